@@ -1,0 +1,17 @@
+"""Checks, and the scoring of a trace. Importing the package registers the built-in ones."""
+
+from casewright.checks import budgets, output, tools
+from casewright.checks.registry import BoundCheck, Catalogue, check
+from casewright.checks.scoring import Plan, plan_for, status_of
+
+__all__ = [
+    "BoundCheck",
+    "Catalogue",
+    "Plan",
+    "budgets",
+    "check",
+    "output",
+    "plan_for",
+    "status_of",
+    "tools",
+]

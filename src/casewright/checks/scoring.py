@@ -1,0 +1,124 @@
+"""Applying a case's checks to a trace."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+from casewright.checks.registry import BoundCheck, Catalogue
+from casewright.errors import MissingEvidence, count
+from casewright.model import Case, CheckResult, Status, Suite, Trace, Verdict
+from casewright.runtime.values import clean_text, describe_error
+
+CHECKS_NOTHING = "this case checks nothing, so it cannot pass"
+_LONGEST_REASON = 10_000
+
+
+class Plan(NamedTuple):
+    """A case's checks in order, each with the index of its turn, or `None` for the whole case."""
+
+    checks: list[tuple[int | None, BoundCheck]]
+    timeout_s: float
+
+    @property
+    def slow(self) -> bool:
+        return any(bound.check.slow for _, bound in self.checks)
+
+    def score(self, trace: Trace) -> list[CheckResult]:
+        return [self._result(bound, trace, index) for index, bound in self.checks]
+
+    def _result(self, bound: BoundCheck, trace: Trace, index: int | None) -> CheckResult:
+        name = bound.check.name
+        status: Status
+        try:
+            seen = _view(trace, index, name)
+            if bound.check.slow:
+                verdict = _on_own_thread(bound, seen, self.timeout_s)
+            else:
+                verdict = bound.check.function(seen, **bound.options)
+            status, reason = "passed" if verdict.passed else "failed", verdict.reason
+            score = float(verdict.passed) if verdict.score is None else verdict.score
+        except MissingEvidence as error:
+            status, score, reason = "error", None, str(error)
+        except Exception as error:
+            status, score, reason = "error", None, f"the check raised {describe_error(error)}"
+        return CheckResult.model_validate(
+            {
+                "name": name,
+                "status": status,
+                "score": score,
+                "reason": clean_text(reason[:_LONGEST_REASON]),
+                "turn": None if index is None else index + 1,
+            }
+        )
+
+
+def plan_for(suite: Suite, case: Case, catalogue: Catalogue) -> Plan:
+    checks: list[tuple[int | None, BoundCheck]] = [
+        (index, bound)
+        for index, turn in enumerate(case.turns)
+        for bound in catalogue.bind(turn.expect)
+    ]
+    checks += ((None, bound) for bound in catalogue.bind(suite.expectations(case)))
+    return Plan(checks, suite.timeout_s)
+
+
+def status_of(results: Sequence[CheckResult]) -> Status:
+    """A failed check outranks one that could not tell. No checks at all is no pass."""
+    statuses = {result.status for result in results}
+    if "failed" in statuses:
+        return "failed"
+    return "passed" if statuses == {"passed"} else "error"
+
+
+def _view(trace: Trace, index: int | None, name: str) -> Trace:
+    """What a check may see. Half a conversation would pass limits that the whole might break."""
+    if index is not None:
+        if index >= len(trace.turns):
+            raise MissingEvidence(f"the conversation ended after {count(len(trace.turns), 'turn')}")
+        trace = trace.turn(index)
+    if trace.error and name != "no_error":
+        raise MissingEvidence("not checked, because the agent did not finish")
+    return trace
+
+
+def _on_own_thread(bound: BoundCheck, trace: Trace, timeout_s: float) -> Verdict:
+    """Call code that may hang, exit, change its arguments or return anything."""
+    outcome: list[Any] = []
+
+    def call() -> None:
+        try:
+            result = bound.check.function(deepcopy(trace), **deepcopy(bound.options))
+            if inspect.iscoroutine(result):
+                import asyncio
+
+                result = asyncio.run(result)
+            outcome.append(_as_verdict(result))
+        except MissingEvidence as error:
+            outcome.append(error)
+        except BaseException as error:
+            outcome.append(MissingEvidence(f"the check raised {describe_error(error)}"))
+
+    thread = threading.Thread(target=call, daemon=True)
+    thread.start()
+    thread.join(timeout_s)
+    if not outcome:
+        raise MissingEvidence(f"the check did not finish in {timeout_s:g} s")
+    if isinstance(outcome[0], Verdict):
+        return outcome[0]
+    raise outcome[0]
+
+
+def _as_verdict(result: Any) -> Verdict:
+    verdict = result if isinstance(result, Verdict) else Verdict(result)
+    # By name, to take numpy's too. Anything else, such as the text "false", could be truthy.
+    if (kind := type(verdict.passed).__name__) != "bool":
+        raise MissingEvidence(f"the check gave a {kind} where a Verdict, True or False belongs")
+    if verdict.score is not None and not 0 <= verdict.score <= 1:
+        raise MissingEvidence(f"the check gave the score {verdict.score}, outside 0 to 1")
+    score = None if verdict.score is None else float(verdict.score)
+    reason = str(verdict.reason) or ("" if verdict.passed else "the check returned False")
+    return Verdict(bool(verdict.passed), reason, score)

@@ -1,0 +1,50 @@
+"""`check` and `schema`."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import click
+
+from casewright.cli import options
+from casewright.cli.output import leave, say, say_json
+from casewright.errors import CasewrightError, count, format_path
+
+
+@click.command()
+@click.argument("source", metavar="SUITE")
+@options.store
+@options.as_json
+def check(source: str, store: Path | None, as_json: bool) -> None:
+    """Find every problem in SUITE. Its `imports` are imported, but its agent is not."""
+    from casewright.project.loading import check_suite
+
+    try:
+        with redirect_stdout(sys.stderr):
+            suite = check_suite(source, store=store)
+    except CasewrightError as error:
+        if not as_json:
+            raise
+        problems = [p._asdict() | {"path": format_path(p.path)} for p in error.problems]
+        say_json({"valid": False, "problems": problems})
+        leave(error.exit_code)
+    content_hash = suite.content_hash()
+    if as_json:
+        about = {"name": suite.name, "version": suite.version, "hash": content_hash}
+        return say_json({"valid": True, "problems": [], "suite": about, "cases": len(suite.cases)})
+    disabled = sum(case.disabled for case in suite.cases)
+    cases = count(len(suite.cases), "case") + (f" ({disabled:,} disabled)" if disabled else "")
+    say(f"{source} is valid: {cases}, hash {content_hash[:12]}")
+
+
+@click.command()
+@click.argument("source", metavar="[SUITE]", required=False)
+def schema(source: str | None) -> None:
+    """Print the JSON Schema of suite files. With SUITE, it also covers that suite's own checks."""
+    from casewright.project.schema import suite_schema
+
+    with redirect_stdout(sys.stderr):
+        found = suite_schema(source)
+    say_json(found)

@@ -1,0 +1,143 @@
+"""The `casewright` command.
+
+Help must be quick, so this table holds each command's summary, and a command's module is
+imported only when it is called. Those modules import the library inside their functions.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from casewright import __version__
+from casewright.errors import CasewrightError, suggest_or_list
+
+#: A command's name, with its `module:function` in this package and its summary.
+Table = dict[str, tuple[str, str]]
+
+COMMANDS: Table = {
+    "demo": ("starting:demo", "Take a small agent through the whole loop, offline."),
+    "init": ("starting:init", "Write a starter suite and agent."),
+    "check": ("checking:check", "Find every problem in a suite, without running it."),
+    "schema": ("checking:schema", "Print the JSON Schema of suite files, for editors."),
+    "run": ("running:run", "Run a suite against its agent."),
+    "evaluate": ("running:evaluate", "Score recorded answers, without calling the agent."),
+    "gate": ("gating:gate", "Hold a report to limits, for CI."),
+    "runs": ("history:runs", "List past runs, or show one down to a trace."),
+    "baseline": ("history:baseline", "Show or set a suite's baseline run."),
+    "traces": ("traces:traces", "List what trace files hold."),
+    "suite": ("main:suite", "Build, curate and approve suites."),
+}
+
+SUITE_COMMANDS: Table = {
+    "import": ("importing:import_", "Make cases from a spreadsheet, JSON or YAML."),
+    "from-traces": ("traces:from_traces", "Make cases from traces and chat logs."),
+    "from-feedback": ("feedback:from_feedback", "Make cases from users' feedback."),
+    "add-case": ("editing:add_case", "Add a case."),
+    "update-case": ("editing:update_case", "Change a case."),
+    "remove-case": ("editing:remove_case", "Remove cases."),
+    "rename-case": ("editing:rename_case", "Give a case another title."),
+    "duplicate-case": ("editing:duplicate_case", "Copy a case."),
+    "move-case": ("editing:move_case", "Move cases to another suite."),
+    "enable": ("editing:enable", "Let cases run again."),
+    "disable": ("editing:disable", "Keep cases, but do not run them."),
+    "tag": ("editing:tag", "Add or remove tags, or set the domain."),
+    "review": ("reviewing:review", "Accept or reject cases."),
+    "mask": ("masking:mask", "Mask personal data, or only look for it."),
+    "dedupe": ("curating:dedupe", "Find duplicates, and conflicts among them."),
+    "vary": ("curating:vary", "Add variants that are typed differently."),
+    "split": ("curating:split", "Assign cases to train, validation and test."),
+    "filter": ("inspecting:filter_", "Save some of the cases as a new suite."),
+    "summary": ("inspecting:summary", "Count cases by split, domain, tag, source and review."),
+    "diff": ("inspecting:diff", "Compare two suites or versions, field by field."),
+    "approve": ("versions:approve", "Publish a draft as a version that cannot change."),
+    "verify": ("versions:verify", "Check that stored versions are intact."),
+    "export": ("versions:export", "Write a version out as a file."),
+    "versions": ("versions:versions", "List the versions in a store."),
+}
+
+
+class LazyGroup(click.Group):
+    def __init__(self, *args: Any, table: Table, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.table = table
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.table)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.table:
+            if ctx.resilient_parsing or cmd_name.startswith("-"):
+                return None
+            hint = suggest_or_list(cmd_name, self.table, most=40)
+            if cmd_name in SUITE_COMMANDS:
+                hint = f"did you mean 'suite {cmd_name}'?"
+            ctx.fail(f"there is no command {cmd_name!r}; {hint}")
+        module, _, name = self.table[cmd_name][0].partition(":")
+        command: click.Command = getattr(import_module(f"casewright.cli.{module}"), name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in self.table.items()])
+
+
+@click.group(
+    cls=LazyGroup,
+    table=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="casewright")
+def cli() -> None:
+    """Regression tests for AI agents, grown from production.
+
+    New here? `casewright demo` shows the whole loop, offline.
+    """
+
+
+@click.group(cls=LazyGroup, table=SUITE_COMMANDS)
+def suite() -> None:
+    """Build, curate and approve suites."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(_exit_code())
+
+
+def _exit_code() -> int:
+    from casewright.cli.output import show_problems
+
+    try:
+        # Not `cli.main`, which answers Ctrl-C and a closed pipe with the code for a failed case.
+        if os.environ.get("_CASEWRIGHT_COMPLETE"):
+            cli.main(prog_name="casewright")
+        with cli.make_context("casewright", sys.argv[1:]) as context:
+            cli.invoke(context)
+        sys.stdout.flush()
+        return 0
+    except click.exceptions.Exit as request:
+        return request.exit_code
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except CasewrightError as error:
+        show_problems(error.problems)
+        return error.exit_code
+    except (KeyboardInterrupt, click.Abort):
+        click.echo("interrupted", err=True)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        show_problems(CasewrightError(f"{place}{error.strerror or error}").problems)
+        return 2

@@ -1,0 +1,62 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+#: The library says what is wrong with a path, so click only converts it.
+PATH = click.Path(path_type=Path, readable=False)
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+store = click.option(
+    "--store",
+    type=PATH,
+    metavar="DIR",
+    help="The version store, for a SUITE given as name@version.",
+)
+required_store = click.option(
+    "--store", type=PATH, metavar="DIR", required=True, help="The folder of approved versions."
+)
+
+
+def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several options as one decorator, shown in the order given."""
+    return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
+
+
+editing = together(
+    click.option("--save", type=PATH, metavar="FILE", help="Write here instead of in place."),
+    click.option("--dry-run", is_flag=True, help="Print the diff, and write nothing."),
+)
+
+_FILTERS = {
+    "cases": ("--case", "ID", "Only this case."),
+    "tags": ("--tag", "TAG", "Only cases with this tag."),
+    "exclude_tags": ("--exclude-tag", "TAG", "No cases with this tag."),
+    "domains": ("--domain", "NAME", "Only cases of this domain."),
+    "splits": ("--split", "NAME", "Only cases in this split."),
+}
+
+
+def selection(command: Command) -> Command:
+    """The filter flags, which reach the command as one argument, `select`."""
+
+    @functools.wraps(command)
+    def with_selection(**options: Any) -> Any:
+        from casewright.model import Selection
+
+        select = Selection(**{name: options.pop(name) for name in _FILTERS})
+        return command(select=select, **options)
+
+    flags = (
+        click.option(flag, name, multiple=True, metavar=metavar, help=f"{text} Repeatable.")
+        for name, (flag, metavar, text) in _FILTERS.items()
+    )
+    return together(*flags)(with_selection)

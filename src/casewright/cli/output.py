@@ -1,0 +1,60 @@
+"""Printing. Results go to stdout, and everything else to stderr."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from casewright.errors import Problem, count
+from casewright.report.text import printable, table
+
+if TYPE_CHECKING:
+    from casewright.project.editing import Edit
+
+_MOST_PROBLEMS = 1000
+
+
+def say(text: str = "") -> None:
+    click.echo(printable(text))
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def warn(text: str) -> None:
+    click.echo(click.style("warning: ", fg="yellow") + printable(text), err=True)
+
+
+def say_json(value: Any) -> None:
+    # Escaped to ASCII, so that it parses whatever the terminal's encoding.
+    click.echo(json.dumps(value, indent=2))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    say(table(header, rows))
+
+
+def say_edit(edit: Edit, summary: str, dry_run: bool) -> None:
+    """How every editing command ends: what it did, or the diff that it would make."""
+    if dry_run:
+        say(edit.diff.removesuffix("\n") or "no change")
+        note(f"dry run, nothing written: {summary}")
+    else:
+        say(f"{edit.path}: {summary}")
+
+
+def show_problems(problems: Sequence[Problem]) -> None:
+    for problem in problems[:_MOST_PROBLEMS]:
+        prefix = "" if problem.file else click.style("error: ", fg="red")
+        click.echo(prefix + printable(str(problem)), err=True)
+    if len(problems) > 1:
+        hidden = f", the first {_MOST_PROBLEMS:,} shown" if len(problems) > _MOST_PROBLEMS else ""
+        note(count(len(problems), "problem") + hidden)
+
+
+def leave(code: int) -> NoReturn:
+    raise click.exceptions.Exit(code)

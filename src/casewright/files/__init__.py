@@ -1,0 +1,1 @@
+"""Bytes on disk to JSON values with positions, and back, atomically."""

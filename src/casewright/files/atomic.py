@@ -1,0 +1,121 @@
+"""Writes that a reader sees whole or not at all, and locks between processes."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from casewright.errors import CasewrightError, Problem
+
+_LOCK_WAIT_S = 120
+
+
+def os_problem(action: str, path: Path | str, error: OSError) -> CasewrightError:
+    """`error` as a message that names the file."""
+    return CasewrightError(Problem(f"cannot {action}: {error.strerror or error}", file=str(path)))
+
+
+@contextmanager
+def _temporary_beside(path: Path) -> Iterator[Path]:
+    temporary = path.with_name(f".{path.name[:100]}.{os.urandom(6).hex()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield temporary
+    except OSError as error:
+        raise os_problem("write", path, error) from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+@contextmanager
+def _synced(path: Path) -> Iterator[BinaryIO]:
+    with path.open("xb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends without an error."""
+    require_writable(path)
+    if path.is_symlink():
+        path = path.resolve()
+    with _temporary_beside(path) as temporary:
+        with _synced(temporary) as file:
+            yield file
+        if path.exists():
+            shutil.copymode(path, temporary)
+        temporary.replace(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def write_once(path: Path, text: str) -> bool:
+    """Create `path`, unless it exists. Of any number of racing writers, one gets True."""
+    with _temporary_beside(path) as temporary:
+        with _synced(temporary) as file:
+            file.write(text.encode())
+        try:
+            os.link(temporary, path)
+        except FileExistsError:
+            return False
+    return True
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a destination that cannot work, before the work that would fill it."""
+    try:
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if path.exists() and not path.is_file():
+            reason = "it is a folder" if path.is_dir() else "it is not a regular file"
+        elif not folder.is_dir():
+            reason = f"{folder.name} is not a folder"
+        elif not os.access(folder, os.W_OK):
+            reason = "its folder is read-only"
+        else:
+            return
+    except OSError as error:
+        raise os_problem("write", path, error) from None
+    raise CasewrightError(Problem(f"cannot write: {reason}", file=str(path)))
+
+
+def local_folder(parent: Path | None = None) -> Path:
+    """`.casewright/` in `parent`, made on first use and hidden from git.
+
+    With no `parent` it is the project's: `CASEWRIGHT_HOME`, else in the working directory.
+    """
+    home = os.environ.get("CASEWRIGHT_HOME") if parent is None else None
+    folder = Path(home) if home else (parent or Path()) / ".casewright"
+    if not folder.exists():
+        write_once(folder / ".gitignore", "*\n")
+    return folder
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold the lock on `path`. The system frees it if the holder dies."""
+    from filelock import FileLock, Timeout
+
+    # Beside the real file, so that every route to it leads to the same lock.
+    path = path.resolve()
+    lock = FileLock(local_folder(path.parent) / f"{path.name[:200]}.lock")
+    try:
+        lock.acquire(timeout=_LOCK_WAIT_S, poll_interval=0.01)
+    except Timeout:
+        message = f"another process has been editing this for {_LOCK_WAIT_S} s"
+        raise CasewrightError(Problem(message, file=str(path))) from None
+    except OSError as error:
+        raise os_problem("lock", path, error) from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,130 @@
+"""Strict JSON and JSON Lines: no repeated keys, no NaN, and a limit on nesting."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from casewright.errors import CasewrightError, DataPath, Problem
+from casewright.files.positions import Position, Positions, problem_at, repeated_key, too_deep
+from casewright.limits import MAX_DOCUMENT_DEPTH
+
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s\[\]{},:"]++')
+_HALF_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) != len(pairs):
+        raise ValueError("a key appears twice")
+    return result
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError("a number is NaN or infinite, which JSON cannot express")
+    return number
+
+
+_decoder = json.JSONDecoder(
+    object_pairs_hook=_unique_keys, parse_constant=_finite, parse_float=_finite
+)
+
+
+def parse(text: str) -> Any:
+    """The value of one JSON text. A problem has a line and a column, but no file."""
+    try:
+        value = _decoder.decode(text)
+        if text.count("[") + text.count("{") > MAX_DOCUMENT_DEPTH and _is_too_deep(value):
+            raise RecursionError
+    except json.JSONDecodeError as error:
+        message = f"not valid JSON: {error.msg.removesuffix(' at').lower()}"
+        raise CasewrightError(problem_at((error.lineno, error.colno), message)) from None
+    except (ValueError, RecursionError) as error:
+        positions(text)  # Raises the same fault with its position, if it is one that it can see.
+        raise CasewrightError(Problem(f"not valid JSON: {error}", line=1)) from None
+    if _HALF_SURROGATE.search(text):
+        # Loggers that cut text in the middle of an emoji leave these, and UTF-8 cannot hold them.
+        whole = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+        value = json.loads(whole.decode("utf-16", "replace"))
+    return value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DOCUMENT_DEPTH):
+        level = [
+            child
+            for parent in level
+            if type(parent) in (dict, list)
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) in (dict, list)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    # Not `splitlines`, which also breaks at characters that JSON strings may hold.
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        if line.strip():
+            yield number, line
+
+
+def parse_lines(text: str) -> list[Any]:
+    values: list[Any] = []
+    problems: list[Problem] = []
+    for number, line in _lines(text):
+        try:
+            values.append(parse(line))
+        except CasewrightError as error:
+            problems += (problem._replace(line=number) for problem in error.problems)
+    if problems:
+        raise CasewrightError(problems)
+    return values
+
+
+def positions(text: str, root: DataPath = (), line: int = 1) -> Positions:
+    found: Positions = {}
+    # For each open list or map: its path, and its next index (`None` for a map).
+    stack: list[tuple[DataPath, int | None]] = []
+    key: tuple[DataPath, Position] | None = None
+    line_start = 0
+    for match in _TOKEN.finditer(text):
+        token, here = match[0], (line, match.start() - line_start + 1)
+        if token == "\n":
+            line, line_start = line + 1, match.end()
+        elif token in "]}":
+            del stack[-1:]
+        elif stack and stack[-1][1] is None and key is None:
+            name = json.loads(token) if token[0] == '"' else token
+            key = (*stack[-1][0], name), here
+            if key[0] in found:
+                raise CasewrightError(repeated_key(name, here, found[key[0]][0]))
+        else:
+            path, key_position = key or (root, here)
+            if stack and (index := stack[-1][1]) is not None:
+                path, stack[-1] = (*stack[-1][0], index), (stack[-1][0], index + 1)
+            found[path], key = (key_position, here), None
+            if token in "[{":
+                if len(stack) >= MAX_DOCUMENT_DEPTH:
+                    raise too_deep(here)
+                stack.append((path, 0 if token == "[" else None))
+            elif token in ("NaN", "Infinity", "-Infinity"):
+                raise CasewrightError(problem_at(here, f"JSON has no {token}", "use null"))
+    return found
+
+
+def line_positions(text: str) -> Positions:
+    found: Positions = {}
+    for index, (number, line) in enumerate(_lines(text)):
+        found |= positions(line, (index,), number)
+    return found
+
+
+def dump(value: Any, indent: int | None = 2) -> str:
+    return json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False) + "\n"

@@ -1,0 +1,56 @@
+"""Reading a file's bytes and text, within the size limit."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from casewright.errors import CasewrightError, Problem, suggest
+from casewright.files.atomic import os_problem
+from casewright.limits import MAX_DOCUMENT_BYTES, MB
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """`path`, open for reading. Any failure to read it is a `CasewrightError`."""
+    try:
+        with path.open("rb") as file:
+            yield file
+    except FileNotFoundError:
+        neighbours = (entry.name for entry in path.parent.glob("*"))
+        problem = Problem("no such file", suggest(path.name, neighbours), str(path))
+        raise CasewrightError(problem) from None
+    except OSError as error:
+        raise os_problem("read", path, error) from None
+
+
+def too_large(path: Path, line: int | None = None, limit: int = MAX_DOCUMENT_BYTES) -> Problem:
+    what = "this line" if line else "the file"
+    hint = "" if line else "split it, or use JSON Lines"
+    return Problem(f"{what} is larger than the limit of {limit // MB} MB", hint, str(path), line)
+
+
+def read_bytes(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> bytes:
+    with opened(path) as file:
+        # A pipe has no size, so the read is bounded too.
+        size = path.stat().st_size
+        if size > limit or len(data := file.read(size + 1 if size else limit + 1)) > limit:
+            raise CasewrightError(too_large(path, limit=limit))
+        return data
+
+
+def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
+    """The text of a JSON or YAML file, in the Unicode encodings that those formats allow."""
+    data = read_bytes(path, limit)
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise CasewrightError(not_unicode(path, line)) from None
+
+
+def not_unicode(path: Path, line: int) -> Problem:
+    return Problem("this is not UTF-8 text", "save the file as UTF-8", str(path), line)

@@ -1,0 +1,197 @@
+"""YAML as JSON values, built from libyaml's events.
+
+YAML 1.1 loaders read `no` as false, `010` as 8 and `12:30` as 750. Here a plain scalar is text
+unless it is true, false, null or a plain decimal. Keys are always text, and tags are refused.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import yaml
+from yaml.events import (
+    AliasEvent,
+    DocumentStartEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+    SequenceStartEvent,
+    StreamEndEvent,
+)
+
+from casewright.errors import CasewrightError, DataPath
+from casewright.files.positions import Position, Positions, problem_at, repeated_key, too_deep
+from casewright.limits import MAX_ALIAS_CHARACTERS, MAX_ALIAS_VALUES, MAX_DOCUMENT_DEPTH
+
+_WORDS: dict[str, Any] = {"": None, "~": None} | {
+    spelling: value
+    for word, value in (("true", True), ("false", False), ("null", None))
+    for spelling in (word, word.title(), word.upper())
+}
+# `12e3` could be an id, so an exponent needs a sign or a decimal point.
+_NUMBER = re.compile(
+    r"-?(?:(0|[1-9][0-9]{0,3999})|(?:0|[1-9][0-9]*)?\.[0-9]+(?:[eE][-+]?[0-9]+)?"
+    r"|[1-9][0-9]*[eE][-+][0-9]+)"
+)
+_TEXT_TAG = "tag:yaml.org,2002:str"
+
+
+def plain_value(text: str) -> Any:
+    """What a scalar with no quotes means."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] in "-.0123456789" and (match := _NUMBER.fullmatch(text)):
+        if match[1]:
+            return int(text)
+        return number if math.isfinite(number := float(text)) else text
+    return text
+
+
+def parse(text: str) -> Any:
+    """The value of one YAML document. A problem has a line and a column, but no file."""
+    with _syntax_errors(text):
+        return _Builder(text, None).document()
+
+
+def positions(text: str) -> Positions:
+    found: Positions = {}
+    with _syntax_errors(text):
+        _Builder(text, found).document()
+    return found
+
+
+@contextmanager
+def _syntax_errors(text: str) -> Iterator[None]:
+    try:
+        yield
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        line, column = (mark.line, mark.column) if mark else (0, 0)
+        hint = ""
+        if "\t" in "".join(text.split("\n")[line : line + 1])[: column + 1]:
+            hint = "indent with spaces, not tabs"
+        elif "mapping values are not allowed" in (error.problem or ""):
+            hint = "check the indentation, or put text that holds ': ' in quotes"
+        elif error.context and error.context_mark and error.context_mark.line != line:
+            hint = f"{error.context} from line {error.context_mark.line + 1}"
+        problem = problem_at((line + 1, column + 1), f"not valid YAML: {error.problem}", hint)
+        raise CasewrightError(problem) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n") + 1
+        message = "not valid YAML: this line holds a control character"
+        raise CasewrightError(problem_at((line, 1), message)) from None
+
+
+def _start(event: Any) -> Position:
+    return event.start_mark.line + 1, event.start_mark.column + 1
+
+
+class _Builder:
+    def __init__(self, text: str, found: Positions | None) -> None:
+        self._text = text
+        self._next: Any = yaml.CSafeLoader(text).get_event
+        self._found = found
+        self._anchors: dict[str, Any] = {}
+        self._aliased_values = 0
+        self._aliased_characters = 0
+
+    def document(self) -> Any:
+        self._next()
+        if type(self._next()) is StreamEndEvent:
+            return None
+        event = self._next()
+        value = self._value(event, (), 0, event)
+        self._next()
+        # A closing `---` opens a second document with nothing in it.
+        while type(event := self._next()) is DocumentStartEvent:
+            if getattr(self._next(), "value", None) != "":
+                message = "a second YAML document starts here"
+                raise CasewrightError(problem_at(_start(event), message, "keep one in each file"))
+            self._next()
+        return value
+
+    def _value(self, event: Any, path: DataPath, depth: int, key: Any) -> Any:
+        kind = type(event)
+        if self._found is not None:
+            self._found[path] = _start(key), _start(event)
+        if kind is AliasEvent:
+            return self._alias(event, depth)
+        if event.tag is not None and (kind, event.tag) != (ScalarEvent, _TEXT_TAG):
+            message = "YAML tags are not supported"
+            hint = "put text that starts with '!' in quotes"
+            raise CasewrightError(problem_at(_start(event), message, hint))
+        if kind is ScalarEvent:
+            value = event.value if event.style or event.tag else plain_value(event.value)
+        elif depth >= MAX_DOCUMENT_DEPTH:
+            raise too_deep(_start(event))
+        elif kind is MappingStartEvent:
+            value = self._map(path, depth + 1)
+        else:
+            value = self._list(path, depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _list(self, path: DataPath, depth: int) -> list[Any]:
+        items: list[Any] = []
+        tracking = self._found is not None
+        while type(event := self._next()) is not SequenceEndEvent:
+            items.append(self._value(event, (*path, len(items)) if tracking else (), depth, event))
+        return items
+
+    def _map(self, path: DataPath, depth: int) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        found = self._found
+        while type(key := self._next()) is not MappingEndEvent:
+            if type(key) is not ScalarEvent:
+                hint = "put text that starts with '{' or '[' in quotes"
+                is_nested = type(key) in (MappingStartEvent, SequenceStartEvent)
+                problem = problem_at(_start(key), "a key must be text", hint if is_nested else "")
+                raise CasewrightError(problem)
+            name = key.value
+            if name in entries:
+                first = (found if found is not None else positions(self._text))[(*path, name)][0]
+                raise CasewrightError(repeated_key(name, _start(key), first))
+            value = self._value(self._next(), () if found is None else (*path, name), depth, key)
+            if name == "<<" and not key.style:
+                for source in value if isinstance(value, list) else [value]:
+                    if not isinstance(source, dict):
+                        raise CasewrightError(problem_at(_start(key), "'<<' can only merge maps"))
+                    merged = source | merged
+            else:
+                entries[name] = value
+        return merged | entries if merged else entries
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self._anchors:
+            message = "this alias has no finished anchor before it"
+            hint = "put text that starts with '*' in quotes"
+            raise CasewrightError(problem_at(_start(event), message, hint))
+        value = self._anchors[event.anchor]
+        self._weigh(value, depth, event)
+        return value
+
+    def _weigh(self, value: Any, depth: int, alias: Any) -> None:
+        self._aliased_values += 1
+        if type(value) is str:
+            self._aliased_characters += len(value)
+        elif type(value) in (dict, list):
+            if depth >= MAX_DOCUMENT_DEPTH:
+                raise too_deep(_start(alias))
+            for child in (*value, *value.values()) if type(value) is dict else value:
+                self._weigh(child, depth + 1, alias)
+        if (
+            self._aliased_values > MAX_ALIAS_VALUES
+            or self._aliased_characters > MAX_ALIAS_CHARACTERS
+        ):
+            message = (
+                f"aliases expand past the limit of {MAX_ALIAS_VALUES:,} values "
+                f"or {MAX_ALIAS_CHARACTERS:,} characters"
+            )
+            raise CasewrightError(problem_at(_start(alias), message))

@@ -1,0 +1,1 @@
+"""Other systems' files, to and from the model. One module a format."""

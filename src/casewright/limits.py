@@ -1,0 +1,25 @@
+"""Sizes past which input is refused. `docs/limits.md` states them for users."""
+
+MB = 1024 * 1024
+
+#: A file that has to be parsed in one piece, and one line of a JSON Lines file.
+MAX_DOCUMENT_BYTES = 256 * MB
+#: Lists and maps inside one another in a file.
+MAX_DOCUMENT_DEPTH = 128
+#: Values that YAML aliases may add to a file, and the characters in them.
+MAX_ALIAS_VALUES = 2_000_000
+MAX_ALIAS_CHARACTERS = 64 * MB
+
+#: Lists and maps inside one another in an input, an answer or a tool's data. A report wraps
+#: these in levels of its own, and must still open.
+MAX_VALUE_DEPTH = 64
+#: One answer, or one tool call's arguments or result.
+MAX_VALUE_BYTES = 8 * MB
+#: All that one trial records.
+MAX_TRACE_BYTES = 32 * MB
+#: What one trial prints.
+MAX_PRINTED_BYTES = 10 * MB
+
+MAX_REPETITIONS = 10_000
+MAX_CONCURRENCY = 5_000
+MAX_TIMEOUT_S = 86_400

@@ -1,0 +1,42 @@
+"""The data that every other part shares. Nothing here touches a file."""
+
+from casewright.model.base import Model, Text
+from casewright.model.case import Case, Message, Recorded, Review, Source, Turn
+from casewright.model.hashing import canonical, digest
+from casewright.model.http_agent import HttpAgent
+from casewright.model.selection import Selection
+from casewright.model.snapshot import RecordedCall, RecordedError, Snapshot, SnapshotRef
+from casewright.model.suite import Approval, MaskingRules, Suite, ToolRules
+from casewright.model.trace import Call, Step, Trace, TraceTurn
+from casewright.model.trial import CheckResult, Status, Trial, Verdict
+
+__all__ = [
+    "Approval",
+    "Call",
+    "Case",
+    "CheckResult",
+    "HttpAgent",
+    "MaskingRules",
+    "Message",
+    "Model",
+    "Recorded",
+    "RecordedCall",
+    "RecordedError",
+    "Review",
+    "Selection",
+    "Snapshot",
+    "SnapshotRef",
+    "Source",
+    "Status",
+    "Step",
+    "Suite",
+    "Text",
+    "ToolRules",
+    "Trace",
+    "TraceTurn",
+    "Trial",
+    "Turn",
+    "Verdict",
+    "canonical",
+    "digest",
+]

@@ -1,0 +1,149 @@
+"""A case: what the agent is told, and what is expected of it."""
+
+from __future__ import annotations
+
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from casewright.model.base import Json, JsonMap, Model, Name, Text
+from casewright.model.hashing import digest
+from casewright.model.snapshot import SnapshotRef
+
+Split = Literal["train", "validation", "test"]
+
+
+def parse_time(text: str) -> datetime:
+    """An ISO 8601 time. A bare date is midnight, and a time with no zone is UTC."""
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _iso_time(value: Any) -> str:
+    text = value.isoformat() if isinstance(value, date) else value
+    try:
+        parse_time(text)
+    except (TypeError, ValueError):
+        raise ValueError("must be a date or time like 2025-06-01 or 2025-06-01T09:30:00Z") from None
+    return str(text)
+
+
+IsoTime = Annotated[str, BeforeValidator(_iso_time)]
+
+
+class Message(Model):
+    """One earlier message of a conversation."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: Json
+
+
+class Turn(Model):
+    """One message to the agent."""
+
+    input: Json = Field(description="What the user says: any JSON value.")
+    expect: JsonMap = Field(default_factory=dict, description="Checks that see this turn alone.")
+    new_session: bool = Field(False, description="Start with a fresh session id and no history.")
+    params: JsonMap = Field(default_factory=dict, description="Laid over the case's, this turn.")
+
+
+class Source(Model):
+    """Where a case came from. Masking never touches it."""
+
+    kind: Literal["imported", "trace", "feedback", "synthetic", "recorded", "generated"]
+    file: Text | None = None
+    row: int | None = None
+    trace_id: Text | None = None
+    run_id: Text | None = None
+    feedback_id: Text | None = None
+    parent_case_id: Text | None = None
+    variation: Text | None = None
+    seed: int | None = None
+
+
+class Review(Model):
+    status: Literal["needs_review", "accepted", "rejected"]
+    by: Text | None = None
+    notes: Text | None = None
+
+
+class Recorded(Model):
+    """What the recording behind a case used."""
+
+    tokens: int | None = Field(None, ge=0)
+    latency_ms: float | None = Field(None, ge=0)
+    cost_usd: float | None = Field(None, ge=0)
+
+
+class Case(Model):
+    """One conversation with the agent, and its checks."""
+
+    id: Name = Field(description="Unique in the suite. History follows it, so keep it.")
+    title: Text | None = Field(None, description="A name for people.")
+    description: Text | None = None
+    tags: list[Name] = Field(default_factory=list)
+    domain: Name | None = None
+    split: Split | None = None
+    disabled: bool = Field(False, description="Keep the case, but do not run it.")
+    params: JsonMap = Field(default_factory=dict, description="Given to an agent that names it.")
+    now: IsoTime | None = Field(None, description="What `casewright.now()` returns in a trial.")
+    history: list[Message] = Field(
+        default_factory=list, description="Earlier messages: given to the agent, not replayed."
+    )
+    input: Json = Field(None, description="Shorthand for one turn: any JSON value.")
+    turns: list[Turn] = Field(default_factory=list, description="Messages, sent in order.")
+    expect: JsonMap = Field(
+        default_factory=dict,
+        description="Checks on the whole conversation. Each replaces the suite's of that name.",
+    )
+    without: list[Name] = Field(default_factory=list, description="Suite checks to drop.")
+    snapshot: SnapshotRef | None = Field(None, description="Recorded tool data, by hash.")
+    recorded: Recorded | None = None
+    allow_pii: bool = Field(False, description="The personal data here is made up and must stay.")
+    lookalikes: list[Text] = Field(
+        default_factory=list, description="Made-up values that masking put in this case."
+    )
+    source: Source | None = None
+    review: Review | None = Field(None, description="Absent means accepted.")
+    metadata: JsonMap = Field(default_factory=dict)
+
+    @property
+    def script(self) -> list[Turn]:
+        """The turns to play, with `input` spelt out as one."""
+        return self.turns or [Turn.model_construct(input=self.input, expect={}, params={})]
+
+    @property
+    def review_status(self) -> str:
+        return self.review.status if self.review else "accepted"
+
+    @property
+    def lineage(self) -> str:
+        """The id of the original that this case is a variant of, else its own."""
+        return (self.source and self.source.parent_case_id) or self.id
+
+    def stimulus(self) -> dict[str, Any]:
+        """All that the agent is given. Two cases with the same one ask the same question."""
+        turns: list[dict[str, Any]] = [
+            {key: value for key, value in turn.to_data().items() if key != "expect"}
+            for turn in self.turns
+        ]
+        given: dict[str, Any] = {"turns": turns or [{"input": self.input}]}
+        if self.params:
+            given["params"] = self.params
+        if self.history:
+            given["history"] = [message.to_data() for message in self.history]
+        if self.now:
+            given["now"] = parse_time(self.now).isoformat()
+        if self.snapshot:
+            given["snapshot"] = self.snapshot.hash
+        return given
+
+    def input_hash(self) -> str:
+        return digest(self.stimulus())
+
+    def to_data(self) -> dict[str, Any]:
+        data = super().to_data()
+        if self.input is None and not self.turns and "input" in self.model_fields_set:
+            data["input"] = None
+        return data

@@ -1,0 +1,55 @@
+"""A trial: one execution of one case, with what each check made of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field
+
+from casewright.model.base import Model
+from casewright.model.trace import Trace
+
+Status = Literal["passed", "failed", "error", "skipped"]
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What a check returns. `score` runs from 0 to 1, and follows `passed` if it is not given."""
+
+    passed: bool
+    reason: str = ""
+    score: float | None = None
+
+
+class CheckResult(Model):
+    name: str
+    status: Status
+    #: `None` if the check could not tell.
+    score: float | None = None
+    reason: str = ""
+    #: The turn that the check saw, counted from 1. `None` for the whole conversation.
+    turn: int | None = None
+
+
+class Trial(Model):
+    case: str
+    case_hash: str
+    #: Counted from 0.
+    repetition: int = 0
+    status: Status
+    output: Any = None
+    #: What decided the status, if no check did: a crash, an outage, a missing sample.
+    reason: str | None = None
+    checks: list[CheckResult] = Field(default_factory=list)
+    trace: Trace | None = None
+    #: The traceback and the last lines printed, if the agent did not finish.
+    log: str | None = None
+    #: Covers what the agent was given, so that a trace is never scored for another question.
+    input_hash: str | None = None
+    tags: list[str] = Field(default_factory=list)
+    domain: str | None = None
+    #: The original that the case is a variant of.
+    parent: str | None = None
+    #: Masking changed this trial, so its values are not what the agent produced.
+    masked: bool = False

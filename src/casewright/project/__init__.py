@@ -1,0 +1,1 @@
+"""Whole operations, which every front end calls."""

@@ -1,0 +1,128 @@
+"""Opening and saving suites: drafts, exports and approved versions."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+from casewright.errors import CasewrightError, Problem, VersionError
+from casewright.model import Approval, Suite
+from casewright.model.suite import export_hash_of, reference_to
+from casewright.model.version import Version
+from casewright.project.validation import build_suite, reasons_it_cannot_pass, require_valid
+from casewright.storage.snapshots import SnapshotFolder
+from casewright.storage.suite_files import SuiteFile, read_suite_file, write_suite_file
+from casewright.storage.versions import Reference, VersionFiles, is_reference
+
+PathLike = str | os.PathLike[str]
+
+
+def load_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
+    """Read a suite file, or `name@version` from the folder `store`.
+
+    Raises `CasewrightError` with every problem in it. The suite's `imports` are imported; its
+    agent is not.
+    """
+    if not _names_a_version(source, store):
+        return suite_from(read_suite_file(Path(source)))
+    if store is None:
+        raise CasewrightError(f"{source} names a version", "say where it is with --store DIR")
+    files = VersionFiles(Path(store))
+    return suite_of_version(files, files.read(Reference.parse(str(source))))
+
+
+def as_suite(suite: Suite | PathLike) -> Suite:
+    return suite if isinstance(suite, Suite) else load_suite(suite)
+
+
+def check_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
+    """`load_suite`, which also refuses what could never pass, and reads each snapshot."""
+    if _names_a_version(source, store):
+        return load_suite(source, store=store)
+    file = read_suite_file(Path(source))
+    suite = suite_from(file)
+    problems = list(reasons_it_cannot_pass(suite))
+    for index, case in enumerate(suite.cases):
+        try:
+            if case.snapshot:
+                case.snapshot.load()
+        except CasewrightError as error:
+            problems.append(Problem(str(error), path=("cases", index, "snapshot")))
+    if problems:
+        raise file.error(problems)
+    return suite
+
+
+def save_suite(suite: Suite, path: PathLike) -> None:
+    """Write a suite and its snapshots: YAML for `.yaml` and `.yml`, and JSON otherwise."""
+    require_storable(suite)
+    write_suite_file(without_stale_approval(suite), Path(path))
+
+
+def require_storable(suite: Suite) -> None:
+    """Refuse a suite that would not open again."""
+    require_valid(suite)
+    for key in ("agent", "setup", "teardown"):
+        if callable(function := getattr(suite, key)) and importable_name(function) is None:
+            message = f"the {key} {reference_to(function)} cannot be named in a file"
+            raise CasewrightError(message, "define it at the top level of a module")
+
+
+def importable_name(function: object) -> str | None:
+    """`module:name`, if another process could import the very same callable by it."""
+    module, name = getattr(function, "__module__", ""), getattr(function, "__qualname__", "")
+    if module != "__main__" and getattr(sys.modules.get(module), name, None) is function:
+        return f"{module}:{name}"
+    return None
+
+
+def without_stale_approval(suite: Suite) -> Suite:
+    """An approved suite that has been changed in Python is a draft again."""
+    if suite.approval and suite.approval.export_hash != export_hash_of(suite.to_data()):
+        return suite.replace(approval=None, version=None)
+    return suite
+
+
+def suite_from(file: SuiteFile) -> Suite:
+    folder, data = file.main.path.absolute().parent, file.data
+    snapshots = SnapshotFolder(folder)
+    stamp = data.get("approval")
+    if isinstance(stamp, dict):
+        if stamp.get("export_hash") != export_hash_of(data):
+            hint = "export it again, or delete the `approval` key to use it as a draft"
+            message = "this export has changed since it was made"
+            raise VersionError(Problem(message, hint, str(file.main.path)))
+        snapshots = SnapshotFolder(folder, VersionError)
+        if isinstance(stamp.get("folder"), str):
+            folder /= stamp["folder"]
+    try:
+        suite = build_suite(data, folder, snapshots, file.describe)
+    except CasewrightError as error:
+        raise file.error(error.problems) from None
+    # Stamped afresh: what was verified is the data as written, perhaps by an earlier release.
+    return suite.stamped(suite.approval) if suite.approval else suite
+
+
+def suite_of_version(files: VersionFiles, version: Version) -> Suite:
+    folder = (files.root / (version.folder or "")).resolve()
+    try:
+        suite = build_suite(version.suite, folder, files.snapshots(version.name))
+    except CasewrightError as error:
+        path = str(files.path(version.name, version.version))
+        raise CasewrightError(p._replace(file=path) for p in error.problems) from None
+    for snapshot in {case.snapshot for case in suite.cases if case.snapshot}:
+        snapshot.load()
+    approval = Approval(
+        hash=version.hash,
+        approved_by=version.approved_by,
+        approved_at=version.approved_at,
+    )
+    return suite.stamped(approval)
+
+
+def _names_a_version(source: PathLike, store: PathLike | None) -> bool:
+    if not (isinstance(source, str) and is_reference(source)):
+        return False
+    has_suffix = Path(source).suffix.lower() in (".yaml", ".yml", ".json")
+    return not (Path(source).is_file() and (store is None or has_suffix))

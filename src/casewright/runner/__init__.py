@@ -1,0 +1,1 @@
+"""Executes trials under supervision, and judges runs against limits."""

@@ -1,0 +1,1 @@
+"""What a project keeps: suite files, snapshots, versions, reports and run history."""

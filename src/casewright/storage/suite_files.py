@@ -1,0 +1,98 @@
+"""A suite on disk: its file, and the file of its cases if it has one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from casewright.errors import CasewrightError, DataPath, Problem
+from casewright.files.atomic import write_text
+from casewright.files.documents import (
+    JSON_LINES_SUFFIXES,
+    Document,
+    dump_document,
+    in_file_order,
+    read_document,
+)
+from casewright.model import Suite
+from casewright.model.suite import SUITE_FORMAT
+from casewright.model.validation import kind_of
+from casewright.storage.format_numbers import require_format
+from casewright.storage.snapshots import SnapshotFolder
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+
+
+@dataclass
+class SuiteFile:
+    main: Document
+    #: Set if `cases` names a file.
+    cases: Document | None = None
+
+    @property
+    def cases_path(self) -> DataPath:
+        """Where the list of cases stands in the document that holds it."""
+        return () if self.cases and isinstance(self.cases.data, list) else ("cases",)
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The suite as if its cases were inline."""
+        if self.cases is None:
+            return dict(self.main.data)
+        cases = self.cases.data["cases"] if self.cases_path else self.cases.data
+        return {**self.main.data, "cases": cases}
+
+    def locate(self, problem: Problem) -> Problem:
+        if self.cases and problem.path[:1] == ("cases",):
+            return self.cases.locate(problem, (*self.cases_path, *problem.path[1:]))
+        return self.main.locate(problem)
+
+    def describe(self, path: DataPath) -> str:
+        place = self.locate(Problem("", path=path))
+        return f"line {place.line}, column {place.column}"
+
+    def error(self, problems: Iterable[Problem]) -> CasewrightError:
+        return CasewrightError(in_file_order(map(self.locate, problems)))
+
+
+def read_suite_file(path: Path) -> SuiteFile:
+    """Parse a suite's files, without yet asking whether what they say is valid."""
+    if path.suffix.lower() in _TABLE_SUFFIXES:
+        hint = "turn it into one with `casewright suite import`"
+        raise CasewrightError(Problem("this is a table, not a suite", hint, str(path)))
+    main = read_document(path)
+    if not isinstance(main.data, dict):
+        message = f"expected a suite, with `name` and `cases`, found {kind_of(main.data)}"
+        raise main.error([Problem(message)])
+    require_format(main, SUITE_FORMAT)
+    named = main.data.get("cases")
+    if not isinstance(named, str):
+        return SuiteFile(main)
+    if "\0" in named or len(named) > 250 or not (path.parent / named).is_file():
+        hint = "`cases` is a list, or the path of a file, relative to the suite"
+        raise main.error([Problem(f"there is no file {named[:250]!r}", hint, path=("cases",))])
+    cases = read_document(path.parent / named)
+    if not (isinstance(cases.data, list) or _has_only_cases(cases.data)):
+        raise cases.error([Problem(f"expected a list of cases, found {kind_of(cases.data)}")])
+    return SuiteFile(main, cases)
+
+
+def _has_only_cases(data: Any) -> bool:
+    return isinstance(data, dict) and list(data) == ["cases"]
+
+
+def suite_text(suite: Suite, path: Path) -> str:
+    """A whole suite as the text of a new file at `path`."""
+    if path.suffix.lower() in (*JSON_LINES_SUFFIXES, *_TABLE_SUFFIXES):
+        message = f"a suite cannot be saved as {path.suffix}"
+        raise CasewrightError(Problem(message, "use .yaml or .json", str(path)))
+    return dump_document(suite.to_data(), path)
+
+
+def write_suite_file(suite: Suite, path: Path) -> None:
+    """Snapshots go first, so that a suite never names one that is not there."""
+    text = suite_text(suite, path)
+    SnapshotFolder(path.parent).put_all(suite.cases)
+    write_text(path, text)

@@ -1,0 +1,127 @@
+"""The version store: `<store>/<name>/<version>.json`, written once and checked on every read.
+
+The hashes catch accidents. Anyone who can write to the store can also compute them, so CI
+should pin the hash that it expects.
+"""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from casewright.errors import CasewrightError, Problem, VersionError, suggest_or_list
+from casewright.files import json_text
+from casewright.files.atomic import write_once
+from casewright.files.documents import read_document
+from casewright.model import digest
+from casewright.model.suite import content_hash_of
+from casewright.model.version import Version
+from casewright.storage.format_numbers import require_format
+from casewright.storage.snapshots import FOLDER_NAME, SnapshotFolder
+
+_SEGMENT = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
+_REFERENCE = re.compile(rf"({_SEGMENT})@({_SEGMENT})(?:#(.*))?")
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+class Reference(NamedTuple):
+    """`name@version`, or `name@version#hash` to pin the content."""
+
+    name: str
+    version: str
+    hash: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Reference:
+        if not (match := _REFERENCE.fullmatch(text)):
+            raise CasewrightError(f"{text!r} does not name a version", "write name@version")
+        if match[3] is not None and not re.fullmatch("[0-9a-fA-F]{12,64}", match[3]):
+            raise CasewrightError("a pinned hash is the first 12 to 64 hex digits of the hash")
+        return cls(match[1], match[2], (match[3] or "").lower())
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
+def is_reference(text: str) -> bool:
+    return _REFERENCE.fullmatch(text) is not None
+
+
+def _natural_order(version: str) -> list[tuple[int, str]]:
+    return [(int(p), "") if p.isdigit() else (-1, p) for p in re.findall(r"\d+|\D+", version)]
+
+
+class VersionFiles:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def path(self, name: str, version: str) -> Path:
+        return self.root / name / f"{version}.json"
+
+    def snapshots(self, name: str) -> SnapshotFolder:
+        return SnapshotFolder(self.root / name, VersionError)
+
+    def names(self) -> list[str]:
+        # Drafts may share the store's folder, and keep their snapshots in it.
+        found = {path.parent.name for path in self.root.glob("*/*.json")} - {FOLDER_NAME}
+        return sorted(name for name in found if not name.startswith("."))
+
+    def versions(self, name: str) -> list[str]:
+        """Oldest first, reading runs of digits as numbers."""
+        return sorted((path.stem for path in (self.root / name).glob("*.json")), key=_natural_order)
+
+    def read(self, reference: Reference) -> Version:
+        path = self.path(reference.name, reference.version)
+        if not path.is_file():
+            known = (f"{name}@{v}" for name in self.names() for v in self.versions(name))
+            hint = suggest_or_list(str(reference), known)
+            raise VersionError(f"the store {self.root} has no version {reference}", hint)
+        try:
+            document = read_document(path)
+            require_format(document, 1)
+            version = document.parse_as(Version)
+        except CasewrightError as error:
+            first = error.problems[0]
+            message = f"{reference} cannot be read: {first.message}"
+            raise VersionError(first._replace(message=message)) from None
+        record = {key: value for key, value in document.data.items() if key != "record_hash"}
+        if content_hash_of(version.suite) != version.hash:
+            fault = "has changed since it was approved: its cases or settings were edited"
+        elif digest(record) != version.record_hash:
+            fault = "has changed since it was approved: its record was edited"
+        elif version.reference != str(reference):
+            fault = f"was moved or renamed: it was approved as {version.reference}"
+        elif (parent := version.parent_version) and not self.path(version.name, parent).is_file():
+            fault = f"has lost its parent: {version.name}@{parent} is missing"
+        elif not version.hash.startswith(reference.hash):
+            fault = f"has the hash {version.hash}, not the pinned {reference.hash}"
+        else:
+            return version
+        raise VersionError(Problem(f"{reference} {fault}", file=str(path)))
+
+    def write(self, version: Version) -> Version | None:
+        """Seal and publish a version. `None` if that name and version exist already."""
+        record = version.model_dump(mode="json", exclude={"record_hash"})
+        sealed = version.replace(record_hash=digest(record))
+        text = json_text.dump(sealed.model_dump(mode="json"))
+        return sealed if write_once(self.path(version.name, version.version), text) else None
+
+    def require_usable(self, name: str, version: str) -> None:
+        """Refuse names that would not work as paths on every system."""
+        _require_segment("suite name", name, self.names())
+        _require_segment("version", version, self.versions(name))
+        if name.lower() == FOLDER_NAME:
+            raise CasewrightError(f"the suite name {name!r} is reserved")
+
+
+def _require_segment(noun: str, text: str, existing: list[str]) -> None:
+    if not re.fullmatch(_SEGMENT, text) or text.endswith("."):
+        hint = "use letters, digits, '.', '_' and '-', and begin with a letter or digit"
+        raise CasewrightError(f"the {noun} {text!r} cannot be stored", hint)
+    if _WINDOWS_DEVICE.fullmatch(text):
+        raise CasewrightError(f"the {noun} {text!r} cannot be a file name on Windows")
+    for other in existing:
+        if other != text and other.lower() == text.lower():
+            message = f"the {noun} {text!r} differs from the stored {other!r} only in letter case"
+            raise VersionError(message, "they would be one file on Windows and macOS")

@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+COMMAND = str(Path(sys.executable).with_name("casewright"))
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    """Every test works in an empty folder of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for name in [name for name in os.environ if name.startswith("CASEWRIGHT_")]:
+        monkeypatch.delenv(name)
+    return tmp_path
+
+
+@pytest.fixture
+def write(project):
+    """Write a file in the project, with its common indentation removed."""
+
+    def write(name, text):
+        path = project / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def cli():
+    """Run the installed command, and require the exit code `code` and no traceback of ours."""
+
+    def cli(*arguments, code=0, env=None, input=None):
+        result = subprocess.run(
+            [COMMAND, *map(str, arguments)],
+            capture_output=True,
+            encoding="utf-8",
+            env=os.environ | (env or {}),
+            input=input or "",
+            timeout=300,
+        )
+        assert "Traceback" not in result.stderr, result.stderr
+        assert result.returncode == code, result.stdout + result.stderr
+        return result
+
+    return cli
+
+
+@pytest.fixture
+def data():
+    """The folder of public data sets, which is kept outside the repository."""
+    folder = REPOSITORY.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the public data sets in ../shared/data")
+    return folder
