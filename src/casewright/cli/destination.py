@@ -1,0 +1,75 @@
+"""What every command that makes cases shares: where they go, and how it ends."""
+
+from __future__ import annotations
+
+import functools
+import shlex
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from casewright.cli import options
+from casewright.cli.output import note, say, warn
+from casewright.errors import count
+
+if TYPE_CHECKING:
+    from casewright.project.adding import Added
+
+_flags = options.together(
+    click.option("--save", type=options.PATH, metavar="FILE", help="Write a new suite here."),
+    click.option(
+        "--into", type=options.PATH, metavar="SUITE", help="Add to this, in place unless --save."
+    ),
+    click.option("--name", help="The suite's name. By default, that of its file."),
+    click.option("--version", help="The suite's version."),
+    click.option("--agent", metavar="MODULE:FUNCTION", help="The suite's agent."),
+    click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default."),
+    click.option(
+        "--strategy",
+        type=click.Choice(["redact", "hash", "lookalike"]),
+        help="How to mask. By default lookalike for a case with a snapshot, else redact.",
+    ),
+    click.option("--salt", help="The masking key."),
+    click.option("--names", is_flag=True, help="Also mask names in free text."),
+    click.option("--force", is_flag=True, help="Replace another file at --save."),
+    click.option("--dry-run", is_flag=True, help="Print the diff, and write nothing."),
+)
+
+
+def destination(command: options.Command) -> options.Command:
+    """The flags for new cases, which reach the command as one argument, `destination`."""
+
+    @functools.wraps(command)
+    def with_destination(**given: Any) -> Any:
+        from dataclasses import fields
+
+        from casewright.project.adding import Destination
+
+        chosen = Destination(**{field.name: given.pop(field.name) for field in fields(Destination)})
+        return command(destination=chosen, **given)
+
+    return _flags(with_destination)
+
+
+def say_added(added: Added, next_command: str = "check") -> None:
+    """Print what was added. For `--json`, there is `added.to_data()`."""
+    summary = f"added {count(len(added.added), 'case')}"
+    if added.already_there:
+        summary += f", {len(added.already_there):,} already there"
+    if added.masked:
+        kinds = ", ".join(f"{number:,} {kind}" for kind, number in added.masked.most_common())
+        summary += f"; masked {kinds}"
+    if added.dry_run:
+        say(added.diff.removesuffix("\n") or "no change")
+        note(f"dry run, nothing written: {summary}")
+    else:
+        say(f"{added.path}: {summary}")
+    warn_of(added.unchecked, "case", "cannot pass until given an `expect`")
+    if added.added and not added.dry_run:
+        say(f"Next: casewright {next_command} {shlex.quote(str(added.path))}")
+
+
+def warn_of(ids: list[str], noun: str, fault: str) -> None:
+    if ids:
+        more = ", ..." if len(ids) > 5 else ""
+        warn(f"{count(len(ids), noun)} {fault}: {', '.join(ids[:5])}{more}")

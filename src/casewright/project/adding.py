@@ -1,0 +1,300 @@
+"""Putting new cases in a suite: masked, each once, and all or nothing.
+
+Cases are taken one at a time, and their snapshots wait in a temporary folder until the suite is
+sure to be written.
+"""
+
+from __future__ import annotations
+
+import filecmp
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from casewright.errors import CasewrightError, Problem
+from casewright.files import json_text
+from casewright.files.atomic import locked, replacing, require_writable
+from casewright.files.documents import YAML_SUFFIXES
+from casewright.files.yaml_writer import block_lines
+from casewright.limits import MAX_DOCUMENT_BYTES, MB
+from casewright.model import Case, Suite, canonical, digest
+from casewright.project.editing import edit_suite
+from casewright.project.loading import PathLike
+from casewright.project.validation import catalogue_of, require_valid
+from casewright.storage.snapshots import SnapshotFolder
+from casewright.storage.suite_files import suite_text
+
+if TYPE_CHECKING:
+    from casewright.project.masking import Finding
+
+_MOST_FINDINGS = 1000
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where new cases go: a new suite at `save`, or the suite `into` (or a copy, at `save`)."""
+
+    save: PathLike | None = None
+    into: PathLike | None = None
+    #: A new suite is named after its file.
+    name: str | None = None
+    version: str | None = None
+    agent: str | None = None
+    mask: bool = True
+    #: By default look-alikes for a case with a snapshot, and `redact` for one without.
+    strategy: str | None = None
+    salt: str | None = None
+    names: bool = False
+    dry_run: bool = False
+    #: Replace another file at `save`.
+    force: bool = False
+
+    @property
+    def path(self) -> Path:
+        if not (path := self.save or self.into):
+            hint = "give --save FILE for a new suite, or --into SUITE to add to one"
+            raise CasewrightError("the cases have nowhere to go", hint)
+        return Path(path)
+
+
+@dataclass
+class Added:
+    #: The file that was written, or would have been.
+    path: Path
+    dry_run: bool = False
+    added: list[str] = field(default_factory=list)
+    already_there: list[str] = field(default_factory=list)
+    #: Added cases that are enabled, but cannot pass until they are given a check.
+    unchecked: list[str] = field(default_factory=list)
+    #: How many values of each kind were masked, and where the first thousand were.
+    masked: Counter[str] = field(default_factory=Counter)
+    findings: list[Finding] = field(default_factory=list)
+    #: A unified diff. Only a dry run makes one.
+    diff: str = ""
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "path": str(self.path),
+            "dry_run": self.dry_run,
+            "added": self.added,
+            "already_there": self.already_there,
+            "unchecked": self.unchecked,
+            "masked": dict(self.masked),
+            **({"diff": self.diff} if self.dry_run else {}),
+        }
+
+
+def add_cases(cases: Iterable[Case], destination: Destination) -> Added:
+    """Mask `cases` and write them. One that the suite holds already is left as it is there."""
+    path = destination.path
+    require_writable(path)
+    # On the suite's own disk, so that a snapshot is put in place by renaming it.
+    beside = next(folder for folder in path.absolute().parents if folder.exists())
+    with TemporaryDirectory(prefix=".casewright-", dir=beside) as staging:
+        adder = _Adder(destination, Path(staging))
+        if destination.into:
+            adder.extend(Path(destination.into), cases)
+        else:
+            adder.create(cases)
+    return adder.result
+
+
+class _Adder:
+    def __init__(self, destination: Destination, staging: Path) -> None:
+        self.destination, self.path, self.staging = destination, destination.path, staging
+        self.snapshots = SnapshotFolder(staging)
+        self.result = Added(self.path, destination.dry_run)
+        self.settings = {
+            key: value
+            for key in ("name", "version", "agent")
+            if (value := getattr(destination, key)) is not None
+        }
+
+    def create(self, cases: Iterable[Case]) -> None:
+        suite = Suite.from_data({"name": self.path.stem} | self.settings)
+        require_valid(suite)
+        draft = self.staging / "suite"
+        kept = self.path.exists() and not self.destination.force
+        with draft.open("wb") as file:
+            for text in _text_of(suite, self._admit(cases, suite), self.path):
+                file.write(text.encode())
+                self._require_openable(file.tell())
+                if kept and file.tell() > self.path.stat().st_size:
+                    raise self._in_the_way()
+        if self.destination.dry_run:
+            if self._is_new(draft):
+                lines = draft.read_bytes().decode().split("\n")[:-1]
+                head = f"--- /dev/null\n+++ {self.path}\n@@ -0,0 +1,{len(lines)} @@\n"
+                self.result.diff = head + "".join(f"+{line}\n" for line in lines)
+            return
+        with locked(self.path):
+            is_new = self._is_new(draft)
+            with self._snapshots_in_place():
+                if is_new:
+                    with draft.open("rb") as source, replacing(self.path) as target:
+                        shutil.copyfileobj(source, target)
+
+    def extend(self, into: Path, cases: Iterable[Case]) -> None:
+        elsewhere = self.path.resolve() != into.resolve()
+
+        def change(suite: Suite) -> Suite:
+            settings = Suite.from_data({"name": suite.name} | self.settings)
+            suite = suite.replace(**{key: getattr(settings, key) for key in self.settings})
+            size, new = into.stat().st_size, []
+            for case in self._admit(cases, suite):
+                size += len(_entry(case, self.path).encode())
+                self._require_openable(size)
+                new.append(case)
+            suite = suite.replace(cases=[*suite.cases, *new])
+            if elsewhere and self.path.exists() and not self.destination.force:
+                self._require_same_suite(suite)
+            return suite
+
+        options = self.destination
+        edit = edit_suite(into, change, save=options.save, dry_run=options.dry_run)
+        self.result.diff = edit.diff
+
+    def _admit(self, cases: Iterable[Case], suite: Suite) -> Iterator[Case]:
+        """The cases that are new, as they will be written. Problems are raised at the end."""
+        from casewright.project.masking import masker_for
+
+        options, result = self.destination, self.result
+        masker = None
+        if options.mask:
+            masker = masker_for(
+                suite, strategy=options.strategy, salt=options.salt, names=options.names
+            )
+        catalogue = catalogue_of(suite)
+        present = {case.id: case for case in suite.cases}
+        seen: dict[str, str] = {}
+        problems: list[Problem] = []
+        for raw in cases:
+            if raw.id in seen:
+                if seen[raw.id] != _content(raw):
+                    problems.append(_about(raw, "another new case has this id"))
+                continue
+            seen[raw.id] = _content(raw)
+            case, findings = masker.mask_case(raw) if masker else (raw, [])
+            if old := present.get(case.id):
+                if _is_same(old, case) or _is_same(old, raw):
+                    result.already_there.append(case.id)
+                else:
+                    hint = "give one of them another id, or remove the suite's first"
+                    problems.append(_about(case, "the suite has another case with this id", hint))
+                continue
+            expectations = [suite.expectations(case), *(turn.expect for turn in case.turns)]
+            try:
+                for expect in filter(None, expectations):
+                    catalogue.bind(expect)
+            except CasewrightError as error:
+                problems += (_about(case, str(problem)) for problem in error.problems)
+                continue
+            result.added.append(case.id)
+            if not (case.disabled or any(expectations)):
+                result.unchecked.append(case.id)
+            result.masked.update(finding.kind for finding in findings)
+            result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
+            if case.snapshot:
+                case = case.replace(snapshot=self.snapshots.put(case.snapshot))
+            yield case
+        if problems:
+            raise CasewrightError(problems)
+        if not seen:
+            raise CasewrightError("there are no cases to add")
+
+    def _is_new(self, draft: Path) -> bool:
+        if not self.path.exists():
+            return True
+        if filecmp.cmp(draft, self.path, shallow=False):
+            self.result = Added(self.path, self.result.dry_run, already_there=self.result.added)
+            return False
+        if not self.destination.force:
+            raise self._in_the_way()
+        return True
+
+    def _require_same_suite(self, suite: Suite) -> None:
+        from casewright.project.loading import load_suite
+
+        try:
+            same = load_suite(self.path) == suite
+        except CasewrightError:
+            same = False
+        if not same:
+            raise self._in_the_way()
+
+    def _in_the_way(self) -> CasewrightError:
+        hint = "add to it with --into, or replace it with --force"
+        return CasewrightError(Problem("this file holds something else", hint, str(self.path)))
+
+    def _require_openable(self, size: int) -> None:
+        if size > MAX_DOCUMENT_BYTES:
+            message = f"the suite would pass {MAX_DOCUMENT_BYTES // MB} MB, and could not be opened"
+            hint = f"about {len(self.result.added):,} of these cases fit, so take fewer"
+            raise CasewrightError(Problem(message, hint, str(self.path)))
+
+    @contextmanager
+    def _snapshots_in_place(self) -> Iterator[None]:
+        """Move the snapshots beside the suite, and take them away again if the block fails."""
+        folder = SnapshotFolder(self.path.parent)
+        moved: list[str] = []
+        try:
+            for staged in self.snapshots.path.glob("*.json"):
+                if not (target := folder.file(staged.stem)).exists():
+                    folder.path.mkdir(parents=True, exist_ok=True)
+                    shutil.move(staged, target)
+                    moved.append(staged.stem)
+            yield
+        except BaseException:
+            for hash in moved:
+                folder.file(hash).unlink()
+            raise
+
+
+def _about(case: Case, message: str, hint: str = "") -> Problem:
+    file = case.source.file if case.source else None
+    return Problem(f"case {case.id!r}: {message}", hint, file)
+
+
+def _content(case: Case) -> str:
+    return digest([case.stimulus(), case.expect, [turn.expect for turn in case.turns]])
+
+
+def _is_same(old: Case, new: Case) -> bool:
+    """A case from production is the same if its origin is, however a reviewer has changed it."""
+    before, after = old.source, new.source
+    if not (before and after and before.kind == after.kind and after.kind in ("trace", "feedback")):
+        return _content(old) == _content(new)
+    origin = (after.run_id, after.trace_id, after.feedback_id)
+    if origin != (before.run_id, before.trace_id, before.feedback_id):
+        return False
+    # With no origin, the id was made from the content. Logs may reuse an id such as `1`.
+    return not any(origin) or bool(new.now and new.now == old.now) or _asked(old) == _asked(new)
+
+
+def _asked(case: Case) -> str:
+    """The inputs without their look-alikes, which differ from one masking key to the next."""
+    text = canonical([turn.input for turn in case.script])
+    for value in sorted(case.lookalikes, key=len, reverse=True):
+        text = text.replace(value, "")
+    return text
+
+
+def _text_of(suite: Suite, cases: Iterable[Case], path: Path) -> Iterator[str]:
+    """What `suite_text` would give for the suite with these cases, a case at a time."""
+    head, _, tail = suite_text(suite, path).rpartition(" []")
+    in_yaml = path.suffix.lower() in YAML_SUFFIXES
+    yield head + ("" if in_yaml else " [")
+    for index, case in enumerate(cases):
+        yield ("," if index and not in_yaml else "") + _entry(case, path)
+    yield ("" if in_yaml else "\n  ]") + tail
+
+
+def _entry(case: Case, path: Path) -> str:
+    if path.suffix.lower() in YAML_SUFFIXES:
+        return "".join(f"\n{line}" for line in block_lines([case.to_data()], 2))
+    return f"\n{json_text.dump(case.to_data()).rstrip()}".replace("\n", "\n    ")
