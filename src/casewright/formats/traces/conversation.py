@@ -1,0 +1,120 @@
+"""A list of messages as turns."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+from casewright.formats.traces.messages import Said
+from casewright.formats.traces.values import elapsed_ms, iso_time
+from casewright.model import Call, Message, Trace, TraceTurn
+
+
+def trace_from_messages(said: list[Said], **fields: Any) -> Trace:
+    earlier: list[Said] = []
+    turns: list[tuple[list[Said], list[Said]]] = []
+    for message in said:
+        if message.role == "system" or not (turns or message.is_input):
+            earlier.append(message)
+        elif not message.is_input:
+            turns[-1][1].append(message)
+        elif message.results and turns:
+            # Text beside a tool's result: the result closes this turn, and the text opens the next.
+            turns[-1][1].append(Said("tool", results=message.results, time_ns=message.time_ns))
+            turns.append(([message], []))
+        elif turns and not turns[-1][1]:
+            turns[-1][0].append(message)
+        else:
+            turns.append(([message], []))
+    origin = next((message.time_ns for message in said if message.time_ns), None)
+    return Trace(
+        history=history_of(earlier),
+        turns=[_turn(asked, done, origin) for asked, done in turns],
+        **{"started_at": iso_time(origin), **fields},
+    )
+
+
+def history_of(said: Iterable[Said]) -> list[Message]:
+    history = []
+    for message in said:
+        history += [Message(role="tool", content=result.value) for result in message.results]
+        if message.content not in (None, ""):
+            history.append(Message.from_data({"role": message.role, "content": message.content}))
+    return history
+
+
+def joined(contents: list[Any]) -> Any:
+    """Several messages from one speaker as one."""
+    if len(contents) == 1:
+        return contents[0]
+    if all(isinstance(content, str) for content in contents):
+        return "\n\n".join(contents)
+    parts: list[Any] = []
+    for content in contents:
+        content = {"type": "text", "text": content} if isinstance(content, str) else content
+        parts += content if isinstance(content, list) else [content]
+    return parts
+
+
+def final_reply(done: list[Said]) -> Any:
+    """What the assistant said after its last use of a tool, or `None`."""
+    replies: list[Any] = []
+    for message in done:
+        if message.requests or message.results:
+            replies.clear()
+        # A provider's own tools run inside one message, which goes on to answer.
+        waiting = len(message.requests) > len(message.results)
+        if message.role == "assistant" and message.content is not None and not waiting:
+            replies.append(message.content)
+    return joined([reply for reply in replies if reply != ""] or [""]) if replies else None
+
+
+def _turn(asked: list[Said], done: list[Said], origin: int | None) -> TraceTurn:
+    reply = final_reply(done)
+    replies = [message for message in done if message.role == "assistant"]
+    steps = [message.step for message in replies if message.step]
+    return TraceTurn(
+        input=joined([message.content for message in asked]),
+        output=reply,
+        answered=reply is not None,
+        tool_calls=calls_in(done, origin),
+        steps=steps if steps and len(steps) == len(replies) else None,
+        latency_ms=None if reply is None else elapsed_ms(asked[-1].time_ns, done[-1].time_ns),
+    )
+
+
+def calls_in(said: list[Said], origin: int | None = None) -> list[Call]:
+    """Each request with its result: by id, else the oldest of its batch that still waits."""
+    calls: list[dict[str, Any]] = []
+    by_id: dict[str | None, deque[dict[str, Any]]] = {}
+    latest: deque[tuple[str | None, dict[str, Any]]] = deque()
+    batches = 0
+    for message in said:
+        now = elapsed_ms(origin, message.time_ns)
+        if message.requests:
+            latest.clear()
+            batches += len(message.requests) > 1
+            for request in message.requests:
+                by_id.pop(request.id, None)
+        for request in message.requests:
+            call = {"name": request.name, "args": request.args, "has_result": False}
+            call |= {"start_ms": now, "batch": batches if len(message.requests) > 1 else None}
+            calls.append(call)
+            latest.append((request.id, call))
+            by_id.setdefault(request.id, deque()).append(call)
+        for result in message.results:
+            if result.id and result.id in by_id:
+                waiting: Iterable[dict[str, Any]] = by_id[result.id]
+            else:
+                waiting = (
+                    call
+                    for call_id, call in latest
+                    if not (call_id and result.id) and result.name in (None, call["name"])
+                )
+            if found := next((call for call in waiting if "end_ms" not in call), None):
+                found |= {"end_ms": now, "error": result.error, "has_result": not result.error}
+                found["result"] = None if result.error else result.value
+            while latest and "end_ms" in latest[0][1]:
+                latest.popleft()
+    return [Call(**call) for call in calls]

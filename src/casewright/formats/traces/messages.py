@@ -1,0 +1,199 @@
+"""Chat messages in the shapes of OpenAI, Anthropic, Bedrock, Gemini, LangChain and others."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from casewright.errors import CasewrightError
+from casewright.formats.traces.values import arguments, dig, error_text, first, label, pick
+from casewright.model import Step
+
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "agent", "bot", "gpt", "tool-call"), "assistant"),
+    **dict.fromkeys(("tool", "function", "tool-response", "ipython"), "tool"),
+}
+_TEXT = ("text", "input_text", "output_text", "refusal")
+_THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
+_REQUESTS = (
+    *("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call"),
+    *("function_call", "custom_tool_call", "mcp_call"),
+)
+_RESULTS = ("tool_result", "tool-result", "tool_call_response", "_call_output")
+_CALL_ID = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
+_INJECTED = re.compile(r"\s*<system-reminder>.*</system-reminder>\s*", re.DOTALL)
+
+
+class Request(NamedTuple):
+    """A model asks for a tool."""
+
+    id: str | None
+    name: str
+    args: dict[str, Any] | None
+
+
+class Result(NamedTuple):
+    id: str | None
+    name: str | None
+    value: Any
+    error: str | None = None
+
+
+@dataclass
+class Said:
+    """One message, whatever shape it came in."""
+
+    role: str
+    #: Text where that is all there is, and otherwise as recorded.
+    content: Any = None
+    requests: list[Request] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
+    step: Step | None = None
+    time_ns: int | None = None
+
+    @property
+    def is_input(self) -> bool:
+        """Tool results also travel in user messages."""
+        return self.role == "user" and self.content is not None
+
+
+def _fields(message: dict[str, Any]) -> dict[str, Any]:
+    """The message without the wrapping of LangChain's two serialisations."""
+    if "lc" in message and isinstance(message.get("kwargs"), dict):
+        return {"type": message["id"][-1], **message["kwargs"]}
+    if "type" in message and isinstance(message.get("data"), dict) and "content" in message["data"]:
+        return {"type": message["type"], **message["data"]}
+    return message
+
+
+def role_of(message: Any) -> str | None:
+    """Who speaks, or `None` if this is not a message."""
+    if not isinstance(message, dict):
+        return None
+    message = _fields(message)
+    name = str(pick(message, "role", "type")).lower().removeprefix("messagerole.")
+    if "role" not in message:
+        # The Responses API lists calls, results and thoughts beside its messages.
+        if name.endswith("_call_output"):
+            return "tool"
+        if name.endswith("_call") or name in ("reasoning", "mcp_list_tools"):
+            return "assistant"
+        if "content" not in message:
+            return None
+    return _ROLES.get(name.removesuffix("chunk").removesuffix("message"))
+
+
+def read_messages(messages: list[Any]) -> list[Said]:
+    said: list[Said] = []
+    for index, message in enumerate(messages):
+        if (role := role_of(message)) is None:
+            raise CasewrightError(
+                f"message {index + 1} has no known role", "use system, user, assistant or tool"
+            )
+        new = _read_message(_fields(message), role)
+        is_item = "role" not in message and str(message.get("type")).endswith("_call")
+        if is_item and said and said[-1].role == "assistant" and not said[-1].results:
+            said[-1].requests += new.requests
+            said[-1].results += new.results
+        elif message.get("type") != "reasoning":
+            said.append(new)
+    return said
+
+
+def _read_message(message: dict[str, Any], role: str) -> Said:
+    said = Said(role)
+    content = pick(message, "content", "parts", "contents", "refusal")
+    if "role" not in message and "content" not in message:
+        content = [message]
+    if role == "tool" and not (isinstance(content, list) and any(map(_is_result, content))):
+        ids = message.get("tool_call_ids") or [pick(message, *_CALL_ID[:-1])]
+        said.results.append(_result({**message, "call_id": ids[0], "content": content}))
+        return said
+    if isinstance(content, list):
+        _read_parts(content, said)
+    else:
+        said.content = content
+    calls = message.get("tool_calls") or dig(message, "additional_kwargs", "tool_calls")
+    if calls := calls or ([message["function_call"]] if message.get("function_call") else None):
+        # LangChain lists a call both here and among the content's blocks.
+        said.requests = [_request(call) for call in calls]
+    return said
+
+
+def _read_parts(parts: list[Any], said: Said) -> None:
+    kept = []
+    for part in parts:
+        part = first(dig(part, "message_content"), part)
+        kind = str(dig(part, "type"))
+        if call := pick(part, "toolUse", "functionCall", "function_call"):
+            said.requests.append(_request(call))
+        elif _is_result(part):
+            said.results.append(_result(first(_wrapped_result(part), part)))
+        elif kind in _REQUESTS or kind.endswith("_call"):
+            said.requests.append(request := _request(part))
+            if pick(part, "output", "results", "error") is not None:
+                said.results.append(_result({**part, "name": request.name}))
+        elif kind in _THOUGHTS or pick(part, "reasoningContent", "thought", "cachePoint"):
+            continue
+        elif not _INJECTED.fullmatch(_text(part) or ""):
+            kept.append(part)
+    if said.role == "assistant":
+        kept = [part for part in kept if _text(part) is not None] or kept
+    said.content = plain(kept) if kept and dig(kept[0], "type") != "mcp_list_tools" else None
+
+
+def _text(part: Any) -> str | None:
+    if isinstance(part, dict) and (part.get("type") or "text") in _TEXT:
+        part = pick(part, "text", "refusal", *(["content"] if "type" in part else []))
+    return part if isinstance(part, str) else None
+
+
+def plain(content: Any) -> Any:
+    """Blocks that hold only text, as that text."""
+    if isinstance(content, list) and content:
+        texts = [text for part in content if (text := _text(part)) is not None]
+        if len(texts) == len(content):
+            return "\n".join(texts)
+    return content
+
+
+def plain_result(value: Any) -> Any:
+    """Like `plain`, but a tool's own list of strings or of rows is data, and stays a list."""
+    keys = {"type", "text", "annotations", "cache_control", "meta", "_meta"}
+    if isinstance(value, list) and all(isinstance(b, dict) and b.keys() <= keys for b in value):
+        return plain(value)
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
+        return value[0]["json"] if value[0].keys() == {"json"} else value
+    return value
+
+
+def _request(call: dict[str, Any]) -> Request:
+    call = call.get("tool_call") or call
+    function = pick(call, "function", "custom") or call
+    name = label(pick(function, "name", "toolName"))
+    if name is None and (kind := str(call.get("type"))).endswith("_call") and kind not in _REQUESTS:
+        name = kind.removesuffix("_call")
+    if name is None:
+        raise CasewrightError("a tool call has no name")
+    args = pick(function, "arguments", "args", "input", "action")
+    return Request(label(pick(call, *_CALL_ID)), name, {} if args == "" else arguments(args))
+
+
+def _wrapped_result(part: Any) -> Any:
+    return pick(part, "toolResult", "functionResponse", "function_response")
+
+
+def _is_result(part: Any) -> bool:
+    return bool(_wrapped_result(part)) or str(dig(part, "type")).endswith(_RESULTS)
+
+
+def _result(part: dict[str, Any]) -> Result:
+    value = plain_result(pick(part, "content", "output", "result", "response", "results"))
+    failed = pick(part, "is_error", "isError", "error") or part.get("status") == "error"
+    if part.get("type") == "tool-result" and isinstance(value, dict) and "value" in value:
+        failed, value = str(value.get("type")).startswith("error"), value["value"]
+    error = error_text(None, first(value, part.get("error"))) if failed else None
+    return Result(label(pick(part, *_CALL_ID)), label(pick(part, "name", "toolName")), value, error)

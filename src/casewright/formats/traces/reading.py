@@ -1,0 +1,170 @@
+"""Files and folders to traces, with every record that could not be read accounted for."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from casewright.errors import CasewrightError, DataPath, Problem, suggest
+from casewright.files.atomic import os_problem
+from casewright.formats.traces.envelopes import ENVELOPES, KNOWN_FORMATS
+from casewright.formats.traces.records import Record, read_records
+from casewright.formats.traces.spool import Spool
+from casewright.model import Trace, digest
+
+#: Keys under which APIs and exports list their records.
+_LISTS = ("data", "traces", "runs", "spans", "observations", "conversations", "records", "items")
+#: A file that opens with this many records of no known format is not read further.
+_PATIENCE = 1000
+#: Readers take a recognised record's shape on trust, and one of these says that it was wrong.
+_MISSHAPEN = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+
+class ReadTrace(NamedTuple):
+    trace: Trace
+    file: Path
+    #: Where it begins, in a file of several lines.
+    line: int | None
+    dialect: str
+
+
+class Unreadable(NamedTuple):
+    """One line, trace or file that was left out."""
+
+    problem: Problem
+
+
+def read_traces(paths: Iterable[str | os.PathLike[str]]) -> Iterator[ReadTrace | Unreadable]:
+    """Every trace in these files and folders. Those that span several records come last.
+
+    Raises `CasewrightError` if a path is missing, or if nothing in them is of a known format.
+    """
+    roots = [Path(path) for path in paths]
+    if missing := [path for path in roots if not os.path.exists(path)]:  # noqa: PTH110
+        raise CasewrightError(map(_missing, missing))
+    return _read(roots)
+
+
+def _missing(path: Path) -> Problem:
+    neighbours = (entry.name for entry in path.parent.glob("*"))
+    return Problem("no such file or folder", suggest(path.name, neighbours), str(path))
+
+
+def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
+    unknown: list[Problem] = []
+    recognised = False
+    try:
+        with closing(Spool()) as spool:
+            for path in _files(roots, unknown):
+                reader = _FileReader(path, spool)
+                yield from reader.read()
+                recognised |= reader.recognised
+                unknown += [] if reader.recognised else [reader.why_unknown()]
+            if not recognised:
+                where = str(roots[0]) if len(roots) == 1 and not unknown else None
+                hint = f"the known formats are {KNOWN_FORMATS}"
+                raise CasewrightError([*unknown, Problem("no traces were found", hint, where)])
+            yield from map(Unreadable, unknown)
+            for file, line, dialect, build in spool.groups():
+                try:
+                    yield from [ReadTrace(_named(t), file, line, dialect) for t in build()]
+                except (CasewrightError, *_MISSHAPEN) as error:
+                    yield Unreadable(_problem(error, dialect)._replace(file=str(file), line=line))
+    except sqlite3.OperationalError as error:
+        hint = "set TMPDIR to a folder with as much room as the traces take"
+        raise CasewrightError(f"cannot use a temporary file: {error}", hint) from None
+
+
+def _files(roots: list[Path], problems: list[Problem]) -> Iterator[Path]:
+    """Each file once. In a folder, hidden names are passed over."""
+    seen: set[str] = set()
+    waiting = roots[::-1]
+    while waiting:
+        path = waiting.pop()
+        if (real := os.path.realpath(path)) in seen:
+            continue
+        seen.add(real)
+        try:
+            if path.is_dir():
+                entries = (entry for entry in path.iterdir() if not entry.name.startswith("."))
+                waiting += sorted(entries, reverse=True)
+            elif path.is_file() or path in roots:
+                yield path
+            else:
+                problems.append(Problem("this is not a regular file", file=str(path)))
+        except OSError as error:
+            problems += os_problem("read", path, error).problems
+
+
+class _FileReader:
+    def __init__(self, path: Path, spool: Spool) -> None:
+        self._path, self._spool = path, spool
+        self.recognised = False
+        # Held back so that a file of some other kind is one problem, and not one a line.
+        self._held: list[Problem] = []
+
+    def read(self) -> Iterator[ReadTrace | Unreadable]:
+        for record in read_records(self._path):
+            for item in self._items(*record) if isinstance(record, Record) else [record]:
+                if isinstance(item, Problem):
+                    self._held.append(item)
+                if self.recognised:
+                    yield from map(Unreadable, self._held)
+                    self._held.clear()
+                elif len(self._held) >= _PATIENCE:
+                    return
+                if isinstance(item, ReadTrace):
+                    yield item
+        if self.recognised:
+            yield from map(Unreadable, self._held)
+
+    def why_unknown(self) -> Problem:
+        if not self._held:
+            return Problem("the file holds no records", file=str(self._path))
+        if self._held[0].code != "unknown-format":
+            return self._held[0]
+        return Problem("this is not a known trace format", file=str(self._path))
+
+    def _items(
+        self, value: Any, line: int | None, at: DataPath = ()
+    ) -> Iterator[ReadTrace | Problem]:
+        place: dict[str, Any] = {"file": str(self._path), "line": line, "path": at}
+        if isinstance(value, list) and any(isinstance(item, dict) for item in value[:1]):
+            # A bare list of messages is one conversation.
+            value = {"messages": value} if "role" in value[0] else value
+        for envelope in ENVELOPES if isinstance(value, dict) else ():
+            if dialect := envelope.recognise(value):
+                self.recognised = True
+                try:
+                    for piece in envelope.read(value):
+                        if isinstance(piece, Trace):
+                            yield ReadTrace(_named(piece), self._path, line, dialect)
+                        else:
+                            self._spool.add(piece, self._path, line, dialect)
+                except (CasewrightError, *_MISSHAPEN) as error:
+                    yield _problem(error, dialect)._replace(**place)
+                return
+        if isinstance(value, dict):
+            if key := next((key for key in _LISTS if isinstance(value.get(key), list)), None):
+                value, at = value[key], (*at, key)
+        if isinstance(value, list):
+            for index, item in enumerate(value):
+                yield from self._items(item, line, (*at, index))
+        else:
+            yield Problem("this record is in no known format", code="unknown-format", **place)
+
+
+def _named(trace: Trace) -> Trace:
+    return trace if trace.id else trace.replace(id=digest(trace.to_data())[:16])
+
+
+def _problem(error: Exception, dialect: str) -> Problem:
+    if isinstance(error, CasewrightError):
+        problem = error.problems[0]
+        return Problem(str(problem._replace(hint="")), problem.hint)
+    # The error's own text could quote the record, which may hold personal data.
+    return Problem(f"a field of this {dialect} record is missing or has the wrong type")
