@@ -1,0 +1,97 @@
+"""Dates in the spellings that people type, so that a birth date is known in all of them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
+from functools import cache
+from typing import NamedTuple
+
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july", "august"),
+    *("september", "october", "november", "december"),
+)
+_UNITS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
+_DAYS = (
+    *_UNITS,
+    *("tenth", "eleventh", "twelfth", "thirteenth", "fourteenth", "fifteenth", "sixteenth"),
+    *("seventeenth", "eighteenth", "nineteenth", "twentieth"),
+    *(f"twenty-{unit}" for unit in _UNITS),
+    *("thirtieth", "thirty-first"),
+)
+_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
+
+
+class Reading(NamedTuple):
+    """One way to read a written date, with where it has its year, month and day."""
+
+    date: date
+    parts: tuple[tuple[int, int], ...]
+
+
+@cache
+def _spellings() -> list[tuple[re.Pattern[str], tuple[str, ...]]]:
+    month = "({})".format("|".join((*MONTHS, "sept", *_MONTH_NUMBERS)))
+    day = r"(\d\d?(?:st|nd|rd|th)?|{})".format("|".join(_DAYS).replace("-", "[ -]"))
+    year, gap = r"'?(\d{4}|\d\d)", r"(?:[\s,./-]{1,3}(?:of |the |in )?)"
+    spellings = {
+        r"(\d{4})[ ./年-]{1,2}(\d\d?)[ ./月-]{1,2}(\d\d?)": ("ymd",),
+        r"(\d\d?)[ ./-]{1,2}(\d\d?)[ ./-]{1,2}(\d{4})": ("mdy", "dmy"),
+        r"(\d\d?)[./-](\d\d?)[./-](\d\d)": ("mdy", "dmy", "ymd"),
+        r"(\d{4})(\d\d)(\d\d)": ("ymd",),
+        r"(\d\d)(\d\d)(\d{4})": ("mdy", "dmy"),
+        rf"{month}{gap}?{day}{gap}{year}": ("mdy",),
+        rf"{day}{gap}?{month}{gap}?{year}": ("dmy",),
+        rf"(\d{{4}}){gap}{month}{gap}{day}": ("ymd",),
+    }
+    return [
+        (re.compile(rf"(?<![0-9a-z]){pattern}(?![0-9]|:[0-9])", re.I | re.A), orders)
+        for pattern, orders in spellings.items()
+    ]
+
+
+def _number(part: str) -> int:
+    part = part.lower()
+    if part[0].isdigit():
+        return int(part.rstrip("stndrh"))
+    return _MONTH_NUMBERS.get(part[:3]) or _DAYS.index(part.replace(" ", "-")) + 1
+
+
+def find_dates(text: str) -> Iterator[tuple[int, int, list[Reading]]]:
+    """Each date's start, end and readings. `04/05/1990` has two."""
+    for pattern, orders in _spellings():
+        for match in pattern.finditer(text):
+            readings = []
+            for order in orders:
+                groups = [order.index(letter) + 1 for letter in "ymd"]
+                year, month, day = (_number(match[group]) for group in groups)
+                if len(match[groups[0]]) == 2:
+                    year += 1900 if year > 29 else 2000
+                with suppress(ValueError):
+                    if 1850 < year < 2100:
+                        parts = tuple(map(match.span, groups))
+                        readings.append(Reading(date(year, month, day), parts))
+            if readings:
+                yield match.start(), match.end(), readings
+
+
+def respelt(text: str, reading: Reading, new: date) -> str:
+    """`text` with the month and day of `new`, written the way that the old ones were."""
+    month, day = (text[start:end] for start, end in reading.parts[1:])
+    if month.isdigit():
+        month = str(new.month).zfill(len(month) if len(day) == 2 else 1)
+    else:
+        name = MONTHS[new.month - 1]
+        month = in_case_of(month, name if month.lower() in MONTHS else name[:3])
+    day = str(new.day) + ("" if day.isdigit() else "st" if new.day == 31 else "th")
+    for (start, end), part in sorted(zip(reading.parts[1:], (month, day), strict=True))[::-1]:
+        text = text[:start] + part + text[end:]
+    return text
+
+
+def in_case_of(model: str, word: str) -> str:
+    if model.isupper() and len(model) > 1:
+        return word.upper()
+    return word.capitalize() if model[0].isupper() else word

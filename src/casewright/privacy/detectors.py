@@ -1,0 +1,173 @@
+"""Personal data that shows in a text by its form.
+
+Every pattern starts at a rare character or behind a cheap test, and repeats are bounded or
+possessive, so that time is linear in the text.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from casewright.privacy.dates import find_dates
+from casewright.privacy.findings import Span
+from casewright.privacy.keys import kind_of_key
+from casewright.privacy.numbers import RUN, find_numbers
+
+_ODD = re.compile("[\xa0\u2007\u2009\u202f\u2010-\u2013\u2212\uff01-\uff5e]")
+_PLAIN = (
+    dict.fromkeys((0xA0, 0x2007, 0x2009, 0x202F), " ")
+    | dict.fromkeys((*range(0x2010, 0x2014), 0x2212), "-")
+    | {wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
+)
+_ESCAPE = re.compile(r"\\[nrt]")
+
+# Scripts that put spaces between words. In the others, an address would swallow its sentence.
+_LETTER = "0-9A-Za-z\xc0-\u052f\u1e00-\u1eff"
+_DOMAIN = re.compile(
+    rf"(?:@|%40)(?:[{_LETTER}-]{{1,63}}+\.){{1,8}}(?!png\b|jpe?g\b|svg\b|webp\b|gif\b)"
+    rf"(?![0-9])[{_LETTER}]{{2,24}}"
+)
+_LOCAL_REVERSED = re.compile(rf"(?:[{_LETTER}._%+-]|'(?=[A-Za-z](?![A-Za-z])))++")
+_SECRET = re.compile(
+    r"(?<![0-9A-Za-z])(?:[spr]k[-_](?=[a-z_-]{0,40}+[0-9A-Z]|[a-z]{16})[\w-]{16,}+"
+    r"|gh[pousr]_\w{20,}+|github_pat_\w{20,}+|glpat-[\w-]{20,}+|xox[abeprs]-[\w-]{10,}+"
+    r"|(?:AKIA|ASIA)[0-9A-Z]{16}\b|AIza[\w-]{30,}+|ya29\.[\w-]{20,}+|(?:hf|npm|gsk)_[0-9A-Za-z]{30,}+"
+    r"|(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!----))*+(?:-----END [A-Z ]{0,40}-----)?)",
+    re.A,
+)
+_SECRET_SIGN = re.compile(
+    r"[-_.I](?:(?<=[spr]k[-_])|(?<=gh[pousr]_)|(?<=pat[-_])|(?<=xox.-)|(?<=A[KS]I)|(?<=AI)z"
+    r"|(?<=ya29.)|(?<=hf_)|(?<=npm_)|(?<=-)-BEGIN)"
+)
+_BEARER = re.compile(
+    r"(?:earer|EARER|n: Basic) {1,3}(?![A-Za-z][a-z]{0,14}\b(?![_=-]))([\w.~+/=-]{7,}[\w=])"
+)
+_URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}+:([^\s/@]{1,200}+)@")
+_SAID_PASSWORD = re.compile(r"(?:assword|asscode|PIN) is:? [\"']?([^\s\"']{3,100}[^\s\"'.,;!?)])")
+_ASSIGNED = re.compile(
+    r"""[:=](?<=[\w"'].) ?(?:"((?:[^"\\\n]|\\.){1,300}+)"|'([^'\n]{1,300}+)'"""
+    r"""|([^\s"'&,;<>(){}\[\]]{4,300}+)(?![(\[]))"""
+)
+_KEY_REVERSED = re.compile(r"""(["']?)([\w-]{3,40})""")
+_IPV6 = re.compile(
+    r"(?<![\w:.])(?:[0-9A-Fa-f]{0,4}:){2,7}(?:[0-9.]{7,15}(?<!\.)|[0-9A-Fa-f]{0,4})(?!\w)"
+)
+_IPV6_SIGN = re.compile(r":(?::|(?:[0-9A-Fa-f]{1,4}:){5})")
+_IBAN = re.compile(r"[0-9](?<=\b[A-Za-z]{2}.)[0-9](?:[ -]?[0-9A-Za-z]){11,30}", re.A)
+_STREET = re.compile(
+    r"[0-9](?<![\w$.,:-].)[0-9]{0,4}+[A-Za-z]? (?:(?:[A-Z][a-z]{1,20}+|[NSEW]\.?|[0-9]{1,3}[a-z]{2}) )"
+    r"{1,3}?(?<!Hard )(?<!Flash )(?<!Google )(?<!Wheel )(?<!Test )"
+    r"(?:Street|St|Avenue|Ave|Road|Rd|Boulevard|Blvd|Lane|Ln|Drive|Terrace|Parkway|Crescent)\b"
+)
+_BORN = re.compile(
+    r"(?:birth(?: ?date|day)?|\bborn|\bd\.?o\.?b)(?:\W|\b(?:is|was|on|of|the|as|to|remains)\b){1,16}+"
+)
+_DIGIT = re.compile("[0-9]")
+
+
+def plain(text: str) -> str:
+    """`text` at the same length, with ordinary spaces, hyphens and digits."""
+    return text if text.isascii() or not _ODD.search(text) else text.translate(_PLAIN)
+
+
+def unescaped(text: str) -> str:
+    r"""`text` at the same length, without the `\n` that quoting glues to the next word."""
+    return _ESCAPE.sub("  ", text) if "\\" in text else text
+
+
+def detect(text: str, extra_keys: frozenset[str] = frozenset()) -> list[Span]:
+    """What the built-in detectors find. The spans may overlap."""
+    text = unescaped(plain(text))
+    spans: list[Span] = []
+    if "@" in text or "%40" in text:
+        spans += (Span(*match.span(1), "secret") for match in _URL_PASSWORD.finditer(text))
+        spans += _emails(text)
+    if _SECRET_SIGN.search(text) or "eyJ" in text:
+        spans += (Span(*match.span(), "secret") for match in _SECRET.finditer(text))
+    if "earer " in text or "EARER " in text or "Basic " in text:
+        spans += (Span(*match.span(1), "secret") for match in _BEARER.finditer(text))
+    if digit := _DIGIT.search(text):
+        spans += _with_digits(text, digit.start())
+    if ":" in text or "=" in text:
+        spans += _assigned(text, extra_keys)
+        if _IPV6_SIGN.search(text):
+            spans += _ipv6(text)
+    return spans
+
+
+def _with_digits(text: str, first: int) -> list[Span]:
+    spans = [Span(*match.span(), "address") for match in _STREET.finditer(text, first)]
+    if _IBAN.search(text, first):
+        spans += _ibans(text)
+    if RUN.search(text, first):
+        spans += find_numbers(text)
+    # Not `lower()`, which changes the length of some texts.
+    lower = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
+    if "birth" in lower or "born" in lower or "dob" in lower or "d.o.b" in lower:
+        for cue in _BORN.finditer(lower):
+            at = cue.end()
+            ends = [end for start, end, _ in find_dates(text[at : at + 50]) if start == 0]
+            spans += [Span(at, at + max(ends), "date_of_birth")] if ends else []
+    if "password is" in lower or "passcode is" in lower or "pin is" in lower:
+        said = _SAID_PASSWORD.finditer(text)
+        spans += (Span(*match.span(1), "secret") for match in said if _DIGIT.search(match[1]))
+    return spans
+
+
+def _emails(text: str) -> Iterator[Span]:
+    done = 0
+    for domain in _DOMAIN.finditer(text):
+        before = text[max(domain.start() - 256, done) : domain.start()]
+        if local := _LOCAL_REVERSED.match(before[::-1]):
+            done = domain.end()
+            yield Span(domain.start() - len(local[0].rstrip(".-")), done, "email")
+
+
+def _assigned(text: str, extra_keys: frozenset[str]) -> Iterator[Span]:
+    """`password=...` and `'dob': '...'`, in logs, addresses, reprs and JSON that was cut short."""
+    at = 0
+    while match := _ASSIGNED.search(text, at):
+        at = match.start() + 1
+        key = _KEY_REVERSED.match(text[max(match.start() - 41, 0) : match.start()][::-1])
+        if not (key and (kind := kind_of_key(key[2][::-1], extra_keys))):
+            continue
+        if match[3] is None:
+            if key[1] or match[0][0] == "=" or kind == "secret":
+                yield Span(*match.span(match.lastindex or 0), kind)
+        elif kind in ("secret", "sensitive_field"):
+            value = match[3].rstrip(".!?")
+            # After a colon, a plain word is more likely to be the start of a sentence.
+            if _DIGIT.search(value) or (match[0][0] == "=" and match[0][1] != " "):
+                yield Span(match.start(3), match.start(3) + len(value), kind)
+
+
+def _ipv6(text: str) -> Iterator[Span]:
+    from ipaddress import IPv6Address
+
+    for match in _IPV6.finditer(text):
+        address = match[0] if match[0].endswith("::") else match[0].rstrip(":")
+        try:
+            IPv6Address(address)
+        except ValueError:
+            continue
+        # `a::b`, `Face::add` and `x[1::2]` are valid too, but no network starts that way.
+        if re.match(r"[23][0-9a-f]{3}:[0-9a-f]|f[c-e][0-9a-f]{2}:|(?:\w+:){7}", address, re.I):
+            yield Span(match.start(), match.start() + len(address), "ipv6")
+
+
+def _ibans(text: str) -> Iterator[Span]:
+    at = 0
+    while match := _IBAN.search(text, at):
+        start, at = match.start() - 2, match.start() + 1
+        if len(_DIGIT.findall(match[0], 0, 20)) < 6:
+            continue
+        from stdnum import iban
+
+        # The match runs on into the next words, and the country says how much of it counts.
+        for word in re.finditer(r"\w+", text[start : match.end()]):
+            if word.end() >= 15 and iban.is_valid(text[start : start + word.end()], False):
+                at = start + word.end()
+                yield Span(start, at, "iban")
+                break

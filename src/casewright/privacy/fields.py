@@ -1,0 +1,70 @@
+"""Which fields of a case or a trial are masked. A field that is not listed here is."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+from casewright.errors import DataPath
+from casewright.model import (
+    Call,
+    Case,
+    CheckResult,
+    Message,
+    Model,
+    RecordedCall,
+    RecordedError,
+    Review,
+    Trace,
+    TraceTurn,
+    Trial,
+)
+from casewright.privacy.expectations import mask_expect
+from casewright.privacy.keys import word_set
+from casewright.privacy.sweep import Sweep
+
+M = TypeVar("M", bound=Model)
+
+_UNTOUCHED: dict[type, frozenset[str]] = {
+    Case: word_set("id tags domain split now without snapshot recorded lookalikes source"),
+    Review: word_set("status by"),
+    Message: word_set("role"),
+    RecordedCall: word_set("tool"),
+    RecordedError: word_set("type"),
+    Trial: word_set("case case_hash repetition status input_hash tags domain parent"),
+    CheckResult: word_set("name status score turn"),
+    Trace: word_set("id name started_at scores"),
+    TraceTurn: word_set("steps latency_ms"),
+    Call: word_set("name start_ms end_ms batch"),
+}
+
+
+def mask_fields(sweep: Sweep, model: M, path: DataPath = ()) -> M:
+    """`model` with its fields masked: the very same object, if none changes."""
+    fields = vars(model)
+    untouched = _UNTOUCHED.get(type(model), ())
+    changes = {}
+    for name, old in fields.items():
+        if not old or old is True or name in untouched:
+            continue
+        at = (*path, name)
+        new: Any
+        if type(old) is str:
+            new = sweep.text(old, at)
+        elif name == "expect":
+            new = mask_expect(sweep, old, at)
+        elif _is_model(old):
+            new = mask_fields(sweep, old, at)
+        elif type(old) is list and _is_model(old[0]):
+            new = [mask_fields(sweep, item, (*at, n)) for n, item in enumerate(old)]
+        else:
+            # A tool's name says whose `name` is in its arguments and its result.
+            tool = fields.get("tool") or (type(model) is Call and fields["name"])
+            new = sweep.value(old, at, None, tool or name)
+        if new is not old and new != old:
+            changes[name] = new
+    return model.replace(**changes) if changes else model
+
+
+def _is_model(value: Any) -> bool:
+    # Several times faster than `isinstance`, which goes through pydantic's metaclass.
+    return Model in type(value).__mro__

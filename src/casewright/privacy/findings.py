@@ -1,0 +1,75 @@
+"""Where personal data was found. Nothing here holds the value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from casewright.errors import DataPath, format_path
+
+
+class Span(NamedTuple):
+    """A stretch of one text."""
+
+    start: int
+    end: int
+    kind: str
+
+
+def merged(spans: list[Span]) -> list[Span]:
+    """In order, with those that overlap joined. The longest names the kind, then the first."""
+    if len(spans) < 2:
+        return spans
+    result: list[Span] = []
+    longest = 0
+    for span in sorted(spans, key=lambda span: span.start):
+        length = span.end - span.start
+        if result and span.start < (last := result[-1]).end:
+            kind = span.kind if length > longest else last.kind
+            result[-1] = Span(last.start, max(last.end, span.end), kind)
+            longest = max(longest, length)
+        else:
+            result.append(span)
+            longest = length
+    return result
+
+
+class Finding(NamedTuple):
+    """One piece of personal data. A key on its path that holds some appears masked."""
+
+    #: The id of the case, or `None` for the suite's own fields.
+    case: str | None
+    path: DataPath
+    kind: str
+
+    @property
+    def field(self) -> str:
+        """The path as text, like `input.to[0]`."""
+        return format_path(self.path)
+
+    @property
+    def check(self) -> str | None:
+        """The check whose options hold the value, if it is in an expectation."""
+        path = self.path[2:] if self.path[:1] == ("turns",) else self.path
+        return str(path[1]) if len(path) > 1 and path[0] == "expect" else None
+
+
+def weakened_checks(findings: Iterable[Finding]) -> list[str]:
+    """One warning for each check whose options masking has changed, naming the cases."""
+    places: dict[str, dict[str, None]] = {}
+    for finding in findings:
+        if finding.check:
+            places.setdefault(finding.check, {})[finding.case or "the suite"] = None
+    warnings = []
+    for check, cases in places.items():
+        more = f" and {len(cases) - 5:,} more" if len(cases) > 5 else ""
+        effect = (
+            "no longer catches the real value; add `no_pii`, which does"
+            if check == "not_contains"
+            else "now expects the masked value, which live tools will not return"
+        )
+        warnings.append(
+            f"`{check}` in {', '.join(list(cases)[:5])}{more} {effect} "
+            "(to keep a made-up or public value, use `allow_pii` or `masking.allow`)"
+        )
+    return warnings

@@ -1,0 +1,116 @@
+"""Which keys hold personal data, in any naming style."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+# Written without separators: `api_key`, `apiKey`, `X-API-Key` and `APIKEY` all hold `apikey`.
+_KINDS = {
+    "secret": "password passwd pwd passphrase passcode secret token apikey accesskey privatekey "
+    "secretkey accesstoken authtoken refreshtoken clientsecret authorization cookie credential "
+    "pin cvv cvc otp",
+    "email": "email emailaddress",
+    "phone": "phone phonenumber telephone tel mobile cellphone fax msisdn",
+    "us_ssn": "ssn socialsecurity",
+    "credit_card": "creditcard debitcard cardnumber cardno ccnumber",
+    "iban": "iban",
+    "date_of_birth": "dob dateofbirth birthdate birthday",
+    "address": "address addr street streetaddress postcode postalcode zipcode zip",
+    "name": "firstname lastname middlename fullname givenname familyname surname forename "
+    "maidenname nickname legalname cardholder",
+    "sensitive_field": "passport nationalid taxid driverlicense driverslicense routingnumber "
+    "bankaccount ipaddress macaddress",
+}
+_KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
+#: A key that ends in one of these says something about the value, and does not hold it.
+_ABOUT = word_set(
+    "count counts type kind id ids status verified valid confirmed enabled required sent subject "
+    "body text content message template format length limit limits usage used budget cost price "
+    "amount balance total brand source provider label method policy expiry expires expiration at "
+    "time date updated changed url uri file path model plan app country state province region "
+    "currency preference preferences notifications consent in out error reason description scope "
+    "default role category index symbol"
+)
+_NOT_HELD = word_set("is has max min num total use include page next pagination continuation eos")
+_PEOPLE = word_set(
+    "customer user client passenger patient person people guest employee member contact recipient "
+    "sender holder owner buyer traveler traveller applicant student caller payee beneficiary "
+    "profile driver tenant spouse subscriber attendee candidate billing shipping"
+)
+_OF_A_THING = word_set(
+    "price sku quantity qty product item arguments args parameters input description version "
+    "type category brand stock model tool function url path size cost amount rating"
+)
+#: The fields of a case or a trace whose value is a map that the user has named nothing in.
+_ROOTS = word_set("input params metadata output content equals value")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
+_NAME = re.compile(r"[^\W\d_]{1,30}+(?:[ ,.'’-]{1,2}[^\W\d_]{1,30}+){0,5}\.?")
+#: Stands for a kind: the key is about its parent's value, so the parent's kind does not apply.
+PLAIN = ""
+
+
+def words_of(key: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(key[:200])]
+
+
+@lru_cache(maxsize=8192)
+def kind_of_key(key: str, extra: frozenset[str] = frozenset()) -> str | None:
+    """The kind of value that `key` holds, `PLAIN`, or `None` if it does not say."""
+    words = words_of(key)
+    for end in range(len(words), 0, -1):
+        for start in range(max(end - 6, 0), end):
+            phrase = "".join(words[start:end])
+            if phrase in extra:
+                return "sensitive_field"
+            singular = "" if phrase.endswith("tokens") else re.sub("(?<=ss)es$|s$", "", phrase)
+            if kind := _KIND_OF.get(phrase) or _KIND_OF.get(singular):
+                last = words[-1] if end < len(words) else ""
+                # `credit_card_4421486` is the id of a record.
+                about = last in _ABOUT or (last.isdigit() and len(last) > 2)
+                return PLAIN if about or _NOT_HELD.intersection(words[:start]) else kind
+    return PLAIN if words and words[-1] in _ABOUT else None
+
+
+@lru_cache(maxsize=8192)
+def _naming(key: str) -> str | None:
+    """How a key could hold a person's name: `customer_name`, `name` or `customer`."""
+    words = words_of(key)
+    if words[-1:] in (["name"], ["names"]):
+        if len(words) == 1 or words[0] == "display":
+            return "bare"
+        return "owned" if words[-2] in _PEOPLE else None
+    return "person" if words and words[-1].removesuffix("s") in _PEOPLE else None
+
+
+def holds_a_name(key: str, holder: Mapping[str, Any], parent: str) -> bool:
+    """Whether `holder[key]` names a person. A bare `name` is as often a tool or a product."""
+    if (naming := _naming(key)) is None:
+        return False
+    value = holder[key]
+    if isinstance(value, dict):
+        return naming != "person" and not {"first", "last", "given", "family"}.isdisjoint(value)
+    names = value if isinstance(value, list) else [value]
+    if not (names and all(isinstance(name, str) and _NAME.fullmatch(name) for name in names)):
+        return False
+    titled = names[0].istitle() and len(names[0].split()) <= 3
+    if naming != "bare":
+        return naming == "owned" or (titled and " " in names[0])
+    # Bounded, or a map with very many keys would be read once for each of them.
+    others = [other for other, _ in zip(holder, range(50), strict=False)]
+    if any(kind_of_key(other) in ("email", "phone", "date_of_birth", "us_ssn") for other in others):
+        return True
+    if any(_OF_A_THING.intersection(words_of(other)) for other in others):
+        return False
+    if any(word.removesuffix("s") in _PEOPLE for word in words_of(parent)):
+        return True
+    return titled and (
+        parent in _ROOTS or any(kind_of_key(o) == "address" or _naming(o[:-3]) for o in others)
+    )

@@ -1,0 +1,116 @@
+"""The personal values of one case, to be found again wherever else they appear in it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from datetime import date
+from functools import cached_property
+
+from casewright.privacy.dates import MONTHS, find_dates
+from casewright.privacy.detectors import plain, unescaped
+from casewright.privacy.findings import Span
+from casewright.privacy.keys import word_set
+from casewright.privacy.numbers import digits_of
+from casewright.privacy.phrases import WORD, Phrases, tokens_of
+
+#: Names that are also words. In lower case and alone, they are taken for the word.
+_ORDINARY = word_set(
+    "will may bill mark grace hope joy rose pat sue rob ray max art chase grant frank rich dawn "
+    "summer june april august brown white black green gray grey young long short little small "
+    "price page day king hill hall wood stone park bell cook baker ward west north south love "
+    "best good case card cash banks bank rice lane miles post read street field fields power "
+    "can man sun van von der den del the and test user customer guest admin name first last new"
+)
+_TITLES = word_set("mr mrs ms miss dr prof sir jr sr")
+_DAY_OR_YEAR = re.compile(r"\d(?:st|nd|rd|th)?(?: of)? $")
+_NOT_A_NAME_NEXT = re.compile(r" (?:I|you|we|it|they|the|this|that|my)\b")
+
+
+class Known:
+    def __init__(self) -> None:
+        self.values: dict[str, str] = {}
+        #: Birth dates, each with whether it was written in a way that has one reading.
+        self.dates: dict[date, bool] = {}
+        self._phrases: dict[tuple[str, ...], str] = {}
+
+    def learn(self, value: str, kind: str) -> None:
+        if value in self.values:
+            return
+        self.values[value] = kind
+        value = plain(value)
+        if kind == "date_of_birth":
+            for _, _, readings in find_dates(value):
+                for day, _ in readings:
+                    self.dates[day] = self.dates.get(day) or len(readings) == 1
+            return
+        for part in _parts(value, kind):
+            self._phrases.setdefault(tokens_of(part), kind)
+
+    @cached_property
+    def _index(self) -> Phrases:
+        return Phrases(self._phrases)
+
+    def find(self, text: str, is_key: bool = False) -> list[Span]:
+        """Call it once everything has been learnt."""
+        text, spans = plain(text), list[Span]()
+        for view in dict.fromkeys((text, unescaped(text))):
+            found = list(self._index.find(view))
+            names = [span for span in found if span.kind == "name"]
+            edges = {span.start - 1 for span in names}, {span.end + 1 for span in names}
+            for start, end, kind in found:
+                beside_a_name = kind == "name" and (end in edges[0] or start in edges[1])
+                if beside_a_name or _stands_for_it(view, start, end, kind, is_key):
+                    opened = view[start - 1 : start] == "(" and ")" in view[start:end][:8]
+                    plus = kind == "phone" and view[start - 1 : start] == "+"
+                    spans.append(Span(start - (opened or plus), end, kind))
+            if self.dates and len(digits_of(view)) > 1:
+                for start, end, readings in find_dates(view):
+                    if any(reading.date in self.dates for reading in readings):
+                        spans.append(Span(start, end, "date_of_birth"))
+        return spans
+
+
+def _parts(value: str, kind: str) -> Iterator[str]:
+    """The value and the pieces of it that people write alone, if they are distinctive enough."""
+    if kind == "name":
+        yield value if len(value) > 1 else ""
+        yield from (w for w in re.findall(WORD, value) if len(w) > 1 and w.lower() not in _TITLES)
+        return
+    parts = [value]
+    if kind == "address":
+        parts += re.split(r"[,\n]", value) + re.findall(r"\b\d{5,6}\b", value)
+    elif kind == "phone":
+        digits = digits_of(re.split("[xe]", value)[0])
+        # Without the country code or the trunk zero.
+        parts += [digits[cut:] for cut in range(4) if len(digits) - cut >= 9]
+        parts += [f"0{digits[cut:]}" for cut in (1, 2, 3) if value[0] == "+" and len(digits) > 10]
+    elif kind == "secret":
+        parts += re.findall(r"^(?:Bearer|Basic|Token) (.+)", value)
+    if kind in ("address", "secret", "sensitive_field") or not value.isalpha():
+        yield from (part for part in parts if sum(map(str.isalnum, part)) >= 4)
+
+
+def _stands_for_it(text: str, start: int, end: int, kind: str, is_key: bool) -> bool:
+    """Whether a match is the known value, and not a word, a price or a code that resembles it."""
+    if end - start > 40:
+        return True
+    found, before, after = text[start:end], text[max(start - 12, 0) : start], text[end : end + 8]
+    if not any(map(str.isalpha, found)):
+        if len(digits_of(found)) >= 7:
+            return True
+        glued = re.search(r"(?:[A-Za-z$€£]|\d[.,-])$", before) or re.match(
+            r"[A-Za-z]|[.-]\d", after
+        )
+        return not (glued or re.search(r"[.,:/]", found))
+    if not found.isalpha() or not found.isascii():
+        return True
+    word = found.lower()
+    if is_key and (kind != "name" or before or after):
+        return False
+    if word in MONTHS and (re.match(r",? \d", after) or _DAY_OR_YEAR.search(before)):
+        return False
+    if len(word) > 2 and word not in _ORDINARY:
+        return True
+    glued_on = before[-1:].isalnum() or after[:1].isalnum()
+    return not (found.islower() or glued_on or _NOT_A_NAME_NEXT.match(after))

@@ -1,0 +1,185 @@
+"""The masker: what counts as personal data, and what takes its place."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from casewright.errors import CasewrightError, suggest_or_list
+from casewright.model import Case, MaskingRules, Snapshot, SnapshotRef, Suite, Trial
+from casewright.privacy.detectors import detect
+from casewright.privacy.expectations import mask_expect
+from casewright.privacy.fields import mask_fields
+from casewright.privacy.findings import Finding, Span
+from casewright.privacy.keys import words_of
+from casewright.privacy.known import Known
+from casewright.privacy.mask_key import project_key
+from casewright.privacy.names import find_names, recogniser
+from casewright.privacy.patterns import Patterns
+from casewright.privacy.phrases import Phrases, tokens_of
+from casewright.privacy.sweep import Replacer, Sweep
+
+if TYPE_CHECKING:
+    from casewright.privacy.lookalikes import Lookalikes
+
+STRATEGIES = ("redact", "hash", "lookalike")
+KINDS = (
+    *("email", "phone", "credit_card", "us_ssn", "iban", "ipv4", "ipv6", "secret"),
+    *("name", "address", "date_of_birth", "sensitive_field"),
+)
+
+
+class _Rules:
+    def __init__(self, rules: MaskingRules, names: bool) -> None:
+        self.keys = frozenset("".join(words_of(key)) for key in rules.keys)
+        self.allowed = Phrases(dict.fromkeys(map(tokens_of, rules.allow), ""))
+        self._patterns = Patterns(rules.patterns) if rules.patterns else None
+        kinds = "|".join(kind.upper() for kind in (*KINDS, *rules.patterns))
+        self.placeholder = re.compile(rf"\[(?:{kinds})(?::[0-9a-f]{{8}})?\](?:#\d{{1,6}}\b)?")
+        self._names = names
+        # Keys, statuses and codes come back again and again.
+        self._short = lru_cache(maxsize=8192)(self._find)
+
+    def find(self, text: str, is_key: bool) -> list[Span]:
+        return self._short(text, is_key) if len(text) < 32 else self._find(text, is_key)
+
+    def _find(self, text: str, is_key: bool) -> list[Span]:
+        spans = detect(text, self.keys)
+        if self._patterns:
+            spans = self._patterns.find(text) + spans
+        return spans + find_names(text) if self._names and not is_key else spans
+
+
+class _Placeholders:
+    lookalike = False
+
+    def __init__(self, key: Callable[[], str] | None = None) -> None:
+        self._key = key
+
+    def prepare(self, known: Known) -> None:
+        pass
+
+    def of(self, value: str, kind: str) -> str:
+        if self._key is None:
+            return f"[{kind.upper()}]"
+        salted = f"{self._key()}\0{value}".encode(errors="replace")
+        return f"[{kind.upper()}:{hashlib.sha256(salted).hexdigest()[:8]}]"
+
+
+class _MadeUp:
+    lookalike = True
+
+    def __init__(self, key: Callable[[], str], kept: Iterable[str]) -> None:
+        self._key, self._kept = key, kept
+
+    @cached_property
+    def _mapping(self) -> Lookalikes:
+        from casewright.privacy.lookalikes import Lookalikes
+
+        return Lookalikes(self._key(), self._kept)
+
+    def prepare(self, known: Known) -> None:
+        self._mapping.avoid(known.values, known.dates)
+
+    def of(self, value: str, kind: str) -> str:
+        return self._mapping.of(value, kind)
+
+
+class PIIMasker:
+    """Finds personal data and replaces it, with one mapping for each case, trial or value.
+
+    `strategy` is `redact` (`[EMAIL]`), `hash` (`[EMAIL:3f2a9c1e]`) or `lookalike`
+    (`user-3f2a9c1e@example.com`). By default a case with a snapshot gets look-alikes, and all else
+    is redacted. The key is `salt`, else `CASEWRIGHT_MASK_KEY`, else one made in `.casewright/`.
+    `names` also finds names in free text, and needs the `local` extra.
+    """
+
+    def __init__(
+        self,
+        strategy: str | None = None,
+        *,
+        salt: str | None = None,
+        rules: MaskingRules | None = None,
+        names: bool = False,
+    ) -> None:
+        if strategy is not None and strategy not in STRATEGIES:
+            hint = suggest_or_list(strategy, STRATEGIES)
+            raise CasewrightError(f"there is no masking strategy {strategy!r}", hint)
+        self.strategy = strategy
+        self._key = lru_cache(lambda: salt or project_key())
+        self._rules = _Rules(rules or MaskingRules(), names)
+        if names:
+            recogniser()
+
+    def mask_case(self, case: Case) -> tuple[Case, list[Finding]]:
+        """The case and its snapshot, masked, and what was found. One with `allow_pii` stays."""
+        return self._case(case, self.strategy or ("lookalike" if case.snapshot else "redact"))
+
+    def scan_case(self, case: Case) -> list[Finding]:
+        """What `mask_case` would replace."""
+        return self._case(case, "redact")[1]
+
+    def mask_settings(self, suite: Suite) -> tuple[Suite, list[Finding]]:
+        """The suite with its own description, metadata and checks masked, but not its cases."""
+
+        def walk(sweep: Sweep, suite: Suite) -> Suite:
+            return suite.replace(
+                description=sweep.value(suite.description, ("description",)),
+                metadata=sweep.value(suite.metadata, ("metadata",)),
+                expect=mask_expect(sweep, suite.expect, ("expect",)),
+            )
+
+        # A suite has no list of look-alikes, so a scan would take them for real.
+        sweep = self._sweep("hash" if self.strategy == "hash" else "redact")
+        return sweep.run(walk, suite), [Finding(None, *found) for found in sweep.found]
+
+    def mask_trial(self, trial: Trial, keep: Iterable[str] = ()) -> Trial:
+        """A trial that is fit to share. `keep` is its case's look-alikes, which stay."""
+        sweep = self._sweep(self.strategy, keep)
+        masked = sweep.run(mask_fields, trial)
+        return masked.replace(masked=True) if sweep.found else trial
+
+    def mask_value(self, value: Any) -> Any:
+        """A text, or any other JSON value, masked."""
+        if type(value) is str and '"' not in value and not self._rules.find(value, False):
+            return value
+        return self._sweep(self.strategy).run(_walk_value, value)
+
+    def scan_value(self, value: Any) -> list[Finding]:
+        """What `mask_value` would replace."""
+        sweep = self._sweep("redact")
+        sweep.run(_walk_value, value)
+        return [Finding(None, *found) for found in sweep.found]
+
+    def _case(self, case: Case, strategy: str) -> tuple[Case, list[Finding]]:
+        if case.allow_pii:
+            return case, []
+        sweep = self._sweep(strategy, case.lookalikes)
+        recording = case.snapshot.load() if case.snapshot else None
+        masked, snapshot = sweep.run(_walk_case, (case, recording))
+        if snapshot and snapshot is not recording:
+            masked = masked.replace(snapshot=SnapshotRef.of(snapshot))
+        if sweep.found and strategy == "lookalike":
+            masked = masked.replace(lookalikes=sorted(sweep.kept))
+        return masked, [Finding(case.id, *found) for found in sweep.found]
+
+    def _sweep(self, strategy: str | None, kept: Iterable[str] = ()) -> Sweep:
+        kept = tuple(kept)
+        replacer: Replacer
+        if strategy == "lookalike":
+            replacer = _MadeUp(self._key, kept)
+        else:
+            replacer = _Placeholders(self._key if strategy == "hash" else None)
+        return Sweep(self._rules, replacer, kept)
+
+
+def _walk_value(sweep: Sweep, value: Any) -> Any:
+    return sweep.value(value, (), None, "value")
+
+
+def _walk_case(sweep: Sweep, both: tuple[Case, Snapshot | None]) -> tuple[Case, Snapshot | None]:
+    case, snapshot = both
+    return mask_fields(sweep, case), snapshot and mask_fields(sweep, snapshot, ("snapshot",))

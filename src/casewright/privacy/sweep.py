@@ -1,0 +1,237 @@
+"""Masking everything in one case, trial or value with one mapping.
+
+A first walk learns the personal values, and a second replaces them wherever they appear. Both
+are repeated until nothing is found, because a replacement can uncover what stood next to it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+from casewright.errors import DataPath
+from casewright.privacy import embedded
+from casewright.privacy.detectors import plain, unescaped
+from casewright.privacy.findings import Span, merged
+from casewright.privacy.keys import holds_a_name, kind_of_key, word_set
+from casewright.privacy.known import Known
+from casewright.privacy.numbers import MAJOR_CARD
+from casewright.privacy.phrases import Phrases, tokens_of
+
+T = TypeVar("T")
+
+_MOST_ROUNDS = 8
+_DEEPEST_JSON_IN_TEXT = 140
+_BLANKS = word_set("none null nil n/a na unknown redacted true false yes no string")
+_CERTAIN = ("email", "ipv4", "ipv6", "iban", "credit_card")
+_ALPHANUMERIC = re.compile(r"[^\W_]+")
+
+
+class Rules(Protocol):
+    keys: frozenset[str]
+    placeholder: re.Pattern[str]
+    allowed: Phrases
+
+    def find(self, text: str, is_key: bool) -> list[Span]: ...
+
+
+class Replacer(Protocol):
+    #: A replacement can stand where the real value stood, and must be left alone from now on.
+    lookalike: bool
+
+    def prepare(self, known: Known) -> None: ...
+
+    def of(self, value: str, kind: str) -> str: ...
+
+
+class Sweep:
+    def __init__(self, rules: Rules, replacer: Replacer, kept: Iterable[str] = ()) -> None:
+        self.found: list[tuple[DataPath, str]] = []
+        #: The look-alikes that were given, then those that were made.
+        self.kept = dict.fromkeys(kept)
+        self._rules, self._replacer = rules, replacer
+        self._detected: dict[str, list[Span]] = {}
+        self._spans: dict[tuple[str, bool], list[Span]] = {}
+        self._known = Known()
+        self._learning = True
+
+    def run(self, walk: Callable[[Sweep, T], T], subject: T) -> T:
+        """`walk` hands each part of `subject` to this sweep, and puts the results together."""
+        for _ in range(_MOST_ROUNDS):
+            self._learning = True
+            walk(self, subject)
+            if not self._known.values:
+                break
+            self._learning = False
+            self._replacer.prepare(self._known)
+            subject = walk(self, subject)
+            self._known, self._spans = Known(), {}
+            vars(self).pop("_kept_index", None)
+        return subject
+
+    def value(self, value: Any, path: DataPath, kind: str | None = None, parent: str = "") -> Any:
+        """Any JSON value: the very same object, if nothing in it changes."""
+        if isinstance(value, str):
+            return self._sensitive(value, path, kind) if kind else self.text(value, path)
+        if isinstance(value, dict):
+            return self._map(value, path, kind, parent)
+        if isinstance(value, list | tuple):
+            items = [self.value(item, (*path, n), kind, parent) for n, item in enumerate(value)]
+            return value if self._learning or items == list(value) else items
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return self._number(value, path, kind)
+        return value
+
+    def kind_under(self, key: str) -> str | None:
+        return kind_of_key(key, self._rules.keys)
+
+    def _map(self, value: dict[Any, Any], path: DataPath, kind: str | None, parent: str) -> Any:
+        result: dict[Any, Any] = {}
+        repeats: dict[str, int] = {}
+        for key, item in value.items():
+            name = str(key)
+            label, inner = name, self.kind_under(name)
+            if spans := self._find(name, is_key=True):
+                label, inner = _spliced(name, spans, lambda _, kind: f"[{kind.upper()}]"), None
+                key = stem = self._replaced(name, spans, (*path, label))
+                # Two keys may get one placeholder, and neither entry may be lost.
+                while not self._learning and (key in result or key in value):
+                    repeats[stem] = repeats.get(stem, 1) + 1
+                    key = f"{stem}#{repeats[stem]}"
+            if inner is None:
+                inner = "name" if label in value and holds_a_name(label, value, parent) else kind
+            result[key] = self.value(item, (*path, label), inner, name)
+        return value if self._learning or result == value else result
+
+    def _number(self, number: float, path: DataPath, kind: str | None) -> Any:
+        if not kind and (abs(number) < (10**14 if self._learning else 10**4) or number % 1):
+            return number
+        if abs(number) >= 10**100:
+            return number
+        text = str(number if number % 1 else int(number))
+        if kind:
+            new = self._sensitive(text, path, kind)
+        elif self._learning and not MAJOR_CARD.fullmatch(text):
+            return number
+        else:
+            spans = self._find(text) if MAJOR_CARD.fullmatch(text) else self._known_in(text)
+            new = self._replaced(text, spans, path)
+        if new == text:
+            return number
+        if not (self._replacer.lookalike and re.fullmatch(r"-?\d+(\.\d+)?", new)):
+            return new
+        fake = type(number)(new)
+        self.kept[str(fake if fake % 1 else int(fake))] = None
+        return fake
+
+    def _known_in(self, text: str) -> list[Span]:
+        return self._unprotected(text, merged(self._known.find(text)))
+
+    def _sensitive(self, text: str, path: DataPath, kind: str) -> str:
+        """A value under a sensitive key is masked whole, whatever it looks like."""
+        core = text.strip()
+        if core.lower() in _BLANKS:
+            return text
+        if core[:1] in "{[" and [part[:2] for part in self._json_in(core, path)] == [
+            (0, len(core))
+        ]:
+            return self.text(text, path, kind)
+        for span in self._detect(core, False):
+            if span.end - span.start == len(core) and span.kind in _CERTAIN:
+                kind = span.kind
+            elif self._learning and self._unprotected(text, [Span(0, len(text), kind)]):
+                self._learn(core, self._unprotected(core, [span]))
+        start = len(text) - len(text.lstrip())
+        spans = self._unprotected(text, [Span(start, start + len(core), kind)])
+        if self._learning:
+            self._learn(text, spans)
+        return self._replaced(text, spans, path)
+
+    def _json_in(self, text: str, path: DataPath) -> list[tuple[int, int, Any]]:
+        if '"' not in text or len(path) > _DEEPEST_JSON_IN_TEXT:
+            return []
+        return embedded.find_json(text)
+
+    def text(self, text: str, path: DataPath, kind: str | None = None) -> str:
+        if '"' not in text or not (parts := self._json_in(text, path)):
+            return self.prose(text, path)
+        # A tool's result in a text belongs to the tool, as one that is parsed does.
+        parent = next((step for step in reversed(path) if isinstance(step, str)), "value")
+        pieces, done = [], 0
+        for start, end, old in parts:
+            new = self.value(old, path, kind, parent)
+            source = text[start:end]
+            pieces.append(self.prose(text[done:start], path))
+            pieces.append(source if new is old else embedded.patched(source, old, new))
+            done = end
+        return "".join(pieces) + self.prose(text[done:], path)
+
+    def prose(self, text: str, path: DataPath) -> str:
+        spans = self._find(text)
+        return self._replaced(text, spans, path) if spans else text
+
+    def replacements(self, text: str, path: DataPath) -> list[tuple[Span, str]]:
+        """What to put where, for a caller that has to escape it."""
+        spans = self._find(text)
+        return [(s, self._replace(text[s.start : s.end], s.kind, path)) for s in spans]
+
+    def _detect(self, text: str, is_key: bool) -> list[Span]:
+        if is_key:
+            return self._rules.find(text, True)
+        if (spans := self._detected.get(text)) is None:
+            spans = self._detected[text] = self._rules.find(text, False)
+        return spans
+
+    def _find(self, text: str, is_key: bool = False) -> list[Span]:
+        """What to replace in `text`, which is nothing while values are still being learnt."""
+        if self._learning:
+            if spans := self._detect(text, is_key):
+                self._learn(text, merged(self._unprotected(text, spans)))
+            return []
+        if (text, is_key) not in self._spans:
+            spans = self._detect(text, is_key) + self._known.find(text, is_key)
+            self._spans[text, is_key] = merged(self._unprotected(text, spans))
+        return self._spans[text, is_key]
+
+    def _learn(self, text: str, spans: list[Span]) -> None:
+        for start, end, kind in spans:
+            value = text[start:end]
+            # Or the words of a placeholder would be learnt as somebody's name.
+            self._known.learn(self._rules.placeholder.sub(",", value), kind)
+
+    @cached_property
+    def _kept_index(self) -> Phrases:
+        return Phrases(dict.fromkeys(map(tokens_of, self.kept), ""))
+
+    def _unprotected(self, text: str, spans: list[Span]) -> list[Span]:
+        """Those that hold more than placeholders, look-alikes and allowed values."""
+        if not spans:
+            return spans
+        safe = [Span(*match.span(), "") for match in self._rules.placeholder.finditer(text)]
+        for view in dict.fromkeys((plain(text), unescaped(plain(text)))):
+            safe += self._rules.allowed.find(view)
+            safe += self._kept_index.find(view, len(view))
+        rest = _spliced(text, merged(safe), lambda value, _: " " * len(value))
+        return [span for span in spans if _ALPHANUMERIC.search(rest, span.start, span.end)]
+
+    def _replaced(self, text: str, spans: list[Span], path: DataPath) -> str:
+        if self._learning:
+            return text
+        return _spliced(text, spans, lambda value, kind: self._replace(value, kind, path))
+
+    def _replace(self, value: str, kind: str, path: DataPath) -> str:
+        self.found.append((path, kind))
+        new = self._replacer.of(value, kind)
+        if self._replacer.lookalike:
+            self.kept[new] = None
+        return new
+
+
+def _spliced(text: str, spans: list[Span], replace: Callable[[str, str], str]) -> str:
+    pieces, done = [], 0
+    for start, end, kind in spans:
+        pieces += text[done:start], replace(text[start:end], kind)
+        done = end
+    return "".join(pieces) + text[done:]
