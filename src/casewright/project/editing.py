@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
-import difflib
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from casewright.files.atomic import locked
+from casewright.errors import CasewrightError, Problem
+from casewright.files.atomic import locked, require_writable
+from casewright.files.documents import collector_paused
+from casewright.files.matching import id_of
 from casewright.model import Suite
-from casewright.project.loading import PathLike, load_suite, save_suite
-from casewright.storage.suite_files import suite_text
+from casewright.project.loading import (
+    PathLike,
+    require_storable,
+    suite_from,
+    without_stale_approval,
+)
+from casewright.project.validation import build_suite
+from casewright.storage import suite_edits
+from casewright.storage.drafts import is_same_file, require_draft, require_draft_destination
+from casewright.storage.snapshots import SnapshotFolder
+from casewright.storage.suite_files import SuiteFile, read_suite_file
 
 
 @dataclass(frozen=True)
@@ -30,14 +44,129 @@ def edit_suite(
     save: PathLike | None = None,
     dry_run: bool = False,
 ) -> Edit:
-    """Apply `change` to the suite at `path`, in place unless `save` names another file."""
-    target = Path(save or path)
-    with locked(Path(path)):
-        before = load_suite(Path(path))
-        after = change(before)
-        if dry_run:
-            old, new = (suite_text(suite, target).splitlines(True) for suite in (before, after))
-            diff = "".join(difflib.unified_diff(old, new, str(path), str(target)))
-            return Edit(before, after, target, diff)
-        save_suite(after, target)
-    return Edit(before, after, target)
+    """Apply `change` to the suite at `path`, in place unless `save` names another file.
+
+    Only the text of what changed is rewritten, and nothing is written if the result is invalid.
+    Other processes' edits wait their turn. A change that a text editor makes meanwhile is kept,
+    and this edit then raises `CasewrightError`.
+    """
+    path = Path(path)
+    copy = None if save is None or is_same_file(path, Path(save)) else Path(save)
+    with open_drafts(path, lock=not (dry_run or copy)) as (draft,):
+        plan = draft.plan(change(draft.suite), copy)
+        return plan.preview() if dry_run else plan.carry_out()
+
+
+@contextmanager
+def open_drafts(*paths: Path, lock: bool) -> Iterator[list[Draft]]:
+    """Suites as they are now, which no other edit can change until the block ends."""
+    for path in paths:
+        require_draft(path)
+    with ExitStack() as locks:
+        # Suites first and then files of cases, each in sorted order, so no two edits deadlock.
+        for path in sorted({path.resolve() for path in paths}) if lock else ():
+            locks.enter_context(locked(path))
+        files = [read_suite_file(path) for path in paths]
+        # Two suites may share a file of cases.
+        shared = [file.cases for file in files if file.cases and lock]
+        for path in sorted({cases.path.resolve() for cases in shared}):
+            locks.enter_context(locked(path))
+        if not all(map(suite_edits.is_unchanged, shared)):
+            files = [read_suite_file(path) for path in paths]
+        yield [Draft(file) for file in files]
+
+
+class Draft:
+    """A suite that is open for editing."""
+
+    def __init__(self, file: SuiteFile) -> None:
+        self.file, self.path = file, file.main.path
+        with collector_paused():
+            self.suite = suite_from(file)
+            # Taken now, in case a change alters the suite's own lists.
+            self._data = self.suite.to_data()
+
+    def plan(
+        self, after: Suite, copy: Path | None = None, moved: Sequence[tuple[Any, str]] = ()
+    ) -> Plan:
+        """How to make the files say `after`.
+
+        `moved` has its last cases as another file wrote them: their data, and any YAML.
+        """
+        if not isinstance(after, Suite):
+            raise TypeError("a change must return the changed Suite")
+        require_storable(after.replace(cases=[]))
+        after = without_stale_approval(after)
+        if copy and after.approval and after.approval.folder is not None and after.folder:
+            folder = Path(os.path.relpath(after.folder.resolve(), copy.parent.resolve()))
+            after = after.replace(approval=after.approval.replace(folder=folder.as_posix()))
+        with collector_paused():
+            data = suite_edits.as_written(self.file.data, self._data, after.to_data())
+            if moved:
+                data["cases"][-len(moved) :] = (case for case, _ in moved)
+            written = {id_of(case): text for case, text in moved if text}
+            self._require_valid(data)
+            if copy is None:
+                return Plan(self, after, suite_edits.in_place(self.file, data, written))
+            require_draft_destination(copy, self.file)
+            return Plan(self, after, [suite_edits.elsewhere(self.file, data, copy)], copy)
+
+    def _require_valid(self, data: dict[str, Any]) -> None:
+        """Where only some cases have changed, only they need another look."""
+        old, cases = self.file.data, data.get("cases", [])
+        known = set(map(id, old.get("cases", [])))
+        changed = [case for case in cases if id(case) not in known]
+        ids = set(map(id_of, cases))
+        settings_stay = all(data.get(key) is old.get(key) for key in {*data, *old} - {"cases"})
+        if not (settings_stay and len(ids) == len(cases)):
+            changed = cases
+        try:
+            build_suite(
+                data | {"cases": changed}, self.suite.folder, SnapshotFolder(self.path.parent)
+            )
+        except CasewrightError as error:
+            raise CasewrightError(self._named(p, changed) for p in error.problems) from None
+
+    def _named(self, problem: Problem, cases: list[dict[str, Any]]) -> Problem:
+        """A new value has no line yet, so its case is named."""
+        match problem.path:
+            case ("cases", int(index), *rest):
+                label = f"case {cases[index].get('id')!r}"
+                problem = problem._replace(path=(label, *rest))
+        return problem._replace(file=str(self.path))
+
+    def snapshot_hashes(self) -> set[str | None]:
+        return {case.get("snapshot") for case in self._data["cases"]}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An edit that has been checked, and not yet written."""
+
+    draft: Draft
+    after: Suite
+    rewrites: list[suite_edits.Rewrite]
+    copy: Path | None = None
+
+    def preview(self) -> Edit:
+        diff = "".join(rewrite.diff() for rewrite in self.rewrites)
+        return Edit(self.draft.suite, self.after, self.copy or self.draft.path, diff)
+
+    def require_possible(self) -> None:
+        for rewrite in self.rewrites:
+            require_writable(rewrite.path)
+        if not self.copy:
+            suite_edits.require_unchanged(rewrite.source for rewrite in self.rewrites)
+
+    def carry_out(self) -> Edit:
+        self.require_possible()
+        path = self.copy or self.draft.path
+        # Snapshots go first, so that a suite never names one that is not there.
+        present = set() if self.copy else self.draft.snapshot_hashes()
+        SnapshotFolder(path.parent).put_all(
+            case for case in self.after.cases if case.snapshot and case.snapshot.hash not in present
+        )
+        with locked(self.copy) if self.copy else ExitStack():
+            for rewrite in self.rewrites:
+                rewrite.write()
+        return Edit(self.draft.suite, self.after, path)

@@ -1,0 +1,121 @@
+"""Moving cases from one suite to another, so that they go on checking what they checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from casewright.curate.edits import Ids, free_id, remove_cases
+from casewright.errors import CasewrightError, Problem, count
+from casewright.files.matching import id_of, same
+from casewright.model import Case, Suite
+from casewright.project.editing import Draft, Edit, open_drafts
+from casewright.project.loading import PathLike
+from casewright.storage import suite_edits
+from casewright.storage.drafts import is_same_file
+
+#: Settings that cannot change a case's result.
+_LABELS = {"name", "version", "description", "metadata", "approval", "concurrency", "workers"}
+
+
+@dataclass(frozen=True)
+class Move:
+    source: Edit
+    target: Edit
+    #: Each case's id, and the id that it has now.
+    ids: dict[str, str]
+    #: What is different for the cases in their new suite.
+    notes: list[str]
+
+
+def move_cases(source: PathLike, ids: Ids, target: PathLike, *, dry_run: bool = False) -> Move:
+    """Move cases to the end of another suite, with their comments and snapshots.
+
+    Checks that a case had from its suite become its own. An id that is taken gets a number.
+    The target is written first, so a failure can leave a case in both suites, never in neither.
+    """
+    with open_drafts(Path(source), Path(target), lock=not dry_run) as (old, new):
+        if is_same_file(_cases_file(old), _cases_file(new)):
+            raise CasewrightError(Problem("the cases are already here", file=str(new.path)))
+        rest = remove_cases(old.suite, ids)
+        staying = {case.id for case in rest.cases}
+        leaving = [case for case in old.suite.cases if case.id not in staying]
+        names = _new_ids(leaving, new.suite)
+        moved = {case.id: _rehomed(case, names, old.suite, new.suite) for case in leaving}
+        as_written = {id_of(case): case for case in old.file.data.get("cases", [])}
+        spelt = {
+            case.id: suite_edits.respelt(
+                as_written[case.id], case.to_data(), moved[case.id].to_data()
+            )
+            for case in leaving
+        }
+        excerpts = suite_edits.excerpts(old.file, spelt)
+        arrival = new.plan(
+            new.suite.replace(cases=[*new.suite.cases, *moved.values()]),
+            moved=[(spelt[id], excerpts.get(id, ("", []))[0]) for id in moved],
+        )
+        departure = old.plan(rest)
+        notes = [*_notes(leaving, moved, old.suite, new.suite)]
+        kept = {line[line.find("#") :] for r in arrival.rewrites for line in r.text.splitlines()}
+        if lost := [c for _, comments in excerpts.values() for c in comments if c not in kept]:
+            notes.append(f"{_cases_file(new)} has no place for these comments: {'  '.join(lost)}")
+        if dry_run:
+            return Move(departure.preview(), arrival.preview(), names, notes)
+        departure.require_possible()
+        arrived = arrival.carry_out()
+        try:
+            return Move(departure.carry_out(), arrived, names, notes)
+        except CasewrightError as error:
+            both = Problem(f"the cases are now in both suites; remove them from {old.path}")
+            raise CasewrightError([*error.problems, both]) from None
+
+
+def _cases_file(draft: Draft) -> Path:
+    return (draft.file.cases or draft.file.main).path
+
+
+def _new_ids(cases: list[Case], target: Suite) -> dict[str, str]:
+    present = {case.id for case in target.cases}
+    taken = present | {case.id for case in cases}
+    names = {}
+    for case in cases:
+        names[case.id] = free_id(case.id, taken) if case.id in present else case.id
+        taken.add(names[case.id])
+    return names
+
+
+def _rehomed(case: Case, names: dict[str, str], old: Suite, new: Suite) -> Case:
+    inherited = {
+        name: options
+        for name, options in old.expectations(case).items()
+        if name not in case.expect and not (name in new.expect and same(options, new.expect[name]))
+    }
+    source = case.source
+    if source and source.parent_case_id in names:
+        source = source.replace(parent_case_id=names[source.parent_case_id])
+    without = [name for name in case.without if name in new.expect]
+    expect = case.expect | inherited
+    return case.replace(id=names[case.id], expect=expect, without=without, source=source)
+
+
+def _notes(cases: list[Case], moved: dict[str, Case], old: Suite, new: Suite) -> Iterator[str]:
+    copied: set[str] = set()
+    gained: set[str] = set()
+    for case in cases:
+        now = moved[case.id]
+        if now.id != case.id:
+            yield f"{new.name} already has a case {case.id!r}, so this one is now {now.id!r}"
+        copied |= now.expect.keys() - case.expect.keys()
+        gained |= new.expectations(now).keys() - old.expectations(case).keys()
+    them = "the case" if len(cases) == 1 else "the cases"
+    if copied:
+        yield f"checks of {old.name} were copied into {them}: {', '.join(sorted(copied))}"
+    if gained:
+        yield f"checks of {new.name} now apply to {them} too: {', '.join(sorted(gained))}"
+    one, other = old.settings(), new.settings()
+    keys = sorted((one.keys() | other.keys()) - _LABELS - {"expect"})
+    if differing := [key for key in keys if not same(one.get(key), other.get(key))]:
+        yield f"{count(len(differing), 'setting')} of {new.name} may change results: " + ", ".join(
+            differing
+        )

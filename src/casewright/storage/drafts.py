@@ -1,0 +1,44 @@
+"""Which files may be edited, or written by an edit. An approved version never may."""
+
+from __future__ import annotations
+
+from itertools import islice
+from pathlib import Path
+
+from casewright.errors import CasewrightError, Problem
+from casewright.files.text import opened
+from casewright.model import Suite
+from casewright.storage.suite_files import SuiteFile, suite_text
+from casewright.storage.versions import is_reference
+
+_HOW_TO_EDIT = "edit its draft, or make one with `casewright suite export`"
+
+
+def is_same_file(one: Path, other: Path) -> bool:
+    return one.exists() and other.exists() and one.samefile(other)
+
+
+def require_draft(path: Path) -> None:
+    """Raises for a file that is missing too, before a lock leaves a folder beside it."""
+    named = is_reference(str(path)) and path.suffix.lower() not in (".yaml", ".yml", ".json")
+    if (named and not path.exists()) or _is_version(path):
+        raise CasewrightError(Problem("an approved version cannot change", _HOW_TO_EDIT, str(path)))
+
+
+def require_draft_destination(path: Path, source: SuiteFile) -> None:
+    """Refuse a place to save a copy that would damage something else."""
+    suite_text(Suite(name="any"), path)
+    if source.cases and is_same_file(path, source.cases.path):
+        message = "this file holds the cases of the suite that is being read"
+        raise CasewrightError(Problem(message, "save it elsewhere", str(path)))
+    nearby = [path, *islice(path.parent.glob("*.json"), 20)] if path.suffix == ".json" else []
+    if any(file.is_file() and _is_version(file) for file in nearby):
+        message = "this is where a store keeps approved versions"
+        raise CasewrightError(Problem(message, "save it elsewhere", str(path)))
+
+
+def _is_version(path: Path) -> bool:
+    if path.exists() and not path.is_file():
+        raise CasewrightError(Problem("cannot edit: it is not a regular file", file=str(path)))
+    with opened(path) as file:
+        return path.suffix == ".json" and b'\n  "record_hash": "' in file.read(1024)

@@ -1,0 +1,120 @@
+"""An edit as new text for a suite's files, and the writing of that text."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from casewright.errors import CasewrightError, Problem
+from casewright.files import yaml_splice
+from casewright.files.atomic import replacing
+from casewright.files.documents import YAML_SUFFIXES, Document, dump_document
+from casewright.files.matching import id_of, match_by_id, match_items, same
+from casewright.files.splicing import is_yaml, splice, with_line_feeds
+from casewright.files.text import read_bytes, read_text
+from casewright.files.text_diff import unified_diff
+from casewright.storage.suite_files import SuiteFile
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """The text for `path`, made from `source`."""
+
+    source: Document
+    path: Path
+    text: str
+
+    def diff(self) -> str:
+        return unified_diff(self.source.text, self.text, str(self.source.path), str(self.path))
+
+    def write(self) -> None:
+        in_place = self.path == self.source.path
+        encoding = json.detect_encoding(read_bytes(self.path)) if in_place else "utf-8"
+        with replacing(self.path) as file:
+            file.write(self.text.encode(encoding))
+            if in_place:
+                # The slow part comes first, to leave a text editor the least time to slip in.
+                file.flush()
+                os.fsync(file.fileno())
+                require_unchanged([self.source])
+
+
+def is_unchanged(document: Document) -> bool:
+    return read_text(document.path) == document.text
+
+
+def require_unchanged(documents: Iterable[Document]) -> None:
+    for document in documents:
+        if not is_unchanged(document):
+            message = "another program changed this file during the edit, so it was left alone"
+            raise CasewrightError(Problem(message, "try again", str(document.path), code="stale"))
+
+
+def as_written(written: dict[str, Any], old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """A suite's `new` data, spelt like `written` wherever it agrees with `old`.
+
+    `old` is what `written` means. So a default that was written out stays, and `id: 7` does not
+    become `id: "7"`. A case that has not changed is the very object that `written` holds.
+    """
+    data: dict[str, Any] = respelt(*(data | {"cases": None} for data in (written, old, new)))
+    cases = [
+        case if n is None else respelt(written["cases"][n], old["cases"][n], case)
+        for n, case in zip(match_by_id(old["cases"], new["cases"]), new["cases"], strict=True)
+    ]
+    data["cases"] = cases
+    if not cases and "cases" not in written:
+        del data["cases"]
+    return data
+
+
+def respelt(written: Any, old: Any, new: Any) -> Any:
+    """`as_written` for any one value."""
+    if same(old, new):
+        return written
+    if type(written) is type(old) is type(new) is list and len(written) == len(old):
+        return [
+            item if index is None else respelt(written[index], old[index], item)
+            for index, item in zip(match_items(old, new), new, strict=True)
+        ]
+    if not type(written) is type(old) is type(new) is dict:
+        return new
+    result = {}
+    for key, value in new.items():
+        if key in written and key in old:
+            result[key] = respelt(written[key], old[key], value)
+        elif key not in old or not same(old[key], value):
+            result[key] = value
+    return result | {k: v for k, v in written.items() if k not in old and k not in new}
+
+
+def in_place(file: SuiteFile, data: dict[str, Any], written: Mapping[str, str]) -> list[Rewrite]:
+    """What makes the suite's files say `data`. A file that already does is left out."""
+    wanted = [(file.main, data)]
+    if file.cases:
+        cases = {"cases": data["cases"]} if file.cases_path else data["cases"]
+        wanted = [(file.cases, cases), (file.main, data | {"cases": file.main.data["cases"]})]
+    rewrites = (
+        Rewrite(source, source.path, splice(source, new, written)) for source, new in wanted
+    )
+    return [rewrite for rewrite in rewrites if rewrite.text != rewrite.source.text]
+
+
+def elsewhere(file: SuiteFile, data: dict[str, Any], path: Path) -> Rewrite:
+    """One file at `path` that says `data`, cases and all."""
+    if is_yaml(file.main) != (path.suffix.lower() in YAML_SUFFIXES):
+        return Rewrite(file.main, path, dump_document(data, path))
+    cases = {id_of(case): case for case in data["cases"]} if file.cases else {}
+    written = {id: text for id, (text, _) in excerpts(file, cases).items()}
+    return Rewrite(file.main, path, splice(file.main, data, written))
+
+
+def excerpts(file: SuiteFile, cases: Mapping[str, Any]) -> dict[str, tuple[str, list[str]]]:
+    """The YAML and the comments of cases, by id, each changed to say the value given."""
+    document = file.cases or file.main
+    if not (cases and is_yaml(document)):
+        return {}
+    return yaml_splice.excerpts(with_line_feeds(document.text)[0], cases)
