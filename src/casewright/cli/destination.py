@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import note, say, warn
+from casewright.cli.output import note, say, say_json, warn
 from casewright.errors import count
 
 if TYPE_CHECKING:
     from casewright.project.adding import Added
+    from casewright.project.converting import Converted
 
 _flags = options.together(
     click.option("--save", type=options.PATH, metavar="FILE", help="Write a new suite here."),
@@ -64,12 +65,31 @@ def say_added(added: Added, next_command: str = "check") -> None:
         note(f"dry run, nothing written: {summary}")
     else:
         say(f"{added.path}: {summary}")
-    warn_of(added.unchecked, "case", "cannot pass until given an `expect`")
+    if added.unchecked:
+        _warn_of(added.unchecked, "nothing is checked, so it cannot pass; add `expect`")
     if added.added and not added.dry_run:
         say(f"Next: casewright {next_command} {shlex.quote(str(added.path))}")
 
 
-def warn_of(ids: list[str], noun: str, fault: str) -> None:
-    if ids:
-        more = ", ..." if len(ids) > 5 else ""
-        warn(f"{count(len(ids), noun)} {fault}: {', '.join(ids[:5])}{more}")
+def say_converted(converted: Converted, as_json: bool) -> None:
+    """Print what became of each trace or feedback record, and what was added."""
+    for problem in converted.unreadable_traces:
+        warn(str(problem))
+    if as_json:
+        return say_json(converted.to_data())
+    ledger = converted.ledger
+    # In a dry run, stdout holds the diff alone.
+    tell = note if converted.added.dry_run else say
+    outcome = f"{ledger.converted:,} converted, {len(ledger.skipped):,} skipped"
+    tell(f"{count(ledger.records, 'record')}: {outcome}")
+    for reason in ledger.reasons():
+        tell(f"  {reason}")
+    for notice, ids in ledger.notices.items():
+        _warn_of(ids, notice)
+    say_added(converted.added, "suite review")
+
+
+def _warn_of(ids: list[str], fault: str) -> None:
+    from casewright.curate.ledger import some_of
+
+    warn(f"{count(len(ids), 'case')}: {fault} ({some_of(ids)})")

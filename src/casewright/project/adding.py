@@ -7,9 +7,10 @@ sure to be written.
 from __future__ import annotations
 
 import filecmp
+import re
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,15 +25,18 @@ from casewright.files.yaml_writer import block_lines
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.model import Case, Suite, canonical, digest
 from casewright.project.editing import edit_suite
-from casewright.project.loading import PathLike
+from casewright.project.loading import PathLike, load_suite
 from casewright.project.validation import catalogue_of, require_valid
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import suite_text
 
 if TYPE_CHECKING:
-    from casewright.project.masking import Finding
+    from casewright.privacy import Finding
+
+Finish = Callable[[Case], Case]
 
 _MOST_FINDINGS = 1000
+_HASH_OR_UUID = re.compile("[0-9a-f]{16}|[0-9a-f]{4}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
@@ -89,14 +93,19 @@ class Added:
         }
 
 
-def add_cases(cases: Iterable[Case], destination: Destination) -> Added:
-    """Mask `cases` and write them. One that the suite holds already is left as it is there."""
+def add_cases(
+    cases: Iterable[Case], destination: Destination, *, finish: Finish = lambda case: case
+) -> Added:
+    """Mask `cases` and write them. One that the suite holds already is left as it is there.
+
+    `finish` has the last word on each new case, after masking.
+    """
     path = destination.path
     require_writable(path)
     # On the suite's own disk, so that a snapshot is put in place by renaming it.
     beside = next(folder for folder in path.absolute().parents if folder.exists())
     with TemporaryDirectory(prefix=".casewright-", dir=beside) as staging:
-        adder = _Adder(destination, Path(staging))
+        adder = _Adder(destination, Path(staging), finish)
         if destination.into:
             adder.extend(Path(destination.into), cases)
         else:
@@ -105,7 +114,8 @@ def add_cases(cases: Iterable[Case], destination: Destination) -> Added:
 
 
 class _Adder:
-    def __init__(self, destination: Destination, staging: Path) -> None:
+    def __init__(self, destination: Destination, staging: Path, finish: Finish) -> None:
+        self.finish = finish
         self.destination, self.path, self.staging = destination, destination.path, staging
         self.snapshots = SnapshotFolder(staging)
         self.result = Added(self.path, destination.dry_run)
@@ -201,7 +211,7 @@ class _Adder:
             result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
             if case.snapshot:
                 case = case.replace(snapshot=self.snapshots.put(case.snapshot))
-            yield case
+            yield self.finish(case)
         if problems:
             raise CasewrightError(problems)
         if not seen:
@@ -218,8 +228,6 @@ class _Adder:
         return True
 
     def _require_same_suite(self, suite: Suite) -> None:
-        from casewright.project.loading import load_suite
-
         try:
             same = load_suite(self.path) == suite
         except CasewrightError:
@@ -272,8 +280,9 @@ def _is_same(old: Case, new: Case) -> bool:
     origin = (after.run_id, after.trace_id, after.feedback_id)
     if origin != (before.run_id, before.trace_id, before.feedback_id):
         return False
-    # With no origin, the id was made from the content. Logs may reuse an id such as `1`.
-    return not any(origin) or bool(new.now and new.now == old.now) or _asked(old) == _asked(new)
+    # A hash or a UUID names one recording. Two logs may both number theirs from 1.
+    is_unique = _HASH_OR_UUID.search(new.id) or (new.now and new.now == old.now)
+    return bool(is_unique) or _asked(old) == _asked(new)
 
 
 def _asked(case: Case) -> str:

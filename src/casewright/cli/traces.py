@@ -1,0 +1,143 @@
+"""`traces` and `suite from-traces`."""
+
+from __future__ import annotations
+
+import functools
+import json
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from casewright.cli import options
+from casewright.cli.destination import destination, say_converted
+from casewright.cli.output import note, say_json, say_table, warn
+from casewright.errors import count
+
+if TYPE_CHECKING:
+    from casewright.curate.sampling import TraceFilter
+    from casewright.project.adding import Destination
+
+
+def _bounds(context: click.Context, option: click.Parameter, given: list[str]) -> dict[str, float]:
+    try:
+        return {name: float(bound) for name, bound in (text.rsplit("=", 1) for text in given)}
+    except ValueError:
+        raise click.BadParameter("write it as NAME=NUMBER, like helpful=0.8") from None
+
+
+def _score_option(flag: str, name: str, text: str) -> Any:
+    return click.option(
+        flag, name, multiple=True, metavar="NAME=NUMBER", callback=_bounds, help=text
+    )
+
+
+_filter_flags = options.together(
+    click.option("--since", metavar="TIME", help="Only runs from this date or time on (UTC)."),
+    click.option("--until", metavar="TIME", help="Only runs before this date or time."),
+    click.option(
+        "--tool", "tools", multiple=True, metavar="NAME", help="Only runs that call it. Repeatable."
+    ),
+    _score_option("--min-score", "min_scores", "Only runs that score this or more. Repeatable."),
+    _score_option("--max-score", "max_scores", "Only runs that score this or less. Repeatable."),
+    click.option(
+        "--feedback",
+        type=click.Choice(["positive", "negative"]),
+        help="Only runs rated so, by a score with `feedback` or `thumb` in its name.",
+    ),
+)
+
+
+def _filters(command: options.Command) -> options.Command:
+    @functools.wraps(command)
+    def with_filter(**given: Any) -> Any:
+        from dataclasses import fields
+
+        from casewright.curate.sampling import TraceFilter
+
+        select = TraceFilter(**{field.name: given.pop(field.name) for field in fields(TraceFilter)})
+        return command(select=select, **given)
+
+    return _filter_flags(with_filter)
+
+
+_paths = click.argument("paths", nargs=-1, required=True, type=options.PATH, metavar="PATH...")
+
+
+@click.command()
+@_paths
+@_filters
+@options.as_json
+def traces(paths: tuple[Path, ...], select: TraceFilter, as_json: bool) -> None:
+    """List the traces in files and folders, as they were recorded and without masking."""
+    from casewright.project.converting import list_traces
+
+    found = list_traces(paths, select)
+    for problem in found.unreadable:
+        warn(str(problem))
+    if as_json:
+        return say_json({"traces": found.traces, "unreadable": list(map(str, found.unreadable))})
+    say_table(("id", "started", "turns", "status", "input", "tools"), map(_row, found.traces))
+    dialects = ", ".join(dict.fromkeys(trace["dialect"] for trace in found.traces))
+    note(f"{count(len(found.traces), 'trace')} ({dialects})")
+    note(f"Next: casewright suite from-traces {shlex.join(map(str, paths))} --save suite.yaml")
+
+
+def _row(trace: dict[str, Any]) -> tuple[object, ...]:
+    from casewright.report.text import one_line
+
+    asked = trace["input"]
+    return (
+        trace["run_id"],
+        (trace["started_at"] or "-")[:19],
+        trace["turns"],
+        "failed" if trace["failed"] else "ok",
+        one_line(
+            asked if isinstance(asked, str | None) else json.dumps(asked, ensure_ascii=False), 50
+        ),
+        " > ".join(trace["tools"]),
+    )
+
+
+@click.command()
+@_paths
+@destination
+@click.option(
+    "--latency-margin", default=1.5, show_default=True, help="Times the recorded latency."
+)
+@click.option("--cost-margin", default=1.5, show_default=True, help="Times the recorded cost.")
+@click.option("--budgets/--no-budgets", default=True, help="Limit latency and cost. On by default.")
+@click.option("--include-output", is_flag=True, help="Expect the last reply, word for word.")
+@click.option("--snapshot/--no-snapshot", default=True, help="Keep tool data. On by default.")
+@click.option(
+    "--sessions/--no-sessions", default=True, help="Make one case of a session. On by default."
+)
+@click.option(
+    "--param",
+    "params",
+    multiple=True,
+    metavar="KEY",
+    help="Copy this key of a trace's metadata into the case's params. Repeatable.",
+)
+@click.option("--keep-failed", is_flag=True, help="Keep failed runs as disabled drafts.")
+@_filters
+@click.option("--sample", type=int, metavar="N", help="Take N cases, spread over tool paths.")
+@click.option("--seed", default=0, show_default=True, help="Decides the sample.")
+@options.as_json
+def from_traces(
+    paths: tuple[Path, ...],
+    destination: Destination,
+    select: TraceFilter,
+    as_json: bool,
+    **how: Any,
+) -> None:
+    """Make cases that expect what the agent did in traces and chat logs.
+
+    Each is masked, keeps its tool data as a snapshot, and needs review. Exits 2 if no trace gives
+    a case.
+    """
+    from casewright.curate.trace_cases import TraceOptions
+    from casewright.project.converting import suite_from_traces
+
+    say_converted(suite_from_traces(paths, destination, TraceOptions(**how), select), as_json)

@@ -1,0 +1,135 @@
+"""Many traces as cases, taken one at a time, with each trace accounted for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from casewright.checks import Catalogue
+from casewright.curate.ledger import Conversion, Ledger, Skipped
+from casewright.curate.sampling import TraceFilter, spread_sample
+from casewright.curate.sessions import Run, Shelf, in_memory, sessions_of
+from casewright.curate.trace_cases import FAILED, NO_INPUT, TraceOptions, case_of, has_input
+from casewright.errors import CasewrightError, Problem, suggest_or_list
+from casewright.model import Case, Trace, digest
+
+
+def cases_from_runs(
+    traces: Iterable[Trace], options: TraceOptions | None = None, select: TraceFilter | None = None
+) -> Conversion:
+    """A case for each conversation in `traces`, and a reason for each trace that gave none."""
+    result = Conversion()
+    converter = Converter(result, options or TraceOptions(), select or TraceFilter())
+    result.cases += converter.cases(map(Run.of, traces))
+    return result
+
+
+@dataclass
+class Converter:
+    ledger: Ledger
+    options: TraceOptions
+    select: TraceFilter
+    shelf: Shelf = in_memory
+    _catalogue: Catalogue = field(default_factory=Catalogue)
+
+    def cases(self, runs: Iterable[Run]) -> Iterator[Case]:
+        usable = self._usable(runs)
+        sessions = (
+            sessions_of(usable, self.shelf) if self.options.sessions else ([r] for r in usable)
+        )
+        chosen = filter(None, map(self._chosen, sessions))
+        for session in self._sampled(chosen) if self.options.sample else chosen:
+            if made := self._try(session):
+                case, notices = made
+                self.ledger.converted += len(session)
+                for notice in notices:
+                    self.ledger.notice(notice, case.id)
+                yield case
+
+    def _usable(self, runs: Iterable[Run]) -> Iterator[Run]:
+        seen: set[str] = set()
+        names = KnownNames()
+        for run in runs:
+            names.learn(run.trace)
+            if run.id in seen:
+                self._skip([run], "an earlier run has the same id")
+            elif not (has_input(run.trace) or run.trace.error):
+                self._skip([run], NO_INPUT)
+            else:
+                seen.add(run.id)
+                yield run
+        if seen:
+            names.require(self.select, self.options.params)
+
+    def _chosen(self, session: list[Run]) -> list[Run]:
+        """A session counts as chosen if any of its runs is. It ends where a run failed."""
+        objections = [self.select.objection(run.trace) for run in session]
+        if all(objections):
+            for run, objection in zip(session, objections, strict=True):
+                self._skip([run], f"not selected: {objection}")
+            return []
+        for end, run in enumerate(session):
+            if run.trace.error:
+                kept = self.options.keep_failed and has_input(run.trace)
+                if not kept:
+                    hint = "--keep-failed makes it a draft" if has_input(run.trace) else NO_INPUT
+                    self._skip([run], f"{FAILED}; {hint}")
+                reason = "it follows a failed run of its session; --no-sessions converts it alone"
+                self._skip(session[end + 1 :], reason)
+                return session[: end + kept]
+        return session
+
+    def _sampled(self, sessions: Iterable[list[Run]]) -> Iterator[list[Run]]:
+        # A sample can be drawn only once all are known, so each waits on the shelf.
+        waiting = {}
+        for session in sessions:
+            if made := self._try(session):
+                expect = made[0].expect
+                path = digest(expect.get("tool_order") or expect.get("tools"))
+                places = [Skipped(r.id, "not in the sample", r.file, r.line) for r in session]
+                waiting[made[0].id] = path, [self.shelf(run) for run in session], places
+        paths = ((id, path) for id, (path, _, _) in waiting.items())
+        drawn = spread_sample(paths, self.options.sample or 0, self.options.seed)
+        for id, (_, shelved, places) in waiting.items():
+            if id in drawn:
+                yield [fetch() for fetch in shelved]
+            else:
+                self.ledger.skipped += places
+
+    def _try(self, session: list[Run]) -> tuple[Case, list[str]] | None:
+        try:
+            return case_of(session, self.options, self._catalogue)
+        except CasewrightError as error:
+            self._skip(session, str(error.problems[0]))
+            return None
+
+    def _skip(self, runs: Sequence[Run], reason: str) -> None:
+        self.ledger.skipped += (Skipped(run.id, reason, run.file, run.line) for run in runs)
+
+
+class KnownNames:
+    """The tools, scores and metadata keys in some traces. Asking for another is a typing slip."""
+
+    def __init__(self) -> None:
+        self._tools: set[str] = set()
+        self._scores: set[str] = set()
+        self._keys: set[str] = set()
+
+    def learn(self, trace: Trace) -> None:
+        self._tools.update(call.name for call in trace.seen_calls)
+        self._scores.update(trace.scores)
+        self._keys.update(trace.metadata)
+
+    def require(self, select: TraceFilter, keys: Sequence[str] = ()) -> None:
+        problems = [
+            Problem(f"no trace has the {noun} {name!r}", suggest_or_list(name, known))
+            for noun, wanted, known in (
+                ("tool", select.tools, self._tools),
+                ("score", {**select.min_scores, **select.max_scores}, self._scores),
+                ("metadata key", keys, self._keys),
+            )
+            for name in wanted
+            if name not in known
+        ]
+        if problems:
+            raise CasewrightError(problems)

@@ -1,0 +1,227 @@
+"""One conversation as a case that expects what the agent did."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+from casewright.checks import Catalogue, Plan
+from casewright.curate.recordings import order_of, snapshot_of
+from casewright.curate.sampling import rating_of
+from casewright.curate.sessions import Run, ids_of, turns_of
+from casewright.errors import CasewrightError, MissingEvidence
+from casewright.model import Case, Message, Trace, TraceTurn
+
+FAILED = "the run failed, so it does not show what is right"
+NO_INPUT = "no input was recorded"
+
+_OWN_PLACE = ("tags", "domain", "title", "run_id", "trace_id", "input", "output")
+_LONGEST_LABEL = 200
+
+
+@dataclass(frozen=True)
+class TraceOptions:
+    """How traces become cases."""
+
+    #: The limits are what the recording used, times these.
+    latency_margin: float = 1.5
+    cost_margin: float = 1.5
+    #: Set limits on latency and cost at all.
+    budgets: bool = True
+    #: Expect the last reply, word for word.
+    include_output: bool = False
+    snapshot: bool = True
+    #: Keys of a trace's metadata to copy into the case's `params`.
+    params: Sequence[str] = ()
+    #: Make a failed run a disabled draft.
+    keep_failed: bool = False
+    #: Join the runs of a session into one case.
+    sessions: bool = True
+    #: Take this many cases, spread over distinct tool paths.
+    sample: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if isinstance(self.params, str):
+            object.__setattr__(self, "params", (self.params,))
+        for name, margin in (("latency", self.latency_margin), ("cost", self.cost_margin)):
+            if not 1 <= margin < math.inf:
+                hint = "below 1, a case would fail against its own trace"
+                raise CasewrightError(f"the {name} margin must be a number from 1 up", hint)
+        if self.sample is not None and self.sample < 1:
+            raise CasewrightError("a sample needs at least 1 case")
+
+
+def case_from_run(trace: Trace, options: TraceOptions | None = None) -> Case:
+    """The case for one trace, not yet masked. If there can be none, the error says why."""
+    return case_of([Run.of(trace)], options or TraceOptions(), Catalogue())[0]
+
+
+def case_of(
+    runs: Sequence[Run], options: TraceOptions, catalogue: Catalogue
+) -> tuple[Case, list[str]]:
+    """The case for the runs of one session, and notices about it."""
+    first = runs[0].trace
+    error = next((run.trace.error for run in runs if run.trace.error), None)
+    if error and not options.keep_failed:
+        raise CasewrightError(FAILED, "--keep-failed makes it a draft")
+    if not all(has_input(run.trace) for run in runs):
+        raise CasewrightError(NO_INPUT)
+    turns = turns_of(runs)
+    while not error and turns and _is_left_hanging(turns[-1][1]):
+        turns.pop()
+    if not turns:
+        raise CasewrightError("the user's message got no answer")
+    trace = first.replace(turns=[turn for _, turn in turns], error=error)
+    data = _labels(runs, options) | _script(turns, options)
+    notices = []
+    if error:
+        data["disabled"] = True
+        data["metadata"]["error"] = error
+        data["review"]["notes"] = "The run failed. Say what should have happened, then enable it."
+        notices.append("a disabled draft of a failed run; add `expect`, then enable it")
+    else:
+        data["expect"] = _expectations(trace, options)
+        _require_a_pass(data["expect"], trace, catalogue)
+        notices += _doubts(runs, data["expect"], options)
+    if options.snapshot:
+        try:
+            data["snapshot"] = snapshot_of(trace.turns)
+        except MissingEvidence as lack:
+            notices.append(f"no snapshot, so tools would run live: {lack}")
+    used = {"tokens": trace.tokens, "latency_ms": trace.latency_ms, "cost_usd": trace.cost_usd}
+    data["recorded"] = {k: v for k, v in used.items() if v is not None and v >= 0} or None
+    return Case.from_data(data), notices
+
+
+def has_input(trace: Trace) -> bool:
+    return bool(trace.turns) and trace.input not in (None, "")
+
+
+def context_of(messages: Sequence[Message]) -> list[Message]:
+    """What the user saw of earlier messages. The system prompt is the agent's own to supply."""
+    return [m for m in messages if m.role in ("user", "assistant") and m.content not in (None, "")]
+
+
+def label(value: Any) -> str | None:
+    """`value` as a tag or a domain, if it can be one."""
+    text = str(value).strip() if type(value) in (str, int) else ""
+    return text if 0 < len(text) <= _LONGEST_LABEL else None
+
+
+def _is_left_hanging(turn: TraceTurn) -> bool:
+    return not (turn.answered or turn.tool_calls or turn.steps or turn.latency_ms)
+
+
+def _labels(runs: Sequence[Run], options: TraceOptions) -> dict[str, Any]:
+    first, known = runs[0], runs[0].trace.metadata
+    run_id, trace_id = ids_of(first.trace)
+    tags = ["from-trace"]
+    for run in runs:
+        own = run.trace.metadata.get("tags")
+        tags += filter(None, map(label, own if isinstance(own, list) else [own]))
+    metadata = {
+        key: value
+        for key, value in known.items()
+        if key not in _OWN_PLACE and key not in options.params and _is_small(value)
+    }
+    if first.trace.session_id:
+        metadata["session_id"] = first.trace.session_id
+    if len(runs) > 1:
+        metadata["run_ids"] = [run.id for run in runs]
+    if first.trace.scores:
+        metadata["scores"] = first.trace.scores
+    name = first.trace.name and f"{first.trace.name} run {first.id[:8]}"
+    return {
+        # A session that has grown since the last export is another case.
+        "id": f"trace-{first.id}" + (f"+{len(runs) - 1}" if len(runs) > 1 else ""),
+        "title": label(known.get("title")) or label(name),
+        "tags": list(dict.fromkeys(tags)),
+        "domain": label(known.get("domain")),
+        "now": first.trace.started_at,
+        "history": context_of(first.trace.history),
+        "source": {
+            "kind": "trace",
+            "file": first.file and PurePath(first.file).name,
+            "row": first.line,
+            "run_id": run_id,
+            "trace_id": trace_id,
+        },
+        "review": {"status": "needs_review"},
+        "metadata": metadata,
+    }
+
+
+def _is_small(value: Any) -> bool:
+    if isinstance(value, str):
+        return len(value) <= _LONGEST_LABEL
+    return isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+
+
+def _script(turns: Sequence[tuple[Trace, TraceTurn]], options: TraceOptions) -> dict[str, Any]:
+    def params_of(trace: Trace) -> dict[str, Any]:
+        return trace.params | {k: trace.metadata[k] for k in options.params if k in trace.metadata}
+
+    shared = params_of(turns[0][0])
+    if len(turns) == 1:
+        return {"params": shared, "input": turns[0][1].input}
+    script = [
+        {
+            "input": turn.input,
+            "new_session": turn.new_session,
+            "params": {k: v for k, v in params_of(trace).items() if (k, v) not in shared.items()},
+        }
+        for trace, turn in turns
+    ]
+    return {"params": shared, "turns": script}
+
+
+def _expectations(trace: Trace, options: TraceOptions) -> dict[str, Any]:
+    expect: dict[str, Any] = {}
+    if all(turn.tool_calls is not None for turn in trace.turns):
+        order = order_of(trace.turns)
+        names = [name for step in order for name in ([step] if isinstance(step, str) else step)]
+        if names:
+            expect["tools"] = sorted(set(names))
+        if len(names) > 1:
+            expect["tool_order"] = order
+    last = trace.turns[-1]
+    if options.include_output and last.answered and last.output not in (None, ""):
+        expect["equals"] = as_main_option(last.output)
+    for check, used, margin, places in (
+        ("max_latency_ms", trace.latency_ms, options.latency_margin, 3),
+        ("max_cost_usd", trace.cost_usd, options.cost_margin, 8),
+    ):
+        if options.budgets and used and used > 0:
+            expect[check] = max(round(used * margin, places), used)
+    if not expect:
+        hint = "" if options.include_output else "--include-output expects its reply"
+        raise CasewrightError("there is nothing to expect: no tool call, latency or cost", hint)
+    return expect
+
+
+def as_main_option(value: Any) -> Any:
+    """A bare list or map could be read as a check's options."""
+    return value if isinstance(value, str) else {"value": value}
+
+
+def _require_a_pass(expect: dict[str, Any], trace: Trace, catalogue: Catalogue) -> None:
+    for result in Plan([(None, bound) for bound in catalogue.bind(expect)], 0).score(trace):
+        if result.status != "passed":
+            raise CasewrightError(f"the case would not pass {result.name} on its own trace")
+
+
+def _doubts(runs: Sequence[Run], expect: dict[str, Any], options: TraceOptions) -> list[str]:
+    doubts = [
+        f"the trace has no {key!r} to copy into `params`"
+        for key in options.params
+        if key not in runs[0].trace.metadata
+    ]
+    if not expect.keys() & {"tools", "equals"}:
+        doubts.append("only latency or cost is checked, so any answer passes")
+    if any(rating_of(run.trace) == "negative" for run in runs):
+        doubts.append("expects what a user disliked; correct it in review")
+    return doubts
