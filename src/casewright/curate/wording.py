@@ -1,0 +1,100 @@
+"""What a case says, with the differences that are only typing taken out."""
+
+from __future__ import annotations
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from casewright.model import Case, canonical
+
+#: What masking leaves behind: `[EMAIL]` or `[EMAIL:3f2a9c1e]`.
+PLACEHOLDER = r"\[[A-Z][A-Z0-9_]{0,63}(?::[0-9a-f]{8})?\]"
+
+# The ASCII punctuation that changes a question. One leading class keeps the scan quick.
+_MEANINGFUL = re.compile(
+    r"""([-.,:!()\[$%&*+/<=>@\\^|~\#](?:
+        (?<=[$%&*+/<=>@\\^|~\#])
+      | (?<=\d[.,:])(?=\d) | (?<=\.)(?<![\w.]\.)(?=\d)      # 1.5  10:30  .5
+      | (?<=-)(?<![^\W\d]-)(?=\s*[\d($]|\.\d)               # 2-2  -5
+      | (?<=!)(?==)                                         # a != b
+      | (?<=[-+*/^]\() | (?<=[-+*/^]\ \() | (?<=\))(?=\ ?[-+*/^])
+      | (?<=\[)[A-Z][A-Z0-9_]{0,63}(?::[0-9a-f]{8})?\]      # a placeholder
+    ))""",
+    re.VERBOSE,
+)
+
+
+class _Spellings(dict[int, str]):
+    """For `str.translate`: punctuation becomes a space, and a symbol or an emoji a word."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        category = unicodedata.category(character)
+        if category[0] in "LMN" or category in ("Cn", "Co") or character == "_":
+            self[code] = character
+        else:
+            self[code] = f" {character} " if category in ("Sc", "Sm", "So") else " "
+        return self[code]
+
+
+_SPELLINGS = _Spellings()
+_ASCII_SPELLINGS = bytes(ord(_SPELLINGS[c].strip().lower() or " ") for c in range(128)).ljust(256)
+
+
+def _prose(text: str) -> str:
+    if text.isascii():
+        return text.encode().translate(_ASCII_SPELLINGS).decode()
+    return unicodedata.normalize("NFC", text.casefold()).translate(_SPELLINGS)
+
+
+def normalise(text: str) -> str:
+    """The words of `text`, without case, spacing or the punctuation of prose."""
+    pieces = _MEANINGFUL.split(text)
+    pieces[::2] = map(_prose, pieces[::2])
+    # With no word to go by, `?` and `...` are different messages.
+    return " ".join(" ".join(pieces).split() or text.split())
+
+
+def texts_of(value: Any) -> Iterator[str]:
+    """Each key and plain value in a JSON value, as text."""
+    if isinstance(value, dict):
+        for key in sorted(value):
+            yield key
+            yield from texts_of(value[key])
+    elif isinstance(value, list):
+        for item in value:
+            yield from texts_of(item)
+    else:
+        yield value if isinstance(value, str) else json.dumps(value)
+
+
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with `change` applied to its strings. Keys stay."""
+    if isinstance(value, dict):
+        return {key: map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def inputs_of(case: Case) -> list[Any]:
+    return [turn.input for turn in case.turns] or [case.input]
+
+
+def wording_of(case: Case) -> str:
+    """The normalised inputs of a case, one text a line. Exact duplicates share it."""
+    if isinstance(case.input, str):
+        return normalise(case.input)
+    return "\n".join(map(normalise, texts_of(inputs_of(case))))
+
+
+def setting_of(case: Case) -> str:
+    """All else that the agent is given: params, history, time, snapshot and the inputs' shape."""
+    given = case.stimulus()
+    given["turns"] = [
+        turn | {"input": map_texts(turn["input"], lambda _: "")} for turn in given["turns"]
+    ]
+    return canonical(given)
