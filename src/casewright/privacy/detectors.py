@@ -32,7 +32,8 @@ _LOCAL_REVERSED = re.compile(rf"(?:[{_LETTER}._%+-]|'(?=[A-Za-z](?![A-Za-z])))++
 _SECRET = re.compile(
     r"(?<![0-9A-Za-z])(?:[spr]k[-_](?=[a-z_-]{0,40}+[0-9A-Z]|[a-z]{16})[\w-]{16,}+"
     r"|gh[pousr]_\w{20,}+|github_pat_\w{20,}+|glpat-[\w-]{20,}+|xox[abeprs]-[\w-]{10,}+"
-    r"|(?:AKIA|ASIA)[0-9A-Z]{16}\b|AIza[\w-]{30,}+|ya29\.[\w-]{20,}+|(?:hf|npm|gsk)_[0-9A-Za-z]{30,}+"
+    r"|(?:AKIA|ASIA)[0-9A-Z]{16}\b|AIza[\w-]{30,}+|ya29\.[\w-]{20,}+"
+    r"|(?:hf|npm|gsk)_[0-9A-Za-z]{30,}+"
     r"|(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!----))*+(?:-----END [A-Z ]{0,40}-----)?)",
     re.A,
@@ -57,8 +58,9 @@ _IPV6 = re.compile(
 _IPV6_SIGN = re.compile(r":(?::|(?:[0-9A-Fa-f]{1,4}:){5})")
 _IBAN = re.compile(r"[0-9](?<=\b[A-Za-z]{2}.)[0-9](?:[ -]?[0-9A-Za-z]){11,30}", re.A)
 _STREET = re.compile(
-    r"[0-9](?<![\w$.,:-].)[0-9]{0,4}+[A-Za-z]? (?:(?:[A-Z][a-z]{1,20}+|[NSEW]\.?|[0-9]{1,3}[a-z]{2}) )"
-    r"{1,3}?(?<!Hard )(?<!Flash )(?<!Google )(?<!Wheel )(?<!Test )"
+    r"[0-9](?<![\w$.,:-].)[0-9]{0,4}+[A-Za-z]? "
+    r"(?:(?:[A-Z][a-z]{1,20}+|[NSEW]\.?|[0-9]{1,3}[a-z]{2}) ){1,3}?"
+    r"(?<!Hard )(?<!Flash )(?<!Google )(?<!Wheel )(?<!Test )"
     r"(?:Street|St|Avenue|Ave|Road|Rd|Boulevard|Blvd|Lane|Ln|Drive|Terrace|Parkway|Crescent)\b"
 )
 _BORN = re.compile(

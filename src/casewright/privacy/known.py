@@ -33,6 +33,7 @@ class Known:
         #: Birth dates, each with whether it was written in a way that has one reading.
         self.dates: dict[date, bool] = {}
         self._phrases: dict[tuple[str, ...], str] = {}
+        self._written: set[str] = set()
 
     def learn(self, value: str, kind: str) -> None:
         if value in self.values:
@@ -46,6 +47,7 @@ class Known:
             return
         for part in _parts(value, kind):
             self._phrases.setdefault(tokens_of(part), kind)
+            self._written.add(part)
 
     @cached_property
     def _index(self) -> Phrases:
@@ -60,6 +62,8 @@ class Known:
             edges = {span.start - 1 for span in names}, {span.end + 1 for span in names}
             for start, end, kind in found:
                 beside_a_name = kind == "name" and (end in edges[0] or start in edges[1])
+                if not beside_a_name and self._is_a_code(view[start:end], kind):
+                    continue
                 if beside_a_name or _stands_for_it(view, start, end, kind, is_key):
                     opened = view[start - 1 : start] == "(" and ")" in view[start:end][:8]
                     plus = kind == "phone" and view[start - 1 : start] == "+"
@@ -69,6 +73,10 @@ class Known:
                     if any(reading.date in self.dates for reading in readings):
                         spans.append(Span(start, end, "date_of_birth"))
         return spans
+
+    def _is_a_code(self, found: str, kind: str) -> bool:
+        """Mia flies to MIA."""
+        return kind == "name" and len(found) < 4 and found.isupper() and found not in self._written
 
 
 def _parts(value: str, kind: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from casewright.privacy.findings import Span
 
 # Each pattern below is tried only inside one of these runs, and only for a bounded length.
-RUN = re.compile(r"[0-9](?:[ .()/-]{0,3}+[0-9]){3,}+")
+RUN = re.compile(r"[0-9](?:(?:[ .()/-]{0,3}+[0-9]){6,}+|[0-9]{0,2}+(?:\.[0-9]{1,3}+){3})")
 _GROUP = re.compile(r"[0-9]+")
 _START = r"(?<![0-9A-Za-z])(?<![0-9][.,-])"
 _END = r"(?![0-9A-Za-z]|[.,-][0-9])"
@@ -36,6 +36,7 @@ _NATIONAL = re.compile(
 _DIALLED = re.compile(
     r"(?=(?:\D*\d){9})0\d{1,4}[ ./-].*|\(\d{2,5}\).{6,}|[2-9]\d\d-(?!\d\d[05]0)\d{4}"
 )
+_DATE = re.compile(r"(?:19|20)\d\d-[01]\d-[0-3]\d(?: \d\d)?")
 _DATE_OR_AMOUNT = re.compile(
     r"(?:(?:19|20)\d\d([./-])[01]?\d\1[0-3]?\d|[0-3]?\d([./-])[0-3]?\d\2(?:19|20)\d\d)(?!\d).*"
     r"|\d\d?([./-])\d\d?\3\d\d(?: .*)?|\d+\.\d+|[1-9]\d{0,2}(?:[ .]\d{3})*[ .]000"
@@ -67,9 +68,8 @@ def digits_of(text: str) -> str:
 
 def find_numbers(text: str) -> Iterator[Span]:
     for run in RUN.finditer(text):
-        if len(digits := run[0]) < 7 or (len(digits) <= 13 and _DATE_OR_AMOUNT.fullmatch(digits)):
-            if text[run.start() - 1 : run.start()] != "+" and digits.count(".") != 3:
-                continue
+        if len(run[0]) <= 13 and text[run.start() - 1] != "+" and _DATE.fullmatch(run[0]):
+            continue
         # With room for a cue on either side, so that no pattern reads on through the whole text.
         offset = max(run.start() - 50, 0)
         near = text[offset : run.end() + 16]

@@ -16,10 +16,27 @@ _TOKEN = re.compile(rf"[A-Za-z]++(?![^\x00-\x7f])|\d|{WORD}")
 _WIDEST_GAP = 4
 #: The words of an address that say nothing about whose it is, each with its short form.
 STREET_WORDS = {
-    **{"street": "st", "avenue": "ave", "road": "rd", "drive": "dr", "lane": "ln", "way": "way"},
-    **{"boulevard": "blvd", "court": "ct", "place": "pl", "terrace": "ter", "parkway": "pkwy"},
-    **{"suite": "ste", "apartment": "apt", "unit": "unit", "floor": "fl", "box": "box"},
-    **{"north": "n", "south": "s", "east": "e", "west": "w", "crescent": "cres"},
+    "street": "st",
+    "avenue": "ave",
+    "road": "rd",
+    "drive": "dr",
+    "lane": "ln",
+    "way": "way",
+    "boulevard": "blvd",
+    "court": "ct",
+    "place": "pl",
+    "terrace": "ter",
+    "parkway": "pkwy",
+    "suite": "ste",
+    "apartment": "apt",
+    "unit": "unit",
+    "floor": "fl",
+    "box": "box",
+    "north": "n",
+    "south": "s",
+    "east": "e",
+    "west": "w",
+    "crescent": "cres",
 }
 
 

@@ -230,7 +230,7 @@ class Sweep:
 
 
 def _spliced(text: str, spans: list[Span], replace: Callable[[str, str], str]) -> str:
-    pieces, done = [], 0
+    pieces, done = list[str](), 0
     for start, end, kind in spans:
         pieces += text[done:start], replace(text[start:end], kind)
         done = end

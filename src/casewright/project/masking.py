@@ -1,9 +1,29 @@
-"""Masking a suite file."""
+"""Masking a suite file, and what that leaves to clear up."""
 
 from __future__ import annotations
 
-from casewright.model import Suite
-from casewright.privacy import PIIMasker
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from casewright.errors import CasewrightError, Problem, count
+from casewright.files import json_text
+from casewright.files.atomic import os_problem, require_writable, write_text
+from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES
+from casewright.files.text import read_text
+from casewright.model import Selection, Suite
+from casewright.privacy import Finding, PIIMasker, mask_suite
+from casewright.privacy.comments import scan_comments
+from casewright.privacy.findings import weakened_checks
+from casewright.project.editing import Edit, edit_suite
+from casewright.project.loading import PathLike, suite_from
+from casewright.storage.drafts import is_same_file
+from casewright.storage.snapshots import SnapshotFolder
+from casewright.storage.suite_files import SuiteFile, read_suite_file
 
 
 def masker_for(
@@ -15,3 +35,204 @@ def masker_for(
 ) -> PIIMasker:
     """A masker that follows the suite's `masking` rules."""
     return PIIMasker(strategy, salt=salt, rules=suite.masking if suite else None, names=names)
+
+
+@dataclass
+class Masking:
+    """What masking a file did, or would do. It holds no personal value, outside `edit`."""
+
+    edit: Edit
+    strategy: str | None
+    applied: bool
+    findings: list[Finding]
+    #: Comments that hold personal data. They are reported, and never rewritten.
+    comments: list[Problem]
+    warnings: list[str] = field(default_factory=list)
+    #: After `verify`: each case that was replayed, with how masking broke it, if it did.
+    replayed: dict[str, str | None] | None = None
+
+    @property
+    def sent_to_review(self) -> list[str]:
+        pairs = zip(self.edit.before.cases, self.edit.after.cases, strict=True)
+        return [new.id for old, new in pairs if new.review_status != old.review_status]
+
+    @property
+    def broken(self) -> dict[str, str]:
+        return {case: how for case, how in (self.replayed or {}).items() if how}
+
+    def describe(self) -> dict[str, Any]:
+        data = {
+            "format": 1,
+            "suite_name": self.edit.before.name,
+            "strategy": self.strategy or "default",
+            "applied": self.applied,
+            "total": len(self.findings),
+            "counts": dict(sorted(Counter(finding.kind for finding in self.findings).items())),
+            "locations": [
+                {"case_id": finding.case, "field": finding.field, "pii_type": finding.kind}
+                for finding in self.findings
+            ],
+            "comments": [{"file": p.file, "line": p.line} for p in self.comments],
+            "needs_review": self.sent_to_review,
+            "warnings": self.warnings,
+        }
+        if self.replayed is not None:
+            data["verify"] = {"replayed": list(self.replayed), "broken": self.broken}
+        return data
+
+
+def mask_file(
+    path: PathLike,
+    *,
+    strategy: str | None = None,
+    salt: str | None = None,
+    names: bool = False,
+    check: bool = False,
+    verify: bool = False,
+    report: PathLike | None = None,
+    save: PathLike | None = None,
+    dry_run: bool = False,
+) -> Masking:
+    """Mask the suite at `path` and its snapshots, or with `check` only look.
+
+    `verify` replays the cases that have look-alikes, to see whether they still pass.
+    """
+    path, writes = Path(path), not (check or dry_run)
+    if check and save:
+        raise CasewrightError("--check writes no suite", "drop it, or drop --save")
+    file = read_suite_file(path)
+    if report:
+        _require_own_file(Path(report), file, save)
+    findings: list[Finding] = []
+
+    def change(suite: Suite) -> Suite:
+        if verify and suite.agent is None:
+            raise CasewrightError("there is no agent to replay", "name it under `agent`")
+        # Only look-alikes need the key, and a scan should not make one.
+        used = "redact" if check and not verify else strategy
+        try:
+            masked, findings[:] = mask_suite(
+                suite, masker_for(suite, strategy=used, salt=salt, names=names)
+            )
+        except CasewrightError as error:
+            if any(problem.path[:1] != ("masking",) for problem in error.problems):
+                raise
+            raise file.error(error.problems) from None
+        return masked
+
+    if check:
+        edit = Edit(suite := suite_from(file), change(suite), path)
+    else:
+        edit = edit_suite(path, change, save=save, dry_run=dry_run)
+    comments = list(_comments(file, masker_for(edit.before, names=names)))
+    result = Masking(
+        replace(edit, diff=_new_lines(edit.diff)), strategy, writes, findings, comments
+    )
+    if not check:
+        result.warnings += weakened_checks(findings)
+    stale = _snapshots(edit.before) - _snapshots(edit.after)
+    if stale and not check and strategy in ("redact", "hash"):
+        result.warnings.append("placeholders in a snapshot often break replay; look-alikes do not")
+    try:
+        if verify:
+            result.replayed = _replay(edit.before, edit.after)
+    finally:
+        if writes and findings and not is_same_file(path, edit.path):
+            result.warnings.append(f"{path} and its snapshots are still unmasked")
+        elif writes and stale:
+            result.warnings += _remove_snapshots(path.parent, stale)
+    if report and not dry_run:
+        write_text(Path(report), json_text.dump(result.describe()))
+    return result
+
+
+def _require_own_file(report: Path, file: SuiteFile, save: PathLike | None) -> None:
+    require_writable(report)
+    suites = [file.main.path, (file.cases or file.main).path, Path(save or file.main.path)]
+    if report.resolve() in [suite.resolve() for suite in suites]:
+        hint = "give --report a file of its own"
+        raise CasewrightError(Problem("the report would replace the suite", hint, str(report)))
+
+
+def _comments(file: SuiteFile, masker: PIIMasker) -> Iterator[Problem]:
+    for document in filter(None, (file.main, file.cases)):
+        if document.path.suffix.lower() not in (".json", *JSON_LINES_SUFFIXES):
+            for line, kind in dict.fromkeys(scan_comments(document.text, masker)):
+                message = f"a comment holds personal data ({kind})"
+                yield Problem(message, "remove it by hand", str(document.path), line)
+
+
+def _new_lines(diff: str) -> str:
+    """The other lines of the diff would put the personal data in a terminal or a CI log."""
+    lines = diff.split("\n")
+    return "\n".join(lines[:1] + [line for line in lines[1:] if line.startswith(("+", "@@"))])
+
+
+def _snapshots(suite: Suite) -> set[str]:
+    return {case.snapshot.hash for case in suite.cases if case.snapshot}
+
+
+def _remove_snapshots(folder: Path, stale: set[str]) -> list[str]:
+    """Delete those that no file in `folder` names, and say which had to stay."""
+    snapshots, warnings = SnapshotFolder(folder), []
+    suffixes = (*YAML_SUFFIXES, ".json", *JSON_LINES_SUFFIXES)
+    for other in sorted(file for file in folder.iterdir() if file.suffix.lower() in suffixes):
+        if other.is_file() and (named := stale & _hashes_in(other)):
+            stale = stale - named
+            kept = f"{count(len(named), 'unmasked snapshot')}, such as {snapshots.file(min(named))}"
+            warnings.append(f"kept {kept}, which {other} still uses")
+    for hash in stale:
+        try:
+            snapshots.file(hash).unlink(missing_ok=True)
+        except OSError as error:
+            warnings.append(
+                str(os_problem("remove this unmasked file", snapshots.file(hash), error))
+            )
+    return warnings
+
+
+def _hashes_in(path: Path) -> set[str]:
+    # As text, so that a suite with a mistake in it keeps its snapshots too.
+    text = ""
+    with suppress(CasewrightError):
+        text = read_text(path)
+        if re.search(r"cases[\"']?\s{0,9}:\s{0,9}[^\s\[-]", text):
+            text += cases.text if (cases := read_suite_file(path).cases) else ""
+    return set(re.findall("[0-9a-f]{64}", text))
+
+
+def _replay(before: Suite, after: Suite) -> dict[str, str | None]:
+    changed, earlier = [], []
+    for old, new in zip(before.cases, after.cases, strict=True):
+        if new.snapshot and not new.disabled:
+            if before.case_hash(old) != after.case_hash(new):
+                changed.append(new.id)
+            elif new.lookalikes:
+                earlier.append(new.id)
+    was, now = _faults(before, changed), _faults(after, changed + earlier)
+    outcomes: dict[str, str | None] = dict.fromkeys(changed + earlier)
+    for case, fault in now.items():
+        if case in earlier:
+            outcomes[case] = f"was masked earlier, and {fault}"
+        elif case in was:
+            outcomes[case] = f"cannot be verified: it did not pass before masking, and now {fault}"
+        else:
+            outcomes[case] = f"passed before masking, and now {fault}"
+    return outcomes
+
+
+def _faults(suite: Suite, ids: list[str]) -> dict[str, str]:
+    """How each case that does not pass ends. Reasons could quote a value, so none is given."""
+    from casewright.project.running import run_suite
+
+    if not ids:
+        return {}
+    report = run_suite(suite, select=Selection(cases=ids), tools="replay", store=False)
+    faults = dict.fromkeys(set(ids) - {trial.case for trial in report.trials}, "did not run")
+    for trial in report.trials:
+        if trial.status == "failed":
+            failed = [check.name for check in trial.checks if check.status == "failed"]
+            faults[trial.case] = f"fails {', '.join(failed)}".strip()
+        elif trial.status != "passed":
+            faults[trial.case] = f"ends in `{trial.status}`"
+    return faults
