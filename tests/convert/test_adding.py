@@ -7,6 +7,7 @@ from casewright.model import Case
 from casewright.project import adding
 from casewright.project.adding import Destination, add_cases
 from casewright.project.loading import check_suite, load_suite
+from casewright.project.versions import SuiteStore
 from casewright.storage.suite_files import suite_text
 
 EMAIL = "ana.berg@posteo.de"
@@ -132,3 +133,15 @@ def test_mistakes(project, cases, where, cause):
     with pytest.raises(CasewrightError, match=cause):
         add_cases(cases, Destination(**where))
     assert files_in(project) == {}
+
+
+def test_cases_that_now_expect_a_placeholder_are_named():
+    cases = [plain(input=EMAIL), plain("b").replace(expect={"equals": f"Write to {EMAIL}"})]
+    assert add_cases(cases, Destination(save="s.yaml")).masked_checks == ["b"]
+
+
+def test_force_does_not_replace_an_approved_version(project):
+    add_cases([plain()], Destination(save="s.yaml"))
+    SuiteStore("store").approve("s.yaml", approver="qa")
+    with pytest.raises(CasewrightError, match="approved version"):
+        add_cases([plain("b")], Destination(save="store/s/1.json", force=True))

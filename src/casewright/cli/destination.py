@@ -67,6 +67,8 @@ def say_added(added: Added, next_command: str = "check") -> None:
         say(f"{added.path}: {summary}")
     if added.unchecked:
         _warn_of(added.unchecked, "nothing is checked, so it cannot pass; add `expect`")
+    if added.masked_checks:
+        _warn_of(added.masked_checks, "masking put a placeholder in `expect`; review it")
     if added.added and not added.dry_run:
         say(f"Next: casewright {next_command} {shlex.quote(str(added.path))}")
 

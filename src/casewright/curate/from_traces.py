@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from casewright.checks import Catalogue
 from casewright.curate.ledger import Conversion, Ledger, Skipped
 from casewright.curate.sampling import TraceFilter, spread_sample
-from casewright.curate.sessions import Run, Shelf, in_memory, sessions_of
+from casewright.curate.sessions import Run, Shelf, sessions_of
 from casewright.curate.trace_cases import FAILED, NO_INPUT, TraceOptions, case_of, has_input
 from casewright.errors import CasewrightError, Problem, suggest_or_list
 from casewright.model import Case, Trace, digest
@@ -29,7 +30,7 @@ class Converter:
     ledger: Ledger
     options: TraceOptions
     select: TraceFilter
-    shelf: Shelf = in_memory
+    shelf: Shelf = field(default_factory=Shelf)
     _catalogue: Catalogue = field(default_factory=Catalogue)
 
     def cases(self, runs: Iterable[Run]) -> Iterator[Case]:
@@ -81,20 +82,21 @@ class Converter:
 
     def _sampled(self, sessions: Iterable[list[Run]]) -> Iterator[list[Run]]:
         # A sample can be drawn only once all are known, so each waits on the shelf.
-        waiting = {}
+        paths: dict[str, str] = {}
+        places: list[list[int]] = []
         for session in sessions:
             if made := self._try(session):
                 expect = made[0].expect
                 path = digest(expect.get("tool_order") or expect.get("tools"))
-                places = [Skipped(r.id, "not in the sample", r.file, r.line) for r in session]
-                waiting[made[0].id] = path, [self.shelf(run) for run in session], places
-        paths = ((id, path) for id, (path, _, _) in waiting.items())
+                paths[session[0].id] = sys.intern(path)
+                places.append([self.shelf.put(run) for run in session])
         drawn = spread_sample(paths, self.options.sample or 0, self.options.seed)
-        for id, (_, shelved, places) in waiting.items():
-            if id in drawn:
-                yield [fetch() for fetch in shelved]
+        for each in places:
+            session = [self.shelf.get(place) for place in each]
+            if session[0].id in drawn:
+                yield session
             else:
-                self.ledger.skipped += places
+                self._skip(session, "not in the sample")
 
     def _try(self, session: list[Run]) -> tuple[Case, list[str]] | None:
         try:
@@ -104,7 +106,11 @@ class Converter:
             return None
 
     def _skip(self, runs: Sequence[Run], reason: str) -> None:
-        self.ledger.skipped += (Skipped(run.id, reason, run.file, run.line) for run in runs)
+        # Interned, since a large export repeats them a million times.
+        self.ledger.skipped += (
+            Skipped(run.id, sys.intern(reason), run.file and sys.intern(run.file), run.line)
+            for run in runs
+        )
 
 
 class KnownNames:

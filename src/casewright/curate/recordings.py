@@ -29,14 +29,14 @@ def _groups(calls: Sequence[Call]) -> Iterator[list[str]]:
     reach, started, ended = -1, None, float("-inf")
     for index, call in enumerate(calls):
         start = call.start_ms
+        # A coarse clock gives quick parallel calls one start, and no length.
         overlaps = start is not None and (start < ended or start == started)
         if names and index > reach and not overlaps:
             yield names
             names = []
         names.append(call.name)
-        started = start
         if call.end_ms is not None:
-            ended = max(ended, call.end_ms)
+            started, ended = start, max(ended, call.end_ms)
         if call.batch is not None:
             reach = max(reach, last_of_batch[call.batch])
     if names:

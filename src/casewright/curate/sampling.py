@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -86,12 +86,14 @@ def rating_of(trace: Trace) -> Rating | None:
     return "positive" if min(votes) >= 0.5 else "negative"
 
 
-def spread_sample(paths: Iterable[tuple[str, str]], size: int, seed: int) -> set[str]:
-    """`size` ids out of (id, tool path) pairs. No path gets a second until each has had one."""
+def spread_sample(paths: Mapping[str, str], size: int, seed: int) -> set[str]:
+    """`size` of the ids that `paths` maps to tool paths. No path gets two until each has one."""
     taken: Counter[str] = Counter()
-    ranked = []
-    # Ordered by hash, so that the order of the input does not count.
-    for lot, id, path in sorted((digest([seed, id]), id, path) for id, path in paths):
-        ranked.append((taken[path], lot, id))
-        taken[path] += 1
-    return {id for _, _, id in sorted(ranked)[:size]}
+
+    def turn_of(id: str) -> int:
+        taken[paths[id]] += 1
+        return taken[paths[id]]
+
+    # Shuffled by hash, so that the order of the input does not count.
+    shuffled = sorted(paths, key=lambda id: digest([seed, id]))
+    return set(sorted(shuffled, key=turn_of)[:size])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from casewright.model import Trace, TraceTurn, digest
@@ -22,12 +22,18 @@ class Run(NamedTuple):
         return cls(trace, ids_of(trace)[0] or digest(trace.to_data())[:16], file, line)
 
 
-#: Puts a run aside, and returns the way to get it back. A large export is put aside on disk.
-Shelf = Callable[[Run], Callable[[], Run]]
+class Shelf:
+    """Where runs wait until they are needed. This one is in memory."""
 
+    def __init__(self) -> None:
+        self._runs: list[Run] = []
 
-def in_memory(run: Run) -> Callable[[], Run]:
-    return lambda: run
+    def put(self, run: Run) -> int:
+        self._runs.append(run)
+        return len(self._runs) - 1
+
+    def get(self, place: int) -> Run:
+        return self._runs[place]
 
 
 def ids_of(trace: Trace) -> tuple[str | None, str | None]:
@@ -37,16 +43,16 @@ def ids_of(trace: Trace) -> tuple[str | None, str | None]:
     return (None if run_id is None else str(run_id), None if trace_id is None else str(trace_id))
 
 
-def sessions_of(runs: Iterable[Run], shelf: Shelf = in_memory) -> Iterator[list[Run]]:
+def sessions_of(runs: Iterable[Run], shelf: Shelf) -> Iterator[list[Run]]:
     """Each run that has no session at once, then each session's runs in time order."""
-    waiting: dict[str, list[Callable[[], Run]]] = {}
+    waiting: dict[str, list[int]] = {}
     for run in runs:
         if run.trace.session_id:
-            waiting.setdefault(run.trace.session_id, []).append(shelf(run))
+            waiting.setdefault(run.trace.session_id, []).append(shelf.put(run))
         else:
             yield [run]
-    for shelved in waiting.values():
-        session = [fetch() for fetch in shelved]
+    for places in waiting.values():
+        session = [shelf.get(place) for place in places]
         if all(run.trace.started_at for run in session):
             session.sort(key=lambda run: parse_time(run.trace.started_at or ""))
         yield session

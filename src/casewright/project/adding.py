@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
@@ -24,14 +24,14 @@ from casewright.files.documents import YAML_SUFFIXES
 from casewright.files.yaml_writer import block_lines
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.model import Case, Suite, canonical, digest
+from casewright.privacy import Finding
 from casewright.project.editing import edit_suite
 from casewright.project.loading import PathLike, load_suite
+from casewright.project.masking import masker_for
 from casewright.project.validation import catalogue_of, require_valid
+from casewright.storage.drafts import is_same_file, require_draft
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import suite_text
-
-if TYPE_CHECKING:
-    from casewright.privacy import Finding
 
 Finish = Callable[[Case], Case]
 
@@ -75,6 +75,8 @@ class Added:
     already_there: list[str] = field(default_factory=list)
     #: Added cases that are enabled, but cannot pass until they are given a check.
     unchecked: list[str] = field(default_factory=list)
+    #: Added cases in whose checks masking put a placeholder, which no agent is likely to say.
+    masked_checks: list[str] = field(default_factory=list)
     #: How many values of each kind were masked, and where the first thousand were.
     masked: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
@@ -88,6 +90,7 @@ class Added:
             "added": self.added,
             "already_there": self.already_there,
             "unchecked": self.unchecked,
+            "masked_checks": self.masked_checks,
             "masked": dict(self.masked),
             **({"diff": self.diff} if self.dry_run else {}),
         }
@@ -102,6 +105,8 @@ def add_cases(
     """
     path = destination.path
     require_writable(path)
+    if path.exists():
+        require_draft(path)
     # On the suite's own disk, so that a snapshot is put in place by renaming it.
     beside = next(folder for folder in path.absolute().parents if folder.exists())
     with TemporaryDirectory(prefix=".casewright-", dir=beside) as staging:
@@ -150,7 +155,7 @@ class _Adder:
                         shutil.copyfileobj(source, target)
 
     def extend(self, into: Path, cases: Iterable[Case]) -> None:
-        elsewhere = self.path.resolve() != into.resolve()
+        elsewhere = not is_same_file(self.path, into)
 
         def change(suite: Suite) -> Suite:
             settings = Suite.from_data({"name": suite.name} | self.settings)
@@ -171,14 +176,7 @@ class _Adder:
 
     def _admit(self, cases: Iterable[Case], suite: Suite) -> Iterator[Case]:
         """The cases that are new, as they will be written. Problems are raised at the end."""
-        from casewright.project.masking import masker_for
-
-        options, result = self.destination, self.result
-        masker = None
-        if options.mask:
-            masker = masker_for(
-                suite, strategy=options.strategy, salt=options.salt, names=options.names
-            )
+        result, mask = self.result, _masking(suite, self.destination)
         catalogue = catalogue_of(suite)
         present = {case.id: case for case in suite.cases}
         seen: dict[str, str] = {}
@@ -187,16 +185,16 @@ class _Adder:
             if raw.id in seen:
                 if seen[raw.id] != _content(raw):
                     problems.append(_about(raw, "another new case has this id"))
+                result.already_there.append(raw.id)
                 continue
             seen[raw.id] = _content(raw)
-            case, findings = masker.mask_case(raw) if masker else (raw, [])
-            if old := present.get(case.id):
-                if _is_same(old, case) or _is_same(old, raw):
-                    result.already_there.append(case.id)
-                else:
+            if old := present.get(raw.id):
+                if not (_is_same(old, raw) or _is_same(old, mask(raw)[0])):
                     hint = "give one of them another id, or remove the suite's first"
-                    problems.append(_about(case, "the suite has another case with this id", hint))
+                    problems.append(_about(raw, "the suite has another case with this id", hint))
+                result.already_there.append(raw.id)
                 continue
+            case, findings = mask(raw)
             expectations = [suite.expectations(case), *(turn.expect for turn in case.turns)]
             try:
                 for expect in filter(None, expectations):
@@ -207,6 +205,8 @@ class _Adder:
             result.added.append(case.id)
             if not (case.disabled or any(expectations)):
                 result.unchecked.append(case.id)
+            if findings and not case.lookalikes and _checks(case) != _checks(raw):
+                result.masked_checks.append(case.id)
             result.masked.update(finding.kind for finding in findings)
             result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
             if case.snapshot:
@@ -263,13 +263,23 @@ class _Adder:
             raise
 
 
+def _masking(suite: Suite, how: Destination) -> Callable[[Case], tuple[Case, list[Finding]]]:
+    if not how.mask:
+        return lambda case: (case, [])
+    return masker_for(suite, strategy=how.strategy, salt=how.salt, names=how.names).mask_case
+
+
 def _about(case: Case, message: str, hint: str = "") -> Problem:
     file = case.source.file if case.source else None
     return Problem(f"case {case.id!r}: {message}", hint, file)
 
 
+def _checks(case: Case) -> list[dict[str, Any]]:
+    return [case.expect, *(turn.expect for turn in case.turns)]
+
+
 def _content(case: Case) -> str:
-    return digest([case.stimulus(), case.expect, [turn.expect for turn in case.turns]])
+    return digest([case.stimulus(), _checks(case)])
 
 
 def _is_same(old: Case, new: Case) -> bool:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import IO, Any
 
 from casewright.curate.feedback import cases_from_feedback, flagged
 from casewright.curate.from_traces import Converter, KnownNames
@@ -59,7 +58,9 @@ def suite_from_traces(
 
     def cases() -> Iterator[Case]:
         runs = (Run.of(found.trace, str(found.file), found.line) for found in _read(paths, skip))
-        with _shelf_on_disk() as shelf:
+        # The file has no name, since what waits in it is not masked yet.
+        with TemporaryFile() as file:
+            shelf = _ShelfOnDisk(file)
             converter = Converter(ledger, options or TraceOptions(), select or TraceFilter(), shelf)
             yield from converter.cases(runs)
         ledger.require_a_case()
@@ -136,19 +137,17 @@ def _read(paths: Paths, report: Callable[[Problem], None]) -> Iterator[ReadTrace
             yield found
 
 
-@contextmanager
-def _shelf_on_disk() -> Iterator[Shelf]:
-    """Runs wait in a file that has no name, since they are not masked yet."""
-    with TemporaryFile() as file:
+class _ShelfOnDisk(Shelf):
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
 
-        def shelve(run: Run) -> Callable[[], Run]:
-            start, labels = file.seek(0, os.SEEK_END), run[1:]
-            size = file.write(json.dumps(run.trace.model_dump(exclude_defaults=True)).encode())
+    def put(self, run: Run) -> int:
+        place = self._file.seek(0, os.SEEK_END)
+        record = [run.trace.model_dump(exclude_defaults=True), *run[1:]]
+        self._file.write(json.dumps(record).encode() + b"\n")
+        return place
 
-            def fetch() -> Run:
-                file.seek(start)
-                return Run(Trace.from_data(json.loads(file.read(size))), *labels)
-
-            return fetch
-
-        yield shelve
+    def get(self, place: int) -> Run:
+        self._file.seek(place)
+        trace, *labels = json.loads(self._file.readline())
+        return Run(Trace.from_data(trace), *labels)
