@@ -7,7 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from casewright.errors import CasewrightError
-from casewright.formats.traces.values import arguments, dig, error_text, first, label, pick
+from casewright.formats.traces.values import (
+    arguments,
+    dig,
+    error_text,
+    first,
+    label,
+    pick,
+    structured,
+)
 from casewright.model import Step
 
 _ROLES = {
@@ -60,7 +68,7 @@ class Said:
         return self.role == "user" and self.content is not None
 
 
-def _fields(message: dict[str, Any]) -> dict[str, Any]:
+def unwrapped(message: dict[str, Any]) -> dict[str, Any]:
     """The message without the wrapping of LangChain's two serialisations."""
     if "lc" in message and isinstance(message.get("kwargs"), dict):
         return {"type": message["id"][-1], **message["kwargs"]}
@@ -73,7 +81,7 @@ def role_of(message: Any) -> str | None:
     """Who speaks, or `None` if this is not a message."""
     if not isinstance(message, dict):
         return None
-    message = _fields(message)
+    message = unwrapped(message)
     name = str(pick(message, "role", "type")).lower().removeprefix("messagerole.")
     if "role" not in message:
         # The Responses API lists calls, results and thoughts beside its messages.
@@ -93,7 +101,7 @@ def read_messages(messages: list[Any]) -> list[Said]:
             raise CasewrightError(
                 f"message {index + 1} has no known role", "use system, user, assistant or tool"
             )
-        new = _read_message(_fields(message), role)
+        new = _read_message(unwrapped(message), role)
         is_item = "role" not in message and str(message.get("type")).endswith("_call")
         if is_item and said and said[-1].role == "assistant" and not said[-1].results:
             said[-1].requests += new.requests
@@ -157,6 +165,15 @@ def plain(content: Any) -> Any:
         texts = [text for part in content if (text := _text(part)) is not None]
         if len(texts) == len(content):
             return "\n".join(texts)
+    return content
+
+
+def blocks_in(content: Any) -> Any:
+    """The blocks of a message, if an attribute holds them as JSON. Other JSON is its text."""
+    blocks = structured(content)
+    marks = {"type", "text", "toolUse", "toolResult", "reasoningContent", "image", "document"}
+    if isinstance(blocks, list) and blocks:
+        return blocks if all(isinstance(b, dict) and b.keys() & marks for b in blocks) else content
     return content
 
 

@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 from casewright.errors import CasewrightError, DataPath, Problem, suggest
 from casewright.files.atomic import os_problem
 from casewright.formats.traces.envelopes import ENVELOPES, KNOWN_FORMATS
+from casewright.formats.traces.faults import FAULTS, problem_of
 from casewright.formats.traces.records import Record, read_records
 from casewright.formats.traces.spool import Spool
+from casewright.formats.traces.values import dig
 from casewright.model import Trace, digest
 
 #: Keys under which APIs and exports list their records.
 _LISTS = ("data", "traces", "runs", "spans", "observations", "conversations", "records", "items")
 #: A file that opens with this many records of no known format is not read further.
 _PATIENCE = 1000
-#: Readers take a recognised record's shape on trust, and one of these says that it was wrong.
-_MISSHAPEN = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 class ReadTrace(NamedTuple):
@@ -72,8 +72,8 @@ def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
             for file, line, dialect, build in spool.groups():
                 try:
                     yield from [ReadTrace(_named(t), file, line, dialect) for t in build()]
-                except (CasewrightError, *_MISSHAPEN) as error:
-                    yield Unreadable(_problem(error, dialect)._replace(file=str(file), line=line))
+                except FAULTS as error:
+                    yield Unreadable(problem_of(error)._replace(file=str(file), line=line))
     except sqlite3.OperationalError as error:
         hint = "set TMPDIR to a folder with as much room as the traces take"
         raise CasewrightError(f"cannot use a temporary file: {error}", hint) from None
@@ -145,12 +145,11 @@ class _FileReader:
                             yield ReadTrace(_named(piece), self._path, line, dialect)
                         else:
                             self._spool.add(piece, self._path, line, dialect)
-                except (CasewrightError, *_MISSHAPEN) as error:
-                    yield _problem(error, dialect)._replace(**place)
+                except FAULTS as error:
+                    yield problem_of(error)._replace(**place)
                 return
-        if isinstance(value, dict):
-            if key := next((key for key in _LISTS if isinstance(value.get(key), list)), None):
-                value, at = value[key], (*at, key)
+        if key := next((key for key in _LISTS if isinstance(dig(value, key), list)), None):
+            value, at = value[key], (*at, key)
         if isinstance(value, list):
             for index, item in enumerate(value):
                 yield from self._items(item, line, (*at, index))
@@ -160,11 +159,3 @@ class _FileReader:
 
 def _named(trace: Trace) -> Trace:
     return trace if trace.id else trace.replace(id=digest(trace.to_data())[:16])
-
-
-def _problem(error: Exception, dialect: str) -> Problem:
-    if isinstance(error, CasewrightError):
-        problem = error.problems[0]
-        return Problem(str(problem._replace(hint="")), problem.hint)
-    # The error's own text could quote the record, which may hold personal data.
-    return Problem(f"a field of this {dialect} record is missing or has the wrong type")

@@ -37,6 +37,8 @@ class Part(NamedTuple):
     key: str | None
     data: Any
     start_ns: int | None = None
+    #: It spoils its trace, which is then reported at this part's line.
+    is_fault: bool = False
 
 
 class Link(NamedTuple):
@@ -88,6 +90,9 @@ class Spool:
             "start = coalesce(min(start, :start), start, :start) WHERE id = :owner",
             {"size": len(text), "start": start, "owner": owner},
         )
+        if isinstance(part, Part) and part.is_fault:
+            place = (source, line, owner)
+            self._db.execute("UPDATE groups SET source = ?, line = ? WHERE id = ?", place)
         if isinstance(part, Link):
             self._db.execute("DELETE FROM ends WHERE owner = ?", (owner,))
             self._db.executemany("INSERT INTO ends VALUES (?, ?)", [(e, owner) for e in part.ends])

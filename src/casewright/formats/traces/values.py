@@ -80,6 +80,11 @@ def from_json(value: Any) -> Any:
         return value
 
 
+def structured(value: Any) -> Any:
+    """The list or map that JSON text holds. Other text is a value in its own right."""
+    return from_json(value) if isinstance(value, str) and value.startswith(("{", "[")) else value
+
+
 def decode(value: Any) -> Any:
     """The list or map that text holds, as JSON (even twice over) or as a Python repr."""
     if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"{', '"[')):

@@ -5,7 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from casewright.formats.traces.envelopes import agenticlens, chat, own
+from casewright.formats.traces.envelopes import (
+    agenticlens,
+    agentlens,
+    chat,
+    exchanges,
+    jaeger,
+    langfuse,
+    langsmith,
+    mlflow,
+    otlp,
+    own,
+    span_rows,
+    transcripts,
+)
 from casewright.formats.traces.spool import Link, Part
 from casewright.model import Trace
 
@@ -19,6 +32,13 @@ class Envelope(Protocol):
 
 
 #: The first to recognise a record reads it.
-ENVELOPES: tuple[Envelope, ...] = (own, agenticlens, chat)
+ENVELOPES: tuple[Envelope, ...] = (
+    *(own, otlp, jaeger, mlflow, langfuse, langsmith, agenticlens, agentlens),
+    *(exchanges, chat, span_rows, transcripts),
+)
 
-KNOWN_FORMATS = "OpenAI and Anthropic logs, AgenticLens runs, and casewright's own"
+KNOWN_FORMATS = (
+    "OpenTelemetry spans (OTLP JSON, Jaeger, Tempo, Zipkin, Phoenix, ClickHouse, CloudWatch), "
+    "Langfuse, LangSmith and MLflow exports, OpenAI (chat and Responses) and Anthropic logs, "
+    "Claude Code transcripts, AgenticLens and agentlens traces, and casewright's own"
+)

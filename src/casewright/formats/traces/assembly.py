@@ -1,0 +1,158 @@
+"""The spans of one run as a trace of one turn."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import islice
+from statistics import fmean
+from typing import Any
+
+from casewright.formats.traces.conversation import final_reply, history_of
+from casewright.formats.traces.messages import Said
+from casewright.formats.traces.payloads import answer_in, request_in
+from casewright.formats.traces.span_calls import calls_of
+from casewright.formats.traces.spans import Run, Span
+from casewright.formats.traces.tree import Node, build_tree
+from casewright.formats.traces.usage import read_step
+from casewright.formats.traces.values import elapsed_ms, first, iso_time, known, number
+from casewright.model import Step, Trace, TraceTurn
+
+_VERDICTS = {"yes": 1.0, "true": 1.0, "pass": 1.0, "no": 0.0, "false": 0.0, "fail": 0.0}
+
+
+def trace_from_spans(spans: Iterable[Span], run: Run | None = None) -> Trace:
+    """One run from its spans, which may come in any order and mix vocabularies."""
+    nodes = build_tree(spans)
+    run = run or Run(nodes[0].span.trace_id if nodes else "")
+    models = _innermost_models(nodes)
+    # The spans that do the agent's work or enclose it, leaving out what ran inside its tools.
+    leads = [node for node in nodes if _leads(node) and not node.nested]
+    leads = leads or [node for node in nodes if node.meaning.kind == "chain" and not node.parent]
+    outermost = _outermost(leads)
+    start = first(*(node.span.start_ns for node in outermost or nodes), run.start_ns)
+    end = max((node.span.end_ns or 0 for node in outermost or nodes), default=0)
+    asked, earlier = _request(run, leads)
+    answer = first(answer_in(run.output, asked), _answer(leads, asked))
+    turn = TraceTurn(
+        input=asked,
+        output=answer,
+        answered=answer is not None,
+        tool_calls=calls_of(nodes, models, start),
+        steps=_steps(run, nodes, models),
+        latency_ms=elapsed_ms(start, end or None),
+    )
+    meanings = [node.meaning for node in nodes]
+    return Trace(
+        id=str(run.trace_id) or None,
+        name=run.name or _application(nodes),
+        session_id=run.session_id or first(*(meaning.session_id for meaning in meanings)),
+        started_at=iso_time(start),
+        history=history_of(earlier),
+        turns=[turn],
+        error=run.error or _failure(outermost or nodes[:1], leads, answer),
+        scores=_scores(run.scores),
+        metadata=known(tags=first(*(meaning.tags or None for meaning in meanings))) | run.metadata,
+    )
+
+
+def _leads(node: Node) -> bool:
+    if node.meaning.kind == "chain":
+        return node.has_model_below or node.has_tool_below
+    return node.meaning.kind in ("agent", "model")
+
+
+def _outermost(leads: list[Node]) -> list[Node]:
+    inside: set[Node] = set()
+    waiting = [child for node in leads for child in node.children]
+    while waiting:
+        if (node := waiting.pop()) not in inside:
+            inside.add(node)
+            waiting += node.children
+    return [node for node in leads if node not in inside]
+
+
+def _innermost_models(nodes: list[Node]) -> list[Node]:
+    """One span for each call to a model, with whatever only the span around it recorded."""
+    models = [node for node in nodes if node.meaning.kind == "model" and not node.has_model_below]
+    for node in models:
+        outer = node.parent
+        if outer and outer.meaning.kind == "model" and _model_children(outer) == 1:
+            mine, theirs = node.meaning, outer.meaning
+            mine.input = first(mine.input, theirs.input)
+            mine.output = first(mine.output, theirs.output)
+            if theirs.step and not (mine.step and mine.step.tokens is not None):
+                mine.step = theirs.step
+    return models
+
+
+def _model_children(node: Node) -> int:
+    models = (child for child in node.children if child.meaning.kind == "model")
+    return len(list(islice(models, 2)))
+
+
+def _request(run: Run, leads: list[Node]) -> tuple[Any, list[Said]]:
+    asked, earlier = request_in(run.input)
+    for node in leads:
+        found, before = request_in(node.meaning.input)
+        if asked is None:
+            asked, earlier = found, before
+        if node.meaning.kind == "model" and not node.has_model_below and found is not None:
+            # The first prompt shows the conversation so far, if it is this conversation.
+            if found == asked and all(message.role == "system" for message in earlier):
+                has_system = any(message.role == "system" for message in before)
+                earlier = before if has_system else earlier + before
+            break
+    return asked, earlier
+
+
+def _answer(leads: list[Node], asked: Any) -> Any:
+    """From the outermost span around the last model call. Inner chains only pass on state."""
+    last_model = next((node for node in reversed(leads) if node.meaning.kind == "model"), None)
+    if last_model:
+        is_lead = set(leads)
+        around = [node for node in last_model.ancestors() if node in is_lead][::-1] + [last_model]
+    else:
+        around = sorted(leads, key=lambda node: -(node.span.end_ns or 0))
+    for index, node in enumerate(n for n in around if n.meaning.output is not None):
+        if node.meaning.kind == "model":
+            answer = final_reply(node.reply)
+        elif node.meaning.kind == "agent" or index == 0:
+            answer = answer_in(node.meaning.output, asked)
+        else:
+            continue
+        if answer is not None:
+            return answer
+    return None
+
+
+def _failure(outermost: list[Node], leads: list[Node], answer: Any) -> str | None:
+    """An error further in was recovered from, unless it left the run with no answer."""
+    judged = [*outermost[-1:], *(outermost[-1].ancestors() if outermost else ())]
+    judged += leads[-1:] if answer is None else []
+    errors = [node.error for node in judged if node.error]
+    return next((error for error in errors if error != "failed"), first(*errors))
+
+
+def _steps(run: Run, nodes: list[Node], models: list[Node]) -> list[Step] | None:
+    steps = [node.meaning.step or Step() for node in models]
+    if not any(step.tokens is not None or step.cost_usd for step in steps):
+        for total in (read_step(run.usage), *(node.meaning.step for node in nodes)):
+            if total and (total.tokens or total.cost_usd):
+                return [total.replace(total=True)]
+    return steps or None
+
+
+def _application(nodes: list[Node]) -> str | None:
+    services = (node.span.service for node in nodes)
+    agents = (node.meaning.name for node in nodes if node.meaning.kind == "agent")
+    names = (*services, *agents, *(node.span.name for node in nodes))
+    return next((name for name in names if name and not name.startswith("unknown_service")), None)
+
+
+def _scores(given: list[tuple[str, Any]]) -> dict[str, float]:
+    """The mean under each name. Feedback that is not a number or a yes or no is left out."""
+    values: dict[str, list[float]] = {}
+    for name, value in given:
+        if (score := _VERDICTS.get(str(value).lower(), number(value))) is not None:
+            values.setdefault(name, []).append(score)
+    return {name: fmean(scores) for name, scores in values.items()}

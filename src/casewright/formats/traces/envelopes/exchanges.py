@@ -1,0 +1,158 @@
+"""Logs of requests and responses, in which one conversation takes many lines."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from casewright.formats.traces.conversation import trace_from_messages
+from casewright.formats.traces.envelopes import chat
+from casewright.formats.traces.messages import Request, Result, Said, read_messages
+from casewright.formats.traces.payloads import reply_in
+from casewright.formats.traces.spool import Link
+from casewright.formats.traces.usage import response_step
+from casewright.formats.traces.values import (
+    as_map,
+    dig,
+    error_text,
+    first,
+    iso_time,
+    label,
+    nanoseconds,
+    pick,
+    structured,
+)
+from casewright.model import Step, Trace, digest
+
+_REQUEST = ("request", "request_body", "body")
+_RESPONSE = ("response", "response_body", "completion")
+_PARAMETERS = {
+    *("model", "messages", "input", "system", "instructions", "tools", "tool_choice", "stream"),
+    *("max_tokens", "max_completion_tokens", "temperature", "top_p", "n", "response_format"),
+}
+
+
+def _body(value: Any) -> Any:
+    value = structured(value)
+    return structured(first(pick(value, "body", "parsed_body"), value))
+
+
+def _request(record: dict[str, Any]) -> dict[str, Any]:
+    return as_map(_body(pick(record, *_REQUEST))) or record
+
+
+def _response(record: dict[str, Any]) -> Any:
+    is_flat = "choices" in record or (record.get("output") is not None and "model" in record)
+    return first(_body(pick(record, *_RESPONSE)), record if is_flat else None)
+
+
+def _key(request: dict[str, Any]) -> str | None:
+    is_responses = "model" in request and isinstance(request.get("input"), str | list)
+    return chat.messages_key(request) or ("input" if is_responses else None)
+
+
+def recognise(record: dict[str, Any]) -> str | None:
+    request = _request(record)
+    if not (key := _key(request)):
+        return None
+    # A body with nothing but the API's parameters is a request whose answer was not logged.
+    is_bare = "model" in record and record.keys() <= _PARAMETERS
+    if is_bare and isinstance(request[key], list):
+        is_bare = any(dig(last, "role") != "assistant" for last in request[key][-1:])
+    if request is record and _response(record) is None and not is_bare:
+        return None
+    if dig(_response(record), "type") == "message":
+        return "anthropic"
+    return chat.dialect_of(request, request[key])
+
+
+def read(record: dict[str, Any]) -> Iterator[Link]:
+    request, response = _request(record), _response(record)
+    key = _key(request) or ""
+    asked = request[key]
+    asked = [Said("user", asked)] if isinstance(asked, str) else read_messages(asked)
+    system = chat.system_of(request) + [message for message in asked if message.role == "system"]
+    asked = [message for message in asked if message.role != "system"]
+    failure = dig(response, "error") or record.get("error")
+    reply = [] if failure else _reply(response, request, record)
+    if asked and reply and _marks(asked[-1:], None) == _marks(reply, None):
+        asked.pop()  # The logger added the reply to the request's list before writing both.
+
+    outer = {
+        k: v for k, v in record.items() if k not in (*_REQUEST, *_RESPONSE, "choices", "output")
+    }
+    fields = chat.fields_of({"metadata": request.get("metadata"), **outer}, key)
+    thread = request.get("conversation")
+    thread = label(dig(thread, "id") or thread)
+    fields["session_id"] = fields["session_id"] or thread
+    if created := nanoseconds(pick(response, "created", "created_at")):
+        fields.setdefault("started_at", iso_time(created))
+    error = (
+        error_text(dig(failure, "type"), dig(failure, "message") or failure) if failure else None
+    )
+
+    # A request carries on from the longest conversation that it repeats, or from one that it names.
+    marks = _marks([*asked, *reply], fields["session_id"])
+    repeats = {m: n + 1 for n in reversed(range(len(asked))) for m in marks[n]}
+    named = [f"response {request.get('previous_response_id')}", f"thread {thread}"]
+    ends = list(marks[-1]) if marks else []
+    if asked and not reply and not failure:
+        repeats = {mark: length for mark, length in repeats.items() if length < len(asked)}
+    ends += [f"response {response['id']}"] if dig(response, "id") else []
+    ends += [f"thread {thread}"] if thread else []
+
+    def data(end: str | None) -> Any:
+        new = [*([] if end else system), *asked[repeats.get(end or "", 0) :], *reply]
+        return {"said": [_stored(message) for message in new], "fields": fields, "error": error}
+
+    yield Link(_build, [*named, *repeats], ends, data)
+
+
+def _reply(response: Any, request: dict[str, Any], record: dict[str, Any]) -> list[Said]:
+    if dig(response, "output") == [] or response is None:
+        return []
+    if response is record and isinstance(record.get("output"), str):
+        response = record["output"]
+    elif response is record:
+        response = {key: value for key, value in record.items() if key not in ("messages", "input")}
+    elif isinstance(response, dict) and "content" in response:
+        response = {"role": "assistant", **response}
+    reply = reply_in(response)
+    body = {"model": request.get("model"), "usage": record.get("usage"), **as_map(response)}
+    if reply:
+        reply[0].step = response_step(body)
+    return reply
+
+
+def _marks(said: list[Said], session: str | None) -> list[tuple[str, str]]:
+    """For the conversation up to each message, a hash with the ids of its calls and one without.
+
+    Some clients make up the ids that a response left out.
+    """
+    marks, mark = [], str(session)
+    for message in said:
+        content = message.content.strip() if isinstance(message.content, str) else message.content
+        calls = [request[1:] for request in message.requests]
+        results = [result.value for result in message.results]
+        mark = digest([mark, message.role, content or None, calls, results])[:32]
+        marks.append((mark + str([request.id for request in message.requests]), mark))
+    return marks
+
+
+def _stored(message: Said) -> dict[str, Any]:
+    return vars(message) | {"step": message.step and message.step.to_data()}
+
+
+def _build(parts: list[Any]) -> list[Trace]:
+    said = [
+        Said(
+            stored["role"],
+            stored["content"],
+            [Request(*request) for request in stored["requests"]],
+            [Result(*result) for result in stored["results"]],
+            None if stored["step"] is None else Step(**stored["step"]),
+        )
+        for part in parts
+        for stored in part["said"]
+    ]
+    return [trace_from_messages(said, error=parts[-1]["error"], **parts[0]["fields"])]

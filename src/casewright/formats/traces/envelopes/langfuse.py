@@ -1,0 +1,132 @@
+"""Langfuse: a trace with its observations, or traces, observations and scores apart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from casewright.formats.traces.assembly import trace_from_spans
+from casewright.formats.traces.envelopes.span_rows import attributes_of
+from casewright.formats.traces.span_parts import part_of, span_part
+from casewright.formats.traces.spans import Run, Span
+from casewright.formats.traces.spool import Part
+from casewright.formats.traces.values import (
+    as_list,
+    as_map,
+    dig,
+    known,
+    label,
+    nanoseconds,
+    pick,
+)
+from casewright.formats.traces.vocabularies.langfuse import decoded
+from casewright.model import Trace
+
+_OBSERVATION_TYPES = (
+    *("GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN"),
+    *("RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"),
+)
+_TRACE_MARKS = {"observations", "htmlPath", "html_path", "bookmarked"}
+
+
+def _get(record: dict[str, Any], name: str) -> Any:
+    """The API writes camelCase, and the SDK and bulk exports write snake_case."""
+    head, *rest = name.split("_")
+    return pick(record, name, head + "".join(word.title() for word in rest))
+
+
+def _is_observation(record: dict[str, Any]) -> bool:
+    return record.get("type") in _OBSERVATION_TYPES and bool(_get(record, "trace_id"))
+
+
+def _is_score(record: dict[str, Any]) -> bool:
+    return bool(_get(record, "trace_id") and _get(record, "data_type") and "name" in record)
+
+
+def recognise(record: dict[str, Any]) -> str | None:
+    is_download = isinstance(record.get("trace"), dict) and (
+        "observations" in record or "observations" in record["trace"]
+    )
+    is_trace = "id" in record and bool(record.keys() & _TRACE_MARKS)
+    is_known = is_download or is_trace or _is_observation(record) or _is_score(record)
+    return "langfuse" if is_known else None
+
+
+def read(record: dict[str, Any]) -> Iterator[Trace | Part]:
+    if _is_observation(record):
+        trace_id = _get(record, "trace_id")
+        yield from span_part(trace_id, _span, record, trace_id, {})
+        return
+    if _is_score(record):
+        yield part_of(Run(_get(record, "trace_id"), scores=_scores([record])))
+        return
+    trace = record.get("trace") or record
+    run = Run(
+        trace_id=trace["id"],
+        name=label(trace.get("name")),
+        session_id=label(_get(trace, "session_id")),
+        start_ns=nanoseconds(trace.get("timestamp")),
+        input=decoded(trace.get("input")),
+        output=decoded(trace.get("output")),
+        usage=known(cost=_get(trace, "total_cost") or None),
+        scores=_scores(trace.get("scores") or record.get("scores") or []),
+        metadata=known(
+            tags=as_list(trace.get("tags")), domain=as_map(trace.get("metadata")).get("domain")
+        ),
+    )
+    # A list of traces names its observations only by id.
+    listed = record.get("observations") or trace.get("observations") or []
+    if rows := [row for row in listed if not isinstance(row, str)]:
+        names = {row["id"]: row.get("name") for row in rows}
+        yield trace_from_spans([_span(row, run.trace_id, names) for row in rows], run)
+    else:
+        yield part_of(run)
+
+
+def _scores(rows: list[Any]) -> list[tuple[str, Any]]:
+    """A category's number is only its place in a list, so its name is what counts."""
+    return [
+        (row["name"], _get(row, "string_value") if _is_category(row) else row.get("value"))
+        for row in rows
+        if isinstance(row, dict)
+    ]
+
+
+def _is_category(score: dict[str, Any]) -> bool:
+    return _get(score, "data_type") == "CATEGORICAL" and not _get(score, "config_id")
+
+
+def _span(row: dict[str, Any], trace_id: str, names: dict[str, Any]) -> Span:
+    metadata = as_map(decoded(row.get("metadata")))
+    parent, kind = _get(row, "parent_observation_id"), row["type"]
+    name = label(row.get("name")) or kind
+    # Before there was a type for tools, LangGraph's were the spans right under its `tools` node.
+    output = decoded(row.get("output"))
+    if kind == "SPAN" and (
+        dig(output, "type") == "tool" or (names.get(parent) == "tools" and "inputs" in metadata)
+    ):
+        kind = "TOOL"
+    cost = dig(as_map(_get(row, "cost_details")), "total")
+    fields = {
+        "type": kind,
+        "input": row.get("input"),
+        "output": row.get("output"),
+        "level": row.get("level"),
+        "status_message": _get(row, "status_message"),
+        "model.name": row.get("model") or _get(row, "provided_model_name"),
+        "usage_details": _get(row, "usage_details") or row.get("usage"),
+        "cost_details": {
+            "total": cost or _get(row, "total_cost") or _get(row, "calculated_total_cost")
+        },
+    }
+    attributes = attributes_of(as_map(metadata.get("attributes")))
+    attributes |= known(**{"langfuse.session.id": _get(row, "session_id")})
+    return Span(
+        trace_id=trace_id,
+        span_id=row["id"],
+        parent_id=parent,
+        name=name,
+        start_ns=nanoseconds(_get(row, "start_time")),
+        end_ns=nanoseconds(_get(row, "end_time")),
+        attributes=attributes | {f"langfuse.observation.{k}": v for k, v in fields.items()},
+    )

@@ -1,0 +1,48 @@
+"""MLflow 2 and 3 traces."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from casewright.formats.traces.assembly import trace_from_spans
+from casewright.formats.traces.envelopes.span_rows import read_span
+from casewright.formats.traces.spans import Run
+from casewright.formats.traces.values import (
+    as_map,
+    dig,
+    label,
+    nanoseconds,
+    pick,
+)
+from casewright.model import Trace
+
+
+def recognise(record: dict[str, Any]) -> str | None:
+    has_id = pick(record.get("info"), "trace_id", "request_id")
+    return "mlflow" if has_id and "data" in record else None
+
+
+def read(record: dict[str, Any]) -> Iterator[Trace]:
+    info = record["info"]
+    metadata = as_map(pick(info, "trace_metadata", "request_metadata"))
+    tags = as_map(info.get("tags"))
+    run = Run(
+        trace_id=pick(info, "trace_id", "request_id"),
+        name=label(tags.get("mlflow.traceName")),
+        session_id=label(metadata.get("mlflow.trace.session")),
+        start_ns=nanoseconds(pick(info, "request_time", "timestamp_ms")),
+        usage=metadata.get("mlflow.trace.tokenUsage"),
+        scores=[
+            (pick(entry, "assessment_name", "name"), dig(entry, "feedback", "value"))
+            for entry in info.get("assessments") or ()
+            # An assessment that someone overrode stays in the list.
+            if entry.get("valid") is not False
+        ],
+        metadata={key: value for key, value in tags.items() if not key.startswith("mlflow.")},
+    )
+    trace = trace_from_spans(map(read_span, record["data"].get("spans") or ()), run)
+    state = pick(info, "state", "status")
+    if state in ("ERROR", "IN_PROGRESS") and not trace.error:
+        trace = trace.replace(error=f"the trace's state is {state}")
+    yield trace

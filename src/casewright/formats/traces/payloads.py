@@ -1,0 +1,123 @@
+"""What frameworks put in a span's input and output: messages, or a value in some wrapping."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from casewright.formats.traces.conversation import final_reply
+from casewright.formats.traces.messages import (
+    Said,
+    plain,
+    plain_result,
+    read_messages,
+    role_of,
+    unwrapped,
+)
+from casewright.formats.traces.values import arguments, decode, dig, error_text, pick
+
+_SYSTEM = ("system", "instructions", "system_instruction")
+_LISTS = ("messages", "contents", "choices", "generations", "candidates", "output", "input")
+_INPUT_NAMES = ("input", "inputs", "question", "query", "prompt", "task", "message", "user_input")
+_OUTPUT_NAMES = ("output", "outputs", "answer", "result", "response")
+
+
+def messages_in(payload: Any) -> list[Said]:
+    """The messages of a request, a response or a graph's state. Other values have none."""
+    payload = decode(payload)
+    said = read_messages(_message_list(payload))
+    system = pick(payload, *_SYSTEM) or dig(payload, "config", "system_instruction")
+    if said and system and said[0].role == "user":
+        said.insert(0, Said("system", plain(system)))
+    return said
+
+
+def _message_list(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return [message for item in value for message in _one_or_more(item)]
+    if not isinstance(value, dict):
+        return []
+    if role_of(value):
+        # Langfuse lists the tools on offer as messages.
+        return [] if dig(value, "content", "type") == "function" else [value]
+    for key in _LISTS:
+        inner = value.get(key)
+        if key in ("choices", "candidates") and isinstance(inner, list):
+            inner = inner[:1]
+        if isinstance(inner, list | dict) and (found := _message_list(inner)):
+            return found
+    inner = pick(value, "message", "new_message", "update", "content", "prompt")
+    return _message_list(inner) if isinstance(inner, dict | list) else []
+
+
+def _one_or_more(item: Any) -> list[Any]:
+    if isinstance(item, list) and len(item) == 2 and isinstance(item[0], str):
+        item = {"role": item[0], "content": item[1]}
+    return _message_list(item)
+
+
+def _bare(value: Any, names: tuple[str, ...]) -> Any:
+    """A function's only argument, or the only entry of a map if its name adds nothing."""
+    value = decode(value)
+    if isinstance(value, dict) and value.keys() == {"args", "kwargs"}:
+        args, named = value["args"], value["kwargs"]
+        value = named if not args else args[0] if len(args) == 1 and not named else value
+    if isinstance(value, dict) and len(value) == 1 and next(iter(value)) in names:
+        return next(iter(value.values()))
+    return value
+
+
+def request_in(payload: Any) -> tuple[Any, list[Said]]:
+    """What the user last said, and the messages before it."""
+    value = _bare(payload, _INPUT_NAMES)
+    said = messages_in(value)
+    for index in reversed(range(len(said))):
+        if said[index].is_input:
+            return said[index].content, said[:index]
+    if isinstance(value, dict) and "model" in value and isinstance(value.get("input"), str):
+        return value["input"], []
+    return None if said or value in ("", {}, []) else value, []
+
+
+def answer_in(payload: Any, asked: Any = None) -> Any:
+    value = _bare(payload, _OUTPUT_NAMES)
+    said = messages_in(value)
+    if not said:
+        return None if value in ({}, []) else value
+    # A graph's state repeats the conversation, and its workers may report as users.
+    if len(said) > 1 and said[-1].is_input and asked not in (None, said[-1].content):
+        return said[-1].content
+    return final_reply(said[-1:])
+
+
+def reply_in(payload: Any) -> list[Said]:
+    """What a model gave back."""
+    if said := messages_in(payload):
+        return [message for message in said if message.role == "assistant"]
+    return [] if payload in (None, "", {}, []) else [Said("assistant", answer_in(payload))]
+
+
+def tool_arguments(payload: Any) -> tuple[dict[str, Any] | None, bool]:
+    """A tool's arguments, and whether they have their real names."""
+    value = decode(payload)
+    if isinstance(value, dict):
+        if value.get("type") == "tool_call" and "args" in value:
+            value = value["args"]
+        elif value.keys() - {"sanitize_inputs_outputs"} == {"args", "kwargs"}:
+            args, named = value["args"], value["kwargs"] or {}
+            if args:
+                return {"input": args[0] if len(args) == 1 else args, **named}, False
+            value = named
+    return arguments(value), isinstance(value, dict)
+
+
+def tool_result(payload: Any) -> tuple[Any, str | None]:
+    """A tool's result without the message that a framework put it in, and the error it flags."""
+    if not isinstance(payload, dict):
+        return plain_result(payload), None
+    if role_of(payload) == "tool" and "tool_call_id" in (message := unwrapped(payload)):
+        value, failed = plain_result(message.get("content")), message.get("status") == "error"
+    elif payload.get("type") == "text" and isinstance(text := plain_result([payload]), str):
+        value, failed = text, False
+    else:
+        value, failed = payload, payload.get("isError") is True
+    return value, error_text(None, plain(dig(value, "content")) or value) if failed else None

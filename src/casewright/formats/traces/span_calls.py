@@ -1,0 +1,105 @@
+"""The tool calls of a span trace: its tool spans, completed from what the models saw."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import takewhile
+
+from casewright.formats.traces.conversation import calls_in
+from casewright.formats.traces.messages import Said
+from casewright.formats.traces.payloads import messages_in, tool_arguments, tool_result
+from casewright.formats.traces.tree import Node
+from casewright.formats.traces.values import elapsed_ms
+from casewright.model import Call
+
+#: How many of a tool's unclaimed requests are compared with one of its spans.
+_NEAREST = 50
+
+
+def calls_of(nodes: list[Node], models: list[Node], origin: int | None) -> list[Call] | None:
+    tools = [node for node in nodes if node.meaning.kind == "tool" and not _is_repeat(node)]
+    requested = _requested(models)
+    if tools:
+        waiting: dict[str, list[Call]] = defaultdict(list)
+        for call in requested:
+            waiting[call.name].append(call)
+        return [_call(node, waiting[_name(node)], origin) for node in tools]
+    if any(node.meaning.kind == "handoff" for node in nodes):
+        requested = [call for call in requested if not call.name.startswith("transfer_to_")]
+    # With only models instrumented, and their replies left out, a call would leave no mark.
+    is_visible = any(node.reply for node in models) or any(
+        node.meaning.kind == "agent" for node in nodes
+    )
+    return requested if is_visible else None
+
+
+def _name(node: Node) -> str:
+    return node.meaning.name or node.span.name
+
+
+def _is_repeat(node: Node) -> bool:
+    """A second instrumentation's span for the call that its parent stands for."""
+    parent = node.parent
+    if not parent or parent.meaning.kind != "tool" or _name(parent) != _name(node):
+        return False
+    outer, inner = parent.meaning, node.meaning
+    if outer.call_id and inner.call_id:
+        return outer.call_id == inner.call_id
+    return tool_arguments(outer.input)[0] == tool_arguments(inner.input)[0]
+
+
+def _requested(models: list[Node]) -> list[Call]:
+    """What the models asked for. Prompts repeat history, so only their new results count."""
+    said: list[Said] = []
+    asked = False
+    for node in models:
+        if asked:
+            prompt = messages_in(node.meaning.input)
+            fresh = list(takewhile(lambda message: message.role != "assistant", prompt[::-1]))
+            said += fresh[::-1]
+        replies = node.reply
+        asked |= any(reply.requests for reply in replies)
+        requests = [request for reply in replies for request in reply.requests]
+        results = [result for reply in replies for result in reply.results]
+        said.append(Said("assistant", requests=requests, results=results))
+    return calls_in(said)
+
+
+def _call(node: Node, requests: list[Call], origin: int | None) -> Call:
+    args, is_named = tool_arguments(node.meaning.input)
+    result, flagged = tool_result(node.meaning.output)
+    has_result, batch = node.meaning.output is not None, None
+    fitting = (i for i, call in enumerate(requests[:_NEAREST]) if _fits(call, args, is_named))
+    if (index := next(fitting, None)) is not None:
+        request = requests.pop(index)
+        batch = request.batch
+        if not is_named and request.args is not None:
+            args = request.args
+        if not has_result:
+            result, has_result, flagged = request.result, request.has_result, request.error
+    error = node.error or flagged
+    if error == "failed":
+        error = flagged or (result if isinstance(result, str) else None) or error
+    return Call(
+        name=_name(node),
+        args=args,
+        result=None if error else result,
+        has_result=has_result and not error,
+        error=error,
+        start_ms=elapsed_ms(origin, node.span.start_ns),
+        end_ms=elapsed_ms(origin, node.span.end_ns),
+        batch=batch,
+        nested=node.nested,
+    )
+
+
+def _fits(request: Call, args: dict[str, object] | None, is_named: bool) -> bool:
+    if args is None or request.args is None:
+        return True
+    if is_named:
+        # The span may add the arguments that have defaults.
+        return all(args.get(name) == value for name, value in request.args.items())
+    recorded = [str(value) for value in request.args.values()]
+    values = [*args.values()]
+    spread = [*values[0], *values[1:]] if isinstance(values[0], list) else values
+    return any(sorted(map(str, form)) == sorted(recorded) for form in (values, spread))

@@ -1,0 +1,52 @@
+"""Spans on their way through the spool, from the records that held them to their trace."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from casewright.errors import CasewrightError
+from casewright.formats.traces.assembly import trace_from_spans
+from casewright.formats.traces.faults import FAULTS, problem_of
+from casewright.formats.traces.spans import Run, Span, id_key
+from casewright.formats.traces.spool import Part
+from casewright.formats.traces.values import known, label
+from casewright.model import Trace
+
+
+def part_of(piece: Span | Run) -> Part:
+    key = id_key(piece.trace_id)
+    # AGNTCY's SDK starts a trace for each decorator, and ties those of one run together.
+    if isinstance(piece, Span) and any(name.startswith("ioa_") for name in piece.attributes):
+        key = label(piece.attributes.get("execution.id")) or key
+    return Part(_build, key, [type(piece).__name__, vars(piece)], piece.start_ns)
+
+
+def span_part(trace_id: Any, read: Callable[..., Span | None], *row: Any) -> Iterator[Part]:
+    """The span that `read` makes of `row`. A bad one spoils its own trace, and no other.
+
+    Read without that span, the trace would show a run that never happened.
+    """
+    try:
+        if span := read(*row):
+            yield part_of(span)
+    except FAULTS as error:
+        key = id_key(trace_id) if label(trace_id) else None
+        yield Part(_build, key, ["fault", problem_of(error).message], is_fault=True)
+
+
+def _build(parts: list[Any]) -> list[Trace]:
+    spans: dict[str, list[Span]] = {}
+    runs: dict[str, dict[str, Any]] = {}
+    for kind, fields in reversed(parts):
+        if kind == "fault":
+            raise CasewrightError(fields, "the whole trace was left out")
+    for kind, fields in parts:
+        key = id_key(fields["trace_id"])
+        spans.setdefault(key, []).extend([Span(**fields)] if kind == "Span" else [])
+        if kind == "Run":
+            old = runs.get(key, {})
+            scores = [*old.get("scores", ()), *fields["scores"]]
+            runs[key] = fields | known(**old) | {"scores": scores}
+    traces = [trace_from_spans(spans[k], Run(**runs[k]) if k in runs else None) for k in spans]
+    return [trace for trace in traces if trace.seen_steps or trace.seen_calls] or traces

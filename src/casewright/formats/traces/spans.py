@@ -1,0 +1,77 @@
+"""A span as every envelope gives it, and what a vocabulary says that it means."""
+
+from __future__ import annotations
+
+import base64
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from casewright.model import Step
+
+_BASE64_ID = re.compile(r"[A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=")
+
+#: `other` is part of an agent's work, but says nothing of its input, answer or tools.
+Kind = Literal["agent", "chain", "model", "tool", "handoff", "other"]
+
+
+@dataclass
+class Span:
+    """One span, or a part of one: spans with the same id are merged."""
+
+    trace_id: str | int
+    span_id: str | int
+    parent_id: str | int | None = None
+    #: Empty for a log record, which only adds to its span.
+    name: str = ""
+    start_ns: int | None = None
+    end_ns: int | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)
+    #: Each event's name and attributes.
+    events: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    #: Set if the span's status is an error.
+    error: str | None = None
+    service: str | None = None
+
+
+@dataclass
+class Run:
+    """What an export states about a run as a whole. It outranks what the spans imply."""
+
+    trace_id: str | int
+    name: str | None = None
+    session_id: str | None = None
+    start_ns: int | None = None
+    input: Any = None
+    output: Any = None
+    error: str | None = None
+    usage: Any = None
+    #: A name may come more than once.
+    scores: list[tuple[str, Any]] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Meaning:
+    """Where vocabularies overlap on a span, the first to give a field is believed."""
+
+    kind: Kind | None = None
+    #: The tool's or the agent's.
+    name: str | None = None
+    call_id: str | None = None
+    #: A tool's arguments and result. Otherwise messages in any shape, or any other value.
+    input: Any = None
+    output: Any = None
+    step: Step | None = None
+    error: str | None = None
+    session_id: str | None = None
+    tags: list[Any] | None = None
+
+
+def id_key(written: str | int | None) -> str:
+    """The same text for an id in hex, in base64 or as an integer. No id gives no text."""
+    if isinstance(written, int):
+        written = f"{written:x}"
+    elif written and _BASE64_ID.fullmatch(written):
+        written = base64.b64decode(written).hex()
+    return (written or "").lower().removeprefix("0x").removeprefix("tr-").lstrip("0")

@@ -1,0 +1,95 @@
+"""The spans of one trace, merged, understood and put in order."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+
+from casewright.errors import CasewrightError
+from casewright.formats.traces.messages import Said
+from casewright.formats.traces.payloads import reply_in
+from casewright.formats.traces.spans import Meaning, Span, id_key
+from casewright.formats.traces.vocabularies import meaning_of
+
+
+@dataclass(eq=False)
+class Node:
+    span: Span
+    meaning: Meaning
+    parent: Node | None = None
+    children: list[Node] = field(default_factory=list)
+    #: It ran inside a tool.
+    nested: bool = False
+    has_model_below: bool = False
+    has_tool_below: bool = False
+
+    @property
+    def error(self) -> str | None:
+        return self.span.error or self.meaning.error
+
+    @cached_property
+    def reply(self) -> list[Said]:
+        return reply_in(self.meaning.output)
+
+    def ancestors(self) -> Iterator[Node]:
+        node = self.parent
+        while node:
+            yield node
+            node = node.parent
+
+
+def build_tree(spans: Iterable[Span]) -> list[Node]:
+    """Every span once, by start time, with a parent before its children."""
+    nodes = {key: Node(span, meaning_of(span)) for key, span in _merged(spans).items()}
+    for node in nodes.values():
+        node.parent = nodes.get(id_key(node.span.parent_id))
+        if node.parent:
+            node.parent.children.append(node)
+    ordered = [node for node in nodes.values() if not node.parent]
+    for node in ordered:
+        ordered += node.children
+    if len(ordered) < len(nodes):
+        raise CasewrightError("the spans of this trace are each other's parents")
+    for node in reversed(ordered):
+        if parent := node.parent:
+            parent.has_model_below |= node.has_model_below or node.meaning.kind == "model"
+            parent.has_tool_below |= node.has_tool_below or node.meaning.kind == "tool"
+    _mark_nested(ordered)
+    if all(node.span.start_ns is not None for node in ordered):
+        return sorted(ordered, key=lambda node: node.span.start_ns or 0)
+    return ordered
+
+
+def _merged(spans: Iterable[Span]) -> dict[str, Span]:
+    merged: dict[str, Span] = {}
+    for index, span in enumerate(sorted(spans, key=lambda span: not span.name)):
+        key = id_key(span.span_id) or f"#{index}"
+        if (old := merged.get(key)) is None:
+            merged[key] = replace(span, attributes=dict(span.attributes), events=list(span.events))
+            continue
+        for name in ("parent_id", "start_ns", "end_ns", "error", "service"):
+            setattr(old, name, getattr(old, name) or getattr(span, name))
+        old.attributes |= span.attributes
+        if not (span.name and old.events):
+            old.events += span.events
+    return merged
+
+
+def _mark_nested(parents_first: list[Node]) -> None:
+    # A sub-agent may hang off the workflow, but it still runs within the tool that called it.
+    tools = sorted(
+        (node.span.start_ns, node.span.end_ns)
+        for node in parents_first
+        if node.meaning.kind == "tool" and node.span.start_ns and node.span.end_ns
+    )
+    starts = [start for start, _ in tools]
+    latest_ends = list(accumulate((end for _, end in tools), max))
+    for node in parents_first:
+        if node.parent:
+            node.nested = node.parent.nested or node.parent.meaning.kind == "tool"
+        if node.meaning.kind == "agent" and node.span.start_ns and node.span.end_ns:
+            begun = bisect_left(starts, node.span.start_ns)
+            node.nested |= begun > 0 and latest_ends[begun - 1] >= node.span.end_ns

@@ -1,0 +1,39 @@
+"""What the attributes of spans mean. To add a vocabulary, write a module and list it here."""
+
+from __future__ import annotations
+
+from casewright.formats.traces.spans import Meaning, Span
+from casewright.formats.traces.vocabularies import (
+    adk,
+    agentcore,
+    agenticlens,
+    crewai,
+    genai,
+    genai_events,
+    langfuse,
+    langsmith,
+    mlflow,
+    openinference,
+    openllmetry,
+    vercel,
+)
+
+#: One span may speak several. Those that know a framework best come first.
+_VOCABULARIES = (
+    *(crewai, langfuse, vercel, adk, langsmith, mlflow, agenticlens, openinference),
+    *(genai, genai_events, agentcore, openllmetry),
+)
+
+
+def meaning_of(span: Span) -> Meaning:
+    meaning = Meaning()
+    for vocabulary in _VOCABULARIES:
+        if found := vocabulary.read(span):
+            for name, value in vars(found).items():
+                if getattr(meaning, name) is None:
+                    setattr(meaning, name, value)
+    if meaning.kind is None and meaning.step and meaning.step.model:
+        meaning.kind = "other" if "embed" in meaning.step.model else "model"
+    elif meaning.kind is None and (meaning.input is not None or meaning.output is not None):
+        meaning.kind = "chain"
+    return meaning

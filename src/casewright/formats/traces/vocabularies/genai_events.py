@@ -1,0 +1,47 @@
+"""OpenTelemetry's GenAI events: one a message, on the span or as log records."""
+
+from __future__ import annotations
+
+import re
+
+from casewright.formats.traces.messages import blocks_in
+from casewright.formats.traces.spans import Meaning, Span
+from casewright.formats.traces.values import (
+    as_list,
+    as_map,
+    dig,
+    first,
+    structured,
+)
+
+_MESSAGE = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
+
+
+def read(span: Span) -> Meaning | None:
+    # Pydantic AI's first format keeps them all in one attribute.
+    listed = as_list(span.attributes.get("events"))
+    events = [*span.events, *((str(dig(event, "event.name")), event) for event in listed)]
+    prompt, choices = [], []
+    for name, fields in events:
+        fields = as_map(fields.get("gen_ai.event.content")) or fields if as_map(fields) else {}
+        if match := _MESSAGE.fullmatch(name):
+            prompt.append({**fields, "role": match[1], "tool_call_id": fields.get("id")})
+        elif name == "gen_ai.choice":
+            choices.append(fields.get("message"))
+    if not (prompt or choices):
+        return None
+    if "gen_ai.tool.name" in span.attributes:
+        # Strands: the tool message holds the arguments, and the choice holds the result.
+        arguments = prompt[0].get("content") if prompt else None
+        return Meaning(input=arguments, output=structured(first(*choices)))
+    reply = first(*choices)
+    if reply is not None:
+        reply = reply if isinstance(reply, dict) else {"content": blocks_in(reply)}
+        reply = {"role": "assistant", **reply}
+    return Meaning(
+        # With no span to say otherwise, log records of messages are a model's.
+        kind=None if span.name else "model",
+        input=[{**message, "content": blocks_in(message.get("content"))} for message in prompt]
+        or None,
+        output=reply,
+    )

@@ -1,0 +1,85 @@
+"""Langfuse's observations, under the attribute names that its SDKs send."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from casewright.formats.traces.spans import Kind, Meaning, Span
+from casewright.formats.traces.usage import read_step
+from casewright.formats.traces.values import (
+    as_list,
+    as_map,
+    dig,
+    error_text,
+    first,
+    from_json,
+    label,
+    pick,
+    structured,
+    whole,
+)
+from casewright.model import Step
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("span", "chain"), "chain"),
+    "agent": "agent",
+    "generation": "model",
+    "tool": "tool",
+}
+_TOOL_PREFIX = re.compile(r"^(running tool: |execute_tool |ai\.toolCall |Tool: )")
+
+
+def read(span: Span) -> Meaning | None:
+    attributes = span.attributes
+    if not (written := attributes.get("langfuse.observation.type")):
+        return None
+
+    def value(key: str) -> Any:
+        return decoded(attributes.get(f"langfuse.observation.{key}"))
+
+    kind = _KINDS.get(str(written).lower(), "other")
+    meaning = Meaning(
+        # A plain span may be a tool's, which its other attributes would say.
+        kind=None if str(written).lower() == "span" else kind,
+        input=first(value("input"), decoded(attributes.get("langfuse.trace.input"))),
+        output=first(value("output"), decoded(attributes.get("langfuse.trace.output"))),
+        session_id=label(attributes.get("langfuse.session.id")),
+        tags=as_list(attributes.get("langfuse.trace.tags")),
+    )
+    if value("level") == "ERROR":
+        meaning.error = error_text(None, value("status_message"))
+    if kind == "tool":
+        name = label(pick(attributes, "gen_ai.tool.name", "tool.name"))
+        meaning.name = name or _TOOL_PREFIX.sub("", span.name)
+        if not name and span.name.startswith("handoff"):
+            meaning.kind = "handoff"
+    elif kind == "model":
+        cost = dig(value("cost_details"), "total")
+        meaning.step = _step(as_map(value("usage_details")), value("model.name"), cost)
+    return meaning
+
+
+def decoded(value: Any) -> Any:
+    """Downloads hold text as JSON, and other values as JSON once or twice over."""
+    is_quoted = isinstance(value, str) and value.startswith('"')
+    return structured(from_json(value) if is_quoted else value)
+
+
+def _step(usage: dict[str, Any], model: Any, cost: Any) -> Step:
+    """Langfuse's counts do not overlap: each side is the sum of the keys that name it."""
+    if "input" not in usage:
+        return read_step(usage, model, cost or None)
+
+    def total(*words: str) -> int | None:
+        counts = [whole(n) or 0 for key, n in usage.items() if any(word in key for word in words)]
+        return sum(counts) if counts else None
+
+    counts = {
+        "input_tokens": total("input"),
+        "output_tokens": total("output"),
+        "cache_read_input_tokens": total("cache_read", "cached"),
+        "cache_creation_input_tokens": total("cache_creation", "cache_write"),
+    }
+    # With no price for a model, or no count from it, Langfuse writes zero.
+    return read_step(counts if total("input", "output") else {}, model, cost or None)

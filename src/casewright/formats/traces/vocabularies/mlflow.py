@@ -1,0 +1,36 @@
+"""MLflow's span attributes, each of which is JSON."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from casewright.formats.traces.spans import Kind, Meaning, Span
+from casewright.formats.traces.usage import read_step
+from casewright.formats.traces.values import (
+    dig,
+    from_json,
+)
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("CHAT_MODEL", "LLM"), "model"),
+    **dict.fromkeys(("CHAIN", "UNKNOWN", "WORKFLOW", "TASK"), "chain"),
+    "AGENT": "agent",
+    "TOOL": "tool",
+}
+
+
+def read(span: Span) -> Meaning | None:
+    if "mlflow.spanType" not in span.attributes:
+        return None
+
+    def value(key: str) -> Any:
+        return from_json(span.attributes.get(key))
+
+    kind = _KINDS.get(str(value("mlflow.spanType") or "UNKNOWN"), "other")
+    inputs, outputs = value("mlflow.spanInputs"), value("mlflow.spanOutputs")
+    meaning = Meaning(kind=kind, input=inputs, output=outputs)
+    if kind == "model":
+        usage = value("mlflow.chat.tokenUsage") or dig(outputs, "usage")
+        model = value("mlflow.llm.model") or dig(inputs, "model")
+        meaning.step = read_step(usage, model, dig(value("mlflow.llm.cost"), "total_cost"))
+    return meaning

@@ -1,0 +1,65 @@
+"""OpenInference, which Phoenix and Arize use."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from casewright.formats.traces.spans import Kind, Meaning, Span
+from casewright.formats.traces.usage import read_step
+from casewright.formats.traces.values import (
+    as_list,
+    as_map,
+    known,
+    label,
+    pick,
+    structured,
+    unflatten,
+)
+
+_KINDS: dict[str, Kind] = {"AGENT": "agent", "CHAIN": "chain", "LLM": "model", "TOOL": "tool"}
+
+
+def read(span: Span) -> Meaning | None:
+    attributes = span.attributes
+    if not (written := attributes.get("openinference.span.kind")):
+        return None
+    meaning = Meaning(
+        kind=_KINDS.get(str(written).upper(), "other"),
+        input=attributes.get("input.value"),
+        output=attributes.get("output.value"),
+        tags=as_list(attributes.get("tag.tags")),
+        session_id=label(attributes.get("session.id"))
+        or label(pick(as_map(attributes.get("metadata")), "session_id", "thread_id")),
+    )
+    if meaning.kind == "tool":
+        meaning.name = label(attributes.get("tool.name"))
+        meaning.call_id = label(pick(attributes, "tool.id", "tool_call.id"))
+        if not meaning.name and span.name.startswith("handoff"):
+            meaning.kind = "handoff"
+        if attributes.get("output.mime_type") != "text/plain":
+            meaning.output = structured(meaning.output)
+        return meaning
+    if meaning.kind == "model":
+        meaning.input = _messages(attributes, "llm.input_messages") or meaning.input
+        meaning.output = _messages(attributes, "llm.output_messages") or meaning.output
+    elif "smolagents.max_steps" in attributes:
+        meaning.input = as_map(meaning.input).get("task", meaning.input)
+    meaning.name = label(attributes.get("agent.name"))
+    usage = known(
+        input_tokens=attributes.get("llm.token_count.prompt"),
+        output_tokens=attributes.get("llm.token_count.completion"),
+        cache_read_input_tokens=attributes.get("llm.token_count.prompt_details.cache_read"),
+        cache_creation_input_tokens=attributes.get("llm.token_count.prompt_details.cache_write"),
+    )
+    if usage or (meaning.kind == "model" and "gen_ai.usage.input_tokens" not in attributes):
+        model, cost = attributes.get("llm.model_name"), attributes.get("llm.cost.total")
+        meaning.step = read_step(usage, model, cost)
+    return meaning
+
+
+def _messages(attributes: dict[str, Any], prefix: str) -> list[Any]:
+    # Phoenix's own exports keep the list, and flatten only within each message.
+    return [
+        unflatten(item, "message") if isinstance(item, dict) else None
+        for item in as_list(unflatten(attributes, prefix))
+    ]
