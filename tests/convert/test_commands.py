@@ -46,6 +46,16 @@ def test_feedback_takes_its_input_from_a_log(cli, write):
     assert (case.input, case.metadata["rejected_output"]) == ("Order 7?", "It has shipped.")
 
 
+def test_tool_data_that_is_not_kept_still_gives_away_what_to_mask(write, project):
+    account = json.dumps({"last_name": "Okonkwo", "address": "Birkenweg 12", "plan": "gold"})
+    log = write("in/log.jsonl", chat("Okonkwo here, at Birkenweg 12.", result=account, id="r"))
+    notes = write("in/f.yaml", "- {feedback_id: 1, run_id: r, corrected_output: It is late.}")
+    suite_from_traces(log, Destination(save="out/s.yaml"), TraceOptions(snapshot=False))
+    suite_from_feedback(notes, Destination(into="out/s.yaml"), traces=log)
+    assert [c.input for c in load_suite("out/s.yaml").cases] == ["[NAME] here, at [ADDRESS]."] * 2
+    assert b"gold" not in b"".join(files_in(project / "out").values())
+
+
 def test_sessions_and_samples_come_back_from_disk_unchanged(write):
     lines = [
         chat(f"Grüße {n}", f"t{n % 3}", {"n": 2**70}, session_id=f"s{n % 4}") for n in range(8)

@@ -88,7 +88,7 @@ def say_converted(converted: Converted, as_json: bool) -> None:
         tell(f"  {reason}")
     for notice, ids in ledger.notices.items():
         _warn_of(ids, notice)
-    say_added(converted.added, "suite review")
+    say_added(converted.added, "suite review --reviewer NAME")
 
 
 def _warn_of(ids: list[str], fault: str) -> None:

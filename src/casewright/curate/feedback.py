@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from casewright.checks import Catalogue, Plan, status_of
 from casewright.curate.ledger import Conversion, Ledger, Skipped
-from casewright.curate.recordings import snapshot_of
+from casewright.curate.recordings import Capture, snapshot_of
 from casewright.curate.sessions import ids_of
 from casewright.curate.trace_cases import as_main_option, context_of, has_input, label
 from casewright.errors import CasewrightError, MissingEvidence
@@ -77,25 +77,30 @@ def cases_from_feedback(
     feedback: Iterable[Feedback], traces: Iterable[Trace] = (), *, keep_negative: bool = False
 ) -> Conversion:
     """A case for each record that says what is right, and a reason for each that does not."""
-    records = list(feedback)
-    by_run, by_trace = _traces_named_in(records, traces)
     result = Conversion()
+    result.cases += (made.case for made in captures(list(feedback), traces, keep_negative, result))
+    return result
+
+
+def captures(
+    records: Sequence[Feedback], traces: Iterable[Trace], keep_negative: bool, ledger: Ledger
+) -> Iterator[Capture]:
+    by_run, by_trace = _traces_named_in(records, traces)
     for record in records:
         trace = by_run.get(record.run_id) or by_trace.get(record.trace_id)
         try:
             case = case_from_feedback(record, trace, keep_negative=keep_negative)
         except CasewrightError as error:
-            result.skipped.append(Skipped(record.feedback_id, str(error.problems[0])))
+            ledger.skipped.append(Skipped(record.feedback_id, str(error.problems[0])))
             continue
-        result.converted += 1
-        result.cases.append(case)
+        ledger.converted += 1
         if case.disabled:
-            result.notice(_DRAFT, case.id)
+            ledger.notice(_DRAFT, case.id)
         elif FLAG in case.tags:
-            result.notice(_PASSES, case.id)
+            ledger.notice(_PASSES, case.id)
         elif not record.positive and "rejected_output" not in case.metadata:
-            result.notice("the rejected answer is not on record, so it was not tried", case.id)
-    return result
+            ledger.notice("the rejected answer is not on record, so it was not tried", case.id)
+        yield Capture.of(case, trace.seen_calls if trace else [])
 
 
 def flagged(case: Case, ledger: Ledger | None = None) -> Case:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from casewright.checks import Catalogue
 from casewright.curate.ledger import Conversion, Ledger, Skipped
+from casewright.curate.recordings import Capture
 from casewright.curate.sampling import TraceFilter, spread_sample
 from casewright.curate.sessions import Run, Shelf, sessions_of
 from casewright.curate.trace_cases import FAILED, NO_INPUT, TraceOptions, case_of, has_input
@@ -21,7 +22,7 @@ def cases_from_runs(
     """A case for each conversation in `traces`, and a reason for each trace that gave none."""
     result = Conversion()
     converter = Converter(result, options or TraceOptions(), select or TraceFilter())
-    result.cases += converter.cases(map(Run.of, traces))
+    result.cases += (made.case for made in converter.captures(map(Run.of, traces)))
     return result
 
 
@@ -33,7 +34,7 @@ class Converter:
     shelf: Shelf = field(default_factory=Shelf)
     _catalogue: Catalogue = field(default_factory=Catalogue)
 
-    def cases(self, runs: Iterable[Run]) -> Iterator[Case]:
+    def captures(self, runs: Iterable[Run]) -> Iterator[Capture]:
         usable = self._usable(runs)
         sessions = (
             sessions_of(usable, self.shelf) if self.options.sessions else ([r] for r in usable)
@@ -45,7 +46,8 @@ class Converter:
                 self.ledger.converted += len(session)
                 for notice in notices:
                     self.ledger.notice(notice, case.id)
-                yield case
+                calls = [call for run in session for call in run.trace.seen_calls]
+                yield Capture.of(case, [c for c in calls if c.nested or not case.snapshot])
 
     def _usable(self, runs: Iterable[Run]) -> Iterator[Run]:
         seen: set[str] = set()

@@ -4,12 +4,35 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from casewright.errors import MissingEvidence
-from casewright.model import Call, RecordedCall, RecordedError, Snapshot, SnapshotRef, TraceTurn
+from casewright.model import (
+    Call,
+    Case,
+    RecordedCall,
+    RecordedError,
+    Snapshot,
+    SnapshotRef,
+    TraceTurn,
+)
 from casewright.runtime.values import Unstorable, to_json
 
 _TYPED_ERROR = re.compile(r"([A-Z]\w*|[\w.]+\.[A-Z]\w*)(?:: (.*))?", re.DOTALL)
+
+
+class Capture(NamedTuple):
+    """A case, and the tool data of its recording that it does not keep.
+
+    Masking needs that data: an address in a tool's result gives away the same one in a question.
+    """
+
+    case: Case
+    unkept: list[Any]
+
+    @classmethod
+    def of(cls, case: Case, calls: Sequence[Call]) -> Capture:
+        return cls(case, [[call.args, call.result] for call in calls])
 
 
 def order_of(turns: Sequence[TraceTurn]) -> list[str | list[str]]:

@@ -18,7 +18,7 @@ from casewright.model import Case, Message, Trace, TraceTurn
 FAILED = "the run failed, so it does not show what is right"
 NO_INPUT = "no input was recorded"
 
-_OWN_PLACE = ("tags", "domain", "title", "run_id", "trace_id", "input", "output")
+_OWN_PLACE = ("tags", "domain", "title", "id", "run_id", "trace_id", "input", "output")
 _LONGEST_LABEL = 200
 
 

@@ -7,7 +7,6 @@ sure to be written.
 from __future__ import annotations
 
 import filecmp
-import re
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -17,14 +16,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from casewright.curate.identity import checks_of, fingerprint, is_same_case
+from casewright.curate.recordings import Capture
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import locked, replacing, require_writable
 from casewright.files.documents import YAML_SUFFIXES
 from casewright.files.yaml_writer import block_lines
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
-from casewright.model import Case, Suite, canonical, digest
-from casewright.privacy import Finding
+from casewright.model import Case, Suite
+from casewright.privacy import Finding, PIIMasker
 from casewright.project.editing import edit_suite
 from casewright.project.loading import PathLike, load_suite
 from casewright.project.masking import masker_for
@@ -33,10 +34,11 @@ from casewright.storage.drafts import is_same_file, require_draft
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import suite_text
 
+NewCases = Iterable[Case | Capture]
 Finish = Callable[[Case], Case]
 
 _MOST_FINDINGS = 1000
-_HASH_OR_UUID = re.compile("[0-9a-f]{16}|[0-9a-f]{4}-[0-9a-f]{12}")
+_UNKEPT = "(unkept)"
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Added:
 
 
 def add_cases(
-    cases: Iterable[Case], destination: Destination, *, finish: Finish = lambda case: case
+    cases: NewCases, destination: Destination, *, finish: Finish = lambda case: case
 ) -> Added:
     """Mask `cases` and write them. One that the suite holds already is left as it is there.
 
@@ -130,7 +132,7 @@ class _Adder:
             if (value := getattr(destination, key)) is not None
         }
 
-    def create(self, cases: Iterable[Case]) -> None:
+    def create(self, cases: NewCases) -> None:
         suite = Suite.from_data({"name": self.path.stem} | self.settings)
         require_valid(suite)
         draft = self.staging / "suite"
@@ -154,7 +156,7 @@ class _Adder:
                     with draft.open("rb") as source, replacing(self.path) as target:
                         shutil.copyfileobj(source, target)
 
-    def extend(self, into: Path, cases: Iterable[Case]) -> None:
+    def extend(self, into: Path, cases: NewCases) -> None:
         elsewhere = not is_same_file(self.path, into)
 
         def change(suite: Suite) -> Suite:
@@ -174,27 +176,31 @@ class _Adder:
         edit = edit_suite(into, change, save=options.save, dry_run=options.dry_run)
         self.result.diff = edit.diff
 
-    def _admit(self, cases: Iterable[Case], suite: Suite) -> Iterator[Case]:
+    def _admit(self, cases: NewCases, suite: Suite) -> Iterator[Case]:
         """The cases that are new, as they will be written. Problems are raised at the end."""
-        result, mask = self.result, _masking(suite, self.destination)
+        result, how, masker = self.result, self.destination, None
+        if how.mask:
+            masker = masker_for(suite, strategy=how.strategy, salt=how.salt, names=how.names)
         catalogue = catalogue_of(suite)
         present = {case.id: case for case in suite.cases}
         seen: dict[str, str] = {}
         problems: list[Problem] = []
-        for raw in cases:
+        for given in cases:
+            capture = given if isinstance(given, Capture) else Capture(given, [])
+            raw = capture.case
             if raw.id in seen:
-                if seen[raw.id] != _content(raw):
+                if seen[raw.id] != fingerprint(raw):
                     problems.append(_about(raw, "another new case has this id"))
                 result.already_there.append(raw.id)
                 continue
-            seen[raw.id] = _content(raw)
+            seen[raw.id] = fingerprint(raw)
             if old := present.get(raw.id):
-                if not (_is_same(old, raw) or _is_same(old, mask(raw)[0])):
+                if not (is_same_case(old, raw) or is_same_case(old, _masked(capture, masker)[0])):
                     hint = "give one of them another id, or remove the suite's first"
                     problems.append(_about(raw, "the suite has another case with this id", hint))
                 result.already_there.append(raw.id)
                 continue
-            case, findings = mask(raw)
+            case, findings = _masked(capture, masker)
             expectations = [suite.expectations(case), *(turn.expect for turn in case.turns)]
             try:
                 for expect in filter(None, expectations):
@@ -205,7 +211,7 @@ class _Adder:
             result.added.append(case.id)
             if not (case.disabled or any(expectations)):
                 result.unchecked.append(case.id)
-            if findings and not case.lookalikes and _checks(case) != _checks(raw):
+            if findings and not case.lookalikes and checks_of(case) != checks_of(raw):
                 result.masked_checks.append(case.id)
             result.masked.update(finding.kind for finding in findings)
             result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
@@ -263,44 +269,19 @@ class _Adder:
             raise
 
 
-def _masking(suite: Suite, how: Destination) -> Callable[[Case], tuple[Case, list[Finding]]]:
-    if not how.mask:
-        return lambda case: (case, [])
-    return masker_for(suite, strategy=how.strategy, salt=how.salt, names=how.names).mask_case
+def _masked(capture: Capture, masker: PIIMasker | None) -> tuple[Case, list[Finding]]:
+    """The unkept data goes through the masker as part of the case, and is then taken out."""
+    case, unkept = capture
+    if masker is None:
+        return case, []
+    case, findings = masker.mask_case(case.replace(metadata=case.metadata | {_UNKEPT: unkept}))
+    metadata = {key: value for key, value in case.metadata.items() if key != _UNKEPT}
+    return case.replace(metadata=metadata), [f for f in findings if _UNKEPT not in f.path]
 
 
 def _about(case: Case, message: str, hint: str = "") -> Problem:
     file = case.source.file if case.source else None
     return Problem(f"case {case.id!r}: {message}", hint, file)
-
-
-def _checks(case: Case) -> list[dict[str, Any]]:
-    return [case.expect, *(turn.expect for turn in case.turns)]
-
-
-def _content(case: Case) -> str:
-    return digest([case.stimulus(), _checks(case)])
-
-
-def _is_same(old: Case, new: Case) -> bool:
-    """A case from production is the same if its origin is, however a reviewer has changed it."""
-    before, after = old.source, new.source
-    if not (before and after and before.kind == after.kind and after.kind in ("trace", "feedback")):
-        return _content(old) == _content(new)
-    origin = (after.run_id, after.trace_id, after.feedback_id)
-    if origin != (before.run_id, before.trace_id, before.feedback_id):
-        return False
-    # A hash or a UUID names one recording. Two logs may both number theirs from 1.
-    is_unique = _HASH_OR_UUID.search(new.id) or (new.now and new.now == old.now)
-    return bool(is_unique) or _asked(old) == _asked(new)
-
-
-def _asked(case: Case) -> str:
-    """The inputs without their look-alikes, which differ from one masking key to the next."""
-    text = canonical([turn.input for turn in case.script])
-    for value in sorted(case.lookalikes, key=len, reverse=True):
-        text = text.replace(value, "")
-    return text
 
 
 def _text_of(suite: Suite, cases: Iterable[Case], path: Path) -> Iterator[str]:

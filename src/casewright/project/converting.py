@@ -10,16 +10,17 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from casewright.curate.feedback import cases_from_feedback, flagged
+from casewright.curate.feedback import captures, flagged
 from casewright.curate.from_traces import Converter, KnownNames
 from casewright.curate.ledger import Ledger, Skipped
+from casewright.curate.recordings import Capture
 from casewright.curate.sampling import TraceFilter
 from casewright.curate.sessions import Run, Shelf
 from casewright.curate.trace_cases import TraceOptions
 from casewright.errors import CasewrightError, Problem
 from casewright.formats.feedback import read_feedback
 from casewright.formats.traces import ReadTrace, Unreadable, read_traces
-from casewright.model import Case, Trace
+from casewright.model import Trace
 from casewright.project.adding import Added, Destination, add_cases
 from casewright.project.loading import PathLike
 
@@ -56,13 +57,13 @@ def suite_from_traces(
         reason = str(problem._replace(file=None, line=None, column=None))
         ledger.skipped.append(Skipped(None, reason, problem.file, problem.line))
 
-    def cases() -> Iterator[Case]:
+    def cases() -> Iterator[Capture]:
         runs = (Run.of(found.trace, str(found.file), found.line) for found in _read(paths, skip))
         # The file has no name, since what waits in it is not masked yet.
         with TemporaryFile() as file:
             shelf = _ShelfOnDisk(file)
             converter = Converter(ledger, options or TraceOptions(), select or TraceFilter(), shelf)
-            yield from converter.cases(runs)
+            yield from converter.captures(runs)
         ledger.require_a_case()
 
     return _converted(add_cases(cases(), destination), ledger)
@@ -74,14 +75,14 @@ def suite_from_feedback(
     """Convert a file of feedback. A record with no input takes that of its run in `traces`."""
     unreadable: list[Problem] = []
     runs = (found.trace for found in _read(traces, unreadable.append))
-    made = cases_from_feedback(read_feedback(Path(source)), runs, keep_negative=keep_negative)
-    ledger = Ledger(made.converted, made.skipped, made.notices)
+    ledger = Ledger()
+    made = list(captures(read_feedback(Path(source)), runs, keep_negative, ledger))
     try:
         ledger.require_a_case()
     except CasewrightError as error:
         raise CasewrightError([*unreadable, *error.problems]) from None
     # Masking can make a correction and the answer that it corrects read the same.
-    added = add_cases(made.cases, destination, finish=lambda case: flagged(case, ledger))
+    added = add_cases(made, destination, finish=lambda case: flagged(case, ledger))
     return _converted(added, ledger, unreadable)
 
 
