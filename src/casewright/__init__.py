@@ -16,26 +16,56 @@ if TYPE_CHECKING:
     from casewright.model import Selection as Selection
     from casewright.model import Suite as Suite
     from casewright.model import Trace as Trace
+    from casewright.model import Trial as Trial
     from casewright.model import Verdict as Verdict
+    from casewright.model.report import Report as Report
     from casewright.project.editing import edit_suite as edit_suite
+    from casewright.project.evaluating import evaluate as evaluate
+    from casewright.project.gating import gate as gate
     from casewright.project.loading import check_suite as check_suite
     from casewright.project.loading import load_suite as load_suite
     from casewright.project.loading import save_suite as save_suite
+    from casewright.project.reporting import load_report as load_report
+    from casewright.project.reporting import save_report as save_report
+    from casewright.project.running import arun_suite as arun_suite
+    from casewright.project.running import run_suite as run_suite
     from casewright.project.versions import SuiteStore as SuiteStore
+    from casewright.runtime.capture import record_call as record_call
+    from casewright.runtime.clock import now as now
+    from casewright.runtime.llm_clients import wrap_llm as wrap_llm
+    from casewright.runtime.tools import tool as tool
+    from casewright.runtime.tracing import trace as trace
+    from casewright.runtime.usage import record_usage as record_usage
+    from casewright.storage.history import RunStore as RunStore
 
 _HOMES = {
     "Case": "model",
     "CasewrightError": "errors",
+    "Report": "model.report",
+    "RunStore": "storage.history",
     "Selection": "model",
     "Suite": "model",
     "SuiteStore": "project.versions",
     "Trace": "model",
+    "Trial": "model",
     "Verdict": "model",
+    "arun_suite": "project.running",
     "check": "checks",
     "check_suite": "project.loading",
     "edit_suite": "project.editing",
+    "evaluate": "project.evaluating",
+    "gate": "project.gating",
+    "load_report": "project.reporting",
     "load_suite": "project.loading",
+    "now": "runtime.clock",
+    "record_call": "runtime.capture",
+    "record_usage": "runtime.usage",
+    "run_suite": "project.running",
+    "save_report": "project.reporting",
     "save_suite": "project.loading",
+    "tool": "runtime.tools",
+    "trace": "runtime.tracing",
+    "wrap_llm": "runtime.llm_clients",
 }
 _PACKAGES = ("curate", "privacy")
 

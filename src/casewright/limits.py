@@ -4,6 +4,8 @@ MB = 1024 * 1024
 
 #: A file that has to be parsed in one piece, and one line of a JSON Lines file.
 MAX_DOCUMENT_BYTES = 256 * MB
+#: A report repeats each trace in full, so it may be larger than the files that it came from.
+MAX_REPORT_BYTES = 2048 * MB
 #: Lists and maps inside one another in a file.
 MAX_DOCUMENT_DEPTH = 128
 #: Values that YAML aliases may add to a file, and the characters in them.

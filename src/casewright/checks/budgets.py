@@ -32,7 +32,7 @@ def no_error(trace: Trace, *, value: On = True, tools: bool = True) -> Verdict:
     `tools: false` lets tools raise.
     """
     if trace.error:
-        return Verdict(False, f"expected no error, got {trace.error}")
+        return Verdict(False, f"expected no error, but {trace.error}")
     for call in trace.seen_calls if tools else ():
         if call.error:
             return Verdict(False, f"expected no error, but {call.name} raised {call.error}")

@@ -14,6 +14,7 @@ from casewright.model import Case, CheckResult, Status, Suite, Trace, Verdict
 from casewright.runtime.values import clean_text, describe_error
 
 CHECKS_NOTHING = "this case checks nothing, so it cannot pass"
+NOT_CHECKED = "not checked"
 _LONGEST_REASON = 10_000
 
 
@@ -29,6 +30,18 @@ class Plan(NamedTuple):
 
     def score(self, trace: Trace) -> list[CheckResult]:
         return [self._result(bound, trace, index) for index, bound in self.checks]
+
+    def unchecked(self) -> list[CheckResult]:
+        """For a trial that cannot be judged. Left out, it would flatter each check's pass rate."""
+        return [
+            CheckResult(
+                name=bound.check.name,
+                status="error",
+                reason=NOT_CHECKED,
+                turn=None if index is None else index + 1,
+            )
+            for index, bound in self.checks
+        ]
 
     def _result(self, bound: BoundCheck, trace: Trace, index: int | None) -> CheckResult:
         name = bound.check.name
@@ -78,10 +91,11 @@ def _view(trace: Trace, index: int | None, name: str) -> Trace:
     """What a check may see. Half a conversation would pass limits that the whole might break."""
     if index is not None:
         if index >= len(trace.turns):
-            raise MissingEvidence(f"the conversation ended after {count(len(trace.turns), 'turn')}")
+            ended = f"the conversation ended after {count(len(trace.turns), 'turn')}"
+            raise MissingEvidence(NOT_CHECKED if trace.error else ended)
         trace = trace.turn(index)
     if trace.error and name != "no_error":
-        raise MissingEvidence("not checked, because the agent did not finish")
+        raise MissingEvidence(NOT_CHECKED)
     return trace
 
 

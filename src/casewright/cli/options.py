@@ -36,6 +36,24 @@ editing = together(
     click.option("--dry-run", is_flag=True, help="Print the diff, and write nothing."),
 )
 
+
+def pairs(convert: Callable[[str], Any] = str) -> Callable[..., dict[str, Any]]:
+    """The callback of a repeatable `KEY=VALUE` option."""
+
+    def callback(context: click.Context, option: click.Option, given: tuple[str, ...]) -> Any:
+        split = [
+            item.rpartition("=") if convert is float else item.partition("=") for item in given
+        ]
+        try:
+            if all(key and equals for key, equals, _ in split):
+                return {key: convert(value) for key, _, value in split}
+        except ValueError:
+            pass
+        raise click.BadParameter(f"write it as {option.metavar}")
+
+    return callback
+
+
 _FILTERS = {
     "cases": ("--case", "ID", "Only this case."),
     "tags": ("--tag", "TAG", "Only cases with this tag."),

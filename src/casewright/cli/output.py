@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from casewright.project.editing import Edit
 
 _MOST_PROBLEMS = 1000
+_COLOURS = {"passed": "green", "failed": "red", "error": "yellow"}
 
 
 def say(text: str = "") -> None:
@@ -26,7 +29,20 @@ def note(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    click.echo(click.style("warning: ", fg="yellow") + printable(text), err=True)
+    click.echo(paint("warning: ", "error") + printable(text), err=True)
+
+
+def paint(text: str, status: str) -> str:
+    return text if os.environ.get("NO_COLOR") else click.style(text, fg=_COLOURS.get(status))
+
+
+def say_painted(lines: Iterable[str]) -> None:
+    """For views that have made users' text printable themselves, and then coloured their own."""
+    click.echo("\n".join(lines))
+
+
+def say_next(*words: object) -> None:
+    say(f"Next: {shlex.join(['casewright', *map(str, words)])}")
 
 
 def say_json(value: Any) -> None:
@@ -49,7 +65,7 @@ def say_edit(edit: Edit, summary: str, dry_run: bool) -> None:
 
 def show_problems(problems: Sequence[Problem]) -> None:
     for problem in problems[:_MOST_PROBLEMS]:
-        prefix = "" if problem.file else click.style("error: ", fg="red")
+        prefix = "" if problem.file else paint("error: ", "failed")
         click.echo(prefix + printable(str(problem)), err=True)
     if len(problems) > 1:
         hidden = f", the first {_MOST_PROBLEMS:,} shown" if len(problems) > _MOST_PROBLEMS else ""

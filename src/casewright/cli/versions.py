@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from casewright.cli import options
-from casewright.cli.output import leave, say, say_json, say_table, show_problems
+from casewright.cli.output import leave, say, say_json, say_next, say_table, show_problems
 from casewright.errors import VersionError, count
 
 if TYPE_CHECKING:
@@ -42,8 +41,7 @@ def approve(file: Path, store: Path, as_json: bool, **approval: Any) -> None:
     say(f"{version.reference} {outcome}: {count(version.case_count, 'case')}, hash {version.hash}")
     for check in version.checks:
         say(f"  {check.name}: {'passed' if check.passed else 'overridden'}, {check.detail}")
-    pinned = f"{version.reference}#{version.hash[:12]}"
-    say(f"Next: casewright run {shlex.quote(pinned)} --store {shlex.quote(str(store))}")
+    say_next("run", f"{version.reference}#{version.hash[:12]}", "--store", store)
 
 
 @click.command()

@@ -8,7 +8,7 @@ from casewright.model.selection import Selection
 from casewright.model.snapshot import RecordedCall, RecordedError, Snapshot, SnapshotRef
 from casewright.model.suite import Approval, MaskingRules, Suite, ToolRules
 from casewright.model.trace import Call, Step, Trace, TraceTurn
-from casewright.model.trial import CheckResult, Status, Trial, Verdict
+from casewright.model.trial import CheckResult, Obstacle, Status, Trial, Verdict
 
 __all__ = [
     "Approval",
@@ -19,6 +19,7 @@ __all__ = [
     "MaskingRules",
     "Message",
     "Model",
+    "Obstacle",
     "Recorded",
     "RecordedCall",
     "RecordedError",

@@ -124,15 +124,21 @@ class Suite(Model):
     cases: list[Case] = Field(default_factory=list)
 
     _folder: Path | None = PrivateAttr(None)
+    _file: Path | None = PrivateAttr(None)
 
     @property
     def folder(self) -> Path | None:
         """Where the suite was loaded from. Its agent and imports are also looked for there."""
         return self._folder
 
-    def in_folder(self, folder: Path | None) -> Self:
+    @property
+    def file(self) -> Path | None:
+        """The file that the suite was loaded from, unless that was a version."""
+        return self._file
+
+    def in_folder(self, folder: Path | None, file: Path | None = None) -> Self:
         suite = self.model_copy()
-        suite._folder = folder
+        suite._folder, suite._file = folder, file
         return suite
 
     def case(self, id: str) -> Case:
@@ -185,5 +191,5 @@ class Suite(Model):
         return {**self.settings(), "cases": [case.to_data() for case in self.cases]}
 
     def __eq__(self, other: object) -> bool:
-        # Pydantic would also compare the folder.
+        # Pydantic would also compare where each was loaded from.
         return isinstance(other, Suite) and vars(self) == vars(other)

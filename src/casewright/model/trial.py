@@ -32,6 +32,14 @@ class CheckResult(Model):
     turn: int | None = None
 
 
+class Obstacle(Model):
+    """Something other than a check that keeps a trial from passing."""
+
+    reason: str
+    #: It also voids any failure, as a snapshot miss or an outage does.
+    decisive: bool = False
+
+
 class Trial(Model):
     case: str
     case_hash: str
@@ -41,6 +49,7 @@ class Trial(Model):
     output: Any = None
     #: What decided the status, if no check did: a crash, an outage, a missing sample.
     reason: str | None = None
+    obstacle: Obstacle | None = None
     checks: list[CheckResult] = Field(default_factory=list)
     trace: Trace | None = None
     #: The traceback and the last lines printed, if the agent did not finish.

@@ -100,6 +100,7 @@ def suite_from(file: SuiteFile) -> Suite:
         suite = build_suite(data, folder, snapshots, file.describe)
     except CasewrightError as error:
         raise file.error(error.problems) from None
+    suite = suite.in_folder(folder, file.main.path.absolute())
     # Stamped afresh: what was verified is the data as written, perhaps by an earlier release.
     return suite.stamped(suite.approval) if suite.approval else suite
 

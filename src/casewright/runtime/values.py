@@ -10,6 +10,9 @@ from typing import Any
 
 from casewright.limits import MAX_VALUE_BYTES, MAX_VALUE_DEPTH, MB
 
+#: Bytes that are not text are stored as a map with this one key, in base64.
+BYTES_KEY = "$bytes"
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Python refuses to print an integer of more than 4,300 digits.
 _MAX_INT_BITS = 13_000
@@ -94,5 +97,10 @@ def _simplify(value: Any) -> Any:
     if hasattr(kind, "tolist"):  # numpy
         return value.tolist()
     if isinstance(value, bytes | bytearray):
-        return value.decode("utf-8", "backslashreplace")
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            from base64 import b64encode
+
+            return {BYTES_KEY: b64encode(value).decode()}
     return str(value)

@@ -1,0 +1,140 @@
+"""`run` and `evaluate`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from casewright.cli import options
+from casewright.cli.output import leave, paint, say, say_json, say_next, say_painted, warn
+from casewright.cli.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from casewright.model import Suite
+    from casewright.model.report import Report
+
+_shared = options.together(
+    options.store,
+    options.selection,
+    click.option("--name", help="Its name in the history. By default, the suite's and a number."),
+    click.option(
+        "--config",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=options.pairs(),
+        help="Kept with the run, such as a prompt's version. Repeatable.",
+    ),
+    click.option("--save", type=options.PATH, metavar="REPORT", help="Write the JSON report."),
+    click.option(
+        "--mask/--no-mask",
+        default=True,
+        help="Mask personal data in the report and in recorded snapshots. On by default.",
+    ),
+    options.as_json,
+)
+
+
+@click.command()
+@click.argument("source", metavar="SUITE")
+@click.option("--agent", metavar="MODULE:FUNCTION|URL", help="In place of the suite's.")
+@click.option("--model", help="In place of the suite's, or of CASEWRIGHT_MODEL.")
+@click.option("--repetitions", type=int, metavar="N", help="Trials of each case.")
+@click.option("--concurrency", type=int, metavar="N", help="Trials at once.")
+@click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="For one trial.")
+@click.option(
+    "--isolation",
+    type=click.Choice(["worker", "fresh", "inline"]),
+    help="Reused processes, a new one for each trial, or this process (for a debugger).",
+)
+@click.option(
+    "--tools",
+    type=click.Choice(["replay", "record", "live"]),
+    help="By default, a case replays if it has a snapshot.",
+)
+@click.option("--resume", is_flag=True, help="Finish the latest unfinished run, or --name's.")
+@_shared
+def run(source: str, store: Path | None, as_json: bool, **settings: Any) -> None:
+    """Run SUITE, a file or name@version, against its agent.
+
+    Exits 1 if a trial failed, and 3 if none did but some could not be judged.
+    """
+    from casewright.project.running import run_suite
+
+    def operation(suite: Suite, bar: ProgressBar) -> Report:
+        return run_suite(suite, progress=bar.trial_finished, waiting=bar.waiting, **settings)
+
+    _conclude(source, store, operation, as_json, settings)
+
+
+@click.command()
+@click.argument("source", metavar="SUITE")
+@click.argument("samples")
+@_shared
+@click.option(
+    "--strict-evidence",
+    is_flag=True,
+    expose_value=False,
+    help="Changes nothing: missing evidence is always an error.",
+)
+def evaluate(source: str, samples: str, store: Path | None, as_json: bool, **settings: Any) -> None:
+    """Apply SUITE's checks to SAMPLES, without calling the agent.
+
+    SAMPLES is a file of recorded answers, a saved report, or a run in the history. It exits as
+    `run` does.
+    """
+    from casewright.project.evaluating import evaluate
+
+    def operation(suite: Suite, bar: ProgressBar) -> Report:
+        return evaluate(suite, samples, progress=bar.trial_finished, **settings)
+
+    _conclude(source, store, operation, as_json, settings)
+
+
+def _conclude(
+    source: str,
+    store: Path | None,
+    operation: Callable[[Suite, ProgressBar], Report],
+    as_json: bool,
+    settings: dict[str, Any],
+) -> None:
+    from casewright.project.loading import load_suite
+    from casewright.project.reporting import masked
+    from casewright.project.run_log import Interrupted
+    from casewright.report.terminal import run_lines
+
+    interrupted = False
+    # Whatever the user's own code prints must not end up in our JSON.
+    with redirect_stdout(sys.stderr), ProgressBar() as bar:
+        suite = load_suite(source, store=store)
+        try:
+            report = operation(suite, bar)
+        except Interrupted as interruption:
+            report, interrupted = interruption.report, True
+    for warning in report.run.warnings:
+        warn(warning)
+    if as_json:
+        say_json((masked(report, suite) if settings["mask"] else report).to_data())
+    else:
+        say_painted(run_lines(report, paint))
+        if settings["save"]:
+            say(f"report saved to {settings['save']}")
+        if interrupted and report.run.kind == "run":
+            say_next(*(word for word in sys.argv[1:] if word != "--resume"), "--resume")
+        else:
+            suggest_next(report, report.run.id, settings["save"])
+    leave(130 if interrupted else report.exit_code)
+
+
+def suggest_next(report: Report, run: object, saved: object) -> None:
+    """`run` and `saved` name the report as it is best shown, and as it is best gated."""
+    from casewright.report.terminal import cases_worst_first
+
+    if report.summary.failed or report.summary.errors:
+        say_next("runs", run, "--case", cases_worst_first(report)[0][0])
+    elif report.complete:
+        say_next("gate", saved or run)

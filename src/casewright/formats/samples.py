@@ -1,0 +1,150 @@
+"""Samples: answers that were recorded elsewhere, to be scored without calling the agent."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field
+
+from casewright.errors import CasewrightError, Problem
+from casewright.model import Call, Model, Step, Trace, TraceTurn
+from casewright.model.base import Json, JsonMap, Name, Text
+
+Amount = Annotated[float, Field(ge=0)]
+
+
+class _Span(Model):
+    model_config = ConfigDict(extra="ignore")
+
+    tool_name: Name | None = None
+    attributes: JsonMap = Field(default_factory=dict)
+
+
+class _Summary(Model):
+    """The trace of an agentic-evals sample."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    trace_id: Text | None = None
+    spans: list[_Span] | None = None
+    total_latency_ms: Amount | None = None
+    estimated_cost_usd: Amount | None = None
+    metadata: JsonMap = Field(default_factory=dict)
+
+
+class _ListedCall(Model):
+    name: Name
+    args: JsonMap | None = None
+    result: Json = None
+    error: Text | None = None
+
+
+class _Usage(Model):
+    model: Text | None = None
+    input_tokens: int | None = Field(None, ge=0)
+    output_tokens: int | None = Field(None, ge=0)
+    cost_usd: Amount | None = None
+
+
+class _Reply(Model):
+    output: Json
+    tool_calls: list[_ListedCall | Name] | None = None
+    #: A list has one entry for each model call. A single map holds the totals.
+    usage: list[_Usage] | _Usage | None = None
+    latency_ms: Amount | None = None
+
+
+class Sample(_Reply):
+    case_id: Name
+    output: Json = None
+    #: Each reply of a conversation, in place of `output`.
+    turns: list[_Reply] = Field(default_factory=list)
+    error: Text | None = None
+    trace: _Summary | None = None
+    metadata: JsonMap = Field(default_factory=dict)
+
+    def as_trace(self, inputs: list[Any]) -> Trace:
+        """The sample as a trace of a case whose turns have these inputs."""
+        summary = self.trace or _Summary()
+        if self.turns:
+            turns = [_turn(reply) for reply in self.turns]
+        else:
+            last = _turn(self)
+            found = {k: v for k, v in _from_summary(summary).items() if getattr(last, k) is None}
+            turns = [TraceTurn(answered=False)] * (len(inputs) - 1) + [last.replace(**found)]
+        return Trace(
+            id=summary.trace_id or None,
+            turns=[turn.replace(input=given) for turn, given in zip(turns, inputs, strict=False)],
+            error=self.error,
+            summarised=not self.turns,
+            metadata=summary.metadata | self.metadata,
+        )
+
+
+def _turn(reply: _Reply) -> TraceTurn:
+    calls = [
+        Call(name=call, has_result=False)
+        if isinstance(call, str)
+        else Call(**vars(call), has_result="result" in call.model_fields_set)
+        for call in reply.tool_calls or ()
+    ]
+    steps = None
+    if isinstance(reply.usage, list):
+        steps = [Step(**vars(usage)) for usage in reply.usage]
+    elif reply.usage:
+        steps = [Step(**vars(reply.usage), total=True)]
+    return TraceTurn.model_validate(
+        {
+            "output": reply.output,
+            "answered": "output" in reply.model_fields_set,
+            "tool_calls": None if reply.tool_calls is None else calls,
+            "steps": steps,
+            "latency_ms": reply.latency_ms,
+        }
+    )
+
+
+def _from_summary(summary: _Summary) -> dict[str, Any]:
+    cost = summary.estimated_cost_usd
+    return {
+        "tool_calls": summary.spans and [_call(span) for span in summary.spans if span.tool_name],
+        "steps": None if cost is None else [Step(cost_usd=cost, total=True)],
+        # That format writes 0 for a latency that nobody measured.
+        "latency_ms": summary.total_latency_ms or None,
+    }
+
+
+def _call(span: _Span) -> Call:
+    args = span.attributes.get("tool_args")
+    failed = span.attributes.get("agenticlens.status") == "failed"
+    return Call(
+        name=str(span.tool_name),
+        args=args if isinstance(args, dict) else None,
+        has_result=False,
+        error="the call failed" if failed else None,
+    )
+
+
+def samples_from(data: Any) -> list[tuple[tuple[str | int, ...], Sample]]:
+    """Each sample of a list, or of `{"samples": [...]}`, with its path."""
+    prefix = ("samples",) if isinstance(data, dict) and "samples" in data else ()
+    records = data["samples"] if prefix else data
+    if not (isinstance(records, list) and records):
+        hint = 'write a list of {"case_id": ..., "output": ...}'
+        raise CasewrightError("there are no samples here", hint)
+    samples, problems = [], list[Problem]()
+    for index, record in enumerate(records):
+        at = (*prefix, index)
+        try:
+            sample = Sample.from_data(record)
+            whole = {"output", "tool_calls", "usage", "latency_ms", "trace"} & record.keys()
+            if sample.turns and whole:
+                raise CasewrightError(f"with `turns`, {min(whole)} belongs in each turn")
+            if not (sample.turns or sample.error or "output" in record):
+                raise CasewrightError("a sample needs `output`, `turns` or `error`")
+            samples.append((at, sample))
+        except CasewrightError as error:
+            problems += (problem.under(*at) for problem in error.problems)
+    if problems:
+        raise CasewrightError(problems)
+    return samples

@@ -1,0 +1,115 @@
+"""Getting a suite's agent ready to play: in workers or in this process."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from casewright.checks import Catalogue, plan_for
+from casewright.errors import CasewrightError, count, suggest
+from casewright.model import Case, HttpAgent, Suite
+from casewright.model.suite import reference_to
+from casewright.project.loading import importable_name
+from casewright.project.validation import import_folders
+from casewright.runner.pool import AgentInfo, Pool
+from casewright.runtime.importing import load_callable
+
+if TYPE_CHECKING:
+    import asyncio
+
+_ROLES = ("agent", "setup", "teardown")
+
+
+def agent_label(suite: Suite) -> str:
+    """For the run's record. An address loses its credentials and its query."""
+    if suite.agent is None:
+        hint = "add `agent: module:function` to it, or pass --agent"
+        raise CasewrightError(f"suite {suite.name!r} names no agent", hint)
+    if isinstance(suite.agent, HttpAgent):
+        scheme, _, rest = suite.agent.url.partition("?")[0].partition("://")
+        host, slash, path = rest.partition("/")
+        return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+    return suite.agent if isinstance(suite.agent, str) else reference_to(suite.agent)
+
+
+def pool_for(suite: Suite, loop: asyncio.AbstractEventLoop | None = None) -> Pool:
+    given = {role: value for role in _ROLES if (value := getattr(suite, role)) is not None}
+    has_workers = os.name == "posix"
+    default = "inline" if any(map(callable, given.values())) or not has_workers else "worker"
+    isolation = suite.isolation or default
+    folders = import_folders(suite.folder)
+    settings: dict[str, Any] = {
+        "model": suite.model,
+        "timeout_s": suite.timeout_s,
+        "clock": suite.clock,
+        "tools": suite.tools.model_dump(),
+    }
+    if isolation == "inline":
+        from casewright.runner.inline_pool import InlinePool
+
+        if suite.clock == "process" and suite.concurrency > 1:
+            hint = "use `concurrency: 1`, or `isolation: worker`"
+            raise CasewrightError("trials that share a process cannot each move its clock", hint)
+        functions = {role: _function(value, suite, folders) for role, value in given.items()}
+        return InlinePool(functions, settings, concurrency=suite.concurrency, loop=loop)
+    if not has_workers:
+        raise CasewrightError("worker processes need Linux or macOS", "use `isolation: inline`")
+    from casewright.runner.worker_pool import WorkerPool
+
+    settings |= {
+        "functions": {role: _reference(value, role) for role, value in given.items()},
+        "folders": folders,
+        "path": [str(entry) for entry in sys.path],
+    }
+    fresh = isolation == "fresh"
+    return WorkerPool(settings, concurrency=suite.concurrency, workers=suite.workers, fresh=fresh)
+
+
+def _function(value: Any, suite: Suite, folders: list[str]) -> Callable[..., Any]:
+    if isinstance(value, HttpAgent):
+        from casewright.runtime.http_agent import http_agent
+
+        return http_agent(value.model_dump(mode="json"), suite.timeout_s)
+    return load_callable(value, folders) if isinstance(value, str) else value
+
+
+def _reference(value: Any, role: str) -> Any:
+    if isinstance(value, HttpAgent):
+        return value.model_dump(mode="json")
+    if isinstance(value, str) or (value := importable_name(value)):
+        return value
+    hint = "define it at the top level of a module, or use `isolation: inline`"
+    raise CasewrightError(f"a worker cannot import this {role}", hint)
+
+
+def mismatches(
+    suite: Suite, cases: list[Case], catalogue: Catalogue, agent: AgentInfo, model_was_set: bool
+) -> Iterator[str]:
+    """Warnings about what the suite says and the agent will never see or do."""
+    if model_was_set and "model" not in agent.takes:
+        yield f"the model {suite.model!r} is not used, as the agent has no `model` parameter"
+    given = {
+        "history": sum(bool(case.history) for case in cases),
+        "params": sum(bool(c.params or any(t.params for t in c.turns)) for c in cases),
+    }
+    for name, number in given.items():
+        if number and name not in agent.takes:
+            yield f"`{name}` is set on {count(number, 'case')}, but the agent has no such parameter"
+    if not agent.tools:
+        return
+    name = "forbidden_tools"
+    forbidden = {
+        tool
+        for case in cases
+        if name in suite.expectations(case) or any(name in turn.expect for turn in case.turns)
+        for _, bound in plan_for(suite, case, catalogue).checks
+        if bound.check.name == name
+        for tool in bound.options["value"]
+    }
+    rules = {*suite.tools.ignore, *suite.tools.by_order, *suite.tools.live}
+    for where, tools in ((name, forbidden), ("`tools`", rules)):
+        for tool in sorted(tools.difference(agent.tools)):
+            message = f"{where} names {tool!r}, which the agent is not known to have"
+            yield "; ".join(filter(None, (message, suggest(tool, agent.tools))))

@@ -1,0 +1,162 @@
+"""Scoring answers that were recorded earlier, without calling the agent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from casewright.errors import CasewrightError, Problem, count, suggest
+from casewright.files.documents import read_document
+from casewright.formats.samples import samples_from
+from casewright.limits import MAX_REPORT_BYTES
+from casewright.model import Case, Obstacle, Selection, Suite, Trial
+from casewright.model.report import Report
+from casewright.project.approval import some
+from casewright.project.loading import PathLike, as_suite
+from casewright.project.reporting import Outputs, as_report, names_a_file
+from casewright.project.run_log import (
+    History,
+    Progress,
+    chosen_cases,
+    history_of,
+    logging_run,
+    new_run,
+    suite_info,
+)
+from casewright.project.validation import catalogue_of
+from casewright.runner.scorer import Scorer
+from casewright.runner.verdicts import Evidence, Examiner, runs
+from casewright.storage.history import RunStore
+from casewright.storage.reports import is_report, report_in
+
+Samples = Report | PathLike | Iterable[Mapping[str, Any]]
+
+
+class _Recorded(NamedTuple):
+    by_case: dict[str, list[Evidence]]
+    #: Ids that the suite does not have, where that is to be expected.
+    left_over: list[str]
+    #: What the new run inherits from the one that it scores again.
+    origin: dict[str, Any]
+
+
+def evaluate(
+    suite: Suite | PathLike,
+    samples: Samples,
+    *,
+    select: Selection | None = None,
+    name: str | None = None,
+    config: dict[str, Any] | None = None,
+    store: History = None,
+    save: PathLike | None = None,
+    mask: bool = True,
+    progress: Progress | None = None,
+) -> Report:
+    """Apply a suite's checks to samples, or again to an earlier run.
+
+    `samples` is a list of samples or a file of them, a report or its file, or the name of a run
+    in the history. A repeated `case_id` is a repetition. A case with no sample is an `error`.
+    """
+    suite, select, outputs = as_suite(suite), select or Selection(), Outputs(save, mask)
+    outputs.require_usable(suite.file, samples)
+    info, history = suite_info(suite), history_of(store)
+    cases, catalogue = chosen_cases(suite, select), catalogue_of(suite)
+    recorded = _read(samples, suite, history)
+    missing = [_no_evidence("there is no sample for this case")]
+    work = [(case, recorded.by_case.get(case.id, missing) if runs(case) else []) for case in cases]
+    run = new_run(
+        suite,
+        name,
+        config,
+        kind="evaluate",
+        planned=sum(len(evidence) or 1 for _, evidence in work),
+        filters=select.to_data(),
+    ).replace(**recorded.origin)
+    scorer, position = Scorer[int](), 0
+    with logging_run(suite, info, run, history, outputs, progress) as log, scorer:
+        if ids := recorded.left_over:
+            log.warnings[f"not scored, as the suite has no such case: {some(ids)}"] = None
+        for case, evidence in work:
+            examiner = Examiner(suite, case, catalogue)
+            if not evidence:
+                log.add(position, examiner.skipped())
+            for repetition, one in enumerate(evidence):
+                scorer.submit(position + repetition, examiner, repetition, one)
+                for scored in scorer.take(leaving=suite.concurrency - 1):
+                    log.add(*scored)
+            position += len(evidence) or 1
+        for scored in scorer.take(leaving=0):
+            log.add(*scored)
+    return log.report()
+
+
+def _no_evidence(reason: str) -> Evidence:
+    return Evidence(None, Obstacle(reason=reason))
+
+
+def _read(samples: Samples, suite: Suite, history: RunStore | None) -> _Recorded:
+    if isinstance(samples, Report) or (isinstance(samples, str) and not names_a_file(samples)):
+        return _from_report(as_report(samples, history, suite.name), suite)
+    if not isinstance(samples, str | Path):
+        return _from_samples(samples if isinstance(samples, dict) else list(samples), suite)  # type: ignore[arg-type]
+    document = read_document(Path(samples), MAX_REPORT_BYTES)
+    if is_report(document.data):
+        return _from_report(report_in(document), suite)
+    try:
+        return _from_samples(document.data, suite)
+    except CasewrightError as error:
+        raise document.error(error.problems) from None
+
+
+def _from_samples(data: Any, suite: Suite) -> _Recorded:
+    cases = {case.id: case for case in suite.cases}
+    is_part_of_a_version = bool(suite.approval and suite.approval.filters)
+    recorded, problems = _Recorded({}, [], {}), list[Problem]()
+    for path, sample in samples_from(data):
+        if case := cases.get(sample.case_id):
+            inputs = [turn.input for turn in case.turns] or [case.input]
+            replies = len(sample.turns)
+            if replies > len(inputs) or (0 < replies < len(inputs) and not sample.error):
+                message = f"the case has {count(len(inputs), 'turn')}, and the sample {replies}"
+                problems.append(Problem(message, path=(*path, "turns")))
+            recorded.by_case.setdefault(case.id, []).append(Evidence(sample.as_trace(inputs)))
+        elif is_part_of_a_version:
+            recorded.left_over.append(sample.case_id)
+        else:
+            hint = suggest(sample.case_id, cases) if len(problems) < 10 else ""
+            message = f"the suite has no case {sample.case_id!r}"
+            problems.append(Problem(message, hint, path=(*path, "case_id")))
+    if problems:
+        raise CasewrightError(problems)
+    return recorded
+
+
+def _from_report(report: Report, suite: Suite) -> _Recorded:
+    cases, trials = {case.id: case for case in suite.cases}, report.by_case()
+    if not cases.keys() & trials.keys():
+        raise CasewrightError(f"run {report.run.name!r} has no trial of any case in this suite")
+    by_case = {
+        id: list(_evidence_in(trials[id], cases[id], report.run.repetitions))
+        for id in trials
+        if id in cases
+    }
+    origin = report.run.model_dump(include={"agent", "model", "git_sha", "git_dirty", "tools"})
+    return _Recorded(by_case, [id for id in trials if id not in cases], origin)
+
+
+def _evidence_in(trials: list[Trial], case: Case, repetitions: int | None) -> Iterator[Evidence]:
+    input_hash = case.input_hash()
+    for trial in trials:
+        if trial.status == "skipped":
+            yield _no_evidence("the case was skipped in that run")
+            return
+        if trial.input_hash != input_hash:
+            yield _no_evidence("what this case gives the agent has changed since that run")
+        elif trial.masked:
+            hint = "score the run in the history by its name, or save with --no-mask"
+            yield _no_evidence(f"masking changed this trial in the report; {hint}")
+        else:
+            yield Evidence(trial.trace, trial.obstacle, trial.log)
+    for _ in range(len(trials), repetitions or 0):
+        yield _no_evidence("that run ended before this trial")

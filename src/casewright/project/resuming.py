@@ -1,0 +1,43 @@
+"""Finding the run that `--resume` goes on with, and making sure that it is the same run."""
+
+from __future__ import annotations
+
+from casewright.errors import CasewrightError, Problem
+from casewright.model.report import RunInfo, SuiteInfo
+from casewright.storage.history import RunStore, StoredRun
+
+_MUST_MATCH = {
+    "git_sha": "git commit",
+    "model": "model",
+    "agent": "agent",
+    "repetitions": "number of repetitions",
+    "timeout_s": "timeout",
+    "tools": "tool mode",
+    "filters": "selection of cases",
+    "planned": "number of trials",
+}
+
+
+def unfinished_run(history: RunStore | None, suite: str, name: str | None) -> StoredRun:
+    """The latest unfinished run of a suite, or the latest with this name."""
+    for stored in history.runs(suite) if history else ():
+        run = stored.run
+        if run.kind == "run" and not run.complete and name in (None, run.name):
+            return stored
+    named = f" named {name!r}" if name else ""
+    hint = "`casewright runs` lists the history"
+    raise CasewrightError(f"suite {suite!r} has no unfinished run{named} to resume", hint)
+
+
+def require_same(stored: StoredRun, suite: SuiteInfo, run: RunInfo) -> None:
+    """Trials from before and after a change must not pass for one run."""
+    changes = [
+        f"the {noun} has changed from {before!r} to {after!r}"
+        for field, noun in _MUST_MATCH.items()
+        if (before := getattr(stored.run, field)) != (after := getattr(run, field))
+    ]
+    if (stored.suite.hash, stored.suite.filters) != (suite.hash, suite.filters):
+        changes.insert(0, "the suite has changed")
+    if changes:
+        prefix, hint = f"cannot resume {stored.run.name!r}", "run it afresh, without --resume"
+        raise CasewrightError(Problem(f"{prefix}: {change}", hint) for change in changes)

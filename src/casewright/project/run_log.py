@@ -1,0 +1,169 @@
+"""What `run` and `evaluate` share: naming a run, and keeping its trials as they come."""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from casewright import __version__
+from casewright.errors import CasewrightError
+from casewright.model import Case, Selection, Suite, Trial
+from casewright.model.base import JsonMap, Model, Name
+from casewright.model.report import Report, RunInfo, SuiteInfo
+from casewright.model.suite import content_hash_of, export_hash_of
+from casewright.project.loading import PathLike
+from casewright.project.reporting import Outputs
+from casewright.project.validation import require_valid
+from casewright.runner.verdicts import runs
+from casewright.storage.history import RunStore, RunWriter, writing
+
+#: Called with each finished trial, how many are done, and how many there will be.
+Progress = Callable[[Trial, int, int], object]
+#: A history or the path of one; `None` for the project's, and `False` for none.
+History = RunStore | PathLike | Literal[False] | None
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a run. `report` holds the trials that had finished."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+
+
+class _Label(Model):
+    name: Name | None
+    config: JsonMap
+
+
+def history_of(store: History) -> RunStore | None:
+    if store is False:
+        return None
+    return store if isinstance(store, RunStore) else RunStore(store)
+
+
+def suite_info(suite: Suite) -> SuiteInfo:
+    """Also holds the suite to the rules, since one built in Python has not been yet."""
+    data, approval = require_valid(suite), suite.approval
+    if approval is None or approval.export_hash != export_hash_of(data):
+        version = None if approval else suite.version
+        return SuiteInfo(name=suite.name, version=version, hash=content_hash_of(data))
+    return SuiteInfo(
+        name=suite.name,
+        version=suite.version,
+        hash=approval.hash,
+        approved_by=approval.approved_by,
+        approved_at=approval.approved_at,
+        filters=approval.filters,
+    )
+
+
+def chosen_cases(suite: Suite, select: Selection) -> list[Case]:
+    cases = select.apply(suite.cases)
+    if not any(map(runs, cases)):
+        why = "every case is disabled or rejected" if cases else "the suite has no cases"
+        raise CasewrightError(f"nothing would be evaluated: {why}")
+    return cases
+
+
+def new_run(
+    suite: Suite, name: str | None, config: dict[str, Any] | None, **fields: Any
+) -> RunInfo:
+    label = _Label(name=name, config=config or {})
+    if label.name and label.name.isdecimal():
+        raise CasewrightError("a run's name cannot be only digits", "those are runs' numbers")
+    git_sha, git_dirty = _git_state(Path.cwd())
+    if git_sha is None and suite.folder and suite.folder != Path.cwd():
+        git_sha, git_dirty = _git_state(suite.folder)
+    return RunInfo(
+        name=label.name,
+        config=label.config,
+        complete=False,
+        git_sha=git_sha,
+        git_dirty=git_dirty,
+        started_at=_timestamp(),
+        casewright_version=__version__,
+        **fields,
+    )
+
+
+def _timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _git_state(folder: Path) -> tuple[str | None, bool | None]:
+    """The commit, and whether tracked files differ from it."""
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
+    try:
+        result = subprocess.run(command, cwd=folder, capture_output=True, timeout=30, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None, None
+    lines = result.stdout.decode(errors="replace").splitlines()
+    sha = next((line.split()[-1] for line in lines if line.startswith("# branch.oid")), None)
+    return None if sha == "(initial)" else sha, any(line[:1] != "#" for line in lines)
+
+
+class RunLog:
+    """One run in progress. Each trial has a position, which orders it and names it on resume."""
+
+    def __init__(
+        self, suite: SuiteInfo, run: RunInfo, writer: RunWriter | None, progress: Progress | None
+    ) -> None:
+        self._suite, self._writer, self._progress = suite, writer, progress
+        self.run = writer.run if writer else run
+        self.trials: dict[int, Trial] = {}
+        self.warnings = dict.fromkeys(run.warnings)
+
+    def add(self, position: int, trial: Trial) -> None:
+        self.trials[position] = trial
+        if self._writer:
+            self._writer.add(position, trial)
+        if self._progress:
+            self._progress(trial, len(self.trials), self.run.planned or 0)
+
+    def tick(self) -> None:
+        if self._writer:
+            self._writer.commit(if_due=True)
+
+    def close(self) -> None:
+        complete = len(self.trials) == self.run.planned
+        self.run = self.run.replace(
+            complete=complete,
+            finished_at=_timestamp() if complete else None,
+            warnings=list(self.warnings),
+        )
+        if self._writer:
+            self._writer.update(self.run)
+
+    def report(self) -> Report:
+        trials = [self.trials[position] for position in sorted(self.trials)]
+        return Report(suite=self._suite, run=self.run, trials=trials)
+
+
+@contextmanager
+def logging_run(
+    suite: Suite,
+    info: SuiteInfo,
+    run: RunInfo,
+    history: RunStore | None,
+    outputs: Outputs,
+    progress: Progress | None,
+) -> Iterator[RunLog]:
+    """However the block ends, the history and the report files tell the truth about it."""
+    with writing(history, info, run) if history else nullcontext() as writer:
+        log = RunLog(info, run, writer, progress)
+        if history and run.id is not None:
+            log.trials = history.trials(run.id)
+        # First of all, or a killed run would leave an earlier run's green report for the gate.
+        outputs.write(log.report(), suite)
+        try:
+            try:
+                yield log
+            finally:
+                log.close()
+                outputs.write(log.report(), suite)
+        except KeyboardInterrupt:
+            raise Interrupted(log.report()) from None

@@ -1,0 +1,236 @@
+"""Running a suite."""
+
+from __future__ import annotations
+
+import contextvars
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from casewright.errors import CasewrightError
+from casewright.model import Case, HttpAgent, Selection, Suite
+from casewright.model.report import Report, RunInfo
+from casewright.model.suite import Isolation, ToolMode
+from casewright.project.agents import agent_label, mismatches, pool_for
+from casewright.project.approval import some
+from casewright.project.loading import PathLike, as_suite
+from casewright.project.reporting import Outputs
+from casewright.project.resuming import require_same, unfinished_run
+from casewright.project.run_log import (
+    History,
+    Progress,
+    RunLog,
+    chosen_cases,
+    history_of,
+    logging_run,
+    new_run,
+    suite_info,
+)
+from casewright.project.validation import catalogue_of
+from casewright.runner.attempt import Attempt
+from casewright.runner.engine import play_all
+from casewright.runner.jobs import job_for
+from casewright.runner.pool import Pool
+from casewright.runner.verdicts import Examiner, runs
+from casewright.runtime.importing import split_reference
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from casewright.checks import Catalogue
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """The keyword arguments of `run_suite`. Those that a suite also has take its place."""
+
+    #: A callable, `module:function`, or the address of an HTTP agent.
+    agent: str | Callable[..., Any] | dict[str, Any] | None = None
+    #: Else the suite's, else `CASEWRIGHT_MODEL`.
+    model: str | None = None
+    repetitions: int | None = None
+    concurrency: int | None = None
+    timeout_s: float | None = None
+    isolation: Isolation | None = None
+    tools: ToolMode | None = None
+    select: Selection = field(default_factory=Selection)
+    name: str | None = None
+    #: Anything worth keeping with the run, such as a prompt's version.
+    config: dict[str, Any] | None = None
+    store: History = None
+    #: Go on with the latest unfinished run of this suite (and `name`), with its settings.
+    resume: bool = False
+    save: PathLike | None = None
+    #: Mask personal data in the saved report, and in recorded snapshots.
+    mask: bool = True
+    progress: Progress | None = None
+    #: Called a few times a second with how many trials are waiting out a rate limit.
+    waiting: Callable[[int], object] | None = None
+
+
+def run_suite(suite: Suite | PathLike, **options: Any) -> Report:
+    """Run every case `repetitions` times, score each trial, and keep the run in the history.
+
+    It takes the fields of `RunOptions`, and works inside a running event loop, as in a notebook.
+    An agent that raises or times out fails its trial, not the run.
+    """
+    return execute(suite, RunOptions(**options))
+
+
+async def arun_suite(suite: Suite | PathLike, **options: Any) -> Report:
+    """`run_suite` without blocking the event loop. An async callable agent runs on that loop."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    stop, loop = threading.Event(), asyncio.get_running_loop()
+    work = partial(execute, suite, RunOptions(**options), loop=loop, stop=stop)
+    # Not the loop's own executor, whose few threads the agent may need.
+    executor = ThreadPoolExecutor(1)
+    try:
+        return await loop.run_in_executor(executor, contextvars.copy_context().run, work)
+    finally:
+        stop.set()
+        executor.shutdown(wait=False)
+
+
+def execute(
+    source: Suite | PathLike,
+    options: RunOptions,
+    *,
+    loop: asyncio.AbstractEventLoop | None = None,
+    stop: threading.Event | None = None,
+) -> Report:
+    written = as_suite(source)
+    info, history = suite_info(written), history_of(options.store)
+    outputs = Outputs(options.save, options.mask)
+    outputs.require_usable(written.file)
+    stored = unfinished_run(history, written.name, options.name) if options.resume else None
+    suite = _with_overrides(written, options, stored.run if stored else None)
+    select = options.select
+    if stored and not select.to_data():
+        select = Selection(**stored.run.filters)
+    cases = chosen_cases(suite, select)
+    _require_tool_mode_fits(suite, cases)
+    run = new_run(
+        suite,
+        options.name,
+        options.config,
+        planned=sum(suite.repetitions if runs(case) else 1 for case in cases),
+        agent=agent_label(suite),
+        model=suite.model,
+        repetitions=suite.repetitions,
+        concurrency=suite.concurrency,
+        timeout_s=suite.timeout_s,
+        tools=suite.tools.mode,
+        filters=select.to_data(),
+    )
+    if stored:
+        require_same(stored, info, run)
+        run = stored.run
+    catalogue, pool, finished = catalogue_of(suite), pool_for(suite, loop), False
+    try:
+        agent = pool.start()
+        with logging_run(suite, info, run, history, outputs, options.progress) as log:
+            model_was_set = bool(options.model or written.model)
+            log.warnings |= dict.fromkeys(mismatches(suite, cases, catalogue, agent, model_was_set))
+            _play(suite, _attempts(suite, cases, catalogue, log), pool, log, options, stop)
+        finished = True
+    finally:
+        pool.close(at_once=not finished)
+    return log.report()
+
+
+def _with_overrides(suite: Suite, options: RunOptions, resumed: RunInfo | None) -> Suite:
+    """The suite with the settings of this run, held to the same rules as a file's."""
+    given = {
+        name: value
+        for name in ("repetitions", "concurrency", "timeout_s", "isolation", "tools")
+        for value in (getattr(resumed, name, None), getattr(options, name))
+        if value is not None
+    }
+    if "tools" in given:
+        given["tools"] = suite.tools.model_dump() | {"mode": given["tools"]}
+    model = options.model or suite.model or os.environ.get("CASEWRIGHT_MODEL")
+    given["model"] = model or (resumed and resumed.model)
+    agent = options.agent
+    if agent is None and resumed and suite.agent is None and "://" not in str(resumed.agent):
+        agent = resumed.agent
+    if isinstance(agent, str) and agent.startswith(("http://", "https://")):
+        # The suite's headers and field names still apply to another address.
+        kept = suite.agent.to_data() if isinstance(suite.agent, HttpAgent) else {}
+        agent = kept | {"url": agent}
+    elif isinstance(agent, str):
+        split_reference(agent)
+    if agent is not None:
+        given["agent"] = agent
+    checked = Suite(name=suite.name, **given)
+    return suite.replace(**{name: getattr(checked, name) for name in given})
+
+
+def _require_tool_mode_fits(suite: Suite, cases: list[Case]) -> None:
+    mode, playing = suite.tools.mode, list(filter(runs, cases))
+    if mode == "record" and (suite.file is None or suite.approval):
+        hint = "load a draft from a file; an approved version cannot change"
+        raise CasewrightError("recording writes snapshots into the suite's file", hint)
+    if mode == "replay" and (bare := [case.id for case in playing if not case.snapshot]):
+        hint = "record one with --tools record, or leave the mode out to run such cases live"
+        raise CasewrightError(f"there is no snapshot to replay for {some(bare)}", hint)
+    if mode in (None, "replay"):  # A damaged snapshot is found now, and not halfway through.
+        for snapshot in {case.snapshot for case in playing if case.snapshot}:
+            snapshot.load()
+
+
+def _attempts(
+    suite: Suite, cases: list[Case], catalogue: Catalogue, log: RunLog
+) -> Iterator[Attempt]:
+    """The trials that the log lacks, made as they are needed. Skipped cases go straight in."""
+    replay, end = suite.tools.mode in (None, "replay"), 0
+    for case in cases:
+        start, end = end, end + (suite.repetitions if runs(case) else 1)
+        if not (missing := [n for n in range(start, end) if n not in log.trials]):
+            continue
+        examiner = Examiner(suite, case, catalogue)
+        for position in missing:
+            if runs(case):
+                job = job_for(case, position - start, replay)
+                yield Attempt(position, job, suite.timeout_s, examiner)
+            else:
+                log.add(position, examiner.skipped())
+
+
+def _play(
+    suite: Suite,
+    attempts: Iterator[Attempt],
+    pool: Pool,
+    log: RunLog,
+    options: RunOptions,
+    stop: threading.Event | None,
+) -> None:
+    next_notice = 0.0
+
+    def tick(playing: Collection[Attempt]) -> None:
+        nonlocal next_notice
+        log.tick()
+        if options.waiting and (now := time.monotonic()) > next_notice:
+            next_notice = now + 0.25
+            options.waiting(sum(attempt.waiting_until > now for attempt in playing))
+
+    recording = None
+    if suite.tools.mode == "record":
+        from casewright.project.recording import Recording
+
+        recording = Recording(suite)
+    labels = {"suite": suite.name, "run": log.run.name}
+    try:
+        for attempt, trial in play_all(pool, attempts, suite.concurrency, labels, tick, stop):
+            log.warnings |= dict.fromkeys(attempt.notices)
+            if recording:
+                recording.add(attempt.examiner.case, attempt, trial.status == "passed")
+            log.add(attempt.number, trial)
+    finally:
+        if recording and suite.file:
+            log.warnings |= dict.fromkeys(recording.save(suite.file, options.mask))

@@ -1,0 +1,108 @@
+"""One job on its way through a pool: what has been heard from it, and when it is due."""
+
+from __future__ import annotations
+
+import time
+from datetime import UTC, datetime
+
+from casewright.limits import MAX_TRACE_BYTES, MB
+from casewright.model import Obstacle
+from casewright.runner.verdicts import Examiner
+from casewright.runtime.conversation import Job
+from casewright.runtime.recorder import Event
+from casewright.runtime.trace_builder import TraceBuilder
+
+_LONGEST_LOG = 8000
+TOO_MUCH_RECORDED = f"recorded more than the limit of {MAX_TRACE_BYTES // MB} MB"
+STRAY_CALL = (
+    "a call came from a thread that belongs to no trial; use `isolation: worker` or "
+    "`concurrency: 1`, or start the thread with contextvars.copy_context().run"
+)
+
+
+class Attempt:
+    def __init__(self, number: int, job: Job, timeout_s: float, examiner: Examiner) -> None:
+        self.number, self.job, self.timeout_s = number, job, timeout_s
+        self.examiner = examiner
+        self.started_at = ""
+        self.deadline = 0.0
+        self.received_bytes = 0
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop all that was heard, before the job runs again."""
+        self.builder = TraceBuilder(self.job["turns"])
+        self.phase = "agent"
+        #: Why the agent did not finish.
+        self.failure: str | None = None
+        self.obstacle: Obstacle | None = None
+        self.notices: list[str] = []
+        self.log = ""
+        self.stray = False
+        self.done = False
+        self.waiting_until = 0.0
+        self._agent_ms = 0.0
+
+    def start(self) -> None:
+        """The clock starts here, so queueing is not on it."""
+        self.deadline = time.monotonic() + self.timeout_s
+        self.started_at = self.started_at or datetime.now(UTC).isoformat(timespec="seconds")
+        self.received_bytes = 0
+        self.done = False
+
+    def apply(self, event: Event) -> None:
+        kind = event[0]
+        if kind == "done":
+            self.done = True
+            self.builder.visible |= event[1]
+            # A late answer can slip in before the deadline is next looked at.
+            if self._agent_ms > self.timeout_s * 1000:
+                self.failure = self.failure or f"the agent {self.timed_out}"
+        elif kind == "reply":
+            self._agent_ms += event[2]
+            self.builder.apply(event)
+        elif kind == "phase":
+            self.phase = event[1]
+            self.deadline = time.monotonic() + self.timeout_s
+        elif kind == "failed":
+            self.failure = event[1]
+        elif kind == "obstacle":
+            self.obstruct(event[1], event[2])
+        elif kind == "log":
+            self.add_log(event[1])
+        elif kind == "notice":
+            self.notices.append(event[1])
+        elif kind == "wait":
+            self.deadline += event[1]
+            self.waiting_until = time.monotonic() + event[1]
+        elif kind == "stray":
+            self.stray = True
+        else:
+            self.builder.apply(event)
+
+    @property
+    def timed_out(self) -> str:
+        return f"timed out after {self.timeout_s:g} s"
+
+    def obstruct(self, reason: str, decisive: bool = False) -> None:
+        """The first obstacle is the cause, unless a later one outranks it."""
+        if self.obstacle is None or (decisive and not self.obstacle.decisive):
+            self.obstacle = Obstacle(reason=reason, decisive=decisive)
+
+    def add_log(self, text: str) -> None:
+        self.log = f"{self.log}\n{text}".strip()
+        if len(self.log) > _LONGEST_LOG:  # From the start of a line, if there is one.
+            tail = self.log[-_LONGEST_LOG:]
+            self.log = tail.partition("\n")[2] or tail
+
+    def cut_short(self, what: str, has_teardown: bool) -> bool:
+        """Blame the code that was running for `what`. True if its tear-down has yet to run."""
+        if self.phase == "agent":
+            self.failure = f"the agent {what}"
+        else:
+            self.obstruct(f"{self.phase} {what}")
+        if not has_teardown or self.phase == "teardown":
+            return False
+        self.job = {**self.job, "clean_up_first": False, "clean_up_only": True}
+        self.phase = "teardown"
+        return True

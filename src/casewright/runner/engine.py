@@ -1,0 +1,69 @@
+"""The loop of a run: keep the pool full, score what it returns, and hand on each trial."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from casewright.model import Trace, Trial
+from casewright.runner.attempt import Attempt
+from casewright.runner.pool import Pool
+from casewright.runner.scorer import Scorer
+from casewright.runner.verdicts import Evidence
+
+_TICK_S = 0.01
+_UNSEEN_IN_REPLAY = (
+    "this case replays a snapshot, but none of the agent's tools can be intercepted; mark them "
+    "with @casewright.tool, or run with --tools live"
+)
+
+
+def play_all(
+    pool: Pool,
+    attempts: Iterator[Attempt],
+    concurrency: int,
+    labels: dict[str, Any],
+    on_tick: Callable[[Collection[Attempt]], None],
+    stop: threading.Event | None = None,
+) -> Iterator[tuple[Attempt, Trial]]:
+    """Each attempt with its trial, as it ends. `labels` go into every trace.
+
+    `on_tick` is called every few milliseconds, with the attempts that are under way.
+    """
+    scorer = Scorer[Attempt]()
+    playing: dict[int, Attempt] = {}
+    with scorer:
+        while not (stop and stop.is_set()):
+            while len(playing) < concurrency and scorer.pending <= concurrency:
+                if (attempt := next(attempts, None)) is None:
+                    break
+                playing[attempt.number] = attempt
+                pool.submit(attempt)
+            if not (playing or scorer.pending):
+                return
+            for attempt in pool.wait(_TICK_S / 20 if scorer.pending else _TICK_S):
+                del playing[attempt.number]
+                evidence = _evidence(attempt, labels)
+                scorer.submit(attempt, attempt.examiner, attempt.job["repetition"], evidence)
+            yield from scorer.take()
+            on_tick(playing.values())
+
+
+def _evidence(attempt: Attempt, labels: dict[str, Any]) -> Evidence:
+    job, turns = attempt.job, attempt.builder.turns()
+    if not (attempt.failure or turns[0]["answered"]):  # Set-up failed, so the agent never ran.
+        return Evidence(None, attempt.obstacle, attempt.log)
+    if job.get("snapshot") and not attempt.builder.visible:
+        attempt.obstruct(_UNSEEN_IN_REPLAY)
+    trace = {
+        "id": job["session_id"],
+        "session_id": job["session_id"],
+        "started_at": attempt.started_at,
+        "params": job["params"],
+        "history": job["history"],
+        "turns": turns,
+        "error": attempt.failure,
+        "metadata": labels | {"case_id": job["case_id"], "repetition": job["repetition"]},
+    }
+    return Evidence(Trace.model_validate(trace), attempt.obstacle, attempt.log)

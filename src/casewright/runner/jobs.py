@@ -1,0 +1,30 @@
+"""A case as the plain JSON that `runtime.conversation` plays."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from casewright.model import Case
+from casewright.model.case import parse_time
+from casewright.runtime.conversation import Job
+
+
+def job_for(case: Case, repetition: int, replay: bool) -> Job:
+    turns: list[dict[str, Any]] = [
+        {"input": turn.input, "new_session": turn.new_session, "params": turn.params}
+        for turn in case.turns
+    ]
+    job: Job = {
+        "case_id": case.id,
+        "repetition": repetition,
+        "session_id": os.urandom(16).hex(),
+        "turns": turns or [{"input": case.input}],
+        "history": [{"role": m.role, "content": m.content} for m in case.history],
+        "params": case.params,
+    }
+    if case.now:
+        job["now"] = parse_time(case.now).isoformat()
+    if replay and case.snapshot:
+        job["snapshot"] = [call.to_data() for call in case.snapshot.load().calls]
+    return job

@@ -1,0 +1,27 @@
+"""What the engine needs from whatever plays its jobs."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+from casewright.runner.attempt import Attempt
+
+
+class AgentInfo(NamedTuple):
+    """What is known about an agent once it has been imported."""
+
+    tools: list[str]
+    #: The optional arguments that it names.
+    takes: list[str]
+
+
+class Pool(Protocol):
+    def start(self) -> AgentInfo:
+        """Load the agent, or raise `CasewrightError` to say why it cannot run."""
+
+    def submit(self, attempt: Attempt) -> None: ...
+
+    def wait(self, timeout_s: float) -> list[Attempt]:
+        """The attempts that have ended, each exactly once. It may return early with none."""
+
+    def close(self, *, at_once: bool) -> None: ...

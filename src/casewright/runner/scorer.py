@@ -1,0 +1,51 @@
+"""Scoring trials without holding up the run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from queue import SimpleQueue
+from typing import Generic, TypeVar
+
+from casewright.model import Trial
+from casewright.runner.verdicts import Evidence, Examiner
+from casewright.runtime.threads import DaemonThreads
+
+K = TypeVar("K")
+
+
+class Scorer(Generic[K]):
+    """Scores at once, or on a thread if a check may take its time. Use it in a `with` block."""
+
+    def __init__(self) -> None:
+        self._threads = DaemonThreads()
+        self._scored: SimpleQueue[tuple[K, Trial] | BaseException] = SimpleQueue()
+        #: Submitted and not yet taken.
+        self.pending = 0
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        self._threads.close()
+
+    def submit(self, key: K, examiner: Examiner, repetition: int, evidence: Evidence) -> None:
+        def score() -> None:
+            try:
+                self._scored.put((key, examiner.trial(repetition, evidence)))
+            except BaseException as error:
+                self._scored.put(error)
+
+        self.pending += 1
+        if examiner.plan.slow:
+            self._threads.run(score)
+        else:
+            score()
+
+    def take(self, leaving: int | None = None) -> Iterator[tuple[K, Trial]]:
+        """The trials that are ready. With `leaving`, it waits until only so many are pending."""
+        while self._scored.qsize() or (leaving is not None and self.pending > leaving):
+            result = self._scored.get()
+            self.pending -= 1
+            if isinstance(result, BaseException):
+                raise result
+            yield result

@@ -1,0 +1,72 @@
+"""From what happened in a trial to its status."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from casewright.checks import Catalogue, Plan, plan_for, status_of
+from casewright.checks.scoring import CHECKS_NOTHING
+from casewright.model import Case, Obstacle, Status, Suite, Trace, Trial
+from casewright.runner.pricing import priced
+
+
+class Evidence(NamedTuple):
+    """All that is known of one trial before its checks. With no trace, `obstacle` says why."""
+
+    trace: Trace | None
+    obstacle: Obstacle | None = None
+    log: str | None = None
+
+
+class Examiner:
+    """Makes the trials of one case."""
+
+    def __init__(self, suite: Suite, case: Case, catalogue: Catalogue) -> None:
+        self.case = case
+        self.plan: Plan = plan_for(suite, case, catalogue)
+        self.input_hash = case.input_hash()
+        self._about: dict[str, Any] = {
+            "case": case.id,
+            "case_hash": suite.case_hash(case, self.input_hash),
+            "input_hash": self.input_hash,
+            "tags": case.tags,
+            "domain": case.domain,
+            "parent": case.source and case.source.parent_case_id,
+        }
+
+    def skipped(self) -> Trial:
+        why = "is disabled" if self.case.disabled else "was rejected in review"
+        return Trial.model_validate(
+            self._about | {"status": "skipped", "reason": f"the case {why}"}
+        )
+
+    def trial(self, repetition: int, evidence: Evidence) -> Trial:
+        trace, obstacle, log = evidence
+        trace = trace and priced(trace)
+        void = obstacle.reason if obstacle and (obstacle.decisive or not trace) else None
+        checks = self.plan.score(trace) if trace and not void else self.plan.unchecked()
+        status: Status = status_of(checks)
+        reason = None if checks else CHECKS_NOTHING
+        if void:
+            status, reason = "error", void
+        elif trace and trace.error:
+            status, reason = "failed", trace.error
+        elif obstacle and status != "failed":
+            status, reason = "error", obstacle.reason
+        return Trial.model_validate(
+            self._about
+            | {
+                "repetition": repetition,
+                "status": status,
+                "output": trace.turns[-1].output if trace and trace.turns else None,
+                "reason": reason,
+                "obstacle": obstacle,
+                "checks": checks,
+                "trace": trace,
+                "log": log or None,
+            }
+        )
+
+
+def runs(case: Case) -> bool:
+    return not case.disabled and case.review_status != "rejected"

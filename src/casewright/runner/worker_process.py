@@ -1,0 +1,140 @@
+"""The supervisor's end of one worker process. No call here waits on the worker. POSIX only."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+from casewright.errors import CasewrightError
+from casewright.runner.attempt import Attempt
+
+_CHUNK = 1 << 16
+_KEPT_OUTPUT = 6000
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class WorkerProcess:
+    def __init__(self, settings: dict[str, Any], capacity: int) -> None:
+        #: How many trials it may run at once.
+        self.capacity = capacity
+        self.attempts: dict[int, Attempt] = {}
+        self.born = time.monotonic()
+        self.ready = False
+        #: It takes no new job, and is ended when its last one does.
+        self.retiring = False
+        #: When it was asked whether it is alive, if it has not yet answered.
+        self.pinged_at: float | None = None
+        self.printed_bytes = 0
+        self.unsent = b""
+        self._printed = b""
+        self._partial: list[bytes] = []
+        try:
+            self._spawn()
+        except OSError as error:
+            message = f"cannot start a worker process: {error.strerror}"
+            raise CasewrightError(message, "lower `workers` in the suite") from None
+        self.send({**settings, "alone": capacity == 1})
+
+    def _spawn(self) -> None:
+        self.channel, theirs = socket.socketpair()
+        their_lifeline, self._lifeline = os.pipe()
+        descriptors = theirs.fileno(), their_lifeline
+        # A new interpreter and never a fork, which would copy the host's threads and locks.
+        # `-P` keeps a user's `json.py` from standing in for the real one during start-up.
+        command = [sys.executable, "-P", "-u", "-m", "casewright.runtime.worker"]
+        try:
+            self._process = subprocess.Popen(
+                [*command, *map(str, descriptors)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=descriptors,
+                start_new_session=True,
+                env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
+            )
+        finally:
+            theirs.close()
+            os.close(their_lifeline)
+        assert self._process.stdout is not None
+        self.output = self._process.stdout
+        self.channel.setblocking(False)
+        os.set_blocking(self.output.fileno(), False)
+
+    def send(self, message: Any) -> None:
+        self.unsent += f"{_encode(message)}\n".encode()
+        self.flush()
+
+    def flush(self) -> None:
+        try:
+            self.unsent = self.unsent[self.channel.send(self.unsent) :]
+        except BlockingIOError:
+            pass
+        except OSError:  # It has died, which reading will show.
+            self.unsent = b""
+
+    def read_lines(self) -> list[bytes] | None:
+        """The whole lines that have arrived, or `None` once the worker has hung up."""
+        try:
+            chunk = self.channel.recv(_CHUNK)
+        except BlockingIOError:
+            return []
+        except OSError:
+            return None
+        if not chunk:
+            return None
+        if b"\n" not in chunk:
+            self._partial.append(chunk)
+            return []
+        lines = b"".join([*self._partial, chunk]).split(b"\n")
+        self._partial = [lines.pop()]
+        return lines
+
+    def read_output(self) -> bool:
+        """Keep the end of what it printed. False once its output is closed."""
+        try:
+            chunk = os.read(self.output.fileno(), _CHUNK)
+        except BlockingIOError:
+            return True
+        self.printed_bytes += len(chunk)
+        self._printed = (self._printed + chunk[-_KEPT_OUTPUT:])[-_KEPT_OUTPUT:]
+        return bool(chunk)
+
+    def printed(self) -> str:
+        self.read_output()
+        text = self._printed.decode("utf-8", "replace")
+        return text if self.printed_bytes <= _KEPT_OUTPUT else text.partition("\n")[2]
+
+    def forget_output(self) -> None:
+        self.printed_bytes, self._printed = 0, b""
+
+    def has_exited(self) -> bool:
+        return self._process.poll() is not None
+
+    def how_it_ended(self) -> str:
+        """Completes "the agent ...". It is hanging up or has exited, so the wait is short."""
+        with suppress(subprocess.TimeoutExpired):
+            code = self._process.wait(0.5)
+            if code >= 0:
+                return f"ended its process with exit code {code}"
+            return f"crashed its process: {signal.strsignal(-code) or f'signal {-code}'}"
+        return "closed its connection to the runner"
+
+    def stop(self, grace_s: float = 0) -> None:
+        """End it and all that it started, after `grace_s` in which it may exit by itself."""
+        self.channel.close()
+        if grace_s > 0:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(grace_s)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
+        self._process.wait()
+        self.output.close()
+        os.close(self._lifeline)

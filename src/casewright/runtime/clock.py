@@ -1,0 +1,11 @@
+"""The time, as a trial sees it."""
+
+from datetime import UTC, datetime
+
+from casewright.runtime.recorder import current
+
+
+def now() -> datetime:
+    """The case's `now` in a trial that has one, and otherwise the real time. It has a zone."""
+    recorder = current()
+    return (recorder and recorder.now) or datetime.now(UTC)

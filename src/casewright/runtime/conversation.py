@@ -1,0 +1,180 @@
+"""Playing one trial where the agent is: set-up, each turn, tear-down.
+
+A job is plain JSON, made by `runner.jobs`. All that happens is told to the job's recorder.
+"""
+
+from __future__ import annotations
+
+import inspect
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from casewright.limits import MAX_VALUE_BYTES
+from casewright.runtime.awaiting import Awaiter
+from casewright.runtime.calling import Callee
+from casewright.runtime.outages import outage_in
+from casewright.runtime.recorder import Recorder, Undecided, unrecorded
+from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
+
+Job = dict[str, Any]
+
+
+class Player:
+    """The agent and its hooks, ready to play trials. `settings` are those of the whole run."""
+
+    def __init__(
+        self, functions: dict[str, Callable[..., Any]], settings: dict[str, Any], awaiter: Awaiter
+    ) -> None:
+        self._callees = {role: Callee(function, role) for role, function in functions.items()}
+        self._settings = settings
+        self._awaiter = awaiter
+        self._live_tools = frozenset(settings["tools"]["live"])
+
+    @property
+    def takes(self) -> list[str]:
+        """The optional arguments that the agent names."""
+        return sorted(self._callees["agent"].names)
+
+    def play(self, job: Job, recorder: Recorder, on_cancel: list[Callable[[], Any]]) -> None:
+        """Never raises: whatever the user's code does becomes an event."""
+
+        def call(role: str, available: dict[str, Any], *args: Any) -> Any:
+            callee = self._callees[role]
+            result = callee.function(*args, **callee.arguments(available))
+            return result if type(result) is str else self._settled(result, on_cancel)
+
+        def hook(role: str) -> bool:
+            if role not in self._callees or recorder.abandoned:
+                return True
+            recorder.emit("phase", role)
+            try:
+                with unrecorded():
+                    call(role, {**job, "params": _copied(job["params"])})
+            except BaseException as error:
+                recorder.obstacle(f"{role} raised {describe_error(error)}")
+                recorder.emit("log", _traceback(error))
+                return False
+            return True
+
+        if job.get("clean_up_first"):
+            hook("teardown")
+        if not job.get("clean_up_only") and hook("setup"):
+            if len(self._callees) > 1:
+                recorder.emit("phase", "agent")
+            self._converse(job, recorder, call)
+        hook("teardown")
+
+    def _converse(self, job: Job, recorder: Recorder, call: Callable[..., Any]) -> None:
+        try:
+            with self._prepared(job, recorder), recorder.active():
+                self._take_turns(job, recorder, call)
+        except Undecided as error:
+            recorder.obstacle(clean_text(str(error)), decisive=True)
+            recorder.emit("failed", clean_text(str(error)))
+        except Unstorable as error:
+            recorder.emit("failed", f"the agent's answer {error}")
+        except BaseException as error:
+            recorder.outage = outage_in(error) or recorder.outage
+            recorder.emit("failed", f"the agent raised {describe_error(error)}")
+            recorder.emit("log", _traceback(error))
+        if recorder.outage:
+            recorder.obstacle(recorder.outage, decisive=True)
+
+    def _prepared(self, job: Job, recorder: Recorder) -> AbstractContextManager[Any]:
+        """Give the recorder the case's snapshot and time. Returns what pins the whole clock."""
+        rules = self._settings["tools"]
+        recorder.live_tools = self._live_tools
+        recorder.recording = rules["mode"] == "record"
+        if "snapshot" in job:
+            from casewright.runtime.replay import Replay
+
+            recorder.replay = Replay(job["snapshot"], rules["ignore"], rules["by_order"])
+        if "now" in job:
+            from datetime import datetime
+
+            recorder.now = datetime.fromisoformat(job["now"])
+            if self._settings["clock"] == "process":
+                import time_machine
+
+                return time_machine.travel(recorder.now.timestamp(), tick=True)
+        return nullcontext()
+
+    def _take_turns(self, job: Job, recorder: Recorder, call: Callable[..., Any]) -> None:
+        history, session_id = list(job["history"]), job["session_id"]
+        names = self._callees["agent"].names
+        for number, turn in enumerate(job["turns"], 1):
+            if turn.get("new_session"):
+                history, session_id = [], f"{job['session_id']}-{number}"
+            # Copies, so that an agent that changes them changes no other turn or trial.
+            available = {
+                "history": _copied(history) if "history" in names else None,
+                "params": _copied(job["params"] | turn.get("params", {})),
+                "session_id": session_id,
+                "model": self._settings["model"],
+            }
+            began = time.perf_counter() - recorder.waited_s
+            reply = call("agent", available, _copied(turn["input"]))
+            latency_ms = max(0, time.perf_counter() - recorder.waited_s - began) * 1000
+            reply = to_json(reply)
+            recorder.emit("reply", reply, round(latency_ms, 3))
+            # An agent may have apologised for an outage; a later turn does not undo that.
+            if recorder.abandoned or (recorder.outage and number == len(job["turns"])):
+                return
+            if recorder.outage:
+                raise Undecided(recorder.outage)
+            history.append({"role": "user", "content": turn["input"]})
+            history.append({"role": "assistant", "content": reply})
+
+    def _settled(self, result: Any, on_cancel: list[Callable[[], Any]]) -> Any:
+        """Wait for a result, and collect one that is streamed."""
+        if inspect.isawaitable(result):
+            result = self._awaiter.wait(result, on_cancel)
+        if isinstance(result, AsyncIterator):
+            return self._awaiter.wait(_collected(result), on_cancel)
+        if isinstance(result, Iterator):
+            stream = _Stream()
+            for piece in result:
+                stream.add(piece)
+            return stream.whole()
+        return result
+
+
+class _Stream:
+    def __init__(self) -> None:
+        self._pieces: list[Any] = []
+        self._size = 0
+
+    def add(self, piece: Any) -> None:
+        self._pieces.append(piece := to_json(piece))
+        self._size += len(str(piece)) + 1
+        if self._size > MAX_VALUE_BYTES:
+            raise Unstorable("is a stream that ran past the size limit")
+
+    def whole(self) -> Any:
+        is_text = all(isinstance(piece, str) for piece in self._pieces)
+        return "".join(self._pieces) if is_text else self._pieces
+
+
+async def _collected(pieces: AsyncIterator[Any]) -> Any:
+    stream = _Stream()
+    async for piece in pieces:
+        stream.add(piece)
+    return stream.whole()
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _copied(item) for key, item in value.items()}
+    return [_copied(item) for item in value] if isinstance(value, list) else value
+
+
+def _traceback(error: BaseException) -> str:
+    """From the first frame that is the user's."""
+    import traceback
+
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("casewright."):
+        frames = frames.tb_next
+    return clean_text("".join(traceback.format_exception(type(error), error, frames, limit=-20)))

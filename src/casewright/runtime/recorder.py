@@ -1,0 +1,134 @@
+"""The recorder of one trial, and how a tool call finds the recorder that it belongs to."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from casewright.runtime.replay import Replay
+
+#: A kind, then its JSON values. `TraceBuilder` and the runner's `Attempt` read them.
+Event = list[Any]
+
+
+class OutsideTrial(RuntimeError):
+    """A tool was not run, because the call could not be tied to a running trial."""
+
+
+class Undecided(Exception):
+    """Raised in place of a reply when the agent is not to blame. The trial is an `error`."""
+
+
+class Recorder:
+    """Sends what happens in one trial, or in one traced production request, to `emit`."""
+
+    def __init__(self, emit: Callable[[Event], None], *, alone: bool = False) -> None:
+        self._emit = emit
+        #: No other trial shares the process, so a call from any thread is this one's.
+        self.alone = alone
+        self.replay: Replay | None = None
+        #: Results are being kept for a snapshot.
+        self.recording = False
+        #: Tools that really run, even in replay.
+        self.live_tools: frozenset[str] = frozenset()
+        self.now: datetime | None = None
+        #: Why the last model call failed, if that was the provider's fault.
+        self.outage: str | None = None
+        self.waited_s = 0.0
+        self.open = False
+        #: The runner gave up waiting, though the agent may still be at work.
+        self.abandoned = False
+        self.call_numbers = itertools.count()
+        self._started = time.perf_counter()
+
+    def elapsed_ms(self) -> float:
+        return round((time.perf_counter() - self._started) * 1000, 3)
+
+    def emit(self, *event: Any) -> None:
+        if not self.abandoned:
+            self._emit(list(event))
+
+    def calls_are_visible(self) -> None:
+        """From here on, no calls means that none was made."""
+        self.emit("visible")
+
+    def obstacle(self, reason: str, *, decisive: bool = False) -> None:
+        """The trial cannot pass. If `decisive`, it cannot fail either."""
+        self.emit("obstacle", reason, decisive)
+
+    def waiting(self, seconds: float) -> None:
+        """A back-off of this length begins. It counts towards neither latency nor the timeout."""
+        self.waited_s += seconds
+        self.emit("wait", seconds)
+
+    def abandon(self) -> None:
+        self.abandoned = True
+        _trials.discard(self)
+
+    @contextmanager
+    def active(self, *, trial: bool = True) -> Iterator[None]:
+        """Make this the recorder of the calls in the block, and of the tasks that it starts."""
+        token = _current.set(self)
+        self.open, self._started = True, time.perf_counter()
+        if trial:
+            _trials.add(self)
+        try:
+            yield
+        finally:
+            self.open = False
+            _trials.discard(self)
+            _current.reset(token)
+
+
+#: Stands in during hooks, whose calls are real and are no part of any trace.
+_UNRECORDED = Recorder(lambda event: None)
+_current: ContextVar[Recorder | None] = ContextVar("casewright_recorder", default=None)
+_trials: set[Recorder] = set()
+_replayed_last = False
+
+
+def current(*, for_tool: bool = False) -> Recorder | None:
+    """The recorder that a call made here belongs to, or `None` outside a trial.
+
+    Threads do not inherit context, so where trials share a process a call may have no owner.
+    Each of those trials is told, and a tool that might have had to replay is refused.
+    """
+    own = _current.get()
+    if own is _UNRECORDED:
+        return None
+    if own is not None and own.abandoned:
+        if for_tool:
+            raise OutsideTrial("the trial has timed out")
+        return own
+    if own is not None and own.open:
+        return own
+    running = list(_trials)
+    if len(running) == 1 and running[0].alone:
+        return running[0]
+    for recorder in running:
+        recorder.emit("stray")
+    if for_tool and (_replayed_last or any(r and r.replay for r in (own, *running))):
+        raise OutsideTrial("a tool was called outside its trial, and replay never runs a real one")
+    return None
+
+
+def refuse_leftover_calls(refuse: bool) -> None:
+    """In a worker, threads that outlive a replayed trial must not reach the real tools."""
+    global _replayed_last
+    _replayed_last = refuse
+
+
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    token = _current.set(_UNRECORDED)
+    try:
+        yield
+    finally:
+        _current.reset(token)

@@ -1,0 +1,33 @@
+"""Reusable threads that never keep the process alive, unlike those of `concurrent.futures`."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+
+
+class DaemonThreads:
+    """Starts each task at once, on an idle thread or else a new one. One thread calls `run`."""
+
+    def __init__(self) -> None:
+        self._idle: list[SimpleQueue[Callable[[], None] | None]] = []
+        self._all: list[SimpleQueue[Callable[[], None] | None]] = []
+
+    def run(self, task: Callable[[], None]) -> None:
+        if self._idle:
+            inbox = self._idle.pop()
+        else:
+            self._all.append(inbox := SimpleQueue())
+            threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
+        inbox.put(task)
+
+    def close(self) -> None:
+        """Each thread ends when its task does."""
+        for inbox in self._all:
+            inbox.put(None)
+
+    def _serve(self, inbox: SimpleQueue[Callable[[], None] | None]) -> None:
+        while task := inbox.get():
+            task()
+            self._idle.append(inbox)

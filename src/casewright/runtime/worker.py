@@ -1,0 +1,144 @@
+"""A worker process: it imports the agent once, then plays the jobs that its supervisor sends.
+
+Both directions carry lines of JSON on a private socket, so nothing that an agent prints can be
+taken for a message. Events are sent as they happen, so a killed trial keeps its trace.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import fcntl
+import json
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from casewright.errors import CasewrightError
+from casewright.runtime.awaiting import Awaiter
+from casewright.runtime.conversation import Job, Player
+from casewright.runtime.importing import load_callable
+from casewright.runtime.recorder import Event, Recorder, refuse_leftover_calls
+from casewright.runtime.threads import DaemonThreads
+from casewright.runtime.tools import declared_tools
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class _Channel:
+    def __init__(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self._descriptor = descriptor
+        self._lock = threading.Lock()
+
+    def __iter__(self) -> Iterator[Any]:
+        with suppress(ConnectionError), open(self._descriptor, "rb", closefd=False) as lines:
+            yield from map(json.loads, lines)
+
+    def send(self, *message: Any) -> None:
+        data = f"{_encode(message)}\n".encode()
+        with self._lock:
+            while data:
+                data = data[os.write(self._descriptor, data) :]
+
+
+class _Worker:
+    def __init__(self, channel: _Channel, settings: dict[str, Any]) -> None:
+        self._channel = channel
+        self._alone: bool = settings["alone"]
+        self._awaiter = Awaiter(alone=self._alone)
+        self._player = Player(_functions(settings), settings, self._awaiter)
+        self._running: dict[int, tuple[Recorder, list[Callable[[], Any]]]] = {}
+        self._threads = DaemonThreads()
+        channel.send("ready", {"tools": sorted(declared_tools), "takes": self._player.takes})
+
+    def handle(self, kind: str, number: int, job: Job) -> None:
+        if kind == "job" and self._alone:
+            self._play(number, job)
+        elif kind == "job":
+            self._threads.run(lambda: self._play(number, job))
+        elif kind == "ping":
+            self._awaiter.when_responsive(lambda: self._channel.send("pong", number))
+        elif kind == "abandon" and (running := self._running.get(number)):
+            running[0].abandon()
+            for cancel in running[1]:
+                cancel()
+
+    def _play(self, number: int, job: Job) -> None:
+        unsent: list[Event] = []
+        last_reply = len(job["turns"])
+        process = os.getpid()
+
+        def emit(event: Event) -> None:
+            nonlocal last_reply
+            if event[0] == "phase":
+                refuse_leftover_calls(False)
+            elif event[0] == "reply" and not (last_reply := last_reply - 1):
+                unsent.append(event)  # It goes with `done`, which saves the usual trial a write.
+                return
+            events, unsent[:] = [*unsent, event], []
+            self._channel.send("events", number, events)
+
+        recorder = Recorder(emit, alone=self._alone)
+        on_cancel: list[Callable[[], Any]] = []
+        self._running[number] = recorder, on_cancel
+        refuse_leftover_calls(self._alone and "snapshot" in job)
+        self._player.play(job, recorder, on_cancel)
+        refuse_leftover_calls(self._alone and "snapshot" in job)
+        if os.getpid() != process:  # The agent forked, and its child has returned too.
+            os._exit(0)
+        del self._running[number]
+        recorder.emit("done", bool(declared_tools))
+
+
+def _functions(settings: dict[str, Any]) -> dict[str, Callable[..., Any]]:
+    sys.path[:] = settings["path"]
+    functions = {}
+    for role, reference in settings["functions"].items():
+        try:
+            if isinstance(reference, dict):
+                from casewright.runtime.http_agent import http_agent
+
+                functions[role] = http_agent(reference, settings["timeout_s"])
+            else:
+                functions[role] = load_callable(reference, settings["folders"])
+        except CasewrightError as error:
+            raise CasewrightError(p.under(role) for p in error.problems) from None
+    return functions
+
+
+def _die_with_supervisor(lifeline: int) -> None:
+    """Nothing is written to `lifeline`. It closes when the supervisor ends, however it does."""
+    os.set_inheritable(lifeline, False)
+    if hasattr(fcntl, "F_SETSIG"):  # Linux does the killing, even if the agent holds the GIL.
+        with suppress(OSError):
+            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+    def watch() -> None:
+        os.read(lifeline, 1)
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def main() -> None:
+    channel = _Channel(int(sys.argv[1]))
+    _die_with_supervisor(int(sys.argv[2]))
+    del sys.argv[1:]
+    faulthandler.enable()
+    messages = iter(channel)
+    try:
+        worker = _Worker(channel, next(messages))
+    except CasewrightError as error:
+        return channel.send("refused", error.problems)
+    for message in messages:
+        worker.handle(*message)
+
+
+if __name__ == "__main__":
+    main()

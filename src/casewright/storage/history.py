@@ -1,0 +1,191 @@
+"""Run history and baselines. It holds raw traces, so it stays out of version control."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from casewright.errors import CasewrightError, suggest_or_list
+from casewright.files.atomic import local_folder
+from casewright.files.documents import collector_paused
+from casewright.model import Trial
+from casewright.model.report import Report, RunInfo, SuiteInfo
+from casewright.storage.database import connected, transaction
+
+_COMMIT_EVERY_S = 0.02
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A run in the history, without its trials."""
+
+    suite: SuiteInfo
+    run: RunInfo
+    #: How many trials have each status.
+    counts: dict[str, int]
+    is_baseline: bool
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "suite": self.suite.model_dump(mode="json"),
+            "run": self.run.model_dump(mode="json"),
+            "counts": self.counts,
+            "is_baseline": self.is_baseline,
+        }
+
+
+class RunStore:
+    """The history in one SQLite file, by default `.casewright/history.db`.
+
+    Any number of processes can share it. A run is found by its number, or by its name; where
+    several have one name, that is the latest.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self._is_default = path is None
+        home = Path(os.environ.get("CASEWRIGHT_HOME") or ".casewright")
+        self.path = (home / "history.db" if path is None else Path(path)).absolute()
+
+    # Each operation has its own connection, so there is nothing to close; `with` is for habit.
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+    def runs(self, suite: str | None = None, limit: int | None = None) -> list[StoredRun]:
+        """Newest first."""
+        return self._find("?1 IS NULL OR suite = ?1", (suite,), limit)
+
+    def report(self, run: str | int, suite: str | None = None) -> Report:
+        """A run with its trials."""
+        found = self.find(run, suite)
+        trials = list(self.trials(found.run.id).values())
+        return Report(suite=found.suite, run=found.run, trials=trials)
+
+    def find(self, run: str | int, suite: str | None = None) -> StoredRun:
+        """With `suite`, a name is looked for among that suite's runs first."""
+        text = str(run)
+        if text.isdecimal() and len(text) < 19:
+            found = self._find("id = ?", (int(text),), 1)
+        else:
+            found = self._find("name = ? AND suite = ?", (text, suite), 1)
+            found = found or self._find("name = ?", (text,), 1)
+        if not found:
+            names = [str(stored.run.name) for stored in self.runs(limit=200)]
+            raise CasewrightError(f"the history has no run {text!r}", suggest_or_list(text, names))
+        return found[0]
+
+    def trials(self, run_id: int | None) -> dict[int, Trial]:
+        """By position in the run, in order."""
+        query = "SELECT position, trial FROM trials WHERE run = ? ORDER BY position"
+        with connected(self.path) as database, collector_paused():
+            rows = database.execute(query, (run_id,))
+            return {position: Trial.model_validate_json(trial) for position, trial in rows}
+
+    def baseline(self, suite: str) -> Report | None:
+        """The one baseline of the suite with this name."""
+        found = self.baselines(suite)
+        return self.report(str(found[0].run.id)) if found else None
+
+    def baselines(self, suite: str | None = None) -> list[StoredRun]:
+        return self._find("is_baseline AND (?1 IS NULL OR suite = ?1)", (suite,))
+
+    def set_baseline(self, run: str | int) -> StoredRun:
+        """Make a finished run its suite's baseline, in place of any other."""
+        found = self.find(run)
+        if not found.run.complete:
+            hint = "finish it with `casewright run --resume`"
+            raise CasewrightError(f"run {found.run.name!r} is unfinished", hint)
+        with connected(self.path) as database:
+            row = found.suite.name, found.run.id
+            database.execute("INSERT OR REPLACE INTO baselines VALUES (?, ?)", row)
+        return self.find(str(found.run.id))
+
+    def clear_baseline(self, suite: str) -> None:
+        if not self.baselines(suite):
+            hint = suggest_or_list(suite, (stored.suite.name for stored in self.baselines()))
+            raise CasewrightError(f"no suite named {suite!r} has a baseline", hint)
+        with connected(self.path) as database:
+            database.execute("DELETE FROM baselines WHERE suite = ?", (suite,))
+
+    def _find(
+        self, where: str, values: tuple[Any, ...], limit: int | None = None
+    ) -> list[StoredRun]:
+        if not self.path.exists():
+            return []
+        query = f"""SELECT id, suite_info, run_info, id IN (SELECT run FROM baselines) is_baseline
+            FROM runs WHERE {where} ORDER BY id DESC LIMIT {min(limit or -1, 2**62):d}"""
+        counting = "SELECT status, count(*) FROM trials WHERE run = ? GROUP BY status"
+        with connected(self.path) as database:
+            return [
+                StoredRun(
+                    SuiteInfo.model_validate_json(suite),
+                    RunInfo.model_validate_json(run),
+                    dict(database.execute(counting, (id,)).fetchall()),
+                    bool(is_baseline),
+                )
+                for id, suite, run, is_baseline in database.execute(query, values).fetchall()
+            ]
+
+
+class RunWriter:
+    """Stores one run's trials as they finish, a few milliseconds' worth in each commit."""
+
+    def __init__(self, database: sqlite3.Connection, suite: SuiteInfo, run: RunInfo) -> None:
+        self._database = database
+        self._rows: list[tuple[Any, ...]] = []
+        self._due = 0.0
+        self.run = run
+        if run.id is None:
+            with transaction(database):
+                row = suite.name, suite.model_dump_json()
+                id = database.execute("INSERT INTO runs VALUES (NULL, '', ?, ?, '')", row).lastrowid
+                self.update(run.replace(id=id, name=run.name or f"{suite.name}-{id}"))
+
+    def add(self, position: int, trial: Trial) -> None:
+        text = trial.model_dump_json(exclude_defaults=True)
+        self._rows.append((self.run.id, position, trial.case, trial.status, text))
+        self.commit(if_due=True)
+
+    def commit(self, *, if_due: bool = False) -> None:
+        if self._rows and not (if_due and time.monotonic() < self._due):
+            with transaction(self._database):
+                statement = "INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?)"
+                self._database.executemany(statement, self._rows)
+            self._rows, self._due = [], time.monotonic() + _COMMIT_EVERY_S
+
+    def update(self, run: RunInfo) -> None:
+        self.commit()
+        row = run.name, run.model_dump_json(), run.id
+        self._database.execute("UPDATE runs SET name = ?, run_info = ? WHERE id = ?", row)
+        self.run = run
+
+
+@contextmanager
+def writing(store: RunStore, suite: SuiteInfo, run: RunInfo) -> Iterator[RunWriter]:
+    """Begin a run, or go on with the one that has `run.id`. One process writes it at a time."""
+    from filelock import FileLock, Timeout
+
+    if store._is_default:
+        local_folder()
+    with connected(store.path) as database:
+        writer = RunWriter(database, suite, run)
+        lock_path = store.path.with_name(f"{store.path.name}.run-{writer.run.id}.lock")
+        try:
+            held = FileLock(lock_path).acquire(timeout=0)
+        except Timeout:
+            raise CasewrightError(f"run {run.name!r} is still going, in another process") from None
+        with held:
+            try:
+                yield writer
+            finally:
+                writer.commit()
+        if writer.run.complete:
+            lock_path.unlink(missing_ok=True)
