@@ -64,12 +64,16 @@ def diff_suites(old: Suite, new: Suite) -> SuiteDiff:
     return SuiteDiff(
         old=_label(old),
         new=_label(new),
-        settings=list(_changes(*(s.replace(approval=None).settings() for s in (old, new)))),
+        settings=list(_changes(_settings(old), _settings(new))),
         added=[id for id in after if id not in before],
         removed=[id for id in before if id not in after],
         changed=changed,
         unchanged=len(shared) - len(changed),
     )
+
+
+def _settings(suite: Suite) -> dict[str, Any]:
+    return suite.replace(approval=None).settings()
 
 
 def _label(suite: Suite) -> str:

@@ -42,8 +42,6 @@ def with_values(case: Case, changes: Mapping[str, Any], unset: Ids = ()) -> Case
             del parent[key]
     for path, value in changes.items():
         parent, key = _place(data, path, must_exist=False)
-        if isinstance(parent, list) and key == len(parent):
-            parent.append(None)
         parent[key] = copy.deepcopy(value)
     if case.snapshot and data.get("snapshot") == case.snapshot.hash:
         data["snapshot"] = case.snapshot
@@ -160,11 +158,12 @@ def _place(data: dict[str, Any], path: str, must_exist: bool) -> tuple[Any, Any]
         key: str | int = step
         where, is_last = ".".join(steps[:depth]) or "the case", depth == len(steps) - 1
         if isinstance(parent, list):
-            most = len(parent) - (must_exist or not is_last)
+            most = len(parent) - must_exist
             if not (step.isdecimal() and len(step) < 10 and int(step) <= most):
                 hint = f"it has {len(parent)}, counted from 0"
                 raise CasewrightError(f"{where} has no item {step!r}", hint)
-            key = int(step)
+            if (key := int(step)) == len(parent):
+                parent.append({})
         elif not isinstance(parent, dict):
             raise CasewrightError(
                 f"{where} is a single value, so it has no {step!r}", "set it whole"

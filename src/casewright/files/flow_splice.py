@@ -21,7 +21,7 @@ def rejoin(gaps: list[str], entries: list[tuple[int | None, str]]) -> tuple[str,
     tails = [gap[: skip(_LINE_REST, gap, 0)] for gap in bare]
     heads = [gap[len(tail) :] for gap, tail in zip(bare, tails, strict=True)]
     usual = _spacing(heads[-2]) if closing > 1 or "\n" in heads[0] else " "
-    parts = []
+    parts: list[str] = []
     for (left, _), (right, text) in pairwise([(-1, ""), *entries, (closing, "")]):
         if left is not None and right == left + 1:
             parts += gaps[left + 1], text

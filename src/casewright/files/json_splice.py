@@ -58,11 +58,14 @@ class _Splicer:
 
     def value(self, start: int, end: int, old: Any, new: Any, spread: bool) -> str:
         """The text that takes the place of `old`. With `spread`, it may take several lines."""
-        text = self._text
         if same(old, new):
-            return text[start:end]
+            return self._text[start:end]
         if not (old and isinstance(old, dict | list) and type(old) is type(new)):
             return self._fresh(new, start, spread)
+        return self._container(start, end, old, new)
+
+    def _container(self, start: int, end: int, old: Any, new: Any) -> str:
+        text = self._text
         entries = self._entries(start, old)
         edges = [start + 1, *(edge for e in entries for edge in (e.start, e.end)), end - 1]
         gaps = [text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)]

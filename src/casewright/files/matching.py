@@ -47,7 +47,7 @@ def match_items(old: list[Any], new: list[Any]) -> list[int | None]:
 
 
 def match_keys(old: list[str], new: Iterable[str]) -> list[tuple[int | None, str]]:
-    """The new keys, each with its old index. Old ones keep their order; others follow a neighbour."""
+    """The new keys with their old indexes. Old keys keep their order; others follow a neighbour."""
     indexes = {key: index for index, key in enumerate(old)}
     places, place = {}, -1
     for key in new:

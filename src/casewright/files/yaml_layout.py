@@ -8,7 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import yaml
-from yaml.events import AliasEvent, CollectionEndEvent, MappingStartEvent, ScalarEvent
+from yaml.events import (
+    AliasEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+)
 
 from casewright.files.flow_splice import skip
 from casewright.files.yaml_text import plain_value
@@ -16,6 +22,7 @@ from casewright.files.yaml_text import plain_value
 #: The key of a `<<` entry. No YAML file holds this character.
 MERGE = "\0<<"
 
+_ENDS = (MappingEndEvent, SequenceEndEvent)
 _FILLER = re.compile(r"(?:\s|#.*)*+")
 _FILLER_AND_COMMA = re.compile(r"(?:[\s,]|#.*)*+")
 _COLON = re.compile(r"(?:\s|#.*)*+:")
@@ -94,7 +101,7 @@ class Layout:
     def _node(self, event: Any) -> Node:
         start, end = event.start_mark.index, event.end_mark.index
         if type(event) is AliasEvent:
-            return Node(start, end, "alias", self._anchors[event.anchor], event.anchor, True)
+            return Node(start, end, "alias", self._anchors[str(event.anchor)], event.anchor, True)
         node = self._scalar(event) if type(event) is ScalarEvent else self._collection(event)
         if event.anchor:
             node.anchor, node.linked = event.anchor, True
@@ -121,7 +128,7 @@ class Layout:
             node.style = ""  # `[a: 1]` holds a map with no braces, which is replaced whole.
         elif not (flow or is_map or text[end] == "-"):
             end -= 1  # A list that is not indented begins after its first dash.
-        while not isinstance(event := self._next(), CollectionEndEvent):
+        while type(event := self._next()) not in _ENDS:
             start = skip(_FILLER_AND_COMMA if flow else _FILLER, text, end)
             key, mark = "", start if flow else start + 1
             if is_map:

@@ -27,22 +27,22 @@ def splice(text: str, new: Any, cases: list[Any] | None, written: Mapping[str, s
     return _Splicer(Layout(text), cases, written).document(new)
 
 
-def excerpts(text: str, wanted: Mapping[str, Any]) -> dict[str, tuple[str, list[str]]]:
-    """Cases by id, each changed to the value given, as an item for another file's list.
+def excerpts(text: str, wanted: Mapping[str, Any], whole: bool) -> dict[str, str]:
+    """Cases by id, each with its comments and the value given, as an item for another file.
 
-    Each comes with its comments.
+    With `whole`, comments that belong to no case come too.
     """
     layout = Layout(text)
-    node = layout.root
-    if isinstance(node.value, dict):
-        node = next((entry.node for entry in node.entries if entry.key == "cases"), node)
-    found = {}
-    for index, entry in enumerate(node.entries):
-        if (id := id_of(entry.node.value)) in wanted:
-            splicer = _Splicer(layout, None, {})
-            item = splicer.excerpt(node, index, wanted[id])
-            found[id] = item, [match[0] for match in Layout(item).comments(0, len(item))]
-    return found
+    node = next((entry.node for entry in layout.root.entries if entry.key == "cases"), layout.root)
+    return {
+        id: _Splicer(layout, None, {}).excerpt(node, index, wanted[id], whole)
+        for index, entry in enumerate(node.entries)
+        if (id := id_of(entry.node.value)) in wanted
+    }
+
+
+def comments_in(text: str) -> list[str]:
+    return [match[0] for match in Layout(text).comments(0, len(text))]
 
 
 def _split_gap(gap: str) -> tuple[str, str]:
@@ -87,19 +87,25 @@ class _Splicer:
         rest = text[: root.start] + _lines(self._comments(root.start, len(text)), 0)
         return rest.rstrip(" ") + "".join(self._new_case(case, 0) for case in new)
 
-    def excerpt(self, node: Node, index: int, new: Any) -> str:
-        layout, entry = self._layout, node.entries[index]
+    def excerpt(self, node: Node, index: int, new: Any, whole: bool) -> str:
+        layout, entry, later = (
+            self._layout,
+            node.entries[index],
+            node.entries[index + 1 : index + 2],
+        )
         if node.style != "block":
             start = layout.line_end(node.entries[index - 1].node.end if index else node.inside)
-            following = node.entries[index + 1].start if node.entries[index + 1 :] else node.end
-            end = min(layout.line_end(entry.node.end), following)
+            end = min(layout.line_end(entry.node.end), later[0].start if later else node.end)
             comments = self._comments(min(start, entry.start), end)
             return _lines(comments, 0) + self._new_entry(None, new, 0)
         start = layout.stop(node.entries[index - 1]) if index else 0
-        own = _split_gap(self._text[start : layout.line_start(entry.start)])[1]
+        end = layout.line_start(entry.start)
+        if not whole:
+            start = end - len(_split_gap(self._text[start:end])[1])
         margin = re.compile(rf"^ {{,{layout.column(entry)}}}", re.MULTILINE)
-        above = _lines([line.strip() for line in own.splitlines()], 0)
-        return above + margin.sub("", self._entry(entry, new))
+        item = margin.sub("", self._entry(entry, new))
+        below = self._comments(layout.stop(entry), len(self._text)) if whole and not later else []
+        return _lines(self._comments(start, end), 0) + item + _lines(below, 0)
 
     def _plan(self, node: Node, new: Any) -> list[tuple[int | None, str | None, Any]]:
         """The entries to write: each one's old index, its key and its value."""
@@ -235,8 +241,10 @@ class _Splicer:
         return f"{_lines(above, column)}{head}{value}{beside}\n{more}"
 
     def _new_entry(self, key: str | None, new: Any, column: int) -> str:
-        if key and new and new is self._cases:
-            return f"{' ' * column}{key}:\n" + "".join(self._new_case(c, column + 2) for c in new)
+        if key and self._cases and new is self._cases:
+            return f"{' ' * column}{key}:\n" + "".join(
+                self._new_case(c, column + 2) for c in self._cases
+            )
         lines = yaml_writer.block_lines([new] if key is None else {key: new}, column)
         return "".join(f"{line}\n" for line in lines)
 

@@ -53,12 +53,11 @@ def move_cases(source: PathLike, ids: Ids, target: PathLike, *, dry_run: bool = 
         excerpts = suite_edits.excerpts(old.file, spelt)
         arrival = new.plan(
             new.suite.replace(cases=[*new.suite.cases, *moved.values()]),
-            moved=[(spelt[id], excerpts.get(id, ("", []))[0]) for id in moved],
+            moved=[(spelt[id], excerpts.get(id, "")) for id in moved],
         )
         departure = old.plan(rest)
         notes = [*_notes(leaving, moved, old.suite, new.suite)]
-        kept = {line[line.find("#") :] for r in arrival.rewrites for line in r.text.splitlines()}
-        if lost := [c for _, comments in excerpts.values() for c in comments if c not in kept]:
+        if lost := suite_edits.comments_left_out(excerpts.values(), arrival.rewrites):
             notes.append(f"{_cases_file(new)} has no place for these comments: {'  '.join(lost)}")
         if dry_run:
             return Move(departure.preview(), arrival.preview(), names, notes)

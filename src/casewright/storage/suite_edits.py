@@ -108,13 +108,18 @@ def elsewhere(file: SuiteFile, data: dict[str, Any], path: Path) -> Rewrite:
     if is_yaml(file.main) != (path.suffix.lower() in YAML_SUFFIXES):
         return Rewrite(file.main, path, dump_document(data, path))
     cases = {id_of(case): case for case in data["cases"]} if file.cases else {}
-    written = {id: text for id, (text, _) in excerpts(file, cases).items()}
-    return Rewrite(file.main, path, splice(file.main, data, written))
+    return Rewrite(file.main, path, splice(file.main, data, excerpts(file, cases, whole=True)))
 
 
-def excerpts(file: SuiteFile, cases: Mapping[str, Any]) -> dict[str, tuple[str, list[str]]]:
-    """The YAML and the comments of cases, by id, each changed to say the value given."""
+def excerpts(file: SuiteFile, cases: Mapping[str, Any], whole: bool = False) -> dict[str, str]:
+    """The YAML of cases, by id, each changed to say the value given. JSON has none."""
     document = file.cases or file.main
     if not (cases and is_yaml(document)):
         return {}
-    return yaml_splice.excerpts(with_line_feeds(document.text)[0], cases)
+    return yaml_splice.excerpts(with_line_feeds(document.text)[0], cases, whole)
+
+
+def comments_left_out(excerpts: Iterable[str], rewrites: Iterable[Rewrite]) -> list[str]:
+    """Neither JSON nor a list in brackets takes the comments of a case that comes into it."""
+    kept = {c for r in rewrites if is_yaml(r.source) for c in yaml_splice.comments_in(r.text)}
+    return [c for text in excerpts for c in yaml_splice.comments_in(text) if c not in kept]

@@ -1,0 +1,97 @@
+"""The flags that set a case's values, for `suite add-case` and `update-case`."""
+
+from __future__ import annotations
+
+import functools
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from casewright.cli import options
+from casewright.errors import CasewrightError
+
+#: For each path in a case: its flag, the flag's metavar, and its help.
+_SINGLE = {
+    "title": ("--name", "TEXT", "The case's title."),
+    "domain": ("--domain", "NAME", "Its domain."),
+    "input": ("--input", "TEXT", "What the user says. A JSON object or list is read as one."),
+    "expect.equals": ("--expected-output", "TEXT", "The exact answer."),
+}
+_REPEATED = {
+    "expect.contains": ("--contains", "TEXT", "Text that the answer must hold."),
+    "expect.tools": ("--required-tool", "TOOL", "A tool that must be called."),
+    "expect.forbidden_tools": ("--forbidden-tool", "TOOL", "A tool that must not be called."),
+    "tags": ("--tag", "TAG", "One of its tags."),
+}
+_NUMBERS = {
+    "expect.max_latency_ms": ("--max-latency-ms", "MS", "The longest that it may take."),
+    "expect.max_cost_usd": ("--max-cost-usd", "USD", "The most that it may cost."),
+}
+_FLAGS = _SINGLE | _REPEATED | _NUMBERS
+
+
+def case_values(command: options.Command) -> options.Command:
+    """The flags, which reach the command as one argument: `values`, a map from path to value."""
+
+    @functools.wraps(command)
+    def with_values(assignments: tuple[str, ...], **given: Any) -> Any:
+        flagged = {path: given.pop(path.replace(".", "_")) for path in _FLAGS}
+        values = {p: _flag_value(p, v) for p, v in flagged.items() if v not in (None, ())}
+        for path, value in map(_assignment, assignments):
+            if path in values:
+                raise CasewrightError(f"{path} is given twice")
+            values[path] = value
+        return command(values=values, **given)
+
+    flags = (
+        click.option(
+            flag,
+            path.replace(".", "_"),
+            metavar=metavar,
+            type=float if path in _NUMBERS else str,
+            multiple=path in _REPEATED,
+            help=text + " Repeatable." * (path in _REPEATED),
+        )
+        for path, (flag, metavar, text) in _FLAGS.items()
+    )
+    return options.together(
+        *flags,
+        click.option(
+            "--set",
+            "assignments",
+            multiple=True,
+            metavar="PATH=VALUE",
+            help="Any field or check, as in expect.max_steps=4 or turns.0.input=Hi. Repeatable.",
+        ),
+        click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default."),
+    )(with_values)
+
+
+def _flag_value(path: str, value: Any) -> Any:
+    from casewright.files import json_text
+
+    if path == "input" and value.lstrip().startswith(("{", "[")):
+        with suppress(CasewrightError):
+            return json_text.parse(value)
+    if path in _NUMBERS and value.is_integer():
+        return int(value)
+    return list(value) if path in _REPEATED else value
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    """A value means what it would in a suite file, but `: ` and ` #` in plain text stay text."""
+    from casewright.files import yaml_text
+
+    path, equals, value = text.partition("=")
+    if not equals:
+        raise CasewrightError("--set takes PATH=VALUE", "for example --set expect.no_error=true")
+    if not value.startswith(("{", "[", '"', "'")):
+        return path, yaml_text.plain_value(value) if value else ""
+    try:
+        return path, yaml_text.parse(value)
+    except UnicodeEncodeError:
+        raise CasewrightError(f"--set {path}: this is not UTF-8 text") from None
+    except CasewrightError as error:
+        hint = "put text that starts with a bracket or a quote in double quotes"
+        raise CasewrightError(f"--set {path}: {error.problems[0].message}", hint) from None

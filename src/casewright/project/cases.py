@@ -1,0 +1,48 @@
+"""Edits of one case that need more than a change of data: masking, or a check for staleness."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from casewright.errors import CasewrightError, Problem
+from casewright.files.matching import same
+from casewright.model import Case, Suite
+from casewright.project.editing import Edit, edit_suite
+from casewright.project.loading import PathLike
+
+if TYPE_CHECKING:
+    from casewright.privacy import Finding
+
+
+def edit_case(
+    path: PathLike,
+    id: str,
+    change: Callable[[Suite], Suite],
+    *,
+    mask: bool = True,
+    seen: Case | None = None,
+    save: PathLike | None = None,
+    dry_run: bool = False,
+) -> tuple[Edit, list[Finding]]:
+    """`edit_suite` for a `change` that adds or alters the case `id`, which is then masked.
+
+    `seen` is the case as a person last saw it. If it is different now, nothing is written, and
+    the error's problem has the code `stale`.
+    """
+    findings: list[Finding] = []
+
+    def change_and_mask(suite: Suite) -> Suite:
+        if seen and not any(c.id == id and same(c.to_data(), seen.to_data()) for c in suite.cases):
+            message = f"case {id!r} has been changed or removed since it was shown"
+            raise CasewrightError(Problem(message, file=str(path), code="stale"))
+        suite = change(suite)
+        if not mask:
+            return suite
+        from casewright.project.masking import masker_for
+
+        masked, found = masker_for(suite).mask_case(suite.case(id))
+        findings.extend(found)
+        return suite.replace(cases=[masked if case.id == id else case for case in suite.cases])
+
+    return edit_suite(path, change_and_mask, save=save, dry_run=dry_run), findings
