@@ -25,6 +25,7 @@ class ExpectationReader:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
         self._catalogue = Catalogue()
+        self._read: dict[str, Expected] = {}
         self._budgets = {
             check.name
             for check in self._catalogue.all()
@@ -32,12 +33,18 @@ class ExpectationReader:
         }
 
     def read(self, case: Case) -> Expected:
+        scopes = [self._suite.expectations(case), *(turn.expect for turn in case.turns)]
+        if (key := repr(scopes)) not in self._read:
+            self._read[key] = self._expected(scopes)
+        return self._read[key]
+
+    def _expected(self, scopes: list[dict[str, Any]]) -> Expected:
+        """`scopes` holds the checks on the whole conversation, then those on each turn."""
         results: set[Hashable] = set()
         limits: set[Hashable] = set()
-        scopes = [self._suite.expectations(case), *(turn.expect for turn in case.turns)]
         for number, expect in enumerate(scopes):
             # A case's only turn is its whole conversation.
-            turn = number if len(case.turns) > 1 else 0
+            turn = number if len(scopes) > 2 else 0
             for name, given in expect.items():
                 if name in self._budgets:
                     limits.add((turn, name))

@@ -16,6 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from casewright.curate.word_sets import Array, Sketch, WordSets, distinct
 
 _BATCH_PAIRS = 1 << 16
+_BATCH_TOKENS = 1 << 17
 # The filters work to a slightly lower threshold, so that rounding cannot lose a pair.
 _SLACK = 1e-9
 
@@ -35,17 +36,29 @@ def similar_groups(
     family = np.arange(len(texts)) if families is None else np.asarray(families)
     loose = threshold * (1 - _SLACK)
     sketch, groups = texts.sketch(loose), _Groups(len(texts))
-    for left, right in _candidates(sketch, loose, groups):
-        apart = (family[left] != family[right]) & (groups.roots(left) != groups.roots(right))
-        left, right = left[apart], right[apart]
-        differing = np.bitwise_count(sketch.bitmaps[left] ^ sketch.bitmaps[right]).sum(axis=1)
-        close = differing <= _most_differing(sketch.sizes[left] + sketch.sizes[right], loose)
-        left, right = np.divmod(distinct(left[close] * len(texts) + right[close]), len(texts))
-        union = texts.union_sizes(left, right)
-        similarity = (sketch.sizes[left] + sketch.sizes[right] - union) / union
-        similar = similarity >= threshold
-        groups.join(left[similar], right[similar], similarity[similar])
+    # The bitmaps folded to two integers a text, for a first and cheapest look.
+    folded = np.bitwise_xor.reduce(sketch.bitmaps.reshape(len(texts), 2, -1), axis=2).T.copy()
+    limits = np.minimum(_most_differing(2 * sketch.sizes, loose), 128).astype(np.uint8)
+    for postings in _postings(sketch, loose):
+        for left, right in _candidates(postings, folded, limits, groups):
+            apart = (family[left] != family[right]) & (groups.roots(left) != groups.roots(right))
+            if apart.any():
+                groups.join(*_similar(texts, sketch, left[apart], right[apart], threshold))
     return groups.clusters()
+
+
+def _similar(
+    texts: WordSets, sketch: Sketch, left: Array, right: Array, threshold: float
+) -> tuple[Array, Array, Array]:
+    """Those of the pairs that reach `threshold`, with their exact similarity."""
+    differing = np.bitwise_count(sketch.bitmaps[left] ^ sketch.bitmaps[right]).sum(axis=1)
+    allowed = _most_differing(sketch.sizes[left] + sketch.sizes[right], threshold * (1 - _SLACK))
+    pairs = distinct((left * len(texts) + right)[differing <= allowed])
+    left, right = np.divmod(pairs, len(texts))
+    union = texts.union_sizes(left, right)
+    similarity = (sketch.sizes[left] + sketch.sizes[right] - union) / union
+    similar = similarity >= threshold
+    return left[similar], right[similar], similarity[similar]
 
 
 def _most_differing(both_sizes: Array, threshold: float) -> Array:
@@ -65,53 +78,54 @@ class _Postings(NamedTuple):
     high: Array
 
 
-def _postings(sketch: Sketch, threshold: float) -> _Postings:
+def _postings(sketch: Sketch, threshold: float) -> Iterator[_Postings]:
+    """The lists, a share of the tokens at a time."""
     total = len(sketch.sizes)
     by_size = sketch.sizes.argsort(kind="stable")
     rank = by_size.argsort()
     shorter_than = sketch.sizes[by_size].searchsorted(np.arange(sketch.sizes.max() + 2))
-    keys = sketch.tokens.astype(np.int64) * total + rank[sketch.texts]
-    order = keys.argsort()
-    keys, texts, positions = keys[order], sketch.texts[order], sketch.positions[order]
-    del order
-    sizes = sketch.sizes[texts]
-    # A text is only sought by longer ones, which must share more of it.
-    is_listed = positions <= _most_differing(2 * sizes, threshold) / 2
-    index = keys[is_listed]
-    # If this is the first token that a pair shares, the rarer ones are the seeker's alone.
-    longest = np.clip((sizes - positions) * (1 + 1 / threshold) - sizes, 0, sizes).astype(np.int64)
-    list_start = keys - keys % total
-    high = index.searchsorted(np.minimum(keys, list_start + shorter_than[longest + 1]))
-    low = index.searchsorted(list_start + shorter_than[np.ceil(sizes * threshold).astype(np.int64)])
-    lists = (np.diff(index // total, prepend=-1) > 0).cumsum() - 1
-    seeks = low < high
-    return _Postings(
-        texts[is_listed], lists, texts[seeks].astype(np.int64), low[seeks], high[seeks]
-    )
+    parts = min(len(sketch.tokens) // _BATCH_TOKENS + 1, 64)
+    part_of = (sketch.tokens % parts).astype(np.uint8)
+    for part in range(parts):
+        chosen = np.flatnonzero(part_of == part)
+        keys = sketch.tokens[chosen].astype(np.int64) * total + rank[sketch.texts[chosen]]
+        order = keys.argsort()
+        keys, chosen = keys[order], chosen[order]
+        texts, positions = sketch.texts[chosen].astype(np.int64), sketch.positions[chosen]
+        sizes = sketch.sizes[texts]
+        # A text is only sought by longer ones, which must share more of it.
+        is_listed = positions <= _most_differing(sizes, threshold)
+        index = keys[is_listed]
+        # If this is the first token that a pair shares, the rarer ones are the seeker's alone.
+        longest = np.clip((sizes - positions) * (1 + 1 / threshold) - sizes, 0, sizes).astype(int)
+        shortest = np.ceil(sizes * threshold).astype(int)
+        list_start = keys - keys % total
+        low = index.searchsorted(list_start + shorter_than[shortest])
+        high = index.searchsorted(np.minimum(keys, list_start + shorter_than[longest + 1]))
+        lists = (np.diff(index // total, prepend=-1) > 0).cumsum() - 1
+        seeks = low < high
+        yield _Postings(texts[is_listed], lists, texts[seeks], low[seeks], high[seeks])
 
 
-def _candidates(sketch: Sketch, threshold: float, groups: _Groups) -> Iterator[tuple[Array, Array]]:
-    """Batches of pairs that may be similar. The caller joins `groups` between them.
+def _candidates(
+    postings: _Postings, folded: Array, limits: Array, groups: _Groups
+) -> Iterator[tuple[Array, Array]]:
+    """Batches of pairs whose `folded` bitmaps are within `limits`. The caller joins `groups`.
 
     Each round looks further down the lists than the last. Near neighbours form the large groups
     early, and from then on a list's largest group seeks only among the outsiders.
     """
-    listed, lists, seekers, low, high = _postings(sketch, threshold)
-    total = len(sketch.sizes)
-    # The bitmaps folded to two integers a text, for a first and cheapest look.
-    folded = np.bitwise_xor.reduce(sketch.bitmaps.reshape(total, 2, -1), axis=2).T.copy()
-    limits = np.minimum(_most_differing(2 * sketch.sizes, threshold), 128).astype(np.uint8)
+    listed, lists, seekers, low, high = postings
     width = 1
     while len(seekers):
-        roots = groups.roots(np.arange(total))
-        weights = np.bincount(roots)[roots] * total + roots
+        weights = groups.weights(listed)
         largest = np.zeros(lists[-1] + 1, np.int64)
-        np.maximum.at(largest, lists, weights[listed])
-        is_outsider = weights[listed] != largest[lists]
+        np.maximum.at(largest, lists, weights)
+        is_outsider = weights != largest[lists]
         # The places in `listed`: some padding, all of them, then the outsiders' once more.
         places = np.r_[np.zeros(width, np.int64), : len(listed), np.flatnonzero(is_outsider)]
         outsiders_before = np.r_[0, is_outsider.cumsum()] + len(listed)
-        inside = weights[seekers] == largest[lists[low]]
+        inside = groups.weights(seekers) == largest[lists[low]]
         start, stop = (np.where(inside, outsiders_before[at], at) + width for at in (low, high))
         partners = listed[places]
         windows = [sliding_window_view(half[partners], width) for half in folded]
@@ -144,6 +158,12 @@ class _Groups:
         while not np.array_equal(parents := self._parents[members], members):
             members = parents
         return members
+
+    def weights(self, members: Array) -> Array:
+        """A number that names each member's group, and is higher for a larger one."""
+        roots = self.roots(members)
+        weights: Array = self._sizes[roots] * len(self._sizes) + roots
+        return weights
 
     def join(self, left: Array, right: Array, similarity: Array) -> None:
         # Single items are quicker to reach through a memoryview than through numpy.

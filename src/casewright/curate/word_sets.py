@@ -41,7 +41,7 @@ class WordSets:
     def __init__(self, texts: Iterable[str]) -> None:
         # No word is 0, so a word alone can be written as a pair with 0.
         numbers: defaultdict[str, int] = defaultdict(count(1).__next__)
-        words, lengths = array("i"), array("q")
+        words, lengths = array("I"), array("q")
         for text in texts:
             split = text.split()
             words.fromlist([*map(numbers.__getitem__, split)])
@@ -76,7 +76,7 @@ class WordSets:
         width = 1 << min(max((4 * len(self._words) // len(self)).bit_length(), 9), 14)
         sizes = np.empty(len(self), np.int64)
         bitmaps = np.empty((len(self), width // 64), np.uint64)
-        prefixes = []
+        prefixes = array("i"), array("i"), array("i")
         for batch in self._batches(self._lengths):
             features = distinct(self._features(texts[batch]))
             owners, tokens = features >> self._feature_bits, self._hashed(features, token_bits)
@@ -92,8 +92,9 @@ class WordSets:
             rarest = by_rarity[_ranges(size.cumsum() - size, kept)]
             columns = (rarest >> 48) + batch.start, rarest & 0xFFFFFF, _ranges(0 * kept, kept)
             shared = (rarest >> 24 & 0xFFFFFF) > 1
-            prefixes.append([column[shared].astype(np.int32) for column in columns])
-        return Sketch(sizes, bitmaps, *map(np.concatenate, zip(*prefixes, strict=True)))
+            for prefix, column in zip(prefixes, columns, strict=True):
+                prefix.frombytes(column[shared].astype(np.intc).tobytes())
+        return Sketch(sizes, bitmaps, *map(np.asarray, prefixes))
 
     def _features(self, texts: Array) -> Array:
         """The features of these texts, with repeats. The owner of each is its place in `texts`."""

@@ -11,7 +11,7 @@ from typing import Any
 from casewright.model import Case, canonical
 
 #: What masking leaves behind: `[EMAIL]` or `[EMAIL:3f2a9c1e]`.
-PLACEHOLDER = r"\[[A-Z][A-Z0-9_]{0,63}(?::[0-9a-f]{8})?\]"
+PLACEHOLDER = r"\[[A-Z][A-Z0-9_-]{0,63}(?::[0-9a-f]{8})?\]"
 
 # The ASCII punctuation that changes a question. One leading class keeps the scan quick.
 _MEANINGFUL = re.compile(
@@ -21,10 +21,13 @@ _MEANINGFUL = re.compile(
       | (?<=-)(?<![^\W\d]-)(?=\s*[\d($]|\.\d)               # 2-2  -5
       | (?<=!)(?==)                                         # a != b
       | (?<=[-+*/^]\() | (?<=[-+*/^]\ \() | (?<=\))(?=\ ?[-+*/^])
-      | (?<=\[)[A-Z][A-Z0-9_]{0,63}(?::[0-9a-f]{8})?\]      # a placeholder
+      | (?<=\[)[A-Z][A-Z0-9_-]{0,63}(?::[0-9a-f]{8})?\]      # a placeholder
     ))""",
     re.VERBOSE,
 )
+
+
+_TEXT_ALONE = canonical({"turns": [{"input": ""}]})
 
 
 class _Spellings(dict[int, str]):
@@ -54,8 +57,11 @@ def normalise(text: str) -> str:
     """The words of `text`, without case, spacing or the punctuation of prose."""
     pieces = _MEANINGFUL.split(text)
     pieces[::2] = map(_prose, pieces[::2])
+    words = " ".join(pieces)
+    while "  " in words:
+        words = words.replace("  ", " ")
     # With no word to go by, `?` and `...` are different messages.
-    return " ".join(" ".join(pieces).split() or text.split())
+    return words.strip() or " ".join(text.split())
 
 
 def texts_of(value: Any) -> Iterator[str]:
@@ -94,6 +100,8 @@ def wording_of(case: Case) -> str:
 def setting_of(case: Case) -> str:
     """All else that the agent is given: params, history, time, snapshot and the inputs' shape."""
     given = case.stimulus()
+    if len(given) == 1 and isinstance(case.input, str):
+        return _TEXT_ALONE
     given["turns"] = [
         turn | {"input": map_texts(turn["input"], lambda _: "")} for turn in given["turns"]
     ]
