@@ -37,7 +37,7 @@ def trace_from_spans(spans: Iterable[Span], run: Run | None = None) -> Trace:
         input=asked,
         output=answer,
         answered=answer is not None,
-        tool_calls=calls_of(nodes, models, start),
+        tool_calls=calls_of(nodes, models, start, answer is not None),
         steps=_steps(run, nodes, models),
         latency_ms=elapsed_ms(start, end or None),
     )
@@ -110,7 +110,7 @@ def _answer(leads: list[Node], asked: Any) -> Any:
     last_model = next((node for node in reversed(leads) if node.meaning.kind == "model"), None)
     if last_model:
         is_lead = set(leads)
-        around = [node for node in last_model.ancestors() if node in is_lead][::-1] + [last_model]
+        around = [node for node in (last_model, *last_model.ancestors()) if node in is_lead][::-1]
     else:
         around = sorted(leads, key=lambda node: -(node.span.end_ns or 0))
     for index, node in enumerate(n for n in around if n.meaning.output is not None):

@@ -72,7 +72,7 @@ def final_reply(done: list[Said]) -> Any:
 
 def _turn(asked: list[Said], done: list[Said], origin: int | None) -> TraceTurn:
     reply = final_reply(done)
-    replies = [message for message in done if message.role == "assistant"]
+    replies = [message for message in done if message.role == "assistant" and not message.same_step]
     steps = [message.step for message in replies if message.step]
     return TraceTurn(
         input=joined([message.content for message in asked]),
@@ -98,7 +98,7 @@ def calls_in(said: list[Said], origin: int | None = None) -> list[Call]:
             for request in message.requests:
                 by_id.pop(request.id, None)
         for request in message.requests:
-            call = {"name": request.name, "args": request.args, "has_result": False}
+            call: dict[str, Any] = {"name": request.name, "args": request.args, "has_result": False}
             call |= {"start_ms": now, "batch": batches if len(message.requests) > 1 else None}
             calls.append(call)
             latest.append((request.id, call))

@@ -61,6 +61,8 @@ class Said:
     results: list[Result] = field(default_factory=list)
     step: Step | None = None
     time_ns: int | None = None
+    #: The call to the model that gave the message before this one gave this one too.
+    same_step: bool = False
 
     @property
     def is_input(self) -> bool:
@@ -83,6 +85,8 @@ def role_of(message: Any) -> str | None:
         return None
     message = unwrapped(message)
     name = str(pick(message, "role", "type")).lower().removeprefix("messagerole.")
+    if name == "user" and message.get("tool_call_id"):
+        return "tool"
     if "role" not in message:
         # The Responses API lists calls, results and thoughts beside its messages.
         if name.endswith("_call_output"):

@@ -62,7 +62,8 @@ def _bare(value: Any, names: tuple[str, ...]) -> Any:
         args, named = value["args"], value["kwargs"]
         value = named if not args else args[0] if len(args) == 1 and not named else value
     if isinstance(value, dict) and len(value) == 1 and next(iter(value)) in names:
-        return next(iter(value.values()))
+        (value,) = value.values()
+        return _bare(value, names) if isinstance(value, dict) else value
     return value
 
 
@@ -99,6 +100,8 @@ def reply_in(payload: Any) -> list[Said]:
 def tool_arguments(payload: Any) -> tuple[dict[str, Any] | None, bool]:
     """A tool's arguments, and whether they have their real names."""
     value = decode(payload)
+    if isinstance(value, list) and len(value) == 1 and dig(value[0], "role") == "tool":
+        value = decode(value[0].get("content"))
     if isinstance(value, dict):
         if value.get("type") == "tool_call" and "args" in value:
             value = value["args"]
@@ -116,6 +119,8 @@ def tool_result(payload: Any) -> tuple[Any, str | None]:
         return plain_result(payload), None
     if role_of(payload) == "tool" and "tool_call_id" in (message := unwrapped(payload)):
         value, failed = plain_result(message.get("content")), message.get("status") == "error"
+    elif payload.keys() == {"message", "id"} and str(payload["message"]).startswith('[{"'):
+        value, failed = plain_result(decode(payload["message"])), False
     elif payload.get("type") == "text" and isinstance(text := plain_result([payload]), str):
         value, failed = text, False
     else:

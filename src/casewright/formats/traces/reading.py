@@ -125,8 +125,9 @@ class _FileReader:
     def why_unknown(self) -> Problem:
         if not self._held:
             return Problem("the file holds no records", file=str(self._path))
-        if self._held[0].code != "unknown-format":
-            return self._held[0]
+        opening = self._held[0]
+        if opening.code != "unknown-format" and (opening.line, opening.column) != (1, 1):
+            return opening
         return Problem("this is not a known trace format", file=str(self._path))
 
     def _items(

@@ -8,7 +8,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -53,19 +53,21 @@ def _records(text: TextIO, path: Path) -> Iterator[Record | Problem]:
     start, opening = head[0]
     record = _parse(opening, start, path)
     if isinstance(record, Problem) and opening.lstrip().startswith(("{", "[")):
-        head += islice(lines, 1)
-        if len(head) == 2 and not _follows_broken_line(opening, head[1][1], path):
-            blank = "\n" * (head[1][0] - start - 1)
-            yield from _document(opening + blank + head[1][1], start, text, path)
+        head += islice(lines, 2)
+        if len(head) > 1 and not _are_records([line for _, line in head[1:]], path):
+            for (before, _), (number, line) in pairwise(head):
+                opening += "\n" * (number - before - 1) + line
+            yield from _document(opening, start, text, path)
             return
     yield record
     for number, line in chain(head[1:], lines):
         yield _parse(line, number, path)
 
 
-def _follows_broken_line(opening: str, line: str, path: Path) -> bool:
-    is_record = line.startswith("{") and isinstance(_parse(line, 1, path), Record)
-    return is_record and not opening.rstrip().endswith("[")
+def _are_records(lines: list[str], path: Path) -> bool:
+    """Whether these follow a broken first line of JSON Lines, and not the start of a document."""
+    all_open = all(line.startswith("{") for line in lines)
+    return all_open and isinstance(_parse(lines[0], 1, path), Record)
 
 
 def _lines(text: TextIO, path: Path) -> Iterator[tuple[int, str]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from itertools import takewhile
 
-from casewright.formats.traces.conversation import calls_in
+from casewright.formats.traces.conversation import calls_in, final_reply
 from casewright.formats.traces.messages import Said
 from casewright.formats.traces.payloads import messages_in, tool_arguments, tool_result
 from casewright.formats.traces.tree import Node
@@ -16,7 +16,9 @@ from casewright.model import Call
 _NEAREST = 50
 
 
-def calls_of(nodes: list[Node], models: list[Node], origin: int | None) -> list[Call] | None:
+def calls_of(
+    nodes: list[Node], models: list[Node], origin: int | None, answered: bool
+) -> list[Call] | None:
     tools = [node for node in nodes if node.meaning.kind == "tool" and not _is_repeat(node)]
     requested = _requested(models)
     if tools:
@@ -24,6 +26,10 @@ def calls_of(nodes: list[Node], models: list[Node], origin: int | None) -> list[
         for call in requested:
             waiting[call.name].append(call)
         return [_call(node, waiting[_name(node)], origin) for node in tools]
+    if answered and models and final_reply(models[-1].reply) is None:
+        # A request that ended the run, and so was never carried out, is structured output.
+        closing = sum(len(reply.requests) for reply in models[-1].reply)
+        requested = requested[: len(requested) - closing]
     if any(node.meaning.kind == "handoff" for node in nodes):
         requested = [call for call in requested if not call.name.startswith("transfer_to_")]
     # With only models instrumented, and their replies left out, a call would leave no mark.

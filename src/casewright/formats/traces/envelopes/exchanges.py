@@ -121,6 +121,8 @@ def _reply(response: Any, request: dict[str, Any], record: dict[str, Any]) -> li
     body = {"model": request.get("model"), "usage": record.get("usage"), **as_map(response)}
     if reply:
         reply[0].step = response_step(body)
+    for message in reply[1:]:
+        message.same_step = True
     return reply
 
 
@@ -151,6 +153,7 @@ def _build(parts: list[Any]) -> list[Trace]:
             [Request(*request) for request in stored["requests"]],
             [Result(*result) for result in stored["results"]],
             None if stored["step"] is None else Step(**stored["step"]),
+            same_step=stored["same_step"],
         )
         for part in parts
         for stored in part["said"]

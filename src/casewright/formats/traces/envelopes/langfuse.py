@@ -96,15 +96,22 @@ def _is_category(score: dict[str, Any]) -> bool:
     return _get(score, "data_type") == "CATEGORICAL" and not _get(score, "config_id")
 
 
-def _span(row: dict[str, Any], trace_id: str, names: dict[str, Any]) -> Span:
+def _is_untyped_tool(row: dict[str, Any], name: str, parent_name: str | None) -> bool:
+    """Before there was a type for tools, LangGraph's were the spans under its `tools` node."""
+    if dig(decoded(row.get("output")), "type") == "tool":
+        return True
+    # The node's own plumbing is there too, and is handed the graph's state.
+    is_plumbing = name.startswith(("_write", "ChannelWrite", "Branch"))
+    return parent_name == "tools" and not (
+        is_plumbing or dig(decoded(row.get("input")), "messages")
+    )
+
+
+def _span(row: dict[str, Any], trace_id: str | int, names: dict[str, Any]) -> Span:
     metadata = as_map(decoded(row.get("metadata")))
     parent, kind = _get(row, "parent_observation_id"), row["type"]
     name = label(row.get("name")) or kind
-    # Before there was a type for tools, LangGraph's were the spans right under its `tools` node.
-    output = decoded(row.get("output"))
-    if kind == "SPAN" and (
-        dig(output, "type") == "tool" or (names.get(parent) == "tools" and "inputs" in metadata)
-    ):
+    if kind == "SPAN" and _is_untyped_tool(row, name, names.get(parent)):
         kind = "TOOL"
     cost = dig(as_map(_get(row, "cost_details")), "total")
     fields = {

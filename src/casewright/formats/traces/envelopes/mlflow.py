@@ -19,11 +19,18 @@ from casewright.model import Trace
 
 
 def recognise(record: dict[str, Any]) -> str | None:
+    record = _trace(record)
     has_id = pick(record.get("info"), "trace_id", "request_id")
     return "mlflow" if has_id and "data" in record else None
 
 
+def _trace(record: dict[str, Any]) -> dict[str, Any]:
+    """A row of `search_traces` holds its trace in a column."""
+    return as_map(record.get("trace")) or record
+
+
 def read(record: dict[str, Any]) -> Iterator[Trace]:
+    record = _trace(record)
     info = record["info"]
     metadata = as_map(pick(info, "trace_metadata", "request_metadata"))
     tags = as_map(info.get("tags"))

@@ -29,7 +29,7 @@ _PARENT = ("parentSpanId", "parent_span_id", "parent_id", "parentId", "ParentSpa
 _START = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "Timestamp")
 _END = ("endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")
 _LOG_TIME = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "timestamp")
-_LOG_MARKS = ("body", "severityNumber", "severity_number", *_LOG_TIME[:3])
+_LOG_MARKS = ("body", "message", "severityNumber", "severity_number", *_LOG_TIME[:3])
 _WRAPPERS = ("raw_otel_json", "@message")
 
 
@@ -135,7 +135,7 @@ def attributes_of(written: Any) -> dict[str, Any]:
 
 
 def _flattened(prefix: str, nested: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in nested.items():
         is_data = key in ("value", "arguments", "args", "result") or not isinstance(value, dict)
         flat |= {f"{prefix}.{key}": value} if is_data else _flattened(f"{prefix}.{key}", value)
@@ -198,5 +198,7 @@ def _error(row: dict[str, Any], events: list[tuple[str, dict[str, Any]]]) -> str
 
 
 def span_error(message: Any, events: list[tuple[str, dict[str, Any]]]) -> str:
-    raised = next((fields for name, fields in reversed(events) if name == "exception"), {})
+    raised: dict[str, Any] = next(
+        (fields for name, fields in reversed(events) if name == "exception"), {}
+    )
     return error_text(raised.get("exception.type"), raised.get("exception.message") or message)
