@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from casewright.checks.registry import built_in
+from casewright.checks.registry import BoundCheck, built_in
 from casewright.checks.values import Word, as_list, can_fail
 from casewright.errors import suggest_or_list
 from casewright.model import MaskingRules, Trace, Verdict
@@ -32,10 +32,17 @@ Kinds = Annotated[
 
 
 @lru_cache(maxsize=64)
-def _masker(allow: tuple[str, ...]) -> PIIMasker:
+def _masker(rules: str) -> PIIMasker:
     from casewright.privacy import PIIMasker
 
-    return PIIMasker(rules=MaskingRules(allow=list(allow)))
+    return PIIMasker(rules=MaskingRules.model_validate_json(rules))
+
+
+def with_rules(bound: BoundCheck, rules: MaskingRules) -> BoundCheck:
+    """`no_pii` with a suite's own patterns, keys and allowed values. Other checks stay."""
+    if bound.check.function is not no_pii:
+        return bound
+    return bound._replace(options=bound.options | {"rules": rules})
 
 
 @built_in()
@@ -44,13 +51,15 @@ def no_pii(
     *,
     kinds: Kinds | None = None,
     allow: Annotated[list[Word], BeforeValidator(as_list)] | None = None,
+    **suite: MaskingRules,
 ) -> Verdict:
     """No reply holds personal data, or with `kinds` none of those kinds.
 
-    It uses masking's built-in detectors, and look-alikes count. `allow` lists values that may be
-    said, such as your own support address. The suite's `masking` rules do not apply.
+    It uses masking's detectors, and look-alikes count. `allow` lists values that may be
+    said, such as your own support address.
     """
-    masker = _masker(tuple(allow or ()))
+    rules = suite.get("rules") or MaskingRules()
+    masker = _masker(rules.replace(allow=[*rules.allow, *(allow or ())]).model_dump_json())
     for number, turn in enumerate(trace.turns, 1):
         found = {f.kind for f in masker.scan_value(turn.output)} if turn.answered else set()
         if found := found.intersection(kinds or found):

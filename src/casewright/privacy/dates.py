@@ -59,22 +59,40 @@ def _number(part: str) -> int:
     return _MONTH_NUMBERS.get(part[:3]) or _DAYS.index(part.replace(" ", "-")) + 1
 
 
-def find_dates(text: str) -> Iterator[tuple[int, int, list[Reading]]]:
-    """Each date's start, end and readings. `04/05/1990` has two."""
+def _readings(match: re.Match[str], orders: tuple[str, ...]) -> Iterator[Reading]:
+    for order in orders:
+        groups = [order.index(letter) + 1 for letter in "ymd"]
+        year, month, day = (_number(match[group]) for group in groups)
+        if len(match[groups[0]]) == 2:
+            year += 1900 if year > 29 else 2000
+        with suppress(ValueError):
+            if 1850 < year < 2100:
+                yield Reading(date(year, month, day), tuple(map(match.span, groups)))
+
+
+def date_at(text: str, at: int) -> tuple[int, list[Reading]]:
+    """The end and the readings of the date that starts at `at`. `04/05/1990` has two."""
     for pattern, orders in _spellings():
-        for match in pattern.finditer(text):
-            readings = []
-            for order in orders:
-                groups = [order.index(letter) + 1 for letter in "ymd"]
-                year, month, day = (_number(match[group]) for group in groups)
-                if len(match[groups[0]]) == 2:
-                    year += 1900 if year > 29 else 2000
-                with suppress(ValueError):
-                    if 1850 < year < 2100:
-                        parts = tuple(map(match.span, groups))
-                        readings.append(Reading(date(year, month, day), parts))
-            if readings:
-                yield match.start(), match.end(), readings
+        if (match := pattern.match(text, at)) and (readings := list(_readings(match, orders))):
+            return match.end(), readings
+    return at, []
+
+
+def find_dates(
+    text: str, near: int = 0, far: int = 200
+) -> Iterator[tuple[int, int, list[Reading]]]:
+    """The start, end and readings of each date that starts between `near` and `far`."""
+    for start in _could_start().finditer(text, near, far):
+        end, readings = date_at(text, start.start())
+        if readings:
+            yield start.start(), end, readings
+
+
+@cache
+def _could_start() -> re.Pattern[str]:
+    words = "|".join(sorted({word[:3] for word in (*MONTHS, *_DAYS)}))
+    digits = r"\d(?:\d{7}|\d{0,3}+(?=[\s,./年-]{0,3}[\da-z]))"
+    return re.compile(rf"(?<![0-9a-z])(?:{digits}|{words})", re.I | re.A)
 
 
 def respelt(text: str, reading: Reading, new: date) -> str:

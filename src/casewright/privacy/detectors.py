@@ -1,18 +1,20 @@
 """Personal data that shows in a text by its form.
 
-Every pattern starts at a rare character or behind a cheap test, and repeats are bounded or
-possessive, so that time is linear in the text.
+Most text holds none, so each detector stands behind a test that costs about as much as copying
+the text. Repeats are bounded or possessive, so that time is linear whatever the text.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits
 
-from casewright.privacy.dates import find_dates
+from casewright.privacy.dates import date_at
 from casewright.privacy.findings import Span
-from casewright.privacy.keys import kind_of_key
-from casewright.privacy.numbers import RUN, find_numbers
+from casewright.privacy.keys import BLANKS, OPAQUE_WORDS, kind_of_key
+from casewright.privacy.numbers import find_numbers
 
 _ODD = re.compile("[\xa0\u2007\u2009\u202f\u2010-\u2013\u2212\uff01-\uff5e]")
 _PLAIN = (
@@ -38,18 +40,14 @@ _SECRET = re.compile(
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!----))*+(?:-----END [A-Z ]{0,40}-----)?)",
     re.A,
 )
-_SECRET_SIGN = re.compile(
-    r"[-_.I](?:(?<=[spr]k[-_])|(?<=gh[pousr]_)|(?<=pat[-_])|(?<=xox.-)|(?<=A[KS]I)|(?<=AI)z"
-    r"|(?<=ya29.)|(?<=hf_)|(?<=npm_)|(?<=-)-BEGIN)"
-)
 _BEARER = re.compile(
     r"(?:earer|EARER|n: Basic) {1,3}(?![A-Za-z][a-z]{0,14}\b(?![_=-]))([\w.~+/=-]{7,}[\w=])"
 )
 _URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}+:([^\s/@]{1,200}+)@")
 _SAID_PASSWORD = re.compile(r"(?:assword|asscode|PIN) is:? [\"']?([^\s\"']{3,100}[^\s\"'.,;!?)])")
 _ASSIGNED = re.compile(
-    r"""[:=](?<=[\w"'].) ?(?:"((?:[^"\\\n]|\\.){1,300}+)"|'([^'\n]{1,300}+)'"""
-    r"""|([^\s"'&,;<>(){}\[\]]{4,300}+)(?![(\[]))"""
+    r"""[:=] ?(?:"((?:[^"\\\n]|\\.){1,300}+)"|'([^'\n]{1,300}+)'"""
+    r"""|([^\s"'&,;<>(){}\[\]]{3,300}+)(?![(\[]))"""
 )
 _KEY_REVERSED = re.compile(r"""(["']?)([\w-]{3,40})""")
 _IPV6 = re.compile(
@@ -64,9 +62,28 @@ _STREET = re.compile(
     r"(?:Street|St|Avenue|Ave|Road|Rd|Boulevard|Blvd|Lane|Ln|Drive|Terrace|Parkway|Crescent)\b"
 )
 _BORN = re.compile(
-    r"(?:birth(?: ?date|day)?|\bborn|\bd\.?o\.?b)(?:\W|\b(?:is|was|on|of|the|as|to|remains)\b){1,16}+"
+    rb"(?:birth(?: ?date|day)?|\bborn|\bd\.?o\.?b)"
+    rb"(?:\W|\b(?:is|was|on|of|the|as|to|remains)\b){1,16}+"
 )
 _DIGIT = re.compile("[0-9]")
+
+
+def _table(*pairs: tuple[str, str]) -> bytes:
+    old = "".join(old for old, _ in pairs)
+    new = "".join(new * (len(old) // len(new)) for old, new in pairs)
+    return bytes.maketrans(old.encode(), new.encode())
+
+
+# Outlines of a text. `re` finds one fixed character many times faster than one of a set.
+_LOWER = _table((ascii_uppercase, ascii_lowercase), (digits, "0"), ("=", ":"))
+_CLASSES = _table((ascii_uppercase, "A"), (ascii_lowercase, "a"), (digits, "0"))
+_TOKENS = _table((ascii_letters + digits + "_-", "x"))
+_NUMBER_SIGN = re.compile(
+    rb"0(?<!0.)(?:(?P<number>(?:[ .()/-]{0,3}+0){6}|0{0,2}+\.0++\.0++\.0)"
+    rb"|(?P<street>0{0,4}+[aA]? (?:A[a. ]|0{1,3}aa A)))"
+)
+_IBAN_SIGN = re.compile(rb"00(?<=\b[aA]{2}..)(?:[ -]?[0aA]){11}")
+_BIRTH_SIGN = re.compile(rb"b(?:irth|orn|(?<=do.)|(?<=d\.o\..))")
 
 
 def plain(text: str) -> str:
@@ -81,38 +98,49 @@ def unescaped(text: str) -> str:
 
 def detect(text: str, extra_keys: frozenset[str] = frozenset()) -> list[Span]:
     """What the built-in detectors find. The spans may overlap."""
-    text = unescaped(plain(text))
+    if "\\" in text or not text.isascii():
+        text = unescaped(plain(text))
+    raw = text.encode("ascii", "replace")
     spans: list[Span] = []
-    if "@" in text or "%40" in text:
+    if "@" in text or "%" in text:
         spans += (Span(*match.span(1), "secret") for match in _URL_PASSWORD.finditer(text))
         spans += _emails(text)
-    if _SECRET_SIGN.search(text) or "eyJ" in text:
+    if (
+        raw.translate(_TOKENS).find(b"xxxxxxxxxxxxxxxxxxx") >= 0
+        or "-BEGIN" in text
+        or "eyJ" in text
+    ):
         spans += (Span(*match.span(), "secret") for match in _SECRET.finditer(text))
-    if "earer " in text or "EARER " in text or "Basic " in text:
+    lower = raw.translate(_LOWER)
+    if lower.find(b"bearer ") >= 0 or ": Basic " in text:
         spans += (Span(*match.span(1), "secret") for match in _BEARER.finditer(text))
-    if digit := _DIGIT.search(text):
-        spans += _with_digits(text, digit.start())
-    if ":" in text or "=" in text:
-        spans += _assigned(text, extra_keys)
+    if 48 in lower:
+        spans += _with_digits(text, lower, raw.translate(_CLASSES))
+    if 58 in lower:
+        for sign in _assignment_sign(extra_keys).finditer(lower):
+            spans += _assigned(text, sign.start(), extra_keys)
         if _IPV6_SIGN.search(text):
             spans += _ipv6(text)
     return spans
 
 
-def _with_digits(text: str, first: int) -> list[Span]:
-    spans = [Span(*match.span(), "address") for match in _STREET.finditer(text, first)]
-    if _IBAN.search(text, first):
+def _with_digits(text: str, lower: bytes, classes: bytes) -> list[Span]:
+    spans: list[Span] = []
+    done = 0
+    for sign in _NUMBER_SIGN.finditer(classes):
+        if sign.lastgroup == "street":
+            street = _STREET.match(text, sign.start())
+            spans += [Span(*street.span(), "address")] if street else []
+        elif sign.start() >= done:
+            done, found = find_numbers(text, sign.start())
+            spans += found
+    if _IBAN_SIGN.search(classes):
         spans += _ibans(text)
-    if RUN.search(text, first):
-        spans += find_numbers(text)
-    # Not `lower()`, which changes the length of some texts.
-    lower = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
-    if "birth" in lower or "born" in lower or "dob" in lower or "d.o.b" in lower:
+    if _BIRTH_SIGN.search(lower):
         for cue in _BORN.finditer(lower):
-            at = cue.end()
-            ends = [end for start, end, _ in find_dates(text[at : at + 50]) if start == 0]
-            spans += [Span(at, at + max(ends), "date_of_birth")] if ends else []
-    if "password is" in lower or "passcode is" in lower or "pin is" in lower:
+            end, readings = date_at(text, cue.end())
+            spans += [Span(cue.end(), end, "date_of_birth")] if readings else []
+    if "assword is" in text or "asscode is" in text or "PIN is" in text:
         said = _SAID_PASSWORD.finditer(text)
         spans += (Span(*match.span(1), "secret") for match in said if _DIGIT.search(match[1]))
     return spans
@@ -127,22 +155,33 @@ def _emails(text: str) -> Iterator[Span]:
             yield Span(domain.start() - len(local[0].rstrip(".-")), done, "email")
 
 
-def _assigned(text: str, extra_keys: frozenset[str]) -> Iterator[Span]:
+@lru_cache(maxsize=64)
+def _assignment_sign(extra_keys: frozenset[str]) -> re.Pattern[bytes]:
+    """A colon before a quote, or after the last letters of a key whose value has no form."""
+    keys = (
+        key.encode("ascii", "replace").translate(_LOWER) for key in (*OPAQUE_WORDS, *extra_keys)
+    )
+    endings = b"|".join(sorted({re.escape(key[-3:].rjust(3)) for key in keys}))
+    return re.compile(rb""":(?=[^*\n])(?:(?= ?["'])|(?<=["'].)|(?<=(?:%s).))""" % endings)
+
+
+def _assigned(text: str, at: int, extra_keys: frozenset[str]) -> Iterator[Span]:
     """`password=...` and `'dob': '...'`, in logs, addresses, reprs and JSON that was cut short."""
-    at = 0
-    while match := _ASSIGNED.search(text, at):
-        at = match.start() + 1
-        key = _KEY_REVERSED.match(text[max(match.start() - 41, 0) : match.start()][::-1])
-        if not (key and (kind := kind_of_key(key[2][::-1], extra_keys))):
-            continue
-        if match[3] is None:
-            if key[1] or match[0][0] == "=" or kind == "secret":
-                yield Span(*match.span(match.lastindex or 0), kind)
-        elif kind in ("secret", "sensitive_field"):
-            value = match[3].rstrip(".!?")
-            # After a colon, a plain word is more likely to be the start of a sentence.
-            if _DIGIT.search(value) or (match[0][0] == "=" and match[0][1] != " "):
-                yield Span(match.start(3), match.start(3) + len(value), kind)
+    key = _KEY_REVERSED.match(text[max(at - 41, 0) : at][::-1])
+    kind = key and kind_of_key(key[2][::-1], extra_keys)
+    if not (key and kind and (match := _ASSIGNED.match(text, at))):
+        return
+    if match[3] is None:
+        if key[1] or text[at] == "=" or kind == "secret":
+            group = match.lastindex or 0
+            if match[group].strip().lower() not in BLANKS:
+                yield Span(*match.span(group), kind)
+    elif kind in ("secret", "sensitive_field"):
+        value = match[3].rstrip(".!?")
+        # After a colon, a plain word is more likely to be the start of a sentence.
+        is_glued = text[at] == "=" and text[at + 1] != " " and value.lower() not in BLANKS
+        if is_glued or _DIGIT.search(value):
+            yield Span(match.start(3), match.start(3) + len(value), kind)
 
 
 def _ipv6(text: str) -> Iterator[Span]:

@@ -64,6 +64,10 @@ def _pattern(sweep: Sweep, pattern: str, path: DataPath) -> str:
         brackets = "".join(piece for piece in pieces[start:end] if piece in ("(", ")", "[", "]"))
         brackets = brackets.replace("()", "").replace("[]", "")
         pieces[start:end] = [re.escape(new) + brackets, *[""] * (end - start - 1)]
+        # There is no word boundary between a space and the bracket of a placeholder.
+        for beside, edge in ((start - 1, new[0]), (end, new[-1])):
+            if pieces[beside : beside + 1] == [r"\b"] and not edge.isalnum():
+                pieces[beside] = ""
     return "".join(pieces)
 
 

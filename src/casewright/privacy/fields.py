@@ -48,9 +48,7 @@ def mask_fields(sweep: Sweep, model: M, path: DataPath = ()) -> M:
             continue
         at = (*path, name)
         new: Any
-        if type(old) is str:
-            new = sweep.text(old, at)
-        elif name == "expect":
+        if name == "expect":
             new = mask_expect(sweep, old, at)
         elif _is_model(old):
             new = mask_fields(sweep, old, at)

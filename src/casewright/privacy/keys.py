@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 
@@ -30,27 +31,30 @@ _KINDS = {
     "bankaccount ipaddress macaddress",
 }
 _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
+OPAQUE_WORDS = word_set(f"{_KINDS['secret']} {_KINDS['sensitive_field']}")
+#: What stands under a sensitive key when there is no value.
+BLANKS = word_set("none null nil n/a na unknown redacted true false yes no string")
 #: A key that ends in one of these says something about the value, and does not hold it.
 _ABOUT = word_set(
-    "count counts type kind id ids status verified valid confirmed enabled required sent subject "
-    "body text content message template format length limit limits usage used budget cost price "
-    "amount balance total brand source provider label method policy expiry expires expiration at "
-    "time date updated changed url uri file path model plan app country state province region "
-    "currency preference preferences notifications consent in out error reason description scope "
-    "default role category index symbol"
+    "count counts type kind id ids status verified valid confirmed enabled required sent template "
+    "format length limit limits usage used budget cost price amount balance total brand source "
+    "provider method policy expiry expires expiration at time date updated changed url uri file "
+    "path model plan app country state province region currency preference preferences "
+    "notifications consent in out error reason scope default role category index symbol"
 )
+_OF_A_MESSAGE = word_set("subject body text content message description label draft summary")
 _NOT_HELD = word_set("is has max min num total use include page next pagination continuation eos")
 _PEOPLE = word_set(
-    "customer user client passenger patient person people guest employee member contact recipient "
-    "sender holder owner buyer traveler traveller applicant student caller payee beneficiary "
-    "profile driver tenant spouse subscriber attendee candidate billing shipping"
+    "customer user passenger patient person people guest employee member contact recipient sender "
+    "holder owner buyer traveler traveller applicant student caller payee beneficiary tenant "
+    "spouse subscriber attendee candidate"
 )
+#: A `name` under one of these is a person's, though its own value need not be.
+_OWNERS = _PEOPLE | word_set("client profile driver billing shipping")
 _OF_A_THING = word_set(
     "price sku quantity qty product item arguments args parameters input description version "
     "type category brand stock model tool function url path size cost amount rating"
 )
-#: The fields of a case or a trace whose value is a map that the user has named nothing in.
-_ROOTS = word_set("input params metadata output content equals value")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
 _NAME = re.compile(r"[^\W\d_]{1,30}+(?:[ ,.'’-]{1,2}[^\W\d_]{1,30}+){0,5}\.?")
 #: Stands for a kind: the key is about its parent's value, so the parent's kind does not apply.
@@ -75,6 +79,7 @@ def kind_of_key(key: str, extra: frozenset[str] = frozenset()) -> str | None:
                 last = words[-1] if end < len(words) else ""
                 # `credit_card_4421486` is the id of a record.
                 about = last in _ABOUT or (last.isdigit() and len(last) > 2)
+                about = about or (kind in ("email", "phone") and last in _OF_A_MESSAGE)
                 return PLAIN if about or _NOT_HELD.intersection(words[:start]) else kind
     return PLAIN if words and words[-1] in _ABOUT else None
 
@@ -86,7 +91,7 @@ def _naming(key: str) -> str | None:
     if words[-1:] in (["name"], ["names"]):
         if len(words) == 1 or words[0] == "display":
             return "bare"
-        return "owned" if words[-2] in _PEOPLE else None
+        return "owned" if words[-2] in _OWNERS else None
     return "person" if words and words[-1].removesuffix("s") in _PEOPLE else None
 
 
@@ -103,14 +108,16 @@ def holds_a_name(key: str, holder: Mapping[str, Any], parent: str) -> bool:
     titled = names[0].istitle() and len(names[0].split()) <= 3
     if naming != "bare":
         return naming == "owned" or (titled and " " in names[0])
-    # Bounded, or a map with very many keys would be read once for each of them.
-    others = [other for other, _ in zip(holder, range(50), strict=False)]
+    others = list(map(str, islice(holder, 50)))
     if any(kind_of_key(other) in ("email", "phone", "date_of_birth", "us_ssn") for other in others):
         return True
     if any(_OF_A_THING.intersection(words_of(other)) for other in others):
         return False
-    if any(word.removesuffix("s") in _PEOPLE for word in words_of(parent)):
+    if any(word.removesuffix("s") in _OWNERS for word in words_of(parent)):
         return True
-    return titled and (
-        parent in _ROOTS or any(kind_of_key(o) == "address" or _naming(o[:-3]) for o in others)
+    if parent in ("input", "params") or (parent in ("output", "value") and " " in names[0]):
+        return titled
+    return titled and any(
+        kind_of_key(other) == "address" or _naming(other.removesuffix("_id")) == "person"
+        for other in others
     )

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from casewright.privacy.dates import MONTHS, find_dates
 from casewright.privacy.detectors import plain, unescaped
-from casewright.privacy.findings import Span
+from casewright.privacy.findings import Span, merged
 from casewright.privacy.keys import word_set
 from casewright.privacy.numbers import digits_of
 from casewright.privacy.phrases import WORD, Phrases, tokens_of
@@ -62,21 +62,33 @@ class Known:
             edges = {span.start - 1 for span in names}, {span.end + 1 for span in names}
             for start, end, kind in found:
                 beside_a_name = kind == "name" and (end in edges[0] or start in edges[1])
-                if not beside_a_name and self._is_a_code(view[start:end], kind):
+                if not beside_a_name and end - start < 4 and self._is_a_code(view[start:end], kind):
                     continue
                 if beside_a_name or _stands_for_it(view, start, end, kind, is_key):
-                    opened = view[start - 1 : start] == "(" and ")" in view[start:end][:8]
+                    opened = (
+                        view[start - 1 : start] == "(" and ")" in view[start : min(start + 8, end)]
+                    )
                     plus = kind == "phone" and view[start - 1 : start] == "+"
                     spans.append(Span(start - (opened or plus), end, kind))
-            if self.dates and len(digits_of(view)) > 1:
-                for start, end, readings in find_dates(view):
-                    if any(reading.date in self.dates for reading in readings):
-                        spans.append(Span(start, end, "date_of_birth"))
+            if self.dates:
+                spans += self._birth_dates(view)
         return spans
+
+    @cached_property
+    def _years(self) -> re.Pattern[str]:
+        return re.compile("|".join(sorted({f"{day.year % 100:02}" for day in self.dates})))
+
+    def _birth_dates(self, text: str) -> Iterator[Span]:
+        # Reading dates is slow, and every spelling has the last two digits of the year.
+        years = self._years.finditer(text)
+        for near, far, _ in merged([Span(max(y.start() - 40, 0), y.end() + 30, "") for y in years]):
+            for start, end, readings in find_dates(text, near, far):
+                if any(reading.date in self.dates for reading in readings):
+                    yield Span(start, end, "date_of_birth")
 
     def _is_a_code(self, found: str, kind: str) -> bool:
         """Mia flies to MIA."""
-        return kind == "name" and len(found) < 4 and found.isupper() and found not in self._written
+        return kind == "name" and found.isupper() and found not in self._written
 
 
 def _parts(value: str, kind: str) -> Iterator[str]:

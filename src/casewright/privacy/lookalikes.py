@@ -108,7 +108,9 @@ class Lookalikes:
                 # No real flat or suite has a number that starts with 0.
                 is_unit = len(real) > 1 and _UNIT.search(value, max(start - 12, 0), start)
                 return self._number(real, "0" if is_unit else "")
-            is_state = len(real) == 2 and real.isupper() and not re.search(r"\d", value[start:][:3])
+            is_state = (
+                len(real) == 2 and real.isupper() and not re.search(r"\d", value[start : start + 3])
+            )
             if folded(real) in _GENERIC or is_state:
                 return real
             return self._word(real) if len(real) > 2 else self._scrambled(real)
@@ -189,7 +191,7 @@ class Lookalikes:
             day = 30 - (seed >> 8) % (2 if attempt < _TRIES else 18)
             return str(reading.date.replace(month=month, day=day))
 
-        dates = sorted(find_dates(value[:100]), key=lambda found: found[0] - found[1])
+        dates = sorted(find_dates(value), key=lambda found: found[0] - found[1])
         # Anything beside the date but a time of day could be personal too.
         if not dates or not re.fullmatch(r"\s*(?:[T ][\d:.+Z-]+)?", _without(value, *dates[0][:2])):
             return None

@@ -42,9 +42,15 @@ class _Rules:
         self._names = names
         # Keys, statuses and codes come back again and again.
         self._short = lru_cache(maxsize=8192)(self._find)
+        self._last: tuple[str, list[Span]] = "", []
 
     def find(self, text: str, is_key: bool) -> list[Span]:
-        return self._short(text, is_key) if len(text) < 32 else self._find(text, is_key)
+        if len(text) < 32 or is_key:
+            return self._short(text, is_key)
+        # A text that is not clean is asked about again at once, by the sweep that masks it.
+        if (last := self._last)[0] != text:
+            last = self._last = text, self._find(text, False)
+        return last[1]
 
     def _find(self, text: str, is_key: bool) -> list[Span]:
         spans = detect(text, self.keys)
@@ -144,15 +150,20 @@ class PIIMasker:
 
     def mask_value(self, value: Any) -> Any:
         """A text, or any other JSON value, masked."""
-        if type(value) is str and '"' not in value and not self._rules.find(value, False):
+        if self._is_clean_text(value):
             return value
         return self._sweep(self.strategy).run(_walk_value, value)
 
     def scan_value(self, value: Any) -> list[Finding]:
         """What `mask_value` would replace."""
+        if self._is_clean_text(value):
+            return []
         sweep = self._sweep("redact")
         sweep.run(_walk_value, value)
         return [Finding(None, *found) for found in sweep.found]
+
+    def _is_clean_text(self, value: Any) -> bool:
+        return type(value) is str and '"' not in value and not self._rules.find(value, False)
 
     def _case(self, case: Case, strategy: str) -> tuple[Case, list[Finding]]:
         if case.allow_pii:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from casewright.privacy.findings import Span
 
 # Each pattern below is tried only inside one of these runs, and only for a bounded length.
-RUN = re.compile(r"[0-9](?:(?:[ .()/-]{0,3}+[0-9]){6,}+|[0-9]{0,2}+(?:\.[0-9]{1,3}+){3})")
+_RUN = re.compile(r"[0-9](?:[ .()/-]{0,3}+[0-9])*+")
 _GROUP = re.compile(r"[0-9]+")
 _START = r"(?<![0-9A-Za-z])(?<![0-9][.,-])"
 _END = r"(?![0-9A-Za-z]|[.,-][0-9])"
@@ -66,16 +66,24 @@ def digits_of(text: str) -> str:
     return "".join(_GROUP.findall(text))
 
 
-def find_numbers(text: str) -> Iterator[Span]:
-    for run in RUN.finditer(text):
-        if len(run[0]) <= 13 and text[run.start() - 1] != "+" and _DATE.fullmatch(run[0]):
-            continue
-        # With room for a cue on either side, so that no pattern reads on through the whole text.
-        offset = max(run.start() - 50, 0)
-        near = text[offset : run.end() + 16]
-        first, last = max(run.start() - offset - 2, 0), run.end() - offset
-        found = [span for span in _in_run(near, first, last) if span.start < last]
-        yield from (Span(start + offset, end + offset, kind) for start, end, kind in found)
+def find_numbers(text: str, at: int) -> tuple[int, list[Span]]:
+    """The end of the run of digits and separators that starts at `at`, and what it holds."""
+    run = _RUN.match(text, at)
+    if not run or (_DATE.fullmatch(run[0]) and text[at - 1] != "+"):
+        return run.end() if run else at, []
+    # With room for a cue on either side, so that no pattern reads on through the whole text.
+    offset = max(at - 50, 0)
+    near, last = text[offset : run.end() + 16], run.end() - offset
+    first = max(at - offset - 2, 0)
+    claimed, spans = bytearray(len(near)), []
+    for find in (_addresses, _cards, _social_security, _international, _phones):
+        for start, end, kind in find(near, first):
+            if start < last and end <= last + 12 and 0 in claimed[start:end]:
+                claimed[start:end] = b"\1" * (end - start)
+                spans.append(Span(start + offset, end + offset, kind))
+        if 0 not in claimed[at - offset : last]:
+            break
+    return run.end(), spans
 
 
 def _cued(cue: re.Pattern[str], text: str, start: int) -> bool:
@@ -88,16 +96,7 @@ def _is_reference(text: str, start: int) -> bool:
     return _cued(_REFERENCE_BEFORE, text, start)
 
 
-def _in_run(text: str, first: int, last: int) -> Iterator[Span]:
-    claimed = bytearray(len(text))
-    for find in (_addresses, _cards, _social_security, _international, _phones):
-        for span in find(text, first, last):
-            if span.end <= last + 12 and not all(claimed[span.start : span.end]):
-                claimed[span.start : span.end] = b"\1" * (span.end - span.start)
-                yield span
-
-
-def _addresses(text: str, first: int, last: int) -> Iterator[Span]:
+def _addresses(text: str, first: int) -> Iterator[Span]:
     for match in _IPV4.finditer(text, first):
         version = text[max(match.start() - 9, 0) : match.start()].lower().rstrip(" :=")
         if not (version.endswith("version") or match[0].startswith(("127.", "0.", "255."))):
@@ -110,7 +109,7 @@ def is_luhn(digits: str) -> bool:
     return bool(luhn.is_valid(digits))
 
 
-def _cards(text: str, first: int, last: int) -> Iterator[Span]:
+def _cards(text: str, first: int) -> Iterator[Span]:
     done = 0
     for match in _CARD.finditer(text, first):
         if (start := match.start()) < done:
@@ -134,14 +133,14 @@ def _is_card(digits: str, text: str, start: int, end: int) -> bool:
     return bool(len(digits) > 12 and _ISSUER.match(digits)) or _cued(_CARD_BEFORE, text, start)
 
 
-def _social_security(text: str, first: int, last: int) -> Iterator[Span]:
+def _social_security(text: str, first: int) -> Iterator[Span]:
     for match in _SSN.finditer(text, first):
         start = match.start()
         if _cued(_SSN_BEFORE, text, start) or (match[1] == "-" and not _is_reference(text, start)):
             yield Span(*match.span(), "us_ssn")
 
 
-def _international(text: str, first: int, last: int) -> Iterator[Span]:
+def _international(text: str, first: int) -> Iterator[Span]:
     for match in _INTERNATIONAL.finditer(text, first):
         import phonenumbers
 
@@ -163,7 +162,7 @@ def _international(text: str, first: int, last: int) -> Iterator[Span]:
             yield Span(match.start(), end + (extension.end() if extension else 0), "phone")
 
 
-def _phones(text: str, first: int, last: int) -> Iterator[Span]:
+def _phones(text: str, first: int) -> Iterator[Span]:
     for match in _NORTH_AMERICAN.finditer(text, first):
         if not _is_reference(text, match.start()):
             yield Span(*match.span(), "phone")

@@ -7,12 +7,16 @@ import unicodedata
 from collections import deque
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from string import digits
 
 from casewright.privacy.findings import Span
 
-WORD = r"(?:[^\W\d_\u2e80-\u9fff]|[\u0300-\u036f])++|[\u2e80-\u9fff]"
-# One digit is a token, so that `(415) 555-2671` is `4155552671`. So is one Chinese character.
-_TOKEN = re.compile(rf"[A-Za-z]++(?![^\x00-\x7f])|\d|{WORD}")
+_EUROPEAN = "A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u036f\u0386\u0388-\u052f\u1e00-\u1eff"
+_UNSPACED = "\u3040-\u9fff\uac00-\ud7af"
+#: Letters of one family of scripts, or one character of those that glue their words together.
+WORD = rf"[{_EUROPEAN}]++|[{_UNSPACED}]|[^\W\d_{_EUROPEAN}{_UNSPACED}]++"
+# One digit is a token, so that `(415) 555-2671` is `4155552671`.
+_TOKEN = re.compile(rf"{WORD}|\d")
 _WIDEST_GAP = 4
 #: The words of an address that say nothing about whose it is, each with its short form.
 STREET_WORDS = {
@@ -78,6 +82,9 @@ class Phrases:
                 self._fallback[child] = self._step(self._fallback[state], token)
                 waiting.append(child)
 
+    def __bool__(self) -> bool:
+        return len(self._next) > 1
+
     def _step(self, state: int, token: str) -> int:
         while state and token not in self._next[state]:
             state = self._fallback[state]
@@ -103,4 +110,4 @@ class Phrases:
 
 
 def _splits_number(text: str, at: int) -> bool:
-    return 0 < at < len(text) and text[at - 1 : at + 1].isdigit()
+    return 0 < at < len(text) and text[at - 1] in digits and text[at] in digits

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 from casewright.errors import DataPath
 from casewright.privacy import embedded
 from casewright.privacy.detectors import plain, unescaped
 from casewright.privacy.findings import Span, merged
-from casewright.privacy.keys import holds_a_name, kind_of_key, word_set
+from casewright.privacy.keys import BLANKS, holds_a_name, kind_of_key
 from casewright.privacy.known import Known
 from casewright.privacy.numbers import MAJOR_CARD
 from casewright.privacy.phrases import Phrases, tokens_of
@@ -24,9 +23,9 @@ T = TypeVar("T")
 
 _MOST_ROUNDS = 8
 _DEEPEST_JSON_IN_TEXT = 140
-_BLANKS = word_set("none null nil n/a na unknown redacted true false yes no string")
 _CERTAIN = ("email", "ipv4", "ipv6", "iban", "credit_card")
-_ALPHANUMERIC = re.compile(r"[^\W_]+")
+_NOTHING = Phrases({})
+_ALPHANUMERIC = re.compile(r"[^\W_]")
 
 
 class Rules(Protocol):
@@ -51,6 +50,7 @@ class Sweep:
         self.found: list[tuple[DataPath, str]] = []
         #: The look-alikes that were given, then those that were made.
         self.kept = dict.fromkeys(kept)
+        self._protect_kept()
         self._rules, self._replacer = rules, replacer
         self._detected: dict[str, list[Span]] = {}
         self._spans: dict[tuple[str, bool], list[Span]] = {}
@@ -68,15 +68,26 @@ class Sweep:
             self._replacer.prepare(self._known)
             subject = walk(self, subject)
             self._known, self._spans = Known(), {}
-            vars(self).pop("_kept_index", None)
+            self._protect_kept()
         return subject
+
+    def _protect_kept(self) -> None:
+        # Only between rounds: a look-alike made in this one must not shelter a real value.
+        self._given = frozenset(self.kept)
+        phrases = dict.fromkeys(map(tokens_of, self.kept), "")
+        self._kept_index = Phrases(phrases) if phrases else _NOTHING
 
     def value(self, value: Any, path: DataPath, kind: str | None = None, parent: str = "") -> Any:
         """Any JSON value: the very same object, if nothing in it changes."""
         if isinstance(value, str):
-            return self._sensitive(value, path, kind) if kind else self.text(value, path)
+            return (
+                self._sensitive(value, path, kind)
+                if kind
+                else self._text(value, path, None, parent)
+            )
         if isinstance(value, dict):
-            return self._map(value, path, kind, parent)
+            # A map under `email` is a message, and any address in it shows by its form.
+            return self._map(value, path, None if kind == "email" else kind, parent)
         if isinstance(value, list | tuple):
             items = [self.value(item, (*path, n), kind, parent) for n, item in enumerate(value)]
             return value if self._learning or items == list(value) else items
@@ -92,7 +103,8 @@ class Sweep:
         repeats: dict[str, int] = {}
         for key, item in value.items():
             name = str(key)
-            label, inner = name, self.kind_under(name)
+            label = name
+            inner = self.kind_under(self._rules.placeholder.sub("", name) if "[" in name else name)
             if spans := self._find(name, is_key=True):
                 label, inner = _spliced(name, spans, lambda _, kind: f"[{kind.upper()}]"), None
                 key = stem = self._replaced(name, spans, (*path, label))
@@ -132,21 +144,19 @@ class Sweep:
     def _sensitive(self, text: str, path: DataPath, kind: str) -> str:
         """A value under a sensitive key is masked whole, whatever it looks like."""
         core = text.strip()
-        if core.lower() in _BLANKS:
+        if core.lower() in BLANKS:
             return text
         if core[:1] in "{[" and [part[:2] for part in self._json_in(core, path)] == [
             (0, len(core))
         ]:
-            return self.text(text, path, kind)
-        for span in self._detect(core, False):
-            if span.end - span.start == len(core) and span.kind in _CERTAIN:
-                kind = span.kind
-            elif self._learning and self._unprotected(text, [Span(0, len(text), kind)]):
-                self._learn(core, self._unprotected(core, [span]))
+            return self._text(text, path, kind, "")
+        inside = self._detect(core, False)
+        whole = (s.kind for s in inside if s.end - s.start == len(core) and s.kind in _CERTAIN)
         start = len(text) - len(text.lstrip())
-        spans = self._unprotected(text, [Span(start, start + len(core), kind)])
-        if self._learning:
+        spans = self._unprotected(text, [Span(start, start + len(core), next(whole, kind))])
+        if self._learning and spans:
             self._learn(text, spans)
+            self._learn(core, self._unprotected(core, inside))
         return self._replaced(text, spans, path)
 
     def _json_in(self, text: str, path: DataPath) -> list[tuple[int, int, Any]]:
@@ -154,21 +164,19 @@ class Sweep:
             return []
         return embedded.find_json(text)
 
-    def text(self, text: str, path: DataPath, kind: str | None = None) -> str:
+    def _text(self, text: str, path: DataPath, kind: str | None, parent: str) -> str:
         if '"' not in text or not (parts := self._json_in(text, path)):
-            return self.prose(text, path)
-        # A tool's result in a text belongs to the tool, as one that is parsed does.
-        parent = next((step for step in reversed(path) if isinstance(step, str)), "value")
+            return self._prose(text, path)
         pieces, done = [], 0
         for start, end, old in parts:
             new = self.value(old, path, kind, parent)
             source = text[start:end]
-            pieces.append(self.prose(text[done:start], path))
+            pieces.append(self._prose(text[done:start], path))
             pieces.append(source if new is old else embedded.patched(source, old, new))
             done = end
-        return "".join(pieces) + self.prose(text[done:], path)
+        return "".join(pieces) + self._prose(text[done:], path)
 
-    def prose(self, text: str, path: DataPath) -> str:
+    def _prose(self, text: str, path: DataPath) -> str:
         spans = self._find(text)
         return self._replaced(text, spans, path) if spans else text
 
@@ -201,20 +209,24 @@ class Sweep:
             # Or the words of a placeholder would be learnt as somebody's name.
             self._known.learn(self._rules.placeholder.sub(",", value), kind)
 
-    @cached_property
-    def _kept_index(self) -> Phrases:
-        return Phrases(dict.fromkeys(map(tokens_of, self.kept), ""))
-
     def _unprotected(self, text: str, spans: list[Span]) -> list[Span]:
         """Those that hold more than placeholders, look-alikes and allowed values."""
         if not spans:
             return spans
-        safe = [Span(*match.span(), "") for match in self._rules.placeholder.finditer(text)]
-        for view in dict.fromkeys((plain(text), unescaped(plain(text)))):
-            safe += self._rules.allowed.find(view)
-            safe += self._kept_index.find(view, len(view))
-        rest = _spliced(text, merged(safe), lambda value, _: " " * len(value))
-        return [span for span in spans if _ALPHANUMERIC.search(rest, span.start, span.end)]
+        rest = text
+        if self._kept_index or self._rules.allowed or "[" in text:
+            safe = [Span(*match.span(), "") for match in self._rules.placeholder.finditer(text)]
+            for view in dict.fromkeys((plain(text), unescaped(plain(text)))):
+                safe += self._rules.allowed.find(view)
+                safe += self._kept_index.find(view, len(view))
+            rest = _spliced(text, merged(safe), lambda value, _: " " * len(value))
+        return [
+            span
+            for span in spans
+            if _ALPHANUMERIC.search(rest, span.start, span.end)
+            # One that is glued to a letter is not a run of whole tokens, so the index misses it.
+            and not (span.end - span.start < 500 and text[span.start : span.end] in self._given)
+        ]
 
     def _replaced(self, text: str, spans: list[Span], path: DataPath) -> str:
         if self._learning:
