@@ -100,6 +100,8 @@ def _say_findings(result: Dedupe) -> None:
         note("Variants, and cases with other checks, params, history, time or snapshot, are kept.")
     for ids in conflicts[:_MOST_ROWS]:
         warn(f"{_some(ids)} are given the same but expect different results; fix or remove one")
+    if result.has_redacted_conflict:
+        note("Redaction can make different inputs alike; `--strategy hash` keeps them apart.")
     if result.paraphrases is not None:
         say(f"{count(len(result.paraphrases), 'possible paraphrase')}, for you to judge")
         pairs = result.paraphrases
@@ -140,7 +142,7 @@ def vary(file: Path, save: Path | None, dry_run: bool, as_json: bool, **settings
         return say_json(_about(edit) | {"added": added})
     say_edit(edit, f"added {count(len(added), 'variant')}", dry_run)
     if added and not dry_run:
-        say(f"Next: casewright suite review {shlex.quote(str(edit.path))}")
+        say(f"Next: casewright suite review {shlex.quote(str(edit.path))} --reviewer NAME")
 
 
 @click.command()

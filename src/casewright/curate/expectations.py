@@ -84,4 +84,4 @@ def _hashable(value: Any) -> Hashable:
         return tuple(map(_hashable, value))
     if isinstance(value, set | frozenset):
         return frozenset(value)
-    return value if type(value) in (str, int, float) else (type(value), repr(value))
+    return value if type(value) in (str, int, float) else ("other", repr(value))

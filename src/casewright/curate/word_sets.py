@@ -21,7 +21,8 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 def _ranges(starts: Array, lengths: Array) -> Array:
     """Every `range(start, start + length)`, end to end."""
-    return np.arange(lengths.sum()) + np.repeat(starts - (lengths.cumsum() - lengths), lengths)
+    offsets: Array = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
+    return offsets + np.arange(len(offsets))
 
 
 class Sketch(NamedTuple):

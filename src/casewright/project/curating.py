@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from casewright.curate.duplicates import DuplicateReport, drop_duplicates, find_duplicates
 from casewright.curate.paraphrases import Paraphrase, find_paraphrases
+from casewright.curate.wording import PLACEHOLDER, wording_of
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import require_writable, write_text
@@ -23,6 +25,12 @@ class Dedupe:
     #: None unless they were looked for.
     paraphrases: list[Paraphrase] | None
     edit: Edit | None = None
+
+    @property
+    def has_redacted_conflict(self) -> bool:
+        firsts = {ids[0] for group in self.duplicates.groups for ids in group.conflicts}
+        cases = (case for case in self.suite.cases if case.id in firsts)
+        return any(re.search(PLACEHOLDER, wording_of(case)) for case in cases)
 
     def to_data(self) -> dict[str, Any]:
         data = self.duplicates.to_data()
