@@ -140,3 +140,8 @@ def test_spans_spread_over_a_file_are_not_held_in_memory():
     tracemalloc.stop()
     assert calls == [2] * 200
     assert peak < Path("log.jsonl").stat().st_size / 10
+
+
+def test_an_export_with_no_spans_says_so():
+    _, (problem,) = read(save("log.json", otlp()))
+    assert str(problem) == "log.json: the file holds no traces"

@@ -104,12 +104,14 @@ class _FileReader:
     def __init__(self, path: Path, spool: Spool) -> None:
         self._path, self._spool = path, spool
         self.recognised = False
+        self._is_empty = True
         # Held back so that a file of some other kind is one problem, and not one a line.
         self._held: list[Problem] = []
 
     def read(self) -> Iterator[ReadTrace | Unreadable]:
         for record in read_records(self._path):
             for item in self._items(*record) if isinstance(record, Record) else [record]:
+                self._is_empty = False
                 if isinstance(item, Problem):
                     self._held.append(item)
                 if self.recognised:
@@ -120,11 +122,11 @@ class _FileReader:
                 if isinstance(item, ReadTrace):
                     yield item
         if self.recognised:
-            yield from map(Unreadable, self._held)
+            yield from map(Unreadable, [self.why_unknown()] if self._is_empty else self._held)
 
     def why_unknown(self) -> Problem:
         if not self._held:
-            return Problem("the file holds no records", file=str(self._path))
+            return Problem("the file holds no traces", file=str(self._path))
         opening = self._held[0]
         if opening.code != "unknown-format" and (opening.line, opening.column) != (1, 1):
             return opening
@@ -145,6 +147,7 @@ class _FileReader:
                         if isinstance(piece, Trace):
                             yield ReadTrace(_named(piece), self._path, line, dialect)
                         else:
+                            self._is_empty = False
                             self._spool.add(piece, self._path, line, dialect)
                 except FAULTS as error:
                     yield problem_of(error)._replace(**place)
