@@ -63,9 +63,14 @@ def recall(mask, rows, kinds):
     return f"{sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.1%})"
 
 
-def rate(make, texts):
-    took = seconds(lambda: list(map(make(), texts)))
-    return sum(len(text.encode()) for text in texts) / took / 1e6
+def rates(makers, texts):
+    """Taken in turns, so that a busy moment on the machine falls on both alike."""
+    best = dict.fromkeys(makers, float("inf"))
+    for _ in range(9):
+        for name, make in makers.items():
+            best[name] = min(best[name], seconds(lambda make=make: list(map(make(), texts)), 1))
+    size = sum(len(text.encode()) for text in texts) / 1e6
+    return ", ".join(f"{name} {size / took:.1f} MB/s" for name, took in best.items())
 
 
 def main(data):
@@ -78,13 +83,15 @@ def main(data):
         for message in chat["messages"]
         if message["role"] in ("user", "assistant") and message["content"]
     ]
-    for name, make in maskers().items():
+    makers = maskers()
+    for name, make in makers.items():
         mask = make()
         changed = sum(mask(question) != question for question in questions)
         print(f"{name}: masks {recall(mask, labelled, PATTERNED)}")
         print(f"  changes {changed} of {len(questions):,} banking77 questions")
-        print(f"  {rate(make, questions):.1f} MB/s on those, {rate(make, chats):.1f} on tau's chat")
-        print(f"  {rate(make, [row['text'] for row in labelled]):.1f} MB/s on the labelled texts")
+    dense = [row["text"] for row in labelled]
+    for name, texts in {"banking77": questions, "tau's chat": chats, "labelled": dense}.items():
+        print(f"{name}: {rates(makers, texts)}")
     masker = PIIMasker()
     for name, make in AWKWARD.items():
         small, large = (

@@ -79,4 +79,5 @@ def _show(result: Masking, check: bool, dry_run: bool) -> None:
         say(f"Next: casewright suite mask {path}")
     elif result.applied and result.sent_to_review:
         waiting = count(len(result.sent_to_review), "case")
-        say(f"Next, for the {waiting} whose result could change: casewright suite review {path}")
+        say(f"{waiting} could now give another result, and went back to review")
+        say(f"Next: casewright suite review --reviewer NAME {path}")

@@ -41,7 +41,8 @@ _SECRET = re.compile(
     re.A,
 )
 _BEARER = re.compile(
-    r"(?:earer|EARER|n: Basic) {1,3}(?![A-Za-z][a-z]{0,14}\b(?![_=-]))([\w.~+/=-]{7,}[\w=])"
+    r"(?:Bearer|BEARER|(?:bearer|n: Basic)(?! +[A-Za-z][a-z]{0,14}\b(?![_=-]))) {1,3}"
+    r"(?!(?i:auth(?:entication|orization)|credentials?)\b)([\w.~+/=-]{7,}[\w=])"
 )
 _URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}+:([^\s/@]{1,200}+)@")
 _SAID_PASSWORD = re.compile(r"(?:assword|asscode|PIN) is:? [\"']?([^\s\"']{3,100}[^\s\"'.,;!?)])")
@@ -49,7 +50,7 @@ _ASSIGNED = re.compile(
     r"""[:=] ?(?:"((?:[^"\\\n]|\\.){1,300}+)"|'([^'\n]{1,300}+)'"""
     r"""|([^\s"'&,;<>(){}\[\]]{3,300}+)(?![(\[]))"""
 )
-_KEY_REVERSED = re.compile(r"""(["']?)([\w-]{3,40})""")
+_KEY_REVERSED = re.compile(r""" ?(["']?)([\w-]{3,40})""")
 _IPV6 = re.compile(
     r"(?<![\w:.])(?:[0-9A-Fa-f]{0,4}:){2,7}(?:[0-9.]{7,15}(?<!\.)|[0-9A-Fa-f]{0,4})(?!\w)"
 )
@@ -162,7 +163,7 @@ def _assignment_sign(extra_keys: frozenset[str]) -> re.Pattern[bytes]:
         key.encode("ascii", "replace").translate(_LOWER) for key in (*OPAQUE_WORDS, *extra_keys)
     )
     endings = b"|".join(sorted({re.escape(key[-3:].rjust(3)) for key in keys}))
-    return re.compile(rb""":(?=[^*\n])(?:(?= ?["'])|(?<=["'].)|(?<=(?:%s).))""" % endings)
+    return re.compile(rb""":(?=[^*\n])(?:(?= ?["'])|(?<=["'].)|(?<= .)|(?<=(?:%s).))""" % endings)
 
 
 def _assigned(text: str, at: int, extra_keys: frozenset[str]) -> Iterator[Span]:
@@ -179,8 +180,10 @@ def _assigned(text: str, at: int, extra_keys: frozenset[str]) -> Iterator[Span]:
     elif kind in ("secret", "sensitive_field"):
         value = match[3].rstrip(".!?")
         # After a colon, a plain word is more likely to be the start of a sentence.
-        is_glued = text[at] == "=" and text[at + 1] != " " and value.lower() not in BLANKS
-        if is_glued or _DIGIT.search(value):
+        is_glued = text[at] == "=" and text[at + 1] != " "
+        ends_line = len(value) > 5 and text[match.end() : match.end() + 1] in "\r\n"
+        is_password = ends_line and key[2][::-1].lower().endswith("password") and value == match[3]
+        if (is_glued or is_password or _DIGIT.search(value)) and value.lower() not in BLANKS:
             yield Span(match.start(3), match.start(3) + len(value), kind)
 
 

@@ -17,7 +17,7 @@ def word_set(words: str) -> frozenset[str]:
 _KINDS = {
     "secret": "password passwd pwd passphrase passcode secret token apikey accesskey privatekey "
     "secretkey accesstoken authtoken refreshtoken clientsecret authorization cookie credential "
-    "pin cvv cvc otp",
+    "accountkey pin cvv cvc otp",
     "email": "email emailaddress",
     "phone": "phone phonenumber telephone tel mobile cellphone fax msisdn",
     "us_ssn": "ssn socialsecurity",

@@ -25,7 +25,7 @@ _ISSUER = re.compile(r"[3-6]|2[2-7]|1800|2131|8[12]")
 MAJOR_CARD = re.compile(r"(?:4[0-9]|5[1-5])[0-9]{14}|3[47][0-9]{13}")
 _NORTH_AMERICAN = re.compile(
     rf"{_START}(?:(?:\+|00)?1[ .-]?)?(?:\([0-9]{{3}}\)[ -]?[0-9]{{3}}[ .-]?|"
-    rf"[0-9]{{3}}[ ./-][0-9]{{3}}[ .-])[0-9]{{4}}{_EXTENSION}{_END}"
+    rf"(?![01].. )[0-9]{{3}}[ ./-][0-9]{{3}}[ .-])[0-9]{{4}}{_EXTENSION}{_END}"
 )
 _INTERNATIONAL = re.compile(r"(?<![0-9])\+ ?[1-9](?:[ .()/-]{0,3}[0-9]){6,17}(?![0-9])")
 _NATIONAL = re.compile(
@@ -46,7 +46,7 @@ _DATE_OR_AMOUNT = re.compile(
 _PHONE_BEFORE = re.compile(
     r"(?:phone|\b(?:tel|mobile|cell|fax|desk|landline|hotline|whatsapp|sms|call(?:ed|ing|back)?|"
     r"dial|ring|text|messages?|answering|reach(?:ed)?|contact|tel[eé]fono?|handy|my number)\b)"
-    r"[^0-9.?!]{0,25}(?:\.\W{0,3})?$",
+    r"(?:(?!about|regarding|refund|charge)[^0-9.?!]){0,25}(?:\.\W{0,3})?$",
     re.I,
 )
 _PHONE_AFTER = re.compile(r"[ (-]{1,3}(?:office|mobile|cell|fax|home|work|phone)\b", re.I)
@@ -54,7 +54,7 @@ _CARD_BEFORE = re.compile(r"\b(?:card|cc|visa|mastercard|maestro|amex)\b[^0-9]{0
 _SSN_BEFORE = re.compile(r"(?:ssn|social)[^0-9]{0,30}$", re.I)
 _REFERENCE_BEFORE = re.compile(
     r"(?:(?<![a-z])(?:order|invoice|ticket|tracking|ref|reference|booking|confirmation|sku|isbn|"
-    r"serial|transaction|case|item|part|parcel|shipment|receipt|version|build|id)s?"
+    r"serial|transaction|(?:case|part)(?! ?:)|item|parcel|shipment|receipt|version|build|id)s?"
     r"(?:[ _]?(?:number|no|id|code))?(?: is)?[ .:#=\"']{0,4}|[$€£¥] ?|\b(?:usd|eur|gbp) ?)$",
     re.I,
 )
