@@ -149,8 +149,8 @@ def main():
     print("texts         tool             cases   CPU s     MB  added   groups  planted")
     for kind in args.texts:
         for name in args.tools:
-            # These two look at every pair, always or when all the texts are alike.
-            quadratic = name == "agenticlens" or (name, kind) == ("rensa", "one-template")
+            # These look at most pairs: one always, the other when the texts share a template.
+            quadratic = name == "agenticlens" or (name == "rensa" and "template" in kind)
             total = min(args.cases, PAIRWISE_CASES) if quadratic else args.cases
             python = (name != "casewright" and args.peer_python) or sys.executable
             command = [python, __file__, "--child", "--tools", name, "--texts", kind]
