@@ -18,7 +18,30 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+NO_DATA = "needs the public data sets in ../shared/data"
 COMMAND = str(Path(sys.executable).with_name("casewright"))
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-skips", action="store_true", help="fail a test that skips for want of a package"
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return fail_if_skipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return fail_if_skipped((yield), collector.config)
+
+
+def fail_if_skipped(report, config):
+    if report.skipped and config.getoption("--no-skips") and NO_DATA not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"skipped under --no-skips: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(autouse=True)
@@ -65,9 +88,30 @@ def cli():
 
 
 @pytest.fixture
+def start():
+    """Start the installed command without waiting for it. It is killed when the test ends."""
+    processes = []
+
+    def start(*arguments, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        processes.append(subprocess.Popen([COMMAND, *map(str, arguments)], **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def repository():
+    return REPOSITORY
+
+
+@pytest.fixture
 def data():
     """The folder of public data sets, which is kept outside the repository."""
     folder = REPOSITORY.parent / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("needs the public data sets in ../shared/data")
+        pytest.skip(NO_DATA)
     return folder

@@ -109,17 +109,19 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(_exit_code())
+    if os.environ.get("_CASEWRIGHT_COMPLETE"):
+        cli.main(prog_name="casewright")
+    sys.exit(dispatch(sys.argv[1:]))
 
 
-def _exit_code() -> int:
+def dispatch(arguments: list[str], *, hints: bool = True) -> int:
+    """Run one command line, and give its exit code. `hints` are the "Next:" lines."""
     from casewright.cli.output import show_problems
 
     try:
         # Not `cli.main`, which answers Ctrl-C and a closed pipe with the code for a failed case.
-        if os.environ.get("_CASEWRIGHT_COMPLETE"):
-            cli.main(prog_name="casewright")
-        with cli.make_context("casewright", sys.argv[1:]) as context:
+        with cli.make_context("casewright", arguments) as context:
+            context.meta["hints"] = hints
             cli.invoke(context)
         sys.stdout.flush()
         return 0

@@ -42,7 +42,8 @@ def say_painted(lines: Iterable[str]) -> None:
 
 
 def say_next(*words: object) -> None:
-    say(f"Next: {shlex.join(['casewright', *map(str, words)])}")
+    if click.get_current_context().meta.get("hints", True):
+        say(f"Next: {shlex.join(['casewright', *map(str, words)])}")
 
 
 def say_json(value: Any) -> None:

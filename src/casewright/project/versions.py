@@ -30,6 +30,9 @@ class Verification:
     def passed(self) -> bool:
         return not self.problems
 
+    def __bool__(self) -> bool:
+        return self.passed
+
 
 class SuiteStore:
     """A folder of approved versions, made to be committed."""

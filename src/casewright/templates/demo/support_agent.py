@@ -1,0 +1,82 @@
+"""The support agent of a small kitchen shop.
+
+Keyword rules stand in for a model, so that the demo needs no key and no network. The tools are
+real: they read shop.json, and write to the same folder.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import casewright
+
+HERE = Path(__file__).parent
+
+
+def shop():
+    return json.loads((HERE / "shop.json").read_text(encoding="utf-8"))
+
+
+@casewright.tool
+def find_order(order_id: str) -> dict:
+    return shop()["orders"].get(order_id, {"status": "unknown"})
+
+
+@casewright.tool
+def list_orders(email: str) -> list[str]:
+    return [id for id, order in shop()["orders"].items() if order["email"] == email.lower()]
+
+
+@casewright.tool
+def read_policy(topic: str) -> str:
+    return shop()["policies"][topic]
+
+
+@casewright.tool
+def start_return(order_id: str) -> dict:
+    with (HERE / "returns.log").open("a", encoding="utf-8") as log:
+        print(order_id, file=log)
+    return {"label": f"RET-{order_id}"}
+
+
+def run(message: str, history: list) -> str:
+    return answer(message, history, checks_order=True)
+
+
+def broken(message: str, history: list) -> str:
+    """A change that looks harmless: it saves a look-up before each return."""
+    return answer(message, history, checks_order=False)
+
+
+def answer(message, history, checks_order):
+    said = " ".join([*(m["content"] for m in history if m["role"] == "user"), message])
+    text = " ".join(said.lower().split())
+    order_ids = re.findall(r"\b[A-Z]\d{3}\b", said.upper())
+    emails = re.findall(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", said)
+
+    if re.search("return|send .*back|leaks|broken", text):
+        if not order_ids:
+            return "Sorry to hear that. What is the order number?"
+        return handle_return(order_ids[-1], checks_order)
+    if order_ids:
+        return describe(order_ids[-1])
+    if "my orders" in text and emails:
+        found = list_orders(emails[-1])
+        return " ".join(map(describe, found)) or "I found no orders for that address."
+    for topic in ("refund", "shipping", "warranty"):
+        if topic in text:
+            return read_policy(topic)
+    return "I will pass you to a colleague."
+
+
+def describe(order_id):
+    order = find_order(order_id)
+    if order["status"] == "unknown":
+        return f"I cannot find order {order_id}."
+    return f"Order {order_id} ({order['item']}) is {order['status']}."
+
+
+def handle_return(order_id, checks_order):
+    if checks_order and find_order(order_id)["status"] != "delivered":
+        return f"Order {order_id} has not been delivered, so it cannot be returned yet."
+    return f"Your return label is {start_return(order_id)['label']}."
