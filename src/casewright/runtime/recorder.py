@@ -42,6 +42,9 @@ class Recorder:
         #: Why the last model call failed, if that was the provider's fault.
         self.outage: str | None = None
         self.waited_s = 0.0
+        self._waiting_until = 0.0
+        #: What ends each model call whose reply is still being read.
+        self.unfinished: dict[object, Callable[[], None]] = {}
         self.open = False
         #: The runner gave up waiting, though the agent may still be at work.
         self.abandoned = False
@@ -52,6 +55,8 @@ class Recorder:
         return round((time.perf_counter() - self._started) * 1000, 3)
 
     def emit(self, *event: Any) -> None:
+        if event[0] == "reply":
+            self._end_unfinished()
         if not self.abandoned:
             self._emit(list(event))
 
@@ -68,6 +73,17 @@ class Recorder:
         self.waited_s += seconds
         self.emit("wait", seconds)
 
+    def backing_off(self, seconds: float) -> None:
+        """`waiting`, for calls that may wait side by side: time that they share counts once."""
+        now = time.perf_counter()
+        if (more := now + seconds - max(now, self._waiting_until)) > 0:
+            self._waiting_until = now + seconds
+            self.waiting(more)
+
+    def _end_unfinished(self) -> None:
+        for end in list(self.unfinished.values()):
+            end()
+
     def abandon(self) -> None:
         self.abandoned = True
         _trials.discard(self)
@@ -82,6 +98,7 @@ class Recorder:
         try:
             yield
         finally:
+            self._end_unfinished()
             self.open = False
             _trials.discard(self)
             _current.reset(token)

@@ -26,14 +26,22 @@ class Replay:
         calls: list[dict[str, Any]],
         ignore: Mapping[str, Collection[str]],
         by_order: Collection[str],
+        used: Collection[int] = (),
     ) -> None:
+        self._calls = calls
+        #: The positions in `calls` of the recordings that have been taken.
+        self.used = set(used)
         self._ignore = ignore
         self._by_order = by_order
-        self._by_tool: dict[str, list[dict[str, Any]]] = {}
-        for call in calls:
-            self._by_tool.setdefault(call["tool"], []).append(call)
-        self._unused: dict[str, dict[str, list[dict[str, Any]]]] = {}
+        self._by_tool: dict[str, dict[int, dict[str, Any]]] = {}
+        for position, call in enumerate(calls):
+            self._by_tool.setdefault(call["tool"], {})[position] = call.get("args", {})
+        self._unused: dict[str, dict[str, list[int]]] = {}
         self._lock = threading.Lock()
+
+    def arguments(self) -> list[Any]:
+        """JSON values, with which another process makes a `Replay` that goes on from here."""
+        return [self._calls, self._ignore, self._by_order, sorted(self.used)]
 
     def take(
         self,
@@ -57,13 +65,15 @@ class Replay:
         with self._lock:
             if tool not in self._unused:
                 self._unused[tool] = {}
-                for call in reversed(self._by_tool.get(tool, ())):
-                    key = _key(significant(call.get("args", {})))
-                    self._unused[tool].setdefault(key, []).append(call)
+                for position, given in reversed(self._by_tool.get(tool, {}).items()):
+                    if position not in self.used:
+                        key = _key(significant(given))
+                        self._unused[tool].setdefault(key, []).append(position)
             queue = self._unused[tool].get(_key(significant(args)))
             if queue:
-                return queue.pop()
-        recorded = [call.get("args", {}) for call in self._by_tool.get(tool, ())]
+                self.used.add(position := queue.pop())
+                return self._calls[position]
+        recorded = list(self._by_tool.get(tool, {}).values())
         differences = [_differing(significant(args), significant(other)) for other in recorded]
         why = self._explain(tool, recorded, differences)
         raise SnapshotMiss(f"the snapshot has no recording of {_show(tool, args)}: {why}")
