@@ -25,6 +25,8 @@ class ToolSpec:
     """What matching and replay need to know about a tool. This one knows only its name."""
 
     ignore: Collection[str] = ()
+    #: The tool only steers its framework, as a handoff does, so it runs even in replay.
+    steers = False
 
     def __init__(self, name: str) -> None:
         self.name = clean_text(name)
@@ -43,6 +45,15 @@ class ToolSpec:
         """Where to look for the class of a recorded exception."""
         return ()
 
+    def replay_warning(self, stored: Any, result: Any) -> str | None:
+        """What to tell someone who is recording, if `stored` will not stand in for `result`."""
+        if _replays_alike(self, stored, result):
+            return None
+        return (
+            f"{self.name} returned a {type(result).__name__} that will not replay as it "
+            "was; give the tool a return annotation, or a `codec`"
+        )
+
 
 class Capture:
     """Wraps the running of a tool:
@@ -53,7 +64,7 @@ class Capture:
 
     def __init__(self, recorder: Recorder, spec: ToolSpec, args: Mapping[str, Any]) -> None:
         self.recorder, self.spec = recorder, spec
-        self._stays_live = spec.name in recorder.live_tools
+        self._stays_live = spec.steers or spec.name in recorder.live_tools
         #: The real tool must not run.
         self.replays = recorder.replay is not None and not self._stays_live
         self._replayed = False
@@ -63,11 +74,15 @@ class Capture:
         except Unstorable:
             self._args = None
 
-    def __enter__(self) -> Self:
+    def begin(self) -> None:
+        """In place of `with`, for a call that is only heard of as it starts and as it ends."""
         self._outer = enclosing.get()
         nested = self._outer is not None and self._outer.recorder is self.recorder
         start_ms = self.recorder.elapsed_ms()
         self.recorder.emit("call", self._number, self.spec.name, self._args, start_ms, nested)
+
+    def __enter__(self) -> Self:
+        self.begin()
         if not self._stays_live:  # Or the calls inside it will need recordings of their own.
             enclosing.set(self)
         return self
@@ -104,12 +119,8 @@ class Capture:
             self._end(has_result=False)
             return result
         self._end(result=stored)
-        if self.recorder.recording and not _replays_alike(self.spec, stored, result):
-            self.recorder.emit(
-                "notice",
-                f"{self.spec.name} returned a {type(result).__name__} that will not replay as it "
-                "was; give the tool a return annotation, or a `codec`",
-            )
+        if self.recorder.recording and (warning := self.spec.replay_warning(stored, result)):
+            self.recorder.emit("notice", warning)
         return result
 
     def raised(self, error: BaseException) -> None:

@@ -6,9 +6,10 @@ import functools
 import inspect
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any, TypeVar, get_args, get_type_hints, overload
 
-from casewright.runtime.capture import Capture, ToolSpec, enclosing
+from casewright.runtime.capture import Capture, ToolSpec
 from casewright.runtime.rebuilding import rebuild_value
 from casewright.runtime.recorder import current
 from casewright.runtime.values import Unstorable, to_json
@@ -20,6 +21,10 @@ Codec = tuple[Callable[[Any], Any], Callable[[Any], Any]]
 TOOL_MARK = "__casewright_tool__"
 #: The tools that this process has declared. If there are any, an agent's calls are visible.
 declared_tools: set[str] = set()
+#: Those of them that have the decorator.
+decorated_tools: dict[str, ToolSpec] = {}
+#: The names of the call that a framework adapter is recording here.
+adapted_call: ContextVar[Collection[str]] = ContextVar("casewright_adapted", default=())
 
 
 class _FunctionSpec(ToolSpec):
@@ -42,8 +47,7 @@ class _FunctionSpec(ToolSpec):
         """`None` if the function is simply to be called."""
         if (recorder := current(for_tool=True)) is None:
             return None
-        outer = enclosing.get()
-        if outer and outer.spec.name == self.name and not isinstance(outer.spec, _FunctionSpec):
+        if self.name in adapted_call.get():
             return None  # A framework adapter is recording this very call.
         try:
             bound = self._signature.bind(*args, **kwargs)
@@ -150,6 +154,7 @@ def tool(
     else:
         wrapper = _plain(function, spec)
     declared_tools.add(spec.name)
+    decorated_tools[spec.name] = spec
     setattr(functools.update_wrapper(wrapper, function), TOOL_MARK, spec.name)
     return wrapper
 
