@@ -1,15 +1,19 @@
 """Regression tests for AI agents, grown from production.
 
-The public names are the ones here, and those in `casewright.curate` and `casewright.privacy`.
-They load on first use, so that an agent in production pays only for `casewright.tool`.
+The public names are the ones here, and in `curate`, `privacy` and `middleware`. They load on first
+use, so that an agent in production pays only for what it calls.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from casewright.lazy import loader
 
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from casewright import curate as curate
+    from casewright import privacy as privacy
+    from casewright.adapters import instrument as instrument
     from casewright.checks import check as check
     from casewright.errors import CasewrightError as CasewrightError
     from casewright.model import Case as Case
@@ -29,6 +33,8 @@ if TYPE_CHECKING:
     from casewright.project.reporting import save_report as save_report
     from casewright.project.running import arun_suite as arun_suite
     from casewright.project.running import run_suite as run_suite
+    from casewright.project.templates import create_demo as create_demo
+    from casewright.project.templates import create_starter as create_starter
     from casewright.project.versions import SuiteStore as SuiteStore
     from casewright.runtime.capture import record_call as record_call
     from casewright.runtime.clock import now as now
@@ -52,12 +58,17 @@ _HOMES = {
     "arun_suite": "project.running",
     "check": "checks",
     "check_suite": "project.loading",
+    "create_demo": "project.templates",
+    "create_starter": "project.templates",
+    "curate": "curate",
     "edit_suite": "project.editing",
     "evaluate": "project.evaluating",
     "gate": "project.gating",
+    "instrument": "adapters",
     "load_report": "project.reporting",
     "load_suite": "project.loading",
     "now": "runtime.clock",
+    "privacy": "privacy",
     "record_call": "runtime.capture",
     "record_usage": "runtime.usage",
     "run_suite": "project.running",
@@ -67,21 +78,12 @@ _HOMES = {
     "trace": "runtime.tracing",
     "wrap_llm": "runtime.llm_clients",
 }
-_PACKAGES = ("curate", "privacy")
-
 __all__ = list(_HOMES)
 
 
 def __dir__() -> list[str]:
-    return [*_HOMES, *_PACKAGES, "__version__"]
+    return __all__
 
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name in _PACKAGES:
-            return import_module(f"casewright.{name}")
-        if name not in _HOMES:
-            raise AttributeError(f"module 'casewright' has no attribute {name!r}")
-        globals()[name] = value = getattr(import_module(f"casewright.{_HOMES[name]}"), name)
-        return value
+    __getattr__ = loader(__name__, _HOMES)

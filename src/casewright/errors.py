@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 #: Keys and indexes that lead to a value inside a document.
@@ -77,6 +77,12 @@ def suggest_or_list(word: str, known: Iterable[str], most: int = 12) -> str:
         return "there are none"
     more = ", ..." if len(names) > most else ""
     return suggest(word, names) or f"choose from {', '.join(names[:most])}{more}"
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """`a, b and 3 more`."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from types import ModuleType, UnionType
 from typing import (
@@ -30,6 +30,7 @@ from casewright.model import Model
 F = TypeVar("F", bound=Callable[..., Any])
 
 _MARK = "__casewright_check__"
+_MOST_REMEMBERED = 20_000
 _built_in: dict[str, Check] = {}
 _users: dict[str, Check] = {}
 
@@ -42,6 +43,7 @@ class Check:
     slow: bool = False
     #: Sees all the options together, and raises `ValueError` if they make no sense.
     validate: Callable[..., None] | None = None
+    _bound: dict[str, list[BoundCheck]] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
     def options(self) -> type[Model]:
@@ -66,7 +68,7 @@ class Check:
     @cached_property
     def main(self) -> str | None:
         """The option that can stand bare: `value`, else the first."""
-        names = [str(field.alias) for field in self.options.model_fields.values()]
+        names = [str(option.alias) for option in self.options.model_fields.values()]
         return "value" if "value" in names else next(iter(names), None)
 
     @cached_property
@@ -78,6 +80,14 @@ class Check:
 
     def bind(self, given: Any) -> list[BoundCheck]:
         """One bound check for each set of options in an `expect` entry."""
+        # A suite is bound when it is checked and again when it runs, and cases repeat entries.
+        if (bound := self._bound.get(key := repr(given))) is None:
+            if len(self._bound) > _MOST_REMEMBERED:
+                self._bound.clear()
+            bound = self._bound[key] = self._bind(given)
+        return bound
+
+    def _bind(self, given: Any) -> list[BoundCheck]:
         bound: list[BoundCheck] = []
         problems: list[Problem] = []
         entries = enumerate(given) if self._is_list_of_options(given) else [(-1, given)]
@@ -122,7 +132,7 @@ class Check:
     def _only_switches_on(self, given: Any) -> bool:
         if given is not True and given is not None:
             return False
-        if any(field.is_required() for field in self.options.model_fields.values()):
+        if any(option.is_required() for option in self.options.model_fields.values()):
             return False
         return given is None or self.main != "value" or not self.main_types & {Any, bool}
 
@@ -180,20 +190,14 @@ class Catalogue:
             if inspect.isfunction(value)
         )
         self._checks = _built_in | _users | {found.name: found for found in own if found}
-        self._bound: dict[tuple[str, str], list[BoundCheck]] = {}
 
     def bind(self, expect: Mapping[str, Any], at: DataPath = ()) -> list[BoundCheck]:
         """The checks of an `expect` map, or every problem in it."""
         bound: list[BoundCheck] = []
         problems: list[Problem] = []
         for name, given in expect.items():
-            key = name, repr(given)
             try:
-                if key not in self._bound:
-                    if len(self._bound) > 50_000:
-                        self._bound.clear()
-                    self._bound[key] = self.named(name).bind(given)
-                bound += self._bound[key]
+                bound += self.named(name).bind(given)
             except CasewrightError as error:
                 problems += (problem.under(*at, name) for problem in error.problems)
         if problems:

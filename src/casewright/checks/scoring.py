@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+from casewright.checks.privacy import with_rules
 from casewright.checks.registry import BoundCheck, Catalogue
 from casewright.errors import MissingEvidence, count
 from casewright.model import Case, CheckResult, Status, Suite, Trace, Verdict
@@ -76,6 +77,7 @@ def plan_for(suite: Suite, case: Case, catalogue: Catalogue) -> Plan:
         for bound in catalogue.bind(turn.expect)
     ]
     checks += ((None, bound) for bound in catalogue.bind(suite.expectations(case)))
+    checks = [(index, with_rules(bound, suite.masking)) for index, bound in checks]
     return Plan(checks, suite.timeout_s)
 
 

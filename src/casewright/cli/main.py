@@ -57,7 +57,7 @@ SUITE_COMMANDS: Table = {
     "diff": ("inspecting:diff", "Compare two suites or versions, field by field."),
     "approve": ("versions:approve", "Publish a draft as a version that cannot change."),
     "verify": ("versions:verify", "Check that stored versions are intact."),
-    "export": ("versions:export", "Write a version out as a file."),
+    "export": ("versions:export", "Write a version or a draft as a file or a table."),
     "versions": ("versions:versions", "List the versions in a store."),
 }
 

@@ -21,6 +21,14 @@ if TYPE_CHECKING:
 _shared = options.together(
     options.store,
     options.selection,
+    click.option("--judge", metavar="MODEL", help="In place of the suite's."),
+    click.option(
+        "--max-spend-usd",
+        type=float,
+        metavar="USD",
+        help="The most that the judge and the simulated user may cost.",
+    ),
+    click.option("--cache/--no-cache", default=True, help="Reuse the judge's earlier verdicts."),
     click.option("--name", help="Its name in the history. By default, the suite's and a number."),
     click.option(
         "--config",

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from casewright.cli import options
-from casewright.cli.output import leave, say, say_json, say_next, say_table, show_problems
+from casewright.cli.output import leave, say, say_json, say_next, say_table, show_problems, warn
 from casewright.errors import VersionError, count
-
-if TYPE_CHECKING:
-    from casewright.model import Selection
 
 
 @click.command()
@@ -22,6 +19,7 @@ if TYPE_CHECKING:
 @click.option("--notes", default="", help="Kept with the version.")
 @click.option("--parent-version", metavar="VERSION", help="The stored version that it follows.")
 @click.option("--allow-unreviewed", is_flag=True, help="Go ahead with cases that need review.")
+@click.option("--allow-pii", is_flag=True, help="Go ahead with personal data in it.")
 @options.as_json
 def approve(file: Path, store: Path, as_json: bool, **approval: Any) -> None:
     """Publish the draft FILE as a version that can never change.
@@ -40,7 +38,7 @@ def approve(file: Path, store: Path, as_json: bool, **approval: Any) -> None:
     outcome = "approved" if created else "was already approved, with the same content"
     say(f"{version.reference} {outcome}: {count(version.case_count, 'case')}, hash {version.hash}")
     for check in version.checks:
-        say(f"  {check.name}: {'passed' if check.passed else 'overridden'}, {check.detail}")
+        say(f"  {check.name} {'passed' if check.passed else 'overridden'}: {check.detail}")
     say_next("run", f"{version.reference}#{version.hash[:12]}", "--store", store)
 
 
@@ -68,22 +66,30 @@ def verify(references: tuple[str, ...], store: Path, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("reference", metavar="NAME@VERSION[#HASH]")
-@options.required_store
+@click.argument("source", metavar="SUITE")
+@options.store
 @click.option("--save", type=options.PATH, metavar="FILE", required=True, help="Where to write.")
+@click.option(
+    "--format",
+    type=click.Choice(["casewright", "csv", "tsv", "xlsx"]),
+    help="By default, what FILE's suffix says.",
+)
 @options.selection
 @options.as_json
-def export(reference: str, store: Path, save: Path, select: Selection, as_json: bool) -> None:
-    """Write a version as a suite file, with its snapshots.
+def export(source: str, save: Path, as_json: bool, **how: Any) -> None:
+    """Write SUITE, a name@version or a draft, as a suite file with its snapshots, or as a table.
 
-    Reports of its runs name the version, its hash and its approver.
+    The reports of an exported version name that version, its hash and its approver.
     """
-    from casewright.project.versions import SuiteStore
+    from casewright.project.exporting import export_suite
 
-    suite = SuiteStore(store).export(reference, save, select=select)
+    suite, notes = export_suite(source, save, **how)
     if as_json:
-        return say_json({"path": str(save), "cases": len(suite.cases)})
-    say(f"{save}: {count(len(suite.cases), 'case')} of {suite.name}@{suite.version}")
+        return say_json({"path": str(save), "cases": len(suite.cases), "notes": notes})
+    for note in notes:
+        warn(note)
+    version = f"@{suite.version}" if suite.approval else ""
+    say(f"{save}: {count(len(suite.cases), 'case')} of {suite.name}{version}")
 
 
 @click.command()

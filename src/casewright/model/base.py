@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
@@ -61,6 +62,24 @@ Name = Annotated[
 ]
 Json = Annotated[Any, AfterValidator(_require_json)]
 JsonMap = Annotated[dict[str, Any], AfterValidator(_require_json)]
+
+
+def parse_time(text: str) -> datetime:
+    """An ISO 8601 time. A bare date is midnight, and a time with no zone is UTC."""
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _iso_time(value: Any) -> str:
+    text = value.isoformat() if isinstance(value, date) else value
+    try:
+        parse_time(text)
+    except (TypeError, ValueError):
+        raise ValueError("must be a date or time like 2025-06-01 or 2025-06-01T09:30:00Z") from None
+    return str(text)
+
+
+IsoTime = Annotated[str, BeforeValidator(_iso_time)]
 
 
 class _Meta(ModelMetaclass):

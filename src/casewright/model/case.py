@@ -2,34 +2,18 @@
 
 from __future__ import annotations
 
-from datetime import UTC, date, datetime
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from casewright.model.base import Json, JsonMap, Model, Name, Text
+from casewright.model.base import IsoTime, Json, JsonMap, Model, Name, Text, parse_time
 from casewright.model.hashing import digest
 from casewright.model.snapshot import SnapshotRef
+from casewright.model.tolerance import PassRule, Quarantine
+
+__all__ = ["Case", "Message", "Recorded", "Review", "Simulation", "Source", "Turn", "parse_time"]
 
 Split = Literal["train", "validation", "test"]
-
-
-def parse_time(text: str) -> datetime:
-    """An ISO 8601 time. A bare date is midnight, and a time with no zone is UTC."""
-    moment = datetime.fromisoformat(text)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _iso_time(value: Any) -> str:
-    text = value.isoformat() if isinstance(value, date) else value
-    try:
-        parse_time(text)
-    except (TypeError, ValueError):
-        raise ValueError("must be a date or time like 2025-06-01 or 2025-06-01T09:30:00Z") from None
-    return str(text)
-
-
-IsoTime = Annotated[str, BeforeValidator(_iso_time)]
 
 
 class Message(Model):
@@ -39,6 +23,14 @@ class Message(Model):
     content: Json
 
 
+class Recorded(Model):
+    """What the recording behind a case used."""
+
+    tokens: int | None = Field(None, ge=0)
+    latency_ms: float | None = Field(None, ge=0)
+    cost_usd: float | None = Field(None, ge=0)
+
+
 class Turn(Model):
     """One message to the agent."""
 
@@ -46,6 +38,7 @@ class Turn(Model):
     expect: JsonMap = Field(default_factory=dict, description="Checks that see this turn alone.")
     new_session: bool = Field(False, description="Start with a fresh session id and no history.")
     params: JsonMap = Field(default_factory=dict, description="Laid over the case's, this turn.")
+    recorded: Recorded | None = None
 
 
 class Source(Model):
@@ -68,12 +61,13 @@ class Review(Model):
     notes: Text | None = None
 
 
-class Recorded(Model):
-    """What the recording behind a case used."""
+class Simulation(Model):
+    """A user played by a model, who takes over after any scripted turns."""
 
-    tokens: int | None = Field(None, ge=0)
-    latency_ms: float | None = Field(None, ge=0)
-    cost_usd: float | None = Field(None, ge=0)
+    persona: Name
+    goal: Name
+    traits: JsonMap = Field(default_factory=dict)
+    max_turns: int = Field(10, ge=1, le=200, strict=True, description="Scripted turns count too.")
 
 
 class Case(Model):
@@ -93,11 +87,14 @@ class Case(Model):
     )
     input: Json = Field(None, description="Shorthand for one turn: any JSON value.")
     turns: list[Turn] = Field(default_factory=list, description="Messages, sent in order.")
+    simulate: Simulation | None = None
     expect: JsonMap = Field(
         default_factory=dict,
         description="Checks on the whole conversation. Each replaces the suite's of that name.",
     )
     without: list[Name] = Field(default_factory=list, description="Suite checks to drop.")
+    pass_rule: PassRule | None = None
+    quarantine: Quarantine | None = None
     snapshot: SnapshotRef | None = Field(None, description="Recorded tool data, by hash.")
     recorded: Recorded | None = None
     allow_pii: bool = Field(False, description="The personal data here is made up and must stay.")
@@ -125,7 +122,7 @@ class Case(Model):
     def stimulus(self) -> dict[str, Any]:
         """All that the agent is given. Two cases with the same one ask the same question."""
         turns: list[dict[str, Any]] = [
-            {key: value for key, value in turn.to_data().items() if key != "expect"}
+            turn.model_dump(exclude_defaults=True, exclude={"expect", "recorded"})
             for turn in self.turns
         ]
         given: dict[str, Any] = {"turns": turns or [{"input": self.input}]}
@@ -135,6 +132,8 @@ class Case(Model):
             given["history"] = [message.to_data() for message in self.history]
         if self.now:
             given["now"] = parse_time(self.now).isoformat()
+        if self.simulate:
+            given["simulate"] = self.simulate.to_data()
         if self.snapshot:
             given["snapshot"] = self.snapshot.hash
         return given

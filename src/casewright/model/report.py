@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field
 
 from casewright.errors import CasewrightError, suggest_or_list
 from casewright.model.base import Model
+from casewright.model.outcome import binding, outcome_of
 from casewright.model.summary import Summary, summarise
 from casewright.model.trial import Trial
 
@@ -39,6 +40,9 @@ class RunInfo(Model):
     git_dirty: bool | None = None
     agent: str | None = None
     model: str | None = None
+    #: The model and the prompts. Scores from two judges are not comparable.
+    judge: str | None = None
+    simulator: str | None = None
     repetitions: int | None = None
     concurrency: int | None = None
     timeout_s: float | None = None
@@ -72,10 +76,11 @@ class Report(Model):
 
     @property
     def exit_code(self) -> int:
-        """1 if a trial failed; else 3 if one could not be judged or is missing; else 0."""
-        if self.summary.failed:
+        """1 if a case failed; else 3 if one could not be judged or is missing; else 0."""
+        outcomes = {outcome_of(binding(trials)) for trials in self.by_case().values()}
+        if "failed" in outcomes:
             return 1
-        return 0 if self.complete and self.summary.passed and not self.summary.errors else 3
+        return 0 if self.complete and outcomes - {"skipped"} == {"passed"} else 3
 
     def by_case(self) -> dict[str, list[Trial]]:
         grouped: dict[str, list[Trial]] = {}

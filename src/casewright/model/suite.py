@@ -15,6 +15,7 @@ from casewright.model.base import JsonMap, Model, Name, Text
 from casewright.model.case import Case
 from casewright.model.hashing import digest
 from casewright.model.http_agent import HttpAgent
+from casewright.model.judging import ModelSpec
 
 SUITE_FORMAT = 1
 Function = SkipJsonSchema[Callable[..., Any]]
@@ -99,6 +100,8 @@ class Suite(Model):
     description: Text | None = None
     agent: Agent | None = Field(None, description="`module:function`, or `{url: ...}`.")
     model: Name | None = Field(None, description="Given to an agent that names `model`.")
+    judge: Name | ModelSpec | None = Field(None, description="`provider:name`, a map, or `local`.")
+    simulator: Name | ModelSpec | None = Field(None, description="By default, the judge.")
     repetitions: int = Field(1, ge=1, le=MAX_REPETITIONS, strict=True)
     concurrency: int = Field(4, ge=1, le=MAX_CONCURRENCY, strict=True)
     timeout_s: float = Field(
@@ -155,6 +158,9 @@ class Suite(Model):
             return case.expect
         inherited = {k: v for k, v in self.expect.items() if k not in case.without}
         return inherited | case.expect
+
+    def repetitions_of(self, case: Case) -> int:
+        return max(self.repetitions, case.pass_rule.of if case.pass_rule else 0)
 
     def case_hash(self, case: Case, input_hash: str | None = None) -> str:
         """Covers what can change a case's result. Its id, tags and review do not count."""

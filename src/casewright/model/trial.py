@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from casewright.model.base import Model
+from casewright.model.tolerance import PassRule, Quarantine
 from casewright.model.trace import Trace
 
 Status = Literal["passed", "failed", "error", "skipped"]
@@ -60,5 +61,10 @@ class Trial(Model):
     domain: str | None = None
     #: The original that the case is a variant of.
     parent: str | None = None
+    pass_rule: PassRule | None = None
+    #: Only one that was in force when the trial ran.
+    quarantine: Quarantine | None = None
+    #: It was run to settle a doubt about its case, so it takes no part in the run's rates.
+    extra: bool = False
     #: Masking changed this trial, so its values are not what the agent produced.
     masked: bool = False

@@ -15,6 +15,8 @@ class ApprovalCheck(Model):
     detail: str = ""
     #: It did not pass, and the approver went ahead.
     overridden: bool = False
+    #: The cases at fault.
+    cases: list[str] = Field(default_factory=list)
 
 
 class Version(Model):

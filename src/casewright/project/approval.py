@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
-from casewright.errors import Problem, VersionError, count
+from casewright.errors import Problem, VersionError, count, some
 from casewright.model import Suite
 from casewright.model.version import ApprovalCheck
 
 
-def approval_checks(suite: Suite, *, allow_unreviewed: bool = False) -> list[ApprovalCheck]:
+def approval_checks(
+    suite: Suite, *, allow_unreviewed: bool = False, allow_pii: bool = False
+) -> list[ApprovalCheck]:
     """Every check, passed or not."""
-    return [_review(suite, allow_unreviewed)]
+    return [_review(suite, allow_unreviewed), _personal_data(suite, allow_pii), _conflicts(suite)]
 
 
 def require_passed(checks: Sequence[ApprovalCheck]) -> None:
     problems = [
-        Problem(f"approval refused by the {check.name} check: {check.detail}")
+        Problem(f"approval refused by the {check.name} check: {check.detail}", _ADVICE[check.name])
         for check in checks
         if not (check.passed or check.overridden)
     ]
@@ -24,21 +27,61 @@ def require_passed(checks: Sequence[ApprovalCheck]) -> None:
         raise VersionError(problems)
 
 
-def some(ids: Sequence[str], most: int = 5) -> str:
-    return ", ".join(ids[:most]) + (f" and {len(ids) - most:,} more" if len(ids) > most else "")
+_ADVICE = {
+    "review": "remove rejected cases, and accept the others with `casewright suite review` "
+    "or pass --allow-unreviewed",
+    "pii": "run `casewright suite mask`, set `allow_pii` on cases where it is made up, "
+    "or pass --allow-pii",
+    "conflicting_duplicates": "fix their expectations; `casewright suite dedupe` shows them",
+}
 
 
-def _review(suite: Suite, allow_unreviewed: bool) -> ApprovalCheck:
+def _review(suite: Suite, allowed: bool) -> ApprovalCheck:
     rejected = [case.id for case in suite.cases if case.review_status == "rejected"]
     waiting = [case.id for case in suite.cases if case.review_status == "needs_review"]
-    if rejected:
-        detail = f"{count(len(rejected), 'rejected case')} ({some(rejected)}); remove or fix them"
-        return ApprovalCheck(name="review", passed=False, detail=detail)
-    if waiting:
-        detail = f"{count(len(waiting), 'case')} not yet reviewed ({some(waiting)})"
-        if not allow_unreviewed:
-            detail += "; accept them with `casewright suite review`, or pass --allow-unreviewed"
-        return ApprovalCheck(
-            name="review", passed=False, detail=detail, overridden=allow_unreviewed
-        )
-    return ApprovalCheck(name="review", passed=True, detail="every case is accepted")
+    faults = [
+        f"{count(len(ids), 'case')} {state} ({some(ids)})"
+        for ids, state in ((rejected, "rejected"), (waiting, "not yet reviewed"))
+        if ids
+    ]
+    return ApprovalCheck(
+        name="review",
+        passed=not faults,
+        detail=" and ".join(faults) or "every case is accepted",
+        overridden=bool(waiting) and allowed and not rejected,
+        cases=rejected + waiting,
+    )
+
+
+def _personal_data(suite: Suite, allowed: bool) -> ApprovalCheck:
+    from casewright.privacy import scan_suite
+
+    findings = scan_suite(suite)
+    ids = list(dict.fromkeys(finding.case for finding in findings if finding.case))
+    detail = "no personal data was found"
+    if findings:
+        kinds = ", ".join(f"{n} {kind}" for kind, n in Counter(f.kind for f in findings).items())
+        places = ids + ["the suite's own keys"] * any(not finding.case for finding in findings)
+        detail = f"found {kinds} in {some(places)}"
+    if exempt := [case.id for case in suite.cases if case.allow_pii]:
+        detail += f"; not scanned, as they have allow_pii: {', '.join(exempt)}"
+    return ApprovalCheck(
+        name="pii",
+        passed=not findings,
+        detail=detail,
+        overridden=bool(findings) and allowed,
+        cases=ids,
+    )
+
+
+def _conflicts(suite: Suite) -> ApprovalCheck:
+    from casewright.curate.duplicates import find_conflicts
+
+    groups = find_conflicts(suite)
+    listed = some([f"[{some(ids)}]" for ids in groups])
+    return ApprovalCheck(
+        name="conflicting_duplicates",
+        passed=not groups,
+        detail=f"these ask the same but expect otherwise: {listed}" if groups else "none",
+        cases=[id for ids in groups for id in ids],
+    )

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from casewright.errors import CasewrightError, Problem, count, suggest
+from casewright.errors import CasewrightError, Problem, count, some, suggest
 from casewright.files.documents import read_document
 from casewright.formats.samples import samples_from
 from casewright.limits import MAX_REPORT_BYTES
 from casewright.model import Case, Obstacle, Selection, Suite, Trial
 from casewright.model.report import Report
-from casewright.project.approval import some
 from casewright.project.loading import PathLike, as_suite
+from casewright.project.models import models_for
 from casewright.project.reporting import Outputs, as_report, names_a_file
 from casewright.project.run_log import (
     History,
@@ -24,7 +24,6 @@ from casewright.project.run_log import (
     new_run,
     suite_info,
 )
-from casewright.project.validation import catalogue_of
 from casewright.runner.scorer import Scorer
 from casewright.runner.verdicts import Evidence, Examiner, runs
 from casewright.storage.history import RunStore
@@ -46,6 +45,9 @@ def evaluate(
     samples: Samples,
     *,
     select: Selection | None = None,
+    judge: str | dict[str, Any] | None = None,
+    max_spend_usd: float | None = None,
+    cache: bool = True,
     name: str | None = None,
     config: dict[str, Any] | None = None,
     store: History = None,
@@ -61,7 +63,8 @@ def evaluate(
     suite, select, outputs = as_suite(suite), select or Selection(), Outputs(save, mask)
     outputs.require_usable(suite.file, samples)
     info, history = suite_info(suite), history_of(store)
-    cases, catalogue = chosen_cases(suite, select), catalogue_of(suite)
+    cases = chosen_cases(suite, select)
+    models = models_for(suite, cases, judge=judge, max_spend_usd=max_spend_usd, cache=cache)
     recorded = _read(samples, suite, history)
     missing = [_no_evidence("there is no sample for this case")]
     work = [(case, recorded.by_case.get(case.id, missing) if runs(case) else []) for case in cases]
@@ -72,13 +75,14 @@ def evaluate(
         kind="evaluate",
         planned=sum(len(evidence) or 1 for _, evidence in work),
         filters=select.to_data(),
+        **models.identity,
     ).replace(**recorded.origin)
     scorer, position = Scorer[int](), 0
     with logging_run(suite, info, run, history, outputs, progress) as log, scorer:
         if ids := recorded.left_over:
             log.warnings[f"not scored, as the suite has no such case: {some(ids)}"] = None
         for case, evidence in work:
-            examiner = Examiner(suite, case, catalogue)
+            examiner = Examiner(suite, case, models.catalogue)
             if not evidence:
                 log.add(position, examiner.skipped())
             for repetition, one in enumerate(evidence):

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from casewright.errors import count
+from casewright.errors import count, some
 from casewright.model import Case, Snapshot, SnapshotRef, Suite
-from casewright.project.approval import some
 from casewright.project.editing import edit_suite
 from casewright.runner.attempt import Attempt
 

@@ -10,6 +10,8 @@ _MUST_MATCH = {
     "git_sha": "git commit",
     "model": "model",
     "agent": "agent",
+    "judge": "judge",
+    "simulator": "simulator",
     "repetitions": "number of repetitions",
     "timeout_s": "timeout",
     "tools": "tool mode",

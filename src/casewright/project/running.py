@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, some
 from casewright.model import Case, HttpAgent, Selection, Suite
 from casewright.model.report import Report, RunInfo
 from casewright.model.suite import Isolation, ToolMode
 from casewright.project.agents import agent_label, mismatches, pool_for
-from casewright.project.approval import some
 from casewright.project.loading import PathLike, as_suite
+from casewright.project.models import models_for
 from casewright.project.reporting import Outputs
 from casewright.project.resuming import require_same, unfinished_run
 from casewright.project.run_log import (
@@ -30,7 +30,6 @@ from casewright.project.run_log import (
     new_run,
     suite_info,
 )
-from casewright.project.validation import catalogue_of
 from casewright.runner.attempt import Attempt
 from casewright.runner.engine import play_all
 from casewright.runner.jobs import job_for
@@ -52,6 +51,11 @@ class RunOptions:
     agent: str | Callable[..., Any] | dict[str, Any] | None = None
     #: Else the suite's, else `CASEWRIGHT_MODEL`.
     model: str | None = None
+    judge: str | dict[str, Any] | None = None
+    #: For the judge and the simulated user together.
+    max_spend_usd: float | None = None
+    #: Reuse the judge's verdict where it has seen exactly the same before.
+    cache: bool = True
     repetitions: int | None = None
     concurrency: int | None = None
     timeout_s: float | None = None
@@ -115,11 +119,14 @@ def execute(
         select = Selection(**stored.run.filters)
     cases = chosen_cases(suite, select)
     _require_tool_mode_fits(suite, cases)
+    models = models_for(
+        suite, cases, judge=options.judge, max_spend_usd=options.max_spend_usd, cache=options.cache
+    )
     run = new_run(
         suite,
         options.name,
         options.config,
-        planned=sum(suite.repetitions if runs(case) else 1 for case in cases),
+        planned=sum(suite.repetitions_of(case) if runs(case) else 1 for case in cases),
         agent=agent_label(suite),
         model=suite.model,
         repetitions=suite.repetitions,
@@ -127,11 +134,12 @@ def execute(
         timeout_s=suite.timeout_s,
         tools=suite.tools.mode,
         filters=select.to_data(),
+        **models.identity,
     )
     if stored:
         require_same(stored, info, run)
         run = stored.run
-    catalogue, pool, finished = catalogue_of(suite), pool_for(suite, loop), False
+    catalogue, pool, finished = models.catalogue, pool_for(suite, loop), False
     try:
         agent = pool.start()
         with logging_run(suite, info, run, history, outputs, options.progress) as log:
@@ -190,7 +198,7 @@ def _attempts(
     """The trials that the log lacks, made as they are needed. Skipped cases go straight in."""
     replay, end = suite.tools.mode in (None, "replay"), 0
     for case in cases:
-        start, end = end, end + (suite.repetitions if runs(case) else 1)
+        start, end = end, end + (suite.repetitions_of(case) if runs(case) else 1)
         if not (missing := [n for n in range(start, end) if n not in log.trials]):
             continue
         examiner = Examiner(suite, case, catalogue)

@@ -76,6 +76,7 @@ def _problems_across_fields(
                 split_reference(data[key])
             except CasewrightError as error:
                 yield error.problems[0].under(key)
+    yield from _broken_patterns(data.get("masking"))
     modules, imports_failed = [], False
     for index, name in enumerate(data["imports"] if isinstance(data.get("imports"), list) else ()):
         try:
@@ -94,3 +95,15 @@ def _problems_across_fields(
                 for problem in error.problems
                 if not (imports_failed and problem.message.startswith("there is no check"))
             )
+
+
+def _broken_patterns(masking: Any) -> list[Problem]:
+    patterns = masking.get("patterns") if isinstance(masking, dict) else None
+    if isinstance(patterns, dict):
+        from casewright.privacy.patterns import Patterns
+
+        try:
+            Patterns({kind: text for kind, text in patterns.items() if isinstance(text, str)})
+        except CasewrightError as error:
+            return error.problems
+    return []

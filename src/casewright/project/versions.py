@@ -52,6 +52,7 @@ class SuiteStore:
         notes: str = "",
         parent_version: str | None = None,
         allow_unreviewed: bool = False,
+        allow_pii: bool = False,
     ) -> Version:
         """Publish a draft as a version that can never change.
 
@@ -68,7 +69,7 @@ class SuiteStore:
         self._files.require_usable(suite.name, suite.version or "1")
         if parent_version is not None:
             self.get(f"{suite.name}@{parent_version}")
-        checks = approval_checks(suite, allow_unreviewed=allow_unreviewed)
+        checks = approval_checks(suite, allow_unreviewed=allow_unreviewed, allow_pii=allow_pii)
         # Going round again means that another process took the number first.
         while not (version := self._holding(suite)):
             require_passed(checks)

@@ -32,6 +32,8 @@ class Examiner:
             "tags": case.tags,
             "domain": case.domain,
             "parent": case.source and case.source.parent_case_id,
+            "pass_rule": case.pass_rule,
+            "quarantine": case.quarantine if case.quarantine and case.quarantine.in_force else None,
         }
 
     def skipped(self) -> Trial:

@@ -1,0 +1,20 @@
+"""Public names that load on first use."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+
+def loader(package: str, homes: dict[str, str]) -> Callable[[str], Any]:
+    """A module's `__getattr__`. `homes` gives each name's module, under `casewright`."""
+
+    def load(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        module = import_module(f"casewright.{homes[name]}")
+        value = module if module.__name__ == f"{package}.{name}" else getattr(module, name)
+        setattr(sys.modules[package], name, value)
+        return value
+
+    return load
