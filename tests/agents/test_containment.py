@@ -90,6 +90,14 @@ def test_a_fault_fails_its_own_trial_only(agent, faults, settings):
     ]
 
 
+def test_a_crash_among_quick_trials_is_pinned_on_the_right_one(write):
+    write("quick.py", "import os\ndef run(n): return os._exit(0) if n % 250 == 249 else n")
+    cases = [{"id": str(n), "input": n, "expect": {"equals": n}} for n in range(1000)]
+    trials = run_suite(Suite(name="s", agent="quick:run", cases=cases, concurrency=2)).trials
+    assert [t.case for t in trials if t.status != "passed"] == ["249", "499", "749", "999"]
+    assert len(trials) == 1000
+
+
 def test_a_killed_trial_keeps_its_calls_and_its_last_words():
     trial = run_suite(suite(["segfaults"])).trials[0]
     assert [call.args for call in trial.trace.calls()] == [{"what": "segfaults"}]

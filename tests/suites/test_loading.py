@@ -138,7 +138,7 @@ def test_check_imports_the_users_checks_but_never_the_agent(write, cli):
 
 def test_an_import_that_exits_is_a_problem_and_not_a_pass(write):
     write("leaves.py", "import sys; sys.exit(0)")
-    write("s.yaml", "name: s\nimports: [leaves]\ncases: [{id: a, input: 1, expect: {mine: 1}}]")
+    write("s.yaml", "name: s\nimports: [leaves]\ncases: [{id: a, input: 1, expect: {theirs: 1}}]")
     [problem] = problems("s.yaml")
     assert problem.startswith("s.yaml:2:11: imports[0]: importing leaves raised SystemExit: 0")
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from casewright.collector import collector_paused as collector_paused
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.files import json_text, yaml_text
 from casewright.files.positions import Positions
@@ -59,18 +58,6 @@ class Document:
 
 def in_file_order(problems: Iterable[Problem]) -> list[Problem]:
     return sorted(problems, key=lambda p: (p.file or "", p.line or 0, p.column or 0))
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """While many small objects are built and kept, the cycle collector only costs time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def read_document(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> Document:

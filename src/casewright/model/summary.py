@@ -6,6 +6,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from casewright.collector import collector_paused
 from casewright.model.base import Model
 from casewright.model.trial import Trial
 
@@ -56,6 +57,7 @@ class Summary(Tally):
     cost_usd: Measure
 
 
+@collector_paused()
 def summarise(trials: Iterable[Trial]) -> Summary:
     overall = Counter[str]()
     cases: dict[str, list[str]] = defaultdict(list)

@@ -41,7 +41,7 @@ class Attempt:
         self.stray = False
         self.done = False
         self.waiting_until = 0.0
-        self._agent_ms = 0.0
+        self.agent_ms = 0.0
 
     def start(self) -> None:
         """The clock starts here, so queueing is not on it."""
@@ -56,10 +56,10 @@ class Attempt:
             self.done = True
             self.builder.visible |= event[1]
             # A late answer can slip in before the deadline is next looked at.
-            if self._agent_ms > self.timeout_s * 1000:
+            if self.agent_ms > self.timeout_s * 1000:
                 self.failure = self.failure or f"the agent {self.timed_out}"
         elif kind == "reply":
-            self._agent_ms += event[2]
+            self.agent_ms += event[2]
             self.builder.apply(event)
         elif kind == "phase":
             self.phase = event[1]

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
+from casewright.collector import collector_relaxed
 from casewright.model import Trace, Trial
 from casewright.runner.attempt import Attempt
 from casewright.runner.pool import Pool
@@ -33,9 +34,10 @@ def play_all(
     """
     scorer = Scorer[Attempt]()
     playing: dict[int, Attempt] = {}
-    with scorer:
+    with scorer, collector_relaxed():
         while not (stop and stop.is_set()):
-            while len(playing) < concurrency and scorer.pending <= concurrency:
+            appetite = pool.appetite if scorer.pending <= concurrency else 0
+            while len(playing) < appetite:
                 if (attempt := next(attempts, None)) is None:
                     break
                 playing[attempt.number] = attempt

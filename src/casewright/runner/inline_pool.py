@@ -53,6 +53,7 @@ class InlinePool:
         self._has_teardown = "teardown" in functions
         self._tools = reachable_tools(functions["agent"])
         self._alone = concurrency == 1
+        self.appetite = concurrency
         self._threads = DaemonThreads()
         self._running: dict[int, _Running] = {}
         self._finished: SimpleQueue[_Running] = SimpleQueue()

@@ -16,6 +16,10 @@ class AgentInfo(NamedTuple):
 
 
 class Pool(Protocol):
+    @property
+    def appetite(self) -> int:
+        """How many attempts it wants to hold. It never runs more than the concurrency at once."""
+
     def start(self) -> AgentInfo:
         """Load the agent, or raise `CasewrightError` to say why it cannot run."""
 

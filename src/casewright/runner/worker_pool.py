@@ -3,6 +3,9 @@
 Each worker runs one trial at a time, until the concurrency passes the limit on processes; then
 trials share them. Whatever goes wrong in a shared worker and cannot be pinned on one trial sends
 all of its trials to run again, each alone.
+
+While trials take less than waking a process does, a worker that runs one at a time is sent
+several ahead. Each one's clock starts when the one before it ends.
 """
 
 from __future__ import annotations
@@ -26,6 +29,9 @@ _IMPORT_TIMEOUT_S = 120
 _PONG_TIMEOUT_S = 0.5
 _EXIT_GRACE_S = 1.0
 _PATROL_EVERY_S = 0.02
+_QUICK_MS = 1
+_QUICK_STREAK = 50
+_SENT_AHEAD = 32
 
 
 @dataclass
@@ -55,6 +61,17 @@ class WorkerPool:
         self._crashes: list[_Crash] = []
         self._agent: AgentInfo | None = None
         self._next_patrol = 0.0
+        self._concurrency = concurrency
+        self._may_send_ahead = not fresh and len(settings["functions"]) == 1
+        self._quick_in_a_row = 0
+
+    @property
+    def appetite(self) -> int:
+        return max(self._concurrency, self._most * (1 + self._ahead))
+
+    @property
+    def _ahead(self) -> int:
+        return _SENT_AHEAD if self._quick_in_a_row >= _QUICK_STREAK and self._capacity == 1 else 0
 
     def start(self) -> AgentInfo:
         self._hire(self._capacity)
@@ -80,8 +97,7 @@ class WorkerPool:
             elif events & selectors.EVENT_READ:
                 self._read(worker)
             else:
-                worker.flush()
-                self._watch_for_room(worker)
+                self._flush(worker)
         if now >= self._next_patrol:
             self._next_patrol = now + _PATROL_EVERY_S
             self._patrol(now)
@@ -111,28 +127,34 @@ class WorkerPool:
             worker = min(ready, key=lambda w: len(w.attempts))
             if len(worker.attempts) >= capacity:
                 break
-            if not worker.attempts:
-                worker.forget_output()
-            attempt = queue.popleft()
-            worker.attempts[attempt.number] = attempt
             worker.retiring = self._fresh
-            attempt.start()
-            self._send(worker, "job", attempt.number, attempt.job)
+            worker.begin(attempt := queue.popleft())
+            worker.post(["job", attempt.number, attempt.job])
+        ahead = self._ahead
+        for worker in ready:
+            if len(worker.backlog) < ahead // 2:
+                while queue and len(worker.backlog) < ahead:
+                    worker.backlog.append(attempt := queue.popleft())
+                    worker.post(["job", attempt.number, attempt.job])
+            self._flush(worker)
 
     def _hire(self, capacity: int) -> None:
         self._workers.append(worker := WorkerProcess(self._settings, capacity))
         self._selector.register(worker.channel, selectors.EVENT_READ, worker)
         self._selector.register(worker.output, selectors.EVENT_READ, worker)
-        self._watch_for_room(worker)
+        self._flush(worker)
 
-    def _send(self, worker: WorkerProcess, kind: str, number: int, job: Any = None) -> None:
-        worker.send([kind, number, job])
-        if worker.unsent:
-            self._watch_for_room(worker)
+    def _send(self, worker: WorkerProcess, kind: str, number: int) -> None:
+        worker.post([kind, number, None])
+        self._flush(worker)
 
-    def _watch_for_room(self, worker: WorkerProcess) -> None:
-        writing = selectors.EVENT_WRITE if worker.unsent else 0
-        self._selector.modify(worker.channel, selectors.EVENT_READ | writing, worker)
+    def _flush(self, worker: WorkerProcess) -> None:
+        """What does not fit in the socket now goes when there is room."""
+        was_blocked = worker.blocked
+        worker.flush()
+        if worker.blocked != was_blocked:
+            writing = selectors.EVENT_WRITE if worker.blocked else 0
+            self._selector.modify(worker.channel, selectors.EVENT_READ | writing, worker)
 
     # Listening
 
@@ -178,6 +200,10 @@ class WorkerPool:
             worker.printed_bytes -= worker.printed_bytes // len(worker.attempts)
             self._release(worker, attempt)
             self._end(attempt)
+            is_quick = self._may_send_ahead and attempt.agent_ms < _QUICK_MS and not attempt.failure
+            self._quick_in_a_row = self._quick_in_a_row + 1 if is_quick else 0
+            if worker.backlog:
+                worker.begin(worker.backlog.popleft())
 
     def _read_output(self, worker: WorkerProcess) -> None:
         if not worker.read_output():
@@ -196,7 +222,8 @@ class WorkerPool:
             overdue = [a for a in worker.attempts.values() if a.deadline <= now]
             if worker.has_exited():
                 # A child of the agent's may hold the socket open, so no hang-up would come.
-                self._read(worker)
+                while worker in self._workers and worker.has_unread():
+                    self._read(worker)
                 if worker in self._workers:
                     self._lose(worker, worker.how_it_ended(), crashed=True)
             elif not worker.ready:
@@ -207,7 +234,8 @@ class WorkerPool:
                 if now > worker.pinged_at + _PONG_TIMEOUT_S:
                     self._lose(worker, "blocked its worker")
             elif overdue and worker.capacity == 1:
-                self._lose(worker, overdue[0].timed_out)
+                if not worker.has_unread():  # It may be a long answer that came in time.
+                    self._lose(worker, overdue[0].timed_out)
             elif overdue:
                 # It may only be the victim of a neighbour that holds the GIL or the event loop.
                 worker.pinged_at = now
@@ -252,6 +280,7 @@ class WorkerPool:
             last_words = f", after printing: {printed.strip()[-500:]}" if printed.strip() else ""
             raise CasewrightError(f"while it was being imported, the agent {what}{last_words}")
         attempts = list(worker.attempts.values())
+        self._queues[1].extendleft(reversed(worker.backlog))
         if worker.capacity == 1:
             for attempt in attempts:
                 attempt.add_log(printed)

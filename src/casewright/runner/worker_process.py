@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
@@ -32,7 +33,11 @@ class WorkerProcess:
         #: When it was asked whether it is alive, if it has not yet answered.
         self.pinged_at: float | None = None
         self.printed_bytes = 0
-        self.unsent = b""
+        #: Jobs that it has been sent, and will begin in this order.
+        self.backlog: deque[Attempt] = deque()
+        #: The socket was full at the last flush.
+        self.blocked = False
+        self._unsent = bytearray()
         self._printed = b""
         self._partial: list[bytes] = []
         try:
@@ -40,7 +45,7 @@ class WorkerProcess:
         except OSError as error:
             message = f"cannot start a worker process: {error.strerror}"
             raise CasewrightError(message, "lower `workers` in the suite") from None
-        self.send({**settings, "alone": capacity == 1})
+        self.post({**settings, "alone": capacity == 1})
 
     def _spawn(self) -> None:
         self.channel, theirs = socket.socketpair()
@@ -67,17 +72,30 @@ class WorkerProcess:
         self.channel.setblocking(False)
         os.set_blocking(self.output.fileno(), False)
 
-    def send(self, message: Any) -> None:
-        self.unsent += f"{_encode(message)}\n".encode()
-        self.flush()
+    def begin(self, attempt: Attempt) -> None:
+        if not self.attempts:
+            self.printed_bytes, self._printed = 0, b""
+        self.attempts[attempt.number] = attempt
+        attempt.start()
+
+    def post(self, message: Any) -> None:
+        self._unsent += f"{_encode(message)}\n".encode()
 
     def flush(self) -> None:
         try:
-            self.unsent = self.unsent[self.channel.send(self.unsent) :]
+            if self._unsent:
+                del self._unsent[: self.channel.send(self._unsent)]
         except BlockingIOError:
             pass
         except OSError:  # It has died, which reading will show.
-            self.unsent = b""
+            self._unsent.clear()
+        self.blocked = bool(self._unsent)
+
+    def has_unread(self) -> bool:
+        try:
+            return bool(self.channel.recv(1, socket.MSG_PEEK))
+        except OSError:
+            return False
 
     def read_lines(self) -> list[bytes] | None:
         """The whole lines that have arrived, or `None` once the worker has hung up."""
@@ -110,9 +128,6 @@ class WorkerProcess:
         self.read_output()
         text = self._printed.decode("utf-8", "replace")
         return text if self.printed_bytes <= _KEPT_OUTPUT else text.partition("\n")[2]
-
-    def forget_output(self) -> None:
-        self.printed_bytes, self._printed = 0, b""
 
     def has_exited(self) -> bool:
         return self._process.poll() is not None
