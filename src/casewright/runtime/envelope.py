@@ -1,0 +1,39 @@
+"""What the runner and `casewright.middleware` say to each other.
+
+An OPTIONS request finds out whether the middleware is there. Each turn then travels in an
+envelope: a line of JSON, followed by the endpoint's own body. The request's line holds the
+snapshot and how much of it is used, so the server keeps nothing and may have many processes.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+from casewright.errors import CasewrightError
+
+TOKEN_VARIABLE = "CASEWRIGHT_MIDDLEWARE_TOKEN"
+#: In a request, `HELLO` or the token. In a reply, `PROTOCOL`.
+HEADER = "x-casewright"
+HELLO = "hello"
+PROTOCOL = "1"
+CONTENT_TYPE = "application/x-casewright"
+
+
+def shared_token() -> str:
+    """The secret of both sides, or nothing if the middleware is off."""
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if token and not (len(token) >= 16 and token.isascii() and token.isprintable()):
+        hint = "make one with `openssl rand -hex 16`"
+        raise CasewrightError(f"{TOKEN_VARIABLE} must be 16 or more ASCII characters", hint)
+    return token
+
+
+def seal(note: dict[str, Any], body: bytes) -> bytes:
+    return json.dumps(note).encode() + b"\n" + body
+
+
+def unseal(envelope: bytes) -> tuple[dict[str, Any], bytes]:
+    note, _, body = envelope.partition(b"\n")
+    return json.loads(note), body
