@@ -1,0 +1,207 @@
+"""Capture, replay and `now` for an agent behind HTTP. For test servers only.
+
+    app = casewright.middleware.ASGIMiddleware(app)
+    app.wsgi_app = casewright.middleware.WSGIMiddleware(app.wsgi_app)
+
+Neither does anything unless `CASEWRIGHT_MIDDLEWARE_TOKEN` is set when it is made, and a request
+brings the same secret. The app sees its usual request, and answers as usual.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import hmac
+import io
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from http import HTTPStatus
+from typing import Any
+
+from casewright.limits import MAX_DOCUMENT_BYTES, MAX_TRACE_BYTES, MB
+from casewright.runtime import envelope
+from casewright.runtime.outages import outage_in
+from casewright.runtime.recorder import Event, Recorder, unrecorded
+from casewright.runtime.replay import Replay
+from casewright.runtime.tools import declared_tools
+from casewright.runtime.values import describe_error
+
+__all__ = ["ASGIMiddleware", "WSGIMiddleware"]
+
+_Answer = tuple[int, bytes]
+_MALFORMED: _Answer = 400, b"it could not be read; install the same casewright on both sides"
+_STRAY = (
+    "in the server, a call came from a thread that belongs to no request; "
+    "start the thread with contextvars.copy_context().run"
+)
+
+
+class ASGIMiddleware:
+    """Wraps an ASGI app, such as FastAPI's or Starlette's."""
+
+    def __init__(self, app: Any) -> None:
+        self.app = app
+        self._token = envelope.shared_token()
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if not self._token or scope["type"] == "lifespan":
+            await self.app(scope, receive, send)
+            return
+        headers = dict(scope["headers"])
+        if scope["type"] != "http" or (given := headers.get(envelope.HEADER.encode())) is None:
+            with unrecorded():
+                await self.app(scope, receive, send)
+            return
+        answer = _at_the_door(self._token, given, headers.get(b"content-length", b"").decode())
+        status, body = answer or await self._play(scope, receive)
+        sent = [(name.encode(), value.encode()) for name, value in _headers(body)]
+        await send({"type": "http.response.start", "status": status, "headers": sent})
+        await send({"type": "http.response.body", "body": body})
+
+    async def _play(self, scope: Any, receive: Any) -> _Answer:
+        messages = [await receive()]
+        while messages[-1].get("more_body"):
+            messages.append(await receive())
+        if (turn := _Turn.opened(b"".join(m.get("body", b"") for m in messages))) is None:
+            return _MALFORMED
+        own = {b"content-type": turn.content_type, b"content-length": str(len(turn.body))}
+        replaced = {*own, envelope.HEADER.encode()}
+        headers = [pair for pair in scope["headers"] if pair[0] not in replaced]
+        headers += [(name, value.encode()) for name, value in own.items()]
+        unread = [{"type": "http.request", "body": turn.body, "more_body": False}]
+
+        async def app_receive() -> Any:
+            return unread.pop() if unread else await receive()
+
+        async def app_send(message: Any) -> None:
+            if message["type"] == "http.response.start":
+                pairs = message.get("headers", ())
+                turn.status = message["status"]
+                turn.headers = [(k.decode("latin-1"), v.decode("latin-1")) for k, v in pairs]
+            else:
+                turn.write(message.get("body", b""))
+                await asyncio.sleep(0)  # As a real server would, so that a stream blocks nobody.
+
+        with turn.running():
+            await self.app({**scope, "headers": headers, "extensions": {}}, app_receive, app_send)
+        return turn.answer()
+
+
+class WSGIMiddleware:
+    """Wraps a WSGI app, such as Flask's or Django's."""
+
+    def __init__(self, app: Any) -> None:
+        self.app = app
+        self._token = envelope.shared_token()
+
+    def __call__(self, environ: dict[str, Any], start_response: Any) -> Any:
+        if not self._token:
+            return self.app(environ, start_response)
+        if (given := environ.pop("HTTP_X_CASEWRIGHT", None)) is None:
+            with unrecorded():
+                return self.app(environ, start_response)
+        answer = _at_the_door(
+            self._token, given.encode("latin-1"), environ.get("CONTENT_LENGTH", "")
+        )
+        status, body = answer or self._play(environ)
+        start_response(f"{status} {HTTPStatus(status).phrase}", _headers(body))
+        return [body]
+
+    def _play(self, environ: dict[str, Any]) -> _Answer:
+        turn = _Turn.opened(environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])))
+        if turn is None:
+            return _MALFORMED
+        own = {
+            "wsgi.input": io.BytesIO(turn.body),
+            "CONTENT_LENGTH": str(len(turn.body)),
+            "CONTENT_TYPE": turn.content_type,
+        }
+
+        def start_response(status: str, headers: Any, exc_info: Any = None) -> Callable[..., None]:
+            turn.status, turn.headers = int(status[:3]), list(headers)
+            return turn.write
+
+        with turn.running():
+            pieces: Iterable[bytes] = self.app(environ | own, start_response)
+            try:
+                for piece in pieces:
+                    turn.write(piece)
+            finally:
+                getattr(pieces, "close", lambda: None)()
+        return turn.answer()
+
+
+def _at_the_door(token: str, given: bytes, length: str) -> _Answer | None:
+    """The answer to a request that is not to reach the app."""
+    if given == envelope.HELLO.encode():
+        return 200, b""
+    if not hmac.compare_digest(given, token.encode()):
+        return 403, f"{envelope.TOKEN_VARIABLE} differs from the server's".encode()
+    if not length.isdecimal() or int(length) > MAX_DOCUMENT_BYTES:
+        return 413, f"it must state a length of at most {MAX_DOCUMENT_BYTES // MB} MB".encode()
+    return None
+
+
+def _headers(body: bytes) -> list[tuple[str, str]]:
+    return [
+        (envelope.HEADER, envelope.PROTOCOL),
+        ("content-type", envelope.CONTENT_TYPE),
+        ("content-length", str(len(body))),
+        ("cache-control", "no-store"),
+    ]
+
+
+class _Turn:
+    """One request of a trial: the app's own request and reply, and all that it did between."""
+
+    def __init__(self, note: dict[str, Any], body: bytes) -> None:
+        self.body, self.content_type = body, str(note["content_type"])
+        self.status = 500
+        self.headers: list[tuple[str, str]] = []
+        self._reply = bytearray()
+        self._error: str | None = None
+        self._events: list[Event] = []
+        self._recorder = recorder = Recorder(self._hear)
+        recorder.replay = Replay(*note["replay"]) if note["replay"] else None
+        recorder.recording = note["recording"]
+        recorder.live_tools = frozenset(note["live_tools"])
+        recorder.now = datetime.fromisoformat(note["now"]) if note["now"] else None
+
+    @classmethod
+    def opened(cls, sealed: bytes) -> _Turn | None:
+        try:
+            return cls(*envelope.unseal(sealed))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return None
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        try:
+            with self._recorder.active():
+                yield
+        except Exception as error:
+            logging.getLogger(__name__).exception("the app raised during a trial")
+            self._recorder.outage = outage_in(error) or self._recorder.outage
+            self._error = describe_error(error)
+
+    def write(self, piece: bytes) -> None:
+        if len(self._reply) + len(piece) > MAX_TRACE_BYTES:
+            raise OSError(f"the reply is larger than {MAX_TRACE_BYTES // MB} MB")
+        self._reply += piece
+
+    def answer(self) -> _Answer:
+        replay = self._recorder.replay
+        seen = {
+            "status": self.status,
+            "headers": self.headers,
+            "error": self._error,
+            "events": list(self._events),
+            "has_tools": bool(declared_tools),
+            "used": sorted(replay.used) if replay else [],
+            "outage": self._recorder.outage,
+        }
+        return 200, envelope.seal(seen, b"" if self._error else bytes(self._reply))
+
+    def _hear(self, event: Event) -> None:
+        self._events.append(["obstacle", _STRAY, True] if event[0] == "stray" else event)

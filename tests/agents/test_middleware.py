@@ -1,0 +1,168 @@
+import json
+import logging
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import httpx
+import pytest
+
+import casewright
+from casewright import Case, CasewrightError, Suite, run_suite
+from casewright.middleware import ASGIMiddleware, WSGIMiddleware
+from casewright.model import Snapshot, SnapshotRef
+
+VARIABLE, TOKEN = "CASEWRIGHT_MIDDLEWARE_TOKEN", "made-up-0123456789abcdef"
+reached, live_calls = [], []
+
+
+@casewright.tool
+def order_status(id):
+    live_calls.append(id)
+    return f"live {len(live_calls)}"
+
+
+def answer(body):
+    reached.append(body)
+    casewright.record_usage(input_tokens=9, output_tokens=2)
+    if body["input"] == "time":
+        return {"output": casewright.now().isoformat()}
+    if body["input"] == "thread":
+        with ThreadPoolExecutor() as pool, suppress(Exception):
+            pool.submit(order_status, "A").result()
+        return {"output": "Done"}
+    if body["input"] == "listed":
+        return {"output": order_status("A"), "tool_calls": ["log_in", "order_status", "log_out"]}
+    return {"output": order_status(body["input"])}
+
+
+def events(body):
+    for letter in answer(body)["output"]:
+        yield f"data: {json.dumps({'output': letter})}\n\n"
+
+
+def serve_asgi(stack):
+    import uvicorn
+    from starlette.applications import Starlette
+    from starlette.responses import JSONResponse, StreamingResponse
+    from starlette.routing import Route
+
+    async def chat(request):
+        body = await request.json()
+        if body.get("stream"):
+            return StreamingResponse(events(body), media_type="text/event-stream")
+        return JSONResponse(answer(body))
+
+    app = ASGIMiddleware(Starlette(routes=[Route("/chat", chat, methods=["POST"])]))
+    listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+    (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
+    stack.callback(thread.join)
+    stack.callback(setattr, server, "should_exit", True)
+    return listener.getsockname()[1]
+
+
+def serve_wsgi(stack):
+    import flask
+    from werkzeug.serving import make_server
+
+    app = flask.Flask("shop")
+
+    @app.post("/chat")
+    def chat():
+        body = flask.request.get_json()
+        return events(body) if body.get("stream") else answer(body)
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = make_server("127.0.0.1", 0, WSGIMiddleware(app), threaded=True)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    stack.callback(server.shutdown)
+    return server.port
+
+
+@pytest.fixture(params=[serve_asgi, serve_wsgi])
+def serve(request, monkeypatch):
+    def serve(server=TOKEN, runner=TOKEN):
+        monkeypatch.setenv(VARIABLE, server)
+        port = request.param(stack)
+        monkeypatch.setenv(VARIABLE, runner)
+        return f"http://127.0.0.1:{port}/chat"
+
+    reached.clear()
+    live_calls.clear()
+    with ExitStack() as stack:
+        yield serve
+
+
+def snapshot(*results):
+    calls = [{"tool": "order_status", "args": {"id": "A"}, "result": result} for result in results]
+    return SnapshotRef.of(Snapshot.from_data({"calls": calls}))
+
+
+def trials_of(agent, repetitions=1, **case):
+    agent = agent if isinstance(agent, dict) else {"url": agent}
+    cases = [Case(id="a", expect={"no_error": True}, **case)]
+    suite = Suite(name="s", agent=agent, cases=cases, repetitions=repetitions, timeout_s=30)
+    return run_suite(suite, isolation="inline").trials
+
+
+@pytest.mark.parametrize("options", [{}, {"format": "events", "body": {"stream": True}}])
+def test_replay_keeps_its_order_across_turns(serve, options):
+    recorded = snapshot("packed", "sent", "x" * 3_000_000)
+    turns = [{"input": "A"}, {"input": "A"}]
+    for trial in trials_of({"url": serve(), **options}, 4, turns=turns, snapshot=recorded):
+        assert (trial.status, trial.trace.replies) == ("passed", ["packed", "sent"])
+        assert [call.replayed for call in trial.trace.calls()] == [True, True]
+        assert (trial.trace.steps, trial.trace.tokens) == (2, 22)
+    assert not live_calls
+    assert reached[0].keys() - {"stream"} == {"input", "history", "session_id", "params", "model"}
+
+
+@pytest.mark.parametrize(("input", "reason"), [("B", "no recording"), ("thread", "copy_context")])
+def test_a_call_that_cannot_replay_is_an_error_and_never_live(serve, input, reason):
+    [trial] = trials_of(serve(), input=input, snapshot=snapshot("sent"))
+    assert (trial.status, live_calls) == ("error", [])
+    assert reason in trial.reason
+
+
+def test_now_is_pinned(serve):
+    [trial] = trials_of(serve(), input="time", now="2025-06-01")
+    assert trial.output.startswith("2025-06-01T00:00")
+
+
+def test_listed_calls_are_merged_with_captured_ones(serve):
+    [trial] = trials_of(serve(), input="listed", snapshot=snapshot("sent"))
+    assert [call.name for call in trial.trace.calls()] == ["log_in", "order_status", "log_out"]
+    assert (trial.status, "log_in ran for real" in trial.reason) == ("error", True)
+
+
+@pytest.mark.parametrize(
+    ("server", "runner", "reason"),
+    [("", TOKEN, "not acknowledge"), (TOKEN, "", "not set here"), (TOKEN, TOKEN * 2, "differs")],
+)
+def test_without_an_acknowledgement_the_endpoint_is_not_called(serve, server, runner, reason):
+    url = serve(server, runner)
+    for need in ({"snapshot": snapshot("sent")}, {"now": "2025-06-01"}):
+        [trial] = trials_of(url, input="A", **need)
+        assert (trial.status, reason in trial.reason, reached) == ("error", True, [])
+
+
+def test_other_requests_are_untouched_and_a_bad_envelope_is_refused(serve):
+    url = serve()
+    assert httpx.post(url, json={"input": "A"}).json() == {"output": "live 1"}
+    assert httpx.post(url, content=b"[]", headers={"x-casewright": TOKEN}).status_code == 400
+
+
+def test_a_short_token_is_refused(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "1")
+    with pytest.raises(CasewrightError, match="16 or more"):
+        WSGIMiddleware(None)
+
+
+def test_recording_then_replaying(serve, write):
+    case = {"id": "a", "input": "A", "expect": {"equals": "live 1"}}
+    path = write("s.json", json.dumps({"name": "s", "agent": {"url": serve()}, "cases": [case]}))
+    assert run_suite(path, tools="record").trials[0].status == "passed"
+    assert run_suite(path).trials[0].status == "passed"
+    assert live_calls == ["A"]
