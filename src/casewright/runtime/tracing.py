@@ -27,7 +27,9 @@ class _RequestRecorder(Recorder):
         super().__init__(self._apply)
         self.builder = TraceBuilder([{"input": input}])
         self.builder.turns()  # Begins the turn, so that threads do not race to.
-        self.room = MAX_TRACE_BYTES
+        #: Why the calls and steps are not all there.
+        self.gap: str | None = None
+        self._room = MAX_TRACE_BYTES
         self._outer = outer
         self._offset_ms = outer.elapsed_ms() if outer else 0.0
         if outer:
@@ -35,8 +37,12 @@ class _RequestRecorder(Recorder):
 
     def _apply(self, event: Event) -> None:
         if event[0] in ("call", "result", "step"):
-            self.room -= len(repr(event))
-        if self.room >= 0 or event[0] == "reply":
+            self._room -= len(repr(event))
+        if self._room < 0:
+            self.gap = f"the calls are larger than the limit of {MAX_TRACE_BYTES // MB} MB"
+        elif event[0] == "obstacle":
+            self.gap = "a framework's record of the calls could not be read"
+        if not self.gap or event[0] == "reply":
             self.builder.apply(event)
         if self._outer is None or event[0] == "reply":
             return
@@ -138,8 +144,8 @@ class TracedRequest:
         recorder.emit("reply", output if answered else None, recorder.elapsed_ms())
         recorder.builder.visible |= bool(declared_tools)
         turn = recorder.builder.turns()[0] | {"answered": answered}
-        if recorder.room < 0:
-            self._leave_out(f"the calls are larger than the limit of {MAX_TRACE_BYTES // MB} MB")
+        if recorder.gap:
+            self._leave_out(recorder.gap)
             turn |= {"tool_calls": None, "steps": None}
         if self._left_out:
             self._fields["metadata"]["left_out"] = self._left_out

@@ -1,0 +1,5 @@
+"""Capture and replay for agent frameworks. Each file imports its own, and is imported late."""
+
+from casewright.adapters.choosing import instrument
+
+__all__ = ["instrument"]

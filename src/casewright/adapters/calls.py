@@ -1,0 +1,156 @@
+"""What every adapter does with a tool call."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from casewright.runtime.capture import Capture, ToolSpec
+from casewright.runtime.recorder import OutsideTrial, Recorder, current
+from casewright.runtime.replay import SnapshotMiss
+from casewright.runtime.tools import TOOL_MARK, adapted_call, declared_tools, decorated_tools
+from casewright.runtime.values import describe_error, to_json
+
+#: A result that no JSON can stand in for is stored as a map with this key, which says what it was.
+LIVE_KEY = "$live"
+
+
+class ToolError(Exception):
+    """A failure that a tool reported as its result. The message is what the model was told."""
+
+
+class FrameworkTool(ToolSpec):
+    """Stores whatever makes the framework show the model the same text again."""
+
+    #: The exceptions that mean something to the framework.
+    signals: tuple[type[Exception], ...] = ()
+
+    def __init__(self, name: str, schema: Any = None, function: Any = None) -> None:
+        super().__init__(name)
+        self._schema, self._function = schema or {}, function
+        self.names = {self.name, getattr(function, TOOL_MARK, self.name)}
+        self._decorated = decorated_tools.get(getattr(function, TOOL_MARK, self.name))
+        self.ignore = self._decorated.ignore if self._decorated else ()
+        declared_tools.add(self.name)
+
+    def shown(self, result: Any) -> Any:
+        """What the framework sends to the model for this result."""
+        return result
+
+    def parameters(self) -> Any:
+        """The JSON Schema of each parameter."""
+        return self._schema.get("properties", {})
+
+    @property
+    def defaults(self) -> Mapping[str, Any]:
+        fields = self.parameters().items()
+        stated = {k: v["default"] for k, v in fields if isinstance(v, dict) and "default" in v}
+        return {**(self._decorated.defaults if self._decorated else {}), **to_json(stated)}
+
+    def encode(self, result: Any) -> Any:
+        # Data is preferred to text, because checks and masking can read its field names.
+        shown = self.shown(result)
+        for is_parsed in (True, False):
+            with suppress(Exception):
+                stored = to_json(json.loads(shown) if is_parsed else result)
+                is_data = isinstance(stored, dict | list) or stored == result
+                if is_data and self.shown(ToolSpec.decode(self, stored)) == shown:
+                    return stored
+        return to_json(shown)
+
+    def decode(self, recorded: Any) -> Any:
+        if isinstance(recorded, dict) and LIVE_KEY in recorded:
+            raise NotReplayable(f"it returned {recorded[LIVE_KEY]}")
+        return super().decode(recorded)
+
+    def exceptions(self) -> Iterable[Any]:
+        module = getattr(inspect.unwrap(self._function), "__globals__", {})
+        listed = self._decorated.exceptions() if self._decorated else ()
+        derived = (kind for signal in self.signals for kind in signal.__subclasses__())
+        return ToolError, *listed, *module.values(), *self.signals, *derived
+
+    def replay_warning(self, stored: Any, result: Any) -> str | None:
+        if isinstance(stored, dict) and LIVE_KEY in stored:
+            return _cannot_replay(self.name, f"it returned {stored[LIVE_KEY]}")
+        return None
+
+
+class NotReplayable(SnapshotMiss):
+    """Says why a recording cannot stand in for its call."""
+
+
+def watching() -> Recorder | None:
+    """Called as a run begins. Returns its recorder, if it is in a trial or a trace."""
+    if recorder := current(for_tool=True):
+        recorder.calls_are_visible()
+    return recorder
+
+
+@contextmanager
+def capturing(tool: FrameworkTool, args: Mapping[str, Any]) -> Iterator[Capture | None]:
+    """Gives `None` outside a trial or a trace, and where another adapter has this very call."""
+    recorder = current(for_tool=True)
+    if recorder is None or tool.name in adapted_call.get():
+        yield None
+        return
+    before = adapted_call.get()
+    with Capture(recorder, tool, {k: v for k, v in args.items() if k not in tool.ignore}) as call:
+        adapted_call.set(tool.names)
+        try:
+            yield call
+        except NotReplayable as why:
+            recorder.obstacle(_cannot_replay(tool.name, str(why)), decisive=True)
+            raise
+        finally:
+            adapted_call.set(before)
+
+
+async def captured(
+    tool: FrameworkTool, args: Mapping[str, Any], run: Callable[[], Awaitable[Any]]
+) -> Any:
+    with capturing(tool, args) as call:
+        if call is None:
+            return await run()
+        return call.replay() if call.replays else call.returned(await run())
+
+
+@contextmanager
+def guarded(recorder: Recorder) -> Iterator[None]:
+    """A reply that cannot be read leaves a gap in the evidence, and does not break the agent."""
+    try:
+        yield
+    except (SnapshotMiss, OutsideTrial):
+        raise
+    except Exception as error:
+        recorder.obstacle(f"what the agent did could not be read ({describe_error(error)})")
+
+
+def observe(recorder: Recorder, name: str, args: Any, why: str) -> Capture:
+    """Begin a call that no snapshot can answer. Under replay, the trial is an `error`."""
+    call = Capture(recorder, ToolSpec(name), arguments(args))
+    call.begin()
+    if call.replays:
+        recorder.obstacle(_cannot_replay(name, why), decisive=True)
+    return call
+
+
+def observe_hosted(recorder: Recorder, name: str, args: Any) -> None:
+    observe(recorder, name, args, "the model's provider runs it").returned(None)
+
+
+def arguments(given: Any) -> Mapping[str, Any]:
+    """A call's arguments by name, from a map or from the JSON that the model wrote."""
+    if isinstance(given, str):
+        with suppress(ValueError, RecursionError):
+            if isinstance(parsed := json.loads(given or "{}"), dict):
+                return parsed
+    if isinstance(given, Mapping):
+        return given
+    return {} if given is None else {"input": given}
+
+
+def _cannot_replay(name: str, why: str) -> str:
+    return f"{name} cannot be replayed, because {why}; to let it run, list it under `tools.live`"

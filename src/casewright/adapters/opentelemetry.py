@@ -1,0 +1,133 @@
+"""Any agent that makes OpenTelemetry spans. They are read when it replies; nothing replays."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.sampling import Decision, Sampler, SamplingResult
+from opentelemetry.trace import StatusCode
+
+from casewright.adapters.calls import guarded
+from casewright.adapters.steps import listen, same_usage
+from casewright.errors import CasewrightError
+from casewright.formats.traces import Span, trace_from_spans
+from casewright.formats.traces.envelopes.span_rows import span_error
+from casewright.model import Call
+from casewright.runtime.recorder import Event, Recorder, current
+from casewright.runtime.values import to_json
+
+
+def instrument(provider: Any) -> None:
+    if not isinstance(provider, TracerProvider):
+        raise CasewrightError(
+            "this tracer provider records nothing",
+            "give casewright.instrument the TracerProvider of opentelemetry.sdk.trace",
+        )
+    if isinstance(provider.sampler, _KeepingAll):
+        return
+    provider.sampler = _KeepingAll(provider.sampler)
+    for tracer in list(provider._tracers.values()):  # Each took the sampler when it was made.
+        tracer.sampler = provider.sampler
+    provider.add_span_processor(_Processor())
+
+
+class _KeepingAll(Sampler):
+    """In a trial or a trace, a span that would be dropped is recorded, though not exported."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        self._sampler = sampler
+
+    def should_sample(
+        self, context: Any, id: int, name: str, kind: Any = None, attributes: Any = None, *rest: Any
+    ) -> SamplingResult:
+        result = self._sampler.should_sample(context, id, name, kind, attributes, *rest)
+        if result.decision is Decision.DROP and current():
+            return SamplingResult(Decision.RECORD_ONLY, attributes, result.trace_state)
+        return result
+
+    def get_description(self) -> str:
+        return self._sampler.get_description()
+
+
+class _Processor(SpanProcessor):
+    def on_start(self, span: Any, parent_context: Any = None) -> None:
+        if recorder := current():
+            fresh = _Turn(recorder)
+            turn = vars(recorder).setdefault("spans", fresh)
+            if turn is fresh:
+                listen(recorder, turn.hear)
+            turn.spans.append((span, recorder.elapsed_ms()))
+
+
+class _Turn:
+    """The spans since the last reply, and what was reported by other means in that time."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        #: Each with the time at which it began.
+        self.spans: list[tuple[Any, float]] = []
+        self._calls = Counter[str]()
+        self._steps: list[dict[str, Any]] = []
+
+    def hear(self, event: Event) -> None:
+        if event[0] == "call":
+            self._calls[event[2]] += 1
+        elif event[0] == "step":
+            self._steps.append(event[1])
+        elif event[0] in ("reply", "failed"):
+            spans, self.spans = self.spans, []
+            if spans:
+                with guarded(self._recorder):
+                    self._report(spans, Counter(self._calls), list(self._steps))
+            self._calls.clear()
+            self._steps.clear()
+
+    def _report(self, spans: Any, calls: Counter[str], steps: list[dict[str, Any]]) -> None:
+        turn = trace_from_spans(_neutral(span) for span, _ in spans).turns[0]
+        if turn.tool_calls is not None:
+            self._recorder.calls_are_visible()
+        for call in turn.tool_calls or ():
+            calls[call.name] -= 1
+            if calls[call.name] < 0:
+                self._report_call(call, spans[0][1])
+        for step in (step.model_dump() for step in turn.steps or ()):
+            if (twin := next((other for other in steps if same_usage(step, other)), None)) is None:
+                if not (step["total"] and steps):
+                    self._recorder.emit("step", step)
+            else:
+                steps.remove(twin)
+
+    def _report_call(self, call: Call, origin_ms: float) -> None:
+        recorder, number = self._recorder, next(self._recorder.call_numbers)
+        start, end = (None if ms is None else origin_ms + ms for ms in (call.start_ms, call.end_ms))
+        recorder.emit("call", number, call.name, to_json(call.args), start, call.nested)
+        ended = call.model_dump(include={"result", "has_result", "error", "batch"})
+        if call.error:
+            kind, _, message = call.error.partition(": ")
+            typed = kind.isidentifier() and message
+            ended["cause"] = {"type": kind if typed else "Exception", "args": [typed or call.error]}
+        recorder.emit("result", number, to_json(ended) | {"end_ms": end})
+        if recorder.replay and call.name not in recorder.live_tools:
+            recorder.obstacle(
+                f"{call.name} ran for real, though this case replays a snapshot, and spans can "
+                "only be observed; mark it with @casewright.tool, list it under `tools.live`, or "
+                "run with --tools live"
+            )
+
+
+def _neutral(span: Any) -> Span:
+    failed = span.status.status_code is StatusCode.ERROR
+    events = [(event.name, to_json(event.attributes)) for event in span.events]
+    return Span(
+        trace_id=span.context.trace_id,
+        span_id=span.context.span_id,
+        parent_id=span.parent and span.parent.span_id,
+        name=span.name,
+        start_ns=span.start_time,
+        end_ns=span.end_time,
+        attributes=to_json(span.attributes),
+        events=events,
+        error=span_error(span.status.description, events) if failed else None,
+    )

@@ -1,0 +1,59 @@
+"""Counting each model call once, though a wrapped client may report it too."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from casewright.runtime.recorder import Event, Recorder
+from casewright.runtime.usage import step_data
+
+
+def listen(recorder: Recorder, listener: Callable[[Event], None]) -> None:
+    """Call `listener` just before each of the recorder's later events is sent."""
+    emit = recorder.emit
+
+    def overheard(*event: Any) -> None:
+        listener(list(event))
+        emit(*event)
+
+    vars(recorder)["emit"] = overheard
+
+
+def same_usage(a: dict[str, Any], b: dict[str, Any]) -> bool:
+    """Whether two steps could be reports of one model call."""
+    pairs = [(a.get(name), b.get(name)) for name in ("input_tokens", "output_tokens")]
+    return all(None in pair or pair[0] == pair[1] for pair in pairs)
+
+
+class ModelCall:
+    """Made as a framework's call to a model begins."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        fresh: list[dict[str, Any]] = []
+        #: The steps that have been reported by anything but an adapter, and not yet matched.
+        self._unmatched: list[dict[str, Any]] = vars(recorder).setdefault("unmatched_steps", fresh)
+        if self._unmatched is fresh:
+            listen(recorder, lambda event: _keep_foreign_step(event, fresh))
+        self._earlier = list(self._unmatched)
+
+    def ended(self, model: Any, **tokens: Any) -> None:
+        """Takes the token counts of `record_usage`."""
+        if not (tokens.get("input_tokens") or tokens.get("output_tokens")):
+            tokens = {}  # Frameworks say zero where the provider said nothing.
+        step = _Own(step_data(model, None, **tokens))
+        for index, other in enumerate(self._unmatched):
+            if not any(other is old for old in self._earlier) and same_usage(step, other):
+                del self._unmatched[index]
+                return
+        self.recorder.emit("step", step)
+
+
+class _Own(dict[str, Any]):
+    """A step that an adapter reported."""
+
+
+def _keep_foreign_step(event: Event, steps: list[dict[str, Any]]) -> None:
+    if event[0] == "step" and not isinstance(event[1], _Own):
+        steps.append(event[1])

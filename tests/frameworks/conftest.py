@@ -1,0 +1,34 @@
+import pytest
+from frameworks import shop
+from frameworks.builders import FRAMEWORKS, installed
+from model_server import ModelServer
+
+from casewright.runtime.tools import declared_tools, decorated_tools
+
+
+@pytest.fixture(autouse=True)
+def quiet_frameworks(monkeypatch):
+    """Nothing is uploaded, and what one test declares is not known to the next."""
+    monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    monkeypatch.setenv("PYDANTIC_AI_NO_BANNER", "1")
+    monkeypatch.setenv("FASTMCP_CHECK_FOR_UPDATES", "off")
+    shop.ORDERS.clear()
+    shop.restock()
+    declared, decorated = set(declared_tools), dict(decorated_tools)
+    decorated_tools.clear()
+    yield
+    declared_tools.intersection_update(declared)
+    decorated_tools.clear()
+    decorated_tools.update(decorated)
+
+
+@pytest.fixture(scope="session")
+def url():
+    with ModelServer(shop.model) as server:
+        yield server.openai_url
+
+
+@pytest.fixture(params=FRAMEWORKS)
+def framework(request):
+    return installed(request.param)

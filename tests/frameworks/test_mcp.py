@@ -1,0 +1,122 @@
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+from frameworks.builders import installed
+from frameworks.shop import names, plan, play, save
+
+from casewright import instrument
+
+mcp = pytest.importorskip("mcp", reason="mcp is not installed")
+mcp_shop = pytest.importorskip("frameworks.mcp_shop", reason="mcp is older than version 2")
+
+QUESTION = plan([["stock", {"item": "kettle"}], ["stock", {"item": "unicorn"}]])
+
+
+def replays_without_the_server(agent):
+    save(QUESTION, {"contains": ["kettle", "we do not sell those"]})
+    recorded = play(agent, tools="record")
+    assert recorded.status == "passed", (recorded.reason, recorded.checks, recorded.log)
+    replayed = play(agent)
+    assert (replayed.status, replayed.output) == ("passed", recorded.output)
+    assert names(recorded) == names(replayed) == ["stock", "stock"]
+    assert Path("calls").read_text() == "xx"
+    return replayed
+
+
+@asynccontextmanager
+async def streams():
+    import anyio
+    from mcp.shared.memory import create_client_server_memory_streams
+
+    server = mcp_shop.server._lowlevel_server
+    pipes = create_client_server_memory_streams()
+    async with pipes as (ours, theirs), anyio.create_task_group() as tasks:
+        tasks.start_soon(server.run, *theirs, server.create_initialization_options())
+        yield ours
+        tasks.cancel_scope.cancel()
+
+
+async def ask(session, items=("kettle", "unicorn"), **more):
+    results = [await session.call_tool("stock", {"item": item, **more}) for item in items]
+    return repr([(r.content[0].text, r.structured_content, r.is_error) for r in results])
+
+
+def test_a_session_replays_results_and_errors():
+    async def agent(question):
+        async with streams() as (read, write), mcp.ClientSession(read, write) as session:
+            instrument(session)
+            await session.initialize()
+            return await ask(session)
+
+    failed = replays_without_the_server(agent).trace.calls()[1]
+    assert "we do not sell those" in failed.error
+
+
+def test_a_client_fills_in_defaults_and_misses_without_calling():
+    def agent_that_asks(*items, **more):
+        async def agent(question):
+            async with mcp.Client(mcp_shop.server) as client:
+                await instrument(client).list_tools()
+                instrument(client.session)
+                try:
+                    return await ask(client, items, **more)
+                except Exception:
+                    return "sorry"
+
+        return agent
+
+    replays_without_the_server(agent_that_asks("kettle", "unicorn"))
+    assert play(agent_that_asks("kettle", "unicorn", store="main")).status == "passed"
+    missed = play(agent_that_asks("toaster"))
+    assert (missed.status, Path("calls").read_text()) == ("error", "xx")
+    assert play(agent_that_asks(), tools="live").trace.calls() == []
+
+
+def test_pydantic_ai_toolset(url):
+    framework = installed("pydantic-ai")
+    toolsets = pytest.importorskip("pydantic_ai.mcp", exc_type=ImportError)
+
+    async def agent(question):
+        built = framework.build(url, [], toolsets=[toolsets.MCPToolset(mcp_shop.server)])
+        return await framework.wait(instrument(built), question)
+
+    replays_without_the_server(agent)
+
+
+def test_langchain_adapter(url):
+    framework = installed("langgraph")
+    adapters = pytest.importorskip("langchain.mcp", exc_type=ImportError)
+
+    async def agent(question):
+        async with adapters.MCPAdapter(mcp_shop.server) as adapter:
+            built = framework.build(url, await adapter.list_tools())
+            return await framework.wait(instrument(built), question)
+
+    replays_without_the_server(agent)
+
+
+def test_openai_agents_server(url):
+    framework = installed("openai-agents")
+    from agents.mcp import MCPServerStdio
+
+    async def agent(question):
+        command = {"command": sys.executable, "args": [mcp_shop.__file__]}
+        async with MCPServerStdio(command, client_session_timeout_seconds=120) as server:
+            built = framework.build(url, [], mcp_servers=[server])
+            return await framework.wait(instrument(built), question)
+
+    replays_without_the_server(agent)
+
+
+def test_strands_client(url):
+    framework = installed("strands")
+    from strands.tools.mcp import MCPClient
+
+    def agent(question):
+        with MCPClient(streams) as client:
+            built = framework.build(url, client.list_tools_sync())
+            return framework.sync(instrument(built), question)
+
+    replays_without_the_server(agent)
