@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from casewright import curate as curate
+    from casewright import middleware as middleware
     from casewright import privacy as privacy
     from casewright.adapters import instrument as instrument
     from casewright.checks import check as check
@@ -67,6 +68,7 @@ _HOMES = {
     "instrument": "adapters",
     "load_report": "project.reporting",
     "load_suite": "project.loading",
+    "middleware": "middleware",
     "now": "runtime.clock",
     "privacy": "privacy",
     "record_call": "runtime.capture",

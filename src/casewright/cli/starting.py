@@ -27,7 +27,7 @@ _TOUR: dict[str, list[tuple[str, int]]] = {
     "Tidy and review the draft": [
         (f"suite dedupe {_DRAFT} --drop", 0),
         (f"suite vary {_DRAFT} --per-case 1 --kind lowercase --kind prefix --seed 7", 0),
-        (f"suite split {_DRAFT} --seed 7", 0),
+        (f"suite split {_DRAFT} --train 0.6 --validation 0.2 --test 0.2 --seed 1", 0),
         (f"suite review {_DRAFT} --all --status accepted --reviewer demo", 0),
     ],
     "Approve it as a version that can never change": [
