@@ -130,13 +130,13 @@ class _Hooks(AgentHooks[Any]):
 
     async def on_llm_start(self, context: Any, *args: Any, **kwargs: Any) -> None:
         if recorder := current():
-            under_way = vars(recorder).setdefault("model_calls", {})
+            under_way = recorder.notes.setdefault("model_calls", {})
             under_way[id(context)] = ModelCall(recorder)
         await self._inner.on_llm_start(context, *args, **kwargs)
 
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
         if recorder := current():
-            call = vars(recorder).get("model_calls", {}).pop(id(context), None)
+            call = recorder.notes.get("model_calls", {}).pop(id(context), None)
             with guarded(recorder):
                 _report(call or ModelCall(recorder), agent, response)
         await self._inner.on_llm_end(context, agent, response)

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.sampling import Decision, Sampler, SamplingResult
 from opentelemetry.trace import StatusCode
 
 from casewright.adapters.calls import guarded
-from casewright.adapters.steps import listen, same_usage
+from casewright.adapters.steps import same_usage
 from casewright.errors import CasewrightError
 from casewright.formats.traces import Span, trace_from_spans
 from casewright.formats.traces.envelopes.span_rows import span_error
@@ -55,9 +55,9 @@ class _Processor(SpanProcessor):
     def on_start(self, span: Any, parent_context: Any = None) -> None:
         if recorder := current():
             fresh = _Turn(recorder)
-            turn = vars(recorder).setdefault("spans", fresh)
+            turn = recorder.notes.setdefault("spans", fresh)
             if turn is fresh:
-                listen(recorder, turn.hear)
+                recorder.listeners.append(turn.hear)
             turn.spans.append((span, recorder.elapsed_ms()))
 
 

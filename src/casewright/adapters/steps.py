@@ -2,22 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from casewright.runtime.recorder import Event, Recorder
 from casewright.runtime.usage import step_data
-
-
-def listen(recorder: Recorder, listener: Callable[[Event], None]) -> None:
-    """Call `listener` just before each of the recorder's later events is sent."""
-    emit = recorder.emit
-
-    def overheard(*event: Any) -> None:
-        listener(list(event))
-        emit(*event)
-
-    vars(recorder)["emit"] = overheard
 
 
 def same_usage(a: dict[str, Any], b: dict[str, Any]) -> bool:
@@ -33,9 +21,9 @@ class ModelCall:
         self.recorder = recorder
         fresh: list[dict[str, Any]] = []
         #: The steps that have been reported by anything but an adapter, and not yet matched.
-        self._unmatched: list[dict[str, Any]] = vars(recorder).setdefault("unmatched_steps", fresh)
+        self._unmatched: list[dict[str, Any]] = recorder.notes.setdefault("unmatched_steps", fresh)
         if self._unmatched is fresh:
-            listen(recorder, lambda event: _keep_foreign_step(event, fresh))
+            recorder.listeners.append(lambda event: _keep_foreign_step(event, fresh))
         self._earlier = list(self._unmatched)
 
     def ended(self, model: Any, **tokens: Any) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import note, say, say_edit, say_json, say_table, warn
+from casewright.cli.output import note, say, say_edit, say_json, say_next, say_table, warn
 from casewright.errors import count
 
 if TYPE_CHECKING:
@@ -142,7 +141,7 @@ def vary(file: Path, save: Path | None, dry_run: bool, as_json: bool, **settings
         return say_json(_about(edit) | {"added": added})
     say_edit(edit, f"added {count(len(added), 'variant')}", dry_run)
     if added and not dry_run:
-        say(f"Next: casewright suite review {shlex.quote(str(edit.path))} --reviewer NAME")
+        say_next("suite", "review", edit.path, "--reviewer", "NAME")
 
 
 @click.command()

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import shlex
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from casewright.cli import options
-from casewright.cli.output import note, say, say_json, warn
-from casewright.errors import count
+from casewright.cli.output import note, say, say_json, say_next, warn
+from casewright.errors import count, some
 
 if TYPE_CHECKING:
     from casewright.project.adding import Added
@@ -70,7 +69,7 @@ def say_added(added: Added, next_command: str = "check") -> None:
     if added.masked_checks:
         _warn_of(added.masked_checks, "masking put a placeholder in `expect`; review it")
     if added.added and not added.dry_run:
-        say(f"Next: casewright {next_command} {shlex.quote(str(added.path))}")
+        say_next(*next_command.split(), added.path)
 
 
 def say_converted(converted: Converted, as_json: bool) -> None:
@@ -92,6 +91,4 @@ def say_converted(converted: Converted, as_json: bool) -> None:
 
 
 def _warn_of(ids: list[str], fault: str) -> None:
-    from casewright.curate.ledger import some_of
-
-    warn(f"{count(len(ids), 'case')}: {fault} ({some_of(ids)})")
+    warn(f"{count(len(ids), 'case')}: {fault} ({some(ids)})")

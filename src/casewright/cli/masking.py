@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from casewright.cli import options
-from casewright.cli.output import leave, note, say, say_edit, say_json, say_table, warn
+from casewright.cli.output import leave, note, say, say_edit, say_json, say_next, say_table, warn
 from casewright.errors import count
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ def mask(file: Path, as_json: bool, **how: Any) -> None:
 
 
 def _show(result: Masking, check: bool, dry_run: bool) -> None:
-    findings, path = result.findings, shlex.quote(str(result.edit.path))
+    findings, path = result.findings, result.edit.path
     if findings and not dry_run:
         rows = list(dict.fromkeys((f.case or "(suite)", f.field, f.kind) for f in findings))
         say_table(("case", "field", "kind"), rows[:_MOST_ROWS])
@@ -76,8 +75,8 @@ def _show(result: Masking, check: bool, dry_run: bool) -> None:
         for case, fault in result.broken.items():
             say(f"  {case} {fault}")
     if check and findings:
-        say(f"Next: casewright suite mask {path}")
+        say_next("suite", "mask", path)
     elif result.applied and result.sent_to_review:
         waiting = count(len(result.sent_to_review), "case")
         say(f"{waiting} could now give another result, and went back to review")
-        say(f"Next: casewright suite review --reviewer NAME {path}")
+        say_next("suite", "review", path, "--reviewer", "NAME")

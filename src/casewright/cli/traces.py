@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import json
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ import click
 
 from casewright.cli import options
 from casewright.cli.destination import destination, say_converted
-from casewright.cli.output import note, say_json, say_table, warn
+from casewright.cli.output import note, say_json, say_next, say_table, warn
 from casewright.errors import count
 
 if TYPE_CHECKING:
@@ -81,7 +80,7 @@ def traces(paths: tuple[Path, ...], select: TraceFilter, as_json: bool) -> None:
     say_table(("id", "started", "turns", "status", "input", "tools"), map(_row, found.traces))
     dialects = ", ".join(dict.fromkeys(trace["dialect"] for trace in found.traces))
     note(f"{count(len(found.traces), 'trace')} ({dialects})")
-    note(f"Next: casewright suite from-traces {shlex.join(map(str, paths))} --save suite.yaml")
+    say_next("suite", "from-traces", *paths, "--save", "suite.yaml")
 
 
 def _row(trace: dict[str, Any]) -> tuple[object, ...]:

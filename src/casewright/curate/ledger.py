@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from casewright.errors import CasewrightError, Problem, count
+from casewright.errors import CasewrightError, Problem, count, some
 from casewright.model import Case
 
 _MOST_NAMED = 10
@@ -45,7 +45,7 @@ class Ledger:
             else:
                 by_reason.setdefault(skip.reason, []).append(skip.source_id)
         return problems + [
-            Problem(f"skipped {len(ids):,}: {reason} ({some_of(ids)})")
+            Problem(f"skipped {len(ids):,}: {reason} ({some(ids, _MOST_NAMED)})")
             for reason, ids in by_reason.items()
         ]
 
@@ -68,7 +68,3 @@ class Conversion(Ledger):
     """The cases, not yet masked, and what became of each record."""
 
     cases: list[Case] = field(default_factory=list)
-
-
-def some_of(ids: list[str]) -> str:
-    return ", ".join(ids[:_MOST_NAMED]) + (", ..." if len(ids) > _MOST_NAMED else "")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from casewright.errors import DataPath, format_path
+from casewright.errors import DataPath, format_path, some
 
 
 class Span(NamedTuple):
@@ -62,14 +62,13 @@ def weakened_checks(findings: Iterable[Finding]) -> list[str]:
             places.setdefault(finding.check, {})[finding.case or "the suite"] = None
     warnings = []
     for check, cases in places.items():
-        more = f" and {len(cases) - 5:,} more" if len(cases) > 5 else ""
         effect = (
             "no longer catches the real value; add `no_pii`, which does"
             if check == "not_contains"
             else "now expects the masked value, which live tools will not return"
         )
         warnings.append(
-            f"`{check}` in {', '.join(list(cases)[:5])}{more} {effect} "
+            f"`{check}` in {some(list(cases))} {effect} "
             "(to keep a made-up or public value, use `allow_pii` or `masking.allow`)"
         )
     return warnings

@@ -45,6 +45,10 @@ class Recorder:
         self._waiting_until = 0.0
         #: What ends each model call whose reply is still being read.
         self.unfinished: dict[object, Callable[[], None]] = {}
+        #: Each is called with every later event, just before it is sent.
+        self.listeners: list[Callable[[Event], None]] = []
+        #: What framework adapters need to remember for the length of the trial.
+        self.notes: dict[str, Any] = {}
         self.open = False
         #: The runner gave up waiting, though the agent may still be at work.
         self.abandoned = False
@@ -55,6 +59,8 @@ class Recorder:
         return round((time.perf_counter() - self._started) * 1000, 3)
 
     def emit(self, *event: Any) -> None:
+        for listener in self.listeners:
+            listener(list(event))
         if event[0] == "reply":
             self._end_unfinished()
         if not self.abandoned:
