@@ -66,6 +66,9 @@ class Outputs:
 
     save: PathLike | None = None
     mask: bool = True
+    junit: PathLike | None = None
+    html: PathLike | None = None
+    markdown: PathLike | None = None
 
     def require_usable(self, *inputs: object) -> None:
         """Before any trial is paid for. `inputs` may hold files that must not be overwritten."""
@@ -76,6 +79,9 @@ class Outputs:
                     message = "the report would overwrite this input"
                     raise CasewrightError(Problem(message, "save it elsewhere", str(path)))
 
-    def write(self, report: Report, suite: Suite) -> None:
+    def write(
+        self, report: Report, suite: Suite | None = None, history: RunStore | None = None
+    ) -> None:
+        """`suite` has the masking rules, and `history` the earlier runs for the trend chart."""
         if self.save is not None:
             save_report(report, self.save, mask=self.mask, suite=suite)
