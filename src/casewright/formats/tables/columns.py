@@ -1,0 +1,145 @@
+"""The columns that a table may have, and where each goes in a case."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from casewright.errors import CasewrightError, DataPath, Problem, format_path, suggest
+from casewright.formats.tables import cells
+from casewright.formats.tables.cells import Kind
+from casewright.formats.tables.options import ImportOptions
+
+
+class Column(NamedTuple):
+    name: str
+    #: Where its value goes in a case's data.
+    path: tuple[str, ...]
+    kind: Kind
+
+
+def _columns(under: tuple[str, ...], **kinds: Kind) -> list[Column]:
+    return [Column(name, (*under, name), kind) for name, kind in kinds.items()]
+
+
+#: In the order of an export. A column that holds a map comes after those that hold its parts.
+COLUMNS = [
+    *_columns((), id=cells.TEXT, title=cells.TEXT, input=cells.INPUT),
+    *_columns(
+        ("expect",),
+        equals=cells.TEXT,
+        contains=cells.LIST,
+        not_contains=cells.LIST,
+        matches=cells.TEXT,
+        json_schema=cells.JSON,
+        no_pii=cells.FLAG,
+        tools=cells.TOOLS,
+        forbidden_tools=cells.TOOLS,
+        tool_order=cells.TOOLS,
+        tool_args=cells.JSON,
+        no_error=cells.FLAG,
+        max_steps=cells.NUMBER,
+        max_turns=cells.NUMBER,
+        max_tokens=cells.NUMBER,
+        max_latency_ms=cells.NUMBER,
+        max_cost_usd=cells.NUMBER,
+    ),
+    *_columns((), expect=cells.JSON, without=cells.LIST, turns=cells.JSON, history=cells.JSON),
+    *_columns((), now=cells.TIME, params=cells.JSON, description=cells.TEXT, tags=cells.LIST),
+    *_columns((), domain=cells.TEXT, split=cells.CHOICE, disabled=cells.FLAG),
+    Column("review_status", ("review", "status"), cells.CHOICE),
+    Column("reviewed_by", ("review", "by"), cells.TEXT),
+    Column("review_notes", ("review", "notes"), cells.TEXT),
+    *_columns((), allow_pii=cells.FLAG, lookalikes=cells.LIST, recorded=cells.JSON),
+    *_columns((), metadata=cells.JSON, source=cells.JSON),
+    Column("case_json", (), cells.JSON),
+]
+#: Maps whose keys can each have a column, such as `params.plan`.
+OPEN_MAPS = ("params", "metadata")
+
+#: What AgenticLens keeps in a case's metadata.
+MANAGED = ("domain", "split", "review_status", "reviewed_by", "review_notes")
+#: Its expectations that take more than a new name.
+TRANSLATED = ("required_output_fields", "required_tool_arguments", "evaluators")
+_SYNONYMS = {
+    "name": "title",
+    "expected_output": "equals",
+    "expected_contains": "contains",
+    "output_json_schema": "json_schema",
+    "required_tools": "tools",
+    "required_tool_order": "tool_order",
+    "expected_tool_arguments": "tool_args",
+}
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_\-\ufeff\u200b]", "", name.casefold())
+
+
+_BY_NAME = {
+    column.name: column
+    for column in (*COLUMNS, *_columns((), **dict.fromkeys(("review", *TRANSLATED), cells.JSON)))
+}
+_BY_NAME |= {theirs: _BY_NAME[ours] for theirs, ours in _SYNONYMS.items()}
+_BY_FOLDED = {_folded(name): column for name, column in _BY_NAME.items()}
+
+
+def column_named(name: str) -> Column | None:
+    """Case, spaces, hyphens and underscores do not count, except in the key of an open map."""
+    head, _, key = name.partition(".")
+    head, key = _folded(head), key.strip()
+    if head == "metadata" and key.casefold() in MANAGED:
+        return _BY_NAME[key.casefold()]
+    if head in OPEN_MAPS and key:
+        return Column(f"{head}.{key}", (head, key), cells.TEXT)
+    return _BY_FOLDED.get(_folded(name))
+
+
+class Names:
+    """One file's column names, with the user's `--map` and `--ignore-column`."""
+
+    def __init__(self, options: ImportOptions) -> None:
+        self._given = {_folded(name): name for name in (*options.map, *options.ignore)}
+        self._chosen: dict[str, Column | None] = dict.fromkeys(self._given)
+        for theirs, ours in options.map.items():
+            if not (column := column_named(ours)):
+                hint = suggest(ours, _BY_NAME) or f"to keep it as a note, use metadata.{ours}"
+                raise CasewrightError(f"--map {theirs}={ours}: there is no column {ours!r}", hint)
+            self._chosen[_folded(theirs)] = column
+
+    def knows(self, name: str) -> bool:
+        return _folded(name) in self._chosen or column_named(name) is not None
+
+    def column(self, name: str) -> Column | None:
+        """Nothing for a name that is ignored, or unknown."""
+        return self._chosen.get(_folded(name), column_named(name))
+
+    def unused(self, names: Iterable[str]) -> Iterator[Problem]:
+        found = set(map(_folded, names))
+        for folded, name in self._given.items():
+            if folded not in found:
+                flag = "--map" if self._chosen[folded] else "--ignore-column"
+                yield Problem(f"{flag} names {name!r}, but the file has no such column")
+
+
+def unknown(name: str, noun: str = "column") -> Problem:
+    name = name[:60]
+    flag = f"'{name}'" if re.search(r"[^\w.-]", name) else name
+    ways = f"say what it is with --map {flag}=OURS, or leave it out with --ignore-column {flag}"
+    hint = f"{close} If not, {ways}" if (close := suggest(name, _BY_NAME)) else ways
+    return Problem(f"unknown {noun} {name!r}", hint, code="unknown-key")
+
+
+def place(case: dict[str, Any], path: DataPath, value: Any) -> None:
+    """Put `value` at `path`. Maps above the level of a check merge; nothing is overwritten."""
+    if not path or (path in (("expect",), ("review",), ("params",), ("metadata",))):
+        if not isinstance(value, dict):
+            raise ValueError('expected a map, such as {"key": "value"}')
+        for key, item in value.items():
+            place(case, (*path, key), item)
+        return
+    parent = case.setdefault(str(path[0]), {}) if len(path) > 1 else case
+    if path[-1] in parent:
+        raise ValueError(f"{format_path(path)} is given twice")
+    parent[str(path[-1])] = value

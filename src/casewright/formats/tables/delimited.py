@@ -1,0 +1,78 @@
+"""CSV and TSV text to rows, and back."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from casewright.formats.tables.cells import Row
+from casewright.limits import MAX_DOCUMENT_BYTES
+
+HOW_TO_QUOTE = (
+    "put a cell that holds a separator or a quote in double quotes, and double the quotes "
+    'inside it, as in "{""a"": 1, ""b"": 2}"'
+)
+_SEPARATOR_LINE = re.compile(r'"?sep=([^\n"])"?[,;\t]*\n', re.IGNORECASE)
+# A spreadsheet runs such a cell as a formula, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*+\s*+[=+\-@]")
+_JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*["{\[\d])')
+
+
+def separators_of(text: str, suffix: str) -> str:
+    """The separators that the text may use, likeliest first."""
+    if named := _SEPARATOR_LINE.match(text):
+        return named[1]
+    likeliest = "\t" if suffix in (".tsv", ".tab") else ","
+    return likeliest + "".join(other for other in ",;\t|" if other != likeliest and other in text)
+
+
+def rows_of(text: str, separator: str, padded: bool = False) -> Iterator[Row]:
+    """The rows that are not empty. `padded` drops the spaces that follow each separator."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
+    if named := _SEPARATOR_LINE.match(text):
+        text = text[named.end() - 1 :]
+    lines = text.split("\n")
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": padded}
+    reader = csv.reader((f"{line}\n" for line in lines), strict=True, **dialect)
+    while True:
+        line = reader.line_num + 1
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            loosely = next(csv.reader([lines[line - 1]], **dialect), [])
+            yield Row(line, loosely, "a quote in this row is out of place, or is never closed")
+            continue
+        if any(cell.strip() for cell in cells):
+            cells = [c[1:] if c[:1] == "'" and _FORMULA.match(c) else c for c in cells]
+            yield Row(line, cells)
+
+
+def split_json(cells: list[str]) -> int | None:
+    """The index of a cell that holds only the start of some JSON, which a later cell ends."""
+    opened = None
+    for index, cell in enumerate(cells):
+        if opened is None:
+            if _JSON_START.match(cell) and _depth(cell) > 0:
+                opened = index
+        elif cell.rstrip().endswith(("}", "]")) and _depth(cell) < 0:
+            return opened
+    return None
+
+
+def _depth(text: str) -> int:
+    text = re.sub(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)', "", text)
+    return text.count("{") + text.count("[") - text.count("}") - text.count("]")
+
+
+def dump(rows: Iterable[list[str]], separator: str) -> bytes:
+    """With a byte-order mark, without which Excel does not read UTF-8."""
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows(
+        [f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows
+    )
+    return text.getvalue().encode("utf-8-sig")

@@ -1,0 +1,142 @@
+"""Rows under a header, as cases."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from casewright.errors import CasewrightError, Problem, count
+from casewright.formats.tables import cells
+from casewright.formats.tables.agenticlens import translate
+from casewright.formats.tables.cells import Row, Typed
+from casewright.formats.tables.columns import Column, Names, place, unknown
+from casewright.formats.tables.delimited import HOW_TO_QUOTE, split_json
+from casewright.formats.tables.drafts import Draft, Reading
+from casewright.formats.tables.options import ImportOptions
+
+_MOST_TITLE_ROWS = 30
+MAX_COLUMNS = 2_000
+
+
+def find_header(rows: Iterable[Row], names: Names) -> tuple[tuple[int, ...], Row]:
+    """The first of the top rows with the most names of columns, and a score to compare it by."""
+
+    def scored(row: Row) -> tuple[tuple[int, ...], Row]:
+        known = [cell for cell in row.cells[:MAX_COLUMNS] if names.knows(cell)]
+        asks = any(_asks(names.column(cell)) for cell in known)
+        return (len(known), asks, sum(bool(cell.strip()) for cell in row.cells) > 1), row
+
+    top = map(scored, islice(rows, _MOST_TITLE_ROWS + 1))
+    return max(top, key=lambda pair: pair[0], default=((0, 0, 0), Row(1, [])))
+
+
+def _asks(column: Column | None) -> bool:
+    return column is not None and column.name in ("input", "turns", "case_json")
+
+
+class Grid:
+    """`delimited` says that a row's width is evidence, as it is in CSV and not in a workbook."""
+
+    def __init__(self, header: Row, names: Names, options: ImportOptions, delimited: bool) -> None:
+        if len(header.cells) > MAX_COLUMNS:
+            message = f"there are more than {MAX_COLUMNS:,} columns"
+            raise CasewrightError(Problem(message, line=header.line))
+        self._header, self._names, self._options = header, names, options
+        self._delimited = delimited
+        self._titles = [cell.strip() or f"column {n}" for n, cell in enumerate(header.cells, 1)]
+        self._columns = {n: c for n, t in enumerate(self._titles) if (c := names.column(t))}
+        self._width = max((n for n, cell in enumerate(header.cells, 1) if cell.strip()), default=0)
+
+    def read(self, rows: Iterable[Row]) -> Reading:
+        header = self._header
+        reading = Reading(problems=[p._replace(line=header.line) for p in self._header_problems()])
+        if not any(map(_asks, self._columns.values())):
+            return reading
+        above = 0
+        for row in rows:
+            if row.line < header.line:
+                above += 1
+            elif row.cells == header.cells:
+                if row.line > header.line:
+                    reading.notes.append(f"passed over line {row.line}, which repeats the header")
+            elif misshapen := self._shape_problem(row):
+                reading.problems.append(misshapen._replace(line=row.line))
+            else:
+                data, problems = self._case(row)
+                locate = partial(self._locate, row.line)
+                reading.problems += problems
+                reading.drafts.append(Draft(len(reading.drafts) + 1, data, locate, not problems))
+        if above:
+            reading.notes.append(
+                f"passed over {count(above, 'row')} above the header on line {header.line}"
+            )
+        return reading
+
+    def _header_problems(self) -> Iterator[Problem]:
+        # With no name that we know, this row may be somebody's data, which is never repeated.
+        is_header = any(map(self._names.knows, self._titles)) or all(
+            re.fullmatch(r"[^\W\d]{0,30}\d?", cell.strip()) for cell in self._header.cells
+        )
+        first: dict[Column, int] = {}
+        for index, title in enumerate(self._titles):
+            if column := self._columns.get(index):
+                if (other := first.setdefault(column, index)) != index:
+                    message = f"columns {other + 1} and {index + 1} both give {column.name}"
+                    yield Problem(message, "keep one of them", column=index + 1)
+            elif is_header and self._header.cells[index].strip() and not self._names.knows(title):
+                yield unknown(title)._replace(column=index + 1)
+        yield from self._names.unused(self._titles)
+        if not any(map(_asks, first)):
+            hint = "name one so in the header row, or say which it is with --map THEIRS=input"
+            yield Problem("there is no column `input`", hint)
+
+    def _shape_problem(self, row: Row) -> Problem | None:
+        if self._delimited and (index := split_json(row.cells)) is not None:
+            return Problem("this JSON is cut at a separator", HOW_TO_QUOTE, column=index + 1)
+        if row.fault:
+            return Problem(row.fault, HOW_TO_QUOTE)
+        size = f"this row has {count(len(row.cells), 'cell')}, and the header {self._width}"
+        if self._delimited and len(row.cells) < self._width:
+            hint = "give it a separator for each empty cell, and quote a cell with a line break"
+            return Problem(size, hint, column=len(row.cells) + 1)
+        for index, cell in enumerate(row.cells):
+            if index in self._columns or not cell.strip():
+                continue
+            if index >= len(self._titles) and self._delimited:
+                return Problem(size, HOW_TO_QUOTE, column=index + 1)
+            title = "".join(self._header.cells[index : index + 1]).strip()
+            if not (title or self._names.knows(f"column {index + 1}")):
+                hint = f"name it, or leave it out with --ignore-column 'column {index + 1}'"
+                return Problem("this cell's column has no name", hint, column=index + 1)
+        return None
+
+    def _case(self, row: Row) -> tuple[dict[str, Any], list[Problem]]:
+        data: dict[str, Any] = {}
+        problems = []
+        for index, cell in enumerate(row.cells):
+            if (column := self._columns.get(index)) and cell.strip():
+                try:
+                    if (value := self._value(cell, column)) not in (None, []):
+                        place(data, column.path, value)
+                except ValueError as error:
+                    where = (self._titles[index],)
+                    problems.append(Problem(str(error), "", None, row.line, index + 1, where))
+        problems += (self._locate(row.line, problem) for problem in translate(data))
+        return data, problems
+
+    def _value(self, cell: str, column: Column) -> Any:
+        if isinstance(cell, Typed) and cell.fault:
+            if cell.value is None or column.kind not in (cells.NUMBER, cells.TIME):
+                raise ValueError(cell.fault)
+        return column.kind.read(cell, self._options)
+
+    def _locate(self, line: int, problem: Problem) -> Problem:
+        holders = [n for n, c in self._columns.items() if problem.path[: len(c.path)] == c.path]
+        if not (holders and problem.path):
+            return problem._replace(line=line)
+        index = max(holders, key=lambda n: len(self._columns[n].path))
+        path = (self._titles[index], *problem.path[len(self._columns[index].path) :])
+        return problem._replace(line=line, column=index + 1, path=path)

@@ -1,0 +1,25 @@
+"""What a user can say about a file that the file does not say itself."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions:
+    """How to read a file of cases. Most files need none of these."""
+
+    #: For each of the file's own column names, the column of ours that it is.
+    map: Mapping[str, str] = field(default_factory=dict)
+    #: Columns to leave out.
+    ignore: Sequence[str] = ()
+    sheet: str | None = None
+    encoding: str | None = None
+    #: Settles dates like 01/02/2025.
+    date_order: Literal["dmy", "mdy"] | None = None
+    #: Settles numbers like 1,500.
+    decimal: Literal["point", "comma"] | None = None
+    #: Set by the reader. Semicolons mark a region where 1.500 may be fifteen hundred.
+    semicolons: bool = False
