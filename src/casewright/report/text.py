@@ -5,15 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 # CI runners obey a log line that starts with one of these.
 _CI_COMMAND = re.compile(r"^(\s*)(::(?=\w)|##(?=v?s?o?\[))", re.MULTILINE)
 
 
+def visible(text: str) -> str:
+    """`text` with its control characters and direction overrides spelt out. XML can hold it."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
 def printable(text: str) -> str:
-    """`text` with its escape sequences and direction overrides spelt out."""
-    text = _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-    return _CI_COMMAND.sub(r"\1\\\2", text)
+    """`visible`, and no line of it is a command to a CI runner."""
+    return _CI_COMMAND.sub(r"\1\\\2", visible(text))
 
 
 def one_line(value: object, width: int = 80) -> str:

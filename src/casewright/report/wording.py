@@ -1,0 +1,83 @@
+"""Figures, and what happened in a trial, in the words that every view uses."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from datetime import UTC
+from typing import Any
+
+from casewright.checks.scoring import NOT_CHECKED
+from casewright.errors import count
+from casewright.model import CheckResult, Trace, Trial
+from casewright.model.base import parse_time
+from casewright.report.text import one_line
+
+
+def percent(rate: float) -> str:
+    """Never 100.0% unless it is."""
+    return "100%" if rate == 1 else f"{min(rate, 0.999):.1%}"
+
+
+def duration(ms: float) -> str:
+    if ms < 999.5:
+        return "<1 ms" if ms < 1 else f"{ms:.0f} ms"
+    return f"{ms / 1000:,.1f} s"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.{2 if amount >= 1 else 6 if 0 < amount < 0.0001 else 4}f}"
+
+
+def moment(time: str | None) -> str:
+    with suppress(ValueError, OverflowError):
+        return f"{parse_time(time or '').astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return one_line(time)
+
+
+def as_text(value: Any, most: int = 4000, indent: int | None = None) -> str:
+    """A JSON value, cut at `most` characters."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
+    if len(text) > most:
+        return f"{text[:most]} ... ({len(text):,} characters; the JSON report has it all)"
+    return text
+
+
+def label_of(check: CheckResult) -> str:
+    return check.name if check.turn is None else f"turn {check.turn}, {check.name}"
+
+
+def causes_of(trial: Trial) -> list[str]:
+    """What kept a trial from passing, other than its checks."""
+    causes = trial.reason, trial.obstacle and trial.obstacle.reason
+    return [cause for cause in dict.fromkeys(causes) if cause]
+
+
+def reasons_of(trial: Trial) -> list[str]:
+    """Why a trial did not pass, a line for each cause."""
+    return causes_of(trial) + [
+        f"{label_of(check)}: {check.reason}"
+        for check in trial.checks
+        if check.status != "passed"
+        and check.reason != NOT_CHECKED
+        and not (trial.reason and trial.reason in check.reason)
+    ]
+
+
+def first_wrong_turn(trial: Trial) -> int | None:
+    return min((c.turn for c in trial.checks if c.turn and c.status == "failed"), default=None)
+
+
+def ending_of(trace: Trace) -> str:
+    return ""
+
+
+def spent_on(trial: Trial) -> str:
+    """The time, the model calls and the money, as far as they are known."""
+    if (trace := trial.trace) is None:
+        return ""
+    parts = [] if trace.latency_ms is None else [duration(trace.latency_ms)]
+    parts += [count(trace.steps, "model call")] if trace.steps else []
+    parts += [count(trace.tokens, "token")] if trace.tokens else []
+    parts += [dollars(trace.cost_usd)] if trace.cost_usd else []
+    return ", ".join(parts)
