@@ -90,7 +90,8 @@ class Records:
             self._columns[key] = self._names.column(key)
             if not self._names.knows(key):
                 if key in Case.model_fields:
-                    self._columns[key] = Column(key, (key,), cells.JSON)
+                    kind = cells.TEXT if key == "snapshot" else cells.JSON
+                    self._columns[key] = Column(key, (key,), kind)
                 else:
                     self._report(unknown(key, "key").under(*at, key))
         return self._columns[key]
