@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from casewright.errors import some
+from casewright.model.case import Case
 from casewright.model.trial import Status, Trial
+
+ALL_QUARANTINED = "every case that ran is in quarantine, so nothing was held to account"
 
 
 def outcome_of(trials: Sequence[Trial]) -> Status:
     """Of one case. It failed only if it would have, had every trial in doubt passed."""
-    statuses = [trial.status for trial in trials if trial.status != "skipped"]
+    statuses = [trial.status for trial in _counted(trials)]
     if not statuses:
         return "skipped"
     rule = trials[0].pass_rule
@@ -21,9 +25,59 @@ def outcome_of(trials: Sequence[Trial]) -> Status:
 
 
 def binding(trials: Sequence[Trial]) -> Sequence[Trial]:
-    """Those of one case's trials that can stop a build."""
-    if trials[0].quarantine:
+    """Those of one case's trials that can stop a build, with any pass rule already applied.
+
+    What the rule allows is left out, and each trial that it still lacks stands in as an `error`.
+    So whoever counts these as ordinary trials comes to the case's outcome.
+    """
+    counted = _counted(trials)
+    if not counted or counted[0].quarantine:
         return []
-    if trials[0].pass_rule and outcome_of(trials) == "passed":
-        return [trial for trial in trials if trial.status == "passed"]
-    return trials
+    if (rule := counted[0].pass_rule) is None:
+        return counted
+    outcome = outcome_of(counted)
+    kept = [t for t in counted if outcome == "failed" or t.status in ("passed", outcome)]
+    if outcome == "error":
+        checks = [c.replace(status="error", score=None, reason="") for c in counted[0].checks]
+        lacking = counted[0].replace(
+            status="error", reason=rule.shortfall(len(counted)), checks=checks, trace=None
+        )
+        kept += [lacking.replace(repetition=n, output=None) for n in range(len(counted), rule.of)]
+    return [trial.replace(pass_rule=None) for trial in kept]
+
+
+def binding_trials(trials: Iterable[Trial]) -> list[Trial]:
+    """`binding`, for the trials of many cases."""
+    cases: dict[str, list[Trial]] = {}
+    for trial in trials:
+        cases.setdefault(trial.case, []).append(trial)
+    return [trial for own in cases.values() for trial in binding(own)]
+
+
+def allowance_of(trials: Sequence[Trial]) -> str:
+    """What one case is allowed, in words, or nothing for an ordinary case."""
+    counted, notes = _counted(trials), []
+    if counted and (rule := counted[0].pass_rule):
+        passed, total = sum(trial.status == "passed" for trial in counted), len(counted)
+        needed = f"{passed:,} of {total:,} passed, and its rule needs {rule.needed(total):,}"
+        is_short = total < rule.of and outcome_of(counted) == "error"
+        notes.append(rule.shortfall(total) if is_short else needed)
+    if counted and counted[0].quarantine:
+        notes.append(str(counted[0].quarantine))
+    return "; ".join(notes)
+
+
+def quarantine_warnings(cases: Sequence[Case]) -> Iterator[str]:
+    """For the cases that are about to run."""
+    held = [bool(case.quarantine and case.quarantine.in_force) for case in cases]
+    if ended := [c.id for c, holds in zip(cases, held, strict=True) if c.quarantine and not holds]:
+        yield (
+            f"the quarantine of {some(ended)} has ended, so a failure blocks again; "
+            "renew or lift it with `casewright suite quarantine`"
+        )
+    if held and all(held):
+        yield ALL_QUARANTINED
+
+
+def _counted(trials: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.status != "skipped" and not trial.extra]

@@ -26,6 +26,9 @@ class PassRule(Model):
     def needed(self, trials: int) -> int:
         return max(self.passes, -(-self.passes * trials // self.of))
 
+    def shortfall(self, trials: int) -> str:
+        return f"its rule is {self.passes:,} of {self.of:,} trials, and it has only {trials:,}"
+
 
 class Quarantine(Model):
     """The case runs and shows, but does not block."""
@@ -36,3 +39,6 @@ class Quarantine(Model):
     @property
     def in_force(self) -> bool:
         return datetime.now(UTC) < parse_time(self.until)
+
+    def __str__(self) -> str:
+        return f"in quarantine until {self.until}: {self.reason}"
