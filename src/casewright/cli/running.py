@@ -38,10 +38,13 @@ _shared = options.together(
         help="Kept with the run, such as a prompt's version. Repeatable.",
     ),
     click.option("--save", type=options.PATH, metavar="REPORT", help="Write the JSON report."),
+    click.option("--junit", type=options.PATH, metavar="FILE", help="Write JUnit XML, for CI."),
+    click.option("--html", type=options.PATH, metavar="FILE", help="Write a self-contained page."),
+    click.option("--markdown", type=options.PATH, metavar="FILE", help="Write a summary for a PR."),
     click.option(
         "--mask/--no-mask",
         default=True,
-        help="Mask personal data in the report and in recorded snapshots. On by default.",
+        help="Mask personal data in the reports and in recorded snapshots. On by default.",
     ),
     options.as_json,
 )
@@ -129,8 +132,9 @@ def _conclude(
         say_json((masked(report, suite) if settings["mask"] else report).to_data())
     else:
         say_painted(run_lines(report, paint))
-        if settings["save"]:
-            say(f"report saved to {settings['save']}")
+        for name in ("save", "junit", "markdown", "html"):
+            if settings[name]:
+                say(f"report saved to {settings[name]}")
         if interrupted and report.run.kind == "run":
             say_next(*(word for word in sys.argv[1:] if word != "--resume"), "--resume")
         else:

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field
 
 from casewright.errors import CasewrightError, suggest_or_list
 from casewright.model.base import Model
+from casewright.model.comparison import Comparison
 from casewright.model.outcome import binding, outcome_of
 from casewright.model.summary import Summary, summarise
 from casewright.model.trial import Trial
@@ -34,7 +35,7 @@ class RunInfo(Model):
     name: str | None = None
     kind: Literal["run", "evaluate"] = "run"
     complete: bool
-    #: How many trials it has once it is complete.
+    #: How many trials it has once it is complete, without any extra ones.
     planned: int | None = None
     git_sha: str | None = None
     git_dirty: bool | None = None
@@ -48,6 +49,12 @@ class RunInfo(Model):
     timeout_s: float | None = None
     tools: str | None = None
     filters: dict[str, Any] = Field(default_factory=dict)
+    #: It repeats only some cases of the run with this name, so it cannot stand for the suite.
+    rerun_of: str | None = None
+    #: What it is held to: the number of a run in the history, or a report file.
+    baseline: str | None = None
+    #: Each compared case's first extra trials, this many, were run whatever its own results.
+    extra_rounds: int = 0
     config: dict[str, Any] = Field(default_factory=dict)
     started_at: str | None = None
     finished_at: str | None = None
@@ -64,32 +71,45 @@ class Report(Model):
     format: Literal[1] = 1
     suite: SuiteInfo
     run: RunInfo
+    #: Extra ones come last.
     trials: list[Trial] = Field(repr=False)
+    #: With the baseline, if the run had one and is complete.
+    comparison: Comparison | None = Field(None, repr=False)
+
+    @property
+    def planned_trials(self) -> list[Trial]:
+        """Without the extra ones, which are chosen by their results and would bias any rate."""
+        return [trial for trial in self.trials if not trial.extra]
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self.trials)
+        return summarise(self.planned_trials)
 
     @property
     def complete(self) -> bool:
-        return self.run.complete and len(self.trials) >= (self.run.planned or 0)
+        return self.run.complete and len(self.planned_trials) >= (self.run.planned or 0)
 
     @property
     def exit_code(self) -> int:
-        """1 if a case failed; else 3 if one could not be judged or is missing; else 0."""
+        """1 if a case failed; else 3 if one could not be judged or is missing; else 0.
+
+        With a baseline, the comparison decides.
+        """
+        if self.comparison is not None and self.complete:
+            return self.comparison.exit_code
         outcomes = {outcome_of(binding(trials)) for trials in self.by_case().values()}
         if "failed" in outcomes:
             return 1
         return 0 if self.complete and outcomes - {"skipped"} == {"passed"} else 3
 
-    def by_case(self) -> dict[str, list[Trial]]:
+    def by_case(self, *, extra: bool = False) -> dict[str, list[Trial]]:
         grouped: dict[str, list[Trial]] = {}
-        for trial in self.trials:
+        for trial in self.trials if extra else self.planned_trials:
             grouped.setdefault(trial.case, []).append(trial)
         return grouped
 
     def trials_of(self, case: str) -> list[Trial]:
-        if case not in (cases := self.by_case()):
+        if case not in (cases := self.by_case(extra=True)):
             raise CasewrightError(f"the run has no case {case!r}", suggest_or_list(case, cases))
         return cases[case]
 
@@ -100,6 +120,7 @@ class Report(Model):
             "suite": self.suite.model_dump(mode="json"),
             "run": self.run.model_dump(mode="json"),
             "summary": self.summary.model_dump(mode="json"),
+            "comparison": None if self.comparison is None else self.comparison.to_data(),
         }
 
     def to_data(self) -> dict[str, Any]:

@@ -52,6 +52,9 @@ def evaluate(
     config: dict[str, Any] | None = None,
     store: History = None,
     save: PathLike | None = None,
+    junit: PathLike | None = None,
+    html: PathLike | None = None,
+    markdown: PathLike | None = None,
     mask: bool = True,
     progress: Progress | None = None,
 ) -> Report:
@@ -60,7 +63,8 @@ def evaluate(
     `samples` is a list of samples or a file of them, a report or its file, or the name of a run
     in the history. A repeated `case_id` is a repetition. A case with no sample is an `error`.
     """
-    suite, select, outputs = as_suite(suite), select or Selection(), Outputs(save, mask)
+    suite, select = as_suite(suite), select or Selection()
+    outputs = Outputs(save, mask, junit, html, markdown)
     outputs.require_usable(suite.file, samples)
     info, history = suite_info(suite), history_of(store)
     cases = chosen_cases(suite, select)

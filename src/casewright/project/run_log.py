@@ -158,12 +158,12 @@ def logging_run(
         if history and run.id is not None:
             log.trials = history.trials(run.id)
         # First of all, or a killed run would leave an earlier run's green report for the gate.
-        outputs.write(log.report(), suite)
+        outputs.write(log.report(), suite, history)
         try:
             try:
                 yield log
             finally:
                 log.close()
-                outputs.write(log.report(), suite)
+                outputs.write(log.report(), suite, history)
         except KeyboardInterrupt:
             raise Interrupted(log.report()) from None

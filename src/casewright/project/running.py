@@ -69,7 +69,10 @@ class RunOptions:
     #: Go on with the latest unfinished run of this suite (and `name`), with its settings.
     resume: bool = False
     save: PathLike | None = None
-    #: Mask personal data in the saved report, and in recorded snapshots.
+    junit: PathLike | None = None
+    html: PathLike | None = None
+    markdown: PathLike | None = None
+    #: Mask personal data in the report files, and in recorded snapshots.
     mask: bool = True
     progress: Progress | None = None
     #: Called a few times a second with how many trials are waiting out a rate limit.
@@ -110,7 +113,7 @@ def execute(
 ) -> Report:
     written = as_suite(source)
     info, history = suite_info(written), history_of(options.store)
-    outputs = Outputs(options.save, options.mask)
+    outputs = Outputs(options.save, options.mask, options.junit, options.html, options.markdown)
     outputs.require_usable(written.file)
     stored = unfinished_run(history, written.name, options.name) if options.resume else None
     suite = _with_overrides(written, options, stored.run if stored else None)

@@ -35,6 +35,11 @@ _MIGRATIONS = [
             suite TEXT PRIMARY KEY,
             run INTEGER NOT NULL REFERENCES runs)""",
     ],
+    [
+        """CREATE TABLE comparisons (
+            run INTEGER PRIMARY KEY REFERENCES runs,
+            comparison TEXT NOT NULL)""",
+    ],
 ]
 
 

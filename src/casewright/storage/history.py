@@ -15,6 +15,7 @@ from casewright.errors import CasewrightError, suggest_or_list
 from casewright.files.atomic import local_folder
 from casewright.files.documents import collector_paused
 from casewright.model import Trial
+from casewright.model.comparison import Comparison
 from casewright.model.report import Report, RunInfo, SuiteInfo
 from casewright.storage.database import connected, transaction
 
@@ -27,7 +28,7 @@ class StoredRun:
 
     suite: SuiteInfo
     run: RunInfo
-    #: How many trials have each status.
+    #: How many trials have each status, without the extra ones.
     counts: dict[str, int]
     is_baseline: bool
 
@@ -67,7 +68,11 @@ class RunStore:
         """A run with its trials."""
         found = self.find(run, suite)
         trials = list(self.trials(found.run.id).values())
-        return Report(suite=found.suite, run=found.run, trials=trials)
+        with connected(self.path) as database:
+            query = "SELECT comparison FROM comparisons WHERE run = ?"
+            row = database.execute(query, (found.run.id,)).fetchone()
+        comparison = Comparison.model_validate_json(row[0]) if row else None
+        return Report(suite=found.suite, run=found.run, trials=trials, comparison=comparison)
 
     def find(self, run: str | int, suite: str | None = None) -> StoredRun:
         """With `suite`, a name is looked for among that suite's runs first."""
@@ -103,6 +108,9 @@ class RunStore:
         if not found.run.complete:
             hint = "finish it with `casewright run --resume`"
             raise CasewrightError(f"run {found.run.name!r} is unfinished", hint)
+        if found.run.rerun_of:
+            message = f"run {found.run.name!r} repeats only some cases of {found.run.rerun_of!r}"
+            raise CasewrightError(message, "a baseline must be a whole run")
         with connected(self.path) as database:
             row = found.suite.name, found.run.id
             database.execute("INSERT OR REPLACE INTO baselines VALUES (?, ?)", row)
@@ -122,13 +130,14 @@ class RunStore:
             return []
         query = f"""SELECT id, suite_info, run_info, id IN (SELECT run FROM baselines) is_baseline
             FROM runs WHERE {where} ORDER BY id DESC LIMIT {min(limit or -1, 2**62):d}"""
-        counting = "SELECT status, count(*) FROM trials WHERE run = ? GROUP BY status"
+        counting = """SELECT status, count(*) FROM trials
+            WHERE run = ?1 AND (?2 IS NULL OR position < ?2) GROUP BY status"""
         with connected(self.path) as database:
             return [
                 StoredRun(
                     SuiteInfo.model_validate_json(suite),
-                    RunInfo.model_validate_json(run),
-                    dict(database.execute(counting, (id,)).fetchall()),
+                    info := RunInfo.model_validate_json(run),
+                    dict(database.execute(counting, (id, info.planned)).fetchall()),
                     bool(is_baseline),
                 )
                 for id, suite, run, is_baseline in database.execute(query, values).fetchall()
@@ -161,8 +170,11 @@ class RunWriter:
                 self._database.executemany(statement, self._rows)
             self._rows, self._due = [], time.monotonic() + _COMMIT_EVERY_S
 
-    def update(self, run: RunInfo) -> None:
+    def update(self, run: RunInfo, comparison: Comparison | None = None) -> None:
         self.commit()
+        if comparison is not None:  # First, so that the run is never complete without it.
+            statement = "INSERT OR REPLACE INTO comparisons VALUES (?, ?)"
+            self._database.execute(statement, (run.id, comparison.model_dump_json()))
         row = run.name, run.model_dump_json(), run.id
         self._database.execute("UPDATE runs SET name = ?, run_info = ? WHERE id = ?", row)
         self.run = run
