@@ -1,0 +1,78 @@
+"""Whether one text follows from another, by a small NLI model that runs on this computer."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Sequence
+from functools import cache
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+from casewright.errors import CasewrightError
+
+MODEL = "cross-encoder/nli-deberta-v3-xsmall"
+# A tokenizer cannot be shared between threads, and one pass already uses every core.
+_LOCK = threading.Lock()
+
+
+class Inference(NamedTuple):
+    """Two probabilities. What is left of 1 is for "neither"."""
+
+    follows: float
+    contradicts: float
+
+
+def require_installed() -> None:
+    """Refuse at once if the `local` extra is missing. It imports nothing heavy."""
+    if not (find_spec("torch") and find_spec("transformers")):
+        hint = "install it with: pip install 'casewright[local]'"
+        raise CasewrightError("`judge: local` needs the `local` extra", hint)
+
+
+def infer(pairs: Sequence[tuple[str, str]]) -> list[Inference]:
+    """For each premise and claim, what the premise makes of the claim."""
+    with _LOCK:
+        tokenizer, model = _load(os.environ.get("CASEWRIGHT_LOCAL_JUDGE_FOLDER") or MODEL)
+        premises, claims = map(list, zip(*pairs, strict=True))
+        batch = tokenizer(
+            premises,
+            claims,
+            padding=True,
+            truncation=True,
+            max_length=512,
+            split_special_tokens=True,
+            return_tensors="pt",
+        )
+        rows = model(**batch).logits.softmax(-1).tolist()
+    place = model.config.label2id
+    return [Inference(row[place["entailment"]], row[place["contradiction"]]) for row in rows]
+
+
+@cache
+def _load(source: str) -> tuple[Any, Any]:
+    require_installed()
+    # The hub's client reads this once, as it is imported.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import transformers
+
+    library: Any = transformers
+    library.logging.set_verbosity_error()
+    library.logging.disable_progress_bar()
+
+    def load(**options: bool) -> tuple[Any, Any]:
+        model = library.AutoModelForSequenceClassification.from_pretrained(source, **options)
+        tokenizer = library.AutoTokenizer.from_pretrained(source, **options)
+        return tokenizer, model.eval().requires_grad_(False)
+
+    try:
+        try:
+            # Otherwise the hub is asked for updates on every load.
+            return load(local_files_only=True)
+        except (OSError, ValueError):
+            return load()
+    except Exception as error:
+        reason = str(error).partition("\n")[0]
+        hint = f"its first use needs huggingface.co; or put {MODEL} in a folder, and name that"
+        message = f"cannot load the model {source}: {reason}"
+        raise CasewrightError(message, f"{hint} in CASEWRIGHT_LOCAL_JUDGE_FOLDER") from None

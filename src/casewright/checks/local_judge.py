@@ -1,0 +1,236 @@
+"""`judge: local`: whether an answer says what a reference says, with no key and no server.
+
+Words are matched first, because the model misreads bare names and figures. The model settles
+paraphrases. Rules overrule it where it is known to be lenient: figures, conditions and guesses.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from casewright.checks import entailment
+from casewright.checks.entailment import require_installed as require_installed
+from casewright.checks.local_judge_phrases import alike, mentions, objection
+from casewright.checks.sentences import Sentence, doubts, negations, retracts, sentences_of
+from casewright.checks.terms import content_of, figures_in, respelled, terms_of
+from casewright.model.trial import Verdict
+
+#: Raise the number with any change that could alter a verdict: runs are compared only if it matches.
+IDENTITY = f"local:{entailment.MODEL}@1"
+
+_VERB = re.compile(
+    r"\b(?:is|are|was|were|has|have|had|will|can|cannot|must|should|do|does|did|you|your|we|it)\b"
+    r"|n['’]t\b|^(?:I|We|You|Your|It|They)\b"
+)
+_COURTESY = re.compile(
+    r"(?:hi|hello|hey|thank|sure|certainly|of course|great|good news|sorry|i m sorry|i am sorry"
+    r"|i apologi[sz]e|(?:i m |i d be )?(?:happy|glad) to help|you re welcome|have (?:great|nice|good)"
+    r"|(?:please )?(?:let me know|feel free)|if you (?:have|need) any|(?:is there )?anything else)\b"
+)
+_YES = {"yes", "yeah", "yep", "correct", "true"}
+_NO = {"no", "nope", "false"}
+
+
+@dataclass(frozen=True)
+class _Reply:
+    question: str
+    asked: list[str]
+    sentences: list[Sentence]
+    terms: list[str]
+    #: Every term of every reference.
+    accepted: set[str]
+
+
+def judge_answer(question: str, answer: str, references: list[str]) -> Verdict:
+    """Pass if `answer` says what any one reference does. A pass has a score of at least 0.5."""
+    sentences = sentences_of(answer)
+    reply = _Reply(
+        question=" ".join(question.split())[-300:],
+        asked=terms_of(question),
+        sentences=sentences,
+        terms=[term for sentence in sentences for term in sentence.terms],
+        accepted={term for reference in references for term in terms_of(reference)},
+    )
+    if answer.strip() and answer.strip() in map(str.strip, references):
+        return Verdict(True, "the answer is the reference", 1.0)
+    if not sentences:
+        return _fail("the answer has no words")
+    parsed = [claims for reference in references if (claims := sentences_of(reference))]
+    by_words = [_by_words(reply, claims) for claims in parsed]
+    verdicts = [verdict for verdict in by_words if verdict]
+    for claims, settled in zip(parsed, by_words, strict=True):
+        if not settled and not any(verdict.passed for verdict in verdicts):
+            verdicts.append(_by_meaning(reply, claims))
+    return max(verdicts, key=_score, default=_fail("the reference has no words"))
+
+
+def _is_phrase(claims: list[Sentence]) -> bool:
+    text, words = claims[0].text, len(claims[0].text.split())
+    ends = words > 2 and text.endswith((".", "!")) and not text.istitle()
+    return len(claims) == 1 and words <= 8 and not ends and not _VERB.search(text)
+
+
+def _by_words(reply: _Reply, claims: list[Sentence]) -> Verdict | None:
+    """The verdict, if it takes no model."""
+    phrase, text = [term for claim in claims for term in claim.terms], claims[0].text
+    if phrase == reply.terms and claims[-1].asks == reply.sentences[-1].asks:
+        return Verdict(True, "the answer is the reference, but for its spelling", 1.0)
+    if len(phrase) == 1 and phrase[0] in _YES | _NO:
+        return _yes_or_no(reply, phrase[0] in _YES)
+    if not _is_phrase(claims):
+        return None
+    found = list(mentions(phrase, reply.sentences))[:50]
+    objections = [objection(m, reply.sentences, reply.asked, reply.accepted) for m in found]
+    if None in objections:
+        return Verdict(True, f"the answer gives {text!r}", 1.0)
+    if objections:
+        return _fail(f"the answer {objections[0]} {text!r}")
+    if lacking := _lacking_figure(reply, claims[0]):
+        return lacking
+    if _shortens(reply, phrase):
+        return Verdict(True, f"the answer is short for {text!r}", 0.75)
+    return None
+
+
+def _shortens(reply: _Reply, phrase: list[str]) -> bool:
+    """As a surname does: it keeps the last word, and adds nothing."""
+    wanted = [term for term in content_of(phrase) if term not in reply.asked]
+    given = [term for term in content_of(reply.terms) if term not in reply.asked]
+    return bool(
+        wanted
+        and given
+        and alike(given[-1], wanted[-1])
+        and all(any(alike(term, other) for other in wanted) for term in given)
+        and negations(phrase) == negations(reply.terms)
+        and "and" not in phrase
+    )
+
+
+def _yes_or_no(reply: _Reply, yes: bool) -> Verdict:
+    wanted = "yes" if yes else "no"
+    alone = {c[0] for s in reply.sentences if not s.asks for c in s.clauses if len(c) == 1}
+    if reply.terms[0] in _YES:
+        alone.add("yes")
+    said = {"yes" if word in _YES else "no" for word in alone & (_YES | _NO)}
+    if said == {wanted} and not retracts(reply.terms) and not doubts(reply.sentences[0].terms):
+        return Verdict(True, f"the answer is {wanted}", 1.0)
+    return _fail(f"the answer is not a plain {wanted}")
+
+
+def _lacking_figure(reply: _Reply, claim: Sentence) -> Verdict | None:
+    given, asked = figures_in(reply.terms), figures_in(reply.asked)
+    for figure in figures_in(claim.terms):
+        # An answer need not repeat the question's order number, but it may not change it.
+        understood = figure in asked and not any(
+            figure.rivals(other) for other in given if other.value not in reply.accepted
+        )
+        # "One" and "first" are often no more than a manner of speaking.
+        idiom = figure == ("1", None) and "1" not in claim.text and len(claim.terms) > 2
+        if not (understood or idiom or any(map(figure.fits, given))):
+            return _fail(f"the answer lacks {figure}, from {claim.text!r}")
+    return None
+
+
+def _by_meaning(reply: _Reply, claims: list[Sentence]) -> Verdict:
+    if _is_phrase(claims):
+        return _paraphrases(reply, claims[0])
+    verdicts = []
+    for claim in [claim for claim in claims if not _is_courtesy(claim)] or claims:
+        verdicts.append(_states(reply, claim))
+        if not verdicts[-1].passed:
+            return verdicts[-1]
+    return Verdict(True, "the answer says all that the reference does", min(map(_score, verdicts)))
+
+
+def _is_courtesy(claim: Sentence) -> bool:
+    """A greeting or a sign-off, which a recorded reference often has and no answer owes."""
+    polite = all(_COURTESY.match(" ".join(c)) or len(c) == 1 for c in claim.clauses)
+    return (
+        polite
+        and bool(_COURTESY.match(" ".join(claim.terms)))
+        and not (figures_in(claim.terms) or negations(claim.terms))
+    )
+
+
+def _paraphrases(reply: _Reply, phrase: Sentence) -> Verdict:
+    """A phrase claims nothing by itself, so the question goes before both sides."""
+    question = reply.question.rstrip("?") + "?"
+    sentence = _closest(reply, [*phrase.terms, *phrase.terms, *reply.asked])[0]
+    unsure = doubts(sentence.terms) or negations(sentence.terms) - negations(reply.asked)
+    if sentence.asks or retracts(reply.terms) or (unsure and not negations(phrase.terms)):
+        return _fail(f"the answer does not give {phrase.text!r}")
+    if set(content_of(sentence.terms)) <= set(reply.asked):
+        return _fail(f"the answer does not give {phrase.text!r}")
+    [found] = entailment.infer([(f"{question} {sentence.text}", f"{question} {phrase.text}")])
+    verb = "means" if found.follows >= 0.5 else "does not give"
+    return Verdict(found.follows >= 0.5, f"the answer {verb} {phrase.text!r}", found.follows)
+
+
+def _states(reply: _Reply, claim: Sentence) -> Verdict:
+    if lacking := _lacking_figure(reply, claim):
+        return lacking
+    close = _closest(reply, claim.terms)[:3]
+    if any(map(retracts, (s.terms for s in reply.sentences))) and not retracts(claim.terms):
+        last = max(n for n, s in enumerate(reply.sentences) if retracts(s.terms))
+        if last > reply.sentences.index(close[0]):
+            return _fail(f"the answer takes back {claim.text!r}")
+    if _answers_in_brief(reply, claim):
+        return Verdict(True, "", 0.75)
+    firm = [sentence for sentence in close if _is_firm(sentence, claim)]
+    if close[0] not in firm:
+        return _fail(f"the answer does not commit to {claim.text!r}")
+    for figure in figures_in(claim.terms):
+        found = list(mentions([figure.value], reply.sentences))[:50]
+        reasons = {objection(m, reply.sentences, claim.terms, reply.accepted) for m in found}
+        if reasons and None not in reasons and not claim.asks:
+            return _fail(f"the answer {min(map(str, reasons))} {figure}")
+    if len(reply.sentences) == 1 and claim.terms == close[0].terms:
+        return Verdict(True, "", 1.0)
+    premises = [sentence.text for sentence in firm]
+    if len(firm) > 1:
+        premises.append(" ".join(s.text for s in sorted(firm, key=reply.sentences.index)))
+    spell = respelled if figures_in(claim.terms) else str
+    results = entailment.infer([(spell(premise), spell(claim.text)) for premise in premises])
+    follows = max(result.follows for result in results)
+    if claim.terms == close[0].terms:
+        follows = 1.0
+    words = set(content_of(claim.terms))
+    for sentence, result in zip(firm, results, strict=False):
+        # The model also calls a sentence about something else a contradiction.
+        shared = len(words.intersection(sentence.terms)) / max(len(words), 1)
+        new = set(content_of(sentence.terms)) - reply.accepted
+        if result.contradicts > 0.9 and new and (shared >= 0.99 or (shared and follows < 0.5)):
+            return _fail(f"{sentence.text!r} contradicts {claim.text!r}")
+    return Verdict(follows >= 0.5, f"the answer does not say {claim.text!r}", follows)
+
+
+def _answers_in_brief(reply: _Reply, claim: Sentence) -> bool:
+    """As "$42" does for "Your bill was $42", or "Yes" for "It has shipped", given the question."""
+    wanted = [term for term in content_of(claim.terms) if term not in reply.asked]
+    if not wanted:
+        return len(reply.terms) == 1 and reply.terms[0] in _YES
+    bare = len(reply.sentences) == 1 and not reply.sentences[0].asks
+    return bare and not negations(claim.terms) and content_of(reply.terms) == wanted
+
+
+def _is_firm(sentence: Sentence, claim: Sentence) -> bool:
+    """The model takes "if it has shipped" to say that it has."""
+    words = set(content_of(claim.terms))
+    clause = max(sentence.clauses, key=lambda terms: len(words.intersection(terms)))
+    unsure = doubts(clause) and not doubts(claim.terms)
+    return claim.asks or not (unsure or (sentence.asks and len(sentence.clauses) == 1))
+
+
+def _closest(reply: _Reply, terms: list[str]) -> list[Sentence]:
+    """The answer's sentences, those that share most with `terms` first."""
+    words = content_of(terms)
+    return sorted(reply.sentences, key=lambda s: -sum(word in s.terms for word in words))
+
+
+def _fail(reason: str) -> Verdict:
+    return Verdict(False, reason, 0.0)
+
+
+def _score(verdict: Verdict) -> float:
+    return verdict.score or 0.0

@@ -1,0 +1,162 @@
+"""The local judge, for a reference that is a bare name, amount or date."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from casewright.checks.sentences import Sentence, doubts, negations, retracts
+from casewright.checks.terms import content_of, figures_in, is_figure
+
+#: How many other terms may stand inside a phrase, as a middle name does.
+_SLACK = 2
+
+
+class Mention(NamedTuple):
+    """Where an answer holds a phrase: `answer[sentence].terms[start:end]`."""
+
+    sentence: int
+    start: int
+    end: int
+
+
+def mentions(phrase: Sequence[str], answer: Sequence[Sentence]) -> Iterator[Mention]:
+    wanted = content_of(phrase) or list(phrase)
+    # "5 days" is not in "5 weeks and 2 days", nor "plan 2" in "plan 1 for 2".
+    exact = any(is_figure(term) or len(term) == 1 for term in wanted)
+    for number, sentence in enumerate(answer):
+        terms = sentence.terms
+        for start in (at for at, term in enumerate(terms) if alike(term, wanted[0])):
+            found = 0
+            for at in range(start, min(start + len(phrase) + _SLACK, len(terms))):
+                if alike(terms[at], wanted[found]):
+                    found += 1
+                elif exact and terms[at] not in phrase and content_of([terms[at]]):
+                    break
+                if found == len(wanted):
+                    yield Mention(number, start, at + 1)
+                    break
+
+
+def alike(one: str, other: str) -> bool:
+    """Equal, or two forms of a long word. Words that start apart may be opposites."""
+    if one == other:
+        return True
+    if one[:4] != other[:4] or min(len(one), len(other)) < 6 or is_figure(one + other):
+        return False
+    stems = {re.sub(r"(?:ing|ed|er|e)$", "", word) for word in (one, other)}
+    long = min(len(one), len(other)) > 8
+    return len(stems) == 1 or (long and SequenceMatcher(None, one, other).ratio() >= 0.9)
+
+
+def objection(
+    mention: Mention, answer: Sequence[Sentence], question: Sequence[str], accepted: set[str]
+) -> str | None:
+    """Why an answer does not mean a phrase that it holds. `accepted` has the references' terms."""
+    sentence = answer[mention.sentence]
+    terms, (_, start, end) = sentence.terms, mention
+    before = terms[sentence.clause_at(start)[0] : start]
+    after = terms[end : sentence.clause_at(end - 1)[1]]
+    if sentence.asks:
+        return "only asks about"
+    if (negations([*before, terms[start]]) | negations(after[:3])) - negations(question):
+        return "denies"
+    if re.search(r"(?:instead of|rather than|other than|except|unlike)$", " ".join(before)):
+        return "denies"
+    if re.match(r"(?:is|was) (?:wrong|incorrect|false)", " ".join(after)):
+        return "denies"
+    if (doubts(before) | doubts(after[:3])) - doubts(question):
+        return "does not commit to"
+    later = [terms[end:], *(other.terms for other in answer[mention.sentence + 1 :])]
+    if any(map(retracts, later)):
+        return "takes back"
+    if _is_one_option(mention, answer, question, accepted):
+        return "gives other options as well as"
+    if _answers_something_else(mention, answer, question, accepted):
+        return "answers with another figure than"
+    return None
+
+
+def _is_one_option(
+    mention: Mention, answer: Sequence[Sentence], question: Sequence[str], accepted: set[str]
+) -> bool:
+    sentence = answer[mention.sentence]
+    terms, (_, start, end) = sentence.terms, mention
+    own = terms[start:end]
+    figures = figures_in(own)
+    items = _items_around(mention, answer)
+    others = [item for item in items if not set(content_of(item)) <= accepted]
+    for item in others:
+        if any(a.rivals(b) for a in figures for b in figures_in(item) if b.value not in accepted):
+            return True
+        # "Plan A and plan B", or both of the question's own options.
+        words = content_of(item)
+        if len(own) == len(words) == 2 and (own[0] == words[0] or own[1] == words[1]):
+            return not _asks_for_several(question)
+        if "or" in question and {*words, *own} <= set(question):
+            return True
+    if others and any("or" in item for item in (*items, terms[max(start - 2, 0) : start])):
+        return True
+    joined = any("and" in item for item in (*items, terms[max(start - 1, 0) : start]))
+    return len(others) >= (2 if joined or sentence.listed else 3) and not (
+        _asks_for_several(question)
+    )
+
+
+def _items_around(mention: Mention, answer: Sequence[Sentence]) -> list[list[str]]:
+    """The other items of the list that the mention is in, each with its "and" or "or"."""
+    sentence = answer[mention.sentence]
+    length = mention.end - mention.start + 2
+    if len(sentence.terms) <= length:
+        return [s.terms for s in answer if s is not sentence and s.listed and sentence.listed]
+    starts, at = [], 0
+    for clause in sentence.clauses:
+        starts += [at + n for n, term in enumerate(clause) if n == 0 or term in ("and", "or")]
+        at += len(clause)
+    spans = list(zip(starts, [*starts[1:], at], strict=True))
+    items = []
+    if any(mention.end <= end <= mention.end + 1 for _, end in spans):
+        for start, end in (span for span in spans if span[0] >= mention.end):
+            chosen = sentence.terms[start] == "or"
+            if end - start > length and not chosen:
+                break
+            items.append(sentence.terms[start : min(end, start + length)])
+    if any(mention.start - 2 <= start <= mention.start for start, _ in spans):
+        for start, end in reversed([span for span in spans if span[1] <= mention.start]):
+            # The first item has the start of the sentence before it.
+            items.append(
+                sentence.terms[
+                    max(start, end - length + 2) if end - start > length else start : end
+                ]
+            )
+            if end - start > length:
+                break
+    return items
+
+
+def _asks_for_several(question: Sequence[str]) -> bool:
+    """Only "is" or "was" shows for certain that one thing is wanted."""
+    return not {"is", "was", "am", "which", "when"} & set(question) or bool(
+        {"are", "were", "list"} & set(question)
+    )
+
+
+def _answers_something_else(
+    mention: Mention, answer: Sequence[Sentence], question: Sequence[str], accepted: set[str]
+) -> bool:
+    """As "Your balance is $58, and the fee is $42" does, when the balance was asked for."""
+    sentence = answer[mention.sentence]
+    figures = figures_in(sentence.terms[mention.start : mention.end])
+    topic = set(content_of(question))
+    known = accepted | topic
+    own = len(topic.intersection(sentence.terms[slice(*sentence.clause_at(mention.start))]))
+    return not own and any(
+        topic.intersection(clause)
+        and not negations(clause)
+        and not any(a.fits(b) for a in figures for b in figures_in(clause))
+        and any(a.rivals(b) for a in figures for b in figures_in(clause) if b.value not in known)
+        for other in answer
+        for clause in other.clauses
+    )
