@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from casewright.model.report import Report as Report
     from casewright.project.editing import edit_suite as edit_suite
     from casewright.project.evaluating import evaluate as evaluate
+    from casewright.project.flakiness import case_histories as case_histories
     from casewright.project.gating import gate as gate
     from casewright.project.loading import check_suite as check_suite
     from casewright.project.loading import load_suite as load_suite
@@ -57,6 +58,7 @@ _HOMES = {
     "Trial": "model",
     "Verdict": "model",
     "arun_suite": "project.running",
+    "case_histories": "project.flakiness",
     "check": "checks",
     "check_suite": "project.loading",
     "create_demo": "project.templates",

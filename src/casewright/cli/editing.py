@@ -114,7 +114,7 @@ def move_case(file: Path, ids: tuple[str, ...], to: Path, dry_run: bool) -> None
         warn(text)
 
 
-def _switching(command: options.Command) -> options.Command:
+def switching(command: options.Command) -> options.Command:
     return options.together(
         _file,
         click.argument("ids", nargs=-1, metavar="[ID]..."),
@@ -125,7 +125,7 @@ def _switching(command: options.Command) -> options.Command:
 
 
 @click.command()
-@_switching
+@switching
 def enable(
     file: Path, ids: tuple[str, ...], cases: tuple[str, ...], every: bool, **how: Any
 ) -> None:
@@ -137,7 +137,7 @@ def enable(
 
 
 @click.command()
-@_switching
+@switching
 def disable(
     file: Path, ids: tuple[str, ...], cases: tuple[str, ...], every: bool, **how: Any
 ) -> None:

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from casewright.curate.inspecting import filter_suite as filter_suite
     from casewright.curate.inspecting import summarize_suite as summarize_suite
     from casewright.curate.paraphrases import find_paraphrases as find_paraphrases
+    from casewright.curate.quarantine import lift_quarantine as lift_quarantine
+    from casewright.curate.quarantine import quarantine_cases as quarantine_cases
     from casewright.curate.sampling import TraceFilter as TraceFilter
     from casewright.curate.splits import assign_splits as assign_splits
     from casewright.curate.trace_cases import TraceOptions as TraceOptions
@@ -73,8 +75,10 @@ _HOMES = {
     "import_cases": "curate.importing",
     "import_file": "project.importing",
     "import_suite": "curate.importing",
+    "lift_quarantine": "curate.quarantine",
     "list_traces": "project.converting",
     "move_cases": "project.moving",
+    "quarantine_cases": "curate.quarantine",
     "read_traces": "formats.traces",
     "remove_cases": "curate.edits",
     "rename_case": "curate.edits",

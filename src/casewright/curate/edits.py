@@ -29,7 +29,7 @@ def update_case(
     `turns.0.input`. Lists count from 0, and the index after the last adds an item.
     """
     case = with_values(suite.case(id), changes or {}, unset)
-    return _each(suite, id, lambda _: case)
+    return change_each(suite, id, lambda _: case)
 
 
 def with_values(case: Case, changes: Mapping[str, Any], unset: Ids = ()) -> Case:
@@ -77,12 +77,12 @@ def duplicate_case(suite: Suite, id: str, new_id: str | None = None) -> Suite:
 
 def enable_cases(suite: Suite, ids: Ids) -> Suite:
     """Let these cases run again."""
-    return _each(suite, ids, lambda case: case.replace(disabled=False))
+    return change_each(suite, ids, lambda case: case.replace(disabled=False))
 
 
 def disable_cases(suite: Suite, ids: Ids) -> Suite:
     """Keep these cases, but do not run them."""
-    return _each(suite, ids, lambda case: case.replace(disabled=True))
+    return change_each(suite, ids, lambda case: case.replace(disabled=True))
 
 
 def tag_cases(
@@ -105,7 +105,7 @@ def tag_cases(
         tags += (tag for tag in dict.fromkeys(added) if tag not in case.tags)
         return case.replace(tags=tags, domain=case.domain if domain is None else labels.domain)
 
-    return _each(suite, (case.id for case in suite.cases) if ids is None else ids, tagged)
+    return change_each(suite, (case.id for case in suite.cases) if ids is None else ids, tagged)
 
 
 def review_cases(
@@ -120,7 +120,7 @@ def review_cases(
         earlier = case.review if notes is None else None
         return case.replace(review=review.replace(notes=earlier.notes) if earlier else review)
 
-    return _each(suite, ids, reviewed)
+    return change_each(suite, ids, reviewed)
 
 
 def free_id(wanted: str, taken: Collection[str]) -> str:
@@ -139,7 +139,7 @@ def _known(suite: Suite, ids: Ids) -> set[str]:
     return {case.id for case in Selection(cases=wanted).apply(suite.cases)} if wanted else set()
 
 
-def _each(suite: Suite, ids: Ids, change: Callable[[Case], Case]) -> Suite:
+def change_each(suite: Suite, ids: Ids, change: Callable[[Case], Case]) -> Suite:
     chosen = _known(suite, ids)
     return suite.replace(cases=[change(c) if c.id in chosen else c for c in suite.cases])
 

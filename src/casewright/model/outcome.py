@@ -67,15 +67,18 @@ def allowance_of(trials: Sequence[Trial]) -> str:
     return "; ".join(notes)
 
 
+def all_quarantined(cases: Sequence[Case]) -> bool:
+    return bool(cases) and all(case.quarantine and case.quarantine.in_force for case in cases)
+
+
 def quarantine_warnings(cases: Sequence[Case]) -> Iterator[str]:
     """For the cases that are about to run."""
-    held = [bool(case.quarantine and case.quarantine.in_force) for case in cases]
-    if ended := [c.id for c, holds in zip(cases, held, strict=True) if c.quarantine and not holds]:
+    if ended := [case.id for case in cases if case.quarantine and not case.quarantine.in_force]:
         yield (
             f"the quarantine of {some(ended)} has ended, so a failure blocks again; "
             "renew or lift it with `casewright suite quarantine`"
         )
-    if held and all(held):
+    if all_quarantined(cases):
         yield ALL_QUARANTINED
 
 

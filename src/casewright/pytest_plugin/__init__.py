@@ -1,0 +1,1 @@
+"""Suite files as pytest tests. `hooks` is the entry point."""

@@ -1,0 +1,93 @@
+"""What pytest loads in every project, so it imports nothing else until it meets a suite."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("casewright", "casewright suites")
+    group.addoption(
+        "--casewright-agent", metavar="MODULE:FUNCTION|URL", help="In place of each suite's."
+    )
+    group.addoption("--casewright-model", metavar="MODEL", help="In place of each suite's.")
+    group.addoption("--casewright-repetitions", type=int, metavar="N", help="Trials of each case.")
+    parser.addini("casewright_suites", "More globs of files that are suites.", type="args")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "casewright: a case of a casewright suite.")
+    config.addinivalue_line("markers", "quarantined: a case that runs, but does not block.")
+    config.pluginmanager.register(QuarantineWatch())
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    # Under xdist's `--dist each` every worker is to run everything, and cannot see that itself.
+    node.workerinput["casewright_splits"] = node.config.getoption("dist") != "each"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(
+    file_path: Path, parent: pytest.Collector
+) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
+    others = yield
+    if not _is_suite(file_path, parent.session, is_claimed=bool(others)):
+        return others
+    from casewright.pytest_plugin.nodes import SuiteFile
+
+    return [*others, SuiteFile.from_parent(parent, path=file_path)]
+
+
+def _is_suite(path: Path, session: pytest.Session, is_claimed: bool) -> bool:
+    if path.suffix.lower() not in _SUFFIXES:
+        return False
+    if path.stem.endswith(".suite") or any(
+        path.match(glob) for glob in session.config.getini("casewright_suites") if glob
+    ):
+        return True
+    is_named = session.isinitpath(path)
+    if not (is_named or path.name.startswith("test_") or path.parent.name == "suites"):
+        return False
+    from casewright.pytest_plugin.sniffing import signs_in
+
+    signs = signs_in(path)
+    if session.config.getoption("casewright_agent"):
+        signs.add("agent")
+    # A named file that nobody collects is an error anyway, and ours says what is wrong with it.
+    return len(signs) >= 3 or (is_named and not is_claimed and "cases" in signs)
+
+
+class QuarantineWatch:
+    """Fails a session in which quarantine left nothing that could fail.
+
+    It reads reports, as they are all that the main process sees under xdist.
+    """
+
+    def __init__(self) -> None:
+        self._standings: set[object] = set()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call":
+            self._standings |= {v for name, v in report.user_properties if name == "casewright"}
+
+    @property
+    def _complaint(self) -> str:
+        if "whole suite quarantined" in self._standings:
+            return "every case of a suite"
+        return "every case that ran" if self._standings == {"quarantined"} else ""
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._complaint and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._complaint:
+            text = f"casewright: {self._complaint} is in quarantine, so this session fails"
+            terminalreporter.write_line(text, red=True, bold=True)

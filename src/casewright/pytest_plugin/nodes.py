@@ -1,0 +1,124 @@
+"""A suite file as a collector, and each of its cases as an item."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from casewright.errors import CasewrightError
+from casewright.model import Case, Suite
+from casewright.model.outcome import all_quarantined
+from casewright.project.case_results import CaseResult, results_of, suite_to_test
+from casewright.pytest_plugin.naming import item_name, marker_name
+from casewright.pytest_plugin.sharing import has_peers, shared_folder, shared_results
+from casewright.report.text import one_line, printable
+from casewright.runner.verdicts import runs
+
+_RESULTS = pytest.StashKey[dict[Path, dict[str, CaseResult]]]()
+
+
+class CaseDidNotPass(pytest.fail.Exception):  # type: ignore[name-defined,misc]
+    """The one thing that quarantine excuses. An agent that cannot be imported is not."""
+
+
+class SuiteFile(pytest.File):
+    suite: Suite
+
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        # By path, because pytest may make several collectors of one file.
+        self._results = self.session.stash.setdefault(_RESULTS, {}).setdefault(self.path, {})
+
+    def collect(self) -> Iterator[CaseItem]:
+        try:
+            self.suite = suite_to_test(self.path)
+        except CasewrightError as error:
+            raise self.CollectError(printable(str(error))) from None
+        for name in {marker_name(tag) for case in self.suite.cases for tag in case.tags}:
+            self.config.addinivalue_line("markers", f"{name}: a tag of casewright cases.")
+        for case in self.suite.cases:
+            yield CaseItem.from_parent(self, name=item_name(case.id), case=case)
+
+    @cached_property
+    def is_all_quarantined(self) -> bool:
+        return all_quarantined(list(filter(runs, self.suite.cases)))
+
+    def result_of(self, item: CaseItem) -> CaseResult:
+        """The first item to ask runs every selected case of the file."""
+        if item.case.id not in self._results:
+            warnings: list[str] = []
+
+            def run(ids: list[str], stop_after: int | None = None) -> dict[str, CaseResult]:
+                names = ("agent", "model", "repetitions")
+                options = {name: self.config.getoption(f"casewright_{name}") for name in names}
+                return results_of(self.suite, ids, stop_after, warnings.append, **options)
+
+            ids = self._still_to_run(item)
+            if not has_peers(self.config):
+                most = self.config.getoption("maxfail")
+                self._results |= run(ids, most - self.session.testsfailed if most else None)
+            elif folder := shared_folder(self.config):
+                self._results |= shared_results(folder, self.path, ids, run)
+            else:  # A remote worker cannot know which of the other items will come to it.
+                self._results |= run(ids[:1])
+            for text in warnings:
+                item.warn(pytest.PytestWarning(printable(text)))
+        return self._results[item.case.id]
+
+    def _still_to_run(self, first: CaseItem) -> list[str]:
+        others = (i for i in self.session.items if isinstance(i, CaseItem) and i.path == self.path)
+        ids = dict.fromkeys([first.case.id, *(i.case.id for i in others if not _may_skip(i))])
+        return [id for id in ids if id not in self._results]
+
+
+class CaseItem(pytest.Function):
+    """A `Function`, so that the project's autouse fixtures are set up before the agent runs."""
+
+    def __init__(self, *, case: Case, **arguments: Any) -> None:
+        super().__init__(callobj=_takes_no_fixtures, **arguments)
+        self.case = case
+        for name in dict.fromkeys(["casewright", *map(marker_name, case.tags)]):
+            self.add_marker(name)
+        if not runs(case):
+            why = "is disabled" if case.disabled else "was rejected in review"
+            self.add_marker(pytest.mark.skip(reason=f"the case {why}"))
+        elif case.quarantine and case.quarantine.in_force:
+            self.add_marker("quarantined")
+
+    def setup(self) -> None:
+        """Pytest calls what goes wrong here an error, and what goes wrong later a failure."""
+        super().setup()
+        if self.config.getoption("setuponly", False):
+            return
+        file = self.getparent(SuiteFile)
+        assert file
+        self._result = result = file.result_of(self)
+        standing = "binding"
+        if result.quarantine:
+            standing = "whole suite quarantined" if file.is_all_quarantined else "quarantined"
+            reason = one_line(result.quarantine, 300)
+            self.add_marker(pytest.mark.xfail(reason=reason, raises=CaseDidNotPass, strict=False))
+        elif result.outcome not in ("passed", "failed"):
+            pytest.fail(result.explanation, pytrace=False)
+        self.user_properties.append(("casewright", standing))
+
+    def runtest(self) -> None:
+        if self._result.outcome != "passed":
+            raise CaseDidNotPass(self._result.explanation, pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
+def _takes_no_fixtures() -> None:
+    raise NotImplementedError("`CaseItem.runtest` stands in for this")
+
+
+def _may_skip(item: pytest.Item) -> bool:
+    """Such a case costs no agent call, unless pytest does come to set it up."""
+    conditions = (mark.args or [True] for mark in item.iter_markers("skipif"))
+    return bool(item.get_closest_marker("skip")) or any(map(any, conditions))
