@@ -109,6 +109,7 @@ class _Turn:
             typed = kind.isidentifier() and message
             ended["cause"] = {"type": kind if typed else "Exception", "args": [typed or call.error]}
         recorder.emit("result", number, to_json(ended) | {"end_ms": end})
+        recorder.emit("reported", call.name)
         if recorder.replay and call.name not in recorder.live_tools:
             recorder.obstacle(
                 f"{call.name} ran for real, though this case replays a snapshot, and spans can "

@@ -1,13 +1,13 @@
 """The data that every other part shares. Nothing here touches a file."""
 
 from casewright.model.base import Model, Text
-from casewright.model.case import Case, Message, Recorded, Review, Source, Turn
+from casewright.model.case import Case, Message, Recorded, Review, Simulation, Source, Turn
 from casewright.model.hashing import canonical, digest
 from casewright.model.http_agent import HttpAgent
 from casewright.model.selection import Selection
 from casewright.model.snapshot import RecordedCall, RecordedError, Snapshot, SnapshotRef
 from casewright.model.suite import Approval, MaskingRules, Suite, ToolRules
-from casewright.model.trace import Call, Step, Trace, TraceTurn
+from casewright.model.trace import Call, Simulated, Step, Trace, TraceTurn
 from casewright.model.trial import CheckResult, Obstacle, Status, Trial, Verdict
 
 __all__ = [
@@ -25,6 +25,8 @@ __all__ = [
     "RecordedError",
     "Review",
     "Selection",
+    "Simulated",
+    "Simulation",
     "Snapshot",
     "SnapshotRef",
     "Source",

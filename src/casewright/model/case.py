@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from casewright.model.base import IsoTime, Json, JsonMap, Model, Name, Text, parse_time
 from casewright.model.hashing import digest
@@ -14,6 +14,7 @@ from casewright.model.tolerance import PassRule, Quarantine
 __all__ = ["Case", "Message", "Recorded", "Review", "Simulation", "Source", "Turn", "parse_time"]
 
 Split = Literal["train", "validation", "test"]
+Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Message(Model):
@@ -64,9 +65,9 @@ class Review(Model):
 class Simulation(Model):
     """A user played by a model, who takes over after any scripted turns."""
 
-    persona: Name
-    goal: Name
-    traits: JsonMap = Field(default_factory=dict)
+    persona: Prose = Field(description="Who the user is.")
+    goal: Prose = Field(description="What the user wants from the conversation.")
+    traits: JsonMap = Field(default_factory=dict, description="The user's manner, and facts.")
     max_turns: int = Field(10, ge=1, le=200, strict=True, description="Scripted turns count too.")
 
 
@@ -109,6 +110,11 @@ class Case(Model):
     def script(self) -> list[Turn]:
         """The turns to play, with `input` spelt out as one."""
         return self.turns or [Turn.model_construct(input=self.input, expect={}, params={})]
+
+    @property
+    def has_opening(self) -> bool:
+        """False if the simulated user speaks first."""
+        return not self.simulate or self.input is not None or bool(self.turns)
 
     @property
     def review_status(self) -> str:

@@ -46,11 +46,44 @@ def broken_rules(
         if "input" in case and case.get("turns"):
             hint = "make the input the first turn"
             yield Problem("a case takes `input` or `turns`, not both", hint, path=(*at, "input"))
-        elif "input" not in case and not case.get("turns"):
+        elif "input" not in case and not (case.get("turns") or case.get("simulate")):
             yield Problem("a case needs `input` or `turns`", path=at)
+        if isinstance(case.get("simulate"), dict):
+            yield from (problem.under(*at) for problem in _unfit_for_simulation(case, shared))
         if isinstance(case.get("without"), list):
             for number, name in enumerate(case["without"]):
                 if isinstance(name, str) and name not in shared:
                     message = f"the suite has no check {name!r} to drop"
                     hint = suggest_or_list(name, shared)
                     yield Problem(message, hint, path=(*at, "without", number))
+
+
+def _unfit_for_simulation(case: dict[str, Any], shared: dict[str, Any]) -> Iterator[Problem]:
+    """Nobody knows what a simulated user will say, so nothing can depend on that."""
+    instead = "describe the outcome with `assertions` or `goal_met`"
+    turns, most = list(_maps_in(case, "turns")), case["simulate"].get("max_turns", 10)
+    for number, turn in turns:
+        if "input" not in turn and "expect" in turn:
+            message = "a simulated turn cannot have checks of its own"
+            yield Problem(message, instead, path=("turns", number, "expect"))
+    if type(most) is int and len(turns) > most > 0:
+        message = f"the {len(turns)} scripted turns are more than `max_turns`, which is {most}"
+        yield Problem(message, "scripted turns count too", path=("simulate", "max_turns"))
+    own = case["expect"] if isinstance(case.get("expect"), dict) else {}
+    dropped = case["without"] if isinstance(case.get("without"), list) else []
+    for name, given in (shared | own).items():
+        if not (name in ("equals", "answer") or (name == "tool_order" and _is_exact(given))):
+            continue
+        what = "an exact `tool_order`" if name == "tool_order" else f"`{name}`"
+        message = f"{what} cannot be known for a simulated conversation"
+        if name in own:
+            yield Problem(
+                message, f"put it on a scripted turn, or {instead}", path=("expect", name)
+            )
+        elif name not in dropped:
+            yield Problem(message, f"drop the suite's with `without: [{name}]`", path=("simulate",))
+
+
+def _is_exact(given: Any) -> bool:
+    options = given if isinstance(given, list) else [given]
+    return any(isinstance(each, dict) and each.get("mode") == "exact" for each in options)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -14,6 +14,15 @@ UNSEEN_CALLS = (
     "the agent's tool calls are not visible; mark its tools with @casewright.tool, "
     "report them with casewright.record_call, or list them in its reply or sample"
 )
+
+Ending = Literal["stop", "gave_up", "no_message", "max_turns", "cut_short"]
+_ENDINGS: dict[Ending, str] = {
+    "stop": "the simulated user was done",
+    "gave_up": "the simulated user gave up",
+    "no_message": "the simulated user had nothing more to say",
+    "max_turns": "the conversation ran out of turns",
+    "cut_short": "the conversation was cut short",
+}
 
 
 class Call(Model):
@@ -69,6 +78,30 @@ class TraceTurn(Model):
     tool_calls: list[Call] | None = None
     steps: list[Step] | None = None
     latency_ms: float | None = None
+    #: Laid over the trace's, this turn.
+    params: dict[str, Any] | None = None
+    #: What a simulated user thought before saying this. `None` on a scripted turn.
+    reasoning: str | None = None
+
+
+class Simulated(Model):
+    """Whom a model played in a conversation, and why that ended."""
+
+    persona: str
+    goal: str
+    traits: dict[str, Any] = Field(default_factory=dict)
+    ended: Ending
+    #: What the simulated user thought as it left.
+    reasoning: str | None = None
+
+    @property
+    def ending(self) -> str:
+        return _ENDINGS[self.ended]
+
+    @property
+    def unmet(self) -> str | None:
+        """Why the goal was not met, if the ending alone shows that."""
+        return None if self.ended in ("stop", "no_message") else self.ending
 
 
 class Trace(Model):
@@ -80,10 +113,13 @@ class Trace(Model):
     session_id: str | None = None
     #: ISO 8601, with a zone.
     started_at: str | None = None
+    #: The time that the case pinned.
+    now: str | None = None
     params: dict[str, Any] = Field(default_factory=dict)
     #: Messages before the first turn.
     history: list[Message] = Field(default_factory=list)
     turns: list[TraceTurn] = Field(default_factory=list)
+    simulation: Simulated | None = None
     #: Why the run as a whole failed.
     error: str | None = None
     #: Only the last reply and totals were kept, and the last turn holds them all.

@@ -14,6 +14,7 @@ from casewright.model import (
     RecordedCall,
     RecordedError,
     Review,
+    Simulated,
     Trace,
     TraceTurn,
     Trial,
@@ -32,7 +33,8 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     RecordedError: word_set("type"),
     Trial: word_set("case case_hash repetition status input_hash tags domain parent"),
     CheckResult: word_set("name status score turn"),
-    Trace: word_set("id name started_at scores"),
+    Trace: word_set("id name started_at now scores"),
+    Simulated: word_set("ended"),
     TraceTurn: word_set("steps latency_ms"),
     Call: word_set("name start_ms end_ms batch"),
 }

@@ -14,7 +14,7 @@ from casewright.model.suite import reference_to
 from casewright.project.loading import importable_name
 from casewright.project.validation import import_folders
 from casewright.runner.pool import AgentInfo, Pool
-from casewright.runtime.importing import load_callable
+from casewright.runtime.importing import load_callable, split_reference
 
 if TYPE_CHECKING:
     import asyncio
@@ -32,6 +32,19 @@ def agent_label(suite: Suite) -> str:
         host, slash, path = rest.partition("/")
         return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
     return suite.agent if isinstance(suite.agent, str) else reference_to(suite.agent)
+
+
+def with_agent(suite: Suite, agent: str | Callable[..., Any] | dict[str, Any] | None) -> Suite:
+    """The suite with another agent: a callable, `module:function`, or an HTTP agent's address."""
+    if agent is None:
+        return suite
+    if isinstance(agent, str) and agent.startswith(("http://", "https://")):
+        # The suite's headers and field names still apply to another address.
+        kept = suite.agent.to_data() if isinstance(suite.agent, HttpAgent) else {}
+        agent = kept | {"url": agent}
+    elif isinstance(agent, str):
+        split_reference(agent)
+    return suite.replace(agent=Suite.from_data({"name": suite.name, "agent": agent}).agent)
 
 
 def pool_for(suite: Suite, loop: asyncio.AbstractEventLoop | None = None) -> Pool:

@@ -2,14 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from casewright.errors import count, some
+from casewright.errors import MissingEvidence, count, some
 from casewright.model import Case, Snapshot, SnapshotRef, Suite
 from casewright.project.editing import edit_suite
 from casewright.runner.attempt import Attempt
+from casewright.runtime.trace_builder import TraceBuilder
+
+NOTHING_CAPTURED = "no tool was captured; mark them with @casewright.tool"
+
+
+def recorded_calls(
+    builder: TraceBuilder, turns: list[dict[str, Any]], live: Collection[str]
+) -> list[dict[str, Any]]:
+    """The calls in some of a builder's turns, as the data of a snapshot's."""
+    calls = [
+        call
+        for turn in turns
+        for call in turn["tool_calls"] or ()
+        if not call["nested"] and call["name"] not in live
+    ]
+    if any(c["args"] is None or not (c["has_result"] or c.get("error")) for c in calls):
+        raise MissingEvidence("a call never returned, or its data could not be stored")
+    return [
+        {
+            "tool": call["name"],
+            "args": call["args"],
+            "result": call.get("result"),
+            "error": builder.cause_of(call),
+        }
+        for call in calls
+    ]
 
 
 class _Take(NamedTuple):
@@ -32,32 +58,18 @@ class Recording:
         kept = self._takes.get(case.id)
         if kept and (kept.passed or not passed):
             return
-        builder = attempt.builder
-        calls = [
-            call
-            for turn in builder.turns()
-            for call in turn["tool_calls"] or ()
-            if not call["nested"] and call["name"] not in self._live
-        ]
-        if attempt.failure or attempt.obstacle:
-            self._refusals[case.id] = "the trial did not finish cleanly"
-        elif not builder.visible:
-            self._refusals[case.id] = "no tool was captured; mark them with @casewright.tool"
-        elif any(c["args"] is None or not (c["has_result"] or c.get("error")) for c in calls):
-            self._refusals[case.id] = "a call never returned, or its data could not be stored"
-        else:
-            recorded = [
-                {
-                    "tool": call["name"],
-                    "args": call["args"],
-                    "result": call.get("result"),
-                    "error": builder.cause_of(call),
-                }
-                for call in calls
-            ]
-            snapshot = SnapshotRef.of(Snapshot.from_data({"calls": recorded}))
-            self._takes[case.id] = _Take(case, snapshot, attempt.started_at, passed)
-            (self._empty.discard if calls else self._empty.add)(case.id)
+        try:
+            if attempt.failure or attempt.obstacle:
+                raise MissingEvidence("the trial did not finish cleanly")
+            if not attempt.builder.visible:
+                raise MissingEvidence(NOTHING_CAPTURED)
+            calls = recorded_calls(attempt.builder, attempt.builder.turns(), self._live)
+        except MissingEvidence as lack:
+            self._refusals[case.id] = str(lack)
+            return
+        snapshot = SnapshotRef.of(Snapshot.from_data({"calls": calls}))
+        self._takes[case.id] = _Take(case, snapshot, attempt.started_at, passed)
+        (self._empty.discard if calls else self._empty.add)(case.id)
 
     def save(self, path: Path, mask: bool) -> Iterator[str]:
         """Write the snapshots into the suite file. Yields what the user should know."""

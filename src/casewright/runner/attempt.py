@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import time
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
 
 from casewright.limits import MAX_TRACE_BYTES, MB
 from casewright.model import Obstacle
-from casewright.runner.verdicts import Examiner
 from casewright.runtime.conversation import Job
 from casewright.runtime.recorder import Event
 from casewright.runtime.trace_builder import TraceBuilder
+
+if TYPE_CHECKING:
+    from casewright.runner.verdicts import Examiner
 
 _LONGEST_LOG = 8000
 TOO_MUCH_RECORDED = f"recorded more than the limit of {MAX_TRACE_BYTES // MB} MB"
@@ -21,9 +25,15 @@ STRAY_CALL = (
 
 
 class Attempt:
-    def __init__(self, number: int, job: Job, timeout_s: float, examiner: Examiner) -> None:
+    #: Makes its trial. A live chat has none.
+    examiner: Examiner
+
+    def __init__(
+        self, number: int, job: Job, timeout_s: float, examiner: Examiner | None = None
+    ) -> None:
         self.number, self.job, self.timeout_s = number, job, timeout_s
-        self.examiner = examiner
+        if examiner:
+            self.examiner = examiner
         self.started_at = ""
         self.deadline = 0.0
         self.received_bytes = 0
@@ -42,6 +52,9 @@ class Attempt:
         self.done = False
         self.waiting_until = 0.0
         self.agent_ms = 0.0
+        #: The agent waits for the user's next turn, with its clock stopped.
+        self.listening = False
+        self._time_left_s = 0.0
 
     def start(self) -> None:
         """The clock starts here, so queueing is not on it."""
@@ -49,6 +62,19 @@ class Attempt:
         self.started_at = self.started_at or datetime.now(UTC).isoformat(timespec="seconds")
         self.received_bytes = 0
         self.done = False
+
+    def go_on(self, turn: dict[str, Any] | None) -> None:
+        """The clock starts again, as the agent gets this turn or hears that there is none."""
+        self.listening = False
+        if turn is None:  # Running out of time while it only says so would be no fault of its own.
+            self.deadline = time.monotonic() + self.timeout_s
+        else:
+            self.deadline = time.monotonic() + self._time_left_s
+            self.builder.add_turn(turn)
+
+    def refill(self) -> None:
+        """In a live chat, the limits are for each turn."""
+        self._time_left_s, self.agent_ms, self.received_bytes = self.timeout_s, 0.0, 0
 
     def apply(self, event: Event) -> None:
         kind = event[0]
@@ -75,6 +101,10 @@ class Attempt:
         elif kind == "wait":
             self.deadline += event[1]
             self.waiting_until = time.monotonic() + event[1]
+        elif kind == "listening":
+            self._time_left_s = max(0, self.timeout_s - self.agent_ms / 1000)
+            self.deadline = math.inf
+            self.listening = True
         elif kind == "stray":
             self.stray = True
         else:
@@ -83,6 +113,12 @@ class Attempt:
     @property
     def timed_out(self) -> str:
         return f"timed out after {self.timeout_s:g} s"
+
+    @property
+    def is_lost(self) -> bool:
+        """No further turn could change how its trial ends."""
+        late = self.agent_ms > self.timeout_s * 1000
+        return late or self.stray or bool(self.obstacle and self.obstacle.decisive)
 
     def obstruct(self, reason: str, decisive: bool = False) -> None:
         """The first obstacle is the cause, unless a later one outranks it."""
@@ -97,6 +133,7 @@ class Attempt:
 
     def cut_short(self, what: str, has_teardown: bool) -> bool:
         """Blame the code that was running for `what`. True if its tear-down has yet to run."""
+        self.listening = False
         if self.phase == "agent":
             self.failure = f"the agent {what}"
         else:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 from casewright.collector import collector_relaxed
 from casewright.model import Trace, Trial
@@ -12,6 +13,11 @@ from casewright.runner.attempt import Attempt
 from casewright.runner.pool import Pool
 from casewright.runner.scorer import Scorer
 from casewright.runner.verdicts import Evidence
+from casewright.runtime.threads import DaemonThreads
+
+if TYPE_CHECKING:
+    from casewright.llm import ChatModel
+    from casewright.runner.simulated_users import SimulatedUser
 
 _TICK_S = 0.01
 _UNSEEN_IN_REPLAY = (
@@ -27,6 +33,7 @@ def play_all(
     labels: dict[str, Any],
     on_tick: Callable[[Collection[Attempt]], None],
     stop: threading.Event | None = None,
+    simulator: ChatModel | None = None,
 ) -> Iterator[tuple[Attempt, Trial]]:
     """Each attempt with its trial, as it ends. `labels` go into every trace.
 
@@ -34,38 +41,64 @@ def play_all(
     """
     scorer = Scorer[Attempt]()
     playing: dict[int, Attempt] = {}
-    with scorer, collector_relaxed():
+    users: dict[int, SimulatedUser] = {}
+    threads = DaemonThreads()
+    with scorer, collector_relaxed(), ExitStack() as at_the_end:
+        at_the_end.callback(_dismiss, users, threads)
         while not (stop and stop.is_set()):
             appetite = pool.appetite if scorer.pending <= concurrency else 0
             while len(playing) < appetite:
                 if (attempt := next(attempts, None)) is None:
                     break
                 playing[attempt.number] = attempt
+                if profile := attempt.examiner.case.simulate:
+                    from casewright.runner.simulated_users import SimulatedUser
+
+                    users[attempt.number] = SimulatedUser(attempt, profile)
                 pool.submit(attempt)
             if not (playing or scorer.pending):
                 return
             for attempt in pool.wait(_TICK_S / 20 if scorer.pending else _TICK_S):
                 del playing[attempt.number]
-                evidence = _evidence(attempt, labels)
+                evidence = _evidence(attempt, labels, users.pop(attempt.number, None))
                 scorer.submit(attempt, attempt.examiner, attempt.job["repetition"], evidence)
+            for number, user in users.items():
+                if playing[number].listening:
+                    user.act(pool, simulator, threads)
             yield from scorer.take()
             on_tick(playing.values())
 
 
-def _evidence(attempt: Attempt, labels: dict[str, Any]) -> Evidence:
+def _dismiss(users: dict[int, SimulatedUser], threads: DaemonThreads) -> None:
+    for user in users.values():
+        user.stop()
+    threads.close()
+
+
+def _evidence(attempt: Attempt, labels: dict[str, Any], user: SimulatedUser | None) -> Evidence:
     job, turns = attempt.job, attempt.builder.turns()
-    if not (attempt.failure or turns[0]["answered"]):  # Set-up failed, so the agent never ran.
-        return Evidence(None, attempt.obstacle, attempt.log)
+    if not (attempt.failure or (turns and turns[0]["answered"])):  # The agent never ran.
+        return _with_usage(Evidence(None, attempt.obstacle, attempt.log), user)
     if job.get("snapshot") and not attempt.builder.visible:
         attempt.obstruct(_UNSEEN_IN_REPLAY)
     trace = {
         "id": job["session_id"],
         "session_id": job["session_id"],
         "started_at": attempt.started_at,
+        "now": job.get("now"),
         "params": job["params"],
         "history": job["history"],
         "turns": turns,
         "error": attempt.failure,
         "metadata": labels | {"case_id": job["case_id"], "repetition": job["repetition"]},
     }
-    return Evidence(Trace.model_validate(trace), attempt.obstacle, attempt.log)
+    if user:
+        user.annotate(trace)
+    return _with_usage(Evidence(Trace.model_validate(trace), attempt.obstacle, attempt.log), user)
+
+
+def _with_usage(evidence: Evidence, user: SimulatedUser | None) -> Evidence:
+    if user is None:
+        return evidence
+    user.stop()
+    return evidence._replace(simulator_usage=user.usage)

@@ -33,9 +33,11 @@ class _Running(NamedTuple):
     attempt: Attempt
     recorder: Recorder
     on_cancel: list[Callable[[], Any]]
+    inbox: SimpleQueue[dict[str, Any] | None]
 
     def abandon(self) -> None:
         self.recorder.abandon()
+        self.inbox.put(None)
         for cancel in self.on_cancel:
             cancel()
 
@@ -69,15 +71,20 @@ class InlinePool:
                 attempt.apply(event)
 
         def play() -> None:
-            context.run(self._player.play, job, running.recorder, running.on_cancel)
+            context.run(self._player.play, job, running.recorder, running.on_cancel, inbox.get)
             running.recorder.emit("done", bool(self._tools))
             self._finished.put(running)
 
         job, context = attempt.job, contextvars.copy_context()
-        running = _Running(attempt, Recorder(emit, alone=self._alone), [])
+        inbox: SimpleQueue[dict[str, Any] | None] = SimpleQueue()
+        running = _Running(attempt, Recorder(emit, alone=self._alone), [], inbox)
         self._running[attempt.number] = running
         attempt.start()
         self._threads.run(play)
+
+    def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
+        attempt.go_on(turn)
+        self._running[attempt.number].inbox.put(turn)
 
     def wait(self, timeout_s: float) -> list[Attempt]:
         now, ended = time.monotonic(), list[Attempt]()
@@ -86,7 +93,7 @@ class InlinePool:
         except Empty:
             finished = []
         finished += (self._finished.get() for _ in range(self._finished.qsize()))
-        for attempt, recorder, _ in finished:
+        for attempt, recorder, *_ in finished:
             if attempt.done and not recorder.abandoned:
                 del self._running[attempt.number]
                 if attempt.stray:

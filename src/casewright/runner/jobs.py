@@ -19,10 +19,12 @@ def job_for(case: Case, repetition: int, replay: bool) -> Job:
         "case_id": case.id,
         "repetition": repetition,
         "session_id": os.urandom(16).hex(),
-        "turns": turns or [{"input": case.input}],
+        "turns": (turns or [{"input": case.input}]) if case.has_opening else [],
         "history": [{"role": m.role, "content": m.content} for m in case.history],
         "params": case.params,
     }
+    if case.simulate:
+        job["open"] = True
     if case.now:
         job["now"] = parse_time(case.now).isoformat()
     if replay and case.snapshot:

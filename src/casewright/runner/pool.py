@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from casewright.runner.attempt import Attempt
 
@@ -24,6 +24,9 @@ class Pool(Protocol):
         """Load the agent, or raise `CasewrightError` to say why it cannot run."""
 
     def submit(self, attempt: Attempt) -> None: ...
+
+    def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
+        """Give an attempt that is listening its next turn, or end its conversation."""
 
     def wait(self, timeout_s: float) -> list[Attempt]:
         """The attempts that have ended, each exactly once. It may return early with none."""

@@ -82,6 +82,12 @@ class WorkerPool:
     def submit(self, attempt: Attempt) -> None:
         self._queues[self._capacity].append(attempt)
 
+    def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
+        worker = next(w for w in self._workers if attempt.number in w.attempts)
+        attempt.go_on(turn)
+        worker.post(["turn", attempt.number, turn])
+        self._flush(worker)
+
     def wait(self, timeout_s: float) -> list[Attempt]:
         for capacity, queue in self._queues.items():
             if queue:
@@ -201,6 +207,7 @@ class WorkerPool:
             self._release(worker, attempt)
             self._end(attempt)
             is_quick = self._may_send_ahead and attempt.agent_ms < _QUICK_MS and not attempt.failure
+            is_quick = is_quick and "open" not in attempt.job
             self._quick_in_a_row = self._quick_in_a_row + 1 if is_quick else 0
             if worker.backlog:
                 worker.begin(worker.backlog.popleft())

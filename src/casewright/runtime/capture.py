@@ -163,6 +163,7 @@ def record_call(
     if not isinstance(args, Mapping):
         args = {} if args is None else {"input": args}
     with Capture(recorder, ToolSpec(str(name)), args) as call:
+        recorder.emit("reported", call.spec.name)
         if call.replays:
             recorder.obstacle(
                 f"{call.spec.name} ran for real, though this case replays a snapshot; mark it "

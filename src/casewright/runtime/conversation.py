@@ -1,6 +1,7 @@
 """Playing one trial where the agent is: set-up, each turn, tear-down.
 
-A job is plain JSON, made by `runner.jobs`. All that happens is told to the job's recorder.
+A job is plain JSON, made by `runner.jobs`. All that happens is told to the job's recorder. An
+`open` job does not end with its scripted turns: it asks for more, until there is none.
 """
 
 from __future__ import annotations
@@ -19,6 +20,8 @@ from casewright.runtime.recorder import Recorder, Undecided, unrecorded
 from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
 
 Job = dict[str, Any]
+#: Waits for an open job's next turn. `None` ends the conversation.
+Listen = Callable[[], dict[str, Any] | None]
 
 
 class Player:
@@ -37,7 +40,9 @@ class Player:
         """The optional arguments that the agent names."""
         return sorted(self._callees["agent"].names)
 
-    def play(self, job: Job, recorder: Recorder, on_cancel: list[Callable[[], Any]]) -> None:
+    def play(
+        self, job: Job, recorder: Recorder, on_cancel: list[Callable[[], Any]], listen: Listen
+    ) -> None:
         """Never raises: whatever the user's code does becomes an event."""
 
         def call(role: str, available: dict[str, Any], *args: Any) -> Any:
@@ -63,13 +68,15 @@ class Player:
         if not job.get("clean_up_only") and hook("setup"):
             if len(self._callees) > 1:
                 recorder.emit("phase", "agent")
-            self._converse(job, recorder, call)
+            self._converse(job, recorder, call, listen)
         hook("teardown")
 
-    def _converse(self, job: Job, recorder: Recorder, call: Callable[..., Any]) -> None:
+    def _converse(
+        self, job: Job, recorder: Recorder, call: Callable[..., Any], listen: Listen
+    ) -> None:
         try:
             with self._prepared(job, recorder), recorder.active():
-                self._take_turns(job, recorder, call)
+                self._take_turns(job, recorder, call, listen)
         except Undecided as error:
             recorder.obstacle(clean_text(str(error)), decisive=True)
             recorder.emit("failed", clean_text(str(error)))
@@ -101,10 +108,15 @@ class Player:
                 return time_machine.travel(recorder.now.timestamp(), tick=True)
         return nullcontext()
 
-    def _take_turns(self, job: Job, recorder: Recorder, call: Callable[..., Any]) -> None:
+    def _take_turns(
+        self, job: Job, recorder: Recorder, call: Callable[..., Any], listen: Listen
+    ) -> None:
         history, session_id = list(job["history"]), job["session_id"]
         names = self._callees["agent"].names
-        for number, turn in enumerate(job["turns"], 1):
+        turns = _open_ended(job["turns"], recorder, listen) if "open" in job else job["turns"]
+        for number, turn in enumerate(turns, 1):
+            if "history" in turn:  # A turn has been dropped from a live chat.
+                history = list(turn["history"])
             if turn.get("new_session"):
                 history, session_id = [], f"{job['session_id']}-{number}"
             # Copies, so that an agent that changes them changes no other turn or trial.
@@ -120,7 +132,7 @@ class Player:
             reply = to_json(reply)
             recorder.emit("reply", reply, round(latency_ms, 3))
             # An agent may have apologised for an outage; a later turn does not undo that.
-            if recorder.abandoned or (recorder.outage and number == len(job["turns"])):
+            if recorder.abandoned or (recorder.outage and number >= len(job["turns"])):
                 return
             if recorder.outage:
                 raise Undecided(recorder.outage)
@@ -139,6 +151,17 @@ class Player:
                 stream.add(piece)
             return stream.whole()
         return result
+
+
+def _open_ended(
+    script: list[dict[str, Any]], recorder: Recorder, listen: Listen
+) -> Iterator[dict[str, Any]]:
+    yield from script
+    while True:
+        recorder.emit("listening")
+        if (turn := listen()) is None:
+            return
+        yield turn
 
 
 class _Stream:

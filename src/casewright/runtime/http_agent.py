@@ -121,6 +121,7 @@ def _record_listed(recorder: Recorder, call: dict[str, Any]) -> None:
     name, number = call["name"], next(recorder.call_numbers)
     recorder.emit("call", number, name, call["args"], None, False)
     recorder.emit("result", number, {key: call[key] for key in ("result", "has_result", "error")})
+    recorder.emit("reported", name)
     if recorder.replay and name not in recorder.live_tools:
         recorder.obstacle(
             f"{name} ran for real, though this case replays a snapshot; mark it with "

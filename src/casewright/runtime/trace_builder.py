@@ -16,6 +16,8 @@ class TraceBuilder:
         self._running: dict[int, dict[str, Any]] = {}
         self._has_steps = False
         self.visible = False
+        #: Tools whose calls were only heard of, so that no snapshot can answer for them.
+        self.reported: set[str] = set()
         #: For each call that raised, by `id`: the exception's class and arguments.
         self._causes: dict[int, Any] = {}
 
@@ -40,6 +42,12 @@ class TraceBuilder:
             self._has_steps = True
         elif kind == "visible":
             self.visible = True
+        elif kind == "reported":
+            self.reported.add(event[1])
+
+    def add_turn(self, turn: dict[str, Any]) -> None:
+        """One more than the script had."""
+        self._script = [*self._script, turn]
 
     def turns(self) -> list[dict[str, Any]]:
         """The turns that were begun, as the data of `TraceTurn`s."""
@@ -55,6 +63,8 @@ class TraceBuilder:
 
     def _turn(self) -> dict[str, Any]:
         begun = len(self._turns)
+        if not self._script:  # Nothing has been said yet, so this is work left from earlier.
+            return {"tool_calls": [], "steps": []}
         if not begun or (self._turns[-1]["answered"] and begun < len(self._script)):
             given = self._script[begun]
             self._turns.append(
@@ -66,4 +76,6 @@ class TraceBuilder:
                     "steps": [],
                 }
             )
+            if given.get("params"):
+                self._turns[-1]["params"] = given["params"]
         return self._turns[-1]

@@ -13,8 +13,10 @@ import os
 import signal
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from queue import SimpleQueue
 from typing import Any
 
 from casewright.errors import CasewrightError
@@ -33,8 +35,9 @@ class _Channel:
         os.set_inheritable(descriptor, False)
         self._descriptor = descriptor
         self._lock = threading.Lock()
+        self.messages = self._read()
 
-    def __iter__(self) -> Iterator[Any]:
+    def _read(self) -> Iterator[Any]:
         with suppress(ConnectionError), open(self._descriptor, "rb", closefd=False) as lines:
             yield from map(json.loads, lines)
 
@@ -52,14 +55,25 @@ class _Worker:
         self._awaiter = Awaiter(alone=self._alone)
         self._player = Player(_functions(settings), settings, self._awaiter)
         self._running: dict[int, tuple[Recorder, list[Callable[[], Any]]]] = {}
+        self._inboxes: dict[int, SimpleQueue[Any]] = {}
+        #: Jobs that were sent ahead, and were read while a trial waited for its next turn.
+        self._put_off: deque[Any] = deque()
         self._threads = DaemonThreads()
         channel.send("ready", {"tools": sorted(declared_tools), "takes": self._player.takes})
 
-    def handle(self, kind: str, number: int, job: Job) -> None:
+    def serve(self) -> None:
+        for message in self._channel.messages:
+            self._handle(*message)
+            while self._put_off:
+                self._handle(*self._put_off.popleft())
+
+    def _handle(self, kind: str, number: int, body: Any) -> None:
         if kind == "job" and self._alone:
-            self._play(number, job)
+            self._play(number, body)
         elif kind == "job":
-            self._threads.run(lambda: self._play(number, job))
+            self._threads.run(lambda: self._play(number, body))
+        elif kind == "turn" and (inbox := self._inboxes.get(number)):
+            inbox.put(body)
         elif kind == "ping":
             self._awaiter.when_responsive(lambda: self._channel.send("pong", number))
         elif kind == "abandon" and (running := self._running.get(number)):
@@ -85,13 +99,27 @@ class _Worker:
         recorder = Recorder(emit, alone=self._alone)
         on_cancel: list[Callable[[], Any]] = []
         self._running[number] = recorder, on_cancel
+        listen = self._next_turn
+        if "open" in job and not self._alone:
+            inbox = self._inboxes[number] = SimpleQueue()
+            on_cancel.append(lambda: inbox.put(None))
+            listen = inbox.get
         refuse_leftover_calls(self._alone and "snapshot" in job)
-        self._player.play(job, recorder, on_cancel)
+        self._player.play(job, recorder, on_cancel, listen)
         refuse_leftover_calls(self._alone and "snapshot" in job)
         if os.getpid() != process:  # The agent forked, and its child has returned too.
             os._exit(0)
         del self._running[number]
+        self._inboxes.pop(number, None)
         recorder.emit("done", bool(declared_tools))
+
+    def _next_turn(self) -> Any:
+        """A trial that is alone plays on the thread that reads the channel."""
+        for message in self._channel.messages:
+            if message[0] == "turn":
+                return message[2]
+            self._put_off.append(message)
+        return None
 
 
 def _functions(settings: dict[str, Any]) -> dict[str, Callable[..., Any]]:
@@ -131,13 +159,11 @@ def main() -> None:
     _die_with_supervisor(int(sys.argv[2]))
     del sys.argv[1:]
     faulthandler.enable()
-    messages = iter(channel)
     try:
-        worker = _Worker(channel, next(messages))
+        worker = _Worker(channel, next(channel.messages))
     except CasewrightError as error:
         return channel.send("refused", error.problems)
-    for message in messages:
-        worker.handle(*message)
+    worker.serve()
 
 
 if __name__ == "__main__":

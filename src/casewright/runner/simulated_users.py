@@ -1,0 +1,116 @@
+"""The simulated users of a run. Each thinks on a thread, while its agent's clock is stopped."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING, Any
+
+from casewright.llm import ChatModel, Meter, ModelFailure
+from casewright.model import Simulation
+from casewright.model.trace import Ending
+from casewright.runner.attempt import Attempt
+from casewright.runner.pool import Pool
+from casewright.runner.simulator import Move, next_move
+from casewright.runtime.threads import DaemonThreads
+from casewright.runtime.values import describe_error
+
+if TYPE_CHECKING:
+    from casewright.model.judging import ModelUsage
+
+
+class SimulatedUser:
+    """The user of one attempt."""
+
+    def __init__(self, attempt: Attempt, profile: Simulation) -> None:
+        self._attempt, self._profile = attempt, profile
+        self._stop = threading.Event()
+        self._meter = Meter(stop=self._stop)
+        self._begin()
+
+    def _begin(self) -> None:
+        #: An attempt that has to run again gets another builder, and all before that is void.
+        self._builder = self._attempt.builder
+        #: While the model is being asked, where its move or the reason for none will be put.
+        self._answer: list[Move | str] | None = None
+        self._reasonings: list[str | None] = []
+        self._last: Move | None = None
+        self._ended: Ending = "cut_short"
+
+    def act(self, pool: Pool, model: ChatModel | None, threads: DaemonThreads) -> None:
+        """One step towards the turn that the agent is waiting for. It never blocks."""
+        attempt = self._attempt
+        if attempt.builder is not self._builder:
+            self._begin()
+        if self._answer:
+            (move,), self._answer = self._answer, None
+            self._make(move, pool)
+        elif self._answer is None:
+            turns = self._builder.turns()
+            if attempt.is_lost:
+                pool.tell(attempt, None)
+            elif self._last and self._last.ending:
+                self._leave(self._last.ending, pool)
+            elif len(turns) >= self._profile.max_turns:
+                self._leave("max_turns", pool)
+            elif model is None:
+                self._make("this run has no model to play it", pool)
+            else:
+                answer = self._answer = []
+                threads.run(lambda: answer.append(self._think(model, turns)))
+
+    def _think(self, model: ChatModel, turns: list[dict[str, Any]]) -> Move | str:
+        said = [(message["role"], message["content"]) for message in self._attempt.job["history"]]
+        for turn in turns:
+            said += ("user", turn["input"]), ("assistant", turn["output"])
+        try:
+            return next_move(model, self._profile, said, self._meter)
+        except ModelFailure as failure:
+            return str(failure)
+        except BaseException as error:  # Or the agent would wait for ever.
+            return describe_error(error)
+
+    def _make(self, move: Move | str, pool: Pool) -> None:
+        attempt = self._attempt
+        if isinstance(move, Move) and not (move.message or self._builder.turns()):
+            move = "it said nothing to open the conversation"
+        if isinstance(move, str):
+            # Decisive, as half a conversation can fail checks that the whole would pass.
+            attempt.obstruct(f"the simulated user failed: {move}", decisive=True)
+            return pool.tell(attempt, None)
+        self._last = move
+        if move.message:
+            self._reasonings.append(move.reasoning)
+            pool.tell(attempt, {"input": move.message})
+        else:
+            self._leave(move.ending or "no_message", pool)
+
+    def _leave(self, why: Ending, pool: Pool) -> None:
+        self._ended = why
+        pool.tell(self._attempt, None)
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    @property
+    def usage(self) -> ModelUsage | None:
+        return self._meter.usage
+
+    def annotate(self, trace: dict[str, Any]) -> None:
+        """Add what only the simulated user knows to the data of the attempt's trace."""
+        if self._attempt.builder is not self._builder:
+            self._begin()
+        simulated = trace["turns"][len(self._attempt.job["turns"]) :]
+        for turn, reasoning in zip(simulated, self._reasonings, strict=False):
+            turn["reasoning"] = reasoning
+        last = self._last
+        trace["simulation"] = self._profile.model_dump(exclude={"max_turns"}) | {
+            "ended": self._ended,
+            "reasoning": (last.reasoning or None) if last and last.ending else None,
+        }
+        checks = {bound.check.name for _, bound in self._attempt.examiner.plan.checks}
+        if self._ended in ("gave_up", "max_turns") and "goal_met" not in checks:
+            how = "gave up" if self._ended == "gave_up" else "ran out of turns"
+            self._attempt.notices.append(
+                f"the simulated user of {self._attempt.job['case_id']!r} {how}, and no check "
+                "minds that; add `goal_met: true`"
+            )
