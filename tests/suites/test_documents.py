@@ -123,3 +123,19 @@ def test_a_file_past_the_size_limit_is_refused_unread():
         file.truncate(MAX_DOCUMENT_BYTES + 1)
     with pytest.raises(CasewrightError, match="larger than the limit of 256 MB"):
         read_document(Path("f.json"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.json", '{"a": 1,\n}', "2:1: .*remove the comma"),
+        ("a.json", "[1, ]", "remove the comma"),
+        ("a.json", "// note\n{}", "no comments"),
+        ("a.json", "```json\n{}\n```", "Markdown fence"),
+        ("a.json", "{'a': 1}", "double quotes"),
+        ("a.jsonl", '[\n  {"a": 1}\n]', "JSON, not JSON Lines"),
+    ],
+)
+def test_json_as_people_type_it_gets_the_cause(write, name, text, cause):
+    with pytest.raises(CasewrightError, match=cause):
+        read_document(write(name, text))

@@ -218,3 +218,10 @@ def test_the_schema_accepts_valid_suites_and_flags_mistakes():
     validator.validate({"name": "s", "cases": "cases.jsonl", "agent": {"url": "http://localhost"}})
     for wrong in ({"repetition": 1}, {"expect": {"max_steps": "many"}}, {"cases": [{"ids": 1}]}):
         assert not validator.is_valid({"name": "s", **wrong})
+
+
+def test_a_fault_inside_one_arm_of_a_union_is_the_only_problem(write):
+    suite = write("s.yaml", "name: s\nagent: {url: 'http://localhost', hedaers: {}}\ncases: []\n")
+    with pytest.raises(CasewrightError) as raised:
+        load_suite(suite)
+    assert [problem.path for problem in raised.value.problems] == [("agent", "hedaers")]

@@ -42,7 +42,8 @@ def parse(text: str) -> Any:
             raise RecursionError
     except json.JSONDecodeError as error:
         message = f"not valid JSON: {error.msg.removesuffix(' at').lower()}"
-        raise CasewrightError(problem_at((error.lineno, error.colno), message)) from None
+        place = error.lineno, error.colno
+        raise CasewrightError(problem_at(place, message, _hint(text, error.pos))) from None
     except (ValueError, RecursionError) as error:
         positions(text)  # Raises the same fault with its position, if it is one that it can see.
         raise CasewrightError(Problem(f"not valid JSON: {error}", line=1)) from None
@@ -51,6 +52,19 @@ def parse(text: str) -> Any:
         whole = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
         value = json.loads(whole.decode("utf-16", "replace"))
     return value
+
+
+def _hint(text: str, at: int) -> str:
+    """The cause, where it is one of the things that people expect JSON to allow."""
+    if text.startswith(("//", "/*", "#"), at):
+        return "JSON has no comments"
+    if text.startswith("```", at):
+        return "remove the Markdown fence"
+    if text.startswith("'", at):
+        return "JSON needs double quotes"
+    if text.startswith(("]", "}"), at) and text[:at].rstrip().endswith(","):
+        return "remove the comma before the closing bracket"
+    return ""
 
 
 def _is_too_deep(value: Any) -> bool:
@@ -83,6 +97,9 @@ def parse_lines(text: str) -> list[Any]:
             values.append(parse(line))
         except CasewrightError as error:
             problems += (problem._replace(line=number) for problem in error.problems)
+    if problems and text.lstrip().partition("\n")[0].strip() in ("[", "{"):
+        hint = "write one record a line, or give the file the suffix .json"
+        raise CasewrightError(Problem("this is JSON, not JSON Lines", hint, line=problems[0].line))
     if problems:
         raise CasewrightError(problems)
     return values

@@ -42,8 +42,13 @@ def kind_of(value: Any) -> str:
 def problems_of(error: ValidationError, model: Any, data: Any) -> list[Problem]:
     """One problem for each place in `data` that `model` refused."""
     by_path: dict[tuple[DataPath, str], Problem] = {}
-    for detail in error.errors(include_url=False):
-        problem = _problem(detail, _path_in(data, detail["loc"]), model)
+    details = [(d, _path_in(data, d["loc"])) for d in error.errors(include_url=False)]
+    entered = {path[:end] for _, path in details for end in range(len(path))}
+    entered |= {path for detail, path in details if detail["type"] == "missing"}
+    for detail, path in details:
+        if detail["type"] in _EXPECTED and path in entered:
+            continue  # Another arm of a union took this kind of value, and says what is wrong.
+        problem = _problem(detail, path, model)
         # Each arm of a union complains about the same place; the first says enough.
         missing = problem.message if problem.code == "missing-key" else ""
         by_path.setdefault((problem.path, missing), problem)
