@@ -6,13 +6,23 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from casewright.errors import CasewrightError, Problem
-from casewright.files.matching import same
-from casewright.model import Case, Suite
+from casewright.model import Case, Suite, digest
 from casewright.project.editing import Edit, edit_suite
 from casewright.project.loading import PathLike
 
 if TYPE_CHECKING:
     from casewright.privacy import Finding
+
+
+def whole_hash(case: Case) -> str:
+    """Covers every field, where a case hash covers only those that can change a result."""
+    return digest(case.to_data())
+
+
+def require_as_seen(suite: Suite, id: str, seen: str, path: PathLike) -> None:
+    if not any(case.id == id and whole_hash(case) == seen for case in suite.cases):
+        message = f"case {id!r} has been changed or removed since it was shown"
+        raise CasewrightError(Problem(message, file=str(path), code="stale"))
 
 
 def edit_case(
@@ -21,21 +31,20 @@ def edit_case(
     change: Callable[[Suite], Suite],
     *,
     mask: bool = True,
-    seen: Case | None = None,
+    seen: Case | str | None = None,
     save: PathLike | None = None,
     dry_run: bool = False,
 ) -> tuple[Edit, list[Finding]]:
     """`edit_suite` for a `change` that adds or alters the case `id`, which is then masked.
 
-    `seen` is the case as a person last saw it. If it is different now, nothing is written, and
-    the error's problem has the code `stale`.
+    `seen` is the case as a person last saw it, or its `whole_hash`. If it is different now,
+    nothing is written, and the error's problem has the code `stale`.
     """
     findings: list[Finding] = []
 
     def change_and_mask(suite: Suite) -> Suite:
-        if seen and not any(c.id == id and same(c.to_data(), seen.to_data()) for c in suite.cases):
-            message = f"case {id!r} has been changed or removed since it was shown"
-            raise CasewrightError(Problem(message, file=str(path), code="stale"))
+        if seen is not None:
+            require_as_seen(suite, id, seen if isinstance(seen, str) else whole_hash(seen), path)
         suite = change(suite)
         if not mask:
             return suite

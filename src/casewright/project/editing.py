@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,9 @@ from casewright.storage import suite_edits
 from casewright.storage.drafts import is_same_file, require_draft, require_draft_destination
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile, read_suite_file
+
+#: Drafts that are not parsed again while their text stays the same, by absolute path.
+_kept: dict[Path, Draft] = {}
 
 
 @dataclass(frozen=True)
@@ -66,32 +69,63 @@ def open_drafts(*paths: Path, lock: bool) -> Iterator[list[Draft]]:
         # Suites first and then files of cases, each in sorted order, so no two edits deadlock.
         for path in sorted({path.resolve() for path in paths}) if lock else ():
             locks.enter_context(locked(path))
-        files = [read_suite_file(path) for path in paths]
+        files = [_read(path) for path in paths]
         # Two suites may share a file of cases.
         shared = [file.cases for file in files if file.cases and lock]
         for path in sorted({cases.path.resolve() for cases in shared}):
             locks.enter_context(locked(path))
         if not all(map(suite_edits.is_unchanged, shared)):
             files = [read_suite_file(path) for path in paths]
-        yield [Draft(file) for file in files]
+        yield [_draft_of(file) for file in files]
+
+
+def keep_open(path: Path) -> Draft:
+    """The suite at `path` as it is now, for a process that comes back to it again and again.
+
+    This process's edits of it then start from what is already parsed, so they must return a new
+    suite, and alter nothing in the one that they are given.
+    """
+    draft = _kept[path.absolute()] = _draft_of(_read(path))
+    return draft
+
+
+def let_go(path: Path) -> None:
+    _kept.pop(path.absolute(), None)
+
+
+def _read(path: Path) -> SuiteFile:
+    if (kept := _kept.get(path.absolute())) and kept.path == path:
+        with suppress(CasewrightError):
+            if all(map(suite_edits.is_unchanged, filter(None, (kept.file.main, kept.file.cases)))):
+                return kept.file
+    return read_suite_file(path)
+
+
+def _draft_of(file: SuiteFile) -> Draft:
+    kept = _kept.get(file.main.path.absolute())
+    return kept if kept and kept.file is file else Draft(file)
 
 
 class Draft:
     """A suite that is open for editing."""
 
-    def __init__(self, file: SuiteFile) -> None:
+    def __init__(self, file: SuiteFile, known: tuple[Suite, dict[str, Any]] | None = None) -> None:
         self.file, self.path = file, file.main.path
         with collector_paused():
-            self.suite = suite_from(file)
+            self.suite = known[0] if known else suite_from(file)
             # Taken now, in case a change alters the suite's own lists.
-            self._data = self.suite.to_data()
+            self._data = known[1] if known else self.suite.to_data()
+
+    @property
+    def is_kept(self) -> bool:
+        return _kept.get(self.path.absolute()) is self
 
     def plan(
         self, after: Suite, copy: Path | None = None, moved: Sequence[tuple[Any, str]] = ()
     ) -> Plan:
         """How to make the files say `after`.
 
-        `moved` has its last cases as another file wrote them: their data, and any YAML.
+        `moved` has some of its cases as another file wrote them: their data, and any YAML.
         """
         if not isinstance(after, Suite):
             raise TypeError("a change must return the changed Suite")
@@ -101,18 +135,33 @@ class Draft:
             folder = Path(os.path.relpath(after.folder.resolve(), copy.parent.resolve()))
             after = after.replace(approval=after.approval.replace(folder=folder.as_posix()))
         with collector_paused():
-            data = suite_edits.as_written(self.file.data, self._data, after.to_data())
-            if moved:
-                data["cases"][-len(moved) :] = (case for case, _ in moved)
+            data = suite_edits.as_written(self.file.data, self._data, self._data_of(after))
+            if arriving := {id_of(case): case for case, _ in moved}:
+                data["cases"] = [arriving.get(id_of(case), case) for case in data["cases"]]
             written = {id_of(case): text for case, text in moved if text}
-            self._require_valid(data)
+            changed = self._require_valid(data)
             if copy is None:
-                return Plan(self, after, suite_edits.in_place(self.file, data, written))
+                rewrites = suite_edits.in_place(self.file, data, written)
+                return Plan(self, after, rewrites, changed=changed)
             require_draft_destination(copy, self.file)
             return Plan(self, after, [suite_edits.elsewhere(self.file, data, copy)], copy)
 
-    def _require_valid(self, data: dict[str, Any]) -> None:
-        """Where only some cases have changed, only they need another look."""
+    def _data_of(self, suite: Suite) -> dict[str, Any]:
+        if not self.is_kept:
+            return suite.to_data()
+        known = dict(zip(map(id, self.suite.cases), self._data["cases"], strict=True))
+        cases = [known.get(id(case)) or case.to_data() for case in suite.cases]
+        return {**suite.settings(), "cases": cases}
+
+    def successor(self, file: SuiteFile, changed: Suite) -> Draft:
+        """The draft of `file`, which differs from this one's only in the cases of `changed`."""
+        by_id = {case.id: case for case in (*self.suite.cases, *changed.cases)}
+        cases = [by_id[id_of(case)] for case in file.data.get("cases", [])]
+        suite = changed.replace(cases=cases).in_folder(self.suite.folder, self.suite.file)
+        return Draft(file, (suite, self._data_of(suite)))
+
+    def _require_valid(self, data: dict[str, Any]) -> Suite:
+        """Where only some cases have changed, only they need another look, and are returned."""
         old, cases = self.file.data, data.get("cases", [])
         known = set(map(id, old.get("cases", [])))
         changed = [case for case in cases if id(case) not in known]
@@ -121,7 +170,7 @@ class Draft:
         if not (settings_stay and len(ids) == len(cases)):
             changed = cases
         try:
-            build_suite(
+            return build_suite(
                 data | {"cases": changed}, self.suite.folder, SnapshotFolder(self.path.parent)
             )
         except CasewrightError as error:
@@ -147,6 +196,8 @@ class Plan:
     after: Suite
     rewrites: list[suite_edits.Rewrite]
     copy: Path | None = None
+    #: The new settings, with the cases that differ, as they will be read back.
+    changed: Suite | None = None
 
     def preview(self) -> Edit:
         diff = "".join(rewrite.diff() for rewrite in self.rewrites)
@@ -169,4 +220,7 @@ class Plan:
         with locked(self.copy) if self.copy else ExitStack():
             for rewrite in self.rewrites:
                 rewrite.write()
+        if self.changed and self.draft.is_kept and not self.draft.suite.approval:
+            file = suite_edits.rewritten(self.draft.file, self.rewrites)
+            _kept[path.absolute()] = self.draft.successor(file, self.changed)
         return Edit(self.draft.suite, self.after, path)

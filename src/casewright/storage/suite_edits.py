@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ class Rewrite:
     source: Document
     path: Path
     text: str
+    #: What the text says.
+    data: Any
 
     def diff(self) -> str:
         return unified_diff(self.source.text, self.text, str(self.source.path), str(self.path))
@@ -98,7 +100,7 @@ def in_place(file: SuiteFile, data: dict[str, Any], written: Mapping[str, str]) 
         cases = {"cases": data["cases"]} if file.cases_path else data["cases"]
         wanted = [(file.cases, cases), (file.main, data | {"cases": file.main.data["cases"]})]
     rewrites = (
-        Rewrite(source, source.path, splice(source, new, written)) for source, new in wanted
+        Rewrite(source, source.path, splice(source, new, written), new) for source, new in wanted
     )
     return [rewrite for rewrite in rewrites if rewrite.text != rewrite.source.text]
 
@@ -106,9 +108,17 @@ def in_place(file: SuiteFile, data: dict[str, Any], written: Mapping[str, str]) 
 def elsewhere(file: SuiteFile, data: dict[str, Any], path: Path) -> Rewrite:
     """One file at `path` that says `data`, cases and all."""
     if is_yaml(file.main) != (path.suffix.lower() in YAML_SUFFIXES):
-        return Rewrite(file.main, path, dump_document(data, path))
+        return Rewrite(file.main, path, dump_document(data, path), data)
     cases = {id_of(case): case for case in data["cases"]} if file.cases else {}
-    return Rewrite(file.main, path, splice(file.main, data, excerpts(file, cases, whole=True)))
+    text = splice(file.main, data, excerpts(file, cases, whole=True))
+    return Rewrite(file.main, path, text, data)
+
+
+def rewritten(file: SuiteFile, rewrites: Iterable[Rewrite]) -> SuiteFile:
+    """`file` as it would be read again after these rewrites in place."""
+    new = {r.path: replace(r.source, text=r.text, data=r.data) for r in rewrites}
+    cases = file.cases and new.get(file.cases.path, file.cases)
+    return replace(file, main=new.get(file.main.path, file.main), cases=cases)
 
 
 def excerpts(file: SuiteFile, cases: Mapping[str, Any], whole: bool = False) -> dict[str, str]:
