@@ -25,3 +25,8 @@ MAX_PRINTED_BYTES = 10 * MB
 MAX_REPETITIONS = 10_000
 MAX_CONCURRENCY = 5_000
 MAX_TIMEOUT_S = 86_400
+
+#: All that a judge or a simulated user is sent at once. Nothing is cut to fit.
+MAX_PROMPT_CHARACTERS = 1_000_000
+#: A `Retry-After` that a judge or a simulated user will wait out.
+MAX_RETRY_WAIT_S = 300

@@ -1,6 +1,6 @@
 """Checks, and the scoring of a trace. Importing the package registers the built-in ones."""
 
-from casewright.checks import budgets, output, privacy, tools
+from casewright.checks import budgets, judged, output, privacy, tools
 from casewright.checks.registry import BoundCheck, Catalogue, check
 from casewright.checks.scoring import Plan, plan_for, status_of
 
@@ -10,6 +10,7 @@ __all__ = [
     "Plan",
     "budgets",
     "check",
+    "judged",
     "output",
     "plan_for",
     "privacy",

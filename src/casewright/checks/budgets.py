@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, WithJsonSchema, WrapValidator
 
+from casewright.checks.context import NO_CONTEXT, Context
 from casewright.checks.registry import built_in
+from casewright.checks.values import is_on
 from casewright.errors import MissingEvidence
-from casewright.model import Trace, Verdict
+from casewright.model import Case, Trace, Verdict
 
 Count = Annotated[int, Field(ge=0, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True)]
 
+_RELATIVE = r"(\+[0-9]{1,6}|-[0-9]{1,2})(\.[0-9]{1,6})?%"
 _HOW_TO_RECORD = "wrap the model client in casewright.wrap_llm, or call casewright.record_usage"
-
-
-def is_on(value: bool) -> bool:
-    if not value:
-        raise ValueError("cannot be switched off; drop a suite's check with the case key `without`")
-    return value
 
 
 On = Annotated[bool, AfterValidator(is_on)]
@@ -64,26 +63,119 @@ def max_turns(trace: Trace, *, value: Count) -> Verdict:
     return _within(value, trace.turn_count, "turns", unknown)
 
 
-@built_in()
-def max_latency_ms(trace: Trace, *, value: Amount) -> Verdict:
-    """The agent takes at most `value` milliseconds over all its replies, without queueing."""
-    return _within(value, trace.latency_ms, "ms", "no latency was recorded")
+def _or_relative(value: Any, as_number: Callable[[Any], Any]) -> Any:
+    if not (isinstance(value, str) and "%" in value):
+        return as_number(value)
+    if not re.fullmatch(_RELATIVE, value):
+        raise ValueError("must be a number, or a change from the recording such as +20%")
+    return value
 
 
-@built_in()
-def max_cost_usd(trace: Trace, *, value: Amount) -> Verdict:
-    """The agent's model calls cost at most `value` US dollars."""
+def _also_relative(kind: str) -> WithJsonSchema:
+    relative = {"type": "string", "pattern": f"^{_RELATIVE}$"}
+    return WithJsonSchema({"anyOf": [{"type": kind, "minimum": 0}, relative]})
+
+
+#: Each of these may also be text such as `+20%`.
+CountLimit = Annotated[Count, WrapValidator(_or_relative), _also_relative("integer")]
+AmountLimit = Annotated[Amount, WrapValidator(_or_relative), _also_relative("number")]
+Per = Literal["total", "turn"]
+
+
+def _recorded(case: Case | None, index: int | None, figure: str) -> float | None:
+    """For one turn, or for the whole case. Either stands in for the other where it can."""
+    if case is None:
+        return None
+    whole: float | None = getattr(case.recorded, figure, None)
+    turns: list[Any] = [getattr(turn.recorded, figure, None) for turn in case.turns] or [None]
+    if index is None:
+        complete = None not in turns and not case.simulate
+        return sum(turns) if whole is None and complete else whole
+    own: float | None = turns[index] if index < len(turns) else None
+    return whole if own is None and len(turns) == 1 and not (index or case.simulate) else own
+
+
+def _budget(
+    measure: Callable[[Trace, float], Verdict],
+    figure: str,
+    trace: Trace,
+    value: float | str,
+    per: Per,
+    context: Context,
+) -> Verdict:
+    def verdict_on(seen: Trace, index: int | None) -> Verdict:
+        if not isinstance(value, str):
+            return measure(seen, value)
+        if (before := _recorded(context.case, index, figure)) is None:
+            which = "the case" if index is None else "the turn"
+            raise MissingEvidence(
+                f"{value} needs a recording, but {which} has no recorded.{figure}"
+            )
+        found = measure(seen, round(before * (100 + float(value[:-1])) / 100, 10))
+        reason = f"{found.reason} ({value} on the recorded {before:,.10g})"
+        return Verdict(found.passed, reason, found.score)
+
+    if per == "total" or context.turn is not None or len(trace.turns) < 2:
+        return verdict_on(trace, context.turn)
+    doubt = None
+    for index in range(len(trace.turns)):
+        try:
+            if not (found := verdict_on(trace.turn(index), index)).passed:
+                return Verdict(False, f"turn {index + 1}: {found.reason}", found.score)
+        except MissingEvidence as error:
+            doubt = doubt or f"turn {index + 1}: {error}"
+    if doubt:
+        raise MissingEvidence(doubt)
+    return Verdict(True, "every turn kept within its limit")
+
+
+def _time_within(trace: Trace, limit: float) -> Verdict:
+    return _within(limit, trace.latency_ms, "ms", "no latency was recorded")
+
+
+def _cost_within(trace: Trace, limit: float) -> Verdict:
     steps = trace.seen_steps
     unknown = f"no cost was recorded; {_HOW_TO_RECORD}"
     if unpriced := {s.model for s in steps if s.model and s.tokens and s.cost_usd is None}:
         unknown = f"no price is known for {', '.join(sorted(unpriced))}; record cost_usd yourself"
     known = round(sum(step.cost_usd or 0 for step in steps), 10)
-    return _within(value, trace.cost_usd, "USD", unknown, known)
+    return _within(limit, trace.cost_usd, "USD", unknown, known)
+
+
+def _tokens_within(trace: Trace, limit: float) -> Verdict:
+    unknown = f"not every model call has a token count; {_HOW_TO_RECORD}"
+    known = sum((step.input_tokens or 0) + (step.output_tokens or 0) for step in trace.seen_steps)
+    return _within(limit, trace.tokens, "tokens", unknown, known)
 
 
 @built_in()
-def max_tokens(trace: Trace, *, value: Count) -> Verdict:
-    """The agent's model calls use at most `value` tokens, input and output together."""
-    unknown = f"not every model call has a token count; {_HOW_TO_RECORD}"
-    known = sum((step.input_tokens or 0) + (step.output_tokens or 0) for step in trace.seen_steps)
-    return _within(value, trace.tokens, "tokens", unknown, known)
+def max_latency_ms(
+    trace: Trace, *, value: AmountLimit, per: Per = "total", context: Context = NO_CONTEXT
+) -> Verdict:
+    """The agent takes at most `value` milliseconds over all its replies, without queueing.
+
+    `+20%` is relative to the case's `recorded`. With `per: turn`, each turn has the limit.
+    """
+    return _budget(_time_within, "latency_ms", trace, value, per, context)
+
+
+@built_in()
+def max_cost_usd(
+    trace: Trace, *, value: AmountLimit, per: Per = "total", context: Context = NO_CONTEXT
+) -> Verdict:
+    """The agent's model calls cost at most `value` US dollars.
+
+    `+20%` is relative to the case's `recorded`. With `per: turn`, each turn has the limit.
+    """
+    return _budget(_cost_within, "cost_usd", trace, value, per, context)
+
+
+@built_in()
+def max_tokens(
+    trace: Trace, *, value: CountLimit, per: Per = "total", context: Context = NO_CONTEXT
+) -> Verdict:
+    """The agent's model calls use at most `value` tokens, input and output together.
+
+    `+20%` is relative to the case's `recorded`. With `per: turn`, each turn has the limit.
+    """
+    return _budget(_tokens_within, "tokens", trace, value, per, context)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from types import ModuleType, UnionType
 from typing import (
+    TYPE_CHECKING,
     Annotated,
     Any,
     NamedTuple,
@@ -26,6 +27,9 @@ from pydantic import Field, create_model
 
 from casewright.errors import CasewrightError, DataPath, Problem, suggest, suggest_or_list
 from casewright.model import Model
+
+if TYPE_CHECKING:
+    from casewright.checks.judges import Judge
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -43,6 +47,10 @@ class Check:
     slow: bool = False
     #: Sees all the options together, and raises `ValueError` if they make no sense.
     validate: Callable[..., None] | None = None
+    #: The suite's judge decides it. It may wait, but keeps deadlines of its own.
+    judged: bool = False
+    #: Its parameter `context` is no option, but is given a `Context`.
+    takes_context: bool = False
     _bound: dict[str, list[BoundCheck]] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
@@ -57,6 +65,7 @@ class Check:
                 )
                 for p in list(inspect.signature(self.function).parameters.values())[1:]
                 if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+                and not (self.takes_context and p.name == "context")
             }
             model: type[Model] = create_model(self.name, __base__=Model, **fields)
             model.model_rebuild(force=True)
@@ -166,9 +175,12 @@ def check(function: F) -> F:
     return function
 
 
-def built_in(validate: Callable[..., None] | None = None, slow: bool = False) -> Callable[[F], F]:
+def built_in(
+    validate: Callable[..., None] | None = None, slow: bool = False, judged: bool = False
+) -> Callable[[F], F]:
     def register(function: F) -> F:
-        _built_in[function.__name__] = Check(function.__name__, function, slow, validate)
+        name, takes_context = function.__name__, "context" in function.__annotations__
+        _built_in[name] = Check(name, function, slow, validate, judged, takes_context)
         return function
 
     return register
@@ -179,9 +191,10 @@ def built_in_checks() -> list[Check]:
 
 
 class Catalogue:
-    """The checks that one suite can name."""
+    """The checks that one suite can name, and the judge of those that need one."""
 
     def __init__(self, imports: Iterable[ModuleType] = ()) -> None:
+        self.judge: Judge | None = None
         # The suite's own modules come last: another suite may have used one of their names.
         own = (
             vars(value).get(_MARK)

@@ -6,13 +6,17 @@ import inspect
 import threading
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from casewright.checks.context import NO_CONTEXT, Context, Part
 from casewright.checks.privacy import with_rules
 from casewright.checks.registry import BoundCheck, Catalogue
 from casewright.errors import MissingEvidence, count
 from casewright.model import Case, CheckResult, Status, Suite, Trace, Verdict
 from casewright.runtime.values import clean_text, describe_error
+
+if TYPE_CHECKING:
+    from casewright.llm import Meter
 
 CHECKS_NOTHING = "this case checks nothing, so it cannot pass"
 NOT_CHECKED = "not checked"
@@ -24,50 +28,73 @@ class Plan(NamedTuple):
 
     checks: list[tuple[int | None, BoundCheck]]
     timeout_s: float
+    context: Context = NO_CONTEXT
 
     @property
     def slow(self) -> bool:
-        return any(bound.check.slow for _, bound in self.checks)
+        return any(bound.check.slow or bound.check.judged for _, bound in self.checks)
 
-    def score(self, trace: Trace) -> list[CheckResult]:
-        return [self._result(bound, trace, index) for index, bound in self.checks]
+    def score(self, trace: Trace, meter: Meter | None = None) -> list[CheckResult]:
+        """`meter` adds up what the judge uses."""
+        return [
+            _result(bound.check.name, index, part)
+            for index, bound in self.checks
+            for part in self._parts(bound, trace, index, meter)
+        ]
 
     def unchecked(self) -> list[CheckResult]:
         """For a trial that cannot be judged. Left out, it would flatter each check's pass rate."""
         return [
-            CheckResult(
-                name=bound.check.name,
-                status="error",
-                reason=NOT_CHECKED,
-                turn=None if index is None else index + 1,
-            )
+            _result(bound.check.name, index, part)
             for index, bound in self.checks
+            for part in _undecided(bound, NOT_CHECKED)
         ]
 
-    def _result(self, bound: BoundCheck, trace: Trace, index: int | None) -> CheckResult:
-        name = bound.check.name
-        status: Status
+    def _parts(
+        self, bound: BoundCheck, trace: Trace, index: int | None, meter: Meter | None
+    ) -> list[Part]:
+        check, options = bound
         try:
-            seen = _view(trace, index, name)
-            if bound.check.slow:
-                verdict = _on_own_thread(bound, seen, self.timeout_s)
+            seen = _view(trace, index, check.name)
+            if check.slow:
+                found = _on_own_thread(bound, seen, self.timeout_s)
+            elif check.takes_context:
+                case, judge, references, *_ = self.context
+                earlier = tuple(trace.turns[: index or 0])
+                context = Context(case, judge, references, index, earlier, meter)
+                found = check.function(seen, context=context, **options)
             else:
-                verdict = bound.check.function(seen, **bound.options)
-            status, reason = "passed" if verdict.passed else "failed", verdict.reason
-            score = float(verdict.passed) if verdict.score is None else verdict.score
+                found = check.function(seen, **options)
         except MissingEvidence as error:
-            status, score, reason = "error", None, str(error)
+            return _undecided(bound, str(error))
         except Exception as error:
-            status, score, reason = "error", None, f"the check raised {describe_error(error)}"
-        return CheckResult.model_validate(
-            {
-                "name": name,
-                "status": status,
-                "score": score,
-                "reason": clean_text(reason[:_LONGEST_REASON]),
-                "turn": None if index is None else index + 1,
-            }
-        )
+            return _undecided(bound, f"the check raised {describe_error(error)}")
+        return found if isinstance(found, list) else [Part(None, found)]
+
+
+def _undecided(bound: BoundCheck, reason: str) -> list[Part]:
+    has_parts = bound.check.name in ("assertions", "dimensions")
+    return [Part(name, reason) for name in (bound.options["value"] if has_parts else [None])]
+
+
+def _result(name: str, index: int | None, part: Part) -> CheckResult:
+    verdict = part.verdict
+    if isinstance(verdict, str):
+        status, score, reason = "error", None, verdict
+    else:
+        status, reason = "passed" if verdict.passed else "failed", verdict.reason
+        score = float(verdict.passed) if verdict.score is None else verdict.score
+    return CheckResult.model_validate(
+        {
+            "name": name,
+            "status": status,
+            "score": score,
+            "reason": clean_text(reason[:_LONGEST_REASON]),
+            "turn": None if index is None else index + 1,
+            "part": part.name,
+            "shown_in": part.shown_in,
+        }
+    )
 
 
 def plan_for(suite: Suite, case: Case, catalogue: Catalogue) -> Plan:
@@ -78,7 +105,17 @@ def plan_for(suite: Suite, case: Case, catalogue: Catalogue) -> Plan:
     ]
     checks += ((None, bound) for bound in catalogue.bind(suite.expectations(case)))
     checks = [(index, with_rules(bound, suite.masking)) for index, bound in checks]
-    return Plan(checks, suite.timeout_s)
+    references = _references(case, checks) if catalogue.judge else ()
+    return Plan(checks, suite.timeout_s, Context(case, catalogue.judge, references))
+
+
+def _references(case: Case, checks: list[tuple[int | None, BoundCheck]]) -> tuple[list[str], ...]:
+    """What each turn's `answer` expects. The case's own is about its last turn."""
+    found: tuple[list[str], ...] = tuple([] for _ in case.turns or [None])
+    for index, bound in checks:
+        if bound.check.name == "answer":
+            found[-1 if index is None else index].extend(bound.options["value"])
+    return found
 
 
 def status_of(results: Sequence[CheckResult]) -> Status:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import json
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from casewright.errors import CasewrightError
 from casewright.files import json_text
-from casewright.model import Text
+from casewright.model import Text, Verdict
 
 _QUOTE_LENGTH = 200
 #: Stands for text that is not JSON, since `None` is a JSON value.
 NOT_JSON = object()
+#: Stands for a part that a reply does not have.
+MISSING = object()
 
 
 def as_list(value: Any) -> Any:
@@ -28,8 +31,17 @@ def can_fail(value: Any) -> Any:
     return value
 
 
+def is_on(value: bool) -> bool:
+    if not value:
+        raise ValueError("cannot be switched off; drop a suite's check with the case key `without`")
+    return value
+
+
 Word = Annotated[Text, AfterValidator(can_fail)]
 Words = Annotated[list[Word], BeforeValidator(as_list), AfterValidator(can_fail)]
+Share = Annotated[float, Field(gt=0, le=1, strict=True)]
+#: Part of a JSON reply: `items.0.id`, or the same as a list.
+PartPath = Word | list[Text] | None
 
 
 def same_json(a: Any, b: Any) -> bool:
@@ -47,6 +59,29 @@ def as_json(reply: Any) -> Any:
         return json_text.parse(reply) if isinstance(reply, str) else reply
     except CasewrightError:
         return NOT_JSON
+
+
+def part_of(reply: Any, path: str | list[str] | None) -> Any:
+    """What `path` leads to, or `MISSING`. A negative index counts from the end."""
+    if not path:
+        return reply
+    part = as_json(reply)
+    for step in path.split(".") if isinstance(path, str) else path:
+        if isinstance(part, dict) and step in part:
+            part = part[step]
+        elif isinstance(part, list) and _is_index(step, len(part)):
+            part = part[int(step)]
+        else:
+            return MISSING
+    return part
+
+
+def _is_index(step: str, length: int) -> bool:
+    return bool(re.fullmatch("-?[0-9]{1,9}", step)) and -length <= int(step) < length
+
+
+def lacks_part(reply: Any, path: Any) -> Verdict:
+    return Verdict(False, f"expected JSON with the part {quote(path)}, got {quote(reply)}")
 
 
 def as_text(reply: Any) -> str:
@@ -70,13 +105,13 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def quote(value: Any) -> str:
+def quote(value: Any, length: int = _QUOTE_LENGTH) -> str:
     """A value for a reason: JSON on one line, cut short between words."""
     text = json.dumps(value, ensure_ascii=False)
-    if len(text) <= _QUOTE_LENGTH:
+    if len(text) <= length:
         return text
     # Half of an address or a number would get past masking, so the cut falls after a letter.
-    words = text[:_QUOTE_LENGTH].split(" ")[:-1]
+    words = text[:length].split(" ")[:-1]
     while words and not words[-1].isalpha():
         words.pop()
     return f"{' '.join(words)} ... ({len(text):,} characters)".lstrip()

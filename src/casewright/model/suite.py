@@ -13,9 +13,10 @@ from casewright.errors import CasewrightError, suggest_or_list
 from casewright.limits import MAX_CONCURRENCY, MAX_REPETITIONS, MAX_TIMEOUT_S
 from casewright.model.base import JsonMap, Model, Name, Text
 from casewright.model.case import Case
+from casewright.model.foreign import Foreign
 from casewright.model.hashing import digest
 from casewright.model.http_agent import HttpAgent
-from casewright.model.judging import ModelSpec
+from casewright.model.judging import ModelChoice
 
 SUITE_FORMAT = 1
 Function = SkipJsonSchema[Callable[..., Any]]
@@ -35,6 +36,11 @@ def export_hash_of(data: dict[str, Any]) -> str:
     """Covers an export's content, and all that its `approval` stamp claims about it."""
     claims = {k: v for k, v in data["approval"].items() if k not in ("export_hash", "folder")}
     return digest([content_hash_of(data), data.get("version"), claims])
+
+
+def _has_relative_budget(expect: dict[str, Any]) -> bool:
+    budgets = ("max_tokens", "max_latency_ms", "max_cost_usd")
+    return any("%" in str(expect[name]) for name in budgets if name in expect)
 
 
 def _agent_kind(value: Any) -> str:
@@ -100,8 +106,8 @@ class Suite(Model):
     description: Text | None = None
     agent: Agent | None = Field(None, description="`module:function`, or `{url: ...}`.")
     model: Name | None = Field(None, description="Given to an agent that names `model`.")
-    judge: Name | ModelSpec | None = Field(None, description="`provider:name`, a map, or `local`.")
-    simulator: Name | ModelSpec | None = Field(None, description="By default, the judge.")
+    judge: ModelChoice | None = Field(None, description="`provider:name`, a map, or `local`.")
+    simulator: ModelChoice | None = Field(None, description="By default, the judge.")
     repetitions: int = Field(1, ge=1, le=MAX_REPETITIONS, strict=True)
     concurrency: int = Field(4, ge=1, le=MAX_CONCURRENCY, strict=True)
     timeout_s: float = Field(
@@ -128,6 +134,27 @@ class Suite(Model):
 
     _folder: Path | None = PrivateAttr(None)
     _file: Path | None = PrivateAttr(None)
+    _foreign: Foreign | None = PrivateAttr(None)
+
+    @classmethod
+    def _respelt(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """`Suite(...)` takes agentlens's keys too."""
+        cases = fields["cases"] if isinstance(fields.get("cases"), list | tuple) else ()
+        if "defaults" in fields or any(isinstance(c, dict) and "evaluators" in c for c in cases):
+            from casewright.project.foreign import respelt_fields
+
+            return respelt_fields(fields)
+        return fields
+
+    @property
+    def foreign(self) -> Foreign | None:
+        """Set if the suite was read from another tool's file, which is never edited in place."""
+        return self._foreign
+
+    def read_from(self, foreign: Foreign) -> Self:
+        suite = self.model_copy()
+        suite._foreign = foreign
+        return suite
 
     @property
     def folder(self) -> Path | None:
@@ -164,13 +191,12 @@ class Suite(Model):
 
     def case_hash(self, case: Case, input_hash: str | None = None) -> str:
         """Covers what can change a case's result. Its id, tags and review do not count."""
-        return digest(
-            [
-                input_hash or case.input_hash(),
-                self.expectations(case),
-                {str(n): turn.expect for n, turn in enumerate(case.turns) if turn.expect},
-            ]
-        )
+        whole = self.expectations(case)
+        turns = {str(n): turn.expect for n, turn in enumerate(case.turns) if turn.expect}
+        covered = [input_hash or case.input_hash(), whole, turns]
+        if any(map(_has_relative_budget, (whole, *turns.values()))):
+            covered.append([e.recorded and e.recorded.to_data() for e in (case, *case.turns)])
+        return digest(covered)
 
     def content_hash(self) -> str:
         """Covers every field of every case, and each setting that can change a result."""

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from casewright.model.base import Model
+from casewright.model.judging import ModelUsage
 from casewright.model.tolerance import PassRule, Quarantine
 from casewright.model.trace import Trace
 
@@ -31,6 +32,12 @@ class CheckResult(Model):
     reason: str = ""
     #: The turn that the check saw, counted from 1. `None` for the whole conversation.
     turn: int | None = None
+    #: The assertion or dimension, for a check that gives a result for each.
+    part: str | None = None
+    #: The turns that a judge pointed to, counted from 1.
+    shown_in: list[int] = Field(default_factory=list)
+    #: An earlier turn went wrong, so this turn's script may no longer fit the conversation.
+    diverged: bool = False
 
 
 class Obstacle(Model):
@@ -52,7 +59,11 @@ class Trial(Model):
     reason: str | None = None
     obstacle: Obstacle | None = None
     checks: list[CheckResult] = Field(default_factory=list)
+    #: The first turn that failed, counted from 1, if later turns followed it.
+    diverged_at: int | None = None
     trace: Trace | None = None
+    judge_usage: ModelUsage | None = None
+    simulator_usage: ModelUsage | None = None
     #: The traceback and the last lines printed, if the agent did not finish.
     log: str | None = None
     #: Covers what the agent was given, so that a trace is never scored for another question.

@@ -2,24 +2,133 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from casewright.checks import Catalogue
-from casewright.model import Case, Suite
+from casewright.checks.judges import ONLY_ANSWERS, Judge, LocalJudge, ModelJudge
+from casewright.checks.registry import built_in_checks
+from casewright.errors import CasewrightError, Problem, some
+from casewright.llm import Budget, ChatModel, ReplyCache, open_model
+from casewright.model import Case, Suite, digest
+from casewright.model.judging import ModelSpec
 from casewright.project.validation import catalogue_of
+from casewright.runner.verdicts import runs
+
+Choice = str | dict[str, Any] | ModelSpec
+
+_NAME_A_SIMULATOR = "add `simulator: openai:gpt-4o-mini` to the suite, or name a model as its judge"
 
 
 @dataclass(frozen=True)
 class RunModels:
     #: The suite's checks, the judged ones bound to the judge.
     catalogue: Catalogue
-    #: The `judge` and `simulator` of the run's record.
+    #: The `judge` and `simulator` of the run's record. One that no case needs is left out.
     identity: dict[str, Any]
+    simulator: ChatModel | None
+    budget: Budget
+
+    def waiting(self) -> int:
+        """How many of their calls are waiting out a rate limit."""
+        judge = self.catalogue.judge
+        models = (judge.model if isinstance(judge, ModelJudge) else None, self.simulator)
+        return sum(model.waiting for model in models if model)
 
 
 def models_for(
-    suite: Suite, cases: list[Case], *, judge: Any, max_spend_usd: float | None, cache: bool
+    suite: Suite,
+    cases: list[Case],
+    *,
+    judge: Choice | None,
+    max_spend_usd: float | None,
+    cache: bool,
+    simulating: bool = True,
 ) -> RunModels:
     """Raises `CasewrightError` before any trial if these cases need a model that cannot be had."""
-    return RunModels(catalogue_of(suite), {})
+    catalogue, budget, playing = (
+        catalogue_of(suite),
+        Budget(max_spend_usd),
+        list(filter(runs, cases)),
+    )
+    identity, simulator = {}, None
+    if judge is not None:
+        with _about("judge"):
+            suite = suite.replace(judge=ModelSpec.of(judge))
+    if problems := list(lacking_models(suite, playing, simulating=simulating)):
+        raise CasewrightError(problems)
+    if suite.judge and _judged_cases(suite, playing):
+        catalogue.judge = _judge_from(suite.judge, budget, cache, suite.concurrency)
+        identity["judge"] = catalogue.judge.identity
+    if simulating and any(case.simulate for case in playing):
+        from casewright.runner.simulator import PROMPT
+
+        simulator = simulator_for(suite, budget=budget)
+        identity["simulator"] = f"{simulator.identity}, prompt {digest(PROMPT)[:8]}"
+    return RunModels(catalogue, identity, simulator, budget)
+
+
+def open_judge(spec: Choice, *, max_spend_usd: float | None = None, cache: bool = True) -> Judge:
+    """A judge to put single questions to. `spec` is what a suite's `judge` takes."""
+    return _judge_from(spec, Budget(max_spend_usd), cache)
+
+
+def simulator_for(
+    suite: Suite | None, spec: Choice | None = None, budget: Budget | None = None
+) -> ChatModel:
+    """`spec`, else the suite's `simulator`, else its judge. Never cached: users vary."""
+    with _about("simulator"):
+        chosen = spec or (suite and (suite.simulator or suite.judge))
+        if not chosen or ModelSpec.of(chosen).is_local:
+            raise CasewrightError("there is no model that can play a user", _NAME_A_SIMULATOR)
+        return open_model(chosen, budget=budget)
+
+
+def lacking_models(suite: Suite, cases: list[Case], simulating: bool = True) -> Iterator[Problem]:
+    """What keeps these cases from running as the suite stands, and `--judge` could supply."""
+    judge = ModelSpec.of(suite.judge) if suite.judge else None
+    for name, ids in _judged_cases(suite, cases).items():
+        if judge is None:
+            choice = "`judge: local` or " * (name == "answer")
+            hint = f"add {choice}`judge: openai:gpt-4o` to the suite, or give --judge"
+            yield Problem(f"`{name}` needs a judge (in {some(ids, 3)})", hint)
+        elif judge.is_local and name != "answer":
+            hint = "name a model as the suite's `judge`, or give --judge"
+            yield Problem(f"{ONLY_ANSWERS}, not `{name}` (in {some(ids, 3)})", hint)
+    simulated = [case.id for case in cases if case.simulate and simulating]
+    if simulated and not suite.simulator and (judge is None or judge.is_local):
+        message = f"`simulate` needs a model to play the user (in {some(simulated, 3)})"
+        yield Problem(message, _NAME_A_SIMULATOR)
+
+
+def _judged_cases(suite: Suite, cases: list[Case]) -> dict[str, list[str]]:
+    """For each judged check that is used, the cases that use it."""
+    judged = {check.name for check in built_in_checks() if check.judged}
+    found: dict[str, list[str]] = {}
+    for case in cases:
+        names = judged.intersection(suite.expectations(case))
+        for turn in case.turns:
+            names |= judged.intersection(turn.expect)
+        for name in sorted(names):
+            found.setdefault(name, []).append(case.id)
+    return found
+
+
+def _judge_from(given: Choice, budget: Budget, cache: bool, most: int | None = None) -> Judge:
+    with _about("judge"):
+        spec = ModelSpec.of(given)
+        if spec.is_local:
+            return LocalJudge()
+        spec = spec.replace(temperature=spec.temperature or 0.0)
+        model = open_model(spec, budget=budget, cache=ReplyCache() if cache else None)
+        return ModelJudge(model, most)
+
+
+@contextmanager
+def _about(key: str) -> Iterator[None]:
+    try:
+        yield
+    except CasewrightError as error:
+        raise CasewrightError(problem.under(key) for problem in error.problems) from None

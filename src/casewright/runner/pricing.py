@@ -1,7 +1,8 @@
-"""The cost of a model call, from the price list that genai-prices ships. Nothing is fetched."""
+"""Giving a cost to the agent's model calls."""
 
 from __future__ import annotations
 
+from casewright.llm.prices import listed_cost
 from casewright.model import Step, Trace
 
 
@@ -21,24 +22,4 @@ def _can_price(step: Step) -> bool:
 
 
 def _priced(step: Step) -> Step:
-    if not _can_price(step):
-        return step
-    from genai_prices import Usage, calc_price
-
-    model = step.model or ""
-    provider, _, name = model.partition(":")
-    counts = {
-        "input_tokens": step.input_tokens,
-        "output_tokens": step.output_tokens,
-        "cache_read_tokens": step.cache_read_tokens,
-        "cache_write_tokens": step.cache_write_tokens,
-    }
-    # `openai:gpt-4o` names a provider, but a Bedrock id has a colon of its own.
-    for model_ref, provider_id in [(name, provider)] * bool(name) + [(model, None)]:
-        try:
-            usage = Usage(**{kind: n for kind, n in counts.items() if n is not None})
-            price = calc_price(usage, model_ref, provider_id=provider_id)
-        except (LookupError, ValueError):
-            continue
-        return step.replace(cost_usd=float(price.total_price))
-    return step
+    return step.replace(cost_usd=listed_cost(step)) if _can_price(step) else step

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
+from casewright.llm import Meter
 from casewright.model import Trial
 from casewright.runner.verdicts import Evidence, Examiner
 from casewright.runtime.threads import DaemonThreads
@@ -19,6 +21,7 @@ class Scorer(Generic[K]):
     def __init__(self) -> None:
         self._threads = DaemonThreads()
         self._scored: SimpleQueue[tuple[K, Trial] | BaseException] = SimpleQueue()
+        self._stop = threading.Event()
         #: Submitted and not yet taken.
         self.pending = 0
 
@@ -26,17 +29,19 @@ class Scorer(Generic[K]):
         pass
 
     def __exit__(self, *exception: object) -> None:
+        self._stop.set()  # Or judges would go on spending after the run had been given up.
         self._threads.close()
 
     def submit(self, key: K, examiner: Examiner, repetition: int, evidence: Evidence) -> None:
         def score() -> None:
             try:
-                self._scored.put((key, examiner.trial(repetition, evidence)))
+                self._scored.put((key, examiner.trial(repetition, evidence, meter)))
             except BaseException as error:
                 self._scored.put(error)
 
         self.pending += 1
-        if examiner.plan.slow:
+        meter = Meter(self._stop) if examiner.plan.slow else None
+        if meter:
             self._threads.run(score)
         else:
             score()

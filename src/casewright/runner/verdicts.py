@@ -6,8 +6,12 @@ from typing import Any, NamedTuple
 
 from casewright.checks import Catalogue, Plan, plan_for, status_of
 from casewright.checks.scoring import CHECKS_NOTHING
-from casewright.model import Case, Obstacle, Status, Suite, Trace, Trial
+from casewright.llm import Meter
+from casewright.model import Case, CheckResult, Obstacle, Status, Suite, Trace, Trial
+from casewright.model.judging import ModelUsage
 from casewright.runner.pricing import priced
+
+_BUDGETS = ("max_steps", "max_latency_ms", "max_cost_usd", "max_tokens")
 
 
 class Evidence(NamedTuple):
@@ -16,6 +20,7 @@ class Evidence(NamedTuple):
     trace: Trace | None
     obstacle: Obstacle | None = None
     log: str | None = None
+    simulator_usage: ModelUsage | None = None
 
 
 class Examiner:
@@ -42,11 +47,17 @@ class Examiner:
             self._about | {"status": "skipped", "reason": f"the case {why}"}
         )
 
-    def trial(self, repetition: int, evidence: Evidence) -> Trial:
-        trace, obstacle, log = evidence
+    def trial(self, repetition: int, evidence: Evidence, meter: Meter | None = None) -> Trial:
+        trace, obstacle, log, simulator_usage = evidence
+        meter = meter or (Meter() if self.plan.context.judge else None)
         trace = trace and priced(trace)
         void = obstacle.reason if obstacle and (obstacle.decisive or not trace) else None
-        checks = self.plan.score(trace) if trace and not void else self.plan.unchecked()
+        checks = self.plan.score(trace, meter) if trace and not void else self.plan.unchecked()
+        diverged_at = _divergence(checks, trace) if trace else None
+        if diverged_at:
+            checks = [
+                c.replace(diverged=True) if (c.turn or 0) > diverged_at else c for c in checks
+            ]
         status: Status = status_of(checks)
         reason = None if checks else CHECKS_NOTHING
         if void:
@@ -64,10 +75,21 @@ class Examiner:
                 "reason": reason,
                 "obstacle": obstacle,
                 "checks": checks,
+                "diverged_at": diverged_at,
                 "trace": trace,
+                "judge_usage": meter and meter.usage,
+                "simulator_usage": simulator_usage,
                 "log": log or None,
             }
         )
+
+
+def _divergence(checks: list[CheckResult], trace: Trace) -> int | None:
+    """The first turn that failed, if more followed. A slow or costly reply still fits a script."""
+    if len(trace.turns) < 2:
+        return None
+    failed = [c.turn for c in checks if c.turn and c.status == "failed" and c.name not in _BUDGETS]
+    return min(failed) if failed and min(failed) < len(trace.turns) else None
 
 
 def runs(case: Case) -> bool:

@@ -1,0 +1,35 @@
+"""What some built-in checks need besides a trace."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from casewright.model import Case, TraceTurn, Verdict
+
+if TYPE_CHECKING:
+    from casewright.checks.judges import Judge
+    from casewright.llm import Meter
+
+
+class Context(NamedTuple):
+    case: Case | None = None
+    judge: Judge | None = None
+    #: For each scripted turn, the answers that it is expected to give.
+    references: tuple[list[str], ...] = ()
+    #: The index of the turn that the check is on. `None` for the whole conversation.
+    turn: int | None = None
+    #: The turns before that one.
+    earlier: tuple[TraceTurn, ...] = ()
+    meter: Meter | None = None
+
+
+NO_CONTEXT = Context()
+
+
+class Part(NamedTuple):
+    """One of the several results of a check. Text in place of a verdict says why there is none."""
+
+    name: str | None
+    verdict: Verdict | str
+    #: Counted from 1, in the whole conversation.
+    shown_in: tuple[int, ...] = ()

@@ -1,0 +1,108 @@
+"""Named criteria scored from 1 to 5, and the thresholds on them."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+from casewright.checks.context import Part
+from casewright.checks.judge_prompts import DIMENSIONS
+from casewright.checks.judge_replies import Mark
+from casewright.checks.judges import DEFAULT_THRESHOLD, as_fraction
+from casewright.checks.values import Word, as_list, can_fail
+from casewright.errors import suggest_or_list
+from casewright.model import Model, Verdict
+
+
+def _can_be_missed(threshold: float) -> float:
+    if threshold <= 1:
+        raise ValueError("must be above 1, the lowest score, or it could never fail")
+    return threshold
+
+
+Threshold = Annotated[float, Field(le=5, strict=True), AfterValidator(_can_be_missed)]
+
+
+class Dimension(Model):
+    """One criterion. A number alone is its `min`, and text alone its `description`."""
+
+    description: Word | None = Field(None, description="What a score of 5 looks like.")
+    min: Threshold | None = Field(None, description="The least that the worst turn may score.")
+    average: Threshold | None = Field(None, description="The least that the turns may average.")
+
+
+def _spelt_out(entry: Any) -> Any:
+    if entry is None or entry is True:
+        return {}
+    if isinstance(entry, str):
+        if entry.strip().replace(".", "", 1).isdecimal():
+            raise ValueError("is a number in quotes; a threshold is written without them")
+        return {"description": entry}
+    return {"min": entry} if isinstance(entry, int | float) else entry
+
+
+def _as_map(value: Any) -> Any:
+    names = as_list(value)
+    return dict.fromkeys(names) if all(isinstance(name, str) for name in names) else value
+
+
+def _described(given: dict[str, Dimension]) -> dict[str, Dimension]:
+    described = {}
+    for name, dimension in given.items():
+        if name in Dimension.model_fields:
+            raise ValueError(f"{name!r} is an option; put the dimensions beside it, under `value`")
+        if not (description := dimension.description or DIMENSIONS.get(name.casefold())):
+            hint = suggest_or_list(name, DIMENSIONS)
+            raise ValueError(f"{name!r} is not built in, so it needs a description ({hint})")
+        described[name] = dimension.replace(description=description)
+    return described
+
+
+_NAME = {"type": "string", "enum": list(DIMENSIONS)}
+_THRESHOLD = {"type": "number", "exclusiveMinimum": 1, "maximum": 5}
+_ENTRY = {
+    "type": ["object", "number", "string", "boolean", "null"],
+    "properties": {
+        "description": {"type": "string"},
+        "min": _THRESHOLD,
+        "average": _THRESHOLD,
+    },
+    "additionalProperties": False,
+}
+_SPELLINGS = [
+    {"type": "object", "additionalProperties": _ENTRY},
+    {"type": "array", "items": _NAME},
+    _NAME,
+]
+
+Dimensions = Annotated[
+    dict[Word, Annotated[Dimension, BeforeValidator(_spelt_out)]],
+    BeforeValidator(_as_map),
+    AfterValidator(can_fail),
+    AfterValidator(_described),
+    WithJsonSchema({"anyOf": _SPELLINGS}),
+]
+
+
+def part_for(
+    name: str, own: Dimension, default: Dimension, marks: dict[int, Mark], doubt: str | None
+) -> Part:
+    """`marks` has one for each turn, by number, unless `doubt` says why the rest have none."""
+    limits = own if own.min or own.average else default
+    least = limits.min or (None if limits.average else DEFAULT_THRESHOLD)
+    too_low = bool(least and any(mark.score < least for mark in marks.values()))
+    if doubt and not too_low:
+        return Part(name, f"{name}: {doubt}")
+    turn, worst = min(marks.items(), key=lambda entry: entry[1].score)
+    mean = round(sum(mark.score for mark in marks.values()) / len(marks), 10)
+    where = f" in turn {turn}" if len(marks) > 1 or doubt else ""
+    found, low_mean = [], False
+    if least:
+        found.append(f"scored {worst.score:g} of 5{where}, and needs {least:g}")
+    if limits.average and not doubt:
+        low_mean = mean < limits.average
+        lowest = f" (lowest{where})" if where and not least else ""
+        found.append(f"averaged {mean:.3g} of 5{lowest}, and needs {limits.average:g}")
+    reason = f"{name} {'; it '.join(found)}: {worst.reason or 'the judge gave no reason'}"
+    return Part(name, Verdict(not (too_low or low_mean), reason, as_fraction(mean)), (turn,))

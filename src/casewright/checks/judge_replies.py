@@ -1,0 +1,116 @@
+"""A judging model's replies: strict in the schema that it is given, tolerant in the reading."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    create_model,
+    model_validator,
+)
+
+from casewright.checks.values import as_list
+
+_WORDS = {"true": "pass", "yes": "pass", "passed": "pass"}
+_WORDS |= {"false": "fail", "no": "fail", "failed": "fail"}
+#: The words of a reason end somewhere, even from a model that would go round in circles.
+_LONGEST_REASON = 600
+
+
+def _no_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+def _as_asked(schema: dict[str, Any]) -> None:
+    """Every field is required, and there are no others, as providers' strict modes demand."""
+    for field in schema["properties"].values():
+        field.pop("title", None)
+        field.pop("default", None)
+    schema.pop("description", None)
+    schema.update(required=list(schema["properties"]), additionalProperties=False)
+
+
+class _Reply(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, json_schema_extra=_as_asked, defer_build=True)
+
+
+Reason = Annotated[str, Field(json_schema_extra={"maxLength": _LONGEST_REASON})]
+
+
+class Ruling(_Reply):
+    """A verdict, a score, or both. The one that is missing follows from the other."""
+
+    reason: Reason = ""
+    verdict: Literal["pass", "fail"]
+    score: Annotated[float, Field(ge=0, le=1), BeforeValidator(_no_switch)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _completed(cls, data: dict[str, Any]) -> dict[str, Any]:
+        data = {key: value for key, value in data.items() if value is not None}
+        said = {str(data[key]).strip(" .").lower() for key in ("verdict", "pass") if key in data}
+        verdicts = {_WORDS.get(word, word) for word in said}
+        if len(verdicts) > 1:
+            raise ValueError("it gives two verdicts")
+        if verdicts:
+            return {"score": float("pass" in verdicts)} | data | {"verdict": verdicts.pop()}
+        try:
+            score = float(data["score"])
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise ValueError("it has no verdict") from None
+        return data | {"verdict": "pass" if score > 0.5 else "fail"}
+
+    @property
+    def disputed(self) -> bool:
+        return self.score < 0.5 if self.verdict == "pass" else self.score > 0.5
+
+
+class Finding(Ruling):
+    """A ruling on a conversation. The validation context is its number of turns."""
+
+    verdict: Literal["pass", "fail", "unknown"]  # type: ignore[assignment]
+    turns: Annotated[
+        list[Annotated[int, BeforeValidator(_no_switch)]], BeforeValidator(as_list)
+    ] = []
+
+    @model_validator(mode="after")
+    def _points_somewhere(self, info: ValidationInfo) -> Self:
+        last = info.context or 1
+        if last == 1:
+            self.turns = [1]
+        elif not all(1 <= turn <= last for turn in self.turns):
+            raise ValueError("it points to a turn that never took place")
+        elif self.verdict == "pass" and not self.turns:
+            raise ValueError("it points to no turn that shows its verdict")
+        return self
+
+
+class Mark(_Reply):
+    reason: Reason = ""
+    score: Annotated[
+        float,
+        Field(ge=1, le=5, json_schema_extra={"type": "integer", "enum": [1, 2, 3, 4, 5]}),
+        BeforeValidator(_no_switch),
+    ]
+
+
+def keys_for(names: list[str]) -> list[str]:
+    """Providers allow only some characters in the name of a field."""
+    plain = [re.fullmatch(r"[A-Za-z][\w-]{0,60}", name, re.A) for name in names]
+    return names if all(plain) else [f"dimension_{n}" for n in range(1, len(names) + 1)]
+
+
+@lru_cache(maxsize=256)
+def marks_for(keys: tuple[str, ...]) -> type[BaseModel]:
+    """One `Mark` under each key, in this order."""
+    fields: dict[str, Any] = {f"mark_{n}": (Mark, Field(alias=key)) for n, key in enumerate(keys)}
+    return create_model("Marks", __base__=_Reply, **fields)

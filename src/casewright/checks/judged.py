@@ -1,0 +1,168 @@
+"""Checks on meaning, which the suite's `judge` decides."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from casewright.checks.context import NO_CONTEXT, Context, Part
+from casewright.checks.dimensions import Dimension, Dimensions, Threshold, part_for
+from casewright.checks.judge_prompts import ASSERTION, DIMENSIONS, GOAL
+from casewright.checks.judge_replies import Mark
+from casewright.checks.judges import Judge, verdict_of
+from casewright.checks.registry import built_in
+from casewright.checks.values import Word, Words, as_text, is_on, quote, quote_all
+from casewright.errors import MissingEvidence
+from casewright.model import Trace, Verdict
+
+__all__ = ["DIMENSIONS", "NO_GOAL", "answer", "assertions", "dimensions", "goal_met"]
+
+NO_GOAL = "`goal_met` has no goal, as the case has no `simulate`"
+
+
+def _judge(context: Context) -> Judge:
+    if context.judge is None:
+        raise MissingEvidence("there is no judge")
+    return context.judge
+
+
+def _number_as_text(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_number_as_text, value))
+    # A judge reads 1.10 and 1.1 alike, so nothing is lost.
+    return str(value) if isinstance(value, float) else value
+
+
+def _earlier(trace: Trace, context: Context) -> list[dict[str, Any]]:
+    """The messages that the agent had before it at the last turn."""
+    messages = [message.to_data() for message in trace.history]
+    for turn in (*context.earlier, *trace.turns):
+        if turn.new_session:
+            messages.clear()
+        messages.append({"role": "user", "content": turn.input})
+        messages.append({"role": "assistant", "content": turn.output})
+    return messages[:-2]
+
+
+@built_in(judged=True)
+def answer(
+    trace: Trace,
+    *,
+    value: Annotated[Words, BeforeValidator(_number_as_text)],
+    threshold: Annotated[float, Field(gt=0, le=1, strict=True)] | None = None,
+    context: Context = NO_CONTEXT,
+) -> Verdict:
+    """The last reply has the same content as `value`, or as any text in a list, in any words.
+
+    With `threshold`, the judge's score from 0 to 1 decides in place of its verdict.
+    """
+    judge, reply = _judge(context), trace.output
+    wanted = quote(value[0]) if len(value) == 1 else f"one of {quote_all(value)}"
+    if reply is None or not as_text(reply).strip():
+        return Verdict(False, f"expected the content of {wanted}, got {quote(reply)}")
+    question, earlier = trace.turns[-1].input, _earlier(trace, context)
+    found = judge.answer(question, reply, value, earlier=earlier, meter=context.meter)
+    passed, reason = found.passed, found.reason
+    if threshold is not None and found.score is not None:
+        passed = found.score >= threshold
+        reason = f"scored {found.score:.3g}, and needs {threshold:g}: {reason}"
+    if not passed:
+        reason = f"expected the content of {wanted}, got {quote(reply)}: {reason}"
+    return Verdict(passed, reason, found.score)
+
+
+def _found(trace: Trace, prompt: str, subject: str, context: Context, negate: bool = False) -> Part:
+    try:
+        found = _judge(context).finding(trace, prompt, subject, context.meter)
+    except MissingEvidence as error:
+        return Part(subject, f"{quote(subject)}: {error}")
+    verdict = verdict_of(found, negate=negate)
+    turns = tuple(len(context.earlier) + turn for turn in sorted(set(found.turns)))
+    where = ""
+    if turns and len(trace.turns) > 1:
+        where = f" (turn{'s' * (len(turns) > 1)} {', '.join(map(str, turns))})"
+    reason = f"{'not ' * negate}{quote(subject)}{where}: {verdict.reason}"
+    return Part(subject, Verdict(verdict.passed, reason, verdict.score), turns)
+
+
+@built_in(judged=True)
+def assertions(
+    trace: Trace,
+    *,
+    value: Words,
+    negate: Annotated[bool, Field(strict=True)] = False,
+    context: Context = NO_CONTEXT,
+) -> list[Part]:
+    """Each sentence in `value` is true of the conversation and its tool calls.
+
+    Each has a result of its own, with the turns that show it. With `negate`, each must be false.
+    """
+    return [_found(trace, ASSERTION, sentence, context, negate) for sentence in value]
+
+
+def _goal_or_on(value: Any) -> Any:
+    return is_on(value) if isinstance(value, bool) else value
+
+
+@built_in(judged=True)
+def goal_met(
+    trace: Trace,
+    *,
+    value: Annotated[
+        Annotated[bool, Field(strict=True)] | Word, AfterValidator(_goal_or_on)
+    ] = True,
+    context: Context = NO_CONTEXT,
+) -> list[Part]:
+    """The user reached the `goal` of the case's `simulate`, or the goal written in `value`.
+
+    A simulated user who gave up, or ran out of turns, has not.
+    """
+    simulation = trace.simulation or (context.case and context.case.simulate)
+    if isinstance(value, str):
+        goal = value
+    elif simulation:
+        goal = simulation.goal
+    else:
+        raise MissingEvidence(NO_GOAL)
+    if trace.simulation and context.turn is None and goal == trace.simulation.goal:
+        if trace.simulation.ended == "cut_short":
+            raise MissingEvidence(trace.simulation.ending)
+        if unmet := trace.simulation.unmet:
+            return [Part(None, Verdict(False, f"{quote(goal)}: {unmet}"), (len(trace.turns),))]
+    return [_found(trace, GOAL, goal, context)._replace(name=None)]
+
+
+@built_in(judged=True)
+def dimensions(
+    trace: Trace,
+    *,
+    value: Dimensions,
+    min: Threshold | None = None,
+    average: Threshold | None = None,
+    context: Context = NO_CONTEXT,
+) -> list[Part]:
+    """Every reply is scored from 1 to 5 on each dimension in `value`, a list of names or a map.
+
+    Built in are correctness, helpfulness, accuracy, relevance, clarity and politeness; any other
+    needs a `description`. A dimension's `min` is a threshold on its worst turn, and its `average`
+    on the mean. The options `min` and `average` apply to those with neither, and default to
+    `min: 4`. The judge also sees a turn's `answer`.
+    """
+    judge, first, turns = _judge(context), len(context.earlier), [*context.earlier, *trace.turns]
+    described = {name: str(dimension.description) for name, dimension in value.items()}
+    by_turn: dict[int, list[Mark]] = {}
+    doubt = None
+    for index in range(first, first + len(trace.replies)):
+        references = context.references[index] if index < len(context.references) else []
+        so_far = trace.replace(turns=turns[: index + 1])
+        try:
+            by_turn[index + 1] = judge.marks(so_far, described, references, context.meter)
+        except MissingEvidence as error:
+            doubt = str(error)
+            break
+    default = Dimension(min=min, average=average)
+    return [
+        part_for(name, own, default, {turn: marks[n] for turn, marks in by_turn.items()}, doubt)
+        for n, (name, own) in enumerate(value.items())
+    ]

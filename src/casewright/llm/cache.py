@@ -1,0 +1,32 @@
+"""Replies kept on disk, under a hash of all that the model was sent."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+
+from casewright.errors import CasewrightError
+from casewright.files.atomic import local_folder, write_text
+
+#: A later layout takes another folder, so no release ever reads one that it does not know.
+_FOLDER = "replies-1"
+
+
+class ReplyCache:
+    """By default in the project's `.casewright/`. If it cannot be used, the model is asked."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder
+
+    def get(self, key: str) -> str | None:
+        with suppress(CasewrightError, OSError, UnicodeError):
+            return self._path(key).read_bytes().decode()
+        return None
+
+    def put(self, key: str, reply: str) -> None:
+        with suppress(CasewrightError, OSError):
+            write_text(self._path(key), reply)
+
+    def _path(self, key: str) -> Path:
+        self._folder = self._folder or local_folder().absolute() / _FOLDER
+        return self._folder / key[:2] / key[2:]

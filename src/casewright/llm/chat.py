@@ -1,0 +1,213 @@
+"""The one interface to a model: blocking, safe to share between threads, and bounded."""
+
+from __future__ import annotations
+
+import json
+import random
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from pydantic import BaseModel, ValidationError
+
+from casewright.errors import CasewrightError, count, format_path
+from casewright.limits import MAX_PROMPT_CHARACTERS, MAX_RETRY_WAIT_S
+from casewright.llm.cache import ReplyCache
+from casewright.llm.exchange import Messages, ModelFailure, Outage, Request, Response
+from casewright.llm.prices import listed_cost
+from casewright.llm.providers import endpoint_of
+from casewright.llm.replies import object_in, without_thinking
+from casewright.llm.spending import Budget, Meter
+from casewright.model import Step, digest
+from casewright.model.judging import ModelSpec, ModelUsage
+
+S = TypeVar("S", bound=BaseModel)
+T = TypeVar("T")
+
+#: Roomy, because a reasoning model's thinking counts against it.
+_MAX_TOKENS = 4096
+_FIRST_WAIT_S = 0.5
+#: After so many calls in a row have used up their retries, each is tried once until one works.
+_HOPELESS_AFTER = 5
+_AS_JSON = "Reply with one JSON object that fits this schema, and nothing else:"
+
+
+class ChatModel:
+    """Use `open_model`. Each method returns a value or raises `ModelFailure`."""
+
+    def __init__(self, spec: ModelSpec, budget: Budget, cache: ReplyCache | None) -> None:
+        from casewright.llm.transport import Transport
+
+        self.spec, self._budget, self._cache = spec, budget, cache
+        self._transport = Transport(spec)
+        self._lock = threading.Lock()
+        self._being_asked: WeakValueDictionary[str, Any] = WeakValueDictionary()
+        self._given_up = 0
+        #: How many calls are waiting to try again.
+        self.waiting = 0
+        if budget.limit_usd is not None and self._cost(_tokens(1, 1)) is None:
+            hint = "give it `price: {input: ..., output: ...}`, in dollars for a million tokens"
+            message = f"no price is known for {spec.model}, so a spending cap cannot be kept"
+            raise CasewrightError(message, hint)
+
+    @property
+    def identity(self) -> str:
+        """The model, with those of its settings that change what it says."""
+        spec = self.spec
+        where = f" at {spec.base_url}" if spec.base_url else ""
+        heat = f", temperature {spec.temperature:g}" if spec.temperature else ""
+        return f"{spec.model}{where}{heat}"
+
+    def say(
+        self,
+        system: str,
+        messages: Messages,
+        *,
+        meter: Meter | None = None,
+        max_tokens: int | None = None,
+    ) -> str:
+        def read(reply: str) -> str:
+            if not (text := without_thinking(reply)):
+                raise ValueError("it is empty")
+            return text
+
+        return self._answer(self._request(system, messages, None, max_tokens), read, meter)
+
+    def ask(
+        self,
+        system: str,
+        messages: Messages,
+        schema: type[S],
+        *,
+        meter: Meter | None = None,
+        max_tokens: int | None = None,
+        context: Any = None,
+    ) -> S:
+        """`context` goes to the schema's validators. A reply that they refuse is never cached."""
+        shape = schema.model_json_schema()
+        system = f"{system}\n\n{_AS_JSON}\n{json.dumps(shape, ensure_ascii=False)}"
+        request = self._request(system, messages, shape, max_tokens)
+
+        def read(reply: str) -> S:
+            sent = "\n".join(text for role, text in request.messages if role == "user")
+            found = object_in(reply, shape.get("properties", ()), sent)
+            return schema.model_validate(found, context=context)
+
+        return self._answer(request, read, meter)
+
+    def _request(
+        self, system: str, messages: Messages, schema: dict[str, Any] | None, max_tokens: int | None
+    ) -> Request:
+        limit = self.spec.max_tokens or max_tokens or _MAX_TOKENS
+        if isinstance(messages, str):
+            return Request(system, [("user", messages)], schema, limit)
+        return Request(system, list(messages), schema, limit)
+
+    def _answer(self, request: Request, read: Callable[[str], T], meter: Meter | None) -> T:
+        meter = meter or Meter()
+        if self._cache is None:
+            return _reading(self._retrying(request, meter), read)
+        key = digest([self.identity, self.spec.temperature, self._transport.address, request])
+        with self._lock:
+            # Repetitions often ask the same thing at the same moment, and one can pay for all.
+            turn = self._being_asked.setdefault(key, threading.Semaphore())
+        with turn:
+            if (kept := self._cache.get(key)) is not None:
+                with suppress(ValueError):
+                    value = read(kept)
+                    meter.add(ModelUsage(cached=1))
+                    return value
+            response = self._retrying(request, meter)
+            value = _reading(response, read)
+            self._cache.put(key, response.text)
+            return value
+
+    def _retrying(self, request: Request, meter: Meter) -> Response:
+        tries = 0
+        while not meter.stop.is_set():
+            tries += 1
+            try:
+                response = self._paying(request, meter)
+            except Outage as outage:
+                self._wait_out(outage, tries, meter)
+            else:
+                self._given_up = 0
+                return response
+        raise ModelFailure("the run was stopped")
+
+    def _wait_out(self, outage: Outage, tries: int, meter: Meter) -> None:
+        if tries > self.spec.retries or self._given_up >= _HOPELESS_AFTER:
+            self._given_up += 1
+            raise ModelFailure(f"{outage}, after {count(tries, 'try', 'tries')}") from None
+        wait_s = min(_FIRST_WAIT_S * 2 ** (tries - 1), 30) * random.uniform(1, 1.25)
+        if outage.retry_after is not None and outage.retry_after >= 0:
+            wait_s = outage.retry_after
+        if wait_s > MAX_RETRY_WAIT_S:
+            raise ModelFailure(f"{outage}, and asks for a wait of {wait_s:,.0f} s") from None
+        with self._lock:
+            self.waiting += 1
+        try:
+            meter.stop.wait(wait_s)
+        finally:
+            with self._lock:
+                self.waiting -= 1
+
+    def _paying(self, request: Request, meter: Meter) -> Response:
+        texts = [request.system, *(text for _, text in request.messages)]
+        if (size := sum(map(len, texts))) > MAX_PROMPT_CHARACTERS:
+            limit = f"the limit is {MAX_PROMPT_CHARACTERS:,}"
+            raise ModelFailure(f"it would have to read {size:,} characters, and {limit}")
+        most = None
+        if self._budget.limit_usd is not None:  # No token is shorter than a byte.
+            most = self._cost(_tokens(sum(len(t.encode()) for t in texts), request.max_tokens))
+        with self._budget.holding(most or 0):
+            response = self._transport.send(request)
+            cost = self._cost(response.usage)
+            self._budget.charge(cost)
+        tokens = response.usage.model_dump(include={"input_tokens", "output_tokens"})
+        meter.add(ModelUsage(calls=1, cost_usd=cost, **tokens))
+        return response
+
+    def _cost(self, used: Step) -> float | None:
+        if price := self.spec.price:
+            if used.input_tokens is None or used.output_tokens is None:
+                return None if price.input or price.output else 0.0
+            return (used.input_tokens * price.input + used.output_tokens * price.output) / 1e6
+        provider, name = endpoint_of(self.spec)
+        if provider in (None, "ollama"):  # Whatever it is called, no list has its price.
+            return None
+        return listed_cost(used.replace(model=f"{provider}:{name}"))
+
+
+def open_model(
+    spec: str | dict[str, Any] | ModelSpec,
+    *,
+    budget: Budget | None = None,
+    cache: ReplyCache | None = None,
+) -> ChatModel:
+    """Raises `CasewrightError` if it lacks its client, its key, or the price that a cap needs.
+
+    No request is made.
+    """
+    return ChatModel(ModelSpec.of(spec), budget or Budget(), cache)
+
+
+def _tokens(given: int, made: int) -> Step:
+    return Step(input_tokens=given, output_tokens=made)
+
+
+def _reading(response: Response, read: Callable[[str], T]) -> T:
+    if response.cut_off:
+        message = "its reply was cut off; raise its `max_tokens`"
+        raise ModelFailure(message, response.text or None)
+    try:
+        return read(response.text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        message = first["msg"].removeprefix("Value error, ")
+        why = ": ".join(filter(None, (format_path(first["loc"]), message)))
+    except ValueError as error:
+        why = str(error)
+    raise ModelFailure(f"its reply cannot be used ({why})", response.text.strip())

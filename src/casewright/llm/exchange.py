@@ -1,0 +1,44 @@
+"""What is sent to a model, what comes back, and the ways in which that fails."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from casewright.errors import MissingEvidence
+from casewright.model import Step
+
+Role = Literal["user", "assistant"]
+#: Text alone is one message from the user.
+Messages = str | Sequence[tuple[Role, str]]
+
+
+class ModelFailure(MissingEvidence):
+    """A model gave no usable reply. That is never a verdict on the agent."""
+
+    def __init__(self, message: str, reply: str | None = None) -> None:
+        super().__init__(message)
+        #: The text that could not be used, which may be empty. `None` if nothing came.
+        self.reply = reply
+
+
+class Outage(ModelFailure):
+    """The same request may work later."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Request(NamedTuple):
+    system: str
+    messages: list[tuple[Role, str]]
+    schema: dict[str, Any] | None
+    max_tokens: int
+
+
+class Response(NamedTuple):
+    text: str
+    usage: Step
+    #: It stopped at `max_tokens`.
+    cut_off: bool

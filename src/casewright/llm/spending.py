@@ -1,0 +1,66 @@
+"""Counting what models use, and stopping at a cap."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from casewright.errors import CasewrightError
+from casewright.llm.exchange import ModelFailure
+from casewright.model.judging import ModelUsage
+
+
+class Meter:
+    """Adds up the calls made for one piece of work. Once `stop` is set, no more are made."""
+
+    def __init__(self, stop: threading.Event | None = None) -> None:
+        self.stop = stop or threading.Event()
+        self.usage: ModelUsage | None = None
+        self._lock = threading.Lock()
+
+    def add(self, usage: ModelUsage) -> None:
+        with self._lock:
+            self.usage = self.usage + usage if self.usage else usage
+
+
+class Budget:
+    """A cap that several models and threads share. It is passed by one call at most."""
+
+    def __init__(self, limit_usd: float | None = None) -> None:
+        if limit_usd is not None and not (math.isfinite(limit_usd) and limit_usd >= 0):
+            raise CasewrightError("the spending cap must be a number of dollars, 0 or more")
+        self.limit_usd = limit_usd
+        self.spent_usd = 0.0
+        self._held: list[float] = []
+        self._lost_count = False
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def holding(self, most_usd: float) -> Iterator[None]:
+        """Sets aside the most that a call could cost. Near the cap, calls go one at a time."""
+        limit = self.limit_usd
+        if limit is None or not most_usd:
+            yield
+            return
+        with self._changed:
+            self._changed.wait_for(
+                lambda: not self._held or self.spent_usd + sum(self._held) < limit
+            )
+            if self._lost_count:
+                raise ModelFailure("a reply came with no token count, so the cap cannot be kept")
+            if self.spent_usd >= limit:
+                raise ModelFailure(f"the spending cap of ${limit:g} was reached")
+            self._held.append(most_usd)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._held.remove(most_usd)
+                self._changed.notify_all()
+
+    def charge(self, cost_usd: float | None) -> None:
+        with self._changed:
+            self.spent_usd += cost_usd or 0
+            self._lost_count |= cost_usd is None
