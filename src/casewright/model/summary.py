@@ -1,4 +1,7 @@
-"""A run in figures. A trial that could not be judged counts against every rate."""
+"""A run in figures. A trial that could not be judged counts against every rate.
+
+Extra trials are chosen by their results, so they count in nothing but their own two figures.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,9 @@ from collections.abc import Iterable
 
 from casewright.collector import collector_paused
 from casewright.model.base import Model
-from casewright.model.trial import Trial
+from casewright.model.judging import ModelUsage
+from casewright.model.outcome import outcome_of
+from casewright.model.trial import CheckResult, Trial
 
 _LARGEST_K = 100
 
@@ -49,12 +54,22 @@ class Summary(Tally):
     skipped: int
     #: For each k, the chance that k trials of a case all pass, averaged over the cases.
     pass_k: dict[str, float]
-    #: A case failed if any of its trials did, and passed if all did.
+    #: A case passed if all of its trials did, or as many as its pass rule needs.
     cases: Tally
+    #: Cases that are counted here like any other, but cannot block.
+    quarantined: int
     checks: dict[str, CheckTally]
+    #: The results of the check `dimensions`, by dimension.
+    dimensions: dict[str, CheckTally]
     tags: dict[str, Tally]
     latency_ms: Measure
+    #: The agent's alone.
     cost_usd: Measure
+    judge_usage: ModelUsage | None
+    simulator_usage: ModelUsage | None
+    extra_trials: int
+    #: Of the agent, the judge and the simulated user, as far as it is known.
+    extra_cost_usd: float
 
 
 @collector_paused()
@@ -66,23 +81,45 @@ def summarise(trials: Iterable[Trial]) -> Summary:
     scores: dict[str, list[float]] = defaultdict(list)
     latencies: list[float | None] = []
     costs: list[float | None] = []
+    dimensions: dict[str, list[CheckResult]] = defaultdict(list)
+    with_rule: dict[str, list[Trial]] = defaultdict(list)
+    quarantined: set[str] = set()
+    judged: list[ModelUsage] = []
+    simulated: list[ModelUsage] = []
+    extra: list[float] = []
     for trial in trials:
+        if trial.extra:
+            spenders = trial.trace, trial.judge_usage, trial.simulator_usage
+            extra.append(sum(spender.cost_usd or 0 for spender in spenders if spender))
+            continue
         overall[trial.status] += 1
         if trial.status == "skipped":
             continue
         cases[trial.case].append(trial.status)
+        if trial.pass_rule:
+            with_rule[trial.case].append(trial)
+        if trial.quarantine:
+            quarantined.add(trial.case)
+        if trial.judge_usage:
+            judged.append(trial.judge_usage)
+        if trial.simulator_usage:
+            simulated.append(trial.simulator_usage)
         for tag in dict.fromkeys(trial.tags):
             tags[tag][trial.status] += 1
         for result in trial.checks:
             checks[result.name][result.status] += 1
             if result.score is not None:
                 scores[result.name].append(result.score)
+            if result.part and result.name == "dimensions":
+                dimensions[result.part].append(result)
         latencies.append(trial.trace.latency_ms if trial.trace else None)
         costs.append(trial.trace.cost_usd if trial.trace else None)
     outcomes = Counter(
         "failed" if "failed" in statuses else "error" if "error" in statuses else "passed"
-        for statuses in cases.values()
+        for case, statuses in cases.items()
+        if case not in with_rule
     )
+    outcomes.update(map(outcome_of, with_rule.values()))
     return Summary.model_validate(
         _tally(overall)
         | {
@@ -91,9 +128,15 @@ def summarise(trials: Iterable[Trial]) -> Summary:
             "pass_k": pass_k((s.count("passed"), len(s)) for s in cases.values()),
             "cases": _tally(outcomes),
             "checks": {name: _tally(n) | _mean(scores[name]) for name, n in checks.items()},
+            "quarantined": len(quarantined),
+            "dimensions": {name: _results(results) for name, results in dimensions.items()},
             "tags": {tag: _tally(counts) for tag, counts in sorted(tags.items())},
             "latency_ms": _measure(latencies),
             "cost_usd": _measure(costs),
+            "judge_usage": _usage(judged),
+            "simulator_usage": _usage(simulated),
+            "extra_trials": len(extra),
+            "extra_cost_usd": round(math.fsum(extra), 10),
         }
     )
 
@@ -123,6 +166,18 @@ def _mean(scores: list[float]) -> dict[str, object]:
         "mean_score": math.fsum(scores) / len(scores) if scores else None,
         "scored": len(scores),
     }
+
+
+def _results(results: list[CheckResult]) -> dict[str, object]:
+    scores = [result.score for result in results if result.score is not None]
+    return _tally(Counter(result.status for result in results)) | _mean(scores)
+
+
+def _usage(usages: list[ModelUsage]) -> dict[str, object] | None:
+    # Not `+`, which would build a model for each trial.
+    columns = {name: [vars(usage)[name] for usage in usages] for name in ModelUsage.model_fields}
+    totals = {name: None if None in own else round(sum(own), 10) for name, own in columns.items()}
+    return dict(totals) if usages else None
 
 
 def _measure(values: list[float | None]) -> dict[str, object]:

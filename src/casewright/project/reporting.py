@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from casewright.errors import CasewrightError, Problem
-from casewright.files.atomic import require_writable
-from casewright.model import Suite
+from casewright.files.atomic import require_writable, write_text
+from casewright.model import Suite, Trial
 from casewright.model.report import Report
-from casewright.project.loading import PathLike
+from casewright.project.loading import PathLike, as_suite
 from casewright.storage.history import RunStore
 from casewright.storage.reports import read_report, write_report
+
+_RUNS_SEARCHED = 200
 
 
 def load_report(path: PathLike) -> Report:
@@ -20,10 +23,28 @@ def load_report(path: PathLike) -> Report:
 
 
 def save_report(
-    report: Report, path: PathLike, *, mask: bool = True, suite: Suite | None = None
-) -> None:
-    """Write a report as JSON, with personal data masked by `suite`'s rules if it is given."""
-    write_report(masked(report, suite) if mask else report, Path(path))
+    report: Report | PathLike,
+    path: PathLike | None = None,
+    *,
+    junit: PathLike | None = None,
+    html: PathLike | None = None,
+    markdown: PathLike | None = None,
+    mask: bool = True,
+    suite: Suite | PathLike | None = None,
+    store: RunStore | None = None,
+) -> dict[str, Path]:
+    """Write a report, a report file or a run in the history as JSON (`path`), or in other formats.
+
+    Personal data is masked, by `suite`'s rules if it is given. The HTML's trend comes from `store`.
+    """
+    outputs = Outputs(path, mask, junit, html, markdown)
+    if not outputs.paths:
+        raise CasewrightError("there is nothing to write", "name a file for at least one format")
+    rules = None if suite is None else as_suite(suite)
+    outputs.require_usable(report, rules and rules.file)
+    store = store or RunStore()
+    outputs.write(as_report(report, store), rules, store)
+    return outputs.paths
 
 
 def names_a_file(source: PathLike) -> bool:
@@ -55,9 +76,17 @@ def masked(report: Report, suite: Suite | None) -> Report:
 
     masker = masker_for(suite, strategy="redact")
     lookalikes = {case.id: case.lookalikes for case in suite.cases} if suite else {}
-    trials = [masker.mask_trial(t, keep=lookalikes.get(t.case, ())) for t in report.trials]
+
+    def mask(trial: Trial) -> Trial:
+        return masker.mask_trial(trial, keep=lookalikes.get(trial.case, ()))
+
     told = masker.mask_value({"config": report.run.config, "warnings": report.run.warnings})
-    return report.replace(trials=trials, run=report.run.replace(**told))
+    return report.replace(
+        run=report.run.replace(**told),
+        trials=[mask(trial) for trial in report.trials],
+        # Not `and`: a comparison that found a regression is false.
+        comparison=None if report.comparison is None else report.comparison.map_trials(mask),
+    )
 
 
 @dataclass(frozen=True)
@@ -70,18 +99,69 @@ class Outputs:
     html: PathLike | None = None
     markdown: PathLike | None = None
 
+    @property
+    def paths(self) -> dict[str, Path]:
+        """By the name of the option, with the JSON first."""
+        given = {name: getattr(self, name) for name in ("save", "junit", "markdown", "html")}
+        return {name: Path(path) for name, path in given.items() if path is not None}
+
     def require_usable(self, *inputs: object) -> None:
         """Before any trial is paid for. `inputs` may hold files that must not be overwritten."""
-        if self.save is not None:
-            require_writable(path := Path(self.save))
-            for source in inputs:
-                if isinstance(source, str | Path) and Path(source).resolve() == path.resolve():
-                    message = "the report would overwrite this input"
-                    raise CasewrightError(Problem(message, "save it elsewhere", str(path)))
+        taken = {
+            _identity(Path(source)): "the report would overwrite this input"
+            for source in inputs
+            if isinstance(source, str | Path)
+        }
+        problems: list[Problem] = []
+        for name, path in self.paths.items():
+            try:
+                require_writable(path)
+            except CasewrightError as error:
+                problems += error.problems
+                continue
+            if clash := taken.get(_identity(path)):
+                problems.append(Problem(clash, "save it elsewhere", str(path)))
+            taken.setdefault(_identity(path), f"--{name} already writes to this file")
+        if problems:
+            raise CasewrightError(problems)
 
     def write(
         self, report: Report, suite: Suite | None = None, history: RunStore | None = None
     ) -> None:
         """`suite` has the masking rules, and `history` the earlier runs for the trend chart."""
-        if self.save is not None:
-            save_report(report, self.save, mask=self.mask, suite=suite)
+        if self.paths and self.mask:
+            report = masked(report, suite)
+        problems: list[Problem] = []
+        for name, path in self.paths.items():
+            try:
+                if name == "save":
+                    write_report(report, path)
+                else:
+                    write_text(path, _view(name, report, history, self.mask))
+            except CasewrightError as error:
+                problems += error.problems
+            except Exception as error:  # The other files are still worth having.
+                message = f"cannot write: casewright raised {type(error).__name__}"
+                problems.append(Problem(message, "this is a bug; please report it", str(path)))
+        if problems:
+            raise CasewrightError(problems)
+
+
+def _identity(path: Path) -> str:
+    # Folded, because macOS and Windows take Report.xml and report.xml for one file.
+    return os.path.realpath(path).casefold()
+
+
+def _view(name: str, report: Report, history: RunStore | None, is_masked: bool) -> str:
+    if name == "junit":
+        from casewright.report.junit import junit_xml
+
+        return junit_xml(report)
+    if name == "markdown":
+        from casewright.report.markdown import markdown
+
+        return markdown(report)
+    from casewright.report.html import html_page
+
+    runs = history.runs(report.suite.name, _RUNS_SEARCHED) if history else []
+    return html_page(report, runs, masked=is_masked)

@@ -46,16 +46,16 @@ def environment(*loaders: BaseLoader) -> Environment:
         counted=count,
         dollars=wording.dollars,
         duration=wording.duration,
-        ending=wording.ending_of,
-        first_wrong_turn=wording.first_wrong_turn,
         line=one_line,
         moment=wording.moment,
         path_against=_path_against,
         percent=wording.percent,
+        sentence=_sentence,
         spent=wording.spent_on,
         telling_first=_telling_first,
         text=_text,
         unpacked=_unpacked,
+        usage=wording.usage_of,
         with_bars=_with_bars,
     )
     return pages
@@ -63,6 +63,11 @@ def environment(*loaders: BaseLoader) -> Environment:
 
 def _text(value: Any, most: int = 8000) -> str:
     return visible(wording.as_text(value, most, indent=2).replace("\r\n", "\n"))
+
+
+def _sentence(text: str) -> str:
+    text = one_line(text, 1000)
+    return text[:1].upper() + text[1:] + "." * (not text.endswith("."))
 
 
 def _unpacked(result: Any) -> Any:
@@ -74,12 +79,14 @@ def _unpacked(result: Any) -> Any:
 
 
 def _arguments(args: dict[str, Any] | None, width: int = 140) -> str:
-    pairs = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in (args or {}).items())
+    pairs = (
+        f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in (args or {}).items()
+    )
     return one_line(", ".join(pairs), width)
 
 
 def _telling_first(checks: Sequence[CheckResult]) -> list[CheckResult]:
-    return sorted(checks, key=lambda check: _TELLING_FIRST.index(check.status))
+    return sorted(checks, key=lambda check: (_TELLING_FIRST.index(check.status), check.diverged))
 
 
 def _with_bars(calls: Sequence[Call]) -> list[tuple[Call, Bar | None]]:

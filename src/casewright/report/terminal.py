@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from casewright.checks.scoring import NOT_CHECKED
 from casewright.errors import count
-from casewright.model import Call, CheckResult, Trace, Trial
+from casewright.model import Call, Trace, Trial
+from casewright.model.comparison import Comparison
 from casewright.model.report import Report
-from casewright.model.summary import Measure
-from casewright.report.text import one_line, printable
+from casewright.model.summary import Measure, Summary
+from casewright.report.overview import change_of, commit_of, coverage, name_of, suite_of
+from casewright.report.standing import Standing, headline, standings, tallied
+from casewright.report.text import one_line, printable, table
+from casewright.report.wording import as_text, course_of, dollars, label_of, path_of, usage_of
+from casewright.report.wording import percent as percent
+from casewright.report.wording import reasons_of as reasons_of
 
 #: Colours a text for a status.
 Paint = Callable[[str, str], str]
 
 _MARKS = {"passed": ".", "failed": "F", "error": "E", "skipped": "s"}
-_WORST_FIRST = ("failed", "error", "passed", "skipped")
 _MOST_EXPLAINED = 25
+_MOST_REASONS = 12
 _MOST_STRIPS = 50
 
 
@@ -27,68 +31,87 @@ def _plain(text: str, status: str) -> str:
     return text
 
 
-def worst_status(trials: list[Trial]) -> str:
-    return min((trial.status for trial in trials), key=_WORST_FIRST.index)
-
-
 def cases_worst_first(report: Report) -> list[tuple[str, list[Trial]]]:
-    cases = report.by_case().items()
-    return sorted(cases, key=lambda case: _WORST_FIRST.index(worst_status(case[1])))
-
-
-def reasons_of(trial: Trial) -> list[str]:
-    """Why a trial did not pass, a line for each cause."""
-    reasons = [trial.reason] if trial.reason else []
-    if trial.obstacle and trial.obstacle.reason != trial.reason:
-        reasons.append(trial.obstacle.reason)
-    return reasons + [
-        f"{_label(check)}: {check.reason}"
-        for check in trial.checks
-        if check.status != "passed"
-        and check.reason != NOT_CHECKED
-        and not (trial.reason and trial.reason in check.reason)
-    ]
-
-
-def _label(check: CheckResult) -> str:
-    return check.name if check.turn is None else f"turn {check.turn}, {check.name}"
+    return [(case.id, case.trials) for case in standings(report) if case.trials]
 
 
 def run_lines(report: Report, paint: Paint = _plain, everything: bool = False) -> Iterator[str]:
-    cases = cases_worst_first(report)
-    troubled = [case for case in cases if worst_status(case[1]) in ("failed", "error")]
-    for id, trials in troubled[: None if everything else _MOST_EXPLAINED]:
-        status = worst_status(trials)
-        yield f"{paint(status.upper(), status)} {one_line(id)}"
-        for reason, times in Counter(
-            r for t in trials for r in dict.fromkeys(reasons_of(t))
-        ).items():
-            share = f" ({times} of {len(trials)} trials)" if len(trials) > 1 else ""
-            yield f"  {one_line(reason, 1000)}{share}"
+    cases = standings(report)
+    troubled = [case for case in cases if case.mark not in ("passed", "skipped")]
+    for case in troubled[: None if everything else _MOST_EXPLAINED]:
+        yield from _explained(case, paint, everything)
     if troubled:
         yield ""
     shown = cases[: None if everything else _MOST_STRIPS]
-    width = max((len(one_line(id)) for id, _ in shown), default=0)
-    for id, trials in shown:
-        strip = "".join(paint(_MARKS[trial.status], trial.status) for trial in trials[:60])
-        passed = sum(trial.status == "passed" for trial in trials)
-        tally = f"  {passed} of {len(trials)}" if len(trials) > 1 else ""
-        yield f"{one_line(id):<{width}}  {strip}{tally}"
-    if hidden := Counter(worst_status(trials) for _, trials in cases[len(shown) :]):
-        rest = ", ".join(f"{number:,} {status}" for status, number in hidden.items())
-        yield f"... and {count(hidden.total(), 'more case')}: {rest}"
+    width = max((len(one_line(case.id)) for case in shown), default=0)
+    for case in shown:
+        strip = "".join(
+            paint(_MARKS[trial.status], _colour(case, trial)) for trial in case.planned[:60]
+        )
+        labels = f"({', '.join(case.labels)})" if case.labels else ""
+        yield "  ".join(filter(None, (one_line(case.id).ljust(width), strip, case.tally, labels)))
+    if hidden := cases[len(shown) :]:
+        yield f"... and {count(len(hidden), 'more case')}: {tallied(hidden)}"
     yield ""
     yield from summary_lines(report, paint)
+    if report.comparison is not None:
+        yield from _baseline_lines(report.comparison)
+    verdict = headline(report, cases)
+    yield from (one_line(detail, 1000) for detail in verdict.details)
+    yield paint(verdict.text, verdict.status)
+
+
+def _colour(case: Standing, trial: Trial) -> str:
+    return trial.status if case.blocks or trial.status == "passed" else "tolerated"
+
+
+def _explained(case: Standing, paint: Paint, everything: bool) -> Iterator[str]:
+    word = case.finding if case.change and case.change.finding != "failed" else None
+    word = (
+        "quarantined"
+        if case.quarantined
+        else word or case.mark.replace("tolerated", "not blocking")
+    )
+    yield f"{paint(word.upper(), case.mark)} {one_line(case.id)}"
+    reasons = case.reasons
+    told = reasons[: None if everything else _MOST_REASONS]
+    yield from (_indented(line) for line in (*case.notes, *told))
+    if len(reasons) > len(told):
+        yield f"  ... and {count(len(reasons) - len(told), 'more reason')}"
+    if reasons:
+        yield from map(_indented, course_of(case.telling[0]))
+    if case.change and case.change.old_trial and case.change.new_trial:
+        for name, trial in (("before", case.change.old_trial), ("now   ", case.change.new_trial)):
+            if path := path_of(trial):
+                yield f"  {name} called {one_line(path, 200)}"
+            yield f"  {' ' * 6 if path else name} answered {one_line(_json(trial.output), 200)}"
+
+
+def _indented(text: str) -> str:
+    return f"  {one_line(text, 1000)}"
+
+
+def _baseline_lines(comparison: Comparison) -> Iterator[str]:
+    yield ""
+    yield one_line(f"against {name_of(comparison.old) or 'the baseline'}", 300)
+    told = [d for d in comparison.metrics if d.metric == "pass_rate" or d.change != "unclear"]
+    if told:
+        yield table(
+            ("", "baseline", "this run", "change", "95% interval", ""), map(change_of, told)
+        )
+    yield from (one_line(note, 1000) for note in comparison.notes)
 
 
 def summary_lines(report: Report, paint: Paint = _plain) -> Iterator[str]:
     summary, run, suite = report.summary, report.run, report.suite
+    # A count is coloured only as the exit code is.
+    code = report.exit_code
     parts = [
         paint(text, status) if number else text
         for number, text, status in (
-            (summary.passed, f"{summary.passed:,} passed", "passed"),
-            (summary.failed, f"{summary.failed:,} failed", "failed"),
-            (summary.errors, count(summary.errors, "error"), "error"),
+            (summary.passed and not code, f"{summary.passed:,} passed", "passed"),
+            (summary.failed and code == 1, f"{summary.failed:,} failed", "failed"),
+            (summary.errors and code, count(summary.errors, "error"), "error"),
         )
     ]
     skipped = f", {summary.skipped:,} skipped" if summary.skipped else ""
@@ -99,6 +122,19 @@ def summary_lines(report: Report, paint: Paint = _plain) -> Iterator[str]:
     if len(summary.pass_k) > 1:
         ks = dict.fromkeys([*list(summary.pass_k)[:5], str(len(summary.pass_k))])
         yield "  ".join(f"pass^{k} {summary.pass_k[k]:.3f}" for k in ks)
+    yield from _spending_lines(summary)
+    about = [f"suite {suite_of(report)}", f"hash {suite.hash[:12]}"]
+    about += [f"approved by {suite.approved_by}"] if suite.approved_by else []
+    about += [f"model {run.model}"] if run.model else []
+    about += [f"judge {run.judge}"] if run.judge else []
+    about += [f"commit {commit_of(report)}"] if run.git_sha else []
+    yield one_line(f"run {run.name}: " * bool(run.name) + ", ".join(about), 400)
+
+
+def _spending_lines(summary: Summary) -> Iterator[str]:
+    means = [(name, d.mean_score) for name, d in summary.dimensions.items()]
+    if scores := ", ".join(f"{name} {mean:.2f}" for name, mean in means if mean is not None):
+        yield one_line(f"mean scores, from 0 to 1: {scores}", 400)
     figures = []
     if (latency := summary.latency_ms).known:
         figures.append(f"mean latency {latency.mean:,.0f} ms{_coverage(latency)}")
@@ -106,37 +142,33 @@ def summary_lines(report: Report, paint: Paint = _plain) -> Iterator[str]:
         figures.append(f"cost ${cost.total:,.4f}{_coverage(cost)}")
     if figures:
         yield ", ".join(figures)
-    name = f"{suite.name}@{suite.version}" if suite.approved_by else f"{suite.name} (draft)"
-    about = [f"suite {name}", f"hash {suite.hash[:12]}"]
-    about += [f"approved by {suite.approved_by}"] if suite.approved_by else []
-    about += [f"model {run.model}"] if run.model else []
-    about += [f"commit {run.git_sha[:8]}{'+edits' * bool(run.git_dirty)}"] if run.git_sha else []
-    yield one_line(f"run {run.name}: " * bool(run.name) + ", ".join(about), 300)
-    if not report.complete:
-        done = f"{len(report.trials):,} of {count(run.planned or 0, 'trial')}"
-        yield paint(f"unfinished: {done} ran", "error")
-
-
-def percent(rate: float) -> str:
-    """Never 100.0% unless it is."""
-    return "100%" if rate == 1 else f"{min(rate, 0.999):.1%}"
+    for name, usage in (("judge", summary.judge_usage), ("simulator", summary.simulator_usage)):
+        if usage:
+            yield f"{name}, apart from the agent: {usage_of(usage)}"
+    if summary.extra_trials:
+        price = f", for {dollars(summary.extra_cost_usd)}" if summary.extra_cost_usd else ""
+        yield f"not in these figures: {count(summary.extra_trials, 'extra trial')}{price}"
 
 
 def _coverage(measure: Measure) -> str:
-    return f" (known for {measure.known:,})" if measure.unknown else ""
+    return f" ({coverage(measure)})" if measure.unknown else ""
 
 
 def trial_lines(trial: Trial, paint: Paint = _plain) -> Iterator[str]:
     """One trial in full, down to its trace."""
     status = paint(trial.status, trial.status)
-    yield f"{one_line(trial.case)}, trial {trial.repetition + 1}: {status}"
+    yield f"{one_line(trial.case)}, {'extra ' * trial.extra}trial {trial.repetition + 1}: {status}"
     if trial.reason:
         yield _block("  ", trial.reason)
     if trial.trace:
         yield from _trace_lines(trial.trace)
+    yield from map(_indented, course_of(trial))
     for check in trial.checks:
         reason = f": {one_line(check.reason, 1000)}" if check.reason else ""
-        yield f"  {paint(f'{check.status:<6}', check.status)} {one_line(_label(check))}{reason}"
+        yield f"  {paint(f'{check.status:<6}', check.status)} {one_line(label_of(check))}{reason}"
+    for name, usage in (("judge", trial.judge_usage), ("simulator", trial.simulator_usage)):
+        if usage:
+            yield f"  {name:<6} {usage_of(usage)}"
     if trial.log:
         yield _block("  log    ", trial.log)
 
@@ -144,11 +176,18 @@ def trial_lines(trial: Trial, paint: Paint = _plain) -> Iterator[str]:
 def _trace_lines(trace: Trace) -> Iterator[str]:
     if trace.params:
         yield _block("  params ", trace.params)
+    if trace.simulation:
+        yield _block("  plays  ", trace.simulation.persona)
+        yield _block("  goal   ", trace.simulation.goal)
     for message in trace.history:
-        yield _block(f"  earlier {message.role} ", message.content)
+        yield _block(f"  earlier {one_line(message.role)} ", message.content)
     for turn in trace.turns:
         if turn.new_session:
             yield "  (new session)"
+        if turn.params:
+            yield _block("  params ", turn.params)
+        if turn.reasoning:
+            yield _block("  thinks ", turn.reasoning)
         yield _block("  user   ", turn.input)
         for call in turn.tool_calls or ():
             yield f"  tool   {_call(call)}"
@@ -157,6 +196,8 @@ def _trace_lines(trace: Trace) -> Iterator[str]:
             cost = "" if step.cost_usd is None else f", ${step.cost_usd:.6f}"
             yield f"  model  {one_line(step.model or 'unnamed')}, {tokens}{cost}"
         yield _block("  agent  ", turn.output) if turn.answered else "  (no reply)"
+    if trace.simulation and trace.simulation.reasoning:
+        yield _block("  thinks ", trace.simulation.reasoning)
 
 
 def _call(call: Call) -> str:
@@ -171,7 +212,4 @@ def _json(value: Any) -> str:
 
 
 def _block(label: str, value: Any) -> str:
-    text = value if isinstance(value, str) else _json(value)
-    if len(text) > 4000:
-        text = f"{text[:4000]} ... ({len(text):,} characters; --json has it all)"
-    return label + printable(text).replace("\n", "\n" + " " * len(label))
+    return label + printable(as_text(value)).replace("\n", "\n" + " " * len(label))

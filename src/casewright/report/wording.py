@@ -9,8 +9,9 @@ from typing import Any
 
 from casewright.checks.scoring import NOT_CHECKED
 from casewright.errors import count
-from casewright.model import CheckResult, Trace, Trial
+from casewright.model import CheckResult, Trial
 from casewright.model.base import parse_time
+from casewright.model.judging import ModelUsage
 from casewright.report.text import one_line
 
 
@@ -44,7 +45,8 @@ def as_text(value: Any, most: int = 4000, indent: int | None = None) -> str:
 
 
 def label_of(check: CheckResult) -> str:
-    return check.name if check.turn is None else f"turn {check.turn}, {check.name}"
+    name = check.name if check.turn is None else f"turn {check.turn}, {check.name}"
+    return f"{name} (after the divergence)" if check.diverged else name
 
 
 def causes_of(trial: Trial) -> list[str]:
@@ -57,23 +59,37 @@ def reasons_of(trial: Trial) -> list[str]:
     """Why a trial did not pass, a line for each cause."""
     return causes_of(trial) + [
         f"{label_of(check)}: {check.reason}"
-        for check in trial.checks
+        for check in sorted(trial.checks, key=lambda check: check.diverged)
         if check.status != "passed"
         and check.reason != NOT_CHECKED
         and not (trial.reason and trial.reason in check.reason)
     ]
 
 
-def first_wrong_turn(trial: Trial) -> int | None:
-    return min((c.turn for c in trial.checks if c.turn and c.status == "failed"), default=None)
+def course_of(trial: Trial) -> list[str]:
+    """Where a conversation went wrong, and why a simulated one ended."""
+    facts = [f"it first went wrong at turn {trial.diverged_at}"] if trial.diverged_at else []
+    if trial.trace and trial.trace.simulation:
+        facts.append(trial.trace.simulation.ending)
+    return facts
 
 
-def ending_of(trace: Trace) -> str:
-    return ""
+def path_of(trial: Trial) -> str:
+    return " > ".join(call.name for call in trial.trace.seen_calls) if trial.trace else ""
+
+
+def usage_of(usage: ModelUsage, *, priced: bool = True) -> str:
+    parts = [count(usage.calls, "call")]
+    parts += [f"{usage.cached:,} from the cache"] if usage.cached else []
+    if usage.input_tokens and usage.output_tokens is not None:
+        parts.append(count(usage.input_tokens + usage.output_tokens, "token"))
+    if priced:
+        parts.append("cost unknown" if usage.cost_usd is None else dollars(usage.cost_usd))
+    return ", ".join(parts)
 
 
 def spent_on(trial: Trial) -> str:
-    """The time, the model calls and the money, as far as they are known."""
+    """The agent's time, its model calls and its cost, as far as they are known."""
     if (trace := trial.trace) is None:
         return ""
     parts = [] if trace.latency_ms is None else [duration(trace.latency_ms)]

@@ -1,0 +1,135 @@
+"""A run as one page that needs no other file, no network and, but for its filters, no script."""
+
+from __future__ import annotations
+
+import hashlib
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from casewright import __version__
+from casewright.errors import count
+from casewright.model.report import Report
+from casewright.report import overview
+from casewright.report.pages import asset, environment
+from casewright.report.standing import MARK_NAMES, Standing, headline, standings, tallied
+from casewright.report.trend import trend_up_to
+from casewright.storage.history import StoredRun
+
+# Together these keep the page small enough to e-mail, and quick to open.
+_ROOM_FOR_TRIALS = 8_000_000
+_LARGEST_TRIAL = 1_000_000
+_MOST_CASES = 10_000
+_MOST_TRIALS_OF_A_CASE = 20
+_MOST_CHOICES = 500
+
+
+def html_page(report: Report, history: Sequence[StoredRun] = (), *, masked: bool = False) -> str:
+    """`history` has the suite's runs, newest first. `masked` says that `report` already is."""
+    pages = environment()
+    pages.filters.update(change=overview.change_of, run_name=overview.name_of)
+    parts: Any = pages.get_template("case.html").module
+    cases = standings(report)
+    listed = cases[:_MOST_CASES]
+    drawn = _drawn(listed, parts)
+    menus, facets = _filters(listed)
+    style, script = asset("base.css") + asset("report.css"), asset("report.js")
+    facts = overview.about(report)
+    return pages.get_template("report.html").render(
+        report=report,
+        verdict=headline(report, cases),
+        suite=facts["Suite"],
+        byline=[facts[name] for name in ("Run", "Model", "Commit", "Started") if name in facts],
+        notices=overview.notices(report),
+        figures=list(overview.figures(report)),
+        trend=trend_up_to(report, history),
+        about=facts,
+        tallied=tallied(cases),
+        left_out=_left_out(cases, drawn),
+        menus=menus,
+        rows=[
+            (case, own, parts.inside(case, trials))
+            for case, own, trials in zip(listed, facets, drawn, strict=True)
+        ],
+        masked=masked,
+        version=__version__,
+        style=Markup(style),
+        script=Markup(script),
+        policy=(
+            f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+            "base-uri 'none'; form-action 'none'"
+        ),
+    )
+
+
+def _drawn(cases: Sequence[Standing], parts: Any) -> list[list[Markup]]:
+    """Each case's trials as HTML, until the room is used: one of every case before any second."""
+    drawn: list[list[Markup]] = [[] for _ in cases]
+    waiting = [
+        (place > 0, number, place, trial)
+        for number, case in enumerate(cases)
+        for place, trial in enumerate(case.telling[:_MOST_TRIALS_OF_A_CASE])
+    ]
+    room = _ROOM_FOR_TRIALS
+    for _, number, _, trial in sorted(waiting, key=lambda item: item[:3]):
+        if room <= 0:
+            break
+        case, is_first = cases[number], not drawn[number]
+        text = parts.one_trial(case, trial, is_first)
+        if len(text) > _LARGEST_TRIAL:
+            text = parts.too_long(case, trial)
+        room -= len(text.encode())
+        drawn[number].append(text)
+    return drawn
+
+
+def _left_out(cases: Sequence[Standing], drawn: Sequence[Sequence[Markup]]) -> str:
+    trials = sum(len(case.trials) for case in cases) - sum(map(len, drawn))
+    if not trials:
+        return ""
+    rest = cases[len(drawn) :]
+    unlisted = f", and {count(len(rest), 'case')} ({tallied(rest)})" if rest else ""
+    return (
+        f"To stay small, this page leaves out the conversations of {count(trials, 'trial')}"
+        f"{unlisted}. The figures count them, and the JSON report has them all."
+    )
+
+
+def _filters(
+    cases: Sequence[Standing],
+) -> tuple[list[tuple[str, str, dict[str, int]]], list[dict[str, str]]]:
+    """The menus, with a number for each choice; and each case's numbers, as attributes."""
+    menus = []
+    facets: list[dict[str, str]] = [{} for _ in cases]
+    described = [_choices(case) for case in cases]
+    for place, title in enumerate(
+        ("Any result", "Any change", "Any check", "Any tag", "Any domain")
+    ):
+        name, owned = title.removeprefix("Any "), [own[place] for own in described]
+        known = list(dict.fromkeys(choice for own in owned for choice in own))[:_MOST_CHOICES]
+        numbers = {c: n for n, c in enumerate(known if place < 2 else sorted(known))}
+        if all(len(own) == len(numbers) for own in owned):
+            continue
+        menus.append((name, title, numbers))
+        for facet, own in zip(facets, owned, strict=True):
+            if chosen := [str(numbers[choice]) for choice in own if choice in numbers]:
+                facet[f"data-{name}"] = " ".join(chosen)
+    return menus, facets
+
+
+def _choices(case: Standing) -> list[list[str]]:
+    is_flaky = {"passed", "failed"} <= {trial.status for trial in case.trials}
+    groups: list[Iterable[str | None]] = [
+        [MARK_NAMES[case.mark], "flaky" * is_flaky, "quarantined" * case.quarantined],
+        [case.finding],
+        (f"{c.name} failed" for t in case.trials for c in t.checks if c.status == "failed"),
+        (tag for trial in case.trials[:1] for tag in trial.tags),
+        (trial.domain for trial in case.trials[:1]),
+    ]
+    return [[choice for choice in dict.fromkeys(group) if choice] for group in groups]
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,190 @@
+"""What is red and what is green. Every view asks here, so that none contradicts the exit code."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+from casewright.errors import count
+from casewright.model import Status, Trial
+from casewright.model.comparison import CaseChange, Finding
+from casewright.model.outcome import ALL_QUARANTINED, allowance_of, outcome_of
+from casewright.model.report import Report
+from casewright.report.wording import reasons_of
+
+#: `tolerated`: it did not pass, but its quarantine or the baseline keeps it from blocking.
+Mark = Literal["failed", "error", "tolerated", "passed", "skipped"]
+
+WORST_FIRST: tuple[Mark, ...] = get_args(Mark)
+MARK_NAMES: dict[Mark, str] = {
+    "failed": "failed",
+    "error": "undecided",
+    "tolerated": "not blocking",
+    "passed": "passed",
+    "skipped": "skipped",
+}
+VERDICTS = {
+    "regressed": "Worse than the baseline",
+    "improved": "Better than the baseline",
+    "no_regression": "No regression from the baseline",
+    "inconclusive": "Inconclusive against the baseline",
+}
+_STATUS_OF_EXIT: dict[int, Status] = {0: "passed", 1: "failed", 3: "error"}
+_FINDINGS: tuple[Finding, ...] = get_args(Finding)
+_BLOCKING: dict[Finding, Mark] = {
+    "regressed": "failed",
+    "failed": "failed",
+    "doubtful": "error",
+    "unjudged": "error",
+    "missing": "error",
+}
+_FINDING_NAMES = {"doubtful": "in doubt", "unjudged": "not judged", "worse": "within noise"}
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """One case in a run."""
+
+    id: str
+    #: Extra ones too. None at all, if only the baseline has the case.
+    trials: list[Trial]
+    #: By its own trials and its pass rule.
+    outcome: Status
+    mark: Mark
+    change: CaseChange | None
+
+    @property
+    def blocks(self) -> bool:
+        return self.mark in ("failed", "error")
+
+    @property
+    def quarantined(self) -> bool:
+        return bool(self.trials and self.trials[0].quarantine)
+
+    @property
+    def planned(self) -> list[Trial]:
+        return [trial for trial in self.trials if not trial.extra]
+
+    @property
+    def finding(self) -> str | None:
+        """How it differs from the baseline, in a word or two."""
+        if (change := self.change) is None:
+            return None
+        if change.finding == "worse" and self.quarantined:
+            return "worse"
+        name = change.unpaired or _FINDING_NAMES.get(change.finding, change.finding)
+        return name.replace("_", " ")
+
+    @property
+    def labels(self) -> list[str]:
+        rule = self.trials[0].pass_rule if self.trials else None
+        labels = (
+            self.finding,
+            "quarantined" * self.quarantined,
+            rule and f"needs {rule.passes:,} of {rule.of:,}",
+        )
+        return [label for label in labels if label]
+
+    @property
+    def notes(self) -> list[str]:
+        """What its pass rule, its quarantine and the baseline make of it."""
+        return [n for n in (self.change and self.change.reason, allowance_of(self.trials)) if n]
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why its trials did not pass, the most common cause first."""
+        trials = self.planned
+        if all(trial.status == "passed" for trial in trials):
+            trials = self.trials
+        causes = Counter(reason for trial in trials for reason in dict.fromkeys(reasons_of(trial)))
+        return [
+            f"{reason} ({times:,} of {len(trials):,} trials)" if len(trials) > 1 else reason
+            for reason, times in causes.most_common()
+        ]
+
+    @property
+    def why(self) -> str:
+        return next(iter(self.reasons or self.notes), "")
+
+    @property
+    def tally(self) -> str:
+        planned = self.planned
+        passed = sum(trial.status == "passed" for trial in planned)
+        return f"{passed:,} of {len(planned):,}" if len(planned) > 1 else ""
+
+    @property
+    def telling(self) -> list[Trial]:
+        """Its trials, worst first, but with one of each status ahead of the rest."""
+        seen = Counter[str]()
+
+        def place(trial: Trial) -> tuple[bool, int]:
+            seen[trial.status] += 1
+            return seen[trial.status] > 1, WORST_FIRST.index(trial.status)
+
+        return sorted(self.trials, key=place)
+
+
+class Headline(NamedTuple):
+    #: The exit code, as a status.
+    status: Status
+    #: It holds none of the user's text. The details may.
+    text: str
+    details: list[str]
+
+
+def standings(report: Report) -> list[Standing]:
+    """Worst first."""
+    comparison = report.comparison if report.complete else None
+    changes = {change.case: change for change in comparison.cases} if comparison is not None else {}
+    cases = report.by_case(extra=True)
+    cases |= {id: [] for id, c in changes.items() if c.finding == "missing" and id not in cases}
+    found = []
+    for id, trials in cases.items():
+        outcome, change = outcome_of(trials), changes.get(id)
+        mark: Mark = outcome
+        if outcome in ("failed", "error") and (comparison is not None or trials[0].quarantine):
+            mark = "tolerated"
+        if comparison is not None and change and change.finding in _BLOCKING:
+            mark = _BLOCKING[change.finding] if comparison.exit_code else "tolerated"
+        found.append(Standing(id, trials, outcome, mark, change))
+    return sorted(found, key=_place)
+
+
+def _place(case: Standing) -> tuple[int, int]:
+    finding = _FINDINGS.index(case.change.finding) if case.change else len(_FINDINGS)
+    return WORST_FIRST.index(case.mark), finding
+
+
+def headline(report: Report, cases: list[Standing] | None = None) -> Headline:
+    """`cases` saves working out the report's standings again."""
+    status = _STATUS_OF_EXIT[report.exit_code]
+    cases = standings(report) if cases is None else cases
+    marks = Counter(case.mark for case in cases)
+    total = count(len(cases) - marks["skipped"], "case")
+    details = [f"{count(n, 'case')} in quarantine"] if (n := _quarantined(cases)) else []
+    if not report.complete:
+        done = f"{len(report.planned_trials):,} of {count(report.run.planned or 0, 'trial')}"
+        return Headline(status, f"The run is unfinished: {done} ran", details)
+    if (comparison := report.comparison) is not None:
+        return Headline(status, VERDICTS[comparison.verdict], [*comparison.reasons, *details])
+    if status == "failed":
+        text = f"{marks['failed']:,} of {total} failed"
+    elif marks["error"]:
+        text = f"{marks['error']:,} of {total} could not be judged"
+    elif status == "error":
+        text, details = "Nothing was evaluated", [ALL_QUARANTINED] if details else []
+    else:
+        text = f"{marks['passed']:,} of {total} passed" if marks["tolerated"] else f"{total} passed"
+    return Headline(status, text, details)
+
+
+def tallied(cases: Iterable[Standing]) -> str:
+    """`2 failed, 40 passed`."""
+    marks = Counter(case.mark for case in cases)
+    return ", ".join(f"{marks[mark]:,} {MARK_NAMES[mark]}" for mark in WORST_FIRST if marks[mark])
+
+
+def _quarantined(cases: Iterable[Standing]) -> int:
+    return sum(case.quarantined and case.outcome != "skipped" for case in cases)
