@@ -21,10 +21,6 @@ from casewright.runner.verdicts import runs
 _RESULTS = pytest.StashKey[dict[Path, dict[str, CaseResult]]]()
 
 
-class CaseDidNotPass(pytest.fail.Exception):  # type: ignore[name-defined,misc]
-    """The one thing that quarantine excuses. An agent that cannot be imported is not."""
-
-
 class SuiteFile(pytest.File):
     suite: Suite
 
@@ -100,15 +96,16 @@ class CaseItem(pytest.Function):
         standing = "binding"
         if result.quarantine:
             standing = "whole suite quarantined" if file.is_all_quarantined else "quarantined"
-            reason = one_line(result.quarantine, 300)
-            self.add_marker(pytest.mark.xfail(reason=reason, raises=CaseDidNotPass, strict=False))
+            # Only now, because quarantine does not excuse a run that could not start.
+            reason, excused = one_line(result.quarantine, 300), pytest.fail.Exception
+            self.add_marker(pytest.mark.xfail(reason=reason, raises=excused, strict=False))
         elif result.outcome not in ("passed", "failed"):
             pytest.fail(result.explanation, pytrace=False)
         self.user_properties.append(("casewright", standing))
 
     def runtest(self) -> None:
         if self._result.outcome != "passed":
-            raise CaseDidNotPass(self._result.explanation, pytrace=False)
+            pytest.fail(self._result.explanation, pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
