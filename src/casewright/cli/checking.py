@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from casewright.cli import options
-from casewright.cli.output import leave, say, say_json
+from casewright.cli.output import leave, say, say_json, warn
 from casewright.errors import CasewrightError, count, format_path
 
 
@@ -19,7 +19,9 @@ from casewright.errors import CasewrightError, count, format_path
 @options.as_json
 def check(source: str, store: Path | None, as_json: bool) -> None:
     """Find every problem in SUITE. Its `imports` are imported, but its agent is not."""
+    from casewright.model.outcome import quarantine_warnings
     from casewright.project.loading import check_suite
+    from casewright.runner.verdicts import runs
 
     try:
         with redirect_stdout(sys.stderr):
@@ -30,6 +32,8 @@ def check(source: str, store: Path | None, as_json: bool) -> None:
         problems = [p._asdict() | {"path": format_path(p.path)} for p in error.problems]
         say_json({"valid": False, "problems": problems})
         leave(error.exit_code)
+    for text in quarantine_warnings(list(filter(runs, suite.cases))):
+        warn(text)
     content_hash = suite.content_hash()
     if as_json:
         about = {"name": suite.name, "version": suite.version, "hash": content_hash}
