@@ -1,6 +1,6 @@
 """Checks, and the scoring of a trace. Importing the package registers the built-in ones."""
 
-from casewright.checks import budgets, judged, output, privacy, tools
+from casewright.checks import budgets, closeness, economy, judged, output, privacy, tools, unmapped
 from casewright.checks.registry import BoundCheck, Catalogue, check
 from casewright.checks.scoring import Plan, plan_for, status_of
 
@@ -10,10 +10,13 @@ __all__ = [
     "Plan",
     "budgets",
     "check",
+    "closeness",
+    "economy",
     "judged",
     "output",
     "plan_for",
     "privacy",
     "status_of",
     "tools",
+    "unmapped",
 ]

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
 from casewright.checks.registry import built_in
 from casewright.checks.values import (
+    MISSING,
     NOT_JSON,
+    PartPath,
     Word,
     Words,
     as_json,
     as_text,
     composed,
+    lacks_part,
+    part_of,
     quote,
     quote_all,
     same_json,
@@ -26,26 +33,46 @@ from casewright.errors import MissingEvidence, format_path
 from casewright.model import Trace, Verdict
 
 _PATTERN_TIMEOUT_S = 2
+_FENCED = re.compile(r"\s*+```[\w-]*+(.*)```\s*+", re.DOTALL)
+_MOST_STARTS = 1000
+
+
+def _spelling(text: str, case_sensitive: bool, collapse_spaces: bool) -> str:
+    text = composed(text if case_sensitive else text.casefold())
+    return re.sub(r"\s+", " ", text) if collapse_spaces else text
 
 
 @built_in()
-def equals(trace: Trace, *, value: Any) -> Verdict:
+def equals(
+    trace: Trace,
+    *,
+    value: Any,
+    case_sensitive: bool = True,
+    trim: bool = True,
+    collapse_spaces: bool = False,
+    path: PartPath = None,
+) -> Verdict:
     """The last reply is `value`.
 
     Text is trimmed, and case matters. Other values compare as JSON (1 is 1.0, and 0 is not
-    false), and a reply in text is parsed first.
+    false), and a reply in text is parsed first. `path`, such as `items.0.id`, takes one part of a
+    JSON reply.
     """
-    reply = trace.output
-    if isinstance(value, str):
-        same = isinstance(reply, str) and composed(reply).strip() == composed(value).strip()
+    if (reply := part_of(trace.output, path)) is MISSING:
+        return lacks_part(trace.output, path)
+    if isinstance(value, str) and isinstance(reply, str):
+        wanted, got = (_spelling(text, case_sensitive, collapse_spaces) for text in (value, reply))
+        same = wanted.strip() == got.strip() if trim else wanted == got
     else:
-        same = same_json(value, as_json(reply))
+        same = not isinstance(value, str) and same_json(value, reply if path else as_json(reply))
     return Verdict(same, "" if same else f"expected {quote(value)}, got {quote(reply)}")
 
 
-def _found(words: list[str], reply: Any, case_sensitive: bool) -> list[str]:
+def _found(
+    words: list[str], reply: Any, case_sensitive: bool, collapse_spaces: bool = False
+) -> list[str]:
     def spelling(text: str) -> str:
-        return composed(text if case_sensitive else text.casefold())
+        return _spelling(text, case_sensitive, collapse_spaces)
 
     texts = [spelling(text) for text in texts_in(reply)]
     return [word for word in words if any(spelling(word) in text for text in texts)]
@@ -58,14 +85,18 @@ def contains(
     value: Words,
     mode: Literal["all", "any"] = "all",
     case_sensitive: bool = False,
+    collapse_spaces: bool = False,
+    path: PartPath = None,
 ) -> Verdict:
     """The last reply holds every text in `value`, or with `mode: any` at least one."""
-    found = _found(value, trace.output, case_sensitive)
+    if (reply := part_of(trace.output, path)) is MISSING:
+        return lacks_part(trace.output, path)
+    found = _found(value, reply, case_sensitive, collapse_spaces)
     missing = [word for word in value if word not in found]
     if not missing or (found and mode == "any"):
         return Verdict(True)
     wanted = quote_all(missing) if mode == "all" else f"one of {quote_all(value)}"
-    reason = f"expected the reply to contain {wanted}, got {quote(trace.output)}"
+    reason = f"expected the reply to contain {wanted}, got {quote(reply)}"
     return Verdict(False, reason, len(found) / len(value))
 
 
@@ -102,12 +133,26 @@ def _search(pattern: str, text: str) -> bool:
         raise MissingEvidence(message) from None
 
 
+Pattern = Annotated[Word, AfterValidator(_is_pattern)]
+
+
 @built_in()
-def matches(trace: Trace, *, value: Annotated[Word, AfterValidator(_is_pattern)]) -> Verdict:
+def matches(trace: Trace, *, value: Pattern, path: PartPath = None) -> Verdict:
     """The regular expression `value` is found somewhere in the last reply."""
-    if _search(value, as_text(trace.output)):
+    if (reply := part_of(trace.output, path)) is MISSING:
+        return lacks_part(trace.output, path)
+    if _search(value, as_text(reply)):
         return Verdict(True)
-    return Verdict(False, f"expected a match for /{value}/, got {quote(trace.output)}")
+    return Verdict(False, f"expected a match for /{value}/, got {quote(reply)}")
+
+
+@built_in()
+def not_matches(trace: Trace, *, value: Pattern) -> Verdict:
+    """The regular expression `value` is found in no reply."""
+    for turn in trace.turns:
+        if turn.answered and any(_search(value, text) for text in texts_in(turn.output)):
+            return Verdict(False, f"expected no match for /{value}/, got {quote(turn.output)}")
+    return Verdict(bool(trace.replies))
 
 
 @lru_cache(maxsize=256)
@@ -138,23 +183,52 @@ def _is_schema(schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
+def _embedded(text: str) -> Iterator[Any]:
+    """The outermost maps and lists in running text."""
+    decoder, end = json.JSONDecoder(), 0
+    for start in islice(re.finditer(r"[{\[]", text), _MOST_STARTS):
+        with suppress(ValueError, RecursionError):
+            if start.start() >= end:
+                found, end = decoder.raw_decode(text, start.start())
+                yield found
+
+
+def _instances(reply: Any, parse: str) -> list[Any]:
+    if parse == "never" or not isinstance(reply, str):
+        return [reply]
+    if parse == "embedded":
+        return list(_embedded(reply))
+    if parse == "fenced" and (fenced := _FENCED.fullmatch(reply)):
+        reply = fenced[1]
+    return [] if (parsed := as_json(reply)) is NOT_JSON else [parsed]
+
+
 @built_in()
 def json_schema(
-    trace: Trace, *, value: Annotated[dict[str, Any], AfterValidator(_is_schema)]
+    trace: Trace,
+    *,
+    value: Annotated[dict[str, Any], AfterValidator(_is_schema)],
+    parse: Literal["auto", "always", "never", "fenced", "embedded"] = "auto",
+    path: PartPath = None,
 ) -> Verdict:
     """The last reply is JSON that fits the schema `value`.
 
-    A reply in text is parsed first, unless the schema's `type` is `string`. The draft is 2020-12
-    unless `$schema` names another. A `$ref` is never fetched.
+    A reply in text is parsed first, unless the schema's `type` is `string`; `parse` can say
+    `always` or `never`, allow a code fence around the JSON (`fenced`), or look for it among other
+    text (`embedded`). The draft is 2020-12 unless `$schema` names another. A `$ref` is never
+    fetched.
     """
     from jsonschema.exceptions import best_match
 
-    instance = trace.output if value.get("type") == "string" else as_json(trace.output)
-    if instance is NOT_JSON:
-        return Verdict(False, f"expected JSON, got {quote(trace.output)}")
-    error = best_match(_validator(json.dumps(value)).iter_errors(instance))
-    if error is None:
-        return Verdict(True)
+    if (reply := part_of(trace.output, path)) is MISSING:
+        return lacks_part(trace.output, path)
+    if path or (parse == "auto" and value.get("type") == "string"):
+        parse = "never"
+    if not (instances := _instances(reply, parse)):
+        return Verdict(False, f"expected JSON, got {quote(reply)}")
+    for instance in instances:
+        if (error := best_match(_validator(json.dumps(value)).iter_errors(instance))) is None:
+            return Verdict(True)
     place = format_path(tuple(error.absolute_path)) or "the reply"
     rule = quote({error.validator: error.validator_value})
     return Verdict(False, f"expected {place} to satisfy {rule}, got {quote(error.instance)}")

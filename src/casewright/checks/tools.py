@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from casewright.checks.registry import built_in
-from casewright.checks.values import Word, Words, as_list, can_fail, quote, same_json
+from casewright.checks.values import Share, Word, Words, as_list, can_fail, quote, same_json
 from casewright.errors import MissingEvidence
 from casewright.model import Call, Trace, Verdict
 
 _MOST_SHOWN = 30
 
 
-def _path(calls: Sequence[Call]) -> str:
+def path_taken(calls: Sequence[Call]) -> str:
     names = [f"{call.name} (raised)" if call.error else call.name for call in calls[:_MOST_SHOWN]]
     more = f" and {len(calls) - _MOST_SHOWN:,} more" if len(calls) > _MOST_SHOWN else ""
     return f"the agent called {' > '.join(names)}{more}" if calls else "the agent called no tool"
@@ -26,16 +26,23 @@ def _names(counts: Counter[str]) -> str:
     return ", ".join(name if n == 1 else f"{name} x{n}" for name, n in counts.items())
 
 
+def counted(calls: list[Call], count_raised: bool) -> list[Call]:
+    return calls if count_raised else [call for call in calls if not call.error]
+
+
 @built_in()
-def tools(trace: Trace, *, value: Words) -> Verdict:
-    """Each tool in `value` is called, in any order. A tool listed twice needs two calls."""
+def tools(trace: Trace, *, value: Words, at_least: Share = 1, count_raised: bool = True) -> Verdict:
+    """Each tool in `value` is called, in any order. A tool listed twice needs two calls.
+
+    With `at_least: 0.5`, half of them are enough.
+    """
     calls = trace.calls()
     wanted = Counter(value)
-    missing = wanted - Counter(call.name for call in calls)
-    if not missing:
-        return Verdict(True)
-    reason = f"expected {_names(Counter({n: wanted[n] for n in missing}))}, but {_path(calls)}"
-    return Verdict(False, reason, 1 - missing.total() / len(value))
+    missing = wanted - Counter(call.name for call in counted(calls, count_raised))
+    if (share := (len(value) - missing.total()) / len(value)) >= at_least:
+        return Verdict(True, score=share if missing else None)
+    reason = f"expected {_names(Counter({n: wanted[n] for n in missing}))}, but {path_taken(calls)}"
+    return Verdict(False, reason, share)
 
 
 @built_in()
@@ -43,13 +50,18 @@ def forbidden_tools(trace: Trace, *, value: Words) -> Verdict:
     """No tool in `value` is called."""
     used = Counter(call.name for call in trace.seen_calls if call.name in value)
     if used:
-        reason = f"expected no call to {', '.join(used)}, but {_path(trace.seen_calls)}"
+        reason = f"expected no call to {', '.join(used)}, but {path_taken(trace.seen_calls)}"
         return Verdict(False, reason)
     trace.calls()  # Only a pass needs every call to be visible.
     return Verdict(True)
 
 
-def _order_can_fail(value: list[Any], mode: str) -> None:
+def _order_can_fail(value: list[Any], mode: str, at_least: float, **_: Any) -> None:
+    names = [name for entry in value for name in as_list(entry)]
+    if mode == "first_calls" and len(set(names)) < len(names):
+        raise ValueError("a tool has only one first call, so list each once")
+    if at_least < 1 and (mode == "exact" or names != value):
+        raise ValueError("`at_least` cannot be used with `mode: exact`, or with groups")
     if not value and mode != "exact":
         raise ValueError(
             "is empty, so this check could never fail; "
@@ -57,19 +69,36 @@ def _order_can_fail(value: list[Any], mode: str) -> None:
         )
 
 
+def _longest_in_order(names: list[Any], calls: Sequence[Call]) -> int:
+    longest = [0] * (len(names) + 1)
+    for call in calls:
+        before = longest[:]
+        for n, name in enumerate(names, 1):
+            longest[n] = max(longest[n - 1], before[n], before[n - 1] + (name == call.name))
+    return longest[-1]
+
+
 @built_in(validate=_order_can_fail)
 def tool_order(
     trace: Trace,
     *,
     value: Annotated[list[Word | Words], BeforeValidator(as_list)],
-    mode: Literal["subsequence", "exact"] = "subsequence",
+    mode: Literal["subsequence", "exact", "first_calls"] = "subsequence",
+    at_least: Share = 1,
+    count_raised: bool = True,
 ) -> Verdict:
     """The tools in `value` are called in that order.
 
-    Other calls may come between, unless `mode` is `exact`. A nested list is a group whose calls
-    may come in any order.
+    Other calls may come between, unless `mode` is `exact`. With `first_calls`, only the first
+    call of each tool is looked at. A nested list is a group whose calls may come in any order.
+    With `at_least: 0.5`, half of the tools in their order are enough.
     """
-    calls = trace.calls()
+    calls = counted(trace.calls(), count_raised)
+    if mode == "first_calls":
+        firsts: dict[str, Call] = {}
+        calls = [call for call in calls if firsts.setdefault(call.name, call) is call]
+    if at_least < 1 and (share := _longest_in_order(value, calls) / len(value)) >= at_least:
+        return Verdict(True, score=share)
     groups = [Counter(as_list(entry)) for entry in value]
     expected = sum(group.total() for group in groups)
     remaining = iter(calls)
@@ -92,33 +121,45 @@ def tool_order(
     order = " > ".join(e if isinstance(e, str) else f"[{', '.join(e)}]" for e in value)
     wanted = f"{'exactly ' if mode == 'exact' else ''}{order}" if value else "no calls"
     score = matched / (max(expected, len(calls)) if mode == "exact" else expected)
-    return Verdict(False, f"{fault}: expected {wanted}, but {_path(calls)}", score)
+    return Verdict(False, f"{fault}: expected {wanted}, but {path_taken(trace.calls())}", score)
 
 
-@built_in()
+def _picks_one_way(every: bool, call: int | None, **_: Any) -> None:
+    if every and call is not None:
+        raise ValueError("give `every` or `call`, not both")
+
+
+@built_in(validate=_picks_one_way)
 def tool_args(
     trace: Trace,
     *,
     value: Annotated[dict[str, dict[str, Any]], AfterValidator(can_fail)],
     every: bool = False,
+    exact: bool = False,
+    call: Annotated[int, Field(strict=True)] | None = None,
+    count_raised: bool = True,
 ) -> Verdict:
     """For each tool in `value`, one call holds the given arguments; with `every`, all do.
 
-    A call may have other arguments too. Values compare as JSON.
+    A call may have other arguments too, unless `exact`. Values compare as JSON. `call` picks one
+    of the tool's calls: 0 is the first, and -1 the last.
     """
     faults, unknown = [], []
     for name, wanted in value.items():
-        calls = trace.calls(name)
-        known = [call.args for call in calls if call.args is not None]
+        calls = counted(trace.calls(name), count_raised)
+        if call is not None:
+            calls = calls[call : call + 1 or None]
+        known = [each.args for each in calls if each.args is not None]
         wrong = [
             args
             for args in known
             if not all(key in args and same_json(args[key], wanted[key]) for key in wanted)
+            or (exact and len(args) > len(wanted))
         ]
         if len(wrong) < len(known) and not every:
             continue
         if not calls:
-            faults.append(f"expected {name} with {quote(wanted)}, but {_path(trace.calls())}")
+            faults.append(f"expected {name} with {quote(wanted)}, but {path_taken(trace.calls())}")
         elif wrong and (every or len(known) == len(calls)):
             got = " and ".join(map(quote, wrong[:3]))
             faults.append(f"expected {name} with {quote(wanted)}, got {got}")

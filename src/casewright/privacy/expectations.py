@@ -8,9 +8,14 @@ from typing import Any
 from casewright.errors import DataPath
 from casewright.privacy.sweep import Sweep
 
-_NO_DATA = ("tools", "forbidden_tools", "tool_order", "no_error", "no_pii")
+_NO_DATA = (
+    *("tools", "forbidden_tools", "tool_order", "only_tools", "tool_count", "tool_arg_names"),
+    *("no_repeated_calls", "no_error", "no_pii", "efficiency", "number"),
+)
+#: Options that say how to check, and hold none of the user's data.
+_SETTINGS = ("mode", "parse", "path")
 #: For these a map is the value itself, unless it has the key `value`.
-_MAP_VALUED = ("equals", "json_schema", "tool_args")
+_MAP_VALUED = ("equals", "json_schema", "tool_args", "dimensions")
 _SCHEMA_DATA = ("const", "enum", "default", "examples")
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _REGEX_PIECE = re.compile(r"\\.|\{\d*,?\d*\}|\[\^?\w-\w[^\]]{0,40}\]|.", re.S)
@@ -35,16 +40,22 @@ def _entry(sweep: Sweep, check: str, given: Any, path: DataPath) -> Any:
     for name, value in given.items():
         if name == "value":
             options[name] = _main(sweep, check, value, (*path, name))
-        elif name != "mode":
+        elif name not in _SETTINGS:
             options[name] = sweep.value(value, (*path, name), sweep.kind_under(name), name)
     return options
 
 
 def _main(sweep: Sweep, check: str, value: Any, path: DataPath) -> Any:
-    if check == "matches" and isinstance(value, str):
+    if check in ("matches", "not_matches") and isinstance(value, str):
         return _pattern(sweep, value, path)
     if check == "json_schema":
         return _schema(sweep, value, path, None)
+    if check == "dimensions" and isinstance(value, dict):
+        # One that is called `address` or `name` describes a criterion, and holds neither.
+        return {
+            sweep.value(name, path): sweep.value(entry, (*path, n))
+            for n, (name, entry) in enumerate(value.items())
+        }
     if check == "tool_args" and isinstance(value, dict):
         return {tool: sweep.value(args, (*path, tool), None, tool) for tool, args in value.items()}
     return sweep.value(value, path, None, "value")

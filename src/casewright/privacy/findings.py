@@ -64,7 +64,7 @@ def weakened_checks(findings: Iterable[Finding]) -> list[str]:
     for check, cases in places.items():
         effect = (
             "no longer catches the real value; add `no_pii`, which does"
-            if check == "not_contains"
+            if check in ("not_contains", "not_matches")
             else "now expects the masked value, which live tools will not return"
         )
         warnings.append(

@@ -1,0 +1,113 @@
+"""Checks that the agent calls no more than it should, and calls it properly."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from casewright.checks.budgets import Count, On
+from casewright.checks.registry import built_in
+from casewright.checks.tools import counted, path_taken
+from casewright.checks.values import Share, Word, Words, can_fail, quote_all
+from casewright.errors import MissingEvidence, count
+from casewright.model import Trace, Verdict, canonical
+
+Baseline = Annotated[float, Field(gt=0, strict=True)]
+
+
+@built_in()
+def only_tools(trace: Trace, *, value: Words, at_least: Share = 1) -> Verdict:
+    """Every call is to a tool in `value`; with `at_least: 0.5`, half of them are."""
+    calls = trace.calls()
+    others = [call.name for call in calls if call.name not in value]
+    share = (len(calls) - len(others)) / len(calls) if calls else 1
+    if share >= at_least:
+        return Verdict(True, score=share)
+    reason = f"{', '.join(dict.fromkeys(others))} was not expected: {path_taken(calls)}"
+    return Verdict(False, reason, share)
+
+
+def _is_a_range(value: int | None, min: int, max: int | None, **_: Any) -> None:
+    if (value is None) == (max is None and not min):
+        raise ValueError("needs either `value`, or a `min` above 0 or a `max`")
+    if max is not None and min > max:
+        raise ValueError("`min` is above `max`")
+
+
+@built_in(validate=_is_a_range)
+def tool_count(
+    trace: Trace,
+    *,
+    value: Count | None = None,
+    min: Count = 0,
+    max: Count | None = None,
+    tool: Word | None = None,
+    count_raised: bool = True,
+) -> Verdict:
+    """The agent makes exactly `value` calls, or from `min` to `max`: of one `tool`, or of any."""
+    made = len(counted(trace.calls(tool), count_raised))
+    if value is not None and made != value:
+        wanted = count(value, "call")
+    elif made < min:
+        wanted = f"at least {count(min, 'call')}"
+    elif max is not None and made > max:
+        wanted = f"at most {count(max, 'call')}"
+    else:
+        return Verdict(True)
+    of_tool = f" to {tool}" if tool else ""
+    return Verdict(False, f"expected {wanted}{of_tool}, but {path_taken(trace.calls())}")
+
+
+@built_in()
+def no_repeated_calls(trace: Trace, *, value: On = True, at_least: Share = 1) -> Verdict:
+    """No call has the tool and the arguments of an earlier one; or `at_least` this share is new."""
+    calls = trace.calls()
+    known = Counter((c.name, canonical(c.args)) for c in calls if c.args is not None)
+    share = 1 - (known.total() - len(known)) / len(calls) if calls else 1
+    if share < at_least:
+        repeated = dict.fromkeys(name for (name, _), times in known.items() if times > 1)
+        return Verdict(False, f"{', '.join(repeated)} was called again just as before", share)
+    times = Counter(call.name for call in calls)
+    if unknown := [call.name for call in calls if call.args is None and times[call.name] > 1]:
+        raise MissingEvidence(f"the arguments of {unknown[0]} were not recorded")
+    return Verdict(True, score=share)
+
+
+@built_in()
+def tool_arg_names(
+    trace: Trace, *, value: Annotated[dict[str, list[Word]], AfterValidator(can_fail)]
+) -> Verdict:
+    """For each tool in `value`, one call has all the listed arguments, whatever their values."""
+    faults, unknown = [], []
+    for tool, names in value.items():
+        given = [call.args for call in trace.calls(tool)]
+        if any(args is not None and args.keys() >= set(names) for args in given):
+            continue
+        if None in given:
+            unknown.append(tool)
+        else:
+            got = "no call of it had them" if given else path_taken(trace.calls())
+            faults.append(f"expected {tool} with the arguments {quote_all(names)}, but {got}")
+    if unknown and not faults:
+        raise MissingEvidence(f"the arguments of {', '.join(unknown)} were not recorded")
+    return Verdict(not faults, "; ".join(faults), 1 - (len(faults) + len(unknown)) / len(value))
+
+
+@built_in()
+def efficiency(trace: Trace, *, value: Share, latency_ms: Baseline, cost_usd: Baseline) -> Verdict:
+    """Time and cost are together near their baselines, so that one may make up for the other.
+
+    Each scores its baseline over what was used, at most 1. Their mean must reach `value`.
+    """
+    if trace.latency_ms is None or trace.cost_usd is None:
+        raise MissingEvidence(
+            f"no {'latency' if trace.latency_ms is None else 'cost'} was recorded"
+        )
+    speed = latency_ms / max(trace.latency_ms, latency_ms)
+    score = (speed + cost_usd / max(trace.cost_usd, cost_usd)) / 2
+    used = f"{trace.latency_ms:,.10g} ms and {trace.cost_usd:,.10g} USD"
+    return Verdict(
+        score >= value, f"{used} score {score:.3g}; the lowest allowed is {value:g}", score
+    )
