@@ -24,10 +24,18 @@ if TYPE_CHECKING:
     from casewright.model import Trial as Trial
     from casewright.model import Verdict as Verdict
     from casewright.model.report import Report as Report
+    from casewright.project.calibrating import calibrate as calibrate
+    from casewright.project.comparing import compare as compare
+    from casewright.project.chatting import Chat as Chat
+    from casewright.project.auditing import audit as audit
     from casewright.project.editing import edit_suite as edit_suite
     from casewright.project.evaluating import evaluate as evaluate
     from casewright.project.flakiness import case_histories as case_histories
     from casewright.project.gating import gate as gate
+    from casewright.project.labelling import add_label as add_label
+    from casewright.project.labels import export_labels as export_labels
+    from casewright.project.labels import load_labels as load_labels
+    from casewright.project.labels import split_labels as split_labels
     from casewright.project.loading import check_suite as check_suite
     from casewright.project.loading import load_suite as load_suite
     from casewright.project.loading import save_suite as save_suite
@@ -49,6 +57,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Case": "model",
     "CasewrightError": "errors",
+    "Chat": "project.chatting",
     "Report": "model.report",
     "RunStore": "storage.history",
     "Selection": "model",
@@ -57,17 +66,23 @@ _HOMES = {
     "Trace": "model",
     "Trial": "model",
     "Verdict": "model",
+    "add_label": "project.labelling",
     "arun_suite": "project.running",
+    "calibrate": "project.calibrating",
     "case_histories": "project.flakiness",
+    "audit": "project.auditing",
     "check": "checks",
     "check_suite": "project.loading",
+    "compare": "project.comparing",
     "create_demo": "project.templates",
     "create_starter": "project.templates",
     "curate": "curate",
     "edit_suite": "project.editing",
     "evaluate": "project.evaluating",
+    "export_labels": "project.labels",
     "gate": "project.gating",
     "instrument": "adapters",
+    "load_labels": "project.labels",
     "load_report": "project.reporting",
     "load_suite": "project.loading",
     "middleware": "middleware",
@@ -78,6 +93,7 @@ _HOMES = {
     "run_suite": "project.running",
     "save_report": "project.reporting",
     "save_suite": "project.loading",
+    "split_labels": "project.labels",
     "tool": "runtime.tools",
     "trace": "runtime.tracing",
     "wrap_llm": "runtime.llm_clients",

@@ -10,8 +10,9 @@ import click
 
 from casewright.cli import options
 from casewright.cli.output import leave, paint, say_json, say_painted, warn
+from casewright.cli.running import against_baseline
 from casewright.errors import count
-from casewright.report.text import one_line
+from casewright.report.text import one_line, printable
 
 _STATUS = {"held": "passed", "broken": "failed", "undecided": "error"}
 
@@ -33,13 +34,21 @@ def _each(flag: str, metavar: str, text: str) -> Callable[[options.Command], opt
 @click.option("--max-failed-cases", type=int, metavar="N", help="Cases with a failed trial.")
 @click.option("--max-average-latency-ms", type=float, metavar="MS", help="Over all trials.")
 @click.option("--max-total-cost-usd", type=float, metavar="USD", help="Of the agent's model calls.")
+@against_baseline
+@click.option("--no-regression", is_flag=True, help="By the run's own baseline, or --baseline.")
+@click.option("--max-pass-rate-drop", type=float, metavar="RATE", help="0.02 allows two points.")
+@_each("--max-score-drop", "CHECK=DROP", "In this check's mean score.")
+@click.option("--max-cost-increase", type=float, metavar="SHARE", help="0.1 allows 10% more.")
+@click.option("--max-latency-increase", type=float, metavar="SHARE", help="Of the mean latency.")
+@click.option("--max-steps-increase", type=float, metavar="SHARE", help="Of the mean model calls.")
 @click.option("--config", type=options.PATH, metavar="FILE", help="Limits in YAML or JSON.")
 @options.as_json
 def gate(report: str, config: Path | None, as_json: bool, **limits: Any) -> None:
     """Hold REPORT, a file or a run in the history, to limits.
 
     Exits 1 if a limit is broken or the run is unfinished, and 3 if a limit fails only because
-    trials could not be judged or measured.
+    trials could not be judged or measured. Drops and increases are from the baseline, on the cases
+    that both runs share. --baseline with no such limit means --no-regression.
     """
     from casewright.project.gating import gate
 
@@ -51,7 +60,8 @@ def gate(report: str, config: Path | None, as_json: bool, **limits: Any) -> None
         say_json(result.to_data())
     else:
         lines = [
-            f"{paint(f'{r.outcome:<9}', _STATUS[r.outcome])} {one_line(r.name)}: {r.reason}"
+            f"{paint(f'{r.outcome:<9}', _STATUS[r.outcome])} {one_line(r.name)}: "
+            + printable(r.reason)
             for r in result.results
         ]
         verdict = {0: "passed", 1: "failed", 3: "did not pass: evidence is missing"}

@@ -89,5 +89,11 @@ def _row(stored: StoredRun) -> tuple[object, ...]:
         run.model,
         run.git_sha and run.git_sha[:8],
         run.started_at,
-        "baseline" if stored.is_baseline else "" if run.complete else "unfinished",
+        _remark(stored),
     )
+
+
+def _remark(stored: StoredRun) -> str:
+    if not stored.run.complete:
+        return "unfinished"
+    return "baseline" if stored.is_baseline else "rerun" if stored.run.rerun_of else ""

@@ -18,7 +18,27 @@ if TYPE_CHECKING:
     from casewright.model import Suite
     from casewright.model.report import Report
 
+#: No command line can hold this, so it stands for `--baseline` with nothing after it.
+_SET_BASELINE = "\0"
+
+against_baseline = options.together(
+    click.option(
+        "--baseline",
+        metavar="[RUN|REPORT]",
+        is_flag=False,
+        flag_value=_SET_BASELINE,
+        callback=lambda context, option, value: value == _SET_BASELINE or value,
+        help="What to tell a regression from. With no value, the suite's set baseline.",
+    ),
+    click.option(
+        "--allow-removed",
+        is_flag=True,
+        help="Accept that cases which passed in the baseline were removed or disabled.",
+    ),
+)
+
 _shared = options.together(
+    against_baseline,
     options.store,
     options.selection,
     click.option("--judge", metavar="MODEL", help="In place of the suite's."),
@@ -68,13 +88,26 @@ _shared = options.together(
     help="By default, a case replays if it has a snapshot.",
 )
 @click.option("--resume", is_flag=True, help="Finish the latest unfinished run, or --name's.")
+@click.option("--failed", is_flag=True, help="Only the cases that failed in the last run.")
+@click.option("--errors", is_flag=True, help="Only those that could not be judged in it.")
+@click.option(
+    "--max-extra-trials",
+    type=int,
+    metavar="N",
+    help="For settling doubts about the baseline. By default, 3 for each case and 60 more.",
+)
 @_shared
-def run(source: str, store: Path | None, as_json: bool, **settings: Any) -> None:
+def run(
+    source: str, store: Path | None, as_json: bool, failed: bool, errors: bool, **settings: Any
+) -> None:
     """Run SUITE, a file or name@version, against its agent.
 
-    Exits 1 if a trial failed, and 3 if none did but some could not be judged.
+    Exits 1 if a trial failed, and 3 if none did but some could not be judged. With --baseline,
+    it runs further trials where there is doubt, and exits 1 only for a regression.
     """
     from casewright.project.running import run_suite
+
+    settings["rerun"] = ["failed"] * failed + ["error"] * errors
 
     def operation(suite: Suite, bar: ProgressBar) -> Report:
         return run_suite(suite, progress=bar.trial_finished, waiting=bar.waiting, **settings)
@@ -136,7 +169,8 @@ def _conclude(
             if settings[name]:
                 say(f"report saved to {settings[name]}")
         if interrupted and report.run.kind == "run":
-            say_next(*(word for word in sys.argv[1:] if word != "--resume"), "--resume")
+            dropped = ("--resume", "--failed", "--errors")
+            say_next(*(word for word in sys.argv[1:] if word not in dropped), "--resume")
         else:
             suggest_next(report, report.run.id, settings["save"])
     leave(130 if interrupted else report.exit_code)
@@ -144,9 +178,9 @@ def _conclude(
 
 def suggest_next(report: Report, run: object, saved: object) -> None:
     """`run` and `saved` name the report as it is best shown, and as it is best gated."""
-    from casewright.report.terminal import cases_worst_first
+    from casewright.report.standing import standings
 
-    if report.summary.failed or report.summary.errors:
-        say_next("runs", run, "--case", cases_worst_first(report)[0][0])
-    elif report.complete:
+    if blocking := [case for case in standings(report) if case.blocks and case.trials]:
+        say_next("runs", run, "--case", blocking[0].id)
+    elif report.complete and report.comparison is None and not report.run.rerun_of:
         say_next("gate", saved or run)

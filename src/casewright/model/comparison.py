@@ -64,7 +64,7 @@ class Difference(Model):
     #: 95%. `None` if there are too few cases for one.
     interval: tuple[float, float] | None
     cases: int
-    #: Paired cases for which some trial lacks the figure.
+    #: Paired cases that lack the figure in some new trial, or in all of their old ones.
     unknown: int = 0
     #: Whether the whole interval lies on one side of zero, and which.
     change: Literal["better", "worse", "unclear"]

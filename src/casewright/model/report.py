@@ -53,6 +53,10 @@ class RunInfo(Model):
     rerun_of: str | None = None
     #: What it is held to: the number of a run in the history, or a report file.
     baseline: str | None = None
+    #: Cases that passed in the baseline may have been removed or disabled.
+    allow_removed: bool = False
+    #: The budget for trials that settle a doubt. `None` where none could be run.
+    max_extra_trials: int | None = None
     #: Each compared case's first extra trials, this many, were run whatever its own results.
     extra_rounds: int = 0
     config: dict[str, Any] = Field(default_factory=dict)
@@ -83,7 +87,7 @@ class Report(Model):
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self.planned_trials)
+        return summarise(self.trials)
 
     @property
     def complete(self) -> bool:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casewright.errors import CasewrightError, Problem, count, some, suggest
 from casewright.files.documents import read_document
 from casewright.formats.samples import samples_from
 from casewright.limits import MAX_REPORT_BYTES
 from casewright.model import Case, Obstacle, Selection, Suite, Trial
+from casewright.model.outcome import quarantine_warnings
 from casewright.model.report import Report
 from casewright.project.loading import PathLike, as_suite
 from casewright.project.models import models_for
@@ -29,7 +30,12 @@ from casewright.runner.verdicts import Evidence, Examiner, runs
 from casewright.storage.history import RunStore
 from casewright.storage.reports import is_report, report_in
 
+if TYPE_CHECKING:
+    from casewright.project.comparing import Run
+
 Samples = Report | PathLike | Iterable[Mapping[str, Any]]
+
+_INHERITED = {"agent", "model", "simulator", "git_sha", "git_dirty", "tools", "rerun_of"}
 
 
 class _Recorded(NamedTuple):
@@ -51,6 +57,8 @@ def evaluate(
     name: str | None = None,
     config: dict[str, Any] | None = None,
     store: History = None,
+    baseline: Run | bool | None = None,
+    allow_removed: bool = False,
     save: PathLike | None = None,
     junit: PathLike | None = None,
     html: PathLike | None = None,
@@ -62,13 +70,16 @@ def evaluate(
 
     `samples` is a list of samples or a file of them, a report or its file, or the name of a run
     in the history. A repeated `case_id` is a repetition. A case with no sample is an `error`.
+    With a `baseline` it fails only for a regression, but it has no extra trials to settle a doubt.
     """
     suite, select = as_suite(suite), select or Selection()
     outputs = Outputs(save, mask, junit, html, markdown)
-    outputs.require_usable(suite.file, samples)
+    outputs.require_usable(suite.file, samples, baseline)
     info, history = suite_info(suite), history_of(store)
     cases = chosen_cases(suite, select)
-    models = models_for(suite, cases, judge=judge, max_spend_usd=max_spend_usd, cache=cache)
+    models = models_for(
+        suite, cases, judge=judge, max_spend_usd=max_spend_usd, cache=cache, simulating=False
+    )
     recorded = _read(samples, suite, history)
     missing = [_no_evidence("there is no sample for this case")]
     work = [(case, recorded.by_case.get(case.id, missing) if runs(case) else []) for case in cases]
@@ -81,8 +92,17 @@ def evaluate(
         filters=select.to_data(),
         **models.identity,
     ).replace(**recorded.origin)
+    against = None
+    if baseline is not None and baseline is not False:
+        from casewright.project.comparing import Baseline
+
+        against = Baseline.find(baseline, history, suite.name, allow_removed)
+        run = against.run_against(suite, cases, run)
+    elif allow_removed:
+        raise CasewrightError("--allow-removed needs --baseline")
     scorer, position = Scorer[int](), 0
     with logging_run(suite, info, run, history, outputs, progress) as log, scorer:
+        log.warnings |= dict.fromkeys(quarantine_warnings(list(filter(runs, cases))))
         if ids := recorded.left_over:
             log.warnings[f"not scored, as the suite has no such case: {some(ids)}"] = None
         for case, evidence in work:
@@ -96,6 +116,8 @@ def evaluate(
             position += len(evidence) or 1
         for scored in scorer.take(leaving=0):
             log.add(*scored)
+        if against:
+            log.comparison = against.comparison(log.report())
     return log.report()
 
 
@@ -149,7 +171,7 @@ def _from_report(report: Report, suite: Suite) -> _Recorded:
         for id in trials
         if id in cases
     }
-    origin = report.run.model_dump(include={"agent", "model", "git_sha", "git_dirty", "tools"})
+    origin = report.run.model_dump(include=_INHERITED)
     return _Recorded(by_case, [id for id in trials if id not in cases], origin)
 
 

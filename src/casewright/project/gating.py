@@ -3,24 +3,52 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from casewright.errors import CasewrightError
 from casewright.files.documents import read_document
 from casewright.model.report import Report
 from casewright.project.loading import PathLike
 from casewright.project.reporting import as_report
-from casewright.runner.gate import GateResult, Limits, apply_limits
+from casewright.runner.gate import GateResult, apply_limits
+from casewright.runner.gate_limits import Limits
+
+if TYPE_CHECKING:
+    from casewright.project.comparing import Run
 
 
-def gate(report: Report | PathLike, *, config: PathLike | None = None, **limits: Any) -> GateResult:
+def gate(
+    report: Report | PathLike,
+    *,
+    config: PathLike | None = None,
+    baseline: Run | bool | None = None,
+    allow_removed: bool = False,
+    **limits: Any,
+) -> GateResult:
     """Hold a report, its file or a run in the history to limits. The result is true on a pass.
 
     The limits are `min_pass_rate` (1 if none at all is given), `min_tag_pass_rate`,
     `min_check_pass_rate`, `min_score` (maps from a tag or check to a number), `min_average_score`,
     `max_failed_cases`, `max_average_latency_ms` and `max_total_cost_usd`. They are laid over those
     in the YAML or JSON file `config`. An unfinished run never passes.
+
+    `no_regression`, `max_pass_rate_drop`, `max_score_drop` (a map), `max_cost_increase`,
+    `max_latency_increase` and `max_steps_increase` are relative to `baseline`, else to the one
+    that the run had. `baseline` with none of them means `no_regression`.
     """
     merged = read_document(Path(config)).parse_as(Limits).to_data() if config else {}
     for name, value in Limits(**limits).to_data().items():
         merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
-    return apply_limits(as_report(report), Limits(**merged))
+    report = as_report(report)
+    comparison = report.comparison
+    if baseline is not None and baseline is not False:
+        from casewright.project.comparing import Baseline, compared
+
+        if not Limits(**merged).needing_a_baseline:
+            merged["no_regression"] = True
+        old = Baseline.find(baseline, None, report.suite.name).report
+        if report.complete and not report.run.rerun_of:  # Otherwise the gate fails it.
+            comparison = compared(old, report, gating=True, allow_removed=allow_removed)
+    elif allow_removed:
+        raise CasewrightError("--allow-removed needs --baseline")
+    return apply_limits(report, Limits(**merged), comparison)

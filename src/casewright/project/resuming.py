@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from casewright.errors import CasewrightError, Problem
 from casewright.model.report import RunInfo, SuiteInfo
 from casewright.storage.history import RunStore, StoredRun
@@ -16,6 +18,7 @@ _MUST_MATCH = {
     "timeout_s": "timeout",
     "tools": "tool mode",
     "filters": "selection of cases",
+    "baseline": "baseline",
     "planned": "number of trials",
 }
 
@@ -29,6 +32,13 @@ def unfinished_run(history: RunStore | None, suite: str, name: str | None) -> St
     named = f" named {name!r}" if name else ""
     hint = "`casewright runs` lists the history"
     raise CasewrightError(f"suite {suite!r} has no unfinished run{named} to resume", hint)
+
+
+def resumed_baseline(stored: StoredRun, given: Any) -> Any:
+    """A name can by now mean another run, such as the one being resumed. A number cannot."""
+    reference = stored.run.baseline
+    is_shadowed = given == stored.run.name
+    return reference if reference and (given is None or is_shadowed) else given
 
 
 def require_same(stored: StoredRun, suite: SuiteInfo, run: RunInfo) -> None:

@@ -13,6 +13,7 @@ from casewright import __version__
 from casewright.errors import CasewrightError
 from casewright.model import Case, Selection, Suite, Trial
 from casewright.model.base import JsonMap, Model, Name
+from casewright.model.comparison import Comparison
 from casewright.model.report import Report, RunInfo, SuiteInfo
 from casewright.model.suite import content_hash_of, export_hash_of
 from casewright.project.loading import PathLike
@@ -116,31 +117,43 @@ class RunLog:
         self.run = writer.run if writer else run
         self.trials: dict[int, Trial] = {}
         self.warnings = dict.fromkeys(run.warnings)
+        #: How many trials there will be, as far as is known.
+        self.expected = run.planned or 0
+        #: A run with a baseline is complete only once it has one.
+        self.comparison: Comparison | None = None
 
     def add(self, position: int, trial: Trial) -> None:
         self.trials[position] = trial
         if self._writer:
             self._writer.add(position, trial)
         if self._progress:
-            self._progress(trial, len(self.trials), self.run.planned or 0)
+            self._progress(trial, len(self.trials), self.expected)
 
     def tick(self) -> None:
         if self._writer:
             self._writer.commit(if_due=True)
 
+    @property
+    def has_planned_trials(self) -> bool:
+        return sum(not trial.extra for trial in self.trials.values()) == self.run.planned
+
+    def update(self, **changes: Any) -> None:
+        self.run = self.run.replace(**changes)
+        if self._writer:
+            self._writer.update(self.run, self.comparison)
+
     def close(self) -> None:
-        complete = len(self.trials) == self.run.planned
-        self.run = self.run.replace(
+        is_settled = self.run.baseline is None or self.comparison is not None
+        complete = self.has_planned_trials and is_settled
+        self.update(
             complete=complete,
             finished_at=_timestamp() if complete else None,
             warnings=list(self.warnings),
         )
-        if self._writer:
-            self._writer.update(self.run)
 
     def report(self) -> Report:
         trials = [self.trials[position] for position in sorted(self.trials)]
-        return Report(suite=self._suite, run=self.run, trials=trials)
+        return Report(suite=self._suite, run=self.run, trials=trials, comparison=self.comparison)
 
 
 @contextmanager

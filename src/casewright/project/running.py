@@ -12,14 +12,16 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from casewright.errors import CasewrightError, some
-from casewright.model import Case, HttpAgent, Selection, Suite
+from casewright.model import Case, Selection, Suite
+from casewright.model.outcome import quarantine_warnings
 from casewright.model.report import Report, RunInfo
 from casewright.model.suite import Isolation, ToolMode
-from casewright.project.agents import agent_label, mismatches, pool_for
+from casewright.project.agents import agent_label, mismatches, pool_for, with_agent
 from casewright.project.loading import PathLike, as_suite
-from casewright.project.models import models_for
+from casewright.project.models import RunModels, models_for
 from casewright.project.reporting import Outputs
-from casewright.project.resuming import require_same, unfinished_run
+from casewright.project.reruns import Rerun, rerun_selection
+from casewright.project.resuming import require_same, resumed_baseline, unfinished_run
 from casewright.project.run_log import (
     History,
     Progress,
@@ -35,12 +37,14 @@ from casewright.runner.engine import play_all
 from casewright.runner.jobs import job_for
 from casewright.runner.pool import Pool
 from casewright.runner.verdicts import Examiner, runs
-from casewright.runtime.importing import split_reference
+from casewright.storage.outcomes import real_runs
 
 if TYPE_CHECKING:
     import asyncio
 
     from casewright.checks import Catalogue
+    from casewright.project.comparing import Baseline, Run
+    from casewright.project.settling import Wanted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +72,14 @@ class RunOptions:
     store: History = None
     #: Go on with the latest unfinished run of this suite (and `name`), with its settings.
     resume: bool = False
+    #: Only the cases that came to `failed`, to `error` or to either in the suite's last run.
+    rerun: Collection[Rerun] = ()
+    #: Fail only for a regression from this run or report. `True` is the suite's set baseline.
+    baseline: Run | bool | None = None
+    #: For settling doubts about the baseline. By default, three for each case and 60 more.
+    max_extra_trials: int | None = None
+    #: Accept that cases which passed in the baseline have been removed or disabled.
+    allow_removed: bool = False
     save: PathLike | None = None
     junit: PathLike | None = None
     html: PathLike | None = None
@@ -114,12 +126,19 @@ def execute(
     written = as_suite(source)
     info, history = suite_info(written), history_of(options.store)
     outputs = Outputs(options.save, options.mask, options.junit, options.html, options.markdown)
-    outputs.require_usable(written.file)
+    _require_compatible(options)
     stored = unfinished_run(history, written.name, options.name) if options.resume else None
+    against = resumed_baseline(stored, options.baseline) if stored else options.baseline
+    outputs.require_usable(written.file, against)
     suite = _with_overrides(written, options, stored.run if stored else None)
     select = options.select
     if stored and not select.to_data():
         select = Selection(**stored.run.filters)
+    rerun_of = stored.run.rerun_of if stored else None
+    if options.rerun:
+        wanted = [options.rerun] if isinstance(options.rerun, str) else options.rerun
+        select = rerun_selection(suite, history, wanted, select)
+        rerun_of = history and real_runs(history, suite.name, 1)[0].name
     cases = chosen_cases(suite, select)
     _require_tool_mode_fits(suite, cases)
     models = models_for(
@@ -137,22 +156,69 @@ def execute(
         timeout_s=suite.timeout_s,
         tools=suite.tools.mode,
         filters=select.to_data(),
+        rerun_of=rerun_of,
         **models.identity,
     )
+    baseline = None
+    if against is not None and against is not False:
+        from casewright.project.comparing import Baseline
+
+        baseline = Baseline.find(against, history, suite.name, options.allow_removed)
+        run = baseline.run_against(suite, cases, run, options.max_extra_trials)
+    elif options.max_extra_trials is not None or options.allow_removed:
+        raise CasewrightError("--max-extra-trials and --allow-removed need --baseline")
     if stored:
         require_same(stored, info, run)
-        run = stored.run
+        run = stored.run.replace(allow_removed=stored.run.allow_removed or run.allow_removed)
+        if options.max_extra_trials is not None:
+            run = run.replace(max_extra_trials=options.max_extra_trials)
     catalogue, pool, finished = models.catalogue, pool_for(suite, loop), False
     try:
         agent = pool.start()
         with logging_run(suite, info, run, history, outputs, options.progress) as log:
             model_was_set = bool(options.model or written.model)
             log.warnings |= dict.fromkeys(mismatches(suite, cases, catalogue, agent, model_was_set))
-            _play(suite, _attempts(suite, cases, catalogue, log), pool, log, options, stop)
+            log.warnings |= dict.fromkeys(quarantine_warnings(list(filter(runs, cases))))
+            play = partial(_play, suite, models, pool, log, options, stop)
+            play(_attempts(suite, cases, catalogue, log))
+            if baseline and log.has_planned_trials:
+                _hold_to(baseline, suite, cases, catalogue, log, play)
         finished = True
     finally:
         pool.close(at_once=not finished)
     return log.report()
+
+
+def _require_compatible(options: RunOptions) -> None:
+    has_baseline = options.baseline is not None and options.baseline is not False
+    if options.rerun and (options.resume or has_baseline):
+        other = "--resume" if options.resume else "--baseline"
+        hint = "they choose cases by their results, and start a new, partial run"
+        raise CasewrightError(f"--failed and --errors cannot go with {other}", hint)
+
+
+def _hold_to(
+    baseline: Baseline,
+    suite: Suite,
+    cases: list[Case],
+    catalogue: Catalogue,
+    log: RunLog,
+    play: Callable[[Iterator[Attempt]], None],
+) -> None:
+    from casewright.project.settling import settle
+
+    replay = suite.tools.mode in (None, "replay")
+
+    def play_extra(wanted: list[Wanted]) -> None:
+        play(
+            Attempt(
+                n, job_for(case, nth, replay), suite.timeout_s, Examiner(suite, case, catalogue)
+            )
+            for n, case, nth in wanted
+        )
+
+    if settle(baseline.report, cases, log, play_extra):
+        log.comparison = baseline.comparison(log.report())
 
 
 def _with_overrides(suite: Suite, options: RunOptions, resumed: RunInfo | None) -> Suite:
@@ -170,16 +236,8 @@ def _with_overrides(suite: Suite, options: RunOptions, resumed: RunInfo | None) 
     agent = options.agent
     if agent is None and resumed and suite.agent is None and "://" not in str(resumed.agent):
         agent = resumed.agent
-    if isinstance(agent, str) and agent.startswith(("http://", "https://")):
-        # The suite's headers and field names still apply to another address.
-        kept = suite.agent.to_data() if isinstance(suite.agent, HttpAgent) else {}
-        agent = kept | {"url": agent}
-    elif isinstance(agent, str):
-        split_reference(agent)
-    if agent is not None:
-        given["agent"] = agent
     checked = Suite(name=suite.name, **given)
-    return suite.replace(**{name: getattr(checked, name) for name in given})
+    return with_agent(suite.replace(**{name: getattr(checked, name) for name in given}), agent)
 
 
 def _require_tool_mode_fits(suite: Suite, cases: list[Case]) -> None:
@@ -215,11 +273,12 @@ def _attempts(
 
 def _play(
     suite: Suite,
-    attempts: Iterator[Attempt],
+    models: RunModels,
     pool: Pool,
     log: RunLog,
     options: RunOptions,
     stop: threading.Event | None,
+    attempts: Iterator[Attempt],
 ) -> None:
     next_notice = 0.0
 
@@ -228,7 +287,8 @@ def _play(
         log.tick()
         if options.waiting and (now := time.monotonic()) > next_notice:
             next_notice = now + 0.25
-            options.waiting(sum(attempt.waiting_until > now for attempt in playing))
+            agents = sum(attempt.waiting_until > now for attempt in playing)
+            options.waiting(agents + models.waiting())
 
     recording = None
     if suite.tools.mode == "record":
@@ -237,11 +297,14 @@ def _play(
         recording = Recording(suite)
     labels = {"suite": suite.name, "run": log.run.name}
     try:
-        for attempt, trial in play_all(pool, attempts, suite.concurrency, labels, tick, stop):
+        for attempt, trial in play_all(
+            pool, attempts, suite.concurrency, labels, tick, stop, simulator=models.simulator
+        ):
             log.warnings |= dict.fromkeys(attempt.notices)
             if recording:
                 recording.add(attempt.examiner.case, attempt, trial.status == "passed")
-            log.add(attempt.number, trial)
+            is_extra = attempt.number >= (log.run.planned or 0)
+            log.add(attempt.number, trial.replace(extra=True) if is_extra else trial)
     finally:
         if recording and suite.file:
             log.warnings |= dict.fromkeys(recording.save(suite.file, options.mask))

@@ -4,43 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any, Literal
-
-from pydantic import Field
+from typing import Any
 
 from casewright.errors import CasewrightError, Problem, count, suggest_or_list
-from casewright.model import Model
+from casewright.model.comparison import Comparison
+from casewright.model.outcome import ALL_QUARANTINED, binding_trials
 from casewright.model.report import Report
-from casewright.model.summary import CheckTally, Measure, Summary, Tally
-
-Rate = Annotated[float, Field(ge=0, le=1, strict=True)]
-Amount = Annotated[float, Field(ge=0, strict=True)]
-#: `undecided`: it does not hold as things stand, but only for want of evidence.
-Outcome = Literal["held", "broken", "undecided"]
-
-_ROUNDING = 1e-9
-
-
-class Limits(Model):
-    min_pass_rate: Rate | None = None
-    min_tag_pass_rate: dict[str, Rate] = Field(default_factory=dict)
-    min_check_pass_rate: dict[str, Rate] = Field(default_factory=dict)
-    #: For each check, its lowest mean score.
-    min_score: dict[str, Rate] = Field(default_factory=dict)
-    #: Over the scores of all checks.
-    min_average_score: Rate | None = None
-    max_failed_cases: int | None = Field(None, ge=0, strict=True)
-    max_average_latency_ms: Amount | None = None
-    max_total_cost_usd: Amount | None = None
-
-
-@dataclass(frozen=True)
-class LimitResult:
-    name: str
-    limit: float | None
-    observed: float | None
-    outcome: Outcome
-    reason: str
+from casewright.model.summary import CheckTally, Measure, Summary, Tally, summarise
+from casewright.runner.gate_limits import ROUNDING, LimitResult, Limits, outcome_if
+from casewright.runner.relative_limits import relative_results
 
 
 @dataclass(frozen=True)
@@ -72,33 +44,53 @@ class GateResult:
         return {"passed": self.passed, "reasons": self.reasons, "limits": limits}
 
 
-def apply_limits(report: Report, limits: Limits) -> GateResult:
+def apply_limits(
+    report: Report, limits: Limits, comparison: Comparison | None = None
+) -> GateResult:
     summary = report.summary
     if not limits.to_data():
         limits = Limits(min_pass_rate=1)
     if not report.complete:
-        done = f"{len(report.trials):,} of {count(report.run.planned or 0, 'trial')}"
+        done = f"{len(report.planned_trials):,} of {count(report.run.planned or 0, 'trial')}"
         reason = f"the run is unfinished, with {done}; finish it with `casewright run --resume`"
+        return GateResult([LimitResult("complete", None, None, "broken", reason)])
+    if source := report.run.rerun_of:
+        reason = f"the run repeats only the cases that went wrong in {source!r}; gate a whole run"
         return GateResult([LimitResult("complete", None, None, "broken", reason)])
     if not summary.total:
         return GateResult([LimitResult("trials", None, 0, "broken", "nothing was evaluated")])
     _require_known(limits, summary)
-    results = list(_results(summary, limits))
-    if limits.min_pass_rate is not None or limits.max_failed_cases is not None:
+    if comparison is None and (names := limits.needing_a_baseline):
+        hint = "give one with --baseline, here or to the run"
+        raise CasewrightError(f"there is no baseline for {', '.join(names)}", hint)
+    # Quarantines and pass rules excuse failures, but not what the trials cost.
+    held = summarise(binding_trials(report.trials))
+    if not held.total:
+        return GateResult([LimitResult("trials", None, 0, "undecided", ALL_QUARANTINED)])
+    results = [*_results(held, limits), *_spending(summary, limits)]
+    if comparison is not None:
+        results += relative_results(comparison, limits)
+    overall = limits.min_pass_rate, limits.max_failed_cases
+    if limits.no_regression or overall != (None, None):
         return GateResult(results)
-    if summary.errors:
-        trials = count(summary.errors, "trial")
+    if held.errors:
+        trials = count(held.errors, "trial")
         reason = f"{trials} could not be judged, and no overall limit allows for that"
-        results.append(LimitResult("errors", None, summary.errors, "undecided", reason))
-    return GateResult(results, summary.failed)
+        results.append(LimitResult("errors", None, held.errors, "undecided", reason))
+    return GateResult(results, held.failed)
+
+
+def _checks(summary: Summary) -> dict[str, CheckTally]:
+    return summary.checks | {f"dimensions.{name}": t for name, t in summary.dimensions.items()}
 
 
 def _require_known(limits: Limits, summary: Summary) -> None:
+    checks = limits.min_check_pass_rate | limits.min_score | limits.max_score_drop
     problems = [
         Problem(f"no trial in the report has the {noun} {name!r}", suggest_or_list(name, known))
         for noun, names, known in (
             ("tag", limits.min_tag_pass_rate, summary.tags),
-            ("check", limits.min_check_pass_rate | limits.min_score, summary.checks),
+            ("check", checks, _checks(summary)),
         )
         for name in names
         if name not in known
@@ -110,54 +102,56 @@ def _require_known(limits: Limits, summary: Summary) -> None:
 def _results(summary: Summary, limits: Limits) -> Iterator[LimitResult]:
     if limits.min_pass_rate is not None:
         yield _pass_rate("min_pass_rate", summary, limits.min_pass_rate)
+    checks = _checks(summary)
     for tag, limit in limits.min_tag_pass_rate.items():
-        yield _pass_rate(f"min_tag_pass_rate.{tag}", summary.tags[tag], limit)
+        yield _pass_rate(f"min_tag_pass_rate.{tag}", summary.tags.get(tag), limit)
     for check, limit in limits.min_check_pass_rate.items():
-        yield _pass_rate(f"min_check_pass_rate.{check}", summary.checks[check], limit)
+        yield _pass_rate(f"min_check_pass_rate.{check}", checks.get(check), limit)
     for check, limit in limits.min_score.items():
-        yield _score(f"min_score.{check}", [summary.checks[check]], limit)
+        yield _score(f"min_score.{check}", [checks[check]] if check in checks else [], limit)
     if limits.min_average_score is not None:
         yield _score("min_average_score", list(summary.checks.values()), limits.min_average_score)
     if limits.max_failed_cases is not None:
         yield _failed_cases(summary.cases, limits.max_failed_cases)
+
+
+def _spending(summary: Summary, limits: Limits) -> Iterator[LimitResult]:
     if (most := limits.max_average_latency_ms) is not None:
         yield _measure("max_average_latency_ms", summary.latency_ms, most, "ms", average=True)
     if (most := limits.max_total_cost_usd) is not None:
         yield _measure("max_total_cost_usd", summary.cost_usd, most, "USD", average=False)
 
 
-def _outcome(holds_at_worst: bool, holds_at_best: bool) -> Outcome:
-    return "held" if holds_at_worst else "undecided" if holds_at_best else "broken"
-
-
-def _pass_rate(name: str, tally: Tally, limit: float) -> LimitResult:
+def _pass_rate(name: str, tally: Tally | None, limit: float) -> LimitResult:
+    if tally is None:
+        return LimitResult(name, limit, None, "undecided", "only cases in quarantine have it")
     at_best = (tally.passed + tally.errors) / tally.total
     errors = f", {count(tally.errors, 'error')}" if tally.errors else ""
     reason = (
         f"{tally.passed:,} of {tally.total:,} passed ({tally.pass_rate:.1%}{errors}); "
         f"the minimum is {limit:.1%}"
     )
-    outcome = _outcome(tally.pass_rate >= limit, at_best >= limit)
+    outcome = outcome_if(tally.pass_rate >= limit, at_best >= limit)
     return LimitResult(name, limit, tally.pass_rate, outcome, reason)
 
 
 def _score(name: str, checks: list[CheckTally], limit: float) -> LimitResult:
     points = sum((check.mean_score or 0) * check.scored for check in checks)
     scored, total = sum(check.scored for check in checks), sum(check.total for check in checks)
-    needed = limit * total - _ROUNDING
+    needed = limit * total - ROUNDING
     mean = points / scored if scored else None
     reason = (
         f"the mean is {'unknown' if mean is None else f'{mean:.3f}'} "
         f"over {scored:,} of {count(total, 'result')}; the minimum is {limit:g}"
     )
-    outcome = _outcome(total > 0 and points >= needed, points + total - scored >= needed)
+    outcome = outcome_if(total > 0 and points >= needed, points + total - scored >= needed)
     return LimitResult(name, limit, mean, outcome, reason)
 
 
 def _failed_cases(cases: Tally, limit: int) -> LimitResult:
     errors = f" and {cases.errors:,} could not be judged" if cases.errors else ""
     reason = f"{count(cases.failed, 'case')} failed{errors}; the maximum is {limit:,}"
-    outcome = _outcome(cases.failed + cases.errors <= limit, cases.failed <= limit)
+    outcome = outcome_if(cases.failed + cases.errors <= limit, cases.failed <= limit)
     return LimitResult("max_failed_cases", limit, cases.failed, outcome, reason)
 
 
@@ -168,5 +162,5 @@ def _measure(name: str, measure: Measure, limit: float, unit: str, average: bool
         figure = f"unknown for {count(measure.unknown, 'trial')}, and at least {figure}"
     reason = f"the {'average' if average else 'total'} is {figure}; the maximum is {limit:,g}"
     within = round(at_least, 10) <= limit
-    outcome = _outcome(within and not measure.unknown, within)
+    outcome = outcome_if(within and not measure.unknown, within)
     return LimitResult(name, limit, None if measure.unknown else at_least, outcome, reason)

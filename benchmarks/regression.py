@@ -1,0 +1,247 @@
+"""How often the baseline gate fails a build, and how many agent calls it makes.
+
+    python benchmarks/regression.py [--builds 1000] [--only TEXT] [--whole-runs 20]
+
+Agents are simulated: each case passes with a chance of its own, drawn afresh for every build, as
+is the baseline. `stats.inquiry.Inquiry`, which `run --baseline` uses, chooses every further trial
+and decides. `--whole-runs` also puts the first builds of each main cell through `run_suite`, with
+the same results for the same trials, and requires the same verdict, cases and number of calls.
+
+With no change, an inconclusive build counts as stopped. With a change it does not.
+"""
+
+import argparse
+import csv
+import random
+import time
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from casewright.stats.inquiry import Inquiry, Record, default_budget
+
+REWARDS = Path(__file__).resolve().parents[2] / "shared/data/tau/airline_rewards.csv"
+STEADY = 0.99
+
+
+def typical(rng, cases):
+    flaky = round(cases * 0.15)
+    return [STEADY] * (cases - flaky) + [rng.uniform(0.5, 0.95) for _ in range(flaky)]
+
+
+def deterministic(rng, cases):
+    return [1.0] + [float(rng.random() < 0.9) for _ in range(cases - 1)]
+
+
+def coin_tosses(rng, cases):
+    return [0.5] * cases
+
+
+def mostly_failing(rng, cases):
+    return [0.2] * cases
+
+
+@cache
+def airline_rates():
+    rewards = defaultdict(list)
+    with REWARDS.open(encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            rewards[row["task_id"]].append(float(row["reward"]))
+    return [sum(own) / len(own) for own in rewards.values()]
+
+
+def airline(rng, cases):
+    return rng.choices(airline_rates(), k=cases)
+
+
+@cache
+def airline_beta():
+    """By moments, less the sampling noise of four trials a task."""
+    rates = airline_rates()
+    mean = sum(rates) / len(rates)
+    variance = sum((rate - mean) ** 2 for rate in rates) / (len(rates) - 1)
+    weight = 3 / (4 * variance / (mean * (1 - mean)) - 1) - 1
+    return mean * weight, (1 - mean) * weight
+
+
+def airline_fitted(rng, cases):
+    return [rng.betavariate(*airline_beta()) for _ in range(cases)]
+
+
+CHANGES = {
+    "none": lambda rates: rates,
+    "dead case": lambda rates: [0.0, *rates[1:]],
+    "drop 10": lambda rates: [max(0.0, rate - 0.1) for rate in rates],
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    suite: Callable
+    change: str = "none"
+    cases: int = 100
+    baseline: int = 3
+    #: Variants share a pass rate, and four times in five the luck of their nth trial too.
+    variants: int = 1
+
+    def __str__(self):
+        variants = f" in families of {self.variants}" * (self.variants > 1)
+        suite = self.suite.__name__.replace("_", " ")
+        return f"{self.change}: {suite}, {self.cases} cases{variants}, baseline {self.baseline}"
+
+    @property
+    def seed(self):
+        return zlib.crc32(str(self).encode())
+
+
+MAIN = [Cell(typical, change) for change in CHANGES]
+CELLS = [
+    *MAIN,
+    *(Cell(typical, cases=cases) for cases in (10, 20, 1000)),
+    Cell(typical, variants=5),
+    Cell(airline, variants=5),
+    *(Cell(suite) for suite in (airline, airline_fitted, coin_tosses, mostly_failing)),
+    Cell(airline, cases=10),
+    Cell(airline_fitted, cases=1000),
+    Cell(typical, baseline=10),
+    Cell(typical, baseline=1),
+    Cell(airline_fitted, baseline=1),
+    *(Cell(typical, "dead case", cases) for cases in (10, 1000)),
+    *(Cell(typical, "dead case", baseline=baseline) for baseline in (1, 10)),
+    *(Cell(deterministic, "dead case", baseline=baseline) for baseline in (1, 3)),
+    Cell(typical, "drop 10", 20),
+    Cell(airline_fitted, "drop 10"),
+]
+
+
+class Agent:
+    """A case's nth trial has one result, whenever it is asked for."""
+
+    def __init__(self, rng, rates, variants):
+        self.rng, self.rates, self.variants = rng, rates, variants
+        self.results, self.luck = [[] for _ in rates], defaultdict(rng.random)
+
+    def passes(self, case, nth):
+        results = self.results[case]
+        while len(results) <= nth:
+            shared = self.variants > 1 and self.rng.random() < 0.8
+            luck = self.luck[case // self.variants, len(results)] if shared else self.rng.random()
+            results.append(luck < self.rates[case])
+        return results[nth]
+
+
+def agents(cell, rng):
+    rates = cell.suite(rng, cell.cases // cell.variants)
+    rates = [rate for rate in rates for _ in range(cell.variants)]
+    return Agent(rng, rates, cell.variants), Agent(rng, CHANGES[cell.change](rates), cell.variants)
+
+
+def inquire(cell, old, new):
+    """The exit code, the cases named, the calls made, and the inquiry."""
+    cases = {
+        Record(
+            [old.passes(case, nth) for nth in range(cell.baseline)],
+            [new.passes(case, 0)],
+            case // cell.variants,
+        ): case
+        for case in range(cell.cases)
+    }
+    inquiry = Inquiry(list(cases), adaptive=True)
+    for batch in inquiry.further(default_budget(cell.cases)):
+        for record in batch:
+            record.extra.append(new.passes(cases[record], 1 + len(record.extra)))
+    found = inquiry.findings()
+    calls = sum(1 + len(record.extra) for record in cases)
+    return found.exit_code, sorted(cases[record] for record in found.regressed), calls, inquiry
+
+
+def whole_run(cell, old, new):
+    """The first three of those, from real runs."""
+    from casewright import Suite, run_suite
+
+    def callable_for(agent):
+        calls = Counter()
+
+        def answer(case):
+            calls[case] += 1
+            return agent.passes(case, calls[case] - 1)
+
+        return answer
+
+    cases = [{"id": str(case), "input": case} for case in range(cell.cases)]
+    suite = Suite(name="simulated", expect={"equals": True}, cases=cases, concurrency=1)
+    baseline = run_suite(suite, agent=callable_for(old), repetitions=cell.baseline, store=False)
+    report = run_suite(suite, agent=callable_for(new), baseline=baseline, store=False)
+    named = sorted(map(int, report.comparison.regressed_cases))
+    return report.exit_code, named, len(report.trials)
+
+
+def measure(cell, builds, whole_runs=0):
+    rng, totals = random.Random(cell.seed), Counter()
+    for build in range(builds):
+        old, new = agents(cell, rng)
+        code, named, calls, inquiry = inquire(cell, old, new)
+        if build < whole_runs:
+            assert whole_run(cell, old, new) == (code, named, calls)
+        records = inquiry.records
+        gap = sum(sum(r.old) / cell.baseline - r.new[0] for r in records) / cell.cases
+        totals.update(
+            failed=code == 1,
+            inconclusive=code == 3,
+            named=0 in named,
+            calls=calls / cell.cases,
+            any_flip=any(all(record.old) and not record.new[0] for record in records),
+            average=gap > 0.05 + 1e-9,
+        )
+    return {name: total / builds for name, total in totals.items()}
+
+
+def stated_drop_is_caught(suite, builds, seed):
+    """After a quiet build, drop every case by what that build said that it could have seen."""
+    rng, cell, drops, caught = random.Random(seed), Cell(suite), 0.0, 0
+    for _ in range(builds):
+        old, new = agents(cell, rng)
+        drop = inquire(cell, old, new)[3].detectable_drop(default_budget(cell.cases))
+        kept = max(0, 1 - drop * cell.cases / sum(old.rates))
+        worse = Agent(rng, [rate * kept for rate in old.rates], 1)
+        drops, caught = drops + drop, caught + (inquire(cell, old, worse)[0] == 1)
+    return drops / builds, caught / builds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--builds", type=int, default=1000)
+    parser.add_argument("--only", default="", help="Only the cells whose name holds this text.")
+    parser.add_argument("--whole-runs", type=int, default=20)
+    options = parser.parse_args()
+    print("| Cell | Builds | Seed | Exit 1 | Exit 3 | Named | Calls a case | Any flip | Average |")
+    print("|---" * 9 + "|")
+    for cell in CELLS:
+        if options.only not in str(cell):
+            continue
+        if "airline" in str(cell) and not REWARDS.exists():
+            print(f"| {cell} | needs shared/data/tau |")
+            continue
+        shares = measure(cell, options.builds, options.whole_runs * (cell in MAIN))
+        named = f"{shares['named']:.1%}" if cell.change == "dead case" else ""
+        print(
+            f"| {cell} | {options.builds} | {cell.seed} | {shares['failed']:.1%} "
+            f"| {shares['inconclusive']:.1%} | {named} | {shares['calls']:.2f} "
+            f"| {shares['any_flip']:.1%} | {shares['average']:.1%} |",
+            flush=True,
+        )
+    for seed, suite in enumerate([typical, deterministic, airline_fitted][: 2 + REWARDS.exists()]):
+        if options.only in f"stated drop: {suite.__name__}":
+            drop, caught = stated_drop_is_caught(suite, options.builds, seed)
+            print(
+                f"stated drop: {suite.__name__}, {options.builds} builds, seed {seed}: "
+                f"{100 * drop:.1f} points on average, caught in {caught:.1%}"
+            )
+    print(f"{time.process_time():.0f} s of CPU")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""Comparing two runs, and finding the baseline that a run is held to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from casewright.errors import CasewrightError
+from casewright.model import Case, Suite
+from casewright.model.comparison import Comparison
+from casewright.model.report import Report, RunInfo
+from casewright.project.loading import PathLike
+from casewright.project.reporting import as_report, names_a_file
+from casewright.runner.comparison import comparison_of
+from casewright.runner.pairing import hashes_in, partial_run_problem, require_comparable
+from casewright.runner.verdicts import runs
+from casewright.stats.inquiry import default_budget
+from casewright.storage.history import RunStore
+
+#: A report, its file, or the name or number of a run in the history.
+Run = Report | PathLike | int
+
+
+def compare(old: Run, new: Run, *, store: RunStore | PathLike | None = None) -> Comparison:
+    """How `new` differs from `old`, on the cases that are the same in both.
+
+    Each is a report, its file, or the name or number of a run in the history. The agent is not
+    called. Assert on the result's `verdict` or `exit_code`.
+    """
+    history = store if isinstance(store, RunStore) else RunStore(store)
+    after = _report(new, history, None)
+    return compared(_report(old, history, after.suite.name), after, gating=False)
+
+
+def compared(old: Report, new: Report, *, gating: bool, allow_removed: bool = False) -> Comparison:
+    if problem := partial_run_problem(new):
+        raise CasewrightError(problem)
+    require_comparable(old, new.suite.name, new.run, hashes_in(new.trials))
+    return comparison_of(old, new, gating=gating, allow_removed=allow_removed)
+
+
+def masked_comparison(comparison: Comparison) -> Comparison:
+    from casewright.project.masking import masker_for
+
+    return comparison.map_trials(masker_for(None, strategy="redact").mask_trial)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    report: Report
+    #: What finds it again, for `--resume`: a run's number or a file.
+    reference: str
+    allow_removed: bool = False
+
+    @classmethod
+    def find(
+        cls, source: Run | bool, history: RunStore | None, suite: str, allow_removed: bool = False
+    ) -> Baseline:
+        """`True` is the run that was set as the suite's baseline."""
+        history = history or RunStore()
+        report = history.baseline(suite) if source is True else _report(source, history, suite)
+        if report is None:
+            hint = "set one with `casewright baseline RUN`, or name a run or a report file"
+            raise CasewrightError(f"suite {suite!r} has no baseline", hint)
+        if isinstance(source, Report):
+            # Its number may be from another history, so this must never find a run.
+            reference = f"the report of {report.run.name or 'a run'} at {report.run.started_at}"
+        elif isinstance(source, int) or not names_a_file(source):
+            reference = str(report.run.id)
+        else:
+            reference = str(Path(source))
+        return cls(report, reference, allow_removed)
+
+    def run_against(
+        self, suite: Suite, cases: list[Case], run: RunInfo, budget: int | None = None
+    ) -> RunInfo:
+        """`run`, held to this baseline. One that does not fit is refused before any trial."""
+        hashes = {case.id: suite.case_hash(case) for case in cases if runs(case)}
+        require_comparable(self.report, suite.name, run, hashes)
+        if run.rerun_of:
+            message = f"these are only the cases that went wrong in {run.rerun_of!r}"
+            raise CasewrightError(message, "only a whole run can be held to a baseline")
+        if run.kind == "run" and run.tools == "record":
+            hint = "recording changes the cases; make a new baseline afterwards"
+            raise CasewrightError("--tools record cannot go with --baseline", hint)
+        if budget is not None and (type(budget) is not int or budget < 0):
+            raise CasewrightError("--max-extra-trials must be a whole number, 0 or more")
+        if budget is None and run.kind == "run":
+            budget = default_budget(len(hashes))
+        return run.replace(
+            baseline=self.reference, max_extra_trials=budget, allow_removed=self.allow_removed
+        )
+
+    def comparison(self, report: Report) -> Comparison:
+        return comparison_of(
+            self.report, report, gating=True, allow_removed=report.run.allow_removed
+        )
+
+
+def _report(source: Run, history: RunStore, suite: str | None) -> Report:
+    if source == "":
+        raise CasewrightError("the name of the run or report to compare with is empty")
+    return as_report(str(source) if isinstance(source, int) else source, history, suite)
