@@ -96,6 +96,14 @@ class Check:
             bound = self._bound[key] = self._bind(given)
         return bound
 
+    def spelt_out(self, given: Any) -> list[dict[str, Any]]:
+        """An `expect` entry in its longest form: a list with a map of options for each use."""
+        main = str(self.main)
+        return [
+            one if self._is_options(one) else {} if self._only_switches_on(one) else {main: one}
+            for one in (given if self._is_list_of_options(given) else [given])
+        ]
+
     def _bind(self, given: Any) -> list[BoundCheck]:
         bound: list[BoundCheck] = []
         problems: list[Problem] = []

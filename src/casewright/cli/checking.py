@@ -21,6 +21,7 @@ def check(source: str, store: Path | None, as_json: bool) -> None:
     """Find every problem in SUITE. Its `imports` are imported, but its agent is not."""
     from casewright.model.outcome import quarantine_warnings
     from casewright.project.loading import check_suite
+    from casewright.project.models import lacking_models
     from casewright.runner.verdicts import runs
 
     try:
@@ -34,10 +35,15 @@ def check(source: str, store: Path | None, as_json: bool) -> None:
         leave(error.exit_code)
     for text in quarantine_warnings(list(filter(runs, suite.cases))):
         warn(text)
+    # Not faults of the file, since `run --judge` can supply what is missing.
+    warnings = list(map(str, lacking_models(suite, suite.cases)))
     content_hash = suite.content_hash()
     if as_json:
         about = {"name": suite.name, "version": suite.version, "hash": content_hash}
-        return say_json({"valid": True, "problems": [], "suite": about, "cases": len(suite.cases)})
+        found = {"valid": True, "problems": [], "warnings": warnings}
+        return say_json(found | {"suite": about, "cases": len(suite.cases)})
+    for warning in warnings:
+        warn(warning)
     disabled = sum(case.disabled for case in suite.cases)
     cases = count(len(suite.cases), "case") + (f" ({disabled:,} disabled)" if disabled else "")
     say(f"{source} is valid: {cases}, hash {content_hash[:12]}")

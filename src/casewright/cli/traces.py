@@ -107,7 +107,7 @@ def _row(trace: dict[str, Any]) -> tuple[object, ...]:
 )
 @click.option("--cost-margin", default=1.5, show_default=True, help="Times the recorded cost.")
 @click.option("--budgets/--no-budgets", default=True, help="Limit latency and cost. On by default.")
-@click.option("--include-output", is_flag=True, help="Expect the last reply, word for word.")
+@click.option("--include-output", is_flag=True, help="Expect the last reply, or its meaning.")
 @click.option("--snapshot/--no-snapshot", default=True, help="Keep tool data. On by default.")
 @click.option(
     "--sessions/--no-sessions", default=True, help="Make one case of a session. On by default."

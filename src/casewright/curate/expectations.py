@@ -7,11 +7,27 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from casewright.checks import Catalogue, budgets
-from casewright.checks.values import as_list, composed
+from casewright.checks.values import as_json, as_list, composed
 from casewright.errors import CasewrightError
 from casewright.model import Case, Suite
 
 _UNORDERED = ("contains", "not_contains", "forbidden_tools", "answer", "assertions")
+
+
+def expecting(reply: Any, judged: bool) -> dict[str, Any]:
+    """The check that asks for a recorded or corrected reply again.
+
+    Only words can be put another way, so structured data stays `equals` even with a judge.
+    """
+    is_words = (
+        isinstance(reply, str) and reply.strip() and not isinstance(as_json(reply), dict | list)
+    )
+    return {"answer": reply} if judged and is_words else {"equals": as_main_option(reply)}
+
+
+def as_main_option(value: Any) -> Any:
+    """A bare list or map could be read as a check's options."""
+    return value if isinstance(value, str) else {"value": value}
 
 
 class Expected(NamedTuple):

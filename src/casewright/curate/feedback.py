@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 from casewright.checks import Catalogue, Plan, status_of
+from casewright.curate.expectations import expecting
 from casewright.curate.ledger import Conversion, Ledger, Skipped
 from casewright.curate.recordings import Capture, snapshot_of
 from casewright.curate.sessions import ids_of
-from casewright.curate.trace_cases import as_main_option, context_of, has_input, label
+from casewright.curate.trace_cases import context_of, has_input, label
 from casewright.errors import CasewrightError, MissingEvidence
 from casewright.formats.feedback import Feedback, is_blank
 from casewright.model import Case, Message, Review, Trace, TraceTurn
@@ -21,12 +22,17 @@ _PASSES = f"tagged {FLAG}: the answer that the user rejected would pass; tighten
 
 
 def case_from_feedback(
-    feedback: Feedback, trace: Trace | None = None, *, keep_negative: bool = False
+    feedback: Feedback,
+    trace: Trace | None = None,
+    *,
+    keep_negative: bool = False,
+    judged: bool = False,
 ) -> Case:
     """The case for one record, not yet masked. If there can be none, the error says why.
 
     `trace` is the run that the feedback is about. With `keep_negative`, negative feedback that
-    has no correction becomes a disabled draft.
+    has no correction becomes a disabled draft. With `judged`, for a suite that has a judge, the
+    case expects an `answer` in any words.
     """
     data: dict[str, Any] = {"input": feedback.input}
     output = feedback.output
@@ -46,7 +52,7 @@ def case_from_feedback(
         data |= {"disabled": True, "review": {"status": "needs_review", "notes": notes}}
     else:
         data |= {
-            "expect": {"equals": as_main_option(expected)},
+            "expect": expecting(expected, judged),
             "review": {"status": "needs_review"},
         }
     if is_blank(data["input"]):
@@ -74,22 +80,31 @@ def case_from_feedback(
 
 
 def cases_from_feedback(
-    feedback: Iterable[Feedback], traces: Iterable[Trace] = (), *, keep_negative: bool = False
+    feedback: Iterable[Feedback],
+    traces: Iterable[Trace] = (),
+    *,
+    keep_negative: bool = False,
+    judged: bool = False,
 ) -> Conversion:
     """A case for each record that says what is right, and a reason for each that does not."""
     result = Conversion()
-    result.cases += (made.case for made in captures(list(feedback), traces, keep_negative, result))
+    made = captures(list(feedback), traces, keep_negative, result, judged)
+    result.cases += (capture.case for capture in made)
     return result
 
 
 def captures(
-    records: Sequence[Feedback], traces: Iterable[Trace], keep_negative: bool, ledger: Ledger
+    records: Sequence[Feedback],
+    traces: Iterable[Trace],
+    keep_negative: bool,
+    ledger: Ledger,
+    judged: bool,
 ) -> Iterator[Capture]:
     by_run, by_trace = _traces_named_in(records, traces)
     for record in records:
         trace = by_run.get(record.run_id) or by_trace.get(record.trace_id)
         try:
-            case = case_from_feedback(record, trace, keep_negative=keep_negative)
+            case = case_from_feedback(record, trace, keep_negative=keep_negative, judged=judged)
         except CasewrightError as error:
             ledger.skipped.append(Skipped(record.feedback_id, str(error.problems[0])))
             continue
@@ -108,7 +123,9 @@ def flagged(case: Case, ledger: Ledger | None = None) -> Case:
     if FLAG in case.tags or "rejected_output" not in case.metadata:
         return case
     rejected = Trace(turns=[TraceTurn(input=case.input, output=case.metadata["rejected_output"])])
-    plan = Plan([(None, bound) for bound in Catalogue().bind(case.expect)], 0)
+    # Converting calls no model. An answer that holds the whole correction would satisfy a judge.
+    expect = {"contains" if name == "answer" else name: v for name, v in case.expect.items()}
+    plan = Plan([(None, bound) for bound in Catalogue().bind(expect)], 0)
     if status_of(plan.score(rejected)) != "passed":
         return case
     if ledger:

@@ -9,6 +9,7 @@ from pathlib import PurePath
 from typing import Any
 
 from casewright.checks import Catalogue, Plan
+from casewright.curate.expectations import expecting
 from casewright.curate.recordings import order_of, snapshot_of
 from casewright.curate.sampling import rating_of
 from casewright.curate.sessions import Run, ids_of, turns_of
@@ -31,7 +32,7 @@ class TraceOptions:
     cost_margin: float = 1.5
     #: Set limits on latency and cost at all.
     budgets: bool = True
-    #: Expect the last reply, word for word.
+    #: Expect the last reply: word for word, or with `judged` in any words.
     include_output: bool = False
     snapshot: bool = True
     #: Keys of a trace's metadata to copy into the case's `params`.
@@ -43,6 +44,8 @@ class TraceOptions:
     #: Take this many cases, spread over distinct tool paths.
     sample: int | None = None
     seed: int = 0
+    #: The cases are for a suite that has a judge.
+    judged: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.params, str):
@@ -190,7 +193,7 @@ def _expectations(trace: Trace, options: TraceOptions) -> dict[str, Any]:
             expect["tool_order"] = order
     last = trace.turns[-1]
     if options.include_output and last.answered and last.output not in (None, ""):
-        expect["equals"] = as_main_option(last.output)
+        expect |= expecting(last.output, options.judged)
     for check, used, margin, places in (
         ("max_latency_ms", trace.latency_ms, options.latency_margin, 3),
         ("max_cost_usd", trace.cost_usd, options.cost_margin, 8),
@@ -203,13 +206,9 @@ def _expectations(trace: Trace, options: TraceOptions) -> dict[str, Any]:
     return expect
 
 
-def as_main_option(value: Any) -> Any:
-    """A bare list or map could be read as a check's options."""
-    return value if isinstance(value, str) else {"value": value}
-
-
 def _require_a_pass(expect: dict[str, Any], trace: Trace, catalogue: Catalogue) -> None:
-    for result in Plan([(None, bound) for bound in catalogue.bind(expect)], 0).score(trace):
+    checks = [bound for bound in catalogue.bind(expect) if not bound.check.judged]
+    for result in Plan([(None, bound) for bound in checks], 0).score(trace):
         if result.status != "passed":
             raise CasewrightError(f"the case would not pass {result.name} on its own trace")
 
@@ -220,7 +219,7 @@ def _doubts(runs: Sequence[Run], expect: dict[str, Any], options: TraceOptions) 
         for key in options.params
         if key not in runs[0].trace.metadata
     ]
-    if not expect.keys() & {"tools", "equals"}:
+    if not expect.keys() & {"tools", "equals", "answer"}:
         doubts.append("only latency or cost is checked, so any answer passes")
     if any(rating_of(run.trace) == "negative" for run in runs):
         doubts.append("expects what a user disliked; correct it in review")

@@ -19,6 +19,8 @@ from casewright.model import (
     TraceTurn,
     Trial,
 )
+from casewright.model.judging import ModelUsage
+from casewright.model.labelled import Judged, Record
 from casewright.privacy.expectations import mask_expect
 from casewright.privacy.keys import word_set
 from casewright.privacy.sweep import Sweep
@@ -32,8 +34,11 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     RecordedCall: word_set("tool"),
     RecordedError: word_set("type"),
     Trial: word_set("case case_hash repetition status input_hash tags domain parent"),
-    CheckResult: word_set("name status score turn"),
+    ModelUsage: frozenset(ModelUsage.model_fields),
+    CheckResult: word_set("name status score turn shown_in"),
     Trace: word_set("id name started_at now scores"),
+    Record: word_set("id case check turn split tags by"),
+    Judged: word_set("judge score"),
     Simulated: word_set("ended"),
     TraceTurn: word_set("steps latency_ms"),
     Call: word_set("name start_ms end_ms batch"),

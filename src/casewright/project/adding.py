@@ -26,6 +26,7 @@ from casewright.files.yaml_writer import block_lines
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.model import Case, Suite
 from casewright.privacy import Finding, PIIMasker
+from casewright.project.defaults import starting_settings, with_defaults
 from casewright.project.editing import edit_suite
 from casewright.project.loading import PathLike, load_suite
 from casewright.project.masking import masker_for
@@ -99,11 +100,15 @@ class Added:
 
 
 def add_cases(
-    cases: NewCases, destination: Destination, *, finish: Finish = lambda case: case
+    cases: NewCases,
+    destination: Destination,
+    *,
+    finish: Finish = lambda case: case,
+    settings: dict[str, Any] | None = None,
 ) -> Added:
     """Mask `cases` and write them. One that the suite holds already is left as it is there.
 
-    `finish` has the last word on each new case, after masking.
+    `finish` has the last word on each new case, after masking. A new suite starts with `settings`.
     """
     path = destination.path
     require_writable(path)
@@ -116,8 +121,29 @@ def add_cases(
         if destination.into:
             adder.extend(Path(destination.into), cases)
         else:
-            adder.create(cases)
+            adder.create(new_suite(destination, settings or {}), cases)
     return adder.result
+
+
+def has_judge(destination: Destination) -> bool:
+    """Whether the suite that the cases go to has one, or will start with one."""
+    if destination.into:
+        return load_suite(Path(destination.into)).judge is not None
+    return "judge" in starting_settings(destination.agent, destination.path.parent)
+
+
+def new_suite(destination: Destination, settings: dict[str, Any]) -> Suite:
+    """The suite that would be made, before it has cases."""
+    path = destination.path
+    suite = Suite.from_data({"name": path.stem} | settings | _settings_in(destination))
+    suite = with_defaults(suite, path.parent).in_folder(path.absolute().parent)
+    require_valid(suite)
+    return suite
+
+
+def _settings_in(destination: Destination) -> dict[str, Any]:
+    given = {key: getattr(destination, key) for key in ("name", "version", "agent")}
+    return {key: value for key, value in given.items() if value is not None}
 
 
 class _Adder:
@@ -126,15 +152,9 @@ class _Adder:
         self.destination, self.path, self.staging = destination, destination.path, staging
         self.snapshots = SnapshotFolder(staging)
         self.result = Added(self.path, destination.dry_run)
-        self.settings = {
-            key: value
-            for key in ("name", "version", "agent")
-            if (value := getattr(destination, key)) is not None
-        }
+        self.settings = _settings_in(destination)
 
-    def create(self, cases: NewCases) -> None:
-        suite = Suite.from_data({"name": self.path.stem} | self.settings)
-        require_valid(suite)
+    def create(self, suite: Suite, cases: NewCases) -> None:
         draft = self.staging / "suite"
         kept = self.path.exists() and not self.destination.force
         with draft.open("wb") as file:
@@ -195,12 +215,14 @@ class _Adder:
                 continue
             seen[raw.id] = fingerprint(raw)
             if old := present.get(raw.id):
-                if not (is_same_case(old, raw) or is_same_case(old, _masked(capture, masker)[0])):
+                if not (
+                    is_same_case(old, raw) or is_same_case(old, masked_capture(capture, masker)[0])
+                ):
                     hint = "give one of them another id, or remove the suite's first"
                     problems.append(_about(raw, "the suite has another case with this id", hint))
                 result.already_there.append(raw.id)
                 continue
-            case, findings = _masked(capture, masker)
+            case, findings = masked_capture(capture, masker)
             expectations = [suite.expectations(case), *(turn.expect for turn in case.turns)]
             try:
                 for expect in filter(None, expectations):
@@ -269,7 +291,7 @@ class _Adder:
             raise
 
 
-def _masked(capture: Capture, masker: PIIMasker | None) -> tuple[Case, list[Finding]]:
+def masked_capture(capture: Capture, masker: PIIMasker | None) -> tuple[Case, list[Finding]]:
     """The unkept data goes through the masker as part of the case, and is then taken out."""
     case, unkept = capture
     if masker is None:

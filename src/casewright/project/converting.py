@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -21,7 +21,7 @@ from casewright.errors import CasewrightError, Problem
 from casewright.formats.feedback import read_feedback
 from casewright.formats.traces import ReadTrace, Unreadable, read_traces
 from casewright.model import Trace
-from casewright.project.adding import Added, Destination, add_cases
+from casewright.project.adding import Added, Destination, add_cases, has_judge
 from casewright.project.loading import PathLike
 
 Paths = PathLike | Iterable[PathLike]
@@ -51,7 +51,9 @@ def suite_from_traces(
     select: TraceFilter | None = None,
 ) -> Converted:
     """Convert the traces in files and folders. A broken record is skipped, and the rest go on."""
-    ledger = Ledger()
+    ledger, chosen = Ledger(), options or TraceOptions()
+    if chosen.include_output and has_judge(destination):
+        chosen = replace(chosen, judged=True)
 
     def skip(problem: Problem) -> None:
         reason = str(problem._replace(file=None, line=None, column=None))
@@ -62,7 +64,7 @@ def suite_from_traces(
         # The file has no name, since what waits in it is not masked yet.
         with TemporaryFile() as file:
             shelf = _ShelfOnDisk(file)
-            converter = Converter(ledger, options or TraceOptions(), select or TraceFilter(), shelf)
+            converter = Converter(ledger, chosen, select or TraceFilter(), shelf)
             yield from converter.captures(runs)
         ledger.require_a_case()
 
@@ -76,7 +78,8 @@ def suite_from_feedback(
     unreadable: list[Problem] = []
     runs = (found.trace for found in _read(traces, unreadable.append))
     ledger = Ledger()
-    made = list(captures(read_feedback(Path(source)), runs, keep_negative, ledger))
+    records = read_feedback(Path(source))
+    made = list(captures(records, runs, keep_negative, ledger, has_judge(destination)))
     try:
         ledger.require_a_case()
     except CasewrightError as error:

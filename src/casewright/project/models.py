@@ -88,7 +88,7 @@ def simulator_for(
 
 def lacking_models(suite: Suite, cases: list[Case], simulating: bool = True) -> Iterator[Problem]:
     """What keeps these cases from running as the suite stands, and `--judge` could supply."""
-    judge = ModelSpec.of(suite.judge) if suite.judge else None
+    judge, cases = ModelSpec.of(suite.judge) if suite.judge else None, list(filter(runs, cases))
     for name, ids in _judged_cases(suite, cases).items():
         if judge is None:
             choice = "`judge: local` or " * (name == "answer")

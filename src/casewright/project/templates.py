@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import write_once
+from casewright.files.yaml_writer import block_lines
+from casewright.project.defaults import starting_settings
 from casewright.project.loading import PathLike
 from casewright.project.schema import suite_schema
 
@@ -15,6 +18,10 @@ from casewright.project.schema import suite_schema
 def create_starter(folder: PathLike = ".") -> list[Path]:
     """Write a suite that runs, its agent, and the schema for editors. Nothing is overwritten."""
     texts = dict(_texts("starter")) | {"suite.schema.json": json_text.dump(suite_schema())}
+    if settings := starting_settings("starter_agent:run", Path(folder)):
+        settings["expect"] = {"no_error": True} | settings.get("expect", {})
+        lines = "\n".join(block_lines(settings, 0))
+        texts["suite.yaml"] = re.sub("(?m)^expect:.*", lambda _: lines, texts["suite.yaml"])
     return _write_all(texts, Path(folder))
 
 

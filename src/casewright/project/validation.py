@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from casewright.checks import Catalogue
+from casewright.checks.judged import NO_GOAL
 from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.errors import CasewrightError, DataPath, Problem, format_path
 from casewright.files.documents import collector_paused
+from casewright.llm.providers import endpoint_of
 from casewright.model import Suite
+from casewright.model.judging import ModelSpec
 from casewright.model.rules import broken_rules, expectations_in
 from casewright.runtime.importing import load_module, split_reference
 from casewright.storage.snapshots import SnapshotFolder
@@ -35,7 +38,7 @@ def build_suite(
 ) -> Suite:
     """A valid suite from plain data, or an error with every problem's path."""
     with collector_paused():
-        problems = list(_problems_across_fields(data, folder, describe))
+        problems = list(problems_across_fields(data, folder, describe))
         try:
             suite = Suite.from_data(data, {"load_snapshot": snapshots.load})
         except CasewrightError as error:
@@ -51,7 +54,7 @@ def require_valid(suite: Suite) -> dict[str, Any]:
         data = suite.to_data()
         # The data names a callable, but that name need not be one that could be imported.
         named = {k: v for k, v in data.items() if not callable(getattr(suite, k))}
-        if problems := list(_problems_across_fields(named, suite.folder, format_path)):
+        if problems := list(problems_across_fields(named, suite.folder)):
             raise CasewrightError(problems)
     return data
 
@@ -64,10 +67,32 @@ def reasons_it_cannot_pass(suite: Suite) -> Iterator[Problem]:
         if not (case.disabled or suite.expectations(case) or any(t.expect for t in case.turns)):
             hint = "add `expect` beside `input`, or set `disabled: true`"
             yield Problem(CHECKS_NOTHING, hint, path=("cases", index))
+        if (
+            not (case.disabled or case.simulate)
+            and suite.expectations(case).get("goal_met") is True
+        ):
+            hint = "write the goal in place of `true`"
+            hint += "" if "goal_met" in case.expect else ", or add `without: [goal_met]`"
+            yield Problem(NO_GOAL, hint, path=("cases", index))
+    yield from unusable_models(suite.judge, suite.simulator)
 
 
-def _problems_across_fields(
-    data: dict[str, Any], folder: Path | None, describe: Callable[[DataPath], str]
+def unusable_models(
+    judge: str | ModelSpec | None, simulator: str | ModelSpec | None
+) -> Iterator[Problem]:
+    """By their names alone: the machine that checks a suite need not hold its keys."""
+    for key, given in (("judge", judge), ("simulator", simulator)):
+        try:
+            if given and not (spec := ModelSpec.of(given)).is_local:
+                endpoint_of(spec)
+            elif given and key == "simulator":
+                yield Problem("the embedded judge cannot play a user", "name a model", path=(key,))
+        except CasewrightError as error:
+            yield error.problems[0].under(key)
+
+
+def problems_across_fields(
+    data: dict[str, Any], folder: Path | None, describe: Callable[[DataPath], str] = format_path
 ) -> Iterator[Problem]:
     yield from broken_rules(data, describe)
     for key in ("agent", "setup", "teardown"):
