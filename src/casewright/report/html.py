@@ -5,8 +5,10 @@ from __future__ import annotations
 import hashlib
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
+from jinja2 import Environment
 from markupsafe import Markup
 
 from casewright import __version__
@@ -28,8 +30,7 @@ _MOST_CHOICES = 500
 
 def html_page(report: Report, history: Sequence[StoredRun] = (), *, masked: bool = False) -> str:
     """`history` has the suite's runs, newest first. `masked` says that `report` already is."""
-    pages = environment()
-    pages.filters.update(change=overview.change_of, run_name=overview.name_of)
+    pages = _pages()
     parts: Any = pages.get_template("case.html").module
     cases = standings(report)
     listed = cases[:_MOST_CASES]
@@ -62,6 +63,13 @@ def html_page(report: Report, history: Sequence[StoredRun] = (), *, masked: bool
             "base-uri 'none'; form-action 'none'"
         ),
     )
+
+
+@cache
+def _pages() -> Environment:
+    pages = environment()
+    pages.filters.update(change=overview.change_of, run_name=overview.name_of)
+    return pages
 
 
 def _drawn(cases: Sequence[Standing], parts: Any) -> list[list[Markup]]:

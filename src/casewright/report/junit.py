@@ -27,7 +27,7 @@ _ROOM_FOR_DETAILS = 4_000_000
 
 
 def junit_xml(report: Report) -> str:
-    name, cases = one_line(report.suite.name, 500), standings(report)
+    name, cases = _text(report.suite.name), standings(report)
     verdict = headline(report, cases)
     root = Element("testsuites", name="casewright")
     suite = SubElement(root, "testsuite", name=name)
@@ -41,7 +41,7 @@ def junit_xml(report: Report) -> str:
         result.text = _text("\n".join([*verdict.details, *notices(report)]))
     room = _ROOM_FOR_DETAILS
     for case in cases:
-        test = SubElement(suite, "testcase", classname=name, name=printable(case.id))
+        test = SubElement(suite, "testcase", classname=name, name=_text(case.id))
         test.set("time", _seconds(case.trials))
         room -= _explain(test, case, in_full=room > 0)
     kinds = Counter(child.tag for test in suite.iter("testcase") for child in test)

@@ -12,7 +12,7 @@ from casewright.model import Status, Trial
 from casewright.model.comparison import CaseChange, Finding
 from casewright.model.outcome import ALL_QUARANTINED, allowance_of, outcome_of
 from casewright.model.report import Report
-from casewright.report.wording import reasons_of
+from casewright.report.wording import as_text, reasons_of
 
 #: `tolerated`: it did not pass, but its quarantine or the baseline keeps it from blocking.
 Mark = Literal["failed", "error", "tolerated", "passed", "skipped"]
@@ -109,6 +109,12 @@ class Standing:
         return next(iter(self.reasons or self.notes), "")
 
     @property
+    def opening(self) -> str:
+        """Its first message, which says more than a generated id does."""
+        trace = self.trials[0].trace if self.trials else None
+        return as_text(trace.input) if trace and trace.turns else ""
+
+    @property
     def tally(self) -> str:
         planned = self.planned
         passed = sum(trial.status == "passed" for trial in planned)
@@ -147,7 +153,9 @@ def standings(report: Report) -> list[Standing]:
         if outcome in ("failed", "error") and (comparison is not None or trials[0].quarantine):
             mark = "tolerated"
         if comparison is not None and change and change.finding in _BLOCKING:
-            mark = _BLOCKING[change.finding] if comparison.exit_code else "tolerated"
+            # No case is redder than the run.
+            ceiling: dict[int, Mark] = {0: "tolerated", 3: "error"}
+            mark = ceiling.get(comparison.exit_code, _BLOCKING[change.finding])
         found.append(Standing(id, trials, outcome, mark, change))
     return sorted(found, key=_place)
 

@@ -1,0 +1,65 @@
+"""The HTML report, opened from a file in Chromium."""
+
+import pytest
+from browser import browser, page  # noqa: F401
+
+import casewright
+
+# ruff: noqa: F811
+
+MARKUP = '<img src="missing.png" onerror="document.title = 1"></script><b>bold'
+
+
+@pytest.fixture
+def address(project, trials, report_of):
+    report = report_of(
+        trials("fine", "..", text="Your kettle has shipped", tags=["orders"]),
+        trials("broken", "FF", text=MARKUP, tags=["orders", "two words"]),
+        trials("unsteady-" + "x" * 200, ".F", text="y" * 3000, domain="billing"),
+    )
+    casewright.save_report(report, html="report.html")
+    return (project / "report.html").as_uri()
+
+
+def shown(page):
+    return [text[:8] for text in page.locator(".case:visible > summary > b").all_text_contents()]
+
+
+def test_it_loads_nothing_else_and_shows_markup_as_text(page, address):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address)
+    assert page.title() == "shop: 2 of 3 cases failed"
+    assert page.locator(".message.agent .text").first.inner_text() == MARKUP
+    page.locator(".call summary").first.click()
+    assert page.locator(".call pre:visible").last.inner_text() == MARKUP
+    assert requests == [address]
+
+
+def test_filters_combine(page, address):
+    page.goto(address)
+    assert shown(page) == ["broken", "unsteady", "fine"]
+    page.get_by_label("Any result").select_option(label="flaky")
+    assert shown(page) == ["unsteady"]
+    page.get_by_label("Any result").select_option(index=0)
+    page.get_by_label("Any tag").select_option(label="orders")
+    assert shown(page) == ["broken", "fine"]
+    page.locator("h1").click()
+    page.keyboard.type("/KETTLE shipped")
+    assert shown(page) == ["fine"]
+    assert page.locator("output").inner_text() == "1 of 3 shown"
+    page.keyboard.type(" late")
+    assert page.get_by_text("No cases to show").is_visible()
+
+
+def test_it_fits_a_phone_and_works_without_scripts(browser, address):
+    with browser.new_context(
+        viewport={"width": 360, "height": 700}, java_script_enabled=False
+    ) as tab:
+        page = tab.new_page()
+        page.goto(address)
+        page.locator(".case > summary").nth(1).click()
+        assert page.locator(".case").nth(1).locator(".message.agent").first.is_visible()
+        assert not page.locator("#filters").is_visible()
+        boxes = [part.bounding_box() for part in page.locator("main *:visible").all()[::4]]
+        assert max(box["x"] + box["width"] for box in boxes if box["height"] > 20) <= 360
