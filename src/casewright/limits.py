@@ -22,9 +22,15 @@ MAX_TRACE_BYTES = 32 * MB
 #: What one trial prints.
 MAX_PRINTED_BYTES = 10 * MB
 
+#: Tests that the lists in one promptfoo test's vars may multiply into.
+MAX_EXPANDED_TESTS = 10_000
+
 MAX_REPETITIONS = 10_000
 MAX_CONCURRENCY = 5_000
 MAX_TIMEOUT_S = 86_400
+#: What one `generate` makes, and the questions or personas that it has a model propose.
+MAX_GENERATED_CASES = 10_000
+MAX_PROPOSALS = 100
 
 #: All that a judge or a simulated user is sent at once. Nothing is cut to fit.
 MAX_PROMPT_CHARACTERS = 1_000_000

@@ -46,6 +46,8 @@ if TYPE_CHECKING:
     from casewright.project.converting import suite_from_feedback as suite_from_feedback
     from casewright.project.converting import suite_from_traces as suite_from_traces
     from casewright.project.exporting import export_suite as export_suite
+    from casewright.project.freezing import suite_from_run as suite_from_run
+    from casewright.project.generating import generate_suites as generate_suites
     from casewright.project.importing import import_file as import_file
     from casewright.project.moving import move_cases as move_cases
 
@@ -71,6 +73,7 @@ _HOMES = {
     "find_conflicts": "curate.duplicates",
     "find_duplicates": "curate.duplicates",
     "find_paraphrases": "curate.paraphrases",
+    "generate_suites": "project.generating",
     "generate_variations": "curate.variations",
     "import_cases": "curate.importing",
     "import_file": "project.importing",
@@ -84,6 +87,7 @@ _HOMES = {
     "rename_case": "curate.edits",
     "review_cases": "curate.edits",
     "suite_from_feedback": "project.converting",
+    "suite_from_run": "project.freezing",
     "suite_from_traces": "project.converting",
     "summarize_suite": "curate.inspecting",
     "tag_cases": "curate.edits",

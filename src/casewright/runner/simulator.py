@@ -57,8 +57,8 @@ class Move(BaseModel):
     model_config = ConfigDict(json_schema_extra=_require_all)
 
     # The lengths keep a small model from running on. A longer reply is not refused.
-    reasoning: str | None = Field(None, json_schema_extra={"maxLength": 400})
-    message: str | None = Field(None, json_schema_extra={"maxLength": 1000})
+    reasoning: str | None = Field(default=None, json_schema_extra={"maxLength": 400})
+    message: str | None = Field(default=None, json_schema_extra={"maxLength": 1000})
     stop: bool = False
     gave_up: bool = False
 
