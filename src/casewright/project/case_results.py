@@ -14,6 +14,7 @@ from casewright.model.outcome import ALL_QUARANTINED, binding, outcome_of
 from casewright.project.loading import load_suite
 from casewright.project.running import RunOptions, execute
 from casewright.report.flakiness import explanation_of
+from casewright.report.standing import Standing, standings
 from casewright.report.text import printable
 from casewright.runner.verdicts import runs
 
@@ -62,14 +63,13 @@ def results_of(
     for warning in report.run.warnings:
         if warning != ALL_QUARANTINED:  # Other suites may yet run, so the session decides that.
             warn(warning)
-    trials = report.by_case()
-    return {id: _result(trials[id]) for id in ids if report.complete or tally.has_all(id)}
+    finished = (case for case in standings(report) if report.complete or tally.has_all(case.id))
+    return {case.id: _result(case) for case in finished}
 
 
-def _result(trials: list[Trial]) -> CaseResult:
-    outcome, quarantine = outcome_of(trials), trials[0].quarantine
-    explanation = "" if outcome == "passed" else explanation_of(trials)
-    return CaseResult(outcome, explanation, str(quarantine or ""))
+def _result(case: Standing) -> CaseResult:
+    explanation = "" if case.outcome == "passed" else explanation_of(case)
+    return CaseResult(case.outcome, explanation, str(case.trials[0].quarantine or ""))
 
 
 class _Tally:

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from casewright.errors import count
-from casewright.model import Trial
 from casewright.model.case_history import CaseHistory
-from casewright.model.outcome import allowance_of, outcome_of
-from casewright.report.terminal import percent, reasons_of, trial_lines
+from casewright.report.standing import Standing
+from casewright.report.terminal import trial_lines
 from casewright.report.text import one_line, table
+from casewright.report.wording import percent
 
 _MARKS = {"passed": ".", "failed": "F", "error": "E"}
 _RECENT = 30
@@ -53,15 +53,7 @@ def _row(one: CaseHistory) -> tuple[str, ...]:
     )
 
 
-def explanation_of(trials: Sequence[Trial]) -> str:
-    """Each reason with how often it came up, then in full one trial that decided the outcome."""
-    reasons = Counter(reason for trial in trials for reason in dict.fromkeys(reasons_of(trial)))
-    lines = [
-        one_line(reason, 1000) + (f" ({times} of {len(trials)} trials)" if len(trials) > 1 else "")
-        for reason, times in reasons.items()
-    ]
-    if allowance := allowance_of(trials):
-        lines.append(one_line(allowance, 1000))
-    outcome = outcome_of(trials)
-    example = next((trial for trial in trials if trial.status == outcome), trials[0])
-    return "\n".join([*lines, "", *trial_lines(example)])
+def explanation_of(case: Standing) -> str:
+    """Its reasons as the terminal report gives them, then its most telling trial in full."""
+    lines = [one_line(line, 1000) for line in (*case.reasons, *case.notes)]
+    return "\n".join([*lines, "", *trial_lines(case.telling[0])])
