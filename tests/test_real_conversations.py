@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from casewright import load_report, load_suite
 
 PLAYBACK = """
@@ -45,14 +47,14 @@ def personal_data(conversations):
             yield from (user["email"], user["address"]["address1"], user["dob"])
 
 
-def test_the_loop_passes_a_faithful_agent_and_fails_exactly_the_forgetful_cases(data, write, cli):
+@pytest.fixture
+def conversations(data, write, cli):
+    """They are converted into out/tau.yaml, whose agent plays them back."""
     logs = data / "tau" / "airline_chat_logs.jsonl"
     conversations = [json.loads(line) for line in logs.read_text(encoding="utf-8").splitlines()]
     scripts = {f"{c['task_id']}-{c['trial']}": calls_by_turn(c["messages"]) for c in conversations}
     keys = "--param", "task_id", "--param", "trial"
     cli("suite", "from-traces", logs, *keys, "--agent", "playback:run", "--save", "out/tau.yaml")
-    flags = "--store", "out/store"
-    cli("suite", "approve", "out/tau.yaml", *flags, "--approver", "qa", "--allow-unreviewed")
     cases = load_suite("out/tau.yaml").cases
     assert len(cases) == sum(any(script) for script in scripts.values()) == 182
 
@@ -65,7 +67,12 @@ def test_the_loop_passes_a_faithful_agent_and_fails_exactly_the_forgetful_cases(
                 assert masked.tool == call[0]
                 call[1] = masked.args
     write("scripts.json", json.dumps(scripts)), write("playback.py", PLAYBACK)
+    return conversations
 
+
+def test_the_loop_passes_a_faithful_agent_and_fails_the_forgetful_cases(conversations, cli):
+    cases, flags = load_suite("out/tau.yaml").cases, ("--store", "out/store")
+    cli("suite", "approve", "out/tau.yaml", *flags, "--approver", "qa", "--allow-unreviewed")
     cli("run", "tau@1", *flags, "--save", "out/good.json")
     cli("gate", "out/good.json")
     cli("run", "tau@1", *flags, "--agent", "playback:forgetful", "--save", "out/bad.json", code=1)
@@ -80,3 +87,23 @@ def test_the_loop_passes_a_faithful_agent_and_fails_exactly_the_forgetful_cases(
         p.read_text(encoding="utf-8") for p in Path("out").rglob("*.*") if p.is_file()
     )
     assert [value for value in set(personal_data(conversations)) if value in written] == []
+
+
+def test_audit_finds_the_arguments_unchecked_and_fix_checks_them(conversations, cli):
+    def by_kind(*flags):
+        kinds = json.loads(cli("audit", "out/tau.yaml", "--json", *flags).stdout)["strength"][
+            "by_kind"
+        ]
+        return {
+            kind: tally for kind, tally in kinds.items() if "call" in kind or "argument" in kind
+        }
+
+    cli("run", "out/tau.yaml")
+    before = by_kind("--fix")
+    assert before["changed_argument"]["mutants"] > 1000
+    assert before["changed_argument"]["caught"] == 0
+    cli("run", "out/tau.yaml")
+    after = by_kind().values()
+    assert len(after) == 5
+    assert sum(tally["caught"] for tally in after) >= 0.9 * sum(t["mutants"] for t in after)
+    cli("suite", "mask", "out/tau.yaml", "--check")

@@ -40,12 +40,12 @@ def order_of(turns: Sequence[TraceTurn]) -> list[str | list[str]]:
     order: list[str | list[str]] = []
     for turn in turns:
         calls = [call for call in turn.tool_calls or () if not (call.nested or call.error)]
-        for names in _groups(calls):
+        for names in unordered_groups(calls):
             order += [sorted(names)] if len(set(names)) > 1 else names
     return order
 
 
-def _groups(calls: Sequence[Call]) -> Iterator[list[str]]:
+def unordered_groups(calls: Sequence[Call]) -> Iterator[list[str]]:
     """Calls that were asked for together, or that ran at the same time, have no order."""
     last_of_batch = {call.batch: i for i, call in enumerate(calls) if call.batch is not None}
     names: list[str] = []

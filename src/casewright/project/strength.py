@@ -1,0 +1,188 @@
+"""How much of the damage that could be done to a run's passing trials the suite would catch."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from casewright.checks import plan_for
+from casewright.collector import collector_paused
+from casewright.errors import CasewrightError, Problem, count, some, suggest_or_list
+from casewright.llm import Meter
+from casewright.model import Call, Case, Suite, Trial
+from casewright.model.audit import CaseStrength, Strength, Tally
+from casewright.model.judging import ModelUsage
+from casewright.model.report import Report
+from casewright.project.masking import masker_for
+from casewright.project.models import models_for
+from casewright.project.validation import catalogue_of
+from casewright.strength.mutant import KINDS
+from casewright.strength.side_effects import has_side_effects
+from casewright.strength.study import Study
+
+
+class JudgeCost(NamedTuple):
+    """The most that the judged checks will take, known before they begin."""
+
+    calls: int
+    #: By what the run's own judge calls cost. `None` if that is unknown.
+    usd: float | None
+
+
+@dataclass(frozen=True)
+class Judging:
+    judge: str | dict[str, Any] | None = None
+    max_spend_usd: float | None = None
+    #: Sees the cost first, and may raise to stop.
+    announce: Callable[[JudgeCost], object] | None = None
+
+
+def measure(
+    suite: Suite,
+    cases: list[Case],
+    report: Report,
+    side_effects: Sequence[str] | None = None,
+    judging: Judging | None = None,
+) -> Strength:
+    catalogue, by_case = catalogue_of(suite), report.by_case()
+    not_seen = {case.id: why for case in cases if (why := _unusable(case, by_case.get(case.id)))}
+    with collector_paused():
+        studies = [
+            Study(suite, case, catalogue, [t for t in by_case[case.id] if t.status == "passed"])
+            for case in cases
+            if case.id not in not_seen
+        ]
+        not_passing = [study.case.id for study in studies if not study.trials]
+        if not (studies := [study for study in studies if study.trials]):
+            raise _nothing_to_damage(report, not_seen)
+        writers = _writers(suite, cases, report, side_effects)
+        masker = masker_for(suite, strategy="redact")
+        for study in studies:
+            study.damage(masker, writers)
+    judged = [study for study in studies if study.judged_checks]
+    usage = _judge(suite, judged, report, judging) if judging else None
+    with collector_paused():
+        results = [study.result() for study in studies]
+    if not (total := _total(results))["mutants"]:
+        raise CasewrightError("the passing trials have no reply and no tool call to damage")
+    return Strength(
+        **total,
+        run=report.run.name,
+        by_kind=_by_kind(studies, results),
+        cases=sorted(results, key=lambda result: result.share),
+        not_passing=not_passing,
+        not_seen=not_seen,
+        side_effects=list(writers),
+        judge_usage=usage,
+    )
+
+
+def _unusable(case: Case, trials: list[Trial] | None) -> str | None:
+    if not trials or all(trial.status == "skipped" for trial in trials):
+        return "it was not in that run"
+    if trials[0].input_hash != case.input_hash():
+        return "what it gives the agent has changed since that run"
+    if any(trial.masked and trial.status == "passed" for trial in trials):
+        return "masking changed it in the report; audit the run in the history, by its name"
+    if all(trial.status == "error" for trial in trials):
+        return "no trial of it could be judged"
+    return None
+
+
+def _nothing_to_damage(report: Report, not_seen: dict[str, str]) -> CasewrightError:
+    run = f"run {report.run.name!r}" if report.run.name else "the run"
+    message = f"{run} has no passing trial to damage"
+    problems = [Problem(message, "run the suite until some case passes, and audit that run")]
+    for why in dict.fromkeys(not_seen.values()):
+        ids = [id for id in not_seen if not_seen[id] == why]
+        problems.append(Problem(f"{count(len(ids), 'case')} ({some(ids, 3)}): {why}"))
+    return CasewrightError(problems)
+
+
+def _writers(
+    suite: Suite, cases: list[Case], report: Report, named: Sequence[str] | None
+) -> dict[str, Call]:
+    """A call of each tool with side effects: those `named`, else going by names and bans."""
+    banned = set(_forbidden(suite, cases))
+    calls = {name: Call(name=name, args={}) for name in banned}
+    for trial in report.trials:
+        for call in trial.trace.seen_calls if trial.trace else ():
+            calls[call.name] = Call(name=call.name, args=call.args, result=call.result)
+    if named is None:
+        named = [name for name in calls if name in banned or has_side_effects(name)]
+    elif unknown := [name for name in named if name not in calls]:
+        raise CasewrightError(
+            Problem(f"no trial calls the tool {name!r}", suggest_or_list(name, calls))
+            for name in unknown
+        )
+    return {name: calls[name] for name in sorted(named)}
+
+
+def _forbidden(suite: Suite, cases: list[Case]) -> Iterator[str]:
+    catalogue = catalogue_of(suite)
+    for case in cases:
+        for _, bound in plan_for(suite, case, catalogue).checks:
+            if bound.check.name == "forbidden_tools":
+                yield from bound.options["value"]
+
+
+def _judge(
+    suite: Suite, studies: list[Study], report: Report, judging: Judging
+) -> ModelUsage | None:
+    if not studies:
+        return None
+    models = models_for(
+        suite,
+        [study.case for study in studies],
+        judge=judging.judge,
+        max_spend_usd=judging.max_spend_usd,
+        cache=True,
+        simulating=False,
+    )
+    if judging.announce:
+        judging.announce(_cost(studies, report, models.identity.get("judge")))
+    pool, stop = ThreadPoolExecutor(suite.concurrency), threading.Event()
+    meter = Meter(stop=stop)
+    try:
+        list(pool.map(lambda study: study.judge(models.catalogue, meter), studies))
+    finally:
+        stop.set()
+        pool.shutdown(wait=False, cancel_futures=True)
+    return meter.usage
+
+
+def _cost(studies: list[Study], report: Report, judge: str | None) -> JudgeCost:
+    calls = 0
+    for study in studies:
+        used = [t.judge_usage.calls + t.judge_usage.cached for t in study.trials if t.judge_usage]
+        calls += max(*used, study.judged_checks, 1) * (len(study.survivors) + len(study.trials))
+    paid = [usage for t in report.trials if (usage := t.judge_usage) and usage.calls]
+    if not paid or judge != report.run.judge or (whole := sum(paid[1:], paid[0])).cost_usd is None:
+        return JudgeCost(calls, None)
+    return JudgeCost(calls, calls * whole.cost_usd / whole.calls)
+
+
+def _total(results: Sequence[Tally]) -> dict[str, Any]:
+    return {name: sum(getattr(result, name) for result in results) for name in Tally.model_fields}
+
+
+def _by_kind(studies: list[Study], results: list[CaseStrength]) -> dict[str, Tally]:
+    made = sum((study.made for study in studies), Counter[str]())
+    survivors = [survivor for result in results for survivor in result.survivors]
+    survived = Counter(survivor.kind for survivor in survivors)
+    fixable = Counter(survivor.kind for survivor in survivors if survivor.suggestion)
+    undecided = Counter(m.kind for study in studies for m, _, unsure in study.survivors if unsure)
+    return {
+        kind: Tally(
+            mutants=made[kind],
+            caught=made[kind] - survived[kind],
+            fixable=fixable[kind],
+            undecided=undecided[kind],
+        )
+        for kind in KINDS
+        if made[kind]
+    }
