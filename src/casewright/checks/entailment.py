@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
+import time
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, MissingEvidence
 
 MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 # A tokenizer cannot be shared between threads, and one pass already uses every core.
 _LOCK = threading.Lock()
+_RETRY_AFTER_S = 60
+_failures: dict[str, tuple[float, str]] = {}
 
 
 class Inference(NamedTuple):
@@ -33,7 +37,7 @@ def require_installed() -> None:
 def infer(pairs: Sequence[tuple[str, str]]) -> list[Inference]:
     """For each premise and claim, what the premise makes of the claim."""
     with _LOCK:
-        tokenizer, model = _load(os.environ.get("CASEWRIGHT_LOCAL_JUDGE_FOLDER") or MODEL)
+        tokenizer, model = _loaded(os.environ.get("CASEWRIGHT_LOCAL_JUDGE_FOLDER") or MODEL)
         premises, claims = map(list, zip(*pairs, strict=True))
         batch = tokenizer(
             premises,
@@ -47,6 +51,17 @@ def infer(pairs: Sequence[tuple[str, str]]) -> list[Inference]:
         rows = model(**batch).logits.softmax(-1).tolist()
     place = model.config.label2id
     return [Inference(row[place["entailment"]], row[place["contradiction"]]) for row in rows]
+
+
+def _loaded(source: str) -> tuple[Any, Any]:
+    """A failure stands for a while, or each trial would wait on the network in its turn."""
+    until, reason = _failures.get(source, (-math.inf, ""))
+    if time.monotonic() >= until:
+        try:
+            return _load(source)
+        except CasewrightError as error:
+            _, reason = _failures[source] = time.monotonic() + _RETRY_AFTER_S, str(error)
+    raise MissingEvidence(reason)
 
 
 @cache

@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 
 from casewright.checks import entailment
 from casewright.checks.entailment import require_installed as require_installed
-from casewright.checks.local_judge_phrases import alike, mentions, objection
+from casewright.checks.local_judge_phrases import mentions, objection
 from casewright.checks.sentences import Sentence, doubts, negations, retracts, sentences_of
 from casewright.checks.terms import content_of, figures_in, respelled, terms_of
 from casewright.model.trial import Verdict
 
-#: Raise the number with any change that could alter a verdict: runs are compared only if it matches.
+#: Raise the number with any change that could alter a verdict, or old runs will seem comparable.
 IDENTITY = f"local:{entailment.MODEL}@1"
 
 _VERB = re.compile(
@@ -28,6 +29,7 @@ _COURTESY = re.compile(
     r"|i apologi[sz]e|(?:i m |i d be )?(?:happy|glad) to help|you re welcome|have (?:great|nice|good)"
     r"|(?:please )?(?:let me know|feel free)|if you (?:have|need) any|(?:is there )?anything else)\b"
 )
+_MOST_MENTIONS = 20
 _YES = {"yes", "yeah", "yep", "correct", "true"}
 _NO = {"no", "nope", "false"}
 
@@ -80,7 +82,11 @@ def _by_words(reply: _Reply, claims: list[Sentence]) -> Verdict | None:
         return _yes_or_no(reply, phrase[0] in _YES)
     if not _is_phrase(claims):
         return None
-    found = list(mentions(phrase, reply.sentences))[:50]
+    found = list(islice(mentions(phrase, reply.sentences), _MOST_MENTIONS))
+    person = "who" in reply.asked and text.istitle() and not figures_in(phrase)
+    if person and not found and len(phrase) == 3:
+        without_middle_name = mentions(phrase[::2], reply.sentences)
+        found = [m for m in islice(without_middle_name, _MOST_MENTIONS) if m.end - m.start == 2]
     objections = [objection(m, reply.sentences, reply.asked, reply.accepted) for m in found]
     if None in objections:
         return Verdict(True, f"the answer gives {text!r}", 1.0)
@@ -88,23 +94,12 @@ def _by_words(reply: _Reply, claims: list[Sentence]) -> Verdict | None:
         return _fail(f"the answer {objections[0]} {text!r}")
     if lacking := _lacking_figure(reply, claims[0]):
         return lacking
-    if _shortens(reply, phrase):
+    if person and content_of(reply.terms) == phrase[-1:]:
         return Verdict(True, f"the answer is short for {text!r}", 0.75)
+    # The model takes one unfamiliar name for another.
+    if person or (text.istitle() and not set(phrase) & set(reply.terms) and not figures_in(phrase)):
+        return _fail(f"the answer does not name {text!r}")
     return None
-
-
-def _shortens(reply: _Reply, phrase: list[str]) -> bool:
-    """As a surname does: it keeps the last word, and adds nothing."""
-    wanted = [term for term in content_of(phrase) if term not in reply.asked]
-    given = [term for term in content_of(reply.terms) if term not in reply.asked]
-    return bool(
-        wanted
-        and given
-        and alike(given[-1], wanted[-1])
-        and all(any(alike(term, other) for other in wanted) for term in given)
-        and negations(phrase) == negations(reply.terms)
-        and "and" not in phrase
-    )
 
 
 def _yes_or_no(reply: _Reply, yes: bool) -> Verdict:
@@ -163,46 +158,55 @@ def _paraphrases(reply: _Reply, phrase: Sentence) -> Verdict:
     if set(content_of(sentence.terms)) <= set(reply.asked):
         return _fail(f"the answer does not give {phrase.text!r}")
     [found] = entailment.infer([(f"{question} {sentence.text}", f"{question} {phrase.text}")])
-    verb = "means" if found.follows >= 0.5 else "does not give"
-    return Verdict(found.follows >= 0.5, f"the answer {verb} {phrase.text!r}", found.follows)
+    # With the same question on both sides the model leans to yes, so this asks for about 0.8.
+    score = found.follows**3
+    verb = "means" if score >= 0.5 else "does not give"
+    return Verdict(score >= 0.5, f"the answer {verb} {phrase.text!r}", score)
 
 
 def _states(reply: _Reply, claim: Sentence) -> Verdict:
-    if lacking := _lacking_figure(reply, claim):
-        return lacking
     close = _closest(reply, claim.terms)[:3]
-    if any(map(retracts, (s.terms for s in reply.sentences))) and not retracts(claim.terms):
-        last = max(n for n, s in enumerate(reply.sentences) if retracts(s.terms))
-        if last > reply.sentences.index(close[0]):
-            return _fail(f"the answer takes back {claim.text!r}")
+    if refusal := _lacking_figure(reply, claim) or _held_back(reply, claim, close[0]):
+        return refusal
     if _answers_in_brief(reply, claim):
         return Verdict(True, "", 0.75)
     firm = [sentence for sentence in close if _is_firm(sentence, claim)]
-    if close[0] not in firm:
-        return _fail(f"the answer does not commit to {claim.text!r}")
-    for figure in figures_in(claim.terms):
-        found = list(mentions([figure.value], reply.sentences))[:50]
-        reasons = {objection(m, reply.sentences, claim.terms, reply.accepted) for m in found}
-        if reasons and None not in reasons and not claim.asks:
-            return _fail(f"the answer {min(map(str, reasons))} {figure}")
-    if len(reply.sentences) == 1 and claim.terms == close[0].terms:
-        return Verdict(True, "", 1.0)
     premises = [sentence.text for sentence in firm]
     if len(firm) > 1:
-        premises.append(" ".join(s.text for s in sorted(firm, key=reply.sentences.index)))
+        premises.append(" ".join(s.text for s in reply.sentences if s in firm))
     spell = respelled if figures_in(claim.terms) else str
-    results = entailment.infer([(spell(premise), spell(claim.text)) for premise in premises])
-    follows = max(result.follows for result in results)
-    if claim.terms == close[0].terms:
-        follows = 1.0
+    said = spell(claim.text)
+    for figure in figures_in(reply.asked):
+        # The model would miss the question's order number, which an answer need not repeat.
+        if figure.value not in reply.terms and not figure.unit:
+            said = re.sub(rf" #?{re.escape(figure.value)}\b", "", said)
+    results = entailment.infer([(spell(premise), said) for premise in premises])
+    verbatim = claim.terms == close[0].terms
+    follows = 1.0 if verbatim else max(result.follows for result in results)
     words = set(content_of(claim.terms))
     for sentence, result in zip(firm, results, strict=False):
         # The model also calls a sentence about something else a contradiction.
-        shared = len(words.intersection(sentence.terms)) / max(len(words), 1)
-        new = set(content_of(sentence.terms)) - reply.accepted
-        if result.contradicts > 0.9 and new and (shared >= 0.99 or (shared and follows < 0.5)):
+        about = words - {f.value for f in figures_in(claim.terms)} if follows >= 0.5 else set()
+        same_subject = words.intersection(sentence.terms) and about <= set(sentence.terms)
+        is_new = set(content_of(sentence.terms)) - reply.accepted
+        if result.contradicts > 0.9 and same_subject and is_new:
             return _fail(f"{sentence.text!r} contradicts {claim.text!r}")
     return Verdict(follows >= 0.5, f"the answer does not say {claim.text!r}", follows)
+
+
+def _held_back(reply: _Reply, claim: Sentence, closest: Sentence) -> Verdict | None:
+    """A fail if the answer has the words of the claim, and does not stand by them."""
+    later = reply.sentences[reply.sentences.index(closest) + 1 :]
+    if any(retracts(s.terms) and not set(s.terms) <= reply.accepted for s in later):
+        return _fail(f"the answer takes back {claim.text!r}")
+    if not _is_firm(closest, claim):
+        return _fail(f"the answer does not commit to {claim.text!r}")
+    for figure in () if claim.asks else figures_in(claim.terms):
+        found = islice(mentions([figure.value], reply.sentences), _MOST_MENTIONS)
+        reasons = {objection(m, reply.sentences, claim.terms, reply.accepted) for m in found}
+        if reasons and None not in reasons:
+            return _fail(f"the answer {min(map(str, reasons))} {figure}")
+    return None
 
 
 def _answers_in_brief(reply: _Reply, claim: Sentence) -> bool:
@@ -219,6 +223,11 @@ def _is_firm(sentence: Sentence, claim: Sentence) -> bool:
     words = set(content_of(claim.terms))
     clause = max(sentence.clauses, key=lambda terms: len(words.intersection(terms)))
     unsure = doubts(clause) and not doubts(claim.terms)
+    # "Approved, declined or delayed".
+    rest = (
+        sentence.terms[sentence.terms.index(claim.terms[-1]) :] if claim.terms[-1] in clause else []
+    )
+    unsure = unsure or ("or" in rest[1:4] and "or" not in claim.terms)
     return claim.asks or not (unsure or (sentence.asks and len(sentence.clauses) == 1))
 
 

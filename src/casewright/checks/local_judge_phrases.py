@@ -12,6 +12,12 @@ from casewright.checks.terms import content_of, figures_in, is_figure
 
 #: How many other terms may stand inside a phrase, as a middle name does.
 _SLACK = 2
+_BOUND = re.compile(
+    r"\b(?:(?:more|less|fewer) than|at (?:least|most)|between(?: \S+){0,3}|\d\S*(?: \w+)? to)$"
+)
+_ASIDES = {"which", "who", "with", "including"}
+#: After a product's name, these make it another product.
+_TIERS = {"plus", "pro", "max", "mini", "lite", "ultra"}
 
 
 class Mention(NamedTuple):
@@ -69,13 +75,18 @@ def objection(
         return "denies"
     if (doubts(before) | doubts(after[:3])) - doubts(question):
         return "does not commit to"
+    if is_figure(terms[start]) and (bound := _BOUND.search(" ".join(before))):
+        if bound[0] not in " ".join(question) and not set(bound[0].split()) <= accepted:
+            return "gives only a limit or a range for"
+    if after and after[0] in _TIERS & sentence.names - accepted:
+        return "names something other than"
     later = [terms[end:], *(other.terms for other in answer[mention.sentence + 1 :])]
-    if any(map(retracts, later)):
+    if any(map(retracts, later)) or re.search(r"\bbut (?:\w+ ){0,3}now\b", " ".join(later[0])):
         return "takes back"
     if _is_one_option(mention, answer, question, accepted):
         return "gives other options as well as"
     if _answers_something_else(mention, answer, question, accepted):
-        return "answers with another figure than"
+        return "answers with something other than"
     return None
 
 
@@ -120,7 +131,7 @@ def _items_around(mention: Mention, answer: Sequence[Sentence]) -> list[list[str
     if any(mention.end <= end <= mention.end + 1 for _, end in spans):
         for start, end in (span for span in spans if span[0] >= mention.end):
             chosen = sentence.terms[start] == "or"
-            if end - start > length and not chosen:
+            if (end - start > length and not chosen) or sentence.terms[start] in _ASIDES:
                 break
             items.append(sentence.terms[start : min(end, start + length)])
     if any(mention.start - 2 <= start <= mention.start for start, _ in spans):
@@ -148,15 +159,23 @@ def _answers_something_else(
 ) -> bool:
     """As "Your balance is $58, and the fee is $42" does, when the balance was asked for."""
     sentence = answer[mention.sentence]
-    figures = figures_in(sentence.terms[mention.start : mention.end])
-    topic = set(content_of(question))
+    own = sentence.terms[mention.start : mention.end]
+    figures, topic = figures_in(own), set(content_of(question))
     known = accepted | topic
-    own = len(topic.intersection(sentence.terms[slice(*sentence.clause_at(mention.start))]))
-    return not own and any(
-        topic.intersection(clause)
-        and not negations(clause)
-        and not any(a.fits(b) for a in figures for b in figures_in(clause))
-        and any(a.rivals(b) for a in figures for b in figures_in(clause) if b.value not in known)
-        for other in answer
-        for clause in other.clauses
-    )
+    if figures:
+        shared = len(topic.intersection(sentence.terms[slice(*sentence.clause_at(mention.start))]))
+        clauses = (clause for other in answer for clause in other.clauses if not negations(clause))
+        on_topic = (clause for clause in clauses if len(topic.intersection(clause)) > shared)
+        return any(
+            any(a.rivals(b) for a in figures for b in given if b.value not in known)
+            and not any(a.fits(b) for a in figures for b in given)
+            for given in map(figures_in, on_topic)
+        )
+    # A name is taken for an aside if an earlier statement has given another in its place.
+    start, end = sentence.clause_at(mention.start)
+    if not sentence.names.intersection(own) or topic.intersection(sentence.terms[start:end]):
+        return False
+    earlier = [(s, s.terms) for s in answer[: mention.sentence]]
+    if sentence.terms[start] == "but":
+        earlier.append((sentence, sentence.terms[:start]))
+    return any(s.names.intersection(terms) - known and not negations(terms) for s, terms in earlier)

@@ -22,12 +22,12 @@ _CLAUSE_END = re.compile(
 #: The model reads 512 tokens, of the answer and the reference together.
 _PIECE = re.compile(r".{1,500}(?:\s|\Z)|.{1,500}", re.DOTALL)
 
-_NEGATIONS = frozenset({"not", "no", "never", "neither", "nor", "none", "unable", "without"})
+_NEGATIONS = {"not", "no", "non", "never", "neither", "nor", "none", "unable", "without"}
 _HARMLESS = {"problem", "worry", "only", "doubt"}
 _DOUBT = re.compile(
-    r"\b(?:if|whether|unless|until|might|maybe|perhaps|possibly|either|unsure|guess|suppose"
+    r"\b(?:if|whether|unless|might|maybe|perhaps|possibly|unsure|guess|suppose|hope|hopefully"
     r"|assuming|(?:could|may) (?:be|have)|used to be|not (?:sure|know|confirm|tell|say|verify))\b"
-    r"|^once\b"
+    r"|^(?:once|until)\b|\bonly (?:after|when|once)\b"
 )
 _RETRACTION = re.compile(
     r"\b(?:(?:that|this|which) (?:is |was )?(?:wrong|incorrect|false|mistake|error"
@@ -49,6 +49,11 @@ class Sentence:
     @cached_property
     def terms(self) -> list[str]:
         return [term for clause in self.clauses for term in clause]
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The terms of the words that have a capital, other than the first."""
+        return set(terms_of(" ".join(re.findall(r"(?<=[\s*])[A-Z][a-z]\w*", self.text))))
 
     @property
     def asks(self) -> bool:

@@ -25,8 +25,13 @@ _SAME_AS = {
     **{word: str(value) for value, word in enumerate(_ORDINALS.split(), 1)},
     **{month[:3]: month for month in _MONTH_NAMES},
     **_CURRENCIES,
-    **{"usd": "dollar", "eur": "euro", "gbp": "pound", "jpy": "yen"},
-    **{"sept": "september", "%": "percent", "&": "and"},
+    "usd": "dollar",
+    "eur": "euro",
+    "gbp": "pound",
+    "jpy": "yen",
+    "sept": "september",
+    "%": "percent",
+    "&": "and",
 }
 _MONTH = "|".join(sorted({*_MONTH_NAMES, *(name[:3] for name in _MONTH_NAMES), "sept"}))
 _NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+from collections.abc import Callable
 
 from casewright.errors import CasewrightError
 from casewright.model import Suite
@@ -24,6 +25,22 @@ def assign_splits(
     No other case affects the choice, so the sizes only approximate the shares. A variant goes
     with its original.
     """
+    by_hash = splitter(train, validation, test, seed)
+    placed = [] if overwrite else [case for case in suite.cases if case.split]
+    # An original's own split outranks its variants'.
+    settled = {case.lineage: case.split for case in placed} | {c.id: c.split for c in placed}
+    return suite.replace(
+        cases=[
+            case
+            if case.split and not overwrite
+            else case.replace(split=settled.get(case.lineage) or by_hash(case.lineage))
+            for case in suite.cases
+        ]
+    )
+
+
+def splitter(train: float, validation: float, test: float, seed: int) -> Callable[[str], Split]:
+    """The function that gives a lineage its split."""
     shares = train, validation, test
     if not (all(share >= 0 for share in shares) and math.isclose(sum(shares), 1, abs_tol=1e-6)):
         raise CasewrightError(
@@ -36,14 +53,4 @@ def assign_splits(
         point = int.from_bytes(digest[:8]) / 2**64
         return "train" if point < train else "validation" if point < train + validation else "test"
 
-    placed = [] if overwrite else [case for case in suite.cases if case.split]
-    # An original's own split outranks its variants'.
-    settled = {case.lineage: case.split for case in placed} | {c.id: c.split for c in placed}
-    return suite.replace(
-        cases=[
-            case
-            if case.split and not overwrite
-            else case.replace(split=settled.get(case.lineage) or by_hash(case.lineage))
-            for case in suite.cases
-        ]
-    )
+    return by_hash

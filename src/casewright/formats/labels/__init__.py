@@ -1,0 +1,1 @@
+"""Labelled answers, and judges' recorded verdicts, as other tools write them."""
