@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import say, say_json
+from casewright.cli.output import note, say, say_json
 
 
 @click.command()
@@ -31,12 +31,14 @@ def report(
     It exits 0 whatever the run's result was.
     """
     from casewright.project.loading import load_suite
-    from casewright.project.reporting import save_report
+    from casewright.project.reporting import names_a_file, save_report
 
     if not (save or given["junit"] or given["markdown"] or given["html"]):
         raise click.UsageError("give at least one of --junit, --markdown, --html and --save")
     rules = load_suite(suite, store=store) if suite else None
     written = save_report(run, save, suite=rules, **given)
+    if given["mask"] and not suite and not names_a_file(run):
+        note("masked by the built-in rules; if the suite has its own, name it with --suite")
     if as_json:
         return say_json({"written": {name: str(path) for name, path in written.items()}})
     for path in written.values():

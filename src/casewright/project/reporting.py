@@ -41,7 +41,7 @@ def save_report(
     if not outputs.paths:
         raise CasewrightError("there is nothing to write", "name a file for at least one format")
     rules = None if suite is None else as_suite(suite)
-    outputs.require_usable(report, rules and rules.file)
+    outputs.require_usable(report, None if rules is None else rules.file)
     store = store or RunStore()
     outputs.write(as_report(report, store), rules, store)
     return outputs.paths

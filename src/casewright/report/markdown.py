@@ -25,6 +25,9 @@ _SIGNS = {"passed": "✅", "failed": "❌", "error": "⚠️", "tolerated": "⚪
 _MOST_OPEN = 10
 _MOST_CASES = 100
 _MOST_LINES = 8
+_PROSE = re.compile(
+    r"(?:[A-Za-z]|\d+ )(?:[A-Za-z0-9 ,;'%()=-]|[.:](?= |$)|\.(?=\d)|(?<=[a-z])_(?=[a-z]))*"
+)
 
 
 def markdown(report: Report) -> str:
@@ -113,7 +116,7 @@ def _course(trial: Trial) -> str:
 def _remark(text: str, width: int = 400) -> str:
     """A sentence of ours that may quote a name: as prose, if nothing in it could be markup."""
     text = one_line(text, width)
-    is_plain = re.fullmatch(r"(?:[A-Za-z]|\d+ )(?:[A-Za-z0-9 ,;'%()-]|[.:](?= |$)|\.(?=\d))*", text)
+    is_plain = _PROSE.fullmatch(text)
     is_reference = re.search(r"(?i)\b(?:www\.|gh-\d|[0-9a-f]{7,}\b)", text)
     return text if is_plain and not is_reference else _code(text, width)
 

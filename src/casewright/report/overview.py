@@ -48,8 +48,8 @@ def figures(report: Report) -> Iterator[Figure]:
             price = "unknown" if usage.cost_usd is None else dollars(usage.cost_usd)
             yield Figure(f"{name} cost", price, usage_of(usage, priced=False))
     if summary.extra_trials:
-        price = f"{dollars(summary.extra_cost_usd)}; " if summary.extra_cost_usd else ""
-        yield Figure("Extra trials", f"{summary.extra_trials:,}", f"{price}in no other figure")
+        price = f"{dollars(summary.extra_cost_usd)} more" if summary.extra_cost_usd else ""
+        yield Figure("Extra trials", f"{summary.extra_trials:,}", price or "in no rate")
 
 
 def coverage(measure: Measure) -> str:

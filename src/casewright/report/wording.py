@@ -27,7 +27,7 @@ def duration(ms: float) -> str:
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.{2 if amount >= 1 else 6 if 0 < amount < 0.0001 else 4}f}"
+    return f"${amount:,.{2 if amount >= 1 else 6 if 0 < amount < 0.001 else 4}f}"
 
 
 def moment(time: str | None) -> str:
