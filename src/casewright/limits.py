@@ -25,6 +25,10 @@ MAX_PRINTED_BYTES = 10 * MB
 #: Tests that the lists in one promptfoo test's vars may multiply into.
 MAX_EXPANDED_TESTS = 10_000
 
+#: One file that is uploaded to the studio, and one of its forms.
+MAX_UPLOAD_BYTES = 100 * MB
+MAX_FORM_BYTES = 32 * MB
+
 MAX_REPETITIONS = 10_000
 MAX_CONCURRENCY = 5_000
 MAX_TIMEOUT_S = 86_400

@@ -31,6 +31,7 @@ COMMANDS: Table = {
     "compare": ("comparing:compare", "Tell a regression from noise, between two runs."),
     "report": ("reporting:report", "Write a run as JUnit XML, Markdown, HTML or JSON."),
     "flaky": ("flakiness:flaky", "Show each case's pass rate over the history."),
+    "audit": ("auditing:audit", "Measure what a suite would catch, and what it lacks."),
     "runs": ("history:runs", "List past runs, or show one down to a trace."),
     "baseline": ("history:baseline", "Show or set a suite's baseline run."),
     "traces": ("traces:traces", "List what trace files hold."),
@@ -38,6 +39,7 @@ COMMANDS: Table = {
     "generate": ("generating:generate", "Make cases from questions, with the agent's answers."),
     "calibrate": ("calibrating:calibrate", "Measure a judge against people's labels."),
     "labels": ("calibrating:labels", "Summarise, split and export labelled sets."),
+    "studio": ("studio:studio", "Write, review and run suites in a browser."),
     "suite": ("main:suite", "Build, curate and approve suites."),
 }
 

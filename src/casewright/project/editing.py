@@ -16,15 +16,22 @@ from casewright.files.matching import id_of
 from casewright.model import Suite
 from casewright.project.loading import (
     PathLike,
+    open_suite_file,
     require_storable,
     suite_from,
     without_stale_approval,
 )
 from casewright.project.validation import build_suite
 from casewright.storage import suite_edits
-from casewright.storage.drafts import is_same_file, require_draft, require_draft_destination
+from casewright.storage.drafts import (
+    is_same_file,
+    require_draft,
+    require_draft_destination,
+    require_ours,
+    starts_as_ours,
+)
 from casewright.storage.snapshots import SnapshotFolder
-from casewright.storage.suite_files import SuiteFile, read_suite_file
+from casewright.storage.suite_files import SuiteFile, suite_text
 
 #: Drafts that are not parsed again while their text stays the same, by absolute path.
 _kept: dict[Path, Draft] = {}
@@ -65,6 +72,9 @@ def open_drafts(*paths: Path, lock: bool) -> Iterator[list[Draft]]:
     """Suites as they are now, which no other edit can change until the block ends."""
     for path in paths:
         require_draft(path)
+        # Before a lock leaves a folder beside it, or fails in a folder that cannot be written.
+        if lock and not starts_as_ours(path):
+            require_ours(_read(path), can_save=len(paths) == 1)
     with ExitStack() as locks:
         # Suites first and then files of cases, each in sorted order, so no two edits deadlock.
         for path in sorted({path.resolve() for path in paths}) if lock else ():
@@ -75,7 +85,7 @@ def open_drafts(*paths: Path, lock: bool) -> Iterator[list[Draft]]:
         for path in sorted({cases.path.resolve() for cases in shared}):
             locks.enter_context(locked(path))
         if not all(map(suite_edits.is_unchanged, shared)):
-            files = [read_suite_file(path) for path in paths]
+            files = [open_suite_file(path) for path in paths]
         yield [_draft_of(file) for file in files]
 
 
@@ -98,7 +108,7 @@ def _read(path: Path) -> SuiteFile:
         with suppress(CasewrightError):
             if all(map(suite_edits.is_unchanged, filter(None, (kept.file.main, kept.file.cases)))):
                 return kept.file
-    return read_suite_file(path)
+    return open_suite_file(path)
 
 
 def _draft_of(file: SuiteFile) -> Draft:
@@ -134,6 +144,8 @@ class Draft:
         if copy and after.approval and after.approval.folder is not None and after.folder:
             folder = Path(os.path.relpath(after.folder.resolve(), copy.parent.resolve()))
             after = after.replace(approval=after.approval.replace(folder=folder.as_posix()))
+        if self.file.foreign:
+            return self._converted(after, copy)
         with collector_paused():
             data = suite_edits.as_written(self.file.data, self._data, self._data_of(after))
             if arriving := {id_of(case): case for case, _ in moved}:
@@ -145,6 +157,18 @@ class Draft:
                 return Plan(self, after, rewrites, changed=changed)
             require_draft_destination(copy, self.file)
             return Plan(self, after, [suite_edits.elsewhere(self.file, data, copy)], copy)
+
+    def _converted(self, after: Suite, copy: Path | None) -> Plan:
+        """Another tool's suite is written afresh, as one of ours."""
+        if copy is None:
+            if after != self.suite:
+                require_ours(self.file)
+            return Plan(self, after, [])
+        require_draft_destination(copy, self.file)
+        self._require_valid(after.to_data())
+        return Plan(
+            self, after, [suite_edits.Rewrite(self.file.main, copy, suite_text(after, copy))], copy
+        )
 
     def _data_of(self, suite: Suite) -> dict[str, Any]:
         if not self.is_kept:

@@ -13,7 +13,9 @@ from casewright.model import Case, Suite
 from casewright.project.editing import Draft, Edit, open_drafts
 from casewright.project.loading import PathLike
 from casewright.storage import suite_edits
-from casewright.storage.drafts import is_same_file
+from casewright.storage.case_results import follow_move
+from casewright.storage.drafts import is_same_file, require_ours
+from casewright.storage.history import RunStore
 
 #: Settings that cannot change a case's result.
 _LABELS = {"name", "version", "description", "metadata", "approval", "concurrency", "workers"}
@@ -36,6 +38,8 @@ def move_cases(source: PathLike, ids: Ids, target: PathLike, *, dry_run: bool = 
     The target is written first, so a failure can leave a case in both suites, never in neither.
     """
     with open_drafts(Path(source), Path(target), lock=not dry_run) as (old, new):
+        for draft in (old, new):
+            require_ours(draft.file, can_save=False)
         if is_same_file(_cases_file(old), _cases_file(new)):
             raise CasewrightError(Problem("the cases are already here", file=str(new.path)))
         rest = remove_cases(old.suite, ids)
@@ -64,10 +68,15 @@ def move_cases(source: PathLike, ids: Ids, target: PathLike, *, dry_run: bool = 
         departure.require_possible()
         arrived = arrival.carry_out()
         try:
-            return Move(departure.carry_out(), arrived, names, notes)
+            move = Move(departure.carry_out(), arrived, names, notes)
         except CasewrightError as error:
             both = Problem(f"the cases are now in both suites; remove them from {old.path}")
             raise CasewrightError([*error.problems, both]) from None
+    try:
+        follow_move(RunStore(), old.suite.name, new.suite.name, names)
+    except CasewrightError as error:
+        notes.append(f"past results stay under {old.suite.name}: {error}")
+    return move
 
 
 def _cases_file(draft: Draft) -> Path:

@@ -1,0 +1,81 @@
+"""The far end of a `background.Job`."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from casewright.errors import CasewrightError
+from casewright.model import Selection, Trial
+from casewright.project.background import GRACE_S
+from casewright.project.loading import load_suite
+from casewright.project.run_log import Interrupted
+
+Tell = Callable[[str, Any], None]
+
+
+def run(tell: Tell, suite: str, cases: list[str], **options: Any) -> int | None:
+    from casewright.project.running import run_suite
+
+    counts = Counter[str]()
+
+    def progress(trial: Trial, done: int, total: int) -> None:
+        counts[trial.status] += 1
+        tell("progress", [done, total, counts])
+
+    loaded = load_suite(suite)
+    # An agent that ran inline could hang the process that is meant to stop it.
+    if loaded.isolation == "inline":
+        options["isolation"] = "worker"
+    return run_suite(loaded, select=Selection(cases=cases), progress=progress, **options).run.id
+
+
+def generate(tell: Tell, suite: str, **options: Any) -> Any:
+    from casewright.project.generating import generate_suites
+
+    def progress(done: int, total: int) -> None:
+        tell("progress", [done, total, {}])
+
+    return generate_suites(suite, progress=progress, **options).to_data()
+
+
+def _stop_when_closed(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(GRACE_S)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _main(descriptor: int) -> None:
+    os.set_inheritable(descriptor, False)
+    events = os.fdopen(descriptor, "w", buffering=1)
+
+    def tell(kind: str, value: Any) -> None:
+        with suppress(BrokenPipeError):
+            events.write(json.dumps([kind, value]) + "\n")
+
+    # A shell starts a background command with Ctrl-C ignored, and children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        name, arguments = json.loads(sys.stdin.readline())
+        threading.Thread(target=_stop_when_closed, args=(sys.stdin.fileno(),), daemon=True).start()
+        tasks: dict[str, Callable[..., Any]] = {"run": run, "generate": generate}
+        tell("done", tasks[name](tell, **arguments))
+    except KeyboardInterrupt as stop:
+        tell("cancelled", stop.report.run.id if isinstance(stop, Interrupted) else None)
+    except CasewrightError as error:
+        tell("failed", error.problems)
+    # Not a plain exit, which would wait for a check that never returns.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _main(int(sys.argv[1]))

@@ -1,0 +1,137 @@
+"""Files of traces, feedback or table rows as cases that a person can look through and choose."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from casewright.curate import feedback
+from casewright.curate.from_traces import Converter
+from casewright.curate.importing import read_cases
+from casewright.curate.ledger import Ledger
+from casewright.curate.recordings import Capture
+from casewright.curate.sampling import TraceFilter, rating_of
+from casewright.curate.sessions import Run, turns_of
+from casewright.curate.trace_cases import TraceOptions
+from casewright.errors import CasewrightError, Problem
+from casewright.formats.feedback import read_feedback
+from casewright.formats.tables.options import ImportOptions
+from casewright.formats.traces import Unreadable, read_traces
+from casewright.model import Case, Suite, Trace
+from casewright.project.adding import Added, Destination, add_cases
+
+TABLES = (".csv", ".tsv", ".xlsx")
+RECORDS = (".json", ".jsonl", ".ndjson")
+_FEEDBACK = re.compile(rb'"feedback_id"\s*:')
+_ORDER = {"negative": 0, None: 1, "positive": 2}
+
+
+class Candidate(NamedTuple):
+    """A case that is not yet masked, and not yet in a suite."""
+
+    capture: Capture
+    rating: str | None
+    #: The conversation that it was made from.
+    trace: Trace | None
+    notices: list[str]
+
+    @property
+    def case(self) -> Case:
+        return self.capture.case
+
+
+@dataclass
+class Inbox:
+    #: Negative feedback first.
+    candidates: list[Candidate] = field(default_factory=list)
+    #: Why each other record gave no case, and how the files were read.
+    notes: list[Problem] = field(default_factory=list)
+    #: Files that could not be read at all.
+    problems: list[Problem] = field(default_factory=list)
+    #: Facts in the traces' metadata, which could become `params`.
+    trace_keys: list[str] = field(default_factory=list)
+
+    def save(
+        self, chosen: Collection[int], destination: Destination, like: Suite | None = None
+    ) -> Added:
+        """Mask and add the candidates with these indexes. A new suite has `like`'s settings."""
+        if not (picked := [c.capture for n, c in enumerate(self.candidates) if n in chosen]):
+            raise CasewrightError("no conversation was chosen", "tick at least one")
+        settings = like.settings() if like else {}
+        # Masking can make a correction and the answer that it corrects read the same.
+        return add_cases(picked, destination, finish=feedback.flagged, settings=settings)
+
+
+def read_inbox(
+    paths: Sequence[Path], traces: TraceOptions | None = None, tables: ImportOptions | None = None
+) -> Inbox:
+    """What each file holds is told from the file. Nothing in one can name code or another file."""
+    inbox, ledger = Inbox(), Ledger()
+    runs: list[Run] = []
+    records = []
+    made: list[Capture] = []
+    for path in paths:
+        try:
+            if path.suffix.lower() in TABLES:
+                cases, notes = read_cases(path, tables or ImportOptions())
+                made += (Capture(case, []) for case in cases)
+                inbox.notes += (Problem(note, file=str(path)) for note in notes)
+            elif _is_feedback(path):
+                records += read_feedback(path)
+            else:
+                runs += _runs_in(path, inbox)
+        except CasewrightError as error:
+            inbox.problems += error.problems
+    made += feedback.captures(records, (run.trace for run in runs), True, ledger)
+    try:
+        made += Converter(ledger, traces or TraceOptions(), TraceFilter()).captures(runs)
+    except CasewrightError as error:
+        inbox.problems += error.problems
+    notices: dict[str, list[str]] = {}
+    for text, ids in ledger.notices.items():
+        for id in ids:
+            notices.setdefault(id, []).append(text)
+    by_id = {run.id: run for run in reversed(runs)}
+    ratings = {record.feedback_id: record.positive for record in records}
+    found = (_candidate(each, by_id, ratings, notices.get(each.case.id, [])) for each in made)
+    inbox.candidates = sorted(found, key=lambda candidate: _ORDER[candidate.rating])
+    inbox.notes += ledger.reasons()
+    inbox.trace_keys = sorted({key for run in runs for key in run.trace.metadata})
+    return inbox
+
+
+def _is_feedback(path: Path) -> bool:
+    with path.open("rb") as file:
+        # Without the zero bytes of UTF-16.
+        return bool(_FEEDBACK.search(file.read(20_000).replace(b"\0", b"")))
+
+
+def _runs_in(path: Path, inbox: Inbox) -> list[Run]:
+    runs, faults = [], []
+    for found in read_traces([path]):
+        if isinstance(found, Unreadable):
+            faults.append(found.problem)
+        else:
+            runs.append(Run.of(found.trace, str(found.file), found.line))
+    (inbox.notes if runs else inbox.problems).extend(faults)
+    return runs
+
+
+def _candidate(
+    capture: Capture, runs: dict[str, Run], praised: dict[str, bool], notices: list[str]
+) -> Candidate:
+    case, source = capture.case, capture.case.source
+    if source and source.kind == "feedback" and source.feedback_id in praised:
+        rating = "positive" if praised[source.feedback_id] else "negative"
+        return Candidate(capture, rating, None, notices)
+    ids = case.metadata.get("run_ids") or [case.id.removeprefix("trace-")]
+    if not (source and source.kind == "trace" and all(str(id) in runs for id in ids)):
+        return Candidate(capture, None, None, notices)
+    session = [runs[id] for id in ids]
+    ratings = {rating_of(run.trace) for run in session}
+    trace = session[0].trace.replace(turns=[turn for _, turn in turns_of(session)])
+    worst = next((r for r in ("negative", "positive") if r in ratings), None)
+    return Candidate(capture, worst, trace, notices)

@@ -1,0 +1,67 @@
+"""What suites and cases used to be called, kept beside the history that knows them so."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from casewright.files import json_text
+from casewright.files.atomic import locked, write_text
+from casewright.files.documents import read_document
+from casewright.model import Model
+from casewright.storage.format_numbers import require_format
+
+
+class CaseMove(Model):
+    from_suite: str
+    to_suite: str
+    #: Each case's id before the move, and after it.
+    ids: dict[str, str]
+    #: The newest run at the time. Later runs know the cases by their new names.
+    last_run: int
+
+
+class Renames(Model):
+    format: Literal[1] = 1
+    #: Oldest first, with every suite under the name that it has now.
+    moves: list[CaseMove] = Field(default_factory=list)
+    former_names: dict[str, list[str]] = Field(default_factory=dict)
+
+
+def read_renames(history: Path) -> Renames:
+    if not _file(history).exists():
+        return Renames()
+    document = read_document(_file(history))
+    require_format(document, 1)
+    return document.parse_as(Renames)
+
+
+def note_move(history: Path, move: CaseMove) -> None:
+    with locked(_file(history)):
+        renames = read_renames(history)
+        _write(history, renames.replace(moves=[*renames.moves, move]))
+
+
+def note_rename(history: Path, old: str, new: str) -> None:
+    def now(name: str) -> str:
+        return new if name == old else name
+
+    with locked(_file(history)):
+        renames = read_renames(history)
+        moves = [
+            move.replace(from_suite=now(move.from_suite), to_suite=now(move.to_suite))
+            for move in renames.moves
+        ]
+        former = dict(renames.former_names)
+        former[new] = [name for name in (*former.pop(old, ()), old) if name != new]
+        _write(history, Renames(moves=moves, former_names=former))
+
+
+def _file(history: Path) -> Path:
+    return history.with_suffix(".renames.json")
+
+
+def _write(history: Path, renames: Renames) -> None:
+    write_text(_file(history), json_text.dump(renames.model_dump(mode="json")))

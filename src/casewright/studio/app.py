@@ -1,0 +1,157 @@
+"""The studio as an ASGI application."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from urllib.parse import parse_qsl
+
+from jinja2 import Environment, PackageLoader
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import ImmutableMultiDict
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from casewright import limits
+from casewright.errors import CasewrightError, Problem
+from casewright.project.answers import expected_answer
+from casewright.project.cases import whole_hash
+from casewright.report import pages as shared
+from casewright.report.standing import MARK_NAMES
+from casewright.studio import wording
+from casewright.studio.case_index import RESULTS
+from casewright.studio.guards import Access, Guards
+from casewright.studio.pages import (
+    chat,
+    editor,
+    explorer,
+    generating,
+    jobs,
+    results,
+    review,
+    runs,
+    uploads,
+    versions,
+)
+from casewright.studio.state import Studio
+from casewright.studio.web import Broken, Handler, Missing, Visit, is_stale
+
+AREAS = (explorer, editor, review, versions, uploads, chat, generating, jobs, runs, results)
+_KINDS = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_MOST_PROBLEMS = 100
+
+
+def create_app(studio: Studio, access: Access) -> ASGIApp:
+    pages = _environment()
+
+    def route(method: str, path: str, handler: Handler) -> Route:
+        async def endpoint(request: Request) -> Response:
+            visit = Visit(studio, pages, access.prefix, path, request.query_params)
+            if method == "POST":
+                try:
+                    await _read_body(request, visit)
+                except CasewrightError as error:
+                    return _refusal(error, 413)
+                except ClientDisconnect:
+                    return Response(status_code=400)
+            return await run_in_threadpool(_answer, handler, visit, method)
+
+        return Route(f"{access.prefix}/{path}", endpoint, methods=[method])
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            studio.close()
+
+    routes = [route(*each) for module in AREAS for each in module.area.routes]
+    routes += (route("GET", f"static/{name}", _static(name, text)) for name, text in _assets())
+    routes.append(route("GET", "{rest:path}", _nowhere))
+    return Guards(Starlette(routes=routes, lifespan=lifespan), access)
+
+
+def _environment() -> Environment:
+    pages = shared.environment(PackageLoader("casewright.studio", "pages"))
+    pages.auto_reload = False
+    pages.filters.update(
+        ago=wording.ago,
+        brief=wording.brief,
+        field_label=wording.field_of,
+        label=wording.label_of,
+        name=wording.name_of,
+        number="{:,}".format,
+        options=wording.options_of,
+        question=wording.question_of,
+        sentence=wording.sentence,
+        whole_hash=whole_hash,
+    )
+    pages.globals.update(
+        MARKS=MARK_NAMES,
+        RESULTS=RESULTS,
+        SOURCES=wording.SOURCES,
+        expected_answer=expected_answer,
+    )
+    return pages
+
+
+async def _read_body(request: Request, visit: Visit) -> None:
+    is_file = visit.path == uploads.RECEIVING
+    limit = limits.MAX_UPLOAD_BYTES if is_file else limits.MAX_FORM_BYTES
+    stated, body = request.headers.get("content-length", ""), bytearray()
+    too_large = CasewrightError(f"this is larger than the limit of {limit // limits.MB} MB")
+    if stated.isdecimal() and int(stated) > limit:
+        raise too_large
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large
+    if is_file:
+        visit.body = bytes(body)
+    else:
+        visit.form = ImmutableMultiDict(parse_qsl(body.decode(errors="replace"), True))
+
+
+def _answer(handler: Handler, visit: Visit, method: str) -> Response:
+    try:
+        try:
+            return handler(visit)
+        except OSError as error:
+            place = str(error.filename or "") or None
+            raise CasewrightError(Problem(error.strerror or str(error), file=place)) from None
+    except CasewrightError as error:
+        status = 404 if isinstance(error, Missing) else 409 if is_stale(error) else 422
+        if method == "POST":
+            return _refusal(error, status)
+        if isinstance(error, Broken):
+            return visit.html("explorer_broken.html")
+        return visit.html("trouble.html", status, problems=error.problems[:_MOST_PROBLEMS])
+
+
+def _refusal(error: CasewrightError, status: int) -> Response:
+    problems = [
+        {"field": ".".join(map(str, problem.path)), "text": wording.sentence(problem)}
+        for problem in error.problems[:_MOST_PROBLEMS]
+    ]
+    if status == 409:
+        problems.append({"field": "", "text": "Nothing was saved. Reload to see it as it is now."})
+    return JSONResponse({"problems": problems}, status)
+
+
+def _assets() -> list[tuple[str, str]]:
+    own = (files("casewright.studio") / "static").iterdir()
+    return [("base.css", shared.asset("base.css")), *((f.name, f.read_text("utf-8")) for f in own)]
+
+
+def _static(name: str, text: str) -> Handler:
+    # The address changes with each launch, so a copy can never be out of date.
+    headers = {"Cache-Control": "private, max-age=86400"}
+    return lambda _: Response(text, headers=headers, media_type=_KINDS[name.rpartition(".")[2]])
+
+
+def _nowhere(visit: Visit) -> Response:
+    raise Missing("there is no such page")

@@ -1,0 +1,204 @@
+"""A form for any check, made from the JSON Schema of its options."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from casewright.checks import Catalogue
+from casewright.checks.judged import DIMENSIONS
+from casewright.checks.registry import Check, built_in_checks
+from casewright.errors import CasewrightError
+from casewright.model import Suite
+from casewright.project.validation import catalogue_of, import_folders
+from casewright.runtime.importing import load_module
+from casewright.studio import wording
+from casewright.studio.forms import fields
+from casewright.studio.forms.fields import ABSENT, Field, Place, Tree, as_posted, branch
+
+_OPTION_LABELS = {
+    "min": "Lowest score",
+    "average": "Average score",
+    "description": "What a 5 looks like",
+    "case_sensitive": "Capital letters matter",
+    "negate": "Each must be false instead",
+    "threshold": "Lowest score, from 0 to 1",
+    "every": "In every call",
+    "tools": "A tool's error counts too",
+}
+_MOST_LEVELS = 3
+
+
+def field_for(schema: dict[str, Any], definitions: dict[str, Any], level: int = 0) -> Field:
+    """Whatever has no better field is edited as text or JSON."""
+    default = schema.get("default")
+    arms = [
+        definitions.get(arm.get("$ref", "").rpartition("/")[2], arm)
+        for arm in schema.get("anyOf", [schema])
+        if arm.get("type") != "null"
+    ]
+    arm, kinds = arms[0] if arms else {}, {str(each.get("type")) for each in arms}
+    inner = arm.get("additionalProperties")
+    if level > _MOST_LEVELS:
+        return fields.Value()
+    if properties := arm.get("properties"):
+        return fields.Record(
+            {
+                name: (_label(name), field_for(each, definitions, level + 1))
+                for name, each in properties.items()
+            }
+        )
+    if arm.get("type") == "object":
+        names = (name for a in arms for name in a.get("enum", ()) if isinstance(name, str))
+        values = field_for(inner if isinstance(inner, dict) else {}, definitions, level + 1)
+        return fields.Table(values, "name", tuple(names))
+    if (options := arm.get("enum")) and len(arms) == 1 and arm.get("type") == "string":
+        return fields.Choice(tuple(options if default else ["", *options]), default or "")
+    if kinds == {"boolean"} and isinstance(default, bool):
+        return fields.Flag(default)
+    if arm.get("type") in ("integer", "number"):
+        example = "A number, or +20% of the recording" if "string" in kinds else ""
+        return fields.Number(example if default is None else str(default))
+    if "string" in kinds and kinds <= {"string", "boolean"}:
+        return fields.Text(default if isinstance(default, str) else "")
+    if arm.get("type") == "array":
+        items = arm.get("items", {})
+        item_kinds = {each.get("type") for each in items.get("anyOf", [items])}
+        if item_kinds == {"string", "array"}:
+            return fields.Lines("One on each line; a + b for either order", groups=True)
+        if item_kinds == {"string"}:
+            return fields.Lines()
+    return fields.Value()
+
+
+def _label(name: str) -> str:
+    return _OPTION_LABELS.get(name) or name.replace("_", " ").capitalize()
+
+
+@dataclass
+class CheckForm:
+    check: Check
+
+    @cached_property
+    def record(self) -> fields.Record:
+        schema = self.check.options.model_json_schema()
+        made = field_for(schema, schema.get("$defs", {}))
+        return made if isinstance(made, fields.Record) else fields.Record({})
+
+    @cached_property
+    def shown_first(self) -> list[str]:
+        """The options that are not folded away."""
+        required = [
+            str(f.alias) for f in self.check.options.model_fields.values() if f.is_required()
+        ]
+        main = self.record.fields.get(self.check.main or "")
+        is_plain = main and self.check.main == "value" and not isinstance(main[1], fields.Flag)
+        return required or (["value"] if is_plain else [])
+
+    @cached_property
+    def folded(self) -> list[str]:
+        main = self.record.fields.get("value")
+        # `value: true` only switches the check on.
+        hidden = ["value"] if main and isinstance(main[1], fields.Flag) and main[1].default else []
+        return [name for name in self.record.fields if name not in (*self.shown_first, *hidden)]
+
+    @property
+    def help(self) -> str:
+        if self.check.name in wording.CHECK_LABELS:
+            return ""
+        return (inspect.getdoc(self.check.function) or "").partition("\n")[0].replace("`", "")
+
+    def entries(self, given: Any) -> list[dict[str, Any]]:
+        """Each use of the check in an `expect` entry, with its options that are not defaults."""
+        defaults = {str(f.alias): f.default for f in self.check.options.model_fields.values()}
+        return [
+            {
+                name: self._plain(name, value)
+                for name, value in bound.options.items()
+                if type(value) is not type(defaults[name]) or value != defaults[name]
+            }
+            for bound in self.check.bind(given)
+        ]
+
+    def _plain(self, name: str, value: Any) -> Any:
+        value = to_jsonable_python(value, exclude_none=True, fallback=str)
+        if (self.check.name, name) == ("dimensions", "value"):
+            # A built-in description is filled in on reading, and is not the case's own.
+            for dimension, entry in value.items():
+                if entry.get("description") == DIMENSIONS.get(dimension.casefold()):
+                    del entry["description"]
+        return value
+
+    def spelt(self, options: dict[str, Any]) -> Any:
+        """The shortest `expect` entry that has these options."""
+        if not options:
+            return True
+        if list(options) == [self.check.main]:
+            bare = options[self.check.main]
+            if self.check.name in ("answer", "equals") and isinstance(bare, dict):
+                return options
+            try:
+                if self.entries(bare) == self.entries(options):
+                    return bare
+            except CasewrightError:
+                pass
+        return options
+
+
+class CheckForms:
+    """The checks of one suite."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        self._catalogue: Catalogue = catalogue_of(suite)
+        self._forms: dict[str, CheckForm] = {}
+
+    def form(self, name: str) -> CheckForm:
+        return self._forms.setdefault(name, CheckForm(self._catalogue.named(name)))
+
+    def offered(self) -> dict[str, list[str]]:
+        """By group. The catalogue also holds other suites' own checks, which this one lacks."""
+        folders = import_folders(self._suite.folder)
+        modules = [load_module(name, folders) for name in self._suite.imports]
+        own = {id(value) for module in modules for value in vars(module).values()}
+        built_in = {check.name for check in built_in_checks()} - {"unmapped"}
+        others = [
+            check.name
+            for check in self._catalogue.all()
+            if id(check.function) in own or check.name in built_in - wording.CHECK_LABELS.keys()
+        ]
+        groups = {group: list(names) for group, names in wording.CHECKS.items()}
+        return groups | ({"More": others} if others else {})
+
+    def rows(self, expect: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+        return [(n, each) for n, given in expect.items() for each in self.form(n).entries(given)]
+
+    def read(self, tree: Tree, was: dict[str, Any], place: Place) -> dict[str, Any]:
+        """An `expect` map. A check whose rows were all left alone keeps its spelling."""
+        shown = self.rows(was)
+        by_name: dict[str, list[tuple[str, Any]]] = {}
+        for key, row in tree.items():
+            by_name.setdefault(fields.text_in(branch(row).get("name")), []).append((key, row))
+        expect = {}
+        for name, rows in by_name.items():
+            form = self.form(name)
+            posted = [as_posted(branch(row, "options")) for _, row in rows]
+            if posted == [as_posted(form.record.show(old)) for n, old in shown if n == name]:
+                expect[name] = was[name]
+                continue
+            uses = []
+            for number, (key, row) in enumerate(rows):
+                old_name, old = fields.item_of(shown, key) or (name, ABSENT)
+                at = place.at((key,), (name, number) if len(rows) > 1 else (name,))
+                old = old if old_name == name else ABSENT
+                options = form.record.read(branch(row, "options"), old, at.at(("options",), ()))
+                required = (f for f in form.check.options.model_fields.values() if f.is_required())
+                if not options and any(required):
+                    at.refuse("fill this in, or remove the check")
+                uses.append(options or {})
+            expect[name] = uses if len(uses) > 1 else form.spelt(uses[0])
+        return expect

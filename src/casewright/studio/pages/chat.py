@@ -1,0 +1,161 @@
+"""Talking to the real agent, and saving the conversation as a case."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from starlette.responses import Response
+
+from casewright.errors import CasewrightError, Problem
+from casewright.model import Suite
+from casewright.project.chatting import Chat, ChatTurn
+from casewright.project.transcript import live_params
+from casewright.studio.forms.case import PARAMS
+from casewright.studio.forms.fields import ABSENT, Place
+from casewright.studio.pages.uploads import destination_of, notes_on
+from casewright.studio.web import Area, Missing, Visit, done
+from casewright.studio.wording import sentence
+
+area = Area()
+#: A quick reply comes with the request's answer. The page asks again for a slower one.
+_PATIENCE_S = 0.3
+
+
+class Session:
+    """A chat whose waiting is done on a thread of its own, so that no page waits with it."""
+
+    def __init__(self, key: str, suite: Suite, params: dict[str, Any], title: str) -> None:
+        self.key, self.suite, self.params, self.title = key, suite, params, title
+        self.chat: Chat | None = None
+        self.pending: str | None = None
+        self.failed: ChatTurn | None = None
+        self.problems: list[Problem] = []
+        self.closed = False
+        self._lock = threading.Lock()
+        self._thread = threading.Thread()
+        self._begin(self._connect)
+
+    @property
+    def busy(self) -> bool:
+        return self._thread.is_alive()
+
+    def idle(self) -> Chat:
+        if self.busy:
+            raise CasewrightError("the agent is still working", "wait for it, or stop the chat")
+        if self.chat is None:
+            raise CasewrightError(self.problems or "the chat is closed")
+        return self.chat
+
+    def send(self, message: str) -> None:
+        with self._lock:
+            chat = self.idle()
+
+            def exchange() -> None:
+                turn = chat.send(message)
+                self.failed = turn if turn.error else None
+
+            self.pending, self.failed = message, None
+            self._begin(exchange)
+
+    def close(self) -> None:
+        self.closed = True
+        if self.chat:
+            self.chat.close()
+            self._thread.join(_PATIENCE_S)
+
+    def _connect(self) -> None:
+        self.chat = Chat(self.suite, params=self.params)
+        if self.closed:
+            self.chat.close()
+
+    def _begin(self, work: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except CasewrightError as error:
+                self.problems = [] if self.closed else error.problems
+            finally:
+                self.pending = None
+
+        self.problems, self._thread = [], threading.Thread(target=guarded, daemon=True)
+        self._thread.start()
+        self._thread.join(_PATIENCE_S)
+
+
+def _session(visit: Visit) -> Session:
+    if session := visit.studio.chats.get(visit.get("chat")):
+        return session
+    raise Missing("this chat is over", "start a new one")
+
+
+@area.page("chat")
+def chat_page(visit: Visit) -> Response:
+    if not visit.get("chat"):
+        return visit.html("chat_start.html", PARAMS=PARAMS, suggested=usual_params(visit))
+    session = _session(visit)
+    # Read first: a reply that comes while the page is drawn is then fetched by the next look.
+    return visit.html("chat.html", busy=session.busy and not session.closed, session=session)
+
+
+def usual_params(visit: Visit) -> dict[str, str]:
+    """The names that the cases of a suite give their parameters."""
+    suites = [found.suite for found in visit.suites if visit.get("suite") in ("", found.key)]
+    cases = suites[0].cases[:200] if suites and suites[0] else []
+    return dict.fromkeys(list(dict.fromkeys(n for case in cases for n in case.params))[:6], "")
+
+
+@area.action("chat/start")
+def start(visit: Visit) -> Response:
+    place = Place(("params",))
+    params = PARAMS.parse(visit.tree.get("params"), ABSENT, place) or {}
+    if place.problems:
+        raise CasewrightError(place.problems)
+    params = live_params({name: value for name, value in params.items() if value != ""})
+    session = Session(visit.found.key, visit.suite, params, visit.get("title"))
+    return done(go=visit.url("chat", chat=visit.studio.chats.put(session)))
+
+
+@area.action("chat/send")
+def send(visit: Visit) -> Response:
+    if not (message := visit.get("message").replace("\r\n", "\n").strip()):
+        raise CasewrightError(Problem("write a message first", path=("message",)))
+    _session(visit).send(message)
+    return done(refresh="transcript")
+
+
+@area.action("chat/correct")
+def correct(visit: Visit) -> Response:
+    if not (answer := visit.get("answer").replace("\r\n", "\n").strip()):
+        raise CasewrightError(Problem("write the answer that you expect", path=("answer",)))
+    _session(visit).idle().correct(visit.number("turn"), answer=answer)
+    return done(refresh="transcript")
+
+
+@area.action("chat/drop")
+def drop(visit: Visit) -> Response:
+    _session(visit).idle().drop(visit.number("turn"))
+    return done(refresh="transcript")
+
+
+@area.action("chat/stop")
+def stop(visit: Visit) -> Response:
+    _session(visit).close()
+    return done(refresh="transcript")
+
+
+@area.action("chat/save")
+def save(visit: Visit) -> Response:
+    session = _session(visit)
+    saved = session.idle().save(
+        destination_of(visit, session.suite)[0],
+        title=visit.get("title").strip() or None,
+        description=visit.get("description").strip() or None,
+        snapshot=bool(visit.get("snapshot")),
+    )
+    visit.studio.chats.drop(visit.get("chat"))
+    visit.studio.workspace.look_again()
+    added = saved.added
+    go = visit.url("case", suite=added.path.as_posix(), id=[*added.added, *added.already_there][0])
+    return done("Saved as a case", go=go, notes=[*notes_on(added), *map(sentence, saved.warnings)])

@@ -1,0 +1,143 @@
+"""One case, as a conversation that can be edited."""
+
+from __future__ import annotations
+
+import json
+from functools import partial
+from typing import Any
+
+from starlette.responses import JSONResponse, Response
+
+from casewright.curate.differences import diff_suites
+from casewright.curate.edits import add_case
+from casewright.errors import CasewrightError, Problem
+from casewright.files import json_text
+from casewright.model import Call, Case, Suite, Trial
+from casewright.privacy import Finding
+from casewright.project.cases import edit_case, whole_hash
+from casewright.project.merging import with_edit
+from casewright.project.suites import new_case_id
+from casewright.storage.case_results import CaseRun, runs_of_case
+from casewright.storage.snapshots import SnapshotFolder
+from casewright.studio.forms.case import DETAILS, QUESTION, CaseForm
+from casewright.studio.forms.fields import ABSENT, Place
+from casewright.studio.pages.jobs import start_run
+from casewright.studio.web import Area, Visit, done, is_stale
+from casewright.studio.wording import calls_in, masked_note
+
+area = Area()
+#: In place of the hash of the case that was opened.
+_NEW = "new"
+_RUNS_SHOWN = 12
+
+
+@area.page("case")
+def case_page(visit: Visit) -> Response:
+    case = visit.case
+    runs = runs_of_case(visit.studio.history, visit.suite.name, case.id, _RUNS_SHOWN)
+    if visit.found.read_only:
+        return visit.html("editor_reading.html", case=case, calls=recorded_calls(case))
+    return _editor(visit, case, whole_hash(case), runs)
+
+
+@area.page("case/new")
+def new_case(visit: Visit) -> Response:
+    assert visit.draft
+    return _editor(visit, Case(id=_NEW, title=visit.get("title") or None), _NEW, [])
+
+
+def recorded_calls(case: Case) -> list[Call] | list[Problem]:
+    """What the case's snapshot holds, or why it cannot be read."""
+    try:
+        return calls_in(case.snapshot.load()) if case.snapshot else []
+    except CasewrightError as error:
+        return error.problems
+
+
+def _editor(visit: Visit, case: Case, seen: str, runs: list[CaseRun]) -> Response:
+    played = (trial for run in runs for trial in run.trials if trial.trace)
+    latest: Trial | None = next((t for t in played if t.input_hash == case.input_hash()), None)
+    return visit.html(
+        "editor.html",
+        **_drawing(CaseForm(visit.suite, case)),
+        case=case,
+        base=json.dumps(case.to_data()),
+        seen=seen,
+        is_new=seen == _NEW,
+        runs=runs,
+        case_hash=visit.suite.case_hash(case),
+        turns=latest.trace.turns if latest and latest.trace else [],
+        calls=recorded_calls(case),
+    )
+
+
+def _drawing(form: CaseForm) -> dict[str, Any]:
+    return {"form": form, "DETAILS": DETAILS, "QUESTION": QUESTION, "ABSENT": ABSENT}
+
+
+@area.page("case/row")
+def new_row(visit: Visit) -> Response:
+    """An empty check or turn, for the page to add to its form."""
+    return visit.html("editor_row.html", **_drawing(CaseForm(visit.suite, Case(id=_NEW))))
+
+
+@area.action("case/save")
+def save(visit: Visit) -> Response:
+    found, seen, place = visit.draft, visit.get("seen"), Place()
+    context = {"load_snapshot": SnapshotFolder(found.path.parent).load}
+    base = Case.from_data(json_text.parse(visit.get("base")), context)
+    mine = CaseForm(visit.suite, base).read(visit.tree, place)
+    if place.problems:
+        raise CasewrightError(place.problems)
+    id = base.id
+    try:
+        if seen == _NEW:
+            id, findings = _add(visit, Case.from_data(mine, context))
+        else:
+            change = partial(with_edit, id=id, base=base.to_data(), mine=mine)
+            _, findings = edit_case(found.path, id, change, seen=seen)
+    except CasewrightError as error:
+        if is_stale(error):
+            return _conflict(visit, base, mine)
+        raise CasewrightError(_located(problem, place) for problem in error.problems) from None
+    go = start_run(visit, [id]) if visit.get("then") == "run" else visit.here("case", id=id)
+    return done("Saved", go=go, notes=masked_note(findings))
+
+
+def _add(visit: Visit, case: Case) -> tuple[str, list[Finding]]:
+    if case.id == _NEW:
+        case = case.replace(id=new_case_id(visit.suite, case.title or case.script[0].input or ""))
+    return case.id, edit_case(visit.found.path, case.id, partial(add_case, case=case))[1]
+
+
+def _located(problem: Problem, place: Place) -> Problem:
+    """A problem of the suite names the case first, and one of the case alone does not."""
+    is_named = bool(problem.path) and str(problem.path[0]).startswith("case ")
+    return place.beside_its_field(problem._replace(path=problem.path[is_named:]))
+
+
+def _conflict(visit: Visit, base: Case, mine: dict[str, Any]) -> Response:
+    vars(visit).pop("suites"), vars(visit).pop("found")
+    row = visit.index.by_id.get(base.id)
+
+    def changes_to(case: Case) -> list[Any]:
+        pair = (Suite(name="any").replace(cases=[each]) for each in (base, case))
+        return diff_suites(*pair).changed.get(base.id, [])
+
+    theirs = changes_to(row.case) if row else []
+    try:
+        touched = [change.path for change in changes_to(Case.from_data(mine))]
+    except CasewrightError:
+        touched = [(key,) for key in mine if mine[key] != base.to_data().get(key)]
+    clashes = [
+        change
+        for change in theirs
+        if any(all(a == b for a, b in zip(change.path, own, strict=False)) for own in touched)
+    ]
+    html = visit.render(
+        "editor_conflict.html",
+        changes=theirs,
+        clashes=clashes,
+        seen=whole_hash(row.case) if row else _NEW,
+    )
+    return JSONResponse({"problems": [], "conflict": html}, 409)

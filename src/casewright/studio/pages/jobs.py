@@ -1,0 +1,75 @@
+"""Work in the background: starting it, watching it and cancelling it."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from starlette.responses import Response
+
+from casewright.errors import CasewrightError
+from casewright.project.agents import agent_label
+from casewright.project.background import Job
+from casewright.studio.pages.explorer import chosen_ids
+from casewright.studio.state import Activity
+from casewright.studio.web import Area, Missing, Visit, done
+
+area = Area()
+
+
+def start(visit: Visit, task: Literal["run", "generate"], **arguments: Any) -> str:
+    """Returns the address at which the job can be watched."""
+    studio, key = visit.studio, visit.found.key
+    agent_label(visit.suite)
+    with studio.lock:
+        if any(each.suite == key and not each.job.is_over for each in studio.activities):
+            raise CasewrightError("this suite is busy", "wait for its run to end, or cancel it")
+        studio.activities.append(Activity(Job(task, **arguments), key))
+        return visit.url("job", job=len(studio.activities) - 1)
+
+
+def start_run(visit: Visit, cases: list[str]) -> str:
+    """Of these cases, or with none of the whole suite, against its baseline if it has one."""
+    options: dict[str, Any] = {"name": visit.get("run_name").strip() or None}
+    if visit.get("repetitions"):
+        options["repetitions"] = visit.number("repetitions")
+    if not (cases or visit.get("alone")) and visit.studio.history.baselines(visit.suite.name):
+        options["baseline"] = True
+    return start(visit, "run", suite=visit.found.key, cases=cases, **options)
+
+
+@area.action("suite/run")
+def run_suite(visit: Visit) -> Response:
+    return done(go=start_run(visit, []))
+
+
+@area.action("cases/run")
+def run_cases(visit: Visit) -> Response:
+    return done(go=start_run(visit, chosen_ids(visit)))
+
+
+def _activity(visit: Visit) -> Activity:
+    if (number := visit.number("job")) >= len(visit.studio.activities):
+        raise Missing("there is no such run")
+    return visit.studio.activities[number]
+
+
+@area.page("job")
+def watch(visit: Visit) -> Response:
+    job, key = _activity(visit)
+    state, onward = job.state, ""
+    if job.task == "run" and state in ("done", "cancelled") and job.result:
+        cases = job.arguments["cases"]
+        is_one = len(cases) == 1 and state == "done"
+        onward = visit.url("result" if is_one else "run", run=job.result, id=cases * is_one)
+    return visit.html("jobs.html", job=job, state=state, key=key, onward=onward)
+
+
+@area.page("activity")
+def activity(visit: Visit) -> Response:
+    return visit.html("jobs_activity.html")
+
+
+@area.action("job/cancel")
+def cancel(visit: Visit) -> Response:
+    _activity(visit).job.cancel()
+    return done(refresh="job")

@@ -1,0 +1,122 @@
+"""One case in one run: why it passed or failed, and what a person can do about it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from casewright.curate.scripting import slug
+from casewright.errors import CasewrightError
+from casewright.model import Case, Trial
+from casewright.model.outcome import allowance_of, outcome_of
+from casewright.model.report import Report
+from casewright.project.answers import accept_answer, why_not_acceptable
+from casewright.project.labelling import add_label, can_label, label_id
+from casewright.project.labels import load_labels
+from casewright.project.workspace import FoundSuite
+from casewright.storage.case_results import home_now, runs_of_case, trials_of_case
+from casewright.storage.history import StoredRun
+from casewright.studio.pages.runs import stored_run
+from casewright.studio.web import Area, Missing, Visit, done
+from casewright.studio.wording import masked_note
+
+area = Area()
+_WORST_FIRST = ("failed", "error", "passed", "skipped")
+
+
+class Result(NamedTuple):
+    stored: StoredRun
+    trials: list[Trial]
+    number: int
+    #: Where the case is now, if it is anywhere.
+    home: FoundSuite | None
+    case: Case | None
+
+    @property
+    def trial(self) -> Trial:
+        return self.trials[self.number]
+
+    @property
+    def report(self) -> Report:
+        return Report(suite=self.stored.suite, run=self.stored.run, trials=self.trials)
+
+    @property
+    def labels(self) -> Path:
+        return Path("labels", f"{slug(self.stored.suite.name) or 'suite'}.yaml")
+
+
+def _result(visit: Visit) -> Result:
+    stored, history = stored_run(visit), visit.studio.history
+    if not (trials := trials_of_case(history, stored.run.id or 0, visit.get("id"))):
+        raise Missing("the run has no such case")
+    worst = min(range(len(trials)), key=lambda n: _WORST_FIRST.index(trials[n].status))
+    if (number := visit.number("trial", worst)) >= len(trials):
+        raise Missing("the case has no such trial")
+    name, id = home_now(history, stored.suite.name, visit.get("id"), stored.run.id or 0)
+    home = visit.named(name)
+    row = visit.studio.index(home).by_id.get(id) if home else None
+    return Result(stored, trials, number, home, row.case if row else None)
+
+
+@area.page("result")
+def result_page(visit: Visit) -> Response:
+    result = _result(visit)
+    trial, home, case = result.trial, result.home, result.case
+    suite = home.suite if home else None
+    return visit.html(
+        "results.html",
+        result=result,
+        trial=trial,
+        home=home,
+        case=case,
+        outcome=outcome_of(result.trials),
+        allowance=allowance_of(result.trials),
+        case_hash=suite.case_hash(case) if suite and case else None,
+        runs=runs_of_case(visit.studio.history, suite.name, case.id, 12) if suite and case else [],
+        refusal=lambda turn: why_not_acceptable(case, trial, turn) if case else "it is gone",
+        opinions=_opinions(result),
+    )
+
+
+def _opinions(result: Result) -> dict[int, bool | None]:
+    """For each verdict of a judge, whether someone has agreed with it."""
+    trial = result.trial
+    judged = [n for n, check in enumerate(trial.checks) if can_label(trial, check)]
+    said = {}
+    if judged and result.labels.exists():
+        said = {record.id: record.passed for record in load_labels(result.labels).records}
+    labels = {n: said.get(label_id(result.report, trial, n)) for n in judged}
+    return {
+        n: None if label is None else label == (trial.checks[n].status == "passed")
+        for n, label in labels.items()
+    }
+
+
+@area.action("result/accept")
+def accept(visit: Visit) -> Response:
+    result = _result(visit)
+    if not (result.home and result.case) or result.home.read_only:
+        raise CasewrightError("this case is no longer in a suite that can be edited")
+    _, findings = accept_answer(
+        result.home.path, result.case.id, result.trial, visit.number("turn"), seen=visit.get("seen")
+    )
+    return done("This is now the expected answer", notes=masked_note(findings))
+
+
+@area.action("result/label")
+def label(visit: Visit) -> Response:
+    result = _result(visit)
+    if not visit.studio.workspace.holds(result.labels):
+        raise CasewrightError(f"{result.labels} is outside the project")
+    add_label(
+        result.labels,
+        result.report,
+        result.trial,
+        visit.number("check"),
+        agrees=visit.get("agrees") == "yes",
+        suite=result.home.suite if result.home else None,
+        by=visit.studio.user,
+    )
+    return done(f"Kept in {result.labels.as_posix()}, to measure the judge by")

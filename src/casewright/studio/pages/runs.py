@@ -1,0 +1,133 @@
+"""A suite's runs: the list, the charts, one run, and two compared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from starlette.responses import Response
+
+from casewright.errors import CasewrightError
+from casewright.model.report import Report
+from casewright.project.comparing import compare
+from casewright.report.overview import change_of
+from casewright.report.standing import WORST_FIRST, Standing, headline, standings
+from casewright.report.trend import Trend, trend_of
+from casewright.report.wording import dollars, duration
+from casewright.storage.history import StoredRun
+from casewright.studio.web import Area, Missing, Visit, done
+
+area = Area()
+
+
+class Chart(NamedTuple):
+    """One figure over the runs of a trend. `x` and `y` are percentages, from the top left."""
+
+    title: str
+    points: list[tuple[float, float, str, StoredRun]]
+    grid: list[tuple[float, str]]
+
+
+def stored_run(visit: Visit, name: str = "run") -> StoredRun:
+    try:
+        return visit.studio.history.find(visit.number(name))
+    except CasewrightError as error:
+        raise error if error.problems[0].file else Missing("there is no such run") from None
+
+
+def _opened(visit: Visit, stored: StoredRun) -> tuple[Report, list[Standing]]:
+    key = f"{stored.run.id} {stored.run.started_at}"
+    if not (stored.run.complete and (opened := visit.studio.reports.get(key))):
+        report = visit.studio.history.report(str(stored.run.id))
+        opened = report, standings(report)
+        if stored.run.complete:
+            visit.studio.reports.put(opened, key)
+    return opened[0], opened[1]
+
+
+@area.page("runs")
+def runs(visit: Visit) -> Response:
+    history = visit.studio.history.runs(visit.suite.name, limit=500)
+    return visit.html("runs.html", part=visit.part(history, 20), history=history)
+
+
+@area.page("runs/charts")
+def charts(visit: Visit) -> Response:
+    """Loaded after the list, since cost and latency are counted from every trial."""
+    history = visit.studio.history.runs(visit.suite.name, limit=500)
+    trend = trend_of([stored for stored in history if not stored.run.filters])
+    drawn = []
+    if trend:
+        means = [_means(visit, point.run) for point in trend.points]
+        drawn = [
+            _chart("Time for a case", trend, [latency for latency, _ in means], duration),
+            _chart("Cost of a case", trend, [cost for _, cost in means], dollars),
+        ]
+    return visit.html("runs_charts.html", trend=trend, charts=drawn)
+
+
+def _means(visit: Visit, stored: StoredRun) -> tuple[float | None, float | None]:
+    key = f"{stored.run.id} {stored.run.started_at}"
+    if not (means := visit.studio.figures.get(key)):
+        summary = visit.studio.history.report(str(stored.run.id)).summary
+        visit.studio.figures.put(means := (summary.latency_ms.mean, summary.cost_usd.mean), key)
+    return means[0], means[1]
+
+
+def _chart(
+    title: str, trend: Trend, values: Sequence[float | None], words: Callable[[float], str]
+) -> Chart:
+    top = max((value or 0 for value in values), default=0) or 1
+    points = [
+        (point.x, round(100 * (1 - value / top), 1), words(value), point.run)
+        for point, value in zip(trend.points, values, strict=True)
+        if value is not None
+    ]
+    return Chart(title, points, [(0, words(top)), (50, ""), (100, "0")])
+
+
+@area.page("run")
+def run(visit: Visit) -> Response:
+    stored = stored_run(visit)
+    report, cases = _opened(visit, stored)
+    marks = {mark: sum(case.mark == mark for case in cases) for mark in WORST_FIRST}
+    shown = [case for case in cases if visit.get("mark") in ("", case.mark)]
+    return visit.html(
+        "runs_one.html",
+        stored=stored,
+        report=report,
+        home=visit.named(stored.suite.name),
+        headline=headline(report, cases),
+        marks={mark: number for mark, number in marks.items() if number},
+        part=visit.part(shown),
+        baselines=visit.studio.history.baselines(stored.suite.name),
+    )
+
+
+@area.page("compare")
+def comparison(visit: Visit) -> Response:
+    old, new = stored_run(visit, "old"), stored_run(visit, "new")
+    history = visit.studio.history
+    # As reports, since a number could also be the name of a file.
+    found = compare(history.report(str(old.run.id)), history.report(str(new.run.id)))
+    return visit.html(
+        "runs_compared.html",
+        old=old,
+        new=new,
+        comparison=found,
+        home=visit.named(new.suite.name),
+        metrics=[(each, change_of(each)) for each in found.metrics],
+        part=visit.part(found.cases, 25),
+    )
+
+
+@area.action("run/baseline")
+def set_baseline(visit: Visit) -> Response:
+    stored = visit.studio.history.set_baseline(visit.number("run"))
+    return done(f"Runs of {stored.suite.name} will be compared with {stored.run.name}")
+
+
+@area.action("run/baseline/clear")
+def clear_baseline(visit: Visit) -> Response:
+    visit.studio.history.clear_baseline(stored_run(visit).suite.name)
+    return done("There is no baseline now")

@@ -1,0 +1,207 @@
+"""Bringing cases in from files: traces, feedback and spreadsheets."""
+
+from __future__ import annotations
+
+import re
+import threading
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from starlette.responses import Response
+
+from casewright import limits
+from casewright.curate.differences import diff_suites
+from casewright.curate.trace_cases import TraceOptions
+from casewright.errors import CasewrightError, Problem, count
+from casewright.formats.tables.options import ImportOptions
+from casewright.model import Suite
+from casewright.project.adding import Added, Destination, masked_capture
+from casewright.project.inbox import RECORDS, TABLES, Inbox, read_inbox
+from casewright.project.masking import masker_for
+from casewright.studio.forms.fields import branch, text_in
+from casewright.studio.pages.explorer import planned_suite
+from casewright.studio.web import Area, Missing, Visit, done
+from casewright.studio.wording import masked_note
+
+area = Area()
+RECEIVING = "upload/file"
+_MOST_FILES = 20
+_UNKNOWN_COLUMN = re.compile(r"""unknown column (['"])(.*)\1""")
+#: What a column of the user's own may be taken for.
+_COLUMNS = {
+    "input": "The question",
+    "equals": "The exact answer",
+    "contains": "Words the answer must mention",
+    "not_contains": "Words it must never mention",
+    "tools": "Tools it must use",
+    "title": "The case's name",
+    "description": "A description",
+    "tags": "Tags",
+    "domain": "The domain",
+}
+
+
+class Upload:
+    """Files are not masked, so they wait outside the project, and go when the studio stops."""
+
+    def __init__(self) -> None:
+        self._folder = TemporaryDirectory(prefix="casewright-upload-")
+        self.files: list[Path] = []
+        self.traces, self.tables = TraceOptions(), ImportOptions()
+        self.lock = threading.Lock()
+        #: A choice is a set of positions, which mean something only in one reading of the files.
+        self.reading = 0
+        self._inbox: Inbox | None = None
+
+    def add(self, name: str, content: bytes) -> None:
+        path = Path(self._folder.name, re.sub(r"[^\w .()-]", "_", name).lstrip(". ")[-60:])
+        if path.suffix.lower() not in (*TABLES, *RECORDS):
+            kinds = ", ".join((*TABLES, *RECORDS))
+            raise CasewrightError(f"{path.name} is not a kind of file that is read", f"use {kinds}")
+        if len(self.files) >= _MOST_FILES:
+            raise CasewrightError(f"one upload takes at most {_MOST_FILES} files")
+        with self.lock:
+            path.write_bytes(content)
+            self.files = list(dict.fromkeys([*self.files, path]))
+            self.read_again()
+
+    def read_again(self) -> None:
+        self._inbox, self.reading = None, self.reading + 1
+
+    @property
+    def inbox(self) -> Inbox:
+        with self.lock:
+            self._inbox = self._inbox or read_inbox(self.files, self.traces, self.tables)
+            return self._inbox
+
+    def close(self) -> None:
+        self._folder.cleanup()
+
+
+def _upload(visit: Visit) -> Upload:
+    if upload := visit.studio.uploads.get(visit.get("upload")):
+        return upload
+    raise Missing("these files are no longer here", "upload them again")
+
+
+def _masking_suite(visit: Visit) -> Suite | None:
+    return visit.suite if visit.get("suite") else None
+
+
+@area.page("bring")
+def bring(visit: Visit) -> Response:
+    kinds = ",".join((*TABLES, *RECORDS))
+    return visit.html("uploads.html", kinds=kinds, limit=limits.MAX_UPLOAD_BYTES)
+
+
+@area.action(RECEIVING)
+def receive(visit: Visit) -> Response:
+    id = visit.get("upload")
+    upload = _upload(visit) if id else Upload()
+    try:
+        upload.add(visit.get("name"), visit.body)
+    except CasewrightError:
+        if not id:
+            upload.close()
+        raise
+    id = visit.studio.uploads.put(upload, id)
+    return done(go=visit.url("upload", upload=id, suite=visit.get("suite")))
+
+
+@area.page("upload")
+def browse(visit: Visit) -> Response:
+    upload = _upload(visit)
+    inbox, masker = upload.inbox, masker_for(_masking_suite(visit), strategy="redact")
+    part = visit.part(list(enumerate(inbox.candidates)), 25)
+    rows = [(n, each, *masked_capture(each.capture, masker)) for n, each in part.items]
+    named = (_UNKNOWN_COLUMN.fullmatch(problem.message) for problem in inbox.problems)
+    mapped = dict.fromkeys(match[2] for match in named if match)
+    mapped |= dict.fromkeys(upload.tables.ignore) | dict(upload.tables.map)
+    return visit.html(
+        "uploads_browse.html",
+        upload=upload,
+        inbox=inbox,
+        part=part,
+        rows=rows,
+        mapped=mapped,
+        problems=[p for p in inbox.problems if not _UNKNOWN_COLUMN.fullmatch(p.message)],
+        COLUMNS=_COLUMNS,
+    )
+
+
+@area.page("upload/one")
+def one(visit: Visit) -> Response:
+    candidates, number = _upload(visit).inbox.candidates, visit.number("number")
+    if number >= len(candidates):
+        raise Missing("there is no such conversation")
+    candidate = candidates[number]
+    # A key of its own, so that looking makes no key for the project.
+    masker = masker_for(_masking_suite(visit), salt="preview")
+    masked, findings = masked_capture(candidate.capture, masker)
+    pair = (Suite(name="any").replace(cases=[case]) for case in (candidate.case, masked))
+    changes = diff_suites(*pair).changed.get(masked.id, [])
+    return visit.html(
+        "uploads_one.html",
+        candidate=candidate,
+        masked=masked,
+        findings=findings,
+        changes=[change for change in changes if change.path[0] not in ("snapshot", "lookalikes")],
+    )
+
+
+@area.action("upload/options")
+def options(visit: Visit) -> Response:
+    upload = _upload(visit)
+    rows = map(branch, branch(visit.tree, "column").values())
+    columns = {text_in(row.get("name")): text_in(row.get("is")) for row in rows}
+    with upload.lock:
+        upload.traces = TraceOptions(
+            include_output=bool(visit.get("include_output")),
+            snapshot=not visit.get("live"),
+            keep_failed=bool(visit.get("keep_failed")),
+            params=visit.all("param"),
+        )
+        upload.tables = ImportOptions(
+            map={theirs: ours for theirs, ours in columns.items() if ours},
+            ignore=[theirs for theirs, ours in columns.items() if not ours],
+            sheet=visit.get("sheet").strip() or None,
+        )
+        upload.read_again()
+    return done()
+
+
+def destination_of(visit: Visit, like: Suite | None = None) -> tuple[Destination, Suite | None]:
+    """Where a form says that cases go, and the new suite if it asks for one."""
+    if key := visit.get("into"):
+        if (found := visit.find(key)).read_only:
+            raise CasewrightError(f"{found.name} cannot be edited here. {found.read_only}")
+        return Destination(into=found.path), None
+    suite, path = planned_suite(visit, like)
+    return Destination(save=path, name=suite.name), suite
+
+
+def notes_on(added: Added) -> list[str]:
+    counts = {
+        "in the suite already": added.already_there,
+        "without any check yet": added.unchecked,
+        "with a masked value in a check, which the agent is unlikely to say": added.masked_checks,
+    }
+    notes = [f"{count(len(ids), 'case')} {state}." for state, ids in counts.items() if ids]
+    return [*masked_note(added.masked), *notes]
+
+
+@area.action("upload/save")
+def save(visit: Visit) -> Response:
+    upload = _upload(visit)
+    inbox = upload.inbox
+    if visit.number("reading") != upload.reading:
+        raise CasewrightError(Problem("the files have been read in another way", code="stale"))
+    ticked = set(visit.all("number"))
+    chosen = {n for n in range(len(inbox.candidates)) if visit.get("every") or str(n) in ticked}
+    added = inbox.save(chosen, *destination_of(visit))
+    visit.studio.workspace.look_again()
+    new = set(added.added)
+    waiting = (c.case for c in inbox.candidates if c.case.review_status == "needs_review")
+    first = next((case.id for case in waiting if case.id in new), None)
+    go = visit.url("review" if first else "suite", suite=added.path.as_posix(), id=first)
+    return done(f"Added {count(len(added.added), 'case')}", go=go, notes=notes_on(added))

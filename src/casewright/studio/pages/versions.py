@@ -1,0 +1,100 @@
+"""Approving a draft, and reading the versions that were approved."""
+
+from __future__ import annotations
+
+from starlette.responses import Response
+
+from casewright.curate.differences import diff_suites
+from casewright.errors import CasewrightError, Problem
+from casewright.model import Suite
+from casewright.model.version import Version
+from casewright.project.approval import approval_checks
+from casewright.project.validation import reasons_it_cannot_pass
+from casewright.storage.renames import read_renames
+from casewright.studio.case_index import CaseIndex
+from casewright.studio.pages.editor import recorded_calls
+from casewright.studio.web import Area, Missing, Visit, done
+
+area = Area()
+_VERSIONS_SHOWN = 20
+
+
+def _references(visit: Visit) -> list[str]:
+    """Newest first, with those that were approved under an earlier name."""
+    former = read_renames(visit.studio.history.path).former_names.get(visit.suite.name, [])
+    names = [*former, visit.suite.name]
+    return [each for name in names for each in visit.studio.versions.references(name)][::-1]
+
+
+def _record(visit: Visit, reference: str) -> Version | CasewrightError:
+    try:
+        return visit.studio.versions.get(reference)
+    except CasewrightError as error:
+        return error
+
+
+def _approved(visit: Visit, reference: str) -> Suite:
+    if reference not in _references(visit):
+        raise Missing("this suite has no such version")
+    return visit.studio.versions.load_suite(reference)
+
+
+@area.page("versions")
+def versions(visit: Visit) -> Response:
+    draft, references = visit.suite, _references(visit)
+    last, diff, problems = None, None, []
+    if references:
+        try:
+            last = _approved(visit, references[0])
+            diff = diff_suites(last.replace(version=draft.version), draft)
+        except CasewrightError as error:
+            problems = error.problems
+    part = visit.part(references, _VERSIONS_SHOWN)
+    records = [(reference, _record(visit, reference)) for reference in part.items]
+    return visit.html(
+        "versions.html",
+        part=part,
+        records=records,
+        last=last,
+        diff=diff,
+        problems=problems,
+        seen=draft.content_hash(),
+    )
+
+
+@area.page("versions/checks")
+def checks(visit: Visit) -> Response:
+    """Loaded after the page, since it reads every snapshot."""
+    suite = visit.suite
+    unchecked = [p.path[1] for p in reasons_it_cannot_pass(suite) if len(p.path) > 1]
+    return visit.html(
+        "versions_checks.html",
+        checks=approval_checks(suite),
+        unchecked=[suite.cases[int(index)].id for index in unchecked],
+    )
+
+
+@area.action("versions/approve")
+def approve(visit: Visit) -> Response:
+    if visit.draft and visit.suite.content_hash() != visit.get("seen"):
+        message = "the draft has changed since this page was shown"
+        raise CasewrightError(Problem(message, code="stale"))
+    version = visit.studio.versions.approve(
+        visit.suite,
+        approver=visit.studio.user,
+        notes=visit.get("notes").replace("\r\n", "\n").strip(),
+        allow_unreviewed=bool(visit.get("allow_unreviewed")),
+    )
+    return done(f"Approved as version {version.version}")
+
+
+@area.page("version")
+def version(visit: Visit) -> Response:
+    reference = visit.get("version")
+    index = CaseIndex(_approved(visit, reference))
+    values = {"record": visit.studio.versions.get(reference), "approved": index.suite}
+    if visit.get("id"):
+        case = index.suite.case(visit.get("id"))
+        return visit.html("versions_case.html", **values, case=case, calls=recorded_calls(case))
+    part = visit.part(index.find({"q": visit.get("q")}, {}))
+    return visit.html("versions_one.html", **values, part=part)

@@ -1,0 +1,103 @@
+"""What one studio holds while it runs."""
+
+from __future__ import annotations
+
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
+
+from casewright.project.background import GRACE_S, Job
+from casewright.project.versions import SuiteStore
+from casewright.project.workspace import FoundSuite, Workspace
+from casewright.storage.case_results import LastResults
+from casewright.storage.history import RunStore
+from casewright.studio.case_index import CaseIndex
+
+if TYPE_CHECKING:
+    from casewright.studio.pages.chat import Session
+    from casewright.studio.pages.uploads import Upload
+
+T = TypeVar("T")
+
+
+class Shelf(Generic[T]):
+    """Things that pages come back to. Past `most`, the one unused for longest is closed."""
+
+    def __init__(self, most: int, close: Callable[[T], object] = lambda _: None) -> None:
+        self._most, self._close, self._lock = most, close, threading.Lock()
+        self._items: dict[str, T] = {}
+
+    def put(self, item: T, id: str | None = None) -> str:
+        id = id or secrets.token_hex(6)
+        with self._lock:
+            self._items[id] = item
+            surplus = list(self._items)[: -self._most]
+        for old in surplus:
+            self.drop(old)
+        return id
+
+    def get(self, id: str) -> T | None:
+        with self._lock:
+            if id in self._items:
+                self._items[id] = self._items.pop(id)
+            return self._items.get(id)
+
+    def drop(self, id: str) -> None:
+        with self._lock:
+            item = self._items.pop(id, None)
+        if item is not None:
+            self._close(item)
+
+    def clear(self) -> None:
+        for id in list(self._items):
+            self.drop(id)
+
+
+class Activity(NamedTuple):
+    """A job, and the key of the suite that it is for."""
+
+    job: Job
+    suite: str
+
+
+@dataclass
+class Studio:
+    #: Signs reviews, approvals and labels.
+    user: str
+    versions: SuiteStore
+    #: For new suites. It comes from the command line, and never from the browser.
+    agent: str | None = None
+    workspace: Workspace = field(default_factory=Workspace)
+    history: RunStore = field(default_factory=RunStore)
+    activities: list[Activity] = field(default_factory=list)
+    chats: Shelf[Session] = field(default_factory=lambda: Shelf(8, lambda chat: chat.close()))
+    uploads: Shelf[Upload] = field(default_factory=lambda: Shelf(4, lambda files: files.close()))
+    #: Finished runs never change, so what was worked out from one can be kept.
+    reports: Shelf[Any] = field(default_factory=lambda: Shelf(2))
+    figures: Shelf[Any] = field(default_factory=lambda: Shelf(1000))
+
+    def __post_init__(self) -> None:
+        self.last_results = LastResults(self.history)
+        self.lock = threading.Lock()
+        self._indexes: WeakKeyDictionary[FoundSuite, CaseIndex] = WeakKeyDictionary()
+        self._latest: dict[Path, CaseIndex] = {}
+
+    def index(self, found: FoundSuite) -> CaseIndex:
+        assert found.suite is not None
+        if found not in self._indexes:
+            index = CaseIndex(found.suite, self._latest.get(found.path))
+            self._indexes[found] = self._latest[found.path] = index
+        return self._indexes[found]
+
+    def close(self) -> None:
+        for job, _ in self.activities:
+            job.cancel()
+        self.chats.clear()
+        self.uploads.clear()
+        for job, _ in self.activities:
+            job.wait(GRACE_S + 1)
+        self.workspace.close()

@@ -1,0 +1,177 @@
+"""A request as a page's function sees it, and the answers that such a function gives.
+
+A `GET` gets HTML. A `POST` comes from studio.js and gets JSON: where to go next, or the problems
+to show beside the fields. So a form that is refused stays on the screen as it was typed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
+from urllib.parse import urlencode
+
+from jinja2 import Environment
+from starlette.datastructures import ImmutableMultiDict
+from starlette.responses import HTMLResponse, JSONResponse, Response
+
+from casewright.errors import CasewrightError, Problem
+from casewright.model import Case, Suite
+from casewright.project.workspace import FoundSuite
+from casewright.studio.case_index import CaseIndex
+from casewright.studio.forms.fields import Tree, tree_of
+from casewright.studio.state import Studio
+
+T = TypeVar("T")
+Handler = Callable[["Visit"], Response]
+PAGE_SIZE = 50
+
+
+class Missing(CasewrightError):
+    """The address names something that is not there."""
+
+
+class Broken(CasewrightError):
+    """The address names a suite whose file has problems."""
+
+
+class Area:
+    """The addresses of one module of pages."""
+
+    def __init__(self) -> None:
+        self.routes: list[tuple[str, str, Handler]] = []
+
+    def page(self, path: str) -> Callable[[Handler], Handler]:
+        """It must change nothing."""
+        return self._route("GET", path)
+
+    def action(self, path: str) -> Callable[[Handler], Handler]:
+        return self._route("POST", path)
+
+    def _route(self, method: str, path: str) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            self.routes.append((method, path, handler))
+            return handler
+
+        return register
+
+
+class Part(NamedTuple, Generic[T]):
+    """One page of a long list."""
+
+    items: Sequence[T]
+    number: int
+    start: int
+    total: int
+
+
+@dataclass
+class Visit:
+    studio: Studio
+    pages: Environment
+    prefix: str
+    path: str
+    query: ImmutableMultiDict[str, str]
+    form: ImmutableMultiDict[str, str] = field(default_factory=ImmutableMultiDict)
+    #: Only for a file that is being uploaded.
+    body: bytes = b""
+
+    def get(self, name: str) -> str:
+        return self.form.get(name) or self.query.get(name) or ""
+
+    def all(self, name: str) -> list[str]:
+        return self.form.getlist(name) or self.query.getlist(name)
+
+    def number(self, name: str, default: int | None = None) -> int:
+        text = self.get(name).strip()
+        if text.isascii() and text.isdecimal() and len(text) < 16:
+            return int(text)
+        if default is None or text:
+            raise CasewrightError(Problem("expected a whole number", path=(name,)))
+        return default
+
+    @cached_property
+    def tree(self) -> Tree:
+        return tree_of(self.form.multi_items())
+
+    def part(self, items: Sequence[T], size: int = PAGE_SIZE) -> Part[T]:
+        number = max(1, min(self.number("page", 1), -(-len(items) // size)))
+        start = (number - 1) * size
+        return Part(items[start : start + size], number, start, len(items))
+
+    @cached_property
+    def suites(self) -> list[FoundSuite]:
+        return self.studio.workspace.suites()
+
+    def find(self, key: str) -> FoundSuite:
+        """The browser names a suite by its key, and so can reach no other file."""
+        for found in self.suites:
+            if found.key == key:
+                return found
+        raise Missing("the project has no such suite", "it may have been moved or deleted")
+
+    def named(self, name: str) -> FoundSuite | None:
+        """The suite that a run is of. A draft comes before an export of it."""
+        having = [found for found in self.suites if found.suite and found.name == name]
+        return min(having, key=lambda found: bool(found.read_only), default=None)
+
+    @cached_property
+    def found(self) -> FoundSuite:
+        return self.find(self.get("suite"))
+
+    @property
+    def suite(self) -> Suite:
+        if self.found.suite is None:
+            raise Broken(self.found.problems)
+        return self.found.suite
+
+    @property
+    def draft(self) -> FoundSuite:
+        """The suite, for an action that edits it."""
+        if self.suite and self.found.read_only:
+            raise CasewrightError(f"this suite cannot be edited here. {self.found.read_only}")
+        return self.found
+
+    @property
+    def index(self) -> CaseIndex:
+        return self.suite and self.studio.index(self.found)
+
+    @property
+    def case(self) -> Case:
+        if (row := self.index.by_id.get(self.get("id"))) is None:
+            raise Missing("the suite has no such case", "it may have been moved or deleted")
+        return row.case
+
+    def url(self, path: str, /, **query: Any) -> str:
+        given = {name: value for name, value in query.items() if value not in (None, "")}
+        return f"{self.prefix}/{path}" + (f"?{urlencode(given, True, '/')}" if given else "")
+
+    def here(self, path: str, /, **query: Any) -> str:
+        """An address within the same suite."""
+        return self.url(path, suite=self.found.key, **query)
+
+    def again(self, **changes: Any) -> str:
+        """This address, with other values."""
+        return self.url(self.path, **{name: self.all(name) for name in self.query} | changes)
+
+    def render(self, template: str, /, **values: Any) -> str:
+        helpers = {"visit": self, "url": self.url, "here": self.here, "studio": self.studio}
+        return self.pages.get_template(template).render(helpers | values)
+
+    def html(self, template: str, status: int = 200, /, **values: Any) -> Response:
+        # A trace may hold half of a surrogate pair.
+        return HTMLResponse(self.render(template, **values).encode(errors="replace"), status)
+
+
+def done(
+    said: str = "", *, go: str = "", notes: Sequence[str] = (), undo: str = "", refresh: str = ""
+) -> Response:
+    """Say this, and go there. With `refresh` only that element is loaded again, else the page."""
+    return JSONResponse(
+        {"said": said, "notes": list(notes), "go": go, "undo": undo, "refresh": refresh}
+    )
+
+
+def is_stale(error: CasewrightError) -> bool:
+    return any(problem.code == "stale" for problem in error.problems)

@@ -1,0 +1,148 @@
+"""Cases, checks and problems in the words of someone who never sees a suite file."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from casewright.errors import DataPath, Problem, count
+from casewright.model import Call, Case, Snapshot
+from casewright.model.base import parse_time
+from casewright.privacy import Finding
+from casewright.report.text import one_line
+
+#: The built-in checks by what they are about. Any other goes by its own name.
+CHECKS = {
+    "What it says": {
+        "contains": "Mentions",
+        "not_contains": "Never mentions",
+        "equals": "Answers exactly",
+        "matches": "Matches a pattern",
+        "json_schema": "Fits a JSON schema",
+        "no_pii": "Gives away no personal data",
+    },
+    "Judged by a model": {
+        "answer": "Means the same as",
+        "assertions": "Statements that must hold",
+        "dimensions": "Quality scores, from 1 to 5",
+        "goal_met": "Meets the user's goal",
+    },
+    "What it does": {
+        "tools": "Uses the tools",
+        "forbidden_tools": "Never uses the tools",
+        "tool_order": "Uses tools in this order",
+        "tool_args": "Gives a tool these arguments",
+    },
+    "Limits": {
+        "no_error": "Runs without an error",
+        "max_latency_ms": "Time limit, in milliseconds",
+        "max_cost_usd": "Cost limit, in US dollars",
+        "max_tokens": "Token limit",
+        "max_steps": "Limit on model calls",
+        "max_turns": "Limit on turns",
+    },
+}
+CHECK_LABELS = {name: label for group in CHECKS.values() for name, label in group.items()}
+_FIELDS = {"input": "Question", "title": "Name", "now": "Pinned date", "params": "Parameters"}
+SOURCES = {
+    "imported": "Imported",
+    "trace": "From a production conversation",
+    "feedback": "From a user's feedback",
+    "synthetic": "A variant of another case",
+    "recorded": "Recorded in a chat",
+    "generated": "Generated from a question",
+}
+#: Advice for the command line, up to the end of its clause.
+_ABOUT_A_FLAG = re.compile(r"; [^;()]*(?<![\w-])--[a-z][^;()]*?(?= \(|;|$)")
+
+
+def label_of(name: str) -> str:
+    return CHECK_LABELS.get(name) or name.replace("_", " ").capitalize()
+
+
+def sentence(problem: Problem | str) -> str:
+    text = _ABOUT_A_FLAG.sub("", str(problem)) if isinstance(problem, str) else _said(problem)
+    # A name keeps its letter case.
+    is_word = re.match(r"[a-z]+[ ,:]", text)
+    return (text[0].upper() + text[1:] if is_word else text) + "." * (text[-1:] not in ".?!")
+
+
+def _said(problem: Problem) -> str:
+    return _ABOUT_A_FLAG.sub("", str(Problem(problem.message, problem.hint)))
+
+
+def name_of(case: Case) -> str:
+    return one_line(case.title or question_of(case) or case.id, 120)
+
+
+def question_of(case: Case) -> str:
+    if case.script and case.script[0].input is not None:
+        return brief(case.script[0].input)
+    return case.simulate.goal if case.simulate else ""
+
+
+def brief(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def options_of(given: Any) -> list[str]:
+    """An `expect` entry as a few short texts."""
+    if isinstance(given, dict):
+        rest = (
+            key if value in (None, {}) else f"{key.replace('_', ' ')}: {brief(value)}"
+            for key, value in given.items()
+            if key != "value"
+        )
+        return [*options_of(given.get("value")), *rest]
+    if not isinstance(given, list):
+        return [] if given is None or given is True else [brief(given)]
+    return [
+        " + ".join(options_of(item)) if isinstance(item, list | dict) else brief(item)
+        for item in given
+    ]
+
+
+def field_of(path: DataPath) -> str:
+    match path:
+        case ("turns", int(number), *rest):
+            return f"Turn {number + 1}" + (f": {field_of(tuple(rest)).lower()}" if rest else "")
+        case ("expect", str(check), *_):
+            return label_of(check)
+        case (str(first), *rest):
+            return " › ".join([_FIELDS.get(first) or label_of(first), *map(str, rest)])
+    return ""
+
+
+def masked_note(kinds: Mapping[str, int] | Iterable[Finding]) -> list[str]:
+    counts = kinds if isinstance(kinds, Mapping) else Counter(found.kind for found in kinds)
+    listed = ", ".join(f"{kind.replace('_', ' ')} ({n:,})" for kind, n in counts.items())
+    return [f"Personal data was masked: {listed}."] if counts else []
+
+
+def calls_in(snapshot: Snapshot) -> list[Call]:
+    return [
+        Call.model_construct(
+            name=call.tool,
+            args=call.args,
+            result=call.result,
+            error=call.error and ": ".join([call.error.type, *map(str, call.error.args)]),
+        )
+        for call in snapshot.calls
+    ]
+
+
+def ago(time: str | None) -> str:
+    with suppress(ValueError, OverflowError):
+        moment = parse_time(time or "")
+        minutes = int((datetime.now(UTC) - moment).total_seconds() // 60)
+        if 0 <= minutes < 60:
+            return f"{count(minutes, 'minute')} ago" if minutes else "just now"
+        if 0 < minutes < 24 * 60:
+            return f"{count(minutes // 60, 'hour')} ago"
+        return f"{moment.astimezone().day} {moment.astimezone():%b %Y}"
+    return ""
