@@ -29,7 +29,8 @@ def _openai(name: str, url: str | None, key: str | None, timeout_s: float) -> Mo
 
     provider = OpenAIProvider(base_url=url, api_key=key or _NO_KEY)
     provider.client.max_retries = 0
-    return OpenAIChatModel(name, provider=provider)
+    # pydantic-ai would drop a `<think>` that never closes, and pass its musings off as the reply.
+    return OpenAIChatModel(name, provider=provider, profile={"thinking_tags": ("\0<", "\0>")})
 
 
 def _ollama(name: str, url: str | None, key: str | None, timeout_s: float) -> Model:

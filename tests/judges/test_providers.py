@@ -1,0 +1,140 @@
+"""Each provider's real client, against a server on loopback, with made-up keys."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from model_server import Reply
+
+from casewright import CasewrightError, Suite
+from casewright.llm import Meter, open_model
+from casewright.project.models import open_judge
+
+pytestmark = pytest.mark.filterwarnings("ignore:Model .* is deprecated", "ignore:Sampling param")
+
+RULING = json.dumps({"reason": "The same.", "verdict": "pass", "score": 0.9})
+GEMINI = {
+    "candidates": [
+        {"content": {"role": "model", "parts": [{"text": RULING}]}, "finishReason": "STOP"}
+    ],
+    "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 20},
+}
+BEDROCK = {
+    "output": {"message": {"role": "assistant", "content": [{"text": RULING}]}},
+    "stopReason": "end_turn",
+    "usage": {"inputTokens": 100, "outputTokens": 20, "totalTokens": 120},
+}
+
+
+@contextmanager
+def limited_once(reply, refusal):
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            requests.append((self.headers, self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response(200 if requests[1:] else 429)
+            self.send_header("content-type", "application/json")
+            self.send_header("retry-after", "0")
+            self.end_headers()
+            self.wfile.write(json.dumps(reply if requests[1:] else refusal).encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", requests
+        server.shutdown()
+
+
+def cost_of_a_pass(spec):
+    meter = Meter()
+    verdict = open_judge(spec).answer("q", "a", ["r"], meter=meter)
+    assert (verdict.passed, verdict.score, verdict.reason) == (True, 0.9, "The same.")
+    assert (meter.usage.calls, meter.usage.input_tokens, meter.usage.output_tokens) == (1, 100, 20)
+    return meter.usage.cost_usd
+
+
+@pytest.mark.parametrize("name", ["gpt-4o-mini", "gpt-5"])
+def test_openai(serve, monkeypatch, name):
+    server = serve(Reply(status=429, retry_after=0), RULING)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.openai_url)
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    assert cost_of_a_pass(f"openai:{name}") > 0
+    _, request = server.requests
+    assert request.headers["authorization"] == "Bearer made-up"
+    asked = request.body["response_format"]["json_schema"]["schema"]
+    assert list(asked["properties"]) == asked["required"] == ["reason", "verdict", "score"]
+    assert request.body.get("temperature") == (0 if name == "gpt-4o-mini" else None)
+
+
+def test_anthropic(serve, monkeypatch):
+    server = serve(Reply(status=529, retry_after=0), RULING)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
+    assert cost_of_a_pass("anthropic:claude-haiku-4-5") > 0
+    assert ["made-up" in str(request.headers) for request in server.requests] == [True] * 2
+
+
+def test_ollama(serve, monkeypatch):
+    server = serve(RULING)
+    monkeypatch.setenv("OLLAMA_BASE_URL", server.openai_url)
+    assert cost_of_a_pass("ollama:llama3.1:8b") is None
+    assert server.requests[0].body["model"] == "llama3.1:8b"
+
+
+def test_gemini(monkeypatch):
+    pytest.importorskip("google.genai")
+    monkeypatch.setenv("MY_KEY", "made-up")
+    refusal = {"error": {"code": 429, "message": "Slow down", "status": "RESOURCE_EXHAUSTED"}}
+    with limited_once(GEMINI, refusal) as (url, requests):
+        spec = {"model": "gemini:gemini-2.5-flash", "base_url": url, "api_key_env": "MY_KEY"}
+        assert cost_of_a_pass(spec) > 0
+    assert [headers["x-goog-api-key"] for headers, _ in requests] == ["made-up"] * 2
+
+
+def test_bedrock(monkeypatch, project):
+    pytest.importorskip("boto3")
+    settings = {
+        "EC2_METADATA_DISABLED": "true",
+        "CONFIG_FILE": str(project / "absent"),
+        "SHARED_CREDENTIALS_FILE": str(project / "absent"),
+        "ACCESS_KEY_ID": "MADEUP",
+        "SECRET_ACCESS_KEY": "made-up",
+        "REGION": "eu-west-1",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    refusal = {"__type": "ThrottlingException", "message": "Slow down"}
+    with limited_once(BEDROCK, refusal) as (url, requests):
+        assert cost_of_a_pass({"model": "bedrock:amazon.nova-lite-v1:0", "base_url": url}) > 0
+    assert ["Credential=MADEUP/" in headers["authorization"] for headers, _ in requests] == [
+        True
+    ] * 2
+
+
+@pytest.mark.parametrize("model", ["scripted", "openai:gpt-4o", "anthropic:claude-haiku-4-5"])
+def test_a_providers_key_never_goes_to_an_address_in_a_suite(serve, monkeypatch, model):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.setenv(name, "made-up-secret")
+    server = serve("Hello", model=model)
+    assert open_model(server.spec).say("system", [("user", "a"), ("assistant", "b"), ("user", "c")])
+    assert "made-up-secret" not in str(server.requests)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"base_url": "https://me:SECRET@models.test/v1"},
+        {"base_url": "https://models.test/v1?key=SECRET"},
+        {"api_key_env": "sk-SECRET"},
+        {"api_key": "SECRET"},
+    ],
+)
+def test_a_key_in_a_suite_is_refused_and_not_repeated(settings):
+    with pytest.raises(CasewrightError, match="api_key_env") as raised:
+        Suite(name="s", judge={"model": "m"} | settings)
+    assert "SECRET" not in str(raised.value)
