@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from casewright.model.base import Model
+from casewright.model.coverage import Coverage
 from casewright.model.judging import ModelUsage
 from casewright.model.report import SuiteInfo
 
@@ -90,7 +91,9 @@ class Audit(Model):
 
     format: Literal[1] = 1
     suite: SuiteInfo
+    #: Each is `None` if it was not measured.
     strength: Strength | None = None
+    coverage: Coverage | None = None
     min_strength: float | None = None
     #: The cases that `fix` added checks to, or would have in a dry run.
     fixed: list[str] = Field(default_factory=list)
@@ -109,4 +112,9 @@ class Audit(Model):
         return self.strength.verdict(self.min_strength)
 
     def to_data(self) -> dict[str, Any]:
-        return self.model_dump(mode="json") | {"weak_cases": self.weak_cases, "uncovered": []}
+        """What was not measured is `null`, since an empty list would read as all being well."""
+        data = self.model_dump(mode="json")
+        return data | {
+            "weak_cases": self.weak_cases if self.strength else None,
+            "uncovered": data["coverage"].pop("gaps") if self.coverage else None,
+        }

@@ -1,0 +1,1 @@
+"""What production does that a suite has no case for. No I/O."""
