@@ -31,7 +31,7 @@ def test_columns_become_fields_and_checks():
         "input": {"n": 1},
         "expect": {
             "contains": ["x", "y|z"],
-            "tool_order": ["f", "g"],
+            "tool_order": {"value": ["f", "g"], "mode": "first_calls"},
             "forbidden_tools": ["h"],
             "max_turns": 3,
         },

@@ -95,8 +95,6 @@ def test_required_output_fields_join_the_schema(read, output, passes):
     ("extra", "message"),
     [
         ({"expected_contians": ["x"]}, "did you mean 'expected_contains'"),
-        ({"evaluators": [{"name": "groundedness"}]}, r"evaluators\[0\]: no built-in check"),
-        ({"required_tool_arguments": {"find": ["id"]}}, "without its value"),
         ({"expect": {"contians": ["x"]}}, "did you mean 'contains'"),
         ({"expect": ["x"]}, "expected a map"),
         ({"snapshot": "ab" * 32}, "a snapshot cannot be imported"),
@@ -105,6 +103,12 @@ def test_required_output_fields_join_the_schema(read, output, passes):
 def test_no_expectation_is_dropped(read, extra, message):
     with pytest.raises(CasewrightError, match=message):
         read({"input": "a"} | extra)
+
+
+def test_an_evaluator_with_no_equivalent_stays_in_its_case(read):
+    with pytest.warns(UserWarning, match=r"c.json:1:\d+: .*groundedness was not carried over"):
+        (case,) = read({"input": "a", "evaluators": [{"name": "groundedness"}]})
+    assert case.expect["unmapped"]["original"] == {"name": "groundedness"}
 
 
 def test_the_checks_of_a_whole_suite_go_with_its_cases(write):

@@ -21,6 +21,5 @@ def unmapped(
     """
     what = f"{tool}'s {value}" if tool else value
     why = f" ({reason})" if reason else ""
-    raise MissingEvidence(
-        f"{what} was not carried over{why}; replace the case's `unmapped` with a check, or remove it"
-    )
+    remedy = "replace the case's `unmapped` with a check, or remove it"
+    raise MissingEvidence(f"{what} was not carried over{why}; {remedy}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,11 @@ from casewright.cli.output import say_json, warn
 
 if TYPE_CHECKING:
     from casewright.project.adding import Destination
+
+_FORMATS = (
+    *("table", "agentlens", "agentic-evals", "k2view", "agentcore"),
+    *("promptfoo", "pydantic-evals", "adk", "deepeval", "inspect"),
+)
 
 
 def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
@@ -38,24 +44,40 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option(
     "--ignore-column", "ignore", multiple=True, metavar="NAME", help="Leave it out. Repeatable."
 )
+@click.option(
+    "--format",
+    type=click.Choice(_FORMATS),
+    metavar="NAME",
+    help=f"By default the content tells. One of {', '.join(_FORMATS)}.",
+)
+@click.option(
+    "--reference",
+    type=click.Choice(["answer", "equals", "contains"]),
+    help="The check for an expected answer of DeepEval or Inspect. By default answer.",
+)
+@click.option(
+    "--trajectory",
+    type=click.Choice(["in_order", "exact", "any_order"]),
+    help="How the expected tools of AgentCore or ADK are matched.",
+)
 @click.option("--sheet", metavar="NAME", help="The sheet, in a workbook with several.")
 @click.option("--encoding", metavar="NAME", help="For a file that is not Unicode, such as cp1251.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2025.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="How to read 1,500.")
 @options.as_json
 def import_(source: Path, destination: Destination, as_json: bool, **reading: Any) -> None:
-    """Make cases from SOURCE: CSV, TSV, Excel, JSON, JSON Lines or YAML.
+    """Make cases from SOURCE: CSV, TSV, Excel, JSON, JSON Lines, YAML or another tool's file.
 
-    Only the column `input` is needed. Others include id, title, equals, contains, not_contains,
-    matches, tools, forbidden_tools, tool_order, max_latency_ms, tags, domain, split, params.KEY
-    and metadata.KEY. Write a list as a|b. If any row is wrong, nothing is written.
+    In a table, only the column `input` is needed. Others include id, title, equals, contains,
+    not_contains, matches, answer, tools, forbidden_tools, tool_order, max_latency_ms, tags, domain,
+    split, params.KEY and metadata.KEY. Write a list as a|b. If any row is wrong, nothing is written.
     """
     from casewright.formats.tables.options import ImportOptions
     from casewright.project.importing import import_file
 
     added, notes = import_file(source, destination, ImportOptions(**reading))
     for note in notes:
-        warn(f"{source}: {note}")
+        warn(note if re.match(r".+?:\d+:", note) else f"{source}: {note}")
     if as_json:
         return say_json(added.to_data() | {"notes": notes})
     say_added(added)

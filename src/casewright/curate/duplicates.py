@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, Literal
 
+from casewright.collector import collector_paused
 from casewright.curate.expectations import ExpectationReader
 from casewright.curate.wording import setting_of, wording_of
 from casewright.errors import CasewrightError
-from casewright.files.documents import collector_paused
 from casewright.model import Case, Suite
 
 

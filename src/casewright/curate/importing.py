@@ -1,39 +1,59 @@
-"""Cases from a spreadsheet, JSON or YAML."""
+"""Cases from a spreadsheet, JSON or YAML, or from another tool's file."""
 
 from __future__ import annotations
 
 import os
-import re
 import warnings
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from casewright.checks import Catalogue
+from casewright.collector import collector_paused
 from casewright.errors import CasewrightError, Problem, count
-from casewright.files.documents import collector_paused, in_file_order
-from casewright.formats.tables.drafts import Draft
+from casewright.files.documents import in_file_order
+from casewright.formats.suites.translation import OwnChecks, Translation, inheriting, no_own_checks
+from casewright.formats.tables.drafts import Draft, give_ids
 from casewright.formats.tables.options import ImportOptions
 from casewright.formats.tables.reading import read_drafts
-from casewright.model import Case, Suite, canonical, digest
+from casewright.model import Case, Snapshot, Suite
 from casewright.model.rules import broken_rules, expectations_in
 
-# An address, or a number as long as a phone number.
-_GUESSABLE = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w.-]++|\d(?:[ ().-]{0,2}\d){6,}+")
+_REMARKS = ("unmapped", "note")
+
+
+class Imported(NamedTuple):
+    #: Each has all its checks, those that the file gave to every case included.
+    cases: list[Case]
+    #: What was assumed or passed over, and each expectation that was not carried over.
+    remarks: list[Problem]
+    foreign: Translation | None
+
+    def as_suite(self) -> tuple[dict[str, Any], list[Case]]:
+        """The settings that the file gave, and the cases as they stand in a suite with those."""
+        if not self.foreign:
+            return {}, self.cases
+        shared = self.foreign.shared_checks()
+        cases = [case.replace(**inheriting(shared, case.expect)) for case in self.cases]
+        return self.foreign.settings | {"expect": shared}, cases
 
 
 def import_cases(path: str | os.PathLike[str], **options: Any) -> list[Case]:
     """The cases in a CSV, TSV, Excel, JSON, JSON Lines or YAML file, not yet masked.
 
     The options are `map` (from the file's column names to ours), `ignore` (columns to leave
-    out), `sheet`, `encoding`, `date_order` and `decimal`. Raises `CasewrightError` with every
-    problem in the file, and warns of what was assumed or passed over.
+    out), `sheet`, `encoding`, `date_order` and `decimal`; and for other tools' files `format`,
+    `reference` and `trajectory`. Raises `CasewrightError` with every problem in the file, and
+    warns of what was assumed, passed over or not carried over.
     """
-    cases, notes = read_cases(Path(path), ImportOptions(**options))
-    for note in notes:
-        warnings.warn(f"{path}: {note}", stacklevel=2)
-    return cases
+    return _with_warnings(path, options).cases
+
+
+def _with_warnings(path: str | os.PathLike[str], options: dict[str, Any]) -> Imported:
+    imported = read_file(Path(path), ImportOptions(**options))
+    for remark in imported.remarks:
+        warnings.warn(str(remark), stacklevel=3)
+    return imported
 
 
 def import_suite(
@@ -44,23 +64,38 @@ def import_suite(
     **options: Any,
 ) -> Suite:
     """`import_cases` as a new suite, which is named after the file by default."""
-    return Suite(name=name or Path(path).stem, version=version, cases=import_cases(path, **options))
+    settings, cases = _with_warnings(path, options).as_suite()
+    chosen = {key: value for key, value in (("name", name), ("version", version)) if value}
+    return Suite(**{"name": Path(path).stem} | settings | chosen, cases=cases)
 
 
-def read_cases(
+def read_cases(path: Path, options: ImportOptions) -> tuple[list[Case], list[str]]:
+    """The cases, and the remarks on the reading without the file's name."""
+    imported = read_file(path, options)
+    return imported.cases, [without_file(remark) for remark in imported.remarks]
+
+
+def without_file(remark: Problem) -> str:
+    """A remark with a position keeps the name, so that an editor can jump to it."""
+    return str(remark if remark.line else remark._replace(file=None))
+
+
+def read_file(
     path: Path,
     options: ImportOptions,
     catalogue: Catalogue | None = None,
     shared: dict[str, Any] | None = None,
-) -> tuple[list[Case], list[str]]:
-    """The cases, and notes on the reading, for a suite with these checks and this `expect`."""
+    own_checks: OwnChecks = no_own_checks,
+) -> Imported:
+    """The cases, for a suite with these checks and this `expect`."""
     with collector_paused():
         try:
-            reading = read_drafts(path, options)
+            reading = read_drafts(path, options, own_checks)
         except CasewrightError as error:
             raise _in_file(path, error.problems) from None
-        drafts, problems = reading.drafts, reading.problems
-        repeats = _give_ids(drafts)
+        drafts = reading.drafts
+        problems = [problem for problem in reading.problems if problem.code not in _REMARKS]
+        repeats = give_ids([draft.data for draft in drafts])
         problems += _problems_across_fields(drafts, catalogue or Catalogue(), shared or {})
         cases = []
         for draft in drafts:
@@ -76,31 +111,13 @@ def read_cases(
             f"kept {count(repeats, 'row')} with the same input as an earlier one; "
             "`casewright suite dedupe` lists them"
         )
-    return cases, reading.notes
+    remarks = [*map(Problem, reading.notes), *reading.problems]
+    return Imported(cases, [p._replace(file=p.file or str(path)) for p in remarks], reading.foreign)
 
 
 def _in_file(path: Path, problems: list[Problem]) -> CasewrightError:
-    return CasewrightError(in_file_order(p._replace(file=str(path)) for p in problems))
-
-
-def _give_ids(drafts: list[Draft]) -> int:
-    """Name each case that has no id by what it asks. Returns how many repeat an earlier one.
-
-    The id stays when rows move or an expectation is put right.
-    """
-    taken = {str(draft.data["id"]) for draft in drafts if "id" in draft.data}
-    uses, asked = Counter[str](), Counter[str]()
-    for data in (draft.data for draft in drafts if "id" not in draft.data):
-        question = canonical([data.get(k) for k in ("input", "turns", "history", "params", "now")])
-        whole = digest(question)
-        # With the masked text beside it, a full hash would give a number away to a search.
-        stem = f"case-{digest(_GUESSABLE.sub('', question))[:8]}{whole[:2]}"
-        uses[stem] += 1
-        while (name := stem if uses[stem] == 1 else f"{stem}-{uses[stem]}") in taken:
-            uses[stem] += 1
-        data["id"] = name
-        asked[whole] += 1
-    return asked.total() - len(asked)
+    named = (problem._replace(file=problem.file or str(path)) for problem in problems)
+    return CasewrightError(in_file_order(dict.fromkeys(named)))
 
 
 def _problems_across_fields(
@@ -124,6 +141,6 @@ def _problems_across_fields(
         except CasewrightError as error:
             yield from map(located, error.problems)
     for draft in drafts:
-        if draft.data.pop("snapshot", None):
+        if not isinstance(draft.data.get("snapshot"), Snapshot) and draft.data.pop("snapshot", 0):
             hint = "use `casewright suite move-case`, or leave it out with --ignore-column snapshot"
             yield draft.locate(Problem("a snapshot cannot be imported", hint, path=("snapshot",)))

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from casewright.collector import collector_paused as collector_paused
+from casewright.collector import collector_paused
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.files import json_text, yaml_text
 from casewright.files.positions import Positions

@@ -85,6 +85,7 @@ IsoTime = Annotated[str, BeforeValidator(_iso_time)]
 class _Meta(ModelMetaclass):
     # Not `__init__`: pydantic would call that for nested models too, and stop at the first.
     def __call__(cls, *args: Any, **fields: Any) -> Any:
+        fields = cls._respelt(fields)  # type: ignore[attr-defined]
         try:
             return super().__call__(*args, **fields)
         except ValidationError as error:
@@ -95,6 +96,11 @@ class Model(BaseModel, metaclass=_Meta):
     """Frozen data that refuses unknown keys, and reports mistakes as `CasewrightError`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def _respelt(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """The keywords of a call, for a model that takes another spelling of them too."""
+        return fields
 
     @classmethod
     def from_data(cls, data: Any, context: Mapping[str, Any] | None = None) -> Self:

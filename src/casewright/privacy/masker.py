@@ -6,10 +6,11 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from casewright.errors import CasewrightError, suggest_or_list
 from casewright.model import Case, MaskingRules, Snapshot, SnapshotRef, Suite, Trial
+from casewright.model.labelled import Record
 from casewright.privacy.detectors import detect
 from casewright.privacy.expectations import mask_expect
 from casewright.privacy.fields import mask_fields
@@ -24,6 +25,8 @@ from casewright.privacy.sweep import Replacer, Sweep
 
 if TYPE_CHECKING:
     from casewright.privacy.lookalikes import Lookalikes
+
+T = TypeVar("T", Trial, Record)
 
 STRATEGIES = ("redact", "hash", "lookalike")
 KINDS = (
@@ -142,8 +145,8 @@ class PIIMasker:
         sweep = self._sweep("hash" if self.strategy == "hash" else "redact")
         return sweep.run(walk, suite), [Finding(None, *found) for found in sweep.found]
 
-    def mask_trial(self, trial: Trial, keep: Iterable[str] = ()) -> Trial:
-        """A trial that is fit to share. `keep` is its case's look-alikes, which stay."""
+    def mask_trial(self, trial: T, keep: Iterable[str] = ()) -> T:
+        """A trial, or a label on one, that is fit to share. `keep` is its case's look-alikes."""
         sweep = self._sweep(self.strategy, keep)
         masked = sweep.run(mask_fields, trial)
         return masked.replace(masked=True) if sweep.found else trial

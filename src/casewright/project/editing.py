@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from casewright.collector import collector_paused
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import locked, require_writable
-from casewright.files.documents import collector_paused
 from casewright.files.matching import id_of
 from casewright.model import Suite
 from casewright.project.loading import (

@@ -3,26 +3,58 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
-from casewright.curate.importing import read_cases
+from casewright.curate.importing import read_file, without_file
 from casewright.errors import CasewrightError, Problem
+from casewright.formats.suites.translation import Translation
 from casewright.formats.tables.options import ImportOptions
 from casewright.project.adding import Added, Destination, add_cases
+from casewright.project.foreign import own_checks
 from casewright.project.loading import PathLike, load_suite
-from casewright.project.validation import catalogue_of
+from casewright.project.masking import masker_for
+from casewright.project.validation import build_suite, catalogue_of
+from casewright.storage.snapshots import SnapshotFolder
 
 
 def import_file(
     source: PathLike, destination: Destination, options: ImportOptions | None = None
 ) -> tuple[Added, list[str]]:
-    """Add every case in `source`, or none. Also returns notes on how the file was read."""
+    """Add every case in `source`, or none. Also returns notes on how the file was read.
+
+    From another tool's suite, a new suite also takes the settings. An expectation that cannot be
+    carried over is among the notes, and keeps its case from passing.
+    """
     source, options = Path(source), options or ImportOptions()
     if source.resolve() == destination.path.resolve():
         message = "the suite would replace the file that it is imported from"
         raise CasewrightError(Problem(message, "save it under another name", str(source)))
     if destination.into:
-        suite = load_suite(Path(destination.into))
-        cases, notes = read_cases(source, options, catalogue_of(suite), suite.expect)
+        catalogue = catalogue_of(suite := load_suite(Path(destination.into)))
+        # The suite can name only the checks that its own `imports` define.
+        known = own_checks(None)
+        imported = read_file(source, options, catalogue, suite.expect, lambda _: known(None))
+        added = add_cases(imported.cases, destination)
     else:
-        cases, notes = read_cases(source, options)
-    return add_cases(cases, destination), notes
+        imported = read_file(source, options, own_checks=own_checks(source.parent))
+        settings, cases = imported.as_suite()
+        if imported.foreign:
+            settings = _ready(settings, imported.foreign, source, destination)
+        added = add_cases(cases, destination, settings=settings)
+    return added, [without_file(remark) for remark in imported.remarks]
+
+
+def _ready(
+    settings: dict[str, Any], file: Translation, source: Path, destination: Destination
+) -> dict[str, Any]:
+    """Another tool's settings, checked, and masked as the cases will be."""
+    try:
+        suite = build_suite(settings, source.parent, SnapshotFolder(source.parent))
+    except CasewrightError as error:
+        raise CasewrightError(map(file.locate, error.problems)) from None
+    if destination.mask:
+        masker = masker_for(
+            suite, strategy=destination.strategy, salt=destination.salt, names=destination.names
+        )
+        suite = masker.mask_settings(suite)[0]
+    return suite.settings()

@@ -7,12 +7,23 @@ import sys
 from pathlib import Path
 
 from casewright.errors import CasewrightError, Problem, VersionError
+from casewright.files.documents import read_document
 from casewright.model import Approval, Suite
 from casewright.model.suite import export_hash_of, reference_to
 from casewright.model.version import Version
-from casewright.project.validation import build_suite, reasons_it_cannot_pass, require_valid
+from casewright.project.validation import (
+    build_suite,
+    catalogue_of,
+    reasons_it_cannot_pass,
+    require_valid,
+)
 from casewright.storage.snapshots import SnapshotFolder
-from casewright.storage.suite_files import SuiteFile, read_suite_file, write_suite_file
+from casewright.storage.suite_files import (
+    SuiteFile,
+    read_suite_file,
+    suite_file_of,
+    write_suite_file,
+)
 from casewright.storage.versions import Reference, VersionFiles, is_reference
 
 PathLike = str | os.PathLike[str]
@@ -21,15 +32,61 @@ PathLike = str | os.PathLike[str]
 def load_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
     """Read a suite file, or `name@version` from the folder `store`.
 
+    The file may be another tool's, and `suite.foreign` then says what could not be carried over.
     Raises `CasewrightError` with every problem in it. The suite's `imports` are imported; its
     agent is not.
     """
     if not _names_a_version(source, store):
-        return suite_from(read_suite_file(Path(source)))
+        return suite_from(open_suite_file(Path(source)))
     if store is None:
         raise CasewrightError(f"{source} names a version", "say where it is with --store DIR")
     files = VersionFiles(Path(store))
     return suite_of_version(files, files.read(Reference.parse(str(source))))
+
+
+def open_suite_file(path: Path) -> SuiteFile:
+    """Parse a suite's files: ours, or failing that another tool's."""
+    if (suffix := path.suffix.lower()) in (".csv", ".tsv", ".xlsx"):
+        from casewright.project.foreign import foreign_sheet
+
+        return (suffix != ".xlsx" and foreign_sheet(path)) or read_suite_file(path)
+    main = read_document(path)
+    ours = suite_file_of(main) if isinstance(main.data, dict) else None
+    if ours and ours.is_surely_ours:
+        return ours
+    from casewright.project.foreign import foreign_document
+
+    return foreign_document(main) or ours or suite_file_of(main)
+
+
+def unmapped_in(suite: Suite) -> list[Problem]:
+    """Each expectation of another tool that keeps a case from passing, with its position."""
+    if suite.foreign:
+        return list(suite.foreign.unmapped)
+    if not any("unmapped" in expect for expect in (suite.expect, *(c.expect for c in suite.cases))):
+        return []
+    catalogue = catalogue_of(suite)
+    problems = [
+        Problem(
+            f"{bound.options['value']} was not carried over",
+            f"so case {case.id!r} cannot pass",
+            path=("cases", index, "expect", "unmapped"),
+            code="unmapped",
+        )
+        for index, case in enumerate(suite.cases)
+        for bound in catalogue.bind(suite.expectations(case))
+        if bound.check.name == "unmapped"
+    ]
+    return located(problems, suite)
+
+
+def located(problems: list[Problem], suite: Suite) -> list[Problem]:
+    """Problems with paths into a suite that was just loaded, with their places in its file."""
+    if not (problems and suite.file):
+        return problems
+    is_near = suite.file.is_relative_to(Path.cwd())
+    file = open_suite_file(suite.file.relative_to(Path.cwd()) if is_near else suite.file)
+    return list(map(file.locate, problems))
 
 
 def as_suite(suite: Suite | PathLike) -> Suite:
@@ -40,7 +97,7 @@ def check_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
     """`load_suite`, which also refuses what could never pass, and reads each snapshot."""
     if _names_a_version(source, store):
         return load_suite(source, store=store)
-    file = read_suite_file(Path(source))
+    file = open_suite_file(Path(source))
     suite = suite_from(file)
     problems = list(reasons_it_cannot_pass(suite))
     for index, case in enumerate(suite.cases):
@@ -99,19 +156,31 @@ def suite_from(file: SuiteFile) -> Suite:
     try:
         suite = build_suite(data, folder, snapshots, file.describe)
     except CasewrightError as error:
-        raise file.error(error.problems) from None
+        raise file.error(map(_told_of_mixing, error.problems)) from None
     suite = suite.in_folder(folder, file.main.path.absolute())
+    if foreign := file.foreign:
+        return suite.read_from(foreign)
     # Stamped afresh: what was verified is the data as written, perhaps by an earlier release.
     return suite.stamped(suite.approval) if suite.approval else suite
 
 
+def _told_of_mixing(problem: Problem) -> Problem:
+    if problem.code == "unknown-key" and problem.path[-1] in ("defaults", "evaluators"):
+        hint = "it is another tool's, and cannot be mixed with our own keys; write `expect`"
+        return problem._replace(hint=hint)
+    return problem
+
+
 def suite_of_version(files: VersionFiles, version: Version) -> Suite:
     folder = (files.root / (version.folder or "")).resolve()
+    path = files.path(version.name, version.version)
     try:
-        suite = build_suite(version.suite, folder, files.snapshots(version.name))
+        if "format" in version.suite:
+            suite = build_suite(version.suite, folder, files.snapshots(version.name))
+        else:  # AgenticLens approved it.
+            suite = suite_from(open_suite_file(path)).in_folder(folder)
     except CasewrightError as error:
-        path = str(files.path(version.name, version.version))
-        raise CasewrightError(p._replace(file=path) for p in error.problems) from None
+        raise CasewrightError(p._replace(file=str(path)) for p in error.problems) from None
     for snapshot in {case.snapshot for case in suite.cases if case.snapshot}:
         snapshot.load()
     approval = Approval(

@@ -20,7 +20,7 @@ from casewright.privacy import Finding, PIIMasker, mask_suite
 from casewright.privacy.comments import scan_comments
 from casewright.privacy.findings import weakened_checks
 from casewright.project.editing import Edit, edit_suite
-from casewright.project.loading import PathLike, suite_from
+from casewright.project.loading import PathLike, open_suite_file, suite_from
 from casewright.storage.drafts import is_same_file
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile, read_suite_file
@@ -100,7 +100,7 @@ def mask_file(
     path, writes = Path(path), not (check or dry_run)
     if check and save:
         raise CasewrightError("--check writes no suite", "drop it, or drop --save")
-    file = read_suite_file(path)
+    file = open_suite_file(path)
     if report:
         _require_own_file(Path(report), file, save)
     findings: list[Finding] = []
@@ -156,7 +156,7 @@ def _require_own_file(report: Path, file: SuiteFile, save: PathLike | None) -> N
 
 def _comments(file: SuiteFile, masker: PIIMasker) -> Iterator[Problem]:
     for document in filter(None, (file.main, file.cases)):
-        if document.path.suffix.lower() not in (".json", *JSON_LINES_SUFFIXES):
+        if document.path.suffix.lower() not in (".json", ".csv", ".tsv", *JSON_LINES_SUFFIXES):
             for line, kind in dict.fromkeys(scan_comments(document.text, masker)):
                 message = f"a comment holds personal data ({kind})"
                 yield Problem(message, "remove it by hand", str(document.path), line)

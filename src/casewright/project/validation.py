@@ -9,8 +9,8 @@ from typing import Any
 from casewright.checks import Catalogue
 from casewright.checks.judged import NO_GOAL
 from casewright.checks.scoring import CHECKS_NOTHING
+from casewright.collector import collector_paused
 from casewright.errors import CasewrightError, DataPath, Problem, format_path
-from casewright.files.documents import collector_paused
 from casewright.llm.providers import endpoint_of
 from casewright.model import Suite
 from casewright.model.judging import ModelSpec

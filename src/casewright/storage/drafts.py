@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import islice
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from casewright.storage.suite_files import SuiteFile, suite_text
 from casewright.storage.versions import is_reference
 
 _HOW_TO_EDIT = "edit its draft, or make one with `casewright suite export`"
+#: The start of a version's record: ours, or one that AgenticLens wrote.
+_SEALED = re.compile(rb'\n  "(record_hash|content_sha256)": "')
 
 
 def is_same_file(one: Path, other: Path) -> bool:
@@ -23,6 +26,22 @@ def require_draft(path: Path) -> None:
     named = is_reference(str(path)) and path.suffix.lower() not in (".yaml", ".yml", ".json")
     if (named and not path.exists()) or _is_version(path):
         raise CasewrightError(Problem("an approved version cannot change", _HOW_TO_EDIT, str(path)))
+
+
+def starts_as_ours(path: Path) -> bool:
+    """A guess that costs no parsing."""
+    with opened(path) as file:
+        return bool(re.search(rb'(^|[\s{])"?(format|expect)"?:', file.read(65536)))
+
+
+def require_ours(file: SuiteFile, can_save: bool = True) -> None:
+    """Refuse to change another tool's file, which that tool could then no longer read."""
+    if foreign := file.foreign:
+        message = f"this is a file of {foreign.format}, which is never edited in place"
+        hint = "convert it with `casewright suite import`"
+        if can_save:
+            hint = f"write the result to a suite of ours with --save FILE, or {hint}"
+        raise CasewrightError(Problem(message, hint, str(file.main.path), code="foreign"))
 
 
 def require_draft_destination(path: Path, source: SuiteFile) -> None:
@@ -41,4 +60,4 @@ def _is_version(path: Path) -> bool:
     if path.exists() and not path.is_file():
         raise CasewrightError(Problem("cannot edit: it is not a regular file", file=str(path)))
     with opened(path) as file:
-        return path.suffix == ".json" and b'\n  "record_hash": "' in file.read(1024)
+        return path.suffix == ".json" and bool(_SEALED.search(file.read(1024)))

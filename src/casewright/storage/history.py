@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from casewright.collector import collector_paused
 from casewright.errors import CasewrightError, suggest_or_list
 from casewright.files.atomic import local_folder
-from casewright.files.documents import collector_paused
 from casewright.model import Trial
 from casewright.model.comparison import Comparison
 from casewright.model.report import Report, RunInfo, SuiteInfo

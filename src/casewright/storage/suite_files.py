@@ -17,6 +17,7 @@ from casewright.files.documents import (
     read_document,
 )
 from casewright.model import Suite
+from casewright.model.foreign import Foreign
 from casewright.model.suite import SUITE_FORMAT
 from casewright.model.validation import kind_of
 from casewright.storage.format_numbers import require_format
@@ -30,6 +31,20 @@ class SuiteFile:
     main: Document
     #: Set if `cases` names a file.
     cases: Document | None = None
+
+    @property
+    def foreign(self) -> Foreign | None:
+        """Set if the file is another tool's."""
+        return None
+
+    @property
+    def is_surely_ours(self) -> bool:
+        """It has a key that no other tool's file has."""
+        data = self.data
+        if "format" in data or "expect" in data:
+            return True
+        cases = data["cases"] if isinstance(data.get("cases"), list) else ()
+        return any(isinstance(case, dict) and "expect" in case for case in cases)
 
     @property
     def cases_path(self) -> DataPath:
@@ -54,7 +69,7 @@ class SuiteFile:
         return f"line {place.line}, column {place.column}"
 
     def error(self, problems: Iterable[Problem]) -> CasewrightError:
-        return CasewrightError(in_file_order(map(self.locate, problems)))
+        return CasewrightError(in_file_order(dict.fromkeys(map(self.locate, problems))))
 
 
 def read_suite_file(path: Path) -> SuiteFile:
@@ -62,7 +77,11 @@ def read_suite_file(path: Path) -> SuiteFile:
     if path.suffix.lower() in _TABLE_SUFFIXES:
         hint = "turn it into one with `casewright suite import`"
         raise CasewrightError(Problem("this is a table, not a suite", hint, str(path)))
-    main = read_document(path)
+    return suite_file_of(read_document(path))
+
+
+def suite_file_of(main: Document) -> SuiteFile:
+    path = main.path
     if not isinstance(main.data, dict):
         message = f"expected a suite, with `name` and `cases`, found {kind_of(main.data)}"
         raise main.error([Problem(message)])

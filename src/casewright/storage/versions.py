@@ -17,6 +17,7 @@ from casewright.files.documents import read_document
 from casewright.model import digest
 from casewright.model.suite import content_hash_of
 from casewright.model.version import Version
+from casewright.storage import agenticlens_versions
 from casewright.storage.format_numbers import require_format
 from casewright.storage.snapshots import FOLDER_NAME, SnapshotFolder
 
@@ -80,15 +81,20 @@ class VersionFiles:
         try:
             document = read_document(path)
             require_format(document, 1)
-            version = document.parse_as(Version)
+            is_ours = not agenticlens_versions.is_record(document.data)
+            version = (
+                document.parse_as(Version) if is_ours else agenticlens_versions.version_in(document)
+            )
+        except VersionError:
+            raise
         except CasewrightError as error:
             first = error.problems[0]
             message = f"{reference} cannot be read: {first.message}"
             raise VersionError(first._replace(message=message)) from None
         record = {key: value for key, value in document.data.items() if key != "record_hash"}
-        if content_hash_of(version.suite) != version.hash:
+        if is_ours and content_hash_of(version.suite) != version.hash:
             fault = "has changed since it was approved: its cases or settings were edited"
-        elif digest(record) != version.record_hash:
+        elif is_ours and digest(record) != version.record_hash:
             fault = "has changed since it was approved: its record was edited"
         elif version.reference != str(reference):
             fault = f"was moved or renamed: it was approved as {version.reference}"

@@ -44,6 +44,9 @@ COLUMNS = [
         max_tokens=cells.NUMBER,
         max_latency_ms=cells.NUMBER,
         max_cost_usd=cells.NUMBER,
+        answer=cells.TEXT,
+        assertions=cells.LIST,
+        dimensions=cells.JSON,
     ),
     *_columns((), expect=cells.JSON, without=cells.LIST, turns=cells.JSON, history=cells.JSON),
     *_columns((), now=cells.TIME, params=cells.JSON, description=cells.TEXT, tags=cells.LIST),
@@ -61,14 +64,15 @@ OPEN_MAPS = ("params", "metadata")
 #: What AgenticLens keeps in a case's metadata.
 MANAGED = ("domain", "split", "review_status", "reviewed_by", "review_notes")
 #: Its expectations that take more than a new name.
-TRANSLATED = ("required_output_fields", "required_tool_arguments", "evaluators")
+TRANSLATED = (
+    *("required_output_fields", "required_tool_arguments", "evaluators", "required_tool_order"),
+)
 _SYNONYMS = {
     "name": "title",
     "expected_output": "equals",
     "expected_contains": "contains",
     "output_json_schema": "json_schema",
     "required_tools": "tools",
-    "required_tool_order": "tool_order",
     "expected_tool_arguments": "tool_args",
 }
 
@@ -81,6 +85,7 @@ _BY_NAME = {
     column.name: column
     for column in (*COLUMNS, *_columns((), **dict.fromkeys(("review", *TRANSLATED), cells.JSON)))
 }
+_BY_NAME["required_tool_order"] = Column(TRANSLATED[-1], TRANSLATED[-1:], cells.TOOLS)
 _BY_NAME |= {theirs: _BY_NAME[ours] for theirs, ours in _SYNONYMS.items()}
 _BY_FOLDED = {_folded(name): column for name, column in _BY_NAME.items()}
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from casewright.errors import CasewrightError, Problem
 from casewright.formats.tables.cells import Row
 from casewright.limits import MAX_DOCUMENT_BYTES
 
@@ -19,6 +21,36 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([^\n"])"?[,;\t]*\n', re.IGNORECASE)
 # A spreadsheet runs such a cell as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*+\s*+[=+\-@]")
 _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*["{\[\d])')
+
+
+def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
+    """Unicode can be verified. Any other encoding is a guess, so it comes with a note."""
+    try:
+        return data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff"), []
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+    except (LookupError, ValueError):
+        hint = "give a name like utf-8, cp1252, cp1251, mac_roman or shift_jis"
+        raise CasewrightError(f"there is no encoding {encoding!r}", hint) from None
+    from charset_normalizer import from_bytes
+
+    # A file that is UTF-8 in places is damaged, or in an Asian encoding.
+    if not encoding and data.decode(errors="ignore").isascii():
+        if guess := from_bytes(data, cp_isolation=["cp1252"], threshold=0.1).best():
+            text = str(guess)
+            letters = " ".join(sorted(c for c in set(text) if not c.isascii())[:20])
+            return text, [
+                f"not UTF-8, so read as Windows-1252, which gives the characters {letters} "
+                f"(from line {line} on); if they are wrong, name the encoding with --encoding"
+            ]
+    hint = "save it as UTF-8, or name its encoding, as in --encoding cp1252"
+    raise CasewrightError(Problem(f"this is not {encoding or 'UTF-8'} text", hint, line=line))
+
+
+def tidied(text: str) -> str:
+    """With one kind of line end, and without the mark that DOS put at the end of a file."""
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text.removesuffix("\x1a")
 
 
 def separators_of(text: str, suffix: str) -> str:

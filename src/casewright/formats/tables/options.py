@@ -15,6 +15,12 @@ class ImportOptions:
     map: Mapping[str, str] = field(default_factory=dict)
     #: Columns to leave out.
     ignore: Sequence[str] = ()
+    #: Another tool's, such as `deepeval`, or `table`. By default the content tells.
+    format: str | None = None
+    #: The check for an expected answer of DeepEval or Inspect. By default `answer`.
+    reference: Literal["answer", "equals", "contains"] | None = None
+    #: How the expected tools of AgentCore or ADK are matched.
+    trajectory: Literal["in_order", "exact", "any_order"] | None = None
     sheet: str | None = None
     encoding: str | None = None
     #: Settles dates like 01/02/2025.

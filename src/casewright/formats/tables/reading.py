@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from casewright.errors import CasewrightError, Problem
 from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES, parse_document
 from casewright.files.text import read_bytes
+from casewright.formats.suites import translate, translate_sheet
+from casewright.formats.suites.translation import OwnChecks, Translation, no_own_checks
 from casewright.formats.tables.columns import Names
-from casewright.formats.tables.delimited import rows_of, separators_of
-from casewright.formats.tables.drafts import Reading
+from casewright.formats.tables.delimited import decode, rows_of, separators_of, tidied
+from casewright.formats.tables.drafts import Draft, Reading
 from casewright.formats.tables.grid import Grid, find_header
 from casewright.formats.tables.options import ImportOptions
 from casewright.formats.tables.records import Records
@@ -23,9 +25,11 @@ _OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _ZIP_SIGNATURE = b"PK\x03\x04"
 
 
-def read_drafts(path: Path, options: ImportOptions) -> Reading:
+def read_drafts(
+    path: Path, options: ImportOptions, own_checks: OwnChecks = no_own_checks
+) -> Reading:
     """The problems that it returns or raises may lack the file's name."""
-    names, suffix, data = Names(options), path.suffix.lower(), read_bytes(path)
+    suffix, data = path.suffix.lower(), read_bytes(path)
     if data.startswith(_OLD_OFFICE_SIGNATURE):
         message = "this is an old .xls workbook, or one with a password"
         raise CasewrightError(message, "save it as .xlsx with no password, or as CSV")
@@ -33,45 +37,41 @@ def read_drafts(path: Path, options: ImportOptions) -> Reading:
         hint = "save it as .csv, .tsv, .xlsx, .json, .jsonl or .yaml"
         raise CasewrightError(f"cannot import a file that ends in {suffix!r}", hint)
     if suffix in _WORKBOOKS or data.startswith(_ZIP_SIGNATURE):
-        return _from_workbook(data, names, options)
+        return _from_workbook(data, _names(options), options)
     if options.sheet:
         raise CasewrightError("only an Excel workbook has sheets", "leave out --sheet")
-    text, notes = _decode(data, options.encoding)
+    text, notes = decode(data, options.encoding)
     if suffix in _DOCUMENTS:
-        reading = Records(parse_document(text, path), names, options).read()
+        document = parse_document(text, path)
+        if foreign := translate(document, options, own_checks):
+            reading = _from_foreign(foreign)
+        else:
+            reading = Records(document, _names(options), options).read()
+    elif foreign := translate_sheet(text := tidied(text), path, options):
+        reading = _from_foreign(foreign)
     else:
-        reading = _from_delimited(text, suffix, names, options)
+        reading = _from_delimited(text, suffix, _names(options), options)
     reading.notes[:0] = notes
     return reading
 
 
-def _decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
-    """Unicode can be verified. Any other encoding is a guess, so it comes with a note."""
-    try:
-        return data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff"), []
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-    except (LookupError, ValueError):
-        hint = "give a name like utf-8, cp1252, cp1251, mac_roman or shift_jis"
-        raise CasewrightError(f"there is no encoding {encoding!r}", hint) from None
-    from charset_normalizer import from_bytes
+def _names(options: ImportOptions) -> Names:
+    if options.reference or options.trajectory or options.format not in (None, "table"):
+        message = "this file is read as a table, so --reference and --trajectory do not apply"
+        raise CasewrightError(message, "name another tool's format with --format, for a text file")
+    return Names(options)
 
-    # A file that is UTF-8 in places is damaged, or in an Asian encoding.
-    if not encoding and data.decode(errors="ignore").isascii():
-        if guess := from_bytes(data, cp_isolation=["cp1252"], threshold=0.1).best():
-            text = str(guess)
-            letters = " ".join(sorted(c for c in set(text) if not c.isascii())[:20])
-            return text, [
-                f"not UTF-8, so read as Windows-1252, which gives the characters {letters} "
-                f"(from line {line} on); if they are wrong, name the encoding with --encoding"
-            ]
-    hint = "save it as UTF-8, or name its encoding, as in --encoding cp1252"
-    raise CasewrightError(Problem(f"this is not {encoding or 'UTF-8'} text", hint, line=line))
+
+def _from_foreign(file: Translation) -> Reading:
+    def locate(index: int, problem: Problem) -> Problem:
+        return file.locate(problem.under("cases", index))
+
+    drafts = [Draft(n + 1, data, partial(locate, n)) for n, data in enumerate(file.case_data)]
+    outcome = file.outcome()
+    return Reading(drafts, [*outcome.unmapped, *outcome.notes], foreign=file)
 
 
 def _from_delimited(text: str, suffix: str, names: Names, options: ImportOptions) -> Reading:
-    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    text = text.removesuffix("\x1a")
     if not text.strip():
         return Reading()
     if "\0" in text:

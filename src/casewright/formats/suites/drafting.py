@@ -1,0 +1,219 @@
+"""A case, and its checks, while a reader puts them together."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from casewright.errors import DataPath, suggest
+from casewright.files.matching import same
+from casewright.formats.suites.nodes import Node
+
+#: For these, two lists with the same options say what one longer list says.
+_JOINED = ("contains", "not_contains", "forbidden_tools", "assertions")
+#: How the keys for expectations begin, in the formats that let an unknown key through.
+_EXPECTS = re.compile(
+    "expect|assert|require|forbid|evaluator|max_|min_|must|should|check|rubric|criteri", re.I
+)
+#: The key in `metadata` under which an export keeps what the other format has no place for.
+KEPT = "casewright"
+LABELS = (
+    *("title", "description", "tags", "domain", "split", "review", "source"),
+    *("recorded", "allow_pii", "lookalikes"),
+)
+
+
+class Entry(NamedTuple):
+    """One use of a check, and what it was made from."""
+
+    options: dict[str, Any]
+    node: Node
+
+
+class Checks:
+    """An `expect` map in the making."""
+
+    def __init__(self) -> None:
+        self.entries: dict[str, list[Entry]] = {}
+        self._bare: set[str] = set()
+
+    def add(self, name: str, node: Node, /, **options: Any) -> None:
+        """An option that is `None` is left out, unless it is `value`."""
+        options = {k: v for k, v in options.items() if v is not None or k == "value"}
+        entries = self.entries.setdefault(name, [])
+        for index, (earlier, place) in enumerate(entries):
+            if same(earlier, options):
+                return
+            if name in _JOINED and "mode" not in options and _alike(earlier, options):
+                value = list(dict.fromkeys([*earlier["value"], *options["value"]]))
+                entries[index] = Entry(earlier | {"value": value}, place)
+                return
+        entries.append(Entry(options, node))
+
+    def add_words(self, name: str, node: Node, words: list[str], **options: Any) -> None:
+        """For a check on a list, which would ask nothing if it were empty."""
+        if words:
+            self.add(name, node, value=words, **options)
+
+    def add_own(self, name: str, node: Node, given: Any) -> None:
+        """One of the user's checks, whose first option need not be called `value`."""
+        if name in self.entries and not (isinstance(given, dict) and name not in self._bare):
+            return node.fail(f"{name} is used twice", "give its parameters by name in both places")
+        if not isinstance(given, dict):
+            self._bare.add(name)
+        entry = Entry(given if isinstance(given, dict) else {"value": given}, node)
+        self.entries.setdefault(name, []).append(entry)
+
+    def expect(self) -> dict[str, Any]:
+        return {name: _spelt(entries) for name, entries in self.entries.items()}
+
+    def node_at(self, path: DataPath) -> Node | None:
+        """What the entry at this path into `expect` was made from."""
+        if not (path and (entries := self.entries.get(str(path[0])))):
+            return None
+        index = path[1] if len(entries) > 1 and path[1:] and isinstance(path[1], int) else 0
+        return entries[index].node
+
+
+def _alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    return one | {"value": None} == other | {"value": None}
+
+
+def _spelt(entries: list[Entry]) -> Any:
+    if len(entries) > 1:
+        return [entry.options for entry in entries]
+    options = entries[0].options
+    if options.keys() != {"value"}:
+        return options or True
+    value = options["value"]
+    first = value[0] if isinstance(value, list) and value else value
+    # Standing bare, such a value would be read as options.
+    return options if isinstance(first, dict) and "value" in first else value
+
+
+class NewTurn(NamedTuple):
+    input: Any
+    params: dict[str, Any]
+    checks: Checks
+
+    def data(self) -> dict[str, Any]:
+        more = {"expect": self.checks.expect(), "params": self.params}
+        return {"input": self.input} | {key: value for key, value in more.items() if value}
+
+
+class NewCase(Checks):
+    def __init__(self, node: Node, tool: str) -> None:
+        super().__init__()
+        self.node, self.tool = node, tool
+        self.fields: dict[str, Any] = {}
+        self.metadata: dict[str, Any] = {}
+        self.turns: list[NewTurn] = []
+        self.notes: list[tuple[Node, str]] = []
+        self._places: dict[str, Node] = {}
+
+    def set(self, key: str, node: Node, value: Any = None) -> None:
+        """Give the case a field, by default the node's own value. An empty one is left out."""
+        value = node.value if value is None else value
+        if value not in (None, "", [], {}):
+            self.fields[key], self._places[key] = value, node
+
+    def ask(self, input: Any, params: dict[str, Any] | None = None) -> Checks:
+        """Add a turn. Returns the checks on it."""
+        self.turns.append(NewTurn(input, params or {}, Checks()))
+        return self.turns[-1].checks
+
+    def unmapped(self, node: Node, what: str, reason: str, original: Any = None) -> None:
+        """Keep the case from passing, for an expectation that cannot be carried over."""
+        original = node.value if original is None else original
+        name = what.strip()[:200] or "an unnamed key"
+        self.add("unmapped", node, value=name, reason=reason, tool=self.tool, original=original)
+
+    def not_carried_over(self) -> Iterator[tuple[Node, str]]:
+        for options, node in self.entries.get("unmapped", ()):
+            yield node, f"{options['value']} was not carried over ({options['reason']})"
+
+    def check_the_goal_if_nothing_else(self) -> None:
+        if "simulate" in self.fields and not self.entries:
+            self.add("goal_met", self.node)
+            self.note(self.node, "the file expects nothing, so `goal_met` was added")
+
+    def note(self, node: Node, message: str) -> None:
+        self.notes.append((node, message))
+
+    def keep(self, node: Node) -> None:
+        """Keep something that no check uses, in the case's metadata."""
+        if node.value not in (None, "", [], {}):
+            self.metadata.setdefault(str(node.path[-1]), node.value)
+
+    def keep_others(self, node: Node, known: Collection[str]) -> None:
+        """The keys that the tool would drop unseen. One of them may be a misspelt expectation."""
+        for key, other in node.others(known):
+            if other.value in (None, "", [], {}):
+                continue
+            if (close := suggest(key, filter(_EXPECTS.match, known))) or _EXPECTS.match(key):
+                reason = f"{self.tool} has no such key" + (f"; {close}" if close else "")
+                self.unmapped(other, key, reason)
+            else:
+                self.keep(other)
+                self.note(other, f"{self.tool} has no key {key[:60]!r}, so it went into `metadata`")
+
+    def take_metadata(self, node: Node) -> None:
+        """A case's metadata, less the labels that an export of ours kept in it."""
+        if not isinstance(node.value, dict):
+            return self.keep(node)
+        self.metadata |= node.value
+        if isinstance(kept := self.metadata.get(KEPT), dict) and kept.keys() <= {*LABELS}:
+            for key in self.metadata.pop(KEPT):
+                self.set(key, node[KEPT][key])
+
+    def data(self) -> dict[str, Any]:
+        data = dict(self.fields)
+        turns, expect = [turn.data() for turn in self.turns], self.expect()
+        on_first = turns[0].get("expect", {}) if turns else {}
+        if len(turns) == 1 and not (on_first and ("simulate" in data or expect.keys() & on_first)):
+            data["input"], expect = turns[0]["input"], on_first | expect
+        elif turns:
+            data["turns"] = turns
+        return data | {k: v for k, v in (("expect", expect), ("metadata", self.metadata)) if v}
+
+    def place_of(self, path: DataPath) -> Node:
+        """What the value at this path into the case's data was made from."""
+        return next(filter(None, self._places_of(path)), self.node)
+
+    def _places_of(self, path: DataPath) -> Iterator[Node | None]:
+        match path:
+            case ("expect", *rest):
+                yield self.node_at(tuple(rest))
+                yield from (turn.checks.node_at(tuple(rest)) for turn in self.turns[:1])
+            case ("turns", int(index), "expect", *rest):
+                yield self.turns[index].checks.node_at(tuple(rest))
+            case (str(key), *_):
+                yield self._places.get(key)
+
+
+def literal(text: str) -> str:
+    """A pattern for exactly this text. `re.escape` would also put a backslash before each space."""
+    return re.sub(r"[][\\.^$*+?{}()|]", r"\\\g<0>", text)
+
+
+def whole(pattern: str, start: bool = True, end: bool = True) -> str:
+    """The pattern, held to the start and the end of the text."""
+    flags = match[0] if (match := re.match(r"(\(\?[aimsu]+\))+", pattern)) else ""
+    return flags + r"\A" * start + f"(?:{pattern[len(flags) :]})" + r"\Z" * end
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def with_reference(criteria: str, reference: Any) -> str:
+    """What a judge is asked, where the other tool would also show it the expected answer."""
+    return f"{criteria}\n\nA reference answer: {as_text(reference)}"
+
+
+def spellings(*keys: str) -> tuple[str, ...]:
+    """Each key in snake case, and then in camel case."""
+    camel = (re.sub("_(.)", lambda match: match[1].upper(), key) for key in keys)
+    return (*keys, *camel)

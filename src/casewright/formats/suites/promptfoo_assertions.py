@@ -1,0 +1,243 @@
+"""promptfoo's assertions as checks, with as much of its templates as is plain substitution."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from casewright.errors import CasewrightError
+from casewright.files import yaml_text
+from casewright.formats.suites.drafting import Checks, NewCase, as_text, literal
+from casewright.formats.suites.nodes import Node
+
+_CODE = ("javascript", "python", "ruby", "webhook")
+_JUDGED = ("llm-rubric", "g-eval", "model-graded-closedqa")
+_REFERENCES = ("factuality", "model-graded-factuality", "similar")
+_BUDGETS = {"latency": "max_latency_ms", "cost": "max_cost_usd"}
+#: In a cell, anything else before a colon is part of the text that is expected.
+_TYPE_IN_CELL = re.compile(
+    r"(not-)?(i?contains(?:-all|-any)?|(?:is|contains)-(?:json|sql|xml|html)|equals|regex"
+    r"|starts-with|levenshtein|latency|cost|similar(?::(?:cosine|dot|euclidean))?|llm-rubric"
+    r"|g-eval|(?:model-graded-)?factuality|model-graded-closedqa|javascript|python|ruby|webhook"
+    r"|(?:answer|context|conversation)-relevance|context-(?:faithfulness|recall)|classifier"
+    r"|moderation|guardrails|is-refusal|is-valid-[a-z-]+-call|finish-reason|[bg]leu|meteor|pi"
+    r"|rouge-[nls]|perplexity(?:-score)?|tool-call-f1|skill-used|word-count|search-rubric"
+    r"|trace-(?:error-spans|span-count|span-duration)"
+    r"|trajectory:(?:tool-used|tool-sequence|tool-args-match|step-count|goal-success))"
+    r"(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?",
+    re.DOTALL,
+)
+_ALIASES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
+_TEMPLATE = re.compile(
+    r"\{%\s*raw\s*%\}(?P<raw>.*?)\{%\s*endraw\s*%\}|\{\{\s*(?P<name>[\w.]+)\s*\}\}|\{[{%#]",
+    re.DOTALL,
+)
+_DEEPEST_SET = 16
+
+
+class NotPlain(Exception):
+    """It takes more than this file's plain text. The exception's text says what."""
+
+
+def rendered(value: Any, values: dict[str, Any]) -> Any:
+    """`value` with each `{{name}}` filled in."""
+
+    def fill(match: re.Match[str]) -> str:
+        if match["raw"] is not None:
+            return match["raw"]
+        found: Any = values
+        for step in (match["name"] or "").split("."):
+            if not (isinstance(found, dict) and step in found):
+                raise NotPlain("its template is more than the name of a var")
+            found = found[step]
+        if isinstance(found, str) and _TEMPLATE.search(found):
+            return str(rendered(found, {k: v for k, v in values.items() if v is not found}))
+        return as_text(found)
+
+    if isinstance(value, list):
+        return [rendered(item, values) for item in value]
+    if isinstance(value, dict):
+        return {key: rendered(item, values) for key, item in value.items()}
+    if isinstance(value, str) and value.startswith(("file://", "package:")):
+        raise NotPlain("it names another file, which is not opened")
+    return _TEMPLATE.sub(fill, value) if isinstance(value, str) else value
+
+
+def followed(node: Node, root: Node) -> Node:
+    """What a `$ref` within the file points to."""
+    if not (isinstance(node.value, dict) and isinstance(pointer := node.value.get("$ref"), str)):
+        return node
+    found = root if pointer.startswith("#/") else root.holding(None)
+    for step in pointer.split("/")[1:]:
+        if isinstance(found.value, list):
+            found = next(
+                (item for item in found.items() if str(item.path[-1]) == step), node.holding(None)
+            )
+        else:
+            found = found[step.replace("~1", "/").replace("~0", "~")]
+    if not found.given:
+        node["$ref"].fail("this points to nothing in the file", "another file is never opened")
+    return found
+
+
+def assertion_in(cell: str) -> dict[str, Any]:
+    """A cell of a CSV file as the assertion that YAML would spell out."""
+    start, colon, rest = cell.partition(":")
+    if colon and start in _ALIASES:
+        return {"type": _ALIASES[start], "value": rest.strip()}
+    if not (match := _TYPE_IN_CELL.fullmatch(cell)):
+        return {"type": "equals", "value": cell}
+    value: Any = match[4] and match[4].strip()
+    if value and match[2].endswith(("-all", "-any")):
+        value = [item.strip() for item in value.split(",")]
+    return {"type": (match[1] or "") + match[2], "value": value, "threshold": match[3]}
+
+
+def add_assertion(
+    case: NewCase, checks: Checks, node: Node, values: dict[str, Any], root: Node, depth: int = 0
+) -> None:
+    node = followed(node, root)
+    kind = node.need("type").text()
+    if node["weight"].number() == 0:
+        return case.note(node, "an assertion with the weight 0 always passes, so it was left out")
+    try:
+        if kind == "assert-set" and depth < _DEEPEST_SET:
+            if node["threshold"].given:
+                case.note(node, "there is no weighted score here: every assertion must pass")
+            for inner in node.need("assert").items():
+                add_assertion(case, checks, inner, values, root, depth + 1)
+        elif kind.removeprefix("not-") in _CODE or node["transform", "contextTransform"].given:
+            raise NotPlain("it needs code or a network, and neither is used")
+        elif kind:
+            value = node["value"].holding(rendered(node["value"].value, values))
+            _add(case, checks, kind, node, value)
+    except NotPlain as reason:
+        case.unmapped(node, kind, str(reason))
+
+
+def _add(case: NewCase, checks: Checks, full_kind: str, node: Node, value: Node) -> None:
+    kind, negated = full_kind.removeprefix("not-"), full_kind.startswith("not-")
+    limit = node["threshold"].number()
+    if "simulate" in case.fields and (kind == "equals" or kind.startswith(_REFERENCES)):
+        raise NotPlain("no one reply can be expected of a simulated conversation")
+    if match := re.fullmatch("(i?)contains(-all|-any)?", kind):
+        _add_contains(checks, node, value, not match[1], match[2], negated)
+    elif kind in ("regex", "starts-with") or (kind == "equals" and negated):
+        checks.add("not_matches" if negated else "matches", node, value=_pattern(kind, value))
+    elif kind in _JUDGED:
+        checks.add("assertions", node, value=_texts(value), negate=negated or None)
+        if limit is not None:
+            case.note(node, "a judge's verdict decides here, and not a threshold on its score")
+    elif kind.startswith("trajectory:") or kind == "tool-call-f1":
+        _add_on_tools(checks, kind.removeprefix("trajectory:"), node, value, negated)
+    elif negated:
+        raise NotPlain("no built-in check means the same")
+    elif kind == "equals":
+        wanted = value.value if isinstance(value.value, dict | list) else _texts(value, True)[0]
+        checks.add("equals", node, value=wanted, trim=False if isinstance(wanted, str) else None)
+    elif kind in ("is-json", "contains-json"):
+        parse = "always" if kind == "is-json" else "embedded"
+        checks.add("json_schema", node, value=_schema(value), parse=parse)
+    elif kind == "levenshtein":
+        checks.add(
+            "resembles", node, value=_texts(value)[0], max_edits=5 if limit is None else limit
+        )
+    elif kind in _BUDGETS and limit is not None:
+        checks.add(_BUDGETS[kind], node, value=limit)
+    elif kind in _BUDGETS:
+        raise NotPlain("it has no threshold")
+    elif kind.startswith(_REFERENCES):
+        checks.add("answer", node, value=_texts(value))
+        if kind.startswith("similar"):
+            case.note(node, "`similar` became `answer`: a judge decides, and not an embedding")
+    else:
+        raise NotPlain("no built-in check means the same")
+
+
+def _texts(value: Node, may_be_blank: bool = False) -> list[str]:
+    texts = [as_text(item.value) for item in value.each()]
+    if not (texts and (may_be_blank or all(text.strip() for text in texts))):
+        raise NotPlain("it has no value")
+    return texts
+
+
+def _add_contains(
+    checks: Checks, node: Node, value: Node, sensitive: bool, many: str | None, negated: bool
+) -> None:
+    if many and isinstance(value.value, str):
+        value = value.holding([item.strip() for item in value.value.split(",")])
+    words, options = _texts(value), {"case_sensitive": sensitive or None}
+    if not negated:
+        checks.add("contains", node, value=words, mode="any" if many == "-any" else None, **options)
+    elif many == "-all" and len(words) > 1:
+        all_there = "".join(f"(?=.*{literal(word)})" for word in words)
+        checks.add("not_matches", node, value=rf"(?s{'' if sensitive else 'i'})\A{all_there}")
+    else:
+        checks.add("not_contains", node, value=words, **options)
+
+
+def _pattern(kind: str, value: Node) -> str:
+    import regex
+
+    if isinstance(value.value, dict | list):
+        raise NotPlain("no built-in check means the same")
+    text = _texts(value, may_be_blank=kind == "equals")[0]
+    if kind != "regex":
+        return rf"\A{literal(text)}" + r"\Z" * (kind == "equals")
+    # In JavaScript, `$` is the very end, `[^]` is anything, and `\w` and `\d` are ASCII.
+    javascript = {"$": r"\Z", "[^]": r"[\s\S]"}
+    pieces = re.findall(r"\\.|\[\^\]|\[(?:\\.|[^\]\\])*+\]|.", text, re.DOTALL)
+    pattern = "(?a)" * bool(re.search(r"\\[wWdDbB]", text)) + "".join(
+        javascript.get(p, p) for p in pieces
+    )
+    try:
+        regex.compile(pattern)
+    except (regex.error, RecursionError):
+        raise NotPlain("its pattern is not one that Python reads") from None
+    return pattern
+
+
+def _schema(value: Node) -> dict[str, Any]:
+    try:
+        schema = yaml_text.parse(value.value) if isinstance(value.value, str) else value.value
+    except CasewrightError:
+        raise NotPlain("its schema cannot be read") from None
+    return value.holding(schema).map()
+
+
+def _tool(node: Node) -> str:
+    if isinstance(node.value, dict) and (node["pattern"].given or not node["name"].given):
+        raise NotPlain("tools are matched by name here, and not by a pattern")
+    if name := (node["name"] if isinstance(node.value, dict) else node).text():
+        return name
+    raise NotPlain("it names no tool")
+
+
+def _add_on_tools(checks: Checks, kind: str, node: Node, value: Node, negated: bool) -> None:
+    is_map = isinstance(value.value, dict)
+    if kind == "tool-used" and not is_map:
+        names = list(dict.fromkeys(_texts(value)))
+        checks.add("forbidden_tools" if negated else "tools", node, value=names)
+    elif negated:
+        raise NotPlain("no built-in check means the same")
+    elif kind == "tool-used" or (kind == "step-count" and value["type"].value == "tool"):
+        tool = _tool(value) if kind == "tool-used" or value["name", "pattern"].given else None
+        most = value["max"].number()
+        least = value["min"].number(int(kind == "tool-used" and most != 0))
+        checks.add("tool_count", node, min=least or None, max=most, tool=tool)
+    elif kind == "tool-sequence":
+        exact = is_map and value["mode"].choice("in_order", "exact") == "exact"
+        steps = [_tool(step) for step in (value["steps"] if is_map else value).items()]
+        checks.add("tool_order", node, value=steps, mode="exact" if exact else None)
+    elif kind == "tool-args-match" and value.map().keys() <= {"name", "args", "arguments", "mode"}:
+        exact = value["mode"].choice("partial", "exact") == "exact"
+        arguments = value.need("args", "arguments").map()
+        checks.add("tool_args", node, value={_tool(value): arguments}, exact=exact or None)
+    elif kind == "goal-success":
+        checks.add("goal_met", node, value=_texts(value["goal"] if is_map else value)[0])
+    elif kind == "tool-call-f1" and node["threshold"].number(1) == 1:
+        names = [name.strip() for text in _texts(value) for name in text.split(",")]
+        checks.add("tools", node, value=list(dict.fromkeys(names)))
+        checks.add("only_tools", node, value=list(dict.fromkeys(names)))
+    else:
+        raise NotPlain("no built-in check means the same")

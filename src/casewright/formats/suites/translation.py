@@ -1,0 +1,194 @@
+"""Another tool's file on its way to being a suite, with all that could not be carried over."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
+from typing import Any
+
+from casewright.errors import CasewrightError, Problem, some
+from casewright.files.documents import Document, in_file_order, read_document
+from casewright.files.matching import same
+from casewright.formats.suites.drafting import Checks, NewCase, as_text, literal, whole
+from casewright.formats.suites.nodes import Node
+from casewright.formats.tables.drafts import give_ids
+from casewright.formats.tables.options import ImportOptions
+from casewright.model.foreign import Foreign
+
+#: Imports a module, if one is named, and gives the names of the user's checks that are known.
+OwnChecks = Callable[[str | None], Collection[str]]
+_LONGEST_ID = 200
+
+
+def no_own_checks(module: str | None) -> Collection[str]:
+    return ()
+
+
+class Translation:
+    def __init__(
+        self,
+        data: Any,
+        document: Document | None = None,
+        options: ImportOptions | None = None,
+        own_checks: OwnChecks = no_own_checks,
+    ) -> None:
+        self.root = Node(data, [], document)
+        self.options, self.own_checks = options or ImportOptions(), own_checks
+        self.format = ""
+        self.settings: dict[str, Any] = {"name": document.path.stem} if document else {}
+        #: Checks that the file gives once for all its cases. Each case holds them too.
+        self.shared = Checks()
+        self.cases: list[NewCase] = []
+        #: Cases whose names need not be unique.
+        self._named: list[tuple[NewCase, Node]] = []
+        self._notes: list[tuple[Node, str]] = []
+        self._places: dict[str, Node] = {}
+
+    @property
+    def top(self) -> dict[str, Any]:
+        return self.root.value if isinstance(self.root.value, dict) else {}
+
+    @cached_property
+    def listed(self) -> Node:
+        """The file itself if it is a list; else its `cases`, which may be in a file of their own."""
+        if not self.top:
+            return self.root
+        node, document = self.root["cases"], self.root.document
+        if not (document and isinstance(node.value, str)):
+            return node
+        path = document.path.parent / node.value
+        if "\0" in node.value or len(node.value) > 250 or not path.is_file():
+            hint = "`cases` is a list, or the path of a file, relative to the suite"
+            raise CasewrightError(node.problem(f"there is no file {node.value[:250]!r}", hint))
+        cases = read_document(path)
+        return Node(cases.data, node.faults, cases)
+
+    @cached_property
+    def records(self) -> list[dict[str, Any]]:
+        items = self.listed.value if isinstance(self.listed.value, list | tuple) else ()
+        return [item for item in items if isinstance(item, dict)]
+
+    @cached_property
+    def keys(self) -> set[str]:
+        """Every key that a listed case has, as the user's `--map` would have it."""
+        found = {key for record in self.records for key in record} - {*self.options.ignore}
+        return {self.options.map.get(key, key) for key in found}
+
+    def rows(self) -> list[Node]:
+        """The listed cases, with the user's `--map` and `--ignore-column` applied."""
+        names, ignored = self.options.map, self.options.ignore
+        if unused := {*names, *ignored}.difference(*self.records):
+            self.root.fail(f"the file has no column {some(sorted(map(repr, unused)))}")
+        return [
+            row.holding({names.get(k, k): v for k, v in row.map().items() if k not in ignored})
+            for row in self.listed.items()
+        ]
+
+    def set(self, key: str, node: Node, value: Any = None) -> None:
+        """Give the suite a setting, by default the node's own value. An empty one is left out."""
+        value = node.value if value is None else value
+        if value not in (None, "", [], {}):
+            self.settings[key], self._places[key] = value, node
+
+    def case(self, node: Node, *, id: Node | None = None, name: Node | None = None) -> NewCase:
+        """A new case. A `name` is its id only if no other case has the same."""
+        self.cases.append(case := NewCase(node, self.format))
+        if id is not None:
+            case.set("id", id, id.text())
+        if name is not None and name.text().strip():
+            self._named.append((case, name))
+        return case
+
+    def note(self, node: Node, message: str) -> None:
+        self._notes.append((node, message))
+
+    def judge_with(self, model: Node) -> None:
+        if not (name := model.text()):
+            return
+        if "judge" not in self.settings:
+            self.set("judge", model)
+        elif self.settings["judge"] != name:
+            self.note(model, "a suite has one judge here, which is the first that it names")
+
+    def add_reference(self, case: NewCase, node: Node, answers: list[Any]) -> None:
+        """Answers, any one of which will do, where the file does not say how to compare them."""
+        if not (texts := [as_text(a) for a in answers if a is not None and as_text(a).strip()]):
+            return
+        check = self.options.reference
+        if check is None:
+            others = "`suite import --reference` has other readings"
+            case.note(node, f"a judge compares this with the reply, as `answer`; {others}")
+        if check == "contains":
+            case.add(check, node, value=texts, mode="any" if texts[1:] else None)
+        elif check == "equals" and texts[1:]:
+            either = "|".join(literal(text.strip()) for text in texts)
+            case.add("matches", node, value=whole(rf"\s*(?:{either})\s*"))
+        else:
+            case.add(check or "answer", node, value=texts if texts[1:] else texts[0])
+
+    def finish(self) -> None:
+        """Raises `CasewrightError` with every mistake that the reader found."""
+        if faults := list(dict.fromkeys(self.root.faults)):
+            raise CasewrightError(in_file_order(faults))
+        uses = Counter(name.text().strip() for _, name in self._named)
+        for case, name in self._named:
+            fits = uses[name.text().strip()] == 1 and len(name.text()) <= _LONGEST_ID
+            case.set("id" if fits else "title", name, name.text())
+        give_ids(self.case_data)
+
+    @cached_property
+    def case_data(self) -> list[dict[str, Any]]:
+        """Each case, with the shared checks among its own."""
+        return [case.data() for case in self.cases]
+
+    def suite_data(self) -> dict[str, Any]:
+        shared = self.shared_checks()
+        cases = [data | inheriting(shared, data.get("expect", {})) for data in self.case_data]
+        return self.settings | {"expect": shared, "cases": cases}
+
+    def shared_checks(self) -> dict[str, Any]:
+        # Not `unmapped`, since a case's own would replace the suite's.
+        return {name: given for name, given in self.shared.expect().items() if name != "unmapped"}
+
+    def locate(self, problem: Problem) -> Problem:
+        """A problem with a path into `suite_data`, as one with the file."""
+        node = self.root
+        match problem.path:
+            case ("cases", int(index), *rest):
+                node = self.cases[index].place_of(tuple(rest))
+            case ("expect", *rest):
+                node = self.shared.node_at(tuple(rest)) or node
+            case (str(key), *_):
+                node = self._places.get(key, node)
+        return node.problem(problem.message, problem.hint)
+
+    def outcome(self) -> Foreign:
+        pairs = [(case, data["id"]) for case, data in zip(self.cases, self.case_data, strict=True)]
+        unmapped = ((n, m, id) for case, id in pairs for n, m in case.not_carried_over())
+        # One note stands for all the cases that it is true of, at the place of the first.
+        first: dict[str, Node] = {}
+        notes = [(first.setdefault(m, n), m, id) for case, id in pairs for n, m in case.notes]
+        general = (node.problem(message) for node, message in self._notes)
+        return Foreign(
+            self.format,
+            _with_cases(unmapped, "so {} cannot pass", "unmapped"),
+            in_file_order(dict.fromkeys([*general, *_with_cases(notes, "in {}", "note")])),
+        )
+
+
+def inheriting(shared: dict[str, Any], expect: dict[str, Any]) -> dict[str, Any]:
+    """The `expect` and `without` that give a case these checks, in a suite that has `shared`."""
+    own = {k: v for k, v in expect.items() if not (k in shared and same(v, shared[k]))}
+    return {"expect": own, "without": [name for name in shared if name not in expect]}
+
+
+def _with_cases(found: Iterable[tuple[Node, str, str]], hint: str, code: str) -> list[Problem]:
+    """One problem for each place and message, which names the cases."""
+    ids: dict[Problem, dict[str, None]] = {}
+    for node, message, id in found:
+        ids.setdefault(node.problem(message, code=code), {})[repr(id)] = None
+    return in_file_order(
+        problem._replace(hint=hint.format(f"case{'s' * (len(of) > 1)} {some(list(of))}"))
+        for problem, of in ids.items()
+    )
