@@ -2,7 +2,8 @@
 
     python scripts/set_up_test_model.py
 
-It needs `micromamba` on the PATH, the `local` extra and `gguf`. It does only what is not yet done.
+It needs the `local` and `test` extras, and either `llama-server` or `micromamba` on the PATH. It
+does only what is not yet done.
 """
 
 import json
@@ -15,13 +16,13 @@ from pathlib import Path
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 FOLDER = CACHE / "casewright-test-model"
-SERVER = FOLDER / "llama" / "bin" / "llama-server"
+SERVER = Path(shutil.which("llama-server") or FOLDER / "llama" / "bin" / "llama-server")
 WEIGHTS = FOLDER / "smollm2-135m.gguf"
 
 
 def install_server():
     if not (micromamba := shutil.which("micromamba")):
-        sys.exit("micromamba is not on the PATH, and llama.cpp is installed with it; install it")
+        sys.exit("put llama-server on the PATH, or micromamba to install it with")
     command = [micromamba, "create", "--yes", "--quiet", "--prefix", FOLDER / "llama"]
     channel = ["--override-channels", "--channel", "conda-forge"]
     subprocess.run([*command, *channel, "llama.cpp=*=cpu*"], check=True)

@@ -26,8 +26,9 @@ _VERB = re.compile(
 )
 _COURTESY = re.compile(
     r"(?:hi|hello|hey|thank|sure|certainly|of course|great|good news|sorry|i m sorry|i am sorry"
-    r"|i apologi[sz]e|(?:i m |i d be )?(?:happy|glad) to help|you re welcome|have (?:great|nice|good)"
-    r"|(?:please )?(?:let me know|feel free)|if you (?:have|need) any|(?:is there )?anything else)\b"
+    r"|i apologi[sz]e|(?:i m |i d be )?(?:happy|glad) to help|you re welcome"
+    r"|have (?:great|nice|good)|(?:please )?(?:let me know|feel free)|if you (?:have|need) any"
+    r"|(?:is there )?anything else)\b"
 )
 _MOST_MENTIONS = 20
 _YES = {"yes", "yeah", "yep", "correct", "true"}

@@ -75,9 +75,9 @@ def objection(
         return "denies"
     if (doubts(before) | doubts(after[:3])) - doubts(question):
         return "does not commit to"
-    if is_figure(terms[start]) and (bound := _BOUND.search(" ".join(before))):
-        if bound[0] not in " ".join(question) and not set(bound[0].split()) <= accepted:
-            return "gives only a limit or a range for"
+    bound = _BOUND.search(" ".join(before)) if is_figure(terms[start]) else None
+    if bound and bound[0] not in " ".join(question) and not set(bound[0].split()) <= accepted:
+        return "gives only a limit or a range for"
     if after and after[0] in _TIERS & sentence.names - accepted:
         return "names something other than"
     later = [terms[end:], *(other.terms for other in answer[mention.sentence + 1 :])]

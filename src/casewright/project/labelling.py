@@ -23,8 +23,8 @@ def can_label(trial: Trial, result: CheckResult) -> bool:
 
 def label_id(report: Report, trial: Trial, index: int) -> str:
     """The id of the record for `trial.checks[index]`."""
-    run = report.run
-    return f"{trial.case[:400]}-{digest([run.id, run.started_at, trial.repetition, trial.extra, index])[:8]}"
+    place = [report.run.id, report.run.started_at, trial.repetition, trial.extra, index]
+    return f"{trial.case[:400]}-{digest(place)[:8]}"
 
 
 def add_label(

@@ -128,7 +128,7 @@ def edit_labels(
     dry_run: bool = False,
     new: LabelledSet | None = None,
 ) -> LabelsEdit:
-    """Change the records under the file's lock, keeping its comments. `new` stands in for no file."""
+    """Change the records under the file's lock, keeping comments. `new` stands in for no file."""
     target = path if save is None else Path(save)
     in_place = target == path or is_same_file(path, target)
     require_writable(target)

@@ -37,7 +37,8 @@ def calibration_lines(result: Calibration, shown: int) -> list[str]:
         )
     if best := result.best_threshold:
         lines.append(
-            f"Best score    from {best.threshold:.6g} up: {_percent(best.agreement_rate)} agreement, "
+            f"Best score    from {best.threshold:.6g} up: "
+            f"{_percent(best.agreement_rate)} agreement, "
             f"{count(best.false_passes, 'false pass', 'false passes')}, "
             f"{count(best.false_fails, 'false fail')} (chosen on these records)"
         )

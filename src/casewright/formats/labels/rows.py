@@ -49,7 +49,7 @@ def record_from(row: Any) -> Record:
 
 
 def rows_in(text: str, suffix: str) -> dict[int, dict[str, Any]]:
-    """The rows of CSV or TSV, by line. An empty cell is left out, unless it is the label or answer."""
+    """The rows of CSV or TSV, by line. An empty cell is left out, except a label or an answer."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
 
     def known(separator: str) -> int:
