@@ -59,7 +59,10 @@ def everywhere(trials, report_of):
         change = {"finding": "regressed", "old_trial": failed[0], "new_trial": failed[0]}
         figures = {"old": 1, "new": 0, "delta": -1, "interval": None, "cases": 1, "change": "worse"}
         comparison = Comparison(
-            verdict="regressed", paired=1, clusters=1, new=RunLabel(),
+            verdict="regressed",
+            paired=1,
+            clusters=1,
+            new=RunLabel(),
             reasons=[text],
             notes=[text],
             old=RunLabel(name=text),
@@ -105,7 +108,8 @@ def test_markdown_has_the_same_shape_whatever_the_text(everywhere, text):
 @given(texts)
 @example("".join(PIECES))
 def test_html_has_the_same_shape_whatever_the_text(everywhere, text):
-    assert Page(html_page(everywhere(text))).elements == Page(html_page(everywhere("a"))).elements
+    page, plain = (Page(html_page(everywhere(words))) for words in (text, "a"))
+    assert page.but_for_code() == plain.but_for_code()
 
 
 @given(texts)

@@ -9,6 +9,7 @@ from pathlib import Path
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import require_writable, write_text
 from casewright.model import Suite, Trial
+from casewright.model.audit import Audit
 from casewright.model.report import Report
 from casewright.project.loading import PathLike, as_suite
 from casewright.storage.history import RunStore
@@ -145,6 +146,33 @@ class Outputs:
                 problems.append(Problem(message, "this is a bug; please report it", str(path)))
         if problems:
             raise CasewrightError(problems)
+
+
+@dataclass(frozen=True)
+class AuditPage:
+    """The HTML that an audit writes, if it was asked for."""
+
+    path: PathLike | None = None
+    mask: bool = True
+
+    def require_usable(self, *inputs: object) -> None:
+        Outputs(html=self.path).require_usable(*inputs)
+
+    def write(
+        self, audit: Audit, run: Report | None, suite: Suite, history: RunStore | None = None
+    ) -> None:
+        """`run` is the one that was audited."""
+        if self.path is None:
+            return
+        from casewright.report.html import audit_page, html_page
+
+        if run is None:
+            page = audit_page(audit, masked=self.mask)
+        else:
+            runs = (history or RunStore()).runs(suite.name, _RUNS_SEARCHED)
+            run = masked(run, suite) if self.mask else run
+            page = html_page(run, runs, masked=self.mask, audit=audit)
+        write_text(Path(self.path), page)
 
 
 def _identity(path: Path) -> str:

@@ -13,8 +13,10 @@ from markupsafe import Markup
 
 from casewright import __version__
 from casewright.errors import count
+from casewright.model.audit import Audit
 from casewright.model.report import Report
-from casewright.report import overview
+from casewright.report import audit_overview, overview
+from casewright.report.audit import as_yaml, kind_label, percent
 from casewright.report.pages import asset, environment
 from casewright.report.standing import MARK_NAMES, Standing, headline, standings, tallied
 from casewright.report.trend import trend_up_to
@@ -26,25 +28,41 @@ _LARGEST_TRIAL = 1_000_000
 _MOST_CASES = 10_000
 _MOST_TRIALS_OF_A_CASE = 20
 _MOST_CHOICES = 500
+#: The first case that blocks starts open, unless it would push the others far down the page.
+_SHORT_TRIAL = 6000
 
 
-def html_page(report: Report, history: Sequence[StoredRun] = (), *, masked: bool = False) -> str:
+def html_page(
+    report: Report,
+    history: Sequence[StoredRun] = (),
+    *,
+    masked: bool = False,
+    audit: Audit | None = None,
+) -> str:
     """`history` has the suite's runs, newest first. `masked` says that `report` already is."""
-    pages = _pages()
-    parts: Any = pages.get_template("case.html").module
+    parts: Any = _pages().get_template("case.html").module
     cases = standings(report)
     listed = cases[:_MOST_CASES]
     drawn = _drawn(listed, parts)
     menus, facets = _filters(listed)
-    style, script = asset("base.css") + asset("report.css"), asset("report.js")
     facts = overview.about(report)
-    return pages.get_template("report.html").render(
+    verdict, notices = headline(report, cases), overview.notices(report)
+    figures = list(overview.figures(report))
+    if audit is not None:
+        verdict = audit_overview.headline(audit, verdict)
+        notices += audit_overview.notices(audit)
+        figures[:0] = audit_overview.figures(audit)
+    return _page(
+        "report.html",
+        asset("report.js"),
         report=report,
-        verdict=headline(report, cases),
+        audit=audit,
+        verdict=verdict,
+        name=report.suite.name,
         suite=facts["Suite"],
         byline=[facts[name] for name in ("Run", "Model", "Commit", "Started") if name in facts],
-        notices=overview.notices(report),
-        figures=list(overview.figures(report)),
+        notices=notices,
+        figures=figures,
         trend=trend_up_to(report, history),
         about=facts,
         tallied=tallied(cases),
@@ -54,21 +72,48 @@ def html_page(report: Report, history: Sequence[StoredRun] = (), *, masked: bool
             (case, own, parts.inside(case, trials))
             for case, own, trials in zip(listed, facets, drawn, strict=True)
         ],
+        opens_first=any(drawn[:1]) and listed[0].blocks and len(drawn[0][0]) < _SHORT_TRIAL,
         masked=masked,
-        version=__version__,
-        style=Markup(style),
-        script=Markup(script),
-        policy=(
-            f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
-            "base-uri 'none'; form-action 'none'"
-        ),
     )
+
+
+def audit_page(audit: Audit, *, masked: bool = False) -> str:
+    """For an audit that looked at no run."""
+    return _page(
+        "page.html",
+        "",
+        audit=audit,
+        verdict=audit_overview.headline(audit, None),
+        name=audit.suite.name,
+        suite=overview.suite_of(audit),
+        byline=[],
+        notices=audit_overview.notices(audit),
+        figures=list(audit_overview.figures(audit)),
+        masked=masked,
+    )
+
+
+def _page(template: str, script: str, **values: Any) -> str:
+    style = asset("base.css") + asset("report.css")
+    policy = (
+        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    shell = {"style": Markup(style), "script": Markup(script), "policy": policy}
+    return _pages().get_template(template).render(values | shell, version=__version__)
 
 
 @cache
 def _pages() -> Environment:
     pages = environment()
-    pages.filters.update(change=overview.change_of, run_name=overview.name_of)
+    pages.filters.update(
+        as_yaml=as_yaml,
+        change=overview.change_of,
+        floored=percent,
+        kind_label=kind_label,
+        remedies=audit_overview.by_remedy,
+        run_name=overview.name_of,
+    )
     return pages
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from casewright.errors import count
+from casewright.model.audit import Audit
 from casewright.model.comparison import Difference, RunLabel
 from casewright.model.report import Report
 from casewright.model.summary import Measure
@@ -48,15 +49,15 @@ def figures(report: Report) -> Iterator[Figure]:
             price = "unknown" if usage.cost_usd is None else dollars(usage.cost_usd)
             yield Figure(f"{name} cost", price, usage_of(usage, priced=False))
     if summary.extra_trials:
-        price = f"{dollars(summary.extra_cost_usd)} more" if summary.extra_cost_usd else ""
-        yield Figure("Extra trials", f"{summary.extra_trials:,}", price or "in no rate")
+        price = f"{dollars(summary.extra_cost_usd)}, " if summary.extra_cost_usd else ""
+        yield Figure("Extra trials", f"{summary.extra_trials:,}", f"{price}not in the pass rate")
 
 
 def coverage(measure: Measure) -> str:
     return f"known for {measure.known:,}" if measure.unknown else ""
 
 
-def suite_of(report: Report) -> str:
+def suite_of(report: Report | Audit) -> str:
     suite = report.suite
     return f"{suite.name}@{suite.version}" if suite.approved_by else f"{suite.name} (draft)"
 

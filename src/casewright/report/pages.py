@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -10,6 +11,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from casewright.errors import count
 from casewright.model import Call, CheckResult
@@ -54,6 +56,7 @@ def environment(*loaders: BaseLoader) -> Environment:
         spent=wording.spent_on,
         telling_first=_telling_first,
         text=_text,
+        ticked=_ticked,
         unpacked=_unpacked,
         usage=wording.usage_of,
         with_bars=_with_bars,
@@ -68,6 +71,11 @@ def _text(value: Any, most: int = 8000) -> str:
 def _sentence(text: str) -> str:
     text = one_line(text, 1000)
     return text[:1].upper() + text[1:] + "." * (not text.endswith("."))
+
+
+def _ticked(text: str) -> Markup:
+    """Our messages put the names of keys between backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _unpacked(result: Any) -> Any:

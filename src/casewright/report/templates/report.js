@@ -1,6 +1,6 @@
 "use strict";
 const form = document.getElementById("filters");
-const cases = [...document.querySelectorAll(".case")];
+const cases = [...document.querySelectorAll("#cases .case")];
 const menus = [...form.querySelectorAll("select")];
 const texts = new Map();
 
