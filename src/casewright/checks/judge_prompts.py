@@ -83,7 +83,7 @@ user would mind, 2 a serious fault, 1 a complete failure.
 The dimensions:"""
 
 #: Add one to the number when the quoting, or the reading of a reply, changes.
-VERSION = digest([1, DIMENSIONS, ANSWER, ASSERTION, GOAL, SCORES])[:8]
+VERSION = digest([2, DIMENSIONS, ANSWER, ASSERTION, GOAL, SCORES])[:8]
 _NOT_RECORDED = "not recorded"
 
 

@@ -20,6 +20,8 @@ from casewright.checks.values import as_list
 
 _WORDS = {"true": "pass", "yes": "pass", "passed": "pass"}
 _WORDS |= {"false": "fail", "no": "fail", "failed": "fail"}
+_VERDICT_KEYS = ("verdict", "pass", "passed")
+_REASON_KEYS = ("reason", "reasoning", "explanation")
 #: The words of a reason end somewhere, even from a model that would go round in circles.
 _LONGEST_REASON = 600
 
@@ -56,8 +58,10 @@ class Ruling(_Reply):
     @model_validator(mode="before")
     @classmethod
     def _completed(cls, data: dict[str, Any]) -> dict[str, Any]:
-        data = {key: value for key, value in data.items() if value is not None}
-        said = {str(data[key]).strip(" .").lower() for key in ("verdict", "pass") if key in data}
+        given = [(key.casefold(), value) for key, value in data.items() if value is not None]
+        if len(data := dict(given)) < len(given):
+            raise ValueError("it gives a field twice")
+        said = {str(data[key]).strip(" .").lower() for key in _VERDICT_KEYS if key in data}
         verdicts = {_WORDS.get(word, word) for word in said}
         if len(verdicts) > 1:
             raise ValueError("it gives two verdicts")
@@ -67,6 +71,9 @@ class Ruling(_Reply):
             score = float(data["score"])
         except (KeyError, TypeError, ValueError, OverflowError):
             raise ValueError("it has no verdict") from None
+        # Beside `"correct": false`, a score may only say how sure the judge is of that.
+        if score == 0.5 or data.keys() - {"score", "turns", *_REASON_KEYS}:
+            raise ValueError("it has no verdict")
         return data | {"verdict": "pass" if score > 0.5 else "fail"}
 
     @property

@@ -11,6 +11,7 @@ from casewright.errors import CasewrightError
 from casewright.files import json_text
 
 _THINKING = re.compile(r"\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.S | re.I)
+_END_OF_THINKING = "</think>"
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _BRACE_OR_STRING = re.compile(rf"[{{}}]|{_STRING}", re.S)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])", re.S)
@@ -28,10 +29,10 @@ def object_in(reply: str, fields: Collection[str], sent: str = "") -> dict[str, 
 
     An object that was also `sent` to the model may be the agent's own, being quoted.
     """
-    text = without_thinking(reply)
+    text = _after_unopened_thinking(without_thinking(reply), sent)
     if not text:
         raise ValueError("it is empty")
-    whole = text.removeprefix("```json").removeprefix("```").removesuffix("```").strip()
+    whole = _unfenced(text)
     readings = [(whole, _parsed(whole))]
     if readings[0][1] is None:
         readings = [(span, _parsed(span)) for span in _braced(text)]
@@ -45,6 +46,19 @@ def object_in(reply: str, fields: Collection[str], sent: str = "") -> dict[str, 
     if found and _letters(source) in _letters(sent):
         raise ValueError("it only repeats something that it was sent")
     return found
+
+
+def _unfenced(text: str) -> str:
+    return text.removeprefix("```json").removeprefix("```").removesuffix("```").strip()
+
+
+def _after_unopened_thinking(text: str, sent: str) -> str:
+    """Some chat templates open `<think>` in the prompt, so that a reply only closes it."""
+    if _END_OF_THINKING not in text or _parsed(_unfenced(text)) is not None:
+        return text
+    if _END_OF_THINKING in _letters(sent):
+        raise ValueError("its thinking cannot be told from its answer")
+    return text.rpartition(_END_OF_THINKING)[2].strip()
 
 
 def _letters(text: str) -> str:
