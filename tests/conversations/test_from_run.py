@@ -3,6 +3,7 @@ import pytest
 from casewright import CasewrightError, Selection, Suite, load_suite, run_suite, save_suite
 from casewright.cli.main import dispatch
 from casewright.curate import Destination, suite_from_run
+from casewright.model import Snapshot
 
 
 def ran(path, case, **settings):
@@ -47,6 +48,44 @@ def test_a_failed_trial_keeps_failing_and_its_answers_are_not_learnt(suite):
     assert (case.expect, trial.status) == ({}, "failed")
     suite_from_run(report, "a", Destination(save="bare.yaml"))
     assert frozen_trial("bare.yaml")[1].status == "error"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        {"input": "Hi", "recorded": {"tokens": 5}},
+        {"turns": [{"input": "Hi", "recorded": {"tokens": 5}}]},
+        {"turns": [{"input": text, "recorded": {"tokens": 5}} for text in ("Hi", "More")]},
+    ],
+)
+def test_a_trial_that_broke_a_relative_budget_does_not_become_its_own_measure(suite, script):
+    report = ran(suite, script | {"expect": {"max_tokens": "+20%"}})
+    suite_from_run(report, "a", Destination(into=suite))
+    case, trial = frozen_trial(suite)
+    assert (case.id != "a", trial.status) == (True, "failed")
+
+
+def test_the_answers_that_made_a_user_give_up_are_not_learnt(suite, model):
+    user = model({"message": "", "stop": True, "gave_up": True})
+    case = {"input": "Hi", "simulate": {"persona": "Ana", "goal": "A refund"}}
+    report = ran(suite, case, simulator=user.spec, expect={"no_error": True})
+    assert "gave up" in suite_from_run(report, "a", Destination(into=suite)).warnings[0]
+    assert load_suite(suite).cases[-1].expect == {}
+
+
+def test_a_trial_that_missed_its_snapshot_never_comes_to_run_real_tools(suite, project):
+    case = {"input": "My bill", "snapshot": Snapshot(calls=[]), "expect": {"no_error": True}}
+    report = ran(suite, case)
+    with pytest.raises(CasewrightError, match="--no-snapshot"):
+        suite_from_run(report, "a", Destination(save="bare.yaml"))
+    suite_from_run(report, "a", Destination(into=suite), id="b")
+    assert "no recording of bill" in frozen_trial(suite)[1].reason
+    assert not (project / "calls.txt").exists()
+
+
+def test_turns_that_the_trial_never_reached_are_said_to_be_missing(suite):
+    report = ran(suite, {"turns": [{"input": "raise"}, {"input": "Hi"}]}, expect={"no_error": True})
+    assert "lacks 1 turn" in suite_from_run(report, "a", Destination(into=suite)).warnings[0]
 
 
 def test_all_that_the_agent_was_given_is_kept(suite):

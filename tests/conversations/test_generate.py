@@ -1,3 +1,4 @@
+import importlib
 import json
 import signal
 import time
@@ -18,12 +19,9 @@ DONE = {"message": "", "stop": True}
 
 
 @pytest.fixture
-def inline(suite):
+def inline(suite, monkeypatch):
     """The same agent as an object, which saves starting workers."""
-    import importlib
-    import sys
-
-    sys.path.insert(0, str(suite.parent))
+    monkeypatch.syspath_prepend(suite.parent)
     return importlib.import_module("billing").run
 
 
@@ -153,11 +151,68 @@ def test_ctrl_c_keeps_the_cases_that_were_finished(suite, start, project):
         ("q.txt", "## Post\nOù est-il?".encode("utf-16")),
         ("q.yaml", "Post:\n  - Où est-il?\n".encode()),
         ("q.csv", "Question;Domain\nOù est-il?;Post\n".encode()),
+        ("q.csv", "Questions\r\nOwner,domain,input\r\nSales,Post,Où est-il?,\r\n".encode()),
+        ("q.tsv", "Question\tDomain\nOù est-il?\tPost".encode("utf-16")),
     ],
 )
 def test_questions_read_the_same_from_any_file(project, name, content):
     (project / name).write_bytes(content)
     assert questions_in(name)[0] == [Question("Où est-il?", "Post")]
+
+
+def test_a_workbook_is_read_from_every_sheet_with_questions(project):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["Notes"])
+    for name in ("Post", "Money"):
+        sheet = book.create_sheet(name)
+        sheet.append(["Question", "Domain", "Owner"])
+        sheet.append([f"About {name}", name, "Sales"])
+    book.save("q.xlsx")
+    found, (note,) = questions_in("q.xlsx")
+    assert found == [("About Post", "Post"), ("About Money", "Money")]
+    assert note.endswith("not Owner")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "told"),
+    [
+        ("q.csv", "Where is it?", "q.csv: there is no column `question`"),
+        ("q.csv", "question\nHi, where is it?", "q.csv:2: this row has more cells"),
+        ("q.csv", 'question\n"Hi', "q.csv:2: a quote"),
+        ("q.csv", "question,domain\n,Post", "q.csv:2: this row has no question"),
+        ("q.csv", "question,input\na,b", "q.csv:1: two columns"),
+        ("q.xlsx", "question", "q.xlsx: this is not an Excel workbook"),
+        ("q.yaml", "Post: Where is it?", "q.yaml:1:.*not a list"),
+    ],
+)
+def test_a_fault_in_a_file_of_questions_has_its_place(write, name, content, told):
+    with pytest.raises(CasewrightError, match=told):
+        questions_in(write(name, content))
+
+
+def test_a_reply_that_may_be_a_question_is_pointed_out_to_the_reviewer(model):
+    how = {"agent": lambda text: "I found two. Which one?", "simulator": model(DONE).spec}
+    assert "may be a question" in generate_suites(questions=["My parcel"], **how).warnings[1]
+    assert "may be a question" in load_suite("suites/generated.yaml").cases[0].review.notes
+
+
+def test_an_id_depends_on_the_masking_key_only_where_it_could_give_personal_data_away(inline):
+    def ids(key):
+        how = {"agent": inline, "salt": key, "folder": key}
+        return generate_suites(questions=["Hi", "I am ana@shop.test"], **how).suites[0].added
+
+    one, other = ids("one"), ids("other")
+    assert (one[0] == other[0], one[1] == other[1]) == (True, False)
+    assert one[1].startswith("i-am-email-")
+
+
+def test_new_suites_start_with_the_agents_defaults(suite, write):
+    text = "agents:\n  billing:run: {judge: 'openai:gpt-4o', expect: {dimensions: [clarity]}}"
+    write("casewright.yaml", text)
+    generate_suites(agent="billing:run", questions=["Hello"])
+    new = load_suite("suites/generated.yaml")
+    assert new.expect == {"dimensions": ["clarity"]}
+    assert new.cases[0].expect == {"answer": "You said Hello"}
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,14 @@ def test_an_agent_with_the_wrong_parameters_is_refused_before_any_model_call(mod
 
 @pytest.mark.parametrize(
     "reply",
-    [Reply(status=500), Reply(hang=True), "I think so.", {"reasoning": "hm"}, says("x", stop="eh")],
+    [
+        Reply(status=500),
+        Reply(hang=True),
+        "I think so.",
+        {"reasoning": "hm"},
+        {"reply": "Cancel it", "stop": False},
+        says("x", stop="eh"),
+    ],
 )
 def test_a_simulator_that_fails_is_an_error_even_where_a_check_would_fail(model, reply):
     server = model(says("More"), reply, timeout_s=2)

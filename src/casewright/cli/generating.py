@@ -57,9 +57,7 @@ def _id_sets(context: click.Context, option: click.Option, given: tuple[str, ...
 @click.option(
     "--simulator", metavar="MODEL", help="By default the suite's simulator, or its judge."
 )
-@click.option(
-    "--max-spend", "max_spend_usd", type=float, metavar="USD", help="The most that it may cost."
-)
+@click.option("--max-spend-usd", type=float, metavar="USD", help="The most that it may cost.")
 @click.option(
     "--folder",
     type=options.PATH,

@@ -7,7 +7,7 @@ from typing import Any
 from casewright.curate.expectations import expecting
 from casewright.curate.recordings import Capture, snapshot_of
 from casewright.curate.scripting import script_of
-from casewright.errors import CasewrightError, MissingEvidence
+from casewright.errors import CasewrightError, MissingEvidence, count
 from casewright.model import Case, Suite, Trace, Trial
 from casewright.model.report import Report
 from casewright.project.adding import Destination
@@ -51,8 +51,11 @@ def suite_from_run(
         warnings.append("the original case's checks were not kept; name its suite with --suite")
     elif original.input_hash() != trial.input_hash:
         warnings.append("the original case has changed since that run; see that its checks fit")
-    if answers is None and not (answers := trial.status == "passed"):
-        warnings.append("the trial did not pass, so its answers are not expected; see --answers")
+    if original and (unreached := len(original.script) - len(trace.turns)) > 0:
+        warnings.append(f"the trial stopped early, so the case lacks {count(unreached, 'turn')}")
+    flaw = _flaw_in(trial, trace)
+    if answers is None and not (answers := not flaw):
+        warnings.append(f"{flaw}, so its answers are not expected; see --answers")
 
     expects = [
         expecting(turn.output, keeper.judged) if answers and turn.answered else {}
@@ -77,13 +80,23 @@ def suite_from_run(
         data |= original.model_dump(include=_KEPT)
         data["expect"] = data.get("expect", {}) | _checks_of(original, source, keeper.suite)
         data["without"] = [name for name in original.without if name in keeper.suite.expect]
+    if flaw:
+        _hold_to_old_figures(data, original)
     if snapshot:
         try:
             if agent and "://" in agent and all(c.start_ms is None for c in trace.seen_calls):
                 raise MissingEvidence(NOTHING_CAPTURED)
             data["snapshot"], data["now"] = snapshot_of(trace.turns), trace.now or trace.started_at
         except MissingEvidence as lack:
-            warnings.append(f"{NO_SNAPSHOT}: {lack}")
+            # What ran on a snapshot must not come to run on real tools unasked.
+            if original and original.snapshot:
+                data["snapshot"] = original.snapshot
+                warnings.append(f"the case has the original's snapshot, as {lack}")
+            elif not original and (trial.obstacle or any(c.replayed for c in trace.seen_calls)):
+                hint = "name the suite that has its snapshot with --suite, or give --no-snapshot"
+                raise CasewrightError(f"this trial makes no snapshot: {lack}", hint) from None
+            else:
+                warnings.append(f"{NO_SNAPSHOT}: {lack}")
     return keeper.add([Capture.of(Case.from_data(data), trace.seen_calls)], warnings)
 
 
@@ -108,6 +121,24 @@ def _whole_trace(trial: Trial) -> Trace:
     if trace.summarised and len(trace.turns) > 1:
         raise CasewrightError("only the last reply of this trial was kept")
     return trace
+
+
+def _flaw_in(trial: Trial, trace: Trace) -> str | None:
+    """Why the trial is no example to learn from."""
+    if trial.status != "passed":
+        return "the trial did not pass"
+    gave_up = trace.simulation and trace.simulation.ended == "gave_up"
+    return "the trial's simulated user gave up" if gave_up else None
+
+
+def _hold_to_old_figures(data: dict[str, Any], original: Case | None) -> None:
+    """A trial that broke a relative budget would meet one that is relative to itself."""
+    data["recorded"] = original and original.recorded
+    before = [turn.recorded for turn in original.turns] if original else []
+    for index, turn in enumerate(data.get("turns", ())):
+        turn["recorded"] = before[index] if index < len(before) else None
+    if "turns" not in data and before and before[0]:
+        data["recorded"] = before[0]
 
 
 def _case_in(suite: Suite | None, id: str) -> Case | None:

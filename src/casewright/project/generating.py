@@ -12,7 +12,7 @@ from casewright.curate.recordings import Capture
 from casewright.curate.scripting import slug
 from casewright.errors import CasewrightError, Problem, count, some
 from casewright.llm import Meter
-from casewright.model import Suite
+from casewright.model import Suite, digest
 from casewright.model.judging import ModelUsage
 from casewright.project.adding import Added, Destination
 from casewright.project.briefs import GenerateOptions, briefs_for, model_for, require_sensible
@@ -21,9 +21,11 @@ from casewright.project.interview import Brief, Interviewer, Outcome, Unanswered
 from casewright.project.keeping import Keeper
 from casewright.project.live_agent import LiveAgent, suite_to_talk_to
 from casewright.project.loading import PathLike
-from casewright.project.questions import (
-    questions_in,
-)
+from casewright.project.masking import masker_for
+from casewright.project.questions import questions_in
+
+#: Long enough that no two of the most cases that can be generated are likely to share one.
+_MARK_LENGTH = 10
 
 
 @dataclass
@@ -109,13 +111,17 @@ def _work(
         for case in there.cases:
             if case.source and case.source.kind == "generated":
                 made[path, case.id.rpartition("-")[2]] = case.id
-    work = []
+    work = dict[tuple[Path, str], tuple[Brief, Keeper]]()
+    # The keyed hash of any personal data keeps that data from being guessed from the mark.
+    masker = masker_for(like, strategy="hash", salt=how.salt, names=how.names)
     for brief in briefs:
-        if id := made.get((paths[brief.domain], brief.mark)):
+        about, path = [brief.question, brief.ids, brief.persona], paths[brief.domain]
+        mark = digest([about, masker.mask_value(about) if how.mask else about])[:_MARK_LENGTH]
+        if id := made.get((path, mark)):
             result.already_there.append(id)
         else:
-            work.append((brief, keepers[paths[brief.domain]]))
-    return work
+            work.setdefault((path, mark), (brief._replace(mark=mark), keepers[path]))
+    return list(work.values())
 
 
 def _path_for(domain: str | None, like: Suite, folder: Path, how: GenerateOptions) -> Path:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from casewright.curate.questions import asks_back, invented_ids, may_ask_back, only_asks
 from casewright.curate.recordings import Capture
 from casewright.llm import ChatModel, Meter, ModelFailure
-from casewright.model import Review, Simulated, Simulation, Suite, digest
+from casewright.model import Review, Simulated, Simulation, Suite
 from casewright.project.live_agent import LiveAgent, has_own_worker
 from casewright.project.transcript import Transcript
 from casewright.runner.simulator import Move, next_move
@@ -33,11 +33,8 @@ class Brief(NamedTuple):
     domain: str | None
     ids: dict[str, Any]
     persona: str | None
-
-    @property
-    def mark(self) -> str:
-        """Ends the case's id, so that asking the same again adds nothing."""
-        return digest([self.question, self.ids, self.persona])[:6]
+    #: Ends the case's id, so that asking the same again adds nothing.
+    mark: str = ""
 
 
 #: A case that is not yet named or masked, with warnings, or why there is none.
@@ -123,11 +120,13 @@ class Interviewer:
         capture, warnings = transcript.capture(
             labels, judged=judged, snapshot=self.snapshot, unchecked=unchecked
         )
-        if ending.unmet:
-            review = {"status": "needs_review", "notes": f"{ending.unmet.capitalize()}."}
-            case = capture.case.replace(review=Review.from_data(review))
-            return capture._replace(case=case), [*warnings, ending.unmet]
-        return capture, warnings
+        doubts = [ending.unmet] if ending.unmet else []
+        if len(replies) - 1 not in unchecked and asks_back(replies[-1]):
+            doubts.append("the last reply may be a question back, and no answer")
+        if doubts:
+            review = {"status": "needs_review", "notes": f"{'; '.join(doubts).capitalize()}."}
+            capture = capture._replace(case=capture.case.replace(review=Review.from_data(review)))
+        return capture, warnings + doubts
 
     def _converse(
         self, brief: Brief, user: Simulation, transcript: Transcript, agent: LiveAgent

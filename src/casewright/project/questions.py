@@ -9,22 +9,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from casewright.curate.importing import read_cases
 from casewright.curate.questions import invented_ids, placeholders
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES, read_document
 from casewright.files.text import read_text
-from casewright.formats.tables.options import ImportOptions
 from casewright.llm import ModelFailure
 from casewright.model import canonical
 from casewright.project.loading import PathLike
+from casewright.project.question_tables import TABLE_SUFFIXES, read_table
 
 if TYPE_CHECKING:
     from casewright.llm import ChatModel, Meter
 
 Questions = PathLike | Sequence[str] | Mapping[str, Sequence[str]]
 
-_TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 _BULLET = re.compile(r"(?:[-*\u2022]|\d{1,4}[.)])\s+")
 _HEADING = re.compile(r"#+\s+")
 _SHAPES = "give a list of questions, or a map from each domain to its list"
@@ -52,11 +50,9 @@ def questions_in(given: Questions) -> tuple[list[Question], list[str]]:
         return _from_data(given), []
     path = Path(given)
     suffix, notes = path.suffix.lower(), list[str]()
-    if suffix in _TABLES:
-        cases, notes = read_cases(path, ImportOptions())
-        if odd := [case.id for case in cases if not isinstance(case.input, str)]:
-            raise CasewrightError(Problem(f"the question of {odd[0]!r} is not text", "", str(path)))
-        found = [Question(case.input.strip(), case.domain) for case in cases]
+    if suffix in TABLE_SUFFIXES:
+        rows, notes = read_table(path)
+        found = [Question(*row) for row in rows]
     elif suffix in (".json", *JSON_LINES_SUFFIXES, *YAML_SUFFIXES):
         document = read_document(path)
         try:
@@ -91,6 +87,8 @@ def _from_data(data: Any) -> list[Question]:
     )
     for domain, items in groups:
         at: DataPath = () if domain is None else (domain,)
+        if not isinstance(domain, str | None):
+            problems.append(Problem("a domain must be text", "quote it", path=at))
         if isinstance(items, str) or not isinstance(items, Sequence):
             problems.append(Problem("this is not a list", _SHAPES, path=at))
             continue

@@ -62,6 +62,14 @@ class Move(BaseModel):
     stop: bool = False
     gave_up: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _not_misnamed(cls, data: Any) -> Any:
+        """A message under another key would pass for silence, and end the conversation early."""
+        if isinstance(data, dict) and "message" not in data and data.keys() - cls.model_fields:
+            raise ValueError("it has no `message`")
+        return data
+
     @model_validator(mode="after")
     def _says_something(self) -> Self:
         if not self.model_fields_set & {"message", "stop", "gave_up"}:
