@@ -22,7 +22,7 @@ def address(project, trials, report_of):
 
 
 def shown(page):
-    return [text[:8] for text in page.locator(".case:visible > summary > b").all_text_contents()]
+    return [text[:8] for text in page.locator(".case:visible .name b").all_text_contents()]
 
 
 def test_it_loads_nothing_else_and_shows_markup_as_text(page, address):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from casewright.errors import count
 from casewright.model.audit import Audit, CaseStrength, Survivor
 from casewright.report.audit import percent
+from casewright.report.coverage import KIND_LABELS
 from casewright.report.overview import Figure
 from casewright.report.standing import Headline
 
@@ -31,6 +32,11 @@ def figures(audit: Audit) -> Iterator[Figure]:
         caught = f"{strength.caught:,} of {count(strength.mutants, 'mutant')}"
         yield Figure("Strength", percent(strength.share), caught)
         yield Figure("Weak cases", f"{len(audit.weak_cases):,}", f"of {len(strength.cases):,}")
+    if (coverage := audit.coverage) is not None and coverage.by_kind:
+        # Not a mean: a suite that reaches every tool may still miss most kinds of request.
+        kind, least = min(coverage.by_kind.items(), key=lambda item: item[1].share)
+        yield Figure("Lowest coverage", percent(least.share), f"by {KIND_LABELS[kind]}")
+        yield Figure("Gaps", f"{len(coverage.gaps):,}", "traffic with no case")
 
 
 def notices(audit: Audit) -> list[str]:

@@ -17,6 +17,7 @@ from casewright.model.audit import Audit
 from casewright.model.report import Report
 from casewright.report import audit_overview, overview
 from casewright.report.audit import as_yaml, kind_label, percent
+from casewright.report.coverage import KIND_LABELS
 from casewright.report.pages import asset, environment
 from casewright.report.standing import MARK_NAMES, Standing, headline, standings, tallied
 from casewright.report.trend import trend_up_to
@@ -110,6 +111,7 @@ def _pages() -> Environment:
         as_yaml=as_yaml,
         change=overview.change_of,
         floored=percent,
+        gap_label=KIND_LABELS.get,
         kind_label=kind_label,
         remedies=audit_overview.by_remedy,
         run_name=overview.name_of,

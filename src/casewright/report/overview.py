@@ -113,6 +113,8 @@ def change_of(difference: Difference) -> Change:
         if not value:
             return "0"
         size = f"{abs(value) * 100:.1f}" if metric == "pass_rate" else figure(abs(value))
+        if metric == "latency_ms" and abs(value) < 1:
+            size = f"{abs(value):.2f} ms"
         return f"{'-' if value < 0 else '+'}{size}"
 
     return Change(
