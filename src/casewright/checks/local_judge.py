@@ -9,16 +9,18 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from itertools import islice
+from string import digits
 
 from casewright.checks import entailment
 from casewright.checks.entailment import require_installed as require_installed
+from casewright.checks.local_judge_forms import is_name, repaired, short_forms, without_marks
 from casewright.checks.local_judge_phrases import mentions, objection
 from casewright.checks.sentences import Sentence, doubts, negations, retracts, sentences_of
-from casewright.checks.terms import content_of, figures_in, respelled, terms_of
+from casewright.checks.terms import content_of, figures_in, is_figure, respelled, terms_of
 from casewright.model.trial import Verdict
 
 #: Raise the number with any change that could alter a verdict, or old runs will seem comparable.
-IDENTITY = f"local:{entailment.MODEL}@1"
+IDENTITY = f"local:{entailment.MODEL}@2"
 
 _VERB = re.compile(
     r"\b(?:is|are|was|were|has|have|had|will|can|cannot|must|should|do|does|did|you|your|we|it)\b"
@@ -47,16 +49,17 @@ class _Reply:
 
 def judge_answer(question: str, answer: str, references: list[str]) -> Verdict:
     """Pass if `answer` says what any one reference does. A pass has a score of at least 0.5."""
-    sentences = sentences_of(answer)
+    if answer.strip() and answer.strip() in map(str.strip, references):
+        return Verdict(True, "the answer is the reference", 1.0)
+    asked, references = terms_of(question), [repaired(text) for text in references]
+    sentences = sentences_of(without_marks(repaired(answer), asked, references))
     reply = _Reply(
         question=" ".join(question.split())[-300:],
-        asked=terms_of(question),
+        asked=asked,
         sentences=sentences,
         terms=[term for sentence in sentences for term in sentence.terms],
         accepted={term for reference in references for term in terms_of(reference)},
     )
-    if answer.strip() and answer.strip() in map(str.strip, references):
-        return Verdict(True, "the answer is the reference", 1.0)
     if not sentences:
         return _fail("the answer has no words")
     parsed = [claims for reference in references if (claims := sentences_of(reference))]
@@ -71,7 +74,9 @@ def judge_answer(question: str, answer: str, references: list[str]) -> Verdict:
 def _is_phrase(claims: list[Sentence]) -> bool:
     text, words = claims[0].text, len(claims[0].text.split())
     ends = words > 2 and text.endswith((".", "!")) and not text.istitle()
-    return len(claims) == 1 and words <= 8 and not ends and not _VERB.search(text)
+    # As "All You Need Is Love" is, for all its verbs.
+    title = words > 1 and is_name(re.sub(r" (?:an?|and|at|for|in|of|on|the|to)\b", "", text))
+    return len(claims) == 1 and words <= 8 and not ends and (title or not _VERB.search(text))
 
 
 def _by_words(reply: _Reply, claims: list[Sentence]) -> Verdict | None:
@@ -84,10 +89,10 @@ def _by_words(reply: _Reply, claims: list[Sentence]) -> Verdict | None:
     if not _is_phrase(claims):
         return None
     found = list(islice(mentions(phrase, reply.sentences), _MOST_MENTIONS))
-    person = "who" in reply.asked and text.istitle() and not figures_in(phrase)
-    if person and not found and len(phrase) == 3:
-        without_middle_name = mentions(phrase[::2], reply.sentences)
-        found = [m for m in islice(without_middle_name, _MOST_MENTIONS) if m.end - m.start == 2]
+    person = "who" in reply.asked and is_name(text) and not figures_in(phrase)
+    for form in filter(None, () if found else short_forms(text, reply.asked, reply.terms)):
+        whole = islice(mentions(form, reply.sentences), _MOST_MENTIONS)
+        found += [mention for mention in whole if mention.end - mention.start <= len(form)]
     objections = [objection(m, reply.sentences, reply.asked, reply.accepted) for m in found]
     if None in objections:
         return Verdict(True, f"the answer gives {text!r}", 1.0)
@@ -95,6 +100,8 @@ def _by_words(reply: _Reply, claims: list[Sentence]) -> Verdict | None:
         return _fail(f"the answer {objections[0]} {text!r}")
     if lacking := _lacking_figure(reply, claims[0]):
         return lacking
+    if any(is_figure(term) and term.rstrip(digits) == phrase[-1] for term in reply.terms):
+        return _fail(f"the answer names something other than {text!r}")
     if person and content_of(reply.terms) == phrase[-1:]:
         return Verdict(True, f"the answer is short for {text!r}", 0.75)
     # The model takes one unfamiliar name for another.
@@ -159,8 +166,8 @@ def _paraphrases(reply: _Reply, phrase: Sentence) -> Verdict:
     if set(content_of(sentence.terms)) <= set(reply.asked):
         return _fail(f"the answer does not give {phrase.text!r}")
     [found] = entailment.infer([(f"{question} {sentence.text}", f"{question} {phrase.text}")])
-    # With the same question on both sides the model leans to yes, so this asks for about 0.8.
-    score = found.follows**3
+    # With the same question on both sides the model leans to yes, so this asks for about 0.7.
+    score = found.follows**2
     verb = "means" if score >= 0.5 else "does not give"
     return Verdict(score >= 0.5, f"the answer {verb} {phrase.text!r}", score)
 

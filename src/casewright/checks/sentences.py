@@ -16,7 +16,9 @@ _SENTENCE_END = re.compile(
 _PLAIN_END = re.compile(r"(?<=\b[A-Z]\.)\s+(?=(?:It|You|Your|We|I|The|That|This|Sorry|No)\b)")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s+", re.MULTILINE)
 _CLAUSE_END = re.compile(
-    r"[,:]\s|[;()—]|\s[-–]\s|\s(?=(?:but|because|so|while|whereas|although|though)\s)"
+    # The comma of "June 3, 2025" ends nothing.
+    r"(?:(?<!\s\d)(?<!\s\d\d),|,(?!\s\d{4}\b)|:)\s"
+    r"|[;()—]|\s[-–]\s|\s(?=(?:but|because|so|while|whereas|although|though)\s)"
     r"|\s(?=and (?:I|we|you|your|it|they|there|no|not|is|was|has|will|do|does)\b)"
 )
 #: The model reads 512 tokens, of the answer and the reference together.

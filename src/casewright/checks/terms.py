@@ -16,14 +16,14 @@ _SMALL = (
 )
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
-_MONTH_NAMES = _MONTHS.split()
+MONTH_NAMES = _MONTHS.split()
 _CURRENCIES = {"$": "dollar", "€": "euro", "£": "pound", "¥": "yen"}
 _SCALES = {"hundred": 2, "thousand": 3, "k": 3, "million": 6, "billion": 9, "bn": 9}
 _SAME_AS = {
     **{word: str(value) for value, word in enumerate(_SMALL.split())},
     **{word: str(20 + 10 * place) for place, word in enumerate(_TENS.split())},
     **{word: str(value) for value, word in enumerate(_ORDINALS.split(), 1)},
-    **{month[:3]: month for month in _MONTH_NAMES},
+    **{month[:3]: month for month in MONTH_NAMES},
     **_CURRENCIES,
     "usd": "dollar",
     "eur": "euro",
@@ -32,8 +32,10 @@ _SAME_AS = {
     "sept": "september",
     "%": "percent",
     "&": "and",
+    "bce": "bc",
+    "mt": "mount",
 }
-_MONTH = "|".join(sorted({*_MONTH_NAMES, *(name[:3] for name in _MONTH_NAMES), "sept"}))
+_MONTH = "|".join(sorted({*MONTH_NAMES, *(name[:3] for name in MONTH_NAMES), "sept"}))
 _NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
 _AMOUNT = re.compile(rf"-?(?:{_NUMBER})")
 _TERM = re.compile(
@@ -76,7 +78,7 @@ class Figure(NamedTuple):
         return self.unit or re.sub(r"[a-z]", "a", re.sub(r"\d", "0", self.value))
 
     def __str__(self) -> str:
-        if self.unit in _MONTH_NAMES:
+        if self.unit in MONTH_NAMES:
             return f"{self.unit.title()} {self.value}"
         symbols = {name: symbol for symbol, name in _CURRENCIES.items()}
         return symbols.get(self.unit or "", "") + self.value
@@ -111,7 +113,7 @@ def figures_in(terms: Sequence[str]) -> list[Figure]:
             # Two terms on, for "5 business days".
             after = takewhile(lambda t: not (t in FILLER or is_figure(t)), terms[at + 1 : at + 3])
             unit = next((word for word in after if word in _UNITS.split()), None)
-            if at and terms[at - 1] in _MONTH_NAMES and len(term) <= 2:
+            if at and terms[at - 1] in MONTH_NAMES and len(term) <= 2:
                 unit = terms[at - 1]
             figures.append(Figure(term, unit))
     return figures
@@ -127,7 +129,10 @@ def respelled(text: str) -> str:
     # A raised digit, such as a footnote's, would otherwise join the word before it.
     text = unicodedata.normalize("NFKD", re.sub(r"(?=[⁰¹²³⁴-⁹])", " ", text))
     text = "".join(c for c in text if unicodedata.category(c) not in ("Mn", "Cf"))
-    text = text.casefold().replace("’", "'").replace("−", "-")
+    text = re.sub(r"\b(?:USA|U\.S\.A|U\.S|(?<=the )US)\b(?!\$)", "United States", text)
+    text = re.sub(r"\bU\.?K\b", "United Kingdom", text)
+    text = text.casefold().replace("united states of america", "united states")
+    text = text.replace("’", "'").replace("−", "-")
     text = re.sub(r"(?<!\w)_+|_+(?!\w)|\*+", "", text)
     text = re.sub(r"\b(?:can't|cannot)\b", "can not", text).replace("won't", "will not")
     text = re.sub(r"'s\b", "", text.replace("n't", " not"))
@@ -152,7 +157,7 @@ def _clock_time(match: re.Match[str]) -> str:
 
 
 def _iso_date(match: re.Match[str]) -> str:
-    return f"{_MONTH_NAMES[int(match[2]) - 1]} {match[3]} {match[1]}"
+    return f"{MONTH_NAMES[int(match[2]) - 1]} {match[3]} {match[1]}"
 
 
 def _plain(number: Decimal) -> str:
