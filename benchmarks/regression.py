@@ -1,18 +1,21 @@
 """How often the baseline gate fails a build, and how many agent calls it makes.
 
-    python benchmarks/regression.py [--builds 1000] [--only TEXT] [--whole-runs 20]
+    python benchmarks/regression.py [--builds 1000] [--only TEXT] [--whole-runs 50]
 
 Agents are simulated: each case passes with a chance of its own, drawn afresh for every build, as
 is the baseline. `stats.inquiry.Inquiry`, which `run --baseline` uses, chooses every further trial
-and decides. `--whole-runs` also puts the first builds of each main cell through `run_suite`, with
-the same results for the same trials, and requires the same verdict, cases and number of calls.
+and decides. `--whole-runs` also puts the first builds of each main cell, and a tenth as many of
+every other, through `run_suite`, with the same results for the same trials, and requires the same
+verdict, cases and number of calls. The `compare` rows call `compare` for every build.
 
 With no change, an inconclusive build counts as stopped. With a change it does not.
+It exits 1 if a target is missed.
 """
 
 import argparse
 import csv
 import random
+import sys
 import time
 import zlib
 from collections import Counter, defaultdict
@@ -21,6 +24,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from casewright import Suite, compare, evaluate, run_suite
 from casewright.stats.inquiry import Inquiry, Record, default_budget
 
 REWARDS = Path(__file__).resolve().parents[2] / "shared/data/tau/airline_rewards.csv"
@@ -71,10 +75,16 @@ def airline_fitted(rng, cases):
     return [rng.betavariate(*airline_beta()) for _ in range(cases)]
 
 
+def noisy(rng, cases):
+    """One steady case among those fitted to the airline's."""
+    return [STEADY, *airline_fitted(rng, cases - 1)]
+
+
 CHANGES = {
     "none": lambda rates: rates,
     "dead case": lambda rates: [0.0, *rates[1:]],
     "drop 10": lambda rates: [max(0.0, rate - 0.1) for rate in rates],
+    "case at 20%": lambda rates: [0.2, *rates[1:]],
 }
 
 
@@ -96,8 +106,22 @@ class Cell:
     def seed(self):
         return zlib.crc32(str(self).encode())
 
+    @property
+    def needs_data(self):
+        return self.suite in (airline, airline_fitted, noisy)
 
-MAIN = [Cell(typical, change) for change in CHANGES]
+    def misses_target(self, shares):
+        if self.change == "none":
+            too_many = self.baseline > 1 and shares["failed"] + shares["inconclusive"] > 0.05
+            return too_many or (self in MAIN and shares["calls"] > 1.3)
+        if self.suite is deterministic:
+            return shares["named"] < 1
+        if self.change == "dead case":
+            return self in MAIN and (shares["named"] < 0.95 or shares["calls"] > 1.5)
+        return self in MAIN and (shares["failed"] < 0.9 or shares["calls"] > 2.5)
+
+
+MAIN = [Cell(typical, change) for change in ("none", "dead case", "drop 10")]
 CELLS = [
     *MAIN,
     *(Cell(typical, cases=cases) for cases in (10, 20, 1000)),
@@ -114,7 +138,11 @@ CELLS = [
     *(Cell(deterministic, "dead case", baseline=baseline) for baseline in (1, 3)),
     Cell(typical, "drop 10", 20),
     Cell(airline_fitted, "drop 10"),
+    *(Cell(noisy, "dead case", baseline=baseline) for baseline in (3, 10)),
+    Cell(typical, "case at 20%"),
 ]
+#: For `compare`, where both runs have `baseline` repetitions.
+COMPARED = [*MAIN, Cell(airline_fitted), Cell(typical, variants=5), Cell(typical, baseline=1)]
 
 
 class Agent:
@@ -158,9 +186,16 @@ def inquire(cell, old, new):
     return found.exit_code, sorted(cases[record] for record in found.regressed), calls, inquiry
 
 
+def suite_for(cell):
+    cases = [{"id": str(case), "input": case} for case in range(cell.cases)]
+    for case in cases:
+        if nth := case["input"] % cell.variants:
+            case["source"] = {"kind": "synthetic", "parent_case_id": str(case["input"] - nth)}
+    return Suite(name="simulated", expect={"equals": True}, cases=cases, concurrency=1)
+
+
 def whole_run(cell, old, new):
     """The first three of those, from real runs."""
-    from casewright import Suite, run_suite
 
     def callable_for(agent):
         calls = Counter()
@@ -171,8 +206,7 @@ def whole_run(cell, old, new):
 
         return answer
 
-    cases = [{"id": str(case), "input": case} for case in range(cell.cases)]
-    suite = Suite(name="simulated", expect={"equals": True}, cases=cases, concurrency=1)
+    suite = suite_for(cell)
     baseline = run_suite(suite, agent=callable_for(old), repetitions=cell.baseline, store=False)
     report = run_suite(suite, agent=callable_for(new), baseline=baseline, store=False)
     named = sorted(map(int, report.comparison.regressed_cases))
@@ -199,6 +233,40 @@ def measure(cell, builds, whole_runs=0):
     return {name: total / builds for name, total in totals.items()}
 
 
+def measure_compare(cell, builds):
+    """Each report is put together from real trials that passed and failed."""
+    ids, repetitions = range(cell.cases), range(cell.baseline)
+    real = {
+        passes: evaluate(
+            suite_for(cell),
+            [{"case_id": str(case), "output": passes} for case in ids for _ in repetitions],
+            store=False,
+        )
+        for passes in (False, True)
+    }
+
+    def report(agent):
+        trials = [
+            real[agent.passes(case, nth)].trials[case * cell.baseline + nth]
+            for case in ids
+            for nth in repetitions
+        ]
+        return real[True].replace(trials=trials)
+
+    rng, totals = random.Random(cell.seed), Counter()
+    for _ in range(builds):
+        old, new = agents(cell, rng)
+        found = compare(report(old), report(new))
+        truth = (sum(new.rates) - sum(old.rates)) / cell.cases
+        totals.update(
+            failed=found.exit_code == 1,
+            inconclusive=found.exit_code == 3,
+            improved=found.verdict == "improved",
+            covered=found.interval[0] <= truth <= found.interval[1],
+        )
+    return {name: total / builds for name, total in totals.items()}
+
+
 def stated_drop_is_caught(suite, builds, seed):
     """After a quiet build, drop every case by what that build said that it could have seen."""
     rng, cell, drops, caught = random.Random(seed), Cell(suite), 0.0, 0
@@ -211,28 +279,37 @@ def stated_drop_is_caught(suite, builds, seed):
     return drops / builds, caught / builds
 
 
+def chosen(cells, only, prefix=""):
+    for cell in cells:
+        if only in f"{prefix}{cell}":
+            if cell.needs_data and not REWARDS.exists():
+                print(f"| {cell} | needs shared/data/tau |")
+            else:
+                yield cell
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--builds", type=int, default=1000)
     parser.add_argument("--only", default="", help="Only the cells whose name holds this text.")
-    parser.add_argument("--whole-runs", type=int, default=20)
+    parser.add_argument("--whole-runs", type=int, default=50)
     options = parser.parse_args()
     print("| Cell | Builds | Seed | Exit 1 | Exit 3 | Named | Calls a case | Any flip | Average |")
     print("|---" * 9 + "|")
-    for cell in CELLS:
-        if options.only not in str(cell):
-            continue
-        if "airline" in str(cell) and not REWARDS.exists():
-            print(f"| {cell} | needs shared/data/tau |")
-            continue
-        shares = measure(cell, options.builds, options.whole_runs * (cell in MAIN))
-        named = f"{shares['named']:.1%}" if cell.change == "dead case" else ""
+    missed = []
+    for cell in chosen(CELLS, options.only):
+        shares = measure(cell, options.builds, options.whole_runs // (1 if cell in MAIN else 10))
+        missed += [str(cell)] * cell.misses_target(shares)
+        named = f"{shares['named']:.1%}" if "case" in cell.change else ""
         print(
             f"| {cell} | {options.builds} | {cell.seed} | {shares['failed']:.1%} "
             f"| {shares['inconclusive']:.1%} | {named} | {shares['calls']:.2f} "
             f"| {shares['any_flip']:.1%} | {shares['average']:.1%} |",
             flush=True,
         )
+    for cell in chosen(COMPARED, options.only, "compare, "):
+        shares = measure_compare(cell, options.builds)
+        print(f"compare, {cell}:", ", ".join(f"{name} {n:.1%}" for name, n in shares.items()))
     for seed, suite in enumerate([typical, deterministic, airline_fitted][: 2 + REWARDS.exists()]):
         if options.only in f"stated drop: {suite.__name__}":
             drop, caught = stated_drop_is_caught(suite, options.builds, seed)
@@ -241,6 +318,7 @@ def main():
                 f"{100 * drop:.1f} points on average, caught in {caught:.1%}"
             )
     print(f"{time.process_time():.0f} s of CPU")
+    sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)
 
 
 if __name__ == "__main__":

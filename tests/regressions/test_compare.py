@@ -41,7 +41,7 @@ def spending(cost, latency=100, steps=1):
         ("F " * 10, "P " * 6 + "F " * 4, "improved"),
         ("F " * 10, "P " * 6 + "F " * 3 + "E", "inconclusive"),
         ("P E", "P P", "inconclusive"),
-        ("P P", "E E", "inconclusive"),
+        ("P P", "E E P", "inconclusive"),
         ("P" * 20 + " PF", "PPP" + "F" * 17 + " PF", "regressed"),
         ("PPP PPF PFF", "FFF PPP PPP", "inconclusive"),
     ],

@@ -50,6 +50,12 @@ def test_a_long_stratum_is_fishers_test():
     assert tail_chances([(old, new)])[0] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("trials", [10, 20, 21, 200])
+def test_more_trials_of_a_family_never_hide_its_drop(trials):
+    assert tail_chances([([1.0] * trials, [0.6] * trials)])[0] < 1e-4
+    assert min(tail_chances([([1.0, 0.6, 0.8] * trials, [0.8, 1.0, 0.6] * trials)])) > 0.3
+
+
 @pytest.mark.parametrize("trials", [1, 2, 3, 5])
 @pytest.mark.parametrize("cases", [1, 10, 200])
 def test_streaks_raise_few_false_alarms_whatever_the_true_rate(trials, cases):
@@ -97,6 +103,20 @@ def test_the_simulated_builds_meet_their_targets_and_agree_with_real_runs(simula
     assert same["failed"] + same["inconclusive"] <= 0.05 and same["calls"] <= 1.3
     assert dead["named"] >= 0.95 and dead["calls"] <= 1.5
     assert dropped["failed"] >= 0.9 and dropped["calls"] <= 2.5
+
+
+def test_real_runs_agree_with_the_simulation_on_variants(simulation):
+    cell = simulation.Cell(simulation.typical, "drop 10", cases=40, variants=5)
+    assert simulation.measure(cell, 6, whole_runs=6)["calls"] > 1
+
+
+def test_compare_is_quiet_on_an_unchanged_agent_and_its_interval_holds_the_truth(simulation):
+    same, dropped = (
+        simulation.measure_compare(simulation.Cell(simulation.typical, change), 30)
+        for change in ("none", "drop 10")
+    )
+    assert same["failed"] <= 0.05 and dropped["failed"] >= 0.9
+    assert min(same["covered"], dropped["covered"]) >= 0.9
 
 
 def test_the_drop_that_a_quiet_build_states_would_be_caught(simulation):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -15,19 +15,17 @@ Stratum = tuple[Sequence[float], Sequence[float]]
 
 #: Results are rounded to twelfths, which leaves the test exact and makes its sums whole numbers.
 _STEPS = 12
-#: In a longer stratum they are rounded to 0 or 1, to keep the counting quick.
+#: A longer stratum with fractions in it is shuffled in parts, to keep the counting quick.
 _LONGEST_FRACTIONAL = 40
 
 
 def tail_chances(strata: Iterable[Stratum]) -> tuple[float, float]:
     """If nothing had changed, the chances of new results this low, and this high."""
     kinds, observed = Counter[tuple[tuple[int, ...], int]](), 0
-    for old, new in strata:
+    for old, new in _in_parts(strata):
         values = [*old, *new]
         if not (old and new) or min(values) == max(values):
             continue
-        if len(values) > _LONGEST_FRACTIONAL:
-            values = [round(value) for value in values]
         whole = [round(value * _STEPS) for value in values]
         observed += sum(whole[len(old) :])
         kinds[tuple(sorted(whole)), len(new)] += 1
@@ -43,6 +41,15 @@ def tail_chances(strata: Iterable[Stratum]) -> tuple[float, float]:
     # The transform's rounding error is about 1e-15, and no claim is made below it.
     low, high = np.clip([total[: at + 1].sum(), total[at:].sum()], 1e-12, 1).round(12)
     return float(low), float(high)
+
+
+def _in_parts(strata: Iterable[Stratum]) -> Iterator[Stratum]:
+    for old, new in strata:
+        parts = math.ceil((len(old) + len(new)) / _LONGEST_FRACTIONAL)
+        if parts <= 1 or {*old, *new} <= {0, 1}:
+            yield old, new
+        else:
+            yield from ((old[part::parts], new[part::parts]) for part in range(parts))
 
 
 @lru_cache(maxsize=4096)
