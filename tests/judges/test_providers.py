@@ -9,7 +9,7 @@ import pytest
 from model_server import Reply
 
 from casewright import CasewrightError, Suite
-from casewright.llm import Meter, open_model
+from casewright.llm import Meter, ModelFailure, open_model
 from casewright.project.models import open_judge
 
 pytestmark = pytest.mark.filterwarnings("ignore:Model .* is deprecated", "ignore:Sampling param")
@@ -21,6 +21,16 @@ GEMINI = {
     ],
     "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 20},
 }
+OPENAI = {
+    "id": "chat-1",
+    "object": "chat.completion",
+    "created": 1,
+    "model": "scripted",
+    "choices": [
+        {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": RULING}}
+    ],
+    "usage": {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120},
+}
 BEDROCK = {
     "output": {"message": {"role": "assistant", "content": [{"text": RULING}]}},
     "stopReason": "end_turn",
@@ -29,13 +39,13 @@ BEDROCK = {
 
 
 @contextmanager
-def limited_once(reply, refusal):
+def limited_once(reply, refusal, status=429):
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             requests.append((self.headers, self.rfile.read(int(self.headers["content-length"]))))
-            self.send_response(200 if requests[1:] else 429)
+            self.send_response(200 if requests[1:] else status)
             self.send_header("content-type", "application/json")
             self.send_header("retry-after", "0")
             self.end_headers()
@@ -69,6 +79,22 @@ def test_openai(serve, monkeypatch, name):
     asked = request.body["response_format"]["json_schema"]["schema"]
     assert list(asked["properties"]) == asked["required"] == ["reason", "verdict", "score"]
     assert request.body.get("temperature") == (0 if name == "gpt-4o-mini" else None)
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "message"),
+    [
+        (200, {"message": "Upstream failed"}, "not with a model's reply"),
+        (429, {"message": "Pay up", "code": "insufficient_quota"}, "quota or credit is spent"),
+    ],
+)
+def test_an_error_in_a_body_is_tried_once_and_not_cached(status, error, message):
+    with limited_once(OPENAI, {"error": error}, status) as (url, requests):
+        spec = {"model": "scripted", "base_url": url}
+        with pytest.raises(ModelFailure, match=message):
+            open_judge(spec).answer("q", "a", ["r"])
+        cost_of_a_pass(spec)
+    assert len(requests) == 2
 
 
 def test_anthropic(serve, monkeypatch):

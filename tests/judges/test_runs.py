@@ -9,32 +9,12 @@ import time
 from pathlib import Path
 
 import pytest
+from judged_suites import PASS, PRICE, asks_about, echo, statuses, suite_of
 from model_server import Reply
 
-from casewright import Case, CasewrightError, Suite, arun_suite, gate, run_suite
+from casewright import Case, CasewrightError, Suite, arun_suite, compare, gate, run_suite
 from casewright.checks import judge_prompts
 from casewright.llm import Meter, ModelFailure, open_model
-
-PASS = {"reason": "Fine.", "pass": True}
-#: With the scripted 100 tokens in and 20 out, a call costs 12 cents.
-PRICE = {"input": 1000, "output": 1000}
-
-
-def echo(text):
-    return text
-
-
-def suite_of(server, cases=1, **settings):
-    made = [Case(id=f"c{n}", input=f"say {n}", expect={"answer": "it"}) for n in range(cases)]
-    return Suite(**{"name": "s", "agent": echo, "judge": server.spec, "cases": made} | settings)
-
-
-def statuses(report):
-    return [trial.status for trial in report.trials]
-
-
-def asks_about(body, *numbers):
-    return any(f"say {n}" in body["messages"][-1]["content"] for n in numbers)
 
 
 def test_errors_count_against_the_pass_rate_and_the_gate(serve):
@@ -43,6 +23,17 @@ def test_errors_count_against_the_pass_rate_and_the_gate(serve):
     summary = report.summary
     assert (summary.passed, summary.errors, summary.pass_rate, report.exit_code) == (2, 3, 0.4, 3)
     assert not gate(report).passed
+
+
+def test_the_summary_counts_errors_and_shows_the_judges_cost_apart(serve, cli, write):
+    server = serve(lambda body: {"score": 5} if asks_about(body, 0, 1) else "hm", price=PRICE)
+    cases = [{"id": f"c{n}", "input": f"say {n}"} for n in range(5)]
+    suite = {"name": "s", "agent": "agent:run", "judge": server.spec, "cases": cases}
+    write("agent.py", "def run(text): return text")
+    write("s.json", json.dumps(suite | {"expect": {"dimensions": "clarity"}}))
+    printed = cli("run", "s.json", code=3).stdout
+    assert "2 passed, 0 failed, 3 errors of 5" in printed
+    assert "judge, apart from the agent: 5 calls, 600 tokens, $0.6" in printed
 
 
 def test_a_mean_comes_with_its_count(serve):
@@ -153,67 +144,25 @@ def test_a_server_that_refuses_schemas_is_asked_in_words(serve):
     assert len(server.requests) == 3
 
 
-def test_the_cache_answers_only_the_very_same_question(serve):
-    server = serve(PASS, price=PRICE)
-    suite = suite_of(server, repetitions=4)
-    first = [trial.judge_usage for trial in run_suite(suite).trials]
-    assert sorted((used.calls, used.cached, used.cost_usd) for used in first) == [
-        *[(0, 1, 0)] * 3,
-        (1, 0, 0.12),
-    ]
-    suite = suite.replace(repetitions=1)
-    run_suite(suite)
-    assert len(server.requests) == 1
-    case = suite.cases[0]
-    others = [
-        {"agent": lambda text: text.upper()},
-        {"judge": server.spec | {"model": "other"}},
-        {"judge": server.spec | {"temperature": 0.5}},
-        {"cache": False},
-    ]
-    for options in others:
-        run_suite(suite, **options)
-    run_suite(suite.replace(cases=[case.replace(expect={"answer": "another"})]))
-    assert len(server.requests) == 6
-
-
-def test_nonsense_is_not_cached_and_a_damaged_entry_is_asked_again(serve):
-    server = serve("hm", PASS)
-    assert [*statuses(run_suite(suite_of(server))), *statuses(run_suite(suite_of(server)))] == [
-        "error",
-        "passed",
-    ]
-    (entry,) = Path(".casewright").glob("replies-1/*/*")
-    entry.write_text('{"pass": tr')
-    assert statuses(run_suite(suite_of(server))) == ["passed"]
-    assert len(server.requests) == 3
-
-
-def test_the_cap_is_passed_by_one_call_at_most(serve):
-    server = serve(PASS, price=PRICE)
-    report = run_suite(suite_of(server, 12, concurrency=8), max_spend_usd=0.3)
-    assert sorted(statuses(report)) == ["error"] * 9 + ["passed"] * 3
-    assert len(server.requests) == 3
-    assert "the judge failed: the spending cap of $0.3 was reached" in {
-        trial.checks[0].reason for trial in report.trials
-    }
-    assert {trial.trace.cost_usd for trial in report.trials} == {None}
-
-
-def test_a_cap_that_cannot_be_kept_stops_the_spending(serve):
-    with pytest.raises(CasewrightError, match="no price is known for scripted"):
-        run_suite(suite_of(serve(PASS)), max_spend_usd=1)
-    server = serve(Reply(json.dumps(PASS), input_tokens=None), price=PRICE)
-    report = run_suite(suite_of(server, 3, concurrency=1), max_spend_usd=1)
-    assert sorted(statuses(report)) == ["error", "error", "passed"]
-
-
 def test_the_judge_and_its_prompts_are_part_of_the_run(serve):
     server = serve(PASS)
     run = run_suite(suite_of(server, judge="openai:unused"), judge=server.spec).run
     assert run.judge == f"scripted at {server.openai_url}, prompts {judge_prompts.VERSION}"
     plain = [Case(id="c", input="a", expect={"contains": "a"})]
     assert run_suite(Suite(name="s", agent=echo, judge="openai:x", cases=plain)).run.judge is None
+
+
+@pytest.mark.parametrize("change", ["model", "prompts"])
+def test_runs_with_different_judges_are_not_compared(serve, monkeypatch, change):
+    server = serve(PASS)
+    old = run_suite(suite_of(server))
+    assert compare(old, run_suite(suite_of(server))).exit_code == 0
+    if change == "model":
+        server.spec["model"] = "other"
+    else:
+        monkeypatch.setattr(judge_prompts, "VERSION", "edited")
+    with pytest.raises(CasewrightError, match="scores cannot be compared"):
+        compare(old, run_suite(suite_of(server)))
 
 
 @pytest.mark.parametrize(

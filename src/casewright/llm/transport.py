@@ -111,6 +111,8 @@ class Transport:
         detail = self._detail(error)
         if "ModelQuotaExceededError" in kinds:
             return ModelFailure(f"its quota or credit is spent ({detail})")
+        if "ModelInvalidResponseError" in kinds:  # Its own words are a page of validation errors.
+            return ModelFailure("the server answered, but not with a model's reply")
         if status in (401, 403):
             unsent = self._spec.base_url and not self._key
             hint = "; name the key's variable with `api_key_env`" if unsent else ""
