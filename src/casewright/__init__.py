@@ -24,14 +24,16 @@ if TYPE_CHECKING:
     from casewright.model import Trial as Trial
     from casewright.model import Verdict as Verdict
     from casewright.model.report import Report as Report
-    from casewright.project.calibrating import calibrate as calibrate
-    from casewright.project.comparing import compare as compare
-    from casewright.project.chatting import Chat as Chat
     from casewright.project.auditing import audit as audit
+    from casewright.project.calibrating import calibrate as calibrate
+    from casewright.project.chatting import Chat as Chat
+    from casewright.project.comparing import compare as compare
     from casewright.project.editing import edit_suite as edit_suite
     from casewright.project.evaluating import evaluate as evaluate
+    from casewright.project.experiments import compare_arms as compare_arms
     from casewright.project.flakiness import case_histories as case_histories
     from casewright.project.gating import gate as gate
+    from casewright.project.improving import improve as improve
     from casewright.project.labelling import add_label as add_label
     from casewright.project.labels import export_labels as export_labels
     from casewright.project.labels import load_labels as load_labels
@@ -46,11 +48,13 @@ if TYPE_CHECKING:
     from casewright.project.templates import create_demo as create_demo
     from casewright.project.templates import create_starter as create_starter
     from casewright.project.versions import SuiteStore as SuiteStore
+    from casewright.runtime.arms import assign as assign
     from casewright.runtime.capture import record_call as record_call
     from casewright.runtime.clock import now as now
     from casewright.runtime.llm_clients import wrap_llm as wrap_llm
     from casewright.runtime.tools import tool as tool
     from casewright.runtime.tracing import trace as trace
+    from casewright.runtime.tunables import tunable as tunable
     from casewright.runtime.usage import record_usage as record_usage
     from casewright.storage.history import RunStore as RunStore
 
@@ -68,12 +72,14 @@ _HOMES = {
     "Verdict": "model",
     "add_label": "project.labelling",
     "arun_suite": "project.running",
+    "assign": "runtime.arms",
     "calibrate": "project.calibrating",
     "case_histories": "project.flakiness",
     "audit": "project.auditing",
     "check": "checks",
     "check_suite": "project.loading",
     "compare": "project.comparing",
+    "compare_arms": "project.experiments",
     "create_demo": "project.templates",
     "create_starter": "project.templates",
     "curate": "curate",
@@ -81,6 +87,7 @@ _HOMES = {
     "evaluate": "project.evaluating",
     "export_labels": "project.labels",
     "gate": "project.gating",
+    "improve": "project.improving",
     "instrument": "adapters",
     "load_labels": "project.labels",
     "load_report": "project.reporting",
@@ -96,6 +103,7 @@ _HOMES = {
     "split_labels": "project.labels",
     "tool": "runtime.tools",
     "trace": "runtime.tracing",
+    "tunable": "runtime.tunables",
     "wrap_llm": "runtime.llm_clients",
 }
 __all__ = list(_HOMES)

@@ -47,7 +47,12 @@ def with_agent(suite: Suite, agent: str | Callable[..., Any] | dict[str, Any] | 
     return suite.replace(agent=Suite.from_data({"name": suite.name, "agent": agent}).agent)
 
 
-def pool_for(suite: Suite, loop: asyncio.AbstractEventLoop | None = None) -> Pool:
+def pool_for(
+    suite: Suite,
+    loop: asyncio.AbstractEventLoop | None = None,
+    texts: dict[str, str] | None = None,
+) -> Pool:
+    """`texts` take the place of those that the agent marks as tunable."""
     given = {role: value for role in _ROLES if (value := getattr(suite, role)) is not None}
     has_workers = os.name == "posix"
     default = "inline" if any(map(callable, given.values())) or not has_workers else "worker"
@@ -57,6 +62,7 @@ def pool_for(suite: Suite, loop: asyncio.AbstractEventLoop | None = None) -> Poo
         "model": suite.model,
         "timeout_s": suite.timeout_s,
         "clock": suite.clock,
+        "texts": texts,
         "tools": suite.tools.model_dump(),
     }
     if isolation == "inline":

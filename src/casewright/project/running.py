@@ -122,6 +122,7 @@ def execute(
     *,
     loop: asyncio.AbstractEventLoop | None = None,
     stop: threading.Event | None = None,
+    texts: dict[str, str] | None = None,
 ) -> Report:
     written = as_suite(source)
     info, history = suite_info(written), history_of(options.store)
@@ -172,7 +173,7 @@ def execute(
         run = stored.run.replace(allow_removed=stored.run.allow_removed or run.allow_removed)
         if options.max_extra_trials is not None:
             run = run.replace(max_extra_trials=options.max_extra_trials)
-    catalogue, pool, finished = models.catalogue, pool_for(suite, loop), False
+    catalogue, pool, finished = models.catalogue, pool_for(suite, loop, texts), False
     try:
         agent = pool.start()
         with logging_run(suite, info, run, history, outputs, options.progress) as log:

@@ -47,6 +47,8 @@ class Attempt:
         self.failure: str | None = None
         self.obstacle: Obstacle | None = None
         self.notices: list[str] = []
+        #: The names and defaults of the texts that it asked for, while `improve` is at work.
+        self.tunables: dict[tuple[str, str], None] = {}
         self.log = ""
         self.stray = False
         self.done = False
@@ -105,6 +107,8 @@ class Attempt:
             self._time_left_s = max(0, self.timeout_s - self.agent_ms / 1000)
             self.deadline = math.inf
             self.listening = True
+        elif kind == "tunable":
+            self.tunables[event[1], event[2]] = None
         elif kind == "stray":
             self.stray = True
         else:

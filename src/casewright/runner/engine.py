@@ -92,6 +92,8 @@ def _evidence(attempt: Attempt, labels: dict[str, Any], user: SimulatedUser | No
         "error": attempt.failure,
         "metadata": labels | {"case_id": job["case_id"], "repetition": job["repetition"]},
     }
+    if attempt.tunables:
+        trace["metadata"]["tunable"] = list(map(list, attempt.tunables))
     if user:
         user.annotate(trace)
     return _with_usage(Evidence(Trace.model_validate(trace), attempt.obstacle, attempt.log), user)

@@ -93,6 +93,7 @@ class Player:
         """Give the recorder the case's snapshot and time. Returns what pins the whole clock."""
         rules = self._settings["tools"]
         recorder.live_tools = self._live_tools
+        recorder.texts = self._settings["texts"]
         recorder.recording = rules["mode"] == "record"
         if "snapshot" in job:
             from casewright.runtime.replay import Replay

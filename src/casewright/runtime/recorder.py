@@ -39,6 +39,8 @@ class Recorder:
         #: Tools that really run, even in replay.
         self.live_tools: frozenset[str] = frozenset()
         self.now: datetime | None = None
+        #: What `improve` is trying in place of the agent's own texts.
+        self.texts: dict[str, str] | None = None
         #: Why the last model call failed, if that was the provider's fault.
         self.outage: str | None = None
         self.waited_s = 0.0
@@ -140,6 +142,11 @@ def current(*, for_tool: bool = False) -> Recorder | None:
     if for_tool and (_replayed_last or any(r and r.replay for r in (own, *running))):
         raise OutsideTrial("a tool was called outside its trial, and replay never runs a real one")
     return None
+
+
+def own_recorder() -> Recorder | None:
+    """The recorder of this context alone. Asking for it has no effect on any trial."""
+    return _current.get()
 
 
 def refuse_leftover_calls(refuse: bool) -> None:

@@ -26,6 +26,7 @@ from casewright.runtime.importing import load_callable
 from casewright.runtime.recorder import Event, Recorder, refuse_leftover_calls
 from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.tools import declared_tools
+from casewright.runtime.tunables import report_asked, try_in_this_process
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -53,6 +54,7 @@ class _Worker:
         self._channel = channel
         self._alone: bool = settings["alone"]
         self._awaiter = Awaiter(alone=self._alone)
+        try_in_this_process(settings["texts"])
         self._player = Player(_functions(settings), settings, self._awaiter)
         self._running: dict[int, tuple[Recorder, list[Callable[[], Any]]]] = {}
         self._inboxes: dict[int, SimpleQueue[Any]] = {}
@@ -111,6 +113,7 @@ class _Worker:
             os._exit(0)
         del self._running[number]
         self._inboxes.pop(number, None)
+        report_asked(recorder)
         recorder.emit("done", bool(declared_tools))
 
     def _next_turn(self) -> Any:

@@ -1,0 +1,1 @@
+"""Searching for better texts for an agent: the plan, the failures, the proposer, the search."""
