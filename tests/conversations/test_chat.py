@@ -178,6 +178,14 @@ def test_record_refuses_before_the_agent_is_used(suite, record, project, lines, 
     assert not load_suite(suite).cases
 
 
+def test_another_tools_file_is_refused_at_once_and_another_agents_warned_of(suite, record, write):
+    write("theirs.yaml", "prompts: ['{{q}}']\nproviders: [echo]\ntests: [{vars: {q: Hi}}]\n")
+    assert "never edited" in record("My bill", "theirs.yaml", "--agent", "billing:run", code=2).err
+    assert not suite.with_name("calls.txt").exists()
+    write("other.yaml", "format: 1\nname: other\nagent: other:run\n")
+    assert "names another agent" in record("Hi", suite, "--into", "other.yaml").err
+
+
 def test_a_dry_run_and_a_discard_write_nothing(suite, record, project):
     assert "+    input: My bill" in record("My bill", suite, "--dry-run").out
     assert "discarded 1 turn" in record("My bill\n/discard", suite).err

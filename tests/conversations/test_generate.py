@@ -105,11 +105,13 @@ def test_proposed_questions_keep_to_the_given_ids_and_their_domains_to_the_folde
         {"domain": "post", "question": "Where is order 55123"},
         {"domain": "post", "question": "Where is {order_id}"},
     ]
-    how = {"agent": inline, "simulator": model({"questions": proposed}).spec, "count": 3}
+    server = model({"questions": proposed})
+    how = {"agent": inline, "simulator": server.spec, "count": 3}
     result = generate_suites(describe="Billing help", ids=[{"customer_id": "7"}], **how)
     assert [str(added.path) for added in result.suites] == ["suites/money.yaml"]
     assert [case.input for case in load_suite("suites/money.yaml").cases] == ["The bill of 7"]
     assert sum("made up" in warning for warning in result.warnings) == 2
+    assert "maxItems" in json.dumps(server.requests[0].body)
 
 
 @pytest.mark.parametrize(
@@ -149,6 +151,8 @@ def test_ctrl_c_keeps_the_cases_that_were_finished(suite, start, project):
     [
         ("q.md", "\ufeff# Post\r\n\r\n1. Où est-il?\r\n---\r\n".encode()),
         ("q.txt", "## Post\nOù est-il?".encode("utf-16")),
+        ("q.md", "```text\n# Post\nOù est-il?\n```\n".encode()),
+        ("q.csv", "```csv\nquestion,domain\nOù est-il?,Post\n```\n".encode()),
         ("q.yaml", "Post:\n  - Où est-il?\n".encode()),
         ("q.csv", "Question;Domain\nOù est-il?;Post\n".encode()),
         ("q.csv", "Questions\r\nOwner,domain,input\r\nSales,Post,Où est-il?,\r\n".encode()),

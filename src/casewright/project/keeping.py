@@ -14,10 +14,10 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import require_writable
 from casewright.model import Suite
 from casewright.project.adding import Added, Destination, add_cases, masked_capture, new_suite
-from casewright.project.loading import importable_name, load_suite
+from casewright.project.loading import importable_name, load_suite, open_suite_file
 from casewright.project.masking import masker_for
 from casewright.project.validation import import_folders
-from casewright.storage.drafts import is_same_file, require_draft
+from casewright.storage.drafts import is_same_file, require_draft, require_ours
 
 NO_SNAPSHOT = "no snapshot, so tools will run live"
 
@@ -52,8 +52,13 @@ class Keeper:
                 raise CasewrightError(Problem("this file is there already", hint, str(path)))
         if into:
             self.suite = load_suite(Path(into))
-            if self.suite.agent is None and like and isinstance(like.agent, str):
-                self.destination = replace(destination, agent=destination.agent or like.agent)
+            if self.suite.foreign and is_same_file(path, Path(into)):
+                require_ours(open_suite_file(Path(into)), can_save=False)
+            if like and isinstance(like.agent, str) and not destination.agent:
+                if self.suite.agent is None:
+                    self.destination = replace(destination, agent=like.agent)
+                elif self.suite.agent != like.agent:
+                    self._warnings.append(f"{into} names another agent than {like.agent}")
         else:
             self._settings = self._settings_of(like) if like else {}
             self.suite = new_suite(destination, self._settings)

@@ -80,7 +80,7 @@ def _questions(rows: list[Row]) -> Iterator[tuple[str, str | None]]:
             problems.append(Problem("this row has more cells than the header", hint, line=row.line))
         elif domain and not text:
             problems.append(Problem("this row has no question", line=row.line))
-        elif text and _names(row) != names:
+        elif text not in ("", "```") and _names(row) != names:
             yield text, domain or None
     if problems:
         raise CasewrightError(problems)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
 from casewright.curate.questions import invented_ids, placeholders
 from casewright.errors import CasewrightError, DataPath, Problem
@@ -74,7 +74,7 @@ def _from_lines(text: str, path: Path) -> Iterator[Question]:
             raise CasewrightError(Problem("this is not text", "", str(path), number))
         if heading := _HEADING.match(line):
             domain = line[heading.end() :]
-        elif any(map(str.isalnum, line)):
+        elif any(map(str.isalnum, line)) and not line.startswith("```"):
             yield Question(
                 line[bullet.end() :] if (bullet := _BULLET.match(line)) else line, domain
             )
@@ -108,12 +108,14 @@ class _Proposed(BaseModel):
     question: str = Field(json_schema_extra={"maxLength": 200})
 
 
-class _ProposedQuestions(BaseModel):
-    questions: list[_Proposed] = Field(min_length=1)
+_Persona = Annotated[str, Field(json_schema_extra={"maxLength": 300})]
 
 
-class _ProposedPersonas(BaseModel):
-    personas: list[str] = Field(min_length=1)
+def _list_of(name: str, item: Any, count: int) -> type[Any]:
+    """The length keeps a small model from running on. A longer reply is not refused."""
+    limits = Field(min_length=1, json_schema_extra={"maxItems": count})
+    fields: dict[str, Any] = {name: (list[item], limits)}
+    return create_model(name.capitalize(), **fields)
 
 
 def propose_questions(
@@ -128,7 +130,8 @@ def propose_questions(
     )
     try:
         system = _QUESTIONS.format(count=count, ids=ids)
-        reply = model.ask(system, canonical(about), _ProposedQuestions, meter=meter)
+        shape = _list_of("questions", _Proposed, count)
+        reply = model.ask(system, canonical(about), shape, meter=meter)
     except ModelFailure as failure:
         raise CasewrightError(f"the model proposed no questions: {failure}") from None
     found, warnings = dict[str, Question](), list[str]()
@@ -149,7 +152,8 @@ def propose_personas(
 ) -> list[str]:
     try:
         system = _PERSONAS.format(count=count)
-        reply = model.ask(system, canonical(about), _ProposedPersonas, meter=meter)
+        shape = _list_of("personas", _Persona, count)
+        reply = model.ask(system, canonical(about), shape, meter=meter)
     except ModelFailure as failure:
         raise CasewrightError(f"the model proposed no personas: {failure}") from None
     usable = [text.strip() for text in reply.personas if not invented_ids(text, [about])]

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 from casewright.errors import MissingEvidence, count, some
 from casewright.model import Case, Snapshot, SnapshotRef, Suite
 from casewright.project.editing import edit_suite
+from casewright.project.loading import open_suite_file
 from casewright.runner.attempt import Attempt
 from casewright.runtime.trace_builder import TraceBuilder
+from casewright.storage.drafts import require_ours
 
 NOTHING_CAPTURED = "no tool was captured; mark them with @casewright.tool"
 
@@ -49,6 +51,8 @@ class Recording:
     """Collects one recording for each case: the first that passed, else the first that finished."""
 
     def __init__(self, suite: Suite) -> None:
+        if suite.foreign and suite.file:
+            require_ours(open_suite_file(suite.file), can_save=False)
         self._live = set(suite.tools.live)
         self._takes: dict[str, _Take] = {}
         self._empty: set[str] = set()
