@@ -15,7 +15,7 @@ class Gap(Model):
     """Traffic of one kind that no case stands for."""
 
     kind: GapKind
-    #: The tool, the path as `a > b`, or the words that set these requests apart.
+    #: The tool, the path as `a > b`, or the most typical request.
     name: str
     #: How many conversations are in it. One may be in several gaps.
     size: int
@@ -30,7 +30,7 @@ class Gap(Model):
 
 
 class Reach(Model):
-    """How many conversations were measured in one way, and how many of those are in no gap."""
+    """How many conversations were measured in one way, and how many of those have a case."""
 
     conversations: int
     covered: int
@@ -44,7 +44,7 @@ class Stale(Model):
     """Something in snapshots that production no longer shows."""
 
     tool: str
-    #: Such as `is no longer called`.
+    #: Such as `is never called`, or `no longer gives result.status`.
     change: str
     cases: list[str]
 
@@ -54,6 +54,8 @@ class Coverage(Model):
     conversations: int
     #: The model that compared requests, or `None` if their words did.
     embedding_model: str | None = None
+    #: A path or a kind of request with fewer conversations is not listed, and is not covered.
+    min_gap: int = 1
     by_kind: dict[GapKind, Reach] = Field(default_factory=dict)
     #: The kinds that are not in `by_kind`, each with why. They have no gaps, and are not covered.
     not_measured: dict[GapKind, str] = Field(default_factory=dict)
@@ -63,3 +65,8 @@ class Coverage(Model):
     stale: list[Stale] = Field(default_factory=list)
     #: How many snapshots were compared with production.
     snapshots: int = 0
+
+    @property
+    def added(self) -> list[str]:
+        """The new cases. One may fill several gaps."""
+        return list(dict.fromkeys(gap.case for gap in self.gaps if gap.case))

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from tempfile import TemporaryFile
 from typing import Any
 
 from casewright.errors import CasewrightError, count, some
 from casewright.model import Case, Selection, Suite
 from casewright.model.audit import Audit, Strength
 from casewright.model.report import Report
+from casewright.project.adding import Destination
+from casewright.project.converting import Paths
+from casewright.project.coverage import CoverageOptions, Survey, require_model
+from casewright.project.coverage_filling import Filling
+from casewright.project.coverage_traffic import Traffic
 from casewright.project.editing import Edit, edit_suite
 from casewright.project.loading import PathLike, as_suite
-from casewright.project.reporting import as_report
+from casewright.project.reporting import AuditPage, as_report
 from casewright.project.run_log import chosen_cases, suite_info
 from casewright.project.strength import JudgeCost, Judging, measure
 from casewright.runner.verdicts import runs
@@ -31,6 +37,16 @@ def audit(
     max_spend_usd: float | None = None,
     before_judging: Callable[[JudgeCost], object] | None = None,
     fix: bool = False,
+    traces: Paths | None = None,
+    since: str | None = None,
+    semantic: bool = False,
+    semantic_model: str | None = None,
+    similarity: float | None = None,
+    min_gap: int | None = None,
+    names: bool = False,
+    fill_gaps: bool = False,
+    html: PathLike | None = None,
+    mask: bool = True,
     save: PathLike | None = None,
     dry_run: bool = False,
     store: RunStore | None = None,
@@ -40,43 +56,88 @@ def audit(
     The agent is not called, and the judge only with `judged`. `side_effects` names the tools that
     change something, in place of a guess from their names. `fix` adds the suggested checks to the
     suite's file, or to a copy at `save`, and marks their cases for review.
+
+    With `traces`, it also finds what production does that has no case, and needs no run.
+    `fill_gaps` adds a masked case for each gap. `mask` concerns the run in the page at `html`.
     """
     suite = as_suite(suite)
     if min_strength is not None and not 0 < min_strength <= 1:
         raise CasewrightError("the minimum strength must be above 0, and at most 1")
-    if (save or dry_run) and not fix:
-        raise CasewrightError(
-            "only --fix changes the suite", "add it, or drop --save and --dry-run"
-        )
+    _require_one_edit(suite, fix, fill_gaps, bool(save or dry_run))
+    options = CoverageOptions(since, semantic, semantic_model, similarity, min_gap, names)
+    if traces is None and (fill_gaps or options != CoverageOptions()):
+        raise CasewrightError("coverage is measured against production", "add --traces DIR")
     if (judge or max_spend_usd is not None) and not judged:
         raise CasewrightError("the judge takes no part in an audit unless asked", "add --judged")
-    if fix and suite.file is None:
-        hint = "audit the draft's file; an approved version cannot change"
-        raise CasewrightError("--fix writes checks into the suite's file", hint)
-    info = suite_info(suite)
-    cases = list(filter(runs, chosen_cases(suite, select or Selection())))
+    page = AuditPage(html, mask)
+    page.require_usable(report, suite.file, save)
+    select = select or Selection()
+    needs_strength = traces is None or any((min_strength, fix, judged, side_effects))
+    chosen = chosen_cases(suite, select) if needs_strength else select.apply(suite.cases)
+    cases = list(filter(runs, chosen))
+    result = Audit(suite=suite_info(suite), min_strength=min_strength)
+    run = _run_of(suite, report, store)
+    if run is None and needs_strength:
+        hint = "run it first, or give a report with --report"
+        raise CasewrightError(f"the history has no finished run of {suite.name!r}", hint)
+    if traces is not None:
+        require_model(options)
+        # The file has no name, since what waits in it is not masked.
+        with TemporaryFile() as file:
+            survey = Survey(suite, cases, run, Traffic(traces, since, file), options)
+            result = result.replace(coverage=survey.coverage, warnings=survey.warnings)
+            if fill_gaps:
+                place = Destination(save, suite.file, names=names, dry_run=dry_run, force=True)
+                result = _filled(result, Filling(suite, survey, place))
     judging = Judging(judge, max_spend_usd, before_judging) if judged else None
-    strength = measure(suite, cases, _run_of(suite, report, store), side_effects, judging)
-    result = Audit(
-        suite=info,
-        strength=strength,
-        min_strength=min_strength,
-        warnings=list(_warnings(strength, fix)),
-    )
-    if fix:
+    strength, warnings = None, ["strength was not measured: the suite has no finished run"]
+    try:
+        if run is not None:
+            strength = measure(suite, cases, run, side_effects, judging)
+            warnings = list(_warnings(strength, fix))
+    except CasewrightError as error:
+        if needs_strength:
+            raise
+        warnings = [f"strength was not measured: {error.problems[0].message}"]
+    result = result.replace(strength=strength, warnings=warnings + result.warnings)
+    if fix and strength:
         edit = _fix(suite, strength, save, dry_run)
         pairs = zip(edit.before.cases, edit.after.cases, strict=True)
         result = result.replace(fixed=[b.id for a, b in pairs if a is not b], diff=edit.diff)
+    page.write(result, run if strength else None, suite, store)
     return result
 
 
-def _run_of(suite: Suite, report: Report | PathLike | None, store: RunStore | None) -> Report:
+def _require_one_edit(suite: Suite, fix: bool, fill_gaps: bool, has_edit_options: bool) -> None:
+    if has_edit_options and not (fix or fill_gaps):
+        hint = "add one, or drop --save and --dry-run"
+        raise CasewrightError("only --fix and --fill-gaps change the suite", hint)
+    if fix and fill_gaps:
+        hint = "fill the gaps, run the suite, and then fix"
+        raise CasewrightError("--fix cannot strengthen cases that have not run yet", hint)
+    if (fix or fill_gaps) and suite.file is None:
+        flag, made = ("--fix", "checks") if fix else ("--fill-gaps", "cases")
+        hint = "audit the draft's file; an approved version cannot change"
+        raise CasewrightError(f"{flag} writes {made} into the suite's file", hint)
+
+
+def _filled(result: Audit, filling: Filling) -> Audit:
+    assert result.coverage
+    return result.replace(
+        coverage=result.coverage.replace(gaps=filling.gaps),
+        diff=filling.diff,
+        warnings=result.warnings + filling.warnings,
+    )
+
+
+def _run_of(
+    suite: Suite, report: Report | PathLike | None, store: RunStore | None
+) -> Report | None:
     store = store or RunStore()
     if report is None:
         whole = (s for s in store.runs(suite.name, 200) if s.run.complete and not s.run.rerun_of)
         if (last := next(whole, None)) is None:
-            hint = "run it first, or give a report with --report"
-            raise CasewrightError(f"the history has no finished run of {suite.name!r}", hint)
+            return None
         report = str(last.run.id)
     return as_report(report, store, suite.name)
 

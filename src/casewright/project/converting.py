@@ -60,10 +60,12 @@ def suite_from_traces(
         ledger.skipped.append(Skipped(None, reason, problem.file, problem.line))
 
     def cases() -> Iterator[Capture]:
-        runs = (Run.of(found.trace, str(found.file), found.line) for found in _read(paths, skip))
+        runs = (
+            Run.of(found.trace, str(found.file), found.line) for found in traces_in(paths, skip)
+        )
         # The file has no name, since what waits in it is not masked yet.
         with TemporaryFile() as file:
-            shelf = _ShelfOnDisk(file)
+            shelf = ShelfOnDisk(file)
             converter = Converter(ledger, chosen, select or TraceFilter(), shelf)
             yield from converter.captures(runs)
         ledger.require_a_case()
@@ -76,7 +78,7 @@ def suite_from_feedback(
 ) -> Converted:
     """Convert a file of feedback. A record with no input takes that of its run in `traces`."""
     unreadable: list[Problem] = []
-    runs = (found.trace for found in _read(traces, unreadable.append))
+    runs = (found.trace for found in traces_in(traces, unreadable.append))
     ledger = Ledger()
     records = read_feedback(Path(source))
     made = list(captures(records, runs, keep_negative, ledger, has_judge(destination)))
@@ -93,7 +95,7 @@ def list_traces(paths: Paths, select: TraceFilter | None = None) -> TraceList:
     """An outline of each trace in files and folders. Nothing in it is masked."""
     select = select or TraceFilter()
     listed, names, total = TraceList([], []), KnownNames(), 0
-    for found in _read(paths, listed.unreadable.append):
+    for found in traces_in(paths, listed.unreadable.append):
         total += 1
         names.learn(found.trace)
         if not select.objection(found.trace):
@@ -132,7 +134,7 @@ def _converted(added: Added, ledger: Ledger, unreadable: Iterable[Problem] = ())
     return Converted(added, ledger, list(unreadable))
 
 
-def _read(paths: Paths, report: Callable[[Problem], None]) -> Iterator[ReadTrace]:
+def traces_in(paths: Paths, report: Callable[[Problem], None]) -> Iterator[ReadTrace]:
     listed = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     for found in read_traces(listed) if listed else ():
         if isinstance(found, Unreadable):
@@ -141,7 +143,7 @@ def _read(paths: Paths, report: Callable[[Problem], None]) -> Iterator[ReadTrace
             yield found
 
 
-class _ShelfOnDisk(Shelf):
+class ShelfOnDisk(Shelf):
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
 
