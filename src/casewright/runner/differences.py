@@ -13,7 +13,7 @@ from casewright.runner.pairing import Pair, result_of
 from casewright.stats.intervals import clustered_mean
 
 #: Lower is better.
-_COSTS = ("cost_usd", "latency_ms", "steps")
+COSTS = ("cost_usd", "latency_ms", "steps")
 
 
 class _Figure(NamedTuple):
@@ -40,7 +40,7 @@ class Differences:
         return {group: _differences(groups[group]) for group in sorted(groups)}
 
 
-def _values(trials: Sequence[Trial]) -> dict[str, list[float | None]]:
+def values_of(trials: Sequence[Trial]) -> dict[str, list[float | None]]:
     values: dict[str, list[float | None]] = defaultdict(list)
     for trial in trials:
         values["pass_rate"].append(result_of(trial))
@@ -50,7 +50,7 @@ def _values(trials: Sequence[Trial]) -> dict[str, list[float | None]]:
                 values[f"score.dimensions.{check.part}"].append(check.score)
         # A trial that an outage cut short would look cheap and quick.
         trace = None if trial.obstacle else trial.trace
-        for metric in _COSTS:
+        for metric in COSTS:
             values[metric].append(trace and getattr(trace, metric))
     return values
 
@@ -61,7 +61,7 @@ def _mean(values: list[float | None]) -> float | None:
 
 
 def _figures(pair: Pair) -> dict[str, _Figure]:
-    old, new = _values(pair.old), _values(pair.new)
+    old, new = values_of(pair.old), values_of(pair.new)
     return {
         metric: _Figure(
             pair.record.cluster, _mean(old[metric]), _mean(new[metric]), None in new[metric]
@@ -75,7 +75,7 @@ def _differences(cases: list[dict[str, _Figure]]) -> list[Difference]:
     for figures in cases:
         for metric, figure in figures.items():
             by_metric[metric].append(figure)
-    order = sorted(by_metric, key=lambda metric: (metric in _COSTS, metric))
+    order = sorted(by_metric, key=lambda metric: (metric in COSTS, metric))
     return [found for metric in order if (found := _difference(metric, by_metric[metric]))]
 
 
@@ -86,13 +86,13 @@ def _difference(metric: str, figures: list[_Figure]) -> Difference | None:
     clusters = defaultdict(list)
     for cluster, old, new in known:
         clusters[cluster].append(new - old)
-    delta, interval = clustered_mean(list(clusters.values()), bounded=metric not in _COSTS)
+    delta, interval = clustered_mean(list(clusters.values()), bounded=metric not in COSTS)
     change: Literal["better", "worse", "unclear"] = "unclear"
     if interval:
         # Rounded, so that the last bit of a sum is never a change.
         low, high = interval = round(interval[0], 12), round(interval[1], 12)
         if low > 0 or high < 0:
-            change = "better" if (low > 0) != (metric in _COSTS) else "worse"
+            change = "better" if (low > 0) != (metric in COSTS) else "worse"
     return Difference(
         metric=metric,
         old=fmean(old for _, old, _ in known),

@@ -16,11 +16,14 @@ from casewright.runtime.trace_builder import TraceBuilder
 from casewright.runtime.trace_files import append, warn_once
 from casewright.runtime.values import Unstorable, describe_error, to_json
 
+#: The key in a trace's metadata under which `assign` leaves its stamps.
+ARMS_KEY = "casewright_arms"
+
 _UNSET: Any = object()
 _ROLES = ("system", "user", "assistant", "tool")
 
 
-class _RequestRecorder(Recorder):
+class RequestRecorder(Recorder):
     """Builds the trace as it goes, and passes its events on to a trace around it."""
 
     def __init__(self, input: Any, outer: Recorder | None) -> None:
@@ -29,11 +32,17 @@ class _RequestRecorder(Recorder):
         self.builder.turns()  # Begins the turn, so that threads do not race to.
         #: Why the calls and steps are not all there.
         self.gap: str | None = None
+        self.stamps: dict[str, Any] = {}
         self._room = MAX_TRACE_BYTES
         self._outer = outer
         self._offset_ms = outer.elapsed_ms() if outer else 0.0
         if outer:
             self.call_numbers = outer.call_numbers
+
+    def stamp(self, experiment: str, stamp: dict[str, Any]) -> None:
+        self.stamps[experiment] = stamp
+        if isinstance(self._outer, RequestRecorder):
+            self._outer.stamp(experiment, stamp)
 
     def _apply(self, event: Event) -> None:
         if event[0] in ("call", "result", "step"):
@@ -63,7 +72,7 @@ class TracedRequest:
         self._output = _UNSET
         self._scores: dict[str, float] = {}
         self._left_out: list[str] = []
-        self._recorder: _RequestRecorder | None = None
+        self._recorder: RequestRecorder | None = None
         self._active = ExitStack()
         self._ended = False
 
@@ -89,7 +98,7 @@ class TracedRequest:
     def __enter__(self) -> Self:
         try:
             outer = current(for_tool=True)
-            if outer is None or isinstance(outer, _RequestRecorder):
+            if outer is None or isinstance(outer, RequestRecorder):
                 self._begin(outer)
         except OutsideTrial:
             pass  # A trial's leftover thread, whose tools must go on being refused.
@@ -134,10 +143,10 @@ class TracedRequest:
         if not isinstance(given["params"], dict | None):
             self._leave_out("params is not a map")
         self._process = os.getpid()
-        self._recorder = _RequestRecorder(given["input"], outer)
+        self._recorder = RequestRecorder(given["input"], outer)
         self._active.enter_context(self._recorder.active(trial=False))
 
-    def _record(self, recorder: _RequestRecorder, error: BaseException | None) -> dict[str, Any]:
+    def _record(self, recorder: RequestRecorder, error: BaseException | None) -> dict[str, Any]:
         is_set = self._output is not _UNSET
         output = self._stored("output", self._output, _UNSET) if is_set else _UNSET
         answered = output is not _UNSET
@@ -147,6 +156,8 @@ class TracedRequest:
         if recorder.gap:
             self._leave_out(recorder.gap)
             turn |= {"tool_calls": None, "steps": None}
+        if recorder.stamps:
+            self._fields["metadata"][ARMS_KEY] = recorder.stamps
         if self._left_out:
             self._fields["metadata"]["left_out"] = self._left_out
         failure = None if error is None else describe_error(error)
