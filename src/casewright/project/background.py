@@ -1,4 +1,4 @@
-"""A run, or the generating of cases, in a process of its own that can be watched and cancelled.
+"""A run, an audit or the generating of cases, in a process that can be watched and cancelled.
 
 The process reads its task from a pipe, and stops as on Ctrl-C when that pipe closes. So it ends
 with its parent, however that ends.
@@ -23,13 +23,14 @@ from casewright.errors import Problem
 GRACE_S = 5
 _KEPT_OUTPUT = 2000
 
+Task = Literal["run", "generate", "audit"]
 State = Literal["running", "cancelling", "done", "cancelled", "failed"]
 
 
 class Job:
     """`task` names a function of `background_tasks`, which is called with `arguments`."""
 
-    def __init__(self, task: Literal["run", "generate"], **arguments: Any) -> None:
+    def __init__(self, task: Task, **arguments: Any) -> None:
         self.task, self.arguments = task, arguments
         self.state: State = "running"
         self.done = self.total = 0

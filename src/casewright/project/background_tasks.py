@@ -47,6 +47,12 @@ def generate(tell: Tell, suite: str, **options: Any) -> Any:
     return generate_suites(suite, progress=progress, **options).to_data()
 
 
+def audit(_: Tell, suite: str, **options: Any) -> Any:
+    from casewright.project import auditing
+
+    return auditing.audit(suite, **options).model_dump(mode="json")
+
+
 def _stop_when_closed(lifeline: int) -> None:
     os.read(lifeline, 1)
     os.kill(os.getpid(), signal.SIGINT)
@@ -67,7 +73,7 @@ def _main(descriptor: int) -> None:
     try:
         name, arguments = json.loads(sys.stdin.readline())
         threading.Thread(target=_stop_when_closed, args=(sys.stdin.fileno(),), daemon=True).start()
-        tasks: dict[str, Callable[..., Any]] = {"run": run, "generate": generate}
+        tasks: dict[str, Callable[..., Any]] = {"run": run, "generate": generate, "audit": audit}
         tell("done", tasks[name](tell, **arguments))
     except KeyboardInterrupt as stop:
         tell("cancelled", stop.report.run.id if isinstance(stop, Interrupted) else None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from casewright.formats.feedback import read_feedback
 from casewright.formats.tables.options import ImportOptions
 from casewright.formats.traces import Unreadable, read_traces
 from casewright.model import Case, Suite, Trace
-from casewright.project.adding import Added, Destination, add_cases
+from casewright.project.adding import Added, Destination, add_cases, has_judge
 
 TABLES = (".csv", ".tsv", ".xlsx")
 RECORDS = (".json", ".jsonl", ".ndjson")
@@ -45,6 +45,9 @@ class Candidate(NamedTuple):
 
 @dataclass
 class Inbox:
+    paths: list[Path]
+    traces: TraceOptions
+    tables: ImportOptions
     #: Negative feedback first.
     candidates: list[Candidate] = field(default_factory=list)
     #: Why each other record gave no case, and how the files were read.
@@ -58,25 +61,30 @@ class Inbox:
         self, chosen: Collection[int], destination: Destination, like: Suite | None = None
     ) -> Added:
         """Mask and add the candidates with these indexes. A new suite has `like`'s settings."""
-        if not (picked := [c.capture for n, c in enumerate(self.candidates) if n in chosen]):
+        candidates = self.candidates
+        # With a judge, an answer is expected in any words.
+        if like.judge is not None if like else has_judge(destination):
+            judged = replace(self.traces, judged=True)
+            candidates = read_inbox(self.paths, judged, self.tables).candidates
+            if [c.case.id for c in candidates] != [c.case.id for c in self.candidates]:
+                candidates = self.candidates
+        if not (picked := [c.capture for n, c in enumerate(candidates) if n in chosen]):
             raise CasewrightError("no conversation was chosen", "tick at least one")
         settings = like.settings() if like else {}
         # Masking can make a correction and the answer that it corrects read the same.
         return add_cases(picked, destination, finish=feedback.flagged, settings=settings)
 
 
-def read_inbox(
-    paths: Sequence[Path], traces: TraceOptions | None = None, tables: ImportOptions | None = None
-) -> Inbox:
+def read_inbox(paths: Sequence[Path], traces: TraceOptions, tables: ImportOptions) -> Inbox:
     """What each file holds is told from the file. Nothing in one can name code or another file."""
-    inbox, ledger = Inbox(), Ledger()
+    inbox, ledger = Inbox(list(paths), traces, tables), Ledger()
     runs: list[Run] = []
     records = []
     made: list[Capture] = []
     for path in paths:
         try:
             if path.suffix.lower() in TABLES:
-                cases, notes = read_cases(path, tables or ImportOptions())
+                cases, notes = read_cases(path, tables)
                 made += (Capture(case, []) for case in cases)
                 inbox.notes += (Problem(note, file=str(path)) for note in notes)
             elif _is_feedback(path):
@@ -85,9 +93,9 @@ def read_inbox(
                 runs += _runs_in(path, inbox)
         except CasewrightError as error:
             inbox.problems += error.problems
-    made += feedback.captures(records, (run.trace for run in runs), True, ledger)
+    made += feedback.captures(records, (run.trace for run in runs), True, ledger, traces.judged)
     try:
-        made += Converter(ledger, traces or TraceOptions(), TraceFilter()).captures(runs)
+        made += Converter(ledger, traces, TraceFilter()).captures(runs)
     except CasewrightError as error:
         inbox.problems += error.problems
     notices: dict[str, list[str]] = {}

@@ -21,11 +21,16 @@ from casewright.errors import CasewrightError, Problem
 from casewright.project.answers import expected_answer
 from casewright.project.cases import whole_hash
 from casewright.report import pages as shared
+from casewright.report.audit import kind_label, percent
+from casewright.report.coverage import KIND_LABELS
 from casewright.report.standing import MARK_NAMES
 from casewright.studio import wording
 from casewright.studio.case_index import RESULTS
+from casewright.studio.forms.case import DETAILS, PARAMS, QUESTION
+from casewright.studio.forms.fields import ABSENT
 from casewright.studio.guards import Access, Guards
 from casewright.studio.pages import (
+    auditing,
     chat,
     editor,
     explorer,
@@ -40,7 +45,10 @@ from casewright.studio.pages import (
 from casewright.studio.state import Studio
 from casewright.studio.web import Broken, Handler, Missing, Visit, is_stale
 
-AREAS = (explorer, editor, review, versions, uploads, chat, generating, jobs, runs, results)
+AREAS = (
+    *(explorer, editor, review, versions, uploads, chat),
+    *(generating, jobs, runs, results, auditing),
+)
 _KINDS = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _MOST_PROBLEMS = 100
 
@@ -76,12 +84,16 @@ def create_app(studio: Studio, access: Access) -> ASGIApp:
 
 
 def _environment() -> Environment:
-    pages = shared.environment(PackageLoader("casewright.studio", "pages"))
+    pages = shared.environment(PackageLoader("casewright.studio"))
     pages.auto_reload = False
     pages.filters.update(
         ago=wording.ago,
         brief=wording.brief,
+        by_agent=wording.by_agent,
         field_label=wording.field_of,
+        floored=percent,
+        kind_label=kind_label,
+        place=wording.place_of,
         label=wording.label_of,
         name=wording.name_of,
         number="{:,}".format,
@@ -91,7 +103,15 @@ def _environment() -> Environment:
         whole_hash=whole_hash,
     )
     pages.globals.update(
+        ABSENT=ABSENT,
+        DETAILS=DETAILS,
+        GAPS=KIND_LABELS,
         MARKS=MARK_NAMES,
+        PARAMS=PARAMS,
+        QUESTION=QUESTION,
+        TASKS=wording.TASKS,
+        WAYS_IN=wording.WAYS_IN,
+        zip=zip,
         RESULTS=RESULTS,
         SOURCES=wording.SOURCES,
         expected_answer=expected_answer,

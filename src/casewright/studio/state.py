@@ -46,6 +46,10 @@ class Shelf(Generic[T]):
                 self._items[id] = self._items.pop(id)
             return self._items.get(id)
 
+    def items(self) -> list[tuple[str, T]]:
+        with self._lock:
+            return list(self._items.items())
+
     def drop(self, id: str) -> None:
         with self._lock:
             item = self._items.pop(id, None)
@@ -74,6 +78,7 @@ class Studio:
     workspace: Workspace = field(default_factory=Workspace)
     history: RunStore = field(default_factory=RunStore)
     activities: list[Activity] = field(default_factory=list)
+    onward: dict[Job, str] = field(default_factory=dict)
     chats: Shelf[Session] = field(default_factory=lambda: Shelf(8, lambda chat: chat.close()))
     uploads: Shelf[Upload] = field(default_factory=lambda: Shelf(4, lambda files: files.close()))
     #: Finished runs never change, so what was worked out from one can be kept.

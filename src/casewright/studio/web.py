@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
@@ -22,6 +22,7 @@ from casewright.project.workspace import FoundSuite
 from casewright.studio.case_index import CaseIndex
 from casewright.studio.forms.fields import Tree, tree_of
 from casewright.studio.state import Studio
+from casewright.studio.wording import name_of
 
 T = TypeVar("T")
 Handler = Callable[["Visit"], Response]
@@ -143,6 +144,11 @@ class Visit:
             raise Missing("the suite has no such case", "it may have been moved or deleted")
         return row.case
 
+    def names(self, found: FoundSuite | None) -> Callable[[str], str]:
+        """What to call each id of a run or an audit. A case that is gone goes by its id."""
+        rows = self.studio.index(found).by_id if found else {}
+        return lambda id: name_of(rows[id].case) if id in rows else id
+
     def url(self, path: str, /, **query: Any) -> str:
         given = {name: value for name, value in query.items() if value not in (None, "")}
         return f"{self.prefix}/{path}" + (f"?{urlencode(given, True, '/')}" if given else "")
@@ -156,7 +162,11 @@ class Visit:
         return self.url(self.path, **{name: self.all(name) for name in self.query} | changes)
 
     def render(self, template: str, /, **values: Any) -> str:
-        helpers = {"visit": self, "url": self.url, "here": self.here, "studio": self.studio}
+        """`found` is the suite that the page is in: by default, the one that the address names."""
+        named = next((each for each in self.suites if each.key == self.get("suite")), None)
+        found = values.setdefault("found", named)
+        here = partial(self.url, suite=found and found.key)
+        helpers = {"visit": self, "url": self.url, "here": here, "studio": self.studio, "tab": ""}
         return self.pages.get_template(template).render(helpers | values)
 
     def html(self, template: str, status: int = 200, /, **values: Any) -> Response:

@@ -8,12 +8,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from casewright.errors import DataPath, Problem, count
+from casewright.errors import CasewrightError, DataPath, Problem, count, format_path
 from casewright.model import Call, Case, Snapshot
 from casewright.model.base import parse_time
 from casewright.privacy import Finding
+from casewright.project.workspace import FoundSuite
 from casewright.report.text import one_line
 
 #: The built-in checks by what they are about. Any other goes by its own name.
@@ -57,6 +59,14 @@ SOURCES = {
     "recorded": "Recorded in a chat",
     "generated": "Generated from a question",
 }
+TASKS = {"run": "Running", "generate": "Generating cases", "audit": "Auditing"}
+#: Each way to add cases: its page, its icon, its name and a line about it.
+WAYS_IN = (
+    ("case/new", "pen", "Write a case", "A question, and what a good answer holds"),
+    ("chat", "chat", "Record a chat", "Talk to the agent, and keep the conversation"),
+    ("bring", "upload", "Upload conversations", "Traces, feedback or a spreadsheet"),
+    ("generate", "list", "Generate from questions", "The agent answers, and you review"),
+)
 #: Advice for the command line, up to the end of its clause.
 _ABOUT_A_FLAG = re.compile(r"; [^;()]*(?<![\w-])--[a-z][^;()]*?(?= \(|;|$)")
 
@@ -74,6 +84,22 @@ def sentence(problem: Problem | str) -> str:
 
 def _said(problem: Problem) -> str:
     return _ABOUT_A_FLAG.sub("", str(Problem(problem.message, problem.hint)))
+
+
+def place_of(problem: Problem) -> str:
+    """An upload's folder says nothing to the person who sent the file."""
+    path = Path(problem.file or "")
+    place = path.name if path.is_absolute() else path.as_posix()
+    steps = format_path(problem.path)
+    return ", ".join(filter(None, (place, problem.line and f"line {problem.line}", steps)))
+
+
+def by_agent(suites: Iterable[FoundSuite]) -> list[tuple[str, list[FoundSuite]]]:
+    groups: dict[str, list[FoundSuite]] = {}
+    for found in sorted(suites, key=lambda each: (not each.agent, each.agent or "")):
+        agent = found.agent or ("No agent yet" if found.suite else "Cannot be read")
+        groups.setdefault(agent, []).append(found)
+    return list(groups.items())
 
 
 def name_of(case: Case) -> str:
@@ -124,7 +150,25 @@ def masked_note(kinds: Mapping[str, int] | Iterable[Finding]) -> list[str]:
     return [f"Personal data was masked: {listed}."] if counts else []
 
 
-def calls_in(snapshot: Snapshot) -> list[Call]:
+class ToolData(NamedTuple):
+    """A snapshot does not say which turn made a call, so only a lone turn can be given them."""
+
+    by_turn: dict[int, list[Call]]
+    unplaced: list[Call]
+    problems: list[Problem]
+
+
+def tool_data(case: Case) -> ToolData:
+    try:
+        calls = _calls_in(case.snapshot.load()) if case.snapshot else []
+    except CasewrightError as error:
+        return ToolData({}, [], error.problems)
+    if len(case.script) == 1 and not case.simulate:
+        return ToolData({0: calls}, [], [])
+    return ToolData({}, calls, [])
+
+
+def _calls_in(snapshot: Snapshot) -> list[Call]:
     return [
         Call.model_construct(
             name=call.tool,

@@ -26,8 +26,8 @@ _PATIENCE_S = 0.3
 class Session:
     """A chat whose waiting is done on a thread of its own, so that no page waits with it."""
 
-    def __init__(self, key: str, suite: Suite, params: dict[str, Any], title: str) -> None:
-        self.key, self.suite, self.params, self.title = key, suite, params, title
+    def __init__(self, key: str, suite: Suite, params: dict[str, Any]) -> None:
+        self.key, self.suite, self.params = key, suite, params
         self.chat: Chat | None = None
         self.pending: str | None = None
         self.failed: ChatTurn | None = None
@@ -93,16 +93,20 @@ def _session(visit: Visit) -> Session:
 @area.page("chat")
 def chat_page(visit: Visit) -> Response:
     if not visit.get("chat"):
-        return visit.html("chat_start.html", PARAMS=PARAMS, suggested=usual_params(visit))
+        own = (each for each in visit.studio.chats.items() if each[1].key == visit.found.key)
+        unsaved = [(id, session) for id, session in own if session.chat and session.chat.turns]
+        return visit.html("chat_start.html", suggested=usual_params(visit), open=unsaved)
     session = _session(visit)
+    found = next((each for each in visit.suites if each.key == session.key), None)
     # Read first: a reply that comes while the page is drawn is then fetched by the next look.
-    return visit.html("chat.html", busy=session.busy and not session.closed, session=session)
+    return visit.html(
+        "chat.html", busy=session.busy and not session.closed, session=session, found=found
+    )
 
 
 def usual_params(visit: Visit) -> dict[str, str]:
     """The names that the cases of a suite give their parameters."""
-    suites = [found.suite for found in visit.suites if visit.get("suite") in ("", found.key)]
-    cases = suites[0].cases[:200] if suites and suites[0] else []
+    cases = visit.suite.cases[:200]
     return dict.fromkeys(list(dict.fromkeys(n for case in cases for n in case.params))[:6], "")
 
 
@@ -113,7 +117,7 @@ def start(visit: Visit) -> Response:
     if place.problems:
         raise CasewrightError(place.problems)
     params = live_params({name: value for name, value in params.items() if value != ""})
-    session = Session(visit.found.key, visit.suite, params, visit.get("title"))
+    session = Session(visit.found.key, visit.suite, params)
     return done(go=visit.url("chat", chat=visit.studio.chats.put(session)))
 
 

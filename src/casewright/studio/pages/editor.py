@@ -12,18 +12,18 @@ from casewright.curate.differences import diff_suites
 from casewright.curate.edits import add_case
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
-from casewright.model import Call, Case, Suite, Trial
+from casewright.model import Case, Suite, Trial
 from casewright.privacy import Finding
 from casewright.project.cases import edit_case, whole_hash
 from casewright.project.merging import with_edit
 from casewright.project.suites import new_case_id
 from casewright.storage.case_results import CaseRun, runs_of_case
 from casewright.storage.snapshots import SnapshotFolder
-from casewright.studio.forms.case import DETAILS, QUESTION, CaseForm
-from casewright.studio.forms.fields import ABSENT, Place
+from casewright.studio.forms.case import CaseForm
+from casewright.studio.forms.fields import Place
 from casewright.studio.pages.jobs import start_run
 from casewright.studio.web import Area, Visit, done, is_stale
-from casewright.studio.wording import calls_in, masked_note
+from casewright.studio.wording import masked_note, tool_data
 
 area = Area()
 #: In place of the hash of the case that was opened.
@@ -36,22 +36,14 @@ def case_page(visit: Visit) -> Response:
     case = visit.case
     runs = runs_of_case(visit.studio.history, visit.suite.name, case.id, _RUNS_SHOWN)
     if visit.found.read_only:
-        return visit.html("editor_reading.html", case=case, calls=recorded_calls(case))
+        return visit.html("editor_reading.html", case=case, data=tool_data(case))
     return _editor(visit, case, whole_hash(case), runs)
 
 
 @area.page("case/new")
 def new_case(visit: Visit) -> Response:
     assert visit.draft
-    return _editor(visit, Case(id=_NEW, title=visit.get("title") or None), _NEW, [])
-
-
-def recorded_calls(case: Case) -> list[Call] | list[Problem]:
-    """What the case's snapshot holds, or why it cannot be read."""
-    try:
-        return calls_in(case.snapshot.load()) if case.snapshot else []
-    except CasewrightError as error:
-        return error.problems
+    return _editor(visit, Case(id=_NEW), _NEW, [])
 
 
 def _editor(visit: Visit, case: Case, seen: str, runs: list[CaseRun]) -> Response:
@@ -59,7 +51,7 @@ def _editor(visit: Visit, case: Case, seen: str, runs: list[CaseRun]) -> Respons
     latest: Trial | None = next((t for t in played if t.input_hash == case.input_hash()), None)
     return visit.html(
         "editor.html",
-        **_drawing(CaseForm(visit.suite, case)),
+        form=CaseForm(visit.suite, case),
         case=case,
         base=json.dumps(case.to_data()),
         seen=seen,
@@ -67,18 +59,14 @@ def _editor(visit: Visit, case: Case, seen: str, runs: list[CaseRun]) -> Respons
         runs=runs,
         case_hash=visit.suite.case_hash(case),
         turns=latest.trace.turns if latest and latest.trace else [],
-        calls=recorded_calls(case),
+        data=tool_data(case),
     )
-
-
-def _drawing(form: CaseForm) -> dict[str, Any]:
-    return {"form": form, "DETAILS": DETAILS, "QUESTION": QUESTION, "ABSENT": ABSENT}
 
 
 @area.page("case/row")
 def new_row(visit: Visit) -> Response:
     """An empty check or turn, for the page to add to its form."""
-    return visit.html("editor_row.html", **_drawing(CaseForm(visit.suite, Case(id=_NEW))))
+    return visit.html("editor_row.html", form=CaseForm(visit.suite, Case(id=_NEW)))
 
 
 @area.action("case/save")

@@ -24,11 +24,11 @@ FILTERS = ("q", "result", "review", "state", "tag")
 
 @area.page("")
 def overview(visit: Visit) -> Response:
-    studio, cards = visit.studio, []
+    studio, cards = visit.studio, {}
     for found in visit.suites:
         counts = found.suite and studio.index(found).count(studio.last_results.of(found.name))
         runs = studio.history.runs(found.name, limit=1) if found.suite else []
-        cards.append((found, counts, runs[0].run if runs else None))
+        cards[found.key] = counts, runs[0].run if runs else None
     return visit.html("explorer_overview.html", cards=cards)
 
 

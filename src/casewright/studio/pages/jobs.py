@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Any
 
 from starlette.responses import Response
 
 from casewright.errors import CasewrightError
-from casewright.project.agents import agent_label
-from casewright.project.background import Job
+from casewright.project.background import Job, Task
 from casewright.studio.pages.explorer import chosen_ids
 from casewright.studio.state import Activity
 from casewright.studio.web import Area, Missing, Visit, done
@@ -16,14 +15,18 @@ from casewright.studio.web import Area, Missing, Visit, done
 area = Area()
 
 
-def start(visit: Visit, task: Literal["run", "generate"], **arguments: Any) -> str:
-    """Returns the address at which the job can be watched."""
+def start(visit: Visit, task: Task, onward: str = "", /, **arguments: Any) -> str:
+    """Returns the address at which the job can be watched. That leads `onward` once it is done."""
     studio, key = visit.studio, visit.found.key
-    agent_label(visit.suite)
+    if task != "audit" and visit.suite.agent is None:
+        raise CasewrightError(
+            "this suite has no agent yet", f"ask an engineer to name one in {key}"
+        )
     with studio.lock:
         if any(each.suite == key and not each.job.is_over for each in studio.activities):
             raise CasewrightError("this suite is busy", "wait for its run to end, or cancel it")
         studio.activities.append(Activity(Job(task, **arguments), key))
+        studio.onward[studio.activities[-1].job] = onward
         return visit.url("job", job=len(studio.activities) - 1)
 
 
@@ -56,12 +59,14 @@ def _activity(visit: Visit) -> Activity:
 @area.page("job")
 def watch(visit: Visit) -> Response:
     job, key = _activity(visit)
-    state, onward = job.state, ""
+    state = job.state
+    onward = visit.studio.onward[job] if state == "done" else ""
     if job.task == "run" and state in ("done", "cancelled") and job.result:
         cases = job.arguments["cases"]
         is_one = len(cases) == 1 and state == "done"
         onward = visit.url("result" if is_one else "run", run=job.result, id=cases * is_one)
-    return visit.html("jobs.html", job=job, state=state, key=key, onward=onward)
+    found = next((each for each in visit.suites if each.key == key), None)
+    return visit.html("jobs.html", job=job, state=state, key=key, onward=onward, found=found)
 
 
 @area.page("activity")

@@ -10,9 +10,8 @@ from casewright.curate.edits import review_cases
 from casewright.errors import CasewrightError, Problem
 from casewright.project.answers import correct_answer
 from casewright.project.cases import edit_case, whole_hash
-from casewright.studio.pages.editor import recorded_calls
 from casewright.studio.web import Area, Visit, done
-from casewright.studio.wording import masked_note
+from casewright.studio.wording import masked_note, tool_data
 
 area = Area()
 _SAID = {"accepted": "Accepted", "rejected": "Rejected", "needs_review": "Back in the queue"}
@@ -28,7 +27,7 @@ def queue(visit: Visit) -> Response:
     return visit.html(
         "review.html",
         case=waiting[place],
-        calls=recorded_calls(waiting[place]),
+        data=tool_data(waiting[place]),
         place=place,
         total=len(ids),
         previous=ids[place - 1],

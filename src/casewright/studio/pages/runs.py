@@ -10,7 +10,7 @@ from starlette.responses import Response
 from casewright.errors import CasewrightError
 from casewright.model.report import Report
 from casewright.project.comparing import compare
-from casewright.report.overview import change_of
+from casewright.report.overview import change_of, figures, notices
 from casewright.report.standing import WORST_FIRST, Standing, headline, standings
 from casewright.report.trend import Trend, trend_of
 from casewright.report.wording import dollars, duration
@@ -96,7 +96,10 @@ def run(visit: Visit) -> Response:
         "runs_one.html",
         stored=stored,
         report=report,
-        home=visit.named(stored.suite.name),
+        found=(home := visit.named(stored.suite.name)),
+        names=visit.names(home),
+        figures=list(figures(report)),
+        notices=notices(report),
         headline=headline(report, cases),
         marks={mark: number for mark, number in marks.items() if number},
         part=visit.part(shown),
@@ -115,7 +118,8 @@ def comparison(visit: Visit) -> Response:
         old=old,
         new=new,
         comparison=found,
-        home=visit.named(new.suite.name),
+        found=(home := visit.named(new.suite.name)),
+        names=visit.names(home),
         metrics=[(each, change_of(each)) for each in found.metrics],
         part=visit.part(found.cases, 25),
     )

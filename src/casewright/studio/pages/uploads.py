@@ -78,7 +78,7 @@ class Upload:
         self._folder.cleanup()
 
 
-def _upload(visit: Visit) -> Upload:
+def upload_of(visit: Visit) -> Upload:
     if upload := visit.studio.uploads.get(visit.get("upload")):
         return upload
     raise Missing("these files are no longer here", "upload them again")
@@ -97,7 +97,7 @@ def bring(visit: Visit) -> Response:
 @area.action(RECEIVING)
 def receive(visit: Visit) -> Response:
     id = visit.get("upload")
-    upload = _upload(visit) if id else Upload()
+    upload = upload_of(visit) if id else Upload()
     try:
         upload.add(visit.get("name"), visit.body)
     except CasewrightError:
@@ -105,12 +105,13 @@ def receive(visit: Visit) -> Response:
             upload.close()
         raise
     id = visit.studio.uploads.put(upload, id)
-    return done(go=visit.url("upload", upload=id, suite=visit.get("suite")))
+    page = "audit" if visit.get("then") == "audit" else "upload"
+    return done(go=visit.url(page, upload=id, suite=visit.get("suite")))
 
 
 @area.page("upload")
 def browse(visit: Visit) -> Response:
-    upload = _upload(visit)
+    upload = upload_of(visit)
     inbox, masker = upload.inbox, masker_for(_masking_suite(visit), strategy="redact")
     part = visit.part(list(enumerate(inbox.candidates)), 25)
     rows = [(n, each, *masked_capture(each.capture, masker)) for n, each in part.items]
@@ -131,7 +132,7 @@ def browse(visit: Visit) -> Response:
 
 @area.page("upload/one")
 def one(visit: Visit) -> Response:
-    candidates, number = _upload(visit).inbox.candidates, visit.number("number")
+    candidates, number = upload_of(visit).inbox.candidates, visit.number("number")
     if number >= len(candidates):
         raise Missing("there is no such conversation")
     candidate = candidates[number]
@@ -151,7 +152,7 @@ def one(visit: Visit) -> Response:
 
 @area.action("upload/options")
 def options(visit: Visit) -> Response:
-    upload = _upload(visit)
+    upload = upload_of(visit)
     rows = map(branch, branch(visit.tree, "column").values())
     columns = {text_in(row.get("name")): text_in(row.get("is")) for row in rows}
     with upload.lock:
@@ -192,7 +193,7 @@ def notes_on(added: Added) -> list[str]:
 
 @area.action("upload/save")
 def save(visit: Visit) -> Response:
-    upload = _upload(visit)
+    upload = upload_of(visit)
     inbox = upload.inbox
     if visit.number("reading") != upload.reading:
         raise CasewrightError(Problem("the files have been read in another way", code="stale"))

@@ -9,14 +9,15 @@ from casewright.errors import CasewrightError, Problem
 from casewright.model import Suite
 from casewright.model.version import Version
 from casewright.project.approval import approval_checks
+from casewright.project.masking import mask_file
 from casewright.project.validation import reasons_it_cannot_pass
 from casewright.storage.renames import read_renames
 from casewright.studio.case_index import CaseIndex
-from casewright.studio.pages.editor import recorded_calls
 from casewright.studio.web import Area, Missing, Visit, done
+from casewright.studio.wording import masked_note, sentence, tool_data
 
 area = Area()
-_VERSIONS_SHOWN = 20
+_VERSIONS_READ = 20
 
 
 def _references(visit: Visit) -> list[str]:
@@ -26,11 +27,11 @@ def _references(visit: Visit) -> list[str]:
     return [each for name in names for each in visit.studio.versions.references(name)][::-1]
 
 
-def _record(visit: Visit, reference: str) -> Version | CasewrightError:
+def _record(visit: Visit, reference: str) -> Version | None:
     try:
         return visit.studio.versions.get(reference)
-    except CasewrightError as error:
-        return error
+    except CasewrightError:
+        return None
 
 
 def _approved(visit: Visit, reference: str) -> Suite:
@@ -49,11 +50,15 @@ def versions(visit: Visit) -> Response:
             diff = diff_suites(last.replace(version=draft.version), draft)
         except CasewrightError as error:
             problems = error.problems
-    part = visit.part(references, _VERSIONS_SHOWN)
-    records = [(reference, _record(visit, reference)) for reference in part.items]
+    kinds = {"Changed": diff.changed, "Added": diff.added, "Removed": diff.removed} if diff else {}
+    # Reading a version checks all of it, so older ones are only named.
+    records = [
+        (reference, _record(visit, reference) if place < _VERSIONS_READ else None)
+        for place, reference in enumerate(references)
+    ]
     return visit.html(
         "versions.html",
-        part=part,
+        differing=visit.part([(kind, id) for kind, ids in kinds.items() for id in ids], 20),
         records=records,
         last=last,
         diff=diff,
@@ -88,6 +93,13 @@ def approve(visit: Visit) -> Response:
     return done(f"Approved as version {version.version}")
 
 
+@area.action("versions/mask")
+def mask(visit: Visit) -> Response:
+    masking = mask_file(visit.draft.path)
+    notes = [*masked_note(masking.findings), *map(sentence, masking.warnings)]
+    return done("Masked", notes=notes)
+
+
 @area.page("version")
 def version(visit: Visit) -> Response:
     reference = visit.get("version")
@@ -95,6 +107,6 @@ def version(visit: Visit) -> Response:
     values = {"record": visit.studio.versions.get(reference), "approved": index.suite}
     if visit.get("id"):
         case = index.suite.case(visit.get("id"))
-        return visit.html("versions_case.html", **values, case=case, calls=recorded_calls(case))
+        return visit.html("versions_case.html", **values, case=case, data=tool_data(case))
     part = visit.part(index.find({"q": visit.get("q")}, {}))
     return visit.html("versions_one.html", **values, part=part)
