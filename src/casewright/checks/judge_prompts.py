@@ -101,8 +101,8 @@ def conversation(trace: Trace) -> dict[str, Any]:
         shown = {"user": turn.input, "tool_calls": calls, "agent": turn.output}
         turns.append(_those_set(given) | shown)
     history = [message.to_data() for message in trace.history]
-    given = {"now": trace.now, "params": trace.params, "earlier_messages": history}
-    return _those_set(given) | {"turns": turns}
+    setting = {"now": trace.now, "params": trace.params, "earlier_messages": history}
+    return _those_set(setting) | {"turns": turns}
 
 
 def _those_set(facts: dict[str, Any]) -> dict[str, Any]:

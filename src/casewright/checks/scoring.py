@@ -111,7 +111,7 @@ def plan_for(suite: Suite, case: Case, catalogue: Catalogue) -> Plan:
 
 def _references(case: Case, checks: list[tuple[int | None, BoundCheck]]) -> tuple[list[str], ...]:
     """What each turn's `answer` expects. The case's own is about its last turn."""
-    found: tuple[list[str], ...] = tuple([] for _ in case.turns or [None])
+    found: tuple[list[str], ...] = tuple([] for _ in case.script)
     for index, bound in checks:
         if bound.check.name == "answer":
             found[-1 if index is None else index].extend(bound.options["value"])

@@ -195,7 +195,8 @@ class Suite(Model):
         turns = {str(n): turn.expect for n, turn in enumerate(case.turns) if turn.expect}
         covered = [input_hash or case.input_hash(), whole, turns]
         if any(map(_has_relative_budget, (whole, *turns.values()))):
-            covered.append([e.recorded and e.recorded.to_data() for e in (case, *case.turns)])
+            recorded = case.recorded, *(turn.recorded for turn in case.turns)
+            covered.append([figures and figures.to_data() for figures in recorded])
         return digest(covered)
 
     def content_hash(self) -> str:

@@ -137,9 +137,9 @@ def execute(
         select = Selection(**stored.run.filters)
     rerun_of = stored.run.rerun_of if stored else None
     if options.rerun:
-        wanted = [options.rerun] if isinstance(options.rerun, str) else options.rerun
+        wanted: Any = [options.rerun] if isinstance(options.rerun, str) else options.rerun
         select = rerun_selection(suite, history, wanted, select)
-        rerun_of = history and real_runs(history, suite.name, 1)[0].name
+        rerun_of = real_runs(history, suite.name, 1)[0].name if history else None
     cases = chosen_cases(suite, select)
     _require_tool_mode_fits(suite, cases)
     models = models_for(

@@ -51,7 +51,7 @@ def label_of(check: CheckResult) -> str:
 
 def causes_of(trial: Trial) -> list[str]:
     """What kept a trial from passing, other than its checks."""
-    causes = trial.reason, trial.obstacle and trial.obstacle.reason
+    causes = trial.reason, trial.obstacle.reason if trial.obstacle else None
     return [cause for cause in dict.fromkeys(causes) if cause]
 
 

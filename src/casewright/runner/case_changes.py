@@ -53,7 +53,7 @@ def case_changes(
 
 
 def _counts(trials: Sequence[Trial]) -> Counts:
-    statuses = [trial.status for trial in trials]
+    statuses: list[str] = [trial.status for trial in trials]
     passed, failed, errors = map(statuses.count, ("passed", "failed", "error"))
     return Counts(passed=passed, failed=failed, errors=errors)
 

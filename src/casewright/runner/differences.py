@@ -51,7 +51,7 @@ def values_of(trials: Sequence[Trial]) -> dict[str, list[float | None]]:
         # A trial that an outage cut short would look cheap and quick.
         trace = None if trial.obstacle else trial.trace
         for metric in COSTS:
-            values[metric].append(trace and getattr(trace, metric))
+            values[metric].append(getattr(trace, metric) if trace else None)
     return values
 
 
