@@ -33,6 +33,7 @@ def test_the_summary_counts_errors_and_shows_the_judges_cost_apart(serve, cli, w
     write("s.json", json.dumps(suite | {"expect": {"dimensions": "clarity"}}))
     printed = cli("run", "s.json", code=3).stdout
     assert "2 passed, 0 failed, 3 errors of 5" in printed
+    assert "clarity 1.00 (2 of 5 scored)" in printed
     assert "judge, apart from the agent: 5 calls, 600 tokens, $0.6" in printed
 
 

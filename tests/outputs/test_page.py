@@ -1,9 +1,13 @@
 """The HTML report, opened from a file in Chromium."""
 
+import json
+from pathlib import Path
+
 import pytest
 from browser import browser, page  # noqa: F401
 
 import casewright
+from casewright.cli.main import dispatch
 
 # ruff: noqa: F811
 
@@ -63,3 +67,31 @@ def test_it_fits_a_phone_and_works_without_scripts(browser, address):
         assert not page.locator("#filters").is_visible()
         boxes = [part.bounding_box() for part in page.locator("main *:visible").all()[::4]]
         assert max(box["x"] + box["width"] for box in boxes if box["height"] > 20) <= 360
+
+
+def test_an_audit_adds_strength_and_coverage(page, project, write):
+    address = "maria.lopez@mailbox.org"
+    cases = [{"id": "lax", "input": f"Mail {address}", "expect": {"no_error": True}}]
+    write("s.json", json.dumps({"name": "shop", "cases": cases}))
+    casewright.run_suite("s.json", agent=lambda text: "It has shipped", isolation="inline")
+    call = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": "{}"}}
+    messages = [
+        {"role": "user", "content": f"Refund my kettle, {address}"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "done"},
+        {"role": "assistant", "content": "Refunded"},
+    ]
+    write("t.jsonl", traffic := json.dumps({"id": "chat", "messages": messages}))
+    audit = ["audit", "s.json", "--traces", "t.jsonl", "--min-strength", "0.9", "--html"]
+    assert dispatch([*audit, "t.jsonl"]) == dispatch([*audit, "a.html", "--fix", "--dry-run"]) == 2
+    assert Path("t.jsonl").read_text("utf-8") == traffic and not Path("a.html").exists()
+    assert dispatch([*audit, "a.html"]) == 1
+    assert address not in Path("a.html").read_text("utf-8")
+
+    page.goto((project / "a.html").as_uri())
+    assert page.locator("h1").inner_text() == "A strength of 0% is below the minimum of 90%"
+    page.locator("#strength .case > summary").click()
+    assert page.get_by_text("no_pii: true").is_visible()
+    page.get_by_role("searchbox").fill("nothing like it")
+    assert page.locator("output").inner_text() == "0 of 1 shown"
+    assert "Refund my kettle, [EMAIL]" in page.locator("#coverage").inner_text()

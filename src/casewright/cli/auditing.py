@@ -98,6 +98,8 @@ def audit(
         note(f"dry run, nothing written: would add {change}")
     else:
         _show(result, every or bool(given["select"].cases))
+        if given["html"]:
+            say(f"report saved to {given['html']}")
         if given["fix"] or given["fill_gaps"]:
             path = given["save"] or source
             say(f"{path}: added {change}")

@@ -70,7 +70,10 @@ def audit(
     if (judge or max_spend_usd is not None) and not judged:
         raise CasewrightError("the judge takes no part in an audit unless asked", "add --judged")
     page = AuditPage(html, mask)
-    page.require_usable(report, suite.file, save)
+    if html and dry_run:
+        raise CasewrightError("a dry run writes nothing", "drop --html, or drop --dry-run")
+    sources = traces if isinstance(traces, list | tuple) else [traces]
+    page.require_usable(report, suite.file, save, *sources)
     select = select or Selection()
     needs_strength = traces is None or any((min_strength, fix, judged, side_effects))
     chosen = chosen_cases(suite, select) if needs_strength else select.apply(suite.cases)
@@ -80,26 +83,29 @@ def audit(
     if run is None and needs_strength:
         hint = "run it first, or give a report with --report"
         raise CasewrightError(f"the history has no finished run of {suite.name!r}", hint)
-    if traces is not None:
-        require_model(options)
-        # The file has no name, since what waits in it is not masked.
-        with TemporaryFile() as file:
-            survey = Survey(suite, cases, run, Traffic(traces, since, file), options)
-            result = result.replace(coverage=survey.coverage, warnings=survey.warnings)
-            if fill_gaps:
-                place = Destination(save, suite.file, names=names, dry_run=dry_run, force=True)
-                result = _filled(result, Filling(suite, survey, place))
     judging = Judging(judge, max_spend_usd, before_judging) if judged else None
-    strength, warnings = None, ["strength was not measured: the suite has no finished run"]
-    try:
-        if run is not None:
-            strength = measure(suite, cases, run, side_effects, judging)
-            warnings = list(_warnings(strength, fix))
-    except CasewrightError as error:
-        if needs_strength:
-            raise
-        warnings = [f"strength was not measured: {error.problems[0].message}"]
-    result = result.replace(strength=strength, warnings=warnings + result.warnings)
+    # The file has no name, since the traces that wait in it are not masked.
+    with TemporaryFile() as file:
+        # Bad traces stop it before the judge is paid, and a bad run before the suite is changed.
+        survey = None
+        if traces is not None:
+            require_model(options)
+            survey = Survey(suite, cases, run, Traffic(traces, since, file), options)
+        strength, warnings = None, ["strength was not measured: the suite has no finished run"]
+        try:
+            if run is not None:
+                strength = measure(suite, cases, run, side_effects, judging)
+                warnings = list(_warnings(strength, fix))
+        except CasewrightError as error:
+            if needs_strength:
+                raise
+            warnings = [f"strength was not measured: {error.problems[0].message}"]
+        result = result.replace(strength=strength, warnings=warnings)
+        if survey:
+            result = result.replace(coverage=survey.coverage, warnings=warnings + survey.warnings)
+        if survey and fill_gaps:
+            place = Destination(save, suite.file, names=names, dry_run=dry_run, force=True)
+            result = _filled(result, Filling(suite, survey, place))
     if fix and strength:
         edit = _fix(suite, strength, save, dry_run)
         pairs = zip(edit.before.cases, edit.after.cases, strict=True)

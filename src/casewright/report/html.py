@@ -113,6 +113,7 @@ def _pages() -> Environment:
         floored=percent,
         gap_label=KIND_LABELS.get,
         kind_label=kind_label,
+        mean_score=overview.mean_score,
         remedies=audit_overview.by_remedy,
         run_name=overview.name_of,
     )

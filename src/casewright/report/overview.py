@@ -9,7 +9,7 @@ from casewright.errors import count
 from casewright.model.audit import Audit
 from casewright.model.comparison import Difference, RunLabel
 from casewright.model.report import Report
-from casewright.model.summary import Measure
+from casewright.model.summary import CheckTally, Measure
 from casewright.report.wording import as_text, dollars, duration, moment, percent, usage_of
 
 _METRICS = {"pass_rate": "Pass rate", "cost_usd": "Cost", "latency_ms": "Latency", "steps": "Steps"}
@@ -55,6 +55,13 @@ def figures(report: Report) -> Iterator[Figure]:
 
 def coverage(measure: Measure) -> str:
     return f"known for {measure.known:,}" if measure.unknown else ""
+
+
+def mean_score(tally: CheckTally) -> str:
+    if tally.mean_score is None:
+        return "unknown"
+    partly = f" ({tally.scored:,} of {tally.total:,} scored)" * (tally.scored < tally.total)
+    return f"{tally.mean_score:.2f}{partly}"
 
 
 def suite_of(report: Report | Audit) -> str:

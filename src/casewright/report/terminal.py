@@ -11,7 +11,7 @@ from casewright.model import Call, Trace, Trial
 from casewright.model.comparison import Comparison
 from casewright.model.report import Report
 from casewright.model.summary import Measure, Summary
-from casewright.report.overview import change_of, commit_of, coverage, name_of, suite_of
+from casewright.report.overview import change_of, commit_of, coverage, mean_score, name_of, suite_of
 from casewright.report.standing import Standing, headline, standings, tallied
 from casewright.report.text import one_line, printable, table
 from casewright.report.wording import as_text, course_of, dollars, label_of, path_of, usage_of
@@ -132,8 +132,8 @@ def summary_lines(report: Report, paint: Paint = _plain) -> Iterator[str]:
 
 
 def _spending_lines(summary: Summary) -> Iterator[str]:
-    means = [(name, d.mean_score) for name, d in summary.dimensions.items()]
-    if scores := ", ".join(f"{name} {mean:.2f}" for name, mean in means if mean is not None):
+    scored = {name: tally for name, tally in summary.dimensions.items() if tally.scored}
+    if scores := ", ".join(f"{name} {mean_score(tally)}" for name, tally in scored.items()):
         yield one_line(f"mean scores, from 0 to 1: {scores}", 400)
     figures = []
     if (latency := summary.latency_ms).known:
