@@ -29,6 +29,19 @@ class SuiteInfo(Model):
     filters: dict[str, Any] = Field(default_factory=dict)
 
 
+class Shard(Model):
+    """One of the parts into which a run's cases were dealt. It prints as `2/4`."""
+
+    #: Counted from 1.
+    index: int = Field(ge=1)
+    of: int = Field(ge=1)
+    #: A hash of the whole run's cases, in order, and of how many trials each has.
+    plan: str
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.of}"
+
+
 class RunInfo(Model):
     #: Its number in the history, if it was stored.
     id: int | None = None
@@ -46,11 +59,14 @@ class RunInfo(Model):
     simulator: str | None = None
     repetitions: int | None = None
     concurrency: int | None = None
+    requests_per_minute: int | None = None
     timeout_s: float | None = None
     tools: str | None = None
     filters: dict[str, Any] = Field(default_factory=dict)
     #: It repeats only some cases of the run with this name, so it cannot stand for the suite.
     rerun_of: str | None = None
+    #: Nor can a shard, until it has been merged with the others.
+    shard: Shard | None = None
     #: What it is held to: the number of a run in the history, or a report file.
     baseline: str | None = None
     #: Cases that passed in the baseline may have been removed or disabled.
@@ -64,6 +80,11 @@ class RunInfo(Model):
     finished_at: str | None = None
     casewright_version: str | None = None
     warnings: list[str] = Field(default_factory=list)
+
+    @property
+    def is_partial(self) -> bool:
+        """Even when it is complete, it cannot stand for the suite."""
+        return bool(self.rerun_of or self.shard)
 
 
 class Report(Model):

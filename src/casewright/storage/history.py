@@ -108,6 +108,9 @@ class RunStore:
         if not found.run.complete:
             hint = "finish it with `casewright run --resume`"
             raise CasewrightError(f"run {found.run.name!r} is unfinished", hint)
+        if shard := found.run.shard:
+            hint = "join the shards with `casewright merge`, and use that run"
+            raise CasewrightError(f"run {found.run.name!r} is only shard {shard}", hint)
         if found.run.rerun_of:
             message = f"run {found.run.name!r} repeats only some cases of {found.run.rerun_of!r}"
             raise CasewrightError(message, "a baseline must be a whole run")
