@@ -12,7 +12,7 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
@@ -80,7 +80,8 @@ def create_app(studio: Studio, access: Access) -> ASGIApp:
     routes = [route(*each) for module in AREAS for each in module.area.routes]
     routes += (route("GET", f"static/{name}", _static(name, text)) for name, text in _assets())
     routes.append(route("GET", "{rest:path}", _nowhere))
-    return Guards(Starlette(routes=routes, lifespan=lifespan), access)
+    app = Starlette(routes=routes, lifespan=lifespan, exception_handlers={500: _fault})
+    return Guards(app, access)
 
 
 def _environment() -> Environment:
@@ -98,6 +99,8 @@ def _environment() -> Environment:
         name=wording.name_of,
         number="{:,}".format,
         options=wording.options_of,
+        plain=wording.plain,
+        reason=wording.reason_of,
         question=wording.question_of,
         sentence=wording.sentence,
         whole_hash=whole_hash,
@@ -171,6 +174,11 @@ def _static(name: str, text: str) -> Handler:
     # The address changes with each launch, so a copy can never be out of date.
     headers = {"Cache-Control": "private, max-age=86400"}
     return lambda _: Response(text, headers=headers, media_type=_KINDS[name.rpartition(".")[2]])
+
+
+def _fault(request: Request, error: Exception) -> Response:
+    text = "Something went wrong. The terminal that started the studio has the details."
+    return PlainTextResponse(text, 500)
 
 
 def _nowhere(visit: Visit) -> Response:

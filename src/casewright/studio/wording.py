@@ -68,7 +68,8 @@ WAYS_IN = (
     ("generate", "list", "Generate from questions", "The agent answers, and you review"),
 )
 #: Advice for the command line, up to the end of its clause.
-_ABOUT_A_FLAG = re.compile(r"; [^;()]*(?<![\w-])--[a-z][^;()]*?(?= \(|;|$)")
+_ABOUT_A_FLAG = re.compile(r"; [^;()]*(?<![\w-])(?:--[a-z]|`casewright )[^;()]*?(?= \(|;|$)")
+_REPETITIONS = re.compile(r"--repetitions (\d+)")
 
 
 def label_of(name: str) -> str:
@@ -76,14 +77,23 @@ def label_of(name: str) -> str:
 
 
 def sentence(problem: Problem | str) -> str:
-    text = _ABOUT_A_FLAG.sub("", str(problem)) if isinstance(problem, str) else _said(problem)
+    text = problem if isinstance(problem, str) else str(Problem(problem.message, problem.hint))
+    text = _ABOUT_A_FLAG.sub("", _REPETITIONS.sub(r"\1 repetitions", text))
     # A name keeps its letter case.
     is_word = re.match(r"[a-z]+[ ,:]", text)
     return (text[0].upper() + text[1:] if is_word else text) + "." * (text[-1:] not in ".?!")
 
 
-def _said(problem: Problem) -> str:
-    return _ABOUT_A_FLAG.sub("", str(Problem(problem.message, problem.hint)))
+def reason_of(text: str) -> str:
+    """`contains: expected ...`, with the check under the name that its form has."""
+    check, colon, rest = text.partition(": ")
+    return CHECK_LABELS.get(check, check) + colon + rest
+
+
+def plain(value: Any) -> str:
+    """A list of texts with one on each line, as its field shows it."""
+    is_lines = isinstance(value, list) and value and all(isinstance(v, str) for v in value)
+    return "\n".join(value) if is_lines else brief(value)
 
 
 def place_of(problem: Problem) -> str:

@@ -12,7 +12,7 @@ from casewright.curate.differences import diff_suites
 from casewright.curate.edits import add_case
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
-from casewright.model import Case, Suite, Trial
+from casewright.model import Case, Suite
 from casewright.privacy import Finding
 from casewright.project.cases import edit_case, whole_hash
 from casewright.project.merging import with_edit
@@ -47,8 +47,9 @@ def new_case(visit: Visit) -> Response:
 
 
 def _editor(visit: Visit, case: Case, seen: str, runs: list[CaseRun]) -> Response:
-    played = (trial for run in runs for trial in run.trials if trial.trace)
-    latest: Trial | None = next((t for t in played if t.input_hash == case.input_hash()), None)
+    asked = case.input_hash()
+    played = (t for run in runs for t in run.trials if t.trace and t.input_hash == asked)
+    latest = min(played, key=lambda trial: trial.status != "passed", default=None)
     return visit.html(
         "editor.html",
         form=CaseForm(visit.suite, case),
@@ -58,6 +59,7 @@ def _editor(visit: Visit, case: Case, seen: str, runs: list[CaseRun]) -> Respons
         is_new=seen == _NEW,
         runs=runs,
         case_hash=visit.suite.case_hash(case),
+        passed=latest and latest.status == "passed",
         turns=latest.trace.turns if latest and latest.trace else [],
         data=tool_data(case),
     )

@@ -136,8 +136,7 @@ async function post(address, body) {
   try {
     const answer = await fetch(address, { method: "POST", body });
     if (answer.headers.get("content-type") === "application/json") return await answer.json();
-    const fault = "Something went wrong. The terminal that started the studio has the details.";
-    return { problems: [{ field: "", text: answer.status >= 500 ? fault : await answer.text() }] };
+    return { problems: [{ field: "", text: await answer.text() }] };
   } catch {
     return { problems: [{ field: "", text: GONE }] };
   }
