@@ -177,5 +177,6 @@ def _sensitivity(drop: float | None) -> str:
         return "There are too few trials to see a drop that is spread over the suite."
     return (
         f"The smallest drop across the suite that this would catch, four times in five, is about "
-        f"{100 * drop:.{0 if drop >= 0.095 else 1}f} points."
+        f"{100 * drop:.{0 if drop >= 0.095 else 1}f} points. "
+        "One case that still passes at times may go unseen."
     )
