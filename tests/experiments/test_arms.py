@@ -1,11 +1,13 @@
 import importlib.util
 import json
+import random
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
+from model_server import ModelServer
 from scipy import stats
 
 import casewright
@@ -160,6 +162,51 @@ def test_what_cannot_be_judged_is_never_a_pass():
     assert compared(suite=steps, without=["max_steps"]).exit_code == 0
     edit(lambda t, arm: t["turns"][0].update(answered=arm == "a" or t["session_id"][-1] > "1"))
     assert compared().exit_code == 3 and compared().old.unjudged == 0
+
+
+def test_a_check_that_raises_is_explained_without_personal_data(write):
+    serve()
+    write(
+        "raising_checks.py",
+        """
+        import casewright
+
+        @casewright.check
+        def fussy(trace, *, value: bool):
+            raise ValueError(trace.input)
+        """,
+    )
+    suite = write("s.yaml", "name: s\nimports: [raising_checks]\nexpect: {fussy: true}\ncases: []")
+    (warning,) = compared(suite=suite).warnings
+    assert "raised ValueError" in warning and "ana@" not in warning
+
+
+def test_a_judge_scores_each_conversation_but_not_before_there_are_enough(monkeypatch):
+    pytest.importorskip("pydantic_ai")
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+
+    def verdict(body):
+        return json.dumps({"verdict": "fail" if "sorry" in json.dumps(body) else "pass"})
+
+    with ModelServer(verdict) as server:
+        judge = {"model": "scripted", "base_url": server.openai_url}
+        suite = Suite(name="s", judge=judge, expect={"assertions": ["It helps"]})
+        serve(failing("b", 1), users=range(20))
+        with pytest.raises(CasewrightError, match="too few sessions"):
+            compared(suite=suite)
+        assert not server.requests
+        serve(failing("b", 1), users=range(20, 70))
+        assert changes(compared(suite=suite))["score.assertions"] == "worse"
+
+
+def test_two_halves_of_one_real_agents_logs_do_not_differ(data, write):
+    lines = (data / "tau/airline_chat_logs.jsonl").read_text(encoding="utf-8").splitlines()
+    random.Random(0).shuffle(lines)
+    old, new = (write(f"{half}.jsonl", "\n".join(lines[half::2])) for half in (0, 1))
+    expect = {"forbidden_tools": ["transfer_to_human_agents"], "max_turns": 8}
+    result = compare_arms(old, new, suite=Suite(name="s", expect=expect), weights=(1, 1))
+    assert (result.verdict, result.new.sessions) == ("no_regression", 100)
+    assert 0.1 < result.metrics[0].new < 0.9
 
 
 def test_changed_weights_are_refused_until_a_period_is_chosen():

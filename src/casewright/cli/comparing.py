@@ -20,7 +20,7 @@ _arms = options.together(
         metavar="PATH",
         help="A/B: traces that casewright.assign stamped. Repeatable.",
     ),
-    click.option("--suite", help="A/B: score with this suite's general checks."),
+    click.option("--suite", metavar="SUITE", help="A/B: score with its general checks."),
     options.store,
     click.option("--experiment", metavar="NAME", help="A/B: where several have these arms."),
     click.option("--feedback", type=options.PATH, metavar="FILE", help="A/B: users' feedback."),

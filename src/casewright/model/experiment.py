@@ -48,7 +48,7 @@ class ArmDifference(Model):
 
 
 class ArmComparison(Model):
-    """What `compare_arms` returns. It holds none of the users' or the agent's text."""
+    """What `compare_arms` returns."""
 
     format: Literal[1] = 1
     verdict: Conclusion

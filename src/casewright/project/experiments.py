@@ -125,6 +125,7 @@ class _Scoring:
                 self._naming[kind, id] += [number] * (id is not None)
         self._used: set[int] = set()
         self._undecided = Counter[str]()
+        self._examples: dict[str, Trial] = {}
 
     def sample(self, name: str, traffic: Traffic, sessions: Sessions) -> Sample:
         values: list[_Values] = []
@@ -148,11 +149,10 @@ class _Scoring:
     def warnings(self) -> Iterator[str]:
         if unused := len(self._records) - len(self._used):
             yield f"left out {count(unused, 'feedback record')} on no trace of these arms"
-        # A check's reason may quote a user, so only its name is given.
         for name, times in self._undecided.most_common():
             yield (
-                f"`{name}` could not judge {count(times, 'conversation')}: the traces lack what it "
-                f"reads, or its judge failed; --without {name} leaves it out"
+                f"`{name}` could not judge {count(times, 'conversation')}: "
+                f"{_why(name, self._examples[name])}; --without {name} leaves it out"
             )
 
     def doubts(self) -> Iterator[str]:
@@ -170,7 +170,17 @@ class _Scoring:
         for metric, own in values_of([trial]).items():
             values[metric] += own
         if not (trial.trace and trial.trace.error):
-            self._undecided.update({c.name for c in trial.checks if c.status == "error"})
+            for name in dict.fromkeys(c.name for c in trial.checks if c.status == "error"):
+                self._undecided[name] += 1
+                self._examples.setdefault(name, trial)
+
+
+def _why(check: str, trial: Trial) -> str:
+    """Masked, since a check's reason may quote a user."""
+    from casewright.project.masking import masker_for
+
+    results = masker_for(None, strategy="redact").mask_trial(trial).checks
+    return next(c.reason for c in results if (c.name, c.status) == (check, "error"))[:300]
 
 
 def _unreadable(problems: list[Problem]) -> Iterator[str]:
