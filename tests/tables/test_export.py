@@ -31,6 +31,9 @@ expects = st.fixed_dictionaries(
         "max_steps": st.integers(0, 5000),
         "max_cost_usd": st.floats(0, 5000) | st.just(1.125),
         "no_error": st.just(True),
+        "answer": lists | words,
+        "assertions": lists | words,
+        "dimensions": st.sampled_from(["clarity", ["accuracy", "clarity"], {"Tone": "Is a|b"}]),
     },
 )
 turns = st.lists(
@@ -103,3 +106,16 @@ def test_text_too_long_for_excel_is_refused_and_not_cut():
     assert not Path("out.xlsx").exists()
     export_table(suite, "out.csv")
     assert len(import_cases("out.csv")[0].input) == 200_000
+
+
+@pytest.mark.parametrize(
+    ("dimensions", "cell"),
+    [(["clarity", "accuracy"], "clarity|accuracy"), ({"clarity": 3}, '"{""clarity"":3}"')],
+)
+def test_judged_checks_have_columns(dimensions, cell):
+    expect = {"answer": "007", "assertions": ["Is kind", "Is brief"], "dimensions": dimensions}
+    export_table(Suite(name="s", cases=[Case(id="a", input="q", expect=expect)]), "out.csv")
+    assert Path("out.csv").read_text("utf-8-sig").replace(": ", ":") == (
+        f"id,input,answer,assertions,dimensions\na,q,007,Is kind|Is brief,{cell}\n"
+    )
+    assert import_cases("out.csv")[0].expect == expect

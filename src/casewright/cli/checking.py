@@ -20,9 +20,9 @@ from casewright.errors import CasewrightError, count, format_path
 def check(source: str, store: Path | None, as_json: bool) -> None:
     """Find every problem in SUITE. Its `imports` are imported, but its agent is not."""
     from casewright.model.outcome import quarantine_warnings
-    from casewright.project.loading import check_suite
+    from casewright.project.loading import check_suite, foreign_warnings, unmapped_in
     from casewright.project.models import lacking_models
-    from casewright.runner.verdicts import runs
+    from casewright.runner.verdicts import those_that_run
 
     try:
         with redirect_stdout(sys.stderr):
@@ -33,20 +33,25 @@ def check(source: str, store: Path | None, as_json: bool) -> None:
         problems = [p._asdict() | {"path": format_path(p.path)} for p in error.problems]
         say_json({"valid": False, "problems": problems})
         leave(error.exit_code)
-    for text in quarantine_warnings(list(filter(runs, suite.cases))):
+    for text in quarantine_warnings(those_that_run(suite.cases)):
         warn(text)
     # Not faults of the file, since `run --judge` can supply what is missing.
-    warnings = list(map(str, lacking_models(suite, suite.cases)))
+    warnings = [*foreign_warnings(suite), *map(str, lacking_models(suite, suite.cases))]
+    unmapped = [p._asdict() | {"path": format_path(p.path)} for p in unmapped_in(suite)]
     content_hash = suite.content_hash()
     if as_json:
         about = {"name": suite.name, "version": suite.version, "hash": content_hash}
-        found = {"valid": True, "problems": [], "warnings": warnings}
+        found = {"valid": True, "problems": [], "warnings": warnings, "unmapped": unmapped}
+        found["format"] = suite.foreign.format if suite.foreign else "casewright"
         return say_json(found | {"suite": about, "cases": len(suite.cases)})
     for warning in warnings:
         warn(warning)
     disabled = sum(case.disabled for case in suite.cases)
     cases = count(len(suite.cases), "case") + (f" ({disabled:,} disabled)" if disabled else "")
-    say(f"{source} is valid: {cases}, hash {content_hash[:12]}")
+    read_as = f", read as {suite.foreign.format}" if suite.foreign else ""
+    say(f"{source} is valid{read_as}: {cases}, hash {content_hash[:12]}")
+    if blocked := sum("unmapped" in suite.expectations(case) for case in suite.cases):
+        say(f"{count(blocked, 'case')} cannot pass, for an expectation that was not carried over")
 
 
 @click.command()

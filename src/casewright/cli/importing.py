@@ -70,7 +70,7 @@ def import_(source: Path, destination: Destination, as_json: bool, **reading: An
 
     In a table, only the column `input` is needed. Others include id, title, equals, contains,
     not_contains, matches, answer, tools, forbidden_tools, tool_order, max_latency_ms, tags, domain,
-    split, params.KEY and metadata.KEY. Write a list as a|b. If any row is wrong, nothing is written.
+    split, params.KEY and metadata.KEY. Write a list as a|b. If a row is wrong, nothing is written.
     """
     from casewright.formats.tables.options import ImportOptions
     from casewright.project.importing import import_file

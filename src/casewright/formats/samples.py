@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from datetime import timedelta
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.model import Call, Model, Step, Trace, TraceTurn
-from casewright.model.base import Json, JsonMap, Name, Text
+from casewright.model.base import IsoTime, Json, JsonMap, Name, Text, parse_time
 
 Amount = Annotated[float, Field(ge=0)]
 
@@ -18,10 +19,13 @@ class _Span(Model):
 
     tool_name: Name | None = None
     attributes: JsonMap = Field(default_factory=dict)
+    #: Only the spans of an AgenticLens run have these.
+    status: Text | None = None
+    estimated_cost_usd: Amount | None = None
 
 
 class _Summary(Model):
-    """The trace of an agentic-evals sample."""
+    """The trace of an agentic-evals sample, or a whole AgenticLens run."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -30,6 +34,24 @@ class _Summary(Model):
     total_latency_ms: Amount | None = None
     estimated_cost_usd: Amount | None = None
     metadata: JsonMap = Field(default_factory=dict)
+    started_at: IsoTime | None = None
+    completed_at: IsoTime | None = None
+
+    @property
+    def latency_ms(self) -> float | None:
+        if self.total_latency_ms is None and self.started_at and self.completed_at:
+            taken = parse_time(self.completed_at) - parse_time(self.started_at)
+            return max(taken / timedelta(milliseconds=1), 0) or None
+        # That format writes 0 for a latency that nobody measured.
+        return self.total_latency_ms or None
+
+    @property
+    def cost_usd(self) -> float | None:
+        """A run's cost is known only if every span has one."""
+        costs = [span.estimated_cost_usd for span in self.spans or ()]
+        if self.estimated_cost_usd is None and costs and None not in costs:
+            return sum(filter(None, costs))
+        return self.estimated_cost_usd
 
 
 class _ListedCall(Model):
@@ -105,18 +127,17 @@ def _turn(reply: _Reply) -> TraceTurn:
 
 
 def _from_summary(summary: _Summary) -> dict[str, Any]:
-    cost = summary.estimated_cost_usd
+    cost = summary.cost_usd
     return {
         "tool_calls": summary.spans and [_call(span) for span in summary.spans if span.tool_name],
         "steps": None if cost is None else [Step(cost_usd=cost, total=True)],
-        # That format writes 0 for a latency that nobody measured.
-        "latency_ms": summary.total_latency_ms or None,
+        "latency_ms": summary.latency_ms,
     }
 
 
 def _call(span: _Span) -> Call:
     args = span.attributes.get("tool_args")
-    failed = span.attributes.get("agenticlens.status") == "failed"
+    failed = "failed" in (span.status, span.attributes.get("agenticlens.status"))
     return Call(
         name=str(span.tool_name),
         args=args if isinstance(args, dict) else None,
@@ -125,16 +146,23 @@ def _call(span: _Span) -> Call:
     )
 
 
-def samples_from(data: Any) -> list[tuple[tuple[str | int, ...], Sample]]:
-    """Each sample of a list, or of `{"samples": [...]}`, with its path."""
-    prefix = ("samples",) if isinstance(data, dict) and "samples" in data else ()
-    records = data["samples"] if prefix else data
-    if not (isinstance(records, list) and records):
+def _records(data: Any, at: DataPath = ()) -> list[tuple[DataPath, Any]]:
+    if isinstance(data, dict) and "samples" in data:
+        data, at = data["samples"], (*at, "samples")
+    elif isinstance(data, dict) and not at and isinstance(trials := data.get("trials"), list):
+        # A recorded AgenticLens experiment, whose trials are repetitions.
+        if found := [r for n, one in enumerate(trials) for r in _records(one, ("trials", n))]:
+            return found
+    if not (isinstance(data, list) and data):
         hint = 'write a list of {"case_id": ..., "output": ...}'
-        raise CasewrightError("there are no samples here", hint)
+        raise CasewrightError(Problem("there are no samples here", hint, path=at))
+    return [((*at, index), record) for index, record in enumerate(data)]
+
+
+def samples_from(data: Any) -> list[tuple[DataPath, Sample]]:
+    """Each sample of a list, or of `{"samples": [...]}`, with its path."""
     samples, problems = [], list[Problem]()
-    for index, record in enumerate(records):
-        at = (*prefix, index)
+    for at, record in _records(data):
         try:
             sample = Sample.from_data(record)
             whole = {"output", "tool_calls", "usage", "latency_ms", "trace"} & record.keys()

@@ -27,6 +27,7 @@ from casewright.project.run_log import (
 )
 from casewright.runner.scorer import Scorer
 from casewright.runner.verdicts import Evidence, Examiner, runs
+from casewright.storage import agenticlens_reports
 from casewright.storage.history import RunStore
 from casewright.storage.reports import is_report, report_in
 
@@ -133,6 +134,8 @@ def _read(samples: Samples, suite: Suite, history: RunStore | None) -> _Recorded
     document = read_document(Path(samples), MAX_REPORT_BYTES)
     if is_report(document.data):
         return _from_report(report_in(document), suite)
+    if agenticlens_reports.is_report(document.data):
+        return _from_their_report(report_in(document), suite)
     try:
         return _from_samples(document.data, suite)
     except CasewrightError as error:
@@ -173,6 +176,19 @@ def _from_report(report: Report, suite: Suite) -> _Recorded:
     }
     origin = report.run.model_dump(include=_INHERITED)
     return _Recorded(by_case, [id for id in trials if id not in cases], origin)
+
+
+def _from_their_report(report: Report, suite: Suite) -> _Recorded:
+    """It does not say what its cases gave the agent, so they are matched as samples are."""
+    traces = {trial.case: trial.trace for trial in report.trials if trial.trace}
+    by_case = {
+        case.id: [Evidence(trace.replace(turns=[trace.turns[0].replace(input=case.input)]))]
+        for case in suite.cases
+        if (trace := traces.get(case.id)) and not (case.turns or case.simulate)
+    }
+    if not by_case:
+        raise CasewrightError("the report has no answer to any case in this suite")
+    return _Recorded(by_case, sorted(traces.keys() - {case.id for case in suite.cases}), {})
 
 
 def _evidence_in(trials: list[Trial], case: Case, repetitions: int | None) -> Iterator[Evidence]:

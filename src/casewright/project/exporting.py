@@ -1,22 +1,30 @@
-"""Writing a version or a draft out as a file, in our format or as a table."""
+"""Writing a version or a draft out as a file: in our format, as a table, or for another tool."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from casewright.errors import CasewrightError, Problem
-from casewright.model import Selection, Suite
-from casewright.project.loading import PathLike, load_suite, save_suite
+from casewright.errors import CasewrightError, Problem, suggest_or_list
+from casewright.files.atomic import replacing
+from casewright.model import Case, Selection, Suite
+from casewright.project.loading import PathLike, load_suite, located, open_suite_file, save_suite
 from casewright.project.table_export import TABLE_FORMATS, export_table
 from casewright.project.versions import SuiteStore
-from casewright.storage.drafts import is_same_file
+from casewright.storage.drafts import is_same_file, require_draft
+
+OTHER_TOOLS = ("agentic-evals", "agentlens", "k2view", "agentcore")
+_FORMATS = ("casewright", *TABLE_FORMATS, *OTHER_TOOLS)
 
 
 class Export(NamedTuple):
+    #: With the cases that were written.
     suite: Suite
     #: What the format could not hold.
     notes: list[str]
+    #: Where a case tests something else than it did. Empty without `allow_loss`.
+    lost: Sequence[Problem] = ()
 
 
 def export_suite(
@@ -26,16 +34,52 @@ def export_suite(
     store: PathLike | None = None,
     format: str | None = None,
     select: Selection | None = None,
+    allow_loss: bool = False,
 ) -> Export:
-    """Write a suite file, or `name@version` from `store`, in `format` or else by the suffix."""
+    """Write a suite file, or `name@version` from `store`, in `format` or else by the suffix.
+
+    If another tool's format cannot hold a check, a case or what a case gives the agent, this
+    raises `CasewrightError` with each of them, unless `allow_loss`.
+    """
     path, select = Path(path), select or Selection()
-    suite = load_suite(source, store=store)
-    if suite.file and is_same_file(suite.file, path):
-        raise CasewrightError(Problem("the export would overwrite its source", file=str(path)))
-    suite = suite.replace(cases=select.apply(suite.cases))
+    if format is not None and format not in _FORMATS:
+        raise CasewrightError(f"there is no format {format!r}", suggest_or_list(format, _FORMATS))
+    whole = load_suite(source, store=store)
+    if path.exists():
+        _require_replaceable(path, whole)
+    cases = select.apply(whole.cases)
+    if format in OTHER_TOOLS:
+        return _for_another_tool(format, whole, cases, path, allow_loss)
+    suite = whole.replace(cases=cases)
     if (format := format or path.suffix.lower().removeprefix(".")) in TABLE_FORMATS:
         return Export(suite, export_table(suite, path, format))
     if store is not None and suite.file is None:
         return Export(SuiteStore(store).export(str(source), path, select=select), [])
     save_suite(suite, path)
-    return Export(suite, [])
+    return Export(suite, whole.foreign.warnings if whole.foreign else [])
+
+
+def _require_replaceable(path: Path, suite: Suite) -> None:
+    if path.is_file():
+        require_draft(path)
+    if suite.file:
+        file = open_suite_file(suite.file)
+        if any(is_same_file(each.path, path) for each in (file.main, file.cases) if each):
+            raise CasewrightError(Problem("the export would overwrite its source", file=str(path)))
+
+
+def _for_another_tool(
+    format: str, suite: Suite, cases: list[Case], path: Path, allow_loss: bool
+) -> Export:
+    from casewright.project.foreign_export import written_as
+
+    written = written_as(format, suite, cases, path)
+    lost = located(written.lost, suite)
+    if not written.cases:
+        raise CasewrightError([*lost, Problem(f"{format} can hold no case of this suite")])
+    if lost and not allow_loss:
+        hint = "to export the rest all the same, add --allow-loss"
+        raise CasewrightError([*lost, Problem("nothing was written", hint)])
+    with replacing(path) as file:
+        file.write(written.text.encode())
+    return Export(suite.replace(cases=written.cases), written.notes, lost)

@@ -22,6 +22,17 @@ from casewright.runtime.importing import load_module
 from casewright.storage import agenticlens_versions
 from casewright.storage.suite_files import SuiteFile
 
+#: What lies beside a suite, and may be given in its place: its keys, and what reads it.
+_NOT_SUITES = (
+    ({"suite_name", "summary"}, "a report", "gate"),
+    ({"run", "trials"}, "a report", "gate"),
+    ({"samples"}, "samples", "evaluate SUITE FILE"),
+    ({"variant", "trials"}, "samples", "evaluate SUITE FILE"),
+    ({"case_id", "output"}, "samples", "evaluate SUITE FILE"),
+    ({"application_name", "spans"}, "a trace", "suite from-traces"),
+    ({"feedback"}, "feedback", "suite from-feedback"),
+)
+
 
 @dataclass
 class ForeignFile(SuiteFile):
@@ -44,7 +55,21 @@ class ForeignFile(SuiteFile):
 def foreign_document(document: Document) -> ForeignFile | None:
     if agenticlens_versions.is_record(document.data):
         agenticlens_versions.version_in(document)
-    return _file_of(translate(document, ImportOptions(), own_checks(document.path.parent)))
+    _require_no_other_kind(document)
+    file = _file_of(translate(document, ImportOptions(), own_checks(document.path.parent)))
+    if not file and isinstance(document.data, list):
+        hint = "if it is a list of cases, make a suite of it with `casewright suite import`"
+        message = "expected a suite, with `name` and `cases`, found a list"
+        raise document.error([Problem(message, hint)])
+    return file
+
+
+def _require_no_other_kind(document: Document) -> None:
+    first = data[0] if isinstance(data := document.data, list) and data else data
+    for keys, kind, command in _NOT_SUITES if isinstance(first, dict) else ():
+        if keys <= first.keys() and first.keys().isdisjoint(("name", "input", "turns")):
+            hint = f"it is for `casewright {command}`"
+            raise document.error([Problem(f"this file holds {kind}, and not a suite", hint)])
 
 
 def foreign_sheet(path: Path) -> ForeignFile | None:

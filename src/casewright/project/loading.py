@@ -9,6 +9,7 @@ from pathlib import Path
 from casewright.errors import CasewrightError, Problem, VersionError
 from casewright.files.documents import read_document
 from casewright.model import Approval, Suite
+from casewright.model.packed import mentioning
 from casewright.model.suite import export_hash_of, reference_to
 from casewright.model.version import Version
 from casewright.project.validation import (
@@ -37,21 +38,21 @@ def load_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
     agent is not.
     """
     if not _names_a_version(source, store):
-        return suite_from(open_suite_file(Path(source)))
+        return suite_from(open_suite_file(Path(source), only_to_load=True))
     if store is None:
         raise CasewrightError(f"{source} names a version", "say where it is with --store DIR")
     files = VersionFiles(Path(store))
     return suite_of_version(files, files.read(Reference.parse(str(source))))
 
 
-def open_suite_file(path: Path) -> SuiteFile:
+def open_suite_file(path: Path, *, only_to_load: bool = False) -> SuiteFile:
     """Parse a suite's files: ours, or failing that another tool's."""
     if (suffix := path.suffix.lower()) in (".csv", ".tsv", ".xlsx"):
         from casewright.project.foreign import foreign_sheet
 
         return (suffix != ".xlsx" and foreign_sheet(path)) or read_suite_file(path)
     main = read_document(path)
-    ours = suite_file_of(main) if isinstance(main.data, dict) else None
+    ours = suite_file_of(main, only_to_load=only_to_load) if isinstance(main.data, dict) else None
     if ours and ours.is_surely_ours:
         return ours
     from casewright.project.foreign import foreign_document
@@ -63,14 +64,16 @@ def unmapped_in(suite: Suite) -> list[Problem]:
     """Each expectation of another tool that keeps a case from passing, with its position."""
     if suite.foreign:
         return list(suite.foreign.unmapped)
-    if not any("unmapped" in expect for expect in (suite.expect, *(c.expect for c in suite.cases))):
+    if not any("unmapped" in one.expect for one in (suite, *mentioning(suite.cases, "unmapped"))):
         return []
     catalogue = catalogue_of(suite)
     problems = [
         Problem(
             f"{bound.options['value']} was not carried over",
             f"so case {case.id!r} cannot pass",
-            path=("cases", index, "expect", "unmapped"),
+            path=("cases", index, "expect", "unmapped")
+            if "unmapped" in case.expect
+            else ("expect",),
             code="unmapped",
         )
         for index, case in enumerate(suite.cases)
@@ -78,6 +81,11 @@ def unmapped_in(suite: Suite) -> list[Problem]:
         if bound.check.name == "unmapped"
     ]
     return located(problems, suite)
+
+
+def foreign_warnings(suite: Suite) -> list[str]:
+    """What the user should know of a suite that is another tool's, or was imported from one."""
+    return suite.foreign.warnings if suite.foreign else list(map(str, unmapped_in(suite)))
 
 
 def located(problems: list[Problem], suite: Suite) -> list[Problem]:
@@ -97,7 +105,7 @@ def check_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
     """`load_suite`, which also refuses what could never pass, and reads each snapshot."""
     if _names_a_version(source, store):
         return load_suite(source, store=store)
-    file = open_suite_file(Path(source))
+    file = open_suite_file(Path(source), only_to_load=True)
     suite = suite_from(file)
     problems = list(reasons_it_cannot_pass(suite))
     for index, case in enumerate(suite.cases):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,9 +14,12 @@ from casewright.errors import CasewrightError
 from casewright.model import Case, Selection, Suite, Trial
 from casewright.model.base import JsonMap, Model, Name
 from casewright.model.comparison import Comparison
+from casewright.model.numbered import NumberedTrials
+from casewright.model.packed import mentioning
 from casewright.model.report import Report, RunInfo, SuiteInfo
-from casewright.model.suite import content_hash_of, export_hash_of
-from casewright.project.loading import PathLike
+from casewright.model.suite import export_hash_of
+from casewright.model.trial import TRIALS
+from casewright.project.loading import PathLike, foreign_warnings
 from casewright.project.reporting import Outputs
 from casewright.project.validation import require_valid
 from casewright.runner.verdicts import runs
@@ -48,10 +51,10 @@ def history_of(store: History) -> RunStore | None:
 
 def suite_info(suite: Suite) -> SuiteInfo:
     """Also holds the suite to the rules, since one built in Python has not been yet."""
-    data, approval = require_valid(suite), suite.approval
-    if approval is None or approval.export_hash != export_hash_of(data):
+    content_hash, approval = require_valid(suite), suite.approval
+    if approval is None or approval.export_hash != export_hash_of(suite.settings(), content_hash):
         version = None if approval else suite.version
-        return SuiteInfo(name=suite.name, version=version, hash=content_hash_of(data))
+        return SuiteInfo(name=suite.name, version=version, hash=content_hash)
     return SuiteInfo(
         name=suite.name,
         version=suite.version,
@@ -62,7 +65,7 @@ def suite_info(suite: Suite) -> SuiteInfo:
     )
 
 
-def chosen_cases(suite: Suite, select: Selection) -> list[Case]:
+def chosen_cases(suite: Suite, select: Selection) -> Sequence[Case]:
     cases = select.apply(suite.cases)
     if not any(map(runs, cases)):
         why = "every case is disabled or rejected" if cases else "the suite has no cases"
@@ -70,12 +73,17 @@ def chosen_cases(suite: Suite, select: Selection) -> list[Case]:
     return cases
 
 
+def require_run_name(name: str | None) -> str | None:
+    name = _Label(name=name, config={}).name
+    if name and name.isdecimal():
+        raise CasewrightError("a run's name cannot be only digits", "those are runs' numbers")
+    return name
+
+
 def new_run(
     suite: Suite, name: str | None, config: dict[str, Any] | None, **fields: Any
 ) -> RunInfo:
-    label = _Label(name=name, config=config or {})
-    if label.name and label.name.isdecimal():
-        raise CasewrightError("a run's name cannot be only digits", "those are runs' numbers")
+    label = _Label(name=require_run_name(name), config=config or {})
     git_sha, git_dirty = _git_state(Path.cwd())
     if git_sha is None and suite.folder and suite.folder != Path.cwd():
         git_sha, git_dirty = _git_state(suite.folder)
@@ -115,17 +123,20 @@ class RunLog:
     ) -> None:
         self._suite, self._writer, self._progress = suite, writer, progress
         self.run = writer.run if writer else run
-        self.trials: dict[int, Trial] = {}
+        self.trials = NumberedTrials()
         self.warnings = dict.fromkeys(run.warnings)
         #: How many trials there will be, as far as is known.
         self.expected = run.planned or 0
         #: A run with a baseline is complete only once it has one.
         self.comparison: Comparison | None = None
+        self._report: Report | None = None
 
     def add(self, position: int, trial: Trial) -> None:
-        self.trials[position] = trial
+        line = TRIALS.encode(trial) if self._writer else None
+        self.trials.put(position, trial, line)
+        self._report = None
         if self._writer:
-            self._writer.add(position, trial)
+            self._writer.add(position, trial, line)
         if self._progress:
             self._progress(trial, len(self.trials), self.expected)
 
@@ -135,7 +146,8 @@ class RunLog:
 
     @property
     def has_planned_trials(self) -> bool:
-        return sum(not trial.extra for trial in self.trials.values()) == self.run.planned
+        extra = sum(trial.extra for trial in mentioning(self.trials.in_order(), "extra"))
+        return len(self.trials) - extra == self.run.planned
 
     def update(self, **changes: Any) -> None:
         self.run = self.run.replace(**changes)
@@ -152,8 +164,12 @@ class RunLog:
         )
 
     def report(self) -> Report:
-        trials = [self.trials[position] for position in sorted(self.trials)]
-        return Report(suite=self._suite, run=self.run, trials=trials, comparison=self.comparison)
+        """The same object until the run changes, so that its figures are counted once."""
+        if self._report is None:
+            self._report = Report(suite=self._suite, run=self.run, trials=self.trials.in_order())
+        if self._report.run is not self.run or self._report.comparison is not self.comparison:
+            self._report = self._report.replace(run=self.run, comparison=self.comparison)
+        return self._report
 
 
 @contextmanager
@@ -168,6 +184,7 @@ def logging_run(
     """However the block ends, the history and the report files tell the truth about it."""
     with writing(history, info, run) if history else nullcontext() as writer:
         log = RunLog(info, run, writer, progress)
+        log.warnings |= dict.fromkeys(foreign_warnings(suite))
         if history and run.id is not None:
             log.trials = history.trials(run.id)
         # First of all, or a killed run would leave an earlier run's green report for the gate.

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 
+from casewright.collector import collector_paused
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import replacing
 from casewright.files.documents import Document
+from casewright.files.long_lines import is_long, on_line, text_lines
 from casewright.files.text import read_text
 from casewright.limits import MAX_REPORT_BYTES
+from casewright.model.packed import gathered
 from casewright.model.report import REPORT_FORMAT, Report
+from casewright.model.trial import TRIALS, Trial
+from casewright.storage import agenticlens_reports
 from casewright.storage.format_numbers import require_format
+
+_TRIALS_BEGIN = '  "trials": ['
 
 
 def write_report(report: Report, path: Path) -> None:
     with replacing(path) as file:
         file.write(json_text.dump(report.heading()).removesuffix("\n}\n").encode())
-        file.write(b',\n  "trials": [')
+        file.write(f",\n{_TRIALS_BEGIN}".encode())
         for number, trial in enumerate(report.trials):
             file.write(f"{',' if number else ''}\n    {trial.model_dump_json()}".encode())
         file.write(b"\n  ]\n}\n")
@@ -29,6 +39,8 @@ def is_report(data: object) -> bool:
 
 def read_report(path: Path) -> Report:
     """A report is JSON, whatever its file is called."""
+    if is_long(path) and (report := _read_by_line(path)):
+        return report
     text = read_text(path, MAX_REPORT_BYTES)
     try:
         return report_in(Document(path, text, json_text.parse(text), json_text.positions))
@@ -36,7 +48,59 @@ def read_report(path: Path) -> Report:
         raise CasewrightError(p._replace(file=str(path)) for p in error.problems) from None
 
 
+class _LaidOutAnew(Exception):
+    """The file is not, or no longer, as `write_report` lays it out."""
+
+
+def _read_by_line(path: Path) -> Report | None:
+    """`None` if it has to be parsed in one piece."""
+    with closing(text_lines(path)) as lines, suppress(_LaidOutAnew), collector_paused():
+        heading = _heading(path, lines)
+        return heading.replace(trials=gathered(_trials(path, lines), TRIALS))
+    return None
+
+
+def _heading(path: Path, lines: Iterator[tuple[int, str]]) -> Report:
+    before: list[str] = []
+    for number, line in lines:
+        if number != len(before) + 1 or (number == 1 and line != "{"):
+            break
+        before.append(line)
+        if line == _TRIALS_BEGIN:
+            text = "\n".join([*before, "]}"])
+            with suppress(CasewrightError):
+                return report_in(Document(path, text, json_text.parse(text), json_text.positions))
+            break
+    raise _LaidOutAnew
+
+
+def _trials(path: Path, lines: Iterator[tuple[int, str]]) -> Iterator[Trial]:
+    for index, (number, line) in enumerate(lines):
+        text = line.removesuffix(",")
+        try:
+            data = json_text.parse(text)
+        except CasewrightError:
+            if any(lines) or text.endswith("]}"):
+                raise _LaidOutAnew from None
+            break
+        try:
+            yield Trial.from_data(data)
+        except CasewrightError as error:
+            raise CasewrightError(
+                on_line(p.under("trials", index), path, number, text, p.path)
+                for p in error.problems
+            ) from None
+        if text == line:
+            if [last.strip() for _, last in islice(lines, 3)] != ["]", "}"]:
+                raise _LaidOutAnew
+            return
+    hint = "it was cut short; write it again with `casewright report`"
+    raise CasewrightError(Problem("the report ends in the middle of its trials", hint, str(path)))
+
+
 def report_in(document: Document) -> Report:
+    if agenticlens_reports.is_report(document.data):
+        return agenticlens_reports.report_in(document)
     if not is_report(document.data):
         hint = "make one with `casewright run SUITE --save FILE`"
         raise CasewrightError(Problem("this is not a casewright report", hint, str(document.path)))

@@ -16,6 +16,7 @@ from casewright.files.documents import (
     in_file_order,
     read_document,
 )
+from casewright.files.long_lines import LongLines, is_long_lines
 from casewright.model import Suite
 from casewright.model.foreign import Foreign
 from casewright.model.suite import SUITE_FORMAT
@@ -72,6 +73,38 @@ class SuiteFile:
         return CasewrightError(in_file_order(dict.fromkeys(map(self.locate, problems))))
 
 
+@dataclass(kw_only=True)
+class LongSuiteFile(SuiteFile):
+    """One whose cases are in a long JSON Lines file. It can be loaded, but not edited."""
+
+    lines: LongLines
+
+    @property
+    def is_surely_ours(self) -> bool:
+        return True
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return {**self.main.data, "cases": self.lines}
+
+    def locate(self, problem: Problem) -> Problem:
+        return self.error([problem]).problems[0]
+
+    def describe(self, path: DataPath) -> str:
+        return f"line {self.lines.line_of(int(path[1]))}"
+
+    def error(self, problems: Iterable[Problem]) -> CasewrightError:
+        placed, on_lines = list[Problem](), list[Problem]()
+        for problem in dict.fromkeys(problems):
+            if problem.file:
+                placed.append(problem)
+            elif problem.path[:1] == ("cases",) and problem.path[1:]:
+                on_lines.append(problem)
+            else:
+                placed.append(self.main.locate(problem))
+        return CasewrightError(in_file_order([*placed, *self.lines.located(on_lines)]))
+
+
 def read_suite_file(path: Path) -> SuiteFile:
     """Parse a suite's files, without yet asking whether what they say is valid."""
     if path.suffix.lower() in _TABLE_SUFFIXES:
@@ -80,7 +113,7 @@ def read_suite_file(path: Path) -> SuiteFile:
     return suite_file_of(read_document(path))
 
 
-def suite_file_of(main: Document) -> SuiteFile:
+def suite_file_of(main: Document, *, only_to_load: bool = False) -> SuiteFile:
     path = main.path
     if not isinstance(main.data, dict):
         message = f"expected a suite, with `name` and `cases`, found {kind_of(main.data)}"
@@ -92,6 +125,8 @@ def suite_file_of(main: Document) -> SuiteFile:
     if "\0" in named or len(named) > 250 or not (path.parent / named).is_file():
         hint = "`cases` is a list, or the path of a file, relative to the suite"
         raise main.error([Problem(f"there is no file {named[:250]!r}", hint, path=("cases",))])
+    if only_to_load and is_long_lines(path.parent / named):
+        return LongSuiteFile(main, lines=LongLines(path.parent / named))
     cases = read_document(path.parent / named)
     if not (isinstance(cases.data, list) or _has_only_cases(cases.data)):
         raise cases.error([Problem(f"expected a list of cases, found {kind_of(cases.data)}")])

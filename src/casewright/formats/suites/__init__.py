@@ -1,7 +1,7 @@
 """Other tools' suites, to ours and back. Each format has a module.
 
-A module has `recognise(file)` and `read(file)`, and may have `write(suite, cases, path)`. To add
-one, list it here.
+A module has `recognise(file)` and `read(file)`, and is listed here. One that is also written has
+`write(suite, cases, path)`, `SUFFIXES` and `HOLDS_TURNS`, and may have `remarks(text)`.
 """
 
 from __future__ import annotations
@@ -29,7 +29,6 @@ _MODULES = {
     "inspect": "inspect_ai",
 }
 _IN_SHEETS = ("promptfoo", "k2view", "deepeval", "inspect")
-WRITTEN = ("agentic-evals", "agentlens", "k2view", "agentcore")
 
 
 def module_of(format: str) -> ModuleType:

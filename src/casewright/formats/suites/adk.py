@@ -58,7 +58,7 @@ def recognise(file: Translation) -> bool:
         return not file.top.keys().isdisjoint(spellings("eval_cases"))
     if file.keys >= {"name", "data"}:
         return file.keys <= {"name", "data", "initial_session", "initial_state"}
-    return "query" in file.keys and 1 < len(file.keys) and file.keys <= {*_OLD_TURN_KEYS}
+    return "query" in file.keys and len(file.keys) > 1 and file.keys <= {*_OLD_TURN_KEYS}
 
 
 def read(file: Translation) -> None:

@@ -13,6 +13,7 @@ from casewright.formats.suites.writing import Outgoing, filled, is_flat
 from casewright.model import Suite
 
 SUFFIXES = (".json", ".jsonl")
+HOLDS_TURNS = True
 
 _ID = ("scenario_id", "scenarioId", "example_id", "exampleId")
 _DESCRIPTION = ("scenario_description", "scenarioDescription")
@@ -109,7 +110,7 @@ def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
 def _scenario(outgoing: Outgoing) -> dict[str, Any] | None:
     case, assertions = outgoing.case, outgoing.assertions()
     inputs = [turn.input for turn in case.script]
-    if not all(isinstance(input, str | dict) for input in inputs):
+    if not (outgoing.runs and all(isinstance(input, str | dict) for input in inputs)):
         return None
     body: dict[str, Any]
     if actor := case.simulate:
@@ -139,7 +140,7 @@ def _trajectory(outgoing: Outgoing) -> list[str]:
     orders: list[list[str]] = [
         options["value"]
         for name, options, turn in outgoing.expectations
-        if turn is None and options.keys() == {"value"}
+        if (turn is None or outgoing.only_input) and options.keys() == {"value"}
         if (name == "tool_order" and is_flat(options["value"]))
         or (name == "tools" and len(set(options["value"])) == 1)
     ]

@@ -24,6 +24,9 @@ from casewright.limits import MAX_VALUE_DEPTH
 from casewright.model import Source, Suite
 from casewright.model.case import Split
 
+SUFFIXES = (".yaml", ".yml", ".json")
+HOLDS_TURNS = False
+
 _BUDGETS = ("max_latency_ms", "max_cost_usd", "max_turns")
 _EXPECTATIONS = (
     *("expected_output", "expected_contains", "output_json_schema", "required_output_fields"),
@@ -164,6 +167,7 @@ def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
         | expectations
         | filled({"tags": each.case.tags, "metadata": _metadata(each)})
         for each in cases
+        if not each.case.disabled
         for input in each.only_input
         if (expectations := _expectations(each))
     ]

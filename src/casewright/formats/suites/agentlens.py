@@ -1,4 +1,4 @@
-"""agentlens suites. An evaluator's first parameter can stand bare, and most fall back on `expected`."""
+"""agentlens suites. An evaluator's first parameter can stand bare, or come from `expected`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from casewright.errors import CasewrightError, suggest, suggest_or_list
 from casewright.files.documents import dump_document
-from casewright.formats.suites.drafting import NewCase, whole, with_reference
+from casewright.formats.suites.drafting import SAME_CONTENT, NewCase, as_text, whole, with_reference
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 from casewright.formats.suites.writing import (
@@ -20,6 +20,9 @@ from casewright.formats.suites.writing import (
     is_plain_pattern,
 )
 from casewright.model import Suite
+
+SUFFIXES = (".yaml", ".yml")
+HOLDS_TURNS = False
 
 _SETTINGS = ("name", "description", "agent", "model", "repetitions", "concurrency", "timeout_s")
 _CASE_KEYS = ("id", "input", "expected", "evaluators", "tags")
@@ -220,6 +223,9 @@ def _add_judged(file: Translation, case: NewCase, evaluator: _Evaluator, expecte
         return False
     file.judge_with(params["model"])
     if uses_expected := expected.given and params["include_expected"].flag(True):
+        if (name, criteria) == ("llm_pass_fail", SAME_CONTENT):
+            case.add("answer", node, value=as_text(expected.value))
+            return True
         criteria = with_reference(criteria, expected.value)
     if name == "llm_pass_fail":
         case.add("assertions", node, value=[criteria])
@@ -235,11 +241,12 @@ def _add_judged(file: Translation, case: NewCase, evaluator: _Evaluator, expecte
 def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
     written = [
         {"id": each.case.id, "input": input}
-        | filled({"evaluators": evaluators, "tags": each.case.tags})
+        | filled({"expected": each.answers().get(0), "evaluators": found, "tags": each.case.tags})
         for each in cases
+        if each.runs
         for input in each.only_input
         # With no evaluator, the case would pass there.
-        if (evaluators := [found for one in each.expectations for found in _written(one)])
+        if (found := _all_written(each))
     ]
     settings = suite.settings() | {"concurrency": suite.concurrency}
     kept = {k: settings[k] for k in (*_SETTINGS, "metadata") if k in settings}
@@ -248,7 +255,14 @@ def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
     return dump_document(kept | {"cases": written}, path)
 
 
-def _written(expectation: Expectation) -> Iterator[Any]:
+def _all_written(outgoing: Outgoing) -> list[Any]:
+    answered = bool(outgoing.answers())
+    judging = {"include_expected": False} if answered else {}
+    found = [each for one in outgoing.expectations for each in _written(one, judging)]
+    return found + [{"llm_pass_fail": {"criteria": SAME_CONTENT}}] * answered
+
+
+def _written(expectation: Expectation, judging: dict[str, Any]) -> Iterator[Any]:
     name, given = expectation.name, dict(expectation.options)
     value = given.pop("value", None)
     theirs = {"trim": "strip", "collapse_spaces": "normalise_whitespace"}
@@ -276,10 +290,16 @@ def _written(expectation: Expectation) -> Iterator[Any]:
         case "max_steps" | "max_cost_usd" | "max_latency_ms" if not isinstance(value, str):
             yield {next(key for key, ours in _BUDGETS.items() if ours == name): value}
         case "assertions" if not given:
-            yield from ({"llm_pass_fail": {"criteria": sentence}} for sentence in value)
+            yield from ({"llm_pass_fail": {"criteria": sentence, **judging}} for sentence in value)
         case "dimensions":
             for each in value.values():
                 lowest = math.ceil(max(each["min"] or 0, each["average"] or 0))
-                yield {"llm_rubric": {"criteria": each["description"], "min_score": lowest}}
-        case "unmapped" if given.get("tool") == "agentlens" and "original" in given:
-            yield given["original"]
+                rubric = {"criteria": each["description"], "min_score": lowest}
+                yield {"llm_rubric": rubric | judging}
+
+
+def remarks(text: str) -> Iterator[str]:
+    if "\nagent: " not in text:
+        yield "agentlens needs `agent: module:function`, so add that to the file"
+    if "parse_json: true" in text:
+        yield "agentlens's `json_schema` also accepts JSON inside a code fence"

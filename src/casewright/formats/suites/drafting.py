@@ -19,6 +19,8 @@ _EXPECTS = re.compile(
 )
 #: The key in `metadata` under which an export keeps what the other format has no place for.
 KEPT = "casewright"
+#: What an export asks a judge, in a format that has no check of its own for `answer`.
+SAME_CONTENT = "The reply has the same content as the expected answer, in any words."
 LABELS = (
     *("title", "description", "tags", "domain", "split", "review", "source"),
     *("recorded", "allow_pii", "lookalikes"),

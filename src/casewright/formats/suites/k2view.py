@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from casewright.formats.suites.drafting import NewCase, as_text
+from casewright.formats.suites.drafting import SAME_CONTENT, NewCase, as_text
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 from casewright.formats.suites.writing import Outgoing, filled
@@ -15,6 +15,7 @@ from casewright.formats.tables import delimited
 from casewright.model import Suite
 
 SUFFIXES = (".csv",)
+HOLDS_TURNS = True
 
 _HOOKS = ("before_hooks", "after_hooks")
 _COLUMNS = (
@@ -29,7 +30,7 @@ _BUDGETS = {"Tokens": "max_tokens", "ConversationTime": "max_latency_ms"}
 _QUALITY = {"MIN": "min", "AVERAGE": "average"}
 _PER = {"MAX": "turn", "AVERAGE": None}
 #: There, an expected answer counts only through a dimension. This one stands for `answer` alone.
-_ANSWER = ("Answer", "The reply has the same content as the expected answer, in any words.")
+_ANSWER = ("Answer", SAME_CONTENT)
 
 
 def recognise(file: Translation) -> bool:
@@ -100,7 +101,7 @@ def _read_thresholds(case: NewCase, thresholds: Node, dimensions: Node) -> None:
             limits.setdefault(name, {})[_QUALITY[direction]] = number
     default = limits.pop(_DEFAULT, {})
     value = {}
-    for name in (dimensions.map() | limits).keys():
+    for name in dimensions.map() | limits:
         description, own = dimensions[name].text().strip(), limits.get(name, default)
         if name in _BUDGETS or (
             (name, description) == _ANSWER and any(t.checks.entries for t in case.turns)
@@ -165,19 +166,21 @@ def _row(outgoing: Outgoing) -> dict[str, Any] | None:
         if index in answers:
             transcript.append({"role": "assistant", "content": answers[index]})
     thresholds, dimensions, hooks = _step_level(outgoing)
-    if answers and not dimensions:
+    if answers and {"accuracy", "correctness"}.isdisjoint(map(str.casefold, dimensions)):
         thresholds.append({_ANSWER[0]: {"MIN": "4.0"}})
         dimensions[_ANSWER[0]] = _ANSWER[1]
     if not (thresholds or criteria):
         return None
     server = case.metadata.get("k2view")
     return {
-        **{"id": case.id, "transcript_edited": "0", "saved_with_snap": "0"},
-        **(server if isinstance(server, dict) else {}),
+        "id": case.id,
+        "transcript_edited": "0",
+        "saved_with_snap": "0",
+        **{key: server[key] for key in _SERVER if isinstance(server, dict) and key in server},
         "caseId": case.id,
         "initParams": case.params | filled({"now": case.now}),
         "description": case.description or "",
-        "disabled": str(int(case.disabled)),
+        "disabled": "0" if outgoing.runs else "1",
         "threshold": thresholds,
         "dimension": dimensions,
         "transcript": transcript,
@@ -193,7 +196,7 @@ def _step_level(outgoing: Outgoing) -> tuple[list[Any], dict[str, str], dict[str
     budgets = {ours: theirs for theirs, ours in _BUDGETS.items()}
     for name, options, turn in outgoing.expectations:
         value = options.get("value")
-        if turn is not None:
+        if turn is not None and not outgoing.only_input:
             continue
         if name == "dimensions" and isinstance(value, dict):
             for label, dimension in value.items():

@@ -1,4 +1,4 @@
-"""promptfoo tests, in YAML or CSV. A test's vars fill a prompt, and none is marked as the message."""
+"""promptfoo tests, in YAML or CSV. A test's vars fill a prompt; none is marked as the message."""
 
 from __future__ import annotations
 

@@ -29,8 +29,13 @@ _ARGUMENTS = {
     ),
 }
 _JSON_TYPES = {
-    **{"str": "string", "int": "integer", "float": "number", "bool": "boolean"},
-    **{"list": "array", "dict": "object", "NoneType": "null"},
+    "str": "string",
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+    "list": "array",
+    "dict": "object",
+    "NoneType": "null",
 }
 
 

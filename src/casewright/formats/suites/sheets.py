@@ -43,7 +43,8 @@ def sheet_document(text: str, path: Path) -> Document:
             or len(row.cells) < len(names)
             or not all("".join(names[n : n + 1]) for n in filled)
         ):
-            size = f"this row has {count(len(row.cells), 'cell')}, for {count(sum(map(bool, names)), 'column')}"
+            columns = count(sum(map(bool, names)), "column")
+            size = f"this row has {count(len(row.cells), 'cell')}, for {columns}"
             problems.append(Problem(row.fault or size, HOW_TO_QUOTE, line=row.line))
             continue
         records.append({names[n]: row.cells[n] for n in filled})

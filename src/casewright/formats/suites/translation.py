@@ -51,7 +51,7 @@ class Translation:
 
     @cached_property
     def listed(self) -> Node:
-        """The file itself if it is a list; else its `cases`, which may be in a file of their own."""
+        """The file itself if it is a list; else its `cases`, which may be in another file."""
         if not self.top:
             return self.root
         node, document = self.root["cases"], self.root.document
@@ -161,19 +161,28 @@ class Translation:
                 node = self.shared.node_at(tuple(rest)) or node
             case (str(key), *_):
                 node = self._places.get(key, node)
-        return node.problem(problem.message, problem.hint)
+        code = "invalid" if problem.code == "unknown-key" else problem.code
+        return node.problem(problem.message, problem.hint, code)
 
     def outcome(self) -> Foreign:
         pairs = [(case, data["id"]) for case, data in zip(self.cases, self.case_data, strict=True)]
-        unmapped = ((n, m, id) for case, id in pairs for n, m in case.not_carried_over())
+        unmapped = [
+            (node.problem(message, code="unmapped"), id)
+            for case, id in pairs
+            for node, message in case.not_carried_over()
+        ]
         # One note stands for all the cases that it is true of, at the place of the first.
         first: dict[str, Node] = {}
-        notes = [(first.setdefault(m, n), m, id) for case, id in pairs for n, m in case.notes]
-        general = (node.problem(message) for node, message in self._notes)
+        notes = [
+            (first.setdefault(message, node).problem(message, code="note"), id)
+            for case, id in pairs
+            for node, message in case.notes
+        ]
+        general = (node.problem(message, code="note") for node, message in self._notes)
         return Foreign(
             self.format,
-            _with_cases(unmapped, "so {} cannot pass", "unmapped"),
-            in_file_order(dict.fromkeys([*general, *_with_cases(notes, "in {}", "note")])),
+            in_file_order(with_cases(unmapped, "so {} cannot pass")),
+            in_file_order(dict.fromkeys([*general, *with_cases(notes, "in {}")])),
         )
 
 
@@ -183,12 +192,12 @@ def inheriting(shared: dict[str, Any], expect: dict[str, Any]) -> dict[str, Any]
     return {"expect": own, "without": [name for name in shared if name not in expect]}
 
 
-def _with_cases(found: Iterable[tuple[Node, str, str]], hint: str, code: str) -> list[Problem]:
-    """One problem for each place and message, which names the cases."""
+def with_cases(found: Iterable[tuple[Problem, str]], hint: str) -> list[Problem]:
+    """Each problem once, with a hint that names the cases that have it."""
     ids: dict[Problem, dict[str, None]] = {}
-    for node, message, id in found:
-        ids.setdefault(node.problem(message, code=code), {})[repr(id)] = None
-    return in_file_order(
+    for problem, id in found:
+        ids.setdefault(problem, {})[repr(id)] = None
+    return [
         problem._replace(hint=hint.format(f"case{'s' * (len(of) > 1)} {some(list(of))}"))
         for problem, of in ids.items()
-    )
+    ]

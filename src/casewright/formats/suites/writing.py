@@ -30,6 +30,10 @@ class Outgoing(NamedTuple):
     expectations: list[Expectation]
 
     @property
+    def runs(self) -> bool:
+        return not self.case.disabled and self.case.review_status != "rejected"
+
+    @property
     def only_input(self) -> list[Any]:
         """The input in a list, or nothing if the case is a conversation."""
         script = self.case.script
@@ -41,13 +45,15 @@ class Outgoing(NamedTuple):
             len(self.case.script) - 1 if turn is None else turn: options["value"][0]
             for name, options, turn in self.expectations
             if name == "answer" and options.keys() == {"value"} and len(options["value"]) == 1
+            if not self.case.simulate
         }
 
     def assertions(self) -> list[str]:
         return [
             sentence
             for name, options, turn in self.expectations
-            if name == "assertions" and turn is None and options.keys() == {"value"}
+            if name == "assertions" and options.keys() == {"value"}
+            if turn is None or self.only_input
             for sentence in options["value"]
         ]
 

@@ -96,6 +96,15 @@ def _tools(text: str, options: ImportOptions) -> Any:
     return names
 
 
+def _dimensions(text: str, options: ImportOptions) -> Any:
+    return (_json if text.lstrip().startswith(("{", "[")) else _list)(text, options)
+
+
+def _write_dimensions(value: Any) -> str:
+    is_names = isinstance(value, list) and all(isinstance(name, str) for name in value)
+    return (_write_list if is_names else _write_json)(value)
+
+
 def _flag(text: str, options: ImportOptions) -> bool | None:
     if (word := text.strip().casefold()) not in _FLAGS:
         raise ValueError("expected true or false")
@@ -164,6 +173,7 @@ INPUT = Kind(_input, lambda value: value if isinstance(value, str) else _write_j
 JSON = Kind(_json, _write_json)
 LIST = Kind(_list, _write_list)
 TOOLS = Kind(_tools, _write_list)
+DIMENSIONS = Kind(_dimensions, _write_dimensions)
 FLAG = Kind(_flag, _write_json)
 NUMBER = Kind(_number, _write_json)
 TIME = Kind(_time)

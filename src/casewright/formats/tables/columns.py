@@ -46,7 +46,7 @@ COLUMNS = [
         max_cost_usd=cells.NUMBER,
         answer=cells.TEXT,
         assertions=cells.LIST,
-        dimensions=cells.JSON,
+        dimensions=cells.DIMENSIONS,
     ),
     *_columns((), expect=cells.JSON, without=cells.LIST, turns=cells.JSON, history=cells.JSON),
     *_columns((), now=cells.TIME, params=cells.JSON, description=cells.TEXT, tags=cells.LIST),

@@ -35,14 +35,14 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
     from charset_normalizer import from_bytes
 
     # A file that is UTF-8 in places is damaged, or in an Asian encoding.
-    if not encoding and data.decode(errors="ignore").isascii():
-        if guess := from_bytes(data, cp_isolation=["cp1252"], threshold=0.1).best():
-            text = str(guess)
-            letters = " ".join(sorted(c for c in set(text) if not c.isascii())[:20])
-            return text, [
-                f"not UTF-8, so read as Windows-1252, which gives the characters {letters} "
-                f"(from line {line} on); if they are wrong, name the encoding with --encoding"
-            ]
+    may_guess = not encoding and data.decode(errors="ignore").isascii()
+    if may_guess and (guess := from_bytes(data, cp_isolation=["cp1252"], threshold=0.1).best()):
+        text = str(guess)
+        letters = " ".join(sorted(c for c in set(text) if not c.isascii())[:20])
+        return text, [
+            f"not UTF-8, so read as Windows-1252, which gives the characters {letters} "
+            f"(from line {line} on); if they are wrong, name the encoding with --encoding"
+        ]
     hint = "save it as UTF-8, or name its encoding, as in --encoding cp1252"
     raise CasewrightError(Problem(f"this is not {encoding or 'UTF-8'} text", hint, line=line))
 

@@ -128,9 +128,9 @@ class Grid:
         return data, problems
 
     def _value(self, cell: str, column: Column) -> Any:
-        if isinstance(cell, Typed) and cell.fault:
-            if cell.value is None or column.kind not in (cells.NUMBER, cells.TIME):
-                raise ValueError(cell.fault)
+        uses_value = column.kind in (cells.NUMBER, cells.TIME)
+        if isinstance(cell, Typed) and cell.fault and (cell.value is None or not uses_value):
+            raise ValueError(cell.fault)
         return column.kind.read(cell, self._options)
 
     def _locate(self, line: int, problem: Problem) -> Problem:

@@ -13,9 +13,21 @@ _TOKEN = re.compile(
 # Excel shows these built-in formats in the reader's own regional style, which no file records.
 _REGIONAL = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}
 _DATE_PARTS = {
-    **{"yy": "%y", "yyyy": "%Y", "m": "%m", "mm": "%m", "mmm": "%b", "mmmm": "%B"},
-    **{"d": "%d", "dd": "%d", "ddd": "%a", "dddd": "%A"},
-    **{"h": "%H", "hh": "%H", "s": "%S", "ss": "%S", "am/pm": "%p"},
+    "yy": "%y",
+    "yyyy": "%Y",
+    "m": "%m",
+    "mm": "%m",
+    "mmm": "%b",
+    "mmmm": "%B",
+    "d": "%d",
+    "dd": "%d",
+    "ddd": "%a",
+    "dddd": "%A",
+    "h": "%H",
+    "hh": "%H",
+    "s": "%S",
+    "ss": "%S",
+    "am/pm": "%p",
 }
 
 
