@@ -8,7 +8,7 @@ from typing import IO
 from casewright.coverage.shapes import Shapes
 from casewright.coverage.traffic import Conversation
 from casewright.curate.sampling import TraceFilter
-from casewright.curate.sessions import Run, ids_of, sessions_of
+from casewright.curate.sessions import Run, sessions_of
 from casewright.errors import CasewrightError, Problem, count
 from casewright.model import digest
 from casewright.project.converting import Paths, ShelfOnDisk, traces_in
@@ -37,18 +37,17 @@ class Traffic:
 
     def _runs(self, paths: Paths, select: TraceFilter) -> Iterator[Run]:
         unreadable: list[Problem] = []
-        seen: set[str] = set()
+        seen: dict[str, str | None] = {}
         total = repeated = undated = 0
         for found in traces_in(paths, unreadable.append):
             total += 1
             run = Run.of(found.trace, str(found.file), found.line)
             if select.objection(run.trace):
                 undated += not run.trace.started_at
-            # With no id, two users may have said the same.
-            elif (identity := _identity(run)) in seen and ids_of(run.trace)[0]:
+            elif (identity := _identity(run)) in seen and _is_copy(run, seen[identity]):
                 repeated += 1
             else:
-                seen.add(identity)
+                seen[identity] = run.file
                 yield run
         if not total:
             hint = "give --traces an export or a chat log, or a folder of them"
@@ -63,6 +62,12 @@ class Traffic:
             self.warnings.append(f"left out {count(undated, 'trace')} with no time to select by")
         if repeated:
             self.warnings.append(f"left out {count(repeated, 'trace')} that came twice")
+
+
+def _is_copy(run: Run, first_file: str | None) -> bool:
+    """Exports overlap. But in one log with no ids and no times, two users may say the same."""
+    named_by_content = run.id == digest(run.trace.replace(id=None).to_data())[:16]
+    return run.file != first_file or bool(run.trace.started_at) or not named_by_content
 
 
 def _identity(run: Run) -> str:
