@@ -18,30 +18,37 @@ _INTO = f"--into {_DRAFT} --salt demo"
 
 #: What each part of the demo shows, and its commands with the exit code that each must give.
 _TOUR: dict[str, list[tuple[str, int]]] = {
-    "Make cases from a spreadsheet, chat logs and feedback. Personal data is masked on the way": [
+    "Make cases from a spreadsheet, chat logs and feedback. Personal data is masked on the way.": [
         (f"suite import inputs/cases.csv --agent support_agent:run --save {_DRAFT}", 0),
         (f"suite from-traces inputs/chats.jsonl {_INTO}", 0),
         (f"suite from-feedback inputs/feedback.json {_INTO}", 0),
         (f"suite mask {_DRAFT} --check", 0),
     ],
-    "Tidy and review the draft": [
+    "Tidy and review the draft.": [
         (f"suite dedupe {_DRAFT} --drop", 0),
         (f"suite vary {_DRAFT} --per-case 1 --kind lowercase --kind prefix --seed 7", 0),
         (f"suite split {_DRAFT} --train 0.6 --validation 0.2 --test 0.2 --seed 1", 0),
         (f"suite review {_DRAFT} --all --status accepted --reviewer demo", 0),
     ],
-    "Approve it as a version that can never change": [
+    "Approve it as a version that can never change.": [
         (f"suite approve {_DRAFT} --store store --approver demo", 0),
         ("suite verify --store store", 0),
     ],
-    "Run that version, and gate on it. Cases from the logs replay their recorded tool data": [
-        ("run support@1 --store store --name main --save reports/main.json", 0),
+    "Run that version, and gate on it. Cases from the logs replay their recorded tool data.": [
+        ("run support@1 --store store --repetitions 3 --name main --save reports/main.json", 0),
         ("gate reports/main.json", 0),
     ],
-    "Now someone makes the agent skip a look-up": [
+    "Would the suite catch a fault, and does it test what people ask?": [
+        (
+            f"audit {_DRAFT} --report main --traces inputs/chats.jsonl "
+            "--traces inputs/last_week.jsonl --html reports/audit.html",
+            0,
+        ),
+    ],
+    "Now someone makes the agent skip a look-up.": [
         (
             "run support@1 --store store --agent support_agent:broken --name broken "
-            "--save reports/broken.json",
+            "--baseline main --save reports/broken.json --html reports/broken.html",
             1,
         ),
         ("gate reports/broken.json", 1),
@@ -70,7 +77,7 @@ def demo(folder: Path) -> None:
     create_demo(folder)
     with chdir(folder):
         for number, (heading, commands) in enumerate(_TOUR.items(), 1):
-            click.secho(f"\n{number}. {heading}.", bold=True)
+            click.secho(f"\n{number}. {heading}", bold=True)
             for command, expected in commands:
                 click.secho(f"\n$ casewright {command}", fg="cyan")
                 if (code := dispatch(shlex.split(command), hints=False)) == 130:
