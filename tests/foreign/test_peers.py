@@ -222,5 +222,5 @@ def test_an_imported_suite_still_lists_what_was_not_carried_over(write, cli):
 
 
 def test_a_file_of_another_kind_says_what_it_is_for(opened):
-    with pytest.raises(CasewrightError, match="holds samples.*casewright evaluate"):
+    with pytest.raises(CasewrightError, match=r"holds samples.*casewright evaluate"):
         opened("x.jsonl", {"case_id": "a", "output": "b"})

@@ -149,10 +149,9 @@ def _call(span: _Span) -> Call:
 def _records(data: Any, at: DataPath = ()) -> list[tuple[DataPath, Any]]:
     if isinstance(data, dict) and "samples" in data:
         data, at = data["samples"], (*at, "samples")
-    elif isinstance(data, dict) and not at and isinstance(trials := data.get("trials"), list):
+    elif isinstance(data, dict) and not at and isinstance(data.get("trials") or None, list):
         # A recorded AgenticLens experiment, whose trials are repetitions.
-        if found := [r for n, one in enumerate(trials) for r in _records(one, ("trials", n))]:
-            return found
+        return [r for n, one in enumerate(data["trials"]) for r in _records(one, ("trials", n))]
     if not (isinstance(data, list) and data):
         hint = 'write a list of {"case_id": ..., "output": ...}'
         raise CasewrightError(Problem("there are no samples here", hint, path=at))

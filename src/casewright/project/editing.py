@@ -165,10 +165,9 @@ class Draft:
                 require_ours(self.file)
             return Plan(self, after, [])
         require_draft_destination(copy, self.file)
-        self._require_valid(after.to_data())
-        return Plan(
-            self, after, [suite_edits.Rewrite(self.file.main, copy, suite_text(after, copy))], copy
-        )
+        self._require_valid(data := after.to_data())
+        rewrite = suite_edits.Rewrite(self.file.main, copy, suite_text(after, copy), data)
+        return Plan(self, after, [rewrite], copy)
 
     def _data_of(self, suite: Suite) -> dict[str, Any]:
         if not self.is_kept:

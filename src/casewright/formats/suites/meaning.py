@@ -36,9 +36,10 @@ def _split(name: str, options: dict[str, Any], is_one_turn: bool) -> Iterator[tu
         yield from ((name, word, options) for word in value)
     elif name in _EACH_TOOL:
         for tool, arguments in value.items():
-            yield name, {tool: arguments}, options
+            if name == "tool_args":
+                yield name, {tool: arguments}, options
             if not options:
-                yield from (("argument", tool, key) for key in arguments)
+                yield from (("argument", tool, key) for key in (None, *arguments))
     elif name in ("tools", "tool_order") and value and is_flat(value) and "at_least" not in options:
         mode = options.pop("mode", None)
         for tool, times in Counter(value).items():
