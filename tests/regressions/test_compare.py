@@ -57,6 +57,22 @@ def test_a_flip_that_is_common_in_a_noisy_suite_is_noted_and_a_gate_still_stops(
     assert gate(new, baseline=old).exit_code == 3
 
 
+def test_the_pass_rates_word_is_the_verdicts_though_its_interval_holds_zero():
+    comparison = compare(report("PPP " * 10), report("FFF " * 3 + "PPP " * 7))
+    rate = comparison.metrics[0]
+    assert rate.change == "worse" and rate.interval[0] < 0 < rate.interval[1]
+    assert any("other cases like these" in note for note in comparison.notes)
+
+
+def test_one_shard_never_stands_for_the_suite():
+    whole = report("P P")
+    shard = whole.replace(run=whole.run.replace(shard="1/3"))
+    assert gate(shard).exit_code == gate(shard, baseline=whole).exit_code == 1
+    for pair in ((shard, whole), (whole, shard)):
+        with pytest.raises(CasewrightError, match="only shard 1/3"):
+            compare(*pair)
+
+
 def test_easier_questions_are_not_a_better_agent():
     easier = report("P " * 12 + "P", lambda n: {"input": "easy"} if 0 < n < 12 else {})
     comparison = compare(report("P " + "F " * 11), easier)

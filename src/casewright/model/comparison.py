@@ -66,7 +66,8 @@ class Difference(Model):
     cases: int
     #: Paired cases that lack the figure in some new trial, or in all of their old ones.
     unknown: int = 0
-    #: Whether the whole interval lies on one side of zero, and which.
+    #: Whether the whole interval lies on one side of zero, and which. For the overall pass rate,
+    #: it is what the suite-wide test found.
     change: Literal["better", "worse", "unclear"]
 
 

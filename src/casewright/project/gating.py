@@ -47,7 +47,7 @@ def gate(
         if not Limits(**merged).needing_a_baseline:
             merged["no_regression"] = True
         old = Baseline.find(baseline, None, report.suite.name).report
-        if report.complete and not report.run.rerun_of:  # Otherwise the gate fails it.
+        if report.complete and not report.run.is_partial:  # Otherwise the gate fails it.
             comparison = compared(old, report, gating=True, allow_removed=allow_removed)
     elif allow_removed:
         raise CasewrightError("--allow-removed needs --baseline")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from casewright.collector import collector_paused
 from casewright.errors import count, some
@@ -51,6 +52,9 @@ def comparison_of(
     differences = Differences(pairing.counted.values())
     metrics = differences.overall()
     rate = next((metric for metric in metrics if metric.metric == "pass_rate"), None)
+    tested: Any = "worse" if found.dropped else "better" if found.rose else "unclear"
+    # The table's word for the pass rate must be the verdict's.
+    metrics = [metric.replace(change=tested) if metric is rate else metric for metric in metrics]
     ids = defaultdict[str, list[str]](list)
     for change in changes:
         ids[change.finding].append(change.case)
@@ -64,6 +68,11 @@ def comparison_of(
     drop = inquiry.detectable_drop(new.run.max_extra_trials or 0)
     notes = list(_left_out(pairing, changes))
     notes += _caveats(pairing, found, old, new)
+    if rate and rate.interval and rate.change != tested:
+        notes.append(
+            "The pass rate's interval is a rough range for other cases like these. Whether these "
+            "very cases changed is decided by an exact test."
+        )
     if is_noise:
         cases = [id for id, pair in pairing.pairs.items() if pair.record in found.doubtful]
         notes.append(

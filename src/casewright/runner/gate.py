@@ -8,9 +8,9 @@ from typing import Any
 
 from casewright.errors import CasewrightError, Problem, count, suggest_or_list
 from casewright.model.comparison import Comparison
-from casewright.model.outcome import ALL_QUARANTINED, binding_trials
-from casewright.model.report import Report
-from casewright.model.summary import CheckTally, Measure, Summary, Tally, summarise
+from casewright.model.outcome import ALL_QUARANTINED
+from casewright.model.report import Report, binding_summary
+from casewright.model.summary import CheckTally, Measure, Summary, Tally
 from casewright.runner.gate_limits import ROUNDING, LimitResult, Limits, outcome_if
 from casewright.runner.relative_limits import relative_results
 
@@ -54,6 +54,9 @@ def apply_limits(
         done = f"{len(report.planned_trials):,} of {count(report.run.planned or 0, 'trial')}"
         reason = f"the run is unfinished, with {done}; finish it with `casewright run --resume`"
         return GateResult([LimitResult("complete", None, None, "broken", reason)])
+    if shard := report.run.shard:
+        reason = f"the run is only shard {shard}; join the shards with `casewright merge`"
+        return GateResult([LimitResult("complete", None, None, "broken", reason)])
     if source := report.run.rerun_of:
         reason = f"the run repeats only the cases that went wrong in {source!r}; gate a whole run"
         return GateResult([LimitResult("complete", None, None, "broken", reason)])
@@ -64,7 +67,7 @@ def apply_limits(
         hint = "give one with --baseline, here or to the run"
         raise CasewrightError(f"there is no baseline for {', '.join(names)}", hint)
     # Quarantines and pass rules excuse failures, but not what the trials cost.
-    held = summarise(binding_trials(report.trials))
+    held = binding_summary(report)
     if not held.total:
         return GateResult([LimitResult("trials", None, 0, "undecided", ALL_QUARANTINED)])
     results = [*_results(held, limits), *_spending(summary, limits)]

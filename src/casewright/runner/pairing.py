@@ -109,6 +109,9 @@ def partial_run_problem(report: Report) -> Problem | None:
     if not report.complete:
         hint = "finish it with `casewright run --resume`"
         return Problem(f"{name_of(report.run)} is unfinished", hint)
+    if shard := report.run.shard:
+        hint = "join the shards with `casewright merge`"
+        return Problem(f"{name_of(report.run)} is only shard {shard}", hint)
     if source := report.run.rerun_of:
         message = f"{name_of(report.run)} repeats only the cases that went wrong in {source!r}"
         return Problem(message, "run the whole suite")
