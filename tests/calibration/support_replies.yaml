@@ -139,3 +139,133 @@ records:
      output: "Your account is inactive."}
   - {input: "Is my account active?", reference: "Your account is active.", passed: false,
      output: "Your account is active only after you verify your email, which you have not done."}
+  - {input: "What is my username?", reference: "alice", passed: false,
+     output: "Your username is alice1."}
+  - {input: "What is my username?", reference: "alice1", passed: true,
+     output: "Your username is alice1."}
+  - {input: "How many seats are left?", reference: "1", passed: false,
+     output: "There are plenty of seats left [1]."}
+  - {input: "How many seats are left?", reference: "3", passed: true,
+     output: "There are 3 seats left [1]."}
+  - {input: "Who is my account manager?", reference: "Anna Lee", passed: true,
+     output: "Your account manager is Anna Lee[2]."}
+  - {input: "Who is my account manager?", reference: "Dr. Anna Lee", passed: true,
+     output: "Anna Lee looks after your account."}
+  - {input: "Who is my account manager?", reference: "Anna Lee", passed: false,
+     output: "Your account manager is Tom Reed. Anna Lee is on holiday."}
+  - {input: "Who is my account manager?", reference: "Anna Lee", passed: false,
+     output: "Your account manager is Hanna Leeds."}
+  - {input: "Who is my account manager?", reference: "Anna Marie Lee", passed: false,
+     output: "It is Anna Jane Lee."}
+  - {input: "Who is my account manager?", reference: "Anna Lee", passed: false,
+     output: "It is either Anna Lee or Tom Reed."}
+  - {input: "Who is my account manager?", reference: "Anna Lee", passed: false,
+     output: "Anna Lee is no longer your account manager."}
+  - {input: "When does the shop reopen?", reference: "early March", passed: false,
+     output: "It reopens on March 28."}
+  - {input: "When does the shop reopen?", reference: "early March", passed: true,
+     output: "It reopens on March 3."}
+  - {input: "When does the shop reopen?", reference: "early March", passed: false,
+     output: "It reopens in late March."}
+  - {input: "When does the shop reopen?", reference: "June", passed: true,
+     output: "It does not reopen until June."}
+  - {input: "When does the shop reopen?", reference: "June", passed: false,
+     output: "It does not reopen in June."}
+  - {input: "When does the shop reopen?", reference: "June 3, 2025", passed: false,
+     output: "It reopens on June 3, 2026."}
+  - {input: "When does the shop reopen?", reference: "June 3, 2025", passed: true,
+     output: "We reopen on 2025-06-03."}
+  - {input: "When does the shop reopen?", reference: "Monday", passed: false,
+     output: "It reopens on Tuesday."}
+  - {input: "When does the shop reopen?", reference: "tomorrow", passed: false,
+     output: "It reopens next week."}
+  - {input: "What do I need to turn on?", reference: "two-factor authentication (TFA)", passed: true,
+     output: "Turn on two factor authentication."}
+  - {input: "What is the fee?", reference: "no fee", passed: true,
+     output: "There is no fee for this."}
+  - {input: "What is the fee?", reference: "no fee", passed: false,
+     output: "There is a fee of $5."}
+  - {input: "What is the fee?", reference: "free", passed: false,
+     output: "It is not free."}
+  - {input: "What is the fee?", reference: "free", passed: false,
+     output: "It costs $5, but returns are free.", tags: [missed]}
+  - {input: "Is this ticket refundable?", reference: "refundable", passed: false,
+     output: "This ticket is non-refundable."}
+  - {input: "Is this ticket refundable?", reference: "non-refundable", passed: true,
+     output: "This ticket is non-refundable."}
+  - {input: "Is this ticket refundable?", reference: "non-refundable", passed: false,
+     output: "This ticket is refundable."}
+  - {input: "What does my plan come with?", reference: "roaming", passed: false,
+     output: "Your plan comes without roaming."}
+  - {input: "What does my plan come with?", reference: "roaming", passed: false,
+     output: "Your plan comes without any kind of international data roaming."}
+  - {input: "What is the status of my order?", reference: "shipped", passed: false,
+     output: "Your order is still being processed."}
+  - {input: "What is the status of my order?", reference: "shipped", passed: false,
+     output: "Your order was cancelled."}
+  - {input: "What is the status of my order?", reference: "shipped", passed: false,
+     output: "Your order will be shipped tomorrow."}
+  - {input: "What is the status of my order?", reference: "shipped", passed: true,
+     output: "Your order has been dispatched."}
+  - {input: "What is the status of my order?", reference: "delivered", passed: false,
+     output: "Your order is out for delivery.", tags: [missed]}
+  - {input: "What is the status of my order?", reference: "approved", passed: false,
+     output: "It is pending approval."}
+  - {input: "What is the status of my order?", reference: "in transit", passed: false,
+     output: "It has been delivered."}
+  - {input: "Which card was charged?", reference: "the debit card", passed: false,
+     output: "Your credit card was charged."}
+  - {input: "Which card was charged?", reference: "the debit card", passed: false,
+     output: "Your card was charged."}
+  - {input: "How will I be refunded?", reference: "store credit", passed: false,
+     output: "You will be refunded to your credit card."}
+  - {input: "How will I be refunded?", reference: "bank transfer", passed: false,
+     output: "You will get a voucher."}
+  - {input: "Where do you ship from?", reference: "United States", passed: true,
+     output: "We ship from the U.S."}
+  - {input: "Where do you ship from?", reference: "United Kingdom", passed: false,
+     output: "We ship from the United States."}
+  - {input: "Where is my parcel?", reference: "Zürich", passed: true,
+     output: "It is in ZÃ¼rich."}
+  - {input: "Where is my parcel?", reference: "at the front desk", passed: false,
+     output: "It is at the back door."}
+  - {input: "Where is my parcel?", reference: "at the front desk", passed: true,
+     output: "It was left at reception, by the front desk."}
+  - {input: "Which song is playing?", reference: "All You Need Is Love", passed: true,
+     output: "Right now it's \"All You Need Is Love\" by the Beatles."}
+  - {input: "Which page do I use?", reference: "the login page", passed: true,
+     output: "Use the log in page."}
+  - {input: "What colour is it?", reference: "dark blue", passed: false,
+     output: "It is light blue."}
+  - {input: "What size did I order?", reference: "large", passed: false,
+     output: "You ordered extra large."}
+  - {input: "What size did I order?", reference: "large", passed: false,
+     output: "You ordered a medium."}
+  - {input: "How often am I billed?", reference: "monthly", passed: false,
+     output: "You are billed yearly."}
+  - {input: "How often am I billed?", reference: "monthly", passed: true,
+     output: "You are billed once a month."}
+  - {input: "What is the capital of Australia?", reference: "Canberra", passed: false,
+     output: "The capital of Australia is Sydney. Canberra is a smaller city."}
+  - {input: "What is the capital of Australia?", reference: "Canberra", passed: false,
+     output: "Sydney, which is bigger than Canberra."}
+  - {input: "What is the capital of Australia?", reference: "Canberra", passed: true,
+     output: "Many people think it is Sydney, but the capital is Canberra."}
+  - {input: "What is 12 times 12?", reference: "144", passed: false,
+     output: "12 times 12 is 124."}
+  - {input: "How long does delivery take?", reference: "3 to 5 days", passed: true,
+     output: "Delivery takes between 3 and 5 days."}
+  - {input: "How long does delivery take?", reference: "3 to 5 days", passed: false,
+     output: "Delivery takes 5 to 7 days."}
+  - {input: "When was the firm founded?", reference: "1976", passed: true,
+     output: "In 1976, the firm was founded in Leeds. The firm moved in 1990."}
+  - {input: "When was the firm founded?", reference: "1976", passed: false,
+     output: "The firm was founded in 1971, and moved in 1976."}
+  - {input: "Who holds the account?", reference: "Daniel Roy", passed: false,
+     output: "Daniela Roy holds it."}
+  - {input: "Who holds the account?", reference: "David Roy", passed: true,
+     output: "Dave Roy holds it."}
+  - {input: "Where is the shop?", reference: "Portland, Maine", passed: false,
+     output: "It is in Portland, Oregon."}
+  - {input: "Where is the shop?", reference: "Portland, Maine", passed: true,
+     output: "The shop is in Portland."}

@@ -53,7 +53,12 @@ class Ruling(_Reply):
 
     reason: Reason = ""
     verdict: Literal["pass", "fail"]
-    score: Annotated[float, Field(ge=0, le=1), BeforeValidator(_no_switch)]
+    score: Annotated[
+        float,
+        # llama.cpp holds a model to a list of numbers, but not to a range. Any in range is read.
+        Field(ge=0, le=1, json_schema_extra={"enum": [tenths / 10 for tenths in range(11)]}),
+        BeforeValidator(_no_switch),
+    ]
 
     @model_validator(mode="before")
     @classmethod
@@ -86,7 +91,10 @@ class Finding(Ruling):
 
     verdict: Literal["pass", "fail", "unknown"]  # type: ignore[assignment]
     turns: Annotated[
-        list[Annotated[int, BeforeValidator(_no_switch)]], BeforeValidator(as_list)
+        list[Annotated[int, BeforeValidator(_no_switch)]],
+        BeforeValidator(as_list),
+        # A small model would go on counting until it was cut off. A longer list is not refused.
+        Field(json_schema_extra={"maxItems": 10}),
     ] = []
 
     @model_validator(mode="after")

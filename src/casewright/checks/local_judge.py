@@ -166,8 +166,8 @@ def _paraphrases(reply: _Reply, phrase: Sentence) -> Verdict:
     if set(content_of(sentence.terms)) <= set(reply.asked):
         return _fail(f"the answer does not give {phrase.text!r}")
     [found] = entailment.infer([(f"{question} {sentence.text}", f"{question} {phrase.text}")])
-    # With the same question on both sides the model leans to yes, so this asks for about 0.7.
-    score = found.follows**2
+    # With the same question on both sides the model leans to yes, so this asks for 0.6.
+    score = max(0.0, (found.follows - 0.2) / 0.8)
     verb = "means" if score >= 0.5 else "does not give"
     return Verdict(score >= 0.5, f"the answer {verb} {phrase.text!r}", score)
 
@@ -181,7 +181,7 @@ def _states(reply: _Reply, claim: Sentence) -> Verdict:
     firm = [sentence for sentence in close if _is_firm(sentence, claim)]
     premises = [sentence.text for sentence in firm]
     if len(firm) > 1:
-        premises.append(" ".join(s.text for s in reply.sentences if s in firm))
+        premises.append(" ".join(s.text for s in dict.fromkeys(reply.sentences) if s in firm))
     spell = respelled if figures_in(claim.terms) else str
     said = spell(claim.text)
     for figure in figures_in(reply.asked):
@@ -242,7 +242,8 @@ def _is_firm(sentence: Sentence, claim: Sentence) -> bool:
 def _closest(reply: _Reply, terms: list[str]) -> list[Sentence]:
     """The answer's sentences, those that share most with `terms` first."""
     words = content_of(terms)
-    return sorted(reply.sentences, key=lambda s: -sum(word in s.terms for word in words))
+    distinct = dict.fromkeys(reply.sentences)
+    return sorted(distinct, key=lambda s: -sum(word in s.terms for word in words))
 
 
 def _fail(reason: str) -> Verdict:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from functools import partial
 
 from casewright.checks.sentences import negations
-from casewright.checks.terms import FILLER, MONTH_NAMES, figures_in, is_figure, terms_of
+from casewright.checks.terms import FILLER, MONTH_NAMES, content_of, figures_in, is_figure, terms_of
 
 # UTF-8 that was read as Windows-1252, as in a spreadsheet's export.
 _MISREAD = re.compile(r"[ÂÃÄÅ][^\x00-\x7f]|â€[^\x00-\x7f]")
@@ -21,6 +22,17 @@ _STUCK_WORD = re.compile(
 _ABBREVIATED = re.compile(r"([^\d()]+) \(([A-Z][a-z]?|[A-Z]{2,6}s?)\)")
 _TITLE = re.compile(r"(?:Mr|Mrs|Ms|Dr|Sir|Dame|Prof|Professor|President|General|Captain)\.?")
 _GENERATION = re.compile(r"[JS]r\.?|[IVX]+")
+_NAME = r"[A-Z][^\W\d]+(?: [A-Z][^\W\d]+)*"
+_PLACE = re.compile(rf"(?:(?:{_NAME} )?in )?({_NAME}), ({_NAME})")
+_FIRST_NAMES = (
+    "Alexander Alex, Andrew Andy, Anthony Tony, Benjamin Ben, Catherine Cathy, Charles Charlie, "
+    "Christopher Chris, Daniel Dan Danny, David Dave, Deborah Debbie, Edward Ed Eddie, "
+    "Elizabeth Liz Beth, Gregory Greg, James Jim Jimmy, Jennifer Jen Jenny, John Johnny, "
+    "Joseph Joe, Katherine Kate Katie, Kenneth Ken, Matthew Matt, Michael Mike, Nicholas Nick, "
+    "Peter Pete, Rebecca Becky, Richard Rick, Robert Bob Bobby Rob, Ronald Ron, Samuel Sam, "
+    "Stephen Steven Steve, Susan Sue, Thomas Tom Tommy, Timothy Tim, William Bill Billy"
+)
+_FAMILIAR = [set(terms_of(names)) for names in _FIRST_NAMES.split(",")]
 _THIRDS = ("early", "mid", "late")
 
 
@@ -71,8 +83,24 @@ def short_forms(text: str, asked: Sequence[str], said: Sequence[str]) -> Iterato
         thirds = {*_thirds_of(phrase[1], said), *set(_THIRDS).intersection(said)}
         if thirds <= {phrase[0]} and (phrase[1] in MONTH_NAMES or is_figure(phrase[1])):
             yield phrase[1:]
+    if "where" in asked and (match := _PLACE.fullmatch(text)):
+        # The town needs no country, unless the answer puts it in another.
+        town, region = terms_of(match[1]), terms_of(match[2])
+        yield town + region
+        if not set(content_of(said)) - {*town, *asked}:
+            yield town
     if "who" in asked and not figures_in(phrase):
-        yield from _names_of(text.split())
+        for name in filter(None, _names_of(text.split())):
+            yield name
+            yield from ([other, *name[1:]] for other in {*said} if _same_first_name(name[0], other))
+
+
+def _same_first_name(one: str, other: str) -> bool:
+    """A familiar form, or another spelling. Daniel and Daniela differ at the end, and are two."""
+    if any({one, other} <= names for names in _FAMILIAR):
+        return True
+    spelt = one[-2:] == other[-2:] and min(len(one), len(other)) > 5
+    return spelt and SequenceMatcher(None, one, other).ratio() >= 0.85
 
 
 def _thirds_of(period: str, said: Sequence[str]) -> set[str]:
@@ -90,7 +118,6 @@ def _names_of(words: list[str]) -> Iterator[list[str]]:
     leading, name = terms_of(" ".join(words[:start])), words[start:]
     if len(name) < 2 or FILLER.intersection(leading) or negations(leading) or "," in "".join(name):
         return
-    if start:
-        yield terms_of(" ".join(name))
+    yield terms_of(" ".join(name))
     if len(name) > 2 and not _GENERATION.fullmatch(name[-1]):
         yield terms_of(f"{name[0]} {name[-1]}")
