@@ -141,7 +141,7 @@ def _run_of(
 ) -> Report | None:
     store = store or RunStore()
     if report is None:
-        whole = (s for s in store.runs(suite.name, 200) if s.run.complete and not s.run.rerun_of)
+        whole = (s for s in store.runs(suite.name, 200) if s.run.complete and not s.run.is_partial)
         if (last := next(whole, None)) is None:
             return None
         report = str(last.run.id)
