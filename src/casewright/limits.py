@@ -6,6 +6,8 @@ MB = 1024 * 1024
 MAX_DOCUMENT_BYTES = 256 * MB
 #: A report repeats each trace in full, so it may be larger than the files that it came from.
 MAX_REPORT_BYTES = 2048 * MB
+#: Reading a file a line at a time stops at so many problems.
+MAX_PROBLEMS = 1_000
 #: Lists and maps inside one another in a file.
 MAX_DOCUMENT_DEPTH = 128
 #: Values that YAML aliases may add to a file, and the characters in them.

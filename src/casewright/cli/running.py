@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
+from casewright.cli.distributing import leave_running, spreading
 from casewright.cli.output import leave, paint, say, say_json, say_next, say_painted, warn
 from casewright.cli.progress import ProgressBar
 
@@ -41,6 +42,8 @@ _shared = options.together(
     against_baseline,
     options.store,
     options.selection,
+    click.option("--concurrency", type=int, metavar="N", help="Trials at once."),
+    spreading,
     click.option("--judge", metavar="MODEL", help="In place of the suite's."),
     click.option(
         "--max-spend-usd",
@@ -75,7 +78,6 @@ _shared = options.together(
 @click.option("--agent", metavar="MODULE:FUNCTION|URL", help="In place of the suite's.")
 @click.option("--model", help="In place of the suite's, or of CASEWRIGHT_MODEL.")
 @click.option("--repetitions", type=int, metavar="N", help="Trials of each case.")
-@click.option("--concurrency", type=int, metavar="N", help="Trials at once.")
 @click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="For one trial.")
 @click.option(
     "--isolation",
@@ -108,6 +110,8 @@ def run(
     from casewright.project.running import run_suite
 
     settings["rerun"] = ["failed"] * failed + ["error"] * errors
+    if settings.pop("background"):
+        return leave_running("run", source, store, as_json, settings)
 
     def operation(suite: Suite, bar: ProgressBar) -> Report:
         return run_suite(suite, progress=bar.trial_finished, waiting=bar.waiting, **settings)
@@ -132,6 +136,9 @@ def evaluate(source: str, samples: str, store: Path | None, as_json: bool, **set
     `run` does.
     """
     from casewright.project.evaluating import evaluate
+
+    if settings.pop("background"):
+        return leave_running("evaluate", source, store, as_json, settings | {"samples": samples})
 
     def operation(suite: Suite, bar: ProgressBar) -> Report:
         return evaluate(suite, samples, progress=bar.trial_finished, **settings)
@@ -178,9 +185,9 @@ def _conclude(
 
 def suggest_next(report: Report, run: object, saved: object) -> None:
     """`run` and `saved` name the report as it is best shown, and as it is best gated."""
-    from casewright.report.standing import standings
+    from casewright.report.standing import first_blocking
 
-    if blocking := [case for case in standings(report) if case.blocks and case.trials]:
-        say_next("runs", run, "--case", blocking[0].id)
-    elif report.complete and report.comparison is None and not report.run.rerun_of:
+    if blocking := first_blocking(report):
+        say_next("runs", run, "--case", blocking.id)
+    elif report.complete and report.comparison is None and not report.run.is_partial:
         say_next("gate", saved or run)

@@ -98,11 +98,15 @@ def parse_lines(text: str) -> list[Any]:
         except CasewrightError as error:
             problems += (problem._replace(line=number) for problem in error.problems)
     if problems and text.lstrip().partition("\n")[0].strip() in ("[", "{"):
-        hint = "write one record a line, or give the file the suffix .json"
-        raise CasewrightError(Problem("this is JSON, not JSON Lines", hint, line=problems[0].line))
+        raise CasewrightError(not_lines(problems[0].line))
     if problems:
         raise CasewrightError(problems)
     return values
+
+
+def not_lines(line: int | None) -> Problem:
+    hint = "write one record a line, or give the file the suffix .json"
+    return Problem("this is JSON, not JSON Lines", hint, line=line)
 
 
 def positions(text: str, root: DataPath = (), line: int = 1) -> Positions:

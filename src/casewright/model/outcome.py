@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from casewright.errors import some
 from casewright.model.case import Case
+from casewright.model.packed import mentioning
 from casewright.model.trial import Status, Trial
 
 ALL_QUARANTINED = "every case that ran is in quarantine, so nothing was held to account"
@@ -46,14 +47,6 @@ def binding(trials: Sequence[Trial]) -> Sequence[Trial]:
     return [trial.replace(pass_rule=None) for trial in kept]
 
 
-def binding_trials(trials: Iterable[Trial]) -> list[Trial]:
-    """`binding`, for the trials of many cases."""
-    cases: dict[str, list[Trial]] = {}
-    for trial in trials:
-        cases.setdefault(trial.case, []).append(trial)
-    return [trial for own in cases.values() for trial in binding(own)]
-
-
 def allowance_of(trials: Sequence[Trial]) -> str:
     """What one case is allowed, in words, or nothing for an ordinary case."""
     counted, notes = _counted(trials), []
@@ -73,7 +66,8 @@ def all_quarantined(cases: Sequence[Case]) -> bool:
 
 def quarantine_warnings(cases: Sequence[Case]) -> Iterator[str]:
     """For the cases that are about to run."""
-    if ended := [case.id for case in cases if case.quarantine and not case.quarantine.in_force]:
+    suspects = mentioning(cases, "quarantine")
+    if ended := [case.id for case in suspects if case.quarantine and not case.quarantine.in_force]:
         yield (
             f"the quarantine of {some(ended)} has ended, so a failure blocks again; "
             "renew or lift it with `casewright suite quarantine`"

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from operator import attrgetter
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field
 
 from casewright.errors import CasewrightError, suggest_or_list
 from casewright.model.base import Model
 from casewright.model.comparison import Comparison
-from casewright.model.outcome import binding, outcome_of
-from casewright.model.summary import Summary, summarise
-from casewright.model.trial import Trial
+from casewright.model.outcome import binding
+from casewright.model.packed import Many, groups, mentioning, named, without
+from casewright.model.summary import Summary, summarise, summarise_cases
+from casewright.model.trial import Trial, case_of
 
 REPORT_FORMAT = 1
 
@@ -96,19 +99,26 @@ class Report(Model):
     format: Literal[1] = 1
     suite: SuiteInfo
     run: RunInfo
-    #: Extra ones come last.
-    trials: list[Trial] = Field(repr=False)
+    #: Extra ones come last. A list, unless there are very many: those are read-only.
+    trials: Many[Trial] = Field(repr=False)
     #: With the baseline, if the run had one and is complete.
     comparison: Comparison | None = Field(None, repr=False)
 
-    @property
-    def planned_trials(self) -> list[Trial]:
+    @cached_property
+    def planned_trials(self) -> Sequence[Trial]:
         """Without the extra ones, which are chosen by their results and would bias any rate."""
-        return [trial for trial in self.trials if not trial.extra]
+        return without(self.trials, attrgetter("extra"), "extra")
 
     @cached_property
     def summary(self) -> Summary:
         return summarise(self.trials)
+
+    @cached_property
+    def _binding_summary(self) -> Summary:
+        suspects = mentioning(self.trials, "pass_rule", "quarantine")
+        if not any(trial.pass_rule or trial.quarantine for trial in suspects):
+            return self.summary
+        return summarise_cases(map(binding, groups(self.trials, case_of)))
 
     @property
     def complete(self) -> bool:
@@ -122,10 +132,10 @@ class Report(Model):
         """
         if self.comparison is not None and self.complete:
             return self.comparison.exit_code
-        outcomes = {outcome_of(binding(trials)) for trials in self.by_case().values()}
-        if "failed" in outcomes:
+        cases = binding_summary(self).cases
+        if cases.failed:
             return 1
-        return 0 if self.complete and outcomes - {"skipped"} == {"passed"} else 3
+        return 0 if self.complete and cases.passed and not cases.errors else 3
 
     def by_case(self, *, extra: bool = False) -> dict[str, list[Trial]]:
         grouped: dict[str, list[Trial]] = {}
@@ -134,9 +144,10 @@ class Report(Model):
         return grouped
 
     def trials_of(self, case: str) -> list[Trial]:
-        if case not in (cases := self.by_case(extra=True)):
-            raise CasewrightError(f"the run has no case {case!r}", suggest_or_list(case, cases))
-        return cases[case]
+        if not (trials := named(self.trials, case, case_of)):
+            hint = suggest_or_list(case, map(case_of, self.trials))
+            raise CasewrightError(f"the run has no case {case!r}", hint)
+        return trials
 
     def heading(self) -> dict[str, Any]:
         """The report's JSON, up to its trials."""
@@ -151,7 +162,14 @@ class Report(Model):
     def to_data(self) -> dict[str, Any]:
         return self.heading() | {"trials": [trial.model_dump(mode="json") for trial in self.trials]}
 
-    def replace(self, **changes: Any) -> Report:
-        report = super().replace(**changes)
-        vars(report).pop("summary", None)
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        report = super().model_copy(update=update, deep=deep)
+        if report.trials is not self.trials:
+            for name in ("planned_trials", "summary", "_binding_summary"):
+                vars(report).pop(name, None)
         return report
+
+
+def binding_summary(report: Report) -> Summary:
+    """Of the trials that can stop a build, once pass rules and quarantines are applied."""
+    return report._binding_summary

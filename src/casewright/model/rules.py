@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from casewright.errors import DataPath, Problem, format_path, suggest_or_list
+from casewright.errors import DataPath, Problem, suggest_or_list
 
 
 def _maps_in(parent: dict[str, Any], key: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -18,30 +18,30 @@ def _maps_in(parent: dict[str, Any], key: str) -> Iterator[tuple[int, dict[str, 
         yield from ((index, item) for index, item in enumerate(items) if isinstance(item, dict))
 
 
-def expectations_in(suite: dict[str, Any]) -> Iterator[tuple[DataPath, dict[str, Any]]]:
-    """Every `expect` map in a suite's data, with its path."""
-    if isinstance(suite.get("expect"), dict):
-        yield ("expect",), suite["expect"]
-    for index, case in _maps_in(suite, "cases"):
-        if isinstance(case.get("expect"), dict):
-            yield ("cases", index, "expect"), case["expect"]
+def expectations_in(case: dict[str, Any]) -> Iterator[tuple[DataPath, dict[str, Any]]]:
+    """Every `expect` map in a case's data, with its path."""
+    if isinstance(case.get("expect"), dict):
+        yield ("expect",), case["expect"]
+    if "turns" in case:
         for number, turn in _maps_in(case, "turns"):
             if isinstance(turn.get("expect"), dict):
-                yield ("cases", index, "turns", number, "expect"), turn["expect"]
+                yield ("turns", number, "expect"), turn["expect"]
 
 
-def broken_rules(
-    suite: dict[str, Any], describe: Callable[[DataPath], str] = format_path
-) -> Iterator[Problem]:
-    """`describe` says where another value is, for problems that involve two."""
-    shared = suite["expect"] if isinstance(suite.get("expect"), dict) else {}
-    first_with_id: dict[str, int] = {}
-    for index, case in _maps_in(suite, "cases"):
-        at = ("cases", index)
+class CaseRules:
+    """For the cases of one suite, in turn. `describe` says where another value is."""
+
+    def __init__(self, suite: dict[str, Any], describe: Callable[[DataPath], str]) -> None:
+        self._shared = suite["expect"] if isinstance(suite.get("expect"), dict) else {}
+        self._describe = describe
+        self._first_with_id: dict[str, int] = {}
+
+    def broken_by(self, index: int, case: dict[str, Any]) -> Iterator[Problem]:
+        at, shared = ("cases", index), self._shared
         if isinstance(case.get("id"), str | int):
-            first = first_with_id.setdefault(str(case["id"]).strip(), index)
+            first = self._first_with_id.setdefault(str(case["id"]).strip(), index)
             if first != index:
-                message = f"this id is already used at {describe(('cases', first, 'id'))}"
+                message = f"this id is already used at {self._describe(('cases', first, 'id'))}"
                 yield Problem(message, path=(*at, "id"))
         if "input" in case and case.get("turns"):
             hint = "make the input the first turn"

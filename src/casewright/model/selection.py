@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 
 from casewright.errors import CasewrightError, Problem, suggest_or_list
 from casewright.model.case import Case
+from casewright.model.packed import Packed, without
 
 
 @dataclass(frozen=True)
@@ -26,34 +27,41 @@ class Selection:
     def to_data(self) -> dict[str, list[str]]:
         return {name: sorted(values) for name, values in asdict(self).items() if values}
 
-    def apply(self, cases: Sequence[Case]) -> list[Case]:
+    def apply(self, cases: Sequence[Case]) -> Sequence[Case]:
         """The chosen cases. A value that no case has is an error, and so is an empty result."""
         if not self.to_data():
-            return list(cases)
-        tags = {tag for case in cases for tag in case.tags}
+            return cases if isinstance(cases, Packed) else list(cases)
+        ids, tags, domains, splits = set[str](), set[str](), set[str](), set[str]()
+        wanted_ids = set(self.cases)
+
+        def is_left_out(case: Case) -> bool:
+            if wanted_ids:
+                ids.add(case.id)
+            tags.update(case.tags)
+            domains.add(case.domain or "")
+            splits.add(case.split or "")
+            return not (
+                (not wanted_ids or case.id in wanted_ids)
+                and (not self.tags or any(tag in self.tags for tag in case.tags))
+                and not any(tag in self.exclude_tags for tag in case.tags)
+                and (not self.domains or case.domain in self.domains)
+                and (not self.splits or case.split in self.splits)
+            )
+
+        chosen = without(cases, is_left_out)
         problems = [
             Problem(f"no case has the {noun} {value!r}", suggest_or_list(value, known))
             for noun, wanted, known in (
-                ("id", self.cases, {case.id for case in cases}),
+                ("id", self.cases, ids),
                 ("tag", (*self.tags, *self.exclude_tags), tags),
-                ("domain", self.domains, {case.domain for case in cases if case.domain}),
-                ("split", self.splits, {str(case.split) for case in cases if case.split}),
+                ("domain", self.domains, domains - {""}),
+                ("split", self.splits, splits - {""}),
             )
             for value in wanted
             if value not in known
         ]
         if problems:
             raise CasewrightError(problems)
-        ids = set(self.cases)
-        chosen = [
-            case
-            for case in cases
-            if (not ids or case.id in ids)
-            and (not self.tags or any(tag in self.tags for tag in case.tags))
-            and not any(tag in self.exclude_tags for tag in case.tags)
-            and (not self.domains or case.domain in self.domains)
-            and (not self.splits or case.split in self.splits)
-        ]
         if not chosen:
             raise CasewrightError("no case matches all of the filters together")
         return chosen

@@ -14,9 +14,10 @@ from casewright.limits import MAX_CONCURRENCY, MAX_REPETITIONS, MAX_TIMEOUT_S
 from casewright.model.base import JsonMap, Model, Name, Text
 from casewright.model.case import Case
 from casewright.model.foreign import Foreign
-from casewright.model.hashing import digest
+from casewright.model.hashing import digest, digest_in_pieces
 from casewright.model.http_agent import HttpAgent
 from casewright.model.judging import ModelChoice
+from casewright.model.packed import Many
 
 SUITE_FORMAT = 1
 Function = SkipJsonSchema[Callable[..., Any]]
@@ -29,13 +30,13 @@ _UNHASHED = ("format", "version", "description", "concurrency", "workers", "appr
 
 def content_hash_of(data: dict[str, Any]) -> str:
     """The content hash of a suite as it was written, whatever this release would make of it."""
-    return digest({key: value for key, value in data.items() if key not in _UNHASHED})
+    return digest_in_pieces({key: value for key, value in data.items() if key not in _UNHASHED})
 
 
-def export_hash_of(data: dict[str, Any]) -> str:
+def export_hash_of(data: dict[str, Any], content_hash: str | None = None) -> str:
     """Covers an export's content, and all that its `approval` stamp claims about it."""
     claims = {k: v for k, v in data["approval"].items() if k not in ("export_hash", "folder")}
-    return digest([content_hash_of(data), data.get("version"), claims])
+    return digest([content_hash or content_hash_of(data), data.get("version"), claims])
 
 
 def _has_relative_budget(expect: dict[str, Any]) -> bool:
@@ -130,7 +131,8 @@ class Suite(Model):
     metadata: JsonMap = Field(default_factory=dict)
     approval: Approval | None = Field(None, description="Written by `suite export`.")
     expect: JsonMap = Field(default_factory=dict, description="Checks for every case.")
-    cases: list[Case] = Field(default_factory=list)
+    #: A list, unless a long JSON Lines file held very many: those are read-only.
+    cases: Many[Case] = Field(default_factory=list)
 
     _folder: Path | None = PrivateAttr(None)
     _file: Path | None = PrivateAttr(None)
@@ -201,11 +203,13 @@ class Suite(Model):
 
     def content_hash(self) -> str:
         """Covers every field of every case, and each setting that can change a result."""
-        return content_hash_of(self.to_data())
+        return content_hash_of({**self.settings(), "cases": map(Case.to_data, self.cases)})
 
     def stamped(self, approval: Approval) -> Self:
         """This suite as an export of an approved version."""
-        export_hash = export_hash_of(self.replace(approval=approval).to_data())
+        export_hash = export_hash_of(
+            self.replace(approval=approval).settings(), self.content_hash()
+        )
         return self.replace(approval=approval.replace(export_hash=export_hash))
 
     def settings(self) -> dict[str, Any]:

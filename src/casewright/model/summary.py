@@ -6,14 +6,17 @@ Extra trials are chosen by their results, so they count in nothing but their own
 from __future__ import annotations
 
 import math
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from casewright.collector import collector_paused
 from casewright.model.base import Model
 from casewright.model.judging import ModelUsage
 from casewright.model.outcome import outcome_of
-from casewright.model.trial import CheckResult, Trial
+from casewright.model.packed import groups
+from casewright.model.trial import CheckResult, Trial, case_of
 
 _LARGEST_K = 100
 
@@ -72,69 +75,101 @@ class Summary(Tally):
     extra_cost_usd: float
 
 
+class _Results:
+    """Of one check, or of one dimension."""
+
+    def __init__(self) -> None:
+        self._statuses = Counter[str]()
+        self._scores = array("d")
+
+    def add(self, result: CheckResult) -> None:
+        self._statuses[result.status] += 1
+        if result.score is not None:
+            self._scores.append(result.score)
+
+    def to_data(self) -> dict[str, object]:
+        scored = len(self._scores)
+        mean = math.fsum(self._scores) / scored if scored else None
+        return _tally(self._statuses) | {"mean_score": mean, "scored": scored}
+
+
+class _Usage:
+    """Not `+`, which would build a model for each trial."""
+
+    def __init__(self) -> None:
+        self._totals: dict[str, Any] = {}
+
+    def add(self, usage: ModelUsage) -> None:
+        for name, value in vars(usage).items():
+            total = self._totals.get(name, 0)
+            self._totals[name] = None if total is None or value is None else total + value
+
+    def to_data(self) -> dict[str, object] | None:
+        return {name: total and round(total, 10) for name, total in self._totals.items()} or None
+
+
 @collector_paused()
 def summarise(trials: Iterable[Trial]) -> Summary:
-    overall = Counter[str]()
-    cases: dict[str, list[str]] = defaultdict(list)
-    checks: dict[str, Counter[str]] = defaultdict(Counter)
-    tags: dict[str, Counter[str]] = defaultdict(Counter)
-    scores: dict[str, list[float]] = defaultdict(list)
-    latencies: list[float | None] = []
-    costs: list[float | None] = []
-    dimensions: dict[str, list[CheckResult]] = defaultdict(list)
-    with_rule: dict[str, list[Trial]] = defaultdict(list)
-    quarantined: set[str] = set()
-    judged: list[ModelUsage] = []
-    simulated: list[ModelUsage] = []
-    extra: list[float] = []
-    for trial in trials:
-        if trial.extra:
-            spenders = trial.trace, trial.judge_usage, trial.simulator_usage
-            extra.append(sum(spender.cost_usd or 0 for spender in spenders if spender))
-            continue
-        overall[trial.status] += 1
-        if trial.status == "skipped":
-            continue
-        cases[trial.case].append(trial.status)
-        if trial.pass_rule:
-            with_rule[trial.case].append(trial)
-        if trial.quarantine:
-            quarantined.add(trial.case)
-        if trial.judge_usage:
-            judged.append(trial.judge_usage)
-        if trial.simulator_usage:
-            simulated.append(trial.simulator_usage)
-        for tag in dict.fromkeys(trial.tags):
-            tags[tag][trial.status] += 1
-        for result in trial.checks:
-            checks[result.name][result.status] += 1
-            if result.score is not None:
-                scores[result.name].append(result.score)
-            if result.part and result.name == "dimensions":
-                dimensions[result.part].append(result)
-        latencies.append(trial.trace.latency_ms if trial.trace else None)
-        costs.append(trial.trace.cost_usd if trial.trace else None)
-    outcomes = Counter(
-        "failed" if "failed" in statuses else "error" if "error" in statuses else "passed"
-        for case, statuses in cases.items()
-        if case not in with_rule
-    )
-    outcomes.update(map(outcome_of, with_rule.values()))
+    return summarise_cases(groups(trials, case_of))
+
+
+@collector_paused()
+def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
+    """From the trials of each case in turn, none of which it keeps."""
+    overall, outcomes, alike = Counter[str](), Counter[str](), Counter[tuple[int, int]]()
+    checks, dimensions = defaultdict[str, _Results](_Results), defaultdict[str, _Results](_Results)
+    tags = defaultdict[str, Counter[str]](Counter)
+    latencies, costs, extra = array("d"), array("d"), array("d")
+    judged, simulated, quarantined = _Usage(), _Usage(), 0
+    for trials in cases:
+        counted, passed, in_quarantine = 0, 0, False
+        for trial in trials:
+            status, trace = trial.status, trial.trace
+            if trial.extra:
+                spenders = trace, trial.judge_usage, trial.simulator_usage
+                extra.append(sum(spender.cost_usd or 0 for spender in spenders if spender))
+                continue
+            overall[status] += 1
+            if status == "skipped":
+                continue
+            counted += 1
+            passed += status == "passed"
+            in_quarantine |= trial.quarantine is not None
+            if trial.judge_usage:
+                judged.add(trial.judge_usage)
+            if trial.simulator_usage:
+                simulated.add(trial.simulator_usage)
+            for tag in dict.fromkeys(trial.tags):
+                tags[tag][status] += 1
+            for result in trial.checks:
+                checks[result.name].add(result)
+                if result.part and result.name == "dimensions":
+                    dimensions[result.part].add(result)
+            if trace and (latency := trace.latency_ms) is not None:
+                latencies.append(latency)
+            if trace and (cost := trace.cost_usd) is not None:
+                costs.append(cost)
+        if counted:
+            is_plain_pass = passed == counted and trials[0].pass_rule is None
+            outcomes["passed" if is_plain_pass else outcome_of(trials)] += 1
+            alike[passed, counted] += 1
+            quarantined += in_quarantine
+    measured = overall.total() - overall["skipped"]
     return Summary.model_validate(
         _tally(overall)
         | {
             "trials": overall.total(),
             "skipped": overall["skipped"],
-            "pass_k": pass_k((s.count("passed"), len(s)) for s in cases.values()),
+            "pass_k": pass_k(alike.elements()),
             "cases": _tally(outcomes),
-            "checks": {name: _tally(n) | _mean(scores[name]) for name, n in checks.items()},
-            "quarantined": len(quarantined),
-            "dimensions": {name: _results(results) for name, results in dimensions.items()},
+            "checks": {name: results.to_data() for name, results in checks.items()},
+            "quarantined": quarantined,
+            "dimensions": {name: results.to_data() for name, results in dimensions.items()},
             "tags": {tag: _tally(counts) for tag, counts in sorted(tags.items())},
-            "latency_ms": _measure(latencies),
-            "cost_usd": _measure(costs),
-            "judge_usage": _usage(judged),
-            "simulator_usage": _usage(simulated),
+            "latency_ms": _measure(latencies, measured),
+            "cost_usd": _measure(costs, measured),
+            "judge_usage": judged.to_data(),
+            "simulator_usage": simulated.to_data(),
             "extra_trials": len(extra),
             "extra_cost_usd": round(math.fsum(extra), 10),
         }
@@ -161,26 +196,5 @@ def _tally(counts: Counter[str]) -> dict[str, object]:
     return {"passed": passed, "failed": failed, "errors": errors, "pass_rate": rate}
 
 
-def _mean(scores: list[float]) -> dict[str, object]:
-    return {
-        "mean_score": math.fsum(scores) / len(scores) if scores else None,
-        "scored": len(scores),
-    }
-
-
-def _results(results: list[CheckResult]) -> dict[str, object]:
-    scores = [result.score for result in results if result.score is not None]
-    return _tally(Counter(result.status for result in results)) | _mean(scores)
-
-
-def _usage(usages: list[ModelUsage]) -> dict[str, object] | None:
-    # Not `+`, which would build a model for each trial.
-    columns = {name: [vars(usage)[name] for usage in usages] for name in ModelUsage.model_fields}
-    totals = {name: None if None in own else round(sum(own), 10) for name, own in columns.items()}
-    return dict(totals) if usages else None
-
-
-def _measure(values: list[float | None]) -> dict[str, object]:
-    known = [value for value in values if value is not None]
-    total = round(math.fsum(known), 10)
-    return {"total": total, "known": len(known), "unknown": len(values) - len(known)}
+def _measure(known: Sequence[float], of: int) -> dict[str, object]:
+    return {"total": round(math.fsum(known), 10), "known": len(known), "unknown": of - len(known)}

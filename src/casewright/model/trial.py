@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Literal
 
 from pydantic import Field
 
 from casewright.model.base import Model
 from casewright.model.judging import ModelUsage
+from casewright.model.packed import Codec
 from casewright.model.tolerance import PassRule, Quarantine
 from casewright.model.trace import Trace
 
@@ -79,3 +81,16 @@ class Trial(Model):
     extra: bool = False
     #: Masking changed this trial, so its values are not what the agent produced.
     masked: bool = False
+
+
+def _encoded(trial: Trial) -> bytes:
+    return Trial.__pydantic_serializer__.to_json(trial, exclude_defaults=True)
+
+
+def _decoded(line: bytes) -> Trial:
+    return Trial.model_validate_json(line)
+
+
+case_of = attrgetter("case")
+#: As the history and a very large report keep them.
+TRIALS = Codec(_encoded, _decoded, case_of)

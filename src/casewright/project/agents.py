@@ -1,15 +1,16 @@
-"""Getting a suite's agent ready to play: in workers or in this process."""
+"""Getting a suite's agent ready to play: in workers, on a cluster or in this process."""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from casewright.checks import Catalogue, plan_for
 from casewright.errors import CasewrightError, count, suggest
 from casewright.model import Case, HttpAgent, Suite
+from casewright.model.packed import mentioning
 from casewright.model.suite import reference_to
 from casewright.project.loading import importable_name
 from casewright.project.validation import import_folders
@@ -51,12 +52,13 @@ def pool_for(
     suite: Suite,
     loop: asyncio.AbstractEventLoop | None = None,
     texts: dict[str, str] | None = None,
+    cluster: str | None = None,
 ) -> Pool:
     """`texts` take the place of those that the agent marks as tunable."""
     given = {role: value for role in _ROLES if (value := getattr(suite, role)) is not None}
     has_workers = os.name == "posix"
     default = "inline" if any(map(callable, given.values())) or not has_workers else "worker"
-    isolation = suite.isolation or default
+    isolation = suite.isolation or (default if cluster is None else "worker")
     folders = import_folders(suite.folder)
     settings: dict[str, Any] = {
         "model": suite.model,
@@ -65,6 +67,8 @@ def pool_for(
         "texts": texts,
         "tools": suite.tools.model_dump(),
     }
+    if isolation == "inline" and cluster is not None:
+        raise CasewrightError("an inline agent cannot run on a cluster", "use --isolation worker")
     if isolation == "inline":
         from casewright.runner.inline_pool import InlinePool
 
@@ -73,17 +77,22 @@ def pool_for(
             raise CasewrightError("trials that share a process cannot each move its clock", hint)
         functions = {role: _function(value, suite, folders) for role, value in given.items()}
         return InlinePool(functions, settings, concurrency=suite.concurrency, loop=loop)
-    if not has_workers:
+    if not has_workers and cluster is None:
         raise CasewrightError("worker processes need Linux or macOS", "use `isolation: inline`")
+    settings["functions"] = {role: _reference(value, role) for role, value in given.items()}
+    crew: dict[str, Any] = {"concurrency": suite.concurrency, "workers": suite.workers}
+    crew["fresh"] = isolation == "fresh"
+    if cluster is not None:
+        from casewright.runner.cluster.code import description_of
+        from casewright.runner.cluster.pool import ClusterPool
+
+        named = (value for value in settings["functions"].values() if isinstance(value, str))
+        code = description_of([*(split_reference(n)[0] for n in named), *suite.imports], folders)
+        return ClusterPool(cluster, {"settings": settings, "pool": crew, "code": code})
     from casewright.runner.worker_pool import WorkerPool
 
-    settings |= {
-        "functions": {role: _reference(value, role) for role, value in given.items()},
-        "folders": folders,
-        "path": [str(entry) for entry in sys.path],
-    }
-    fresh = isolation == "fresh"
-    return WorkerPool(settings, concurrency=suite.concurrency, workers=suite.workers, fresh=fresh)
+    settings |= {"folders": folders, "path": [str(entry) for entry in sys.path]}
+    return WorkerPool(settings, **crew)
 
 
 def _function(value: Any, suite: Suite, folders: list[str]) -> Callable[..., Any]:
@@ -104,14 +113,16 @@ def _reference(value: Any, role: str) -> Any:
 
 
 def mismatches(
-    suite: Suite, cases: list[Case], catalogue: Catalogue, agent: AgentInfo, model_was_set: bool
+    suite: Suite, cases: Sequence[Case], catalogue: Catalogue, agent: AgentInfo, model_was_set: bool
 ) -> Iterator[str]:
     """Warnings about what the suite says and the agent will never see or do."""
     if model_was_set and "model" not in agent.takes:
         yield f"the model {suite.model!r} is not used, as the agent has no `model` parameter"
     given = {
-        "history": sum(bool(case.history) for case in cases),
-        "params": sum(bool(c.params or any(t.params for t in c.turns)) for c in cases),
+        "history": sum(bool(case.history) for case in mentioning(cases, "history")),
+        "params": sum(
+            bool(c.params or any(t.params for t in c.turns)) for c in mentioning(cases, "params")
+        ),
     }
     for name, number in given.items():
         if number and name not in agent.takes:
@@ -121,7 +132,7 @@ def mismatches(
     name = "forbidden_tools"
     forbidden = {
         tool
-        for case in cases
+        for case in (cases if name in suite.expect else mentioning(cases, name))
         if name in suite.expectations(case) or any(name in turn.expect for turn in case.turns)
         for _, bound in plan_for(suite, case, catalogue).checks
         if bound.check.name == name

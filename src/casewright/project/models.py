@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +12,12 @@ from casewright.checks.judges import ONLY_ANSWERS, Judge, LocalJudge, ModelJudge
 from casewright.checks.registry import built_in_checks
 from casewright.errors import CasewrightError, Problem, some
 from casewright.llm import Budget, ChatModel, ReplyCache, open_model
+from casewright.llm.pacing import Pace
 from casewright.model import Case, Suite, digest
 from casewright.model.judging import ModelSpec
+from casewright.model.packed import mentioning
 from casewright.project.validation import catalogue_of
-from casewright.runner.verdicts import runs
+from casewright.runner.verdicts import those_that_run
 
 Choice = str | dict[str, Any] | ModelSpec
 
@@ -30,6 +32,8 @@ class RunModels:
     identity: dict[str, Any]
     simulator: ChatModel | None
     budget: Budget
+    #: The run's rate limit, which these models share with the agent.
+    pace: Pace | None = None
 
     def waiting(self) -> int:
         """How many of their calls are waiting out a rate limit."""
@@ -40,18 +44,19 @@ class RunModels:
 
 def models_for(
     suite: Suite,
-    cases: list[Case],
+    cases: Sequence[Case],
     *,
     judge: Choice | None,
     max_spend_usd: float | None,
     cache: bool,
     simulating: bool = True,
+    requests_per_minute: int | None = None,
 ) -> RunModels:
     """Raises `CasewrightError` before any trial if these cases need a model that cannot be had."""
     catalogue, budget, playing = (
         catalogue_of(suite),
         Budget(max_spend_usd),
-        list(filter(runs, cases)),
+        those_that_run(cases),
     )
     identity, simulator = {}, None
     if judge is not None:
@@ -62,12 +67,17 @@ def models_for(
     if suite.judge and _judged_cases(suite, playing):
         catalogue.judge = _judge_from(suite.judge, budget, cache, suite.concurrency)
         identity["judge"] = catalogue.judge.identity
-    if simulating and any(case.simulate for case in playing):
+    if simulating and any(case.simulate for case in mentioning(playing, "simulate")):
         from casewright.runner.simulator import PROMPT
 
         simulator = simulator_for(suite, budget=budget)
         identity["simulator"] = f"{simulator.identity}, prompt {digest(PROMPT)[:8]}"
-    return RunModels(catalogue, identity, simulator, budget)
+    pace = None if requests_per_minute is None else Pace(requests_per_minute)
+    if isinstance(catalogue.judge, ModelJudge):
+        catalogue.judge.model.pace = pace
+    if simulator:
+        simulator.pace = pace
+    return RunModels(catalogue, identity, simulator, budget, pace)
 
 
 def open_judge(spec: Choice, *, max_spend_usd: float | None = None, cache: bool = True) -> Judge:
@@ -86,9 +96,11 @@ def simulator_for(
         return open_model(chosen, budget=budget)
 
 
-def lacking_models(suite: Suite, cases: list[Case], simulating: bool = True) -> Iterator[Problem]:
+def lacking_models(
+    suite: Suite, cases: Sequence[Case], simulating: bool = True
+) -> Iterator[Problem]:
     """What keeps these cases from running as the suite stands, and `--judge` could supply."""
-    judge, cases = ModelSpec.of(suite.judge) if suite.judge else None, list(filter(runs, cases))
+    judge, cases = ModelSpec.of(suite.judge) if suite.judge else None, those_that_run(cases)
     for name, ids in _judged_cases(suite, cases).items():
         if judge is None:
             choice = "`judge: local` or " * (name == "answer")
@@ -97,17 +109,17 @@ def lacking_models(suite: Suite, cases: list[Case], simulating: bool = True) -> 
         elif judge.is_local and name != "answer":
             hint = "name a model as the suite's `judge`, or give --judge"
             yield Problem(f"{ONLY_ANSWERS}, not `{name}` (in {some(ids, 3)})", hint)
-    simulated = [case.id for case in cases if case.simulate and simulating]
-    if simulated and not suite.simulator and (judge is None or judge.is_local):
+    simulated = [case.id for case in mentioning(cases, "simulate") if case.simulate]
+    if simulating and simulated and not suite.simulator and (judge is None or judge.is_local):
         message = f"`simulate` needs a model to play the user (in {some(simulated, 3)})"
         yield Problem(message, _NAME_A_SIMULATOR)
 
 
-def _judged_cases(suite: Suite, cases: list[Case]) -> dict[str, list[str]]:
+def _judged_cases(suite: Suite, cases: Sequence[Case]) -> dict[str, list[str]]:
     """For each judged check that is used, the cases that use it."""
     judged = {check.name for check in built_in_checks() if check.judged}
     found: dict[str, list[str]] = {}
-    for case in cases:
+    for case in cases if judged & suite.expect.keys() else mentioning(cases, *judged):
         names = judged.intersection(suite.expectations(case))
         for turn in case.turns:
             names |= judged.intersection(turn.expect)

@@ -10,6 +10,7 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import require_writable, write_text
 from casewright.model import Suite, Trial
 from casewright.model.audit import Audit
+from casewright.model.packed import changed, mentioning
 from casewright.model.report import Report
 from casewright.project.loading import PathLike, as_suite
 from casewright.storage.history import RunStore
@@ -76,7 +77,8 @@ def masked(report: Report, suite: Suite | None) -> Report:
     from casewright.project.masking import masker_for
 
     masker = masker_for(suite, strategy="redact")
-    lookalikes = {case.id: case.lookalikes for case in suite.cases} if suite else {}
+    cases = mentioning(suite.cases, "lookalikes") if suite else ()
+    lookalikes = {case.id: case.lookalikes for case in cases}
 
     def mask(trial: Trial) -> Trial:
         return masker.mask_trial(trial, keep=lookalikes.get(trial.case, ()))
@@ -84,7 +86,7 @@ def masked(report: Report, suite: Suite | None) -> Report:
     told = masker.mask_value({"config": report.run.config, "warnings": report.run.warnings})
     return report.replace(
         run=report.run.replace(**told),
-        trials=[mask(trial) for trial in report.trials],
+        trials=changed(report.trials, mask),
         # Not `and`: a comparison that found a regression is false.
         comparison=None if report.comparison is None else report.comparison.map_trials(mask),
     )

@@ -6,7 +6,7 @@ import contextvars
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from casewright.errors import CasewrightError, some
 from casewright.model import Case, Selection, Suite
 from casewright.model.outcome import quarantine_warnings
+from casewright.model.packed import mentioning
 from casewright.model.report import Report, RunInfo
 from casewright.model.suite import Isolation, ToolMode
 from casewright.project.agents import agent_label, mismatches, pool_for, with_agent
@@ -32,11 +33,12 @@ from casewright.project.run_log import (
     new_run,
     suite_info,
 )
+from casewright.project.sharding import dealt
 from casewright.runner.attempt import Attempt
 from casewright.runner.engine import play_all
 from casewright.runner.jobs import job_for
 from casewright.runner.pool import Pool
-from casewright.runner.verdicts import Examiner, runs
+from casewright.runner.verdicts import Examiner, runs, those_that_run, trials_planned
 from casewright.storage.outcomes import real_runs
 
 if TYPE_CHECKING:
@@ -62,6 +64,12 @@ class RunOptions:
     cache: bool = True
     repetitions: int | None = None
     concurrency: int | None = None
+    #: Calls to the agent, the judge and the simulated user, all together.
+    requests_per_minute: int | None = None
+    #: The address of a Dask scheduler, or `local` to start one.
+    cluster: str | None = None
+    #: `I/N`: only that part of the cases, to be joined to the others by `merge`.
+    shard: str | None = None
     timeout_s: float | None = None
     isolation: Isolation | None = None
     tools: ToolMode | None = None
@@ -86,6 +94,8 @@ class RunOptions:
     markdown: PathLike | None = None
     #: Mask personal data in the report files, and in recorded snapshots.
     mask: bool = True
+    #: Called once the run is in the history, before its first trial.
+    started: Callable[[RunInfo], object] | None = None
     progress: Progress | None = None
     #: Called a few times a second with how many trials are waiting out a rate limit.
     waiting: Callable[[int], object] | None = None
@@ -128,7 +138,11 @@ def execute(
     info, history = suite_info(written), history_of(options.store)
     outputs = Outputs(options.save, options.mask, options.junit, options.html, options.markdown)
     _require_compatible(options)
-    stored = unfinished_run(history, written.name, options.name) if options.resume else None
+    stored, part, per_minute = None, options.shard, options.requests_per_minute
+    if options.resume:
+        stored = unfinished_run(history, written.name, options.name, part)
+        part = str(stored.run.shard) if stored.run.shard else None
+        per_minute = stored.run.requests_per_minute if per_minute is None else per_minute
     against = resumed_baseline(stored, options.baseline) if stored else options.baseline
     outputs.require_usable(written.file, against)
     suite = _with_overrides(written, options, stored.run if stored else None)
@@ -143,13 +157,19 @@ def execute(
     cases = chosen_cases(suite, select)
     _require_tool_mode_fits(suite, cases)
     models = models_for(
-        suite, cases, judge=options.judge, max_spend_usd=options.max_spend_usd, cache=options.cache
+        suite,
+        cases,
+        judge=options.judge,
+        max_spend_usd=options.max_spend_usd,
+        cache=options.cache,
+        requests_per_minute=per_minute,
     )
+    cases, shard = dealt(cases, lambda case: trials_planned(suite, [case]), part, against)
     run = new_run(
         suite,
         options.name,
         options.config,
-        planned=sum(suite.repetitions_of(case) if runs(case) else 1 for case in cases),
+        planned=trials_planned(suite, cases),
         agent=agent_label(suite),
         model=suite.model,
         repetitions=suite.repetitions,
@@ -158,6 +178,8 @@ def execute(
         tools=suite.tools.mode,
         filters=select.to_data(),
         rerun_of=rerun_of,
+        requests_per_minute=per_minute,
+        **shard,
         **models.identity,
     )
     baseline = None
@@ -171,15 +193,19 @@ def execute(
     if stored:
         require_same(stored, info, run)
         run = stored.run.replace(allow_removed=stored.run.allow_removed or run.allow_removed)
+        run = run.replace(requests_per_minute=per_minute)
         if options.max_extra_trials is not None:
             run = run.replace(max_extra_trials=options.max_extra_trials)
-    catalogue, pool, finished = models.catalogue, pool_for(suite, loop, texts), False
+    catalogue, finished = models.catalogue, False
+    pool = pool_for(suite, loop, texts, options.cluster)
     try:
         agent = pool.start()
         with logging_run(suite, info, run, history, outputs, options.progress) as log:
+            if options.started:
+                options.started(log.run)
             model_was_set = bool(options.model or written.model)
             log.warnings |= dict.fromkeys(mismatches(suite, cases, catalogue, agent, model_was_set))
-            log.warnings |= dict.fromkeys(quarantine_warnings(list(filter(runs, cases))))
+            log.warnings |= dict.fromkeys(quarantine_warnings(those_that_run(cases)))
             play = partial(_play, suite, models, pool, log, options, stop)
             play(_attempts(suite, cases, catalogue, log))
             if baseline and log.has_planned_trials:
@@ -192,6 +218,9 @@ def execute(
 
 def _require_compatible(options: RunOptions) -> None:
     has_baseline = options.baseline is not None and options.baseline is not False
+    if options.rerun and options.shard is not None:
+        hint = "each shard's history could choose other cases"
+        raise CasewrightError("--failed and --errors cannot go with --shard", hint)
     if options.rerun and (options.resume or has_baseline):
         other = "--resume" if options.resume else "--baseline"
         hint = "they choose cases by their results, and start a new, partial run"
@@ -201,7 +230,7 @@ def _require_compatible(options: RunOptions) -> None:
 def _hold_to(
     baseline: Baseline,
     suite: Suite,
-    cases: list[Case],
+    cases: Sequence[Case],
     catalogue: Catalogue,
     log: RunLog,
     play: Callable[[Iterator[Attempt]], None],
@@ -241,8 +270,8 @@ def _with_overrides(suite: Suite, options: RunOptions, resumed: RunInfo | None) 
     return with_agent(suite.replace(**{name: getattr(checked, name) for name in given}), agent)
 
 
-def _require_tool_mode_fits(suite: Suite, cases: list[Case]) -> None:
-    mode, playing = suite.tools.mode, list(filter(runs, cases))
+def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
+    mode, playing = suite.tools.mode, those_that_run(cases)
     if mode == "record" and (suite.file is None or suite.approval):
         hint = "load a draft from a file; an approved version cannot change"
         raise CasewrightError("recording writes snapshots into the suite's file", hint)
@@ -250,12 +279,14 @@ def _require_tool_mode_fits(suite: Suite, cases: list[Case]) -> None:
         hint = "record one with --tools record, or leave the mode out to run such cases live"
         raise CasewrightError(f"there is no snapshot to replay for {some(bare)}", hint)
     if mode in (None, "replay"):  # A damaged snapshot is found now, and not halfway through.
-        for snapshot in {case.snapshot for case in playing if case.snapshot}:
+        for snapshot in {
+            case.snapshot for case in mentioning(playing, "snapshot") if case.snapshot
+        }:
             snapshot.load()
 
 
 def _attempts(
-    suite: Suite, cases: list[Case], catalogue: Catalogue, log: RunLog
+    suite: Suite, cases: Sequence[Case], catalogue: Catalogue, log: RunLog
 ) -> Iterator[Attempt]:
     """The trials that the log lacks, made as they are needed. Skipped cases go straight in."""
     replay, end = suite.tools.mode in (None, "replay"), 0
@@ -299,7 +330,7 @@ def _play(
     labels = {"suite": suite.name, "run": log.run.name}
     try:
         for attempt, trial in play_all(
-            pool, attempts, suite.concurrency, labels, tick, stop, simulator=models.simulator
+            pool, attempts, suite.concurrency, labels, tick, stop, models.simulator, models.pace
         ):
             log.warnings |= dict.fromkeys(attempt.notices)
             if recording:

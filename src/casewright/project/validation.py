@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import to_json
 
 from casewright.checks import Catalogue
 from casewright.checks.judged import NO_GOAL
 from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.collector import collector_paused
-from casewright.errors import CasewrightError, DataPath, Problem, format_path
+from casewright.errors import CasewrightError, DataPath, Problem, count, format_path
+from casewright.files.long_lines import LongLines
+from casewright.limits import MAX_PROBLEMS
 from casewright.llm.providers import endpoint_of
-from casewright.model import Suite
+from casewright.model import Case, Suite
 from casewright.model.judging import ModelSpec
-from casewright.model.rules import broken_rules, expectations_in
+from casewright.model.packed import Codec, gathered
+from casewright.model.rules import CaseRules, expectations_in
+from casewright.model.suite import content_hash_of
 from casewright.runtime.importing import load_module, split_reference
 from casewright.storage.snapshots import SnapshotFolder
+
+_id_of = attrgetter("id")
 
 
 def import_folders(folder: Path | None) -> list[str]:
@@ -37,10 +47,18 @@ def build_suite(
     describe: Callable[[DataPath], str] = format_path,
 ) -> Suite:
     """A valid suite from plain data, or an error with every problem's path."""
+    context = {"load_snapshot": snapshots.load}
     with collector_paused():
-        problems = list(problems_across_fields(data, folder, describe))
+        if isinstance(lines := data.get("cases"), LongLines):
+            settings = {key: value for key, value in data.items() if key != "cases"}
+            rules = _Rules(settings, folder, describe)
+            codec = Codec(_encoded, partial(Case.model_validate_json, context=context), _id_of)
+            cases = gathered(_valid_cases(lines, rules, context), codec)
+            data, problems = settings | {"cases": cases}, rules.problems
+        else:
+            problems = problems_across_fields(data, folder, describe)
         try:
-            suite = Suite.from_data(data, {"load_snapshot": snapshots.load})
+            suite = Suite.from_data(data, context)
         except CasewrightError as error:
             raise CasewrightError([*error.problems, *problems]) from None
     if problems:
@@ -48,15 +66,41 @@ def build_suite(
     return suite.in_folder(folder)
 
 
-def require_valid(suite: Suite) -> dict[str, Any]:
-    """Hold a suite that was built in Python to the rules for files. Returns its data."""
+def _encoded(case: Case) -> bytes:
+    return to_json(case.to_data())
+
+
+def _valid_cases(lines: LongLines, rules: _Rules, context: dict[str, Any]) -> Iterator[Case]:
+    """What is wrong with the others joins the problems of `rules`."""
+    for index, data in enumerate(lines):
+        try:
+            yield Case.from_data(data, context)
+        except CasewrightError as error:
+            rules.problems += (problem.under("cases", index) for problem in error.problems)
+        rules.check(index, data)
+        if len(rules.problems) >= MAX_PROBLEMS:
+            message = f"reading stopped here, after {count(len(rules.problems), 'problem')}"
+            rules.problems.append(Problem(message, path=("cases", index)))
+            return
+
+
+def require_valid(suite: Suite) -> str:
+    """Hold a suite that was built in Python to the rules for files. Returns its content hash."""
+    settings = suite.settings()
+    # The data names a callable, but that name need not be one that could be imported.
+    named = {k: v for k, v in settings.items() if not callable(getattr(suite, k))}
+    rules = _Rules(named, suite.folder, format_path)
+
+    def checked_cases() -> Iterator[dict[str, Any]]:
+        for index, case in enumerate(suite.cases):
+            rules.check(index, data := case.to_data())
+            yield data
+
     with collector_paused():
-        data = suite.to_data()
-        # The data names a callable, but that name need not be one that could be imported.
-        named = {k: v for k, v in data.items() if not callable(getattr(suite, k))}
-        if problems := list(problems_across_fields(named, suite.folder)):
-            raise CasewrightError(problems)
-    return data
+        content_hash = content_hash_of(settings | {"cases": checked_cases()})
+    if rules.problems:
+        raise CasewrightError(rules.problems)
+    return content_hash
 
 
 def reasons_it_cannot_pass(suite: Suite) -> Iterator[Problem]:
@@ -93,32 +137,55 @@ def unusable_models(
 
 def problems_across_fields(
     data: dict[str, Any], folder: Path | None, describe: Callable[[DataPath], str] = format_path
-) -> Iterator[Problem]:
-    yield from broken_rules(data, describe)
-    for key in ("agent", "setup", "teardown"):
-        if isinstance(data.get(key), str):
+) -> list[Problem]:
+    rules = _Rules(data, folder, describe)
+    for index, case in enumerate(data["cases"] if isinstance(data.get("cases"), list) else ()):
+        rules.check(index, case)
+    return rules.problems
+
+
+class _Rules:
+    """Checks a suite's settings at once, and its cases as they are given."""
+
+    def __init__(
+        self, settings: dict[str, Any], folder: Path | None, describe: Callable[[DataPath], str]
+    ) -> None:
+        self.problems: list[Problem] = []
+        self._of_cases = CaseRules(settings, describe)
+        for key in ("agent", "setup", "teardown"):
+            if isinstance(settings.get(key), str):
+                try:
+                    split_reference(settings[key])
+                except CasewrightError as error:
+                    self.problems.append(error.problems[0].under(key))
+        self.problems += _broken_patterns(settings.get("masking"))
+        names = settings["imports"] if isinstance(settings.get("imports"), list) else []
+        modules = []
+        for index, name in enumerate(names):
             try:
-                split_reference(data[key])
+                modules.append(load_module(str(name), import_folders(folder)))
             except CasewrightError as error:
-                yield error.problems[0].under(key)
-    yield from _broken_patterns(data.get("masking"))
-    modules, imports_failed = [], False
-    for index, name in enumerate(data["imports"] if isinstance(data.get("imports"), list) else ()):
+                self.problems.append(error.problems[0].under("imports", index))
+        self._imports_failed = len(modules) < len(names)
+        self._catalogue = Catalogue(modules)
+        if isinstance(settings.get("expect"), dict):
+            self._bind(settings["expect"], ("expect",))
+
+    def check(self, index: int, case: Any) -> None:
+        if isinstance(case, dict):
+            self.problems += self._of_cases.broken_by(index, case)
+            for path, expect in expectations_in(case):
+                self._bind(expect, ("cases", index, *path))
+
+    def _bind(self, expect: dict[str, Any], path: DataPath) -> None:
         try:
-            modules.append(load_module(str(name), import_folders(folder)))
-        except CasewrightError as error:
-            imports_failed = True
-            yield error.problems[0].under("imports", index)
-    catalogue = Catalogue(modules)
-    for path, expect in expectations_in(data):
-        try:
-            catalogue.bind(expect, path)
+            self._catalogue.bind(expect, path)
         except CasewrightError as error:
             # A check that seems unknown may be one that the broken module defines.
-            yield from (
+            self.problems += (
                 problem
                 for problem in error.problems
-                if not (imports_failed and problem.message.startswith("there is no check"))
+                if not (self._imports_failed and problem.message.startswith("there is no check"))
             )
 
 

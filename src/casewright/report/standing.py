@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from heapq import nsmallest
 from typing import Literal, NamedTuple, get_args
 
 from casewright.errors import count
 from casewright.model import Status, Trial
 from casewright.model.comparison import CaseChange, Finding
 from casewright.model.outcome import ALL_QUARANTINED, allowance_of, outcome_of
+from casewright.model.packed import groups
 from casewright.model.report import Report
+from casewright.model.trial import case_of
 from casewright.report.wording import as_text, reasons_of
 
 #: `tolerated`: it did not pass, but its quarantine or the baseline keeps it from blocking.
@@ -142,12 +145,50 @@ class Headline(NamedTuple):
 
 def standings(report: Report) -> list[Standing]:
     """Worst first."""
+    return sorted(_each_case(report), key=_place)
+
+
+class Ranking(NamedTuple):
+    """The worst cases of a run, and counts of them all."""
+
+    worst: list[Standing]
+    marks: Counter[Mark]
+    quarantined: int
+
+
+def ranking(report: Report, most: int | None = None) -> Ranking:
+    """It keeps no more than `most` cases in memory."""
+    marks, quarantined = Counter[Mark](), 0
+
+    def counted(case: Standing) -> Standing:
+        nonlocal quarantined
+        marks[case.mark] += 1
+        quarantined += _quarantined([case])
+        return case
+
+    cases = map(counted, _each_case(report))
+    worst = sorted(cases, key=_place) if most is None else nsmallest(most, cases, key=_place)
+    return Ranking(worst, marks, quarantined)
+
+
+def first_blocking(report: Report) -> Standing | None:
+    """The worst case that blocks and has trials to show."""
+    cases = _each_case(report) if report.exit_code else ()
+    return min((case for case in cases if case.blocks and case.trials), key=_place, default=None)
+
+
+def _each_case(report: Report) -> Iterator[Standing]:
     comparison = report.comparison if report.complete else None
     changes = {change.case: change for change in comparison.cases} if comparison is not None else {}
-    cases = report.by_case(extra=True)
-    cases |= {id: [] for id, c in changes.items() if c.finding == "missing" and id not in cases}
-    found = []
-    for id, trials in cases.items():
+
+    def cases() -> Iterator[tuple[str, list[Trial]]]:
+        missing = {id: None for id, change in changes.items() if change.finding == "missing"}
+        for trials in groups(report.trials, case_of):
+            missing.pop(trials[0].case, None)
+            yield trials[0].case, trials
+        yield from ((id, []) for id in missing)
+
+    for id, trials in cases():
         outcome, change = outcome_of(trials), changes.get(id)
         mark: Mark = outcome
         if outcome in ("failed", "error") and (comparison is not None or trials[0].quarantine):
@@ -156,8 +197,7 @@ def standings(report: Report) -> list[Standing]:
             # No case is redder than the run.
             ceiling: dict[int, Mark] = {0: "tolerated", 3: "error"}
             mark = ceiling.get(comparison.exit_code, _BLOCKING[change.finding])
-        found.append(Standing(id, trials, outcome, mark, change))
-    return sorted(found, key=_place)
+        yield Standing(id, trials, outcome, mark, change)
 
 
 def _place(case: Standing) -> tuple[int, int]:
@@ -165,13 +205,14 @@ def _place(case: Standing) -> tuple[int, int]:
     return WORST_FIRST.index(case.mark), finding
 
 
-def headline(report: Report, cases: list[Standing] | None = None) -> Headline:
+def headline(report: Report, cases: list[Standing] | Ranking | None = None) -> Headline:
     """`cases` saves working out the report's standings again."""
     status = _STATUS_OF_EXIT[report.exit_code]
-    cases = standings(report) if cases is None else cases
-    marks = Counter(case.mark for case in cases)
-    total = count(len(cases) - marks["skipped"], "case")
-    details = [f"{count(n, 'case')} in quarantine"] if (n := _quarantined(cases)) else []
+    if isinstance(cases, list):
+        cases = Ranking(cases, Counter(case.mark for case in cases), _quarantined(cases))
+    _, marks, quarantined = cases or ranking(report, 1)
+    total = count(marks.total() - marks["skipped"], "case")
+    details = [f"{count(quarantined, 'case')} in quarantine"] if quarantined else []
     if not report.complete:
         done = f"{len(report.planned_trials):,} of {count(report.run.planned or 0, 'trial')}"
         return Headline(status, f"The run is unfinished: {done} ran", details)
@@ -188,9 +229,9 @@ def headline(report: Report, cases: list[Standing] | None = None) -> Headline:
     return Headline(status, text, details)
 
 
-def tallied(cases: Iterable[Standing]) -> str:
+def tallied(cases: Iterable[Standing] | Counter[Mark]) -> str:
     """`2 failed, 40 passed`."""
-    marks = Counter(case.mark for case in cases)
+    marks = cases if isinstance(cases, Counter) else Counter(case.mark for case in cases)
     return ", ".join(f"{marks[mark]:,} {MARK_NAMES[mark]}" for mark in WORST_FIRST if marks[mark])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from casewright.model.comparison import Comparison
 from casewright.model.report import Report
 from casewright.model.summary import Measure, Summary
 from casewright.report.overview import change_of, commit_of, coverage, mean_score, name_of, suite_of
-from casewright.report.standing import Standing, headline, standings, tallied
+from casewright.report.standing import Standing, headline, ranking, standings, tallied
 from casewright.report.text import one_line, printable, table
 from casewright.report.wording import as_text, course_of, dollars, label_of, path_of, usage_of
 from casewright.report.wording import percent as percent
@@ -36,13 +37,13 @@ def cases_worst_first(report: Report) -> list[tuple[str, list[Trial]]]:
 
 
 def run_lines(report: Report, paint: Paint = _plain, everything: bool = False) -> Iterator[str]:
-    cases = standings(report)
-    troubled = [case for case in cases if case.mark not in ("passed", "skipped")]
+    cases = ranking(report, None if everything else _MOST_STRIPS)
+    shown = cases.worst
+    troubled = [case for case in shown if case.mark not in ("passed", "skipped")]
     for case in troubled[: None if everything else _MOST_EXPLAINED]:
         yield from _explained(case, paint, everything)
     if troubled:
         yield ""
-    shown = cases[: None if everything else _MOST_STRIPS]
     width = max((len(one_line(case.id)) for case in shown), default=0)
     for case in shown:
         strip = "".join(
@@ -50,8 +51,8 @@ def run_lines(report: Report, paint: Paint = _plain, everything: bool = False) -
         )
         labels = f"({', '.join(case.labels)})" if case.labels else ""
         yield "  ".join(filter(None, (one_line(case.id).ljust(width), strip, case.tally, labels)))
-    if hidden := cases[len(shown) :]:
-        yield f"... and {count(len(hidden), 'more case')}: {tallied(hidden)}"
+    if hidden := cases.marks - Counter(case.mark for case in shown):
+        yield f"... and {count(hidden.total(), 'more case')}: {tallied(hidden)}"
     yield ""
     yield from summary_lines(report, paint)
     if report.comparison is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from casewright.checks import Catalogue, Plan, plan_for, status_of
@@ -9,6 +10,7 @@ from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.llm import Meter
 from casewright.model import Case, CheckResult, Obstacle, Status, Suite, Trace, Trial
 from casewright.model.judging import ModelUsage
+from casewright.model.packed import mentioning, without
 from casewright.runner.pricing import priced
 
 _BUDGETS = ("max_steps", "max_latency_ms", "max_cost_usd", "max_tokens")
@@ -94,3 +96,14 @@ def _divergence(checks: list[CheckResult], trace: Trace) -> int | None:
 
 def runs(case: Case) -> bool:
     return not case.disabled and case.review_status != "rejected"
+
+
+def those_that_run(cases: Sequence[Case]) -> Sequence[Case]:
+    return without(cases, lambda case: not runs(case), "disabled", "review")
+
+
+def trials_planned(suite: Suite, cases: Sequence[Case]) -> int:
+    """A case that does not run has one, which says that it was skipped."""
+    unusual = mentioning(cases, "disabled", "review", "pass_rule")
+    theirs = sum(suite.repetitions_of(case) if runs(case) else 1 for case in unusual)
+    return theirs + suite.repetitions * (len(cases) - len(unusual))

@@ -16,7 +16,9 @@ from casewright.errors import CasewrightError, suggest_or_list
 from casewright.files.atomic import local_folder
 from casewright.model import Trial
 from casewright.model.comparison import Comparison
+from casewright.model.numbered import NumberedTrials
 from casewright.model.report import Report, RunInfo, SuiteInfo
+from casewright.model.trial import TRIALS
 from casewright.storage.database import connected, transaction
 
 _COMMIT_EVERY_S = 0.02
@@ -67,7 +69,7 @@ class RunStore:
     def report(self, run: str | int, suite: str | None = None) -> Report:
         """A run with its trials."""
         found = self.find(run, suite)
-        trials = list(self.trials(found.run.id).values())
+        trials = self.trials(found.run.id).in_order()
         with connected(self.path) as database:
             query = "SELECT comparison FROM comparisons WHERE run = ?"
             row = database.execute(query, (found.run.id,)).fetchone()
@@ -87,12 +89,25 @@ class RunStore:
             raise CasewrightError(f"the history has no run {text!r}", suggest_or_list(text, names))
         return found[0]
 
-    def trials(self, run_id: int | None) -> dict[int, Trial]:
+    def trials(self, run_id: int | None) -> NumberedTrials:
         """By position in the run, in order."""
-        query = "SELECT position, trial FROM trials WHERE run = ? ORDER BY position"
+        query = "SELECT position, CAST(trial AS BLOB) FROM trials WHERE run = ? ORDER BY position"
+        trials = NumberedTrials()
         with connected(self.path) as database, collector_paused():
-            rows = database.execute(query, (run_id,))
-            return {position: Trial.model_validate_json(trial) for position, trial in rows}
+            for position, line in database.execute(query, (run_id,)):
+                trials.put(position, TRIALS.decode(line), line)
+        return trials
+
+    def is_being_written(self, run_id: int) -> bool:
+        """Whether some process is working on this run."""
+        from filelock import FileLock, Timeout
+
+        try:
+            if (path := _lock_path(self, run_id)).exists():
+                FileLock(path).acquire(timeout=0).lock.release()
+        except Timeout:
+            return True
+        return False
 
     def baseline(self, suite: str) -> Report | None:
         """The one baseline of the suite with this name."""
@@ -161,8 +176,9 @@ class RunWriter:
                 id = database.execute("INSERT INTO runs VALUES (NULL, '', ?, ?, '')", row).lastrowid
                 self.update(run.replace(id=id, name=run.name or f"{suite.name}-{id}"))
 
-    def add(self, position: int, trial: Trial) -> None:
-        text = trial.model_dump_json(exclude_defaults=True)
+    def add(self, position: int, trial: Trial, line: bytes | None = None) -> None:
+        """`line` is the trial as `TRIALS` encodes it, if that is at hand."""
+        text = (line or TRIALS.encode(trial)).decode()
         self._rows.append((self.run.id, position, trial.case, trial.status, text))
         self.commit(if_due=True)
 
@@ -183,6 +199,10 @@ class RunWriter:
         self.run = run
 
 
+def _lock_path(store: RunStore, run_id: int | None) -> Path:
+    return store.path.with_name(f"{store.path.name}.run-{run_id}.lock")
+
+
 @contextmanager
 def writing(store: RunStore, suite: SuiteInfo, run: RunInfo) -> Iterator[RunWriter]:
     """Begin a run, or go on with the one that has `run.id`. One process writes it at a time."""
@@ -192,9 +212,10 @@ def writing(store: RunStore, suite: SuiteInfo, run: RunInfo) -> Iterator[RunWrit
         local_folder()
     with connected(store.path) as database:
         writer = RunWriter(database, suite, run)
-        lock_path = store.path.with_name(f"{store.path.name}.run-{writer.run.id}.lock")
+        lock_path = _lock_path(store, writer.run.id)
         try:
-            held = FileLock(lock_path).acquire(timeout=0)
+            # Not at once, as `is_being_written` may hold it for a moment.
+            held = FileLock(lock_path).acquire(timeout=0.2)
         except Timeout:
             raise CasewrightError(f"run {run.name!r} is still going, in another process") from None
         with held:
