@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from casewright.project.calibrating import calibrate as calibrate
     from casewright.project.chatting import Chat as Chat
     from casewright.project.comparing import compare as compare
+    from casewright.project.detaching import wait_for_run as wait_for_run
     from casewright.project.editing import edit_suite as edit_suite
     from casewright.project.evaluating import evaluate as evaluate
     from casewright.project.experiments import compare_arms as compare_arms
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from casewright.project.reporting import save_report as save_report
     from casewright.project.running import arun_suite as arun_suite
     from casewright.project.running import run_suite as run_suite
+    from casewright.project.sharding import merge as merge
     from casewright.project.templates import create_demo as create_demo
     from casewright.project.templates import create_starter as create_starter
     from casewright.project.versions import SuiteStore as SuiteStore
@@ -92,6 +94,7 @@ _HOMES = {
     "load_labels": "project.labels",
     "load_report": "project.reporting",
     "load_suite": "project.loading",
+    "merge": "project.sharding",
     "middleware": "middleware",
     "now": "runtime.clock",
     "privacy": "privacy",
@@ -104,6 +107,7 @@ _HOMES = {
     "tool": "runtime.tools",
     "trace": "runtime.tracing",
     "tunable": "runtime.tunables",
+    "wait_for_run": "project.detaching",
     "wrap_llm": "runtime.llm_clients",
 }
 __all__ = list(_HOMES)

@@ -96,4 +96,6 @@ def _row(stored: StoredRun) -> tuple[object, ...]:
 def _remark(stored: StoredRun) -> str:
     if not stored.run.complete:
         return "unfinished"
+    if stored.run.shard:
+        return f"shard {stored.run.shard}"
     return "baseline" if stored.is_baseline else "rerun" if stored.run.rerun_of else ""

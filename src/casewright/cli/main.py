@@ -27,6 +27,8 @@ COMMANDS: Table = {
     "schema": ("checking:schema", "Print the JSON Schema of suite files, for editors."),
     "run": ("running:run", "Run a suite against its agent."),
     "evaluate": ("running:evaluate", "Score recorded answers, without calling the agent."),
+    "wait": ("distributing:wait", "Pick up a run that was left in the background."),
+    "merge": ("distributing:merge", "Join the shards of a run into one report."),
     "gate": ("gating:gate", "Hold a report to limits, for CI."),
     "compare": ("comparing:compare", "Tell a regression from noise, in two runs or A/B arms."),
     "report": ("reporting:report", "Write a run as JUnit XML, Markdown, HTML or JSON."),

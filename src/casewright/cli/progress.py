@@ -31,6 +31,12 @@ class ProgressBar:
         self._done, self._total = done, total
         self._draw()
 
+    def counted(self, statuses: dict[str, int], total: int) -> None:
+        """For a run in another process."""
+        self._statuses = Counter(statuses)
+        self._done, self._total = self._statuses.total(), total
+        self._draw()
+
     def waiting(self, trials: int) -> None:
         self._waiting = trials
         self._draw()

@@ -16,6 +16,7 @@ from casewright.errors import CasewrightError, count, format_path
 from casewright.limits import MAX_PROMPT_CHARACTERS, MAX_RETRY_WAIT_S
 from casewright.llm.cache import ReplyCache
 from casewright.llm.exchange import Messages, ModelFailure, Outage, Request, Response
+from casewright.llm.pacing import Pace
 from casewright.llm.prices import listed_cost
 from casewright.llm.providers import endpoint_of
 from casewright.llm.replies import object_in, without_thinking
@@ -47,6 +48,8 @@ class ChatModel:
         self._given_up = 0
         #: How many calls are waiting to try again.
         self.waiting = 0
+        #: Every request that is sent, a retry too, waits its turn here.
+        self.pace: Pace | None = None
         if budget.limit_usd is not None and self._cost(_tokens(1, 1)) is None:
             hint = "give it `price: {input: ..., output: ...}`, in dollars for a million tokens"
             message = f"no price is known for {spec.model}, so a spending cap cannot be kept"
@@ -127,6 +130,8 @@ class ChatModel:
     def _retrying(self, request: Request, meter: Meter) -> Response:
         tries = 0
         while not meter.stop.is_set():
+            if self.pace and not self.pace.wait(meter.stop):
+                break
             tries += 1
             try:
                 response = self._paying(request, meter)

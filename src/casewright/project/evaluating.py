@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,7 +13,7 @@ from casewright.formats.samples import samples_from
 from casewright.limits import MAX_REPORT_BYTES
 from casewright.model import Case, Obstacle, Selection, Suite, Trial
 from casewright.model.outcome import quarantine_warnings
-from casewright.model.report import Report
+from casewright.model.report import Report, RunInfo
 from casewright.project.loading import PathLike, as_suite
 from casewright.project.models import models_for
 from casewright.project.reporting import Outputs, as_report, names_a_file
@@ -25,6 +26,7 @@ from casewright.project.run_log import (
     new_run,
     suite_info,
 )
+from casewright.project.sharding import dealt
 from casewright.runner.scorer import Scorer
 from casewright.runner.verdicts import Evidence, Examiner, runs
 from casewright.storage import agenticlens_reports
@@ -55,6 +57,10 @@ def evaluate(
     judge: str | dict[str, Any] | None = None,
     max_spend_usd: float | None = None,
     cache: bool = True,
+    concurrency: int | None = None,
+    requests_per_minute: int | None = None,
+    cluster: str | None = None,
+    shard: str | None = None,
     name: str | None = None,
     config: dict[str, Any] | None = None,
     store: History = None,
@@ -65,6 +71,7 @@ def evaluate(
     html: PathLike | None = None,
     markdown: PathLike | None = None,
     mask: bool = True,
+    started: Callable[[RunInfo], object] | None = None,
     progress: Progress | None = None,
 ) -> Report:
     """Apply a suite's checks to samples, or again to an earlier run.
@@ -77,13 +84,26 @@ def evaluate(
     outputs = Outputs(save, mask, junit, html, markdown)
     outputs.require_usable(suite.file, samples, baseline)
     info, history = suite_info(suite), history_of(store)
+    if concurrency is not None:
+        suite = suite.replace(concurrency=Suite(name="-", concurrency=concurrency).concurrency)
     cases = chosen_cases(suite, select)
     models = models_for(
-        suite, cases, judge=judge, max_spend_usd=max_spend_usd, cache=cache, simulating=False
+        suite,
+        cases,
+        judge=judge,
+        max_spend_usd=max_spend_usd,
+        cache=cache,
+        simulating=False,
+        requests_per_minute=requests_per_minute,
     )
     recorded = _read(samples, suite, history)
     missing = [_no_evidence("there is no sample for this case")]
-    work = [(case, recorded.by_case.get(case.id, missing) if runs(case) else []) for case in cases]
+
+    def evidence_of(case: Case) -> list[Evidence]:
+        return recorded.by_case.get(case.id, missing) if runs(case) else []
+
+    cases, part = dealt(cases, lambda case: len(evidence_of(case)) or 1, shard, baseline)
+    work = [(case, evidence_of(case)) for case in cases]
     run = new_run(
         suite,
         name,
@@ -91,6 +111,8 @@ def evaluate(
         kind="evaluate",
         planned=sum(len(evidence) or 1 for _, evidence in work),
         filters=select.to_data(),
+        requests_per_minute=requests_per_minute,
+        **part,
         **models.identity,
     ).replace(**recorded.origin)
     against = None
@@ -101,8 +123,13 @@ def evaluate(
         run = against.run_against(suite, cases, run)
     elif allow_removed:
         raise CasewrightError("--allow-removed needs --baseline")
-    scorer, position = Scorer[int](), 0
-    with logging_run(suite, info, run, history, outputs, progress) as log, scorer:
+    with ExitStack() as stack:
+        scorer = Scorer[int]() if cluster is None else _scorer_on(cluster, suite, stack)
+        log = stack.enter_context(logging_run(suite, info, run, history, outputs, progress))
+        stack.enter_context(scorer)
+        if started:
+            started(log.run)
+        position = 0
         log.warnings |= dict.fromkeys(quarantine_warnings(list(filter(runs, cases))))
         if ids := recorded.left_over:
             log.warnings[f"not scored, as the suite has no such case: {some(ids)}"] = None
@@ -117,9 +144,22 @@ def evaluate(
             position += len(evidence) or 1
         for scored in scorer.take(leaving=0):
             log.add(*scored)
+        log.warnings |= scorer.notices
         if against:
             log.comparison = against.comparison(log.report())
     return log.report()
+
+
+def _scorer_on(cluster: str, suite: Suite, stack: ExitStack) -> Scorer[int]:
+    from casewright.project.agents import pool_for
+    from casewright.project.validation import import_folders
+    from casewright.runner.cluster.scoring import STAND_IN, ClusterScorer
+
+    settings = suite.model_dump(include={"name", "imports", "concurrency", "workers"})
+    pool = pool_for(Suite(agent=STAND_IN, **settings).in_folder(suite.folder), cluster=cluster)
+    stack.callback(pool.close, at_once=True)
+    pool.start()
+    return ClusterScorer(pool, suite, import_folders(suite.folder))
 
 
 def _no_evidence(reason: str) -> Evidence:

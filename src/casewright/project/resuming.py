@@ -8,7 +8,8 @@ from casewright.errors import CasewrightError, Problem
 from casewright.model.report import RunInfo, SuiteInfo
 from casewright.storage.history import RunStore, StoredRun
 
-_MUST_MATCH = {
+#: What trials must share to be of one run, with the word for each.
+SETTINGS = {
     "git_sha": "git commit",
     "model": "model",
     "agent": "agent",
@@ -19,17 +20,21 @@ _MUST_MATCH = {
     "tools": "tool mode",
     "filters": "selection of cases",
     "baseline": "baseline",
-    "planned": "number of trials",
 }
+_MUST_MATCH = SETTINGS | {"planned": "number of trials"}
 
 
-def unfinished_run(history: RunStore | None, suite: str, name: str | None) -> StoredRun:
-    """The latest unfinished run of a suite, or the latest with this name."""
+def unfinished_run(
+    history: RunStore | None, suite: str, name: str | None, shard: str | None = None
+) -> StoredRun:
+    """The latest unfinished run of a suite, or the latest with this name or of this shard."""
     for stored in history.runs(suite) if history else ():
         run = stored.run
-        if run.kind == "run" and not run.complete and name in (None, run.name):
+        is_wanted = name in (None, run.name) and shard in (None, str(run.shard))
+        if run.kind == "run" and not run.complete and is_wanted:
             return stored
     named = f" named {name!r}" if name else ""
+    named += f" of shard {shard}" if shard else ""
     hint = "`casewright runs` lists the history"
     raise CasewrightError(f"suite {suite!r} has no unfinished run{named} to resume", hint)
 
@@ -48,6 +53,8 @@ def require_same(stored: StoredRun, suite: SuiteInfo, run: RunInfo) -> None:
         for field, noun in _MUST_MATCH.items()
         if (before := getattr(stored.run, field)) != (after := getattr(run, field))
     ]
+    if str(stored.run.shard) != str(run.shard):
+        changes.append(f"the shard has changed from {stored.run.shard} to {run.shard}")
     if (stored.suite.hash, stored.suite.filters) != (suite.hash, suite.filters):
         changes.insert(0, "the suite has changed")
     if changes:

@@ -30,7 +30,7 @@ class Trend(NamedTuple):
 
 def trend_of(history: Sequence[StoredRun]) -> Trend | None:
     """Of one suite's runs, newest first: the finished ones that chose cases as the newest did."""
-    finished = [s for s in history if s.run.complete and not s.run.rerun_of and _counted(s)]
+    finished = [s for s in history if s.run.complete and not s.run.is_partial and _counted(s)]
     runs = [stored for stored in finished if _choice(stored) == _choice(finished[0])]
     runs = runs[:_MOST_RUNS][::-1]
     if len(runs) < 2:
@@ -57,7 +57,7 @@ def trend_of(history: Sequence[StoredRun]) -> Trend | None:
 def trend_up_to(report: Report, history: Sequence[StoredRun]) -> Trend | None:
     """The runs before `report`, and then `report`, which need not be in the history."""
     summary, run = report.summary, report.run
-    if run.rerun_of or not (report.complete and summary.total):
+    if run.is_partial or not (report.complete and summary.total):
         return None
     # By time first: a report from a file may have its number from another history.
     moment = run.started_at or "", run.id or math.inf

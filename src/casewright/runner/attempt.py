@@ -56,6 +56,8 @@ class Attempt:
         self.agent_ms = 0.0
         #: The agent waits for the user's next turn, with its clock stopped.
         self.listening = False
+        #: The same, for leave to call the agent, in a run with a rate limit.
+        self.asking = False
         self._time_left_s = 0.0
 
     def start(self) -> None:
@@ -68,7 +70,10 @@ class Attempt:
     def go_on(self, turn: dict[str, Any] | None) -> None:
         """The clock starts again, as the agent gets this turn or hears that there is none."""
         self.listening = False
-        if turn is None:  # Running out of time while it only says so would be no fault of its own.
+        if self.asking:
+            self.asking, self.deadline = False, time.monotonic() + self._time_left_s
+        elif turn is None:
+            # Running out of time while it only says so would be no fault of its own.
             self.deadline = time.monotonic() + self.timeout_s
         else:
             self.deadline = time.monotonic() + self._time_left_s
@@ -107,6 +112,10 @@ class Attempt:
             self._time_left_s = max(0, self.timeout_s - self.agent_ms / 1000)
             self.deadline = math.inf
             self.listening = True
+        elif kind == "asking":
+            self._time_left_s = max(0, self.timeout_s - self.agent_ms / 1000)
+            self.deadline = math.inf
+            self.asking = True
         elif kind == "tunable":
             self.tunables[event[1], event[2]] = None
         elif kind == "stray":
@@ -137,7 +146,7 @@ class Attempt:
 
     def cut_short(self, what: str, has_teardown: bool) -> bool:
         """Blame the code that was running for `what`. True if its tear-down has yet to run."""
-        self.listening = False
+        self.listening = self.asking = False
         if self.phase == "agent":
             self.failure = f"the agent {what}"
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ from casewright.runtime.threads import DaemonThreads
 
 if TYPE_CHECKING:
     from casewright.llm import ChatModel
+    from casewright.llm.pacing import Pace
     from casewright.runner.simulated_users import SimulatedUser
 
 _TICK_S = 0.01
@@ -34,6 +36,7 @@ def play_all(
     on_tick: Callable[[Collection[Attempt]], None],
     stop: threading.Event | None = None,
     simulator: ChatModel | None = None,
+    pace: Pace | None = None,
 ) -> Iterator[tuple[Attempt, Trial]]:
     """Each attempt with its trial, as it ends. `labels` go into every trace.
 
@@ -55,6 +58,8 @@ def play_all(
                     from casewright.runner.simulated_users import SimulatedUser
 
                     users[attempt.number] = SimulatedUser(attempt, profile)
+                if pace:
+                    attempt.job["paced"] = True
                 pool.submit(attempt)
             if not (playing or scorer.pending):
                 return
@@ -65,8 +70,19 @@ def play_all(
             for number, user in users.items():
                 if playing[number].listening:
                     user.act(pool, simulator, threads)
+            if pace:
+                _give_leave(pool, playing.values(), pace)
             yield from scorer.take()
             on_tick(playing.values())
+
+
+def _give_leave(pool: Pool, playing: Collection[Attempt], pace: Pace) -> None:
+    """The oldest go first, so that conversations finish before others begin."""
+    for attempt in playing:
+        if attempt.asking:
+            if not pace.take(time.monotonic()):
+                return
+            pool.tell(attempt, {})
 
 
 def _dismiss(users: dict[int, SimulatedUser], threads: DaemonThreads) -> None:

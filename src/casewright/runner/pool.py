@@ -26,7 +26,10 @@ class Pool(Protocol):
     def submit(self, attempt: Attempt) -> None: ...
 
     def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
-        """Give an attempt that is listening its next turn, or end its conversation."""
+        """Give an attempt that is listening its next turn, or end its conversation.
+
+        One that is asking goes on, with an empty `turn`.
+        """
 
     def wait(self, timeout_s: float) -> list[Attempt]:
         """The attempts that have ended, each exactly once. It may return early with none."""

@@ -24,6 +24,8 @@ class Scorer(Generic[K]):
         self._stop = threading.Event()
         #: Submitted and not yet taken.
         self.pending = 0
+        #: Warnings for the run, each once.
+        self.notices: dict[str, None] = {}
 
     def __enter__(self) -> None:
         pass

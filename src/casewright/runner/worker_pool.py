@@ -207,7 +207,7 @@ class WorkerPool:
             self._release(worker, attempt)
             self._end(attempt)
             is_quick = self._may_send_ahead and attempt.agent_ms < _QUICK_MS and not attempt.failure
-            is_quick = is_quick and "open" not in attempt.job
+            is_quick = is_quick and "open" not in attempt.job and "paced" not in attempt.job
             self._quick_in_a_row = self._quick_in_a_row + 1 if is_quick else 0
             if worker.backlog:
                 worker.begin(worker.backlog.popleft())

@@ -41,13 +41,13 @@ class WorkerProcess:
         self._printed = b""
         self._partial: list[bytes] = []
         try:
-            self._spawn()
+            self._spawn(settings.get("cwd"))
         except OSError as error:
             message = f"cannot start a worker process: {error.strerror}"
             raise CasewrightError(message, "lower `workers` in the suite") from None
         self.post({**settings, "alone": capacity == 1})
 
-    def _spawn(self) -> None:
+    def _spawn(self, cwd: str | None) -> None:
         self.channel, theirs = socket.socketpair()
         their_lifeline, self._lifeline = os.pipe()
         descriptors = theirs.fileno(), their_lifeline
@@ -57,6 +57,7 @@ class WorkerProcess:
         try:
             self._process = subprocess.Popen(
                 [*command, *map(str, descriptors)],
+                cwd=cwd,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

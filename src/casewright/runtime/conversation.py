@@ -1,7 +1,8 @@
 """Playing one trial where the agent is: set-up, each turn, tear-down.
 
 A job is plain JSON, made by `runner.jobs`. All that happens is told to the job's recorder. An
-`open` job does not end with its scripted turns: it asks for more, until there is none.
+`open` job does not end with its scripted turns: it asks for more, until there is none. A
+`paced` job asks for leave before each call of the agent.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from casewright.limits import MAX_VALUE_BYTES
 from casewright.runtime.awaiting import Awaiter
 from casewright.runtime.calling import Callee
 from casewright.runtime.outages import outage_in
-from casewright.runtime.recorder import Recorder, Undecided, unrecorded
+from casewright.runtime.recorder import Recorder, Unanswered, Undecided, unrecorded
 from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
 
 Job = dict[str, Any]
@@ -80,6 +81,8 @@ class Player:
         except Undecided as error:
             recorder.obstacle(clean_text(str(error)), decisive=True)
             recorder.emit("failed", clean_text(str(error)))
+        except Unanswered as error:
+            recorder.emit("failed", clean_text(str(error)))
         except Unstorable as error:
             recorder.emit("failed", f"the agent's answer {error}")
         except BaseException as error:
@@ -127,6 +130,10 @@ class Player:
                 "session_id": session_id,
                 "model": self._settings["model"],
             }
+            if "paced" in job:
+                recorder.emit("asking")
+                if listen() is None:
+                    raise Undecided("the run was stopped")
             began = time.perf_counter() - recorder.waited_s
             reply = call("agent", available, _copied(turn["input"]))
             latency_ms = max(0, time.perf_counter() - recorder.waited_s - began) * 1000

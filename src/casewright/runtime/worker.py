@@ -102,7 +102,7 @@ class _Worker:
         on_cancel: list[Callable[[], Any]] = []
         self._running[number] = recorder, on_cancel
         listen = self._next_turn
-        if "open" in job and not self._alone:
+        if not self._alone and ("open" in job or "paced" in job):
             inbox = self._inboxes[number] = SimpleQueue()
             on_cancel.append(lambda: inbox.put(None))
             listen = inbox.get

@@ -43,13 +43,13 @@ def real_runs(store: RunStore, suite: str, limit: int) -> list[RunInfo]:
 def outcomes_in(
     store: RunStore, runs: Sequence[RunInfo], case: str | None = None
 ) -> Iterator[StoredOutcome]:
-    """In order, without skipped and extra trials."""
+    """In order, without skipped and extra trials. A shard's count once they are merged."""
     if not runs:
         return
     query = """SELECT case_id, status, json_extract(trial, '$.case_hash', '$.extra') FROM trials
         WHERE run = ?1 AND status != 'skipped' AND (?2 IS NULL OR case_id = ?2) ORDER BY position"""
     with connected(store.path) as database:
-        for run in runs:
+        for run in (run for run in runs if not run.shard):
             for id, status, fields in database.execute(query, (run.id, case)).fetchall():
                 case_hash, extra = json.loads(fields)
                 if not extra:

@@ -1,0 +1,66 @@
+"""Finding a suite's code on another machine, and making sure that it is the same code."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from casewright import __version__
+from casewright.errors import CasewrightError, some
+
+
+def description_of(modules: Sequence[str], folders: Sequence[str]) -> dict[str, Any]:
+    """Made by the client. `folders` starts with its working directory."""
+    return {
+        "version": __version__,
+        "folders": list(folders),
+        "modules": list(modules),
+        "hashes": dict(_hashes(modules, folders)),
+    }
+
+
+def settings_here(code: dict[str, Any]) -> dict[str, Any]:
+    """Where this machine's worker processes are to run, and to look for the described code."""
+    if code["version"] != __version__:
+        message = f"it has casewright {__version__}, and the client has {code['version']}"
+        raise CasewrightError(message, "install the same release on both")
+    theirs = code["folders"][0]
+    home = theirs if Path(theirs).is_dir() else str(Path.cwd())
+    moved = (Path(home, os.path.relpath(folder, theirs)).resolve() for folder in code["folders"])
+    folders = [str(folder) for folder in moved if folder.is_dir()]
+    hashes = _hashes(code["modules"], folders)
+    if changed := [name for name, hash in hashes if code["hashes"].get(name, hash) != hash]:
+        message = f"its copy of {some(changed)} differs from the client's"
+        raise CasewrightError(message, "give every worker the code that is being tested")
+    return {"cwd": home, "folders": folders, "path": list(map(str, sys.path))}
+
+
+def _hashes(modules: Sequence[str], folders: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for module in modules:
+        for name, path in _sources(module, folders):
+            try:
+                text = path.read_bytes().replace(b"\r\n", b"\n")
+            except OSError:  # If it is needed, importing it will say so.
+                continue
+            yield name, hashlib.sha256(text).hexdigest()
+
+
+def _sources(module: str, folders: Sequence[str]) -> list[tuple[str, Path]]:
+    """All of a module's top package, or else the files beside it. Nothing is imported."""
+    if module.endswith(".py"):
+        file = next(filter(Path.is_file, (Path(folder, module) for folder in folders)), None)
+    elif spec := PathFinder.find_spec(module.partition(".")[0], [*folders, *sys.path]):
+        if roots := list(spec.submodule_search_locations or ()):
+            root = Path(roots[0])
+            return [(path.relative_to(root.parent).as_posix(), path) for path in root.rglob("*.py")]
+        file = Path(spec.origin or "")
+        if str(file.parent) not in folders:  # Its neighbours are other people's modules.
+            return [(file.name, file)]
+    else:
+        file = None
+    return [(path.name, path) for path in file.parent.glob("*.py")] if file else []
