@@ -1,0 +1,143 @@
+"""Work in the background, judges' verdicts, and audits."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import pytest
+from model_server import ModelServer
+
+from casewright import RunStore, load_suite
+from casewright.project.labels import load_labels
+
+HANGS = """
+    import os
+
+    def run(message):
+        if message == "hang":
+            with open("hung.part", "w") as file:
+                print(os.getpid(), file=file)
+            os.rename("hung.part", "hung")
+            while True:
+                os.read(os.pipe()[0], 1)
+        return "fine"
+"""
+SLOW = """
+    name: slow
+    agent: hangs:run
+    concurrency: 1
+    timeout_s: 600
+    expect: {equals: fine}
+    cases: [{id: quick, input: hi}, {id: stuck, input: hang}]
+"""
+
+
+@pytest.fixture
+def hangs(write):
+    write("hangs.py", HANGS), write("slow.yaml", SLOW)
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def hung_agent_has_ended():
+    status = Path(f"/proc/{int(Path('hung').read_text())}/stat")
+    try:
+        return status.read_text().rpartition(") ")[2][0] == "Z"
+    except OSError:
+        return True
+
+
+def test_a_hung_run_shows_progress_and_can_be_cancelled(hangs, tab, studio):
+    tab.open("suite", suite="slow.yaml")
+    tab.click("Run suite")
+    tab.sees("1 of 2 done")
+    eventually(Path("hung").exists)
+    studio.post("cases/disable", id="refund")
+    assert "busy" in str(studio.post("suite/run", 422, suite="slow.yaml"))
+    tab.go("Overview")
+    tab.page.get_by_role("link", name="Running").click()
+    tab.sees("1 of 2 done")
+    tab.click("Cancel")
+
+    tab.sees("The run is unfinished: 1 of 2 trials ran")
+    assert not RunStore().runs("slow")[0].run.complete
+    eventually(hung_agent_has_ended)
+
+
+def test_a_hung_chat_can_be_stopped_and_saved(hangs, tab):
+    tab.open("chat", suite="slow.yaml")
+    tab.go("Start chat")
+    tab.say("Good day")
+    tab.sees("fine")
+    tab.say("hang")
+    eventually(Path("hung").exists)
+    tab.click("Stop")
+    tab.sees("The agent was stopped")
+    eventually(hung_agent_has_ended)
+    tab.click("Save as a case…")
+    tab.go("Save")
+    assert load_suite("slow.yaml").cases[-1].input == "Good day"
+
+
+@pytest.mark.parametrize("ending", ["interrupt", "kill"])
+def test_no_agent_outlives_the_studio(hangs, studio, ending):
+    studio.post("suite/run", suite="slow.yaml")
+    eventually(Path("hung").exists)
+    if ending == "kill":
+        studio.process.kill()
+    assert "Traceback" not in studio.stop()
+    eventually(hung_agent_has_ended)
+
+
+def test_an_agent_that_cannot_be_imported_is_explained(tab, write):
+    write("support_agent.py", "import not_installed")
+    tab.open("case", "id=refund")
+    tab.click("Save and run")
+    tab.sees("It could not be done")
+    tab.sees("not_installed")
+
+
+def test_disagreeing_with_a_judge_makes_a_label(tab, write, cli, monkeypatch):
+    pytest.importorskip("pydantic_ai")
+    for name in [name for name in os.environ if name.startswith("OPENAI_")]:
+        monkeypatch.delenv(name)
+    case = {"id": "a", "input": "How long is a refund?", "expect": {"answer": "Ten days."}}
+    with ModelServer('{"reason": "They differ.", "verdict": "fail"}') as server:
+        judge = {"model": "scripted", "base_url": server.openai_url}
+        suite = {"name": "judged", "agent": "support_agent:run", "judge": judge, "cases": [case]}
+        cli("run", write("judged.json", json.dumps(suite)), code=1)
+    tab.open("result", "run=1&id=a")
+    tab.sees("They differ.")
+
+    for button, is_right in (("Disagree", True), ("Agree", False)):
+        tab.go(button)
+        tab.expect(tab.page.get_by_role("button", pressed=True)).to_have_text(button)
+        (label,) = load_labels("labels/judged.yaml").records
+        assert (label.passed, label.judged.passed, label.by) == (is_right, False, "lead")
+
+
+def test_an_audit_shows_strength_and_coverage_and_acts_on_both(tab, shop, cli):
+    cli("run", shop)
+    strength = json.loads(cli("audit", shop, "--json").stdout)["strength"]
+    tab.open("audit")
+    tab.click("Measure strength")
+    tab.sees(f"{strength['caught']} of {strength['mutants']} mistakes caught")
+    assert "has been edited" not in tab.page.inner_text("main")
+    tab.click("Add the suggested checks…")
+    tab.click("Add them")
+    tab.sees("Checks were added to")
+    assert len(load_suite(shop).case("refund").expect) > 1
+
+    tab.upload("inputs/chats.jsonl")
+    tab.click("Measure coverage")
+    tab.sees("What has no case")
+    tab.sees("list_orders")
+    tab.click("Add a case for each gap")
+    tab.sees(" added.")
+    assert {case.source.kind for case in load_suite(shop).cases[2:]} == {"trace"}
