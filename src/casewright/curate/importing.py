@@ -17,7 +17,7 @@ from casewright.formats.tables.drafts import Draft, give_ids
 from casewright.formats.tables.options import ImportOptions
 from casewright.formats.tables.reading import read_drafts
 from casewright.model import Case, Snapshot, Suite
-from casewright.model.rules import broken_rules, expectations_in
+from casewright.model.rules import CaseRules, expectations_in
 
 _REMARKS = ("unmapped", "note")
 
@@ -131,15 +131,17 @@ def _problems_across_fields(
     def describe(path: Any) -> str:
         return f"line {located(Problem('', path=path)).line}"
 
-    for problem in broken_rules({"expect": shared, "cases": cases}, describe):
-        # An input that could not be read has been reported already.
-        if len(problem.path) > 2 or drafts[int(problem.path[1])].whole:
-            yield located(problem)
-    for path, expect in expectations_in({"cases": cases}):
-        try:
-            catalogue.bind(expect, path)
-        except CasewrightError as error:
-            yield from map(located, error.problems)
+    rules = CaseRules({"expect": shared}, describe)
+    for index, case in enumerate(cases):
+        for problem in rules.broken_by(index, case):
+            # An input that could not be read has been reported already.
+            if len(problem.path) > 2 or drafts[index].whole:
+                yield located(problem)
+        for path, expect in expectations_in(case):
+            try:
+                catalogue.bind(expect, ("cases", index, *path))
+            except CasewrightError as error:
+                yield from map(located, error.problems)
     for draft in drafts:
         if not isinstance(draft.data.get("snapshot"), Snapshot) and draft.data.pop("snapshot", 0):
             hint = "use `casewright suite move-case`, or leave it out with --ignore-column snapshot"
