@@ -12,6 +12,7 @@ TABLE = "Question,Answer,Reference,Label\nHow much?,€42,€42,yes\nWhen?,May,J
     "saved",
     [
         TABLE.encode(),
+        f"Week 3's review,,,\n\n{TABLE}".encode(),
         TABLE.replace("\n", "\r\n").encode("utf-8-sig"),
         TABLE.replace(",", ";").encode("cp1252"),
         TABLE.replace(",", "\t").encode("utf-16"),

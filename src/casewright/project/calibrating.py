@@ -8,7 +8,7 @@ from typing import Any
 
 from casewright.errors import CasewrightError, count, some, suggest_or_list
 from casewright.files import json_text
-from casewright.files.atomic import require_writable, write_text
+from casewright.files.atomic import write_text
 from casewright.llm import Meter
 from casewright.model.calibration import Agreement, Calibration, Finding, LabelsInfo
 from casewright.model.labelled import Judged, LabelledSet, Record
@@ -19,7 +19,7 @@ from casewright.project.loading import PathLike
 from casewright.project.masking import masker_for
 from casewright.project.models import Choice, open_judge
 from casewright.stats.agreement import agreement, best_threshold
-from casewright.storage.drafts import is_same_file
+from casewright.storage.drafts import is_same_file, require_report_destination
 
 _FEW = 30
 
@@ -106,9 +106,9 @@ def _require_sense(judge: object, report: object, *rates: float | None) -> None:
 def _require_destinations(outputs: list[PathLike | None], inputs: list[object]) -> None:
     taken = [Path(source) for source in inputs if isinstance(source, str | Path)]
     for path in (Path(output) for output in outputs if output is not None):
-        require_writable(path)
         if any(path == other or is_same_file(path, other) for other in taken):
             raise CasewrightError(f"{path} is already in use here", "save the result elsewhere")
+        require_report_destination(path)
         taken.append(path)
 
 

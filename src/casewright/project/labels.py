@@ -27,7 +27,7 @@ from casewright.formats.tables.delimited import decode
 from casewright.model import TraceTurn, digest
 from casewright.model.labelled import LABELS_FORMAT, LabelledSet, Record
 from casewright.project.loading import PathLike
-from casewright.storage.drafts import is_same_file
+from casewright.storage.drafts import is_same_file, require_report_destination
 from casewright.storage.format_numbers import require_format
 
 JUDGED_CHECKS = ("answer", "assertions", "dimensions", "goal_met")
@@ -101,6 +101,7 @@ def export_labels(
     if save is not None:
         if is_same_file(Path(path), Path(save)):
             raise CasewrightError("the samples would overwrite the labels", "save them elsewhere")
+        require_report_destination(Path(save))
         write_text(Path(save), dump_document(list(samples.values()), Path(save)))
     return list(samples.values())
 

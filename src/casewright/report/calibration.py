@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 from casewright.errors import count
@@ -36,8 +37,10 @@ def calibration_lines(result: Calibration, shown: int) -> list[str]:
             f"Not judged    {count(len(result.unjudged), 'record')}, left out of the above"
         )
     if best := result.best_threshold:
+        # Rounded up, it would fail the very record that it was taken from.
+        least = Context(prec=4, rounding=ROUND_FLOOR).create_decimal(str(best.threshold))
         lines.append(
-            f"Best score    from {best.threshold:.6g} up: "
+            f"Best score    from {least:f} up: "
             f"{_percent(best.agreement_rate)} agreement, "
             f"{count(best.false_passes, 'false pass', 'false passes')}, "
             f"{count(best.false_fails, 'false fail')} (chosen on these records)"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from casewright.errors import CasewrightError, Problem, count
@@ -17,6 +18,8 @@ _NAMES = {
     "reference": ("reference", "references", "expected", "expected_output"),
     "passed": ("passed", "human_verdict", "label", "verdict", "correct"),
 }
+#: Rows such as a title, which a spreadsheet may have above its columns' names.
+_MOST_ABOVE_HEADER = 10
 _VERDICTS = {
     **dict.fromkeys(("true", "yes", "y", "1", "pass", "passed", "correct", "right"), True),
     **dict.fromkeys(("false", "no", "n", "0", "fail", "failed", "incorrect", "wrong"), False),
@@ -52,14 +55,16 @@ def rows_in(text: str, suffix: str) -> dict[int, dict[str, Any]]:
     """The rows of CSV or TSV, by line. An empty cell is left out, except a label or an answer."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
 
-    def known(separator: str) -> int:
-        header = next(rows_of(text, separator, padded=True), None)
-        titles = set(map(_name, header.cells)) if header else set()
-        return sum(bool(titles.intersection(names)) for names in _NAMES.values())
+    def known(separator: str) -> list[int]:
+        """For each row that could be the header, how many of our columns it names."""
+        top = islice(rows_of(text, separator, padded=True), _MOST_ABOVE_HEADER + 1)
+        named = (set(map(_name, row.cells)) for row in top)
+        return [sum(bool(row.intersection(names)) for names in _NAMES.values()) for row in named]
 
-    separator = max(separators_of(text, suffix), key=known)
-    if not (rows := list(rows_of(text, separator, padded=True))):
+    separator = max(separators_of(text, suffix), key=lambda each: max(known(each), default=0))
+    if not (counts := known(separator)):
         return {}
+    rows = list(rows_of(text, separator, padded=True))[counts.index(max(counts)) :]
     titles = [_name(cell) for cell in rows[0].cells]
     if not set(titles).intersection(_NAMES["passed"]):
         hint = f"name it one of {', '.join(_NAMES['passed'])}"
