@@ -152,7 +152,7 @@ def test_whose_fault_it_is(server, reply, options, status, reason, requests):
     server.script = [reply]
     trial = trial_of(server.url, **options)
     assert (trial.status, len(server.requests)) == (status, requests)
-    assert reason in trial.reason
+    assert reason in trial.reason and "raised" not in trial.reason
 
 
 def test_a_rate_limit_is_waited_out(server):

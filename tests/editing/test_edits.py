@@ -89,3 +89,7 @@ def test_a_diff_names_each_value():
     assert (diff.added, diff.removed, diff.unchanged) == (["a-copy"], [], 0)
     assert [change.field for change in diff.settings] == ["repetitions"]
     assert diff_suites(SUITE, SUITE.replace(cases=SUITE.cases[::-1])).unchanged == 2
+
+
+def test_a_new_case_may_be_a_map_as_in_a_suite():
+    assert edits.add_case(SUITE, {"id": "c", "input": 3}).case("c") == Case(id="c", input=3)

@@ -124,3 +124,12 @@ def test_a_project_without_suites_loads_only_the_hooks(write):
     environment = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     result = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_disabled_cases_alone_never_pass(suite, run_pytest):
+    off = "id: off, input: a, disabled: true", "id: no, input: b, review: {status: rejected}"
+    suite(*off)
+    assert "every case is disabled or rejected" in run_pytest(code=2).output
+    suite(*off, "id: live, input: c")
+    assert "so this session fails" in run_pytest("-k", "not live", code=1).output
+    assert run_pytest().outcomes == {"off": "skip", "no": "skip", "live": "passed"}

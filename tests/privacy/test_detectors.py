@@ -47,6 +47,10 @@ GITHUB_TOKEN = "ghp" + "_" + "a1B2c3D4e5" * 3
         ("aws_secret_access_key = wJalr/K7MDENG", "aws_secret_access_key = [SECRET]"),
         ("password: swordfish\nBearer abcdefgh", "password: [SECRET]\nBearer [SECRET]"),
         ("in that case: 415-555-2671", "in that case: [PHONE]"),
+        ("exp 12/26 cvv 123, CVC is 4567", "exp 12/26 cvv [SECRET], CVC is [SECRET]"),
+        ("<a:surname> Li </a:surname><qty>2</qty>", "<a:surname> [NAME] </a:surname><qty>2</qty>"),
+        ("first_name: Ana | Last name: O'Neil", "first_name: [NAME] | Last name: [NAME]"),
+        ("- **Full Name:** Ana da Silva\n", "- **Full Name:** [NAME]\n"),
         ("my password is hunter22.", "my password is [SECRET]."),
         ("{'first_name': 'Mia', 'size': 'M'}", "{'first_name': '[NAME]', 'size': 'M'}"),
         ('{"surname": "Okafor", "notes": "cut sho', '{"surname": "[NAME]", "notes": "cut sho'),
@@ -77,6 +81,7 @@ def test_is_masked_whole_with_the_text_around_it_intact(text, masked):
         "I called about my refund of 1234567, in sizes 100 200 3000",
         "the bearer instrument; forgot password: please help",
         "ISBN 978-3-16-148410-0",
+        "Full name: Please send it\nFile name: Report\nSurname: Unknown\n<email></email>",
         "Bearer authentication uses a token: see the docs",
         "the task-management-and-planning-board, sk-learn-is-a-library-name",
         "max_tokens=100, token_count: 12, my password is wrong",
@@ -191,3 +196,13 @@ def test_no_banking_question_changes(data):
         questions = [row[0] for row in csv.reader(file)]
     assert len(questions) > 3000
     assert list(map(mask, questions)) == questions
+
+
+def test_a_key_that_stands_beside_its_value():
+    fields = [{"Name": "last_name", "Value": "Silva"}, {"key": "size", "value": "M"}]
+    table = {"columns": ["dob", "qty"], "rows": [["1990-04-05", 2], "ana@shop.test"]}
+    assert mask([fields, table, "Hi Silva"]) == [
+        [{"Name": "last_name", "Value": "[NAME]"}, fields[1]],
+        table | {"rows": [["[DATE_OF_BIRTH]", 2], "[EMAIL]"]},
+        "Hi [NAME]",
+    ]

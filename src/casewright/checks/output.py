@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator
 
 from casewright.checks.registry import built_in
+from casewright.checks.schema_keywords import require_known_keywords
 from casewright.checks.values import (
     MISSING,
     NOT_JSON,
@@ -179,7 +180,7 @@ def _validator(schema_text: str) -> Any:
 def _is_schema(schema: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(schema.get("$schema", ""), str):
         raise ValueError("not a valid JSON Schema: $schema must be text")
-    _validator(json.dumps(schema))
+    require_known_keywords(schema, _validator(json.dumps(schema)).VALIDATORS)
     return schema
 
 

@@ -129,6 +129,9 @@ class Check:
         bare = not self._is_options(given)
         if bare and self._only_switches_on(given):
             bare, given = False, {}
+        elif given is False and self.main and self._only_switches_on(True):
+            hint = "drop a suite's check with the case key `without`"
+            raise CasewrightError("cannot be switched off", hint)
         elif bare and self.main is None:
             hint = "write `true`, or drop a suite's check with `without`"
             raise CasewrightError(f"{self.name} takes no value", hint)

@@ -77,7 +77,7 @@ def rename_case(file: Path, id: str, title: str, **how: Any) -> None:
     """Set the title of the case ID. The id stays, so its history and baselines do."""
     from casewright.curate import edits
 
-    change_cases(file, lambda suite: edits.rename_case(suite, id, title), "renamed", **how)
+    change_cases(file, lambda s: edits.rename_case(s, id, remark(s, title)), "renamed", **how)
 
 
 @click.command()
@@ -210,3 +210,13 @@ def _edit_case(
         warn(f"{id} has no input, so the agent is given null")
     if not (edit.after.expectations(case) or any(turn.expect for turn in case.turns)):
         warn(f"{id} checks nothing, so it cannot pass; give it a check with `suite update-case`")
+
+
+def remark(suite: Suite, text: str) -> str:
+    """A title, a note or a reason, masked as the rest of a case would be."""
+    from casewright.project.masking import masker_for
+
+    masked: str = masker_for(suite).mask_value(text)
+    if masked != text:
+        note(f"masked personal data: {masked}")
+    return masked

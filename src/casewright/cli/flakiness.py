@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.editing import change_cases, choice, switching
+from casewright.cli.editing import change_cases, choice, remark, switching
 from casewright.cli.output import say, say_json, say_painted, warn
 from casewright.errors import CasewrightError
 
@@ -82,7 +82,7 @@ def quarantine(
         raise CasewrightError("a quarantine needs a reason and an end", hint)
     edit = change_cases(
         file,
-        lambda suite: quarantine_cases(suite, chosen(suite), reason=reason, until=until),
+        lambda s: quarantine_cases(s, chosen(s), reason=remark(s, reason), until=until),
         "quarantined",
         **how,
     )

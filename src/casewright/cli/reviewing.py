@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.editing import change_cases, choice, finish
+from casewright.cli.editing import change_cases, choice, finish, remark
 from casewright.cli.output import say, warn
 from casewright.errors import CasewrightError, count
 
@@ -53,9 +53,12 @@ def review(
     chosen = choice(ids, every)
     if status is None:
         raise CasewrightError("say what was decided", "give --status accepted or rejected")
-    decide = partial(review_cases, status=status, reviewer=reviewer, notes=notes)
-    verb = "reopened" if status == "needs_review" else status
-    edit = change_cases(file, lambda suite: decide(suite, chosen(suite)), verb, **how)
+
+    def decide(suite: Suite) -> Suite:
+        why = notes and remark(suite, notes)
+        return review_cases(suite, chosen(suite), status=status, reviewer=reviewer, notes=why)
+
+    edit = change_cases(file, decide, "reopened" if status == "needs_review" else status, **how)
     rejected = [case.id for case in edit.before.cases if case.review_status == "rejected"]
     if every and rejected and status == "accepted":
         warn(f"this includes {count(len(rejected), 'rejected case')}: {', '.join(rejected[:20])}")
@@ -84,9 +87,8 @@ def _walk(file: Path, reviewer: str, notes: str | None, save: Path | None, dry_r
             break
         if status := _DECISIONS.get(key):
             why = key == "r" and click.prompt("Why", default=notes or "", show_default=False)
-            decide = partial(
-                review_cases, ids=case.id, status=status, reviewer=reviewer, notes=why or notes
-            )
+            why = (why := why or notes) and remark(suite, why)
+            decide = partial(review_cases, ids=case.id, status=status, reviewer=reviewer, notes=why)
             try:
                 edit, _ = edit_case(file, case.id, decide, mask=False, seen=case, dry_run=dry_run)
             except CasewrightError as error:

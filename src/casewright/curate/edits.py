@@ -14,8 +14,9 @@ from casewright.model import Case, Review, Selection, Suite
 Ids = str | Iterable[str]
 
 
-def add_case(suite: Suite, case: Case) -> Suite:
+def add_case(suite: Suite, case: Case | Mapping[str, Any]) -> Suite:
     """`suite` with one more case, at the end."""
+    case = case if isinstance(case, Case) else Case.from_data(case)
     _require_free(suite, case.id)
     return suite.replace(cases=[*suite.cases, case])
 

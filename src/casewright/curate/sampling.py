@@ -12,7 +12,7 @@ from typing import Literal
 
 from casewright.errors import CasewrightError, Problem
 from casewright.model import Trace, digest
-from casewright.model.case import parse_time
+from casewright.model.base import parse_time
 
 Rating = Literal["positive", "negative"]
 

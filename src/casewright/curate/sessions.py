@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from casewright.model import Trace, TraceTurn, digest
-from casewright.model.case import parse_time
+from casewright.model.base import parse_time
 
 
 class Run(NamedTuple):

@@ -77,6 +77,8 @@ def require_writable(path: Path) -> None:
         folder = next(parent for parent in path.absolute().parents if parent.exists())
         if path.exists() and not path.is_file():
             reason = "it is a folder" if path.is_dir() else "it is not a regular file"
+        elif path.suffix == ".py" and path.exists():
+            reason = "it is Python source; save this elsewhere"
         elif not folder.is_dir():
             reason = f"{folder.name} is not a folder"
         elif not os.access(folder, os.W_OK):

@@ -11,8 +11,6 @@ from casewright.model.hashing import digest
 from casewright.model.snapshot import SnapshotRef
 from casewright.model.tolerance import PassRule, Quarantine
 
-__all__ = ["Case", "Message", "Recorded", "Review", "Simulation", "Source", "Turn", "parse_time"]
-
 Split = Literal["train", "validation", "test"]
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 

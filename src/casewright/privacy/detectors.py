@@ -46,6 +46,16 @@ _BEARER = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}+:([^\s/@]{1,200}+)@")
 _SAID_PASSWORD = re.compile(r"(?:assword|asscode|PIN) is:? [\"']?([^\s\"']{3,100}[^\s\"'.,;!?)])")
+_SAID_CVV = re.compile(r"\b[Cc][Vv][VvCc]2?(?: code)?(?: is)? ([0-9]{3,4})\b")
+_ELEMENT = re.compile(r"<([\w:.-]{3,60}+)>([^<>]{1,300}+)</\1>")
+# It must fill its line or its cell, or `Full name: Please send it` would hold one.
+_LABELLED_NAME = re.compile(
+    r"\b(?i:(?:first|last|full|middle|given|family|sur|customer|passenger|patient)[ _-]?name)"
+    r"\**:\** {0,2}"
+    r"([A-Z\xc0-\xde][^\W\d_]{0,30}+"
+    r"(?:[ '-](?:(?:d[aeiu]|v[ao]n|der?) ){0,2}[A-Z\xc0-\xde][^\W\d_]{0,30}+){0,3}+)"
+    r"(?=  | ?(?:[\r\n|,;]|$))"
+)
 _ASSIGNED = re.compile(
     r"""[:=] ?(?:"((?:[^"\\\n]|\\.){1,300}+)"|'([^'\n]{1,300}+)'"""
     r"""|([^\s"'&,;<>(){}\[\]]{3,300}+)(?![(\[]))"""
@@ -122,6 +132,11 @@ def detect(text: str, extra_keys: frozenset[str] = frozenset()) -> list[Span]:
             spans += _assigned(text, sign.start(), extra_keys)
         if _IPV6_SIGN.search(text):
             spans += _ipv6(text)
+        if lower.find(b"name:") >= 0 or lower.find(b"name*") >= 0:
+            names = _LABELLED_NAME.finditer(text)
+            spans += (Span(*m.span(1), "name") for m in names if m[1].lower() not in BLANKS)
+    if "</" in text:
+        spans += _elements(text, extra_keys)
     return spans
 
 
@@ -144,7 +159,18 @@ def _with_digits(text: str, lower: bytes, classes: bytes) -> list[Span]:
     if "assword is" in text or "asscode is" in text or "PIN is" in text:
         said = _SAID_PASSWORD.finditer(text)
         spans += (Span(*match.span(1), "secret") for match in said if _DIGIT.search(match[1]))
+    if lower.find(b"cv") >= 0:
+        spans += (Span(*match.span(1), "secret") for match in _SAID_CVV.finditer(text))
     return spans
+
+
+def _elements(text: str, extra_keys: frozenset[str]) -> Iterator[Span]:
+    """`<lastName>Silva</lastName>`."""
+    for match in _ELEMENT.finditer(text):
+        value = match[2].strip()
+        if value and value.lower() not in BLANKS and (kind := kind_of_key(match[1], extra_keys)):
+            start = match.start(2) + match[2].index(value)
+            yield Span(start, start + len(value), kind)
 
 
 def _emails(text: str) -> Iterator[Span]:

@@ -28,7 +28,7 @@ from casewright.privacy.sweep import Sweep
 M = TypeVar("M", bound=Model)
 
 _UNTOUCHED: dict[type, frozenset[str]] = {
-    Case: word_set("id tags domain split now without snapshot recorded lookalikes source"),
+    Case: word_set("id split now without snapshot recorded lookalikes source"),
     Review: word_set("status by"),
     Message: word_set("role"),
     RecordedCall: word_set("tool"),
@@ -57,6 +57,11 @@ def mask_fields(sweep: Sweep, model: M, path: DataPath = ()) -> M:
         new: Any
         if name == "expect":
             new = mask_expect(sweep, old, at)
+        elif type(model) is Case and name == "tags":
+            new = [sweep.label(tag, (*at, n)) for n, tag in enumerate(old)]
+            new = old if new == old else list(dict.fromkeys(new))
+        elif type(model) is Case and name == "domain":
+            new = sweep.label(old, at)
         elif _is_model(old):
             new = mask_fields(sweep, old, at)
         elif type(old) is list and _is_model(old[0]):

@@ -55,6 +55,10 @@ _OF_A_THING = word_set(
     "price sku quantity qty product item arguments args parameters input description version "
     "type category brand stock model tool function url path size cost amount rating"
 )
+#: `{name: password, value: ...}` and `{columns: [dob], rows: [[...]]}`.
+_LABELLED_BY = {"value": word_set("name key field label")} | dict.fromkeys(
+    ("rows", "data", "values"), word_set("columns header headers fields")
+)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
 _NAME = re.compile(r"[^\W\d_]{1,30}+(?:[ ,.'’-]{1,2}[^\W\d_]{1,30}+){0,5}\.?")
 #: Stands for a kind: the key is about its parent's value, so the parent's kind does not apply.
@@ -82,6 +86,20 @@ def kind_of_key(key: str, extra: frozenset[str] = frozenset()) -> str | None:
                 about = about or (kind in ("email", "phone") and last in _OF_A_MESSAGE)
                 return PLAIN if about or _NOT_HELD.intersection(words[:start]) else kind
     return PLAIN if words and words[-1] in _ABOUT else None
+
+
+def labels_in(holder: Mapping[Any, Any], key: str) -> str | list[str] | None:
+    """What names `holder[key]` from beside it: a field's label, or a table's columns."""
+    if not (names := _LABELLED_BY.get(key.lower())):
+        return None
+    found = (item for name, item in islice(holder.items(), 50) if str(name).lower() in names)
+    for label in found:
+        if key.lower() == "value":
+            if isinstance(label, str):
+                return label
+        elif isinstance(label, list) and all(isinstance(column, str) for column in label):
+            return label
+    return None
 
 
 @lru_cache(maxsize=8192)

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from casewright.model import Case, Review, Suite
+from casewright.privacy.detectors import detect
 from casewright.privacy.findings import Finding
 from casewright.privacy.masker import PIIMasker
+
+PERSONAL_ID = "an e-mail address in the id, which is never masked"
 
 
 def scan_suite(suite: Suite, *, names: bool = False) -> list[Finding]:
@@ -28,6 +33,11 @@ def mask_suite(suite: Suite, masker: PIIMasker | None = None) -> tuple[Suite, li
             new = _for_review(new)
         cases.append(new)
     return masked.replace(cases=cases), findings
+
+
+def personal_ids(cases: Iterable[str]) -> list[str]:
+    """The ids that hold an e-mail address. Masking never changes an id, so a person must know."""
+    return [id for id in cases if "@" in id and any(s.kind == "email" for s in detect(id))]
 
 
 def _for_review(case: Case) -> Case:

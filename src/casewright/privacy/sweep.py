@@ -14,7 +14,7 @@ from casewright.errors import DataPath
 from casewright.privacy import embedded
 from casewright.privacy.detectors import plain, unescaped
 from casewright.privacy.findings import Span, merged
-from casewright.privacy.keys import BLANKS, holds_a_name, kind_of_key
+from casewright.privacy.keys import BLANKS, holds_a_name, kind_of_key, labels_in
 from casewright.privacy.known import Known
 from casewright.privacy.numbers import MAJOR_CARD
 from casewright.privacy.phrases import Phrases, tokens_of
@@ -95,6 +95,11 @@ class Sweep:
             return self._number(value, path, kind)
         return value
 
+    def label(self, text: str, path: DataPath) -> str:
+        """A tag. People select by it, so it changes only if it is personal beyond doubt."""
+        is_personal = any(span.kind != "ipv4" for span in self._detect(text, True))
+        return self._prose(text, path) if is_personal else text
+
     def kind_under(self, key: str) -> str | None:
         return kind_of_key(key, self._rules.keys)
 
@@ -114,8 +119,24 @@ class Sweep:
                     key = f"{stem}#{repeats[stem]}"
             if inner is None:
                 inner = "name" if label in value and holds_a_name(label, value, parent) else kind
+            labels = labels_in(value, name)
+            if isinstance(labels, list) and isinstance(item, list):
+                result[key] = self._rows(item, labels, (*path, label), inner)
+                continue
+            if isinstance(labels, str):
+                inner = self.kind_under(labels) or inner
             result[key] = self.value(item, (*path, label), inner, name)
         return value if self._learning or result == value else result
+
+    def _rows(self, rows: list[Any], columns: list[str], path: DataPath, kind: str | None) -> Any:
+        """A table, in which a column's name is the key of its cells."""
+        kinds = [self.kind_under(column) or kind for column in columns]
+        return [
+            [self.value(cell, (*path, n, at), kinds[at]) for at, cell in enumerate(row)]
+            if isinstance(row, list) and len(row) == len(kinds)
+            else self.value(row, (*path, n), kind)
+            for n, row in enumerate(rows)
+        ]
 
     def _number(self, number: float, path: DataPath, kind: str | None) -> Any:
         if not kind and (abs(number) < (10**14 if self._learning else 10**4) or number % 1):

@@ -55,6 +55,7 @@ def _review(suite: Suite, allowed: bool) -> ApprovalCheck:
 
 def _personal_data(suite: Suite, allowed: bool) -> ApprovalCheck:
     from casewright.privacy import scan_suite
+    from casewright.privacy.suites import PERSONAL_ID, personal_ids
 
     findings = scan_suite(suite)
     ids = list(dict.fromkeys(finding.case for finding in findings if finding.case))
@@ -63,6 +64,8 @@ def _personal_data(suite: Suite, allowed: bool) -> ApprovalCheck:
         kinds = ", ".join(f"{n} {kind}" for kind, n in Counter(f.kind for f in findings).items())
         places = ids + ["the suite's own keys"] * any(not finding.case for finding in findings)
         detail = f"found {kinds} in {some(places)}"
+    if named := personal_ids(case.id for case in suite.cases if not case.allow_pii):
+        detail += f"; but there is {PERSONAL_ID}, in {count(len(named), 'case')}"
     if exempt := [case.id for case in suite.cases if case.allow_pii]:
         detail += f"; not scanned, as they have allow_pii: {', '.join(exempt)}"
     return ApprovalCheck(

@@ -33,6 +33,9 @@ def suite_to_test(path: Path) -> Suite:
     if not suite.cases:
         message = "the suite has no cases, so nothing would be evaluated"
         raise CasewrightError(Problem(message, file=str(path)))
+    if not any(map(runs, suite.cases)):
+        message = "every case is disabled or rejected, so nothing would be evaluated"
+        raise CasewrightError(Problem(message, file=str(path)))
     if suite.tools.mode == "record":
         message = "recording writes into the suite, which a test never does"
         hint = "take the mode out, and record with `casewright run --tools record`"

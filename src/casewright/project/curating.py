@@ -12,10 +12,11 @@ from casewright.curate.paraphrases import Paraphrase, find_paraphrases
 from casewright.curate.wording import PLACEHOLDER, wording_of
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
-from casewright.files.atomic import require_writable, write_text
+from casewright.files.atomic import write_text
 from casewright.model import Suite
 from casewright.project.editing import Edit, edit_suite
 from casewright.project.loading import PathLike, load_suite
+from casewright.storage.drafts import require_report_destination
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,10 @@ def dedupe_suite(
 ) -> Dedupe:
     """`semantic` holds the options of `find_paraphrases`. A dry run writes no report either."""
     if report:
-        require_writable(report)
         if report.resolve() in (Path(source).resolve(), Path(save or source).resolve()):
             message = "the report would overwrite the suite"
             raise CasewrightError(Problem(message, "give --report another name", str(report)))
+        require_report_destination(report)
     if drop and store and not Path(source).exists():
         hint = "drop the duplicates from its draft, and approve that"
         raise CasewrightError(f"{source} is not a file, and a version cannot change", hint)

@@ -12,16 +12,17 @@ from typing import Any
 
 from casewright.errors import CasewrightError, Problem, count
 from casewright.files import json_text
-from casewright.files.atomic import os_problem, require_writable, write_text
+from casewright.files.atomic import os_problem, write_text
 from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES
 from casewright.files.text import read_text
 from casewright.model import Selection, Suite
 from casewright.privacy import Finding, PIIMasker, mask_suite
 from casewright.privacy.comments import scan_comments
 from casewright.privacy.findings import weakened_checks
+from casewright.privacy.suites import PERSONAL_ID, personal_ids
 from casewright.project.editing import Edit, edit_suite
 from casewright.project.loading import PathLike, open_suite_file, suite_from
-from casewright.storage.drafts import is_same_file
+from casewright.storage.drafts import is_same_file, require_report_destination
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile, read_suite_file
 
@@ -128,6 +129,8 @@ def mask_file(
     result = Masking(
         replace(edit, diff=_new_lines(edit.diff)), strategy, writes, findings, comments
     )
+    if ids := personal_ids(case.id for case in edit.after.cases if not case.allow_pii):
+        result.warnings.append(f"{count(len(ids), 'case')} with {PERSONAL_ID}; edit it by hand")
     if not check:
         result.warnings += weakened_checks(findings)
     stale = _snapshots(edit.before) - _snapshots(edit.after)
@@ -147,11 +150,11 @@ def mask_file(
 
 
 def _require_own_file(report: Path, file: SuiteFile, save: PathLike | None) -> None:
-    require_writable(report)
     suites = [file.main.path, (file.cases or file.main).path, Path(save or file.main.path)]
     if report.resolve() in [suite.resolve() for suite in suites]:
         hint = "give --report a file of its own"
         raise CasewrightError(Problem("the report would replace the suite", hint, str(report)))
+    require_report_destination(report)
 
 
 def _comments(file: SuiteFile, masker: PIIMasker) -> Iterator[Problem]:

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from casewright.errors import CasewrightError, Problem
-from casewright.files.atomic import require_writable, write_text
+from casewright.files.atomic import write_text
 from casewright.model import Suite, Trial
 from casewright.model.audit import Audit
 from casewright.model.packed import changed, mentioning
 from casewright.model.report import Report
 from casewright.project.loading import PathLike, as_suite
+from casewright.storage.drafts import require_report_destination
 from casewright.storage.history import RunStore
 from casewright.storage.reports import read_report, write_report
 
@@ -118,12 +119,11 @@ class Outputs:
         problems: list[Problem] = []
         for name, path in self.paths.items():
             try:
-                require_writable(path)
+                if clash := taken.get(_identity(path)):
+                    raise CasewrightError(Problem(clash, "save it elsewhere", str(path)))
+                require_report_destination(path)
             except CasewrightError as error:
                 problems += error.problems
-                continue
-            if clash := taken.get(_identity(path)):
-                problems.append(Problem(clash, "save it elsewhere", str(path)))
             taken.setdefault(_identity(path), f"--{name} already writes to this file")
         if problems:
             raise CasewrightError(problems)

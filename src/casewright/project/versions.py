@@ -13,7 +13,13 @@ from casewright.model import Selection, Suite, canonical
 from casewright.model.suite import content_hash_of
 from casewright.model.version import Version
 from casewright.project.approval import approval_checks, require_passed
-from casewright.project.loading import PathLike, as_suite, require_storable, suite_of_version
+from casewright.project.loading import (
+    PathLike,
+    as_suite,
+    located,
+    require_storable,
+    suite_of_version,
+)
 from casewright.project.validation import reasons_it_cannot_pass
 from casewright.storage.suite_files import write_suite_file
 from casewright.storage.versions import Reference, VersionFiles
@@ -60,12 +66,13 @@ class SuiteStore:
         exists raises `VersionError`, as does a failed check. A draft with no `version` gets the
         next whole number. `SOURCE_DATE_EPOCH` sets the time, for a store that must reproduce.
         """
+        is_file = not isinstance(suite, Suite)
         suite = as_suite(suite).replace(approval=None)
         if not approver.strip():
             raise CasewrightError("the approver's name is empty")
         require_storable(suite)
         if problems := list(reasons_it_cannot_pass(suite)):
-            raise VersionError(problems)
+            raise VersionError(located(problems, suite) if is_file else problems)
         self._files.require_usable(suite.name, suite.version or "1")
         if parent_version is not None:
             self.get(f"{suite.name}@{parent_version}")

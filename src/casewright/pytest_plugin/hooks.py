@@ -24,7 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "casewright: a case of a casewright suite.")
     config.addinivalue_line("markers", "quarantined: a case that runs, but does not block.")
-    config.pluginmanager.register(QuarantineWatch())
+    config.pluginmanager.register(EmptySessionWatch())
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -64,24 +64,30 @@ def _is_suite(path: Path, session: pytest.Session, is_claimed: bool) -> bool:
     return len(signs) >= 3 or (is_named and not is_claimed and "cases" in signs)
 
 
-class QuarantineWatch:
-    """Fails a session in which quarantine left nothing that could fail.
+class EmptySessionWatch:
+    """Fails a session in which quarantined or disabled cases left nothing that could fail.
 
     It reads reports, as they are all that the main process sees under xdist.
     """
 
     def __init__(self) -> None:
         self._standings: set[object] = set()
+        self._ran_a_test = self._skipped_a_case = False
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._skipped_a_case |= ("casewright", "switched off") in report.user_properties
+        if report.when == "call" or (report.when == "setup" and not report.skipped):
+            self._ran_a_test = True
         if report.when == "call":
             self._standings |= {v for name, v in report.user_properties if name == "casewright"}
 
     @property
     def _complaint(self) -> str:
         if "whole suite quarantined" in self._standings:
-            return "every case of a suite"
-        return "every case that ran" if self._standings == {"quarantined"} else ""
+            return "every case of a suite is in quarantine"
+        if self._skipped_a_case and not self._ran_a_test:
+            return "nothing ran, and a chosen case is disabled or rejected"
+        return "every case that ran is in quarantine" if self._standings == {"quarantined"} else ""
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._complaint and session.exitstatus == pytest.ExitCode.OK:
@@ -89,5 +95,5 @@ class QuarantineWatch:
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._complaint:
-            text = f"casewright: {self._complaint} is in quarantine, so this session fails"
+            text = f"casewright: {self._complaint}, so this session fails"
             terminalreporter.write_line(text, red=True, bold=True)

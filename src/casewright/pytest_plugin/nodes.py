@@ -82,6 +82,7 @@ class CaseItem(pytest.Function):
         if not runs(case):
             why = "is disabled" if case.disabled else "was rejected in review"
             self.add_marker(pytest.mark.skip(reason=f"the case {why}"))
+            self.user_properties.append(("casewright", "switched off"))
         elif case.quarantine and case.quarantine.in_force:
             self.add_marker("quarantined")
 

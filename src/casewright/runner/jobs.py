@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from casewright.model import Case
-from casewright.model.case import parse_time
+from casewright.model.base import parse_time
 from casewright.runtime.conversation import Job
 
 

@@ -151,6 +151,8 @@ class Player:
         """Wait for a result, and collect one that is streamed."""
         if inspect.isawaitable(result):
             result = self._awaiter.wait(result, on_cancel)
+            if type(result) is str:
+                return result
         if isinstance(result, AsyncIterator):
             return self._awaiter.wait(_collected(result), on_cancel)
         if isinstance(result, Iterator):

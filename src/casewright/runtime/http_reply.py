@@ -11,11 +11,12 @@ from casewright.runtime.provider_usage import step_from
 
 if TYPE_CHECKING:
     import httpx
+from casewright.runtime.recorder import Unanswered
 
 _ABSENT: Any = object()
 
 
-class BadReply(Exception):
+class BadReply(Unanswered):
     """The endpoint failed, or answered in another shape than the suite says. The trial fails."""
 
 

@@ -26,6 +26,10 @@ class Undecided(Exception):
     """Raised in place of a reply when the agent is not to blame. The trial is an `error`."""
 
 
+class Unanswered(Exception):
+    """Raised for an agent that gave no usable reply. The trial fails, with this as its reason."""
+
+
 class Recorder:
     """Sends what happens in one trial, or in one traced production request, to `emit`."""
 

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from casewright.errors import CasewrightError, Problem
+from casewright.files.atomic import require_writable
 from casewright.files.text import opened
 from casewright.model import Suite
 from casewright.storage.suite_files import SuiteFile, suite_text
@@ -15,6 +16,12 @@ from casewright.storage.versions import is_reference
 _HOW_TO_EDIT = "edit its draft, or make one with `casewright suite export`"
 #: The start of a version's record: ours, or one that AgenticLens wrote.
 _SEALED = re.compile(rb'\n  "(record_hash|content_sha256)": "')
+#: A suite or a file of cases, in YAML or by the first key of its JSON. No report starts so.
+_HOLDS_CASES = re.compile(
+    rb"(?m:^(?:cases|- (?:{ ?)?id):)"
+    rb'|\A[^"]{0,40}(?:"format": ?\d+,\s*)?"(?:\$schema|name|agent|cases|id)"'
+    rb'(?s:.*?)"(?:cases|expect)"\s*:'
+)
 
 
 def is_same_file(one: Path, other: Path) -> bool:
@@ -54,6 +61,25 @@ def require_draft_destination(path: Path, source: SuiteFile) -> None:
     if any(file.is_file() and _is_version(file) for file in nearby):
         message = "this is where a store keeps approved versions"
         raise CasewrightError(Problem(message, "save it elsewhere", str(path)))
+
+
+def require_report_destination(path: Path) -> None:
+    """A report may replace an earlier one, but never a suite or an approved version."""
+    require_writable(path)
+    if not path.exists():
+        return
+    if _is_version(path):
+        message = "an approved version cannot change"
+    elif path.suffix.lower() in (".yaml", ".yml", ".json", ".jsonl") and _holds_cases(path):
+        message = "the report would overwrite a suite's cases"
+    else:
+        return
+    raise CasewrightError(Problem(message, "save the report elsewhere", str(path)))
+
+
+def _holds_cases(path: Path) -> bool:
+    with opened(path) as file:
+        return bool(_HOLDS_CASES.search(file.read(65536)))
 
 
 def _is_version(path: Path) -> bool:

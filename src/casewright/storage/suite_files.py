@@ -24,6 +24,11 @@ from casewright.model.validation import kind_of
 from casewright.storage.format_numbers import require_format
 from casewright.storage.snapshots import SnapshotFolder
 
+#: Our other files, which have a `format` too: their keys, and what to do with them.
+_NOT_SUITES = (
+    ({"run", "trials"}, "a report", "it is for `casewright gate`"),
+    ({"suite", "record_hash"}, "an approved version", "name it as NAME@VERSION, with --store DIR"),
+)
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 
@@ -118,6 +123,9 @@ def suite_file_of(main: Document, *, only_to_load: bool = False) -> SuiteFile:
     if not isinstance(main.data, dict):
         message = f"expected a suite, with `name` and `cases`, found {kind_of(main.data)}"
         raise main.error([Problem(message)])
+    for keys, kind, command in _NOT_SUITES:
+        if keys <= main.data.keys() and "cases" not in main.data:
+            raise main.error([Problem(f"this file holds {kind}, and not a suite", command)])
     require_format(main, SUITE_FORMAT)
     named = main.data.get("cases")
     if not isinstance(named, str):

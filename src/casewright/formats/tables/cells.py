@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from casewright.errors import CasewrightError
 from casewright.files import json_text
 from casewright.formats.tables.options import ImportOptions
-from casewright.model.case import parse_time
+from casewright.model.base import parse_time
 
 
 class Typed(str):

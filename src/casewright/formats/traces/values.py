@@ -13,7 +13,7 @@ from typing import Any
 
 from casewright.errors import CasewrightError
 from casewright.files import json_text
-from casewright.model.case import parse_time
+from casewright.model.base import parse_time
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST_REPR = 100_000
