@@ -1,8 +1,11 @@
-"""The runner beside pydantic-evals: cost a case, concurrency, start-up and loading.
+"""The runner beside its peers: cost a case, concurrency, start-up and loading.
 
-Each figure is the median of several fresh processes. Run it on an idle machine.
+Each figure is the median of several fresh processes. Run it on an idle machine. A peer that is not
+installed is left out. Inspect has many dependencies, so it may have an environment of its own; it
+is slow, so it runs fewer cases and only once.
 """
 
+import argparse
 import compileall
 import json
 import os
@@ -15,7 +18,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 ROUNDS = 5
-CASES = 10_000
+CASES, INSPECT_CASES = 10_000, 2_000
 CALLS, CALL_S, CONCURRENCY = 2_000, 0.1, 200
 
 AGENTS = f"""
@@ -35,6 +38,13 @@ async def async_sleep(text):
     import asyncio
     await asyncio.sleep({CALL_S})
     return text
+
+# agentic-evals wants an answer with a trace.
+def echo_sample(text, *, case):
+    return {{"output": text, "trace": {{}}}}
+
+def sleep_sample(text, *, case):
+    return {{"output": sleep(text), "trace": {{}}}}
 """
 
 # Imports and the building of cases are left out on both sides. Ours includes its workers, from
@@ -75,7 +85,7 @@ assert RunStore().runs(limit=1)[0].counts == {"passed": cases}
     # Start-up is over when the first call begins.
     start_up=f"(ends[0] - {CALL_S} - began)",
 )
-PEER = MEASURE.format(
+PYDANTIC_EVALS = MEASURE.format(
     prepare="""
 from pydantic_evals import Case, Dataset
 from pydantic_evals.evaluators import EqualsExpected
@@ -88,6 +98,46 @@ assert len(report.cases) == cases and report.averages().assertions == 1
 """,
     start_up="0",
 )
+AGENTIC_EVALS = MEASURE.format(
+    prepare="""
+from agentic_evals import PythonTarget, TestCase, TestSuite, run_live_suite
+suite = TestSuite(name="b", version="1", cases=[
+    TestCase(id=str(n), name=str(n), input=f"q{n}", expected_output=f"q{n}") for n in range(cases)])
+timeout = {"timeout_seconds": 300} if sys.argv[4:] else {}
+target = PythonTarget(callable_path=f"agents:{agent}_sample", **timeout)
+""",
+    run="""
+report = run_live_suite(suite, target, max_workers=concurrency)
+assert report.summary.passed_cases == cases
+""",
+    start_up="0",
+)
+INSPECT = MEASURE.format(
+    prepare="""
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.model import ModelOutput
+from inspect_ai.scorer import match
+from inspect_ai.solver import solver
+
+@solver
+def call_agent():
+    async def solve(state, generate):
+        reply = await getattr(agents, agent)(state.input_text)
+        state.output = ModelOutput.from_content("agent", reply)
+        return state
+    return solve
+
+samples = [Sample(id=n + 1, input=f"q{n}", target=f"q{n}") for n in range(cases)]
+task = Task(dataset=samples, solver=call_agent(), scorer=match("exact"))
+""",
+    run="""
+[log] = eval(task, model="mockllm/model", display="none", max_samples=concurrency)
+assert log.results.completed_samples == cases
+assert log.results.scores[0].metrics["accuracy"].value == 1
+""",
+    start_up="0",
+)
 LOAD = """
 import json, time
 from casewright import load_suite
@@ -97,10 +147,17 @@ print(json.dumps({"wall": time.perf_counter() - began}))
 """
 
 
-def measure(code, *arguments):
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    rounds = [json.loads(subprocess.check_output(command)) for _ in range(ROUNDS)]
-    return {key: statistics.median(one[key] for one in rounds) for key in rounds[0]}
+def measure(code, *arguments, python=sys.executable, rounds=ROUNDS):
+    command = [python, "-c", code, *map(str, arguments)]
+    found = [json.loads(subprocess.check_output(command)) for _ in range(rounds)]
+    return {key: statistics.median(one[key] for one in found) for key in found[0]}
+
+
+def is_installed(module, python=sys.executable):
+    code = f"import importlib.util as u; raise SystemExit(not u.find_spec({module!r}))"
+    if missing := subprocess.run([python, "-c", code]).returncode:
+        print(f"{module} is not installed, so it is left out: pip install '.[bench]'")
+    return not missing
 
 
 def wall_ms(*command):
@@ -126,36 +183,49 @@ def write_suite(path, cases):
             )
 
 
-def main():
+def cost_a_case(label, code, agent, *more, cases=CASES, **how):
+    found = measure(code, agent, cases, 4, *more, **how)
+    print(f"  {label:32}{found['cpu'] / cases * 1e6:6.0f} us CPU a case{found['mb']:6.0f} MB")
+
+
+def concurrent_calls(label, code, agent, *more, **how):
+    found = measure(code, agent, CALLS, CONCURRENCY, *more, **how)
+    print(f"  {label:32}{found['after_start']:6.2f} s after start-up{found['wall']:6.2f} s in all")
+
+
+def main(inspect_python):
     compileall.compile_dir(Path(find_spec("casewright").origin).parent, quiet=2, force=False)
-    has_peer = find_spec("pydantic_evals") is not None
-    if not has_peer:
-        print("pydantic-evals is not installed, so it is left out: pip install '.[bench]'")
+    os.environ["AGENTICLENS_DISABLE_LIVE_PRICING"] = "1"
+    has_pydantic, has_agentic = is_installed("pydantic_evals"), is_installed("agentic_evals")
+    has_inspect = is_installed("inspect_ai", inspect_python)
+    once = {"python": inspect_python, "rounds": 1}
     Path("agents.py").write_text(AGENTS)
 
     print(f"{CASES:,} no-op cases at concurrency 4")
-    for label, code, *arguments in [
-        ("casewright, workers, sync", OURS, "echo", CASES, 4, "worker"),
-        ("casewright, workers, async", OURS, "async_echo", CASES, 4, "worker"),
-        ("casewright, inline, sync", OURS, "echo", CASES, 4, "inline"),
-        *[("pydantic-evals, sync", PEER, "echo", CASES, 4)] * has_peer,
-        *[("pydantic-evals, async", PEER, "async_echo", CASES, 4)] * has_peer,
-    ]:
-        found = measure(code, *arguments)
-        print(f"  {label:28}{found['cpu'] / CASES * 1e6:6.0f} us CPU a case{found['mb']:6.0f} MB")
+    cost_a_case("casewright, workers, sync", OURS, "echo", "worker")
+    cost_a_case("casewright, workers, async", OURS, "async_echo", "worker")
+    cost_a_case("casewright, inline, sync", OURS, "echo", "inline")
+    if has_pydantic:
+        cost_a_case("pydantic-evals, sync", PYDANTIC_EVALS, "echo")
+        cost_a_case("pydantic-evals, async", PYDANTIC_EVALS, "async_echo")
+    if has_agentic:
+        cost_a_case("agentic-evals, sync", AGENTIC_EVALS, "echo")
+        cost_a_case("agentic-evals, with a timeout", AGENTIC_EVALS, "echo", "timeout")
+    if has_inspect:
+        label = f"Inspect, async, {INSPECT_CASES:,} cases"
+        cost_a_case(label, INSPECT, "async_echo", cases=INSPECT_CASES, **once)
 
     ideal = CALLS * CALL_S / CONCURRENCY
     print(f"{CALLS:,} calls of {CALL_S} s at concurrency {CONCURRENCY}; the ideal is {ideal:g} s")
-    for label, code, *arguments in [
-        ("casewright, workers, sync", OURS, "sleep", CALLS, CONCURRENCY, "worker"),
-        ("casewright, workers, async", OURS, "async_sleep", CALLS, CONCURRENCY, "worker"),
-        *[("pydantic-evals, sync", PEER, "sleep", CALLS, CONCURRENCY)] * has_peer,
-        *[("pydantic-evals, async", PEER, "async_sleep", CALLS, CONCURRENCY)] * has_peer,
-    ]:
-        found = measure(code, *arguments)
-        print(
-            f"  {label:28}{found['after_start']:6.2f} s after start-up{found['wall']:6.2f} s in all"
-        )
+    concurrent_calls("casewright, workers, sync", OURS, "sleep", "worker")
+    concurrent_calls("casewright, workers, async", OURS, "async_sleep", "worker")
+    if has_pydantic:
+        concurrent_calls("pydantic-evals, sync", PYDANTIC_EVALS, "sleep")
+        concurrent_calls("pydantic-evals, async", PYDANTIC_EVALS, "async_sleep")
+    if has_agentic:
+        concurrent_calls("agentic-evals, sync", AGENTIC_EVALS, "sleep")
+    if has_inspect:
+        concurrent_calls("Inspect, async", INSPECT, "async_sleep", **once)
 
     command = Path(sys.executable).with_name("casewright")
     write_suite("small.yaml", 20)
@@ -163,7 +233,7 @@ def main():
     print("Wall time")
     print(f"  {'casewright --help':40}{wall_ms(command, '--help'):6.0f} ms")
     print(f"  {'casewright run, 20 cases':40}{wall_ms(command, 'run', 'small.yaml'):6.0f} ms")
-    if has_peer:
+    if has_pydantic:
         importing = wall_ms(sys.executable, "-c", "import pydantic_evals")
         print(f"  {'import pydantic_evals':40}{importing:6.0f} ms")
     label = f"load {CASES:,} YAML cases ({Path('large.yaml').stat().st_size / 1e6:.1f} MB)"
@@ -171,6 +241,9 @@ def main():
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--inspect-python", type=os.path.abspath, default=sys.executable)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        main()
+        main(options.inspect_python)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -96,6 +98,41 @@ def test_a_crash_among_quick_trials_is_pinned_on_the_right_one(write):
     trials = run_suite(Suite(name="s", agent="quick:run", cases=cases, concurrency=2)).trials
     assert [t.case for t in trials if t.status != "passed"] == ["249", "499", "749", "999"]
     assert len(trials) == 1000
+
+
+def test_hung_inline_trials_among_quick_ones_fail_alone_and_keep_the_concurrency():
+    release, at_work, most = threading.Event(), set(), []
+
+    def agent(n):
+        if n in (100, 101, 102):
+            release.wait(60)
+            return n
+        at_work.add(n)
+        time.sleep(0.005 * (n > 280))
+        most.append(len(at_work))
+        at_work.remove(n)
+        return n
+
+    cases = [{"id": str(n), "input": n, "expect": {"equals": n}} for n in range(300)]
+    report = run_suite(Suite(name="s", agent=agent, cases=cases, concurrency=2, timeout_s=1))
+    release.set()
+    assert [t.case for t in report.trials if t.status != "passed"] == ["100", "101", "102"]
+    assert (len(most), max(most)) == (297, 2)
+
+
+def test_one_worker_imports_the_agent_before_the_others_do(write):
+    write(
+        "builds.py",
+        """
+        import os, time
+        if not os.path.exists("index"):
+            time.sleep(0.5)
+            os.mkdir("index")
+        def run(n): return time.sleep(0.1) or n
+        """,
+    )
+    cases = [{"id": str(n), "input": n, "expect": {"equals": n}} for n in range(20)]
+    assert run_suite(Suite(name="s", agent="builds:run", cases=cases)).summary.passed == 20
 
 
 def test_a_killed_trial_keeps_its_calls_and_its_last_words():

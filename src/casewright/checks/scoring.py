@@ -6,6 +6,7 @@ import inspect
 import threading
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casewright.checks.context import NO_CONTEXT, Context, Part
@@ -77,6 +78,7 @@ def _undecided(bound: BoundCheck, reason: str) -> list[Part]:
     return [Part(name, reason) for name in (bound.options["value"] if has_parts else [None])]
 
 
+@lru_cache(256)  # Most results are the same few passes, which trials can share.
 def _result(name: str, index: int | None, part: Part) -> CheckResult:
     verdict = part.verdict
     if isinstance(verdict, str):

@@ -72,6 +72,15 @@ class Shelf(Generic[T]):
             lines = self._open[chunk] = zlib.decompress(self._chunks[chunk]).split(b"\n")
         return lines[number - self._starts[chunk]]
 
+    def matching(self, pattern: re.Pattern[bytes]) -> bytearray:
+        """For each number, whether its line holds the pattern."""
+        found = bytearray(len(self.names))
+        texts = chain(map(zlib.decompress, self._chunks), [b"\n".join(self._filling)])
+        for start, text in zip(self._starts, texts, strict=True):
+            for number, line in enumerate(text.split(b"\n") if pattern.search(text) else (), start):
+                found[number] = bool(pattern.search(line))
+        return found
+
     def item(self, number: int) -> T:
         return self.codec.decode(self.line(number))
 
@@ -141,8 +150,8 @@ def mentioning(items: Sequence[T], *keys: str) -> Sequence[T]:
     """
     if not isinstance(items, Packed):
         return items
-    search = re.compile(f'"(?:{"|".join(map(re.escape, keys))})":'.encode()).search
-    return Packed(items.shelf, (n for n in items.numbers if search(items.shelf.line(n))))
+    found = items.shelf.matching(re.compile(f'"(?:{"|".join(map(re.escape, keys))})":'.encode()))
+    return Packed(items.shelf, filter(found.__getitem__, items.numbers))
 
 
 def without(items: Sequence[T], unwanted: Callable[[T], object], *keys: str) -> Sequence[T]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from casewright.project.loading import importable_name
 from casewright.project.validation import import_folders
 from casewright.runner.pool import AgentInfo, Pool
 from casewright.runtime.importing import load_callable, split_reference
+from casewright.runtime.system import HAS_PROCESS_GROUPS, require_process_groups
 
 if TYPE_CHECKING:
     import asyncio
@@ -53,11 +53,12 @@ def pool_for(
     loop: asyncio.AbstractEventLoop | None = None,
     texts: dict[str, str] | None = None,
     cluster: str | None = None,
+    trials: int = 1,
 ) -> Pool:
     """`texts` take the place of those that the agent marks as tunable."""
     given = {role: value for role in _ROLES if (value := getattr(suite, role)) is not None}
-    has_workers = os.name == "posix"
-    default = "inline" if any(map(callable, given.values())) or not has_workers else "worker"
+    is_inline = any(map(callable, given.values())) or not HAS_PROCESS_GROUPS
+    default = "inline" if is_inline else "worker"
     isolation = suite.isolation or (default if cluster is None else "worker")
     folders = import_folders(suite.folder)
     settings: dict[str, Any] = {
@@ -77,8 +78,8 @@ def pool_for(
             raise CasewrightError("trials that share a process cannot each move its clock", hint)
         functions = {role: _function(value, suite, folders) for role, value in given.items()}
         return InlinePool(functions, settings, concurrency=suite.concurrency, loop=loop)
-    if not has_workers and cluster is None:
-        raise CasewrightError("worker processes need Linux or macOS", "use `isolation: inline`")
+    if cluster in (None, "local"):
+        require_process_groups("a worker process", "use `isolation: inline`")
     settings["functions"] = {role: _reference(value, role) for role, value in given.items()}
     crew: dict[str, Any] = {"concurrency": suite.concurrency, "workers": suite.workers}
     crew["fresh"] = isolation == "fresh"
@@ -92,7 +93,7 @@ def pool_for(
     from casewright.runner.worker_pool import WorkerPool
 
     settings |= {"folders": folders, "path": [str(entry) for entry in sys.path]}
-    return WorkerPool(settings, **crew)
+    return WorkerPool(settings, **crew, trials=trials)
 
 
 def _function(value: Any, suite: Suite, folders: list[str]) -> Callable[..., Any]:

@@ -197,7 +197,7 @@ def execute(
         if options.max_extra_trials is not None:
             run = run.replace(max_extra_trials=options.max_extra_trials)
     catalogue, finished = models.catalogue, False
-    pool = pool_for(suite, loop, texts, options.cluster)
+    pool = pool_for(suite, loop, texts, options.cluster, run.planned or 1)
     try:
         agent = pool.start()
         with logging_run(suite, info, run, history, outputs, options.progress) as log:

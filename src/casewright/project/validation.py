@@ -107,6 +107,8 @@ def reasons_it_cannot_pass(suite: Suite) -> Iterator[Problem]:
     """What a draft may be while it is edited, but a suite that is checked or approved may not."""
     if not suite.cases:
         yield Problem("the suite has no cases, so nothing would be evaluated", path=("cases",))
+    elif all(case.disabled for case in suite.cases):
+        yield Problem("every case is disabled, so nothing would be evaluated", path=("cases",))
     for index, case in enumerate(suite.cases):
         if not (case.disabled or suite.expectations(case) or any(t.expect for t in case.turns)):
             hint = "add `expect` beside `input`, or set `disabled: true`"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from casewright.limits import MAX_TRACE_BYTES, MB
@@ -22,6 +23,11 @@ STRAY_CALL = (
     "a call came from a thread that belongs to no trial; use `isolation: worker` or "
     "`concurrency: 1`, or start the thread with contextvars.copy_context().run"
 )
+
+
+@lru_cache(1)
+def _in_iso(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat()
 
 
 class Attempt:
@@ -63,7 +69,7 @@ class Attempt:
     def start(self) -> None:
         """The clock starts here, so queueing is not on it."""
         self.deadline = time.monotonic() + self.timeout_s
-        self.started_at = self.started_at or datetime.now(UTC).isoformat(timespec="seconds")
+        self.started_at = self.started_at or _in_iso(int(time.time()))
         self.received_bytes = 0
         self.done = False
 

@@ -6,6 +6,25 @@ from typing import Any, NamedTuple, Protocol
 
 from casewright.runner.attempt import Attempt
 
+_QUICK_MS = 1
+_QUICK_STREAK = 50
+
+
+class Streak:
+    """Whether trials have lately taken less time than it takes to wake a process or a thread."""
+
+    def __init__(self, possible: bool) -> None:
+        self._possible = possible
+        self._in_a_row = 0
+
+    def note(self, attempt: Attempt) -> None:
+        is_quick = self._possible and attempt.agent_ms < _QUICK_MS and not attempt.failure
+        listens = "open" in attempt.job or "paced" in attempt.job
+        self._in_a_row = self._in_a_row + 1 if is_quick and not listens else 0
+
+    def __bool__(self) -> bool:
+        return self._in_a_row >= _QUICK_STREAK
+
 
 class AgentInfo(NamedTuple):
     """What is known about an agent once it has been imported."""

@@ -10,7 +10,6 @@ several ahead. Each one's clock starts when the one before it ends.
 
 from __future__ import annotations
 
-import json
 import math
 import selectors
 import time
@@ -22,15 +21,14 @@ from typing import Any
 from casewright.errors import CasewrightError, Problem
 from casewright.limits import MAX_PRINTED_BYTES, MAX_TRACE_BYTES, MB
 from casewright.runner.attempt import TOO_MUCH_RECORDED, Attempt
-from casewright.runner.pool import AgentInfo
+from casewright.runner.pool import AgentInfo, Streak
 from casewright.runner.worker_process import WorkerProcess
+from casewright.runtime.wire import decode
 
 _IMPORT_TIMEOUT_S = 120
 _PONG_TIMEOUT_S = 0.5
 _EXIT_GRACE_S = 1.0
 _PATROL_EVERY_S = 0.02
-_QUICK_MS = 1
-_QUICK_STREAK = 50
 _SENT_AHEAD = 32
 
 
@@ -44,8 +42,16 @@ class _Crash:
 
 class WorkerPool:
     def __init__(
-        self, settings: dict[str, Any], *, concurrency: int, workers: int, fresh: bool
+        self,
+        settings: dict[str, Any],
+        *,
+        concurrency: int,
+        workers: int,
+        fresh: bool,
+        trials: int = 1,
     ) -> None:
+        """Workers for `trials` are started together, and any more when they are needed."""
+        self._first_crew = min(concurrency, workers, trials)
         self._settings = settings
         self._has_teardown = "teardown" in settings["functions"]
         self._most = min(concurrency, workers)
@@ -62,8 +68,7 @@ class WorkerPool:
         self._agent: AgentInfo | None = None
         self._next_patrol = 0.0
         self._concurrency = concurrency
-        self._may_send_ahead = not fresh and len(settings["functions"]) == 1
-        self._quick_in_a_row = 0
+        self._quick = Streak(possible=not fresh and len(settings["functions"]) == 1)
 
     @property
     def appetite(self) -> int:
@@ -71,12 +76,17 @@ class WorkerPool:
 
     @property
     def _ahead(self) -> int:
-        return _SENT_AHEAD if self._quick_in_a_row >= _QUICK_STREAK and self._capacity == 1 else 0
+        return _SENT_AHEAD if self._quick and self._capacity == 1 else 0
 
     def start(self) -> AgentInfo:
+        # The first imports the agent alone, as that may build a cache or a database.
         self._hire(self._capacity)
+        held = [self._hire(self._capacity, held=True) for _ in range(self._first_crew - 1)]
         while self._agent is None:
             self.wait(0.1)
+        for worker in held:
+            worker.born = time.monotonic()
+            self._send(worker, "go", 0)
         return self._agent
 
     def submit(self, attempt: Attempt) -> None:
@@ -144,11 +154,12 @@ class WorkerPool:
                     worker.post(["job", attempt.number, attempt.job])
             self._flush(worker)
 
-    def _hire(self, capacity: int) -> None:
-        self._workers.append(worker := WorkerProcess(self._settings, capacity))
+    def _hire(self, capacity: int, held: bool = False) -> WorkerProcess:
+        self._workers.append(worker := WorkerProcess({**self._settings, "held": held}, capacity))
         self._selector.register(worker.channel, selectors.EVENT_READ, worker)
         self._selector.register(worker.output, selectors.EVENT_READ, worker)
         self._flush(worker)
+        return worker
 
     def _send(self, worker: WorkerProcess, kind: str, number: int) -> None:
         worker.post([kind, number, None])
@@ -171,7 +182,7 @@ class WorkerPool:
             if worker not in self._workers:
                 return
             try:
-                kind, *body = json.loads(line)
+                kind, *body = decode(line)
             except (ValueError, TypeError):
                 return self._lose(worker, "wrote to the runner's private socket", crashed=True)
             if kind == "events":
@@ -206,9 +217,7 @@ class WorkerPool:
             worker.printed_bytes -= worker.printed_bytes // len(worker.attempts)
             self._release(worker, attempt)
             self._end(attempt)
-            is_quick = self._may_send_ahead and attempt.agent_ms < _QUICK_MS and not attempt.failure
-            is_quick = is_quick and "open" not in attempt.job and "paced" not in attempt.job
-            self._quick_in_a_row = self._quick_in_a_row + 1 if is_quick else 0
+            self._quick.note(attempt)
             if worker.backlog:
                 worker.begin(worker.backlog.popleft())
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import signal
 import socket
@@ -15,10 +14,10 @@ from typing import Any
 
 from casewright.errors import CasewrightError
 from casewright.runner.attempt import Attempt
+from casewright.runtime.wire import encode
 
 _CHUNK = 1 << 16
 _KEPT_OUTPUT = 6000
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class WorkerProcess:
@@ -80,7 +79,7 @@ class WorkerProcess:
         attempt.start()
 
     def post(self, message: Any) -> None:
-        self._unsent += f"{_encode(message)}\n".encode()
+        self._unsent += encode(message)
 
     def flush(self) -> None:
         try:

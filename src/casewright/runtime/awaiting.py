@@ -14,12 +14,15 @@ if TYPE_CHECKING:
 Outcome = tuple[Any, BaseException | None]
 
 
-async def _outcome(awaitable: Awaitable[Any]) -> Outcome:
+async def _outcome(awaitable: Awaitable[Any], then: Callable[[], None] | None = None) -> Outcome:
     # Caught in the task, because `SystemExit` leaving one stops the whole loop.
     try:
         return await awaitable, None
     except BaseException as error:
         return None, error
+    finally:
+        if then:
+            then()
 
 
 class Awaiter:
@@ -38,10 +41,14 @@ class Awaiter:
         """The result. `on_cancel` gets a function that another thread can call to give up."""
         import asyncio
 
-        loop = self._started()
+        loop = self._loop or self._started()
         if self._alone:
             asyncio.set_event_loop(loop)
-            result, error = loop.run_until_complete(_outcome(awaitable))
+            # Not `run_until_complete`, which takes a second turn of the loop to see the end.
+            task = loop.create_task(_outcome(awaitable, then=loop.stop))
+            while not task.done():
+                loop.run_forever()
+            result, error = task.result()
         else:
             # The callback that makes the task carries this thread's context to it.
             future = asyncio.run_coroutine_threadsafe(_outcome(awaitable), loop)

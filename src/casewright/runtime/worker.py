@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import faulthandler
 import fcntl
-import json
 import os
 import signal
 import sys
@@ -27,8 +26,7 @@ from casewright.runtime.recorder import Event, Recorder, refuse_leftover_calls
 from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.tools import declared_tools
 from casewright.runtime.tunables import report_asked, try_in_this_process
-
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+from casewright.runtime.wire import decode, encode
 
 
 class _Channel:
@@ -40,10 +38,10 @@ class _Channel:
 
     def _read(self) -> Iterator[Any]:
         with suppress(ConnectionError), open(self._descriptor, "rb", closefd=False) as lines:
-            yield from map(json.loads, lines)
+            yield from map(decode, lines)
 
     def send(self, *message: Any) -> None:
-        data = f"{_encode(message)}\n".encode()
+        data = encode(message)
         with self._lock:
             while data:
                 data = data[os.write(self._descriptor, data) :]
@@ -162,8 +160,13 @@ def main() -> None:
     _die_with_supervisor(int(sys.argv[2]))
     del sys.argv[1:]
     faulthandler.enable()
+    settings = next(channel.messages)
+    if not settings["alone"]:  # Or a crowd of async trials would all wait for it, on the clock.
+        import asyncio  # noqa: F401
+    if settings["held"] and next(channel.messages, None) is None:
+        return None
     try:
-        worker = _Worker(channel, next(channel.messages))
+        worker = _Worker(channel, settings)
     except CasewrightError as error:
         return channel.send("refused", error.problems)
     worker.serve()

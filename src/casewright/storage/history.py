@@ -73,7 +73,7 @@ class RunStore:
         with connected(self.path) as database:
             query = "SELECT comparison FROM comparisons WHERE run = ?"
             row = database.execute(query, (found.run.id,)).fetchone()
-        comparison = Comparison.model_validate_json(row[0]) if row else None
+            comparison = Comparison.model_validate_json(row[0]) if row else None
         return Report(suite=found.suite, run=found.run, trials=trials, comparison=comparison)
 
     def find(self, run: str | int, suite: str | None = None) -> StoredRun:
