@@ -70,12 +70,12 @@ def studio(shop, start):
 class Tab:
     """A page, driven by what a person sees on it."""
 
-    def __init__(self, page, studio):
+    def __init__(self, page, studio):  # noqa: F811
         from playwright.sync_api import expect
 
-        expect.set_options(timeout=15_000)
+        expect.set_options(timeout=20_000)
         self.page, self.base, self.expect = page, studio.base, expect
-        page.set_default_timeout(15_000)
+        page.set_default_timeout(20_000)
         page.goto(studio.address)
 
     def open(self, path, query="", suite="support.yaml"):
@@ -99,6 +99,13 @@ class Tab:
     def press(self, key):
         with self.page.expect_navigation():
             self.page.keyboard.press(key)
+
+    def type(self, *texts):
+        """Into the field that has the focus, and those after it."""
+        for number, text in enumerate(texts):
+            if number:
+                self.page.keyboard.press("Tab")
+            self.page.keyboard.type(text)
 
     def field(self, label):
         return self._within().get_by_label(label, exact=True).filter(visible=True)

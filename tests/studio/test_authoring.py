@@ -4,10 +4,12 @@ import json
 import re
 from pathlib import Path
 
+from openpyxl import Workbook
+
 from casewright import SuiteStore, load_suite
 
 
-def test_four_ways_to_a_case_and_then_review_approve_run_and_compare(tab, write):
+def test_four_ways_to_a_case_and_then_review_approve_run_and_compare(tab):
     page = tab.page
     tab.click("New suite")
     tab.field("Name").fill("Returns desk")
@@ -62,6 +64,10 @@ def test_four_ways_to_a_case_and_then_review_approve_run_and_compare(tab, write)
     tab.go("Review them")
 
     # Reviewed by key.
+    tab.sees("4 of 5")
+    tab.press("k"), tab.press("k"), tab.press("k")
+    tab.sees("Recorded in a chat")
+    tab.press("a")
     tab.sees("The blue one.")
     page.keyboard.press("c")
     page.keyboard.type("I will pass you to a colleague.")
@@ -131,7 +137,7 @@ def test_a_chat_takes_params_and_corrections_into_a_new_suite(tab, write):
     write("bank.yaml", "name: bank\nagent: bank:run\ncases: []")
     tab.open("chat", suite="bank.yaml")
     tab.click("Add parameter")
-    tab.page.keyboard.type("id\t7")
+    tab.type("id", "7")
     tab.field("Is a number or JSON").check()
     tab.go("Start chat")
     for message in ("Oops", "Balance"):
@@ -174,6 +180,21 @@ def test_a_spreadsheets_own_columns_are_explained_and_a_choice_outlasts_its_page
     assert [(c.input, c.expect) for c in added] == [
         (f"Frage {n}", {"contains": ["Wort " + str(n)]}) for n in (1, 29)
     ]
+
+
+def test_a_workbook_with_several_sheets_asks_which(tab):
+    book = Workbook()
+    for name in ("Old", "New"):
+        sheet = book.create_sheet(name)
+        sheet.append(["input", "contains"]), sheet.append([f"{name} question", "word"])
+    book.save("cases.xlsx")
+    tab.open("bring")
+    tab.upload("cases.xlsx")
+    tab.sees("several sheets")
+    tab.click("How to read the files…")
+    tab.page.locator("[name=sheet]").select_option("New")
+    tab.go("Read again")
+    tab.expect(tab.page.locator("[data-peek]")).to_have_text(["New question"])
 
 
 def test_feedback_that_joins_a_judged_suite_expects_its_answer_in_any_words(studio, shop):

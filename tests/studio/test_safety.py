@@ -126,7 +126,17 @@ def test_text_stays_text_and_nothing_is_loaded_from_elsewhere(tab, studio, write
         return page.locator("#planted, body script").count() == 0
 
     query = httpx.QueryParams(id=MARKUP, run=1, q="planted")
-    for name in ["suite", "search", "case", "review", "duplicates", "versions", "runs", "run", "result"]:
+    for name in [
+        "suite",
+        "search",
+        "case",
+        "review",
+        "duplicates",
+        "versions",
+        "runs",
+        "run",
+        "result",
+    ]:
         tab.open(name, str(query), suite="e.json")
         assert is_inert(), name
     tab.open("chat", suite="e.json")

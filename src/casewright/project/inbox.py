@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from casewright.curate.sessions import Run, turns_of
 from casewright.curate.trace_cases import TraceOptions
 from casewright.errors import CasewrightError, Problem
 from casewright.formats.feedback import read_feedback
+from casewright.formats.tables.headers import unknown_names
 from casewright.formats.tables.options import ImportOptions
 from casewright.formats.traces import Unreadable, read_traces
 from casewright.model import Case, Suite, Trace
@@ -56,6 +58,9 @@ class Inbox:
     problems: list[Problem] = field(default_factory=list)
     #: Facts in the traces' metadata, which could become `params`.
     trace_keys: list[str] = field(default_factory=list)
+    #: Tables' columns that someone has explained, or has yet to, and workbooks' sheets.
+    columns: list[str] = field(default_factory=list)
+    sheets: list[str] = field(default_factory=list)
 
     def save(
         self, chosen: Collection[int], destination: Destination, like: Suite | None = None
@@ -81,7 +86,9 @@ def read_inbox(paths: Sequence[Path], traces: TraceOptions, tables: ImportOption
     runs: list[Run] = []
     records = []
     made: list[Capture] = []
+    explained = {*tables.map, *tables.ignore}
     for path in paths:
+        is_read = True
         try:
             if path.suffix.lower() in TABLES:
                 cases, notes = read_cases(path, tables)
@@ -93,6 +100,12 @@ def read_inbox(paths: Sequence[Path], traces: TraceOptions, tables: ImportOption
                 runs += _runs_in(path, inbox)
         except CasewrightError as error:
             inbox.problems += error.problems
+            is_read = False
+        if path.suffix.lower() in TABLES:
+            with suppress(CasewrightError):
+                columns, sheets = unknown_names(path, tables)
+                inbox.columns += (c for c in columns if not is_read or c in explained)
+                inbox.sheets += sheets
     made += feedback.captures(records, (run.trace for run in runs), True, ledger, traces.judged)
     try:
         made += Converter(ledger, traces, TraceFilter()).captures(runs)

@@ -71,10 +71,8 @@ def runs_of_case(store: RunStore, suite: str, case: str, limit: int) -> list[Cas
     for name, id, after, until in _homes(read_renames(store.path), suite, case):
         with connected(store.path) as database:
             rows = database.execute(query, (name, after, until, id, limit - len(found))).fetchall()
-        found += (
-            CaseRun(RunInfo.model_validate_json(run), name, id, trials_of_case(store, number, id))
-            for number, run in rows
-        )
+            runs = [(number, RunInfo.model_validate_json(run)) for number, run in rows]
+        found += (CaseRun(run, name, id, trials_of_case(store, number, id)) for number, run in runs)
     return found
 
 

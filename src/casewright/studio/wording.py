@@ -25,6 +25,9 @@ CHECKS = {
         "not_contains": "Never mentions",
         "equals": "Answers exactly",
         "matches": "Matches a pattern",
+        "not_matches": "Never matches a pattern",
+        "resembles": "Is spelt nearly like",
+        "number": "Answers with the number",
         "json_schema": "Fits a JSON schema",
         "no_pii": "Gives away no personal data",
     },
@@ -37,8 +40,11 @@ CHECKS = {
     "What it does": {
         "tools": "Uses the tools",
         "forbidden_tools": "Never uses the tools",
+        "only_tools": "Uses no tools but these",
         "tool_order": "Uses tools in this order",
         "tool_args": "Gives a tool these arguments",
+        "tool_arg_names": "Gives a tool arguments of these names",
+        "no_repeated_calls": "Never repeats a call",
     },
     "Limits": {
         "no_error": "Runs without an error",
@@ -47,6 +53,8 @@ CHECKS = {
         "max_tokens": "Token limit",
         "max_steps": "Limit on model calls",
         "max_turns": "Limit on turns",
+        "tool_count": "Number of tool calls",
+        "efficiency": "Time and cost together",
     },
 }
 CHECK_LABELS = {name: label for group in CHECKS.values() for name, label in group.items()}

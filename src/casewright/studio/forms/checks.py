@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -21,14 +21,23 @@ from casewright.studio.forms import fields
 from casewright.studio.forms.fields import ABSENT, Field, Place, Tree, as_posted, branch
 
 _OPTION_LABELS = {
-    "min": "Lowest score",
-    "average": "Average score",
+    "min": "At least",
+    "max": "At most",
+    "rel_tol": "May be off by this share",
+    "abs_tol": "May be off by this much",
+    "average": "On average, at least",
     "description": "What a 5 looks like",
     "case_sensitive": "Capital letters matter",
     "negate": "Each must be false instead",
     "threshold": "Lowest score, from 0 to 1",
     "every": "In every call",
     "tools": "A tool's error counts too",
+}
+#: What the rows of a check's table are, and the rows within those.
+_NOUNS = {
+    "dimensions": ("dimension",),
+    "tool_args": ("tool", "argument"),
+    "tool_arg_names": ("tool",),
 }
 _MOST_LEVELS = 3
 
@@ -55,7 +64,7 @@ def field_for(schema: dict[str, Any], definitions: dict[str, Any], level: int = 
     if arm.get("type") == "object":
         names = (name for a in arms for name in a.get("enum", ()) if isinstance(name, str))
         values = field_for(inner if isinstance(inner, dict) else {}, definitions, level + 1)
-        return fields.Table(values, "name", tuple(names))
+        return fields.Table(values, "entry", tuple(names))
     if (options := arm.get("enum")) and len(arms) == 1 and arm.get("type") == "string":
         return fields.Choice(tuple(options if default else ["", *options]), default or "")
     if kinds == {"boolean"} and isinstance(default, bool):
@@ -75,6 +84,12 @@ def field_for(schema: dict[str, Any], definitions: dict[str, Any], level: int = 
     return fields.Value()
 
 
+def _counting(field: Field, nouns: tuple[str, ...]) -> Field:
+    if not (nouns and isinstance(field, fields.Table)):
+        return field
+    return replace(field, noun=nouns[0], values=_counting(field.values, nouns[1:]))
+
+
 def _label(name: str) -> str:
     return _OPTION_LABELS.get(name) or name.replace("_", " ").capitalize()
 
@@ -87,7 +102,10 @@ class CheckForm:
     def record(self) -> fields.Record:
         schema = self.check.options.model_json_schema()
         made = field_for(schema, schema.get("$defs", {}))
-        return made if isinstance(made, fields.Record) else fields.Record({})
+        members = dict(made.fields) if isinstance(made, fields.Record) else {}
+        if (nouns := _NOUNS.get(self.check.name)) and "value" in members:
+            members["value"] = members["value"][0], _counting(members["value"][1], nouns)
+        return fields.Record(members)
 
     @cached_property
     def shown_first(self) -> list[str]:

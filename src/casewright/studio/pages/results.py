@@ -12,7 +12,7 @@ from casewright.errors import CasewrightError
 from casewright.model import Case, Trial
 from casewright.model.outcome import allowance_of, outcome_of
 from casewright.model.report import Report
-from casewright.project.answers import accept_answer, why_not_acceptable
+from casewright.project.answers import ANSWER_CHECKS, accept_answer, why_not_acceptable
 from casewright.project.labelling import add_label, can_label, label_id
 from casewright.project.labels import load_labels
 from casewright.project.workspace import FoundSuite
@@ -20,7 +20,7 @@ from casewright.storage.case_results import home_now, runs_of_case, trials_of_ca
 from casewright.storage.history import StoredRun
 from casewright.studio.pages.runs import stored_run
 from casewright.studio.web import Area, Missing, Visit, done
-from casewright.studio.wording import masked_note
+from casewright.studio.wording import label_of, masked_note
 
 area = Area()
 _WORST_FIRST = ("failed", "error", "passed", "skipped")
@@ -103,7 +103,10 @@ def accept(visit: Visit) -> Response:
     _, findings = accept_answer(
         result.home.path, result.case.id, result.trial, visit.number("turn"), seen=visit.get("seen")
     )
-    return done("This is now the expected answer", notes=masked_note(findings))
+    failed = (c.name for c in result.trial.checks if c.status == "failed")
+    others = ", ".join(dict.fromkeys(label_of(n) for n in failed if n not in ANSWER_CHECKS))
+    notes = [f"These checks failed too, and are as they were: {others}."] if others else []
+    return done("This is now the expected answer", notes=[*notes, *masked_note(findings)])
 
 
 @area.action("result/label")

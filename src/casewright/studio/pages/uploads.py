@@ -26,11 +26,11 @@ from casewright.studio.wording import masked_note
 area = Area()
 RECEIVING = "upload/file"
 _MOST_FILES = 20
-_UNKNOWN_COLUMN = re.compile(r"""unknown column (['"])(.*)\1""")
 #: What a column of the user's own may be taken for.
 _COLUMNS = {
     "input": "The question",
-    "equals": "The exact answer",
+    "equals": "The answer, word for word",
+    "answer": "The answer, in any words (needs a judge)",
     "contains": "Words the answer must mention",
     "not_contains": "Words it must never mention",
     "tools": "Tools it must use",
@@ -115,9 +115,8 @@ def browse(visit: Visit) -> Response:
     inbox, masker = upload.inbox, masker_for(_masking_suite(visit), strategy="redact")
     part = visit.part(list(enumerate(inbox.candidates)), 25)
     rows = [(n, each, *masked_capture(each.capture, masker)) for n, each in part.items]
-    named = (_UNKNOWN_COLUMN.fullmatch(problem.message) for problem in inbox.problems)
-    mapped = dict.fromkeys(match[2] for match in named if match)
-    mapped |= dict.fromkeys(upload.tables.ignore) | dict(upload.tables.map)
+    mapped = {name: upload.tables.map.get(name) for name in inbox.columns}
+    unexplained = [name for name in mapped if not (mapped[name] or name in upload.tables.ignore)]
     return visit.html(
         "uploads_browse.html",
         upload=upload,
@@ -125,8 +124,10 @@ def browse(visit: Visit) -> Response:
         part=part,
         rows=rows,
         mapped=mapped,
-        problems=[p for p in inbox.problems if not _UNKNOWN_COLUMN.fullmatch(p.message)],
+        unexplained=unexplained,
+        problems=[p for p in inbox.problems if not (unexplained and "--map" in p.hint)],
         COLUMNS=_COLUMNS,
+        RECORDS=RECORDS,
     )
 
 
@@ -155,7 +156,11 @@ def options(visit: Visit) -> Response:
     upload = upload_of(visit)
     rows = map(branch, branch(visit.tree, "column").values())
     columns = {text_in(row.get("name")): text_in(row.get("is")) for row in rows}
+    sheet = visit.get("sheet") or None
     with upload.lock:
+        # The columns that were shown are another sheet's.
+        if sheet != upload.tables.sheet:
+            columns = {}
         upload.traces = TraceOptions(
             include_output=bool(visit.get("include_output")),
             snapshot=not visit.get("live"),
@@ -165,7 +170,7 @@ def options(visit: Visit) -> Response:
         upload.tables = ImportOptions(
             map={theirs: ours for theirs, ours in columns.items() if ours},
             ignore=[theirs for theirs, ours in columns.items() if not ours],
-            sheet=visit.get("sheet").strip() or None,
+            sheet=sheet,
         )
         upload.read_again()
     return done()
