@@ -195,7 +195,7 @@ class Suite(Model):
         """Covers what can change a case's result. Its id, tags and review do not count."""
         whole = self.expectations(case)
         turns = {str(n): turn.expect for n, turn in enumerate(case.turns) if turn.expect}
-        covered = [input_hash or case.input_hash(), whole, turns]
+        covered: list[Any] = [input_hash or case.input_hash(), whole, turns]
         if any(map(_has_relative_budget, (whole, *turns.values()))):
             recorded = case.recorded, *(turn.recorded for turn in case.turns)
             covered.append([figures and figures.to_data() for figures in recorded])

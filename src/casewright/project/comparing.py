@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,7 +73,7 @@ class Baseline:
         return cls(report, reference, allow_removed)
 
     def run_against(
-        self, suite: Suite, cases: list[Case], run: RunInfo, budget: int | None = None
+        self, suite: Suite, cases: Sequence[Case], run: RunInfo, budget: int | None = None
     ) -> RunInfo:
         """`run`, held to this baseline. One that does not fit is refused before any trial."""
         hashes = {case.id: suite.case_hash(case) for case in cases if runs(case)}

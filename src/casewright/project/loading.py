@@ -64,7 +64,8 @@ def unmapped_in(suite: Suite) -> list[Problem]:
     """Each expectation of another tool that keeps a case from passing, with its position."""
     if suite.foreign:
         return list(suite.foreign.unmapped)
-    if not any("unmapped" in one.expect for one in (suite, *mentioning(suite.cases, "unmapped"))):
+    suspects = mentioning(suite.cases, "unmapped")
+    if not ("unmapped" in suite.expect or any("unmapped" in case.expect for case in suspects)):
         return []
     catalogue = catalogue_of(suite)
     problems = [

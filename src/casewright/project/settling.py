@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from casewright.model import Case
 from casewright.model.report import Report
@@ -16,7 +16,7 @@ Wanted = tuple[int, Case, int]
 
 
 def settle(
-    baseline: Report, cases: list[Case], log: RunLog, play: Callable[[list[Wanted]], None]
+    baseline: Report, cases: Sequence[Case], log: RunLog, play: Callable[[list[Wanted]], None]
 ) -> bool:
     """Run trials while a doubt and some budget are left. False if the run was stopped first."""
     report = log.report()

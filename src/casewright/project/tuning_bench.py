@@ -98,7 +98,7 @@ class TuningBench:
         if self._progress:
             self._progress(trial, self.trials, self._plan.budget)
 
-    def _note_defaults(self, trials: list[Trial]) -> None:
+    def _note_defaults(self, trials: Sequence[Trial]) -> None:
         asked = {
             (name, default): None
             for trial in trials

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -81,5 +82,5 @@ def _text(text: str) -> str:
     return printable(as_text(text, _LONGEST_TEXT)).replace("[[ATTACHMENT|", "[[ATTACHMENT\\|")
 
 
-def _seconds(trials: list[Trial]) -> str:
+def _seconds(trials: Sequence[Trial]) -> str:
     return f"{math.fsum(t.trace.latency_ms or 0 for t in trials if t.trace) / 1000:.3f}"
