@@ -116,7 +116,7 @@ def figures(turns):
     values = {
         "pass_rate": [not failed],
         "score.no_error": [not raised],
-        "score.not_contains": [None if raised else not failed],
+        "score.not_contains": [not failed],
     }
     for name in ("latency_ms", "steps", "cost_usd"):
         values[name] = [sum(getattr(turn, name) for turn in turns)]

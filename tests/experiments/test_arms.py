@@ -105,6 +105,16 @@ def test_a_crash_fails_its_session_whatever_the_checks():
     assert "only `no_error`" in compared(suite=None).warnings[0]
 
 
+def test_crashing_where_the_other_arm_fails_is_no_gain():
+    def act(arm, n, request):
+        failing("a")(arm, n, request)
+        if arm == "b" and n % 2 == 0:
+            raise RuntimeError
+
+    serve(act)
+    assert compared().verdict == "no_regression"
+
+
 def test_feedback_outweighs_a_gain_in_the_checks():
     def act(arm, n, request):
         failing("a")(arm, n, request)

@@ -6,6 +6,7 @@ import pytest
 
 from casewright import CasewrightError, Suite, compare, evaluate, gate, save_report
 from casewright.cli.main import dispatch
+from casewright.model.report import Shard
 
 LATER = {"reason": "known", "until": "2999-01-01"}
 
@@ -66,7 +67,7 @@ def test_the_pass_rates_word_is_the_verdicts_though_its_interval_holds_zero():
 
 def test_one_shard_never_stands_for_the_suite():
     whole = report("P P")
-    shard = whole.replace(run=whole.run.replace(shard="1/3"))
+    shard = whole.replace(run=whole.run.replace(shard=Shard(index=1, of=3, plan="p")))
     assert gate(shard).exit_code == gate(shard, baseline=whole).exit_code == 1
     for pair in ((shard, whole), (whole, shard)):
         with pytest.raises(CasewrightError, match="only shard 1/3"):

@@ -167,9 +167,11 @@ class _Scoring:
             yield from (("feedback", float(self._records[n].positive)) for n in named)
 
     def _note(self, trial: Trial, values: _Values) -> None:
+        crashed = bool(trial.trace and trial.trace.error)
         for metric, own in values_of([trial]).items():
-            values[metric] += own
-        if not (trial.trace and trial.trace.error):
+            # Left out, crashes on the hard requests would raise an arm's scores.
+            values[metric] += [0.0] if crashed and metric.startswith("score.") else own
+        if not crashed:
             for name in dict.fromkeys(c.name for c in trial.checks if c.status == "error"):
                 self._undecided[name] += 1
                 self._examples.setdefault(name, trial)
