@@ -103,7 +103,7 @@ class LabelledSet(Model):
 
     def problems(self) -> list[Problem]:
         """What is wrong across fields and records."""
-        problems, seen = [], set[str]()
+        problems, seen = list[Problem](), set[str]()
         for index, record in enumerate(self.records):
             faults = []
             if (id := record.id or f"#{index + 1}") in seen:
