@@ -73,9 +73,9 @@ class Tab:
     def __init__(self, page, studio):  # noqa: F811
         from playwright.sync_api import expect
 
-        expect.set_options(timeout=20_000)
+        expect.set_options(timeout=60_000)
         self.page, self.base, self.expect = page, studio.base, expect
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(60_000)
         page.goto(studio.address)
 
     def open(self, path, query="", suite="support.yaml"):

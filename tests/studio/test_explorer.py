@@ -68,19 +68,24 @@ def test_history_follows_a_move_with_a_clash_and_a_rename(tab, studio, shop, wri
     assert "1 passed" in studio.get("suite", suite="other.yaml")
 
 
-def test_a_result_is_not_green_for_a_case_that_was_edited_since(studio, shop, cli):
+def test_a_result_is_not_green_for_a_case_that_was_edited_or_disabled_since(studio, shop, cli):
     cli("run", shop)
     assert "2 passed" in studio.get("suite")
     shop.write_text(shop.read_text().replace("10 days", "3 days"))
     assert "1 passed" in studio.get("suite")
     assert "Refund time" in studio.get("suite", result="changed")
     assert "has been edited since" in studio.get("result", run=1, id="refund")
+    studio.post("cases/disable", id="early-return")
+    assert " passed<" not in studio.get("suite")
 
 
-def test_a_deleted_suite_comes_back_byte_for_byte(studio, shop):
+def test_a_deleted_suite_comes_back_byte_for_byte(studio, shop, cli):
+    cli("run", shop)
     before = shop.read_bytes()
     undo = studio.origin + studio.post("suite/delete")["undo"]
     assert not shop.exists()
+    assert "2 cases passed" in studio.get("run", run=1)
+    assert "10 days" in studio.get("result", run=1, id="refund")
     assert "A whole suite" in studio.get("deleted")
     assert studio.client.post(undo).status_code == 200
     assert shop.read_bytes() == before

@@ -9,6 +9,7 @@ from typing import Any
 
 from casewright.curate.duplicates import DuplicateReport, find_duplicates
 from casewright.model import Case, Suite
+from casewright.runner.verdicts import runs
 from casewright.storage.case_results import LastResult
 
 #: In the order that they are shown. A result counts only for the case as it is now.
@@ -18,6 +19,7 @@ RESULTS = {
     "passed": "Passed",
     "changed": "Edited since",
     "none": "Not run",
+    "skipped": "Left out",
 }
 
 
@@ -55,6 +57,8 @@ class CaseIndex:
         return find_duplicates(self.suite)
 
     def result_of(self, row: Row, results: Mapping[str, LastResult]) -> str:
+        if not runs(row.case):
+            return "skipped"
         if (last := results.get(row.case.id)) is None:
             return "none"
         row.hash = row.hash or self.suite.case_hash(row.case)

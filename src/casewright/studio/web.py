@@ -122,21 +122,26 @@ class Visit:
         return self.find(self.get("suite"))
 
     @property
-    def suite(self) -> Suite:
+    def readable(self) -> FoundSuite:
         if self.found.suite is None:
             raise Broken(self.found.problems)
-        return self.found.suite
+        return self.found
+
+    @property
+    def suite(self) -> Suite:
+        assert self.readable.suite is not None
+        return self.readable.suite
 
     @property
     def draft(self) -> FoundSuite:
         """The suite, for an action that edits it."""
-        if self.suite and self.found.read_only:
+        if self.readable.read_only:
             raise CasewrightError(f"this suite cannot be edited here. {self.found.read_only}")
         return self.found
 
     @property
     def index(self) -> CaseIndex:
-        return self.suite and self.studio.index(self.found)
+        return self.studio.index(self.readable)
 
     @property
     def case(self) -> Case:

@@ -108,8 +108,8 @@ def place_of(problem: Problem) -> str:
     """An upload's folder says nothing to the person who sent the file."""
     path = Path(problem.file or "")
     place = path.name if path.is_absolute() else path.as_posix()
-    steps = format_path(problem.path)
-    return ", ".join(filter(None, (place, problem.line and f"line {problem.line}", steps)))
+    line = f"line {problem.line}" if problem.line else ""
+    return ", ".join(filter(None, (place, line, format_path(problem.path))))
 
 
 def by_agent(suites: Iterable[FoundSuite]) -> list[tuple[str, list[FoundSuite]]]:

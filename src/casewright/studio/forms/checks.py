@@ -156,7 +156,7 @@ class CheckForm:
         if not options:
             return True
         if list(options) == [self.check.main]:
-            bare = options[self.check.main]
+            (bare,) = options.values()
             if self.check.name in ("answer", "equals") and isinstance(bare, dict):
                 return options
             try:

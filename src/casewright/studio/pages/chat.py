@@ -13,7 +13,7 @@ from casewright.model import Suite
 from casewright.project.chatting import Chat, ChatTurn
 from casewright.project.transcript import live_params
 from casewright.studio.forms.case import PARAMS
-from casewright.studio.forms.fields import ABSENT, Place
+from casewright.studio.forms.fields import ABSENT, Place, Value
 from casewright.studio.pages.uploads import destination_of, notes_on
 from casewright.studio.web import Area, Missing, Visit, done
 from casewright.studio.wording import sentence
@@ -131,8 +131,10 @@ def send(visit: Visit) -> Response:
 
 @area.action("chat/correct")
 def correct(visit: Visit) -> Response:
-    if not (answer := visit.get("answer").replace("\r\n", "\n").strip()):
-        raise CasewrightError(Problem("write the answer that you expect", path=("answer",)))
+    place = Place(("text",))
+    if (answer := Value().parse(visit.tree, ABSENT, place)) is ABSENT:
+        empty = Problem("write the answer that you expect", path=place.name)
+        raise CasewrightError(place.problems or empty)
     _session(visit).idle().correct(visit.number("turn"), answer=answer)
     return done(refresh="transcript")
 

@@ -42,7 +42,6 @@ def case_page(visit: Visit) -> Response:
 
 @area.page("case/new")
 def new_case(visit: Visit) -> Response:
-    assert visit.draft
     return _editor(visit, Case(id=_NEW), _NEW, [])
 
 

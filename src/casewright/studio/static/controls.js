@@ -161,7 +161,7 @@ document.addEventListener("keydown", (event) => {
   const menu = target.closest(".menu[open]");
   const submit = (form) => form.requestSubmit(form.querySelector("[data-save], footer .primary"));
   const isTyping = target.matches("textarea, select, input:not([type=checkbox])");
-  const bound = all("[data-key]").find((element) => element.dataset.key === key.toLowerCase());
+  const bound = all("[data-key]").findLast((element) => element.dataset.key === key.toLowerCase());
   const editor = document.getElementById("editor");
 
   if (event.isComposing || event.altKey) return;

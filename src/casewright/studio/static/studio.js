@@ -144,7 +144,7 @@ async function post(address, body) {
 
 async function act(control, form, request) {
   if (control.ariaBusy === "true" || leaving) return;
-  if (form !== guarded && isDirty() && !confirm("This case has unsaved changes. Discard them?")) return;
+  if (form !== guarded && isDirty() && !confirm("There are unsaved changes. Discard them?")) return;
   control.ariaBusy = "true";
   if (form) clearProblems(form);
   const reply = await request();
