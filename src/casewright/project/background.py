@@ -1,7 +1,7 @@
 """A run, an audit or the generating of cases, in a process that can be watched and cancelled.
 
 The process reads its task from a pipe, and stops as on Ctrl-C when that pipe closes. So it ends
-with its parent, however that ends.
+with its parent, however that ends, unless it has said that it is `detached`.
 """
 
 from __future__ import annotations
@@ -18,12 +18,13 @@ from tempfile import TemporaryFile
 from typing import Any, Literal
 
 from casewright.errors import Problem
+from casewright.runtime.system import require_process_groups
 
 #: For a cancelled task to store what it has finished.
 GRACE_S = 5
 _KEPT_OUTPUT = 2000
 
-Task = Literal["run", "generate", "audit"]
+Task = Literal["run", "generate", "audit", "detached"]
 State = Literal["running", "cancelling", "done", "cancelled", "failed"]
 
 
@@ -31,6 +32,7 @@ class Job:
     """`task` names a function of `background_tasks`, which is called with `arguments`."""
 
     def __init__(self, task: Task, **arguments: Any) -> None:
+        require_process_groups("work in the background", "use the command line")
         self.task, self.arguments = task, arguments
         self.state: State = "running"
         self.done = self.total = 0
@@ -89,6 +91,10 @@ class Job:
                 if kind == "progress":
                     self.done, self.total, counts = value
                     self.counts = Counter(counts)
+                elif kind == "detached":  # From here on it needs no parent.
+                    self._printed.close()
+                    self.result, self.state = value, "done"
+                    return self._hang_up()
                 elif kind == "failed":
                     ending = kind
                     self.problems = [Problem(*p)._replace(path=tuple(p[5])) for p in value]

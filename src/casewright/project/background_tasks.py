@@ -21,6 +21,8 @@ from casewright.project.run_log import Interrupted
 
 Tell = Callable[[str, Any], None]
 
+_detached = threading.Event()
+
 
 def run(tell: Tell, suite: str, cases: list[str], **options: Any) -> int | None:
     from casewright.project.running import run_suite
@@ -53,8 +55,16 @@ def audit(_: Tell, suite: str, **options: Any) -> Any:
     return auditing.audit(suite, **options).model_dump(mode="json")
 
 
+def detached(tell: Tell, **arguments: Any) -> None:
+    from casewright.project.detaching import carry_on
+
+    carry_on(lambda run: tell("detached", run), **arguments)
+
+
 def _stop_when_closed(lifeline: int) -> None:
     os.read(lifeline, 1)
+    if _detached.is_set():
+        return
     os.kill(os.getpid(), signal.SIGINT)
     time.sleep(GRACE_S)
     os.killpg(0, signal.SIGKILL)
@@ -65,6 +75,8 @@ def _main(descriptor: int) -> None:
     events = os.fdopen(descriptor, "w", buffering=1)
 
     def tell(kind: str, value: Any) -> None:
+        if kind == "detached":
+            _detached.set()
         with suppress(BrokenPipeError):
             events.write(json.dumps([kind, value]) + "\n")
 
@@ -74,6 +86,7 @@ def _main(descriptor: int) -> None:
         name, arguments = json.loads(sys.stdin.readline())
         threading.Thread(target=_stop_when_closed, args=(sys.stdin.fileno(),), daemon=True).start()
         tasks: dict[str, Callable[..., Any]] = {"run": run, "generate": generate, "audit": audit}
+        tasks["detached"] = detached
         tell("done", tasks[name](tell, **arguments))
     except KeyboardInterrupt as stop:
         tell("cancelled", stop.report.run.id if isinstance(stop, Interrupted) else None)
