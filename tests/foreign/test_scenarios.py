@@ -93,6 +93,12 @@ def test_hooks_are_listed_with_their_cell(opened):
     assert problem.hint == "so case 'Oolong stock' cannot pass"
 
 
+@pytest.mark.parametrize("column", ["threshold", "dimension", "eval_mode"])
+def test_a_misspelt_column_blocks_its_cases(opened, column):
+    (problem,) = opened("s.csv", sheet().replace(column, column.title(), 1)).foreign.unmapped
+    assert f"did you mean {column!r}" in problem.message
+
+
 def test_every_bad_cell_is_reported(opened):
     with pytest.raises(CasewrightError) as raised:
         opened("s.csv", sheet(initParams="{", threshold=[{"Tone": {"MIN": "high"}}], eval_mode="x"))

@@ -47,7 +47,7 @@ def export_suite(
     whole = load_suite(source, store=store)
     if path.exists():
         _require_replaceable(path, whole)
-    cases = select.apply(whole.cases)
+    cases = list(select.apply(whole.cases))
     if format in OTHER_TOOLS:
         return _for_another_tool(format, whole, cases, path, allow_loss)
     suite = whole.replace(cases=cases)

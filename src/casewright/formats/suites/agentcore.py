@@ -44,7 +44,11 @@ def read(file: Translation) -> None:
         case = file.case(node, id=node.need(*_ID))
         case.set("description", node[_DESCRIPTION])
         case.take_metadata(node["metadata"])
-        goal = _read_turns(case, node) if "turns" in node.map() else _read_simulated(case, node)
+        goal = ""
+        if "turns" in node.map():
+            _read_turns(case, node)
+        else:
+            goal = _read_simulated(case, node)
         _read_trajectory(case, node[_TRAJECTORY], file.options.trajectory)
         for each in node["assertions"].each():
             if goal and _text(each) == _GOAL_MET + goal:

@@ -17,6 +17,11 @@ _JOINED = ("contains", "not_contains", "forbidden_tools", "assertions")
 _EXPECTS = re.compile(
     "expect|assert|require|forbid|evaluator|max_|min_|must|should|check|rubric|criteri", re.I
 )
+#: Keys of these formats that decide a verdict without looking as if they did.
+_DECIDES = re.compile(
+    "threshold|dimension|conv_|eval_m|.*_hooks|final_?r|intermediate|reference|target|output_json",
+    re.I,
+)
 #: The key in `metadata` under which an export keeps what the other format has no place for.
 KEPT = "casewright"
 #: What an export asks a judge, in a format that has no check of its own for `answer`.
@@ -154,7 +159,8 @@ class NewCase(Checks):
         for key, other in node.others(known):
             if other.value in (None, "", [], {}):
                 continue
-            if (close := suggest(key, filter(_EXPECTS.match, known))) or _EXPECTS.match(key):
+            binding = (each for each in known if _EXPECTS.match(each) or _DECIDES.match(each))
+            if (close := suggest(key, binding)) or _EXPECTS.match(key):
                 reason = f"{self.tool} has no such key" + (f"; {close}" if close else "")
                 self.unmapped(other, key, reason)
             else:

@@ -51,7 +51,7 @@ def _question(case: NewCase, node: Node) -> Any:
         return node.value
     history = []
     for message in node.items():
-        content = _content(case, message.need("content"))
+        content: Any = _content(case, message.need("content"))
         if calls := message["tool_calls"].value:
             content = {"text": content, "tool_calls": calls}
         history.append({"role": message.need("role").value, "content": content})

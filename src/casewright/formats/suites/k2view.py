@@ -40,7 +40,7 @@ def recognise(file: Translation) -> bool:
 def read(file: Translation) -> None:
     for row in file.listed.items():
         case = file.case(row, id=row.need("caseId"))
-        case.set("description", row["description"])
+        case.set("description", row["description"], row["description"].text().strip())
         params = dict(row["initParams"].parsed().map())
         case.set("now", row["initParams"], params.pop("now", None) or "")
         case.set("params", row["initParams"], params)

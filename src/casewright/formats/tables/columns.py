@@ -132,6 +132,9 @@ def unknown(name: str, noun: str = "column") -> Problem:
     name = name[:60]
     flag = f"'{name}'" if re.search(r"[^\w.-]", name) else name
     ways = f"say what it is with --map {flag}=OURS, or leave it out with --ignore-column {flag}"
+    if _folded(name) in ("question", "prompt", "query"):
+        ways = f"if the agent is asked this, add --map {flag}=input"
+        return Problem(f"unknown {noun} {name!r}", ways, code="unknown-key")
     hint = f"{close} If not, {ways}" if (close := suggest(name, _BY_NAME)) else ways
     return Problem(f"unknown {noun} {name!r}", hint, code="unknown-key")
 
