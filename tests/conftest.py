@@ -51,6 +51,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     for name in [name for name in os.environ if name.startswith("CASEWRIGHT_")]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("CASEWRIGHT_DEBUG", "1")
     return tmp_path
 
 

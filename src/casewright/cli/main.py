@@ -9,6 +9,7 @@ from __future__ import annotations
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -120,8 +121,10 @@ def suite() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if (stream := getattr(sys, name)) is None:  # Closed, as by some schedulers.
+            setattr(sys, name, open(os.devnull, mode, errors="replace"))  # noqa: PTH123, SIM115
+        elif mode == "w" and isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     if os.environ.get("_CASEWRIGHT_COMPLETE"):
         cli.main(prog_name="casewright")
@@ -130,6 +133,7 @@ def main() -> None:
 
 def dispatch(arguments: list[str], *, hints: bool = True) -> int:
     """Run one command line, and give its exit code. `hints` are the "Next:" lines."""
+    from casewright.cli.failures import explained
     from casewright.cli.output import show_problems
 
     try:
@@ -142,7 +146,8 @@ def dispatch(arguments: list[str], *, hints: bool = True) -> int:
     except click.exceptions.Exit as request:
         return request.exit_code
     except click.ClickException as error:
-        error.show()
+        with suppress(OSError):
+            error.show()
         return 2
     except CasewrightError as error:
         show_problems(error.problems)
@@ -153,7 +158,8 @@ def dispatch(arguments: list[str], *, hints: bool = True) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        show_problems(CasewrightError(f"{place}{error.strerror or error}").problems)
-        return 2
+    except Exception as error:
+        problem, code = explained(error)
+    # Only here has the memory that the failed work held been freed.
+    show_problems([problem])
+    return code

@@ -6,6 +6,7 @@ import json
 import os
 import shlex
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -65,12 +66,16 @@ def say_edit(edit: Edit, summary: str, dry_run: bool) -> None:
 
 
 def show_problems(problems: Sequence[Problem]) -> None:
-    for problem in problems[:_MOST_PROBLEMS]:
-        prefix = "" if problem.file else paint("error: ", "failed")
-        click.echo(prefix + printable(str(problem)), err=True)
+    lines = [
+        ("" if problem.file else paint("error: ", "failed")) + printable(str(problem))
+        for problem in problems[:_MOST_PROBLEMS]
+    ]
     if len(problems) > 1:
         hidden = f", the first {_MOST_PROBLEMS:,} shown" if len(problems) > _MOST_PROBLEMS else ""
-        note(count(len(problems), "problem") + hidden)
+        lines.append(count(len(problems), "problem") + hidden)
+    with suppress(OSError):  # The log's disk may be full, and the exit code must still be right.
+        for line in lines:
+            click.echo(line, err=True)
 
 
 def leave(code: int) -> NoReturn:

@@ -12,6 +12,7 @@ from casewright.checks import Catalogue
 from casewright.collector import collector_paused
 from casewright.errors import CasewrightError, Problem, count
 from casewright.files.documents import in_file_order
+from casewright.files.text import name_of, stem_of
 from casewright.formats.suites.translation import OwnChecks, Translation, inheriting, no_own_checks
 from casewright.formats.tables.drafts import Draft, give_ids
 from casewright.formats.tables.options import ImportOptions
@@ -66,7 +67,7 @@ def import_suite(
     """`import_cases` as a new suite, which is named after the file by default."""
     settings, cases = _with_warnings(path, options).as_suite()
     chosen = {key: value for key, value in (("name", name), ("version", version)) if value}
-    return Suite(**{"name": Path(path).stem} | settings | chosen, cases=cases)
+    return Suite(**{"name": stem_of(path)} | settings | chosen, cases=cases)
 
 
 def read_cases(path: Path, options: ImportOptions) -> tuple[list[Case], list[str]]:
@@ -99,7 +100,7 @@ def read_file(
         problems += _problems_across_fields(drafts, catalogue or Catalogue(), shared or {})
         cases = []
         for draft in drafts:
-            source = {"kind": "imported", "file": path.name, "row": draft.row}
+            source = {"kind": "imported", "file": name_of(path), "row": draft.row}
             try:
                 cases.append(Case.from_data({"source": source} | draft.data))
             except CasewrightError as error:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import Any
 
 from casewright.checks import Catalogue, Plan
@@ -14,6 +13,7 @@ from casewright.curate.recordings import order_of, snapshot_of
 from casewright.curate.sampling import rating_of
 from casewright.curate.sessions import Run, ids_of, turns_of
 from casewright.errors import CasewrightError, MissingEvidence
+from casewright.files.text import name_of
 from casewright.model import Case, Message, Trace, TraceTurn
 
 FAILED = "the run failed, so it does not show what is right"
@@ -148,7 +148,7 @@ def _labels(runs: Sequence[Run], options: TraceOptions) -> dict[str, Any]:
         "history": context_of(first.trace.history),
         "source": {
             "kind": "trace",
-            "file": first.file and PurePath(first.file).name,
+            "file": first.file and name_of(first.file),
             "row": first.line,
             "run_id": run_id,
             "trace_id": trace_id,

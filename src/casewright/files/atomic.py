@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from casewright.errors import CasewrightError, Problem
 
 _LOCK_WAIT_S = 120
+#: What a file system without hard links answers: FAT, and some shared and network folders.
+_NO_LINKS = {errno.EPERM, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP}
 
 
 def os_problem(action: str, path: Path | str, error: OSError) -> CasewrightError:
@@ -19,9 +23,17 @@ def os_problem(action: str, path: Path | str, error: OSError) -> CasewrightError
     return CasewrightError(Problem(f"cannot {action}: {error.strerror or error}", file=str(path)))
 
 
+def _start_of_name(path: Path) -> str:
+    """Short enough to add to. A name's limit is 255 bytes, however few characters those are."""
+    name = path.name[:200]
+    while len(os.fsencode(name)) > 200:
+        name = name[:-1]
+    return name
+
+
 @contextmanager
 def _temporary_beside(path: Path) -> Iterator[Path]:
-    temporary = path.with_name(f".{path.name[:100]}.{os.urandom(6).hex()}.tmp")
+    temporary = path.with_name(f".{_start_of_name(path)}.{os.urandom(6).hex()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
@@ -33,8 +45,8 @@ def _temporary_beside(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _synced(path: Path) -> Iterator[BinaryIO]:
-    with path.open("xb") as file:
+def _synced(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    with open(path, "xb", opener=partial(os.open, mode=mode)) as file:
         yield file
         file.flush()
         os.fsync(file.fileno())
@@ -47,7 +59,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     if path.is_symlink():
         path = path.resolve()
     with _temporary_beside(path) as temporary:
-        with _synced(temporary) as file:
+        # A private file's new text is never open to others, even in what a kill leaves behind.
+        with _synced(temporary, path.stat().st_mode & 0o777 if path.exists() else 0o666) as file:
             yield file
         if path.exists():
             shutil.copymode(path, temporary)
@@ -59,22 +72,32 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
-def write_once(path: Path, text: str) -> bool:
+def write_once(path: Path, text: str, mode: int = 0o666) -> bool:
     """Create `path`, unless it exists. Of any number of racing writers, one gets True."""
     with _temporary_beside(path) as temporary:
-        with _synced(temporary) as file:
+        with _synced(temporary, mode) as file:
             file.write(text.encode())
         try:
             os.link(temporary, path)
         except FileExistsError:
             return False
+        except OSError as error:
+            if error.errno not in _NO_LINKS:
+                raise
+            with _holding(path.with_name(".casewright.lock"), path):
+                if path.exists():
+                    return False
+                temporary.replace(path)
     return True
 
 
 def require_writable(path: Path) -> None:
     """Refuse a destination that cannot work, before the work that would fill it."""
     try:
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()  # `exists` passes over a loop of links.
+        real = Path(os.path.realpath(path))
+        folder = next((parent for parent in real.parents if parent.exists()), real)
         if path.exists() and not path.is_file():
             reason = "it is a folder" if path.is_dir() else "it is not a regular file"
         elif path.suffix == ".py" and path.exists():
@@ -83,6 +106,8 @@ def require_writable(path: Path) -> None:
             reason = f"{folder.name} is not a folder"
         elif not os.access(folder, os.W_OK):
             reason = "its folder is read-only"
+        elif path.exists() and not os.access(path, os.W_OK):
+            reason = "it is read-only"
         else:
             return
     except OSError as error:
@@ -99,17 +124,27 @@ def local_folder(parent: Path | None = None) -> Path:
     folder = Path(home) if home else (parent or Path()) / ".casewright"
     if not folder.exists():
         write_once(folder / ".gitignore", "*\n")
+    elif folder.name == ".casewright" and not (folder / ".gitignore").exists():
+        # The process that made the folder got no further. Any other folder is the user's own.
+        with suppress(CasewrightError):
+            write_once(folder / ".gitignore", "*\n")
     return folder
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Hold the lock on `path`. The system frees it if the holder dies."""
+    # Beside the real file, so that every route to it leads to the same lock.
+    path = Path(os.path.realpath(path))
+    with _holding(local_folder(path.parent) / f"{_start_of_name(path)}.lock", path):
+        yield
+
+
+@contextmanager
+def _holding(lock_file: Path, path: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
-    # Beside the real file, so that every route to it leads to the same lock.
-    path = path.resolve()
-    lock = FileLock(local_folder(path.parent) / f"{path.name[:200]}.lock")
+    lock = FileLock(lock_file)
     try:
         lock.acquire(timeout=_LOCK_WAIT_S, poll_interval=0.01)
     except Timeout:

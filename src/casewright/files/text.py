@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from casewright.errors import CasewrightError, Problem, suggest
@@ -50,6 +51,15 @@ def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise CasewrightError(not_unicode(path, line)) from None
+
+
+def name_of(path: str | PurePath) -> str:
+    """A file's name as text that can be stored. On Linux a name may be any bytes."""
+    return os.fsencode(PurePath(path).name).decode(errors="replace")
+
+
+def stem_of(path: str | PurePath) -> str:
+    return PurePath(name_of(path)).stem
 
 
 def not_unicode(path: Path, line: int) -> Problem:

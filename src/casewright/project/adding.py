@@ -20,8 +20,9 @@ from casewright.curate.identity import checks_of, fingerprint, is_same_case
 from casewright.curate.recordings import Capture
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
-from casewright.files.atomic import locked, replacing, require_writable
+from casewright.files.atomic import locked, os_problem, replacing, require_writable
 from casewright.files.documents import YAML_SUFFIXES
+from casewright.files.text import stem_of
 from casewright.files.yaml_writer import block_lines
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.model import Case, Suite
@@ -114,15 +115,25 @@ def add_cases(
     require_writable(path)
     if path.exists():
         require_draft(path)
-    # On the suite's own disk, so that a snapshot is put in place by renaming it.
-    beside = next(folder for folder in path.absolute().parents if folder.exists())
-    with TemporaryDirectory(prefix=".casewright-", dir=beside) as staging:
-        adder = _Adder(destination, Path(staging), finish)
+    with _staging_for(path) as staging:
+        adder = _Adder(destination, staging, finish)
         if destination.into:
             adder.extend(Path(destination.into), cases)
         else:
             adder.create(new_suite(destination, settings or {}), cases)
     return adder.result
+
+
+@contextmanager
+def _staging_for(path: Path) -> Iterator[Path]:
+    # On the suite's own disk, so that a snapshot is put in place by renaming it.
+    beside = next(folder for folder in path.absolute().parents if folder.exists())
+    try:
+        with TemporaryDirectory(prefix=".casewright-", dir=beside) as staging:
+            Path(staging, ".gitignore").write_bytes(b"*\n")  # A kill leaves the folder behind.
+            yield Path(staging)
+    except OSError as error:
+        raise os_problem("write", path, error) from None
 
 
 def has_judge(destination: Destination) -> bool:
@@ -135,7 +146,7 @@ def has_judge(destination: Destination) -> bool:
 def new_suite(destination: Destination, settings: dict[str, Any]) -> Suite:
     """The suite that would be made, before it has cases."""
     path = destination.path
-    suite = Suite.from_data({"name": path.stem} | settings | _settings_in(destination))
+    suite = Suite.from_data({"name": stem_of(path)} | settings | _settings_in(destination))
     suite = with_defaults(suite, path.parent).in_folder(path.absolute().parent)
     require_valid(suite)
     return suite

@@ -14,6 +14,7 @@ from casewright.files.atomic import local_folder
 from casewright.model import Selection
 from casewright.model.report import Report, RunInfo
 from casewright.project.loading import PathLike, load_suite
+from casewright.runtime.system import require_process_groups
 from casewright.storage.history import RunStore
 
 _LOOK_EVERY_S = 0.25
@@ -32,8 +33,7 @@ def detach(
     kind: Literal["run", "evaluate"], source: str, store: PathLike | None, options: dict[str, Any]
 ) -> Detached:
     """Returns once the run is in the history. What goes wrong before that is raised here."""
-    if os.name != "posix":
-        raise CasewrightError("--background needs Linux or macOS")
+    require_process_groups("--background")
     from casewright.project.background import Job
 
     given = options | {"select": options["select"].to_data()}

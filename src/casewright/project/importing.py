@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def import_file(
     carried over is among the notes, and keeps its case from passing.
     """
     source, options = Path(source), options or ImportOptions()
-    if source.resolve() == destination.path.resolve():
+    if os.path.realpath(source) == os.path.realpath(destination.path):
         message = "the suite would replace the file that it is imported from"
         raise CasewrightError(Problem(message, "save it under another name", str(source)))
     if destination.into:

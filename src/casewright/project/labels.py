@@ -20,7 +20,7 @@ from casewright.files.documents import (
     read_document,
 )
 from casewright.files.splicing import splice
-from casewright.files.text import read_bytes
+from casewright.files.text import read_bytes, stem_of
 from casewright.files.text_diff import unified_diff
 from casewright.formats.labels import agenticlens, rows
 from casewright.formats.tables.delimited import decode
@@ -174,7 +174,7 @@ def _read(path: Path) -> tuple[LabelledSet, Document | None]:
     data = document.data
     try:
         if isinstance(data, list) or path.suffix.lower() in JSON_LINES_SUFFIXES:
-            return _from_rows(data, path.stem), None
+            return _from_rows(data, stem_of(path)), None
         if not isinstance(data, dict) or not data.keys() & {"records", "labels"}:
             hint = "it needs a `name` and `records`; to judge a report, give REPORT and then LABELS"
             raise CasewrightError("this is not a labelled set", hint)
@@ -188,7 +188,7 @@ def _from_table(path: Path) -> LabelledSet:
     by_line: dict[int, dict[str, Any]] = {}
     try:
         by_line = rows.rows_in(decode(read_bytes(path), None)[0], path.suffix.lower())
-        return _from_rows(by_line.values(), path.stem)
+        return _from_rows(by_line.values(), stem_of(path))
     except CasewrightError as error:
         lines = list(by_line)
         raise CasewrightError(

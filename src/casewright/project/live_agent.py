@@ -17,6 +17,7 @@ from casewright.project.recording import recorded_calls
 from casewright.runner.attempt import STRAY_CALL, Attempt
 from casewright.runner.pool import Pool
 from casewright.runner.pricing import priced
+from casewright.runtime.system import HAS_PROCESS_GROUPS
 
 AgentOption = str | Callable[..., Any] | dict[str, Any] | None
 
@@ -34,7 +35,7 @@ def suite_to_talk_to(
 
 
 def has_own_worker(suite: Suite) -> bool:
-    return os.name == "posix" and not any(map(callable, (suite.agent, suite.setup, suite.teardown)))
+    return HAS_PROCESS_GROUPS and not any(map(callable, (suite.agent, suite.setup, suite.teardown)))
 
 
 class Exchange(NamedTuple):

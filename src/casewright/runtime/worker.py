@@ -7,7 +7,6 @@ taken for a message. Events are sent as they happen, so a killed trial keeps its
 from __future__ import annotations
 
 import faulthandler
-import fcntl
 import os
 import signal
 import sys
@@ -141,6 +140,8 @@ def _functions(settings: dict[str, Any]) -> dict[str, Callable[..., Any]]:
 
 def _die_with_supervisor(lifeline: int) -> None:
     """Nothing is written to `lifeline`. It closes when the supervisor ends, however it does."""
+    import fcntl  # Windows has none.
+
     os.set_inheritable(lifeline, False)
     if hasattr(fcntl, "F_SETSIG"):  # Linux does the killing, even if the agent holds the GIL.
         with suppress(OSError):

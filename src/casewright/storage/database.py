@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import require_writable
 
 _BUSY_TIMEOUT_S = 60
 _APPLICATION_ID = 0x43577268
+#: The models that rows hold as JSON.
+_STORED = {"Comparison", "RunInfo", "SuiteInfo", "Trial"}
+_START_AGAIN = "move the file away to start a new history"
+_HINTS = {
+    code: hint
+    for hint, codes in {
+        _START_AGAIN: (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR),
+        "check that its disk has room": (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR),
+        "set CASEWRIGHT_HOME to a folder that can be written": (
+            sqlite3.SQLITE_READONLY,
+            sqlite3.SQLITE_CANTOPEN,
+        ),
+    }.items()
+    for code in codes
+}
 
 #: Step n takes a database from schema n to n + 1. Add steps; never change one.
 _MIGRATIONS = [
@@ -48,10 +66,24 @@ def translated(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        damaged = type(error) is sqlite3.DatabaseError
-        hint = "move the file away to start a new history" if damaged else ""
-        problem = Problem(f"cannot use the run history: {error}", hint, str(path))
-        raise CasewrightError(problem) from None
+        code = getattr(error, "sqlite_errorcode", None)
+        if code is None and isinstance(error, sqlite3.OperationalError):  # Its text quotes the row.
+            raise _unusable(path, "a row is damaged", _START_AGAIN) from None
+        raise _unusable(path, error, _HINTS.get((code or 0) & 0xFF, "")) from None
+    except ValidationError as error:
+        if error.title not in _STORED:
+            raise
+        raise _unusable(path, "a row is damaged", _START_AGAIN) from None
+
+
+def _unusable(path: Path, why: object, hint: str) -> CasewrightError:
+    return CasewrightError(Problem(f"cannot use the run history: {why}", hint, str(path)))
+
+
+def _address(path: Path) -> str:
+    # A reader of a WAL database makes files beside it. With no WAL, the one file holds everything.
+    is_frozen = not (os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists())
+    return path.absolute().as_uri() + ("?immutable=1&mode=ro" if is_frozen else "")
 
 
 @contextmanager
@@ -62,7 +94,9 @@ def connected(path: Path) -> Iterator[sqlite3.Connection]:
         path.parent.mkdir(parents=True, exist_ok=True)
     with (
         translated(path),
-        closing(sqlite3.connect(path, _BUSY_TIMEOUT_S, isolation_level=None)) as database,
+        closing(
+            sqlite3.connect(_address(path), _BUSY_TIMEOUT_S, isolation_level=None, uri=True)
+        ) as database,
     ):
         if _schema_number(database, path) < len(_MIGRATIONS):
             _migrate(database, path)

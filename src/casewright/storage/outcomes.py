@@ -37,7 +37,7 @@ def real_runs(store: RunStore, suite: str, limit: int) -> list[RunInfo]:
     query = f"SELECT run_info FROM runs WHERE suite = ? AND {_REAL} ORDER BY id DESC LIMIT ?"
     with connected(store.path) as database:
         rows = database.execute(query, (suite, min(limit, 2**62))).fetchall()
-    return [RunInfo.model_validate_json(run) for (run,) in reversed(rows)]
+        return [RunInfo.model_validate_json(run) for (run,) in reversed(rows)]
 
 
 def outcomes_in(
