@@ -51,7 +51,10 @@ def test_our_other_files_are_not_taken_for_suites(project):
             casewright.load_suite(name)
 
 
-def test_approval_says_where_a_case_checks_nothing(write):
-    write("draft.yaml", "name: d\ncases:\n  - {id: a, input: hi}")
-    with pytest.raises(CasewrightError, match=r"draft\.yaml:3:"):
+@pytest.mark.parametrize(
+    ("keys", "fault"), [("input: hi", "checks nothing"), ("input: hi, disabled: true", "disabled")]
+)
+def test_approval_says_where_a_suite_could_never_pass(write, keys, fault):
+    write("draft.yaml", f"name: d\ncases:\n  - {{id: a, {keys}}}")
+    with pytest.raises(CasewrightError, match=rf"draft\.yaml:3:.*{fault}"):
         casewright.SuiteStore("store").approve("draft.yaml", approver="qa")
