@@ -86,8 +86,8 @@ def _walk(file: Path, reviewer: str, notes: str | None, save: Path | None, dry_r
         if key == "q":
             break
         if status := _DECISIONS.get(key):
-            why = key == "r" and click.prompt("Why", default=notes or "", show_default=False)
-            why = (why := why or notes) and remark(suite, why)
+            typed = key == "r" and click.prompt("Why", default=notes or "", show_default=False)
+            why = remark(suite, said) if (said := typed or notes) else None
             decide = partial(review_cases, ids=case.id, status=status, reviewer=reviewer, notes=why)
             try:
                 edit, _ = edit_case(file, case.id, decide, mask=False, seen=case, dry_run=dry_run)
