@@ -125,6 +125,7 @@ def test_disagreeing_with_a_judge_makes_a_label(tab, write, cli, monkeypatch):
 def test_an_audit_shows_strength_and_coverage_and_acts_on_both(tab, shop, cli):
     cli("run", shop)
     strength = json.loads(cli("audit", shop, "--json").stdout)["strength"]
+    cli("run", shop, "--case", "refund")
     tab.open("audit")
     tab.click("Measure strength")
     tab.sees(f"{strength['caught']} of {strength['mutants']} mistakes caught")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from starlette.responses import Response
 
 from casewright import limits
@@ -37,6 +39,10 @@ def latest(visit: Visit) -> Response:
 @area.action("audit")
 def begin(visit: Visit) -> Response:
     traces = [str(path) for path in upload_of(visit).files] if visit.get("upload") else None
-    options = {edit: visit.get("then") == edit for edit in ("fix", "fill_gaps")}
+    options: dict[str, Any] = {edit: visit.get("then") == edit for edit in ("fix", "fill_gaps")}
+    # The last run here is often of the one case that was just edited.
+    runs = (stored.run for stored in visit.studio.history.runs(visit.suite.name, 200))
+    whole = (str(run.id) for run in runs if run.complete and not (run.filters or run.rerun_of))
+    options["report"] = next(whole, None)
     onward = visit.here("audit", upload=visit.get("upload"))
     return done(go=start(visit, "audit", onward, suite=visit.draft.key, traces=traces, **options))
