@@ -3,7 +3,9 @@
     python benchmarks/dedupe.py [--cases 100000] [--texts short long templated one-template]
 
 Texts are spliced from banking77. Each tool runs in a process of its own, from raw texts to groups.
-`MB` is that process's peak, and `added` the part of it that came after the cases were built.
+`casewright` is `find_duplicates` on a suite loaded from JSON Lines, and `in-memory` the same on
+cases built in Python. `command` is all of `suite dedupe --json`: it alone also starts up, and reads
+and validates the file. `MB` is the process's peak, and `added` the part that came with the search.
 `planted` is the share of deliberately similar pairs that ended up in one group.
 """
 
@@ -15,7 +17,8 @@ import re
 import resource
 import subprocess
 import sys
-import time
+import tempfile
+from contextlib import chdir
 from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
@@ -23,6 +26,7 @@ from pathlib import Path
 BANKING = Path(__file__).resolve().parents[2] / "shared/data/utterances/banking77_train.csv"
 THRESHOLD = 0.85
 PAIRWISE_CASES = 2_000
+IN_MEMORY_CASES = 100_000
 KINDS = ("short", "long", "templated", "one-template")
 
 
@@ -72,7 +76,29 @@ def make_texts(kind, total, source):
     return texts, planted
 
 
+def write_suite(texts):
+    with Path("cases.jsonl").open("w", encoding="utf-8") as file:
+        for number, text in enumerate(texts):
+            print(json.dumps({"id": str(number), "input": text}), file=file)
+    Path("suite.yaml").write_text("name: bench\nexpect: {contains: card}\ncases: cases.jsonl\n")
+
+
+def command(texts):
+    write_suite(texts)
+    line = [sys.executable, "-m", "casewright", "suite", "dedupe", "suite.yaml", "--json"]
+    return lambda: [g["case_ids"] for g in json.loads(subprocess.check_output(line))["groups"]]
+
+
 def casewright(texts):
+    from casewright import load_suite
+    from casewright.curate.duplicates import find_duplicates
+
+    write_suite(texts)
+    suite = load_suite("suite.yaml")
+    return lambda: [g.case_ids for g in find_duplicates(suite, threshold=THRESHOLD).groups]
+
+
+def in_memory(texts):
     from casewright import Case, Suite
     from casewright.curate.duplicates import find_duplicates
 
@@ -114,24 +140,29 @@ def rensa(texts):
     return groups
 
 
-def peak_mb():
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+def usage(tool):
+    """CPU seconds and peak MB so far."""
+    used = resource.getrusage(resource.RUSAGE_CHILDREN if tool is command else resource.RUSAGE_SELF)
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return used.ru_utime + used.ru_stime, used.ru_maxrss / unit
 
 
 def measure(tool, kind, total, source):
     texts, planted = make_texts(kind, total, source)
-    search = tool(texts)
-    before, start = peak_mb(), time.process_time()
-    groups = search()
-    seconds, peak = time.process_time() - start, peak_mb()
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        search = tool(texts)
+        del texts
+        start, before = usage(tool)
+        groups = search()
+        end, peak = usage(tool)
     group_of = {int(member): n for n, group in enumerate(groups) for member in group}
     found = sum(a in group_of and group_of[a] == group_of.get(b) for a, b in planted)
-    return [seconds, peak, peak - before, len(groups), found / max(len(planted), 1)]
+    return [end - start, peak, peak - before, len(groups), found / max(len(planted), 1)]
 
 
 def main():
-    tools = {tool.__name__: tool for tool in (casewright, rensa, agenticlens)}
+    ours = {"casewright": casewright, "in-memory": in_memory, "command": command}
+    tools = ours | {"rensa": rensa, "agenticlens": agenticlens}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--cases", type=int, default=100_000)
     parser.add_argument("--texts", nargs="+", choices=KINDS, default=KINDS)
@@ -144,7 +175,8 @@ def main():
         sys.exit(f"{args.source} is missing; name banking77's train.csv with --source")
     if args.child:
         name = args.tools[0]
-        result = find_spec(name) and measure(tools[name], args.texts[0], args.cases, args.source)
+        is_here = name in ours or find_spec(name)
+        result = is_here and measure(tools[name], args.texts[0], args.cases, args.source)
         return print(json.dumps(result))
     print("texts         tool             cases   CPU s     MB  added   groups  planted")
     for kind in args.texts:
@@ -152,10 +184,11 @@ def main():
             # These look at most pairs: one always, the other when the texts share a template.
             quadratic = name == "agenticlens" or (name == "rensa" and "template" in kind)
             total = min(args.cases, PAIRWISE_CASES) if quadratic else args.cases
-            python = (name != "casewright" and args.peer_python) or sys.executable
-            command = [python, __file__, "--child", "--tools", name, "--texts", kind]
-            command += ["--cases", str(total), "--source", str(args.source)]
-            result = json.loads(subprocess.check_output(command))
+            total = min(total, IN_MEMORY_CASES) if name == "in-memory" else total
+            python = (name not in ours and args.peer_python) or sys.executable
+            line = [python, __file__, "--child", "--tools", name, "--texts", kind]
+            line += ["--cases", str(total), "--source", str(args.source)]
+            result = json.loads(subprocess.check_output(line))
             row = "{:9,} {:7.2f} {:6.0f} {:6.0f} {:8,} {:8.3f}"
             figures = row.format(total, *result) if result else "skipped: it is not installed"
             print(f"{kind:13} {name:12} {figures}", flush=True)

@@ -7,10 +7,12 @@ from itertools import combinations
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic_core import to_json
 
 from casewright import Case, CasewrightError, Suite, load_suite, save_suite
 from casewright.curate.duplicates import drop_duplicates, find_conflicts, find_duplicates
 from casewright.curate.wording import normalise
+from casewright.model.packed import Codec, Packed, Shelf
 from casewright.project.versions import SuiteStore
 
 LONG = "please tell me when the parcel that I ordered from you last week will finally arrive"
@@ -278,6 +280,20 @@ def test_groups_and_conflicts_match_their_definition(cases):
         frozenset(ids) for ids in linked.values() if len(ids) > 1
     }
     assert sorted(ids for g in found for ids in g.conflicts) == sorted(find_conflicts(suite))
+
+
+@given(random_cases, st.booleans(), st.sampled_from(["Hi", {"text": "Hi"}, [LONG], None]))
+def test_a_packed_suite_gives_the_same_answers(cases, include_variants, other):
+    suite = suite_of(*cases, {"input": other}, {"turns": [{"input": "hi!"}]})
+    codec = Codec(lambda case: to_json(case.to_data()), Case.model_validate_json, lambda c: c.id)
+    shelf = Shelf(codec)
+    # Backwards, so that a case's place in the suite is not its number on the shelf.
+    numbers = [shelf.add(case) for case in reversed(suite.cases)][::-1]
+    packed = suite.replace(cases=Packed(shelf, numbers))
+    report = find_duplicates(suite, include_variants=include_variants)
+    assert find_duplicates(packed, include_variants=include_variants) == report
+    assert find_conflicts(packed) == find_conflicts(suite)
+    assert drop_duplicates(packed, report) == drop_duplicates(suite, report)
 
 
 def test_the_approval_check_does_not_import_numpy():

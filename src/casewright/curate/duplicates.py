@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from hashlib import blake2b
-from typing import Any, Literal
+from itertools import chain
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple
 
 from casewright.collector import collector_paused
-from casewright.curate.expectations import ExpectationReader
-from casewright.curate.wording import setting_of, wording_of
+from casewright.curate.expectations import ExpectationReader, Expected
+from casewright.curate.wording import Wordings, setting_of
 from casewright.errors import CasewrightError
-from casewright.model import Case, Suite
+from casewright.model import Suite
+from casewright.model.packed import without
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,12 @@ def find_conflicts(suite: Suite) -> list[list[str]]:
 
     A case is not compared with its own variants, and budgets do not count.
     """
-    same_wording: defaultdict[str, list[Case]] = defaultdict(list)
-    for case in suite.cases:
-        same_wording[wording_of(case)].append(case)
-    reader = ExpectationReader(suite)
-    return [ids for cases in same_wording.values() for ids in _conflicts(cases, reader, False)]
+    wordings = Wordings()
+    for _ in wordings.read(suite.cases):
+        pass
+    repeats = sorted(wordings.repeats.values())
+    at = _members(suite, set(chain.from_iterable(repeats)))
+    return [ids for same in repeats for ids in _conflicts([at[n] for n in same], False)]
 
 
 def find_duplicates(
@@ -80,40 +83,39 @@ def find_duplicates(
     if not 0 < threshold <= 1:
         raise CasewrightError(f"the threshold must be above 0 and at most 1, not {threshold}")
     with collector_paused():
-        found = sorted(_clusters(suite.cases, threshold, include_variants))
-        reader, variants = ExpectationReader(suite), defaultdict(list)
-        for case in suite.cases:
-            if _is_variant(case):
-                variants[case.lineage].append(case)
+        wordings = Wordings()
+        found = sorted(_clusters(suite, wordings, threshold, include_variants))
+        at = _members(suite, {n for places, _ in found for same in places for n in same})
+        members = [[at[n] for n in sorted(chain.from_iterable(places))] for places, _ in found]
         conflicts = [
             [
                 ids
-                for same in wordings
+                for same in places
                 if len(same) > 1
-                for ids in _conflicts([suite.cases[n] for n in same], reader, include_variants)
+                for ids in _conflicts([at[n] for n in same], include_variants)
             ]
-            for wordings, _ in found
+            for places, _ in found
         ]
-        members = [
-            [suite.cases[n] for n in sorted(n for same in wordings for n in same)]
-            for wordings, _ in found
-        ]
+        grouped = {member.id for member in at.values()}
+        followers = {id: places for id, places in wordings.variants.items() if id in grouped}
+        at |= _members(suite, set(chain.from_iterable(followers.values())) - at.keys())
+        variants = {id: [at[n] for n in places] for id, places in followers.items()}
         in_conflict = {id for sets in conflicts for ids in sets for id in ids}
-        chooser = _Chooser(reader, variants, in_conflict)
+        chooser = _Chooser(variants, set(wordings.variants), in_conflict)
         # Originals first: a variant that goes with its original cannot stand in for another case.
         for choose_variants in (False, True) if include_variants else (False,):
             for number, cases in enumerate(members):
-                chooser.choose(number, [c for c in cases if _is_variant(c) == choose_variants])
+                chooser.choose(number, [c for c in cases if c.is_variant == choose_variants])
         groups = [
             DuplicateGroup(
-                kind="exact" if len(wordings) == 1 else "near",
+                kind="exact" if len(places) == 1 else "near",
                 case_ids=[case.id for case in cases],
-                keep=min(cases, key=lambda c: (chooser.goes(c), _is_variant(c), _standing(c))).id,
+                keep=min(cases, key=lambda c: (chooser.goes(c), c.is_variant, c.standing)).id,
                 similarity=round(similarity, 4),
                 conflicts=sets,
                 drop=[case.id for case in cases if case.id in chooser.dropped],
             )
-            for (wordings, similarity), cases, sets in zip(found, members, conflicts, strict=True)
+            for (places, similarity), cases, sets in zip(found, members, conflicts, strict=True)
         ]
     following = [v.id for id in variants if id in chooser.dropped for v in variants[id]]
     return DuplicateReport(suite.name, threshold, len(suite.cases), groups, following)
@@ -127,41 +129,57 @@ def drop_duplicates(suite: Suite, report: DuplicateReport | None = None) -> Suit
     """
     report = report or find_duplicates(suite)
     gone = {*report.duplicate_case_ids, *report.dropped_variant_ids}
-    return suite.replace(cases=[case for case in suite.cases if case.id not in gone])
+    return suite.replace(cases=without(suite.cases, lambda case: case.id in gone))
+
+
+class _Member(NamedTuple):
+    """What decides whether a case conflicts or can go. A whole case is many times larger."""
+
+    id: str
+    lineage: str
+    disabled: bool
+    #: Lowest for the case that is best kept: one that runs, and that has been accepted.
+    standing: tuple[bool, bool]
+    setting: str
+    expected: Expected
+
+    @property
+    def is_variant(self) -> bool:
+        return self.lineage != self.id
+
+
+def _members(suite: Suite, places: set[int]) -> dict[int, _Member]:
+    reader, members = ExpectationReader(suite), {}
+    # In order, because a very large suite is unpacked a stretch at a time.
+    for place in sorted(places):
+        case = suite.cases[place]
+        status = case.review_status
+        standing = case.disabled or status == "rejected", status != "accepted"
+        members[place] = _Member(
+            case.id, case.lineage, case.disabled, standing, setting_of(case), reader.read(case)
+        )
+    return members
 
 
 def _clusters(
-    cases: Sequence[Case], threshold: float, include_variants: bool
+    suite: Suite, wordings: Wordings, threshold: float, include_variants: bool
 ) -> Iterator[tuple[list[list[int]], float]]:
     """Each group, as the places of its cases by wording, with its similarity."""
     from casewright.curate.similarity_join import similar_groups
     from casewright.curate.word_sets import WordSets
 
-    firsts: list[int] = []
-    repeats: dict[int, list[int]] = {}
-
-    def new_wordings() -> Iterator[str]:
-        # Digests, so that a second copy of every text is never held.
-        seen: dict[bytes, int] = {}
-        for place, case in enumerate(cases):
-            wording = wording_of(case)
-            first = seen.setdefault(blake2b(wording.encode(), digest_size=16).digest(), place)
-            if first == place:
-                firsts.append(place)
-                yield wording
-            else:
-                repeats.setdefault(first, [first]).append(place)
-
-    texts = WordSets(new_wordings())
+    texts = WordSets(wordings.read(suite.cases))
+    firsts, repeats, lineages = wordings.firsts, wordings.repeats, wordings.lineages
     # A wording that several lineages share is a group already, and a family of its own.
     exact = {
         first
         for first, places in repeats.items()
-        if include_variants or len({cases[place].lineage for place in places}) > 1
+        if include_variants or len({lineages[place] for place in places}) > 1
     }
-    family_of = {} if include_variants else {c.lineage: -1 for c in cases if _is_variant(c)}
-    family_of = {lineage: -number for number, lineage in enumerate(family_of, 1)}
-    families = [n if n in exact else family_of.get(cases[n].lineage, n) for n in firsts]
+    families = None
+    if wordings.variants and not include_variants:
+        family_of = {lineage: -number for number, lineage in enumerate(wordings.variants, 1)}
+        families = [n if n in exact else family_of.get(lineages[n], n) for n in firsts]
     for cluster in similar_groups(texts, threshold, families):
         places = [firsts[member] for member in cluster.members]
         exact.difference_update(places)
@@ -170,62 +188,46 @@ def _clusters(
         yield [repeats[first]], 1.0
 
 
-def _conflicts(
-    same_wording: list[Case], reader: ExpectationReader, include_variants: bool
-) -> Iterator[list[str]]:
-    if len(same_wording) < 2:
-        return
-    same_question: defaultdict[str, list[Case]] = defaultdict(list)
+def _conflicts(same_wording: list[_Member], include_variants: bool) -> Iterator[list[str]]:
+    same_question: defaultdict[str, list[_Member]] = defaultdict(list)
     for case in same_wording:
         if not case.disabled:
-            same_question[setting_of(case)].append(case)
+            same_question[case.setting].append(case)
     for cases in same_question.values():
         compared = include_variants or len({case.lineage for case in cases}) > 1
-        if compared and len({reader.read(case).results for case in cases}) > 1:
+        if compared and len({case.expected.results for case in cases}) > 1:
             yield [case.id for case in cases]
-
-
-def _is_variant(case: Case) -> bool:
-    return case.lineage != case.id
-
-
-def _standing(case: Case) -> tuple[bool, bool]:
-    """Lowest for the case that is best kept: one that runs, and that has been accepted."""
-    status = case.review_status
-    return case.disabled or status == "rejected", status != "accepted"
 
 
 class _Chooser:
     """Decides which cases of each group can go without the suite testing less."""
 
     def __init__(
-        self, reader: ExpectationReader, variants: dict[str, list[Case]], in_conflict: set[str]
+        self, variants: dict[str, list[_Member]], originals: set[str], in_conflict: set[str]
     ) -> None:
-        self._reader, self._variants, self._in_conflict = reader, variants, in_conflict
+        self._variants, self._originals, self._in_conflict = variants, originals, in_conflict
         #: For each group, setting and expected result, the budgets of the cases that stay.
         self._kept: defaultdict[Hashable, set[frozenset[Hashable]]] = defaultdict(set)
         self.dropped: set[str] = set()
 
-    def goes(self, case: Case) -> bool:
+    def goes(self, case: _Member) -> bool:
         return case.id in self.dropped or case.lineage in self.dropped
 
-    def choose(self, group: int, cases: list[Case]) -> None:
-        for case in sorted(cases, key=_standing):
+    def choose(self, group: int, cases: list[_Member]) -> None:
+        for case in sorted(cases, key=attrgetter("standing")):
             if self.goes(case):
                 continue
-            expected = self._reader.read(case)
-            kept = self._kept[group, setting_of(case), expected.results]
-            if any(expected.budgets <= budgets for budgets in kept) and self._can_go(case):
+            kept = self._kept[group, case.setting, case.expected.results]
+            if any(case.expected.budgets <= budgets for budgets in kept) and self._can_go(case):
                 self.dropped.add(case.id)
             else:
-                kept.add(expected.budgets)
+                kept.add(case.expected.budgets)
 
-    def _can_go(self, case: Case) -> bool:
+    def _can_go(self, case: _Member) -> bool:
         """Not if that would settle a conflict, or lose a variant that has become its own test."""
         return case.id not in self._in_conflict and all(
             variant.id not in self._in_conflict
-            and variant.id not in self._variants
-            and self._reader.read(variant) == self._reader.read(case)
-            and setting_of(variant) == setting_of(case)
+            and variant.id not in self._originals
+            and (variant.expected, variant.setting) == (case.expected, case.setting)
             for variant in self._variants.get(case.id, ())
         )

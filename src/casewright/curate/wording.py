@@ -5,10 +5,15 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from hashlib import blake2b
 from typing import Any
 
+from pydantic_core import from_json
+
 from casewright.model import Case, canonical
+from casewright.model.packed import Packed
 
 #: What masking leaves behind: `[EMAIL]` or `[EMAIL:3f2a9c1e]`.
 PLACEHOLDER = r"\[[A-Z][A-Z0-9_-]{0,63}(?::[0-9a-f]{8})?\]"
@@ -106,3 +111,46 @@ def setting_of(case: Case) -> str:
         turn | {"input": map_texts(turn["input"], lambda _: "")} for turn in given["turns"]
     ]
     return canonical(given)
+
+
+class Wordings:
+    """Which cases share a wording or a lineage, by their places in the suite."""
+
+    def __init__(self) -> None:
+        #: The first case with each wording.
+        self.firsts: list[int] = []
+        #: Under the first, all the cases of each wording that has several.
+        self.repeats: dict[int, list[int]] = {}
+        self.lineages: list[str] = []
+        #: Under the id of each original.
+        self.variants: defaultdict[str, list[int]] = defaultdict(list)
+
+    def read(self, cases: Sequence[Case]) -> Iterator[str]:
+        """Takes note of the cases in one pass, and gives each wording the first time."""
+        # Digests, so that a second copy of every text is never held.
+        seen: dict[bytes, int] = {}
+        for place, (id, lineage, wording) in enumerate(skimmed(cases)):
+            self.lineages.append(lineage)
+            if lineage != id:
+                self.variants[lineage].append(place)
+            first = seen.setdefault(blake2b(wording.encode(), digest_size=16).digest(), place)
+            if first == place:
+                self.firsts.append(place)
+                yield wording
+            else:
+                self.repeats.setdefault(first, [first]).append(place)
+
+
+def skimmed(cases: Sequence[Case]) -> Iterator[tuple[str, str, str]]:
+    """Each case's id, lineage and wording. A packed original of plain text is never built."""
+    if not isinstance(cases, Packed):
+        yield from ((case.id, case.lineage, wording_of(case)) for case in cases)
+        return
+    shelf = cases.shelf
+    for number in cases.numbers:
+        line, id = shelf.line(number), shelf.names[number]
+        if b'"parent_case_id":' not in line and type(text := from_json(line).get("input")) is str:
+            yield id, id, normalise(text)
+        else:
+            case = shelf.item(number)
+            yield case.id, case.lineage, wording_of(case)

@@ -9,7 +9,7 @@ from typing import Any
 
 from casewright.curate.duplicates import DuplicateReport, drop_duplicates, find_duplicates
 from casewright.curate.paraphrases import Paraphrase, find_paraphrases
-from casewright.curate.wording import PLACEHOLDER, wording_of
+from casewright.curate.wording import PLACEHOLDER, skimmed
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import write_text
@@ -30,8 +30,10 @@ class Dedupe:
     @property
     def has_redacted_conflict(self) -> bool:
         firsts = {ids[0] for group in self.duplicates.groups for ids in group.conflicts}
-        cases = (case for case in self.suite.cases if case.id in firsts)
-        return any(re.search(PLACEHOLDER, wording_of(case)) for case in cases)
+        return any(
+            id in firsts and re.search(PLACEHOLDER, wording)
+            for id, _, wording in (skimmed(self.suite.cases) if firsts else ())
+        )
 
     def to_data(self) -> dict[str, Any]:
         data = self.duplicates.to_data()
@@ -63,17 +65,19 @@ def dedupe_suite(
         raise CasewrightError(f"{source} is not a file, and a version cannot change", hint)
     found: list[Dedupe] = []
 
-    def without_duplicates(suite: Suite) -> Suite:
+    def search(suite: Suite) -> DuplicateReport:
         duplicates = find_duplicates(suite, threshold=threshold, include_variants=include_variants)
         paraphrases = None if semantic is None else find_paraphrases(suite, duplicates, **semantic)
         found.append(Dedupe(suite, duplicates, paraphrases))
-        return drop_duplicates(suite, duplicates)
+        return duplicates
 
     edit = None
     if drop:
-        edit = edit_suite(source, without_duplicates, save=save, dry_run=dry_run)
+        edit = edit_suite(
+            source, lambda suite: drop_duplicates(suite, search(suite)), save=save, dry_run=dry_run
+        )
     else:
-        without_duplicates(load_suite(source, store=store))
+        search(load_suite(source, store=store))
     if report and not dry_run:
         write_text(report, json_text.dump(found[-1].to_data()))
     return replace(found[-1], edit=edit)
