@@ -225,6 +225,14 @@ def test_a_large_run_needs_its_judge_as_a_small_one_does():
         run_suite("suite.yaml", agent=echo)
 
 
+def test_a_session_id_is_never_taken_for_a_card_number(monkeypatch):
+    unlucky = bytes.fromhex("340372144584093b6fd4107cacdf5e33")  # About one in 100,000 is.
+    monkeypatch.setattr("os.urandom", lambda size: unlucky[:size])
+    write_suite(CASES[:1])
+    run_suite("suite.yaml", agent=echo, save="report.json")
+    assert not load_report("report.json").trials[0].masked
+
+
 @pytest.fixture
 def saved():
     own = [Trial(case=id, case_hash="h", status="passed") for id in "abc"]

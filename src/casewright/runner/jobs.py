@@ -9,6 +9,9 @@ from casewright.model import Case
 from casewright.model.base import parse_time
 from casewright.runtime.conversation import Job
 
+#: Every fourth place of an id is a letter, or masking would take the odd one for a card number.
+_LETTERS = int("c000" * 8, 16)
+
 
 def job_for(case: Case, repetition: int, replay: bool) -> Job:
     turns: list[dict[str, Any]] = [
@@ -18,7 +21,7 @@ def job_for(case: Case, repetition: int, replay: bool) -> Job:
     job: Job = {
         "case_id": case.id,
         "repetition": repetition,
-        "session_id": os.urandom(16).hex(),
+        "session_id": f"{int.from_bytes(os.urandom(16)) | _LETTERS:x}",
         "turns": (turns or [{"input": case.input}]) if case.has_opening else [],
         "history": [{"role": m.role, "content": m.content} for m in case.history],
         "params": case.params,
