@@ -2,7 +2,9 @@
 
 import inspect
 import json
+import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 
@@ -12,6 +14,7 @@ from casewright.project.schema import suite_schema
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "<!-- Written by scripts/write_reference.py. -->"
+surface = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/surface.py")))
 
 
 def command_sections(command, name, parent=None):
@@ -32,6 +35,31 @@ def check_section(check):
     )
 
 
+def call_of(name, function):
+    """Its parameters by name. Those with `=` are optional."""
+    words = []
+    for parameter in surface.parameters_of(function):
+        if parameter.kind is parameter.KEYWORD_ONLY and not any("*" in word for word in words):
+            words.append("*")
+        stars = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind, "")
+        words.append(stars + parameter.name + "=" * (parameter.default is not parameter.empty))
+    return f"`{name}({', '.join(words)})`"
+
+
+def python_section(module, name, found):
+    is_class = inspect.isclass(found)
+    fields = surface.fields_of(found) if is_class else []
+    parts = [f"## {module.__name__}.{name}", *[call_of(name, found)] * (not fields)]
+    parts.append(inspect.getdoc(found))
+    parts += [f"Fields: {', '.join(f'`{field}`' for field in fields)}."] * bool(fields)
+    members = [
+        f"- {call_of(member, value) if callable(value) else f'`{member}`'} {summary}".rstrip()
+        for member, value in (surface.members_of(found) if is_class else {}).items()
+        for summary in [(value.__doc__ or "").partition("\n")[0]]
+    ]
+    return "\n\n".join(filter(None, [*parts, "\n".join(members)])) + "\n"
+
+
 def pages():
     checks = sorted(built_in_checks(), key=lambda check: check.name)
     intro = (
@@ -43,6 +71,13 @@ def pages():
         ),
         "docs/reference/checks.md": "\n".join(
             [f"{NOTICE}\n# Checks\n", intro, *map(check_section, checks)]
+        ),
+        "docs/reference/python.md": "\n".join(
+            [
+                f"{NOTICE}\n# Python\n",
+                "These are the public names. A parameter with `=` is optional.\n",
+                *(python_section(*each) for each in surface.public_objects()),
+            ]
         ),
         "src/casewright/suite.schema.json": json.dumps(suite_schema(), indent=2) + "\n",
     }

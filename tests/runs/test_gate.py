@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import casewright
 from casewright import CasewrightError, Suite, evaluate, gate, save_report
 from casewright.model.summary import pass_k
 
@@ -107,3 +108,21 @@ def test_pass_k_is_the_share_of_draws_in_which_every_trial_passed(cases):
     for k, value in found.items():
         draws = [[all(draw) for draw in combinations(trials, int(k))] for trials in cases]
         assert value == pytest.approx(sum(sum(d) / len(d) for d in draws) / len(cases))
+
+
+def test_a_result_is_true_only_if_its_command_would_exit_0():
+    def run(agent, **expect):
+        cases = [{"id": "a", "input": "a", "expect": expect}]
+        return casewright.run_suite(
+            casewright.Suite(name="s", agent=agent, cases=cases), repetitions=3
+        )
+
+    good, bad = run(lambda text: "a", equals="a"), run(lambda text: "b", equals="a")
+    unjudged = run(lambda text: "a", tools=["unseen"])
+    assert [bool(report) for report in (good, bad, unjudged)] == [True, False, False]
+    assert casewright.compare(good, good) and not casewright.compare(good, bad)
+    assert not casewright.audit(
+        casewright.Suite(name="s", cases=[{"id": "a", "input": "a", "expect": {"no_error": True}}]),
+        report=run(lambda text: "a", no_error=True),
+        min_strength=0.5,
+    )

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from casewright.curate.variations import generate_variations as generate_variations
     from casewright.curate.variations import vary_case as vary_case
     from casewright.formats.feedback import Feedback as Feedback
+    from casewright.formats.tables.options import ImportOptions as ImportOptions
     from casewright.formats.traces import read_traces as read_traces
     from casewright.project.adding import Destination as Destination
     from casewright.project.adding import add_cases as add_cases
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Destination": "project.adding",
     "Feedback": "formats.feedback",
+    "ImportOptions": "formats.tables.options",
     "TraceFilter": "curate.sampling",
     "TraceOptions": "curate.trace_cases",
     "add_case": "curate.edits",

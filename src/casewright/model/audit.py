@@ -10,6 +10,7 @@ from casewright.model.base import Model
 from casewright.model.coverage import Coverage
 from casewright.model.judging import ModelUsage
 from casewright.model.report import SuiteInfo
+from casewright.model.success import TrueOnSuccess
 
 #: A case that catches less than this share of its mutants is weak.
 WEAK_BELOW = 0.5
@@ -86,7 +87,7 @@ class Strength(Tally):
         return 3 if self.caught + self.undecided >= least * self.mutants else 1
 
 
-class Audit(Model):
+class Audit(TrueOnSuccess, Model):
     """What `audit` returns."""
 
     format: Literal[1] = 1

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from casewright.model.base import Model
 from casewright.model.judging import ModelUsage
+from casewright.model.success import TrueOnSuccess
 
 
 class Agreement(Model):
@@ -60,7 +61,7 @@ class LabelsInfo(Model):
     split: str | None
 
 
-class Calibration(Agreement):
+class Calibration(TrueOnSuccess, Agreement):
     """What `calibrate` returns."""
 
     format: Literal[1] = 1

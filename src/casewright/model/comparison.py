@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from casewright.model.base import Model
+from casewright.model.success import TrueOnSuccess
 from casewright.model.trial import Trial
 
 Conclusion = Literal["regressed", "improved", "no_regression", "inconclusive"]
@@ -80,7 +81,7 @@ class RunLabel(Model):
     started_at: str | None = None
 
 
-class Comparison(Model):
+class Comparison(TrueOnSuccess, Model):
     """What `compare` returns, and a run with a baseline carries."""
 
     verdict: Conclusion

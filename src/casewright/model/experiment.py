@@ -8,6 +8,7 @@ from pydantic import Field
 
 from casewright.model.base import Model
 from casewright.model.comparison import Conclusion
+from casewright.model.success import TrueOnSuccess
 
 Direction = Literal["higher", "lower"]
 
@@ -47,7 +48,7 @@ class ArmDifference(Model):
     change: Literal["better", "worse", "higher", "lower", "unclear"]
 
 
-class ArmComparison(Model):
+class ArmComparison(TrueOnSuccess, Model):
     """What `compare_arms` returns."""
 
     format: Literal[1] = 1

@@ -10,6 +10,7 @@ from casewright.model.base import Model
 from casewright.model.comparison import Comparison, Counts
 from casewright.model.judging import ModelUsage
 from casewright.model.report import SuiteInfo
+from casewright.model.success import TrueOnSuccess
 
 IMPROVEMENT_FORMAT = 1
 
@@ -54,7 +55,7 @@ class TextChange(Model):
     new: str
 
 
-class Improvement(Model):
+class Improvement(TrueOnSuccess, Model):
     """What `improve` returns, and keeps in a file as it goes."""
 
     format: Literal[1] = 1

@@ -14,6 +14,7 @@ from casewright.model.base import Model
 from casewright.model.comparison import Comparison
 from casewright.model.outcome import binding
 from casewright.model.packed import Many, groups, mentioning, named, without
+from casewright.model.success import TrueOnSuccess
 from casewright.model.summary import Summary, summarise, summarise_cases
 from casewright.model.trial import Trial, case_of
 
@@ -90,7 +91,7 @@ class RunInfo(Model):
         return bool(self.rerun_of or self.shard)
 
 
-class Report(Model):
+class Report(TrueOnSuccess, Model):
     """What `run_suite` and `evaluate` return, and `gate` reads."""
 
     # A file's summary is for people and scripts. Ours is always counted from the trials.

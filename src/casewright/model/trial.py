@@ -51,6 +51,8 @@ class Obstacle(Model):
 
 
 class Trial(Model):
+    """One execution of one case: its status, each check's result, and its trace."""
+
     case: str
     case_hash: str
     #: Counted from 0.

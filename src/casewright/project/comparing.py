@@ -26,7 +26,7 @@ def compare(old: Run, new: Run, *, store: RunStore | PathLike | None = None) -> 
     """How `new` differs from `old`, on the cases that are the same in both.
 
     Each is a report, its file, or the name or number of a run in the history. The agent is not
-    called. Assert on the result's `verdict` or `exit_code`.
+    called. The result is false for a regression, and if it is inconclusive.
     """
     history = store if isinstance(store, RunStore) else RunStore(store)
     after = _report(new, history, None)

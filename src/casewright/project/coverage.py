@@ -95,7 +95,7 @@ class Survey:
             if any(case.snapshot for case in cases):
                 self.warnings.append("no trace shows a tool call, so no snapshot was compared")
             return [], 0
-        use, trials = ToolUse(suite, catalogue_of(suite)), run.by_case() if run else {}
+        use, trials = ToolUse(suite, catalogue_of(suite)), {} if run is None else run.by_case()
         changed: dict[tuple[str, str], list[str]] = {}
         for case in cases:
             snapshot = case.snapshot.load() if case.snapshot else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from casewright.errors import CasewrightError
 from casewright.files.documents import read_document
@@ -12,6 +12,7 @@ from casewright.project.loading import PathLike
 from casewright.project.reporting import as_report
 from casewright.runner.gate import GateResult, apply_limits
 from casewright.runner.gate_limits import Limits
+from casewright.storage.format_numbers import require_format
 
 if TYPE_CHECKING:
     from casewright.project.comparing import Run
@@ -36,7 +37,7 @@ def gate(
     `max_latency_increase` and `max_steps_increase` are relative to `baseline`, else to the one
     that the run had. `baseline` with none of them means `no_regression`.
     """
-    merged = read_document(Path(config)).parse_as(Limits).to_data() if config else {}
+    merged = _limits_in(Path(config)) if config else {}
     for name, value in Limits(**limits).to_data().items():
         merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
     report = as_report(report)
@@ -52,3 +53,12 @@ def gate(
     elif allow_removed:
         raise CasewrightError("--allow-removed needs --baseline")
     return apply_limits(report, Limits(**merged), comparison)
+
+
+class _LimitsFile(Limits):
+    format: Literal[1] = 1
+
+
+def _limits_in(path: Path) -> dict[str, Any]:
+    require_format(document := read_document(path), 1)
+    return document.parse_as(_LimitsFile).to_data()

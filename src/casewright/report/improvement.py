@@ -49,7 +49,7 @@ def improvement_lines(result: Improvement, paint: Callable[[str, str], str]) -> 
         for line in unified_diff(change.old, change.new, name, f"{name} (new)").split("\n")[:-1]:
             yield paint(printable(line), {"+": "passed", "-": "failed"}.get(line[0], ""))
     yield ""
-    if result.comparison:
+    if result.comparison is not None:
         yield "On the test split:"
         *evidence, _ = comparison_lines(result.comparison, paint, everything=False)
         yield from (*evidence[2:], "")

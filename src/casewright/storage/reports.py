@@ -39,7 +39,7 @@ def is_report(data: object) -> bool:
 
 def read_report(path: Path) -> Report:
     """A report is JSON, whatever its file is called."""
-    if is_long(path) and (report := _read_by_line(path)):
+    if is_long(path) and (report := _read_by_line(path)) is not None:
         return report
     text = read_text(path, MAX_REPORT_BYTES)
     try:

@@ -22,11 +22,11 @@ def latest(visit: Visit) -> Response:
     own = (job for job, key in reversed(studio.activities) if key == visit.found.key)
     job = next((job for job in own if job.task == "audit" and job.state == "done"), None)
     audit = Audit.from_data(job.result) if job else None
-    leaky = audit.strength.cases if audit and audit.strength else []
+    leaky = audit.strength.cases if audit is not None and audit.strength else []
     return visit.html(
         "auditing.html",
         audit=audit,
-        is_stale=audit and audit.suite.hash != suite.content_hash(),
+        is_stale=audit is not None and audit.suite.hash != suite.content_hash(),
         part=visit.part([case for case in leaky if case.survivors], 10),
         names=visit.names(visit.found),
         upload=studio.uploads.get(visit.get("upload")),

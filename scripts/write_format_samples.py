@@ -1,0 +1,135 @@
+"""Write a small file of each stored format, which every later release must open.
+
+    python scripts/write_format_samples.py NAME
+
+Run it when a format's number changes. It makes tests/promises/formats/NAME, which is never edited.
+It needs the `test` extra.
+"""
+
+import os
+import shutil
+import sqlite3
+import sys
+import tempfile
+from contextlib import chdir, closing
+from pathlib import Path
+
+import casewright
+from casewright.project.suites import rename_suite
+from casewright.project.trash import delete_cases
+
+TESTS = Path(__file__).resolve().parent.parent / "tests"
+sys.path.append(str(TESTS))
+
+AGENT = """\
+import casewright
+
+
+@casewright.tool
+def find_order(id):
+    if id == "X1":
+        raise KeyError(id)
+    return {"status": "shipped"}
+
+
+def run(text, params):
+    casewright.record_usage(input_tokens=9, output_tokens=2, model="gpt-4o-mini")
+    try:
+        status = find_order(text.split()[-1])["status"]
+    except KeyError:
+        status = "unknown"
+    return f"It is {status}. {casewright.tunable('ending', '')}".strip()
+"""
+SUITE = """\
+format: 1
+name: shop
+agent: shop_agent:run
+expect: {no_error: true, max_tokens: 100}
+cases:
+  - id: order
+    title: Grüße
+    input: Where is B204
+    tags: [smoke]
+    domain: orders
+    params: {customer: "1"}
+    now: 2025-06-01
+    expect: {tool_args: {find_order: {id: B204}}}
+  - id: two-turns
+    pass_rule: {passes: 1, of: 2}
+    without: [no_error]
+    turns:
+      - {input: Where is X1, expect: {contains: [unknown]}}
+      - {input: And C309, new_session: true, expect: {contains: [shipped]}}
+  - id: judged
+    input: Where is D422
+    expect: {answer: It has been sent.}
+  - id: failing
+    input: Where is A117
+    expect: {equals: It is lost.}
+  - id: disabled
+    input: Hello
+    disabled: true
+  - id: deleted
+    input: Where is Z9
+"""
+DEFAULTS = "format: 1\ndefaults: {expect: {no_error: true}}\n"
+LIMITS = "format: 1\nmin_pass_rate: 0.5\nmax_failed_cases: 1\n"
+
+
+def write_runs(judge):
+    casewright.run_suite("shop.yaml", tools="record", judge=judge, store=False)
+    store = casewright.SuiteStore("store")
+    store.approve("shop.yaml", approver="ci", notes="The first", allow_unreviewed=True)
+    store.export("shop@1", "export/shop.json")
+    approved = store.load_suite("shop@1")
+    casewright.run_suite(approved, judge=judge, repetitions=3, name="main", save="main.json")
+    casewright.RunStore().set_baseline("main")
+    report = casewright.run_suite(approved, judge=judge, baseline=True, name="new", save="new.json")
+    trial = report.trials_of("judged")[0]
+    index = [check.name for check in trial.checks].index("answer")
+    casewright.add_label("labels.yaml", report, trial, index, agrees=True, suite=approved)
+
+
+def write_improvement(proposer):
+    cases = [
+        {"id": f"{split}-{n}", "input": f"Where is {split}-{n}", "split": split}
+        for split in ("train", "validation", "test")
+        for n in range(2)
+    ]
+    suite = {"name": "polite", "agent": "shop_agent:run", "expect": {"contains": "thanks"}}
+    result = casewright.improve(casewright.Suite(**suite, cases=cases), proposer=proposer)
+    for report in ("old.json", "new.json"):
+        Path(result.folder, report).unlink()
+
+
+def write_all():
+    from model_server import ModelServer
+
+    files = {"shop_agent.py": AGENT, "shop.yaml": SUITE, "limits.yaml": LIMITS}
+    for name, text in (files | {"casewright.yaml": DEFAULTS}).items():
+        Path(name).write_text(text, encoding="utf-8")
+    delete_cases(Path("shop.yaml"), ["deleted"])
+    with ModelServer('{"reason": "the same", "verdict": "pass", "score": 1}') as server:
+        write_runs({"model": "scripted", "base_url": server.openai_url})
+    with ModelServer("```\nThanks.\n```") as server:
+        write_improvement({"model": "scripted", "base_url": server.openai_url})
+    Path("renamed.yaml").write_text("format: 1\nname: old\n", encoding="utf-8")
+    rename_suite(Path("renamed.yaml"), "new")
+    with casewright.trace("shop", input="Where is B204", session_id="s1", to="traces") as run:
+        casewright.record_call("find_order", {"id": "B204"}, {"status": "shipped"})
+        run.output = "It is shipped."
+
+
+def keep(folder):
+    with closing(sqlite3.connect("home/history.db")) as database:
+        database.execute("VACUUM")
+    # The cache can be made again, and the rest is not stored data.
+    unwanted = "__pycache__", "*.lock", "locks", ".gitignore", ".casewright", "replies-*"
+    shutil.copytree(".", folder, ignore=shutil.ignore_patterns(*unwanted))
+
+
+if __name__ == "__main__":
+    os.environ |= {"CASEWRIGHT_HOME": "home", "CASEWRIGHT_MASK_KEY": "samples"}
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        write_all()
+        keep(TESTS / "promises/formats" / sys.argv[1])
