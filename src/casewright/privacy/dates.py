@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import date
 from functools import cache
 from typing import NamedTuple
@@ -22,6 +21,8 @@ _DAYS = (
     *("thirtieth", "thirty-first"),
 )
 _MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
+#: Which groups of a match hold the year, the month and the day.
+_GROUPS = {"ymd": (1, 2, 3), "mdy": (3, 1, 2), "dmy": (3, 2, 1)}
 
 
 class Reading(NamedTuple):
@@ -61,13 +62,16 @@ def _number(part: str) -> int:
 
 def _readings(match: re.Match[str], orders: tuple[str, ...]) -> Iterator[Reading]:
     for order in orders:
-        groups = [order.index(letter) + 1 for letter in "ymd"]
-        year, month, day = (_number(match[group]) for group in groups)
+        groups = _GROUPS[order]
+        year, month, day = map(_number, match.group(*groups))
         if len(match[groups[0]]) == 2:
             year += 1900 if year > 29 else 2000
-        with suppress(ValueError):
-            if 1850 < year < 2100:
-                yield Reading(date(year, month, day), tuple(map(match.span, groups)))
+        try:
+            read = date(year, month, day)
+        except ValueError:
+            continue
+        if 1850 < year < 2100:
+            yield Reading(read, tuple(map(match.span, groups)))
 
 
 def date_at(text: str, at: int) -> tuple[int, list[Reading]]:

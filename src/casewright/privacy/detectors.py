@@ -7,7 +7,7 @@ the text. Repeats are bounded or possessive, so that time is linear whatever the
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits
 
@@ -94,6 +94,8 @@ _NUMBER_SIGN = re.compile(
     rb"|(?P<street>0{0,4}+[aA]? (?:A[a. ]|0{1,3}aa A)))"
 )
 _IBAN_SIGN = re.compile(rb"00(?<=\b[aA]{2}..)(?:[ -]?[0aA]){11}")
+_NAME_SIGN = re.compile(rb"name[:*]")
+_PASSWORD_SIGN = re.compile(r" is(?:(?<=assword is)|(?<=asscode is)|(?<=PIN is))")
 _BIRTH_SIGN = re.compile(rb"b(?:irth|orn|(?<=do.)|(?<=d\.o\..))")
 
 
@@ -107,6 +109,12 @@ def unescaped(text: str) -> str:
     return _ESCAPE.sub("  ", text) if "\\" in text else text
 
 
+def views_of(text: str) -> Iterable[str]:
+    """`text` made plain, and unescaped too if that differs."""
+    text = plain(text)
+    return dict.fromkeys((text, unescaped(text))) if "\\" in text else (text,)
+
+
 def detect(text: str, extra_keys: frozenset[str] = frozenset()) -> list[Span]:
     """What the built-in detectors find. The spans may overlap."""
     if "\\" in text or not text.isascii():
@@ -118,12 +126,12 @@ def detect(text: str, extra_keys: frozenset[str] = frozenset()) -> list[Span]:
         spans += _emails(text)
     if (
         raw.translate(_TOKENS).find(b"xxxxxxxxxxxxxxxxxxx") >= 0
-        or "-BEGIN" in text
-        or "eyJ" in text
+        or ("-" in text and "-BEGIN" in text)
+        or ("J" in text and "eyJ" in text)
     ):
         spans += (Span(*match.span(), "secret") for match in _SECRET.finditer(text))
     lower = raw.translate(_LOWER)
-    if lower.find(b"bearer ") >= 0 or ": Basic " in text:
+    if lower.find(b"bearer ") >= 0 or (":" in text and ": Basic " in text):
         spans += (Span(*match.span(1), "secret") for match in _BEARER.finditer(text))
     if 48 in lower:
         spans += _with_digits(text, lower, raw.translate(_CLASSES))
@@ -132,10 +140,10 @@ def detect(text: str, extra_keys: frozenset[str] = frozenset()) -> list[Span]:
             spans += _assigned(text, sign.start(), extra_keys)
         if _IPV6_SIGN.search(text):
             spans += _ipv6(text)
-        if lower.find(b"name:") >= 0 or lower.find(b"name*") >= 0:
+        if _NAME_SIGN.search(lower):
             names = _LABELLED_NAME.finditer(text)
             spans += (Span(*m.span(1), "name") for m in names if m[1].lower() not in BLANKS)
-    if "</" in text:
+    if "<" in text:
         spans += _elements(text, extra_keys)
     return spans
 
@@ -156,7 +164,7 @@ def _with_digits(text: str, lower: bytes, classes: bytes) -> list[Span]:
         for cue in _BORN.finditer(lower):
             end, readings = date_at(text, cue.end())
             spans += [Span(cue.end(), end, "date_of_birth")] if readings else []
-    if "assword is" in text or "asscode is" in text or "PIN is" in text:
+    if _PASSWORD_SIGN.search(text):
         said = _SAID_PASSWORD.finditer(text)
         spans += (Span(*match.span(1), "secret") for match in said if _DIGIT.search(match[1]))
     if lower.find(b"cv") >= 0:

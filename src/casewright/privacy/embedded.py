@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from casewright.errors import CasewrightError
 from casewright.files import json_text
 
 _OPENING = re.compile(r'(?:\[\s{0,80}+){0,4}\{\s{0,80}+"|\[\s{0,80}+"')
-_LITERAL = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^\s\[\]{},:"]++')
+_LITERAL = re.compile(r'("(?:[^"\\]++|\\.)*+"|[^\s\[\]{},:"]++)')
 # A failed attempt can cost a pass over the text.
 _MOST_FAILURES = 8
 _decoder = json.JSONDecoder()
+_SAME = object()
 
 
 def find_json(text: str) -> list[tuple[int, int, Any]]:
@@ -31,24 +32,23 @@ def find_json(text: str) -> list[tuple[int, int, Any]]:
     return found
 
 
-def _literals(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield key
-            yield from _literals(item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _literals(item)
-    else:
-        yield value
+def _changes(old: Any, new: Any, changes: list[Any]) -> None:
+    """Adds one entry for each key and plain value: what it has become, or `_SAME`."""
+    if isinstance(old, dict):
+        old, new = [*chain(*old.items())], [*chain(*new.items())]
+    for before, after in zip(old, new, strict=True):
+        if isinstance(before, (dict, list)):
+            _changes(before, after, changes)
+        else:
+            changes.append(_SAME if before == after else after)
 
 
 def patched(text: str, old: Any, new: Any) -> str:
-    """`text`, which spells `old`, made to spell `new`, which has the same shape."""
-    pairs = zip(_literals(old), _literals(new), strict=True)
-
-    def literal(match: re.Match[str]) -> str:
-        before, after = next(pairs)
-        return match[0] if before == after else json.dumps(after, ensure_ascii=match[0].isascii())
-
-    return _LITERAL.sub(literal, text)
+    """`text`, which spells the map or list `old`, made to spell `new`, which has the same shape."""
+    changes: list[Any] = []
+    _changes(old, new, changes)
+    pieces = _LITERAL.split(text)
+    for at, value in zip(range(1, len(pieces), 2), changes, strict=True):
+        if value is not _SAME:
+            pieces[at] = json.dumps(value, ensure_ascii=pieces[at].isascii())
+    return "".join(pieces)

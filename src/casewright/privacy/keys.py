@@ -113,6 +113,11 @@ def _naming(key: str) -> str | None:
     return "person" if words and words[-1].removesuffix("s") in _PEOPLE else None
 
 
+def depends_on_neighbours(key: str) -> bool:
+    """Whether `labels_in` or `holds_a_name` can have anything to say about this key."""
+    return key.lower() in _LABELLED_BY or _naming(key) is not None
+
+
 def holds_a_name(key: str, holder: Mapping[str, Any], parent: str) -> bool:
     """Whether `holder[key]` names a person. A bare `name` is as often a tool or a product."""
     if (naming := _naming(key)) is None:

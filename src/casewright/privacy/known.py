@@ -8,7 +8,7 @@ from datetime import date
 from functools import cached_property
 
 from casewright.privacy.dates import MONTHS, find_dates
-from casewright.privacy.detectors import plain, unescaped
+from casewright.privacy.detectors import plain, views_of
 from casewright.privacy.findings import Span, merged
 from casewright.privacy.keys import word_set
 from casewright.privacy.numbers import digits_of
@@ -55,24 +55,26 @@ class Known:
 
     def find(self, text: str, is_key: bool = False) -> list[Span]:
         """Call it once everything has been learnt."""
-        text, spans = plain(text), list[Span]()
-        for view in dict.fromkeys((text, unescaped(text))):
-            found = list(self._index.find(view))
-            names = [span for span in found if span.kind == "name"]
-            edges = {span.start - 1 for span in names}, {span.end + 1 for span in names}
-            for start, end, kind in found:
-                beside_a_name = kind == "name" and (end in edges[0] or start in edges[1])
-                if not beside_a_name and end - start < 4 and self._is_a_code(view[start:end], kind):
-                    continue
-                if beside_a_name or _stands_for_it(view, start, end, kind, is_key):
-                    opened = (
-                        view[start - 1 : start] == "(" and ")" in view[start : min(start + 8, end)]
-                    )
-                    plus = kind == "phone" and view[start - 1 : start] == "+"
-                    spans.append(Span(start - (opened or plus), end, kind))
+        spans: list[Span] = []
+        for view in views_of(text):
+            if found := self._index.find(view):
+                spans += self._meant(view, found, is_key)
             if self.dates:
                 spans += self._birth_dates(view)
         return spans
+
+    def _meant(self, text: str, found: list[Span], is_key: bool) -> Iterator[Span]:
+        """The matches that are the known values, with a phone number's `(` or `+`."""
+        names = [span for span in found if span.kind == "name"]
+        edges = {span.start - 1 for span in names}, {span.end + 1 for span in names}
+        for start, end, kind in found:
+            beside_a_name = kind == "name" and (end in edges[0] or start in edges[1])
+            if not beside_a_name and end - start < 4 and self._is_a_code(text[start:end], kind):
+                continue
+            if beside_a_name or _stands_for_it(text, start, end, kind, is_key):
+                opened = text[start - 1 : start] == "(" and ")" in text[start : min(start + 8, end)]
+                plus = kind == "phone" and text[start - 1 : start] == "+"
+                yield Span(start - (opened or plus), end, kind)
 
     @cached_property
     def _years(self) -> re.Pattern[str]:

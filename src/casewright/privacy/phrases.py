@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from string import digits
 
@@ -17,6 +16,7 @@ _UNSPACED = "\u3040-\u9fff\uac00-\ud7af"
 WORD = rf"[{_EUROPEAN}]++|[{_UNSPACED}]|[^\W\d_{_EUROPEAN}{_UNSPACED}]++"
 # One digit is a token, so that `(415) 555-2671` is `4155552671`.
 _TOKEN = re.compile(rf"{WORD}|\d")
+_ASCII_TOKEN = re.compile("[A-Za-z]++|[0-9]")
 _WIDEST_GAP = 4
 #: The words of an address that say nothing about whose it is, each with its short form.
 STREET_WORDS = {
@@ -53,33 +53,38 @@ def folded(token: str) -> str:
     return STREET_WORDS.get(token, token)
 
 
+def _token_in(text: str) -> re.Pattern[str]:
+    return _ASCII_TOKEN if text.isascii() else _TOKEN
+
+
 def tokens_of(text: str) -> tuple[str, ...]:
-    return tuple(map(folded, _TOKEN.findall(text)))
+    return tuple(map(folded, _token_in(text).findall(text)))
 
 
 class Phrases:
     """An Aho-Corasick automaton over tokens: time does not grow with the number of phrases."""
 
     def __init__(self, kinds: Mapping[tuple[str, ...], str]) -> None:
-        self._next: list[dict[str, int]] = [{}]
-        #: For each state, the lengths and kinds of the longest few phrases that end there.
-        self._ends: list[list[tuple[int, str]]] = [[]]
+        following: list[dict[str, int]] = [{}]
+        #: For the states at which phrases end, the lengths and kinds of the longest few.
+        ends: dict[int, list[tuple[int, str]]] = {}
         for phrase, kind in kinds.items():
             state = 0
             for token in phrase:
-                state = self._next[state].setdefault(token, len(self._next))
-                if state == len(self._next):
-                    self._next.append({})
-                    self._ends.append([])
+                if token not in following[state]:
+                    following[state][token] = len(following)
+                    following.append({})
+                state = following[state][token]
             if phrase:
-                self._ends[state] = [(len(phrase), kind)]
-        self._fallback = [0] * len(self._next)
-        waiting = deque(self._next[0].values())
-        while waiting:
-            state = waiting.popleft()
-            self._ends[state] = (self._ends[state] + self._ends[self._fallback[state]])[:4]
-            for token, child in self._next[state].items():
-                self._fallback[child] = self._step(self._fallback[state], token)
+                ends[state] = [(len(phrase), kind)]
+        self._next, self._ends, self._fallback = following, ends, [0] * len(following)
+        waiting = list(following[0].values())
+        for state in waiting:
+            fallback = self._fallback[state]
+            if fallback in ends:
+                ends[state] = (ends.get(state, []) + ends[fallback])[:4]
+            for token, child in following[state].items():
+                self._fallback[child] = self._step(fallback, token)
                 waiting.append(child)
 
     def __bool__(self) -> bool:
@@ -90,12 +95,11 @@ class Phrases:
             state = self._fallback[state]
         return self._next[state].get(token, 0)
 
-    def find(self, text: str, widest_gap: int = _WIDEST_GAP) -> Iterator[Span]:
+    def find(self, text: str, widest_gap: int = _WIDEST_GAP) -> list[Span]:
+        found: list[Span] = []
         first = self._next[0]
-        if not first:
-            return
         state, end, starts = 0, 0, []
-        for match in _TOKEN.finditer(text):
+        for match in _token_in(text).finditer(text) if first else ():
             token = folded(match[0])
             if not state and token not in first:
                 continue
@@ -103,10 +107,11 @@ class Phrases:
             state = self._step(state if start - end <= widest_gap else 0, token)
             starts.append(start)
             end = match.end()
-            for length, kind in self._ends[state]:
+            for length, kind in self._ends.get(state, ()):
                 if not (_splits_number(text, starts[-length]) or _splits_number(text, end)):
-                    yield Span(starts[-length], end, kind)
+                    found.append(Span(starts[-length], end, kind))
                     break
+        return found
 
 
 def _splits_number(text: str, at: int) -> bool:

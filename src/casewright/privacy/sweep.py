@@ -12,9 +12,15 @@ from typing import Any, Protocol, TypeVar
 
 from casewright.errors import DataPath
 from casewright.privacy import embedded
-from casewright.privacy.detectors import plain, unescaped
+from casewright.privacy.detectors import views_of
 from casewright.privacy.findings import Span, merged
-from casewright.privacy.keys import BLANKS, holds_a_name, kind_of_key, labels_in
+from casewright.privacy.keys import (
+    BLANKS,
+    depends_on_neighbours,
+    holds_a_name,
+    kind_of_key,
+    labels_in,
+)
 from casewright.privacy.known import Known
 from casewright.privacy.numbers import MAJOR_CARD
 from casewright.privacy.phrases import Phrases, tokens_of
@@ -54,21 +60,25 @@ class Sweep:
         self._rules, self._replacer = rules, replacer
         self._detected: dict[str, list[Span]] = {}
         self._spans: dict[tuple[str, bool], list[Span]] = {}
+        self._json: dict[str, list[tuple[int, int, Any]]] = {}
+        #: The keys that this walk has found to be clean and to speak for themselves, with kinds.
+        self._simple_keys: dict[str, str | None] = {}
         self._known = Known()
         self._learning = True
 
     def run(self, walk: Callable[[Sweep, T], T], subject: T) -> T:
         """`walk` hands each part of `subject` to this sweep, and puts the results together."""
         for _ in range(_MOST_ROUNDS):
-            self._learning = True
+            self._learning, self._simple_keys = True, {}
             walk(self, subject)
             if not self._known.values:
                 break
-            self._learning = False
+            self._learning, self._simple_keys = False, {}
             self._replacer.prepare(self._known)
             subject = walk(self, subject)
             self._known, self._spans = Known(), {}
-            self._protect_kept()
+            if self._replacer.lookalike:
+                self._protect_kept()
         return subject
 
     def _protect_kept(self) -> None:
@@ -80,18 +90,18 @@ class Sweep:
     def value(self, value: Any, path: DataPath, kind: str | None = None, parent: str = "") -> Any:
         """Any JSON value: the very same object, if nothing in it changes."""
         if isinstance(value, str):
-            return (
-                self._sensitive(value, path, kind)
-                if kind
-                else self._text(value, path, None, parent)
-            )
+            if kind:
+                return self._sensitive(value, path, kind)
+            if '"' in value:
+                return self._text(value, path, None, parent)
+            return self._prose(value, path)
         if isinstance(value, dict):
             # A map under `email` is a message, and any address in it shows by its form.
             return self._map(value, path, None if kind == "email" else kind, parent)
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)):
             items = [self.value(item, (*path, n), kind, parent) for n, item in enumerate(value)]
             return value if self._learning or items == list(value) else items
-        if isinstance(value, int | float) and not isinstance(value, bool):
+        if isinstance(value, (int, float)) and not isinstance(value, bool):
             return self._number(value, path, kind)
         return value
 
@@ -107,8 +117,11 @@ class Sweep:
         result: dict[Any, Any] = {}
         repeats: dict[str, int] = {}
         for key, item in value.items():
-            name = str(key)
-            label = name
+            if key in self._simple_keys:
+                inner = self._simple_keys[key]
+                result[key] = self.value(item, (*path, key), kind if inner is None else inner, key)
+                continue
+            label = name = str(key)
             inner = self.kind_under(self._rules.placeholder.sub("", name) if "[" in name else name)
             if spans := self._find(name, is_key=True):
                 label, inner = _spliced(name, spans, lambda _, kind: f"[{kind.upper()}]"), None
@@ -117,6 +130,8 @@ class Sweep:
                 while not self._learning and (key in result or key in value):
                     repeats[stem] = repeats.get(stem, 1) + 1
                     key = f"{stem}#{repeats[stem]}"
+            elif not depends_on_neighbours(name):
+                self._simple_keys[name] = inner
             if inner is None:
                 inner = "name" if label in value and holds_a_name(label, value, parent) else kind
             labels = labels_in(value, name)
@@ -183,10 +198,12 @@ class Sweep:
     def _json_in(self, text: str, path: DataPath) -> list[tuple[int, int, Any]]:
         if '"' not in text or len(path) > _DEEPEST_JSON_IN_TEXT:
             return []
-        return embedded.find_json(text)
+        if text not in self._json:
+            self._json[text] = embedded.find_json(text)
+        return self._json[text]
 
     def _text(self, text: str, path: DataPath, kind: str | None, parent: str) -> str:
-        if '"' not in text or not (parts := self._json_in(text, path)):
+        if not (parts := self._json_in(text, path)):
             return self._prose(text, path)
         pieces, done = [], 0
         for start, end, old in parts:
@@ -219,10 +236,10 @@ class Sweep:
             if spans := self._detect(text, is_key):
                 self._learn(text, merged(self._unprotected(text, spans)))
             return []
-        if (text, is_key) not in self._spans:
+        if (found := self._spans.get((text, is_key))) is None:
             spans = self._detect(text, is_key) + self._known.find(text, is_key)
-            self._spans[text, is_key] = merged(self._unprotected(text, spans))
-        return self._spans[text, is_key]
+            found = self._spans[text, is_key] = spans and merged(self._unprotected(text, spans))
+        return found
 
     def _learn(self, text: str, spans: list[Span]) -> None:
         for start, end, kind in spans:
@@ -237,7 +254,7 @@ class Sweep:
         rest = text
         if self._kept_index or self._rules.allowed or "[" in text:
             safe = [Span(*match.span(), "") for match in self._rules.placeholder.finditer(text)]
-            for view in dict.fromkeys((plain(text), unescaped(plain(text)))):
+            for view in views_of(text):
                 safe += self._rules.allowed.find(view)
                 safe += self._kept_index.find(view, len(view))
             rest = _spliced(text, merged(safe), lambda value, _: " " * len(value))
@@ -263,7 +280,8 @@ class Sweep:
 
 
 def _spliced(text: str, spans: list[Span], replace: Callable[[str, str], str]) -> str:
-    pieces, done = list[str](), 0
+    pieces: list[str] = []
+    done = 0
     for start, end, kind in spans:
         pieces += text[done:start], replace(text[start:end], kind)
         done = end
