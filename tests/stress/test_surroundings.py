@@ -92,6 +92,20 @@ def test_running_out_of_memory_is_said_plainly(cli, machine):
     assert "not enough memory" in cli("check", "big.json", env=cap, code=2).stderr
 
 
+@pytest.mark.parametrize("isolation", ["inline", "worker"])
+def test_running_out_of_threads_stops_the_run(cli, machine, write, isolation):
+    write("slow.py", "import time\ndef run(text):\n    time.sleep(2)\n")
+    settings = f"name: s\nagent: slow:run\nisolation: {isolation}\nworkers: 1\nconcurrency: 50"
+    write("s.yaml", settings + "\nrepetitions: 50\ncases: [{id: a, input: a, expect: {equals: a}}]")
+    room_for_a_few = """
+        import resource, threading
+        threading.stack_size(1 << 30)
+        resource.setrlimit(resource.RLIMIT_AS, (9 << 29,) * 2)
+    """
+    assert "lower `concurrency`" in cli("run", "s.yaml", env=machine(room_for_a_few), code=2).stderr
+    assert not RunStore().report("s-2").complete
+
+
 def test_a_bug_has_its_own_exit_code_and_quotes_no_data(monkeypatch, capsys):
     monkeypatch.setattr(RunStore, "runs", lambda *_, **__: {}["secret"])
     with pytest.raises(KeyError):

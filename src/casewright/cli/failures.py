@@ -9,6 +9,7 @@ import os
 from pathlib import Path
 
 from casewright.errors import Problem
+from casewright.runtime.threads import NO_MORE_THREADS
 
 #: `EX_SOFTWARE`.
 _BUG = 70
@@ -23,6 +24,8 @@ def explained(error: Exception) -> tuple[Problem, int]:
         return Problem("there is not enough memory", "split the input, or allow more memory"), 2
     if isinstance(error, UnicodeEncodeError) and "surrogate" in error.reason:
         return Problem("an argument or a file's name is not UTF-8 text", "rename or retype it"), 2
+    if isinstance(error, RuntimeError) and "start new thread" in str(error):
+        return NO_MORE_THREADS, 2
     if os.environ.get("CASEWRIGHT_DEBUG"):
         raise error
     from traceback import extract_tb

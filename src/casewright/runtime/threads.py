@@ -6,6 +6,10 @@ import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
+from casewright.errors import CasewrightError, Problem
+
+NO_MORE_THREADS = Problem("the system allows no more threads", "lower `concurrency`")
+
 
 class DaemonThreads:
     """Starts each task at once, on an idle thread or else a new one. One thread calls `run`."""
@@ -19,7 +23,10 @@ class DaemonThreads:
             inbox = self._idle.pop()
         else:
             self._all.append(inbox := SimpleQueue())
-            threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
+            try:
+                threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
+            except RuntimeError:
+                raise CasewrightError(NO_MORE_THREADS) from None
         inbox.put(task)
 
     def close(self) -> None:

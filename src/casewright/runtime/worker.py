@@ -167,10 +167,9 @@ def main() -> None:
     if settings["held"] and next(channel.messages, None) is None:
         return None
     try:
-        worker = _Worker(channel, settings)
+        _Worker(channel, settings).serve()
     except CasewrightError as error:
-        return channel.send("refused", error.problems)
-    worker.serve()
+        channel.send("refused", error.problems)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def sheets_of(data: bytes, only: str | None) -> dict[str, list[Row]]:
             # openpyxl warns of each feature that it would lose if the workbook were saved.
             warnings.simplefilter("ignore")
             return _Reader(data, archive).sheets(only)
-    except CasewrightError:
+    except (CasewrightError, MemoryError):
         raise
     except Exception:  # A damaged workbook makes openpyxl raise almost anything.
         hint = "open it in a spreadsheet program and save it as .xlsx or CSV"
