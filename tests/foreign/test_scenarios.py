@@ -95,7 +95,7 @@ def test_hooks_are_listed_with_their_cell(opened):
 
 @pytest.mark.parametrize("column", ["threshold", "dimension", "eval_mode"])
 def test_a_misspelt_column_blocks_its_cases(opened, column):
-    (problem,) = opened("s.csv", sheet().replace(column, column.title(), 1)).foreign.unmapped
+    (problem,) = opened("s.csv", sheet().replace(column, column[:-1], 1)).foreign.unmapped
     assert f"did you mean {column!r}" in problem.message
 
 

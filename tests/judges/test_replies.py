@@ -151,3 +151,15 @@ def test_quoted_text_stays_data(text):
     material = quoted({"answer": text})
     assert json.loads(material) == {"answer": text}
     assert "<" not in material
+
+
+def test_a_long_quotation_that_never_closes_is_read_once():
+    with pytest.raises(ValueError, match="not the JSON object"):
+        object_in('{"' + '\\"' * 500_000, ())
+
+
+def test_a_long_error_is_searched_once_for_a_key():
+    from casewright.llm.transport import _KEY_LIKE
+
+    long = "a" * 1_000_000
+    assert _KEY_LIKE.sub("[key]", f"{long} ab****yz, sk-1") == f"{long} [key] [key]"

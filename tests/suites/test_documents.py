@@ -78,6 +78,7 @@ def test_anchors_and_merges_are_resolved():
         ),
         ("f.json", '{"a": 1,\n "a": 2}', "f.json:2:2: the key 'a' appears twice"),
         ("f.json", '{"a": NaN}', "f.json:1:7: JSON has no NaN"),
+        ("f.json", r"""{"a": 1e999, "\x": 1}""", "f.json:1:7: not valid JSON: this number is too"),
         ("f.jsonl", '{}\n{}\n\n\n{"input":', "f.jsonl:5:10: not valid JSON"),
         ("f.yaml", "a: !!python/object:os.system x", "f.yaml:1:4: YAML tags are not supported"),
         ("f.yaml", "a:\n\tb: 1", "indent with spaces, not tabs"),

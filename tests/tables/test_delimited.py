@@ -223,3 +223,9 @@ def test_banking77(data):
     path = data / "utterances/banking77_test.csv"
     cases = import_cases(path, map={"text": "input", "label": "domain"})
     assert (len(cases), len({case.domain for case in cases})) == (3080, 77)
+
+
+def test_forbidden_texts_in_another_form_of_list_are_not_one_text():
+    (case,) = read('input,not_contains\nHi,"[""sorry"", ""cannot""]"\n')
+    assert case.expect == {"not_contains": ["sorry", "cannot"]}
+    assert "separate the texts with |" in problems('input,not_contains\nHi,"sorry\ncannot"\n')[0]

@@ -24,7 +24,7 @@ class ModelCall:
         self._unmatched: list[dict[str, Any]] = recorder.notes.setdefault("unmatched_steps", fresh)
         if self._unmatched is fresh:
             recorder.listeners.append(lambda event: _keep_foreign_step(event, fresh))
-        self._earlier = list(self._unmatched)
+        self._earlier = {id(step): step for step in self._unmatched}
 
     def ended(self, model: Any, **tokens: Any) -> None:
         """Takes the token counts of `record_usage`."""
@@ -32,7 +32,7 @@ class ModelCall:
             tokens = {}  # Frameworks say zero where the provider said nothing.
         step = _Own(step_data(model, None, **tokens))
         for index, other in enumerate(self._unmatched):
-            if not any(other is old for old in self._earlier) and same_usage(step, other):
+            if id(other) not in self._earlier and same_usage(step, other):
                 del self._unmatched[index]
                 return
         self.recorder.emit("step", step)

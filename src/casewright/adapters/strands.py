@@ -21,6 +21,7 @@ from casewright.adapters.calls import (
     watching,
 )
 from casewright.adapters.steps import ModelCall
+from casewright.files.json_text import as_text
 from casewright.runtime.capture import Capture
 from casewright.runtime.recorder import current
 from casewright.runtime.replay import SnapshotMiss
@@ -77,7 +78,7 @@ class _Tool(FrameworkTool):
         self.steers = tool.tool_name == _HANDOFF
 
     def shown(self, result: Any) -> Any:
-        return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+        return as_text(result)
 
     def encode(self, result: Any) -> Any:
         if [list(block) for block in result] == [["text"]]:

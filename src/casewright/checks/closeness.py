@@ -8,14 +8,15 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from casewright.checks.registry import built_in
-from casewright.checks.values import Share, Word, as_text, composed, quote
+from casewright.checks.values import Share, Word, composed, quote
+from casewright.files.json_text import as_text
 from casewright.model import Trace, Verdict
 
 Number = Annotated[float, Field(strict=True)]
 Tolerance = Annotated[float, Field(ge=0, strict=True)]
 
 
-def edit_distance(one: str, other: str) -> int:
+def _edit_distance(one: str, other: str) -> int:
     """Levenshtein's, by Myers's method: a whole column of the table is one integer."""
     short, long = sorted((one, other), key=len)
     places: dict[str, int] = {}
@@ -50,7 +51,7 @@ def resembles(
     which is 1 less the edits over the longer length.
     """
     wanted, got = composed(value).strip(), composed(as_text(trace.output)).strip()
-    edits = edit_distance(wanted, got)
+    edits = _edit_distance(wanted, got)
     score = 1 - edits / max(len(wanted), len(got))
     if score >= (at_least or 0) and (max_edits is None or edits <= max_edits):
         return Verdict(True, score=score)

@@ -12,8 +12,9 @@ from casewright.checks.judge_prompts import ASSERTION, DIMENSIONS, GOAL
 from casewright.checks.judge_replies import Mark
 from casewright.checks.judges import Judge, verdict_of
 from casewright.checks.registry import built_in
-from casewright.checks.values import Word, Words, as_text, is_on, quote, quote_all
+from casewright.checks.values import Word, Words, is_on, quote, quote_all
 from casewright.errors import MissingEvidence
+from casewright.files.json_text import as_text
 from casewright.model import Trace, Verdict
 
 __all__ = ["DIMENSIONS", "NO_GOAL", "answer", "assertions", "dimensions", "goal_met"]

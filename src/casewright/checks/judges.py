@@ -11,8 +11,9 @@ from pydantic import BaseModel
 
 from casewright.checks import judge_prompts as prompts
 from casewright.checks.judge_replies import Finding, Mark, Ruling, keys_for, marks_for
-from casewright.checks.values import as_text, quote
+from casewright.checks.values import quote
 from casewright.errors import CasewrightError, MissingEvidence, suggest_or_list
+from casewright.files.json_text import as_text
 from casewright.llm import ChatModel, Meter, ModelFailure
 from casewright.model import Trace, Verdict
 

@@ -4,38 +4,30 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import lru_cache
-from itertools import islice
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
 from casewright.checks.registry import built_in
-from casewright.checks.schema_keywords import require_known_keywords
+from casewright.checks.schemas import instances_in, is_schema, validator_for
 from casewright.checks.values import (
     MISSING,
-    NOT_JSON,
     PartPath,
     Word,
     Words,
     as_json,
-    as_text,
     composed,
     lacks_part,
     part_of,
     quote,
     quote_all,
     same_json,
+    search,
     texts_in,
 )
-from casewright.errors import MissingEvidence, format_path
+from casewright.errors import format_path
+from casewright.files.json_text import as_text
 from casewright.model import Trace, Verdict
-
-_PATTERN_TIMEOUT_S = 2
-_FENCED = re.compile(r"\s*+```[\w-]*+(.*)```\s*+", re.DOTALL)
-_MOST_STARTS = 1000
 
 
 def _spelling(text: str, case_sensitive: bool, collapse_spaces: bool) -> str:
@@ -123,17 +115,6 @@ def _is_pattern(pattern: str) -> str:
     return pattern
 
 
-def _search(pattern: str, text: str) -> bool:
-    # Unlike `re`, this engine can give up on a pattern that backtracks without end.
-    import regex
-
-    try:
-        return regex.search(pattern, text, timeout=_PATTERN_TIMEOUT_S) is not None
-    except TimeoutError:
-        message = f"the pattern {quote(pattern)} took more than {_PATTERN_TIMEOUT_S} s"
-        raise MissingEvidence(message) from None
-
-
 Pattern = Annotated[Word, AfterValidator(_is_pattern)]
 
 
@@ -142,7 +123,7 @@ def matches(trace: Trace, *, value: Pattern, path: PartPath = None) -> Verdict:
     """The regular expression `value` is found somewhere in the last reply."""
     if (reply := part_of(trace.output, path)) is MISSING:
         return lacks_part(trace.output, path)
-    if _search(value, as_text(reply)):
+    if search(value, as_text(reply)):
         return Verdict(True)
     return Verdict(False, f"expected a match for /{value}/, got {quote(reply)}")
 
@@ -151,64 +132,16 @@ def matches(trace: Trace, *, value: Pattern, path: PartPath = None) -> Verdict:
 def not_matches(trace: Trace, *, value: Pattern) -> Verdict:
     """The regular expression `value` is found in no reply."""
     for turn in trace.turns:
-        if turn.answered and any(_search(value, text) for text in texts_in(turn.output)):
+        if turn.answered and any(search(value, text) for text in texts_in(turn.output)):
             return Verdict(False, f"expected no match for /{value}/, got {quote(turn.output)}")
     return Verdict(bool(trace.replies))
-
-
-@lru_cache(maxsize=256)
-def _validator(schema_text: str) -> Any:
-    import jsonschema
-    from referencing import Registry
-
-    def pattern(validator: Any, expression: str, instance: Any, schema: Any) -> Iterator[Any]:
-        if isinstance(instance, str) and not _search(expression, instance):
-            yield jsonschema.ValidationError(f"{instance!r} does not match {expression!r}")
-
-    schema = json.loads(schema_text)
-    draft = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
-    try:
-        draft.check_schema(schema)
-    except jsonschema.SchemaError as error:
-        place = format_path(tuple(error.path))
-        raise ValueError(f"not a valid JSON Schema at {place}: {error.message}") from None
-    bounded = jsonschema.validators.extend(draft, {"pattern": pattern})  # type: ignore[no-untyped-call]
-    # An empty registry, or a `$ref` to an address would be fetched.
-    return bounded(schema, registry=Registry(), format_checker=draft.FORMAT_CHECKER)
-
-
-def _is_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    if not isinstance(schema.get("$schema", ""), str):
-        raise ValueError("not a valid JSON Schema: $schema must be text")
-    require_known_keywords(schema, _validator(json.dumps(schema)).VALIDATORS)
-    return schema
-
-
-def _embedded(text: str) -> Iterator[Any]:
-    """The outermost maps and lists in running text."""
-    decoder, end = json.JSONDecoder(), 0
-    for start in islice(re.finditer(r"[{\[]", text), _MOST_STARTS):
-        with suppress(ValueError, RecursionError):
-            if start.start() >= end:
-                found, end = decoder.raw_decode(text, start.start())
-                yield found
-
-
-def _instances(reply: Any, parse: str) -> list[Any]:
-    if parse == "never" or not isinstance(reply, str):
-        return [reply]
-    if parse == "embedded":
-        return list(_embedded(reply))
-    if parse == "fenced" and (fenced := _FENCED.fullmatch(reply)):
-        reply = fenced[1]
-    return [] if (parsed := as_json(reply)) is NOT_JSON else [parsed]
 
 
 @built_in()
 def json_schema(
     trace: Trace,
     *,
-    value: Annotated[dict[str, Any], AfterValidator(_is_schema)],
+    value: Annotated[dict[str, Any], AfterValidator(is_schema)],
     parse: Literal["auto", "always", "never", "fenced", "embedded"] = "auto",
     path: PartPath = None,
 ) -> Verdict:
@@ -225,10 +158,10 @@ def json_schema(
         return lacks_part(trace.output, path)
     if path or (parse == "auto" and value.get("type") == "string"):
         parse = "never"
-    if not (instances := _instances(reply, parse)):
+    if not (instances := instances_in(reply, parse)):
         return Verdict(False, f"expected JSON, got {quote(reply)}")
     for instance in instances:
-        if (error := best_match(_validator(json.dumps(value)).iter_errors(instance))) is None:
+        if (error := best_match(validator_for(json.dumps(value)).iter_errors(instance))) is None:
             return Verdict(True)
     place = format_path(tuple(error.absolute_path)) or "the reply"
     rule = quote({error.validator: error.validator_value})

@@ -11,6 +11,10 @@ from casewright.errors import DataPath, format_path
 #: Rules that a validator applies as part of another, and words that only describe.
 _DEPENDENT = ("then", "else", "minContains", "maxContains", "exclusiveMinimum", "exclusiveMaximum")
 _DESCRIBING = ("title", "description", "default", "examples", "$schema", "$id", "$comment", "$defs")
+_IN_SOME_DRAFTS = (
+    *("dependencies", "dependentRequired", "dependentSchemas", "prefixItems", "additionalItems"),
+    *("unevaluatedItems", "unevaluatedProperties", "const", "contains", "propertyNames", "if"),
+)
 _SCHEMAS_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _SCHEMAS = (
     *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
@@ -26,6 +30,9 @@ def require_known_keywords(schema: dict[str, Any], rules: Collection[str]) -> No
         for key in part:
             if key in known.values() or key.startswith("x-"):
                 continue
+            if key in _IN_SOME_DRAFTS:
+                place = format_path((*path, key))
+                raise ValueError(f"{place} would be ignored; name a draft that has it in `$schema`")
             if close := get_close_matches(key[:60].casefold(), known, n=1, cutoff=0.8):
                 place = format_path((*path, key))
                 raise ValueError(f"{place} would be ignored; did you mean {known[close[0]]!r}?")

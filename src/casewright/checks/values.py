@@ -10,11 +10,13 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, MissingEvidence
 from casewright.files import json_text
+from casewright.files.json_text import as_text
 from casewright.model import Text, Verdict
 
 _QUOTE_LENGTH = 200
+_PATTERN_TIMEOUT_S = 2
 #: Stands for text that is not JSON, since `None` is a JSON value.
 NOT_JSON = object()
 #: Stands for a part that a reply does not have.
@@ -84,10 +86,6 @@ def lacks_part(reply: Any, path: Any) -> Verdict:
     return Verdict(False, f"expected JSON with the part {quote(path)}, got {quote(reply)}")
 
 
-def as_text(reply: Any) -> str:
-    return reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
-
-
 def texts_in(reply: Any) -> Iterator[str]:
     """A reply as text, then each text inside it, which JSON's escapes would disguise."""
     yield as_text(reply)
@@ -98,6 +96,17 @@ def texts_in(reply: Any) -> Iterator[str]:
             yield value
         elif isinstance(value, dict | list):
             pending += value.values() if isinstance(value, dict) else value
+
+
+def search(pattern: str, text: str) -> bool:
+    # Unlike `re`, this engine can give up on a pattern that backtracks without end.
+    import regex
+
+    try:
+        return regex.search(pattern, text, timeout=_PATTERN_TIMEOUT_S) is not None
+    except TimeoutError:
+        message = f"the pattern {quote(pattern)} took more than {_PATTERN_TIMEOUT_S} s"
+        raise MissingEvidence(message) from None
 
 
 def composed(text: str) -> str:

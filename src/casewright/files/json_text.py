@@ -137,7 +137,17 @@ def positions(text: str, root: DataPath = (), line: int = 1) -> Positions:
                 stack.append((path, 0 if token == "[" else None))
             elif token in ("NaN", "Infinity", "-Infinity"):
                 raise CasewrightError(problem_at(here, f"JSON has no {token}", "use null"))
+            elif token[-1].isdigit() and not _fits_a_number(token):
+                raise CasewrightError(problem_at(here, "not valid JSON: this number is too large"))
     return found
+
+
+def _fits_a_number(token: str) -> bool:
+    try:
+        _decoder.decode(token)
+    except ValueError:
+        return False
+    return True
 
 
 def line_positions(text: str) -> Positions:
@@ -145,6 +155,11 @@ def line_positions(text: str) -> Positions:
     for index, (number, line) in enumerate(_lines(text)):
         found |= positions(line, (index,), number)
     return found
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def dump(value: Any, indent: int | None = 2) -> str:

@@ -22,6 +22,16 @@ class _Span(Model):
     #: Only the spans of an AgenticLens run have these.
     status: Text | None = None
     estimated_cost_usd: Amount | None = None
+    name: Json = None
+    span_type: Json = None
+    kind: Json = None
+
+    @property
+    def tool(self) -> str | None:
+        """A call that is named in some other way must not go unseen."""
+        named = (self.attributes.get(key) for key in ("gen_ai.tool.name", "tool.name"))
+        own = (self.name or "unnamed") if "tool_call" in (self.span_type, self.kind) else None
+        return next((str(name) for name in (self.tool_name, *named, own) if name), None)
 
 
 class _Summary(Model):
@@ -129,7 +139,7 @@ def _turn(reply: _Reply) -> TraceTurn:
 def _from_summary(summary: _Summary) -> dict[str, Any]:
     cost = summary.cost_usd
     return {
-        "tool_calls": summary.spans and [_call(span) for span in summary.spans if span.tool_name],
+        "tool_calls": summary.spans and [_call(span) for span in summary.spans if span.tool],
         "steps": None if cost is None else [Step(cost_usd=cost, total=True)],
         "latency_ms": summary.latency_ms,
     }
@@ -139,7 +149,7 @@ def _call(span: _Span) -> Call:
     args = span.attributes.get("tool_args")
     failed = "failed" in (span.status, span.attributes.get("agenticlens.status"))
     return Call(
-        name=str(span.tool_name),
+        name=str(span.tool),
         args=args if isinstance(args, dict) else None,
         has_result=False,
         error="the call failed" if failed else None,

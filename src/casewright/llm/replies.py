@@ -12,7 +12,8 @@ from casewright.files import json_text
 
 _THINKING = re.compile(r"\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.S | re.I)
 _END_OF_THINKING = "</think>"
-_STRING = r'"(?:[^"\\]++|\\.)*+"'
+#: One that never closes runs to the end, so that it is not tried again from each quote in it.
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _BRACE_OR_STRING = re.compile(rf"[{{}}]|{_STRING}", re.S)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])", re.S)
 _LABELLED_LINE = re.compile(r"^[ *]*+(\w++)[ *]*+:[ *]*+(.*)$", re.M)

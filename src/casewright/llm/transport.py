@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _LONGEST_DETAIL = 1000
 _ABOUT_SCHEMAS = re.compile("response_format|json_schema|structured output", re.I)
 #: Providers quote a wrong key back with its middle starred out.
-_KEY_LIKE = re.compile(r"\bsk-[\w*-]+|\S*\*{4,}\S*")
+_KEY_LIKE = re.compile(r"\bsk-[\w*-]+|(?<!\S)\S*?\*{4}\S*")
 
 
 @cache

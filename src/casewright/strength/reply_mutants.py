@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from casewright.checks.values import as_text
+from casewright.files.json_text import as_text
 from casewright.model import Case, Trace
 from casewright.strength.mutant import Mutant, Remedy, another, leaves, with_leaf, with_turn
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -71,8 +72,8 @@ def rows_in(text: str, suffix: str) -> dict[int, dict[str, Any]]:
         raise CasewrightError(Problem("no column holds the labels", hint, line=rows[0].line))
     problems = [
         Problem(f"the column {title!r} is here twice", line=rows[0].line)
-        for title in dict.fromkeys(titles)
-        if title and titles.count(title) > 1
+        for title, times in Counter(titles).items()
+        if title and times > 1
     ]
     found = {}
     for line, cells, fault in rows[1:]:

@@ -14,6 +14,7 @@ from casewright.errors import CasewrightError, suggest_or_list
 from casewright.files.documents import Document
 from casewright.formats.suites.sheets import header_of, sheet_document
 from casewright.formats.suites.translation import OwnChecks, Translation, no_own_checks
+from casewright.formats.tables.delimited import rows_of
 from casewright.formats.tables.options import ImportOptions
 
 #: In the order in which they are tried.
@@ -29,6 +30,8 @@ _MODULES = {
     "inspect": "inspect_ai",
 }
 _IN_SHEETS = ("promptfoo", "k2view", "deepeval", "inspect")
+#: These have `respelt(cells)`, so their header is known in any case, and below a title.
+_KNOWN_ANYHOW = ("promptfoo", "k2view")
 
 
 def module_of(format: str) -> ModuleType:
@@ -48,11 +51,16 @@ def translate(
 
 def translate_sheet(text: str, path: Path, options: ImportOptions) -> Translation | None:
     """`translate` for the text of a CSV file, of which the header alone is read at first."""
-    header = Translation([dict.fromkeys(header_of(text, path)[0])], None, options)
-    if not (format := _format_of(header, _IN_SHEETS)):
+    header = header_of(text, path, options, [module_of(each).respelt for each in _KNOWN_ANYHOW])
+    if not (
+        format := _format_of(Translation([dict.fromkeys(header.names)], None, options), _IN_SHEETS)
+    ):
         return None
-    document = sheet_document(text, path)
-    return _read(Translation(document.data, document, options), format)
+    document = sheet_document(text, path, header)
+    file = Translation(document.data, document, options)
+    if next(rows_of(text, header.separator), header).line < header.line:
+        file.note(file.root, "this is the header, so the rows above it were passed over")
+    return _read(file, format)
 
 
 def _format_of(file: Translation, formats: tuple[str, ...]) -> str | None:

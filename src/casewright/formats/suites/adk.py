@@ -29,6 +29,7 @@ _TURN_KEYS = spellings(
     *("invocation_id", "user_content", "final_response", "intermediate_data", "rubrics"),
     *("creation_timestamp", "app_details"),
 )
+_DATA_KEYS = spellings("tool_uses", "tool_responses", "intermediate_responses", "invocation_events")
 _OLD_TURN_KEYS = (
     "query",
     "reference",
@@ -83,6 +84,7 @@ def read(file: Translation) -> None:
         case.check_the_goal_if_nothing_else()
         for node in criteria.others:
             case.unmapped(node, str(node.path[-1]), "no built-in check means the same")
+    file.block_strays(("criteria", "rubrics"))
 
 
 def _criteria(file: Translation) -> _Criteria:
@@ -117,6 +119,7 @@ def _read_case(case: NewCase, node: Node, criteria: _Criteria) -> None:
         _add_answer(case, checks, response.holding(_text(case, response)), criteria)
         if (data := turn[spellings("intermediate_data")]).given:
             calls += _add_calls(case, checks, data, list(_calls(data)), criteria)
+            case.keep_others(data, _DATA_KEYS)
         _add_rubrics(checks, turn["rubrics"])
         case.keep_others(turn, _TURN_KEYS)
     _add_snapshot(case, calls)

@@ -56,6 +56,8 @@ def read(file: Translation) -> None:
             elif sentence := _text(each):
                 case.add("assertions", each, value=[sentence])
         case.check_the_goal_if_nothing_else()
+    if "scenarios" in file.top:
+        file.block_strays(("assertions", *_TRAJECTORY, *_RESPONSE))
 
 
 def _text(node: Node) -> str:

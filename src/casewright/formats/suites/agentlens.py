@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from casewright.errors import CasewrightError, suggest, suggest_or_list
 from casewright.files.documents import dump_document
-from casewright.formats.suites.drafting import SAME_CONTENT, NewCase, as_text, whole, with_reference
+from casewright.files.json_text import as_text
+from casewright.formats.suites.drafting import SAME_CONTENT, NewCase, whole, with_reference
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 from casewright.formats.suites.writing import (

@@ -55,6 +55,7 @@ def read(file: Translation) -> None:
         else:
             case.ask(node.need("input").value)
             file.add_reference(case, node[_OUTPUT], [node[_OUTPUT].value])
+        case.add_words("assertions", node[_OUTCOME], node[_OUTCOME].texts())
         _read_tools(case, node[_TOOLS].parsed())
         expectations = node["expectations"].parsed()
         case.add_words("assertions", expectations, expectations["must"].texts())
@@ -84,7 +85,9 @@ def _read_conversation(case: NewCase, node: Node) -> None:
     described = persona["characteristics"] if isinstance(persona.value, dict) else persona
     who = described.text() or node[_USER].text() or _ANYONE
     case.set("simulate", node["scenario"], {"persona": who, "goal": node["scenario"].text()})
-    case.add_words("assertions", node[_OUTCOME], node[_OUTCOME].texts())
+    if node[_OUTPUT].value not in (None, ""):
+        reason = "no one reply can be expected of a simulated conversation"
+        case.unmapped(node[_OUTPUT], _OUTPUT[0], reason)
 
 
 def _read_tools(case: NewCase, listed: Node) -> None:

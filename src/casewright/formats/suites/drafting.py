@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from casewright.errors import DataPath, suggest
+from casewright.files.json_text import as_text
 from casewright.files.matching import same
 from casewright.formats.suites.nodes import Node
 
@@ -19,7 +19,8 @@ _EXPECTS = re.compile(
 )
 #: Keys of these formats that decide a verdict without looking as if they did.
 _DECIDES = re.compile(
-    "threshold|dimension|conv_|eval_m|.*_hooks|final_?r|intermediate|reference|target|output_json",
+    "threshold|dimension|conv_|eval_m|.*_hooks|final_?r|intermediate|reference|target|output_json"
+    "|tool_?uses|invocation_?events",
     re.I,
 )
 #: The key in `metadata` under which an export keeps what the other format has no place for.
@@ -100,7 +101,7 @@ def _spelt(entries: list[Entry]) -> Any:
     return options if isinstance(first, dict) and "value" in first else value
 
 
-class NewTurn(NamedTuple):
+class _NewTurn(NamedTuple):
     input: Any
     params: dict[str, Any]
     checks: Checks
@@ -116,7 +117,7 @@ class NewCase(Checks):
         self.node, self.tool = node, tool
         self.fields: dict[str, Any] = {}
         self.metadata: dict[str, Any] = {}
-        self.turns: list[NewTurn] = []
+        self.turns: list[_NewTurn] = []
         self.notes: list[tuple[Node, str]] = []
         self._places: dict[str, Node] = {}
 
@@ -128,7 +129,7 @@ class NewCase(Checks):
 
     def ask(self, input: Any, params: dict[str, Any] | None = None) -> Checks:
         """Add a turn. Returns the checks on it."""
-        self.turns.append(NewTurn(input, params or {}, Checks()))
+        self.turns.append(_NewTurn(input, params or {}, Checks()))
         return self.turns[-1].checks
 
     def unmapped(self, node: Node, what: str, reason: str, original: Any = None) -> None:
@@ -210,10 +211,6 @@ def whole(pattern: str, start: bool = True, end: bool = True) -> str:
     """The pattern, held to the start and the end of the text."""
     flags = match[0] if (match := re.match(r"(\(\?[aimsu]+\))+", pattern)) else ""
     return flags + r"\A" * start + f"(?:{pattern[len(flags) :]})" + r"\Z" * end
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def with_reference(criteria: str, reference: Any) -> str:

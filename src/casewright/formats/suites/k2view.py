@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from casewright.formats.suites.drafting import SAME_CONTENT, NewCase, as_text
+from casewright.files.json_text import as_text
+from casewright.formats.suites.drafting import SAME_CONTENT, NewCase
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 from casewright.formats.suites.writing import Outgoing, filled
 from casewright.formats.tables import delimited
+from casewright.formats.tables.columns import folded
 from casewright.model import Suite
 
 SUFFIXES = (".csv",)
@@ -35,6 +36,12 @@ _ANSWER = ("Answer", SAME_CONTENT)
 
 def recognise(file: Translation) -> bool:
     return {"caseId", "transcript"} <= file.keys
+
+
+def respelt(cells: list[str]) -> list[str] | None:
+    columns = {folded(name): name for name in _COLUMNS}
+    names = [columns.get(folded(cell), cell) for cell in cells]
+    return names if {"caseId", "transcript"} <= {*names} else None
 
 
 def read(file: Translation) -> None:
@@ -148,12 +155,8 @@ def _read_server_side(case: NewCase, row: Node) -> None:
 
 def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
     rows = [row for each in cases if (row := _row(each))]
-    cells = [[_cell(row.get(column, "")) for column in _COLUMNS] for row in rows]
+    cells = [[as_text(row.get(column, "")) for column in _COLUMNS] for row in rows]
     return delimited.dump([list(_COLUMNS), *cells], ",").decode("utf-8-sig")
-
-
-def _cell(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _row(outgoing: Outgoing) -> dict[str, Any] | None:

@@ -12,13 +12,8 @@ from typing import Any
 from casewright.errors import some, suggest_or_list
 from casewright.formats.suites.drafting import NewCase
 from casewright.formats.suites.nodes import Node
-from casewright.formats.suites.promptfoo_assertions import (
-    NotPlain,
-    add_assertion,
-    assertion_in,
-    followed,
-    rendered,
-)
+from casewright.formats.suites.promptfoo_assertions import add_assertions, assertion_in
+from casewright.formats.suites.promptfoo_templates import NotPlain, followed, rendered
 from casewright.formats.suites.translation import Translation
 from casewright.limits import MAX_EXPANDED_TESTS
 
@@ -55,6 +50,19 @@ def recognise(file: Translation) -> bool:
     return bool(has_own_keys) or any(k.startswith("__expected") for r in file.records for k in r)
 
 
+def respelt(cells: list[str]) -> list[str] | None:
+    names = list(map(_respelt, cells))
+    return names if any(name.startswith("__expected") for name in names) else None
+
+
+def _respelt(name: str) -> str:
+    """The names of vars and of metadata are the user's, so they keep their case."""
+    head, colon, rest = name.partition(":")
+    if head.lower() == "__metadata":
+        return head.lower() + colon + rest
+    return name.lower().replace("provideroutput", "providerOutput") if name[:2] == "__" else name
+
+
 def read(file: Translation) -> None:
     root = file.root if file.top else file.root.holding(None)
     file.set("description", root["description"])
@@ -78,6 +86,7 @@ def read(file: Translation) -> None:
                 case = file.case(test.node, name=name)
                 threads |= {thread: case} if thread else {}
             _read_test(file, case, test, base, values, in_thread=bool(thread))
+    file.block_strays(("defaultTest", "assert"), known=("defaultTest", "assertionTemplates"))
     for case in file.cases:
         if isinstance(default.value, str):
             case.unmapped(default, "defaultTest", "it is in another file, which is not opened")
@@ -199,8 +208,8 @@ def _read_test(
         if len(case.turns) == 1:
             case.set("params", test.node, params)
     inherits = not test["options"]["disableDefaultAsserts"].flag()
-    for assertion in (*(base.assertions if inherits else ()), *test.assertions):
-        add_assertion(case, checks, assertion, values, file.root)
+    assertions = [*(base.assertions if inherits else ()), *test.assertions]
+    add_assertions(case, checks, assertions, values, file.root)
     for each in (base, test):
         _account_for_the_rest(case, each)
 

@@ -1,14 +1,17 @@
-"""promptfoo's assertions as checks, with as much of its templates as is plain substitution."""
+"""promptfoo's assertions as checks."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, DataPath
 from casewright.files import yaml_text
-from casewright.formats.suites.drafting import Checks, NewCase, as_text, literal
+from casewright.files.json_text import as_text
+from casewright.formats.suites.drafting import Checks, NewCase, literal
 from casewright.formats.suites.nodes import Node
+from casewright.formats.suites.promptfoo_templates import DEEPEST, NotPlain, followed, rendered
 
 _CODE = ("javascript", "python", "ruby", "webhook")
 _JUDGED = ("llm-rubric", "g-eval", "model-graded-closedqa")
@@ -28,56 +31,10 @@ _TYPE_IN_CELL = re.compile(
     re.DOTALL,
 )
 _ALIASES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
-_TEMPLATE = re.compile(
-    r"\{%\s*raw\s*%\}(?P<raw>.*?)\{%\s*endraw\s*%\}|\{\{\s*(?P<name>[\w.]+)\s*\}\}|\{[{%#]",
-    re.DOTALL,
+_KEYS = (
+    *("type", "value", "threshold", "weight", "assert", "transform", "contextTransform"),
+    *("metric", "provider", "config", "rubricPrompt"),
 )
-_DEEPEST_SET = 16
-
-
-class NotPlain(Exception):
-    """It takes more than this file's plain text. The exception's text says what."""
-
-
-def rendered(value: Any, values: dict[str, Any]) -> Any:
-    """`value` with each `{{name}}` filled in."""
-
-    def fill(match: re.Match[str]) -> str:
-        if match["raw"] is not None:
-            return match["raw"]
-        found: Any = values
-        for step in (match["name"] or "").split("."):
-            if not (isinstance(found, dict) and step in found):
-                raise NotPlain("its template is more than the name of a var")
-            found = found[step]
-        if isinstance(found, str) and _TEMPLATE.search(found):
-            return str(rendered(found, {k: v for k, v in values.items() if v is not found}))
-        return as_text(found)
-
-    if isinstance(value, list):
-        return [rendered(item, values) for item in value]
-    if isinstance(value, dict):
-        return {key: rendered(item, values) for key, item in value.items()}
-    if isinstance(value, str) and value.startswith(("file://", "package:")):
-        raise NotPlain("it names another file, which is not opened")
-    return _TEMPLATE.sub(fill, value) if isinstance(value, str) else value
-
-
-def followed(node: Node, root: Node) -> Node:
-    """What a `$ref` within the file points to."""
-    if not (isinstance(node.value, dict) and isinstance(pointer := node.value.get("$ref"), str)):
-        return node
-    found = root if pointer.startswith("#/") else root.holding(None)
-    for step in pointer.split("/")[1:]:
-        if isinstance(found.value, list):
-            found = next(
-                (item for item in found.items() if str(item.path[-1]) == step), node.holding(None)
-            )
-        else:
-            found = found[step.replace("~1", "/").replace("~0", "~")]
-    if not found.given:
-        node["$ref"].fail("this points to nothing in the file", "another file is never opened")
-    return found
 
 
 def assertion_in(cell: str) -> dict[str, Any]:
@@ -93,26 +50,40 @@ def assertion_in(cell: str) -> dict[str, Any]:
     return {"type": (match[1] or "") + match[2], "value": value, "threshold": match[3]}
 
 
-def add_assertion(
-    case: NewCase, checks: Checks, node: Node, values: dict[str, Any], root: Node, depth: int = 0
+def add_assertions(
+    case: NewCase, checks: Checks, listed: list[Node], values: dict[str, Any], root: Node
 ) -> None:
-    node = followed(node, root)
-    kind = node.need("type").text()
-    if node["weight"].number() == 0:
-        return case.note(node, "an assertion with the weight 0 always passes, so it was left out")
-    try:
-        if kind == "assert-set" and depth < _DEEPEST_SET:
+    for node in _out_of_sets(case, listed, root, (), set()):
+        kind = node.need("type").text()
+        try:
+            if kind.removeprefix("not-") in _CODE or node["transform", "contextTransform"].given:
+                raise NotPlain("it needs code or a network, and neither is used")
+            if kind:
+                value = node["value"].holding(rendered(node["value"].value, values))
+                _add(case, checks, kind, node, value)
+        except NotPlain as reason:
+            case.unmapped(node, kind, str(reason))
+
+
+def _out_of_sets(
+    case: NewCase, listed: list[Node], root: Node, within: tuple[DataPath, ...], seen: set[DataPath]
+) -> Iterator[Node]:
+    """The assertions that count. A set is opened once, however many references lead to it."""
+    for node in (followed(each, root) for each in listed):
+        if node["weight"].number() == 0:
+            case.note(node, "an assertion with the weight 0 always passes, so it was left out")
+            continue
+        case.keep_others(node, _KEYS)
+        if node["type"].value != "assert-set":
+            yield node
+        elif node.path in within or len(within) == DEEPEST:
+            case.unmapped(node, "assert-set", f"it holds itself, or sets over {DEEPEST} deep")
+        elif node.path not in seen:
+            seen.add(node.path)
             if node["threshold"].given:
                 case.note(node, "there is no weighted score here: every assertion must pass")
-            for inner in node.need("assert").items():
-                add_assertion(case, checks, inner, values, root, depth + 1)
-        elif kind.removeprefix("not-") in _CODE or node["transform", "contextTransform"].given:
-            raise NotPlain("it needs code or a network, and neither is used")
-        elif kind:
-            value = node["value"].holding(rendered(node["value"].value, values))
-            _add(case, checks, kind, node, value)
-    except NotPlain as reason:
-        case.unmapped(node, kind, str(reason))
+            inner = node.need("assert").items()
+            yield from _out_of_sets(case, inner, root, (*within, node.path), seen)
 
 
 def _add(case: NewCase, checks: Checks, full_kind: str, node: Node, value: Node) -> None:
@@ -186,7 +157,7 @@ def _pattern(kind: str, value: Node) -> str:
         return rf"\A{literal(text)}" + r"\Z" * (kind == "equals")
     # In JavaScript, `$` is the very end, `[^]` is anything, and `\w` and `\d` are ASCII.
     javascript = {"$": r"\Z", "[^]": r"[\s\S]"}
-    pieces = re.findall(r"\\.|\[\^\]|\[(?:\\.|[^\]\\])*+\]|.", text, re.DOTALL)
+    pieces = re.findall(r"\\.|\[\^\]|\[(?:\\.|[^\]\\])*+\]?|.", text, re.DOTALL)
     pattern = "(?a)" * bool(re.search(r"\\[wWdDbB]", text)) + "".join(
         javascript.get(p, p) for p in pieces
     )
@@ -216,7 +187,9 @@ def _tool(node: Node) -> str:
 def _add_on_tools(checks: Checks, kind: str, node: Node, value: Node, negated: bool) -> None:
     is_map = isinstance(value.value, dict)
     if kind == "tool-used" and not is_map:
-        names = list(dict.fromkeys(_texts(value)))
+        names = list(dict.fromkeys(map(_tool, value.each())))
+        if not names:
+            raise NotPlain("it has no value")
         checks.add("forbidden_tools" if negated else "tools", node, value=names)
     elif negated:
         raise NotPlain("no built-in check means the same")

@@ -6,7 +6,8 @@ from datetime import timedelta
 
 from pydantic import TypeAdapter, ValidationError
 
-from casewright.formats.suites.drafting import NewCase, as_text, with_reference
+from casewright.files.json_text import as_text
+from casewright.formats.suites.drafting import NewCase, with_reference
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 

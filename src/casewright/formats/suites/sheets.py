@@ -3,32 +3,54 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from casewright.errors import CasewrightError, Problem, count
 from casewright.files.documents import Document
 from casewright.files.positions import Positions
-from casewright.formats.tables.cells import Row
+from casewright.formats.tables.columns import asks, column_named
 from casewright.formats.tables.delimited import HOW_TO_QUOTE, rows_of, separators_of
+from casewright.formats.tables.options import ImportOptions
 
-_LONGEST_HEADER = 100_000
-
-
-def header_of(text: str, path: Path) -> tuple[list[str], str]:
-    """The names of the columns, and the separator."""
-    start = text[:_LONGEST_HEADER]
-    headers = [
-        ([cell.strip() for row in islice(rows_of(start, each), 1) for cell in row.cells], each)
-        for each in separators_of(start, path.suffix.lower())
-    ]
-    return max(headers, key=lambda header: len(header[0]))
+#: The rows in which a header is looked for, and the characters.
+_TOP_ROWS, _TOP_LENGTH = 31, 100_000
 
 
-def sheet_document(text: str, path: Path) -> Document:
-    """An empty cell is left out of its row."""
-    names, separator = header_of(text, path)
-    header, *rows = list(rows_of(text, separator)) or [Row(1, [])]
+class Header(NamedTuple):
+    names: list[str]
+    separator: str
+    line: int
+
+
+#: A row's cells as the tool spells them, if they can only be that tool's header.
+Respelling = Callable[[list[str]], list[str] | None]
+
+
+def header_of(text: str, path: Path, options: ImportOptions, tools: list[Respelling]) -> Header:
+    """The first row that one of `tools` knows as its own, or else the first row."""
+    top = text[:_TOP_LENGTH]
+    firsts, known = [], []
+    for separator in separators_of(top, path.suffix.lower()):
+        rows = [
+            Header([cell.strip() for cell in row.cells], separator, row.line)
+            for row in islice(rows_of(top, separator), _TOP_ROWS)
+        ]
+        firsts += rows[:1]
+        for row in rows:
+            if names := next(filter(None, (respelt(row.names) for respelt in tools)), None):
+                known.append(row._replace(names=names))
+            if names or any(asks(column_named(options.map.get(n, n))) for n in row.names):
+                break  # Below a header, whoever's it is, there is only data.
+    return max(known or firsts, key=lambda row: len(row.names), default=Header([], ",", 1))
+
+
+def sheet_document(text: str, path: Path, header: Header) -> Document:
+    """The rows below the header. An empty cell is left out of its row."""
+    names, separator, _ = header
+    rows = [row for row in rows_of(text, separator) if row.line > header.line]
     problems = [
         Problem(f"the column {name[:60]!r} appears twice", line=header.line)
         for name, times in Counter(filter(None, names)).items()

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
 from casewright.errors import CasewrightError, Problem, some
 from casewright.files.documents import Document, in_file_order, read_document
+from casewright.files.json_text import as_text
 from casewright.files.matching import same
-from casewright.formats.suites.drafting import Checks, NewCase, as_text, literal, whole
+from casewright.formats.suites.drafting import Checks, NewCase, literal, whole
 from casewright.formats.suites.nodes import Node
 from casewright.formats.tables.drafts import give_ids
 from casewright.formats.tables.options import ImportOptions
@@ -102,6 +104,13 @@ class Translation:
 
     def note(self, node: Node, message: str) -> None:
         self._notes.append((node, message))
+
+    def block_strays(self, binding: Collection[str], known: Collection[str] = ()) -> None:
+        """Keep every case from passing, for a key at the top that is or resembles a binding one."""
+        for key, node in self.root.others(known) if self.top else ():
+            if node.value and get_close_matches(key[:60], binding, n=1, cutoff=0.8):
+                for case in self.cases:
+                    case.unmapped(node, key, f"{self.format} has no such key at the top of a file")
 
     def judge_with(self, model: Node) -> None:
         if not (name := model.text()):

@@ -96,6 +96,16 @@ def _tools(text: str, options: ImportOptions) -> Any:
     return names
 
 
+def _forbidden(text: str, options: ImportOptions) -> Any:
+    # Read as one text, a list in another form would never be found, and so always pass.
+    if isinstance(words := _input(text, options), list) and words and {*map(type, words)} == {str}:
+        return words
+    words = _list(text, options)
+    if any("\n" in word for word in words):
+        raise ValueError("separate the texts with |, as in sorry|cannot, and not with line breaks")
+    return words
+
+
 def _dimensions(text: str, options: ImportOptions) -> Any:
     return (_json if text.lstrip().startswith(("{", "[")) else _list)(text, options)
 
@@ -172,6 +182,7 @@ CHOICE = Kind(lambda text, _: "_".join(text.casefold().split()))
 INPUT = Kind(_input, lambda value: value if isinstance(value, str) else _write_json(value))
 JSON = Kind(_json, _write_json)
 LIST = Kind(_list, _write_list)
+FORBIDDEN = Kind(_forbidden, _write_list)
 TOOLS = Kind(_tools, _write_list)
 DIMENSIONS = Kind(_dimensions, _write_dimensions)
 FLAG = Kind(_flag, _write_json)

@@ -30,7 +30,7 @@ COLUMNS = [
         ("expect",),
         equals=cells.TEXT,
         contains=cells.LIST,
-        not_contains=cells.LIST,
+        not_contains=cells.FORBIDDEN,
         matches=cells.TEXT,
         json_schema=cells.JSON,
         no_pii=cells.FLAG,
@@ -77,7 +77,7 @@ _SYNONYMS = {
 }
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff\u200b]", "", name.casefold())
 
 
@@ -87,44 +87,49 @@ _BY_NAME = {
 }
 _BY_NAME["required_tool_order"] = Column(TRANSLATED[-1], TRANSLATED[-1:], cells.TOOLS)
 _BY_NAME |= {theirs: _BY_NAME[ours] for theirs, ours in _SYNONYMS.items()}
-_BY_FOLDED = {_folded(name): column for name, column in _BY_NAME.items()}
+_BY_FOLDED = {folded(name): column for name, column in _BY_NAME.items()}
 
 
 def column_named(name: str) -> Column | None:
     """Case, spaces, hyphens and underscores do not count, except in the key of an open map."""
     head, _, key = name.partition(".")
-    head, key = _folded(head), key.strip()
+    head, key = folded(head), key.strip()
     if head == "metadata" and key.casefold() in MANAGED:
         return _BY_NAME[key.casefold()]
     if head in OPEN_MAPS and key:
         return Column(f"{head}.{key}", (head, key), cells.TEXT)
-    return _BY_FOLDED.get(_folded(name))
+    return _BY_FOLDED.get(folded(name))
+
+
+def asks(column: Column | None) -> bool:
+    """Whether the column can hold what the agent is asked."""
+    return column is not None and column.name in ("input", "turns", "case_json")
 
 
 class Names:
     """One file's column names, with the user's `--map` and `--ignore-column`."""
 
     def __init__(self, options: ImportOptions) -> None:
-        self._given = {_folded(name): name for name in (*options.map, *options.ignore)}
+        self._given = {folded(name): name for name in (*options.map, *options.ignore)}
         self._chosen: dict[str, Column | None] = dict.fromkeys(self._given)
         for theirs, ours in options.map.items():
             if not (column := column_named(ours)):
                 hint = suggest(ours, _BY_NAME) or f"to keep it as a note, use metadata.{ours}"
                 raise CasewrightError(f"--map {theirs}={ours}: there is no column {ours!r}", hint)
-            self._chosen[_folded(theirs)] = column
+            self._chosen[folded(theirs)] = column
 
     def knows(self, name: str) -> bool:
-        return _folded(name) in self._chosen or column_named(name) is not None
+        return folded(name) in self._chosen or column_named(name) is not None
 
     def column(self, name: str) -> Column | None:
         """Nothing for a name that is ignored, or unknown."""
-        return self._chosen.get(_folded(name), column_named(name))
+        return self._chosen.get(folded(name), column_named(name))
 
     def unused(self, names: Iterable[str]) -> Iterator[Problem]:
-        found = set(map(_folded, names))
-        for folded, name in self._given.items():
-            if folded not in found:
-                flag = "--map" if self._chosen[folded] else "--ignore-column"
+        found = set(map(folded, names))
+        for key, name in self._given.items():
+            if key not in found:
+                flag = "--map" if self._chosen[key] else "--ignore-column"
                 yield Problem(f"{flag} names {name!r}, but the file has no such column")
 
 
@@ -132,7 +137,7 @@ def unknown(name: str, noun: str = "column") -> Problem:
     name = name[:60]
     flag = f"'{name}'" if re.search(r"[^\w.-]", name) else name
     ways = f"say what it is with --map {flag}=OURS, or leave it out with --ignore-column {flag}"
-    if _folded(name) in ("question", "prompt", "query"):
+    if folded(name) in ("question", "prompt", "query"):
         ways = f"if the agent is asked this, add --map {flag}=input"
         return Problem(f"unknown {noun} {name!r}", ways, code="unknown-key")
     hint = f"{close} If not, {ways}" if (close := suggest(name, _BY_NAME)) else ways

@@ -12,7 +12,7 @@ from casewright.errors import CasewrightError, Problem, count
 from casewright.formats.tables import cells
 from casewright.formats.tables.agenticlens import translate
 from casewright.formats.tables.cells import Row, Typed
-from casewright.formats.tables.columns import Column, Names, place, unknown
+from casewright.formats.tables.columns import Column, Names, asks, place, unknown
 from casewright.formats.tables.delimited import HOW_TO_QUOTE, split_json
 from casewright.formats.tables.drafts import Draft, Reading
 from casewright.formats.tables.options import ImportOptions
@@ -26,15 +26,11 @@ def find_header(rows: Iterable[Row], names: Names) -> tuple[tuple[int, ...], Row
 
     def scored(row: Row) -> tuple[tuple[int, ...], Row]:
         known = [cell for cell in row.cells[:MAX_COLUMNS] if names.knows(cell)]
-        asks = any(_asks(names.column(cell)) for cell in known)
-        return (len(known), asks, sum(bool(cell.strip()) for cell in row.cells) > 1), row
+        has_input = any(asks(names.column(cell)) for cell in known)
+        return (len(known), has_input, sum(bool(cell.strip()) for cell in row.cells) > 1), row
 
     top = map(scored, islice(rows, _MOST_TITLE_ROWS + 1))
     return max(top, key=lambda pair: pair[0], default=((0, 0, 0), Row(1, [])))
-
-
-def _asks(column: Column | None) -> bool:
-    return column is not None and column.name in ("input", "turns", "case_json")
 
 
 class Grid:
@@ -53,7 +49,7 @@ class Grid:
     def read(self, rows: Iterable[Row]) -> Reading:
         header = self._header
         reading = Reading(problems=[p._replace(line=header.line) for p in self._header_problems()])
-        if not any(map(_asks, self._columns.values())):
+        if not any(map(asks, self._columns.values())):
             return reading
         above = 0
         for row in rows:
@@ -89,7 +85,7 @@ class Grid:
             elif is_header and self._header.cells[index].strip() and not self._names.knows(title):
                 yield unknown(title)._replace(column=index + 1)
         yield from self._names.unused(self._titles)
-        if not any(map(_asks, first)):
+        if not any(map(asks, first)):
             hint = "name one so in the header row, or say which it is with --map THEIRS=input"
             yield Problem("there is no column `input`", hint)
 

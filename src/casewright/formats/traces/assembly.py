@@ -135,11 +135,17 @@ def _failure(outermost: list[Node], leads: list[Node], answer: Any) -> str | Non
 
 def _steps(run: Run, nodes: list[Node], models: list[Node]) -> list[Step] | None:
     steps = [node.meaning.step or Step() for node in models]
-    if not any(step.tokens is not None or step.cost_usd for step in steps):
-        for total in (read_step(run.usage), *(node.meaning.step for node in nodes)):
-            if total and (total.tokens or total.cost_usd):
-                return [total.replace(total=True)]
-    return steps or None
+    if any(step.tokens is not None or step.cost_usd for step in steps):
+        return steps
+    if _has_figures(stated := read_step(run.usage)):
+        return [stated.replace(total=True)]
+    # A span's total includes those of the spans inside it, but not of those beside it.
+    totals = _outermost([node for node in nodes if _has_figures(node.meaning.step)])
+    return [(node.meaning.step or Step()).replace(total=True) for node in totals] or steps or None
+
+
+def _has_figures(step: Step | None) -> bool:
+    return bool(step and (step.tokens or step.cost_usd))
 
 
 def _application(nodes: list[Node]) -> str | None:

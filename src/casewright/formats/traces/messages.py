@@ -32,7 +32,7 @@ _REQUESTS = (
 )
 _RESULTS = ("tool_result", "tool-result", "tool_call_response", "_call_output")
 _CALL_ID = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
-_INJECTED = re.compile(r"\s*<system-reminder>.*</system-reminder>\s*", re.DOTALL)
+_INJECTED = re.compile(r"(?>\s*+<system-reminder>.*?</system-reminder>)++\s*+", re.DOTALL)
 
 
 class Request(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from itertools import takewhile
 
 from casewright.formats.traces.conversation import calls_in, final_reply
@@ -14,6 +14,7 @@ from casewright.model import Call
 
 #: How many of a tool's unclaimed requests are compared with one of its spans.
 _NEAREST = 50
+_HANDOFF = "transfer_to_"
 
 
 def calls_of(
@@ -22,21 +23,44 @@ def calls_of(
     tools = [node for node in nodes if node.meaning.kind == "tool" and not _is_repeat(node)]
     requested = _requested(models)
     if tools:
-        waiting: dict[str, list[Call]] = defaultdict(list)
-        for call in requested:
-            waiting[call.name].append(call)
-        return [_call(node, waiting[_name(node)], origin) for node in tools]
+        return _spanned_or_answered(tools, requested, origin)
     if answered and models and final_reply(models[-1].reply) is None:
         # A request that ended the run, and so was never carried out, is structured output.
         closing = sum(len(reply.requests) for reply in models[-1].reply)
         requested = requested[: len(requested) - closing]
     if any(node.meaning.kind == "handoff" for node in nodes):
-        requested = [call for call in requested if not call.name.startswith("transfer_to_")]
+        requested = [call for call in requested if not call.name.startswith(_HANDOFF)]
     # With only models instrumented, and their replies left out, a call would leave no mark.
     is_visible = any(node.reply for node in models) or any(
         node.meaning.kind == "agent" for node in nodes
     )
     return requested if is_visible else None
+
+
+def _spanned_or_answered(
+    tools: list[Node], requested: list[Call], origin: int | None
+) -> list[Call]:
+    """A call for each span. A tool with no spans also ran, if a model was shown its result."""
+    waiting: dict[str, list[Call]] = defaultdict(list)
+    for call in requested:
+        waiting[call.name].append(call)
+    spanned = set(map(_name, tools))
+    # A span that no model asked for by that name may be one of the requests under another.
+    is_clear = waiting.keys() >= {_name(node) for node in tools if not node.nested}
+    unspanned = deque(
+        (place, call)
+        for place, call in enumerate(requested if is_clear else ())
+        if call.name not in spanned and (call.has_result or call.error)
+        if not call.name.startswith(_HANDOFF)
+    )
+    places = {id(call): place for place, call in enumerate(requested)}
+    calls = []
+    for node in tools:
+        request = _claimed(node, waiting[_name(node)])
+        while unspanned and unspanned[0][0] < places.get(id(request), 0):
+            calls.append(unspanned.popleft()[1])
+        calls.append(_call(node, request, origin))
+    return calls + [call for _, call in unspanned]
 
 
 def _name(node: Node) -> str:
@@ -71,13 +95,18 @@ def _requested(models: list[Node]) -> list[Call]:
     return calls_in(said)
 
 
-def _call(node: Node, requests: list[Call], origin: int | None) -> Call:
+def _claimed(node: Node, requests: list[Call]) -> Call | None:
+    """Takes out of `requests` the one that this span carried out."""
+    args, is_named = tool_arguments(node.meaning.input)
+    fitting = (i for i, call in enumerate(requests[:_NEAREST]) if _fits(call, args, is_named))
+    return None if (index := next(fitting, None)) is None else requests.pop(index)
+
+
+def _call(node: Node, request: Call | None, origin: int | None) -> Call:
     args, is_named = tool_arguments(node.meaning.input)
     result, flagged = tool_result(node.meaning.output)
     has_result, batch = node.meaning.output is not None, None
-    fitting = (i for i, call in enumerate(requests[:_NEAREST]) if _fits(call, args, is_named))
-    if (index := next(fitting, None)) is not None:
-        request = requests.pop(index)
+    if request:
         batch = request.batch
         if not is_named and request.args is not None:
             args = request.args

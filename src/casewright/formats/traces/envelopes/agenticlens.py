@@ -33,15 +33,13 @@ def read(record: dict[str, Any]) -> Iterator[Trace]:
     finals = [span for span in spans if span["span_type"] == "final_response"] or spans
     output = first(*(span.get("output_data") for span in finals[::-1]), metadata.get("output"))
     nested = _under_tools(spans)
+    tools = (span for span in spans if span["span_type"] == "tool_call")
+    calls = [_call(span, start, span.get("span_id") in nested) for span in tools]
     turn = TraceTurn(
         input=first(metadata.get("input"), *(span.get("input_data") for span in spans)),
         output=output,
         answered=output is not None,
-        tool_calls=[
-            _call(span, start, span.get("span_id") in nested)
-            for span in spans
-            if span["span_type"] == "tool_call"
-        ],
+        tool_calls=None if record.get("spans") is None else calls,
         steps=_steps(spans),
         latency_ms=elapsed_ms(start, nanoseconds(record.get("completed_at"))),
     )

@@ -11,6 +11,7 @@ from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
     dig,
     error_text,
+    first,
     label,
     nanoseconds,
 )
@@ -69,13 +70,13 @@ def _span(row: dict[str, Any]) -> Span:
 
 
 def _steps(rows: list[dict[str, Any]]) -> list[Step] | None:
-    """The run's cost is the sum of those that are known."""
+    """A model call with no cost leaves the run's unknown. Any other span without one is free."""
     priced = any(dig(row, "usage", "cost_usd") is not None for row in rows)
     steps = []
     for row in rows:
         usage = row.get("usage") or {}
         if (is_model := row["kind"] == "llm_call") or any(usage.values()):
-            cost = (usage.get("cost_usd") or 0) if priced else None
+            cost = first(usage.get("cost_usd"), 0 if priced and not is_model else None)
             step = read_step(usage, dig(row, "attributes", "model"), cost)
             steps.append(step.replace(total=not is_model))
     return steps or None

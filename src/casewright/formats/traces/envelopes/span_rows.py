@@ -105,7 +105,7 @@ def _read_log(row: dict[str, Any], resource: Any) -> Span | None:
     """A log record as an event of its span. An ordinary line of a log is no part of a trace."""
     attributes = attributes_of(row.get("attributes"))
     name = pick(row, "eventName", "event_name") or attributes.get("event.name") or ""
-    body = as_map(any_value(row.get("body")))
+    body = as_map(_any_value(row.get("body")))
     trace_id, span_id = pick(row, *_TRACE_ID), pick(row, *_SPAN_ID)
     is_content = name.startswith("gen_ai.") or body.keys() & {"input", "output"}
     if not (trace_id and span_id and is_content):
@@ -124,7 +124,7 @@ def attributes_of(written: Any) -> dict[str, Any]:
     """One flat map, from OTLP's list of pairs or from a map that may be nested."""
     written = decode(written)
     if isinstance(written, list):
-        return {pair["key"]: any_value(pair.get("value")) for pair in written}
+        return {pair["key"]: _any_value(pair.get("value")) for pair in written}
     flat: dict[str, Any] = {}
     for key, value in (written or {}).items():
         if isinstance(value, dict) and "." not in key and key != "metadata":
@@ -142,7 +142,7 @@ def _flattened(prefix: str, nested: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def any_value(value: Any) -> Any:
+def _any_value(value: Any) -> Any:
     """OTLP's typed wrapping taken off."""
     if not isinstance(value, dict) or len(value) > 1:
         return value
@@ -155,7 +155,7 @@ def any_value(value: Any) -> Any:
             case "doubleValue":
                 return number(inner)
             case "arrayValue":
-                return [any_value(item) for item in inner.get("values") or ()]
+                return [_any_value(item) for item in inner.get("values") or ()]
             case "kvlistValue":
                 return attributes_of(inner.get("values") or [])
     return value or None
