@@ -120,6 +120,15 @@ def test_personal_data_stops_approval_until_it_is_masked(tab, shop):
     assert "ana@" not in shop.read_text()
 
 
+def test_a_reviewers_note_is_masked(studio, shop):
+    from casewright import load_suite
+    from casewright.project.cases import whole_hash
+
+    seen, notes = whole_hash(load_suite(shop).case("refund")), "As bo@mail.org told us"
+    studio.post("review/decide", id="refund", status="rejected", notes=notes, seen=seen)
+    assert load_suite(shop).case("refund").review.notes == "As [EMAIL] told us"
+
+
 def test_stale_pages_change_nothing(studio, shop):
     before = shop.read_text()
     studio.post("review/decide", 409, id="refund", status="rejected", notes="No", seen="old")

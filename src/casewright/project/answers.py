@@ -43,7 +43,7 @@ def expected_answer(case: Case, turn: int) -> ExpectedAnswer | None:
     return next(found, None)
 
 
-def with_answer(suite: Suite, id: str, turn: int, answer: Any) -> Suite:
+def _with_answer(suite: Suite, id: str, turn: int, answer: Any) -> Suite:
     """`suite` with `answer` expected at a turn of a case, by the check that was there."""
     case = suite.case(id)
     if not 0 <= turn < len(case.script):
@@ -70,7 +70,7 @@ def correct_answer(
         case = suite.case(id)
         if not (case.expect or any(each.expect for each in case.turns)):
             suite = enable_cases(suite, id)
-        suite = with_answer(suite, id, turn, answer)
+        suite = _with_answer(suite, id, turn, answer)
         return review_cases(suite, id, status="accepted", reviewer=reviewer)
 
     return edit_case(path, id, change, seen=seen)
@@ -101,6 +101,6 @@ def accept_answer(
         if reason := why_not_acceptable(suite.case(id), trial, turn):
             raise CasewrightError(reason)
         assert trial.trace is not None
-        return with_answer(suite, id, turn, trial.trace.turns[turn].output)
+        return _with_answer(suite, id, turn, trial.trace.turns[turn].output)
 
     return edit_case(path, id, change, seen=seen)

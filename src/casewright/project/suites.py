@@ -20,7 +20,13 @@ from casewright.storage.history import RunStore
 from casewright.storage.suite_files import suite_text
 from casewright.storage.versions import VersionFiles
 
-_OWN = {"version": None, "description": None, "approval": None, "metadata": {}, "cases": []}
+_OWN: dict[str, Any] = {
+    "version": None,
+    "description": None,
+    "approval": None,
+    "metadata": {},
+    "cases": [],
+}
 
 
 def new_case_id(suite: Suite, text: Any) -> str:
@@ -29,7 +35,7 @@ def new_case_id(suite: Suite, text: Any) -> str:
     return free_id(slug(masked) or "case", {case.id for case in suite.cases})
 
 
-def usable_name(name: str, taken: Iterable[str]) -> str:
+def _usable_name(name: str, taken: Iterable[str]) -> str:
     """`name`, with hyphens for spaces, if versions and runs can be kept under it."""
     name = "-".join(name.split())
     try:
@@ -50,7 +56,7 @@ def blank_suite(
 
     It has the agent and settings of `like`, and goes beside it, where that agent is found.
     """
-    name = usable_name(name, taken)
+    name = _usable_name(name, taken)
     folder = like.file.parent if like and like.file else Path("suites").absolute()
     suite = like.replace(name=name, **_OWN) if like else Suite(name=name, agent=agent)
     stem = free_id(name.lower(), {path.stem.lower() for path in folder.glob("*")})
@@ -68,7 +74,7 @@ def rename_suite(path: Path, name: str, *, taken: Iterable[str] = ()) -> Edit:
 
     The file stays where it is, since scripts name it. Approved versions keep the old name.
     """
-    name = usable_name(name, taken)
+    name = _usable_name(name, taken)
     edit = edit_suite(path, lambda suite: suite.replace(name=name))
     rename_runs(RunStore(), edit.before.name, name)
     return edit

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import chdir, suppress
 from pathlib import Path
 
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import CasewrightError, Problem, missing_extra
 
 DEFAULT_PORT = 8765
 
@@ -36,8 +36,7 @@ def serve(
     except ModuleNotFoundError as error:
         if error.name not in ("starlette", "uvicorn"):
             raise
-        hint = "install it with: pip install 'casewright[studio]'"
-        raise CasewrightError("the studio needs the `studio` extra", hint) from None
+        raise missing_extra("the studio", "studio") from None
     from casewright.project.versions import SuiteStore
     from casewright.runtime.importing import split_reference
     from casewright.studio.guards import Access

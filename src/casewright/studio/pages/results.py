@@ -121,6 +121,6 @@ def label(visit: Visit) -> Response:
         visit.number("check"),
         agrees=visit.get("agrees") == "yes",
         suite=result.home.suite if result.home else None,
-        by=visit.studio.user,
+        reviewer=visit.studio.user,
     )
     return done(f"Kept in {result.labels.as_posix()}, to measure the judge by")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from starlette.responses import Response
 
 from casewright.curate.edits import review_cases
 from casewright.errors import CasewrightError, Problem
+from casewright.model import Suite
 from casewright.project.answers import correct_answer
 from casewright.project.cases import edit_case, whole_hash
+from casewright.project.masking import masked_remark
 from casewright.studio.web import Area, Visit, done
 from casewright.studio.wording import masked_note, tool_data
 
@@ -53,9 +53,11 @@ def decide(visit: Visit) -> Response:
     id, status, notes = visit.get("id"), visit.get("status"), visit.get("notes").strip()
     if status == "rejected" and not notes:
         raise CasewrightError(Problem("say why, for whoever fixes it", path=("notes",)))
-    change = partial(
-        review_cases, ids=id, status=status, reviewer=visit.studio.user, notes=notes or None
-    )
+
+    def change(suite: Suite) -> Suite:
+        why = masked_remark(suite, notes) or None
+        return review_cases(suite, id, status=status, reviewer=visit.studio.user, notes=why)
+
     edit, _ = edit_case(visit.draft.path, id, change, mask=False, seen=visit.get("seen"))
     undo = ""
     if status != "needs_review":
