@@ -127,6 +127,7 @@ def test_an_audit_shows_strength_and_coverage_and_acts_on_both(tab, shop, cli):
     strength = json.loads(cli("audit", shop, "--json").stdout)["strength"]
     cli("run", shop, "--case", "refund")
     tab.open("audit")
+    assert tab.page.locator("main .callout").count() == 0
     tab.click("Measure strength")
     tab.sees(f"{strength['caught']} of {strength['mutants']} mistakes caught")
     assert "has been edited" not in tab.page.inner_text("main")

@@ -8,7 +8,6 @@ from starlette.responses import Response
 
 from casewright import limits
 from casewright.model.audit import Audit
-from casewright.model.report import SuiteInfo
 from casewright.project.inbox import RECORDS
 from casewright.studio.pages.jobs import start
 from casewright.studio.pages.uploads import upload_of
@@ -22,7 +21,7 @@ def latest(visit: Visit) -> Response:
     suite, studio = visit.suite, visit.studio
     own = (job for job, key in reversed(studio.activities) if key == visit.found.key)
     job = next((job for job in own if job.task == "audit" and job.state == "done"), None)
-    audit = Audit.from_data(job.result) if job else Audit(suite=SuiteInfo(name="", hash=""))
+    audit = Audit.from_data(job.result) if job else None
     leaky = audit.strength.cases if audit is not None and audit.strength else []
     return visit.html(
         "auditing.html",
