@@ -73,7 +73,7 @@ _STREET = re.compile(
     r"(?:Street|St|Avenue|Ave|Road|Rd|Boulevard|Blvd|Lane|Ln|Drive|Terrace|Parkway|Crescent)\b"
 )
 _BORN = re.compile(
-    rb"(?:birth(?: ?date|day)?|\bborn|\bd\.?o\.?b)"
+    rb"(?:birth(?: ?date|day)?|b(?<!\w.)orn|d(?<!\w.)\.?o\.?b)"
     rb"(?:\W|\b(?:is|was|on|of|the|as|to|remains)\b){1,16}+"
 )
 _DIGIT = re.compile("[0-9]")
@@ -95,7 +95,6 @@ _NUMBER_SIGN = re.compile(
 )
 _IBAN_SIGN = re.compile(rb"00(?<=\b[aA]{2}..)(?:[ -]?[0aA]){11}")
 _NAME_SIGN = re.compile(rb"name[:*]")
-_PASSWORD_SIGN = re.compile(r" is(?:(?<=assword is)|(?<=asscode is)|(?<=PIN is))")
 _BIRTH_SIGN = re.compile(rb"b(?:irth|orn|(?<=do.)|(?<=d\.o\..))")
 
 
@@ -164,7 +163,7 @@ def _with_digits(text: str, lower: bytes, classes: bytes) -> list[Span]:
         for cue in _BORN.finditer(lower):
             end, readings = date_at(text, cue.end())
             spans += [Span(cue.end(), end, "date_of_birth")] if readings else []
-    if _PASSWORD_SIGN.search(text):
+    if "assword is" in text or "asscode is" in text or "PIN is" in text:
         said = _SAID_PASSWORD.finditer(text)
         spans += (Span(*match.span(1), "secret") for match in said if _DIGIT.search(match[1]))
     if lower.find(b"cv") >= 0:
