@@ -133,7 +133,7 @@ def respelled(text: str) -> str:
     text = re.sub(r"\bU\.?K\b", "United Kingdom", text)
     text = text.casefold().replace("united states of america", "united states")
     text = text.replace("’", "'").replace("−", "-")
-    text = re.sub(r"(?<!\w)_+|_+(?!\w)|\*+", "", text)
+    text = re.sub(r"(?<!\w)_+|(?<!_)_++(?!\w)|\*+", "", text)
     text = re.sub(r"\b(?:can't|cannot)\b", "can not", text).replace("won't", "will not")
     text = re.sub(r"'s\b", "", text.replace("n't", " not"))
     text = re.sub(rf"\b({_TENS.replace(' ', '|')})[- ](\w+)", _compound, text)
