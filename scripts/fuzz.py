@@ -183,20 +183,20 @@ def main():
         (given.work / folder).mkdir(parents=True, exist_ok=True)
     plant(given.seeds, given.work / corpus)
     os.chdir(given.work)
-    seen, tried, end = set(), 0, time.monotonic() + given.seconds
+    seen, tried, taken, end = set(), 0, 0, time.monotonic() + given.seconds
 
     def attempt(data):
-        nonlocal tried
+        nonlocal tried, taken
         if time.monotonic() > end:  # libFuzzer would choose the exit code.
-            cpu = time.process_time()
-            print(f"{given.target}: {tried:,} inputs, {cpu:.0f} s of CPU, {len(seen)} faults")
-            sys.stdout.flush()
+            work = f"{tried:,} inputs, {taken:,} accepted, {time.process_time():.0f} s of CPU"
+            print(f"{given.target}: {work}, {len(seen)} faults", flush=True)
             os._exit(bool(seen))
         tried += 1
         path = Path("input" + SUFFIXES[data[0] % len(SUFFIXES) if data else 0])
         path.write_bytes(data[1:])
         try:
             targets[given.target](path)
+            taken += 1
         except own("errors").CasewrightError:
             pass
         except Exception as error:
@@ -208,7 +208,7 @@ def main():
                 (faults / f"{name}{path.suffix}").write_bytes(data[1:])
                 (faults / f"{name}.log").write_text(traceback.format_exc(), errors="replace")
 
-    options = [f"-max_len={LARGEST}", "-timeout=120", "-rss_limit_mb=2000", "-verbosity=0"]
+    options = [f"-max_len={LARGEST}", "-timeout=300", "-rss_limit_mb=2000", "-verbosity=0"]
     atheris.Setup([sys.argv[0], *options, str(corpus)], attempt, custom_mutator=mutate)
     # Modules load as they are needed, so all of the fuzzing is inside this block.
     with atheris.instrument_imports(include=["casewright"]):

@@ -6,10 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from casewright import RunStore, load_labels, load_report, load_suite
 from casewright.cli.main import dispatch
+from casewright.formats.tables import workbook
 
 pytestmark = pytest.mark.usefixtures("shop")
 
@@ -104,6 +106,16 @@ def test_running_out_of_threads_stops_the_run(cli, machine, write, isolation):
     """
     assert "lower `concurrency`" in cli("run", "s.yaml", env=machine(room_for_a_few), code=2).stderr
     assert not RunStore().report("s-2").complete
+
+
+def test_a_workbook_at_the_limit_is_read(monkeypatch):
+    book = openpyxl.Workbook()
+    for row in (["input", "expected_contains"], ["one", "one"]):
+        book.active.append(row)
+    book.save("cases.xlsx")
+    for limit, code in ((3, 2), (4, 0)):
+        monkeypatch.setattr(workbook, "MAX_CELLS", limit)
+        assert dispatch(["suite", "import", "cases.xlsx", "--into", "t.yaml"]) == code
 
 
 def test_a_bug_has_its_own_exit_code_and_quotes_no_data(monkeypatch, capsys):

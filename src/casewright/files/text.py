@@ -53,12 +53,12 @@ def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
         raise CasewrightError(not_unicode(path, line)) from None
 
 
-def name_of(path: str | PurePath) -> str:
+def name_of(path: str | os.PathLike[str]) -> str:
     """A file's name as text that can be stored. On Linux a name may be any bytes."""
     return os.fsencode(PurePath(path).name).decode(errors="replace")
 
 
-def stem_of(path: str | PurePath) -> str:
+def stem_of(path: str | os.PathLike[str]) -> str:
     return PurePath(name_of(path)).stem
 
 

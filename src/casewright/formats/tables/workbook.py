@@ -78,7 +78,7 @@ class _Reader:
     def _lines(self, sheet: Any) -> Iterator[tuple[int, Any]]:
         sheet.reset_dimensions()  # Some programs declare a wrong size.
         for line, cells in enumerate(sheet.iter_rows(), 1):
-            self._count(len(cells) + 1)
+            self._count(len(cells) or 1)
             yield line, cells
 
     def _count(self, cells: int) -> None:
