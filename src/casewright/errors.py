@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 #: Keys and indexes that lead to a value inside a document.
 DataPath = tuple[str | int, ...]
@@ -54,6 +54,19 @@ class VersionError(CasewrightError):
 
 class MissingEvidence(Exception):
     """A check asked a trace for something that was not recorded. The check gives `error`."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during long work. `result` is what had been done, and it has been kept."""
+
+    def __init__(self, result: Any) -> None:
+        super().__init__()
+        self.result = result
+
+
+def missing_extra(what: str, extra: str) -> CasewrightError:
+    hint = f"install it with: pip install 'casewright[{extra}]'"
+    return CasewrightError(f"{what} needs the `{extra}` extra", hint)
 
 
 def format_path(path: DataPath) -> str:

@@ -4,7 +4,15 @@ from contextlib import ExitStack
 import pytest
 from model_server import ModelServer
 
-from casewright import CasewrightError, Suite, add_label, calibrate, evaluate, load_labels
+from casewright import (
+    CasewrightError,
+    Suite,
+    add_label,
+    calibrate,
+    evaluate,
+    load_labels,
+    save_report,
+)
 from casewright.cli.main import dispatch
 
 #: The answer, the person's verdict, and the score that the scripted judge gives it.
@@ -92,6 +100,16 @@ def test_verdicts_come_from_a_report_only_if_it_has_the_labelled_answer(labels, 
     assert (result.agreement_rate, result.judge) == (0.75, report.run.judge)
     with pytest.raises(CasewrightError, match="another answer"):
         calibrate(labels(), report=report_of(judge(), c="answer-d")[1])
+
+
+def test_masking_does_not_let_a_label_pass_for_one_on_another_answer(labels, judge):
+    path = labels()
+    path.write_text(path.read_text().replace("answer-c", "answer-c [1], to ana@shop.com."))
+    save_report(report_of(judge(), c="answer-c [1], to ana@shop.com.")[1], "same.json")
+    assert calibrate(path, report="same.json").agreement_rate == 0.75
+    save_report(report_of(judge(), c="answer-d [1], to ana@shop.com.")[1], "other.json")
+    with pytest.raises(CasewrightError, match="another answer"):
+        calibrate(path, report="other.json")
 
 
 @pytest.mark.parametrize(

@@ -268,6 +268,39 @@ def test_another_tracers_arms_come_in_files_of_their_own(write):
         compare_arms(old, shutil.copy(old, "copy.jsonl"), suite=SUITE)
 
 
+def test_users_who_meet_the_same_fault_in_a_log_with_no_ids_each_count(write):
+    old, new = chats(write, "a.jsonl", ["ok"] * 200), chats(write, "b.jsonl", ["ok"] * 100)
+    said = [{"role": "user", "content": "Refund"}, {"role": "assistant", "content": "sorry"}]
+    new.write_text(new.read_text() + f"\n{json.dumps({'messages': said})}" * 100)
+    result = compare_arms(old, new, suite=SUITE)
+    assert (result.verdict, result.new.sessions) == ("regressed", 200)
+
+
+def test_many_guesses_at_what_is_a_copy_rule_out_a_pass(write):
+    old = chats(write, "a.jsonl", ["ok"] * 200)
+    monday = chats(write, "b/monday.jsonl", ["ok"] * 199 + ["sorry"])
+    assert compare_arms(old, "b", suite=SUITE).exit_code == 0
+    write("b/tuesday.jsonl", "\n".join(monday.read_text().splitlines()[-1:] * 100))
+    assert compare_arms(old, "b", suite=SUITE).exit_code == 3
+
+
+def test_a_reason_is_masked_by_the_suites_own_rules(write):
+    write(
+        "quoting_checks.py",
+        """
+        import casewright
+
+        @casewright.check
+        def quoting(trace):
+            raise ValueError(trace.output)
+        """,
+    )
+    serve(lambda arm, n, request: setattr(request, "output", "For MBR-77123"))
+    rules = {"patterns": {"member": r"MBR-\d+"}}
+    suite = Suite(name="s", imports=["quoting_checks"], expect={"quoting": True}, masking=rules)
+    assert "For [MEMBER]" in compared(suite=suite).warnings[0]
+
+
 @pytest.mark.parametrize(
     ("traffic", "options", "message"),
     [

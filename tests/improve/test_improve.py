@@ -119,6 +119,15 @@ def test_only_masked_train_cases_reach_the_proposer_and_the_test_comes_last(suit
     assert sum(is_test) == 4 * 3 * 2
 
 
+def test_the_suites_own_masking_rules_hold_for_all_that_is_kept(suite):
+    agent = AGENT.replace('"Done,', '"Done, MBR-77123,')
+    with ModelServer(BETTER.replace(RULE, f"{RULE} Break the test")) as server:
+        result = casewright.improve(suite(server, agent, masking={"patterns": {"m": r"MBR-\d+"}}))
+    kept = "".join(file.read_text() for file in Path(result.folder).glob("*.json"))
+    assert result.comparison.cases and "Done, [M]" in kept
+    assert "MBR-77123" not in kept + sent(server)
+
+
 @pytest.mark.parametrize(
     ("rule", "verdict", "code", "said"),
     [

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from casewright import RunStore, load_suite
+from casewright.project.cases import whole_hash
 
 OTHER = """
     name: other
@@ -121,9 +122,6 @@ def test_personal_data_stops_approval_until_it_is_masked(tab, shop):
 
 
 def test_a_reviewers_note_is_masked(studio, shop):
-    from casewright import load_suite
-    from casewright.project.cases import whole_hash
-
     seen, notes = whole_hash(load_suite(shop).case("refund")), "As bo@mail.org told us"
     studio.post("review/decide", id="refund", status="rejected", notes=notes, seen=seen)
     assert load_suite(shop).case("refund").review.notes == "As [EMAIL] told us"

@@ -11,7 +11,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from casewright.errors import CasewrightError, MissingEvidence
+from casewright.errors import CasewrightError, MissingEvidence, missing_extra
 
 MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 # A tokenizer cannot be shared between threads, and one pass already uses every core.
@@ -30,8 +30,7 @@ class Inference(NamedTuple):
 def require_installed() -> None:
     """Refuse at once if the `local` extra is missing. It imports nothing heavy."""
     if not (find_spec("torch") and find_spec("transformers")):
-        hint = "install it with: pip install 'casewright[local]'"
-        raise CasewrightError("`judge: local` needs the `local` extra", hint)
+        raise missing_extra("`judge: local`", "local")
 
 
 def infer(pairs: Sequence[tuple[str, str]]) -> list[Inference]:

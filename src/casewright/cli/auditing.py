@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import leave, note, say, say_json, say_next, warn
+from casewright.cli.output import leave, note, say, say_dry_run, say_json, say_next, warn
 from casewright.errors import count
 
 if TYPE_CHECKING:
@@ -94,8 +94,7 @@ def audit(
     if as_json:
         say_json(result.to_data())
     elif given["dry_run"]:
-        say(result.diff.removesuffix("\n") or "no change")
-        note(f"dry run, nothing written: would add {change}")
+        say_dry_run(result.diff, f"would add {change}")
     else:
         _show(result, every or bool(given["select"].cases))
         if given["html"]:

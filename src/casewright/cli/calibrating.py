@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
 from casewright.cli import options
-from casewright.cli.output import leave, note, say, say_json, say_table, warn
+from casewright.cli.output import leave, say, say_dry_run, say_json, say_table, warn
+from casewright.cli.progress import counting
 from casewright.errors import count
 
 _split = click.option("--split", metavar="NAME", help="Only the records in this split.")
@@ -43,7 +43,7 @@ _split = click.option("--split", metavar="NAME", help="Only the records in this 
     metavar="FILE",
     help="Write the best threshold as JSON.",
 )
-@click.option("--mask/--no-mask", default=True, help="Mask personal data in the saved result.")
+@click.option("--mask/--no-mask", default=True, help="Mask personal data in the JSON.")
 @options.as_json
 def calibrate(
     files: tuple[str, ...],
@@ -64,7 +64,7 @@ def calibrate(
         raise click.UsageError("give LABELS, or REPORT and then LABELS")
     if (judge and judge_of) or (base_url and not judge):
         raise click.UsageError("give --judge, with or without --base-url, or else --judge-of")
-    from casewright.project.calibrating import calibrate
+    from casewright.project.calibrating import calibrate, masked_data
     from casewright.project.loading import load_suite
     from casewright.report.calibration import calibration_lines
 
@@ -72,20 +72,16 @@ def calibrate(
     if judge_of and not (chosen := load_suite(judge_of).judge):
         raise click.UsageError(f"{judge_of} has no `judge`")
     report = files[0] if len(files) == 2 else None
-    result = calibrate(files[-1], judge=chosen, report=report, progress=_show_progress, **settings)
+    result = calibrate(
+        files[-1], judge=chosen, report=report, progress=counting("judged"), **settings
+    )
     for warning in result.warnings:
         warn(warning)
     if as_json:
-        say_json(result.to_data())
+        say_json(masked_data(result) if settings["mask"] else result.to_data())
     else:
         say("\n".join(calibration_lines(result, show)))
     leave(result.exit_code)
-
-
-def _show_progress(done: int, total: int) -> None:
-    if sys.stderr.isatty():
-        line = f"judged {done:,} of {total:,}"
-        click.echo(f"\r{line if done < total else ' ' * len(line)}\r", err=True, nl=False)
 
 
 @click.group()
@@ -136,8 +132,7 @@ def split(path: Path, as_json: bool, **settings: Any) -> None:
     if as_json:
         say_json({"path": str(edit.path), "splits": sizes, "diff": edit.diff})
     elif settings["dry_run"]:
-        say(edit.diff.removesuffix("\n") or "no change")
-        note(f"dry run, nothing written: {told}")
+        say_dry_run(edit.diff, told)
     else:
         say(f"{edit.path}: {told}")
 

@@ -11,9 +11,9 @@ import click
 from casewright.cli import options
 from casewright.errors import CasewrightError
 
-#: For each path in a case: its flag, the flag's metavar, and its help.
+#: For each path in a case: its flags, their metavar, and its help.
 _SINGLE = {
-    "title": ("--name", "TEXT", "The case's title."),
+    "title": ("--title --name", "TEXT", "The case's title."),
     "domain": ("--domain", "NAME", "Its domain."),
     "input": ("--input", "TEXT", "What the user says. A JSON object or list is read as one."),
     "expect.equals": ("--expected-output", "TEXT", "The exact answer."),
@@ -46,7 +46,7 @@ def case_values(command: options.Command) -> options.Command:
 
     flags = (
         click.option(
-            flag,
+            *flag.split(),
             path.replace(".", "_"),
             metavar=metavar,
             type=float if path in _NUMBERS else str,

@@ -25,8 +25,7 @@ def check(source: str, store: Path | None, as_json: bool) -> None:
     from casewright.runner.verdicts import those_that_run
 
     try:
-        with redirect_stdout(sys.stderr):
-            suite = check_suite(source, store=store)
+        suite = check_suite(source, store=store)
     except CasewrightError as error:
         if not as_json:
             raise

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import click
 
 from casewright.cli import options
+from casewright.cli.concluding import note_built_in_rules
 from casewright.cli.output import leave, paint, say_json, say_painted, warn
 
 _arms = options.together(
@@ -67,6 +66,8 @@ def compare(old: str, new: str, everything: bool, mask: bool, as_json: bool, **a
     from casewright.report.comparison import comparison_lines
 
     comparison = compare(old, new)
+    if as_json and mask:
+        note_built_in_rules([old, new], "compare the reports that `run --save` wrote")
     if as_json:
         say_json((masked_comparison(comparison) if mask else comparison).to_data())
     else:
@@ -81,10 +82,8 @@ def _compare_arms(
     from casewright.project.loading import load_suite
     from casewright.report.experiment import experiment_lines
 
-    # Whatever the user's own checks print must not end up in our JSON.
-    with redirect_stdout(sys.stderr):
-        loaded = None if suite is None else load_suite(suite, store=store)
-        comparison = compare_arms(old, new, suite=loaded, **settings)
+    loaded = None if suite is None else load_suite(suite, store=store)
+    comparison = compare_arms(old, new, suite=loaded, **settings)
     for warning in comparison.warnings:
         warn(warning)
     if as_json:

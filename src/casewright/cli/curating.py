@@ -10,7 +10,7 @@ import click
 
 from casewright.cli import options
 from casewright.cli.output import note, say, say_edit, say_json, say_next, say_table, warn
-from casewright.errors import count
+from casewright.errors import count, some
 
 if TYPE_CHECKING:
     from casewright.project.curating import Dedupe
@@ -58,16 +58,12 @@ def dedupe(
     _say_findings(result)
     redundant = count(len(result.duplicates.duplicate_case_ids), "duplicate")
     if variants := result.duplicates.dropped_variant_ids:
-        redundant += f" and {count(len(variants), 'variant')} of theirs ({_some(variants)})"
+        redundant += f" and {count(len(variants), 'variant')} of theirs ({some(variants)})"
     if result.edit:
         summary = f"dropped {redundant}; {count(len(result.edit.after.cases), 'case')} left"
         say_edit(result.edit, summary, settings["dry_run"])
     elif result.duplicates.duplicate_case_ids:
         say(f"--drop would remove {redundant}")
-
-
-def _some(ids: list[str], most: int = 5) -> str:
-    return ", ".join(ids[:most]) + (f" and {len(ids) - most:,} more" if len(ids) > most else "")
 
 
 def _about(edit: Edit) -> dict[str, Any]:
@@ -93,12 +89,12 @@ def _say_findings(result: Dedupe) -> None:
     for group in sorted(groups, key=lambda group: not group.conflicting):
         staying = [id for id in group.case_ids if id not in gone]
         kind = f"{group.kind}, conflicting" if group.conflicting else group.kind
-        rows.append((kind, f"{group.similarity:.2f}", _some(staying), _some(group.drop)))
+        rows.append((kind, f"{group.similarity:.2f}", some(staying), some(group.drop)))
     _say_rows(("kind", "similarity", "keep", "drop"), rows)
     if any(len(group.case_ids) - len(group.drop) > 1 and not group.conflicting for group in groups):
         note("Variants, and cases with other checks, params, history, time or snapshot, are kept.")
     for ids in conflicts[:_MOST_ROWS]:
-        warn(f"{_some(ids)} are given the same but expect different results; fix or remove one")
+        warn(f"{some(ids)} are given the same but expect different results; fix or remove one")
     if result.has_redacted_conflict:
         note("Redaction can make different inputs alike; `--strategy hash` keeps them apart.")
     if result.paraphrases is not None:

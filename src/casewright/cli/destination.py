@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import note, say, say_json, say_next, warn
+from casewright.cli.output import note, say, say_dry_run, say_json, say_next, warn
 from casewright.errors import count, some
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ def destination(command: options.Command) -> options.Command:
 
 def say_added(added: Added, next_command: str = "check") -> None:
     """Print what was added. For `--json`, there is `added.to_data()`."""
+    from casewright.privacy.findings import DISARMED
     from casewright.privacy.suites import PERSONAL_ID, personal_ids
 
     summary = f"added {count(len(added.added), 'case')}"
@@ -62,14 +63,15 @@ def say_added(added: Added, next_command: str = "check") -> None:
         kinds = ", ".join(f"{number:,} {kind}" for kind, number in added.masked.most_common())
         summary += f"; masked {kinds}"
     if added.dry_run:
-        say(added.diff.removesuffix("\n") or "no change")
-        note(f"dry run, nothing written: {summary}")
+        say_dry_run(added.diff, summary)
     else:
         say(f"{added.path}: {summary}")
     if added.unchecked:
         _warn_of(added.unchecked, "nothing is checked, so it cannot pass; add `expect`")
     if added.masked_checks:
         _warn_of(added.masked_checks, "masking put a placeholder in `expect`; review it")
+    if added.disarmed:
+        _warn_of(added.disarmed, DISARMED)
     if ids := personal_ids(added.added):
         warn(f"{count(len(ids), 'case')} with {PERSONAL_ID}; edit it by hand")
     if added.added and not added.dry_run:

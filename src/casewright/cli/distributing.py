@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from casewright.cli import options
-from casewright.cli.output import leave, paint, say, say_json, say_next, say_painted, warn
+from casewright.cli.concluding import files_in, note_built_in_rules, say_report, suggest_next
+from casewright.cli.output import leave, say, say_json, say_next
 from casewright.cli.progress import ProgressBar
 
 if TYPE_CHECKING:
+    from casewright.model import Suite
     from casewright.model.report import Report
 
 spreading = options.together(
@@ -46,10 +48,7 @@ def leave_running(
 @click.command()
 @click.argument("shards", nargs=-1, required=True, metavar="SHARD...")
 @click.option("--name", help="Its name in the history. By default, the suite's and a number.")
-@click.option("--save", type=options.PATH, metavar="REPORT", help="Write the JSON report.")
-@click.option("--junit", type=options.PATH, metavar="FILE", help="Write JUnit XML, for CI.")
-@click.option("--html", type=options.PATH, metavar="FILE", help="Write a self-contained page.")
-@click.option("--markdown", type=options.PATH, metavar="FILE", help="Write a summary for a PR.")
+@options.report_files
 @click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
 @click.option("--suite", metavar="SUITE", help="Also mask by this suite's own rules.")
 @options.store
@@ -63,13 +62,13 @@ def merge(
     exits as the whole run would have.
     """
     from casewright.project.loading import load_suite
-    from casewright.project.reporting import masked
     from casewright.project.sharding import merge
 
     rules = load_suite(suite, store=store) if suite else None
     report = merge(shards, suite=rules, **given)
-    saved = [given[name] for name in ("save", "junit", "markdown", "html") if given[name]]
-    _conclude(masked(report, rules) if as_json and given["mask"] else report, as_json, saved)
+    if given["mask"] and not suite and (as_json or files_in(given)):
+        note_built_in_rules(shards)
+    _conclude(report, rules, as_json, given)
 
 
 @click.command()
@@ -91,20 +90,11 @@ def wait(run: str, timeout_s: float | None, as_json: bool) -> None:
 
     with ProgressBar() as bar:
         report = wait_for_run(run, timeout_s=timeout_s, progress=bar.counted)
-    _conclude(report, as_json, [])
+    _conclude(report, None, as_json, {"mask": False})
 
 
-def _conclude(report: Report, as_json: bool, saved: list[Path]) -> None:
-    from casewright.cli.running import suggest_next
-    from casewright.report.terminal import run_lines
-
-    for warning in report.run.warnings:
-        warn(warning)
-    if as_json:
-        say_json(report.to_data())
-    else:
-        say_painted(run_lines(report, paint))
-        for path in saved:
-            say(f"report saved to {path}")
+def _conclude(report: Report, suite: Suite | None, as_json: bool, given: dict[str, Any]) -> None:
+    say_report(report, suite, as_json, given)
+    if not as_json:
         suggest_next(report, report.run.id, None)
     leave(report.exit_code)

@@ -213,10 +213,9 @@ def _edit_case(
 
 
 def remark(suite: Suite, text: str) -> str:
-    """A title, a note or a reason, masked as the rest of a case would be."""
-    from casewright.project.masking import masker_for
+    """`masked_remark`, which is told of if it changes anything."""
+    from casewright.project.masking import masked_remark
 
-    masked: str = masker_for(suite).mask_value(text)
-    if masked != text:
+    if (masked := masked_remark(suite, text)) != text:
         note(f"masked personal data: {masked}")
     return masked

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +38,8 @@ def flaky(
     from casewright.project.loading import load_suite
     from casewright.report.flakiness import history_lines
 
-    with redirect_stdout(sys.stderr):
-        suite = load_suite(source, store=store) if source and store else source
-        histories = case_histories(suite, case=case, runs=runs)
+    suite = load_suite(source, store=store) if source and store else source
+    histories = case_histories(suite, case=case, runs=runs)
     if as_json:
         say_json({"cases": [history.to_data() for history in histories]})
     elif any(history.runs for history in histories):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,8 @@ import click
 from casewright.cli import options
 from casewright.cli.destination import say_added
 from casewright.cli.output import leave, note, say, say_json, warn
-from casewright.errors import count
+from casewright.cli.progress import counting
+from casewright.errors import Interrupted, count
 from casewright.report.text import one_line
 
 if TYPE_CHECKING:
@@ -80,23 +80,19 @@ def generate(
     SUITE names the agent. Each domain gets a suite with the same settings, and questions with no
     domain join SUITE. The agent's real tools run. Exits 2 if no question gives a case.
     """
-    from casewright.project.generating import GenerationInterrupted, generate_suites
+    from casewright.project.generating import generate_suites
 
     if file and listed:
         raise click.UsageError("give --questions or --question, not both")
     try:
-        generated = generate_suites(suite, questions=file or listed, progress=_progress, **how)
-    except GenerationInterrupted as interruption:
-        _tell(interruption.generated, as_json)
+        generated = generate_suites(
+            suite, questions=file or listed, progress=counting("asked"), **how
+        )
+    except Interrupted as interruption:
+        _tell(interruption.result, as_json)
         note("interrupted; the same command asks the rest")
         leave(130)
     _tell(generated, as_json)
-
-
-def _progress(done: int, total: int) -> None:
-    if sys.stderr.isatty():
-        line = f"asked {done:,} of {total:,}"
-        click.echo(f"{line if done < total else ' ' * len(line)}\r", err=True, nl=False)
 
 
 def _tell(generated: Generated, as_json: bool) -> None:

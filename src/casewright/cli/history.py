@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from casewright.cli import options
+from casewright.cli.concluding import suggest_next
 from casewright.cli.output import paint, say, say_json, say_next, say_painted, say_table
-from casewright.cli.running import suggest_next
 
 if TYPE_CHECKING:
     from casewright.storage.history import StoredRun

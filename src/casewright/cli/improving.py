@@ -11,6 +11,7 @@ import click
 from casewright.cli import options
 from casewright.cli.output import leave, note, paint, say_json, say_next, say_painted, warn
 from casewright.cli.progress import ProgressBar
+from casewright.errors import Interrupted
 
 
 @click.command()
@@ -36,7 +37,7 @@ def improve(source: str, store: Path | None, as_json: bool, **given: Any) -> Non
     It prints a diff and the evidence from the test split, and edits nothing. It exits as `compare`
     does on that evidence.
     """
-    from casewright.project.improving import Interrupted, improve
+    from casewright.project.improving import improve
     from casewright.project.loading import load_suite
     from casewright.report.improvement import improvement_lines, plan_line
 
@@ -46,7 +47,7 @@ def improve(source: str, store: Path | None, as_json: bool, **given: Any) -> Non
             given["planned"] = lambda plan: note(plan_line(plan))
             result = improve(suite, progress=bar.trial_finished, **given)
     except Interrupted as interruption:
-        result, code = interruption.improvement, 130
+        result, code = interruption.result, 130
     for warning in result.warnings:
         warn(warning)
     if as_json:

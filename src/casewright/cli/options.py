@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,6 @@ Command = Callable[..., Any]
 #: The library says what is wrong with a path, so click only converts it.
 PATH = click.Path(path_type=Path, readable=False)
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 store = click.option(
     "--store",
     type=PATH,
@@ -35,6 +36,27 @@ editing = together(
     click.option("--save", type=PATH, metavar="FILE", help="Write here instead of in place."),
     click.option("--dry-run", is_flag=True, help="Print the diff, and write nothing."),
 )
+
+
+report_files = together(
+    click.option("--save", type=PATH, metavar="REPORT", help="Write the JSON report."),
+    click.option("--junit", type=PATH, metavar="FILE", help="Write JUnit XML, for CI."),
+    click.option("--html", type=PATH, metavar="FILE", help="Write a self-contained page."),
+    click.option("--markdown", type=PATH, metavar="FILE", help="Write a summary for a PR."),
+)
+
+
+def as_json(command: Command) -> Command:
+    """With `--json`, stdout is for `say_json` alone, whatever a suite's own code prints."""
+
+    @functools.wraps(command)
+    def with_stdout_kept(**given: Any) -> Any:
+        click.get_current_context().meta["stdout"] = sys.stdout if given["as_json"] else None
+        with redirect_stdout(sys.stderr) if given["as_json"] else nullcontext():
+            return command(**given)
+
+    flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+    return flag(with_stdout_kept)
 
 
 def pairs(convert: Callable[[str], Any] = str) -> Callable[..., dict[str, Any]]:

@@ -49,7 +49,7 @@ def say_next(*words: object) -> None:
 
 def say_json(value: Any) -> None:
     # Escaped to ASCII, so that it parses whatever the terminal's encoding.
-    click.echo(json.dumps(value, indent=2))
+    click.echo(json.dumps(value, indent=2), file=click.get_current_context().meta.get("stdout"))
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -59,10 +59,14 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 def say_edit(edit: Edit, summary: str, dry_run: bool) -> None:
     """How every editing command ends: what it did, or the diff that it would make."""
     if dry_run:
-        say(edit.diff.removesuffix("\n") or "no change")
-        note(f"dry run, nothing written: {summary}")
+        say_dry_run(edit.diff, summary)
     else:
         say(f"{edit.path}: {summary}")
+
+
+def say_dry_run(diff: str, summary: str) -> None:
+    say(diff.removesuffix("\n") or "no change")
+    note(f"dry run, nothing written: {summary}")
 
 
 def show_problems(problems: Sequence[Problem]) -> None:

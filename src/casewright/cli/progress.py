@@ -5,12 +5,24 @@ from __future__ import annotations
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
     from casewright.model import Trial
 
 _WIDTH = 24
+
+
+def counting(verb: str) -> Callable[[int, int], None]:
+    """For work that is not trials: a line such as `judged 3 of 20`, wiped at the end."""
+
+    def show(done: int, total: int) -> None:
+        if sys.stderr.isatty():
+            line = f"{verb} {done:,} of {total:,}"
+            print(f"\r{line if done < total else ' ' * len(line)}", end="\r", file=sys.stderr)
+
+    return show
 
 
 class ProgressBar:

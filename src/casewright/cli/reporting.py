@@ -8,17 +8,13 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import note, say, say_json
+from casewright.cli.concluding import files_in, note_built_in_rules
+from casewright.cli.output import say, say_json
 
 
 @click.command()
 @click.argument("run")
-@click.option("--junit", type=options.PATH, metavar="FILE", help="Write JUnit XML.")
-@click.option("--markdown", type=options.PATH, metavar="FILE", help="Write a short summary.")
-@click.option(
-    "--html", type=options.PATH, metavar="FILE", help="Write one page that opens offline."
-)
-@click.option("--save", type=options.PATH, metavar="REPORT", help="Write the JSON report.")
+@options.report_files
 @click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
 @click.option("--suite", metavar="SUITE", help="Also mask by this suite's own rules.")
 @options.store
@@ -31,14 +27,14 @@ def report(
     It exits 0 whatever the run's result was.
     """
     from casewright.project.loading import load_suite
-    from casewright.project.reporting import names_a_file, save_report
+    from casewright.project.reporting import save_report
 
-    if not (save or given["junit"] or given["markdown"] or given["html"]):
+    if not (save or files_in(given)):
         raise click.UsageError("give at least one of --junit, --markdown, --html and --save")
     rules = load_suite(suite, store=store) if suite else None
     written = save_report(run, save, suite=rules, **given)
-    if given["mask"] and not suite and not names_a_file(run):
-        note("masked by the built-in rules; if the suite has its own, name it with --suite")
+    if given["mask"] and not suite:
+        note_built_in_rules([run])
     if as_json:
         return say_json({"written": {name: str(path) for name, path in written.items()}})
     for path in written.values():

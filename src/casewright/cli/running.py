@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
+from casewright.cli.concluding import say_report, suggest_next
 from casewright.cli.distributing import leave_running, spreading
-from casewright.cli.output import leave, paint, say, say_json, say_next, say_painted, warn
+from casewright.cli.output import leave, say_next
 from casewright.cli.progress import ProgressBar
+from casewright.errors import Interrupted
 
 if TYPE_CHECKING:
     from casewright.model import Suite
@@ -60,10 +62,7 @@ _shared = options.together(
         callback=options.pairs(),
         help="Kept with the run, such as a prompt's version. Repeatable.",
     ),
-    click.option("--save", type=options.PATH, metavar="REPORT", help="Write the JSON report."),
-    click.option("--junit", type=options.PATH, metavar="FILE", help="Write JUnit XML, for CI."),
-    click.option("--html", type=options.PATH, metavar="FILE", help="Write a self-contained page."),
-    click.option("--markdown", type=options.PATH, metavar="FILE", help="Write a summary for a PR."),
+    options.report_files,
     click.option(
         "--mask/--no-mask",
         default=True,
@@ -154,40 +153,20 @@ def _conclude(
     settings: dict[str, Any],
 ) -> None:
     from casewright.project.loading import load_suite
-    from casewright.project.reporting import masked
-    from casewright.project.run_log import Interrupted
-    from casewright.report.terminal import run_lines
 
     interrupted = False
-    # Whatever the user's own code prints must not end up in our JSON.
+    # An inline agent's prints are no part of the result.
     with redirect_stdout(sys.stderr), ProgressBar() as bar:
         suite = load_suite(source, store=store)
         try:
             report = operation(suite, bar)
         except Interrupted as interruption:
-            report, interrupted = interruption.report, True
-    for warning in report.run.warnings:
-        warn(warning)
-    if as_json:
-        say_json((masked(report, suite) if settings["mask"] else report).to_data())
-    else:
-        say_painted(run_lines(report, paint))
-        for name in ("save", "junit", "markdown", "html"):
-            if settings[name]:
-                say(f"report saved to {settings[name]}")
+            report, interrupted = interruption.result, True
+    say_report(report, suite, as_json, settings)
+    if not as_json:
         if interrupted and report.run.kind == "run":
             dropped = ("--resume", "--failed", "--errors")
             say_next(*(word for word in sys.argv[1:] if word not in dropped), "--resume")
         else:
             suggest_next(report, report.run.id, settings["save"])
     leave(130 if interrupted else report.exit_code)
-
-
-def suggest_next(report: Report, run: object, saved: object) -> None:
-    """`run` and `saved` name the report as it is best shown, and as it is best gated."""
-    from casewright.report.standing import first_blocking
-
-    if blocking := first_blocking(report):
-        say_next("runs", run, "--case", blocking.id)
-    elif report.complete and report.comparison is None and not report.run.is_partial:
-        say_next("gate", saved or run)

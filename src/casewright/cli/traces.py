@@ -19,16 +19,9 @@ if TYPE_CHECKING:
     from casewright.project.adding import Destination
 
 
-def _bounds(context: click.Context, option: click.Parameter, given: list[str]) -> dict[str, float]:
-    try:
-        return {name: float(bound) for name, bound in (text.rsplit("=", 1) for text in given)}
-    except ValueError:
-        raise click.BadParameter("write it as NAME=NUMBER, like helpful=0.8") from None
-
-
 def _score_option(flag: str, name: str, text: str) -> Any:
     return click.option(
-        flag, name, multiple=True, metavar="NAME=NUMBER", callback=_bounds, help=text
+        flag, name, multiple=True, metavar="NAME=NUMBER", callback=options.pairs(float), help=text
     )
 
 

@@ -44,7 +44,7 @@ class Conversation(NamedTuple):
         failed = any(run.trace.error for run in session)
         return cls(
             session[0].id,
-            request_of(turn.input for turn in turns),
+            _request_of(turn.input for turn in turns),
             tools_of(turns) if any(turn.tool_calls is not None for turn in turns) else None,
             () if failed else path_of(order_of(turns)),
             failed or any(rating_of(run.trace) == "negative" for run in session),
@@ -84,7 +84,7 @@ def text_of(value: Any) -> str:
     return " ".join(" ".join(_texts(value)).split())
 
 
-def request_of(inputs: Iterable[Any]) -> str:
+def _request_of(inputs: Iterable[Any]) -> str:
     """The opening, without the ids, amounts and addresses that differ within a kind."""
     text = text_of(opening_of(inputs))[:_LONGEST_REQUEST]
     return " ".join(_PARTICULARS.sub("0", text).split())
@@ -92,8 +92,8 @@ def request_of(inputs: Iterable[Any]) -> str:
 
 def request_in(case: Case) -> str:
     if case.simulate and not case.has_opening:
-        return request_of([case.simulate.goal])
-    return request_of(inputs_of(case))
+        return _request_of([case.simulate.goal])
+    return _request_of(inputs_of(case))
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, missing_extra
 
 if TYPE_CHECKING:
     import numpy as np
@@ -31,8 +31,7 @@ def _load(model: str) -> Any:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError:
-        hint = "install it with: pip install 'casewright[local]'"
-        raise CasewrightError("comparing by meaning needs the `local` extra", hint) from None
+        raise missing_extra("comparing by meaning", "local") from None
     try:
         try:
             # Otherwise the hub is asked for updates on every load.

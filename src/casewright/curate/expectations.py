@@ -22,10 +22,10 @@ def expecting(reply: Any, judged: bool) -> dict[str, Any]:
     is_words = (
         isinstance(reply, str) and reply.strip() and not isinstance(as_json(reply), dict | list)
     )
-    return {"answer": reply} if judged and is_words else {"equals": as_main_option(reply)}
+    return {"answer": reply} if judged and is_words else {"equals": _as_main_option(reply)}
 
 
-def as_main_option(value: Any) -> Any:
+def _as_main_option(value: Any) -> Any:
     """A bare list or map could be read as a check's options."""
     return value if isinstance(value, str) else {"value": value}
 

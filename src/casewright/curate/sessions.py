@@ -36,6 +36,31 @@ class Shelf:
         return self._runs[place]
 
 
+class Copies:
+    """Tells a run that overlapping exports hold twice from one that only looks like another.
+
+    In one log with no ids and no times, two users may well say the same and hear the same.
+    """
+
+    def __init__(self) -> None:
+        self._first_files: dict[str, str | None] = {}
+        self.count = 0
+        #: Those with no id and no time, which were taken for copies as another file has the like.
+        self.guessed = 0
+
+    def is_copy(self, run: Run, identity: str) -> bool:
+        if identity not in self._first_files:
+            self._first_files[identity] = run.file
+            return False
+        trace = run.trace
+        if not trace.started_at and run.id == digest(trace.replace(id=None).to_data())[:16]:
+            if run.file == self._first_files[identity]:
+                return False
+            self.guessed += 1
+        self.count += 1
+        return True
+
+
 def ids_of(trace: Trace) -> tuple[str | None, str | None]:
     """The run id and the trace id. Most tracers have one id, which serves as both."""
     run_id, trace_id = (trace.metadata.get(key) or trace.id for key in ("run_id", "trace_id"))

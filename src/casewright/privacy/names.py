@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, missing_extra
 from casewright.privacy.findings import Span
 
 _MODEL = "dslim/bert-base-NER"
@@ -25,8 +25,7 @@ def recogniser() -> Any:
         import torch  # noqa: F401
         import transformers
     except ImportError:
-        hint = "install it with `pip install 'casewright[local]'`"
-        raise CasewrightError("finding names needs the `local` extra", hint) from None
+        raise missing_extra("finding names", "local") from None
     model = os.environ.get("CASEWRIGHT_NAMES_MODEL") or _MODEL
     library: Any = transformers
     library.logging.set_verbosity_error()

@@ -17,18 +17,17 @@ from casewright.project.coverage_filling import Filling
 from casewright.project.coverage_traffic import Traffic
 from casewright.project.editing import Edit, edit_suite
 from casewright.project.loading import PathLike, as_suite
-from casewright.project.reporting import AuditPage, as_report
+from casewright.project.reporting import AuditPage, Run, Store, as_report, as_store
 from casewright.project.run_log import chosen_cases, suite_info
 from casewright.project.strength import JudgeCost, Judging, measure
 from casewright.runner.verdicts import runs
-from casewright.storage.history import RunStore
 from casewright.strength.strengthening import strengthened
 
 
 def audit(
     suite: Suite | PathLike,
     *,
-    report: Report | PathLike | None = None,
+    report: Run | None = None,
     select: Selection | None = None,
     side_effects: Sequence[str] | None = None,
     min_strength: float | None = None,
@@ -49,7 +48,7 @@ def audit(
     mask: bool = True,
     save: PathLike | None = None,
     dry_run: bool = False,
-    store: RunStore | None = None,
+    store: Store = None,
 ) -> Audit:
     """Damage the passing trials of the suite's last run, or of `report`, and score them again.
 
@@ -136,10 +135,8 @@ def _filled(result: Audit, filling: Filling) -> Audit:
     )
 
 
-def _run_of(
-    suite: Suite, report: Report | PathLike | None, store: RunStore | None
-) -> Report | None:
-    store = store or RunStore()
+def _run_of(suite: Suite, report: Run | None, store: Store) -> Report | None:
+    store = as_store(store)
     if report is None:
         whole = (s for s in store.runs(suite.name, 200) if s.run.complete and not s.run.is_partial)
         if (last := next(whole, None)) is None:

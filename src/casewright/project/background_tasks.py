@@ -13,11 +13,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, Interrupted
 from casewright.model import Selection, Trial
+from casewright.model.report import Report
 from casewright.project.background import GRACE_S
 from casewright.project.loading import load_suite
-from casewright.project.run_log import Interrupted
 
 Tell = Callable[[str, Any], None]
 
@@ -89,7 +89,8 @@ def _main(descriptor: int) -> None:
         tasks["detached"] = detached
         tell("done", tasks[name](tell, **arguments))
     except KeyboardInterrupt as stop:
-        tell("cancelled", stop.report.run.id if isinstance(stop, Interrupted) else None)
+        done = stop.result if isinstance(stop, Interrupted) else None
+        tell("cancelled", done.run.id if isinstance(done, Report) else None)
     except CasewrightError as error:
         tell("failed", error.problems)
     # Not a plain exit, which would wait for a check that never returns.

@@ -23,6 +23,9 @@ from casewright.project.questions import (
 )
 from casewright.project.transcript import live_params
 
+#: Makes a user's value fit for a message.
+Quote = Callable[[Any], Any]
+
 
 @dataclass(frozen=True, kw_only=True)
 class GenerateOptions:
@@ -58,7 +61,7 @@ class GenerateOptions:
     progress: Callable[[int, int], object] | None = None
 
 
-def require_sensible(how: GenerateOptions, questions: list[Question]) -> None:
+def require_sensible(how: GenerateOptions, questions: list[Question], quote: Quote) -> None:
     if not (questions or how.describe):
         raise CasewrightError(
             "there are no questions", "give --questions, --question or --describe"
@@ -70,7 +73,7 @@ def require_sensible(how: GenerateOptions, questions: list[Question]) -> None:
     sets = [live_params(ids) for ids in how.ids] or [{}]
     hint = "give it with --ids {0}=VALUE, or write {{{{{0}}}}} for the text itself"
     if problems := [
-        Problem(f"the question {question.text!r} needs {name}", hint.format(name))
+        Problem(f"the question {quote(question.text)!r} needs {name}", hint.format(name))
         for question in questions
         for name in dict.fromkeys(placeholders(question.text))
         if not all(name in ids for ids in sets)

@@ -12,12 +12,12 @@ from casewright.files.atomic import write_text
 from casewright.llm import Meter
 from casewright.model.calibration import Agreement, Calibration, Finding, LabelsInfo
 from casewright.model.labelled import Judged, LabelledSet, Record
-from casewright.model.report import Report
 from casewright.project import label_verdicts
 from casewright.project.labels import load_labels
 from casewright.project.loading import PathLike
 from casewright.project.masking import masker_for
 from casewright.project.models import Choice, open_judge
+from casewright.project.reporting import Run
 from casewright.stats.agreement import agreement, best_threshold
 from casewright.storage.drafts import is_same_file, require_report_destination
 
@@ -28,7 +28,7 @@ def calibrate(
     labels: LabelledSet | PathLike,
     *,
     judge: Choice | None = None,
-    report: Report | PathLike | None = None,
+    report: Run | None = None,
     check: str | None = None,
     split: str | None = None,
     threshold: float | None = None,
@@ -176,12 +176,16 @@ def _doubts(found: Agreement, checks: int) -> list[str]:
     return doubts
 
 
+def masked_data(result: Calibration) -> dict[str, Any]:
+    data = result.to_data()
+    quoted = {key: data[key] for key in ("disagreements", "unjudged")}
+    return data | dict(masker_for(None, strategy="redact").mask_value(quoted))
+
+
 def _save(result: Calibration, save: PathLike | None, tuned: PathLike | None, mask: bool) -> None:
     data = result.to_data()
     if save is not None:
-        quoted = {key: data[key] for key in ("disagreements", "unjudged")}
-        masked = masker_for(None, strategy="redact").mask_value(quoted) if mask else {}
-        write_text(Path(save), json_text.dump(data | masked))
+        write_text(Path(save), json_text.dump(masked_data(result) if mask else data))
     if tuned is not None:
         if not (best := data["best_threshold"]):
             hint = "it takes one check's scores, for records labelled right and wrong"

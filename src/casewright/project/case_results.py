@@ -12,7 +12,8 @@ from casewright.errors import CasewrightError, Problem
 from casewright.model import Selection, Status, Suite, Trial
 from casewright.model.outcome import ALL_QUARANTINED, binding, outcome_of
 from casewright.project.loading import load_suite
-from casewright.project.running import RunOptions, execute
+from casewright.project.run_options import RunOptions
+from casewright.project.running import execute
 from casewright.report.flakiness import explanation_of
 from casewright.report.standing import Standing, standings
 from casewright.report.text import printable

@@ -19,7 +19,7 @@ def whole_hash(case: Case) -> str:
     return digest(case.to_data())
 
 
-def require_as_seen(suite: Suite, id: str, seen: str, path: PathLike) -> None:
+def _require_as_seen(suite: Suite, id: str, seen: str, path: PathLike) -> None:
     if not any(case.id == id and whole_hash(case) == seen for case in suite.cases):
         message = f"case {id!r} has been changed or removed since it was shown"
         raise CasewrightError(Problem(message, file=str(path), code="stale"))
@@ -44,7 +44,7 @@ def edit_case(
 
     def change_and_mask(suite: Suite) -> Suite:
         if seen is not None:
-            require_as_seen(suite, id, seen if isinstance(seen, str) else whole_hash(seen), path)
+            _require_as_seen(suite, id, seen if isinstance(seen, str) else whole_hash(seen), path)
         suite = change(suite)
         if not mask:
             return suite

@@ -10,25 +10,21 @@ from casewright.errors import CasewrightError
 from casewright.model import Case, Suite
 from casewright.model.comparison import Comparison
 from casewright.model.report import Report, RunInfo
-from casewright.project.loading import PathLike
-from casewright.project.reporting import as_report, names_a_file
+from casewright.project.reporting import Run, Store, as_report, as_store, names_a_file, trial_masker
 from casewright.runner.comparison import comparison_of
 from casewright.runner.pairing import hashes_in, partial_run_problem, require_comparable
 from casewright.runner.verdicts import runs
 from casewright.stats.inquiry import default_budget
 from casewright.storage.history import RunStore
 
-#: A report, its file, or the name or number of a run in the history.
-Run = Report | PathLike | int
 
-
-def compare(old: Run, new: Run, *, store: RunStore | PathLike | None = None) -> Comparison:
+def compare(old: Run, new: Run, *, store: Store = None) -> Comparison:
     """How `new` differs from `old`, on the cases that are the same in both.
 
     Each is a report, its file, or the name or number of a run in the history. The agent is not
     called. The result is false for a regression, and if it is inconclusive.
     """
-    history = store if isinstance(store, RunStore) else RunStore(store)
+    history = as_store(store)
     after = _report(new, history, None)
     return compared(_report(old, history, after.suite.name), after, gating=False)
 
@@ -40,10 +36,8 @@ def compared(old: Report, new: Report, *, gating: bool, allow_removed: bool = Fa
     return comparison_of(old, new, gating=gating, allow_removed=allow_removed)
 
 
-def masked_comparison(comparison: Comparison) -> Comparison:
-    from casewright.project.masking import masker_for
-
-    return comparison.map_trials(masker_for(None, strategy="redact").mask_trial)
+def masked_comparison(comparison: Comparison, suite: Suite | None = None) -> Comparison:
+    return comparison.map_trials(trial_masker(suite))
 
 
 @dataclass(frozen=True)
@@ -55,10 +49,10 @@ class Baseline:
 
     @classmethod
     def find(
-        cls, source: Run | bool, history: RunStore | None, suite: str, allow_removed: bool = False
+        cls, source: Run | bool, store: Store, suite: str, allow_removed: bool = False
     ) -> Baseline:
         """`True` is the run that was set as the suite's baseline."""
-        history = history or RunStore()
+        history = as_store(store)
         report = history.baseline(suite) if source is True else _report(source, history, suite)
         if report is None:
             hint = "set one with `casewright baseline RUN`, or name a run or a report file"
@@ -101,4 +95,4 @@ class Baseline:
 def _report(source: Run, history: RunStore, suite: str | None) -> Report:
     if source == "":
         raise CasewrightError("the name of the run or report to compare with is empty")
-    return as_report(str(source) if isinstance(source, int) else source, history, suite)
+    return as_report(source, history, suite)

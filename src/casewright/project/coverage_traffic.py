@@ -8,7 +8,7 @@ from typing import IO
 from casewright.coverage.shapes import Shapes
 from casewright.coverage.traffic import Conversation
 from casewright.curate.sampling import TraceFilter
-from casewright.curate.sessions import Run, sessions_of
+from casewright.curate.sessions import Copies, Run, sessions_of
 from casewright.errors import CasewrightError, Problem, count
 from casewright.model import digest
 from casewright.project.converting import Paths, ShelfOnDisk, traces_in
@@ -37,22 +37,20 @@ class Traffic:
 
     def _runs(self, paths: Paths, select: TraceFilter) -> Iterator[Run]:
         unreadable: list[Problem] = []
-        seen: dict[str, str | None] = {}
-        total = repeated = undated = 0
+        copies = Copies()
+        total = kept = undated = 0
         for found in traces_in(paths, unreadable.append):
             total += 1
             run = Run.of(found.trace, str(found.file), found.line)
             if select.objection(run.trace):
                 undated += not run.trace.started_at
-            elif (identity := _identity(run)) in seen and _is_copy(run, seen[identity]):
-                repeated += 1
-            else:
-                seen[identity] = run.file
+            elif not copies.is_copy(run, _identity(run)):
+                kept += 1
                 yield run
         if not total:
             hint = "give --traces an export or a chat log, or a folder of them"
             raise CasewrightError([*unreadable, Problem("there are no traces to read", hint)])
-        if not seen:
+        if not kept:
             hint = "they have no times, so drop --since" if undated == total else "start earlier"
             raise CasewrightError(f"none of {count(total, 'trace')} is since {select.since}", hint)
         self.warnings += (f"left out {problem}" for problem in unreadable[:_MOST_UNREADABLE])
@@ -60,14 +58,8 @@ class Traffic:
             self.warnings.append(f"left out {count(more, 'more record')} that could not be read")
         if undated:
             self.warnings.append(f"left out {count(undated, 'trace')} with no time to select by")
-        if repeated:
-            self.warnings.append(f"left out {count(repeated, 'trace')} that came twice")
-
-
-def _is_copy(run: Run, first_file: str | None) -> bool:
-    """Exports overlap. But in one log with no ids and no times, two users may say the same."""
-    named_by_content = run.id == digest(run.trace.replace(id=None).to_data())[:16]
-    return run.file != first_file or bool(run.trace.started_at) or not named_by_content
+        if copies.count:
+            self.warnings.append(f"left out {count(copies.count, 'trace')} that came twice")
 
 
 def _identity(run: Run) -> str:

@@ -14,8 +14,8 @@ from casewright.files.atomic import local_folder
 from casewright.model import Selection
 from casewright.model.report import Report, RunInfo
 from casewright.project.loading import PathLike, load_suite
+from casewright.project.reporting import Store, as_store
 from casewright.runtime.system import require_process_groups
-from casewright.storage.history import RunStore
 
 _LOOK_EVERY_S = 0.25
 
@@ -76,7 +76,7 @@ def carry_on(
 def wait_for_run(
     run: str | int,
     *,
-    store: RunStore | PathLike | None = None,
+    store: Store = None,
     timeout_s: float | None = None,
     progress: Callable[[dict[str, int], int], object] | None = None,
 ) -> Report:
@@ -85,7 +85,7 @@ def wait_for_run(
     It is unfinished if the run was stopped, or if `timeout_s` passed first; a warning says which.
     `progress` is called with how many trials have each status, and how many there will be.
     """
-    history = store if isinstance(store, RunStore) else RunStore(store)
+    history = as_store(store)
     began, id = time.monotonic(), history.find(run).run.id or 0
     while history.is_being_written(id):
         if timeout_s is not None and time.monotonic() - began >= timeout_s:

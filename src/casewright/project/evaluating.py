@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from casewright.errors import CasewrightError, Problem, count, some, suggest
 from casewright.files.documents import read_document
@@ -16,7 +16,7 @@ from casewright.model.outcome import quarantine_warnings
 from casewright.model.report import Report, RunInfo
 from casewright.project.loading import PathLike, as_suite
 from casewright.project.models import models_for
-from casewright.project.reporting import Outputs, as_report, names_a_file
+from casewright.project.reporting import Outputs, Run, as_report, names_a_file
 from casewright.project.run_log import (
     History,
     Progress,
@@ -33,10 +33,7 @@ from casewright.storage import agenticlens_reports
 from casewright.storage.history import RunStore
 from casewright.storage.reports import is_report, report_in
 
-if TYPE_CHECKING:
-    from casewright.project.comparing import Run
-
-Samples = Report | PathLike | Iterable[Mapping[str, Any]]
+Samples = Run | Iterable[Mapping[str, Any]]
 
 _INHERITED = {"agent", "model", "simulator", "git_sha", "git_dirty", "tools", "rerun_of"}
 
@@ -167,7 +164,9 @@ def _no_evidence(reason: str) -> Evidence:
 
 
 def _read(samples: Samples, suite: Suite, history: RunStore | None) -> _Recorded:
-    if isinstance(samples, Report) or (isinstance(samples, str) and not names_a_file(samples)):
+    if isinstance(samples, Report | int) or (
+        isinstance(samples, str) and not names_a_file(samples)
+    ):
         return _from_report(as_report(samples, history, suite.name), suite)
     if not isinstance(samples, str | Path):
         return _from_samples(samples if isinstance(samples, dict) else list(samples), suite)  # type: ignore[arg-type]

@@ -20,6 +20,7 @@ from casewright.model.experiment import ArmComparison, Direction
 from casewright.project.converting import Paths, ShelfOnDisk
 from casewright.project.loading import PathLike, as_suite
 from casewright.project.models import models_for
+from casewright.project.reporting import trial_masker
 from casewright.project.traffic import Sessions, Traffic
 from casewright.runner.differences import values_of
 from casewright.runner.experiment import MOST_MISSING, Sample, arm_comparison, require_enough
@@ -59,7 +60,7 @@ def compare_arms(
     general, warnings = _general(suite, without)
     case = Case(id="traffic", input="(from production)")
     models = models_for(general, [case], judge=judge, max_spend_usd=max_spend_usd, cache=True)
-    scoring = _Scoring(Examiner(general, case, models.catalogue), general.concurrency, feedback)
+    scoring = _Scoring(Examiner(general, case, models.catalogue), general, feedback)
     # The file has no name, since what waits in it is not masked.
     with TemporaryFile() as file, collector_relaxed():
         traffic = Traffic(ShelfOnDisk(file), TraceFilter(since=since, until=until))
@@ -114,8 +115,8 @@ def _general(source: Suite | PathLike | None, without: Sequence[str]) -> tuple[S
 
 
 class _Scoring:
-    def __init__(self, examiner: Examiner, concurrency: int, feedback: PathLike | None) -> None:
-        self._examiner, self._concurrency = examiner, concurrency
+    def __init__(self, examiner: Examiner, suite: Suite, feedback: PathLike | None) -> None:
+        self._examiner, self._suite = examiner, suite
         self._records = [] if feedback is None else read_feedback(Path(feedback))
         self._has_file = feedback is not None
         #: The records that name each run id, and each trace id.
@@ -137,7 +138,7 @@ class _Scoring:
                     for metric, value in self._feedback(parts):
                         values[number][metric].append(value)
                     scorer.submit(number, self._examiner, 0, Evidence(whole))
-                    for own, trial in scorer.take(leaving=self._concurrency - 1):
+                    for own, trial in scorer.take(leaving=self._suite.concurrency - 1):
                         self._note(trial, values[own])
             for own, trial in scorer.take(leaving=0):
                 self._note(trial, values[own])
@@ -152,7 +153,7 @@ class _Scoring:
         for name, times in self._undecided.most_common():
             yield (
                 f"`{name}` could not judge {count(times, 'conversation')}: "
-                f"{_why(name, self._examples[name])}; --without {name} leaves it out"
+                f"{_why(name, self._examples[name], self._suite)}; --without {name} leaves it out"
             )
 
     def doubts(self) -> Iterator[str]:
@@ -177,11 +178,9 @@ class _Scoring:
                 self._examples.setdefault(name, trial)
 
 
-def _why(check: str, trial: Trial) -> str:
+def _why(check: str, trial: Trial, suite: Suite) -> str:
     """Masked, since a check's reason may quote a user."""
-    from casewright.project.masking import masker_for
-
-    results = masker_for(None, strategy="redact").mask_trial(trial).checks
+    results = trial_masker(suite)(trial).checks
     return next(c.reason for c in results if (c.name, c.status) == (check, "error"))[:300]
 
 
@@ -196,3 +195,5 @@ def _lost(traffic: Traffic) -> Iterator[str]:
         yield "Too many records could not be read."
     if traffic.crossed > MOST_MISSING * sum(map(len, traffic.arms)):
         yield "Too many sessions were in both arms."
+    if traffic.guessed > MOST_MISSING * traffic.traces:
+        yield "Too many traces with no id and no time were left out as copies of another file's."

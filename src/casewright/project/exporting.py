@@ -14,8 +14,8 @@ from casewright.project.table_export import TABLE_FORMATS, export_table
 from casewright.project.versions import SuiteStore
 from casewright.storage.drafts import is_same_file, require_draft
 
-OTHER_TOOLS = ("agentic-evals", "agentlens", "k2view", "agentcore")
-_FORMATS = ("casewright", *TABLE_FORMATS, *OTHER_TOOLS)
+_OTHER_TOOLS = ("agentic-evals", "agentlens", "k2view", "agentcore")
+_FORMATS = ("casewright", *TABLE_FORMATS, *_OTHER_TOOLS)
 
 
 class Export(NamedTuple):
@@ -48,7 +48,7 @@ def export_suite(
     if path.exists():
         _require_replaceable(path, whole)
     cases = list(select.apply(whole.cases))
-    if format in OTHER_TOOLS:
+    if format in _OTHER_TOOLS:
         return _for_another_tool(format, whole, cases, path, allow_loss)
     suite = whole.replace(cases=cases)
     if (format := format or path.suffix.lower().removeprefix(".")) in TABLE_FORMATS:

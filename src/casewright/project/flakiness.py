@@ -9,6 +9,7 @@ from casewright.errors import CasewrightError, suggest_or_list
 from casewright.model import Case, Suite
 from casewright.model.case_history import VERDICTS, CaseHistory, RunOutcomes
 from casewright.project.loading import PathLike, load_suite
+from casewright.project.reporting import Store, as_store
 from casewright.stats.flakiness import verdict_of
 from casewright.stats.intervals import wilson
 from casewright.storage.history import RunStore
@@ -20,7 +21,7 @@ def case_histories(
     *,
     case: str | None = None,
     runs: int = 50,
-    store: RunStore | PathLike | None = None,
+    store: Store = None,
 ) -> list[CaseHistory]:
     """How each case fared in its suite's last `runs` runs, the flaky ones first.
 
@@ -29,7 +30,7 @@ def case_histories(
     """
     if runs < 1:
         raise CasewrightError("`runs` must be at least 1")
-    history = store if isinstance(store, RunStore) else RunStore(store)
+    history = as_store(store)
     found = [
         one for each in _suites(suite, history) for one in _histories(each, case, runs, history)
     ]

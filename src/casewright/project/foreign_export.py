@@ -44,10 +44,10 @@ def written_as(format: str, suite: Suite, cases: list[Case], path: Path) -> Writ
         message = f"the name of a file for {format} ends in {' or '.join(module.SUFFIXES)}"
         raise CasewrightError(Problem(message, file=str(path)))
     catalogue = catalogue_of(suite)
-    outgoing = [outgoing_of(suite, case, catalogue) for case in cases]
+    outgoing = [_outgoing_of(suite, case, catalogue) for case in cases]
     text = module.write(_with_approval(suite), outgoing, path)
     back = _read_back(format, text, path)
-    returned = {case.id: outgoing_of(back, case, catalogue) for case in back.cases}
+    returned = {case.id: _outgoing_of(back, case, catalogue) for case in back.cases}
     places = {case.id: index for index, case in enumerate(suite.cases)}
     lost = [
         (Problem(message, path=at, code="lost"), each.case.id)
@@ -60,7 +60,7 @@ def written_as(format: str, suite: Suite, cases: list[Case], path: Path) -> Writ
     return Written(text, kept, with_cases(lost, "in {}"), notes)
 
 
-def outgoing_of(suite: Suite, case: Case, catalogue: Catalogue) -> Outgoing:
+def _outgoing_of(suite: Suite, case: Case, catalogue: Catalogue) -> Outgoing:
     scopes = [(None, suite.expectations(case)), *enumerate(turn.expect for turn in case.turns)]
     found = [
         Expectation(bound.check.name, _chosen(bound), turn)

@@ -9,19 +9,17 @@ from casewright.curate.recordings import Capture, snapshot_of
 from casewright.curate.scripting import script_of
 from casewright.errors import CasewrightError, MissingEvidence, count
 from casewright.model import Case, Suite, Trace, Trial
-from casewright.model.report import Report
 from casewright.project.adding import Destination
 from casewright.project.keeping import NO_SNAPSHOT, Keeper, Saved
 from casewright.project.loading import PathLike, as_suite
 from casewright.project.recording import NOTHING_CAPTURED
-from casewright.project.reporting import as_report
-from casewright.storage.history import RunStore
+from casewright.project.reporting import Run, Store, as_report
 
 _KEPT = {"tags", "domain", "split", "allow_pii", "lookalikes"}
 
 
 def suite_from_run(
-    run: Report | PathLike,
+    run: Run,
     case: str,
     destination: Destination,
     *,
@@ -30,7 +28,7 @@ def suite_from_run(
     id: str | None = None,
     answers: bool | None = None,
     snapshot: bool = True,
-    store: RunStore | None = None,
+    store: Store = None,
 ) -> Saved:
     """Freeze one trial of a report, a report file or a run in the history.
 

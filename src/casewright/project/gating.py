@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from casewright.errors import CasewrightError
 from casewright.files.documents import read_document
-from casewright.model.report import Report
 from casewright.project.loading import PathLike
-from casewright.project.reporting import as_report
+from casewright.project.reporting import Run, Store, as_report
 from casewright.runner.gate import GateResult, apply_limits
 from casewright.runner.gate_limits import Limits
 from casewright.storage.format_numbers import require_format
 
-if TYPE_CHECKING:
-    from casewright.project.comparing import Run
-
 
 def gate(
-    report: Report | PathLike,
+    report: Run,
     *,
     config: PathLike | None = None,
     baseline: Run | bool | None = None,
     allow_removed: bool = False,
+    store: Store = None,
     **limits: Any,
 ) -> GateResult:
     """Hold a report, its file or a run in the history to limits. The result is true on a pass.
@@ -40,14 +37,14 @@ def gate(
     merged = _limits_in(Path(config)) if config else {}
     for name, value in Limits(**limits).to_data().items():
         merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
-    report = as_report(report)
+    report = as_report(report, store)
     comparison = report.comparison
     if baseline is not None and baseline is not False:
         from casewright.project.comparing import Baseline, compared
 
         if not Limits(**merged).needing_a_baseline:
             merged["no_regression"] = True
-        old = Baseline.find(baseline, None, report.suite.name).report
+        old = Baseline.find(baseline, store, report.suite.name).report
         if report.complete and not report.run.is_partial:  # Otherwise the gate fails it.
             comparison = compared(old, report, gating=True, allow_removed=allow_removed)
     elif allow_removed:

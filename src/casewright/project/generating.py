@@ -10,12 +10,18 @@ from typing import Any
 from casewright.curate.questions import placeholders
 from casewright.curate.recordings import Capture
 from casewright.curate.scripting import slug
-from casewright.errors import CasewrightError, Problem, count, some
+from casewright.errors import CasewrightError, Interrupted, Problem, count, some
 from casewright.llm import Meter
 from casewright.model import Suite, digest
 from casewright.model.judging import ModelUsage
 from casewright.project.adding import Added, Destination
-from casewright.project.briefs import GenerateOptions, briefs_for, model_for, require_sensible
+from casewright.project.briefs import (
+    GenerateOptions,
+    Quote,
+    briefs_for,
+    model_for,
+    require_sensible,
+)
 from casewright.project.defaults import with_defaults
 from casewright.project.interview import Brief, Interviewer, Outcome, Unanswered
 from casewright.project.keeping import Keeper
@@ -31,7 +37,7 @@ _MARK_LENGTH = 10
 @dataclass
 class Generated:
     suites: list[Added] = field(default_factory=list)
-    #: Each has the `question`, its `ids` and `persona`, and the `reason` that it made no case.
+    #: Each has the `question`, its `ids` and `persona`, and the `reason` for no case, all masked.
     skipped: list[dict[str, Any]] = field(default_factory=list)
     #: Cases from an earlier time, whose questions were not asked again.
     already_there: list[str] = field(default_factory=list)
@@ -44,13 +50,6 @@ class Generated:
         return vars(self) | {"suites": suites, "simulator_usage": usage and usage.model_dump()}
 
 
-class GenerationInterrupted(KeyboardInterrupt):
-    """Ctrl-C. The cases that were finished have been saved."""
-
-    def __init__(self, generated: Generated) -> None:
-        self.generated = generated
-
-
 def generate_suites(suite: Suite | PathLike | None = None, **options: Any) -> Generated:
     """Ask the agent each question, and save what it really answers, in one suite for each domain.
 
@@ -61,7 +60,9 @@ def generate_suites(suite: Suite | PathLike | None = None, **options: Any) -> Ge
     like = suite_to_talk_to(suite, how.agent, how.model)
     folder = Path(how.folder or (_nearby(like.file.parent) if like.file else "suites"))
     questions, result.warnings = questions_in(how.questions)
-    require_sensible(how, questions)
+    masker = masker_for(like, names=how.names)
+    quote = masker.mask_value if how.mask else lambda value: value
+    require_sensible(how, questions, quote)
     model = model_for(like if suite else with_defaults(like, folder), how)
     with closing(LiveAgent(like, how.timeout_s)) as agent:
         result.warnings += agent.unused(model=like.model)
@@ -80,11 +81,11 @@ def generate_suites(suite: Suite | PathLike | None = None, **options: Any) -> Ge
                     if how.progress:
                         how.progress(len(outcomes), len(work))
         except KeyboardInterrupt:
-            raise GenerationInterrupted(result) from None
+            raise Interrupted(result) from None
         finally:
             result.simulator_usage = meter.usage
             result.warnings += agent.notices
-            _save([(*work[number], outcomes[number]) for number in sorted(outcomes)], result)
+            _save([(*work[number], outcomes[number]) for number in sorted(outcomes)], result, quote)
     if not (result.suites or result.already_there):
         raise CasewrightError(
             Problem(f"no case for {each['question']!r}: {each['reason']}")
@@ -136,13 +137,13 @@ def _nearby(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def _save(finished: list[tuple[Brief, Keeper, Outcome]], result: Generated) -> None:
+def _save(finished: list[tuple[Brief, Keeper, Outcome]], result: Generated, quote: Quote) -> None:
     by_suite: dict[Keeper, list[Capture]] = {}
     warned: dict[str, list[str]] = {}
     for brief, keeper, outcome in finished:
         if isinstance(outcome, Unanswered):
             about = {"question": brief.question, "ids": brief.ids, "persona": brief.persona}
-            result.skipped.append(about | {"reason": str(outcome)})
+            result.skipped.append(quote(about | {"reason": str(outcome)}))
             continue
         capture, warnings = outcome
         id = f"{keeper.name_of(capture)}-{brief.mark}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from casewright.checks.registry import built_in_checks
-from casewright.errors import CasewrightError, count, some
+from casewright.errors import CasewrightError, Interrupted, count, missing_extra, some
 from casewright.llm import Budget, ChatModel, Meter, open_model
 from casewright.model import HttpAgent, Suite, Trial
 from casewright.model.comparison import Counts
@@ -28,13 +28,6 @@ from casewright.tuning.plan import Splits, plan_for, splits_of
 from casewright.tuning.proposer import Proposer
 
 _LEAST_REPETITIONS = 3
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during a search. `improvement` holds its best texts so far, and has been kept."""
-
-    def __init__(self, improvement: Improvement) -> None:
-        self.improvement = improvement
 
 
 def improve(
@@ -65,8 +58,7 @@ def improve(
     splits = splits_of(suite)
     plan = plan_for(suite, splits, budget)
     if not find_spec("gepa"):
-        hint = "install it with: pip install 'casewright[improve]'"
-        raise CasewrightError("`improve` needs the gepa library", hint)
+        raise missing_extra("`improve`", "improve")
     spending = Budget(max_spend_usd)
     writer = _proposer(suite, proposer, spending)
     cases = [case for split in splits for case in split]
@@ -157,7 +149,7 @@ class _Work:
         assert self._folder
         for name, report in (("old", old), ("new", new)):
             save_report(report, self._folder / f"{name}.json", suite=self._suite)
-        comparison = masked_comparison(compared(old, new, gating=False))
+        comparison = masked_comparison(compared(old, new, gating=False), self._suite)
         verdict: Outcome = (
             "within_noise" if comparison.verdict == "no_regression" else comparison.verdict
         )

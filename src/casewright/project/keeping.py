@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
+from casewright.curate.edits import free_id
 from casewright.curate.recordings import Capture
 from casewright.curate.scripting import slug
 from casewright.errors import CasewrightError, Problem
@@ -71,9 +71,7 @@ class Keeper:
         return slug(case.script[0].input) or "case"
 
     def unused(self, name: str) -> str:
-        taken = {case.id for case in self.suite.cases}
-        ids = (name if number == 1 else f"{name}-{number}" for number in count(1))
-        return next(id for id in ids if id not in taken)
+        return free_id(name, {case.id for case in self.suite.cases})
 
     def add(self, captures: Iterable[Capture], warnings: Iterable[str] = ()) -> Saved:
         added = add_cases(captures, self.destination, settings=self._settings)

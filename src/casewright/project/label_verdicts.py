@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import glob
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from casewright.checks import Catalogue, Plan
 from casewright.checks.context import Context
 from casewright.checks.judges import ONLY_ANSWERS, Judge, LocalJudge
+from casewright.curate.wording import PLACEHOLDER
 from casewright.errors import CasewrightError, Problem, count, some
 from casewright.files.documents import read_document
 from casewright.formats.labels import agenticlens
 from casewright.limits import MAX_REPORT_BYTES, MAX_TIMEOUT_S
 from casewright.llm import Meter
-from casewright.model import CheckResult, Trial
+from casewright.model import CheckResult, Trial, canonical
 from casewright.model.judging import ModelSpec
 from casewright.model.labelled import Judged, LabelledSet, Record
 from casewright.model.report import Report
 from casewright.project.labels import JUDGED_CHECKS
-from casewright.project.loading import PathLike
 from casewright.project.models import Choice
-from casewright.project.reporting import as_report, names_a_file
+from casewright.project.reporting import Run, as_report, names_a_file
 from casewright.storage.reports import report_in
 
 #: By the record's id. Text says why there is no verdict.
@@ -93,7 +97,7 @@ def from_records(records: dict[str, Record]) -> tuple[str | None, Verdicts]:
 
 
 def from_report(
-    records: dict[str, Record], source: Report | PathLike, labels: LabelledSet, check: str | None
+    records: dict[str, Record], source: Run, labels: LabelledSet, check: str | None
 ) -> tuple[str | None, dict[str, Record], Verdicts]:
     """The judge, the records with what the report adds to them, and the verdicts."""
     report = _judged_report(source, check)
@@ -114,8 +118,8 @@ def from_report(
     return report.run.judge, filled, verdicts
 
 
-def _judged_report(source: Report | PathLike, check: str | None) -> Report:
-    if isinstance(source, Report) or not names_a_file(source):
+def _judged_report(source: Run, check: str | None) -> Report:
+    if isinstance(source, Report | int) or not names_a_file(source):
         report = as_report(source)
     elif agenticlens.is_report((document := read_document(Path(source), MAX_REPORT_BYTES)).data):
         try:
@@ -136,7 +140,7 @@ def _mismatches(report: Report, labels: LabelledSet) -> list[Problem]:
     version = report.suite.version
     if labels.suite != report.suite.name or labels.suite_version not in (None, version):
         wanted = f"{labels.suite} {labels.suite_version or ''}".strip()
-        found = f"{report.suite.name} {version or ''}".strip()
+        found = f"{report.suite.name} {version or '(with no version)'}"
         raise CasewrightError(f"the labels are for {wanted}, and the report is of {found}")
     labelled = {record.case or id for id, record in labels.by_id().items()}
     lacking = [case for case in report.by_case() if case not in labelled]
@@ -173,5 +177,15 @@ def _result_for(
 
 def _is_about(record: Record, trial: Trial, result: CheckResult) -> bool:
     turns = trial.trace.turns[: result.turn] if trial.trace else []
-    # Masking has changed the words, so they cannot be compared.
-    return record.masked or trial.masked or not turns or turns[-1].output == record.exchange[1]
+    if not turns or (said := turns[-1].output) == (labelled := record.exchange[1]):
+        return True
+    if not (record.masked or trial.masked):
+        return False
+    return _could_be(said, labelled) or _could_be(labelled, said)
+
+
+def _could_be(masked: Any, other: Any) -> bool:
+    """Whether the two agree in all but what the placeholders in `masked` stand for."""
+    text, whole = (v if isinstance(v, str) else canonical(v) for v in (masked, other))
+    pieces = re.split(f'"?{PLACEHOLDER}"?', text)
+    return fnmatchcase(whole, "*".join(map(glob.escape, pieces)))

@@ -35,7 +35,7 @@ def add_label(
     *,
     agrees: bool,
     suite: Suite | None = None,
-    by: str | None = None,
+    reviewer: str | None = None,
     notes: str | None = None,
 ) -> Record:
     """Record whether a person agrees with the judge on `trial.checks[index]`, masked.
@@ -60,7 +60,7 @@ def add_label(
         judged=Judged(
             judge=report.run.judge, passed=verdict, score=result.score, reason=result.reason
         ),
-        by=by or None,
+        by=reviewer or None,
         notes=notes or None,
         masked=trial.masked,
     )

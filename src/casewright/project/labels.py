@@ -133,6 +133,8 @@ def edit_labels(
     target = path if save is None else Path(save)
     in_place = target == path or is_same_file(path, target)
     require_writable(target)
+    if target.exists() and not (in_place or _is_ours(target)):
+        require_report_destination(target)
     with locked(path) if in_place and not dry_run else nullcontext():
         before, document = (new, None) if new and not path.exists() else _read(path)
         if in_place and path.exists() and not document:
@@ -149,6 +151,13 @@ def edit_labels(
             return LabelsEdit(after, target, unified_diff(old, text, str(path), str(target)))
         write_text(target, text)
     return LabelsEdit(after, target)
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        return _read(path)[1] is not None
+    except CasewrightError:
+        return False
 
 
 def _as_written(document: Document, before: LabelledSet, after: LabelledSet) -> dict[str, Any]:

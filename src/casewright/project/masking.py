@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from casewright.errors import CasewrightError, Problem, count
+from casewright.errors import CasewrightError, Problem, count, some
 from casewright.files import json_text
 from casewright.files.atomic import os_problem, write_text
 from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES
@@ -18,7 +18,7 @@ from casewright.files.text import read_text
 from casewright.model import Selection, Suite
 from casewright.privacy import Finding, PIIMasker, mask_suite
 from casewright.privacy.comments import scan_comments
-from casewright.privacy.findings import weakened_checks
+from casewright.privacy.findings import DISARMED, is_disarmed, weakened_checks
 from casewright.privacy.suites import PERSONAL_ID, personal_ids
 from casewright.project.editing import Edit, edit_suite
 from casewright.project.loading import PathLike, open_suite_file, suite_from
@@ -36,6 +36,12 @@ def masker_for(
 ) -> PIIMasker:
     """A masker that follows the suite's `masking` rules."""
     return PIIMasker(strategy, salt=salt, rules=suite.masking if suite else None, names=names)
+
+
+def masked_remark(suite: Suite, text: str) -> str:
+    """A title, a note or a reason that is to be kept with the suite."""
+    masked: str = masker_for(suite).mask_value(text)
+    return masked
 
 
 @dataclass
@@ -133,6 +139,9 @@ def mask_file(
         result.warnings.append(f"{count(len(ids), 'case')} with {PERSONAL_ID}; edit it by hand")
     if not check:
         result.warnings += weakened_checks(findings)
+        pairs = zip(edit.before.cases, edit.after.cases, strict=True)
+        if ids := [old.id for old, new in pairs if findings and is_disarmed(old, new)]:
+            result.warnings.append(f"{count(len(ids), 'case')}: {DISARMED} ({some(ids)})")
     stale = _snapshots(edit.before) - _snapshots(edit.after)
     if stale and not check and strategy in ("redact", "hash"):
         result.warnings.append("placeholders in a snapshot often break replay; look-alikes do not")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import write_text
@@ -17,6 +19,14 @@ from casewright.storage.drafts import require_report_destination
 from casewright.storage.history import RunStore
 from casewright.storage.reports import read_report, write_report
 
+if TYPE_CHECKING:
+    from casewright.privacy import PIIMasker
+
+#: A report, its file, or the name or number of a run in the history.
+Run = Report | PathLike | int
+#: A history or the path of one. `None` is the project's.
+Store = RunStore | PathLike | None
+
 _RUNS_SEARCHED = 200
 
 
@@ -26,7 +36,7 @@ def load_report(path: PathLike) -> Report:
 
 
 def save_report(
-    report: Report | PathLike,
+    report: Run,
     path: PathLike | None = None,
     *,
     junit: PathLike | None = None,
@@ -34,7 +44,7 @@ def save_report(
     markdown: PathLike | None = None,
     mask: bool = True,
     suite: Suite | PathLike | None = None,
-    store: RunStore | None = None,
+    store: Store = None,
 ) -> dict[str, Path]:
     """Write a report, a report file or a run in the history as JSON (`path`), or in other formats.
 
@@ -45,46 +55,60 @@ def save_report(
         raise CasewrightError("there is nothing to write", "name a file for at least one format")
     rules = None if suite is None else as_suite(suite)
     outputs.require_usable(report, None if rules is None else rules.file)
-    store = store or RunStore()
-    outputs.write(as_report(report, store), rules, store)
+    outputs.write(as_report(report, store), rules, as_store(store))
     return outputs.paths
 
 
-def names_a_file(source: PathLike) -> bool:
+def names_a_file(source: PathLike | int) -> bool:
     """Anything else is the name or number of a run in the history."""
+    if isinstance(source, int):
+        return False
     path = Path(source)
     is_data = path.suffix.lower() in (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv")
     return not isinstance(source, str) or is_data or (path.exists() and not path.is_dir())
 
 
-def as_report(
-    source: Report | PathLike, store: RunStore | None = None, suite: str | None = None
-) -> Report:
+def as_store(store: Store) -> RunStore:
+    return store if isinstance(store, RunStore) else RunStore(store)
+
+
+def as_report(source: Run, store: Store = None, suite: str | None = None) -> Report:
     if isinstance(source, Report):
         return source
-    if names_a_file(source):
+    if not isinstance(source, int) and names_a_file(source):
         return load_report(source)
     try:
-        return (store or RunStore()).report(str(source), suite)
+        return as_store(store).report(str(source), suite)
     except CasewrightError as error:
         problem = error.problems[0]
         if problem.file:
             raise
+        if isinstance(source, str) and source and Path(source).is_dir():
+            hint = "name a report file or a run; to compare folders of traces, add --suite"
+            raise CasewrightError(f"{source!r} is a folder", hint) from None
         message = f"there is no file {str(source)!r}, and {problem.message}"
         raise CasewrightError(message, problem.hint) from None
 
 
-def masked(report: Report, suite: Suite | None) -> Report:
-    from casewright.project.masking import masker_for
-
-    masker = masker_for(suite, strategy="redact")
+def trial_masker(suite: Suite | None) -> Callable[[Trial], Trial]:
+    """It redacts by the suite's rules, and leaves each case's own look-alikes."""
+    masker = _redactor(suite)
     cases = mentioning(suite.cases, "lookalikes") if suite else ()
     lookalikes = {case.id: case.lookalikes for case in cases}
+    return lambda trial: masker.mask_trial(trial, keep=lookalikes.get(trial.case, ()))
 
-    def mask(trial: Trial) -> Trial:
-        return masker.mask_trial(trial, keep=lookalikes.get(trial.case, ()))
 
-    told = masker.mask_value({"config": report.run.config, "warnings": report.run.warnings})
+def _redactor(suite: Suite | None) -> PIIMasker:
+    from casewright.project.masking import masker_for
+
+    return masker_for(suite, strategy="redact")
+
+
+def masked(report: Report, suite: Suite | None) -> Report:
+    mask = trial_masker(suite)
+    told = _redactor(suite).mask_value(
+        {"config": report.run.config, "warnings": report.run.warnings}
+    )
     return report.replace(
         run=report.run.replace(**told),
         trials=changed(report.trials, mask),
@@ -160,9 +184,7 @@ class AuditPage:
     def require_usable(self, *inputs: object) -> None:
         Outputs(html=self.path).require_usable(*inputs)
 
-    def write(
-        self, audit: Audit, run: Report | None, suite: Suite, history: RunStore | None = None
-    ) -> None:
+    def write(self, audit: Audit, run: Report | None, suite: Suite, history: Store = None) -> None:
         """`run` is the one that was audited."""
         if self.path is None:
             return
@@ -171,7 +193,7 @@ class AuditPage:
         if run is None:
             page = audit_page(audit, masked=self.mask)
         else:
-            runs = (history or RunStore()).runs(suite.name, _RUNS_SEARCHED)
+            runs = as_store(history).runs(suite.name, _RUNS_SEARCHED)
             run = masked(run, suite) if self.mask else run
             page = html_page(run, runs, masked=self.mask, audit=audit)
         write_text(Path(self.path), page)

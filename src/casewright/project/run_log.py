@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from casewright import __version__
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, Interrupted
 from casewright.model import Case, Selection, Suite, Trial
 from casewright.model.base import JsonMap, Model, Name
 from casewright.model.comparison import Comparison
@@ -20,7 +20,7 @@ from casewright.model.report import Report, RunInfo, SuiteInfo
 from casewright.model.suite import export_hash_of
 from casewright.model.trial import TRIALS
 from casewright.project.loading import PathLike, foreign_warnings
-from casewright.project.reporting import Outputs
+from casewright.project.reporting import Outputs, as_store
 from casewright.project.validation import require_valid
 from casewright.runner.verdicts import runs
 from casewright.storage.history import RunStore, RunWriter, writing
@@ -31,22 +31,13 @@ Progress = Callable[[Trial, int, int], object]
 History = RunStore | PathLike | Literal[False] | None
 
 
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during a run. `report` holds the trials that had finished."""
-
-    def __init__(self, report: Report) -> None:
-        self.report = report
-
-
 class _Label(Model):
     name: Name | None
     config: JsonMap
 
 
 def history_of(store: History) -> RunStore | None:
-    if store is False:
-        return None
-    return store if isinstance(store, RunStore) else RunStore(store)
+    return None if store is False else as_store(store)
 
 
 def suite_info(suite: Suite) -> SuiteInfo:

@@ -7,7 +7,6 @@ import os
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -16,16 +15,13 @@ from casewright.model import Case, Selection, Suite
 from casewright.model.outcome import quarantine_warnings
 from casewright.model.packed import mentioning
 from casewright.model.report import Report, RunInfo
-from casewright.model.suite import Isolation, ToolMode
 from casewright.project.agents import agent_label, mismatches, pool_for, with_agent
 from casewright.project.loading import PathLike, as_suite
 from casewright.project.models import RunModels, models_for
 from casewright.project.reporting import Outputs
-from casewright.project.reruns import Rerun, rerun_selection
+from casewright.project.reruns import rerun_selection
 from casewright.project.resuming import require_same, resumed_baseline, unfinished_run
 from casewright.project.run_log import (
-    History,
-    Progress,
     RunLog,
     chosen_cases,
     history_of,
@@ -33,6 +29,7 @@ from casewright.project.run_log import (
     new_run,
     suite_info,
 )
+from casewright.project.run_options import RunOptions
 from casewright.project.sharding import dealt
 from casewright.runner.attempt import Attempt
 from casewright.runner.engine import play_all
@@ -45,60 +42,8 @@ if TYPE_CHECKING:
     import asyncio
 
     from casewright.checks import Catalogue
-    from casewright.project.comparing import Baseline, Run
+    from casewright.project.comparing import Baseline
     from casewright.project.settling import Wanted
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunOptions:
-    """The keyword arguments of `run_suite`. Those that a suite also has take its place."""
-
-    #: A callable, `module:function`, or the address of an HTTP agent.
-    agent: str | Callable[..., Any] | dict[str, Any] | None = None
-    #: Else the suite's, else `CASEWRIGHT_MODEL`.
-    model: str | None = None
-    judge: str | dict[str, Any] | None = None
-    #: For the judge and the simulated user together.
-    max_spend_usd: float | None = None
-    #: Reuse the judge's verdict where it has seen exactly the same before.
-    cache: bool = True
-    repetitions: int | None = None
-    concurrency: int | None = None
-    #: Calls to the agent, the judge and the simulated user, all together.
-    requests_per_minute: int | None = None
-    #: The address of a Dask scheduler, or `local` to start one.
-    cluster: str | None = None
-    #: `I/N`: only that part of the cases, to be joined to the others by `merge`.
-    shard: str | None = None
-    timeout_s: float | None = None
-    isolation: Isolation | None = None
-    tools: ToolMode | None = None
-    select: Selection = field(default_factory=Selection)
-    name: str | None = None
-    #: Anything worth keeping with the run, such as a prompt's version.
-    config: dict[str, Any] | None = None
-    store: History = None
-    #: Go on with the latest unfinished run of this suite (and `name`), with its settings.
-    resume: bool = False
-    #: Only the cases that came to `failed`, to `error` or to either in the suite's last run.
-    rerun: Collection[Rerun] = ()
-    #: Fail only for a regression from this run or report. `True` is the suite's set baseline.
-    baseline: Run | bool | None = None
-    #: For settling doubts about the baseline. By default, three for each case and 60 more.
-    max_extra_trials: int | None = None
-    #: Accept that cases which passed in the baseline have been removed or disabled.
-    allow_removed: bool = False
-    save: PathLike | None = None
-    junit: PathLike | None = None
-    html: PathLike | None = None
-    markdown: PathLike | None = None
-    #: Mask personal data in the report files, and in recorded snapshots.
-    mask: bool = True
-    #: Called once the run is in the history, before its first trial.
-    started: Callable[[RunInfo], object] | None = None
-    progress: Progress | None = None
-    #: Called a few times a second with how many trials are waiting out a rate limit.
-    waiting: Callable[[int], object] | None = None
 
 
 def run_suite(suite: Suite | PathLike, **options: Any) -> Report:

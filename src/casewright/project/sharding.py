@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from casewright.errors import CasewrightError, Problem, count, some
 from casewright.model import Case, Suite, Trial, digest
@@ -14,14 +14,11 @@ from casewright.model.packed import gathered, groups, without
 from casewright.model.report import Report, RunInfo, Shard
 from casewright.model.trial import TRIALS
 from casewright.project.loading import PathLike, as_suite
-from casewright.project.reporting import Outputs, as_report
+from casewright.project.reporting import Outputs, Run, as_report
 from casewright.project.resuming import SETTINGS
 from casewright.project.run_log import History, history_of, require_run_name
 from casewright.runner.verdicts import runs
 from casewright.storage.history import writing
-
-if TYPE_CHECKING:
-    from casewright.project.comparing import Run
 
 T = TypeVar("T")
 
@@ -100,7 +97,7 @@ def merge(
     outputs.require_usable(*shards, rules and rules.file)
     parts = []
     for source in shards:
-        report = as_report(str(source) if isinstance(source, int) else source, history)
+        report = as_report(source, history)
         parts.append((f"run {report.run.name!r}" if report is source else str(source), report))
     if problems := list(_unfit(parts)) or list(_miscounted(parts)):
         raise CasewrightError(problems)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from casewright.errors import CasewrightError, Problem, count
+from casewright.errors import CasewrightError, Problem, count, some
 from casewright.files.atomic import replacing
 from casewright.formats.tables import delimited
 from casewright.formats.tables.flatten import flatten
@@ -57,8 +57,7 @@ def _notes(suite: Suite) -> Iterator[str]:
     if suite.expect:
         yield f"the suite's checks ({', '.join(suite.expect)}) are in each row that they apply to"
     if ids := [case.id for case in suite.cases if case.snapshot]:
-        named = ", ".join(ids[:5]) + (", ..." if len(ids) > 5 else "")
         yield (
             f"a table cannot hold snapshots, so {count(len(ids), 'case')} would call live tools "
-            f"if imported from it: {named}"
+            f"if imported from it: {some(ids)}"
         )

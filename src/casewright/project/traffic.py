@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from casewright.curate.sampling import TraceFilter
-from casewright.curate.sessions import Run, Shelf, sessions_of, turns_of
+from casewright.curate.sessions import Copies, Run, Shelf, sessions_of, turns_of
 from casewright.errors import CasewrightError, Problem, count, some, suggest_or_list
 from casewright.formats.traces import ReadTrace
 from casewright.model import Trace, digest
@@ -32,6 +32,8 @@ class Traffic:
     warnings: list[str] = field(default_factory=list)
     #: Sessions that were in both arms, and are now in neither.
     crossed: int = 0
+    #: Traces that were left out as copies, and may be other users' all the same.
+    guessed: int = 0
 
     def read_stamped(self, paths: Paths, names: tuple[str, str], experiment: str | None) -> None:
         """The traces that `assign` put into the arms with these names."""
@@ -72,10 +74,13 @@ class Traffic:
         """Any tracer's traces, with each arm's in files of its own."""
         alone = 0
         for side, paths in enumerate((old, new)):
+            alike = Counter[str]()
             for found in self._read(paths):
-                trace = found.trace
-                alone += not trace.session_id
-                self._add(side, trace.session_id or _key(trace), trace)
+                if not (session := found.trace.session_id):
+                    alike[key := _key(found.trace)] += 1
+                    session = f"{key} {alike[key]}"
+                self._add(side, session, found.trace)
+            alone += alike.total()
         if alone:
             self.warnings.append(
                 f"{count(alone, 'trace')} with no session id counted as a session each; "
@@ -93,22 +98,22 @@ class Traffic:
 
     def _read(self, paths: Paths) -> Iterator[ReadTrace]:
         """Each trace of the period once, though exports overlap."""
-        seen, total, copies = set[str](), 0, 0
+        copies, total, kept = Copies(), 0, 0
         for found in traces_in(paths, self.unreadable.append):
             total += 1
             if self.period.objection(found.trace):
                 continue
-            # By content, because some logs number their traces afresh in every file.
-            if (key := _key(found.trace)) in seen:
-                copies += 1
-            else:
-                seen.add(key)
+            # By all of its content: a later export may have feedback that an earlier one lacks.
+            if not copies.is_copy(Run.of(found.trace, str(found.file)), _key(found.trace)):
+                kept += 1
                 yield found
-        if copies:
-            self.warnings.append(f"left out {count(copies, 'copy', 'copies')} of other traces")
+        self.guessed += copies.guessed
+        if copies.count:
+            left_out = count(copies.count, "copy", "copies")
+            self.warnings.append(f"left out {left_out} of other traces")
         if not total:
             raise CasewrightError([*self.unreadable, Problem("there are no traces in these files")])
-        if not seen:
+        if not kept:
             raise CasewrightError(f"none of the {total:,} traces is from the chosen period")
 
     def _add(self, side: int, session: str, trace: Trace) -> None:

@@ -18,7 +18,7 @@ from casewright.project.keeping import NO_SNAPSHOT
 from casewright.project.live_agent import Exchange, LiveAgent
 from casewright.project.recording import NOTHING_CAPTURED
 
-NO_PINNED_TIME = (
+_NO_PINNED_TIME = (
     "a live chat runs on live data, so it cannot pin `now`",
     "a case that is saved with a snapshot gets the time of the chat, which you can change there",
 )
@@ -167,7 +167,7 @@ class Transcript:
 
 def live_params(params: Mapping[str, Any]) -> dict[str, Any]:
     if "now" in params:
-        raise CasewrightError(*NO_PINNED_TIME)
+        raise CasewrightError(*_NO_PINNED_TIME)
     return Turn(input=None, params=dict(params)).params
 
 

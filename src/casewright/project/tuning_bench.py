@@ -9,9 +9,11 @@ from casewright.llm import Budget, Meter
 from casewright.model import Case, Selection, Suite, Trial, digest
 from casewright.model.improvement import Plan
 from casewright.model.report import Report
+from casewright.project.masking import masker_for
 from casewright.project.reporting import masked
 from casewright.project.run_log import Progress
-from casewright.project.running import RunOptions, execute
+from casewright.project.run_options import RunOptions
+from casewright.project.running import execute
 
 Texts = dict[str, str]
 
@@ -86,7 +88,7 @@ class TuningBench:
             progress=self._count,
         )
         report = execute(suite, options, texts=changed)
-        self.warnings |= dict.fromkeys(report.run.warnings)
+        self.warnings |= dict.fromkeys(masker_for(suite).mask_value(report.run.warnings))
         self._note_defaults(report.trials)
         return report
 

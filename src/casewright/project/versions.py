@@ -64,7 +64,8 @@ class SuiteStore:
 
         The same content again returns the stored version. Other content under a version that
         exists raises `VersionError`, as does a failed check. A draft with no `version` gets the
-        next whole number. `SOURCE_DATE_EPOCH` sets the time, for a store that must reproduce.
+        next whole number. `notes` are masked, unless `allow_pii`.
+        `SOURCE_DATE_EPOCH` sets the time, for a store that must reproduce.
         """
         is_file = not isinstance(suite, Suite)
         suite = as_suite(suite).replace(approval=None)
@@ -91,7 +92,7 @@ class SuiteStore:
                 parent_version=parent_version,
                 approved_by=approver.strip(),
                 approved_at=_approval_time(),
-                notes=notes,
+                notes=notes if allow_pii else _masked(notes, suite),
                 checks=checks,
                 folder=_relative(suite.folder, self.path),
                 suite=data,
@@ -171,6 +172,12 @@ class SuiteStore:
     def _next_number(self, name: str) -> str:
         majors = (version.lstrip("vV").partition(".")[0] for version in self._files.versions(name))
         return str(max((int(major) for major in majors if major.isdecimal()), default=0) + 1)
+
+
+def _masked(notes: str, suite: Suite) -> str:
+    from casewright.project.masking import masked_remark
+
+    return masked_remark(suite, notes)
 
 
 def _content(data: dict[str, Any]) -> str:

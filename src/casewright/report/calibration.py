@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from decimal import ROUND_FLOOR, Context
-from typing import Any
 
 from casewright.errors import count
 from casewright.model.calibration import Agreement, Calibration, Finding
 from casewright.report.text import one_line, table
+from casewright.report.wording import as_text
 
 _KINDS = {"false_pass": "FALSE PASS", "false_fail": "FALSE FAIL", "unjudged": "NOT JUDGED"}
 
@@ -84,12 +83,8 @@ def _finding_lines(finding: Finding) -> list[str]:
     }
     return [
         f"{_KINDS[finding.kind]} {one_line(finding.id)}{score}",
-        *(f"  {name:<7}{one_line(_text(v), 300)}" for name, v in parts.items() if v is not None),
+        *(f"  {name:<7}{one_line(as_text(v), 300)}" for name, v in parts.items() if v is not None),
     ]
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _percent(share: float | None) -> str:

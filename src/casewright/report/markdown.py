@@ -19,7 +19,7 @@ from casewright.report.text import one_line
 from casewright.report.wording import as_text, course_of, path_of
 
 #: GitHub refuses a comment over 65,536 characters. The rest is left for the user's own lines.
-MOST_BYTES = 60_000
+_MOST_BYTES = 60_000
 
 _SIGNS = {"passed": "✅", "failed": "❌", "error": "⚠️", "tolerated": "⚪"}
 _MOST_OPEN = 10
@@ -41,7 +41,7 @@ def markdown(report: Report) -> str:
         if name in facts
     )
     listed = [c for c in cases if c.mark not in ("passed", "skipped") or (c.notes and c.reasons)]
-    room = MOST_BYTES - len((head + foot).encode()) - 500
+    room = _MOST_BYTES - len((head + foot).encode()) - 500
     entries: list[str] = []
     for case in listed[:_MOST_CASES]:
         entry = "\n".join(_entry(case)) + "\n"

@@ -13,11 +13,17 @@ from casewright.model.comparison import Comparison
 from casewright.model.report import Report
 from casewright.model.summary import Measure, Summary
 from casewright.report.overview import change_of, commit_of, coverage, mean_score, name_of, suite_of
-from casewright.report.standing import Standing, headline, ranking, standings, tallied
+from casewright.report.standing import Standing, headline, ranking, tallied
 from casewright.report.text import one_line, printable, table
-from casewright.report.wording import as_text, course_of, dollars, label_of, path_of, usage_of
-from casewright.report.wording import percent as percent
-from casewright.report.wording import reasons_of as reasons_of
+from casewright.report.wording import (
+    as_text,
+    course_of,
+    dollars,
+    label_of,
+    path_of,
+    percent,
+    usage_of,
+)
 
 #: Colours a text for a status.
 Paint = Callable[[str, str], str]
@@ -30,10 +36,6 @@ _MOST_STRIPS = 50
 
 def _plain(text: str, status: str) -> str:
     return text
-
-
-def cases_worst_first(report: Report) -> list[tuple[str, list[Trial]]]:
-    return [(case.id, case.trials) for case in standings(report) if case.trials]
 
 
 def run_lines(report: Report, paint: Paint = _plain, everything: bool = False) -> Iterator[str]:
@@ -54,7 +56,7 @@ def run_lines(report: Report, paint: Paint = _plain, everything: bool = False) -
     if hidden := cases.marks - Counter(case.mark for case in shown):
         yield f"... and {count(hidden.total(), 'more case')}: {tallied(hidden)}"
     yield ""
-    yield from summary_lines(report, paint)
+    yield from _summary_lines(report, paint)
     if report.comparison is not None:
         yield from _baseline_lines(report.comparison)
     verdict = headline(report, cases)
@@ -103,7 +105,7 @@ def _baseline_lines(comparison: Comparison) -> Iterator[str]:
     yield from (one_line(note, 1000) for note in comparison.notes)
 
 
-def summary_lines(report: Report, paint: Paint = _plain) -> Iterator[str]:
+def _summary_lines(report: Report, paint: Paint = _plain) -> Iterator[str]:
     summary, run, suite = report.summary, report.run, report.suite
     # A count is coloured only as the exit code is.
     code = report.exit_code

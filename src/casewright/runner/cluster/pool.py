@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from queue import Empty
 from typing import TYPE_CHECKING, Any
 
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import CasewrightError, Problem, missing_extra
 from casewright.runner.attempt import Attempt
 from casewright.runner.cluster.station import PAUSES
 from casewright.runner.pool import AgentInfo
@@ -44,8 +44,7 @@ class ClusterPool:
         try:
             from casewright.runner.cluster.connection import Connection
         except ImportError:
-            hint = "install it with: pip install 'casewright[cluster]'"
-            raise CasewrightError("--cluster needs Dask", hint) from None
+            raise missing_extra("--cluster", "cluster") from None
         self.appetite: int = plan["pool"]["concurrency"]
         self._connection = Connection(address.strip(), plan, most_workers=self.appetite)
         self._starting: set[Link] = set()
