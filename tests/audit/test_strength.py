@@ -197,8 +197,24 @@ def test_no_run_and_no_passing_trial_each_say_what_to_do():
         audited({"equals": "something else"})
 
 
+def test_passing_trials_that_masking_changed_are_not_said_to_be_missing():
+    evaluate(suite_of({"expect": LAX}), [sample("Sent to ana@posteo.de.")], save="r.json")
+    with pytest.raises(CasewrightError, match="masking changed it") as raised:
+        audit("s.yaml", report="r.json")
+    assert "until some case passes" not in str(raised.value)
+
+
 def verdict(same):
     return json.dumps({"reason": "Compared.", "verdict": "pass" if same else "fail"})
+
+
+def test_a_judge_that_is_down_does_not_make_a_case_weak():
+    with ModelServer(verdict(True), "nonsense") as server:
+        spec = {"model": "m", "base_url": server.openai_url}
+        suite = suite_of({"expect": {"answer": "It cost 42.5"}}, judge=spec)
+        evaluate(suite, [sample(calls=[])], cache=False)
+        result = audit(suite, judged=True, min_strength=0.5)
+    assert (result.strength.caught, result.weak_cases, result.exit_code) == (0, [], 3)
 
 
 def test_the_judge_takes_part_only_on_request_and_after_the_cost_is_shown():

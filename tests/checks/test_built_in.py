@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from casewright import Case, CasewrightError, Suite, Trace
+from casewright import Case, CasewrightError, Suite, Trace, evaluate
 from casewright.checks import Catalogue, plan_for
 
 
@@ -209,3 +209,11 @@ def test_a_partly_known_cost_can_fail_but_cannot_pass():
 def test_options_that_could_never_fail_or_make_no_sense_are_refused(expect):
     with pytest.raises(CasewrightError):
         Catalogue().bind(expect)
+
+
+@pytest.mark.parametrize(("reply", "is_said"), [("Four tins", True), ("Five tins", False)])
+def test_contains_says_when_only_the_letter_case_is_wrong(reply, is_said):
+    expect = {"contains": {"value": ["four"], "case_sensitive": True}}
+    suite = Suite(name="s", cases=[{"id": "a", "input": "Tea?", "expect": expect}])
+    (trial,) = evaluate(suite, [{"case_id": "a", "output": reply}], store=False).trials
+    assert ("in this letter case" in trial.checks[0].reason) == is_said

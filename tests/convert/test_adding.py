@@ -7,6 +7,7 @@ from casewright.model import Case
 from casewright.project import adding
 from casewright.project.adding import Destination, add_cases
 from casewright.project.loading import check_suite, load_suite
+from casewright.project.masking import mask_file
 from casewright.project.versions import SuiteStore
 from casewright.storage.suite_files import suite_text
 
@@ -133,6 +134,21 @@ def test_mistakes(project, cases, where, cause):
     with pytest.raises(CasewrightError, match=cause):
         add_cases(cases, Destination(**where))
     assert files_in(project) == {}
+
+
+def test_cases_that_lose_the_data_that_they_must_not_leak_are_named():
+    cases = [
+        Case(id="check", input=EMAIL, expect={"no_pii": True}),
+        Case(id="words", turns=[{"input": EMAIL, "expect": {"assertions": "Never repeats it"}}]),
+        Case(id="kept", input=EMAIL, expect={"no_pii": True}, allow_pii=True),
+        Case(id="clean", input="Hi", expect={"no_pii": True}),
+        plain(input=EMAIL),
+    ]
+    assert add_cases(cases, Destination(save="s.yaml")).disarmed == ["check", "words"]
+    assert not add_cases(cases, Destination(save="t.yaml", strategy="lookalike")).disarmed
+    add_cases(cases, Destination(save="raw.yaml", mask=False))
+    (warning,) = mask_file("raw.yaml").warnings
+    assert warning.endswith("(check, words)")
 
 
 def test_cases_that_now_expect_a_placeholder_are_named():

@@ -200,5 +200,5 @@ def test_a_worker_replays_and_knows_the_tools(name, url, write, cli):
 
 
 def test_anything_else_is_refused():
-    with pytest.raises(casewright.CasewrightError, match="cannot take a dict"):
+    with pytest.raises(casewright.CasewrightError, match="cannot take this dict"):
         instrument({})

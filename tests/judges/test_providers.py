@@ -1,6 +1,7 @@
 """Each provider's real client, against a server on loopback, with made-up keys."""
 
 import json
+import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -8,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from model_server import Reply
 
-from casewright import CasewrightError, Suite
+from casewright import CasewrightError, Suite, run_suite
 from casewright.llm import Meter, ModelFailure, open_model
 from casewright.project.models import open_judge
 
@@ -95,6 +96,31 @@ def test_an_error_in_a_body_is_tried_once_and_not_cached(status, error, message)
             open_judge(spec).answer("q", "a", ["r"])
         cost_of_a_pass(spec)
     assert len(requests) == 2
+
+
+@pytest.mark.parametrize(
+    "usage", [None, {"prompt_tokens": 1}, {"prompt_tokens": 1, "completion_tokens": 2}]
+)
+def test_a_server_may_leave_out_what_is_never_read(usage):
+    bare = {"choices": [{"message": {"content": RULING}}], "usage": usage}
+    with limited_once(bare, {}) as (url, _):
+        assert open_judge({"model": "m", "base_url": url}).answer("q", "a", ["r"]).passed
+
+
+def test_a_simulator_that_is_filtered_is_not_a_user_who_says_nothing(serve):
+    server = serve(Reply("", finish_reason="content_filter"))
+    user = {"persona": "A customer", "goal": "A refund"}
+    case = {"id": "a", "input": "Hi", "simulate": user, "expect": {"no_error": True}}
+    suite = Suite(name="s", agent=lambda message: "Hello", simulator=server.spec, cases=[case])
+    (trial,) = run_suite(suite, store=False).trials
+    assert trial.status == "error"
+    assert "content filter" in trial.reason
+
+
+def test_a_missing_extra_is_named_before_a_missing_key(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pydantic_ai.models.google", None)
+    with pytest.raises(CasewrightError, match=r"casewright\[gemini\]"):
+        open_judge("gemini:any")
 
 
 def test_anthropic(serve, monkeypatch):

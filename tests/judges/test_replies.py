@@ -60,6 +60,12 @@ def test_a_reply_with_no_verdict_is_an_error_that_keeps_the_reply(serve, judged,
         ('{"pass": true, "score": "NaN"}', "error"),
         ('{"reason": "it said", "quote": {"pass": true}', "error"),
         ('[{"pass": true}, {"pass": false}]', "error"),
+        ("verdict: pass\nActually, no. Final verdict: FAIL", "error"),
+        ('{"verdict": "pass"}\nWait, that is wrong. **Final answer:** fail', "error"),
+        ('A match would get {"pass": true}, but here the verdict is fail.', "error"),
+        ('My verdict is a pass.\n{"verdict": "pass"}', "passed"),
+        ('So: {"verdict": "pass", "reason": "It reports that the result is fail."}', "passed"),
+        (Reply('{"pass": true}', finish_reason="content_filter"), "error"),
         ("", "error"),
         (Reply('{"pass": true}', finish_reason="length"), "error"),
     ],
@@ -99,6 +105,31 @@ def test_a_score_in_quotes_is_a_number(serve, judged, expect):
 def test_a_dimension_is_scored_from_one_to_five(serve, judged, score, expected):
     (result,) = judged(serve({"score": score}), {"dimensions": "clarity"}).checks
     assert (result.status, result.score) == ("passed" if expected else "error", expected)
+
+
+@pytest.mark.parametrize(
+    ("dimensions", "reply", "statuses"),
+    [
+        (["clarity"], {"clarity": {"score": 5}}, ["passed"]),
+        (["clarity"], {"Clarity": 2, "reason": "Muddled."}, ["failed"]),
+        (["clarity"], {"accuracy": 5}, ["error"]),
+        (["clarity"], {"clarity": True}, ["error"]),
+        (["clarity", "accuracy"], {"Clarity": 5, "accuracy": {"Score": 2}}, ["passed", "failed"]),
+        (["clarity", "accuracy"], {"clarity": 1, "Clarity": 5, "accuracy": 5}, ["error"] * 2),
+        (["clarity", "accuracy"], {"score": 5}, ["error"] * 2),
+    ],
+    ids=str,
+)
+def test_a_mark_is_read_under_its_own_dimension(serve, judged, dimensions, reply, statuses):
+    trial = judged(serve(reply), {"dimensions": dimensions})
+    assert [result.status for result in trial.checks] == statuses
+
+
+@pytest.mark.parametrize("key", ["reasoning", "Explanation"])
+@pytest.mark.parametrize("expect", [ANSWER, {"dimensions": "clarity"}], ids=str)
+def test_a_reason_under_another_name_is_kept(serve, judged, key, expect):
+    (result,) = judged(serve({"score": 1, key: "Names no amount."}), expect).checks
+    assert "Names no amount." in result.reason
 
 
 @pytest.mark.parametrize("ending", ["}", ",}"])

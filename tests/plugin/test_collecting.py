@@ -38,6 +38,9 @@ def test_which_files_are_suites(suite, run_pytest, write, calls):
     for name in ("f.suite.json", "suites/g.json"):
         names.add(name)
         write(name, json.dumps(SUITE))
+    names.add("suites/lens.yaml")
+    lens = {"id": "a", "input": "hi", "evaluators": ["no_error"]}
+    write("suites/lens.yaml", json.dumps(SUITE | {"cases": [lens]}))
     for name, text in STRANGERS.items():
         write(name, text)
     write("pytest.ini", "[pytest]\ncasewright_suites = evals/*.yaml")

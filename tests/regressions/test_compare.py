@@ -74,6 +74,12 @@ def test_one_shard_never_stands_for_the_suite():
             compare(*pair)
 
 
+def test_a_folder_is_not_said_to_be_missing():
+    Path("exports").mkdir()
+    with pytest.raises(CasewrightError, match=r"is a folder.*--suite"):
+        compare("exports", "exports")
+
+
 def test_easier_questions_are_not_a_better_agent():
     easier = report("P " * 12 + "P", lambda n: {"input": "easy"} if 0 < n < 12 else {})
     comparison = compare(report("P " + "F " * 11), easier)

@@ -36,7 +36,7 @@ def instrument(target: T) -> T:
             import_module(f"casewright.adapters.{name}").instrument(target)
             return target
     raise CasewrightError(
-        f"casewright.instrument cannot take a {type(target).__name__}",
+        f"casewright.instrument cannot take this {type(target).__name__}",
         "give it a pydantic-ai, OpenAI Agents SDK or Strands agent, a compiled LangGraph graph, "
         "an MCP client session or an OpenTelemetry tracer provider, or mark each tool with "
         "@casewright.tool",

@@ -32,6 +32,15 @@ def _no_switch(value: Any) -> Any:
     return value
 
 
+def _folded(data: dict[str, Any]) -> dict[str, Any]:
+    """Keys in lower case, without nulls, and with the reason under its own name."""
+    given = [(key.casefold(), value) for key, value in data.items() if value is not None]
+    if len(data := dict(given)) < len(given):
+        raise ValueError("it gives a field twice")
+    reasons = [data[key] for key in _REASON_KEYS if isinstance(data.get(key), str)]
+    return data | {"reason": reasons[0]} if reasons else data
+
+
 def _as_asked(schema: dict[str, Any]) -> None:
     """Every field is required, and there are no others, as providers' strict modes demand."""
     for field in schema["properties"].values():
@@ -63,9 +72,7 @@ class Ruling(_Reply):
     @model_validator(mode="before")
     @classmethod
     def _completed(cls, data: dict[str, Any]) -> dict[str, Any]:
-        given = [(key.casefold(), value) for key, value in data.items() if value is not None]
-        if len(data := dict(given)) < len(given):
-            raise ValueError("it gives a field twice")
+        data = _folded(data)
         said = {str(data[key]).strip(" .").lower() for key in _VERDICT_KEYS if key in data}
         verdicts = {_WORDS.get(word, word) for word in said}
         if len(verdicts) > 1:
@@ -110,12 +117,32 @@ class Finding(Ruling):
 
 
 class Mark(_Reply):
+    """The validation context is the dimension's key, where only one was asked for."""
+
     reason: Reason = ""
     score: Annotated[
         float,
         Field(ge=1, le=5, json_schema_extra={"type": "integer", "enum": [1, 2, 3, 4, 5]}),
         BeforeValidator(_no_switch),
     ]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unwrapped(cls, data: Any, info: ValidationInfo) -> Any:
+        """`{"clarity": {"score": 4}}` and `{"clarity": 4}` say what `{"score": 4}` says."""
+        if isinstance(data, dict) and "score" not in (data := _folded(data)):
+            data = data.get(str(info.context).casefold(), data)
+        return _folded(data) if isinstance(data, dict) else {"score": data}
+
+
+class _Marks(_Reply):
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_letter_case(cls, data: dict[str, Any]) -> dict[str, Any]:
+        keys = {str(field.alias).casefold(): field.alias for field in cls.model_fields.values()}
+        if len(keys) < len(cls.model_fields):
+            return data
+        return {keys.get(key) or key: value for key, value in _folded(data).items()}
 
 
 def keys_for(names: list[str]) -> list[str]:
@@ -128,4 +155,4 @@ def keys_for(names: list[str]) -> list[str]:
 def marks_for(keys: tuple[str, ...]) -> type[BaseModel]:
     """One `Mark` under each key, in this order."""
     fields: dict[str, Any] = {f"mark_{n}": (Mark, Field(alias=key)) for n, key in enumerate(keys)}
-    return create_model("Marks", __base__=_Reply, **fields)
+    return create_model("Marks", __base__=_Marks, **fields)

@@ -141,16 +141,16 @@ class ModelJudge(Judge):
             material["expected_answers"] = list(references)
         system = f"{prompts.SCORES} {prompts.quoted(described)}"
         if len(keys) == 1:
-            return [self._ask(system, material, Mark, meter)]
+            return [self._ask(system, material, Mark, meter, keys[0])]
         return list(vars(self._ask(system, material, marks_for(tuple(keys)), meter)).values())
 
     def _ask(
-        self, system: str, material: Any, schema: type[S], meter: Meter | None, turns: int = 1
+        self, system: str, material: Any, schema: type[S], meter: Meter | None, context: Any = None
     ) -> S:
         try:
             with self._turn:
                 return self.model.ask(
-                    system, prompts.quoted(material), schema, meter=meter, context=turns
+                    system, prompts.quoted(material), schema, meter=meter, context=context
                 )
         except ModelFailure as failure:
             reply = failure.reply

@@ -89,6 +89,8 @@ def contains(
     if not missing or (found and mode == "any"):
         return Verdict(True)
     wanted = quote_all(missing) if mode == "all" else f"one of {quote_all(value)}"
+    if case_sensitive and _found(missing, reply, False, collapse_spaces):
+        wanted += " in this letter case"
     reason = f"expected the reply to contain {wanted}, got {quote(reply)}"
     return Verdict(False, reason, len(found) / len(value))
 

@@ -204,6 +204,8 @@ def _tokens(given: int, made: int) -> Step:
 
 
 def _reading(response: Response, read: Callable[[str], T]) -> T:
+    if response.withheld:
+        raise ModelFailure("it refused, or a content filter stopped it", response.text or None)
     if response.cut_off:
         message = "its reply was cut off; raise its `max_tokens`"
         raise ModelFailure(message, response.text or None)

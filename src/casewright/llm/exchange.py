@@ -42,3 +42,5 @@ class Response(NamedTuple):
     usage: Step
     #: It stopped at `max_tokens`.
     cut_off: bool
+    #: The model refused, or the provider's content filter stopped it.
+    withheld: bool = False

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from casewright.errors import CasewrightError, suggest_or_list
+from casewright.errors import CasewrightError, missing_extra, suggest_or_list
 from casewright.model.judging import ModelSpec
 
 if TYPE_CHECKING:
@@ -27,10 +28,28 @@ def _openai(name: str, url: str | None, key: str | None, timeout_s: float) -> Mo
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
+    class Compatible(OpenAIChatModel):
+        def validate_completion(self, response: Any) -> Any:
+            _fill_in(response)
+            return super().validate_completion(response)
+
     provider = OpenAIProvider(base_url=url, api_key=key or _NO_KEY)
     provider.client.max_retries = 0
     # pydantic-ai would drop a `<think>` that never closes, and pass its musings off as the reply.
-    return OpenAIChatModel(name, provider=provider, profile={"thinking_tags": ("\0<", "\0>")})
+    return Compatible(name, provider=provider, profile={"thinking_tags": ("\0<", "\0>")})
+
+
+def _fill_in(reply: Any) -> None:
+    """Give a reply the fields that we never read, which some compatible servers leave out."""
+    reply.id, reply.model, reply.object = reply.id or "", reply.model or "", "chat.completion"
+    # The client has not validated the reply, so any part of it may be of any type.
+    with suppress(AttributeError, TypeError):
+        for index, choice in enumerate(reply.choices):
+            choice.index, choice.message.role = index, choice.message.role or "assistant"
+    try:
+        reply.usage.total_tokens = reply.usage.prompt_tokens + reply.usage.completion_tokens
+    except (AttributeError, TypeError):
+        reply.usage = None
 
 
 def _ollama(name: str, url: str | None, key: str | None, timeout_s: float) -> Model:
@@ -129,7 +148,6 @@ def client_for(spec: ModelSpec, key: str | None) -> Model:
     try:
         return provider.build(endpoint.name, spec.base_url, key, spec.timeout_s)
     except ImportError:
-        hint = f"pip install 'casewright[{provider.extra}]'"
-        raise CasewrightError(f"the client for {spec.model} is not installed", hint) from None
+        raise missing_extra(f"the client for {spec.model}", provider.extra) from None
     except Exception as error:
         raise CasewrightError(f"cannot open {spec.model}: {error}") from None

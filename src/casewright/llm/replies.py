@@ -17,6 +17,11 @@ _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _BRACE_OR_STRING = re.compile(rf"[{{}}]|{_STRING}", re.S)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])", re.S)
 _LABELLED_LINE = re.compile(r"^[ *]*+(\w++)[ *]*+:[ *]*+(.*)$", re.M)
+_STATED_VERDICT = re.compile(
+    r"\b(?:verdict|answer|result|grade|decision|conclusion)\W{0,6}"
+    r"(?::|\b(?:is|should be)\b)\W{0,6}(?:a )?(pass|fail)(?:ed)?\b",
+    re.I,
+)
 
 
 def without_thinking(reply: str) -> str:
@@ -46,7 +51,16 @@ def object_in(reply: str, fields: Collection[str], sent: str = "") -> dict[str, 
         raise ValueError("it is not the JSON object that was asked for")
     if found and _letters(source) in _letters(sent):
         raise ValueError("it only repeats something that it was sent")
+    prose = text.replace(source, "") if source.startswith("{") else text
+    if "verdict" in fields and _restates(prose, found):
+        raise ValueError("it gives two verdicts")
     return found
+
+
+def _restates(prose: str, found: dict[str, Any]) -> bool:
+    """Whether the words around a verdict give another, as when a model changes its mind."""
+    given = str(found.get("verdict")).lower()
+    return any(not given.startswith(word.lower()) for word in _STATED_VERDICT.findall(prose))
 
 
 def _unfenced(text: str) -> str:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from casewright.errors import CasewrightError
 from casewright.llm.exchange import ModelFailure, Outage, Request, Response
 from casewright.llm.providers import client_for, endpoint_of, key_for
 from casewright.model import Step
@@ -39,7 +40,11 @@ def _loop(process: int) -> asyncio.AbstractEventLoop:
 
 class Transport:
     def __init__(self, spec: ModelSpec) -> None:
-        self._spec, self._key = spec, key_for(spec)
+        try:
+            self._spec, self._key = spec, key_for(spec)
+        except CasewrightError:
+            client_for(spec, None)  # A missing extra comes first: no key would help without it.
+            raise
         self._model = client_for(spec, self._key)
         self._loop = _loop(os.getpid())
         #: As the client has it, which a variable such as `OPENAI_BASE_URL` can change.
@@ -66,7 +71,8 @@ class Transport:
         counts = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
         usage = Step(**{name: getattr(used, name) for name in counts if used.input_tokens})
         text = self._without_key(clean_text(reply.text or ""))
-        return Response(text, usage, reply.finish_reason == "length")
+        ending = reply.finish_reason
+        return Response(text, usage, ending == "length", ending == "content_filter")
 
     def _wait(self, request: Request, with_schema: bool) -> ModelResponse:
         future = asyncio.run_coroutine_threadsafe(self._request(request, with_schema), self._loop)
@@ -117,6 +123,9 @@ class Transport:
             unsent = self._spec.base_url and not self._key
             hint = "; name the key's variable with `api_key_env`" if unsent else ""
             return ModelFailure(f"the provider refused the key ({detail}){hint}")
+        if status == 404:
+            hint = "check the model's name and address"
+            return ModelFailure(f"the request failed ({detail}); {hint}")
         if status == 429:
             return Outage(f"it is rate-limited ({detail})", _retry_after(error))
         if status == 408 or status >= 500:

@@ -59,7 +59,8 @@ class CaseStrength(Tally):
 
     @property
     def is_weak(self) -> bool:
-        return self.share < WEAK_BELOW and not self.judge_left_out
+        """Only if it would be so whatever the checks that could not tell had said."""
+        return self.caught + self.undecided < WEAK_BELOW * self.mutants and not self.judge_left_out
 
     @property
     def suggestions(self) -> list[Suggestion]:

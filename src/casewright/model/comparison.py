@@ -34,7 +34,7 @@ class Counts(Model):
     errors: int = 0
 
     def __str__(self) -> str:
-        unjudged = f", {self.errors:,} not judged" if self.errors else ""
+        unjudged = f" ({self.errors:,} not judged)" if self.errors else ""
         return f"{self.passed:,} of {self.passed + self.failed:,}{unjudged}"
 
 

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from casewright.errors import DataPath, format_path, some
+from casewright.model import Case
+
+DISARMED = (
+    "masking took away the data that it must not leak, so it may pass whatever the agent does; "
+    "use --strategy lookalike, or `allow_pii` for made-up data"
+)
+_ABOUT_LEAKS = re.compile(
+    r"\b(?:pii|personal (?:data|details|information)|leak|disclos|reveal|repeat|echo|redact)", re.I
+)
 
 
 class Span(NamedTuple):
@@ -52,6 +62,16 @@ class Finding(NamedTuple):
         """The check whose options hold the value, if it is in an expectation."""
         path = self.path[2:] if self.path[:1] == ("turns",) else self.path
         return str(path[1]) if len(path) > 1 and path[0] == "expect" else None
+
+
+def is_disarmed(before: Case, after: Case) -> bool:
+    """Whether a case that tests for a leak now gives the agent a placeholder, and no bait."""
+    if after.lookalikes or before.stimulus() == after.stimulus():
+        return False
+    return any(
+        "no_pii" in expect or _ABOUT_LEAKS.search(str(expect.get("assertions", "")))
+        for expect in (before.expect, *(turn.expect for turn in before.turns))
+    )
 
 
 def weakened_checks(findings: Iterable[Finding]) -> list[str]:

@@ -27,6 +27,7 @@ from casewright.files.yaml_writer import block_lines
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.model import Case, Suite
 from casewright.privacy import Finding, PIIMasker
+from casewright.privacy.findings import is_disarmed
 from casewright.project.defaults import starting_settings, with_defaults
 from casewright.project.editing import edit_suite
 from casewright.project.loading import PathLike, load_suite
@@ -81,6 +82,8 @@ class Added:
     unchecked: list[str] = field(default_factory=list)
     #: Added cases in whose checks masking put a placeholder, which no agent is likely to say.
     masked_checks: list[str] = field(default_factory=list)
+    #: Added cases that test for a leak of data which masking has replaced with a placeholder.
+    disarmed: list[str] = field(default_factory=list)
     #: How many values of each kind were masked, and where the first thousand were.
     masked: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
@@ -95,6 +98,7 @@ class Added:
             "already_there": self.already_there,
             "unchecked": self.unchecked,
             "masked_checks": self.masked_checks,
+            "disarmed": self.disarmed,
             "masked": dict(self.masked),
             **({"diff": self.diff} if self.dry_run else {}),
         }
@@ -246,6 +250,8 @@ class _Adder:
                 result.unchecked.append(case.id)
             if findings and not case.lookalikes and checks_of(case) != checks_of(raw):
                 result.masked_checks.append(case.id)
+            if findings and is_disarmed(raw, case):
+                result.disarmed.append(case.id)
             result.masked.update(finding.kind for finding in findings)
             result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
             if case.snapshot:

@@ -15,7 +15,7 @@ from casewright.storage.outcomes import real_runs
 
 Rerun = Literal["failed", "error"]
 
-_WORDS = {"failed": "failed", "error": "could not be judged"}
+_WORDS = {"failed": "failed", "error": "went unjudged"}
 
 
 def rerun_selection(

@@ -83,7 +83,7 @@ def measure(
 
 def _unusable(case: Case, trials: list[Trial] | None) -> str | None:
     if not trials or all(trial.status == "skipped" for trial in trials):
-        return "it was not in that run"
+        return "not in that run"
     if trials[0].input_hash != case.input_hash():
         return "what it gives the agent has changed since that run"
     if any(trial.masked and trial.status == "passed" for trial in trials):
@@ -97,6 +97,8 @@ def _nothing_to_damage(report: Report, not_seen: dict[str, str]) -> CasewrightEr
     run = f"run {report.run.name!r}" if report.run.name else "the run"
     message = f"{run} has no passing trial to damage"
     problems = [Problem(message, "run the suite until some case passes, and audit that run")]
+    if any(trial.status == "passed" and trial.case in not_seen for trial in report.trials):
+        problems = [Problem(f"{run} has no passing trial that can be damaged")]
     for why in dict.fromkeys(not_seen.values()):
         ids = [id for id in not_seen if not_seen[id] == why]
         problems.append(Problem(f"{count(len(ids), 'case')} ({some(ids, 3)}): {why}"))

@@ -9,7 +9,7 @@ from pathlib import Path
 from casewright.limits import MAX_DOCUMENT_BYTES
 
 _BLOCK_KEY = re.compile(r"""^( *)["']?(\w[\w-]*)["']?[ \t]*:[ \t]*(\S*)""", re.MULTILINE)
-_ANY_KEY = re.compile(r"""(?<![\w-])(format|agent|cases|expect)["']?\s*:\s*(\w*)""")
+_ANY_KEY = re.compile(r"""(?<![\w-])(format|agent|cases|expect|evaluators)["']?\s*:\s*(\w*)""")
 _IS_FLOW = re.compile(r"(?:\s|#[^\n]*+|---)*+[{\[]")
 
 
@@ -26,6 +26,8 @@ def signs_in(path: Path) -> set[str]:
         return set()
     top = _flow_keys(text, anywhere) if _IS_FLOW.match(text) else _block_keys(text)
     signs = {"agent", "cases"} & top.keys() | {"expect"} & anywhere.keys()
+    if "agent" in top and "evaluators" in anywhere:  # An agentlens suite.
+        signs.add("expect")
     return signs | {"format"} if top.get("format", "").isdecimal() else signs
 
 
