@@ -61,8 +61,11 @@ def _prose(text: str) -> str:
 def normalise(text: str) -> str:
     """The words of `text`, without case, spacing or the punctuation of prose."""
     pieces = _MEANINGFUL.split(text)
-    pieces[::2] = map(_prose, pieces[::2])
-    words = " ".join(pieces)
+    if len(pieces) == 1:
+        words = _prose(text)
+    else:
+        pieces[::2] = map(_prose, pieces[::2])
+        words = " ".join(pieces)
     while "  " in words:
         words = words.replace("  ", " ")
     # With no word to go by, `?` and `...` are different messages.
@@ -148,9 +151,9 @@ def skimmed(cases: Sequence[Case]) -> Iterator[tuple[str, str, str]]:
         return
     shelf = cases.shelf
     for number in cases.numbers:
-        line, id = shelf.line(number), shelf.names[number]
-        if b'"parent_case_id":' not in line and type(text := from_json(line).get("input")) is str:
-            yield id, id, normalise(text)
+        data, id = from_json(shelf.line(number), cache_strings=False), shelf.names[number]
+        if type(data.get("input")) is str and "parent_case_id" not in (data.get("source") or ()):
+            yield id, id, normalise(data["input"])
         else:
             case = shelf.item(number)
             yield case.id, case.lineage, wording_of(case)
