@@ -15,7 +15,10 @@ HERE = Path(__file__).resolve().parent
 LABELLED = sorted((HERE.parent.parent / "shared/data/judge").glob("*.jsonl"))
 #: Each script runs once with no arguments, unless it is listed here.
 ARGUMENTS = {
-    "dedupe": [[], ["--cases", "1000000", "--texts", "short", "--tools", "casewright", "rensa"]],
+    "dedupe": [
+        [],
+        ["--cases", "1000000", "--texts", "short", "--tools", "casewright", "command", "rensa"],
+    ],
     "local_judge": [LABELLED],
 }
 
