@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import wraps
 from itertools import permutations
 from pathlib import Path
 
@@ -266,3 +267,38 @@ def test_the_whole_clock_is_refused_where_trials_share_a_process():
     suite = Suite(name="s", agent=str, clock="process", cases=[{"id": "a", "input": 1}])
     with pytest.raises(CasewrightError, match="cannot each move its clock"):
         run_suite(suite)
+
+
+async def halve(number):
+    return {2: 1}[number]
+
+
+class Halver:
+    async def __call__(self, number):
+        return await halve(number)
+
+
+@pytest.mark.parametrize("function", [Halver(), wraps(halve)(lambda number: halve(number))])
+def test_a_tool_that_is_async_under_a_plain_cover_is_awaited(function):
+    tool = casewright.tool(function, name="halve")
+
+    async def agent(number):
+        with suppress(KeyError):
+            return await tool(number)
+
+    recording = Snapshot(calls=[{"tool": "halve", "args": {"number": 8}, "result": 4}])
+    cases = [{"id": 2, "input": 2}, {"id": 3, "input": 3}]
+    cases.append({"id": 8, "input": 8, "snapshot": recording})
+    trials = run_suite(Suite(name="s", agent=agent, expect={"no_error": True}, cases=cases)).trials
+    assert [trial.status for trial in trials] == ["passed", "failed", "passed"]
+    assert [trial.trace.calls()[0].result for trial in trials] == [1, None, 4]
+
+
+def test_outside_a_trial_a_generator_keeps_its_return_value():
+    @casewright.tool
+    def pages():
+        yield from ()
+        return "the end"
+
+    with pytest.raises(StopIteration, match="the end"):
+        next(pages())

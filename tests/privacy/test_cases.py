@@ -235,3 +235,15 @@ def test_airline_conversations(data):
         written.append(json.dumps(case.to_data()))
     everything = "".join(written)
     assert [value for value in real if value in everything] == []
+
+
+def test_a_figure_or_a_setting_that_equals_a_personal_value_stays_valid():
+    case = Case(
+        id="a",
+        turns=[{"input": {"zip": "10000", "dob": "2024-04-05"}, "recorded": {"tokens": 10000}}],
+        pass_rule={"passes": 1, "of": 10000},
+        quarantine={"reason": "flaky", "until": "2024-04-05"},
+    )
+    masked, _ = masker.mask_case(case)
+    hidden = {"zip": "[ADDRESS]", "dob": "[DATE_OF_BIRTH]"}
+    assert masked == case.replace(turns=[case.turns[0].replace(input=hidden)])

@@ -38,6 +38,22 @@ def test_a_report_replaces_no_suite_version_or_source(project, writer, name):
     assert (project / name).read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("unchecked.jsonl", '{"id": "a", "input": "hi"}'),
+        ("sorted.jsonl", "\n" + json.dumps(CASE, sort_keys=True)),
+        ("listed.json", '[{"turns": [{"input": "hi"}], "id": "a"}]'),
+        ("listed.yaml", "- input: hi\n  id: a"),
+        ("described.json", '{"description": "d", "name": "n", "cases": "cases.jsonl"}'),
+    ],
+)
+def test_cases_are_known_in_any_layout(project, write, name, text):
+    write(name, text)
+    with pytest.raises(CasewrightError, match="would overwrite a suite's cases"):
+        WRITERS["run"](project / name)
+
+
 def test_a_report_replaces_any_other(project):
     for writer in [*WRITERS.values()] * 2:
         writer(project / "report.json")

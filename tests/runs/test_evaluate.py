@@ -41,6 +41,14 @@ def statuses(report):
         ({"max_turns": 2}, {}, "error"),
         ({"max_turns": 2}, {"trace": {"metadata": {"turn_count": 3}}}, "failed"),
         ({"equals": "ok"}, {"error": "it crashed"}, "failed"),
+        ({"no_error": True}, {"trace": {"status": "failed"}}, "failed"),
+        ({"equals": "ok"}, {"trace": {"error_type": "Timeout"}}, "failed"),
+        ({"no_error": True}, {"trace": {"status": "running"}}, "passed"),
+        (
+            {"no_error": True},
+            {"trace": {"spans": [{"tool_name": "x", "error_type": "KeyError"}]}},
+            "failed",
+        ),
     ],
 )
 def test_a_sample_is_evidence_only_for_what_it_recorded(expect, sample, status):

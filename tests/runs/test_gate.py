@@ -126,3 +126,22 @@ def test_a_result_is_true_only_if_its_command_would_exit_0():
         report=run(lambda text: "a", no_error=True),
         min_strength=0.5,
     )
+
+
+@pytest.mark.parametrize(
+    ("case", "limits", "code"),
+    [
+        ({}, {}, 0),
+        ({}, {"min_check_pass_rate": {"idle": 1}}, 3),
+        ({}, {"min_score": {"idle": 1}}, 3),
+        ({"target_error": "it crashed"}, {}, 1),
+        ({"sample_available": False}, {}, 3),
+    ],
+)
+def test_a_pass_in_another_tools_report_needs_evidence(write, case, limits, code):
+    score = {"name": "used", "value": 1, "passed": True}
+    scores = [score, score | {"name": "idle", "skipped": True}]
+    cases = [{"case_id": "a", "passed": True, "scores": scores, **case}]
+    theirs = {"suite_name": "s", "suite_version": "1", "summary": {"total_cases": 1}}
+    write("theirs.json", json.dumps(theirs | {"cases": cases}))
+    assert gate("theirs.json", **limits).exit_code == code

@@ -208,6 +208,15 @@ def test_an_upload_has_a_stated_limit(tab, studio):
     assert answer.status_code == 413
 
 
+def test_an_uploaded_file_replaces_none_of_another_name(studio):
+    address = f"{studio.base}upload/file"
+    first = studio.client.post(address, params={"name": "a+b.csv"}, content=b"input\nhi")
+    upload = httpx.URL(first.json()["go"]).params["upload"]
+    for name, status in (("a+b.csv", 200), ("a&b.csv", 422)):
+        sent = studio.client.post(address, params={"name": name, "upload": upload}, content=b"x")
+        assert sent.status_code == status
+
+
 def test_an_unreadable_upload_is_explained(studio):
     broken = b"", b"\xff\xfe\x00", b'{"a":', b"PK\x03\x04"
     for name, content in product(("a.json", "a.csv", "a.xlsx"), broken):

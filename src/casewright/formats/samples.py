@@ -21,6 +21,7 @@ class _Span(Model):
     attributes: JsonMap = Field(default_factory=dict)
     #: Only the spans of an AgenticLens run have these.
     status: Text | None = None
+    error_type: Text | None = None
     estimated_cost_usd: Amount | None = None
     name: Json = None
     span_type: Json = None
@@ -46,6 +47,15 @@ class _Summary(Model):
     metadata: JsonMap = Field(default_factory=dict)
     started_at: IsoTime | None = None
     completed_at: IsoTime | None = None
+    status: Text | None = None
+    error_type: Text | None = None
+
+    @property
+    def error(self) -> str | None:
+        """`running` is no failure: that format writes it for a status that nobody set."""
+        if self.error_type:
+            return f"the run failed with {self.error_type}"
+        return "the run's status is failed" if self.status == "failed" else None
 
     @property
     def latency_ms(self) -> float | None:
@@ -107,7 +117,7 @@ class Sample(_Reply):
         return Trace(
             id=summary.trace_id or None,
             turns=[turn.replace(input=given) for turn, given in zip(turns, inputs, strict=False)],
-            error=self.error,
+            error=self.error or summary.error,
             summarised=not self.turns,
             metadata=summary.metadata | self.metadata,
         )
@@ -152,7 +162,7 @@ def _call(span: _Span) -> Call:
         name=str(span.tool),
         args=args if isinstance(args, dict) else None,
         has_result=False,
-        error="the call failed" if failed else None,
+        error=span.error_type or ("the call failed" if failed else None),
     )
 
 

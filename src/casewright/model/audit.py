@@ -13,7 +13,7 @@ from casewright.model.report import SuiteInfo
 from casewright.model.success import TrueOnSuccess
 
 #: A case that catches less than this share of its mutants is weak.
-WEAK_BELOW = 0.5
+_WEAK_BELOW = 0.5
 
 
 class Suggestion(Model):
@@ -60,7 +60,7 @@ class CaseStrength(Tally):
     @property
     def is_weak(self) -> bool:
         """Only if it would be so whatever the checks that could not tell had said."""
-        return self.caught + self.undecided < WEAK_BELOW * self.mutants and not self.judge_left_out
+        return self.caught + self.undecided < _WEAK_BELOW * self.mutants and not self.judge_left_out
 
     @property
     def suggestions(self) -> list[Suggestion]:

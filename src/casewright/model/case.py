@@ -12,7 +12,7 @@ from casewright.model.snapshot import SnapshotRef
 from casewright.model.tolerance import PassRule, Quarantine
 
 Split = Literal["train", "validation", "test"]
-Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Message(Model):
@@ -63,8 +63,8 @@ class Review(Model):
 class Simulation(Model):
     """A user played by a model, who takes over after any scripted turns."""
 
-    persona: Prose = Field(description="Who the user is.")
-    goal: Prose = Field(description="What the user wants from the conversation.")
+    persona: _Prose = Field(description="Who the user is.")
+    goal: _Prose = Field(description="What the user wants from the conversation.")
     traits: JsonMap = Field(default_factory=dict, description="The user's manner, and facts.")
     max_turns: int = Field(10, ge=1, le=200, strict=True, description="Scripted turns count too.")
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag
 from casewright.limits import MAX_TIMEOUT_S
 from casewright.model.base import Model, Name
 
-LOCAL = "local"
+_LOCAL = "local"
 
 
 def _is_address(url: str) -> str:
@@ -62,7 +62,7 @@ class ModelSpec(Model):
     @property
     def is_local(self) -> bool:
         """The embedded judge. Behind an address, `local` is a name like any other."""
-        return self.model == LOCAL and self.base_url is None
+        return self.model == _LOCAL and self.base_url is None
 
 
 ModelChoice = Annotated[

@@ -10,7 +10,7 @@ from casewright.errors import MissingEvidence
 from casewright.model.base import Model
 from casewright.model.case import Message
 
-UNSEEN_CALLS = (
+_UNSEEN_CALLS = (
     "the agent's tool calls are not visible; mark its tools with @casewright.tool, "
     "report them with casewright.record_call, or list them in its reply or sample"
 )
@@ -151,7 +151,7 @@ class Trace(Model):
         """The tool calls in the order they began, those that raised included."""
         turns = self._measured_turns()
         if not turns or any(turn.tool_calls is None for turn in turns):
-            raise MissingEvidence(UNSEEN_CALLS)
+            raise MissingEvidence(_UNSEEN_CALLS)
         return [call for call in self.seen_calls if name is None or call.name == name]
 
     @property

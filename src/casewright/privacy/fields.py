@@ -18,9 +18,11 @@ from casewright.model import (
     Trace,
     TraceTurn,
     Trial,
+    Turn,
 )
 from casewright.model.judging import ModelUsage
 from casewright.model.labelled import Judged, Record
+from casewright.model.tolerance import Quarantine
 from casewright.privacy.expectations import mask_expect
 from casewright.privacy.keys import word_set
 from casewright.privacy.sweep import Sweep
@@ -28,12 +30,14 @@ from casewright.privacy.sweep import Sweep
 M = TypeVar("M", bound=Model)
 
 _UNTOUCHED: dict[type, frozenset[str]] = {
-    Case: word_set("id split now without snapshot recorded lookalikes source"),
+    Case: word_set("id split now without snapshot recorded lookalikes source pass_rule"),
+    Turn: word_set("recorded"),
+    Quarantine: word_set("until"),
     Review: word_set("status by"),
     Message: word_set("role"),
     RecordedCall: word_set("tool"),
     RecordedError: word_set("type"),
-    Trial: word_set("case case_hash repetition status input_hash tags domain parent"),
+    Trial: word_set("case case_hash repetition status input_hash tags domain parent pass_rule"),
     ModelUsage: frozenset(ModelUsage.model_fields),
     CheckResult: word_set("name status score turn shown_in"),
     Trace: word_set("id name started_at now scores"),

@@ -62,7 +62,7 @@ _LABELLED_BY = {"value": word_set("name key field label")} | dict.fromkeys(
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
 _NAME = re.compile(r"[^\W\d_]{1,30}+(?:[ ,.'’-]{1,2}[^\W\d_]{1,30}+){0,5}\.?")
 #: Stands for a kind: the key is about its parent's value, so the parent's kind does not apply.
-PLAIN = ""
+_PLAIN = ""
 
 
 def words_of(key: str) -> list[str]:
@@ -71,7 +71,7 @@ def words_of(key: str) -> list[str]:
 
 @lru_cache(maxsize=8192)
 def kind_of_key(key: str, extra: frozenset[str] = frozenset()) -> str | None:
-    """The kind of value that `key` holds, `PLAIN`, or `None` if it does not say."""
+    """The kind of value that `key` holds, `_PLAIN`, or `None` if it does not say."""
     words = words_of(key)
     for end in range(len(words), 0, -1):
         for start in range(max(end - 6, 0), end):
@@ -84,8 +84,8 @@ def kind_of_key(key: str, extra: frozenset[str] = frozenset()) -> str | None:
                 # `credit_card_4421486` is the id of a record.
                 about = last in _ABOUT or (last.isdigit() and len(last) > 2)
                 about = about or (kind in ("email", "phone") and last in _OF_A_MESSAGE)
-                return PLAIN if about or _NOT_HELD.intersection(words[:start]) else kind
-    return PLAIN if words and words[-1] in _ABOUT else None
+                return _PLAIN if about or _NOT_HELD.intersection(words[:start]) else kind
+    return _PLAIN if words and words[-1] in _ABOUT else None
 
 
 def labels_in(holder: Mapping[Any, Any], key: str) -> str | list[str] | None:

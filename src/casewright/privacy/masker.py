@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T", Trial, Record)
 
-STRATEGIES = ("redact", "hash", "lookalike")
+_STRATEGIES = ("redact", "hash", "lookalike")
 KINDS = (
     *("email", "phone", "credit_card", "us_ssn", "iban", "ipv4", "ipv6", "secret"),
     *("name", "address", "date_of_birth", "sensitive_field"),
@@ -114,8 +114,8 @@ class PIIMasker:
         rules: MaskingRules | None = None,
         names: bool = False,
     ) -> None:
-        if strategy is not None and strategy not in STRATEGIES:
-            hint = suggest_or_list(strategy, STRATEGIES)
+        if strategy is not None and strategy not in _STRATEGIES:
+            hint = suggest_or_list(strategy, _STRATEGIES)
             raise CasewrightError(f"there is no masking strategy {strategy!r}", hint)
         self.strategy = strategy
         self._key = lru_cache(lambda: salt or project_key())

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from casewright.runner.verdicts import Examiner
 
 _LONGEST_LOG = 8000
+#: The events after which a trial waits for `tell`.
+PAUSES = ("listening", "asking")
 TOO_MUCH_RECORDED = f"recorded more than the limit of {MAX_TRACE_BYTES // MB} MB"
 STRAY_CALL = (
     "a call came from a thread that belongs to no trial; use `isolation: worker` or "
@@ -114,14 +116,10 @@ class Attempt:
         elif kind == "wait":
             self.deadline += event[1]
             self.waiting_until = time.monotonic() + event[1]
-        elif kind == "listening":
+        elif kind in PAUSES:
             self._time_left_s = max(0, self.timeout_s - self.agent_ms / 1000)
             self.deadline = math.inf
-            self.listening = True
-        elif kind == "asking":
-            self._time_left_s = max(0, self.timeout_s - self.agent_ms / 1000)
-            self.deadline = math.inf
-            self.asking = True
+            self.listening, self.asking = kind == "listening", kind == "asking"
         elif kind == "tunable":
             self.tunables[event[1], event[2]] = None
         elif kind == "stray":

@@ -128,6 +128,8 @@ def _spending(summary: Summary, limits: Limits) -> Iterator[LimitResult]:
 def _pass_rate(name: str, tally: Tally | None, limit: float) -> LimitResult:
     if tally is None:
         return LimitResult(name, limit, None, "undecided", "only cases in quarantine have it")
+    if not tally.total:
+        return LimitResult(name, limit, None, "undecided", "all of its results were skipped")
     at_best = (tally.passed + tally.errors) / tally.total
     errors = f", {count(tally.errors, 'error')}" if tally.errors else ""
     reason = (

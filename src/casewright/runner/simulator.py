@@ -40,7 +40,7 @@ message that comes with it is still sent and answered, so leave out thanks and g
 _BEGIN = "The conversation begins."
 _LONGEST_MESSAGE = 20_000
 
-Speaker = Literal["user", "assistant"]
+_Speaker = Literal["user", "assistant"]
 
 
 def _require_all(schema: dict[str, Any]) -> None:
@@ -93,7 +93,7 @@ def next_move(
     from casewright.llm import ModelFailure
 
     profile = _as_json(user.model_dump(exclude={"max_turns"}))
-    messages: list[tuple[Speaker, str]] = [("user", _BEGIN)]
+    messages: list[tuple[_Speaker, str]] = [("user", _BEGIN)]
     for speaker, text in _from_the_users_side(said):
         if speaker == messages[-1][0]:  # Some providers insist that the two take turns.
             text = f"{messages.pop()[1]}\n{text}"
@@ -108,7 +108,7 @@ def next_move(
         return Move(message=None)
 
 
-def _from_the_users_side(said: Iterable[tuple[str, Any]]) -> Iterator[tuple[Speaker, str]]:
+def _from_the_users_side(said: Iterable[tuple[str, Any]]) -> Iterator[tuple[_Speaker, str]]:
     for role, content in said:
         if role == "user":
             yield "assistant", _as_json({"message": _shortened(content), "stop": False})

@@ -9,7 +9,7 @@ from typing import Any
 from casewright.errors import CasewrightError, suggest
 
 AGENT_ARGUMENTS = ("history", "session_id", "params", "model")
-HOOK_ARGUMENTS = ("case_id", "repetition", "session_id", "params")
+_HOOK_ARGUMENTS = ("case_id", "repetition", "session_id", "params")
 
 
 class Callee:
@@ -18,7 +18,7 @@ class Callee:
     def __init__(self, function: Callable[..., Any], role: str) -> None:
         self.function = function
         is_agent = role == "agent"
-        offered = AGENT_ARGUMENTS if is_agent else HOOK_ARGUMENTS
+        offered = AGENT_ARGUMENTS if is_agent else _HOOK_ARGUMENTS
         try:
             parameters = list(inspect.signature(function).parameters.values())
         except ValueError:  # Some built-in functions have none.

@@ -5,7 +5,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Awaitable, Collection, Iterable, Mapping
+from contextlib import ExitStack
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, Self, TypeVar
@@ -83,9 +84,12 @@ class Capture:
 
     def __enter__(self) -> Self:
         self.begin()
+        self._enclose()
+        return self
+
+    def _enclose(self) -> None:
         if not self._stays_live:  # Or the calls inside it will need recordings of their own.
             enclosing.set(self)
-        return self
 
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
@@ -122,6 +126,14 @@ class Capture:
         if self.recorder.recording and (warning := self.spec.replay_warning(stored, result)):
             self.recorder.emit("notice", warning)
         return result
+
+    async def awaited(self, pending: Awaitable[T]) -> T:
+        """`returned`, for a tool whose work goes on after the `with` block."""
+        self._outer = enclosing.get()
+        self._enclose()
+        with ExitStack() as stack:
+            stack.push(self)
+            return self.returned(await pending)
 
     def raised(self, error: BaseException) -> None:
         try:

@@ -22,7 +22,7 @@ from casewright.runtime.values import Unstorable, clean_text, describe_error, to
 
 Job = dict[str, Any]
 #: Waits for an open job's next turn. `None` ends the conversation.
-Listen = Callable[[], dict[str, Any] | None]
+_Listen = Callable[[], dict[str, Any] | None]
 
 
 class Player:
@@ -42,7 +42,7 @@ class Player:
         return sorted(self._callees["agent"].names)
 
     def play(
-        self, job: Job, recorder: Recorder, on_cancel: list[Callable[[], Any]], listen: Listen
+        self, job: Job, recorder: Recorder, on_cancel: list[Callable[[], Any]], listen: _Listen
     ) -> None:
         """Never raises: whatever the user's code does becomes an event."""
 
@@ -73,7 +73,7 @@ class Player:
         hook("teardown")
 
     def _converse(
-        self, job: Job, recorder: Recorder, call: Callable[..., Any], listen: Listen
+        self, job: Job, recorder: Recorder, call: Callable[..., Any], listen: _Listen
     ) -> None:
         try:
             with self._prepared(job, recorder), recorder.active():
@@ -113,7 +113,7 @@ class Player:
         return nullcontext()
 
     def _take_turns(
-        self, job: Job, recorder: Recorder, call: Callable[..., Any], listen: Listen
+        self, job: Job, recorder: Recorder, call: Callable[..., Any], listen: _Listen
     ) -> None:
         history, session_id = list(job["history"]), job["session_id"]
         names = self._callees["agent"].names
@@ -164,7 +164,7 @@ class Player:
 
 
 def _open_ended(
-    script: list[dict[str, Any]], recorder: Recorder, listen: Listen
+    script: list[dict[str, Any]], recorder: Recorder, listen: _Listen
 ) -> Iterator[dict[str, Any]]:
     yield from script
     while True:

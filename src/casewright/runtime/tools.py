@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Generator, Iterable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar, get_args, get_type_hints, overload
@@ -149,7 +149,7 @@ def tool(
         wrapper: Any = _async_generator(function, spec)
     elif inspect.isgeneratorfunction(function):
         wrapper = _generator(function, spec)
-    elif inspect.iscoroutinefunction(function):
+    elif any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
         wrapper = _coroutine(function, spec)
     else:
         wrapper = _plain(function, spec)
@@ -163,10 +163,30 @@ def _plain(function: Any, spec: _FunctionSpec) -> Any:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if (call := spec.begin(args, kwargs)) is None:
             return function(*args, **kwargs)
+        if call.replays and inspect.iscoroutinefunction(inspect.unwrap(function)) and _in_loop():
+            return _replayed(call)
         with call:
-            return call.replay() if call.replays else call.returned(function(*args, **kwargs))
+            if call.replays:
+                return call.replay()
+            # A plain decorator over an async function hands its coroutine on.
+            result = function(*args, **kwargs)
+            return call.awaited(result) if inspect.iscoroutine(result) else call.returned(result)
 
     return wrapper
+
+
+def _in_loop() -> bool:
+    """A decorator that runs an async function to its end cannot be called from one."""
+    import asyncio
+
+    with suppress(RuntimeError):
+        return asyncio.get_running_loop().is_running()
+    return False
+
+
+async def _replayed(call: Capture) -> Any:
+    with call:
+        return call.replay()
 
 
 def _coroutine(function: Any, spec: _FunctionSpec) -> Any:
@@ -183,13 +203,13 @@ def _coroutine(function: Any, spec: _FunctionSpec) -> Any:
 
 
 def _generator(function: Any, spec: _FunctionSpec) -> Any:
-    def wrapper(*args: Any, **kwargs: Any) -> Iterator[Any]:
+    def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         if (call := spec.begin(args, kwargs)) is None:
-            yield from function(*args, **kwargs)
-            return
+            return (yield from function(*args, **kwargs))
         with call:
             items = call.replay() if call.replays else call.returned([*function(*args, **kwargs)])
         yield from items if isinstance(items, list) else [items]
+        return None
 
     return wrapper
 

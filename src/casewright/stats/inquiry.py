@@ -14,7 +14,7 @@ from casewright.stats.permutation import Stratum, tail_chances
 from casewright.stats.power import detectable_drop
 from casewright.stats.streaks import Background
 
-MOST_ROUNDS = 2
+_MOST_ROUNDS = 2
 MOST_EXTRA_OF_A_CASE = 30
 
 #: The suite-wide p-values that mean a regression, and that leave a doubt. Where there can be
@@ -103,7 +103,7 @@ class Inquiry:
             if behind := [record for record in self.records if len(record.extra) < self.rounds]:
                 yield behind
             elif (
-                self.rounds < MOST_ROUNDS
+                self.rounds < _MOST_ROUNDS
                 and self._left(budget) >= len(self.records)
                 and self._level < tail_chances(self._strata())[0] <= _WORTH_A_ROUND
             ):
@@ -157,7 +157,7 @@ class Inquiry:
         return expected >= len(doubtful) / 2
 
     def detectable_drop(self, budget: int = 0) -> float | None:
-        rounds = max(self.rounds, min(MOST_ROUNDS, budget // max(len(self.records), 1)))
+        rounds = max(self.rounds, min(_MOST_ROUNDS, budget // max(len(self.records), 1)))
         looks = [(0, _WORTH_A_ROUND)] * bool(rounds) + [(rounds, self._level)]
         return detectable_drop(self._strata(planned_only=True), looks)
 

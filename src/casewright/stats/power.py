@@ -10,13 +10,13 @@ import numpy as np
 
 from casewright.stats.permutation import Stratum
 
-POWER = 0.8
+_POWER = 0.8
 
 _NORMAL = NormalDist()
 
 
 def detectable_drop(strata: Sequence[Stratum], looks: Sequence[tuple[int, float]]) -> float | None:
-    """The fall in the mean, shared by all strata, that the test would find with `POWER`.
+    """The fall in the mean, shared by all strata, that the test would find with `_POWER`.
 
     Each look is a number of further new results a stratum, and a p-value that must be met then.
     `None` if not even a fall to nothing would be found.
@@ -47,9 +47,9 @@ def detectable_drop(strata: Sequence[Stratum], looks: Sequence[tuple[int, float]
         return math.prod(chances)
 
     low, high = 0.0, 1.0
-    if power(high) < POWER:
+    if power(high) < _POWER:
         return None
     for _ in range(12):
         middle = (low + high) / 2
-        low, high = (middle, high) if power(middle) < POWER else (low, middle)
+        low, high = (middle, high) if power(middle) < _POWER else (low, middle)
     return high * float(rates.mean())

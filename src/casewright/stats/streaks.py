@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 STREAK_LEVEL = 0.015
-FISHER_LEVEL = 0.005
+_FISHER_LEVEL = 0.005
 
 _RATES = np.linspace(0.0005, 0.9995, 1999)
 
@@ -24,7 +24,7 @@ class Background:
 
     def convicts(self, old: tuple[int, int], new: tuple[int, int]) -> bool:
         """`old` and `new` are each a case's passes and trials."""
-        if self.cases * _fisher(*old, *new) <= FISHER_LEVEL:
+        if self.cases * _fisher(*old, *new) <= _FISHER_LEVEL:
             return True
         can_streak = not new[0] and 2 * old[0] > old[1]
         return can_streak and (self.weak + 1) * _streak_odds(*old, new[1]) <= STREAK_LEVEL

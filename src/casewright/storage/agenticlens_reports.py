@@ -114,9 +114,9 @@ def _verdict(case: _Case) -> tuple[Status, str | None]:
     binding = {score.status for score in case.scores if score.required}
     if "failed" in binding:
         return "failed", case.target_error
-    if any(score.status == "error" for score in case.scores):
+    if not case.sample_available or any(score.status == "error" for score in case.scores):
         return "error", None
-    if not case.passed:
+    if case.target_error or not case.passed:
         return "failed", case.target_error or "the report says that it failed"
     return ("passed", None) if "passed" in binding else ("error", "no required score checked it")
 

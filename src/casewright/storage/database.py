@@ -62,7 +62,7 @@ _MIGRATIONS = [
 
 
 @contextmanager
-def translated(path: Path) -> Iterator[None]:
+def _translated(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
@@ -93,7 +93,7 @@ def connected(path: Path) -> Iterator[sqlite3.Connection]:
         require_writable(path)
         path.parent.mkdir(parents=True, exist_ok=True)
     with (
-        translated(path),
+        _translated(path),
         closing(
             sqlite3.connect(_address(path), _BUSY_TIMEOUT_S, isolation_level=None, uri=True)
         ) as database,

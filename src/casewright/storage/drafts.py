@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import re
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from casewright.errors import CasewrightError, Problem
+from casewright.files import json_text
 from casewright.files.atomic import require_writable
+from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES, read_document
+from casewright.files.long_lines import is_long, text_lines
 from casewright.files.text import opened
 from casewright.model import Suite
 from casewright.storage.suite_files import SuiteFile, suite_text
@@ -16,6 +21,9 @@ from casewright.storage.versions import is_reference
 _HOW_TO_EDIT = "edit its draft, or make one with `casewright suite export`"
 #: The start of a version's record: ours, or one that AgenticLens wrote.
 _SEALED = re.compile(rb'\n  "(record_hash|content_sha256)": "')
+_CASE_SUFFIXES = (".json", *YAML_SUFFIXES, *JSON_LINES_SUFFIXES)
+_OPENINGS = {"input", "turns", "simulate"}
+_STARTS_AS_REPORT = re.compile(rb'\{\s*"format": \d+,\s*"suite"')
 #: A suite or a file of cases, in YAML or by the first key of its JSON. No report starts so.
 _HOLDS_CASES = re.compile(
     rb"(?m:^(?:cases|- (?:{ ?)?id):)"
@@ -70,7 +78,7 @@ def require_report_destination(path: Path) -> None:
         return
     if _is_version(path):
         message = "an approved version cannot change"
-    elif path.suffix.lower() in (".yaml", ".yml", ".json", ".jsonl") and _holds_cases(path):
+    elif path.suffix.lower() in _CASE_SUFFIXES and _holds_cases(path):
         message = "the report would overwrite a suite's cases"
     else:
         return
@@ -78,8 +86,28 @@ def require_report_destination(path: Path) -> None:
 
 
 def _holds_cases(path: Path) -> bool:
+    """By the look of its start, which a broken suite has too, or else by what it says."""
     with opened(path) as file:
-        return bool(_HOLDS_CASES.search(file.read(65536)))
+        start = file.read(65536)
+    if _HOLDS_CASES.search(start):
+        return True
+    with suppress(CasewrightError):
+        if path.suffix.lower() in JSON_LINES_SUFFIXES:
+            with closing(text_lines(path)) as lines:
+                return any(_is_case(json_text.parse(line)) for _, line in islice(lines, 1))
+        if not (_STARTS_AS_REPORT.match(start) or is_long(path)):
+            return _has_cases(read_document(path).data)
+    return False
+
+
+def _has_cases(data: Any) -> bool:
+    if isinstance(data, dict):
+        return data.keys() >= {"name", "cases"} or _has_cases(data.get("cases"))
+    return isinstance(data, list) and any(map(_is_case, data))
+
+
+def _is_case(data: Any) -> bool:
+    return isinstance(data, dict) and "id" in data and bool(data.keys() & _OPENINGS)
 
 
 def _is_version(path: Path) -> bool:

@@ -79,7 +79,7 @@ class SuiteFile:
 
 
 @dataclass(kw_only=True)
-class LongSuiteFile(SuiteFile):
+class _LongSuiteFile(SuiteFile):
     """One whose cases are in a long JSON Lines file. It can be loaded, but not edited."""
 
     lines: LongLines
@@ -134,7 +134,7 @@ def suite_file_of(main: Document, *, only_to_load: bool = False) -> SuiteFile:
         hint = "`cases` is a list, or the path of a file, relative to the suite"
         raise main.error([Problem(f"there is no file {named[:250]!r}", hint, path=("cases",))])
     if only_to_load and is_long_lines(path.parent / named):
-        return LongSuiteFile(main, lines=LongLines(path.parent / named))
+        return _LongSuiteFile(main, lines=LongLines(path.parent / named))
     cases = read_document(path.parent / named)
     if not (isinstance(cases.data, list) or _has_only_cases(cases.data)):
         raise cases.error([Problem(f"expected a list of cases, found {kind_of(cases.data)}")])

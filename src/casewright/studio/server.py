@@ -13,7 +13,7 @@ from pathlib import Path
 
 from casewright.errors import CasewrightError, Problem, missing_extra
 
-DEFAULT_PORT = 8765
+_DEFAULT_PORT = 8765
 
 
 def serve(
@@ -67,7 +67,7 @@ def serve(
 
 def _listening(port: int | None) -> socket.socket:
     try:
-        listener = socket.create_server(("127.0.0.1", DEFAULT_PORT if port is None else port))
+        listener = socket.create_server(("127.0.0.1", _DEFAULT_PORT if port is None else port))
     except OSError as error:
         if port is None and error.errno == errno.EADDRINUSE:
             return _listening(0)

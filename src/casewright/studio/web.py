@@ -26,7 +26,7 @@ from casewright.studio.wording import name_of
 
 T = TypeVar("T")
 Handler = Callable[["Visit"], Response]
-PAGE_SIZE = 50
+_PAGE_SIZE = 50
 
 
 class Missing(CasewrightError):
@@ -96,7 +96,7 @@ class Visit:
     def tree(self) -> Tree:
         return tree_of(self.form.multi_items())
 
-    def part(self, items: Sequence[T], size: int = PAGE_SIZE) -> Part[T]:
+    def part(self, items: Sequence[T], size: int = _PAGE_SIZE) -> Part[T]:
         number = max(1, min(self.number("page", 1), -(-len(items) // size)))
         start = (number - 1) * size
         return Part(items[start : start + size], number, start, len(items))

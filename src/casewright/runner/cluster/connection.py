@@ -74,9 +74,8 @@ class Connection:
         if self._address == "local":
             message = "cannot start a local cluster"
             hint = 'a script must start it under `if __name__ == "__main__":`'
-        with suppress(
-            Exception, asyncio.CancelledError
-        ):  # Leaving a cluster that has gone can fail.
+        # Leaving a cluster that has gone can fail.
+        with suppress(Exception, asyncio.CancelledError):
             async with AsyncExitStack() as stack:
                 try:
                     self._client = await self._connect(stack)

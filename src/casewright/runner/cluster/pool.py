@@ -14,8 +14,7 @@ from queue import Empty
 from typing import TYPE_CHECKING, Any
 
 from casewright.errors import CasewrightError, Problem, missing_extra
-from casewright.runner.attempt import Attempt
-from casewright.runner.cluster.station import PAUSES
+from casewright.runner.attempt import PAUSES, Attempt
 from casewright.runner.pool import AgentInfo
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from casewright.errors import CasewrightError, Problem
-from casewright.runner.attempt import Attempt
+from casewright.runner.attempt import PAUSES, Attempt
 from casewright.runner.cluster.code import settings_here
 from casewright.runner.worker_pool import WorkerPool
 from casewright.runtime.conversation import Job
@@ -27,8 +27,6 @@ from casewright.runtime.values import describe_error
 
 #: A station that has not heard from its client for this long ends its trials, and itself.
 LEASE_S = 20
-#: The events after which a trial waits for `tell`.
-PAUSES = ("listening", "asking")
 _TICK_S = 0.004
 _LONGEST_POLL_S = 1
 

@@ -42,7 +42,7 @@ _NOUNS = {
 _MOST_LEVELS = 3
 
 
-def field_for(schema: dict[str, Any], definitions: dict[str, Any], level: int = 0) -> Field:
+def _field_for(schema: dict[str, Any], definitions: dict[str, Any], level: int = 0) -> Field:
     """Whatever has no better field is edited as text or JSON."""
     default = schema.get("default")
     arms = [
@@ -57,13 +57,13 @@ def field_for(schema: dict[str, Any], definitions: dict[str, Any], level: int = 
     if properties := arm.get("properties"):
         return fields.Record(
             {
-                name: (_label(name), field_for(each, definitions, level + 1))
+                name: (_label(name), _field_for(each, definitions, level + 1))
                 for name, each in properties.items()
             }
         )
     if arm.get("type") == "object":
         names = (name for a in arms for name in a.get("enum", ()) if isinstance(name, str))
-        values = field_for(inner if isinstance(inner, dict) else {}, definitions, level + 1)
+        values = _field_for(inner if isinstance(inner, dict) else {}, definitions, level + 1)
         return fields.Table(values, "entry", tuple(names))
     if (options := arm.get("enum")) and len(arms) == 1 and arm.get("type") == "string":
         return fields.Choice(tuple(options if default else ["", *options]), default or "")
@@ -101,7 +101,7 @@ class CheckForm:
     @cached_property
     def record(self) -> fields.Record:
         schema = self.check.options.model_json_schema()
-        made = field_for(schema, schema.get("$defs", {}))
+        made = _field_for(schema, schema.get("$defs", {}))
         members = dict(made.fields) if isinstance(made, fields.Record) else {}
         if (nouns := _NOUNS.get(self.check.name)) and "value" in members:
             members["value"] = members["value"][0], _counting(members["value"][1], nouns)

@@ -42,7 +42,7 @@ def begin(visit: Visit) -> Response:
     options: dict[str, Any] = {edit: visit.get("then") == edit for edit in ("fix", "fill_gaps")}
     # The last run here is often of the one case that was just edited.
     runs = (stored.run for stored in visit.studio.history.runs(visit.suite.name, 200))
-    whole = (str(run.id) for run in runs if run.complete and not (run.filters or run.rerun_of))
+    whole = (str(run.id) for run in runs if run.complete and not (run.filters or run.is_partial))
     options["report"] = next(whole, None)
     onward = visit.here("audit", upload=visit.get("upload"))
     return done(go=start(visit, "audit", onward, suite=visit.draft.key, traces=traces, **options))

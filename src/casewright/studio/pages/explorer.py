@@ -19,7 +19,7 @@ from casewright.studio.web import Area, Visit, done
 from casewright.studio.wording import masked_note, sentence
 
 area = Area()
-FILTERS = ("q", "result", "review", "state", "tag")
+_FILTERS = ("q", "result", "review", "state", "tag")
 
 
 @area.page("")
@@ -35,7 +35,7 @@ def overview(visit: Visit) -> Response:
 @area.page("suite")
 def cases(visit: Visit) -> Response:
     index, results = visit.index, visit.studio.last_results.of(visit.suite.name)
-    filters = {name: visit.get(name) for name in FILTERS}
+    filters = {name: visit.get(name) for name in _FILTERS}
     part = visit.part(index.find(filters, results))
     return visit.html("explorer_cases.html", part=part, results=results, filters=filters)
 
@@ -100,7 +100,7 @@ def _require_idle(visit: Visit) -> None:
 
 def chosen_ids(visit: Visit) -> list[str]:
     if visit.get("every"):
-        filters = {name: visit.get(name) for name in FILTERS}
+        filters = {name: visit.get(name) for name in _FILTERS}
         rows = visit.index.find(filters, visit.studio.last_results.of(visit.suite.name))
         ids = [row.case.id for row in rows]
     else:

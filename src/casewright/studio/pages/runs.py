@@ -20,7 +20,7 @@ from casewright.studio.web import Area, Missing, Visit, done
 area = Area()
 
 
-class Chart(NamedTuple):
+class _Chart(NamedTuple):
     """One figure over the runs of a trend. `x` and `y` are percentages, from the top left."""
 
     title: str
@@ -76,14 +76,14 @@ def _means(visit: Visit, stored: StoredRun) -> tuple[float | None, float | None]
 
 def _chart(
     title: str, trend: Trend, values: Sequence[float | None], words: Callable[[float], str]
-) -> Chart:
+) -> _Chart:
     top = max((value or 0 for value in values), default=0) or 1
     points = [
         (point.x, round(100 * (1 - value / top), 1), words(value), point.run)
         for point, value in zip(trend.points, values, strict=True)
         if value is not None
     ]
-    return Chart(title, points, [(0, words(top)), (50, ""), (100, "0")])
+    return _Chart(title, points, [(0, words(top)), (50, ""), (100, "0")])
 
 
 @area.page("run")

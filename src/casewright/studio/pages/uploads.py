@@ -47,6 +47,7 @@ class Upload:
     def __init__(self) -> None:
         self._folder = TemporaryDirectory(prefix="casewright-upload-")
         self.files: list[Path] = []
+        self._sent_as: dict[Path, str] = {}
         self.traces, self.tables = TraceOptions(), ImportOptions()
         self.lock = threading.Lock()
         #: A choice is a set of positions, which mean something only in one reading of the files.
@@ -61,6 +62,8 @@ class Upload:
         if len(self.files) >= _MOST_FILES:
             raise CasewrightError(f"one upload takes at most {_MOST_FILES} files")
         with self.lock:
+            if (other := self._sent_as.setdefault(path, name)) != name:
+                raise CasewrightError(f"{name} and {other} have names too alike", "rename one")
             path.write_bytes(content)
             self.files = list(dict.fromkeys([*self.files, path]))
             self.read_again()
