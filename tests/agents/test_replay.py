@@ -230,6 +230,17 @@ def test_a_recorded_case_is_masked_travels_and_outlives_the_live_data(write, cli
         assert "no longer matches its hash" in cli(*command, code=6).stderr
 
 
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_text("{}")])
+def test_recording_again_mends_a_lost_or_damaged_snapshot(harm):
+    plan = casewright.tool(lambda: "gold", name="plan")
+    recorded_then_replayed(lambda text: plan())
+    [file] = Path("snapshots").iterdir()
+    whole = file.read_bytes()
+    harm(file)
+    run_suite("s.yaml", agent=lambda text: plan(), tools="record")
+    assert file.read_bytes() == whole
+
+
 def test_recording_warns_when_it_captured_nothing(write):
     write("s.yaml", SUITE)
     report = run_suite("s.yaml", agent=lambda text: "gold", tools="record")

@@ -13,6 +13,7 @@ from casewright.project.loading import open_suite_file
 from casewright.runner.attempt import Attempt
 from casewright.runtime.trace_builder import TraceBuilder
 from casewright.storage.drafts import require_ours
+from casewright.storage.snapshots import SnapshotFolder
 
 NOTHING_CAPTURED = "no tool was captured; mark them with @casewright.tool"
 
@@ -78,6 +79,7 @@ class Recording:
     def save(self, path: Path, mask: bool) -> Iterator[str]:
         """Write the snapshots into the suite file. Yields what the user should know."""
         masked: list[str] = []
+        recorded: list[SnapshotRef | None] = []
 
         def with_snapshots(suite: Suite) -> Suite:
             from casewright.project.masking import masker_for
@@ -94,11 +96,15 @@ class Recording:
                     if mask:
                         case, findings = masker.mask_case(case)
                         masked.extend([case.id] if findings else [])
+                    recorded.append(case.snapshot)
                 cases.append(case)
             return suite.replace(cases=cases)
 
         if self._takes:
             edit_suite(path, with_snapshots)
+        # The same calls again leave the suite as it was, though their file may be lost or damaged.
+        for snapshot in filter(None, recorded):
+            SnapshotFolder(path.parent).mend(snapshot)
         by_reason: dict[str, list[str]] = {}
         for id, reason in self._refusals.items():
             if id not in self._takes:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
-from casewright.files.atomic import write_once
+from casewright.files.atomic import write_once, write_text
 from casewright.files.documents import read_document
 from casewright.model import Case, Snapshot, SnapshotRef, digest
 from casewright.storage.format_numbers import require_format
@@ -42,6 +42,13 @@ class SnapshotFolder:
         if not self.file(snapshot.hash).exists():
             write_once(self.file(snapshot.hash), json_text.dump(snapshot.load().to_data()))
         return SnapshotRef(snapshot.hash, self.load)
+
+    def mend(self, snapshot: SnapshotRef) -> None:
+        """`put`, which also replaces a file that is damaged."""
+        try:
+            self.load(snapshot.hash)
+        except CasewrightError:
+            write_text(self.file(snapshot.hash), json_text.dump(snapshot.load().to_data()))
 
     def put_all(self, cases: Iterable[Case]) -> None:
         for case in cases:
