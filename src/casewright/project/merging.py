@@ -28,7 +28,7 @@ def _merged(base: Any, mine: Any, theirs: Any, key: str = "") -> Any:
         return theirs
     if _same(base, theirs):
         return mine
-    three = [{} if each is _ABSENT else each for each in (base, mine, theirs)]
+    three: list[Any] = [{} if each is _ABSENT else each for each in (base, mine, theirs)]
     if all(isinstance(each, dict) for each in three):
         merged = {
             name: _merged(*(each.get(name, _ABSENT) for each in three), key=name)  # type: ignore[misc]
