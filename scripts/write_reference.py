@@ -18,7 +18,7 @@ surface = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/surface.py")))
 
 
 def command_sections(command, name, parent=None):
-    context = click.Context(command, parent, name, terminal_width=96)
+    context = click.Context(command, parent, name, terminal_width=96, **cli.context_settings)
     yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
     if isinstance(command, click.Group):
         for child in command.list_commands(context):

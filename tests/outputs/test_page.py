@@ -94,4 +94,6 @@ def test_an_audit_adds_strength_and_coverage(page, project, write):
     assert page.get_by_text("no_pii: true").is_visible()
     page.get_by_role("searchbox").fill("nothing like it")
     assert page.locator("output").inner_text() == "0 of 1 shown"
-    assert "Refund my kettle, [EMAIL]" in page.locator("#coverage").inner_text()
+    # Not `inner_text`, since a row is not laid out until it is scrolled to.
+    gap = page.locator("#coverage .case").first
+    assert gap.is_visible() and "Refund my kettle, [EMAIL]" in gap.text_content()
