@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from casewright import CasewrightError
 from casewright.files import yaml_writer
-from casewright.files.documents import parse_document, read_document
+from casewright.files.documents import dump_document, parse_document, read_document
 from casewright.limits import MAX_DOCUMENT_BYTES
 
 AWKWARD = ["no", "010", "12:30", "1.10", "2025-06-01", "a: b", "a #b", "- a", "<<", "a\n", " a\nb"]
@@ -140,3 +140,16 @@ def test_a_file_past_the_size_limit_is_refused_unread():
 def test_json_as_people_type_it_gets_the_cause(write, name, text, cause):
     with pytest.raises(CasewrightError, match=cause):
         read_document(write(name, text))
+
+
+@pytest.mark.parametrize("name", ["f.json", "f.jsonl", "f.yaml", "f.txt", "f"])
+@given(value=values, text=st.text("a \u2028\u2029\x7f\x85\x9f\ufeff\ufffe\uffff😀"))
+def test_what_is_written_under_any_name_is_read_back_the_same(name, value, text):
+    data = [{text: text, "value": value}]
+    assert parse(dump_document(data, Path(name)), name) == data
+
+
+@pytest.mark.parametrize("name", ["f.json", "f.jsonl"])
+@pytest.mark.parametrize("rest", ['"b\x03": 1}', '"\\q": 1}'])
+def test_a_bad_number_before_a_broken_key_is_refused(name, rest):
+    assert "NaN or infinite" in refusal('{"a": -Infinityx, ' + rest, name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,8 @@ M = TypeVar("M", bound=Model)
 
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml")
+#: JSON may hold these as they are, but YAML folds or refuses them.
+_NOT_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 @dataclass
@@ -91,4 +94,7 @@ def dump_document(data: Any, path: Path) -> str:
         return dump(data)
     if suffix in JSON_LINES_SUFFIXES:
         return "".join(json_text.dump(item, indent=None) for item in data)
-    return json_text.dump(data)
+    if suffix == ".json":
+        return json_text.dump(data)
+    # A file with any other suffix is read back as YAML.
+    return _NOT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json_text.dump(data))

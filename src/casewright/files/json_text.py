@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from casewright.errors import CasewrightError, DataPath, Problem
@@ -45,7 +46,9 @@ def parse(text: str) -> Any:
         place = error.lineno, error.colno
         raise CasewrightError(problem_at(place, message, _hint(text, error.pos))) from None
     except (ValueError, RecursionError) as error:
-        positions(text)  # Raises the same fault with its position, if it is one that it can see.
+        # Raises the same fault with its position, or misses it and reads on into broken text.
+        with suppress(json.JSONDecodeError):
+            positions(text)
         raise CasewrightError(Problem(f"not valid JSON: {error}", line=1)) from None
     if _HALF_SURROGATE.search(text):
         # Loggers that cut text in the middle of an emoji leave these, and UTF-8 cannot hold them.
