@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from casewright.checks import Catalogue
@@ -143,7 +144,7 @@ class CheckForm:
         ]
 
     def _plain(self, name: str, value: Any) -> Any:
-        value = to_jsonable_python(value, exclude_none=True, fallback=str)
+        value = _jsonable(value)
         if (self.check.name, name) == ("dimensions", "value"):
             # A built-in description is filled in on reading, and is not the case's own.
             for dimension, entry in value.items():
@@ -220,3 +221,14 @@ class CheckForms:
                 uses.append(options or {})
             expect[name] = uses if len(uses) > 1 else form.spelt(uses[0])
         return expect
+
+
+def _jsonable(value: Any) -> Any:
+    """Models dump themselves: before 2.14, pydantic cannot infer one whose build is deferred."""
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json", by_alias=True, exclude_none=True, fallback=str)
+    if isinstance(value, dict):
+        value = {key: _jsonable(item) for key, item in value.items()}
+    elif isinstance(value, list | tuple):
+        value = [_jsonable(item) for item in value]
+    return to_jsonable_python(value, exclude_none=True, fallback=str)
