@@ -160,7 +160,7 @@ def _chat(reply, body):
     deltas = [{"role": "assistant"}, *({"content": piece} for piece in _pieces(reply.text))]
     for index, (name, args) in enumerate(reply.tool_calls):
         text = json.dumps(args)
-        call = {"id": f"call-{index}", "type": "function"}
+        call = {"id": f"call-{len(body['messages'])}-{index}", "type": "function"}
         whole_call = call | {"function": {"name": name, "arguments": text}}
         message.setdefault("tool_calls", []).append(whole_call)
         begun = call | {"function": {"name": name, "arguments": text[:3]}}

@@ -10,6 +10,7 @@ from model_server import ModelServer, Reply
 
 import casewright
 from casewright import instrument
+from casewright.curate.recordings import order_of
 from casewright.formats.traces import read_traces
 
 TOOLS = [find_order, track, refund]
@@ -134,6 +135,17 @@ def test_concurrent_trials_each_replay_their_own(framework, url):
         report = casewright.run_suite("suite.json", agent=agent, tools=mode)
         assert [(t.status, t.trace.steps) for t in report.trials] == [("passed", 2)] * 6
         shop.ORDERS.clear()
+
+
+@pytest.mark.parametrize("how", ["sync", "wait", "stream"])
+def test_calls_asked_for_at_once_have_no_order_even_if_they_do_not_overlap(framework, url, how):
+    save(plan([FIND, REFUND], [TRACK], [FIND, TRACK]))
+
+    for trial in record_and_replay(agent_of(framework, url, TOOLS, how)):
+        (turn,) = trial.trace.turns
+        untimed = [call.replace(start_ms=None, end_ms=None) for call in turn.tool_calls]
+        order = order_of([turn.replace(tool_calls=untimed)])
+        assert order == [["find_order", "refund"], "track", ["find_order", "track"]]
 
 
 def test_a_production_trace_becomes_a_case_that_replays(framework, url, cli):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -89,8 +89,22 @@ def watching() -> Recorder | None:
     return recorder
 
 
+def asked_at_once(recorder: Recorder, call_ids: Sequence[str | None]) -> None:
+    """Note the calls in one reply of a model. The order in which they then start is chance."""
+    batch = next(recorder.call_numbers) if len(call_ids) > 1 else None
+    # Some servers use an id again in a later reply, so a lone call is noted too.
+    recorder.notes.setdefault("batches", {}).update(dict.fromkeys(filter(None, call_ids), batch))
+
+
+def batch_of(recorder: Recorder, call_id: str | None) -> int | None:
+    batches: dict[str | None, int | None] = recorder.notes.get("batches", {})
+    return batches.get(call_id)
+
+
 @contextmanager
-def capturing(tool: FrameworkTool, args: Mapping[str, Any]) -> Iterator[Capture | None]:
+def capturing(
+    tool: FrameworkTool, args: Mapping[str, Any], call_id: str | None = None
+) -> Iterator[Capture | None]:
     """Gives `None` outside a trial or a trace, and where another adapter has this very call."""
     recorder = current(for_tool=True)
     if recorder is None or tool.name in adapted_call.get():
@@ -98,6 +112,7 @@ def capturing(tool: FrameworkTool, args: Mapping[str, Any]) -> Iterator[Capture 
         return
     before = adapted_call.get()
     with Capture(recorder, tool, {k: v for k, v in args.items() if k not in tool.ignore}) as call:
+        call.batch = batch_of(recorder, call_id)
         adapted_call.set(tool.names)
         try:
             yield call
@@ -109,9 +124,12 @@ def capturing(tool: FrameworkTool, args: Mapping[str, Any]) -> Iterator[Capture 
 
 
 async def captured(
-    tool: FrameworkTool, args: Mapping[str, Any], run: Callable[[], Awaitable[Any]]
+    tool: FrameworkTool,
+    args: Mapping[str, Any],
+    run: Callable[[], Awaitable[Any]],
+    call_id: str | None,
 ) -> Any:
-    with capturing(tool, args) as call:
+    with capturing(tool, args, call_id) as call:
         if call is None:
             return await run()
         return call.replay() if call.replays else call.returned(await run())

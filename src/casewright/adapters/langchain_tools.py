@@ -134,7 +134,7 @@ def _capturing(tool: BaseTool) -> Iterator[Capture | None]:
         args = tool._filter_injected_args(asked.input)
     else:
         args = {next(iter(tool.args), "input"): asked.input}
-    with capturing(_Tool(tool), args) as call:
+    with capturing(_Tool(tool), args, asked.call_id) as call:
         try:
             yield call
         except ToolException as error:

@@ -14,6 +14,8 @@ from langgraph.pregel import Pregel
 
 from casewright.adapters import langchain_tools
 from casewright.adapters.calls import (
+    asked_at_once,
+    batch_of,
     guarded,
     observe,
     observe_hosted,
@@ -91,6 +93,7 @@ class _Listener(BaseCallbackHandler):
             cache_read_tokens=cached.get("cache_read"),
             cache_write_tokens=cached.get("cache_creation"),
         )
+        asked_at_once(call.recorder, [asked["id"] for asked in getattr(message, "tool_calls", ())])
         for block in getattr(message, "content_blocks", ()):
             if block["type"] == "server_tool_call":
                 observe_hosted(call.recorder, block.get("name", "server_tool"), block.get("args"))
@@ -103,6 +106,7 @@ class _Listener(BaseCallbackHandler):
             return
         if recorder := current(for_tool=True):
             call = observe(recorder, name, input_str if inputs is None else inputs, _UNREACHED)
+            call.batch = batch_of(recorder, kwargs.get("tool_call_id"))
             if call.replays:
                 raise SnapshotMiss(f"{name} was not run, because this case replays a snapshot")
             self._tools[run_id] = call

@@ -11,6 +11,7 @@ from agents import Agent, AgentHooks, FunctionTool, Handoff, ItemHelpers
 from casewright.adapters.calls import (
     FrameworkTool,
     arguments,
+    asked_at_once,
     captured,
     capturing,
     guarded,
@@ -111,7 +112,9 @@ def _captured_copy(original: FunctionTool) -> FunctionTool:
 
     @functools.wraps(invoke)
     async def capture(context: Any, given: str) -> Any:
-        return await captured(_Tool(original), arguments(given), lambda: invoke(context, given))
+        run = functools.partial(invoke, context, given)
+        call_id = getattr(context, "tool_call_id", None)
+        return await captured(_Tool(original), arguments(given), run, call_id)
 
     setattr(owner, name, capture)
     return tool
@@ -151,6 +154,8 @@ def _report(call: ModelCall, agent: Any, response: Any) -> None:
         cache_read_tokens=usage.input_tokens_details.cached_tokens,
         cache_write_tokens=getattr(usage.input_tokens_details, "cache_write_tokens", None),
     )
+    asked = [item.call_id for item in response.output if item.type == "function_call"]
+    asked_at_once(call.recorder, asked)
     for item in response.output:
         _note_other_call(call, agent, item)
 

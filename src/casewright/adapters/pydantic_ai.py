@@ -12,7 +12,14 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.messages import NativeToolCallPart, ToolReturn, ToolReturnPart
 from pydantic_ai.toolsets import FunctionToolset, WrapperToolset
 
-from casewright.adapters.calls import LIVE_KEY, FrameworkTool, captured, observe_hosted, watching
+from casewright.adapters.calls import (
+    LIVE_KEY,
+    FrameworkTool,
+    asked_at_once,
+    captured,
+    observe_hosted,
+    watching,
+)
 from casewright.adapters.steps import ModelCall
 from casewright.runtime.recorder import Recorder
 from casewright.runtime.tools import declared_tools
@@ -82,7 +89,7 @@ class _Tools(WrapperToolset[Any]):
         spec = _Tool(name, definition.parameters_json_schema, function)
         spec.steers = definition.tool_kind in _STEERING_KINDS
         run = functools.partial(self.wrapped.call_tool, name, tool_args, ctx, tool)
-        return await captured(spec, _asked.get(tool_args), run)
+        return await captured(spec, _asked.get(tool_args), run, ctx.tool_call_id)
 
 
 @dataclass
@@ -115,6 +122,7 @@ class _Capturing(AbstractCapability[Any]):
             cache_read_tokens=response.usage.cache_read_tokens,
             cache_write_tokens=response.usage.cache_write_tokens,
         )
+        asked_at_once(self.recorder, [part.tool_call_id for part in response.tool_calls])
         for part in response.parts:
             if isinstance(part, NativeToolCallPart) and part.tool_kind not in _STEERING_KINDS:
                 observe_hosted(self.recorder, part.tool_name, part.args)

@@ -16,6 +16,7 @@ from casewright.adapters.calls import (
     FrameworkTool,
     ToolError,
     arguments,
+    asked_at_once,
     capturing,
     guarded,
     watching,
@@ -52,6 +53,8 @@ async def _around_model(context: Any, proceed: Any) -> AsyncGenerator[Any, None]
         if call and isinstance(event, ModelStopReason):
             with guarded(call.recorder):
                 _report(call, context.model.get_config(), event.usage)
+                uses = (block.get("toolUse") for block in event.message["content"])
+                asked_at_once(call.recorder, [use["toolUseId"] for use in uses if use])
         yield event
 
 
@@ -99,7 +102,8 @@ async def _around_tool(context: Any, proceed: Any) -> AsyncGenerator[Any, None]:
             yield event
         return
     last = None
-    with capturing(_Tool(tool), arguments(context.tool_use.get("input"))) as call:
+    use = context.tool_use
+    with capturing(_Tool(tool), arguments(use.get("input")), use.get("toolUseId")) as call:
         if call and call.replays:
             context = context.replace(tool=_stand_in(tool, call))
         async for event in proceed(context):

@@ -68,6 +68,8 @@ class Capture:
         self._stays_live = spec.steers or spec.name in recorder.live_tools
         #: The real tool must not run.
         self.replays = recorder.replay is not None and not self._stays_live
+        #: Shared with the calls that the model asked for in the same reply.
+        self.batch: int | None = None
         self._replayed = False
         self._number = next(recorder.call_numbers)
         try:
@@ -145,6 +147,8 @@ class Capture:
 
     def _end(self, **fields: Any) -> None:
         fields |= {"end_ms": self.recorder.elapsed_ms(), "replayed": self._replayed}
+        if self.batch is not None:
+            fields["batch"] = self.batch
         self.recorder.emit("result", self._number, fields)
 
 
