@@ -129,8 +129,9 @@ def test_a_file_past_the_size_limit_is_refused_unread():
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("a.json", '{"a": 1,\n}', "2:1: .*remove the comma"),
-        ("a.json", "[1, ]", "remove the comma"),
+        # From 3.13 on, Python names a trailing comma itself.
+        ("a.json", '{"a": 1,\n}', "2:1: .*remove the comma|1:8: .*trailing comma"),
+        ("a.json", "[1, ]", "remove the comma|trailing comma"),
         ("a.json", "// note\n{}", "no comments"),
         ("a.json", "```json\n{}\n```", "Markdown fence"),
         ("a.json", "{'a': 1}", "double quotes"),

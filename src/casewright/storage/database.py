@@ -95,7 +95,7 @@ def connected(path: Path) -> Iterator[sqlite3.Connection]:
     with (
         _translated(path),
         closing(
-            sqlite3.connect(_address(path), _BUSY_TIMEOUT_S, isolation_level=None, uri=True)
+            sqlite3.connect(_address(path), timeout=_BUSY_TIMEOUT_S, isolation_level=None, uri=True)
         ) as database,
     ):
         if _schema_number(database, path) < len(_MIGRATIONS):
