@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,8 +20,6 @@ M = TypeVar("M", bound=Model)
 
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml")
-#: JSON may hold these as they are, but YAML folds or refuses them.
-_NOT_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 @dataclass
@@ -88,13 +85,11 @@ def parse_document(text: str, path: Path) -> Document:
 def dump_document(data: Any, path: Path) -> str:
     """The text of `data`: YAML or JSON Lines if the suffix says so, and JSON otherwise."""
     suffix = path.suffix.lower()
-    if suffix in YAML_SUFFIXES:
-        from casewright.files.yaml_writer import dump
-
-        return dump(data)
     if suffix in JSON_LINES_SUFFIXES:
         return "".join(json_text.dump(item, indent=None) for item in data)
     if suffix == ".json":
         return json_text.dump(data)
     # A file with any other suffix is read back as YAML.
-    return _NOT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json_text.dump(data))
+    from casewright.files.yaml_writer import dump, escaped
+
+    return dump(data) if suffix in YAML_SUFFIXES else escaped(json_text.dump(data))

@@ -101,4 +101,9 @@ def scalar(text: str) -> str:
 
 
 def _quoted(text: str) -> str:
-    return _NEEDS_ESCAPE.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(text, ensure_ascii=False))
+    return escaped(json.dumps(text, ensure_ascii=False))
+
+
+def escaped(json_text: str) -> str:
+    """The same JSON, with escapes for the characters that YAML would fold or refuse."""
+    return _NEEDS_ESCAPE.sub(lambda m: f"\\u{ord(m[0]):04x}", json_text)

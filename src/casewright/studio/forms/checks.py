@@ -144,7 +144,7 @@ class CheckForm:
         ]
 
     def _plain(self, name: str, value: Any) -> Any:
-        value = _jsonable(value)
+        value = to_jsonable_python(_dumped(value), exclude_none=True, fallback=str)
         if (self.check.name, name) == ("dimensions", "value"):
             # A built-in description is filled in on reading, and is not the case's own.
             for dimension, entry in value.items():
@@ -223,12 +223,12 @@ class CheckForms:
         return expect
 
 
-def _jsonable(value: Any) -> Any:
+def _dumped(value: Any) -> Any:
     """Models dump themselves: before 2.14, pydantic cannot infer one whose build is deferred."""
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json", by_alias=True, exclude_none=True, fallback=str)
     if isinstance(value, dict):
-        value = {key: _jsonable(item) for key, item in value.items()}
-    elif isinstance(value, list | tuple):
-        value = [_jsonable(item) for item in value]
-    return to_jsonable_python(value, exclude_none=True, fallback=str)
+        return {key: _dumped(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_dumped(item) for item in value]
+    return value
