@@ -10,8 +10,10 @@ from model_server import ModelServer, Reply
 
 import casewright
 from casewright import instrument
+from casewright.adapters.calls import asked_at_once, batch_of
 from casewright.curate.recordings import order_of
 from casewright.formats.traces import read_traces
+from casewright.runtime.recorder import Recorder
 
 TOOLS = [find_order, track, refund]
 FIND = ["find_order", {"order_id": "B204"}]
@@ -146,6 +148,14 @@ def test_calls_asked_for_at_once_have_no_order_even_if_they_do_not_overlap(frame
         untimed = [call.replace(start_ms=None, end_ms=None) for call in turn.tool_calls]
         order = order_of([turn.replace(tool_calls=untimed)])
         assert order == [["find_order", "refund"], "track", ["find_order", "track"]]
+
+
+def test_a_lone_call_that_reuses_an_id_is_not_in_the_earlier_batch():
+    recorder = Recorder(lambda event: None)
+    asked_at_once(recorder, ["call_0", "call_1"])
+    assert batch_of(recorder, "call_0") == batch_of(recorder, "call_1") is not None
+    asked_at_once(recorder, ["call_0"])
+    assert batch_of(recorder, "call_0") is None
 
 
 def test_a_production_trace_becomes_a_case_that_replays(framework, url, cli):

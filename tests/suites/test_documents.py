@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from casewright.files import yaml_writer
 from casewright.files.documents import dump_document, parse_document, read_document
 from casewright.limits import MAX_DOCUMENT_BYTES
 
+#: Python's own message names a trailing comma.
+NAMES_COMMAS = sys.version_info >= (3, 13)
 AWKWARD = ["no", "010", "12:30", "1.10", "2025-06-01", "a: b", "a #b", "- a", "<<", "a\n", " a\nb"]
 texts = st.text(st.characters(codec="utf-8")) | st.text("a \n\t:#-,?'\"") | st.sampled_from(AWKWARD)
 values = st.recursive(
@@ -129,9 +132,12 @@ def test_a_file_past_the_size_limit_is_refused_unread():
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        # From 3.13 on, Python names a trailing comma itself.
-        ("a.json", '{"a": 1,\n}', "2:1: .*remove the comma|1:8: .*trailing comma"),
-        ("a.json", "[1, ]", "remove the comma|trailing comma"),
+        (
+            "a.json",
+            '{"a": 1,\n}',
+            "1:8: .*trailing comma" if NAMES_COMMAS else "2:1: .*remove the comma",
+        ),
+        ("a.json", "[1, ]", "trailing comma" if NAMES_COMMAS else "remove the comma"),
         ("a.json", "// note\n{}", "no comments"),
         ("a.json", "```json\n{}\n```", "Markdown fence"),
         ("a.json", "{'a': 1}", "double quotes"),
