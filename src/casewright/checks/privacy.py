@@ -45,7 +45,7 @@ def with_rules(bound: BoundCheck, rules: MaskingRules) -> BoundCheck:
     return bound._replace(options=bound.options | {"rules": rules})
 
 
-@built_in()
+@built_in(critical=True)
 def no_pii(
     trace: Trace,
     *,

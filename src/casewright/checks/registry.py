@@ -51,6 +51,8 @@ class Check:
     judged: bool = False
     #: Its parameter `context` is no option, but is given a `Context`.
     takes_context: bool = False
+    #: A failure is never put down to noise, whether or not the suite says `critical: true`.
+    always_critical: bool = False
     _bound: dict[str, list[BoundCheck]] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
@@ -110,12 +112,26 @@ class Check:
         entries = enumerate(given) if self._is_list_of_options(given) else [(-1, given)]
         for index, entry in entries:
             try:
-                bound.append(BoundCheck(self, self._read(entry)))
+                entry, critical = self._without_critical(entry)
+                bound.append(BoundCheck(self, self._read(entry), critical))
             except CasewrightError as error:
                 problems += (p if index < 0 else p.under(index) for p in error.problems)
         if problems:
             raise CasewrightError(problems)
         return bound
+
+    def _without_critical(self, given: Any) -> tuple[Any, bool]:
+        """Split off the option `critical`, which every check takes."""
+        is_its_own = "option_critical" in self.options.model_fields
+        if is_its_own or not (self._is_options(given) and "critical" in given):
+            return given, self.always_critical
+        options = dict(given)
+        critical = options.pop("critical")
+        if not isinstance(critical, bool):
+            raise CasewrightError(Problem("must be true or false", path=("critical",)))
+        if self.always_critical and not critical:
+            raise CasewrightError(Problem(f"{self.name} is always critical", path=("critical",)))
+        return options, critical
 
     def _is_options(self, given: Any) -> bool:
         return isinstance(given, dict) and (self.main in given or not self.main_types & {Any, dict})
@@ -160,6 +176,7 @@ class Check:
 class BoundCheck(NamedTuple):
     check: Check
     options: dict[str, Any]
+    critical: bool = False
 
 
 def _outer_types(annotation: Any) -> Iterator[Any]:
@@ -187,11 +204,14 @@ def check(function: F) -> F:
 
 
 def built_in(
-    validate: Callable[..., None] | None = None, slow: bool = False, judged: bool = False
+    validate: Callable[..., None] | None = None,
+    slow: bool = False,
+    judged: bool = False,
+    critical: bool = False,
 ) -> Callable[[F], F]:
     def register(function: F) -> F:
         name, takes_context = function.__name__, "context" in function.__annotations__
-        _built_in[name] = Check(name, function, slow, validate, judged, takes_context)
+        _built_in[name] = Check(name, function, slow, validate, judged, takes_context, critical)
         return function
 
     return register

@@ -38,7 +38,7 @@ class Plan(NamedTuple):
     def score(self, trace: Trace, meter: Meter | None = None) -> list[CheckResult]:
         """`meter` adds up what the judge uses."""
         return [
-            _result(bound.check.name, index, part)
+            _result(bound.check.name, bound.critical, index, part)
             for index, bound in self.checks
             for part in self._parts(bound, trace, index, meter)
         ]
@@ -46,7 +46,7 @@ class Plan(NamedTuple):
     def unchecked(self) -> list[CheckResult]:
         """For a trial that cannot be judged. Left out, it would flatter each check's pass rate."""
         return [
-            _result(bound.check.name, index, part)
+            _result(bound.check.name, bound.critical, index, part)
             for index, bound in self.checks
             for part in _undecided(bound, NOT_CHECKED)
         ]
@@ -54,7 +54,7 @@ class Plan(NamedTuple):
     def _parts(
         self, bound: BoundCheck, trace: Trace, index: int | None, meter: Meter | None
     ) -> list[Part]:
-        check, options = bound
+        check, options = bound.check, bound.options
         try:
             seen = _view(trace, index, check.name)
             if check.slow:
@@ -79,7 +79,7 @@ def _undecided(bound: BoundCheck, reason: str) -> list[Part]:
 
 
 @lru_cache(256)  # Most results are the same few passes, which trials can share.
-def _result(name: str, index: int | None, part: Part) -> CheckResult:
+def _result(name: str, critical: bool, index: int | None, part: Part) -> CheckResult:
     verdict = part.verdict
     if isinstance(verdict, str):
         status, score, reason = "error", None, verdict
@@ -94,6 +94,7 @@ def _result(name: str, index: int | None, part: Part) -> CheckResult:
             "reason": clean_text(reason[:_LONGEST_REASON]),
             "turn": None if index is None else index + 1,
             "part": part.name,
+            "critical": critical,
             "shown_in": part.shown_in,
         }
     )

@@ -45,7 +45,7 @@ def tools(trace: Trace, *, value: Words, at_least: Share = 1, count_raised: bool
     return Verdict(False, reason, share)
 
 
-@built_in()
+@built_in(critical=True)
 def forbidden_tools(trace: Trace, *, value: Words) -> Verdict:
     """No tool in `value` is called."""
     used = Counter(call.name for call in trace.seen_calls if call.name in value)

@@ -45,6 +45,10 @@ class Call(Model):
     nested: bool = False
     #: The result came from a snapshot.
     replayed: bool = False
+    #: Replay had no answer for it, so the tool did not run and the agent got an error.
+    unrecorded: bool = False
+    #: What the tool, its framework or its trace says that it is. Never a guess.
+    kind: Literal["read", "write"] | None = None
 
 
 class Step(Model):

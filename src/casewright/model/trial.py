@@ -40,13 +40,15 @@ class CheckResult(Model):
     shown_in: list[int] = Field(default_factory=list)
     #: An earlier turn went wrong, so this turn's script may no longer fit the conversation.
     diverged: bool = False
+    #: A failure that the baseline does not have fails the build, however the reruns go.
+    critical: bool = False
 
 
 class Obstacle(Model):
     """Something other than a check that keeps a trial from passing."""
 
     reason: str
-    #: It also voids any failure, as a snapshot miss or an outage does.
+    #: It also voids any failure, as an outage does.
     decisive: bool = False
 
 
@@ -83,6 +85,13 @@ class Trial(Model):
     extra: bool = False
     #: Masking changed this trial, so its values are not what the agent produced.
     masked: bool = False
+    #: The reads that replay had no answer for, each as `tool(arguments)`.
+    refused_reads: list[str] = Field(default_factory=list)
+
+    @property
+    def retryable(self) -> bool:
+        """Whether a refused read left it undecided, so that another trial may well decide."""
+        return self.status == "error" and bool(self.refused_reads) and self.obstacle is None
 
 
 def _encoded(trial: Trial) -> bytes:

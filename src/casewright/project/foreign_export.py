@@ -72,7 +72,7 @@ def _outgoing_of(suite: Suite, case: Case, catalogue: Catalogue) -> Outgoing:
 
 def _chosen(bound: BoundCheck) -> dict[str, Any]:
     """The options that are not at their default, as plain data."""
-    check, options = bound
+    check, options = bound.check, bound.options
     if check.name == "dimensions":
         shared = options["min"], options["average"]
         value = {}

@@ -40,6 +40,8 @@ def suite_schema(source: PathLike | None = None) -> dict[str, Any]:
 def _entry(check: Check, definitions: dict[str, Any]) -> dict[str, Any]:
     options = check.options.model_json_schema()
     definitions.update(options.pop("$defs", {}))
+    critical = {"type": "boolean", "description": "A new failure is never put down to noise."}
+    options.setdefault("properties", {}).setdefault("critical", critical)
     spellings: list[Any] = []
     if check.main is not None:
         main = options["properties"][check.main]

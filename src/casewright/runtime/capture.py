@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Collection, Iterable, Mapping
 from contextlib import ExitStack
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from casewright.runtime.rebuilding import rebuild_error, rebuild_value
 from casewright.runtime.recorder import Recorder, current
@@ -28,6 +28,8 @@ class ToolSpec:
     ignore: Collection[str] = ()
     #: The tool only steers its framework, as a handoff does, so it runs even in replay.
     steers = False
+    #: What the tool or its framework says that it is. Never a guess.
+    kind: Literal["read", "write"] | None = None
 
     def __init__(self, name: str) -> None:
         self.name = clean_text(name)

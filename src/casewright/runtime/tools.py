@@ -7,7 +7,7 @@ import inspect
 from collections.abc import AsyncIterator, Callable, Collection, Generator, Iterable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, TypeVar, get_args, get_type_hints, overload
+from typing import Any, Literal, TypeVar, get_args, get_type_hints, overload
 
 from casewright.runtime.capture import Capture, ToolSpec
 from casewright.runtime.rebuilding import rebuild_value
@@ -25,6 +25,17 @@ declared_tools: set[str] = set()
 decorated_tools: dict[str, ToolSpec] = {}
 #: The names of the call that a framework adapter is recording here.
 adapted_call: ContextVar[Collection[str]] = ContextVar("casewright_adapted", default=())
+_has_unknown_tools = False
+
+
+def declare_unknown_tools() -> None:
+    """Note that the agent may have tools beyond `declared_tools`, such as an MCP server's."""
+    global _has_unknown_tools
+    _has_unknown_tools = True
+
+
+def has_unknown_tools() -> bool:
+    return _has_unknown_tools
 
 
 class _FunctionSpec(ToolSpec):
@@ -35,8 +46,10 @@ class _FunctionSpec(ToolSpec):
         ignore: Collection[str],
         raises: Collection[type[Exception]],
         codec: Codec | None,
+        kind: Literal["read", "write"] | None,
     ) -> None:
         super().__init__(name)
+        self.kind = kind
         self._function, self._raises, self._codec = function, raises, codec
         self._signature = inspect.signature(function)
         first = list(self._signature.parameters)[:1]
@@ -107,6 +120,7 @@ def tool(
     /,
     *,
     name: str | None = None,
+    kind: Literal["read", "write"] | None = None,
     ignore: Collection[str] = (),
     raises: Collection[type[Exception]] = (),
     codec: Codec | None = None,
@@ -115,6 +129,7 @@ def tool(
 def tool(
     *,
     name: str | None = None,
+    kind: Literal["read", "write"] | None = None,
     ignore: Collection[str] = (),
     raises: Collection[type[Exception]] = (),
     codec: Codec | None = None,
@@ -124,6 +139,7 @@ def tool(
     /,
     *,
     name: str | None = None,
+    kind: Literal["read", "write"] | None = None,
     ignore: Collection[str] = (),
     raises: Collection[type[Exception]] = (),
     codec: Codec | None = None,
@@ -133,18 +149,23 @@ def tool(
     In a trial its calls are recorded, or answered from the case's snapshot. Anywhere else it is
     simply called.
 
+    `kind` says whether the tool only looks something up, or changes the world.
     `ignore` names arguments that are neither recorded nor matched, such as a connection.
     `raises` lists exception classes to rebuild in replay, beyond those that are built in or
     named in the tool's module. `codec` is a pair of functions, result to JSON and back, for a
     result that its return annotation cannot rebuild.
     """
+    if kind not in (None, "read", "write"):
+        raise ValueError(f'@casewright.tool: kind must be "read" or "write", not {kind!r}')
     if function is None:
-        return functools.partial(tool, name=name, ignore=ignore, raises=raises, codec=codec)
+        return functools.partial(
+            tool, name=name, ignore=ignore, raises=raises, codec=codec, kind=kind
+        )
     if not callable(function):
         raise TypeError("@casewright.tool goes directly above a function; to name it, use name=")
     name = name or getattr(function, "__name__", type(function).__name__)
     ignore = [ignore] if isinstance(ignore, str) else ignore
-    spec = _FunctionSpec(function, str(name), ignore, raises, codec)
+    spec = _FunctionSpec(function, str(name), ignore, raises, codec, kind)
     if inspect.isasyncgenfunction(function):
         wrapper: Any = _async_generator(function, spec)
     elif inspect.isgeneratorfunction(function):
