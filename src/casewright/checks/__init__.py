@@ -1,6 +1,16 @@
 """Checks, and the scoring of a trace. Importing the package registers the built-in ones."""
 
-from casewright.checks import budgets, closeness, economy, judged, output, privacy, tools, unmapped
+from casewright.checks import (
+    budgets,
+    closeness,
+    economy,
+    grounding,
+    judged,
+    output,
+    privacy,
+    tools,
+    unmapped,
+)
 from casewright.checks.registry import BoundCheck, Catalogue, check
 from casewright.checks.scoring import Plan, plan_for, status_of
 
@@ -12,6 +22,7 @@ __all__ = [
     "check",
     "closeness",
     "economy",
+    "grounding",
     "judged",
     "output",
     "plan_for",

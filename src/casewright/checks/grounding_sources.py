@@ -1,0 +1,209 @@
+"""Collects what a reply may rest on: the ids, numbers and dates that the agent was given."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from casewright.checks.grounding_dates import Day, find_dates, periods_in, possible_dates
+from casewright.checks.grounding_values import find_values, numbers_in
+from casewright.checks.values import NOT_JSON, as_json
+from casewright.files.json_text import as_text
+from casewright.model import Call
+
+_RUN = re.compile(r"[a-z]+|\d+")
+#: Full-width letters and digits, as plain ones.
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_DIGIT = re.compile(r"\d")
+_REFUSAL = re.compile(
+    r"\W*(?:\w*(?:error|exception)|fail(?:ed|ure)|invalid|unknown|cannot|could not|no such)\b"
+    r"|.{0,120}\b(?:not found|does not exist)",
+    re.IGNORECASE,
+)
+_NOT_AN_AMOUNT = re.compile(
+    r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:id|zip|code|phone|number|year|four|last4)s?$"
+)
+_RATE = re.compile(r"(?i)percent|pct|rate|discount|tax|vat")
+_COUNT = re.compile(r"(?i:quantity|qty|nights|days|units)$|(?:^|_)count$|Count$")
+_IN_CENTS = re.compile(r"(?i)(?<!per)cents?$|pence|minor")
+_ZONED = re.compile(r"(\d{4}-\d\d-\d\d[T ](?!00:00:00)\d\d:\d\d)[\d:.]*(?:Z|\+00:?00)")
+#: Numbers in this range are also read as seconds since 1970.
+_TIMESTAMPS = (9e8, 4e9)
+#: A time in UTC may be told in the user's zone, which is taken to lie between these.
+_ZONES = (timedelta(hours=-8), timedelta(0), timedelta(hours=9))
+_LARGEST_COUNT = 1000
+
+
+def runs_of(text: str) -> list[str]:
+    """A text's runs of letters and of digits, which are the same however an id is punctuated."""
+    runs = _RUN.findall(text.translate(_NARROW).lower())
+    if text.isascii():
+        return runs
+    return ["".join(str(int(c)) for c in run) if run.isdecimal() else run for run in runs]
+
+
+def was_refused(call: Call) -> bool:
+    """Whether a call raised, was not run, or returned an error in place of data."""
+    if call.error or call.unrecorded:
+        return True
+    result = _parsed(call.result)
+    if isinstance(result, dict):
+        flags = (result.get(key) for key in ("ok", "success", "found"))
+        return bool(result.get("error") or result.get("errors")) or any(f is False for f in flags)
+    return isinstance(result, str) and bool(_REFUSAL.match(result))
+
+
+class Sources:
+    """An index of given values. It grows as a conversation goes on."""
+
+    def __init__(self) -> None:
+        #: Each text as its runs, with a space on either side of each.
+        self.spellings: list[str] = []
+        self.numbers: set[float] = set()
+        #: For each month and day, its years. `None` stands for what was left out.
+        self.years: defaultdict[tuple[int, int | None], set[int | None]] = defaultdict(set)
+        #: The numbers that may be amounts, in the order given, as the keys of a map.
+        self.amounts: dict[float, None] = {}
+        #: The sums of each list's columns, and of each record's figures.
+        self.totals: dict[float, None] = {}
+        #: The lengths of lists, and small whole numbers: what an amount may be multiplied by.
+        self.counts: set[int] = set()
+        self.rates: set[float] = set()
+        #: Numbers of days, which may lead from a given date to another.
+        self.periods: set[int] = set()
+        self._texts: set[str] = set()
+
+    def add(self, given: Any) -> None:
+        """Index a text or any JSON value."""
+        words: list[str] = []
+        pending = [("", given)]
+        while pending:
+            key, value = pending.pop()
+            value = _parsed(value)
+            if isinstance(value, dict):
+                words += (name for name in map(str, value) if _DIGIT.search(name))
+                pending += reversed([(str(name), inner) for name, inner in value.items()])
+                self._add_totals(list(value.values()))
+            elif isinstance(value, list | tuple):
+                pending += ((key, inner) for inner in reversed(value))
+                self.counts.add(len(value))
+                self._add_totals(list(value))
+            elif (number := _as_number(value)) is not None:
+                self._add_number(key, number)
+                self.spellings.append(f" {' '.join(runs_of(str(value)))} ")
+                if isinstance(value, str) or number > 1e7:
+                    words.append(str(value))
+            elif isinstance(value, str):
+                words.append(value)
+        fresh = [text for text in dict.fromkeys(words) if text not in self._texts]
+        self._texts.update(fresh)
+        self.spellings.append(f" {' '.join(runs_of(' '.join(fresh)))} ")
+        self._add_text("\n".join(text for text in fresh if _DIGIT.search(text)))
+
+    def add_call(self, call: Call) -> None:
+        """Index a call's result. A refusal counts without the arguments that it repeats."""
+        if call.unrecorded:
+            return
+        if not was_refused(call):
+            self.add(call.result)
+            return
+        text = call.error or as_text(call.result)
+        own = Sources()
+        own.add(call.args)
+        spelt = "".join(own.spellings)
+        for value in reversed(find_values(text)):
+            repeats = f" {' '.join(runs_of(value.text))} " in spelt
+            repeats |= any((day.month, day.day) in own.years for day in value.days)
+            if repeats or own.numbers.intersection(value.numbers):
+                text = f"{text[: value.start]} {text[value.start + len(value.text) :]}"
+        self.add(text)
+
+    def add_day(self, day: Day) -> None:
+        self.years[day.month, day.day].add(day.year)
+        self.years[day.month, None].add(day.year)
+
+    def _add_text(self, text: str) -> None:
+        dates, rest = find_dates(text)
+        for day in (*(day for date in dates for day in date.readings), *possible_dates(rest)):
+            self.add_day(day)
+        for stamp in _ZONED.findall(text):
+            try:
+                self._add_moment(datetime.fromisoformat(stamp))
+            except (ValueError, OverflowError):
+                continue
+        self.numbers.update(numbers_in(rest))
+        self.periods.update(periods_in(rest))
+        for line in rest.splitlines():
+            if line.isdecimal():
+                continue
+            for value in find_values(line[:20_000]) if len(self.amounts) < 5000 else ():
+                if value.kind == "percent":
+                    self.rates.add(value.numbers[0] / 100)
+                elif value.kind in ("amount", "number"):
+                    self.amounts[value.numbers[0]] = None
+
+    def _add_number(self, key: str, number: float) -> None:
+        for seconds in (number, number / 1000):
+            if _TIMESTAMPS[0] < seconds < _TIMESTAMPS[1]:
+                self._add_moment(datetime.fromtimestamp(seconds, UTC))
+        if _NOT_AN_AMOUNT.search(key):
+            return
+        if _IN_CENTS.search(key):
+            number /= 100
+        self.numbers.add(number)
+        if 0 < number < 1:
+            self.rates.add(number)
+        elif _RATE.search(key) and number <= 100:
+            self.rates.add(number / 100)
+        if not (_COUNT.search(key) and number < _LARGEST_COUNT):
+            self.amounts[number] = None
+            return
+        self.counts.add(int(number))
+        if key.lower().endswith(("days", "nights")):
+            self.periods.add(int(number))
+
+    def _add_moment(self, moment: datetime) -> None:
+        for local in (moment + zone for zone in _ZONES):
+            self.add_day(Day(local.year, local.month, local.day))
+
+    def _add_totals(self, items: list[Any]) -> None:
+        columns: defaultdict[str, list[float]] = defaultdict(list)
+        for item in items:
+            for key, number in _figures_of(item):
+                columns[key].append(number / 100 if _IN_CENTS.search(key) else number)
+        for column in columns.values():
+            if len(column) > 1:
+                self.totals[round(abs(sum(column)), 6)] = None
+
+
+def _figures_of(item: Any) -> Iterator[tuple[str, float]]:
+    """A record's figures by key, and each times the record's quantity."""
+    fields = item.items() if isinstance(item, dict) else [("", item)]
+    figures = {
+        str(key): number
+        for key, value in fields
+        if (number := _as_number(value)) is not None and not _NOT_AN_AMOUNT.search(str(key))
+    }
+    yield from ((key, n) for key, n in figures.items() if not _COUNT.search(key))
+    for key in filter(_COUNT.search, figures):
+        yield from (
+            (f"{key} {name}", figures[key] * n) for name, n in figures.items() if name != key
+        )
+
+
+def _as_number(value: Any) -> float | None:
+    if isinstance(value, str) and re.fullmatch(r"-?\d{1,15}(?:\.\d{1,15})?", value):
+        return abs(float(value))
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return abs(float(value)) if is_number and abs(value) < 1e30 else None
+
+
+def _parsed(value: Any) -> Any:
+    """JSON that a tool returned as text, read; any other value as it is."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        parsed = as_json(value)
+        return value if parsed is NOT_JSON else parsed
+    return value
