@@ -9,6 +9,8 @@ FIELDS = {
     "langfuse/api_kitaru_returns.jsonl": "body",
     "langfuse/sdk_clear_research.json": "question",
 }
+#: The labels list the tools that only deliver a reply, and leave retrievers out.
+REPLIES = ("final_answer", "final_output")
 
 
 def test_every_labelled_export(data):
@@ -22,7 +24,8 @@ def test_every_labelled_export(data):
         for trace, run in zip(traces, truth["runs"], strict=True):
             asked = trace.input[FIELDS[name]] if name in FIELDS else trace.input
             assert (asked and asked[:80]) == run["first_user_input"], name
-            assert [call.name for call in trace.seen_calls] == run["tools"], name
+            called = [call.name for call in trace.seen_calls if call.kind != "read"]
+            assert called == [tool for tool in run["tools"] if tool not in REPLIES], name
             assert bool(trace.error) == run["failed"], name
             assert [c.name for c in trace.seen_calls if c.error] == run.get("failed_tools", []), (
                 name

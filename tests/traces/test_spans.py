@@ -143,4 +143,6 @@ def test_structured_output_is_not_a_tool_but_a_request_left_waiting_is():
     request = span(2, 1, 1, 8, model([user()], asks("a", name="final_result")))
     root = span(1, 0, 0, 9, agent(final_result=ARGS))
     assert trace_of(otlp(root, request)).calls() == []
-    assert [call.has_result for call in trace_of(otlp(request)).calls()] == [False]
+    assert trace_of(otlp(request)).output == ARGS
+    waiting = span(2, 1, 1, 8, model([user()], asks("a")))
+    assert [call.has_result for call in trace_of(otlp(waiting)).calls()] == [False]

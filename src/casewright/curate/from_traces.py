@@ -10,7 +10,7 @@ from casewright.checks import Catalogue
 from casewright.curate.ledger import Conversion, Ledger, Skipped
 from casewright.curate.recordings import Capture
 from casewright.curate.sampling import TraceFilter, spread_sample
-from casewright.curate.sessions import Run, Shelf, sessions_of
+from casewright.curate.sessions import Run, Shelf, first_gap, sessions_of
 from casewright.curate.trace_cases import FAILED, NO_INPUT, TraceOptions, case_of, has_input
 from casewright.errors import CasewrightError, Problem, suggest_or_list
 from casewright.model import Case, Trace, digest
@@ -71,6 +71,9 @@ class Converter:
             for run, objection in zip(session, objections, strict=True):
                 self._skip([run], f"not selected: {objection}")
             return []
+        if gap := first_gap(session):
+            self._skip(session[gap.start :], gap.reason)
+            session = session[: gap.start]
         for end, run in enumerate(session):
             if run.trace.error:
                 kept = self.options.keep_failed and has_input(run.trace)

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from casewright.model import Trace, TraceTurn, digest
+from casewright.model import Call, Trace, TraceTurn, digest
 from casewright.model.base import parse_time
+
+_NOT_RESUMED = "the run stopped to wait, and no run of its session carries it on"
+_NO_BEGINNING = "a run carries on an earlier one, which is not in its session"
 
 
 class Run(NamedTuple):
@@ -86,8 +89,12 @@ def sessions_of(runs: Iterable[Run], shelf: Shelf) -> Iterator[list[Run]]:
 def turns_of(runs: Sequence[Run]) -> list[tuple[Trace, TraceTurn]]:
     """A session's turns, each with the trace that it is from."""
     turns: list[tuple[Trace, TraceTurn]] = []
-    for run in runs:
+    for before, run in zip([None, *runs], runs, strict=False):
         own = run.trace.turns
+        if before and _carries_on(run.trace, before.trace):
+            turns[-1] = (turns[-1][0], _joined(turns[-1][1], own[0]))
+            turns += ((run.trace, turn) for turn in own[1:])
+            continue
         # Some logs write the whole conversation again with each new turn.
         repeats = len(own) > len(turns) and all(
             (old.input, old.output) == (new.input, new.output)
@@ -95,3 +102,69 @@ def turns_of(runs: Sequence[Run]) -> list[tuple[Trace, TraceTurn]]:
         )
         turns += ((run.trace, turn) for turn in own[len(turns) if repeats else 0 :])
     return turns
+
+
+class Gap(NamedTuple):
+    """The first run of a session from which no case can be made, and why."""
+
+    start: int
+    reason: str
+
+
+def first_gap(runs: Sequence[Run]) -> Gap | None:
+    """Where a session stops being recorded whole. The runs before that are whole turns."""
+    traces = [run.trace for run in runs]
+    turn_start = 0
+    for index, trace in enumerate(traces):
+        before = traces[index - 1] if index else None
+        if not (before and _carries_on(trace, before)):
+            if before and before.paused:
+                return Gap(turn_start, _NOT_RESUMED)
+            if trace.resumes:
+                # The run before it may be the one that paused, with no sign of that.
+                return Gap(turn_start, _NO_BEGINNING)
+            turn_start = index
+        if trace.incomplete:
+            return Gap(turn_start, f"the trace is not whole: {trace.incomplete}")
+    return Gap(turn_start, _NOT_RESUMED) if traces and traces[-1].paused else None
+
+
+def _carries_on(trace: Trace, before: Trace) -> bool:
+    if not (trace.turns and before.turns) or before.error:
+        return False
+    if before.paused and isinstance(trace.input, dict) and trace.input.keys() == {"resume"}:
+        return True
+    return trace.resumes and (before.paused or not before.turns[-1].answered)
+
+
+def _joined(first: TraceTurn, rest: TraceTurn) -> TraceTurn:
+    """One turn from its two runs. The wait between them is no part of its latency."""
+    calls = None
+    if first.tool_calls is not None and rest.tool_calls is not None:
+        calls = _joined_calls(first.tool_calls, rest.tool_calls)
+    times = [ms for ms in (first.latency_ms, rest.latency_ms) if ms is not None]
+    steps = None if first.steps is None or rest.steps is None else first.steps + rest.steps
+    return first.replace(
+        output=rest.output,
+        answered=rest.answered,
+        tool_calls=calls,
+        steps=steps,
+        latency_ms=sum(times) if len(times) == 2 else None,
+    )
+
+
+def _joined_calls(first: list[Call], rest: list[Call]) -> list[Call]:
+    """Each call once: the later run repeats those that were waiting, and may recount the others."""
+    again = {call.name for call in rest}
+    calls = [call for call in first if call.has_result or call.error or call.name not in again]
+    unmatched = [(call.name, call.args) for call in calls if call.has_result or call.error]
+    batches = max((call.batch or 0 for call in first), default=0)
+    offset = max((call.end_ms or 0 for call in first), default=0)
+    for call in rest:
+        if call.start_ms is None and (call.name, call.args) in unmatched:
+            unmatched.remove((call.name, call.args))
+            continue
+        start, end = (None if ms is None else ms + offset for ms in (call.start_ms, call.end_ms))
+        batch = call.batch and call.batch + batches
+        calls.append(call.replace(start_ms=start, end_ms=end, batch=batch))
+    return calls

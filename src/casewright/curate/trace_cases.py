@@ -11,7 +11,7 @@ from casewright.checks import Catalogue, Plan
 from casewright.curate.expectations import expecting
 from casewright.curate.recordings import order_of, snapshot_of
 from casewright.curate.sampling import rating_of
-from casewright.curate.sessions import Run, ids_of, turns_of
+from casewright.curate.sessions import Run, first_gap, ids_of, turns_of
 from casewright.errors import CasewrightError, MissingEvidence
 from casewright.files.text import name_of
 from casewright.model import Case, Message, Trace, TraceTurn
@@ -67,6 +67,8 @@ def case_of(
     runs: Sequence[Run], options: TraceOptions, catalogue: Catalogue
 ) -> tuple[Case, list[str]]:
     """The case for the runs of one session, and notices about it."""
+    if gap := first_gap(runs):
+        raise CasewrightError(gap.reason)
     first = runs[0].trace
     error = next((run.trace.error for run in runs if run.trace.error), None)
     if error and not options.keep_failed:

@@ -126,6 +126,12 @@ class Trace(Model):
     simulation: Simulated | None = None
     #: Why the run as a whole failed.
     error: str | None = None
+    #: Why the recording is not whole: it was cut, say, or is still being exported.
+    incomplete: str | None = None
+    #: The run stopped to wait, as for an approval, before its last turn was over.
+    paused: bool = False
+    #: The run carries on a turn that an earlier run of its session began.
+    resumes: bool = False
     #: Only the last reply and totals were kept, and the last turn holds them all.
     summarised: bool = False
     #: Feedback on the run, by name.
@@ -136,6 +142,12 @@ class Trace(Model):
     def input(self) -> Any:
         """The first message from the user."""
         return self.turns[0].input if self.turns else None
+
+    @property
+    def system_prompt(self) -> str | None:
+        """The instructions that the model was given, if the recording has them."""
+        texts = [m.content for m in self.history if m.role == "system"]
+        return "\n\n".join(text for text in texts if isinstance(text, str)) or None
 
     @property
     def output(self) -> Any:

@@ -8,9 +8,10 @@ from statistics import fmean
 from typing import Any
 
 from casewright.formats.traces.conversation import final_reply, history_of
-from casewright.formats.traces.messages import Said
-from casewright.formats.traces.payloads import answer_in, request_in
-from casewright.formats.traces.span_calls import calls_of
+from casewright.formats.traces.messages import Said, plain
+from casewright.formats.traces.pauses import is_resume, turn_so_far
+from casewright.formats.traces.payloads import answer_in, messages_in, request_in
+from casewright.formats.traces.span_calls import work_of
 from casewright.formats.traces.spans import Run, Span
 from casewright.formats.traces.tree import Node, build_tree
 from casewright.formats.traces.usage import read_step
@@ -32,24 +33,38 @@ def trace_from_spans(spans: Iterable[Span], run: Run | None = None) -> Trace:
     start = first(*(node.span.start_ns for node in outermost or nodes), run.start_ns)
     end = max((node.span.end_ns or 0 for node in outermost or nodes), default=0)
     asked, earlier = _request(run, leads)
+    so_far = _turn_before(run, leads)
+    resumes = bool(so_far) or is_resume(asked)
     answer = first(answer_in(run.output, asked), _answer(leads, asked))
+    work = work_of(nodes, models, so_far, start, answer not in (None, ""))
+    paused = work.is_waiting or _ends_paused(nodes)
+    answer = None if paused else first(answer, work.reply)
     turn = TraceTurn(
         input=asked,
         output=answer,
         answered=answer is not None,
-        tool_calls=calls_of(nodes, models, start, answer is not None),
+        tool_calls=work.calls,
         steps=_steps(run, nodes, models),
         latency_ms=elapsed_ms(start, end or None),
     )
     meanings = [node.meaning for node in nodes]
+    session = run.session_id or first(*(meaning.session_id for meaning in meanings))
+    if so_far and not session and not is_resume(asked):
+        # Nothing ties it to the earlier run. Its prompt has that run's calls, but not its usage.
+        resumes, turn = False, turn.replace(steps=None, latency_ms=None)
+    if not any(message.role == "system" for message in earlier):
+        earlier = _system_prompt(leads) + earlier
+    error = run.error or _failure(outermost or nodes[:1], leads, answer)
     return Trace(
         id=str(run.trace_id) or None,
         name=run.name or _application(nodes),
-        session_id=run.session_id or first(*(meaning.session_id for meaning in meanings)),
+        session_id=session,
         started_at=iso_time(start),
         history=history_of(earlier),
         turns=[turn],
-        error=run.error or _failure(outermost or nodes[:1], leads, answer),
+        error=error,
+        paused=paused and not error,
+        resumes=resumes,
         scores=_scores(run.scores),
         metadata=known(tags=first(*(meaning.tags or None for meaning in meanings))) | run.metadata,
     )
@@ -103,6 +118,36 @@ def _request(run: Run, leads: list[Node]) -> tuple[Any, list[Said]]:
                 earlier = before if has_system else earlier + before
             break
     return asked, earlier
+
+
+def _turn_before(run: Run, leads: list[Node]) -> list[Said]:
+    """The part of this turn that was done before this run, as its first prompt shows it."""
+    prompts = (node.meaning.input for node in leads if node.meaning.kind == "model")
+    if not (so_far := turn_so_far(messages_in(first(*prompts)))):
+        return []
+    # Where the run was handed a fresh message, the application wrote those calls into the prompt.
+    for payload in (run.input, *(node.meaning.input for node in leads)):
+        if (asked := request_in(payload)[0]) is not None:
+            return so_far if is_resume(asked) or turn_so_far(messages_in(payload)) else []
+    return so_far
+
+
+def _ends_paused(nodes: list[Node]) -> bool:
+    """An application may ask and carry on within one trace, and then more work follows."""
+    ends = [node.span.end_ns or 0 for node in nodes if node.is_paused]
+    working = (node for node in nodes if node.meaning.kind in ("model", "tool"))
+    return bool(ends) and not any((node.span.start_ns or 0) > max(ends) > 0 for node in working)
+
+
+def _system_prompt(leads: list[Node]) -> list[Said]:
+    for node in leads:
+        if node.meaning.system:
+            return [Said("system", plain(node.meaning.system))]
+        if node.meaning.kind == "model":
+            said = messages_in(node.meaning.input)
+            if system := [message for message in said if message.role == "system"]:
+                return system
+    return []
 
 
 def _answer(leads: list[Node], asked: Any) -> Any:

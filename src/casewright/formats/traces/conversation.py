@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from casewright.formats.traces.messages import Said
-from casewright.formats.traces.values import elapsed_ms, iso_time
+from casewright.formats.traces.structured_output import delivered, output_tools
+from casewright.formats.traces.tool_marks import Mark, marked
+from casewright.formats.traces.values import elapsed_ms, first, iso_time
 from casewright.model import Call, Message, Trace, TraceTurn
 
 
@@ -27,10 +29,11 @@ def trace_from_messages(said: list[Said], **fields: Any) -> Trace:
             turns[-1][0].append(message)
         else:
             turns.append(([message], []))
+    marks = {name: mark for message in said for name, mark in message.marks.items()}
     origin = next((message.time_ns for message in said if message.time_ns), None)
     return Trace(
         history=history_of(earlier),
-        turns=[_turn(asked, done, origin) for asked, done in turns],
+        turns=[_turn(asked, done, marks, origin) for asked, done in turns],
         **{"started_at": iso_time(origin), **fields},
     )
 
@@ -70,23 +73,31 @@ def final_reply(done: list[Said]) -> Any:
     return joined([reply for reply in replies if reply != ""] or [""]) if replies else None
 
 
-def _turn(asked: list[Said], done: list[Said], origin: int | None) -> TraceTurn:
-    reply = final_reply(done)
+def _turn(
+    asked: list[Said], done: list[Said], marks: dict[str, Mark], origin: int | None
+) -> TraceTurn:
+    calls = calls_in(done, origin)
+    outputs = output_tools(calls)
+    reply = first(final_reply(done), delivered(calls, outputs))
     replies = [message for message in done if message.role == "assistant" and not message.same_step]
     steps = [message.step for message in replies if message.step]
     return TraceTurn(
         input=joined([message.content for message in asked]),
         output=reply,
         answered=reply is not None,
-        tool_calls=calls_in(done, origin),
+        tool_calls=marked([c for c in calls if c.name not in outputs], marks),
         steps=steps if steps and len(steps) == len(replies) else None,
         latency_ms=None if reply is None else elapsed_ms(asked[-1].time_ns, done[-1].time_ns),
     )
 
 
 def calls_in(said: list[Said], origin: int | None = None) -> list[Call]:
-    """Each request with its result: by id, else the oldest of its batch that still waits."""
-    calls: list[dict[str, Any]] = []
+    return [call for _, call in requested_in(said, origin)]
+
+
+def requested_in(said: list[Said], origin: int | None = None) -> list[tuple[str | None, Call]]:
+    """Each request's id and call. A result goes by id, else to the oldest that still waits."""
+    calls: list[tuple[str | None, dict[str, Any]]] = []
     by_id: dict[str | None, deque[dict[str, Any]]] = {}
     latest: deque[tuple[str | None, dict[str, Any]]] = deque()
     batches = 0
@@ -100,7 +111,7 @@ def calls_in(said: list[Said], origin: int | None = None) -> list[Call]:
         for request in message.requests:
             call: dict[str, Any] = {"name": request.name, "args": request.args, "has_result": False}
             call |= {"start_ms": now, "batch": batches if len(message.requests) > 1 else None}
-            calls.append(call)
+            calls.append((request.id, call))
             latest.append((request.id, call))
             by_id.setdefault(request.id, deque()).append(call)
         for result in message.results:
@@ -117,4 +128,4 @@ def calls_in(said: list[Said], origin: int | None = None) -> list[Call]:
                 found["result"] = None if result.error else result.value
             while latest and "end_ms" in latest[0][1]:
                 latest.popleft()
-    return [Call(**call) for call in calls]
+    return [(call_id, Call(**call)) for call_id, call in calls]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from casewright.errors import CasewrightError
+from casewright.formats.traces.tool_marks import Mark, marks_in
 from casewright.formats.traces.values import (
     arguments,
     dig,
@@ -32,6 +33,8 @@ _REQUESTS = (
 )
 _RESULTS = ("tool_result", "tool-result", "tool_call_response", "_call_output")
 _CALL_ID = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
+#: Pydantic AI's result for a call that was asked for beside the final answer.
+_NOT_RUN = "Tool not executed - a final result was already processed."
 _INJECTED = re.compile(r"(?>\s*+<system-reminder>.*?</system-reminder>)++\s*+", re.DOTALL)
 
 
@@ -63,6 +66,8 @@ class Said:
     time_ns: int | None = None
     #: The call to the model that gave the message before this one gave this one too.
     same_step: bool = False
+    #: Whether the tools that came with it read or write.
+    marks: dict[str, Mark] = field(default_factory=dict)
 
     @property
     def is_input(self) -> bool:
@@ -106,8 +111,7 @@ def read_messages(messages: list[Any]) -> list[Said]:
                 f"message {index + 1} has no known role", "use system, user, assistant or tool"
             )
         new = _read_message(unwrapped(message), role)
-        is_item = "role" not in message and str(message.get("type")).endswith("_call")
-        if is_item and said and said[-1].role == "assistant" and not said[-1].results:
+        if said and carries_on(message, said[-1]):
             said[-1].requests += new.requests
             said[-1].results += new.results
         elif message.get("type") != "reasoning":
@@ -115,8 +119,14 @@ def read_messages(messages: list[Any]) -> list[Said]:
     return said
 
 
+def carries_on(message: dict[str, Any], before: Said) -> bool:
+    """The Responses API lists each call of one reply as an item of its own."""
+    is_item = "role" not in message and str(message.get("type")).endswith("_call")
+    return is_item and before.role == "assistant" and not before.results
+
+
 def _read_message(message: dict[str, Any], role: str) -> Said:
-    said = Said(role)
+    said = Said(role, marks=marks_in(message.get("tools")))
     content = pick(message, "content", "parts", "contents", "refusal")
     if "role" not in message and "content" not in message:
         content = [message]
@@ -216,5 +226,6 @@ def _result(part: dict[str, Any]) -> Result:
     failed = pick(part, "is_error", "isError", "error") or part.get("status") == "error"
     if part.get("type") == "tool-result" and isinstance(value, dict) and "value" in value:
         failed, value = str(value.get("type")).startswith("error"), value["value"]
+    failed = failed or value == _NOT_RUN
     error = error_text(None, first(value, part.get("error"))) if failed else None
     return Result(label(pick(part, *_CALL_ID)), label(pick(part, "name", "toolName")), value, error)

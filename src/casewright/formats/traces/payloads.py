@@ -15,7 +15,7 @@ from casewright.formats.traces.messages import (
 )
 from casewright.formats.traces.values import arguments, decode, dig, error_text, pick
 
-_SYSTEM = ("system", "instructions", "system_instruction")
+_SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
 _LISTS = ("messages", "contents", "choices", "generations", "candidates", "output", "input")
 _INPUT_NAMES = ("input", "inputs", "question", "query", "prompt", "task", "message", "user_input")
 _OUTPUT_NAMES = ("output", "outputs", "answer", "result", "response")
@@ -26,8 +26,10 @@ def messages_in(payload: Any) -> list[Said]:
     payload = decode(payload)
     said = read_messages(_message_list(payload))
     system = pick(payload, *_SYSTEM) or dig(payload, "config", "system_instruction")
+    if not said and isinstance(dig(payload, "input"), str) and "model" in payload:
+        said = [Said("user", payload["input"])]
     if said and system and said[0].role == "user":
-        said.insert(0, Said("system", plain(system)))
+        said.insert(0, Said("system", plain(dig(system, "parts") or system)))
     return said
 
 
@@ -74,8 +76,6 @@ def request_in(payload: Any) -> tuple[Any, list[Said]]:
     for index in reversed(range(len(said))):
         if said[index].is_input:
             return said[index].content, said[:index]
-    if isinstance(value, dict) and "model" in value and isinstance(value.get("input"), str):
-        return value["input"], []
     return None if said or value in ("", {}, []) else value, []
 
 
@@ -87,7 +87,9 @@ def answer_in(payload: Any, asked: Any = None) -> Any:
     # A graph's state repeats the conversation, and its workers may report as users.
     if len(said) > 1 and said[-1].is_input and asked not in (None, said[-1].content):
         return said[-1].content
-    return final_reply(said[-1:])
+    # A state keeps the structured response of an earlier turn until a later one replaces it.
+    is_delivered = bool(said[-1].results) and isinstance(value, dict)
+    return value.get("structured_response") if is_delivered else final_reply(said[-1:])
 
 
 def reply_in(payload: Any) -> list[Said]:

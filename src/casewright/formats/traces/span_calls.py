@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from itertools import takewhile
+from typing import Any, NamedTuple
 
-from casewright.formats.traces.conversation import calls_in, final_reply
+from casewright.formats.traces.conversation import final_reply, requested_in
 from casewright.formats.traces.messages import Said
 from casewright.formats.traces.payloads import messages_in, tool_arguments, tool_result
+from casewright.formats.traces.retrieval import documents_in, query_in
+from casewright.formats.traces.structured_output import delivered, output_tools
+from casewright.formats.traces.tool_marks import mark_of_span, marked, marks_on_offer
 from casewright.formats.traces.tree import Node
 from casewright.formats.traces.values import elapsed_ms
 from casewright.model import Call
@@ -15,97 +19,196 @@ from casewright.model import Call
 #: How many of a tool's unclaimed requests are compared with one of its spans.
 _NEAREST = 50
 _HANDOFF = "transfer_to_"
+#: What follows the model in LangChain's `with_structured_output`.
+_PARSERS = ("PydanticToolsParser", "JsonOutputKeyToolsParser")
 
 
-def calls_of(
-    nodes: list[Node], models: list[Node], origin: int | None, answered: bool
-) -> list[Call] | None:
+class Work(NamedTuple):
+    #: `None` if a call would have left no mark.
+    calls: list[Call] | None
+    #: What was delivered through a structured-output tool.
+    reply: Any
+    #: The last model call asked for a tool that has no span, though other tools have.
+    is_waiting: bool
+
+
+class _Request(NamedTuple):
+    id: str | None
+    call: Call
+    #: The model call that asked, or `None` if that was in an earlier run.
+    model: Node | None
+
+
+def work_of(
+    nodes: list[Node], models: list[Node], earlier: list[Said], origin: int | None, answered: bool
+) -> Work:
+    """`earlier` is the part of this turn that a prompt shows from before this run."""
     tools = [node for node in nodes if node.meaning.kind == "tool" and not _is_repeat(node)]
-    requested = _requested(models)
-    if tools:
-        return _spanned_or_answered(tools, requested, origin)
-    if answered and models and final_reply(models[-1].reply) is None:
-        # A request that ended the run, and so was never carried out, is structured output.
-        closing = sum(len(reply.requests) for reply in models[-1].reply)
-        requested = requested[: len(requested) - closing]
+    requests = _requests(models, earlier)
+    placed, left = _spanned_or_answered(tools, requests, origin) if tools else ([], requests)
     if any(node.meaning.kind == "handoff" for node in nodes):
-        requested = [call for call in requested if not call.name.startswith(_HANDOFF)]
+        left = [request for request in left if not request.call.name.startswith(_HANDOFF)]
+    own = [node for node in models if not node.nested]
+    last = own[-1] if own and final_reply(own[-1].reply) is None else None
+    closing = [request.call for request in left if last and request.model is last]
+    if not tools:
+        placed = [(request.model, request.call) for request in left]
+    calls = _with_retrievals(placed, nodes, origin)
+
+    outputs = output_tools([*calls, *(request.call for request in requests)])
+    outputs -= {_name(node) for node in tools if _is_output_function(node)}
+    reply = delivered([*calls, *closing] if tools else calls, outputs)
+    waiting = [c for c in closing if not (c.has_result or c.error or c.name in outputs)]
+    if answered:
+        # A request that ended the run, and so was never carried out, is structured output.
+        calls = [call for call in calls if not any(call is other for other in waiting)]
+    marks = {n: mark for node in nodes for n, mark in marks_on_offer(node.span.attributes).items()}
+    calls = marked([call for call in calls if call.name not in outputs], marks)
     # With only models instrumented, and their replies left out, a call would leave no mark.
     is_visible = any(node.reply for node in models) or any(
-        node.meaning.kind == "agent" for node in nodes
+        node.meaning.kind in ("agent", "tool", "retriever") for node in nodes
     )
-    return requested if is_visible else None
+    is_waiting = bool(waiting and tools) and not answered and reply is None
+    return Work(calls if is_visible else None, reply, is_waiting)
 
 
 def _spanned_or_answered(
-    tools: list[Node], requested: list[Call], origin: int | None
-) -> list[Call]:
-    """A call for each span. A tool with no spans also ran, if a model was shown its result."""
-    waiting: dict[str, list[Call]] = defaultdict(list)
-    for call in requested:
-        waiting[call.name].append(call)
-    spanned = set(map(_name, tools))
+    tools: list[Node], requests: list[_Request], origin: int | None
+) -> tuple[list[tuple[Node | None, Call]], list[_Request]]:
+    """A call for each span, and the requests that are left.
+
+    A tool with no spans also ran, if a model was shown its result.
+    """
+    waiting: dict[str, list[_Request]] = defaultdict(list)
+    for request in requests:
+        waiting[request.call.name].append(request)
     # A span that no model asked for by that name may be one of the requests under another.
     is_clear = waiting.keys() >= {_name(node) for node in tools if not node.nested}
-    unspanned = deque(
-        (place, call)
-        for place, call in enumerate(requested if is_clear else ())
-        if call.name not in spanned and (call.has_result or call.error)
-        if not call.name.startswith(_HANDOFF)
-    )
-    places = {id(call): place for place, call in enumerate(requested)}
-    calls = []
+    claims = {node: _claimed(node, waiting[_name(node)]) for node in tools}
     for node in tools:
-        request = _claimed(node, waiting[_name(node)])
-        while unspanned and unspanned[0][0] < places.get(id(request), 0):
-            calls.append(unspanned.popleft()[1])
-        calls.append(_call(node, request, origin))
-    return calls + [call for _, call in unspanned]
+        # A person, a hook or a validator may change the arguments before the tool gets them.
+        if not claims[node] and (rest := waiting[_name(node)]) and _is_changed(node, rest[0]):
+            claims[node] = rest.pop(0)
+    places = {id(request): place for place, request in enumerate(requests)}
+    left = sorted((r for rest in waiting.values() for r in rest), key=lambda r: places[id(r)])
+    spanned = set(map(_name, tools))
+    unspanned = deque(
+        request
+        for request in left
+        if not request.model or (is_clear and request.call.name not in spanned)
+        if request.call.has_result or request.call.error
+        if not request.call.name.startswith(_HANDOFF)
+    )
+    placed: list[tuple[Node | None, Call]] = []
+    for node, claim in claims.items():
+        while unspanned and (
+            not unspanned[0].model or places[id(unspanned[0])] < places.get(id(claim), 0)
+        ):
+            request = unspanned.popleft()
+            placed.append((request.model, request.call))
+        placed.append((node, _call(node, claim and claim.call, origin)))
+    placed += [(request.model, request.call) for request in unspanned]
+    return placed, left if is_clear else []
+
+
+def _with_retrievals(
+    placed: list[tuple[Node | None, Call]], nodes: list[Node], origin: int | None
+) -> list[Call]:
+    """The calls, with each retriever's before the first of them that began later."""
+    order = {node: place for place, node in enumerate(nodes)}
+    retrievers = deque(n for n in nodes if n.meaning.kind == "retriever" and not _is_repeat(n))
+    calls = []
+    for node, call in placed:
+        while node and retrievers and order[retrievers[0]] < order[node]:
+            calls.append(_retrieval(retrievers.popleft(), origin))
+        calls.append(call)
+    return calls + [_retrieval(node, origin) for node in retrievers]
 
 
 def _name(node: Node) -> str:
     return node.meaning.name or node.span.name
 
 
+def _is_output_function(node: Node) -> bool:
+    """Pydantic AI runs the user's own code in one, so it is a call like any other."""
+    return "output function" in f"{node.span.name} {node.span.attributes.get('logfire.msg')}"
+
+
 def _is_repeat(node: Node) -> bool:
     """A second instrumentation's span for the call that its parent stands for."""
     parent = node.parent
-    if not parent or parent.meaning.kind != "tool" or _name(parent) != _name(node):
+    if not parent or parent.meaning.kind != node.meaning.kind or _name(parent) != _name(node):
         return False
     outer, inner = parent.meaning, node.meaning
     if outer.call_id and inner.call_id:
         return outer.call_id == inner.call_id
+    if inner.kind == "retriever":
+        return query_in(outer.input) == query_in(inner.input)
     return tool_arguments(outer.input)[0] == tool_arguments(inner.input)[0]
 
 
-def _requested(models: list[Node]) -> list[Call]:
-    """What the models asked for. Prompts repeat history, so only their new results count."""
-    said: list[Said] = []
-    asked = False
+def _requests(models: list[Node], earlier: list[Said]) -> list[_Request]:
+    """What the models asked for, in order. A sub-agent's conversation is not its caller's."""
+    own = _asked_by([node for node in models if not node.nested], earlier)
+    batches = max((request.call.batch or 0 for request in own), default=0)
+    inner = [
+        _Request(id, call.replace(nested=True, batch=call.batch and call.batch + batches), model)
+        for id, call, model in _asked_by([node for node in models if node.nested], [])
+    ]
+    order: dict[Node | None, int] = {node: place for place, node in enumerate(models)}
+    return sorted(own + inner, key=lambda request: order.get(request.model, -1))
+
+
+def _asked_by(models: list[Node], earlier: list[Said]) -> list[_Request]:
+    """Prompts repeat history, so only their new results count."""
+    said = list(earlier)
+    askers: list[Node | None] = [None for message in earlier for _ in message.requests]
     for node in models:
-        if asked:
+        if askers and askers[-1]:
             prompt = messages_in(node.meaning.input)
             fresh = list(takewhile(lambda message: message.role != "assistant", prompt[::-1]))
             said += fresh[::-1]
-        replies = node.reply
-        asked |= any(reply.requests for reply in replies)
+        replies = [] if _is_parsed(node) else node.reply
         requests = [request for reply in replies for request in reply.requests]
         results = [result for reply in replies for result in reply.results]
         said.append(Said("assistant", requests=requests, results=results))
-    return calls_in(said)
+        askers += [node] * len(requests)
+    return [_Request(*pair, node) for pair, node in zip(requested_in(said), askers, strict=True)]
 
 
-def _claimed(node: Node, requests: list[Call]) -> Call | None:
+def _is_parsed(model: Node) -> bool:
+    """Whether a parser took the model's request as data."""
+    steps = model.parent.children if model.parent else []
+    return len(steps) == 2 and any(node.span.name in _PARSERS for node in steps)
+
+
+def _claimed(node: Node, requests: list[_Request]) -> _Request | None:
     """Takes out of `requests` the one that this span carried out."""
     args, is_named = tool_arguments(node.meaning.input)
-    fitting = (i for i, call in enumerate(requests[:_NEAREST]) if _fits(call, args, is_named))
-    return None if (index := next(fitting, None)) is None else requests.pop(index)
+    near = list(enumerate(requests[:_NEAREST]))
+    near = [(i, r) for i, r in near if r.id and r.id == node.meaning.call_id] or [
+        (i, r) for i, r in near if _fits(r.call, args, is_named)
+    ]
+    # Of the requests from before this run, only the last can have been waiting for it.
+    carried = [i for i, request in near if not request.model]
+    own = [i for i, request in near if request.model]
+    index = own[0] if own else carried[-1] if carried else None
+    return None if index is None else requests.pop(index)
+
+
+def _is_changed(node: Node, request: _Request) -> bool:
+    """Whether the span carried out this request, though their arguments differ."""
+    if not request.model or request.call.error or request.call.nested != node.nested:
+        return False
+    if node.meaning.call_id and request.id:
+        return False
+    return (request.model.span.start_ns or 0) <= (node.span.start_ns or 0)
 
 
 def _call(node: Node, request: Call | None, origin: int | None) -> Call:
     args, is_named = tool_arguments(node.meaning.input)
     result, flagged = tool_result(node.meaning.output)
-    has_result, batch = node.meaning.output is not None, None
+    has_result, batch = node.meaning.output is not None and not node.is_paused, None
     if request:
         batch = request.batch
         if not is_named and request.args is not None:
@@ -115,15 +218,32 @@ def _call(node: Node, request: Call | None, origin: int | None) -> Call:
     error = node.error or flagged
     if error == "failed":
         error = flagged or (result if isinstance(result, str) else None) or error
-    return Call(
-        name=_name(node),
+    return _timed(node, origin).replace(
         args=args,
         result=None if error else result,
         has_result=has_result and not error,
         error=error,
+        batch=batch,
+        kind=mark_of_span(node.span.attributes),
+    )
+
+
+def _retrieval(node: Node, origin: int | None) -> Call:
+    documents = None if node.error else documents_in(node.meaning.output)
+    return _timed(node, origin).replace(
+        args=query_in(node.meaning.input),
+        result=documents,
+        has_result=documents is not None,
+        error=node.error,
+        kind="read",
+    )
+
+
+def _timed(node: Node, origin: int | None) -> Call:
+    return Call(
+        name=_name(node),
         start_ms=elapsed_ms(origin, node.span.start_ns),
         end_ms=elapsed_ms(origin, node.span.end_ns),
-        batch=batch,
         nested=node.nested,
     )
 

@@ -12,7 +12,7 @@ from casewright.model import Step
 _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=")
 
 #: `other` is part of an agent's work, but says nothing of its input, answer or tools.
-Kind = Literal["agent", "chain", "model", "tool", "handoff", "other"]
+Kind = Literal["agent", "chain", "model", "tool", "retriever", "handoff", "other"]
 
 
 @dataclass
@@ -62,6 +62,8 @@ class Meaning:
     #: A tool's arguments and result. Otherwise messages in any shape, or any other value.
     input: Any = None
     output: Any = None
+    #: The system prompt, where it is not among the messages.
+    system: Any = None
     step: Step | None = None
     error: str | None = None
     session_id: str | None = None

@@ -10,9 +10,12 @@ from itertools import accumulate
 
 from casewright.errors import CasewrightError
 from casewright.formats.traces.messages import Said
+from casewright.formats.traces.pauses import is_control_flow, is_pause
 from casewright.formats.traces.payloads import reply_in
 from casewright.formats.traces.spans import Meaning, Span, id_key
 from casewright.formats.traces.vocabularies import meaning_of
+
+_CALLED = ("tool", "retriever")
 
 
 @dataclass(eq=False)
@@ -21,14 +24,19 @@ class Node:
     meaning: Meaning
     parent: Node | None = None
     children: list[Node] = field(default_factory=list)
-    #: It ran inside a tool.
+    #: It ran inside a tool or a retriever.
     nested: bool = False
     has_model_below: bool = False
     has_tool_below: bool = False
 
     @property
     def error(self) -> str | None:
-        return self.span.error or self.meaning.error
+        error = self.span.error or self.meaning.error
+        return None if not error or self.is_paused or is_control_flow(error) else error
+
+    @cached_property
+    def is_paused(self) -> bool:
+        return is_pause(self.span, self.meaning)
 
     @cached_property
     def reply(self) -> list[Said]:
@@ -56,7 +64,7 @@ def build_tree(spans: Iterable[Span]) -> list[Node]:
     for node in reversed(ordered):
         if parent := node.parent:
             parent.has_model_below |= node.has_model_below or node.meaning.kind == "model"
-            parent.has_tool_below |= node.has_tool_below or node.meaning.kind == "tool"
+            parent.has_tool_below |= node.has_tool_below or node.meaning.kind in _CALLED
     _mark_nested(ordered)
     if all(node.span.start_ns is not None for node in ordered):
         return sorted(ordered, key=lambda node: node.span.start_ns or 0)
@@ -89,7 +97,7 @@ def _mark_nested(parents_first: list[Node]) -> None:
     latest_ends = list(accumulate((end for _, end in tools), max))
     for node in parents_first:
         if node.parent:
-            node.nested = node.parent.nested or node.parent.meaning.kind == "tool"
+            node.nested = node.parent.nested or node.parent.meaning.kind in _CALLED
         if node.meaning.kind == "agent" and node.span.start_ns and node.span.end_ns:
             begun = bisect_left(starts, node.span.start_ns)
             node.nested |= begun > 0 and latest_ends[begun - 1] >= node.span.end_ns

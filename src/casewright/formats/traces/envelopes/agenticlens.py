@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from casewright.errors import CasewrightError
+from casewright.formats.traces.retrieval import documents_in, query_in
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
     arguments,
@@ -33,7 +34,7 @@ def read(record: dict[str, Any]) -> Iterator[Trace]:
     finals = [span for span in spans if span["span_type"] == "final_response"] or spans
     output = first(*(span.get("output_data") for span in finals[::-1]), metadata.get("output"))
     nested = _under_tools(spans)
-    tools = (span for span in spans if span["span_type"] == "tool_call")
+    tools = (span for span in spans if span["span_type"] == "tool_call" or _retrieves(span))
     calls = [_call(span, start, span.get("span_id") in nested) for span in tools]
     turn = TraceTurn(
         input=first(metadata.get("input"), *(span.get("input_data") for span in spans)),
@@ -89,7 +90,7 @@ def _under_tools(spans: list[dict[str, Any]]) -> set[str]:
 def _call(span: dict[str, Any], origin: int | None, nested: bool) -> Call:
     start = elapsed_ms(origin, nanoseconds(span.get("started_at")))
     failed = span.get("status") == "failed"
-    return Call(
+    call = Call(
         name=span.get("tool_name") or span["name"],
         args=arguments(span.get("input_data")),
         result=span.get("output_data"),
@@ -99,6 +100,16 @@ def _call(span: dict[str, Any], origin: int | None, nested: bool) -> Call:
         end_ms=elapsed_ms(origin, nanoseconds(span.get("completed_at"))),
         nested=nested,
     )
+    if _retrieves(span):
+        query, found = query_in(span["input_data"]), documents_in(span["output_data"])
+        return call.replace(args=query, result=found, has_result=found is not None, kind="read")
+    return call
+
+
+def _retrieves(span: dict[str, Any]) -> bool:
+    """Without its query and documents, a retrieval span only times a step."""
+    data = (span.get("input_data"), span.get("output_data"))
+    return span["span_type"] == "retrieval" and None not in data
 
 
 def _steps(spans: list[dict[str, Any]]) -> list[Step] | None:

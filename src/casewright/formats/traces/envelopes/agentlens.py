@@ -57,6 +57,9 @@ def _span(row: dict[str, Any]) -> Span:
     if row["kind"] == "tool_call":
         attributes |= {"tool.name": row["name"], "output.mime_type": "text/plain"}
         attributes |= {"input.value": row.get("input"), "output.value": row.get("output")}
+    elif row["kind"] == "retrieval" and None not in (row.get("input"), row.get("output")):
+        attributes["openinference.span.kind"] = "RETRIEVER"
+        attributes |= {"input.value": row["input"], "output.value": row["output"]}
     return Span(
         trace_id="",
         span_id=row.get("id") or "",

@@ -9,6 +9,7 @@ from typing import Any
 from casewright.errors import CasewrightError
 from casewright.formats.traces.conversation import trace_from_messages
 from casewright.formats.traces.messages import Said, plain, read_messages
+from casewright.formats.traces.tool_marks import marks_in
 from casewright.formats.traces.values import (
     as_list,
     as_map,
@@ -63,6 +64,7 @@ def read(record: dict[str, Any]) -> Iterator[Trace]:
     if not record[key]:
         raise CasewrightError("the conversation has no messages")
     said = system_of(record) + read_messages(record[key])
+    said[0].marks |= marks_in(pick(record, "tools", "functions"))
     yield trace_from_messages(said, **fields_of(record, key))
 
 

@@ -10,6 +10,7 @@ from casewright.formats.traces.envelopes import chat
 from casewright.formats.traces.messages import Request, Result, Said, read_messages
 from casewright.formats.traces.payloads import reply_in
 from casewright.formats.traces.spool import Link
+from casewright.formats.traces.tool_marks import marks_in
 from casewright.formats.traces.usage import response_step
 from casewright.formats.traces.values import (
     as_map,
@@ -121,6 +122,7 @@ def _reply(response: Any, request: dict[str, Any], record: dict[str, Any]) -> li
     body = {"model": request.get("model"), "usage": record.get("usage"), **as_map(response)}
     if reply:
         reply[0].step = response_step(body)
+        reply[0].marks |= marks_in(request.get("tools"))
     for message in reply[1:]:
         message.same_step = True
     return reply
@@ -154,6 +156,7 @@ def _build(parts: list[Any]) -> list[Trace]:
             [Result(*result) for result in stored["results"]],
             None if stored["step"] is None else Step(**stored["step"]),
             same_step=stored["same_step"],
+            marks=stored["marks"],
         )
         for part in parts
         for stored in part["said"]

@@ -118,6 +118,7 @@ def _span(row: dict[str, Any], trace_id: str | int, names: dict[str, Any]) -> Sp
         "type": kind,
         "input": row.get("input"),
         "output": row.get("output"),
+        "metadata": metadata,
         "level": row.get("level"),
         "status_message": _get(row, "status_message"),
         "model.name": row.get("model") or _get(row, "provided_model_name"),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from casewright.formats.traces.conversation import calls_in, joined, trace_from_messages
-from casewright.formats.traces.messages import Said, read_messages, role_of
+from casewright.formats.traces.messages import Said, carries_on, read_messages, role_of
 from casewright.formats.traces.spool import Part
 from casewright.formats.traces.usage import response_step
 from casewright.formats.traces.values import (
@@ -62,9 +62,11 @@ def _build(lines: list[Any]) -> list[Trace]:
     # A sub-agent works within the last call that began before it.
     owners = [(call.start_ms or 0, i) for i, t in enumerate(turns) for call in t.tool_calls or ()]
     added: dict[int, list[Call]] = {}
+    batches = max((call.batch or 0 for call in trace.seen_calls), default=0)
     for call in calls_in(inner, origin) if owners else ():
         place = max(bisect_right(owners, (call.start_ms or 0, len(turns))) - 1, 0)
-        added.setdefault(owners[place][1], []).append(call.replace(nested=True, batch=None))
+        batch = call.batch and call.batch + batches
+        added.setdefault(owners[place][1], []).append(call.replace(nested=True, batch=batch))
     for index, calls in added.items():
         calls = sorted([*(turns[index].tool_calls or ()), *calls], key=lambda c: c.start_ms or 0)
         turns[index] = turns[index].replace(tool_calls=calls, steps=None)
@@ -79,6 +81,10 @@ def _said(lines: list[dict[str, Any]]) -> list[Said]:
         message = line["message"]
         for new in read_messages([message]):
             reply_id = label(message.get("id")) if new.role == "assistant" else None
+            if said and carries_on(message, said[-1]):
+                said[-1].requests += new.requests
+                said[-1].results += new.results
+                continue
             if reply_id and (old := replies.get(reply_id)):
                 old.requests += new.requests
                 texts = [text for text in (old.content, new.content) if text is not None]

@@ -24,7 +24,8 @@ from casewright.formats.traces.values import (
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("chat", "text_completion", "generate_content", "call_llm"), "model"),
     **dict.fromkeys(("invoke_agent", "invoke_workflow"), "agent"),
-    **dict.fromkeys(("embeddings", "retrieval", "create_agent"), "other"),
+    **dict.fromkeys(("embeddings", "create_agent"), "other"),
+    **dict.fromkeys(("retrieval", "vector_db_retrieve"), "retriever"),
     "execute_tool": "tool",
     "agent_handoff": "handoff",
     "execute_event_loop_cycle": "chain",
@@ -54,12 +55,17 @@ def read(span: Span) -> Meaning:
         if attributes.get("gen_ai.tool.status") == "error" or attributes.get("error.type"):
             meaning.error = error_text(attributes.get("error.type"), None)
         return meaning
+    if meaning.kind == "retriever":
+        meaning.name = span.name.partition(" ")[2] or None
+        meaning.input = attributes.get("gen_ai.retrieval.query.text")
+        meaning.output = attributes.get("gen_ai.retrieval.documents")
+        return meaning
     if not meaning.kind and "agent_name" in attributes and "final_result" in attributes:
         meaning.kind = "agent"
     meaning.name = label(attributes.get("gen_ai.agent.name"))
+    meaning.system = decode(pick(attributes, "gen_ai.system_instructions", "system_prompt"))
     if messages := as_list(pick(attributes, "gen_ai.input.messages", "pydantic_ai.all_messages")):
-        system = decode(attributes.get("gen_ai.system_instructions"))
-        meaning.input = {"system": system, "messages": messages}
+        meaning.input = {"system": meaning.system, "messages": messages}
     meaning.output = first(
         pick(attributes, "final_result", "gen_ai.output.messages"), _any_agent_output(attributes)
     )

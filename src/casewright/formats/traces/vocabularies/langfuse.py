@@ -26,6 +26,7 @@ _KINDS: dict[str, Kind] = {
     "agent": "agent",
     "generation": "model",
     "tool": "tool",
+    "retriever": "retriever",
 }
 _TOOL_PREFIX = re.compile(r"^(running tool: |execute_tool |ai\.toolCall |Tool: )")
 

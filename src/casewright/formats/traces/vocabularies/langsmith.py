@@ -16,7 +16,12 @@ from casewright.formats.traces.values import (
     unflatten,
 )
 
-_KINDS: dict[str, Kind] = {"chain": "chain", "llm": "model", "tool": "tool"}
+_KINDS: dict[str, Kind] = {
+    "chain": "chain",
+    "llm": "model",
+    "tool": "tool",
+    "retriever": "retriever",
+}
 
 
 def read(span: Span) -> Meaning | None:

@@ -16,6 +16,7 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("CHAIN", "UNKNOWN", "WORKFLOW", "TASK"), "chain"),
     "AGENT": "agent",
     "TOOL": "tool",
+    "RETRIEVER": "retriever",
 }
 
 

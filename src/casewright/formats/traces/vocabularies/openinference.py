@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from casewright.formats.traces.retrieval import documents_in
 from casewright.formats.traces.spans import Kind, Meaning, Span
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
@@ -16,7 +17,13 @@ from casewright.formats.traces.values import (
     unflatten,
 )
 
-_KINDS: dict[str, Kind] = {"AGENT": "agent", "CHAIN": "chain", "LLM": "model", "TOOL": "tool"}
+_KINDS: dict[str, Kind] = {
+    "AGENT": "agent",
+    "CHAIN": "chain",
+    "LLM": "model",
+    "TOOL": "tool",
+    "RETRIEVER": "retriever",
+}
 
 
 def read(span: Span) -> Meaning | None:
@@ -38,6 +45,12 @@ def read(span: Span) -> Meaning | None:
             meaning.kind = "handoff"
         if attributes.get("output.mime_type") != "text/plain":
             meaning.output = structured(meaning.output)
+        return meaning
+    if meaning.kind == "retriever":
+        listed = as_list(unflatten(attributes, "retrieval.documents"))
+        # A limit on attributes can cut the list short, but not the output.
+        if listed and len(listed) >= len(as_list(documents_in(meaning.output))):
+            meaning.output = [unflatten(item, "document") for item in listed]
         return meaning
     if meaning.kind == "model":
         meaning.input = _messages(attributes, "llm.input_messages") or meaning.input
