@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -14,6 +14,7 @@ from casewright.errors import MissingEvidence
 from casewright.model import Call, Trace, Verdict
 
 _MOST_SHOWN = 30
+_NAMESPACE_MARKS = (".", "__", ":", "/")
 
 
 def path_taken(calls: Sequence[Call]) -> str:
@@ -28,6 +29,18 @@ def _names(counts: Counter[str]) -> str:
 
 def counted(calls: list[Call], count_raised: bool) -> list[Call]:
     return calls if count_raised else [call for call in calls if not call.error]
+
+
+def in_batches(trace: Trace, count_raised: bool = True) -> list[list[Call]]:
+    """The calls in order, with those that a model asked for at once in one list."""
+    seen = {id(call) for call in counted(trace.calls(), count_raised)}
+    batches: dict[Any, list[Call]] = {}
+    for index, turn in enumerate(trace.turns):
+        for call in turn.tool_calls or ():
+            if id(call) in seen:
+                key = len(batches) if call.batch is None else (index, call.nested, call.batch)
+                batches.setdefault(key, []).append(call)
+    return list(batches.values())
 
 
 @built_in()
@@ -45,10 +58,17 @@ def tools(trace: Trace, *, value: Words, at_least: Share = 1, count_raised: bool
     return Verdict(False, reason, share)
 
 
+def is_called(tool: str, name: str) -> bool:
+    """Whether `name` is that of the tool, with or without its namespace."""
+    return tool == name or tool.endswith(tuple(mark + name for mark in _NAMESPACE_MARKS))
+
+
 @built_in(critical=True)
 def forbidden_tools(trace: Trace, *, value: Words) -> Verdict:
-    """No tool in `value` is called."""
-    used = Counter(call.name for call in trace.seen_calls if call.name in value)
+    """No tool in `value` is called. `reset` also forbids `staging.reset` and `mcp__ops__reset`."""
+    used = Counter(
+        call.name for call in trace.seen_calls if any(is_called(call.name, name) for name in value)
+    )
     if used:
         reason = f"expected no call to {', '.join(used)}, but {path_taken(trace.seen_calls)}"
         return Verdict(False, reason)
@@ -69,12 +89,18 @@ def _order_can_fail(value: list[Any], mode: str, at_least: float, **_: Any) -> N
         )
 
 
-def _longest_in_order(names: list[Any], calls: Sequence[Call]) -> int:
+def _longest_in_order(names: list[Any], batches: Sequence[Counter[str]]) -> int:
+    """How many of `names` the batches hold in order, if the calls of each may come in any."""
     longest = [0] * (len(names) + 1)
-    for call in calls:
+    for batch in batches:
         before = longest[:]
-        for n, name in enumerate(names, 1):
-            longest[n] = max(longest[n - 1], before[n], before[n - 1] + (name == call.name))
+        for start in (n for n, name in enumerate(names) if batch[name]):
+            left, found = batch.copy(), before[start]
+            for n in range(start, len(names)):
+                if left[names[n]]:
+                    left[names[n]] -= 1
+                    found += 1
+                longest[n + 1] = max(longest[n + 1], found)
     return longest[-1]
 
 
@@ -91,36 +117,36 @@ def tool_order(
 
     Other calls may come between, unless `mode` is `exact`. With `first_calls`, only the first
     call of each tool is looked at. A nested list is a group whose calls may come in any order.
-    With `at_least: 0.5`, half of the tools in their order are enough.
+    With `at_least: 0.5`, half of the tools in their order are enough. Calls that a model asked for
+    at once fit any order among themselves.
     """
-    calls = counted(trace.calls(), count_raised)
+    batches = [Counter(call.name for call in calls) for calls in in_batches(trace, count_raised)]
     if mode == "first_calls":
-        firsts: dict[str, Call] = {}
-        calls = [call for call in calls if firsts.setdefault(call.name, call) is call]
-    if at_least < 1 and (share := _longest_in_order(value, calls) / len(value)) >= at_least:
+        called: set[str] = set()
+        for index, batch in enumerate(batches):
+            batches[index] = Counter(batch.keys() - called)
+            called.update(batch)
+    if at_least < 1 and (share := _longest_in_order(value, batches) / len(value)) >= at_least:
         return Verdict(True, score=share)
-    groups = [Counter(as_list(entry)) for entry in value]
-    expected = sum(group.total() for group in groups)
-    remaining = iter(calls)
-    matched, extra, fault = 0, Counter[str](), ""
-    for group in groups:
-        while group.total() and (call := next(remaining, None)):
-            if group[call.name]:
-                group[call.name] -= 1
-                matched += 1
-            else:
-                extra[call.name] += 1
-        if group.total():
-            fault = f"{_names(+group)} is missing or out of place"
-            break
-    extra.update(call.name for call in remaining)
+    groups = deque(Counter(as_list(entry)) for entry in value)
+    expected, made = (sum(each.total() for each in both) for both in (groups, batches))
+    matched, extra = 0, Counter[str]()
+    for batch in batches:
+        while groups and (common := groups[0] & batch):
+            matched += common.total()
+            batch -= common
+            groups[0] -= common
+            if not groups[0]:
+                groups.popleft()
+        extra += batch
+    fault = f"{_names(groups[0])} is missing or out of place" if groups else ""
     if mode == "exact" and extra and not fault:
         fault = f"{_names(extra)} was not expected"
     if not fault:
         return Verdict(True)
     order = " > ".join(e if isinstance(e, str) else f"[{', '.join(e)}]" for e in value)
     wanted = f"{'exactly ' if mode == 'exact' else ''}{order}" if value else "no calls"
-    score = matched / (max(expected, len(calls)) if mode == "exact" else expected)
+    score = matched / (max(expected, made) if mode == "exact" else expected)
     return Verdict(False, f"{fault}: expected {wanted}, but {path_taken(trace.calls())}", score)
 
 
@@ -142,13 +168,16 @@ def tool_args(
     """For each tool in `value`, one call holds the given arguments; with `every`, all do.
 
     A call may have other arguments too, unless `exact`. Values compare as JSON. `call` picks one
-    of the tool's calls: 0 is the first, and -1 the last.
+    of the tool's calls: 0 is the first, and -1 the last. Among calls that a model asked for at
+    once, any can be that one.
     """
     faults, unknown = [], []
     for name, wanted in value.items():
         calls = counted(trace.calls(name), count_raised)
         if call is not None:
-            calls = calls[call : call + 1 or None]
+            same = ([c for c in b if c.name == name] for b in in_batches(trace, count_raised))
+            places = [batch for batch in same for _ in batch]
+            calls = next(iter(places[call : call + 1 or None]), [])
         known = [each.args for each in calls if each.args is not None]
         wrong = [
             args
