@@ -15,15 +15,15 @@ import io
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from http import HTTPStatus
 from typing import Any
 
 from casewright.limits import MAX_DOCUMENT_BYTES, MAX_TRACE_BYTES, MB
 from casewright.runtime import envelope
+from casewright.runtime.environment import Environment
+from casewright.runtime.events import Event, Obstructed, StrayCall
 from casewright.runtime.outages import outage_in
-from casewright.runtime.recorder import Event, Recorder, unrecorded
-from casewright.runtime.replay import Replay
+from casewright.runtime.recorder import Recorder, unrecorded
 from casewright.runtime.tools import declared_tools
 from casewright.runtime.values import describe_error
 
@@ -162,11 +162,8 @@ class _Turn:
         self._reply = bytearray()
         self._error: str | None = None
         self._events: list[Event] = []
-        self._recorder = recorder = Recorder(self._hear)
-        recorder.replay = Replay(*note["replay"]) if note["replay"] else None
-        recorder.recording = note["recording"]
-        recorder.live_tools = frozenset(note["live_tools"])
-        recorder.now = datetime.fromisoformat(note["now"]) if note["now"] else None
+        self._recorder = Recorder(self._hear)
+        self._recorder.environment = Environment.from_wire(note["environment"])
 
     @classmethod
     def opened(cls, sealed: bytes) -> _Turn | None:
@@ -191,17 +188,16 @@ class _Turn:
         self._reply += piece
 
     def answer(self) -> _Answer:
-        replay = self._recorder.replay
         seen = {
             "status": self.status,
             "headers": self.headers,
             "error": self._error,
-            "events": list(self._events),
+            "events": [event.to_wire() for event in self._events],
             "has_tools": bool(declared_tools),
-            "used": sorted(replay.used) if replay else [],
+            "progress": self._recorder.environment.progress(),
             "outage": self._recorder.outage,
         }
         return 200, envelope.seal(seen, b"" if self._error else bytes(self._reply))
 
     def _hear(self, event: Event) -> None:
-        self._events.append(["obstacle", _STRAY, True] if event[0] == "stray" else event)
+        self._events.append(Obstructed(_STRAY, True) if isinstance(event, StrayCall) else event)

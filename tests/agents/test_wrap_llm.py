@@ -113,9 +113,8 @@ def test_every_way_to_call_is_one_step_and_changes_nothing(server, api, prefix):
                 assert not events
                 assert repr(await ask(wrapped, api, way)) == repr(expected), way
                 assert server.requests[-1] == server.requests[-2]
-            [[kind, step]] = events
-            assert kind == "step"
-            assert step == {
+            [event] = events
+            assert event.step == {
                 "model": APIS[api][2]["model"],
                 "input_tokens": 100,
                 "output_tokens": 20,
@@ -272,8 +271,8 @@ def test_the_back_off_of_the_sdk_is_waiting(server, api, prefix):
     client, events = wrap_llm(client_of(server, prefix + APIS[api][0], max_retries=2)), []
     with Recorder(events.append).active(trial=False):
         asyncio.run(ask(client, api, "create"))
-    assert [event[0] for event in events] == ["wait", "wait", "step"]
-    assert events[0][1] == pytest.approx(0.05)
+    assert [type(event).__name__ for event in events] == ["BackingOff"] * 2 + ["ModelCalled"]
+    assert events[0].seconds == pytest.approx(0.05)
 
 
 def test_waits_side_by_side_count_once():

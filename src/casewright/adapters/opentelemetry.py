@@ -15,7 +15,16 @@ from casewright.errors import CasewrightError
 from casewright.formats.traces import Span, trace_from_spans
 from casewright.formats.traces.envelopes.span_rows import span_error
 from casewright.model import Call
-from casewright.runtime.recorder import Event, Recorder, current
+from casewright.runtime.events import (
+    CallBegan,
+    CallEnded,
+    CallReported,
+    Event,
+    Failed,
+    ModelCalled,
+    Replied,
+)
+from casewright.runtime.recorder import Recorder, current
 from casewright.runtime.values import to_json
 
 
@@ -72,11 +81,11 @@ class _Turn:
         self._steps: list[dict[str, Any]] = []
 
     def hear(self, event: Event) -> None:
-        if event[0] == "call":
-            self._calls[event[2]] += 1
-        elif event[0] == "step":
-            self._steps.append(event[1])
-        elif event[0] in ("reply", "failed"):
+        if isinstance(event, CallBegan):
+            self._calls[event.name] += 1
+        elif isinstance(event, ModelCalled):
+            self._steps.append(event.step)
+        elif isinstance(event, Replied | Failed):
             spans, self.spans = self.spans, []
             if spans:
                 with guarded(self._recorder):
@@ -95,22 +104,22 @@ class _Turn:
         for step in (step.model_dump() for step in turn.steps or ()):
             if (twin := next((other for other in steps if same_usage(step, other)), None)) is None:
                 if not (step["total"] and steps):
-                    self._recorder.emit("step", step)
+                    self._recorder.emit(ModelCalled(step))
             else:
                 steps.remove(twin)
 
     def _report_call(self, call: Call, origin_ms: float) -> None:
         recorder, number = self._recorder, next(self._recorder.call_numbers)
         start, end = (None if ms is None else origin_ms + ms for ms in (call.start_ms, call.end_ms))
-        recorder.emit("call", number, call.name, to_json(call.args), start, call.nested)
+        recorder.emit(CallBegan(number, call.name, to_json(call.args), start, call.nested))
         ended = call.model_dump(include={"result", "has_result", "error", "batch"})
         if call.error:
             kind, _, message = call.error.partition(": ")
             typed = kind.isidentifier() and message
             ended["cause"] = {"type": kind if typed else "Exception", "args": [typed or call.error]}
-        recorder.emit("result", number, to_json(ended) | {"end_ms": end})
-        recorder.emit("reported", call.name)
-        if recorder.replay and call.name not in recorder.live_tools:
+        recorder.emit(CallEnded(number, to_json(ended) | {"end_ms": end}))
+        recorder.emit(CallReported(call.name))
+        if recorder.environment.forbids(call.name):
             recorder.obstacle(
                 f"{call.name} ran for real, though this case replays a snapshot, and spans can "
                 "only be observed; mark it with @casewright.tool, list it under `tools.live`, or "

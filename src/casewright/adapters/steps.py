@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from casewright.runtime.recorder import Event, Recorder
+from casewright.runtime.events import Event, ModelCalled
+from casewright.runtime.recorder import Recorder
 from casewright.runtime.usage import step_data
 
 
@@ -35,7 +36,7 @@ class ModelCall:
             if id(other) not in self._earlier and same_usage(step, other):
                 del self._unmatched[index]
                 return
-        self.recorder.emit("step", step)
+        self.recorder.emit(ModelCalled(step))
 
 
 class _Own(dict[str, Any]):
@@ -43,5 +44,5 @@ class _Own(dict[str, Any]):
 
 
 def _keep_foreign_step(event: Event, steps: list[dict[str, Any]]) -> None:
-    if event[0] == "step" and not isinstance(event[1], _Own):
-        steps.append(event[1])
+    if isinstance(event, ModelCalled) and not isinstance(event.step, _Own):
+        steps.append(event.step)

@@ -28,12 +28,12 @@ On = Annotated[bool, AfterValidator(is_on)]
 def no_error(trace: Trace, *, value: On = True, tools: bool = True) -> Verdict:
     """The agent finishes, and no tool call that we saw raises, even if the agent catches it.
 
-    `tools: false` lets tools raise.
+    `tools: false` lets tools raise. A call that replay refused does not count.
     """
     if trace.error:
         return Verdict(False, f"expected no error, but {trace.error}")
     for call in trace.seen_calls if tools else ():
-        if call.error:
+        if call.error and not call.unrecorded:
             return Verdict(False, f"expected no error, but {call.name} raised {call.error}")
     return Verdict(True)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from casewright.model import Case, TraceTurn, Verdict
+from casewright.runtime.environment import ToolPolicy
 
 if TYPE_CHECKING:
     from casewright.checks.judges import Judge
@@ -21,6 +22,9 @@ class Context(NamedTuple):
     #: The turns before that one.
     earlier: tuple[TraceTurn, ...] = ()
     meter: Meter | None = None
+    tools: ToolPolicy = ToolPolicy()
+    #: The trace may be half a conversation, so only what the agent has already done can fail.
+    partial: bool = False
 
 
 NO_CONTEXT = Context()

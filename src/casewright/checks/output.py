@@ -17,6 +17,8 @@ from casewright.checks.values import (
     Words,
     as_json,
     composed,
+    is_empty,
+    is_on,
     lacks_part,
     part_of,
     quote,
@@ -33,6 +35,16 @@ from casewright.model import Trace, Verdict
 def _spelling(text: str, case_sensitive: bool, collapse_spaces: bool) -> str:
     text = composed(text if case_sensitive else text.casefold())
     return re.sub(r"\s+", " ", text) if collapse_spaces else text
+
+
+@built_in()
+def replied(trace: Trace, *, value: Annotated[bool, AfterValidator(is_on)] = True) -> Verdict:
+    """No reply is empty."""
+    for number, reply in enumerate(trace.replies, 1):
+        if is_empty(reply):
+            which = f"reply {number}" if len(trace.turns) > 1 else "the reply"
+            return Verdict(False, f"expected an answer, but {which} was {quote(reply)}")
+    return Verdict(True)
 
 
 @built_in()
@@ -95,7 +107,7 @@ def contains(
     return Verdict(False, reason, len(found) / len(value))
 
 
-@built_in()
+@built_in(prohibits=True)
 def not_contains(trace: Trace, *, value: Words, case_sensitive: bool = False) -> Verdict:
     """No reply holds any text in `value`."""
     for number, turn in enumerate(trace.turns, 1):
@@ -130,7 +142,7 @@ def matches(trace: Trace, *, value: Pattern, path: PartPath = None) -> Verdict:
     return Verdict(False, f"expected a match for /{value}/, got {quote(reply)}")
 
 
-@built_in()
+@built_in(prohibits=True)
 def not_matches(trace: Trace, *, value: Pattern) -> Verdict:
     """The regular expression `value` is found in no reply."""
     for turn in trace.turns:

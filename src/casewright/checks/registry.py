@@ -53,6 +53,8 @@ class Check:
     takes_context: bool = False
     #: A failure is never put down to noise, whether or not the suite says `critical: true`.
     always_critical: bool = False
+    #: It forbids something, so a failure on half a conversation stands for the whole.
+    prohibits: bool = False
     _bound: dict[str, list[BoundCheck]] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
@@ -178,6 +180,11 @@ class BoundCheck(NamedTuple):
     options: dict[str, Any]
     critical: bool = False
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether what it finds fails a trial, whatever else happened in it."""
+        return self.check.prohibits and (self.critical or self.check.name == "effects")
+
 
 def _outer_types(annotation: Any) -> Iterator[Any]:
     origin = get_origin(annotation)
@@ -208,10 +215,12 @@ def built_in(
     slow: bool = False,
     judged: bool = False,
     critical: bool = False,
+    prohibits: bool = False,
 ) -> Callable[[F], F]:
     def register(function: F) -> F:
         name, takes_context = function.__name__, "context" in function.__annotations__
         _built_in[name] = Check(name, function, slow, validate, judged, takes_context, critical)
+        _built_in[name].prohibits = prohibits or critical
         return function
 
     return register

@@ -43,6 +43,21 @@ class Plan(NamedTuple):
             for part in self._parts(bound, trace, index, meter)
         ]
 
+    def violations(self, trace: Trace) -> list[CheckResult]:
+        """For a trace that may be half a conversation: the failures that stand all the same."""
+        return [
+            _result(bound.check.name, bound.critical, index, part)
+            for index, bound in self.checks
+            for part in self._violation(bound, trace, index)
+        ]
+
+    def _violation(self, bound: BoundCheck, trace: Trace, index: int | None) -> list[Part]:
+        if bound.stands_alone:
+            parts = self._run(bound, trace.replace(error=None), index, None, partial=True)
+            if any(isinstance(p.verdict, Verdict) and not p.verdict.passed for p in parts):
+                return parts
+        return _undecided(bound, NOT_CHECKED)
+
     def unchecked(self) -> list[CheckResult]:
         """For a trial that cannot be judged. Left out, it would flatter each check's pass rate."""
         return [
@@ -54,15 +69,29 @@ class Plan(NamedTuple):
     def _parts(
         self, bound: BoundCheck, trace: Trace, index: int | None, meter: Meter | None
     ) -> list[Part]:
+        is_cut = trace.error and not (index is not None and _is_answered(trace, index))
+        if is_cut and bound.stands_alone:
+            return self._violation(bound, trace, index)
+        return self._run(bound, trace, index, meter)
+
+    def _run(
+        self,
+        bound: BoundCheck,
+        trace: Trace,
+        index: int | None,
+        meter: Meter | None,
+        partial: bool = False,
+    ) -> list[Part]:
         check, options = bound.check, bound.options
         try:
             seen = _view(trace, index, check.name)
             if check.slow:
                 found = _on_own_thread(bound, seen, self.timeout_s)
             elif check.takes_context:
-                case, judge, references, *_ = self.context
                 earlier = tuple(trace.turns[: index or 0])
-                context = Context(case, judge, references, index, earlier, meter)
+                context = self.context._replace(
+                    turn=index, earlier=earlier, meter=meter, partial=partial
+                )
                 found = check.function(seen, context=context, **options)
             else:
                 found = check.function(seen, **options)
@@ -71,6 +100,10 @@ class Plan(NamedTuple):
         except Exception as error:
             return _undecided(bound, f"the check raised {describe_error(error)}")
         return found if isinstance(found, list) else [Part(None, found)]
+
+
+def _is_answered(trace: Trace, index: int) -> bool:
+    return index < len(trace.turns) and trace.turns[index].answered
 
 
 def _undecided(bound: BoundCheck, reason: str) -> list[Part]:
@@ -109,7 +142,8 @@ def plan_for(suite: Suite, case: Case, catalogue: Catalogue) -> Plan:
     checks += ((None, bound) for bound in catalogue.bind(suite.expectations(case)))
     checks = [(index, with_rules(bound, suite.masking)) for index, bound in checks]
     references = _references(case, checks) if catalogue.judge else ()
-    return Plan(checks, suite.timeout_s, Context(case, catalogue.judge, references))
+    context = Context(case, catalogue.judge, references, tools=suite.tools.policy)
+    return Plan(checks, suite.timeout_s, context)
 
 
 def _references(case: Case, checks: list[tuple[int | None, BoundCheck]]) -> tuple[list[str], ...]:

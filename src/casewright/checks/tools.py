@@ -18,7 +18,10 @@ _NAMESPACE_MARKS = (".", "__", ":", "/")
 
 
 def path_taken(calls: Sequence[Call]) -> str:
-    names = [f"{call.name} (raised)" if call.error else call.name for call in calls[:_MOST_SHOWN]]
+    names = [
+        call.name + (" (not recorded)" if call.unrecorded else " (raised)" if call.error else "")
+        for call in calls[:_MOST_SHOWN]
+    ]
     more = f" and {len(calls) - _MOST_SHOWN:,} more" if len(calls) > _MOST_SHOWN else ""
     return f"the agent called {' > '.join(names)}{more}" if calls else "the agent called no tool"
 
@@ -47,11 +50,11 @@ def in_batches(trace: Trace, count_raised: bool = True) -> list[list[Call]]:
 def tools(trace: Trace, *, value: Words, at_least: Share = 1, count_raised: bool = True) -> Verdict:
     """Each tool in `value` is called, in any order. A tool listed twice needs two calls.
 
-    With `at_least: 0.5`, half of them are enough.
+    With `at_least: 0.5`, half of them are enough. A call that replay refused does not count.
     """
     calls = trace.calls()
     wanted = Counter(value)
-    missing = wanted - Counter(call.name for call in counted(calls, count_raised))
+    missing = wanted - Counter(c.name for c in counted(calls, count_raised) if not c.unrecorded)
     if (share := (len(value) - missing.total()) / len(value)) >= at_least:
         return Verdict(True, score=share if missing else None)
     reason = f"expected {_names(Counter({n: wanted[n] for n in missing}))}, but {path_taken(calls)}"

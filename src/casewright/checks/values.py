@@ -33,6 +33,13 @@ def can_fail(value: Any) -> Any:
     return value
 
 
+def is_empty(reply: Any) -> bool:
+    """Whether a reply holds no text, number or flag at any depth."""
+    if isinstance(reply, dict | list):
+        return all(map(is_empty, reply.values() if isinstance(reply, dict) else reply))
+    return reply is None or (isinstance(reply, str) and not reply.strip())
+
+
 def is_on(value: bool) -> bool:
     if not value:
         raise ValueError("cannot be switched off; drop a suite's check with the case key `without`")

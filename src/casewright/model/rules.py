@@ -34,7 +34,24 @@ class CaseRules:
     def __init__(self, suite: dict[str, Any], describe: Callable[[DataPath], str]) -> None:
         self._shared = suite["expect"] if isinstance(suite.get("expect"), dict) else {}
         self._describe = describe
+        self._tools = suite["tools"] if isinstance(suite.get("tools"), dict) else {}
         self._first_with_id: dict[str, int] = {}
+
+    def broken_by_settings(self) -> Iterator[Problem]:
+        for number, tool in enumerate(self._listed("writes")):
+            if tool in self._listed("reads"):
+                message = f"{tool} is listed as both a read and a write"
+                yield Problem(message, "keep it in one list", path=("tools", "writes", number))
+        yield from self._effects_on_reads(self._shared, ("expect",))
+
+    def _listed(self, key: str) -> list[Any]:
+        return self._tools[key] if isinstance(self._tools.get(key), list) else []
+
+    def _effects_on_reads(self, expect: dict[str, Any], at: DataPath) -> Iterator[Problem]:
+        for path, tool in _effect_tools(expect.get("effects"), (*at, "effects")):
+            if tool in self._listed("reads"):
+                hint = "move it to `tools.writes`, or check it with `tool_args`"
+                yield Problem(f"{tool} is a read, so it has no effect", hint, path=path)
 
     def broken_by(self, index: int, case: dict[str, Any]) -> Iterator[Problem]:
         at, shared = ("cases", index), self._shared
@@ -50,12 +67,25 @@ class CaseRules:
             yield Problem("a case needs `input` or `turns`", path=at)
         if isinstance(case.get("simulate"), dict):
             yield from (problem.under(*at) for problem in _unfit_for_simulation(case, shared))
+        for path, expect in expectations_in(case) if self._listed("reads") else ():
+            yield from self._effects_on_reads(expect, (*at, *path))
         if isinstance(case.get("without"), list):
             for number, name in enumerate(case["without"]):
                 if isinstance(name, str) and name not in shared:
                     message = f"the suite has no check {name!r} to drop"
                     hint = suggest_or_list(name, shared)
                     yield Problem(message, hint, path=(*at, "without", number))
+
+
+def _effect_tools(given: Any, at: DataPath) -> Iterator[tuple[DataPath, Any]]:
+    """The tools that an `effects` entry names, in any of its spellings, with their paths."""
+    if isinstance(given, list):
+        for number, entry in enumerate(given):
+            yield from _effect_tools(entry, (*at, number))
+    elif isinstance(given, dict) and "tool" in given:
+        yield (*at, "tool"), given["tool"]
+    elif isinstance(given, dict):
+        yield from _effect_tools(given.get("value"), (*at, "value"))
 
 
 def _unfit_for_simulation(case: dict[str, Any], shared: dict[str, Any]) -> Iterator[Problem]:

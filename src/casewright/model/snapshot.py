@@ -28,14 +28,20 @@ class RecordedCall(Model):
     args: dict[str, Any] = Field(default_factory=dict)
     result: Any = None
     error: RecordedError | None = None
+    #: It was made inside the last call before it that is not nested, as a sub-agent's are.
+    nested: bool = False
+    #: A read from another conversation, which shows the world before any of this one's writes.
+    lent: bool = False
 
 
 class Snapshot(Model):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     calls: list[RecordedCall]
 
     def to_data(self) -> dict[str, Any]:
-        return {"format": self.format, **super().to_data()}
+        """Format 2 adds `nested` and `lent`. A snapshot without them keeps its old hash."""
+        format = 2 if any(call.nested or call.lent for call in self.calls) else 1
+        return {"format": format, "calls": [call.to_data() for call in self.calls]}
 
 
 class SnapshotRef:

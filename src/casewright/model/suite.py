@@ -18,6 +18,7 @@ from casewright.model.hashing import digest, digest_in_pieces
 from casewright.model.http_agent import HttpAgent
 from casewright.model.judging import ModelChoice
 from casewright.model.packed import Many
+from casewright.runtime.environment import ToolPolicy
 
 SUITE_FORMAT = 1
 Function = SkipJsonSchema[Callable[..., Any]]
@@ -65,9 +66,11 @@ def reference_to(function: Callable[..., Any]) -> str:
 
 
 class ToolRules(Model):
-    """Whether tools answer from snapshots, and how a call finds its recording."""
+    """Which tools read and write, whether they replay, and how a call finds its recording."""
 
     mode: ToolMode | None = Field(None, description="By default, a case with a snapshot replays.")
+    reads: list[Name] = Field(default_factory=list, description="Tools that only look things up.")
+    writes: list[Name] = Field(default_factory=list, description="Tools that change the world.")
     ignore: dict[str, list[Name]] = Field(
         default_factory=dict, description="For each tool, arguments that take no part in a match."
     )
@@ -75,6 +78,10 @@ class ToolRules(Model):
         default_factory=list, description="Tools whose nth call gets the nth recording."
     )
     live: list[Name] = Field(default_factory=list, description="Tools that really run in replay.")
+
+    @property
+    def policy(self) -> ToolPolicy:
+        return ToolPolicy(**vars(self))
 
 
 class MaskingRules(Model):

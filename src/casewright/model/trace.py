@@ -49,6 +49,8 @@ class Call(Model):
     unrecorded: bool = False
     #: What the tool, its framework or its trace says that it is. Never a guess.
     kind: Literal["read", "write"] | None = None
+    #: The defaults of the tool's optional arguments, where they are known. Reads have none.
+    defaults: dict[str, Any] | None = None
 
 
 class Step(Model):

@@ -10,12 +10,12 @@ from casewright.privacy.sweep import Sweep
 
 _NO_DATA = (
     *("tools", "forbidden_tools", "tool_order", "only_tools", "tool_count", "tool_arg_names"),
-    *("no_repeated_calls", "no_error", "no_pii", "efficiency", "number"),
+    *("no_repeated_calls", "no_error", "no_pii", "efficiency", "number", "looked_up"),
 )
 #: Options that say how to check, and hold none of the user's data.
 _SETTINGS = ("mode", "parse", "path")
 #: For these a map is the value itself, unless it has the key `value`.
-_MAP_VALUED = ("equals", "json_schema", "tool_args", "dimensions")
+_MAP_VALUED = ("equals", "json_schema", "tool_args", "dimensions", "effects")
 _SCHEMA_DATA = ("const", "enum", "default", "examples")
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _REGEX_PIECE = re.compile(r"\\.|\{\d*,?\d*\}|\[\^?\w-\w[^\]]{0,40}\]|.", re.S)
@@ -58,6 +58,13 @@ def _main(sweep: Sweep, check: str, value: Any, path: DataPath) -> Any:
         }
     if check == "tool_args" and isinstance(value, dict):
         return {tool: sweep.value(args, (*path, tool), None, tool) for tool, args in value.items()}
+    if check == "effects" and isinstance(value, list):
+        return [
+            each | {"args": sweep.value(each["args"], (*path, n, "args"), None, each["tool"])}
+            if "args" in each
+            else each
+            for n, each in enumerate(value)
+        ]
     return sweep.value(value, path, None, "value")
 
 

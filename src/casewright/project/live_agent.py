@@ -17,6 +17,7 @@ from casewright.project.recording import recorded_calls
 from casewright.runner.attempt import STRAY_CALL, Attempt
 from casewright.runner.pool import Pool
 from casewright.runner.pricing import priced
+from casewright.runtime.job import Job
 from casewright.runtime.system import HAS_PROCESS_GROUPS
 
 AgentOption = str | Callable[..., Any] | dict[str, Any] | None
@@ -81,8 +82,8 @@ class LiveAgent:
             if value and name not in self.info.takes
         ]
 
-    def say(self, input: Any, job: dict[str, Any]) -> Exchange:
-        """`job` has the conversation's `session_id`, `params` and `history` as they now stand."""
+    def say(self, job: Job) -> Exchange:
+        """Play the one turn of `job`, whose history is the conversation as it now stands."""
         if self.closing.is_set():
             raise CasewrightError("the chat is closed")
         with self._supervised() as pool:
@@ -91,9 +92,8 @@ class LiveAgent:
                 self._attempt = None
             if attempt := self._attempt:
                 attempt.refill()
-                pool.tell(attempt, {"input": input, "history": job["history"]})
+                pool.tell(attempt, job.turns[0] | {"history": job.history})
             else:
-                job = job | {"repetition": 0, "turns": [{"input": input}], "open": True}
                 attempt = self._attempt = Attempt(next(self._numbers), job, self._suite.timeout_s)
                 attempt.builder.visible = bool(self.info.tools)
                 pool.submit(attempt)

@@ -17,6 +17,7 @@ from casewright.model import Call, Case, HttpAgent, Snapshot, Suite, TraceTurn, 
 from casewright.project.keeping import NO_SNAPSHOT
 from casewright.project.live_agent import Exchange, LiveAgent
 from casewright.project.recording import NOTHING_CAPTURED
+from casewright.runtime.job import Job
 
 _NO_PINNED_TIME = (
     "a live chat runs on live data, so it cannot pin `now`",
@@ -81,13 +82,9 @@ class Transcript:
     def send(self, agent: LiveAgent, input: Any) -> ChatTurn:
         input = _json(input)
         self._began = self._began or datetime.now(UTC).isoformat(timespec="seconds")
-        job = {
-            "case_id": "chat",
-            "session_id": self._session_id,
-            "params": self.params,
-            "history": [{"role": role, "content": content} for role, content in self.said],
-        }
-        exchange = agent.say(input, job)
+        history = [{"role": role, "content": content} for role, content in self.said]
+        job = Job("chat", self._session_id, [{"input": input}], history, self.params, open=True)
+        exchange = agent.say(job)
         did, error = exchange.turn, exchange.error
         used = used_by([did]) or {}
         turn = ChatTurn(input, did.output, did.output, did.tool_calls, error, exchange, **used)

@@ -154,6 +154,7 @@ class _Rules:
     ) -> None:
         self.problems: list[Problem] = []
         self._of_cases = CaseRules(settings, describe)
+        self.problems += self._of_cases.broken_by_settings()
         for key in ("agent", "setup", "teardown"):
             if isinstance(settings.get(key), str):
                 try:

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import math
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from casewright.limits import MAX_TRACE_BYTES, MB
 from casewright.model import Obstacle
-from casewright.runtime.conversation import Job
-from casewright.runtime.recorder import Event
+from casewright.runtime import events
+from casewright.runtime.job import Job
 from casewright.runtime.trace_builder import TraceBuilder
 
 if TYPE_CHECKING:
     from casewright.runner.verdicts import Examiner
 
 _LONGEST_LOG = 8000
-#: The events after which a trial waits for `tell`.
-PAUSES = ("listening", "asking")
 TOO_MUCH_RECORDED = f"recorded more than the limit of {MAX_TRACE_BYTES // MB} MB"
 STRAY_CALL = (
     "a call came from a thread that belongs to no trial; use `isolation: worker` or "
@@ -49,7 +48,7 @@ class Attempt:
 
     def forget(self) -> None:
         """Drop all that was heard, before the job runs again."""
-        self.builder = TraceBuilder(self.job["turns"])
+        self.builder = TraceBuilder(self.job.turns)
         self.phase = "agent"
         #: Why the agent did not finish.
         self.failure: str | None = None
@@ -91,41 +90,43 @@ class Attempt:
         """In a live chat, the limits are for each turn."""
         self._time_left_s, self.agent_ms, self.received_bytes = self.timeout_s, 0.0, 0
 
-    def apply(self, event: Event) -> None:
-        kind = event[0]
-        if kind == "done":
-            self.done = True
-            self.builder.visible |= event[1]
-            # A late answer can slip in before the deadline is next looked at.
-            if self.agent_ms > self.timeout_s * 1000:
-                self.failure = self.failure or f"the agent {self.timed_out}"
-        elif kind == "reply":
-            self.agent_ms += event[2]
-            self.builder.apply(event)
-        elif kind == "phase":
-            self.phase = event[1]
-            self.deadline = time.monotonic() + self.timeout_s
-        elif kind == "failed":
-            self.failure = event[1]
-        elif kind == "obstacle":
-            self.obstruct(event[1], event[2])
-        elif kind == "log":
-            self.add_log(event[1])
-        elif kind == "notice":
-            self.notices.append(event[1])
-        elif kind == "wait":
-            self.deadline += event[1]
-            self.waiting_until = time.monotonic() + event[1]
-        elif kind in PAUSES:
-            self._time_left_s = max(0, self.timeout_s - self.agent_ms / 1000)
-            self.deadline = math.inf
-            self.listening, self.asking = kind == "listening", kind == "asking"
-        elif kind == "tunable":
-            self.tunables[event[1], event[2]] = None
-        elif kind == "stray":
-            self.stray = True
-        else:
-            self.builder.apply(event)
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.Done(has_tools):
+                self.done = True
+                self.builder.visible |= has_tools
+                # A late answer can slip in before the deadline is next looked at.
+                if self.agent_ms > self.timeout_s * 1000:
+                    self.failure = self.failure or f"the agent {self.timed_out}"
+            case events.Replied(_, latency_ms):
+                self.agent_ms += latency_ms
+                self.builder.apply(event)
+            case events.PhaseBegan(role):
+                self.phase = role
+                self.deadline = time.monotonic() + self.timeout_s
+            case events.Failed(reason):
+                self.failure = reason
+            case events.Obstructed(reason, decisive):
+                self.obstruct(reason, decisive)
+            case events.Logged(text):
+                self.add_log(text)
+            case events.Notice(text):
+                self.notices.append(text)
+            case events.BackingOff(seconds):
+                self.deadline += seconds
+                self.waiting_until = time.monotonic() + seconds
+            case events.Paused(until):
+                self._time_left_s = max(0, self.timeout_s - self.agent_ms / 1000)
+                self.deadline = math.inf
+                self.listening, self.asking = until == "turn", until == "leave"
+            case events.TunableUsed(name, default):
+                self.tunables[name, default] = None
+            case events.StrayCall():
+                self.stray = True
+            case events.Restarted():
+                self.forget()
+            case _:
+                self.builder.apply(event)
 
     @property
     def timed_out(self) -> str:
@@ -157,6 +158,6 @@ class Attempt:
             self.obstruct(f"{self.phase} {what}")
         if not has_teardown or self.phase == "teardown":
             return False
-        self.job = {**self.job, "clean_up_first": False, "clean_up_only": True}
+        self.job = replace(self.job, clean_up_first=False, clean_up_only=True)
         self.phase = "teardown"
         return True

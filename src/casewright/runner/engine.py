@@ -59,14 +59,14 @@ def play_all(
 
                     users[attempt.number] = SimulatedUser(attempt, profile)
                 if pace:
-                    attempt.job["paced"] = True
+                    attempt.job.paced = True
                 pool.submit(attempt)
             if not (playing or scorer.pending):
                 return
             for attempt in pool.wait(_TICK_S / 20 if scorer.pending else _TICK_S):
                 del playing[attempt.number]
                 evidence = _evidence(attempt, labels, users.pop(attempt.number, None))
-                scorer.submit(attempt, attempt.examiner, attempt.job["repetition"], evidence)
+                scorer.submit(attempt, attempt.examiner, attempt.job.repetition, evidence)
             for number, user in users.items():
                 if playing[number].listening:
                     user.act(pool, simulator, threads)
@@ -95,18 +95,18 @@ def _evidence(attempt: Attempt, labels: dict[str, Any], user: SimulatedUser | No
     job, turns = attempt.job, attempt.builder.turns()
     if not (attempt.failure or (turns and turns[0]["answered"])):  # The agent never ran.
         return _with_usage(Evidence(None, attempt.obstacle, attempt.log), user)
-    if job.get("snapshot") and not attempt.builder.visible:
+    if job.snapshot and not attempt.builder.visible:
         attempt.obstruct(_UNSEEN_IN_REPLAY)
-    trace = {
-        "id": job["session_id"],
-        "session_id": job["session_id"],
+    trace: dict[str, Any] = {
+        "id": job.session_id,
+        "session_id": job.session_id,
         "started_at": attempt.started_at,
-        "now": job.get("now"),
-        "params": job["params"],
-        "history": job["history"],
+        "now": job.now,
+        "params": job.params,
+        "history": job.history,
         "turns": turns,
         "error": attempt.failure,
-        "metadata": labels | {"case_id": job["case_id"], "repetition": job["repetition"]},
+        "metadata": labels | {"case_id": job.case_id, "repetition": job.repetition},
     }
     if attempt.tunables:
         trace["metadata"]["tunable"] = list(map(list, attempt.tunables))

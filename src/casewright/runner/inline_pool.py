@@ -24,7 +24,8 @@ from casewright.runner.pool import AgentInfo, Streak
 from casewright.runner.reachable_tools import reachable_tools
 from casewright.runtime.awaiting import Awaiter
 from casewright.runtime.conversation import Player
-from casewright.runtime.recorder import Event, Recorder
+from casewright.runtime.events import Done, Event
+from casewright.runtime.recorder import Recorder
 from casewright.runtime.threads import DaemonThreads
 
 if TYPE_CHECKING:
@@ -107,7 +108,7 @@ class InlinePool:
             with self._lock:
                 if recorder.abandoned:  # Another thread has taken this one's place.
                     return
-                recorder.emit("done", bool(self._tools))
+                recorder.emit(Done(bool(self._tools)))
                 del self._running[attempt.number]
             self._finished.put(attempt)
 

@@ -1,4 +1,4 @@
-"""A case as the plain JSON that `runtime.conversation` plays."""
+"""Making the job for one trial of a case."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from typing import Any
 
 from casewright.model import Case
 from casewright.model.base import parse_time
-from casewright.runtime.conversation import Job
+from casewright.runtime.job import Job
 
 #: Every fourth place of an id is a letter, or masking would take the odd one for a card number.
 _LETTERS = int("c000" * 8, 16)
+_RECORDED = ("trace", "feedback", "recorded")
 
 
 def job_for(case: Case, repetition: int, replay: bool) -> Job:
@@ -18,18 +19,16 @@ def job_for(case: Case, repetition: int, replay: bool) -> Job:
         {"input": turn.input, "new_session": turn.new_session, "params": turn.params}
         for turn in case.turns
     ]
-    job: Job = {
-        "case_id": case.id,
-        "repetition": repetition,
-        "session_id": f"{int.from_bytes(os.urandom(16)) | _LETTERS:x}",
-        "turns": (turns or [{"input": case.input}]) if case.has_opening else [],
-        "history": [{"role": m.role, "content": m.content} for m in case.history],
-        "params": case.params,
-    }
-    if case.simulate:
-        job["open"] = True
-    if case.now:
-        job["now"] = parse_time(case.now).isoformat()
-    if replay and case.snapshot:
-        job["snapshot"] = [call.to_data() for call in case.snapshot.load().calls]
-    return job
+    snapshot = case.snapshot.load() if replay and case.snapshot else None
+    return Job(
+        case_id=case.id,
+        repetition=repetition,
+        session_id=f"{int.from_bytes(os.urandom(16)) | _LETTERS:x}",
+        turns=(turns or [{"input": case.input}]) if case.has_opening else [],
+        history=[{"role": m.role, "content": m.content} for m in case.history],
+        params=case.params,
+        snapshot=None if snapshot is None else [call.to_data() for call in snapshot.calls],
+        now=parse_time(case.now).isoformat() if case.now else None,
+        now_is_recorded=bool(case.snapshot or (case.source and case.source.kind in _RECORDED)),
+        open=bool(case.simulate),
+    )

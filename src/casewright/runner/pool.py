@@ -19,8 +19,7 @@ class Streak:
 
     def note(self, attempt: Attempt) -> None:
         is_quick = self._possible and attempt.agent_ms < _QUICK_MS and not attempt.failure
-        listens = "open" in attempt.job or "paced" in attempt.job
-        self._in_a_row = self._in_a_row + 1 if is_quick and not listens else 0
+        self._in_a_row = self._in_a_row + 1 if is_quick and not attempt.job.pauses else 0
 
     def __bool__(self) -> bool:
         return self._in_a_row >= _QUICK_STREAK

@@ -59,7 +59,7 @@ class SimulatedUser:
                 threads.run(lambda: answer.append(self._think(model, turns)))
 
     def _think(self, model: ChatModel, turns: list[dict[str, Any]]) -> Move | str:
-        said = [(message["role"], message["content"]) for message in self._attempt.job["history"]]
+        said = [(message["role"], message["content"]) for message in self._attempt.job.history]
         for turn in turns:
             said += ("user", turn["input"]), ("assistant", turn["output"])
         try:
@@ -99,7 +99,7 @@ class SimulatedUser:
         """Add what only the simulated user knows to the data of the attempt's trace."""
         if self._attempt.builder is not self._builder:
             self._begin()
-        simulated = trace["turns"][len(self._attempt.job["turns"]) :]
+        simulated = trace["turns"][len(self._attempt.job.turns) :]
         for turn, reasoning in zip(simulated, self._reasonings, strict=False):
             turn["reasoning"] = reasoning
         last = self._last
@@ -111,6 +111,6 @@ class SimulatedUser:
         if self._ended in ("gave_up", "max_turns") and "goal_met" not in checks:
             how = "gave up" if self._ended == "gave_up" else "ran out of turns"
             self._attempt.notices.append(
-                f"the simulated user of {self._attempt.job['case_id']!r} {how}, and no check "
+                f"the simulated user of {self._attempt.job.case_id!r} {how}, and no check "
                 "minds that; add `goal_met: true`"
             )

@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 from casewright.checks import Catalogue, Plan, plan_for, status_of
 from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.llm import Meter
-from casewright.model import Case, CheckResult, Obstacle, Status, Suite, Trace, Trial
+from casewright.model import Call, Case, CheckResult, Obstacle, Status, Suite, Trace, Trial
 from casewright.model.judging import ModelUsage
 from casewright.model.packed import mentioning, without
 from casewright.runner.pricing import priced
+from casewright.runtime.arguments import show_call
+from casewright.runtime.environment import Kind
 
 _BUDGETS = ("max_steps", "max_latency_ms", "max_cost_usd", "max_tokens")
+_UNDECIDED = "the trial did not pass, which may be because a read was refused"
 
 
 class Evidence(NamedTuple):
@@ -54,20 +57,17 @@ class Examiner:
         meter = meter or (Meter() if self.plan.context.judge else None)
         trace = trace and priced(trace)
         void = obstacle.reason if obstacle and (obstacle.decisive or not trace) else None
-        checks = self.plan.score(trace, meter) if trace and not void else self.plan.unchecked()
+        if trace is None:
+            checks = self.plan.unchecked()
+        else:
+            checks = self.plan.violations(trace) if void else self.plan.score(trace, meter)
         diverged_at = _divergence(checks, trace) if trace else None
         if diverged_at:
             checks = [
                 c.replace(diverged=True) if (c.turn or 0) > diverged_at else c for c in checks
             ]
-        status: Status = status_of(checks)
-        reason = None if checks else CHECKS_NOTHING
-        if void:
-            status, reason = "error", void
-        elif trace and trace.error:
-            status, reason = "failed", trace.error
-        elif obstacle and status != "failed":
-            status, reason = "error", obstacle.reason
+        refused = self._unrecorded(trace, "read") if trace else []
+        status, reason = self._status(checks, trace, obstacle, void, refused)
         return Trial.model_validate(
             self._about
             | {
@@ -82,8 +82,53 @@ class Examiner:
                 "judge_usage": meter and meter.usage,
                 "simulator_usage": simulator_usage,
                 "log": log or None,
+                "refused_reads": list(dict.fromkeys(show_call(c.name, c.args) for c in refused)),
             }
         )
+
+    def _status(
+        self,
+        checks: list[CheckResult],
+        trace: Trace | None,
+        obstacle: Obstacle | None,
+        void: str | None,
+        refused: list[Call],
+    ) -> tuple[Status, str | None]:
+        """The status, and what decided it if no check did."""
+        status, crash = status_of(checks), trace.error if trace else None
+        if trace and (write := self._write_without_leave(trace)):
+            return "failed", f"the case does not allow this write, as {write.error}"
+        if trace and status == "failed" and (void or refused or crash):
+            is_critical = any(check.critical and check.status == "failed" for check in checks)
+            if is_critical or status_of(self.plan.violations(trace)) == "failed":
+                return "failed", None
+        if void:
+            return "error", void
+        if trace and (allowed := self._unrecorded(trace, "write")):
+            return "error", f"the case allows this write, but {allowed[0].error}"
+        if refused and (crash or status == "failed"):
+            return "error", f"{_UNDECIDED}: {refused[0].error}"
+        if crash:
+            return "failed", crash
+        if obstacle and status != "failed":
+            return "error", obstacle.reason
+        return status, None if checks else CHECKS_NOTHING
+
+    def _unrecorded(self, trace: Trace, kind: Kind) -> list[Call]:
+        kind_of = self.plan.context.tools.kind_of
+        return [c for c in trace.seen_calls if c.unrecorded and kind_of(c.name, c.kind) == kind]
+
+    def _write_without_leave(self, trace: Trace) -> Call | None:
+        """Where no `effects` check says which writes are allowed, the snapshot does."""
+        if not (writes := self._unrecorded(trace, "write")):
+            return None
+        covered = {index for index, bound in self.plan.checks if bound.check.name == "effects"}
+        for index, turn in enumerate(trace.turns):
+            if not covered & {None, index}:
+                for call in turn.tool_calls or ():
+                    if any(call is write for write in writes):
+                        return call
+        return None
 
 
 def _divergence(checks: list[CheckResult], trace: Trace) -> int | None:

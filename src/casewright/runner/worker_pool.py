@@ -15,7 +15,7 @@ import selectors
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from casewright.errors import CasewrightError, Problem
@@ -23,6 +23,7 @@ from casewright.limits import MAX_PRINTED_BYTES, MAX_TRACE_BYTES, MB
 from casewright.runner.attempt import TOO_MUCH_RECORDED, Attempt
 from casewright.runner.pool import AgentInfo, Streak
 from casewright.runner.worker_process import WorkerProcess
+from casewright.runtime.events import Event
 from casewright.runtime.wire import decode
 
 _IMPORT_TIMEOUT_S = 120
@@ -145,13 +146,13 @@ class WorkerPool:
                 break
             worker.retiring = self._fresh
             worker.begin(attempt := queue.popleft())
-            worker.post(["job", attempt.number, attempt.job])
+            worker.post(["job", attempt.number, attempt.job.to_wire()])
         ahead = self._ahead
         for worker in ready:
             if len(worker.backlog) < ahead // 2:
                 while queue and len(worker.backlog) < ahead:
                     worker.backlog.append(attempt := queue.popleft())
-                    worker.post(["job", attempt.number, attempt.job])
+                    worker.post(["job", attempt.number, attempt.job.to_wire()])
             self._flush(worker)
 
     def _hire(self, capacity: int, held: bool = False) -> WorkerProcess:
@@ -202,7 +203,7 @@ class WorkerPool:
         if attempt.received_bytes > MAX_TRACE_BYTES:
             return self._give_up_on(worker, attempt, TOO_MUCH_RECORDED)
         for event in events:
-            attempt.apply(event)
+            attempt.apply(Event.from_wire(event))
         if attempt.stray:
             # This agent's calls cannot be told apart, so no more of its trials may share.
             if self._capacity > 1:
@@ -305,8 +306,8 @@ class WorkerPool:
         if crashed and attempts:
             self._crashes.append(_Crash(what, set(worker.attempts)))
         for attempt in attempts:
-            if not attempt.job.get("clean_up_only"):
-                attempt.job = {**attempt.job, "clean_up_first": True}
+            if not attempt.job.clean_up_only:
+                attempt.job = replace(attempt.job, clean_up_first=True)
                 attempt.forget()
             self._queues[1].append(attempt)
 

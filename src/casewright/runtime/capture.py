@@ -9,8 +9,10 @@ from collections.abc import Awaitable, Collection, Iterable, Mapping
 from contextlib import ExitStack
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Self, TypeVar
 
+from casewright.runtime.environment import Kind, Request, declared_kinds
+from casewright.runtime.events import CallBegan, CallEnded, CallReported, Notice
 from casewright.runtime.rebuilding import rebuild_error, rebuild_value
 from casewright.runtime.recorder import Recorder, current
 from casewright.runtime.replay import SnapshotMiss
@@ -29,7 +31,7 @@ class ToolSpec:
     #: The tool only steers its framework, as a handoff does, so it runs even in replay.
     steers = False
     #: What the tool or its framework says that it is. Never a guess.
-    kind: Literal["read", "write"] | None = None
+    kind: Kind | None = None
 
     def __init__(self, name: str) -> None:
         self.name = clean_text(name)
@@ -67,24 +69,37 @@ class Capture:
 
     def __init__(self, recorder: Recorder, spec: ToolSpec, args: Mapping[str, Any]) -> None:
         self.recorder, self.spec = recorder, spec
-        self._stays_live = spec.steers or spec.name in recorder.live_tools
-        #: The real tool must not run.
-        self.replays = recorder.replay is not None and not self._stays_live
+        environment = recorder.environment
+        self._stays_live = spec.steers or spec.name in environment.policy.live
         #: Shared with the calls that the model asked for in the same reply.
         self.batch: int | None = None
         self._replayed = False
         self._number = next(recorder.call_numbers)
         try:
-            self._args: dict[str, Any] | None = to_json(args)
+            stored: dict[str, Any] | None = to_json(args)
         except Unstorable:
-            self._args = None
+            stored = None
+        # A handoff changes nothing in the world.
+        declared = spec.kind or ("read" if spec.steers else None)
+        if declared:
+            declared_kinds[spec.name] = declared
+        self._request = Request(spec.name, stored, spec.defaults, spec.ignore, declared)
+        self._kind = environment.policy.kind_of(spec.name, declared)
+        self._responder = None if spec.steers else environment.responder_for(self._request)
+        #: The real tool must not run.
+        self.replays = self._responder is not None
 
     def begin(self) -> None:
         """In place of `with`, for a call that is only heard of as it starts and as it ends."""
         self._outer = enclosing.get()
         nested = self._outer is not None and self._outer.recorder is self.recorder
+        name, args, defaults, _, declared = self._request
+        # Only `effects` needs the defaults, and it does not look at reads.
+        kept = dict(defaults) if defaults and self._kind != "read" else None
         start_ms = self.recorder.elapsed_ms()
-        self.recorder.emit("call", self._number, self.spec.name, self._args, start_ms, nested)
+        self.recorder.emit(CallBegan(self._number, name, args, start_ms, nested, declared, kept))
+        if not self.replays:
+            self.recorder.environment.runs_for_real(self._request)
 
     def __enter__(self) -> Self:
         self.begin()
@@ -105,20 +120,33 @@ class Capture:
 
     def replay(self) -> Any:
         """The recorded result, or the recorded exception raised again."""
-        assert self.recorder.replay is not None
+        assert self._responder is not None
         spec = self.spec
         try:
-            if self._args is None:
-                raise SnapshotMiss(f"the arguments of {spec.name} are too large to look up")
-            recorded = self.recorder.replay.take(spec.name, self._args, spec.defaults, spec.ignore)
+            recorded, *inside = self._responder.answer(self._request)
         except SnapshotMiss as miss:
-            self.recorder.obstacle(str(miss), decisive=True)
+            self._end(has_result=False, error=miss.explanation, unrecorded=True)
+            if self._kind is None:
+                self.recorder.obstacle(miss.explanation, decisive=True)
             raise
         self._replayed = True
+        for inner in inside:
+            self._report_inner(inner)
         if recorded.get("error"):
             raise rebuild_error(recorded["error"], spec.exceptions())
         self._end(result=recorded.get("result"))
         return spec.decode(recorded.get("result"))
+
+    def _report_inner(self, recorded: dict[str, Any]) -> None:
+        """Show a call that was made inside the replayed one, as a live run's trace would."""
+        recorder, name = self.recorder, recorded["tool"]
+        number, now_ms = next(recorder.call_numbers), recorder.elapsed_ms()
+        args, kind = recorded.get("args", {}), declared_kinds.get(name)
+        recorder.emit(CallBegan(number, name, args, now_ms, nested=True, kind=kind))
+        ended = {"result": recorded.get("result"), "end_ms": now_ms, "replayed": True}
+        if error := recorded.get("error"):
+            ended |= {"has_result": False, "error": describe_error(rebuild_error(error, ()))}
+        recorder.emit(CallEnded(number, ended))
 
     def returned(self, result: T) -> T:
         try:
@@ -127,8 +155,9 @@ class Capture:
             self._end(has_result=False)
             return result
         self._end(result=stored)
-        if self.recorder.recording and (warning := self.spec.replay_warning(stored, result)):
-            self.recorder.emit("notice", warning)
+        records = self.recorder.environment.records
+        if records and (warning := self.spec.replay_warning(stored, result)):
+            self.recorder.emit(Notice(warning))
         return result
 
     async def awaited(self, pending: Awaitable[T]) -> T:
@@ -151,7 +180,7 @@ class Capture:
         fields |= {"end_ms": self.recorder.elapsed_ms(), "replayed": self._replayed}
         if self.batch is not None:
             fields["batch"] = self.batch
-        self.recorder.emit("result", self._number, fields)
+        self.recorder.emit(CallEnded(self._number, fields))
 
 
 def _replays_alike(spec: ToolSpec, stored: Any, result: Any) -> bool:
@@ -181,11 +210,11 @@ def record_call(
     if not isinstance(args, Mapping):
         args = {} if args is None else {"input": args}
     with Capture(recorder, ToolSpec(str(name)), args) as call:
-        recorder.emit("reported", call.spec.name)
+        recorder.emit(CallReported(call.spec.name))
         if call.replays:
             recorder.obstacle(
                 f"{call.spec.name} ran for real, though this case replays a snapshot; mark it "
-                "with @casewright.tool, list it under `tools.live`, or run with --tools live"
+                "with @casewright.tool, so that it is replayed"
             )
         if error is None:
             call.returned(result)

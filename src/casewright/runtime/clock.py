@@ -8,4 +8,4 @@ from casewright.runtime.recorder import current
 def now() -> datetime:
     """The case's `now` in a trial that has one, and otherwise the real time. It has a zone."""
     recorder = current()
-    return (recorder and recorder.now) or datetime.now(UTC)
+    return (recorder and recorder.environment.now) or datetime.now(UTC)

@@ -1,8 +1,6 @@
 """Playing one trial where the agent is: set-up, each turn, tear-down.
 
-A job is plain JSON, made by `runner.jobs`. All that happens is told to the job's recorder. An
-`open` job does not end with its scripted turns: it asks for more, until there is none. A
-`paced` job asks for leave before each call of the agent.
+All that happens is sent to the job's recorder, as events.
 """
 
 from __future__ import annotations
@@ -16,11 +14,13 @@ from typing import Any
 from casewright.limits import MAX_VALUE_BYTES
 from casewright.runtime.awaiting import Awaiter
 from casewright.runtime.calling import Callee
+from casewright.runtime.environment import Environment, ToolPolicy
+from casewright.runtime.events import Failed, Logged, Paused, PhaseBegan, Replied
+from casewright.runtime.job import Job
 from casewright.runtime.outages import outage_in
 from casewright.runtime.recorder import Recorder, Unanswered, Undecided, unrecorded
 from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
 
-Job = dict[str, Any]
 #: Waits for an open job's next turn. `None` ends the conversation.
 _Listen = Callable[[], dict[str, Any] | None]
 
@@ -34,7 +34,7 @@ class Player:
         self._callees = {role: Callee(function, role) for role, function in functions.items()}
         self._settings = settings
         self._awaiter = awaiter
-        self._live_tools = frozenset(settings["tools"]["live"])
+        self._policy = ToolPolicy(**settings["tools"])
 
     @property
     def takes(self) -> list[str]:
@@ -54,21 +54,21 @@ class Player:
         def hook(role: str) -> bool:
             if role not in self._callees or recorder.abandoned:
                 return True
-            recorder.emit("phase", role)
+            recorder.emit(PhaseBegan(role))
             try:
                 with unrecorded():
-                    call(role, {**job, "params": _copied(job["params"])})
+                    call(role, {**vars(job), "params": _copied(job.params)})
             except BaseException as error:
                 recorder.obstacle(f"{role} raised {describe_error(error)}")
-                recorder.emit("log", _traceback(error))
+                recorder.emit(Logged(_traceback(error)))
                 return False
             return True
 
-        if job.get("clean_up_first"):
+        if job.clean_up_first:
             hook("teardown")
-        if not job.get("clean_up_only") and hook("setup"):
+        if not job.clean_up_only and hook("setup"):
             if len(self._callees) > 1:
-                recorder.emit("phase", "agent")
+                recorder.emit(PhaseBegan("agent"))
             self._converse(job, recorder, call, listen)
         hook("teardown")
 
@@ -80,67 +80,57 @@ class Player:
                 self._take_turns(job, recorder, call, listen)
         except Undecided as error:
             recorder.obstacle(clean_text(str(error)), decisive=True)
-            recorder.emit("failed", clean_text(str(error)))
+            recorder.emit(Failed(clean_text(str(error))))
         except Unanswered as error:
-            recorder.emit("failed", clean_text(str(error)))
+            recorder.emit(Failed(clean_text(str(error))))
         except Unstorable as error:
-            recorder.emit("failed", f"the agent's answer {error}")
+            recorder.emit(Failed(f"the agent's answer {error}"))
         except BaseException as error:
             recorder.outage = outage_in(error) or recorder.outage
-            recorder.emit("failed", f"the agent raised {describe_error(error)}")
-            recorder.emit("log", _traceback(error))
+            recorder.emit(Failed(f"the agent raised {describe_error(error)}"))
+            recorder.emit(Logged(_traceback(error)))
         if recorder.outage:
             recorder.obstacle(recorder.outage, decisive=True)
 
     def _prepared(self, job: Job, recorder: Recorder) -> AbstractContextManager[Any]:
-        """Give the recorder the case's snapshot and time. Returns what pins the whole clock."""
-        rules = self._settings["tools"]
-        recorder.live_tools = self._live_tools
+        """Give the recorder the case's environment. Returns what pins the whole clock."""
         recorder.texts = self._settings["texts"]
-        recorder.recording = rules["mode"] == "record"
-        if "snapshot" in job:
-            from casewright.runtime.replay import Replay
+        recorder.environment = Environment.of(job, self._policy)
+        if (now := recorder.environment.now) and self._settings["clock"] == "process":
+            import time_machine
 
-            recorder.replay = Replay(job["snapshot"], rules["ignore"], rules["by_order"])
-        if "now" in job:
-            from datetime import datetime
-
-            recorder.now = datetime.fromisoformat(job["now"])
-            if self._settings["clock"] == "process":
-                import time_machine
-
-                return time_machine.travel(recorder.now.timestamp(), tick=True)
+            return time_machine.travel(now.timestamp(), tick=True)
         return nullcontext()
 
     def _take_turns(
         self, job: Job, recorder: Recorder, call: Callable[..., Any], listen: _Listen
     ) -> None:
-        history, session_id = list(job["history"]), job["session_id"]
+        history, session_id = list(job.history), job.session_id
         names = self._callees["agent"].names
-        turns = _open_ended(job["turns"], recorder, listen) if "open" in job else job["turns"]
+        turns = _open_ended(job.turns, recorder, listen) if job.open else job.turns
         for number, turn in enumerate(turns, 1):
             if "history" in turn:  # A turn has been dropped from a live chat.
                 history = list(turn["history"])
             if turn.get("new_session"):
-                history, session_id = [], f"{job['session_id']}-{number}"
+                history, session_id = [], f"{job.session_id}-{number}"
             # Copies, so that an agent that changes them changes no other turn or trial.
             available = {
                 "history": _copied(history) if "history" in names else None,
-                "params": _copied(job["params"] | turn.get("params", {})),
+                "params": _copied(job.params | turn.get("params", {})),
                 "session_id": session_id,
                 "model": self._settings["model"],
             }
-            if "paced" in job:
-                recorder.emit("asking")
+            if job.paced:
+                recorder.emit(Paused("leave"))
                 if listen() is None:
                     raise Undecided("the run was stopped")
             began = time.perf_counter() - recorder.waited_s
             reply = call("agent", available, _copied(turn["input"]))
             latency_ms = max(0, time.perf_counter() - recorder.waited_s - began) * 1000
             reply = to_json(reply)
-            recorder.emit("reply", reply, round(latency_ms, 3))
+            recorder.emit(Replied(reply, round(latency_ms, 3)))
             # An agent may have apologised for an outage; a later turn does not undo that.
-            if recorder.abandoned or (recorder.outage and number >= len(job["turns"])):
+            if recorder.abandoned or (recorder.outage and number >= len(job.turns)):
                 return
             if recorder.outage:
                 raise Undecided(recorder.outage)
@@ -168,7 +158,7 @@ def _open_ended(
 ) -> Iterator[dict[str, Any]]:
     yield from script
     while True:
-        recorder.emit("listening")
+        recorder.emit(Paused("turn"))
         if (turn := listen()) is None:
             return
         yield turn

@@ -2,7 +2,7 @@
 
 An OPTIONS request finds out whether the middleware is there. Each turn then travels in an
 envelope: a line of JSON, followed by the endpoint's own body. The request's line holds the
-snapshot and how much of it is used, so the server keeps nothing and may have many processes.
+environment and its progress, so the server keeps nothing and may have many processes.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ TOKEN_VARIABLE = "CASEWRIGHT_MIDDLEWARE_TOKEN"
 #: In a request, `HELLO` or the token. In a reply, `PROTOCOL`.
 HEADER = "x-casewright"
 HELLO = "hello"
-PROTOCOL = "1"
+PROTOCOL = "2"
 CONTENT_TYPE = "application/x-casewright"
 
 

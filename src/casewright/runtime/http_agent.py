@@ -10,9 +10,18 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from casewright.runtime.calling import AGENT_ARGUMENTS
+from casewright.runtime.events import (
+    BackingOff,
+    CallBegan,
+    CallEnded,
+    CallReported,
+    Event,
+    ModelCalled,
+    Notice,
+)
 from casewright.runtime.http_reply import BadReply, Reply, read_reply
 from casewright.runtime.http_request import request_body, request_paths
-from casewright.runtime.recorder import Event, Recorder, Undecided, current
+from casewright.runtime.recorder import Recorder, Undecided, current
 from casewright.runtime.values import to_json
 
 _LONGEST_MESSAGE = 600
@@ -40,7 +49,7 @@ def http_agent(options: dict[str, Any], timeout_s: float) -> Callable[..., Any]:
     def stored(value: Any, recorder: Recorder) -> Any:
         hidden = endpoint.secrets.hidden(value := to_json(value))
         if hidden != value:
-            recorder.emit("notice", _ECHOED)
+            recorder.emit(Notice(_ECHOED))
         return hidden
 
     def take_turn(recorder: Recorder, values: dict[str, Any]) -> Any:
@@ -50,11 +59,10 @@ def http_agent(options: dict[str, Any], timeout_s: float) -> Callable[..., Any]:
                 visit.has_middleware = endpoint.has_middleware(client, recorder)
             body = request_body(options, values)
             response, seen = endpoint.post(client, recorder, body, visit.has_middleware)
-        events = endpoint.secrets.hidden(seen.get("events", []))
+        events = list(map(Event.from_wire, endpoint.secrets.hidden(seen.get("events", []))))
         if seen:
             recorder.outage = endpoint.secrets.hidden(seen["outage"])
-            if recorder.replay:
-                recorder.replay.used.update(seen["used"])
+            recorder.environment.resume(seen["progress"])
             if seen["has_tools"]:
                 recorder.calls_are_visible()
         calls: list[dict[str, Any]] = []
@@ -90,7 +98,7 @@ def http_agent(options: dict[str, Any], timeout_s: float) -> Callable[..., Any]:
 
 def _record_calls(recorder: Recorder, events: list[Event], listed: list[dict[str, Any]]) -> None:
     """The middleware's events. A listed call that it did not capture goes where the list has it."""
-    captured = {event[2] for event in events if event[0] == "call"}
+    captured = {event.name for event in events if isinstance(event, CallBegan)}
     waiting, left = deque(listed), Counter(call["name"] for call in listed)
     numbers: dict[int, int] = {}
 
@@ -102,38 +110,38 @@ def _record_calls(recorder: Recorder, events: list[Event], listed: list[dict[str
             if name not in captured:
                 _record_listed(recorder, call)
 
-    for kind, *fields in events:
-        if kind == "call":
-            if left[fields[1]]:
-                record_listed(until=fields[1])
-            numbers[fields[0]] = next(recorder.call_numbers)
-        if kind == "wait":
-            recorder.waiting(*fields)
-        elif kind in ("call", "result"):
-            recorder.emit(kind, numbers[fields[0]], *fields[1:])
+    for event in events:
+        if isinstance(event, CallBegan):
+            if left[event.name]:
+                record_listed(until=event.name)
+            numbers[event.number] = next(recorder.call_numbers)
+        if isinstance(event, CallBegan | CallEnded):
+            event.number = numbers[event.number]
+        if isinstance(event, BackingOff):
+            recorder.waiting(event.seconds)
         else:
-            recorder.emit(kind, *fields)
+            recorder.emit(event)
     record_listed(until=None)
 
 
 def _record_listed(recorder: Recorder, call: dict[str, Any]) -> None:
     # Not `record_call`, for which arguments and a result that were left out would be empty ones.
     name, number = call["name"], next(recorder.call_numbers)
-    recorder.emit("call", number, name, call["args"], None, False)
-    recorder.emit("result", number, {key: call[key] for key in ("result", "has_result", "error")})
-    recorder.emit("reported", name)
-    if recorder.replay and name not in recorder.live_tools:
+    recorder.emit(CallBegan(number, name, call["args"], None, False))
+    recorder.emit(CallEnded(number, {key: call[key] for key in ("result", "has_result", "error")}))
+    recorder.emit(CallReported(name))
+    if recorder.environment.forbids(name):
         recorder.obstacle(
             f"{name} ran for real, though this case replays a snapshot; mark it with "
-            "@casewright.tool in the server, list it under `tools.live`, or run with --tools live"
+            "@casewright.tool in the server, so that it is replayed"
         )
 
 
 def _record_totals(recorder: Recorder, events: list[Event], reply: Reply, sealed: bool) -> None:
     if reply.calls is not None:
         recorder.calls_are_visible()
-    if any(event[0] == "step" for event in events) or (sealed and reply.steps is None):
+    if any(isinstance(event, ModelCalled) for event in events) or (sealed and reply.steps is None):
         return
     # A turn that reports no usage must not count as free beside turns that do.
     for step in [{"total": True}] if reply.steps is None else reply.steps:
-        recorder.emit("step", step)
+        recorder.emit(ModelCalled(step))

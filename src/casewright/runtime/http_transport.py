@@ -56,9 +56,10 @@ class Endpoint:
             response = self._send(client, recorder, "OPTIONS", b"", hello)
             if response.headers.get(envelope.HEADER) == envelope.PROTOCOL:
                 return True
+            if envelope.HEADER in response.headers:
+                raise Undecided("the server has another casewright; install the same on both sides")
             why = f"the server did not acknowledge it (OPTIONS gave {response.status_code})"
-        if recorder.replay or recorder.now:
-            need = "replays a snapshot" if recorder.replay else "pins `now`"
+        if need := recorder.environment.needs:
             raise Undecided(
                 f"this case {need}, which needs the middleware, and {why}; wrap the app in "
                 f"casewright.middleware and set {envelope.TOKEN_VARIABLE} on both sides"
@@ -98,10 +99,7 @@ class Endpoint:
     ) -> tuple[httpx.Response, dict[str, Any]]:
         note = {
             "content_type": self._headers["content-type"],
-            "replay": recorder.replay and recorder.replay.arguments(),
-            "recording": recorder.recording,
-            "live_tools": sorted(recorder.live_tools),
-            "now": recorder.now and recorder.now.isoformat(),
+            "environment": recorder.environment.to_wire(),
         }
         headers = {envelope.HEADER: self._token, "content-type": envelope.CONTENT_TYPE}
         outer = self._send(client, recorder, "POST", envelope.seal(note, body), headers)

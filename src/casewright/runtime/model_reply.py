@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from casewright.runtime.event_stream import EventStream, ServerEvent
+from casewright.runtime.events import ModelCalled
 from casewright.runtime.provider_usage import step_from
 from casewright.runtime.recorder import Recorder
 from casewright.runtime.values import describe_error
@@ -67,7 +68,7 @@ class ModelReply:
             step = step_from({}, self._model)
             with suppress(TypeError, KeyError):  # Counts that are not numbers stay unknown.
                 step = step_from(self._usage, self._model) if self._final else step
-            self._recorder.emit("step", step)
+            self._recorder.emit(ModelCalled(step))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

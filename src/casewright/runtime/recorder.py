@@ -7,15 +7,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from datetime import datetime
-
-    from casewright.runtime.replay import Replay
-
-#: A kind, then its JSON values. `TraceBuilder` and the runner's `Attempt` read them.
-Event = list[Any]
+from casewright.runtime.environment import LIVE
+from casewright.runtime.events import (
+    BackingOff,
+    CallsVisible,
+    Event,
+    Obstructed,
+    Replied,
+    StrayCall,
+)
 
 
 class OutsideTrial(RuntimeError):
@@ -37,12 +39,7 @@ class Recorder:
         self._emit = emit
         #: No other trial shares the process, so a call from any thread is this one's.
         self.alone = alone
-        self.replay: Replay | None = None
-        #: Results are being kept for a snapshot.
-        self.recording = False
-        #: Tools that really run, even in replay.
-        self.live_tools: frozenset[str] = frozenset()
-        self.now: datetime | None = None
+        self.environment = LIVE
         #: What `improve` is trying in place of the agent's own texts.
         self.texts: dict[str, str] | None = None
         #: Why the last model call failed, if that was the provider's fault.
@@ -64,26 +61,26 @@ class Recorder:
     def elapsed_ms(self) -> float:
         return round((time.perf_counter() - self._started) * 1000, 3)
 
-    def emit(self, *event: Any) -> None:
+    def emit(self, event: Event) -> None:
         for listener in self.listeners:
-            listener(list(event))
-        if event[0] == "reply":
+            listener(event)
+        if isinstance(event, Replied):
             self._end_unfinished()
         if not self.abandoned:
-            self._emit(list(event))
+            self._emit(event)
 
     def calls_are_visible(self) -> None:
         """From here on, no calls means that none was made."""
-        self.emit("visible")
+        self.emit(CallsVisible())
 
     def obstacle(self, reason: str, *, decisive: bool = False) -> None:
         """The trial cannot pass. If `decisive`, it cannot fail either."""
-        self.emit("obstacle", reason, decisive)
+        self.emit(Obstructed(reason, decisive))
 
     def waiting(self, seconds: float) -> None:
         """A back-off of this length begins. It counts towards neither latency nor the timeout."""
         self.waited_s += seconds
-        self.emit("wait", seconds)
+        self.emit(BackingOff(seconds))
 
     def backing_off(self, seconds: float) -> None:
         """`waiting`, for calls that may wait side by side: time that they share counts once."""
@@ -142,8 +139,8 @@ def current(*, for_tool: bool = False) -> Recorder | None:
     if len(running) == 1 and running[0].alone:
         return running[0]
     for recorder in running:
-        recorder.emit("stray")
-    if for_tool and (_replayed_last or any(r and r.replay for r in (own, *running))):
+        recorder.emit(StrayCall())
+    if for_tool and (_replayed_last or any(r and r.environment.replays for r in (own, *running))):
         raise OutsideTrial("a tool was called outside its trial, and replay never runs a real one")
     return None
 

@@ -1,121 +1,230 @@
-"""Answering tool calls from a snapshot.
+"""Answering tool calls from a snapshot, as the recorded world would.
 
-A call's key is its tool and its arguments. Recordings are used first in, first out within a
-key, so polling keeps its sequence, and in any order across keys. Each is used once.
+A call matches a recording on its tool and its arguments, less those that are ignored. A write
+uses its recording up. A read can be repeated, but only gets a recording that was made with the
+same writes behind it as the trial has, counting those that may change its result.
 """
 
 from __future__ import annotations
 
 import json
+import re
 import threading
-from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any
 
 from casewright.errors import count, suggest
+from casewright.runtime.arguments import (
+    canonical,
+    differing,
+    is_prose,
+    leaves,
+    show_call,
+    significant,
+)
+from casewright.runtime.environment import Kind, Request, ToolPolicy, declared_kinds
+from casewright.runtime.refusals import is_refusal
+from casewright.runtime.staleness import Footprint, may_change
 
 _AGAIN = "if the new call is right, record the case again with `run --tools record`"
+_WORD = re.compile(r"\w+(?:\.\d+)?")
 
 
 class SnapshotMiss(Exception):
-    """The snapshot has no recording for a call. The trial is an `error`, caught or not."""
+    """The snapshot has no answer for a call, and the tool did not run.
+
+    The agent sees the message. The person who reads the report also gets `explanation`.
+    """
+
+    def __init__(self, message: str, explanation: str | None = None) -> None:
+        super().__init__(message)
+        self.explanation = explanation or message
 
 
 class Replay:
-    def __init__(
-        self,
-        calls: list[dict[str, Any]],
-        ignore: Mapping[str, Collection[str]],
-        by_order: Collection[str],
-        used: Collection[int] = (),
-    ) -> None:
-        self._calls = calls
-        #: The positions in `calls` of the recordings that have been taken.
-        self.used = set(used)
-        self._ignore = ignore
-        self._by_order = by_order
-        self._by_tool: dict[str, dict[int, dict[str, Any]]] = {}
+    """The responder that answers from a snapshot. `calls` are the data of `RecordedCall`s."""
+
+    def __init__(self, calls: list[dict[str, Any]], policy: ToolPolicy) -> None:
+        self._calls, self._policy = calls, policy
+        self._by_tool: dict[str, list[int]] = {}
         for position, call in enumerate(calls):
-            self._by_tool.setdefault(call["tool"], {})[position] = call.get("args", {})
-        self._unused: dict[str, dict[str, list[int]]] = {}
+            self._by_tool.setdefault(call["tool"], []).append(position)
+        #: For each tool that has been called, the positions of its recordings by their arguments.
+        self._indexes: dict[str, dict[str, list[int]]] = {}
+        #: The positions of the recordings that have been given out.
+        self._used: set[int] = set()
+        #: The tool and arguments of each write in the trial that the snapshot lacks.
+        self._other_writes: list[list[Any]] = []
+        self._footprint = cache(self._footprint_at)
+        self._changers = cache(self._writes_that_change)
         self._lock = threading.Lock()
 
-    def arguments(self) -> list[Any]:
-        """JSON values, with which another process makes a `Replay` that goes on from here."""
-        return [self._calls, self._ignore, self._by_order, sorted(self.used)]
+    def takes(self, request: Request) -> bool:
+        return request.tool not in self._policy.live
 
-    def take(
-        self,
-        tool: str,
-        args: dict[str, Any],
-        defaults: Mapping[str, Any],
-        ignore: Collection[str],
-    ) -> dict[str, Any]:
-        """The next recording of this call, as the data of a `RecordedCall`.
-
-        A recording from a trace lacks the arguments that the model left out, so both sides are
-        compared with the tool's `defaults` filled in.
-        """
-        ignored = {*ignore, *self._ignore.get(tool, ())}
-
-        def significant(given: Mapping[str, Any]) -> dict[str, str]:
-            if tool in self._by_order:
-                return {}
-            return {k: _key(v) for k, v in {**defaults, **given}.items() if k not in ignored}
-
+    def answer(self, request: Request) -> list[dict[str, Any]]:
         with self._lock:
-            if tool not in self._unused:
-                self._unused[tool] = {}
-                for position, given in reversed(self._by_tool.get(tool, {}).items()):
-                    if position not in self.used:
-                        key = _key(significant(given))
-                        self._unused[tool].setdefault(key, []).append(position)
-            queue = self._unused[tool].get(_key(significant(args)))
-            if queue:
-                self.used.add(position := queue.pop())
-                return self._calls[position]
-        recorded = list(self._by_tool.get(tool, {}).values())
-        differences = [_differing(significant(args), significant(other)) for other in recorded]
-        why = self._explain(tool, recorded, differences)
-        raise SnapshotMiss(f"the snapshot has no recording of {_show(tool, args)}: {why}")
-
-    def _explain(self, tool: str, recorded: list[Any], differences: list[list[str]]) -> str:
-        if not recorded:
-            known = ", ".join(self._by_tool) or "no calls"
-            hint = suggest(tool, self._by_tool)
-            return (
-                f"it holds {known}{f' ({hint})' if hint else ''}; {_AGAIN}, or let the tool run "
-                f"with `tools: {{live: [{tool}]}}`"
+            position = self._take(request)
+            if position is not None:
+                return [self._calls[each] for each in (position, *self._inside(position))]
+            shown = show_call(request.tool, request.args)
+            raise SnapshotMiss(
+                f"{request.tool} is not available with these arguments, and did nothing",
+                f"the snapshot has no recording of {shown}: {self._explain(request)}",
             )
-        differing, nearest = min(zip(differences, recorded, strict=True), key=lambda p: len(p[0]))
-        if not differing:
-            times = count(differences.count([]), "time")
-            return f"it was recorded {times}, and the agent called it once more; {_AGAIN}"
-        names = ", ".join(differing)
-        return (
-            f"the nearest is {_show(tool, nearest)}, which differs in {names}; if that does not "
-            f"matter, add `tools: {{ignore: {{{tool}: [{names}]}}}}` to the suite; {_AGAIN}"
-        )
+
+    def passed_by(self, request: Request) -> None:
+        if self._kind(request) == "write":
+            with self._lock:
+                self._take(request, with_inner_calls=False)
+
+    def progress(self) -> Any:
+        return [sorted(self._used), self._other_writes]
+
+    def resume(self, progress: Any) -> None:
+        self._used, self._other_writes = set(progress[0]), progress[1]
+
+    # Choosing a recording
+
+    def _take(self, request: Request, with_inner_calls: bool = True) -> int | None:
+        kind, matches = self._kind(request), self._matches(request)
+        position = (self._read if kind == "read" else self._write)(request, matches)
+        if position is not None:
+            self._used.update((position, *(self._inside(position) if with_inner_calls else ())))
+        elif kind == "write":
+            self._other_writes.append([request.tool, self._significant(request, request.args)])
+        return position
+
+    def _read(self, request: Request, matches: list[int]) -> int | None:
+        """The next of the recordings that still hold, or the last of them again."""
+        current = [position for position in matches if self._holds(position)]
+        if not current:
+            return None
+        if request.tool not in self._policy.by_order:
+            current = self._closest_in_wording(request, current)
+        return next((position for position in current if position not in self._used), current[-1])
+
+    def _write(self, request: Request, matches: list[int]) -> int | None:
+        unused = [p for p in matches if p not in self._used and self._asks_for(request, p)]
+        # A refusal stands only while the writes that it came after are the trial's too.
+        fitting = (p for p in unused if not self._was_refused(p) or self._holds(p))
+        if unused:
+            return next(fitting, unused[0])
+        is_write = self._kind(request) == "write"
+        return matches[-1] if is_write and matches and self._was_refused(matches[-1]) else None
+
+    def _matches(self, request: Request) -> list[int]:
+        if request.args is None:
+            return []
+        if (index := self._indexes.get(request.tool)) is None:
+            index = self._indexes[request.tool] = {}
+            for position in self._by_tool.get(request.tool, ()):
+                recorded = self._significant(request, self._calls[position].get("args"))
+                index.setdefault(canonical(recorded), []).append(position)
+        return index.get(canonical(self._significant(request, request.args)), [])
+
+    def _closest_in_wording(self, request: Request, positions: list[int]) -> list[int]:
+        """Of searches that differ only in their prose, those that share most words with this."""
+        if len(positions) == 1 or not self._policy.ignore.get(request.tool):
+            return positions
+        # Not ids and times, or a poll with a new request id would lose its sequence.
+        asked = {word for word in _words(request.args) if word.isalpha()}
+        shares = {}
+        for position in positions:
+            recorded = {w for w in _words(self._calls[position].get("args")) if w.isalpha()}
+            shares[position] = len(asked & recorded) / (len(asked | recorded) or 1)
+        best = max(shares.values())
+        return [position for position in positions if shares[position] == best]
+
+    def _asks_for(self, request: Request, position: int) -> bool:
+        """Whether a sub-agent's task still names the ids and amounts of the writes it led to."""
+        writes = [self._calls[p] for p in self._inside(position) if self._is_effect(p)]
+        if not writes:
+            return True
+        exact = (v for call in writes for _, v in leaves(call.get("args")) if not is_prose(v))
+        needed = _words(list(exact)) & _words(self._calls[position].get("args"))
+        return needed <= _words(request.args)
+
+    # The state of the world
+
+    def _holds(self, position: int) -> bool:
+        """Whether the writes that bear on a recording were the same then as they are now."""
+        footprint = self._footprint(position)
+        if any(may_change(Footprint(*write), footprint) for write in self._other_writes):
+            return False
+        then = -1 if self._calls[position].get("lent") else position
+        return all((write < then) == (write in self._used) for write in self._changers(position))
+
+    def _writes_that_change(self, position: int) -> list[int]:
+        tools = (tool for tool in self._by_tool if self._kind_of(tool) != "read")
+        return [
+            write
+            for tool in tools
+            for write in self._by_tool[tool]
+            if write != position and self._is_effect(write)
+            if may_change(self._footprint(write), self._footprint(position))
+        ]
+
+    def _footprint_at(self, position: int) -> Footprint:
+        call = self._calls[position]
+        args = significant(call.get("args", {}), {}, self._policy.ignore.get(call["tool"], ()))
+        return Footprint(call["tool"], args, call.get("error") or call.get("result"))
+
+    def _is_effect(self, position: int) -> bool:
+        tool = self._calls[position]["tool"]
+        return self._kind_of(tool) != "read" and not self._was_refused(position)
+
+    def _was_refused(self, position: int) -> bool:
+        call = self._calls[position]
+        return "error" in call or is_refusal(call["tool"], call.get("args"), call.get("result"))
+
+    def _inside(self, position: int) -> range:
+        """The positions of the calls that were made inside this one."""
+        end, is_nested = position + 1, self._calls[position].get("nested")
+        while not is_nested and end < len(self._calls) and self._calls[end].get("nested"):
+            end += 1
+        return range(position + 1, end)
+
+    def _kind(self, request: Request) -> Kind | None:
+        return self._policy.kind_of(request.tool, request.declared)
+
+    def _kind_of(self, tool: str) -> Kind | None:
+        return self._policy.kind_of(tool, declared_kinds.get(tool))
+
+    def _significant(self, request: Request, args: dict[str, Any] | None) -> dict[str, Any]:
+        """A recording from a trace lacks what the model left out, so defaults are filled in."""
+        if request.tool in self._policy.by_order:
+            return {}
+        ignored = (*request.ignore, *self._policy.ignore.get(request.tool, ()))
+        return significant(args or {}, request.defaults, ignored)
+
+    # Explaining a miss
+
+    def _explain(self, request: Request) -> str:
+        tool, kind = request.tool, self._kind(request)
+        unknown = "" if kind else f"; list {tool} under `tools.reads` or `tools.writes`"
+        if request.args is None:
+            return "its arguments are too large to look up"
+        if matches := self._matches(request):
+            if kind == "read":
+                return "a write has since made its recording out of date"
+            times = count(len(matches), "time")
+            return f"it was recorded {times}, and the agent called it once more{unknown}; {_AGAIN}"
+        recorded = [self._calls[p].get("args", {}) for p in self._by_tool.get(tool, ())]
+        if not recorded:
+            known, hint = ", ".join(self._by_tool) or "no calls", suggest(tool, self._by_tool)
+            return f"it holds {known}{f' ({hint})' if hint else ''}{unknown}; {_AGAIN}"
+        given = self._significant(request, request.args)
+        pairs = ((differing(given, self._significant(request, args)), args) for args in recorded)
+        names, nearest = min(pairs, key=lambda pair: len(pair[0]))
+        why = f"the nearest is {show_call(tool, nearest)}, which differs in {', '.join(names)}"
+        if all(is_prose(given.get(name)) or is_prose(nearest.get(name)) for name in names):
+            rule = f"tools: {{ignore: {{{tool}: [{', '.join(names)}]}}}}"
+            why += f"; if its wording does not matter, add `{rule}` to the suite"
+        return f"{why}{unknown}; {_AGAIN}"
 
 
-def _differing(a: dict[str, str], b: dict[str, str]) -> list[str]:
-    return sorted(name for name in a.keys() | b.keys() if a.get(name) != b.get(name))
-
-
-def _key(value: Any) -> str:
-    return json.dumps(_whole_floats_as_ints(value), sort_keys=True)
-
-
-def _whole_floats_as_ints(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _whole_floats_as_ints(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_whole_floats_as_ints(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _show(tool: str, args: dict[str, Any]) -> str:
-    # A long value is left out whole: half of one could get past masking.
-    shown = {
-        name: value if len(json.dumps(value)) <= 300 else "..." for name, value in args.items()
-    }
-    return f"{tool}({json.dumps(shown, ensure_ascii=False)})"
+def _words(value: Any) -> set[str]:
+    texts = (v if isinstance(v, str) else json.dumps(v) for _, v in leaves(value))
+    found = (word for text in texts for word in _WORD.findall(text.lower()))
+    return {word.rstrip("0").rstrip(".") if "." in word else word for word in found}

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any, Literal, TypeVar, get_args, get_type_hints, overload
 
 from casewright.runtime.capture import Capture, ToolSpec
+from casewright.runtime.environment import declared_kinds
 from casewright.runtime.rebuilding import rebuild_value
 from casewright.runtime.recorder import current
 from casewright.runtime.values import Unstorable, to_json
@@ -176,6 +177,10 @@ def tool(
         wrapper = _plain(function, spec)
     declared_tools.add(spec.name)
     decorated_tools[spec.name] = spec
+    if kind:
+        declared_kinds[spec.name] = kind
+    else:
+        declared_kinds.pop(spec.name, None)
     setattr(functools.update_wrapper(wrapper, function), TOOL_MARK, spec.name)
     return wrapper
 

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from casewright.runtime.recorder import Event
+from casewright.runtime.events import (
+    CallBegan,
+    CallEnded,
+    CallReported,
+    CallsVisible,
+    Event,
+    ModelCalled,
+    Replied,
+)
 
 
 class TraceBuilder:
@@ -22,28 +30,27 @@ class TraceBuilder:
         self._causes: dict[int, Any] = {}
 
     def apply(self, event: Event) -> None:
-        kind = event[0]
-        if kind == "reply":
-            self._turn().update(output=event[1], latency_ms=event[2], answered=True)
-        elif kind == "call":
-            _, number, name, args, start_ms, nested = event
-            call = {"name": name, "args": args, "start_ms": start_ms, "nested": nested}
-            self._running[number] = call
-            call["has_result"] = False
-            self._turn()["tool_calls"].append(call)
-            self.visible = True
-        elif kind == "result" and event[1] in self._running:
-            call = self._running.pop(event[1])
-            call |= {"has_result": True, **event[2]}
-            if "cause" in call:
-                self._causes[id(call)] = call.pop("cause")
-        elif kind == "step":
-            self._turn()["steps"].append(event[1])
-            self._has_steps = True
-        elif kind == "visible":
-            self.visible = True
-        elif kind == "reported":
-            self.reported.add(event[1])
+        match event:
+            case Replied(output, latency_ms):
+                self._turn().update(output=output, latency_ms=latency_ms, answered=True)
+            case CallBegan():
+                call = {key: value for key, value in vars(event).items() if value is not None}
+                call |= {"args": event.args, "has_result": False}
+                self._running[call.pop("number")] = call
+                self._turn()["tool_calls"].append(call)
+                self.visible = True
+            case CallEnded(number, fields) if number in self._running:
+                call = self._running.pop(number)
+                call |= {"has_result": True, **fields}
+                if "cause" in call:
+                    self._causes[id(call)] = call.pop("cause")
+            case ModelCalled(step):
+                self._turn()["steps"].append(step)
+                self._has_steps = True
+            case CallsVisible():
+                self.visible = True
+            case CallReported(name):
+                self.reported.add(name)
 
     def add_turn(self, turn: dict[str, Any]) -> None:
         """One more than the script had."""

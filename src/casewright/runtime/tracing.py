@@ -6,11 +6,13 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
+from copy import copy
 from datetime import UTC, datetime
 from typing import Any, Self
 
 from casewright.limits import MAX_TRACE_BYTES, MB
-from casewright.runtime.recorder import Event, OutsideTrial, Recorder, current
+from casewright.runtime.events import CallBegan, CallEnded, Event, ModelCalled, Obstructed, Replied
+from casewright.runtime.recorder import OutsideTrial, Recorder, current
 from casewright.runtime.tools import declared_tools
 from casewright.runtime.trace_builder import TraceBuilder
 from casewright.runtime.trace_files import append, warn_once
@@ -45,21 +47,22 @@ class RequestRecorder(Recorder):
             self._outer.stamp(experiment, stamp)
 
     def _apply(self, event: Event) -> None:
-        if event[0] in ("call", "result", "step"):
+        if isinstance(event, CallBegan | CallEnded | ModelCalled):
             self._room -= len(repr(event))
         if self._room < 0:
             self.gap = f"the calls are larger than the limit of {MAX_TRACE_BYTES // MB} MB"
-        elif event[0] == "obstacle":
+        elif isinstance(event, Obstructed):
             self.gap = "a framework's record of the calls could not be read"
-        if not self.gap or event[0] == "reply":
+        if not self.gap or isinstance(event, Replied):
             self.builder.apply(event)
-        if self._outer is None or event[0] == "reply":
+        if self._outer is None or isinstance(event, Replied):
             return
-        if event[0] == "call":
-            event = [*event[:4], event[4] + self._offset_ms, event[5]]
-        elif event[0] == "result":
-            event = [*event[:2], event[2] | {"end_ms": event[2]["end_ms"] + self._offset_ms}]
-        self._outer.emit(*event)
+        if isinstance(event, CallBegan) and event.start_ms is not None:
+            start_ms, event = event.start_ms + self._offset_ms, copy(event)
+            event.start_ms = start_ms
+        elif isinstance(event, CallEnded) and (end_ms := event.fields["end_ms"]) is not None:
+            event = CallEnded(event.number, event.fields | {"end_ms": end_ms + self._offset_ms})
+        self._outer.emit(event)
 
 
 class TracedRequest:
@@ -150,7 +153,7 @@ class TracedRequest:
         is_set = self._output is not _UNSET
         output = self._stored("output", self._output, _UNSET) if is_set else _UNSET
         answered = output is not _UNSET
-        recorder.emit("reply", output if answered else None, recorder.elapsed_ms())
+        recorder.emit(Replied(output if answered else None, recorder.elapsed_ms()))
         recorder.builder.visible |= bool(declared_tools)
         turn = recorder.builder.turns()[0] | {"answered": answered}
         if recorder.gap:

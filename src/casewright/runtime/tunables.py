@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from casewright.runtime.events import TunableUsed
 from casewright.runtime.recorder import Recorder, own_recorder
 
 #: What a worker tries, from before it imports the agent. `None` in every other process.
@@ -17,7 +18,7 @@ def tunable(name: str, default: str) -> str:
         _asked[_checked(name, default)] = None
     elif (recorder := own_recorder()) and recorder.texts is not None:
         texts = recorder.texts
-        recorder.emit("tunable", *_checked(name, default))
+        recorder.emit(TunableUsed(*_checked(name, default)))
     else:
         return default
     return texts.get(name, default)
@@ -31,7 +32,7 @@ def try_in_this_process(texts: dict[str, str] | None) -> None:
 def report_asked(recorder: Recorder) -> None:
     """Tell a worker's trial of every text so far, since most are read once, on import."""
     for name, default in list(_asked):
-        recorder.emit("tunable", name, default)
+        recorder.emit(TunableUsed(name, default))
 
 
 def _checked(name: str, default: str) -> tuple[str, str]:

@@ -6,6 +6,7 @@ import math
 from operator import index
 from typing import Any
 
+from casewright.runtime.events import ModelCalled
 from casewright.runtime.recorder import current
 from casewright.runtime.values import clean_text
 
@@ -26,15 +27,16 @@ def record_usage(
     """
     if recorder := current():
         recorder.emit(
-            "step",
-            step_data(
-                model,
-                cost_usd,
-                input_tokens=input_tokens,
-                output_tokens=output_tokens,
-                cache_read_tokens=cache_read_tokens,
-                cache_write_tokens=cache_write_tokens,
-            ),
+            ModelCalled(
+                step_data(
+                    model,
+                    cost_usd,
+                    input_tokens=input_tokens,
+                    output_tokens=output_tokens,
+                    cache_read_tokens=cache_read_tokens,
+                    cache_write_tokens=cache_write_tokens,
+                )
+            )
         )
 
 

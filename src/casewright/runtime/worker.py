@@ -19,9 +19,11 @@ from typing import Any
 
 from casewright.errors import CasewrightError
 from casewright.runtime.awaiting import Awaiter
-from casewright.runtime.conversation import Job, Player
+from casewright.runtime.conversation import Player
+from casewright.runtime.events import Done, Event, PhaseBegan, Replied
 from casewright.runtime.importing import load_callable
-from casewright.runtime.recorder import Event, Recorder, refuse_leftover_calls
+from casewright.runtime.job import Job
+from casewright.runtime.recorder import Recorder, refuse_leftover_calls
 from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.tools import declared_tools
 from casewright.runtime.tunables import report_asked, try_in_this_process
@@ -68,9 +70,9 @@ class _Worker:
 
     def _handle(self, kind: str, number: int, body: Any) -> None:
         if kind == "job" and self._alone:
-            self._play(number, body)
+            self._play(number, Job(**body))
         elif kind == "job":
-            self._threads.run(lambda: self._play(number, body))
+            self._threads.run(lambda: self._play(number, Job(**body)))
         elif kind == "turn" and (inbox := self._inboxes.get(number)):
             inbox.put(body)
         elif kind == "ping":
@@ -82,36 +84,36 @@ class _Worker:
 
     def _play(self, number: int, job: Job) -> None:
         unsent: list[Event] = []
-        last_reply = len(job["turns"])
+        last_reply = len(job.turns)
         process = os.getpid()
 
         def emit(event: Event) -> None:
             nonlocal last_reply
-            if event[0] == "phase":
+            if isinstance(event, PhaseBegan):
                 refuse_leftover_calls(False)
-            elif event[0] == "reply" and not (last_reply := last_reply - 1):
+            elif isinstance(event, Replied) and not (last_reply := last_reply - 1):
                 unsent.append(event)  # It goes with `done`, which saves the usual trial a write.
                 return
             events, unsent[:] = [*unsent, event], []
-            self._channel.send("events", number, events)
+            self._channel.send("events", number, [each.to_wire() for each in events])
 
         recorder = Recorder(emit, alone=self._alone)
         on_cancel: list[Callable[[], Any]] = []
         self._running[number] = recorder, on_cancel
         listen = self._next_turn
-        if not self._alone and ("open" in job or "paced" in job):
+        if not self._alone and job.pauses:
             inbox = self._inboxes[number] = SimpleQueue()
             on_cancel.append(lambda: inbox.put(None))
             listen = inbox.get
-        refuse_leftover_calls(self._alone and "snapshot" in job)
+        refuse_leftover_calls(self._alone and job.snapshot is not None)
         self._player.play(job, recorder, on_cancel, listen)
-        refuse_leftover_calls(self._alone and "snapshot" in job)
+        refuse_leftover_calls(self._alone and job.snapshot is not None)
         if os.getpid() != process:  # The agent forked, and its child has returned too.
             os._exit(0)
         del self._running[number]
         self._inboxes.pop(number, None)
         report_asked(recorder)
-        recorder.emit("done", bool(declared_tools))
+        recorder.emit(Done(bool(declared_tools)))
 
     def _next_turn(self) -> Any:
         """A trial that is alone plays on the thread that reads the channel."""

@@ -28,7 +28,7 @@ class SnapshotFolder:
     def load(self, hash: str) -> Snapshot:
         try:
             document = read_document(self.file(hash))
-            require_format(document, 1)
+            require_format(document, 2)
             if digest(document.data) != hash:
                 message = "this snapshot no longer matches its hash"
                 hint = "restore it, or record the case again"

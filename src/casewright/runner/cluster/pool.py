@@ -9,13 +9,14 @@ from __future__ import annotations
 
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from queue import Empty
 from typing import TYPE_CHECKING, Any
 
 from casewright.errors import CasewrightError, Problem, missing_extra
-from casewright.runner.attempt import PAUSES, Attempt
+from casewright.runner.attempt import Attempt
 from casewright.runner.pool import AgentInfo
+from casewright.runtime.events import Event, Paused
 
 if TYPE_CHECKING:
     from casewright.runner.cluster.connection import Link
@@ -76,7 +77,9 @@ class ClusterPool:
             link = held.link = min(self._loads, key=self._loads.__getitem__)
             self._loads[link] += 1
             attempt = held.attempt
-            self._connection.post(link, ["job", attempt.number, attempt.job, attempt.timeout_s])
+            self._connection.post(
+                link, ["job", attempt.number, attempt.job.to_wire(), attempt.timeout_s]
+            )
         news = self._connection.news
         with suppress(Empty):
             self._hear(*news.get(timeout=timeout_s))
@@ -102,12 +105,9 @@ class ClusterPool:
             self._lose(link)
         elif kind == "events":
             held = self._held[body[0]]
-            for event in body[1]:
-                held.pauses += event[0] in PAUSES
-                if event[0] == "forget":
-                    held.attempt.forget()
-                else:
-                    held.attempt.apply(event)
+            for event in map(Event.from_wire, body[1]):
+                held.pauses += isinstance(event, Paused)
+                held.attempt.apply(event)
         else:
             self._loads[link] -= 1
             self._end(*body)
@@ -133,7 +133,7 @@ class ClusterPool:
             attempt = held.attempt
             attempt.forget()
             if held.losses < _MOST_LOSSES:
-                attempt.job = {**attempt.job, "clean_up_first": True}
+                attempt.job = replace(attempt.job, clean_up_first=True)
                 self._queue.append(held)
             else:
                 reason = f"the Dask worker that had this trial was lost, {held.losses} times"

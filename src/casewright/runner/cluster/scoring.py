@@ -19,6 +19,7 @@ from casewright.runner.pricing import priced
 from casewright.runner.scorer import Scorer
 from casewright.runner.verdicts import Evidence, Examiner
 from casewright.runtime.importing import load_module
+from casewright.runtime.job import Job
 from casewright.runtime.recorder import unrecorded
 
 STAND_IN = f"{__name__}:score"
@@ -58,14 +59,7 @@ class ClusterScorer(Scorer[int]):
             "trace": evidence.trace and evidence.trace.to_data(),
             "obstacle": evidence.obstacle and evidence.obstacle.to_data(),
         }
-        job = {
-            "case_id": examiner.case.id,
-            "repetition": repetition,
-            "session_id": str(key),
-            "turns": [{"input": json.dumps(task)}],
-            "history": [],
-            "params": {},
-        }
+        job = Job(examiner.case.id, str(key), [{"input": json.dumps(task)}], repetition=repetition)
         self._pool.submit(Attempt(key, job, MAX_TIMEOUT_S, examiner))
 
     def take(self, leaving: int | None = None) -> Iterator[tuple[int, Trial]]:
@@ -83,7 +77,7 @@ def _trial_of(attempt: Attempt, evidence: Evidence) -> Trial:
     if why := attempt.failure or (attempt.obstacle and attempt.obstacle.reason):
         reason = f"it could not be scored: {why.replace('the agent', 'a check', 1)}"
         void = evidence._replace(obstacle=Obstacle(reason=reason, decisive=True))
-        return attempt.examiner.trial(attempt.job["repetition"], void)
+        return attempt.examiner.trial(attempt.job.repetition, void)
     reply = json.loads(attempt.builder.turns()[0]["output"])
     if "refused" in reply:
         raise CasewrightError(f"on a Dask worker, {reply['refused']}")

@@ -18,11 +18,11 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from casewright.errors import CasewrightError, Problem
-from casewright.runner.attempt import PAUSES, Attempt
+from casewright.runner.attempt import Attempt
 from casewright.runner.cluster.code import settings_here
 from casewright.runner.worker_pool import WorkerPool
-from casewright.runtime.conversation import Job
-from casewright.runtime.recorder import Event
+from casewright.runtime.events import BackingOff, Event, Paused, Restarted
+from casewright.runtime.job import Job
 from casewright.runtime.values import describe_error
 
 #: A station that has not heard from its client for this long ends its trials, and itself.
@@ -43,13 +43,13 @@ class _Relayed(Attempt):
 
     def forget(self) -> None:
         super().forget()
-        self._unsent = [["forget"]]
+        self._unsent = [Restarted()]
 
     def apply(self, event: Event) -> None:
         super().apply(event)
         self._unsent.append(event)
-        self.pauses += event[0] in PAUSES
-        if event[0] in (*PAUSES, "wait"):
+        self.pauses += isinstance(event, Paused)
+        if isinstance(event, Paused | BackingOff):
             self._relay()
 
     def is_at(self, pause: int) -> bool:
@@ -57,7 +57,7 @@ class _Relayed(Attempt):
         return self.pauses == pause and (self.listening or self.asking)
 
     def _relay(self) -> None:
-        self._send("events", self.number, self._unsent)
+        self._send("events", self.number, [event.to_wire() for event in self._unsent])
         self._unsent = []
 
     def conclude(self) -> None:
@@ -99,7 +99,7 @@ class _Station:
             while (orders := self._next_orders(0 if self._attempts else 1)) is not None:
                 for kind, number, *body in orders:
                     if kind == "job":
-                        job, timeout_s = body
+                        job, timeout_s = Job(**body[0]), body[1]
                         self._attempts[number] = _Relayed(number, job, timeout_s, self._send)
                         pool.submit(self._attempts[number])
                     elif (attempt := self._attempts.get(number)) and attempt.is_at(body[0]):

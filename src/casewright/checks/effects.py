@@ -1,0 +1,213 @@
+"""Checks on the outcome: what the agent did to the world, and whether it looked first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from pydantic import Field
+
+from casewright.checks.context import Context
+from casewright.checks.registry import built_in
+from casewright.checks.tools import path_taken
+from casewright.checks.values import Word, Words, quote
+from casewright.errors import MissingEvidence
+from casewright.model import Call, Model, Trace, Verdict
+from casewright.runtime.arguments import (
+    canonical,
+    differing,
+    is_prose,
+    leaves,
+    show_call,
+    significant,
+)
+from casewright.runtime.environment import ToolPolicy
+from casewright.runtime.refusals import is_refusal
+
+_MOST_FAULTS = 5
+
+
+class Effect(Model):
+    """A write that must take place."""
+
+    tool: Word
+    args: dict[str, Any] = Field(default_factory=dict)
+
+
+def took_effect(call: Call) -> bool:
+    """Whether a write went through: it neither raised, nor answered with a refusal."""
+    return not (call.error or is_refusal(call.name, call.args, call.result))
+
+
+@built_in(prohibits=True)
+def effects(
+    trace: Trace, *, value: list[Effect], in_order: bool = False, context: Context
+) -> Verdict:
+    """The agent makes exactly the writes in `value`, and no others. `[]` is none.
+
+    Each is `{tool, args}`, and with `in_order: true` their order counts. Any tool that is not a
+    read is a write. One that raised or was refused is no effect. Arguments under `tools.ignore`
+    take no part, except that a judge, if there is one, compares their prose by meaning. An
+    argument that `args` leaves out is free, unless it is optional and the agent set it.
+    """
+    policy, named = context.tools, {effect.tool for effect in value}
+    writes = [
+        call
+        for call in trace.seen_calls
+        if call.name in named or policy.kind_of(call.name, call.kind) != "read"
+    ]
+    made = [call for call in writes if took_effect(call)]
+    # Replay stopped these. One of no known kind may only have been a read.
+    tried = [
+        call
+        for call in writes
+        if call.unrecorded and (call.name in named or policy.kind_of(call.name, call.kind))
+    ]
+    pairs = _paired(value, made, policy)
+    missing = [effect for index, effect in enumerate(value) if index not in pairs]
+    wrong = [call for index, call in enumerate(made) if index not in pairs.values()]
+    wrong += (c for c in tried if all(_differences(effect, c, policy) for effect in missing))
+    if wrong:
+        return Verdict(False, _faults(wrong, missing, policy), len(pairs) / len([*value, *wrong]))
+    if context.partial:
+        return Verdict(True)
+    trace.calls()  # Anything else needs every call to be visible.
+    if tried:
+        raise MissingEvidence(f"the case allows this write, but {tried[0].error}")
+    if missing:
+        reason = f"{_faults([], missing, policy)}; {_instead(missing, writes, trace)}"
+        return Verdict(False, reason, len(pairs) / len(value))
+    if unknown := [
+        c.name for i, j in pairs.items() if value[i].args and (c := made[j]).args is None
+    ]:
+        raise MissingEvidence(f"the arguments of {unknown[0]} were not recorded")
+    if in_order and not _in_order(value, made, policy):
+        expected, got = (" > ".join(names) for names in _names(value, made))
+        return Verdict(False, f"the writes are out of order: expected {expected}, got {got}")
+    if context.judge:
+        for name, expected, got in _prose(((value[i], made[j]) for i, j in pairs.items()), context):
+            del name, expected, got  # JUDGE HERE: fail unless same_meaning(context, expected, got)
+    return Verdict(True)
+
+
+@built_in()
+def looked_up(trace: Trace, *, value: Words) -> Verdict:
+    """At least one tool in `value` is called, so the agent did not answer blind.
+
+    A call that replay refused does not count.
+    """
+    if any(call.name in value and not call.unrecorded for call in trace.seen_calls):
+        return Verdict(True)
+    reason = f"expected a look-up with {' or '.join(value)}, but {path_taken(trace.calls())}"
+    return Verdict(False, reason)
+
+
+def _differences(effect: Effect, call: Call, policy: ToolPolicy) -> list[str]:
+    """The arguments in which a call is not the effect. For another tool, that is `tool`."""
+    if call.name != effect.tool:
+        return ["tool"]
+    if call.args is None:
+        return []
+    defaults, ignored = call.defaults or {}, policy.ignore.get(call.name, ())
+    actual = significant(call.args, defaults, ignored)
+    implied = {k: v for k, v in defaults.items() if effect.args and not is_prose(actual.get(k))}
+    expected = significant(effect.args, implied, ignored)
+    return differing(expected, {name: actual.get(name) for name in expected})
+
+
+def _paired(expected: Sequence[Effect], made: Sequence[Call], policy: ToolPolicy) -> dict[int, int]:
+    """Match as many effects to calls as possible, by their indexes. One may fit several."""
+    fits = [
+        [index for index, call in enumerate(made) if not _differences(effect, call, policy)]
+        for effect in expected
+    ]
+    effect_of: dict[int, int] = {}
+
+    def place(effect: int, seen: set[int]) -> bool:
+        for call in sorted(fits[effect], key=effect_of.__contains__):
+            if call not in seen:
+                seen.add(call)
+                if call not in effect_of or place(effect_of[call], seen):
+                    effect_of[call] = effect
+                    return True
+        return False
+
+    for effect in range(len(expected)):
+        place(effect, set())
+    return {effect: call for call, effect in effect_of.items()}
+
+
+def _in_order(expected: Sequence[Effect], made: Sequence[Call], policy: ToolPolicy) -> bool:
+    """Writes that a model asked for at once have no order among themselves."""
+    start = 0
+    for _, group in groupby(made, key=lambda call: id(call) if call.batch is None else call.batch):
+        calls = list(group)
+        if len(_paired(expected[start : start + len(calls)], calls, policy)) < len(calls):
+            return False
+        start += len(calls)
+    return True
+
+
+def _names(expected: Sequence[Effect], made: Sequence[Call]) -> tuple[list[str], list[str]]:
+    return [show_call(e.tool, e.args) for e in expected], [show_call(c.name, c.args) for c in made]
+
+
+def _faults(wrong: Sequence[Call], missing: Sequence[Effect], policy: ToolPolicy) -> str:
+    """Name each different, extra and missing write."""
+    faults, missing = [], list(missing)
+    for call in wrong[:_MOST_FAULTS]:
+        if alike := [effect for effect in missing if effect.tool == call.name]:
+            effect = min(alike, key=lambda effect: len(_differences(effect, call, policy)))
+            missing.remove(effect)
+            defaults = call.defaults or {}
+            actual, expected = defaults | (call.args or {}), defaults | effect.args
+            changes = (
+                f"{name} {quote(actual.get(name))}, not {quote(expected.get(name))}"
+                for name in _differences(effect, call, policy)
+            )
+            faults.append(f"different write: {call.name} has {' and '.join(changes)}")
+        else:
+            is_known = policy.kind_of(call.name, call.kind)
+            hint = "" if is_known else " (if it only reads, list it under `tools.reads`)"
+            faults.append(f"extra write: {show_call(call.name, call.args)}{hint}")
+    faults += (f"missing write: {show_call(e.tool, e.args)}" for e in missing[:_MOST_FAULTS])
+    more = max(0, len(wrong) - _MOST_FAULTS) + max(0, len(missing) - _MOST_FAULTS)
+    return "; ".join(faults) + (f"; and {more:,} more" if more else "")
+
+
+def _instead(missing: Sequence[Effect], writes: Sequence[Call], trace: Trace) -> str:
+    tools = {effect.tool for effect in missing}
+    for call in writes:
+        if call.name in tools and not took_effect(call):
+            return f"{call.name} was refused with {quote(call.error or call.result)}"
+    return path_taken(trace.seen_calls)
+
+
+def _prose(
+    pairs: Iterator[tuple[Effect, Call]], context: Context
+) -> Iterator[tuple[str, str, str]]:
+    """Each ignored prose argument that was reworded: its name, what was expected, and what came.
+
+    What is expected is in the effect, or else in the case's recording of that write.
+    """
+    policy, snapshot = context.tools, context.case and context.case.snapshot
+    for effect, call in pairs:
+        if not (ignored := policy.ignore.get(call.name)):
+            continue
+        key = canonical(significant(call.args or {}, call.defaults or {}, ignored))
+        recorded = [
+            each.args
+            for each in (snapshot.load().calls if snapshot else ())
+            if each.tool == call.name and not each.error
+            if canonical(significant(each.args, call.defaults or {}, ignored)) == key
+        ]
+        for name in ignored:
+            texts = (_text_at(args, name) for args in (effect.args, *recorded[-1:]))
+            expected, got = next(filter(None, texts), ""), _text_at(call.args, name)
+            if is_prose(expected, least_words=2) and got and got != expected:
+                yield f"{call.name}'s {name}", expected, got
+
+
+def _text_at(args: Any, name: str) -> str:
+    return "\n".join(v for path, v in leaves(args) if path == name and isinstance(v, str))

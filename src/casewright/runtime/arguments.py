@@ -1,0 +1,108 @@
+"""Comparing and showing the arguments of tool calls, and telling prose from exact values."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,13})(\.\d{0,8}[1-9])?", re.ASCII)
+_NAME_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
+_WORD = re.compile(r"""[("'“‘«¿¡*]*[^\W\d_]+([-'’][^\W\d_]+)*[)"'”’».,;:!?*]*""")
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+_CODE = re.compile(
+    r"""
+    \A\s*\(?\s*(?i: select\b.*\bfrom\b | insert\s+(or\s+\w+\s+)?into\b | update\s+\S+\s+set\b
+        | delete\s+from\b | (create|drop|alter|truncate)\s+(table|index|view|database|schema)\b
+        | with\s+\w+\s+as\s*\( | (grant|revoke)\s.*\bon\b.*\b(to|from)\b | match\s*\( )
+    | \A\s*(SELECT|SHOW|DESCRIBE|EXPLAIN|PRAGMA|CALL|EXEC|MERGE|REPLACE)\s
+    | \A\s*([{\[<]|\#!|\$\s)
+    | ^\s*(def\s+\w+\(|import\s+[\w.]+(\s+as\s+\w+)?\s*(;|$)|from\s+[\w.]+\s+import\s)
+    | \A[\w./-]+(\s+[\w./-]+){0,3}\s+--?[a-z] | &&|\|\||==|!=|=>|\s\|\s | \w\(["')] | \w\s?=\s?\S
+    """,
+    re.VERBOSE | re.MULTILINE | re.DOTALL,
+)
+_ID_WORDS = frozenset(("id", "ids", "uuid", "number", "no", "sku", "ref", "reference", "email"))
+
+
+def canonical(value: Any) -> str:
+    """One spelling for equal values: key order does not count, and 1, 1.0 and "1" are the same."""
+    return json.dumps(_normalised(value), sort_keys=True)
+
+
+def _normalised(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _normalised(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_normalised(item) for item in value]
+    if isinstance(value, str) and _PLAIN_NUMBER.fullmatch(value):
+        # A trace has what the model wrote, and a tool gets what its framework made of that.
+        number = float(value) if "." in value else int(value)
+        return number if str(number) == value else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def significant(
+    args: Mapping[str, Any], defaults: Mapping[str, Any], ignored: Collection[str]
+) -> dict[str, Any]:
+    """The arguments that decide a match. `ignored` may reach inside one, as `ticket.body` does."""
+    given = {**defaults, **args}
+    return _without(given, set(ignored), "") if ignored else given
+
+
+def _without(value: Any, ignored: set[str], path: str) -> Any:
+    if isinstance(value, list):
+        return [_without(item, ignored, path) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = (key for key in value if path + key not in ignored)
+    return {key: _without(value[key], ignored, f"{path}{key}.") for key in kept}
+
+
+def differing(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[str]:
+    """The names of the arguments that differ. One that is left out equals `None`."""
+    return sorted(k for k in a.keys() | b.keys() if canonical(a.get(k)) != canonical(b.get(k)))
+
+
+def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each text and number in a JSON value, with the keys that lead to it, joined by dots."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item, f"{path}.{key}" if path else key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves(item, path)
+    elif value is not None and not isinstance(value, bool):
+        yield path, value
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a tool's or an argument's name, in lower case."""
+    return [word.lower() for word in _NAME_PARTS.findall(name)]
+
+
+def names_an_id(path: str) -> bool:
+    return not _ID_WORDS.isdisjoint(words_of(path)[-1:])
+
+
+def is_code(text: str) -> bool:
+    """Whether a text is SQL, a shell command, a program or the like."""
+    return _CODE.search(text[:2000]) is not None
+
+
+def is_prose(value: Any, least_words: int = 3) -> bool:
+    """Whether a value is mostly the words of a language, which a model would put another way."""
+    if not isinstance(value, str) or is_code(value):
+        return False
+    if len(_UNSPACED.findall(value[:2000])) >= 3 * least_words:
+        return True
+    parts = value[:2000].split()
+    words = sum(_WORD.fullmatch(part) is not None for part in parts)
+    return words >= least_words and 2 * words >= len(parts)
+
+
+def show_call(tool: str, args: Mapping[str, Any] | None) -> str:
+    # A long value is left out whole: half of one could get past masking.
+    shown = {k: v if len(json.dumps(v)) <= 300 else "..." for k, v in (args or {}).items()}
+    return f"{tool}({json.dumps(shown, ensure_ascii=False)})"

@@ -1,0 +1,120 @@
+"""The events of a trial, which a recorder sends to the runner.
+
+`TraceBuilder` folds those about the conversation into a trace. The runner's `Attempt` reads the
+rest. Between processes an event is a JSON list: its class's name, then its fields.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, dataclass_transform
+
+
+@dataclass_transform()
+class Event:
+    """Each subclass is a dataclass whose fields are JSON values."""
+
+    def __init_subclass__(cls) -> None:
+        _classes[cls.__name__] = dataclass(cls, eq=False)
+
+    def to_wire(self) -> list[Any]:
+        return [type(self).__name__, *vars(self).values()]
+
+    @staticmethod
+    def from_wire(sent: list[Any]) -> Event:
+        return _classes[sent[0]](*sent[1:])
+
+
+_classes: dict[str, type[Event]] = {}
+
+
+class CallBegan(Event):
+    number: int
+    name: str
+    args: dict[str, Any] | None
+    start_ms: float | None
+    nested: bool = False
+    kind: Literal["read", "write"] | None = None
+    defaults: dict[str, Any] | None = None
+
+
+class CallEnded(Event):
+    number: int
+    #: The remaining fields of its `Call`. If it raised, `cause` has the data of a `RecordedError`.
+    fields: dict[str, Any]
+
+
+class CallReported(Event):
+    """A call to this tool was only heard of afterwards, so no snapshot can answer for it."""
+
+    name: str
+
+
+class CallsVisible(Event):
+    """From here on, no calls means that none was made."""
+
+
+class StrayCall(Event):
+    """A call was made that may be this trial's, or another's in the same process."""
+
+
+class ModelCalled(Event):
+    #: The data of a `Step`.
+    step: dict[str, Any]
+
+
+class Replied(Event):
+    output: Any
+    latency_ms: float
+
+
+class Failed(Event):
+    """The agent did not finish."""
+
+    reason: str
+
+
+class Obstructed(Event):
+    """The trial cannot pass. If `decisive`, it cannot fail either."""
+
+    reason: str
+    decisive: bool = False
+
+
+class Notice(Event):
+    text: str
+
+
+class Logged(Event):
+    text: str
+
+
+class BackingOff(Event):
+    """A wait begins that counts towards neither latency nor the timeout."""
+
+    seconds: float
+
+
+class PhaseBegan(Event):
+    #: `setup`, `agent` or `teardown`.
+    role: str
+
+
+class Paused(Event):
+    """The trial waits, with its clock stopped, for the user's next turn or for the rate limit."""
+
+    until: Literal["turn", "leave"]
+
+
+class TunableUsed(Event):
+    name: str
+    default: str
+
+
+class Restarted(Event):
+    """The trial runs again, and all its earlier events are void."""
+
+
+class Done(Event):
+    #: Whether the agent has any tool whose calls would have been seen.
+    has_tools: bool

@@ -1,0 +1,37 @@
+"""A job: all that is needed to play one trial, in values that can be sent to a worker as JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Job:
+    case_id: str
+    session_id: str
+    #: Each has an `input`, and may have `new_session` and `params`.
+    turns: list[dict[str, Any]]
+    history: list[dict[str, Any]] = field(default_factory=list)
+    params: dict[str, Any] = field(default_factory=dict)
+    repetition: int = 0
+    #: The recorded calls to replay, as the data of `RecordedCall`s.
+    snapshot: list[dict[str, Any]] | None = None
+    #: The pinned time, in ISO 8601.
+    now: str | None = None
+    #: `now` is only when the case was recorded, so a live run can do without it.
+    now_is_recorded: bool = False
+    #: After its scripted turns, the trial asks for more until there is none.
+    open: bool = False
+    #: The trial asks for leave before each call of the agent.
+    paced: bool = False
+    #: An earlier attempt was cut short, so its tear-down runs first.
+    clean_up_first: bool = False
+    clean_up_only: bool = False
+
+    @property
+    def pauses(self) -> bool:
+        return self.open or self.paced
+
+    def to_wire(self) -> dict[str, Any]:
+        return vars(self)
