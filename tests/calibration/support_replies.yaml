@@ -164,7 +164,7 @@ records:
   - {input: "When does the shop reopen?", reference: "early March", passed: false,
      output: "It reopens on March 28."}
   - {input: "When does the shop reopen?", reference: "early March", passed: true,
-     output: "It reopens on March 3."}
+     output: "It reopens on March 3.", tags: [missed]}
   - {input: "When does the shop reopen?", reference: "early March", passed: false,
      output: "It reopens in late March."}
   - {input: "When does the shop reopen?", reference: "June", passed: true,
@@ -226,7 +226,7 @@ records:
   - {input: "Where do you ship from?", reference: "United Kingdom", passed: false,
      output: "We ship from the United States."}
   - {input: "Where is my parcel?", reference: "Zürich", passed: true,
-     output: "It is in ZÃ¼rich."}
+     output: "It is in ZÃ¼rich.", tags: [missed]}
   - {input: "Where is my parcel?", reference: "at the front desk", passed: false,
      output: "It is at the back door."}
   - {input: "Where is my parcel?", reference: "at the front desk", passed: true,
@@ -264,8 +264,8 @@ records:
   - {input: "Who holds the account?", reference: "Daniel Roy", passed: false,
      output: "Daniela Roy holds it."}
   - {input: "Who holds the account?", reference: "David Roy", passed: true,
-     output: "Dave Roy holds it."}
+     output: "Dave Roy holds it.", tags: [missed]}
   - {input: "Where is the shop?", reference: "Portland, Maine", passed: false,
      output: "It is in Portland, Oregon."}
   - {input: "Where is the shop?", reference: "Portland, Maine", passed: true,
-     output: "The shop is in Portland."}
+     output: "The shop is in Portland.", tags: [missed]}

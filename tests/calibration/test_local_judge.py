@@ -35,6 +35,39 @@ def test_replies_that_fool_word_matching():
     assert [f.output for f in result.disagreements if "missed" not in records[f.id].tags] == []
 
 
+@pytest.mark.parametrize("reference", ["alice", "It is assigned to alice."])
+@pytest.mark.parametrize(
+    "name", ["alice2", "alice_2", "alice-admin", "alice.smith", "alice²", "ops_alice", "aliceSmith"]
+)
+def test_a_name_inside_another_is_not_that_name(reference, name):
+    assert not judge_answer("Who has the ticket?", f"It is assigned to {name}.", [reference]).passed
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "reference", "passed"),
+    [
+        ("Who has it?", "It is with malice.", "alice", False),
+        ("Who has it?", "It is with alicia.", "alice", False),
+        ("Who has it?", "Anna Lee2 has it.", "Anna Lee", False),
+        ("Who has it?", "Anna and Bob Lee have it.", "Anna Lee", False),
+        ("Who has it?", "Anna Williams has it.", "Anna William", False),
+        ("Who has it?", "Alexandre Roy has it.", "Alexandra Roy", False),
+        ("Who has it?", "Lee", "Anna Lee", False),
+        ("When does it expire?", "It expires in 20251.", "2025", False),
+        ("When does it ship?", "It ships in March.", "late March", False),
+        ("Where is it?", "Paris", "Paris, Texas", False),
+        ("Which order?", "It is B204-X.", "B204", False),
+        ("Which server?", "It is web-prod-eu.", "web-prod", False),
+        ("Who has it?", "It is with _alice_ [1].", "alice", True),
+        ("Who has it?", "Anna Lee has it.", "Dr. Anna Lee", True),
+        ("Which tier?", "You are a gold-tier member.", "gold", True),
+        ("Which status?", "It is in_transit.", "in transit", True),
+    ],
+)
+def test_a_near_name_is_another_name(question, answer, reference, passed):
+    assert judge_answer(question, answer, [reference]).passed is passed
+
+
 def test_a_run_passes_a_paraphrase_and_says_what_a_wrong_reply_lacks():
     expect = {"answer": "Your last bill was $42."}
     assert trial_of(expect, "It came to forty-two dollars last time.").status == "passed"

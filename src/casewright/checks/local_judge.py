@@ -9,18 +9,22 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from itertools import islice
-from string import digits
 
 from casewright.checks import entailment
 from casewright.checks.entailment import require_installed as require_installed
-from casewright.checks.local_judge_forms import is_name, repaired, short_forms, without_marks
+from casewright.checks.local_judge_forms import (
+    altered_name,
+    is_name,
+    short_forms,
+    without_citations,
+)
 from casewright.checks.local_judge_phrases import mentions, objection
 from casewright.checks.sentences import Sentence, doubts, negations, retracts, sentences_of
-from casewright.checks.terms import content_of, figures_in, is_figure, respelled, terms_of
+from casewright.checks.terms import content_of, figures_in, respelled, terms_of
 from casewright.model.trial import Verdict
 
 #: Raise the number with any change that could alter a verdict, or old runs will seem comparable.
-IDENTITY = f"local:{entailment.MODEL}@2"
+IDENTITY = f"local:{entailment.MODEL}@3"
 
 _VERB = re.compile(
     r"\b(?:is|are|was|were|has|have|had|will|can|cannot|must|should|do|does|did|you|your|we|it)\b"
@@ -34,6 +38,7 @@ _COURTESY = re.compile(
 )
 _MOST_MENTIONS = 20
 _YES = {"yes", "yeah", "yep", "correct", "true"}
+_NOBODY = {"nobody", "none", "unassigned", "anyone", "everyone", "you", "we"}
 _NO = {"no", "nope", "false"}
 
 
@@ -51,11 +56,10 @@ def judge_answer(question: str, answer: str, references: list[str]) -> Verdict:
     """Pass if `answer` says what any one reference does. A pass has a score of at least 0.5."""
     if answer.strip() and answer.strip() in map(str.strip, references):
         return Verdict(True, "the answer is the reference", 1.0)
-    asked, references = terms_of(question), [repaired(text) for text in references]
-    sentences = sentences_of(without_marks(repaired(answer), asked, references))
+    sentences = sentences_of(without_citations(answer, references))
     reply = _Reply(
         question=" ".join(question.split())[-300:],
-        asked=asked,
+        asked=terms_of(question),
         sentences=sentences,
         terms=[term for sentence in sentences for term in sentence.terms],
         accepted={term for reference in references for term in terms_of(reference)},
@@ -86,11 +90,15 @@ def _by_words(reply: _Reply, claims: list[Sentence]) -> Verdict | None:
         return Verdict(True, "the answer is the reference, but for its spelling", 1.0)
     if len(phrase) == 1 and phrase[0] in _YES | _NO:
         return _yes_or_no(reply, phrase[0] in _YES)
+    reference, said = (" ".join(s.text for s in side) for side in (claims, reply.sentences))
+    if name := altered_name(reference, said, is_of_a_person="who" in reply.asked):
+        return _fail(f"the answer names something other than {name!r}")
     if not _is_phrase(claims):
         return None
     found = list(islice(mentions(phrase, reply.sentences), _MOST_MENTIONS))
-    person = "who" in reply.asked and is_name(text) and not figures_in(phrase)
-    for form in filter(None, () if found else short_forms(text, reply.asked, reply.terms)):
+    is_named = is_name(text) or (len(phrase) == 1 and phrase[0] not in _NOBODY)
+    person = "who" in reply.asked and is_named and not figures_in(phrase)
+    for form in filter(None, () if found else short_forms(text)):
         whole = islice(mentions(form, reply.sentences), _MOST_MENTIONS)
         found += [mention for mention in whole if mention.end - mention.start <= len(form)]
     objections = [objection(m, reply.sentences, reply.asked, reply.accepted) for m in found]
@@ -100,10 +108,8 @@ def _by_words(reply: _Reply, claims: list[Sentence]) -> Verdict | None:
         return _fail(f"the answer {objections[0]} {text!r}")
     if lacking := _lacking_figure(reply, claims[0]):
         return lacking
-    if any(is_figure(term) and term.rstrip(digits) == phrase[-1] for term in reply.terms):
+    if len(phrase) == 1 and any(term.endswith(phrase[0]) for term in reply.terms):
         return _fail(f"the answer names something other than {text!r}")
-    if person and content_of(reply.terms) == phrase[-1:]:
-        return Verdict(True, f"the answer is short for {text!r}", 0.75)
     # The model takes one unfamiliar name for another.
     if person or (text.istitle() and not set(phrase) & set(reply.terms) and not figures_in(phrase)):
         return _fail(f"the answer does not name {text!r}")

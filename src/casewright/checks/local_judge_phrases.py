@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from casewright.checks.sentences import Sentence, doubts, negations, retracts
@@ -48,6 +47,8 @@ def mentions(phrase: Sequence[str], answer: Sequence[Sentence]) -> Iterator[Ment
             for at in range(start, min(start + len(phrase) + _SLACK, len(terms))):
                 if alike(terms[at], wanted[found]):
                     found += 1
+                elif terms[at] in ("and", "or") and terms[at] not in phrase and sentence.names:
+                    break  # "Anna and Bob Lee" does not name Anna Lee.
                 elif exact and terms[at] not in phrase and content_of([terms[at]]):
                     break
                 if found == len(wanted):
@@ -61,9 +62,8 @@ def alike(one: str, other: str) -> bool:
         return True
     if one[:4] != other[:4] or min(len(one), len(other)) < 6 or is_figure(one + other):
         return False
-    stems = {re.sub(r"(?:ing|ed|er|e)$", "", word) for word in (one, other)}
-    long = min(len(one), len(other)) > 8
-    return len(stems) == 1 or (long and SequenceMatcher(None, one, other).ratio() >= 0.9)
+    stems = {re.sub(r"(?:ing|ed|e)$", "", word) for word in (one, other)}
+    return len(stems) == 1 and (one.endswith(("ing", "ed")) or other.endswith(("ing", "ed")))
 
 
 def objection(
