@@ -55,7 +55,13 @@ class Check:
     always_critical: bool = False
     #: It forbids something, so a failure on half a conversation stands for the whole.
     prohibits: bool = False
+    #: It needs no judge, but asks the suite's if there is one.
+    judge_optional: bool = False
     _bound: dict[str, list[BoundCheck]] = field(default_factory=dict, repr=False, compare=False)
+
+    def asks_judge(self, has_judge: bool = True) -> bool:
+        """Whether it puts questions to a judge, in a suite that has one or has none."""
+        return self.judged or (self.judge_optional and has_judge)
 
     @cached_property
     def options(self) -> type[Model]:
@@ -216,11 +222,13 @@ def built_in(
     judged: bool = False,
     critical: bool = False,
     prohibits: bool = False,
+    judge_optional: bool = False,
 ) -> Callable[[F], F]:
     def register(function: F) -> F:
         name, takes_context = function.__name__, "context" in function.__annotations__
         _built_in[name] = Check(name, function, slow, validate, judged, takes_context, critical)
         _built_in[name].prohibits = prohibits or critical
+        _built_in[name].judge_optional = judge_optional
         return function
 
     return register

@@ -33,7 +33,12 @@ class Plan(NamedTuple):
 
     @property
     def slow(self) -> bool:
-        return any(bound.check.slow or bound.check.judged for _, bound in self.checks)
+        return self.asks_judge or any(bound.check.slow for _, bound in self.checks)
+
+    @property
+    def asks_judge(self) -> bool:
+        has_judge = self.context.judge is not None
+        return any(bound.check.asks_judge(has_judge) for _, bound in self.checks)
 
     def score(self, trace: Trace, meter: Meter | None = None) -> list[CheckResult]:
         """`meter` adds up what the judge uses."""

@@ -30,7 +30,7 @@ class Study:
         self.case, self._suite, self._catalogue = case, suite, catalogue
         whole = plan_for(suite, case, catalogue)
         self._plan = _only(whole, judged=False)
-        self.judged_checks = len(whole.checks) - len(self._plan.checks)
+        self.judged_checks = sum(b.check.asks_judge(bool(suite.judge)) for _, b in whole.checks)
         self.trials = [t for t in trials if t.trace and _status(self._plan, t.trace) == "passed"]
         self.made = Counter[str]()
         #: Each survivor, with its original, and whether some check could not tell.
@@ -135,7 +135,13 @@ class Study:
 
 
 def _only(plan: Plan, judged: bool) -> Plan:
-    return plan._replace(checks=[pair for pair in plan.checks if pair[1].check.judged == judged])
+    """The checks that ask a judge, or those that work without one. Some do both."""
+    checks = [
+        (index, bound)
+        for index, bound in plan.checks
+        if (bound.check.asks_judge() if judged else not bound.check.judged)
+    ]
+    return plan._replace(checks=checks)
 
 
 def _status(
