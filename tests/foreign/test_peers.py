@@ -7,6 +7,7 @@ import pytest
 
 from casewright import CasewrightError, load_suite
 from casewright.curate import import_cases
+from casewright.formats.suites.promptfoo_assertions import assertion_in
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -224,3 +225,14 @@ def test_an_imported_suite_still_lists_what_was_not_carried_over(write, cli):
 def test_a_file_of_another_kind_says_what_it_is_for(opened):
     with pytest.raises(CasewrightError, match=r"holds samples.*casewright evaluate"):
         opened("x.jsonl", {"case_id": "a", "output": "b"})
+
+
+@pytest.mark.parametrize(
+    ("cell", "terms"),
+    [
+        ('"1,500","2,500"', ["1,500", "2,500"]),
+        (r'fee, "a \"b\", c" ,5" disk,', ["fee", 'a "b", c', '5" disk']),
+    ],
+)
+def test_quoted_terms_of_a_promptfoo_list_keep_their_commas(cell, terms):
+    assert assertion_in(f"not-contains-any: {cell}")["value"] == terms

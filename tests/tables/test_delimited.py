@@ -85,17 +85,18 @@ def test_what_is_assumed_is_said(saved, note):
         assert read(saved) == read(CLEAN)
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"), [("Где мой заказ, скажите", "cp1251"), ("注文はどこですか", "shift_jis")]
-)
-def test_other_encodings_must_be_named(text, encoding):
-    saved = f'input\n"{text}"\n'.encode(encoding)
-    assert "cases.csv:2: this is not UTF-8 text" in problems(saved)[0]
-    assert read(saved, encoding=encoding)[0].input == text
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("text", ["é", "€5", "½ °C ±2 µm", "ÀÉÎÕÜ", "It’s “late” – naïve™"])
+def test_short_files_as_excel_saves_them(text, encoding):
+    assert read(f"input\r\n{text}\r\n".encode(encoding))[0].input == text
 
 
-def test_utf8_with_one_stray_byte_is_not_read_as_another_encoding():
-    assert "cases.csv:4: this is not UTF-8" in problems(CLEAN.encode() + b"c,caf\xe9,x,\n")[0]
+def test_other_encodings_must_be_named():
+    saved = "input\n注文はどこですか\n".encode("shift_jis")
+    assert "neither Unicode nor Windows-1252" in problems(saved)[0]
+    assert "cases.csv:2: this is not utf-8 text" in problems(saved, encoding="utf-8")[0]
+    assert read(saved, encoding="shift_jis")[0].input == "注文はどこですか"
 
 
 def test_an_unknown_column_is_refused_unless_mapped_or_ignored():
@@ -123,11 +124,16 @@ def test_an_unknown_column_is_refused_unless_mapped_or_ignored():
         ('id,input,equals\nc,{"a":1,"b":2},x\n', {}, ":2:2: this JSON is cut"),
         ("id,input,equals\nc,[1,2]\n", {}, ":2:2: this JSON is cut"),
         (",input\n0,a\n", {}, "--ignore-column 'column 1'"),
-        ('input,forbidden_tools\na,"x, y"\n', {}, "separate the tools with |"),
+        ('input,forbidden_tools\na,"x, y|z"\n', {}, "separate the tools with |"),
         ('input,equals,expect\na,b,"{""equals"": 1}"\n', {}, "expect.equals is given twice"),
         ("input,max_cost_usd\na,1.5 cents\n", {}, "expected a number"),
         ('input,max_latency_ms\na,"1,500"\n', {}, "could be 1.5 or 1500"),
         ("input;max_latency_ms\na;1.500\n", {}, "could be 1.5 or 1500"),
+        ("input,max_latency_ms\na,1.200\n", {}, "could be 1.2 or 1200"),
+        ('input,max_cost_usd\na,1.125\nb,0.5\nc,"0,5"\n', {}, "could be 1.125 or 1125"),
+        ("input,not_contains\na,sorry; no\n", {}, ":2:2: not_contains: ';' could part two"),
+        ('input,not_contains\na,"sorry,no"\n', {}, "',' could part two"),
+        ("input,contains\na,paid; sent\n", {}, "';' could part two"),
         ("input,now\na,01/02/2025\n", {}, ":2:2: now: the day and the month"),
         ("input\na\0\n", {}, "zero byte"),
     ],
@@ -170,6 +176,33 @@ def test_rows_are_reported_together_by_line_without_their_text():
 )
 def test_numbers(cell, options, value):
     assert read(f"input;max_cost_usd\na;{cell}\n", **options)[0].expect["max_cost_usd"] == value
+
+
+@pytest.mark.parametrize(("latency", "cost"), [("1.200", "0,25"), ("1,200", "0.25")])
+def test_one_number_shows_the_decimal_mark_of_the_others(latency, cost):
+    first, _ = read(f"input\tmax_latency_ms\tmax_cost_usd\na\t{latency}\t\nb\t\t{cost}\n")
+    assert first.expect == {"max_latency_ms": 1200}
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "items"),
+    [
+        ("not_contains", '"1,500", "2,500"', ["1,500", "2,500"]),
+        ("not_contains", "1,500", ["1,500"]),
+        ("not_contains", "sorry, no|never", ["sorry, no", "never"]),
+        ("not_contains", "['sorry', \"can't\"]", ["sorry", "can't"]),
+        ("not_contains", "[EMAIL]", ["[EMAIL]"]),
+        ("contains", "Hello, Ann", ["Hello, Ann"]),
+        ("contains", '["paid; sent"]', ["paid; sent"]),
+        ("contains", '"status"', ['"status"']),
+        ("forbidden_tools", "refund; cancel,drop", ["refund", "cancel", "drop"]),
+        ("tags", "smoke, orders", ["smoke", "orders"]),
+    ],
+)
+def test_lists(column, cell, items):
+    quoted = cell.replace('"', '""')
+    (case,) = read(f'input,{column}\nHi,"{quoted}"\n')
+    assert case.expect.get(column, case.tags) == items
 
 
 def test_a_point_is_decimal_where_commas_separate():

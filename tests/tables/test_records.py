@@ -87,7 +87,7 @@ def test_required_output_fields_join_the_schema(read, output, passes):
         {"input": "a", "output_json_schema": schema, "required_output_fields": ["items.1.id"]}
     )
     trace = Trace.from_data({"turns": [{"input": "a", "output": output}]})
-    verdicts = [check.function(trace, **given) for check, given in Catalogue().bind(case.expect)]
+    verdicts = [b.check.function(trace, **b.options) for b in Catalogue().bind(case.expect)]
     assert all(verdict.passed for verdict in verdicts) == passes
 
 

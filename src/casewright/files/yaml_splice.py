@@ -15,6 +15,7 @@ from typing import Any
 from casewright.files import yaml_writer
 from casewright.files.flow_splice import rejoin, skip
 from casewright.files.matching import id_of, match_by_id, match_items, match_keys, same
+from casewright.files.yaml_cuts import hash_cuts
 from casewright.files.yaml_layout import MERGE, Entry, Layout, Node, merged_from
 
 _BLANK_LINES = re.compile(r"(?:[ \t\r]*+\n)*+")
@@ -229,6 +230,8 @@ class _Splicer:
         value, _, more = fresh.partition("\n")
         if quoted := _quoted_like(node, new):
             value = f" {quoted}"
+        elif isinstance(new, str) and not more and hash_cuts(new, text[node.end : below].rstrip()):
+            value = f" {yaml_writer.quoted(new)}"
         if not more and node.start < node.end < below and node.style not in ("|", ">"):
             return head + text[entry.mark : node.start] + value[1:] + text[node.end : stop]
         above, beside = [], ""

@@ -26,6 +26,7 @@ from yaml.events import (
 
 from casewright.errors import CasewrightError, DataPath
 from casewright.files.positions import Position, Positions, problem_at, repeated_key, too_deep
+from casewright.files.yaml_cuts import Cuts
 from casewright.limits import MAX_ALIAS_CHARACTERS, MAX_ALIAS_VALUES, MAX_DOCUMENT_DEPTH
 
 _WORDS: dict[str, Any] = {"": None, "~": None} | {
@@ -77,6 +78,8 @@ def _syntax_errors(text: str) -> Iterator[None]:
             hint = "indent with spaces, not tabs"
         elif "mapping values are not allowed" in (error.problem or ""):
             hint = "check the indentation, or put text that holds ': ' in quotes"
+        elif "flow" in (error.context or "") and " #" in _line(text, error.context_mark):
+            hint = "a ' #' starts a comment, also between brackets: put such text in quotes"
         elif error.context and error.context_mark and error.context_mark.line != line:
             hint = f"{error.context} from line {error.context_mark.line + 1}"
         problem = problem_at((line + 1, column + 1), f"not valid YAML: {error.problem}", hint)
@@ -85,6 +88,10 @@ def _syntax_errors(text: str) -> Iterator[None]:
         line = text.encode()[: error.position].count(b"\n") + 1
         message = "not valid YAML: this line holds a control character"
         raise CasewrightError(problem_at((line, 1), message)) from None
+
+
+def _line(text: str, mark: Any) -> str:
+    return "".join(text.split("\n")[mark.line : mark.line + 1])
 
 
 def _start(event: Any) -> Position:
@@ -96,6 +103,9 @@ class _Builder:
         self._text = text
         self._next: Any = yaml.CSafeLoader(text).get_event
         self._found = found
+        self._cuts = Cuts(text)
+        #: The key of the value that is being read, or of the list that it is in.
+        self._key = ""
         self._anchors: dict[str, Any] = {}
         self._aliased_values = 0
         self._aliased_characters = 0
@@ -127,10 +137,12 @@ class _Builder:
             raise CasewrightError(problem_at(_start(event), message, hint))
         if kind is ScalarEvent:
             value = event.value if event.style or event.tag else plain_value(event.value)
+            if not event.style:
+                self._cuts.refuse(event, value, self._key)
         elif depth >= MAX_DOCUMENT_DEPTH:
             raise too_deep(_start(event))
         elif kind is MappingStartEvent:
-            value = self._map(path, depth + 1)
+            value = self._map(path, depth + 1, event.flow_style)
         else:
             value = self._list(path, depth + 1)
         if event.anchor:
@@ -144,7 +156,7 @@ class _Builder:
             items.append(self._value(event, (*path, len(items)) if tracking else (), depth, event))
         return items
 
-    def _map(self, path: DataPath, depth: int) -> dict[str, Any]:
+    def _map(self, path: DataPath, depth: int, in_braces: bool) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         found = self._found
@@ -158,7 +170,10 @@ class _Builder:
             if name in entries:
                 first = (found if found is not None else positions(self._text))[(*path, name)][0]
                 raise CasewrightError(repeated_key(name, _start(key), first))
-            value = self._value(self._next(), () if found is None else (*path, name), depth, key)
+            self._key, event = name, self._next()
+            if in_braces and getattr(event, "value", None) == "" and not event.style:
+                self._require_colon(key, event)
+            value = self._value(event, () if found is None else (*path, name), depth, key)
             if name == "<<" and not key.style:
                 for source in value if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):
@@ -167,6 +182,12 @@ class _Builder:
             else:
                 entries[name] = value
         return merged | entries if merged else entries
+
+    def _require_colon(self, key: Any, empty: Any) -> None:
+        if ":" not in self._text[key.end_mark.index : empty.start_mark.index]:
+            message = "between braces, YAML ends a text at a comma, and takes this for a key"
+            hint = "put text that holds a comma in quotes"
+            raise CasewrightError(problem_at(_start(key), message, hint))
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:

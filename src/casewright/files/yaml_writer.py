@@ -83,7 +83,7 @@ def _fits_literal(text: str) -> bool:
 def flow(value: Any) -> str:
     """Any value on one line."""
     if isinstance(value, str):
-        return _quoted(value) if _NOT_PLAIN_IN_FLOW.search(value) else scalar(value)
+        return quoted(value) if _NOT_PLAIN_IN_FLOW.search(value) else scalar(value)
     if isinstance(value, dict):
         return "{" + ", ".join(f"{flow(k)}: {flow(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
@@ -97,10 +97,10 @@ def scalar(text: str) -> str:
     """Text on one line, in quotes unless it is plainly safe without."""
     if text[:1].isalpha() and text.lower() not in _RESERVED and not _NOT_PLAIN.search(text):
         return text
-    return _quoted(text)
+    return quoted(text)
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return escaped(json.dumps(text, ensure_ascii=False))
 
 

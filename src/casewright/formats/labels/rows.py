@@ -10,6 +10,7 @@ from typing import Any
 from casewright.errors import CasewrightError, Problem, count
 from casewright.files import json_text
 from casewright.formats.tables.delimited import HOW_TO_QUOTE, rows_of, separators_of
+from casewright.formats.tables.lists import names_in
 from casewright.model.labelled import Record
 from casewright.model.validation import kind_of
 
@@ -97,7 +98,7 @@ def _name(title: str) -> str:
 
 def _value(title: str, cell: str) -> Any:
     if title == "tags":
-        return [tag for tag in cell.split("|") if tag.strip()]
+        return names_in(cell)
     if title in _NAMES["reference"] and cell.startswith('["'):
         with suppress(CasewrightError):
             return json_text.parse(cell)

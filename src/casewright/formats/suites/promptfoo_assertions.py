@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from casewright.errors import CasewrightError, DataPath
@@ -30,6 +31,7 @@ _TYPE_IN_CELL = re.compile(
     r"(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?",
     re.DOTALL,
 )
+_TERM = re.compile(r'\s*+(?:"((?:\\.|""|[^"\\])*+)"\s*+|(?!")([^,]*+))(?:,|\Z)', re.DOTALL)
 _ALIASES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
 _KEYS = (
     *("type", "value", "threshold", "weight", "assert", "transform", "contextTransform"),
@@ -46,8 +48,22 @@ def assertion_in(cell: str) -> dict[str, Any]:
         return {"type": "equals", "value": cell}
     value: Any = match[4] and match[4].strip()
     if value and match[2].endswith(("-all", "-any")):
-        value = [item.strip() for item in value.split(",")]
+        # Text that cannot be split is reported when its check is made.
+        with suppress(NotPlain):
+            value = _terms(value)
     return {"type": (match[1] or "") + match[2], "value": value, "threshold": match[3]}
+
+
+def _terms(text: str) -> list[str]:
+    """The terms between commas. One in double quotes may hold commas, and `\\"` or `""`."""
+    terms, place = [], 0
+    while text[place:].strip():
+        if not (match := _TERM.match(text, place)):
+            raise NotPlain("a quote in its list is out of place, or is never closed")
+        quoted = match[1] and re.sub(r'\\(["\\])|"(")', r"\1\2", match[1])
+        terms.append(quoted or (match[2] or "").strip())
+        place = match.end()
+    return [term for term in terms if term]
 
 
 def add_assertions(
@@ -136,7 +152,7 @@ def _add_contains(
     checks: Checks, node: Node, value: Node, sensitive: bool, many: str | None, negated: bool
 ) -> None:
     if many and isinstance(value.value, str):
-        value = value.holding([item.strip() for item in value.value.split(",")])
+        value = value.holding(_terms(value.value))
     words, options = _texts(value), {"case_sensitive": sensitive or None}
     if not negated:
         checks.add("contains", node, value=words, mode="any" if many == "-any" else None, **options)

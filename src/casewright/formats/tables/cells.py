@@ -7,15 +7,18 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from casewright.errors import CasewrightError
 from casewright.files import json_text
+from casewright.formats.tables import lists
 from casewright.formats.tables.options import ImportOptions
 from casewright.model.base import parse_time
+
+Mark = Literal["point", "comma"]
 
 
 class Typed(str):
@@ -77,12 +80,13 @@ def _write_json(value: Any) -> str:
     return FRAGILE.sub(lambda m: f"\\u{ord(m[0]):04x}", json_text.dump(value, None).rstrip("\n"))
 
 
-def _list(text: str, options: ImportOptions) -> list[str]:
-    items = (item.replace("\\|", "|").strip() for item in re.split(r"(?<!\\)\|", text))
-    return [item for item in items if item]
+def _names(text: str, options: ImportOptions) -> list[str]:
+    return lists.names_in(text)
 
 
 def _write_list(items: Any) -> str:
+    if len(items) == 1 and re.search(f"{lists.COMMA}|{lists.SEMICOLON}", items[0]):
+        return _write_json(items)
     return "|".join(item.replace("|", "\\|") for item in items)
 
 
@@ -90,24 +94,19 @@ def _tools(text: str, options: ImportOptions) -> Any:
     # Read as one name, `refund, cancel` would be a forbidden tool that is never called.
     if isinstance(names := _input(text, options), list):
         return names
-    names = _list(text, options)
+    names = lists.names_in(text)
     if any(re.search(r"[,;\n\[]", name) for name in names):
         raise ValueError("separate the tools with |, as in find_order|refund")
     return names
 
 
-def _forbidden(text: str, options: ImportOptions) -> Any:
+def _forbidden(text: str, options: ImportOptions) -> list[str]:
     # Read as one text, a list in another form would never be found, and so always pass.
-    if isinstance(words := _input(text, options), list) and words and {*map(type, words)} == {str}:
-        return words
-    words = _list(text, options)
-    if any("\n" in word for word in words):
-        raise ValueError("separate the texts with |, as in sorry|cannot, and not with line breaks")
-    return words
+    return lists.texts_in(text, f"{lists.COMMA}|{lists.SEMICOLON}")
 
 
 def _dimensions(text: str, options: ImportOptions) -> Any:
-    return (_json if text.lstrip().startswith(("{", "[")) else _list)(text, options)
+    return (_json if text.lstrip().startswith(("{", "[")) else _names)(text, options)
 
 
 def _write_dimensions(value: Any) -> str:
@@ -121,21 +120,34 @@ def _flag(text: str, options: ImportOptions) -> bool | None:
     return _FLAGS[word] or None
 
 
-def _number(text: str, options: ImportOptions) -> int | float:
-    if isinstance(text, Typed) and isinstance(text.value, int | float):
-        return text.value
+def _readings(text: str) -> dict[Mark, float]:
+    """What a number is with each decimal mark that it can have."""
     text = _GROUP_SPACE.sub("", text.strip().strip("$").strip())
-    spellings = {"point": text, "comma": text.translate(str.maketrans(".,", ",."))}
-    readings = {
-        number
+    swapped = text.translate(str.maketrans(".,", ",."))
+    spellings: dict[Mark, str] = {"point": text, "comma": swapped}
+    return {
+        mark: number
         for mark, spelling in spellings.items()
-        if options.decimal in (None, mark)
-        and _NUMBER.fullmatch(spelling)
+        if _NUMBER.fullmatch(spelling)
         and re.match(r"[-+.]*\d", spelling)
         and math.isfinite(number := float(spelling.replace(",", "")))
     }
-    if len(readings) > 1 and "." in text and not options.semicolons:
-        readings = {float(text)}
+
+
+def decimal_marks(texts: Iterable[str]) -> set[Mark]:
+    """The marks of those numbers that can be read in only one way, such as `0,25`."""
+    readings = (_readings(text) for text in texts if not isinstance(text, Typed))
+    return {mark for found in readings if len(found) == 1 for mark in found}
+
+
+def _number(text: str, options: ImportOptions) -> int | float:
+    if isinstance(text, Typed) and isinstance(text.value, int | float):
+        return text.value
+    text = text.strip()
+    readings = {n for mark, n in _readings(text).items() if options.decimal in (None, mark)}
+    # With nothing else to go by, 1.125 is a fraction. Nobody pads one to 1.200.
+    if len(readings) > 1 and "." in text and not (options.semicolons or text.endswith("0")):
+        readings = {min(readings, key=abs)}
     if len(readings) > 1:
         raise ValueError(
             f"{text} could be {min(readings):.12g} or {max(readings):.12g}; "
@@ -181,7 +193,9 @@ TEXT = Kind(lambda text, _: text.strip())
 CHOICE = Kind(lambda text, _: "_".join(text.casefold().split()))
 INPUT = Kind(_input, lambda value: value if isinstance(value, str) else _write_json(value))
 JSON = Kind(_json, _write_json)
-LIST = Kind(_list, _write_list)
+NAMES = Kind(_names, _write_list)
+PHRASES = Kind(lambda text, _: lists.texts_in(text, lists.SEMICOLON), _write_list)
+SENTENCES = Kind(lambda text, _: lists.texts_in(text), _write_list)
 FORBIDDEN = Kind(_forbidden, _write_list)
 TOOLS = Kind(_tools, _write_list)
 DIMENSIONS = Kind(_dimensions, _write_dimensions)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -17,6 +16,8 @@ HOW_TO_QUOTE = (
     "put a cell that holds a separator or a quote in double quotes, and double the quotes "
     'inside it, as in "{""a"": 1, ""b"": 2}"'
 )
+_WINDOWS = "windows-1252"
+_NAME_IT = "save it as UTF-8, or name its encoding, as in --encoding cp1251"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\n"])"?[,;\t]*\n', re.IGNORECASE)
 # A spreadsheet runs such a cell as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*+\s*+[=+\-@]")
@@ -24,27 +25,35 @@ _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*["{\[\d])')
 
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
-    """Unicode can be verified. Any other encoding is a guess, so it comes with a note."""
+    """A table's text. Unicode can be verified, but Windows-1252 cannot, so it comes with a note."""
+    if encoding or not data:
+        return _decoded_as(data, encoding or "utf-8"), []
+    from bs4 import UnicodeDammit
+
+    read = UnicodeDammit(data, user_encodings=["utf-8", _WINDOWS])
+    text, found = read.unicode_markup or "", read.original_encoding or ""
+    if found == _WINDOWS and not read.contains_replacement_characters:
+        letters = " ".join(sorted(c for c in set(text) if not c.isascii())[:20])
+        return text, [
+            f"not UTF-8, so read as Windows-1252, which gives the characters {letters}; "
+            "if they are wrong, save the file as UTF-8 or name its encoding with --encoding"
+        ]
+    if not found.startswith("utf") or (text and read.contains_replacement_characters):
+        raise CasewrightError("this is neither Unicode nor Windows-1252 text", _NAME_IT)
+    return text, []
+
+
+def _decoded_as(data: bytes, encoding: str) -> str:
     try:
-        return data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff"), []
+        return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
+        raise CasewrightError(
+            Problem(f"this is not {encoding} text", _NAME_IT, line=line)
+        ) from None
     except (LookupError, ValueError):
         hint = "give a name like utf-8, cp1252, cp1251, mac_roman or shift_jis"
         raise CasewrightError(f"there is no encoding {encoding!r}", hint) from None
-    from charset_normalizer import from_bytes
-
-    # A file that is UTF-8 in places is damaged, or in an Asian encoding.
-    may_guess = not encoding and data.decode(errors="ignore").isascii()
-    if may_guess and (guess := from_bytes(data, cp_isolation=["cp1252"], threshold=0.1).best()):
-        text = str(guess)
-        letters = " ".join(sorted(c for c in set(text) if not c.isascii())[:20])
-        return text, [
-            f"not UTF-8, so read as Windows-1252, which gives the characters {letters} "
-            f"(from line {line} on); if they are wrong, name the encoding with --encoding"
-        ]
-    hint = "save it as UTF-8, or name its encoding, as in --encoding cp1252"
-    raise CasewrightError(Problem(f"this is not {encoding or 'UTF-8'} text", hint, line=line))
 
 
 def tidied(text: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -51,7 +52,8 @@ class Grid:
         reading = Reading(problems=[p._replace(line=header.line) for p in self._header_problems()])
         if not any(map(asks, self._columns.values())):
             return reading
-        above = 0
+        rows, above = list(rows), 0
+        self._learn_decimal_mark([row for row in rows if row.line > header.line])
         for row in rows:
             if row.line < header.line:
                 above += 1
@@ -70,6 +72,17 @@ class Grid:
                 f"passed over {count(above, 'row')} above the header on line {header.line}"
             )
         return reading
+
+    def _learn_decimal_mark(self, rows: list[Row]) -> None:
+        """`0,25` in one cell shows what `1.200` is in another."""
+        numeric = [n for n, column in self._columns.items() if column.kind is cells.NUMBER]
+        marks = cells.decimal_marks(
+            c for row in rows for n in numeric for c in row.cells[n : n + 1]
+        )
+        if len(marks) == 1 and not self._options.decimal:
+            self._options = replace(self._options, decimal=marks.pop())
+        elif marks:
+            self._options = replace(self._options, semicolons=True)
 
     def _header_problems(self) -> Iterator[Problem]:
         # With no name that we know, this row may be somebody's data, which is never repeated.

@@ -27,5 +27,5 @@ class ImportOptions:
     date_order: Literal["dmy", "mdy"] | None = None
     #: Settles numbers like 1,500.
     decimal: Literal["point", "comma"] | None = None
-    #: Set by the reader. Semicolons mark a region where 1.500 may be fifteen hundred.
+    #: Set by the reader. The file shows a region where 1.125 may be over a thousand.
     semicolons: bool = False

@@ -1,0 +1,62 @@
+"""Text without quotes that YAML cuts short, at a `#` or a comma that its writer meant as text."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from casewright.errors import CasewrightError
+from casewright.files.positions import problem_at
+
+_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+_LOOKAHEAD = 200
+_POSSIBLE = re.compile(r"[^\s#][ \t]++#(?:[^\s#]| \d)|\d,\d{3}")
+#: `#6` or `#A12`.
+_NUMBER_SIGN = re.compile(r"[ \t]#[A-Za-z]{0,4}-?\d|[ \t]{2}#\d+[?.!]?$| # \d\S*$")
+_SPACED_NUMBER_SIGN = re.compile(r" # \d")
+#: `#general` or `#fff`.
+_TAG = re.compile(r" #(?!(?:todo|fixme|note|noqa|xxx)\b)\w", re.IGNORECASE)
+#: These keys hold a name, so a word after a `#` is no part of the value.
+_NAMES = frozenset(
+    [
+        *("id", "name", "agent", "judge", "model", "version", "snapshot", "tags", "domain"),
+        *("split", "status", "mode", "tool", "tools", "forbidden_tools", "tool_order", "type"),
+    ]
+)
+_THOUSANDS = re.compile(r"(?<![\w.])[1-9]\d{0,2}$")
+_GROUP = re.compile(r",\d{3}(?!\d)")
+_NEXT_NUMBER = re.compile(r",[1-9]\d\d(?:\.\d+)?\s*(?:[,\]]|$)")
+
+
+def hash_cuts(text: str, rest: str, key: str = "") -> bool:
+    """Whether the comment in `rest`, which follows `text` on its line, reads as more of it."""
+    if key in _NAMES and " " not in text and not re.match(r" #\d+$", rest):
+        return False
+    if _NUMBER_SIGN.match(rest) or _TAG.match(rest):
+        return True
+    return " " in text and bool(_SPACED_NUMBER_SIGN.match(rest))
+
+
+class Cuts:
+    """Refuses the plain scalars of one document that may have been cut."""
+
+    def __init__(self, text: str) -> None:
+        self._lines = _LINE_BREAK.split(text) if _POSSIBLE.search(text) else []
+
+    def refuse(self, event: Any, value: Any, key: str) -> None:
+        end = event.end_mark
+        line = self._lines[end.line] if end.line < len(self._lines) else ""
+        if not (rest := line[end.column : end.column + _LOOKAHEAD]):
+            return
+        place = (end.line + 1, end.column + 1 + len(rest) - len(rest.lstrip()))
+        is_text = isinstance(value, str)
+        if (is_text or not event.value) and hash_cuts(event.value, rest.rstrip(), key):
+            message = "YAML takes this '#' as the start of a comment, which cuts the text short"
+            hint = "put the text in quotes, also if what follows is a comment"
+            raise CasewrightError(problem_at(place, message, hint))
+        # `[1,500]` is how JSON writes two numbers.
+        is_grouped = _GROUP.match(rest) and _THOUSANDS.search(event.value)
+        if is_grouped and (is_text or not _NEXT_NUMBER.match(rest)):
+            message = "between brackets, YAML cuts this number in two at its comma"
+            hint = "put the text in quotes, or a space after a comma that parts two values"
+            raise CasewrightError(problem_at(place, message, hint))
