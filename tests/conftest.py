@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from casewright.cli.output import CI_VARIABLES
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -55,6 +57,8 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     for name in [name for name in os.environ if name.startswith("CASEWRIGHT_")]:
         monkeypatch.delenv(name)
+    for name in CI_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("CASEWRIGHT_DEBUG", "1")
     return tmp_path
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
+from casewright.cli.concluding import follow_suite
 from casewright.cli.output import leave, note, say, say_dry_run, say_json, say_next, warn
 from casewright.errors import count
 
@@ -83,6 +84,7 @@ def audit(
     from casewright.project.loading import load_suite
 
     suite = load_suite(source, store=store)
+    follow_suite(suite, given["mask"])
     given |= {"side_effects": side_effects or None, "traces": traces or None}
     result = audit(suite, before_judging=_show_cost, **given)
     added = result.coverage.added if result.coverage else []

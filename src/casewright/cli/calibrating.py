@@ -8,7 +8,16 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import leave, say, say_dry_run, say_json, say_table, warn
+from casewright.cli.output import (
+    follow,
+    is_logged,
+    leave,
+    say,
+    say_dry_run,
+    say_json,
+    say_table,
+    warn,
+)
 from casewright.cli.progress import counting
 from casewright.errors import count
 
@@ -43,7 +52,7 @@ _split = click.option("--split", metavar="NAME", help="Only the records in this 
     metavar="FILE",
     help="Write the best threshold as JSON.",
 )
-@click.option("--mask/--no-mask", default=True, help="Mask personal data in the JSON.")
+@click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
 @options.as_json
 def calibrate(
     files: tuple[str, ...],
@@ -64,21 +73,26 @@ def calibrate(
         raise click.UsageError("give LABELS, or REPORT and then LABELS")
     if (judge and judge_of) or (base_url and not judge):
         raise click.UsageError("give --judge, with or without --base-url, or else --judge-of")
-    from casewright.project.calibrating import calibrate, masked_data
+    from casewright.project.calibrating import calibrate, calibration_policy
     from casewright.project.loading import load_suite
     from casewright.report.calibration import calibration_lines
 
     chosen: Any = {"model": judge, "base_url": base_url} if base_url else judge
-    if judge_of and not (chosen := load_suite(judge_of).judge):
+    suite = load_suite(judge_of) if judge_of else None
+    if suite and not (chosen := suite.judge):
         raise click.UsageError(f"{judge_of} has no `judge`")
     report = files[0] if len(files) == 2 else None
+    policy = calibration_policy(report, suite)
+    follow(policy if settings["mask"] else None)
     result = calibrate(
-        files[-1], judge=chosen, report=report, progress=counting("judged"), **settings
+        files[-1], judge=chosen, report=report, suite=suite, progress=counting("judged"), **settings
     )
     for warning in result.warnings:
         warn(warning)
+    if settings["mask"] and (as_json or is_logged()):
+        result = policy.mask_calibration(result)
     if as_json:
-        say_json(masked_data(result) if settings["mask"] else result.to_data())
+        say_json(result.to_data(), as_is=True)
     else:
         say("\n".join(calibration_lines(result, show)))
     leave(result.exit_code)
@@ -148,6 +162,6 @@ def export(path: Path, split: str | None, save: Path | None, as_json: bool) -> N
 
     samples = export_labels(path, save, split=split)
     if as_json or not save:
-        say_json(samples)
+        say_json(samples, as_is=True)
     else:
         say(f"{save}: {count(len(samples), 'sample')}")

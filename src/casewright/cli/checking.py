@@ -61,4 +61,4 @@ def schema(source: str | None) -> None:
 
     with redirect_stdout(sys.stderr):
         found = suite_schema(source)
-    say_json(found)
+    say_json(found, as_is=True)

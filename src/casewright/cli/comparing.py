@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.concluding import note_built_in_rules
-from casewright.cli.output import leave, paint, say_json, say_painted, warn
+from casewright.cli.concluding import follow_suite
+from casewright.cli.output import follow, is_logged, leave, paint, say_json, say_painted, warn
 
 _arms = options.together(
     click.option(
@@ -45,9 +45,7 @@ _arms = options.together(
 @click.argument("old")
 @click.argument("new")
 @click.option("--all", "everything", is_flag=True, help="Every case, and each group's figures.")
-@click.option(
-    "--mask/--no-mask", default=True, help="Mask personal data in the JSON. On by default."
-)
+@click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
 @_arms
 @options.as_json
 def compare(old: str, new: str, everything: bool, mask: bool, as_json: bool, **arms: Any) -> None:
@@ -62,14 +60,17 @@ def compare(old: str, new: str, everything: bool, mask: bool, as_json: bool, **a
         _compare_arms(old, new, as_json, **arms)
     if stray := [name for name, value in arms.items() if value not in (None, (), {})]:
         raise click.UsageError(f"--{stray[0].replace('_', '-')} needs --traces or --suite")
-    from casewright.project.comparing import compare, masked_comparison
+    from casewright.project.comparing import compared, reports_to_compare
+    from casewright.project.policies import policy_for
     from casewright.report.comparison import comparison_lines
 
-    comparison = compare(old, new)
-    if as_json and mask:
-        note_built_in_rules([old, new], "compare the reports that `run --save` wrote")
+    reports = reports_to_compare(old, new)
+    follow(policy := policy_for(*reports) if mask else None)
+    comparison = compared(*reports, gating=False)
+    if policy and (as_json or is_logged()):
+        comparison = policy.mask_comparison(comparison)
     if as_json:
-        say_json((masked_comparison(comparison) if mask else comparison).to_data())
+        say_json(comparison.to_data(), as_is=True)
     else:
         say_painted(comparison_lines(comparison, paint, everything))
     leave(comparison.exit_code)
@@ -83,6 +84,7 @@ def _compare_arms(
     from casewright.report.experiment import experiment_lines
 
     loaded = None if suite is None else load_suite(suite, store=store)
+    follow_suite(loaded)
     comparison = compare_arms(old, new, suite=loaded, **settings)
     for warning in comparison.warnings:
         warn(warning)

@@ -2,26 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from casewright.cli.output import note, paint, say, say_json, say_next, say_painted, warn
+from casewright.cli.output import (
+    follow,
+    is_ci,
+    is_logged,
+    paint,
+    say,
+    say_json,
+    say_next,
+    say_painted,
+    warn,
+)
 
 if TYPE_CHECKING:
     from casewright.model import Suite
     from casewright.model.report import Report
 
 
+def follow_suite(suite: Suite | None, mask: bool = True) -> None:
+    """Mask the rest of a CI log by this suite's rules too."""
+    if is_ci():
+        from casewright.privacy.policy import MaskingPolicy
+
+        follow(MaskingPolicy.of(suite) if mask else None)
+
+
 def say_report(report: Report, suite: Suite | None, as_json: bool, given: dict[str, Any]) -> None:
     """`given` has the command's `mask`, and the files that it wrote."""
-    from casewright.project.reporting import masked
     from casewright.report.terminal import run_lines
 
+    policy = None
+    if given["mask"] and (as_json or is_logged()):
+        from casewright.project.policies import policy_for
+
+        policy = policy_for(report, suite=suite)
+    follow(policy)
     for warning in report.run.warnings:
-        warn(warning)
+        warn(policy.mask_text(warning) if policy else warning)
     if as_json:
-        return say_json((masked(report, suite) if given["mask"] else report).to_data())
-    say_painted(run_lines(report, paint))
+        return say_json((policy.mask_report(report) if policy else report).to_data(), as_is=True)
+    say_painted(run_lines(report, paint, mask=policy.mask_trial if policy else None))
     for path in files_in(given):
         say(f"report saved to {path}")
 
@@ -38,11 +60,3 @@ def suggest_next(report: Report, run: object, saved: object) -> None:
         say_next("runs", run, "--case", blocking.id)
     elif report.complete and report.comparison is None and not report.run.is_partial:
         say_next("gate", saved or run)
-
-
-def note_built_in_rules(runs: Iterable[str], advice: str = "name it with --suite") -> None:
-    """The history keeps neither a suite's masking rules nor what they would take out."""
-    from casewright.project.reporting import names_a_file
-
-    if not all(map(names_a_file, runs)):
-        note(f"masked by the built-in rules; if the suite has its own, {advice}")

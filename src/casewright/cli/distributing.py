@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from casewright.cli import options
-from casewright.cli.concluding import files_in, note_built_in_rules, say_report, suggest_next
+from casewright.cli.concluding import say_report, suggest_next
 from casewright.cli.output import leave, say, say_json, say_next
 from casewright.cli.progress import ProgressBar
 
@@ -66,8 +66,6 @@ def merge(
 
     rules = load_suite(suite, store=store) if suite else None
     report = merge(shards, suite=rules, **given)
-    if given["mask"] and not suite and (as_json or files_in(given)):
-        note_built_in_rules(shards)
     _conclude(report, rules, as_json, given)
 
 
@@ -80,17 +78,18 @@ def merge(
     metavar="SECONDS",
     help="Wait no longer than this. The run goes on.",
 )
+@click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
 @options.as_json
-def wait(run: str, timeout_s: float | None, as_json: bool) -> None:
+def wait(run: str, timeout_s: float | None, mask: bool, as_json: bool) -> None:
     """Wait for RUN, a name or a number in the history, then show it and exit as it did.
 
-    A run that is unfinished never exits 0. The history is not masked.
+    A run that is unfinished never exits 0.
     """
     from casewright.project.detaching import wait_for_run
 
     with ProgressBar() as bar:
         report = wait_for_run(run, timeout_s=timeout_s, progress=bar.counted)
-    _conclude(report, None, as_json, {"mask": False})
+    _conclude(report, None, as_json, {"mask": mask})
 
 
 def _conclude(report: Report, suite: Suite | None, as_json: bool, given: dict[str, Any]) -> None:

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
 
 from casewright.cli import options
 from casewright.cli.concluding import suggest_next
-from casewright.cli.output import paint, say, say_json, say_next, say_painted, say_table
+from casewright.cli.output import (
+    follow,
+    is_ci,
+    paint,
+    say,
+    say_json,
+    say_next,
+    say_painted,
+    say_table,
+)
 
 if TYPE_CHECKING:
     from casewright.storage.history import StoredRun
@@ -19,34 +29,46 @@ if TYPE_CHECKING:
 @click.option("--case", metavar="ID", help="Show this case's trials in RUN, with their traces.")
 @click.option("--suite", metavar="NAME", help="Only runs of this suite.")
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="Runs listed.")
+@click.option("--mask/--no-mask", default=None, help="Mask personal data. By default, only in CI.")
 @options.as_json
-def runs(run: str | None, case: str | None, suite: str | None, limit: int, as_json: bool) -> None:
-    """List the runs in the history, or show RUN: a name, a number or a report file.
-
-    The history is not masked.
-    """
+def runs(
+    run: str | None,
+    case: str | None,
+    suite: str | None,
+    limit: int,
+    mask: bool | None,
+    as_json: bool,
+) -> None:
+    """List the runs in the history, or show RUN: a name, a number or a report file."""
+    from casewright.project.policies import policy_for
     from casewright.project.reporting import as_report
     from casewright.report.terminal import run_lines, trial_lines
     from casewright.storage.history import RunStore
 
+    mask = is_ci() if mask is None else mask
     if run is None:
         if case:
             raise click.UsageError("--case needs a RUN")
         found = RunStore().runs(suite, limit)
-        _list(found, "runs", as_json, "There are no runs yet. Start one with `casewright run`.")
+        nothing = "There are no runs yet. Start one with `casewright run`."
+        _list(found, "runs", as_json, nothing, mask)
         if found and not as_json:
             say_next("runs", found[0].run.id)
         return
     report = as_report(run, suite=suite)
+    follow(policy := policy_for(report) if mask else None)
     if case:
-        trials = report.trials_of(case)
+        trials = [policy.mask_trial(each) if policy else each for each in report.trials_of(case)]
         if as_json:
-            return say_json({"trials": [trial.model_dump(mode="json") for trial in trials]})
+            data = {"trials": [trial.model_dump(mode="json") for trial in trials]}
+            return say_json(data, as_is=True)
         say_painted(line for trial in trials for line in (*trial_lines(trial, paint), ""))
     elif as_json:
-        say_json(report.to_data())
+        say_json((policy.mask_report(report) if policy else report).to_data(), as_is=True)
     else:
-        say_painted(run_lines(report, paint, everything=True))
+        say_painted(
+            run_lines(report, paint, everything=True, mask=policy.mask_trial if policy else None)
+        )
         suggest_next(report, run, run)
 
 
@@ -67,12 +89,17 @@ def baseline(run: str | None, suite: str | None, clear: bool, as_json: bool) -> 
     elif run:
         suite = store.set_baseline(str(store.find(run, suite).run.id)).suite.name
     nothing = "There is no baseline. Set one with `casewright baseline RUN`."
-    _list(store.baselines(suite), "baselines", as_json, nothing)
+    _list(store.baselines(suite), "baselines", as_json, nothing, is_ci())
 
 
-def _list(found: list[StoredRun], key: str, as_json: bool, nothing: str) -> None:
+def _list(found: list[StoredRun], key: str, as_json: bool, nothing: str, mask: bool) -> None:
     if as_json:
-        return say_json({key: [stored.to_data() for stored in found]})
+        from casewright.project.policies import policy_for
+
+        if mask:
+            policy = policy_for(*found)
+            found = [replace(each, run=policy.mask_run(each.run)) for each in found]
+        return say_json({key: [stored.to_data() for stored in found]}, as_is=True)
     if not found:
         return say(nothing)
     header = ("#", "name", "suite", "passed", "failed", "errors", "model", "commit", "started", "")

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from casewright.cli import options
+from casewright.cli.concluding import follow_suite
 from casewright.cli.output import leave, note, paint, say_json, say_next, say_painted, warn
 from casewright.cli.progress import ProgressBar
 from casewright.errors import Interrupted
@@ -42,6 +43,7 @@ def improve(source: str, store: Path | None, as_json: bool, **given: Any) -> Non
     from casewright.report.improvement import improvement_lines, plan_line
 
     suite, code = load_suite(source, store=store), None
+    follow_suite(suite)
     try:
         with ProgressBar() as bar:
             given["planned"] = lambda plan: note(plan_line(plan))

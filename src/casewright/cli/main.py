@@ -134,8 +134,9 @@ def main() -> None:
 def dispatch(arguments: list[str], *, hints: bool = True) -> int:
     """Run one command line, and give its exit code. `hints` are the "Next:" lines."""
     from casewright.cli.failures import explained
-    from casewright.cli.output import show_problems
+    from casewright.cli.output import follow_built_in_rules, show_problems
 
+    follow_built_in_rules()
     try:
         # Not `cli.main`, which answers Ctrl-C and a closed pipe with the code for a failed case.
         with cli.make_context("casewright", arguments) as context:

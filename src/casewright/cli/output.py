@@ -1,36 +1,81 @@
-"""Printing. Results go to stdout, and everything else to stderr."""
+"""Printing. Results go to stdout, and everything else to stderr.
+
+In CI, all that is printed here goes through the masking policy, whichever command prints it.
+"""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from casewright.errors import Problem, count
+from casewright.errors import CasewrightError, Problem, count
 from casewright.report.text import printable, table
 
 if TYPE_CHECKING:
+    from casewright.privacy.policy import MaskingPolicy
     from casewright.project.editing import Edit
 
 _MOST_PROBLEMS = 1000
 _COLOURS = {"passed": "green", "failed": "red", "error": "yellow"}
+CI_VARIABLES = (
+    *("CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION"),
+    *("BUILDKITE", "CIRCLECI", "CODEBUILD_BUILD_ID", "BUILD_ID", "bamboo_buildKey"),
+)
+#: The policy that the present command has chosen, if it has. `None` stands for `--no-mask`.
+_chosen: list[MaskingPolicy | None] = []
+
+
+def is_ci() -> bool:
+    return any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in CI_VARIABLES)
+
+
+def is_logged() -> bool:
+    """Whether results go anywhere but to a person's terminal."""
+    return is_ci() or not sys.stdout.isatty()
+
+
+def follow(policy: MaskingPolicy | None) -> None:
+    """Mask a CI log by `policy` for the rest of this command, or with `None` not at all."""
+    _chosen[:] = [policy]
+
+
+def follow_built_in_rules() -> None:
+    _chosen.clear()
+
+
+def ci_policy() -> MaskingPolicy | None:
+    """The policy for all that is printed. `None` outside CI."""
+    if not is_ci():
+        return None
+    if not _chosen:
+        from casewright.privacy.policy import MaskingPolicy
+
+        follow(MaskingPolicy())
+    return _chosen[0]
+
+
+def _masked(text: str) -> str:
+    return policy.mask_text(text) if (policy := ci_policy()) else text
 
 
 def say(text: str = "") -> None:
-    click.echo(printable(text))
+    click.echo(printable(_masked(text)))
 
 
 def note(text: str) -> None:
-    click.echo(printable(text), err=True)
+    click.echo(printable(_masked(text)), err=True)
 
 
 def warn(text: str) -> None:
-    click.echo(paint("warning: ", "error") + printable(text), err=True)
+    click.echo(paint("warning: ", "error") + printable(_masked(text)), err=True)
 
 
 def paint(text: str, status: str) -> str:
@@ -39,7 +84,11 @@ def paint(text: str, status: str) -> str:
 
 def say_painted(lines: Iterable[str]) -> None:
     """For views that have made users' text printable themselves, and then coloured their own."""
-    click.echo("\n".join(lines))
+    click.echo("\n".join(map(_masked_between_colours, lines)))
+
+
+def _masked_between_colours(line: str) -> str:
+    return "".join(p if p[:1] == "\x1b" else _masked(p) for p in re.split(r"(\x1b\[\d+m)", line))
 
 
 def say_next(*words: object) -> None:
@@ -47,7 +96,10 @@ def say_next(*words: object) -> None:
         say(f"Next: {shlex.join(['casewright', *map(str, words)])}")
 
 
-def say_json(value: Any) -> None:
+def say_json(value: Any, *, as_is: bool = False) -> None:
+    """`as_is` is for a value that is masked already, or that is a file's content."""
+    if not as_is and (policy := ci_policy()):
+        value = policy.mask_texts_in(value)
     # Escaped to ASCII, so that it parses whatever the terminal's encoding.
     click.echo(json.dumps(value, indent=2), file=click.get_current_context().meta.get("stdout"))
 
@@ -71,7 +123,7 @@ def say_dry_run(diff: str, summary: str) -> None:
 
 def show_problems(problems: Sequence[Problem]) -> None:
     lines = [
-        ("" if problem.file else paint("error: ", "failed")) + printable(str(problem))
+        ("" if problem.file else paint("error: ", "failed")) + printable(_worded(problem))
         for problem in problems[:_MOST_PROBLEMS]
     ]
     if len(problems) > 1:
@@ -80,6 +132,13 @@ def show_problems(problems: Sequence[Problem]) -> None:
     with suppress(OSError):  # The log's disk may be full, and the exit code must still be right.
         for line in lines:
             click.echo(line, err=True)
+
+
+def _worded(problem: Problem) -> str:
+    try:
+        return _masked(str(problem))
+    except CasewrightError as error:  # One of the suite's patterns is too slow.
+        return str(error)
 
 
 def leave(code: int) -> NoReturn:

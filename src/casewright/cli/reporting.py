@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.concluding import files_in, note_built_in_rules
+from casewright.cli.concluding import files_in
 from casewright.cli.output import say, say_json
 
 
@@ -33,8 +33,6 @@ def report(
         raise click.UsageError("give at least one of --junit, --markdown, --html and --save")
     rules = load_suite(suite, store=store) if suite else None
     written = save_report(run, save, suite=rules, **given)
-    if given["mask"] and not suite:
-        note_built_in_rules([run])
     if as_json:
         return say_json({"written": {name: str(path) for name, path in written.items()}})
     for path in written.values():

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.concluding import say_report, suggest_next
+from casewright.cli.concluding import follow_suite, say_report, suggest_next
 from casewright.cli.distributing import leave_running, spreading
 from casewright.cli.output import leave, say_next
 from casewright.cli.progress import ProgressBar
@@ -66,7 +66,7 @@ _shared = options.together(
     click.option(
         "--mask/--no-mask",
         default=True,
-        help="Mask personal data in the reports and in recorded snapshots. On by default.",
+        help="Mask personal data in logs, reports and recorded snapshots. On by default.",
     ),
     options.as_json,
 )
@@ -158,6 +158,7 @@ def _conclude(
     # An inline agent's prints are no part of the result.
     with redirect_stdout(sys.stderr), ProgressBar() as bar:
         suite = load_suite(source, store=store)
+        follow_suite(suite, settings["mask"])
         try:
             report = operation(suite, bar)
         except Interrupted as interruption:

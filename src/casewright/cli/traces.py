@@ -11,7 +11,7 @@ import click
 
 from casewright.cli import options
 from casewright.cli.destination import destination, say_converted
-from casewright.cli.output import note, say_json, say_next, say_table, warn
+from casewright.cli.output import ci_policy, note, say_json, say_next, say_table, warn
 from casewright.errors import count
 
 if TYPE_CHECKING:
@@ -62,10 +62,13 @@ _paths = click.argument("paths", nargs=-1, required=True, type=options.PATH, met
 @_filters
 @options.as_json
 def traces(paths: tuple[Path, ...], select: TraceFilter, as_json: bool) -> None:
-    """List the traces in files and folders, as they were recorded and without masking."""
+    """List the traces in files and folders, as they were recorded. Only a CI log is masked."""
     from casewright.project.converting import list_traces
 
     found = list_traces(paths, select)
+    if policy := ci_policy():
+        for trace in found.traces:
+            trace["input"] = policy.mask_value(trace["input"])
     for problem in found.unreadable:
         warn(str(problem))
     if as_json:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from casewright.errors import CasewrightError, Problem
+from casewright.files.private import keep_folder_private
 
 _LOCK_WAIT_S = 120
 #: What a file system without hard links answers: FAT, and some shared and network folders.
@@ -116,9 +117,10 @@ def require_writable(path: Path) -> None:
 
 
 def local_folder(parent: Path | None = None) -> Path:
-    """`.casewright/` in `parent`, made on first use and hidden from git.
+    """`.casewright/` in `parent`, made on first use, private to its owner and hidden from git.
 
-    With no `parent` it is the project's: `CASEWRIGHT_HOME`, else in the working directory.
+    With no `parent` it is the project's: `CASEWRIGHT_HOME`, else in the working directory. In a
+    folder that the user had made, only our own entries are private.
     """
     home = os.environ.get("CASEWRIGHT_HOME") if parent is None else None
     folder = Path(home) if home else (parent or Path()) / ".casewright"
@@ -128,6 +130,17 @@ def local_folder(parent: Path | None = None) -> Path:
         # The process that made the folder got no further. Any other folder is the user's own.
         with suppress(CasewrightError):
             write_once(folder / ".gitignore", "*\n")
+    if parent is None:  # Any other holds locks, which several users may have to take.
+        keep_folder_private(folder)
+    return folder
+
+
+def local_subfolder(name: str) -> Path:
+    """A private folder in `local_folder()`."""
+    folder = local_folder() / name
+    with suppress(OSError):  # The first write says what is wrong.
+        folder.mkdir(mode=0o700)
+        (folder / ".gitignore").write_bytes(b"*\n")
     return folder
 
 

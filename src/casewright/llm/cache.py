@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from casewright.errors import CasewrightError
-from casewright.files.atomic import local_folder, write_text
+from casewright.files.atomic import local_subfolder, write_text
 
 #: A later layout takes another folder, so no release ever reads one that it does not know.
 _FOLDER = "replies-1"
@@ -28,5 +28,5 @@ class ReplyCache:
             write_text(self._path(key), reply)
 
     def _path(self, key: str) -> Path:
-        self._folder = self._folder or local_folder().absolute() / _FOLDER
+        self._folder = self._folder or local_subfolder(_FOLDER).absolute()
         return self._folder / key[:2] / key[2:]

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from casewright.errors import CasewrightError, count, format_path
 from casewright.limits import MAX_PROMPT_CHARACTERS, MAX_RETRY_WAIT_S
 from casewright.llm.cache import ReplyCache
-from casewright.llm.exchange import Messages, ModelFailure, Outage, Request, Response
+from casewright.llm.exchange import Messages, ModelFailure, Outage, Request, Response, Restore
 from casewright.llm.pacing import Pace
 from casewright.llm.prices import listed_cost
 from casewright.llm.providers import endpoint_of
@@ -50,6 +50,8 @@ class ChatModel:
         self.waiting = 0
         #: Every request that is sent, a retry too, waits its turn here.
         self.pace: Pace | None = None
+        #: Gives what is sent in a request's place.
+        self.mask: Callable[[Request], tuple[Request, Restore]] | None = None
         if budget.limit_usd is not None and self._cost(_tokens(1, 1)) is None:
             hint = "give it `price: {input: ..., output: ...}`, in dollars for a million tokens"
             message = f"no price is known for {spec.model}, so a spending cap cannot be kept"
@@ -109,6 +111,12 @@ class ChatModel:
         return Request(system, list(messages), schema, limit)
 
     def _answer(self, request: Request, read: Callable[[str], T], meter: Meter | None) -> T:
+        if self.mask is None:
+            return self._fetch(request, read, meter)
+        masked, restore = self.mask(request)
+        return self._fetch(masked, lambda reply: read(restore(reply)), meter)
+
+    def _fetch(self, request: Request, read: Callable[[str], T], meter: Meter | None) -> T:
         meter = meter or Meter()
         if self._cache is None:
             return _reading(self._retrying(request, meter), read)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from casewright.errors import MissingEvidence
@@ -11,6 +11,8 @@ from casewright.model import Step
 Role = Literal["user", "assistant"]
 #: Text alone is one message from the user.
 Messages = str | Sequence[tuple[Role, str]]
+#: Puts the real values back into the reply to a masked request.
+Restore = Callable[[str], str]
 
 
 class ModelFailure(MissingEvidence):

@@ -52,6 +52,12 @@ class CaseChange(Model):
     old_trial: Trial | None = None
     new_trial: Trial | None = None
 
+    def map_trials(self, change: Callable[[Trial], Trial]) -> CaseChange:
+        return self.replace(
+            old_trial=self.old_trial and change(self.old_trial),
+            new_trial=self.new_trial and change(self.new_trial),
+        )
+
 
 class Difference(Model):
     """One figure, as a mean over the paired cases that have it on both sides."""
@@ -119,11 +125,4 @@ class Comparison(TrueOnSuccess, Model):
 
     def map_trials(self, change: Callable[[Trial], Trial]) -> Comparison:
         """With `change` applied to each example, which is where all of the agent's text is."""
-        cases = [
-            case.replace(
-                old_trial=case.old_trial and change(case.old_trial),
-                new_trial=case.new_trial and change(case.new_trial),
-            )
-            for case in self.cases
-        ]
-        return self.replace(cases=cases)
+        return self.replace(cases=[case.map_trials(change) for case in self.cases])

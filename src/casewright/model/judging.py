@@ -52,6 +52,7 @@ class ModelSpec(Model):
     )
     retries: int = Field(4, ge=0, le=20, strict=True, description="After a rate limit or outage.")
     price: Price | None = Field(None, description="For a model that the price list lacks.")
+    mask: bool = Field(True, strict=True, description="Send look-alikes for personal data.")
 
     @classmethod
     def of(cls, given: str | dict[str, Any] | ModelSpec) -> ModelSpec:

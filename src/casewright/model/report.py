@@ -15,6 +15,7 @@ from casewright.model.comparison import Comparison
 from casewright.model.outcome import binding
 from casewright.model.packed import Many, groups, mentioning, named, without
 from casewright.model.success import TrueOnSuccess
+from casewright.model.suite import MaskingRules
 from casewright.model.summary import Summary, summarise, summarise_cases
 from casewright.model.trial import Trial, case_of
 
@@ -80,6 +81,10 @@ class RunInfo(Model):
     #: Each compared case's first extra trials, this many, were run whatever its own results.
     extra_rounds: int = 0
     config: dict[str, Any] = Field(default_factory=dict)
+    #: The suite's own rules, which every report of this run follows. `None` if they are unknown.
+    masking: MaskingRules | None = None
+    #: Where to look for rules that the suite has gained since.
+    suite_file: str | None = None
     started_at: str | None = None
     finished_at: str | None = None
     casewright_version: str | None = None

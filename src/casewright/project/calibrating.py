@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from casewright.errors import CasewrightError, count, some, suggest_or_list
 from casewright.files import json_text
 from casewright.files.atomic import write_text
-from casewright.llm import Meter
+from casewright.llm import Budget, Meter
+from casewright.model import Suite
 from casewright.model.calibration import Agreement, Calibration, Finding, LabelsInfo
 from casewright.model.labelled import Judged, LabelledSet, Record
+from casewright.privacy.policy import MaskingPolicy
 from casewright.project import label_verdicts
 from casewright.project.labels import load_labels
-from casewright.project.loading import PathLike
-from casewright.project.masking import masker_for
-from casewright.project.models import Choice, open_judge
-from casewright.project.reporting import Run
+from casewright.project.loading import PathLike, as_suite
+from casewright.project.models import Choice, judge_from
+from casewright.project.policies import policy_for
+from casewright.project.reporting import Run, as_report
 from casewright.stats.agreement import agreement, best_threshold
 from casewright.storage.drafts import is_same_file, require_report_destination
 
@@ -39,21 +42,23 @@ def calibrate(
     save: PathLike | None = None,
     save_threshold: PathLike | None = None,
     mask: bool = True,
+    suite: Suite | PathLike | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Calibration:
     """Compare a judge's verdicts with those of a labelled set.
 
     The verdicts come from `judge`, which is asked now; or from `report`, a file or a run in the
     history; or else from the records' own `judged`. With `threshold`, scores decide instead.
+    What the judge is sent and what is saved also follow the masking rules of `suite`.
     """
     _require_sense(judge, report, threshold, min_agreement, max_false_pass_rate)
     _require_destinations([save, save_threshold], [labels, report])
     labels = labels if isinstance(labels, LabelledSet) else load_labels(labels)
     records, warnings = _chosen(labels, split, check)
-    meter, identity = Meter(), None
+    meter, identity, policy = Meter(), None, calibration_policy(report, suite)
     if judge is not None:
         label_verdicts.require_judgeable(records, judge)
-        opened = open_judge(judge, max_spend_usd=max_spend_usd, cache=cache)
+        opened = judge_from(judge, policy.rules, Budget(max_spend_usd), cache)
         verdicts = label_verdicts.from_judge(records, opened, meter, progress)
         identity = opened.identity
     elif report is not None:
@@ -89,8 +94,17 @@ def calibrate(
         broken_limits=_broken(overall, min_agreement, max_false_pass_rate),
         warnings=warnings + _doubts(overall, len(by_check)),
     )
-    _save(result, save, save_threshold, mask)
+    _save(policy.mask_calibration(result) if save and mask else result, save, save_threshold)
     return result
+
+
+def calibration_policy(report: Run | None, suite: Suite | PathLike | None) -> MaskingPolicy:
+    """The masking policy for a calibration of this report's verdicts, or of this suite's judge."""
+    runs = []
+    if report is not None:
+        with suppress(CasewrightError):  # It may be another tool's report, which has no rules.
+            runs.append(as_report(report))
+    return policy_for(*runs, suite=None if suite is None else as_suite(suite))
 
 
 def _require_sense(judge: object, report: object, *rates: float | None) -> None:
@@ -176,16 +190,10 @@ def _doubts(found: Agreement, checks: int) -> list[str]:
     return doubts
 
 
-def masked_data(result: Calibration) -> dict[str, Any]:
-    data = result.to_data()
-    quoted = {key: data[key] for key in ("disagreements", "unjudged")}
-    return data | dict(masker_for(None, strategy="redact").mask_value(quoted))
-
-
-def _save(result: Calibration, save: PathLike | None, tuned: PathLike | None, mask: bool) -> None:
+def _save(result: Calibration, save: PathLike | None, tuned: PathLike | None) -> None:
     data = result.to_data()
     if save is not None:
-        write_text(Path(save), json_text.dump(masked_data(result) if mask else data))
+        write_text(Path(save), json_text.dump(data))
     if tuned is not None:
         if not (best := data["best_threshold"]):
             hint = "it takes one check's scores, for records labelled right and wrong"

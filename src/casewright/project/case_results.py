@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from casewright.errors import CasewrightError, Problem
 from casewright.model import Selection, Status, Suite, Trial
 from casewright.model.outcome import ALL_QUARANTINED, binding, outcome_of
+from casewright.privacy.policy import MaskingPolicy
 from casewright.project.loading import load_suite
 from casewright.project.run_options import RunOptions
 from casewright.project.running import execute
@@ -49,13 +50,15 @@ def results_of(
     ids: Sequence[str],
     stop_after: int | None,
     warn: Callable[[str], object],
+    policy: MaskingPolicy | None,
     **options: Any,
 ) -> dict[str, CaseResult]:
     """Run these cases as one run. If it cannot start, that is each one's `error`.
 
     With `stop_after`, it ends once the first of `ids` have finished, and that many of them block.
-    The cases that it cut short have no result.
+    The cases that it cut short have no result. `policy` masks the results and the warnings.
     """
+    mask = policy.mask_text if policy else str
     is_whole = set(ids) == {case.id for case in suite.cases if runs(case)}
     select = Selection() if is_whole else Selection(cases=ids)
     tally = _Tally(suite, ids, options.get("repetitions"), stop_after)
@@ -63,12 +66,15 @@ def results_of(
         given = RunOptions(select=select, progress=tally.add, **options)
         report = execute(suite, given, stop=tally.stop)
     except CasewrightError as error:
-        return dict.fromkeys(ids, CaseResult("error", printable(str(error))))
+        return dict.fromkeys(ids, CaseResult("error", printable(mask(str(error)))))
     for warning in report.run.warnings:
         if warning != ALL_QUARANTINED:  # Other suites may yet run, so the session decides that.
-            warn(warning)
+            warn(mask(warning))
     finished = (case for case in standings(report) if report.complete or tally.has_all(case.id))
-    return {case.id: _result(case) for case in finished}
+    return {
+        case.id: _result(case.map_trials(policy.mask_trial) if policy else case)
+        for case in finished
+    }
 
 
 def _result(case: Standing) -> CaseResult:

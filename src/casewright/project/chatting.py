@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from casewright.errors import CasewrightError
-from casewright.files.atomic import local_folder
+from casewright.files.atomic import local_subfolder
 from casewright.model import Case, Suite
 from casewright.project.adding import Destination
 from casewright.project.keeping import Keeper, Saved
@@ -115,7 +115,7 @@ class Chat:
     def put_aside(self, meant_for: Destination) -> Saved:
         """Save the chat as a suite of its own in `.casewright/chats/`, masked as it would be."""
         name = f"{datetime.now():%Y%m%d-%H%M%S}-{os.urandom(2).hex()}.yaml"
-        path = local_folder() / "chats" / name
+        path = local_subfolder("chats") / name
         aside = replace(meant_for, save=path, into=None, name=None, version=None, dry_run=False)
         # Checks of the user's own may not be found from there.
         return self._save(Keeper(aside, self.suite.replace(imports=[], expect={})), None, {}, True)

@@ -10,7 +10,7 @@ from casewright.errors import CasewrightError
 from casewright.model import Case, Suite
 from casewright.model.comparison import Comparison
 from casewright.model.report import Report, RunInfo
-from casewright.project.reporting import Run, Store, as_report, as_store, names_a_file, trial_masker
+from casewright.project.reporting import Run, Store, as_report, as_store, names_a_file
 from casewright.runner.comparison import comparison_of
 from casewright.runner.pairing import hashes_in, partial_run_problem, require_comparable
 from casewright.runner.verdicts import runs
@@ -24,9 +24,13 @@ def compare(old: Run, new: Run, *, store: Store = None) -> Comparison:
     Each is a report, its file, or the name or number of a run in the history. The agent is not
     called. The result is false for a regression, and if it is inconclusive.
     """
+    return compared(*reports_to_compare(old, new, store), gating=False)
+
+
+def reports_to_compare(old: Run, new: Run, store: Store = None) -> tuple[Report, Report]:
     history = as_store(store)
     after = _report(new, history, None)
-    return compared(_report(old, history, after.suite.name), after, gating=False)
+    return _report(old, history, after.suite.name), after
 
 
 def compared(old: Report, new: Report, *, gating: bool, allow_removed: bool = False) -> Comparison:
@@ -34,10 +38,6 @@ def compared(old: Report, new: Report, *, gating: bool, allow_removed: bool = Fa
         raise CasewrightError(problem)
     require_comparable(old, new.suite.name, new.run, hashes_in(new.trials))
     return comparison_of(old, new, gating=gating, allow_removed=allow_removed)
-
-
-def masked_comparison(comparison: Comparison, suite: Suite | None = None) -> Comparison:
-    return comparison.map_trials(trial_masker(suite))
 
 
 @dataclass(frozen=True)

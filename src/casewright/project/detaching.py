@@ -58,6 +58,7 @@ def carry_on(
 
     def started(run: RunInfo) -> None:
         path = local_folder().absolute() / f"run-{run.id}.log"
+        path.touch(mode=0o600)
         with path.open("ab") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)

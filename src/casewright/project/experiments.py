@@ -17,10 +17,10 @@ from casewright.errors import CasewrightError, Problem, count, some, suggest_or_
 from casewright.formats.feedback import read_feedback
 from casewright.model import Case, Suite, Trace, Trial
 from casewright.model.experiment import ArmComparison, Direction
+from casewright.privacy.policy import MaskingPolicy
 from casewright.project.converting import Paths, ShelfOnDisk
 from casewright.project.loading import PathLike, as_suite
 from casewright.project.models import models_for
-from casewright.project.reporting import trial_masker
 from casewright.project.traffic import Sessions, Traffic
 from casewright.runner.differences import values_of
 from casewright.runner.experiment import MOST_MISSING, Sample, arm_comparison, require_enough
@@ -180,7 +180,7 @@ class _Scoring:
 
 def _why(check: str, trial: Trial, suite: Suite) -> str:
     """Masked, since a check's reason may quote a user."""
-    results = trial_masker(suite)(trial).checks
+    results = MaskingPolicy.of(suite).mask_trial(trial).checks
     return next(c.reason for c in results if (c.name, c.status) == (check, "error"))[:300]
 
 

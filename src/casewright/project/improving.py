@@ -10,14 +10,16 @@ from typing import Any
 
 from casewright.checks.registry import built_in_checks
 from casewright.errors import CasewrightError, Interrupted, count, missing_extra, some
-from casewright.llm import Budget, ChatModel, Meter, open_model
+from casewright.llm import Budget, ChatModel, Meter
 from casewright.model import HttpAgent, Suite, Trial
 from casewright.model.comparison import Counts
 from casewright.model.improvement import Improvement, Outcome, Plan, TextChange
 from casewright.model.judging import ModelSpec
+from casewright.privacy.policy import MaskingPolicy
 from casewright.project.agents import agent_label, with_agent
-from casewright.project.comparing import compared, masked_comparison
+from casewright.project.comparing import compared
 from casewright.project.loading import PathLike, as_suite
+from casewright.project.masked_models import open_masked_model
 from casewright.project.models import Choice, models_for
 from casewright.project.reporting import save_report
 from casewright.project.run_log import Progress, suite_info
@@ -149,7 +151,7 @@ class _Work:
         assert self._folder
         for name, report in (("old", old), ("new", new)):
             save_report(report, self._folder / f"{name}.json", suite=self._suite)
-        comparison = masked_comparison(compared(old, new, gating=False), self._suite)
+        comparison = MaskingPolicy.of(self._suite).mask_comparison(compared(old, new, gating=False))
         verdict: Outcome = (
             "within_noise" if comparison.verdict == "no_regression" else comparison.verdict
         )
@@ -195,6 +197,6 @@ def _proposer(suite: Suite, given: Choice | None, spending: Budget) -> ChatModel
     try:
         # A judge's settings are for short, repeatable verdicts.
         spec = spec if given else spec.replace(temperature=None, max_tokens=None)
-        return open_model(spec, budget=spending)
+        return open_masked_model(spec, suite.masking, budget=spending)
     except CasewrightError as error:
         raise CasewrightError(problem.under("proposer") for problem in error.problems) from None

@@ -11,11 +11,12 @@ from casewright.checks import Catalogue
 from casewright.checks.judges import ONLY_ANSWERS, Judge, LocalJudge, ModelJudge
 from casewright.checks.registry import built_in_checks
 from casewright.errors import CasewrightError, Problem, some
-from casewright.llm import Budget, ChatModel, ReplyCache, open_model
+from casewright.llm import Budget, ChatModel, ReplyCache
 from casewright.llm.pacing import Pace
-from casewright.model import Case, Suite, digest
+from casewright.model import Case, MaskingRules, Suite, digest
 from casewright.model.judging import ModelSpec
 from casewright.model.packed import mentioning
+from casewright.project.masked_models import open_masked_model
 from casewright.project.validation import catalogue_of
 from casewright.runner.verdicts import those_that_run
 
@@ -65,7 +66,7 @@ def models_for(
     if problems := list(lacking_models(suite, playing, simulating=simulating)):
         raise CasewrightError(problems)
     if suite.judge and _judged_cases(suite, playing):
-        catalogue.judge = _judge_from(suite.judge, budget, cache, suite.concurrency)
+        catalogue.judge = judge_from(suite.judge, suite.masking, budget, cache, suite.concurrency)
         identity["judge"] = catalogue.judge.identity
     if simulating and any(case.simulate for case in mentioning(playing, "simulate")):
         from casewright.runner.simulator import PROMPT
@@ -82,7 +83,7 @@ def models_for(
 
 def open_judge(spec: Choice, *, max_spend_usd: float | None = None, cache: bool = True) -> Judge:
     """A judge to put single questions to. `spec` is what a suite's `judge` takes."""
-    return _judge_from(spec, Budget(max_spend_usd), cache)
+    return judge_from(spec, None, Budget(max_spend_usd), cache)
 
 
 def simulator_for(
@@ -93,7 +94,7 @@ def simulator_for(
         chosen = spec or (suite and (suite.simulator or suite.judge))
         if not chosen or ModelSpec.of(chosen).is_local:
             raise CasewrightError("there is no model that can play a user", _NAME_A_SIMULATOR)
-        return open_model(chosen, budget=budget)
+        return open_masked_model(chosen, suite.masking if suite else None, budget=budget)
 
 
 def lacking_models(
@@ -128,13 +129,16 @@ def _judged_cases(suite: Suite, cases: Sequence[Case]) -> dict[str, list[str]]:
     return found
 
 
-def _judge_from(given: Choice, budget: Budget, cache: bool, most: int | None = None) -> Judge:
+def judge_from(
+    given: Choice, rules: MaskingRules | None, budget: Budget, cache: bool, most: int | None = None
+) -> Judge:
+    """A judge whose prompts are masked by `rules`, and that is sent `most` at once."""
     with _about("judge"):
         spec = ModelSpec.of(given)
         if spec.is_local:
             return LocalJudge()
         spec = spec.replace(temperature=spec.temperature or 0.0)
-        model = open_model(spec, budget=budget, cache=ReplyCache() if cache else None)
+        model = open_masked_model(spec, rules, budget=budget, cache=ReplyCache() if cache else None)
         return ModelJudge(model, most)
 
 

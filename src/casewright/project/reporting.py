@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import write_text
-from casewright.model import Suite, Trial
+from casewright.model import Suite
 from casewright.model.audit import Audit
-from casewright.model.packed import changed, mentioning
 from casewright.model.report import Report
 from casewright.project.loading import PathLike, as_suite
 from casewright.storage.drafts import require_report_destination
 from casewright.storage.history import RunStore
 from casewright.storage.reports import read_report, write_report
-
-if TYPE_CHECKING:
-    from casewright.privacy import PIIMasker
 
 #: A report, its file, or the name or number of a run in the history.
 Run = Report | PathLike | int
@@ -48,7 +42,8 @@ def save_report(
 ) -> dict[str, Path]:
     """Write a report, a report file or a run in the history as JSON (`path`), or in other formats.
 
-    Personal data is masked, by `suite`'s rules if it is given. The HTML's trend comes from `store`.
+    Personal data is masked by the rules of the run's suite, and of `suite` if it is given. The
+    HTML's trend comes from `store`.
     """
     outputs = Outputs(path, mask, junit, html, markdown)
     if not outputs.paths:
@@ -88,33 +83,6 @@ def as_report(source: Run, store: Store = None, suite: str | None = None) -> Rep
             raise CasewrightError(f"{source!r} is a folder", hint) from None
         message = f"there is no file {str(source)!r}, and {problem.message}"
         raise CasewrightError(message, problem.hint) from None
-
-
-def trial_masker(suite: Suite | None) -> Callable[[Trial], Trial]:
-    """It redacts by the suite's rules, and leaves each case's own look-alikes."""
-    masker = _redactor(suite)
-    cases = mentioning(suite.cases, "lookalikes") if suite else ()
-    lookalikes = {case.id: case.lookalikes for case in cases}
-    return lambda trial: masker.mask_trial(trial, keep=lookalikes.get(trial.case, ()))
-
-
-def _redactor(suite: Suite | None) -> PIIMasker:
-    from casewright.project.masking import masker_for
-
-    return masker_for(suite, strategy="redact")
-
-
-def masked(report: Report, suite: Suite | None) -> Report:
-    mask = trial_masker(suite)
-    told = _redactor(suite).mask_value(
-        {"config": report.run.config, "warnings": report.run.warnings}
-    )
-    return report.replace(
-        run=report.run.replace(**told),
-        trials=changed(report.trials, mask),
-        # Not `and`: a comparison that found a regression is false.
-        comparison=None if report.comparison is None else report.comparison.map_trials(mask),
-    )
 
 
 @dataclass(frozen=True)
@@ -157,7 +125,7 @@ class Outputs:
     ) -> None:
         """`suite` has the masking rules, and `history` the earlier runs for the trend chart."""
         if self.paths and self.mask:
-            report = masked(report, suite)
+            report = _masked(report, suite)
         problems: list[Problem] = []
         for name, path in self.paths.items():
             try:
@@ -194,9 +162,15 @@ class AuditPage:
             page = audit_page(audit, masked=self.mask)
         else:
             runs = as_store(history).runs(suite.name, _RUNS_SEARCHED)
-            run = masked(run, suite) if self.mask else run
+            run = _masked(run, suite) if self.mask else run
             page = html_page(run, runs, masked=self.mask, audit=audit)
         write_text(Path(self.path), page)
+
+
+def _masked(report: Report, suite: Suite | None) -> Report:
+    from casewright.project.policies import policy_for
+
+    return policy_for(report, suite=suite).mask_report(report)
 
 
 def _identity(path: Path) -> str:

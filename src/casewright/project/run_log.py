@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from casewright import __version__
 from casewright.errors import CasewrightError, Interrupted
-from casewright.model import Case, Selection, Suite, Trial
+from casewright.model import Case, MaskingRules, Selection, Suite, Trial
 from casewright.model.base import JsonMap, Model, Name
 from casewright.model.comparison import Comparison
 from casewright.model.numbered import NumberedTrials
@@ -78,12 +78,15 @@ def new_run(
     git_sha, git_dirty = _git_state(Path.cwd())
     if git_sha is None and suite.folder and suite.folder != Path.cwd():
         git_sha, git_dirty = _git_state(suite.folder)
+    file = str(suite.file and suite.file.absolute())
     return RunInfo(
         name=label.name,
         config=label.config,
         complete=False,
         git_sha=git_sha,
         git_dirty=git_dirty,
+        masking=suite.masking or MaskingRules(),
+        suite_file=file if suite.file and file.isprintable() else None,
         started_at=_timestamp(),
         casewright_version=__version__,
         **fields,

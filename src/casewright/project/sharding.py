@@ -13,6 +13,7 @@ from casewright.model.outcome import ALL_QUARANTINED
 from casewright.model.packed import gathered, groups, without
 from casewright.model.report import Report, RunInfo, Shard
 from casewright.model.trial import TRIALS
+from casewright.privacy.policy import combined
 from casewright.project.loading import PathLike, as_suite
 from casewright.project.reporting import Outputs, Run, as_report
 from casewright.project.resuming import SETTINGS
@@ -88,7 +89,7 @@ def merge(
     """Join every shard of one run, and keep the whole in the history.
 
     Each is a report, its file, or a run in the history. A shard that is missing, repeated,
-    unfinished or from another run is refused. `suite` has masking rules for the files.
+    unfinished or from another run is refused. `suite` has further masking rules.
     """
     if isinstance(shards, str) or not isinstance(shards, Sequence) or not shards:
         raise CasewrightError("there are no shards to merge", "give a list of their reports")
@@ -181,10 +182,12 @@ def _whole_run(reports: list[Report], trials: Sequence[Trial]) -> RunInfo:
     stale = {_notice(_shard(report)) for report in reports}
     if any(trial.status != "skipped" and not trial.quarantine for trial in trials):
         stale.add(ALL_QUARANTINED)
+    rules = [run.masking for run in parts]
     fields: dict[str, Any] = {
         "id": None,
         "shard": None,
         "planned": len(trials),
+        "masking": None if None in rules else combined(*rules),
         "git_dirty": any(run.git_dirty for run in parts) or parts[0].git_dirty,
         "rerun_of": next(filter(None, (run.rerun_of for run in parts)), None),
         "started_at": min(run.started_at or "" for run in parts),

@@ -15,7 +15,7 @@ from pydantic import Field
 from casewright.curate.edits import Ids, free_id, remove_cases
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
-from casewright.files.atomic import local_folder, locked, os_problem, replacing, write_text
+from casewright.files.atomic import local_subfolder, locked, os_problem, replacing, write_text
 from casewright.files.documents import read_document
 from casewright.files.matching import id_of
 from casewright.files.text import read_bytes
@@ -140,7 +140,7 @@ def _keep(path: Path, **what: Any) -> Deletion:
         path=path.as_posix(),
         **what,
     )
-    local_folder()
+    local_subfolder("trash")
     write_text(_file(deletion.id), json_text.dump(deletion.model_dump(mode="json")))
     return deletion
 

@@ -9,8 +9,7 @@ from casewright.llm import Budget, Meter
 from casewright.model import Case, Selection, Suite, Trial, digest
 from casewright.model.improvement import Plan
 from casewright.model.report import Report
-from casewright.project.masking import masker_for
-from casewright.project.reporting import masked
+from casewright.privacy.policy import MaskingPolicy
 from casewright.project.run_log import Progress
 from casewright.project.run_options import RunOptions
 from casewright.project.running import execute
@@ -36,6 +35,7 @@ class TuningBench:
     ) -> None:
         self._suite, self._plan, self._round_trials = suite, plan, round_trials
         self._spending, self._progress = spending, progress
+        self._policy = MaskingPolicy.of(suite)
         self._played: dict[str, dict[str, Trial]] = {}
         #: The agent's own texts, as its trials have shown them.
         self.defaults: Texts = {}
@@ -52,7 +52,7 @@ class TuningBench:
             case.id: case.replace(pass_rule=None) for case in cases if case.id not in played
         }:
             part = self._suite.replace(cases=list(new.values()), repetitions=1)
-            report = masked(self._run(part, texts, Selection()), part)
+            report = self._policy.mask_report(self._run(part, texts, Selection()))
             played |= {trial.case: trial for trial in report.trials}
         return [played[case.id] for case in cases]
 
@@ -88,7 +88,7 @@ class TuningBench:
             progress=self._count,
         )
         report = execute(suite, options, texts=changed)
-        self.warnings |= dict.fromkeys(masker_for(suite).mask_value(report.run.warnings))
+        self.warnings |= dict.fromkeys(self._policy.mask_value(report.run.warnings))
         self._note_defaults(report.trials)
         return report
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 import threading
 import time
 from collections.abc import Iterator
@@ -12,16 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from casewright.errors import CasewrightError, Problem
-from casewright.files.documents import YAML_SUFFIXES, read_document
-from casewright.files.text import read_text
 from casewright.model import Suite
 from casewright.project.agents import agent_label
 from casewright.project.editing import keep_open, let_go
-from casewright.storage.snapshots import FOLDER_NAME
+from casewright.storage.discovery import candidate_files, is_suite, signs_in
 
-_PASSED_OVER = {"node_modules", "site-packages", "__pycache__", FOLDER_NAME}
-_YAML_KEY = re.compile(r"""^["']?(\w+)["']?[ \t]*:""", re.MULTILINE)
-_JSON_KEY = re.compile(r'"(\w+)"\s*:\s*[^{\s]')
 #: Slow work, such as a walk of a large folder, is trusted for this many times what it took.
 _PATIENCE = 20
 
@@ -86,23 +79,16 @@ class Workspace:
             let_go(Path(key))
 
     def _files(self) -> Iterator[str]:
-        for folder, folders, files in os.walk(self.root):
-            if "pyvenv.cfg" in files and folder != str(self.root):
-                folders.clear()
-                continue
-            folders[:] = (f for f in folders if f[0] != "." and f not in _PASSED_OVER)
-            for name in files:
-                # A name that is not Unicode could not be put in a page or an address.
-                if name[0] != "." and name.lower().endswith((*YAML_SUFFIXES, ".json")):
-                    path = Path(folder, name)
-                    if str(path).isprintable() and (not path.is_symlink() or self.holds(path)):
-                        yield path.relative_to(self.root).as_posix()
+        for path in candidate_files(self.root):
+            # A name that is not Unicode could not be put in a page or an address.
+            if str(path).isprintable() and (not path.is_symlink() or self.holds(path)):
+                yield path.relative_to(self.root).as_posix()
 
     def _is_suite(self, key: str) -> bool:
         stamp, verdict = self._verdicts.get(key, (None, False))
         if stamp != (now := _stamp(key)):
             # One that was a suite stays in view while an edit has it in pieces.
-            verdict = now is not None and (verdict or _looks_like_a_suite(Path(key)))
+            verdict = now is not None and (verdict or is_suite(signs_in(Path(key))))
             self._verdicts[key] = now, verdict
         return verdict
 
@@ -132,18 +118,3 @@ def _stamp(key: str) -> object:
             status = Path(key).stat()
             return status.st_ino, status.st_size, status.st_mtime_ns
     return None
-
-
-def _looks_like_a_suite(path: Path) -> bool:
-    """By its keys and not by loading it, so that a broken one is found too."""
-    try:
-        text = read_text(path)
-    except CasewrightError:
-        return False
-    if path.suffix.lower() in YAML_SUFFIXES and not text.lstrip().startswith("{"):
-        keys = set(_YAML_KEY.findall(text))
-    elif {"cases", "agent"} & (keys := set(_JSON_KEY.findall(text[:100_000]))):
-        with suppress(CasewrightError):
-            data = read_document(path).data
-            keys = set(data) if isinstance(data, dict) else set()
-    return ("cases" in keys and bool(keys & {"name", "agent"})) or {"format", "agent"} <= keys

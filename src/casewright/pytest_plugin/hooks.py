@@ -18,6 +18,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     group.addoption("--casewright-model", metavar="MODEL", help="In place of each suite's.")
     group.addoption("--casewright-repetitions", type=int, metavar="N", help="Trials of each case.")
+    group.addoption(
+        "--casewright-no-mask", action="store_true", help="Show personal data in failures."
+    )
     parser.addini("casewright_suites", "More globs of files that are suites.", type="args")
 
 
@@ -55,13 +58,23 @@ def _is_suite(path: Path, session: pytest.Session, is_claimed: bool) -> bool:
     is_named = session.isinitpath(path)
     if not (is_named or path.name.startswith("test_") or path.parent.name == "suites"):
         return False
-    from casewright.pytest_plugin.sniffing import signs_in
+    from casewright.storage.discovery import is_runnable_suite, signs_in
 
     signs = signs_in(path)
     if session.config.getoption("casewright_agent"):
         signs.add("agent")
     # A named file that nobody collects is an error anyway, and ours says what is wrong with it.
-    return len(signs) >= 3 or (is_named and not is_claimed and "cases" in signs)
+    return is_runnable_suite(signs) or (is_named and not is_claimed and "cases" in signs)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if mask := getattr(item, "mask_casewright_report", None):
+        mask(report)
+    return report
 
 
 class EmptySessionWatch:

@@ -12,6 +12,7 @@ import pytest
 from casewright.errors import CasewrightError
 from casewright.model import Case, Suite
 from casewright.model.outcome import all_quarantined
+from casewright.privacy.policy import MaskingPolicy
 from casewright.project.case_results import CaseResult, results_of, suite_to_test
 from casewright.pytest_plugin.naming import item_name, marker_name
 from casewright.pytest_plugin.sharing import has_peers, shared_folder, shared_results
@@ -33,11 +34,20 @@ class SuiteFile(pytest.File):
         try:
             self.suite = suite_to_test(self.path)
         except CasewrightError as error:
-            raise self.CollectError(printable(str(error))) from None
+            text = str(error) if self._is_unmasked else MaskingPolicy().mask_text(str(error))
+            raise self.CollectError(printable(text)) from None
         for name in {marker_name(tag) for case in self.suite.cases for tag in case.tags}:
             self.config.addinivalue_line("markers", f"{name}: a tag of casewright cases.")
         for case in self.suite.cases:
             yield CaseItem.from_parent(self, name=item_name(case.id), case=case)
+
+    @property
+    def _is_unmasked(self) -> bool:
+        return bool(self.config.getoption("casewright_no_mask"))
+
+    @cached_property
+    def policy(self) -> MaskingPolicy | None:
+        return None if self._is_unmasked else MaskingPolicy.of(self.suite)
 
     @cached_property
     def is_all_quarantined(self) -> bool:
@@ -51,7 +61,9 @@ class SuiteFile(pytest.File):
             def run(ids: list[str], stop_after: int | None = None) -> dict[str, CaseResult]:
                 names = ("agent", "model", "repetitions")
                 options = {name: self.config.getoption(f"casewright_{name}") for name in names}
-                return results_of(self.suite, ids, stop_after, warnings.append, **options)
+                return results_of(
+                    self.suite, ids, stop_after, warnings.append, self.policy, **options
+                )
 
             ids = self._still_to_run(item)
             if not has_peers(self.config):
@@ -107,6 +119,11 @@ class CaseItem(pytest.Function):
     def runtest(self) -> None:
         if self._result.outcome != "passed":
             pytest.fail(self._result.explanation, pytrace=False)
+
+    def mask_casewright_report(self, report: pytest.TestReport) -> None:
+        """Mask what pytest captured, such as the prints and the logging of an inline agent."""
+        if (file := self.getparent(SuiteFile)) and (policy := file.policy):
+            report.sections = [(title, policy.mask_text(text)) for title, text in report.sections]
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name

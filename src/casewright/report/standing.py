@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from heapq import nsmallest
 from typing import Literal, NamedTuple, get_args
 
@@ -57,6 +57,11 @@ class Standing:
     outcome: Status
     mark: Mark
     change: CaseChange | None
+
+    def map_trials(self, change: Callable[[Trial], Trial]) -> Standing:
+        """The case with `change` applied to its trials, and to its examples from the baseline."""
+        examples = self.change and self.change.map_trials(change)
+        return replace(self, trials=list(map(change, self.trials)), change=examples)
 
     @property
     def blocks(self) -> bool:

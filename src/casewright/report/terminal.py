@@ -38,12 +38,18 @@ def _plain(text: str, status: str) -> str:
     return text
 
 
-def run_lines(report: Report, paint: Paint = _plain, everything: bool = False) -> Iterator[str]:
+def run_lines(
+    report: Report,
+    paint: Paint = _plain,
+    everything: bool = False,
+    mask: Callable[[Trial], Trial] | None = None,
+) -> Iterator[str]:
+    """`mask` is applied to each trial that is quoted, which in a large run is very few."""
     cases = ranking(report, None if everything else _MOST_STRIPS)
     shown = cases.worst
     troubled = [case for case in shown if case.mark not in ("passed", "skipped")]
     for case in troubled[: None if everything else _MOST_EXPLAINED]:
-        yield from _explained(case, paint, everything)
+        yield from _explained(case.map_trials(mask) if mask else case, paint, everything)
     if troubled:
         yield ""
     width = max((len(one_line(case.id)) for case in shown), default=0)

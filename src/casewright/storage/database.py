@@ -12,7 +12,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from casewright.errors import CasewrightError, Problem
-from casewright.files.atomic import require_writable
+from casewright.files.atomic import require_writable, write_once
+from casewright.files.private import keep_private, literal
 
 _BUSY_TIMEOUT_S = 60
 _APPLICATION_ID = 0x43577268
@@ -88,10 +89,10 @@ def _address(path: Path) -> str:
 
 @contextmanager
 def connected(path: Path) -> Iterator[sqlite3.Connection]:
-    """A connection in autocommit mode, to a database with today's schema."""
+    """A connection in autocommit mode, to a database with today's schema, kept private."""
     if not path.exists():
         require_writable(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        write_once(path, "", mode=0o600)  # SQLite gives its journals the same mode.
     with (
         _translated(path),
         closing(
@@ -100,6 +101,8 @@ def connected(path: Path) -> Iterator[sqlite3.Connection]:
     ):
         if _schema_number(database, path) < len(_MIGRATIONS):
             _migrate(database, path)
+        real = path.resolve()
+        keep_private(real.parent, [literal(real.name + end) for end in ("", "-wal", "-shm")])
         # In WAL mode a killed process loses nothing. A power cut may lose the last commits.
         database.execute("PRAGMA synchronous = NORMAL")
         yield database

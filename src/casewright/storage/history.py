@@ -14,6 +14,7 @@ from typing import Any, Self
 from casewright.collector import collector_paused
 from casewright.errors import CasewrightError, suggest_or_list
 from casewright.files.atomic import local_folder
+from casewright.files.private import keep_folder_private
 from casewright.model import Trial
 from casewright.model.comparison import Comparison
 from casewright.model.numbered import NumberedTrials
@@ -146,6 +147,8 @@ class RunStore:
     ) -> list[StoredRun]:
         if not self.path.exists():
             return []
+        if self._is_default:
+            keep_folder_private(self.path.parent)
         query = f"""SELECT id, suite_info, run_info, id IN (SELECT run FROM baselines) is_baseline
             FROM runs WHERE {where} ORDER BY id DESC LIMIT {min(limit or -1, 2**62):d}"""
         counting = """SELECT status, count(*) FROM trials

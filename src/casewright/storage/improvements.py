@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from casewright.files import json_text
-from casewright.files.atomic import local_folder, os_problem, write_text
+from casewright.files.atomic import local_folder, local_subfolder, os_problem, write_text
 from casewright.files.documents import read_document
 from casewright.model.improvement import IMPROVEMENT_FORMAT, Improvement
 from casewright.storage.format_numbers import require_format
@@ -16,7 +16,7 @@ FILE_NAME = "improvement.json"
 
 
 def new_folder() -> Path:
-    parent = local_folder() / "improve"
+    parent = local_subfolder("improve")
     for number in itertools.count(1):
         try:
             (folder := parent / str(number)).mkdir(parents=True)
