@@ -4,11 +4,13 @@ import sys
 from urllib.parse import unquote
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from casewright.project.workspace import Workspace
 from casewright.pytest_plugin.naming import item_name
-from casewright.pytest_plugin.sniffing import signs_in
+from casewright.storage.discovery import is_runnable_suite, signs_in
 
 CASES = [{"id": "a", "input": "hi", "expect": {"equals": "ok"}}]
 SUITE = {"name": "shop", "agent": "shop:answer", "cases": CASES}
@@ -98,7 +100,31 @@ def test_broken_suites_are_collection_errors_with_positions(suite, run_pytest, w
 )
 def test_a_suite_is_known_however_it_was_saved(project, text, encoding):
     (path := project / "test_it.yaml").write_bytes(text.encode(encoding))
-    assert signs_in(path) == {"agent", "cases", "expect"}
+    assert signs_in(path) >= {"agent", "cases", "expect"}
+
+
+@pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump])
+@pytest.mark.parametrize("agent", ["shop:answer", {"url": "http://localhost:8000"}])
+@pytest.mark.parametrize(
+    "slip",
+    [
+        *("agent agnet", "agent Agent", "agent agents", "cases csaes", "cases case", "cases tests"),
+        *("expect expcet", "expect checks", "name nmae", "input prompt"),
+    ],
+)
+def test_one_wrong_key_hides_a_suite_from_neither_pytest_nor_the_studio(write, dump, agent, slip):
+    path = write("test_it.yaml", dump(SUITE | {"agent": agent}).replace(*slip.split()))
+    assert is_runnable_suite(signs_in(path))
+    [found] = Workspace().suites()
+    assert found.problems
+
+
+def test_a_misspelt_suite_fails_the_session(suite, run_pytest):
+    for name, slip in {"test_a.yaml": "agnet:", "suites/b.yaml": "target:"}.items():
+        path = suite("id: a, input: hi", name=name)
+        path.write_text(path.read_text().replace("agent:", slip))
+    output = run_pytest(code=2).output
+    assert "2 errors" in output and "did you mean 'agent'?" in output
 
 
 @given(st.text(":%3Aa \n[é", min_size=1))

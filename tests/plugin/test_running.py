@@ -155,3 +155,14 @@ def test_suites_in_two_folders_each_get_their_own_modules(run_pytest, write):
             f"cases: [{{id: {word}, input: hi, expect: {{is_{word}: {{}}}}}}]",
         )
     assert run_pytest().outcomes == {"left": "passed", "right": "passed"}
+
+
+def test_pytests_output_and_its_xml_are_masked_by_the_suites_rules(suite, run_pytest, write):
+    raw = "bo.lind@posteo.de", "M-483920"
+    settings = "isolation: inline\nmasking: {patterns: {member: 'M-[0-9]{6}'}}"
+    suite("id: a, input: hi", settings=settings)
+    write("shop.py", f"def answer(input):\n    print({raw})\n    return str({raw})\n")
+    xml = write("junit.xml", "")
+    output = run_pytest("-o", "junit_logging=all", code=1).output + xml.read_text()
+    assert "[MEMBER]" in output and not any(value in output for value in raw)
+    assert raw[0] in run_pytest("--casewright-no-mask", code=1).output

@@ -1,6 +1,9 @@
 """Personal data in the places that lie off the main road."""
 
 import json
+import sqlite3
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -51,21 +54,122 @@ def test_the_json_of_a_calibration_is_masked_as_its_file_is(write, capsys):
     assert ADDRESS in capsys.readouterr().out
 
 
+MEMBER = "M-483920"
+RULES = "masking: {patterns: {member: 'M-[0-9]{6}'}}"
+RAW = (MEMBER, ADDRESS, "hunter2-Xk9")
+
+
+@pytest.fixture
+def shop(write):
+    """A suite with rules of its own, and samples in which its one case leaks and fails."""
+    call = {"name": "user", "args": {}, "result": {"password": RAW[2]}}
+    sample = {"case_id": "a", "output": " and ".join(RAW), "tool_calls": [call]}
+    write("bad.jsonl", json.dumps(sample))
+    write("good.jsonl", json.dumps({"case_id": "a", "output": "ok"}))
+    return write("s.yaml", f"name: s\n{RULES}\ncases: {json.dumps(CASES)}\n")
+
+
+def leaked(capsys, *files):
+    text = "".join([*capsys.readouterr(), *(Path(file).read_text() for file in files)])
+    assert text
+    return [value for value in RAW if value in text]
+
+
 @pytest.mark.parametrize(
     "command",
     [
-        "report 1 --save out.json",
+        "evaluate s.yaml bad.jsonl --baseline 1",
+        "report 2 --save out --html out.html --junit out.xml --markdown out.md",
+        "report raw.json --html out",
+        "merge 3 --markdown out",
+        "merge 3 --json",
+        "compare 1 2",
         "compare 1 2 --json",
-        "merge 1 --save out.json",
-        "merge 1 --json",
+        "wait 2",
+        "wait 2 --json",
+        "runs 2",
+        "runs 2 --json",
+        "runs 2 --case a",
+        "runs 2 --case a --json",
+        "runs --json",
     ],
 )
-def test_masking_a_stored_run_without_its_suites_rules_is_told_of(command, capsys):
-    shard = "1/1" if command.startswith("merge") else None
-    for _ in range(2):
-        suite = Suite(name="s", cases=CASES)
-        casewright.evaluate(suite, [{"case_id": "a", "output": "ok"}], shard=shard)
-    dispatch(command.split())
-    assert "masked by the built-in rules" in capsys.readouterr().err
-    dispatch([*command.split(), "--no-mask"])
-    assert "masked by" not in capsys.readouterr().err
+def test_whatever_tells_of_a_stored_run_follows_its_suites_rules(
+    shop, command, capsys, monkeypatch
+):
+    casewright.evaluate(shop, "good.jsonl")
+    casewright.evaluate(shop, "bad.jsonl", save="raw.json", mask=False, config={"for": MEMBER})
+    casewright.evaluate(shop, "bad.jsonl", shard="1/1")
+    if "s.yaml" not in command:
+        shop.unlink()
+    monkeypatch.setenv("CI", "true")
+    assert dispatch(command.split()) != 2
+    assert not leaked(capsys, *Path().glob("out*"))
+    for file in Path().glob("out*"):
+        file.unlink()
+    assert dispatch([*command.split(), "--no-mask"]) != 2
+    assert MEMBER in leaked(capsys, *Path().glob("out*"))
+
+
+@pytest.mark.parametrize("is_from_a_release", [False, True])
+def test_a_rule_that_the_run_does_not_hold_is_found_in_the_suite(shop, capsys, is_from_a_release):
+    text = shop.read_text()
+    shop.write_text(text.replace(RULES, ""))
+    casewright.evaluate(shop, "bad.jsonl")
+    shop.write_text(text)
+    if is_from_a_release:
+        with closing(sqlite3.connect(".casewright/history.db")) as database, database:
+            info = "json_remove(run_info, '$.masking', '$.suite_file')"
+            database.execute(f"UPDATE runs SET run_info = {info}")
+    casewright.save_report(1, html="out.html")
+    assert not leaked(capsys, "out.html")
+
+
+def test_a_masked_report_does_not_spell_a_value_in_its_rules(shop, capsys):
+    shop.write_text(shop.read_text().replace("M-[0-9]{6}", MEMBER))
+    casewright.evaluate(shop, "bad.jsonl", save="out.json")
+    assert not leaked(capsys, "out.json")
+    assert str(shop.parent) not in Path("out.json").read_text()
+
+
+def test_only_a_persons_terminal_sees_a_run_unmasked(shop, capsys, monkeypatch):
+    command = ["evaluate", "s.yaml", "bad.jsonl"]
+    assert dispatch(command) == 1 and not leaked(capsys)
+    assert dispatch(["runs", "1", "--case", "a"]) == 0 and leaked(capsys)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert dispatch(command) == 1 and leaked(capsys)
+    monkeypatch.setenv("TF_BUILD", "True")
+    assert dispatch(command) == 1 and not leaked(capsys)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "traces t.jsonl",
+        "traces t.jsonl --json",
+        "calibrate l.jsonl",
+        "check t.yaml",
+        "check t.yaml --json",
+        "suite diff s.yaml u.yaml",
+        "suite diff s.yaml u.yaml --json",
+    ],
+)
+def test_a_ci_log_is_masked_whichever_command_writes_it(shop, write, command, capsys, monkeypatch):
+    said = [{"role": "user", "content": ADDRESS}, {"role": "assistant", "content": "Hello"}]
+    write("t.jsonl", json.dumps({"messages": said}))
+    write("l.jsonl", json.dumps({"output": ADDRESS, "passed": False, "judged": {"passed": True}}))
+    write("t.yaml", f"name: t\ncases: [{{id: a, input: q, {ADDRESS}: 1}}]")
+    write("u.yaml", shop.read_text().replace('"q"', ADDRESS))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    code = dispatch(command.split())
+    assert leaked(capsys)
+    monkeypatch.setenv("CI", "1")
+    assert dispatch(command.split()) == code
+    assert not leaked(capsys)
+
+
+def test_counts_of_findings_are_not_taken_for_personal_data(write, capsys, monkeypatch):
+    write("s.yaml", f"name: s\ncases: [{{id: a, input: {ADDRESS}, expect: {{equals: ok}}}}]")
+    monkeypatch.setenv("CI", "1")
+    dispatch(["suite", "mask", "s.yaml", "--check", "--json"])
+    assert json.loads(capsys.readouterr().out)["counts"] == {"email": 1}

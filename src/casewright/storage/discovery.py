@@ -17,8 +17,8 @@ _BLOCK_KEY = re.compile(r"""^( *)["']?(\w[\w-]*)["']?[ \t]*:[ \t]*(\S*)""", re.M
 _ANY_KEY = re.compile(r"""(?<![\w-])([A-Za-z][\w-]{2,15})["']?\s*:[ \t]*(\d*)""")
 _IS_FLOW = re.compile(r"(?:\s|#[^\n]*+|---)*+[{\[]")
 _OPENINGS = {"input", "turns", "simulate"}
-#: Another tool's words that lie close to ours, and so are no sign of a slip.
-_OTHER_WORDS = {"expected", "bases", "phases", "classes"}
+#: Words that lie close to ours, and so are no sign of a slip.
+_OTHER_WORDS = {"age", "expected", "bases", "phases", "classes"}
 
 
 def candidate_files(root: Path) -> Iterator[Path]:
@@ -46,8 +46,9 @@ def signs_in(path: Path) -> set[str]:
         return set()
     text = content.decode(json.detect_encoding(content), errors="replace")
     anywhere = dict(reversed(_ANY_KEY.findall(text[:1_000_000])))
-    top = _flow_keys(text, anywhere) if _IS_FLOW.match(text) else _block_keys(text)
-    if not top:
+    if not _resembled(anywhere, ("agent", "cases")):
+        return set()
+    if not (top := _flow_keys(text, anywhere) if _IS_FLOW.match(text) else _block_keys(text)):
         return set()
     signs = _resembled(top, ("name", "agent", "cases")) | _resembled(anywhere, ("expect",))
     if "agent" in top and "evaluators" in anywhere:  # An agentlens suite.
