@@ -108,7 +108,14 @@ def test_a_suite_is_known_however_it_was_saved(project, text, encoding):
 @pytest.mark.parametrize(
     "slip",
     [
-        *("agent agnet", "agent Agent", "agent agents", "cases csaes", "cases case", "cases tests"),
+        *(
+            "agent agnet",
+            "agent Agent",
+            "agent agents",
+            "cases csaes",
+            "cases case",
+            "cases checks",
+        ),
         *("expect expcet", "expect checks", "name nmae", "input prompt"),
     ],
 )

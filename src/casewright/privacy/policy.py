@@ -13,7 +13,7 @@ from casewright.model.report import Report, RunInfo
 from casewright.privacy.masker import PIIMasker
 
 #: Scripts look things up by these.
-_IDENTIFIERS = frozenset(("id", "case", "case_id", "path", "file", "approved_by"))
+_IDENTIFIERS = frozenset(("id", "case", "case_id", "approved_by"))
 
 
 def combined(*given: MaskingRules | None) -> MaskingRules:

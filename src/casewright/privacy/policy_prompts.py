@@ -131,8 +131,12 @@ class Substitutions:
         """`reply` with the real value for each look-alike, or for the part of one that it uses."""
         if not self._real:
             return reply
+
+        def spelt(text: str) -> str:
+            return json.dumps(text, ensure_ascii=False)[1:-1] if is_json else text
+
         forms = self._forms()
-        pattern = "|".join(f"({_pattern_of(fake)})" for fake, _ in forms)
+        pattern = "|".join(f"({_pattern_of(spelt(fake))})" for fake, _ in forms)
 
         def real(match: re.Match[str]) -> str:
             fake, value = forms[(match.lastindex or 1) - 1]
@@ -143,7 +147,7 @@ class Substitutions:
                 value = re.sub("[0-9]", lambda _: next(supply), match[0])
             elif match[0] != fake and value.isalpha():
                 value = in_case_of(match[0], value)
-            return json.dumps(value, ensure_ascii=False)[1:-1] if is_json else value
+            return spelt(value)
 
         reply = _with_endings(reply, {fake: real for real, fake in self._endings.items()})
         whole_words = rf"(?:(?<![^\W_])|(?<=\\[nt]))(?:{pattern})(?![^\W_])"
