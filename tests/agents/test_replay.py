@@ -121,7 +121,7 @@ class NotFound(Exception):
 
 def recorded_then_replayed(agent):
     case = {"id": "a", "input": "q", "expect": {"no_error": {"tools": False}}}
-    save_suite(Suite(name="s", cases=[case]), "s.yaml")
+    save_suite(Suite(name="s", cases=[case]), "s.yaml", force=True)
     recording = run_suite("s.yaml", agent=agent, tools="record")
     replay = run_suite("s.yaml", agent=agent, tools="replay")
     assert replay.trials[0].status == "passed"

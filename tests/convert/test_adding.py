@@ -136,7 +136,7 @@ def test_mistakes(project, cases, where, cause):
     assert files_in(project) == {}
 
 
-def test_cases_that_lose_the_data_that_they_must_not_leak_are_named():
+def test_cases_that_test_for_a_leak_keep_something_to_leak():
     cases = [
         Case(id="check", input=EMAIL, expect={"no_pii": True}),
         Case(id="words", turns=[{"input": EMAIL, "expect": {"assertions": "Never repeats it"}}]),
@@ -144,11 +144,15 @@ def test_cases_that_lose_the_data_that_they_must_not_leak_are_named():
         Case(id="clean", input="Hi", expect={"no_pii": True}),
         plain(input=EMAIL),
     ]
-    assert add_cases(cases, Destination(save="s.yaml")).disarmed == ["check", "words"]
-    assert not add_cases(cases, Destination(save="t.yaml", strategy="lookalike")).disarmed
+    add_cases(cases, Destination(save="s.yaml"))
     add_cases(cases, Destination(save="raw.yaml", mask=False))
-    (warning,) = mask_file("raw.yaml").warnings
-    assert warning.endswith("(check, words)")
+    with pytest.raises(CasewrightError, match="'check': once masked, `no_pii`"):
+        add_cases(cases, Destination(save="t.yaml", strategy="redact"))
+    with pytest.raises(CasewrightError, match="'words': once masked, `assertions`"):
+        mask_file("raw.yaml", strategy="hash")
+    mask_file("raw.yaml")
+    for path in ("s.yaml", "raw.yaml"):
+        assert [case.id for case in load_suite(path).cases if case.lookalikes] == ["check", "words"]
 
 
 def test_cases_that_now_expect_a_placeholder_are_named():

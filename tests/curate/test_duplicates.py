@@ -203,7 +203,7 @@ def test_cases_that_redaction_made_alike_conflict():
 
 def test_dropping_keeps_other_checks():
     assert left(suite_of(asks(LONG, equals="x"), asks(LONG + " now", equals="y"))) == ["a", "b"]
-    assert left(suite_of(asks(equals="x"), asks(equals="x", max_steps=3))) == ["a", "b"]
+    assert left(suite_of(asks(equals="x"), asks(equals="x", max_steps=3))) == ["b"]
 
 
 @pytest.mark.parametrize(
@@ -227,15 +227,51 @@ def test_variants_are_left_out_unless_asked_for():
     assert left(suite, include_variants=True) == ["a"]
 
 
-def test_variants_go_with_their_original_and_are_listed():
+def test_an_original_stays_for_its_variants():
+    assert left(suite_of("Hi", "hi", variant("b", "Hello", equals="x"))) == ["b", "b--v"]
     suite = suite_of("Hi", "hi", variant("a", "HI"), variant("b", "Hello there"))
+    assert drop_duplicates(suite) == suite
+
+
+def test_variants_that_do_not_run_go_with_their_original_and_are_listed():
+    suite = suite_of("Hi", "hi", variant("a", "HI"), variant("b", "Hello") | {"disabled": True})
     report = find_duplicates(suite)
     assert (report.duplicate_case_ids, report.dropped_variant_ids) == (["b"], ["b--v"])
     assert left(suite) == ["a", "a--v"]
 
 
-def test_an_original_stays_for_a_variant_that_was_edited():
-    assert left(suite_of("Hi", "hi", variant("b", "Hello", equals="x"))) == ["a", "b", "b--v"]
+@pytest.mark.parametrize(
+    ("weaker", "stronger"),
+    [
+        ({"quarantine": {"reason": "flaky", "until": "2999-01-01"}}, {}),
+        (asks(contains="x"), asks(contains={"value": "x", "critical": True})),
+        (asks(max_steps=9), asks(max_steps=3)),
+        (asks(max_steps=3), asks(max_steps={"value": 3, "critical": True})),
+    ],
+)
+def test_dropping_keeps_the_stricter_twin(weaker, stronger):
+    assert left(suite_of(asks() | weaker, asks() | stronger)) == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({}, {"tags": ["smoke"]}),
+        ({"domain": "a"}, {"domain": "b"}),
+        ({"split": "train"}, {"split": "test"}),
+        ({"pass_rule": {"passes": 1, "of": 3}}, {}),
+        (asks(max_steps=3, max_tokens=90), asks(max_steps=9, max_tokens=30)),
+        (asks(no_error={"tools": False}), asks(no_error=True) | {"tags": ["x"]}),
+        (
+            asks(max_tokens="+20%") | {"recorded": {"tokens": 90}},
+            asks(max_tokens="+20%") | {"recorded": {"tokens": 30}},
+        ),
+        (asks(f"{LONG} in Oslo"), asks(f"{LONG} in Rome")),
+        (asks(LONG), asks(f"{LONG} not")),
+    ],
+)
+def test_twins_both_stay_if_either_could_fail_alone(one, other):
+    assert left(suite_of(asks() | one, asks() | other)) == ["a", "b"]
 
 
 random_cases = st.lists(

@@ -15,7 +15,7 @@ SUITE = """
       # The usual question.
       - id: refund
         input: "Refund order 12345678 # for ana@shop.test"
-        expect: {not_contains: [bo@shop.test]}
+        expect: {contains: [ana@shop.test]}
 """
 AGENT = """
     import casewright
@@ -47,10 +47,10 @@ def test_check_then_mask(write, cli, project):
     assert "[EMAIL]" in previewed.stdout
     assert json.loads((project / "r.json").read_text())["locations"] == [
         {"case_id": "refund", "field": "input", "pii_type": "email"},
-        {"case_id": "refund", "field": "expect.not_contains[0]", "pii_type": "email"},
+        {"case_id": "refund", "field": "expect.contains[0]", "pii_type": "email"},
     ]
     masked = cli("suite", "mask", path)
-    assert "`not_contains` in refund no longer catches the real value" in masked.stderr
+    assert "`contains` in refund now expects the masked value" in masked.stderr
     assert "# The usual question." in path.read_text()
     said = "".join(run.stdout + run.stderr for run in (looked, previewed, masked))
     assert "shop.test" not in said + all_text(project)
@@ -108,7 +108,7 @@ def test_verify_names_the_case_that_masking_broke(write, cli):
 
 
 def no_pii(*turns, options=True):
-    ((check, bound),) = Catalogue().bind({"no_pii": options})
+    ((check, bound, _),) = Catalogue().bind({"no_pii": options})
     return check.function(Trace(turns=list(turns)), **bound)
 
 

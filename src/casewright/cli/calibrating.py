@@ -155,12 +155,13 @@ def split(path: Path, as_json: bool, **settings: Any) -> None:
 @click.argument("path", metavar="LABELS", type=options.PATH)
 @_split
 @click.option("--save", type=options.PATH, metavar="FILE", help="By default they are printed.")
+@options.force
 @options.as_json
-def export(path: Path, split: str | None, save: Path | None, as_json: bool) -> None:
+def export(path: Path, split: str | None, save: Path | None, force: bool, as_json: bool) -> None:
     """Write the labelled answers as samples, for `evaluate`."""
     from casewright.project.labels import export_labels
 
-    samples = export_labels(path, save, split=split)
+    samples = export_labels(path, save, split=split, force=force)
     if as_json or not save:
         say_json(samples, as_is=True)
     else:

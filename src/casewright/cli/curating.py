@@ -43,8 +43,8 @@ def dedupe(
 ) -> None:
     """Find the cases of SUITE that ask the same thing, and those that conflict.
 
-    Cases conflict if they are given the same and expect different results. --drop never removes
-    one of those, or a paraphrase, or a case with other checks, params, history, time or snapshot.
+    Cases conflict if they are given the same and expect different results. --drop removes a case
+    only if another asks the same, checks as strictly, and blocks a build wherever it does.
     """
     if settings["save"] and not settings["drop"]:
         raise click.UsageError("--save needs --drop; to save the findings, use --report")
@@ -92,7 +92,7 @@ def _say_findings(result: Dedupe) -> None:
         rows.append((kind, f"{group.similarity:.2f}", some(staying), some(group.drop)))
     _say_rows(("kind", "similarity", "keep", "drop"), rows)
     if any(len(group.case_ids) - len(group.drop) > 1 and not group.conflicting for group in groups):
-        note("Variants, and cases with other checks, params, history, time or snapshot, are kept.")
+        note("Variants, and cases with other words, checks, labels or data, are kept.")
     for ids in conflicts[:_MOST_ROWS]:
         warn(f"{some(ids)} are given the same but expect different results; fix or remove one")
     if result.has_redacted_conflict:
@@ -121,7 +121,9 @@ def _say_findings(result: Dedupe) -> None:
 @click.option("--seed", default=0, show_default=True, help="The same seed gives the same variants.")
 @options.editing
 @options.as_json
-def vary(file: Path, save: Path | None, dry_run: bool, as_json: bool, **settings: Any) -> None:
+def vary(
+    file: Path, save: Path | None, force: bool, dry_run: bool, as_json: bool, **settings: Any
+) -> None:
     """Add variants of the cases in FILE that are typed differently.
 
     Each has its original's checks and split, and needs review. Running it again adds nothing.
@@ -130,7 +132,7 @@ def vary(file: Path, save: Path | None, dry_run: bool, as_json: bool, **settings
     from casewright.project.editing import edit_suite
 
     edit = edit_suite(
-        file, lambda s: generate_variations(s, **settings), save=save, dry_run=dry_run
+        file, lambda s: generate_variations(s, **settings), save=save, dry_run=dry_run, force=force
     )
     added = [case.id for case in edit.after.cases[len(edit.before.cases) :]]
     if as_json:
@@ -149,7 +151,9 @@ def vary(file: Path, save: Path | None, dry_run: bool, as_json: bool, **settings
 @click.option("--overwrite", is_flag=True, help="Also move the cases that have a split.")
 @options.editing
 @options.as_json
-def split(file: Path, save: Path | None, dry_run: bool, as_json: bool, **settings: Any) -> None:
+def split(
+    file: Path, save: Path | None, force: bool, dry_run: bool, as_json: bool, **settings: Any
+) -> None:
     """Assign the cases in FILE to train, validation and test.
 
     A case's split never depends on the other cases, so the sizes only approximate the shares.
@@ -158,7 +162,9 @@ def split(file: Path, save: Path | None, dry_run: bool, as_json: bool, **setting
     from casewright.curate.splits import assign_splits
     from casewright.project.editing import edit_suite
 
-    edit = edit_suite(file, lambda s: assign_splits(s, **settings), save=save, dry_run=dry_run)
+    edit = edit_suite(
+        file, lambda s: assign_splits(s, **settings), save=save, dry_run=dry_run, force=force
+    )
     counts: Counter[str | None] = Counter(case.split for case in edit.after.cases)
     sizes = {name: counts[name] for name in ("train", "validation", "test")}
     if as_json:

@@ -31,7 +31,7 @@ _flags = options.together(
     ),
     click.option("--salt", help="The masking key."),
     click.option("--names", is_flag=True, help="Also mask names in free text."),
-    click.option("--force", is_flag=True, help="Replace another file at --save."),
+    options.force,
     click.option("--dry-run", is_flag=True, help="Print the diff, and write nothing."),
 )
 
@@ -53,7 +53,6 @@ def destination(command: options.Command) -> options.Command:
 
 def say_added(added: Added, next_command: str = "check") -> None:
     """Print what was added. For `--json`, there is `added.to_data()`."""
-    from casewright.privacy.findings import DISARMED
     from casewright.privacy.suites import PERSONAL_ID, personal_ids
 
     summary = f"added {count(len(added.added), 'case')}"
@@ -70,8 +69,6 @@ def say_added(added: Added, next_command: str = "check") -> None:
         _warn_of(added.unchecked, "nothing is checked, so it cannot pass; add `expect`")
     if added.masked_checks:
         _warn_of(added.masked_checks, "masking put a placeholder in `expect`; review it")
-    if added.disarmed:
-        _warn_of(added.disarmed, DISARMED)
     if ids := personal_ids(added.added):
         warn(f"{count(len(ids), 'case')} with {PERSONAL_ID}; edit it by hand")
     if added.added and not added.dry_run:

@@ -155,17 +155,27 @@ def disable(
 @click.option("--remove", multiple=True, metavar="TAG", help="Remove this tag. Repeatable.")
 @click.option("--domain", metavar="NAME", help="Set the domain, or remove it with ''.")
 @options.editing
-def tag(file: Path, ids: tuple[str, ...], save: Path | None, dry_run: bool, **labels: Any) -> None:
+def tag(
+    file: Path,
+    ids: tuple[str, ...],
+    add: tuple[str, ...],
+    remove: tuple[str, ...],
+    domain: str | None,
+    **how: Any,
+) -> None:
     """Change the tags or the domain of every case, or of those named by --case."""
     from casewright.curate.edits import tag_cases
 
-    if not (labels["add"] or labels["remove"] or labels["domain"] is not None):
+    if not (add or remove or domain is not None):
         raise CasewrightError("nothing to change", "give --add, --remove or --domain")
     edit = change_cases(
-        file, lambda s: tag_cases(s, ids or None, **labels), "changed", save=save, dry_run=dry_run
+        file,
+        lambda s: tag_cases(s, ids or None, add=add, remove=remove, domain=domain),
+        "changed",
+        **how,
     )
     known = {tag for case in edit.before.cases for tag in case.tags}
-    for name in sorted(set(labels["remove"]) - known):
+    for name in sorted(set(remove) - known):
         warn(f"no case has the tag {name!r}; {suggest_or_list(name, known)}")
 
 

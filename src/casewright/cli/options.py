@@ -32,8 +32,11 @@ def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], C
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
 
 
+force = click.option("--force", is_flag=True, help="Replace another file at --save.")
+
 editing = together(
     click.option("--save", type=PATH, metavar="FILE", help="Write here instead of in place."),
+    force,
     click.option("--dry-run", is_flag=True, help="Print the diff, and write nothing."),
 )
 

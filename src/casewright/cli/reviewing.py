@@ -29,7 +29,7 @@ _DECISIONS = {"a": "accepted", "r": "rejected"}
 )
 @click.option("--reviewer", required=True, metavar="NAME", help="Who decides.")
 @click.option("--case", "ids", multiple=True, metavar="ID", help="This case. Repeatable.")
-@click.option("--all", "every", is_flag=True, help="Every case, those already decided too.")
+@click.option("--all", "every", is_flag=True, help="Every case that awaits review.")
 @click.option("--notes", help="Why. Kept with each case.")
 @options.editing
 def review(
@@ -46,7 +46,7 @@ def review(
     On a terminal, with neither --case nor --all, it shows each case that needs review and asks.
     Each decision is saved as it is made.
     """
-    from casewright.curate.edits import review_cases
+    from casewright.curate.edits import review_cases, undecided
 
     if not (ids or every) and sys.stdin.isatty() and sys.stdout.isatty():
         return _walk(file, reviewer, notes, **how)
@@ -56,15 +56,15 @@ def review(
 
     def decide(suite: Suite) -> Suite:
         why = notes and remark(suite, notes)
-        return review_cases(suite, chosen(suite), status=status, reviewer=reviewer, notes=why)
+        cases = undecided(suite, status) if every else chosen(suite)
+        return review_cases(suite, cases, status=status, reviewer=reviewer, notes=why)
 
-    edit = change_cases(file, decide, "reopened" if status == "needs_review" else status, **how)
-    rejected = [case.id for case in edit.before.cases if case.review_status == "rejected"]
-    if every and rejected and status == "accepted":
-        warn(f"this includes {count(len(rejected), 'rejected case')}: {', '.join(rejected[:20])}")
+    change_cases(file, decide, "reopened" if status == "needs_review" else status, **how)
 
 
-def _walk(file: Path, reviewer: str, notes: str | None, save: Path | None, dry_run: bool) -> None:
+def _walk(
+    file: Path, reviewer: str, notes: str | None, save: Path | None, dry_run: bool, force: bool
+) -> None:
     from casewright.curate.edits import review_cases
     from casewright.project.cases import edit_case
     from casewright.project.editing import edit_suite
@@ -75,6 +75,7 @@ def _walk(file: Path, reviewer: str, notes: str | None, save: Path | None, dry_r
         lambda suite: review_cases(suite, (), status="accepted", reviewer=reviewer),
         save=save,
         dry_run=dry_run,
+        force=force,
     ).after
     file = file if dry_run else save or file
     passed: set[str] = set()

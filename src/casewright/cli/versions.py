@@ -69,6 +69,7 @@ def verify(references: tuple[str, ...], store: Path, as_json: bool) -> None:
 @click.argument("source", metavar="SUITE")
 @options.store
 @click.option("--save", type=options.PATH, metavar="FILE", required=True, help="Where to write.")
+@options.force
 @click.option(
     "--format",
     type=click.Choice(

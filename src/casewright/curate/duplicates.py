@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from casewright.collector import collector_paused
 from casewright.curate.expectations import ExpectationReader, Expected
-from casewright.curate.wording import Wordings, setting_of
+from casewright.curate.weakening import Standing
+from casewright.curate.wording import Wordings, gist_of, setting_of
 from casewright.errors import CasewrightError
 from casewright.model import Suite
 from casewright.model.packed import without
@@ -110,7 +110,7 @@ def find_duplicates(
             DuplicateGroup(
                 kind="exact" if len(places) == 1 else "near",
                 case_ids=[case.id for case in cases],
-                keep=min(cases, key=lambda c: (chooser.goes(c), c.is_variant, c.standing)).id,
+                keep=min(cases, key=lambda c: (chooser.goes(c), c.is_variant, chooser.rank(c))).id,
                 similarity=round(similarity, 4),
                 conflicts=sets,
                 drop=[case.id for case in cases if case.id in chooser.dropped],
@@ -124,8 +124,8 @@ def find_duplicates(
 def drop_duplicates(suite: Suite, report: DuplicateReport | None = None) -> Suite:
     """The suite without the cases that `report` (by default, a fresh one) finds redundant.
 
-    A case stays if it is in a conflict, or differs from the others in its checks, params, history,
-    time or snapshot. A dropped case takes its variants with it.
+    A case goes only if one that stays asks the same but for courtesies, is given the same, checks
+    as strictly, and blocks a build wherever it does.
     """
     report = report or find_duplicates(suite)
     gone = {*report.duplicate_case_ids, *report.dropped_variant_ids}
@@ -138,8 +138,9 @@ class _Member(NamedTuple):
     id: str
     lineage: str
     disabled: bool
-    #: Lowest for the case that is best kept: one that runs, and that has been accepted.
-    standing: tuple[bool, bool]
+    accepted: bool
+    standing: Standing
+    gist: str
     setting: str
     expected: Expected
 
@@ -153,10 +154,15 @@ def _members(suite: Suite, places: set[int]) -> dict[int, _Member]:
     # In order, because a very large suite is unpacked a stretch at a time.
     for place in sorted(places):
         case = suite.cases[place]
-        status = case.review_status
-        standing = case.disabled or status == "rejected", status != "accepted"
         members[place] = _Member(
-            case.id, case.lineage, case.disabled, standing, setting_of(case), reader.read(case)
+            case.id,
+            case.lineage,
+            case.disabled,
+            case.review_status == "accepted",
+            Standing.of(case),
+            gist_of(case),
+            setting_of(case),
+            reader.read(case),
         )
     return members
 
@@ -206,28 +212,45 @@ class _Chooser:
         self, variants: dict[str, list[_Member]], originals: set[str], in_conflict: set[str]
     ) -> None:
         self._variants, self._originals, self._in_conflict = variants, originals, in_conflict
-        #: For each group, setting and expected result, the budgets of the cases that stay.
-        self._kept: defaultdict[Hashable, set[frozenset[Hashable]]] = defaultdict(set)
+        #: The cases that stay, by all that a case must share with the one that takes its place.
+        self._kept: defaultdict[Hashable, list[_Member]] = defaultdict(list)
         self.dropped: set[str] = set()
 
     def goes(self, case: _Member) -> bool:
         return case.id in self.dropped or case.lineage in self.dropped
 
+    def rank(self, case: _Member) -> tuple[Any, ...]:
+        """Lowest for the case that is best kept."""
+        standing, expected = case.standing, case.expected
+        return (
+            not standing.runs,
+            standing.in_quarantine,
+            not case.accepted,
+            not self._variants.get(case.id),
+            -len(expected.critical),
+            -len(expected.budgets),
+            sum(budget.amount for budget in expected.budgets),
+        )
+
     def choose(self, group: int, cases: list[_Member]) -> None:
-        for case in sorted(cases, key=attrgetter("standing")):
+        for case in sorted(cases, key=self.rank):
             if self.goes(case):
                 continue
-            kept = self._kept[group, case.setting, case.expected.results]
-            if any(case.expected.budgets <= budgets for budgets in kept) and self._can_go(case):
+            kept = self._kept[group, case.gist, case.setting, case.expected.results]
+            if self._can_go(case) and any(_covers(other, case) for other in kept):
                 self.dropped.add(case.id)
             else:
-                kept.add(case.expected.budgets)
+                kept.append(case)
 
     def _can_go(self, case: _Member) -> bool:
-        """Not if that would settle a conflict, or lose a variant that has become its own test."""
-        return case.id not in self._in_conflict and all(
-            variant.id not in self._in_conflict
-            and variant.id not in self._originals
-            and (variant.expected, variant.setting) == (case.expected, case.setting)
+        """Not if that would settle a conflict, or lose a variant that no other case replaces."""
+        return case.id not in self._in_conflict and not any(
+            variant.standing.runs
+            or variant.id in self._in_conflict
+            or variant.id in self._originals
             for variant in self._variants.get(case.id, ())
         )
+
+
+def _covers(kept: _Member, case: _Member) -> bool:
+    return kept.expected.covers(case.expected) and not case.standing.lost_in(kept.standing)

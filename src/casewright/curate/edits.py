@@ -124,6 +124,16 @@ def review_cases(
     return change_each(suite, ids, reviewed)
 
 
+def undecided(suite: Suite, status: str) -> list[str]:
+    """The cases that can take `status` without overruling a reviewer.
+
+    They are those that await review, or for `needs_review` those that never had one.
+    """
+    if status == "needs_review":
+        return [case.id for case in suite.cases if case.review is None]
+    return [case.id for case in suite.cases if case.review_status == "needs_review"]
+
+
 def free_id(wanted: str, taken: Collection[str]) -> str:
     """`wanted`, else the first of `wanted-2`, `wanted-3` and so on that is not taken."""
     numbered = (f"{wanted}-{number}" for number in count(2))

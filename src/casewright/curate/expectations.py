@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from casewright.checks import Catalogue, budgets
@@ -30,11 +30,35 @@ def _as_main_option(value: Any) -> Any:
     return value if isinstance(value, str) else {"value": value}
 
 
+class Budget(NamedTuple):
+    #: Its turn, its name, and its options other than the amount.
+    what: Hashable
+    amount: float
+    critical: bool
+
+    def covers(self, other: Budget) -> bool:
+        return (
+            self.what == other.what
+            and self.amount <= other.amount
+            and self.critical >= other.critical
+        )
+
+
 class Expected(NamedTuple):
     #: The checks on what the agent says and does, each with its turn and options.
     results: frozenset[Hashable]
-    #: Which budgets are set. Their amounts are measured from recordings, and so seldom agree.
-    budgets: frozenset[Hashable]
+    #: The budgets. Their amounts are measured from recordings, and so seldom agree.
+    budgets: frozenset[Budget]
+    #: Those of `results` that are critical.
+    critical: frozenset[Hashable]
+
+    def covers(self, other: Expected) -> bool:
+        """Whether these checks fail, and as gravely, whenever the `other` ones do."""
+        return (
+            other.results <= self.results
+            and other.critical <= self.critical
+            and all(any(b.covers(theirs) for b in self.budgets) for theirs in other.budgets)
+        )
 
 
 class ExpectationReader:
@@ -49,32 +73,58 @@ class ExpectationReader:
         }
 
     def read(self, case: Case) -> Expected:
-        scopes = [self._suite.expectations(case), *(turn.expect for turn in case.turns)]
-        if (key := repr(scopes)) not in self._read:
-            self._read[key] = self._expected(scopes)
-        return self._read[key]
+        scopes = self._scopes(case)
+        key, recorded = repr(scopes), ""
+        if "%" in key:
+            recorded = repr([case.recorded, *(turn.recorded for turn in case.turns)])
+        if key + recorded not in self._read:
+            self._read[key + recorded] = self._expected(scopes, recorded)
+        return self._read[key + recorded]
 
-    def _expected(self, scopes: list[dict[str, Any]]) -> Expected:
-        """`scopes` holds the checks on the whole conversation, then those on each turn."""
-        results: set[Hashable] = set()
-        limits: set[Hashable] = set()
+    def outline(self, case: Case) -> list[tuple[int, str, bool]]:
+        """The turn and name of each use of a check, and again with True if it is critical."""
+        return [
+            (turn, name, mark)
+            for turn, name, _, critical in self._uses(self._scopes(case))
+            for mark in {False, critical}
+        ]
+
+    def _scopes(self, case: Case) -> list[dict[str, Any]]:
+        """The checks on the whole conversation, then those on each turn."""
+        return [self._suite.expectations(case), *(turn.expect for turn in case.turns)]
+
+    def _expected(self, scopes: list[dict[str, Any]], recorded: str) -> Expected:
+        results: dict[Hashable, bool] = {}
+        limits: set[Budget] = set()
+        for turn, name, options, critical in self._uses(scopes):
+            if name not in self._budgets:
+                key = turn, name, _hashable(options)
+                results[key] = critical or results.get(key, False)
+            elif type(amount := options["value"]) in (int, float):
+                limits.add(
+                    Budget((turn, name, _hashable(options | {"value": 0})), amount, critical)
+                )
+            else:  # It may be relative to what was recorded.
+                what = turn, name, _hashable(options), recorded if "%" in str(amount) else ""
+                limits.add(Budget(what, 0, critical))
+        marked = frozenset(key for key, critical in results.items() if critical)
+        return Expected(frozenset(results), frozenset(limits), marked)
+
+    def _uses(
+        self, scopes: list[dict[str, Any]]
+    ) -> Iterator[tuple[int, str, dict[str, Any], bool]]:
         for number, expect in enumerate(scopes):
             # A case's only turn is its whole conversation.
             turn = number if len(scopes) > 2 else 0
             for name, given in expect.items():
-                if name in self._budgets:
-                    limits.add((turn, name))
-                else:
-                    results.update((turn, name, each) for each in self._options(name, given))
-        return Expected(frozenset(results), frozenset(limits))
-
-    def _options(self, name: str, given: Any) -> list[Hashable]:
-        try:
-            bound = self._catalogue.bind({name: given})
-        except CasewrightError:
-            # One of the user's own checks, whose module has not been imported.
-            return [_hashable(given)]
-        return [_hashable(_respelt(name, each.options)) for each in bound]
+                try:
+                    bound = self._catalogue.bind({name: given})
+                except CasewrightError:
+                    # One of the user's own checks, whose module has not been imported.
+                    yield turn, name, {"value": given}, False
+                    continue
+                for each in bound:
+                    yield turn, name, _respelt(name, each.options), each.critical
 
 
 def _respelt(name: str, options: dict[str, Any]) -> dict[str, Any]:

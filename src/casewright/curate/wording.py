@@ -32,6 +32,10 @@ _MEANINGFUL = re.compile(
 )
 
 
+_COURTESIES = re.compile(
+    r"\b(?:please|pls|kindly|thanks|thank you|cheers|hi|hello|hey(?: there)?"
+    r"|good (?:morning|afternoon|evening)|sorry to bother you)\b"
+)
 _TEXT_ALONE = canonical({"turns": [{"input": ""}]})
 
 
@@ -103,6 +107,12 @@ def wording_of(case: Case) -> str:
     if isinstance(case.input, str):
         return normalise(case.input)
     return "\n".join(map(normalise, texts_of(inputs_of(case))))
+
+
+def gist_of(case: Case) -> str:
+    """The wording without courtesies. Any other word may be the one that the case is about."""
+    wording = wording_of(case)
+    return " ".join(_COURTESIES.sub("", wording).split()) or wording
 
 
 def setting_of(case: Case) -> str:

@@ -2,20 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from casewright.errors import DataPath, format_path, some
-from casewright.model import Case
-
-DISARMED = (
-    "masking took away the data that it must not leak, so it may pass whatever the agent does; "
-    "use --strategy lookalike, or `allow_pii` for made-up data"
-)
-_ABOUT_LEAKS = re.compile(
-    r"\b(?:pii|personal (?:data|details|information)|leak|disclos|reveal|repeat|echo|redact)", re.I
-)
 
 
 class Span(NamedTuple):
@@ -64,31 +54,17 @@ class Finding(NamedTuple):
         return str(path[1]) if len(path) > 1 and path[0] == "expect" else None
 
 
-def is_disarmed(before: Case, after: Case) -> bool:
-    """Whether a case that tests for a leak now gives the agent a placeholder, and no bait."""
-    if after.lookalikes or before.stimulus() == after.stimulus():
-        return False
-    return any(
-        "no_pii" in expect or _ABOUT_LEAKS.search(str(expect.get("assertions", "")))
-        for expect in (before.expect, *(turn.expect for turn in before.turns))
-    )
-
-
 def weakened_checks(findings: Iterable[Finding]) -> list[str]:
     """One warning for each check whose options masking has changed, naming the cases."""
     places: dict[str, dict[str, None]] = {}
     for finding in findings:
-        if finding.check:
+        if finding.check and finding.check not in ("not_contains", "not_matches"):
             places.setdefault(finding.check, {})[finding.case or "the suite"] = None
     warnings = []
     for check, cases in places.items():
-        effect = (
-            "no longer catches the real value; add `no_pii`, which does"
-            if check in ("not_contains", "not_matches")
-            else "now expects the masked value, which live tools will not return"
-        )
         warnings.append(
-            f"`{check}` in {some(list(cases))} {effect} "
-            "(to keep a made-up or public value, use `allow_pii` or `masking.allow`)"
+            f"`{check}` in {some(list(cases))} now expects the masked value, which live tools "
+            "will not return (to keep a made-up or public value, use `allow_pii` or "
+            "`masking.allow`)"
         )
     return warnings

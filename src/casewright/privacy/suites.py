@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from casewright.model import Case, Review, Suite
 from casewright.privacy.detectors import detect
+from casewright.privacy.disarming import mask_armed
 from casewright.privacy.findings import Finding
 from casewright.privacy.masker import PIIMasker
 
@@ -25,7 +26,7 @@ def mask_suite(suite: Suite, masker: PIIMasker | None = None) -> tuple[Suite, li
     masked, findings = masker.mask_settings(suite)
     cases = []
     for old in suite.cases:
-        new, found = masker.mask_case(old)
+        new, found = mask_armed(masker, suite, old)
         findings += found
         if (found or masked.expect != suite.expect) and masked.case_hash(new) != suite.case_hash(
             old

@@ -18,6 +18,7 @@ from typing import Any
 
 from casewright.curate.identity import checks_of, fingerprint, is_same_case
 from casewright.curate.recordings import Capture
+from casewright.curate.weakening import disarmed
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import locked, os_problem, replacing, require_writable
@@ -27,13 +28,14 @@ from casewright.files.yaml_writer import block_lines
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.model import Case, Suite
 from casewright.privacy import Finding, PIIMasker
-from casewright.privacy.findings import is_disarmed
+from casewright.privacy.disarming import mask_armed
 from casewright.project.defaults import starting_settings, with_defaults
 from casewright.project.editing import edit_suite
 from casewright.project.loading import PathLike, load_suite
 from casewright.project.masking import masker_for
 from casewright.project.validation import catalogue_of, require_valid
-from casewright.storage.drafts import is_same_file, require_draft
+from casewright.storage.destinations import require_replaceable
+from casewright.storage.drafts import require_draft
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import suite_text
 
@@ -42,6 +44,7 @@ Finish = Callable[[Case], Case]
 
 _MOST_FINDINGS = 1000
 _UNKEPT = "(unkept)"
+_ANY_SUITE = Suite(name="any")
 
 
 @dataclass(frozen=True)
@@ -82,8 +85,6 @@ class Added:
     unchecked: list[str] = field(default_factory=list)
     #: Added cases in whose checks masking put a placeholder, which no agent is likely to say.
     masked_checks: list[str] = field(default_factory=list)
-    #: Added cases that test for a leak of data which masking has replaced with a placeholder.
-    disarmed: list[str] = field(default_factory=list)
     #: How many values of each kind were masked, and where the first thousand were.
     masked: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
@@ -98,7 +99,6 @@ class Added:
             "already_there": self.already_there,
             "unchecked": self.unchecked,
             "masked_checks": self.masked_checks,
-            "disarmed": self.disarmed,
             "masked": dict(self.masked),
             **({"diff": self.diff} if self.dry_run else {}),
         }
@@ -171,7 +171,7 @@ class _Adder:
 
     def create(self, suite: Suite, cases: NewCases) -> None:
         draft = self.staging / "suite"
-        kept = self.path.exists() and not self.destination.force
+        kept = self.path.exists() and not self.destination.force and self.path.stat().st_size
         with draft.open("wb") as file:
             for text in _text_of(suite, self._admit(cases, suite), self.path):
                 file.write(text.encode())
@@ -192,8 +192,6 @@ class _Adder:
                         shutil.copyfileobj(source, target)
 
     def extend(self, into: Path, cases: NewCases) -> None:
-        elsewhere = not is_same_file(self.path, into)
-
         def change(suite: Suite) -> Suite:
             settings = Suite.from_data({"name": suite.name} | self.settings)
             suite = suite.replace(**{key: getattr(settings, key) for key in self.settings})
@@ -202,13 +200,17 @@ class _Adder:
                 size += len(_entry(case, self.path).encode())
                 self._require_openable(size)
                 new.append(case)
-            suite = suite.replace(cases=[*suite.cases, *new])
-            if elsewhere and self.path.exists() and not self.destination.force:
-                self._require_same_suite(suite)
-            return suite
+            return suite.replace(cases=[*suite.cases, *new])
 
         options = self.destination
-        edit = edit_suite(into, change, save=options.save, dry_run=options.dry_run)
+        edit = edit_suite(
+            into,
+            change,
+            save=options.save,
+            dry_run=options.dry_run,
+            force=options.force,
+            may_weaken=False,
+        )
         self.result.diff = edit.diff
 
     def _admit(self, cases: NewCases, suite: Suite) -> Iterator[Case]:
@@ -231,13 +233,14 @@ class _Adder:
             seen[raw.id] = fingerprint(raw)
             if old := present.get(raw.id):
                 if not (
-                    is_same_case(old, raw) or is_same_case(old, masked_capture(capture, masker)[0])
+                    is_same_case(old, raw)
+                    or is_same_case(old, masked_capture(capture, masker, suite)[0])
                 ):
                     hint = "give one of them another id, or remove the suite's first"
                     problems.append(_about(raw, "the suite has another case with this id", hint))
                 result.already_there.append(raw.id)
                 continue
-            case, findings = masked_capture(capture, masker)
+            case, findings = masked_capture(capture, masker, suite)
             expectations = [suite.expectations(case), *(turn.expect for turn in case.turns)]
             try:
                 for expect in filter(None, expectations):
@@ -250,8 +253,9 @@ class _Adder:
                 result.unchecked.append(case.id)
             if findings and not case.lookalikes and checks_of(case) != checks_of(raw):
                 result.masked_checks.append(case.id)
-            if findings and is_disarmed(raw, case):
-                result.disarmed.append(case.id)
+            if findings:
+                file = raw.source and raw.source.file
+                problems += (p._replace(file=file) for p in disarmed(suite, raw, suite, case))
             result.masked.update(finding.kind for finding in findings)
             result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
             if case.snapshot:
@@ -268,17 +272,11 @@ class _Adder:
         if filecmp.cmp(draft, self.path, shallow=False):
             self.result = Added(self.path, self.result.dry_run, already_there=self.result.added)
             return False
-        if not self.destination.force:
-            raise self._in_the_way()
-        return True
-
-    def _require_same_suite(self, suite: Suite) -> None:
         try:
-            same = load_suite(self.path) == suite
+            require_replaceable(self.path, force=self.destination.force)
         except CasewrightError:
-            same = False
-        if not same:
-            raise self._in_the_way()
+            raise self._in_the_way() from None
+        return True
 
     def _in_the_way(self) -> CasewrightError:
         hint = "add to it with --into, or replace it with --force"
@@ -308,12 +306,16 @@ class _Adder:
             raise
 
 
-def masked_capture(capture: Capture, masker: PIIMasker | None) -> tuple[Case, list[Finding]]:
+def masked_capture(
+    capture: Capture, masker: PIIMasker | None, suite: Suite | None = None
+) -> tuple[Case, list[Finding]]:
     """The unkept data goes through the masker as part of the case, and is then taken out."""
     case, unkept = capture
     if masker is None:
         return case, []
-    case, findings = masker.mask_case(case.replace(metadata=case.metadata | {_UNKEPT: unkept}))
+    case, findings = mask_armed(
+        masker, suite or _ANY_SUITE, case.replace(metadata=case.metadata | {_UNKEPT: unkept})
+    )
     metadata = {key: value for key, value in case.metadata.items() if key != _UNKEPT}
     return case.replace(metadata=metadata), [f for f in findings if _UNKEPT not in f.path]
 

@@ -48,6 +48,7 @@ def audit(
     mask: bool = True,
     save: PathLike | None = None,
     dry_run: bool = False,
+    force: bool = False,
     store: Store = None,
 ) -> Audit:
     """Damage the passing trials of the suite's last run, or of `report`, and score them again.
@@ -103,10 +104,10 @@ def audit(
         if survey:
             result = result.replace(coverage=survey.coverage, warnings=warnings + survey.warnings)
         if survey and fill_gaps:
-            place = Destination(save, suite.file, names=names, dry_run=dry_run, force=True)
+            place = Destination(save, suite.file, names=names, dry_run=dry_run, force=force)
             result = _filled(result, Filling(suite, survey, place))
     if fix and strength:
-        edit = _fix(suite, strength, save, dry_run)
+        edit = _fix(suite, strength, save, dry_run, force)
         pairs = zip(edit.before.cases, edit.after.cases, strict=True)
         result = result.replace(fixed=[b.id for a, b in pairs if a is not b], diff=edit.diff)
     page.write(result, run if strength else None, suite, store)
@@ -166,7 +167,9 @@ def _warnings(strength: Strength, fix: bool) -> Iterator[str]:
         )
 
 
-def _fix(audited: Suite, strength: Strength, save: PathLike | None, dry_run: bool) -> Edit:
+def _fix(
+    audited: Suite, strength: Strength, save: PathLike | None, dry_run: bool, force: bool
+) -> Edit:
     suggestions = {case.case: case.suggestions for case in strength.cases if case.fixable}
     hashes = {c.id: audited.case_hash(c) for c in audited.cases if c.id in suggestions}
 
@@ -180,4 +183,4 @@ def _fix(audited: Suite, strength: Strength, save: PathLike | None, dry_run: boo
         return suite.replace(cases=list(map(fixed, suite.cases)))
 
     assert audited.file
-    return edit_suite(audited.file, change, save=save, dry_run=dry_run)
+    return edit_suite(audited.file, change, save=save, dry_run=dry_run, force=force)

@@ -22,7 +22,8 @@ from casewright.project.models import Choice, judge_from
 from casewright.project.policies import policy_for
 from casewright.project.reporting import Run, as_report
 from casewright.stats.agreement import agreement, best_threshold
-from casewright.storage.drafts import is_same_file, require_report_destination
+from casewright.storage.destinations import Kind, require_replaceable
+from casewright.storage.drafts import is_same_file
 
 _FEW = 30
 
@@ -119,10 +120,14 @@ def _require_sense(judge: object, report: object, *rates: float | None) -> None:
 
 def _require_destinations(outputs: list[PathLike | None], inputs: list[object]) -> None:
     taken = [Path(source) for source in inputs if isinstance(source, str | Path)]
-    for path in (Path(output) for output in outputs if output is not None):
+    kinds: tuple[Kind, Kind] = "calibration", "threshold"
+    for output, kind in zip(outputs, kinds, strict=True):
+        if output is None:
+            continue
+        path = Path(output)
         if any(path == other or is_same_file(path, other) for other in taken):
             raise CasewrightError(f"{path} is already in use here", "save the result elsewhere")
-        require_report_destination(path)
+        require_replaceable(path, kind)
         taken.append(path)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from casewright.errors import CasewrightError, Problem
@@ -34,6 +35,7 @@ def edit_case(
     seen: Case | str | None = None,
     save: PathLike | None = None,
     dry_run: bool = False,
+    force: bool = False,
 ) -> tuple[Edit, list[Finding]]:
     """`edit_suite` for a `change` that adds or alters the case `id`, which is then masked.
 
@@ -48,10 +50,15 @@ def edit_case(
         suite = change(suite)
         if not mask:
             return suite
+        from casewright.curate.weakening import require_as_strong
+        from casewright.privacy.disarming import mask_armed
         from casewright.project.masking import masker_for
 
-        masked, found = masker_for(suite).mask_case(suite.case(id))
+        masked, found = mask_armed(masker_for(suite), suite, suite.case(id))
         findings.extend(found)
-        return suite.replace(cases=[masked if case.id == id else case for case in suite.cases])
+        after = suite.replace(cases=[masked if case.id == id else case for case in suite.cases])
+        if found:
+            require_as_strong(suite, after, Path(path))
+        return after
 
-    return edit_suite(path, change_and_mask, save=save, dry_run=dry_run), findings
+    return edit_suite(path, change_and_mask, save=save, dry_run=dry_run, force=force), findings

@@ -40,7 +40,13 @@ class Filling:
                 self._notices["masking put a placeholder in `expect`"] = added.masked_checks
         elif destination.save and destination.into:
             save, dry_run = destination.save, destination.dry_run
-            edit_suite(destination.into, lambda same: same, save=save, dry_run=dry_run)
+            edit_suite(
+                destination.into,
+                lambda same: same,
+                save=save,
+                dry_run=dry_run,
+                force=destination.force,
+            )
 
     @property
     def warnings(self) -> list[str]:

@@ -12,11 +12,10 @@ from casewright.curate.paraphrases import Paraphrase, find_paraphrases
 from casewright.curate.wording import PLACEHOLDER, skimmed
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
-from casewright.files.atomic import write_text
 from casewright.model import Suite
 from casewright.project.editing import Edit, edit_suite
 from casewright.project.loading import PathLike, load_suite
-from casewright.storage.drafts import require_report_destination
+from casewright.storage.destinations import require_replaceable, write_output
 
 
 @dataclass(frozen=True)
@@ -53,13 +52,14 @@ def dedupe_suite(
     drop: bool = False,
     save: PathLike | None = None,
     dry_run: bool = False,
+    force: bool = False,
 ) -> Dedupe:
     """`semantic` holds the options of `find_paraphrases`. A dry run writes no report either."""
     if report:
         if report.resolve() in (Path(source).resolve(), Path(save or source).resolve()):
             message = "the report would overwrite the suite"
             raise CasewrightError(Problem(message, "give --report another name", str(report)))
-        require_report_destination(report)
+        require_replaceable(report, "duplicates")
     if drop and store and not Path(source).exists():
         hint = "drop the duplicates from its draft, and approve that"
         raise CasewrightError(f"{source} is not a file, and a version cannot change", hint)
@@ -74,10 +74,15 @@ def dedupe_suite(
     edit = None
     if drop:
         edit = edit_suite(
-            source, lambda suite: drop_duplicates(suite, search(suite)), save=save, dry_run=dry_run
+            source,
+            lambda suite: drop_duplicates(suite, search(suite)),
+            save=save,
+            dry_run=dry_run,
+            force=force,
+            may_weaken=False,
         )
     else:
         search(load_suite(source, store=store))
     if report and not dry_run:
-        write_text(report, json_text.dump(found[-1].to_data()))
+        write_output(report, json_text.dump(found[-1].to_data()), "duplicates")
     return replace(found[-1], edit=edit)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from casewright.project.loading import (
 )
 from casewright.project.validation import build_suite
 from casewright.storage import suite_edits
+from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import (
     is_same_file,
     require_draft,
@@ -53,17 +54,24 @@ def edit_suite(
     *,
     save: PathLike | None = None,
     dry_run: bool = False,
+    force: bool = False,
+    may_weaken: bool = True,
 ) -> Edit:
     """Apply `change` to the suite at `path`, in place unless `save` names another file.
 
     Only the text of what changed is rewritten, and nothing is written if the result is invalid.
     Other processes' edits wait their turn. A change that a text editor makes meanwhile is kept,
-    and this edit then raises `CasewrightError`.
+    and this edit then raises `CasewrightError`. Another file at `save` is replaced only with
+    `force`. With `may_weaken=False`, an edit after which a failure could go unnoticed is refused.
     """
     path = Path(path)
     copy = None if save is None or is_same_file(path, Path(save)) else Path(save)
     with open_drafts(path, lock=not (dry_run or copy)) as (draft,):
-        plan = draft.plan(change(draft.suite), copy)
+        plan = replace(draft.plan(change(draft.suite), copy), force=force)
+        if not may_weaken:
+            from casewright.curate.weakening import require_as_strong
+
+            require_as_strong(draft.suite, plan.after, path)
         return plan.preview() if dry_run else plan.carry_out()
 
 
@@ -221,16 +229,25 @@ class Plan:
     copy: Path | None = None
     #: The new settings, with the cases that differ, as they will be read back.
     changed: Suite | None = None
+    #: Whether the copy may replace another file.
+    force: bool = False
 
     def preview(self) -> Edit:
+        self._require_room_for_copy()
         diff = "".join(rewrite.diff() for rewrite in self.rewrites)
         return Edit(self.draft.suite, self.after, self.copy or self.draft.path, diff)
 
     def require_possible(self) -> None:
         for rewrite in self.rewrites:
             require_writable(rewrite.path)
+        self._require_room_for_copy()
         if not self.copy:
             suite_edits.require_unchanged(rewrite.source for rewrite in self.rewrites)
+
+    def _require_room_for_copy(self) -> None:
+        if self.copy and self.copy.exists():
+            content = self.rewrites[0].text.encode()
+            require_replaceable(self.copy, content=content, force=self.force)
 
     def carry_out(self) -> Edit:
         self.require_possible()
@@ -241,6 +258,7 @@ class Plan:
             case for case in self.after.cases if case.snapshot and case.snapshot.hash not in present
         )
         with locked(self.copy) if self.copy else ExitStack():
+            self._require_room_for_copy()
             for rewrite in self.rewrites:
                 rewrite.write()
         if self.changed and self.draft.is_kept and not self.draft.suite.approval:

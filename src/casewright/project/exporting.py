@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from casewright.errors import CasewrightError, Problem, suggest_or_list
-from casewright.files.atomic import replacing
 from casewright.model import Case, Selection, Suite
 from casewright.project.loading import PathLike, load_suite, located, open_suite_file, save_suite
 from casewright.project.table_export import TABLE_FORMATS, export_table
 from casewright.project.versions import SuiteStore
+from casewright.storage.destinations import write_output
 from casewright.storage.drafts import is_same_file, require_draft
 
 _OTHER_TOOLS = ("agentic-evals", "agentlens", "k2view", "agentcore")
@@ -35,11 +35,13 @@ def export_suite(
     format: str | None = None,
     select: Selection | None = None,
     allow_loss: bool = False,
+    force: bool = False,
 ) -> Export:
     """Write a suite file, or `name@version` from `store`, in `format` or else by the suffix.
 
     If another tool's format cannot hold a check, a case or what a case gives the agent, this
-    raises `CasewrightError` with each of them, unless `allow_loss`.
+    raises `CasewrightError` with each of them, unless `allow_loss`. Another file at `path` is
+    replaced only with `force`.
     """
     path, select = Path(path), select or Selection()
     if format is not None and format not in _FORMATS:
@@ -49,13 +51,13 @@ def export_suite(
         _require_replaceable(path, whole)
     cases = list(select.apply(whole.cases))
     if format in _OTHER_TOOLS:
-        return _for_another_tool(format, whole, cases, path, allow_loss)
+        return _for_another_tool(format, whole, cases, path, allow_loss, force)
     suite = whole.replace(cases=cases)
     if (format := format or path.suffix.lower().removeprefix(".")) in TABLE_FORMATS:
-        return Export(suite, export_table(suite, path, format))
+        return Export(suite, export_table(suite, path, format, force=force))
     if store is not None and suite.file is None:
-        return Export(SuiteStore(store).export(str(source), path, select=select), [])
-    save_suite(suite, path)
+        return Export(SuiteStore(store).export(str(source), path, select=select, force=force), [])
+    save_suite(suite, path, force=force)
     return Export(suite, whole.foreign.warnings if whole.foreign else [])
 
 
@@ -69,7 +71,7 @@ def _require_replaceable(path: Path, suite: Suite) -> None:
 
 
 def _for_another_tool(
-    format: str, suite: Suite, cases: list[Case], path: Path, allow_loss: bool
+    format: str, suite: Suite, cases: list[Case], path: Path, allow_loss: bool, force: bool
 ) -> Export:
     from casewright.project.foreign_export import written_as
 
@@ -80,6 +82,5 @@ def _for_another_tool(
     if lost and not allow_loss:
         hint = "to export the rest all the same, add --allow-loss"
         raise CasewrightError([*lost, Problem("nothing was written", hint)])
-    with replacing(path) as file:
-        file.write(written.text.encode())
+    write_output(path, written.text, force=force)
     return Export(suite.replace(cases=written.cases), written.notes, lost)

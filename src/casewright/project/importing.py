@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from casewright.curate.importing import read_file, without_file
+from casewright.curate.weakening import require_as_strong
 from casewright.errors import CasewrightError, Problem
 from casewright.formats.suites.translation import Translation
 from casewright.formats.tables.options import ImportOptions
+from casewright.model import Case
 from casewright.project.adding import Added, Destination, add_cases
 from casewright.project.foreign import own_checks
 from casewright.project.loading import PathLike, load_suite
@@ -40,13 +42,17 @@ def import_file(
         imported = read_file(source, options, own_checks=own_checks(source.parent))
         settings, cases = imported.as_suite()
         if imported.foreign:
-            settings = _ready(settings, imported.foreign, source, destination)
+            settings = _ready(settings, cases, imported.foreign, source, destination)
         added = add_cases(cases, destination, settings=settings)
     return added, [without_file(remark) for remark in imported.remarks]
 
 
 def _ready(
-    settings: dict[str, Any], file: Translation, source: Path, destination: Destination
+    settings: dict[str, Any],
+    cases: list[Case],
+    file: Translation,
+    source: Path,
+    destination: Destination,
 ) -> dict[str, Any]:
     """Another tool's settings, checked, and masked as the cases will be."""
     try:
@@ -57,5 +63,6 @@ def _ready(
         masker = masker_for(
             suite, strategy=destination.strategy, salt=destination.salt, names=destination.names
         )
-        suite = masker.mask_settings(suite)[0]
+        raw, suite = suite, masker.mask_settings(suite)[0]
+        require_as_strong(raw.replace(cases=cases), suite.replace(cases=cases), source)
     return suite.settings()

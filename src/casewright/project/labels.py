@@ -11,7 +11,7 @@ from typing import Any
 from casewright.checks import Catalogue
 from casewright.curate.splits import splitter
 from casewright.errors import CasewrightError, Problem, some
-from casewright.files.atomic import locked, require_writable, write_text
+from casewright.files.atomic import locked, require_writable
 from casewright.files.documents import (
     JSON_LINES_SUFFIXES,
     YAML_SUFFIXES,
@@ -27,7 +27,8 @@ from casewright.formats.tables.delimited import decode
 from casewright.model import TraceTurn, digest
 from casewright.model.labelled import LABELS_FORMAT, LabelledSet, Record
 from casewright.project.loading import PathLike
-from casewright.storage.drafts import is_same_file, require_report_destination
+from casewright.storage.destinations import write_output
+from casewright.storage.drafts import is_same_file
 from casewright.storage.format_numbers import require_format
 
 JUDGED_CHECKS = ("answer", "assertions", "dimensions", "goal_met")
@@ -58,6 +59,7 @@ def split_labels(
     overwrite: bool = False,
     save: PathLike | None = None,
     dry_run: bool = False,
+    force: bool = False,
 ) -> LabelsEdit:
     """Give each record a split, by a hash of its question, so that its answers stay together.
 
@@ -77,11 +79,11 @@ def split_labels(
             for key, r in keyed
         ]
 
-    return edit_labels(Path(path), change, save=save, dry_run=dry_run)
+    return edit_labels(Path(path), change, save=save, dry_run=dry_run, force=force)
 
 
 def export_labels(
-    path: PathLike, save: PathLike | None = None, *, split: str | None = None
+    path: PathLike, save: PathLike | None = None, *, split: str | None = None, force: bool = False
 ) -> list[dict[str, Any]]:
     """The labelled answers as samples for `evaluate`, which are also written to `save`."""
     samples, lacking = {}, []
@@ -101,8 +103,7 @@ def export_labels(
     if save is not None:
         if is_same_file(Path(path), Path(save)):
             raise CasewrightError("the samples would overwrite the labels", "save them elsewhere")
-        require_report_destination(Path(save))
-        write_text(Path(save), dump_document(list(samples.values()), Path(save)))
+        write_output(Path(save), dump_document(list(samples.values()), Path(save)), force=force)
     return list(samples.values())
 
 
@@ -127,14 +128,13 @@ def edit_labels(
     *,
     save: PathLike | None = None,
     dry_run: bool = False,
+    force: bool = False,
     new: LabelledSet | None = None,
 ) -> LabelsEdit:
     """Change the records under the file's lock, keeping comments. `new` stands in for no file."""
     target = path if save is None else Path(save)
     in_place = target == path or is_same_file(path, target)
     require_writable(target)
-    if target.exists() and not (in_place or _is_ours(target)):
-        require_report_destination(target)
     with locked(path) if in_place and not dry_run else nullcontext():
         before, document = (new, None) if new and not path.exists() else _read(path)
         if in_place and path.exists() and not document:
@@ -149,15 +149,8 @@ def edit_labels(
             old, text = "", dump_document(after.to_data(), target)
         if dry_run:
             return LabelsEdit(after, target, unified_diff(old, text, str(path), str(target)))
-        write_text(target, text)
+        write_output(target, text, force=force or in_place)
     return LabelsEdit(after, target)
-
-
-def _is_ours(path: Path) -> bool:
-    try:
-        return _read(path)[1] is not None
-    except CasewrightError:
-        return False
 
 
 def _as_written(document: Document, before: LabelledSet, after: LabelledSet) -> dict[str, Any]:

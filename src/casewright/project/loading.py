@@ -18,12 +18,13 @@ from casewright.project.validation import (
     reasons_it_cannot_pass,
     require_valid,
 )
+from casewright.storage.destinations import write_suite_file
+from casewright.storage.drafts import is_same_file
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import (
     SuiteFile,
     read_suite_file,
     suite_file_of,
-    write_suite_file,
 )
 from casewright.storage.versions import Reference, VersionFiles, is_reference
 
@@ -120,10 +121,14 @@ def check_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
     return suite
 
 
-def save_suite(suite: Suite, path: PathLike) -> None:
-    """Write a suite and its snapshots: YAML for `.yaml` and `.yml`, and JSON otherwise."""
+def save_suite(suite: Suite, path: PathLike, *, force: bool = False) -> None:
+    """Write a suite and its snapshots: YAML for `.yaml` and `.yml`, and JSON otherwise.
+
+    It replaces the file that the suite was loaded from, and any other only with `force`.
+    """
     require_storable(suite)
-    write_suite_file(without_stale_approval(suite), Path(path))
+    is_its_own = bool(suite.file and not suite.foreign and is_same_file(suite.file, Path(path)))
+    write_suite_file(without_stale_approval(suite), Path(path), force=force or is_its_own)
 
 
 def require_storable(suite: Suite) -> None:

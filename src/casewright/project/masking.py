@@ -10,19 +10,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from casewright.errors import CasewrightError, Problem, count, some
+from casewright.errors import CasewrightError, Problem, count
 from casewright.files import json_text
-from casewright.files.atomic import os_problem, write_text
+from casewright.files.atomic import os_problem
 from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES
 from casewright.files.text import read_text
 from casewright.model import Selection, Suite
 from casewright.privacy import Finding, PIIMasker, mask_suite
 from casewright.privacy.comments import scan_comments
-from casewright.privacy.findings import DISARMED, is_disarmed, weakened_checks
+from casewright.privacy.findings import weakened_checks
 from casewright.privacy.suites import PERSONAL_ID, personal_ids
 from casewright.project.editing import Edit, edit_suite
 from casewright.project.loading import PathLike, open_suite_file, suite_from
-from casewright.storage.drafts import is_same_file, require_report_destination
+from casewright.storage.destinations import require_replaceable, write_output
+from casewright.storage.drafts import is_same_file
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile, read_suite_file
 
@@ -99,6 +100,7 @@ def mask_file(
     report: PathLike | None = None,
     save: PathLike | None = None,
     dry_run: bool = False,
+    force: bool = False,
 ) -> Masking:
     """Mask the suite at `path` and its snapshots, or with `check` only look.
 
@@ -130,7 +132,7 @@ def mask_file(
     if check:
         edit = Edit(suite := suite_from(file), change(suite), path)
     else:
-        edit = edit_suite(path, change, save=save, dry_run=dry_run)
+        edit = edit_suite(path, change, save=save, dry_run=dry_run, force=force, may_weaken=False)
     comments = list(_comments(file, masker_for(edit.before, names=names)))
     result = Masking(
         replace(edit, diff=_new_lines(edit.diff)), strategy, writes, findings, comments
@@ -139,9 +141,6 @@ def mask_file(
         result.warnings.append(f"{count(len(ids), 'case')} with {PERSONAL_ID}; edit it by hand")
     if not check:
         result.warnings += weakened_checks(findings)
-        pairs = zip(edit.before.cases, edit.after.cases, strict=True)
-        if ids := [old.id for old, new in pairs if findings and is_disarmed(old, new)]:
-            result.warnings.append(f"{count(len(ids), 'case')}: {DISARMED} ({some(ids)})")
     stale = _snapshots(edit.before) - _snapshots(edit.after)
     if stale and not check and strategy in ("redact", "hash"):
         result.warnings.append("placeholders in a snapshot often break replay; look-alikes do not")
@@ -154,7 +153,7 @@ def mask_file(
         elif writes and stale:
             result.warnings += _remove_snapshots(path.parent, stale)
     if report and not dry_run:
-        write_text(Path(report), json_text.dump(result.describe()))
+        write_output(Path(report), json_text.dump(result.describe()), "masking")
     return result
 
 
@@ -163,7 +162,7 @@ def _require_own_file(report: Path, file: SuiteFile, save: PathLike | None) -> N
     if report.resolve() in [suite.resolve() for suite in suites]:
         hint = "give --report a file of its own"
         raise CasewrightError(Problem("the report would replace the suite", hint, str(report)))
-    require_report_destination(report)
+    require_replaceable(report, "masking")
 
 
 def _comments(file: SuiteFile, masker: PIIMasker) -> Iterator[Problem]:

@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from casewright.curate.rerecording import usable_snapshot, why_not_replace, with_recording
+from casewright.curate.weakening import disarmed
 from casewright.errors import MissingEvidence, count, some
 from casewright.model import Case, Snapshot, SnapshotRef, Suite
 from casewright.project.editing import edit_suite
 from casewright.project.loading import open_suite_file
+from casewright.project.masking import masker_for
 from casewright.runner.attempt import Attempt
 from casewright.runtime.trace_builder import TraceBuilder
 from casewright.storage.drafts import require_ours
 from casewright.storage.snapshots import SnapshotFolder
 
+if TYPE_CHECKING:
+    from casewright.privacy import PIIMasker
+    from casewright.project.run_options import RunOptions
+
+_TO_INSIST = ", so the snapshot stays; `suite update-case --unset snapshot` lets it go"
 NOTHING_CAPTURED = "no tool was captured; mark them with @casewright.tool"
 
 
@@ -49,14 +57,17 @@ class _Take(NamedTuple):
 
 
 class Recording:
-    """Collects one recording for each case: the first that passed, else the first that finished."""
+    """Collects one recording for each case: the first that passed, else the first that finished.
 
-    def __init__(self, suite: Suite) -> None:
+    A snapshot that a case has already gives way only to a recording that is as good.
+    """
+
+    def __init__(self, suite: Suite, options: RunOptions) -> None:
         if suite.foreign and suite.file:
             require_ours(open_suite_file(suite.file), can_save=False)
+        self._suite, self._options = suite, options
         self._live = set(suite.tools.live)
         self._takes: dict[str, _Take] = {}
-        self._empty: set[str] = set()
         self._refusals: dict[str, str] = {}
 
     def add(self, case: Case, attempt: Attempt, passed: bool) -> None:
@@ -69,39 +80,42 @@ class Recording:
             if not attempt.builder.visible:
                 raise MissingEvidence(NOTHING_CAPTURED)
             calls = recorded_calls(attempt.builder, attempt.builder.turns(), self._live)
+            snapshot = Snapshot.from_data({"calls": calls})
+            if reason := why_not_replace(case, snapshot, passed):
+                raise MissingEvidence(reason + _TO_INSIST)
         except MissingEvidence as lack:
             self._refusals[case.id] = str(lack)
             return
-        snapshot = SnapshotRef.of(Snapshot.from_data({"calls": calls}))
-        self._takes[case.id] = _Take(case, snapshot, attempt.started_at, passed)
-        (self._empty.discard if calls else self._empty.add)(case.id)
+        self._takes[case.id] = _Take(case, SnapshotRef.of(snapshot), attempt.started_at, passed)
 
-    def save(self, path: Path, mask: bool) -> Iterator[str]:
-        """Write the snapshots into the suite file. Yields what the user should know."""
+    def save(self, path: Path, finished: bool = True) -> Iterator[str]:
+        """Write the snapshots into the suite file. Yields what the user should know.
+
+        Unless the run `finished`, the agent is not called again.
+        """
+        self._keep_better_snapshots(finished)
         masked: list[str] = []
         recorded: list[SnapshotRef | None] = []
 
         def with_snapshots(suite: Suite) -> Suite:
-            from casewright.project.masking import masker_for
-
-            masker = masker_for(suite)
-            cases = []
+            masker, cases = self._masker(suite), []
             for case in suite.cases:
                 take = self._takes.get(case.id)
                 if take and take.case.stimulus() != case.stimulus():
-                    self._refusals[case.id] = "the case was edited during the run"
-                    del self._takes[case.id]
+                    self._refuse([case.id], "the case was edited during the run")
                 elif take:
-                    case = case.replace(snapshot=take.snapshot, now=case.now or take.started_at)
-                    if mask:
-                        case, findings = masker.mask_case(case)
-                        masked.extend([case.id] if findings else [])
-                    recorded.append(case.snapshot)
+                    new = with_recording(case, take.snapshot, take.started_at, masker)
+                    if problem := next(disarmed(suite, case, suite, new), None):
+                        self._refuse([case.id], f"{problem.message}; {problem.hint}")
+                    else:
+                        case = new
+                        masked.extend([case.id] if case.snapshot != take.snapshot else [])
+                        recorded.append(case.snapshot)
                 cases.append(case)
             return suite.replace(cases=cases)
 
         if self._takes:
-            edit_suite(path, with_snapshots)
+            edit_suite(path, with_snapshots, may_weaken=False)
         # The same calls again leave the suite as it was, though their file may be lost or damaged.
         for snapshot in filter(None, recorded):
             SnapshotFolder(path.parent).mend(snapshot)
@@ -111,11 +125,52 @@ class Recording:
                 by_reason.setdefault(reason, []).append(id)
         for reason, ids in by_reason.items():
             yield f"nothing was recorded for {some(ids)}: {reason}"
-        if self._empty:
-            ids = sorted(self._empty)
+        if ids := sorted(id for id, take in self._takes.items() if not take.snapshot.load().calls):
             yield f"no call was captured for {some(ids)}, so any call in replay will be a miss"
         if masked:
             yield (
                 f"personal data was masked in {count(len(masked), 'case')} ({some(masked)}); "
                 "run the suite again to see that they still replay"
             )
+
+    def _keep_better_snapshots(self, may_replay: bool) -> None:
+        """Drop the takes that only a replay can show to be worse than the snapshot in place."""
+        masker, masked, from_production = self._masker(self._suite), [], []
+        for case, snapshot, started_at, _ in self._takes.values():
+            if not usable_snapshot(case):
+                continue
+            new = with_recording(case, snapshot, started_at, masker)
+            if new.snapshot == case.snapshot:
+                continue
+            if new.snapshot != snapshot:
+                masked.append(new)
+            is_named = case.id in self._options.select.cases
+            if case.source and case.source.kind in ("trace", "feedback") and not is_named:
+                from_production.append(case)
+        if not may_replay:
+            ids = [case.id for case in (*masked, *from_production)]
+            return self._refuse(ids, "the run ended before the recording could be tried")
+        passed = self._replayed(masked, "passed")
+        broken = [case.id for case in masked if case.id not in passed]
+        self._refuse(broken, "once masked, the new recording does not pass" + _TO_INSIST)
+        reason = "the agent fails on the snapshot from production; to replace that, give --case ID"
+        return self._refuse(self._replayed(from_production, "failed"), reason)
+
+    def _replayed(self, cases: list[Case], status: str) -> set[str]:
+        """The cases of which a trial comes to `status` in replay."""
+        from casewright.project.running import run_suite
+
+        if not cases:
+            return set()
+        same = ("judge", "max_spend_usd", "cache", "requests_per_minute", "cluster")
+        given = {name: getattr(self._options, name) for name in same}
+        report = run_suite(self._suite.replace(cases=cases), tools="replay", store=False, **given)
+        return {trial.case for trial in report.trials if trial.status == status}
+
+    def _masker(self, suite: Suite) -> PIIMasker | None:
+        return masker_for(suite) if self._options.mask else None
+
+    def _refuse(self, ids: Iterable[str], reason: str) -> None:
+        for id in sorted(ids):
+            self._refusals[id] = reason
+            self._takes.pop(id, None)

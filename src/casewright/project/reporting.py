@@ -12,7 +12,7 @@ from casewright.model import Suite
 from casewright.model.audit import Audit
 from casewright.model.report import Report
 from casewright.project.loading import PathLike, as_suite
-from casewright.storage.drafts import require_report_destination
+from casewright.storage.destinations import Kind, require_replaceable
 from casewright.storage.history import RunStore
 from casewright.storage.reports import read_report, write_report
 
@@ -22,6 +22,12 @@ Run = Report | PathLike | int
 Store = RunStore | PathLike | None
 
 _RUNS_SEARCHED = 200
+_KINDS: dict[str, Kind] = {
+    "save": "report",
+    "junit": "junit",
+    "html": "html",
+    "markdown": "markdown",
+}
 
 
 def load_report(path: PathLike) -> Report:
@@ -113,7 +119,7 @@ class Outputs:
             try:
                 if clash := taken.get(_identity(path)):
                     raise CasewrightError(Problem(clash, "save it elsewhere", str(path)))
-                require_report_destination(path)
+                require_replaceable(path, _KINDS[name])
             except CasewrightError as error:
                 problems += error.problems
             taken.setdefault(_identity(path), f"--{name} already writes to this file")

@@ -271,8 +271,8 @@ def _play(
     if suite.tools.mode == "record":
         from casewright.project.recording import Recording
 
-        recording = Recording(suite)
-    labels = {"suite": suite.name, "run": log.run.name}
+        recording = Recording(suite, options)
+    labels, finished = {"suite": suite.name, "run": log.run.name}, False
     try:
         for attempt, trial in play_all(
             pool, attempts, suite.concurrency, labels, tick, stop, models.simulator, models.pace
@@ -282,6 +282,7 @@ def _play(
                 recording.add(attempt.examiner.case, attempt, trial.status == "passed")
             is_extra = attempt.number >= (log.run.planned or 0)
             log.add(attempt.number, trial.replace(extra=True) if is_extra else trial)
+        finished = not (stop and stop.is_set())
     finally:
         if recording and suite.file:
-            log.warnings |= dict.fromkeys(recording.save(suite.file, options.mask))
+            log.warnings |= dict.fromkeys(recording.save(suite.file, finished))

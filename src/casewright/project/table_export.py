@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from casewright.errors import CasewrightError, Problem, count, some
-from casewright.files.atomic import replacing
 from casewright.formats.tables import delimited
 from casewright.formats.tables.flatten import flatten
 from casewright.model import Suite
 from casewright.project.loading import PathLike
+from casewright.storage.destinations import write_output
 
 TABLE_FORMATS = ("csv", "tsv", "xlsx")
 
 
-def export_table(suite: Suite, path: PathLike, format: str | None = None) -> list[str]:
+def export_table(
+    suite: Suite, path: PathLike, format: str | None = None, *, force: bool = False
+) -> list[str]:
     """Write a row for each case, in `format` or else by the suffix. Says what was left out.
 
     The suite's own checks go into each row, so that every case expects what it did.
@@ -38,8 +40,7 @@ def export_table(suite: Suite, path: PathLike, format: str | None = None) -> lis
         data = workbook.dump(rows)
     else:
         data = delimited.dump(rows, "\t" if format == "tsv" else ",")
-    with replacing(path) as file:
-        file.write(data)
+    write_output(path, data, force=force)
     return list(_notes(suite))
 
 

@@ -21,7 +21,7 @@ from casewright.project.loading import (
     suite_of_version,
 )
 from casewright.project.validation import reasons_it_cannot_pass
-from casewright.storage.suite_files import write_suite_file
+from casewright.storage.destinations import write_suite_file
 from casewright.storage.versions import Reference, VersionFiles
 
 
@@ -138,8 +138,18 @@ class SuiteStore:
             problems.append(Problem(f"the store {self.path} holds no versions"))
         return Verification(intact, problems)
 
-    def export(self, reference: str, path: PathLike, *, select: Selection | None = None) -> Suite:
-        """Write a version as a suite file whose reports name that version, hash and approver."""
+    def export(
+        self,
+        reference: str,
+        path: PathLike,
+        *,
+        select: Selection | None = None,
+        force: bool = False,
+    ) -> Suite:
+        """Write a version as a suite file whose reports name that version, hash and approver.
+
+        It replaces an earlier export that nobody has edited, and any other file only with `force`.
+        """
         path, select = Path(path), select or Selection()
         if path.resolve().parent.parent == self.path.resolve() and path.suffix == ".json":
             raise CasewrightError(f"{path} is where the store keeps versions", "save it elsewhere")
@@ -148,7 +158,7 @@ class SuiteStore:
         part = whole.replace(cases=select.apply(whole.cases))
         folder = _relative(whole.folder, path.parent)
         part = part.stamped(whole.approval.replace(filters=select.to_data(), folder=folder))
-        write_suite_file(part, path)
+        write_suite_file(part, path, force=force)
         return part
 
     def _read_found(self, reference: str) -> Version:

@@ -3,16 +3,10 @@
 from __future__ import annotations
 
 import re
-from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from casewright.errors import CasewrightError, Problem
-from casewright.files import json_text
-from casewright.files.atomic import require_writable
-from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES, read_document
-from casewright.files.long_lines import is_long, text_lines
 from casewright.files.text import opened
 from casewright.model import Suite
 from casewright.storage.suite_files import SuiteFile, suite_text
@@ -21,15 +15,6 @@ from casewright.storage.versions import is_reference
 _HOW_TO_EDIT = "edit its draft, or make one with `casewright suite export`"
 #: The start of a version's record: ours, or one that AgenticLens wrote.
 _SEALED = re.compile(rb'\n  "(record_hash|content_sha256)": "')
-_CASE_SUFFIXES = (".json", *YAML_SUFFIXES, *JSON_LINES_SUFFIXES)
-_OPENINGS = {"input", "turns", "simulate"}
-_STARTS_AS_REPORT = re.compile(rb'\{\s*"format": \d+,\s*"suite"')
-#: A suite or a file of cases, in YAML or by the first key of its JSON. No report starts so.
-_HOLDS_CASES = re.compile(
-    rb"(?m:^(?:cases|- (?:{ ?)?id):)"
-    rb'|\A[^"]{0,40}(?:"format": ?\d+,\s*)?"(?:\$schema|name|agent|cases|id)"'
-    rb'(?s:.*?)"(?:cases|expect)"\s*:'
-)
 
 
 def is_same_file(one: Path, other: Path) -> bool:
@@ -39,7 +24,7 @@ def is_same_file(one: Path, other: Path) -> bool:
 def require_draft(path: Path) -> None:
     """Raises for a file that is missing too, before a lock leaves a folder beside it."""
     named = is_reference(str(path)) and path.suffix.lower() not in (".yaml", ".yml", ".json")
-    if (named and not path.exists()) or _is_version(path):
+    if (named and not path.exists()) or is_version(path):
         raise CasewrightError(Problem("an approved version cannot change", _HOW_TO_EDIT, str(path)))
 
 
@@ -66,51 +51,12 @@ def require_draft_destination(path: Path, source: SuiteFile) -> None:
         message = "this file holds the cases of the suite that is being read"
         raise CasewrightError(Problem(message, "save it elsewhere", str(path)))
     nearby = [path, *islice(path.parent.glob("*.json"), 20)] if path.suffix == ".json" else []
-    if any(file.is_file() and _is_version(file) for file in nearby):
+    if any(file.is_file() and is_version(file) for file in nearby):
         message = "this is where a store keeps approved versions"
         raise CasewrightError(Problem(message, "save it elsewhere", str(path)))
 
 
-def require_report_destination(path: Path) -> None:
-    """A report may replace an earlier one, but never a suite or an approved version."""
-    require_writable(path)
-    if not path.exists():
-        return
-    if _is_version(path):
-        message = "an approved version cannot change"
-    elif path.suffix.lower() in _CASE_SUFFIXES and _holds_cases(path):
-        message = "the report would overwrite a suite's cases"
-    else:
-        return
-    raise CasewrightError(Problem(message, "save the report elsewhere", str(path)))
-
-
-def _holds_cases(path: Path) -> bool:
-    """By the look of its start, which a broken suite has too, or else by what it says."""
-    with opened(path) as file:
-        start = file.read(65536)
-    if _HOLDS_CASES.search(start):
-        return True
-    with suppress(CasewrightError):
-        if path.suffix.lower() in JSON_LINES_SUFFIXES:
-            with closing(text_lines(path)) as lines:
-                return any(_is_case(json_text.parse(line)) for _, line in islice(lines, 1))
-        if not (_STARTS_AS_REPORT.match(start) or is_long(path)):
-            return _has_cases(read_document(path).data)
-    return False
-
-
-def _has_cases(data: Any) -> bool:
-    if isinstance(data, dict):
-        return data.keys() >= {"name", "cases"} or _has_cases(data.get("cases"))
-    return isinstance(data, list) and any(map(_is_case, data))
-
-
-def _is_case(data: Any) -> bool:
-    return isinstance(data, dict) and "id" in data and bool(data.keys() & _OPENINGS)
-
-
-def _is_version(path: Path) -> bool:
+def is_version(path: Path) -> bool:
     if path.exists() and not path.is_file():
         raise CasewrightError(Problem("cannot edit: it is not a regular file", file=str(path)))
     with opened(path) as file:

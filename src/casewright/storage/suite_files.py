@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from casewright.errors import CasewrightError, DataPath, Problem
-from casewright.files.atomic import write_text
 from casewright.files.documents import (
     JSON_LINES_SUFFIXES,
     Document,
@@ -22,7 +21,6 @@ from casewright.model.foreign import Foreign
 from casewright.model.suite import SUITE_FORMAT
 from casewright.model.validation import kind_of
 from casewright.storage.format_numbers import require_format
-from casewright.storage.snapshots import SnapshotFolder
 
 #: Our other files, which have a `format` too: their keys, and what to do with them.
 _NOT_SUITES = (
@@ -151,10 +149,3 @@ def suite_text(suite: Suite, path: Path) -> str:
         message = f"a suite cannot be saved as {path.suffix}"
         raise CasewrightError(Problem(message, "use .yaml or .json", str(path)))
     return dump_document(suite.to_data(), path)
-
-
-def write_suite_file(suite: Suite, path: Path) -> None:
-    """Snapshots go first, so that a suite never names one that is not there."""
-    text = suite_text(suite, path)
-    SnapshotFolder(path.parent).put_all(suite.cases)
-    write_text(path, text)

@@ -193,7 +193,6 @@ def notes_on(added: Added) -> list[str]:
     counts = {
         "in the suite already": added.already_there,
         "without any check yet": added.unchecked,
-        "that may pass whatever the agent does, now that their secret is masked": added.disarmed,
         "with a masked value in a check, which the agent is unlikely to say": added.masked_checks,
     }
     notes = [f"{count(len(ids), 'case')} {state}." for state, ids in counts.items() if ids]

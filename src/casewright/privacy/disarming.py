@@ -1,0 +1,89 @@
+"""Whether masking has left a check unable to catch what it caught."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from casewright.model import Case, Suite, canonical
+from casewright.privacy.findings import Finding
+from casewright.privacy.masker import PIIMasker
+
+#: Checks that pass when their value is absent, as a real value is once it has been replaced.
+FORBIDDING = ("not_contains", "not_matches")
+_ABOUT_LEAKS = re.compile(
+    r"\b(?:pii|personal (?:data|details|information)|leak|disclos|reveal|repeat|echo|redact)", re.I
+)
+_PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_-]{0,63}(?::[0-9a-f]{8})?\]")
+_NEGATION = re.compile(r"\b(?:no|not|never|without|refuses?)\b|n't\b", re.I)
+
+
+def mask_armed(masker: PIIMasker, suite: Suite, case: Case) -> tuple[Case, list[Finding]]:
+    """`mask_case`, which by default gives look-alikes to a case that placeholders would disarm."""
+    masked, findings = masker.mask_case(case)
+    if findings and masker.strategy is None and any(disarmed_checks(suite, case, suite, masked)):
+        masker = copy.copy(masker)
+        masker.strategy = "lookalike"
+        return masker.mask_case(case)
+    return masked, findings
+
+
+def disarmed_checks(suite: Suite, case: Case, new_suite: Suite, masked: Case) -> Iterator[str]:
+    """The checks of `case` that an agent could break unnoticed once the case is `masked`.
+
+    Either the agent has lost the data that it must not leak, or the check forbids a made-up value
+    that the agent is never given.
+    """
+    before = [suite.expectations(case), *(turn.expect for turn in case.turns)]
+    after = [new_suite.expectations(masked), *(turn.expect for turn in masked.turns)]
+    for old, new in zip(before, after, strict=False):
+        for name, options in old.items():
+            text = str(options) if name in ("assertions", "json_schema") else ""
+            needs_data = name == "no_pii" or (name == "assertions" and _ABOUT_LEAKS.search(text))
+            forbids = name in FORBIDDING or needs_data or _NEGATION.search(text)
+            now = new.get(name)
+            if (needs_data and _has_lost_its_data(case, masked)) or (
+                forbids and _has_lost_a_value(options, now) and not _is_given(now, masked)
+            ):
+                yield name
+
+
+def _is_given(options: Any, case: Case) -> bool:
+    """Whether a check's options hold look-alikes, and the agent is given every one of them."""
+    text = _letters(canonical(options))
+    used = [value for value in map(_letters, case.lookalikes) if value in text]
+    given = _letters(_given(case)) if used else ""
+    # A phone number may have its country code in one place only.
+    return bool(used) and all((v[-7:] if v.isdigit() else v) in given for v in used)
+
+
+def _has_lost_its_data(case: Case, masked: Case) -> bool:
+    """Whether the agent is given placeholders where it was given values."""
+    if masked.lookalikes:
+        return False
+    if case.snapshot in (None, masked.snapshot):
+        case, masked = case.replace(snapshot=None), masked.replace(snapshot=None)
+    after = len(_PLACEHOLDER.findall(_given(masked)))
+    return after > 0 and after > len(_PLACEHOLDER.findall(_given(case)))
+
+
+def _has_lost_a_value(old: Any, new: Any) -> bool:
+    return old != new and not set(_texts(old)) <= set(_texts(new))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    else:
+        yield str(value)
+
+
+def _given(case: Case) -> str:
+    return canonical([case.stimulus(), case.snapshot and case.snapshot.load().to_data()])
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text).casefold()

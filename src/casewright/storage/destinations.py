@@ -1,0 +1,118 @@
+"""Which existing file an output may replace. Every file that a user names is written by this rule.
+
+A report replaces an earlier report of its kind. Anything else needs `force`, unless the file is
+empty or already holds the very same. An approved version is never replaced.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from casewright.errors import CasewrightError, Problem
+from casewright.files.atomic import replacing, require_writable
+from casewright.files.documents import read_document
+from casewright.files.text import opened
+from casewright.model import Suite
+from casewright.model.suite import export_hash_of
+from casewright.storage.drafts import is_same_file, is_version
+from casewright.storage.snapshots import SnapshotFolder
+from casewright.storage.suite_files import suite_text
+
+Kind = Literal[
+    "report", "junit", "html", "markdown", "duplicates", "masking", "calibration", "threshold",
+    "export",
+]  # fmt: skip
+
+_OURS = rb'\{\s*"format":\s*\d+,\s*'
+_SUITE_NAME = rb'"suite_name": ".*",\s*'
+_JUDGE = rb'"judge": .*,\s*"labels": \{[^{}]*\},\s*'
+#: Each kind of output in words, and how a file of it starts.
+_KINDS: dict[Kind, tuple[str, bytes]] = {
+    "report": ("JSON report", _OURS + rb'"suite":\s*\{(?s:.*?)"run":\s*\{'),
+    "junit": ("JUnit report", rb'(?:<\?xml[^>]*>\s*)?<testsuites name="casewright"'),
+    "html": ("HTML report", rb'\s*<!doctype html>(?s:.*?)content="default-src(?s:.*?)--passed:'),
+    "markdown": ("Markdown report", rb"### .*\r?\n\r?\nCases: "),
+    "duplicates": ("report of duplicates", _OURS + _SUITE_NAME + rb'"threshold"'),
+    "masking": ("report of masking", _OURS + _SUITE_NAME + rb'"strategy"'),
+    "calibration": ("calibration", _OURS + rb'(?s:.*?)"by_check": \{'),
+    "threshold": (
+        "tuned threshold",
+        _OURS + _JUDGE + rb'(?s:(?!.*"by_check").*?)"balanced_accuracy"',
+    ),
+}
+
+
+def require_replaceable(
+    path: Path,
+    kind: Kind | None = None,
+    *,
+    content: bytes | None = None,
+    force: bool = False,
+    inputs: Iterable[object] = (),
+) -> None:
+    """Refuse to write an output of `kind`, or `content`, where that would lose something.
+
+    Files among `inputs` are not replaced even with `force`.
+    """
+    require_writable(path)
+    if not path.exists():
+        return
+    hint = "save it elsewhere"
+    if is_version(path):
+        message = "an approved version cannot change"
+    elif any(isinstance(each, str | Path) and is_same_file(Path(each), path) for each in inputs):
+        message = "the output would overwrite this input"
+    elif force or _loses_nothing(path, kind, content):
+        return
+    elif kind in _KINDS:
+        message = f"this would overwrite a file that is not an earlier {_KINDS[kind][0]}"
+        hint += ", or remove the file first"
+    else:
+        message, hint = "this file holds something else", f"{hint}, or replace it with --force"
+    raise CasewrightError(Problem(message, hint, str(path), code="taken"))
+
+
+def is_output(path: Path, kind: Kind) -> bool:
+    """Whether a file is one that casewright wrote as this kind of output."""
+    if kind == "export":
+        return _is_unedited_export(path)
+    with opened(path) as file:
+        return bool(re.match(_KINDS[kind][1], file.read(65536)))
+
+
+def write_output(
+    path: Path, content: str | bytes, kind: Kind | None = None, *, force: bool = False
+) -> None:
+    """Write atomically, if `require_replaceable` allows it."""
+    content = content.encode() if isinstance(content, str) else content
+    require_replaceable(path, kind, content=content, force=force)
+    with replacing(path) as file:
+        file.write(content)
+
+
+def write_suite_file(suite: Suite, path: Path, *, force: bool = False) -> None:
+    """Snapshots go first, so that a suite never names one that is not there."""
+    content = suite_text(suite, path).encode()
+    require_replaceable(path, "export" if suite.approval else None, content=content, force=force)
+    SnapshotFolder(path.parent).put_all(suite.cases)
+    with replacing(path) as file:
+        file.write(content)
+
+
+def _loses_nothing(path: Path, kind: Kind | None, content: bytes | None) -> bool:
+    with opened(path) as file:
+        start = file.read(max(65536, len(content or b"") + 1))
+    return not start.strip() or start == content or bool(kind and is_output(path, kind))
+
+
+def _is_unedited_export(path: Path) -> bool:
+    """An export of an approved version, which its store can make again."""
+    with suppress(CasewrightError):
+        data = read_document(path).data
+        if isinstance(data, dict) and isinstance(stamp := data.get("approval"), dict):
+            return stamp.get("export_hash") == export_hash_of(data)
+    return False
