@@ -227,7 +227,7 @@ class _Chooser:
             standing.in_quarantine,
             not case.accepted,
             not self._variants.get(case.id),
-            -len(expected.critical),
+            -len(expected.critical) - sum(budget.critical for budget in expected.budgets),
             -len(expected.budgets),
             sum(budget.amount for budget in expected.budgets),
         )
