@@ -217,3 +217,67 @@ def test_options_that_cannot_work_are_refused(options, message):
     with pytest.raises(CasewrightError) as raised:
         HttpAgent(**{"url": "http://localhost", **options})
     assert message in str(raised.value)
+
+
+def streamed(*events):
+    return 200, "".join(f"data: {json.dumps(event)}\n\n" for event in events), SSE
+
+
+@pytest.mark.parametrize("options", [{"format": "events"}, {"format": "text"}])
+@pytest.mark.parametrize(
+    ("first", "last", "status"),
+    [
+        ({}, {"type": "error", "errorText": "the database is down"}, "failed"),
+        ({}, {"type": "finish", "finishReason": "error"}, "failed"),
+        ({}, {"type": "abort"}, "failed"),
+        ({}, {"type": "RUN_ERROR", "message": "oops"}, "failed"),
+        ({}, {"type": "response.failed", "response": {}}, "failed"),
+        ({}, {"event": "RunError", "content": "oops"}, "failed"),
+        ({}, {"errorCode": "MALFORMED_FUNCTION_CALL"}, "failed"),
+        ({}, {"result": {"status": {"state": "failed"}}}, "failed"),
+        ({}, {"choices": [{"finish_reason": "error"}]}, "failed"),
+        ({"type": "RUN_STARTED"}, {}, "failed"),
+        ({"type": "text-start"}, {}, "failed"),
+        ({"type": "response.created"}, {}, "failed"),
+        ({}, {"type": "error", "errorText": "Overloaded"}, "error"),
+        ({}, {"type": "RUN_ERROR", "message": "Error code: 429 - {}"}, "error"),
+        ({}, {"error": {"code": "insufficient_quota"}}, "error"),
+        ({"type": "RUN_STARTED"}, {"type": "RUN_FINISHED"}, "passed"),
+        ({"type": "tool-output-error", "errorText": "no such order"}, {"error": None}, "passed"),
+    ],
+)
+def test_a_stream_that_reports_an_error_or_stops_early_never_passes(
+    server, options, first, last, status
+):
+    server.script = [streamed(first, {"output": "Let me look"}, last)]
+    assert trial_of(server.url, **options).status == status
+
+
+@pytest.mark.parametrize(
+    ("content", "headers"),
+    [
+        ('0:"Let me look"\n3:"oops"\n', {"x-vercel-ai-data-stream": "v1"}),
+        ('{"text": "Let me look"}\n{"error": "oops"}', {"content-type": "application/x-ndjson"}),
+    ],
+)
+def test_an_error_in_a_stream_of_lines_fails(server, content, headers):
+    server.script = [(200, content, headers)]
+    assert "oops" in trial_of(server.url, format="text").reason
+
+
+@pytest.mark.parametrize(
+    ("code", "content", "status"),
+    [
+        (500, {"detail": "openai.RateLimitError: slow down"}, "error"),
+        (500, {"error": "Error code: 401 - {}"}, "error"),
+        (529, "", "error"),
+        (200, {"output": "Sorry", "error": {"type": "overloaded_error"}}, "error"),
+        (500, {"detail": "ConnectError: the orders database refused"}, "failed"),
+        (200, {"output": "A RateLimitError means that you should wait"}, "passed"),
+    ],
+)
+def test_an_endpoint_that_passes_on_its_providers_outage_is_not_to_blame(
+    server, code, content, status
+):
+    server.script = [(code, content, {})]
+    assert trial_of(server.url).status == status

@@ -10,7 +10,7 @@ import pytest
 from model_server import Reply
 
 from casewright import CasewrightError, Suite, run_suite
-from casewright.llm import Meter, ModelFailure, open_model
+from casewright.llm import Budget, Meter, ModelFailure, open_model
 from casewright.project.models import open_judge
 
 pytestmark = pytest.mark.filterwarnings("ignore:Model .* is deprecated", "ignore:Sampling param")
@@ -190,3 +190,68 @@ def test_a_key_in_a_suite_is_refused_and_not_repeated(settings):
     with pytest.raises(CasewrightError, match="api_key_env") as raised:
         Suite(name="s", judge={"model": "m"} | settings)
     assert "SECRET" not in str(raised.value)
+
+
+def strict(**refusals):
+    """A gateway that refuses each of these keys in these words, and the two limits together."""
+
+    def answer(body):
+        roles = [message["role"] for message in body["messages"]]
+        if "max_tokens" in body and "max_completion_tokens" in body:
+            return Reply("Setting both is not supported.", status=400)
+        words = [text for key, text in refusals.items() if key in body or key in roles]
+        return Reply(words[0], status=400) if words else RULING
+
+    return answer
+
+
+REFUSALS = {
+    "max_tokens": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
+    "temperature": "Unsupported value: 'temperature' does not support 0 with this model.",
+    "response_format": "Unrecognized request argument supplied: response_format",
+    "system": "System role not supported",
+}
+
+
+@pytest.mark.parametrize(
+    ("model", "refusals"),
+    [
+        ("gpt-4o", {}),
+        *(("gpt-4o", {key: words}) for key, words in REFUSALS.items()),
+        ("gpt-4o", REFUSALS),
+        ("openai:gpt-4o", {"max_completion_tokens": "Extra input: max_completion_tokens"}),
+    ],
+)
+def test_a_judge_does_without_what_a_gateway_refuses(serve, model, refusals):
+    server = serve(strict(**refusals), model=model)
+    judge = open_judge(server.spec)
+    assert judge.answer("q", "a", ["r"]).passed
+    assert judge.answer("q", "b", ["r"]).passed
+    assert len(server.requests) == len(refusals) + 2
+    last = server.requests[-1].body
+    assert last.get("max_tokens", last.get("max_completion_tokens")) == 4096
+    assert "verdict" in str(last["messages"]) + str(last.get("system"))
+
+
+def test_a_refusal_that_nothing_mends_is_reported_and_changes_no_later_request(serve):
+    server = serve(*[Reply("temperature and max_tokens are wrong", status=400)] * 2, RULING)
+    judge = open_judge(server.spec)
+    with pytest.raises(ModelFailure, match="are wrong"):
+        judge.answer("q", "a", ["r"])
+    assert judge.answer("q", "a", ["r"]).passed
+    assert server.requests[-1].body == server.requests[0].body
+
+
+def test_reasoning_that_is_only_in_the_total_is_paid_for(serve):
+    server = serve(Reply(RULING, usage={"total_tokens": 1100}), price={"input": 0, "output": 1e6})
+    open_judge(server.spec).answer("q", "a", ["r"], meter=(meter := Meter()))
+    assert (meter.usage.output_tokens, meter.usage.cost_usd) == (1000, 1000)
+
+
+def test_a_request_that_timed_out_has_an_unknown_cost_and_counts_against_the_cap(serve):
+    server = serve(Reply(hang=True), timeout_s=0.3, price={"input": 1, "output": 1000})
+    model, meter = open_model(server.spec, budget=Budget(1)), Meter()
+    for message in ("no reply came", "spending cap"):
+        with pytest.raises(ModelFailure, match=message):
+            model.say("system", "Hi", meter=meter)
+    assert meter.usage.cost_usd is None

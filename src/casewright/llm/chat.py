@@ -15,7 +15,15 @@ from pydantic import BaseModel, ValidationError
 from casewright.errors import CasewrightError, count, format_path
 from casewright.limits import MAX_PROMPT_CHARACTERS, MAX_RETRY_WAIT_S
 from casewright.llm.cache import ReplyCache
-from casewright.llm.exchange import Messages, ModelFailure, Outage, Request, Response, Restore
+from casewright.llm.exchange import (
+    Messages,
+    ModelFailure,
+    NoReply,
+    Outage,
+    Request,
+    Response,
+    Restore,
+)
 from casewright.llm.pacing import Pace
 from casewright.llm.prices import listed_cost
 from casewright.llm.providers import endpoint_of
@@ -176,7 +184,12 @@ class ChatModel:
         if self._budget.limit_usd is not None:  # No token is shorter than a byte.
             most = self._cost(_tokens(sum(len(t.encode()) for t in texts), request.max_tokens))
         with self._budget.holding(most or 0):
-            response = self._transport.send(request)
+            try:
+                response = self._transport.send(request)
+            except NoReply:
+                self._budget.charge(most)
+                meter.add(ModelUsage(input_tokens=None, output_tokens=None, cost_usd=None))
+                raise
             cost = self._cost(response.usage)
             self._budget.charge(cost)
         tokens = response.usage.model_dump(include={"input_tokens", "output_tokens"})

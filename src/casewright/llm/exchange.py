@@ -24,6 +24,10 @@ class ModelFailure(MissingEvidence):
         self.reply = reply
 
 
+class NoReply(ModelFailure):
+    """The request timed out, and the provider may bill it all the same."""
+
+
 class Outage(ModelFailure):
     """The same request may work later."""
 

@@ -1,8 +1,21 @@
-"""The cost of a model call, from the price list that genai-prices ships. Nothing is fetched."""
+"""The cost of a model call, from the price list that genai-prices ships. Nothing is fetched.
+
+The list charges nothing for what it has no price for. Here the cost is then unknown.
+"""
 
 from __future__ import annotations
 
+import re
+from typing import TYPE_CHECKING
+
 from casewright.model import Step
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+#: With no price of their own, these cost the same as other tokens.
+_AS_TEXT = ("input_audio_tokens", "output_audio_tokens")
 
 
 def listed_cost(step: Step) -> float | None:
@@ -10,18 +23,50 @@ def listed_cost(step: Step) -> float | None:
         return None
     from genai_prices import Usage, calc_price
 
-    provider, _, name = step.model.partition(":")
-    counts = {
-        "input_tokens": step.input_tokens,
-        "output_tokens": step.output_tokens,
-        "cache_read_tokens": step.cache_read_tokens,
-        "cache_write_tokens": step.cache_write_tokens,
-    }
+    billing = step.billing or {}
+    apart = {name: value for name, value in billing.items() if isinstance(value, int) and value}
+    tiers = {name: value for name, value in billing.items() if isinstance(value, str)}
+    counts = {name: n for name in _TOKENS if (n := getattr(step, name)) is not None}
+    prefix, _, name = step.model.partition(":")
     # `openai:gpt-4o` names a provider, but a Bedrock id has a colon of its own.
-    for model_ref, provider_id in [(name, provider)] * bool(name) + [(step.model, None)]:
+    readings = [(name, prefix)] if name else []
+    for model, provider in [*readings, (step.model, tiers.pop("provider", None))]:
         try:
-            usage = Usage(**{kind: n for kind, n in counts.items() if n is not None})
-            return float(calc_price(usage, model_ref, provider_id=provider_id).total_price)
-        except (LookupError, ValueError):
+            usage = Usage(**counts, **apart)
+            price = calc_price(usage, model, provider_id=provider, price_context=tiers or None)
+        except (LookupError, ValueError, TypeError):
             continue
+        return float(price.total_price) if _covers(price, apart, tiers) else None
     return None
+
+
+def with_provider_id(step: Step) -> Step:
+    """Replace the address that a call went to by the list's name for that provider, if any."""
+    billing = dict(step.billing or {})
+    if "://" not in (address := str(billing.pop("provider", ""))):
+        return step
+    from genai_prices.data_snapshot import get_snapshot
+
+    for provider in get_snapshot().providers:
+        if re.match(provider.api_pattern, address):
+            billing["provider"] = provider.id
+            break
+    return step.replace(billing=billing or None)
+
+
+def _covers(price: PriceCalculation, apart: dict[str, int], tiers: dict[str, str]) -> bool:
+    """Whether the list has a price for each tier, and for each count that is priced apart."""
+    variants = [dict(variant.when) for variant in price.model.price_variants or ()]
+    if any(price.model is model for model in price.provider.models):
+        listed = {
+            pair for when in variants if when.items() <= tiers.items() for pair in when.items()
+        }
+    else:  # The model's prices are borrowed from another provider, without its variants.
+        listed = set()
+    keys = (
+        name.replace("_tokens", "_mtok") if name.endswith("_tokens") else f"{name}_kcount"
+        for name in apart
+        if name not in _AS_TEXT
+    )
+    has_prices = all(getattr(price.model_price, key, None) is not None for key in keys)
+    return has_prices and listed >= set(tiers.items())

@@ -47,7 +47,10 @@ def _fill_in(reply: Any) -> None:
         for index, choice in enumerate(reply.choices):
             choice.index, choice.message.role = index, choice.message.role or "assistant"
     try:
-        reply.usage.total_tokens = reply.usage.prompt_tokens + reply.usage.completion_tokens
+        used = reply.usage
+        # Some servers count reasoning in the total alone. It is billed as output.
+        used.total_tokens = max(used.total_tokens or 0, used.prompt_tokens + used.completion_tokens)
+        used.completion_tokens = used.total_tokens - used.prompt_tokens
     except (AttributeError, TypeError):
         reply.usage = None
 

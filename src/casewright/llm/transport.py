@@ -13,17 +13,30 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from casewright.errors import CasewrightError
-from casewright.llm.exchange import ModelFailure, Outage, Request, Response
+from casewright.llm.exchange import ModelFailure, NoReply, Outage, Request, Response, Role
 from casewright.llm.providers import client_for, endpoint_of, key_for
 from casewright.model import Step
 from casewright.model.judging import ModelSpec
+from casewright.runtime.provider_usage import billing_of
+from casewright.runtime.recorder import unrecorded
 from casewright.runtime.values import clean_text, describe_error
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelMessage, ModelResponse
 
 _LONGEST_DETAIL = 1000
-_ABOUT_SCHEMAS = re.compile("response_format|json_schema|structured output", re.I)
+_LIMIT_NAMES = ("max_completion_tokens", "max_tokens")
+#: What a server may refuse, and the words in which it does. A request can do without each.
+_REFUSALS = {
+    "schema": re.compile(r"response_format|json_schema|structured output|output_config", re.I),
+    "temperature": re.compile(r"temperature", re.I),
+    "limit's name": re.compile(r"max_(completion_)?tokens", re.I),
+    "system role": re.compile(
+        r"(system|developer)\W{0,3}(role|message|instruction)|role.{0,40}'system'", re.I
+    ),
+}
+#: The limit is too high for the model, whatever its name.
+_ABOUT_SIZE = re.compile(r"too (large|high|long)|exceed|maximum|less than|at most|context", re.I)
 #: Providers quote a wrong key back with its middle starred out.
 _KEY_LIKE = re.compile(r"\bsk-[\w*-]+|(?<!\S)\S*?\*{4}\S*")
 
@@ -51,37 +64,62 @@ class Transport:
         self.address = str(self._model.base_url)
         profile: Any = self._model.profile
         profile = profile if isinstance(profile, dict) else vars(profile)
-        self._open_server = endpoint_of(spec).provider in (None, "ollama")
-        self._sends_schema = self._open_server or bool(profile.get("supports_json_schema_output"))
+        provider = endpoint_of(spec).provider
+        is_open_server = provider in (None, "ollama")
+        #: OpenAI's two names for the limit, the likelier first. A server that knows only the
+        #: older may ignore the newer, and one that knows both refuses them together.
+        self._limit_names: list[str] = []
+        if is_open_server or provider == "openai":
+            self._limit_names = sorted(_LIMIT_NAMES, reverse=is_open_server)
+        #: The keys of `_REFUSALS` that this model does not take.
+        self._refused: frozenset[str] = frozenset()
+        if not (is_open_server or profile.get("supports_json_schema_output")):
+            self._refused |= {"schema"}  # The system text spells the schema out as well.
 
     def send(self, request: Request) -> Response:
-        with_schema = self._sends_schema and request.schema is not None
-        try:
-            # An empty context, so that the call belongs to no trial or span of the caller's.
-            reply = contextvars.Context().run(self._wait, request, with_schema)
-        except TimeoutError:
-            raise ModelFailure(f"no reply came in {self._spec.timeout_s:g} s") from None
-        except Exception as error:
-            refused = getattr(error, "status_code", None) in (400, 422)
-            if with_schema and refused and _ABOUT_SCHEMAS.search(str(error)):
-                self._sends_schema = False  # The system text spells the schema out as well.
-                return self.send(request)
-            raise self._failure(error) from None
+        refused = self._refused
+        while True:
+            try:
+                # An empty context, so that the call belongs to no trial or span of the caller's.
+                reply = contextvars.Context().run(self._wait, request, refused)
+                break
+            except TimeoutError:
+                raise NoReply(f"no reply came in {self._spec.timeout_s:g} s") from None
+            except Exception as error:
+                if not (more := self._refused_in(error, request) - refused):
+                    raise self._failure(error) from None
+                refused |= more
+        self._refused |= refused
         used = reply.usage
         counts = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
         usage = Step(**{name: getattr(used, name) for name in counts if used.input_tokens})
+        usage = usage.replace(billing=billing_of(reply.provider_details or {}) or None)
         text = self._without_key(clean_text(reply.text or ""))
         ending = reply.finish_reason
         return Response(text, usage, ending == "length", ending == "content_filter")
 
-    def _wait(self, request: Request, with_schema: bool) -> ModelResponse:
-        future = asyncio.run_coroutine_threadsafe(self._request(request, with_schema), self._loop)
+    def _refused_in(self, error: Exception, request: Request) -> set[str]:
+        """The parts of the request that the error names."""
+        if getattr(error, "status_code", None) not in (400, 422):
+            return set()
+        text = str(getattr(error, "body", None) or error)
+        applies = {
+            "schema": request.schema is not None,
+            "temperature": self._spec.temperature is not None,
+            "limit's name": bool(self._limit_names) and not _ABOUT_SIZE.search(text),
+            "system role": True,
+        }
+        return {part for part, words in _REFUSALS.items() if applies[part] and words.search(text)}
+
+    def _wait(self, request: Request, refused: frozenset[str]) -> ModelResponse:
+        with unrecorded():  # The task takes a copy of this context.
+            future = asyncio.run_coroutine_threadsafe(self._request(request, refused), self._loop)
         try:
             return future.result(self._spec.timeout_s)
         finally:
             future.cancel()
 
-    async def _request(self, request: Request, with_schema: bool) -> ModelResponse:
+    async def _request(self, request: Request, refused: frozenset[str]) -> ModelResponse:
         from pydantic_ai import messages as parts
         from pydantic_ai.direct import model_request
         from pydantic_ai.models import ModelRequestParameters
@@ -89,20 +127,24 @@ class Transport:
         from pydantic_ai.settings import ModelSettings
 
         history: list[ModelMessage] = [parts.ModelRequest([parts.SystemPromptPart(request.system)])]
+        messages = request.messages
+        if "system role" in refused:
+            history, messages = [], _with_system_as_user(request)
         history += (
             parts.ModelRequest([parts.UserPromptPart(text)])
             if role == "user"
             else parts.ModelResponse([parts.TextPart(text)])
-            for role, text in request.messages
+            for role, text in messages
         )
         settings = ModelSettings(max_tokens=request.max_tokens)
-        if self._open_server:  # Some know only the older name of this setting.
-            settings["extra_body"] = {"max_tokens": request.max_tokens}
-        if self._spec.temperature is not None:
+        if self._limit_names:
+            name = self._limit_names[1 if "limit's name" in refused else 0]
+            settings = ModelSettings(extra_body={name: request.max_tokens})
+        if self._spec.temperature is not None and "temperature" not in refused:
             settings["temperature"] = self._spec.temperature
         parameters = ModelRequestParameters()
-        if with_schema:
-            output = OutputObjectDefinition(request.schema or {}, name="reply")
+        if request.schema is not None and "schema" not in refused:
+            output = OutputObjectDefinition(request.schema, name="reply")
             parameters = ModelRequestParameters(output_mode="native", output_object=output)
         return await model_request(
             self._model,
@@ -148,6 +190,14 @@ class Transport:
     def _without_key(self, text: str) -> str:
         # A short one is a stand-in such as `none`, which could be a word of the reply.
         return text.replace(self._key, "[key]") if self._key and len(self._key) >= 12 else text
+
+
+def _with_system_as_user(request: Request) -> list[tuple[Role, str]]:
+    """A model with no system role often wants the other two to alternate as well."""
+    messages = request.messages
+    if messages and messages[0][0] == "user":
+        return [("user", f"{request.system}\n\n{messages[0][1]}"), *messages[1:]]
+    return [("user", request.system), *messages]
 
 
 def _retry_after(error: Exception) -> float | None:

@@ -65,6 +65,10 @@ class Step(Model):
     cost_usd: float | None = None
     #: These figures add up an unknown number of calls.
     total: bool = False
+    #: What else decides the price: the `provider`, a tier, and counts that are priced apart.
+    billing: dict[str, int | str] | None = None
+    #: It embedded, ranked, or made an image or sound. It has a cost, but is not counted as a step.
+    auxiliary: bool = False
 
     @property
     def tokens(self) -> int | None:
@@ -187,7 +191,8 @@ class Trace(Model):
         """How many times a model was called."""
         if not self._has_steps() or any(step.total for step in self.seen_steps):
             return None
-        return len(self.seen_steps)
+        counted = sum(not step.auxiliary for step in self.seen_steps)
+        return counted if counted or not self.seen_steps else None
 
     @property
     def tokens(self) -> int | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from casewright.llm.prices import listed_cost
+from casewright.llm.prices import listed_cost, with_provider_id
 from casewright.model import Step, Trace
 
 
@@ -18,8 +18,10 @@ def priced(trace: Trace) -> Trace:
 
 
 def _can_price(step: Step) -> bool:
-    return step.cost_usd is None and bool(step.model) and step.tokens is not None
+    is_counted = bool(step.model) and step.tokens is not None
+    return bool(step.billing) or (step.cost_usd is None and is_counted)
 
 
 def _priced(step: Step) -> Step:
-    return step.replace(cost_usd=listed_cost(step)) if _can_price(step) else step
+    step = with_provider_id(step)
+    return step.replace(cost_usd=listed_cost(step)) if step.cost_usd is None else step

@@ -13,12 +13,12 @@ import httpx
 
 from casewright.limits import MAX_TRACE_BYTES, MB
 from casewright.runtime import envelope
-from casewright.runtime.http_reply import BadReply
+from casewright.runtime.http_reply import BadReply, failure
 from casewright.runtime.http_secrets import Secrets
 from casewright.runtime.recorder import Recorder, Undecided
 
 _LONGEST_WAIT_S = 60
-_BUSY = (429, 502, 503, 504)
+_BUSY = (429, 502, 503, 504, 529)
 _HINTS = {
     401: "check the credentials in `headers`",
     403: "check the credentials in `headers`",
@@ -156,7 +156,7 @@ def require_success(response: httpx.Response) -> None:
         target = response.headers.get("location", "").partition("?")[0]
         raise Undecided(f"{answered}, to {target}; redirects are not followed, so correct `url`")
     if not response.is_success:
-        raise BadReply(f"{answered}, where 200 was expected: {response.text}".removesuffix(": "))
+        raise failure(f"{answered}, where 200 was expected: {response.text}".removesuffix(": "))
 
 
 def _retry_after(response: httpx.Response) -> float | None:

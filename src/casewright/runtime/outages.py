@@ -1,40 +1,176 @@
-"""Telling a model provider's outage from an agent's own fault."""
+"""Telling a model provider's outage from an agent's own fault.
+
+An outage is anything that the provider decides and the request does not: it is down, it is
+throttling, or it refuses the key. Libraries are known by name, so none has to be installed.
+"""
 
 from __future__ import annotations
 
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
 from casewright.runtime.values import describe_error
 
-# By name, so that none of these libraries has to be installed, let alone imported.
-_PROVIDER_PACKAGES = frozenset(
-    {"openai", "anthropic", "pydantic_ai", "litellm", "groq", "mistralai", "cohere", "strands"}
+DOWN = "the model provider was down or rate-limited"
+BAD_KEY = "the model provider's key is missing, refused or out of credit"
+BROKE_OFF = "the model provider broke off its reply"
+
+#: Packages that talk to a model provider and to nothing else.
+_CLIENTS = re.compile(
+    r"(openai|anthropic|litellm|groq|mistralai|cohere|ollama|together|google\.genai"
+    r"|google\.generativeai|vertexai|langchain_(openai|anthropic|google_genai|google_vertexai)"
+    r"|(pydantic_ai|strands|agents|agents\.extensions)\.(models|providers))(\.|$)"
 )
-_OUTAGE_CLASSES = frozenset({"APIConnectionError", "RateLimitError", "ModelThrottledException"})
+#: What lies between such a client and the network.
+_PLUMBING = re.compile(
+    r"(http[xc]\w*|h11|h2|anyio|aiohttp|aiohappyeyeballs|requests|urllib3|tenacity|botocore|grpc"
+    r"|opentelemetry|wrapt|casewright|google\.(auth|oauth2|api_core|ai))(\.|$)"
+)
+_FRAMEWORKS = ("pydantic_ai", "strands", "agents", "langchain_core")
+_OUTAGE_CLASSES = frozenset(
+    {
+        *("APIConnectionError", "RateLimitError", "ModelThrottledException"),
+        *("ModelConnectionError", "ModelRateLimitError", "ModelOverloadedError"),
+        *("ModelServerError", "ModelTimeoutError"),
+    }
+)
+_NETWORK_CLASSES = frozenset(
+    {
+        *("TransportError", "ClientConnectionError", "ClientPayloadError", "HTTPClientError"),
+        *("ConnectionError", "TimeoutError", "Timeout", "ChunkedEncodingError", "ProtocolError"),
+    }
+)
+_CREDENTIAL_CLASSES = frozenset(
+    {
+        *("NoCredentialsError", "PartialCredentialsError", "CredentialRetrievalError"),
+        *("TokenRetrievalError", "SSOError", "NoAuthTokenError"),
+        *("DefaultCredentialsError", "RefreshError", "ModelQuotaExceededError"),
+    }
+)
+_BEDROCK_CALL = re.compile(r"Converse|Invoke(Model|Agent$|InlineAgent|Flow)|RetrieveAndGenerate")
+#: Providers' codes, and their SDKs' class names, which no other service is likely to use.
+_DOWN_WORDS = re.compile(
+    r"overloaded_error|rate_limit_(error|exceeded)|\bRateLimitError|ModelThrottledException"
+    r"|\bAPI(Connection|Timeout)Error|AI_RetryError|(openai|anthropic|litellm)\.InternalServerError"
+    r"|\bError code: (408|429|5\d\d) - |status_code: (408|429|5\d\d), model_name"
+    r"|Failed after \d+ attempts\. Last error|: ?\"Overloaded\"|\bRESOURCE_EXHAUSTED"
+    r"|Rate limit reached for |[Tt]he model is overloaded"
+    r"|\((Throttling|ServiceUnavailable)Exception\) when calling the (Converse|InvokeModel)"
+)
+#: Some of these come with a 400.
+_KEY_WORDS = re.compile(
+    r"API_KEY_INVALID|API key (not valid|expired)|Incorrect API key provided|invalid x-api-key"
+    r"|insufficient_quota|credit balance is too low|reached your specified .{0,20}usage limits"
+    r"|billing_hard_limit_reached|\bError code: 40[123] - |status_code: 40[123], model_name"
+)
+_NO_KEY = re.compile(
+    r"(?i)(missing|no|set|provide|pass)\b.{0,80}api[_ ]key|api_key client option must be set"
+    r"|could not resolve (authentication|credentials)|missing credentials"
+)
+_REQUEST_FAULT = re.compile(
+    r"(?i)invalid|validation|bad_?request|context_length|too_large|not_?found|tool_use_failed"
+    r"|content_(filter|policy)"
+)
+_STREAM_OUTAGE = re.compile(
+    r"(?i)overloaded|rate.?limit|server.?error|\bapi_error|timeout_error|throttl|unavailable"
+)
 
 
 def outage_in(error: BaseException | None) -> str | None:
-    """A description, if `error` or one that led to it says the provider was down or limiting."""
-    for _ in range(20):
-        if error is None:
-            break
-        if _is_outage(error):
-            return f"the model provider was down or rate-limited: {describe_error(error)}"
-        if isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        else:
-            error = error.__cause__ or error.__context__
+    """Describe the outage that `error`, or an error in its chain or group, reports."""
+    for link in chain(error):
+        if kind := _kind_of_error(link):
+            # A provider may quote the key that it refuses.
+            return f"{kind}: {type(link).__name__ if kind == BAD_KEY else describe_error(link)}"
     return None
 
 
-def _is_outage(error: BaseException) -> bool:
-    classes = [
-        kind
-        for kind in type(error).__mro__
-        if kind.__module__.partition(".")[0] in _PROVIDER_PACKAGES
-        or kind.__module__.startswith("google.genai")
-    ]
-    if not classes:
-        return False
+def outage_in_status(status: int, body: str = "") -> str | None:
+    """The kind of outage that a provider's HTTP status and error body report."""
+    if status in (401, 402, 403) or (status >= 400 and _KEY_WORDS.search(body)):
+        return BAD_KEY
+    return DOWN if status in (408, 424, 429) or status >= 498 else None
+
+
+def outage_in_text(text: str) -> str | None:
+    """The kind of outage, if an HTTP agent's error quotes a provider's."""
+    if _KEY_WORDS.search(text):
+        return BAD_KEY
+    return DOWN if _DOWN_WORDS.search(text) else None
+
+
+def blames_the_request(code: Any) -> bool:
+    """Whether the code of an error that came after a 200 says that the request was wrong."""
+    if str(code).isdecimal():
+        return 400 <= int(code) < 500 and not outage_in_status(int(code))
+    return bool(_REQUEST_FAULT.search(str(code))) and "key" not in str(code).lower()
+
+
+def is_network_error(error: BaseException) -> bool:
+    return not _class_names(error).isdisjoint(_NETWORK_CLASSES)
+
+
+def is_credentials_error(error: BaseException) -> bool:
+    return not _class_names(error).isdisjoint(_CREDENTIAL_CLASSES)
+
+
+def chain(error: BaseException | None) -> Iterator[BaseException]:
+    waiting, seen = [error], set()
+    while waiting:
+        if (link := waiting.pop()) is None or id(link) in seen:
+            continue
+        seen.add(id(link))
+        yield link
+        waiting += [link.__context__, link.__cause__]
+        if isinstance(link, BaseExceptionGroup):
+            waiting += reversed(link.exceptions)
+
+
+def _kind_of_error(error: BaseException) -> str | None:
+    modules = [kind.__module__ for kind in type(error).__mro__]
+    if "botocore.exceptions" in modules and hasattr(error, "operation_name"):
+        return _kind_of_aws_error(error)
+    from_client = _raised_by_client(error) or any(map(_CLIENTS.match, modules))
+    if not (from_client or any(name.partition(".")[0] in _FRAMEWORKS for name in modules)):
+        return None
+    text = describe_error(error)
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
-    if isinstance(status, int) and (status in (408, 429) or status >= 500):
-        return True
-    return any(kind.__name__ in _OUTAGE_CLASSES for kind in classes)
+    if isinstance(status, int) and status >= 400:
+        return outage_in_status(status, text)
+    if is_credentials_error(error) or (from_client and _NO_KEY.search(text)):
+        return BAD_KEY
+    if _class_names(error) & _OUTAGE_CLASSES or (from_client and is_network_error(error)):
+        return DOWN
+    # An error inside a stream has no status of its own.
+    body = getattr(error, "body", None)
+    return BROKE_OFF if from_client and body and _STREAM_OUTAGE.search(str(body)) else None
+
+
+def _kind_of_aws_error(error: Any) -> str | None:
+    """boto3 has one family of errors for Bedrock and for the services that tools use."""
+    if not _BEDROCK_CALL.match(str(error.operation_name)):
+        return None
+    if status := error.response.get("ResponseMetadata", {}).get("HTTPStatusCode"):
+        return outage_in_status(status)
+    code = error.response.get("Error", {}).get("Code")
+    return None if blames_the_request(code) else BROKE_OFF
+
+
+def _raised_by_client(error: BaseException) -> bool:
+    """Whether the innermost caller, network libraries aside, is a provider's client.
+
+    A client may run the agent's tools, whose frames are then further in than its own.
+    """
+    caller, entry = "", error.__traceback__
+    while entry:
+        module = str(entry.tb_frame.f_globals.get("__name__"))
+        if not (_PLUMBING.match(module) or module.partition(".")[0] in sys.stdlib_module_names):
+            caller = module
+        entry = entry.tb_next
+    return bool(_CLIENTS.match(caller))
+
+
+def _class_names(error: BaseException) -> set[str]:
+    return {kind.__name__ for kind in type(error).__mro__}

@@ -40,7 +40,9 @@ def record_usage(
         )
 
 
-def step_data(model: Any, cost_usd: Any, **tokens: Any) -> dict[str, Any]:
+def step_data(
+    model: Any, cost_usd: Any, billing: dict[str, Any] | None = None, **tokens: Any
+) -> dict[str, Any]:
     """The fields of a `Step`. A figure that makes no sense is unknown, and breaks nothing."""
     step: dict[str, Any] = {name: _count(value) for name, value in tokens.items()}
     step["model"] = None if model is None else clean_text(str(model)[:500])
@@ -49,6 +51,11 @@ def step_data(model: Any, cost_usd: Any, **tokens: Any) -> dict[str, Any]:
     except (TypeError, ValueError, OverflowError):
         cost = math.nan
     step["cost_usd"] = cost if 0 <= cost < 1e15 else None
+    if billing:
+        step["billing"] = {
+            name: clean_text(value[:500]) if isinstance(value, str) else _count(value) or 0
+            for name, value in billing.items()
+        }
     return step
 
 
