@@ -10,10 +10,11 @@ from pydantic import AfterValidator, BeforeValidator
 from casewright.checks.registry import BoundCheck, built_in
 from casewright.checks.values import Word, as_list, can_fail
 from casewright.errors import suggest_or_list
+from casewright.files.json_text import as_text
 from casewright.model import MaskingRules, Trace, Verdict
 
 if TYPE_CHECKING:
-    from casewright.privacy import PIIMasker
+    from casewright.privacy.masker import ReplyScanner
 
 
 def _is_kind(kind: str) -> str:
@@ -32,10 +33,10 @@ Kinds = Annotated[
 
 
 @lru_cache(maxsize=64)
-def _masker(rules: str) -> PIIMasker:
-    from casewright.privacy import PIIMasker
+def _scanner(rules: str) -> ReplyScanner:
+    from casewright.privacy.masker import ReplyScanner
 
-    return PIIMasker(rules=MaskingRules.model_validate_json(rules))
+    return ReplyScanner(MaskingRules.model_validate_json(rules))
 
 
 def with_rules(bound: BoundCheck, rules: MaskingRules) -> BoundCheck:
@@ -56,12 +57,18 @@ def no_pii(
     """No reply holds personal data, or with `kinds` none of those kinds.
 
     It uses masking's detectors, and look-alikes count. `allow` lists values that may be
-    said, such as your own support address.
+    said, such as your own support address. A name in a sentence counts only if `kinds` lists
+    `name`, and the user did not give it.
     """
     rules = suite.get("rules") or MaskingRules()
-    masker = _masker(rules.replace(allow=[*rules.allow, *(allow or ())]).model_dump_json())
+    scanner = _scanner(rules.replace(allow=[*rules.allow, *(allow or ())]).model_dump_json())
     for number, turn in enumerate(trace.turns, 1):
-        found = {f.kind for f in masker.scan_value(turn.output)} if turn.answered else set()
+        found = scanner.kinds_in(turn.output) if turn.answered else set()
+        if turn.answered and "name" in (kinds or ()):
+            said = [message.content for message in trace.history if message.role == "user"]
+            said += (earlier.input for earlier in trace.turns[:number])
+            if scanner.names_a_stranger(turn.output, " ".join(map(as_text, said))):
+                found.add("name")
         if found := found.intersection(kinds or found):
             which = f"reply {number}" if len(trace.turns) > 1 else "the reply"
             held = ", ".join(sorted(found))

@@ -12,6 +12,24 @@ MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july", "august"),
     *("september", "october", "november", "december"),
 )
+_MONTHS_BY_LANGUAGE = (
+    MONTHS,
+    *map(
+        str.split,
+        (
+            "januar februar märz april mai juni juli august september oktober november dezember",
+            "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+            "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre "
+            "diciembre",
+            "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre "
+            "dicembre",
+            "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro "
+            "dezembro",
+            "januari februari maart april mei juni juli augustus september oktober november "
+            "december",
+        ),
+    ),
+)
 _UNITS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
 _DAYS = (
     *_UNITS,
@@ -20,7 +38,11 @@ _DAYS = (
     *(f"twenty-{unit}" for unit in _UNITS),
     *("thirtieth", "thirty-first"),
 )
-_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
+_MONTH_NUMBERS = {"sept": 9} | {
+    name: number
+    for months in (*_MONTHS_BY_LANGUAGE, [name[:3] for name in MONTHS])
+    for number, name in enumerate(months, 1)
+}
 #: Which groups of a match hold the year, the month and the day.
 _GROUPS = {"ymd": (1, 2, 3), "mdy": (3, 1, 2), "dmy": (3, 2, 1)}
 
@@ -34,9 +56,9 @@ class Reading(NamedTuple):
 
 @cache
 def _spellings() -> list[tuple[re.Pattern[str], tuple[str, ...]]]:
-    month = "({})".format("|".join((*MONTHS, "sept", *_MONTH_NUMBERS)))
+    month = "({})".format("|".join(sorted(_MONTH_NUMBERS, key=len, reverse=True)))
     day = r"(\d\d?(?:st|nd|rd|th)?|{})".format("|".join(_DAYS).replace("-", "[ -]"))
-    year, gap = r"'?(\d{4}|\d\d)", r"(?:[\s,./-]{1,3}(?:of |the |in )?)"
+    year, gap = r"'?(\d{4}|\d\d)", r"(?:[\s,./-]{1,3}(?:of |the |in |de )?)"
     spellings = {
         r"(\d{4})[ ./年-]{1,2}(\d\d?)[ ./月-]{1,2}(\d\d?)": ("ymd",),
         r"(\d\d?)[ ./-]{1,2}(\d\d?)[ ./-]{1,2}(\d{4})": ("mdy", "dmy"),
@@ -57,7 +79,7 @@ def _number(part: str) -> int:
     part = part.lower()
     if part[0].isdigit():
         return int(part.rstrip("stndrh"))
-    return _MONTH_NUMBERS.get(part[:3]) or _DAYS.index(part.replace(" ", "-")) + 1
+    return _MONTH_NUMBERS.get(part) or _DAYS.index(part.replace(" ", "-")) + 1
 
 
 def _readings(match: re.Match[str], orders: tuple[str, ...]) -> Iterator[Reading]:
@@ -105,8 +127,9 @@ def respelt(text: str, reading: Reading, new: date) -> str:
     if month.isdigit():
         month = str(new.month).zfill(len(month) if len(day) == 2 else 1)
     else:
-        name = MONTHS[new.month - 1]
-        month = in_case_of(month, name if month.lower() in MONTHS else name[:3])
+        same_language = (names for names in _MONTHS_BY_LANGUAGE if month.lower() in names)
+        names = next(same_language, [name[:3] for name in MONTHS])
+        month = in_case_of(month, names[new.month - 1])
     day = str(new.day) + ("" if day.isdigit() else "st" if new.day == 31 else "th")
     for (start, end), part in sorted(zip(reading.parts[1:], (month, day), strict=True))[::-1]:
         text = text[:start] + part + text[end:]

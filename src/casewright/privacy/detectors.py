@@ -13,12 +13,15 @@ from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits
 
 from casewright.privacy.dates import date_at
 from casewright.privacy.findings import Span
+from casewright.privacy.id_numbers import find_id_numbers
 from casewright.privacy.keys import BLANKS, OPAQUE_WORDS, kind_of_key
 from casewright.privacy.numbers import find_numbers
+from casewright.privacy.people import find_people
+from casewright.privacy.streets import find_streets
 
-_ODD = re.compile("[\xa0\u2007\u2009\u202f\u2010-\u2013\u2212\uff01-\uff5e]")
+_ODD = re.compile("[\xa0\u2007\u2009\u200e\u200f\u202f\u2010-\u2013\u2212\uff01-\uff5e]|[^\\D0-9]")
 _PLAIN = (
-    dict.fromkeys((0xA0, 0x2007, 0x2009, 0x202F), " ")
+    dict.fromkeys((0xA0, 0x2007, 0x2009, 0x200E, 0x200F, 0x202F), " ")
     | dict.fromkeys((*range(0x2010, 0x2014), 0x2212), "-")
     | {wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
 )
@@ -45,7 +48,11 @@ _BEARER = re.compile(
     r"(?!(?i:auth(?:entication|orization)|credentials?)\b)([\w.~+/=-]{7,}[\w=])"
 )
 _URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}+:([^\s/@]{1,200}+)@")
-_SAID_PASSWORD = re.compile(r"(?:assword|asscode|PIN) is:? [\"']?([^\s\"']{3,100}[^\s\"'.,;!?)])")
+_SAID_PASSWORD = re.compile(
+    r"(?:assword|asscode|PIN|asswort|ot de passe|ontraseña|enha|achtwoord) "
+    r"(?:is|ist|lautet|est|es|è|é):? [\"']?([^\s\"']{3,100}[^\s\"'.,;!?)])"
+)
+
 _SAID_CVV = re.compile(r"\b[Cc][Vv][VvCc]2?(?: code)?(?: is)? ([0-9]{3,4})\b")
 _ELEMENT = re.compile(r"<([\w:.-]{3,60}+)>([^<>]{1,300}+)</\1>")
 # It must fill its line or its cell, or `Full name: Please send it` would hold one.
@@ -66,15 +73,17 @@ _IPV6 = re.compile(
 )
 _IPV6_SIGN = re.compile(r":(?::|(?:[0-9A-Fa-f]{1,4}:){5})")
 _IBAN = re.compile(r"[0-9](?<=\b[A-Za-z]{2}.)[0-9](?:[ -]?[0-9A-Za-z]){11,30}", re.A)
-_STREET = re.compile(
-    r"[0-9](?<![\w$.,:-].)[0-9]{0,4}+[A-Za-z]? "
-    r"(?:(?:[A-Z][a-z]{1,20}+|[NSEW]\.?|[0-9]{1,3}[a-z]{2}) ){1,3}?"
-    r"(?<!Hard )(?<!Flash )(?<!Google )(?<!Wheel )(?<!Test )"
-    r"(?:Street|St|Avenue|Ave|Road|Rd|Boulevard|Blvd|Lane|Ln|Drive|Terrace|Parkway|Crescent)\b"
+_SPELT_EMAIL = re.compile(
+    r"(?<![\w.+-])[\w.+-]{1,64}+(?: dot \w{1,30}+){0,2}"
+    r"(?: ?[\[(]at[\])] ?(?:[\w-]{1,63}+(?:\.| ?[\[(]dot[\])] ?| dot )){1,3}"
+    r"| at (?!the |a )(?:[\w-]{1,63}+ dot ){1,3})[a-z]{2,6}\b",
+    re.I,
 )
 _BORN = re.compile(
-    rb"(?:birth(?: ?date|day)?|b(?<!\w.)orn|d(?<!\w.)\.?o\.?b)"
-    rb"(?:\W|\b(?:is|was|on|of|the|as|to|remains)\b){1,16}+"
+    rb"(?:birth(?: ?date|day)?|b(?<!\w.)orn|d(?<!\w.)\.?o\.?b|geboren|geb\.|geburts(?:datum|tag)|"
+    rb"geboortedatum|naissance|n(?<!\w.)(?:[e?]e? le|at[oa] il|aci(?:d[oa]|miento)|ac\? el|"
+    rb"asci(?:d[oa]|mento|ta)?)|urodz\w{3,5}|f(?<!\w.)\?d[dt])"
+    rb"(?:\W|\b(?:is|was|on|of|the|as|to|remains|am|ist|der|op|est|le|es|el|il|em|a|den)\b){1,16}+"
 )
 _DIGIT = re.compile("[0-9]")
 
@@ -89,18 +98,21 @@ def _table(*pairs: tuple[str, str]) -> bytes:
 _LOWER = _table((ascii_uppercase, ascii_lowercase), (digits, "0"), ("=", ":"))
 _CLASSES = _table((ascii_uppercase, "A"), (ascii_lowercase, "a"), (digits, "0"))
 _TOKENS = _table((ascii_letters + digits + "_-", "x"))
-_NUMBER_SIGN = re.compile(
-    rb"0(?<!0.)(?:(?P<number>(?:[ .()/-]{0,3}+0){6}|0{0,2}+\.0++\.0++\.0)"
-    rb"|(?P<street>0{0,4}+[aA]? (?:A[a. ]|0{1,3}aa A)))"
-)
+_NUMBER_SIGN = re.compile(rb"0(?<!0.)(?:(?:[ .()/-]{0,3}+0){6}|0{0,2}+\.0++\.0++\.0)")
 _IBAN_SIGN = re.compile(rb"00(?<=\b[aA]{2}..)(?:[ -]?[0aA]){11}")
 _NAME_SIGN = re.compile(rb"name[:*]")
-_BIRTH_SIGN = re.compile(rb"b(?:irth|orn|(?<=do.)|(?<=d\.o\..))")
+_BIRTH_SIGN = re.compile(
+    rb"b(?:irth|orn|(?<=do.)|(?<=d\.o\..)|(?<=ge.))|n(?:\?e? le|e?e le|at[oa] il|ais|as?c)|odz|f\?d"
+)
 
 
 def plain(text: str) -> str:
-    """`text` at the same length, with ordinary spaces, hyphens and digits."""
-    return text if text.isascii() or not _ODD.search(text) else text.translate(_PLAIN)
+    """`text` at the same length, with ordinary spaces and hyphens, and 0 to 9 for any digits."""
+    return text if text.isascii() else _ODD.sub(_plain_character, text)
+
+
+def _plain_character(odd: re.Match[str]) -> str:
+    return _PLAIN.get(ord(odd[0])) or str(int(odd[0]))
 
 
 def unescaped(text: str) -> str:
@@ -114,8 +126,8 @@ def views_of(text: str) -> Iterable[str]:
     return dict.fromkeys((text, unescaped(text))) if "\\" in text else (text,)
 
 
-def detect(text: str, extra_keys: frozenset[str] = frozenset()) -> list[Span]:
-    """What the built-in detectors find. The spans may overlap."""
+def detect(text: str, extra_keys: frozenset[str] = frozenset(), people: bool = True) -> list[Span]:
+    """What the built-in detectors find, with `people` names in free text too. Spans may overlap."""
     if "\\" in text or not text.isascii():
         text = unescaped(plain(text))
     raw = text.encode("ascii", "replace")
@@ -132,9 +144,11 @@ def detect(text: str, extra_keys: frozenset[str] = frozenset()) -> list[Span]:
     lower = raw.translate(_LOWER)
     if lower.find(b"bearer ") >= 0 or (":" in text and ": Basic " in text):
         spans += (Span(*match.span(1), "secret") for match in _BEARER.finditer(text))
-    if 48 in lower:
+    if b" dot " in lower or b"at]" in lower or b"(at)" in lower:
+        spans += (Span(*match.span(), "email") for match in _SPELT_EMAIL.finditer(text))
+    if b"0" in lower:
         spans += _with_digits(text, lower, raw.translate(_CLASSES))
-    if 58 in lower:
+    if b":" in lower:
         for sign in _assignment_sign(extra_keys).finditer(lower):
             spans += _assigned(text, sign.start(), extra_keys)
         if _IPV6_SIGN.search(text):
@@ -144,26 +158,25 @@ def detect(text: str, extra_keys: frozenset[str] = frozenset()) -> list[Span]:
             spans += (Span(*m.span(1), "name") for m in names if m[1].lower() not in BLANKS)
     if "<" in text:
         spans += _elements(text, extra_keys)
-    return spans
+    return spans + find_people(text) if people else spans
 
 
 def _with_digits(text: str, lower: bytes, classes: bytes) -> list[Span]:
     spans: list[Span] = []
     done = 0
     for sign in _NUMBER_SIGN.finditer(classes):
-        if sign.lastgroup == "street":
-            street = _STREET.match(text, sign.start())
-            spans += [Span(*street.span(), "address")] if street else []
-        elif sign.start() >= done:
+        if sign.start() >= done:
             done, found = find_numbers(text, sign.start())
             spans += found
     if _IBAN_SIGN.search(classes):
         spans += _ibans(text)
+    spans += find_id_numbers(text)
+    spans += find_streets(text)
     if _BIRTH_SIGN.search(lower):
         for cue in _BORN.finditer(lower):
             end, readings = date_at(text, cue.end())
             spans += [Span(cue.end(), end, "date_of_birth")] if readings else []
-    if "assword is" in text or "asscode is" in text or "PIN is" in text:
+    if "ass" in text or "PIN" in text or "woord" in text or "enha" in text or "eña" in text:
         said = _SAID_PASSWORD.finditer(text)
         spans += (Span(*match.span(1), "secret") for match in said if _DIGIT.search(match[1]))
     if lower.find(b"cv") >= 0:

@@ -24,8 +24,8 @@ from casewright.model.judging import ModelUsage
 from casewright.model.labelled import Judged, Record
 from casewright.model.tolerance import Quarantine
 from casewright.privacy.expectations import mask_expect
-from casewright.privacy.keys import word_set
 from casewright.privacy.sweep import Sweep
+from casewright.privacy.words import word_set
 
 M = TypeVar("M", bound=Model)
 

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from casewright.errors import DataPath, format_path, some
 
+#: The kind of a name that was found in free text, which the rest of a case may yet disprove.
+LIKELY_NAME = "likely name"
+
 
 class Span(NamedTuple):
     """A stretch of one text."""

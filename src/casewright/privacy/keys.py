@@ -8,28 +8,53 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-
-def word_set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
+from casewright.privacy.phrases import unaccented
+from casewright.privacy.words import word_set as word_set
 
 # Written without separators: `api_key`, `apiKey`, `X-API-Key` and `APIKEY` all hold `apikey`.
 _KINDS = {
     "secret": "password passwd pwd passphrase passcode secret token apikey accesskey privatekey "
     "secretkey accesstoken authtoken refreshtoken clientsecret authorization cookie credential "
-    "accountkey pin cvv cvc otp",
-    "email": "email emailaddress",
-    "phone": "phone phonenumber telephone tel mobile cellphone fax msisdn",
+    "accountkey pin cvv cvc otp securityanswer secretanswer securitycode recoverycode "
+    "passwort kennwort motdepasse contrasena senha wachtwoord haslo losenord adgangskode "
+    "passord salasana пароль",
+    "email": "email emailaddress emailadresse emailadres courriel correo correoelectronico epost "
+    "sahkoposti",
+    "phone": "phone phonenumber telephone tel mobile cellphone fax msisdn whatsapp telefon "
+    "telefonnummer handy handynummer rufnummer mobilnummer telefono movil celular cellulare "
+    "telefone telemovel telefoon telefoonnummer telefonu puhelin puhelinnumero телефон",
     "us_ssn": "ssn socialsecurity",
-    "credit_card": "creditcard debitcard cardnumber cardno ccnumber",
+    "credit_card": "creditcard debitcard cardnumber cardno ccnumber kreditkarte "
+    "kartennummer kreditkartennummer numerodecarte cartebancaire numerodetarjeta numerotarjeta "
+    "cartadicredito numerocarta kaartnummer kortnummer",
     "iban": "iban",
-    "date_of_birth": "dob dateofbirth birthdate birthday",
-    "address": "address addr street streetaddress postcode postalcode zipcode zip",
+    "date_of_birth": "dob dateofbirth birthdate birthday geburtsdatum geburtstag "
+    "datedenaissance datenaissance fechadenacimiento fechanacimiento datadinascita datanascita "
+    "datadenascimento datanascimento geboortedatum dataurodzenia fodelsedatum fødselsdato "
+    "syntymaaika datumnarozeni датарождения",
+    "address": "address addr street streetaddress postcode postalcode zipcode zip housenumber "
+    "houseno strasse hausnummer plz postleitzahl rue codepostal direccion domicilio calle "
+    "codigopostal indirizzo civico endereco morada rua logradouro cep straat straatnaam "
+    "huisnummer ulica ulice adresa kodpocztowy postnummer postinumero адрес улица",
     "name": "firstname lastname middlename fullname givenname familyname surname forename "
-    "maidenname nickname legalname cardholder",
+    "maidenname nickname legalname cardholder accountholder vorname nachname familienname "
+    "geburtsname kundenname kontoinhaber karteninhaber prenom nomdefamille nomcomplet apellido "
+    "nombrecompleto cognome nomecompleto sobrenome apelido voornaam achternaam klantnaam imie "
+    "nazwisko fornamn efternamn fornavn efternavn etternavn etunimi sukunimi prijmeni фамилия "
+    "отчество фио",
     "sensitive_field": "passport nationalid taxid driverlicense driverslicense routingnumber "
-    "bankaccount ipaddress macaddress",
+    "bankaccount ipaddress macaddress accountnumber accountno acctno acctnumber sortcode "
+    "nationalinsurance ninumber nino nhsnumber socialinsurance taxnumber idcard identitycard "
+    "identitynumber drivinglicence drivinglicense driverslicence driverlicence medicalrecordnumber "
+    "mrn aadhaar kontonummer reisepass reisepassnummer passnummer personalausweis ausweisnummer "
+    "personalausweisnummer steuerid steuernummer sozialversicherungsnummer versichertennummer "
+    "fuhrerschein passeport securitesociale numerodecompte numerocompte pasaporte dni nie nif curp "
+    "seguridadsocial numerodecuenta numerocuenta passaporto codicefiscale numeroconto passaporte "
+    "cpf paspoort paspoortnummer bsn rekeningnummer paszport pesel numerkonta personnummer cpr "
+    "fødselsnummer henkilotunnus rodnecislo паспорт",
 }
+#: The ends of words that other languages join, as in `Lieferadresse`.
+_ADDRESS_ENDINGS = ("adresse", "adressen", "anschrift", "adres", "adress", "osoite")
 _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 OPAQUE_WORDS = word_set(f"{_KINDS['secret']} {_KINDS['sensitive_field']}")
 #: What stands under a sensitive key when there is no value.
@@ -40,17 +65,29 @@ _ABOUT = word_set(
     "format length limit limits usage used budget cost price amount balance total brand source "
     "provider method policy expiry expires expiration at time date updated changed url uri file "
     "path model plan app country state province region currency preference preferences "
-    "notifications consent in out error reason scope default role category index symbol"
+    "notifications consent in out error reason scope default role category index symbol "
+    "land pays pais paese kraj typ tipo statut estado stato"
 )
 _OF_A_MESSAGE = word_set("subject body text content message description label draft summary")
 _NOT_HELD = word_set("is has max min num total use include page next pagination continuation eos")
 _PEOPLE = word_set(
     "customer user passenger patient person people guest employee member contact recipient sender "
     "holder owner buyer traveler traveller applicant student caller payee beneficiary tenant "
-    "spouse subscriber attendee candidate"
+    "spouse subscriber attendee candidate kunde kunden empfanger absender "
+    "passagier passager destinataire titulaire utilisateur cliente usuario pasajero destinatario "
+    "titular utente passeggero klant ontvanger"
 )
 #: A `name` under one of these is a person's, though its own value need not be.
 _OWNERS = _PEOPLE | word_set("client profile driver billing shipping")
+#: The word `name`, which is as often a product's or a tool's.
+_NAME_WORDS = word_set("name names nom nombre nome naam namn navn nimi jmeno имя")
+_ADDRESSEES = word_set("shipto billto soldto deliverto attn attention careof signedby")
+_NOT_PEOPLE = word_set(
+    "product products brand manufacturer model city town country state airport hotel airline "
+    "carrier store color colour plan category produkt marke stadt ort produit marque ville "
+    "producto marca ciudad prodotto citta"
+)
+_OF_A_PRODUCT = word_set("sku brand stock product variants manufacturer")
 _OF_A_THING = word_set(
     "price sku quantity qty product item arguments args parameters input description version "
     "type category brand stock model tool function url path size cost amount rating"
@@ -66,7 +103,7 @@ _PLAIN = ""
 
 
 def words_of(key: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(key[:200])]
+    return [word.lower() for word in _WORD.findall(unaccented(key[:200]).replace("ß", "ss"))]
 
 
 @lru_cache(maxsize=8192)
@@ -79,7 +116,10 @@ def kind_of_key(key: str, extra: frozenset[str] = frozenset()) -> str | None:
             if phrase in extra:
                 return "sensitive_field"
             singular = "" if phrase.endswith("tokens") else re.sub("(?<=ss)es$|s$", "", phrase)
-            if kind := _KIND_OF.get(phrase) or _KIND_OF.get(singular):
+            kind = _KIND_OF.get(phrase) or _KIND_OF.get(singular)
+            if not kind and start == end - 1 and phrase.endswith(_ADDRESS_ENDINGS):
+                kind = "address"
+            if kind:
                 last = words[-1] if end < len(words) else ""
                 # `credit_card_4421486` is the id of a record.
                 about = last in _ABOUT or (last.isdigit() and len(last) > 2)
@@ -106,7 +146,11 @@ def labels_in(holder: Mapping[Any, Any], key: str) -> str | list[str] | None:
 def _naming(key: str) -> str | None:
     """How a key could hold a person's name: `customer_name`, `name` or `customer`."""
     words = words_of(key)
-    if words[-1:] in (["name"], ["names"]):
+    if "".join(words) in _ADDRESSEES:
+        return "person"
+    if len(words) > 1 and words[0] in _NAME_WORDS and words[-1] in _OWNERS:
+        return "owned"
+    if words and words[-1] in _NAME_WORDS:
         if len(words) == 1 or words[0] == "display":
             return "bare"
         return "owned" if words[-2] in _OWNERS else None
@@ -116,6 +160,22 @@ def _naming(key: str) -> str | None:
 def depends_on_neighbours(key: str) -> bool:
     """Whether `labels_in` or `holds_a_name` can have anything to say about this key."""
     return key.lower() in _LABELLED_BY or _naming(key) is not None
+
+
+@lru_cache(maxsize=8192)
+def is_about_a_thing(key: str) -> bool:
+    """Whether `key` holds the name of a product or a place, like `brand` and `hotel_name`."""
+    words = [word for word in words_of(key) if word not in _NAME_WORDS]
+    return bool(words) and words[-1] in _NOT_PEOPLE
+
+
+def names_a_thing(key: str, holder: Mapping[str, Any], parent: str) -> bool:
+    """Whether `holder[key]` is a bare `name`, and that of a product or a place."""
+    if _naming(key) != "bare":
+        return False
+    others = {word for other in islice(holder, 50) for word in words_of(str(other))}
+    is_priced = "price" in others and " " not in holder[key]
+    return is_about_a_thing(parent) or is_priced or not _OF_A_PRODUCT.isdisjoint(others)
 
 
 def holds_a_name(key: str, holder: Mapping[str, Any], parent: str) -> bool:

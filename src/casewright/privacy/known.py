@@ -10,11 +10,14 @@ from functools import cached_property
 from casewright.privacy.dates import MONTHS, find_dates
 from casewright.privacy.detectors import plain, views_of
 from casewright.privacy.findings import Span, merged
-from casewright.privacy.keys import word_set
+from casewright.privacy.name_cues import TITLES
 from casewright.privacy.numbers import digits_of
-from casewright.privacy.phrases import WORD, Phrases, tokens_of
+from casewright.privacy.people import is_ordinary
+from casewright.privacy.phrases import WORD, Phrases, folded, tokens_of
+from casewright.privacy.words import PARTICLES, word_set
 
-#: Names that are also words. In lower case and alone, they are taken for the word.
+#: Names that are also words, beside those that `is_ordinary` knows. In lower case and alone, they
+#: are taken for the word.
 _ORDINARY = word_set(
     "will may bill mark grace hope joy rose pat sue rob ray max art chase grant frank rich dawn "
     "summer june april august brown white black green gray grey young long short little small "
@@ -22,7 +25,7 @@ _ORDINARY = word_set(
     "best good case card cash banks bank rice lane miles post read street field fields power "
     "can man sun van von der den del the and test user customer guest admin name first last new"
 )
-_TITLES = word_set("mr mrs ms miss dr prof sir jr sr")
+_NOT_THE_NAME = TITLES | PARTICLES | word_set("sir jr")
 _DAY_OR_YEAR = re.compile(r"\d(?:st|nd|rd|th)?(?: of)? $")
 _NOT_A_NAME_NEXT = re.compile(r" (?:I|you|we|it|they|the|this|that|my)\b")
 
@@ -34,6 +37,9 @@ class Known:
         self.dates: dict[date, bool] = {}
         self._phrases: dict[tuple[str, ...], str] = {}
         self._written: set[str] = set()
+        #: Two names written as one word, as in `miali88`, each with its halves.
+        self.joined: dict[str, tuple[str, str]] = {}
+        self._last_name = ""
 
     def learn(self, value: str, kind: str) -> None:
         if value in self.values:
@@ -48,6 +54,15 @@ class Known:
         for part in _parts(value, kind):
             self._phrases.setdefault(tokens_of(part), kind)
             self._written.add(part)
+            if kind == "name" and part.isalpha():
+                self._join(self._last_name, folded(part))
+
+    def _join(self, one: str, other: str) -> None:
+        self._last_name = other
+        if one and one != other and len(one + other) > 4:
+            for halves in ((one, other), (other, one)):
+                self.joined["".join(halves)] = halves
+                self._phrases.setdefault(("".join(halves),), "name")
 
     @cached_property
     def _index(self) -> Phrases:
@@ -97,7 +112,9 @@ def _parts(value: str, kind: str) -> Iterator[str]:
     """The value and the pieces of it that people write alone, if they are distinctive enough."""
     if kind == "name":
         yield value if len(value) > 1 else ""
-        yield from (w for w in re.findall(WORD, value) if len(w) > 1 and w.lower() not in _TITLES)
+        yield from (
+            w for w in re.findall(WORD, value) if len(w) > 1 and w.lower() not in _NOT_THE_NAME
+        )
         return
     parts = [value]
     if kind == "address":
@@ -132,7 +149,7 @@ def _stands_for_it(text: str, start: int, end: int, kind: str, is_key: bool) -> 
         return False
     if word in MONTHS and (re.match(r",? \d", after) or _DAY_OR_YEAR.search(before)):
         return False
-    if len(word) > 2 and word not in _ORDINARY:
+    if len(word) > 2 and word not in _ORDINARY and not (kind == "name" and is_ordinary(word)):
         return True
     glued_on = before[-1:].isalnum() or after[:1].isalnum()
     return not (found.islower() or glued_on or _NOT_A_NAME_NEXT.match(after))

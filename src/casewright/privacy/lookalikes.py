@@ -14,14 +14,18 @@ from datetime import date
 from itertools import count
 from string import ascii_lowercase, ascii_uppercase, digits
 
+from casewright.privacy import lexicon
 from casewright.privacy.dates import find_dates, in_case_of, respelt
 from casewright.privacy.detectors import plain
 from casewright.privacy.numbers import digits_of, is_luhn
-from casewright.privacy.phrases import STREET_WORDS, WORD, folded
+from casewright.privacy.phrases import STREET_WORDS, WORD, caseless, folded
+from casewright.privacy.streets import ENDINGS, GENERIC
+from casewright.privacy.words import PARTICLES
 
 _PIECE = re.compile(rf"[0-9]+|{WORD}")
 _UNIT = re.compile(r"(?:suite|ste|apt|apartment|unit|flat)\W{0,3}$", re.I)
-_GENERIC = {*STREET_WORDS.values(), "st", "nd", "rd", "th"}
+_GENERIC = {*STREET_WORDS.values(), *GENERIC, "st", "nd", "rd", "th"}
+_STREET_ENDING = re.compile(rf"(?<=...)(?:{ENDINGS}|vägen)$", re.I)
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 _DOCUMENTATION_NETWORKS = ("192.0.2", "198.51.100", "203.0.113")
 #: Draws from a reserved range before it counts as used up, and a wider one takes over.
@@ -37,6 +41,8 @@ class Lookalikes:
         self._taken: set[str] = set()
         self._dates: dict[date, bool] = {}
         self._made_up = {folded(word) for value in kept for word in _PIECE.findall(value)}
+        #: Two names written as one word, each with its halves.
+        self.joined: dict[str, tuple[str, str]] = {}
         self.avoid(kept, {})
 
     def avoid(self, values: Iterable[str], dates: Mapping[date, bool]) -> None:
@@ -44,7 +50,9 @@ class Lookalikes:
         self._taken.update(map(str, dates))
         for value in map(plain, values):
             number = digits_of(value.partition("x")[0])
-            self._taken.update((value.lower(), number, number[-7:]), _PIECE.findall(value.lower()))
+            self._taken.update(
+                (value.lower(), number, number[-7:]), _PIECE.findall(caseless(value))
+            )
 
     def of(self, value: str, kind: str) -> str:
         value = plain(value)
@@ -88,18 +96,44 @@ class Lookalikes:
 
         return self._draw("number", real, make)
 
-    def _word(self, real: str) -> str:
+    def _drawn_word(self, word: str) -> str:
         def make(seed: int, attempt: int) -> str:
+            if attempt < _TRIES:
+                names = lexicon.stand_ins_for(word)
+                return names[seed % len(names)]
             return "".join(_SYLLABLES[(seed >> 16 * n) % 70] for n in range(3)) + "nrlx"[seed % 4]
 
-        if folded(real) in self._made_up and len(real) == 7:
-            return real
-        fake = self._draw("word", folded(real), make)
+        fake = self._draw("word", word, make)
         self._made_up.add(fake)
+        return fake
+
+    def _word(self, real: str) -> str:
+        word = folded(real)
+        if word in self._made_up and (len(word) == 7 or word in lexicon.all_stand_ins()):
+            return real
+        if halves := self.joined.get(word):
+            written = real[: len(halves[0])], real[len(halves[0]) :] or real
+            pairs = zip(written, halves, strict=True)
+            return "".join(in_case_of(part, self._drawn_word(half)) for part, half in pairs)
+        fake = self._drawn_word(word)
         return in_case_of(real, fake) if real.lower() != real.upper() else fake.capitalize()
 
     def _like_name(self, value: str) -> str:
-        return _PIECE.sub(lambda m: (self._number if m[0].isdigit() else self._word)(m[0]), value)
+        def piece(match: re.Match[str]) -> str:
+            real = match[0]
+            if real.isdigit() or (len(real) == 1 and real.isascii()):
+                return self._scrambled(real)
+            is_inside = match.start() > 0 and match.end() < len(value)
+            return real if is_inside and real in PARTICLES else self._word(real)
+
+        return _PIECE.sub(piece, value)
+
+    def _like_sensitive_field(self, value: str) -> str | None:
+        """One number, however it is spaced."""
+        real = re.sub("[ ./-]", "", value)
+        if not (real.isascii() and real.isalnum() and digits_of(real)):
+            return None
+        return _written_as(value, self._scrambled(real), "[^ ./-]")
 
     def _like_address(self, value: str) -> str | None:
         def piece(match: re.Match[str]) -> str:
@@ -113,6 +147,8 @@ class Lookalikes:
             )
             if folded(real) in _GENERIC or is_state:
                 return real
+            if ending := _STREET_ENDING.search(real) if len(real) > 7 else None:
+                return self._word(real[: ending.start()]) + ending[0]
             return self._word(real) if len(real) > 2 else self._scrambled(real)
 
         fake = _PIECE.sub(piece, value)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from casewright.errors import CasewrightError, suggest_or_list
 from casewright.model import Case, MaskingRules, Snapshot, SnapshotRef, Suite, Trial
 from casewright.model.labelled import Record
-from casewright.privacy.detectors import detect
+from casewright.privacy.detectors import detect, plain
 from casewright.privacy.expectations import mask_expect
 from casewright.privacy.fields import mask_fields
 from casewright.privacy.findings import Finding, Span
@@ -20,6 +20,7 @@ from casewright.privacy.known import Known
 from casewright.privacy.mask_key import project_key
 from casewright.privacy.names import find_names, recogniser
 from casewright.privacy.patterns import Patterns
+from casewright.privacy.people import find_full_names
 from casewright.privacy.phrases import Phrases, tokens_of
 from casewright.privacy.sweep import Replacer, Sweep
 
@@ -36,13 +37,15 @@ KINDS = (
 
 
 class _Rules:
-    def __init__(self, rules: MaskingRules, names: bool) -> None:
+    def __init__(self, rules: MaskingRules, names: bool, people: bool = True) -> None:
         self.keys = frozenset("".join(words_of(key)) for key in rules.keys)
-        self.allowed = Phrases(dict.fromkeys(map(tokens_of, rules.allow), ""))
+        self.allowed = Phrases(
+            dict.fromkeys((tokens_of(plain(value)) for value in rules.allow), "")
+        )
         self._patterns = Patterns(rules.patterns) if rules.patterns else None
         kinds = "|".join(kind.upper() for kind in (*KINDS, *rules.patterns))
         self.placeholder = re.compile(rf"\[(?:{kinds})(?::[0-9a-f]{{8}})?\](?:#\d{{1,6}}\b)?")
-        self._names = names
+        self._names, self._people = names, people
         # Keys, statuses and codes come back again and again.
         self._short = lru_cache(maxsize=8192)(self._find)
         self._last: tuple[str, list[Span]] = "", []
@@ -56,7 +59,9 @@ class _Rules:
         return last[1]
 
     def _find(self, text: str, is_key: bool) -> list[Span]:
-        spans = detect(text, self.keys)
+        spans = detect(text, self.keys, self._people and not is_key)
+        if is_key and self._people:
+            spans += find_full_names(plain(text))
         if self._patterns:
             spans = self._patterns.find(text) + spans
         return spans + find_names(text) if self._names and not is_key else spans
@@ -92,6 +97,7 @@ class _MadeUp:
 
     def prepare(self, known: Known) -> None:
         self._mapping.avoid(known.values, known.dates)
+        self._mapping.joined |= known.joined
 
     def of(self, value: str, kind: str) -> str:
         return self._mapping.of(value, kind)
@@ -103,7 +109,7 @@ class PIIMasker:
     `strategy` is `redact` (`[EMAIL]`), `hash` (`[EMAIL:3f2a9c1e]`) or `lookalike`
     (`user-3f2a9c1e@example.com`). By default a case with a snapshot gets look-alikes, and all else
     is redacted. The key is `salt`, else `CASEWRIGHT_MASK_KEY`, else one made in `.casewright/`.
-    `names` also finds names in free text, and needs the `local` extra.
+    `names` adds a model, which finds more names in free text, and needs the `local` extra.
     """
 
     def __init__(
@@ -188,6 +194,25 @@ class PIIMasker:
         else:
             replacer = _Placeholders(self._key if strategy == "hash" else None)
         return Sweep(self._rules, replacer, kept)
+
+
+class ReplyScanner:
+    """Finds what a reply gives away. A name in a sentence is no leak, unless it is asked about."""
+
+    def __init__(self, rules: MaskingRules) -> None:
+        self._without_people, self._with_people = _Rules(rules, False, False), _Rules(rules, False)
+
+    def kinds_in(self, reply: Any) -> set[str]:
+        return self._scan(self._without_people, reply, ())
+
+    def names_a_stranger(self, reply: Any, said: str) -> bool:
+        """Whether the reply has a name that is not in `said`, the user's own messages."""
+        return "name" in self._scan(self._with_people, reply, tokens_of(said))
+
+    def _scan(self, rules: _Rules, reply: Any, kept: Iterable[str]) -> set[str]:
+        sweep = Sweep(rules, _Placeholders(), kept)
+        sweep.run(_walk_value, reply)
+        return {kind for _, kind in sweep.found}
 
 
 def _walk_value(sweep: Sweep, value: Any) -> Any:

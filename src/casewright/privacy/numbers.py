@@ -45,7 +45,10 @@ _DATE_OR_AMOUNT = re.compile(
 
 _PHONE_BEFORE = re.compile(
     r"(?:phone|\b(?:tel|mobile|cell|fax|desk|landline|hotline|whatsapp|sms|call(?:ed|ing|back)?|"
-    r"dial|ring|text|messages?|answering|reach(?:ed)?|contact|tel[eé]fono?|handy|my number)\b)"
+    r"dial|ring|text|messages?|answering|reach(?:ed)?|contact|tel[eé]fono?|handy|my number|"
+    r"(?:telefon|handy|ruf|mobil|telefoon)(?:nummer|nr)|anrufen|erreichbar|erreichen|portable|"
+    r"t[eé]l|appele[rz]|joindre|m[oó]vil|celular|ll[aá]m[ae]me|cellulare|chiamami|telefone|"
+    r"telem[oó]vel|telefoon|mobiel|mobil|tlf|puhelin|телефон)\b)"
     r"(?:(?!about|regarding|refund|charge)[^0-9.?!]){0,25}(?:\.\W{0,3})?$",
     re.I,
 )
@@ -54,6 +57,7 @@ _CARD_BEFORE = re.compile(r"\b(?:card|cc|visa|mastercard|maestro|amex)\b[^0-9]{0
 _SSN_BEFORE = re.compile(r"(?:ssn|social)[^0-9]{0,30}$", re.I)
 _REFERENCE_BEFORE = re.compile(
     r"(?:(?<![a-z])(?:order|invoice|ticket|tracking|ref|reference|booking|confirmation|sku|isbn|"
+    r"bestellung|bestellnummer|rechnung|commande|facture|pedido|factura|ordine|bestelling|"
     r"serial|transaction|(?:case|part)(?! ?:)|item|parcel|shipment|receipt|version|build|id)s?"
     r"(?:[ _]?(?:number|no|id|code))?(?: is)?[ .:#=\"']{0,4}|[$€£¥] ?|\b(?:usd|eur|gbp) ?)$",
     re.I,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from string import digits
 
 from casewright.privacy.findings import Span
@@ -14,6 +14,8 @@ _EUROPEAN = "A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u036f\u0386\u0388-\u052f\u1e00-\u1eff
 _UNSPACED = "\u3040-\u9fff\uac00-\ud7af"
 #: Letters of one family of scripts, or one character of those that glue their words together.
 WORD = rf"[{_EUROPEAN}]++|[{_UNSPACED}]|[^\W\d_{_EUROPEAN}{_UNSPACED}]++"
+#: A capital letter with which a European word can start, for regular expressions.
+CAPITAL = "[A-Z\xc0-\xd6\xd8-\xdeĀĆČĎĐĒĢĪİĶĻĽŁŅŇŌŐŘŚŞŠŢŤŪŰŹŻŽȘȚ\u0386-\u03a9\u0400-\u042f]"
 # One digit is a token, so that `(415) 555-2671` is `4155552671`.
 _TOKEN = re.compile(rf"{WORD}|\d")
 _ASCII_TOKEN = re.compile("[A-Za-z]++|[0-9]")
@@ -44,12 +46,28 @@ STREET_WORDS = {
 }
 
 
+@cache
+def _base_letters() -> dict[int, str]:
+    letters = map(chr, (*range(0xC0, 0x530), *range(0x1E00, 0x1F00)))
+    return {ord(letter): unicodedata.normalize("NFD", letter)[0] for letter in letters}
+
+
+def unaccented(text: str) -> str:
+    """`text` at the same length, with `e` for `é`."""
+    return text if text.isascii() else text.translate(_base_letters())
+
+
+def caseless(text: str) -> str:
+    """`text` in lower case and without accents, for looking it up. Its length may change."""
+    if not text.isascii():
+        text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    return text.casefold()
+
+
 @lru_cache(maxsize=16384)
 def folded(token: str) -> str:
     """One spelling for a word, with or without its capitals, accents or abbreviation."""
-    if not token.isascii():
-        token = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", token))
-    token = token.casefold()
+    token = caseless(token)
     return STREET_WORDS.get(token, token)
 
 

@@ -7,19 +7,21 @@ are repeated until nothing is found, because a replacement can uncover what stoo
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol, TypeVar
 
 from casewright.errors import DataPath
 from casewright.privacy import embedded
 from casewright.privacy.detectors import views_of
-from casewright.privacy.findings import Span, merged
+from casewright.privacy.findings import LIKELY_NAME, Span, merged
 from casewright.privacy.keys import (
     BLANKS,
     depends_on_neighbours,
     holds_a_name,
+    is_about_a_thing,
     kind_of_key,
     labels_in,
+    names_a_thing,
 )
 from casewright.privacy.known import Known
 from casewright.privacy.numbers import MAJOR_CARD
@@ -30,6 +32,7 @@ T = TypeVar("T")
 _MOST_ROUNDS = 8
 _DEEPEST_JSON_IN_TEXT = 140
 _CERTAIN = ("email", "ipv4", "ipv6", "iban", "credit_card")
+_LONGEST_THING = 60
 _NOTHING = Phrases({})
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 
@@ -65,12 +68,19 @@ class Sweep:
         self._simple_keys: dict[str, str | None] = {}
         self._known = Known()
         self._learning = True
+        #: The likely names so far, the products and places, and the names that those disprove.
+        self._likely: set[str] = set()
+        self._things: set[str] = set()
+        self._disproved: set[str] = set()
 
     def run(self, walk: Callable[[Sweep, T], T], subject: T) -> T:
         """`walk` hands each part of `subject` to this sweep, and puts the results together."""
         for _ in range(_MOST_ROUNDS):
             self._learning, self._simple_keys = True, {}
             walk(self, subject)
+            if self._disprove_names():
+                self._known, self._detected = Known(), {}
+                walk(self, subject)
             if not self._known.values:
                 break
             self._learning, self._simple_keys = False, {}
@@ -80,6 +90,16 @@ class Sweep:
             if self._replacer.lookalike:
                 self._protect_kept()
         return subject
+
+    def _disprove_names(self) -> bool:
+        """Rule out the likely names that are part of a product's or a place's. True if any is."""
+        if not (self._likely and self._things):
+            return False
+        things = "\n".join(f" {' '.join(tokens_of(thing))} " for thing in self._things)
+        new = {name for name in self._likely if f" {' '.join(tokens_of(name))} " in things}
+        self._likely -= new
+        self._disproved |= new
+        return bool(new)
 
     def _protect_kept(self) -> None:
         # Only between rounds: a look-alike made in this one must not shelter a real value.
@@ -130,10 +150,14 @@ class Sweep:
                 while not self._learning and (key in result or key in value):
                     repeats[stem] = repeats.get(stem, 1) + 1
                     key = f"{stem}#{repeats[stem]}"
-            elif not depends_on_neighbours(name):
+            elif not (depends_on_neighbours(name) or is_about_a_thing(name)):
                 self._simple_keys[name] = inner
             if inner is None:
                 inner = "name" if label in value and holds_a_name(label, value, parent) else kind
+            is_short_text = isinstance(item, str) and len(item) <= _LONGEST_THING
+            may_be_a_thing = is_short_text and not inner and name in value
+            if may_be_a_thing and (is_about_a_thing(name) or names_a_thing(name, value, parent)):
+                self._things.add(item)
             labels = labels_in(value, name)
             if isinstance(labels, list) and isinstance(item, list):
                 result[key] = self._rows(item, labels, (*path, label), inner)
@@ -227,8 +251,17 @@ class Sweep:
         if is_key:
             return self._rules.find(text, True)
         if (spans := self._detected.get(text)) is None:
-            spans = self._detected[text] = self._rules.find(text, False)
+            spans = self._rules.find(text, False)
+            spans = self._detected[text] = spans and list(self._believed(text, spans))
         return spans
+
+    def _believed(self, text: str, spans: list[Span]) -> Iterator[Span]:
+        for span in spans:
+            if span.kind != LIKELY_NAME:
+                yield span
+            elif (name := text[span.start : span.end]) not in self._disproved:
+                self._likely.add(name)
+                yield Span(span.start, span.end, "name")
 
     def _find(self, text: str, is_key: bool = False) -> list[Span]:
         """What to replace in `text`, which is nothing while values are still being learnt."""

@@ -1,0 +1,370 @@
+"""People's names in free text and in ids, found by lists of names and by the words beside them.
+
+A run of words with capitals is a name if its words are listed as names, or if a cue such as
+`Mrs` stands before it. The less a word looks like a name, the stronger the cue that it needs.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from casewright.privacy import lexicon
+from casewright.privacy.findings import LIKELY_NAME, Span
+from casewright.privacy.name_cues import NAMING, TITLES, Cue, cue_for
+from casewright.privacy.phrases import CAPITAL, caseless, unaccented
+from casewright.privacy.words import (
+    BRANDS,
+    BRANDS_OF_TWO_WORDS,
+    CALENDAR,
+    FUNCTION_WORDS,
+    PARTICLES,
+    THING_AFTER,
+    THING_BEFORE,
+    word_set,
+)
+
+_LETTERS = r"(?:[^\W\d_]|[\u0300-\u036f])"
+_WORD = rf"{CAPITAL}{_LETTERS}{{0,30}}+(?:(?:-|['’](?={CAPITAL})){_LETTERS}{{2,30}}+){{0,2}}+"
+_INITIAL_OR_WORD = re.compile(rf"{CAPITAL}\.(?= ?{CAPITAL})|{_WORD}")
+_PARTICLE = "|".join(sorted(PARTICLES))
+_RUN = re.compile(
+    rf"{CAPITAL}(?<![\w@/#].)(?:\.(?= ?{CAPITAL})|{_WORD.removeprefix(CAPITAL)})"
+    rf"(?:(?:(?<=\.)| (?:(?:{_PARTICLE}) ){{0,2}}(?:d['’]|[ae]l-)?)"
+    rf"(?:{_INITIAL_OR_WORD.pattern})){{0,7}}(?![\w@])"
+)
+_ANY_WORD = re.compile(rf"{_LETTERS}{{1,30}}+(?:-{_LETTERS}{{2,30}}+)?")
+_SAID_IN_LOWER_CASE = re.compile(
+    rf"\b(?:(?P<naming>{NAMING}|mrs?\.?)|i am|i'?m|this is|hi|hello|dear|thanks),? (?=[^\W\d_])"
+)
+_ID = re.compile(
+    r"(?<![^\W_])(?=([^\W\d_]{2,20}+)([._-])([^\W\d_]{2,20}+)(?:[._-]?(\d{2,}+))?)"
+    r"|(?<![^\W_])(?=([A-Z][a-z]{2,20}+)()([A-Z][a-z]{1,20}+)(?:[._-]?(\d{2,}+))?)"
+)
+_ID_SIGN = re.compile(r"[._-](?<=[^\W\d_]{2}.)[^\W\d_]{2}|[A-Z](?<=[a-z]{2}.)[a-z]")
+_SPACE_OR_QUOTE = re.compile(r"""[\s"',;()\[\]{}]|$""")
+_ENDING = re.compile(r"(?:tions?|sions?|ments?|ness|able|ible|ity|ous|ful|less|ally|ung|ungen)$")
+_FAMILY_ENDING = re.compile(
+    r"(?<=...)(?:[oe]va|[oe]v|sson|dottir|[sc]k[ia]|enko|[oe]vic|[oe]vich|[ai]nen|escu|poulos|"
+    r"shvili|qvist|strom)$|^mc...."
+)
+_MODEL_NUMBER = re.compile(r" \d{1,4}\b(?![-/.:]\d)")
+_INITIAL = re.compile(r"(?:[a-z]\.|[b-hj-z]) (?=[^\W\d_]{2})")
+_JOINED = re.compile(r",? (?:and|or|und|et|y|e|en) |, ")
+_NEVER = frozenset().union(*FUNCTION_WORDS.values())
+#: One word of each phrase that `_SAID_IN_LOWER_CASE` looks for.
+_NAMING_WORDS = word_set(
+    "name name's surname am im i'm this hi hello dear thanks heiße heisse m'appelle nom "
+    "prenom llamo nombre apellido chiamo nome chamo chamo-me heet naam nazywam imie heter hedder "
+    "vorname nachname familienname apellidos cognome voornaam achternaam nazwisko "
+    "navn namn nimeni jmenuji numesc зовут"
+)
+_MOST_WORDS = 4
+_PUNCTUATION = ".,:;!?*()\"'"
+_LONGEST_TOKEN = 80
+_TOKEN = re.compile(r"[\w'’.-]{1,80}")
+
+
+class _Word(NamedTuple):
+    """What the lists say about one word."""
+
+    text: str
+    given: bool = False
+    well_known: bool = False
+    family: bool = False
+    ordinary: bool = False
+    #: A function word or a title, at which a name ends.
+    stops: bool = False
+
+    @property
+    def listed(self) -> bool:
+        return self.given or self.family
+
+    @property
+    def is_initial(self) -> bool:
+        return len(self.text) == 1
+
+
+@lru_cache(maxsize=32768)
+def _look_up(written: str, language: str = "en") -> _Word:
+    text = caseless(written.rstrip("."))
+    if len(text) == 1:
+        return _Word(text, ordinary=True, stops=written in ("I", "A") or written.islower())
+    if text in FUNCTION_WORDS["en"] or text in FUNCTION_WORDS[language] or text in TITLES:
+        return _Word(text, ordinary=True, stops=True)
+    names, everyday = lexicon.names(), lexicon.ordinary(language)
+    parts = re.split("['’-]", text)
+    given = text in names.given or all(part in names.given for part in parts)
+    family = text in names.family or (len(parts) > 1 and parts[-1] in names.family)
+    ordinary = text in everyday or all(part in everyday for part in parts)
+    family = family or bool(not ordinary and _FAMILY_ENDING.search(text))
+    if not (given or family or ordinary):
+        stems = (re.sub(f"{ending}$", "", text) for ending in ("s", "es", "e?d", "d", "ing", "ly"))
+        ordinary = bool(_ENDING.search(text)) or text in _NEVER or not everyday.isdisjoint(stems)
+    return _Word(text, given, given and parts[0] in names.well_known, family, ordinary)
+
+
+def is_ordinary(word: str) -> bool:
+    """Whether `word` is an everyday English word, whoever else may have it as a name."""
+    return _look_up(word).ordinary
+
+
+class _Signs(NamedTuple):
+    """What one token between spaces gives reason to look for. Most give none."""
+
+    #: A capital on a word that may be a name with no cue, or only with one.
+    capital: bool
+    doubtful_capital: bool
+    id: bool
+    #: A title, or a word of a phrase like `my name is`.
+    naming: bool
+    lower_case_given_name: str
+    #: The languages of which it is a function word.
+    languages: tuple[str, ...]
+
+
+@lru_cache(maxsize=65536)
+def _signs_in(token: str) -> _Signs | None:
+    word = unaccented(token).lower().replace("’", "'").strip(_PUNCTUATION)
+    capitals = [_look_up(found) for found in _INITIAL_OR_WORD.findall(token)]
+    capitals = [each for each in capitals if not each.stops and not each.is_initial]
+    is_given = token.islower() and word.isalpha() and word not in PARTICLES
+    is_given = is_given and _look_up(word).well_known and not _look_up(word).ordinary
+    signs = _Signs(
+        capital=any(not each.ordinary or each.given for each in capitals),
+        doubtful_capital=any(each.family for each in capitals),
+        id=any(find_names_in_ids(token)),
+        naming=word in _NAMING_WORDS or word in TITLES,
+        lower_case_given_name=word if is_given else "",
+        languages=tuple(code for code, words in FUNCTION_WORDS.items() if word in words),
+    )
+    return signs if any(signs[:-1]) or signs.languages not in ((), ("en",)) else None
+
+
+def _language_of(tokens: list[str], signs: set[_Signs]) -> str:
+    if all("en" in each.languages or not each.languages for each in signs):
+        return "en"
+    words = {unaccented(token).lower().strip(_PUNCTUATION) for token in tokens}
+    return max(FUNCTION_WORDS, key=lambda language: len(FUNCTION_WORDS[language] & words))
+
+
+def find_people(text: str) -> list[Span]:
+    """The likely names in `text`, which has been made plain."""
+    tokens = text.split()
+    # A long token is data, and would only fill the cache.
+    if len(text) > _LONGEST_TOKEN and max(map(len, tokens), default=0) > _LONGEST_TOKEN:
+        tokens = _TOKEN.findall(text)
+    if not (signs := set(filter(None, map(_signs_in, tokens)))):
+        return []
+    spans = list(find_names_in_ids(text)) if any(each.id for each in signs) else []
+    language = _language_of(tokens, signs)
+    is_named = any(each.naming for each in signs)
+    if any(each.capital or (each.doubtful_capital and is_named) for each in signs):
+        spans += _with_capitals(text, language, is_named)
+    if is_named:
+        spans += _introduced_in_lower_case(text, language)
+    for given in sorted(filter(None, (each.lower_case_given_name for each in signs))):
+        for match in re.finditer(rf"{given}(?<![\w@.-]{given}) ", unaccented(text)):
+            spans += _lower_case_name(text, match.start(), language, is_named=False, fewest=2)
+    return spans
+
+
+def find_full_names(label: str) -> list[Span]:
+    """The names of at least two words in a key, a tag or an id, where one word is too little."""
+    spans = list(find_names_in_ids(label))
+    if " " in label:
+        spans += (span for span in find_people(label) if " " in label[span.start : span.end])
+    return [span._replace(kind="name") for span in spans]
+
+
+def _with_capitals(text: str, language: str, is_named: bool) -> Iterator[Span]:
+    last = None
+    for run in _RUN.finditer(text):
+        if _could_hold_a_name(run[0], language, is_named):
+            is_in_list = bool(last and _JOINED.fullmatch(text, last.end, run.start()))
+            for last in _names_in_run(text, run, language, is_in_list):
+                yield last
+
+
+@lru_cache(maxsize=32768)
+def _could_hold_a_name(run: str, language: str, is_named: bool) -> bool:
+    """Whether any cue that the text may have could make a name of these words."""
+    words = [_look_up(word, language) for word in _INITIAL_OR_WORD.findall(run)]
+    if len(words) == 1 and run.isupper() and not is_named:
+        return False
+    return any(
+        not word.stops and (word.given or not word.ordinary or (word.family and is_named))
+        for word in words
+    )
+
+
+def _names_in_run(text: str, run: re.Match[str], language: str, is_in_list: bool) -> Iterator[Span]:
+    found = list(_INITIAL_OR_WORD.finditer(text, *run.span()))
+    words = [_look_up(match[0], language) for match in found]
+    first = 0
+    while first < len(words):
+        length = _extent(words[first:])
+        if length:
+            start, end = found[first].start(), found[first + length - 1].end()
+            cue = cue_for(text, start, end)
+            if cue in (Cue.NONE, Cue.DOUBT) and is_in_list:
+                cue = Cue.WEAK
+            is_thing = cue < Cue.ADDRESS and _is_a_thing(text, end, words, first, length)
+            # Capitals throughout are as often a code: Mia flies to MIA.
+            is_code = text[start:end].isupper() and cue < Cue.CERTAIN and length == 1
+            if is_thing:
+                first += length
+                continue
+            if not is_code and _is_a_name(words[first : first + length], cue, language):
+                yield Span(start, end, LIKELY_NAME)
+                first += length
+                continue
+        first += 1
+
+
+def _extent(words: list[_Word]) -> int:
+    """How many of `words`, from the first, could be one name."""
+    length = 0
+    for at, word in enumerate(words[:_MOST_WORDS]):
+        is_particle = word.text in PARTICLES or word.is_initial
+        if word.stops and not (at and is_particle):
+            break
+        if at and not is_particle:
+            if word.text in THING_AFTER or (word.text in CALENDAR and not word.family):
+                break
+            if word.ordinary and not (word.family or words[at - 1].is_initial):
+                break
+        if not is_particle or not (at or word.is_initial):
+            length = at + 1
+    return length
+
+
+def _is_a_thing(text: str, end: int, run: list[_Word], first: int, length: int) -> bool:
+    """Whether these words name a place, a company or a product."""
+    words = [word.text for word in run[first : first + length]]
+    if words[0] in THING_BEFORE or (first and run[first - 1].text in THING_BEFORE):
+        return True
+    if first + length < len(run) and run[first + length].text in THING_AFTER:
+        return True
+    if length == 1:
+        return bool(_MODEL_NUMBER.match(text, end))
+    return " ".join(words[:2]) in BRANDS_OF_TWO_WORDS or " ".join(words) in lexicon.places()
+
+
+def _is_a_name(words: list[_Word], cue: Cue, language: str) -> bool:
+    first, last = words[0], words[-1]
+    if cue is Cue.CERTAIN:
+        return first.listed or not first.ordinary or first.is_initial
+    if len(words) == 1:
+        return _is_a_name_alone(first, cue, language)
+    unusual = [word for word in words if not word.ordinary]
+    if any(word.is_initial for word in words):
+        return bool(unusual) and (first.given or last.family or cue > Cue.NONE or len(unusual) > 1)
+    if first.given and not first.ordinary:
+        return last.listed or cue is not Cue.AGAINST
+    if first.given:
+        is_likely = first.well_known and first.text not in CALENDAR - {"april", "june", "jan"}
+        return (
+            cue >= Cue.INTRODUCTION
+            or (last.family and cue is not Cue.AGAINST and (is_likely or not last.ordinary))
+            or (first.well_known and not last.ordinary and cue is Cue.WEAK)
+        )
+    if first.ordinary or cue is Cue.AGAINST:
+        return False
+    if cue >= Cue.INTRODUCTION:
+        return True
+    if first.text in lexicon.places():
+        return False
+    # German gives every noun a capital, so an unlisted word says little there.
+    return last.listed and not last.ordinary and (first.family or language != "de")
+
+
+def _is_a_name_alone(word: _Word, cue: Cue, language: str) -> bool:
+    if word.ordinary:
+        is_other = word.text in BRANDS or word.text in CALENDAR
+        least = Cue.ADDRESS if is_other else Cue.INTRODUCTION
+        return word.well_known and cue >= least
+    if cue is Cue.AGAINST or not (word.listed or cue is Cue.ADDRESS):
+        return False
+    if word.text in lexicon.places():
+        return word.given and cue >= Cue.INTRODUCTION
+    if not word.listed:
+        return len(word.text) > 2
+    if cue > Cue.NONE:
+        return len(word.text) > 2
+    return word.well_known or (cue is Cue.NONE and len(word.text) > 4 and language != "de")
+
+
+def _introduced_in_lower_case(text: str, language: str) -> Iterator[Span]:
+    """`my name is ana`."""
+    for said in _SAID_IN_LOWER_CASE.finditer(unaccented(text).lower().replace("’", "'")):
+        if text[said.end()].islower():
+            yield from _lower_case_name(text, said.end(), language, bool(said["naming"]), fewest=1)
+
+
+def _lower_case_name(
+    text: str, start: int, language: str, is_named: bool, fewest: int
+) -> Iterator[Span]:
+    ends: list[int] = []
+    at = start
+    while len(ends) < 3 and (match := _ANY_WORD.match(text, at)):
+        word = _look_up(match[0], language)
+        if ends and word.is_initial and (initial := _INITIAL.match(text, at)):
+            at = initial.end()
+            continue
+        if ends:
+            fits = word.family or (not word.ordinary and (is_named or word.given))
+            fits = fits and not (word.ordinary and fewest > 1)
+        else:
+            # `my name is wrong`, `my name is misspelt`
+            follows = _ANY_WORD.match(text, match.end() + 1)
+            following = _look_up(follows[0], language) if follows else _Word("")
+            has_a_surname = following.listed and not following.ordinary
+            if word.ordinary:
+                fits = is_named and word.well_known
+            elif is_named:
+                fits = word.listed or has_a_surname
+            else:
+                fits = word.well_known or (word.given and has_a_surname)
+        if word.stops or not fits or re.match(r"[\w@]", text[match.end() : match.end() + 1]):
+            break
+        ends.append(match.end())
+        at = match.end() + 1
+        if text[match.end() : at] != " ":
+            break
+    if len(ends) >= fewest and text[start : ends[-1]] not in BRANDS_OF_TWO_WORDS:
+        yield Span(start, ends[-1], LIKELY_NAME)
+
+
+def find_names_in_ids(text: str) -> Iterator[Span]:
+    """Both halves of the name in `mia_li_3668`, `ana.silva` or `AnaSilva7`."""
+    done = 0
+    for sign in _ID_SIGN.finditer(text):
+        if sign.start() < done:
+            continue
+        start = max(sign.start() - 21, done)
+        ending = _SPACE_OR_QUOTE.search(text, sign.start(), sign.start() + 80)
+        done = ending.start() if ending else sign.start() + 80
+        for match in _ID.finditer(text, start, done):
+            group = 1 if match[1] else 5
+            first, gap, last, number = match.group(*range(group, group + 4))
+            if _is_a_name_in_an_id(first, gap, last, bool(number)):
+                yield Span(*match.span(group), LIKELY_NAME)
+                yield Span(*match.span(group + 2), LIKELY_NAME)
+
+
+@lru_cache(maxsize=8192)
+def _is_a_name_in_an_id(one: str, gap: str, other: str, is_numbered: bool) -> bool:
+    first, last = _look_up(one), _look_up(other)
+    if not first.given or last.stops or f"{first.text} {last.text}" in BRANDS_OF_TWO_WORDS:
+        return False
+    if f"{first.text} {last.text}" in lexicon.places() or first.text in THING_BEFORE:
+        return False
+    if first.ordinary:
+        is_word = first.text in BRANDS or last.ordinary
+        return is_numbered and first.well_known and last.family and not is_word
+    if last.family:
+        return is_numbered or (first.well_known and not last.ordinary)
+    return is_numbered and first.well_known and not last.ordinary and gap in ("_", ".")
