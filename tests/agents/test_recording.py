@@ -4,7 +4,7 @@ import pytest
 
 import casewright
 from casewright import Selection, Suite, load_suite, run_suite, save_suite
-from casewright.curate.rerecording import with_recording
+from casewright.curate.rerecording import why_not_replace, with_recording
 from casewright.model import Case, Snapshot, SnapshotRef
 from casewright.privacy import PIIMasker
 
@@ -51,21 +51,21 @@ def test_a_passing_recording_replaces_the_snapshot():
 
 
 @pytest.mark.parametrize(
-    ("later", "agent", "reason"),
-    [
-        ({"order": "lost"}, repeating, "no trial passed"),
-        ({}, repeating, "a tool raised"),
-        ({}, lambda _: "shipped", "called no tool"),
-    ],
+    ("later", "reason"), [({"order": "lost"}, "no trial passed"), ({}, "a tool raised")]
 )
-def test_a_worse_recording_does_not(later, agent, reason):
+def test_a_worse_recording_does_not(later, reason):
     start(expect={"not_contains": "lost"})
     world["order"] = "shipped"
     record()
     world.clear()
     world.update(later)
-    assert reason in record(agent)
+    assert reason in record()
     assert replay() == ("passed", "shipped")
+
+
+def test_nor_does_an_empty_one():
+    case = Case(id="a", input="order", snapshot=Snapshot(calls=[{"tool": "look_up"}]))
+    assert why_not_replace(case, Snapshot(calls=[]), passed=True) == "the agent called no tool"
 
 
 def test_a_masked_case_keeps_its_snapshot_even_if_the_live_trial_passes():
