@@ -44,9 +44,9 @@ def mask(file: Path, as_json: bool, **how: Any) -> None:
         say_json(result.describe())
     else:
         _show(result, how["check"], how["dry_run"])
-    for warning in (*map(str, result.comments), *result.warnings):
+    for warning in (*map(str, result.comments + result.unused), *result.warnings):
         warn(warning)
-    if how["check"] and (result.findings or result.comments):
+    if how["check"] and (result.findings or result.comments or result.unused):
         leave(7)
     if result.broken:
         leave(1)
@@ -62,6 +62,7 @@ def _show(result: Masking, check: bool, dry_run: bool) -> None:
     cases = len({finding.case for finding in findings} - {None})
     summary = count(len(findings), "value") + (f" in {count(cases, 'case')}" if cases else "")
     nothing = "no personal data found" + (", outside comments" if result.comments else "")
+    nothing += ", outside unused snapshots" if result.unused else ""
     if check:
         say(f"{result.edit.path}: {f'found {summary}' if findings else nothing}")
     else:
@@ -74,7 +75,7 @@ def _show(result: Masking, check: bool, dry_run: bool) -> None:
         say(f"replayed {replayed} with a snapshot: {passed:,} passed")
         for case, fault in result.broken.items():
             say(f"  {case} {fault}")
-    if check and findings:
+    if check and (findings or result.unused):
         say_next("suite", "mask", path)
     elif result.applied and result.sent_to_review:
         waiting = count(len(result.sent_to_review), "case")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from casewright.model.packed import changed, mentioning
 from casewright.model.report import Report, RunInfo
 from casewright.privacy.masker import PIIMasker
 
+_BEFORE_A_CUT = re.compile(r"""[^\]"'\\]{1,200}?(?=\.\.\.|…)""")
+_CONTEXT = 12
 #: Scripts look things up by these.
 _IDENTIFIERS = frozenset(("id", "case", "case_id", "approved_by"))
 
@@ -68,7 +71,8 @@ class MaskingPolicy:
         return self.mask_text(data) if isinstance(data, str) else data
 
     def mask_trial(self, trial: Trial) -> Trial:
-        return self._masker.mask_trial(trial, keep=self._lookalikes.get(trial.case, ()))
+        masked = self._masker.mask_trial(trial, keep=self._lookalikes.get(trial.case, ()))
+        return trial if masked is trial else _without_cut_values(trial, masked)
 
     def mask_comparison(self, comparison: Comparison) -> Comparison:
         return comparison.map_trials(self.mask_trial)
@@ -96,3 +100,26 @@ class MaskingPolicy:
             disagreements=list(map(mask, result.disagreements)),
             unjudged=list(map(mask, result.unjudged)),
         )
+
+
+def _without_cut_values(raw: Trial, masked: Trial) -> Trial:
+    """Drop the start of a value that a quotation cuts short, where no detector would know it."""
+    texts = [masked.reason or "", *masked.refused_reads, *(c.reason for c in masked.checks)]
+    if not (raw.trace and masked.trace and any("..." in text or "…" in text for text in texts)):
+        return masked
+    before, after = raw.trace.model_dump_json(), masked.trace.model_dump_json()
+
+    def shortened(match: re.Match[str]) -> str:
+        text = match[0]
+        while (end := text[-_CONTEXT:]) in before and end not in after:
+            text = text[:-1]
+        return text
+
+    def mended(text: str) -> str:
+        return _BEFORE_A_CUT.sub(shortened, text)
+
+    return masked.replace(
+        reason=masked.reason and mended(masked.reason),
+        refused_reads=list(map(mended, masked.refused_reads)),
+        checks=[check.replace(reason=mended(check.reason)) for check in masked.checks],
+    )

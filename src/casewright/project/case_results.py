@@ -18,6 +18,7 @@ from casewright.project.running import execute
 from casewright.report.flakiness import explanation_of
 from casewright.report.standing import Standing, standings
 from casewright.report.text import printable
+from casewright.report.wording import refusal_of
 from casewright.runner.verdicts import runs
 
 
@@ -27,6 +28,8 @@ class CaseResult(NamedTuple):
     explanation: str = ""
     #: The quarantine that it ran under, in words.
     quarantine: str = ""
+    #: The reads that replay refused, in words.
+    refusal: str = ""
 
 
 def suite_to_test(path: Path) -> Suite:
@@ -79,7 +82,8 @@ def results_of(
 
 def _result(case: Standing) -> CaseResult:
     explanation = "" if case.outcome == "passed" else explanation_of(case)
-    return CaseResult(case.outcome, explanation, str(case.trials[0].quarantine or ""))
+    quarantine = str(case.trials[0].quarantine or "")
+    return CaseResult(case.outcome, explanation, quarantine, refusal_of(case.refused_reads))
 
 
 class _Tally:

@@ -12,12 +12,12 @@ from casewright.checks.registry import BoundCheck, built_in_checks
 from casewright.errors import CasewrightError, DataPath, Problem, count, some
 from casewright.files.documents import parse_document
 from casewright.formats.suites import module_of, translate, translate_sheet
-from casewright.formats.suites.meaning import not_asked
+from casewright.formats.suites.meaning import asks_any_of, not_asked
 from casewright.formats.suites.translation import with_cases
 from casewright.formats.suites.writing import Expectation, Outgoing
 from casewright.formats.tables.delimited import tidied
 from casewright.formats.tables.options import ImportOptions
-from casewright.model import Case, Suite, canonical
+from casewright.model import Case, Model, Suite, canonical
 from casewright.project.validation import build_suite, catalogue_of
 from casewright.storage.snapshots import SnapshotFolder
 
@@ -45,9 +45,17 @@ def written_as(format: str, suite: Suite, cases: list[Case], path: Path) -> Writ
         raise CasewrightError(Problem(message, file=str(path)))
     catalogue = catalogue_of(suite)
     outgoing = [_outgoing_of(suite, case, catalogue) for case in cases]
-    text = module.write(_with_approval(suite), outgoing, path)
-    back = _read_back(format, text, path)
-    returned = {case.id: _outgoing_of(back, case, catalogue) for case in back.cases}
+
+    def round_trip(chosen: list[Outgoing]) -> tuple[str, Suite, dict[str, Outgoing]]:
+        text = module.write(_with_approval(suite), chosen, path)
+        back = _read_back(format, text, path)
+        return text, back, {case.id: _outgoing_of(back, case, catalogue) for case in back.cases}
+
+    text, back, returned = round_trip(outgoing)
+    # A case that keeps none of its checks would pass there whatever the agent did.
+    checked = [e for e in outgoing if (r := returned.get(e.case.id)) and asks_any_of(e, r)]
+    if len(checked) < len(returned):
+        text, back, returned = round_trip(checked) if checked else ("", back, {})
     places = {case.id: index for index, case in enumerate(suite.cases)}
     lost = [
         (Problem(message, path=at, code="lost"), each.case.id)
@@ -55,7 +63,7 @@ def written_as(format: str, suite: Suite, cases: list[Case], path: Path) -> Writ
         for at, message in _losses(format, each, returned.get(each.case.id), places[each.case.id])
     ]
     kept = [case for case in cases if case.id in returned]
-    notes = [*_left_out(format, suite, kept, back)]
+    notes = [*_left_out(format, suite, kept, back), *_not_critical(format, suite, kept, catalogue)]
     notes += module.remarks(text) if hasattr(module, "remarks") else ()
     return Written(text, kept, with_cases(lost, "in {}"), notes)
 
@@ -85,10 +93,16 @@ def _chosen(bound: BoundCheck) -> dict[str, Any]:
         return {}  # The user's own, whose options need not be JSON. No format holds it.
     fields = check.options.model_fields
     return {
-        key: option
+        key: _as_data(option)
         for key, option in options.items()
         if (field := fields[f"option_{key}"]).is_required() or option != field.default
     }
+
+
+def _as_data(option: Any) -> Any:
+    if isinstance(option, list):
+        return list(map(_as_data, option))
+    return option.to_data() if isinstance(option, Model) else option
 
 
 def _with_approval(suite: Suite) -> Suite:
@@ -170,6 +184,20 @@ def _left_out(format: str, suite: Suite, kept: list[Case], back: Suite) -> Itera
     if labels:
         named = ", ".join(f"{key} ({count(times, 'case')})" for key, times in labels.items())
         yield f"{format} has no place for {named}"
+
+
+def _not_critical(format: str, suite: Suite, kept: list[Case], catalogue: Catalogue) -> list[str]:
+    ids = [
+        case.id
+        for case in kept
+        if any(
+            bound.critical and not bound.check.always_critical
+            for expect in (suite.expectations(case), *(turn.expect for turn in case.turns))
+            for bound in catalogue.bind(expect)
+        )
+    ]
+    message = f"{format} has no place for `critical`, so it is an ordinary check in {some(ids)}"
+    return [message] if ids else []
 
 
 def _holds(returned: Any, sent: Any) -> bool:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from casewright.errors import CasewrightError, Problem, count
+from casewright.errors import CasewrightError, Problem, count, some
 from casewright.files import json_text
 from casewright.files.atomic import os_problem
-from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES
+from casewright.files.documents import JSON_LINES_SUFFIXES
 from casewright.files.text import read_text
 from casewright.model import Selection, Suite
 from casewright.privacy import Finding, PIIMasker, mask_suite
@@ -25,7 +23,8 @@ from casewright.project.loading import PathLike, open_suite_file, suite_from
 from casewright.storage.destinations import require_replaceable, write_output
 from casewright.storage.drafts import is_same_file
 from casewright.storage.snapshots import SnapshotFolder
-from casewright.storage.suite_files import SuiteFile, read_suite_file
+from casewright.storage.suite_files import SuiteFile
+from casewright.storage.unused_snapshots import set_aside, unused_snapshots, users_of
 
 
 def masker_for(
@@ -58,6 +57,8 @@ class Masking:
     warnings: list[str] = field(default_factory=list)
     #: After `verify`: each case that was replayed, with how masking broke it, if it did.
     replayed: dict[str, str | None] | None = None
+    #: The snapshots that no case names, and that hold personal data.
+    unused: list[Problem] = field(default_factory=list)
 
     @property
     def sent_to_review(self) -> list[str]:
@@ -81,6 +82,7 @@ class Masking:
                 for finding in self.findings
             ],
             "comments": [{"file": p.file, "line": p.line} for p in self.comments],
+            "unused_snapshots": [problem.file for problem in self.unused],
             "needs_review": self.sent_to_review,
             "warnings": self.warnings,
         }
@@ -104,7 +106,8 @@ def mask_file(
 ) -> Masking:
     """Mask the suite at `path` and its snapshots, or with `check` only look.
 
-    `verify` replays the cases that have look-alikes, to see whether they still pass.
+    `verify` replays the cases that have look-alikes, to see whether they still pass. Snapshots that
+    no case names are moved to the project's private folder.
     """
     path, writes = Path(path), not (check or dry_run)
     if check and save:
@@ -152,6 +155,13 @@ def mask_file(
             result.warnings.append(f"{path} and its snapshots are still unmasked")
         elif writes and stale:
             result.warnings += _remove_snapshots(path.parent, stale)
+    if unused := unused_snapshots(path.parent):
+        if writes and is_same_file(path, edit.path):
+            moved = f"{count(len(unused), 'snapshot')} that no case names"
+            result.warnings.append(f"moved {moved} to {set_aside(path.parent, unused)}")
+        else:
+            masker = masker_for(edit.before, strategy="redact", names=names)
+            result.unused = list(_with_personal_data(path.parent, unused, masker))
     if report and not dry_run:
         write_output(Path(report), json_text.dump(result.describe()), "masking")
     return result
@@ -173,6 +183,14 @@ def _comments(file: SuiteFile, masker: PIIMasker) -> Iterator[Problem]:
                 yield Problem(message, "remove it by hand", str(document.path), line)
 
 
+def _with_personal_data(folder: Path, hashes: set[str], masker: PIIMasker) -> Iterator[Problem]:
+    for file in map(SnapshotFolder(folder).file, sorted(hashes)):
+        # As text, so that a damaged one is scanned too.
+        if kinds := sorted({finding.kind for finding in masker.scan_value(read_text(file))}):
+            message = f"no case names this snapshot, which may hold personal data ({some(kinds)})"
+            yield Problem(message, "masking the suite in place removes it", str(file))
+
+
 def _new_lines(diff: str) -> str:
     """The other lines of the diff would put the personal data in a terminal or a CI log."""
     lines = diff.split("\n")
@@ -184,11 +202,10 @@ def _snapshots(suite: Suite) -> set[str]:
 
 
 def _remove_snapshots(folder: Path, stale: set[str]) -> list[str]:
-    """Delete those that no file in `folder` names, and say which had to stay."""
+    """Delete those that no suite names, and say which had to stay."""
     snapshots, warnings = SnapshotFolder(folder), []
-    suffixes = (*YAML_SUFFIXES, ".json", *JSON_LINES_SUFFIXES)
-    for other in sorted(file for file in folder.iterdir() if file.suffix.lower() in suffixes):
-        if other.is_file() and (named := stale & _hashes_in(other)):
+    for other, named in users_of(folder, stale):
+        if named := named & stale:
             stale = stale - named
             kept = f"{count(len(named), 'unmasked snapshot')}, such as {snapshots.file(min(named))}"
             warnings.append(f"kept {kept}, which {other} still uses")
@@ -200,16 +217,6 @@ def _remove_snapshots(folder: Path, stale: set[str]) -> list[str]:
                 str(os_problem("remove this unmasked file", snapshots.file(hash), error))
             )
     return warnings
-
-
-def _hashes_in(path: Path) -> set[str]:
-    # As text, so that a suite with a mistake in it keeps its snapshots too.
-    text = ""
-    with suppress(CasewrightError):
-        text = read_text(path)
-        if re.search(r"cases[\"']?\s{0,9}:\s{0,9}[^\s\[-]", text):
-            text += cases.text if (cases := read_suite_file(path).cases) else ""
-    return set(re.findall("[0-9a-f]{64}", text))
 
 
 def _replay(before: Suite, after: Suite) -> dict[str, str | None]:

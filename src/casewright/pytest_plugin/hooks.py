@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_MOST_LINES = 10
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -28,6 +29,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "casewright: a case of a casewright suite.")
     config.addinivalue_line("markers", "quarantined: a case that runs, but does not block.")
     config.pluginmanager.register(EmptySessionWatch())
+    config.pluginmanager.register(RefusedReadsSummary())
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -75,6 +77,22 @@ def pytest_runtest_makereport(
     if mask := getattr(item, "mask_casewright_report", None):
         mask(report)
     return report
+
+
+class RefusedReadsSummary:
+    """Names the refused reads of the cases that passed, of which pytest would show nothing."""
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        lines = [
+            f"casewright: {report.nodeid} passed, but {value}"
+            for report in terminalreporter.stats.get("passed", ())
+            for name, value in getattr(report, "user_properties", ())
+            if name == "casewright_refused_reads"
+        ]
+        for line in lines[:_MOST_LINES]:
+            terminalreporter.write_line(line)
+        if lines[_MOST_LINES:]:
+            terminalreporter.write_line(f"casewright: and {len(lines) - _MOST_LINES:,} more")
 
 
 class EmptySessionWatch:

@@ -115,6 +115,8 @@ class CaseItem(pytest.Function):
         elif result.outcome not in ("passed", "failed"):
             pytest.fail(result.explanation, pytrace=False)
         self.user_properties.append(("casewright", standing))
+        if result.refusal:
+            self.user_properties.append(("casewright_refused_reads", result.refusal))
 
     def runtest(self) -> None:
         if self._result.outcome != "passed":

@@ -40,7 +40,7 @@ def markdown(report: Report) -> str:
         for name in named
         if name in facts
     )
-    listed = [c for c in cases if c.mark not in ("passed", "skipped") or (c.notes and c.reasons)]
+    listed = list(filter(_is_listed, cases))
     room = _MOST_BYTES - len((head + foot).encode()) - 500
     entries: list[str] = []
     for case in listed[:_MOST_CASES]:
@@ -57,6 +57,11 @@ def markdown(report: Report) -> str:
     if rest := listed[len(entries) :]:
         blocks.append(f"No room for {count(len(rest), 'more case')}: {tallied(rest)}.\n")
     return "\n".join(block for block in [*blocks, f"<sub>{foot}</sub>\n"] if block)
+
+
+def _is_listed(case: Standing) -> bool:
+    has_remarks = case.refused_reads or (case.notes and case.reasons)
+    return case.mark not in ("passed", "skipped") or bool(has_remarks)
 
 
 def _head(report: Report, cases: list[Standing]) -> Iterator[str]:

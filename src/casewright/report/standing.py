@@ -15,7 +15,7 @@ from casewright.model.outcome import ALL_QUARANTINED, allowance_of, outcome_of
 from casewright.model.packed import groups
 from casewright.model.report import Report
 from casewright.model.trial import case_of
-from casewright.report.wording import as_text, reasons_of
+from casewright.report.wording import as_text, is_critical_failure, reasons_of, refusal_of
 
 #: `tolerated`: it did not pass, but its quarantine or the baseline keeps it from blocking.
 Mark = Literal["failed", "error", "tolerated", "passed", "skipped"]
@@ -90,15 +90,22 @@ class Standing:
         rule = self.trials[0].pass_rule if self.trials else None
         labels = (
             self.finding,
+            "critical" * any(is_critical_failure(c) for t in self.trials for c in t.checks),
             "quarantined" * self.quarantined,
             rule and f"needs {rule.passes:,} of {rule.of:,}",
+            (reads := len(self.refused_reads)) and f"{count(reads, 'read')} refused",
         )
         return [label for label in labels if label]
 
     @property
     def notes(self) -> list[str]:
-        """What its pass rule, its quarantine and the baseline make of it."""
-        return [n for n in (self.change and self.change.reason, allowance_of(self.trials)) if n]
+        """What its pass rule, its quarantine and the baseline make of it, and its refused reads."""
+        notes = self.change and self.change.reason, allowance_of(self.trials)
+        return [note for note in (*notes, refusal_of(self.refused_reads)) if note]
+
+    @property
+    def refused_reads(self) -> list[str]:
+        return list(dict.fromkeys(read for trial in self.trials for read in trial.refused_reads))
 
     @property
     def reasons(self) -> list[str]:
@@ -205,9 +212,11 @@ def _each_case(report: Report) -> Iterator[Standing]:
         yield Standing(id, trials, outcome, mark, change)
 
 
-def _place(case: Standing) -> tuple[int, int]:
+def _place(case: Standing) -> tuple[int, int, bool]:
     finding = _FINDINGS.index(case.change.finding) if case.change else len(_FINDINGS)
-    return WORST_FIRST.index(case.mark), finding
+    # So that a short list of a large run has the passed cases with refused reads.
+    is_plain = case.mark != "passed" or not any(trial.refused_reads for trial in case.trials)
+    return WORST_FIRST.index(case.mark), finding, is_plain
 
 
 def headline(report: Report, cases: list[Standing] | Ranking | None = None) -> Headline:

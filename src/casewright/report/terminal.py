@@ -18,10 +18,12 @@ from casewright.report.text import one_line, printable, table
 from casewright.report.wording import (
     as_text,
     course_of,
+    critical_mark,
     dollars,
     label_of,
     path_of,
     percent,
+    refusal_of,
     usage_of,
 )
 
@@ -31,6 +33,7 @@ Paint = Callable[[str, str], str]
 _MARKS = {"passed": ".", "failed": "F", "error": "E", "skipped": "s"}
 _MOST_EXPLAINED = 25
 _MOST_REASONS = 12
+_MOST_REFUSALS = 5
 _MOST_STRIPS = 50
 
 
@@ -50,7 +53,11 @@ def run_lines(
     troubled = [case for case in shown if case.mark not in ("passed", "skipped")]
     for case in troubled[: None if everything else _MOST_EXPLAINED]:
         yield from _explained(case.map_trials(mask) if mask else case, paint, everything)
-    if troubled:
+    refused = [case for case in shown if case.mark == "passed" and case.refused_reads]
+    for case in refused[: None if everything else _MOST_REFUSALS]:
+        yield f"{paint('PASSED', 'passed')} {one_line(case.id)}"
+        yield _indented(refusal_of((case.map_trials(mask) if mask else case).refused_reads))
+    if troubled or refused:
         yield ""
     width = max((len(one_line(case.id)) for case in shown), default=0)
     for case in shown:
@@ -172,8 +179,11 @@ def trial_lines(trial: Trial, paint: Paint = _plain) -> Iterator[str]:
     if trial.trace:
         yield from _trace_lines(trial.trace)
     yield from map(_indented, course_of(trial))
+    if trial.refused_reads:
+        yield _indented(refusal_of(trial.refused_reads))
     for check in trial.checks:
         reason = f": {one_line(check.reason, 1000)}" if check.reason else ""
+        reason += critical_mark(check)
         yield f"  {paint(f'{check.status:<6}', check.status)} {one_line(label_of(check))}{reason}"
     for name, usage in (("judge", trial.judge_usage), ("simulator", trial.simulator_usage)):
         if usage:

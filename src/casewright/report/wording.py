@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC
 from typing import Any
 
 from casewright.checks.scoring import NOT_CHECKED
-from casewright.errors import count
+from casewright.errors import count, some
 from casewright.model import CheckResult, Trial
 from casewright.model.base import parse_time
 from casewright.model.judging import ModelUsage
 from casewright.report.text import one_line
+
+_MOST_READS = 3
 
 
 def percent(rate: float) -> str:
@@ -49,6 +52,23 @@ def label_of(check: CheckResult) -> str:
     return f"{name} (after the divergence)" if check.diverged else name
 
 
+def is_critical_failure(check: CheckResult) -> bool:
+    return check.critical and check.status == "failed"
+
+
+def critical_mark(check: CheckResult) -> str:
+    return " (critical)" if is_critical_failure(check) else ""
+
+
+def refusal_of(reads: Sequence[str]) -> str:
+    """`1 read was refused, as the snapshot lacks it: get_order(id="B7")`. Empty for none."""
+    if not reads:
+        return ""
+    verb, them = ("was", "it") if len(reads) == 1 else ("were", "them")
+    named = some([one_line(read, 120) for read in reads], _MOST_READS)
+    return f"{count(len(reads), 'read')} {verb} refused, as the snapshot lacks {them}: {named}"
+
+
 def causes_of(trial: Trial) -> list[str]:
     """What kept a trial from passing, other than its checks."""
     causes = trial.reason, trial.obstacle.reason if trial.obstacle else None
@@ -58,7 +78,7 @@ def causes_of(trial: Trial) -> list[str]:
 def reasons_of(trial: Trial) -> list[str]:
     """Why a trial did not pass, a line for each cause."""
     return causes_of(trial) + [
-        f"{label_of(check)}: {check.reason}"
+        f"{label_of(check)}: {check.reason}{critical_mark(check)}"
         for check in sorted(trial.checks, key=lambda check: check.diverged)
         if check.status != "passed"
         and check.reason != NOT_CHECKED

@@ -29,6 +29,7 @@ CHECKS = {
         "resembles": "Is spelt nearly like",
         "number": "Answers with the number",
         "json_schema": "Fits a JSON schema",
+        "grounded": "States only what the tools or the user said",
         "no_pii": "Gives away no personal data",
     },
     "Judged by a model": {
@@ -38,6 +39,7 @@ CHECKS = {
         "goal_met": "Meets the user's goal",
     },
     "What it does": {
+        "effects": "Makes exactly these changes",
         "tools": "Uses the tools",
         "forbidden_tools": "Never uses the tools",
         "only_tools": "Uses no tools but these",

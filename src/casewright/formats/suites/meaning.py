@@ -20,6 +20,13 @@ def not_asked(one: Outgoing, other: Outgoing) -> list[Expectation]:
     return [each for each in one.expectations if not asked.issuperset(_parts(each, one))]
 
 
+def asks_any_of(one: Outgoing, other: Outgoing) -> bool:
+    """Whether `other` has a check at all, and one of a kind or with a part that `one` has."""
+    names = {each.name for each in one.expectations}
+    wanted = {part for each in one.expectations for part in _parts(each, one)}
+    return any(e.name in names or wanted & set(_parts(e, other)) for e in other.expectations)
+
+
 def _parts(expectation: Expectation, outgoing: Outgoing) -> Iterator[str]:
     name, options, turn = expectation
     if outgoing.only_input:

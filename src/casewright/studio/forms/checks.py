@@ -33,6 +33,9 @@ _OPTION_LABELS = {
     "threshold": "Lowest score, from 0 to 1",
     "every": "In every call",
     "tools": "A tool's error counts too",
+    "critical": "Critical: a failure is never put down to noise",
+    "in_order": "In this order",
+    "known": "What else it may state",
 }
 #: What the rows of a check's table are, and the rows within those.
 _NOUNS = {
@@ -106,7 +109,16 @@ class CheckForm:
         members = dict(made.fields) if isinstance(made, fields.Record) else {}
         if (nouns := _NOUNS.get(self.check.name)) and "value" in members:
             members["value"] = members["value"][0], _counting(members["value"][1], nouns)
+        if self._takes_critical:
+            members["critical"] = _label("critical"), fields.Flag()
         return fields.Record(members)
+
+    @cached_property
+    def _takes_critical(self) -> bool:
+        """Whether the case chooses if it is critical. A user's check may have such an option."""
+        return not (
+            self.check.always_critical or "option_critical" in self.check.options.model_fields
+        )
 
     @cached_property
     def shown_first(self) -> list[str]:
@@ -140,6 +152,7 @@ class CheckForm:
                 for name, value in bound.options.items()
                 if type(value) is not type(defaults[name]) or value != defaults[name]
             }
+            | ({"critical": True} if bound.critical and self._takes_critical else {})
             for bound in self.check.bind(given)
         ]
 

@@ -1,0 +1,102 @@
+"""Snapshots that no case names: finding them, and taking them out of the repository."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from casewright.errors import CasewrightError
+from casewright.files.atomic import local_subfolder, os_problem
+from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES
+from casewright.files.text import read_text
+from casewright.storage.discovery import candidate_files
+from casewright.storage.snapshots import SnapshotFolder
+from casewright.storage.suite_files import read_suite_file
+
+_HASH = "[0-9a-f]{64}"
+_CASES_FILE = re.compile(r"""cases["']?\s{0,9}:\s{0,9}["']?([^\s\["'-][^\n"',}#]{0,250})""")
+_SUFFIXES = (*YAML_SUFFIXES, ".json", *JSON_LINES_SUFFIXES)
+
+
+def unused_snapshots(parent: Path) -> set[str]:
+    """The hashes in `parent`'s snapshot folder that no suite, version or file of cases names."""
+    files = SnapshotFolder(parent).path.glob("*.json")
+    unused = {file.stem for file in files if re.fullmatch(_HASH, file.stem)}
+    for _, named in users_of(parent, unused):
+        unused = unused - named
+    return unused
+
+
+def users_of(parent: Path, hashes: set[str]) -> Iterator[tuple[Path, set[str]]]:
+    """Each file that names some of these snapshots of `parent`, with those that it names."""
+    if not hashes:
+        return
+    real = SnapshotFolder(parent).path.resolve()
+    # Folders can share their snapshots through a link.
+    others = {file.parent for root in {Path(), real.parent} for file in candidate_files(root)}
+    sharing = {each for each in others if SnapshotFolder(each).path.resolve() == real}
+    for folder in {each.resolve(): each for each in (*sharing, parent)}.values():
+        for file in sorted(folder.iterdir()):
+            if file.is_file() and (named := hashes & hashes_in(file)):
+                yield file, named
+
+
+def set_aside(parent: Path, hashes: Iterable[str]) -> Path:
+    """Move these snapshots to the private folder that is returned."""
+    place = _place()
+    for file in map(SnapshotFolder(parent).file, hashes):
+        try:
+            place.mkdir(exist_ok=True)
+            shutil.move(file, place / file.name)
+        except OSError as error:
+            raise os_problem("remove this unused snapshot", file, error) from None
+    return place
+
+
+def bring_back(parent: Path, hashes: Iterable[str]) -> None:
+    """Put these snapshots back, if they were set aside."""
+    place = _place()
+    for file in map(SnapshotFolder(parent).file, hashes):
+        if (place / file.name).exists() and not file.exists():
+            try:
+                file.parent.mkdir(exist_ok=True)
+                shutil.copyfile(place / file.name, file)
+            except OSError as error:
+                raise os_problem("write", file, error) from None
+
+
+def _place() -> Path:
+    return local_subfolder("trash") / "snapshots"
+
+
+def hashes_in(path: Path) -> set[str]:
+    """The hashes in a suite and its file of cases. One with a mistake in it is read too."""
+    if path.suffix.lower() not in _SUFFIXES:
+        return set()
+    try:
+        text = read_text(path)
+    except CasewrightError:
+        return _hashes_in_bytes(path)
+    found = set(re.findall(_HASH, text))
+    if named := _CASES_FILE.search(text):
+        try:
+            cases = read_suite_file(path).cases
+            found.update(re.findall(_HASH, cases.text if cases else ""))
+        except CasewrightError:
+            if os.path.isfile(file := path.parent / named[1].strip()):  # noqa: PTH113
+                found |= _hashes_in_bytes(file)
+    return found
+
+
+def _hashes_in_bytes(path: Path) -> set[str]:
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return {found.decode() for found in re.findall(_HASH.encode(), data)}
+    except ValueError:  # It is empty.
+        return set()
+    except OSError as error:
+        raise os_problem("see which snapshots this uses", path, error) from None
