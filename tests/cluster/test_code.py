@@ -1,6 +1,7 @@
 """A second folder stands for another machine's disk."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -37,3 +38,30 @@ def test_stale_code_is_refused(code, write, name):
 def test_another_release_is_refused(code):
     with pytest.raises(CasewrightError, match=r"the client has 0\.0\.1"):
         settings_here(code | {"version": "0.0.1"})
+
+
+@pytest.mark.parametrize(
+    ("name", "matters"),
+    [
+        *(("system.txt", True), ("prompts/refund.md", True), ("other/helper.py", True)),
+        *(("README.md", False), ("calls.txt", False), ("suite.yaml", False)),
+    ],
+)
+def test_tracked_prompts_and_other_packages_are_compared(
+    project, write, monkeypatch, name, matters
+):
+    write("client/agent.py", 'FILES = "system.txt", "prompts/{name}.md", "calls.txt", "suite.yaml"')
+    for each in ("system.txt", "prompts/refund.md", "other/helper.py", "README.md", "suite.yaml"):
+        write(f"client/{each}", "name: s\ncases: []" if "yaml" in each else "x = 1")
+    for command in (["init", "-q"], ["add", "."]):
+        subprocess.run(["git", *command], cwd="client", check=True)
+    write("client/calls.txt", "x = 1")
+    code = description_of(["agent"], [str(project / "client")])
+    shutil.move("client", "worker")
+    write(f"worker/{name}", "x = 0")
+    monkeypatch.chdir("worker")
+    if matters:
+        with pytest.raises(CasewrightError, match=f"copy of {name} differs"):
+            settings_here(code)
+    else:
+        assert settings_here(code)["cwd"] == str(project / "worker")

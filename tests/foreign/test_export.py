@@ -6,6 +6,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from casewright import Case, CasewrightError, Suite, SuiteStore, load_suite, save_suite
+from casewright.cli.main import dispatch
 from casewright.curate import export_suite, import_cases
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -241,3 +242,35 @@ def test_the_command_exports_a_version(cli):
     assert load_suite("o.yaml").metadata["exported_from"]["hash"] == version.hash
     cli(*export, "agentic-evals", "--save", "store/s/1.json", "--allow-loss", code=2)
     assert SuiteStore("store").verify().passed
+
+
+OUTCOME = {"effects": [{"tool": "refund", "args": {"id": "B2"}}], "grounded": True}
+
+
+@pytest.mark.parametrize("format", FILES)
+def test_outcome_checks_are_lost_aloud_and_leave_no_case_that_cannot_fail(format):
+    check = "answer" if format in ("k2view", "agentcore") else "equals"
+    cases = [
+        Case(id="bare", input="Refund B2", expect=OUTCOME),
+        Case(id="more", input="Hi", expect=OUTCOME | {check: {"value": "Hi", "critical": True}}),
+    ]
+    save_suite(Suite(name="s", cases=cases), "s.yaml")
+    with pytest.raises(CasewrightError, match=r"(?s)cannot check `effects`.*`grounded`"):
+        export_suite("s.yaml", FILES[format], format=format)
+    export = export_suite("s.yaml", FILES[format], format=format, allow_loss=True)
+    assert "Refund B2" not in Path(FILES[format]).read_text(encoding="utf-8")
+    assert [case.id for case in export.suite.cases] == ["more"]
+    assert any("left out" in problem.message for problem in export.lost)
+    assert any("`critical`" in note for note in export.notes)
+
+
+def test_a_table_holds_outcome_checks_and_critical():
+    expect = OUTCOME | {"contains": {"value": ["Hi"], "critical": True}}
+    cases = [
+        Case(id="a", input="Hi", expect=expect),
+        Case(id="b", input="Ho", expect={"effects": []}),
+    ]
+    save_suite(Suite(name="s", cases=cases), "s.yaml")
+    export_suite("s.yaml", "out.csv")
+    assert dispatch(["suite", "import", "out.csv", "--save", "back.yaml"]) == 0
+    assert [case.expect for case in load_suite("back.yaml").cases] == [expect, {"effects": []}]

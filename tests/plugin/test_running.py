@@ -1,6 +1,7 @@
 import pytest
 
-from casewright import RunStore
+from casewright import Case, RunStore, Suite, save_suite
+from casewright.model import Snapshot
 
 HELD = "quarantine: {reason: slow search, until: 2999-01-01}"
 XDIST = ("-p", "xdist.plugin", "-n", "2")
@@ -166,3 +167,27 @@ def test_pytests_output_and_its_xml_are_masked_by_the_suites_rules(suite, run_py
     output = run_pytest("-o", "junit_logging=all", code=1).output + xml.read_text()
     assert "[MEMBER]" in output and not any(value in output for value in raw)
     assert raw[0] in run_pytest("--casewright-no-mask", code=1).output
+
+
+def test_a_passed_cases_refused_read_is_named(suite, run_pytest, write):
+    write(
+        "shop.py",
+        """
+        import contextlib, casewright
+
+        @casewright.tool(kind="read")
+        def stock(item):
+            raise AssertionError("the real tool ran")
+
+        def answer(input):
+            with contextlib.suppress(Exception):
+                stock("cups")
+            return stock("tea")
+        """,
+    )
+    snapshot = Snapshot(calls=[{"tool": "stock", "args": {"item": "tea"}, "result": "ok"}])
+    case = Case(id="a", input="hi", snapshot=snapshot, expect={"equals": "ok"})
+    save_suite(Suite(name="shop", agent="shop:answer", cases=[case]), "shop.suite.yaml")
+    session = run_pytest()
+    assert session.outcomes == {"a": "passed"}
+    assert "::a passed, but 1 read was refused" in session.output and "cups" in session.output

@@ -12,6 +12,7 @@ import casewright
 from casewright import CasewrightError, Suite, SuiteStore
 from casewright.cli.main import dispatch
 from casewright.curate import generate_suites
+from casewright.privacy.policy import MaskingPolicy
 
 ADDRESS = "ana.silva@shop.com"
 CASES = [{"id": "a", "input": "q", "expect": {"equals": "ok"}}]
@@ -173,3 +174,12 @@ def test_counts_of_findings_are_not_taken_for_personal_data(write, capsys, monke
     monkeypatch.setenv("CI", "1")
     dispatch(["suite", "mask", "s.yaml", "--check", "--json"])
     assert json.loads(capsys.readouterr().out)["counts"] == {"email": 1}
+
+
+@pytest.mark.parametrize("length", range(0, 240, 7))
+def test_a_value_that_a_reason_cuts_short_is_masked_too(length):
+    reply = f"{'x' * length} card 4242 4242 4242 4242, mail wrzesniak@posteo.de {'y ' * 200}"
+    samples = [{"case_id": "a", "output": reply}]
+    report = casewright.evaluate(Suite(name="s", cases=CASES), samples, store=False)
+    [check] = MaskingPolicy().mask_report(report).trials[0].checks
+    assert "..." in check.reason and "424" not in check.reason and "wrz" not in check.reason

@@ -55,6 +55,8 @@ def _with_answer(suite: Suite, id: str, turn: int, answer: Any) -> Suite:
     ((check, given),) = expecting(answer, judged).items()
     if old and old.check == check and old.value is not old.given:
         given = old.given | {"value": answer}
+    elif old and old.value is not old.given and old.given.get("critical"):
+        given = {"value": answer, "critical": True}
     on_case = old.on_case if old else not case.turns
     at = "expect" if on_case else f"turns.{turn}.expect"
     stale = [f"{at}.{old.check}"] if old and old.check != check else []

@@ -155,7 +155,7 @@ def mask_file(
             result.warnings.append(f"{path} and its snapshots are still unmasked")
         elif writes and stale:
             result.warnings += _remove_snapshots(path.parent, stale)
-    if unused := unused_snapshots(path.parent):
+    if unused := unused_snapshots(path.parent) - _snapshots(edit.before) - _snapshots(edit.after):
         if writes and is_same_file(path, edit.path):
             moved = f"{count(len(unused), 'snapshot')} that no case names"
             result.warnings.append(f"moved {moved} to {set_aside(path.parent, unused)}")

@@ -17,7 +17,8 @@ from casewright.storage.discovery import candidate_files
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import read_suite_file
 
-_HASH = "[0-9a-f]{64}"
+#: Not the name of its file, which a report of findings may hold.
+_HASH = r"[0-9a-f]{64}(?!\.json)"
 _CASES_FILE = re.compile(r"""cases["']?\s{0,9}:\s{0,9}["']?([^\s\["'-][^\n"',}#]{0,250})""")
 _SUFFIXES = (*YAML_SUFFIXES, ".json", *JSON_LINES_SUFFIXES)
 
@@ -27,7 +28,8 @@ def unused_snapshots(parent: Path) -> set[str]:
     files = SnapshotFolder(parent).path.glob("*.json")
     unused = {file.stem for file in files if re.fullmatch(_HASH, file.stem)}
     for _, named in users_of(parent, unused):
-        unused = unused - named
+        if not (unused := unused - named):
+            break
     return unused
 
 
@@ -35,14 +37,20 @@ def users_of(parent: Path, hashes: set[str]) -> Iterator[tuple[Path, set[str]]]:
     """Each file that names some of these snapshots of `parent`, with those that it names."""
     if not hashes:
         return
-    real = SnapshotFolder(parent).path.resolve()
-    # Folders can share their snapshots through a link.
-    others = {file.parent for root in {Path(), real.parent} for file in candidate_files(root)}
-    sharing = {each for each in others if SnapshotFolder(each).path.resolve() == real}
-    for folder in {each.resolve(): each for each in (*sharing, parent)}.values():
+    for folder in _sharing(parent):
         for file in sorted(folder.iterdir()):
             if file.is_file() and (named := hashes & hashes_in(file)):
                 yield file, named
+
+
+def _sharing(parent: Path) -> Iterator[Path]:
+    """`parent`, and then the folders that share its snapshots through a link."""
+    yield parent
+    real = SnapshotFolder(parent).path.resolve()
+    files = (file for root in (Path(), real.parent) for file in candidate_files(root))
+    for folder in sorted({file.parent.resolve() for file in files} - {parent.resolve()}):
+        if SnapshotFolder(folder).path.resolve() == real:
+            yield folder
 
 
 def set_aside(parent: Path, hashes: Iterable[str]) -> Path:

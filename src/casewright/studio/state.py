@@ -79,7 +79,7 @@ class Studio:
     history: RunStore = field(default_factory=RunStore)
     activities: list[Activity] = field(default_factory=list)
     onward: dict[Job, str] = field(default_factory=dict)
-    chats: Shelf[Session] = field(default_factory=lambda: Shelf(8, lambda chat: chat.close()))
+    chats: Shelf[Session] = field(default_factory=lambda: Shelf(8, lambda chat: chat.leave()))
     uploads: Shelf[Upload] = field(default_factory=lambda: Shelf(4, lambda files: files.close()))
     #: Finished runs never change, so what was worked out from one can be kept.
     reports: Shelf[Any] = field(default_factory=lambda: Shelf(2))

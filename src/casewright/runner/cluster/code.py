@@ -4,23 +4,31 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
+import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 from casewright import __version__
 from casewright.errors import CasewrightError, some
+from casewright.storage.discovery import is_suite, signs_in
+
+_PROMPT_SUFFIXES = (".txt", ".md", ".yaml", ".yml", ".json", ".toml", ".j2", ".jinja", ".prompt")
+_QUOTED = re.compile(rb"""["']([\w./{}-]{2,200})["']""")
 
 
 def description_of(modules: Sequence[str], folders: Sequence[str]) -> dict[str, Any]:
     """Made by the client. `folders` starts with its working directory."""
+    home = Path(folders[0])
     return {
         "version": __version__,
         "folders": list(folders),
         "modules": list(modules),
         "hashes": dict(_hashes(modules, folders)),
+        "project": dict(_hashed((name, home / name) for name in _project_files(home))),
     }
 
 
@@ -34,20 +42,47 @@ def settings_here(code: dict[str, Any]) -> dict[str, Any]:
     moved = (Path(home, os.path.relpath(folder, theirs)).resolve() for folder in code["folders"])
     folders = [str(folder) for folder in moved if folder.is_dir()]
     hashes = _hashes(code["modules"], folders)
-    if changed := [name for name, hash in hashes if code["hashes"].get(name, hash) != hash]:
+    changed = [name for name, hash in hashes if code["hashes"].get(name, hash) != hash]
+    project = _hashed((name, Path(home, name)) for name in code["project"])
+    if changed := changed or [name for name, hash in project if code["project"][name] != hash]:
         message = f"its copy of {some(changed)} differs from the client's"
         raise CasewrightError(message, "give every worker the code that is being tested")
     return {"cwd": home, "folders": folders, "path": list(map(str, sys.path))}
 
 
 def _hashes(modules: Sequence[str], folders: Sequence[str]) -> Iterator[tuple[str, str]]:
-    for module in modules:
-        for name, path in _sources(module, folders):
-            try:
-                text = path.read_bytes().replace(b"\r\n", b"\n")
-            except OSError:  # If it is needed, importing it will say so.
-                continue
-            yield name, hashlib.sha256(text).hexdigest()
+    return _hashed(source for module in modules for source in _sources(module, folders))
+
+
+def _hashed(files: Iterable[tuple[str, Path]]) -> Iterator[tuple[str, str]]:
+    for name, path in files:
+        try:
+            text = path.read_bytes().replace(b"\r\n", b"\n")
+        except OSError:  # If it is needed, importing it will say so.
+            continue
+        yield name, hashlib.sha256(text).hexdigest()
+
+
+def _project_files(home: Path) -> list[str]:
+    """The Python that git tracks, and the tracked texts that it names by file or by folder."""
+    try:
+        listed = subprocess.run(
+            ["git", "ls-files", "-z"], cwd=home, capture_output=True, timeout=30, check=True
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return []
+    files = [Path(name) for name in listed.decode(errors="replace").split("\0") if name]
+    files = [file for file in files if not {"tests", "snapshots"} & set(file.parts)]
+    python = [file for file in files if file.suffix == ".py" and (home / file).is_file()]
+    quoted = (text for file in python for text in _QUOTED.findall((home / file).read_bytes()))
+    named = {part for text in quoted for part in text.decode().split("/") if part}
+    texts = [
+        file
+        for file in files
+        if file.suffix in _PROMPT_SUFFIXES and {file.name, file.parent.name} & named
+        if not is_suite(signs_in(home / file))  # The client sends what a trial needs of a suite.
+    ]
+    return [file.as_posix() for file in (*python, *texts)]
 
 
 def _sources(module: str, folders: Sequence[str]) -> list[tuple[str, Path]]:

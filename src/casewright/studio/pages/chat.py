@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +11,7 @@ from starlette.responses import Response
 
 from casewright.errors import CasewrightError, Problem
 from casewright.model import Suite
+from casewright.project.adding import Destination
 from casewright.project.chatting import Chat, ChatTurn
 from casewright.project.transcript import live_params
 from casewright.studio.forms.case import PARAMS
@@ -32,7 +34,7 @@ class Session:
         self.pending: str | None = None
         self.failed: ChatTurn | None = None
         self.problems: list[Problem] = []
-        self.closed = False
+        self.closed = self.saved = False
         self._lock = threading.Lock()
         self._thread = threading.Thread()
         self._begin(self._connect)
@@ -64,6 +66,15 @@ class Session:
         if self.chat:
             self.chat.close()
             self._thread.join(_PATIENCE_S)
+
+    def leave(self) -> None:
+        """Close it for good. What was said and not saved goes to `.casewright/chats/`."""
+        self.close()
+        if self.chat and self.chat.turns and not self.saved:
+            try:
+                self.chat.put_aside(Destination())
+            except CasewrightError as error:
+                logging.getLogger("casewright").warning("an unsaved chat is lost: %s", error)
 
     def _connect(self) -> None:
         self.chat = Chat(self.suite, params=self.params)
@@ -160,6 +171,7 @@ def save(visit: Visit) -> Response:
         description=visit.get("description").strip() or None,
         snapshot=bool(visit.get("snapshot")),
     )
+    session.saved = True
     visit.studio.chats.drop(visit.get("chat"))
     visit.studio.workspace.look_again()
     added = saved.added
