@@ -53,6 +53,7 @@ def destination(command: options.Command) -> options.Command:
 
 def say_added(added: Added, next_command: str = "check") -> None:
     """Print what was added. For `--json`, there is `added.to_data()`."""
+    from casewright.curate.tool_survey import described
     from casewright.privacy.suites import PERSONAL_ID, personal_ids
 
     summary = f"added {count(len(added.added), 'case')}"
@@ -65,6 +66,10 @@ def say_added(added: Added, next_command: str = "check") -> None:
         say_dry_run(added.diff, summary)
     else:
         say(f"{added.path}: {summary}")
+    if lines := described(added.tools):
+        note("Review these under `tools`; what no tool or flag declared is a guess:")
+        for line in lines:
+            note(f"  {line}")
     if added.unchecked:
         _warn_of(added.unchecked, "nothing is checked, so it cannot pass; add `expect`")
     if added.masked_checks:

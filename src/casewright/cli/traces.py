@@ -99,10 +99,19 @@ def _row(trace: dict[str, Any]) -> tuple[object, ...]:
 @_paths
 @destination
 @click.option(
-    "--latency-margin", default=1.5, show_default=True, help="Times the recorded latency."
+    "--expect",
+    type=click.Choice(["outcome", "path"]),
+    default="outcome",
+    show_default=True,
+    help="The effects and a grounded reply, or the tools and their order.",
 )
-@click.option("--cost-margin", default=1.5, show_default=True, help="Times the recorded cost.")
-@click.option("--budgets/--no-budgets", default=True, help="Limit latency and cost. On by default.")
+@click.option("--read", "reads", multiple=True, metavar="TOOL", help="It only reads. Repeatable.")
+@click.option("--write", "writes", multiple=True, metavar="TOOL", help="It writes. Repeatable.")
+@click.option(
+    "--budgets/--no-budgets", default=None, help="Limit latency and cost. A margin implies it."
+)
+@click.option("--latency-margin", type=float, help="Times the recorded latency; 1.5 by default.")
+@click.option("--cost-margin", type=float, help="Times the recorded cost; 1.5 by default.")
 @click.option("--include-output", is_flag=True, help="Expect the last reply, or its meaning.")
 @click.option("--snapshot/--no-snapshot", default=True, help="Keep tool data. On by default.")
 @click.option(
@@ -127,7 +136,7 @@ def from_traces(
     as_json: bool,
     **how: Any,
 ) -> None:
-    """Make cases that expect what the agent did in traces and chat logs.
+    """Make cases that expect the outcome of each conversation in traces and chat logs.
 
     Each is masked, keeps its tool data as a snapshot, and needs review. Exits 2 if no trace gives
     a case.

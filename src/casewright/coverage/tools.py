@@ -29,8 +29,8 @@ class ToolUse:
                 orders.append(order)
         taken: list[list[str | list[str]]] = []
         if snapshot:
-            self.tools.update(call.tool for call in snapshot.calls)
-            taken.append([call.tool for call in snapshot.calls if not call.error])
+            self.tools.update(call.tool for call in snapshot.own_calls)
+            taken.append([call.tool for call in snapshot.own_calls if not call.error])
         for trial in trials:
             if trial.status == "passed" and trial.input_hash == case.input_hash():
                 turns = trial.trace.turns if trial.trace else []
@@ -59,6 +59,8 @@ class ToolUse:
                 names += _names(path_of(steps))
                 if bound.check.name == "tool_order":
                     order = max(order, steps, key=len)
+        for bound in self._catalogue.bind({k: expect[k] for k in ("effects",) if k in expect}):
+            self.tools.update(effect.tool for effect in bound.options["value"])
         self.tools.update(names)
         return order or ([names] if names else [])
 

@@ -115,7 +115,10 @@ def captures(
             ledger.notice(_PASSES, case.id)
         elif not record.positive and "rejected_output" not in case.metadata:
             ledger.notice("the rejected answer is not on record, so it was not tried", case.id)
-        yield Capture.of(case, trace.seen_calls if trace else [])
+        capture = Capture.of(case, trace.seen_calls if trace else [])
+        if trace and case.snapshot and (index := _turn_meant(record, trace)) is not None:
+            capture = capture._replace(example=trace.turn(index))
+        yield capture
 
 
 def flagged(case: Case, ledger: Ledger | None = None) -> Case:

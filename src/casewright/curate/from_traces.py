@@ -1,4 +1,8 @@
-"""Many traces as cases, taken one at a time, with each trace accounted for."""
+"""Many traces as cases, with each trace accounted for.
+
+All are read before the first case is made, since each helps to tell what its tools do. They wait on
+a shelf meanwhile, and cases are then made one at a time.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +12,16 @@ from dataclasses import dataclass, field
 
 from casewright.checks import Catalogue
 from casewright.curate.ledger import Conversion, Ledger, Skipped
+from casewright.curate.lending import Library
+from casewright.curate.outcomes import path_checks
 from casewright.curate.recordings import Capture
 from casewright.curate.sampling import TraceFilter, spread_sample
-from casewright.curate.sessions import Run, Shelf, first_gap, sessions_of
+from casewright.curate.sessions import Run, Shelf, first_gap, shelved_session, turns_of
+from casewright.curate.tool_survey import ToolSurvey
 from casewright.curate.trace_cases import FAILED, NO_INPUT, TraceOptions, case_of, has_input
 from casewright.errors import CasewrightError, Problem, suggest_or_list
-from casewright.model import Case, Trace, digest
+from casewright.model import Call, Case, Trace, digest
+from casewright.model.suite import ToolRules
 
 
 def cases_from_runs(
@@ -23,6 +31,7 @@ def cases_from_runs(
     result = Conversion()
     converter = Converter(result, options or TraceOptions(), select or TraceFilter())
     result.cases += (made.case for made in converter.captures(map(Run.of, traces)))
+    result.tools = converter.tools
     return result
 
 
@@ -32,22 +41,46 @@ class Converter:
     options: TraceOptions
     select: TraceFilter
     shelf: Shelf = field(default_factory=Shelf)
+    #: The kinds and prose of the traces' tools, once all are read.
+    tools: ToolRules = field(default_factory=lambda: ToolRules())
     _catalogue: Catalogue = field(default_factory=Catalogue)
 
     def captures(self, runs: Iterable[Run]) -> Iterator[Capture]:
-        usable = self._usable(runs)
-        sessions = (
-            sessions_of(usable, self.shelf) if self.options.sessions else ([r] for r in usable)
-        )
-        chosen = filter(None, map(self._chosen, sessions))
+        survey = ToolSurvey(self.options.known_tools)
+        places = self._shelved(runs, survey)
+        self.tools = survey.rules()
+
+        def session_at(index: int) -> list[Run]:
+            return shelved_session(places[index], self.shelf)
+
+        library = Library(self.tools.policy, session_at)
+        for index in range(len(places) if self.options.snapshot and len(places) > 1 else 0):
+            if library.is_full:
+                break
+            if not first_gap(session := session_at(index)):
+                library.add(index, session)
+        chosen = filter(None, (self._chosen(session_at(index)) for index in range(len(places))))
         for session in self._sampled(chosen) if self.options.sample else chosen:
-            if made := self._try(session):
+            if made := self._try(session, library.reads_for(session)):
                 case, notices = made
                 self.ledger.converted += len(session)
                 for notice in notices:
                     self.ledger.notice(notice, case.id)
                 calls = [call for run in session for call in run.trace.seen_calls]
-                yield Capture.of(case, [c for c in calls if c.nested or not case.snapshot])
+                unkept = [call for call in calls if call.nested or not case.snapshot]
+                yield Capture.of(case, unkept, self.tools)
+
+    def _shelved(self, runs: Iterable[Run], survey: ToolSurvey) -> list[list[int]]:
+        """The places of each conversation's runs: first those with no session, as they came."""
+        alone: list[list[int]] = []
+        sessions: dict[str, list[int]] = {}
+        for run in self._usable(runs):
+            survey.learn_trace(run.trace)
+            if self.options.sessions and run.trace.session_id:
+                sessions.setdefault(run.trace.session_id, []).append(self.shelf.put(run))
+            else:
+                alone.append([self.shelf.put(run)])
+        return [*alone, *sessions.values()]
 
     def _usable(self, runs: Iterable[Run]) -> Iterator[Run]:
         seen: set[str] = set()
@@ -90,8 +123,8 @@ class Converter:
         paths: dict[str, str] = {}
         places: list[list[int]] = []
         for session in sessions:
-            if made := self._try(session):
-                expect = made[0].expect
+            if self._try(session):
+                expect = path_checks([turn for _, turn in turns_of(session)])
                 path = digest(expect.get("tool_order") or expect.get("tools"))
                 paths[session[0].id] = sys.intern(path)
                 places.append([self.shelf.put(run) for run in session])
@@ -103,9 +136,9 @@ class Converter:
             else:
                 self._skip(session, "not in the sample")
 
-    def _try(self, session: list[Run]) -> tuple[Case, list[str]] | None:
+    def _try(self, session: list[Run], lent: Sequence[Call] = ()) -> tuple[Case, list[str]] | None:
         try:
-            return case_of(session, self.options, self._catalogue)
+            return case_of(session, self.options, self._catalogue, self.tools.policy, lent)
         except CasewrightError as error:
             self._skip(session, str(error.problems[0]))
             return None

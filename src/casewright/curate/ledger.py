@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from casewright.errors import CasewrightError, Problem, count, some
 from casewright.model import Case
+from casewright.model.suite import ToolRules
 
 _MOST_NAMED = 10
 
@@ -68,3 +69,5 @@ class Conversion(Ledger):
     """The cases, not yet masked, and what became of each record."""
 
     cases: list[Case] = field(default_factory=list)
+    #: The kinds and prose that the cases rely on: give them to the suite as its `tools`.
+    tools: ToolRules = field(default_factory=lambda: ToolRules())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from casewright.errors import MissingEvidence
@@ -11,14 +11,16 @@ from casewright.model import (
     Call,
     Case,
     RecordedCall,
-    RecordedError,
     Snapshot,
     SnapshotRef,
+    Trace,
     TraceTurn,
 )
+from casewright.model.suite import ToolRules
 from casewright.runtime.values import Unstorable, to_json
 
 _TYPED_ERROR = re.compile(r"([A-Z]\w*|[\w.]+\.[A-Z]\w*)(?:: (.*))?", re.DOTALL)
+_MOST_AT_ONCE = 50
 
 
 class Capture(NamedTuple):
@@ -29,10 +31,14 @@ class Capture(NamedTuple):
 
     case: Case
     unkept: list[Any]
+    #: The kinds and the prose that its checks were made with, which its suite must list.
+    tools: ToolRules | None = None
+    #: A recording that shows what is right, and whose outcome the case has yet to expect.
+    example: Trace | None = None
 
     @classmethod
-    def of(cls, case: Case, calls: Sequence[Call]) -> Capture:
-        return cls(case, [[call.args, call.result] for call in calls])
+    def of(cls, case: Case, calls: Sequence[Call], tools: ToolRules | None = None) -> Capture:
+        return cls(case, [[call.args, call.result] for call in calls], tools)
 
 
 def order_of(turns: Sequence[TraceTurn]) -> list[str | list[str]]:
@@ -66,24 +72,62 @@ def unordered_groups(calls: Sequence[Call]) -> Iterator[list[str]]:
         yield names
 
 
-def snapshot_of(turns: Sequence[TraceTurn]) -> SnapshotRef:
-    """The agent's own calls with their data. Raises `MissingEvidence` unless that is whole."""
+def calls_by_parent(calls: Sequence[Call]) -> list[tuple[Call, list[Call]]]:
+    """Each of the agent's own calls, with those that were made inside it.
+
+    A nested call belongs to the latest call that was still running, or else to the latest.
+    """
+    families: list[tuple[Call, list[Call]]] = []
+    for call in calls:
+        if not (call.nested and families):
+            families.append((call, []))
+            continue
+        ended = call.end_ms or call.start_ms or 0
+        running = (f for f in reversed(families[-_MOST_AT_ONCE:]) if (f[0].end_ms or 0) >= ended)
+        next(running, families[-1])[1].append(call)
+    return families
+
+
+def snapshot_of(turns: Sequence[TraceTurn], lent: Sequence[Call] = ()) -> SnapshotRef:
+    """The calls with their data. Raises `MissingEvidence` unless the agent's own are whole."""
     if any(turn.tool_calls is None for turn in turns):
         raise MissingEvidence("the trace does not show tool calls")
-    calls = [call for turn in turns for call in turn.tool_calls or () if not call.nested]
-    if any(call.args is None or not (call.has_result or call.error) for call in calls):
-        raise MissingEvidence("a tool call lacks its arguments or its result")
-    try:
-        return SnapshotRef.of(Snapshot(calls=[_recorded(call) for call in calls]))
-    except Unstorable as error:
-        raise MissingEvidence(f"a tool call {error}") from None
+    own = recordings_of([call for turn in turns for call in turn.tool_calls or ()])
+    borrowed = (_recorded(call, _error_in(call)).replace(lent=True) for call in lent)
+    return SnapshotRef.of(Snapshot(calls=[*own, *borrowed]))
 
 
-def _recorded(call: Call) -> RecordedCall:
-    args = to_json(call.args)
+def _error_in(call: Call) -> Any:
+    """The data of a `RecordedError`, read from a call's error text."""
     if not call.error:
-        return RecordedCall(tool=call.name, args=args, result=to_json(call.result))
+        return None
     typed = _TYPED_ERROR.fullmatch(call.error)
     kind, message = typed.groups() if typed else ("Exception", call.error)
-    error = RecordedError(type=kind, args=[] if message is None else [to_json(message)])
-    return RecordedCall(tool=call.name, args=args, error=error)
+    return {"type": kind, "args": [] if message is None else [message]}
+
+
+def recordings_of(
+    calls: Sequence[Call], error_of: Callable[[Call], Any] = _error_in
+) -> list[RecordedCall]:
+    """Calls as a snapshot holds them. One that replay refused has no answer to keep."""
+    families = calls_by_parent([call for call in calls if not call.unrecorded])
+    if not all(_is_whole(parent) for parent, _ in families):
+        raise MissingEvidence("a tool call lacks its arguments or its result")
+    return [
+        _recorded(call, error_of(call), nested=call is not parent)
+        for parent, inside in families
+        for call in (parent, *filter(_is_whole, inside))
+    ]
+
+
+def _is_whole(call: Call) -> bool:
+    return call.args is not None and bool(call.has_result or call.error)
+
+
+def _recorded(call: Call, error: Any, nested: bool = False) -> RecordedCall:
+    try:
+        data = to_json({"args": call.args, "error": error})
+        result = None if error else to_json(call.result)
+    except Unstorable as fault:
+        raise MissingEvidence(f"a tool call {fault}") from None
+    return RecordedCall(tool=call.name, result=result, nested=nested, **data)

@@ -79,11 +79,15 @@ def sessions_of(runs: Iterable[Run], shelf: Shelf) -> Iterator[list[Run]]:
             waiting.setdefault(run.trace.session_id, []).append(shelf.put(run))
         else:
             yield [run]
-    for places in waiting.values():
-        session = [shelf.get(place) for place in places]
-        if all(run.trace.started_at for run in session):
-            session.sort(key=lambda run: parse_time(run.trace.started_at or ""))
-        yield session
+    yield from (shelved_session(places, shelf) for places in waiting.values())
+
+
+def shelved_session(places: Sequence[int], shelf: Shelf) -> list[Run]:
+    """The runs at some places, in time order."""
+    session = [shelf.get(place) for place in places]
+    if len(session) > 1 and all(run.trace.started_at for run in session):
+        session.sort(key=lambda run: parse_time(run.trace.started_at or ""))
+    return session
 
 
 def turns_of(runs: Sequence[Run]) -> list[tuple[Trace, TraceTurn]]:

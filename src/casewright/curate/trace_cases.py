@@ -1,37 +1,44 @@
-"""One conversation as a case that expects what the agent did."""
+"""One conversation as a case that expects its outcome."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from casewright.checks import Catalogue, Plan
+from casewright.checks.context import Context
+from casewright.checks.values import is_empty
 from casewright.curate.expectations import expecting
-from casewright.curate.recordings import order_of, snapshot_of
+from casewright.curate.outcomes import outcome_checks, path_checks, shows_outcome
+from casewright.curate.recordings import snapshot_of
 from casewright.curate.sampling import rating_of
 from casewright.curate.sessions import Run, first_gap, ids_of, turns_of
+from casewright.curate.tool_survey import ToolSurvey, extended
 from casewright.errors import CasewrightError, MissingEvidence
 from casewright.files.text import name_of
-from casewright.model import Case, Message, Trace, TraceTurn
+from casewright.model import Call, Case, Message, Trace, TraceTurn
+from casewright.model.suite import ToolRules
+from casewright.runtime.environment import ToolPolicy
 
 FAILED = "the run failed, so it does not show what is right"
 NO_INPUT = "no input was recorded"
 
 _OWN_PLACE = ("tags", "domain", "title", "id", "run_id", "trace_id", "input", "output")
 _LONGEST_LABEL = 200
+_USUAL_MARGIN = 1.5
 
 
 @dataclass(frozen=True)
 class TraceOptions:
     """How traces become cases."""
 
-    #: The limits are what the recording used, times these.
-    latency_margin: float = 1.5
-    cost_margin: float = 1.5
-    #: Set limits on latency and cost at all.
-    budgets: bool = True
+    #: The limits are what the recording used, times these, or times 1.5.
+    latency_margin: float | None = None
+    cost_margin: float | None = None
+    #: Set limits on latency and cost. By default, only if a margin is given.
+    budgets: bool | None = None
     #: Expect the last reply: word for word, or with `judged` in any words.
     include_output: bool = False
     snapshot: bool = True
@@ -46,12 +53,37 @@ class TraceOptions:
     seed: int = 0
     #: The cases are for a suite that has a judge.
     judged: bool = False
+    #: Expect the effects and a grounded reply, or else the tools and their order.
+    expect: Literal["outcome", "path"] = "outcome"
+    #: Tools whose kind is not to be guessed.
+    reads: Sequence[str] = ()
+    writes: Sequence[str] = ()
+    #: What the suite that the cases are for says of its tools already.
+    suite_tools: ToolRules | None = None
+
+    @property
+    def sets_budgets(self) -> bool:
+        has_margin = self.latency_margin is not None or self.cost_margin is not None
+        return has_margin if self.budgets is None else self.budgets
+
+    @property
+    def known_tools(self) -> ToolRules:
+        given = ToolRules(reads=[*dict.fromkeys(self.reads)], writes=[*dict.fromkeys(self.writes)])
+        return extended(self.suite_tools or ToolRules(), given)
 
     def __post_init__(self) -> None:
-        if isinstance(self.params, str):
-            object.__setattr__(self, "params", (self.params,))
+        for name in ("params", "reads", "writes"):
+            if isinstance(given := getattr(self, name), str):
+                object.__setattr__(self, name, (given,))
+        if self.expect not in ("outcome", "path"):
+            raise CasewrightError(f"`expect` must be outcome or path, not {self.expect!r}")
+        listed = self.suite_tools or ToolRules()
+        for tool in sorted({*self.reads, *listed.reads} & {*self.writes, *listed.writes}):
+            in_suite = tool in (*listed.reads, *listed.writes)
+            hint = "change it under `tools` in the suite" if in_suite else "give it as one"
+            raise CasewrightError(f"{tool} cannot be both a read and a write", hint)
         for name, margin in (("latency", self.latency_margin), ("cost", self.cost_margin)):
-            if not 1 <= margin < math.inf:
+            if margin is not None and not 1 <= margin < math.inf:
                 hint = "below 1, a case would fail against its own trace"
                 raise CasewrightError(f"the {name} margin must be a number from 1 up", hint)
         if self.sample is not None and self.sample < 1:
@@ -60,11 +92,18 @@ class TraceOptions:
 
 def case_from_run(trace: Trace, options: TraceOptions | None = None) -> Case:
     """The case for one trace, not yet masked. If there can be none, the error says why."""
-    return case_of([Run.of(trace)], options or TraceOptions(), Catalogue())[0]
+    options = options or TraceOptions()
+    survey = ToolSurvey(options.known_tools)
+    survey.learn_trace(trace)
+    return case_of([Run.of(trace)], options, Catalogue(), survey.rules().policy)[0]
 
 
 def case_of(
-    runs: Sequence[Run], options: TraceOptions, catalogue: Catalogue
+    runs: Sequence[Run],
+    options: TraceOptions,
+    catalogue: Catalogue,
+    policy: ToolPolicy,
+    lent: Sequence[Call] = (),
 ) -> tuple[Case, list[str]]:
     """The case for the runs of one session, and notices about it."""
     if gap := first_gap(runs):
@@ -83,20 +122,23 @@ def case_of(
     trace = first.replace(turns=[turn for _, turn in turns], error=error)
     data = _labels(runs, options) | _script(turns, options)
     notices = []
+    if not options.snapshot:
+        data["live"] = True
+    else:
+        try:
+            data["snapshot"] = snapshot_of(trace.turns, lent)
+        except MissingEvidence as lack:
+            notices.append(f"no snapshot, so it runs only with --tools live: {lack}")
     if error:
         data["disabled"] = True
         data["metadata"]["error"] = error
         data["review"]["notes"] = "The run failed. Say what should have happened, then enable it."
         notices.append("a disabled draft of a failed run; add `expect`, then enable it")
     else:
-        data["expect"] = _expectations(trace, options)
-        _require_a_pass(data["expect"], trace, catalogue)
-        notices += _doubts(runs, data["expect"], options)
-    if options.snapshot:
-        try:
-            data["snapshot"] = snapshot_of(trace.turns)
-        except MissingEvidence as lack:
-            notices.append(f"no snapshot, so tools would run live: {lack}")
+        data["expect"] = _expectations(trace, options, policy, "snapshot" in data)
+        _expect_replies(data, trace.turns)
+        _require_a_pass(data["expect"], trace, catalogue, policy)
+        notices += _doubts(runs, trace, data["expect"], options)
     used = {"tokens": trace.tokens, "latency_ms": trace.latency_ms, "cost_usd": trace.cost_usd}
     data["recorded"] = {k: v for k, v in used.items() if v is not None and v >= 0} or None
     return Case.from_data(data), notices
@@ -184,15 +226,13 @@ def _script(turns: Sequence[tuple[Trace, TraceTurn]], options: TraceOptions) -> 
     return {"params": shared, "turns": script}
 
 
-def _expectations(trace: Trace, options: TraceOptions) -> dict[str, Any]:
-    expect: dict[str, Any] = {}
-    if all(turn.tool_calls is not None for turn in trace.turns):
-        order = order_of(trace.turns)
-        names = [name for step in order for name in ([step] if isinstance(step, str) else step)]
-        if names:
-            expect["tools"] = sorted(set(names))
-        if len(names) > 1:
-            expect["tool_order"] = order
+def _expectations(
+    trace: Trace, options: TraceOptions, policy: ToolPolicy, has_snapshot: bool
+) -> dict[str, Any]:
+    if options.expect == "outcome" and shows_outcome(trace.turns):
+        expect = outcome_checks(trace, policy, keep_prose=not has_snapshot)
+    else:
+        expect = path_checks(trace.turns)
     last = trace.turns[-1]
     if options.include_output and last.answered and last.output not in (None, ""):
         expect |= expecting(last.output, options.judged)
@@ -200,29 +240,54 @@ def _expectations(trace: Trace, options: TraceOptions) -> dict[str, Any]:
         ("max_latency_ms", trace.latency_ms, options.latency_margin, 3),
         ("max_cost_usd", trace.cost_usd, options.cost_margin, 8),
     ):
-        if options.budgets and used and used > 0:
-            expect[check] = max(round(used * margin, places), used)
-    if not expect:
+        if options.sets_budgets and used and used > 0:
+            expect[check] = max(round(used * (margin or _USUAL_MARGIN), places), used)
+    if not (_asks_for_something(expect) or expect.keys() & {"max_latency_ms", "max_cost_usd"}):
         hint = "" if options.include_output else "--include-output expects its reply"
-        raise CasewrightError("there is nothing to expect: no tool call, latency or cost", hint)
+        raise CasewrightError("there is nothing to expect: no tool gave or changed anything", hint)
     return expect
 
 
-def _require_a_pass(expect: dict[str, Any], trace: Trace, catalogue: Catalogue) -> None:
-    checks = [bound for bound in catalogue.bind(expect) if not bound.check.judged]
-    for result in Plan([(None, bound) for bound in checks], 0).score(trace):
+def _asks_for_something(expect: dict[str, Any]) -> bool:
+    """Whether an agent that only apologises would fail."""
+    return bool(expect.get("effects") or expect.keys() & {"looked_up", "tools", "equals", "answer"})
+
+
+def _expect_replies(data: dict[str, Any], turns: Sequence[TraceTurn]) -> None:
+    """Wherever the recording has a reply, the case must have one."""
+    replied = [turn.answered and not is_empty(turn.output) for turn in turns]
+    if all(replied):
+        data["expect"]["replied"] = True
+        return
+    for turn, has_reply in zip(data.get("turns", ()), replied, strict=False):
+        if has_reply:
+            turn["expect"] = {"replied": True}
+
+
+def _require_a_pass(
+    expect: dict[str, Any], trace: Trace, catalogue: Catalogue, policy: ToolPolicy
+) -> None:
+    # `grounded` was made to fit the trace, which took as long as checking it would.
+    checks = catalogue.bind({name: given for name, given in expect.items() if name != "grounded"})
+    plan = Plan([(None, b) for b in checks if not b.check.judged], 0, Context(tools=policy))
+    for result in plan.score(trace):
         if result.status != "passed":
             raise CasewrightError(f"the case would not pass {result.name} on its own trace")
 
 
-def _doubts(runs: Sequence[Run], expect: dict[str, Any], options: TraceOptions) -> list[str]:
+def _doubts(
+    runs: Sequence[Run], trace: Trace, expect: dict[str, Any], options: TraceOptions
+) -> list[str]:
     doubts = [
         f"the trace has no {key!r} to copy into `params`"
         for key in options.params
         if key not in runs[0].trace.metadata
     ]
-    if not expect.keys() & {"tools", "equals", "answer"}:
-        doubts.append("only latency or cost is checked, so any answer passes")
+    if not _asks_for_something(expect):
+        doubts.append("no tool call or answer is expected, so an apology would pass")
+    known = expect["grounded"]["known"] if isinstance(expect.get("grounded"), dict) else ()
+    if any(value not in (trace.system_prompt or "") for value in known):
+        doubts.append("its reply states values that no tool gave; review `grounded.known`")
     if any(rating_of(run.trace) == "negative" for run in runs):
         doubts.append("expects what a user disliked; correct it in review")
     return doubts

@@ -94,6 +94,9 @@ class Case(Model):
     without: list[Name] = Field(default_factory=list, description="Suite checks to drop.")
     pass_rule: PassRule | None = None
     quarantine: Quarantine | None = None
+    live: bool = Field(
+        False, description="A case from a trace may run on real tools, though it has no snapshot."
+    )
     snapshot: SnapshotRef | None = Field(None, description="Recorded tool data, by hash.")
     recorded: Recorded | None = None
     allow_pii: bool = Field(False, description="The personal data here is made up and must stay.")

@@ -38,6 +38,11 @@ class Snapshot(Model):
     format: Literal[1, 2] = 1
     calls: list[RecordedCall]
 
+    @property
+    def own_calls(self) -> list[RecordedCall]:
+        """The calls that the agent itself made in this recording."""
+        return [call for call in self.calls if not (call.nested or call.lent)]
+
     def to_data(self) -> dict[str, Any]:
         """Format 2 adds `nested` and `lent`. A snapshot without them keeps its old hash."""
         format = 2 if any(call.nested or call.lent for call in self.calls) else 1

@@ -17,7 +17,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from casewright.curate.identity import checks_of, fingerprint, is_same_case
+from casewright.curate.outcomes import with_outcome
 from casewright.curate.recordings import Capture
+from casewright.curate.tool_survey import additions, extended, pinned_arguments, without_ignoring
 from casewright.curate.weakening import disarmed
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
@@ -27,6 +29,7 @@ from casewright.files.text import stem_of
 from casewright.files.yaml_writer import block_lines
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.model import Case, Suite
+from casewright.model.suite import ToolRules
 from casewright.privacy import Finding, PIIMasker
 from casewright.privacy.disarming import mask_armed
 from casewright.project.defaults import starting_settings, with_defaults
@@ -88,6 +91,8 @@ class Added:
     #: How many values of each kind were masked, and where the first thousand were.
     masked: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
+    #: The kinds and the prose that were added to the suite's `tools`, for review.
+    tools: ToolRules = field(default_factory=lambda: ToolRules())
     #: A unified diff. Only a dry run makes one.
     diff: str = ""
 
@@ -100,6 +105,7 @@ class Added:
             "unchecked": self.unchecked,
             "masked_checks": self.masked_checks,
             "masked": dict(self.masked),
+            "tools": self.tools.to_data(),
             **({"diff": self.diff} if self.dry_run else {}),
         }
 
@@ -140,6 +146,11 @@ def _staging_for(path: Path) -> Iterator[Path]:
         raise os_problem("write", path, error) from None
 
 
+def tools_at(destination: Destination) -> ToolRules | None:
+    """What the suite that the cases go to says of its tools, if there is one yet."""
+    return load_suite(Path(destination.into)).tools if destination.into else None
+
+
 def has_judge(destination: Destination) -> bool:
     """Whether the suite that the cases go to has one, or will start with one."""
     if destination.into:
@@ -170,14 +181,22 @@ class _Adder:
         self.settings = _settings_in(destination)
 
     def create(self, suite: Suite, cases: NewCases) -> None:
-        draft = self.staging / "suite"
+        draft, body = self.staging / "suite", self.staging / "cases"
         kept = self.path.exists() and not self.destination.force and self.path.stat().st_size
-        with draft.open("wb") as file:
-            for text in _text_of(suite, self._admit(cases, suite), self.path):
+        with body.open("wb") as file:
+            for text in _entries(self._admit(cases, suite), self.path):
                 file.write(text.encode())
                 self._require_openable(file.tell())
                 if kept and file.tell() > self.path.stat().st_size:
                     raise self._in_the_way()
+        # The settings come first in the file, and are known last.
+        head, tail = _frame(
+            suite.replace(tools=extended(suite.tools, self.result.tools)), self.path
+        )
+        with draft.open("wb") as file, body.open("rb") as entries:
+            file.write(head.encode())
+            shutil.copyfileobj(entries, file)
+            file.write(tail.encode())
         if self.destination.dry_run:
             if self._is_new(draft):
                 lines = draft.read_bytes().decode().split("\n")[:-1]
@@ -200,7 +219,8 @@ class _Adder:
                 size += len(_entry(case, self.path).encode())
                 self._require_openable(size)
                 new.append(case)
-            return suite.replace(cases=[*suite.cases, *new])
+            tools = extended(suite.tools, self.result.tools)
+            return suite.replace(cases=[*suite.cases, *new], tools=tools)
 
         options = self.destination
         edit = edit_suite(
@@ -222,8 +242,11 @@ class _Adder:
         present = {case.id: case for case in suite.cases}
         seen: dict[str, str] = {}
         problems: list[Problem] = []
+        rules, pinned = suite.tools, pinned_arguments(suite)
         for given in cases:
-            capture = given if isinstance(given, Capture) else Capture(given, [])
+            capture = with_outcome(
+                given if isinstance(given, Capture) else Capture(given, []), rules
+            )
             raw = capture.case
             if raw.id in seen:
                 if seen[raw.id] != fingerprint(raw):
@@ -249,6 +272,9 @@ class _Adder:
                 problems += (_about(case, str(problem)) for problem in error.problems)
                 continue
             result.added.append(case.id)
+            if capture.tools and capture.tools != rules:
+                rules = extended(rules, without_ignoring(capture.tools, pinned))
+                result.tools = additions(suite.tools, rules)
             if not (case.disabled or any(expectations)):
                 result.unchecked.append(case.id)
             if findings and not case.lookalikes and checks_of(case) != checks_of(raw):
@@ -310,7 +336,7 @@ def masked_capture(
     capture: Capture, masker: PIIMasker | None, suite: Suite | None = None
 ) -> tuple[Case, list[Finding]]:
     """The unkept data goes through the masker as part of the case, and is then taken out."""
-    case, unkept = capture
+    case, unkept = capture.case, capture.unkept
     if masker is None:
         return case, []
     case, findings = mask_armed(
@@ -325,14 +351,16 @@ def _about(case: Case, message: str, hint: str = "") -> Problem:
     return Problem(f"case {case.id!r}: {message}", hint, file)
 
 
-def _text_of(suite: Suite, cases: Iterable[Case], path: Path) -> Iterator[str]:
-    """What `suite_text` would give for the suite with these cases, a case at a time."""
+def _frame(suite: Suite, path: Path) -> tuple[str, str]:
+    """What `suite_text` would put before and after the entries of the suite's cases."""
     head, _, tail = suite_text(suite, path).rpartition(" []")
+    return (head, tail) if path.suffix.lower() in YAML_SUFFIXES else (f"{head} [", f"\n  ]{tail}")
+
+
+def _entries(cases: Iterable[Case], path: Path) -> Iterator[str]:
     in_yaml = path.suffix.lower() in YAML_SUFFIXES
-    yield head + ("" if in_yaml else " [")
     for index, case in enumerate(cases):
         yield ("," if index and not in_yaml else "") + _entry(case, path)
-    yield ("" if in_yaml else "\n  ]") + tail
 
 
 def _entry(case: Case, path: Path) -> str:

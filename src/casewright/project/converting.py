@@ -21,7 +21,7 @@ from casewright.errors import CasewrightError, Problem
 from casewright.formats.feedback import read_feedback
 from casewright.formats.traces import ReadTrace, Unreadable, read_traces
 from casewright.model import Trace
-from casewright.project.adding import Added, Destination, add_cases, has_judge
+from casewright.project.adding import Added, Destination, add_cases, has_judge, tools_at
 from casewright.project.loading import PathLike
 
 Paths = PathLike | Iterable[PathLike]
@@ -51,7 +51,7 @@ def suite_from_traces(
     select: TraceFilter | None = None,
 ) -> Converted:
     """Convert the traces in files and folders. A broken record is skipped, and the rest go on."""
-    ledger, chosen = Ledger(), options or TraceOptions()
+    ledger, chosen = Ledger(), replace(options or TraceOptions(), suite_tools=tools_at(destination))
     if chosen.include_output and has_judge(destination):
         chosen = replace(chosen, judged=True)
 

@@ -76,7 +76,10 @@ class Filling:
             return "its runs failed; `suite from-traces --keep-failed` makes drafts of them"
         # With no tool to expect, only the reply can make the case go red.
         by_reply = not self._traffic.conversations[place].path
-        options = TraceOptions(include_output=by_reply, judged=self._suite.judge is not None)
+        judged = self._suite.judge is not None
+        options = TraceOptions(
+            include_output=by_reply, judged=judged, suite_tools=self._suite.tools
+        )
         ledger = Ledger()
         if not (made := list(Converter(ledger, options, TraceFilter()).captures(session))):
             return ledger.skipped[0].reason

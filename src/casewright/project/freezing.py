@@ -95,7 +95,8 @@ def suite_from_run(
                 raise CasewrightError(f"this trial makes no snapshot: {lack}", hint) from None
             else:
                 warnings.append(f"{NO_SNAPSHOT}: {lack}")
-    return keeper.add([Capture.of(Case.from_data(data), trace.seen_calls)], warnings)
+    capture = Capture.of(Case.from_data(data), trace.seen_calls)
+    return keeper.add([capture._replace(example=None if flaw else trace)], warnings)
 
 
 def _chosen(trials: list[Trial], repetition: int | None) -> Trial:

@@ -23,7 +23,7 @@ from casewright.formats.tables.headers import unknown_names
 from casewright.formats.tables.options import ImportOptions
 from casewright.formats.traces import Unreadable, read_traces
 from casewright.model import Case, Suite, Trace
-from casewright.project.adding import Added, Destination, add_cases, has_judge
+from casewright.project.adding import Added, Destination, add_cases, has_judge, tools_at
 
 TABLES = (".csv", ".tsv", ".xlsx")
 RECORDS = (".json", ".jsonl", ".ndjson")
@@ -68,9 +68,11 @@ class Inbox:
         """Mask and add the candidates with these indexes. A new suite has `like`'s settings."""
         candidates = self.candidates
         # With a judge, an answer is expected in any words.
-        if like.judge is not None if like else has_judge(destination):
-            judged = replace(self.traces, judged=True)
-            candidates = read_inbox(self.paths, judged, self.tables).candidates
+        judged = like.judge is not None if like else has_judge(destination)
+        tools = like.tools if like else tools_at(destination)
+        if judged or (tools and tools.to_data()):
+            options = replace(self.traces, judged=judged, suite_tools=tools)
+            candidates = read_inbox(self.paths, options, self.tables).candidates
             if [c.case.id for c in candidates] != [c.case.id for c in self.candidates]:
                 candidates = self.candidates
         if not (picked := [c.capture for n, c in enumerate(candidates) if n in chosen]):

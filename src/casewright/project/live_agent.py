@@ -147,18 +147,15 @@ class LiveAgent:
             self._wait(pool)
 
     def _exchange(self, attempt: Attempt) -> Exchange:
-        builder, live = attempt.builder, self._suite.tools.live
+        builder = attempt.builder
         data = builder.turns()[-1]
         self.notices += attempt.notices
         attempt.notices.clear()
         recording: list[dict[str, Any]] | str
         try:
-            recording = recorded_calls(builder, [data], live)
+            recording = recorded_calls(builder, [data], self._suite.tools)
             if heard_of := sorted(builder.reported.intersection(c["tool"] for c in recording)):
-                recording = (
-                    f"{', '.join(heard_of)} cannot be replayed; use @casewright.tool, or list it "
-                    "under `tools.live`"
-                )
+                recording = f"{', '.join(heard_of)} cannot be replayed; use @casewright.tool"
         except MissingEvidence as lack:
             recording = str(lack)
         (turn,) = priced(Trace.model_validate({"turns": [data]})).turns

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from casewright.curate.recordings import recordings_of
 from casewright.curate.rerecording import usable_snapshot, why_not_replace, with_recording
+from casewright.curate.tool_survey import (
+    ToolSurvey,
+    additions,
+    described,
+    extended,
+    pinned_arguments,
+    without_ignoring,
+)
 from casewright.curate.weakening import disarmed
 from casewright.errors import MissingEvidence, count, some
-from casewright.model import Case, Snapshot, SnapshotRef, Suite
+from casewright.model import Call, Case, Snapshot, SnapshotRef, Suite
+from casewright.model.suite import ToolRules
 from casewright.project.editing import edit_suite
 from casewright.project.loading import open_suite_file
 from casewright.project.masking import masker_for
@@ -27,26 +37,18 @@ NOTHING_CAPTURED = "no tool was captured; mark them with @casewright.tool"
 
 
 def recorded_calls(
-    builder: TraceBuilder, turns: list[dict[str, Any]], live: Collection[str]
+    builder: TraceBuilder, turns: list[dict[str, Any]], rules: ToolRules
 ) -> list[dict[str, Any]]:
-    """The calls in some of a builder's turns, as the data of a snapshot's."""
-    calls = [
-        call
-        for turn in turns
-        for call in turn["tool_calls"] or ()
-        if not call["nested"] and call["name"] not in live
-    ]
-    if any(c["args"] is None or not (c["has_result"] or c.get("error")) for c in calls):
-        raise MissingEvidence("a call never returned, or its data could not be stored")
-    return [
-        {
-            "tool": call["name"],
-            "args": call["args"],
-            "result": call.get("result"),
-            "error": builder.cause_of(call),
-        }
-        for call in calls
-    ]
+    """The calls in some of a builder's turns, as the data of a snapshot's.
+
+    A tool that stays live is left out, unless it is a write, which later reads depend on.
+    """
+    made, causes = [], {}
+    for data in (call for turn in turns for call in turn["tool_calls"] or ()):
+        if data["name"] not in rules.live or data["name"] in rules.writes:
+            made.append(call := Call.model_validate(data))
+            causes[id(call)] = builder.cause_of(data)
+    return [call.to_data() for call in recordings_of(made, lambda call: causes[id(call)])]
 
 
 class _Take(NamedTuple):
@@ -66,11 +68,13 @@ class Recording:
         if suite.foreign and suite.file:
             require_ours(open_suite_file(suite.file), can_save=False)
         self._suite, self._options = suite, options
-        self._live = set(suite.tools.live)
+        self._survey = ToolSurvey(suite.tools)
         self._takes: dict[str, _Take] = {}
         self._refusals: dict[str, str] = {}
 
     def add(self, case: Case, attempt: Attempt, passed: bool) -> None:
+        turns = attempt.builder.turns()
+        self._survey.learn(Call.model_validate(c) for t in turns for c in t["tool_calls"] or ())
         kept = self._takes.get(case.id)
         if kept and (kept.passed or not passed):
             return
@@ -79,7 +83,7 @@ class Recording:
                 raise MissingEvidence("the trial did not finish cleanly")
             if not attempt.builder.visible:
                 raise MissingEvidence(NOTHING_CAPTURED)
-            calls = recorded_calls(attempt.builder, attempt.builder.turns(), self._live)
+            calls = recorded_calls(attempt.builder, turns, self._suite.tools)
             snapshot = Snapshot.from_data({"calls": calls})
             if reason := why_not_replace(case, snapshot, passed):
                 raise MissingEvidence(reason + _TO_INSIST)
@@ -93,6 +97,9 @@ class Recording:
 
         Unless the run `finished`, the agent is not called again.
         """
+        found = without_ignoring(self._survey.rules(), pinned_arguments(self._suite))
+        guessed = additions(self._suite.tools, found)
+        self._suite = self._suite.replace(tools=extended(self._suite.tools, guessed))
         self._keep_better_snapshots(finished)
         masked: list[str] = []
         recorded: list[SnapshotRef | None] = []
@@ -112,7 +119,7 @@ class Recording:
                         masked.extend([case.id] if case.snapshot != take.snapshot else [])
                         recorded.append(case.snapshot)
                 cases.append(case)
-            return suite.replace(cases=cases)
+            return suite.replace(cases=cases, tools=extended(suite.tools, guessed))
 
         if self._takes:
             edit_suite(path, with_snapshots, may_weaken=False)
@@ -126,7 +133,9 @@ class Recording:
         for reason, ids in by_reason.items():
             yield f"nothing was recorded for {some(ids)}: {reason}"
         if ids := sorted(id for id, take in self._takes.items() if not take.snapshot.load().calls):
-            yield f"no call was captured for {some(ids)}, so any call in replay will be a miss"
+            yield f"no call was captured for {some(ids)}, so replay will refuse any call"
+        if self._takes and (lines := described(guessed)):
+            yield f"review these under `tools`, as some are guesses: {'; '.join(lines)}"
         if masked:
             yield (
                 f"personal data was masked in {count(len(masked), 'case')} ({some(masked)}); "

@@ -13,7 +13,7 @@ from casewright.curate.expectations import expecting
 from casewright.curate.recordings import Capture
 from casewright.curate.scripting import script_of, used_by
 from casewright.errors import CasewrightError, count
-from casewright.model import Call, Case, HttpAgent, Snapshot, Suite, TraceTurn, Turn
+from casewright.model import Call, Case, HttpAgent, Snapshot, Suite, Trace, TraceTurn, Turn
 from casewright.project.keeping import NO_SNAPSHOT
 from casewright.project.live_agent import Exchange, LiveAgent
 from casewright.project.recording import NOTHING_CAPTURED
@@ -140,7 +140,13 @@ class Transcript:
             if "snapshot" in data or not isinstance(self._suite.agent, HttpAgent):
                 data["now"] = self._began
         calls = [call for turn in turns for call in turn.calls or ()]
-        return Capture.of(Case.from_data(data), calls), warnings
+        capture = Capture.of(Case.from_data(data), calls)
+        # Where the answer was wrong, what the agent did may have been wrong too.
+        if not (unchecked or warnings) and all(
+            t.expected == t._exchange.turn.output for t in turns
+        ):
+            capture = capture._replace(example=Trace(params=self.params, turns=_measured(turns)))
+        return capture, warnings
 
     def _snapshot(self, turns: list[ChatTurn]) -> Snapshot | str:
         """Or why there can be none."""
