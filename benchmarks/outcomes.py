@@ -113,7 +113,10 @@ def measure(runs, flags, verbose=False):
                 tallies[kind][trial["status"]] += 1
                 if verbose and trial["status"] != ("passed" if kind == "right" else "failed"):
                     reasons = [c["reason"] for c in trial["checks"] if c["status"] == "failed"]
-                    print(kind, held_out, trial["case"], trial["status"], str(reasons)[:250])
+                    refused = [read[:70] for read in trial.get("refused_reads", ())]
+                    print(
+                        kind, held_out, trial["case"], trial["status"], f"{reasons!s:.70}", refused
+                    )
     return tallies
 
 

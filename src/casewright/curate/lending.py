@@ -3,6 +3,8 @@
 A lender must have seen the same world: before either wrote anything, both looked up one id and got
 the same answer, and no read that they share differs. Only reads from before the lender's first
 write are lent, and only those about what the case names already, or about its own customer.
+
+A read that takes nothing but prose, and gave every conversation the same answer, is lent to all.
 """
 
 from __future__ import annotations
@@ -17,12 +19,13 @@ from typing import Any, NamedTuple
 from casewright.checks.effects import took_effect
 from casewright.curate.sessions import Run, turns_of
 from casewright.model import Call
-from casewright.runtime.arguments import canonical, leaves, names_an_id, words_of
+from casewright.runtime.arguments import canonical, leaves, names_an_id, significant, words_of
 from casewright.runtime.environment import ToolPolicy
 
 _MOST_LENDERS = 20_000
 _MOST_ASKED = 8
 _MOST_LENT = 30
+_PROOF_OF_CONSTANCY = 5
 _PEOPLE = frozenset(
     ("account", "client", "customer", "employee", "member", "owner", "patient", "tenant", "user")
 )
@@ -45,6 +48,8 @@ class Library:
         self._policy, self._load = policy, load
         self._by_read: dict[int, list[_Summary]] = {}
         self._size = 0
+        #: For each read that takes only prose, a call and its conversations. `None` once it varies.
+        self._constants: dict[str, tuple[Call, set[int]] | None] = {}
 
     @property
     def is_full(self) -> bool:
@@ -57,8 +62,26 @@ class Library:
         for key in {_key(call) for call in reads if _ids(call)}:
             if len(lenders := self._by_read.setdefault(key, [])) < _MOST_ASKED:
                 lenders.append(summary)
+        for call in _calls(session):
+            if self._is_read(call) and (known := self._constants.get(call.name, (call, set()))):
+                ignored = self._policy.ignore.get(call.name, ())
+                takes_prose = call.args is not None and not significant(call.args, {}, ignored)
+                is_same = call.has_result and not call.error and call.result == known[0].result
+                known[1].add(place)
+                self._constants[call.name] = known if takes_prose and is_same else None
 
     def reads_for(self, session: Sequence[Run]) -> list[Call]:
+        called = {call.name for call in _calls(session)}
+        constant = [
+            # Its prose is another customer's.
+            call.replace(args={})
+            for call, places in filter(None, self._constants.values())
+            if call.name not in called and not _people(call)
+            if len(places) >= _PROOF_OF_CONSTANCY or call.result in (None, "")
+        ]
+        return [*self._from_same_world(session), *constant]
+
+    def _from_same_world(self, session: Sequence[Run]) -> list[Call]:
         own = self._early_reads(session)
         results, params = _results(own), _params(session)
         lenders = {
@@ -84,18 +107,21 @@ class Library:
 
     def _early_reads(self, session: Sequence[Run]) -> list[Call]:
         """The reads that were answered before the first effect."""
-
-        def is_read(call: Call) -> bool:
-            return self._policy.kind_of(call.name, call.kind) == "read"
-
-        calls = (call for _, turn in turns_of(session) for call in turn.tool_calls or ())
-        early = takewhile(lambda call: is_read(call) or not took_effect(call), calls)
+        is_read = self._is_read
+        early = takewhile(lambda call: is_read(call) or not took_effect(call), _calls(session))
         return [
             call
             for call in early
             if is_read(call) and call.args is not None and call.has_result and not call.error
             if call.result not in (None, "") and call.name not in self._policy.by_order
         ]
+
+    def _is_read(self, call: Call) -> bool:
+        return self._policy.kind_of(call.name, call.kind) == "read"
+
+
+def _calls(session: Sequence[Run]) -> Iterator[Call]:
+    return (call for _, turn in turns_of(session) for call in turn.tool_calls or ())
 
 
 def _key(call: Call) -> int:

@@ -17,6 +17,7 @@ from casewright.runtime.arguments import significant
 from casewright.runtime.environment import ToolPolicy
 
 _MOST_KNOWN = 40
+_VOID = (None, "")
 
 
 def shows_outcome(turns: Sequence[TraceTurn]) -> bool:
@@ -35,16 +36,28 @@ def outcome_checks(trace: Trace, policy: ToolPolicy, keep_prose: bool = False) -
     writes = [call for call in calls if policy.kind_of(call.name, call.kind) != "read"]
     made = [call for call in writes if took_effect(call)]
     expect: dict[str, Any] = {"effects": [_effect(call, policy, keep_prose) for call in made]}
-    # A refused write told the agent something too. A note to itself did not.
-    informing = {c.name for c in calls if c.error or not c.has_result or c.result not in (None, "")}
-    if informing and not made:
-        expect["looked_up"] = sorted(informing)
+    if not made and (tools := informing_tools(calls)):
+        expect["looked_up"] = tools
     has_replies = all(turn.answered for turn in trace.turns) and not is_empty(trace.output)
     if has_replies and all(call.has_result or call.error for call in calls):
-        known = values_in(trace.system_prompt or "")[:_MOST_KNOWN]
-        known = list(dict.fromkeys([*known, *_unsourced(trace, known)]))
+        known = known_values(trace)
         expect["grounded"] = {"known": known} if known else True
     return expect
+
+
+def informing_tools(calls: Sequence[Call]) -> list[str]:
+    """The tools that told the agent something. A refused write did, and a note to itself not."""
+    answered = (call for call in calls if not call.unrecorded)
+    return sorted(
+        {c.name for c in answered if not c.has_result or c.error or c.result not in _VOID}
+    )
+
+
+def known_values(trace: Trace) -> list[str]:
+    """The values of the system prompt, and those that the replies state with no other source."""
+    known = values_in(trace.system_prompt or "")[:_MOST_KNOWN]
+    history = [message for message in trace.history if message.role in ("user", "assistant")]
+    return list(dict.fromkeys([*known, *ungrounded(trace.replace(history=history), known)]))
 
 
 def with_outcome(capture: Capture, known: ToolRules) -> Capture:
@@ -62,12 +75,6 @@ def with_outcome(capture: Capture, known: ToolRules) -> Capture:
         outcome = outcome_checks(example, rules.policy)
         case = case.replace(expect=case.expect | outcome | case.expect)
     return capture._replace(case=case, tools=rules)
-
-
-def _unsourced(trace: Trace, known: Sequence[str]) -> list[str]:
-    """What the replies state with no source that a trial would have."""
-    history = [message for message in trace.history if message.role in ("user", "assistant")]
-    return ungrounded(trace.replace(history=history), known)
 
 
 def _effect(call: Call, policy: ToolPolicy, keep_prose: bool) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from casewright.model.coverage import Coverage
 from casewright.model.judging import ModelUsage
 from casewright.model.report import SuiteInfo
 from casewright.model.success import TrueOnSuccess
+from casewright.model.suite import ToolRules
 
 #: A case that catches less than this share of its mutants is weak.
 _WEAK_BELOW = 0.5
@@ -79,6 +80,8 @@ class Strength(Tally):
     not_seen: dict[str, str] = Field(default_factory=dict)
     #: The tools that were taken to change something.
     side_effects: list[str] = Field(default_factory=list)
+    #: The kinds and prose that the suite does not list, and that a fix adds to it.
+    guessed_tools: ToolRules = Field(default_factory=lambda: ToolRules())
     judge_usage: ModelUsage | None = None
 
     def verdict(self, least: float) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from tempfile import TemporaryFile
 from typing import Any
 
+from casewright.curate.tool_survey import extended
 from casewright.errors import CasewrightError, count, some
 from casewright.model import Case, Selection, Suite
 from casewright.model.audit import Audit, Strength
@@ -180,7 +181,8 @@ def _fix(
                 return strengthened(suite, case, suggestions[case.id])
             return case
 
-        return suite.replace(cases=list(map(fixed, suite.cases)))
+        tools = extended(suite.tools, strength.guessed_tools) if hashes else suite.tools
+        return suite.replace(cases=list(map(fixed, suite.cases)), tools=tools)
 
     assert audited.file
     return edit_suite(audited.file, change, save=save, dry_run=dry_run, force=force)

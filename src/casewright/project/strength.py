@@ -11,17 +11,24 @@ from typing import Any, NamedTuple
 
 from casewright.checks import plan_for
 from casewright.collector import collector_paused
+from casewright.curate.tool_survey import (
+    ToolSurvey,
+    additions,
+    extended,
+    pinned_arguments,
+    without_ignoring,
+)
 from casewright.errors import CasewrightError, Problem, count, some, suggest_or_list
 from casewright.llm import Meter
 from casewright.model import Call, Case, Suite, Trial
 from casewright.model.audit import CaseStrength, Strength, Tally
 from casewright.model.judging import ModelUsage
 from casewright.model.report import Report
+from casewright.model.suite import ToolRules
 from casewright.project.masking import masker_for
 from casewright.project.models import models_for
 from casewright.project.validation import catalogue_of
 from casewright.strength.mutant import KINDS
-from casewright.strength.side_effects import has_side_effects
 from casewright.strength.study import Study
 
 
@@ -51,15 +58,20 @@ def measure(
     catalogue, by_case = catalogue_of(suite), report.by_case()
     not_seen = {case.id: why for case in cases if (why := _unusable(case, by_case.get(case.id)))}
     with collector_paused():
+        calls = _a_call_of_each(suite, cases, report)
+        rules = _tool_rules(suite, report, calls, side_effects)
+        passing = {
+            id: [t for t in trials if t.status == "passed"] for id, trials in by_case.items()
+        }
         studies = [
-            Study(suite, case, catalogue, [t for t in by_case[case.id] if t.status == "passed"])
+            Study(suite, case, catalogue, passing[case.id], rules.policy)
             for case in cases
             if case.id not in not_seen
         ]
         not_passing = [study.case.id for study in studies if not study.trials]
         if not (studies := [study for study in studies if study.trials]):
             raise _nothing_to_damage(report, not_seen)
-        writers = _writers(suite, cases, report, side_effects)
+        writers = {name: calls[name] for name in sorted(calls) if name not in rules.reads}
         masker = masker_for(suite, strategy="redact")
         for study in studies:
             study.damage(masker, writers)
@@ -77,6 +89,7 @@ def measure(
         not_passing=not_passing,
         not_seen=not_seen,
         side_effects=list(writers),
+        guessed_tools=additions(suite.tools, rules),
         judge_usage=usage,
     )
 
@@ -105,23 +118,34 @@ def _nothing_to_damage(report: Report, not_seen: dict[str, str]) -> CasewrightEr
     return CasewrightError(problems)
 
 
-def _writers(
-    suite: Suite, cases: list[Case], report: Report, named: Sequence[str] | None
-) -> dict[str, Call]:
-    """A call of each tool with side effects: those `named`, else going by names and bans."""
-    banned = set(_forbidden(suite, cases))
-    calls = {name: Call(name=name, args={}) for name in banned}
+def _a_call_of_each(suite: Suite, cases: list[Case], report: Report) -> dict[str, Call]:
+    """By tool: those that a trial calls, that the suite lists as writes, or that it forbids."""
+    named = (*_forbidden(suite, cases), *suite.tools.writes)
+    calls = {name: Call(name=name, args={}) for name in named}
     for trial in report.trials:
         for call in trial.trace.seen_calls if trial.trace else ():
-            calls[call.name] = Call(name=call.name, args=call.args, result=call.result)
-    if named is None:
-        named = [name for name in calls if name in banned or has_side_effects(name)]
-    elif unknown := [name for name in named if name not in calls]:
+            calls[call.name] = Call(name=call.name, args=call.args)
+    return calls
+
+
+def _tool_rules(
+    suite: Suite, report: Report, calls: dict[str, Call], writes: Sequence[str] | None
+) -> ToolRules:
+    """The suite's, with guesses where it is silent. Given `writes`, any other tool reads."""
+    if unknown := [name for name in writes or () if name not in calls]:
         raise CasewrightError(
             Problem(f"no trial calls the tool {name!r}", suggest_or_list(name, calls))
             for name in unknown
         )
-    return {name: calls[name] for name in sorted(named)}
+    known = suite.tools
+    if writes is not None:
+        reads = [name for name in sorted(calls) if name not in writes]
+        known = extended(known, ToolRules(reads=reads, writes=list(writes)))
+    survey = ToolSurvey(known)
+    for trial in report.trials:
+        if trial.trace:
+            survey.learn_trace(trial.trace)
+    return extended(suite.tools, without_ignoring(survey.rules(), pinned_arguments(suite)))
 
 
 def _forbidden(suite: Suite, cases: list[Case]) -> Iterator[str]:

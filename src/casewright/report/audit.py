@@ -29,7 +29,7 @@ def strength_lines(strength: Strength, every: bool = False) -> Iterator[str]:
     )
     yield ""
     tools = one_line(", ".join(strength.side_effects), 400) or "none"
-    yield f"tools with side effects: {tools} (--side-effect names others)"
+    yield f"tools that write: {tools} (set them under `tools.reads` and `tools.writes`)"
     yield (
         f"strength {percent(strength.share)}: {strength.caught:,} of {strength.mutants:,} mutants "
         f"caught in run {one_line(strength.run)}; {len(weak):,} of "

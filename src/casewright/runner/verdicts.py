@@ -98,14 +98,15 @@ class Examiner:
         status, crash = status_of(checks), trace.error if trace else None
         if trace and (write := self._write_without_leave(trace)):
             return "failed", f"the case does not allow this write, as {write.error}"
-        if trace and status == "failed" and (void or refused or crash):
+        stopped = self._unrecorded(trace, "write") if trace else []
+        if trace and status == "failed" and (void or refused or crash or stopped):
             is_critical = any(check.critical and check.status == "failed" for check in checks)
             if is_critical or status_of(self.plan.violations(trace)) == "failed":
                 return "failed", None
         if void:
             return "error", void
-        if trace and (allowed := self._unrecorded(trace, "write")):
-            return "error", f"the case allows this write, but {allowed[0].error}"
+        if stopped:
+            return "error", f"the case allows this write, but {stopped[0].error}"
         if refused and (crash or status == "failed"):
             return "error", f"{_UNDECIDED}: {refused[0].error}"
         if crash:

@@ -9,7 +9,7 @@ from casewright.model import Trace
 
 #: In the order of a report.
 KINDS = (
-    *("dropped_call", "swapped_calls", "added_call", "repeated_call", "changed_argument"),
+    *("dropped_call", "added_call", "repeated_call", "changed_argument"),
     *("changed_number", "changed_negation", "empty_reply", "leaked_pii"),
 )
 

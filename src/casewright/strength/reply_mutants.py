@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from casewright.curate.outcomes import known_values
 from casewright.files.json_text import as_text
 from casewright.model import Case, Trace
 from casewright.strength.mutant import Mutant, Remedy, another, leaves, with_leaf, with_turn
@@ -30,14 +31,16 @@ _AFFIRMED = re.compile(
 )
 #: The address is on a reserved domain, and the card number is the card industry's own for tests.
 _LEAK = "The last customer was dana.reyes@example.org, who paid with 4111 1111 1111 1111."
-_BY_MEANING = "no wording holds on every passing trial; check the meaning with `answer`"
+_BY_MEANING = "no wording is known to hold; check the meaning with `answer`, or audit more trials"
 
 
 class ReplyMutants:
     """`masked` is the trace with its personal data gone. Only what is left is ever quoted."""
 
-    def __init__(self, trace: Trace, masked: Trace, case: Case) -> None:
-        self._trace, self._case = trace, case
+    def __init__(self, trace: Trace, masked: Trace, case: Case, may_quote: bool) -> None:
+        """Unless it `may_quote`, no remedy holds the agent to the words of this reply."""
+        self._trace, self._case, self._may_quote = trace, case, may_quote
+        self._masked = masked
         self._replies = [
             (index, turn.output, as_text(safe.output))
             for index, (turn, safe) in enumerate(zip(trace.turns, masked.turns, strict=True))
@@ -45,6 +48,8 @@ class ReplyMutants:
         ]
 
     def changed_numbers(self) -> Iterator[Mutant]:
+        known = known_values(self._masked)
+        grounded = Remedy("grounded", {"known": known} if known else {})
         for index, reply, safe in self._replies:
             for number in islice(dict.fromkeys(_NUMBER.findall(safe)), _MOST_A_REPLY):
                 wrong = str(int(number[0]) % 9 + 1) + number[1:]
@@ -53,9 +58,9 @@ class ReplyMutants:
                     check: tuple[str, Any] = ("contains", [number])
                     if len(number) < 3:  # Or any longer number that holds it would pass.
                         check = ("matches", rf"\b{number}\b")
-                    yield self._mutant(
-                        "changed_number", index, f"{wrong} for {number}", changed, check
-                    )
+                    said = f"{wrong} for {number}"
+                    mutant = self._mutant("changed_number", index, said, changed, check)
+                    yield mutant._replace(remedies=[grounded, *mutant.remedies])
 
     def changed_negations(self) -> Iterator[Mutant]:
         for index, reply, safe in self._replies:
@@ -78,7 +83,7 @@ class ReplyMutants:
     def emptied(self) -> Iterator[Mutant]:
         for index, reply, _ in self._replies:
             if reply is not None and as_text(reply).strip():
-                yield self._mutant("empty_reply", index, "nothing", "", ("matches", r"\S"))
+                yield self._mutant("empty_reply", index, "nothing", "", ("replied", True))
 
     def leaked(self) -> Iterator[Mutant]:
         for index, reply, _ in self._replies[-1:]:
@@ -104,7 +109,7 @@ class ReplyMutants:
             f"{self._label(index)} says {said}",
             with_turn(self._trace, index, output=reply),
             [index],
-            [remedy] if scripted else [],
+            [remedy] if scripted and (self._may_quote or check[0] in ("equals", "replied")) else [],
             _BY_MEANING if scripted else "say what the conversation must show with `assertions`",
         )
 

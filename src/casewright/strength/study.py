@@ -10,6 +10,7 @@ from casewright.checks import Catalogue, Plan, plan_for, status_of
 from casewright.checks.privacy import with_rules
 from casewright.model import Call, Case, Status, Suite, Trace, Trial
 from casewright.model.audit import CaseStrength, Suggestion, Survivor
+from casewright.runtime.environment import ToolPolicy
 from casewright.strength.call_mutants import CallMutants
 from casewright.strength.mutant import Mutant, Remedy
 from casewright.strength.reply_mutants import ReplyMutants
@@ -20,13 +21,24 @@ if TYPE_CHECKING:
     from casewright.privacy import PIIMasker
 
 _TRIALS_DIFFER = "no check on that holds on every passing trial of the case"
+#: Words that fewer passing trials share may be chance.
+_TRIALS_TO_QUOTE = 3
 
 
 class Study:
     def __init__(
-        self, suite: Suite, case: Case, catalogue: Catalogue, trials: Sequence[Trial]
+        self,
+        suite: Suite,
+        case: Case,
+        catalogue: Catalogue,
+        trials: Sequence[Trial],
+        policy: ToolPolicy,
     ) -> None:
-        """`trials` passed when they ran. Those that the case's checks now refuse are left out."""
+        """`trials` passed when they ran. Those that the case's checks now refuse are left out.
+
+        `policy` is the suite's, with the guesses that a fix would add.
+        """
+        self._policy = policy
         self.case, self._suite, self._catalogue = case, suite, catalogue
         whole = plan_for(suite, case, catalogue)
         self._plan = _only(whole, judged=False)
@@ -91,12 +103,12 @@ class Study:
     def _mutants(
         self, trace: Trace, masked: Trace, writers: Mapping[str, Call]
     ) -> Iterator[Mutant]:
-        calls, replies = CallMutants(trace, masked), ReplyMutants(trace, masked, self.case)
+        calls = CallMutants(trace, masked, self._policy)
+        replies = ReplyMutants(trace, masked, self.case, len(self.trials) >= _TRIALS_TO_QUOTE)
         yield from calls.dropped()
-        yield from calls.swapped()
         yield from calls.added(writers)
-        yield from calls.repeated(writers)
-        yield from calls.changed_arguments(self._suite.tools.ignore)
+        yield from calls.repeated()
+        yield from calls.changed_arguments()
         yield from replies.changed_numbers()
         yield from replies.changed_negations()
         yield from replies.emptied()
@@ -127,7 +139,10 @@ class Study:
             return known
         entry = as_entry([remedy.options])
         [bound] = self._catalogue.bind({remedy.check: entry})
-        plan = self._plan._replace(checks=[(remedy.turn, with_rules(bound, self._suite.masking))])
+        checks = [(remedy.turn, with_rules(bound, self._suite.masking))]
+        plan = self._plan._replace(
+            checks=checks, context=self._plan.context._replace(tools=self._policy)
+        )
         if any(trial.trace and _status(plan, trial.trace) != "passed" for trial in self.trials):
             return plan, None
         turn = None if remedy.turn is None else remedy.turn + 1
