@@ -128,7 +128,8 @@ def test_checks_stay_valid():
         "tool_args": {"value": {"send_email": {"subject": "Hi"}}, "every": True},
         "contains": [{"value": ["ana@shop.test"], "mode": "any"}],
     }
-    masked = masker.mask_case(Case(id="a", input="x", expect=expect))[0].expect
+    given = ["ana@shop.test", {"email": "x"}]
+    masked = PIIMasker("redact").mask_case(Case(id="a", input=given, expect=expect))[0].expect
     Catalogue().bind(masked)
     assert re.search(masked["matches"], "[EMAIL] 123-4567")
     assert masked["json_schema"] == json.loads(json.dumps(schema).replace('"x"', '"[EMAIL]"'))

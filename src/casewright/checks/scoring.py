@@ -14,6 +14,7 @@ from casewright.checks.privacy import with_rules
 from casewright.checks.registry import BoundCheck, Catalogue
 from casewright.errors import MissingEvidence, count
 from casewright.model import Case, CheckResult, Status, Suite, Trace, Verdict
+from casewright.model.fingerprints import has_fingerprint, with_real_values
 from casewright.runtime.values import clean_text, describe_error
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class Plan(NamedTuple):
     checks: list[tuple[int | None, BoundCheck]]
     timeout_s: float
     context: Context = NO_CONTEXT
+    #: Masking has left fingerprints in some options, which stand for values in the trace.
+    has_fingerprints: bool = False
 
     @property
     def slow(self) -> bool:
@@ -90,8 +93,10 @@ class Plan(NamedTuple):
         check, options = bound.check, bound.options
         try:
             seen = _view(trace, index, check.name)
+            if self.has_fingerprints:
+                options = with_real_values(options, _said_and_done(seen))
             if check.slow:
-                found = _on_own_thread(bound, seen, self.timeout_s)
+                found = _on_own_thread(bound._replace(options=options), seen, self.timeout_s)
             elif check.takes_context:
                 earlier = tuple(trace.turns[: index or 0])
                 context = self.context._replace(
@@ -105,6 +110,10 @@ class Plan(NamedTuple):
         except Exception as error:
             return _undecided(bound, f"the check raised {describe_error(error)}")
         return found if isinstance(found, list) else [Part(None, found)]
+
+
+def _said_and_done(trace: Trace) -> list[Any]:
+    return [[turn.output for turn in trace.turns], [call.args for call in trace.seen_calls]]
 
 
 def _is_answered(trace: Trace, index: int) -> bool:
@@ -148,7 +157,8 @@ def plan_for(suite: Suite, case: Case, catalogue: Catalogue) -> Plan:
     checks = [(index, with_rules(bound, suite.masking)) for index, bound in checks]
     references = _references(case, checks) if catalogue.judge else ()
     context = Context(case, catalogue.judge, references, tools=suite.tools.policy)
-    return Plan(checks, suite.timeout_s, context)
+    expected = [suite.expect, case.expect, *(turn.expect for turn in case.turns)]
+    return Plan(checks, suite.timeout_s, context, has_fingerprint(expected))
 
 
 def _references(case: Case, checks: list[tuple[int | None, BoundCheck]]) -> tuple[list[str], ...]:

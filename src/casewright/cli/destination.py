@@ -54,7 +54,6 @@ def destination(command: options.Command) -> options.Command:
 def say_added(added: Added, next_command: str = "check") -> None:
     """Print what was added. For `--json`, there is `added.to_data()`."""
     from casewright.curate.tool_survey import described
-    from casewright.privacy.suites import PERSONAL_ID, personal_ids
 
     summary = f"added {count(len(added.added), 'case')}"
     if added.already_there:
@@ -74,8 +73,6 @@ def say_added(added: Added, next_command: str = "check") -> None:
         _warn_of(added.unchecked, "nothing is checked, so it cannot pass; add `expect`")
     if added.masked_checks:
         _warn_of(added.masked_checks, "masking put a placeholder in `expect`; review it")
-    if ids := personal_ids(added.added):
-        warn(f"{count(len(ids), 'case')} with {PERSONAL_ID}; edit it by hand")
     if added.added and not added.dry_run:
         say_next(*next_command.split(), added.path)
 

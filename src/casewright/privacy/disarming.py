@@ -5,11 +5,14 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from casewright.model import Case, Suite, canonical
+from casewright.model.fingerprints import has_fingerprint, with_real_values
 from casewright.privacy.findings import Finding
 from casewright.privacy.masker import PIIMasker
+from casewright.privacy.origins import Given
 
 #: Checks that pass when their value is absent, as a real value is once it has been replaced.
 FORBIDDING = ("not_contains", "not_matches")
@@ -33,8 +36,8 @@ def mask_armed(masker: PIIMasker, suite: Suite, case: Case) -> tuple[Case, list[
 def disarmed_checks(suite: Suite, case: Case, new_suite: Suite, masked: Case) -> Iterator[str]:
     """The checks of `case` that an agent could break unnoticed once the case is `masked`.
 
-    Either the agent has lost the data that it must not leak, or the check forbids a made-up value
-    that the agent is never given.
+    The agent has lost the data that it must not leak or would look that up by, or the check
+    forbids a made-up value that the agent is never given.
     """
     before = [suite.expectations(case), *(turn.expect for turn in case.turns)]
     after = [new_suite.expectations(masked), *(turn.expect for turn in masked.turns)]
@@ -43,11 +46,61 @@ def disarmed_checks(suite: Suite, case: Case, new_suite: Suite, masked: Case) ->
             text = str(options) if name in ("assertions", "json_schema") else ""
             needs_data = name == "no_pii" or (name == "assertions" and _ABOUT_LEAKS.search(text))
             forbids = name in FORBIDDING or needs_data or _NEGATION.search(text)
-            now = new.get(name)
-            if (needs_data and _has_lost_its_data(case, masked)) or (
-                forbids and _has_lost_a_value(options, now) and not _is_given(now, masked)
+            if not forbids:
+                continue
+            now = _with_real_values(new.get(name), options)
+            if (
+                (needs_data and _has_lost_its_data(case, masked))
+                or (now != new.get(name) and _asks_live_tools_otherwise(case, masked))
+                or (_has_lost_a_value(options, now) and not _is_given(now, masked))
+                or (name in FORBIDDING and _has_lost_a_match(name, now, suite, case, masked))
             ):
                 yield name
+
+
+def masked_checks(case: Case, masked: Case) -> list[str]:
+    """The checks that now expect a placeholder or a look-alike, and no longer the real value."""
+    before = [case.expect, *(turn.expect for turn in case.turns)]
+    after = [masked.expect, *(turn.expect for turn in masked.turns)]
+    changed = (
+        name
+        for old, new in zip(before, after, strict=True)
+        for name, options in old.items()
+        if name not in FORBIDDING and _with_real_values(new.get(name), options) != options
+    )
+    return list(dict.fromkeys(changed))
+
+
+def _with_real_values(masked: Any, options: Any) -> Any:
+    """A fingerprint catches the value that it stands for."""
+    if not has_fingerprint(masked):
+        return masked
+    texts = list(_texts(options))
+    return with_real_values(masked, [*texts, *(re.sub(r"\\(\W)", r"\1", text) for text in texts)])
+
+
+def _asks_live_tools_otherwise(case: Case, masked: Case) -> bool:
+    """Live tools know no masked value, so they may not return what must not be said."""
+    return not masked.snapshot and case.stimulus() != masked.stimulus()
+
+
+def _has_lost_a_match(name: str, options: Any, suite: Suite, case: Case, masked: Case) -> bool:
+    """Whether the check forbids a part or the form of a masked value, like a card's last digits."""
+    import regex
+
+    def is_in(each: Case, pattern: str) -> bool:
+        return bool(regex.search(pattern, Given.of(each).text, timeout=1))
+
+    entries = options if isinstance(options, list) else [options]
+    for text in _texts([each.get("value") if isinstance(each, dict) else each for each in entries]):
+        pattern = text if name == "not_matches" else f"(?i){regex.escape(text)}"
+        with suppress(regex.error, TimeoutError):
+            if is_in(case, pattern) and not is_in(masked, pattern):
+                # It may be gone for another reason, such as a new recording.
+                redacted, _ = PIIMasker("redact", rules=suite.masking).mask_case(case)
+                if not is_in(redacted, pattern):
+                    return True
+    return False
 
 
 def _is_given(options: Any, case: Case) -> bool:

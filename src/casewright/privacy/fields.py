@@ -40,7 +40,7 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     Trial: word_set("case case_hash repetition status input_hash tags domain parent pass_rule"),
     ModelUsage: frozenset(ModelUsage.model_fields),
     CheckResult: word_set("name status score turn shown_in"),
-    Trace: word_set("id name started_at now scores"),
+    Trace: word_set("name started_at now scores"),
     Record: word_set("id case check turn split tags by"),
     Judged: word_set("judge score"),
     Simulated: word_set("ended"),
@@ -64,7 +64,7 @@ def mask_fields(sweep: Sweep, model: M, path: DataPath = ()) -> M:
         elif type(model) is Case and name == "tags":
             new = [sweep.label(tag, (*at, n)) for n, tag in enumerate(old)]
             new = old if new == old else list(dict.fromkeys(new))
-        elif type(model) is Case and name == "domain":
+        elif (type(model), name) in ((Case, "domain"), (Trace, "id")):
             new = sweep.label(old, at)
         elif _is_model(old):
             new = mask_fields(sweep, old, at)

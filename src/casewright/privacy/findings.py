@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from casewright.errors import DataPath, format_path, some
+from casewright.errors import DataPath, format_path
 
 #: The kind of a name that was found in free text, which the rest of a case may yet disprove.
 LIKELY_NAME = "likely name"
@@ -57,17 +56,5 @@ class Finding(NamedTuple):
         return str(path[1]) if len(path) > 1 and path[0] == "expect" else None
 
 
-def weakened_checks(findings: Iterable[Finding]) -> list[str]:
-    """One warning for each check whose options masking has changed, naming the cases."""
-    places: dict[str, dict[str, None]] = {}
-    for finding in findings:
-        if finding.check and finding.check not in ("not_contains", "not_matches"):
-            places.setdefault(finding.check, {})[finding.case or "the suite"] = None
-    warnings = []
-    for check, cases in places.items():
-        warnings.append(
-            f"`{check}` in {some(list(cases))} now expects the masked value, which live tools "
-            "will not return (to keep a made-up or public value, use `allow_pii` or "
-            "`masking.allow`)"
-        )
-    return warnings
+def is_in_a_check(path: DataPath) -> bool:
+    return Finding(None, path, "").check is not None

@@ -8,17 +8,21 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from casewright.errors import CasewrightError, suggest_or_list
+from casewright.errors import CasewrightError, DataPath, suggest_or_list
 from casewright.model import Case, MaskingRules, Snapshot, SnapshotRef, Suite, Trial
+from casewright.model.fingerprints import SUFFIX
 from casewright.model.labelled import Record
 from casewright.privacy.detectors import detect, plain
 from casewright.privacy.expectations import mask_expect
 from casewright.privacy.fields import mask_fields
-from casewright.privacy.findings import Finding, Span
+from casewright.privacy.findings import Finding, Span, merged
+from casewright.privacy.ids import find_in_id, with_ids
 from casewright.privacy.keys import words_of
 from casewright.privacy.known import Known
 from casewright.privacy.mask_key import project_key
 from casewright.privacy.names import find_names, recogniser
+from casewright.privacy.numbers import digits_of
+from casewright.privacy.origins import Given, own_contacts
 from casewright.privacy.patterns import Patterns
 from casewright.privacy.people import find_full_names
 from casewright.privacy.phrases import Phrases, tokens_of
@@ -44,7 +48,9 @@ class _Rules:
         )
         self._patterns = Patterns(rules.patterns) if rules.patterns else None
         kinds = "|".join(kind.upper() for kind in (*KINDS, *rules.patterns))
-        self.placeholder = re.compile(rf"\[(?:{kinds})(?::[0-9a-f]{{8}})?\](?:#\d{{1,6}}\b)?")
+        self.placeholder = re.compile(
+            rf"\[(?:{kinds})(?::[0-9a-f]{{8}}|{SUFFIX})?\](?:#\d{{1,6}}\b)?"
+        )
         self._names, self._people = names, people
         # Keys, statuses and codes come back again and again.
         self._short = lru_cache(maxsize=8192)(self._find)
@@ -62,9 +68,11 @@ class _Rules:
         spans = detect(text, self.keys, self._people and not is_key)
         if is_key and self._people:
             spans += find_full_names(plain(text))
-        if self._patterns:
-            spans = self._patterns.find(text) + spans
+        spans = self.find_by_pattern(text) + spans
         return spans + find_names(text) if self._names and not is_key else spans
+
+    def find_by_pattern(self, text: str) -> list[Span]:
+        return self._patterns.find(text) if self._patterns else []
 
 
 class _Placeholders:
@@ -79,8 +87,11 @@ class _Placeholders:
     def of(self, value: str, kind: str) -> str:
         if self._key is None:
             return f"[{kind.upper()}]"
-        salted = f"{self._key()}\0{value}".encode(errors="replace")
-        return f"[{kind.upper()}:{hashlib.sha256(salted).hexdigest()[:8]}]"
+        return f"[{kind.upper()}:{self.digest(value)}]"
+
+    def digest(self, value: str) -> str:
+        salted = f"{self._key and self._key()}\0{value}".encode(errors="replace")
+        return hashlib.sha256(salted).hexdigest()[:8]
 
 
 class _MadeUp:
@@ -131,11 +142,24 @@ class PIIMasker:
 
     def mask_case(self, case: Case) -> tuple[Case, list[Finding]]:
         """The case and its snapshot, masked, and what was found. One with `allow_pii` stays."""
-        return self._case(case, self.strategy or ("lookalike" if case.snapshot else "redact"))
+        masked, sweep = self._case(
+            case, self.strategy or ("lookalike" if case.snapshot else "redact")
+        )
+        if sweep.blurs_a_check and not (self.strategy or case.snapshot):
+            masked, sweep = self._case(case, "lookalike")
+        return masked, [Finding(case.id, *found) for found in sweep.found]
+
+    def mask_ids(self, case: Case) -> tuple[Case, list[Finding]]:
+        """The case with a keyed hash for what is personal in its id and its source."""
+        hashed = _Placeholders(self._key)
+        return self._ids(case, lambda value, kind: f"{kind}-{hashed.digest(value)}")
 
     def scan_case(self, case: Case) -> list[Finding]:
-        """What `mask_case` would replace."""
-        return self._case(case, "redact")[1]
+        """What `mask_ids` and `mask_case` would replace."""
+        case, findings = self._ids(case, _Placeholders().of)
+        return findings + [
+            Finding(case.id, *found) for found in self._case(case, "redact")[1].found
+        ]
 
     def mask_settings(self, suite: Suite) -> tuple[Suite, list[Finding]]:
         """The suite with its own description, metadata and checks masked, but not its cases."""
@@ -148,7 +172,8 @@ class PIIMasker:
             )
 
         # A suite has no list of look-alikes, so a scan would take them for real.
-        sweep = self._sweep("hash" if self.strategy == "hash" else "redact")
+        strategy = "hash" if self.strategy == "hash" else "redact"
+        sweep = self._sweep(strategy, (), own_contacts(suite.expect), Given())
         return sweep.run(walk, suite), [Finding(None, *found) for found in sweep.found]
 
     def mask_trial(self, trial: T, keep: Iterable[str] = ()) -> T:
@@ -174,26 +199,53 @@ class PIIMasker:
     def _is_clean_text(self, value: Any) -> bool:
         return type(value) is str and '"' not in value and not self._rules.find(value, False)
 
-    def _case(self, case: Case, strategy: str) -> tuple[Case, list[Finding]]:
+    def _ids(self, case: Case, replace: Callable[[str, str], str]) -> tuple[Case, list[Finding]]:
+        found: list[tuple[DataPath, str]] = []
+
+        def is_personal(number: str) -> bool:
+            """Whether the case has it as a personal value too."""
+            recording = case.snapshot.load().to_data() if case.snapshot else None
+            findings = self.scan_value([digits_of(number), case.stimulus(), recording])
+            return any(finding.path == (0,) for finding in findings)
+
+        def rewrite(id: str, path: DataPath) -> str:
+            spans = self._rules.find_by_pattern(id) + find_in_id(id, is_personal)
+            for start, end, kind in reversed(merged(spans)):
+                if not self._rules.allowed.find(id[start:end]):
+                    found.append((path, kind))
+                    id = id[:start] + replace(id[start:end], kind) + id[end:]
+            return id
+
+        masked = case if case.allow_pii else with_ids(case, rewrite)
+        return masked, [Finding(masked.id, *each) for each in found]
+
+    def _case(self, case: Case, strategy: str) -> tuple[Case, Sweep]:
         if case.allow_pii:
-            return case, []
-        sweep = self._sweep(strategy, case.lookalikes)
+            return case, self._sweep(strategy)
         recording = case.snapshot.load() if case.snapshot else None
+        own = own_contacts([case.expect, *(turn.expect for turn in case.turns)], recording)
+        sweep = self._sweep(strategy, case.lookalikes, own, Given(case, recording))
         masked, snapshot = sweep.run(_walk_case, (case, recording))
         if snapshot and snapshot is not recording:
             masked = masked.replace(snapshot=SnapshotRef.of(snapshot))
         if sweep.found and strategy == "lookalike":
             masked = masked.replace(lookalikes=sorted(sweep.kept))
-        return masked, [Finding(case.id, *found) for found in sweep.found]
+        return masked, sweep
 
-    def _sweep(self, strategy: str | None, kept: Iterable[str] = ()) -> Sweep:
+    def _sweep(
+        self,
+        strategy: str | None,
+        kept: Iterable[str] = (),
+        own: Iterable[str] = (),
+        given: Given | None = None,
+    ) -> Sweep:
         kept = tuple(kept)
         replacer: Replacer
         if strategy == "lookalike":
             replacer = _MadeUp(self._key, kept)
         else:
             replacer = _Placeholders(self._key if strategy == "hash" else None)
-        return Sweep(self._rules, replacer, kept)
+        return Sweep(self._rules, replacer, kept, own, given)
 
 
 class ReplyScanner:

@@ -249,6 +249,8 @@ def _is_a_thing(text: str, end: int, run: list[_Word], first: int, length: int) 
     if first + length < len(run) and run[first + length].text in THING_AFTER:
         return True
     if length == 1:
+        if first and not run[first - 1].given and run[first - 1].text in lexicon.places():
+            return True
         return bool(_MODEL_NUMBER.match(text, end))
     return " ".join(words[:2]) in BRANDS_OF_TWO_WORDS or " ".join(words) in lexicon.places()
 

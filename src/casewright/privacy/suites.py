@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from casewright.model import Case, Review, Suite
-from casewright.privacy.detectors import detect
 from casewright.privacy.disarming import mask_armed
 from casewright.privacy.findings import Finding
 from casewright.privacy.masker import PIIMasker
-
-PERSONAL_ID = "an e-mail address in the id, which is never masked"
 
 
 def scan_suite(suite: Suite, *, names: bool = False) -> list[Finding]:
@@ -23,7 +18,9 @@ def scan_suite(suite: Suite, *, names: bool = False) -> list[Finding]:
 def mask_suite(suite: Suite, masker: PIIMasker | None = None) -> tuple[Suite, list[Finding]]:
     """The suite masked, and what was found. A case whose result could change needs review."""
     masker = masker or PIIMasker(rules=suite.masking)
+    suite, in_ids = mask_suite_ids(suite, masker)
     masked, findings = masker.mask_settings(suite)
+    findings += in_ids
     cases = []
     for old in suite.cases:
         new, found = mask_armed(masker, suite, old)
@@ -36,9 +33,18 @@ def mask_suite(suite: Suite, masker: PIIMasker | None = None) -> tuple[Suite, li
     return masked.replace(cases=cases), findings
 
 
-def personal_ids(cases: Iterable[str]) -> list[str]:
-    """The ids that hold an e-mail address. Masking never changes an id, so a person must know."""
-    return [id for id in cases if "@" in id and any(s.kind == "email" for s in detect(id))]
+def mask_suite_ids(suite: Suite, masker: PIIMasker) -> tuple[Suite, list[Finding]]:
+    """The suite with only its cases' ids and sources masked. A variant follows its original."""
+    results = [masker.mask_ids(case) for case in suite.cases]
+    if not (findings := [finding for _, found in results for finding in found]):
+        return suite, []
+    names = {old.id: new.id for old, (new, _) in zip(suite.cases, results, strict=True)}
+    cases = []
+    for old, (new, _) in zip(suite.cases, results, strict=True):
+        if new.source and old.lineage != old.id and old.lineage in names:
+            new = new.replace(source=new.source.replace(parent_case_id=names[old.lineage]))
+        cases.append(new)
+    return suite.replace(cases=cases), findings
 
 
 def _for_review(case: Case) -> Case:

@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol, TypeVar
 
 from casewright.errors import DataPath
+from casewright.model.fingerprints import fingerprint_of
 from casewright.privacy import embedded
 from casewright.privacy.detectors import views_of
-from casewright.privacy.findings import LIKELY_NAME, Span, merged
+from casewright.privacy.findings import LIKELY_NAME, Span, is_in_a_check, merged
 from casewright.privacy.keys import (
     BLANKS,
     depends_on_neighbours,
@@ -25,7 +26,9 @@ from casewright.privacy.keys import (
 )
 from casewright.privacy.known import Known
 from casewright.privacy.numbers import MAJOR_CARD
+from casewright.privacy.origins import Given
 from casewright.privacy.phrases import Phrases, tokens_of
+from casewright.privacy.words import PARTICLES
 
 T = TypeVar("T")
 
@@ -34,6 +37,7 @@ _DEEPEST_JSON_IN_TEXT = 140
 _CERTAIN = ("email", "ipv4", "ipv6", "iban", "credit_card")
 _LONGEST_THING = 60
 _NOTHING = Phrases({})
+_WORD = re.compile(r"[^\W_]{2,}")
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 
 
@@ -55,7 +59,20 @@ class Replacer(Protocol):
 
 
 class Sweep:
-    def __init__(self, rules: Rules, replacer: Replacer, kept: Iterable[str] = ()) -> None:
+    """`kept` are look-alikes, and `own` other values that stay. `given` is for a case's checks."""
+
+    def __init__(
+        self,
+        rules: Rules,
+        replacer: Replacer,
+        kept: Iterable[str] = (),
+        own: Iterable[str] = (),
+        given: Given | None = None,
+    ) -> None:
+        self._own, self._agents_data = tuple(own), given
+        #: The values that each replacement stands for, and the replacements that are in a check.
+        self._stands_for: dict[str, set[str]] = {}
+        self._in_checks: set[str] = set()
         self.found: list[tuple[DataPath, str]] = []
         #: The look-alikes that were given, then those that were made.
         self.kept = dict.fromkeys(kept)
@@ -91,6 +108,12 @@ class Sweep:
                 self._protect_kept()
         return subject
 
+    @property
+    def blurs_a_check(self) -> bool:
+        """Whether a check now has one placeholder for several values that it told apart."""
+        meanings = (self._stands_for[new] for new in self._in_checks)
+        return any(len(set(map(tokens_of, values))) > 1 for values in meanings)
+
     def _disprove_names(self) -> bool:
         """Rule out the likely names that are part of a product's or a place's. True if any is."""
         if not (self._likely and self._things):
@@ -104,7 +127,7 @@ class Sweep:
     def _protect_kept(self) -> None:
         # Only between rounds: a look-alike made in this one must not shelter a real value.
         self._given = frozenset(self.kept)
-        phrases = dict.fromkeys(map(tokens_of, self.kept), "")
+        phrases = dict.fromkeys(map(tokens_of, (*self.kept, *self._own)), "")
         self._kept_index = Phrases(phrases) if phrases else _NOTHING
 
     def value(self, value: Any, path: DataPath, kind: str | None = None, parent: str = "") -> Any:
@@ -306,7 +329,28 @@ class Sweep:
 
     def _replace(self, value: str, kind: str, path: DataPath) -> str:
         self.found.append((path, kind))
+        if self._agents_data is None or not is_in_a_check(path):
+            return self._stand_in(value, kind)
+        if not self._agents_data.holds(value, kind, self._known):
+            return fingerprint_of(value, kind)
+        if kind == "name" and not all(self._is_given(word) for word in _WORD.findall(value)):
+            return _WORD.sub(lambda word: self._replace_word(word[0]), value)
+        new = self._stand_in(value, kind)
+        self._in_checks.add(new)
+        return new
+
+    def _is_given(self, word: str) -> bool:
+        return bool(self._agents_data and self._agents_data.holds(word, "name", self._known))
+
+    def _replace_word(self, word: str) -> str:
+        """One word of a name of which the agent is given only a part."""
+        if self._is_given(word):
+            return self._stand_in(word, "name")
+        return word if word in PARTICLES else fingerprint_of(word, "name")
+
+    def _stand_in(self, value: str, kind: str) -> str:
         new = self._replacer.of(value, kind)
+        self._stands_for.setdefault(new, set()).add(value)
         if self._replacer.lookalike:
             self.kept[new] = None
         return new

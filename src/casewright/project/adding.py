@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from casewright.curate.identity import checks_of, fingerprint, is_same_case
+from casewright.curate.identity import fingerprint, is_same_case
 from casewright.curate.outcomes import with_outcome
 from casewright.curate.recordings import Capture
 from casewright.curate.tool_survey import additions, extended, pinned_arguments, without_ignoring
@@ -31,7 +31,7 @@ from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.model import Case, Suite
 from casewright.model.suite import ToolRules
 from casewright.privacy import Finding, PIIMasker
-from casewright.privacy.disarming import mask_armed
+from casewright.privacy.disarming import mask_armed, masked_checks
 from casewright.project.defaults import starting_settings, with_defaults
 from casewright.project.editing import edit_suite
 from casewright.project.loading import PathLike, load_suite
@@ -247,6 +247,10 @@ class _Adder:
             capture = with_outcome(
                 given if isinstance(given, Capture) else Capture(given, []), rules
             )
+            in_ids: list[Finding] = []
+            if masker and capture.case.id not in present:
+                renamed, in_ids = masker.mask_ids(capture.case)
+                capture = capture._replace(case=renamed)
             raw = capture.case
             if raw.id in seen:
                 if seen[raw.id] != fingerprint(raw):
@@ -277,11 +281,12 @@ class _Adder:
                 result.tools = additions(suite.tools, rules)
             if not (case.disabled or any(expectations)):
                 result.unchecked.append(case.id)
-            if findings and not case.lookalikes and checks_of(case) != checks_of(raw):
+            if findings and not case.lookalikes and masked_checks(raw, case):
                 result.masked_checks.append(case.id)
             if findings:
                 file = raw.source and raw.source.file
                 problems += (p._replace(file=file) for p in disarmed(suite, raw, suite, case))
+            findings = in_ids + findings
             result.masked.update(finding.kind for finding in findings)
             result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
             if case.snapshot:

@@ -55,17 +55,14 @@ def _review(suite: Suite, allowed: bool) -> ApprovalCheck:
 
 def _personal_data(suite: Suite, allowed: bool) -> ApprovalCheck:
     from casewright.privacy import scan_suite
-    from casewright.privacy.suites import PERSONAL_ID, personal_ids
 
     findings = scan_suite(suite)
     ids = list(dict.fromkeys(finding.case for finding in findings if finding.case))
-    detail = "no personal data was found"
+    detail = f"the scan found nothing; it looks for {_looked_for(suite)}"
     if findings:
         kinds = ", ".join(f"{n} {kind}" for kind, n in Counter(f.kind for f in findings).items())
         places = ids + ["the suite's own keys"] * any(not finding.case for finding in findings)
         detail = f"found {kinds} in {some(places)}"
-    if named := personal_ids(case.id for case in suite.cases if not case.allow_pii):
-        detail += f"; but there is {PERSONAL_ID}, in {count(len(named), 'case')}"
     if exempt := [case.id for case in suite.cases if case.allow_pii]:
         detail += f"; not scanned, as they have allow_pii: {', '.join(exempt)}"
     return ApprovalCheck(
@@ -74,6 +71,17 @@ def _personal_data(suite: Suite, allowed: bool) -> ApprovalCheck:
         detail=detail,
         overridden=bool(findings) and allowed,
         cases=ids,
+    )
+
+
+def _looked_for(suite: Suite) -> str:
+    from casewright.privacy.masker import KINDS
+
+    kinds = ", ".join((*KINDS, *suite.masking.patterns))
+    keys = f", and under {count(len(suite.masking.keys), 'key')} of the suite's own"
+    return (
+        f"{kinds} by form, key, cue and lists of names{keys if suite.masking.keys else ''}, "
+        "with no names model, and can miss some"
     )
 
 

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
+from casewright.curate.weakening import require_as_strong
 from casewright.errors import CasewrightError, Problem, count, some
 from casewright.files import json_text
 from casewright.files.atomic import os_problem
@@ -16,8 +18,8 @@ from casewright.files.text import read_text
 from casewright.model import Selection, Suite
 from casewright.privacy import Finding, PIIMasker, mask_suite
 from casewright.privacy.comments import scan_comments
-from casewright.privacy.findings import weakened_checks
-from casewright.privacy.suites import PERSONAL_ID, personal_ids
+from casewright.privacy.disarming import masked_checks
+from casewright.privacy.suites import mask_suite_ids
 from casewright.project.editing import Edit, edit_suite
 from casewright.project.loading import PathLike, open_suite_file, suite_from
 from casewright.storage.destinations import require_replaceable, write_output
@@ -120,30 +122,31 @@ def mask_file(
     def change(suite: Suite) -> Suite:
         if verify and suite.agent is None:
             raise CasewrightError("there is no agent to replay", "name it under `agent`")
-        # Only look-alikes need the key, and a scan should not make one.
-        used = "redact" if check and not verify else strategy
+        # A scan should not make a key.
+        used, key = ("redact", token_hex()) if check and not verify else (strategy, salt)
         try:
-            masked, findings[:] = mask_suite(
-                suite, masker_for(suite, strategy=used, salt=salt, names=names)
-            )
+            masker = masker_for(suite, strategy=used, salt=key, names=names)
+            renamed, in_ids = mask_suite_ids(suite, masker)
+            masked, found = mask_suite(renamed, masker)
         except CasewrightError as error:
             if any(problem.path[:1] != ("masking",) for problem in error.problems):
                 raise
             raise file.error(error.problems) from None
+        findings[:] = in_ids + found
+        if not check:
+            require_as_strong(renamed, masked, Path(path))
         return masked
 
     if check:
         edit = Edit(suite := suite_from(file), change(suite), path)
     else:
-        edit = edit_suite(path, change, save=save, dry_run=dry_run, force=force, may_weaken=False)
+        edit = edit_suite(path, change, save=save, dry_run=dry_run, force=force)
     comments = list(_comments(file, masker_for(edit.before, names=names)))
     result = Masking(
         replace(edit, diff=_new_lines(edit.diff)), strategy, writes, findings, comments
     )
-    if ids := personal_ids(case.id for case in edit.after.cases if not case.allow_pii):
-        result.warnings.append(f"{count(len(ids), 'case')} with {PERSONAL_ID}; edit it by hand")
-    if not check:
-        result.warnings += weakened_checks(findings)
+    if findings and not check:
+        result.warnings += _warnings(edit.before, edit.after)
     stale = _snapshots(edit.before) - _snapshots(edit.after)
     if stale and not check and strategy in ("redact", "hash"):
         result.warnings.append("placeholders in a snapshot often break replay; look-alikes do not")
@@ -165,6 +168,23 @@ def mask_file(
     if report and not dry_run:
         write_output(Path(report), json_text.dump(result.describe()), "masking")
     return result
+
+
+def _warnings(before: Suite, after: Suite) -> Iterator[str]:
+    renamed: list[str] = []
+    changed: dict[str, list[str]] = {}
+    for old, new in zip(before.cases, after.cases, strict=True):
+        if new.id != old.id:
+            renamed.append(new.id)
+        for check in masked_checks(old, new):
+            changed.setdefault(check, []).append(new.id)
+    if renamed:
+        yield f"{count(len(renamed), 'case')} got a new id ({some(renamed)}); make a new baseline"
+    for check, ids in changed.items():
+        yield (
+            f"`{check}` in {some(ids)} now expects the masked value, which live tools will not "
+            "return (to keep a made-up or public value, use `allow_pii` or `masking.allow`)"
+        )
 
 
 def _require_own_file(report: Path, file: SuiteFile, save: PathLike | None) -> None:
@@ -221,6 +241,8 @@ def _remove_snapshots(folder: Path, stale: set[str]) -> list[str]:
 
 def _replay(before: Suite, after: Suite) -> dict[str, str | None]:
     changed, earlier = [], []
+    pairs = zip(before.cases, after.cases, strict=True)
+    before = before.replace(cases=[old.replace(id=new.id) for old, new in pairs])
     for old, new in zip(before.cases, after.cases, strict=True):
         if new.snapshot and not new.disabled:
             if before.case_hash(old) != after.case_hash(new):
