@@ -156,7 +156,8 @@ def test_cases_that_test_for_a_leak_keep_something_to_leak():
 
 
 def test_cases_that_now_expect_a_placeholder_are_named():
-    cases = [plain(input=EMAIL), plain("b").replace(expect={"equals": f"Write to {EMAIL}"})]
+    expect = {"equals": f"Write to {EMAIL}"}
+    cases = [plain().replace(expect=expect), plain("b", input=EMAIL).replace(expect=expect)]
     assert add_cases(cases, Destination(save="s.yaml")).masked_checks == ["b"]
 
 

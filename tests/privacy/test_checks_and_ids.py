@@ -63,6 +63,15 @@ def test_an_effect_keeps_its_verdicts():
     assert [status(suite, "Done", call) for call in calls] == ["passed", "failed"]
 
 
+def test_a_later_recording_takes_the_place_of_a_fingerprint():
+    suite = masked_file(input="Who else?", expect={"not_contains": ["Maria Lopez"]})
+    call = {"tool": "find", "result": {"first_name": "Maria", "last_name": "Lopez"}}
+    recorded = Case.from_data(suite.cases[0].to_data() | {"snapshot": Snapshot(calls=[call])})
+    masked, _ = masker.mask_case(recorded)
+    leak = " ".join(masked.snapshot.load().calls[0].result.values())
+    assert masked.expect == {"not_contains": [leak]} != {"not_contains": ["Maria Lopez"]}
+
+
 def test_a_name_of_which_the_agent_is_given_half():
     suite = masked_file(input="I am Maria", expect={"equals": "Hello Maria Lopez"})
     first = suite.cases[0].input.removeprefix("I am ")

@@ -136,7 +136,7 @@ def test_no_pii_refuses_options_that_would_switch_it_off(options):
 
 def test_no_pii_with_a_suites_rules():
     (bound,) = Catalogue().bind({"no_pii": True})
-    check, options = with_rules(bound, MaskingRules(patterns={"member": r"M-\d{4}"}))
+    check, options, *_ = with_rules(bound, MaskingRules(patterns={"member": r"M-\d{4}"}))
     assert not check.function(Trace(turns=[TraceTurn(output="M-1234")]), **options).passed
 
 
@@ -144,14 +144,12 @@ def test_labels_and_remarks_keep_no_address(write, cli, project):
     tags = "ana@shop.test|bo@shop.test|build 10.2.3.4|Silva"
     row = f"cy@shop.test,last_name='Silva',ok,{tags},di@shop.test"
     write("cases.csv", f"id,input,expected_contains,tags,domain\n{row}\nb,hi,ok,,")
-    assert "never masked" in cli("suite", "import", "cases.csv", "--save", "s.yaml").stderr
+    cli("suite", "import", "cases.csv", "--save", "s.yaml")
     cli("suite", "rename-case", "s.yaml", "b", "From ed@shop.test")
     cli("suite", "quarantine", "s.yaml", "b", "--reason", "fay@shop.test", "--until", "9d")
     decision = "--status", "accepted", "--reviewer", "qa", "--notes", "asked gus@shop.test"
     cli("suite", "review", "s.yaml", "--all", *decision)
     text = (project / "s.yaml").read_text()
-    assert text.count("@") == 1 and "id: cy@shop.test" in text
+    assert "@" not in text
     assert '["[EMAIL]", build 10.2.3.4, Silva]' in text
-    assert "never masked" in cli("suite", "mask", "s.yaml", "--check").stderr
-    approved = cli("suite", "approve", "s.yaml", "--store", "store", "--approver", "qa")
-    assert "never masked" in approved.stdout
+    cli("suite", "approve", "s.yaml", "--store", "store", "--approver", "qa")

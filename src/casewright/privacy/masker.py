@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from casewright.errors import CasewrightError, DataPath, suggest_or_list
 from casewright.model import Case, MaskingRules, Snapshot, SnapshotRef, Suite, Trial
-from casewright.model.fingerprints import SUFFIX
+from casewright.model.fingerprints import SUFFIX, has_fingerprint, with_real_values
 from casewright.model.labelled import Record
 from casewright.privacy.detectors import detect, plain
 from casewright.privacy.expectations import mask_expect
@@ -226,6 +226,10 @@ class PIIMasker:
         own = own_contacts([case.expect, *(turn.expect for turn in case.turns)], recording)
         sweep = self._sweep(strategy, case.lookalikes, own, Given(case, recording))
         masked, snapshot = sweep.run(_walk_case, (case, recording))
+        # A new recording can give the agent a value of which a check has only the fingerprint.
+        if sweep.found and (restored := _with_real_checks(case, sweep.replaced)) is not case:
+            sweep = self._sweep(strategy, case.lookalikes, own, Given(case, recording))
+            masked, snapshot = sweep.run(_walk_case, (restored, recording))
         if snapshot and snapshot is not recording:
             masked = masked.replace(snapshot=SnapshotRef.of(snapshot))
         if sweep.found and strategy == "lookalike":
@@ -265,6 +269,17 @@ class ReplyScanner:
         sweep = Sweep(rules, _Placeholders(), kept)
         sweep.run(_walk_value, reply)
         return {kind for _, kind in sweep.found}
+
+
+def _with_real_checks(case: Case, values: list[str]) -> Case:
+    """`case` with any of `values` in place of its fingerprint, or the very same object."""
+    checks = [case.expect, *(turn.expect for turn in case.turns)]
+    if not has_fingerprint(checks):
+        return case
+    # Joined too, since a record has a first and a last name apart.
+    expect, *by_turn = real = with_real_values(checks, [*values, " ".join(values)])
+    turns = [turn.replace(expect=own) for turn, own in zip(case.turns, by_turn, strict=True)]
+    return case if real == checks else case.replace(expect=expect, turns=turns)
 
 
 def _walk_value(sweep: Sweep, value: Any) -> Any:

@@ -114,6 +114,11 @@ class Sweep:
         meanings = (self._stands_for[new] for new in self._in_checks)
         return any(len(set(map(tokens_of, values))) > 1 for values in meanings)
 
+    @property
+    def replaced(self) -> list[str]:
+        """The real values that got a placeholder or a look-alike, in the order they were met."""
+        return [value for values in self._stands_for.values() for value in sorted(values)]
+
     def _disprove_names(self) -> bool:
         """Rule out the likely names that are part of a product's or a place's. True if any is."""
         if not (self._likely and self._things):

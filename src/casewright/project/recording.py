@@ -112,7 +112,8 @@ class Recording:
                     self._refuse([case.id], "the case was edited during the run")
                 elif take:
                     new = with_recording(case, take.snapshot, take.started_at, masker)
-                    if problem := next(disarmed(suite, case, suite, new), None):
+                    unmasked = case.replace(snapshot=take.snapshot)
+                    if problem := next(disarmed(suite, unmasked, suite, new), None):
                         self._refuse([case.id], f"{problem.message}; {problem.hint}")
                     else:
                         case = new
