@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, pairwise
 from statistics import fmean
 from typing import Any
 
+from casewright.formats.traces.completeness import lack_in
 from casewright.formats.traces.conversation import final_reply, history_of
+from casewright.formats.traces.damage import cut_at_limit, damage_in, is_placeholder
 from casewright.formats.traces.messages import Said, plain
 from casewright.formats.traces.pauses import is_resume, turn_so_far
 from casewright.formats.traces.payloads import answer_in, messages_in, request_in
@@ -55,7 +57,7 @@ def trace_from_spans(spans: Iterable[Span], run: Run | None = None) -> Trace:
     if not any(message.role == "system" for message in earlier):
         earlier = _system_prompt(leads) + earlier
     error = run.error or _failure(outermost or nodes[:1], leads, answer)
-    return Trace(
+    trace = Trace(
         id=str(run.trace_id) or None,
         name=run.name or _application(nodes),
         session_id=session,
@@ -68,6 +70,11 @@ def trace_from_spans(spans: Iterable[Span], run: Run | None = None) -> Trace:
         scores=_scores(run.scores),
         metadata=known(tags=first(*(meaning.tags or None for meaning in meanings))) | run.metadata,
     )
+    cut = cut_at_limit(value for node in nodes for value in node.span.attributes.values())
+    # A run that failed or paused is known to have stopped where its spans do.
+    is_over = run.output is not None or bool(error) or any(node.is_paused for node in nodes)
+    lack = lack_in(nodes, answer is not None, is_over)
+    return trace.replace(incomplete=lack or damage_in(trace, cut))
 
 
 def _leads(node: Node) -> bool:
@@ -97,7 +104,18 @@ def _innermost_models(nodes: list[Node]) -> list[Node]:
             mine.output = first(mine.output, theirs.output)
             if theirs.step and not (mine.step and mine.step.tokens is not None):
                 mine.step = theirs.step
-    return models
+    return [
+        node for before, node in pairwise([None, *models]) if node and not _is_twin(node, before)
+    ]
+
+
+def _is_twin(node: Node, before: Node | None) -> bool:
+    """Whether two instrumentations, unaware of each other, each made a span of one model call."""
+    mine, theirs = node.meaning.step, before and before.meaning.step
+    if not (before and mine and theirs and mine.tokens) or node.span.name == before.span.name:
+        return False
+    is_within = 0 < (node.span.end_ns or 0) <= (before.span.end_ns or 0)
+    return is_within and (mine.input_tokens, mine.tokens) == (theirs.input_tokens, theirs.tokens)
 
 
 def _model_children(node: Node) -> int:
@@ -106,7 +124,7 @@ def _model_children(node: Node) -> int:
 
 
 def _request(run: Run, leads: list[Node]) -> tuple[Any, list[Said]]:
-    asked, earlier = request_in(run.input)
+    asked, earlier = request_in(None if is_placeholder(run.input) else run.input)
     for node in leads:
         found, before = request_in(node.meaning.input)
         if asked is None:

@@ -13,6 +13,7 @@ from casewright.formats.traces.values import (
     dig,
     error_text,
     first,
+    known,
     label,
     pick,
     structured,
@@ -148,7 +149,8 @@ def _read_message(message: dict[str, Any], role: str) -> Said:
 def _read_parts(parts: list[Any], said: Said) -> None:
     kept = []
     for part in parts:
-        part = first(dig(part, "message_content"), part)
+        wrapped = dig(part, "message_content")
+        part = part if wrapped is None else {**wrapped, **known(tool_call=part.get("tool_call"))}
         kind = str(dig(part, "type"))
         if call := pick(part, "toolUse", "functionCall", "function_call"):
             said.requests.append(_request(call))

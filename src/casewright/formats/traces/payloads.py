@@ -13,7 +13,18 @@ from casewright.formats.traces.messages import (
     role_of,
     unwrapped,
 )
-from casewright.formats.traces.values import arguments, decode, dig, error_text, pick
+from casewright.formats.traces.reprs import is_object, message_in
+from casewright.formats.traces.streams import whole_reply
+from casewright.formats.traces.values import (
+    arguments,
+    as_list,
+    as_map,
+    decode,
+    dig,
+    error_text,
+    first,
+    pick,
+)
 
 _SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
 _LISTS = ("messages", "contents", "choices", "generations", "candidates", "output", "input")
@@ -23,7 +34,7 @@ _OUTPUT_NAMES = ("output", "outputs", "answer", "result", "response")
 
 def messages_in(payload: Any) -> list[Said]:
     """The messages of a request, a response or a graph's state. Other values have none."""
-    payload = decode(payload)
+    payload = whole_reply(decode(payload))
     said = read_messages(_message_list(payload))
     system = pick(payload, *_SYSTEM) or dig(payload, "config", "system_instruction")
     if not said and isinstance(dig(payload, "input"), str) and "model" in payload:
@@ -34,6 +45,7 @@ def messages_in(payload: Any) -> list[Said]:
 
 
 def _message_list(value: Any) -> list[Any]:
+    value = message_in(value) or value
     if isinstance(value, list):
         return [message for item in value for message in _one_or_more(item)]
     if not isinstance(value, dict):
@@ -69,9 +81,18 @@ def _bare(value: Any, names: tuple[str, ...]) -> Any:
     return value
 
 
+def _without_objects(payload: Any) -> Any:
+    """Of a framework's internal call, which is handed its own objects, only the user's message."""
+    value = decode(payload)
+    if isinstance(value, dict) and any(map(is_object, value.values())):
+        given = [name for name in (*_INPUT_NAMES, "messages") if value.get(name)]
+        return {given[0]: value[given[0]]} if given and not is_object(value[given[0]]) else None
+    return None if is_object(value) and not message_in(value) else payload
+
+
 def request_in(payload: Any) -> tuple[Any, list[Said]]:
     """What the user last said, and the messages before it."""
-    value = _bare(payload, _INPUT_NAMES)
+    value = _bare(_without_objects(payload), _INPUT_NAMES)
     said = messages_in(value)
     for index in reversed(range(len(said))):
         if said[index].is_input:
@@ -80,7 +101,7 @@ def request_in(payload: Any) -> tuple[Any, list[Said]]:
 
 
 def answer_in(payload: Any, asked: Any = None) -> Any:
-    value = _bare(payload, _OUTPUT_NAMES)
+    value = whole_reply(_bare(payload, _OUTPUT_NAMES))
     said = messages_in(value)
     if not said:
         return None if value in ({}, []) else value
@@ -115,10 +136,29 @@ def tool_arguments(payload: Any) -> tuple[dict[str, Any] | None, bool]:
     return arguments(value), isinstance(value, dict)
 
 
+def positional_arguments(payload: Any, schema: Any) -> tuple[bool, dict[str, Any] | None]:
+    """Whether a tool was traced with arguments by position, and those by name if `schema` says."""
+    value = as_map(payload)
+    if not (
+        value.keys() >= {"args", "kwargs"} and isinstance(given := value["args"], list) and given
+    ):
+        return False, None
+    names = list(as_map(as_map(schema).get("properties")))
+    if len(names) < len(given):
+        return True, None
+    return True, dict(zip(names, given, strict=False)) | (value["kwargs"] or {})
+
+
 def tool_result(payload: Any) -> tuple[Any, str | None]:
     """A tool's result without the message that a framework put it in, and the error it flags."""
+    payload = message_in(payload) or payload
     if not isinstance(payload, dict):
         return plain_result(payload), None
+    # A LangGraph tool that updates the graph's state puts its message among the updates.
+    updates = as_list(dig(payload, "update", "messages")) if "goto" in payload else []
+    inner = first(*updates[-1:], payload.get("output") if len(payload) == 1 else None)
+    if role_of(inner) == "tool":
+        payload = inner
     if role_of(payload) == "tool" and "tool_call_id" in (message := unwrapped(payload)):
         value, failed = plain_result(message.get("content")), message.get("status") == "error"
     elif payload.keys() == {"message", "id"} and str(payload["message"]).startswith('[{"'):

@@ -11,15 +11,18 @@ from typing import Any, NamedTuple
 
 from casewright.errors import CasewrightError, DataPath, Problem, suggest
 from casewright.files.atomic import os_problem
+from casewright.formats.traces.damage import damage_in
 from casewright.formats.traces.envelopes import ENVELOPES, KNOWN_FORMATS
 from casewright.formats.traces.faults import FAULTS, problem_of
-from casewright.formats.traces.records import Record, read_records
+from casewright.formats.traces.records import Broken, Record, read_records
+from casewright.formats.traces.spans import id_key
 from casewright.formats.traces.spool import Spool
-from casewright.formats.traces.values import dig
+from casewright.formats.traces.values import dig, label, pick
 from casewright.model import Trace, digest
 
 #: Keys under which APIs and exports list their records.
 _LISTS = ("data", "traces", "runs", "spans", "observations", "conversations", "records", "items")
+_A_MESSAGE_A_LINE = ("messages", "claude-code")
 #: A file that opens with this many records of no known format is not read further.
 _PATIENCE = 1000
 
@@ -56,11 +59,11 @@ def _missing(path: Path) -> Problem:
 
 def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
     unknown: list[Problem] = []
-    recognised = False
+    recognised, losses = False, _Losses()
     try:
         with closing(Spool()) as spool:
             for path in _files(roots, unknown):
-                reader = _FileReader(path, spool)
+                reader = _FileReader(path, spool, losses)
                 yield from reader.read()
                 recognised |= reader.recognised
                 unknown += [] if reader.recognised else [reader.why_unknown()]
@@ -71,7 +74,8 @@ def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
             yield from map(Unreadable, unknown)
             for file, line, dialect, build in spool.groups():
                 try:
-                    yield from [ReadTrace(_named(t), file, line, dialect) for t in build()]
+                    traces = [losses.noted_on(_finished(t), file, dialect) for t in build()]
+                    yield from [ReadTrace(trace, file, line, dialect) for trace in traces]
                 except FAULTS as error:
                     yield Unreadable(problem_of(error)._replace(file=str(file), line=line))
     except sqlite3.OperationalError as error:
@@ -100,9 +104,29 @@ def _files(roots: list[Path], problems: list[Problem]) -> Iterator[Path]:
             problems += os_problem("read", path, error).problems
 
 
+class _Losses:
+    """The traces that have lost a part to a record that could not be read."""
+
+    def __init__(self) -> None:
+        self._ids: set[str] = set()
+        self._files: set[Path] = set()
+
+    def add(self, file: Path, ids: list[str]) -> None:
+        self._ids.update(map(id_key, ids))
+        self._files.update([] if ids else [file])
+
+    def noted_on(self, trace: Trace, file: Path, dialect: str) -> Trace:
+        if not (self._ids or self._files):
+            return trace
+        is_named = any(id and id_key(id) in self._ids for id in (trace.id, trace.session_id))
+        if is_named or (file in self._files and dialect in _A_MESSAGE_A_LINE):
+            return trace.replace(incomplete="one of its lines could not be read")
+        return trace
+
+
 class _FileReader:
-    def __init__(self, path: Path, spool: Spool) -> None:
-        self._path, self._spool = path, spool
+    def __init__(self, path: Path, spool: Spool, losses: _Losses) -> None:
+        self._path, self._spool, self._losses = path, spool, losses
         self.recognised = False
         self._is_empty = True
         # Held back so that a file of some other kind is one problem, and not one a line.
@@ -110,6 +134,11 @@ class _FileReader:
 
     def read(self) -> Iterator[ReadTrace | Unreadable]:
         for record in read_records(self._path):
+            if isinstance(record, Broken):
+                self._losses.add(self._path, record.ids)
+                record = record.problem
+            elif isinstance(record, Problem):
+                self._losses.add(self._path, [])
             for item in self._items(*record) if isinstance(record, Record) else [record]:
                 self._is_empty = False
                 if isinstance(item, Problem):
@@ -145,11 +174,14 @@ class _FileReader:
                 try:
                     for piece in envelope.read(value):
                         if isinstance(piece, Trace):
-                            yield ReadTrace(_named(piece), self._path, line, dialect)
+                            yield ReadTrace(_finished(piece), self._path, line, dialect)
                         else:
                             self._is_empty = False
                             self._spool.add(piece, self._path, line, dialect)
                 except FAULTS as error:
+                    session = label(pick(value, "sessionId", "session_id"))
+                    if dialect in _A_MESSAGE_A_LINE:
+                        self._losses.add(self._path, [session] if session else [])
                     yield problem_of(error)._replace(**place)
                 return
         if key := next((key for key in _LISTS if isinstance(dig(value, key), list)), None):
@@ -161,5 +193,7 @@ class _FileReader:
             yield Problem("this record is in no known format", code="unknown-format", **place)
 
 
-def _named(trace: Trace) -> Trace:
+def _finished(trace: Trace) -> Trace:
+    if not trace.incomplete and (damage := damage_in(trace)):
+        trace = trace.replace(incomplete=damage)
     return trace if trace.id else trace.replace(id=digest(trace.to_data())[:16])

@@ -20,6 +20,9 @@ from casewright.limits import MAX_DOCUMENT_BYTES, MB
 _MOST_BLANK_LINES = 100_000
 # No JSON value holds this, so it parts values that were printed one after another.
 _BETWEEN_VALUES = re.compile(r"[}\]][ \t]*+\n++(?=[{\[])")
+_ID = re.compile(
+    r'"(?:trace|session|conversation|thread)_?id"\s*:\s*"([^"]{1,200})"', re.IGNORECASE
+)
 
 
 class Record(NamedTuple):
@@ -28,7 +31,15 @@ class Record(NamedTuple):
     line: int | None
 
 
-def read_records(path: Path) -> Iterator[Record | Problem]:
+class Broken(NamedTuple):
+    """A record that is not valid JSON."""
+
+    problem: Problem
+    #: The traces and sessions that it names.
+    ids: list[str]
+
+
+def read_records(path: Path) -> Iterator[Record | Broken | Problem]:
     """Each line of JSON Lines, or the one value of a JSON document. Either may be gzipped."""
     try:
         with opened(path) as file:
@@ -45,14 +56,14 @@ def read_records(path: Path) -> Iterator[Record | Problem]:
         yield Problem("the file is cut short or damaged", "export it again", str(path))
 
 
-def _records(text: TextIO, path: Path) -> Iterator[Record | Problem]:
+def _records(text: TextIO, path: Path) -> Iterator[Record | Broken]:
     lines = _lines(text, path)
     head = list(islice(lines, 1))
     if not head:
         return
     start, opening = head[0]
     record = _parse(opening, start, path)
-    if isinstance(record, Problem) and opening.lstrip().startswith(("{", "[")):
+    if isinstance(record, Broken) and opening.lstrip().startswith(("{", "[")):
         head += islice(lines, 2)
         if len(head) > 1 and not _are_records([line for _, line in head[1:]], path):
             for (before, _), (number, line) in pairwise(head):
@@ -93,7 +104,7 @@ def _lines(text: TextIO, path: Path) -> Iterator[tuple[int, str]]:
             )
 
 
-def _document(head: str, line: int, text: TextIO, path: Path) -> Iterator[Record | Problem]:
+def _document(head: str, line: int, text: TextIO, path: Path) -> Iterator[Record | Broken]:
     pieces, size = [head], len(head)
     while piece := text.read(MB):
         if (size := size + len(piece)) > MAX_DOCUMENT_BYTES:
@@ -111,13 +122,14 @@ def _document(head: str, line: int, text: TextIO, path: Path) -> Iterator[Record
         line += whole.count("\n", start, end)
 
 
-def _parse(text: str, line: int, path: Path) -> Record | Problem:
+def _parse(text: str, line: int, path: Path) -> Record | Broken:
     try:
         if not text.isascii():
             text.encode()
         return Record(json_text.parse(text.rstrip()), line)
     except UnicodeEncodeError as error:
-        return not_unicode(path, line + text.count("\n", 0, error.start))
+        problem = not_unicode(path, line + text.count("\n", 0, error.start))
     except CasewrightError as error:
         problem = error.problems[0]
-        return problem._replace(file=str(path), line=line + (problem.line or 1) - 1)
+        problem = problem._replace(file=str(path), line=line + (problem.line or 1) - 1)
+    return Broken(problem, _ID.findall(text))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from casewright.formats.traces.reprs import document_in
 from casewright.formats.traces.values import as_map, decode, dig, first, pick
 
 _QUERY = ("query", "input", "question", "query_str", "str_or_query_bundle")
@@ -36,7 +37,7 @@ def documents_in(payload: Any) -> Any:
 
 def _document(item: Any) -> Any:
     if isinstance(item, str):
-        return {"page_content": item, "metadata": {}}
+        item = document_in(item) or {"page_content": item}
     fields = first(pick(item, "kwargs", "node", "document"), item)
     text = first(pick(fields, *_TEXT), dig(fields, "text_resource", "text"))
     if not isinstance(text, str):

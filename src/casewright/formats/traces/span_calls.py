@@ -7,8 +7,14 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from casewright.formats.traces.conversation import final_reply, requested_in
+from casewright.formats.traces.damage import is_cut_data
 from casewright.formats.traces.messages import Said
-from casewright.formats.traces.payloads import messages_in, tool_arguments, tool_result
+from casewright.formats.traces.payloads import (
+    messages_in,
+    positional_arguments,
+    tool_arguments,
+    tool_result,
+)
 from casewright.formats.traces.retrieval import documents_in, query_in
 from casewright.formats.traces.structured_output import delivered, output_tools
 from casewright.formats.traces.tool_marks import mark_of_span, marked, marks_on_offer
@@ -77,7 +83,7 @@ def _spanned_or_answered(
 ) -> tuple[list[tuple[Node | None, Call]], list[_Request]]:
     """A call for each span, and the requests that are left.
 
-    A tool with no spans also ran, if a model was shown its result.
+    A request with no span also ran, if a model was shown its result.
     """
     waiting: dict[str, list[_Request]] = defaultdict(list)
     for request in requests:
@@ -91,7 +97,8 @@ def _spanned_or_answered(
             claims[node] = rest.pop(0)
     places = {id(request): place for place, request in enumerate(requests)}
     left = sorted((r for rest in waiting.values() for r in rest), key=lambda r: places[id(r)])
-    spanned = set(map(_name, tools))
+    # A span that claimed no request may stand for any that is left under its name.
+    spanned = {_name(node) for node, claim in claims.items() if not claim}
     unspanned = deque(
         request
         for request in left
@@ -209,11 +216,16 @@ def _call(node: Node, request: Call | None, origin: int | None) -> Call:
     args, is_named = tool_arguments(node.meaning.input)
     result, flagged = tool_result(node.meaning.output)
     has_result, batch = node.meaning.output is not None and not node.is_paused, None
+    schema = node.span.attributes.get("tool.parameters")
+    is_positional, by_name = positional_arguments(node.meaning.input, schema)
+    # Under names that are made up, or cut short, arguments would never match a real call.
+    if is_positional or is_cut_data(node.meaning.input):
+        args = by_name
     if request:
         batch = request.batch
         if not is_named and request.args is not None:
             args = request.args
-        if not has_result:
+        if not has_result or (request.has_result and is_cut_data(result)):
             result, has_result, flagged = request.result, request.has_result, request.error
     error = node.error or flagged
     if error == "failed":

@@ -32,6 +32,8 @@ class Span:
     #: Set if the span's status is an error.
     error: str | None = None
     service: str | None = None
+    #: The tracer left out some of its attributes or events.
+    dropped: bool = False
 
 
 @dataclass

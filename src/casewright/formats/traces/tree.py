@@ -78,7 +78,7 @@ def _merged(spans: Iterable[Span]) -> dict[str, Span]:
         if (old := merged.get(key)) is None:
             merged[key] = replace(span, attributes=dict(span.attributes), events=list(span.events))
             continue
-        for name in ("parent_id", "start_ns", "end_ns", "error", "service"):
+        for name in ("parent_id", "start_ns", "end_ns", "error", "service", "dropped"):
             setattr(old, name, getattr(old, name) or getattr(span, name))
         old.attributes |= span.attributes
         if not (span.name and old.events):

@@ -7,11 +7,22 @@ from typing import Any
 from casewright.formats.traces.values import as_map, first, label, number, pick, whole
 from casewright.model import Step
 
-_INPUT = ("input_tokens", "prompt_tokens", "inputTokens", "promptTokens", "prompt_token_count")
+_INPUT = (
+    "input_tokens",
+    "prompt_tokens",
+    "inputTokens",
+    "promptTokens",
+    "prompt_token_count",
+    "promptTokenCount",
+)
 _OUTPUT = (
     *("output_tokens", "completion_tokens", "outputTokens", "completionTokens"),
-    "candidates_token_count",
+    *("candidates_token_count", "candidatesTokenCount"),
 )
+_TOTAL = ("total_tokens", "totalTokens", "total_token_count", "totalTokenCount")
+#: Gemini counts these apart from the output, and Bedrock those apart from the input.
+_THOUGHTS = ("thoughts_token_count", "thoughtsTokenCount")
+_BEDROCK_CACHE = ("cacheReadInputTokens", "cacheWriteInputTokens")
 _DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details")
 
 
@@ -23,22 +34,34 @@ def read_step(
     details = pick(usage, *_DETAILS)
     read = whole(
         first(
-            pick(usage, "cache_read_input_tokens", "cachedInputTokens"),
+            pick(usage, "cache_read_input_tokens", "cachedInputTokens", _BEDROCK_CACHE[0]),
+            pick(usage, "cached_content_token_count", "cachedContentTokenCount"),
             pick(details, "cached_tokens", "cache_read"),
         )
     )
     written = whole(
-        first(usage.get("cache_creation_input_tokens"), pick(details, "cache_creation"))
+        first(
+            pick(usage, "cache_creation_input_tokens", _BEDROCK_CACHE[1]),
+            pick(details, "cache_creation", "cache_write_tokens"),
+        )
     )
     tokens = whole(pick(usage, *_INPUT))
     cached = (read or 0) + (written or 0)
+    made, total = whole(pick(usage, *_OUTPUT)), whole(pick(usage, *_TOTAL)) or 0
+    if made is not None:
+        made += whole(pick(usage, *_THOUGHTS)) or 0
+    cache_apart |= pick(usage, *_BEDROCK_CACHE) is not None
+    cache_apart |= (tokens or 0) + (made or 0) + cached == total
     # A count below its own cached part cannot include it.
     if tokens is not None and (cache_apart or tokens < cached):
         tokens += cached
+    if tokens is not None and made is not None:
+        # What a total has beyond its parts is reasoning, which is billed as output.
+        made = max(made, total - tokens)
     return Step(
         model=label(model),
         input_tokens=tokens,
-        output_tokens=whole(pick(usage, *_OUTPUT)),
+        output_tokens=made,
         cache_read_tokens=read,
         cache_write_tokens=written,
         cost_usd=number(first(cost, pick(usage, "cost_usd", "cost", "total_cost"))),
@@ -48,4 +71,5 @@ def read_step(
 def response_step(response: dict[str, Any]) -> Step:
     """The call that gave this response body."""
     anthropic = response.get("type") == "message" or "stop_reason" in response
-    return read_step(response.get("usage"), response.get("model"), cache_apart=anthropic)
+    usage = pick(response, "usage", "usageMetadata", "usage_metadata")
+    return read_step(usage, pick(response, "model", "modelVersion"), cache_apart=anthropic)

@@ -16,6 +16,7 @@ from casewright.formats.traces.envelopes import (
     mlflow,
     otlp,
     own,
+    sharegpt,
     span_rows,
     transcripts,
 )
@@ -34,11 +35,12 @@ class Envelope(Protocol):
 #: The first to recognise a record reads it.
 ENVELOPES: tuple[Envelope, ...] = (
     *(own, otlp, jaeger, mlflow, langfuse, langsmith, agenticlens, agentlens),
-    *(exchanges, chat, span_rows, transcripts),
+    *(exchanges, sharegpt, chat, span_rows, transcripts),
 )
 
 KNOWN_FORMATS = (
     "OpenTelemetry spans (OTLP JSON, Jaeger, Tempo, Zipkin, Phoenix, ClickHouse, CloudWatch), "
     "Langfuse, LangSmith and MLflow exports, OpenAI (chat and Responses) and Anthropic logs, "
-    "Claude Code transcripts, AgenticLens and agentlens traces, and casewright's own"
+    "ShareGPT chats, Claude Code transcripts, "
+    "AgenticLens and agentlens traces, and casewright's own"
 )

@@ -10,6 +10,7 @@ from casewright.formats.traces.envelopes import chat
 from casewright.formats.traces.messages import Request, Result, Said, read_messages
 from casewright.formats.traces.payloads import reply_in
 from casewright.formats.traces.spool import Link
+from casewright.formats.traces.streams import whole_reply
 from casewright.formats.traces.tool_marks import marks_in
 from casewright.formats.traces.usage import response_step
 from casewright.formats.traces.values import (
@@ -35,7 +36,7 @@ _PARAMETERS = {
 
 def _body(value: Any) -> Any:
     value = structured(value)
-    return structured(first(pick(value, "body", "parsed_body"), value))
+    return whole_reply(structured(first(pick(value, "body", "parsed_body"), value)))
 
 
 def _request(record: dict[str, Any]) -> dict[str, Any]:
@@ -119,7 +120,11 @@ def _reply(response: Any, request: dict[str, Any], record: dict[str, Any]) -> li
     elif isinstance(response, dict) and "content" in response:
         response = {"role": "assistant", **response}
     reply = reply_in(response)
-    body = {"model": request.get("model"), "usage": record.get("usage"), **as_map(response)}
+    body = {
+        "model": pick(request, "model", "modelId"),
+        "usage": record.get("usage"),
+        **as_map(response),
+    }
     if reply:
         reply[0].step = response_step(body)
         reply[0].marks |= marks_in(request.get("tools"))

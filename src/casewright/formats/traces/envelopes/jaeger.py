@@ -45,4 +45,5 @@ def _span(row: dict[str, Any], processes: Any) -> Span:
         events=events,
         error=span_error(tags.get("otel.status_description"), events) if failed else None,
         service=label(dig(process, "serviceName")),
+        dropped=any(tags.get(f"otel.dropped_{what}_count") for what in ("attributes", "events")),
     )

@@ -35,6 +35,11 @@ def _get(record: dict[str, Any], name: str) -> Any:
     return pick(record, name, head + "".join(word.title() for word in rest))
 
 
+def _set(value: Any) -> Any:
+    """Bulk exports write a value that was never set as empty text."""
+    return None if value == "" else value
+
+
 def _is_observation(record: dict[str, Any]) -> bool:
     return record.get("type") in _OBSERVATION_TYPES and bool(_get(record, "trace_id"))
 
@@ -66,8 +71,8 @@ def read(record: dict[str, Any]) -> Iterator[Trace | Part]:
         name=label(trace.get("name")),
         session_id=label(_get(trace, "session_id")),
         start_ns=nanoseconds(trace.get("timestamp")),
-        input=decoded(trace.get("input")),
-        output=decoded(trace.get("output")),
+        input=decoded(_set(trace.get("input"))),
+        output=decoded(_set(trace.get("output"))),
         usage=known(cost=_get(trace, "total_cost") or None),
         scores=_scores(trace.get("scores") or record.get("scores") or []),
         metadata=known(
@@ -116,8 +121,8 @@ def _span(row: dict[str, Any], trace_id: str | int, names: dict[str, Any]) -> Sp
     cost = dig(as_map(_get(row, "cost_details")), "total")
     fields = {
         "type": kind,
-        "input": row.get("input"),
-        "output": row.get("output"),
+        "input": _set(row.get("input")),
+        "output": _set(row.get("output")),
         "metadata": metadata,
         "level": row.get("level"),
         "status_message": _get(row, "status_message"),
@@ -129,6 +134,7 @@ def _span(row: dict[str, Any], trace_id: str | int, names: dict[str, Any]) -> Sp
     }
     attributes = attributes_of(as_map(metadata.get("attributes")))
     attributes |= known(**{"langfuse.session.id": _get(row, "session_id")})
+    attributes |= known(**{"otel.scope.name": dig(metadata, "scope", "name")})
     return Span(
         trace_id=trace_id,
         span_id=row["id"],

@@ -28,4 +28,5 @@ def read(record: dict[str, Any]) -> Iterator[Part]:
     for resource in _resources(record):
         for scope in first(*(resource.get(key) for key in _SCOPES), ()):
             for row in pick(scope, "spans", "logRecords", "log_records") or ():
+                row = {"scope": scope.get("scope"), **row} if isinstance(row, dict) else row
                 yield from row_part(row, resource.get("resource"))

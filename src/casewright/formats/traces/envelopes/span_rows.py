@@ -30,6 +30,10 @@ _START = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"
 _END = ("endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")
 _LOG_TIME = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "timestamp")
 _LOG_MARKS = ("body", "message", "severityNumber", "severity_number", *_LOG_TIME[:3])
+_DROPPED = (
+    *("droppedAttributesCount", "dropped_attributes_count"),
+    *("droppedEventsCount", "dropped_events_count"),
+)
 _WRAPPERS = ("raw_otel_json", "@message")
 
 
@@ -77,6 +81,8 @@ def read_span(row: dict[str, Any], resource: Any = None) -> Span:
     attributes |= {
         k[11:]: v for k, v in row.items() if k.startswith("attributes.") and v is not None
     }
+    scope = dig(pick(row, "scope", "instrumentationScope"), "name")
+    attributes |= known(**{"otel.scope.name": scope or pick(row, "ScopeName", "otel_scope_name")})
     if row.get("span_kind"):
         attributes.setdefault("openinference.span.kind", row["span_kind"])
     start, end = _time(pick(row, *_START, "timestamp")), _time(pick(row, *_END))
@@ -98,6 +104,7 @@ def read_span(row: dict[str, Any], resource: Any = None) -> Span:
         events=events,
         error=_error(row, events),
         service=_service(row, resource),
+        dropped=any(number(row.get(key)) for key in _DROPPED),
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from casewright.formats.traces.conversation import calls_in, joined, trace_from_messages
+from casewright.formats.traces.envelopes.claude_code import conversation_in
 from casewright.formats.traces.messages import Said, carries_on, read_messages, role_of
 from casewright.formats.traces.spool import Part
 from casewright.formats.traces.usage import response_step
@@ -35,7 +36,8 @@ def recognise(record: dict[str, Any]) -> str | None:
 
 def read(record: dict[str, Any]) -> Iterator[Part]:
     message = record["message"] if isinstance(record.get("message"), dict) else record
-    if record.get("isMeta") or ("role" not in message and role_of(message) is None):
+    is_note = record.get("isMeta") or record.get("isCompactSummary")
+    if is_note or ("role" not in message and role_of(message) is None):
         return
     read_messages([message])  # A bad message is reported at its own line.
     session, time = label(pick(record, *_SESSION)), nanoseconds(record.get("timestamp"))
@@ -44,6 +46,7 @@ def read(record: dict[str, Any]) -> Iterator[Part]:
         "session": session,
         "time": time,
         "uuid": label(record.get("uuid")),
+        "parent": label(record.get("parentUuid")),
         "nested": bool(record.get("isSidechain") or record.get("parent_tool_use_id")),
     }
     yield Part(_build, session, line, time)
@@ -52,6 +55,8 @@ def read(record: dict[str, Any]) -> Iterator[Part]:
 def _build(lines: list[Any]) -> list[Trace]:
     # A resumed session writes its earlier lines again.
     lines = list({line["uuid"] or index: line for index, line in enumerate(lines)}.values())
+    if not (lines := conversation_in(lines)):
+        return []
     main = _said([line for line in lines if not line["nested"]])
     inner = _said([line for line in lines if line["nested"]])
     session = lines[0]["session"]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from casewright.formats.traces.damage import is_placeholder
 from casewright.formats.traces.spans import Meaning, Span
 from casewright.formats.traces.vocabularies import (
     adk,
     agentcore,
     agenticlens,
+    beeai,
     crewai,
     genai,
     genai_events,
@@ -20,7 +22,7 @@ from casewright.formats.traces.vocabularies import (
 
 #: One span may speak several. Those that know a framework best come first.
 _VOCABULARIES = (
-    *(crewai, langfuse, vercel, adk, langsmith, mlflow, agenticlens, openinference),
+    *(beeai, crewai, langfuse, vercel, adk, langsmith, mlflow, agenticlens, openinference),
     *(genai, genai_events, agentcore, openllmetry),
 )
 
@@ -30,7 +32,7 @@ def meaning_of(span: Span) -> Meaning:
     for vocabulary in _VOCABULARIES:
         if found := vocabulary.read(span):
             for name, value in vars(found).items():
-                if getattr(meaning, name) is None:
+                if getattr(meaning, name) is None and not is_placeholder(value):
                     setattr(meaning, name, value)
     if meaning.kind is None and meaning.step and meaning.step.model:
         meaning.kind = "other" if "embed" in meaning.step.model else "model"

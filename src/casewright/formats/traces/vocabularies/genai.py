@@ -74,7 +74,8 @@ def read(span: Span) -> Meaning:
     )
     model = pick(attributes, "gen_ai.response.model", "gen_ai.request.model")
     if usage or model:
-        meaning.step = read_step(_usage(as_map(usage)), model)
+        total = known(total_tokens=attributes.get("llm.usage.total_tokens"))
+        meaning.step = read_step(_usage(total | as_map(usage)), model)
     return meaning
 
 
@@ -83,7 +84,9 @@ def _usage(usage: dict[str, Any]) -> dict[str, Any]:
     return usage | known(
         cache_read_input_tokens=dig(usage, "cache_read", "input_tokens"),
         cache_creation_input_tokens=first(
-            dig(usage, "cache_creation", "input_tokens"), usage.get("cache_write_input_tokens")
+            dig(usage, "cache_creation", "input_tokens"),
+            dig(usage, "cache_write", "input_tokens"),
+            usage.get("cache_write_input_tokens"),
         ),
         total_cost=None if None in costs else sum(filter(None, costs)),
     )

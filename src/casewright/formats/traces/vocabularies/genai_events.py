@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
+from typing import Any
 
 from casewright.formats.traces.messages import blocks_in
 from casewright.formats.traces.spans import Meaning, Span
@@ -35,6 +37,11 @@ def read(span: Span) -> Meaning | None:
         arguments = prompt[0].get("content") if prompt else None
         return Meaning(input=arguments, output=structured(first(*choices)))
     reply = first(*choices)
+    # Logfire's events for the OpenAI Agents SDK have no choice: they end with the reply.
+    if listed and not choices and (replies := list(takewhile(_is_reply, reversed(prompt)))):
+        prompt = prompt[: -len(replies)]
+        calls = [call for message in replies[::-1] for call in message.get("tool_calls") or ()]
+        reply = {"content": first(*(m.get("content") for m in replies)), "tool_calls": calls}
     if reply is not None:
         reply = reply if isinstance(reply, dict) else {"content": blocks_in(reply)}
         reply = {"role": "assistant", **reply}
@@ -45,3 +52,7 @@ def read(span: Span) -> Meaning | None:
         or None,
         output=reply,
     )
+
+
+def _is_reply(message: dict[str, Any]) -> bool:
+    return bool(message["role"] == "assistant")

@@ -51,7 +51,7 @@ def read(span: Span) -> Meaning | None:
     if value("level") == "ERROR":
         meaning.error = error_text(None, value("status_message"))
     if kind == "tool":
-        name = label(pick(attributes, "gen_ai.tool.name", "tool.name"))
+        name = label(pick(attributes, "gen_ai.tool.name", "tool.name", "ai.toolCall.name"))
         meaning.name = name or _TOOL_PREFIX.sub("", span.name)
         if not name and span.name.startswith("handoff"):
             meaning.kind = "handoff"
@@ -76,11 +76,17 @@ def _step(usage: dict[str, Any], model: Any, cost: Any) -> Step:
         counts = [whole(n) or 0 for key, n in usage.items() if any(word in key for word in words)]
         return sum(counts) if counts else None
 
+    # Its total adds up every key, also one that is only a detail of another.
+    parts = sum(whole(n) or 0 for key, n in usage.items() if key != "total")
+    unnamed = max((whole(usage.get("total")) or 0) - parts, 0) + (total("thoughts") or 0)
     counts = {
         "input_tokens": total("input"),
         "output_tokens": total("output"),
+        "total_tokens": (total("input", "output") or 0) + unnamed,
         "cache_read_input_tokens": total("cache_read", "cached"),
         "cache_creation_input_tokens": total("cache_creation", "cache_write"),
     }
+    # Langfuse prices only the tokens that it has a name for.
+    cost = None if unnamed and total("input", "output") else cost
     # With no price for a model, or no count from it, Langfuse writes zero.
     return read_step(counts if total("input", "output") else {}, model, cost or None)

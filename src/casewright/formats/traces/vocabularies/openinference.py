@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from casewright.formats.traces.retrieval import documents_in
@@ -45,6 +46,10 @@ def read(span: Span) -> Meaning | None:
             meaning.kind = "handoff"
         if attributes.get("output.mime_type") != "text/plain":
             meaning.output = structured(meaning.output)
+        # LangChain's callbacks name a tool's result, and some versions record that name too.
+        is_wrapped = isinstance(meaning.output, dict) and meaning.output.keys() == {"output"}
+        if is_wrapped and "langchain" in str(attributes.get("otel.scope.name")):
+            meaning.output = meaning.output["output"]
         return meaning
     if meaning.kind == "retriever":
         listed = as_list(unflatten(attributes, "retrieval.documents"))
@@ -61,6 +66,7 @@ def read(span: Span) -> Meaning | None:
     usage = known(
         input_tokens=attributes.get("llm.token_count.prompt"),
         output_tokens=attributes.get("llm.token_count.completion"),
+        total_tokens=attributes.get("llm.token_count.total"),
         cache_read_input_tokens=attributes.get("llm.token_count.prompt_details.cache_read"),
         cache_creation_input_tokens=attributes.get("llm.token_count.prompt_details.cache_write"),
     )
@@ -73,6 +79,16 @@ def read(span: Span) -> Meaning | None:
 def _messages(attributes: dict[str, Any], prefix: str) -> list[Any]:
     # Phoenix's own exports keep the list, and flatten only within each message.
     return [
-        unflatten(item, "message") if isinstance(item, dict) else None
+        unflatten(dict(_flat(item)), "message") if isinstance(item, dict) else None
         for item in as_list(unflatten(attributes, prefix))
     ]
+
+
+def _flat(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A data frame keeps a message's lists too, and flattens within each of their items."""
+    for key, value in fields.items():
+        if key.endswith((".tool_calls", ".contents")) and isinstance(value, list):
+            for index, item in enumerate(value):
+                yield from _flat(item, f"{prefix}{key}.{index}.")
+        elif value is not None:
+            yield prefix + key, value

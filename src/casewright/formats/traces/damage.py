@@ -1,0 +1,81 @@
+"""Signs that a recording is not whole: values that a tracer hid, cut or stored elsewhere."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from casewright.formats.traces.values import decode
+from casewright.model import Trace
+
+CUT = "a value was cut short when it was recorded"
+
+#: What OpenInference, Langfuse and Logfire write in place of a whole value.
+_HIDDEN = re.compile(
+    r"__REDACTED__|\[Scrubbed due to .*\]|<truncated due to size exceeding limit>"
+    r"|<fully masked due to failed mask function>|<not serializable object of type: .*>"
+)
+#: Within a text, these are an application's own masking, which leaves the rest usable.
+_BLANKED = re.compile(r"[\[<](redacted|filtered|masked|hidden)[\]>]", re.IGNORECASE)
+_MEDIA = ("@@@langfuseMedia:", "mlflow-attachment://")
+_OPENING = re.compile(r"""\[?\s*(?:\{\s*["']|\[\s*["'{])""")
+_STRING = re.compile(r"""(["'])(?:\\.|(?!\1)[^\\])*+(?:\1|\\?\Z)""", re.DOTALL)
+_SHORTEST_CUT = 50
+_SMALLEST_LIMIT = 256
+
+
+def is_placeholder(value: Any) -> bool:
+    return isinstance(value, str) and bool(_HIDDEN.fullmatch(value) or _BLANKED.fullmatch(value))
+
+
+def is_cut_data(value: Any) -> bool:
+    """Whether this is the beginning of JSON, or of a Python repr, without its end."""
+    if not (isinstance(value, str) and len(value) >= _SHORTEST_CUT and _OPENING.match(value)):
+        return False
+    if decode(value) is not value:
+        return False
+    bare = _STRING.sub("", value)
+    return bare.count("{") + bare.count("[") > bare.count("}") + bare.count("]")
+
+
+def cut_at_limit(attributes: Iterable[Any]) -> set[str]:
+    """The values that a limit on the length of attributes has cut, as far as that shows."""
+    texts = [value for value in attributes if isinstance(value, str)]
+    limit = max(map(len, texts), default=0)
+    longest = {text for text in texts if len(text) == limit}
+    is_usual = limit >= _SMALLEST_LIMIT and (limit.bit_count() == 1 or limit % 1000 == 0)
+    if is_usual and any(text[-1] not in '.!?"}]' for text in longest):
+        return longest
+    return longest if any(map(is_cut_data, longest)) else set()
+
+
+def damage_in(trace: Trace, cut: set[str] | None = None) -> str | None:
+    """What is wrong with the values that a case would keep. `cut` is for a trace of spans.
+
+    In a chat log, a result that breaks off is what the model was really given.
+    """
+    values = [message.content for message in trace.history if message.role in ("user", "assistant")]
+    for turn in trace.turns:
+        values += (turn.input, turn.output)
+        values += (value for call in turn.tool_calls or () for value in (call.args, call.result))
+    if cut is not None and any(map(is_cut_data, values)):
+        return CUT
+    for text in _texts(values):
+        if _HIDDEN.fullmatch(text):
+            return "the tracer hid a value"
+        if any(mark in text for mark in _MEDIA):
+            return "it refers to an image or a file that is not in the export"
+        if cut and text in cut:
+            return CUT
+    return None
+
+
+def _texts(value: Any) -> Iterator[str]:
+    waiting = [value]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list):
+            waiting += value.values() if isinstance(value, dict) else value
