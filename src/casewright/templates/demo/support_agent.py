@@ -1,16 +1,20 @@
 """The support agent of a small kitchen shop.
 
-Keyword rules stand in for a model, so that the demo needs no key and no network. The tools are
-real: they read shop.json, and write to the same folder.
+Keyword rules stand in for a model, so that the demo needs no key and no network. Like a model, it
+never handles a refund the same way twice: seeded dice choose its look-ups and its words. The tools
+are real: they read shop.json, and write to the same folder.
 """
 
 import json
+import random
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import casewright
 
 HERE = Path(__file__).parent
+dice = random.Random(7)
 
 
 def shop():
@@ -27,7 +31,7 @@ def list_orders(email: str) -> list[str]:
     return [id for id, order in shop()["orders"].items() if order["email"] == email.lower()]
 
 
-@casewright.tool
+@casewright.tool(kind="read")
 def read_policy(topic: str) -> str:
     return shop()["policies"][topic]
 
@@ -39,25 +43,34 @@ def start_return(order_id: str) -> dict:
     return {"label": f"RET-{order_id}"}
 
 
+@casewright.tool
+def issue_refund(order_id: str, amount: float, reason: str) -> dict:
+    with (HERE / "refunds.log").open("a", encoding="utf-8") as log:
+        print(order_id, amount, file=log)
+    return {"refund": f"REF-{order_id}", "amount": amount}
+
+
 def run(message: str, history: list) -> str:
-    return answer(message, history, checks_order=True)
+    return answer(message, history, in_cents=False)
 
 
 def broken(message: str, history: list) -> str:
-    """A change that looks harmless: it saves a look-up before each return."""
-    return answer(message, history, checks_order=False)
+    """A change that looks harmless: amounts are now worked out in cents."""
+    return answer(message, history, in_cents=True)
 
 
-def answer(message, history, checks_order):
+def answer(message, history, in_cents):
     said = " ".join([*(m["content"] for m in history if m["role"] == "user"), message])
     text = " ".join(said.lower().split())
     order_ids = re.findall(r"\b[A-Z]\d{3}\b", said.upper())
     emails = re.findall(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", said)
 
+    if "refund" in text and order_ids:
+        return handle_refund(order_ids[-1], in_cents)
     if re.search("return|send .*back|leaks|broken", text):
         if not order_ids:
             return "Sorry to hear that. What is the order number?"
-        return handle_return(order_ids[-1], checks_order)
+        return handle_return(order_ids[-1])
     if order_ids:
         return describe(order_ids[-1])
     if "my orders" in text and emails:
@@ -76,7 +89,22 @@ def describe(order_id):
     return f"Order {order_id} ({order['item']}) is {order['status']}."
 
 
-def handle_return(order_id, checks_order):
-    if checks_order and find_order(order_id)["status"] != "delivered":
+def handle_refund(order_id, in_cents):
+    if dice.random() < 0.5:
+        with suppress(Exception):  # A model, too, goes on without a policy that it cannot get.
+            read_policy("refund")
+    for _ in range(dice.choice([1, 2])):
+        order = find_order(order_id)
+    if order["status"] != "delivered":
+        return f"Order {order_id} has not been delivered, so it cannot be refunded yet."
+    reason = dice.choice(["It arrived damaged", "Faulty item", "The customer reports a defect"])
+    amount = round(order["price"] * 100) if in_cents else order["price"]
+    refund = issue_refund(order_id, amount, reason)["refund"]
+    opening = dice.choice(["Sorry about that.", "Done.", "I have sorted that out."])
+    return f"{opening} Refund {refund} for ${order['price']:.2f} is on its way."
+
+
+def handle_return(order_id):
+    if find_order(order_id)["status"] != "delivered":
         return f"Order {order_id} has not been delivered, so it cannot be returned yet."
     return f"Your return label is {start_return(order_id)['label']}."
