@@ -1,13 +1,16 @@
-"""A scripted model on loopback, speaking OpenAI's chat and Responses APIs and Anthropic's.
+"""A scripted model on loopback, speaking the APIs of OpenAI, Anthropic, Gemini and Bedrock.
 
 with ModelServer(Reply(status=429, retry_after=1), "Hello") as server:
     OpenAI(base_url=server.openai_url, api_key="none").chat.completions.create(...)
     assert server.requests[-1].body["model"] == ...
 """
 
+import base64
 import json
 import re
+import struct
 import threading
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -26,12 +29,15 @@ class Reply:
     cache_write_tokens: int = 0
     #: More keys for the usage, in the provider's words.
     usage: dict = field(default_factory=dict)
+    #: More keys for the reply as a whole, if it is not streamed.
+    extra: dict = field(default_factory=dict)
     finish_reason: str | None = None
     status: int = 200
     retry_after: float | None = None
     #: Answer nothing until the server closes.
     hang: bool = False
-    #: After three events of a stream: `hang`, `drop` the connection, or send an `error` event.
+    #: After three events of a stream: `hang`, `drop` the connection, `end` it in good order,
+    #: send an `error` event, or send one that calls the request `invalid`.
     midway: str | None = None
 
 
@@ -101,10 +107,14 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.retry_after is not None:
             self.send_header("retry-after", str(reply.retry_after))
         if reply.status != 200:
-            return self._send({"error": {"type": "scripted", "message": reply.text}})
-        api = _APIS.get(self.path.partition("?")[0].rpartition("/")[2])
+            error = {"type": "scripted", "message": reply.text, "code": reply.status}
+            return self._send({"error": error, "message": reply.text})
+        name = re.split("[/:]", self.path.partition("?")[0])[-1]
+        api = _APIS.get(name)
         whole, events = api(reply, body) if api else ({"input_tokens": reply.input_tokens}, [])
-        return self._stream(events, reply.midway, api) if body.get("stream") else self._send(whole)
+        if body.get("stream") or "stream" in name:
+            return self._stream(events, reply.midway, api)
+        return self._send(whole | reply.extra)
 
     def _send(self, value):
         data = json.dumps(value).encode()
@@ -114,16 +124,20 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     def _stream(self, events, midway, api):
-        self.send_header("content-type", "text/event-stream")
+        is_aws = self.path.startswith("/model/")
+        form = "application/vnd.amazon.eventstream" if is_aws else "text/event-stream"
+        self.send_header("content-type", form)
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
         events = events[:3] if midway else events
-        if midway == "error":
+        if midway in ("error", "invalid"):
             kind = "overloaded_error" if api is _messages else "server_error"
+            kind = kind if midway == "error" else "invalid_request_error"
             events.append({"type": "error", "error": {"type": kind, "message": "Overloaded"}})
         for event in events:
             name = f"event: {event['type']}\n" if "type" in event else ""
             data = f"{name}data: {event if event == '[DONE]' else json.dumps(event)}\n\n".encode()
+            data = _aws_frame(event) if is_aws else data
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         if midway == "hang":
             self.server.model.closing.wait()
@@ -131,6 +145,25 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
         else:
             self.wfile.write(b"0\r\n\r\n")
+
+
+def _aws_frame(event):
+    if event.get("type") == "error":
+        headers = {":message-type": "exception", ":exception-type": "throttlingException"}
+        payload = event["error"]
+    else:
+        if "type" in event:
+            event = {"chunk": {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}}
+        [(name, payload)] = event.items()
+        headers = {":message-type": "event", ":event-type": name}
+    head = b"".join(
+        struct.pack(f">B{len(k)}sBH", len(k), k.encode(), 7, len(v)) + v.encode()
+        for k, v in (headers | {":content-type": "application/json"}).items()
+    )
+    content = json.dumps(payload).encode()
+    frame = struct.pack(">II", 16 + len(head) + len(content), len(head))
+    frame += struct.pack(">I", zlib.crc32(frame)) + head + content
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 def _pieces(text):
@@ -212,7 +245,12 @@ def _messages(reply, body):
     }
     usage = _usage(reply, counts)
     stop = {"stop_reason": reply.finish_reason or ("tool_use" if reply.tool_calls else "end_turn")}
-    head = {"id": "message-1", "type": "message", "role": "assistant", "model": body["model"]}
+    head = {
+        "id": "message-1",
+        "type": "message",
+        "role": "assistant",
+        "model": body.get("model", "scripted"),
+    }
     blocks = [{"type": "text", "text": reply.text}] + [
         {"type": "tool_use", "id": f"call-{index}", "name": name, "input": args}
         for index, (name, args) in enumerate(reply.tool_calls)
@@ -236,4 +274,42 @@ def _messages(reply, body):
     return head | stop | {"content": blocks, "usage": usage}, events
 
 
-_APIS = {"completions": _chat, "responses": _responses, "messages": _messages}
+def _gemini(reply, body):
+    def part(text, **more):
+        return {"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, **more}]}
+
+    counts = {"promptTokenCount": reply.input_tokens, "candidatesTokenCount": reply.output_tokens}
+    usage = {"usageMetadata": _usage(reply, counts)}
+    events = [part(piece) for piece in ["", *_pieces(reply.text)]]
+    whole = part(reply.text, finishReason="STOP") | usage
+    return whole, [*events, part("", finishReason="STOP") | usage]
+
+
+def _converse(reply, body):
+    counts = {"inputTokens": reply.input_tokens, "outputTokens": reply.output_tokens}
+    counts["totalTokens"] = sum(counts.values())
+    measured = {"usage": _usage(reply, counts), "metrics": {"latencyMs": 1}}
+    message = {"role": "assistant", "content": [{"text": reply.text}]}
+    at, stop = {"contentBlockIndex": 0}, {"stopReason": "end_turn"}
+    return {"output": {"message": message}, **stop, **measured}, [
+        {"messageStart": {"role": "assistant"}},
+        *({"contentBlockDelta": at | {"delta": {"text": p}}} for p in _pieces(reply.text)),
+        {"contentBlockStop": at},
+        {"messageStop": stop},
+        {"metadata": measured},
+    ]
+
+
+def _embeddings(reply, body):
+    usage = {"prompt_tokens": reply.input_tokens, "total_tokens": reply.input_tokens}
+    return {"model": body["model"], "data": [{"index": 0, "embedding": [1.0]}], "usage": usage}, []
+
+
+_APIS = {
+    "completions": _chat,
+    "responses": _responses,
+    "embeddings": _embeddings,
+    **dict.fromkeys(["messages", "invoke", "invoke-with-response-stream"], _messages),
+    **dict.fromkeys(["generateContent", "streamGenerateContent"], _gemini),
+    **dict.fromkeys(["converse", "converse-stream"], _converse),
+}

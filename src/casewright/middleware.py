@@ -22,7 +22,7 @@ from casewright.limits import MAX_DOCUMENT_BYTES, MAX_TRACE_BYTES, MB
 from casewright.runtime import envelope
 from casewright.runtime.environment import Environment
 from casewright.runtime.events import Event, Obstructed, StrayCall
-from casewright.runtime.outages import outage_in
+from casewright.runtime.outage_log import note_error
 from casewright.runtime.recorder import Recorder, unrecorded
 from casewright.runtime.tools import declared_tools
 from casewright.runtime.values import describe_error
@@ -100,13 +100,14 @@ class WSGIMiddleware:
             return self.app(environ, start_response)
         if (given := environ.pop("HTTP_X_CASEWRIGHT", None)) is None:
             with unrecorded():
-                return self.app(environ, start_response)
+                body = self.app(environ, start_response)
+            return body if isinstance(body, list) else _UnrecordedBody(body)
         answer = _at_the_door(
             self._token, given.encode("latin-1"), environ.get("CONTENT_LENGTH", "")
         )
-        status, body = answer or self._play(environ)
-        start_response(f"{status} {HTTPStatus(status).phrase}", _headers(body))
-        return [body]
+        status, sealed = answer or self._play(environ)
+        start_response(f"{status} {HTTPStatus(status).phrase}", _headers(sealed))
+        return [sealed]
 
     def _play(self, environ: dict[str, Any]) -> _Answer:
         turn = _Turn.opened(environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])))
@@ -130,6 +131,27 @@ class WSGIMiddleware:
             finally:
                 getattr(pieces, "close", lambda: None)()
         return turn.answer()
+
+
+class _UnrecordedBody:
+    """An ordinary request's body, whose code runs after the app has returned it."""
+
+    def __init__(self, body: Iterable[bytes]) -> None:
+        self._body = body
+
+    def __iter__(self) -> Iterator[bytes]:
+        with unrecorded():
+            pieces = iter(self._body)
+        while True:
+            with unrecorded():
+                piece = next(pieces, None)
+            if piece is None:
+                return
+            yield piece
+
+    def close(self) -> None:
+        with unrecorded():
+            getattr(self._body, "close", lambda: None)()
 
 
 def _at_the_door(token: str, given: bytes, length: str) -> _Answer | None:
@@ -179,7 +201,7 @@ class _Turn:
                 yield
         except Exception as error:
             logging.getLogger(__name__).exception("the app raised during a trial")
-            self._recorder.outage = outage_in(error) or self._recorder.outage
+            note_error(self._recorder, error)
             self._error = describe_error(error)
 
     def write(self, piece: bytes) -> None:

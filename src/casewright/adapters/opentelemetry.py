@@ -10,7 +10,6 @@ from opentelemetry.sdk.trace.sampling import Decision, Sampler, SamplingResult
 from opentelemetry.trace import StatusCode
 
 from casewright.adapters.calls import guarded
-from casewright.adapters.steps import same_usage
 from casewright.errors import CasewrightError
 from casewright.formats.traces import Span, trace_from_spans
 from casewright.formats.traces.envelopes.span_rows import span_error
@@ -21,14 +20,16 @@ from casewright.runtime.events import (
     CallReported,
     Event,
     Failed,
-    ModelCalled,
     Replied,
 )
 from casewright.runtime.recorder import Recorder, current
+from casewright.runtime.step_log import StepLog
 from casewright.runtime.values import to_json
 
 
 def instrument(provider: Any) -> None:
+    # Logfire's provider passes everything on to the SDK's.
+    provider = getattr(provider, "provider", provider)
     if not isinstance(provider, TracerProvider):
         raise CasewrightError(
             "this tracer provider records nothing",
@@ -78,22 +79,19 @@ class _Turn:
         #: Each with the time at which it began.
         self.spans: list[tuple[Any, float]] = []
         self._calls = Counter[str]()
-        self._steps: list[dict[str, Any]] = []
+        self._steps = StepLog.of(recorder)
 
     def hear(self, event: Event) -> None:
         if isinstance(event, CallBegan):
             self._calls[event.name] += 1
-        elif isinstance(event, ModelCalled):
-            self._steps.append(event.step)
         elif isinstance(event, Replied | Failed):
             spans, self.spans = self.spans, []
             if spans:
                 with guarded(self._recorder):
-                    self._report(spans, Counter(self._calls), list(self._steps))
+                    self._report(spans, Counter(self._calls))
             self._calls.clear()
-            self._steps.clear()
 
-    def _report(self, spans: Any, calls: Counter[str], steps: list[dict[str, Any]]) -> None:
+    def _report(self, spans: Any, calls: Counter[str]) -> None:
         turn = trace_from_spans(_neutral(span) for span, _ in spans).turns[0]
         if turn.tool_calls is not None:
             self._recorder.calls_are_visible()
@@ -101,12 +99,8 @@ class _Turn:
             calls[call.name] -= 1
             if calls[call.name] < 0:
                 self._report_call(call, spans[0][1])
-        for step in (step.model_dump() for step in turn.steps or ()):
-            if (twin := next((other for other in steps if same_usage(step, other)), None)) is None:
-                if not (step["total"] and steps):
-                    self._recorder.emit(ModelCalled(step))
-            else:
-                steps.remove(twin)
+        for step in turn.steps or ():
+            self._steps.report(step.model_dump(), "span", self._steps.turn_began)
 
     def _report_call(self, call: Call, origin_ms: float) -> None:
         recorder, number = self._recorder, next(self._recorder.call_numbers)

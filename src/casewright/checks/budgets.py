@@ -18,7 +18,7 @@ Count = Annotated[int, Field(ge=0, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True)]
 
 _RELATIVE = r"(\+[0-9]{1,6}|-[0-9]{1,2})(\.[0-9]{1,6})?%"
-_HOW_TO_RECORD = "wrap the model client in casewright.wrap_llm, or call casewright.record_usage"
+_HOW_TO_RECORD = "call casewright.record_usage for a model call that casewright cannot see"
 
 
 On = Annotated[bool, AfterValidator(is_on)]
@@ -53,7 +53,8 @@ def _within(limit: float, used: float | None, unit: str, unknown: str, known: fl
 def max_steps(trace: Trace, *, value: Count) -> Verdict:
     """The agent calls a model at most `value` times. Tool calls are not steps."""
     unknown = f"the agent's model calls were not counted; {_HOW_TO_RECORD}"
-    return _within(value, trace.steps, "steps", unknown, len(trace.seen_steps))
+    known = sum(not step.auxiliary for step in trace.seen_steps)
+    return _within(value, trace.steps, "steps", unknown, known)
 
 
 @built_in()
@@ -136,6 +137,8 @@ def _time_within(trace: Trace, limit: float) -> Verdict:
 def _cost_within(trace: Trace, limit: float) -> Verdict:
     steps = trace.seen_steps
     unknown = f"no cost was recorded; {_HOW_TO_RECORD}"
+    if steps:
+        unknown = "not every model call has a model's name and a token count"
     if unpriced := {s.model for s in steps if s.model and s.tokens and s.cost_usd is None}:
         unknown = f"no price is known for {', '.join(sorted(unpriced))}; record cost_usd yourself"
     known = round(sum(step.cost_usd or 0 for step in steps), 10)

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 #: With no price of their own, these cost the same as other tokens.
 _AS_TEXT = ("input_audio_tokens", "output_audio_tokens")
+#: The list has no unit for it.
+_UNLISTED = "generated_images"
+_BEDROCK_ID = re.compile(
+    r"([a-z-]+\.)?(amazon|anthropic|cohere|deepseek|meta|mistral|openai|qwen)\."
+)
 
 
 def listed_cost(step: Step) -> float | None:
@@ -29,8 +34,11 @@ def listed_cost(step: Step) -> float | None:
     counts = {name: n for name in _TOKENS if (n := getattr(step, name)) is not None}
     prefix, _, name = step.model.partition(":")
     # `openai:gpt-4o` names a provider, but a Bedrock id has a colon of its own.
-    readings = [(name, prefix)] if name else []
-    for model, provider in [*readings, (step.model, tiers.pop("provider", None))]:
+    readings: list[tuple[str, str | None]] = [(name, prefix)] if name else []
+    readings.append((step.model, tiers.pop("provider", None) or _provider_by_name(step.model)))
+    if _UNLISTED in apart:
+        return None
+    for model, provider in readings:
         try:
             usage = Usage(**counts, **apart)
             price = calc_price(usage, model, provider_id=provider, price_context=tiers or None)
@@ -52,6 +60,13 @@ def with_provider_id(step: Step) -> Step:
             billing["provider"] = provider.id
             break
     return step.replace(billing=billing or None)
+
+
+def _provider_by_name(model: str) -> str | None:
+    """For names from which the list cannot tell the provider."""
+    if _BEDROCK_ID.match(model):
+        return "aws"
+    return "openai" if model.startswith("text-embedding-3") else None
 
 
 def _covers(price: PriceCalculation, apart: dict[str, int], tiers: dict[str, str]) -> bool:

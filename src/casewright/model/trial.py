@@ -50,6 +50,8 @@ class Obstacle(Model):
     reason: str
     #: It also voids any failure, as an outage does.
     decisive: bool = False
+    #: It only voids a failure: the provider failed a call, and the agent went on without it.
+    allows_pass: bool = False
 
 
 class Trial(Model):

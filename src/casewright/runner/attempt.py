@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from casewright.limits import MAX_TRACE_BYTES, MB
 from casewright.model import Obstacle
+from casewright.runner.provider_state import ProviderState
 from casewright.runtime import events
 from casewright.runtime.job import Job
 from casewright.runtime.trace_builder import TraceBuilder
@@ -53,6 +54,7 @@ class Attempt:
         #: Why the agent did not finish.
         self.failure: str | None = None
         self.obstacle: Obstacle | None = None
+        self.provider = ProviderState()
         self.notices: list[str] = []
         #: The names and defaults of the texts that it asked for, while `improve` is at work.
         self.tunables: dict[tuple[str, str], None] = {}
@@ -98,8 +100,10 @@ class Attempt:
                 # A late answer can slip in before the deadline is next looked at.
                 if self.agent_ms > self.timeout_s * 1000:
                     self.failure = self.failure or f"the agent {self.timed_out}"
+                    self._blame_provider_for_timeout()
             case events.Replied(_, latency_ms):
                 self.agent_ms += latency_ms
+                self.provider.end_turn()
                 self.builder.apply(event)
             case events.PhaseBegan(role):
                 self.phase = role
@@ -108,6 +112,8 @@ class Attempt:
                 self.failure = reason
             case events.Obstructed(reason, decisive):
                 self.obstruct(reason, decisive)
+            case events.ProviderStatus():
+                self.provider.update(event)
             case events.Logged(text):
                 self.add_log(text)
             case events.Notice(text):
@@ -143,6 +149,20 @@ class Attempt:
         if self.obstacle is None or (decisive and not self.obstacle.decisive):
             self.obstacle = Obstacle(reason=reason, decisive=decisive)
 
+    @property
+    def final_obstacle(self) -> Obstacle | None:
+        """`obstacle`, with an outage that the agent went on from taken into account."""
+        bypassed = self.provider.bypassed
+        if not bypassed or (self.obstacle and self.obstacle.decisive):
+            return self.obstacle
+        if self.obstacle:
+            return self.obstacle.replace(decisive=True)
+        return Obstacle(reason=f"{bypassed}; the agent went on without that call", allows_pass=True)
+
+    def _blame_provider_for_timeout(self) -> None:
+        if reason := self.provider.cause_of_timeout(self.timeout_s):
+            self.obstruct(f"the agent {self.timed_out}, and {reason}", decisive=True)
+
     def add_log(self, text: str) -> None:
         self.log = f"{self.log}\n{text}".strip()
         if len(self.log) > _LONGEST_LOG:  # From the start of a line, if there is one.
@@ -154,6 +174,10 @@ class Attempt:
         self.listening = self.asking = False
         if self.phase == "agent":
             self.failure = f"the agent {what}"
+            if what == self.timed_out:
+                self._blame_provider_for_timeout()
+            if self.provider.was_called:  # The calls that it held back are lost.
+                self.apply(events.ModelCalled({"total": True}))
         else:
             self.obstruct(f"{self.phase} {what}")
         if not has_teardown or self.phase == "teardown":

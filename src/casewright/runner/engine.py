@@ -112,7 +112,9 @@ def _evidence(attempt: Attempt, labels: dict[str, Any], user: SimulatedUser | No
         trace["metadata"]["tunable"] = list(map(list, attempt.tunables))
     if user:
         user.annotate(trace)
-    return _with_usage(Evidence(Trace.model_validate(trace), attempt.obstacle, attempt.log), user)
+    return _with_usage(
+        Evidence(Trace.model_validate(trace), attempt.final_obstacle, attempt.log), user
+    )
 
 
 def _with_usage(evidence: Evidence, user: SimulatedUser | None) -> Evidence:

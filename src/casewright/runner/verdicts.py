@@ -67,7 +67,11 @@ class Examiner:
                 c.replace(diverged=True) if (c.turn or 0) > diverged_at else c for c in checks
             ]
         refused = self._unrecorded(trace, "read") if trace else []
-        status, reason = self._status(checks, trace, obstacle, void, refused)
+        binding = obstacle
+        if trace and obstacle and obstacle.allows_pass:
+            binding = None
+            void = obstacle.reason if trace.error or status_of(checks) == "failed" else None
+        status, reason = self._status(checks, trace, binding, void, refused)
         return Trial.model_validate(
             self._about
             | {

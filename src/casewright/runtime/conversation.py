@@ -17,7 +17,6 @@ from casewright.runtime.calling import Callee
 from casewright.runtime.environment import Environment, ToolPolicy
 from casewright.runtime.events import Failed, Logged, Paused, PhaseBegan, Replied
 from casewright.runtime.job import Job
-from casewright.runtime.outages import outage_in
 from casewright.runtime.recorder import Recorder, Unanswered, Undecided, unrecorded
 from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
 
@@ -86,7 +85,9 @@ class Player:
         except Unstorable as error:
             recorder.emit(Failed(f"the agent's answer {error}"))
         except BaseException as error:
-            recorder.outage = outage_in(error) or recorder.outage
+            from casewright.runtime.outage_log import note_error
+
+            note_error(recorder, error)
             recorder.emit(Failed(f"the agent raised {describe_error(error)}"))
             recorder.emit(Logged(_traceback(error)))
         if recorder.outage:

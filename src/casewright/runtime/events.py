@@ -63,6 +63,17 @@ class ModelCalled(Event):
     step: dict[str, Any]
 
 
+class ProviderStatus(Event):
+    """How the trial's model calls stand, sent as each one begins and ends."""
+
+    #: Why a call failed, if that was the provider's fault and none has succeeded since.
+    outage: str | None
+    #: The same, for a call that was not repeated, though a later one succeeded.
+    bypassed: str | None
+    #: For how long the oldest call that has not ended has been going.
+    open_s: float | None
+
+
 class Replied(Event):
     output: Any
     latency_ms: float

@@ -22,6 +22,7 @@ from casewright.runtime.events import (
 from casewright.runtime.http_reply import BadReply, Reply, read_reply
 from casewright.runtime.http_request import request_body, request_paths
 from casewright.runtime.recorder import Recorder, Undecided, current
+from casewright.runtime.step_log import StepLog
 from casewright.runtime.values import to_json
 
 _LONGEST_MESSAGE = 600
@@ -74,7 +75,7 @@ def http_agent(options: dict[str, Any], timeout_s: float) -> Callable[..., Any]:
             calls = [stored(call, recorder) for call in reply.calls or ()]
         finally:
             _record_calls(recorder, events, calls)
-        _record_totals(recorder, events, reply, bool(seen))
+        _record_totals(recorder, reply, bool(seen))
         return stored(reply.output, recorder)
 
     def agent(input: Any, **given: Any) -> Any:
@@ -119,6 +120,8 @@ def _record_calls(recorder: Recorder, events: list[Event], listed: list[dict[str
             event.number = numbers[event.number]
         if isinstance(event, BackingOff):
             recorder.waiting(event.seconds)
+        elif isinstance(event, ModelCalled):
+            StepLog.of(recorder).hold(event.step)
         else:
             recorder.emit(event)
     record_listed(until=None)
@@ -137,11 +140,11 @@ def _record_listed(recorder: Recorder, call: dict[str, Any]) -> None:
         )
 
 
-def _record_totals(recorder: Recorder, events: list[Event], reply: Reply, sealed: bool) -> None:
+def _record_totals(recorder: Recorder, reply: Reply, sealed: bool) -> None:
     if reply.calls is not None:
         recorder.calls_are_visible()
-    if any(isinstance(event, ModelCalled) for event in events) or (sealed and reply.steps is None):
+    if sealed and reply.steps is None:
         return
     # A turn that reports no usage must not count as free beside turns that do.
     for step in [{"total": True}] if reply.steps is None else reply.steps:
-        recorder.emit(ModelCalled(step))
+        StepLog.of(recorder).report(step, "user")

@@ -15,7 +15,7 @@ from casewright.limits import MAX_TRACE_BYTES, MB
 from casewright.runtime import envelope
 from casewright.runtime.http_reply import BadReply, failure
 from casewright.runtime.http_secrets import Secrets
-from casewright.runtime.recorder import Recorder, Undecided
+from casewright.runtime.recorder import Recorder, Undecided, unrecorded
 
 _LONGEST_WAIT_S = 60
 _BUSY = (429, 502, 503, 504, 529)
@@ -123,7 +123,9 @@ class Endpoint:
         if recorder.abandoned:
             raise BadReply("the trial has timed out")
         try:
-            with client.stream(method, self.secrets.url, content=body, headers=headers) as response:
+            # Unrecorded, since an endpoint may have the address and the shape of a model's.
+            sending = client.stream(method, self.secrets.url, content=body, headers=headers)
+            with unrecorded(), sending as response:
                 content = bytearray()
                 for piece in response.iter_bytes():
                     content += piece

@@ -1,31 +1,25 @@
 """`wrap_llm`: the OpenAI and Anthropic SDK clients, recording each model call as a step.
 
-Every method of both SDKs ends in the client's `request` and `_process_response`. So the client
-alone moves to a subclass that watches those two, and the SDK's own classes stay as they are.
+Every method of both SDKs ends in the client's `request`. So the client alone moves to a subclass
+that watches what that sends, and the SDK's own classes stay as they are.
 """
 
 from __future__ import annotations
 
 import functools
 import inspect
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from casewright.runtime.model_reply import ModelReply
-from casewright.runtime.outages import outage_in
+from casewright.runtime.http_hooks import hook_client
+from casewright.runtime.model_call import wrapped
 from casewright.runtime.recorder import current
 
 Client = TypeVar("Client")
 
 _SDKS = ("openai._base_client", "anthropic._base_client")
 _MARK = "__casewright_llm__"
-# The last two are what Bedrock and Vertex make of Anthropic's path.
-_MODEL_CALL = re.compile(
-    r"(/completions|/responses(/compact)?|/v1/messages"
-    r"|/invoke(-with-response-stream)?|(?<!count-tokens):(raw|streamRaw)Predict)(\?|$)"
-)
 
 
 def wrap_llm(client: Client) -> Client:
@@ -49,19 +43,12 @@ def wrap_llm(client: Client) -> Client:
 @functools.cache
 def _recording_class(base: Any) -> type:
     def request(self: Any, cast_to: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
-        with _watching(options):
+        with _watching(self, is_async=False):
             return base.request(self, cast_to, options, *args, **kwargs)
 
     async def async_request(self: Any, cast_to: Any, options: Any, *args: Any, **kw: Any) -> Any:
-        with _watching(options):
+        with _watching(self, is_async=True):
             return await base.request(self, cast_to, options, *args, **kw)
-
-    # Before parsing, which can raise for a reply that has been paid for.
-    def process_response(self: Any, **given: Any) -> Any:
-        options, response = given["options"], given["response"]
-        if _is_model_call(options) and response.is_success and (recorder := current()):
-            ModelReply(recorder, _model_of(options)).watch(response, given["stream"])
-        return base._process_response(self, **given)
 
     def copy(self: Any, *args: Any, **kwargs: Any) -> Any:
         # Anthropic hands its credentials on only to a copy of its own exact class.
@@ -82,7 +69,6 @@ def _recording_class(base: Any) -> type:
         _MARK: True,
         "__module__": base.__module__,
         "request": async_request if inspect.iscoroutinefunction(base.request) else request,
-        "_process_response": process_response,
         "copy": copy,
         "with_options": copy,
         plans_delay: plan_delay,
@@ -92,34 +78,10 @@ def _recording_class(base: Any) -> type:
 
 
 @contextmanager
-def _watching(options: Any) -> Iterator[None]:
-    if options.method.lower() != "post" or (recorder := current()) is None:
-        yield
-        return
-    earlier = recorder.outage
+def _watching(client: Any, *, is_async: bool) -> Iterator[None]:
+    hook_client(client._client, is_async=is_async)
+    token = wrapped.set(True)
     try:
         yield
-    except BaseException as error:
-        recorder.outage = outage_in(error) or recorder.outage
-        if _is_model_call(options) and _may_have_been_served(error):
-            ModelReply(recorder, _model_of(options)).end()
-        raise
-    # A call that ran beside the one that failed does not make up for it.
-    if recorder.outage is earlier:
-        recorder.outage = None
-
-
-def _may_have_been_served(error: BaseException) -> bool:
-    """The call was cancelled, timed out or was cut off, so its tokens are unknown, not none."""
-    if not isinstance(error, Exception):
-        return True
-    never_sent = type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout", "PoolTimeout")
-    return type(error).__name__ in ("APIConnectionError", "APITimeoutError") and not never_sent
-
-
-def _is_model_call(options: Any) -> bool:
-    return options.method.lower() == "post" and bool(_MODEL_CALL.search(str(options.url)))
-
-
-def _model_of(options: Any) -> Any:
-    return options.json_data.get("model") if isinstance(options.json_data, dict) else None
+    finally:
+        wrapped.reset(token)

@@ -1,125 +1,146 @@
-"""One reply from a model, read over the SDK's shoulder and recorded as exactly one step.
-
-Only bytes are watched, so the SDK builds the same objects and chunks as it would without us.
-"""
+"""Reading a model's reply for its usage and its errors, in any provider's dialect."""
 
 from __future__ import annotations
 
+import base64
 import json
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
-from casewright.runtime.event_stream import EventStream, ServerEvent
-from casewright.runtime.events import ModelCalled
-from casewright.runtime.provider_usage import step_from
-from casewright.runtime.recorder import Recorder
-from casewright.runtime.values import describe_error
+from casewright.runtime.event_stream import EventStream, ServerEvent, stream_for
+from casewright.runtime.model_request import ModelRequest
+from casewright.runtime.provider_usage import billing_of, step_from
 
-#: A stream has already said 200 when it reports these, so no exception carries a status.
-_OUTAGES = (
-    "api_error",
-    "overloaded_error",
-    "rate_limit_error",
-    "rate_limit_exceeded",
-    "server_error",
-    "timeout_error",
-)
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
+#: What an odd reply means is for the SDK to say.
+_ODD = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class ModelReply:
-    """If nobody reads it to its end, the recorder ends it with the turn."""
+    """Takes the reply's bytes, or the values that an SDK has already parsed."""
 
-    def __init__(self, recorder: Recorder, model: Any) -> None:
-        self._recorder, self._model = recorder, model
+    def __init__(self, request: ModelRequest) -> None:
+        self._request, self._model = request, request.model
         self._usage: dict[str, Any] = {}
-        #: The counts are those of the whole reply, and not of its beginning.
-        self._final = False
-        self._events: EventStream | None = None
+        self._billing: dict[str, Any] = {"provider": request.address} if request.address else {}
+        self._events = stream_for("")
         self._body: list[bytes] = []
-        recorder.unfinished[self] = self.end
+        #: It is a stream in a dialect that marks its end.
+        self._marks_its_end = False
+        #: The model has stopped, though the usage may be yet to come.
+        self.stopped = False
+        #: The counts are those of the whole reply, and not of its beginning.
+        self.final = False
+        #: Nothing more will come.
+        self.over = False
+        #: The code of an error that the reply holds, though its status was 200.
+        self.error: str | None = None
 
-    def watch(self, response: Any, stream: bool) -> None:
-        """`response` is httpx's. Every decoding way to read one goes through `iter_bytes`."""
-        self._events = EventStream() if stream else None
-        if hasattr(response, "_content"):
-            with self._reading():
-                self._feed(response.content)
-            return
-        iter_bytes, aiter_bytes = response.iter_bytes, response.aiter_bytes
+    def expect(self, content_type: str) -> None:
+        self._events = stream_for(content_type)
 
-        def pieces(*args: Any, **kwargs: Any) -> Iterator[bytes]:
-            with self._reading():
-                for piece in iter_bytes(*args, **kwargs):
-                    self._feed(piece)
-                    yield piece
-
-        async def async_pieces(*args: Any, **kwargs: Any) -> AsyncIterator[bytes]:
-            with self._reading():
-                async for piece in aiter_bytes(*args, **kwargs):
-                    self._feed(piece)
-                    yield piece
-
-        response.iter_bytes, response.aiter_bytes = pieces, async_pieces
-
-    def end(self) -> None:
-        if self._recorder.unfinished.pop(self, None):
-            step = step_from({}, self._model)
-            with suppress(TypeError, KeyError):  # Counts that are not numbers stay unknown.
-                step = step_from(self._usage, self._model) if self._final else step
-            self._recorder.emit(ModelCalled(step))
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        # No `finally`: a dropped stream is closed by the garbage collector, which may strike
-        # while this thread is in the middle of sending another event.
-        try:
-            yield
-        except Exception as error:
-            kinds = [kind.__name__ for kind in type(error).__mro__]
-            if "TransportError" in kinds or "APIConnectionError" in kinds:
-                self._broke_off(describe_error(error))
-            raise
-        if self._events:
-            for event in self._events.close():
-                self._hear(event)
-        else:
-            with suppress(ValueError, AttributeError, RecursionError):
-                self._note(json.loads(b"".join(self._body)), final=True)
-        self.end()
-
-    def _feed(self, piece: bytes) -> None:
+    def feed(self, piece: bytes) -> None:
+        if self._events is None and not self._body and piece.startswith((b"data:", b"event:")):
+            self._events = EventStream()
         if self._events:
             for event in self._events.feed(piece):
-                self._hear(event)
-        else:
+                self.read_event(event)
+        elif piece:
             self._body.append(piece)
 
-    def _hear(self, event: ServerEvent) -> None:
+    def close(self) -> None:
+        """All of its bytes have come."""
+        if self._events:
+            for event in self._events.close():
+                self.read_event(event)
+        elif self._body:
+            with suppress(*_ODD):
+                whole = json.loads(self.text)
+                for value in whole if isinstance(whole, list) else [whole]:
+                    self.read(value)
+            self.final = self.stopped = True
+        self.final |= self.stopped
+
+    @property
+    def text(self) -> str:
+        return b"".join(self._body).decode("utf-8", "replace")
+
+    @property
+    def ended_early(self) -> bool:
+        return self._marks_its_end and not (self.stopped or self.final)
+
+    def step(self) -> dict[str, Any]:
+        usage, request = self._usage if self.final else {}, self._request
+        if request.auxiliary and "prompt_tokens" in usage:
+            usage = {"completion_tokens": 0} | usage
+        try:
+            step = step_from(usage, self._model, self._billing)
+        except _ODD:  # Counts that are not numbers stay unknown.
+            step = step_from({}, self._model)
+        return step | {"auxiliary": True} if request.auxiliary else step
+
+    def read(self, data: dict[str, Any], name: str = "") -> None:
+        """Take in a whole reply, or one event of a stream, which may have a `name`."""
+        with suppress(*_ODD):
+            if name == "chunk" and "bytes" in data:  # Bedrock, around the model's own event.
+                data = json.loads(base64.b64decode(data["bytes"]))
+            kind = data.get("type") or name
+            is_wrapped = kind == "message_start" or kind.startswith("response.")
+            holder = (is_wrapped and (data.get("response") or data.get("message"))) or data
+            self._read_usage(holder)
+            self._read_progress(data, kind)
+            self._read_error(holder, kind)
+
+    def read_event(self, event: ServerEvent) -> None:
         if event.data.startswith("[DONE]"):
-            self._final = True
-            return self.end()
-        # What an odd event means is for the SDK to say.
-        with suppress(ValueError, TypeError, AttributeError, RecursionError):
+            self.final = self.over = True
+            return
+        try:
             data = json.loads(event.data)
-            kind = data.get("type")
-            holder = (
-                data if kind == "error" else data.get("response") or data.get("message") or data
-            )
-            # A chat's usage comes in a chunk with no choices, unless every chunk has a subtotal.
-            is_last_chunk = data.get("choices") == [] and bool(data.get("usage"))
-            self._note(holder, final=is_last_chunk or kind in ("message_delta", *_LAST_EVENTS))
-            error = holder.get("error") or holder
-            if (cause := error.get("code")) in _OUTAGES or (cause := error.get("type")) in _OUTAGES:
-                self._broke_off(cause)
-            if kind in _LAST_EVENTS:
-                self.end()
+        except _ODD:
+            data = {}
+        self.read(data if isinstance(data, dict) else {}, event.name)
 
-    def _note(self, holder: dict[str, Any], *, final: bool) -> None:
-        self._model = holder.get("model") or self._model
-        self._usage |= {k: v for k, v in (holder.get("usage") or {}).items() if v is not None}
-        self._final |= final
+    def _read_usage(self, holder: dict[str, Any]) -> None:
+        self._model = holder.get("model") or holder.get("modelVersion") or self._model
+        if (self._request.address or "").startswith("https://bedrock-runtime."):
+            self._model = self._request.model or self._model  # Its prefix decides its price.
+        usage = holder.get("usage") or holder.get("usageMetadata") or {}
+        if "prompt_eval_count" in holder:
+            usage = {"input_tokens": holder["prompt_eval_count"]}
+            usage["output_tokens"] = holder.get("eval_count", 0)
+        metrics = holder.get("amazon-bedrock-invocationMetrics")
+        if metrics and not (self._usage or usage):
+            names = ("input", "output", "cacheReadInput", "cacheWriteInput")
+            usage = {f"{name}Tokens": metrics.get(f"{name}TokenCount") for name in names}
+        self._usage |= {name: value for name, value in usage.items() if value is not None}
+        self._billing |= billing_of(holder)
 
-    def _broke_off(self, cause: str) -> None:
-        self._recorder.outage = f"the model provider broke off its reply: {cause}"
+    def _read_progress(self, data: dict[str, Any], kind: str) -> None:
+        choices = data.get("choices") or data.get("candidates") or ()
+        self._marks_its_end |= (
+            bool(choices)
+            or "done" in data
+            or kind in ("message_start", "response.created", "messageStart")
+        )
+        self.stopped |= (
+            any(choice.get("finish_reason") or choice.get("finishReason") for choice in choices)
+            or data.get("done") is True
+            or "promptFeedback" in data
+            or kind == "messageStop"
+        )
+        # A chat's usage comes in a chunk with no choices, unless every chunk has a subtotal.
+        self.final |= (
+            (data.get("choices") == [] and bool(data.get("usage")))
+            or "amazon-bedrock-invocationMetrics" in data
+            or kind in ("message_delta", "metadata", *_LAST_EVENTS)
+        )
+        self.over |= kind in _LAST_EVENTS
+
+    def _read_error(self, holder: dict[str, Any], kind: str) -> None:
+        error = holder.get("error")
+        reasons = [choice.get("finish_reason") for choice in holder.get("choices") or ()]
+        if error or kind in ("error", "response.failed") or "error" in reasons:
+            about = error if isinstance(error, dict) else holder
+            self.error = str(about.get("code") or about.get("type") or "error")[:80]
+            self.over = True

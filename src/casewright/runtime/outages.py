@@ -78,9 +78,9 @@ _STREAM_OUTAGE = re.compile(
 )
 
 
-def outage_in(error: BaseException | None) -> str | None:
+def outage_in(error: BaseException | None, *, handled_too: bool = True) -> str | None:
     """Describe the outage that `error`, or an error in its chain or group, reports."""
-    for link in chain(error):
+    for link in chain(error, handled_too):
         if kind := _kind_of_error(link):
             # A provider may quote the key that it refuses.
             return f"{kind}: {type(link).__name__ if kind == BAD_KEY else describe_error(link)}"
@@ -116,14 +116,15 @@ def is_credentials_error(error: BaseException) -> bool:
     return not _class_names(error).isdisjoint(_CREDENTIAL_CLASSES)
 
 
-def chain(error: BaseException | None) -> Iterator[BaseException]:
+def chain(error: BaseException | None, handled_too: bool = True) -> Iterator[BaseException]:
+    """`error` and its causes. `handled_too` adds those that were being handled as it was raised."""
     waiting, seen = [error], set()
     while waiting:
         if (link := waiting.pop()) is None or id(link) in seen:
             continue
         seen.add(id(link))
         yield link
-        waiting += [link.__context__, link.__cause__]
+        waiting += [link.__context__ if handled_too else None, link.__cause__]
         if isinstance(link, BaseExceptionGroup):
             waiting += reversed(link.exceptions)
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from casewright.runtime import http_hooks
 from casewright.runtime.environment import LIVE
 from casewright.runtime.events import (
     BackingOff,
@@ -46,8 +47,8 @@ class Recorder:
         self.outage: str | None = None
         self.waited_s = 0.0
         self._waiting_until = 0.0
-        #: What ends each model call whose reply is still being read.
-        self.unfinished: dict[object, Callable[[], None]] = {}
+        #: Each is called as a turn ends, with whether it was answered, to record what it held back.
+        self.unfinished: dict[object, Callable[[bool], None]] = {}
         #: Each is called with every later event, just before it is sent.
         self.listeners: list[Callable[[Event], None]] = []
         #: What framework adapters need to remember for the length of the trial.
@@ -65,7 +66,7 @@ class Recorder:
         for listener in self.listeners:
             listener(event)
         if isinstance(event, Replied):
-            self._end_unfinished()
+            self._end_unfinished(answered=True)
         if not self.abandoned:
             self._emit(event)
 
@@ -89,9 +90,9 @@ class Recorder:
             self._waiting_until = now + seconds
             self.waiting(more)
 
-    def _end_unfinished(self) -> None:
+    def _end_unfinished(self, *, answered: bool) -> None:
         for end in list(self.unfinished.values()):
-            end()
+            end(answered)
 
     def abandon(self) -> None:
         self.abandoned = True
@@ -103,11 +104,12 @@ class Recorder:
         token = _current.set(self)
         self.open, self._started = True, time.perf_counter()
         if trial:
+            http_hooks.install()
             _trials.add(self)
         try:
             yield
         finally:
-            self._end_unfinished()
+            self._end_unfinished(answered=False)
             self.open = False
             _trials.discard(self)
             _current.reset(token)
@@ -143,6 +145,14 @@ def current(*, for_tool: bool = False) -> Recorder | None:
     if for_tool and (_replayed_last or any(r and r.environment.replays for r in (own, *running))):
         raise OutsideTrial("a tool was called outside its trial, and replay never runs a real one")
     return None
+
+
+def possible_trials() -> list[Recorder]:
+    """The trials that a call made here may belong to. Asking has no effect on any of them."""
+    own = _current.get()
+    if own is not None and (own is _UNRECORDED or own.open or own.abandoned):
+        return [own] if own in _trials else []
+    return list(_trials)
 
 
 def own_recorder() -> Recorder | None:

@@ -6,8 +6,8 @@ import math
 from operator import index
 from typing import Any
 
-from casewright.runtime.events import ModelCalled
 from casewright.runtime.recorder import current
+from casewright.runtime.step_log import StepLog
 from casewright.runtime.values import clean_text
 
 
@@ -26,18 +26,15 @@ def record_usage(
     `model` and the tokens, and stays unknown if the model has no published price.
     """
     if recorder := current():
-        recorder.emit(
-            ModelCalled(
-                step_data(
-                    model,
-                    cost_usd,
-                    input_tokens=input_tokens,
-                    output_tokens=output_tokens,
-                    cache_read_tokens=cache_read_tokens,
-                    cache_write_tokens=cache_write_tokens,
-                )
-            )
+        step = step_data(
+            model,
+            cost_usd,
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            cache_read_tokens=cache_read_tokens,
+            cache_write_tokens=cache_write_tokens,
         )
+        StepLog.of(recorder).report(step, "user")
 
 
 def step_data(

@@ -1,0 +1,68 @@
+"""Recognising a request to a model among all the HTTP requests that an agent makes."""
+
+from __future__ import annotations
+
+import json
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+#: Paths that only a model provider has.
+_PROVIDER_PATH = re.compile(
+    r"(/chat/completions|:(g|streamG)enerateContent|(?<!count-tokens):(raw|streamRaw)Predict"
+    r"|/model/.+/(invoke(-with-response-stream)?|converse(-stream)?)"
+    r"|:(embedContent|batchEmbedContents)|/publishers/.+/models/.+:predict"
+    r"|/(v1|deployments/[^/]+)/(audio/(speech|trans\w+)|images/(generations|edits)))$"
+)
+#: Paths that a tool's own service might have too, so the body decides.
+_COMMON_PATH = re.compile(
+    r"/(completions|responses(/compact)?|messages|interactions|(api|v1|v2)/(chat|generate)"
+    r"|embed|embeddings|rerank)$"
+)
+_PROMPT_KEYS = ("messages", "input", "prompt", "previous_response_id", "texts", "documents")
+_AUXILIARY = re.compile(
+    r"(?i)embed[^/]*(/invoke)?$|rerank[^/]*(/invoke)?$|:predict$|/audio/|/images/"
+)
+_MODEL_IN_PATH = re.compile(r"/model/(.+)/[\w-]+$|/models/([^/]+):\w+$")
+
+
+class ModelRequest(NamedTuple):
+    #: Equal for a request and its retries.
+    key: int
+    model: Any = None
+    #: Without credentials or a query. The price list knows providers by it.
+    address: str | None = None
+    #: It embeds, ranks, or makes an image or sound.
+    auxiliary: bool = False
+    #: False for a wrapped client's other requests, such as counting tokens.
+    billed: bool = True
+
+
+def model_request(method: Any, url: Any, body: Any, *, wrapped: bool) -> ModelRequest | None:
+    """The request, if it is for a model. Every POST of a `wrapped` client goes to a provider."""
+    if str(method).upper() != "POST":
+        return None
+    parts = urlsplit(str(url))
+    path = unquote(parts.path).rstrip("/")
+    is_certain = bool(_PROVIDER_PATH.search(path))
+    if not (is_certain or _COMMON_PATH.search(path)):
+        return ModelRequest(hash(path), billed=False) if wrapped else None
+    fields = _fields(body)
+    model, key = fields.get("model"), hash((path, repr(fields)))
+    if not (is_certain or (model and any(name in fields for name in _PROMPT_KEYS))):
+        # A stored prompt names its own model.
+        is_certain = wrapped and path.endswith(("/responses", "/completions"))
+        if not is_certain:
+            return ModelRequest(key, billed=False) if wrapped else None
+    if named := _MODEL_IN_PATH.search(path):
+        model = named[1] or named[2]
+    address = f"https://{parts.hostname}{path}" if parts.scheme == "https" else None
+    return ModelRequest(key, model, address, bool(_AUXILIARY.search(path)))
+
+
+def _fields(body: Any) -> dict[str, Any]:
+    if isinstance(body, str | bytes):
+        with suppress(ValueError, RecursionError):
+            body = json.loads(body)
+    return body if isinstance(body, dict) else {}
