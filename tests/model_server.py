@@ -249,7 +249,7 @@ def _messages(reply, body):
         "id": "message-1",
         "type": "message",
         "role": "assistant",
-        "model": body.get("model", "scripted"),
+        "model": body.get("model"),
     }
     blocks = [{"type": "text", "text": reply.text}] + [
         {"type": "tool_use", "id": f"call-{index}", "name": name, "input": args}
