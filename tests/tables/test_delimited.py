@@ -205,6 +205,12 @@ def test_lists(column, cell, items):
     assert case.expect.get(column, case.tags) == items
 
 
+def test_an_empty_list_of_effects_is_an_expectation():
+    table = read("input,effects,grounded\nHi,[],yes\n")
+    records = read('[{"input": "Hi", "effects": [], "grounded": true}]', "cases.json")
+    assert table[0].expect == records[0].expect == {"effects": [], "grounded": True}
+
+
 def test_a_point_is_decimal_where_commas_separate():
     assert read("input,max_cost_usd\na,1.125\n")[0].expect["max_cost_usd"] == 1.125
 

@@ -24,6 +24,7 @@ from traces.recordings import (
 )
 
 from casewright.curate import cases_from_runs
+from casewright.curate.sessions import Run, first_gap
 
 ORDERS = json.dumps([{"id": n, "status": "shipped"} for n in range(40)])
 ROOT = span(1, 0, 0, 90, openinference("AGENT", QUESTION, ANSWER))
@@ -87,7 +88,16 @@ def test_dropped_attributes():
 
 @pytest.mark.parametrize("exported", [1, 2])
 def test_a_trace_that_is_still_being_exported(exported):
-    assert "missing" in trace_of(otlp(*(span(*row) for row in ROWS[1 : 1 + exported]))).incomplete
+    trace = trace_of(otlp(*(span(*row) for row in ROWS[1 : 1 + exported])))
+    assert ("missing" in trace.incomplete, trace.tokens) == (True, None)
+
+
+@pytest.mark.parametrize(("kept", "gap"), [((1, 3, 5), None), ((1, 5), 1), ((3, 5), None)])
+def test_a_session_that_lacks_a_turn_ends_before_it(kept, gap):
+    chat = [user("A"), says("a"), user("B"), says("b"), user("C"), says("c")]
+    traces = [trace_of(otlp(span(1, 0, 0, 9, model(chat[:n], chat[n])))) for n in kept]
+    found = first_gap([Run.of(trace) for trace in traces])
+    assert (found and found.start) == gap
 
 
 def test_a_trace_whose_caller_is_in_another_service_is_whole():

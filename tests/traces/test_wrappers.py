@@ -216,3 +216,34 @@ def test_two_instrumentations_side_by_side_count_once(name, tokens):
     call = model([user()], says())
     spans = span(2, 1, 1, 9, call, name=name), span(3, 1, 2, 8, call, name="openai.chat")
     assert trace_of(otlp(span(1, 0, 0, 9, agent()), *spans)).tokens == tokens
+
+
+def test_bedrocks_invocation_logs():
+    def entry(messages, reply):
+        usage = {"inputTokens": 5, "outputTokens": 1, "cacheReadInputTokens": 4}
+        return {
+            "schemaType": "ModelInvocationLog",
+            "modelId": "m",
+            "input": {"inputBodyJson": {"messages": messages}},
+            "output": {"outputBodyJson": {"output": {"message": reply}, "usage": usage}},
+        }
+
+    request = {"toolUse": {"toolUseId": "a", "name": "find_order", "input": ARGS}}
+    result = {"toolResult": {"toolUseId": "a", "content": [{"text": RESULT}]}}
+    chat = [user([{"text": QUESTION}]), says([request]), user([result]), says([{"text": ANSWER}])]
+    trace = trace_of(entry(chat[:1], chat[1]), entry(chat[:3], chat[3]))
+    assert (trace.input, calls(trace), trace.output, trace.tokens) == (
+        QUESTION,
+        LOOK_UP,
+        ANSWER,
+        20,
+    )
+
+
+@pytest.mark.parametrize(
+    "subject", [{"kind": "trace", "id": "t1"}, {"kind": "observation", "id": "g", "traceId": "t1"}]
+)
+def test_langfuse_scores_that_name_their_subject(subject):
+    score = {"id": "s", "name": "liked", "dataType": "BOOLEAN", "value": True, "subject": subject}
+    trace = trace_of({"id": "g", "traceId": "t1", "type": "GENERATION"}, {"data": [score]})
+    assert trace.scores == {"liked": 1}

@@ -9,6 +9,7 @@ from casewright.model import Call, Trace, TraceTurn, digest
 from casewright.model.base import parse_time
 
 _NOT_RESUMED = "the run stopped to wait, and no run of its session carries it on"
+_TURN_MISSING = "an earlier turn of its session is missing; --no-sessions converts it alone"
 _NO_BEGINNING = "a run carries on an earlier one, which is not in its session"
 
 
@@ -127,10 +128,24 @@ def first_gap(runs: Sequence[Run]) -> Gap | None:
             if trace.resumes:
                 # The run before it may be the one that paused, with no sign of that.
                 return Gap(turn_start, _NO_BEGINNING)
+            if before and _skips_a_turn(before, trace):
+                return Gap(index, _TURN_MISSING)
             turn_start = index
         if trace.incomplete:
             return Gap(turn_start, f"the trace is not whole: {trace.incomplete}")
     return Gap(turn_start, _NOT_RESUMED) if traces and traces[-1].paused else None
+
+
+def _skips_a_turn(before: Trace, trace: Trace) -> bool:
+    """Whether the history of `trace` has a further turn after the last one of `before`."""
+    if not before.turns or not before.turns[-1].answered:
+        return False
+    said = [(m.role, m.content) for m in trace.history if m.role in ("user", "assistant")]
+    reply = ("assistant", before.turns[-1].output)
+    if reply not in said:
+        return False
+    since = [role for role, _ in said[len(said) - said[::-1].index(reply) :]]
+    return since[:1] == ["user"] and "assistant" in since
 
 
 def _carries_on(trace: Trace, before: Trace) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -189,7 +190,10 @@ def _read(path: Path) -> tuple[LabelledSet, Document | None]:
 def _from_table(path: Path) -> LabelledSet:
     by_line: dict[int, dict[str, Any]] = {}
     try:
-        by_line = rows.rows_in(decode(read_bytes(path), None)[0], path.suffix.lower())
+        text, notes = decode(read_bytes(path), None)
+        for note in notes:
+            warnings.warn(f"{path}: {note}", stacklevel=4)
+        by_line = rows.rows_in(text, path.suffix.lower())
         return _from_rows(by_line.values(), stem_of(path))
     except CasewrightError as error:
         lines = list(by_line)

@@ -41,9 +41,6 @@ def _tables(data: bytes, suffix: str) -> tuple[list[list[Row]], list[str]]:
         text, guesses = decode(data, None)
     except CasewrightError as error:
         raise CasewrightError(p._replace(hint="save it as UTF-8") for p in error.problems) from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise CasewrightError(Problem("this is not text", line=line))
     text = tidied(text).replace("\ufeff", "")
     readings = [
         _from_header(list(rows_of(text, separator, padded=True)))

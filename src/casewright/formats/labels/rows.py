@@ -9,7 +9,7 @@ from typing import Any
 
 from casewright.errors import CasewrightError, Problem, count
 from casewright.files import json_text
-from casewright.formats.tables.delimited import HOW_TO_QUOTE, rows_of, separators_of
+from casewright.formats.tables.delimited import HOW_TO_QUOTE, rows_of, separators_of, tidied
 from casewright.formats.tables.lists import names_in
 from casewright.model.labelled import Record
 from casewright.model.validation import kind_of
@@ -55,7 +55,7 @@ def record_from(row: Any) -> Record:
 
 def rows_in(text: str, suffix: str) -> dict[int, dict[str, Any]]:
     """The rows of CSV or TSV, by line. An empty cell is left out, except a label or an answer."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = tidied(text)
 
     def known(separator: str) -> list[int]:
         """For each row that could be the header, how many of our columns it names."""
@@ -78,7 +78,8 @@ def rows_in(text: str, suffix: str) -> dict[int, dict[str, Any]]:
     ]
     found = {}
     for line, cells, fault in rows[1:]:
-        if fault or any(cell.strip() for cell in cells[len(titles) :]):
+        is_short = not set(titles[len(cells) :]).isdisjoint(_NAMES["output"])
+        if fault or is_short or any(cell.strip() for cell in cells[len(titles) :]):
             wide = f"this row has {count(len(cells), 'cell')}, under {count(len(titles), 'column')}"
             problems.append(Problem(fault or wide, HOW_TO_QUOTE, line=line))
         cells += [""] * len(titles)

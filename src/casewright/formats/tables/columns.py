@@ -38,6 +38,8 @@ COLUMNS = [
         forbidden_tools=cells.TOOLS,
         tool_order=cells.TOOLS,
         tool_args=cells.JSON,
+        effects=cells.JSON,
+        grounded=cells.FLAG,
         no_error=cells.FLAG,
         max_steps=cells.NUMBER,
         max_turns=cells.NUMBER,
@@ -58,6 +60,8 @@ COLUMNS = [
     *_columns((), metadata=cells.JSON, source=cells.JSON),
     Column("case_json", (), cells.JSON),
 ]
+#: In these, an empty list expects that nothing happens. In others it says nothing.
+EMPTY_MEANS_NONE = ("effects",)
 #: Maps whose keys can each have a column, such as `params.plan`.
 OPEN_MAPS = ("params", "metadata")
 

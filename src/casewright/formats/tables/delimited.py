@@ -26,6 +26,15 @@ _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*["{\[\d])')
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
     """A table's text. Unicode can be verified, but Windows-1252 cannot, so it comes with a note."""
+    text, notes = _text_of(data, encoding)
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        hint = "remove it, or if this is UTF-16 with no byte-order mark, save it as UTF-8"
+        raise CasewrightError(Problem("this is not text: it holds a zero byte", hint, line=line))
+    return text, notes
+
+
+def _text_of(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
     if encoding or not data:
         return _decoded_as(data, encoding or "utf-8"), []
     from bs4 import UnicodeDammit
@@ -36,7 +45,7 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
         letters = " ".join(sorted(c for c in set(text) if not c.isascii())[:20])
         return text, [
             f"not UTF-8, so read as Windows-1252, which gives the characters {letters}; "
-            "if they are wrong, save the file as UTF-8 or name its encoding with --encoding"
+            "if they are wrong, save the file as UTF-8"
         ]
     if not found.startswith("utf") or (text and read.contains_replacement_characters):
         raise CasewrightError("this is neither Unicode nor Windows-1252 text", _NAME_IT)

@@ -6,7 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from casewright.formats.tables import cells
-from casewright.formats.tables.columns import COLUMNS, OPEN_MAPS, Column, column_named
+from casewright.formats.tables.columns import (
+    COLUMNS,
+    EMPTY_MEANS_NONE,
+    OPEN_MAPS,
+    Column,
+    column_named,
+)
 from casewright.formats.tables.options import ImportOptions
 from casewright.model import canonical
 
@@ -54,7 +60,7 @@ def _take(case: dict[str, Any], column: Column) -> str:
 
 
 def _faithful(value: Any, column: Column) -> str | None:
-    if value is None or value == []:
+    if value is None or (value == [] and column.name not in EMPTY_MEANS_NONE):
         return None
     try:
         text = column.kind.write(value)

@@ -13,7 +13,7 @@ from casewright.errors import CasewrightError, Problem, count
 from casewright.formats.tables import cells
 from casewright.formats.tables.agenticlens import translate
 from casewright.formats.tables.cells import Row, Typed
-from casewright.formats.tables.columns import Column, Names, asks, place, unknown
+from casewright.formats.tables.columns import EMPTY_MEANS_NONE, Column, Names, asks, place, unknown
 from casewright.formats.tables.delimited import HOW_TO_QUOTE, split_json
 from casewright.formats.tables.drafts import Draft, Reading
 from casewright.formats.tables.options import ImportOptions
@@ -128,7 +128,8 @@ class Grid:
         for index, cell in enumerate(row.cells):
             if (column := self._columns.get(index)) and cell.strip():
                 try:
-                    if (value := self._value(cell, column)) not in (None, []):
+                    value = self._value(cell, column)
+                    if value is not None and (value != [] or column.name in EMPTY_MEANS_NONE):
                         place(data, column.path, value)
                 except ValueError as error:
                     where = (self._titles[index],)

@@ -74,10 +74,6 @@ def _from_foreign(file: Translation) -> Reading:
 def _from_delimited(text: str, suffix: str, names: Names, options: ImportOptions) -> Reading:
     if not text.strip():
         return Reading()
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        hint = "if it is UTF-16 with no byte-order mark, add --encoding utf-16-le"
-        raise CasewrightError(Problem("this is not text: it holds a zero byte", hint, line=line))
     candidates = [
         (*find_header(rows_of(text, separator, padded), names), separator, padded)
         for separator in separators_of(text, suffix)

@@ -9,7 +9,15 @@ from casewright.errors import DataPath, Problem, suggest_or_list
 from casewright.files.documents import Document
 from casewright.formats.tables import cells
 from casewright.formats.tables.agenticlens import translate
-from casewright.formats.tables.columns import MANAGED, Column, Names, column_named, place, unknown
+from casewright.formats.tables.columns import (
+    EMPTY_MEANS_NONE,
+    MANAGED,
+    Column,
+    Names,
+    column_named,
+    place,
+    unknown,
+)
 from casewright.formats.tables.drafts import Draft, Reading
 from casewright.formats.tables.options import ImportOptions
 from casewright.model import Case, Suite
@@ -103,7 +111,8 @@ class Records:
             value = column.kind.read(value, self._options) if value.strip() else None
         elif column.kind is cells.FLAG and value is False and len(column.path) == 1:
             return
-        is_empty = value is None or (value in ([], {}) and column.name != "equals")
+        is_meant = column.name in ("equals", *EMPTY_MEANS_NONE)
+        is_empty = value is None or (value in ([], {}) and not is_meant)
         if is_empty and not can_be_empty and (value != {} or column.name != "json_schema"):
             return
         if column.name == "equals" != key and isinstance(value, dict | list):

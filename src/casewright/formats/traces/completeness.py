@@ -6,7 +6,7 @@ from casewright.formats.traces.damage import CUT, is_cut_data
 from casewright.formats.traces.spans import id_key
 from casewright.formats.traces.tree import Node
 
-_UNFINISHED = "some of its spans are missing, so it may still be running or being exported"
+UNFINISHED = "some of its spans are missing, so it may still be running or being exported"
 _DROPPED = "the tracer dropped attributes or events of a span; raise OpenTelemetry's span limits"
 _WORK = ("model", "tool", "retriever")
 
@@ -21,7 +21,7 @@ def lack_in(nodes: list[Node], answered: bool, is_over: bool) -> str | None:
         is_cut_data(node.meaning.output) for node in work
     ):
         return CUT
-    return _UNFINISHED if not is_over and _is_unfinished(nodes, work, answered) else None
+    return UNFINISHED if not is_over and _is_unfinished(nodes, work, answered) else None
 
 
 def _is_about_the_agent(node: Node) -> bool:

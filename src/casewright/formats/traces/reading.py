@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from casewright.errors import CasewrightError, DataPath, Problem, suggest
 from casewright.files.atomic import os_problem
+from casewright.formats.traces.completeness import UNFINISHED
 from casewright.formats.traces.damage import damage_in
 from casewright.formats.traces.envelopes import ENVELOPES, KNOWN_FORMATS
 from casewright.formats.traces.faults import FAULTS, problem_of
@@ -120,7 +121,7 @@ class _Losses:
             return trace
         is_named = any(id and id_key(id) in self._ids for id in (trace.id, trace.session_id))
         if is_named or (file in self._files and dialect in _A_MESSAGE_A_LINE):
-            return trace.replace(incomplete="one of its lines could not be read")
+            return _without_totals(trace.replace(incomplete="one of its lines could not be read"))
         return trace
 
 
@@ -193,7 +194,13 @@ class _FileReader:
             yield Problem("this record is in no known format", code="unknown-format", **place)
 
 
+def _without_totals(trace: Trace) -> Trace:
+    """With a part missing, its tokens, cost and time would be too low."""
+    return trace.replace(turns=[turn.replace(steps=None, latency_ms=None) for turn in trace.turns])
+
+
 def _finished(trace: Trace) -> Trace:
     if not trace.incomplete and (damage := damage_in(trace)):
         trace = trace.replace(incomplete=damage)
+    trace = _without_totals(trace) if trace.incomplete == UNFINISHED else trace
     return trace if trace.id else trace.replace(id=digest(trace.to_data())[:16])

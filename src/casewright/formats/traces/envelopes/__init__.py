@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from casewright.formats.traces.envelopes import (
     agenticlens,
     agentlens,
+    bedrock,
     chat,
     exchanges,
     jaeger,
@@ -35,12 +36,12 @@ class Envelope(Protocol):
 #: The first to recognise a record reads it.
 ENVELOPES: tuple[Envelope, ...] = (
     *(own, otlp, jaeger, mlflow, langfuse, langsmith, agenticlens, agentlens),
-    *(exchanges, sharegpt, chat, span_rows, transcripts),
+    *(bedrock, exchanges, sharegpt, chat, span_rows, transcripts),
 )
 
 KNOWN_FORMATS = (
     "OpenTelemetry spans (OTLP JSON, Jaeger, Tempo, Zipkin, Phoenix, ClickHouse, CloudWatch), "
     "Langfuse, LangSmith and MLflow exports, OpenAI (chat and Responses) and Anthropic logs, "
-    "ShareGPT chats, Claude Code transcripts, "
+    "Bedrock invocation logs, ShareGPT chats, Claude Code transcripts, "
     "AgenticLens and agentlens traces, and casewright's own"
 )

@@ -45,7 +45,15 @@ def _is_observation(record: dict[str, Any]) -> bool:
 
 
 def _is_score(record: dict[str, Any]) -> bool:
-    return bool(_get(record, "trace_id") and _get(record, "data_type") and "name" in record)
+    return bool(_scored_trace(record) and _get(record, "data_type") and "name" in record)
+
+
+def _scored_trace(score: dict[str, Any]) -> Any:
+    """Version 3 of the API names a score's subject, which is a trace or something in one."""
+    subject = as_map(score.get("subject"))
+    return (
+        subject.get("id") if subject.get("kind") == "trace" else _get(subject or score, "trace_id")
+    )
 
 
 def recognise(record: dict[str, Any]) -> str | None:
@@ -63,7 +71,7 @@ def read(record: dict[str, Any]) -> Iterator[Trace | Part]:
         yield from span_part(trace_id, _span, record, trace_id, {})
         return
     if _is_score(record):
-        yield part_of(Run(_get(record, "trace_id"), scores=_scores([record])))
+        yield part_of(Run(_scored_trace(record), scores=_scores([record])))
         return
     trace = record.get("trace") or record
     run = Run(
@@ -98,7 +106,8 @@ def _scores(rows: list[Any]) -> list[tuple[str, Any]]:
 
 
 def _is_category(score: dict[str, Any]) -> bool:
-    return _get(score, "data_type") == "CATEGORICAL" and not _get(score, "config_id")
+    is_named = "subject" not in score and not _get(score, "config_id")
+    return _get(score, "data_type") == "CATEGORICAL" and is_named
 
 
 def _is_untyped_tool(row: dict[str, Any], name: str, parent_name: str | None) -> bool:
