@@ -155,6 +155,16 @@ def installed(name):
     return FRAMEWORKS[name]
 
 
+def as_shipped(framework, url, tools):
+    """An agent with the framework's default handling of a tool's errors."""
+    if isinstance(framework, OpenAIAgents):
+        from agents import function_tool
+
+        return agent_of(framework, url, list(map(function_tool, tools)))
+    options = {PydanticAI: {"capabilities": []}, LangGraph: {"middleware": []}}
+    return agent_of(framework, url, tools, **options.get(type(framework), {}))
+
+
 def agent_of(framework, url, tools, how="wait", **options):
     """A function for a suite to run. Each call has a new agent, as some keep their history."""
 

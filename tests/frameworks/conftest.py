@@ -1,8 +1,13 @@
+import sys
+
 import pytest
 from frameworks import shop
 from frameworks.builders import FRAMEWORKS, installed
 from model_server import ModelServer
 
+from casewright.adapters.hooks import remove_hooks
+from casewright.runtime import tools
+from casewright.runtime.environment import declared_kinds
 from casewright.runtime.tools import declared_tools, decorated_tools
 
 
@@ -17,7 +22,13 @@ def quiet_frameworks(monkeypatch):
     shop.restock()
     declared, decorated = set(declared_tools), dict(decorated_tools)
     decorated_tools.clear()
+    kinds = dict(declared_kinds)
+    monkeypatch.setattr(tools, "_has_unknown_tools", False)
     yield
+    remove_hooks()
+    getattr(sys.modules.get("casewright.adapters.langchain"), "needing_approval", set()).clear()
+    declared_kinds.clear()
+    declared_kinds.update(kinds)
     declared_tools.intersection_update(declared)
     decorated_tools.clear()
     decorated_tools.update(decorated)

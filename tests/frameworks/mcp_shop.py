@@ -4,12 +4,13 @@ from pathlib import Path
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
 
 server = MCPServer("shop", log_level="CRITICAL")
 CALLS = Path("calls")
 
 
-@server.tool()
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
 def stock(item: str, store: str = "main") -> dict[str, int]:
     """Count an item."""
     with CALLS.open("a") as calls:

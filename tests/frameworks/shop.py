@@ -79,6 +79,13 @@ def save(question, expect=None, **keys):
     Path("suite.json").write_text(json.dumps(suite), encoding="utf-8")
 
 
+def ask(question, expect=None, **keys):
+    """Change the saved case, and keep its snapshot."""
+    suite = json.loads(Path("suite.json").read_text(encoding="utf-8"))
+    suite["cases"][0] |= {"input": question, **({"expect": expect} if expect else {})}
+    Path("suite.json").write_text(json.dumps(suite | keys), encoding="utf-8")
+
+
 def play(agent, suite="suite.json", **options):
     """The one trial of the saved suite."""
     RAN.clear()

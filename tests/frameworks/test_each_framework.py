@@ -4,16 +4,27 @@ from pathlib import Path
 
 import pytest
 from frameworks import shop
-from frameworks.builders import FRAMEWORKS, agent_of, installed
-from frameworks.shop import find_order, names, plan, play, record_and_replay, refund, save, track
+from frameworks.builders import FRAMEWORKS, agent_of, as_shipped, installed
+from frameworks.shop import (
+    ask,
+    find_order,
+    names,
+    plan,
+    play,
+    record_and_replay,
+    refund,
+    save,
+    track,
+)
 from model_server import ModelServer, Reply
 
 import casewright
 from casewright import instrument
-from casewright.adapters.calls import asked_at_once, batch_of
+from casewright.adapters.calls import asked_at_once, batch_of, marked_kind
 from casewright.curate.recordings import order_of
 from casewright.formats.traces import read_traces
 from casewright.runtime.recorder import Recorder
+from casewright.runtime.tools import declared_tools, has_unknown_tools
 
 TOOLS = [find_order, track, refund]
 FIND = ["find_order", {"order_id": "B204"}]
@@ -83,6 +94,78 @@ def test_a_miss_is_an_error_though_the_framework_swallows_it(framework, url, how
     assert shop.RAN == []
 
 
+def test_a_refused_read_is_a_tool_error_however_often_and_the_agent_goes_on(framework, url):
+    agent = as_shipped(framework, url, [casewright.tool(find_order, kind="read")])
+    save(plan([FIND]), {"contains": ["shipped"]})
+    play(agent, tools="record")
+    ask(plan(*([["find_order", {"order_id": f"Z{n}"}]] for n in range(3)), [FIND]))
+    trial = play(agent)
+    assert (trial.status, shop.RAN) == ("passed", []), trial.reason
+    calls = [(call.kind, call.unrecorded) for call in trial.trace.calls()]
+    assert calls == [("read", True)] * 3 + [("read", False)]
+    assert "snapshot" not in trial.output
+
+
+@pytest.mark.parametrize("inner", ["the same", "strands"])
+def test_an_agent_that_a_tool_starts_needs_no_line_of_its_own(framework, url, inner):
+    inner = framework if inner == "the same" else installed(inner)
+    desk = inner.build(url, [])  # Loads the framework, as a module's imports do.
+
+    async def ask_desk(question: str) -> str:
+        """Ask the desk."""
+        nonlocal desk
+        desk = inner.build(url, [find_order])
+        return await inner.wait(desk, question)
+
+    question = plan([["ask_desk", {"question": plan([FIND])}]])
+    save(question, {"contains": ["shipped"]}, tools={"live": ["ask_desk"]})
+    agent = agent_of(framework, url, [ask_desk])
+    for trial in record_and_replay(agent):
+        assert (names(trial), trial.trace.steps) == (["ask_desk", "find_order"], 4)
+
+
+def test_a_check_may_use_the_framework_while_other_trials_run(framework, url, write):
+    write(
+        "judging.py",
+        f"""
+        import asyncio
+        import casewright
+        from frameworks.builders import {type(framework).__name__} as Framework
+
+        @casewright.check
+        def judged(trace, *, value: bool):
+            judge = Framework()
+            return "Told" in asyncio.run(judge.wait(judge.build({url!r}, []), "Is it right?"))
+        """,
+    )
+    save(plan([FIND]), {"judged": True}, imports=["judging"], repetitions=6, concurrency=2)
+    report = casewright.run_suite("suite.json", agent=agent_of(framework, url, TOOLS))
+    assert [(t.status, t.trace.steps) for t in report.trials] == [("passed", 2)] * 6
+
+
+def test_every_tool_is_known_before_a_run(framework, url):
+    declared_tools.clear()
+    instrument(framework.build(url, TOOLS))
+    assert (declared_tools, has_unknown_tools()) == ({"find_order", "track", "refund"}, False)
+
+
+@pytest.mark.parametrize(
+    ("annotations", "needs_approval", "kind"),
+    [
+        ({"readOnlyHint": True}, False, "read"),
+        ({"readOnlyHint": True, "destructiveHint": True}, False, "read"),
+        ({"readOnlyHint": True}, True, "write"),
+        ({"read_only_hint": False, "destructive_hint": False}, False, "write"),
+        ({"read_only": None, "destructive": True}, False, "write"),
+        ({"readOnlyHint": "false"}, False, None),
+        ({"title": "Stock", 7: True}, False, None),
+        (None, False, None),
+    ],
+)
+def test_the_kind_that_marks_show(annotations, needs_approval, kind):
+    assert marked_kind(annotations, needs_approval=needs_approval) == kind
+
+
 def test_no_call_is_visible_as_none(framework, url):
     save(plan(), {"forbidden_tools": ["refund"]})
     assert play(agent_of(framework, url, [])).status == "passed"
@@ -141,7 +224,8 @@ def test_concurrent_trials_each_replay_their_own(framework, url):
 
 @pytest.mark.parametrize("how", ["sync", "wait", "stream"])
 def test_calls_asked_for_at_once_have_no_order_even_if_they_do_not_overlap(framework, url, how):
-    save(plan([FIND, REFUND], [TRACK], [FIND, TRACK]))
+    reverse = {"value": ["refund", "find_order", "track", "track", "find_order"], "mode": "exact"}
+    save(plan([FIND, REFUND], [TRACK], [FIND, TRACK]), {"tool_order": reverse})
 
     for trial in record_and_replay(agent_of(framework, url, TOOLS, how)):
         (turn,) = trial.trace.turns

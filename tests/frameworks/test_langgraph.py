@@ -1,12 +1,16 @@
+import asyncio
 from typing import Annotated
 
 import pytest
 from frameworks import shop
 from frameworks.builders import agent_of, installed
-from frameworks.shop import find_order, names, plan, play, record_and_replay, save
+from frameworks.shop import ask, find_order, names, plan, play, record_and_replay, save
+from model_server import ModelServer
 
 import casewright
 from casewright import instrument
+from casewright.runtime.environment import declared_kinds
+from casewright.runtime.tools import declared_tools, has_unknown_tools
 
 framework = installed("langgraph")
 graphs = pytest.importorskip("langgraph.graph")
@@ -70,15 +74,26 @@ def test_injected_state_is_no_argument_and_artifacts_and_handled_errors_replay(u
     assert [list(call.args) for call in replayed.trace.calls()] == [["order_id"]] * 2
 
 
-def test_a_tool_called_by_hand_is_seen_and_stopped_until_it_is_instrumented(url):
-    tool = tools.tool(find_order)
-    agent = running(instrument(by_hand(url, [tool], calling(tool))))
-    save(FIND)
-    assert names(play(agent, tools="record")) == ["find_order"]
-    stopped = play(agent)
-    assert (stopped.status, shop.RAN) == ("error", [])
-    assert "not in a ToolNode" in stopped.reason
-    instrument(tool)
+def test_a_tool_called_by_hand_replays_and_its_calls_share_a_batch(url):
+    @tools.tool("find_order")
+    def tool(order_id: str) -> shop.Parcel:
+        """Find it."""
+        return asyncio.run(shop.track(order_id))
+
+    def kilos(found):
+        return found if "is not available" in str(found) else f"{found.kilos} kg"
+
+    def node(state):
+        asked = state["messages"][-1].tool_calls
+        told = [(kilos(tool.invoke(call["args"])), call["id"]) for call in asked]
+        return {"messages": [{"role": "tool", "content": t, "tool_call_id": id} for t, id in told]}
+
+    agent = running(instrument(by_hand(url, [tool], node)))
+    assert "find_order" in declared_tools
+    save(plan([["find_order", {"order_id": id}] for id in shop.ORDERS]))
+    first, second = record_and_replay(agent)[1].trace.calls()
+    assert first.batch == second.batch is not None
+    ask(plan([["find_order", {"order_id": "Z1"}]]), tools={"reads": ["find_order"]})
     assert (play(agent).status, shop.RAN) == ("passed", [])
 
 
@@ -140,3 +155,100 @@ def test_an_interrupt_has_to_stay_live(url):
     trial = play(agent)
     assert trial.status == "error"
     assert "it interrupts the graph" in trial.reason
+
+
+def policies():
+    from langchain_core.documents import Document
+    from langchain_core.retrievers import BaseRetriever
+
+    class Policies(BaseRetriever):
+        def _get_relevant_documents(self, query):
+            shop.RAN.append("policies")
+            return [Document(f"B204 is {shop.ORDERS['B204']}", metadata={"page": 3})]
+
+    return Policies(name="search_policy")
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_retriever_is_a_read_that_replays_to_callbacks_too(is_async):
+    from langchain_core.callbacks import BaseCallbackHandler
+
+    retriever, heard = policies(), []
+
+    class Sources(BaseCallbackHandler):
+        def on_retriever_end(self, documents, **kwargs):
+            heard.extend(documents)
+
+    def look(state):
+        return {"messages": retriever.invoke(state["messages"][0].text)[0].page_content}
+
+    async def alook(state):
+        return {"messages": (await retriever.ainvoke(state["messages"][0].text))[0].page_content}
+
+    builder = graphs.StateGraph(graphs.MessagesState).add_node("look", alook if is_async else look)
+    graph = instrument(builder.add_edge(graphs.START, "look").compile())
+    assert declared_kinds["search_policy"] == "read"
+    graph = graph.with_config(callbacks=[Sources()])
+    save("Returns?", {"contains": ["shipped"]})
+    run = framework.wait if is_async else framework.sync
+    for trial in record_and_replay(lambda question: run(graph, question)):
+        (call,) = trial.trace.calls()
+        assert (call.name, call.args, call.kind) == ("search_policy", {"query": "Returns?"}, "read")
+        assert call.result == [{"page_content": "B204 is shipped", "metadata": {"page": 3}}]
+    assert len(heard) == 2 and heard[0] == heard[1]
+
+
+def test_a_retriever_tool_is_one_read(url):
+    tool = tools.create_retriever_tool(policies(), "search", "Search the policies.")
+    save(plan([["search", {"query": "returns"}]]), {"contains": ["shipped"]})
+    for trial in record_and_replay(agent_of(framework, url, [tool])):
+        assert [(call.name, call.kind) for call in trial.trace.calls()] == [("search", "read")]
+
+
+def test_structured_output_is_not_a_call(url):
+    from langchain.agents.structured_output import ToolStrategy
+
+    parcel = {"order_id": "B204", "sent": "2025-06-01T00:00:00Z", "kilos": 2}
+    graph = instrument(
+        framework.build(url, [find_order], response_format=ToolStrategy(shop.Parcel))
+    )
+    save(plan([["find_order", {"order_id": "B204"}]], [["Parcel", parcel]]))
+    for trial in record_and_replay(lambda q: graph.invoke({"messages": q})["structured_response"]):
+        assert (names(trial), trial.output["kilos"]) == (["find_order"], 2)
+
+
+def test_a_tool_that_a_person_must_approve_is_a_write(url):
+    from langchain.agents.middleware import HumanInTheLoopMiddleware
+
+    asking = HumanInTheLoopMiddleware({"refund": True, "find_order": False})
+    instrument(framework.build(url, [find_order, shop.refund], middleware=[asking]))
+    assert (declared_kinds["refund"], declared_kinds.get("find_order")) == ("write", None)
+
+
+def test_a_tool_that_middleware_adds_during_a_run_replays(url):
+    from langchain.agents.middleware import AgentMiddleware
+
+    class Adding(AgentMiddleware):
+        def wrap_model_call(self, request, handler):
+            return handler(request.override(tools=[tools.tool(find_order)]))
+
+        def wrap_tool_call(self, request, handler):
+            return handler(request.override(tool=tools.tool(find_order)))
+
+    graph = instrument(framework.build(url, [], middleware=[Adding()]))
+    assert has_unknown_tools()
+    save(FIND, {"contains": ["shipped"]})
+    record_and_replay(running(graph))
+
+
+def test_a_graph_on_another_server_is_not_asked_in_replay(url):
+    from langgraph.pregel.remote import RemoteGraph
+
+    save("Hello")
+    play(agent_of(framework, url, []), tools="record")
+    with ModelServer() as server:
+        remote = RemoteGraph("billing", url=server.url, api_key="none")
+        builder = graphs.StateGraph(graphs.MessagesState).add_node("billing", remote)
+        trial = play(running(instrument(builder.add_edge(graphs.START, "billing").compile())))
+    assert (trial.status, server.requests) == ("error", [])
+    assert "billing cannot be replayed" in trial.reason

@@ -7,6 +7,7 @@ from frameworks.builders import installed
 from frameworks.shop import names, plan, play, save
 
 from casewright import instrument
+from casewright.runtime.tools import has_unknown_tools
 
 mcp = pytest.importorskip("mcp", reason="mcp is not installed")
 mcp_shop = pytest.importorskip("frameworks.mcp_shop", reason="mcp is older than version 2")
@@ -14,7 +15,7 @@ mcp_shop = pytest.importorskip("frameworks.mcp_shop", reason="mcp is older than 
 QUESTION = plan([["stock", {"item": "kettle"}], ["stock", {"item": "unicorn"}]])
 
 
-def replays_without_the_server(agent):
+def replays_without_the_server(agent, kind="read"):
     save(QUESTION, {"contains": ["kettle", "we do not sell those"]})
     recorded = play(agent, tools="record")
     assert recorded.status == "passed", (recorded.reason, recorded.checks, recorded.log)
@@ -22,6 +23,7 @@ def replays_without_the_server(agent):
     assert (replayed.status, replayed.output) == ("passed", recorded.output)
     assert names(recorded) == names(replayed) == ["stock", "stock"]
     assert Path("calls").read_text() == "xx"
+    assert {call.kind for call in replayed.trace.calls()} == {kind}
     return replayed
 
 
@@ -50,7 +52,7 @@ def test_a_session_replays_results_and_errors():
             await session.initialize()
             return await ask(session)
 
-    failed = replays_without_the_server(agent).trace.calls()[1]
+    failed = replays_without_the_server(agent, kind=None).trace.calls()[1]
     assert "we do not sell those" in failed.error
 
 
@@ -60,10 +62,7 @@ def test_a_client_fills_in_defaults_and_misses_without_calling():
             async with mcp.Client(mcp_shop.server) as client:
                 await instrument(client).list_tools()
                 instrument(client.session)
-                try:
-                    return await ask(client, items, **more)
-                except Exception:
-                    return "sorry"
+                return await ask(client, items, **more)
 
         return agent
 
@@ -71,6 +70,7 @@ def test_a_client_fills_in_defaults_and_misses_without_calling():
     assert play(agent_that_asks("kettle", "unicorn", store="main")).status == "passed"
     missed = play(agent_that_asks("toaster"))
     assert (missed.status, Path("calls").read_text()) == ("error", "xx")
+    assert "stock is not available" in missed.output
     assert play(agent_that_asks(), tools="live").trace.calls() == []
 
 
@@ -120,3 +120,33 @@ def test_strands_client(url):
             return framework.sync(instrument(built), question)
 
     replays_without_the_server(agent)
+
+
+def test_a_call_that_the_agents_own_code_sends_to_a_server_replays(url):
+    framework = installed("strands")
+    from strands.tools.mcp import MCPClient
+
+    def agent(question):
+        instrument(framework.build(url, []))
+        with MCPClient(streams) as client:
+            items = ("kettle", "unicorn")
+            return repr([client.call_tool_sync("1", "stock", {"item": item}) for item in items])
+
+    save(QUESTION, {"contains": ["kettle", "we do not sell those"]})
+    assert play(agent, tools="record").status == play(agent).status == "passed"
+    assert Path("calls").read_text() == "xx"
+
+
+def test_a_request_made_by_hand_is_stopped_in_replay():
+    async def agent(question):
+        async with mcp.Client(mcp_shop.server) as client:
+            params = mcp.types.CallToolRequestParams(name="stock", arguments={"item": "kettle"})
+            request = mcp.types.CallToolRequest(params=params)
+            await instrument(client).session.send_request(request, mcp.types.CallToolResult)
+
+    save(QUESTION, {"tools": ["stock"]})
+    assert play(agent, tools="record").status == "passed"
+    assert has_unknown_tools()
+    trial = play(agent)
+    assert (trial.status, Path("calls").read_text()) == ("error", "x")
+    assert "stock cannot be replayed" in trial.reason

@@ -1,10 +1,11 @@
 import pytest
 from frameworks import shop
 from frameworks.builders import agent_of, installed
-from frameworks.shop import find_order, names, plan, play, record_and_replay, save
+from frameworks.shop import ask, find_order, names, plan, play, record_and_replay, save
 from model_server import ModelServer, Reply
 
 from casewright import instrument
+from casewright.runtime.tools import has_unknown_tools
 
 framework = installed("strands")
 
@@ -69,3 +70,43 @@ def test_a_streaming_tool_and_one_with_several_blocks_replay(url):
 
     save(plan([["watch", {}], ["both", {}]]), {"contains": ["shipped", "packed"]})
     record_and_replay(agent_of(framework, url, [watch, both]))
+
+
+def test_a_tool_that_only_shares_the_name_of_a_swarms_handoff_replays(url):
+    def handoff_to_agent(order_id: str):
+        """Page a person."""
+        return shop.refund(order_id)
+
+    save(plan([["handoff_to_agent", {"order_id": "B204"}]]))
+    record_and_replay(agent_of(framework, url, [handoff_to_agent]))
+
+
+def test_the_tools_that_a_subagent_inherits_are_seen_and_replay(url):
+    from strands.vended_tools.subagent import subagent
+
+    question = plan([["subagent", {"task": plan([FIND])}]])
+    save(question, {"tools": ["find_order"]}, tools={"live": ["subagent"]})
+    agent = agent_of(framework, url, [find_order, subagent])
+    record_and_replay(agent)
+    assert has_unknown_tools()
+    ask(question, {"forbidden_tools": ["find_order"]})
+    assert play(agent).status == "failed"
+
+
+def test_the_stop_tool_still_stops_a_replayed_run(url):
+    from strands.vended_tools.stop import stop
+
+    save(plan([FIND], [["stop", {"message": "Bye"}]], [FIND]))
+    for trial in record_and_replay(agent_of(framework, url, [find_order, stop])):
+        assert names(trial) == ["find_order", "stop"]
+
+
+def test_a_tool_that_the_agents_own_code_calls_replays(url):
+    from strands import tool
+
+    def agent(question):
+        built = instrument(framework.build(url, [find_order, repay := tool(shop.refund)]))
+        return [built.tool.find_order(order_id="B204")["content"], repay("B204")]
+
+    save("Go", {"tools": ["find_order", "refund"]})
+    record_and_replay(agent)

@@ -6,9 +6,13 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, get_type_hints
 
-from casewright.runtime.capture import Capture, ToolSpec
+from casewright.adapters.hooks import hook_frameworks_in_use
+from casewright.files.json_text import as_text
+from casewright.runtime.capture import Capture, ToolSpec, enclosing
+from casewright.runtime.environment import Kind, declared_kinds
+from casewright.runtime.rebuilding import rebuild_value
 from casewright.runtime.recorder import OutsideTrial, Recorder, current
 from casewright.runtime.replay import SnapshotMiss
 from casewright.runtime.tools import TOOL_MARK, adapted_call, declared_tools, decorated_tools
@@ -28,13 +32,22 @@ class FrameworkTool(ToolSpec):
     #: The exceptions that mean something to the framework.
     signals: tuple[type[Exception], ...] = ()
 
-    def __init__(self, name: str, schema: Any = None, function: Any = None) -> None:
+    def __init__(
+        self, name: str, schema: Any = None, function: Any = None, kind: Kind | None = None
+    ) -> None:
+        """`kind` is what the framework's marks say. That of `@casewright.tool` comes first."""
         super().__init__(name)
         self._schema, self._function = schema or {}, function
         self.names = {self.name, getattr(function, TOOL_MARK, self.name)}
         self._decorated = decorated_tools.get(getattr(function, TOOL_MARK, self.name))
         self.ignore = self._decorated.ignore if self._decorated else ()
+        self.kind = (self._decorated and self._decorated.kind) or kind
+        self.declare()
+
+    def declare(self) -> None:
         declared_tools.add(self.name)
+        if self.kind:
+            declared_kinds[self.name] = self.kind
 
     def shown(self, result: Any) -> Any:
         """What the framework sends to the model for this result."""
@@ -82,9 +95,31 @@ class NotReplayable(SnapshotMiss):
     """Says why a recording cannot stand in for its call."""
 
 
+def as_returned(function: Any, recorded: Any) -> Any:
+    """A recording as the type that `function` says it returns, for code that uses the result."""
+    returns = None
+    with suppress(Exception):
+        returns = get_type_hints(function).get("return")
+    return as_text(recorded) if returns is str else rebuild_value(recorded, returns)
+
+
+def marked_kind(annotations: Any = None, *, needs_approval: bool = False) -> Kind | None:
+    """The kind that a tool's MCP annotations, or its need for approval, show."""
+    fields = annotations if isinstance(annotations, Mapping) else to_json(annotations) or {}
+    hints = {
+        str(name).replace("_", "").lower().removesuffix("hint"): fields[name] for name in fields
+    }
+    if needs_approval or hints.get("readonly") is False:
+        return "write"
+    if hints.get("readonly") is True:  # MCP says to ignore `destructiveHint` then.
+        return "read"
+    return "write" if hints.get("destructive") is True else None
+
+
 def watching() -> Recorder | None:
     """Called as a run begins. Returns its recorder, if it is in a trial or a trace."""
     if recorder := current(for_tool=True):
+        hook_frameworks_in_use()
         recorder.calls_are_visible()
     return recorder
 
@@ -146,17 +181,32 @@ def guarded(recorder: Recorder) -> Iterator[None]:
         recorder.obstacle(f"what the agent did could not be read ({describe_error(error)})")
 
 
-def observe(recorder: Recorder, name: str, args: Any, why: str) -> Capture:
-    """Begin a call that no snapshot can answer. Under replay, the trial is an `error`."""
-    call = Capture(recorder, ToolSpec(name), arguments(args))
-    call.begin()
-    if call.replays:
-        recorder.obstacle(_cannot_replay(name, why), decisive=True)
-    return call
+def refuse(recorder: Recorder, name: str, why: str) -> SnapshotMiss:
+    """Make the trial an `error`. Returns the exception that keeps the tool from running."""
+    recorder.obstacle(_cannot_replay(name, why), decisive=True)
+    return SnapshotMiss(f"{name} was not run, because this case replays a snapshot")
 
 
-def observe_hosted(recorder: Recorder, name: str, args: Any) -> None:
-    observe(recorder, name, args, "the model's provider runs it").returned(None)
+def observe(name: str, args: Any, why: str, call_id: str | None = None) -> None:
+    """Record a call that is about to run, and that no snapshot can answer. Raises under replay."""
+    if recorder := current(for_tool=True):
+        call = Capture(recorder, FrameworkTool(name), arguments(args))
+        call.batch = batch_of(recorder, call_id)
+        call.begin()
+        if call.replays:
+            raise refuse(recorder, name, why)
+        call.returned(None)
+
+
+def is_part_of_a_tool() -> bool:
+    """Whether this is how a tool that is already recorded, or is to run live, does its work."""
+    return bool(adapted_call.get() or enclosing.get())
+
+
+def observe_remote(name: str, message: Any) -> None:
+    """`observe`, for an agent on another server. Its own tools are beyond our reach."""
+    if not is_part_of_a_tool():
+        observe(name, {"input": message}, "it is an agent on another server")
 
 
 def arguments(given: Any) -> Mapping[str, Any]:
@@ -171,4 +221,7 @@ def arguments(given: Any) -> Mapping[str, Any]:
 
 
 def _cannot_replay(name: str, why: str) -> str:
-    return f"{name} cannot be replayed, because {why}; to let it run, list it under `tools.live`"
+    said = f"{name} cannot be replayed, because {why}"
+    if declared_kinds.get(name) == "write":
+        return said
+    return f"{said}; if it is safe to run for real, list it under `tools.live`"

@@ -1,46 +1,58 @@
-"""A LangChain tool whose calls are captured, wherever it is run from."""
+"""LangChain's tools and retrievers are captured, wherever they are run from."""
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool, ToolException
 from langchain_core.tools.base import _format_output, _handle_tool_error
 
-from casewright.adapters.calls import LIVE_KEY, FrameworkTool, NotReplayable, ToolError, capturing
-from casewright.adapters.subclassing import is_instrumented, subclass
+from casewright.adapters import langchain_models, langchain_retrievers
+from casewright.adapters.calls import (
+    LIVE_KEY,
+    FrameworkTool,
+    NotReplayable,
+    ToolError,
+    as_returned,
+    capturing,
+    marked_kind,
+)
+from casewright.adapters.hooks import wrap
 from casewright.runtime.capture import Capture
 from casewright.runtime.recorder import current
-from casewright.runtime.tools import declared_tools
+from casewright.runtime.replay import SnapshotMiss
 from casewright.runtime.values import to_json
 
-
-class _Asked(NamedTuple):
-    name: str
-    input: Any
-    call_id: str | None
-
-
-#: The instrumented tool that is being run here.
-_asked: ContextVar[_Asked | None] = ContextVar("casewright_asked", default=None)
+#: The tools that a graph's middleware asks a person about.
+needing_approval: set[str] = set()
 _INTERRUPTS = ("GraphInterrupt", "ParentCommand")
 
 
-def instrument(tool: Any) -> None:
-    declared_tools.add(tool.name)
-    if not is_instrumented(tool):
-        object.__setattr__(tool, "__class__", _capturing_class(tool.__class__))
+def instrument(target: Any) -> None:
+    hook()
+    if isinstance(target, BaseTool):
+        _Tool(target)
+    else:
+        langchain_retrievers.Retriever(target.get_name())
 
 
-def is_being_captured(name: str) -> bool:
-    asked = _asked.get()
-    return asked is not None and asked.name == name
+def hook() -> None:
+    wrap(BaseTool, "run", _run_tool)
+    wrap(BaseTool, "arun", _run_tool)
+    langchain_retrievers.hook()
+    langchain_models.hook()
+
+
+def _dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 class _Tool(FrameworkTool):
@@ -48,7 +60,11 @@ class _Tool(FrameworkTool):
 
     def __init__(self, tool: Any) -> None:
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
-        super().__init__(tool.name, None, function or tool._run)
+        marks = _dig(tool.metadata, "mcp", "tool", "annotations")
+        # The MCP adapters that are a package of their own put the annotations at the top.
+        kind = marked_kind(marks or tool.metadata, needs_approval=tool.name in needing_approval)
+        self.retrieves = getattr(function, "__module__", None) == "langchain_core.tools.retriever"
+        super().__init__(tool.name, None, function or tool._run, "read" if self.retrieves else kind)
         self._tool = tool
         self._has_artifact = tool.response_format == "content_and_artifact"
 
@@ -77,82 +93,97 @@ class _Tool(FrameworkTool):
         return (value, artifact) if self._has_artifact else value
 
 
-@functools.cache
-def _capturing_class(kind: Any) -> type:
+class _CalledByHand(_Tool):
+    """Its result goes to the agent's own code, and not straight to a model."""
+
+    def shown(self, result: Any) -> Any:
+        return to_json(result)
+
+    def decode(self, recorded: Any) -> Any:
+        value = super().decode(recorded)
+        if self._has_artifact:
+            return value
+        return (
+            self._decorated.decode(value) if self._decorated else as_returned(self._function, value)
+        )
+
+
+def _run_tool(run: Any, tool: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+    if current(for_tool=True):
+        tool = _Call(tool, tool_input, kwargs.get("tool_call_id")).stand_in()
+    return run(tool, tool_input, *args, **kwargs)
+
+
+class _Call:
     """`run` knows the arguments as given, and `_run` is inside the tool's own spans."""
 
-    def run(self: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        with _asking(_Asked(self.name, tool_input, kwargs.get("tool_call_id"))):
-            return kind.run(self, tool_input, *args, **kwargs)
+    def __init__(self, tool: Any, given: Any, call_id: str | None) -> None:
+        self._tool, self._call_id = tool, call_id
+        self._spec = _Tool(tool) if call_id else _CalledByHand(tool)
+        if isinstance(given, dict):
+            self._args = tool._filter_injected_args(given)
+        else:
+            self._args = {next(iter(tool.args), "input"): given}
+        #: That of the model's call, even if a node of the user's own left it out.
+        self._asked_as = call_id or langchain_models.asked_as(tool.name, self._args)
 
-    async def arun(self: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        with _asking(_Asked(self.name, tool_input, kwargs.get("tool_call_id"))):
-            return await kind.arun(self, tool_input, *args, **kwargs)
+    def stand_in(self) -> Any:
+        """A copy of the tool, whose `_run` and `_arun` are captured on their way to it."""
+        tool = self._tool
 
-    @functools.wraps(kind._run)
-    def _run(self: Any, *args: Any, **kwargs: Any) -> Any:
-        try:
-            with _capturing(self) as call:
-                if call and call.replays:
-                    return call.replay()
-                result = kind._run(self, *args, **kwargs)
-                return call.returned(result) if call else result
-        except ToolError as error:
-            return _error_message(self, error)
+        @functools.wraps(tool._run)
+        def run(*args: Any, **kwargs: Any) -> Any:
+            try:
+                with self._capturing() as call:
+                    if call and call.replays:
+                        return call.replay()
+                    result = tool._run(*args, **kwargs)
+                    return call.returned(result) if call else result
+            except (ToolError, SnapshotMiss) as error:
+                return self._error_message(error)
 
-    @functools.wraps(kind._arun)
-    async def _arun(self: Any, *args: Any, **kwargs: Any) -> Any:
-        try:
-            with _capturing(self) as call:
-                if call and call.replays:
-                    return call.replay()
-                result = await kind._arun(self, *args, **kwargs)
-                return call.returned(result) if call else result
-        except ToolError as error:
-            return _error_message(self, error)
+        @functools.wraps(tool._arun)
+        async def arun(*args: Any, **kwargs: Any) -> Any:
+            try:
+                with self._capturing() as call:
+                    if call and call.replays:
+                        return call.replay()
+                    result = await tool._arun(*args, **kwargs)
+                    return call.returned(result) if call else result
+            except (ToolError, SnapshotMiss) as error:
+                return self._error_message(error)
 
-    own_arun = {} if kind._arun is BaseTool._arun else {"_arun": _arun}
-    return subclass(kind, run=run, arun=arun, _run=_run, **own_arun)
+        made = copy.copy(tool)
+        vars(made)["_run"] = run
+        if type(tool)._arun is not BaseTool._arun:  # That one calls `_run`.
+            vars(made)["_arun"] = arun
+        return made
 
-
-@contextmanager
-def _asking(asked: _Asked) -> Iterator[None]:
-    token = _asked.set(asked)
-    try:
-        yield
-    finally:
-        _asked.reset(token)
-
-
-@contextmanager
-def _capturing(tool: BaseTool) -> Iterator[Capture | None]:
-    asked = _asked.get()
-    if asked is None or current(for_tool=True) is None:
-        yield None
-        return
-    if isinstance(asked.input, dict):
-        args = tool._filter_injected_args(asked.input)
-    else:
-        args = {next(iter(tool.args), "input"): asked.input}
-    with capturing(_Tool(tool), args, asked.call_id) as call:
-        try:
-            yield call
-        except ToolException as error:
-            if not (call and tool.handle_tool_error):
+    @contextmanager
+    def _capturing(self) -> Iterator[Capture | None]:
+        tool = self._tool
+        with (
+            capturing(self._spec, self._args, self._asked_as) as call,
+            langchain_retrievers.retrieving(self._spec.retrieves),
+        ):
+            try:
+                yield call
+            except ToolException as error:
+                if not (call and tool.handle_tool_error):
+                    raise
+                # A handler may read more of an exception than a snapshot keeps.
+                content: Any = _handle_tool_error(error, flag=tool.handle_tool_error)
+                told = ToolError(ToolMessage(content, tool_call_id="").text)
+                vars(told)["content"] = content
+                raise told from error
+            except Exception as error:
+                if call and call.replays and type(error).__name__ in _INTERRUPTS:
+                    raise NotReplayable("it interrupts the graph") from None
                 raise
-            # A handler may read more of an exception than a snapshot keeps, so its words are kept.
-            content: Any = _handle_tool_error(error, flag=tool.handle_tool_error)
-            told = ToolError(ToolMessage(content, tool_call_id="").text)
-            vars(told)["content"] = content
-            raise told from error
-        except Exception as error:
-            if call and call.replays and type(error).__name__ in _INTERRUPTS:
-                raise NotReplayable("it interrupts the graph") from None
-            raise
 
-
-def _error_message(tool: BaseTool, error: ToolError) -> Any:
-    asked = _asked.get()
-    content = vars(error).get("content", str(error))
-    message = _format_output(content, None, asked and asked.call_id, tool.name, "error")
-    return (message, None) if tool.response_format == "content_and_artifact" else message
+    def _error_message(self, error: Exception) -> Any:
+        if isinstance(error, SnapshotMiss) and self._asked_as is None:
+            raise error  # No model asked, and the code that did would take a message for data.
+        content = vars(error).get("content", str(error))
+        message = _format_output(content, None, self._call_id, self._tool.name, "error")
+        return (message, None) if self._tool.response_format == "content_and_artifact" else message

@@ -2,53 +2,88 @@
 
 from __future__ import annotations
 
-import functools
 import json
 from typing import Any
 
-from mcp import MCPError
+from mcp import Client, ClientSession, MCPError
 from mcp.types import CallToolResult
 
-from casewright.adapters.calls import LIVE_KEY, FrameworkTool, ToolError, capturing
+from casewright.adapters.calls import (
+    LIVE_KEY,
+    FrameworkTool,
+    ToolError,
+    capturing,
+    is_part_of_a_tool,
+    marked_kind,
+    observe,
+)
+from casewright.adapters.hooks import wrap
 from casewright.runtime.recorder import current
-from casewright.runtime.tools import declared_tools
+from casewright.runtime.replay import SnapshotMiss
+from casewright.runtime.tools import declare_unknown_tools
 from casewright.runtime.values import to_json
 
+#: Attributes of a client: that it was instrumented, and the tools that its server has listed.
+_INSTRUMENTED, _LISTED = "casewright", "casewright_tools"
 
-def instrument(session: Any) -> None:
+
+def instrument(client: Any) -> None:
+    hook()
+    declare_unknown_tools()
+    vars(client)[_INSTRUMENTED] = True
     if recorder := current():
         recorder.calls_are_visible()
-    if hasattr(session.call_tool, "casewright"):
-        return
-    send, send_listing = session.call_tool, session.list_tools
-    schemas: dict[str, Any] = {}
 
-    @functools.wraps(send_listing)
-    async def list_tools(*args: Any, **kwargs: Any) -> Any:
-        listing = await send_listing(*args, **kwargs)
-        schemas.update((tool.name, tool.input_schema) for tool in listing.tools)
-        declared_tools.update(schemas)
+
+def hook() -> None:
+    for kind in (Client, ClientSession):
+        wrap(kind, "list_tools", _list_tools)
+        wrap(kind, "call_tool", _call_tool)
+    wrap(ClientSession, "send_request", _send_request)
+
+
+async def _list_tools(send: Any, client: Any, *args: Any, **kwargs: Any) -> Any:
+    listing = await send(client, *args, **kwargs)
+    vars(client).setdefault(_LISTED, {}).update((tool.name, tool) for tool in listing.tools)
+    if _INSTRUMENTED in vars(client):
+        for tool in listing.tools:
+            _spec(client, tool.name)
         if recorder := current():
             recorder.calls_are_visible()
-        return listing
+    return listing
 
-    @functools.wraps(send)
-    async def call_tool(name: str, arguments: Any = None, *args: Any, **kwargs: Any) -> Any:
-        try:
-            with capturing(_Tool(name, schemas.get(name)), arguments or {}) as call:
-                if call and call.replays:
-                    return call.replay()
-                result = await send(name, arguments, *args, **kwargs)
-                if call and (failure := _failure(result)) is not None:
-                    call.raised(ToolError(failure))
-                elif call:
-                    call.returned(result)
-                return result
-        except ToolError as error:
-            return _result(str(error), is_error=True)
 
-    vars(call_tool)["casewright"] = True
-    session.call_tool, session.list_tools = call_tool, list_tools
+def _spec(client: Any, name: str) -> _Tool:
+    listed = vars(client).get(_LISTED, {}).get(name)
+    if listed is None:
+        return _Tool(name)
+    return _Tool(name, listed.input_schema, kind=marked_kind(listed.annotations))
+
+
+async def _call_tool(
+    send: Any, client: Any, name: str, arguments: Any = None, *args: Any, **kwargs: Any
+) -> Any:
+    is_own_call = _INSTRUMENTED in vars(client) or not is_part_of_a_tool()
+    if not (is_own_call and current(for_tool=True)):
+        return await send(client, name, arguments, *args, **kwargs)
+    try:
+        with capturing(_spec(client, name), arguments or {}) as call:
+            if call and call.replays:
+                return call.replay()
+            result = await send(client, name, arguments, *args, **kwargs)
+            if call and (failure := _failure(result)) is not None:
+                call.raised(ToolError(failure))
+            elif call:
+                call.returned(result)
+            return result
+    except (ToolError, SnapshotMiss) as error:
+        return _result(str(error), is_error=True)
+
+
+async def _send_request(send: Any, session: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+    if getattr(request, "method", None) == "tools/call" and not is_part_of_a_tool():
+        observe(request.params.name, request.params.arguments, "it was not sent by `call_tool`")
+    return await send(session, request, *args, **kwargs)
 
 
 class _Tool(FrameworkTool):

@@ -1,98 +1,158 @@
-"""The OpenAI Agents SDK: an agent hands each run captured copies of its tools."""
+"""The OpenAI Agents SDK: hooks where any run or realtime session calls a model or a tool."""
 
 from __future__ import annotations
 
 import copy
 import functools
+from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
-from agents import Agent, AgentHooks, FunctionTool, Handoff, ItemHelpers
+import agents
+from agents import AgentBase, FunctionTool, ItemHelpers
+from agents.run_internal import run_loop, tool_actions, tool_execution
+from agents.tool import _FailureHandlingFunctionToolInvoker as Invoker
 
+from casewright.adapters import openai_agents_handoffs as handoffs
 from casewright.adapters.calls import (
     FrameworkTool,
     arguments,
     asked_at_once,
     captured,
-    capturing,
     guarded,
+    marked_kind,
     observe,
-    observe_hosted,
     watching,
 )
+from casewright.adapters.hooks import wrap
+from casewright.adapters.hosted import Hosted, given_to, hosted_in, observe_item, offering
 from casewright.adapters.steps import ModelCall
-from casewright.adapters.subclassing import is_instrumented, subclass
 from casewright.runtime.recorder import current
 from casewright.runtime.replay import SnapshotMiss
-from casewright.runtime.tools import declared_tools
+from casewright.runtime.tools import declare_unknown_tools, declared_tools
 from casewright.runtime.values import to_json
 
-#: Calls that the SDK carries out on this machine, though not as function tools.
-_LOCAL_CALLS = ("computer", "local_shell", "shell", "apply_patch", "custom_tool")
-_HOSTED_CALLS = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
+#: What carries out a call on this machine, though not as a function tool, and the call's name.
+_ACTIONS = {
+    tool_actions.ComputerAction: "computer",
+    tool_actions.LocalShellAction: "local_shell",
+    tool_actions.ShellAction: "shell",
+    tool_actions.ApplyPatchAction: "apply_patch",
+    tool_actions.CustomToolAction: "custom_tool",
+}
+_NOT_HOSTED_CALLS = ("function", "tool_search", *_ACTIONS.values())
+_NOT_HOSTED_TOOLS = (
+    *(FunctionTool, agents.CustomTool, agents.ComputerTool, agents.LocalShellTool),
+    *(agents.ApplyPatchTool, agents.ToolSearchTool, agents.ProgrammaticToolCallingTool),
+)
 
 
 def instrument(agent: Any) -> None:
-    declared_tools.update(tool.name for tool in agent.tools)
-    if not is_instrumented(agent):
-        agent.__class__ = _capturing_class(agent.__class__)
-        _instrument_neighbours(agent)
+    hook()
+    _declare(agent, set())
 
 
-def _instrument_neighbours(agent: Any) -> None:
-    """The agents that this one hands off to, or uses as tools."""
+def hook() -> None:
+    wrap(AgentBase, "get_all_tools", _list_tools)
+    wrap(run_loop, "get_all_tools", _before_model)
+    wrap(run_loop, "get_single_step_result_from_response", _after_model)
+    wrap(Invoker, "__call__", _invoke_guarded)
+    for module in (agents.tool, tool_execution):
+        wrap(module, "_invoke_function_tool_with_metadata", _invoke_hand_made)
+    for action in _ACTIONS:
+        wrap(action, "execute", _execute_action)
+
+
+def _declare(agent: Any, seen: set[int]) -> None:
+    """The tools of an agent, and of those that it hands off to or uses as tools."""
+    if agent is None:  # A handoff that chooses its agent only when it is taken.
+        declare_unknown_tools()
+    if agent is None or id(agent) in seen:
+        return
+    seen.add(id(agent))
+    _declare_tools(agent.tools)
+    declared_tools.update(handoffs.names(agent))
+    if agent.mcp_servers or type(agent).get_all_tools is not AgentBase.get_all_tools:
+        declare_unknown_tools()
     inner = [getattr(tool, "_agent_instance", None) for tool in agent.tools]
-    for handoff in agent.handoffs:
-        if isinstance(handoff, Handoff):
-            _follow(handoff)
-            inner.append(handoff._agent_ref and handoff._agent_ref())
-        else:
-            inner.append(handoff)
-    declared_tools.update(_handoff_names(agent))
-    for other in inner:
-        if isinstance(other, Agent):
-            instrument(other)
+    for other in (*filter(None, inner), *handoffs.targets(agent)):
+        _declare(other, seen)
 
 
-def _handoff_names(agent: Any) -> set[str]:
-    return {
-        handoff.tool_name if isinstance(handoff, Handoff) else Handoff.default_tool_name(handoff)
-        for handoff in agent.handoffs
-    }
+def _declare_tools(tools: Any) -> None:
+    for tool in tools:
+        if isinstance(tool, FunctionTool):
+            _Tool(tool)
+        declared_tools.add("computer" if isinstance(tool, agents.ComputerTool) else tool.name)
+    for hosted in _hosted(tools):
+        hosted.declare()
 
 
-def _follow(handoff: Any) -> None:
-    """A handoff may choose its agent only when it is taken."""
-    choose = handoff.on_invoke_handoff
-
-    @functools.wraps(choose)
-    async def on_invoke_handoff(*args: Any, **kwargs: Any) -> Any:
-        instrument(agent := await choose(*args, **kwargs))
-        return agent
-
-    if not hasattr(choose, "casewright"):
-        vars(on_invoke_handoff)["casewright"] = True
-        handoff.on_invoke_handoff = on_invoke_handoff
+def _hosted(tools: Any) -> Iterator[Hosted]:
+    """A tool of a kind that we do not know is taken for hosted, and so never runs in replay."""
+    for tool in tools:
+        if isinstance(tool, agents.HostedMCPTool):
+            yield from hosted_in([{**tool.tool_config, "type": "mcp"}])
+        elif not isinstance(tool, _NOT_HOSTED_TOOLS) and not getattr(tool, "executor", None):
+            yield Hosted(tool.name)
 
 
-@functools.cache
-def _capturing_class(kind: Any) -> type:
-    async def get_all_tools(self: Any, run_context: Any) -> Any:
-        """The SDK asks before each model call, and the answer includes the MCP servers' tools."""
-        tools = await kind.get_all_tools(self, run_context)
-        if not watching():
-            return tools
-        _instrument_neighbours(self)
-        if not isinstance(self.hooks, _Hooks):
-            self.hooks = _Hooks(self.hooks or AgentHooks())
-        return [_captured_copy(t) if isinstance(t, FunctionTool) else t for t in tools]
+async def _list_tools(list_tools: Any, agent: Any, *args: Any, **kwargs: Any) -> Any:
+    """The SDK asks before each model call, and the answer includes the MCP servers' tools."""
+    tools = await list_tools(agent, *args, **kwargs)
+    if watching():
+        _declare_tools(tools)
+        handoffs.follow(agent)
+    return tools
 
-    return subclass(kind, get_all_tools=get_all_tools)
+
+async def _before_model(list_tools: Any, agent: Any, context: Any) -> Any:
+    tools = await list_tools(agent, context)
+    if recorder := watching():
+        offering(recorder, _hosted(tools))
+        recorder.notes.setdefault("model_calls", {})[id(context)] = ModelCall(recorder)
+    return tools
+
+
+async def _after_model(go_on: Any, **step: Any) -> Any:
+    if recorder := current():
+        call = recorder.notes.get("model_calls", {}).pop(id(step["context_wrapper"]), None)
+        with guarded(recorder):
+            _report(call or ModelCall(recorder), step)
+    return await go_on(**step)
+
+
+def _report(call: ModelCall, step: dict[str, Any]) -> None:
+    response = step["new_response"]
+    usage, model = response.usage, step["run_config"].model or step["bindings"].public_agent.model
+    call.ended(
+        model if isinstance(model, str) else getattr(model, "model", None),
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=usage.input_tokens_details.cached_tokens,
+        cache_write_tokens=getattr(usage.input_tokens_details, "cache_write_tokens", None),
+    )
+    items = [SimpleNamespace(**i) if isinstance(i, dict) else i for i in response.output]
+    calls = [item for item in items if item.type.endswith("_call")]
+    asked_at_once(call.recorder, [item.call_id for item in calls if hasattr(item, "call_id")])
+    hosted = {tool.name for tool in _hosted(step["all_tools"])}
+    transfers = {handoff.tool_name for handoff in step["handoffs"]}
+    for item in calls:
+        kind = item.type.removesuffix("_call")
+        if kind == "function" and item.name in transfers and not getattr(item, "namespace", None):
+            handoffs.record(item.name, item.arguments, item.call_id)
+        elif kind not in _NOT_HOSTED_CALLS or (kind == "shell" and kind in hosted):
+            observe_item(call.recorder, item)
 
 
 class _Tool(FrameworkTool):
     def __init__(self, tool: FunctionTool) -> None:
         function = getattr(tool, "__wrapped__", None)
-        super().__init__(tool.name, tool.params_json_schema, function)
+        # An MCP server's policy is a function whether or not it ever asks for approval.
+        asks = tool.needs_approval is True if tool._mcp_server_ref else bool(tool.needs_approval)
+        kind = marked_kind(tool.mcp_annotations, needs_approval=asks)
+        super().__init__(tool.qualified_name, tool.params_json_schema, function, kind)
+        declared_tools.add(tool.name)  # `forbidden_tools` knows it without its namespace too.
         self._is_json = tool.output_json_schema is not None
 
     def shown(self, result: Any) -> Any:
@@ -102,80 +162,49 @@ class _Tool(FrameworkTool):
         return str(result) if structured is None else structured
 
 
-def _captured_copy(original: FunctionTool) -> FunctionTool:
-    tool = copy.copy(original)
-    # The SDK turns an exception into text for the model, so the capture goes inside that.
-    handler = tool.on_invoke_tool
-    is_guarded = handler is not original.on_invoke_tool and hasattr(handler, "_invoke_tool_impl")
-    owner, name = (handler, "_invoke_tool_impl") if is_guarded else (tool, "on_invoke_tool")
-    invoke = getattr(owner, name)
-
+def _capture(tool: FunctionTool, invoke: Any) -> Any:
     @functools.wraps(invoke)
     async def capture(context: Any, given: str) -> Any:
         run = functools.partial(invoke, context, given)
         call_id = getattr(context, "tool_call_id", None)
-        return await captured(_Tool(original), arguments(given), run, call_id)
+        return await captured(_Tool(tool), arguments(given), run, call_id)
 
-    setattr(owner, name, capture)
-    return tool
-
-
-class _Hooks(AgentHooks[Any]):
-    """Hears of model calls, and leaves all else to the hooks that the agent had."""
-
-    def __init__(self, inner: AgentHooks[Any]) -> None:
-        self._inner = inner
-
-    def __getattribute__(self, name: str) -> Any:
-        if name in ("_inner", "on_llm_start", "on_llm_end") or name.startswith("__"):
-            return super().__getattribute__(name)
-        return getattr(self._inner, name)
-
-    async def on_llm_start(self, context: Any, *args: Any, **kwargs: Any) -> None:
-        if recorder := current():
-            under_way = recorder.notes.setdefault("model_calls", {})
-            under_way[id(context)] = ModelCall(recorder)
-        await self._inner.on_llm_start(context, *args, **kwargs)
-
-    async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
-        if recorder := current():
-            call = recorder.notes.get("model_calls", {}).pop(id(context), None)
-            with guarded(recorder):
-                _report(call or ModelCall(recorder), agent, response)
-        await self._inner.on_llm_end(context, agent, response)
+    return capture
 
 
-def _report(call: ModelCall, agent: Any, response: Any) -> None:
-    usage, model = response.usage, agent.model
-    call.ended(
-        model if isinstance(model, str) else getattr(model, "model", None),
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        cache_read_tokens=usage.input_tokens_details.cached_tokens,
-        cache_write_tokens=getattr(usage.input_tokens_details, "cache_write_tokens", None),
-    )
-    asked = [item.call_id for item in response.output if item.type == "function_call"]
-    asked_at_once(call.recorder, asked)
-    for item in response.output:
-        _note_other_call(call, agent, item)
+async def _invoke_guarded(call: Any, invoker: Any, *args: Any, **kwargs: Any) -> Any:
+    """The invoker turns an exception into text for the model, so the capture goes inside it."""
+    if invoker._function_tool is not None and current(for_tool=True):
+        invoker = copy.copy(invoker)
+        invoker._invoke_tool_impl = _capture(invoker._function_tool, invoker._invoke_tool_impl)
+    return await call(invoker, *args, **kwargs)
 
 
-def _note_other_call(call: ModelCall, agent: Any, item: Any) -> None:
-    """Record a call that no function tool will answer."""
-    kind = item.type.removesuffix("_call")
-    name = getattr(item, "name", None) or kind
-    given = (getattr(item, field, None) for field in ("arguments", "action", "operation", "input"))
-    args = to_json(next((value for value in given if value), None))
-    if kind == "function" and name in _handoff_names(agent):
-        spec = FrameworkTool(name)
-        spec.steers = True
-        with capturing(spec, arguments(args)) as handoff:
-            if handoff:
-                handoff.returned(None)
-    elif kind in _HOSTED_CALLS:
-        observe_hosted(call.recorder, name, args)
-    elif kind in _LOCAL_CALLS:
-        seen = observe(call.recorder, name, args, "it is not a function tool")
-        if seen.replays:
-            raise SnapshotMiss(f"{name} was not run, because this case replays a snapshot")
-        seen.returned(None)
+async def _invoke_hand_made(invoke: Any, *, function_tool: Any, **options: Any) -> Any:
+    """A tool that was made by hand has nothing that tells the model of a failure."""
+    is_guarded = hasattr(function_tool.on_invoke_tool, "__agents_bind_function_tool__")
+    if is_guarded or not current(for_tool=True):
+        return await invoke(function_tool=function_tool, **options)
+    tool = copy.copy(function_tool)
+    tool.on_invoke_tool = _capture(function_tool, function_tool.on_invoke_tool)
+    try:
+        return await invoke(function_tool=tool, **options)
+    except SnapshotMiss as miss:
+        return agents.tool._FunctionToolInvocationResult(str(miss), is_sdk_generated_error=True)
+
+
+async def _execute_action(execute: Any, action: Any, **options: Any) -> Any:
+    if recorder := current(for_tool=True):
+        run = options.get("call") or options["action"]
+        item = run.tool_call
+        call_id = item.get("call_id") if isinstance(item, dict) else item.call_id
+        # One that needs approval comes here before it has that, and again after.
+        paused = recorder.notes.setdefault("awaiting_approval", set())
+        if call_id not in paused:
+            name = run.custom_tool.name if hasattr(run, "custom_tool") else _ACTIONS[action]
+            observe(name, given_to(item), "it is not a function tool", call_id)
+        paused.discard(call_id)
+        if isinstance(outcome := await execute(action, **options), agents.ToolApprovalItem):
+            paused.add(call_id)
+        return outcome
+    return await execute(action, **options)

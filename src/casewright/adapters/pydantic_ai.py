@@ -1,59 +1,120 @@
-"""pydantic-ai: one more capability on each run that is in a trial or a trace."""
+"""pydantic-ai: hooks where any run or realtime session calls a tool or an output function."""
 
 from __future__ import annotations
 
+import copy
 import functools
-from contextvars import ContextVar
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
+import pydantic_ai.agent
+from pydantic_ai import Agent, ApprovalRequired, CallDeferred, ModelRetry, ToolFailed, toolsets
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-from pydantic_ai.messages import NativeToolCallPart, ToolReturn, ToolReturnPart
-from pydantic_ai.toolsets import FunctionToolset, WrapperToolset
+from pydantic_ai.messages import (
+    NativeToolCallPart,
+    NativeToolReturnPart,
+    ToolReturn,
+    ToolReturnPart,
+)
+from pydantic_ai.native_tools import AbstractNativeTool, MCPServerTool
+from pydantic_ai.tool_manager import ToolManager
+from pydantic_ai.toolsets._definition_gate import gate_group_of
 
+from casewright.adapters import pydantic_ai_outputs
 from casewright.adapters.calls import (
     LIVE_KEY,
     FrameworkTool,
     asked_at_once,
     captured,
-    observe_hosted,
+    guarded,
+    marked_kind,
     watching,
 )
+from casewright.adapters.hooks import wrap
+from casewright.adapters.hosted import Hosted, observe_hosted, offering, unseen
 from casewright.adapters.steps import ModelCall
-from casewright.runtime.recorder import Recorder
-from casewright.runtime.tools import declared_tools
+from casewright.runtime.recorder import Recorder, current
+from casewright.runtime.replay import SnapshotMiss
+from casewright.runtime.tools import declare_unknown_tools, declared_tools
 from casewright.runtime.values import to_json
 
-#: The arguments as the model gave them. A toolset gets them validated, with defaults added.
-_asked: ContextVar[dict[str, Any]] = ContextVar("casewright_asked")
 _STEERING_KINDS = ("capability-load", "tool-search")
+#: Native tools that a function of the agent carries out, or that only steer the model.
+_NOT_HOSTED = ("memory", "computer", "tool_search")
 
 
 def instrument(agent: Any) -> None:
-    declared_tools.update(_functions(agent.toolsets))
-    if "iter" in vars(agent) and hasattr(agent.iter, "casewright"):
+    hook()
+    while hasattr(agent, "wrapped"):
+        agent = agent.wrapped
+    if not isinstance(agent, Agent):
+        declare_unknown_tools()
         return
-    start = agent.iter  # Every way of running an agent comes through here.
-
-    @functools.wraps(start)
-    def iter(*args: Any, **options: Any) -> Any:
-        if recorder := watching():
-            given = list(options.get("capabilities") or ())
-            if not any(isinstance(capability, _Capturing) for capability in given):
-                options["capabilities"] = [*given, _Capturing(recorder)]
-        return start(*args, **options)
-
-    vars(iter)["casewright"] = True
-    agent.iter = iter
+    for toolset in agent.toolsets:
+        for name, tool in _tools_of(toolset):
+            _Tool(name, None, tool.function, _kind(tool.tool_def))
+    pydantic_ai_outputs.declare(agent)
+    for hosted in _hosted(agent._cap_native_tools):
+        hosted.declare()
+    agent.root_capability.apply(_declare_capability)
 
 
-def _functions(toolsets: Any) -> dict[str, Any]:
-    leaves: list[Any] = []
-    for toolset in toolsets:
-        toolset.apply(leaves.append)
-    known = (leaf.tools.items() for leaf in leaves if isinstance(leaf, FunctionToolset))
-    return {name: tool.function for tools in known for name, tool in tools}
+def hook() -> None:
+    wrap(Agent, "iter", _iter)
+    wrap(ToolManager, "for_run_step", _for_run_step)
+    wrap(ToolManager, "_raw_execute", _execute)
+    wrap(pydantic_ai.agent, "_resolve_realtime_native_tools", _realtime_native_tools)
+    pydantic_ai_outputs.hook()
+
+
+def _is_the_frameworks(thing: Any) -> bool:
+    return type(thing).__module__.startswith("pydantic_ai.")
+
+
+def _declare_capability(capability: Any) -> None:
+    """One that wraps the toolsets, or is replaced for each run, may bring any tool."""
+    changes = (
+        getattr(type(capability), name) is not getattr(AbstractCapability, name)
+        for name in ("get_wrapper_toolset", "for_run")
+    )
+    if type(capability).__name__ == "DynamicCapability" or (
+        not _is_the_frameworks(capability) and any(changes)
+    ):
+        declare_unknown_tools()
+
+
+def _tools_of(toolset: Any) -> Iterator[tuple[str, Any]]:
+    """The tools that are known before a run, under the names that the model calls them by."""
+    if isinstance(toolset, toolsets.FunctionToolset):
+        yield from toolset.tools.items()
+    elif isinstance(toolset, toolsets.CombinedToolset):
+        for inner in toolset.toolsets:
+            yield from _tools_of(inner)
+    elif isinstance(toolset, toolsets.PrefixedToolset):
+        yield from ((f"{toolset.prefix}_{n}", tool) for n, tool in _tools_of(toolset.wrapped))
+    elif isinstance(toolset, toolsets.RenamedToolset):
+        renamed = {old: new for new, old in toolset.name_map.items()}
+        yield from ((renamed.get(n, n), tool) for n, tool in _tools_of(toolset.wrapped))
+    elif isinstance(toolset, toolsets.WrapperToolset) and _is_the_frameworks(toolset):
+        yield from _tools_of(toolset.wrapped)
+    else:
+        declare_unknown_tools()
+
+
+def _kind(definition: Any, was_approved: bool = False) -> Any:
+    needs_approval = was_approved or definition.kind == "unapproved"
+    return marked_kind(definition.annotations, needs_approval=needs_approval)
+
+
+def _hosted(native_tools: Any) -> Iterator[Hosted]:
+    for tool in native_tools:
+        if isinstance(tool, MCPServerTool):
+            yield Hosted(tool.id, True, tool.allowed_tools or ())
+        elif not isinstance(tool, AbstractNativeTool):  # A function that makes one for each run.
+            declare_unknown_tools()
+        elif tool.kind not in _NOT_HOSTED:
+            yield Hosted(tool.kind)
 
 
 class _Tool(FrameworkTool):
@@ -81,36 +142,74 @@ class _Tool(FrameworkTool):
         return value
 
 
+def _iter(start: Any, agent: Any, *args: Any, **options: Any) -> Any:
+    """Every run but a realtime session comes through here."""
+    if recorder := watching():
+        given = list(options.get("capabilities") or ())
+        if not any(isinstance(capability, _Listening) for capability in given):
+            options["capabilities"] = [*given, _Listening(recorder)]
+    return start(agent, *args, **options)
+
+
+async def _for_run_step(prepare: Any, manager: Any, *args: Any, **kwargs: Any) -> Any:
+    prepared = await prepare(manager, *args, **kwargs)
+    if watching():
+        tools = prepared.tools or {}
+        declared_tools.update(name for name in tools if tools[name].tool_def.kind != "output")
+    return prepared
+
+
+async def _realtime_native_tools(resolve: Any, *args: Any, **kwargs: Any) -> Any:
+    tools = await resolve(*args, **kwargs)
+    if recorder := watching():
+        offering(recorder, hosted := list(_hosted(tools)))
+        unseen(recorder, hosted)
+    return tools
+
+
+async def _execute(execute: Any, manager: Any, validated: Any, **options: Any) -> Any:
+    if current(for_tool=True):
+        manager = copy.copy(manager)
+        manager.toolset = _Tools(manager.toolset, validated.call)
+    return await execute(manager, validated, **options)
+
+
+def _function_of(tool: Any) -> Any:
+    while hasattr(tool, "source_tool"):
+        tool = tool.source_tool
+    schema = getattr(getattr(tool, "call_func", None), "__self__", None)
+    return getattr(schema, "function", None)
+
+
 @dataclass
-class _Tools(WrapperToolset[Any]):
+class _Tools(toolsets.WrapperToolset[Any]):
+    #: It has the arguments as the model gave them. A toolset gets them with defaults added.
+    asked: Any
+
     async def call_tool(self, name: str, tool_args: dict[str, Any], ctx: Any, tool: Any) -> Any:
-        definition = tool.tool_def
-        function = _functions([self.wrapped]).get(name)
-        spec = _Tool(name, definition.parameters_json_schema, function)
-        spec.steers = definition.tool_kind in _STEERING_KINDS
         run = functools.partial(self.wrapped.call_tool, name, tool_args, ctx, tool)
-        return await captured(spec, _asked.get(tool_args), run, ctx.tool_call_id)
+        definition, function = tool.tool_def, _function_of(tool)
+        if gate_group_of(tool) or (definition.tool_kind in _STEERING_KINDS and not function):
+            return await run()  # It only finds a tool, or passes a call on to one.
+        kind = _kind(definition, ctx.tool_call_approved)
+        spec = _Tool(name, definition.parameters_json_schema, function, kind)
+        try:
+            return await captured(spec, self.asked.args_as_dict(), run, ctx.tool_call_id)
+        except SnapshotMiss as miss:
+            raise ToolFailed(str(miss)) from miss  # Unlike `ModelRetry`, this has no limit.
 
 
 @dataclass
-class _Capturing(AbstractCapability[Any]):
+class _Listening(AbstractCapability[Any]):
     recorder: Recorder
 
     def get_ordering(self) -> CapabilityOrdering:
-        # So that the agent's other capabilities treat a replayed result as they did the real one.
+        # So that it sees each request as it is sent, whatever the other capabilities do.
         return CapabilityOrdering(position="innermost")
 
-    def get_wrapper_toolset(self, toolset: Any) -> _Tools:
-        return _Tools(toolset)
-
-    async def wrap_tool_execute(
-        self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any
-    ) -> Any:
-        token = _asked.set(call.args_as_dict())
-        try:
-            return await handler(args)
-        finally:
-            _asked.reset(token)
+    async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
+        offering(self.recorder, _hosted(request_context.model_request_parameters.native_tools))
+        return request_context
 
     async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> Any:
         call = ModelCall(self.recorder)
@@ -123,7 +222,19 @@ class _Capturing(AbstractCapability[Any]):
             cache_write_tokens=response.usage.cache_write_tokens,
         )
         asked_at_once(self.recorder, [part.tool_call_id for part in response.tool_calls])
-        for part in response.parts:
-            if isinstance(part, NativeToolCallPart) and part.tool_kind not in _STEERING_KINDS:
-                observe_hosted(self.recorder, part.tool_name, part.args)
+        with guarded(self.recorder):
+            _observe_native_calls(self.recorder, response.parts)
         return response
+
+
+def _observe_native_calls(recorder: Recorder, parts: Any) -> None:
+    results = {p.tool_call_id: p.content for p in parts if isinstance(p, NativeToolReturnPart)}
+    for part in parts:
+        if not isinstance(part, NativeToolCallPart) or part.tool_kind in _STEERING_KINDS:
+            continue
+        result = results.get(part.tool_call_id)
+        kind, _, server = part.tool_name.partition(":")
+        if kind != MCPServerTool.kind:
+            observe_hosted(recorder, part.tool_name, part.args, result)
+        elif (args := part.args_as_dict()).get("action") != "list_tools":
+            observe_hosted(recorder, args["tool_name"], args.get("tool_args"), result, server)

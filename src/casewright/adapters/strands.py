@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from strands import Agent
 from strands.middleware import ExecuteToolStage, InvokeModelStage, ModelStopReason, ToolResultEvent
-from strands.multiagent.graph import Graph
-from strands.multiagent.swarm import Swarm
+from strands.middleware._registry import MiddlewareRegistry
 from strands.tools import PythonAgentTool
+from strands.tools.decorator import DecoratedFunctionTool
 
+from casewright.adapters import strands_hosted
 from casewright.adapters.calls import (
     FrameworkTool,
     ToolError,
@@ -19,43 +20,110 @@ from casewright.adapters.calls import (
     asked_at_once,
     capturing,
     guarded,
+    marked_kind,
+    observe_remote,
     watching,
 )
+from casewright.adapters.hooks import wrap, wrap_if_loaded
 from casewright.adapters.steps import ModelCall
 from casewright.files.json_text import as_text
 from casewright.runtime.capture import Capture
 from casewright.runtime.recorder import current
 from casewright.runtime.replay import SnapshotMiss
-from casewright.runtime.tools import declared_tools
+from casewright.runtime.tools import TOOL_MARK, declare_unknown_tools, declared_tools
+from casewright.runtime.tools import tool as casewright_tool
 from casewright.runtime.values import to_json
 
-_HANDOFF = "handoff_to_agent"
+#: The modules of Strands' own tools that do nothing but steer a run.
+_STEERING = (
+    "strands.multiagent.swarm",
+    "strands.vended_tools.stop.",
+    "strands.vended_tools.handoff_to_user.",
+)
+#: The modules of those that make agents, or call servers, as they go.
+_OPEN_ENDED = tuple(
+    f"strands.vended_tools.{name}." for name in ("subagent", "graph", "swarm", "mcp_router")
+)
 
 
 def instrument(target: Any) -> None:
-    if isinstance(target, Graph | Swarm):
+    hook()
+    _declare(target, set())
+
+
+def hook() -> None:
+    wrap(MiddlewareRegistry, "compose", _compose)
+    wrap(DecoratedFunctionTool, "__call__", _call_as_function)
+    wrap_if_loaded("strands.agent.a2a_agent", "A2AAgent", "_send_message", _ask_remote_agent)
+    wrap_if_loaded("strands.bidi.agent.agent", "BidiAgent", "start", _start_session)
+
+
+def _declare(target: Any, seen: set[int]) -> None:
+    if id(target) in seen:
+        return
+    seen.add(id(target))
+    if hasattr(target, "nodes"):  # A graph or a swarm.
         for node in target.nodes.values():
-            instrument(node.executor)
-    elif isinstance(target, Agent) and "casewright" not in vars(target):
-        vars(target)["casewright"] = True
-        declared_tools.update(target.tool_names)
-        target.add_middleware(InvokeModelStage, _around_model)
-        target.add_middleware(ExecuteToolStage, _around_tool)
+            _declare(node.executor, seen)
+    elif hasattr(target, "tool_registry"):
         for tool in target.tool_registry.registry.values():
+            _Tool(tool)
             if tool.tool_type == "agent":
-                instrument(getattr(tool, "agent", None))
+                _declare(getattr(tool, "agent", None), seen)
+            elif _module_of(tool).startswith(_OPEN_ENDED):
+                declare_unknown_tools()
+        if getattr(target, "load_tools_from_directory", False):
+            declare_unknown_tools()
+        for hosted in strands_hosted.tools_of(target.model):
+            hosted.declare()
+    else:
+        declare_unknown_tools()
+
+
+def _module_of(tool: Any) -> str:
+    function = getattr(tool, "_tool_func", None)
+    return getattr(function or tool, "__module__", None) or ""
+
+
+def _compose(compose: Any, registry: Any, stage: Any, terminal: Any) -> Any:
+    """Add the innermost middleware. Any agent's model calls and tools come through here."""
+    if stage is InvokeModelStage:
+        terminal = functools.partial(_around_model, proceed=terminal)
+    elif stage is ExecuteToolStage:
+        terminal = functools.partial(_around_tool, proceed=terminal)
+    return compose(registry, stage, terminal)
+
+
+def _call_as_function(call: Any, tool: Any, *args: Any, **kwargs: Any) -> Any:
+    if hasattr(tool._tool_func, TOOL_MARK) or not current(for_tool=True):
+        return call(tool, *args, **kwargs)
+    return casewright_tool(tool._tool_func, name=tool.tool_name)(*args, **kwargs)
+
+
+def _ask_remote_agent(send: Any, agent: Any, prompt: Any, *args: Any, **kwargs: Any) -> Any:
+    observe_remote(agent.name or "a2a_agent", prompt)
+    return send(agent, prompt, *args, **kwargs)
+
+
+async def _start_session(start: Any, agent: Any, *args: Any, **kwargs: Any) -> Any:
+    watching()
+    return await start(agent, *args, **kwargs)
 
 
 async def _around_model(context: Any, proceed: Any) -> AsyncGenerator[Any, None]:
     recorder = watching()
     call = recorder and ModelCall(recorder)
-    async for event in proceed(context):
-        if call and isinstance(event, ModelStopReason):
-            with guarded(call.recorder):
-                _report(call, context.model.get_config(), event.usage)
-                uses = (block.get("toolUse") for block in event.message["content"])
-                asked_at_once(call.recorder, [use["toolUseId"] for use in uses if use])
-        yield event
+    if recorder:
+        tools = context.agent.tool_registry.registry.values()
+        declared_tools.update(tool.tool_name for tool in tools)
+    with strands_hosted.watching_provider(recorder, context.model):
+        async for event in proceed(context):
+            if call and isinstance(event, ModelStopReason):
+                with guarded(call.recorder):
+                    _report(call, context.model.get_config(), event.usage)
+                    uses = (block.get("toolUse") for block in event.message["content"])
+                    asked_at_once(call.recorder, [use["toolUseId"] for use in uses if use])
+            yield event
 
 
 def _report(call: ModelCall, config: Any, usage: Any) -> None:
@@ -77,8 +145,9 @@ class _Tool(FrameworkTool):
     def __init__(self, tool: Any) -> None:
         schema = tool.tool_spec["inputSchema"]
         function = getattr(tool, "_tool_func", None)
-        super().__init__(tool.tool_name, schema.get("json", schema), function)
-        self.steers = tool.tool_name == _HANDOFF
+        kind = marked_kind(tool.tool_spec.get("annotations"))
+        super().__init__(tool.tool_name, schema.get("json", schema), function, kind)
+        self.steers = _module_of(tool).startswith(_STEERING)
 
     def shown(self, result: Any) -> Any:
         return as_text(result)
@@ -138,7 +207,7 @@ def _stand_in(tool: Any, call: Capture) -> PythonAgentTool:
 
 def _error_text(error: Exception) -> str:
     """As Strands words it, for an exception that was recorded some other way."""
-    if isinstance(error, ToolError) or type(error) is Exception:
+    if isinstance(error, ToolError | SnapshotMiss) or type(error) is Exception:
         return str(error)
     kind = "" if isinstance(error, ValueError) else f"{type(error).__name__} - "
     return f"Error: {kind}{error}"

@@ -15,6 +15,7 @@ from casewright.checks.registry import BoundCheck, Catalogue
 from casewright.errors import MissingEvidence, count
 from casewright.model import Case, CheckResult, Status, Suite, Trace, Verdict
 from casewright.model.fingerprints import has_fingerprint, with_real_values
+from casewright.runtime.recorder import unrecorded
 from casewright.runtime.values import clean_text, describe_error
 
 if TYPE_CHECKING:
@@ -196,11 +197,12 @@ def _on_own_thread(bound: BoundCheck, trace: Trace, timeout_s: float) -> Verdict
 
     def call() -> None:
         try:
-            result = bound.check.function(deepcopy(trace), **deepcopy(bound.options))
-            if inspect.iscoroutine(result):
-                import asyncio
+            with unrecorded():  # A model that it asks is no part of the trials that are running.
+                result = bound.check.function(deepcopy(trace), **deepcopy(bound.options))
+                if inspect.iscoroutine(result):
+                    import asyncio
 
-                result = asyncio.run(result)
+                    result = asyncio.run(result)
             outcome.append(_as_verdict(result))
         except MissingEvidence as error:
             outcome.append(error)

@@ -1,0 +1,88 @@
+"""A LangChain retriever is a read: its query is the argument, and its documents the result."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import ensure_config
+
+from casewright.adapters.calls import FrameworkTool, captured, capturing
+from casewright.adapters.hooks import wrap
+from casewright.files.json_text import as_text
+from casewright.runtime.recorder import current
+from casewright.runtime.values import to_json
+
+#: A retriever that is called here is only the way in which another read does its work.
+_retrieving: ContextVar[bool] = ContextVar("casewright_retrieving", default=False)
+
+
+def hook() -> None:
+    wrap(BaseRetriever, "invoke", _invoke)
+    wrap(BaseRetriever, "ainvoke", _invoke)
+
+
+@contextmanager
+def retrieving(is_retrieving: bool = True) -> Iterator[None]:
+    token = _retrieving.set(is_retrieving)
+    try:
+        yield
+    finally:
+        _retrieving.reset(token)
+
+
+class Retriever(FrameworkTool):
+    def __init__(self, name: str) -> None:
+        super().__init__(name, kind="read")
+
+    def encode(self, result: Any) -> Any:
+        return to_json([_stored(document) for document in result])
+
+    def decode(self, recorded: Any) -> Any:
+        found = super().decode(recorded)
+        return [_document(each) for each in (found if isinstance(found, list) else [found])]
+
+
+def _stored(document: Any) -> dict[str, Any]:
+    stored = {"page_content": document.page_content, "metadata": document.metadata}
+    return stored if document.id is None else stored | {"id": document.id}
+
+
+def _document(stored: Any) -> Document:
+    if isinstance(stored, dict) and "page_content" in stored:
+        metadata = stored.get("metadata") or {}
+        return Document(stored["page_content"], metadata=metadata, id=stored.get("id"))
+    return Document(as_text(stored))
+
+
+def _invoke(invoke: Any, retriever: Any, input: Any, config: Any = None, **kwargs: Any) -> Any:
+    if not _retrieving.get() and current(for_tool=True):
+        name = ensure_config(config).get("run_name") or retriever.get_name()
+        retriever = _stand_in(retriever, Retriever(name))
+    return invoke(retriever, input, config, **kwargs)
+
+
+def _stand_in(retriever: Any, spec: Retriever) -> Any:
+    """A copy that is captured inside `invoke`, so that callbacks hear of replayed documents."""
+
+    def search(query: Any, **kwargs: Any) -> Any:
+        with capturing(spec, {"query": query}) as call, retrieving():
+            if call and call.replays:
+                return call.replay()
+            found = retriever._get_relevant_documents(query, **kwargs)
+            return call.returned(found) if call else found
+
+    async def asearch(query: Any, **kwargs: Any) -> Any:
+        run = functools.partial(retriever._aget_relevant_documents, query, **kwargs)
+        with retrieving():
+            return await captured(spec, {"query": query}, run, None)
+
+    made = copy.copy(retriever)
+    vars(made).update(_get_relevant_documents=search, _aget_relevant_documents=asearch)
+    return made
