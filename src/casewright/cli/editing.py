@@ -99,15 +99,17 @@ def duplicate_case(file: Path, id: str, new_id: str | None, **how: Any) -> None:
 @_file
 @_ids
 @click.option("--to", type=options.PATH, required=True, metavar="SUITE", help="Their new suite.")
+@click.option("--allow-loss", is_flag=True, help="Accept settings under which they catch less.")
 @click.option("--dry-run", is_flag=True, help="Print both diffs, and write nothing.")
-def move_case(file: Path, ids: tuple[str, ...], to: Path, dry_run: bool) -> None:
+def move_case(file: Path, ids: tuple[str, ...], to: Path, allow_loss: bool, dry_run: bool) -> None:
     """Move cases to another suite, with their comments and snapshots.
 
-    Checks that a case had from its suite become its own. An id that is taken gets a number.
+    Checks that a case had from its suite become its own, and its tool rules go along. An id that
+    is taken gets a number.
     """
     from casewright.project.moving import move_cases
 
-    move = move_cases(file, ids, to, dry_run=dry_run)
+    move = move_cases(file, ids, to, dry_run=dry_run, allow_loss=allow_loss)
     finish(move.target, f"added {count(len(move.ids), 'case')}", dry_run)
     finish(move.source, f"removed {count(len(move.ids), 'case')}", dry_run)
     for text in move.notes:
@@ -207,8 +209,9 @@ def _edit_case(
     file: Path, id: str, change: Callable[[Suite], Suite], verb: str, **how: Any
 ) -> None:
     from casewright.files.matching import same
-    from casewright.project.cases import edit_case
+    from casewright.project.cases import edit_case, forbidding_too
 
+    change = forbidding_too(change, id)
     edit, findings = edit_case(file, id, change, **how)
     case = edit.after.case(id)
     unchanged = any(same(c.to_data(), case.to_data()) for c in edit.before.cases if c.id == id)

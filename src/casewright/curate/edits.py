@@ -27,9 +27,14 @@ def update_case(
     """`suite` with some values of one case set, and others removed.
 
     A key is a field such as `title`, or a path into one, such as `expect.max_steps` or
-    `turns.0.input`. Lists count from 0, and the index after the last adds an item.
+    `turns.0.input`. Lists count from 0, and the index after the last adds an item. A check that is
+    given a bare value keeps its other options.
     """
-    case = with_values(suite.case(id), changes or {}, unset)
+    from casewright.curate.overrides import keeping_options
+
+    old, unset = suite.case(id), _listed(unset)
+    case = with_values(old, changes or {}, unset)
+    case = keeping_options(with_values(old, {}, [path for path in unset if "expect" in path]), case)
     return change_each(suite, id, lambda _: case)
 
 

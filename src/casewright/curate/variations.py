@@ -17,11 +17,13 @@ _GREETINGS = ("Hi, ", "Hello! ", "Good morning. ", "Hey there, ", "Sorry to both
 _LITERALS = (
     PLACEHOLDER,
     r"(?<=\d)[.,:](?=\d)|(?<![\w.])\.(?=\d)",
+    r"\b(?=[A-Za-z_-]{0,40}\d)(?=[\d_-]{0,40}[A-Za-z])[A-Za-z\d][A-Za-z\d_-]{1,80}\b(?![.+]?\w*@)",
     r"https?://\S*[\w/]",
     r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
 )
 # In a chat message these say what the text is, and nobody types them.
 _STRUCTURAL_KEYS = ("role", "type")
+_TYPED_KEYS = ("content", "text", "message", "input", "query", "question", "prompt", "q")
 _WORD = re.compile(r"\b[A-Za-z]{4,}\b")
 _LONGEST_ID = 500
 
@@ -65,8 +67,8 @@ def vary_case(case: Case, kind: str, *, seed: int = 0, suite: Suite | None = Non
     """One variant of `case`, or None if `kind` would change nothing in it.
 
     It has the case's checks, snapshot and split, and needs review. Masked values stay as they
-    are, and so do the values that the case's snapshot or `tool_args` look up. Give `suite` for
-    its `tool_args` to count too.
+    are, and so do the values that the case's snapshot, `tool_args` or `effects` hold. Give
+    `suite` for its checks to count too.
     """
     _require_kinds([kind])
     return _variant(case, kind, seed, _fixed_values(case, suite))
@@ -125,7 +127,7 @@ def _looked_up(case: Case, suite: Suite | None) -> Iterator[Any]:
         suite.expectations(case) if suite else case.expect,
         *(t.expect for t in case.turns),
     ):
-        yield expect.get("tool_args", {})
+        yield from (expect.get(name, {}) for name in ("tool_args", "effects"))
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -152,12 +154,20 @@ def _fixed_values(case: Case, suite: Suite | None) -> re.Pattern[str]:
     return re.compile(f"({'|'.join([*(f'(?i:{value})' for value in whole), *_LITERALS])})")
 
 
+def _is_code(key: str, value: Any) -> bool:
+    """In a structured input, a single word is a choice or an id unless its key says it is typed."""
+    if isinstance(value, list):
+        return all(_is_code(key, item) for item in value)
+    is_word = isinstance(value, str) and len(value.split()) < 2
+    return key in _STRUCTURAL_KEYS or (is_word and key not in _TYPED_KEYS)
+
+
 def _variant(case: Case, kind: str, seed: int, fixed: re.Pattern[str]) -> Case | None:
     random = Random(f"{seed}:{case.id}:{kind}")
 
     def retyped(value: Any) -> Any:
         if isinstance(value, dict):
-            return {k: v if k in _STRUCTURAL_KEYS else retyped(v) for k, v in value.items()}
+            return {k: v if _is_code(k, v) else retyped(v) for k, v in value.items()}
         if isinstance(value, list):
             return [retyped(item) for item in value]
         if not isinstance(value, str):

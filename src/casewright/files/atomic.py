@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import glob
 import os
 import shutil
 from collections.abc import Iterator
@@ -142,6 +143,34 @@ def local_subfolder(name: str) -> Path:
         folder.mkdir(mode=0o700)
         (folder / ".gitignore").write_bytes(b"*\n")
     return folder
+
+
+def temporaries_of(path: Path) -> list[Path]:
+    """The files that stand beside `path` while it is being replaced, or after a kill then."""
+    path = Path(os.path.realpath(path))
+    return list(path.parent.glob(f".{glob.escape(_start_of_name(path))}.{'?' * 12}.tmp"))
+
+
+def leave_temporary(path: Path) -> None:
+    """Make an empty one of `temporaries_of(path)`."""
+    real = Path(os.path.realpath(path))
+    try:
+        real.with_name(f".{_start_of_name(real)}.{'0' * 12}.tmp").touch()
+    except OSError as error:
+        raise os_problem("write", path, error) from None
+
+
+def remove_temporaries(path: Path) -> None:
+    """Delete `temporaries_of(path)`. The caller holds its lock."""
+    with suppress(OSError):
+        for file in temporaries_of(path):
+            file.unlink()
+
+
+def beside_lock(path: Path, suffix: str) -> Path:
+    """The name of a file of ours about `path`, in the folder that has its lock."""
+    path = Path(os.path.realpath(path))
+    return path.parent / ".casewright" / f"{_start_of_name(path)}.{suffix}"
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from casewright.curate.edits import change_each
 from casewright.errors import CasewrightError, Problem
 from casewright.model import Case, Suite, digest
 from casewright.project.editing import Edit, edit_suite
@@ -24,6 +25,20 @@ def _require_as_seen(suite: Suite, id: str, seen: str, path: PathLike) -> None:
     if not any(case.id == id and whole_hash(case) == seen for case in suite.cases):
         message = f"case {id!r} has been changed or removed since it was shown"
         raise CasewrightError(Problem(message, file=str(path), code="stale"))
+
+
+def forbidding_too(change: Callable[[Suite], Suite], id: str) -> Callable[[Suite], Suite]:
+    """`change`, after which the case `id` still has the suite's prohibitions that it had."""
+
+    def changed(before: Suite) -> Suite:
+        from casewright.curate.overrides import with_suite_prohibitions
+
+        after = change(before)
+        own = next((case.expect for case in before.cases if case.id == id), {})
+        inherited = after.replace(expect={k: v for k, v in after.expect.items() if k not in own})
+        return change_each(after, id, lambda case: with_suite_prohibitions(inherited, case))
+
+    return changed
 
 
 def edit_case(

@@ -22,7 +22,7 @@ from casewright.project.loading import (
     without_stale_approval,
 )
 from casewright.project.validation import build_suite
-from casewright.storage import suite_edits
+from casewright.storage import journal, suite_edits
 from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import (
     is_same_file,
@@ -46,6 +46,8 @@ class Edit:
     path: Path
     #: A unified diff. Only a dry run makes one.
     diff: str = ""
+    #: What the user should know of the clearing up after it.
+    notes: Sequence[str] = ()
 
 
 def edit_suite(
@@ -64,6 +66,22 @@ def edit_suite(
     and this edit then raises `CasewrightError`. Another file at `save` is replaced only with
     `force`. With `may_weaken=False`, an edit after which a failure could go unnoticed is refused.
     """
+    return edit_with_aftermath(
+        path, change, None, save=save, dry_run=dry_run, force=force, may_weaken=may_weaken
+    )
+
+
+def edit_with_aftermath(
+    path: PathLike,
+    change: Callable[[Suite], Suite],
+    aftermath: Callable[[Suite, Suite], journal.Aftermath | None] | None,
+    *,
+    save: PathLike | None = None,
+    dry_run: bool = False,
+    force: bool = False,
+    may_weaken: bool = True,
+) -> Edit:
+    """`edit_suite`. From the suite before and after, `aftermath` says what must follow."""
     path = Path(path)
     copy = None if save is None or is_same_file(path, Path(save)) else Path(save)
     with open_drafts(path, lock=not (dry_run or copy)) as (draft,):
@@ -72,7 +90,23 @@ def edit_suite(
             from casewright.curate.weakening import require_as_strong
 
             require_as_strong(draft.suite, plan.after, path)
-        return plan.preview() if dry_run else plan.carry_out()
+        if dry_run:
+            return plan.preview()
+        left = aftermath(draft.suite, plan.after) if aftermath and not copy else None
+        return carry_out_together([plan], left)[0]
+
+
+def carry_out_together(plans: Sequence[Plan], aftermath: journal.Aftermath | None) -> list[Edit]:
+    """Carry out every plan, in this order, or none. A kill leaves that to the next command."""
+    rewrites = [rewrite for plan in plans for rewrite in plan.rewrites]
+    if len(rewrites) < (1 if aftermath else 2):
+        return [plan.write() for plan in plans]
+    for plan in plans:
+        plan.require_possible()
+    suites = [plan.draft.path for plan in plans]
+    with journal.journalled(suites, rewrites, aftermath or journal.Aftermath()) as notes:
+        edits = [plan.write() for plan in plans]
+    return [replace(edit, notes=notes) for edit in edits]
 
 
 @contextmanager
@@ -85,8 +119,14 @@ def open_drafts(*paths: Path, lock: bool) -> Iterator[list[Draft]]:
             require_ours(_read(path), can_save=len(paths) == 1)
     with ExitStack() as locks:
         # Suites first and then files of cases, each in sorted order, so no two edits deadlock.
-        for path in sorted({path.resolve() for path in paths}) if lock else ():
-            locks.enter_context(locked(path))
+        while True:
+            for path in paths:
+                journal.recover(path)
+            for path in sorted({path.resolve() for path in paths}) if lock else ():
+                locks.enter_context(locked(path))
+            if not (lock and any(map(journal.is_pending, paths))):
+                break
+            locks.close()  # The edit that this one waited for was cut short.
         files = [_read(path) for path in paths]
         # Two suites may share a file of cases.
         shared = [file.cases for file in files if file.cases and lock]
@@ -103,6 +143,7 @@ def keep_open(path: Path) -> Draft:
     This process's edits of it then start from what is already parsed, so they must return a new
     suite, and alter nothing in the one that they are given.
     """
+    journal.recover(path)
     draft = _kept[path.absolute()] = _draft_of(_read(path))
     return draft
 
@@ -250,6 +291,9 @@ class Plan:
             require_replaceable(self.copy, content=content, force=self.force)
 
     def carry_out(self) -> Edit:
+        return carry_out_together([self], None)[0]
+
+    def write(self) -> Edit:
         self.require_possible()
         path = self.copy or self.draft.path
         # Snapshots go first, so that a suite never names one that is not there.

@@ -18,6 +18,7 @@ from casewright.project.validation import (
     reasons_it_cannot_pass,
     require_valid,
 )
+from casewright.storage import journal
 from casewright.storage.destinations import write_suite_file
 from casewright.storage.drafts import is_same_file
 from casewright.storage.snapshots import SnapshotFolder
@@ -48,6 +49,8 @@ def load_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
 
 def open_suite_file(path: Path, *, only_to_load: bool = False) -> SuiteFile:
     """Parse a suite's files: ours, or failing that another tool's."""
+    if journal.is_pending(path):
+        journal.recover(path)
     if (suffix := path.suffix.lower()) in (".csv", ".tsv", ".xlsx"):
         from casewright.project.foreign import foreign_sheet
 

@@ -12,21 +12,21 @@ from typing import Any
 from casewright.curate.weakening import require_as_strong
 from casewright.errors import CasewrightError, Problem, count, some
 from casewright.files import json_text
-from casewright.files.atomic import os_problem
 from casewright.files.documents import JSON_LINES_SUFFIXES
 from casewright.files.text import read_text
-from casewright.model import Selection, Suite
+from casewright.model import Case, Selection, SnapshotRef, Suite
 from casewright.privacy import Finding, PIIMasker, mask_suite
 from casewright.privacy.comments import scan_comments
 from casewright.privacy.disarming import masked_checks
 from casewright.privacy.suites import mask_suite_ids
-from casewright.project.editing import Edit, edit_suite
+from casewright.project.editing import Edit, edit_with_aftermath
 from casewright.project.loading import PathLike, open_suite_file, suite_from
 from casewright.storage.destinations import require_replaceable, write_output
 from casewright.storage.drafts import is_same_file
+from casewright.storage.journal import Aftermath
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile
-from casewright.storage.unused_snapshots import set_aside, unused_snapshots, users_of
+from casewright.storage.unused_snapshots import set_aside, unused_snapshots
 
 
 def masker_for(
@@ -118,10 +118,16 @@ def mask_file(
     if report:
         _require_own_file(Path(report), file, save)
     findings: list[Finding] = []
+    unmasked: list[Case] = []
 
     def change(suite: Suite) -> Suite:
         if verify and suite.agent is None:
             raise CasewrightError("there is no agent to replay", "name it under `agent`")
+        if verify:  # The files are deleted before the replay.
+            unmasked[:] = (
+                case.replace(snapshot=case.snapshot and SnapshotRef.of(case.snapshot.load()))
+                for case in suite.cases
+            )
         # A scan should not make a key.
         used, key = ("redact", token_hex()) if check and not verify else (strategy, salt)
         try:
@@ -140,7 +146,14 @@ def mask_file(
     if check:
         edit = Edit(suite := suite_from(file), change(suite), path)
     else:
-        edit = edit_suite(path, change, save=save, dry_run=dry_run, force=force)
+        edit = edit_with_aftermath(
+            path,
+            change,
+            _unmasked_snapshots,
+            save=save,
+            dry_run=dry_run,
+            force=force,
+        )
     comments = list(_comments(file, masker_for(edit.before, names=names)))
     result = Masking(
         replace(edit, diff=_new_lines(edit.diff)), strategy, writes, findings, comments
@@ -150,14 +163,11 @@ def mask_file(
     stale = _snapshots(edit.before) - _snapshots(edit.after)
     if stale and not check and strategy in ("redact", "hash"):
         result.warnings.append("placeholders in a snapshot often break replay; look-alikes do not")
-    try:
-        if verify:
-            result.replayed = _replay(edit.before, edit.after)
-    finally:
-        if writes and findings and not is_same_file(path, edit.path):
-            result.warnings.append(f"{path} and its snapshots are still unmasked")
-        elif writes and stale:
-            result.warnings += _remove_snapshots(path.parent, stale)
+    result.warnings += edit.notes
+    if writes and findings and not is_same_file(path, edit.path):
+        result.warnings.append(f"{path} and its snapshots are still unmasked")
+    if verify:
+        result.replayed = _replay(edit.before.replace(cases=unmasked), edit.after)
     if unused := unused_snapshots(path.parent) - _snapshots(edit.before) - _snapshots(edit.after):
         if writes and is_same_file(path, edit.path):
             moved = f"{count(len(unused), 'snapshot')} that no case names"
@@ -221,22 +231,9 @@ def _snapshots(suite: Suite) -> set[str]:
     return {case.snapshot.hash for case in suite.cases if case.snapshot}
 
 
-def _remove_snapshots(folder: Path, stale: set[str]) -> list[str]:
-    """Delete those that no suite names, and say which had to stay."""
-    snapshots, warnings = SnapshotFolder(folder), []
-    for other, named in users_of(folder, stale):
-        if named := named & stale:
-            stale = stale - named
-            kept = f"{count(len(named), 'unmasked snapshot')}, such as {snapshots.file(min(named))}"
-            warnings.append(f"kept {kept}, which {other} still uses")
-    for hash in stale:
-        try:
-            snapshots.file(hash).unlink(missing_ok=True)
-        except OSError as error:
-            warnings.append(
-                str(os_problem("remove this unmasked file", snapshots.file(hash), error))
-            )
-    return warnings
+def _unmasked_snapshots(before: Suite, after: Suite) -> Aftermath | None:
+    stale = _snapshots(before) - _snapshots(after)
+    return Aftermath(snapshots=frozenset(stale)) if stale else None
 
 
 def _replay(before: Suite, after: Suite) -> dict[str, str | None]:

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from casewright.curate.edits import Ids, free_id, remove_cases
-from casewright.errors import CasewrightError, Problem, count
+from casewright.curate.overrides import with_suite_prohibitions
+from casewright.curate.rehoming import losses_in, with_rules_for
+from casewright.errors import CasewrightError, Problem, count, some
 from casewright.files.matching import id_of, same
 from casewright.model import Case, Suite
-from casewright.project.editing import Draft, Edit, open_drafts
+from casewright.project.editing import Draft, Edit, carry_out_together, open_drafts
 from casewright.project.loading import PathLike
 from casewright.storage import suite_edits
-from casewright.storage.case_results import follow_move
 from casewright.storage.drafts import is_same_file, require_ours
-from casewright.storage.history import RunStore
+from casewright.storage.journal import Aftermath
 
 #: Settings that cannot change a case's result.
 _LABELS = {"name", "version", "description", "metadata", "approval", "concurrency", "workers"}
@@ -31,21 +32,37 @@ class Move:
     notes: list[str]
 
 
-def move_cases(source: PathLike, ids: Ids, target: PathLike, *, dry_run: bool = False) -> Move:
+def move_cases(
+    source: PathLike, ids: Ids, target: PathLike, *, dry_run: bool = False, allow_loss: bool = False
+) -> Move:
     """Move cases to the end of another suite, with their comments and snapshots.
 
-    Checks that a case had from its suite become its own. An id that is taken gets a number.
-    The target is written first, so a failure can leave a case in both suites, never in neither.
+    Checks that a case had from its suite become its own, and the tool and masking rules that it
+    relies on are added to the target. Where the target's settings would still change what a case
+    catches, nothing moves unless `allow_loss`. An id that another case has gets a number.
     """
     with open_drafts(Path(source), Path(target), lock=not dry_run) as (old, new):
         for draft in (old, new):
             require_ours(draft.file, can_save=False)
         if is_same_file(_cases_file(old), _cases_file(new)):
             raise CasewrightError(Problem("the cases are already here", file=str(new.path)))
+        ids = [ids] if isinstance(ids, str) else list(ids)
+        _require_not_moved(ids, old, new)
         rest = remove_cases(old.suite, ids)
         staying = {case.id for case in rest.cases}
         leaving = [case for case in old.suite.cases if case.id not in staying]
-        names = _new_ids(leaving, new.suite)
+        home = with_rules_for(leaving, old.suite, new.suite)
+        if not allow_loss and (losses := list(losses_in(leaving, old.suite, home))):
+            hint = "make the suites agree, or accept that with --allow-loss"
+            raise CasewrightError(Problem(loss, hint, str(new.path)) for loss in losses)
+        present = {case.id: case for case in new.suite.cases}
+        there = {
+            case.id: case.id
+            for case in leaving
+            if present.get(case.id) == _rehomed(case, {case.id: case.id}, old.suite, new.suite)
+        }
+        leaving = [case for case in leaving if case.id not in there]
+        names = there | _new_ids(leaving, new.suite)
         moved = {case.id: _rehomed(case, names, old.suite, new.suite) for case in leaving}
         as_written = {id_of(case): case for case in old.file.data.get("cases", [])}
         spelt = {
@@ -56,27 +73,27 @@ def move_cases(source: PathLike, ids: Ids, target: PathLike, *, dry_run: bool = 
         }
         excerpts = suite_edits.excerpts(old.file, spelt)
         arrival = new.plan(
-            new.suite.replace(cases=[*new.suite.cases, *moved.values()]),
+            home.replace(cases=[*new.suite.cases, *moved.values()]),
             moved=[(spelt[id], excerpts.get(id, "")) for id in moved],
         )
         departure = old.plan(rest)
-        notes = [*_notes(leaving, moved, old.suite, new.suite)]
+        notes = [*_notes(leaving, moved, old.suite, home)]
+        if home != new.suite:
+            notes.append(f"rules of {old.suite.name} under `tools` or `masking` were copied along")
         if lost := suite_edits.comments_left_out(excerpts.values(), arrival.rewrites):
             notes.append(f"{_cases_file(new)} has no place for these comments: {'  '.join(lost)}")
         if dry_run:
             return Move(departure.preview(), arrival.preview(), names, notes)
-        departure.require_possible()
-        arrived = arrival.carry_out()
-        try:
-            move = Move(departure.carry_out(), arrived, names, notes)
-        except CasewrightError as error:
-            both = Problem(f"the cases are now in both suites; remove them from {old.path}")
-            raise CasewrightError([*error.problems, both]) from None
-    try:
-        follow_move(RunStore(), old.suite.name, new.suite.name, names)
-    except CasewrightError as error:
-        notes.append(f"past results stay under {old.suite.name}: {error}")
-    return move
+        history = Aftermath(names=(old.suite.name, new.suite.name), ids=names)
+        # The target first, so that a program that reads the files meanwhile misses no case.
+        arrived, departed = carry_out_together([arrival, departure], history)
+    return Move(departed, arrived, names, [*notes, *arrived.notes])
+
+
+def _require_not_moved(ids: list[str], old: Draft, new: Draft) -> None:
+    here, there = ({case.id for case in draft.suite.cases} for draft in (old, new))
+    if moved := [id for id in ids if id in there - here]:
+        raise CasewrightError(Problem(f"already moved here: {some(moved)}", file=str(new.path)))
 
 
 def _cases_file(draft: Draft) -> Path:
@@ -104,7 +121,8 @@ def _rehomed(case: Case, names: dict[str, str], old: Suite, new: Suite) -> Case:
         source = source.replace(parent_case_id=names[source.parent_case_id])
     without = [name for name in case.without if name in new.expect]
     expect = case.expect | inherited
-    return case.replace(id=names[case.id], expect=expect, without=without, source=source)
+    moved = case.replace(id=names[case.id], expect=expect, without=without, source=source)
+    return with_suite_prohibitions(new, moved)
 
 
 def _notes(cases: list[Case], moved: dict[str, Case], old: Suite, new: Suite) -> Iterator[str]:

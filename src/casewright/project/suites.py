@@ -12,11 +12,10 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import write_once
 from casewright.model import Suite
 from casewright.project.defaults import with_defaults
-from casewright.project.editing import Edit, edit_suite
+from casewright.project.editing import Edit, edit_with_aftermath
 from casewright.project.loading import require_storable
 from casewright.project.masking import masker_for
-from casewright.storage.case_results import rename_runs
-from casewright.storage.history import RunStore
+from casewright.storage.journal import Aftermath
 from casewright.storage.suite_files import suite_text
 from casewright.storage.versions import VersionFiles
 
@@ -75,6 +74,8 @@ def rename_suite(path: Path, name: str, *, taken: Iterable[str] = ()) -> Edit:
     The file stays where it is, since scripts name it. Approved versions keep the old name.
     """
     name = _usable_name(name, taken)
-    edit = edit_suite(path, lambda suite: suite.replace(name=name))
-    rename_runs(RunStore(), edit.before.name, name)
-    return edit
+    return edit_with_aftermath(
+        path,
+        lambda suite: suite.replace(name=name),
+        lambda before, _: Aftermath(names=(before.name, name)),
+    )

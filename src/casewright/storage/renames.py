@@ -41,7 +41,8 @@ def read_renames(history: Path) -> Renames:
 def note_move(history: Path, move: CaseMove) -> None:
     with locked(_file(history)):
         renames = read_renames(history)
-        _write(history, renames.replace(moves=[*renames.moves, move]))
+        if move not in renames.moves:
+            _write(history, renames.replace(moves=[*renames.moves, move]))
 
 
 def note_rename(history: Path, old: str, new: str) -> None:
@@ -55,7 +56,8 @@ def note_rename(history: Path, old: str, new: str) -> None:
             for move in renames.moves
         ]
         former = dict(renames.former_names)
-        former[new] = [name for name in (*former.pop(old, ()), old) if name != new]
+        names = dict.fromkeys((*former.get(new, ()), *former.pop(old, ()), old))
+        former[new] = [name for name in names if name != new]
         _write(history, Renames(moves=moves, former_names=former))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from casewright.errors import CasewrightError, Problem
 from casewright.files import yaml_splice
-from casewright.files.atomic import replacing
+from casewright.files.atomic import remove_temporaries, replacing
 from casewright.files.documents import YAML_SUFFIXES, Document, dump_document
 from casewright.files.matching import id_of, match_by_id, match_items, same
 from casewright.files.splicing import is_yaml, splice, with_line_feeds
@@ -33,12 +33,18 @@ class Rewrite:
     def diff(self) -> str:
         return unified_diff(self.source.text, self.text, str(self.source.path), str(self.path))
 
-    def write(self) -> None:
+    def content(self) -> bytes:
         in_place = self.path == self.source.path
-        encoding = json.detect_encoding(read_bytes(self.path)) if in_place else "utf-8"
+        return self.text.encode(
+            json.detect_encoding(read_bytes(self.path)) if in_place else "utf-8"
+        )
+
+    def write(self) -> None:
+        """The caller holds the file's lock."""
+        remove_temporaries(self.path)
         with replacing(self.path) as file:
-            file.write(self.text.encode(encoding))
-            if in_place:
+            file.write(self.content())
+            if self.path == self.source.path:
                 # The slow part comes first, to leave a text editor the least time to slip in.
                 file.flush()
                 os.fsync(file.fileno())

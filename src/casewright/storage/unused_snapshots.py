@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, count
 from casewright.files.atomic import local_subfolder, os_problem
 from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES
 from casewright.files.text import read_text
@@ -51,6 +51,22 @@ def _sharing(parent: Path) -> Iterator[Path]:
     for folder in sorted({file.parent.resolve() for file in files} - {parent.resolve()}):
         if SnapshotFolder(folder).path.resolve() == real:
             yield folder
+
+
+def delete_unless_used(parent: Path, hashes: set[str]) -> list[str]:
+    """Delete these unmasked snapshots, and say which had to stay because a suite names them."""
+    snapshots, warnings = SnapshotFolder(parent), []
+    for other, named in users_of(parent, hashes):
+        if named := named & hashes:
+            hashes = hashes - named
+            kept = f"{count(len(named), 'unmasked snapshot')}, such as {snapshots.file(min(named))}"
+            warnings.append(f"kept {kept}, which {other} still uses")
+    for file in map(snapshots.file, hashes):
+        try:
+            file.unlink(missing_ok=True)
+        except OSError as error:
+            warnings.append(str(os_problem("remove this unmasked file", file, error)))
+    return warnings
 
 
 def set_aside(parent: Path, hashes: Iterable[str]) -> Path:

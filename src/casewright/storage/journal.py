@@ -1,0 +1,215 @@
+"""Edits of several files, which the next command finishes or undoes if they are cut short.
+
+Before the first file changes, what is to be done is written beside each suite's lock. An edit whose
+first file was replaced is finished. Any other is undone, as is one whose remaining files somebody
+has changed since.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ConfigDict
+
+from casewright.errors import CasewrightError, Problem
+from casewright.files.atomic import (
+    beside_lock,
+    leave_temporary,
+    locked,
+    os_problem,
+    remove_temporaries,
+    replacing,
+    temporaries_of,
+    write_once,
+)
+from casewright.files.text import read_bytes
+from casewright.model import Model
+from casewright.storage.snapshots import SnapshotFolder
+from casewright.storage.suite_edits import Rewrite
+
+
+@dataclass(frozen=True)
+class Aftermath:
+    """What is left to do once the suites' files are written."""
+
+    #: Snapshots of the first suite's folder, to delete unless some suite names them.
+    snapshots: frozenset[str] = frozenset()
+    #: A suite's old name and its new one, for the history to follow.
+    names: tuple[str, str] | None = None
+    #: If only some cases have moved between those suites, their old and new ids.
+    ids: dict[str, str] | None = None
+
+
+class _Step(Model):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    path: str
+    old_hash: str
+    new_hash: str
+    #: Each is left out where it could not be needed.
+    old: bytes | None
+    new: bytes | None
+
+
+class _Journal(Model):
+    """Its paths lead from its own folder, so that it fits a project that is moved or copied."""
+
+    format: Literal[1] = 1
+    id: str
+    suites: list[str]
+    steps: list[_Step]
+    history: str
+    aftermath: Aftermath
+
+
+def is_pending(suite: Path) -> bool:
+    return os.path.exists(_file(suite))  # noqa: PTH110
+
+
+@contextmanager
+def journalled(
+    suites: Sequence[Path], rewrites: Sequence[Rewrite], aftermath: Aftermath
+) -> Iterator[list[str]]:
+    """For a block that holds the suites' locks, and writes `rewrites` in this order.
+
+    Afterwards, the list holds what the user should know of the aftermath.
+    """
+    from casewright.storage.history import RunStore
+
+    id, notes = os.urandom(8).hex(), list[str]()
+    contents = [(read_bytes(rewrite.path), rewrite.content()) for rewrite in rewrites]
+
+    def journal_in(folder: Path) -> _Journal:
+        def relative(path: Path) -> str:
+            return os.path.relpath(os.path.realpath(path), folder)
+
+        steps = [
+            _Step(
+                path=relative(rewrite.path),
+                old_hash=_hash(old),
+                new_hash=_hash(new),
+                old=None if rewrite is rewrites[-1] else old,
+                new=None if rewrite is rewrites[0] else new,
+            )
+            for rewrite, (old, new) in zip(rewrites, contents, strict=True)
+        ]
+        paths, history = list(map(relative, suites)), relative(RunStore().path)
+        return _Journal(id=id, suites=paths, steps=steps, history=history, aftermath=aftermath)
+
+    folder = _file(suites[0]).parent
+    journal = journal_in(folder)
+    try:
+        leave_temporary(rewrites[-1].path)
+        for file in map(_file, suites):
+            remove_temporaries(file)
+            # It is as open to others as the suite whose text it holds.
+            mode = min(path.stat().st_mode & 0o666 for path in suites)
+            write_once(file, journal_in(file.parent).model_dump_json(), mode)
+        yield notes
+    except BaseException:
+        with suppress(CasewrightError):  # The next command tries again.
+            _settle(journal, folder, may_finish=False)
+        raise
+    notes += _close(journal, folder, finished=True)
+
+
+def recover(suite: Path) -> None:
+    """Finish or undo the edit of this suite that was cut short, if one was."""
+    while (journal := _read(file := _file(suite))) is not None:
+        suites = sorted({_at(file.parent, path) for path in journal.suites})
+        others = sorted({_at(file.parent, step.path) for step in journal.steps} - {*suites})
+        with ExitStack() as locks:
+            # In the order of every other edit. One that is still going on ends first.
+            for path in filter(Path.exists, (*suites, *others)):
+                locks.enter_context(locked(path))
+            if _read(file) == journal:
+                _settle(journal, file.parent, may_finish=True)
+                _remove(file)
+
+
+def _settle(journal: _Journal, folder: Path, may_finish: bool) -> None:
+    steps = [(_at(folder, step.path), step) for step in journal.steps]
+    now = {path: _hash(read_bytes(path)) if path.exists() else "" for path, _ in steps}
+    done = [(path, step) for path, step in steps if now[path] == step.new_hash]
+    waiting = [(path, step) for path, step in steps if now[path] == step.old_hash]
+    last = steps[-1]
+    if last in done or last in waiting or not may_finish:
+        finished = last in done
+    else:  # Somebody has changed it. Until it is replaced, a temporary file stands beside it.
+        finished = not temporaries_of(last[0])
+    if not finished:
+        finished = may_finish and steps[0] in done and len(done) + len(waiting) == len(steps)
+        for path, step in waiting if finished else reversed(done):
+            _put(path, step.new if finished else step.old)
+    for path, _ in steps:
+        remove_temporaries(path)
+    _close(journal, folder, finished)
+
+
+def _close(journal: _Journal, folder: Path, finished: bool) -> list[str]:
+    from casewright.storage.case_results import follow_move, rename_runs
+    from casewright.storage.history import RunStore
+    from casewright.storage.unused_snapshots import delete_unless_used
+
+    left, suites = journal.aftermath, [_at(folder, path) for path in journal.suites]
+    notes = delete_unless_used(suites[0].parent, set(left.snapshots))
+    for hash in left.snapshots:
+        remove_temporaries(SnapshotFolder(suites[0].parent).file(hash))
+    if finished and left.names:
+        history = RunStore(_at(folder, journal.history))
+        try:
+            if left.ids is None:
+                rename_runs(history, *left.names)
+            else:
+                follow_move(history, *left.names, left.ids)
+        except CasewrightError as error:
+            notes.append(f"past results stay under {left.names[0]}: {error}")
+    for file in map(_file, suites):
+        remove_temporaries(file)
+        if (other := _read(file)) and other.id == journal.id:
+            _remove(file)
+    return notes
+
+
+def _read(file: Path) -> _Journal | None:
+    try:
+        return _Journal.model_validate_json(file.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise os_problem("read", file, error) from None
+    except ValueError:
+        message = "this record of an interrupted edit cannot be read"
+        hint = "look over the suite, and then delete this file"
+        raise CasewrightError(Problem(message, hint, str(file))) from None
+
+
+def _put(path: Path, content: bytes | None) -> None:
+    if content is not None:
+        with replacing(path) as file:
+            file.write(content)
+
+
+def _remove(file: Path) -> None:
+    try:
+        file.unlink(missing_ok=True)
+    except OSError as error:
+        raise os_problem("remove", file, error) from None
+
+
+def _file(suite: Path) -> Path:
+    return beside_lock(suite, "journal")
+
+
+def _at(folder: Path, relative: str) -> Path:
+    return Path(os.path.normpath(folder / relative))
+
+
+def _hash(content: bytes) -> str:
+    return sha256(content).hexdigest()
