@@ -29,11 +29,13 @@ class Imported(NamedTuple):
     #: What was assumed or passed over, and each expectation that was not carried over.
     remarks: list[Problem]
     foreign: Translation | None
+    #: If the file is a suite of ours, its settings that decide what the cases catch.
+    rules: dict[str, Any]
 
     def as_suite(self) -> tuple[dict[str, Any], list[Case]]:
         """The settings that the file gave, and the cases as they stand in a suite with those."""
         if not self.foreign:
-            return {}, self.cases
+            return self.rules, self.cases
         shared = self.foreign.shared_checks()
         cases = [case.replace(**inheriting(shared, case.expect)) for case in self.cases]
         return self.foreign.settings | {"expect": shared}, cases
@@ -113,7 +115,8 @@ def read_file(
             "`casewright suite dedupe` lists them"
         )
     remarks = [*map(Problem, reading.notes), *reading.problems]
-    return Imported(cases, [p._replace(file=p.file or str(path)) for p in remarks], reading.foreign)
+    placed = [remark._replace(file=remark.file or str(path)) for remark in remarks]
+    return Imported(cases, placed, reading.foreign, reading.rules)
 
 
 def _in_file(path: Path, problems: list[Problem]) -> CasewrightError:

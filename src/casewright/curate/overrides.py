@@ -32,7 +32,7 @@ def with_suite_prohibitions(suite: Suite, case: Case) -> Case:
 
 
 def keeping_options(old: Case, new: Case) -> Case:
-    """`new`, in which a check that `old` has, and that was given a bare value, keeps its options."""
+    """`new`, in which a check of `old` that was given a bare value keeps its other options."""
 
     def kept(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
         return {name: _with_options(name, before.get(name), given) for name, given in after.items()}

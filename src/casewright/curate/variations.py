@@ -127,7 +127,16 @@ def _looked_up(case: Case, suite: Suite | None) -> Iterator[Any]:
         suite.expectations(case) if suite else case.expect,
         *(t.expect for t in case.turns),
     ):
-        yield from (expect.get(name, {}) for name in ("tool_args", "effects"))
+        yield expect.get("tool_args", {})
+        yield from _arguments_in(expect.get("effects"))
+
+
+def _arguments_in(effects: Any) -> Iterator[Any]:
+    if isinstance(effects, dict) and "tool" in effects:
+        yield effects.get("args")
+    elif isinstance(effects, dict | list):
+        for item in effects.values() if isinstance(effects, dict) else effects:
+            yield from _arguments_in(item)
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +11,15 @@ from casewright.curate.overrides import with_suite_prohibitions
 from casewright.curate.rehoming import losses_in
 from casewright.curate.weakening import require_as_strong
 from casewright.errors import CasewrightError, Problem
-from casewright.files.documents import YAML_SUFFIXES
-from casewright.files.text import read_text
 from casewright.formats.suites.translation import Translation
 from casewright.formats.tables.options import ImportOptions
 from casewright.model import Case, Suite
 from casewright.project.adding import Added, Destination, add_cases
 from casewright.project.foreign import own_checks
-from casewright.project.loading import PathLike, load_suite, open_suite_file
+from casewright.project.loading import PathLike, load_suite
 from casewright.project.masking import masker_for
 from casewright.project.validation import build_suite, catalogue_of
 from casewright.storage.snapshots import SnapshotFolder
-
-#: The settings of a suite that decide what its cases catch.
-_RULES = ("repetitions", "timeout_s", "tools", "masking")
-_HAS_RULES = re.compile(r"""(repetitions|timeout_s|masking)["']?\s*:|tools["']?\s*:\s*[^\s\[-]""")
 
 
 def import_file(
@@ -48,7 +40,8 @@ def import_file(
         known = own_checks(None)
         imported = read_file(source, options, catalogue, suite.expect, lambda _: known(None))
         cases = [with_suite_prohibitions(suite, case) for case in imported.cases]
-        if (home := _suite_in(source)) and (losses := list(losses_in(cases, home, suite))):
+        home = imported.rules and Suite.from_data({"name": "source"} | imported.rules)
+        if home and (losses := list(losses_in(cases, home, suite))):
             hint = "make the suites agree, or use `casewright suite move-case`"
             raise CasewrightError(Problem(loss, hint, str(destination.into)) for loss in losses)
         added = add_cases(cases, destination)
@@ -57,22 +50,8 @@ def import_file(
         settings, cases = imported.as_suite()
         if imported.foreign:
             settings = _ready(settings, cases, imported.foreign, source, destination)
-        elif home := _suite_in(source):
-            settings = {k: v for k, v in home.settings().items() if k in _RULES}
         added = add_cases(cases, destination, settings=settings)
     return added, [without_file(remark) for remark in imported.remarks]
-
-
-def _suite_in(source: Path) -> Suite | None:
-    """The rules of a file that is a suite of ours, if it has any."""
-    if source.suffix.lower() not in (".json", *YAML_SUFFIXES):
-        return None
-    with suppress(CasewrightError):
-        if _HAS_RULES.search(read_text(source)):
-            file = open_suite_file(source)
-            if not file.foreign and (rules := {k: v for k, v in file.data.items() if k in _RULES}):
-                return Suite.from_data({"name": "source"} | rules)
-    return None
 
 
 def _ready(

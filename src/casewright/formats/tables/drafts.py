@@ -37,6 +37,8 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     #: Set if the file is another tool's.
     foreign: Translation | None = None
+    #: If the file is a suite of ours, its settings that decide what the cases catch.
+    rules: dict[str, Any] = field(default_factory=dict)
 
 
 def give_ids(cases: list[dict[str, Any]]) -> int:

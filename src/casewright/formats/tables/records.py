@@ -25,6 +25,8 @@ from casewright.model.validation import kind_of
 
 #: A record with one of these is in our own shape, so its metadata is only metadata.
 _ONLY_OURS = frozenset(("expect", "turns", "title", "source", "review", *MANAGED))
+#: The settings of a suite that decide what its cases catch.
+_RULES = ("repetitions", "timeout_s", "tools", "masking")
 
 
 class Records:
@@ -62,7 +64,8 @@ class Records:
             self._report(
                 Problem(f"unknown key {key[:60]!r}", hint, path=(key,), code="unknown-key")
             )
-        if settings := [key for key in suite if key not in ("cases", "expect", "format")]:
+        self._reading.rules = {key: suite[key] for key in _RULES if key in suite}
+        if settings := [key for key in suite if key not in ("cases", "expect", "format", *_RULES)]:
             self._reading.notes.append(f"took the cases, and not the file's {', '.join(settings)}")
         shared = suite.get("expect", {})
         if isinstance(shared, dict):
