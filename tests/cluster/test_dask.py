@@ -10,6 +10,8 @@ import pytest
 from model_server import ModelServer
 
 from casewright import CasewrightError, RunStore, evaluate, gate, load_report, run_suite
+from casewright.model import Snapshot, SnapshotRef
+from casewright.storage.snapshots import SnapshotFolder
 
 CHECKS = """
 import os
@@ -97,8 +99,29 @@ def test_the_rate_limit_is_for_the_whole_cluster(cluster, suite, calls):
     assert len(gaps) == 7 and sum(gaps) > 6 * 0.3
 
 
+def replayed(text):
+    snapshot = SnapshotRef.of(Snapshot(calls=[]))
+    SnapshotFolder(Path()).put(snapshot)
+    return {"input": text, "snapshot": snapshot.hash}
+
+
+def test_a_lost_trial_on_real_tools_is_cleaned_up_and_not_played_again(
+    doomed_cluster, suite, start, until, write
+):
+    write("hooks.py", "def tidy():\n    open('tidied', 'a').write('x')\n")
+    path = suite("hold", teardown="hooks:tidy")
+    client = start("run", path, "--cluster", doomed_cluster.address, "--json")
+    until(held)
+    doomed_cluster.workers[-1].kill()
+    doomed_cluster.add_workers(1)
+    (trial,) = json.loads(client.communicate(timeout=120)[0])["trials"]
+    assert (client.returncode, trial["status"]) == (3, "error")
+    assert "real tools may have run" in trial["reason"]
+    assert len(held()) == 1 and Path("tidied").read_text() == "x"
+
+
 def test_a_killed_workers_trials_run_again(cluster, suite, start, until, verdicts, calls):
-    path = suite("first", *(f"hold {n}" for n in range(7)), "raise")
+    path = suite(*map(replayed, ["first", *(f"hold {n}" for n in range(7)), "raise"]))
     client = start("run", path, "--cluster", cluster.address, "--name", "remote")
     until(lambda: len(held()) == 4)
     victim = cluster.workers[-1]
@@ -213,7 +236,7 @@ def test_what_cannot_run_on_a_cluster_is_refused(suite, monkeypatch):
 
 
 def test_a_trial_that_kills_every_worker_is_an_error(doomed_cluster, suite, start, until):
-    client = start("run", suite("hold"), "--cluster", doomed_cluster.address, "--json")
+    client = start("run", suite(replayed("hold")), "--cluster", doomed_cluster.address, "--json")
     for loss in (1, 2, 3):
         until(lambda loss=loss: len(held()) == loss)
         os.kill(doomed_cluster.workers[-1].pid, signal.SIGKILL)

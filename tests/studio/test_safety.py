@@ -224,3 +224,18 @@ def test_an_unreadable_upload_is_explained(studio):
         page = studio.client.get(studio.origin + sent.json()["go"]).text
         assert "These files give no case" in page or "Say what they mean" in page
         assert "casewright-upload-" not in page
+
+
+def test_an_unsaved_chat_outlasts_the_studio(tab, studio, project):
+    tab.open("chat")
+    tab.go("Start chat")
+    tab.say("How long does a refund take?")
+    tab.sees("Change answer")
+    studio.stop()
+    [kept] = project.glob(".casewright/chats/*.yaml")
+    assert "How long does a refund take?" in kept.read_text()
+
+
+def test_its_address_is_not_masked_in_ci(monkeypatch, request):
+    monkeypatch.setenv("CI", "true")
+    assert "Refund time" in request.getfixturevalue("studio").get("suite")

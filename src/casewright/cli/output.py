@@ -66,8 +66,9 @@ def _masked(text: str) -> str:
     return policy.mask_text(text) if (policy := ci_policy()) else text
 
 
-def say(text: str = "") -> None:
-    click.echo(printable(_masked(text)))
+def say(text: str = "", *, as_is: bool = False) -> None:
+    """`as_is` is for a text of our own that looks like personal data, such as an address."""
+    click.echo(printable(text if as_is else _masked(text)))
 
 
 def note(text: str) -> None:

@@ -34,7 +34,7 @@ def studio(folder: Path, no_browser: bool, **settings: Any) -> None:
     from casewright.studio.server import serve
 
     def ready(address: str) -> None:
-        say(address)
+        say(address, as_is=True)
         note("The studio is at this address. Keep it to yourself. Ctrl-C stops it.")
         if not no_browser:
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()

@@ -2,7 +2,7 @@
 
 It holds no more attempts than the concurrency, so that limit is the whole cluster's. An attempt
 belongs to one station at a time, and nothing is heard from a station once it is lost: a trial
-may be played twice, but it ends once.
+on replayed tools may be played twice, but it ends once.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 #: A trial may be what kills its machine, and must not go on to kill every other.
 _MOST_LOSSES = 3
+_LOST = "the Dask worker that had this trial was lost"
 
 
 @dataclass
@@ -47,6 +48,8 @@ class ClusterPool:
             raise missing_extra("--cluster", "cluster") from None
         self.appetite: int = plan["pool"]["concurrency"]
         self._connection = Connection(address.strip(), plan, most_workers=self.appetite)
+        self._has_live_tools = bool(plan["settings"]["tools"]["live"])
+        self._has_teardown = "teardown" in plan["settings"]["functions"]
         self._starting: set[Link] = set()
         #: The stations that are ready, with how many attempts each has.
         self._loads: dict[Link, int] = {}
@@ -121,7 +124,7 @@ class ClusterPool:
         attempt.started_at, attempt.failure, attempt.log = started_at, failure, log
         if obstacle:
             attempt.obstruct(*obstacle)
-        if held.losses:
+        if held.losses and not attempt.job.clean_up_only:
             attempt.notices.append("a Dask worker was lost, and the trials on it were run again")
         self._ended.append(attempt)
 
@@ -132,10 +135,15 @@ class ClusterPool:
             held.link, held.pauses, held.losses = None, 0, held.losses + 1
             attempt = held.attempt
             attempt.forget()
-            if held.losses < _MOST_LOSSES:
-                attempt.job = replace(attempt.job, clean_up_first=True)
+            is_live = attempt.job.snapshot is None or self._has_live_tools
+            if is_live:
+                attempt.obstruct(f"{_LOST}; its real tools may have run already", decisive=True)
+            elif held.losses >= _MOST_LOSSES:
+                attempt.obstruct(f"{_LOST}, {held.losses} times", decisive=True)
+            if held.losses < _MOST_LOSSES and (self._has_teardown or not is_live):
+                attempt.job = replace(
+                    attempt.job, clean_up_first=not is_live, clean_up_only=is_live
+                )
                 self._queue.append(held)
             else:
-                reason = f"the Dask worker that had this trial was lost, {held.losses} times"
-                attempt.obstruct(reason, decisive=True)
                 self._ended.append(self._held.pop(attempt.number).attempt)
