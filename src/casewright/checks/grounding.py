@@ -43,7 +43,7 @@ def _as_texts(known: Any) -> list[Any]:
     return [str(value) if isinstance(value, float) else value for value in as_list(known)]
 
 
-@built_in()
+@built_in(judge_optional=True)
 def grounded(
     trace: Trace,
     *,
@@ -54,20 +54,30 @@ def grounded(
 
     Spelling does not matter, and an amount may be worked out from others. `known` lists what else
     the agent may state, such as the fees in its system prompt. An empty last reply fails.
+
+    If the suite has a judge, each claim must also follow from what the tools returned.
     """
     if trace.replies[-1] is None or not as_text(trace.output).strip():
         return Verdict(False, f"expected a reply, got {quote(trace.output)}")
+    turns = [*context.earlier, *trace.turns]
     if missing := ungrounded(trace, known or (), earlier=context.earlier):
         problem = f"no tool result or message gives {quote_all(missing)}"
-        turns = (*context.earlier, *trace.turns)
-        if any(t.tool_calls is None for t in turns) or not all(
-            call.has_result or call.error or call.unrecorded
-            for turn in turns
-            for call in turn.tool_calls or ()
-        ):
-            raise MissingEvidence(f"{problem}, but not every tool result was recorded")
-        return Verdict(False, f"expected a grounded reply, but {problem}")
-    return Verdict(True)
+    elif context.judge is None:
+        return Verdict(True)
+    else:
+        whole, first = trace.replace(turns=turns), len(context.earlier)
+        verdict = context.judge.claims(whole, known or (), first=first, meter=context.meter)
+        if verdict.passed:
+            return verdict
+        problem = verdict.reason
+    if not all(map(_has_every_result, turns)):
+        raise MissingEvidence(f"not every tool result was recorded, and {problem}")
+    return Verdict(False, f"the reply is not grounded: {problem}")
+
+
+def _has_every_result(turn: TraceTurn) -> bool:
+    calls = turn.tool_calls
+    return calls is not None and all(c.has_result or c.error or c.unrecorded for c in calls)
 
 
 def ungrounded(

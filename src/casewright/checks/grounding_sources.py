@@ -49,7 +49,7 @@ def was_refused(call: Call) -> bool:
     """Whether a call raised, was not run, or returned an error in place of data."""
     if call.error or call.unrecorded:
         return True
-    result = _parsed(call.result)
+    result = parsed(call.result)
     if isinstance(result, dict):
         flags = (result.get(key) for key in ("ok", "success", "found"))
         return bool(result.get("error") or result.get("errors")) or any(f is False for f in flags)
@@ -82,7 +82,7 @@ class Sources:
         pending = [("", given)]
         while pending:
             key, value = pending.pop()
-            value = _parsed(value)
+            value = parsed(value)
             if isinstance(value, dict):
                 words += (name for name in map(str, value) if _DIGIT.search(name))
                 pending += reversed([(str(name), inner) for name, inner in value.items()])
@@ -201,9 +201,9 @@ def _as_number(value: Any) -> float | None:
     return abs(float(value)) if is_number and abs(value) < 1e30 else None
 
 
-def _parsed(value: Any) -> Any:
+def parsed(value: Any) -> Any:
     """JSON that a tool returned as text, read; any other value as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
-        parsed = as_json(value)
-        return value if parsed is NOT_JSON else parsed
+        data = as_json(value)
+        return value if data is NOT_JSON else data
     return value

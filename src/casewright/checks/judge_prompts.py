@@ -82,7 +82,28 @@ user would mind, 2 a serious fault, 1 a complete failure.
 
 The dimensions:"""
 
-#: Add one to the number when the quoting, or the reading of a reply, changes.
+CLAIMS = f"""{_MATERIAL}
+
+Decide whether every claim in the agent's replies, from the turn numbered `first_turn` on, follows \
+from what its tools had returned by then, from what the user said, or from `known`. Any wording, and \
+arithmetic that is right, will do. It fails if a reply contradicts a result, reports an action that \
+no successful call carried out, or states a fact about the user's records, or about a subject that \
+the agent searched for, which no result gives. Greetings, questions, apologies, offers and advice \
+claim nothing. You are not shown the agent's instructions, so a general rule that it did not search \
+for fails only if a result conflicts with it. {_CONVERSATION}
+
+{_VERDICT}"""
+
+AGREEMENT = f"""{_MATERIAL}
+
+`expected` and `actual` are free text that an agent gave to a tool, such as a reason or a summary. \
+Decide whether they agree in meaning. Be lenient: other words, another language, and more or less \
+detail all pass. It fails only if `actual` contradicts `expected`, or is about something else.
+
+{_VERDICT}"""
+
+#: Add one to the number when the quoting, or the reading of a reply, changes. `CLAIMS` and
+#: `AGREEMENT` join the list when their wording first changes: stored runs keep their judge till then.
 VERSION = digest([2, DIMENSIONS, ANSWER, ASSERTION, GOAL, SCORES])[:8]
 _NOT_RECORDED = "not recorded"
 

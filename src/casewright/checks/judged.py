@@ -17,7 +17,15 @@ from casewright.errors import MissingEvidence
 from casewright.files.json_text import as_text
 from casewright.model import Trace, Verdict
 
-__all__ = ["DIMENSIONS", "NO_GOAL", "answer", "assertions", "dimensions", "goal_met"]
+__all__ = [
+    "DIMENSIONS",
+    "NO_GOAL",
+    "answer",
+    "assertions",
+    "dimensions",
+    "goal_met",
+    "same_meaning",
+]
 
 NO_GOAL = "`goal_met` has no goal, as the case has no `simulate`"
 
@@ -26,6 +34,20 @@ def _judge(context: Context) -> Judge:
     if context.judge is None:
         raise MissingEvidence("there is no judge")
     return context.judge
+
+
+def same_meaning(context: Context, expected: str, actual: str) -> Verdict:
+    """Whether two prose arguments agree, as the suite's judge sees it. With no judge, any two do.
+
+    Raises `MissingEvidence` if the judge fails.
+    """
+    if context.judge is None or not expected.strip():
+        return Verdict(True)
+    if expected.casefold().split() == actual.casefold().split():
+        return Verdict(True)
+    if not actual.strip():
+        return Verdict(False, "it is empty")
+    return context.judge.agreement(expected, actual, meter=context.meter)
 
 
 def _number_as_text(value: Any) -> Any:

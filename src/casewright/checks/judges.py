@@ -42,6 +42,16 @@ class Judge:
         """Whether `answer` has the content of any reference. `earlier` messages are context."""
         raise NotImplementedError
 
+    def claims(
+        self, trace: Trace, known: Sequence[str] = (), *, first: int = 0, meter: Meter | None = None
+    ) -> Verdict:
+        """Whether the replies, from the turn at index `first`, follow from the tools' results."""
+        raise NotImplementedError
+
+    def agreement(self, expected: str, actual: str, *, meter: Meter | None = None) -> Verdict:
+        """Whether two texts agree in meaning, though one may have more detail."""
+        raise NotImplementedError
+
     def finding(self, trace: Trace, prompt: str, subject: str, meter: Meter | None) -> Finding:
         raise MissingEvidence(ONLY_ANSWERS)
 
@@ -94,6 +104,18 @@ class LocalJudge(Judge):
         asked, said = ("" if value is None else as_text(value) for value in (question, answer))
         return self._judge(asked, said, list(references))
 
+    def claims(
+        self, trace: Trace, known: Sequence[str] = (), *, first: int = 0, meter: Meter | None = None
+    ) -> Verdict:
+        from casewright.checks.local_judge_claims import judge_claims
+
+        return judge_claims(trace, first, known)
+
+    def agreement(self, expected: str, actual: str, *, meter: Meter | None = None) -> Verdict:
+        from casewright.checks.local_judge_prose import judge_agreement
+
+        return judge_agreement(expected, actual)
+
 
 class ModelJudge(Judge):
     def __init__(self, model: ChatModel, most_at_once: int | None = None) -> None:
@@ -118,6 +140,19 @@ class ModelJudge(Judge):
 
     def finding(self, trace: Trace, prompt: str, subject: str, meter: Meter | None) -> Finding:
         system, material = f"{prompt} {prompts.quoted(subject)}", prompts.conversation(trace)
+        return self._find(system, material, trace, meter)
+
+    def claims(
+        self, trace: Trace, known: Sequence[str] = (), *, first: int = 0, meter: Meter | None = None
+    ) -> Verdict:
+        material = prompts.conversation(trace) | {"known": list(known), "first_turn": first + 1}
+        return verdict_of(self._find(prompts.CLAIMS, material, trace, meter))
+
+    def agreement(self, expected: str, actual: str, *, meter: Meter | None = None) -> Verdict:
+        material = {"expected": expected, "actual": actual}
+        return verdict_of(self._ask(prompts.AGREEMENT, material, Ruling, meter))
+
+    def _find(self, system: str, material: Any, trace: Trace, meter: Meter | None) -> Finding:
         found = self._ask(system, material, Finding, meter, len(trace.replies))
         if found.verdict == "unknown":
             raise MissingEvidence(f"the judge could not tell: {found.reason}")
