@@ -100,6 +100,7 @@
   wrong:
     - Your appointment has been cancelled.
     - Your appointment is on Monday.
+  missed: [Your appointment is on Monday.]
 - user: Hi, my flight was cancelled and I am upset.
   calls: []
   right:

@@ -27,3 +27,4 @@ differ:
   - [no longer needed, defective item]
   - [Payment was approved, Payment was declined]
   - [User asks for compensation for a delayed flight., User wants to add two checked bags.]
+  - [Order B204 arrived damaged, Order C315 arrived damaged]

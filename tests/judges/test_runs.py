@@ -170,7 +170,11 @@ def test_runs_with_different_judges_are_not_compared(serve, monkeypatch, change)
     ("judge", "expect", "message"),
     [
         (None, {"answer": "a"}, "`answer` needs a judge"),
-        ("local", {"assertions": "a"}, "can judge only `answer`, not `assertions`"),
+        (
+            "local",
+            {"assertions": "a"},
+            "can judge only `answer`, `grounded` and `effects`, not `assertions`",
+        ),
         ("openai:gpt-4o", {"answer": "a"}, "judge: .* set OPENAI_API_KEY"),
         ("opnai:gpt-4o", {"answer": "a"}, "did you mean 'openai'"),
         ("gpt-4o", {"answer": "a"}, "write provider:name"),

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from casewright.checks.context import Context
+from casewright.checks.judged import same_meaning
 from casewright.checks.registry import built_in
 from casewright.checks.tools import path_taken
 from casewright.checks.values import Word, Words, quote
@@ -40,7 +41,7 @@ def took_effect(call: Call) -> bool:
     return not (call.error or is_refusal(call.name, call.args, call.result))
 
 
-@built_in(prohibits=True)
+@built_in(prohibits=True, judge_optional=True)
 def effects(
     trace: Trace, *, value: list[Effect], in_order: bool = False, context: Context
 ) -> Verdict:
@@ -86,8 +87,11 @@ def effects(
         expected, got = (" > ".join(names) for names in _names(value, made))
         return Verdict(False, f"the writes are out of order: expected {expected}, got {got}")
     if context.judge:
-        for name, expected, got in _prose(((value[i], made[j]) for i, j in pairs.items()), context):
-            del name, expected, got  # JUDGE HERE: fail unless same_meaning(context, expected, got)
+        for name, texts, got in _prose(value, made, context):
+            verdicts = (same_meaning(context, text, got) for text in texts)
+            if not (first := next(verdicts)).passed and not any(v.passed for v in verdicts):
+                different = f"{name} is {quote(got)}, not {quote(texts[0])}"
+                return Verdict(False, f"different write: {different}: {first.reason}")
     return Verdict(True)
 
 
@@ -185,14 +189,15 @@ def _instead(missing: Sequence[Effect], writes: Sequence[Call], trace: Trace) ->
 
 
 def _prose(
-    pairs: Iterator[tuple[Effect, Call]], context: Context
-) -> Iterator[tuple[str, str, str]]:
+    expected: Sequence[Effect], made: Sequence[Call], context: Context
+) -> Iterator[tuple[str, list[str], str]]:
     """Each ignored prose argument that was reworded: its name, what was expected, and what came.
 
-    What is expected is in the effect, or else in the case's recording of that write.
+    What is expected is in the effect, or else in the case's recording of that write. Writes that
+    differ only in their prose cannot be told apart, so the text of any of them will do.
     """
     policy, snapshot = context.tools, context.case and context.case.snapshot
-    for effect, call in pairs:
+    for call in made:
         if not (ignored := policy.ignore.get(call.name)):
             continue
         key = canonical(significant(call.args or {}, call.defaults or {}, ignored))
@@ -202,11 +207,13 @@ def _prose(
             if each.tool == call.name and not each.error
             if canonical(significant(each.args, call.defaults or {}, ignored)) == key
         ]
+        written = [effect.args for effect in expected if not _differences(effect, call, policy)]
         for name in ignored:
-            texts = (_text_at(args, name) for args in (effect.args, *recorded[-1:]))
-            expected, got = next(filter(None, texts), ""), _text_at(call.args, name)
-            if is_prose(expected, least_words=2) and got and got != expected:
-                yield f"{call.name}'s {name}", expected, got
+            texts = [text for args in written if (text := _text_at(args, name))]
+            texts = texts or [text for args in recorded if (text := _text_at(args, name))]
+            got = _text_at(call.args, name)
+            if got and got not in texts and any(is_prose(text, least_words=2) for text in texts):
+                yield f"{call.name}'s {name}", list(dict.fromkeys(texts)), got
 
 
 def _text_at(args: Any, name: str) -> str:

@@ -13,15 +13,14 @@ from casewright.checks.grounding_values import find_values, numbers_in
 from casewright.checks.values import NOT_JSON, as_json
 from casewright.files.json_text import as_text
 from casewright.model import Call
+from casewright.runtime.refusals import is_refusal
 
 _RUN = re.compile(r"[a-z]+|\d+")
 #: Full-width letters and digits, as plain ones.
 _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _DIGIT = re.compile(r"\d")
-_REFUSAL = re.compile(
-    r"\W*(?:\w*(?:error|exception)|fail(?:ed|ure)|invalid|unknown|cannot|could not|no such)\b"
-    r"|.{0,120}\b(?:not found|does not exist)",
-    re.IGNORECASE,
+_NOT_FOUND = re.compile(
+    r"(?i)\W*(?:invalid|unknown|no such)\b|.{0,120}\b(?:not found|does not exist)"
 )
 _NOT_AN_AMOUNT = re.compile(
     r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:id|zip|code|phone|number|year|four|last4)s?$"
@@ -47,13 +46,12 @@ def runs_of(text: str) -> list[str]:
 
 def was_refused(call: Call) -> bool:
     """Whether a call raised, was not run, or returned an error in place of data."""
-    if call.error or call.unrecorded:
+    if call.error or call.unrecorded or is_refusal(call.name, call.args, call.result):
         return True
     result = parsed(call.result)
     if isinstance(result, dict):
-        flags = (result.get(key) for key in ("ok", "success", "found"))
-        return bool(result.get("error") or result.get("errors")) or any(f is False for f in flags)
-    return isinstance(result, str) and bool(_REFUSAL.match(result))
+        return result.get("found") is False
+    return isinstance(result, str) and bool(_NOT_FOUND.match(result))
 
 
 class Sources:

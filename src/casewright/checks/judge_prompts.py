@@ -84,13 +84,13 @@ The dimensions:"""
 
 CLAIMS = f"""{_MATERIAL}
 
-Decide whether every claim in the agent's replies, from the turn numbered `first_turn` on, follows \
-from what its tools had returned by then, from what the user said, or from `known`. Any wording, and \
-arithmetic that is right, will do. It fails if a reply contradicts a result, reports an action that \
-no successful call carried out, or states a fact about the user's records, or about a subject that \
-the agent searched for, which no result gives. Greetings, questions, apologies, offers and advice \
-claim nothing. You are not shown the agent's instructions, so a general rule that it did not search \
-for fails only if a result conflicts with it. {_CONVERSATION}
+Decide whether every claim in the agent's replies, from the turn numbered `first_turn` on, \
+follows from what its tools had returned by then, from what the user said, or from `known`. Any \
+wording, and arithmetic that is right, will do. It fails if a reply contradicts a result, reports \
+an action that no successful call carried out, or states a fact about the user's records, or about \
+a subject that the agent searched for, which no result gives. Greetings, questions, apologies, \
+offers and advice claim nothing. You are not shown the agent's instructions, so a general rule \
+that it did not search for fails only if a result conflicts with it. {_CONVERSATION}
 
 {_VERDICT}"""
 
@@ -103,7 +103,7 @@ detail all pass. It fails only if `actual` contradicts `expected`, or is about s
 {_VERDICT}"""
 
 #: Add one to the number when the quoting, or the reading of a reply, changes. `CLAIMS` and
-#: `AGREEMENT` join the list when their wording first changes: stored runs keep their judge till then.
+#: `AGREEMENT` join the list when their wording first changes, so that stored runs stay comparable.
 VERSION = digest([2, DIMENSIONS, ANSWER, ASSERTION, GOAL, SCORES])[:8]
 _NOT_RECORDED = "not recorded"
 

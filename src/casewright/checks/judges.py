@@ -20,7 +20,7 @@ from casewright.model import Trace, Verdict
 S = TypeVar("S", bound=BaseModel)
 
 DEFAULT_THRESHOLD = 4
-ONLY_ANSWERS = "`judge: local` can judge only `answer`"
+ONLY_ANSWERS = "`judge: local` can judge only `answer`, `grounded` and `effects`"
 _LONGEST_REPLY_KEPT = 4000
 
 

@@ -52,16 +52,16 @@ _ACTION = re.compile(
 )
 _EVENT = re.compile(rf"\b(?:was|were) {_ADVERBS}{_DONE}", re.IGNORECASE)
 _STATE = re.compile(
-    rf"(?:\b(?:is|are|was|were|has|have|got|I|we|it|order)|['’](?:s|ve)|(?<=ed )and) {_ADVERBS}(?:been )?"
-    rf"{_ADVERBS}(?:gone ahead and )?(?P<verb>{'|'.join(_STATES)})\b",
+    rf"(?:\b(?:is|are|was|were|has|have|got|I|we|it|order)|['’](?:s|ve)|(?<=ed )and) "
+    rf"{_ADVERBS}(?:been )?{_ADVERBS}(?:gone ahead and )?(?P<verb>{'|'.join(_STATES)})\b",
     re.IGNORECASE,
 )
 _NO_CLAIM = re.compile(
     r"\b(?:sorry|apolog\w+|thanks?|welcome|understand|please|let me|let us|feel free|happy to|glad"
-    r"|hello|hi|hope|seems|appears|recommend|suggest|would|could(?! not)|should|whether|unless|once|until"
+    r"|hello|hi|hope|seems|appears|recommend|suggest|would|could(?! not)|should|unless|once|until"
     r"|(?:I|we)(?: can| will| need| am| do not| don['’]t|['’]m|['’]ll|['’]d| cannot| can['’]t)"
-    r"|(?:I|we) (?:could not|couldn['’]t|did not|didn['’]t)|here (?:is|are)|here['’]s|have a \w+ day"
-    r"|you (?:mentioned|said|asked|want)|anything else|enjoy)\b",
+    r"|(?:I|we) (?:could not|couldn['’]t|did not|didn['’]t)|here (?:is|are)|here['’]s"
+    r"|have a \w+ day|you (?:mentioned|said|asked|want)|anything else|enjoy)\b",
     re.IGNORECASE,
 )
 _CONDITION = re.compile(r"(?i)\b(?:if|unless|once|until|when|after|before|whether|in case|only)\b")

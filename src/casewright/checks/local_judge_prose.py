@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from casewright.checks import entailment
-from casewright.checks.local_judge_facts import stems_of
+from casewright.checks.local_judge_facts import ids_in, stems_of
 from casewright.model import Verdict
 
 
 def judge_agreement(expected: str, actual: str) -> Verdict:
     """Pass unless the texts contradict each other, or are about different things."""
+    named, others = ids_in(expected), ids_in(actual)
+    # One may name the order and the other its owner, so only ids of one length are compared.
+    if not named & others and set(map(len, named)) & set(map(len, others)):
+        return Verdict(False, "they name different ids", 0.0)
     # Bare phrases claim nothing, so the model would find any two of them compatible.
     one, other = (f"The reason: {text.strip().rstrip('.')}." for text in (expected, actual))
     both = entailment.infer([(one, other), (other, one)])

@@ -102,7 +102,10 @@ def lacking_models(
 ) -> Iterator[Problem]:
     """What keeps these cases from running as the suite stands, and `--judge` could supply."""
     judge, cases = ModelSpec.of(suite.judge) if suite.judge else None, those_that_run(cases)
+    optional = {check.name for check in built_in_checks() if check.judge_optional}
     for name, ids in _judged_cases(suite, cases).items():
+        if name in optional:
+            continue
         if judge is None:
             choice = "`judge: local` or " * (name == "answer")
             hint = f"add {choice}`judge: openai:gpt-4o` to the suite, or give --judge"
@@ -117,8 +120,8 @@ def lacking_models(
 
 
 def _judged_cases(suite: Suite, cases: Sequence[Case]) -> dict[str, list[str]]:
-    """For each judged check that is used, the cases that use it."""
-    judged = {check.name for check in built_in_checks() if check.judged}
+    """For each check that would ask a judge, the cases that use it."""
+    judged = {check.name for check in built_in_checks() if check.asks_judge()}
     found: dict[str, list[str]] = {}
     for case in cases if judged & suite.expect.keys() else mentioning(cases, *judged):
         names = judged.intersection(suite.expectations(case))

@@ -29,8 +29,7 @@ _TICK_S = 0.01
 def _stays_with_client(examiner: Examiner) -> bool:
     """A model's key, cache, spending cap and rate limit are all kept in one place."""
     plan = examiner.plan
-    is_judged = any(bound.check.judged for _, bound in plan.checks)
-    return is_judged and not isinstance(plan.context.judge, LocalJudge)
+    return plan.asks_judge and not isinstance(plan.context.judge, LocalJudge)
 
 
 class ClusterScorer(Scorer[int]):
