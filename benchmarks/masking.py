@@ -15,10 +15,14 @@ from casewright.model import Call, Trace, TraceTurn, Trial
 from casewright.privacy import PIIMasker
 
 PATTERNED = {"CREDIT_CARD", "US_SSN", "EMAIL_ADDRESS", "PHONE_NUMBER", "IBAN_CODE", "IP_ADDRESS"}
+#: The rules for these were written on the first half of the labelled texts. Places should stay.
+LISTED = {"names": "PERSON", "streets": "STREET_ADDRESS", "places": "GPE"}
 AWKWARD = {
     "a. ... @": lambda n: "a." * (n // 2) + "@",
     "digits and spaces": lambda n: "1234 " * (n // 5),
     "keys and quotes": lambda n: '{"token":' * (n // 9),
+    "capitals": lambda n: "Ana Bo " * (n // 7),
+    "streets": lambda n: "Rue Elm 1 " * (n // 10),
     "distinct e-mails": lambda n: " ".join(f"u{i:07}@shop.test" for i in range(n // 19)),
     "distinct names": lambda n: [
         {"last_name": "".join(chr(97 + int(d)) for d in f"{i:07}")} for i in range(n // 25)
@@ -83,12 +87,19 @@ def main(data):
         for message in chat["messages"]
         if message["role"] in ("user", "assistant") and message["content"]
     ]
+    first = seconds(lambda: PIIMasker().mask_value("Ana lives at 12 Elm Road"), 1)
+    print(f"the first text, which loads the lists: {first:.2f} s")
     makers = maskers()
     for name, make in makers.items():
         mask = make()
         changed = sum(mask(question) != question for question in questions)
         print(f"{name}: masks {recall(mask, labelled, PATTERNED)}")
         print(f"  changes {changed} of {len(questions):,} banking77 questions")
+    half = len(labelled) // 2
+    parts = {"all": labelled, "first half": labelled[:half], "second half": labelled[half:]}
+    for title, kind in LISTED.items():
+        for part, rows in parts.items():
+            print(f"{title}, {part}: {recall(PIIMasker().mask_value, rows, {kind})}")
     dense = [row["text"] for row in labelled]
     for name, texts in {"banking77": questions, "tau's chat": chats, "labelled": dense}.items():
         print(f"{name}: {rates(makers, texts)}")
@@ -107,7 +118,8 @@ def main(data):
     took = seconds(lambda: [masker.mask_trial(trial) for _ in range(1000)])
     print(f"a small clean trial: {took * 1000:.0f} µs")
     if "--names" in sys.argv:
-        print(f"names: {recall(PIIMasker(names=True).mask_value, labelled, {'PERSON'})}")
+        mask = PIIMasker(names=True).mask_value
+        print(f"names with the model: {recall(mask, labelled, {'PERSON'})}")
 
 
 if __name__ == "__main__":

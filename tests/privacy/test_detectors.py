@@ -191,6 +191,24 @@ def test_public_labelled_texts(data):
     assert sum(gone) >= 0.95 * 328
 
 
+@pytest.mark.parametrize(("kind", "share"), [("PERSON", 0.75), ("STREET_ADDRESS", 0.6)])
+def test_public_labelled_names_and_streets(data, kind, share):
+    lines = (data / "pii" / "presidio_synth_v2.jsonl").read_text("utf-8").splitlines()
+    gone = [
+        all(
+            mask(text).count(word) < text.count(word)
+            for word in text[start:end].split()
+            if word[2:]
+        )
+        and text[start:end] not in mask(text)
+        for row in map(json.loads, lines)
+        for text, start, end in (
+            (row["text"], s["start"], s["end"]) for s in row["spans"] if s["type"] == kind
+        )
+    ]
+    assert sum(gone) >= share * len(gone) > 0
+
+
 def test_no_banking_question_changes(data):
     with (data / "utterances" / "banking77_test.csv").open(encoding="utf-8") as file:
         questions = [row[0] for row in csv.reader(file)]

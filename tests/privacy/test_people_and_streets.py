@@ -46,8 +46,12 @@ def test_a_name_is_masked(marked):
         "moro na <Rua das Flores, 45>. Obrigado",
         "jag bor på <Storgatan 12>",
         "send it to <14 maple street> please",
-        "<221B Baker Street, Flat 2>, <London> <NW1 6XE> or <PO Box 123>",
-        "<975 Sunset Drive>, <Austin>, TX <78750>, USA",
+        "<221B Baker Street, Flat 2>, London <NW1 6XE> or <PO Box 123>",
+        "<975 Sunset Drive>, Austin, TX <78750>, USA",
+        "<4 Mill Lane>, <Little Snoring> <NR21 0AA>",
+        "vivo en <calle mayor 5>",
+        "<14 maple street>, austin tx <78750>",
+        "<12 Elm Road> for 12345",
         "<12 Elm Road>, Order 12345",
         "my address is <Nordkap 7>",
     ],
@@ -60,7 +64,7 @@ def test_a_street_is_masked(marked):
     "text",
     [
         "Fly from Austin to Charlotte in April or June, then Santa Clara, Sydney and Jordan",
-        "Meet at Victoria Station or Chicago O'Hare",
+        "Meet at Victoria Station or Chicago O'Hare or Hartsfield-Jackson Atlanta",
         "Do you sell Bosch drills, the Billy bookcase, Air Jordan 4 or Calvin Klein jeans?",
         "Will it arrive? Mark it as paid. Bill me later. Grant access. Rose gold, please",
         "my name is wrong on the ticket. I am Gold member. This is Urgent. I'm Canadian",
@@ -75,6 +79,14 @@ def test_a_street_is_masked(marked):
 )
 def test_stays(text):
     assert mask(text) == text
+
+
+def test_a_customers_city_stays_if_the_case_speaks_of_it_as_a_place():
+    record = {"first_name": "Ana", "address": {"street": "12 Elm Road", "city": "Houston"}}
+    hidden = {"first_name": "[NAME]", "address": {"street": "[ADDRESS]", "city": "[ADDRESS]"}}
+    assert mask(["Fly me to Denver", record]) == ["Fly me to Denver", hidden]
+    hidden["address"]["city"] = "Houston"
+    assert mask(["Fly me to Houston", record]) == ["Fly me to Houston", hidden]
 
 
 def test_a_product_that_the_case_names_is_no_person():

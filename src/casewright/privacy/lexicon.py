@@ -25,6 +25,8 @@ _OTHER_LOCALES = (
     "nl_NL, es_CO es_CL es_CA, sv_SE, is_IS, sk_SK, ro_RO, bg_BG, tr_TR, az_AZ, id_ID, sw, uz_UZ, "
     "ja_JP, zh_CN, zh_TW"
 )
+_LOCALES = f"{_MAIN_LOCALES} {_OTHER_LOCALES}".replace(",", "").split()
+_ROLES = ("last_names", "first_names_female", "first_names_male")
 _PLACE_LOCALES = "en_US en_GB en_IN en_CA de_DE de_AT de_CH fr_FR es_ES pt_PT pl_PL sv_SE fi_FI"
 _PLACE_LISTS = ("countries", "states", "provinces", "counties", "regions", "cities")
 _WORD_LOCALES = {
@@ -75,11 +77,10 @@ def names() -> Names:
         for groups in (_MAIN_LOCALES, _OTHER_LOCALES)
     )
     lists = Counter(name for group in (*main, *main, *others) for name in group)
-    everywhere = f"{_MAIN_LOCALES} {_OTHER_LOCALES}".replace(",", "")
     return Names(
         given=frozenset(name for name in lists if len(name) > 1),
         well_known=frozenset(name for name, n in lists.items() if n > 1 and len(name) > 2),
-        family=frozenset(_folded(_names_in(everywhere, "last_name", "last_romanized"))),
+        family=frozenset(_folded(_names_in(" ".join(_LOCALES), "last_name", "last_romanized"))),
     )
 
 
@@ -121,23 +122,19 @@ def _stand_ins(label: str) -> tuple[str, ...]:
 
 
 @cache
-def _female() -> frozenset[str]:
-    locales = f"{_MAIN_LOCALES} {_OTHER_LOCALES}".replace(",", "").split()
-    votes: Counter[str] = Counter()
-    for locale in locales:
-        votes.update(_folded(_names_in(locale, "first_names_female")))
-        votes.subtract(_folded(_names_in(locale, "first_names_male")))
-    return frozenset(+votes)
+def _lists_with(label: str) -> Counter[str]:
+    """For each name, how many locales list it under `label`."""
+    return Counter(name for locale in _LOCALES for name in _folded(_names_in(locale, label)))
 
 
 def stand_ins_for(word: str) -> tuple[str, ...]:
-    """Names that can take the place of `word`: given names of its gender, else family names."""
-    if word not in names().well_known:
-        return _stand_ins("last_names")
-    return _stand_ins("first_names_female" if word in _female() else "first_names_male")
+    """Names that can take the place of `word`: family names, or given names of its gender."""
+    votes = {label: _lists_with(label)[word] for label in _ROLES}
+    # Lists of given names overlap far more than lists of family names do.
+    votes["last_names"] *= 2
+    return _stand_ins(max(votes, key=votes.__getitem__))
 
 
 @cache
 def all_stand_ins() -> frozenset[str]:
-    labels = ("last_names", "first_names_female", "first_names_male")
-    return frozenset(name for label in labels for name in _stand_ins(label))
+    return frozenset(name for label in _ROLES for name in _stand_ins(label))

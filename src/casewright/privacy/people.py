@@ -48,19 +48,21 @@ _SPACE_OR_QUOTE = re.compile(r"""[\s"',;()\[\]{}]|$""")
 _ENDING = re.compile(r"(?:tions?|sions?|ments?|ness|able|ible|ity|ous|ful|less|ally|ung|ungen)$")
 _FAMILY_ENDING = re.compile(
     r"(?<=...)(?:[oe]va|[oe]v|sson|dottir|[sc]k[ia]|enko|[oe]vic|[oe]vich|[ai]nen|escu|poulos|"
-    r"shvili|qvist|strom)$|^mc...."
+    r"shvili|qvist|strom)$"
 )
 _MODEL_NUMBER = re.compile(r" \d{1,4}\b(?![-/.:]\d)")
+_DATE = re.compile(r"(?:April|May|June|August) \d")
 _INITIAL = re.compile(r"(?:[a-z]\.|[b-hj-z]) (?=[^\W\d_]{2})")
 _JOINED = re.compile(r",? (?:and|or|und|et|y|e|en) |, ")
 _NEVER = frozenset().union(*FUNCTION_WORDS.values())
 #: One word of each phrase that `_SAID_IN_LOWER_CASE` looks for.
 _NAMING_WORDS = word_set(
-    "name name's surname am im i'm this hi hello dear thanks heiße heisse m'appelle nom "
+    "name name's surname heiße heisse m'appelle nom "
     "prenom llamo nombre apellido chiamo nome chamo chamo-me heet naam nazywam imie heter hedder "
     "vorname nachname familienname apellidos cognome voornaam achternaam nazwisko "
     "navn namn nimeni jmenuji numesc зовут"
 )
+_INTRODUCING_WORDS = word_set("am im i'm this hi hello dear thanks")
 _MOST_WORDS = 4
 _PUNCTUATION = ".,:;!?*()\"'"
 _LONGEST_TOKEN = 80
@@ -99,8 +101,10 @@ def _look_up(written: str, language: str = "en") -> _Word:
     given = text in names.given or all(part in names.given for part in parts)
     family = text in names.family or (len(parts) > 1 and parts[-1] in names.family)
     ordinary = text in everyday or all(part in everyday for part in parts)
-    family = family or bool(not ordinary and _FAMILY_ENDING.search(text))
-    if not (given or family or ordinary):
+    family = family or bool(not ordinary and _FAMILY_ENDING.search(text)) or written[:2] == "Mc"
+    if family and not given:
+        ordinary = ordinary or text.removesuffix("s") in everyday
+    elif not (given or ordinary):
         stems = (re.sub(f"{ending}$", "", text) for ending in ("s", "es", "e?d", "d", "ing", "ly"))
         ordinary = bool(_ENDING.search(text)) or text in _NEVER or not everyday.isdisjoint(stems)
     return _Word(text, given, given and parts[0] in names.well_known, family, ordinary)
@@ -120,6 +124,8 @@ class _Signs(NamedTuple):
     id: bool
     #: A title, or a word of a phrase like `my name is`.
     naming: bool
+    #: A word of a greeting, or of a phrase like `this is`.
+    introducing: bool
     lower_case_given_name: str
     #: The languages of which it is a function word.
     languages: tuple[str, ...]
@@ -137,16 +143,17 @@ def _signs_in(token: str) -> _Signs | None:
         doubtful_capital=any(each.family for each in capitals),
         id=any(find_names_in_ids(token)),
         naming=word in _NAMING_WORDS or word in TITLES,
+        introducing=word in _INTRODUCING_WORDS,
         lower_case_given_name=word if is_given else "",
         languages=tuple(code for code, words in FUNCTION_WORDS.items() if word in words),
     )
     return signs if any(signs[:-1]) or signs.languages not in ((), ("en",)) else None
 
 
-def _language_of(tokens: list[str], signs: set[_Signs]) -> str:
+def _language_of(text: str, signs: set[_Signs]) -> str:
     if all("en" in each.languages or not each.languages for each in signs):
         return "en"
-    words = {unaccented(token).lower().strip(_PUNCTUATION) for token in tokens}
+    words = set(unaccented(text).lower().replace(",", " ").split())
     return max(FUNCTION_WORDS, key=lambda language: len(FUNCTION_WORDS[language] & words))
 
 
@@ -159,11 +166,11 @@ def find_people(text: str) -> list[Span]:
     if not (signs := set(filter(None, map(_signs_in, tokens)))):
         return []
     spans = list(find_names_in_ids(text)) if any(each.id for each in signs) else []
-    language = _language_of(tokens, signs)
+    language = _language_of(text, signs)
     is_named = any(each.naming for each in signs)
     if any(each.capital or (each.doubtful_capital and is_named) for each in signs):
         spans += _with_capitals(text, language, is_named)
-    if is_named:
+    if is_named or any(each.introducing for each in signs):
         spans += _introduced_in_lower_case(text, language)
     for given in sorted(filter(None, (each.lower_case_given_name for each in signs))):
         for match in re.finditer(rf"{given}(?<![\w@.-]{given}) ", unaccented(text)):
@@ -182,7 +189,7 @@ def find_full_names(label: str) -> list[Span]:
 def _with_capitals(text: str, language: str, is_named: bool) -> Iterator[Span]:
     last = None
     for run in _RUN.finditer(text):
-        if _could_hold_a_name(run[0], language, is_named):
+        if _could_hold_a_name(run[0], language, is_named) and not _DATE.match(text, run.start()):
             is_in_list = bool(last and _JOINED.fullmatch(text, last.end, run.start()))
             for last in _names_in_run(text, run, language, is_in_list):
                 yield last
@@ -192,7 +199,10 @@ def _with_capitals(text: str, language: str, is_named: bool) -> Iterator[Span]:
 def _could_hold_a_name(run: str, language: str, is_named: bool) -> bool:
     """Whether any cue that the text may have could make a name of these words."""
     words = [_look_up(word, language) for word in _INITIAL_OR_WORD.findall(run)]
-    if len(words) == 1 and run.isupper() and not is_named:
+    if len(words) == 1 and not is_named:
+        is_possible = _is_a_name_alone(words[0], Cue.ADDRESS, language)
+        return is_possible and not run.isupper()
+    if not is_named and " ".join(word.text for word in words) in lexicon.places():
         return False
     return any(
         not word.stops and (word.given or not word.ordinary or (word.family and is_named))
@@ -213,7 +223,8 @@ def _names_in_run(text: str, run: re.Match[str], language: str, is_in_list: bool
                 cue = Cue.WEAK
             is_thing = cue < Cue.ADDRESS and _is_a_thing(text, end, words, first, length)
             # Capitals throughout are as often a code: Mia flies to MIA.
-            is_code = text[start:end].isupper() and cue < Cue.CERTAIN and length == 1
+            is_code = text[start:end].isupper() and cue < Cue.CERTAIN
+            is_code = is_code and not (length > 1 and words[first + length - 1].family)
             if is_thing:
                 first += length
                 continue
@@ -248,6 +259,8 @@ def _is_a_thing(text: str, end: int, run: list[_Word], first: int, length: int) 
         return True
     if first + length < len(run) and run[first + length].text in THING_AFTER:
         return True
+    if length > 1 and not run[first].well_known and words[-1] in lexicon.places():
+        return not (run[first].given and run[first + length - 1].family)
     if length == 1:
         if first and not run[first - 1].given and run[first - 1].text in lexicon.places():
             return True

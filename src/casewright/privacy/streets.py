@@ -1,7 +1,7 @@
 """Street addresses in free text, as English and the main European languages write them.
 
-An address is a street with its house number and flat, and all up to its postcode, if one follows.
-What comes after that stays, and so does a town with no postcode: an agent often needs it.
+An address is a street with its house number, its flat and its postcode, and a village that stands
+between those. Countries and larger towns stay: an agent often needs them.
 """
 
 from __future__ import annotations
@@ -12,13 +12,14 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from casewright.privacy.findings import Span
-from casewright.privacy.phrases import CAPITAL, unaccented
+from casewright.privacy.lexicon import places
+from casewright.privacy.phrases import CAPITAL, caseless, unaccented
 from casewright.privacy.words import CALENDAR, FUNCTION_WORDS, word_set
 
 #: `12 Elm Road`. The first kind is a street in any letter case, and the second with capitals.
-_ENGLISH = "street|avenue|road|boulevard|blvd|ave|rd"
+_ENGLISH = "street|avenue|road|boulevard|blvd|ave|rd|str"
 _ENGLISH_WITH_CAPITALS = (
-    "St|Str|Lane|Ln|Drive|Dr|Terrace|Parkway|Pkwy|Crescent|Court|Ct|Place|Pl|Square|Sq|Way|Close|"
+    "St|Lane|Ln|Drive|Dr|Terrace|Parkway|Pkwy|Crescent|Court|Ct|Place|Pl|Square|Sq|Way|Close|"
     "Circle|Highway|Hwy|Gardens|Grove|Mews|Row|Walk|Hill|Alley|Trail|Plaza|Quay|Wharf|Parade|"
     "Ridge|Gateway|Expressway|Freeway|Causeway|Esplanade|Promenade|Meadows|Manor|Rise|Vale|"
     "Heights|Cove|Crossing|Turnpike|Loop|Broadway"
@@ -40,6 +41,9 @@ ENDINGS = (
     "singel|dijk|dreef|steeg|gatan|gata|gaten|vagen|grand|torget|vej|gade|vænget|stræde|veien|"
     "vegen|vei|katu|ntie|kuja|polku|vegur|stræti|braut"
 )
+#: The ones of both kinds that mean a street in lower case too.
+_CLEAR_LEADING = r"rue|calle|avenida|rua|piazza|viale|ulica|ul\.|trg"
+_CLEAR_ENDINGS = r"strasse|straße|str\.|gasse|straat|laan|gatan|vagen|vej|gade|veien|katu|intie"
 #: `Berliner Straße 5`, `Kossuth utca 3`.
 _TRAILING = (
     "strasse|straße|str|gasse|weg|platz|allee|ring|damm|terrasse|baan|gate|gata|vag|vej|vei|utca|u|ut|utja|ter|"
@@ -53,7 +57,9 @@ _BOXES = r"p\.? ?o\.? box|postbox|postfach|postbus|postboks|(?:boite|casella) po
 _MEASURES = "days?|weeks?|hours?|minutes?|times|km|kg|euros?|tagen?|jahren?|stunden|jours|dias"
 _LINKS = "de|del|della|dei|degli|delle|di|du|des|da|do|dos|das|la|le|les|los|las|el|van|der|y|e"
 _LISTS = (_ENGLISH, _ENGLISH_WITH_CAPITALS, _LEADING, _LEADING_WORDS, _FRENCH, _TRAILING)
-_STREET_WORDS = frozenset(re.findall(r"[^\W\d]+", " ".join((*_LISTS, _UNITS, _BOXES)).lower()))
+_STREET_WORDS = frozenset(
+    re.findall(r"[^\W\d]+", " ".join((*_LISTS, _UNITS, _BOXES, "apo dpo fpo")).lower())
+)
 #: The words of an address that say nothing about whose it is.
 GENERIC = _STREET_WORDS | word_set(f"{_LINKS.replace('|', ' ')} po nr")
 _CUES = (
@@ -77,6 +83,7 @@ class _Patterns(NamedTuple):
     street: re.Pattern[str]
     cue: re.Pattern[str]
     unmarked: re.Pattern[str]
+    number_after: re.Pattern[str]
     unit: re.Pattern[str]
     postcode: re.Pattern[str]
 
@@ -93,6 +100,7 @@ def _patterns() -> _Patterns:
     english_name = rf"(?:(?:{word}|\d{{1,3}}(?:st|nd|rd|th)) ){{1,3}}?"
     leading = rf"(?:(?i:{_LEADING})|(?={CAPITAL})(?i:{_LEADING_WORDS}|(?:{_FRENCH})(?= d[eu])))"
     french = rf"{before}(?: bis| ter)?,?"
+    small = r"(?P<small>(?:[a-z]{3,20}+ ){1,2})"
     streets = (
         rf"{before},? (?P<english>{english_name})(?:(?i:{_ENGLISH})|{_ENGLISH_WITH_CAPITALS})\b"
         r"(?: [NS][EW]\b)?",
@@ -101,17 +109,21 @@ def _patterns() -> _Patterns:
         rf"{french} (?:rue|impasse|chemin) (?:(?:{_LINKS}) ){{0,2}}[a-z']{{3,20}}",
         rf"\b{leading}(?:\. ?| )(?:\d\d? )?{name}{after}",
         rf"\b(?:{word}[ -])?(?={CAPITAL})[^\W\d_]{{3,30}}?-?(?i:{ENDINGS})\b\.?{after}",
-        rf"\b[a-z]{{3,30}}?(?:strasse|straße|str\.|gasse|straat|gatan|vagen|vej|veien|katu){after}",
-        rf"\b(?P<trailing>(?:{word}[ -]){{1,2}})(?i:{_TRAILING})\b\.?{after}",
+        rf"\b[a-z]{{3,30}}?(?:{_CLEAR_ENDINGS}){after}",
+        rf"\b(?:{_CLEAR_LEADING}) (?:(?:{_LINKS}) ){{0,2}}{small}{number}",
+        rf"\b(?P<trailing>(?:{word}[ -]){{1,3}})(?i:{_TRAILING})\b\.?{after}",
         rf"\b(?P<reversed>(?:{word} ){{1,2}})(?:Street|Road|Avenue) {number}",
         rf"\b(?i:{_BOXES}) {number}",
         r"\b(?i:psc|unit) \d{1,5},? (?i:box) \d{1,5}(?:\s{1,3}(?i:[adf]po a[aep]) \d{5})?",
+        rf"\b(?:US[A-Z]{{1,3}} {word}\s{{1,3}})?[ADF]PO A[AEP] \d{{5}}",
     )
     unit = rf"(?:(?i:{_UNITS})\.? ?#?|#)\d{{1,5}}[A-Za-z]?{end}"
     postcode = (
         r"(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4} ?[A-Z]{2}(?= [A-Z])|"
         rf"\d{{4,5}}-\d{{3,4}}|\d\d-\d{{3}}|\d{{5,6}}|(?:\d{{3}} \d\d|\d{{4}})(?= {CAPITAL})){end}"
     )
+    # A word of a town's name, or the code of a state or a province.
+    place = rf"(?:\(?{word}\)?|{_LINKS}|[a-z]{{2,3}}|\d\d|[a-z]{{4,20}}(?=,? [a-z]{{2}} \d))"
     gap = r"[\s,>]{1,8}+"
     return _Patterns(
         street=re.compile("|".join(streets)),
@@ -119,8 +131,11 @@ def _patterns() -> _Patterns:
         unmarked=re.compile(
             rf"(?:{before} )?\b(?P<name>{name})(?<= ){number}|{before} (?P<named>{name})(?<![ .])"
         ),
+        number_after=re.compile(
+            rf"(?<=[^\W\d])(?: (?i:{_TRAILING})\.?)? {number}(?=[,.\n]|$| [A-Z])"
+        ),
         unit=re.compile(rf"\.?(?: {word}){{0,2}}{gap}{unit}"),
-        postcode=re.compile(rf"\.?{gap}(?:(?:{word}|{_LINKS}){gap}){{0,6}}({postcode})"),
+        postcode=re.compile(rf"\.?{gap}(?:{place}{gap}){{0,6}}({postcode})"),
     )
 
 
@@ -135,7 +150,7 @@ _CUE_WORDS = word_set(
     "abito moro woon bor mieszkam"
 )
 _POSTCODE_AND_TOWN = re.compile(rf",(?<=\d,)\s?\d{{4,5}} {CAPITAL}")
-_PLACE = re.compile(r"[^\W\d_]++(?:[ '’-](?![A-Z]{2}\b)[^\W\d_]++)*+")
+_PLACE = re.compile(r"[^\W\d_]++(?:[ '’-](?![A-Z]{2}\b|[a-z]{2} $)[^\W\d_]++)*+")
 _REACH = 70
 
 
@@ -201,6 +216,9 @@ def _is_vouched_for(text: str, start: int, end: int) -> bool:
 def _whole_address(text: str, start: int, end: int) -> Iterator[Span]:
     """The street with its flat, and then its town and its postcode."""
     patterns = _patterns()
+    # A building and a door may each have a number, on either side of the street's name.
+    if match := patterns.number_after.match(text, end):
+        end = match.end()
     for earlier in (_NUMBER_BEFORE, _UNIT_BEFORE):
         if match := earlier.search(text, max(start - 24, 0), start):
             start = match.start()
@@ -209,9 +227,10 @@ def _whole_address(text: str, start: int, end: int) -> Iterator[Span]:
             end = match.end()
     yield Span(start, end, "address")
     match = patterns.postcode.match(text, end)
-    if match and _STOPS.isdisjoint(w.lower() for w in _WORD.findall(match[0]) if len(w) > 2):
+    if match and _STOPS.isdisjoint(w.lower() for w in _WORD.findall(match[0]) if not w.isupper()):
         # One by one, so that each is known where a tool's argument has it alone.
         for place in _PLACE.finditer(text, end, match.start(1)):
-            if len(place[0]) > 3 or not place[0].isupper():
+            is_a_state = len(place[0]) < 4 and not place[0].istitle()
+            if not is_a_state and caseless(place[0]) not in places():
                 yield Span(*place.span(), "address")
         yield Span(*match.span(1), "address")

@@ -25,9 +25,10 @@ from casewright.privacy.keys import (
     names_a_thing,
 )
 from casewright.privacy.known import Known
-from casewright.privacy.numbers import MAJOR_CARD
+from casewright.privacy.lexicon import places
+from casewright.privacy.numbers import MAJOR_CARD, digits_of
 from casewright.privacy.origins import Given
-from casewright.privacy.phrases import Phrases, tokens_of
+from casewright.privacy.phrases import Phrases, caseless, tokens_of
 from casewright.privacy.words import PARTICLES
 
 T = TypeVar("T")
@@ -89,13 +90,16 @@ class Sweep:
         self._likely: set[str] = set()
         self._things: set[str] = set()
         self._disproved: set[str] = set()
+        #: The texts under no sensitive key, and the towns that these name outside any address.
+        self._open_texts: set[str] = set()
+        self._open_towns: set[str] = set()
 
     def run(self, walk: Callable[[Sweep, T], T], subject: T) -> T:
         """`walk` hands each part of `subject` to this sweep, and puts the results together."""
         for _ in range(_MOST_ROUNDS):
             self._learning, self._simple_keys = True, {}
             walk(self, subject)
-            if self._disprove_names():
+            if self._disprove_names() | self._release_towns():
                 self._known, self._detected = Known(), {}
                 walk(self, subject)
             if not self._known.values:
@@ -104,6 +108,7 @@ class Sweep:
             self._replacer.prepare(self._known)
             subject = walk(self, subject)
             self._known, self._spans = Known(), {}
+            self._open_texts, self._open_towns = set(), set()
             if self._replacer.lookalike:
                 self._protect_kept()
         return subject
@@ -127,6 +132,22 @@ class Sweep:
         new = {name for name in self._likely if f" {' '.join(tokens_of(name))} " in things}
         self._likely -= new
         self._disproved |= new
+        return bool(new)
+
+    def _release_towns(self) -> bool:
+        """Leave a customer's city alone where it is also one to fly from. True if any is new."""
+
+        def is_open(town: str, text: str) -> bool:
+            inside = (text[start:end] for start, end, _ in merged(self._detect(text, False)))
+            return text.count(town) > sum(part.count(town) for part in inside)
+
+        new = {
+            town
+            for town, kind in self._known.values.items()
+            if kind == "address" and not digits_of(town) and caseless(town) in places()
+            if any(town in text and is_open(town, text) for text in self._open_texts)
+        }
+        self._open_towns |= new
         return bool(new)
 
     def _protect_kept(self) -> None:
@@ -267,6 +288,7 @@ class Sweep:
         return "".join(pieces) + self._prose(text[done:], path)
 
     def _prose(self, text: str, path: DataPath) -> str:
+        self._open_texts.add(text)
         spans = self._find(text)
         return self._replaced(text, spans, path) if spans else text
 
@@ -312,6 +334,9 @@ class Sweep:
         """Those that hold more than placeholders, look-alikes and allowed values."""
         if not spans:
             return spans
+        if self._open_towns:
+            towns = self._open_towns
+            spans = [s for s in spans if s.kind != "address" or text[s.start : s.end] not in towns]
         rest = text
         if self._kept_index or self._rules.allowed or "[" in text:
             safe = [Span(*match.span(), "") for match in self._rules.placeholder.finditer(text)]

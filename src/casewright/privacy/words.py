@@ -69,6 +69,7 @@ CALENDAR = word_set(
 
 #: Everyday English that is also in some list of names, or that often has a capital.
 ORDINARY = word_set(
+    "diver greet helm karma meta "
     "ace admin agent ale ally alpha alto amber angel arch aria arts assistant atlas aura autumn "
     "azure baker banks barber basic basil bass bean bee bell bent berry beta bills birch bishop "
     "blaze blessing bliss blossom bond bonus booth bot brand brands brandy bravo bridges bronze "
@@ -120,7 +121,21 @@ BRANDS_OF_TWO_WORDS = frozenset(
 PLACES = word_set(
     "africa america asia austin britain carolina charlotte dakota dallas denver england europa "
     "europe florence geneva hamilton helena holland houston lincoln lourdes madison milan milano "
-    "nancy nice odessa orlando phoenix roma savannah scotland siena valencia verona wales"
+    "nancy nice odessa orlando phoenix roma savannah scotland siena valencia verona wales "
+    "albany anchorage atlanta baltimore berkeley birmingham boise boston buffalo burlington "
+    "calgary charleston chicago cincinnati cleveland columbia columbus dayton detroit edmonton "
+    "fresno hartford honolulu indianapolis jacksonville louisville manhattan memphis miami "
+    "milwaukee minneapolis montgomery montreal nashville newark oakland omaha ottawa philadelphia "
+    "pittsburgh portland raleigh reno richmond sacramento salem seattle tampa tucson tulsa "
+    "aberdeen bath belfast bradford brighton bristol cambridge cardiff chelsea chester cork derby "
+    "dover edinburgh galway gatwick glasgow heathrow hull kingston leeds leicester liverpool "
+    "manchester newcastle norwich nottingham oxford plymouth preston sheffield windsor york "
+    "antwerp bergen bologna bordeaux bruges cannes cologne como capri dijon eindhoven firenze "
+    "frankfurt genoa genova ghent gothenburg granada grenoble ibiza krakow lille lisboa lyon "
+    "mallorca marseille modena munich nantes naples napoli orleans palermo palma parma pisa porto "
+    "rennes rhodes rotterdam seville strasbourg toledo torino toulouse tours turin utrecht venezia "
+    "venice bali bangalore beijing cancun casablanca chennai delhi goa hanoi kyoto marrakech "
+    "medina melbourne mumbai osaka rio"
 )
 
 #: Before or after a name, these make it the name of a place, a company or a product.
