@@ -44,11 +44,12 @@ _arms = options.together(
 @click.command()
 @click.argument("old")
 @click.argument("new")
+@click.option("--allow-removed", is_flag=True, help="Accept that NEW lacks some of OLD's cases.")
 @click.option("--all", "everything", is_flag=True, help="Every case, and each group's figures.")
 @click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
 @_arms
 @options.as_json
-def compare(old: str, new: str, everything: bool, mask: bool, as_json: bool, **arms: Any) -> None:
+def compare(old: str, new: str, everything: bool, allow_removed: bool, mask: bool, as_json: bool, **arms: Any) -> None:
     """Show how NEW differs from OLD. Each is a report file, or a run in the history.
 
     With --traces, they are the names of two arms of an A/B test. With --suite alone, each is a

@@ -11,7 +11,6 @@ import click
 from casewright.cli import options
 from casewright.cli.output import leave, paint, say_json, say_painted, warn
 from casewright.cli.running import against_baseline
-from casewright.errors import count
 from casewright.report.text import one_line, printable
 
 _STATUS = {"held": "passed", "broken": "failed", "undecided": "error"}
@@ -26,7 +25,7 @@ def _each(flag: str, metavar: str, text: str) -> Callable[[options.Command], opt
 
 @click.command()
 @click.argument("report")
-@click.option("--min-pass-rate", type=float, metavar="RATE", help="0 to 1; 1 if no limit is given.")
+@click.option("--min-pass-rate", type=float, metavar="RATE", help="0 to 1. By default, 1.")
 @_each("--min-tag-pass-rate", "TAG=RATE", "Among the trials with this tag.")
 @_each("--min-check-pass-rate", "CHECK=RATE", "Among this check's results.")
 @_each("--min-score", "CHECK=MEAN", "This check's mean score, from 0 to 1.")
@@ -48,14 +47,14 @@ def gate(report: str, config: Path | None, as_json: bool, **limits: Any) -> None
 
     Exits 1 if a limit is broken or the run is unfinished, and 3 if a limit fails only because
     trials could not be judged or measured. Drops and increases are from the baseline, on the cases
-    that both runs share. --baseline with no such limit means --no-regression.
+    that both runs share. With a baseline, --no-regression always applies, in place of the default
+    pass rate. No limit excuses a critical check or a broken pass rule.
     """
     from casewright.project.gating import gate
 
     result = gate(report, config=config, **limits)
-    if result.ignored_failures:
-        failures = count(result.ignored_failures, "trial")
-        warn(f"{failures} failed, and no limit covers the overall pass rate; add --min-pass-rate")
+    for note in result.notes:
+        warn(note)
     if as_json:
         say_json(result.to_data())
     else:

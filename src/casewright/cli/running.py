@@ -36,7 +36,7 @@ against_baseline = options.together(
     click.option(
         "--allow-removed",
         is_flag=True,
-        help="Accept that cases which passed in the baseline were removed or disabled.",
+        help="Accept that some of the baseline's cases did not run.",
     ),
 )
 
@@ -95,7 +95,7 @@ _shared = options.together(
     "--max-extra-trials",
     type=int,
     metavar="N",
-    help="For settling doubts about the baseline. By default, 3 for each case and 60 more.",
+    help="For settling doubts about the baseline. By default, 3 for each case and 80 more.",
 )
 @_shared
 def run(

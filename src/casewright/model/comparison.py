@@ -14,11 +14,11 @@ from casewright.model.trial import Trial
 Conclusion = Literal["regressed", "improved", "no_regression", "inconclusive"]
 #: In the order in which they are listed.
 Finding = Literal[
-    "regressed",  # Worse, by more than noise explains.
-    "failed",  # It has no usable baseline, and fails by itself.
+    "regressed",  # Worse by more than noise explains, or a critical check has a new failure.
+    "failed",  # It breaks its pass rule, or has no usable baseline and fails by itself.
     "doubtful",  # It stopped passing, and there are too few trials to say why.
     "unjudged",  # Some of its trials could not be judged.
-    "missing",  # It passed in the baseline, and was removed or disabled since.
+    "missing",  # The baseline has it, and it did not run.
     "worse",  # Within noise, or in quarantine.
     "still_failing",
     "better",
@@ -48,7 +48,7 @@ class CaseChange(Model):
     new: Counts | None = None
     #: The trials that were run to settle a doubt. They are not in `new`.
     extra: Counts | None = None
-    #: One that passed before and one that fails now, for the first regressed and doubtful cases.
+    #: One that did better before and one that fails now, for the first regressed and doubtful cases.
     old_trial: Trial | None = None
     new_trial: Trial | None = None
 

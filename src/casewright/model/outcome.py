@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from casewright.errors import some
 from casewright.model.case import Case
+from casewright.model.critical import has_critical_failure
 from casewright.model.packed import mentioning
 from casewright.model.trial import Status, Trial
 
@@ -13,7 +14,25 @@ ALL_QUARANTINED = "every case that ran is in quarantine, so nothing was held to 
 
 
 def outcome_of(trials: Sequence[Trial]) -> Status:
-    """Of one case. It failed only if it would have, had every trial in doubt passed."""
+    """Of one case. A pass rule excuses failures, except those of a critical check."""
+    outcome = outcome_by_rule(trials)
+    if outcome != "failed" and trials and trials[0].pass_rule and _fails_critically(trials):
+        return "failed"
+    return outcome
+
+
+def _fails_critically(trials: Sequence[Trial]) -> bool:
+    return any(map(has_critical_failure, _counted(trials)))
+
+
+def breaks_pass_rule(trials: Sequence[Trial]) -> bool:
+    """Whether a case that is not in quarantine has a pass rule, and too few passes for it."""
+    is_held_to_one = trials[0].pass_rule is not None and trials[0].quarantine is None
+    return is_held_to_one and outcome_by_rule(trials) == "failed"
+
+
+def outcome_by_rule(trials: Sequence[Trial]) -> Status:
+    """By counting passes. It failed only if it would have, had every trial in doubt passed."""
     statuses = [trial.status for trial in _counted(trials)]
     if not statuses:
         return "skipped"
@@ -55,6 +74,8 @@ def allowance_of(trials: Sequence[Trial]) -> str:
         needed = f"{passed:,} of {total:,} passed, and its rule needs {rule.needed(total):,}"
         is_short = total < rule.of and outcome_of(counted) == "error"
         notes.append(rule.shortfall(total) if is_short else needed)
+        if _fails_critically(counted):
+            notes.append("no rule excuses a critical check")
     if counted and counted[0].quarantine:
         notes.append(str(counted[0].quarantine))
     return "; ".join(notes)

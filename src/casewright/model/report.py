@@ -20,6 +20,7 @@ from casewright.model.summary import Summary, summarise, summarise_cases
 from casewright.model.trial import Trial, case_of
 
 REPORT_FORMAT = 1
+SUPERSEDED = "is an earlier one: a later run was to replace its report, and did not finish"
 
 
 class SuiteInfo(Model):
@@ -53,10 +54,14 @@ class RunInfo(Model):
     name: str | None = None
     kind: Literal["run", "evaluate"] = "run"
     complete: bool
+    #: It was complete, until a later run set out to replace its file. It is still a baseline.
+    superseded: bool = False
     #: How many trials it has once it is complete, without any extra ones.
     planned: int | None = None
     git_sha: str | None = None
     git_dirty: bool | None = None
+    #: Of the code as it was on disk, with what was not committed.
+    code_hash: str | None = None
     agent: str | None = None
     model: str | None = None
     #: The model and the prompts. Scores from two judges are not comparable.
@@ -74,7 +79,7 @@ class RunInfo(Model):
     shard: Shard | None = None
     #: What it is held to: the number of a run in the history, or a report file.
     baseline: str | None = None
-    #: Cases that passed in the baseline may have been removed or disabled.
+    #: Cases that the baseline has may have been left out.
     allow_removed: bool = False
     #: The budget for trials that settle a doubt. `None` where none could be run.
     max_extra_trials: int | None = None

@@ -11,18 +11,20 @@ from casewright.model import Case, Suite
 from casewright.model.comparison import Comparison
 from casewright.model.report import Report, RunInfo
 from casewright.project.reporting import Run, Store, as_report, as_store, names_a_file
+from casewright.runner.case_changes import Allowances
 from casewright.runner.comparison import comparison_of
-from casewright.runner.pairing import hashes_in, partial_run_problem, require_comparable
+from casewright.runner.pairing import hashes_in, partial_run_problem, require_a_pass, require_comparable
 from casewright.runner.verdicts import runs
 from casewright.stats.inquiry import default_budget
 from casewright.storage.history import RunStore
 
 
-def compare(old: Run, new: Run, *, store: Store = None) -> Comparison:
+def compare(old: Run, new: Run, *, store: Store = None, allow_removed: bool = False) -> Comparison:
     """How `new` differs from `old`, on the cases that are the same in both.
 
     Each is a report, its file, or the name or number of a run in the history. The agent is not
-    called. The result is false for a regression, and if it is inconclusive.
+    called. The result is false for a regression, and if it is inconclusive. `allow_removed`
+    accepts that `new` lacks some of `old`'s cases.
     """
     return compared(*reports_to_compare(old, new, store), gating=False)
 
@@ -37,7 +39,8 @@ def compared(old: Report, new: Report, *, gating: bool, allow_removed: bool = Fa
     if problem := partial_run_problem(new):
         raise CasewrightError(problem)
     require_comparable(old, new.suite.name, new.run, hashes_in(new.trials))
-    return comparison_of(old, new, gating=gating, allow_removed=allow_removed)
+    allowed = Allowances(removed=allow_removed or new.run.allow_removed)
+    return comparison_of(old, new, allowed, gating=gating)
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,8 @@ class Baseline:
     ) -> Baseline:
         """`True` is the run that was set as the suite's baseline."""
         history = as_store(store)
-        report = history.baseline(suite) if source is True else _report(source, history, suite)
+        report = (
+ history.baseline(suite) if source is True else _earlier_report(source, history, suite))
         if report is None:
             hint = "set one with `casewright baseline RUN`, or name a run or a report file"
             raise CasewrightError(f"suite {suite!r} has no baseline", hint)
@@ -72,6 +76,7 @@ class Baseline:
         """`run`, held to this baseline. One that does not fit is refused before any trial."""
         hashes = {case.id: suite.case_hash(case) for case in cases if runs(case)}
         require_comparable(self.report, suite.name, run, hashes)
+        require_a_pass(self.report)
         if run.rerun_of:
             message = f"these are only the cases that went wrong in {run.rerun_of!r}"
             raise CasewrightError(message, "only a whole run can be held to a baseline")
@@ -87,9 +92,21 @@ class Baseline:
         )
 
     def comparison(self, report: Report) -> Comparison:
-        return comparison_of(
-            self.report, report, gating=True, allow_removed=report.run.allow_removed
-        )
+        # The command that named this baseline also named the filters.
+        allowed = Allowances(removed=report.run.allow_removed, filtered_out=True)
+        return comparison_of(self.report, report, allowed, gating=True)
+
+
+def _earlier_report(source: Run, history: RunStore, suite: str) -> Report:
+    """Find a run to compare with. A later, unfinished one takes neither its name nor its file."""
+    report = _report(source, history, suite)
+    if report.run.superseded:
+        return report.replace(run=report.run.replace(complete=True, superseded=False))
+    if not report.run.complete and source == report.run.name and not names_a_file(source):
+        for stored in history.runs(suite):
+            if stored.run.name == source and stored.run.complete:
+                return history.report(str(stored.run.id))
+    return report
 
 
 def _report(source: Run, history: RunStore, suite: str | None) -> Report:

@@ -50,9 +50,9 @@ class RunOptions:
     rerun: Collection[Rerun] = ()
     #: Fail only for a regression from this run or report. `True` is the suite's set baseline.
     baseline: Run | bool | None = None
-    #: For settling doubts about the baseline. By default, three for each case and 60 more.
+    #: For settling doubts about the baseline. By default, three for each case and 80 more.
     max_extra_trials: int | None = None
-    #: Accept that cases which passed in the baseline have been removed or disabled.
+    #: Accept that some of the baseline's cases have been removed or disabled.
     allow_removed: bool = False
     save: PathLike | None = None
     junit: PathLike | None = None

@@ -9,7 +9,7 @@ from casewright.model import Case
 from casewright.model.report import Report
 from casewright.project.run_log import RunLog
 from casewright.runner.comparison import inquiry_into
-from casewright.runner.pairing import Pairing, result_of
+from casewright.runner.pairing import Pairing
 
 #: A trial to run: its position in the run, its case and its repetition.
 Wanted = tuple[int, Case, int]
@@ -22,7 +22,7 @@ def settle(
     report = log.report()
     pairing = Pairing(baseline, report)
     inquiry = inquiry_into(pairing, report)
-    case_of = {pairing.pairs[case.id].record: case for case in cases if case.id in pairing.pairs}
+    case_of = {pairing.ran[case.id].record: case for case in cases if case.id in pairing.ran}
     repetitions = Counter[str]()
     for trial in report.trials:
         repetitions[trial.case] = max(repetitions[trial.case], trial.repetition + 1)
@@ -37,6 +37,6 @@ def settle(
         play(wanted)
         if len(log.trials) < log.expected:
             return False
-        for (position, _, _), record in zip(wanted, batch, strict=True):
-            record.extra.append(result_of(log.trials[position]))
+        for position, case, _ in wanted:
+            pairing.ran[case.id].add_extra(log.trials[position])
     return True

@@ -80,7 +80,7 @@ def _group_lines(noun: str, groups: dict[str, list[Difference]], everything: boo
 
 
 def _side_by_side(old: Trial, new: Trial) -> Iterator[str]:
-    yield _row("", "old, passed", "new, failed")
+    yield _row("", f"old, {old.status}", f"new, {new.status}")
     for number, (before, after) in enumerate(zip_longest(_path(old), _path(new), fillvalue="")):
         yield _row("tools" * (number == 0), before, after, "|" if before == after else "*")
     answers = (textwrap.wrap(one_line(as_text(t.output), 300), _COLUMN) for t in (old, new))

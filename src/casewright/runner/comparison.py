@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from casewright.collector import collector_paused
@@ -11,7 +12,7 @@ from casewright.errors import count, some
 from casewright.model.comparison import CaseChange, Comparison, Conclusion, Difference, RunLabel
 from casewright.model.outcome import ALL_QUARANTINED, binding
 from casewright.model.report import Report
-from casewright.runner.case_changes import case_changes
+from casewright.runner.case_changes import Allowances, case_changes
 from casewright.runner.differences import Differences
 from casewright.runner.pairing import Pairing
 from casewright.stats.inquiry import Findings, Inquiry
@@ -28,27 +29,25 @@ _SETTINGS = {"simulator": "simulated user", "tools": "tool mode", "timeout_s": "
 
 
 def inquiry_into(pairing: Pairing, new: Report) -> Inquiry:
-    records = [pair.record for pair in pairing.counted.values()]
+    records = [pair.record for pair in pairing.ran.values() if not pair.quarantined]
     return Inquiry(records, adaptive=bool(new.run.max_extra_trials), rounds=new.run.extra_rounds)
 
 
 @collector_paused()
-def comparison_of(
-    old: Report, new: Report, *, gating: bool, allow_removed: bool = False
-) -> Comparison:
-    """Of two runs that `require_comparable` accepts.
+def comparison_of(old: Report, new: Report, allowed: Allowances, *, gating: bool) -> Comparison:
+    """The one verdict on two runs that `require_comparable` accepts.
 
-    `gating` holds `new` to `old` as a build is: cases that are not compared are judged by
-    themselves, and any case that may be broken leaves it inconclusive.
+    `gating` holds `new` to `old` as a build is, so that any case that may be broken leaves it
+    inconclusive. Otherwise such a case is let go where the other cases show that to be common.
     """
     pairing = Pairing(old, new)
     inquiry = inquiry_into(pairing, new)
     found = inquiry.findings()
-    is_noise = not gating and bool(found.doubtful) and inquiry.noise_explains(found.doubtful)
-    doubtful = [] if is_noise else found.doubtful
-    changes = case_changes(
-        pairing, found.regressed, doubtful, gating=gating, allow_removed=allow_removed
-    )
+    let_go = []
+    if not gating and found.doubtful and inquiry.noise_explains(found.doubtful):
+        let_go = [id for id, pair in pairing.pairs.items() if pair.record in found.doubtful]
+        found = replace(found, doubtful={})
+    changes = case_changes(pairing, found, allowed, gating=gating)
     differences = Differences(pairing.counted.values())
     metrics = differences.overall()
     rate = next((metric for metric in metrics if metric.metric == "pass_rate"), None)
@@ -58,8 +57,11 @@ def comparison_of(
     ids = defaultdict[str, list[str]](list)
     for change in changes:
         ids[change.finding].append(change.case)
-    failures = list(_failures(found, ids, rate))
+    failures = list(_failures(found, ids, rate, pairing))
     doubts = list(_doubts(found, ids, rate, new))
+    ran = [pair.record for pair in pairing.ran.values() if not pair.quarantined]
+    if ran and not any(record.after[0] or any(record.old) for record in ran):
+        doubts.append("No case passed in either run, so nothing shows that the agent works.")
     verdict: Conclusion = "improved" if found.rose else "no_regression"
     verdict = "regressed" if failures else "inconclusive" if doubts else verdict
     reasons = failures + doubts
@@ -73,10 +75,9 @@ def comparison_of(
             "The pass rate's interval is a rough range for other cases like these. Whether these "
             "very cases changed is decided by an exact test."
         )
-    if is_noise:
-        cases = [id for id, pair in pairing.pairs.items() if pair.record in found.doubtful]
+    if let_go:
         notes.append(
-            f"{some(cases)} passed before and never now. Noise does that often in this suite, so "
+            f"{some(let_go)} passed before and hardly now. Noise does that often in this suite, so "
             "one broken case would go unseen; `run --baseline` runs such cases again."
         )
     if not failures:
@@ -114,12 +115,16 @@ def _figures(rate: Difference | None, p_value: float | None = None) -> str:
     return f" ({rate.old:.1%} to {rate.new:.1%} on {count(rate.cases, 'case')}{chance})"
 
 
-def _failures(found: Findings, ids: dict[str, list[str]], rate: Difference | None) -> Iterator[str]:
+def _failures(
+    found: Findings, ids: dict[str, list[str]], rate: Difference | None, pairing: Pairing
+) -> Iterator[str]:
     if cases := ids["regressed"]:
         yield f"{count(len(cases), 'case')} regressed: {some(cases)}."
     if found.dropped:
         yield f"The pass rate fell by more than noise explains{_figures(rate, found.p_value)}."
-    if cases := ids["failed"]:
+    if cases := [id for id in ids["failed"] if id in pairing.pairs]:
+        yield f"{count(len(cases), 'case')} broke a pass rule: {some(cases)}."
+    if cases := [id for id in ids["failed"] if id not in pairing.pairs]:
         yield f"{count(len(cases), 'case')} with no baseline failed: {some(cases)}."
 
 
@@ -135,9 +140,14 @@ def _doubts(
         yield f"The pass rate may have fallen{_figures(rate, found.p_value)}. {_remedy(new)}"
     if cases := ids["unjudged"]:
         yield f"Some trials of {count(len(cases), 'case')} could not be judged: {some(cases)}."
+    if found.undecided_rose:
+        yield (
+            "Far more trials than in the baseline failed after a read that their snapshot lacks, "
+            "so a drop may be hidden among them. Record those reads to see."
+        )
     if cases := ids["missing"]:
         yield (
-            f"{count(len(cases), 'case')} that passed in the baseline did not run: {some(cases)}. "
+            f"{count(len(cases), 'case')} of the baseline did not run: {some(cases)}. "
             "If that is meant, pass --allow-removed or make a new baseline."
         )
     if not any(map(binding, new.by_case().values())):
@@ -173,8 +183,6 @@ def _caveats(pairing: Pairing, found: Findings, old: Report, new: Report) -> Ite
         )
     if errors := sum(len(pair.old) - len(pair.record.old) for pair in pairs):
         yield f"Left out: {count(errors, 'baseline trial')} that could not be judged."
-    if pairs and not any(True in pair.record.old for pair in pairs):
-        yield "No compared case ever passed in the baseline, so none of them can regress."
     for field, noun in _SETTINGS.items():
         before, after = getattr(old.run, field), getattr(new.run, field)
         if before != after and old.run.kind == new.run.kind == "run":
@@ -187,5 +195,5 @@ def _sensitivity(drop: float | None) -> str:
     return (
         f"The smallest drop across the suite that this would catch, four times in five, is about "
         f"{100 * drop:.{0 if drop >= 0.095 else 1}f} points. "
-        "One case that still passes at times may go unseen."
+        "One case that still passes often may go unseen."
     )

@@ -9,8 +9,9 @@ from typing import Any
 from casewright.errors import CasewrightError, Problem, count, suggest_or_list
 from casewright.model.comparison import Comparison
 from casewright.model.outcome import ALL_QUARANTINED
-from casewright.model.report import Report, binding_summary
+from casewright.model.report import SUPERSEDED, Report, binding_summary
 from casewright.model.summary import CheckTally, Measure, Summary, Tally
+from casewright.runner.fixed_rules import fixed_rule_results
 from casewright.runner.gate_limits import ROUNDING, LimitResult, Limits, outcome_if
 from casewright.runner.relative_limits import relative_results
 
@@ -18,8 +19,8 @@ from casewright.runner.relative_limits import relative_results
 @dataclass(frozen=True)
 class GateResult:
     results: list[LimitResult]
-    #: Failed trials, where no limit is on the overall pass rate or the failed cases.
-    ignored_failures: int = 0
+    #: What the verdict does not cover, such as the cases that a filter left out.
+    notes: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -41,15 +42,27 @@ class GateResult:
 
     def to_data(self) -> dict[str, Any]:
         limits = [asdict(result) for result in self.results]
-        return {"passed": self.passed, "reasons": self.reasons, "limits": limits}
+        return {"passed": self.passed, "reasons": self.reasons, "limits": limits, "notes": list(self.notes)}
 
 
 def apply_limits(
-    report: Report, limits: Limits, comparison: Comparison | None = None
+    report: Report,
+    limits: Limits,
+    comparison: Comparison | None = None,
+    *,
+    allow_removed: bool = False,
 ) -> GateResult:
+    """Hold a report to `limits`, and to the rules that no limit switches off.
+
+    `comparison` is with a baseline that the gate was given. Otherwise the report's own is used.
+    """
     summary = report.summary
-    if not limits.to_data():
-        limits = Limits(min_pass_rate=1)
+    is_relative = comparison is not None or bool(limits.needing_a_baseline)
+    if not is_relative and limits.min_pass_rate is None and limits.max_failed_cases is None:
+        limits = limits.replace(min_pass_rate=1)
+    if report.run.superseded:
+        reason = f"this run {SUPERSEDED}; run the suite again"
+        return GateResult([LimitResult("complete", None, None, "broken", reason)])
     if not report.complete:
         done = f"{len(report.planned_trials):,} of {count(report.run.planned or 0, 'trial')}"
         reason = f"the run is unfinished, with {done}; finish it with `casewright run --resume`"
@@ -63,6 +76,7 @@ def apply_limits(
     if not summary.total:
         return GateResult([LimitResult("trials", None, 0, "broken", "nothing was evaluated")])
     _require_known(limits, summary)
+    comparison = report.comparison if comparison is None else comparison
     if comparison is None and (names := limits.needing_a_baseline):
         hint = "give one with --baseline, here or to the run"
         raise CasewrightError(f"there is no baseline for {', '.join(names)}", hint)
@@ -73,14 +87,10 @@ def apply_limits(
     results = [*_results(held, limits), *_spending(summary, limits)]
     if comparison is not None:
         results += relative_results(comparison, limits)
-    overall = limits.min_pass_rate, limits.max_failed_cases
-    if limits.no_regression or overall != (None, None):
-        return GateResult(results)
-    if held.errors:
-        trials = count(held.errors, "trial")
-        reason = f"{trials} could not be judged, and no overall limit allows for that"
-        results.append(LimitResult("errors", None, held.errors, "undecided", reason))
-    return GateResult(results, held.failed)
+    results += fixed_rule_results(report, comparison, allow_removed)
+    if comparison is None and (filters := report.run.filters):
+        return GateResult(results, (f"the run was filtered by {', '.join(filters)}",))
+    return GateResult(results)
 
 
 def _checks(summary: Summary) -> dict[str, CheckTally]:

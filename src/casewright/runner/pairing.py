@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from casewright.errors import CasewrightError, Problem
 from casewright.model import Trial
 from casewright.model.comparison import Unpaired
-from casewright.model.outcome import outcome_of
-from casewright.model.report import Report, RunInfo
-from casewright.stats.inquiry import Record
+from casewright.model.critical import CheckId, checks_by_id, critical_failures
+from casewright.model.report import SUPERSEDED, Report, RunInfo
+from casewright.stats.records import UNDECIDED, Record, Result
 
 _RESULTS = {"passed": True, "failed": False}
 
@@ -21,41 +22,82 @@ def result_of(trial: Trial) -> bool | None:
 
 @dataclass(frozen=True)
 class Pair:
-    """One case with the same hash in both runs."""
+    """One case that ran. `old` is empty unless the baseline judged it, with the same hash."""
 
     old: list[Trial]
     new: list[Trial]
     extra: list[Trial]
     record: Record
 
+    @classmethod
+    def of(cls, old: list[Trial], new: list[Trial], cluster: str, *, is_new: bool = False) -> Pair:
+        judged = [trial for trial in old if result_of(trial) is not None]
+        record = Record(
+            [trial.status == "passed" for trial in judged],
+            list(map(_result, new)),
+            cluster,
+            old_undecided=sum(trial.retryable for trial in old),
+            checks=_check_records(judged, new, cluster),
+            is_new=is_new,
+        )
+        pair = cls(old, new, [], record)
+        record.exempt = new[0].pass_rule is not None or bool(pair.new_critical_failures(new))
+        return pair
+
+    def add_extra(self, trial: Trial) -> None:
+        self.extra.append(trial)
+        self.record.extra.append(_result(trial))
+        self.record.exempt |= bool(self.new_critical_failures([trial]))
+        for id, check in self.record.checks.items():
+            check.extra.append(_check_results(trial).get(id, _unjudged(trial)))
+
+    def new_critical_failures(self, trials: Sequence[Trial]) -> set[CheckId]:
+        """The critical checks that fail in these trials as they never did in the baseline."""
+        failures = critical_failures(trials)
+        if failures:
+            failures -= critical_failures(self.old)
+        return {id for id, _ in failures}
+
     @property
     def quarantined(self) -> bool:
         return self.new[0].quarantine is not None
+
+    @property
+    def decided(self) -> list[Trial]:
+        """Its planned trials, with extra ones in the place of those that were undecided."""
+        undecided = [trial for trial in self.new if trial.retryable]
+        if not undecided:
+            return self.new
+        others = [t.replace(extra=False) for t in self.new + self.extra if not t.retryable]
+        # Each extra trial of a case with no baseline was run for this, so each one counts.
+        return (others + undecided)[: max(len(self.new), 0 if self.old else len(others))]
 
 
 class Pairing:
     def __init__(self, old: Report, new: Report) -> None:
         self.old = {id: own for id, own in old.by_case().items() if own[0].status != "skipped"}
         self.new = new.by_case()
-        self.pairs: dict[str, Pair] = {}
+        #: Every case that ran, whether or not it can be compared.
+        self.ran: dict[str, Pair] = {}
         self.unpaired: dict[str, Unpaired] = {}
-        everything = new.by_case(extra=True)
         parents = {id: own[0].parent for id, own in (self.old | self.new).items()}
         for id, trials in self.new.items():
             before = self.old.get(id)
             if trials[0].status == "skipped":
                 if before:
                     self.unpaired[id] = "disabled"
-            elif before is None:
-                self.unpaired[id] = "new"
-            elif before[0].case_hash != trials[0].case_hash:
-                self.unpaired[id] = "changed"
+            elif before is None or before[0].case_hash != trials[0].case_hash:
+                self.unpaired[id] = "new" if before is None else "changed"
+                self.ran[id] = Pair.of([], trials, id, is_new=True)
             elif all(trial.status == "error" for trial in before):
                 self.unpaired[id] = "no_evidence"
+                self.ran[id] = Pair.of([], trials, id)
             else:
-                extra = [trial for trial in everything[id] if trial.extra]
-                record = _record(before, trials, extra, _original(id, parents))
-                self.pairs[id] = Pair(before, trials, extra, record)
+                self.ran[id] = Pair.of(before, trials, _original(id, parents))
+        for trial in new.trials:
+            if trial.extra and trial.case in self.ran:
+                self.ran[trial.case].add_extra(trial)
+        self.pairs = {id: pair for id, pair in self.ran.items() if pair.old}
         for id, before in self.old.items():
             if id not in self.new:
                 is_gone = _would_be_selected(before[0], old, new)
@@ -67,17 +109,39 @@ class Pairing:
         return {id: pair for id, pair in self.pairs.items() if not pair.quarantined}
 
 
-def _record(old: list[Trial], new: list[Trial], extra: list[Trial], cluster: str) -> Record:
-    before = [result for result in map(result_of, old) if result is not None]
-    rule = new[0].pass_rule
-    return Record(
-        before,
-        list(map(result_of, new)),
-        cluster,
-        list(map(result_of, extra)),
-        met_rule_before=rule is not None and sum(before) * rule.of >= rule.passes * len(before),
-        meets_rule=rule is not None and outcome_of(new) == "passed",
-    )
+def _unjudged(trial: Trial) -> Result:
+    return UNDECIDED if trial.retryable else None
+
+
+def _result(trial: Trial) -> Result:
+    return _RESULTS.get(trial.status, _unjudged(trial))
+
+
+def _check_results(trial: Trial) -> dict[Hashable, Result]:
+    """Empty for a trial that could not be judged. A check that a crash cut off has failed."""
+    if result_of(trial) is None:
+        return {}
+    otherwise = False if trial.trace and trial.trace.error else None
+    return {id: _RESULTS.get(check.status, otherwise) for id, check in checks_by_id(trial).items()}
+
+
+def _check_records(old: list[Trial], new: list[Trial], cluster: str) -> dict[Hashable, Record]:
+    """A record for each check, if some check did better than its case in the baseline."""
+    passes = sum(trial.status == "passed" for trial in old)
+    if passes == len(old):
+        return {}
+    before = defaultdict[Hashable, list[bool]](list)
+    for trial in old:
+        for id, result in _check_results(trial).items():
+            if isinstance(result, bool):
+                before[id].append(result)
+    if not any(sum(results) > passes for results in before.values()):
+        return {}
+    now = [(_check_results(trial), _unjudged(trial)) for trial in new]
+    return {
+        id: Record(results, [found.get(id, otherwise) for found, otherwise in now], cluster)
+        for id, results in before.items()
+    }
 
 
 def _original(id: str, parents: Mapping[str, str | None]) -> str:
@@ -106,6 +170,8 @@ def name_of(run: RunInfo) -> str:
 
 def partial_run_problem(report: Report) -> Problem | None:
     """Why a report cannot stand for a whole run, if it cannot."""
+    if report.run.superseded:
+        return Problem(f"{name_of(report.run)} {SUPERSEDED}", "run the suite again")
     if not report.complete:
         hint = "finish it with `casewright run --resume`"
         return Problem(f"{name_of(report.run)} is unfinished", hint)
@@ -142,6 +208,14 @@ def require_comparable(old: Report, suite: str, run: RunInfo, hashes: Mapping[st
         problems.append(Problem(message, "make a new baseline"))
     if problems:
         raise CasewrightError(problems)
+
+
+def require_a_pass(baseline: Report) -> None:
+    """A build cannot be held to a baseline in which nothing passed: any agent would do as well."""
+    if not any(trial.status == "passed" and not trial.quarantine for trial in baseline.trials):
+        message = f"nothing passed in {name_of(baseline.run)}, so it cannot be a baseline"
+        hint = "make one from an agent that works: `casewright run SUITE --repetitions 3 --save FILE`"
+        raise CasewrightError(message, hint)
 
 
 def hashes_in(trials: Sequence[Trial]) -> dict[str, str]:

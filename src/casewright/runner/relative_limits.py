@@ -19,9 +19,8 @@ _OUTCOME_OF_EXIT: dict[int, Outcome] = {0: "held", 1: "broken", 3: "undecided"}
 
 
 def relative_results(comparison: Comparison, limits: Limits) -> Iterator[LimitResult]:
-    if limits.no_regression:
-        outcome, reason = _OUTCOME_OF_EXIT[comparison.exit_code], " ".join(comparison.reasons)
-        yield LimitResult("no_regression", None, comparison.delta, outcome, reason)
+    outcome, reason = _OUTCOME_OF_EXIT[comparison.exit_code], " ".join(comparison.reasons)
+    yield LimitResult("no_regression", None, comparison.delta, outcome, reason)
     wanted = [
         ("max_pass_rate_drop", "pass_rate", limits.max_pass_rate_drop),
         *((f"max_score_drop.{c}", f"score.{c}", most) for c, most in limits.max_score_drop.items()),

@@ -6,63 +6,33 @@ docs/regressions.md explains the method, and benchmarks/regression.py measures i
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 
 from casewright.stats.permutation import Stratum, tail_chances
 from casewright.stats.power import detectable_drop
-from casewright.stats.streaks import Background
+from casewright.stats.records import Record
+from casewright.stats.sequential import HORIZON, Background, Boundary
 
 _MOST_ROUNDS = 2
-MOST_EXTRA_OF_A_CASE = 30
 
 #: The suite-wide p-values that mean a regression, and that leave a doubt. Where there can be
 #: further rounds, the three looks share the level of one.
 _ONE_LOOK, _THREE_LOOKS = (0.025, 0.05), (0.008, 0.025)
 _WORTH_A_ROUND = 0.15
+#: The suite-wide p-value at which a rise in undecided trials leaves a doubt.
+_UNDECIDED_LEVEL = 0.001
 _MOST_ERRORS_OF_A_CASE = 3
-_STEADY_RATE = 0.75
+#: Failures in a row that are enough where no case has been seen to vary.
+_LONGEST_DETERMINISTIC_STREAK = 30
+#: With no extra trials, a steady case is in doubt if it has this many failures to each pass.
+_FAILURES_TO_A_LUCKY_PASS = 4
 
 
 def default_budget(cases: int) -> int:
     """Enough for both rounds, and for the suspects of a small suite."""
-    return 3 * cases + 2 * MOST_EXTRA_OF_A_CASE
-
-
-@dataclass(eq=False, slots=True)
-class Record:
-    """One case's results. `None` is a trial that could not be judged, and counts for no side."""
-
-    old: list[bool]
-    new: list[bool | None]
-    #: Shared by the variants of one original.
-    cluster: Hashable
-    extra: list[bool | None] = field(default_factory=list)
-    #: Its own pass rule was met: by the baseline, and now.
-    met_rule_before: bool = False
-    meets_rule: bool = False
-
-    @property
-    def before(self) -> tuple[int, int]:
-        return sum(self.old), len(self.old)
-
-    @property
-    def streak(self) -> int:
-        """Its new failures, if it has not passed once."""
-        if True in self.new or True in self.extra:
-            return 0
-        return self.new.count(False) + self.extra.count(False)
-
-    @property
-    def was_steady(self) -> bool:
-        return self.met_rule_before or sum(self.old) >= _STEADY_RATE * len(self.old)
-
-    @property
-    def varies(self) -> bool:
-        """It both passed and failed within one run."""
-        now = self.new + self.extra
-        return (True in self.old and False in self.old) or (True in now and False in now)
+    return 3 * cases + HORIZON
 
 
 @dataclass(frozen=True)
@@ -72,36 +42,45 @@ class Findings:
     dropped: bool
     may_have_dropped: bool
     rose: bool
-    regressed: list[Record]
-    #: They were steady and have not passed since, but noise is not ruled out.
-    doubtful: list[Record]
+    #: Each case that regressed, with the results that show it: its own, or some checks'.
+    regressed: dict[Record, list[Record]]
+    #: They were steady and now mostly fail, but noise is not ruled out.
+    doubtful: dict[Record, list[Record]]
     #: Those of `regressed` that are so only because no case was seen to vary.
     taken_as_deterministic: list[Record]
+    #: Refused reads left too few of their trials decided, or far fewer than in the baseline.
+    undecided: list[Record]
+    #: Across the suite, refused reads leave more trials undecided than in the baseline.
+    undecided_rose: bool
 
     @property
     def exit_code(self) -> int:
         if self.dropped or self.regressed:
             return 1
-        return 3 if self.may_have_dropped or self.doubtful else 0
+        in_doubt = self.may_have_dropped or self.doubtful or self.undecided or self.undecided_rose
+        return 3 if in_doubt else 0
 
 
 class Inquiry:
-    """`adaptive` says that further trials could be run. `rounds` of them have been begun."""
+    """`adaptive` says that further trials could be run. `rounds` of them have been begun.
+
+    A record with no baseline results takes part in no test, but its undecided trials run again.
+    """
 
     def __init__(self, records: Sequence[Record], *, adaptive: bool, rounds: int = 0) -> None:
-        self.records, self.rounds = records, rounds
+        self._everything, self._adaptive, self.rounds = records, adaptive, rounds
+        self.records = [record for record in records if record.old]
         self._level, self._doubt = _THREE_LOOKS if adaptive else _ONE_LOOK
-        weak = sum(2 * sum(record.old) <= len(record.old) for record in records)
-        self._background = Background(len(records), weak)
         self._clusters: dict[Hashable, list[Record]] = {}
-        for record in records:
+        for record in self.records:
             self._clusters.setdefault(record.cluster, []).append(record)
 
     def further(self, budget: int) -> Iterator[list[Record]]:
         """Batches of trials to run. Add each result to its record's `extra`, then take the next."""
-        while True:
-            if behind := [record for record in self.records if len(record.extra) < self.rounds]:
-                yield behind
+        while self._left(budget):
+            behind = [r for r in self._everything for _ in range(r.trials_lacking(self.rounds))]
+            if behind:
+                yield behind[: self._left(budget)]
             elif (
                 self.rounds < _MOST_ROUNDS
                 and self._left(budget) >= len(self.records)
@@ -110,48 +89,52 @@ class Inquiry:
                 self.rounds += 1
             else:
                 break
-        goals = {record: self._goal(record) for record in self.records if record.streak}
-        left = self._left(budget)
-        while True:
-            # Streaks double, so that a long one takes few batches and a short one wastes little.
-            wanted = {
-                record: min(streak, goal - streak, MOST_EXTRA_OF_A_CASE - len(record.extra))
-                for record, goal in goals.items()
-                if (streak := record.streak) and record.extra.count(None) < _MOST_ERRORS_OF_A_CASE
-            }
-            most = max(wanted.values(), default=0)
-            batch = [record for n in range(most) for record in wanted if n < wanted[record]][:left]
-            if not batch:
+        tests, suspects = self._case_tests(), self.records
+        while left := self._left(budget):
+            wanted = {record: n for record in suspects if (n := tests.trials_wanted(record))}
+            if not wanted:
                 return
-            left -= len(batch)
-            yield batch
+            suspects, most = list(wanted), max(wanted.values())
+            yield [record for n in range(most) for record in wanted if n < wanted[record]][:left]
 
     def findings(self) -> Findings:
         low, high = tail_chances(self._strata())
-        regressed = [record for record in self.records if self._convicted(record)]
-        settled = set(regressed)
-        open_ = [r for r in self.records if r.streak and r.was_steady and r not in settled]
-        assumed = []
-        if open_ and not any(record.varies for record in self.records):
-            assumed = [record for record in open_ if record.streak > 1]
-            open_ = [record for record in open_ if record.streak == 1]
+        tests = self._case_tests()
+        regressed, doubtful, assumed = {}, {}, {}
+        is_deterministic = not tests.any_varies()
+        for record in self.records:
+            if record.is_flawless:
+                continue
+            steady = [series for series in record.series if series.was_steady]
+            if shown := [series for series in record.series if tests.is_significant(series)]:
+                regressed[record] = shown
+            elif is_deterministic and (shown := [series for series in steady if series.streak > 1]):
+                assumed[record] = shown
+            elif shown := [series for series in steady if self._leaves_doubt(series, tests)]:
+                doubtful[record] = shown
         return Findings(
             p_value=low,
             dropped=low <= self._level,
             may_have_dropped=self._level < low <= self._doubt,
             rose=high <= self._level,
-            regressed=regressed + assumed,
-            doubtful=open_,
-            taken_as_deterministic=assumed,
+            regressed=regressed | assumed,
+            doubtful=doubtful,
+            taken_as_deterministic=list(assumed),
+            undecided=[
+                record
+                for record in self._everything
+                if record.is_undecided or tests.is_less_decided(record) or record.has_unjudged_check
+            ],
+            undecided_rose=self._undecided_rose(),
         )
 
-    def noise_explains(self, doubtful: Sequence[Record]) -> bool:
+    def noise_explains(self, doubtful: Collection[Record]) -> bool:
         """Whether shuffling the other cases' results would often make as many look broken."""
         if not any(record.varies for record in self.records):
             return False
         suspects, expected = set(doubtful), 0.0
         for record in self.records:
-            both = record.old + self._unbiased(record)
+            both = record.old + record.unbiased(self.rounds)
             if record not in suspects and sum(both) == len(record.old) < len(both):
                 expected += 1 / math.comb(len(both), len(record.old))
         return expected >= len(doubtful) / 2
@@ -166,20 +149,32 @@ class Inquiry:
         return len(self._clusters)
 
     def _left(self, budget: int) -> int:
-        return max(0, budget - sum(len(record.extra) for record in self.records))
+        return max(0, budget - sum(len(record.extra) for record in self._everything))
 
-    def _unbiased(self, record: Record, planned_only: bool = False) -> list[bool]:
-        """Its judged new results, without those that were run because it had failed."""
-        results = record.new if planned_only else record.new + record.extra[: self.rounds]
-        return [result for result in results if result is not None]
+    def _case_tests(self) -> _CaseTests:
+        return _CaseTests(self.records, self.rounds)
+
+    def _leaves_doubt(self, series: Record, tests: _CaseTests) -> bool:
+        passes, trials = series.after
+        if series.streak:
+            return True
+        if self._adaptive:  # The budget ran out, unless the test came to an end.
+            return tests.is_open(series)
+        return 0 < _FAILURES_TO_A_LUCKY_PASS * passes <= trials - passes
+
+    def _undecided_rose(self) -> bool:
+        decided = [record.decided() for record in self.records if record.has_undecided]
+        strata = [(series.old, series.unbiased(0)) for series in decided]
+        return tail_chances(strata)[0] <= _UNDECIDED_LEVEL
 
     def _strata(self, planned_only: bool = False) -> list[Stratum]:
         """One for each cluster, whose variants' nth trials together make one result."""
         strata: list[Stratum] = []
+        rounds = 0 if planned_only else self.rounds
         for members in self._clusters.values():
             if len(members) == 1:
-                strata.append((members[0].old, self._unbiased(members[0], planned_only)))
-            elif judged := [(r.old, n) for r in members if (n := self._unbiased(r, planned_only))]:
+                strata.append((members[0].old, members[0].unbiased(rounds)))
+            elif judged := [(r.old, n) for r in members if (n := r.unbiased(rounds))]:
                 old, new = (
                     [fmean(nth) for nth in zip(*side, strict=False)]
                     for side in zip(*judged, strict=True)
@@ -187,19 +182,67 @@ class Inquiry:
                 strata.append((old, new))
         return strata
 
-    def _goal(self, record: Record) -> int:
-        """The streak at which to stop running a case. It is 0 where no streak would tell much."""
-        most = len(record.new) + MOST_EXTRA_OF_A_CASE
-        if 2 * sum(record.old) <= len(record.old) and not record.was_steady:
-            return 0
-        return self._background.failures_needed(record.before, most) or most * record.was_steady
 
-    def _convicted(self, record: Record) -> bool:
-        if record.meets_rule or not (False in record.new or False in record.extra):
+class _CaseTests:
+    """The sequential tests of each case, of its checks, and of how often it is decided."""
+
+    def __init__(self, records: Sequence[Record], rounds: int) -> None:
+        self._records, self._rounds = records, rounds
+        # A case that has checks of its own to compare is counted through them.
+        everything = [series for r in records for series in r.checks.values() or [r]]
+        self._of_passes = Background.of(series.old + series.unbiased(0)[:1] for series in everything)
+        self._of_deciding = Background.of(record.first_decided() for record in records)
+
+    def any_varies(self) -> bool:
+        return any(record.varies for record in self._records)
+
+    def is_significant(self, series: Record) -> bool:
+        passes, trials = series.after
+        if passes == trials:
             return False
-        if streak := record.streak:
-            return self._background.convicts(record.before, (0, streak))
-        new = self._unbiased(record)
-        return 0 < sum(new) < len(new) and self._background.convicts(
-            record.before, (sum(new), len(new))
-        )
+        if self._has_crossed(series, self._of_passes):
+            return True
+        planned = series.unbiased(self._rounds)
+        return self._of_passes.fisher_rejects(series.before, (sum(planned), len(planned)))
+
+    def is_less_decided(self, record: Record) -> bool:
+        if not (record.old and record.has_undecided):
+            return False
+        return self._has_crossed(record.decided(), self._of_deciding)
+
+    def is_open(self, series: Record) -> bool:
+        return self._next_batch(series, self._of_passes) > 0
+
+    def trials_wanted(self, record: Record) -> int:
+        if record.is_flawless or not record.series or record.is_mostly_undecided:
+            return 0
+        if any(series.extra.count(None) >= _MOST_ERRORS_OF_A_CASE for series in record.series):
+            return 0
+        if any(map(self.is_significant, record.series)) or self.is_less_decided(record):
+            return 0
+        streak = max((series.streak for series in record.series if series.was_steady), default=0)
+        if streak >= _LONGEST_DETERMINISTIC_STREAK and not self.any_varies():
+            return 0
+        wanted = max(self._next_batch(series, self._of_passes) for series in record.series)
+        if record.has_unjudged_check:
+            wanted = max(wanted, 1)
+        if record.has_undecided:
+            wanted = max(wanted, self._next_batch(record.decided(), self._of_deciding))
+        return wanted
+
+    def _boundary(self, series: Record, background: Background) -> Boundary:
+        return background.boundary(series.before, len(series.new) + self._rounds)
+
+    def _has_crossed(self, series: Record, background: Background) -> bool:
+        return self._boundary(series, background).failures_to_go(*series.after) == 0
+
+    def _next_batch(self, series: Record, background: Background) -> int:
+        """How many trials to run before looking again, or 0 if the test has come to an end."""
+        (passes, trials), boundary = series.after, self._boundary(series, background)
+        to_go = boundary.failures_to_go(passes, trials)
+        if not (trials and to_go) or boundary.clears(passes, trials):
+            return 0
+        if trials + to_go > HORIZON and not series.was_steady:
+            return 0
+        # Batches grow with the failures: a long test takes few, and a short one wastes little.
+        return min(to_go, max(1, (trials - 2 * passes + 1) // 2))

@@ -1,0 +1,125 @@
+"""One case's results in two runs, as the statistical tests see them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Final, Literal
+
+#: A trial that a refused read left undecided. Another trial takes its place.
+UNDECIDED: Final = "undecided"
+#: A pass, a failure, an undecided trial, or `None` for one that could not be judged at all.
+Result = bool | Literal["undecided"] | None
+
+_STEADY_RATE = 0.75
+#: A case is given up once its undecided trials outnumber the others by this many.
+MOST_UNDECIDED_LEAD = 10
+
+
+@dataclass(eq=False, slots=True)
+class Record:
+    """The results of one case, or of one of its checks."""
+
+    #: The judged ones in the baseline.
+    old: list[bool]
+    new: list[Result]
+    #: Shared by the variants of one original.
+    cluster: Hashable
+    extra: list[Result] = field(default_factory=list)
+    #: How many baseline trials were undecided.
+    old_undecided: int = 0
+    #: The results of each check, if the case failed in the baseline and some check did better.
+    checks: dict[Hashable, Record] = field(default_factory=dict)
+    #: A pass rule or a critical check decides the case, so it has no test of its own.
+    exempt: bool = False
+    #: It has no baseline to show how often it is undecided, so at least half must be decided.
+    is_new: bool = False
+
+    @property
+    def series(self) -> list[Record]:
+        """What is tested: the case, and each check that passed more often in the baseline."""
+        if self.exempt:
+            return []
+        passes = sum(self.old)
+        return [self, *(check for check in self.checks.values() if sum(check.old) > passes)]
+
+    @property
+    def before(self) -> tuple[int, int]:
+        """Passes and judged trials in the baseline."""
+        return sum(self.old), len(self.old)
+
+    @property
+    def after(self) -> tuple[int, int]:
+        """Passes and judged trials now, extra ones included."""
+        now = self.new + self.extra
+        passes = now.count(True)
+        return passes, passes + now.count(False)
+
+    @property
+    def streak(self) -> int:
+        """Its new failures, if it has not passed once."""
+        passes, trials = self.after
+        return 0 if passes else trials
+
+    @property
+    def is_flawless(self) -> bool:
+        return self.after[0] == len(self.new) + len(self.extra)
+
+    @property
+    def was_steady(self) -> bool:
+        return sum(self.old) >= _STEADY_RATE * len(self.old)
+
+    @property
+    def varies(self) -> bool:
+        """Whether it, or one of its checks, both passed and failed within one run."""
+        if any(0 < passes < trials for passes, trials in (self.before, self.after)):
+            return True
+        return any(check.varies for check in self.checks.values())
+
+    @property
+    def has_unjudged_check(self) -> bool:
+        """Whether a check that was steady in a failing case has no result now."""
+        return any(check.was_steady and not check.after[1] for check in self.series[1:])
+
+    def unbiased(self, rounds: int) -> list[bool]:
+        """Its judged new results, without those that were run because it had failed."""
+        decided = [result for result in self.new + self.extra if not isinstance(result, str)]
+        return [result for result in decided[: len(self.new) + rounds] if result is not None]
+
+    @property
+    def has_undecided(self) -> bool:
+        return bool(self.old_undecided or self._undecided)
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether some undecided trial has no other in its place."""
+        return self._lacking(0) > 0
+
+    @property
+    def is_mostly_undecided(self) -> bool:
+        lead = 2 * self._undecided - len(self.new) - len(self.extra)
+        return lead >= MOST_UNDECIDED_LEAD * len(self.new)
+
+    def trials_lacking(self, rounds: int) -> int:
+        """How many trials to run for these rounds, and in the place of undecided ones."""
+        lacking = self._lacking(rounds if self.old else 0)
+        return 0 if lacking <= 0 or self.is_mostly_undecided else lacking
+
+    def decided(self) -> Record:
+        """A record in which each decided trial counts as a pass."""
+        old = [True] * len(self.old) + [False] * self.old_undecided
+        new, extra = ([result != UNDECIDED for result in side] for side in (self.new, self.extra))
+        return Record(old, [*new], self.cluster, [*extra])
+
+    def first_decided(self) -> list[bool]:
+        """Whether each baseline trial was decided, and the first new one."""
+        return [True] * len(self.old) + [False] * self.old_undecided + [self.new[0] != UNDECIDED]
+
+    @property
+    def _undecided(self) -> int:
+        return self.new.count(UNDECIDED) + self.extra.count(UNDECIDED)
+
+    def _lacking(self, rounds: int) -> int:
+        undecided = self._undecided
+        needed = max(len(self.new) + rounds, undecided if self.is_new else 0)
+        return needed - (len(self.new) + len(self.extra) - undecided)
