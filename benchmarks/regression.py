@@ -9,6 +9,7 @@ every other, through `run_suite`, with the same results for the same trials, and
 verdict, cases and number of calls. The `compare` rows call `compare` for every build.
 
 With no change, an inconclusive build counts as stopped. With a change it does not.
+An agent may have several checks, and may make reads that replay refuses. Such a trial is undecided.
 It exits 1 if a target is missed.
 """
 
@@ -20,12 +21,14 @@ import time
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from casewright import Suite, compare, evaluate, run_suite
-from casewright.stats.inquiry import Inquiry, Record, default_budget
+from casewright import SnapshotMiss, Suite, compare, evaluate, run_suite, tool
+from casewright.stats.inquiry import Inquiry, default_budget
+from casewright.stats.records import UNDECIDED, Record
 
 REWARDS = Path(__file__).resolve().parents[2] / "shared/data/tau/airline_rewards.csv"
 STEADY = 0.99
@@ -46,6 +49,11 @@ def coin_tosses(rng, cases):
 
 def mostly_failing(rng, cases):
     return [0.2] * cases
+
+
+def few_weak(rng, cases):
+    """The hardest for the test of one case: a lucky weak case has few others to give it away."""
+    return [STEADY] * (cases - 6) + [0.25] * 6
 
 
 @cache
@@ -85,6 +93,9 @@ CHANGES = {
     "dead case": lambda rates: [0.0, *rates[1:]],
     "drop 10": lambda rates: [max(0.0, rate - 0.1) for rate in rates],
     "case at 20%": lambda rates: [0.2, *rates[1:]],
+    # These two are made in `agents`.
+    "dead check in a failing case": lambda rates: rates,
+    "case undecided at 80%": lambda rates: rates,
 }
 
 
@@ -96,11 +107,18 @@ class Cell:
     baseline: int = 3
     #: Variants share a pass rate, and four times in five the luck of their nth trial too.
     variants: int = 1
+    #: The share of trials that a refused read leaves undecided, in the baseline too.
+    refused: float = 0.0
+    #: Each case also has a check that passes 99% of the time, whatever the first one does.
+    second_check: bool = False
 
     def __str__(self):
         variants = f" in families of {self.variants}" * (self.variants > 1)
         suite = self.suite.__name__.replace("_", " ")
-        return f"{self.change}: {suite}, {self.cases} cases{variants}, baseline {self.baseline}"
+        name = f"{self.change}: {suite}, {self.cases} cases{variants}, baseline {self.baseline}"
+        if self.refused:
+            name += f", {self.refused:.0%} refused"
+        return f"{name}, two checks" if self.second_check else name
 
     @property
     def seed(self):
@@ -112,8 +130,10 @@ class Cell:
 
     def misses_target(self, shares):
         if self.change == "none":
-            too_many = self.baseline > 1 and shares["failed"] + shares["inconclusive"] > 0.05
-            return too_many or (self in MAIN and shares["calls"] > 1.3)
+            stopped = shares["failed"] + shares["inconclusive"]
+            return stopped > 0.05 or (self in MAIN and (stopped > 0.02 or shares["calls"] > 1.3))
+        if self.change == "case at 20%":
+            return self in MAIN and shares["failed"] < 0.55
         if self.suite is deterministic:
             return shares["named"] < 1
         if self.change == "dead case":
@@ -121,13 +141,13 @@ class Cell:
         return self in MAIN and (shares["failed"] < 0.9 or shares["calls"] > 2.5)
 
 
-MAIN = [Cell(typical, change) for change in ("none", "dead case", "drop 10")]
+MAIN = [Cell(typical, change) for change in ("none", "dead case", "drop 10", "case at 20%")]
 CELLS = [
     *MAIN,
     *(Cell(typical, cases=cases) for cases in (10, 20, 1000)),
     Cell(typical, variants=5),
     Cell(airline, variants=5),
-    *(Cell(suite) for suite in (airline, airline_fitted, coin_tosses, mostly_failing)),
+    *(Cell(suite) for suite in (airline, airline_fitted, coin_tosses, mostly_failing, few_weak)),
     Cell(airline, cases=10),
     Cell(airline_fitted, cases=1000),
     Cell(typical, baseline=10),
@@ -139,10 +159,16 @@ CELLS = [
     Cell(typical, "drop 10", 20),
     Cell(airline_fitted, "drop 10"),
     *(Cell(noisy, "dead case", baseline=baseline) for baseline in (3, 10)),
-    Cell(typical, "case at 20%"),
+    *(Cell(typical, change, refused=0.1) for change in ("none", "dead case", "case at 20%")),
+    Cell(typical, "drop 10", refused=0.1),
+    Cell(typical, "case undecided at 80%", refused=0.1),
+    Cell(typical, refused=0.25),
+    Cell(airline_fitted, refused=0.1),
+    *(Cell(suite, second_check=True) for suite in (typical, airline_fitted)),
+    Cell(typical, "dead check in a failing case", second_check=True),
 ]
 #: For `compare`, where both runs have `baseline` repetitions.
-COMPARED = [*MAIN, Cell(airline_fitted), Cell(typical, variants=5), Cell(typical, baseline=1)]
+COMPARED = [*MAIN[:3], Cell(airline_fitted), Cell(typical, variants=5), Cell(typical, baseline=1)]
 
 
 class Agent:
@@ -161,29 +187,76 @@ class Agent:
         return results[nth]
 
 
+class CheckedAgent:
+    """Each of its checks is an `Agent`, and so is whether a trial makes a refused read."""
+
+    def __init__(self, checks, refuses=None):
+        self.checks, self.refuses, self.rates = checks, refuses, checks[0].rates
+
+    def passes(self, case, nth):
+        return all(check.passes(case, nth) for check in self.checks)
+
+    def is_refused(self, case, nth):
+        return self.refuses is not None and self.refuses.passes(case, nth)
+
+
 def agents(cell, rng):
+    """The baseline's agent, and the build's."""
     rates = cell.suite(rng, cell.cases // cell.variants)
     rates = [rate for rate in rates for _ in range(cell.variants)]
-    return Agent(rng, rates, cell.variants), Agent(rng, CHANGES[cell.change](rates), cell.variants)
+    old, new = [rates], [CHANGES[cell.change](rates)]
+    if cell.second_check:
+        old.append([STEADY] * cell.cases)
+        new.append([STEADY] * cell.cases)
+    if cell.change == "dead check in a failing case":
+        old[0][0] = new[0][0] = new[1][0] = 0.0
+    refused_before, refused_now = [cell.refused] * cell.cases, [cell.refused] * cell.cases
+    if cell.change == "case undecided at 80%":
+        refused_now[0] = 0.8
+    return tuple(
+        CheckedAgent(
+            [Agent(rng, own, cell.variants) for own in checks],
+            Agent(rng, refused, 1) if cell.refused else None,
+        )
+        for checks, refused in ((old, refused_before), (new, refused_now))
+    )
+
+
+def record_of(cell, case, old):
+    """A case's baseline, as `run --baseline` reads it from a report."""
+    judged = [nth for nth in range(cell.baseline) if not old.is_refused(case, nth)]
+    results = [old.passes(case, nth) for nth in judged]
+    record = Record(results, [], case // cell.variants, old_undecided=cell.baseline - len(judged))
+    if cell.second_check:
+        checks = [[check.passes(case, nth) for nth in judged] for check in old.checks]
+        if any(sum(own) > sum(results) for own in checks):
+            record.checks = {n: Record(own, [], record.cluster) for n, own in enumerate(checks)}
+    return record
+
+
+def play(record, case, new):
+    """Add one trial to a record."""
+    nth = len(record.new) + len(record.extra)
+    is_refused = new.is_refused(case, nth)
+    for own, agent in [(record, new), *((own, new.checks[n]) for n, own in record.checks.items())]:
+        (own.extra if nth else own.new).append(UNDECIDED if is_refused else agent.passes(case, nth))
 
 
 def inquire(cell, old, new):
     """The exit code, the cases named, the calls made, and the inquiry."""
-    cases = {
-        Record(
-            [old.passes(case, nth) for nth in range(cell.baseline)],
-            [new.passes(case, 0)],
-            case // cell.variants,
-        ): case
-        for case in range(cell.cases)
-    }
+    cases = {record_of(cell, case, old): case for case in range(cell.cases)}
+    for record, case in cases.items():
+        play(record, case, new)
     inquiry = Inquiry(list(cases), adaptive=True)
     for batch in inquiry.further(default_budget(cell.cases)):
         for record in batch:
-            record.extra.append(new.passes(cases[record], 1 + len(record.extra)))
+            play(record, cases[record], new)
     found = inquiry.findings()
+    # A case that the baseline never decided is judged by itself.
+    fails_alone = any(not record.old and False in record.new + record.extra for record in cases)
     calls = sum(1 + len(record.extra) for record in cases)
-    return found.exit_code, sorted(cases[record] for record in found.regressed), calls, inquiry
+    named = sorted(cases[record] for record in found.regressed)
+    return 1 if fails_alone else found.exit_code, named, calls, inquiry
 
 
 def suite_for(cell):
@@ -191,7 +264,18 @@ def suite_for(cell):
     for case in cases:
         if nth := case["input"] % cell.variants:
             case["source"] = {"kind": "synthetic", "parent_case_id": str(case["input"] - nth)}
-    return Suite(name="simulated", expect={"equals": True}, cases=cases, concurrency=1)
+    if cell.refused:
+        snapshot = {"calls": [{"tool": "look_up", "args": {"key": "recorded"}, "result": "found"}]}
+        cases = [case | {"snapshot": snapshot} for case in cases]
+    expect = {"contains": ["first"], "not_contains": ["second"]}
+    if not cell.second_check:
+        del expect["not_contains"]
+    return Suite(name="simulated", expect=expect, cases=cases, concurrency=1)
+
+
+@tool(kind="read")
+def look_up(key: str) -> str:
+    return "found"
 
 
 def whole_run(cell, old, new):
@@ -201,8 +285,13 @@ def whole_run(cell, old, new):
         calls = Counter()
 
         def answer(case):
-            calls[case] += 1
-            return agent.passes(case, calls[case] - 1)
+            nth, calls[case] = calls[case], calls[case] + 1
+            if agent.is_refused(case, nth):
+                with suppress(SnapshotMiss):
+                    look_up("not recorded")
+                return "I could not find it."
+            first, *second = (check.passes(case, nth) for check in agent.checks)
+            return f"{'first' if first else 'no'}, {'yes' if all(second) else 'second'}"
 
         return answer
 
@@ -221,13 +310,13 @@ def measure(cell, builds, whole_runs=0):
         if build < whole_runs:
             assert whole_run(cell, old, new) == (code, named, calls)
         records = inquiry.records
-        gap = sum(sum(r.old) / cell.baseline - r.new[0] for r in records) / cell.cases
+        gap = sum(sum(r.old) / len(r.old) - (r.new[0] is True) for r in records) / cell.cases
         totals.update(
             failed=code == 1,
             inconclusive=code == 3,
             named=0 in named,
             calls=calls / cell.cases,
-            any_flip=any(all(record.old) and not record.new[0] for record in records),
+            any_flip=any(all(record.old) and record.new[0] is not True for record in records),
             average=gap > 0.05 + 1e-9,
         )
     return {name: total / builds for name, total in totals.items()}
@@ -239,7 +328,11 @@ def measure_compare(cell, builds):
     real = {
         passes: evaluate(
             suite_for(cell),
-            [{"case_id": str(case), "output": passes} for case in ids for _ in repetitions],
+            [
+                {"case_id": str(case), "output": "first" if passes else "no"}
+                for case in ids
+                for _ in repetitions
+            ],
             store=False,
         )
         for passes in (False, True)
@@ -274,7 +367,7 @@ def stated_drop_is_caught(suite, builds, seed):
         old, new = agents(cell, rng)
         drop = inquire(cell, old, new)[3].detectable_drop(default_budget(cell.cases))
         kept = max(0, 1 - drop * cell.cases / sum(old.rates))
-        worse = Agent(rng, [rate * kept for rate in old.rates], 1)
+        worse = CheckedAgent([Agent(rng, [rate * kept for rate in old.rates], 1)])
         drops, caught = drops + drop, caught + (inquire(cell, old, worse)[0] == 1)
     return drops / builds, caught / builds
 

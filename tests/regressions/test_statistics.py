@@ -1,4 +1,5 @@
 import importlib.util
+from collections import Counter
 from itertools import combinations, product
 
 import pytest
@@ -6,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from casewright.stats.inquiry import MOST_EXTRA_OF_A_CASE, Inquiry, Record
+from casewright.stats.inquiry import Inquiry
 from casewright.stats.intervals import clustered_mean, wilson
 from casewright.stats.permutation import tail_chances
-from casewright.stats.streaks import STREAK_LEVEL, Background
+from casewright.stats.records import UNDECIDED, Record
+from casewright.stats.sequential import HORIZON, SEQUENTIAL_LEVEL, Background
 
 results = st.lists(st.sampled_from([0, 1, 1, 0.5, 0.25]), min_size=1, max_size=3)
 judged = st.lists(st.booleans(), min_size=1, max_size=4)
@@ -56,19 +58,38 @@ def test_more_trials_of_a_family_never_hide_its_drop(trials):
     assert min(tail_chances([([1.0, 0.6, 0.8] * trials, [0.8, 1.0, 0.6] * trials)])) > 0.3
 
 
+def chance_of_failing(boundary, rate):
+    """By following every course that the trials of one unchanged case can take."""
+    chance, going, trials = 0.0, {0: 1.0}, 0
+    while going and trials < 10 * HORIZON:
+        trials, before, going = trials + 1, going, Counter()
+        for passes, share in before.items():
+            going[passes] += share * (1 - rate)
+            going[passes + 1] += share * rate
+        for passes in list(going):
+            to_go = boundary.failures_to_go(passes, trials)
+            chance += going[passes] * (to_go == 0)
+            if not to_go or boundary.clears(passes, trials):
+                del going[passes]
+    return chance
+
+
 @pytest.mark.parametrize("trials", [1, 2, 3, 5])
-@pytest.mark.parametrize("cases", [1, 10, 200])
-def test_streaks_raise_few_false_alarms_whatever_the_true_rate(trials, cases):
-    needed = {
-        (passes, weak): Background(10**9, weak).failures_needed((passes, trials), 40)
-        for passes in range(trials + 1)
-        for weak in range(cases)
-    }
-    for rate in (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9):
-        own = stats.binom.pmf(range(trials + 1), trials, rate)
-        others = stats.binom.pmf(range(cases), cases - 1, own[: trials // 2 + 1].sum())
-        chance = sum(own[s] * others[w] * (1 - rate) ** n for (s, w), n in needed.items() if n)
-        assert cases * chance <= STREAK_LEVEL
+@pytest.mark.parametrize("cases", [1, 5])
+def test_the_sequential_test_raises_few_false_alarms_whatever_the_true_rate(trials, cases):
+    for rate in (0.03, 0.11, 0.2, 0.27, 0.5):
+        first = stats.binom.pmf(range(trials + 2), trials + 1, rate)
+        never, seldom = first[0], first[1 : trials // 2 + 1].sum()
+        others = stats.multinomial(cases - 1, [never, seldom, 1 - never - seldom])
+        chance = sum(
+            (others.pmf([a, b, cases - 1 - a - b]) if cases > 1 else 1)
+            * stats.binom.pmf(passes, trials, rate)
+            * chance_of_failing(Background(cases, a, b).boundary((passes, trials), 1), rate)
+            for a in range(cases)
+            for b in range(cases - a if trials > 1 else 1)
+            for passes in range(trials // 2 + 1, trials + 1)
+        )
+        assert cases * chance <= SEQUENTIAL_LEVEL
 
 
 @given(
@@ -83,9 +104,8 @@ def test_an_inquiry_ends_within_its_budget_and_never_clears_a_case_that_has_not_
     inquiry = Inquiry(records, adaptive=True)
     for batch in inquiry.further(budget):
         for record in batch:
-            record.extra.append(random.choice([False, False, False, True, None]))
+            record.extra.append(random.choice([False, False, False, True, None, UNDECIDED]))
     assert sum(len(record.extra) for record in records) <= budget
-    assert all(len(record.extra) <= MOST_EXTRA_OF_A_CASE for record in records)
     if any(all(r.old) and True not in r.new + r.extra for r in records):
         assert inquiry.findings().exit_code != 0
 
@@ -99,10 +119,22 @@ def simulation(repository):
 
 
 def test_the_simulated_builds_meet_their_targets_and_agree_with_real_runs(simulation):
-    same, dead, dropped = (simulation.measure(cell, 150, whole_runs=2) for cell in simulation.MAIN)
+    same, dead, dropped, fallen = (
+        simulation.measure(cell, 150, whole_runs=2) for cell in simulation.MAIN
+    )
     assert same["failed"] + same["inconclusive"] <= 0.05 and same["calls"] <= 1.3
     assert dead["named"] >= 0.95 and dead["calls"] <= 1.5
     assert dropped["failed"] >= 0.9 and dropped["calls"] <= 2.5
+    assert fallen["failed"] >= 0.55
+
+
+def test_real_runs_agree_with_the_simulation_on_refused_reads_and_second_checks(simulation):
+    cell = simulation.Cell(simulation.typical, "case undecided at 80%", cases=20, refused=0.1)
+    assert simulation.measure(cell, 6, whole_runs=6)["inconclusive"] > 0
+    cell = simulation.Cell(
+        simulation.typical, "dead check in a failing case", 20, second_check=True
+    )
+    assert simulation.measure(cell, 4, whole_runs=4)["named"] == 1
 
 
 def test_real_runs_agree_with_the_simulation_on_variants(simulation):

@@ -38,13 +38,14 @@ def report(outcomes, **sample):
         ("PPPF", {"max_failed_cases": 1}, 0),
         ("PPFF", {"max_failed_cases": 1}, 1),
         ("PPFE", {"max_failed_cases": 1}, 3),
-        ("PF", {"min_tag_pass_rate": {"smoke": 1}}, 0),
-        ("FP", {"min_tag_pass_rate": {"smoke": 1}}, 1),
-        ("PF", {"min_check_pass_rate": {"contains": 0.6}}, 1),
-        ("PF", {"min_score": {"contains": 0.75}}, 0),
-        ("PF", {"min_score": {"contains": 0.76}}, 1),
+        ("PF", {"min_tag_pass_rate": {"smoke": 1}}, 1),
+        ("PF", {"min_tag_pass_rate": {"smoke": 1}, "min_pass_rate": 0}, 0),
+        ("FP", {"min_tag_pass_rate": {"smoke": 1}, "min_pass_rate": 0}, 1),
+        ("PF", {"min_check_pass_rate": {"contains": 0.6}, "min_pass_rate": 0}, 1),
+        ("PF", {"min_score": {"contains": 0.75}, "min_pass_rate": 0}, 0),
+        ("PF", {"min_score": {"contains": 0.76}, "min_pass_rate": 0}, 1),
         ("PEEE", {"min_score": {"contains": 0.9}}, 3),
-        ("PF", {"min_average_score": 0.8}, 1),
+        ("PF", {"min_average_score": 0.8, "min_pass_rate": 0}, 1),
         ("PE", {"min_tag_pass_rate": {"smoke": 1}}, 3),
         ("PP", {"max_total_cost_usd": 99}, 3),
         ("PP", {"max_average_latency_ms": 99}, 3),
@@ -73,7 +74,8 @@ def test_the_command_says_which_limit_broke_and_flags_win_over_the_file(write, c
         "broken    min_tag_pass_rate.smoke: 0 of 1 passed (0.0%); the minimum is 100.0%",
         "The gate failed.",
     ]
-    assert "no limit covers" in cli("gate", "r.json", "--min-score", "contains=0.5").stderr
+    one_limit = cli("gate", "r.json", "--min-score", "contains=0.5", code=1)
+    assert "broken    min_pass_rate" in one_limit.stdout
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,15 @@ _arms = options.together(
 @click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
 @_arms
 @options.as_json
-def compare(old: str, new: str, everything: bool, allow_removed: bool, mask: bool, as_json: bool, **arms: Any) -> None:
+def compare(
+    old: str,
+    new: str,
+    everything: bool,
+    allow_removed: bool,
+    mask: bool,
+    as_json: bool,
+    **arms: Any,
+) -> None:
     """Show how NEW differs from OLD. Each is a report file, or a run in the history.
 
     With --traces, they are the names of two arms of an A/B test. With --suite alone, each is a
@@ -67,7 +75,7 @@ def compare(old: str, new: str, everything: bool, allow_removed: bool, mask: boo
 
     reports = reports_to_compare(old, new)
     follow(policy := policy_for(*reports) if mask else None)
-    comparison = compared(*reports, gating=False)
+    comparison = compared(*reports, gating=False, allow_removed=allow_removed)
     if policy and (as_json or is_logged()):
         comparison = policy.mask_comparison(comparison)
     if as_json:

@@ -11,6 +11,7 @@ from casewright.cli import options
 from casewright.cli.concluding import say_report, suggest_next
 from casewright.cli.output import leave, say, say_json, say_next
 from casewright.cli.progress import ProgressBar
+from casewright.cli.report_command import ReportCommand
 
 if TYPE_CHECKING:
     from casewright.model import Suite
@@ -45,7 +46,7 @@ def leave_running(
     say_next("wait", run.name)
 
 
-@click.command()
+@click.command(cls=ReportCommand)
 @click.argument("shards", nargs=-1, required=True, metavar="SHARD...")
 @click.option("--name", help="Its name in the history. By default, the suite's and a number.")
 @options.report_files

@@ -10,9 +10,10 @@ import click
 from casewright.cli import options
 from casewright.cli.concluding import files_in
 from casewright.cli.output import say, say_json
+from casewright.cli.report_command import ReportCommand
 
 
-@click.command()
+@click.command(cls=ReportCommand)
 @click.argument("run")
 @options.report_files
 @click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")

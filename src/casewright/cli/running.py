@@ -15,6 +15,7 @@ from casewright.cli.concluding import follow_suite, say_report, suggest_next
 from casewright.cli.distributing import leave_running, spreading
 from casewright.cli.output import leave, say_next
 from casewright.cli.progress import ProgressBar
+from casewright.cli.report_command import ReportCommand
 from casewright.errors import Interrupted
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ _shared = options.together(
 )
 
 
-@click.command()
+@click.command(cls=ReportCommand)
 @click.argument("source", metavar="SUITE")
 @click.option("--agent", metavar="MODULE:FUNCTION|URL", help="In place of the suite's.")
 @click.option("--model", help="In place of the suite's, or of CASEWRIGHT_MODEL.")
@@ -118,7 +119,7 @@ def run(
     _conclude(source, store, operation, as_json, settings)
 
 
-@click.command()
+@click.command(cls=ReportCommand)
 @click.argument("source", metavar="SUITE")
 @click.argument("samples")
 @_shared

@@ -48,7 +48,7 @@ class CaseChange(Model):
     new: Counts | None = None
     #: The trials that were run to settle a doubt. They are not in `new`.
     extra: Counts | None = None
-    #: One that did better before and one that fails now, for the first regressed and doubtful cases.
+    #: One that did better before and one that fails now, for the first few that got worse.
     old_trial: Trial | None = None
     new_trial: Trial | None = None
 

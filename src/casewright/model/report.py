@@ -20,7 +20,7 @@ from casewright.model.summary import Summary, summarise, summarise_cases
 from casewright.model.trial import Trial, case_of
 
 REPORT_FORMAT = 1
-SUPERSEDED = "is an earlier one: a later run was to replace its report, and did not finish"
+SUPERSEDED = "is an earlier one: the run that was to replace it is unfinished, or did not start"
 
 
 class SuiteInfo(Model):

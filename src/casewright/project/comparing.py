@@ -13,7 +13,12 @@ from casewright.model.report import Report, RunInfo
 from casewright.project.reporting import Run, Store, as_report, as_store, names_a_file
 from casewright.runner.case_changes import Allowances
 from casewright.runner.comparison import comparison_of
-from casewright.runner.pairing import hashes_in, partial_run_problem, require_a_pass, require_comparable
+from casewright.runner.pairing import (
+    hashes_in,
+    partial_run_problem,
+    require_a_pass,
+    require_comparable,
+)
 from casewright.runner.verdicts import runs
 from casewright.stats.inquiry import default_budget
 from casewright.storage.history import RunStore
@@ -26,13 +31,13 @@ def compare(old: Run, new: Run, *, store: Store = None, allow_removed: bool = Fa
     called. The result is false for a regression, and if it is inconclusive. `allow_removed`
     accepts that `new` lacks some of `old`'s cases.
     """
-    return compared(*reports_to_compare(old, new, store), gating=False)
+    return compared(*reports_to_compare(old, new, store), gating=False, allow_removed=allow_removed)
 
 
 def reports_to_compare(old: Run, new: Run, store: Store = None) -> tuple[Report, Report]:
     history = as_store(store)
     after = _report(new, history, None)
-    return _report(old, history, after.suite.name), after
+    return _earlier_report(old, history, after.suite.name), after
 
 
 def compared(old: Report, new: Report, *, gating: bool, allow_removed: bool = False) -> Comparison:
@@ -40,7 +45,8 @@ def compared(old: Report, new: Report, *, gating: bool, allow_removed: bool = Fa
         raise CasewrightError(problem)
     require_comparable(old, new.suite.name, new.run, hashes_in(new.trials))
     allowed = Allowances(removed=allow_removed or new.run.allow_removed)
-    return comparison_of(old, new, allowed, gating=gating)
+    # A run that was held to a baseline is judged as strictly as it was then.
+    return comparison_of(old, new, allowed, gating=gating or new.run.baseline is not None)
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,8 @@ class Baseline:
         """`True` is the run that was set as the suite's baseline."""
         history = as_store(store)
         report = (
- history.baseline(suite) if source is True else _earlier_report(source, history, suite))
+            history.baseline(suite) if source is True else _earlier_report(source, history, suite)
+        )
         if report is None:
             hint = "set one with `casewright baseline RUN`, or name a run or a report file"
             raise CasewrightError(f"suite {suite!r} has no baseline", hint)

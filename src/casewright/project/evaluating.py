@@ -13,7 +13,7 @@ from casewright.formats.samples import samples_from
 from casewright.limits import MAX_REPORT_BYTES
 from casewright.model import Case, Obstacle, Selection, Suite, Trial
 from casewright.model.outcome import quarantine_warnings
-from casewright.model.report import Report, RunInfo
+from casewright.model.report import SUPERSEDED, Report, RunInfo
 from casewright.project.loading import PathLike, as_suite
 from casewright.project.models import models_for
 from casewright.project.reporting import Outputs, Run, as_report, names_a_file
@@ -27,6 +27,7 @@ from casewright.project.run_log import (
     suite_info,
 )
 from casewright.project.sharding import dealt
+from casewright.project.stale_reports import superseding
 from casewright.runner.scorer import Scorer
 from casewright.runner.verdicts import Evidence, Examiner, runs
 from casewright.storage import agenticlens_reports
@@ -35,7 +36,16 @@ from casewright.storage.reports import is_report, report_in
 
 Samples = Run | Iterable[Mapping[str, Any]]
 
-_INHERITED = {"agent", "model", "simulator", "git_sha", "git_dirty", "tools", "rerun_of"}
+_INHERITED = {
+    "agent",
+    "model",
+    "simulator",
+    "git_sha",
+    "git_dirty",
+    "code_hash",
+    "tools",
+    "rerun_of",
+}
 
 
 class _Recorded(NamedTuple):
@@ -77,74 +87,75 @@ def evaluate(
     in the history. A repeated `case_id` is a repetition. A case with no sample is an `error`.
     With a `baseline` it fails only for a regression, but it has no extra trials to settle a doubt.
     """
-    suite, select = as_suite(suite), select or Selection()
-    outputs = Outputs(save, mask, junit, html, markdown)
-    outputs.require_usable(suite.file, samples, baseline)
-    info, history = suite_info(suite), history_of(store)
-    if concurrency is not None:
-        suite = suite.replace(concurrency=Suite(name="-", concurrency=concurrency).concurrency)
-    cases = chosen_cases(suite, select)
-    models = models_for(
-        suite,
-        cases,
-        judge=judge,
-        max_spend_usd=max_spend_usd,
-        cache=cache,
-        simulating=False,
-        requests_per_minute=requests_per_minute,
-    )
-    recorded = _read(samples, suite, history)
-    missing = [_no_evidence("there is no sample for this case")]
+    outputs, history = Outputs(save, mask, junit, html, markdown), history_of(store)
+    with superseding(outputs, samples, baseline, name=name, history=history):
+        suite, select = as_suite(suite), select or Selection()
+        outputs.require_usable(suite.file, samples, baseline)
+        info = suite_info(suite)
+        if concurrency is not None:
+            suite = suite.replace(concurrency=Suite(name="-", concurrency=concurrency).concurrency)
+        cases = chosen_cases(suite, select)
+        models = models_for(
+            suite,
+            cases,
+            judge=judge,
+            max_spend_usd=max_spend_usd,
+            cache=cache,
+            simulating=False,
+            requests_per_minute=requests_per_minute,
+        )
+        recorded = _read(samples, suite, history)
+        missing = [_no_evidence("there is no sample for this case")]
 
-    def evidence_of(case: Case) -> list[Evidence]:
-        return recorded.by_case.get(case.id, missing) if runs(case) else []
+        def evidence_of(case: Case) -> list[Evidence]:
+            return recorded.by_case.get(case.id, missing) if runs(case) else []
 
-    cases, part = dealt(cases, lambda case: len(evidence_of(case)) or 1, shard, baseline)
-    work = [(case, evidence_of(case)) for case in cases]
-    run = new_run(
-        suite,
-        name,
-        config,
-        kind="evaluate",
-        planned=sum(len(evidence) or 1 for _, evidence in work),
-        filters=select.to_data(),
-        requests_per_minute=requests_per_minute,
-        **part,
-        **models.identity,
-    ).replace(**recorded.origin)
-    against = None
-    if baseline is not None and baseline is not False:
-        from casewright.project.comparing import Baseline
+        cases, part = dealt(cases, lambda case: len(evidence_of(case)) or 1, shard, baseline)
+        work = [(case, evidence_of(case)) for case in cases]
+        run = new_run(
+            suite,
+            name,
+            config,
+            kind="evaluate",
+            planned=sum(len(evidence) or 1 for _, evidence in work),
+            filters=select.to_data(),
+            requests_per_minute=requests_per_minute,
+            **part,
+            **models.identity,
+        ).replace(**recorded.origin)
+        against = None
+        if baseline is not None and baseline is not False:
+            from casewright.project.comparing import Baseline
 
-        against = Baseline.find(baseline, history, suite.name, allow_removed)
-        run = against.run_against(suite, cases, run)
-    elif allow_removed:
-        raise CasewrightError("--allow-removed needs --baseline")
-    with ExitStack() as stack:
-        scorer = Scorer[int]() if cluster is None else _scorer_on(cluster, suite, stack)
-        log = stack.enter_context(logging_run(suite, info, run, history, outputs, progress))
-        stack.enter_context(scorer)
-        if started:
-            started(log.run)
-        position = 0
-        log.warnings |= dict.fromkeys(quarantine_warnings(list(filter(runs, cases))))
-        if ids := recorded.left_over:
-            log.warnings[f"not scored, as the suite has no such case: {some(ids)}"] = None
-        for case, evidence in work:
-            examiner = Examiner(suite, case, models.catalogue)
-            if not evidence:
-                log.add(position, examiner.skipped())
-            for repetition, one in enumerate(evidence):
-                scorer.submit(position + repetition, examiner, repetition, one)
-                for scored in scorer.take(leaving=suite.concurrency - 1):
-                    log.add(*scored)
-            position += len(evidence) or 1
-        for scored in scorer.take(leaving=0):
-            log.add(*scored)
-        log.warnings |= scorer.notices
-        if against:
-            log.comparison = against.comparison(log.report())
-    return log.report()
+            against = Baseline.find(baseline, history, suite.name, allow_removed)
+            run = against.run_against(suite, cases, run)
+        elif allow_removed:
+            raise CasewrightError("--allow-removed needs --baseline")
+        with ExitStack() as stack:
+            scorer = Scorer[int]() if cluster is None else _scorer_on(cluster, suite, stack)
+            log = stack.enter_context(logging_run(suite, info, run, history, outputs, progress))
+            stack.enter_context(scorer)
+            if started:
+                started(log.run)
+            position = 0
+            log.warnings |= dict.fromkeys(quarantine_warnings(list(filter(runs, cases))))
+            if ids := recorded.left_over:
+                log.warnings[f"not scored, as the suite has no such case: {some(ids)}"] = None
+            for case, evidence in work:
+                examiner = Examiner(suite, case, models.catalogue)
+                if not evidence:
+                    log.add(position, examiner.skipped())
+                for repetition, one in enumerate(evidence):
+                    scorer.submit(position + repetition, examiner, repetition, one)
+                    for scored in scorer.take(leaving=suite.concurrency - 1):
+                        log.add(*scored)
+                position += len(evidence) or 1
+            for scored in scorer.take(leaving=0):
+                log.add(*scored)
+            log.warnings |= scorer.notices
+            if against:
+                log.comparison = against.comparison(log.report())
+        return log.report()
 
 
 def _scorer_on(cluster: str, suite: Suite, stack: ExitStack) -> Scorer[int]:
@@ -205,6 +216,8 @@ def _from_samples(data: Any, suite: Suite) -> _Recorded:
 
 
 def _from_report(report: Report, suite: Suite) -> _Recorded:
+    if report.run.superseded:
+        raise CasewrightError(f"run {report.run.name!r} {SUPERSEDED}", "run the suite again")
     cases, trials = {case.id: case for case in suite.cases}, report.by_case()
     if not cases.keys() & trials.keys():
         raise CasewrightError(f"run {report.run.name!r} has no trial of any case in this suite")

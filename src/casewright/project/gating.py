@@ -25,10 +25,10 @@ def gate(
 ) -> GateResult:
     """Hold a report, its file or a run in the history to limits. The result is true on a pass.
 
-    The limits are `min_pass_rate` (1, unless there is `max_failed_cases` or a baseline), `min_tag_pass_rate`,
-    `min_check_pass_rate`, `min_score` (maps from a tag or check to a number), `min_average_score`,
-    `max_failed_cases`, `max_average_latency_ms` and `max_total_cost_usd`. They are laid over those
-    in the YAML or JSON file `config`. An unfinished run never passes.
+    The limits are `min_pass_rate` (1, unless there is `max_failed_cases` or a baseline),
+    `min_tag_pass_rate`, `min_check_pass_rate`, `min_score` (maps from a tag or check to a number),
+    `min_average_score`, `max_failed_cases`, `max_average_latency_ms` and `max_total_cost_usd`. They
+    are laid over those in the YAML or JSON file `config`. An unfinished run never passes.
 
     `no_regression`, `max_pass_rate_drop`, `max_score_drop` (a map), `max_cost_increase`,
     `max_latency_increase` and `max_steps_increase` are relative to `baseline`, else to the one

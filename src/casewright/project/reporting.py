@@ -22,7 +22,8 @@ Run = Report | PathLike | int
 Store = RunStore | PathLike | None
 
 _RUNS_SEARCHED = 200
-_KINDS: dict[str, Kind] = {
+#: The kind of file that each option writes.
+KINDS: dict[str, Kind] = {
     "save": "report",
     "junit": "junit",
     "html": "html",
@@ -119,7 +120,7 @@ class Outputs:
             try:
                 if clash := taken.get(_identity(path)):
                     raise CasewrightError(Problem(clash, "save it elsewhere", str(path)))
-                require_replaceable(path, _KINDS[name])
+                require_replaceable(path, KINDS[name])
             except CasewrightError as error:
                 problems += error.problems
             taken.setdefault(_identity(path), f"--{name} already writes to this file")

@@ -31,7 +31,8 @@ def unfinished_run(
     for stored in history.runs(suite) if history else ():
         run = stored.run
         is_wanted = name in (None, run.name) and shard in (None, str(run.shard))
-        if run.kind == "run" and not run.complete and is_wanted:
+        has_started = run.planned is not None
+        if run.kind == "run" and has_started and not run.complete and is_wanted:
             return stored
     named = f" named {name!r}" if name else ""
     named += f" of shard {shard}" if shard else ""
@@ -46,6 +47,13 @@ def resumed_baseline(stored: StoredRun, given: Any) -> Any:
     return reference if reference and (given is None or is_shadowed) else given
 
 
+def has_same_code(one: RunInfo, other: RunInfo) -> bool:
+    """The first release stored no hash, so its runs can only vouch for code that was committed."""
+    if one.code_hash and other.code_hash:
+        return one.code_hash == other.code_hash
+    return not (one.git_dirty or other.git_dirty)
+
+
 def require_same(stored: StoredRun, suite: SuiteInfo, run: RunInfo) -> None:
     """Trials from before and after a change must not pass for one run."""
     changes = [
@@ -55,8 +63,12 @@ def require_same(stored: StoredRun, suite: SuiteInfo, run: RunInfo) -> None:
     ]
     if str(stored.run.shard) != str(run.shard):
         changes.append(f"the shard has changed from {stored.run.shard} to {run.shard}")
+    if run.config and run.config != stored.run.config:
+        changes.append("--config has changed")
     if (stored.suite.hash, stored.suite.filters) != (suite.hash, suite.filters):
         changes.insert(0, "the suite has changed")
+    if not changes and not has_same_code(stored.run, run):
+        changes.append("the code has changed")
     if changes:
         prefix, hint = f"cannot resume {stored.run.name!r}", "run it afresh, without --resume"
         raise CasewrightError(Problem(f"{prefix}: {change}", hint) for change in changes)

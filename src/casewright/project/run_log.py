@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -19,11 +19,13 @@ from casewright.model.packed import mentioning
 from casewright.model.report import Report, RunInfo, SuiteInfo
 from casewright.model.suite import export_hash_of
 from casewright.model.trial import TRIALS
+from casewright.project.code_state import code_state
 from casewright.project.loading import PathLike, foreign_warnings
 from casewright.project.reporting import Outputs, as_store
 from casewright.project.validation import require_valid
 from casewright.runner.verdicts import runs
 from casewright.storage.history import RunStore, RunWriter, writing
+from casewright.storage.reports import holds_finished_run
 
 #: Called with each finished trial, how many are done, and how many there will be.
 Progress = Callable[[Trial, int, int], object]
@@ -75,16 +77,12 @@ def new_run(
     suite: Suite, name: str | None, config: dict[str, Any] | None, **fields: Any
 ) -> RunInfo:
     label = _Label(name=require_run_name(name), config=config or {})
-    git_sha, git_dirty = _git_state(Path.cwd())
-    if git_sha is None and suite.folder and suite.folder != Path.cwd():
-        git_sha, git_dirty = _git_state(suite.folder)
     file = str(suite.file and suite.file.absolute())
     return RunInfo(
         name=label.name,
         config=label.config,
         complete=False,
-        git_sha=git_sha,
-        git_dirty=git_dirty,
+        **code_state(suite)._asdict(),
         masking=suite.masking or MaskingRules(),
         suite_file=file if suite.file and file.isprintable() else None,
         started_at=_timestamp(),
@@ -95,18 +93,6 @@ def new_run(
 
 def _timestamp() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def _git_state(folder: Path) -> tuple[str | None, bool | None]:
-    """The commit, and whether tracked files differ from it."""
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
-    try:
-        result = subprocess.run(command, cwd=folder, capture_output=True, timeout=30, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return None, None
-    lines = result.stdout.decode(errors="replace").splitlines()
-    sha = next((line.split()[-1] for line in lines if line.startswith("# branch.oid")), None)
-    return None if sha == "(initial)" else sha, any(line[:1] != "#" for line in lines)
 
 
 class RunLog:
@@ -166,6 +152,11 @@ class RunLog:
         return self._report
 
 
+def keeps_earlier_report(save: PathLike | None) -> bool:
+    """Whether this file stays until the new run has finished, as it may be a baseline."""
+    return save is not None and holds_finished_run(Path(save))
+
+
 @contextmanager
 def logging_run(
     suite: Suite,
@@ -181,13 +172,13 @@ def logging_run(
         log.warnings |= dict.fromkeys(foreign_warnings(suite))
         if history and run.id is not None:
             log.trials = history.trials(run.id)
-        # First of all, or a killed run would leave an earlier run's green report for the gate.
-        outputs.write(log.report(), suite, history)
+        unfinished = replace(outputs, save=None) if keeps_earlier_report(outputs.save) else outputs
+        unfinished.write(log.report(), suite, history)
         try:
             try:
                 yield log
             finally:
                 log.close()
-                outputs.write(log.report(), suite, history)
+                (outputs if log.run.complete else unfinished).write(log.report(), suite, history)
         except KeyboardInterrupt:
             raise Interrupted(log.report()) from None

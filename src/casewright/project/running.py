@@ -31,11 +31,13 @@ from casewright.project.run_log import (
 )
 from casewright.project.run_options import RunOptions
 from casewright.project.sharding import dealt
+from casewright.project.stale_reports import superseding
 from casewright.runner.attempt import Attempt
 from casewright.runner.engine import play_all
 from casewright.runner.jobs import job_for
 from casewright.runner.pool import Pool
 from casewright.runner.verdicts import Examiner, runs, those_that_run, trials_planned
+from casewright.storage.history import RunStore
 from casewright.storage.outcomes import real_runs
 
 if TYPE_CHECKING:
@@ -79,9 +81,22 @@ def execute(
     stop: threading.Event | None = None,
     texts: dict[str, str] | None = None,
 ) -> Report:
-    written = as_suite(source)
-    info, history = suite_info(written), history_of(options.store)
     outputs = Outputs(options.save, options.mask, options.junit, options.html, options.markdown)
+    history = history_of(options.store)
+    with superseding(outputs, options.baseline, name=options.name, history=history):
+        return _execute(as_suite(source), options, outputs, history, loop, stop, texts)
+
+
+def _execute(
+    written: Suite,
+    options: RunOptions,
+    outputs: Outputs,
+    history: RunStore | None,
+    loop: asyncio.AbstractEventLoop | None,
+    stop: threading.Event | None,
+    texts: dict[str, str] | None,
+) -> Report:
+    info = suite_info(written)
     _require_compatible(options)
     stored, part, per_minute = None, options.shard, options.requests_per_minute
     if options.resume:

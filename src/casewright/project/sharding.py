@@ -11,13 +11,14 @@ from casewright.errors import CasewrightError, Problem, count, some
 from casewright.model import Case, Suite, Trial, digest
 from casewright.model.outcome import ALL_QUARANTINED
 from casewright.model.packed import gathered, groups, without
-from casewright.model.report import Report, RunInfo, Shard
+from casewright.model.report import SUPERSEDED, Report, RunInfo, Shard
 from casewright.model.trial import TRIALS
 from casewright.privacy.policy import combined
 from casewright.project.loading import PathLike, as_suite
 from casewright.project.reporting import Outputs, Run, as_report
-from casewright.project.resuming import SETTINGS
+from casewright.project.resuming import SETTINGS, has_same_code
 from casewright.project.run_log import History, history_of, require_run_name
+from casewright.project.stale_reports import superseding
 from casewright.runner.verdicts import runs
 from casewright.storage.history import writing
 
@@ -94,25 +95,26 @@ def merge(
     if isinstance(shards, str) or not isinstance(shards, Sequence) or not shards:
         raise CasewrightError("there are no shards to merge", "give a list of their reports")
     history, outputs = history_of(store), Outputs(save, mask, junit, html, markdown)
-    rules = None if suite is None else as_suite(suite)
-    outputs.require_usable(*shards, rules and rules.file)
-    parts = []
-    for source in shards:
-        report = as_report(source, history)
-        parts.append((f"run {report.run.name!r}" if report is source else str(source), report))
-    if problems := list(_unfit(parts)) or list(_miscounted(parts)):
-        raise CasewrightError(problems)
-    reports = sorted((report for _, report in parts), key=lambda report: _shard(report).index)
-    trials = gathered(_interleaved(reports), TRIALS)
-    run = _whole_run(reports, trials).replace(name=require_run_name(name))
-    if history:
-        with writing(history, reports[0].suite, run.replace(complete=False)) as writer:
-            for position, trial in enumerate(trials):
-                writer.add(position, trial)
-            writer.update(run := writer.run.replace(complete=True))
-    merged = Report(suite=reports[0].suite, run=run, trials=trials)
-    outputs.write(merged, rules, history)
-    return merged
+    with superseding(outputs, *shards, name=name, history=history):
+        rules = None if suite is None else as_suite(suite)
+        outputs.require_usable(*shards, rules and rules.file)
+        parts = []
+        for source in shards:
+            report = as_report(source, history)
+            parts.append((f"run {report.run.name!r}" if report is source else str(source), report))
+        if problems := list(_unfit(parts)) or list(_miscounted(parts)):
+            raise CasewrightError(problems)
+        reports = sorted((report for _, report in parts), key=lambda report: _shard(report).index)
+        trials = gathered(_interleaved(reports), TRIALS)
+        run = _whole_run(reports, trials).replace(name=require_run_name(name))
+        if history:
+            with writing(history, reports[0].suite, run.replace(complete=False)) as writer:
+                for position, trial in enumerate(trials):
+                    writer.add(position, trial)
+                writer.update(run := writer.run.replace(complete=True))
+        merged = Report(suite=reports[0].suite, run=run, trials=trials)
+        outputs.write(merged, rules, history)
+        return merged
 
 
 def _shard(report: Report) -> Shard:
@@ -126,12 +128,14 @@ def _unfit(parts: list[tuple[str, Report]]) -> Iterator[Problem]:
         if not report.run.shard:
             yield Problem(f"{label} is not a shard", "make each one with --shard I/N")
             continue
-        if not report.complete:
+        if report.run.superseded:
+            yield Problem(f"{label} {SUPERSEDED}", "run the shard again")
+        elif not report.complete:
             done = f"{len(report.trials):,} of {count(report.run.planned or 0, 'trial')}"
             message = f"{label}, shard {report.run.shard}, is unfinished, with {done}"
             yield Problem(message, "resume it, or run it again")
         first, other = shards[0]
-        if difference := next(_differences(report, other), None):
+        if report is not other and (difference := next(_differences(report, other), None)):
             yield Problem(f"{label} is not of the same run as {first}: {difference}")
 
 
@@ -143,6 +147,8 @@ def _differences(one: Report, other: Report) -> Iterator[str]:
     for field, noun in _MUST_MATCH.items():
         if (mine := getattr(one.run, field)) != (theirs := getattr(other.run, field)):
             yield f"its {noun} is {mine!r}, not {theirs!r}"
+    if not has_same_code(one.run, other.run):
+        yield "the code was changed between them"
     if _shard(one).of != _shard(other).of:
         yield f"it is one of {_shard(one).of:,} shards, not of {_shard(other).of:,}"
     if _shard(one).plan != _shard(other).plan:

@@ -13,7 +13,7 @@ from casewright.model import Status, Trial
 from casewright.model.comparison import CaseChange, Finding
 from casewright.model.outcome import ALL_QUARANTINED, allowance_of, outcome_of
 from casewright.model.packed import groups
-from casewright.model.report import Report
+from casewright.model.report import SUPERSEDED, Report
 from casewright.model.trial import case_of
 from casewright.report.wording import as_text, is_critical_failure, reasons_of, refusal_of
 
@@ -227,6 +227,10 @@ def headline(report: Report, cases: list[Standing] | Ranking | None = None) -> H
     _, marks, quarantined = cases or ranking(report, 1)
     total = count(marks.total() - marks["skipped"], "case")
     details = [f"{count(quarantined, 'case')} in quarantine"] if quarantined else []
+    if report.run.superseded:
+        return Headline(status, f"This run {SUPERSEDED}", details)
+    if not report.complete and report.run.planned is None and not report.trials:
+        return Headline(status, "The run did not start", details)
     if not report.complete:
         done = f"{len(report.planned_trials):,} of {count(report.run.planned or 0, 'trial')}"
         return Headline(status, f"The run is unfinished: {done} ran", details)

@@ -165,7 +165,9 @@ def _unpaired(
             is_undecided = pair.record in undecided and pair.new[0].pass_rule is None
             if outcome_of(held) == "failed":
                 finding = "failed"
-            elif _has_errors(held) or is_undecided or (held and why == "no_evidence" and not gating):
+            elif (
+                _has_errors(held) or is_undecided or (held and why == "no_evidence" and not gating)
+            ):
                 finding = "unjudged"
         elif binding(old) and not allowed.cover(why) and old[0].case_hash not in renamed:
             finding = "missing"

@@ -42,7 +42,12 @@ class GateResult:
 
     def to_data(self) -> dict[str, Any]:
         limits = [asdict(result) for result in self.results]
-        return {"passed": self.passed, "reasons": self.reasons, "limits": limits, "notes": list(self.notes)}
+        return {
+            "passed": self.passed,
+            "reasons": self.reasons,
+            "limits": limits,
+            "notes": list(self.notes),
+        }
 
 
 def apply_limits(

@@ -214,7 +214,7 @@ def require_a_pass(baseline: Report) -> None:
     """A build cannot be held to a baseline in which nothing passed: any agent would do as well."""
     if not any(trial.status == "passed" and not trial.quarantine for trial in baseline.trials):
         message = f"nothing passed in {name_of(baseline.run)}, so it cannot be a baseline"
-        hint = "make one from an agent that works: `casewright run SUITE --repetitions 3 --save FILE`"
+        hint = "mend the agent, then `casewright run SUITE --repetitions 3 --save FILE`"
         raise CasewrightError(message, hint)
 
 

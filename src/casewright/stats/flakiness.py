@@ -56,4 +56,4 @@ def _conditions(run: RunInfo) -> Hashable:
     if run.git_sha is None or run.git_dirty or is_remote:
         return run.id
     settings = run.agent, run.model, run.judge, run.simulator, run.tools, run.timeout_s
-    return run.git_sha, digest(run.config), *settings
+    return run.git_sha, run.code_hash, digest(run.config), *settings

@@ -190,7 +190,9 @@ class _CaseTests:
         self._records, self._rounds = records, rounds
         # A case that has checks of its own to compare is counted through them.
         everything = [series for r in records for series in r.checks.values() or [r]]
-        self._of_passes = Background.of(series.old + series.unbiased(0)[:1] for series in everything)
+        self._of_passes = Background.of(
+            series.old + series.unbiased(0)[:1] for series in everything
+        )
         self._of_deciding = Background.of(record.first_decided() for record in records)
 
     def any_varies(self) -> bool:

@@ -136,7 +136,7 @@ def _binomial_tails() -> Array:
 
 
 def _crossing_chances(trials_needed: Sequence[int], planned: int) -> Array:
-    """For each true rate, the exact chance that a case crosses this boundary before it is cleared."""
+    """For each true rate, the exact chance that a case crosses this before it is cleared."""
     crossed = np.zeros(len(_RATES))
     # By the number of passes so far, the chance of having come there without crossing.
     going = np.zeros((len(trials_needed) + 1, len(_RATES)))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
+import shutil
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from casewright.collector import collector_paused
 from casewright.errors import CasewrightError, Problem
@@ -26,11 +29,49 @@ _TRIALS_BEGIN = '  "trials": ['
 
 def write_report(report: Report, path: Path) -> None:
     with replacing(path) as file:
-        file.write(json_text.dump(report.heading()).removesuffix("\n}\n").encode())
-        file.write(f",\n{_TRIALS_BEGIN}".encode())
+        file.write(_opening(report.heading()))
         for number, trial in enumerate(report.trials):
             file.write(f"{',' if number else ''}\n    {trial.model_dump_json()}".encode())
         file.write(b"\n  ]\n}\n")
+
+
+def holds_finished_run(path: Path) -> bool:
+    """Whether this is the report of a run that finished, and so may be somebody's baseline."""
+    with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
+        run = _heading_data(file)[0]["run"]
+        return bool(run["complete"] or run["superseded"])
+    return False
+
+
+def mark_superseded(path: Path) -> None:
+    """Make a finished run's report fail any gate. All else in it stays, for use as a baseline."""
+    with suppress(ValueError, LookupError, TypeError), path.open("rb") as file:
+        data, trials_follow = _heading_data(file)
+        if not data["run"]["complete"]:
+            return
+        data["run"] |= {"complete": False, "superseded": True}
+        with replacing(path) as marked:
+            if trials_follow:
+                marked.write(_opening(data))
+                marked.write(b"\n")
+                shutil.copyfileobj(file, marked)
+            else:
+                marked.write(json_text.dump(data).encode())
+            file.close()  # Windows replaces no file that is open.
+
+
+def _heading_data(file: BinaryIO) -> tuple[Any, bool]:
+    """A report up to its trials, and True. If it has been reformatted, all of it, and False."""
+    lines = []
+    for line in file:
+        if line.rstrip() == _TRIALS_BEGIN.encode():
+            return json.loads(b"".join(lines).rstrip().removesuffix(b",") + b"}"), True
+        lines.append(line)
+    return json.loads(b"".join(lines)), False
+
+
+def _opening(heading: dict[str, Any]) -> bytes:
+    return (json_text.dump(heading).removesuffix("\n}\n") + f",\n{_TRIALS_BEGIN}").encode()
 
 
 def is_report(data: object) -> bool:

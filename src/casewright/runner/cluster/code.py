@@ -27,7 +27,7 @@ def description_of(modules: Sequence[str], folders: Sequence[str]) -> dict[str, 
         "version": __version__,
         "folders": list(folders),
         "modules": list(modules),
-        "hashes": dict(_hashes(modules, folders)),
+        "hashes": dict(source_hashes(modules, folders)),
         "project": dict(_hashed((name, home / name) for name in _project_files(home))),
     }
 
@@ -41,7 +41,7 @@ def settings_here(code: dict[str, Any]) -> dict[str, Any]:
     home = theirs if Path(theirs).is_dir() else str(Path.cwd())
     moved = (Path(home, os.path.relpath(folder, theirs)).resolve() for folder in code["folders"])
     folders = [str(folder) for folder in moved if folder.is_dir()]
-    hashes = _hashes(code["modules"], folders)
+    hashes = source_hashes(code["modules"], folders)
     changed = [name for name, hash in hashes if code["hashes"].get(name, hash) != hash]
     project = _hashed((name, Path(home, name)) for name in code["project"])
     if changed := changed or [name for name, hash in project if code["project"][name] != hash]:
@@ -50,7 +50,7 @@ def settings_here(code: dict[str, Any]) -> dict[str, Any]:
     return {"cwd": home, "folders": folders, "path": list(map(str, sys.path))}
 
 
-def _hashes(modules: Sequence[str], folders: Sequence[str]) -> Iterator[tuple[str, str]]:
+def source_hashes(modules: Sequence[str], folders: Sequence[str]) -> Iterator[tuple[str, str]]:
     return _hashed(source for module in modules for source in _sources(module, folders))
 
 
