@@ -26,7 +26,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from casewright import SnapshotMiss, Suite, compare, evaluate, run_suite, tool
+from casewright import Suite, compare, evaluate, run_suite, tool
+from casewright.model.snapshot import Snapshot, SnapshotRef
+from casewright.runtime.replay import SnapshotMiss
 from casewright.stats.inquiry import Inquiry, default_budget
 from casewright.stats.records import UNDECIDED, Record
 
@@ -265,7 +267,8 @@ def suite_for(cell):
         if nth := case["input"] % cell.variants:
             case["source"] = {"kind": "synthetic", "parent_case_id": str(case["input"] - nth)}
     if cell.refused:
-        snapshot = {"calls": [{"tool": "look_up", "args": {"key": "recorded"}, "result": "found"}]}
+        call = {"tool": "look_up", "args": {"key": "recorded"}, "result": "found"}
+        snapshot = SnapshotRef.of(Snapshot(calls=[call]))
         cases = [case | {"snapshot": snapshot} for case in cases]
     expect = {"contains": ["first"], "not_contains": ["second"]}
     if not cell.second_check:

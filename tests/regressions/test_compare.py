@@ -137,7 +137,7 @@ def test_the_terminal_shows_paths_and_answers_side_by_side_and_json_is_masked(ca
     out = capsys.readouterr().out
     lines = [" ".join(line.split()) for line in out.splitlines()]
     assert "tools find_order(n=0) * search(n=0)" in lines
-    assert "answer a b | \\x1b[2Jask ana@shop.com" in lines and "\x1b[2J" not in out
+    assert "answer a b | \\x1b[2Jask [EMAIL]" in lines and "\x1b[2J" not in out
     assert dispatch(["compare", "1", "2", "--json"]) == 1
     assert "ana@" not in capsys.readouterr().out
 

@@ -15,12 +15,11 @@ from casewright.stats.power import detectable_drop
 from casewright.stats.records import Record
 from casewright.stats.sequential import HORIZON, Background, Boundary
 
-_MOST_ROUNDS = 2
-
 #: The suite-wide p-values that mean a regression, and that leave a doubt. Where there can be
-#: further rounds, the three looks share the level of one.
-_ONE_LOOK, _THREE_LOOKS = (0.025, 0.05), (0.008, 0.025)
-_WORTH_A_ROUND = 0.15
+#: further rounds, the four looks share the level of one.
+_ONE_LOOK, _MANY_LOOKS = (0.025, 0.05), (0.006, 0.012)
+#: For each round in which every case runs again, the highest p-value that is worth it.
+_WORTH_A_ROUND = (0.15, 0.08, 0.03)
 #: The suite-wide p-value at which a rise in undecided trials leaves a doubt.
 _UNDECIDED_LEVEL = 0.001
 _MOST_ERRORS_OF_A_CASE = 3
@@ -31,7 +30,7 @@ _FAILURES_TO_A_LUCKY_PASS = 4
 
 
 def default_budget(cases: int) -> int:
-    """Enough for both rounds, and for the suspects of a small suite."""
+    """Enough for the rounds, and for the suspects of a small suite."""
     return 3 * cases + HORIZON
 
 
@@ -70,7 +69,7 @@ class Inquiry:
     def __init__(self, records: Sequence[Record], *, adaptive: bool, rounds: int = 0) -> None:
         self._everything, self._adaptive, self.rounds = records, adaptive, rounds
         self.records = [record for record in records if record.old]
-        self._level, self._doubt = _THREE_LOOKS if adaptive else _ONE_LOOK
+        self._level, self._doubt = _MANY_LOOKS if adaptive else _ONE_LOOK
         self._clusters: dict[Hashable, list[Record]] = {}
         for record in self.records:
             self._clusters.setdefault(record.cluster, []).append(record)
@@ -82,9 +81,9 @@ class Inquiry:
             if behind:
                 yield behind[: self._left(budget)]
             elif (
-                self.rounds < _MOST_ROUNDS
+                self.rounds < len(_WORTH_A_ROUND)
                 and self._left(budget) >= len(self.records)
-                and self._level < tail_chances(self._strata())[0] <= _WORTH_A_ROUND
+                and self._level < tail_chances(self._strata())[0] <= _WORTH_A_ROUND[self.rounds]
             ):
                 self.rounds += 1
             else:
@@ -140,8 +139,8 @@ class Inquiry:
         return expected >= len(doubtful) / 2
 
     def detectable_drop(self, budget: int = 0) -> float | None:
-        rounds = max(self.rounds, min(_MOST_ROUNDS, budget // max(len(self.records), 1)))
-        looks = [(0, _WORTH_A_ROUND)] * bool(rounds) + [(rounds, self._level)]
+        rounds = max(self.rounds, min(len(_WORTH_A_ROUND), budget // max(len(self.records), 1)))
+        looks = [(0, _WORTH_A_ROUND[0])] * bool(rounds) + [(rounds, self._level)]
         return detectable_drop(self._strata(planned_only=True), looks)
 
     @property
