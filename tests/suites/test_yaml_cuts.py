@@ -63,3 +63,12 @@ def test_comments_and_whole_values_load(line, value):
 def test_an_edit_beside_a_comment_quotes_the_text():
     document = parse_document("answer: 6 #six\n", Path("suite.yaml"))
     assert splice(document, {"answer": "half a dozen"}) == 'answer: "half a dozen" #six\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("```yaml\na: 1\n```", "Markdown fence"), ("a:\xa0x\nb: 1", "line 1 has a no-break space")],
+)
+def test_text_pasted_from_a_page_names_the_cause(text, cause):
+    with pytest.raises(CasewrightError, match=cause):
+        parse(text)

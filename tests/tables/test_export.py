@@ -63,7 +63,7 @@ cases = st.builds(lambda one, other: Case.from_data(one | other), details, asked
 @settings(max_examples=60)
 @given(cases=st.lists(cases, min_size=1, max_size=3, unique_by=lambda case: case.id))
 def test_round_trip(name, cases):
-    export_table(Suite(name="s", cases=cases), name)
+    export_table(Suite(name="s", cases=cases), name, force=True)
     assert [canonical(c.to_data()) for c in import_cases(name)] == [
         canonical(c.to_data()) for c in cases
     ]

@@ -198,3 +198,36 @@ def test_the_system_prompt_is_kept_though_a_template_rewrote_the_question():
     root = span(1, 0, 0, 9, openinference("CHAIN", QUESTION, ANSWER))
     trace = trace_of(otlp(root, span(2, 1, 1, 8, model(prompt, says()))))
     assert (trace.input, trace.system_prompt) == (QUESTION, "Be brief.")
+
+
+def test_a_real_pydantic_ai_agent_with_typed_output():
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+    from pydantic import BaseModel
+    from pydantic_ai import Agent, InstrumentationSettings
+    from pydantic_ai.models.test import TestModel
+
+    class Reply(BaseModel):
+        message: str
+
+    def find_order(order: int) -> str:
+        return RESULT
+
+    def find_customer(name: str) -> str:
+        return "Ann"
+
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    support = Agent(
+        TestModel(custom_output_args=REPLY),
+        output_type=Reply,
+        instructions="Be brief.",
+        tools=[find_order, find_customer],
+    )
+    support.instrument = InstrumentationSettings(tracer_provider=provider)
+    support.run_sync(QUESTION)
+    trace = trace_of(*(json.loads(each.to_json()) for each in exporter.get_finished_spans()))
+    found = {(call.name, call.batch) for call in trace.calls()}
+    assert found == {("find_order", 1), ("find_customer", 1)}
+    assert (trace.output, trace.system_prompt, trace.incomplete) == (REPLY, "Be brief.", None)

@@ -39,6 +39,7 @@ _NUMBER = re.compile(
     r"-?(?:(0|[1-9][0-9]{0,3999})|(?:0|[1-9][0-9]*)?\.[0-9]+(?:[eE][-+]?[0-9]+)?"
     r"|[1-9][0-9]*[eE][-+][0-9]+)"
 )
+_NO_BREAK_SPACE = re.compile(r"^[ -]*+(?:\w++:)?\xa0", re.MULTILINE)
 _TEXT_TAG = "tag:yaml.org,2002:str"
 
 
@@ -76,6 +77,11 @@ def _syntax_errors(text: str) -> Iterator[None]:
         hint = ""
         if "\t" in "".join(text.split("\n")[line : line + 1])[: column + 1]:
             hint = "indent with spaces, not tabs"
+        elif _line(text, mark).startswith("```"):
+            hint = "remove the Markdown fence"
+        elif spaced := _NO_BREAK_SPACE.search(text):
+            number = text.count("\n", 0, spaced.start()) + 1
+            hint = f"line {number} has a no-break space, where YAML needs an ordinary one"
         elif "mapping values are not allowed" in (error.problem or ""):
             hint = "check the indentation, or put text that holds ': ' in quotes"
         elif "flow" in (error.context or "") and " #" in _line(text, error.context_mark):
@@ -91,7 +97,7 @@ def _syntax_errors(text: str) -> Iterator[None]:
 
 
 def _line(text: str, mark: Any) -> str:
-    return "".join(text.split("\n")[mark.line : mark.line + 1])
+    return "".join(text.split("\n")[mark.line : mark.line + 1]) if mark else ""
 
 
 def _start(event: Any) -> Position:
