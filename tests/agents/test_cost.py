@@ -1,6 +1,7 @@
 """A cost is right or unknown, never too low, and each model call is counted once."""
 
 import asyncio
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import model_clients as clients
@@ -11,6 +12,7 @@ from model_server import ModelServer, Reply
 from casewright import Case, Suite, record_usage, run_suite, wrap_llm
 from casewright.model import Step, Trace, TraceTurn
 from casewright.runner.pricing import priced
+from casewright.runtime.provider_usage import step_from
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 
@@ -120,3 +122,33 @@ def test_the_price_is_that_of_the_provider_that_served_the_call(address, billing
     )
     [step] = priced(Trace(turns=[TraceTurn(steps=[step])])).seen_steps
     assert (step.billing, step.cost_usd is not None) == (billing, is_priced)
+
+
+def test_a_call_that_is_reported_before_its_stream_ends_is_counted_once(server):
+    def agent(input):
+        import anthropic
+
+        openai_chat(server.url)
+        client = anthropic.Anthropic(base_url=server.url, api_key="none")
+        client.messages.create(**clients.MESSAGE, stream=True).response.read()
+        stream = client.messages.create(**clients.MESSAGE, stream=True)
+        record_usage(input_tokens=7, output_tokens=3)
+        return len(list(stream))
+
+    server.script = [Reply(), Reply(), Reply(input_tokens=7, output_tokens=3)]
+    assert [step.tokens for step in trial_of(agent).trace.seen_steps] == [10, 120, 120]
+
+
+def test_the_body_of_a_bedrock_invocation_has_its_cost(server):
+    server.script = [Reply(cache_write_tokens=100, usage=HOUR)]
+    request = {"modelId": clients.SONNET, "body": json.dumps(clients.MESSAGE)}
+    client = clients.aws_client(server.url)
+    trial = trial_of(lambda input: json.load(client.invoke_model(**request)["body"])["content"])
+    assert trial.output[0]["text"] == "Hello there"
+    assert trial.trace.cost_usd == pytest.approx(1.1 * (100 * 6 + 20 * 15) / 1e6)
+
+
+def test_langchain_counts_cache_writes_by_their_lifetime():
+    details = {"cache_creation": 0, "ephemeral_5m_input_tokens": 6, "ephemeral_1h_input_tokens": 3}
+    step = step_from({"input_tokens": 10, "output_tokens": 1, "input_token_details": details}, "m")
+    assert (step["cache_write_tokens"], step["billing"]) == (9, {"cache_write_1h_tokens": 3})

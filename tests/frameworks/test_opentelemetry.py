@@ -111,3 +111,17 @@ def test_a_provider_that_records_nothing_is_refused():
 
     with pytest.raises(casewright.CasewrightError, match="records nothing"):
         instrument(NoOpTracerProvider())
+
+
+def test_a_provider_that_stands_in_front_of_the_sdks_is_taken():
+    """Logfire's has this shape."""
+    from opentelemetry.trace import TracerProvider
+
+    class Proxy(TracerProvider):
+        provider = sdk.TracerProvider()
+
+        def get_tracer(self, *args, **kwargs):
+            return self.provider.get_tracer(*args, **kwargs)
+
+    save("B204", cases=[{"id": "one", "input": "B204", "expect": {"tools": ["find_order"]}}])
+    assert play(spanning(Proxy())).status == "passed"

@@ -114,8 +114,10 @@ def test_a_broad_drop_fails_though_no_case_is_to_blame(trials, report_of):
 def test_extra_trials_count_in_no_rate(trials):
     planned = trials("a", ".F", tags=["t"])
     extra = trials("a", "FFF", tags=["t"], extra=True, judge_usage=ModelUsage(cost_usd=0.1))
-    expected = summarise(planned).replace(extra_trials=3, extra_cost_usd=0.3)
+    expected = summarise(planned).replace(extra_trials=3, extra_cost_usd=None)
     assert summarise(planned + extra) == expected
+    judged_only = [trial.replace(trace=None) for trial in extra]
+    assert summarise(planned + judged_only).extra_cost_usd == 0.3
 
 
 def test_judges_and_simulated_users_are_shown_apart_from_the_agent(trials, report_of):

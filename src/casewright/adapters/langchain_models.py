@@ -12,6 +12,7 @@ from casewright.adapters.calls import asked_at_once, guarded
 from casewright.adapters.hooks import wrap
 from casewright.adapters.hosted import hosted_in, observe_hosted, offering
 from casewright.adapters.steps import ModelCall
+from casewright.runtime.provider_usage import billing_of, step_from
 from casewright.runtime.recorder import Recorder, current
 
 #: What LangChain lists among a provider's calls, though no tool runs.
@@ -68,14 +69,10 @@ def _report(call: ModelCall, model: Any, response: Any) -> None:
     first = next((reply for replies in response.generations for reply in replies), None)
     message = getattr(first, "message", None)
     usage = getattr(message, "usage_metadata", None) or {}
-    cached = usage.get("input_token_details") or {}
-    call.ended(
-        model or getattr(message, "response_metadata", {}).get("model_name"),
-        input_tokens=usage.get("input_tokens"),
-        output_tokens=usage.get("output_tokens"),
-        cache_read_tokens=cached.get("cache_read"),
-        cache_write_tokens=cached.get("cache_creation"),
-    )
+    about = getattr(message, "response_metadata", {})
+    step = step_from(usage, model or about.get("model_name"), billing_of(about))
+    del step["cost_usd"]
+    call.ended(**step)
     asked = getattr(message, "tool_calls", ())
     asked_at_once(call.recorder, [each["id"] for each in asked])
     by_name = call.recorder.notes.setdefault("asked", {})

@@ -71,8 +71,8 @@ class Summary(Tally):
     judge_usage: ModelUsage | None
     simulator_usage: ModelUsage | None
     extra_trials: int
-    #: Of the agent, the judge and the simulated user, as far as it is known.
-    extra_cost_usd: float
+    #: Of the agent, the judge and the simulated user. `None` if any part is unknown.
+    extra_cost_usd: float | None
 
 
 class _Results:
@@ -127,7 +127,8 @@ def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
             status, trace = trial.status, trial.trace
             if trial.extra:
                 spenders = trace, trial.judge_usage, trial.simulator_usage
-                extra.append(sum(spender.cost_usd or 0 for spender in spenders if spender))
+                spent = [spender.cost_usd for spender in spenders if spender]
+                extra.append(math.nan if None in spent else sum(filter(None, spent)))
                 continue
             overall[status] += 1
             if status == "skipped":
@@ -171,7 +172,7 @@ def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
             "judge_usage": judged.to_data(),
             "simulator_usage": simulated.to_data(),
             "extra_trials": len(extra),
-            "extra_cost_usd": round(math.fsum(extra), 10),
+            "extra_cost_usd": None if math.isnan(cost := math.fsum(extra)) else round(cost, 10),
         }
     )
 

@@ -43,7 +43,8 @@ def figures(report: Report) -> Iterator[Figure]:
     if (latency := summary.latency_ms).mean is not None:
         yield Figure("Mean latency", duration(latency.mean), coverage(latency))
     if (cost := summary.cost_usd).known:
-        yield Figure("Agent cost", dollars(cost.total), coverage(cost))
+        at_least = "at least " if cost.unknown else ""
+        yield Figure("Agent cost", at_least + dollars(cost.total), coverage(cost))
     for name, usage in (("Judge", summary.judge_usage), ("Simulator", summary.simulator_usage)):
         if usage:
             price = "unknown" if usage.cost_usd is None else dollars(usage.cost_usd)

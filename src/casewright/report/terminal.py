@@ -155,7 +155,8 @@ def _spending_lines(summary: Summary) -> Iterator[str]:
     if (latency := summary.latency_ms).known:
         figures.append(f"mean latency {latency.mean:,.0f} ms{_coverage(latency)}")
     if (cost := summary.cost_usd).known:
-        figures.append(f"cost ${cost.total:,.4f}{_coverage(cost)}")
+        at_least = "at least " if cost.unknown else ""
+        figures.append(f"cost {at_least}${cost.total:,.4f}{_coverage(cost)}")
     if figures:
         yield ", ".join(figures)
     for name, usage in (("judge", summary.judge_usage), ("simulator", summary.simulator_usage)):

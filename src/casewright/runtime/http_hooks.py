@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 
 _Method = Callable[..., Any]
 _MARK = "__casewright_hook__"
+_BEDROCK_COUNTS = {
+    "inputTokens": "input",
+    "outputTokens": "output",
+    "cacheReadInputTokens": "cache-read-input",
+    "cacheWriteInputTokens": "cache-write-input",
+}
 
 
 def _begin(method: Any, url: Any, body: Any) -> WatchedCall | None:
@@ -153,21 +159,35 @@ def _botocore(send: _Method) -> _Method:
 
 def _watch_bedrock(call: WatchedCall, response: Any, parsed: dict[str, Any]) -> None:
     call.answered(response.status_code)
-    stream = parsed.get("stream") or parsed.get("body")
-    if hasattr(stream, "_event_generator"):
-        stream._event_generator = _bedrock_events(call, stream._event_generator)
+    for stream in parsed.values():
+        if hasattr(stream, "_event_generator"):
+            stream._event_generator = _bedrock_events(call, stream._event_generator)
+            return
+    call.reply.read(parsed)
+    if not hasattr(body := parsed.get("body"), "read"):
+        call.reply.stopped = True
+        call.close()
         return
-    # `InvokeModel` leaves its body for the agent to read, and has the counts in its headers.
-    names = {"input": "input", "output": "output"}
-    names |= {"cacheReadInput": "cache-read-input", "cacheWriteInput": "cache-write-input"}
-    counts = {
-        f"{name}Tokens": int(count)
-        for name, header in names.items()
-        if (count := response.headers.get(f"x-amzn-bedrock-{header}-token-count", "")).isdecimal()
-    }
-    call.reply.read({"usage": counts and {"outputTokens": 0} | counts} | parsed)
-    call.reply.stopped = True
-    call.close()
+    # `InvokeModel` leaves its body for the agent to read, and has counts in its headers too.
+    for name, header in _BEDROCK_COUNTS.items():
+        if (count := response.headers.get(f"x-amzn-bedrock-{header}-token-count", "")).isdecimal():
+            call.reply.outer_usage = (
+                {"outputTokens": 0} | call.reply.outer_usage | {name: int(count)}
+            )
+    read_body = body.read
+
+    def read(amt: int | None = None) -> Any:
+        try:
+            piece = read_body(amt)
+        except Exception as error:
+            call.raised(error)
+            raise
+        call.feed(piece)
+        if amt is None or (amt and not piece):
+            call.close()
+        return piece
+
+    body.read = read
 
 
 def _bedrock_events(call: WatchedCall, events: Iterator[Any]) -> Iterator[Any]:

@@ -22,6 +22,8 @@ class ModelReply:
     def __init__(self, request: ModelRequest) -> None:
         self._request, self._model = request, request.model
         self._usage: dict[str, Any] = {}
+        #: Bedrock's own counts, which have less detail than the model's.
+        self.outer_usage: dict[str, Any] = {}
         self._billing: dict[str, Any] = {"provider": request.address} if request.address else {}
         self._events = stream_for("")
         self._body: list[bytes] = []
@@ -54,10 +56,14 @@ class ModelReply:
             for event in self._events.close():
                 self.read_event(event)
         elif self._body:
-            with suppress(*_ODD):
+            try:
                 whole = json.loads(self.text)
-                for value in whole if isinstance(whole, list) else [whole]:
-                    self.read(value)
+            except _ODD:
+                whole = []
+                if self._request.billed and not (self._request.auxiliary or self.outer_usage):
+                    self.error = "it is not JSON"  # A gateway's own page, as a rule.
+            for value in whole if isinstance(whole, list) else [whole]:
+                self.read(value)
             self.final = self.stopped = True
         self.final |= self.stopped
 
@@ -73,6 +79,8 @@ class ModelReply:
         usage, request = self._usage if self.final else {}, self._request
         if request.auxiliary and "prompt_tokens" in usage:
             usage = {"completion_tokens": 0} | usage
+        if self.outer_usage and "input_tokens" not in usage:
+            usage = self.outer_usage
         try:
             step = step_from(usage, self._model, self._billing)
         except _ODD:  # Counts that are not numbers stay unknown.
@@ -103,16 +111,15 @@ class ModelReply:
 
     def _read_usage(self, holder: dict[str, Any]) -> None:
         self._model = holder.get("model") or holder.get("modelVersion") or self._model
-        if (self._request.address or "").startswith("https://bedrock-runtime."):
-            self._model = self._request.model or self._model  # Its prefix decides its price.
+        if "anthropic." in str(self._request.model):
+            self._model = self._request.model  # The region in a Bedrock id decides its price.
         usage = holder.get("usage") or holder.get("usageMetadata") or {}
         if "prompt_eval_count" in holder:
             usage = {"input_tokens": holder["prompt_eval_count"]}
             usage["output_tokens"] = holder.get("eval_count", 0)
-        metrics = holder.get("amazon-bedrock-invocationMetrics")
-        if metrics and not (self._usage or usage):
+        if metrics := holder.get("amazon-bedrock-invocationMetrics"):
             names = ("input", "output", "cacheReadInput", "cacheWriteInput")
-            usage = {f"{name}Tokens": metrics.get(f"{name}TokenCount") for name in names}
+            self.outer_usage = {f"{name}Tokens": metrics.get(f"{name}TokenCount") for name in names}
         self._usage |= {name: value for name, value in usage.items() if value is not None}
         self._billing |= billing_of(holder)
 
@@ -130,12 +137,13 @@ class ModelReply:
             or kind == "messageStop"
         )
         # A chat's usage comes in a chunk with no choices, unless every chunk has a subtotal.
+        is_last_chunk = data.get("choices") == [] and bool(data.get("usage")) and self.stopped
         self.final |= (
-            (data.get("choices") == [] and bool(data.get("usage")))
+            is_last_chunk
             or "amazon-bedrock-invocationMetrics" in data
             or kind in ("message_delta", "metadata", *_LAST_EVENTS)
         )
-        self.over |= kind in _LAST_EVENTS
+        self.over |= is_last_chunk or kind in _LAST_EVENTS
 
     def _read_error(self, holder: dict[str, Any], kind: str) -> None:
         error = holder.get("error")

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 _PROVIDER_PATH = re.compile(
     r"(/chat/completions|:(g|streamG)enerateContent|(?<!count-tokens):(raw|streamRaw)Predict"
     r"|/model/.+/(invoke(-with-response-stream)?|converse(-stream)?)"
+    r"|/agentAliases/[^/]+/sessions/[^/]+/text|/retrieveAndGenerate(Stream)?|/v1/messages/batches"
     r"|:(embedContent|batchEmbedContents)|/publishers/.+/models/.+:predict"
     r"|/(v1|deployments/[^/]+)/(audio/(speech|trans\w+)|images/(generations|edits)))$"
 )

@@ -116,6 +116,14 @@ class StepLog:
                 entry.close()
             this_turn = self._entries[self.turn_began :]
             reported = [entry for entry in this_turn if "network" not in entry.sources]
+            for entry in reported if self._held else ():  # Reported before its reply had ended.
+                counts = [entry.step and entry.step.get(name) for name in _COUNTS]
+                for held in self._held:
+                    if None not in counts and counts == [(held.step or {}).get(n) for n in _COUNTS]:
+                        self._held.remove(held)
+                        entry.sources.add("network")
+                        break
+            reported = [entry for entry in reported if "network" not in entry.sources]
             if self._held and not _add_up_to(reported, self._held):
                 for entry in list(self._held):
                     self._emit(entry)
