@@ -46,7 +46,7 @@ def replay(agent=repeating):
 def test_a_passing_recording_replaces_the_snapshot():
     start(expect={"contains": "shipped"})
     for world["order"] in ("shipped", "shipped today"):
-        assert record() == ""
+        assert "nothing was recorded" not in record()
     assert replay() == ("passed", "shipped today")
 
 

@@ -2,12 +2,12 @@ import json
 from pathlib import Path
 
 import pytest
+from casewright.strength.side_effects import has_side_effects
 from hypothesis import given
 from hypothesis import strategies as st
 from model_server import ModelServer, Reply
 
 from casewright import CasewrightError, Selection, Suite, audit, evaluate, load_suite, save_suite
-from casewright.strength.side_effects import has_side_effects
 
 FIND = {"name": "find_order", "args": {"order_id": "B204"}}
 REFUND = {"name": "refund", "args": {"order_id": "B204", "amount": 42.5}}
@@ -17,7 +17,7 @@ LAX = {"not_contains": ["zebra"]}
 
 def suite_of(*cases, **settings):
     cases = [{"id": f"c{n}", "input": f"q{n}"} | case for n, case in enumerate(cases)]
-    save_suite(Suite(name="s", cases=cases, **settings), "s.yaml")
+    save_suite(Suite(name="s", cases=cases, **settings), "s.yaml", force=True)
     return "s.yaml"
 
 

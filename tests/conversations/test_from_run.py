@@ -8,7 +8,7 @@ from casewright.model import Snapshot
 
 def ran(path, case, **settings):
     settings = {"agent": "billing:run", "isolation": "inline"} | settings
-    save_suite(Suite(name="s", cases=[{"id": "a", **case}], **settings), path)
+    save_suite(Suite(name="s", cases=[{"id": "a", **case}], **settings), path, force=True)
     return run_suite(path, name="first", save="report.json")
 
 

@@ -60,7 +60,7 @@ def test_a_reviewers_edit_wins_over_the_trace(project):
     path = project / "s.yaml"
     path.write_text(path.read_text().replace("[find]", "[verify]"))
     assert add_cases([recorded()], Destination(into=path)).already_there == ["trace-r"]
-    assert load_suite(path).cases[0].expect == {"tools": ["verify"]}
+    assert load_suite(path).cases[0].expect["looked_up"] == ["verify"]
 
 
 @pytest.mark.parametrize(

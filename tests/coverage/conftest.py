@@ -38,7 +38,7 @@ class Shop:
 
     def suite(self, *cases, **settings):
         cases = [{"id": f"c{n}", "input": "Where is my parcel?"} | c for n, c in enumerate(cases)]
-        save_suite(Suite(name="s", cases=cases, **settings), "s.yaml")
+        save_suite(Suite(name="s", cases=cases, **settings), "s.yaml", force=True)
 
     def audit(self, **options):
         return audit("s.yaml", traces="traces", **options)

@@ -107,8 +107,10 @@ CASES = {
 
 def exported(format, cases, name=None, settings=None, **options):
     cases = [Case.from_data(case) for case in cases]
-    save_suite(Suite(name="s", agent="bot:run", cases=cases, **settings or {}), "s.json")
-    return export_suite("s.json", name or FILES[format], format=format, **options)
+    save_suite(
+        Suite(name="s", agent="bot:run", cases=cases, **settings or {}), "s.json", force=True
+    )
+    return export_suite("s.json", name or FILES[format], format=format, force=True, **options)
 
 
 def suites(format):

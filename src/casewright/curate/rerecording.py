@@ -10,7 +10,7 @@ from casewright.curate.identity import checks_of
 from casewright.curate.wording import PLACEHOLDER
 from casewright.errors import CasewrightError
 from casewright.model import Case, Snapshot, SnapshotRef, canonical
-from casewright.privacy.disarming import FORBIDDING
+from casewright.privacy.disarming import FORBIDDING, with_fingerprints_read
 
 if TYPE_CHECKING:
     from casewright.privacy import PIIMasker
@@ -66,7 +66,10 @@ def with_recording(
 def _still_forbidding(written: dict[str, Any], masked: dict[str, Any]) -> dict[str, Any]:
     expect = dict(masked)
     for name in FORBIDDING:
-        if name in written and written[name] != masked.get(name):
+        if name not in written:
+            continue
+        expect[name] = written[name]
+        if with_fingerprints_read(masked.get(name), written[name]) != written[name]:
             spelt_out = Catalogue().named(name).spelt_out
             uses = spelt_out(written[name]) + (spelt_out(masked[name]) if name in masked else [])
             expect[name] = list({canonical(use): use for use in uses}.values())

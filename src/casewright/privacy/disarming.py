@@ -48,7 +48,7 @@ def disarmed_checks(suite: Suite, case: Case, new_suite: Suite, masked: Case) ->
             forbids = name in FORBIDDING or needs_data or _NEGATION.search(text)
             if not forbids:
                 continue
-            now = _with_real_values(new.get(name), options)
+            now = with_fingerprints_read(new.get(name), options)
             if (
                 (needs_data and _has_lost_its_data(case, masked))
                 or (now != new.get(name) and _asks_live_tools_otherwise(case, masked))
@@ -66,12 +66,12 @@ def masked_checks(case: Case, masked: Case) -> list[str]:
         name
         for old, new in zip(before, after, strict=True)
         for name, options in old.items()
-        if name not in FORBIDDING and _with_real_values(new.get(name), options) != options
+        if name not in FORBIDDING and with_fingerprints_read(new.get(name), options) != options
     )
     return list(dict.fromkeys(changed))
 
 
-def _with_real_values(masked: Any, options: Any) -> Any:
+def with_fingerprints_read(masked: Any, options: Any) -> Any:
     """A fingerprint catches the value that it stands for."""
     if not has_fingerprint(masked):
         return masked
@@ -93,6 +93,8 @@ def _has_lost_a_match(name: str, options: Any, suite: Suite, case: Case, masked:
 
     entries = options if isinstance(options, list) else [options]
     for text in _texts([each.get("value") if isinstance(each, dict) else each for each in entries]):
+        if _is_given(options, masked) and _is_personal(text, suite):
+            continue  # The check forbids its look-alike too.
         pattern = text if name == "not_matches" else f"(?i){regex.escape(text)}"
         with suppress(regex.error, TimeoutError):
             if is_in(case, pattern) and not is_in(masked, pattern):
@@ -101,6 +103,10 @@ def _has_lost_a_match(name: str, options: Any, suite: Suite, case: Case, masked:
                 if not is_in(redacted, pattern):
                     return True
     return False
+
+
+def _is_personal(text: str, suite: Suite) -> bool:
+    return bool(PIIMasker(rules=suite.masking).scan_value(re.sub(r"\\(\W)", r"\1", text)))
 
 
 def _is_given(options: Any, case: Case) -> bool:
