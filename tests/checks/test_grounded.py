@@ -75,6 +75,34 @@ def test_an_invented_value_is_named(value):
     assert ungrounded(trace_of(f"For ORD-77412 I have {value}, due within 10 days.")) == [value]
 
 
+@pytest.mark.parametrize(
+    ("reply", "result", "missing"),
+    [
+        ("IBAN DE89 3704 0044 0532 0130 00", {"iban": "DE89370400440532013000"}, []),
+        ("IBAN DE89370400440532013000", {"iban": "DE89 3704 0044 0532 0130 00"}, []),
+        ("Due May 20, or 21 May", [{"due": 1716213780}, {"month": 5, "day": 21}], []),
+        ("In all $52.50", {"amount": 4250, "fee": 1000}, []),
+        ("On average $20.16", [10.49, 19.99, 29.99], []),
+        ("That is ¥15,020", {"usd": 100, "rate": 150.2}, []),
+        ("A year costs $119.88", {"monthly": 9.99}, []),
+        ("See section 4.12. It ships at 14.30.", {}, []),
+        ("Two hundred and fifty dollars", {"price": 250}, []),
+        ("It is four hundred dollars", {"price": 40}, ["four hundred dollars"]),
+        ("It is $1,000", {"price": 100, "quantity": 1}, ["$1,000"]),
+        ("It is $12,345", {"id": 12345}, ["$12,345"]),
+        ("It comes on 3/15", {"day": "2024-03-16"}, ["3/15"]),
+    ],
+)
+def test_other_shapes_of_result(reply, result, missing):
+    assert ungrounded(trace_of(reply, Call(name="f", result=result))) == missing
+
+
+def test_the_end_of_a_result_too_long_to_index_is_still_a_source():
+    call = Call(name="f", result=[*[{"note": "nothing to see here"}] * 20_000, ORDER])
+    reply = "ord 77412 (LID9X2) of 20 May cost 1.200,50 €, $0 and $1,073, not $1,200.60 or LID9X3."
+    assert ungrounded(trace_of(reply, call)) == ["$1,200.60", "LID9X3"]
+
+
 def test_the_failure_names_each_value_once():
     result = result_of(trace_of("I refunded $425 on June 3 to the card ending in 9001. Yes, $425."))
     assert result.status == "failed"

@@ -13,9 +13,8 @@ from casewright.checks.context import NO_CONTEXT, Context
 from casewright.checks.grounding_dates import Day, periods_in
 from casewright.checks.grounding_sources import Sources, runs_of
 from casewright.checks.grounding_sums import Arithmetic
-from casewright.checks.grounding_values import Value, find_values, values_in
+from casewright.checks.grounding_values import Value, find_values, in_figures, values_in
 from casewright.checks.registry import built_in
-from casewright.checks.terms import terms_of
 from casewright.checks.values import Word, as_list, quote, quote_all
 from casewright.errors import MissingEvidence
 from casewright.files.json_text import as_text
@@ -27,12 +26,6 @@ _COUNT = re.compile(
     r"(?<![\w.,:$€£/–-])(?<!\bin )(?<!within )(?<!\bto )(\d{1,3})(?: ?[x×*]| [^\W\d])"
     r"|[x×*] ?(\d{1,3})\b"
 )
-_NUMBER_WORD = (
-    "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first|second|third|fifth|ninth"
-    "|(?:thir|four|fif|six|seven|eigh|nine)teen(?:th)?|(?:four|six|seven|eigh|ten|eleven|twelf)th"
-    "|(?:twen|thir|for|fif|six|seven|eigh|nine)t(?:y|ieth)|hundred|thousand|million"
-)
-_NUMBER_WORDS = re.compile(rf"(?i)\b(?:{_NUMBER_WORD})(?:[ -](?:{_NUMBER_WORD}))*\b")
 _WEEKDAY = re.compile(r"(?i)(?:mon|tues|wednes|thurs|fri|satur|sun)day|weekend|(?:next|last) week")
 _LONGEST_PROSE = 20_000
 #: How many characters from a date the number of days that explains it may stand.
@@ -116,8 +109,9 @@ class _Conversation:
         reply = _text_of(turn.output)
         if not (values := find_values(reply)):
             return []
-        counts = _counts_in(f"{self._prose}\n{_in_figures(reply)}")
+        counts = _counts_in(f"{self._prose}\n{in_figures(reply[:_LONGEST_PROSE])}")
         rates = [v.numbers[0] / 100 for v in values if v.kind == "percent"]
+        self._sources.look_for(values)
         sums = Arithmetic(self._sources, counts, rates)
         spelt = "".join(self._sources.spellings)
         pending = [value for value in values if not self._is_given(value, sums, spelt, reply)]
@@ -136,9 +130,9 @@ class _Conversation:
     def _hear(self, message: Any) -> None:
         text = _text_of(message)[:_LONGEST_PROSE]
         self._sources.add(message)
-        self._sources.add(in_figures := _in_figures(text))
-        self._prose = f"{self._prose}\n{in_figures}"[-_LONGEST_PROSE:]
-        self._mentioned += [v.numbers[0] for v in find_values(in_figures) if v.kind == "amount"]
+        self._sources.add(text := in_figures(text))
+        self._prose = f"{self._prose}\n{text}"[-_LONGEST_PROSE:]
+        self._mentioned += [v.numbers[0] for v in find_values(text) if v.kind == "amount"]
 
     def _is_given(self, value: Value, sums: Arithmetic, spelt: str, reply: str) -> bool:
         if value.kind == "date":
@@ -165,7 +159,7 @@ class _Conversation:
             return False
         if _WEEKDAY.search(self._prose) and any(abs((stated - t).days) < 14 for t in self._today):
             return True
-        for days in {*periods_in(f"{self._prose} {_in_figures(around)}"), *self._sources.periods}:
+        for days in {*periods_in(f"{self._prose} {in_figures(around)}"), *self._sources.periods}:
             for other in (stated - timedelta(days), stated + timedelta(days)):
                 if self._has_day(Day(day.year and other.year, other.month, other.day)):
                     return True
@@ -176,7 +170,8 @@ def _counts_in(text: str) -> list[int]:
     """The numbers of things that a text speaks of, as in "7 nights"."""
     values = (range(v.start, v.start + len(v.text)) for v in find_values(text))
     taken = {place for value in values for place in value}
-    return [int(m[1] or m[2]) for m in _COUNT.finditer(text) if m.start() not in taken]
+    counts = [int(m[1] or m[2]) for m in _COUNT.finditer(text) if m.start() not in taken]
+    return [*counts, 12] if re.search(r"(?i)annual|year|month", text) else counts
 
 
 def _follows(value: Value, sums: Arithmetic, mentioned: list[float]) -> bool:
@@ -190,6 +185,8 @@ def _has_id(text: str, spelt: str) -> bool:
     if f" {' '.join(runs)} " in spelt:
         return True
     joined = "".join(runs)
+    if len(joined) > 11 and joined in spelt.replace(" ", ""):
+        return True
     if joined.isdecimal():
         if len(joined) == 4:
             return f"{joined} " in spelt
@@ -221,11 +218,6 @@ def _text_of(value: Any) -> str:
         if isinstance(value, str)
         else as_text(value).replace("\\n", " ")
     )
-
-
-def _in_figures(text: str) -> str:
-    """English number words as figures: "fifty dollars", "three nights"."""
-    return _NUMBER_WORDS.sub(lambda words: " ".join(terms_of(words[0])), text[:_LONGEST_PROSE])
 
 
 def _date_of(time: str | None) -> date | None:

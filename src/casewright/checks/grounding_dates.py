@@ -28,7 +28,7 @@ _DAY = r"\d\d?(?:st|nd|rd|th|er|\.?[º°]|\.(?=\s))?"
 _TO = r"(?: ?[-–—&] ?| (?:to|and|or|through|au|et|bis|und|al|y|a|e|tot) )"
 _YEAR = r"(?:\.?(?:,? |[-/]| del? )(?P<year>(?:19|20)\d\d)(?!\d))?"
 _START = r"(?<![\dA-Za-z_$€£#])(?<!\d[.,:/-])"
-_END = r"(?![\d%]|[.,:/]\d| ?[ap]\.?m\b)"
+_END = r"(?![\d%x]|[.,:/]\d| ?[ap]\.?m\b)"
 _PATTERNS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -41,6 +41,7 @@ _PATTERNS = [
         rf"(?! {_DAY}(?:,|\b(?<=[a-z]))){_YEAR}",
         rf"\b{_MONTH}\.?[ \xa0](?:the )?(?P<day>{_DAY}){_END}"
         rf"(?:{_TO}(?P<last>{_DAY}){_END}(?! (?!at|in|for|on|is|are|and)[a-z]))?{_YEAR}",
+        rf"(?<=\b(?:on|by|le) )(?P<day>\d\d?)/(?P<either>\d\d?){_END}(?! of\b)",
         rf"\b{_MONTH},? (?:de |of )?(?P<year>(?:19|20)\d\d)(?!\d)",
     )
 ]
@@ -94,6 +95,16 @@ def possible_dates(text: str) -> Iterator[Day]:
         for match in pattern.finditer(text):
             for date in _read(match):
                 yield from date.readings
+
+
+def pattern_for(day: Day) -> str:
+    """A regular expression for the ways to write a date in lower case, and for little else."""
+    names, month = _MONTHS[day.month - 1].replace(" ", "|"), f"0?{day.month}"
+    if day.day is None:
+        return rf"{names}|{day.year}-{month}"
+    number = rf"0?{day.day}(?!\d)"
+    in_figures = rf"{month}[-/.月]{number}|{number}[-/.]{month}"
+    return rf"{in_figures}|{number}\D{{0,6}}(?:{names})|(?:{names})\W+{number}"
 
 
 def periods_in(prose: str) -> Iterator[int]:

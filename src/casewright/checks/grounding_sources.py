@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from typing import Any
 
-from casewright.checks.grounding_dates import Day, find_dates, periods_in, possible_dates
-from casewright.checks.grounding_values import find_values, numbers_in
+from casewright.checks.grounding_dates import (
+    Day,
+    find_dates,
+    pattern_for,
+    periods_in,
+    possible_dates,
+)
+from casewright.checks.grounding_values import Value, find_values, numbers_in
 from casewright.checks.values import NOT_JSON, as_json
 from casewright.files.json_text import as_text
 from casewright.model import Call
@@ -34,6 +41,11 @@ _TIMESTAMPS = (9e8, 4e9)
 #: A time in UTC may be told in the user's zone, which is taken to lie between these.
 _ZONES = (timedelta(hours=-8), timedelta(0), timedelta(hours=9))
 _LARGEST_COUNT = 1000
+#: How many characters are indexed. What comes after them is only searched for a reply's values.
+_MOST_INDEXED = 300_000
+_ALWAYS_INDEXED = 5000
+_MOST_HITS = 20
+_AROUND_A_HIT = 50
 
 
 def runs_of(text: str) -> list[str]:
@@ -73,9 +85,30 @@ class Sources:
         #: Numbers of days, which may lead from a given date to another.
         self.periods: set[int] = set()
         self._texts: set[str] = set()
+        self._room = _MOST_INDEXED
+        self._unindexed: list[str] = []
 
     def add(self, given: Any) -> None:
-        """Index a text or any JSON value."""
+        """Take in a text or any JSON value."""
+        text = as_text(given)
+        room = max(self._room, _ALWAYS_INDEXED)
+        self._room -= len(text)
+        if len(text) > room:
+            self._unindexed.append(text.replace("\\n", " ").lower())
+            given = _whole_words(text, 0, room)
+        self._index(given)
+
+    def look_for(self, values: Sequence[Value]) -> None:
+        """Index the places that may hold these values, in what was too long to index whole."""
+        if not self._unindexed:
+            return
+        text = "\n".join(self._unindexed)
+        for pattern in {pattern for value in values for pattern in _patterns_for(value)}:
+            hits = islice(re.finditer(pattern, text), _MOST_HITS)
+            spans = ((hit.start() - _AROUND_A_HIT, hit.end() + _AROUND_A_HIT) for hit in hits)
+            self._index([f" {_whole_words(text, *span)}" for span in spans])
+
+    def _index(self, given: Any) -> None:
         words: list[str] = []
         pending = [("", given)]
         while pending:
@@ -85,6 +118,9 @@ class Sources:
                 words += (name for name in map(str, value) if _DIGIT.search(name))
                 pending += reversed([(str(name), inner) for name, inner in value.items()])
                 self._add_totals(list(value.values()))
+                if type(value.get("month")) is type(value.get("day")) is int:
+                    year = value.get("year") if type(value.get("year")) is int else None
+                    self.add_day(Day(year, value["month"], value["day"]))
             elif isinstance(value, list | tuple):
                 pending += ((key, inner) for inner in reversed(value))
                 self.counts.add(len(value))
@@ -108,7 +144,7 @@ class Sources:
         if not was_refused(call):
             self.add(call.result)
             return
-        text = call.error or as_text(call.result)
+        text = (call.error or as_text(call.result))[:_MOST_INDEXED]
         own = Sources()
         own.add(call.args)
         spelt = "".join(own.spellings)
@@ -175,6 +211,25 @@ class Sources:
         for column in columns.values():
             if len(column) > 1:
                 self.totals[round(abs(sum(column)), 6)] = None
+
+
+def _patterns_for(value: Value) -> Iterator[str]:
+    """Regular expressions for a value in lower case. Each starts with a literal, which is quick."""
+    yield from map(pattern_for, value.days)
+    if value.kind in ("id", "code", "number"):
+        yield r"[\W_]?".join("".join(runs_of(value.text))) + r"(?!\d)"
+    for number in value.numbers:
+        first, *rest = f"{number:f}".rstrip("0").replace(".", "")
+        more = "".join(f"[.,' ]?{digit}" for digit in rest)
+        yield rf"{first}(?<![\d.-]\d){more}(?:[.,]?00?)?(?![.,]?\d)"
+
+
+def _whole_words(text: str, start: int, end: int) -> str:
+    """A part of a text, without the figure or id that either end cuts in two."""
+    part = text[max(start, 0) : end]
+    cut = "0123456789abcdefghijklmnopqrstuvwxyz._-"
+    part = part.lstrip(cut) if start > 0 else part
+    return part.rstrip(cut) if end < len(text) else part
 
 
 def _figures_of(item: Any) -> Iterator[tuple[str, float]]:

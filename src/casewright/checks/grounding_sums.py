@@ -72,6 +72,8 @@ class Arithmetic:
             return is_meant or few.has_pair(number, near, within)
         if len(self._given) <= _FEW:
             near = list(dict.fromkeys([*near, *self._given]))
+            if self._follows_from_few(number, within):
+                return True
         few = Numbers(near)
         for times in {*_MULTIPLES, *self._counts}:
             if self._pool.has(number / times, within / times) or few.has(
@@ -104,6 +106,16 @@ class Arithmetic:
         near = [*mentioned[-_FEW:], *(self._given if len(self._given) <= _FEW else ())]
         ratios = (100 * a / b for a in near for b in near if b and a != b)
         return any(min(abs(r - percent), abs(abs(r - 100) - percent)) <= rounding for r in ratios)
+
+    def _follows_from_few(self, number: float, within: float) -> bool:
+        """Whether the number is an average, a sum of cents, or an amount times a rate."""
+        given = Numbers(self._given)
+        rates = (n for n in self._given if not n.is_integer())
+        return (
+            self._totals.has(number * len(self._given), within * len(self._given))
+            or given.has_pair(number * 100, [n for n in self._given if n], 1e-6)
+            or any(given.has(number / rate, within / rate) for rate in rates if rate != number / 10)
+        )
 
     def _is_tenfold(self, number: float, near: Sequence[float]) -> bool:
         """Whether the number is a given amount with its decimal point moved."""

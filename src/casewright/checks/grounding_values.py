@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from casewright.checks.grounding_dates import Day, find_dates
+from casewright.checks.terms import terms_of
 
 _SIGNS = "$€£¥₹₩₽₺₪฿₫₱₦"
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|SGD|HKD"
@@ -26,13 +27,25 @@ _NUMBER = re.compile(
 )
 _TIME = re.compile(
     r"(?<![\d:])\d\d?(?::\d\d){1,2}(?:\.\d+)?(?!\d)|(?<![\w.,])\d\d?(?:h\d\d\b|h ?\d\d?m(?:in)?\b"
-    r"|\.\d\d ?(?:[ap]\.?m|uhr|h)\b)",
+    r"|\.\d\d ?(?:[ap]\.?m|uhr|h)\b|\.[0-5][05](?= ?[-–] ?\d\d?\.[0-5][05]\b(?! ?[€$])))"
+    r"|(?<=\bat )[012]?\d\.(?:00|15|30|45)(?=[.,]?(?:\s+(?:on|today|tomorrow)|$))",
     re.IGNORECASE,
 )
 _EMAIL = re.compile(r"(?<![\w.+-])[A-Za-z\d][A-Za-z\d_.+-]{0,63}@[A-Za-z\d-]+(?:\.[A-Za-z\d-]+)+")
 _PHONE = re.compile(
     r"(?:\+\d{1,3}[ .-]?(?:\(\d{1,4}\) ?)?|\(\d{2,4}\) ?)\d{1,12}(?:[ .-]\d{2,8}){0,5}"
 )
+#: An account's or a card's number, in groups of four.
+_GROUPED = re.compile(r"\b(?:[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}|\d{4}(?: \d{4}){2,4})(?: \d{1,3})?\b")
+_WORD = (
+    "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first|second|third|fifth|ninth"
+    "|(?:thir|four|fif|six|seven|eigh|nine)teen(?:th)?|(?:four|six|seven|eigh|ten|eleven|twelf)th"
+    "|(?:twen|thir|for|fif|six|seven|eigh|nine)t(?:y|ieth)"
+)
+_WORDS = re.compile(
+    rf"(?i)\b(?:{_WORD})(?:(?:[ -]|(?<=hundred) and )(?:{_WORD}|hundred|thousand|million)){{0,8}}\b"
+)
+_NO_PRICE = re.compile(r"(?i)(?:\b(?:version|python|v|section|clause|um|until)|§|\d-) ?$")
 _TOKEN = re.compile(r"[A-Za-z\d]+(?:(?:[-‑_]|\\_)[A-Za-z\d]+)*")
 #: A figure with its unit or ending, as in "24-hour", "5kg" and "2nd", or a range of two.
 _MEASURE = re.compile(
@@ -42,6 +55,7 @@ _MEASURE = re.compile(
 )
 _ID_CUE = re.compile(
     r"(?:#|№|\b(?:id|no\.|nr\.?|n[°º]|number|nummer|num[eé]ro|code|ref|reference|order|ticket"
+    r"|confirmation|booking|tracking"
     r"|invoice|ending(?: in| with)?)(?: is)?)[\s:*`\"'#]{0,6}$",
     re.IGNORECASE,
 )
@@ -94,7 +108,7 @@ def find_values(text: str) -> list[Value]:
     dates, rest = find_dates(text)
     found = [Value("date", text[d.start : d.end], d.start, days=d.readings) for d in dates]
     rest = _blank(_TIME, rest)
-    for pattern in (_EMAIL, _PHONE):
+    for pattern in (_EMAIL, _GROUPED, _PHONE):
         matches = [match for match in pattern.finditer(rest) if len(match[0]) > 7]
         found += [Value("id", match[0], match.start()) for match in matches]
         rest = pattern.sub(lambda m: "\0" * len(m[0]) if len(m[0]) > 7 else m[0], rest)
@@ -107,8 +121,21 @@ def find_values(text: str) -> list[Value]:
 
     rest = _TOKEN.sub(take_id, rest)
     found += filter(None, map(_figure, _NUMBER.finditer(rest)))
+    for words in _WORDS.finditer(rest):
+        if (name := _CURRENCY_AFTER.match(rest, words.end())) and not name["cents"]:
+            written = text[words.start() : name.end()]
+            found.append(Value("amount", written, words.start(), _readings(_figure_of(words))))
     stated = [v for v in found if v.kind == "amount" or not _EXAMPLE.search(_before(text, v.start))]
     return sorted(stated, key=lambda value: value.start)
+
+
+def in_figures(text: str) -> str:
+    """A text with its English number words as figures: "fifty dollars", "three nights"."""
+    return _WORDS.sub(_figure_of, text)
+
+
+def _figure_of(words: re.Match[str]) -> str:
+    return str(sum(int(term) for term in terms_of(words[0]) if term.isdecimal()))
 
 
 def numbers_in(text: str) -> Iterator[float]:
@@ -155,7 +182,8 @@ def _readings(figure: str) -> tuple[float, ...]:
     groups = re.split(r"[^\d.,]", figure)
     if len(groups) > 1:
         # "2 100 €" may be a count and a price.
-        return _readings("".join(groups)) + tuple(n for group in groups for n in _readings(group))
+        is_apart = " " in figure and not groups[-1].startswith("0")
+        return _readings("".join(groups)) + (_readings(groups[-1]) if is_apart else ())
     found = []
     for thousands, point in (",.", ".,"):
         whole, _, fraction = figure.partition(point)
@@ -173,6 +201,8 @@ def _figure(match: re.Match[str]) -> Value | None:
     before, numbers = _before(text, start), _readings(figure)
     if not numbers:
         return Value("id", figure, start) if figure.isdecimal() else None
+    if re.fullmatch(r"[1-9]\d*[.,]\d\d0", figure):
+        numbers = numbers[:1]  # Nobody writes one as 1,000.
     decimals = re.search(r"[.,](\d\d?|\d{4,})$", figure)
     rounding = 0.5 * 10.0 ** -len(decimals[1]) if decimals else 0.0
     if not decimals and _ROUGHLY.search(before):
@@ -198,7 +228,7 @@ def _figure(match: re.Match[str]) -> Value | None:
     if _AMOUNT_CUE.search(before) and (decimals or len(figure) > 1 + bool(is_counted)):
         return Value("amount", figure, start, numbers, rounding)
     if decimals:
-        is_price = len(decimals[1]) == 2 and not re.search(r"(?i)(?:version|python|v) ?$", before)
+        is_price = len(decimals[1]) == 2 and not _NO_PRICE.search(before)
         return Value("amount", figure, start, numbers, rounding) if is_price else None
     if len(figure) < 3 + bool(is_counted) or re.fullmatch(r"(?:19|20)\d\d", figure):
         return None

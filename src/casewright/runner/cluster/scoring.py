@@ -38,7 +38,7 @@ class ClusterScorer(Scorer[int]):
     def __init__(self, pool: Pool, suite: Suite, folders: list[str]) -> None:
         super().__init__()
         self._pool = pool
-        kept = {"name", "expect", "imports", "timeout_s"}
+        kept = {"name", "expect", "imports", "timeout_s", "tools", "masking"}
         near = [os.path.relpath(folder) for folder in folders]
         self._setting = json.dumps([suite.model_dump(mode="json", include=kept), near])
         self._sent: dict[int, Evidence] = {}
