@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     metavar="N",
     help="The fewest conversations in a path or a kind of request.  [default: 1 in 500]",
 )
-@click.option("--names", is_flag=True, help="Also mask names in examples and new cases.")
+@click.option("--names", is_flag=True, help="Add a model that finds more names.")
 @click.option("--fill-gaps", is_flag=True, help="Add a masked case for each gap, for review.")
 @click.option("--html", type=options.PATH, metavar="FILE", help="Write the audit as a page.")
 @click.option("--mask/--no-mask", default=True, help="Mask the run in the page. On by default.")

@@ -30,7 +30,7 @@ _flags = options.together(
         help="How to mask. By default lookalike for a case with a snapshot, else redact.",
     ),
     click.option("--salt", help="The masking key."),
-    click.option("--names", is_flag=True, help="Also mask names in free text."),
+    click.option("--names", is_flag=True, help="Add a model that finds more names."),
     options.force,
     click.option("--dry-run", is_flag=True, help="Print the diff, and write nothing."),
 )

@@ -67,7 +67,7 @@ def _id_sets(context: click.Context, option: click.Option, given: tuple[str, ...
 @click.option("--snapshot/--no-snapshot", default=True, help="Keep the tools' data. On by default.")
 @click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
 @click.option("--salt", help="The masking key.")
-@click.option("--names", is_flag=True, help="Also mask names in free text.")
+@click.option("--names", is_flag=True, help="Add a model that finds more names.")
 @click.option(
     "--dry-run", is_flag=True, help="Run the agent and print the diff, but write nothing."
 )

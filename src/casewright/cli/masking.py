@@ -25,7 +25,7 @@ _MOST_ROWS = 50
     help="By default, lookalike for a case with a snapshot, and redact for the rest.",
 )
 @click.option("--salt", metavar="KEY", help="Else CASEWRIGHT_MASK_KEY, or a key in .casewright/.")
-@click.option("--names", is_flag=True, help="Also find names in free text (the `local` extra).")
+@click.option("--names", is_flag=True, help="Add a model that finds more names (`local` extra).")
 @click.option("--check", is_flag=True, help="Only look, and exit 7 if anything is found.")
 @click.option("--verify", is_flag=True, help="Replay masked cases, and exit 1 unless they pass.")
 @click.option("--report", type=options.PATH, metavar="FILE", help="Write the findings as JSON.")

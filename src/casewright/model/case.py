@@ -41,7 +41,7 @@ class Turn(Model):
 
 
 class Source(Model):
-    """Where a case came from. Masking never touches it."""
+    """Where a case came from. Masking changes only what is personal in its ids and file."""
 
     kind: Literal["imported", "trace", "feedback", "synthetic", "recorded", "generated"]
     file: Text | None = None

@@ -11,8 +11,8 @@ from casewright.privacy.dates import MONTHS, find_dates
 from casewright.privacy.detectors import plain, views_of
 from casewright.privacy.findings import Span, merged
 from casewright.privacy.name_cues import TITLES
+from casewright.privacy.name_words import is_ordinary
 from casewright.privacy.numbers import digits_of
-from casewright.privacy.people import is_ordinary
 from casewright.privacy.phrases import WORD, Phrases, folded, tokens_of
 from casewright.privacy.words import PARTICLES, word_set
 

@@ -106,10 +106,10 @@ def ordinary(language: str = "en") -> frozenset[str]:
         words = _folded([*english.word_list, *(word for part in parts for word in part)])
         return frozenset(words) | ORDINARY | CALENDAR | BRANDS | FUNCTION_WORDS["en"]
     own = _provider("lorem", _WORD_LOCALES[language]) if language in _WORD_LOCALES else None
-    words = getattr(own, "word_list", ())
+    listed = getattr(own, "word_list", ())
     # Only German writes its nouns with a capital. Elsewhere, a capital marks a name in the list.
-    words = [word for word in words if language == "de" or word.islower()]
-    return ordinary() | _folded(words) | FUNCTION_WORDS[language]
+    own_words = [word for word in listed if language == "de" or word.islower()]
+    return ordinary() | _folded(own_words) | FUNCTION_WORDS[language]
 
 
 @cache

@@ -14,7 +14,9 @@ from typing import NamedTuple
 from casewright.privacy import lexicon
 from casewright.privacy.findings import LIKELY_NAME, Span
 from casewright.privacy.name_cues import NAMING, TITLES, Cue, cue_for
-from casewright.privacy.phrases import CAPITAL, caseless, unaccented
+from casewright.privacy.name_words import Word, look_up
+from casewright.privacy.names_in_ids import find_names_in_ids
+from casewright.privacy.phrases import CAPITAL, unaccented
 from casewright.privacy.words import (
     BRANDS,
     BRANDS_OF_TWO_WORDS,
@@ -39,22 +41,10 @@ _ANY_WORD = re.compile(rf"{_LETTERS}{{1,30}}+(?:-{_LETTERS}{{2,30}}+)?")
 _SAID_IN_LOWER_CASE = re.compile(
     rf"\b(?:(?P<naming>{NAMING}|mrs?\.?)|i am|i'?m|this is|hi|hello|dear|thanks),? (?=[^\W\d_])"
 )
-_ID = re.compile(
-    r"(?<![^\W_])(?=([^\W\d_]{2,20}+)([._-])([^\W\d_]{2,20}+)(?:[._-]?(\d{2,}+))?)"
-    r"|(?<![^\W_])(?=([A-Z][a-z]{2,20}+)()([A-Z][a-z]{1,20}+)(?:[._-]?(\d{2,}+))?)"
-)
-_ID_SIGN = re.compile(r"[._-](?<=[^\W\d_]{2}.)[^\W\d_]{2}|[A-Z](?<=[a-z]{2}.)[a-z]")
-_SPACE_OR_QUOTE = re.compile(r"""[\s"',;()\[\]{}]|$""")
-_ENDING = re.compile(r"(?:tions?|sions?|ments?|ness|able|ible|ity|ous|ful|less|ally|ung|ungen)$")
-_FAMILY_ENDING = re.compile(
-    r"(?<=...)(?:[oe]va|[oe]v|sson|dottir|[sc]k[ia]|enko|[oe]vic|[oe]vich|[ai]nen|escu|poulos|"
-    r"shvili|qvist|strom)$"
-)
 _MODEL_NUMBER = re.compile(r" \d{1,4}\b(?![-/.:]\d)")
 _DATE = re.compile(r"(?:April|May|June|August) \d")
 _INITIAL = re.compile(r"(?:[a-z]\.|[b-hj-z]) (?=[^\W\d_]{2})")
 _JOINED = re.compile(r",? (?:and|or|und|et|y|e|en) |, ")
-_NEVER = frozenset().union(*FUNCTION_WORDS.values())
 #: One word of each phrase that `_SAID_IN_LOWER_CASE` looks for.
 _NAMING_WORDS = word_set(
     "name name's surname heiße heisse m'appelle nom "
@@ -63,56 +53,12 @@ _NAMING_WORDS = word_set(
     "navn namn nimeni jmenuji numesc зовут"
 )
 _INTRODUCING_WORDS = word_set("am im i'm this hi hello dear thanks")
+_NEVER_FIRST = (CALENDAR | BRANDS) - {"april", "june", "jan"}
+_SENTENCE_END = re.compile(r"(?:^|[.!?\n])[\W\d]{0,6}$")
 _MOST_WORDS = 4
 _PUNCTUATION = ".,:;!?*()\"'"
 _LONGEST_TOKEN = 80
 _TOKEN = re.compile(r"[\w'’.-]{1,80}")
-
-
-class _Word(NamedTuple):
-    """What the lists say about one word."""
-
-    text: str
-    given: bool = False
-    well_known: bool = False
-    family: bool = False
-    ordinary: bool = False
-    #: A function word or a title, at which a name ends.
-    stops: bool = False
-
-    @property
-    def listed(self) -> bool:
-        return self.given or self.family
-
-    @property
-    def is_initial(self) -> bool:
-        return len(self.text) == 1
-
-
-@lru_cache(maxsize=32768)
-def _look_up(written: str, language: str = "en") -> _Word:
-    text = caseless(written.rstrip("."))
-    if len(text) == 1:
-        return _Word(text, ordinary=True, stops=written in ("I", "A") or written.islower())
-    if text in FUNCTION_WORDS["en"] or text in FUNCTION_WORDS[language] or text in TITLES:
-        return _Word(text, ordinary=True, stops=True)
-    names, everyday = lexicon.names(), lexicon.ordinary(language)
-    parts = re.split("['’-]", text)
-    given = text in names.given or all(part in names.given for part in parts)
-    family = text in names.family or (len(parts) > 1 and parts[-1] in names.family)
-    ordinary = text in everyday or all(part in everyday for part in parts)
-    family = family or bool(not ordinary and _FAMILY_ENDING.search(text)) or written[:2] == "Mc"
-    if family and not given:
-        ordinary = ordinary or text.removesuffix("s") in everyday
-    elif not (given or ordinary):
-        stems = (re.sub(f"{ending}$", "", text) for ending in ("s", "es", "e?d", "d", "ing", "ly"))
-        ordinary = bool(_ENDING.search(text)) or text in _NEVER or not everyday.isdisjoint(stems)
-    return _Word(text, given, given and parts[0] in names.well_known, family, ordinary)
-
-
-def is_ordinary(word: str) -> bool:
-    """Whether `word` is an everyday English word, whoever else may have it as a name."""
-    return _look_up(word).ordinary
 
 
 class _Signs(NamedTuple):
@@ -134,10 +80,10 @@ class _Signs(NamedTuple):
 @lru_cache(maxsize=65536)
 def _signs_in(token: str) -> _Signs | None:
     word = unaccented(token).lower().replace("’", "'").strip(_PUNCTUATION)
-    capitals = [_look_up(found) for found in _INITIAL_OR_WORD.findall(token)]
+    capitals = [look_up(found) for found in _INITIAL_OR_WORD.findall(token)]
     capitals = [each for each in capitals if not each.stops and not each.is_initial]
     is_given = token.islower() and word.isalpha() and word not in PARTICLES
-    is_given = is_given and _look_up(word).well_known and not _look_up(word).ordinary
+    is_given = is_given and look_up(word).well_known and not look_up(word).ordinary
     signs = _Signs(
         capital=any(not each.ordinary or each.given for each in capitals),
         doubtful_capital=any(each.family for each in capitals),
@@ -198,7 +144,7 @@ def _with_capitals(text: str, language: str, is_named: bool) -> Iterator[Span]:
 @lru_cache(maxsize=32768)
 def _could_hold_a_name(run: str, language: str, is_named: bool) -> bool:
     """Whether any cue that the text may have could make a name of these words."""
-    words = [_look_up(word, language) for word in _INITIAL_OR_WORD.findall(run)]
+    words = [look_up(word, language) for word in _INITIAL_OR_WORD.findall(run)]
     if len(words) == 1 and not is_named:
         is_possible = _is_a_name_alone(words[0], Cue.ADDRESS, language)
         return is_possible and not run.isupper()
@@ -212,30 +158,50 @@ def _could_hold_a_name(run: str, language: str, is_named: bool) -> bool:
 
 def _names_in_run(text: str, run: re.Match[str], language: str, is_in_list: bool) -> Iterator[Span]:
     found = list(_INITIAL_OR_WORD.finditer(text, *run.span()))
-    words = [_look_up(match[0], language) for match in found]
+    words = [look_up(match[0], language) for match in found]
     first = 0
     while first < len(words):
         length = _extent(words[first:])
         if length:
             start, end = found[first].start(), found[first + length - 1].end()
             cue = cue_for(text, start, end)
+            # After `Mrs Anna`, any word with a capital is her family name.
+            if cue is Cue.CERTAIN and length == 1 and _ends_a_name(words[first : first + 2]):
+                length, end = 2, found[first + 1].end()
             if cue in (Cue.NONE, Cue.DOUBT) and is_in_list:
                 cue = Cue.WEAK
             is_thing = cue < Cue.ADDRESS and _is_a_thing(text, end, words, first, length)
             # Capitals throughout are as often a code: Mia flies to MIA.
             is_code = text[start:end].isupper() and cue < Cue.CERTAIN
             is_code = is_code and not (length > 1 and words[first + length - 1].family)
+            # `Will Acme pay?`
+            is_a_verb = cue < Cue.WEAK and _is_a_first_word(
+                text, start, words[first : first + length]
+            )
             if is_thing:
                 first += length
                 continue
-            if not is_code and _is_a_name(words[first : first + length], cue, language):
+            if not (is_code or is_a_verb) and _is_a_name(
+                words[first : first + length], cue, language
+            ):
                 yield Span(start, end, LIKELY_NAME)
                 first += length
                 continue
         first += 1
 
 
-def _extent(words: list[_Word]) -> int:
+def _ends_a_name(words: list[Word]) -> bool:
+    return len(words) == 2 and words[0].given and not (words[1].stops or words[1].is_initial)
+
+
+def _is_a_first_word(text: str, start: int, words: list[Word]) -> bool:
+    """Whether an ordinary word owes its capital to starting a sentence, and has no family name."""
+    if not words[0].ordinary or words[0].is_initial or words[-1].family:
+        return False
+    return _SENTENCE_END.search(text, max(start - 7, 0), start) is not None
+
+
+def _extent(words: list[Word]) -> int:
     """How many of `words`, from the first, could be one name."""
     length = 0
     for at, word in enumerate(words[:_MOST_WORDS]):
@@ -252,7 +218,7 @@ def _extent(words: list[_Word]) -> int:
     return length
 
 
-def _is_a_thing(text: str, end: int, run: list[_Word], first: int, length: int) -> bool:
+def _is_a_thing(text: str, end: int, run: list[Word], first: int, length: int) -> bool:
     """Whether these words name a place, a company or a product."""
     words = [word.text for word in run[first : first + length]]
     if words[0] in THING_BEFORE or (first and run[first - 1].text in THING_BEFORE):
@@ -268,7 +234,7 @@ def _is_a_thing(text: str, end: int, run: list[_Word], first: int, length: int) 
     return " ".join(words[:2]) in BRANDS_OF_TWO_WORDS or " ".join(words) in lexicon.places()
 
 
-def _is_a_name(words: list[_Word], cue: Cue, language: str) -> bool:
+def _is_a_name(words: list[Word], cue: Cue, language: str) -> bool:
     first, last = words[0], words[-1]
     if cue is Cue.CERTAIN:
         return first.listed or not first.ordinary or first.is_initial
@@ -280,11 +246,11 @@ def _is_a_name(words: list[_Word], cue: Cue, language: str) -> bool:
     if first.given and not first.ordinary:
         return last.listed or cue is not Cue.AGAINST
     if first.given:
-        is_likely = first.well_known and first.text not in CALENDAR - {"april", "june", "jan"}
+        is_likely = first.well_known and first.text not in _NEVER_FIRST
         return (
             cue >= Cue.INTRODUCTION
             or (last.family and cue is not Cue.AGAINST and (is_likely or not last.ordinary))
-            or (first.well_known and not last.ordinary and cue is Cue.WEAK)
+            or (is_likely and not last.ordinary and cue is not Cue.AGAINST)
         )
     if first.ordinary or cue is Cue.AGAINST:
         return False
@@ -296,7 +262,7 @@ def _is_a_name(words: list[_Word], cue: Cue, language: str) -> bool:
     return last.listed and not last.ordinary and (first.family or language != "de")
 
 
-def _is_a_name_alone(word: _Word, cue: Cue, language: str) -> bool:
+def _is_a_name_alone(word: Word, cue: Cue, language: str) -> bool:
     if word.ordinary:
         is_other = word.text in BRANDS or word.text in CALENDAR
         least = Cue.ADDRESS if is_other else Cue.INTRODUCTION
@@ -325,7 +291,7 @@ def _lower_case_name(
     ends: list[int] = []
     at = start
     while len(ends) < 3 and (match := _ANY_WORD.match(text, at)):
-        word = _look_up(match[0], language)
+        word = look_up(match[0], language)
         if ends and word.is_initial and (initial := _INITIAL.match(text, at)):
             at = initial.end()
             continue
@@ -335,7 +301,7 @@ def _lower_case_name(
         else:
             # `my name is wrong`, `my name is misspelt`
             follows = _ANY_WORD.match(text, match.end() + 1)
-            following = _look_up(follows[0], language) if follows else _Word("")
+            following = look_up(follows[0], language) if follows else Word("")
             has_a_surname = following.listed and not following.ordinary
             if word.ordinary:
                 fits = is_named and word.well_known
@@ -351,35 +317,3 @@ def _lower_case_name(
             break
     if len(ends) >= fewest and text[start : ends[-1]] not in BRANDS_OF_TWO_WORDS:
         yield Span(start, ends[-1], LIKELY_NAME)
-
-
-def find_names_in_ids(text: str) -> Iterator[Span]:
-    """Both halves of the name in `mia_li_3668`, `ana.silva` or `AnaSilva7`."""
-    done = 0
-    for sign in _ID_SIGN.finditer(text):
-        if sign.start() < done:
-            continue
-        start = max(sign.start() - 21, done)
-        ending = _SPACE_OR_QUOTE.search(text, sign.start(), sign.start() + 80)
-        done = ending.start() if ending else sign.start() + 80
-        for match in _ID.finditer(text, start, done):
-            group = 1 if match[1] else 5
-            first, gap, last, number = match.group(*range(group, group + 4))
-            if _is_a_name_in_an_id(first, gap, last, bool(number)):
-                yield Span(*match.span(group), LIKELY_NAME)
-                yield Span(*match.span(group + 2), LIKELY_NAME)
-
-
-@lru_cache(maxsize=8192)
-def _is_a_name_in_an_id(one: str, gap: str, other: str, is_numbered: bool) -> bool:
-    first, last = _look_up(one), _look_up(other)
-    if not first.given or last.stops or f"{first.text} {last.text}" in BRANDS_OF_TWO_WORDS:
-        return False
-    if f"{first.text} {last.text}" in lexicon.places() or first.text in THING_BEFORE:
-        return False
-    if first.ordinary:
-        is_word = first.text in BRANDS or last.ordinary
-        return is_numbered and first.well_known and last.family and not is_word
-    if last.family:
-        return is_numbered or (first.well_known and not last.ordinary)
-    return is_numbered and first.well_known and not last.ordinary and gap in ("_", ".")

@@ -66,7 +66,7 @@ class Keeper:
         self._masker = masker_for(self.suite, strategy="redact", names=destination.names)
 
     def name_of(self, capture: Capture) -> str:
-        """From the masked first message, since nothing ever masks an id."""
+        """From the masked first message."""
         case, _ = masked_capture(capture, self._masker)
         return slug(case.script[0].input) or "case"
 

@@ -29,7 +29,7 @@ _OWN: dict[str, Any] = {
 
 
 def new_case_id(suite: Suite, text: Any) -> str:
-    """A free id that reads like `text` once that is masked, since nothing ever masks an id."""
+    """A free id that reads like `text` once that is masked."""
     masked = masker_for(suite, strategy="redact").mask_value(text)
     return free_id(slug(masked) or "case", {case.id for case in suite.cases})
 
