@@ -173,7 +173,9 @@ def _names_in_run(text: str, run: re.Match[str], language: str, is_in_list: bool
             is_thing = cue < Cue.ADDRESS and _is_a_thing(text, end, words, first, length)
             # Capitals throughout are as often a code: Mia flies to MIA.
             is_code = text[start:end].isupper() and cue < Cue.CERTAIN
-            is_code = is_code and not (length > 1 and words[first + length - 1].family)
+            is_code = is_code and not (
+                length > 1 and all(w.listed for w in words[first : first + 2])
+            )
             # `Will Acme pay?`
             is_a_verb = cue < Cue.WEAK and _is_a_first_word(
                 text, start, words[first : first + length]
