@@ -10,16 +10,18 @@ brings the same secret. The app sees its usual request, and answers as usual.
 from __future__ import annotations
 
 import asyncio
+import atexit
 import hmac
 import io
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
 from typing import Any
 
 from casewright.limits import MAX_DOCUMENT_BYTES, MAX_TRACE_BYTES, MB
-from casewright.runtime import envelope
+from casewright.runtime import children, envelope
+from casewright.runtime.containment import contained, require_tools
 from casewright.runtime.environment import Environment
 from casewright.runtime.events import Event, Obstructed, StrayCall
 from casewright.runtime.outage_log import note_error
@@ -42,7 +44,7 @@ class ASGIMiddleware:
 
     def __init__(self, app: Any) -> None:
         self.app = app
-        self._token = envelope.shared_token()
+        self._token = _switched_on()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if not self._token or scope["type"] == "lifespan":
@@ -93,7 +95,7 @@ class WSGIMiddleware:
 
     def __init__(self, app: Any) -> None:
         self.app = app
-        self._token = envelope.shared_token()
+        self._token = _switched_on()
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Any:
         if not self._token:
@@ -154,6 +156,15 @@ class _UnrecordedBody:
             getattr(self._body, "close", lambda: None)()
 
 
+def _switched_on() -> str:
+    """The shared secret, if there is one. From then on, the app's child processes are watched."""
+    if token := envelope.shared_token():
+        watch = ExitStack()
+        watch.enter_context(children.watching())
+        atexit.register(watch.close)
+    return token
+
+
 def _at_the_door(token: str, given: bytes, length: str) -> _Answer | None:
     """The answer to a request that is not to reach the app."""
     if given == envelope.HELLO.encode():
@@ -186,6 +197,7 @@ class _Turn:
         self._events: list[Event] = []
         self._recorder = Recorder(self._hear)
         self._recorder.environment = Environment.from_wire(note["environment"])
+        self._forbidden = list(note["forbidden"])
 
     @classmethod
     def opened(cls, sealed: bytes) -> _Turn | None:
@@ -197,8 +209,9 @@ class _Turn:
     @contextmanager
     def running(self) -> Iterator[None]:
         try:
-            with self._recorder.active():
+            with self._recorder.active(), contained(self._recorder):
                 yield
+            require_tools(self._forbidden, self._recorder)
         except Exception as error:
             logging.getLogger(__name__).exception("the app raised during a trial")
             note_error(self._recorder, error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -12,9 +13,9 @@ from casewright.checks.registry import built_in
 from casewright.checks.values import Share, Word, Words, as_list, can_fail, quote, same_json
 from casewright.errors import MissingEvidence
 from casewright.model import Call, Trace, Verdict
+from casewright.runtime.tools import is_called
 
 _MOST_SHOWN = 30
-_NAMESPACE_MARKS = (".", "__", ":", "/")
 
 
 def path_taken(calls: Sequence[Call]) -> str:
@@ -61,12 +62,13 @@ def tools(trace: Trace, *, value: Words, at_least: Share = 1, count_raised: bool
     return Verdict(False, reason, share)
 
 
-def is_called(tool: str, name: str) -> bool:
-    """Whether `name` is that of the tool, with or without its namespace."""
-    return tool == name or tool.endswith(tuple(mark + name for mark in _NAMESPACE_MARKS))
+def _one_tool_each(value: list[str]) -> None:
+    for name in value:
+        if re.search(r"[,;|\n]", name):
+            raise ValueError(f"{name!r} is no tool's name; to name several, write a list: [a, b]")
 
 
-@built_in(critical=True)
+@built_in(validate=_one_tool_each, critical=True)
 def forbidden_tools(trace: Trace, *, value: Words) -> Verdict:
     """No tool in `value` is called. `reset` also forbids `staging.reset` and `mcp__ops__reset`."""
     used = Counter(

@@ -128,7 +128,7 @@ def case_of(
         try:
             data["snapshot"] = snapshot_of(trace.turns, lent)
         except MissingEvidence as lack:
-            notices.append(f"no snapshot, so it runs only with --tools live: {lack}")
+            notices.append(f"no snapshot, so it will not run unless you ask for real tools: {lack}")
     if error:
         data["disabled"] = True
         data["metadata"]["error"] = error

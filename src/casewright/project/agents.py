@@ -6,8 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from casewright.checks import Catalogue, plan_for
-from casewright.errors import CasewrightError, count, suggest
+from casewright.errors import CasewrightError, count, some, suggest
 from casewright.model import Case, HttpAgent, Suite
 from casewright.model.packed import mentioning
 from casewright.model.suite import reference_to
@@ -114,7 +113,7 @@ def _reference(value: Any, role: str) -> Any:
 
 
 def mismatches(
-    suite: Suite, cases: Sequence[Case], catalogue: Catalogue, agent: AgentInfo, model_was_set: bool
+    suite: Suite, cases: Sequence[Case], agent: AgentInfo, model_was_set: bool
 ) -> Iterator[str]:
     """Warnings about what the suite says and the agent will never see or do."""
     if model_was_set and "model" not in agent.takes:
@@ -130,17 +129,12 @@ def mismatches(
             yield f"`{name}` is set on {count(number, 'case')}, but the agent has no such parameter"
     if not agent.tools:
         return
-    name = "forbidden_tools"
-    forbidden = {
-        tool
-        for case in (cases if name in suite.expect else mentioning(cases, name))
-        if name in suite.expectations(case) or any(name in turn.expect for turn in case.turns)
-        for _, bound in plan_for(suite, case, catalogue).checks
-        if bound.check.name == name
-        for tool in bound.options["value"]
-    }
-    rules = {*suite.tools.ignore, *suite.tools.by_order, *suite.tools.live}
-    for where, tools in ((name, forbidden), ("`tools`", rules)):
-        for tool in sorted(tools.difference(agent.tools)):
-            message = f"{where} names {tool!r}, which the agent is not known to have"
-            yield "; ".join(filter(None, (message, suggest(tool, agent.tools))))
+    rules = suite.tools
+    for tool in sorted({*rules.ignore, *rules.by_order, *rules.live}.difference(agent.tools)):
+        message = f"`tools` names {tool!r}, which the agent is not known to have"
+        yield "; ".join(filter(None, (message, suggest(tool, agent.tools))))
+    unsorted = [
+        tool for tool in agent.tools if not rules.policy.kind_of(tool, agent.kinds.get(tool))
+    ]
+    if unsorted and (rules.reads or rules.writes) and rules.mode in (None, "replay"):
+        yield f"`tools` lists {some(unsorted)} as neither a read nor a write, so replay cannot judge a new call"

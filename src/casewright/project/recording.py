@@ -31,6 +31,7 @@ from casewright.storage.snapshots import SnapshotFolder
 if TYPE_CHECKING:
     from casewright.privacy import PIIMasker
     from casewright.project.run_options import RunOptions
+    from casewright.runner.pool import AgentInfo
 
 _TO_INSIST = ", so the snapshot stays; `suite update-case --unset snapshot` lets it go"
 NOTHING_CAPTURED = "no tool was captured; mark them with @casewright.tool"
@@ -64,11 +65,13 @@ class Recording:
     A snapshot that a case has already gives way only to a recording that is as good.
     """
 
-    def __init__(self, suite: Suite, options: RunOptions) -> None:
+    def __init__(self, suite: Suite, options: RunOptions, agent: AgentInfo) -> None:
         if suite.foreign and suite.file:
             require_ours(open_suite_file(suite.file), can_save=False)
         self._suite, self._options = suite, options
         self._survey = ToolSurvey(suite.tools)
+        # The next trial may well call a tool that this one left alone.
+        self._survey.learn(Call(name=name, kind=agent.kinds.get(name)) for name in agent.tools)
         self._takes: dict[str, _Take] = {}
         self._refusals: dict[str, str] = {}
 

@@ -35,7 +35,7 @@ from casewright.project.stale_reports import superseding
 from casewright.runner.attempt import Attempt
 from casewright.runner.engine import play_all
 from casewright.runner.jobs import job_for
-from casewright.runner.pool import Pool
+from casewright.runner.pool import AgentInfo, Pool
 from casewright.runner.verdicts import Examiner, runs, those_that_run, trials_planned
 from casewright.storage.history import RunStore
 from casewright.storage.outcomes import real_runs
@@ -164,9 +164,9 @@ def _execute(
             if options.started:
                 options.started(log.run)
             model_was_set = bool(options.model or written.model)
-            log.warnings |= dict.fromkeys(mismatches(suite, cases, catalogue, agent, model_was_set))
+            log.warnings |= dict.fromkeys(mismatches(suite, cases, agent, model_was_set))
             log.warnings |= dict.fromkeys(quarantine_warnings(those_that_run(cases)))
-            play = partial(_play, suite, models, pool, log, options, stop)
+            play = partial(_play, suite, models, pool, agent, log, options, stop)
             play(_attempts(suite, cases, catalogue, log))
             if baseline and log.has_planned_trials:
                 _hold_to(baseline, suite, cases, catalogue, log, play)
@@ -236,8 +236,12 @@ def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
         hint = "load a draft from a file; an approved version cannot change"
         raise CasewrightError("recording writes snapshots into the suite's file", hint)
     if mode == "replay" and (bare := [case.id for case in playing if not case.snapshot]):
-        hint = "record one with --tools record, or leave the mode out to run such cases live"
+        hint = "record one with --tools record, which runs the real tools"
         raise CasewrightError(f"there is no snapshot to replay for {some(bare)}", hint)
+    if mode is None and (bare := [c.id for c in mentioning(playing, "source") if c.lacks_snapshot]):
+        message = f"{some(bare)} came from a trace, and with no snapshot would call the real tools"
+        hint = "convert a trace that has every call's result; if real tools are safe here, set `live: true` on the case"
+        raise CasewrightError(message, hint)
     if mode in (None, "replay"):  # A damaged snapshot is found now, and not halfway through.
         for snapshot in {
             case.snapshot for case in mentioning(playing, "snapshot") if case.snapshot
@@ -267,6 +271,7 @@ def _play(
     suite: Suite,
     models: RunModels,
     pool: Pool,
+    agent: AgentInfo,
     log: RunLog,
     options: RunOptions,
     stop: threading.Event | None,
@@ -286,7 +291,7 @@ def _play(
     if suite.tools.mode == "record":
         from casewright.project.recording import Recording
 
-        recording = Recording(suite, options)
+        recording = Recording(suite, options, agent)
     labels, finished = {"suite": suite.name, "run": log.run.name}, False
     try:
         for attempt, trial in play_all(

@@ -13,6 +13,7 @@ from casewright.limits import MAX_TRACE_BYTES, MB
 from casewright.model import Obstacle
 from casewright.runner.provider_state import ProviderState
 from casewright.runtime import events
+from casewright.runtime.environment import ToolPolicy
 from casewright.runtime.job import Job
 from casewright.runtime.trace_builder import TraceBuilder
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _LONGEST_LOG = 8000
 TOO_MUCH_RECORDED = f"recorded more than the limit of {MAX_TRACE_BYTES // MB} MB"
+NOT_AGAIN = "it was not run again, as that could repeat a real write"
 STRAY_CALL = (
     "a call came from a thread that belongs to no trial; use `isolation: worker` or "
     "`concurrency: 1`, or start the thread with contextvars.copy_context().run"
@@ -41,7 +43,7 @@ class Attempt:
     ) -> None:
         self.number, self.job, self.timeout_s = number, job, timeout_s
         if examiner:
-            self.examiner = examiner
+            self.examiner, job.forbidden = examiner, examiner.forbidden
         self.started_at = ""
         self.deadline = 0.0
         self.received_bytes = 0
@@ -60,6 +62,7 @@ class Attempt:
         self.tunables: dict[tuple[str, str], None] = {}
         self.log = ""
         self.stray = False
+        self.left_running = False
         self.done = False
         self.waiting_until = 0.0
         self.agent_ms = 0.0
@@ -129,6 +132,8 @@ class Attempt:
                 self.tunables[name, default] = None
             case events.StrayCall():
                 self.stray = True
+            case events.LeftRunning():
+                self.left_running = True
             case events.Restarted():
                 self.forget()
             case _:
@@ -143,6 +148,17 @@ class Attempt:
         """No further turn could change how its trial ends."""
         late = self.agent_ms > self.timeout_s * 1000
         return late or self.stray or bool(self.obstacle and self.obstacle.decisive)
+
+    def may_run_again(self, policy: ToolPolicy, all_was_heard: bool = False) -> bool:
+        """Whether it cannot have changed the real world. Only if `all_was_heard` do calls tell."""
+        replays = self.job.snapshot is not None
+        if self.job.clean_up_only or (replays and set(policy.live) <= set(policy.reads)):
+            return True
+        calls = [call for turn in self.builder.turns() for call in turn["tool_calls"] or ()]
+        real = [call for call in calls if not replays or call["name"] in policy.live]
+        return all_was_heard and all(
+            policy.kind_of(c["name"], c.get("kind")) == "read" for c in real
+        )
 
     def obstruct(self, reason: str, decisive: bool = False) -> None:
         """The first obstacle is the cause, unless a later one outranks it."""

@@ -15,6 +15,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import ExitStack
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -22,8 +23,10 @@ from casewright.limits import MAX_TRACE_BYTES
 from casewright.runner.attempt import STRAY_CALL, TOO_MUCH_RECORDED, Attempt
 from casewright.runner.pool import AgentInfo, Streak
 from casewright.runner.reachable_tools import reachable_tools
+from casewright.runtime import children
 from casewright.runtime.awaiting import Awaiter
 from casewright.runtime.conversation import Player
+from casewright.runtime.environment import declared_kinds
 from casewright.runtime.events import Done, Event
 from casewright.runtime.recorder import Recorder
 from casewright.runtime.threads import DaemonThreads
@@ -74,13 +77,15 @@ class InlinePool:
         self._running: dict[int, _Running] = {}
         self._finished: SimpleQueue[Attempt] = SimpleQueue()
         self._next_patrol = 0.0
+        self._watch = ExitStack()
 
     @property
     def appetite(self) -> int:
         return self._concurrency + (_KEPT_WAITING if self._quick else 0)
 
     def start(self) -> AgentInfo:
-        return AgentInfo(sorted(self._tools), self._player.takes)
+        self._watch.enter_context(children.watching())
+        return AgentInfo(sorted(self._tools), self._player.takes, dict(declared_kinds))
 
     def submit(self, attempt: Attempt) -> None:
         self._waiting.append((attempt, contextvars.copy_context()))
@@ -177,3 +182,4 @@ class InlinePool:
             for running in self._running.values():
                 running.abandon()
         self._threads.close()
+        self._watch.close()

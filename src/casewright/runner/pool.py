@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple, Protocol
 
 from casewright.runner.attempt import Attempt
+from casewright.runtime.environment import Kind
 
 _QUICK_MS = 1
 _QUICK_STREAK = 50
@@ -31,6 +32,8 @@ class AgentInfo(NamedTuple):
     tools: list[str]
     #: The optional arguments that it names.
     takes: list[str]
+    #: What its tools say that they are.
+    kinds: dict[str, Kind]
 
 
 class Pool(Protocol):

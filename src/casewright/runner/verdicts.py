@@ -35,6 +35,8 @@ class Examiner:
         self.case = case
         self.plan: Plan = plan_for(suite, case, catalogue)
         self.input_hash = case.input_hash()
+        bans = (bound for _, bound in self.plan.checks if bound.check.name == "forbidden_tools")
+        self.forbidden: list[str] = [tool for bound in bans for tool in bound.options["value"]]
         self._about: dict[str, Any] = {
             "case": case.id,
             "case_hash": suite.case_hash(case, self.input_hash),

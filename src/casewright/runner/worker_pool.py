@@ -2,7 +2,8 @@
 
 Each worker runs one trial at a time, until the concurrency passes the limit on processes; then
 trials share them. Whatever goes wrong in a shared worker and cannot be pinned on one trial sends
-all of its trials to run again, each alone.
+its trials to run again, each alone, unless that could repeat a real write. A worker plays replayed
+trials or live ones, and never both.
 
 While trials take less than waking a process does, a worker that runs one at a time is sent
 several ahead. Each one's clock starts when the one before it ends.
@@ -13,16 +14,17 @@ from __future__ import annotations
 import math
 import selectors
 import time
-from collections import deque
+from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from casewright.errors import CasewrightError, Problem
 from casewright.limits import MAX_PRINTED_BYTES, MAX_TRACE_BYTES, MB
-from casewright.runner.attempt import TOO_MUCH_RECORDED, Attempt
+from casewright.runner.attempt import NOT_AGAIN, TOO_MUCH_RECORDED, Attempt
 from casewright.runner.pool import AgentInfo, Streak
 from casewright.runner.worker_process import WorkerProcess
+from casewright.runtime.environment import ToolPolicy
 from casewright.runtime.events import Event
 from casewright.runtime.wire import decode
 
@@ -31,6 +33,7 @@ _PONG_TIMEOUT_S = 0.5
 _EXIT_GRACE_S = 1.0
 _PATROL_EVERY_S = 0.02
 _SENT_AHEAD = 128
+_STRAY = "made a call that belongs to no trial"
 
 
 @dataclass
@@ -62,8 +65,8 @@ class WorkerPool:
         self._selector = selectors.DefaultSelector()
         self._workers: list[WorkerProcess] = []
         self._leaving: dict[WorkerProcess, float] = {}
-        #: Jobs that wait, by the capacity of the worker that each needs.
-        self._queues: dict[int, deque[Attempt]] = {self._capacity: deque(), 1: deque()}
+        #: Jobs that wait, by the capacity of the worker that each needs and whether they replay.
+        self._queues: defaultdict[tuple[int, bool], deque[Attempt]] = defaultdict(deque)
         self._ended: list[Attempt] = []
         self._crashes: list[_Crash] = []
         self._agent: AgentInfo | None = None
@@ -91,7 +94,10 @@ class WorkerPool:
         return self._agent
 
     def submit(self, attempt: Attempt) -> None:
-        self._queues[self._capacity].append(attempt)
+        self._queue_for(attempt, self._capacity).append(attempt)
+
+    def _queue_for(self, attempt: Attempt, capacity: int = 1) -> deque[Attempt]:
+        return self._queues[capacity, attempt.job.snapshot is not None]
 
     def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
         worker = next(w for w in self._workers if attempt.number in w.attempts)
@@ -100,9 +106,9 @@ class WorkerPool:
         self._flush(worker)
 
     def wait(self, timeout_s: float) -> list[Attempt]:
-        for capacity, queue in self._queues.items():
+        for (capacity, replays), queue in self._queues.items():
             if queue:
-                self._dispatch(capacity, queue)
+                self._dispatch(capacity, replays, queue)
         # Taken before reading, so that an answer that lay unread is never called late.
         now = time.monotonic()
         for key, events in self._selector.select(min(timeout_s, _PATROL_EVERY_S)):
@@ -132,28 +138,35 @@ class WorkerPool:
 
     # Giving out work
 
-    def _dispatch(self, capacity: int, queue: deque[Attempt]) -> None:
-        crew = [w for w in self._workers if w.capacity == capacity and not w.retiring]
+    def _dispatch(self, capacity: int, replays: bool, queue: deque[Attempt]) -> None:
+        fitting = (w for w in self._workers if w.replays in (None, replays))
+        crew = [w for w in fitting if w.capacity == capacity and not w.retiring]
         ready = [worker for worker in crew if worker.ready]
         starting = len(crew) - len(ready)
         for _ in range(self._most - len(crew)):
             if len(queue) > starting + sum(not worker.attempts for worker in ready):
                 self._hire(capacity)
                 starting += 1
-        while queue and ready:
-            worker = min(ready, key=lambda w: len(w.attempts))
-            if len(worker.attempts) >= capacity:
-                break
-            worker.retiring = self._fresh
+        while queue and (free := [w for w in ready if len(w.attempts) < self._room_in(w)]):
+            worker = min(free, key=lambda w: len(w.attempts))
+            worker.retiring, worker.replays = self._fresh, replays
             worker.begin(attempt := queue.popleft())
             worker.post(["job", attempt.number, attempt.job.to_wire()])
         ahead = self._ahead
         for worker in ready:
-            if len(worker.backlog) < ahead // 2:
+            if worker.attempts and len(worker.backlog) < ahead // 2:
                 while queue and len(worker.backlog) < ahead:
                     worker.backlog.append(attempt := queue.popleft())
                     worker.post(["job", attempt.number, attempt.job.to_wire()])
             self._flush(worker)
+
+    def _room_in(self, worker: WorkerProcess) -> int:
+        """A task that serves every trial would pass for that of the trial which started it."""
+        return worker.capacity if worker.is_proven or not self._has_tools else 1
+
+    @property
+    def _has_tools(self) -> bool:
+        return bool(self._agent and self._agent.tools)
 
     def _hire(self, capacity: int, held: bool = False) -> WorkerProcess:
         self._workers.append(worker := WorkerProcess({**self._settings, "held": held}, capacity))
@@ -206,16 +219,18 @@ class WorkerPool:
             attempt.apply(Event.from_wire(event))
         if attempt.stray:
             # This agent's calls cannot be told apart, so no more of its trials may share.
-            if self._capacity > 1:
-                self._queues[1] += self._queues.pop(self._capacity)
-                self._capacity = 1
-            self._lose(worker, "made a call that belongs to no trial")
+            for replays in (True, False) if self._capacity > 1 else ():
+                self._queues[1, replays] += self._queues.pop((self._capacity, replays), ())
+            self._capacity = 1
+            self._lose(worker, _STRAY)
         elif attempt.done:
             if worker.capacity == 1 and (attempt.failure or attempt.obstacle):
                 attempt.log, traceback = worker.printed(), attempt.log
                 attempt.add_log(traceback)
             # Its share of what the worker printed no longer counts against the others.
             worker.printed_bytes -= worker.printed_bytes // len(worker.attempts)
+            worker.is_proven = worker.is_proven or attempt.builder.has_calls
+            worker.retiring |= attempt.left_running and not worker.backlog
             self._release(worker, attempt)
             self._end(attempt)
             self._quick.note(attempt)
@@ -297,7 +312,7 @@ class WorkerPool:
             last_words = f", after printing: {printed.strip()[-500:]}" if printed.strip() else ""
             raise CasewrightError(f"while it was being imported, the agent {what}{last_words}")
         attempts = list(worker.attempts.values())
-        self._queues[1].extendleft(reversed(worker.backlog))
+        self._queues[1, bool(worker.replays)].extendleft(reversed(worker.backlog))
         if worker.capacity == 1:
             for attempt in attempts:
                 attempt.add_log(printed)
@@ -305,16 +320,23 @@ class WorkerPool:
             return
         if crashed and attempts:
             self._crashes.append(_Crash(what, set(worker.attempts)))
+        policy = ToolPolicy(**self._settings["tools"])
         for attempt in attempts:
+            if not attempt.may_run_again(policy, all_was_heard=what == _STRAY):
+                attempt.obstruct(
+                    f"in a worker that this trial shared, the agent {what}; {NOT_AGAIN}", True
+                )
+                self._blame(attempt, what)
+                continue
             if not attempt.job.clean_up_only:
                 attempt.job = replace(attempt.job, clean_up_first=True)
                 attempt.forget()
-            self._queues[1].append(attempt)
+            self._queue_for(attempt).append(attempt)
 
     def _blame(self, attempt: Attempt, what: str) -> None:
         self._crashes = [crash for crash in self._crashes if attempt.number not in crash.suspects]
         if attempt.cut_short(what, self._has_teardown):
-            self._queues[1].appendleft(attempt)
+            self._queue_for(attempt).appendleft(attempt)
         else:
             self._end(attempt)
 

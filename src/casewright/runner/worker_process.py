@@ -14,6 +14,7 @@ from typing import Any
 
 from casewright.errors import CasewrightError
 from casewright.runner.attempt import Attempt
+from casewright.runtime import children
 from casewright.runtime.wire import encode
 
 _CHUNK = 1 << 16
@@ -24,6 +25,10 @@ class WorkerProcess:
     def __init__(self, settings: dict[str, Any], capacity: int) -> None:
         #: How many trials it may run at once.
         self.capacity = capacity
+        #: Whether its trials replay. It never plays both kinds, as work may outlive a trial.
+        self.replays: bool | None = None
+        #: A trial that called a tool has ended in it, so a task that serves them all would show.
+        self.is_proven = False
         self.attempts: dict[int, Attempt] = {}
         self.born = time.monotonic()
         self.ready = False
@@ -39,12 +44,14 @@ class WorkerProcess:
         self._unsent = bytearray()
         self._printed = b""
         self._partial: list[bytes] = []
+        self._children = children.new_file()
         try:
             self._spawn(settings.get("cwd"))
         except OSError as error:
+            children.remove_file(self._children)
             message = f"cannot start a worker process: {error.strerror}"
             raise CasewrightError(message, "lower `workers` in the suite") from None
-        self.post({**settings, "alone": capacity == 1})
+        self.post({**settings, "alone": capacity == 1, "children": self._children})
 
     def _spawn(self, cwd: str | None) -> None:
         self.channel, theirs = socket.socketpair()
@@ -153,3 +160,4 @@ class WorkerProcess:
         self._process.wait()
         self.output.close()
         os.close(self._lifeline)
+        children.remove_file(self._children)

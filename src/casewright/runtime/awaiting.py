@@ -72,7 +72,7 @@ class Awaiter:
             if self._loop is None:
                 self._loop = asyncio.new_event_loop()
                 if not self._alone:
-                    threading.Thread(target=self._run_forever, daemon=True).start()
+                    threading.Thread(None, self._run_forever, "casewright", daemon=True).start()
             return self._loop
 
     def _run_forever(self) -> None:

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
-from casewright.runtime.environment import Kind, Request, declared_kinds
+from casewright.runtime.environment import Kind, Request, declare_unknown_tools, declared_kinds
 from casewright.runtime.events import CallBegan, CallEnded, CallReported, Notice
 from casewright.runtime.rebuilding import rebuild_error, rebuild_value
 from casewright.runtime.recorder import Recorder, current
@@ -205,6 +205,7 @@ def record_call(
     The call has already happened, so it cannot be replayed: under replay the trial is an `error`,
     unless the suite lists the tool under `tools.live`.
     """
+    declare_unknown_tools()
     if (recorder := current()) is None:
         return
     if not isinstance(args, Mapping):

@@ -12,8 +12,10 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from casewright.limits import MAX_VALUE_BYTES
+from casewright.runtime import children
 from casewright.runtime.awaiting import Awaiter
 from casewright.runtime.calling import Callee
+from casewright.runtime.containment import contained, require_tools
 from casewright.runtime.environment import Environment, ToolPolicy
 from casewright.runtime.events import Failed, Logged, Paused, PhaseBegan, Replied
 from casewright.runtime.job import Job
@@ -55,7 +57,7 @@ class Player:
                 return True
             recorder.emit(PhaseBegan(role))
             try:
-                with unrecorded():
+                with unrecorded(), children.unwatched() if recorder.alone else nullcontext():
                     call(role, {**vars(job), "params": _copied(job.params)})
             except BaseException as error:
                 recorder.obstacle(f"{role} raised {describe_error(error)}")
@@ -75,8 +77,10 @@ class Player:
         self, job: Job, recorder: Recorder, call: Callable[..., Any], listen: _Listen
     ) -> None:
         try:
-            with self._prepared(job, recorder), recorder.active():
+            with self._prepared(job, recorder), recorder.active(), contained(recorder):
                 self._take_turns(job, recorder, call, listen)
+            if not getattr(self._callees["agent"].function, "is_remote", False):
+                require_tools(job.forbidden, recorder)
         except Undecided as error:
             recorder.obstacle(clean_text(str(error)), decisive=True)
             recorder.emit(Failed(clean_text(str(error))))
@@ -97,6 +101,7 @@ class Player:
         """Give the recorder the case's environment. Returns what pins the whole clock."""
         recorder.texts = self._settings["texts"]
         recorder.environment = Environment.of(job, self._policy)
+        recorder.notes["forbidden"] = job.forbidden
         if (now := recorder.environment.now) and self._settings["clock"] == "process":
             import time_machine
 

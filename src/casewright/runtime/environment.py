@@ -18,6 +18,17 @@ if TYPE_CHECKING:
 Kind = Literal["read", "write"]
 #: What the tools of this process, or their frameworks, say that they are.
 declared_kinds: dict[str, Kind] = {}
+_has_unknown_tools = False
+
+
+def declare_unknown_tools() -> None:
+    """Note that the agent may have tools beyond `declared_tools`, such as an MCP server's."""
+    global _has_unknown_tools
+    _has_unknown_tools = True
+
+
+def has_unknown_tools() -> bool:
+    return _has_unknown_tools
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,10 @@ class StrayCall(Event):
     """A call was made that may be this trial's, or another's in the same process."""
 
 
+class LeftRunning(Event):
+    """A thread of the trial's is still at work, so its process is not fit for another trial."""
+
+
 class ModelCalled(Event):
     #: The data of a `Step`.
     step: dict[str, Any]

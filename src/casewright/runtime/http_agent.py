@@ -94,6 +94,7 @@ def http_agent(options: dict[str, Any], timeout_s: float) -> Callable[..., Any]:
     names = ["input", *(name for name in AGENT_ARGUMENTS if name in sent)]
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     vars(agent)["__signature__"] = inspect.Signature([inspect.Parameter(n, kind) for n in names])
+    vars(agent)["is_remote"] = True
     return agent
 
 

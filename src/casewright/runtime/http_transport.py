@@ -100,6 +100,7 @@ class Endpoint:
         note = {
             "content_type": self._headers["content-type"],
             "environment": recorder.environment.to_wire(),
+            "forbidden": recorder.notes.get("forbidden", []),
         }
         headers = {envelope.HEADER: self._token, "content-type": envelope.CONTENT_TYPE}
         outer = self._send(client, recorder, "POST", envelope.seal(note, body), headers)

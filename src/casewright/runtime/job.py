@@ -21,6 +21,8 @@ class Job:
     now: str | None = None
     #: `now` is only when the case was recorded, so a live run can do without it.
     now_is_recorded: bool = False
+    #: The tools that the case forbids, which the agent must have for that to mean anything.
+    forbidden: list[str] = field(default_factory=list)
     #: After its scripted turns, the trial asks for more until there is none.
     open: bool = False
     #: The trial asks for leave before each call of the agent.

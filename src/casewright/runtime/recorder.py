@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import itertools
+import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
+from weakref import WeakSet
 
-from casewright.runtime import http_hooks
+from casewright.runtime import children, http_hooks
 from casewright.runtime.environment import LIVE
 from casewright.runtime.events import (
     BackingOff,
@@ -40,6 +43,9 @@ class Recorder:
         self._emit = emit
         #: No other trial shares the process, so a call from any thread is this one's.
         self.alone = alone
+        #: A call that belongs to no trial sends this one to run again, so that call must not run.
+        self.may_restart = False
+        self.process = os.getpid()
         self.environment = LIVE
         #: What `improve` is trying in place of the agent's own texts.
         self.texts: dict[str, str] | None = None
@@ -120,9 +126,11 @@ _UNRECORDED = Recorder(lambda event: None)
 _current: ContextVar[Recorder | None] = ContextVar("casewright_recorder", default=None)
 _trials: set[Recorder] = set()
 _replayed_last = False
+#: Threads that a replayed trial started and left behind. They never reach a real tool.
+replay_threads: WeakSet[threading.Thread] = WeakSet()
 
 
-def current(*, for_tool: bool = False) -> Recorder | None:
+def current(*, for_tool: bool = False, tool: str | None = None) -> Recorder | None:
     """The recorder that a call made here belongs to, or `None` outside a trial.
 
     Threads do not inherit context, so where trials share a process a call may have no owner.
@@ -131,6 +139,10 @@ def current(*, for_tool: bool = False) -> Recorder | None:
     own = _current.get()
     if own is _UNRECORDED:
         return None
+    if children.is_child() and not (own and own.process == os.getpid()):
+        if for_tool and not children.may_run(tool):
+            raise OutsideTrial("a tool was called in a child process, and replay never runs one")
+        return None
     if own is not None and own.abandoned:
         if for_tool:
             raise OutsideTrial("the trial has timed out")
@@ -138,13 +150,20 @@ def current(*, for_tool: bool = False) -> Recorder | None:
     if own is not None and own.open:
         return own
     running = list(_trials)
-    if len(running) == 1 and running[0].alone:
+    is_left_over = own.environment.replays if own else threading.current_thread() in replay_threads
+    is_one = len(running) == 1 and running[0].alone
+    if is_one and (running[0].environment.replays or not is_left_over):
         return running[0]
     for recorder in running:
         recorder.emit(StrayCall())
-    if for_tool and (_replayed_last or any(r and r.environment.replays for r in (own, *running))):
+    is_unsafe = is_left_over or _replayed_last or any(r.environment.replays for r in running)
+    if for_tool and (is_unsafe or any(r.may_restart for r in running)):
         raise OutsideTrial("a tool was called outside its trial, and replay never runs a real one")
     return None
+
+
+def running_trials() -> list[Recorder]:
+    return list(_trials)
 
 
 def possible_trials() -> list[Recorder]:

@@ -24,7 +24,7 @@ class DaemonThreads:
         else:
             self._all.append(inbox := SimpleQueue())
             try:
-                threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
+                threading.Thread(None, self._serve, "casewright", (inbox,), daemon=True).start()
             except RuntimeError:
                 raise CasewrightError(NO_MORE_THREADS) from None
         inbox.put(task)

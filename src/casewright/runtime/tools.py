@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any, Literal, TypeVar, get_args, get_type_hints, overload
 
 from casewright.runtime.capture import Capture, ToolSpec
+from casewright.runtime.environment import declare_unknown_tools as declare_unknown_tools
 from casewright.runtime.environment import declared_kinds
 from casewright.runtime.rebuilding import rebuild_value
 from casewright.runtime.recorder import current
@@ -26,17 +27,12 @@ declared_tools: set[str] = set()
 decorated_tools: dict[str, ToolSpec] = {}
 #: The names of the call that a framework adapter is recording here.
 adapted_call: ContextVar[Collection[str]] = ContextVar("casewright_adapted", default=())
-_has_unknown_tools = False
+_NAMESPACE_MARKS = (".", "__", ":", "/")
 
 
-def declare_unknown_tools() -> None:
-    """Note that the agent may have tools beyond `declared_tools`, such as an MCP server's."""
-    global _has_unknown_tools
-    _has_unknown_tools = True
-
-
-def has_unknown_tools() -> bool:
-    return _has_unknown_tools
+def is_called(tool: str, name: str) -> bool:
+    """Whether `name` is that of the tool, with or without its namespace."""
+    return tool == name or tool.endswith(tuple(mark + name for mark in _NAMESPACE_MARKS))
 
 
 class _FunctionSpec(ToolSpec):
@@ -59,7 +55,7 @@ class _FunctionSpec(ToolSpec):
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Capture | None:
         """`None` if the function is simply to be called."""
-        if (recorder := current(for_tool=True)) is None:
+        if (recorder := current(for_tool=True, tool=self.name)) is None:
             return None
         if self.name in adapted_call.get():
             return None  # A framework adapter is recording this very call.

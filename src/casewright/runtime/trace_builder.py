@@ -24,6 +24,7 @@ class TraceBuilder:
         self._running: dict[int, dict[str, Any]] = {}
         self._has_steps = False
         self.visible = False
+        self.has_calls = False
         #: Tools whose calls were only heard of, so that no snapshot can answer for them.
         self.reported: set[str] = set()
         #: For each call that raised, by `id`: the exception's class and arguments.
@@ -38,7 +39,7 @@ class TraceBuilder:
                 call |= {"args": event.args, "has_result": False}
                 self._running[call.pop("number")] = call
                 self._turn()["tool_calls"].append(call)
-                self.visible = True
+                self.visible = self.has_calls = True
             case CallEnded(number, fields) if number in self._running:
                 call = self._running.pop(number)
                 call |= {"has_result": True, **fields}

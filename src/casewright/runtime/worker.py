@@ -18,8 +18,10 @@ from queue import SimpleQueue
 from typing import Any
 
 from casewright.errors import CasewrightError
+from casewright.runtime import children
 from casewright.runtime.awaiting import Awaiter
 from casewright.runtime.conversation import Player
+from casewright.runtime.environment import declared_kinds
 from casewright.runtime.events import Done, Event, PhaseBegan, Replied
 from casewright.runtime.importing import load_callable
 from casewright.runtime.job import Job
@@ -60,7 +62,8 @@ class _Worker:
         #: Jobs that were sent ahead, and were read while a trial waited for its next turn.
         self._put_off: deque[Any] = deque()
         self._threads = DaemonThreads()
-        channel.send("ready", {"tools": sorted(declared_tools), "takes": self._player.takes})
+        about = {"tools": sorted(declared_tools), "takes": self._player.takes}
+        channel.send("ready", about | {"kinds": declared_kinds})
 
     def serve(self) -> None:
         for message in self._channel.messages:
@@ -89,8 +92,8 @@ class _Worker:
 
         def emit(event: Event) -> None:
             nonlocal last_reply
-            if isinstance(event, PhaseBegan):
-                refuse_leftover_calls(False)
+            if isinstance(event, PhaseBegan):  # A hook's threads may use the real tools.
+                refuse_leftover_calls(event.role == "agent" and job.snapshot is not None)
             elif isinstance(event, Replied) and not (last_reply := last_reply - 1):
                 unsent.append(event)  # It goes with `done`, which saves the usual trial a write.
                 return
@@ -98,6 +101,7 @@ class _Worker:
             self._channel.send("events", number, [each.to_wire() for each in events])
 
         recorder = Recorder(emit, alone=self._alone)
+        recorder.may_restart = not self._alone
         on_cancel: list[Callable[[], Any]] = []
         self._running[number] = recorder, on_cancel
         listen = self._next_turn
@@ -105,9 +109,9 @@ class _Worker:
             inbox = self._inboxes[number] = SimpleQueue()
             on_cancel.append(lambda: inbox.put(None))
             listen = inbox.get
-        refuse_leftover_calls(self._alone and job.snapshot is not None)
+        refuse_leftover_calls(job.snapshot is not None)
         self._player.play(job, recorder, on_cancel, listen)
-        refuse_leftover_calls(self._alone and job.snapshot is not None)
+        refuse_leftover_calls(job.snapshot is not None)
         if os.getpid() != process:  # The agent forked, and its child has returned too.
             os._exit(0)
         del self._running[number]
@@ -169,7 +173,8 @@ def main() -> None:
     if settings["held"] and next(channel.messages, None) is None:
         return None
     try:
-        _Worker(channel, settings).serve()
+        with children.watching(settings["children"]):
+            _Worker(channel, settings).serve()
     except CasewrightError as error:
         channel.send("refused", error.problems)
 

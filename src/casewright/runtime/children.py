@@ -1,0 +1,109 @@
+"""Keeping track of tool calls in the processes that an agent starts.
+
+A child process has no recorder and no snapshot. It inherits the name of a file instead, whose first
+byte says whether a replay is under way. It adds the name of each tool that it is asked for, and in
+a replay it does not run the tool.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_VARIABLE = "CASEWRIGHT_PARENT"
+_REPLAYING, _LIVE = b"R", b"L"
+
+#: The id of the process that plays trials, and its file.
+_owner, _, _path = os.environ.get(_VARIABLE, "").partition(":")
+_descriptor = -1
+_watchers = 0
+_heard = 1
+_is_replaying = False
+_lock = threading.Lock()
+
+
+def is_child() -> bool:
+    return bool(_path) and _owner != str(os.getpid())
+
+
+def may_run(tool: str | None) -> bool:
+    """In a child, report a call to the parent, and say whether the real tool may run."""
+    try:
+        with open(_path, "r+b") as file:
+            mode = file.read(1)
+        if tool:
+            with open(_path, "ab") as file:
+                file.write(tool.replace("\n", " ").encode() + b"\n")
+    except OSError:  # The run is over, or this is another machine.
+        return True
+    return mode != _REPLAYING
+
+
+@contextmanager
+def watching(path: str | None = None) -> Iterator[None]:
+    """Hear from the children that start in the block. `path` is a private file, if one is made."""
+    global _owner, _path, _descriptor, _watchers, _heard, _is_replaying
+    with _lock:
+        if not _watchers:
+            _path = path or new_file()
+            _owner, _descriptor = str(os.getpid()), os.open(_path, os.O_RDWR)
+            _heard, _is_replaying = 1, False
+            os.environ[_VARIABLE] = f"{_owner}:{_path}"
+        _watchers += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _watchers -= 1
+            if not (_watchers or is_child()):
+                os.close(_descriptor)
+                remove_file(_path)
+                os.environ.pop(_VARIABLE, None)
+                _path = ""
+
+
+def new_file() -> str:
+    import tempfile
+
+    descriptor, path = tempfile.mkstemp(prefix="casewright-children-")
+    with open(descriptor, "wb") as file:
+        file.write(_LIVE)
+    return path
+
+
+def remove_file(path: str) -> None:
+    with suppress(OSError):
+        os.unlink(path)
+
+
+def set_replaying(is_replaying: bool) -> None:
+    global _is_replaying
+    with _lock:
+        if _watchers and is_replaying != _is_replaying:
+            _is_replaying = is_replaying
+            os.lseek(_descriptor, 0, os.SEEK_SET)
+            os.write(_descriptor, _REPLAYING if is_replaying else _LIVE)
+
+
+def calls_heard() -> list[str]:
+    """The tools that children have been asked for since the last time."""
+    global _heard
+    with _lock:
+        if not _watchers or (size := os.fstat(_descriptor).st_size) <= _heard:
+            return []
+        os.lseek(_descriptor, _heard, os.SEEK_SET)
+        lines, _heard = os.read(_descriptor, size - _heard), size
+    return lines.decode(errors="replace").splitlines()
+
+
+@contextmanager
+def unwatched() -> Iterator[None]:
+    """Processes that start in the block are no trial's. Only for a trial that is alone."""
+    value = os.environ.pop(_VARIABLE, None)
+    try:
+        yield
+    finally:
+        if value:
+            os.environ[_VARIABLE] = value
