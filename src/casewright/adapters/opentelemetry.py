@@ -14,6 +14,7 @@ from casewright.errors import CasewrightError
 from casewright.formats.traces import Span, trace_from_spans
 from casewright.formats.traces.envelopes.span_rows import span_error
 from casewright.model import Call
+from casewright.runtime.environment import declare_unknown_tools
 from casewright.runtime.events import (
     CallBegan,
     CallEnded,
@@ -28,6 +29,7 @@ from casewright.runtime.values import to_json
 
 
 def instrument(provider: Any) -> None:
+    declare_unknown_tools()
     # Logfire's provider passes everything on to the SDK's.
     provider = getattr(provider, "provider", provider)
     if not isinstance(provider, TracerProvider):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 from casewright.checks import Catalogue, Plan, status_of
@@ -14,7 +13,7 @@ from casewright.curate.sessions import ids_of
 from casewright.curate.trace_cases import context_of, has_input, label
 from casewright.errors import CasewrightError, MissingEvidence
 from casewright.formats.feedback import Feedback, is_blank
-from casewright.model import Case, Message, Review, Trace, TraceTurn
+from casewright.model import Case, Message, Review, Snapshot, Trace, TraceTurn
 
 FLAG = "passes-on-rejected"
 _DRAFT = "a disabled draft of negative feedback; add `expect`, then enable it"
@@ -38,7 +37,7 @@ def case_from_feedback(
     output = feedback.output
     if trace and has_input(trace) and (index := _turn_meant(feedback, trace)) is not None:
         turn = trace.turns[index]
-        data = _question(trace, index, confirmed=_confirms(feedback))
+        data = _question(trace, index)
         if is_blank(output) and turn.answered:
             output = turn.output
     expected = output if _confirms(feedback) else feedback.corrected_output
@@ -116,7 +115,8 @@ def captures(
         elif not record.positive and "rejected_output" not in case.metadata:
             ledger.notice("the rejected answer is not on record, so it was not tried", case.id)
         capture = Capture.of(case, trace.seen_calls if trace else [])
-        if trace and case.snapshot and (index := _turn_meant(record, trace)) is not None:
+        is_example = trace and case.snapshot and _confirms(record)
+        if trace and is_example and (index := _turn_meant(record, trace)) is not None:
             capture = capture._replace(example=trace.turn(index))
         yield capture
 
@@ -152,7 +152,7 @@ def _turn_meant(feedback: Feedback, trace: Trace) -> int | None:
     return max(fitting)[-1] if fitting else None
 
 
-def _question(trace: Trace, index: int, *, confirmed: bool) -> dict[str, Any]:
+def _question(trace: Trace, index: int) -> dict[str, Any]:
     """What the agent was given at one turn of a trace."""
     earlier = list(trace.history)
     for turn in trace.turns[: index + 1]:
@@ -167,10 +167,12 @@ def _question(trace: Trace, index: int, *, confirmed: bool) -> dict[str, Any]:
         "params": trace.params,
         "now": trace.started_at,
     }
-    # A wrong answer's calls are not the ones that a mended agent will make.
-    if confirmed and turn.tool_calls:
-        with suppress(MissingEvidence):
+    # Even a wrong answer's calls are kept: with no snapshot, the request would run for real.
+    if turn.tool_calls:
+        try:
             data["snapshot"] = snapshot_of([turn])
+        except MissingEvidence:
+            data["snapshot"] = Snapshot(calls=[])
     return data
 
 

@@ -118,13 +118,6 @@ class Case(Model):
         return not self.simulate or self.input is not None or bool(self.turns)
 
     @property
-    def lacks_snapshot(self) -> bool:
-        """Whether it repeats a real user's request with no recording, and nobody asked for that."""
-        return bool(self.source and self.source.kind == "trace") and not (
-            self.snapshot or self.live
-        )
-
-    @property
     def review_status(self) -> str:
         return self.review.status if self.review else "accepted"
 

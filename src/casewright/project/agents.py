@@ -137,4 +137,4 @@ def mismatches(
         tool for tool in agent.tools if not rules.policy.kind_of(tool, agent.kinds.get(tool))
     ]
     if unsorted and (rules.reads or rules.writes) and rules.mode in (None, "replay"):
-        yield f"`tools` lists {some(unsorted)} as neither a read nor a write, so replay cannot judge a new call"
+        yield f"list {some(unsorted)} under `tools.reads` or `tools.writes`, or a call is an error"

@@ -238,15 +238,23 @@ def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
     if mode == "replay" and (bare := [case.id for case in playing if not case.snapshot]):
         hint = "record one with --tools record, which runs the real tools"
         raise CasewrightError(f"there is no snapshot to replay for {some(bare)}", hint)
-    if mode is None and (bare := [c.id for c in mentioning(playing, "source") if c.lacks_snapshot]):
+    if mode is None and (bare := _from_traces_without_snapshot(suite, playing)):
         message = f"{some(bare)} came from a trace, and with no snapshot would call the real tools"
-        hint = "convert a trace that has every call's result; if real tools are safe here, set `live: true` on the case"
+        hint = "convert a whole trace, or if its tools may run here, set `live: true` on the case"
         raise CasewrightError(message, hint)
     if mode in (None, "replay"):  # A damaged snapshot is found now, and not halfway through.
         for snapshot in {
             case.snapshot for case in mentioning(playing, "snapshot") if case.snapshot
         }:
             snapshot.load()
+
+
+def _from_traces_without_snapshot(suite: Suite, cases: Sequence[Case]) -> list[str]:
+    """The ids of those that repeat a real user's request, as it was or varied."""
+    bare = [case for case in mentioning(cases, "source") if not (case.snapshot or case.live)]
+    sourced = mentioning(suite.cases, "source") if bare else ()
+    traced = {case.id for case in sourced if case.source and case.source.kind == "trace"}
+    return [case.id for case in bare if case.lineage in traced]
 
 
 def _attempts(

@@ -14,7 +14,7 @@ from pathlib import Path
 import casewright
 
 HERE = Path(__file__).parent
-dice = random.Random(7)
+dice = random.Random(70)
 
 
 def shop():
