@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from casewright import CasewrightError, Suite, load_report, run_suite
+from casewright.model import Snapshot
 
 AGENT = """
     import asyncio, ctypes, os, re, sys, time
@@ -76,8 +77,12 @@ def files(write):
     write("unruly.py", AGENT)
 
 
-def suite(inputs, agent="run", **settings):
+def suite(inputs, agent="run", replay=False, **settings):
     cases = [{"id": f"{n} {how}", "input": how} for n, how in enumerate(inputs)]
+    if replay:
+        snapshot = Snapshot(calls=[{"tool": "look", "args": {"what": "x"}}])
+        cases = [case | {"snapshot": snapshot} for case in cases]
+        settings["tools"] = {"reads": ["look"], "ignore": {"look": ["what"]}}
     settings = {"timeout_s": 3, "expect": {"equals": "ok"}} | settings
     return Suite(name="s", agent=f"unruly:{agent}", cases=cases, **settings)
 
@@ -86,7 +91,7 @@ def suite(inputs, agent="run", **settings):
 @pytest.mark.parametrize(("agent", "faults"), [("run", FAULTS), ("arun", ASYNC_FAULTS)])
 def test_a_fault_fails_its_own_trial_only(agent, faults, settings):
     inputs = [how for fault in faults for how in (fault, "prints json")]
-    report = run_suite(suite(inputs, agent, **settings))
+    report = run_suite(suite(inputs, agent, replay=True, **settings))
     assert [(trial.status, trial.reason) for trial in report.trials] == [
         ("failed", faults[how]) if how in faults else ("passed", None) for how in inputs
     ]
@@ -152,7 +157,8 @@ def test_the_command_ends_though_an_inline_agent_never_does(cli):
 
 
 def test_a_crash_that_does_not_repeat_alone_still_keeps_the_run_from_passing():
-    report = run_suite(suite(["dies once", "fine", "fine"], concurrency=4, workers=1))
+    inputs = ["fine", "dies once", "fine", "fine"]
+    report = run_suite(suite(inputs, replay=True, concurrency=4, workers=1))
     assert report.exit_code == 3
     assert any("no trial did it again" in (trial.reason or "") for trial in report.trials)
 

@@ -53,7 +53,7 @@ def test_a_recording_from_a_trace_gets_defaults_and_its_text_is_parsed():
         (["a", "a"], "it was recorded 1 time, and the agent called it once more"),
     ],
 )
-def test_a_miss_is_an_error_even_if_the_agent_swallows_it(queries, explanation):
+def test_a_miss_of_no_known_kind_is_an_error_even_if_the_agent_swallows_it(queries, explanation):
     def agent(_):
         with suppress(Exception):
             for query in queries:
@@ -97,6 +97,9 @@ def test_a_name_in_a_snapshot_is_never_imported_or_called():
     calls = [{"args": {"query": "a"}, "error": {"type": "exec", "args": ["open('pwned', 'w')"]}}]
     assert replayed(lambda _: search("a"), calls).reason.startswith("the agent raised exec")
     assert not Path("pwned").exists()
+
+
+GUESS = "review these under `tools`, as some are guesses: reads: get"
 
 
 class Order(BaseModel):
@@ -148,7 +151,7 @@ def test_a_result_is_rebuilt_from_the_return_annotation(annotation, value):
 
     seen = []
     recording, _ = recorded_then_replayed(lambda _: seen.append(get()))
-    assert (seen, type(seen[1]), recording.run.warnings) == ([value, value], type(value), [])
+    assert (seen, type(seen[1]), recording.run.warnings) == ([value, value], type(value), [GUESS])
 
 
 def test_an_opaque_result_is_flagged_when_recorded_unless_it_has_a_codec():
@@ -157,7 +160,7 @@ def test_an_opaque_result_is_flagged_when_recorded_unless_it_has_a_codec():
     assert "returned a Opaque that will not replay" in recording.run.warnings[0]
     coded = casewright.tool(lambda: Opaque(1), name="get", codec=(lambda o: o.n, Opaque))
     recording, replay = recorded_then_replayed(lambda _: coded().n)
-    assert (recording.run.warnings, replay.trials[0].output) == ([], 1)
+    assert (recording.run.warnings, replay.trials[0].output) == ([GUESS], 1)
 
 
 def test_methods_generators_coroutines_and_exceptions_replay():

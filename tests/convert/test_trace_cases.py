@@ -9,23 +9,26 @@ from casewright.curate.trace_cases import TraceOptions, case_from_run
 from casewright.errors import CasewrightError
 from casewright.model import Message, RecordedError, Step, Suite, Trace
 
+PATH = TraceOptions(expect="path")
+
 
 def status(case, recording):
     return status_of(plan_for(Suite(name="s"), case, Catalogue()).score(recording))
 
 
-def test_a_case_expects_the_agents_own_successful_calls():
+def test_a_path_is_the_agents_own_successful_calls():
     calls = "search", call("pay", error="Timeout"), call("inner", nested=True), "book", "book"
-    case = case_from_run(trace("r1", *calls))
+    case = case_from_run(trace("r1", *calls), PATH)
     assert case.id == "trace-r1"
-    assert case.expect == {"tools": ["book", "search"], "tool_order": ["search", "book", "book"]}
+    order = ["search", "book", "book"]
+    assert case.expect == {"tools": ["book", "search"], "tool_order": order, "replied": True}
     assert case.review_status == "needs_review"
     assert (case.source.kind, case.source.run_id) == ("trace", "r1")
     assert status(case, trace("again", "search", "book")) == "failed"
 
 
 def test_one_call_needs_no_order():
-    assert case_from_run(trace("r1", "search")).expect == {"tools": ["search"]}
+    assert case_from_run(trace("r1", "search"), PATH).expect.keys() == {"tools", "replied"}
 
 
 @pytest.mark.parametrize(
@@ -39,13 +42,13 @@ def test_one_call_needs_no_order():
     ],
 )
 def test_calls_made_together_may_come_in_any_order(a, b, order):
-    case = case_from_run(trace("r", call("b", **a), call("a", **b), "c"))
+    case = case_from_run(trace("r", call("b", **a), call("a", **b), "c"), PATH)
     assert case.expect["tool_order"] == order
 
 
 def test_batches_of_different_turns_stay_apart():
     turns = [turn("1", call("b", batch=0)), turn("2", call("a", batch=0))]
-    assert case_from_run(trace(turns=turns)).expect["tool_order"] == ["b", "a"]
+    assert case_from_run(trace(turns=turns), PATH).expect["tool_order"] == ["b", "a"]
 
 
 def test_limits_are_the_recording_times_a_margin():
@@ -54,7 +57,9 @@ def test_limits_are_the_recording_times_a_margin():
     case = case_from_run(recording, TraceOptions(latency_margin=2))
     assert (case.expect["max_latency_ms"], case.expect["max_cost_usd"]) == (1800, 0.00021)
     assert case.recorded.to_data() == {"tokens": 10, "latency_ms": 900, "cost_usd": 0.00014}
-    assert case_from_run(recording, TraceOptions(budgets=False)).expect == {"tools": ["a"]}
+    assert case_from_run(recording, TraceOptions(budgets=True)).expect["max_latency_ms"] == 1350
+    for options in (TraceOptions(), TraceOptions(latency_margin=2, budgets=False)):
+        assert case_from_run(recording, options).expect.keys() == {"effects", "grounded", "replied"}
 
 
 @pytest.mark.parametrize("margin", [0.9, -1, float("nan"), float("inf")])
@@ -67,15 +72,16 @@ def test_output_is_expected_only_on_request():
     with pytest.raises(CasewrightError, match=r"nothing to expect.*--include-output"):
         case_from_run(trace())
     case = case_from_run(trace(), TraceOptions(include_output=True))
-    assert case.expect == {"equals": "On its way."}
+    assert case.expect["equals"] == "On its way."
 
 
 def test_a_last_message_with_no_answer_is_dropped_but_one_that_ended_on_calls_stays():
     hanging, cut = turn("Bye", answered=False), turn("A person!", "transfer", answered=False)
     assert case_from_run(trace(turns=[turn("Hi", "a"), hanging])).input == "Hi"
-    case = case_from_run(trace(turns=[turn("Hi", "a"), cut]))
+    case = case_from_run(trace(turns=[turn("Hi", "a"), cut]), PATH)
     assert [each.input for each in case.turns] == ["Hi", "A person!"]
     assert case.expect["tool_order"] == ["a", "transfer"]
+    assert [each.expect for each in case.turns] == [{"replied": True}, {}]
 
 
 def test_the_case_is_given_what_the_recording_was_but_not_the_system_prompt():
@@ -118,7 +124,7 @@ def test_a_call_that_is_not_whole_gives_a_notice_and_no_snapshot(lack):
     made = cases_from_runs([trace("r", "a", call("b", **lack))])
     assert made.cases[0].snapshot is None
     [(notice, ids)] = made.notices.items()
-    assert "live" in notice and ids == ["trace-r"]
+    assert "real tools" in notice and ids == ["trace-r"]
 
 
 def test_a_failed_run_is_a_disabled_draft_on_request():

@@ -162,6 +162,20 @@ def current(*, for_tool: bool = False, tool: str | None = None) -> Recorder | No
     return None
 
 
+def in_this_trial(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, with the recorder of this context wherever it is called."""
+    recorder = _current.get()
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        token = _current.set(recorder)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            _current.reset(token)
+
+    return call
+
+
 def running_trials() -> list[Recorder]:
     return list(_trials)
 

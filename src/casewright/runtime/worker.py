@@ -20,6 +20,7 @@ from typing import Any
 from casewright.errors import CasewrightError
 from casewright.runtime import children
 from casewright.runtime.awaiting import Awaiter
+from casewright.runtime.containment import carry_trials_into_threads
 from casewright.runtime.conversation import Player
 from casewright.runtime.environment import declared_kinds
 from casewright.runtime.events import Done, Event, PhaseBegan, Replied
@@ -55,6 +56,8 @@ class _Worker:
         self._channel = channel
         self._alone: bool = settings["alone"]
         self._awaiter = Awaiter(alone=self._alone)
+        if not self._alone:
+            carry_trials_into_threads()
         try_in_this_process(settings["texts"])
         self._player = Player(_functions(settings), settings, self._awaiter)
         self._running: dict[int, tuple[Recorder, list[Callable[[], Any]]]] = {}
