@@ -14,6 +14,7 @@ from casewright import (
     save_report,
 )
 from casewright.cli.main import dispatch
+from casewright.storage.destinations import is_output
 
 #: The answer, the person's verdict, and the score that the scripted judge gives it.
 ANSWERS = [("a", True, 0.9), ("b", True, 0.8), ("c", False, 0.6), ("d", False, 0.1)]
@@ -73,6 +74,8 @@ def test_a_judge_is_asked_and_its_disagreements_are_shown(labels, judge, capsys,
         assert line in out
     assert "label 30 or more" in err
     assert json.loads((project / "best.json").read_text())["threshold"] == 0.8
+    for name, kind in (("result.json", "calibration"), ("best.json", "threshold")):
+        assert [k for k in ("calibration", "threshold") if is_output(project / name, k)] == [kind]
     saved = json.loads((project / "result.json").read_text())
     assert "scripted" in saved["judge"] and "prompts" in saved["judge"]
     assert dispatch([*command, "--max-false-pass-rate", "0.1"]) == 1

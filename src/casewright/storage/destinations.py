@@ -38,7 +38,7 @@ _KINDS: dict[Kind, tuple[str, bytes]] = {
     "markdown": ("Markdown report", rb"### .*\r?\n\r?\nCases: "),
     "duplicates": ("report of duplicates", _OURS + _SUITE_NAME + rb'"threshold"'),
     "masking": ("report of masking", _OURS + _SUITE_NAME + rb'"strategy"'),
-    "calibration": ("calibration", _OURS + rb'(?s:.*?)"by_check": \{'),
+    "calibration": ("calibration", _OURS + rb'(?!\s*"suite")(?s:.*?)"by_check": \{'),
     "threshold": (
         "tuned threshold",
         _OURS + _JUDGE + rb'(?s:(?!.*"by_check").*?)"balanced_accuracy"',
