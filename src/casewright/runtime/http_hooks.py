@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from casewright.runtime.model_call import WatchedCall
 
 _Method = Callable[..., Any]
+#: A class, its method, and what makes the hook.
+_Hook = tuple[str, str, Callable[[_Method], _Method]]
 _MARK = "__casewright_hook__"
 _BEDROCK_COUNTS = {
     "inputTokens": "input",
@@ -164,7 +166,8 @@ def _watch_bedrock(call: WatchedCall, response: Any, parsed: dict[str, Any]) -> 
             stream._event_generator = _bedrock_events(call, stream._event_generator)
             return
     call.reply.read(parsed)
-    if not hasattr(body := parsed.get("body"), "read"):
+    body: Any = parsed.get("body")
+    if not hasattr(body, "read"):
         call.reply.stopped = True
         call.close()
         return
@@ -226,9 +229,12 @@ def _botocore_signing(create: _Method) -> _Method:
 
 # Not `send`: OpenAI's SDK reads replies differently when that has been replaced.
 _HTTPX_METHOD = "_send_single_request"
-_HTTPX = [("Client", _HTTPX_METHOD, _httpx), ("AsyncClient", _HTTPX_METHOD, _httpx_async)]
-#: By module: a class, its method, and what makes the hook.
-_HOOKS: dict[str, list[tuple[str, str, Callable[[_Method], _Method]]]] = {
+_HTTPX: list[_Hook] = [
+    ("Client", _HTTPX_METHOD, _httpx),
+    ("AsyncClient", _HTTPX_METHOD, _httpx_async),
+]
+#: By module.
+_HOOKS: dict[str, list[_Hook]] = {
     "httpx": _HTTPX,
     "httpx2": _HTTPX,
     "requests.adapters": [("HTTPAdapter", "send", _requests)],
@@ -262,10 +268,10 @@ def hook_client(client: Any, *, is_async: bool) -> None:
         setattr(client, _HTTPX_METHOD, MethodType(hook, client))
 
 
-@functools.cache
 def install() -> None:
     """Hook the HTTP libraries of this process, now or as they are imported."""
-    sys.meta_path.insert(0, _Finder())
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)
     for name in _HOOKS:
         if module := sys.modules.get(name):
             _hook_module(name, module)
@@ -280,6 +286,9 @@ class _Finder:
                 spec.loader = spec.loader and _Loader(spec.loader)  # type: ignore[assignment]
                 return spec
         return None
+
+
+_finder = _Finder()
 
 
 class _Loader:
