@@ -16,14 +16,14 @@ import io
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from http import HTTPStatus
 from typing import Any
 
 from casewright.limits import MAX_DOCUMENT_BYTES, MAX_TRACE_BYTES, MB
 from casewright.runtime import children, envelope
 from casewright.runtime.containment import contained, require_tools
 from casewright.runtime.environment import Environment
-from casewright.runtime.events import Event, Obstructed, StrayCall
+from casewright.runtime.events import Event, Obstructed, ProviderStatus, StrayCall
+from casewright.runtime.middleware_reply import ASGIReply, WSGIReply
 from casewright.runtime.outage_log import note_error
 from casewright.runtime.recorder import Recorder, unrecorded
 from casewright.runtime.tools import declared_tools
@@ -32,6 +32,7 @@ from casewright.runtime.values import describe_error
 __all__ = ["ASGIMiddleware", "WSGIMiddleware"]
 
 _Answer = tuple[int, bytes]
+_SendEarly = Callable[[bytes], None]
 _MALFORMED: _Answer = 400, b"it could not be read; install the same casewright on both sides"
 _STRAY = (
     "in the server, a call came from a thread that belongs to no request; "
@@ -56,12 +57,10 @@ class ASGIMiddleware:
                 await self.app(scope, receive, send)
             return
         answer = _at_the_door(self._token, given, headers.get(b"content-length", b"").decode())
-        status, body = answer or await self._play(scope, receive)
-        sent = [(name.encode(), value.encode()) for name, value in _headers(body)]
-        await send({"type": "http.response.start", "status": status, "headers": sent})
-        await send({"type": "http.response.body", "body": body})
+        reply = ASGIReply(send)
+        await reply.end(*(answer or await self._play(scope, receive, reply.send_early)))
 
-    async def _play(self, scope: Any, receive: Any) -> _Answer:
+    async def _play(self, scope: Any, receive: Any, send_early: _SendEarly) -> _Answer:
         messages = [await receive()]
         while messages[-1].get("more_body"):
             messages.append(await receive())
@@ -85,7 +84,7 @@ class ASGIMiddleware:
                 turn.write(message.get("body", b""))
                 await asyncio.sleep(0)  # As a real server would, so that a stream blocks nobody.
 
-        with turn.running():
+        with turn.running(send_early):
             await self.app({**scope, "headers": headers, "extensions": {}}, app_receive, app_send)
         return turn.answer()
 
@@ -107,11 +106,10 @@ class WSGIMiddleware:
         answer = _at_the_door(
             self._token, given.encode("latin-1"), environ.get("CONTENT_LENGTH", "")
         )
-        status, sealed = answer or self._play(environ)
-        start_response(f"{status} {HTTPStatus(status).phrase}", _headers(sealed))
-        return [sealed]
+        reply = WSGIReply(start_response)
+        return reply.end(*(answer or self._play(environ, reply.send_early)))
 
-    def _play(self, environ: dict[str, Any]) -> _Answer:
+    def _play(self, environ: dict[str, Any], send_early: _SendEarly) -> _Answer:
         turn = _Turn.opened(environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])))
         if turn is None:
             return _MALFORMED
@@ -125,7 +123,7 @@ class WSGIMiddleware:
             turn.status, turn.headers = int(status[:3]), list(headers)
             return turn.write
 
-        with turn.running():
+        with turn.running(send_early):
             pieces: Iterable[bytes] = self.app(environ | own, start_response)
             try:
                 for piece in pieces:
@@ -176,15 +174,6 @@ def _at_the_door(token: str, given: bytes, length: str) -> _Answer | None:
     return None
 
 
-def _headers(body: bytes) -> list[tuple[str, str]]:
-    return [
-        (envelope.HEADER, envelope.PROTOCOL),
-        ("content-type", envelope.CONTENT_TYPE),
-        ("content-length", str(len(body))),
-        ("cache-control", "no-store"),
-    ]
-
-
 class _Turn:
     """One request of a trial: the app's own request and reply, and all that it did between."""
 
@@ -207,7 +196,8 @@ class _Turn:
             return None
 
     @contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self, send_early: _SendEarly) -> Iterator[None]:
+        self._send_early = send_early
         try:
             with self._recorder.active(), contained(self._recorder):
                 yield
@@ -235,4 +225,7 @@ class _Turn:
         return 200, envelope.seal(seen, b"" if self._error else bytes(self._reply))
 
     def _hear(self, event: Event) -> None:
-        self._events.append(Obstructed(_STRAY, True) if isinstance(event, StrayCall) else event)
+        if isinstance(event, ProviderStatus):
+            self._send_early(envelope.early_line(event))
+        else:
+            self._events.append(Obstructed(_STRAY, True) if isinstance(event, StrayCall) else event)

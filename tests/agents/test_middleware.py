@@ -1,12 +1,15 @@
+import asyncio
 import json
 import logging
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import httpx
 import pytest
+from model_server import ModelServer, Reply
 
 import casewright
 from casewright import Case, CasewrightError, Suite, run_suite
@@ -23,9 +26,19 @@ def order_status(id):
     return f"live {len(live_calls)}"
 
 
+def ask_until_answered(url, tries):
+    for _ in range(tries):
+        if httpx.post(f"{url}/chat/completions", json={"model": "m", "messages": []}).is_success:
+            return "Done"
+        time.sleep(0.05)
+    return "Sorry"
+
+
 def answer(body):
     reached.append(body)
     casewright.record_usage(input_tokens=9, output_tokens=2)
+    if "model_url" in body:
+        return {"output": ask_until_answered(body["model_url"], body["tries"])}
     if body["input"] == "time":
         return {"output": casewright.now().isoformat()}
     if body["input"] == "thread":
@@ -52,6 +65,8 @@ def serve_asgi(stack):
         body = await request.json()
         if body.get("stream"):
             return StreamingResponse(events(body), media_type="text/event-stream")
+        if "model_url" in body:
+            return JSONResponse(await asyncio.to_thread(answer, body))
         return JSONResponse(answer(body))
 
     app = ASGIMiddleware(Starlette(routes=[Route("/chat", chat, methods=["POST"])]))
@@ -166,3 +181,38 @@ def test_recording_then_replaying(serve, write):
     assert run_suite(path, tools="record").trials[0].status == "passed"
     assert run_suite(path).trials[0].status == "passed"
     assert live_calls == ["A"]
+
+
+@pytest.mark.parametrize(
+    ("script", "tries", "timeout_s", "status"),
+    [
+        ([Reply(status=429), Reply()], 2, 30, "passed"),
+        ([Reply(status=429)], 1, 30, "error"),
+        ([Reply(status=429)], 1000, 2, "error"),
+    ],
+)
+def test_an_outage_behind_the_endpoint_is_seen_even_in_a_timeout(
+    serve, script, tries, timeout_s, status
+):
+    with ModelServer(*script) as model:
+        agent = {"url": serve(), "body": {"model_url": model.openai_url, "tries": tries}}
+        cases = [Case(id="a", input="Hi", expect={"equals": "Done"})]
+        suite = Suite(name="s", agent=agent, cases=cases, timeout_s=timeout_s)
+        [trial] = run_suite(suite, isolation="inline").trials
+        model.script = [Reply()]
+    assert trial.status == status
+    assert trial.trace.tokens == 131 if status == "passed" else "HTTP 429" in trial.reason
+
+
+def test_an_ordinary_request_with_a_streamed_body_is_no_part_of_a_trial(monkeypatch):
+    def app(environ, start_response):
+        yield order_status("A").encode()
+
+    def agent(input):
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(lambda: len(list(WSGIMiddleware(app)({}, None)))).result()
+
+    monkeypatch.setenv(VARIABLE, TOKEN)
+    cases = [Case(id="a", input="Hi", expect={"equals": 1})]
+    [trial] = run_suite(Suite(name="s", agent=agent, cases=cases, concurrency=1)).trials
+    assert (trial.status, trial.trace.seen_calls) == ("passed", [])

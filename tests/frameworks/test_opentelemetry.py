@@ -125,3 +125,10 @@ def test_a_provider_that_stands_in_front_of_the_sdks_is_taken():
 
     save("B204", cases=[{"id": "one", "input": "B204", "expect": {"tools": ["find_order"]}}])
     assert play(spanning(Proxy())).status == "passed"
+
+
+def test_calls_from_spans_and_from_marked_tools_are_in_the_order_that_they_began():
+    spanned, pay = spanning(sdk.TracerProvider()), casewright.tool(name="pay")(lambda: "paid")
+    expect = {"tool_order": {"value": ["pay", "find_order", "pay"], "mode": "exact"}}
+    save("", cases=[{"id": "one", "input": "B204", "expect": expect}])
+    assert play(lambda order_id: [pay(), spanned(order_id), pay()]).status == "passed"

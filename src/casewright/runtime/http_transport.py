@@ -13,6 +13,7 @@ import httpx
 
 from casewright.limits import MAX_TRACE_BYTES, MB
 from casewright.runtime import envelope
+from casewright.runtime.events import Event
 from casewright.runtime.http_reply import BadReply, failure
 from casewright.runtime.http_secrets import Secrets
 from casewright.runtime.recorder import Recorder, Undecided, unrecorded
@@ -130,6 +131,9 @@ class Endpoint:
                 content = bytearray()
                 for piece in response.iter_bytes():
                     content += piece
+                    if envelope.HEADER in response.headers:
+                        for sent in envelope.take_early_lines(content):
+                            recorder.emit(Event.from_wire(self.secrets.hidden(sent)))
                     if len(content) > MAX_TRACE_BYTES or recorder.abandoned:
                         raise BadReply(f"the reply is larger than {MAX_TRACE_BYTES // MB} MB")
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:

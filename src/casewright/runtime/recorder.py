@@ -182,10 +182,11 @@ def running_trials() -> list[Recorder]:
 
 def possible_trials() -> list[Recorder]:
     """The trials that a call made here may belong to. Asking has no effect on any of them."""
-    own = _current.get()
+    own, process = _current.get(), os.getpid()
+    trials = [trial for trial in list(_trials) if trial.process == process]
     if own is not None and (own is _UNRECORDED or own.open or own.abandoned):
-        return [own] if own in _trials else []
-    return list(_trials)
+        return [own] if own in trials else []
+    return trials
 
 
 def own_recorder() -> Recorder | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from casewright.runtime.events import (
@@ -38,7 +39,7 @@ class TraceBuilder:
                 call = {key: value for key, value in vars(event).items() if value is not None}
                 call |= {"args": event.args, "has_result": False}
                 self._running[call.pop("number")] = call
-                self._turn()["tool_calls"].append(call)
+                _insert_by_start(self._turn()["tool_calls"], call)
                 self.visible = self.has_calls = True
             case CallEnded(number, fields) if number in self._running:
                 call = self._running.pop(number)
@@ -87,3 +88,11 @@ class TraceBuilder:
             if given.get("params"):
                 self._turns[-1]["params"] = given["params"]
         return self._turns[-1]
+
+
+def _insert_by_start(calls: list[dict[str, Any]], call: dict[str, Any]) -> None:
+    """A call that was read from a span is heard of only after those that began later."""
+    at = len(calls)
+    while at and calls[at - 1].get("start_ms", -1) > call.get("start_ms", math.inf):
+        at -= 1
+    calls.insert(at, call)
