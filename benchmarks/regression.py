@@ -165,6 +165,7 @@ CELLS = [
     Cell(typical, "drop 10", refused=0.1),
     Cell(typical, "case undecided at 80%", refused=0.1),
     Cell(typical, refused=0.25),
+    Cell(typical, baseline=1, refused=0.1),
     Cell(airline_fitted, refused=0.1),
     *(Cell(suite, second_check=True) for suite in (typical, airline_fitted)),
     Cell(typical, "dead check in a failing case", second_check=True),
@@ -255,7 +256,7 @@ def inquire(cell, old, new):
             play(record, cases[record], new)
     found = inquiry.findings()
     # A case that the baseline never decided is judged by itself.
-    fails_alone = any(not record.old and False in record.new + record.extra for record in cases)
+    fails_alone = any(record.was_never_decided and record.mostly_fails for record in cases)
     calls = sum(1 + len(record.extra) for record in cases)
     named = sorted(cases[record] for record in found.regressed)
     return 1 if fails_alone else found.exit_code, named, calls, inquiry

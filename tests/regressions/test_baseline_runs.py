@@ -115,7 +115,7 @@ def test_a_spent_budget_is_inconclusive(budget):
 def test_one_baseline_trial_of_a_noisy_agent_needs_a_long_streak_and_says_so():
     report = run(scripts={"a": "F", "c": "FP"}, baseline=run(scripts={"b": "F"}))
     assert (report.exit_code, findings(report)["a"]) == (1, "regressed")
-    assert len(report.trials_of("a")) > 30
+    assert len(report.trials_of("a")) > 15
     assert "--repetitions 3" in " ".join(report.comparison.notes)
 
 

@@ -185,6 +185,12 @@ def test_so_does_one_of_a_new_case(script, code):
     assert verdict(old, run(suite_of("abcdefg", replayed=True), old, g=script)) == code
 
 
+@pytest.mark.parametrize(("script", "code"), [("P", 0), (once("F"), 0), ("FFP", 1), (once("S"), 1)])
+def test_a_case_that_the_baseline_left_undecided_must_mostly_pass(script, code):
+    suite = suite_of(replayed=True)
+    assert run(suite, run(suite, a="U"), a=script).exit_code == code
+
+
 def test_an_undecided_trial_is_no_pass_without_the_budget_to_run_it_again():
     suite = suite_of(replayed=True)
     assert run(suite, run(suite), {"max_extra_trials": 0}, a=once("U")).exit_code == 3

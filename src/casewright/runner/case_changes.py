@@ -150,6 +150,12 @@ def _with_examples(change: CaseChange, pair: Pair, checks: Collection[object]) -
     return change.replace(old_trial=max(old, key=merit), new_trial=min(new, key=merit))
 
 
+def _is_only_flaky(pair: Pair) -> bool:
+    """Whether a case that the baseline left undecided mostly passes, with nothing critical."""
+    record = pair.record
+    return record.was_never_decided and not (record.mostly_fails or record.exempt)
+
+
 def _unpaired(
     pairing: Pairing, undecided: Collection[object], allowed: Allowances, gating: bool
 ) -> Iterator[CaseChange]:
@@ -163,7 +169,7 @@ def _unpaired(
             reason += f"; it passed {_counts(pair.new)}{_extra_words(pair)}"
             held = binding(pair.decided)
             is_undecided = pair.record in undecided and pair.new[0].pass_rule is None
-            if outcome_of(held) == "failed":
+            if outcome_of(held) == "failed" and not _is_only_flaky(pair):
                 finding = "failed"
             elif (
                 _has_errors(held) or is_undecided or (held and why == "no_evidence" and not gating)

@@ -66,7 +66,7 @@ class Pair:
     def decided(self) -> list[Trial]:
         """Its planned trials, with extra ones in the place of those that were undecided."""
         undecided = [trial for trial in self.new if trial.retryable]
-        if not undecided:
+        if self.old and not undecided:
             return self.new
         others = [t.replace(extra=False) for t in self.new + self.extra if not t.retryable]
         # Each extra trial of a case with no baseline was run for this, so each one counts.
@@ -92,6 +92,7 @@ class Pairing:
             elif all(trial.status == "error" for trial in before):
                 self.unpaired[id] = "no_evidence"
                 self.ran[id] = Pair.of([], trials, id)
+                self.ran[id].record.old_undecided = sum(trial.retryable for trial in before)
             else:
                 self.ran[id] = Pair.of(before, trials, _original(id, parents))
         for trial in new.trials:

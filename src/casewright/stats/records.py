@@ -13,7 +13,9 @@ Result = bool | Literal["undecided"] | None
 
 _STEADY_RATE = 0.75
 #: A case is given up once its undecided trials outnumber the others by this many.
-MOST_UNDECIDED_LEAD = 10
+_MOST_UNDECIDED_LEAD = 10
+#: The same for the failures of a case that the baseline left undecided.
+_MOST_FAILURES_LEAD = 8
 
 
 @dataclass(eq=False, slots=True)
@@ -98,11 +100,29 @@ class Record:
     @property
     def is_mostly_undecided(self) -> bool:
         lead = 2 * self._undecided - len(self.new) - len(self.extra)
-        return lead >= MOST_UNDECIDED_LEAD * len(self.new)
+        return lead >= _MOST_UNDECIDED_LEAD * len(self.new)
+
+    @property
+    def was_never_decided(self) -> bool:
+        """Whether refused reads left it with no baseline. It may have been flaky there."""
+        return not self.old and self.old_undecided > 0
+
+    @property
+    def mostly_fails(self) -> bool:
+        passes, trials = self.after
+        return 0 < trials >= 2 * passes
 
     def trials_lacking(self, rounds: int) -> int:
         """How many trials to run for these rounds, and in the place of undecided ones."""
         lacking = self._lacking(rounds if self.old else 0)
+        if (
+            self.was_never_decided
+            and self.mostly_fails
+            and not self.exempt
+            and None not in self.extra
+        ):
+            passes, trials = self.after
+            lacking = max(lacking, int(trials - 2 * passes < _MOST_FAILURES_LEAD))
         return 0 if lacking <= 0 or self.is_mostly_undecided else lacking
 
     def decided(self) -> Record:
