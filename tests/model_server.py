@@ -137,7 +137,7 @@ class _Handler(BaseHTTPRequestHandler):
         for event in events:
             name = f"event: {event['type']}\n" if "type" in event else ""
             data = f"{name}data: {event if event == '[DONE]' else json.dumps(event)}\n\n".encode()
-            data = _aws_frame(event) if is_aws else data
+            data = aws_frame(event) if is_aws else data
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         if midway == "hang":
             self.server.model.closing.wait()
@@ -147,7 +147,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"0\r\n\r\n")
 
 
-def _aws_frame(event):
+def aws_frame(event):
     if event.get("type") == "error":
         headers = {":message-type": "exception", ":exception-type": "throttlingException"}
         payload = event["error"]

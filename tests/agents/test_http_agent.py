@@ -281,3 +281,18 @@ def test_an_endpoint_that_passes_on_its_providers_outage_is_not_to_blame(
 ):
     server.script = [(code, content, {})]
     assert trial_of(server.url).status == status
+
+
+@pytest.mark.parametrize(
+    ("value", "stored"), [("s_4f9a1c77b2e04d6a8c31", "${GIVEN}"), ("acme-tenant-2",) * 2]
+)
+def test_a_value_that_looks_like_a_key_is_hidden_under_any_name(server, monkeypatch, value, stored):
+    monkeypatch.setenv("GIVEN", value)
+    server.script = [{"output": value}]
+    assert trial_of(server.url, headers={"X-Shop": "${GIVEN}"}).output == stored
+
+
+def test_the_clock_of_another_process_cannot_be_moved(server):
+    cases = [Case(id="a", input="Hi", now="2026-01-01", expect={"no_error": True})]
+    with pytest.raises(CasewrightError, match="HTTP agent's clock"):
+        run_suite(Suite(name="s", agent={"url": server.url}, clock="process", cases=cases))

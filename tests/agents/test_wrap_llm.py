@@ -11,11 +11,11 @@ import pytest
 from genai_prices import extract_usage
 from hypothesis import given
 from hypothesis import strategies as st
-from model_server import ModelServer, Reply
+from model_server import ModelServer, Reply, aws_frame
 from pydantic import BaseModel
 
 from casewright import Case, Suite, run_suite, wrap_llm
-from casewright.runtime.event_stream import EventStream
+from casewright.runtime.event_stream import AwsEventStream, EventStream
 from casewright.runtime.recorder import Recorder
 
 SAID = [{"role": "user", "content": "Hi"}]
@@ -301,3 +301,10 @@ def test_events_are_the_same_however_the_bytes_arrive(texts, end, size):
     raw, stream = raw.encode(), EventStream()
     events = [e for at in range(0, len(raw), size) for e in stream.feed(raw[at : at + size])]
     assert [*events, *stream.close()] == [("e", f"{data}\nx") for data in sent]
+
+
+@given(st.lists(st.text(), max_size=4), st.integers(1, 40))
+def test_bedrock_frames_are_the_same_however_the_bytes_arrive(texts, size):
+    raw, stream = b"".join(aws_frame({"note": text}) for text in texts), AwsEventStream()
+    events = [e for at in range(0, len(raw), size) for e in stream.feed(raw[at : at + size])]
+    assert events == [("note", json.dumps(text)) for text in texts]

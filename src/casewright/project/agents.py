@@ -67,6 +67,9 @@ def pool_for(
         "texts": texts,
         "tools": suite.tools.model_dump(),
     }
+    if suite.clock == "process" and isinstance(suite.agent, HttpAgent):
+        hint = "drop it, and read the time with casewright.now() behind the middleware"
+        raise CasewrightError("`clock: process` cannot move an HTTP agent's clock", hint)
     if isolation == "inline" and cluster is not None:
         raise CasewrightError("an inline agent cannot run on a cluster", "use --isolation worker")
     if isolation == "inline":

@@ -10,7 +10,9 @@ from urllib.parse import quote, urlsplit
 from casewright.errors import CasewrightError, DataPath, Problem
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
-_CREDENTIAL = re.compile("auth|cookie|credential|key|pass|secret|signature|token", re.IGNORECASE)
+_CREDENTIAL = re.compile("(?i)auth|bearer|cookie|credential|jwt|key|pass|secret|signature|token")
+#: A long run of letters and digits, whatever it is called. A UUID's runs are shorter.
+_RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16}")
 #: Shorter values turn up in ordinary text by chance.
 _SHORTEST = 6
 
@@ -55,7 +57,7 @@ class Secrets:
             message = f"the environment variable {name} {fault}"
             self._problems.append(Problem(message, "export it before the run", path=path))
             return ""
-        if secret:
+        if secret or _RANDOM.search(value):
             for form in (value, value.rpartition(" ")[2], quote(value, safe="")):
                 self._keep(form, f"${{{name}}}")
         return value
