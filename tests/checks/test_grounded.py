@@ -103,6 +103,12 @@ def test_the_end_of_a_result_too_long_to_index_is_still_a_source():
     assert ungrounded(trace_of(reply, call)) == ["$1,200.60", "LID9X3"]
 
 
+def test_amounts_from_several_calls_of_one_tool_may_be_added_up():
+    totals = (402.1, 306.2, 318.3, 1600.4, 77.5)
+    calls = [Call(name="get_order", result={"total": total}) for total in totals]
+    assert ungrounded(trace_of("You spent $2,704.50, not $2,714.50.", *calls)) == ["$2,714.50"]
+
+
 def test_the_failure_names_each_value_once():
     result = result_of(trace_of("I refunded $425 on June 3 to the card ending in 9001. Yes, $425."))
     assert result.status == "failed"

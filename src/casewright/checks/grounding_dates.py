@@ -129,7 +129,7 @@ def _read(match: re.Match[str]) -> Iterator[WrittenDate]:
     year = int(parts["year"]) if parts.get("year") else None
     years = [year] if year is None or year > 99 else [1900 + year, 2000 + year]
     days = [int(re.sub(r"\D", "", parts[key])) for key in ("day", "last") if parts.get(key)]
-    for day in days or [None]:
+    for day in days or (None,):
         readings = [Day(year, month, day) for year in years]
         if day and parts.get("either"):
             readings += [Day(year, day, month) for year in years]

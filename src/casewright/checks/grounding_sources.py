@@ -79,6 +79,8 @@ class Sources:
         self.amounts: dict[float, None] = {}
         #: The sums of each list's columns, and of each record's figures.
         self.totals: dict[float, None] = {}
+        #: For each tool and key, the amounts that its calls returned, in order.
+        self.series: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
         #: The lengths of lists, and small whole numbers: what an amount may be multiplied by.
         self.counts: set[int] = set()
         self.rates: set[float] = set()
@@ -88,7 +90,7 @@ class Sources:
         self._room = _MOST_INDEXED
         self._unindexed: list[str] = []
 
-    def add(self, given: Any) -> None:
+    def add(self, given: Any, tool: str = "") -> None:
         """Take in a text or any JSON value."""
         text = as_text(given)
         room = max(self._room, _ALWAYS_INDEXED)
@@ -96,7 +98,7 @@ class Sources:
         if len(text) > room:
             self._unindexed.append(text.replace("\\n", " ").lower())
             given = _whole_words(text, 0, room)
-        self._index(given)
+        self._index(given, tool)
 
     def look_for(self, values: Sequence[Value]) -> None:
         """Index the places that may hold these values, in what was too long to index whole."""
@@ -108,7 +110,7 @@ class Sources:
             spans = ((hit.start() - _AROUND_A_HIT, hit.end() + _AROUND_A_HIT) for hit in hits)
             self._index([f" {_whole_words(text, *span)}" for span in spans])
 
-    def _index(self, given: Any) -> None:
+    def _index(self, given: Any, tool: str = "") -> None:
         words: list[str] = []
         pending = [("", given)]
         while pending:
@@ -126,7 +128,7 @@ class Sources:
                 self.counts.add(len(value))
                 self._add_totals(list(value))
             elif (number := _as_number(value)) is not None:
-                self._add_number(key, number)
+                self._add_number(tool, key, number)
                 self.spellings.append(f" {' '.join(runs_of(str(value)))} ")
                 if isinstance(value, str) or number > 1e7:
                     words.append(str(value))
@@ -142,7 +144,7 @@ class Sources:
         if call.unrecorded:
             return
         if not was_refused(call):
-            self.add(call.result)
+            self.add(call.result, call.name)
             return
         text = (call.error or as_text(call.result))[:_MOST_INDEXED]
         own = Sources()
@@ -179,7 +181,7 @@ class Sources:
                 elif value.kind in ("amount", "number"):
                     self.amounts[value.numbers[0]] = None
 
-    def _add_number(self, key: str, number: float) -> None:
+    def _add_number(self, tool: str, key: str, number: float) -> None:
         for seconds in (number, number / 1000):
             if _TIMESTAMPS[0] < seconds < _TIMESTAMPS[1]:
                 self._add_moment(datetime.fromtimestamp(seconds, UTC))
@@ -194,6 +196,7 @@ class Sources:
             self.rates.add(number / 100)
         if not (_COUNT.search(key) and number < _LARGEST_COUNT):
             self.amounts[number] = None
+            self.series[tool, key] += [number] if tool else []
             return
         self.counts.add(int(number))
         if key.lower().endswith(("days", "nights")):
@@ -219,9 +222,9 @@ def _patterns_for(value: Value) -> Iterator[str]:
     if value.kind in ("id", "code", "number"):
         yield r"[\W_]?".join("".join(runs_of(value.text))) + r"(?!\d)"
     for number in value.numbers:
-        first, *rest = f"{number:f}".rstrip("0").replace(".", "")
-        more = "".join(f"[.,' ]?{digit}" for digit in rest)
-        yield rf"{first}(?<![\d.-]\d){more}(?:[.,]?00?)?(?![.,]?\d)"
+        digits = f"{number:f}".rstrip("0").replace(".", "")
+        more = "".join(f"[.,' ]?{digit}" for digit in digits[1:])
+        yield rf"{digits[0]}(?<![\d.-]\d){more}(?:[.,]?00?)?(?![.,]?\d)"
 
 
 def _whole_words(text: str, start: int, end: int) -> str:

@@ -12,7 +12,7 @@ from itertools import combinations
 
 from casewright.checks.grounding_sources import Sources
 
-#: Ten is left out, since a slipped decimal point is the commonest wrong amount.
+#: Ten is left out, so that a slipped decimal point is caught.
 _MULTIPLES = (1, 2, 3, 4, 5, 6)
 _MOST_MENTIONED = 24
 _MOST_GIVEN = 200
@@ -47,6 +47,7 @@ class Arithmetic:
         self._totals = Numbers(sources.totals)
         self._given = list(sources.amounts)[-_MOST_GIVEN:]
         self._pool = Numbers([*self._given, *list(sources.totals)[-_MOST_GIVEN:]])
+        self._series = [row for row in sources.series.values() if 1 < len(row) <= _FEW]
         self._counts = sorted({*counts, *sources.counts} - {0})[:_MOST_MENTIONED]
         self._given_rates = sources.rates
         self._rates = sorted({*rates, *sources.rates})[:_MOST_MENTIONED]
@@ -64,7 +65,8 @@ class Arithmetic:
         near = list(dict.fromkeys(reversed(mentioned)))[:_MOST_MENTIONED]
         if self._totals.has(number, within) or self._totals.has(number * 100, 1e-6):
             return True
-        if _is_run(number, mentioned[-_MOST_GIVEN:], within):
+        rows = (mentioned[-_MOST_GIVEN:], *self._series[-_MOST_GIVEN:])
+        if any(_is_run(number, row, within) for row in rows):
             return True
         if self._is_tenfold(number, near):
             few = Numbers(near)
@@ -125,7 +127,7 @@ class Arithmetic:
 
 
 def _is_run(number: float, amounts: Sequence[float], within: float) -> bool:
-    """Whether some amounts that were mentioned one after another add up to the number."""
+    """Whether some amounts that come one after another add up to the number."""
     sums = [0.0]
     for amount in amounts:
         sums.append(sums[-1] + amount)

@@ -24,7 +24,7 @@ _ID = re.compile(
 )
 #: `cancelled_at` says that something took place, and `cancellation_fee` does not.
 _KEY_OF_AN_EVENT = re.compile(r"(?!.*(?:expected|estimated|allowed|be )).*(?:ed\b| id$| amount$)")
-_EMPTY = (None, False, "", 0, [], {})
+_EMPTY: tuple[Any, ...] = (None, False, "", 0, [], {})
 _FEWEST_WORDS_OF_PROSE = 6
 _MOST_FACTS = 5000
 
