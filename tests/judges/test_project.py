@@ -103,7 +103,7 @@ def test_masking_covers_the_judged_checks_and_keeps_them_valid():
 
     case = Case(id="c", input="a", expect=expect("ana.lima@shop.test"))
     masked, _ = PIIMasker(strategy="redact").mask_case(case)
-    assert masked.expect == expect("[EMAIL]")
+    assert masked.expect == expect("[EMAIL:18l:344e7]")
     Catalogue().bind(masked.expect)
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from casewright.privacy.phrases import unaccented
-from casewright.privacy.words import word_set as word_set
+from casewright.privacy.words import word_set
 
 # Written without separators: `api_key`, `apiKey`, `X-API-Key` and `APIKEY` all hold `apikey`.
 _KINDS = {
