@@ -8,8 +8,11 @@ from pathlib import Path
 import pytest
 from model_server import ModelServer
 
-from casewright import RunStore, load_suite
+from casewright import RunStore, Trial, load_suite
+from casewright.model import CheckResult
+from casewright.model.report import RunInfo, SuiteInfo
 from casewright.project.labels import load_labels
+from casewright.storage.history import writing
 
 HANGS = """
     import os
@@ -143,3 +146,18 @@ def test_an_audit_shows_strength_and_coverage_and_acts_on_both(tab, shop, cli):
     tab.click("Add a case for each gap")
     tab.sees(" added.")
     assert {case.source.kind for case in load_suite(shop).cases[2:]} == {"trace"}
+
+
+def test_a_runs_pages_name_refused_reads_and_critical_failures(studio):
+    check = CheckResult(name="no_pii", status="failed", reason="a card", critical=True)
+    trials = [
+        Trial(case="refund", case_hash="h", status="passed", refused_reads=["find(id=7)"]),
+        Trial(case="early-return", case_hash="h", status="failed", checks=[check]),
+    ]
+    with writing(RunStore(), SuiteInfo(name="support", hash="h"), RunInfo(complete=True)) as writer:
+        for position, trial in enumerate(trials):
+            writer.add(position, trial)
+    page = studio.get("run", run=1)
+    assert "find(id=7)" in page and ">Critical<" in page
+    assert "find(id=7)" in studio.get("result", run=1, id="refund")
+    assert ">Critical<" in studio.get("result", run=1, id="early-return")

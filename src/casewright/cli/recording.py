@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
+from casewright.cli.concluding import follow_suite
 from casewright.cli.destination import destination, say_added
 from casewright.cli.output import leave, note, say_json, warn
 from casewright.errors import CasewrightError
@@ -80,6 +81,7 @@ def record(
         destination = replace(destination, into=suite)
     params |= param | ({"now": now} if now else {})
     with Chat(source, agent=agent, params=params, model=model, timeout_s=timeout_s) as chat:
+        follow_suite(chat.suite, destination.mask)
         chat.require_savable(destination, **labels)
         loop = ChatLoop(chat, destination, labels, aside=as_json or destination.dry_run)
         saved = loop.run()
