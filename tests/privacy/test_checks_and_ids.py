@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from casewright import Case, CasewrightError, Suite, Trace, load_suite, save_suite
 from casewright.checks import Catalogue
 from casewright.checks.scoring import plan_for, status_of
+from casewright.curate import export_suite
 from casewright.model import Call, Snapshot, TraceTurn
 from casewright.model.fingerprints import fingerprint_of, with_real_values
 from casewright.privacy import PIIMasker, mask_suite, scan_suite
@@ -70,6 +71,15 @@ def test_a_later_recording_takes_the_place_of_a_fingerprint():
     masked, _ = masker.mask_case(recorded)
     leak = " ".join(masked.snapshot.load().calls[0].result.values())
     assert masked.expect == {"not_contains": [leak]} != {"not_contains": ["Maria Lopez"]}
+
+
+def test_a_fingerprint_is_not_exported_as_text():
+    masked_file(input="Who?", expect={"contains": "bo@shop.test", "tools": "find"})
+    with pytest.raises(CasewrightError, match="cannot check `contains`"):
+        export_suite("s.yaml", "out.yaml", format="agentic-evals")
+    plain = Case(id="a", input="Who?", expect={"contains": "team", "tools": "find"})
+    save_suite(Suite(name="s", cases=[plain]), "plain.yaml")
+    assert export_suite("plain.yaml", "out.yaml", format="agentic-evals").lost == []
 
 
 def test_a_name_of_which_the_agent_is_given_half():

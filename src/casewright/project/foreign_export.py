@@ -18,6 +18,7 @@ from casewright.formats.suites.writing import Expectation, Outgoing
 from casewright.formats.tables.delimited import tidied
 from casewright.formats.tables.options import ImportOptions
 from casewright.model import Case, Model, Suite, canonical
+from casewright.model.fingerprints import has_fingerprint
 from casewright.project.validation import build_suite, catalogue_of
 from casewright.storage.snapshots import SnapshotFolder
 
@@ -47,7 +48,7 @@ def written_as(format: str, suite: Suite, cases: list[Case], path: Path) -> Writ
     outgoing = [_outgoing_of(suite, case, catalogue) for case in cases]
 
     def round_trip(chosen: list[Outgoing]) -> tuple[str, Suite, dict[str, Outgoing]]:
-        text = module.write(_with_approval(suite), chosen, path)
+        text = module.write(_with_approval(suite), list(map(_portable, chosen)), path)
         back = _read_back(format, text, path)
         return text, back, {case.id: _outgoing_of(back, case, catalogue) for case in back.cases}
 
@@ -76,6 +77,12 @@ def _outgoing_of(suite: Suite, case: Case, catalogue: Catalogue) -> Outgoing:
         for bound in catalogue.bind(expect)
     ]
     return Outgoing(case, found)
+
+
+def _portable(outgoing: Outgoing) -> Outgoing:
+    """Without the checks that hold a fingerprint, which another tool would take for plain text."""
+    kept = [each for each in outgoing.expectations if not has_fingerprint(each.options)]
+    return outgoing._replace(expectations=kept)
 
 
 def _chosen(bound: BoundCheck) -> dict[str, Any]:
