@@ -6,9 +6,15 @@ from frameworks.builders import FRAMEWORKS, installed
 from model_server import ModelServer
 
 from casewright.adapters.hooks import remove_hooks
-from casewright.runtime import tools
+from casewright.runtime import environment
 from casewright.runtime.environment import declared_kinds
 from casewright.runtime.tools import declared_tools, decorated_tools
+
+_KNOWN_OF_TOOLS = [
+    ("calls", "served_tools"),
+    ("langchain", "needing_approval"),
+    ("langchain_models", "plain_functions"),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -23,10 +29,11 @@ def quiet_frameworks(monkeypatch):
     declared, decorated = set(declared_tools), dict(decorated_tools)
     decorated_tools.clear()
     kinds = dict(declared_kinds)
-    monkeypatch.setattr(tools, "_has_unknown_tools", False)
+    monkeypatch.setattr(environment, "_has_unknown_tools", False)
     yield
     remove_hooks()
-    getattr(sys.modules.get("casewright.adapters.langchain"), "needing_approval", set()).clear()
+    for module, name in _KNOWN_OF_TOOLS:
+        getattr(sys.modules.get(f"casewright.adapters.{module}"), name, set()).clear()
     declared_kinds.clear()
     declared_kinds.update(kinds)
     declared_tools.intersection_update(declared)

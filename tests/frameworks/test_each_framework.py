@@ -23,8 +23,9 @@ from casewright import instrument
 from casewright.adapters.calls import asked_at_once, batch_of, marked_kind
 from casewright.curate.recordings import order_of
 from casewright.formats.traces import read_traces
+from casewright.runtime.environment import has_unknown_tools
 from casewright.runtime.recorder import Recorder
-from casewright.runtime.tools import declared_tools, has_unknown_tools
+from casewright.runtime.tools import declared_tools
 
 TOOLS = [find_order, track, refund]
 FIND = ["find_order", {"order_id": "B204"}]
@@ -122,6 +123,38 @@ def test_an_agent_that_a_tool_starts_needs_no_line_of_its_own(framework, url, in
     agent = agent_of(framework, url, [ask_desk])
     for trial in record_and_replay(agent):
         assert (names(trial), trial.trace.steps) == (["ask_desk", "find_order"], 4)
+
+
+def test_a_sub_agent_that_was_recorded_whole_replays_call_by_call(framework, url):
+    desk = framework.build(url, [find_order])
+
+    async def ask_desk(question: str) -> str:
+        """Ask the desk."""
+        getattr(desk, "messages", []).clear()
+        return await framework.wait(desk, question)
+
+    declared_tools.clear()
+    instrument(framework.build(url, [ask_desk]))
+    assert (declared_tools, has_unknown_tools()) == ({"ask_desk", "find_order"}, False)
+    save(question := plan([["ask_desk", {"question": plan([FIND])}]]), {"contains": ["shipped"]})
+    recorded, whole = record_and_replay(agent := agent_of(framework, url, [ask_desk]))
+    ask(question, tools={"live": ["ask_desk"]})
+    by_call = play(agent)
+    assert (by_call.status, shop.RAN) == ("passed", []), by_call.reason
+    assert names(recorded) == names(whole) == names(by_call) == ["ask_desk", "find_order"]
+    assert [trial.trace.steps for trial in (recorded, whole, by_call)] == [4, 2, 4]
+
+
+def test_the_tools_of_an_agent_that_a_tool_will_make_are_unknown(framework, url):
+    installed("pydantic-ai")
+    from pydantic_ai import Agent
+
+    def ask_desk(question: str) -> str:
+        """Ask the desk."""
+        return Agent("test", tools=[refund]).run_sync(question).output
+
+    instrument(framework.build(url, [ask_desk]))
+    assert has_unknown_tools()
 
 
 def test_a_check_may_use_the_framework_while_other_trials_run(framework, url, write):
@@ -284,8 +317,9 @@ def test_the_frameworks_own_trace_replays(name, data):
 @pytest.mark.parametrize("name", FRAMEWORKS)
 def test_a_worker_replays_and_knows_the_tools(name, url, write, cli):
     framework = installed(name)
-    save(plan([FIND, TRACK]), {"contains": ["shipped"], "forbidden_tools": ["refnud"]})
+    save(plan([FIND, TRACK]), {"contains": ["shipped"], "forbidden_tools": ["refund"]})
     play(agent_of(framework, url, TOOLS), tools="record")
+    ask(plan([FIND, TRACK]), {"contains": ["shipped"], "forbidden_tools": ["refnud"]})
     write(
         "app.py",
         f"""
@@ -300,9 +334,15 @@ def test_a_worker_replays_and_knows_the_tools(name, url, write, cli):
         """,
     )
     tests = str(Path(__file__).parent.parent)
-    result = cli("run", "suite.json", "--agent", "app:run", "--json", env={"PYTHONPATH": tests})
-    assert json.loads(result.stdout)["summary"]["passed"] == 1
-    assert "did you mean 'refund'" in result.stdout + result.stderr
+    result = cli(
+        "run", "suite.json", "--agent", "app:run", "--json", env={"PYTHONPATH": tests}, code=3
+    )
+    (trial,) = json.loads(result.stdout)["trials"]
+    assert (trial["status"], {check["status"] for check in trial["checks"]}) == (
+        "error",
+        {"passed"},
+    )
+    assert "did you mean 'refund'" in trial["reason"]
 
 
 def test_anything_else_is_refused():

@@ -7,7 +7,7 @@ from frameworks.shop import ask, names, play, save
 
 from casewright import instrument
 from casewright.adapters.hosted import Hosted, hosted_in
-from casewright.runtime.tools import has_unknown_tools
+from casewright.runtime.environment import has_unknown_tools
 
 DONE = {"id": "hosted-1", "status": "completed"}
 ITEMS = {

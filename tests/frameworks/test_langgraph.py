@@ -9,8 +9,8 @@ from model_server import ModelServer
 
 import casewright
 from casewright import instrument
-from casewright.runtime.environment import declared_kinds
-from casewright.runtime.tools import declared_tools, has_unknown_tools
+from casewright.runtime.environment import declared_kinds, has_unknown_tools
+from casewright.runtime.tools import declared_tools
 
 framework = installed("langgraph")
 graphs = pytest.importorskip("langgraph.graph")
@@ -252,3 +252,20 @@ def test_a_graph_on_another_server_is_not_asked_in_replay(url):
         trial = play(running(instrument(builder.add_edge(graphs.START, "billing").compile())))
     assert (trial.status, server.requests) == ("error", [])
     assert "billing cannot be replayed" in trial.reason
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_a_plain_function_that_a_node_calls_is_seen_and_stopped_until_it_is_marked(url, marked):
+    table = {"find_order": casewright.tool(find_order) if marked else find_order}
+
+    def node(state):
+        (call,) = state["messages"][-1].tool_calls
+        told = table[call["name"]](**call["args"])["status"]
+        return {"messages": [{"role": "tool", "content": told, "tool_call_id": call["id"]}]}
+
+    agent = running(instrument(by_hand(url, [find_order], node)))
+    save(FIND)
+    assert names(play(agent, tools="record")) == ["find_order"]
+    trial = play(agent)
+    assert (trial.status, shop.RAN) == ("passed" if marked else "error", [])
+    assert marked or "it is a plain function" in trial.reason

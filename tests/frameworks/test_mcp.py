@@ -7,7 +7,7 @@ from frameworks.builders import installed
 from frameworks.shop import names, plan, play, save
 
 from casewright import instrument
-from casewright.runtime.tools import has_unknown_tools
+from casewright.runtime.environment import has_unknown_tools
 
 mcp = pytest.importorskip("mcp", reason="mcp is not installed")
 mcp_shop = pytest.importorskip("frameworks.mcp_shop", reason="mcp is older than version 2")
@@ -150,3 +150,26 @@ def test_a_request_made_by_hand_is_stopped_in_replay():
     trial = play(agent)
     assert (trial.status, Path("calls").read_text()) == ("error", "x")
     assert "stock cannot be replayed" in trial.reason
+
+
+@pytest.mark.parametrize("name", ["pydantic-ai", "strands"])
+def test_a_prefix_does_not_hide_a_forbidden_tool(url, name):
+    framework = installed(name)
+
+    async def agent(question):
+        if name == "pydantic-ai":
+            from pydantic_ai.mcp import MCPToolset
+
+            built = framework.build(
+                url, [], toolsets=[MCPToolset(mcp_shop.server).prefixed("shop")]
+            )
+            return await framework.wait(instrument(built), question)
+        from strands.tools.mcp import MCPClient
+
+        with MCPClient(streams, prefix="shop") as client:
+            built = framework.build(url, client.list_tools_sync())
+            return await framework.wait(instrument(built), question)
+
+    save(plan([["shop_stock", {"item": "kettle"}]]), {"forbidden_tools": ["stock"]})
+    trial = play(agent)
+    assert (trial.status, names(trial)) == ("error", ["shop_stock"])

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from frameworks.builders import installed
-from frameworks.shop import find_order, names, plan, play, save
+from frameworks.shop import find_order, names, plan, play, record_and_replay, save
 
 import casewright
 from casewright import instrument
@@ -104,6 +104,7 @@ def test_a_real_frameworks_spans(url, with_adapter):
         ("find_order", {"order_id": "B204"})
     ]
     assert (trace.steps, trace.tokens) == (2, 340)
+    record_and_replay(lambda question: framework.wait(built, question))
 
 
 def test_a_provider_that_records_nothing_is_refused():

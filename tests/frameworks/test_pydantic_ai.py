@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 from frameworks import realtime, shop
@@ -7,8 +8,8 @@ from frameworks.shop import ask, find_order, names, plan, play, record_and_repla
 
 import casewright
 from casewright import instrument
-from casewright.runtime.environment import declared_kinds
-from casewright.runtime.tools import declared_tools, has_unknown_tools
+from casewright.runtime.environment import declared_kinds, has_unknown_tools
+from casewright.runtime.tools import declared_tools
 
 framework = installed("pydantic-ai")
 pydantic_ai = pytest.importorskip("pydantic_ai")
@@ -75,7 +76,7 @@ def test_an_output_function_is_a_tool_that_replays_as_its_type(url, name, how):
     save(plan([[name or "final_result", {"order_id": "B204"}]]))
     assert names(record_and_replay(agent)[1]) == [name or "send"]
     ask(plan([[name or "final_result", {"order_id": "C17"}]]))
-    assert (play(agent).status, shop.RAN) == ("error", [])
+    assert (play(agent).status, shop.RAN) == ("failed", [])
 
 
 def test_an_output_function_does_not_run_on_the_parts_of_a_stream(url):
@@ -148,4 +149,36 @@ def test_a_realtime_session_replays():
                         return told
 
     save("Refund B204", {"tools": ["refund"], "contains": ["refunded B204"]})
-    record_and_replay(agent)
+    assert [step.tokens for step in record_and_replay(agent)[1].trace.seen_steps] == [None]
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_a_call_that_is_deferred_to_the_agents_own_code_is_seen_and_stopped(url, external):
+    def repay(order_id: str):
+        raise pydantic_ai.CallDeferred
+
+    outside = pydantic_ai.ExternalToolset([pydantic_ai.Tool(repay).tool_def])
+    toolset = outside if external else pydantic_ai.FunctionToolset([repay])
+    given = {"output_type": [str, pydantic_ai.DeferredToolRequests], "toolsets": [toolset]}
+    built = instrument(framework.build(url, [], capabilities=[], **given))
+
+    async def agent(question):
+        output = await framework.wait(built, question)
+        return [refund(**call.args_as_dict()) for call in getattr(output, "calls", ())]
+
+    save(plan([["repay", {"order_id": "B204"}]]), {"tools": ["repay"]})
+    assert (play(agent, tools="record").status, shop.RAN) == ("passed", ["refund"])
+    trial = play(agent)
+    assert (trial.status, shop.RAN) == ("error", [])
+    assert "repay cannot be replayed, because it is deferred" in trial.reason
+
+
+def test_the_action_of_a_choice_is_a_tool(url):
+    from pydantic_ai.output import Choice, Choices
+
+    choices = Choices({"repay": Choice("Repay it.", value=partial(refund, order_id="B204"))})
+    save(
+        plan([["final_result", {"response": "repay"}]]),
+        {"tool_args": {"refund": {"order_id": "B204"}}},
+    )
+    record_and_replay(agent_of(framework, url, [], output_type=choices))

@@ -5,7 +5,7 @@ from frameworks.shop import ask, find_order, names, plan, play, record_and_repla
 from model_server import ModelServer, Reply
 
 from casewright import instrument
-from casewright.runtime.tools import has_unknown_tools
+from casewright.runtime.environment import has_unknown_tools
 
 framework = installed("strands")
 

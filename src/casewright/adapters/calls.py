@@ -8,10 +8,12 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from contextlib import contextmanager, suppress
 from typing import Any, get_type_hints
 
+from casewright.adapters.choosing import declare_agents_in
 from casewright.adapters.hooks import hook_frameworks_in_use
 from casewright.files.json_text import as_text
 from casewright.runtime.capture import Capture, ToolSpec, enclosing
 from casewright.runtime.environment import Kind, declared_kinds
+from casewright.runtime.events import ModelCalled
 from casewright.runtime.rebuilding import rebuild_value
 from casewright.runtime.recorder import OutsideTrial, Recorder, current
 from casewright.runtime.replay import SnapshotMiss
@@ -20,6 +22,8 @@ from casewright.runtime.values import describe_error, to_json
 
 #: A result that no JSON can stand in for is stored as a map with this key, which says what it was.
 LIVE_KEY = "$live"
+#: The names by which MCP servers know their tools. A framework may put a prefix before one.
+served_tools: set[str] = set()
 
 
 class ToolError(Exception):
@@ -42,10 +46,8 @@ class FrameworkTool(ToolSpec):
         self._decorated = decorated_tools.get(getattr(function, TOOL_MARK, self.name))
         self.ignore = self._decorated.ignore if self._decorated else ()
         self.kind = (self._decorated and self._decorated.kind) or kind
-        self.declare()
-
-    def declare(self) -> None:
         declared_tools.add(self.name)
+        declare_agents_in(function)
         if self.kind:
             declared_kinds[self.name] = self.kind
 
@@ -124,6 +126,11 @@ def watching() -> Recorder | None:
     return recorder
 
 
+def uncounted_session(recorder: Recorder) -> None:
+    """A realtime session's usage is not read, so the trial's steps, tokens and cost are unknown."""
+    recorder.emit(ModelCalled({"total": True}))
+
+
 def asked_at_once(recorder: Recorder, call_ids: Sequence[str | None]) -> None:
     """Note the calls in one reply of a model. The order in which they then start is chance."""
     batch = next(recorder.call_numbers) if len(call_ids) > 1 else None
@@ -145,6 +152,7 @@ def capturing(
     if recorder is None or tool.name in adapted_call.get():
         yield None
         return
+    _check_prefix(recorder, tool.name)
     before = adapted_call.get()
     with Capture(recorder, tool, {k: v for k, v in args.items() if k not in tool.ignore}) as call:
         call.batch = batch_of(recorder, call_id)
@@ -156,6 +164,17 @@ def capturing(
             raise
         finally:
             adapted_call.set(before)
+
+
+def _check_prefix(recorder: Recorder, name: str) -> None:
+    forbidden = recorder.notes.get("forbidden", ())
+    if name not in served_tools and name not in forbidden:
+        for own in served_tools.intersection(forbidden):
+            if name.endswith(own):
+                recorder.obstacle(
+                    f"`forbidden_tools` names {own!r}, which the agent calls {name!r}, so that "
+                    "check could never fail"
+                )
 
 
 async def captured(

@@ -8,13 +8,16 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler, manager
 
-from casewright.adapters.calls import asked_at_once, guarded
+from casewright.adapters.calls import asked_at_once, guarded, observe
 from casewright.adapters.hooks import wrap
 from casewright.adapters.hosted import hosted_in, observe_hosted, offering
 from casewright.adapters.steps import ModelCall
 from casewright.runtime.provider_usage import billing_of, step_from
 from casewright.runtime.recorder import Recorder, current
 
+#: Tools that a graph offers to its model, and whose function a node calls with nothing between.
+plain_functions: set[str] = set()
+_PLAIN = "it is a plain function, with neither LangChain's `@tool` nor `@casewright.tool`"
 #: What LangChain lists among a provider's calls, though no tool runs.
 _STEERING = ("mcp_list_tools", "tool_search")
 
@@ -79,6 +82,9 @@ def _report(call: ModelCall, model: Any, response: Any) -> None:
     for name in {each["name"] for each in asked}:
         by_name[name] = [each for each in asked if each["name"] == name]
     _observe_server_calls(call.recorder, getattr(message, "content_blocks", ()))
+    for each in asked:
+        if each["name"] in plain_functions:
+            observe(each["name"], each["args"], _PLAIN, each["id"])
 
 
 def _observe_server_calls(recorder: Recorder, blocks: Any) -> None:

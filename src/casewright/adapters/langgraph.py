@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+from itertools import chain
 from typing import Any
 
 from langchain_core.retrievers import BaseRetriever
@@ -10,12 +12,17 @@ from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 
-from casewright.adapters import langchain
+from casewright.adapters import langchain, langchain_models
 from casewright.adapters.calls import observe_remote, watching
 from casewright.adapters.hooks import wrap, wrap_if_loaded
 from casewright.adapters.hosted import WELL_KNOWN, hosted_in
 from casewright.runtime.reachable import is_library, reachable
-from casewright.runtime.tools import declare_unknown_tools, declared_tools
+from casewright.runtime.tools import (
+    TOOL_MARK,
+    declare_unknown_tools,
+    declared_tools,
+    decorated_tools,
+)
 
 
 def instrument(graph: Any) -> None:
@@ -29,6 +36,30 @@ def instrument(graph: Any) -> None:
     for part in parts:  # Once it is known which of them need approval.
         if isinstance(part, BaseTool | BaseRetriever):
             langchain.instrument(part)
+    offered = {name for part in parts for name in _bound_to(part)}
+    declared_tools.update(offered)
+    plain = (offered & _plain_names(parts)) - set(decorated_tools)
+    captured = {part.name for part in parts if isinstance(part, BaseTool)}
+    langchain_models.plain_functions.difference_update(captured)
+    langchain_models.plain_functions.update(plain - captured)
+
+
+def _bound_to(part: Any) -> list[str]:
+    """The names of the tools that `bind_tools` gave to a model."""
+    tools = part.kwargs.get("tools") or () if isinstance(part, RunnableBinding) else ()
+    names = (tool.get("function", tool).get("name") for tool in tools if isinstance(tool, dict))
+    return list(filter(None, names))
+
+
+def _plain_names(parts: list[Any]) -> set[Any]:
+    """The names of functions that are no tools, and their keys in a table of functions."""
+    tables = (part.items() for part in parts if isinstance(part, dict))
+    named = [(getattr(part, "__name__", None), part) for part in parts if inspect.isroutine(part)]
+    return {
+        name
+        for name, value in chain(named, *tables)
+        if inspect.isroutine(value) and not hasattr(value, TOOL_MARK)
+    }
 
 
 def _start(stream: Any, *args: Any, **kwargs: Any) -> Any:
@@ -59,10 +90,6 @@ def _declare(part: Any) -> None:
         for hosted in hosted_in([part]):
             if hosted.name in WELL_KNOWN or hosted.is_server:  # A schema has a `type` too.
                 hosted.declare()
-    elif isinstance(part, RunnableBinding):
-        for tool in part.kwargs.get("tools") or ():
-            if isinstance(tool, dict) and (name := tool.get("function", tool).get("name")):
-                declared_tools.add(name)
     elif _is_middleware(part):
         langchain.needing_approval.update(getattr(part, "interrupt_on", ()))
         # Only by wrapping a call can middleware run a tool that the graph was not given.

@@ -16,6 +16,7 @@ from casewright.adapters.calls import (
     is_part_of_a_tool,
     marked_kind,
     observe,
+    served_tools,
 )
 from casewright.adapters.hooks import wrap
 from casewright.runtime.recorder import current
@@ -45,6 +46,7 @@ def hook() -> None:
 async def _list_tools(send: Any, client: Any, *args: Any, **kwargs: Any) -> Any:
     listing = await send(client, *args, **kwargs)
     vars(client).setdefault(_LISTED, {}).update((tool.name, tool) for tool in listing.tools)
+    served_tools.update(tool.name for tool in listing.tools)
     if _INSTRUMENTED in vars(client):
         for tool in listing.tools:
             _spec(client, tool.name)

@@ -22,6 +22,7 @@ from casewright.adapters.calls import (
     guarded,
     marked_kind,
     observe,
+    uncounted_session,
     watching,
 )
 from casewright.adapters.hooks import wrap
@@ -100,7 +101,9 @@ def _hosted(tools: Any) -> Iterator[Hosted]:
 async def _list_tools(list_tools: Any, agent: Any, *args: Any, **kwargs: Any) -> Any:
     """The SDK asks before each model call, and the answer includes the MCP servers' tools."""
     tools = await list_tools(agent, *args, **kwargs)
-    if watching():
+    if recorder := watching():
+        if not isinstance(agent, agents.Agent):
+            uncounted_session(recorder)
         _declare_tools(tools)
         handoffs.follow(agent)
     return tools

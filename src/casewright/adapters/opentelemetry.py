@@ -10,6 +10,7 @@ from opentelemetry.sdk.trace.sampling import Decision, Sampler, SamplingResult
 from opentelemetry.trace import StatusCode
 
 from casewright.adapters.calls import guarded
+from casewright.adapters.hooks import hook_frameworks_in_use
 from casewright.errors import CasewrightError
 from casewright.formats.traces import Span, trace_from_spans
 from casewright.formats.traces.envelopes.span_rows import span_error
@@ -69,6 +70,7 @@ class _Processor(SpanProcessor):
             fresh = _Turn(recorder)
             turn = recorder.notes.setdefault("spans", fresh)
             if turn is fresh:
+                hook_frameworks_in_use()  # Their tools can replay, where a span could not.
                 recorder.listeners.append(turn.hear)
             turn.spans.append((span, recorder.elapsed_ms()))
 

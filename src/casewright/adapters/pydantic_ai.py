@@ -25,20 +25,25 @@ from casewright.adapters import pydantic_ai_outputs
 from casewright.adapters.calls import (
     LIVE_KEY,
     FrameworkTool,
+    NotReplayable,
     asked_at_once,
-    captured,
+    capturing,
     guarded,
     marked_kind,
+    observe,
+    uncounted_session,
     watching,
 )
 from casewright.adapters.hooks import wrap
 from casewright.adapters.hosted import Hosted, observe_hosted, offering, unseen
 from casewright.adapters.steps import ModelCall
+from casewright.runtime.capture import Capture
 from casewright.runtime.recorder import Recorder, current
 from casewright.runtime.replay import SnapshotMiss
-from casewright.runtime.tools import declare_unknown_tools, declared_tools
+from casewright.runtime.tools import declare_unknown_tools, declared_tools, decorated_tools
 from casewright.runtime.values import to_json
 
+_DEFERRED = "it is deferred to the agent's own code"
 _STEERING_KINDS = ("capability-load", "tool-search")
 #: Native tools that a function of the agent carries out, or that only steer the model.
 _NOT_HOSTED = ("memory", "computer", "tool_search")
@@ -162,6 +167,7 @@ async def _for_run_step(prepare: Any, manager: Any, *args: Any, **kwargs: Any) -
 async def _realtime_native_tools(resolve: Any, *args: Any, **kwargs: Any) -> Any:
     tools = await resolve(*args, **kwargs)
     if recorder := watching():
+        uncounted_session(recorder)
         offering(recorder, hosted := list(_hosted(tools)))
         unseen(recorder, hosted)
     return tools
@@ -194,9 +200,20 @@ class _Tools(toolsets.WrapperToolset[Any]):
         kind = _kind(definition, ctx.tool_call_approved)
         spec = _Tool(name, definition.parameters_json_schema, function, kind)
         try:
-            return await captured(spec, self.asked.args_as_dict(), run, ctx.tool_call_id)
+            with capturing(spec, self.asked.args_as_dict(), ctx.tool_call_id) as call:
+                if call and call.replays:
+                    return _replay(call)
+                return call.returned(await run()) if call else await run()
         except SnapshotMiss as miss:
             raise ToolFailed(str(miss)) from miss  # Unlike `ModelRetry`, this has no limit.
+
+
+def _replay(call: Capture) -> Any:
+    try:
+        return call.replay()
+    except CallDeferred as deferral:
+        call.raised(deferral)
+        raise NotReplayable(_DEFERRED) from None
 
 
 @dataclass
@@ -209,6 +226,9 @@ class _Listening(AbstractCapability[Any]):
 
     async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
         offering(self.recorder, _hosted(request_context.model_request_parameters.native_tools))
+        if (request_context.model_settings or {}).get("claude_agent_inherit_mcp_servers"):
+            offering(self.recorder, inherited := [Hosted("inherited_mcp_servers", True)])
+            unseen(self.recorder, inherited)
         return request_context
 
     async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> Any:
@@ -224,6 +244,11 @@ class _Listening(AbstractCapability[Any]):
         asked_at_once(self.recorder, [part.tool_call_id for part in response.tool_calls])
         with guarded(self.recorder):
             _observe_native_calls(self.recorder, response.parts)
+        tools = request_context.model_request_parameters.function_tools
+        external = {tool.name for tool in tools if tool.kind == "external"} - set(decorated_tools)
+        for part in response.tool_calls:
+            if part.tool_name in external:
+                observe(part.tool_name, part.args, _DEFERRED, part.tool_call_id)
         return response
 
 

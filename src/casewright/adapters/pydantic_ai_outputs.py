@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from pydantic_ai import ModelRetry, _output
-from pydantic_ai.output import NativeOutput, PromptedOutput, TextOutput, ToolOutput
+from pydantic_ai.output import NativeOutput, PromptedOutput, TextOutput, ToolOutput, _ChoicesActions
 
 from casewright.adapters.calls import FrameworkTool, as_returned, captured
 from casewright.adapters.hooks import wrap
@@ -24,7 +24,7 @@ def hook() -> None:
 
 
 def declare(agent: Any) -> None:
-    pending = [(agent.output_type, None)]
+    pending: list[tuple[Any, str | None]] = [(agent.output_type, None)]
     while pending:
         output, name = pending.pop()
         if isinstance(output, list | tuple):
@@ -35,7 +35,7 @@ def declare(agent: Any) -> None:
             pending.append((output.outputs, None))
         elif isinstance(output, TextOutput):
             pending.append((output.output_function, None))
-        elif choices := _output._ChoicesActions.of(output):
+        elif choices := _ChoicesActions.of(output):
             for action in filter(callable, choices.values.values()):
                 _Function(action)
         elif inspect.isroutine(output):
@@ -49,7 +49,7 @@ class _Function(FrameworkTool):
     replay_warning = ToolSpec.replay_warning
 
     def __init__(self, function: Any, tool_name: str | None = None, schema: Any = None) -> None:
-        if not tool_name or tool_name.startswith(_output.DEFAULT_OUTPUT_TOOL_NAME):
+        if not tool_name or tool_name.startswith("final_result"):
             tool_name = getattr(getattr(function, "func", function), "__name__", "output")
         super().__init__(tool_name, schema, function)
 
@@ -81,5 +81,6 @@ async def _execute_function(execute: Any, schema: Any, **options: Any) -> Any:
 async def _execute_action(execute: Any, action: Any) -> Any:
     if hasattr(action, TOOL_MARK) or not current(for_tool=True):
         return await execute(action)
-    args = getattr(action, "keywords", {}) | dict(enumerate(getattr(action, "args", ())))
+    by_position = {str(n): value for n, value in enumerate(getattr(action, "args", ()))}
+    args = by_position | getattr(action, "keywords", {})
     return await captured(_Function(action), args, functools.partial(execute, action), None)

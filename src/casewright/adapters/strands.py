@@ -22,6 +22,8 @@ from casewright.adapters.calls import (
     guarded,
     marked_kind,
     observe_remote,
+    served_tools,
+    uncounted_session,
     watching,
 )
 from casewright.adapters.hooks import wrap, wrap_if_loaded
@@ -106,7 +108,8 @@ def _ask_remote_agent(send: Any, agent: Any, prompt: Any, *args: Any, **kwargs: 
 
 
 async def _start_session(start: Any, agent: Any, *args: Any, **kwargs: Any) -> Any:
-    watching()
+    if recorder := watching():
+        uncounted_session(recorder)
     return await start(agent, *args, **kwargs)
 
 
@@ -147,6 +150,8 @@ class _Tool(FrameworkTool):
         function = getattr(tool, "_tool_func", None)
         kind = marked_kind(tool.tool_spec.get("annotations"))
         super().__init__(tool.tool_name, schema.get("json", schema), function, kind)
+        if hasattr(tool, "mcp_tool"):
+            served_tools.add(tool.mcp_tool.name)
         self.steers = _module_of(tool).startswith(_STEERING)
 
     def shown(self, result: Any) -> Any:

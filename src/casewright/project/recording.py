@@ -86,7 +86,9 @@ class Recording:
                 raise MissingEvidence("the trial did not finish cleanly")
             if not attempt.builder.visible:
                 raise MissingEvidence(NOTHING_CAPTURED)
-            calls = recorded_calls(attempt.builder, turns, self._suite.tools)
+            rules = self._suite.tools  # With the kinds that are about to be saved in it.
+            writes = [tool for tool in rules.live if self._survey.kind_of(tool) == "write"]
+            calls = recorded_calls(attempt.builder, turns, rules.replace(reads=[], writes=writes))
             snapshot = Snapshot.from_data({"calls": calls})
             if reason := why_not_replace(case, snapshot, passed):
                 raise MissingEvidence(reason + _TO_INSIST)

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
+from casewright.runtime.batches import take_batch
 from casewright.runtime.environment import Kind, Request, declare_unknown_tools, declared_kinds
 from casewright.runtime.events import CallBegan, CallEnded, CallReported, Notice
 from casewright.runtime.rebuilding import rebuild_error, rebuild_value
@@ -72,7 +73,7 @@ class Capture:
         environment = recorder.environment
         self._stays_live = spec.steers or spec.name in environment.policy.live
         #: Shared with the calls that the model asked for in the same reply.
-        self.batch: int | None = None
+        self.batch = take_batch(recorder, spec.name)
         self._replayed = False
         self._number = next(recorder.call_numbers)
         try:

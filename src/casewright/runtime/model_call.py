@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from casewright.runtime import outages
+from casewright.runtime.batches import note_reply
 from casewright.runtime.model_reply import ModelReply
 from casewright.runtime.model_request import ModelRequest, model_request
 from casewright.runtime.outage_log import OutageLog
@@ -37,6 +38,7 @@ class WatchedCall:
         logs = [OutageLog.of(recorder, recorder in trials) for recorder in recorders]
         self._tries = [(log, log.began(request)) for log in logs]
         self._steps = None
+        self._recorders = recorders
         if request.billed and len(recorders) == 1 and _owns_this_call(recorders[0]):
             log = StepLog.of(recorders[0])
             self._steps = log, log.begin(self._abandon)
@@ -144,6 +146,7 @@ class WatchedCall:
             return
         self._ended = True
         if self._steps:
+            note_reply(self._recorders[0], self.reply.tools)
             steps, entry = self._steps
             if served:
                 cut_off = not self.reply.final

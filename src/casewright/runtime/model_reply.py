@@ -7,6 +7,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from casewright.runtime.batches import tools_asked_for
 from casewright.runtime.event_stream import EventStream, ServerEvent, stream_for
 from casewright.runtime.model_request import ModelRequest
 from casewright.runtime.provider_usage import billing_of, step_from
@@ -37,6 +38,8 @@ class ModelReply:
         self.over = False
         #: The code of an error that the reply holds, though its status was 200.
         self.error: str | None = None
+        #: The name in each of its tool calls.
+        self.tools: list[str] = []
 
     def expect(self, content_type: str) -> None:
         self._events = stream_for(content_type)
@@ -98,6 +101,7 @@ class ModelReply:
             self._read_usage(holder)
             self._read_progress(data, kind)
             self._read_error(holder, kind)
+            self.tools += tools_asked_for(data)
 
     def read_event(self, event: ServerEvent) -> None:
         if event.data.startswith("[DONE]"):

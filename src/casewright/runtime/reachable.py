@@ -72,6 +72,8 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 def is_library(module: str | None) -> bool:
     package = (module or "").partition(".")[0]
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    # A namespace package has no file of its own.
+    files = (getattr(sys.modules.get(name), "__file__", None) for name in (package, module or ""))
+    file = next(filter(None, files), "")
     is_installed = any(folder in file for folder in _LIBRARY_FOLDERS)
     return is_installed or package == "casewright" or package in sys.stdlib_module_names
