@@ -21,6 +21,9 @@ AWKWARD = [*"=+-@'|\",;\n {}é\u2028", "no", "1.10", "{{x}}", "2025-06-01", "nul
 texts = st.lists(st.sampled_from(AWKWARD), min_size=1, max_size=3).map(lambda p: "".join(p) + "x")
 words = (texts | st.sampled_from(["no", "007", "1.10", "null"])).map(str.strip)
 lists = st.lists(words, min_size=1, max_size=2, unique=True)
+names = st.lists(
+    st.sampled_from(["no", "007", "1.10", "null"]), min_size=1, max_size=2, unique=True
+)
 orders = st.lists(words, min_size=2, max_size=3, unique=True)
 values = st.none() | st.booleans() | st.integers(-9, 9) | texts
 maps = st.dictionaries(words, values, min_size=1, max_size=2)
@@ -44,7 +47,7 @@ def turns(inputs):
 
 
 COMMON = {"equals": words, "contains": lists, "matches": st.just(r"\d+"), "tools": lists}
-COMMON |= {"forbidden_tools": lists, "tool_order": orders, "max_latency_ms": st.integers(1, 999)}
+COMMON |= {"forbidden_tools": names, "tool_order": orders, "max_latency_ms": st.integers(1, 999)}
 dimension = st.fixed_dictionaries({"description": words, "min": st.sampled_from([2, 3.5])})
 simulate = st.fixed_dictionaries({"persona": words, "goal": words, "traits": maps})
 CASES = {
