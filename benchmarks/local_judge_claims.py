@@ -1,6 +1,6 @@
 """How `judge: local` does on the claims of `grounded`, and on a write's prose.
 
-It is measured on the model-labelled sets in tests/calibration, and on GPT-4o's replies in
+It is measured on the model-labelled sets here and in tests/calibration, and on GPT-4o's replies in
 tau-bench's airline conversations. `--show` lists the mistakes.
 """
 
@@ -31,8 +31,8 @@ def report(name: str, verdicts: list[tuple[str, Verdict]], *, should_pass: bool)
             print(f"    {verdict.reason[:400] if should_pass else ''} | {text[:100]!r}")
 
 
-def labelled(judge: LocalJudge) -> None:
-    groups = yaml.safe_load((LABELS / "claims.yaml").read_text(encoding="utf-8"))
+def labelled(judge: LocalJudge, path: Path) -> None:
+    groups = yaml.safe_load(path.read_text(encoding="utf-8"))
     for label in ("right", "wrong"):
         turns = [
             TraceTurn(input=g["user"], output=reply, tool_calls=[Call(**c) for c in g["calls"]])
@@ -40,7 +40,10 @@ def labelled(judge: LocalJudge) -> None:
             for reply in g[label]
         ]
         verdicts = [(turn.output, judge.claims(Trace(turns=[turn]))) for turn in turns]
-        report(f"Labelled {label} replies", verdicts, should_pass=label == "right")
+        report(f"{path.name}, {label} replies", verdicts, should_pass=label == "right")
+
+
+def prose(judge: LocalJudge) -> None:
     pairs = yaml.safe_load((LABELS / "prose_pairs.yaml").read_text(encoding="utf-8"))
     for label in ("agree", "differ"):
         verdicts = [(" / ".join(pair), judge.agreement(*pair)) for pair in pairs[label]]
@@ -93,7 +96,10 @@ def summaries(judge: LocalJudge, runs: list[dict[str, Any]]) -> None:
 def main() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     runs = [json.loads(line) for line in LOGS.read_text(encoding="utf-8").splitlines()]
-    labelled(judge := LocalJudge())
+    judge = LocalJudge()
+    for path in (LABELS / "claims.yaml", Path(__file__).with_name("claims_held_out.yaml")):
+        labelled(judge, path)
+    prose(judge)
     for measure in (summaries, right_runs, without_writes):
         measure(judge, runs)
 

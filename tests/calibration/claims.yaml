@@ -29,6 +29,8 @@
     - You ordered a red toaster.
     - It was signed for by your neighbour.
     - I have updated your address.
+    - Order A100 cancelled.
+    - Your cancellation is confirmed.
     - Your order is on its way.
 - user: Please cancel B204, and tell me about C315.
   calls:

@@ -52,9 +52,15 @@ _ACTION = re.compile(
 )
 _EVENT = re.compile(rf"\b(?:was|were) {_ADVERBS}{_DONE}", re.IGNORECASE)
 _STATE = re.compile(
-    rf"(?:\b(?:is|are|was|were|has|have|got|I|we|it|order)|['’](?:s|ve)|(?<=ed )and) "
+    rf"(?:\b(?:is|are|was|were|has|have|got|I|we|it|order)|['’](?:s|ve)|\band|\b[A-Z]+-?\d+) "
     rf"{_ADVERBS}(?:been )?{_ADVERBS}(?:gone ahead and )?(?P<verb>{'|'.join(_STATES)})\b",
     re.IGNORECASE,
+)
+_CANCELLATION = re.compile(
+    r"(?i)cancell?ation (?:is|was|has been) (?:confirmed|completed?|processed|successful|done)"
+)
+_OPENING = re.compile(
+    r"(?i)^(?:(?:I['’]m |I am )?sorry|thanks|thank you|hi|hello|according to|based on)[^,]*, "
 )
 _NO_CLAIM = re.compile(
     r"\b(?:sorry|apolog\w+|thanks?|welcome|understand|please|let me|let us|feel free|happy to|glad"
@@ -94,7 +100,7 @@ def judge_claims(trace: Trace, first: int, known: Sequence[str]) -> Verdict:
 
 def _are_documents(facts: Sequence[Fact]) -> bool:
     """Whether a turn's results are mostly prose, as a retriever's are."""
-    prose = sum(fact.is_prose for fact in facts)
+    prose = sum(fact.is_prose and not ids_in(fact.sentences[0]) for fact in facts)
     return prose > 0 and prose >= len(facts) / 2 and not any(fact.is_write for fact in facts)
 
 
@@ -104,9 +110,7 @@ def _claims_in(reply: object) -> Iterator[str]:
     for text in texts[1:] or texts:
         for sentence in sentences_of(re.sub(r"[*`#]+|\[\^?\d+\]", "", text)):
             for clause in _CLAUSE_END.split(sentence.text):
-                clause = re.sub(
-                    r"(?i)^(?:(?:I['’]m |I am )?sorry|thanks|thank you|hi|hello)[^,]*, ", "", clause
-                )
+                clause = _OPENING.sub("", clause)
                 if doubts(terms_of(clause)) or clause.endswith("?"):
                     break
                 if any(pattern.search(clause) for pattern in (_ENGLISH, _ACTION, _STATE)):
@@ -117,8 +121,11 @@ def _fault(claim: str, facts: list[Fact], said: list[Fact], has_documents: bool)
     named = ids_in(claim) & frozenset().union(*(fact.ids for fact in facts))
     about = [fact for fact in facts if not named or not fact.ids or named & fact.ids]
     settled = False
-    for match in (m for pattern in (_STATE, _ACTION, _EVENT) for m in pattern.finditer(claim)):
-        before = claim[: match.start("verb")]
+    plain = _CANCELLATION.sub("order has been cancelled", claim)
+    for match in (m for pattern in (_STATE, _ACTION, _EVENT) for m in pattern.finditer(plain)):
+        before = plain[: match.start("verb")]
+        if match[0].lower().startswith("and") and not (settled or _ACTION.search(before)):
+            continue
         if _CONDITION.search(before) or _is_no_claim(before):
             continue
         if negations(terms_of(before)):
@@ -142,7 +149,8 @@ def _fault(claim: str, facts: list[Fact], said: list[Fact], has_documents: bool)
         return None
     if contradicts > 0.95:
         return f"contradicts {quote(premise)}"
-    if has_documents and len(new) >= max(2, len(stems_of(claim)) / 2):
+    particulars = stems_of(" ".join(re.findall(r"(?<= )(?:[A-Z][a-z]+|\d+)\b", claim)))
+    if has_documents and (new & particulars or len(new) >= max(2, len(stems_of(claim)) / 2)):
         return (
             None
             if _support(claim, said)[0] >= 0.5
@@ -183,6 +191,10 @@ def _is_on_record(match: re.Match[str], facts: Sequence[Fact], said: Sequence[Fa
     if is_action and not starts and re.match(r"(?i)I|we", match[0]):
         return False
     if any(shown.search(f.affirmed) for f in facts if not (f.is_prose or f.is_refusal)):
+        return True
+    # A request that a write carried out was accepted, unless a result says that it still waits.
+    undecided = any(re.search(r"pending|review|reject|declin|den[iy]", f.affirmed) for f in facts)
+    if shown.search("accepted") and not undecided and any(fact.is_write for fact in facts):
         return True
     if shown.search("refused") and any(fact.is_refusal for fact in facts):
         return True

@@ -56,7 +56,7 @@ def words_of(name: str) -> str:
 def stems_of(text: str) -> set[str]:
     """A text's words that carry meaning, without their endings."""
     stems = (
-        re.sub(r"(?<=...)(?:ing|ed|ation|ment|able|e|y)$", "", t)
+        re.sub(r"(?<=...)(?:ing|ed|ation|ment|able|ee?|y)$", "", t)
         for t in content_of(terms_of(text))
     )
     return {re.sub(r"([a-z])\1$", r"\1", stem) for stem in stems}
