@@ -284,7 +284,7 @@ class _Adder:
             if findings and not case.lookalikes and masked_checks(raw, case):
                 result.masked_checks.append(case.id)
             if findings:
-                file = raw.source and raw.source.file
+                file = raw.source.file if raw.source else None
                 problems += (p._replace(file=file) for p in disarmed(suite, raw, suite, case))
             findings = in_ids + findings
             result.masked.update(finding.kind for finding in findings)
