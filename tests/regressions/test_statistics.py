@@ -119,9 +119,9 @@ def simulation(repository):
 
 
 def test_the_simulated_builds_meet_their_targets_and_agree_with_real_runs(simulation):
-    same, dead, dropped, fallen = (
-        simulation.measure(cell, 150, whole_runs=2) for cell in simulation.MAIN
-    )
+    # The cost of an unchanged build varies most, as a few of them run the whole suite again.
+    same = simulation.measure(simulation.MAIN[0], 600, whole_runs=2)
+    dead, dropped, fallen = (simulation.measure(cell, 150, 2) for cell in simulation.MAIN[1:])
     assert same["failed"] + same["inconclusive"] <= 0.05 and same["calls"] <= 1.3
     assert dead["named"] >= 0.95 and dead["calls"] <= 1.5
     assert dropped["failed"] >= 0.9 and dropped["calls"] <= 2.5

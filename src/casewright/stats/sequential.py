@@ -93,7 +93,8 @@ def _boundary(background: Background, passes: int, trials: int, planned: int) ->
     # One that only a case with no pass can cross is exact, and needs no search.
     streak = math.ceil(max(1, (np.log(allowed) / np.log1p(-_RATES)).max()))
     excess = (_binomial_tails() / allowed).max(axis=2)
-    best, low, high = (streak,), 0.0, 2.0
+    best: tuple[int, ...] = (streak,)
+    low, high = 0.0, 2.0
     for _ in range(8 if streak < HORIZON else 0):
         middle = (low + high) / 2
         within = excess <= middle
