@@ -256,7 +256,10 @@ def inquire(cell, old, new):
             play(record, cases[record], new)
     found = inquiry.findings()
     # A case that the baseline never decided is judged by itself.
-    fails_alone = any(record.was_never_decided and record.mostly_fails for record in cases)
+    fails_alone = any(
+        record.was_never_decided and record.mostly_fails and not record.kept_failing_undecided
+        for record in cases
+    )
     calls = sum(1 + len(record.extra) for record in cases)
     named = sorted(cases[record] for record in found.regressed)
     return 1 if fails_alone else found.exit_code, named, calls, inquiry

@@ -185,8 +185,10 @@ def test_so_does_one_of_a_new_case(script, code):
     assert verdict(old, run(suite_of("abcdefg", replayed=True), old, g=script)) == code
 
 
-@pytest.mark.parametrize(("script", "code"), [("P", 0), (once("F"), 0), ("FFP", 1), (once("S"), 1)])
-def test_a_case_that_the_baseline_left_undecided_must_mostly_pass(script, code):
+@pytest.mark.parametrize(
+    ("script", "code"), [("P", 0), (once("F"), 0), ("F", 0), ("RRP", 1), (once("S"), 1)]
+)
+def test_a_case_that_the_baseline_left_undecided_must_mostly_pass_or_fail_as_before(script, code):
     suite = suite_of(replayed=True)
     assert run(suite, run(suite, a="U"), a=script).exit_code == code
 
@@ -201,6 +203,13 @@ def test_retries_do_not_hide_that_the_whole_suite_is_less_often_decided():
     suite, scripts = suite_of(ids, replayed=True), dict.fromkeys(ids[:10], "UPUPPPPP")
     assert run(suite, run(suite), **scripts).exit_code == 3
     assert run(suite, run(suite, **scripts), **scripts).exit_code == 0
+
+
+def test_cases_that_a_thin_baseline_left_undecided_count_towards_its_share():
+    ids = [f"c{n}" for n in range(30)]
+    suite = suite_of(ids, replayed=True)
+    old = run(suite, options={"repetitions": 1}, **dict.fromkeys(ids[:12], "U"))
+    assert run(suite, old, **dict.fromkeys(ids[18:], once("U"))).exit_code == 0
 
 
 def test_no_limit_switches_off_the_regression_test():

@@ -9,7 +9,7 @@ from typing import get_args
 from casewright.errors import count, some
 from casewright.model import Trial
 from casewright.model.comparison import CaseChange, Counts, Finding, Unpaired
-from casewright.model.critical import checks_by_id
+from casewright.model.critical import CheckId, checks_by_id
 from casewright.model.outcome import binding, breaks_pass_rule, outcome_by_rule, outcome_of
 from casewright.runner.pairing import Pair, Pairing
 from casewright.stats.inquiry import Findings
@@ -150,10 +150,20 @@ def _with_examples(change: CaseChange, pair: Pair, checks: Collection[object]) -
     return change.replace(old_trial=max(old, key=merit), new_trial=min(new, key=merit))
 
 
-def _is_only_flaky(pair: Pair) -> bool:
-    """Whether a case that the baseline left undecided mostly passes, with nothing critical."""
+def _is_no_worse(pair: Pair, old: Sequence[Trial]) -> bool:
+    """Whether a case that the baseline left undecided mostly passes, or fails as it did there."""
     record = pair.record
-    return record.was_never_decided and not (record.mostly_fails or record.exempt)
+    if record.exempt or not record.was_never_decided:
+        return False
+    if not record.mostly_fails:
+        return True
+    failed_before = set.intersection(*map(_not_passed, old))
+    failed = [trial for trial in pair.decided if trial.status == "failed"]
+    return record.kept_failing_undecided and all(_not_passed(t) <= failed_before for t in failed)
+
+
+def _not_passed(trial: Trial) -> set[CheckId]:
+    return {id for id, check in checks_by_id(trial).items() if check.status != "passed"}
 
 
 def _unpaired(
@@ -169,7 +179,7 @@ def _unpaired(
             reason += f"; it passed {_counts(pair.new)}{_extra_words(pair)}"
             held = binding(pair.decided)
             is_undecided = pair.record in undecided and pair.new[0].pass_rule is None
-            if outcome_of(held) == "failed" and not _is_only_flaky(pair):
+            if outcome_of(held) == "failed" and not _is_no_worse(pair, old):
                 finding = "failed"
             elif (
                 _has_errors(held) or is_undecided or (held and why == "no_evidence" and not gating)

@@ -69,6 +69,8 @@ class Inquiry:
     def __init__(self, records: Sequence[Record], *, adaptive: bool, rounds: int = 0) -> None:
         self._everything, self._adaptive, self.rounds = records, adaptive, rounds
         self.records = [record for record in records if record.old]
+        #: With those that the baseline never decided, or it would seem to have had no such trial.
+        self._in_both = [record for record in records if record.old or record.old_undecided]
         self._level, self._doubt = _MANY_LOOKS if adaptive else _ONE_LOOK
         self._clusters: dict[Hashable, list[Record]] = {}
         for record in self.records:
@@ -151,7 +153,7 @@ class Inquiry:
         return max(0, budget - sum(len(record.extra) for record in self._everything))
 
     def _case_tests(self) -> _CaseTests:
-        return _CaseTests(self.records, self.rounds)
+        return _CaseTests(self._in_both, self.rounds)
 
     def _leaves_doubt(self, series: Record, tests: _CaseTests) -> bool:
         passes, trials = series.after
@@ -162,7 +164,7 @@ class Inquiry:
         return 0 < _FAILURES_TO_A_LUCKY_PASS * passes <= trials - passes
 
     def _undecided_rose(self) -> bool:
-        decided = [record.decided() for record in self.records if record.has_undecided]
+        decided = [record.decided() for record in self._in_both if record.has_undecided]
         strata = [(series.old, series.unbiased(0)) for series in decided]
         return tail_chances(strata)[0] <= _UNDECIDED_LEVEL
 
@@ -186,9 +188,9 @@ class _CaseTests:
     """The sequential tests of each case, of its checks, and of how often it is decided."""
 
     def __init__(self, records: Sequence[Record], rounds: int) -> None:
-        self._records, self._rounds = records, rounds
+        self._records, self._rounds = [record for record in records if record.old], rounds
         # A case that has checks of its own to compare is counted through them.
-        everything = [series for r in records for series in r.checks.values() or [r]]
+        everything = [series for r in self._records for series in r.checks.values() or [r]]
         self._of_passes = Background.of(
             series.old + series.unbiased(0)[:1] for series in everything
         )

@@ -16,6 +16,7 @@ _STEADY_RATE = 0.75
 _MOST_UNDECIDED_LEAD = 10
 #: The same for the failures of a case that the baseline left undecided.
 _MOST_FAILURES_LEAD = 8
+_FEWEST_TO_ACCEPT = 3
 
 
 @dataclass(eq=False, slots=True)
@@ -106,6 +107,11 @@ class Record:
     def was_never_decided(self) -> bool:
         """Whether refused reads left it with no baseline. It may have been flaky there."""
         return not self.old and self.old_undecided > 0
+
+    @property
+    def kept_failing_undecided(self) -> bool:
+        """Whether its undecided baseline trials, which all failed, are enough to accept that."""
+        return not self.old and self.old_undecided >= _FEWEST_TO_ACCEPT
 
     @property
     def mostly_fails(self) -> bool:
