@@ -62,7 +62,7 @@ def mark_superseded(path: Path) -> None:
 
 def _heading_data(file: BinaryIO) -> tuple[Any, bool]:
     """A report up to its trials, and True. If it has been reformatted, all of it, and False."""
-    lines = []
+    lines: list[bytes] = []
     for line in file:
         if line.rstrip() == _TRIALS_BEGIN.encode():
             return json.loads(b"".join(lines).rstrip().removesuffix(b",") + b"}"), True

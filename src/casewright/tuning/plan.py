@@ -8,7 +8,8 @@ from casewright.errors import CasewrightError, Problem, count, some
 from casewright.model import Case, Suite
 from casewright.model.improvement import Plan
 from casewright.runner.verdicts import runs
-from casewright.stats.inquiry import Inquiry, Record
+from casewright.stats.inquiry import Inquiry
+from casewright.stats.records import Record
 
 #: The train cases that one proposal is shown, and is first tried on.
 BATCH = 4
