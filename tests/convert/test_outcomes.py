@@ -148,7 +148,7 @@ def test_guesses_are_shown_and_written_and_the_suites_word_stands(write, cli):
         return cli("suite", "from-traces", f"{id}.jsonl", *flags)
 
     said = convert("a", "--save", "s.yaml", "--read", "hand_over").stderr
-    assert "reads: get_order, hand_over" in said and "hand_over(summary)" in said
+    assert "reads: hand_over, get_order" in said and "hand_over(summary)" in said
     assert "reads" not in convert("b", "--into", "s.yaml").stderr
     suite = load_suite("s.yaml")
     assert suite.tools.to_data() == {
