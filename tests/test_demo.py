@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -19,7 +20,9 @@ def files_in(folder):
 
 def test_the_demo_reproduces_the_example_store_and_leaves_a_project(cli, repository, monkeypatch):
     shown = cli("demo", "here", env=APPROVED).stdout
-    assert shown.index("The gate passed.") < shown.index("The gate failed.")
+    ways = set(re.findall(r"(?m)^  passed  (.*issue_refund)$", shown))
+    assert len(ways) == 3 and "issue_refund has amount 4250, not 42.5" in shown
+    assert len(shown.splitlines()) < 100 and not Path("here/refunds.log").exists()
     assert files_in(Path("here/store")) == files_in(repository / "examples/support/store"), (
         "to accept the change: SOURCE_DATE_EPOCH=1798156800 casewright demo, and copy its store"
     )
@@ -27,13 +30,9 @@ def test_the_demo_reproduces_the_example_store_and_leaves_a_project(cli, reposit
 
     monkeypatch.chdir("here")
     assert b"tea@example.com" not in b"".join(files_in(Path("store")).values())
-    broken = {
-        t.case.partition("--")[0]
-        for t in load_report("reports/broken.json").trials
-        if t.status != "passed"
-    }
-    assert broken == {"early-return", "trace-chat-1", "trace-chat-2"}
-    assert "start_return" in cli(*shlex.split(shown.rpartition("casewright")[2])).stdout
+    broken = {t.case for t in load_report("reports/broken.json").trials if t.status != "passed"}
+    assert broken == {"trace-cracked-lid"}
+    assert "issue_refund" in cli(*shlex.split(shown.rpartition("casewright")[2])).stdout
 
     # What its README invites the user to try.
     shop = json.loads(Path("shop.json").read_text())
@@ -41,12 +40,16 @@ def test_the_demo_reproduces_the_example_store_and_leaves_a_project(cli, reposit
     Path("shop.json").write_text(json.dumps(shop))
     assert run_suite("suites/support.yaml").exit_code == 0
     assert run_suite("suites/support.yaml", tools="live").exit_code == 1
+    for command in re.findall(
+        r"`casewright ((?:suite|audit) [^`]*)`", Path("README.md").read_text()
+    ):
+        cli(*shlex.split(command))
 
 
 def test_the_example_samples_pass_the_example_version(repository):
     example = repository / "examples/support"
     report = evaluate(load_suite("support@1", store=example / "store"), example / "samples.jsonl")
-    assert (report.summary.passed, report.exit_code) == (20, 0)
+    assert (report.summary.passed, report.exit_code) == (6, 0)
 
 
 def test_init_writes_a_suite_that_runs_and_overwrites_nothing(cli):

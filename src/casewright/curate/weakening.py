@@ -65,7 +65,9 @@ class Standing(NamedTuple):
 
 def require_as_strong(before: Suite, after: Suite, path: Path | None = None) -> None:
     """Raise `CasewrightError` with each way in which `after` tests less than `before`."""
-    if problems := [p._replace(file=str(path) if path else None) for p in weakenings(before, after)]:
+    if problems := [
+        p._replace(file=str(path) if path else None) for p in weakenings(before, after)
+    ]:
         raise CasewrightError(problems)
 
 
