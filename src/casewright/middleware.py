@@ -25,7 +25,7 @@ from casewright.runtime.environment import Environment
 from casewright.runtime.events import Event, Obstructed, ProviderStatus, StrayCall
 from casewright.runtime.middleware_reply import ASGIReply, WSGIReply
 from casewright.runtime.outage_log import note_error
-from casewright.runtime.recorder import Recorder, unrecorded
+from casewright.runtime.recorder import Recorder, refuse_threads_for, unrecorded
 from casewright.runtime.tools import declared_tools
 from casewright.runtime.values import describe_error
 
@@ -34,6 +34,7 @@ __all__ = ["ASGIMiddleware", "WSGIMiddleware"]
 _Answer = tuple[int, bytes]
 _SendEarly = Callable[[bytes], None]
 _MALFORMED: _Answer = 400, b"it could not be read; install the same casewright on both sides"
+_LEFTOVER_WORK_S = 60
 _STRAY = (
     "in the server, a call came from a thread that belongs to no request; "
     "start the thread with contextvars.copy_context().run"
@@ -206,6 +207,8 @@ class _Turn:
             logging.getLogger(__name__).exception("the app raised during a trial")
             note_error(self._recorder, error)
             self._error = describe_error(error)
+        if self._recorder.environment.replays:
+            refuse_threads_for(_LEFTOVER_WORK_S)
 
     def write(self, piece: bytes) -> None:
         if len(self._reply) + len(piece) > MAX_TRACE_BYTES:

@@ -126,6 +126,7 @@ _UNRECORDED = Recorder(lambda event: None)
 _current: ContextVar[Recorder | None] = ContextVar("casewright_recorder", default=None)
 _trials: set[Recorder] = set()
 _replayed_last = False
+_refusing_until = 0.0
 #: Threads that a replayed trial started and left behind. They never reach a real tool.
 replay_threads: WeakSet[threading.Thread] = WeakSet()
 
@@ -157,6 +158,8 @@ def current(*, for_tool: bool = False, tool: str | None = None) -> Recorder | No
     for recorder in running:
         recorder.emit(StrayCall())
     is_unsafe = is_left_over or _replayed_last or any(r.environment.replays for r in running)
+    is_main = threading.current_thread() is threading.main_thread()
+    is_unsafe = is_unsafe or (time.monotonic() < _refusing_until and not is_main)
     if for_tool and (is_unsafe or any(r.may_restart for r in running)):
         raise OutsideTrial("a tool was called outside its trial, and replay never runs a real one")
     return None
@@ -198,6 +201,12 @@ def refuse_leftover_calls(refuse: bool) -> None:
     """In a worker, threads that outlive a replayed trial must not reach the real tools."""
     global _replayed_last
     _replayed_last = refuse
+
+
+def refuse_threads_for(seconds: float) -> None:
+    """In a server, a replayed request may have handed work to a thread that was there before."""
+    global _refusing_until
+    _refusing_until = time.monotonic() + seconds
 
 
 @contextmanager
