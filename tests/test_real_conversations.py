@@ -24,7 +24,7 @@ PLAYBACK = """
         return "Done."
 
     def forgetful(message, history, params):
-        return run(message, history, params, skip="get_user_details")
+        return run(message, history, params, skip="cancel_reservation")
 
     casewright.tool(call)
 """
@@ -60,7 +60,7 @@ def conversations(data, write, cli):
 
     # The recordings as they are now: the same calls in each turn, with masked arguments.
     for case in cases:
-        recorded = iter(case.snapshot.load().calls)
+        recorded = iter(case.snapshot.load().own_calls)
         for turn in scripts["{task_id}-{trial}".format(**case.params)]:
             for call in turn:
                 masked = next(recorded)
@@ -77,11 +77,9 @@ def test_the_loop_passes_a_faithful_agent_and_fails_the_forgetful_cases(conversa
     cli("gate", "out/good.json")
     cli("run", "tau@1", *flags, "--agent", "playback:forgetful", "--save", "out/bad.json", code=1)
     cli("gate", "out/bad.json", code=1)
-    expecting = {case.id for case in cases if "get_user_details" in case.expect["tools"]}
+    expecting = {case.id for case in cases if "cancel_reservation" in str(case.expect["effects"])}
     assert 0 < len(expecting) < len(cases)
-    assert {t.case: t.status for t in load_report("out/bad.json").trials} == {
-        case.id: "failed" if case.id in expecting else "passed" for case in cases
-    }
+    assert {t.case for t in load_report("out/bad.json").trials if t.status != "passed"} == expecting
     assert not Path("a real tool ran").exists()
     written = "".join(
         p.read_text(encoding="utf-8") for p in Path("out").rglob("*.*") if p.is_file()
@@ -89,21 +87,10 @@ def test_the_loop_passes_a_faithful_agent_and_fails_the_forgetful_cases(conversa
     assert [value for value in set(personal_data(conversations)) if value in written] == []
 
 
-def test_audit_finds_the_arguments_unchecked_and_fix_checks_them(conversations, cli):
-    def by_kind(*flags):
-        kinds = json.loads(cli("audit", "out/tau.yaml", "--json", *flags).stdout)["strength"][
-            "by_kind"
-        ]
-        return {
-            kind: tally for kind, tally in kinds.items() if "call" in kind or "argument" in kind
-        }
-
+def test_audit_finds_that_converted_cases_catch_every_wrong_write(conversations, cli):
     cli("run", "out/tau.yaml")
-    before = by_kind("--fix")
-    assert before["changed_argument"]["mutants"] > 1000
-    assert before["changed_argument"]["caught"] == 0
-    cli("run", "out/tau.yaml")
-    after = by_kind().values()
-    assert len(after) == 5
-    assert sum(tally["caught"] for tally in after) >= 0.9 * sum(t["mutants"] for t in after)
+    kinds = json.loads(cli("audit", "out/tau.yaml", "--json").stdout)["strength"]["by_kind"]
+    on_calls = [tally for kind, tally in kinds.items() if "call" in kind or "argument" in kind]
+    assert len(on_calls) == 4 and kinds["changed_argument"]["mutants"] > 400
+    assert all(tally["caught"] == tally["mutants"] for tally in on_calls)
     cli("suite", "mask", "out/tau.yaml", "--check")

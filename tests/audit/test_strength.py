@@ -2,15 +2,14 @@ import json
 from pathlib import Path
 
 import pytest
-from casewright.strength.side_effects import has_side_effects
 from hypothesis import given
 from hypothesis import strategies as st
 from model_server import ModelServer, Reply
 
 from casewright import CasewrightError, Selection, Suite, audit, evaluate, load_suite, save_suite
 
-FIND = {"name": "find_order", "args": {"order_id": "B204"}}
-REFUND = {"name": "refund", "args": {"order_id": "B204", "amount": 42.5}}
+FIND = {"name": "find_order", "args": {"order_id": "B204"}, "result": "delivered"}
+REFUND = {"name": "refund", "args": {"order_id": "B204", "amount": 42.5}, "result": 42.5}
 SAID = "Order B204 was refunded: 42.50 dollars."
 LAX = {"not_contains": ["zebra"]}
 
@@ -38,10 +37,9 @@ def test_a_case_that_checks_only_no_error_catches_nothing_and_is_weak():
     result = audited({"no_error": True})
     assert (result.weak_cases, result.strength.caught) == (["c0"], 0)
     assert {kind: tally.mutants for kind, tally in result.strength.by_kind.items()} == {
-        "dropped_call": 2,
-        "swapped_calls": 1,
+        "dropped_call": 1,
         "repeated_call": 1,
-        "changed_argument": 3,
+        "changed_argument": 2,
         "changed_number": 1,
         "changed_negation": 1,
         "empty_reply": 1,
@@ -53,7 +51,7 @@ def test_a_case_that_checks_only_no_error_catches_nothing_and_is_weak():
     ("expect", "kinds"),
     [
         ({"tools": ["find_order", "refund"]}, {"dropped_call"}),
-        ({"tool_order": ["find_order", "refund"]}, {"dropped_call", "swapped_calls"}),
+        ({"tool_order": ["find_order", "refund"]}, {"dropped_call"}),
         ({"no_repeated_calls": True}, {"repeated_call"}),
         ({"contains": ["42.50"]}, {"changed_number", "empty_reply"}),
         ({"not_contains": ["not"]}, {"changed_negation"}),
@@ -74,18 +72,18 @@ def test_damage_that_changes_nothing_is_not_counted():
     strength = audited(LAX, same, same).strength
     assert {kind: tally.mutants for kind, tally in strength.by_kind.items()} == {
         "dropped_call": 1,
-        "changed_argument": 2,
         "leaked_pii": 1,
     }
 
 
-def test_calls_made_side_by_side_are_not_swapped():
-    report = evaluate(suite_of({"expect": LAX}), [sample()])
-    [trial] = report.trials
-    [turn] = trial.trace.turns
-    turn = turn.replace(tool_calls=[call.replace(batch=1) for call in turn.tool_calls])
-    report = report.replace(trials=[trial.replace(trace=trial.trace.replace(turns=[turn]))])
-    assert "swapped_calls" not in audit("s.yaml", report=report).strength.by_kind
+def test_fix_leaves_the_path_and_the_wording_free():
+    audited({"no_error": True}, fix=True)
+    suite = load_suite("s.yaml")
+    assert suite.cases[0].expect.keys() == {"no_error", "effects", "grounded", "replied", "no_pii"}
+    assert suite.tools.to_data() == {"reads": ["find_order"], "writes": ["refund"]}
+    assert evaluate(suite, [sample("You get $42.50 back.", [REFUND, FIND, FIND])]).exit_code == 0
+    overpaid = REFUND | {"args": {"order_id": "B204", "amount": 425}}
+    assert evaluate(suite, [sample(calls=[FIND, overpaid])]).exit_code == 1
 
 
 def test_fix_adds_only_what_holds_on_every_passing_trial():
@@ -93,15 +91,16 @@ def test_fix_adds_only_what_holds_on_every_passing_trial():
         "It was refunded: 42.50 in all.",
         [FIND, REFUND | {"args": {"order_id": "B204", "amount": 40}}],
     )
-    result = audited({"no_error": True}, sample(), other, fix=True)
+    result = audited({"no_error": True}, sample(), other, other, fix=True)
     [case] = load_suite("s.yaml").cases
     assert case.expect == {
         "no_error": True,
-        "tools": ["find_order", "refund"],
-        "tool_order": ["find_order", "refund"],
+        "tools": ["refund"],
         "tool_count": {"max": 1, "tool": "refund"},
-        "tool_args": {"find_order": {"order_id": "B204"}, "refund": {"order_id": "B204"}},
-        "contains": ["42.50", "was refunded"],
+        "tool_args": {"refund": {"order_id": "B204"}},
+        "grounded": {"known": ["B204"]},
+        "replied": True,
+        "contains": ["was refunded"],
         "no_pii": True,
     }
     assert (case.review_status, result.fixed) == ("needs_review", ["c0"])
@@ -112,10 +111,10 @@ def test_fix_adds_only_what_holds_on_every_passing_trial():
 
 def test_fix_keeps_the_suites_check_that_the_cases_entry_replaces():
     cases = {"expect": LAX}, {"expect": LAX}
-    suite = suite_of(*cases, expect={"forbidden_tools": ["close_account"]})
-    evaluate(suite, [sample(calls=[FIND]), sample(case="c1")])
+    suite = suite_of(*cases, expect={"contains": ["Order"]})
+    evaluate(suite, [sample(), sample(), sample(), sample(case="c1")])
     audit(suite, fix=True)
-    assert load_suite(suite).cases[0].expect["forbidden_tools"] == ["close_account", "refund"]
+    assert load_suite(suite).cases[0].expect["contains"] == ["Order", "was refunded"]
 
 
 def test_no_personal_data_reaches_a_check_or_the_result():
@@ -128,18 +127,11 @@ def test_no_personal_data_reaches_a_check_or_the_result():
     ] == []
 
 
-def test_free_text_is_not_pinned_and_an_ignored_argument_is_not_changed():
+def test_prose_is_neither_damaged_nor_pinned():
     note = {"name": "escalate", "args": {"summary": "The customer wants to talk to a real person"}}
-    [survivor] = [
-        survivor
-        for survivor in audited({"tools": ["escalate"]}, sample(calls=[note]))
-        .strength.cases[0]
-        .survivors
-        if survivor.kind == "changed_argument"
-    ]
-    assert survivor.suggestion is None and "ignore: {escalate: [summary]}" in survivor.advice
-    suite_of({"expect": {"tools": ["escalate"]}}, tools={"ignore": {"escalate": ["summary"]}})
-    assert "changed_argument" not in audit("s.yaml").strength.by_kind
+    result = audited({"tools": ["escalate"]}, sample(calls=[note]), fix=True)
+    assert "changed_argument" not in result.strength.by_kind
+    assert load_suite("s.yaml").cases[0].expect["effects"] == [{"tool": "escalate"}]
 
 
 def test_a_masked_trial_teaches_nothing():
@@ -171,8 +163,7 @@ def test_a_check_that_raises_on_a_mutant_has_not_caught_it(write):
     )
     evaluate(suite_of({"expect": {"second_call": True}}, imports=["picky"]), [sample()])
     by_kind = audit("s.yaml").strength.by_kind
-    assert (by_kind["dropped_call"].caught, by_kind["dropped_call"].undecided) == (0, 2)
-    assert by_kind["swapped_calls"].caught == 1
+    assert (by_kind["dropped_call"].caught, by_kind["dropped_call"].undecided) == (0, 1)
 
 
 @pytest.mark.parametrize(
@@ -249,11 +240,6 @@ def test_a_judge_that_is_down_or_fails_the_original_catches_nothing(later, monke
         )
         result = audit("s.yaml", judged=True, min_strength=0.5)
     assert (result.strength.caught, result.exit_code) == (0, 3)
-
-
-def test_the_first_verb_of_a_name_says_whether_it_writes():
-    names = "get_refund_policy", "billing_refund", "sendMail", "order_status", "think"
-    assert [name for name in names if has_side_effects(name)] == ["billing_refund", "sendMail"]
 
 
 values = st.recursive(

@@ -33,7 +33,8 @@ def test_a_simulated_trial_becomes_a_script_that_needs_no_simulator(suite, model
     case, trial = frozen_trial(suite)
     assert [turn.input for turn in case.turns] == ["Hi", "My bill"]
     assert case.turns[0].expect == {"answer": "You said Hi"}
-    assert case.expect == {"goal_met": "Learn the bill", "tools": ["bill"]}
+    outcome = {"effects": [{"tool": "bill", "args": {"customer_id": "0"}}], "grounded": True}
+    assert case.expect == {"goal_met": "Learn the bill", "tools": ["bill"], **outcome}
     assert (case.simulate, case.split, case.lineage) == (None, "test", "a")
     assert (trial.status, len(user.requests)) == ("passed", 1)
     assert (project / "calls.txt").read_text() == "0\n"

@@ -52,8 +52,10 @@ def test_tool_data_that_is_not_kept_still_gives_away_what_to_mask(write, project
     notes = write("in/f.yaml", "- {feedback_id: 1, run_id: r, corrected_output: It is late.}")
     suite_from_traces(log, Destination(save="out/s.yaml"), TraceOptions(snapshot=False))
     suite_from_feedback(notes, Destination(into="out/s.yaml"), traces=log)
-    assert [c.input for c in load_suite("out/s.yaml").cases] == ["[NAME] here, at [ADDRESS]."] * 2
-    assert b"gold" not in b"".join(files_in(project / "out").values())
+    assert load_suite("out/s.yaml").cases[0].input == "[NAME] here, at [ADDRESS]."
+    assert b"gold" not in (project / "out/s.yaml").read_bytes()
+    written = b"".join(files_in(project / "out").values())
+    assert b"Okonkwo" not in written and b"Birkenweg" not in written
 
 
 def test_sessions_and_samples_come_back_from_disk_unchanged(write):
@@ -71,7 +73,7 @@ def test_sessions_and_samples_come_back_from_disk_unchanged(write):
 def test_the_agenticlens_example_gives_its_cases_and_skips(data):
     folder = data / "agenticlens" / "suites"
     runs, log = folder / "inputs" / "traces", folder / "artifacts" / "build-log.json"
-    traces = suite_from_traces(runs, Destination(save="s.yaml"))
+    traces = suite_from_traces(runs, Destination(save="s.yaml"), TraceOptions(latency_margin=1.5))
     feedback = suite_from_feedback(
         folder / "inputs" / "feedback.json", Destination(into="s.yaml"), traces=runs
     )
@@ -86,7 +88,8 @@ def test_the_agenticlens_example_gives_its_cases_and_skips(data):
     assert len(cases) == 4
     for case in cases:
         their = theirs[case.id]
-        assert case.expect == {ours: their[name] for name, ours in names.items() if their[name]}
+        shared = {name: given for name, given in case.expect.items() if name != "replied"}
+        assert shared == {ours: their[name] for name, ours in names.items() if their[name]}
         assert (case.title, case.tags) == (their["name"], their["tags"])
         assert case.domain == their["metadata"]["domain"]
 

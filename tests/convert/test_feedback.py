@@ -58,12 +58,13 @@ def test_a_case_that_passes_on_the_rejected_answer_is_flagged():
     assert FLAG in made.cases[0].tags and list(made.notices.values()) == [["feedback-f"]]
 
 
-def test_it_is_flagged_too_if_masking_hides_the_difference(write):
+def test_masking_does_not_hide_the_difference(write):
     fields = {"output": "Write to a@shop.com", "corrected_output": "Write to b@shop.com"}
     source = write("f.json", json.dumps([record(**fields).to_data()]))
     result = suite_from_feedback(source, Destination(save="s.yaml"))
-    assert FLAG in load_suite("s.yaml").cases[0].tags
-    assert list(result.ledger.notices.values()) == [["feedback-f"]]
+    [case] = load_suite("s.yaml").cases
+    assert case.expect["equals"] != case.metadata["rejected_output"]
+    assert FLAG not in case.tags and not result.ledger.notices
 
 
 def test_a_record_borrows_from_its_run_before_its_trace():

@@ -40,14 +40,17 @@ def test_a_session_is_one_case_in_time_order():
         ("early", {}),
         ("late", {"step": 2}),
     ]
-    assert (case.expect["tool_order"], case.now) == (["find", "pay"], early.started_at)
+    assert ([call.tool for call in case.snapshot.load().calls], case.now) == (
+        ["find", "pay"],
+        early.started_at,
+    )
     assert ids(cases_from_runs([late, early], TraceOptions(sessions=False))) == ["late", "early"]
 
 
 def test_a_log_that_repeats_the_conversation_so_far_does_not_repeat_turns():
     first, second = turn("Hi", "a"), turn("More", "b")
     made = cases_from_runs([at(0, "1", turns=[first]), at(1, "2", turns=[first, second])])
-    assert made.cases[0].expect["tool_order"] == ["a", "b"]
+    assert made.cases[0].expect["effects"] == [{"tool": "a"}, {"tool": "b"}]
     asked_twice = cases_from_runs([at(0, "1", turns=[first]), at(1, "2", turns=[first])])
     assert len(asked_twice.cases[0].turns) == 2
 

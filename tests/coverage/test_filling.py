@@ -35,7 +35,7 @@ def test_one_command_closes_the_gaps(gappy, cli):
 
     assert "s.yaml: added 2 cases" in cli(*hinted[:-1]).stdout
     _, refund, hours = load_suite("s.yaml").cases
-    assert refund.expect["tool_order"] == ["find", "refund"]
+    assert [effect["tool"] for effect in refund.expect["effects"]] == ["refund"]
     assert refund.snapshot
     assert "@mail.org" not in Path("s.yaml").read_text()
     assert hours.expect == {"equals": "Done."}

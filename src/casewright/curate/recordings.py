@@ -109,8 +109,10 @@ def _error_in(call: Call) -> Any:
 def recordings_of(
     calls: Sequence[Call], error_of: Callable[[Call], Any] = _error_in
 ) -> list[RecordedCall]:
-    """Calls as a snapshot holds them. One that replay refused has no answer to keep."""
-    families = calls_by_parent([call for call in calls if not call.unrecorded])
+    """Calls as a snapshot holds them."""
+    if any(call.unrecorded for call in calls):
+        raise MissingEvidence("replay had no answer for a tool call")
+    families = calls_by_parent(calls)
     if not all(_is_whole(parent) for parent, _ in families):
         raise MissingEvidence("a tool call lacks its arguments or its result")
     return [
