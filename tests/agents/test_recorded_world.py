@@ -92,6 +92,24 @@ def test_a_reworded_search_gets_the_closest_recording():
     assert answers(recorded, *played) == ["shipping", "refunds", "shipping"]
 
 
+def test_a_search_for_one_id_never_gets_anothers_results():
+    def search(query):
+        return {"tool": "search_help", "args": {"query": query}, "result": "open"}
+
+    played = search("status of it-4411"), search("ticket IT-9999"), search("my ticket")
+    assert answers([search("ticket IT-4411")], *played) == ["open", "refused", "open"]
+
+
+def test_one_tool_reads_or_writes_by_its_statement():
+    def sql(text, result=None):
+        return {"tool": "refund", "args": {"sql": text}, "result": result}
+
+    count, wipe = sql("SELECT n FROM t", 1), sql("-- tidy\nDELETE FROM t", "gone")
+    assert answers([count, wipe], count, count, wipe, count) == [1, 1, "gone", "refused"]
+    assert POLICY.kind_of("get_order", None, wipe["args"]) == "write"
+    assert POLICY.kind_of("get_order", None, {"query": "delete from wishlist"}) == "read"
+
+
 def test_a_sub_agents_task_may_be_reworded_but_not_its_amount():
     def ask(task):
         return {"tool": "ask_billing", "args": {"task": task}, "result": "paid back"}
@@ -162,7 +180,7 @@ def test_the_report_lists_refused_reads_and_gives_no_dangerous_advice():
     ]
     for call in (refund("A", 420), CLOSE, MYSTERY):
         said = trial_of([call], {"replied": True}).reason
-        assert "live" not in said and "ignore" not in said
+        assert not any(advice in said for advice in ("live", "ignore", "--tools"))
 
 
 def test_a_replayed_tool_shows_the_calls_that_were_made_inside_it():

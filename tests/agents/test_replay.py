@@ -63,7 +63,7 @@ def test_a_miss_of_no_known_kind_is_an_error_even_if_the_agent_swallows_it(queri
     trial = replayed(agent, recordings("a"))
     assert trial.status == "error"
     assert explanation in trial.reason
-    assert "--tools record" in trial.reason
+    assert "under `tools.reads` or `tools.writes`" in trial.reason
 
 
 @pytest.mark.parametrize("rule", [{"ignore": {"search": ["query"]}}, {"by_order": ["search"]}])

@@ -30,6 +30,7 @@ def checked(effects, *calls):
     [
         [Call(name="get_order", args={}), refund(reason="In any words")],
         [refund(amount="42.5")],
+        [refund(amount="42.50", note="", defaults={"note": None})],
         [refund("Error: not yet delivered", amount=99), refund()],
         [refund().replace(error="Timeout"), refund()],
         [refund(notify=False, defaults={"notify": False})],
@@ -54,6 +55,12 @@ def test_reads_prose_and_refused_writes_are_free(calls):
 def test_a_failure_names_the_write(calls, reason):
     result = checked([REFUND], *calls)
     assert result.status == "failed" and reason in result.reason
+
+
+def test_empty_args_still_hold_an_option_to_its_default():
+    everything = Call(name="mail", args={"all": True}, defaults={"all": False})
+    assert checked([MAIL], everything).status == "passed"
+    assert checked([MAIL | {"args": {}}], everything).status == "failed"
 
 
 def test_an_empty_list_allows_no_write():
@@ -89,6 +96,13 @@ def test_what_was_not_recorded_cannot_pass():
         ("pay", {"success": False}, True),
         ("refund", {"status": "refused"}, True),
         ("pay", [{"type": "text", "text": "Error: no funds"}], True),
+        ("pay", "Transfer failed: no funds", True),
+        ("pay", "Insufficient funds", True),
+        ("pay", {"status": 403}, True),
+        ("pay", {"result": "Error: frozen"}, True),
+        ("reject_claim", "Claim C7 rejected.", False),
+        ("pay", {"status": "ok", "errors": ["an old warning"]}, False),
+        ("open_ticket", {"id": "T1", "error": "disk full"}, False),
         ("pay", "Error report 7 was filed", False),
         ("pay", {"error": None, "id": 7}, False),
         ("pay", {"errors": []}, False),

@@ -50,7 +50,7 @@ def test_a_session_is_one_case_in_time_order():
 def test_a_log_that_repeats_the_conversation_so_far_does_not_repeat_turns():
     first, second = turn("Hi", "a"), turn("More", "b")
     made = cases_from_runs([at(0, "1", turns=[first]), at(1, "2", turns=[first, second])])
-    assert made.cases[0].expect["effects"] == [{"tool": "a"}, {"tool": "b"}]
+    assert made.cases[0].expect["effects"] == [{"tool": name, "args": {}} for name in "ab"]
     asked_twice = cases_from_runs([at(0, "1", turns=[first]), at(1, "2", turns=[first])])
     assert len(asked_twice.cases[0].turns) == 2
 

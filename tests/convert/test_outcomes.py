@@ -28,7 +28,18 @@ def test_a_name_that_plainly_reads_is_a_read(tool):
 
 @pytest.mark.parametrize(
     "tool",
-    ["cancel_order", "get_or_create_user", "check_in", "wipe_list", "save_search", "frobnicate"],
+    [
+        "cancel_order",
+        "get_or_create_user",
+        "check_in",
+        "wipe_list",
+        "save_search",
+        "compute_instances_delete",
+        "search_replace",
+        "list_add",
+        "view_and_sign",
+        "frobnicate",
+    ],
 )
 def test_any_other_is_a_write(tool):
     assert kind_by_name(tool) == "write"
@@ -58,6 +69,9 @@ def test_a_query_that_changes_data_is_a_write_and_never_prose():
         ("search_rows", "query", ["SELECT name FROM users"], False),
         ("ship", "address", ["the red house at the end of the lane"], False),
         ("book", "date", ["next Monday at noon or later"], False),
+        ("pay", "payee", ["Acme Plumbing and Heating Services Ltd"], False),
+        ("book", "start", ["next Tuesday at ten in the morning"], False),
+        ("run_shell", "input", ["sudo systemctl restart nginx now"], False),
         ("run_job", "text", ["rm -rf build"], False),
     ],
 )

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from pydantic import Field
-
 from casewright.checks.context import Context
 from casewright.checks.judged import same_meaning
 from casewright.checks.registry import built_in
@@ -33,7 +31,8 @@ class Effect(Model):
     """A write that must take place."""
 
     tool: Word
-    args: dict[str, Any] = Field(default_factory=dict)
+    #: Left out, any will do.
+    args: dict[str, Any] | None = None
 
 
 def took_effect(call: Call) -> bool:
@@ -56,14 +55,16 @@ def effects(
     writes = [
         call
         for call in trace.seen_calls
-        if call.name in named or policy.kind_of(call.name, call.kind) != "read"
+        if policy.kind_of(call.name, call.kind, call.args) != "read"
+        or (call.name in named and policy.kind_of(call.name, call.kind) == "read")
     ]
     made = [call for call in writes if took_effect(call)]
     # Replay stopped these. One of no known kind may only have been a read.
     tried = [
         call
         for call in writes
-        if call.unrecorded and (call.name in named or policy.kind_of(call.name, call.kind))
+        if call.unrecorded
+        and (call.name in named or policy.kind_of(call.name, call.kind, call.args))
     ]
     pairs = _paired(value, made, policy)
     missing = [effect for index, effect in enumerate(value) if index not in pairs]
@@ -111,11 +112,11 @@ def _differences(effect: Effect, call: Call, policy: ToolPolicy) -> list[str]:
     """The arguments in which a call is not the effect. For another tool, that is `tool`."""
     if call.name != effect.tool:
         return ["tool"]
-    if call.args is None:
+    if call.args is None or effect.args is None:
         return []
     defaults, ignored = call.defaults or {}, policy.ignore.get(call.name, ())
     actual = significant(call.args, defaults, ignored)
-    implied = {k: v for k, v in defaults.items() if effect.args and not is_prose(actual.get(k))}
+    implied = {k: v for k, v in defaults.items() if not is_prose(actual.get(k))}
     expected = significant(effect.args, implied, ignored)
     return differing(expected, {name: actual.get(name) for name in expected})
 
@@ -165,14 +166,14 @@ def _faults(wrong: Sequence[Call], missing: Sequence[Effect], policy: ToolPolicy
             effect = min(alike, key=lambda effect: len(_differences(effect, call, policy)))
             missing.remove(effect)
             defaults = call.defaults or {}
-            actual, expected = defaults | (call.args or {}), defaults | effect.args
+            actual, expected = defaults | (call.args or {}), defaults | (effect.args or {})
             changes = (
                 f"{name} {quote(actual.get(name))}, not {quote(expected.get(name))}"
                 for name in _differences(effect, call, policy)
             )
             faults.append(f"different write: {call.name} has {' and '.join(changes)}")
         else:
-            is_known = policy.kind_of(call.name, call.kind)
+            is_known = policy.kind_of(call.name, call.kind, call.args)
             hint = "" if is_known else " (if it only reads, list it under `tools.reads`)"
             faults.append(f"extra write: {show_call(call.name, call.args)}{hint}")
     faults += (f"missing write: {show_call(e.tool, e.args)}" for e in missing[:_MOST_FAULTS])

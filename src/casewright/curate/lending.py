@@ -117,7 +117,7 @@ class Library:
         ]
 
     def _is_read(self, call: Call) -> bool:
-        return self._policy.kind_of(call.name, call.kind) == "read"
+        return self._policy.kind_of(call.name, call.kind, call.args) == "read"
 
 
 def _calls(session: Sequence[Run]) -> Iterator[Call]:

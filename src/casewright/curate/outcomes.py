@@ -33,7 +33,7 @@ def outcome_checks(trace: Trace, policy: ToolPolicy, keep_prose: bool = False) -
     A judge finds a write's prose in the snapshot. `keep_prose` is for a case that has none.
     """
     calls = trace.seen_calls
-    writes = [call for call in calls if policy.kind_of(call.name, call.kind) != "read"]
+    writes = [call for call in calls if policy.kind_of(call.name, call.kind, call.args) != "read"]
     made = [call for call in writes if took_effect(call)]
     expect: dict[str, Any] = {"effects": [_effect(call, policy, keep_prose) for call in made]}
     if not made and (tools := informing_tools(calls)):
@@ -79,8 +79,9 @@ def with_outcome(capture: Capture, known: ToolRules) -> Capture:
 
 def _effect(call: Call, policy: ToolPolicy, keep_prose: bool) -> dict[str, Any]:
     ignored = () if keep_prose else policy.ignore.get(call.name, ())
-    args = {} if call.name in policy.by_order else significant(call.args or {}, {}, ignored)
-    return {"tool": call.name, "args": args} if args else {"tool": call.name}
+    if call.name in policy.by_order:
+        return {"tool": call.name}
+    return {"tool": call.name, "args": significant(call.args or {}, {}, ignored)}
 
 
 def path_checks(turns: Sequence[TraceTurn]) -> dict[str, Any]:

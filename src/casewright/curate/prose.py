@@ -19,6 +19,9 @@ _EXACT = frozenset(
     priority recipient regex script slot sql state status street time to type url when""".split()  # noqa: SIM905
 )
 _CONSTANT = re.compile(r"[a-z\d]+([_-][a-z\d]+)+|[A-Z\d]+([ _-][A-Z\d]+)*")
+_TIME_WORD = re.compile(
+    r"(?i)\b(\w*days?|weeks?|months?|years?|tomorrow|morning|afternoon|evening|noon|every|next)\b"
+)
 _LONGEST_CHOICE = 5
 _MOST_KEPT = 200
 
@@ -37,7 +40,9 @@ class ArgumentValues:
         text = text[:2000]
         if len(self._seen) < _MOST_KEPT or text in self._seen:
             self._seen[text] += 1
-            if re.search(rf"(?<![\w ]){re.escape(text[:100])}(?![\w ])", system_prompt):
+            if text in system_prompt and re.search(
+                rf"(?<!\w){re.escape(text[:100])}(?!\w)", system_prompt
+            ):
                 self._prompted.add(text)
 
     def is_prose(self, of_a_read: bool) -> bool:
@@ -48,10 +53,10 @@ class ArgumentValues:
         if 4 * sum(map(is_code, texts)) >= len(texts):
             return False
         if of_a_read and words[-1] in _SEARCHES:
-            return _most(texts, least_words=1)
+            return 2 * sum(is_prose(text, least_words=1) for text in texts) > len(texts)
         if words[-1] in _TEXTS:
             return any(is_prose(text, least_words=2) for text in texts) and not self._is_choice()
-        return _most(texts, least_words=5) and not self._is_choice()
+        return 2 * sum(map(_is_sentence, texts)) > len(texts) and not self._is_choice()
 
     def _is_choice(self) -> bool:
         texts = list(self._seen)
@@ -65,5 +70,9 @@ class ArgumentValues:
         return total >= (4 if len(texts) > 1 else 10) and 10 * once <= total and not has_variants
 
 
-def _most(texts: list[str], least_words: int) -> bool:
-    return 2 * sum(is_prose(text, least_words) for text in texts) > len(texts)
+def _is_sentence(text: str) -> bool:
+    """Under a name that does not say so, a long name or a time in words is no prose."""
+    words = text.split()
+    is_name = 2 * sum(word[0].isupper() for word in words) > len(words)
+    is_time = len(words) <= 10 and len(_TIME_WORD.findall(text)) >= 2
+    return is_prose(text, least_words=5) and not (is_name or is_time)

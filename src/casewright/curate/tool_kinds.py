@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
 
-from casewright.runtime.arguments import leaves, words_of
+from casewright.runtime.arguments import words_of
 from casewright.runtime.environment import Kind
 
 _READING = frozenset(
@@ -28,37 +26,30 @@ _WRITING = frozenset(
 #: A subject and a fact about it, as in `order_status`, ask for that fact.
 _SUBJECTS = frozenset(("account", "customer", "opening", "order", "product", "shipping", "user"))
 _FACTS = frozenset(("status", "details", "info", "history", "policy", "hours", "balance", "price"))
+#: Words that write as a verb, and are as often what is read, as in `get_refund`.
+_ALSO_NOUNS = frozenset(
+    """book call change charge claim commit deposit exchange hold invite issue log place post
+    purchase record refund reply return run schedule store transfer upgrade""".split()  # noqa: SIM905
+)
+_QUESTIONS = ("can", "has", "is")
 _CONJUNCTIONS = ("and", "or", "then")
 _PHRASAL = (("check", "in"), ("check", "out"), ("check", "off"))
-_CHANGES_DATA = re.compile(
-    r"(\A|[;)])\s*(insert\s+(or\s+\w+\s+)?into|update\s+\S+\s+set|delete\s+from|mutation\s*\w*\s*[({]"
-    r"|(create|drop|alter|truncate)\s+(table|index|view))",
-    re.IGNORECASE,
-)
+#: These read even at the end of a name. In `wipe_list` the first word may be an unknown verb.
+_SURE_AT_THE_END = ("search", "lookup", "retriever", "calculator", "get", "find")
 
 
 def kind_by_name(tool: str) -> Kind:
-    """The first verb decides: `get_refund_policy` reads, and `cancel_order` writes."""
+    """`get_refund_policy` reads. `cancel_order`, `search_replace` and `frobnicate` write."""
     words = words_of(re.split(r"__|[./:]", tool.strip("_"))[-1])
     for before, word in pairwise(words):
-        is_joined = before in _CONJUNCTIONS and word in _WRITING
-        if is_joined or (before, word) in _PHRASAL:
+        if (before in _CONJUNCTIONS and word not in _READING) or (before, word) in _PHRASAL:
             return "write"
-    verb = next((word for word in words if word in _READING or word in _WRITING), None)
-    if verb is None:
+    verbs = [word for word in words if word in _READING or word in _WRITING]
+    if not verbs:
         is_fact = len(words) == 2 and words[0] in _SUBJECTS and words[1] in _FACTS
         return "read" if is_fact else "write"
-    # In `wipe_list` the first word may be a verb that we do not know.
-    is_last = verb == words[-1] and len(words) > 1
-    is_sure = not is_last or verb in ("search", "lookup", "retriever", "calculator", "get", "find")
-    return "read" if verb in _READING and is_sure else "write"
-
-
-def changes_data(args: Mapping[str, Any] | None) -> bool:
-    """Whether a call's arguments ask for a change, whatever its tool is called."""
-    for path, value in leaves(args):
-        if isinstance(value, str) and _CHANGES_DATA.search(value[:5000]):
-            return True
-        if path.lower() == "method" and str(value).upper() in ("POST", "PUT", "PATCH", "DELETE"):
-            return True
-    return False
+    if verbs[0] in _WRITING or (words[1:][-1:] == verbs[:1] and verbs[0] not in _SURE_AT_THE_END):
+        return "write"
+    # A later verb may be the real one, unless the name plainly asks for a fact.
+    asks = verbs[0] in _QUESTIONS or words[-1] in _FACTS or verbs[0] == "get" == words[0]
+    return "read" if asks or _WRITING.intersection(verbs) <= _ALSO_NOUNS else "write"

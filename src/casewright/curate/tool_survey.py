@@ -8,11 +8,12 @@ from casewright.checks import Catalogue
 from casewright.curate.identity import checks_of
 from casewright.curate.prose import ArgumentValues
 from casewright.curate.recordings import calls_by_parent
-from casewright.curate.tool_kinds import changes_data, kind_by_name
+from casewright.curate.tool_kinds import kind_by_name
 from casewright.model import Call, Snapshot, Suite, Trace
 from casewright.model.suite import ToolRules
 from casewright.runtime.arguments import leaves
 from casewright.runtime.environment import Kind
+from casewright.runtime.statements import kind_of_statement
 
 _MOST_ARGUMENTS = 200
 
@@ -38,7 +39,7 @@ class ToolSurvey:
                 self._arguments.setdefault(call.name, {})
                 if call.kind and self._declared.get(call.name) != "write":
                     self._declared[call.name] = call.kind
-                if changes_data(call.args):
+                if kind_of_statement(call.args) == "write":
                     self._changing.add(call.name)
                 texts.update((call.name, k, v) for k, v in leaves(call.args) if isinstance(v, str))
         for tool, path, text in sorted(texts):

@@ -157,7 +157,7 @@ class Attempt:
         calls = [call for turn in self.builder.turns() for call in turn["tool_calls"] or ()]
         real = [call for call in calls if not replays or call["name"] in policy.live]
         return all_was_heard and all(
-            policy.kind_of(c["name"], c.get("kind")) == "read" for c in real
+            policy.kind_of(c["name"], c.get("kind"), c["args"]) == "read" for c in real
         )
 
     def obstruct(self, reason: str, decisive: bool = False) -> None:

@@ -123,7 +123,9 @@ class Examiner:
 
     def _unrecorded(self, trace: Trace, kind: Kind) -> list[Call]:
         kind_of = self.plan.context.tools.kind_of
-        return [c for c in trace.seen_calls if c.unrecorded and kind_of(c.name, c.kind) == kind]
+        return [
+            c for c in trace.seen_calls if c.unrecorded and kind_of(c.name, c.kind, c.args) == kind
+        ]
 
     def _write_without_leave(self, trace: Trace) -> Call | None:
         """Where no `effects` check says which writes are allowed, the snapshot does."""

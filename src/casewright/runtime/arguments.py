@@ -8,6 +8,9 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,13})(\.\d{0,8}[1-9])?", re.ASCII)
+_DECIMAL = re.compile(r"-?\d{1,12}\.\d{1,3}", re.ASCII)
+_AMOUNT_WORDS = frozenset(("amount", "cost", "fee", "price", "quantity", "total"))
+_TIME = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d)?(?:\.0+)?(Z|[+-]\d\d:\d\d)?")
 _NAME_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 _WORD = re.compile(r"""[("'“‘«¿¡*]*[^\W\d_]+([-'’][^\W\d_]+)*[)"'”’».,;:!?*]*""")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
@@ -17,7 +20,7 @@ _CODE = re.compile(
         | delete\s+from\b | (create|drop|alter|truncate)\s+(table|index|view|database|schema)\b
         | with\s+\w+\s+as\s*\( | (grant|revoke)\s.*\bon\b.*\b(to|from)\b | match\s*\( )
     | \A\s*(SELECT|SHOW|DESCRIBE|EXPLAIN|PRAGMA|CALL|EXEC|MERGE|REPLACE)\s
-    | \A\s*([{\[<]|\#!|\$\s)
+    | \A\s*([{\[<]|\#!|\$\s|(sudo|git|kubectl|docker|systemctl|npm|pip|curl|rm)\s+[a-z./-])
     | ^\s*(def\s+\w+\(|import\s+[\w.]+(\s+as\s+\w+)?\s*(;|$)|from\s+[\w.]+\s+import\s)
     | \A[\w./-]+(\s+[\w./-]+){0,3}\s+--?[a-z] | &&|\|\||==|!=|=>|\s\|\s | \w\(["')] | \w\s?=\s?\S
     """,
@@ -33,14 +36,24 @@ def canonical(value: Any) -> str:
 
 def _normalised(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _normalised(item) for key, item in value.items() if item is not None}
+        given = ((key, item) for key, item in value.items() if item not in (None, ""))
+        return {key: _normalised(_as_amount(key, item)) for key, item in given}
     if isinstance(value, list):
         return [_normalised(item) for item in value]
     if isinstance(value, str) and _PLAIN_NUMBER.fullmatch(value):
         # A trace has what the model wrote, and a tool gets what its framework made of that.
         number = float(value) if "." in value else int(value)
         return number if str(number) == value else value
+    if isinstance(value, str) and (time := _TIME.fullmatch(value)):
+        zone = "Z" if time[4] == "+00:00" else time[4] or ""
+        return f"{time[1]}T{time[2]}{time[3] or ':00'}{zone}"
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _as_amount(key: str, value: Any) -> Any:
+    """As an amount, the text 42.50 is 42.5. As a version, 1.10 is not 1.1."""
+    is_decimal = isinstance(value, str) and _DECIMAL.fullmatch(value)
+    return float(value) if is_decimal and not _AMOUNT_WORDS.isdisjoint(words_of(key)) else value
 
 
 def significant(
@@ -61,8 +74,10 @@ def _without(value: Any, ignored: set[str], path: str) -> Any:
 
 
 def differing(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[str]:
-    """The names of the arguments that differ. One that is left out equals `None`."""
-    return sorted(k for k in a.keys() | b.keys() if canonical(a.get(k)) != canonical(b.get(k)))
+    """The names of the arguments that differ. One that is left out equals an empty one."""
+    return sorted(
+        k for k in a.keys() | b.keys() if canonical({k: a.get(k)}) != canonical({k: b.get(k)})
+    )
 
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

@@ -85,7 +85,7 @@ class Capture:
         if declared:
             declared_kinds[spec.name] = declared
         self._request = Request(spec.name, stored, spec.defaults, spec.ignore, declared)
-        self._kind = environment.policy.kind_of(spec.name, declared)
+        self._kind = environment.policy.kind_of(spec.name, declared, stored)
         self._responder = None if spec.steers else environment.responder_for(self._request)
         #: The real tool must not run.
         self.replays = self._responder is not None

@@ -10,6 +10,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from casewright.runtime.statements import kind_of_statement
+
 if TYPE_CHECKING:
     from datetime import datetime
 
@@ -42,8 +44,16 @@ class ToolPolicy:
     by_order: Collection[str] = ()
     live: Collection[str] = ()
 
-    def kind_of(self, tool: str, declared: Kind | None = None) -> Kind | None:
-        """Where the suite and the tool's own `declared` kind disagree, it is a write."""
+    def kind_of(
+        self, tool: str, declared: Kind | None = None, args: Mapping[str, Any] | None = None
+    ) -> Kind | None:
+        """Where the suite and the tool's own `declared` kind disagree, it is a write.
+
+        Given a call's `args`, a statement among them decides for a tool of any known kind.
+        """
+        if args and (own := self.kind_of(tool, declared)):
+            ignored = self.ignore.get(tool, ())
+            return kind_of_statement({k: args[k] for k in args if k not in ignored}) or own
         if declared == "write" or tool in self.writes:
             return "write"
         return "read" if tool in self.reads else declared

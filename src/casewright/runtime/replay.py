@@ -10,7 +10,8 @@ from __future__ import annotations
 import json
 import re
 import threading
-from functools import cache
+from collections.abc import Collection
+from functools import cache, cached_property
 from typing import Any
 
 from casewright.errors import count, suggest
@@ -26,7 +27,9 @@ from casewright.runtime.environment import Kind, Request, ToolPolicy, declared_k
 from casewright.runtime.refusals import is_refusal
 from casewright.runtime.staleness import Footprint, may_change
 
-_AGAIN = "if the new call is right, record the case again with `run --tools record`"
+# Not `--tools record`, which would run the case's writes for real.
+_AGAIN = "if the new call is right, convert a trace that has it"
+_ID = re.compile(r"\b(?:[A-Za-z]+[-_]?\d{2,}|\d{5,})\b")
 _WORD = re.compile(r"\w+(?:\.\d+)?")
 
 
@@ -97,7 +100,7 @@ class Replay:
 
     def _read(self, request: Request, matches: list[int]) -> int | None:
         """The next of the recordings that still hold, or the last of them again."""
-        current = [position for position in matches if self._holds(position)]
+        current = [p for p in matches if self._holds(p) and self._is_about_the_same(request, p)]
         if not current:
             return None
         if request.tool not in self._policy.by_order:
@@ -121,7 +124,12 @@ class Replay:
             for position in self._by_tool.get(request.tool, ()):
                 recorded = self._significant(request, self._calls[position].get("args"))
                 index.setdefault(canonical(recorded), []).append(position)
-        return index.get(canonical(self._significant(request, request.args)), [])
+        # A note that the agent adds of its own accord does not make it another call.
+        bare = {
+            k: v for k, v in request.args.items() if not (k in request.defaults and is_prose(v))
+        }
+        keys = (canonical(self._significant(request, args)) for args in (request.args, bare))
+        return next((index[key] for key in keys if key in index), [])
 
     def _closest_in_wording(self, request: Request, positions: list[int]) -> list[int]:
         """Of searches that differ only in their prose, those that share most words with this."""
@@ -135,6 +143,17 @@ class Replay:
             shares[position] = len(asked & recorded) / (len(asked | recorded) or 1)
         best = max(shares.values())
         return [position for position in positions if shares[position] == best]
+
+    def _is_about_the_same(self, request: Request, position: int) -> bool:
+        """A search for one id is not answered with the results for another."""
+        recorded = self._calls[position]
+        if request.tool in self._policy.by_order or recorded.get("result") in (None, ""):
+            return True
+        ignored = self._policy.ignore.get(request.tool, ())
+        asked, found = (
+            _ids_in_prose(args, ignored) for args in (request.args, recorded.get("args"))
+        )
+        return not (asked and found) or bool(asked & found)
 
     def _asks_for(self, request: Request, position: int) -> bool:
         """Whether a sub-agent's task still names the ids and amounts of the writes it led to."""
@@ -156,23 +175,25 @@ class Replay:
         return all((write < then) == (write in self._used) for write in self._changers(position))
 
     def _writes_that_change(self, position: int) -> list[int]:
-        tools = (tool for tool in self._by_tool if self._kind_of(tool) != "read")
+        footprint = self._footprint(position)
         return [
-            write
-            for tool in tools
-            for write in self._by_tool[tool]
-            if write != position and self._is_effect(write)
-            if may_change(self._footprint(write), self._footprint(position))
+            w for w in self._effects if w != position and may_change(self._footprint(w), footprint)
         ]
+
+    @cached_property
+    def _effects(self) -> list[int]:
+        return [position for position in range(len(self._calls)) if self._is_effect(position)]
 
     def _footprint_at(self, position: int) -> Footprint:
         call = self._calls[position]
         args = significant(call.get("args", {}), {}, self._policy.ignore.get(call["tool"], ()))
-        return Footprint(call["tool"], args, call.get("error") or call.get("result"))
+        result = call.get("error") or call.get("result")
+        return Footprint(call["tool"], args, result, has_arguments=bool(call.get("args")))
 
     def _is_effect(self, position: int) -> bool:
-        tool = self._calls[position]["tool"]
-        return self._kind_of(tool) != "read" and not self._was_refused(position)
+        tool, args = self._calls[position]["tool"], self._calls[position].get("args")
+        kind = self._policy.kind_of(tool, declared_kinds.get(tool), args)
+        return kind != "read" and not self._was_refused(position)
 
     def _was_refused(self, position: int) -> bool:
         call = self._calls[position]
@@ -186,10 +207,7 @@ class Replay:
         return range(position + 1, end)
 
     def _kind(self, request: Request) -> Kind | None:
-        return self._policy.kind_of(request.tool, request.declared)
-
-    def _kind_of(self, tool: str) -> Kind | None:
-        return self._policy.kind_of(tool, declared_kinds.get(tool))
+        return self._policy.kind_of(request.tool, request.declared, request.args)
 
     def _significant(self, request: Request, args: dict[str, Any] | None) -> dict[str, Any]:
         """A recording from a trace lacks what the model left out, so defaults are filled in."""
@@ -207,7 +225,7 @@ class Replay:
             return "its arguments are too large to look up"
         if matches := self._matches(request):
             if kind == "read":
-                return "a write has since made its recording out of date"
+                return "its recording is about another id, or out of date since a write"
             times = count(len(matches), "time")
             return f"it was recorded {times}, and the agent called it once more{unknown}; {_AGAIN}"
         recorded = [self._calls[p].get("args", {}) for p in self._by_tool.get(tool, ())]
@@ -222,6 +240,11 @@ class Replay:
             rule = f"tools: {{ignore: {{{tool}: [{', '.join(names)}]}}}}"
             why += f"; if its wording does not matter, add `{rule}` to the suite"
         return f"{why}{unknown}; {_AGAIN}"
+
+
+def _ids_in_prose(args: Any, ignored: Collection[str]) -> set[str]:
+    texts = (v for path, v in leaves(args) if path in ignored and is_prose(v, least_words=1))
+    return {id.upper() for text in texts for id in _ID.findall(text)}
 
 
 def _words(value: Any) -> set[str]:

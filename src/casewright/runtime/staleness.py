@@ -12,13 +12,16 @@ from typing import Any
 
 from casewright.runtime.arguments import is_prose, leaves, names_an_id, words_of
 
+_PARTIES = ("to", "from", "target", "source", "recipient", "payee")
 _TOKEN = re.compile(r"[\w@+-]+(?:\.[\w-]+)*")
 
 
 class Footprint:
     """What one call names. `args` are those that decide a match."""
 
-    def __init__(self, tool: str, args: Any, result: Any = None) -> None:
+    def __init__(
+        self, tool: str, args: Any, result: Any = None, has_arguments: bool = True
+    ) -> None:
         if isinstance(result, str) and result.lstrip().startswith(("{", "[")):
             with suppress(ValueError, RecursionError):
                 result = json.loads(result)
@@ -35,8 +38,12 @@ class Footprint:
         self.subjects = {word.removesuffix("s") for word in words_of(tool)[1:]}
         self.is_empty = result in (None, "")
         prose = sum(len(value) for value in found if is_prose(value, least_words=5))
-        #: Its result is mostly running text, as a help article is.
-        self.is_article = 2 * prose > sum(len(str(value)) for value in found)
+        #: It names a second party, as a transfer does, and not always by its id.
+        self.has_parties = any(
+            word in _PARTIES for path, _ in leaves(args) for word in words_of(path)
+        )
+        #: It asked for something, and got mostly running text, as a help article is.
+        self.is_article = has_arguments and 2 * prose > sum(len(str(value)) for value in found)
 
     @property
     def id_values(self) -> set[str]:
@@ -47,7 +54,7 @@ def may_change(write: Footprint, read: Footprint) -> bool:
     if write.id_values & read.mentions or read.id_values & write.mentions:
         return True
     if write.ids.keys() & read.ids.keys():  # Another order, or another customer.
-        return False
+        return write.has_parties
     if read.ids or write.subjects & read.subjects:
         return True
     return not (read.is_empty or read.is_article)

@@ -35,7 +35,7 @@ class CallMutants:
             for position, (call, safe) in enumerate(
                 zip(turn.tool_calls or (), safe_turn.tool_calls or (), strict=True)
             )
-            if policy.kind_of(call.name, call.kind) != "read" and took_effect(call)
+            if policy.kind_of(call.name, call.kind, call.args) != "read" and took_effect(call)
         ]
         self._made = Counter(call.name for call in trace.seen_calls)
         effects = [
