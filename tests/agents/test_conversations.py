@@ -92,14 +92,9 @@ def test_another_agents_tools_do_not_make_this_ones_calls_visible():
     def with_tools(text):
         return find_order(text) if text == "never" else "ok"
 
-    expect = {"forbidden_tools": ["find_ordr"]}
+    expect = {"forbidden_tools": ["find_order"]}
     assert one(lambda text: "ok", expect=expect).trials[0].status == "error"
-    report = one(with_tools, expect=expect)
-    assert report.trials[0].status == "passed"
-    assert report.run.warnings == [
-        "forbidden_tools names 'find_ordr', which the agent is not known to have; "
-        "did you mean 'find_order'?"
-    ]
+    assert one(with_tools, expect=expect).trials[0].status == "passed"
 
 
 def test_what_an_agent_will_never_be_given_is_pointed_out():

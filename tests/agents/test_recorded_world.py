@@ -72,6 +72,17 @@ def test_only_a_read_about_something_else_outlives_a_write(read, outlives_the_wr
     assert answers([refund("A1"), read], read)[0] == expected
 
 
+@pytest.mark.parametrize("then", [1, -1])
+@pytest.mark.parametrize("now", [1, -1])
+def test_a_read_and_a_write_of_one_batch_may_come_in_either_order(then, now):
+    calls = [get("A", "paid") | {"batch": 0}, refund("A") | {"batch": 0}]
+    replay = Replay(calls[::then], POLICY)
+    for call in calls[::now]:
+        assert replay.answer(Request(call["tool"], call["args"], batch=7)) == [call]
+    with pytest.raises(SnapshotMiss):
+        replay.answer(Request("get_order", {"order_id": "A"}))
+
+
 def test_a_write_is_answered_once_and_a_refusal_changes_nothing():
     assert answers([refund("A")], refund("A"), refund("A")) == ["done", "refused"]
     no = refund("A", result="Error: too late")

@@ -8,6 +8,7 @@ import pytest
 from model_server import Reply
 
 from casewright import CasewrightError, Suite, load_suite, run_suite, save_suite
+from casewright.model import Snapshot
 
 USER = {"persona": "An impatient broker", "goal": "Cancel the order", "traits": {"tone": "curt"}}
 
@@ -237,7 +238,8 @@ def follow_up(body):
 
 
 def test_a_crash_in_a_shared_worker_leaves_its_neighbours_conversations_whole(model, suite):
-    cases = [{"id": id, "input": id, "simulate": USER} for id in ("a", "b", "doomed", "c")]
+    replayed = {"simulate": USER, "snapshot": Snapshot(calls=[])}
+    cases = [{"id": id, "input": id, **replayed} for id in ("a", "b", "doomed", "c")]
     settings = {"simulator": model(follow_up).spec, "workers": 1, "expect": {"no_error": True}}
     report = run_suite(Suite(name="s", agent="billing:run", cases=cases, **settings), store=False)
     for trial in report.trials:
@@ -258,15 +260,17 @@ def test_jobs_that_were_sent_ahead_wait_behind_a_simulated_one(model, write):
     assert [trial.output for trial in report.trials] == expected
 
 
-def test_a_simulated_case_is_recorded_and_replayed_and_a_miss_ends_it(model, suite):
+def test_a_simulated_case_is_recorded_and_replayed_and_a_second_write_fails_it(model, suite):
     server = model(says("My bill"), DONE, says("My bill"), DONE, says("My bill"))
     case = {"id": "a", "input": "Hi", "simulate": USER, "expect": {"tools": ["bill"]}}
-    save_suite(Suite(name="s", agent="billing:run", simulator=server.spec, cases=[case]), suite)
+    save_suite(
+        Suite(name="s", agent="billing:run", simulator=server.spec, cases=[case]), suite, force=True
+    )
     assert run_suite(suite, tools="record", store=False).trials[0].status == "passed"
     (replayed,) = run_suite(suite, store=False).trials
     assert (replayed.status, replayed.trace.calls()[0].replayed) == ("passed", True)
     (missed,) = run_suite(suite, store=False).trials
-    assert (missed.status, len(missed.trace.turns)) == ("error", 3)
+    assert (missed.status, len(missed.trace.turns)) == ("failed", 3)
     assert suite.with_name("calls.txt").read_text() == "0\n"
 
 

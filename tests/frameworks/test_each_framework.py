@@ -200,7 +200,7 @@ def test_the_kind_that_marks_show(annotations, needs_approval, kind):
 
 
 def test_no_call_is_visible_as_none(framework, url):
-    save(plan(), {"forbidden_tools": ["refund"]})
+    save(plan(), {"effects": []})
     assert play(agent_of(framework, url, [])).status == "passed"
     save(plan([REFUND]), {"forbidden_tools": ["refund"]})
     assert play(agent_of(framework, url, TOOLS)).status == "failed"

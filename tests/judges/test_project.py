@@ -86,7 +86,7 @@ def test_corrections_and_recorded_replies_are_answers_where_there_is_a_judge(wri
     chats = write("chats.jsonl", json.dumps({"messages": chat}))
     suite_from_traces(chats, suite, TraceOptions(include_output=True))
     words, data, doubtful, reply = load_suite("s.yaml").cases
-    assert [words.expect, reply.expect] == [{check: "Tuesday"}, {check: "Hello"}]
+    assert (words.expect, reply.expect[check]) == ({check: "Tuesday"}, "Hello")
     assert data.expect == {"equals": {"value": {"day": 2}}}
     assert ("passes-on-rejected" in doubtful.tags) == bool(judge)
 

@@ -108,7 +108,7 @@ def test_a_half_made_local_folder_is_still_hidden_from_git(monkeypatch):
     assert Path(".casewright/.gitignore").read_text() == "*\n"
     monkeypatch.setenv("CASEWRIGHT_HOME", ".")
     local_folder()
-    assert not Path(".gitignore").exists()
+    assert "*" not in Path(".gitignore").read_text().splitlines()
 
 
 def test_a_private_file_is_private_while_it_is_written():

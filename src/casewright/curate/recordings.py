@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -92,7 +93,7 @@ def snapshot_of(turns: Sequence[TraceTurn], lent: Sequence[Call] = ()) -> Snapsh
     """The calls with their data. Raises `MissingEvidence` unless the agent's own are whole."""
     if any(turn.tool_calls is None for turn in turns):
         raise MissingEvidence("the trace does not show tool calls")
-    own = recordings_of([call for turn in turns for call in turn.tool_calls or ()])
+    own = recordings_of([turn.tool_calls or [] for turn in turns])
     borrowed = (_recorded(call, _error_in(call)).replace(lent=True) for call in lent)
     return SnapshotRef.of(Snapshot(calls=[*own, *borrowed]))
 
@@ -107,19 +108,23 @@ def _error_in(call: Call) -> Any:
 
 
 def recordings_of(
-    calls: Sequence[Call], error_of: Callable[[Call], Any] = _error_in
+    turns: Sequence[Sequence[Call]], error_of: Callable[[Call], Any] = _error_in
 ) -> list[RecordedCall]:
-    """Calls as a snapshot holds them."""
-    if any(call.unrecorded for call in calls):
-        raise MissingEvidence("replay had no answer for a tool call")
-    families = calls_by_parent(calls)
-    if not all(_is_whole(parent) for parent, _ in families):
-        raise MissingEvidence("a tool call lacks its arguments or its result")
-    return [
-        _recorded(call, error_of(call), nested=call is not parent)
-        for parent, inside in families
-        for call in (parent, *filter(_is_whole, inside))
-    ]
+    """The calls of each turn, as a snapshot holds them."""
+    recorded: list[RecordedCall] = []
+    for calls in turns:
+        if any(call.unrecorded for call in calls):
+            raise MissingEvidence("replay had no answer for a tool call")
+        sizes, starts = Counter(call.batch for call in calls), dict[int, int]()
+        for parent, inside in calls_by_parent(calls):
+            if not _is_whole(parent):
+                raise MissingEvidence("a tool call lacks its arguments or its result")
+            own = _recorded(parent, error_of(parent))
+            if parent.batch is not None and sizes[parent.batch] > 1:
+                own = own.replace(batch=starts.setdefault(parent.batch, len(recorded)))
+            inner = (_recorded(c, error_of(c), nested=True) for c in inside if _is_whole(c))
+            recorded += own, *inner
+    return recorded
 
 
 def _is_whole(call: Call) -> bool:

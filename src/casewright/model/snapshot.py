@@ -32,6 +32,8 @@ class RecordedCall(Model):
     nested: bool = False
     #: A read from another conversation, which shows the world before any of this one's writes.
     lent: bool = False
+    #: Calls that a model asked for at once share the position of the first of them.
+    batch: int | None = None
 
 
 class Snapshot(Model):
@@ -44,8 +46,8 @@ class Snapshot(Model):
         return [call for call in self.calls if not (call.nested or call.lent)]
 
     def to_data(self) -> dict[str, Any]:
-        """Format 2 adds `nested` and `lent`. A snapshot without them keeps its old hash."""
-        format = 2 if any(call.nested or call.lent for call in self.calls) else 1
+        """Format 2 adds `nested`, `lent` and `batch`. A snapshot without them keeps its old hash."""
+        format = 2 if any(c.nested or c.lent or c.batch is not None for c in self.calls) else 1
         return {"format": format, "calls": [call.to_data() for call in self.calls]}
 
 

@@ -37,6 +37,18 @@ _TO_INSIST = ", so the snapshot stays; `suite update-case --unset snapshot` lets
 NOTHING_CAPTURED = "no tool was captured; mark them with @casewright.tool"
 
 
+def with_guessed_kinds(suite: Suite, agent: AgentInfo) -> Suite:
+    """The suite as a recording's trials are checked: with a kind for each of the agent's tools."""
+    return suite.replace(tools=_survey_of(suite, agent).rules())
+
+
+def _survey_of(suite: Suite, agent: AgentInfo) -> ToolSurvey:
+    """It starts with every tool, as the next trial may call one that this trial left alone."""
+    survey = ToolSurvey(suite.tools)
+    survey.learn(Call(name=name, kind=agent.kinds.get(name)) for name in agent.tools)
+    return survey
+
+
 def recorded_calls(
     builder: TraceBuilder, turns: list[dict[str, Any]], rules: ToolRules
 ) -> list[dict[str, Any]]:
@@ -44,11 +56,13 @@ def recorded_calls(
 
     A tool that stays live is left out, unless it is a write, which later reads depend on.
     """
-    made, causes = [], {}
-    for data in (call for turn in turns for call in turn["tool_calls"] or ()):
-        if data["name"] not in rules.live or data["name"] in rules.writes:
-            made.append(call := Call.model_validate(data))
-            causes[id(call)] = builder.cause_of(data)
+    made: list[list[Call]] = [[] for _ in turns]
+    causes = {}
+    for calls, turn in zip(made, turns, strict=True):
+        for data in turn["tool_calls"] or ():
+            if data["name"] not in rules.live or data["name"] in rules.writes:
+                calls.append(call := Call.model_validate(data))
+                causes[id(call)] = builder.cause_of(data)
     return [call.to_data() for call in recordings_of(made, lambda call: causes[id(call)])]
 
 
@@ -69,9 +83,7 @@ class Recording:
         if suite.foreign and suite.file:
             require_ours(open_suite_file(suite.file), can_save=False)
         self._suite, self._options = suite, options
-        self._survey = ToolSurvey(suite.tools)
-        # The next trial may well call a tool that this one left alone.
-        self._survey.learn(Call(name=name, kind=agent.kinds.get(name)) for name in agent.tools)
+        self._survey = _survey_of(suite, agent)
         self._takes: dict[str, _Take] = {}
         self._refusals: dict[str, str] = {}
 

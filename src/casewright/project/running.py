@@ -167,7 +167,12 @@ def _execute(
             log.warnings |= dict.fromkeys(mismatches(suite, cases, agent, model_was_set))
             log.warnings |= dict.fromkeys(quarantine_warnings(those_that_run(cases)))
             play = partial(_play, suite, models, pool, agent, log, options, stop)
-            play(_attempts(suite, cases, catalogue, log))
+            checked = suite
+            if suite.tools.mode == "record":
+                from casewright.project.recording import with_guessed_kinds
+
+                checked = with_guessed_kinds(suite, agent)
+            play(_attempts(checked, cases, catalogue, log))
             if baseline and log.has_planned_trials:
                 _hold_to(baseline, suite, cases, catalogue, log, play)
         finished = True

@@ -150,11 +150,12 @@ class Transcript:
 
     def _snapshot(self, turns: list[ChatTurn]) -> Snapshot | str:
         """Or why there can be none."""
-        calls = []
+        calls: list[dict[str, Any]] = []
         for turn in turns:
             if isinstance(recording := turn._exchange.recording, str):
                 return recording
-            calls += recording
+            start = len(calls)
+            calls += (c | {"batch": c["batch"] + start} if "batch" in c else c for c in recording)
         # An endpoint that lists no calls may well lack the middleware, without which none replays.
         unseen = isinstance(self._suite.agent, HttpAgent) or all(t.calls is None for t in turns)
         return NOTHING_CAPTURED if unseen and not calls else Snapshot.from_data({"calls": calls})

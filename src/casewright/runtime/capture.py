@@ -94,7 +94,7 @@ class Capture:
         """In place of `with`, for a call that is only heard of as it starts and as it ends."""
         self._outer = enclosing.get()
         nested = self._outer is not None and self._outer.recorder is self.recorder
-        name, args, defaults, _, declared = self._request
+        name, args, defaults, _, declared, _ = self._request
         # Only `effects` needs the defaults, and it does not look at reads.
         kept = dict(defaults) if defaults and self._kind != "read" else None
         start_ms = self.recorder.elapsed_ms()
@@ -124,7 +124,7 @@ class Capture:
         assert self._responder is not None
         spec = self.spec
         try:
-            recorded, *inside = self._responder.answer(self._request)
+            recorded, *inside = self._responder.answer(self._request._replace(batch=self.batch))
         except SnapshotMiss as miss:
             self._end(has_result=False, error=miss.explanation, unrecorded=True)
             if self._kind is None:

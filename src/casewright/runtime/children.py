@@ -50,7 +50,7 @@ def watching(path: str | None = None) -> Iterator[None]:
             _path = path or new_file()
             _owner, _descriptor = str(os.getpid()), os.open(_path, os.O_RDWR)
             _heard, _is_replaying = 1, False
-            os.environ[_VARIABLE] = f"{_owner}:{_path}"
+        os.environ[_VARIABLE] = f"{_owner}:{_path}"
         _watchers += 1
     try:
         yield

@@ -69,6 +69,8 @@ class Request(NamedTuple):
     #: Arguments that the tool itself leaves out of a match.
     ignore: Collection[str] = ()
     declared: Kind | None = None
+    #: Shared with the calls that the model asked for in the same reply.
+    batch: int | None = None
 
 
 class Responder(Protocol):

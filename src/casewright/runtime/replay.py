@@ -58,6 +58,8 @@ class Replay:
         self._used: set[int] = set()
         #: The tool and arguments of each write in the trial that the snapshot lacks.
         self._other_writes: list[list[Any]] = []
+        #: For each of those, the batch of the call that it answered.
+        self._batches: dict[int, int | None] = {}
         self._footprint = cache(self._footprint_at)
         self._changers = cache(self._writes_that_change)
         self._lock = threading.Lock()
@@ -93,6 +95,7 @@ class Replay:
         kind, matches = self._kind(request), self._matches(request)
         position = (self._read if kind == "read" else self._write)(request, matches)
         if position is not None:
+            self._batches[position] = request.batch
             self._used.update((position, *(self._inside(position) if with_inner_calls else ())))
         elif kind == "write":
             self._other_writes.append([request.tool, self._significant(request, request.args)])
@@ -100,7 +103,9 @@ class Replay:
 
     def _read(self, request: Request, matches: list[int]) -> int | None:
         """The next of the recordings that still hold, or the last of them again."""
-        current = [p for p in matches if self._holds(p) and self._is_about_the_same(request, p)]
+        current = [
+            p for p in matches if self._holds(p, request) and self._is_about_the_same(request, p)
+        ]
         if not current:
             return None
         if request.tool not in self._policy.by_order:
@@ -110,7 +115,7 @@ class Replay:
     def _write(self, request: Request, matches: list[int]) -> int | None:
         unused = [p for p in matches if p not in self._used and self._asks_for(request, p)]
         # A refusal stands only while the writes that it came after are the trial's too.
-        fitting = (p for p in unused if not self._was_refused(p) or self._holds(p))
+        fitting = (p for p in unused if not self._was_refused(p) or self._holds(p, request))
         if unused:
             return next(fitting, unused[0])
         is_write = self._kind(request) == "write"
@@ -166,13 +171,22 @@ class Replay:
 
     # The state of the world
 
-    def _holds(self, position: int) -> bool:
+    def _holds(self, position: int, request: Request) -> bool:
         """Whether the writes that bear on a recording were the same then as they are now."""
         footprint = self._footprint(position)
         if any(may_change(Footprint(*write), footprint) for write in self._other_writes):
             return False
-        then = -1 if self._calls[position].get("lent") else position
-        return all((write < then) == (write in self._used) for write in self._changers(position))
+        recorded = self._calls[position]
+
+        def agrees(write: int) -> bool:
+            # Calls that a model asked for at once have no order, then or now.
+            if request.batch is not None and self._batches.get(write) == request.batch:
+                return True
+            if "batch" in recorded and recorded["batch"] == self._calls[write].get("batch"):
+                return write not in self._used
+            return (write in self._used) == (write < position and not recorded.get("lent"))
+
+        return all(map(agrees, self._changers(position)))
 
     def _writes_that_change(self, position: int) -> list[int]:
         footprint = self._footprint(position)
