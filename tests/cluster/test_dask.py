@@ -166,7 +166,7 @@ def test_ctrl_c_ends_the_agents_on_the_workers(cluster, suite, start, until, is_
 
 
 def test_a_lost_scheduler_leaves_a_run_to_resume(doomed_cluster, suite, start, cli, until):
-    path = suite("a", "hold", concurrency=1)
+    path = suite("a", replayed("hold"), concurrency=1)
     client = start("run", path, "--cluster", doomed_cluster.address)
     until(held)
     doomed_cluster.scheduler.kill()

@@ -46,7 +46,7 @@ class Snapshot(Model):
         return [call for call in self.calls if not (call.nested or call.lent)]
 
     def to_data(self) -> dict[str, Any]:
-        """Format 2 adds `nested`, `lent` and `batch`. A snapshot without them keeps its old hash."""
+        """Format 2 adds `nested`, `lent` and `batch`. Without them, the hash is format 1's."""
         format = 2 if any(c.nested or c.lent or c.batch is not None for c in self.calls) else 1
         return {"format": format, "calls": [call.to_data() for call in self.calls]}
 
