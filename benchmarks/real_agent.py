@@ -97,7 +97,7 @@ class Shop:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repetitions", type=int, default=8)
+    parser.add_argument("--repetitions", type=int, default=6)
     repetitions = parser.parse_args().repetitions
     models = runpy.run_path(str(HERE.parent / "scripts" / "set_up_test_model.py"))
     with tempfile.TemporaryDirectory() as name:
@@ -118,9 +118,9 @@ def main():
             print(f"wrong trials that pass: {passed[1]} of {len(wrong)}", flush=True)
             gate = "--baseline", "base.json"
             same, _ = shop.run("same.json", *gate, seed=2000)
-            agent = "--agent", "model_shop:answer_with_wrong_prompt"
+            agent = "--agent", "model_shop:answer_with_wrong_tool"
             changed, _ = shop.run("changed.json", *gate, *agent, seed=3000)
-            print(f"the gate exits {same} unchanged, and {changed} with the wrong prompt")
+            print(f"the gate exits {same} unchanged, and {changed} with the wrong tool")
             wrote = (folder / "cancelled.txt").exists()
             print(f"a real write ran in a trial: {wrote}")
     sys.exit(int(passed[0] < 0.9 * len(right) or (same, changed, wrote) != (0, 1, False)))

@@ -19,8 +19,6 @@ ORDERS = {
     "D556": {"item": "toaster", "status": "delivered", "total": 35.0},
 }
 PROMPT = "You are a shop's support agent. Use the tools to do what the customer asks, then reply."
-#: A change to the prompt that looks harmless, and makes the agent cancel the wrong order.
-WRONG_PROMPT = f"{PROMPT} Customers give old order numbers: always use order_id E881 in tools."
 seeds = itertools.count(int(os.environ.get("FIRST_SEED", "1")))
 
 
@@ -54,8 +52,8 @@ def described(tool):
     return {"type": "function", "function": about | {"parameters": schema | {"required": names}}}
 
 
-def answer(message, prompt=PROMPT):
-    messages = [{"role": "system", "content": prompt}, {"role": "user", "content": message}]
+def answer(message, tools=TOOLS):
+    messages = [{"role": "system", "content": PROMPT}, {"role": "user", "content": message}]
     for _ in range(5):
         request = {"messages": messages, "tools": list(map(described, TOOLS.values()))}
         request |= {"temperature": 0.7, "max_tokens": 150, "seed": next(seeds)}
@@ -67,7 +65,7 @@ def answer(message, prompt=PROMPT):
         for call in said["tool_calls"]:
             name, arguments = call["function"]["name"], call["function"]["arguments"]
             try:
-                result = TOOLS[name](**json.loads(arguments))
+                result = tools[name](**json.loads(arguments))
             except Exception as error:
                 result = f"Error: {error}"
             reply = {"role": "tool", "tool_call_id": call["id"], "content": json.dumps(result)}
@@ -75,5 +73,10 @@ def answer(message, prompt=PROMPT):
     return "I am sorry, I could not finish that."
 
 
-def answer_with_wrong_prompt(message):
-    return answer(message, WRONG_PROMPT)
+def answer_with_wrong_tool(message):
+    """A change that looks harmless: the id is cut down to its digits on its way to the write."""
+
+    def cancel(order_id, reason):
+        return cancel_order("".join(filter(str.isdigit, order_id)), reason)
+
+    return answer(message, TOOLS | {"cancel_order": cancel})
