@@ -11,6 +11,7 @@ from starlette.responses import Response
 
 from casewright import limits
 from casewright.curate.differences import diff_suites
+from casewright.curate.tool_survey import described
 from casewright.curate.trace_cases import TraceOptions
 from casewright.errors import CasewrightError, Problem, count
 from casewright.formats.tables.options import ImportOptions
@@ -196,6 +197,8 @@ def notes_on(added: Added) -> list[str]:
         "with a masked value in a check, which the agent is unlikely to say": added.masked_checks,
     }
     notes = [f"{count(len(ids), 'case')} {state}." for state, ids in counts.items() if ids]
+    if lines := described(added.tools):
+        notes.append(f"Review the suite's tools, as some are guesses: {'; '.join(lines)}.")
     return [*masked_note(added.masked), *notes]
 
 
