@@ -9,11 +9,11 @@ from casewright.checks import Catalogue
 from casewright.checks.scoring import plan_for, status_of
 from casewright.curate import export_suite
 from casewright.model import Call, Snapshot, TraceTurn
-from casewright.model.fingerprints import fingerprint_of, with_real_values
 from casewright.privacy import PIIMasker, mask_suite, scan_suite
 from casewright.project.adding import Destination, add_cases
 from casewright.project.approval import approval_checks
 from casewright.project.masking import mask_file
+from casewright.runtime.fingerprints import fingerprint_of, with_real_values
 
 masker = PIIMasker(salt="s")
 

@@ -95,7 +95,7 @@ def test_it_says_what_a_table_cannot_hold():
     settings, checks, snapshots = export_table(suite, "out.csv")
     assert settings.endswith("name, agent")
     assert "max_steps" in checks
-    assert snapshots.endswith("1 case would call live tools if imported from it: b")
+    assert snapshots.endswith("1 case will need recording again if imported from it: b")
     assert [case.expect for case in import_cases("out.csv")] == [{}, {"max_steps": 3}]
 
 

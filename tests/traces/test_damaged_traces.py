@@ -131,3 +131,10 @@ def test_a_broken_line_marks_a_conversation_of_a_message_a_line():
     path.write_text(path.read_text().replace('"tool_calls"', "tool_calls"))
     (trace,), _ = read(path)
     assert "could not be read" in trace.incomplete
+
+
+def test_the_list_of_traces_says_why_one_is_incomplete(cli, tmp_path):
+    (tmp_path / "t.json").write_text(json.dumps(otlp(span(*ROWS[1]))))
+    listed = cli("traces", tmp_path / "t.json")
+    assert "incomplete" in listed.stdout
+    assert "missing" in listed.stderr.partition("is incomplete: ")[2]

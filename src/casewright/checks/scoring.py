@@ -14,7 +14,7 @@ from casewright.checks.privacy import with_rules
 from casewright.checks.registry import BoundCheck, Catalogue
 from casewright.errors import MissingEvidence, count
 from casewright.model import Case, CheckResult, Status, Suite, Trace, Verdict
-from casewright.model.fingerprints import has_fingerprint, with_real_values
+from casewright.runtime.fingerprints import has_fingerprint, with_real_values
 from casewright.runtime.recorder import unrecorded
 from casewright.runtime.values import clean_text, describe_error
 

@@ -31,7 +31,7 @@ def follow_suite(suite: Suite | None, mask: bool = True) -> None:
 
 def say_report(report: Report, suite: Suite | None, as_json: bool, given: dict[str, Any]) -> None:
     """`given` has the command's `mask`, and the files that it wrote."""
-    from casewright.project.run_log import keeps_earlier_report
+    from casewright.project.stale_reports import keeps_earlier_report
     from casewright.report.terminal import run_lines
 
     policy = None
@@ -46,7 +46,7 @@ def say_report(report: Report, suite: Suite | None, as_json: bool, given: dict[s
         return say_json((policy.mask_report(report) if policy else report).to_data(), as_is=True)
     say_painted(run_lines(report, paint, mask=policy.mask_trial if policy else None))
     for path in files_in(given):
-        if path == given["save"] and not report.complete and keeps_earlier_report(given["save"]):
+        if path == given["save"] and keeps_earlier_report(given["save"], report):
             say(f"{path} keeps the earlier run, which can be a baseline but passes no gate")
         else:
             say(f"report saved to {path}")

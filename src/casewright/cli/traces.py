@@ -69,11 +69,17 @@ def traces(paths: tuple[Path, ...], select: TraceFilter, as_json: bool) -> None:
     if policy := ci_policy():
         for trace in found.traces:
             trace["input"] = policy.mask_value(trace["input"])
+            trace["incomplete"] = policy.mask_value(trace["incomplete"])
     for problem in found.unreadable:
         warn(str(problem))
     if as_json:
         return say_json({"traces": found.traces, "unreadable": list(map(str, found.unreadable))})
     say_table(("id", "started", "turns", "status", "input", "tools"), map(_row, found.traces))
+    for trace in found.traces:
+        if trace["incomplete"]:
+            note(f"{trace['run_id']} is incomplete: {trace['incomplete']}")
+        elif trace["paused"]:
+            note(f"{trace['run_id']} is paused: it gives a case only with the run that resumes it")
     dialects = ", ".join(dict.fromkeys(trace["dialect"] for trace in found.traces))
     note(f"{count(len(found.traces), 'trace')} ({dialects})")
     say_next("suite", "from-traces", *paths, "--save", "suite.yaml")
@@ -87,7 +93,7 @@ def _row(trace: dict[str, Any]) -> tuple[object, ...]:
         trace["run_id"],
         (trace["started_at"] or "-")[:19],
         trace["turns"],
-        "failed" if trace["failed"] else "ok",
+        next((state for state in ("incomplete", "paused", "failed") if trace[state]), "ok"),
         one_line(
             asked if isinstance(asked, str | None) else json.dumps(asked, ensure_ascii=False), 50
         ),

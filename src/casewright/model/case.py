@@ -95,7 +95,10 @@ class Case(Model):
     pass_rule: PassRule | None = None
     quarantine: Quarantine | None = None
     live: bool = Field(
-        False, description="A case from a trace may run on real tools, though it has no snapshot."
+        False, description="A case that lacks the snapshot it needs may run on real tools."
+    )
+    needs_snapshot: bool = Field(
+        False, description="It has lost its snapshot, as in a table. Without one it does not run."
     )
     snapshot: SnapshotRef | None = Field(None, description="Recorded tool data, by hash.")
     recorded: Recorded | None = None
@@ -144,6 +147,10 @@ class Case(Model):
         if self.snapshot:
             given["snapshot"] = self.snapshot.hash
         return given
+
+    def without_snapshot(self) -> Case:
+        """For a file that cannot hold one. The case remembers that it had it."""
+        return self.replace(snapshot=None, needs_snapshot=True) if self.snapshot else self
 
     def input_hash(self) -> str:
         return digest(self.stimulus())

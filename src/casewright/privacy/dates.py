@@ -61,6 +61,7 @@ def _spellings() -> list[tuple[re.Pattern[str], tuple[str, ...]]]:
     year, gap = r"'?(\d{4}|\d\d)", r"(?:[\s,./-]{1,3}(?:of |the |in |de )?)"
     spellings = {
         r"(\d{4})[ ./年-]{1,2}(\d\d?)[ ./月-]{1,2}(\d\d?)": ("ymd",),
+        r"(\d{4}), (\d\d?), (\d\d?)": ("ymd",),
         r"(\d\d?)[ ./-]{1,2}(\d\d?)[ ./-]{1,2}(\d{4})": ("mdy", "dmy"),
         r"(\d\d?)[./-](\d\d?)[./-](\d\d)": ("mdy", "dmy", "ymd"),
         r"(\d{4})(\d\d)(\d\d)": ("ymd",),

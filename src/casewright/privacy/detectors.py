@@ -17,6 +17,7 @@ from casewright.privacy.id_numbers import find_id_numbers
 from casewright.privacy.keys import BLANKS, OPAQUE_WORDS, kind_of_key
 from casewright.privacy.numbers import find_numbers
 from casewright.privacy.people import find_people
+from casewright.privacy.reprs import find_in_reprs
 from casewright.privacy.streets import find_streets
 
 _ODD = re.compile("[\xa0\u2007\u2009\u200e\u200f\u202f\u2010-\u2013\u2212\uff01-\uff5e]|[^\\D0-9]")
@@ -80,10 +81,12 @@ _SPELT_EMAIL = re.compile(
     re.I,
 )
 _BORN = re.compile(
-    rb"(?:birth(?: ?date|day)?|b(?<!\w.)orn|d(?<!\w.)\.?o\.?b|geboren|geb\.|geburts(?:datum|tag)|"
+    rb"(?:birth(?:[ _]?date|day)?|b(?<!\w.)orn|d(?<![a-z0].)\.?o\.?b|geboren|geb\."
+    rb"|geburts(?:datum|tag)|"
     rb"geboortedatum|naissance|n(?<!\w.)(?:[e?]e? le|at[oa] il|aci(?:d[oa]|miento)|ac\? el|"
     rb"asci(?:d[oa]|mento|ta)?)|urodz\w{3,5}|f(?<!\w.)\?d[dt])"
-    rb"(?:\W|\b(?:is|was|on|of|the|as|to|remains|am|ist|der|op|est|le|es|el|il|em|a|den)\b){1,16}+"
+    rb"(?:\W|\b(?:is|was|on|of|the|as|to|remains|am|ist|der|op|est|le|es|el|il|em|a|den)\b"
+    rb"|(?:datetime\.)?(?:date(?:time)?|timestamp)\(){1,16}+"
 )
 _DIGIT = re.compile("[0-9]")
 
@@ -156,6 +159,8 @@ def detect(text: str, extra_keys: frozenset[str] = frozenset(), people: bool = T
         if _NAME_SIGN.search(lower):
             names = _LABELLED_NAME.finditer(text)
             spans += (Span(*m.span(1), "name") for m in names if m[1].lower() not in BLANKS)
+    if "='" in text or "': " in text or '="' in text:
+        spans += find_in_reprs(text)
     if "<" in text:
         spans += _elements(text, extra_keys)
     return spans + find_people(text) if people else spans

@@ -37,7 +37,7 @@ _KINDS = {
     "codigopostal indirizzo civico endereco morada rua logradouro cep straat straatnaam "
     "huisnummer ulica ulice adresa kodpocztowy postnummer postinumero адрес улица",
     "name": "firstname lastname middlename fullname givenname familyname surname forename "
-    "maidenname nickname legalname cardholder accountholder vorname nachname familienname "
+    "lname maidenname nickname legalname cardholder accountholder vorname nachname familienname "
     "geburtsname kundenname kontoinhaber karteninhaber prenom nomdefamille nomcomplet apellido "
     "nombrecompleto cognome nomecompleto sobrenome apelido voornaam achternaam klantnaam imie "
     "nazwisko fornamn efternamn fornavn efternavn etternavn etunimi sukunimi prijmeni фамилия "
@@ -98,6 +98,10 @@ _LABELLED_BY = {"value": word_set("name key field label")} | dict.fromkeys(
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
 _NAME = re.compile(r"[^\W\d_]{1,30}+(?:[ ,.'’-]{1,2}[^\W\d_]{1,30}+){0,5}\.?")
+#: As often a file's or a function's name, and a cell of a sheet.
+_SHORT_NAME_KEYS = word_set("fname mname")
+_CELL_KEY = re.compile(r"(?:.* )?(?:cell|mob)(?: (?:no|nr|num|number))?")
+_PHONE = re.compile(r"\+?(?:[ ().-]{0,2}[0-9]){7,15}")
 #: Stands for a kind: the key is about its parent's value, so the parent's kind does not apply.
 _PLAIN = ""
 
@@ -148,6 +152,8 @@ def _naming(key: str) -> str | None:
     words = words_of(key)
     if "".join(words) in _ADDRESSEES:
         return "person"
+    if not _SHORT_NAME_KEYS.isdisjoint((*words[-1:], "".join(words[-2:]))):
+        return "short"
     if len(words) > 1 and words[0] in _NAME_WORDS and words[-1] in _OWNERS:
         return "owned"
     if words and words[-1] in _NAME_WORDS:
@@ -158,8 +164,21 @@ def _naming(key: str) -> str | None:
 
 
 def depends_on_neighbours(key: str) -> bool:
-    """Whether `labels_in` or `holds_a_name` can have anything to say about this key."""
-    return key.lower() in _LABELLED_BY or _naming(key) is not None
+    """Whether `labels_in` or `kind_by_value` can have anything to say about this key."""
+    return key.lower() in _LABELLED_BY or _naming(key) is not None or _says_cell(key)
+
+
+@lru_cache(maxsize=8192)
+def _says_cell(key: str) -> bool:
+    return bool(_CELL_KEY.fullmatch(" ".join(words_of(key))))
+
+
+def kind_by_value(key: str, holder: Mapping[str, Any], parent: str) -> str | None:
+    """The kind of `holder[key]`, for a key that has other meanings too."""
+    if _says_cell(key):
+        value = holder[key]
+        return "phone" if isinstance(value, str | int) and _PHONE.fullmatch(str(value)) else None
+    return "name" if _holds_a_name(key, holder, parent) else None
 
 
 @lru_cache(maxsize=8192)
@@ -178,7 +197,7 @@ def names_a_thing(key: str, holder: Mapping[str, Any], parent: str) -> bool:
     return is_about_a_thing(parent) or is_priced or not _OF_A_PRODUCT.isdisjoint(others)
 
 
-def holds_a_name(key: str, holder: Mapping[str, Any], parent: str) -> bool:
+def _holds_a_name(key: str, holder: Mapping[str, Any], parent: str) -> bool:
     """Whether `holder[key]` names a person. A bare `name` is as often a tool or a product."""
     if (naming := _naming(key)) is None:
         return False
@@ -188,6 +207,9 @@ def holds_a_name(key: str, holder: Mapping[str, Any], parent: str) -> bool:
     names = value if isinstance(value, list) else [value]
     if not (names and all(isinstance(name, str) and _NAME.fullmatch(name) for name in names)):
         return False
+    if naming == "short":
+        has_a_surname = any(kind_of_key(str(other)) == "name" for other in islice(holder, 50))
+        return has_a_surname or (names[0][0].isupper() and "." not in names[0][:-1])
     titled = names[0].istitle() and len(names[0].split()) <= 3
     if naming != "bare":
         return naming == "owned" or (titled and " " in names[0])

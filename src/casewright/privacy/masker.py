@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from casewright.errors import CasewrightError, DataPath, suggest_or_list
 from casewright.model import Case, MaskingRules, Snapshot, SnapshotRef, Suite, Trial
-from casewright.model.fingerprints import SUFFIX, has_fingerprint, with_real_values
 from casewright.model.labelled import Record
 from casewright.privacy.detectors import detect, plain
 from casewright.privacy.expectations import mask_expect
@@ -27,6 +26,7 @@ from casewright.privacy.patterns import Patterns
 from casewright.privacy.people import find_full_names
 from casewright.privacy.phrases import Phrases, tokens_of
 from casewright.privacy.sweep import Replacer, Sweep
+from casewright.runtime.fingerprints import SUFFIX, has_fingerprint, with_real_values
 
 if TYPE_CHECKING:
     from casewright.privacy.lookalikes import Lookalikes

@@ -11,10 +11,10 @@ from casewright.privacy.findings import LIKELY_NAME, Span
 from casewright.privacy.name_words import look_up
 from casewright.privacy.words import BRANDS, BRANDS_OF_TWO_WORDS, THING_BEFORE
 
-_ID = re.compile(
+_SEPARATED = re.compile(
     r"(?<![^\W_])(?=([^\W\d_]{2,20}+)([._-])([^\W\d_]{2,20}+)(?:[._-]?(\d{2,}+))?)"
-    r"|(?<![^\W_])(?=([A-Z][a-z]{2,20}+)()([A-Z][a-z]{1,20}+)(?:[._-]?(\d{2,}+))?)"
 )
+_JOINED = re.compile(r"(?<![^\W_])(?=([A-Z][a-z]{2,20}+)()([A-Z][a-z]{1,20}+)(?:[._-]?(\d{2,}+))?)")
 _ID_SIGN = re.compile(r"[._-](?<=[^\W\d_]{2}.)[^\W\d_]{2}|[A-Z](?<=[a-z]{2}.)[a-z]")
 _SPACE_OR_QUOTE = re.compile(r"""[\s"',;()\[\]{}]|$""")
 
@@ -28,12 +28,13 @@ def find_names_in_ids(text: str) -> Iterator[Span]:
         start = max(sign.start() - 21, done)
         ending = _SPACE_OR_QUOTE.search(text, sign.start(), sign.start() + 80)
         done = ending.start() if ending else sign.start() + 80
-        for match in _ID.finditer(text, start, done):
-            group = 1 if match[1] else 5
-            first, gap, last, number = match.group(*range(group, group + 4))
+        for match in (
+            m for form in (_SEPARATED, _JOINED) for m in form.finditer(text, start, done)
+        ):
+            first, gap, last, number = match.groups()
             if _is_a_name_in_an_id(first, gap, last, bool(number)):
-                yield Span(*match.span(group), LIKELY_NAME)
-                yield Span(*match.span(group + 2), LIKELY_NAME)
+                yield Span(*match.span(1), LIKELY_NAME)
+                yield Span(*match.span(3), LIKELY_NAME)
 
 
 @lru_cache(maxsize=8192)

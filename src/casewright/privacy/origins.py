@@ -1,4 +1,4 @@
-"""Where the agent gets a value that a check names: from the case, or from its own business."""
+"""Where the agent gets a value in a check or a call: from the case, or from its own business."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import re
 from functools import cached_property
 
 from casewright.model import Case, Snapshot
-from casewright.model.fingerprints import texts_of
 from casewright.privacy.known import Known
 from casewright.privacy.phrases import tokens_of
+from casewright.runtime.fingerprints import texts_of
 
 _OWN_CONTACT = re.compile(
     r"(?<![\w.+'-])(?:help(?:desk)?|support|(?:customer[._-]?)?(?:service|care|support)|billing|"
@@ -19,6 +19,9 @@ _OWN_CONTACT = re.compile(
     r"|0800(?:[ -]?\d){6,7})(?!\d)",
     re.I,
 )
+#: These are never a business's, and have so few values that a fingerprint would give one away.
+_GUESSABLE = ("date_of_birth", "us_ssn")
+_SHORTEST_SECRET = 12
 
 
 def own_contacts(checks: object, snapshot: Snapshot | None = None) -> list[str]:
@@ -33,6 +36,7 @@ class Given:
     def __init__(self, case: Case | None = None, snapshot: Snapshot | None = None) -> None:
         self._case, self._snapshot = case, snapshot
         self._last: tuple[Known | None, frozenset[str]] = None, frozenset()
+        self._before_call: dict[int, Given] = {}
 
     @classmethod
     def of(cls, case: Case) -> Given:
@@ -57,8 +61,37 @@ class Given:
         alone.learn(value, kind)
         return bool(alone.find(self.text))
 
+    def is_agents_own(self, value: str, kind: str, known: Known) -> bool:
+        """Whether the agent put `value` in a call before anything gave it that.
+
+        It has such a value from its prompt or its code, and can never learn a look-alike.
+        """
+        if kind in _GUESSABLE or (kind == "secret" and len(value) < _SHORTEST_SECRET):
+            return False
+        folded = value.casefold()
+        uses = (n for n, args in enumerate(self._arguments) if _has_whole(args, folded))
+        first = next(uses, None)
+        return first is not None and not self._before(first).holds(value, kind, known)
+
+    @cached_property
+    def _arguments(self) -> list[str]:
+        calls = self._snapshot.calls if self._snapshot else ()
+        return ["" if call.lent else "\n".join(texts_of(call.args)).casefold() for call in calls]
+
+    def _before(self, position: int) -> Given:
+        """What the agent had been given when it made this call."""
+        if position not in self._before_call:
+            calls = self._snapshot.calls[:position] if self._snapshot else ()
+            results = Snapshot(calls=[call.replace(args={}) for call in calls])
+            self._before_call[position] = Given(self._case, results)
+        return self._before_call[position]
+
     def _names(self, known: Known) -> frozenset[str]:
         if self._last[0] is not known:
             names = (self.text[s.start : s.end] for s in known.find(self.text) if s.kind == "name")
             self._last = known, frozenset(tokens_of(" ".join(names)))
         return self._last[1]
+
+
+def _has_whole(text: str, part: str) -> bool:
+    return part in text and bool(re.search(rf"(?<![a-z]){re.escape(part)}(?![a-z])", text))

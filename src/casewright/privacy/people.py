@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from casewright.privacy import lexicon
 from casewright.privacy.findings import LIKELY_NAME, Span
+from casewright.privacy.inverted_names import find_inverted_names
 from casewright.privacy.name_cues import NAMING, TITLES, Cue, cue_for
 from casewright.privacy.name_words import Word, look_up
 from casewright.privacy.names_in_ids import find_names_in_ids
@@ -116,6 +117,7 @@ def find_people(text: str) -> list[Span]:
     is_named = any(each.naming for each in signs)
     if any(each.capital or (each.doubtful_capital and is_named) for each in signs):
         spans += _with_capitals(text, language, is_named)
+        spans += find_inverted_names(text)
     if is_named or any(each.introducing for each in signs):
         spans += _introduced_in_lower_case(text, language)
     for given in sorted(filter(None, (each.lower_case_given_name for each in signs))):

@@ -11,15 +11,14 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol, TypeVar
 
 from casewright.errors import DataPath
-from casewright.model.fingerprints import fingerprint_of
 from casewright.privacy import embedded
 from casewright.privacy.detectors import views_of
 from casewright.privacy.findings import LIKELY_NAME, Span, is_in_a_check, merged
 from casewright.privacy.keys import (
     BLANKS,
     depends_on_neighbours,
-    holds_a_name,
     is_about_a_thing,
+    kind_by_value,
     kind_of_key,
     labels_in,
     names_a_thing,
@@ -30,6 +29,7 @@ from casewright.privacy.numbers import MAJOR_CARD, digits_of
 from casewright.privacy.origins import Given
 from casewright.privacy.phrases import Phrases, caseless, tokens_of
 from casewright.privacy.words import PARTICLES
+from casewright.runtime.fingerprints import fingerprint_of
 
 T = TypeVar("T")
 
@@ -202,7 +202,7 @@ class Sweep:
             elif not (depends_on_neighbours(name) or is_about_a_thing(name)):
                 self._simple_keys[name] = inner
             if inner is None:
-                inner = "name" if label in value and holds_a_name(label, value, parent) else kind
+                inner = (kind_by_value(label, value, parent) if label in value else None) or kind
             is_short_text = isinstance(item, str) and len(item) <= _LONGEST_THING
             may_be_a_thing = is_short_text and not inner and name in value
             if may_be_a_thing and (is_about_a_thing(name) or names_a_thing(name, value, parent)):
@@ -219,8 +219,15 @@ class Sweep:
     def _rows(self, rows: list[Any], columns: list[str], path: DataPath, kind: str | None) -> Any:
         """A table, in which a column's name is the key of its cells."""
         kinds = [self.kind_under(column) or kind for column in columns]
+
+        def cells(row: list[Any], n: int) -> Iterator[Any]:
+            record = dict(zip(columns, row, strict=True))
+            for at, cell in enumerate(row):
+                inner = kinds[at] or kind_by_value(columns[at], record, "")
+                yield self.value(cell, (*path, n, at), inner)
+
         return [
-            [self.value(cell, (*path, n, at), kinds[at]) for at, cell in enumerate(row)]
+            list(cells(row, n))
             if isinstance(row, list) and len(row) == len(kinds)
             else self.value(row, (*path, n), kind)
             for n, row in enumerate(rows)
@@ -359,6 +366,8 @@ class Sweep:
 
     def _replace(self, value: str, kind: str, path: DataPath) -> str:
         self.found.append((path, kind))
+        if own := self._as_agents_own(value, kind, path):
+            return own
         if self._agents_data is None or not is_in_a_check(path):
             return self._stand_in(value, kind)
         if not self._agents_data.holds(value, kind, self._known):
@@ -368,6 +377,25 @@ class Sweep:
         new = self._stand_in(value, kind)
         self._in_checks.add(new)
         return new
+
+    def _as_agents_own(self, value: str, kind: str, path: DataPath) -> str | None:
+        """The fingerprint of a value, or of the words of a name, that only the agent knows."""
+        if not (given := self._agents_data):
+            return None
+        in_a_call = path[:2] == ("snapshot", "calls") and path[3:4] == ("args",)
+        is_matched = in_a_call or is_in_a_check(path)
+        words = _WORD.findall(value) if kind == "name" else []
+        # One word of a name is easily guessed, so it gets a fingerprint only where it must.
+        if not is_matched and (path[:1] != ("snapshot",) or len(words) == 1):
+            return None
+        if given.is_agents_own(value, kind, self._known):
+            return fingerprint_of(value, kind)
+        own = {w for w in words if w not in PARTICLES and given.is_agents_own(w, kind, self._known)}
+        if not own:
+            return None
+        return _WORD.sub(
+            lambda w: fingerprint_of(w[0], kind) if w[0] in own else self._replace_word(w[0]), value
+        )
 
     def _is_given(self, word: str) -> bool:
         return bool(self._agents_data and self._agents_data.holds(word, "name", self._known))

@@ -115,6 +115,8 @@ def _outline(found: ReadTrace) -> dict[str, Any]:
         "input": trace.input,
         "tools": [call.name for call in trace.seen_calls],
         "failed": bool(trace.error),
+        "incomplete": trace.incomplete,
+        "paused": trace.paused,
         "run_id": Run.of(trace).id,
         "turns": len(trace.turns),
         "session_id": trace.session_id,

@@ -91,6 +91,7 @@ def evaluate(
     with superseding(outputs, samples, baseline, name=name, history=history):
         suite, select = as_suite(suite), select or Selection()
         outputs.require_usable(suite.file, samples, baseline)
+        outputs.require_same_suite(suite.name)
         info = suite_info(suite)
         if concurrency is not None:
             suite = suite.replace(concurrency=Suite(name="-", concurrency=concurrency).concurrency)

@@ -18,8 +18,8 @@ from casewright.formats.suites.writing import Expectation, Outgoing
 from casewright.formats.tables.delimited import tidied
 from casewright.formats.tables.options import ImportOptions
 from casewright.model import Case, Model, Suite, canonical
-from casewright.model.fingerprints import has_fingerprint
 from casewright.project.validation import build_suite, catalogue_of
+from casewright.runtime.fingerprints import has_fingerprint
 from casewright.storage.snapshots import SnapshotFolder
 
 #: Without one of these, the agent is asked something else.
@@ -80,9 +80,15 @@ def _outgoing_of(suite: Suite, case: Case, catalogue: Catalogue) -> Outgoing:
 
 
 def _portable(outgoing: Outgoing) -> Outgoing:
-    """Without the checks that hold a fingerprint, which another tool would take for plain text."""
+    """Without the checks that hold a fingerprint, which another tool would take for plain text.
+
+    A case that must not run live says so, since it may come back with no snapshot and no source.
+    """
+    case = outgoing.case
+    if not case.live and (case.snapshot or (case.source and case.source.kind == "trace")):
+        case = case.replace(needs_snapshot=True)
     kept = [each for each in outgoing.expectations if not has_fingerprint(each.options)]
-    return outgoing._replace(expectations=kept)
+    return Outgoing(case, kept)
 
 
 def _chosen(bound: BoundCheck) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from casewright.model.report import Report
 from casewright.project.loading import PathLike, as_suite
 from casewright.storage.destinations import Kind, require_replaceable
 from casewright.storage.history import RunStore
-from casewright.storage.reports import read_report, write_report
+from casewright.storage.reports import read_report, suite_of_report, write_report
 
 #: A report, its file, or the name or number of a run in the history.
 Run = Report | PathLike | int
@@ -57,7 +57,9 @@ def save_report(
         raise CasewrightError("there is nothing to write", "name a file for at least one format")
     rules = None if suite is None else as_suite(suite)
     outputs.require_usable(report, None if rules is None else rules.file)
-    outputs.write(as_report(report, store), rules, as_store(store))
+    report = as_report(report, store)
+    outputs.require_same_suite(report.suite.name)
+    outputs.write(report, rules, as_store(store))
     return outputs.paths
 
 
@@ -126,6 +128,14 @@ class Outputs:
             taken.setdefault(_identity(path), f"--{name} already writes to this file")
         if problems:
             raise CasewrightError(problems)
+
+    def require_same_suite(self, name: str) -> None:
+        """A JSON report replaces only one of its own suite."""
+        path = self.paths.get("save")
+        if path and path.is_file() and (other := suite_of_report(path)) not in (None, name):
+            message = f"this would overwrite a report of another suite, {other!r}"
+            hint = "save it elsewhere, or remove the file first"
+            raise CasewrightError(Problem(message, hint, str(path), code="taken"))
 
     def write(
         self, report: Report, suite: Suite | None = None, history: RunStore | None = None

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, Literal
 
 from casewright import __version__
@@ -22,10 +20,10 @@ from casewright.model.trial import TRIALS
 from casewright.project.code_state import code_state
 from casewright.project.loading import PathLike, foreign_warnings
 from casewright.project.reporting import Outputs, as_store
+from casewright.project.stale_reports import for_report
 from casewright.project.validation import require_valid
 from casewright.runner.verdicts import runs
 from casewright.storage.history import RunStore, RunWriter, writing
-from casewright.storage.reports import holds_finished_run
 
 #: Called with each finished trial, how many are done, and how many there will be.
 Progress = Callable[[Trial, int, int], object]
@@ -152,11 +150,6 @@ class RunLog:
         return self._report
 
 
-def keeps_earlier_report(save: PathLike | None) -> bool:
-    """Whether this file stays until the new run has finished, as it may be a baseline."""
-    return save is not None and holds_finished_run(Path(save))
-
-
 @contextmanager
 def logging_run(
     suite: Suite,
@@ -172,13 +165,12 @@ def logging_run(
         log.warnings |= dict.fromkeys(foreign_warnings(suite))
         if history and run.id is not None:
             log.trials = history.trials(run.id)
-        unfinished = replace(outputs, save=None) if keeps_earlier_report(outputs.save) else outputs
-        unfinished.write(log.report(), suite, history)
+        for_report(outputs, log.report()).write(log.report(), suite, history)
         try:
             try:
                 yield log
             finally:
                 log.close()
-                (outputs if log.run.complete else unfinished).write(log.report(), suite, history)
+                for_report(outputs, log.report()).write(log.report(), suite, history)
         except KeyboardInterrupt:
             raise Interrupted(log.report()) from None

@@ -105,6 +105,7 @@ def _execute(
         per_minute = stored.run.requests_per_minute if per_minute is None else per_minute
     against = resumed_baseline(stored, options.baseline) if stored else options.baseline
     outputs.require_usable(written.file, against)
+    outputs.require_same_suite(written.name)
     suite = _with_overrides(written, options, stored.run if stored else None)
     select = options.select
     if stored and not select.to_data():
@@ -247,11 +248,23 @@ def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
         message = f"{some(bare)} came from a trace, and with no snapshot would call the real tools"
         hint = "convert a whole trace, or if its tools may run here, set `live: true` on the case"
         raise CasewrightError(message, hint)
+    if mode is None and (bare := _with_snapshot_lost(playing)):
+        message = f"the snapshot of {some(bare)} was left behind, so the real tools would be called"
+        hint = (
+            "run the suite that has it; or if its tools may run here, record it again with "
+            "--tools record, or set `live: true` on the case"
+        )
+        raise CasewrightError(message, hint)
     if mode in (None, "replay"):  # A damaged snapshot is found now, and not halfway through.
         for snapshot in {
             case.snapshot for case in mentioning(playing, "snapshot") if case.snapshot
         }:
             snapshot.load()
+
+
+def _with_snapshot_lost(cases: Sequence[Case]) -> list[str]:
+    marked = (case for case in mentioning(cases, "needs_snapshot") if case.needs_snapshot)
+    return [case.id for case in marked if not (case.snapshot or case.live)]
 
 
 def _from_traces_without_snapshot(suite: Suite, cases: Sequence[Case]) -> list[str]:

@@ -18,7 +18,7 @@ from casewright.project.loading import PathLike, as_suite
 from casewright.project.reporting import Outputs, Run, as_report
 from casewright.project.resuming import SETTINGS, has_same_code
 from casewright.project.run_log import History, history_of, require_run_name
-from casewright.project.stale_reports import superseding
+from casewright.project.stale_reports import for_report, superseding
 from casewright.runner.verdicts import runs
 from casewright.storage.history import writing
 
@@ -105,6 +105,7 @@ def merge(
         if problems := list(_unfit(parts)) or list(_miscounted(parts)):
             raise CasewrightError(problems)
         reports = sorted((report for _, report in parts), key=lambda report: _shard(report).index)
+        outputs.require_same_suite(reports[0].suite.name)
         trials = gathered(_interleaved(reports), TRIALS)
         run = _whole_run(reports, trials).replace(name=require_run_name(name))
         if history:
@@ -113,7 +114,7 @@ def merge(
                     writer.add(position, trial)
                 writer.update(run := writer.run.replace(complete=True))
         merged = Report(suite=reports[0].suite, run=run, trials=trials)
-        outputs.write(merged, rules, history)
+        for_report(outputs, merged).write(merged, rules, history)
         return merged
 
 

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from casewright.errors import CasewrightError
 from casewright.model.report import Report, RunInfo, SuiteInfo
+from casewright.project.loading import PathLike
 from casewright.project.reporting import KINDS, Outputs
 from casewright.storage.destinations import is_output
 from casewright.storage.drafts import is_same_file
 from casewright.storage.history import RunStore, StoredRun, writing
-from casewright.storage.reports import mark_superseded
+from casewright.storage.reports import holds_finished_run, mark_superseded, read_report
 
+_BASELINE = re.compile(r"(?<![a-z])base(?![a-z])|baseline", re.I)
 _NOT_STARTED = RunInfo(complete=False, warnings=["the run did not start; its log says why"])
 
 
@@ -40,6 +44,35 @@ def superseding(
             with suppress(CasewrightError), writing(history, earlier.suite, run):
                 pass
         raise
+
+
+def keeps_earlier_report(save: PathLike | None, report: Report) -> bool:
+    """Whether the superseded report at `save` stays, because `report` could not be a baseline.
+
+    Any finished one outlasts an unfinished run. Only a baseline outlasts a run that passed nothing.
+    """
+    if save is None or not holds_finished_run(path := Path(save)):
+        return False
+    if not report.complete:
+        return True
+    if _has_a_pass(report):
+        return False
+    with suppress(CasewrightError):
+        earlier = read_report(path)
+        name = earlier.run.name or ""
+        is_named = _BASELINE.search(f"{path.parent.name} {path.name} {name}")
+        is_baseline = bool(is_named or name == report.run.baseline)
+        return is_baseline and earlier.run.superseded and _has_a_pass(earlier)
+    return False
+
+
+def for_report(outputs: Outputs, report: Report) -> Outputs:
+    """The files that this report may be written to."""
+    return replace(outputs, save=None) if keeps_earlier_report(outputs.save, report) else outputs
+
+
+def _has_a_pass(report: Report) -> bool:
+    return any(trial.status == "passed" for trial in report.trials)
 
 
 def _supersede(option: str, path: Path) -> None:

@@ -28,7 +28,7 @@ def export_table(
         raise CasewrightError(Problem("not a table's name", "use .csv, .tsv or .xlsx", str(path)))
     rows = flatten(
         [
-            case.replace(expect=suite.expectations(case), without=[], snapshot=None).to_data()
+            case.without_snapshot().replace(expect=suite.expectations(case), without=[]).to_data()
             for case in suite.cases
         ]
     )
@@ -59,6 +59,6 @@ def _notes(suite: Suite) -> Iterator[str]:
         yield f"the suite's checks ({', '.join(suite.expect)}) are in each row that they apply to"
     if ids := [case.id for case in suite.cases if case.snapshot]:
         yield (
-            f"a table cannot hold snapshots, so {count(len(ids), 'case')} would call live tools "
-            f"if imported from it: {some(ids)}"
+            f"a table cannot hold snapshots, so {count(len(ids), 'case')} will need recording "
+            f"again if imported from it: {some(ids)}"
         )

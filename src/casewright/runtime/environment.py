@@ -104,9 +104,13 @@ class Environment:
         self._responders: list[Responder] = []
         self.now: datetime | None = None
         if snapshot is not None:
+            from casewright.runtime.fingerprint_replay import FingerprintReplay
+            from casewright.runtime.fingerprints import has_fingerprint
             from casewright.runtime.replay import Replay
 
-            self._responders.append(Replay(snapshot, self.policy))
+            is_masked = has_fingerprint([call.get("args") for call in snapshot])
+            responder = FingerprintReplay if is_masked else Replay
+            self._responders.append(responder(snapshot, self.policy))
         if now:
             import datetime as dt
 

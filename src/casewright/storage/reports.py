@@ -43,6 +43,13 @@ def holds_finished_run(path: Path) -> bool:
     return False
 
 
+def suite_of_report(path: Path) -> str | None:
+    """The name of the suite that this is a report of, if it is one."""
+    with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
+        return str(_heading_data(file)[0]["suite"]["name"])
+    return None
+
+
 def mark_superseded(path: Path) -> None:
     """Make a finished run's report fail any gate. All else in it stays, for use as a baseline."""
     with suppress(ValueError, LookupError, TypeError), path.open("rb") as file:

@@ -186,7 +186,9 @@ def _metadata(outgoing: Outgoing) -> dict[str, Any]:
         "reviewed_by": review and review.by,
         "review_notes": review and review.notes,
     }
-    kept = outgoing.metadata(("description", "recorded", "allow_pii", "lookalikes"))
+    kept = outgoing.metadata(
+        ("description", "recorded", "allow_pii", "lookalikes", "needs_snapshot")
+    )
     return kept | filled(labels)
 
 

@@ -10,7 +10,13 @@ from typing import Any, NamedTuple
 from casewright.errors import CasewrightError, suggest, suggest_or_list
 from casewright.files.documents import dump_document
 from casewright.files.json_text import as_text
-from casewright.formats.suites.drafting import SAME_CONTENT, NewCase, whole, with_reference
+from casewright.formats.suites.drafting import (
+    NEEDS_SNAPSHOT,
+    SAME_CONTENT,
+    NewCase,
+    whole,
+    with_reference,
+)
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 from casewright.formats.suites.writing import (
@@ -92,7 +98,9 @@ def read_cases(file: Translation, root: Node) -> None:
         case = file.case(node, id=node.need("id"))
         case.ask(node["input"].value if "input" in node.map() else node.need("input").value)
         tags = [*root["defaults"]["tags"].texts(), *node["tags"].texts()]
-        case.set("tags", node["tags"], list(dict.fromkeys(tags)))
+        case.set("tags", node["tags"], [t for t in dict.fromkeys(tags) if t != NEEDS_SNAPSHOT])
+        if NEEDS_SNAPSHOT in tags:
+            case.set("needs_snapshot", node["tags"], True)
         mine = list(_evaluators(node["evaluators"], own if is_closed else None))
         names = {evaluator.name for evaluator in mine}
         evaluators = [*(each for each in defaults if each.name not in names), *mine]
@@ -242,7 +250,7 @@ def _add_judged(file: Translation, case: NewCase, evaluator: _Evaluator, expecte
 def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
     written = [
         {"id": each.case.id, "input": input}
-        | filled({"expected": each.answers().get(0), "evaluators": found, "tags": each.case.tags})
+        | filled({"expected": each.answers().get(0), "evaluators": found, "tags": _tags(each)})
         for each in cases
         if each.runs
         for input in each.only_input
@@ -254,6 +262,10 @@ def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
     if not isinstance(kept.get("agent"), str):
         kept.pop("agent", None)
     return dump_document(kept | {"cases": written}, path)
+
+
+def _tags(outgoing: Outgoing) -> list[str]:
+    return outgoing.case.tags + [NEEDS_SNAPSHOT] * outgoing.case.needs_snapshot
 
 
 def _all_written(outgoing: Outgoing) -> list[Any]:

@@ -29,8 +29,10 @@ KEPT = "casewright"
 SAME_CONTENT = "The reply has the same content as the expected answer, in any words."
 LABELS = (
     *("title", "description", "tags", "domain", "split", "review", "source"),
-    *("recorded", "allow_pii", "lookalikes"),
+    *("recorded", "allow_pii", "lookalikes", "needs_snapshot"),
 )
+#: Stands for `needs_snapshot` in a format that has no metadata.
+NEEDS_SNAPSHOT = "casewright-needs-snapshot"
 
 
 class Entry(NamedTuple):

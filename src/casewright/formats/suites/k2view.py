@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from casewright.files.json_text import as_text
-from casewright.formats.suites.drafting import SAME_CONTENT, NewCase
+from casewright.formats.suites.drafting import NEEDS_SNAPSHOT, SAME_CONTENT, NewCase
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 from casewright.formats.suites.writing import Outgoing, filled
@@ -25,6 +25,7 @@ _COLUMNS = (
     *("conv_criteria", *_HOOKS),
 )
 #: What ties a row to the server that it came from. An export gives these back.
+_MARK = f"[{NEEDS_SNAPSHOT}]"
 _SERVER = ("id", "sessionid", "transcript_edited", "saved_with_snap")
 _DEFAULT = "defaultThreshold"
 _BUDGETS = {"Tokens": "max_tokens", "ConversationTime": "max_latency_ms"}
@@ -47,7 +48,10 @@ def respelt(cells: list[str]) -> list[str] | None:
 def read(file: Translation) -> None:
     for row in file.listed.items():
         case = file.case(row, id=row.need("caseId"))
-        case.set("description", row["description"], row["description"].text().strip())
+        description = row["description"].text()
+        case.set("description", row["description"], description.replace(_MARK, "").strip())
+        if _MARK in description:
+            case.set("needs_snapshot", row["description"], True)
         params = dict(row["initParams"].parsed().map())
         case.set("now", row["initParams"], params.pop("now", None) or "")
         case.set("params", row["initParams"], params)
@@ -182,7 +186,7 @@ def _row(outgoing: Outgoing) -> dict[str, Any] | None:
         **{key: server[key] for key in _SERVER if isinstance(server, dict) and key in server},
         "caseId": case.id,
         "initParams": case.params | filled({"now": case.now}),
-        "description": case.description or "",
+        "description": f"{case.description or ''} {_MARK * case.needs_snapshot}".strip(),
         "disabled": "0" if outgoing.runs else "1",
         "threshold": thresholds,
         "dimension": dimensions,

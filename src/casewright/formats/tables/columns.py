@@ -57,7 +57,7 @@ COLUMNS = [
     Column("reviewed_by", ("review", "by"), cells.TEXT),
     Column("review_notes", ("review", "notes"), cells.TEXT),
     *_columns((), allow_pii=cells.FLAG, lookalikes=cells.SENTENCES, recorded=cells.JSON),
-    *_columns((), metadata=cells.JSON, source=cells.JSON),
+    *_columns((), needs_snapshot=cells.FLAG, metadata=cells.JSON, source=cells.JSON),
     Column("case_json", (), cells.JSON),
 ]
 #: In these, an empty list expects that nothing happens. In others it says nothing.

@@ -87,6 +87,8 @@ class Records:
                     self._place(case, column, key, value)
             except ValueError as error:
                 problems.append(self._document.locate(Problem(str(error), path=(*at, key))))
+        if record.get("snapshot") and "snapshot" not in case:
+            case["needs_snapshot"] = True
         locate = partial(self._locate, at, record)
         problems += map(locate, translate(case))
         if shared and isinstance(without := case.get("without", []), list):

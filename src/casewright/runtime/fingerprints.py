@@ -1,4 +1,4 @@
-"""Fingerprints: what masking puts in a check for a value that the agent is not given.
+"""Fingerprints: what masking puts in a check or a recording for a value the agent is not given.
 
 An agent that has a value from its prompt or a live tool says the real one, so a placeholder or a
 look-alike would never match. `[EMAIL:13l:9f3a1]` holds the value's length, its letter case and 20
@@ -13,8 +13,6 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
-
-from pydantic import BaseModel
 
 #: What follows the kind, inside the brackets.
 SUFFIX = r":[0-9]{1,4}[ltux]:[0-9a-f]{5}"
@@ -63,7 +61,7 @@ def with_real_values(value: Any, source: Any) -> Any:
             return {walk(key): walk(inner) for key, inner in item.items()}
         if type(item) in (list, tuple):
             return type(item)(map(walk, item))
-        if isinstance(item, BaseModel):
+        if _is_model(item):
             return item.model_copy(update=walk(vars(item)))
         return item
 
@@ -83,8 +81,13 @@ def texts_of(value: Any) -> Iterator[str]:
             yield from texts_of(item)
     elif type(value) in (int, float):
         yield str(value)
-    elif isinstance(value, BaseModel):
+    elif _is_model(value):
         yield from texts_of(list(vars(value).values()))
+
+
+def _is_model(value: Any) -> bool:
+    # An agent's process does not import pydantic for this.
+    return hasattr(value, "model_copy")
 
 
 def _matches(text: str, length: int, hash: str) -> Iterator[str]:
