@@ -61,7 +61,7 @@ def keeps_earlier_report(save: PathLike | None, report: Report) -> bool:
         earlier = read_report(path)
         name = earlier.run.name or ""
         is_named = _BASELINE.search(f"{path.parent.name} {path.name} {name}")
-        is_baseline = bool(is_named or report.run.baseline in (name, str(earlier.run.id)))
+        is_baseline = bool(is_named or report.run.baseline == str(earlier.run.id))
         return is_baseline and earlier.run.superseded and _has_a_pass(earlier)
     return False
 
