@@ -14,18 +14,28 @@ import atexit
 import hmac
 import io
 import logging
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from typing import Any
 
 from casewright.limits import MAX_DOCUMENT_BYTES, MAX_TRACE_BYTES, MB
-from casewright.runtime import children, envelope
-from casewright.runtime.containment import contained, require_tools
+from casewright.runtime import background_hooks, children, envelope, holds
+from casewright.runtime.background import TaskWork
+from casewright.runtime.containment import contained, require_tools, settling
 from casewright.runtime.environment import Environment
-from casewright.runtime.events import Event, Obstructed, ProviderStatus, StrayCall
+from casewright.runtime.events import (
+    CallAnnounced,
+    CallBegan,
+    Event,
+    Obstructed,
+    ProviderStatus,
+    StrayCall,
+)
 from casewright.runtime.middleware_reply import ASGIReply, WSGIReply
 from casewright.runtime.outage_log import note_error
-from casewright.runtime.recorder import Recorder, refuse_threads_for, unrecorded
+from casewright.runtime.recorder import Recorder, unrecorded
 from casewright.runtime.tools import declared_tools
 from casewright.runtime.values import describe_error
 
@@ -34,7 +44,6 @@ __all__ = ["ASGIMiddleware", "WSGIMiddleware"]
 _Answer = tuple[int, bytes]
 _SendEarly = Callable[[bytes], None]
 _MALFORMED: _Answer = 400, b"it could not be read; install the same casewright on both sides"
-_LEFTOVER_WORK_S = 60
 _STRAY = (
     "in the server, a call came from a thread that belongs to no request; "
     "start the thread with contextvars.copy_context().run"
@@ -49,12 +58,16 @@ class ASGIMiddleware:
         self._token = _switched_on()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        if not self._token or scope["type"] == "lifespan":
+        if not self._token:
             await self.app(scope, receive, send)
+            return
+        if scope["type"] == "lifespan":
+            with holds.starting_up():
+                await self.app(scope, receive, send)
             return
         headers = dict(scope["headers"])
         if scope["type"] != "http" or (given := headers.get(envelope.HEADER.encode())) is None:
-            with unrecorded():
+            with unrecorded(), holds.other_request():
                 await self.app(scope, receive, send)
             return
         answer = _at_the_door(self._token, given, headers.get(b"content-length", b"").decode())
@@ -85,8 +98,11 @@ class ASGIMiddleware:
                 turn.write(message.get("body", b""))
                 await asyncio.sleep(0)  # As a real server would, so that a stream blocks nobody.
 
-        with turn.running(send_early):
+        with turn.running(send_early, pause=None):
             await self.app({**scope, "headers": headers, "extensions": {}}, app_receive, app_send)
+            # The first pauses give a turn to a consumer that the request has just woken.
+            for seconds in chain((0, 0, 0), turn.settling()):
+                await asyncio.sleep(seconds)
         return turn.answer()
 
 
@@ -101,7 +117,7 @@ class WSGIMiddleware:
         if not self._token:
             return self.app(environ, start_response)
         if (given := environ.pop("HTTP_X_CASEWRIGHT", None)) is None:
-            with unrecorded():
+            with unrecorded(), holds.other_request():
                 body = self.app(environ, start_response)
             return body if isinstance(body, list) else _UnrecordedBody(body)
         answer = _at_the_door(
@@ -124,7 +140,7 @@ class WSGIMiddleware:
             turn.status, turn.headers = int(status[:3]), list(headers)
             return turn.write
 
-        with turn.running(send_early):
+        with turn.running(send_early, time.sleep):
             pieces: Iterable[bytes] = self.app(environ | own, start_response)
             try:
                 for piece in pieces:
@@ -144,7 +160,7 @@ class _UnrecordedBody:
         with unrecorded():
             pieces = iter(self._body)
         while True:
-            with unrecorded():
+            with unrecorded(), holds.other_request():
                 piece = next(pieces, None)
             if piece is None:
                 return
@@ -158,10 +174,18 @@ class _UnrecordedBody:
 def _switched_on() -> str:
     """The shared secret, if there is one. From then on, the app's child processes are watched."""
     if token := envelope.shared_token():
+        background_hooks.install()
         watch = ExitStack()
         watch.enter_context(children.watching())
         atexit.register(watch.close)
     return token
+
+
+def _looping_tasks() -> list[Any]:
+    try:
+        return [task for task in asyncio.all_tasks() if TaskWork(task).repeats()]
+    except RuntimeError:  # No loop is running.
+        return []
 
 
 def _at_the_door(token: str, given: bytes, length: str) -> _Answer | None:
@@ -197,18 +221,27 @@ class _Turn:
             return None
 
     @contextmanager
-    def running(self, send_early: _SendEarly) -> Iterator[None]:
+    def running(
+        self, send_early: _SendEarly, pause: Callable[[float], None] | None
+    ) -> Iterator[None]:
         self._send_early = send_early
+        if not self._recorder.environment.replays:
+            holds.end_if_old()
         try:
-            with self._recorder.active(), contained(self._recorder):
-                yield
+            with self._recorder.active(), contained(self._recorder, pause):
+                try:
+                    yield
+                finally:
+                    if self._recorder.environment.replays:
+                        holds.begin(_looping_tasks())
             require_tools(self._forbidden, self._recorder)
         except Exception as error:
             logging.getLogger(__name__).exception("the app raised during a trial")
             note_error(self._recorder, error)
             self._error = describe_error(error)
-        if self._recorder.environment.replays:
-            refuse_threads_for(_LEFTOVER_WORK_S)
+
+    def settling(self) -> Iterator[float]:
+        return settling(self._recorder)
 
     def write(self, piece: bytes) -> None:
         if len(self._reply) + len(piece) > MAX_TRACE_BYTES:
@@ -228,6 +261,8 @@ class _Turn:
         return 200, envelope.seal(seen, b"" if self._error else bytes(self._reply))
 
     def _hear(self, event: Event) -> None:
+        if isinstance(event, CallBegan):
+            self._send_early(envelope.early_line(CallAnnounced(event.to_wire())))
         if isinstance(event, ProviderStatus):
             self._send_early(envelope.early_line(event))
         else:

@@ -1,11 +1,13 @@
 import asyncio
 import json
 import logging
+import queue
 import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from contextvars import copy_context
 
 import httpx
 import pytest
@@ -15,9 +17,11 @@ import casewright
 from casewright import Case, CasewrightError, Suite, run_suite
 from casewright.middleware import ASGIMiddleware, WSGIMiddleware
 from casewright.model import Snapshot, SnapshotRef
+from casewright.runtime import holds
 
 VARIABLE, TOKEN = "CASEWRIGHT_MIDDLEWARE_TOKEN", "made-up-0123456789abcdef"
 reached, live_calls = [], []
+jobs = queue.SimpleQueue()
 
 
 @casewright.tool
@@ -34,6 +38,11 @@ def ask_until_answered(url, tries):
     return "Sorry"
 
 
+async def look_later():
+    await asyncio.sleep(0.1)
+    order_status("A")
+
+
 def answer(body):
     reached.append(body)
     casewright.record_usage(input_tokens=9, output_tokens=2)
@@ -44,6 +53,15 @@ def answer(body):
     if body["input"] == "thread":
         with ThreadPoolExecutor() as pool, suppress(Exception):
             pool.submit(order_status, "A").result()
+        return {"output": "Done"}
+    if body["input"] == "hang":
+        order_status("A")
+        return {"output": jobs.get()}
+    if body["input"] == "later":
+        if body.get("is_async"):
+            reached.append(asyncio.create_task(look_later()))
+        else:
+            threading.Timer(0.1, copy_context().run, [order_status, "A"]).start()
         return {"output": "Done"}
     if body["input"] == "listed":
         return {"output": order_status("A"), "tool_calls": ["log_in", "order_status", "log_out"]}
@@ -65,9 +83,9 @@ def serve_asgi(stack):
         body = await request.json()
         if body.get("stream"):
             return StreamingResponse(events(body), media_type="text/event-stream")
-        if "model_url" in body:
+        if "model_url" in body or body["input"] == "hang":
             return JSONResponse(await asyncio.to_thread(answer, body))
-        return JSONResponse(answer(body))
+        return JSONResponse(answer(body | {"is_async": True} if body["input"] == "later" else body))
 
     app = ASGIMiddleware(Starlette(routes=[Route("/chat", chat, methods=["POST"])]))
     listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -139,6 +157,43 @@ def test_a_call_that_cannot_replay_is_an_error_and_never_live(serve, input, reas
     [trial] = trials_of(serve(), input=input, snapshot=snapshot("sent"))
     assert (trial.status, live_calls) == ("error", [])
     assert reason in trial.reason
+
+
+@pytest.mark.parametrize("input", ["later", "hang"])
+def test_a_forbidden_call_is_seen_after_the_reply_or_before_a_timeout(serve, input):
+    expect = {"forbidden_tools": ["order_status"]}
+    cases = [Case(id="a", input=input, expect=expect, snapshot=snapshot("sent"))]
+    suite = Suite(name="s", agent={"url": serve()}, cases=cases, timeout_s=1.5)
+    [trial] = run_suite(suite, isolation="inline").trials
+    if input == "hang":
+        jobs.put("Done")
+    assert [(check.name, check.status) for check in trial.checks] == [("forbidden_tools", "failed")]
+    assert (trial.status, live_calls) == ("failed", [])
+
+
+def test_a_standing_thread_is_held_until_another_request_may_need_it(serve, monkeypatch):
+    asked, done = queue.SimpleQueue(), queue.SimpleQueue()
+
+    def consume():
+        while id := asked.get():
+            with suppress(RuntimeError):
+                order_status(id)
+            done.put(id)
+
+    def hand_over(id):
+        asked.put(id)
+        done.get()
+
+    threading.Thread(target=consume, daemon=True).start()
+    trials_of(url := serve(), input="A", snapshot=snapshot("sent"))
+    httpx.post(url, json={"input": "thread"})
+    monkeypatch.setattr(holds, "_SHORTEST_S", 0)
+    hand_over("held")
+    order_status("the host's")
+    httpx.post(url, json={"input": "time"})
+    hand_over("free")
+    asked.put(None)
+    assert live_calls == ["A", "the host's", "free"]
 
 
 def test_now_is_pinned(serve):

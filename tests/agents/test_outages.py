@@ -2,8 +2,10 @@
 
 import asyncio
 import inspect
+import json
 import socket
 import time
+import urllib.request
 from contextlib import suppress
 
 import httpx
@@ -14,7 +16,7 @@ from model_clients import CHAT, CLIENTS, STREAMS, openai_chat, openai_client, tr
 from model_server import ModelServer, Reply
 
 from casewright import tool
-from casewright.runtime.outages import outage_in
+from casewright.runtime.outages import outage_in, outage_in_status
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 
@@ -99,6 +101,31 @@ def test_a_bad_key_that_comes_as_a_400_is_an_error(server, words):
     server.script = [Reply(words, status=400)]
     assert "key" in trial_of(apologiser(clients.gemini, server.url)).reason
     assert "key" in outage_in(error_of(clients.gemini, server.url))
+
+
+def through_urllib(url):
+    with urllib.request.urlopen(f"{url}/v1/chat/completions", json.dumps(CHAT).encode()) as reply:
+        return json.load(reply)["choices"][0]["message"]["content"]
+
+
+def test_a_model_call_through_urllib_is_seen(server, nobody):
+    trial = trial_of(apologiser(through_urllib, server.url), {"equals": "Hello there"})
+    assert (trial.status, trial.trace.tokens) == ("passed", 120)
+    for status, expected in {429: "error", 400: "failed"}.items():
+        server.script = [Reply(status=status)]
+        assert trial_of(lambda input: through_urllib(server.url)).status == expected
+    assert trial_of(apologiser(through_urllib, nobody)).status == "error"
+
+
+@pytest.mark.parametrize("client", [openai_chat, through_urllib])
+def test_a_gateways_spent_budget_is_an_error(server, client):
+    server.script = [Reply("Budget has been exceeded! Current cost: 11", status=400)]
+    assert trial_of(apologiser(client, server.url)).status == "error"
+
+
+def test_a_413_is_an_outage_only_if_it_is_a_rate_limit():
+    assert outage_in_status(413, '{"error": {"code": "rate_limit_exceeded"}}')
+    assert not outage_in_status(413, '{"error": {"type": "request_too_large"}}')
 
 
 def test_a_missing_key_is_an_error(server, monkeypatch):

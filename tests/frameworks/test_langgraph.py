@@ -269,3 +269,45 @@ def test_a_plain_function_that_a_node_calls_is_seen_and_stopped_until_it_is_mark
     trial = play(agent)
     assert (trial.status, shop.RAN) == ("passed" if marked else "error", [])
     assert marked or "it is a plain function" in trial.reason
+
+
+@pytest.mark.parametrize("way", ["func", "coroutine", "_run", "invoke", "run", "tool call"])
+def test_a_tool_that_is_run_around_the_base_class_replays(way):
+    def send(to: str) -> str:
+        """Send."""
+        shop.RAN.append(to)
+        return f"sent {len(shop.ORDERS)}"
+
+    async def send_async(to: str) -> str:
+        return send(to)
+
+    class Own(tools.BaseTool):
+        name: str = "send"
+        description: str = "Send."
+
+        def _run(self, to: str) -> str:
+            return send(to)
+
+        def run(self, tool_input, **kwargs):
+            return send(**tool_input)
+
+        def invoke(self, input, config=None, **kwargs):
+            if "id" not in input:
+                return send(**input)
+            return messages.ToolMessage(send(**input["args"]), tool_call_id=input["id"])
+
+    messages = pytest.importorskip("langchain_core.messages")
+    made, own = instrument(tools.StructuredTool.from_function(send, send_async)), Own()
+    asked = {"type": "tool_call", "id": "1", "name": "send", "args": {"to": "a"}}
+    ways = {
+        "func": lambda: made.func("a"),
+        "coroutine": lambda: asyncio.run(made.coroutine(to="a")),
+        "_run": lambda: own._run("a"),
+        "invoke": lambda: own.batch([{"to": "a"}])[0],
+        "run": lambda: own.run({"to": "a"}),
+        "tool call": lambda: own.invoke(asked).content,
+    }
+    save("Hi", {"contains": "sent"})
+    for trial in record_and_replay(lambda question: ways[way]()):
+        assert [(call.name, call.args) for call in trial.trace.calls()] == [("send", {"to": "a"})]
+    assert made.func is send

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import functools
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -13,7 +14,7 @@ from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool, ToolException
 from langchain_core.tools.base import _format_output, _handle_tool_error
 
-from casewright.adapters import langchain_models, langchain_retrievers
+from casewright.adapters import langchain_bypasses, langchain_models, langchain_retrievers
 from casewright.adapters.calls import (
     LIVE_KEY,
     FrameworkTool,
@@ -25,12 +26,16 @@ from casewright.adapters.calls import (
 )
 from casewright.adapters.hooks import wrap
 from casewright.runtime.capture import Capture
-from casewright.runtime.recorder import current
+from casewright.runtime.recorder import current, own_recorder, running_trials
 from casewright.runtime.replay import SnapshotMiss
+from casewright.runtime.tools import TOOL_MARK, adapted_call
 from casewright.runtime.values import to_json
 
 #: The tools that a graph's middleware asks a person about.
 needing_approval: set[str] = set()
+_WAYS_IN = langchain_bypasses.BODIES | langchain_bypasses.ENTRIES
+#: These look at a tool's functions, and call them only inside `run`.
+_INSIDERS = ("langchain_core.", "langgraph.", "casewright.", "pydantic.", "inspect")
 _INTERRUPTS = ("GraphInterrupt", "ParentCommand")
 
 
@@ -45,6 +50,7 @@ def instrument(target: Any) -> None:
 def hook() -> None:
     wrap(BaseTool, "run", _run_tool)
     wrap(BaseTool, "arun", _run_tool)
+    wrap(BaseTool, "__getattribute__", _get_attribute)
     langchain_retrievers.hook()
     langchain_models.hook()
 
@@ -114,16 +120,74 @@ def _run_tool(run: Any, tool: Any, tool_input: Any, *args: Any, **kwargs: Any) -
     return run(tool, tool_input, *args, **kwargs)
 
 
+def _get_attribute(get: Any, tool: Any, name: str) -> Any:
+    """In a trial, a function that would run the tool without `BaseTool.run` is captured too."""
+    found = get(tool, name)
+    if name not in _WAYS_IN or not callable(found) or not (own_recorder() or running_trials()):
+        return found
+    if hasattr(found, TOOL_MARK) or tool.name in adapted_call.get():
+        return found
+    if name in langchain_bypasses.ENTRIES:
+        if not langchain_bypasses.skips_base_class(found):
+            return found
+        return langchain_bypasses.captured(found, functools.partial(_OwnEntry, tool))
+    if str(sys._getframe(2).f_globals.get("__name__")).startswith(_INSIDERS):
+        return found
+    return langchain_bypasses.captured(found, functools.partial(_DirectCall, tool, found))
+
+
+def _by_name(tool: Any, given: Any) -> Any:
+    if isinstance(given, dict):
+        return tool._filter_injected_args(given)
+    return {next(iter(tool.args), "input"): given}
+
+
+class _DirectCall(langchain_bypasses.Bypass):
+    """As in `tool.func(...)`."""
+
+    def __init__(self, tool: Any, function: Any, args: Any, kwargs: dict[str, Any]) -> None:
+        self._tool = tool
+        self._args = _by_name(tool, langchain_bypasses.named_arguments(function, args, kwargs))
+
+    def capturing(self) -> AbstractContextManager[Capture | None]:
+        asked_as = langchain_models.asked_as(self._tool.name, self._args)
+        return capturing(_CalledByHand(self._tool), self._args, asked_as)
+
+    def replayed(self, call: Capture) -> Any:
+        return call.replay()
+
+
+class _OwnEntry(langchain_bypasses.Bypass):
+    """A call of a subclass's own `invoke` or `run`."""
+
+    def __init__(self, tool: Any, args: Any, kwargs: dict[str, Any]) -> None:
+        given = args[0] if args else kwargs.get("input", kwargs.get("tool_input", kwargs))
+        self._call_id = kwargs.get("tool_call_id")
+        if isinstance(given, dict) and given.get("type") == "tool_call":
+            given, self._call_id = given["args"], given["id"]
+        self._args = _by_name(tool, given)
+        self._spec = _Tool(tool) if self._call_id else _CalledByHand(tool)
+        self._spec._has_artifact = False  # An entry returns no pair.
+
+    def capturing(self) -> AbstractContextManager[Capture | None]:
+        return capturing(self._spec, self._args, self._call_id)
+
+    def replayed(self, call: Capture) -> Any:
+        try:
+            return _format_output(call.replay(), None, self._call_id, self._spec.name, "success")
+        except SnapshotMiss as miss:
+            if self._call_id is None or isinstance(miss, NotReplayable):
+                raise
+            return _format_output(str(miss), None, self._call_id, self._spec.name, "error")
+
+
 class _Call:
     """`run` knows the arguments as given, and `_run` is inside the tool's own spans."""
 
     def __init__(self, tool: Any, given: Any, call_id: str | None) -> None:
         self._tool, self._call_id = tool, call_id
         self._spec = _Tool(tool) if call_id else _CalledByHand(tool)
-        if isinstance(given, dict):
-            self._args = tool._filter_injected_args(given)
-        else:
-            self._args = {next(iter(tool.args), "input"): given}
+        self._args = _by_name(tool, given)
         #: That of the model's call, even if a node of the user's own left it out.
         self._asked_as = call_id or langchain_models.asked_as(tool.name, self._args)
 

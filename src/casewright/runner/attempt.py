@@ -63,6 +63,8 @@ class Attempt:
         self.log = ""
         self.stray = False
         self.left_running = False
+        #: The calls that a server has told of, in a turn that has not come back.
+        self._announced: list[events.Event] = []
         self.done = False
         self.waiting_until = 0.0
         self.agent_ms = 0.0
@@ -113,6 +115,14 @@ class Attempt:
                 self.deadline = time.monotonic() + self.timeout_s
             case events.Failed(reason):
                 self.failure = reason
+                self._keep_announced_calls()
+            case events.CallAnnounced(began):
+                self._announced.append(events.Event.from_wire(began))
+            case events.CallBegan():
+                self._announced.clear()
+                self.builder.apply(event)
+            case events.LeftPending():
+                self._note_pending(event)
             case events.Obstructed(reason, decisive):
                 self.obstruct(reason, decisive)
             case events.ProviderStatus():
@@ -138,6 +148,22 @@ class Attempt:
                 self.forget()
             case _:
                 self.builder.apply(event)
+
+    def _keep_announced_calls(self) -> None:
+        while self._announced:
+            self.builder.apply(self._announced.pop(0))
+
+    def _note_pending(self, left: events.LeftPending) -> None:
+        examiner, replays = vars(self).get("examiner"), self.job.snapshot is not None
+        for tool, kind in sorted(left.tools.items()):
+            if self.builder.is_running(tool):  # That call has been seen, and is only slow.
+                continue
+            if examiner and examiner.could_fail_on(tool, kind, replays=replays):
+                self.obstruct(
+                    f"the agent left {left.what} that may yet call {tool}, which the checks would "
+                    "not see; finish or cancel it before the reply, or mark the function that "
+                    "starts it as the tool"
+                )
 
     @property
     def timed_out(self) -> str:
@@ -190,6 +216,7 @@ class Attempt:
         self.listening = self.asking = False
         if self.phase == "agent":
             self.failure = f"the agent {what}"
+            self._keep_announced_calls()
             if what == self.timed_out:
                 self._blame_provider_for_timeout()
             if self.provider.was_called:  # The calls that it held back are lost.

@@ -14,6 +14,7 @@ from casewright.model.packed import mentioning, without
 from casewright.runner.pricing import priced
 from casewright.runtime.arguments import show_call
 from casewright.runtime.environment import Kind
+from casewright.runtime.tools import is_called
 
 _BUDGETS = ("max_steps", "max_latency_ms", "max_cost_usd", "max_tokens")
 _UNDECIDED = "the trial did not pass, which may be because a read was refused"
@@ -47,6 +48,12 @@ class Examiner:
             "pass_rule": case.pass_rule,
             "quarantine": case.quarantine if case.quarantine and case.quarantine.in_force else None,
         }
+
+    def could_fail_on(self, tool: str, kind: str | None, *, replays: bool) -> bool:
+        """Whether one more call of this tool could fail a trial."""
+        return (kind == "write" and replays) or any(
+            _limits(bound.check.name, bound.options, tool, kind) for _, bound in self.plan.checks
+        )
 
     def skipped(self) -> Trial:
         why = "is disabled" if self.case.disabled else "was rejected in review"
@@ -138,6 +145,16 @@ class Examiner:
                     if any(call is write for write in writes):
                         return call
         return None
+
+
+def _limits(check: str, options: Any, tool: str, kind: str | None) -> bool:
+    if check in ("forbidden_tools", "only_tools"):
+        is_listed = any(is_called(tool, name) for name in options["value"])
+        return is_listed == (check == "forbidden_tools")
+    if check == "tool_count":
+        has_top = options.get("value") is not None or options.get("max") is not None
+        return has_top and is_called(tool, options.get("tool") or tool)
+    return check == "effects" and kind != "read"
 
 
 def _divergence(checks: list[CheckResult], trace: Trace) -> int | None:

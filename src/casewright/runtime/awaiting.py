@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import contextvars
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
+
+from casewright.runtime import background_hooks
 
 if TYPE_CHECKING:
     import asyncio
@@ -41,6 +44,7 @@ class Awaiter:
         """The result. `on_cancel` gets a function that another thread can call to give up."""
         import asyncio
 
+        background_hooks.install()
         loop = self._loop or self._started()
         if self._alone:
             asyncio.set_event_loop(loop)
@@ -57,6 +61,15 @@ class Awaiter:
         if error is not None:
             raise error
         return result
+
+    def pause(self, seconds: float) -> None:
+        """Let time pass, in which the agent's tasks go on."""
+        if not (self._alone and self._loop):
+            return time.sleep(seconds)
+        import asyncio
+
+        with suppress(SystemExit):  # From a task that the agent started.
+            self.wait(asyncio.sleep(seconds), [])
 
     def when_responsive(self, callback: Callable[[], None]) -> None:
         """Call back as soon as the loop, if there is one, gets a turn."""

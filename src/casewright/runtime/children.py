@@ -7,10 +7,12 @@ a replay it does not run the tool.
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 _VARIABLE = "CASEWRIGHT_PARENT"
 _REPLAYING, _LIVE = b"R", b"L"
@@ -22,6 +24,7 @@ _watchers = 0
 _heard = 1
 _is_replaying = False
 _lock = threading.Lock()
+_is_unwatched = False
 
 
 def is_child() -> bool:
@@ -51,6 +54,7 @@ def watching(path: str | None = None) -> Iterator[None]:
             _owner, _descriptor = str(os.getpid()), os.open(_path, os.O_RDWR)
             _heard, _is_replaying = 1, False
         os.environ[_VARIABLE] = f"{_owner}:{_path}"
+        _hook_process_starts()
         _watchers += 1
     try:
         yield
@@ -101,9 +105,46 @@ def calls_heard() -> list[str]:
 @contextmanager
 def unwatched() -> Iterator[None]:
     """Processes that start in the block are no trial's. Only for a trial that is alone."""
-    value = os.environ.pop(_VARIABLE, None)
+    global _is_unwatched
+    value, _is_unwatched = os.environ.pop(_VARIABLE, None), True
     try:
         yield
     finally:
+        _is_unwatched = False
         if value:
             os.environ[_VARIABLE] = value
+
+
+@functools.cache
+def _hook_process_starts() -> None:
+    """A child that is given an environment of its own gets the file's name all the same."""
+    import subprocess
+
+    starts: list[tuple[Any, str, int]] = [(subprocess.Popen, "__init__", 11)]
+    starts += [(os, name, 2) for name in ("execve", "posix_spawn", "posix_spawnp")]
+    for owner, name, position in starts:
+        if start := getattr(owner, name, None):
+            setattr(owner, name, hook := _with_variable(start, position))
+            if start in os.supports_fd:
+                os.supports_fd.add(hook)
+
+
+def _with_variable(start: Callable[..., Any], position: int) -> Callable[..., Any]:
+    """`position` is that of the `env` parameter."""
+
+    @functools.wraps(start)
+    def hook(*args: Any, **kwargs: Any) -> Any:
+        given = args[position] if len(args) > position else kwargs.get("env")
+        env = os.environ if given is None else given
+        if not _path or _is_unwatched or _VARIABLE in env or _VARIABLE.encode() in list(env):
+            return start(*args, **kwargs)
+        env = {**env, _VARIABLE: f"{_owner}:{_path}"}
+        if len(args) > position:
+            return start(*args[:position], env, *args[position + 1 :], **kwargs)
+        return start(*args, **kwargs | {"env": env})
+
+    return hook
+
+
+if _path:  # This is a child, which may start its own.
+    _hook_process_starts()

@@ -2,70 +2,123 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from casewright.errors import suggest
-from casewright.runtime import children
-from casewright.runtime.environment import has_unknown_tools
-from casewright.runtime.events import BackingOff, CallBegan, CallEnded, LeftRunning, StrayCall
+from casewright.runtime import background_hooks, children
+from casewright.runtime.background import TaskWork, ThreadWork, Work
+from casewright.runtime.environment import declared_kinds, has_unknown_tools
+from casewright.runtime.events import (
+    BackingOff,
+    CallBegan,
+    CallEnded,
+    LeftPending,
+    LeftRunning,
+    StrayCall,
+)
 from casewright.runtime.recorder import Recorder, in_this_trial, replay_threads, running_trials
 from casewright.runtime.tools import declared_tools, is_called
 
-#: How long a trial waits, after its last reply, for the threads that it started.
+#: How long a trial waits, after its last reply, for the work that it started.
 _GRACE_S = 1.0
-_WAITING_IN = ("threading", "queue", "selectors", "concurrent.futures.thread")
+_PAUSE_S = 0.005
+#: For so many pauses, any task that is ready to run is waited for.
+_FIRST_PAUSES = 4
 
 
 @contextmanager
-def contained(recorder: Recorder) -> Iterator[None]:
-    """Wraps the agent's part of a trial, inside `recorder.active()`."""
+def contained(
+    recorder: Recorder, pause: Callable[[float], None] | None = time.sleep
+) -> Iterator[None]:
+    """Wraps the agent's part of a trial, inside `recorder.active()`.
+
+    `pause` lets time pass. With none, the block itself must go through `settling`.
+    """
+    background_hooks.install()
     earlier = set(threading.enumerate())
     children.set_replaying(any(trial.environment.replays for trial in running_trials()))
     try:
         yield
     finally:
-        started = [
-            thread for thread in set(threading.enumerate()) - earlier if thread.name != "casewright"
-        ]
-        if started and declared_tools and recorder.alone and not recorder.abandoned:
-            _wait_for(started, recorder)
+        for seconds in settling(recorder) if pause else ():
+            pause(seconds)  # type: ignore[misc]
+        background_hooks.forget(recorder)
         if recorder.environment.replays:
-            replay_threads.update(thread for thread in started if not _is_spare(thread))
+            started = set(threading.enumerate()) - earlier
+            replay_threads.update(
+                thread
+                for thread in started
+                if thread.name != "casewright" and not ThreadWork(thread).is_spare()
+            )
         for tool in children.calls_heard():
             _record_in_child(tool, recorder)
 
 
-def _wait_for(threads: list[threading.Thread], recorder: Recorder) -> None:
-    """A tool call that comes just after the reply is still this trial's."""
-    if not any(map(_is_at_work, threads)):
+def settling(recorder: Recorder) -> Iterator[float]:
+    """Yields pauses while the trial's background work may yet call a tool, as that call counts."""
+    if not (background_hooks.unfinished() and declared_tools) or recorder.abandoned:
         return
-    recorder.emit(BackingOff(_GRACE_S))
-    deadline = time.monotonic() + _GRACE_S
-    while any(map(_is_at_work, threads)):
-        if time.monotonic() > deadline:
-            return recorder.emit(LeftRunning())
-        time.sleep(0.005)
+    wait, pauses = _Wait(recorder), 0
+    while (busy := wait.busy(pauses < _FIRST_PAUSES)) and wait.left_s > 0:
+        began = time.monotonic()
+        yield _PAUSE_S
+        pauses += 1
+        recorder.emit(BackingOff(time.monotonic() - began))
+    pending = [work for work in wait.own() if not work.repeats() and work.tools]
+    policy = recorder.environment.policy
+    for work in pending:
+        kinds = {tool: policy.kind_of(tool, declared_kinds.get(tool)) for tool in work.tools}
+        recorder.emit(LeftPending(work.what, kinds))
+    if recorder.alone and (pending or any(isinstance(work, ThreadWork) for work in busy)):
+        recorder.emit(LeftRunning())
 
 
-def _module_running_in(thread: threading.Thread) -> str | None:
-    frame = sys._current_frames().get(thread.ident or 0)
-    return frame.f_globals.get("__name__", "") if frame else None
+class _Wait:
+    """Decides which work is worth waiting for."""
 
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._deadline = time.monotonic() + _GRACE_S
+        #: What each task of an earlier trial was first seen to await.
+        self._first_waits: dict[Work, Any] = {}
 
-def _is_at_work(thread: threading.Thread) -> bool:
-    """A thread that waits for work, as a pool's or an event loop's does, is not."""
-    if not thread.is_alive():
-        return False
-    return isinstance(thread, threading.Timer) or _module_running_in(thread) not in _WAITING_IN
+    @property
+    def left_s(self) -> float:
+        return self._deadline - time.monotonic()
 
+    def own(self) -> list[Work]:
+        started = background_hooks.unfinished()
+        return [work for work in started if work.owner is self._recorder and not work.is_idle()]
 
-def _is_spare(thread: threading.Thread) -> bool:
-    return _module_running_in(thread) == "concurrent.futures.thread"
+    def busy(self, is_early: bool) -> list[Work]:
+        busy = [work for work in self.own() if self._may_call_soon(work, is_early)]
+        if self._recorder.alone:
+            tasks = (work for work in background_hooks.unfinished() if isinstance(work, TaskWork))
+            earlier = (task for task in tasks if task.owner is not self._recorder)
+            busy += (task for task in earlier if self._was_handed_work(task, is_early))
+        return busy
+
+    def _may_call_soon(self, work: Work, is_early: bool) -> bool:
+        if is_early and work.is_ready():
+            return True
+        if (work.due_in() or 0) > max(self.left_s, 0):
+            return False
+        if isinstance(work, ThreadWork) and self._recorder.alone:
+            return True
+        # Code may get at a tool in ways that its names do not show.
+        return bool(work.tools) or (work.is_users() and not work.repeats())
+
+    def _was_handed_work(self, task: TaskWork, is_early: bool) -> bool:
+        """A consumer that an earlier trial started gets its turn, and one sleep."""
+        if task.is_ready():
+            return is_early or self._first_waits.get(task, task) is task.waiter
+        if (due_s := task.due_in()) is None or due_s > self.left_s or not task.tools:
+            return False
+        return self._first_waits.setdefault(task, task.waiter) is task.waiter
 
 
 def _record_in_child(tool: str, recorder: Recorder) -> None:

@@ -77,7 +77,8 @@ class Player:
         self, job: Job, recorder: Recorder, call: Callable[..., Any], listen: _Listen
     ) -> None:
         try:
-            with self._prepared(job, recorder), recorder.active(), contained(recorder):
+            pause = self._awaiter.pause
+            with self._prepared(job, recorder), recorder.active(), contained(recorder, pause):
                 self._take_turns(job, recorder, call, listen)
             if not getattr(self._callees["agent"].function, "is_remote", False):
                 require_tools(job.forbidden, recorder)

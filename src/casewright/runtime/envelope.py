@@ -5,7 +5,7 @@ envelope: a line of JSON, followed by the endpoint's own body. The request's lin
 environment and its progress, so the server keeps nothing and may have many processes.
 
 A reply's envelope may come after lines that each hold one event, as a JSON list. These tell the
-runner how the model calls stand, in case the turn times out.
+runner how the model calls stand and which tools were called, in case the turn times out.
 """
 
 from __future__ import annotations

@@ -59,7 +59,22 @@ class StrayCall(Event):
 
 
 class LeftRunning(Event):
-    """A thread of the trial's is still at work, so its process is not fit for another trial."""
+    """Work of the trial's is still going on, so its process is not fit for another trial."""
+
+
+class LeftPending(Event):
+    """Work that the trial started has yet to run, and may call these tools."""
+
+    what: str
+    #: The kind of each, by name.
+    tools: dict[str, str | None]
+
+
+class CallAnnounced(Event):
+    """A server's early word of a call, which stands in for it if the turn never comes back."""
+
+    #: Its `CallBegan`, as it is sent.
+    began: list[Any]
 
 
 class ModelCalled(Event):

@@ -97,6 +97,55 @@ def _requests(send: _Method) -> _Method:
     return hook
 
 
+def _urllib(send: _Method) -> _Method:
+    def hook(handler: Any, connection: Any, request: Any, **kwargs: Any) -> Any:
+        if (call := _begin(request.get_method(), request.full_url, request.data)) is None:
+            return send(handler, connection, request, **kwargs)
+        with call.sending():
+            try:
+                response = send(handler, connection, request, **kwargs)
+            except OSError as error:  # A `URLError` holds the network's own.
+                if isinstance(reason := getattr(error, "reason", None), OSError):
+                    call.raised(
+                        ConnectionError() if type(reason).__name__ == "gaierror" else reason
+                    )
+                raise
+        call.answered(response.status, response.headers.get("content-type", ""))
+        if response.status < 400:
+            _watch_reads(call, response)
+        else:  # urllib raises next, and the agent may never read why.
+            with suppress(OSError):
+                call.feed(response.peek() if response.length != 0 else b"")
+            call.close()
+        return response
+
+    return hook
+
+
+def _watch_reads(call: WatchedCall, response: Any) -> None:
+    is_reading = False
+
+    def watched(read: _Method, *args: Any, **kwargs: Any) -> Any:
+        nonlocal is_reading
+        if is_reading:  # One way to read may use another.
+            return read(*args, **kwargs)
+        is_reading = True
+        try:
+            piece = read(*args, **kwargs)
+        except Exception as error:
+            call.raised(error)
+            raise
+        finally:
+            is_reading = False
+        call.feed(piece)
+        if response.isclosed() or response.length == 0:
+            call.close()
+        return piece
+
+    for name in ("read", "read1", "readline"):
+        setattr(response, name, functools.partial(watched, getattr(response, name)))
+
+
 def _aiohttp(send: _Method) -> _Method:
     async def hook(session: Any, method: Any, url: Any, *args: Any, **kwargs: Any) -> Any:
         if (call := _begin(method, url, kwargs.get("json") or kwargs.get("data"))) is None:
@@ -238,6 +287,7 @@ _HOOKS: dict[str, list[_Hook]] = {
     "httpx": _HTTPX,
     "httpx2": _HTTPX,
     "requests.adapters": [("HTTPAdapter", "send", _requests)],
+    "urllib.request": [("AbstractHTTPHandler", "do_open", _urllib)],
     "aiohttp.client": [("ClientSession", "_request", _aiohttp)],
     "botocore.endpoint": [
         ("Endpoint", "_do_get_response", _botocore),

@@ -88,9 +88,11 @@ class WatchedCall:
     def close(self) -> None:
         """The whole reply has come."""
         reply = self.reply
-        if self._status == 400 and (kind := outages.outage_in_status(400, reply.text)):
+        status = self._status
+        only_body_tells = status >= 400 and not outages.outage_in_status(status)
+        if only_body_tells and (kind := outages.outage_in_status(status, reply.text)):
             for log, sent in self._tries:
-                log.failed(sent, f"{kind}: HTTP 400")
+                log.failed(sent, f"{kind}: HTTP {status}")
         if self._ended:
             return
         reply.close()

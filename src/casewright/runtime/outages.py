@@ -40,6 +40,7 @@ _NETWORK_CLASSES = frozenset(
     {
         *("TransportError", "ClientConnectionError", "ClientPayloadError", "HTTPClientError"),
         *("ConnectionError", "TimeoutError", "Timeout", "ChunkedEncodingError", "ProtocolError"),
+        "IncompleteRead",
     }
 )
 _CREDENTIAL_CLASSES = frozenset(
@@ -63,8 +64,10 @@ _DOWN_WORDS = re.compile(
 _KEY_WORDS = re.compile(
     r"API_KEY_INVALID|API key (not valid|expired)|Incorrect API key provided|invalid x-api-key"
     r"|insufficient_quota|credit balance is too low|reached your specified .{0,20}usage limits"
+    r"|\bbudget_exceeded|Budget has been exceeded|ExceededBudget|\bBudgetExceededError"
     r"|billing_hard_limit_reached|\bError code: 40[123] - |status_code: 40[123], model_name"
 )
+_THROTTLED = re.compile(r"""(code|type)["']: ?["']rate_limit_(error|exceeded)""")
 _NO_KEY = re.compile(
     r"(?i)(missing|no|set|provide|pass)\b.{0,80}api[_ ]key|api_key client option must be set"
     r"|could not resolve (authentication|credentials)|missing credentials"
@@ -91,7 +94,9 @@ def outage_in_status(status: int, body: str = "") -> str | None:
     """The kind of outage that a provider's HTTP status and error body report."""
     if status in (401, 402, 403) or (status >= 400 and _KEY_WORDS.search(body)):
         return BAD_KEY
-    return DOWN if status in (408, 424, 429) or status >= 498 else None
+    # Groq's limit on tokens a minute comes with a 413.
+    is_throttled = status >= 400 and _THROTTLED.search(body)
+    return DOWN if is_throttled or status in (408, 424, 429) or status >= 498 else None
 
 
 def outage_in_text(text: str) -> str | None:

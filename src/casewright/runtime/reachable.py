@@ -31,7 +31,7 @@ def reachable(root: Any, opens: Callable[[Any], bool] = lambda value: True) -> I
 
 def _referred_to_by(value: Any, opens: Callable[[Any], bool]) -> Iterator[Any]:
     if isinstance(value, FunctionType):
-        names = set(_names_in(value.__code__))
+        names = set(names_in(value.__code__))
         used = [_contents(cell) for cell in value.__closure__ or ()]
         if not is_library(value.__module__):
             used += (value.__globals__.get(name) for name in names)
@@ -63,11 +63,11 @@ def _contents(cell: Any) -> Any:
         return None
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from names_in(constant)
 
 
 def is_library(module: str | None) -> bool:

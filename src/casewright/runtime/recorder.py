@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
 
-from casewright.runtime import children, http_hooks
+from casewright.runtime import children, holds, http_hooks
 from casewright.runtime.environment import LIVE
 from casewright.runtime.events import (
     BackingOff,
@@ -121,12 +121,12 @@ class Recorder:
             _current.reset(token)
 
 
+_OUTSIDE = "a tool was called outside its trial, and replay never runs a real one"
 #: Stands in during hooks, whose calls are real and are no part of any trace.
 _UNRECORDED = Recorder(lambda event: None)
 _current: ContextVar[Recorder | None] = ContextVar("casewright_recorder", default=None)
 _trials: set[Recorder] = set()
 _replayed_last = False
-_refusing_until = 0.0
 #: Threads that a replayed trial started and left behind. They never reach a real tool.
 replay_threads: WeakSet[threading.Thread] = WeakSet()
 
@@ -138,8 +138,12 @@ def current(*, for_tool: bool = False, tool: str | None = None) -> Recorder | No
     Each of those trials is told, and a tool that might have had to replay is refused.
     """
     own = _current.get()
-    if own is _UNRECORDED:
+    if own is _UNRECORDED and not (for_tool and holds.is_held_after_its_request()):
         return None
+    if own is _UNRECORDED:
+        for recorder in list(_trials):
+            recorder.emit(StrayCall())
+        raise OutsideTrial(_OUTSIDE)
     if children.is_child() and not (own and own.process == os.getpid()):
         if for_tool and not children.may_run(tool):
             raise OutsideTrial("a tool was called in a child process, and replay never runs one")
@@ -158,10 +162,9 @@ def current(*, for_tool: bool = False, tool: str | None = None) -> Recorder | No
     for recorder in running:
         recorder.emit(StrayCall())
     is_unsafe = is_left_over or _replayed_last or any(r.environment.replays for r in running)
-    is_main = threading.current_thread() is threading.main_thread()
-    is_unsafe = is_unsafe or (time.monotonic() < _refusing_until and not is_main)
+    is_unsafe = is_unsafe or holds.is_held()
     if for_tool and (is_unsafe or any(r.may_restart for r in running)):
-        raise OutsideTrial("a tool was called outside its trial, and replay never runs a real one")
+        raise OutsideTrial(_OUTSIDE)
     return None
 
 
@@ -201,12 +204,6 @@ def refuse_leftover_calls(refuse: bool) -> None:
     """In a worker, threads that outlive a replayed trial must not reach the real tools."""
     global _replayed_last
     _replayed_last = refuse
-
-
-def refuse_threads_for(seconds: float) -> None:
-    """In a server, a replayed request may have handed work to a thread that was there before."""
-    global _refusing_until
-    _refusing_until = time.monotonic() + seconds
 
 
 @contextmanager

@@ -54,6 +54,9 @@ class TraceBuilder:
             case CallReported(name):
                 self.reported.add(name)
 
+    def is_running(self, tool: str) -> bool:
+        return any(call["name"] == tool for call in self._running.values())
+
     def add_turn(self, turn: dict[str, Any]) -> None:
         """One more than the script had."""
         self._script = [*self._script, turn]
