@@ -67,7 +67,7 @@ class LeftPending(Event):
 
     what: str
     #: The kind of each, by name.
-    tools: dict[str, str | None]
+    tools: dict[str, Literal["read", "write"] | None]
 
 
 class CallAnnounced(Event):
