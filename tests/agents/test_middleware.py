@@ -18,6 +18,7 @@ from casewright import Case, CasewrightError, Suite, run_suite
 from casewright.middleware import ASGIMiddleware, WSGIMiddleware
 from casewright.model import Snapshot, SnapshotRef
 from casewright.runtime import holds
+from casewright.runtime.recorder import running_trials
 
 VARIABLE, TOKEN = "CASEWRIGHT_MIDDLEWARE_TOKEN", "made-up-0123456789abcdef"
 reached, live_calls = [], []
@@ -167,6 +168,8 @@ def test_a_forbidden_call_is_seen_after_the_reply_or_before_a_timeout(serve, inp
     [trial] = run_suite(suite, isolation="inline").trials
     if input == "hang":
         jobs.put("Done")
+        while running_trials():  # The server's side of the turn.
+            time.sleep(0.01)
     assert [(check.name, check.status) for check in trial.checks] == [("forbidden_tools", "failed")]
     assert (trial.status, live_calls) == ("failed", [])
 

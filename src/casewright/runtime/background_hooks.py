@@ -11,7 +11,7 @@ from typing import Any
 
 from casewright.runtime import holds
 from casewright.runtime.background import PoolJob, ScheduledCall, TaskWork, ThreadWork, Work
-from casewright.runtime.recorder import Recorder, own_recorder, possible_trials
+from casewright.runtime.recorder import Recorder, own_recorder, possible_trials, replay_threads
 
 _Method = Callable[..., Any]
 _hooked: set[tuple[Any, str]] = set()
@@ -49,14 +49,25 @@ def _note(work: Work, trial: Recorder) -> None:
 def _start(start: _Method, thread: threading.Thread) -> None:
     if holds.is_held():
         holds.hold_thread(thread)
+    trial = None if thread.name == "casewright" else _trial()
+    # A pool's thread serves others too, so it is each job that is held.
+    is_pools = getattr(vars(thread).get("_target"), "__module__", "") == "concurrent.futures.thread"
+    if _is_replays(trial) and not (is_pools or thread.name == "casewright"):
+        replay_threads.add(thread)
     start(thread)
-    if thread.name != "casewright" and (trial := _trial()):
+    if trial:
         _note(ThreadWork(thread), trial)
 
 
+def _is_replays(trial: Recorder | None) -> bool:
+    """Whether the code that runs here was started by a replayed trial."""
+    if recorder := trial or own_recorder():
+        return recorder.environment.replays
+    return threading.current_thread() in replay_threads
+
+
 def _submit(submit: _Method, pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    own = own_recorder()
-    job = holds.handed_over(function, by_replay=bool(own and own.environment.replays))
+    job = holds.handed_over(function, by_replay=_is_replays(_trial()))
     future = submit(pool, job, *args, **kwargs)
     if trial := _trial():
         _note(PoolJob(future, [function, *args, kwargs]), trial)

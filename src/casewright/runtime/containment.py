@@ -47,7 +47,7 @@ def contained(
         for seconds in settling(recorder) if pause else ():
             pause(seconds)  # type: ignore[misc]
         background_hooks.forget(recorder)
-        if recorder.environment.replays:
+        if recorder.environment.replays and recorder.alone:  # Even those that C code started.
             started = set(threading.enumerate()) - earlier
             replay_threads.update(
                 thread

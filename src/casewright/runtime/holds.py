@@ -48,6 +48,10 @@ def hold_thread(thread: threading.Thread) -> None:
     _threads.add(thread)
 
 
+def is_held_job() -> bool:
+    return bool(_job_is_held.get())
+
+
 def is_held() -> bool:
     if (known := _job_is_held.get()) is not None:
         return known

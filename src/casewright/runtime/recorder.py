@@ -156,6 +156,7 @@ def current(*, for_tool: bool = False, tool: str | None = None) -> Recorder | No
         return own
     running = list(_trials)
     is_left_over = own.environment.replays if own else threading.current_thread() in replay_threads
+    is_left_over = is_left_over or holds.is_held_job()
     is_one = len(running) == 1 and running[0].alone
     if is_one and (running[0].environment.replays or not is_left_over):
         return running[0]
