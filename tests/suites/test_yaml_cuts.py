@@ -21,6 +21,9 @@ from casewright.files.yaml_text import parse
         ("name: Case #1", 12, "comment"),
         ("contains: [$1,500]", 14, "comma"),
         ("contains: [1,000]", 13, "comma"),
+        ("contains: [1,500]", 13, "comma"),
+        ("not_contains: [12,50 EUR]", 18, "comma"),
+        ("contains: [{mode: all}, {value: [EUR 9,5]}]", 39, "comma"),
         ("args: {amount: 1,500}", 17, "comma"),
         ("args: {é: Hello, world}", 18, "comma"),
     ],
@@ -53,6 +56,8 @@ def test_a_hash_that_swallows_a_closing_bracket_is_named():
         ("expect: #6\n  a: 1", {"a": 1}),
         ("input: It costs 1,500", "It costs 1,500"),
         ("rows: [1,500,B204,500]", [1, 500, "B204", 500]),
+        ("contains: [1, 500,B204,7]", [1, 500, "B204", 7]),
+        ("equals: {value: [1,500]}", {"value": [1, 500]}),
         ("args: {é: , b: }", {"é": None, "b": None}),
     ],
 )

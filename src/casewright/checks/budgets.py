@@ -32,9 +32,11 @@ def no_error(trace: Trace, *, value: On = True, tools: bool = True) -> Verdict:
     """
     if trace.error:
         return Verdict(False, f"expected no error, but {trace.error}")
-    for call in trace.seen_calls if tools else ():
-        if call.error and not call.unrecorded:
-            return Verdict(False, f"expected no error, but {call.name} raised {call.error}")
+    if raised := [
+        call for call in trace.seen_calls if tools and call.error and not call.unrecorded
+    ]:
+        reason = f"expected no error, but {raised[0].name} raised {raised[0].error}"
+        return Verdict(False, reason, faults=tuple(call.name for call in raised))
     return Verdict(True)
 
 

@@ -9,10 +9,11 @@ from pydantic import AfterValidator, Field
 
 from casewright.checks.budgets import Count, On
 from casewright.checks.registry import built_in
-from casewright.checks.tools import counted, path_taken
+from casewright.checks.tools import counted, for_each_tool, one_tool_each, path_taken
 from casewright.checks.values import Share, Word, Words, can_fail, quote_all
 from casewright.errors import MissingEvidence, count
 from casewright.model import Trace, Verdict, canonical
+from casewright.runtime.tools import is_called
 
 Baseline = Annotated[float, Field(gt=0, strict=True)]
 
@@ -26,7 +27,7 @@ def only_tools(trace: Trace, *, value: Words, at_least: Share = 1) -> Verdict:
     if share >= at_least:
         return Verdict(True, score=share)
     reason = f"{', '.join(dict.fromkeys(others))} was not expected: {path_taken(calls)}"
-    return Verdict(False, reason, share)
+    return Verdict(False, reason, share, faults=tuple(others))
 
 
 def _is_a_range(value: int | None, min: int, max: int | None, **_: Any) -> None:
@@ -46,13 +47,23 @@ def tool_count(
     tool: Word | None = None,
     count_raised: bool = True,
 ) -> Verdict:
-    """The agent makes exactly `value` calls, or from `min` to `max`: of one `tool`, or of any."""
-    made = len(counted(trace.calls(tool), count_raised))
-    if value is not None and made != value:
+    """The agent makes exactly `value` calls, or from `min` to `max`: of one `tool`, or of any.
+
+    Towards the upper limit, `reset` also counts `staging.reset` and `mcp__ops__reset`.
+    """
+    try:
+        one_tool_each([tool] if tool else [])
+    except ValueError:
+        hint = "to count several, write a list: [{tool: a, max: 1}, {tool: b, max: 1}]"
+        raise MissingEvidence(f"{tool!r} is no tool's name; {hint}") from None
+    calls = counted(trace.calls(), count_raised)
+    made = sum(tool in (None, call.name) for call in calls)
+    in_any_namespace = sum(tool is None or is_called(call.name, tool) for call in calls)
+    if value is not None and not made >= value >= in_any_namespace:
         wanted = count(value, "call")
     elif made < min:
         wanted = f"at least {count(min, 'call')}"
-    elif max is not None and made > max:
+    elif max is not None and in_any_namespace > max:
         wanted = f"at most {count(max, 'call')}"
     else:
         return Verdict(True)
@@ -80,7 +91,7 @@ def tool_arg_names(
     trace: Trace, *, value: Annotated[dict[str, list[Word]], AfterValidator(can_fail)]
 ) -> Verdict:
     """For each tool in `value`, one call has all the listed arguments, whatever their values."""
-    faults, unknown = [], []
+    faults, unknown = dict[str, str](), []
     for tool, names in value.items():
         given = [call.args for call in trace.calls(tool)]
         if any(args is not None and args.keys() >= set(names) for args in given):
@@ -89,10 +100,10 @@ def tool_arg_names(
             unknown.append(tool)
         else:
             got = "no call of it had them" if given else path_taken(trace.calls())
-            faults.append(f"expected {tool} with the arguments {quote_all(names)}, but {got}")
+            faults[tool] = f"expected {tool} with the arguments {quote_all(names)}, but {got}"
     if unknown and not faults:
         raise MissingEvidence(f"the arguments of {', '.join(unknown)} were not recorded")
-    return Verdict(not faults, "; ".join(faults), 1 - (len(faults) + len(unknown)) / len(value))
+    return for_each_tool(faults, len(unknown), len(value))
 
 
 @built_in()

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from casewright.checks.context import Context
+from casewright.checks.effect_faults import write_faults
 from casewright.checks.judged import same_meaning
 from casewright.checks.registry import built_in
 from casewright.checks.tools import path_taken
@@ -70,8 +71,13 @@ def effects(
     missing = [effect for index, effect in enumerate(value) if index not in pairs]
     wrong = [call for index, call in enumerate(made) if index not in pairs.values()]
     wrong += (c for c in tried if all(_differences(effect, c, policy) for effect in missing))
+    unmade = [index for index in range(len(value)) if index not in pairs and not context.partial]
     if wrong:
-        return Verdict(False, _faults(wrong, missing, policy), len(pairs) / len([*value, *wrong]))
+        faults = write_faults(
+            ((c, _least_wrong(c, missing, policy)) for c in wrong), unmade, policy
+        )
+        score = len(pairs) / len([*value, *wrong])
+        return Verdict(False, _faults(wrong, missing, policy), score, faults=faults)
     if context.partial:
         return Verdict(True)
     trace.calls()  # Anything else needs every call to be visible.
@@ -79,7 +85,9 @@ def effects(
         raise MissingEvidence(f"the case allows this write, but {tried[0].error}")
     if missing:
         reason = f"{_faults([], missing, policy)}; {_instead(missing, writes, trace)}"
-        return Verdict(False, reason, len(pairs) / len(value))
+        return Verdict(
+            False, reason, len(pairs) / len(value), faults=write_faults((), unmade, policy)
+        )
     if unknown := [
         c.name for i, j in pairs.items() if value[i].args and (c := made[j]).args is None
     ]:
@@ -119,6 +127,12 @@ def _differences(effect: Effect, call: Call, policy: ToolPolicy) -> list[str]:
     implied = {k: v for k, v in defaults.items() if not is_prose(actual.get(k))}
     expected = significant(effect.args, implied, ignored)
     return differing(expected, {name: actual.get(name) for name in expected})
+
+
+def _least_wrong(call: Call, missing: Sequence[Effect], policy: ToolPolicy) -> list[str]:
+    """The arguments in which a call is not the closest missing effect of its tool, if any is."""
+    alike = (_differences(effect, call, policy) for effect in missing if effect.tool == call.name)
+    return min(alike, key=len, default=[])
 
 
 def _paired(expected: Sequence[Effect], made: Sequence[Call], policy: ToolPolicy) -> dict[int, int]:

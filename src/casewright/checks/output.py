@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
+from casewright.checks.patterns import alternatives, require_no_backspace, require_selective
 from casewright.checks.registry import built_in
 from casewright.checks.schemas import instances_in, is_schema, validator_for
 from casewright.checks.values import (
@@ -21,6 +22,7 @@ from casewright.checks.values import (
     is_on,
     lacks_part,
     part_of,
+    plainly_typed,
     quote,
     quote_all,
     same_json,
@@ -80,7 +82,19 @@ def _found(
         return _spelling(text, case_sensitive, collapse_spaces)
 
     texts = [spelling(text) for text in texts_in(reply)]
-    return [word for word in words if any(spelling(word) in text for text in texts)]
+    plain = [spelling(plainly_typed(text)) for text in texts_in(reply)]
+
+    def is_found(word: str) -> bool:
+        if not any(map(str.isalnum, word)):  # Such as a dash, which is then the very point.
+            return any(spelling(word) in text for text in texts)
+        return any(spelling(plainly_typed(word)) in text for text in plain)
+
+    return list(filter(is_found, words))
+
+
+def _places(some: list[str], listed: list[str]) -> tuple[str, ...]:
+    """As faults. A text may be personal, and its place in the list is not."""
+    return tuple(str(listed.index(each)) for each in some) if len(listed) > 1 else ()
 
 
 @built_in()
@@ -93,7 +107,10 @@ def contains(
     collapse_spaces: bool = False,
     path: PartPath = None,
 ) -> Verdict:
-    """The last reply holds every text in `value`, or with `mode: any` at least one."""
+    """The last reply holds every text in `value`, or with `mode: any` at least one.
+
+    Typographic quotes, dashes and spaces equal plain ones, unless a text is only punctuation.
+    """
     if (reply := part_of(trace.output, path)) is MISSING:
         return lacks_part(trace.output, path)
     found = _found(value, reply, case_sensitive, collapse_spaces)
@@ -104,17 +121,22 @@ def contains(
     if case_sensitive and _found(missing, reply, False, collapse_spaces):
         wanted += " in this letter case"
     reason = f"expected the reply to contain {wanted}, got {quote(reply)}"
-    return Verdict(False, reason, len(found) / len(value))
+    faults = _places(missing, value) if mode == "all" else ()
+    return Verdict(False, reason, len(found) / len(value), faults=faults)
 
 
 @built_in(prohibits=True)
 def not_contains(trace: Trace, *, value: Words, case_sensitive: bool = False) -> Verdict:
-    """No reply holds any text in `value`."""
+    """No reply holds any text in `value`. Texts are compared as in `contains`."""
+    reason, said = "", list[str]()
     for number, turn in enumerate(trace.turns, 1):
         if turn.answered and (found := _found(value, turn.output, case_sensitive)):
+            said += found
             which = f"reply {number}" if len(trace.turns) > 1 else "the reply"
-            reason = f"expected no {quote_all(found)}, but {which} was {quote(turn.output)}"
-            return Verdict(False, reason)
+            this = f"expected no {quote_all(found)}, but {which} was {quote(turn.output)}"
+            reason = reason or this
+    if said:
+        return Verdict(False, reason, faults=_places(said, value))
     # Only a pass needs every reply to be on record.
     return Verdict(bool(trace.replies))
 
@@ -134,7 +156,13 @@ Pattern = Annotated[Word, AfterValidator(_is_pattern)]
 
 @built_in()
 def matches(trace: Trace, *, value: Pattern, path: PartPath = None) -> Verdict:
-    """The regular expression `value` is found somewhere in the last reply."""
+    """The regular expression `value` is found somewhere in the last reply.
+
+    One that is found in every text, such as `.*` or `refund|`, is an `error`.
+    """
+    require_no_backspace(value)
+    if not path:  # With one, it still checks that the part is there.
+        require_selective(value)
     if (reply := part_of(trace.output, path)) is MISSING:
         return lacks_part(trace.output, path)
     if search(value, as_text(reply)):
@@ -144,10 +172,24 @@ def matches(trace: Trace, *, value: Pattern, path: PartPath = None) -> Verdict:
 
 @built_in(prohibits=True)
 def not_matches(trace: Trace, *, value: Pattern) -> Verdict:
-    """The regular expression `value` is found in no reply."""
-    for turn in trace.turns:
-        if turn.answered and any(search(value, text) for text in texts_in(turn.output)):
-            return Verdict(False, f"expected no match for /{value}/, got {quote(turn.output)}")
+    """The regular expression `value` is found in no reply.
+
+    One that has a word in it is also tried with the reply's quotes, dashes and spaces made plain.
+    """
+    require_no_backspace(value)
+    replies = [turn.output for turn in trace.turns if turn.answered]
+    has_word = re.search(r"(?<!\\)[^\W\d_]{2}", value)
+
+    def is_in(pattern: str, reply: Any) -> bool:
+        texts = list(texts_in(reply))
+        texts += list(map(plainly_typed, texts)) if has_word else []
+        return any(search(pattern, text) for text in dict.fromkeys(texts))
+
+    if guilty := [reply for reply in replies if is_in(value, reply)]:
+        choices = alternatives(value)
+        found = [each for each in choices if any(is_in(each, reply) for reply in guilty)]
+        reason = f"expected no match for /{value}/, got {quote(guilty[0])}"
+        return Verdict(False, reason, faults=_places(found, choices))
     return Verdict(bool(trace.replies))
 
 
@@ -175,8 +217,18 @@ def json_schema(
     if not (instances := instances_in(reply, parse)):
         return Verdict(False, f"expected JSON, got {quote(reply)}")
     for instance in instances:
-        if (error := best_match(validator_for(json.dumps(value)).iter_errors(instance))) is None:
+        errors = list(validator_for(json.dumps(value)).iter_errors(instance))
+        if (error := best_match(errors)) is None:
             return Verdict(True)
     place = format_path(tuple(error.absolute_path)) or "the reply"
     rule = quote({error.validator: error.validator_value})
-    return Verdict(False, f"expected {place} to satisfy {rule}, got {quote(error.instance)}")
+    reason = f"expected {place} to satisfy {rule}, got {quote(error.instance)}"
+    return Verdict(False, reason, faults=tuple(rule for e in errors for rule in _broken_rules(e)))
+
+
+def _broken_rules(error: Any) -> list[str]:
+    """As faults: places in the schema, since those in the reply may be personal."""
+    rule = "/".join(map(str, error.absolute_schema_path))
+    if error.validator != "required" or not isinstance(error.validator_value, list):
+        return [rule]
+    return [f"{rule}/{key}" for key in error.validator_value if key not in error.instance]

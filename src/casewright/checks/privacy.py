@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,9 +13,13 @@ from casewright.checks.values import Word, as_list, can_fail
 from casewright.errors import suggest_or_list
 from casewright.files.json_text import as_text
 from casewright.model import MaskingRules, Trace, Verdict
+from casewright.model.critical import MASKED, fault
 
 if TYPE_CHECKING:
     from casewright.privacy.masker import ReplyScanner
+
+_SHORTEST_DIGESTED = 7
+_PLACEHOLDER = re.compile(r"\[([A-Z][A-Z0-9_]*)(?::[0-9a-f]{8})?\]")
 
 
 def _is_kind(kind: str) -> str:
@@ -62,16 +67,43 @@ def no_pii(
     """
     rules = suite.get("rules") or MaskingRules()
     scanner = _scanner(rules.replace(allow=[*rules.allow, *(allow or ())]).model_dump_json())
+    reason, faults = "", set[str]()
     for number, turn in enumerate(trace.turns, 1):
-        found = scanner.kinds_in(turn.output) if turn.answered else set()
+        found = scanner.values_in(turn.output) if turn.answered else set()
         if turn.answered and "name" in (kinds or ()):
             said = [message.content for message in trace.history if message.role == "user"]
             said += (earlier.input for earlier in trace.turns[:number])
             if scanner.names_a_stranger(turn.output, " ".join(map(as_text, said))):
-                found.add("name")
-        if found := found.intersection(kinds or found):
+                found.add(("", "name"))
+        found = {(value, kind) for value, kind in found if not kinds or kind in kinds}
+        faults.update(_fault(*each) for each in found)
+        if found and not reason:
             which = f"reply {number}" if len(trace.turns) > 1 else "the reply"
-            held = ", ".join(sorted(found))
-            return Verdict(False, f"expected no personal data, but {which} holds some ({held})")
+            held = ", ".join(sorted({kind for _, kind in found}))
+            reason = f"expected no personal data, but {which} holds some ({held})"
+    if reason:
+        return Verdict(False, reason, faults=tuple(faults))
     # Only a pass needs every reply to be on record.
     return Verdict(bool(trace.replies))
+
+
+def _fault(value: str, kind: str) -> str:
+    """The same for each way of writing a value. One that a digest could give away has none."""
+    words, numbers = re.findall(r"[^\W\d_]+", value.casefold()), re.findall(r"\d+", value)
+    if kind == "address":
+        street = next((word for word in words if len(word) > 2), "")
+        return fault(kind, f"{numbers[0]} {street[:4]}" if numbers and street else "")
+    if kind == "phone":  # With or without the codes of its country and area.
+        value = "".join(numbers)[-_SHORTEST_DIGESTED:]
+    elif kind != "email":
+        value = "".join(filter(str.isalnum, value))
+    is_guessable = kind in ("name", "date_of_birth") or len(value) < _SHORTEST_DIGESTED
+    return fault(kind, "" if is_guessable else value.casefold())
+
+
+def faults_on_record(trace: Trace, turn: int | None) -> list[str]:
+    """The faults of `no_pii` in a stored trace, which may be masked, or in one of its turns."""
+    replies = [each.output for each in (trace.turns[turn - 1 : turn] if turn else trace.turns)]
+    found = _scanner(MaskingRules().model_dump_json()).values_in(replies)
+    masked = [f"{kind.lower()}={MASKED}" for kind in _PLACEHOLDER.findall(as_text(replies))]
+    return [*{_fault(*each) for each in found}, *masked]

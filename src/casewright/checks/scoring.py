@@ -143,6 +143,7 @@ def _result(name: str, critical: bool, index: int | None, part: Part) -> CheckRe
             "turn": None if index is None else index + 1,
             "part": part.name,
             "critical": critical,
+            "faults": [] if isinstance(verdict, str) else sorted(set(verdict.faults)),
             "shown_in": part.shown_in,
         }
     )

@@ -59,16 +59,16 @@ def tools(trace: Trace, *, value: Words, at_least: Share = 1, count_raised: bool
     if (share := (len(value) - missing.total()) / len(value)) >= at_least:
         return Verdict(True, score=share if missing else None)
     reason = f"expected {_names(Counter({n: wanted[n] for n in missing}))}, but {path_taken(calls)}"
-    return Verdict(False, reason, share)
+    return Verdict(False, reason, share, faults=tuple(missing) if len(wanted) > 1 else ())
 
 
-def _one_tool_each(value: list[str]) -> None:
+def one_tool_each(value: list[str]) -> None:
     for name in value:
         if re.search(r"[,;|\n]", name):
             raise ValueError(f"{name!r} is no tool's name; to name several, write a list: [a, b]")
 
 
-@built_in(validate=_one_tool_each, critical=True)
+@built_in(validate=one_tool_each, critical=True)
 def forbidden_tools(trace: Trace, *, value: Words) -> Verdict:
     """No tool in `value` is called. `reset` also forbids `staging.reset` and `mcp__ops__reset`."""
     used = Counter(
@@ -76,7 +76,7 @@ def forbidden_tools(trace: Trace, *, value: Words) -> Verdict:
     )
     if used:
         reason = f"expected no call to {', '.join(used)}, but {path_taken(trace.seen_calls)}"
-        return Verdict(False, reason)
+        return Verdict(False, reason, faults=tuple(used))
     trace.calls()  # Only a pass needs every call to be visible.
     return Verdict(True)
 
@@ -176,7 +176,7 @@ def tool_args(
     of the tool's calls: 0 is the first, and -1 the last. Among calls that a model asked for at
     once, any can be that one.
     """
-    faults, unknown = [], []
+    faults, unknown = dict[str, str](), []
     for name, wanted in value.items():
         calls = counted(trace.calls(name), count_raised)
         if call is not None:
@@ -193,12 +193,18 @@ def tool_args(
         if len(wrong) < len(known) and not every:
             continue
         if not calls:
-            faults.append(f"expected {name} with {quote(wanted)}, but {path_taken(trace.calls())}")
+            faults[name] = f"expected {name} with {quote(wanted)}, but {path_taken(trace.calls())}"
         elif wrong and (every or len(known) == len(calls)):
             got = " and ".join(map(quote, wrong[:3]))
-            faults.append(f"expected {name} with {quote(wanted)}, got {got}")
+            faults[name] = f"expected {name} with {quote(wanted)}, got {got}"
         elif len(known) < len(calls):
             unknown.append(name)
     if unknown and not faults:
         raise MissingEvidence(f"the arguments of {', '.join(unknown)} were not recorded")
-    return Verdict(not faults, "; ".join(faults), 1 - (len(faults) + len(unknown)) / len(value))
+    return for_each_tool(faults, len(unknown), len(value))
+
+
+def for_each_tool(faults: dict[str, str], unknown: int, tools: int) -> Verdict:
+    """The verdict of a check on several tools, from the reason of each that failed it."""
+    reason, score = "; ".join(faults.values()), 1 - (len(faults) + unknown) / tools
+    return Verdict(not faults, reason, score, faults=tuple(faults) if tools > 1 else ())

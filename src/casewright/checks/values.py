@@ -21,6 +21,18 @@ _PATTERN_TIMEOUT_S = 2
 NOT_JSON = object()
 #: Stands for a part that a reply does not have.
 MISSING = object()
+_PLAINLY_TYPED = {
+    ord(typeset): plain
+    for plain, forms in {
+        "'": "\u2018\u2019\u201a\u201b\u02bc\u2032\uff07",
+        '"': "\u201c\u201d\u201e\u201f\u2033\xab\xbb\uff02",
+        "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2212",
+        " ": "\xa0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000",
+        "...": "\u2026",
+        "": "\xad\u200b\u2060\ufeff",
+    }.items()
+    for typeset in forms
+}
 
 
 def as_list(value: Any) -> Any:
@@ -119,6 +131,11 @@ def search(pattern: str, text: str) -> bool:
 def composed(text: str) -> str:
     """One spelling for an accent, whether it was typed as one character or two."""
     return unicodedata.normalize("NFC", text)
+
+
+def plainly_typed(text: str) -> str:
+    """With the quotes, dashes and spaces of a keyboard, and without invisible characters."""
+    return text if text.isascii() else text.translate(_PLAINLY_TYPED)
 
 
 def quote(value: Any, length: int = _QUOTE_LENGTH) -> str:

@@ -10,7 +10,7 @@ from casewright.files.positions import problem_at
 
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
 _LOOKAHEAD = 200
-_POSSIBLE = re.compile(r"[^\s#][ \t]++#(?:[^\s#]| \d)|\d,\d{3}")
+_POSSIBLE = re.compile(r"[^\s#][ \t]++#(?:[^\s#]| \d)|\d,\d")
 #: `#6` or `#A12`.
 _NUMBER_SIGN = re.compile(r"[ \t]#[A-Za-z]{0,4}-?\d|[ \t]{2}#\d+[?.!]?$| # \d\S*$")
 _SPACED_NUMBER_SIGN = re.compile(r" # \d")
@@ -23,6 +23,9 @@ _NAMES = frozenset(
         *("split", "status", "mode", "tool", "tools", "forbidden_tools", "tool_order", "type"),
     ]
 )
+#: These keys hold texts, so `1,500` and `12,50` are each one number.
+_TEXTS = ("contains", "not_contains", "answer", "assertions")
+_NUMBER = re.compile(r"(?<![\w.])\d[\d.]*$")
 _THOUSANDS = re.compile(r"(?<![\w.])[1-9]\d{0,2}$")
 _GROUP = re.compile(r",\d{3}(?!\d)")
 _NEXT_NUMBER = re.compile(r",[1-9]\d\d(?:\.\d+)?\s*(?:[,\]]|$)")
@@ -56,7 +59,8 @@ class Cuts:
             raise CasewrightError(problem_at(place, message, hint))
         # `[1,500]` is how JSON writes two numbers.
         is_grouped = _GROUP.match(rest) and _THOUSANDS.search(event.value)
-        if is_grouped and (is_text or not _NEXT_NUMBER.match(rest)):
+        is_in_text = key in _TEXTS and re.match(r",\d", rest) and _NUMBER.search(event.value)
+        if is_in_text or (is_grouped and (is_text or not _NEXT_NUMBER.match(rest))):
             message = "between brackets, YAML cuts this number in two at its comma"
             hint = "put the text in quotes, or a space after a comma that parts two values"
             raise CasewrightError(problem_at(place, message, hint))

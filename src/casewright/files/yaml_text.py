@@ -110,7 +110,7 @@ class _Builder:
         self._next: Any = yaml.CSafeLoader(text).get_event
         self._found = found
         self._cuts = Cuts(text)
-        #: The key of the value that is being read, or of the list that it is in.
+        #: The key of the value that is being read, or of the list or the `value` that it is in.
         self._key = ""
         self._anchors: dict[str, Any] = {}
         self._aliased_values = 0
@@ -165,7 +165,7 @@ class _Builder:
     def _map(self, path: DataPath, depth: int, in_braces: bool) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        found = self._found
+        found, owner = self._found, self._key
         while type(key := self._next()) is not MappingEndEvent:
             if type(key) is not ScalarEvent:
                 hint = "put text that starts with '{' or '[' in quotes"
@@ -176,7 +176,7 @@ class _Builder:
             if name in entries:
                 first = (found if found is not None else positions(self._text))[(*path, name)][0]
                 raise CasewrightError(repeated_key(name, _start(key), first))
-            self._key, event = name, self._next()
+            self._key, event = owner if name == "value" else name, self._next()
             if in_braces and getattr(event, "value", None) == "" and not event.style:
                 self._require_colon(key, event)
             value = self._value(event, () if found is None else (*path, name), depth, key)
@@ -187,6 +187,7 @@ class _Builder:
                     merged = source | merged
             else:
                 entries[name] = value
+        self._key = owner
         return merged | entries if merged else entries
 
     def _require_colon(self, key: Any, empty: Any) -> None:

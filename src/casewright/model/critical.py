@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import re
+import hashlib
 from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from casewright.model.trial import CheckResult, Trial
 
-#: The checks that are always critical, each with the part of its reason that lists what it found.
-#: Reports of the first release do not mark them.
-_ALWAYS_CRITICAL = {
-    "no_pii": re.compile(r"holds some \((.*)\)"),
-    "forbidden_tools": re.compile(r"expected no call to (.*?), but "),
-}
+#: Reports of the first release do not mark these.
+_ALWAYS_CRITICAL = ("no_pii", "forbidden_tools")
+#: Stands for the digest of a value that a report holds only as a placeholder.
+MASKED = "?"
+_DIGESTS = 1024
 
 
 class CheckId(NamedTuple):
@@ -39,21 +37,20 @@ def checks_by_id(trial: Trial) -> dict[CheckId, CheckResult]:
     return found
 
 
-def _is_critical_failure(check: CheckResult) -> bool:
+def is_critical_failure(check: CheckResult) -> bool:
     return check.status == "failed" and (check.critical or check.name in _ALWAYS_CRITICAL)
 
 
 def has_critical_failure(trial: Trial) -> bool:
-    return any(map(_is_critical_failure, trial.checks))
+    return any(map(is_critical_failure, trial.checks))
 
 
-def critical_failures(trials: Iterable[Trial]) -> set[tuple[CheckId, str]]:
-    """Each critical check that failed, once for each forbidden tool or kind of personal data."""
-    failures = set[tuple[CheckId, str]]()
-    for trial in filter(has_critical_failure, trials):
-        for id, check in checks_by_id(trial).items():
-            if _is_critical_failure(check):
-                pattern = _ALWAYS_CRITICAL.get(check.name)
-                listed = pattern.search(check.reason) if pattern else None
-                failures.update((id, item) for item in (listed[1].split(", ") if listed else [""]))
-    return failures
+def fault(subject: str, value: str = "") -> str:
+    """An entry of `CheckResult.faults`. The subject must hold nothing personal.
+
+    Of the value it keeps 10 bits: enough to tell two apart, and too few to say what either was.
+    """
+    if not value:
+        return subject
+    digest = hashlib.sha256(value.encode(errors="replace")).digest()
+    return f"{subject}={int.from_bytes(digest[:2], 'big') % _DIGESTS:x}"

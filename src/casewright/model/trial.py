@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, Literal
 
@@ -24,6 +24,8 @@ class Verdict:
     passed: bool
     reason: str = ""
     score: float | None = None
+    #: Set by built-in checks: see `CheckResult.faults`.
+    faults: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
 
 
 class CheckResult(Model):
@@ -42,6 +44,9 @@ class CheckResult(Model):
     diverged: bool = False
     #: A failure that the baseline does not have fails the build, however the reruns go.
     critical: bool = False
+    #: What went wrong, for a check that can fail in several ways, each as `subject` or
+    #: `subject=digest`. Neither masking nor the wording of a reply changes them.
+    faults: list[str] = Field(default_factory=list)
 
 
 class Obstacle(Model):

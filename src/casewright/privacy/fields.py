@@ -39,7 +39,7 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     RecordedError: word_set("type"),
     Trial: word_set("case case_hash repetition status input_hash tags domain parent pass_rule"),
     ModelUsage: frozenset(ModelUsage.model_fields),
-    CheckResult: word_set("name status score turn shown_in"),
+    CheckResult: word_set("name status score turn shown_in faults"),
     Trace: word_set("name started_at now scores"),
     Record: word_set("id case check turn split tags by"),
     Judged: word_set("judge score"),

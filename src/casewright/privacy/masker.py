@@ -258,17 +258,19 @@ class ReplyScanner:
     def __init__(self, rules: MaskingRules) -> None:
         self._without_people, self._with_people = _Rules(rules, False, False), _Rules(rules, False)
 
-    def kinds_in(self, reply: Any) -> set[str]:
+    def values_in(self, reply: Any) -> set[tuple[str, str]]:
+        """Each personal value, with its kind."""
         return self._scan(self._without_people, reply, ())
 
     def names_a_stranger(self, reply: Any, said: str) -> bool:
         """Whether the reply has a name that is not in `said`, the user's own messages."""
-        return "name" in self._scan(self._with_people, reply, tokens_of(said))
+        found = self._scan(self._with_people, reply, tokens_of(said))
+        return any(kind == "name" for _, kind in found)
 
-    def _scan(self, rules: _Rules, reply: Any, kept: Iterable[str]) -> set[str]:
+    def _scan(self, rules: _Rules, reply: Any, kept: Iterable[str]) -> set[tuple[str, str]]:
         sweep = Sweep(rules, _Placeholders(), kept)
         sweep.run(_walk_value, reply)
-        return {kind for _, kind in sweep.found}
+        return sweep.values
 
 
 def _with_real_checks(case: Case, values: list[str]) -> Case:

@@ -75,6 +75,8 @@ class Sweep:
         self._stands_for: dict[str, set[str]] = {}
         self._in_checks: set[str] = set()
         self.found: list[tuple[DataPath, str]] = []
+        #: Each value that was replaced, with its kind.
+        self.values: set[tuple[str, str]] = set()
         #: The look-alikes that were given, then those that were made.
         self.kept = dict.fromkeys(kept)
         self._protect_kept()
@@ -366,6 +368,7 @@ class Sweep:
 
     def _replace(self, value: str, kind: str, path: DataPath) -> str:
         self.found.append((path, kind))
+        self.values.add((value, kind))
         if own := self._as_agents_own(value, kind, path):
             return own
         if self._agents_data is None or not is_in_a_check(path):

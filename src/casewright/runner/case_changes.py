@@ -84,7 +84,8 @@ def _finding(
         if record in shown:
             return finding, (), ""
         told = (
-            f"{id} passed {_of(own.before)} in the baseline, and {_of(own.after)} now"
+            f"{id}{', apart from what it always got wrong,' * (id in pair.usual)} "
+            f"passed {_of(own.before)} in the baseline, and {_of(own.after)} now"
             for id, own in checks.items()
         )
         return finding, checks, "; ".join(told)

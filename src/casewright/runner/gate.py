@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from casewright.errors import CasewrightError, Problem, count, suggest_or_list
@@ -63,7 +63,8 @@ def apply_limits(
     """
     summary = report.summary
     is_relative = comparison is not None or bool(limits.needing_a_baseline)
-    if not is_relative and limits.min_pass_rate is None and limits.max_failed_cases is None:
+    is_default = not is_relative and (limits.min_pass_rate, limits.max_failed_cases) == (None, None)
+    if is_default:
         limits = limits.replace(min_pass_rate=1)
     if report.run.superseded:
         reason = f"this run {SUPERSEDED}; run the suite again"
@@ -90,6 +91,9 @@ def apply_limits(
     if not held.total:
         return GateResult([LimitResult("trials", None, 0, "undecided", ALL_QUARANTINED)])
     results = [*_results(held, limits), *_spending(summary, limits)]
+    if is_default and comparison and results[0].outcome != "held":
+        hint = "by default; to accept what the run's baseline also failed, pass --no-regression"
+        results[0] = replace(results[0], reason=f"{results[0].reason} {hint}")
     if comparison is not None:
         results += relative_results(comparison, limits)
     results += fixed_rule_results(report, comparison, allow_removed)

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from casewright.errors import CasewrightError, Problem
 from casewright.model import Trial
 from casewright.model.comparison import Unpaired
-from casewright.model.critical import CheckId, checks_by_id, critical_failures
+from casewright.model.critical import CheckId, checks_by_id
 from casewright.model.report import SUPERSEDED, Report, RunInfo
+from casewright.runner.faults import UsualFailure, new_critical_failures, usual_failures
 from casewright.stats.records import UNDECIDED, Record, Result
 
 _RESULTS = {"passed": True, "failed": False}
@@ -28,19 +29,22 @@ class Pair:
     new: list[Trial]
     extra: list[Trial]
     record: Record
+    #: In `record`, each of these checks passes if it fails no further than it always did.
+    usual: dict[CheckId, UsualFailure]
 
     @classmethod
     def of(cls, old: list[Trial], new: list[Trial], cluster: str, *, is_new: bool = False) -> Pair:
         judged = [trial for trial in old if result_of(trial) is not None]
+        usual = usual_failures(judged)
         record = Record(
             [trial.status == "passed" for trial in judged],
             list(map(_result, new)),
             cluster,
             old_undecided=sum(trial.retryable for trial in old),
-            checks=_check_records(judged, new, cluster),
+            checks=_check_records(judged, new, cluster, usual),
             is_new=is_new,
         )
-        pair = cls(old, new, [], record)
+        pair = cls(old, new, [], record, usual)
         record.exempt = new[0].pass_rule is not None or bool(pair.new_critical_failures(new))
         return pair
 
@@ -49,14 +53,11 @@ class Pair:
         self.record.extra.append(_result(trial))
         self.record.exempt |= bool(self.new_critical_failures([trial]))
         for id, check in self.record.checks.items():
-            check.extra.append(_check_results(trial).get(id, _unjudged(trial)))
+            check.extra.append(_check_results(trial, self.usual).get(id, _unjudged(trial)))
 
     def new_critical_failures(self, trials: Sequence[Trial]) -> set[CheckId]:
         """The critical checks that fail in these trials as they never did in the baseline."""
-        failures = critical_failures(trials)
-        if failures:
-            failures -= critical_failures(self.old)
-        return {id for id, _ in failures}
+        return new_critical_failures(self.old, trials)
 
     @property
     def quarantined(self) -> bool:
@@ -118,27 +119,34 @@ def _result(trial: Trial) -> Result:
     return _RESULTS.get(trial.status, _unjudged(trial))
 
 
-def _check_results(trial: Trial) -> dict[Hashable, Result]:
+def _check_results(trial: Trial, usual: Mapping[CheckId, UsualFailure]) -> dict[Hashable, Result]:
     """Empty for a trial that could not be judged. A check that a crash cut off has failed."""
     if result_of(trial) is None:
         return {}
     otherwise = False if trial.trace and trial.trace.error else None
-    return {id: _RESULTS.get(check.status, otherwise) for id, check in checks_by_id(trial).items()}
+    return {
+        id: usual[id].covers(check)
+        if id in usual and check.status == "failed"
+        else _RESULTS.get(check.status, otherwise)
+        for id, check in checks_by_id(trial).items()
+    }
 
 
-def _check_records(old: list[Trial], new: list[Trial], cluster: str) -> dict[Hashable, Record]:
+def _check_records(
+    old: list[Trial], new: list[Trial], cluster: str, usual: Mapping[CheckId, UsualFailure]
+) -> dict[Hashable, Record]:
     """A record for each check, if some check did better than its case in the baseline."""
     passes = sum(trial.status == "passed" for trial in old)
     if passes == len(old):
         return {}
     before = defaultdict[Hashable, list[bool]](list)
     for trial in old:
-        for id, result in _check_results(trial).items():
+        for id, result in _check_results(trial, usual).items():
             if isinstance(result, bool):
                 before[id].append(result)
     if not any(sum(results) > passes for results in before.values()):
         return {}
-    now = [(_check_results(trial), _unjudged(trial)) for trial in new]
+    now = [(_check_results(trial, usual), _unjudged(trial)) for trial in new]
     return {
         id: Record(results, [found.get(id, otherwise) for found, otherwise in now], cluster)
         for id, results in before.items()

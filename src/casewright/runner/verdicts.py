@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from casewright.checks import Catalogue, Plan, plan_for, status_of
+from casewright.checks.registry import BoundCheck
 from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.llm import Meter
 from casewright.model import Call, Case, CheckResult, Obstacle, Status, Suite, Trace, Trial
@@ -36,8 +37,7 @@ class Examiner:
         self.case = case
         self.plan: Plan = plan_for(suite, case, catalogue)
         self.input_hash = case.input_hash()
-        bans = (bound for _, bound in self.plan.checks if bound.check.name == "forbidden_tools")
-        self.forbidden: list[str] = [tool for bound in bans for tool in bound.options["value"]]
+        self.forbidden = [tool for _, bound in self.plan.checks for tool in _only_limited(bound)]
         self._about: dict[str, Any] = {
             "case": case.id,
             "case_hash": suite.case_hash(case, self.input_hash),
@@ -155,6 +155,14 @@ def _limits(check: str, options: Any, tool: str, kind: str | None) -> bool:
         has_top = options.get("value") is not None or options.get("max") is not None
         return has_top and is_called(tool, options.get("tool") or tool)
     return check == "effects" and kind != "read"
+
+
+def _only_limited(bound: BoundCheck) -> list[str]:
+    """The tools that a check names, if it passes when they are never called."""
+    name, options = bound.check.name, bound.options
+    if name == "tool_count" and options["tool"] and not (options["value"] or options["min"]):
+        return [options["tool"]]
+    return options["value"] if name == "forbidden_tools" else []
 
 
 def _divergence(checks: list[CheckResult], trace: Trace) -> int | None:

@@ -155,13 +155,13 @@ def carry_trials_into_threads() -> None:
 
 
 def require_tools(names: Collection[str], recorder: Recorder) -> None:
-    """To forbid a tool that the agent is known to lack is a check that cannot fail."""
+    """To forbid or limit a tool that the agent is known to lack is a check that cannot fail."""
     if not declared_tools or has_unknown_tools():
         return
     for name in names:
         if not any(is_called(tool, name) for tool in declared_tools):
             hint = suggest(name, declared_tools) or f"it has {', '.join(sorted(declared_tools))}"
             recorder.obstacle(
-                f"`forbidden_tools` names {name!r}, which the agent does not have, so that check "
-                f"could never fail; {hint}"
+                f"`forbidden_tools` or `tool_count` names {name!r}, which the agent does not have, "
+                f"so that check could never fail; {hint}"
             )
