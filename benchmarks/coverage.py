@@ -1,6 +1,6 @@
 """Whether the largest gaps that `audit --traces` reports are the kinds that a suite lacks.
 
-    python benchmarks/coverage.py [FOLDER]
+    python benchmarks/audits/coverage.py [FOLDER]
 
 FOLDER holds banking77 (PolyAI, CC BY 4.0) as banking77_train.csv and banking77_test.csv. Each
 draw makes a suite from 60 of the 77 intents in the first. The traffic is all of the second.
@@ -18,10 +18,10 @@ from statistics import mean
 import numpy as np
 
 from casewright import Case, Suite, audit
-from casewright.coverage import requests
-from casewright.curate.embeddings import embed
-from casewright.project.coverage import CoverageOptions, Survey
-from casewright.project.coverage_traffic import Traffic
+from casewright.audits.coverage import requests
+from casewright.audits.coverage.measure import CoverageOptions, Survey
+from casewright.audits.coverage.read_traffic import Traffic
+from casewright.cases.embeddings import embed
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "utterances"
 DRAWS, INTENTS, LARGEST = 10, 60, 10

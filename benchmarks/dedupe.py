@@ -91,7 +91,7 @@ def command(texts):
 
 def casewright(texts):
     from casewright import load_suite
-    from casewright.curate.duplicates import find_duplicates
+    from casewright.cases.duplicates import find_duplicates
 
     write_suite(texts)
     suite = load_suite("suite.yaml")
@@ -100,7 +100,7 @@ def casewright(texts):
 
 def in_memory(texts):
     from casewright import Case, Suite
-    from casewright.curate.duplicates import find_duplicates
+    from casewright.cases.duplicates import find_duplicates
 
     cases = [Case(id=str(n), input=text) for n, text in enumerate(texts)]
     suite = Suite(name="bench", expect={"contains": "card"}, cases=cases)

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from casewright import edit_suite, load_suite
-from casewright.curate.edits import remove_cases, tag_cases, update_case
+from casewright.cases.edits import remove_cases, tag_cases, update_case
 
 CASE = """\
   # Seen in production.

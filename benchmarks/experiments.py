@@ -27,7 +27,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from casewright import Suite, assign, compare_arms
-from casewright.runner.experiment import FEWEST_SESSIONS, Sample, arm_comparison
+from casewright.online.ab_verdict import FEWEST_SESSIONS, Sample, arm_comparison
 
 SUITE = Suite(name="simulated", expect={"not_contains": ["sorry"], "no_error": True})
 

@@ -16,8 +16,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from casewright.checks.grounding import ungrounded, values_in
-from casewright.model import Call, Trace, TraceTurn
+from casewright.checks.grounding.check import ungrounded, values_in
+from casewright.core import Call, Trace, TraceTurn
 
 LOGS = Path(__file__).parents[1].parent / "shared" / "data" / "tau" / "airline_chat_logs.jsonl"
 #: What is planted is found by patterns of the benchmark's own, not by the code under test.

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import casewright
-from casewright.report.calibration import calibration_lines
+from casewright.calibration.terminal import calibration_lines
 
 #: The least agreement, for the sets that have a target.
 TARGETS = {"nq301_human": 0.78, "evouna_nq_600": 0.88}
@@ -47,7 +47,7 @@ def main():
     arguments = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
 
-    from casewright.checks import entailment
+    from casewright.judges.local import entailment
 
     started = time.process_time()
     entailment.infer([("It is ready.", "It is ready.")])

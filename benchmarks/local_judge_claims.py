@@ -1,6 +1,6 @@
 """How `judge: local` does on the claims of `grounded`, and on a write's prose.
 
-It is measured on the model-labelled sets here and in tests/calibration, and on GPT-4o's replies in
+It is measured on the model-labelled sets here and in tests/judges, and on GPT-4o's replies in
 tau-bench's airline conversations. `--show` lists the mistakes.
 """
 
@@ -16,11 +16,11 @@ from typing import Any
 import yaml
 from grounding import LOGS, folded, turns_of
 
-from casewright.checks.grounding_sources import was_refused
-from casewright.checks.judges import LocalJudge
-from casewright.model import Call, Trace, TraceTurn, Verdict
+from casewright.checks.grounding.sources import was_refused
+from casewright.core import Call, Trace, TraceTurn, Verdict
+from casewright.judges.judge import LocalJudge
 
-LABELS = Path(__file__).parents[1] / "tests" / "calibration"
+LABELS = Path(__file__).parents[1] / "tests" / "judges" / "local"
 
 
 def report(name: str, verdicts: list[tuple[str, Verdict]], *, should_pass: bool) -> None:

@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from casewright.model import Call, Trace, TraceTurn, Trial
+from casewright.core import Call, Trace, TraceTurn, Trial
 from casewright.privacy import PIIMasker
 
 PATTERNED = {"CREDIT_CARD", "US_SSN", "EMAIL_ADDRESS", "PHONE_NUMBER", "IBAN_CODE", "IP_ADDRESS"}

@@ -16,13 +16,13 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from casewright import Report, Trace, Trial
-from casewright.model import Call, CheckResult
-from casewright.model.report import RunInfo, SuiteInfo
-from casewright.model.summary import summarise
-from casewright.model.trace import TraceTurn
-from casewright.report.html import html_page
-from casewright.report.junit import junit_xml
-from casewright.report.markdown import markdown
+from casewright.core import Call, CheckResult
+from casewright.core.report import RunInfo, SuiteInfo
+from casewright.core.summary import summarise
+from casewright.core.trace import TraceTurn
+from casewright.reports.html import html_page
+from casewright.reports.junit import junit_xml
+from casewright.reports.markdown import markdown
 
 SEARCH = """async (words) => {
   const box = document.querySelector("input");

@@ -27,9 +27,9 @@ from functools import cache
 from pathlib import Path
 
 from casewright import Suite, compare, evaluate, run_suite, tool
-from casewright.model.snapshot import Snapshot, SnapshotRef
-from casewright.runtime.replay import SnapshotMiss
-from casewright.stats.inquiry import Inquiry, default_budget
+from casewright.core.snapshot import Snapshot, SnapshotRef
+from casewright.regression.sequential_test import Inquiry, default_budget
+from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.stats.records import UNDECIDED, Record
 
 REWARDS = Path(__file__).resolve().parents[2] / "shared/data/tau/airline_rewards.csv"

@@ -16,13 +16,13 @@ import click
 from pydantic import BaseModel
 
 import casewright
+from casewright.authoring.generation_tasks import GenerateOptions
 from casewright.checks.registry import built_in_checks
 from casewright.cli.main import cli
 from casewright.formats.tables.options import ImportOptions
-from casewright.project.briefs import GenerateOptions
-from casewright.project.running import RunOptions
-from casewright.project.schema import suite_schema
-from casewright.runner.gate_limits import Limits
+from casewright.regression.gate_limits import Limits
+from casewright.runs.run import RunOptions
+from casewright.suites.schema import suite_schema
 
 PINNED = Path(__file__).resolve().parent.parent / "tests/promises/surface.txt"
 MODULES = casewright, casewright.curate, casewright.privacy, casewright.middleware

@@ -15,8 +15,8 @@ from contextlib import chdir, closing
 from pathlib import Path
 
 import casewright
-from casewright.project.suites import rename_suite
-from casewright.project.trash import delete_cases
+from casewright.suites.create import rename_suite
+from casewright.suites.trash import delete_cases
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 sys.path.append(str(TESTS))

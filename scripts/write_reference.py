@@ -10,7 +10,7 @@ import click
 
 from casewright.checks.registry import built_in_checks
 from casewright.cli.main import cli
-from casewright.project.schema import suite_schema
+from casewright.suites.schema import suite_schema
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "<!-- Written by scripts/write_reference.py. -->"

@@ -15,100 +15,100 @@ if TYPE_CHECKING:
     from casewright import middleware as middleware
     from casewright import privacy as privacy
     from casewright.adapters import instrument as instrument
+    from casewright.audits.audit import audit as audit
+    from casewright.authoring.chat import Chat as Chat
+    from casewright.background.detach import wait_for_run as wait_for_run
+    from casewright.calibration.add_label import add_label as add_label
+    from casewright.calibration.calibrate import calibrate as calibrate
+    from casewright.calibration.labels import export_labels as export_labels
+    from casewright.calibration.labels import load_labels as load_labels
+    from casewright.calibration.labels import split_labels as split_labels
     from casewright.checks import check as check
+    from casewright.core import Case as Case
+    from casewright.core import Selection as Selection
+    from casewright.core import Suite as Suite
+    from casewright.core import Trace as Trace
+    from casewright.core import Trial as Trial
+    from casewright.core import Verdict as Verdict
+    from casewright.core.report import Report as Report
     from casewright.errors import CasewrightError as CasewrightError
-    from casewright.model import Case as Case
-    from casewright.model import Selection as Selection
-    from casewright.model import Suite as Suite
-    from casewright.model import Trace as Trace
-    from casewright.model import Trial as Trial
-    from casewright.model import Verdict as Verdict
-    from casewright.model.report import Report as Report
-    from casewright.project.auditing import audit as audit
-    from casewright.project.calibrating import calibrate as calibrate
-    from casewright.project.chatting import Chat as Chat
-    from casewright.project.comparing import compare as compare
-    from casewright.project.detaching import wait_for_run as wait_for_run
-    from casewright.project.editing import edit_suite as edit_suite
-    from casewright.project.evaluating import evaluate as evaluate
-    from casewright.project.experiments import compare_arms as compare_arms
-    from casewright.project.flakiness import case_histories as case_histories
-    from casewright.project.gating import gate as gate
-    from casewright.project.improving import improve as improve
-    from casewright.project.labelling import add_label as add_label
-    from casewright.project.labels import export_labels as export_labels
-    from casewright.project.labels import load_labels as load_labels
-    from casewright.project.labels import split_labels as split_labels
-    from casewright.project.loading import check_suite as check_suite
-    from casewright.project.loading import load_suite as load_suite
-    from casewright.project.loading import save_suite as save_suite
-    from casewright.project.reporting import load_report as load_report
-    from casewright.project.reporting import save_report as save_report
-    from casewright.project.running import arun_suite as arun_suite
-    from casewright.project.running import run_suite as run_suite
-    from casewright.project.sharding import merge as merge
-    from casewright.project.templates import create_demo as create_demo
-    from casewright.project.templates import create_starter as create_starter
-    from casewright.project.versions import SuiteStore as SuiteStore
+    from casewright.online.compare_arms import compare_arms as compare_arms
+    from casewright.optimizer.improve import improve as improve
+    from casewright.regression.compare import compare as compare
+    from casewright.regression.flakiness import case_histories as case_histories
+    from casewright.regression.gate import gate as gate
+    from casewright.reports.files import load_report as load_report
+    from casewright.reports.files import save_report as save_report
+    from casewright.runs.evaluate import evaluate as evaluate
+    from casewright.runs.run import arun_suite as arun_suite
+    from casewright.runs.run import run_suite as run_suite
+    from casewright.runs.shards import merge as merge
     from casewright.runtime.arms import assign as assign
-    from casewright.runtime.capture import record_call as record_call
     from casewright.runtime.clock import now as now
-    from casewright.runtime.llm_clients import wrap_llm as wrap_llm
-    from casewright.runtime.tools import tool as tool
+    from casewright.runtime.intercept.capture import record_call as record_call
+    from casewright.runtime.intercept.decorator import tool as tool
+    from casewright.runtime.model_calls.record_usage import record_usage as record_usage
+    from casewright.runtime.model_calls.wrap_llm import wrap_llm as wrap_llm
     from casewright.runtime.tracing import trace as trace
     from casewright.runtime.tunables import tunable as tunable
-    from casewright.runtime.usage import record_usage as record_usage
+    from casewright.scaffold.create import create_demo as create_demo
+    from casewright.scaffold.create import create_starter as create_starter
     from casewright.storage.history import RunStore as RunStore
+    from casewright.suites.edit import edit_suite as edit_suite
+    from casewright.suites.load import check_suite as check_suite
+    from casewright.suites.load import load_suite as load_suite
+    from casewright.suites.load import save_suite as save_suite
+    from casewright.suites.versions import SuiteStore as SuiteStore
 
 _HOMES = {
-    "Case": "model",
+    "Case": "core",
     "CasewrightError": "errors",
-    "Chat": "project.chatting",
-    "Report": "model.report",
+    "Chat": "authoring.chat",
+    "Report": "core.report",
     "RunStore": "storage.history",
-    "Selection": "model",
-    "Suite": "model",
-    "SuiteStore": "project.versions",
-    "Trace": "model",
-    "Trial": "model",
-    "Verdict": "model",
-    "add_label": "project.labelling",
-    "arun_suite": "project.running",
+    "Selection": "core",
+    "Suite": "core",
+    "SuiteStore": "suites.versions",
+    "Trace": "core",
+    "Trial": "core",
+    "Verdict": "core",
+    "add_label": "calibration.add_label",
+    "arun_suite": "runs.run",
     "assign": "runtime.arms",
-    "calibrate": "project.calibrating",
-    "case_histories": "project.flakiness",
-    "audit": "project.auditing",
+    "calibrate": "calibration.calibrate",
+    "case_histories": "regression.flakiness",
+    "audit": "audits.audit",
     "check": "checks",
-    "check_suite": "project.loading",
-    "compare": "project.comparing",
-    "compare_arms": "project.experiments",
-    "create_demo": "project.templates",
-    "create_starter": "project.templates",
+    "check_suite": "suites.load",
+    "compare": "regression.compare",
+    "compare_arms": "online.compare_arms",
+    "create_demo": "scaffold.create",
+    "create_starter": "scaffold.create",
     "curate": "curate",
-    "edit_suite": "project.editing",
-    "evaluate": "project.evaluating",
-    "export_labels": "project.labels",
-    "gate": "project.gating",
-    "improve": "project.improving",
+    "edit_suite": "suites.edit",
+    "evaluate": "runs.evaluate",
+    "export_labels": "calibration.labels",
+    "gate": "regression.gate",
+    "improve": "optimizer.improve",
     "instrument": "adapters",
-    "load_labels": "project.labels",
-    "load_report": "project.reporting",
-    "load_suite": "project.loading",
-    "merge": "project.sharding",
+    "load_labels": "calibration.labels",
+    "load_report": "reports.files",
+    "load_suite": "suites.load",
+    "merge": "runs.shards",
     "middleware": "middleware",
     "now": "runtime.clock",
     "privacy": "privacy",
-    "record_call": "runtime.capture",
-    "record_usage": "runtime.usage",
-    "run_suite": "project.running",
-    "save_report": "project.reporting",
-    "save_suite": "project.loading",
-    "split_labels": "project.labels",
-    "tool": "runtime.tools",
+    "record_call": "runtime.intercept.capture",
+    "record_usage": "runtime.model_calls.record_usage",
+    "run_suite": "runs.run",
+    "save_report": "reports.files",
+    "save_suite": "suites.load",
+    "split_labels": "calibration.labels",
+    "tool": "runtime.intercept.decorator",
     "trace": "runtime.tracing",
     "tunable": "runtime.tunables",
-    "wait_for_run": "project.detaching",
-    "wrap_llm": "runtime.llm_clients",
+    "wait_for_run": "background.detach",
+    "wrap_llm": "runtime.model_calls.wrap_llm",
 }
 __all__ = list(_HOMES)
 

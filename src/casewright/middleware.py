@@ -21,10 +21,6 @@ from itertools import chain
 from typing import Any
 
 from casewright.limits import MAX_DOCUMENT_BYTES, MAX_TRACE_BYTES, MB
-from casewright.runtime import background_hooks, children, envelope, holds
-from casewright.runtime.background import TaskWork
-from casewright.runtime.containment import contained, require_tools, settling
-from casewright.runtime.environment import Environment
 from casewright.runtime.events import (
     CallAnnounced,
     CallBegan,
@@ -33,11 +29,17 @@ from casewright.runtime.events import (
     ProviderStatus,
     StrayCall,
 )
-from casewright.runtime.middleware_reply import ASGIReply, WSGIReply
-from casewright.runtime.outage_log import note_error
-from casewright.runtime.recorder import Recorder, unrecorded
-from casewright.runtime.tools import declared_tools
+from casewright.runtime.http import envelope
+from casewright.runtime.http.middleware_reply import ASGIReply, WSGIReply
+from casewright.runtime.intercept import children, holds
+from casewright.runtime.intercept.decorator import declared_tools
+from casewright.runtime.intercept.environment import Environment
+from casewright.runtime.intercept.recorder import Recorder, unrecorded
+from casewright.runtime.model_calls.outage_log import note_error
 from casewright.runtime.values import describe_error
+from casewright.runtime.worker import background_hooks
+from casewright.runtime.worker.background import TaskWork
+from casewright.runtime.worker.containment import contained, require_tools, settling
 
 __all__ = ["ASGIMiddleware", "WSGIMiddleware"]
 

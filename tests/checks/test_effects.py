@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from casewright import CasewrightError, Suite, load_suite
 from casewright.checks import Catalogue, plan_for
-from casewright.model import Call, Trace, TraceTurn
-from casewright.runtime.refusals import is_refusal
+from casewright.core import Call, Trace, TraceTurn
+from casewright.runtime.intercept.refusals import is_refusal
 
 RULES = {"reads": ["get_order"], "writes": ["refund", "mail"], "ignore": {"refund": ["reason"]}}
 REFUND = {"tool": "refund", "args": {"order_id": "B204", "amount": 42.5}}

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from casewright.checks import Catalogue, plan_for
-from casewright.checks.grounding import ungrounded, values_in
-from casewright.model import Call, Case, Suite, Trace, TraceTurn
+from casewright.checks.grounding.check import ungrounded, values_in
+from casewright.core import Call, Case, Suite, Trace, TraceTurn
 
 ORDER = {
     "order_id": "ORD-77412",

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from casewright.checks.tools import forbidden_tools, tool_args, tool_order
-from casewright.model import Call, Trace, TraceTurn
+from casewright.core import Call, Trace, TraceTurn
 
 NAMES = st.lists(st.sampled_from("abc"), min_size=1, max_size=3)
 

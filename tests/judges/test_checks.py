@@ -6,10 +6,10 @@ from model_server import Reply
 
 from casewright import Case, CasewrightError, Suite, run_suite
 from casewright.checks import Catalogue, plan_for
-from casewright.checks.judges import ModelJudge
-from casewright.model import Recorded, Simulated, Step, Trace, TraceTurn
-from casewright.project.models import open_judge
-from casewright.project.schema import suite_schema
+from casewright.core import Recorded, Simulated, Step, Trace, TraceTurn
+from casewright.judges.judge import ModelJudge
+from casewright.runs.models import open_judge
+from casewright.suites.schema import suite_schema
 
 PASS, FAIL = {"reason": "Fine.", "pass": True}, {"reason": "The amount differs.", "pass": False}
 

@@ -6,9 +6,9 @@ import pytest
 from model_server import Reply
 
 from casewright import Suite, evaluate
-from casewright.checks import judge_prompts
-from casewright.model import digest
-from casewright.project.models import lacking_models
+from casewright.core import digest
+from casewright.judges import prompts
+from casewright.runs.models import lacking_models
 
 PASS, FAIL = {"reason": "Fine.", "pass": True}, {"reason": "It was delivered.", "pass": False}
 LOOK = {"name": "get_order", "args": {"id": "A100"}, "result": {"status": "delivered"}}
@@ -86,4 +86,4 @@ def test_writes_that_differ_only_in_prose_may_come_in_any_order(serve):
 
 def test_a_judges_identity_covers_every_prompt():
     """If either of these two is reworded, add both to `VERSION`, and delete this test."""
-    assert digest([judge_prompts.CLAIMS, judge_prompts.AGREEMENT])[:8] == "74f5f06b"
+    assert digest([prompts.CLAIMS, prompts.AGREEMENT])[:8] == "74f5f06b"

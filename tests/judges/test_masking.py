@@ -8,7 +8,7 @@ import pytest
 
 import casewright
 from casewright import Case, Suite, evaluate
-from casewright.checks import judge_prompts
+from casewright.judges import prompts as judge_prompts
 from casewright.privacy.policy_prompts import PromptMasker
 from casewright.runner.simulator import PROMPT
 
@@ -117,4 +117,4 @@ def test_no_part_opens_a_model_that_is_not_masked(repository):
         for path in source.rglob("*.py")
         if path.parent.name != "llm" and re.search(r"\b(open_model|ChatModel)\(", path.read_text())
     ]
-    assert opening == ["project/masked_models.py"]
+    assert opening == ["suites/masked_models.py"]

@@ -6,12 +6,12 @@ import pytest
 
 from casewright import Case, CasewrightError, Suite, load_suite
 from casewright.checks import Catalogue
+from casewright.ingest.add_cases import Destination, add_cases
+from casewright.ingest.convert_files import TraceOptions, suite_from_feedback, suite_from_traces
 from casewright.privacy import PIIMasker
-from casewright.project.adding import Destination, add_cases
-from casewright.project.converting import TraceOptions, suite_from_feedback, suite_from_traces
-from casewright.project.defaults import starting_settings, with_defaults
-from casewright.project.loading import check_suite
-from casewright.project.templates import create_starter
+from casewright.scaffold.create import create_starter
+from casewright.suites.load import check_suite
+from casewright.suites.project_settings import starting_settings, with_defaults
 
 PROJECT = """
     defaults:

@@ -11,7 +11,7 @@ from model_server import Reply
 
 from casewright import CasewrightError, Suite, run_suite
 from casewright.llm import Budget, Meter, ModelFailure, open_model
-from casewright.project.models import open_judge
+from casewright.runs.models import open_judge
 
 pytestmark = pytest.mark.filterwarnings("ignore:Model .* is deprecated", "ignore:Sampling param")
 

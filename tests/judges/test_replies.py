@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from model_server import Reply
 
-from casewright.checks.judge_prompts import quoted
+from casewright.judges.prompts import quoted
 from casewright.llm.replies import object_in
 
 RULED = [{"answer": "$42"}, {"assertions": "Gives the amount"}, {"goal_met": "Learn the amount"}]

@@ -13,7 +13,7 @@ from judged_suites import PASS, PRICE, asks_about, echo, statuses, suite_of
 from model_server import Reply
 
 from casewright import Case, CasewrightError, Suite, arun_suite, compare, gate, run_suite
-from casewright.checks import judge_prompts
+from casewright.judges import prompts
 from casewright.llm import Meter, ModelFailure, open_model
 
 
@@ -148,7 +148,7 @@ def test_a_server_that_refuses_schemas_is_asked_in_words(serve):
 def test_the_judge_and_its_prompts_are_part_of_the_run(serve):
     server = serve(PASS)
     run = run_suite(suite_of(server, judge="openai:unused"), judge=server.spec).run
-    assert run.judge == f"scripted at {server.openai_url}, prompts {judge_prompts.VERSION}"
+    assert run.judge == f"scripted at {server.openai_url}, prompts {prompts.VERSION}"
     plain = [Case(id="c", input="a", expect={"contains": "a"})]
     assert run_suite(Suite(name="s", agent=echo, judge="openai:x", cases=plain)).run.judge is None
 
@@ -161,7 +161,7 @@ def test_runs_with_different_judges_are_not_compared(serve, monkeypatch, change)
     if change == "model":
         server.spec["model"] = "other"
     else:
-        monkeypatch.setattr(judge_prompts, "VERSION", "edited")
+        monkeypatch.setattr(prompts, "VERSION", "edited")
     with pytest.raises(CasewrightError, match="scores cannot be compared"):
         compare(old, run_suite(suite_of(server)))
 

@@ -3,10 +3,10 @@ import json
 import pytest
 
 import casewright as cw
-from casewright.model import RecordedCall, Snapshot
+from casewright.core import RecordedCall, Snapshot
 from casewright.privacy import PIIMasker, scan_suite
-from casewright.runtime.environment import Request, ToolPolicy
-from casewright.runtime.fingerprint_replay import FingerprintReplay
+from casewright.runtime.intercept.environment import Request, ToolPolicy
+from casewright.runtime.intercept.fingerprint_replay import FingerprintReplay
 
 OWN = ["oncall@acme-corp.com", "+44 20 7946 0958", "DE89370400440532013000", "Maria Lopez"]
 

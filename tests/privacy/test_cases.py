@@ -10,8 +10,9 @@ from stdnum import iban, luhn
 
 from casewright import Case, CasewrightError, Suite
 from casewright.checks import Catalogue
-from casewright.model import Call, CheckResult, Snapshot, Trace, TraceTurn, Trial
-from casewright.privacy import PIIMasker, mask_suite, names, scan_suite
+from casewright.core import Call, CheckResult, Snapshot, Trace, TraceTurn, Trial
+from casewright.privacy import PIIMasker, mask_suite, scan_suite
+from casewright.privacy.detection import name_model
 from casewright.privacy.mask_key import project_key
 
 masker = PIIMasker(salt="s")
@@ -206,7 +207,7 @@ def test_the_key_is_made_once_and_only_when_needed(project, monkeypatch):
 
 
 def test_names_without_the_extra(monkeypatch):
-    names.recogniser.cache_clear()
+    name_model.recogniser.cache_clear()
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(CasewrightError, match=r"pip install 'casewright\[local\]'"):
         PIIMasker(names=True)

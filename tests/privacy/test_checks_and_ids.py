@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from casewright import Case, CasewrightError, Suite, Trace, load_suite, save_suite
 from casewright.checks import Catalogue
 from casewright.checks.scoring import plan_for, status_of
+from casewright.core import Call, Snapshot, TraceTurn
 from casewright.curate import export_suite
-from casewright.model import Call, Snapshot, TraceTurn
+from casewright.ingest.add_cases import Destination, add_cases
 from casewright.privacy import PIIMasker, mask_suite, scan_suite
-from casewright.project.adding import Destination, add_cases
-from casewright.project.approval import approval_checks
-from casewright.project.masking import mask_file
-from casewright.runtime.fingerprints import fingerprint_of, with_real_values
+from casewright.runtime.intercept.fingerprints import fingerprint_of, with_real_values
+from casewright.suites.approval import approval_checks
+from casewright.suites.mask import mask_file
 
 masker = PIIMasker(salt="s")
 

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from casewright import CasewrightError
-from casewright.model import MaskingRules
+from casewright.core import MaskingRules
 from casewright.privacy import PIIMasker
 
 mask = PIIMasker().mask_value
@@ -167,7 +167,7 @@ def test_a_suites_own_rules():
 
 
 def test_a_pattern_that_never_ends_is_refused(monkeypatch):
-    monkeypatch.setattr("casewright.privacy.patterns._SPARE_S", 0.05)
+    monkeypatch.setattr("casewright.privacy.detection.patterns._SPARE_S", 0.05)
     masker = PIIMasker(rules=MaskingRules(patterns={"slow": r"(a|aa)+$"}))
     with pytest.raises(CasewrightError, match=r"masking\.patterns\.slow: this pattern is too slow"):
         masker.mask_value("a" * 80 + "!")

@@ -5,9 +5,9 @@ import pytest
 from casewright import Case, CasewrightError, Suite, Trace, load_suite, save_suite
 from casewright.checks import Catalogue
 from casewright.checks.privacy import with_rules
+from casewright.core import MaskingRules, Snapshot, TraceTurn
 from casewright.errors import MissingEvidence
-from casewright.model import MaskingRules, Snapshot, TraceTurn
-from casewright.project.masking import mask_file
+from casewright.suites.mask import mask_file
 
 SUITE = """
     name: shop

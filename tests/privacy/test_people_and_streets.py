@@ -4,8 +4,9 @@ import pytest
 
 from casewright import Case, Trace
 from casewright.checks import Catalogue
-from casewright.model import Snapshot, TraceTurn
-from casewright.privacy import PIIMasker, lexicon
+from casewright.core import Snapshot, TraceTurn
+from casewright.privacy import PIIMasker
+from casewright.privacy.detection import lexicon
 
 mask = PIIMasker().mask_value
 lookalike = PIIMasker("lookalike", salt="s").mask_value

@@ -7,8 +7,8 @@ import pytest
 
 from casewright import Case, Suite, SuiteStore, load_suite, save_suite
 from casewright.cli.main import dispatch
-from casewright.model import Snapshot
-from casewright.project.trash import delete_cases, delete_suite, restore
+from casewright.core import Snapshot
+from casewright.suites.trash import delete_cases, delete_suite, restore
 
 PLAIN = Case(id="plain", input="Hi", expect={"equals": "ok"})
 CALL = {"tool": "find", "args": {}, "result": {"password": "hunter2-Xk9"}}

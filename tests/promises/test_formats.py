@@ -14,10 +14,10 @@ import yaml
 
 import casewright
 from casewright import CasewrightError, curate
-from casewright.project.defaults import starting_settings
-from casewright.project.trash import deletions, restore
-from casewright.storage.improvements import improvements_of
+from casewright.optimizer.store import improvements_of
 from casewright.storage.renames import read_renames
+from casewright.suites.project_settings import starting_settings
+from casewright.suites.trash import deletions, restore
 
 
 @pytest.fixture(

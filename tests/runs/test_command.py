@@ -111,7 +111,7 @@ def test_a_terminal_gets_a_progress_bar(start):
     "code",
     [
         "import casewright; casewright.tool, casewright.now, casewright.trace, casewright.wrap_llm",
-        "import casewright.runtime.worker",
+        "import casewright.runtime.worker.process",
         "from casewright.cli.main import *\n"
         "for line in [[], *([c] for c in COMMANDS), *(['suite', c] for c in SUITE_COMMANDS)]:\n"
         "    assert dispatch([*line, '--help']) == 0",

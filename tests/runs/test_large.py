@@ -20,16 +20,16 @@ from casewright import (
     run_suite,
     save_report,
 )
+from casewright.core import Trial, packed
+from casewright.core.hashing import digest, digest_in_pieces
+from casewright.core.numbered import NumberedTrials
+from casewright.core.packed import Packed, gathered
+from casewright.core.report import Report
+from casewright.core.trial import TRIALS
 from casewright.files import long_lines
-from casewright.model import Trial, packed
-from casewright.model.hashing import digest, digest_in_pieces
-from casewright.model.numbered import NumberedTrials
-from casewright.model.packed import Packed, gathered
-from casewright.model.report import Report
-from casewright.model.trial import TRIALS
-from casewright.project.run_log import Interrupted
-from casewright.report.standing import first_blocking
-from casewright.report.terminal import run_lines
+from casewright.reports.run_view import first_blocking
+from casewright.reports.terminal import run_lines
+from casewright.runs.run_log import Interrupted
 from casewright.storage import reports
 
 

@@ -54,7 +54,9 @@ class Studio:
 @pytest.fixture
 def shop(project, write):
     """The demo's agent and input files, and a suite of two cases."""
-    shutil.copytree(files("casewright") / "templates" / "demo", project, dirs_exist_ok=True)
+    shutil.copytree(
+        files("casewright.scaffold") / "templates" / "demo", project, dirs_exist_ok=True
+    )
     return write("support.yaml", SUITE)
 
 

@@ -9,9 +9,9 @@ import pytest
 from model_server import ModelServer
 
 from casewright import RunStore, Trial, load_suite
-from casewright.model import CheckResult
-from casewright.model.report import RunInfo, SuiteInfo
-from casewright.project.labels import load_labels
+from casewright.calibration.labels import load_labels
+from casewright.core import CheckResult
+from casewright.core.report import RunInfo, SuiteInfo
 from casewright.storage.history import writing
 
 HANGS = """

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from casewright import Case, CasewrightError, Suite, check_suite, load_suite, run_suite, save_suite
-from casewright.project.schema import suite_schema
+from casewright.suites.schema import suite_schema
 
 FULL = {
     "name": "support",

@@ -11,13 +11,18 @@ from typing import Any, get_type_hints
 from casewright.adapters.choosing import declare_agents_in
 from casewright.adapters.hooks import hook_frameworks_in_use
 from casewright.files.json_text import as_text
-from casewright.runtime.capture import Capture, ToolSpec, enclosing
-from casewright.runtime.environment import Kind, declared_kinds
 from casewright.runtime.events import ModelCalled
-from casewright.runtime.rebuilding import rebuild_value
-from casewright.runtime.recorder import OutsideTrial, Recorder, current
-from casewright.runtime.replay import SnapshotMiss
-from casewright.runtime.tools import TOOL_MARK, adapted_call, declared_tools, decorated_tools
+from casewright.runtime.intercept.capture import Capture, ToolSpec, enclosing
+from casewright.runtime.intercept.decorator import (
+    TOOL_MARK,
+    adapted_call,
+    declared_tools,
+    decorated_tools,
+)
+from casewright.runtime.intercept.environment import Kind, declared_kinds
+from casewright.runtime.intercept.rebuild import rebuild_value
+from casewright.runtime.intercept.recorder import OutsideTrial, Recorder, current
+from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.values import describe_error, to_json
 
 #: A result that no JSON can stand in for is stored as a map with this key, which says what it was.

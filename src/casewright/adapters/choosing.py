@@ -10,8 +10,8 @@ from weakref import WeakSet
 
 from casewright.adapters.hooks import hook_frameworks_in_use
 from casewright.errors import CasewrightError
-from casewright.runtime.reachable import is_library, reachable
-from casewright.runtime.tools import declare_unknown_tools
+from casewright.runtime.intercept.decorator import declare_unknown_tools
+from casewright.runtime.intercept.reachable import is_library, reachable
 
 T = TypeVar("T")
 

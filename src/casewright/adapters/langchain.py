@@ -25,10 +25,10 @@ from casewright.adapters.calls import (
     marked_kind,
 )
 from casewright.adapters.hooks import wrap
-from casewright.runtime.capture import Capture
-from casewright.runtime.recorder import current, own_recorder, running_trials
-from casewright.runtime.replay import SnapshotMiss
-from casewright.runtime.tools import TOOL_MARK, adapted_call
+from casewright.runtime.intercept.capture import Capture
+from casewright.runtime.intercept.decorator import TOOL_MARK, adapted_call
+from casewright.runtime.intercept.recorder import current, own_recorder, running_trials
+from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.values import to_json
 
 #: The tools that a graph's middleware asks a person about.

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from casewright.runtime.capture import Capture
+from casewright.runtime.intercept.capture import Capture
 
 #: What does a tool's work. LangChain itself calls these only from `run` and `arun`.
 BODIES = frozenset({"func", "coroutine", "_run", "_arun"})

@@ -12,8 +12,8 @@ from casewright.adapters.calls import asked_at_once, guarded, observe
 from casewright.adapters.hooks import wrap
 from casewright.adapters.hosted import hosted_in, observe_hosted, offering
 from casewright.adapters.steps import ModelCall
-from casewright.runtime.provider_usage import billing_of, step_from
-from casewright.runtime.recorder import Recorder, current
+from casewright.runtime.intercept.recorder import Recorder, current
+from casewright.runtime.model_calls.provider_usage import billing_of, step_from
 
 #: Tools that a graph offers to its model, and whose function a node calls with nothing between.
 plain_functions: set[str] = set()

@@ -16,7 +16,7 @@ from langchain_core.runnables import ensure_config
 from casewright.adapters.calls import FrameworkTool, captured, capturing
 from casewright.adapters.hooks import wrap
 from casewright.files.json_text import as_text
-from casewright.runtime.recorder import current
+from casewright.runtime.intercept.recorder import current
 from casewright.runtime.values import to_json
 
 #: A retriever that is called here is only the way in which another read does its work.

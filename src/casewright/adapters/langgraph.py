@@ -16,13 +16,13 @@ from casewright.adapters import langchain, langchain_models
 from casewright.adapters.calls import observe_remote, watching
 from casewright.adapters.hooks import wrap, wrap_if_loaded
 from casewright.adapters.hosted import WELL_KNOWN, hosted_in
-from casewright.runtime.reachable import is_library, reachable
-from casewright.runtime.tools import (
+from casewright.runtime.intercept.decorator import (
     TOOL_MARK,
     declare_unknown_tools,
     declared_tools,
     decorated_tools,
 )
+from casewright.runtime.intercept.reachable import is_library, reachable
 
 
 def instrument(graph: Any) -> None:

@@ -19,9 +19,9 @@ from casewright.adapters.calls import (
     served_tools,
 )
 from casewright.adapters.hooks import wrap
-from casewright.runtime.recorder import current
-from casewright.runtime.replay import SnapshotMiss
-from casewright.runtime.tools import declare_unknown_tools
+from casewright.runtime.intercept.decorator import declare_unknown_tools
+from casewright.runtime.intercept.recorder import current
+from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.values import to_json
 
 #: Attributes of a client: that it was instrumented, and the tools that its server has listed.

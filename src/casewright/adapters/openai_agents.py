@@ -28,9 +28,9 @@ from casewright.adapters.calls import (
 from casewright.adapters.hooks import wrap
 from casewright.adapters.hosted import Hosted, given_to, hosted_in, observe_item, offering
 from casewright.adapters.steps import ModelCall
-from casewright.runtime.recorder import current
-from casewright.runtime.replay import SnapshotMiss
-from casewright.runtime.tools import declare_unknown_tools, declared_tools
+from casewright.runtime.intercept.decorator import declare_unknown_tools, declared_tools
+from casewright.runtime.intercept.recorder import current
+from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.values import to_json
 
 #: What carries out a call on this machine, though not as a function tool, and the call's name.

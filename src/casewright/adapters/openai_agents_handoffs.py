@@ -10,7 +10,7 @@ from agents import AgentBase, Handoff
 
 from casewright.adapters.calls import FrameworkTool, arguments, capturing, refuse
 from casewright.adapters.hooks import wrap_if_loaded
-from casewright.runtime.recorder import current
+from casewright.runtime.intercept.recorder import current
 
 
 def names(agent: Any) -> set[str]:

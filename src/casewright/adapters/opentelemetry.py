@@ -11,11 +11,10 @@ from opentelemetry.trace import StatusCode
 
 from casewright.adapters.calls import guarded
 from casewright.adapters.hooks import hook_frameworks_in_use
+from casewright.core import Call
 from casewright.errors import CasewrightError
 from casewright.formats.traces import Span, trace_from_spans
 from casewright.formats.traces.envelopes.span_rows import span_error
-from casewright.model import Call
-from casewright.runtime.environment import declare_unknown_tools
 from casewright.runtime.events import (
     CallBegan,
     CallEnded,
@@ -24,8 +23,9 @@ from casewright.runtime.events import (
     Failed,
     Replied,
 )
-from casewright.runtime.recorder import Recorder, current
-from casewright.runtime.step_log import StepLog
+from casewright.runtime.intercept.environment import declare_unknown_tools
+from casewright.runtime.intercept.recorder import Recorder, current
+from casewright.runtime.model_calls.step_log import StepLog
 from casewright.runtime.values import to_json
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from casewright.runtime.recorder import Recorder
-from casewright.runtime.step_log import StepLog
-from casewright.runtime.usage import step_data
+from casewright.runtime.intercept.recorder import Recorder
+from casewright.runtime.model_calls.record_usage import step_data
+from casewright.runtime.model_calls.step_log import StepLog
 
 
 class ModelCall:

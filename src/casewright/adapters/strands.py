@@ -29,11 +29,11 @@ from casewright.adapters.calls import (
 from casewright.adapters.hooks import wrap, wrap_if_loaded
 from casewright.adapters.steps import ModelCall
 from casewright.files.json_text import as_text
-from casewright.runtime.capture import Capture
-from casewright.runtime.recorder import current
-from casewright.runtime.replay import SnapshotMiss
-from casewright.runtime.tools import TOOL_MARK, declare_unknown_tools, declared_tools
-from casewright.runtime.tools import tool as casewright_tool
+from casewright.runtime.intercept.capture import Capture
+from casewright.runtime.intercept.decorator import TOOL_MARK, declare_unknown_tools, declared_tools
+from casewright.runtime.intercept.decorator import tool as casewright_tool
+from casewright.runtime.intercept.recorder import current
+from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.values import to_json
 
 #: The modules of Strands' own tools that do nothing but steer a run.

@@ -17,7 +17,7 @@ from casewright.adapters.hosted import (
     offering,
     unseen,
 )
-from casewright.runtime.recorder import Recorder
+from casewright.runtime.intercept.recorder import Recorder
 from casewright.runtime.values import to_json
 
 #: The SDK behind each model whose stream tells of hosted calls.

@@ -5,13 +5,13 @@ from casewright.checks import (
     closeness,
     economy,
     effects,
-    grounding,
     judged,
     output,
     privacy,
     tools,
     unmapped,
 )
+from casewright.checks.grounding import check as grounding
 from casewright.checks.registry import BoundCheck, Catalogue, check
 from casewright.checks.scoring import Plan, plan_for, status_of
 

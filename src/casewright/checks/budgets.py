@@ -11,8 +11,8 @@ from pydantic import AfterValidator, Field, WithJsonSchema, WrapValidator
 from casewright.checks.context import NO_CONTEXT, Context
 from casewright.checks.registry import built_in
 from casewright.checks.values import is_on
+from casewright.core import Case, Trace, Verdict
 from casewright.errors import MissingEvidence
-from casewright.model import Case, Trace, Verdict
 
 Count = Annotated[int, Field(ge=0, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True)]

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from casewright.checks.registry import built_in
 from casewright.checks.values import Share, Word, composed, quote
+from casewright.core import Trace, Verdict
 from casewright.files.json_text import as_text
-from casewright.model import Trace, Verdict
 
 Number = Annotated[float, Field(strict=True)]
 Tolerance = Annotated[float, Field(ge=0, strict=True)]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from casewright.model import Case, TraceTurn, Verdict
-from casewright.runtime.environment import ToolPolicy
+from casewright.core import Case, TraceTurn, Verdict
+from casewright.runtime.intercept.environment import ToolPolicy
 
 if TYPE_CHECKING:
-    from casewright.checks.judges import Judge
+    from casewright.judges.judge import Judge
     from casewright.llm import Meter
 
 

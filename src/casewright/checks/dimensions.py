@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from casewright.checks.context import Part
-from casewright.checks.judge_prompts import DIMENSIONS
-from casewright.checks.judge_replies import Mark
-from casewright.checks.judges import DEFAULT_THRESHOLD, as_fraction
 from casewright.checks.values import Word, as_list, can_fail
+from casewright.core import Model, Verdict
 from casewright.errors import suggest_or_list
-from casewright.model import Model, Verdict
+from casewright.judges.judge import DEFAULT_THRESHOLD, as_fraction
+from casewright.judges.prompts import DIMENSIONS
+from casewright.judges.replies import Mark
 
 
 def _can_be_missed(threshold: float) -> float:

@@ -11,9 +11,9 @@ from casewright.checks.budgets import Count, On
 from casewright.checks.registry import built_in
 from casewright.checks.tools import counted, for_each_tool, one_tool_each, path_taken
 from casewright.checks.values import Share, Word, Words, can_fail, quote_all
+from casewright.core import Trace, Verdict, canonical
 from casewright.errors import MissingEvidence, count
-from casewright.model import Trace, Verdict, canonical
-from casewright.runtime.tools import is_called
+from casewright.runtime.intercept.decorator import is_called
 
 Baseline = Annotated[float, Field(gt=0, strict=True)]
 

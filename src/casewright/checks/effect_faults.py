@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from casewright.model import Call
-from casewright.model.critical import fault
-from casewright.runtime.arguments import canonical, is_prose, leaves, significant
-from casewright.runtime.environment import ToolPolicy
+from casewright.core import Call
+from casewright.core.critical import fault
+from casewright.runtime.intercept.arguments import canonical, is_prose, leaves, significant
+from casewright.runtime.intercept.environment import ToolPolicy
 
 #: Some of these have so few possible values that even a short digest would narrow them down.
 _GUESSABLE = ("date_of_birth", "secret", "sensitive_field")
@@ -18,7 +18,7 @@ def write_faults(
     wrong: Iterable[tuple[Call, Collection[str]]], missing: Iterable[int], policy: ToolPolicy
 ) -> tuple[str, ...]:
     """Each wrong call comes with its wrong arguments, or with none if it is an extra write."""
-    from casewright.privacy.keys import kind_of_key
+    from casewright.privacy.detection.keys import kind_of_key
 
     faults, times = [f"missing {index}" for index in missing], Counter[tuple[str, str]]()
     for call, names in wrong:

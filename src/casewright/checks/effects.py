@@ -12,9 +12,9 @@ from casewright.checks.judged import same_meaning
 from casewright.checks.registry import built_in
 from casewright.checks.tools import path_taken
 from casewright.checks.values import Word, Words, quote
+from casewright.core import Call, Model, Trace, Verdict
 from casewright.errors import MissingEvidence
-from casewright.model import Call, Model, Trace, Verdict
-from casewright.runtime.arguments import (
+from casewright.runtime.intercept.arguments import (
     canonical,
     differing,
     is_prose,
@@ -22,8 +22,8 @@ from casewright.runtime.arguments import (
     show_call,
     significant,
 )
-from casewright.runtime.environment import ToolPolicy
-from casewright.runtime.refusals import is_refusal
+from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.intercept.refusals import is_refusal
 
 _MOST_FAULTS = 5
 

@@ -8,14 +8,14 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from casewright.checks.context import NO_CONTEXT, Context, Part
 from casewright.checks.dimensions import Dimension, Dimensions, Threshold, part_for
-from casewright.checks.judge_prompts import ASSERTION, DIMENSIONS, GOAL
-from casewright.checks.judge_replies import Mark
-from casewright.checks.judges import Judge, verdict_of
 from casewright.checks.registry import built_in
 from casewright.checks.values import Word, Words, is_on, quote, quote_all
+from casewright.core import Trace, Verdict
 from casewright.errors import MissingEvidence
 from casewright.files.json_text import as_text
-from casewright.model import Trace, Verdict
+from casewright.judges.judge import Judge, verdict_of
+from casewright.judges.prompts import ASSERTION, DIMENSIONS, GOAL
+from casewright.judges.replies import Mark
 
 __all__ = [
     "DIMENSIONS",

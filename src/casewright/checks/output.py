@@ -29,9 +29,9 @@ from casewright.checks.values import (
     search,
     texts_in,
 )
+from casewright.core import Trace, Verdict
 from casewright.errors import format_path
 from casewright.files.json_text import as_text
-from casewright.model import Trace, Verdict
 
 
 def _spelling(text: str, case_sensitive: bool, collapse_spaces: bool) -> str:

@@ -25,11 +25,11 @@ from typing import (
 
 from pydantic import Field, create_model
 
+from casewright.core import Model
 from casewright.errors import CasewrightError, DataPath, Problem, suggest, suggest_or_list
-from casewright.model import Model
 
 if TYPE_CHECKING:
-    from casewright.checks.judges import Judge
+    from casewright.judges.judge import Judge
 
 F = TypeVar("F", bound=Callable[..., Any])
 

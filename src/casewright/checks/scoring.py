@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from casewright.checks.context import NO_CONTEXT, Context, Part
 from casewright.checks.privacy import with_rules
 from casewright.checks.registry import BoundCheck, Catalogue
+from casewright.core import Case, CheckResult, Status, Suite, Trace, Verdict
 from casewright.errors import MissingEvidence, count
-from casewright.model import Case, CheckResult, Status, Suite, Trace, Verdict
-from casewright.runtime.fingerprints import has_fingerprint, with_real_values
-from casewright.runtime.recorder import unrecorded
+from casewright.runtime.intercept.fingerprints import has_fingerprint, with_real_values
+from casewright.runtime.intercept.recorder import unrecorded
 from casewright.runtime.values import clean_text, describe_error
 
 if TYPE_CHECKING:

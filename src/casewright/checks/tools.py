@@ -11,9 +11,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from casewright.checks.registry import built_in
 from casewright.checks.values import Share, Word, Words, as_list, can_fail, quote, same_json
+from casewright.core import Call, Trace, Verdict
 from casewright.errors import MissingEvidence
-from casewright.model import Call, Trace, Verdict
-from casewright.runtime.tools import is_called
+from casewright.runtime.intercept.decorator import is_called
 
 _MOST_SHOWN = 30
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from casewright.checks.registry import built_in
 from casewright.checks.values import Word
+from casewright.core import Trace, Verdict
 from casewright.errors import MissingEvidence
-from casewright.model import Trace, Verdict
 
 
 @built_in()

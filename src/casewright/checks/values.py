@@ -10,10 +10,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from casewright.core import Text, Verdict
 from casewright.errors import CasewrightError, MissingEvidence
 from casewright.files import json_text
 from casewright.files.json_text import as_text
-from casewright.model import Text, Verdict
 
 _QUOTE_LENGTH = 200
 _PATTERN_TIMEOUT_S = 2

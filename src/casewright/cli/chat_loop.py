@@ -10,14 +10,14 @@ from typing import Any
 
 import click
 
+from casewright.authoring.chat import Chat
 from casewright.cli.output import note, say, show_problems, warn
+from casewright.core import canonical
 from casewright.errors import CasewrightError, count, suggest_or_list
 from casewright.files import json_text
-from casewright.model import canonical
-from casewright.project.adding import Destination
-from casewright.project.chatting import Chat
-from casewright.project.keeping import Saved
-from casewright.report.text import one_line
+from casewright.ingest.add_cases import Destination
+from casewright.ingest.destination import Saved
+from casewright.reports.text import one_line
 
 _COMMANDS = {
     "correct": ("[#N] TEXT", "expect this answer instead, at the last turn or turn N"),

@@ -17,8 +17,8 @@ from casewright.cli.output import (
 )
 
 if TYPE_CHECKING:
-    from casewright.model import Suite
-    from casewright.model.report import Report
+    from casewright.core import Suite
+    from casewright.core.report import Report
 
 
 def follow_suite(suite: Suite | None, mask: bool = True) -> None:
@@ -31,12 +31,12 @@ def follow_suite(suite: Suite | None, mask: bool = True) -> None:
 
 def say_report(report: Report, suite: Suite | None, as_json: bool, given: dict[str, Any]) -> None:
     """`given` has the command's `mask`, and the files that it wrote."""
-    from casewright.project.stale_reports import keeps_earlier_report
-    from casewright.report.terminal import run_lines
+    from casewright.reports.terminal import run_lines
+    from casewright.runs.stale_reports import keeps_earlier_report
 
     policy = None
     if given["mask"] and (as_json or is_logged()):
-        from casewright.project.policies import policy_for
+        from casewright.suites.masking_policy import policy_for
 
         policy = policy_for(report, suite=suite)
     follow(policy)
@@ -58,7 +58,7 @@ def files_in(given: dict[str, Any]) -> list[object]:
 
 def suggest_next(report: Report, run: object, saved: object) -> None:
     """`run` and `saved` name the report as it is best shown, and as it is best gated."""
-    from casewright.report.standing import first_blocking
+    from casewright.reports.run_view import first_blocking
 
     if blocking := first_blocking(report):
         say_next("runs", run, "--case", blocking.id)

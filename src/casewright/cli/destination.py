@@ -12,8 +12,8 @@ from casewright.cli.output import note, say, say_dry_run, say_json, say_next, wa
 from casewright.errors import count, some
 
 if TYPE_CHECKING:
-    from casewright.project.adding import Added
-    from casewright.project.converting import Converted
+    from casewright.ingest.add_cases import Added
+    from casewright.ingest.convert_files import Converted
 
 _flags = options.together(
     click.option("--save", type=options.PATH, metavar="FILE", help="Write a new suite here."),
@@ -43,7 +43,7 @@ def destination(command: options.Command) -> options.Command:
     def with_destination(**given: Any) -> Any:
         from dataclasses import fields
 
-        from casewright.project.adding import Destination
+        from casewright.ingest.add_cases import Destination
 
         chosen = Destination(**{field.name: given.pop(field.name) for field in fields(Destination)})
         return command(destination=chosen, **given)
@@ -53,7 +53,7 @@ def destination(command: options.Command) -> options.Command:
 
 def say_added(added: Added, next_command: str = "check") -> None:
     """Print what was added. For `--json`, there is `added.to_data()`."""
-    from casewright.curate.tool_survey import described
+    from casewright.cases.tool_survey import described
 
     summary = f"added {count(len(added.added), 'case')}"
     if added.already_there:

@@ -18,68 +18,69 @@ import click
 from casewright import __version__
 from casewright.errors import CasewrightError, suggest_or_list
 
-#: A command's name, with its `module:function` in this package and its summary.
-Table = dict[str, tuple[str, str]]
+#: Each command's name and summary. `suite add-case` is `add_case` in `commands/suite/add_case.py`.
+Table = dict[str, str]
 
 COMMANDS: Table = {
-    "demo": ("starting:demo", "Take a small agent through the whole loop, offline."),
-    "init": ("starting:init", "Write a starter suite and agent."),
-    "check": ("checking:check", "Find every problem in a suite, without running it."),
-    "schema": ("checking:schema", "Print the JSON Schema of suite files, for editors."),
-    "run": ("running:run", "Run a suite against its agent."),
-    "evaluate": ("running:evaluate", "Score recorded answers, without calling the agent."),
-    "wait": ("distributing:wait", "Pick up a run that was left in the background."),
-    "merge": ("distributing:merge", "Join the shards of a run into one report."),
-    "gate": ("gating:gate", "Hold a report to limits, for CI."),
-    "compare": ("comparing:compare", "Tell a regression from noise, in two runs or A/B arms."),
-    "report": ("reporting:report", "Write a run as JUnit XML, Markdown, HTML or JSON."),
-    "flaky": ("flakiness:flaky", "Show each case's pass rate over the history."),
-    "audit": ("auditing:audit", "Measure what a suite would catch, and what it lacks."),
-    "improve": ("improving:improve", "Search for a better prompt, and test it."),
-    "runs": ("history:runs", "List past runs, or show one down to a trace."),
-    "baseline": ("history:baseline", "Show or set a suite's baseline run."),
-    "traces": ("traces:traces", "List what trace files hold."),
-    "record": ("recording:record", "Chat with the agent, and save the chat as a case."),
-    "generate": ("generating:generate", "Make cases from questions, with the agent's answers."),
-    "calibrate": ("calibrating:calibrate", "Measure a judge against people's labels."),
-    "labels": ("calibrating:labels", "Summarise, split and export labelled sets."),
-    "studio": ("studio:studio", "Write, review and run suites in a browser."),
-    "suite": ("main:suite", "Build, curate and approve suites."),
+    "demo": "Take a small agent through the whole loop, offline.",
+    "init": "Write a starter suite and agent.",
+    "check": "Find every problem in a suite, without running it.",
+    "schema": "Print the JSON Schema of suite files, for editors.",
+    "run": "Run a suite against its agent.",
+    "evaluate": "Score recorded answers, without calling the agent.",
+    "wait": "Pick up a run that was left in the background.",
+    "merge": "Join the shards of a run into one report.",
+    "gate": "Hold a report to limits, for CI.",
+    "compare": "Tell a regression from noise, in two runs or A/B arms.",
+    "report": "Write a run as JUnit XML, Markdown, HTML or JSON.",
+    "flaky": "Show each case's pass rate over the history.",
+    "audit": "Measure what a suite would catch, and what it lacks.",
+    "improve": "Search for a better prompt, and test it.",
+    "runs": "List past runs, or show one down to a trace.",
+    "baseline": "Show or set a suite's baseline run.",
+    "traces": "List what trace files hold.",
+    "record": "Chat with the agent, and save the chat as a case.",
+    "generate": "Make cases from questions, with the agent's answers.",
+    "calibrate": "Measure a judge against people's labels.",
+    "labels": "Summarise, split and export labelled sets.",
+    "studio": "Write, review and run suites in a browser.",
+    "suite": "Build, curate and approve suites.",
 }
 
 SUITE_COMMANDS: Table = {
-    "import": ("importing:import_", "Make cases from a spreadsheet, JSON or YAML."),
-    "from-traces": ("traces:from_traces", "Make cases from traces and chat logs."),
-    "from-feedback": ("feedback:from_feedback", "Make cases from users' feedback."),
-    "from-run": ("recording:from_run", "Freeze a stored trial as a scripted case."),
-    "add-case": ("editing:add_case", "Add a case."),
-    "update-case": ("editing:update_case", "Change a case."),
-    "remove-case": ("editing:remove_case", "Remove cases."),
-    "rename-case": ("editing:rename_case", "Give a case another title."),
-    "duplicate-case": ("editing:duplicate_case", "Copy a case."),
-    "move-case": ("editing:move_case", "Move cases to another suite."),
-    "enable": ("editing:enable", "Let cases run again."),
-    "disable": ("editing:disable", "Keep cases, but do not run them."),
-    "quarantine": ("flakiness:quarantine", "Let cases run without blocking, until a date."),
-    "tag": ("editing:tag", "Add or remove tags, or set the domain."),
-    "review": ("reviewing:review", "Accept or reject cases."),
-    "mask": ("masking:mask", "Mask personal data, or only look for it."),
-    "dedupe": ("curating:dedupe", "Find duplicates, and conflicts among them."),
-    "vary": ("curating:vary", "Add variants that are typed differently."),
-    "split": ("curating:split", "Assign cases to train, validation and test."),
-    "filter": ("inspecting:filter_", "Save some of the cases as a new suite."),
-    "summary": ("inspecting:summary", "Count cases by split, domain, tag, source and review."),
-    "diff": ("inspecting:diff", "Compare two suites or versions, field by field."),
-    "approve": ("versions:approve", "Publish a draft as a version that cannot change."),
-    "verify": ("versions:verify", "Check that stored versions are intact."),
-    "export": ("versions:export", "Write a version or a draft as a file or a table."),
-    "versions": ("versions:versions", "List the versions in a store."),
+    "import": "Make cases from a spreadsheet, JSON or YAML.",
+    "from-traces": "Make cases from traces and chat logs.",
+    "from-feedback": "Make cases from users' feedback.",
+    "from-run": "Freeze a stored trial as a scripted case.",
+    "add-case": "Add a case.",
+    "update-case": "Change a case.",
+    "remove-case": "Remove cases.",
+    "rename-case": "Give a case another title.",
+    "duplicate-case": "Copy a case.",
+    "move-case": "Move cases to another suite.",
+    "enable": "Let cases run again.",
+    "disable": "Keep cases, but do not run them.",
+    "quarantine": "Let cases run without blocking, until a date.",
+    "tag": "Add or remove tags, or set the domain.",
+    "review": "Accept or reject cases.",
+    "mask": "Mask personal data, or only look for it.",
+    "dedupe": "Find duplicates, and conflicts among them.",
+    "vary": "Add variants that are typed differently.",
+    "split": "Assign cases to train, validation and test.",
+    "filter": "Save some of the cases as a new suite.",
+    "summary": "Count cases by split, domain, tag, source and review.",
+    "diff": "Compare two suites or versions, field by field.",
+    "approve": "Publish a draft as a version that cannot change.",
+    "verify": "Check that stored versions are intact.",
+    "export": "Write a version or a draft as a file or a table.",
+    "versions": "List the versions in a store.",
 }
 
 
 class LazyGroup(click.Group):
-    def __init__(self, *args: Any, table: Table, **options: Any) -> None:
+    def __init__(self, *args: Any, table: Table, package: str, **options: Any) -> None:
         super().__init__(*args, **options)
+        self.package = package
         self.table = table
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -93,18 +94,21 @@ class LazyGroup(click.Group):
             if cmd_name in SUITE_COMMANDS:
                 hint = f"did you mean 'suite {cmd_name}'?"
             ctx.fail(f"there is no command {cmd_name!r}; {hint}")
-        module, _, name = self.table[cmd_name][0].partition(":")
-        command: click.Command = getattr(import_module(f"casewright.cli.{module}"), name)
+        if cmd_name == "suite":
+            return suite
+        name = cmd_name.replace("-", "_") + ("_" if cmd_name in ("import", "filter") else "")
+        command: click.Command = getattr(import_module(f"{self.package}.{name}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in self.table.items()])
+            formatter.write_dl(list(self.table.items()))
 
 
 @click.group(
     cls=LazyGroup,
     table=COMMANDS,
+    package="casewright.cli.commands",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="casewright")
@@ -115,7 +119,7 @@ def cli() -> None:
     """
 
 
-@click.group(cls=LazyGroup, table=SUITE_COMMANDS)
+@click.group(cls=LazyGroup, table=SUITE_COMMANDS, package="casewright.cli.commands.suite")
 def suite() -> None:
     """Build, curate and approve suites."""
 

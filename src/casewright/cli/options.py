@@ -93,7 +93,7 @@ def selection(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_selection(**options: Any) -> Any:
-        from casewright.model import Selection
+        from casewright.core import Selection
 
         select = Selection(**{name: options.pop(name) for name in _FILTERS})
         return command(select=select, **options)

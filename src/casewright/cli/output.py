@@ -17,11 +17,11 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from casewright.errors import CasewrightError, Problem, count
-from casewright.report.text import printable, table
+from casewright.reports.text import printable, table
 
 if TYPE_CHECKING:
     from casewright.privacy.policy import MaskingPolicy
-    from casewright.project.editing import Edit
+    from casewright.suites.edit import Edit
 
 _MOST_PROBLEMS = 1000
 _COLOURS = {"passed": "green", "failed": "red", "error": "yellow"}

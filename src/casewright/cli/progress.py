@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
-    from casewright.model import Trial
+    from casewright.core import Trial
 
 _WIDTH = 24
 

@@ -2,129 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from casewright.cli import options
-from casewright.cli.concluding import follow_suite
-from casewright.cli.destination import destination, say_added
-from casewright.cli.output import leave, note, say_json, warn
-from casewright.errors import CasewrightError
+from casewright.cli.destination import say_added
+from casewright.cli.output import note, say_json, warn
 
 if TYPE_CHECKING:
-    from casewright.project.adding import Destination
-    from casewright.project.keeping import Saved
+    from casewright.ingest.destination import Saved
 
 _id = click.option("--id", metavar="ID", help="The new case's id.")
 _snapshot = click.option(
     "--snapshot/--no-snapshot", default=True, help="Keep the tools' data. On by default."
 )
-
-
-def _json_map(context: click.Context, option: click.Option, given: str | None) -> dict[str, Any]:
-    from casewright.files import json_text
-
-    try:
-        if isinstance(value := json_text.parse(given or "{}"), dict):
-            return value
-    except CasewrightError:
-        pass
-    raise click.BadParameter('write a JSON object, such as {"customer_id": 1}')
-
-
-@click.command()
-@click.argument("suite", type=options.PATH, required=False)
-@destination
-@click.option(
-    "--param",
-    multiple=True,
-    callback=options.pairs(),
-    metavar="KEY=VALUE",
-    help="One of the agent's params, as text. Repeatable.",
-)
-@click.option("--params", callback=_json_map, metavar="JSON", help="Params of any type.")
-@click.option("--model", help="Given to an agent that names `model`.")
-@click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="For one reply.")
-@click.option("--now", hidden=True)
-@_id
-@click.option("--title", help="The case's title.")
-@click.option("--description", help="What the case checks.")
-@click.option("--tag", "tags", multiple=True, metavar="TAG", help="One of its tags. Repeatable.")
-@click.option("--domain", metavar="NAME", help="Its domain.")
-@_snapshot
-@options.as_json
-def record(
-    suite: Path | None,
-    destination: Destination,
-    param: dict[str, str],
-    params: dict[str, Any],
-    model: str | None,
-    timeout_s: float | None,
-    now: str | None,
-    as_json: bool,
-    **labels: Any,
-) -> None:
-    """Chat with SUITE's agent, or --agent, on its real tools, and save the chat as a case.
-
-    Each line is a message, and /help lists the commands. The end of input saves the case: into
-    SUITE, unless --save or --into names another. Ctrl-C puts the chat aside instead.
-    """
-    from casewright.cli.chat_loop import ChatLoop
-    from casewright.project.chatting import Chat
-
-    agent, destination = destination.agent, replace(destination, agent=None)
-    source = suite or destination.into
-    if not (destination.save or destination.into):
-        destination = replace(destination, into=suite)
-    params |= param | ({"now": now} if now else {})
-    with Chat(source, agent=agent, params=params, model=model, timeout_s=timeout_s) as chat:
-        follow_suite(chat.suite, destination.mask)
-        chat.require_savable(destination, **labels)
-        loop = ChatLoop(chat, destination, labels, aside=as_json or destination.dry_run)
-        saved = loop.run()
-    loop.show_warnings()
-    if isinstance(saved, int):
-        leave(saved)
-    _tell(saved, as_json)
-
-
-@click.command()
-@click.argument("run")
-@click.option("--case", required=True, metavar="ID", help="The case whose trial to freeze.")
-@click.option(
-    "--trial",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Which of its trials, from 1. By default the first that failed, or else passed.",
-)
-@destination
-@click.option(
-    "--suite", type=options.PATH, metavar="FILE", help="The suite that was run. By default, --into."
-)
-@_id
-@click.option(
-    "--answers/--no-answers",
-    default=None,
-    help="Expect the trial's answers. By default, only if it passed.",
-)
-@_snapshot
-@options.as_json
-def from_run(
-    run: str, case: str, trial: int | None, destination: Destination, as_json: bool, **how: Any
-) -> None:
-    """Freeze a trial of RUN (a name, a number or a report file) as a scripted case.
-
-    The case says what the user said, keeps the original's checks, and replays the tools' data.
-    """
-    from casewright.project.freezing import suite_from_run
-
-    if not (destination.save or destination.into):
-        destination = replace(destination, into=how["suite"])
-    saved = suite_from_run(run, case, destination, repetition=trial and trial - 1, **how)
-    _tell(saved, as_json)
 
 
 def _tell(saved: Saved, as_json: bool) -> None:

@@ -29,8 +29,8 @@ class ReportCommand(click.Command):
 def _superseding(given: dict[str, Any], *others: str) -> AbstractContextManager[None]:
     from pathlib import Path
 
-    from casewright.project.reporting import KINDS, Outputs
-    from casewright.project.stale_reports import superseding
+    from casewright.reports.files import KINDS, Outputs
+    from casewright.runs.stale_reports import superseding
     from casewright.storage.history import RunStore
 
     files: dict[str, Any] = {k: given[k] for k in KINDS if isinstance(given.get(k), str | Path)}

@@ -12,15 +12,14 @@ import click
 
 from casewright.cli import options
 from casewright.cli.concluding import follow_suite, say_report, suggest_next
-from casewright.cli.distributing import leave_running, spreading
+from casewright.cli.distributing import spreading
 from casewright.cli.output import leave, say_next
 from casewright.cli.progress import ProgressBar
-from casewright.cli.report_command import ReportCommand
 from casewright.errors import Interrupted
 
 if TYPE_CHECKING:
-    from casewright.model import Suite
-    from casewright.model.report import Report
+    from casewright.core import Suite
+    from casewright.core.report import Report
 
 #: No command line can hold this, so it stands for `--baseline` with nothing after it.
 _SET_BASELINE = "\0"
@@ -73,79 +72,6 @@ _shared = options.together(
 )
 
 
-@click.command(cls=ReportCommand)
-@click.argument("source", metavar="SUITE")
-@click.option("--agent", metavar="MODULE:FUNCTION|URL", help="In place of the suite's.")
-@click.option("--model", help="In place of the suite's, or of CASEWRIGHT_MODEL.")
-@click.option("--repetitions", type=int, metavar="N", help="Trials of each case.")
-@click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="For one trial.")
-@click.option(
-    "--isolation",
-    type=click.Choice(["worker", "fresh", "inline"]),
-    help="Reused processes, a new one for each trial, or this process (for a debugger).",
-)
-@click.option(
-    "--tools",
-    type=click.Choice(["replay", "record", "live"]),
-    help="By default, a case replays if it has a snapshot.",
-)
-@click.option("--resume", is_flag=True, help="Finish the latest unfinished run, or --name's.")
-@click.option("--failed", is_flag=True, help="Only the cases that failed in the last run.")
-@click.option("--errors", is_flag=True, help="Only those that could not be judged in it.")
-@click.option(
-    "--max-extra-trials",
-    type=int,
-    metavar="N",
-    help="For settling doubts about the baseline. By default, 3 for each case and 80 more.",
-)
-@_shared
-def run(
-    source: str, store: Path | None, as_json: bool, failed: bool, errors: bool, **settings: Any
-) -> None:
-    """Run SUITE, a file or name@version, against its agent.
-
-    Exits 1 if a trial failed, and 3 if none did but some could not be judged. With --baseline,
-    it runs further trials where there is doubt, and exits 1 only for a regression.
-    """
-    from casewright.project.running import run_suite
-
-    settings["rerun"] = ["failed"] * failed + ["error"] * errors
-    if settings.pop("background"):
-        return leave_running("run", source, store, as_json, settings)
-
-    def operation(suite: Suite, bar: ProgressBar) -> Report:
-        return run_suite(suite, progress=bar.trial_finished, waiting=bar.waiting, **settings)
-
-    _conclude(source, store, operation, as_json, settings)
-
-
-@click.command(cls=ReportCommand)
-@click.argument("source", metavar="SUITE")
-@click.argument("samples")
-@_shared
-@click.option(
-    "--strict-evidence",
-    is_flag=True,
-    expose_value=False,
-    help="Changes nothing: missing evidence is always an error.",
-)
-def evaluate(source: str, samples: str, store: Path | None, as_json: bool, **settings: Any) -> None:
-    """Apply SUITE's checks to SAMPLES, without calling the agent.
-
-    SAMPLES is a file of recorded answers, a saved report, or a run in the history. It exits as
-    `run` does.
-    """
-    from casewright.project.evaluating import evaluate
-
-    if settings.pop("background"):
-        return leave_running("evaluate", source, store, as_json, settings | {"samples": samples})
-
-    def operation(suite: Suite, bar: ProgressBar) -> Report:
-        return evaluate(suite, samples, progress=bar.trial_finished, **settings)
-
-    _conclude(source, store, operation, as_json, settings)
-
-
 def _conclude(
     source: str,
     store: Path | None,
@@ -153,7 +79,7 @@ def _conclude(
     as_json: bool,
     settings: dict[str, Any],
 ) -> None:
-    from casewright.project.loading import load_suite
+    from casewright.suites.load import load_suite
 
     interrupted = False
     # An inline agent's prints are no part of the result.

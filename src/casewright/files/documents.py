@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from casewright.collector import collector_paused
+from casewright.core import Model
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.files import json_text, yaml_text
 from casewright.files.positions import Positions
 from casewright.files.text import read_text
 from casewright.limits import MAX_DOCUMENT_BYTES
-from casewright.model import Model
 
 M = TypeVar("M", bound=Model)
 

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import Any
 
-from casewright.model import canonical
+from casewright.core import canonical
 
 
 def same(one: Any, other: Any) -> bool:

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from casewright.core.base import Json, JsonMap, Model, Name, Text
+from casewright.core.validation import kind_of
 from casewright.errors import CasewrightError, Problem
 from casewright.files.documents import read_document
-from casewright.model.base import Json, JsonMap, Model, Name, Text
-from casewright.model.validation import kind_of
 
 
 def _folded(value: Any) -> Any:

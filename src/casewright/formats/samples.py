@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
+from casewright.core import Call, Model, Step, Trace, TraceTurn
+from casewright.core.base import IsoTime, Json, JsonMap, Name, Text, parse_time
 from casewright.errors import CasewrightError, DataPath, Problem
-from casewright.model import Call, Model, Step, Trace, TraceTurn
-from casewright.model.base import IsoTime, Json, JsonMap, Name, Text, parse_time
 
 Amount = Annotated[float, Field(ge=0)]
 

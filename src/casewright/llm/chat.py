@@ -12,6 +12,8 @@ from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, ValidationError
 
+from casewright.core import Step, digest
+from casewright.core.judging import ModelSpec, ModelUsage
 from casewright.errors import CasewrightError, count, format_path
 from casewright.limits import MAX_PROMPT_CHARACTERS, MAX_RETRY_WAIT_S
 from casewright.llm.cache import ReplyCache
@@ -29,8 +31,6 @@ from casewright.llm.prices import listed_cost
 from casewright.llm.providers import endpoint_of
 from casewright.llm.replies import object_in, without_thinking
 from casewright.llm.spending import Budget, Meter
-from casewright.model import Step, digest
-from casewright.model.judging import ModelSpec, ModelUsage
 
 S = TypeVar("S", bound=BaseModel)
 T = TypeVar("T")

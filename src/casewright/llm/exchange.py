@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from casewright.core import Step
 from casewright.errors import MissingEvidence
-from casewright.model import Step
 
 Role = Literal["user", "assistant"]
 #: Text alone is one message from the user.

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from casewright.model import Step
+from casewright.core import Step
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from casewright.core.judging import ModelSpec
 from casewright.errors import CasewrightError, missing_extra, suggest_or_list
-from casewright.model.judging import ModelSpec
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model

@@ -7,9 +7,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from casewright.core.judging import ModelUsage
 from casewright.errors import CasewrightError
 from casewright.llm.exchange import ModelFailure
-from casewright.model.judging import ModelUsage
 
 
 class Meter:

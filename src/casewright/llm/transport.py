@@ -12,13 +12,13 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from casewright.core import Step
+from casewright.core.judging import ModelSpec
 from casewright.errors import CasewrightError
 from casewright.llm.exchange import ModelFailure, NoReply, Outage, Request, Response, Role
 from casewright.llm.providers import client_for, endpoint_of, key_for
-from casewright.model import Step
-from casewright.model.judging import ModelSpec
-from casewright.runtime.provider_usage import billing_of
-from casewright.runtime.recorder import unrecorded
+from casewright.runtime.intercept.recorder import unrecorded
+from casewright.runtime.model_calls.provider_usage import billing_of
 from casewright.runtime.values import clean_text, describe_error
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from casewright.model import Case, Suite, canonical
+from casewright.core import Case, Suite, canonical
 from casewright.privacy.findings import Finding
 from casewright.privacy.masker import PIIMasker
 from casewright.privacy.origins import Given
-from casewright.runtime.fingerprints import has_fingerprint, with_real_values
+from casewright.runtime.intercept.fingerprints import has_fingerprint, with_real_values
 
 #: Checks that pass when their value is absent, as a real value is once it has been replaced.
 FORBIDDING = ("not_contains", "not_matches")

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from casewright.errors import DataPath
-from casewright.model import (
+from casewright.core import (
     Call,
     Case,
     CheckResult,
@@ -20,12 +19,13 @@ from casewright.model import (
     Trial,
     Turn,
 )
-from casewright.model.judging import ModelUsage
-from casewright.model.labelled import Judged, Record
-from casewright.model.tolerance import Quarantine
+from casewright.core.judging import ModelUsage
+from casewright.core.labelled import Judged, Record
+from casewright.core.tolerance import Quarantine
+from casewright.errors import DataPath
+from casewright.privacy.detection.words import word_set
 from casewright.privacy.expectations import mask_expect
 from casewright.privacy.sweep import Sweep
-from casewright.privacy.words import word_set
 
 M = TypeVar("M", bound=Model)
 

@@ -10,13 +10,13 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
+from casewright.core import Case
 from casewright.errors import DataPath
-from casewright.model import Case
-from casewright.privacy.detectors import detect, plain
+from casewright.privacy.detection.detectors import detect, plain
+from casewright.privacy.detection.numbers import MAJOR_CARD, digits_of, is_luhn
+from casewright.privacy.detection.people import find_full_names
+from casewright.privacy.detection.streets import find_streets
 from casewright.privacy.findings import Span, merged
-from casewright.privacy.numbers import MAJOR_CARD, digits_of, is_luhn
-from casewright.privacy.people import find_full_names
-from casewright.privacy.streets import find_streets
 
 #: Our own additions to an id or a file name, which would be taken for part of an address.
 _FRAME = re.compile(

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from datetime import date
 from functools import cached_property
 
-from casewright.privacy.dates import MONTHS, find_dates
-from casewright.privacy.detectors import plain, views_of
+from casewright.privacy.detection.dates import MONTHS, find_dates
+from casewright.privacy.detection.detectors import plain, views_of
+from casewright.privacy.detection.name_cues import TITLES
+from casewright.privacy.detection.name_words import is_ordinary
+from casewright.privacy.detection.numbers import digits_of
+from casewright.privacy.detection.phrases import WORD, Phrases, folded, tokens_of
+from casewright.privacy.detection.words import PARTICLES, word_set
 from casewright.privacy.findings import Span, merged
-from casewright.privacy.name_cues import TITLES
-from casewright.privacy.name_words import is_ordinary
-from casewright.privacy.numbers import digits_of
-from casewright.privacy.phrases import WORD, Phrases, folded, tokens_of
-from casewright.privacy.words import PARTICLES, word_set
 
 #: Names that are also words, beside those that `is_ordinary` knows. In lower case and alone, they
 #: are taken for the word.

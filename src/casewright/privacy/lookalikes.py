@@ -14,13 +14,13 @@ from datetime import date
 from itertools import count
 from string import ascii_lowercase, ascii_uppercase, digits
 
-from casewright.privacy import lexicon
-from casewright.privacy.dates import find_dates, in_case_of, respelt
-from casewright.privacy.detectors import plain
-from casewright.privacy.numbers import digits_of, is_luhn
-from casewright.privacy.phrases import STREET_WORDS, WORD, caseless, folded
-from casewright.privacy.streets import ENDINGS, GENERIC
-from casewright.privacy.words import PARTICLES
+from casewright.privacy.detection import lexicon
+from casewright.privacy.detection.dates import find_dates, in_case_of, respelt
+from casewright.privacy.detection.detectors import plain
+from casewright.privacy.detection.numbers import digits_of, is_luhn
+from casewright.privacy.detection.phrases import STREET_WORDS, WORD, caseless, folded
+from casewright.privacy.detection.streets import ENDINGS, GENERIC
+from casewright.privacy.detection.words import PARTICLES
 
 _PIECE = re.compile(rf"[0-9]+|{WORD}")
 _UNIT = re.compile(r"(?:suite|ste|apt|apartment|unit|flat)\W{0,3}$", re.I)

@@ -8,25 +8,25 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from casewright.core import Case, MaskingRules, Snapshot, SnapshotRef, Suite, Trial
+from casewright.core.labelled import Record
 from casewright.errors import CasewrightError, DataPath, suggest_or_list
-from casewright.model import Case, MaskingRules, Snapshot, SnapshotRef, Suite, Trial
-from casewright.model.labelled import Record
-from casewright.privacy.detectors import detect, plain
+from casewright.privacy.detection.detectors import detect, plain
+from casewright.privacy.detection.keys import words_of
+from casewright.privacy.detection.name_model import find_names, recogniser
+from casewright.privacy.detection.numbers import digits_of
+from casewright.privacy.detection.patterns import Patterns
+from casewright.privacy.detection.people import find_full_names
+from casewright.privacy.detection.phrases import Phrases, tokens_of
 from casewright.privacy.expectations import mask_expect
 from casewright.privacy.fields import mask_fields
 from casewright.privacy.findings import Finding, Span, merged
 from casewright.privacy.ids import find_in_id, with_ids
-from casewright.privacy.keys import words_of
 from casewright.privacy.known import Known
 from casewright.privacy.mask_key import project_key
-from casewright.privacy.names import find_names, recogniser
-from casewright.privacy.numbers import digits_of
 from casewright.privacy.origins import Given, own_contacts
-from casewright.privacy.patterns import Patterns
-from casewright.privacy.people import find_full_names
-from casewright.privacy.phrases import Phrases, tokens_of
 from casewright.privacy.sweep import Replacer, Sweep
-from casewright.runtime.fingerprints import SUFFIX, has_fingerprint, with_real_values
+from casewright.runtime.intercept.fingerprints import SUFFIX, has_fingerprint, with_real_values
 
 if TYPE_CHECKING:
     from casewright.privacy.lookalikes import Lookalikes

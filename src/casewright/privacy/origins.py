@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from functools import cached_property
 
-from casewright.model import Case, Snapshot
+from casewright.core import Case, Snapshot
+from casewright.privacy.detection.phrases import tokens_of
 from casewright.privacy.known import Known
-from casewright.privacy.phrases import tokens_of
-from casewright.runtime.fingerprints import texts_of
+from casewright.runtime.intercept.fingerprints import texts_of
 
 _OWN_CONTACT = re.compile(
     r"(?<![\w.+'-])(?:help(?:desk)?|support|(?:customer[._-]?)?(?:service|care|support)|billing|"

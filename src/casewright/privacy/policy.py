@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from casewright.model import MaskingRules, Suite, Trial
-from casewright.model.calibration import Calibration, Finding
-from casewright.model.comparison import Comparison
-from casewright.model.packed import changed, mentioning
-from casewright.model.report import Report, RunInfo
+from casewright.calibration.result import Calibration, Finding
+from casewright.core import MaskingRules, Suite, Trial
+from casewright.core.comparison import Comparison
+from casewright.core.packed import changed, mentioning
+from casewright.core.report import Report, RunInfo
 from casewright.privacy.masker import PIIMasker
 
 _BEFORE_A_CUT = re.compile(r"""[^\]"'\\]{1,200}?(?=\.\.\.|…)""")

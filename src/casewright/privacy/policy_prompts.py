@@ -10,15 +10,15 @@ from datetime import date
 from functools import cached_property
 from typing import Any
 
+from casewright.core import MaskingRules
 from casewright.errors import CasewrightError
-from casewright.model import MaskingRules
 from casewright.privacy import embedded
-from casewright.privacy.dates import find_dates, in_case_of, respelt
+from casewright.privacy.detection.dates import find_dates, in_case_of, respelt
+from casewright.privacy.detection.numbers import digits_of
 from casewright.privacy.known import Known
 from casewright.privacy.lookalikes import Lookalikes
 from casewright.privacy.mask_key import project_key
 from casewright.privacy.masker import PIIMasker
-from casewright.privacy.numbers import digits_of
 from casewright.privacy.sweep import Sweep
 
 _TOKEN = re.compile(r"[^\W_]+")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from casewright.model import Case, Review, Suite
+from casewright.core import Case, Review, Suite
 from casewright.privacy.disarming import mask_armed
 from casewright.privacy.findings import Finding
 from casewright.privacy.masker import PIIMasker

@@ -12,9 +12,8 @@ from typing import Any, Protocol, TypeVar
 
 from casewright.errors import DataPath
 from casewright.privacy import embedded
-from casewright.privacy.detectors import views_of
-from casewright.privacy.findings import LIKELY_NAME, Span, is_in_a_check, merged
-from casewright.privacy.keys import (
+from casewright.privacy.detection.detectors import views_of
+from casewright.privacy.detection.keys import (
     BLANKS,
     depends_on_neighbours,
     is_about_a_thing,
@@ -23,13 +22,14 @@ from casewright.privacy.keys import (
     labels_in,
     names_a_thing,
 )
+from casewright.privacy.detection.lexicon import places
+from casewright.privacy.detection.numbers import MAJOR_CARD, digits_of
+from casewright.privacy.detection.phrases import Phrases, caseless, tokens_of
+from casewright.privacy.detection.words import PARTICLES
+from casewright.privacy.findings import LIKELY_NAME, Span, is_in_a_check, merged
 from casewright.privacy.known import Known
-from casewright.privacy.lexicon import places
-from casewright.privacy.numbers import MAJOR_CARD, digits_of
 from casewright.privacy.origins import Given
-from casewright.privacy.phrases import Phrases, caseless, tokens_of
-from casewright.privacy.words import PARTICLES
-from casewright.runtime.fingerprints import fingerprint_of
+from casewright.runtime.intercept.fingerprints import fingerprint_of
 
 T = TypeVar("T")
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import pytest
 
+from casewright.core import Case, Suite
+from casewright.core.outcome import all_quarantined
 from casewright.errors import CasewrightError
-from casewright.model import Case, Suite
-from casewright.model.outcome import all_quarantined
 from casewright.privacy.policy import MaskingPolicy
-from casewright.project.case_results import CaseResult, results_of, suite_to_test
 from casewright.pytest_plugin.naming import item_name, marker_name
 from casewright.pytest_plugin.sharing import has_peers, shared_folder, shared_results
-from casewright.report.text import one_line, printable
-from casewright.runner.verdicts import runs
+from casewright.reports.text import one_line, printable
+from casewright.runs.case_results import CaseResult, results_of, suite_to_test
+from casewright.scoring.status import runs
 
 _RESULTS = pytest.StashKey[dict[Path, dict[str, CaseResult]]]()
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from casewright.core.hashing import digest
 from casewright.files.atomic import write_text
-from casewright.model.hashing import digest
-from casewright.project.case_results import CaseResult
+from casewright.runs.case_results import CaseResult
 
 _LOST = CaseResult("error", "the xdist worker that was running this suite stopped before it ended")
 

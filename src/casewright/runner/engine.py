@@ -9,12 +9,12 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from casewright.collector import collector_relaxed
-from casewright.model import Trace, Trial
-from casewright.runner.attempt import Attempt
-from casewright.runner.pool import Pool
+from casewright.core import Trace, Trial
+from casewright.runner.pools.attempt import Attempt
+from casewright.runner.pools.base import Pool
 from casewright.runner.scorer import Scorer
-from casewright.runner.verdicts import Evidence
 from casewright.runtime.threads import DaemonThreads
+from casewright.scoring.status import Evidence
 
 if TYPE_CHECKING:
     from casewright.llm import ChatModel

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from casewright.model import Case
-from casewright.model.base import parse_time
+from casewright.core import Case
+from casewright.core.base import parse_time
 from casewright.runtime.job import Job
 
 #: Every fourth place of an id is a letter, or masking would take the odd one for a card number.

@@ -10,8 +10,8 @@ from __future__ import annotations
 from types import FunctionType
 from typing import Any
 
-from casewright.runtime.reachable import reachable
-from casewright.runtime.tools import TOOL_MARK, declared_tools
+from casewright.runtime.intercept.decorator import TOOL_MARK, declared_tools
+from casewright.runtime.intercept.reachable import reachable
 
 
 def reachable_tools(agent: Any) -> set[str]:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
+from casewright.core import Trial
 from casewright.llm import Meter
-from casewright.model import Trial
-from casewright.runner.verdicts import Evidence, Examiner
 from casewright.runtime.threads import DaemonThreads
+from casewright.scoring.status import Evidence, Examiner
 
 K = TypeVar("K")
 

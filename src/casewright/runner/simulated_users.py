@@ -5,17 +5,17 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING, Any
 
+from casewright.core import Simulation
+from casewright.core.trace import Ending
 from casewright.llm import ChatModel, Meter, ModelFailure
-from casewright.model import Simulation
-from casewright.model.trace import Ending
-from casewright.runner.attempt import Attempt
-from casewright.runner.pool import Pool
+from casewright.runner.pools.attempt import Attempt
+from casewright.runner.pools.base import Pool
 from casewright.runner.simulator import Move, next_move
 from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.values import describe_error
 
 if TYPE_CHECKING:
-    from casewright.model.judging import ModelUsage
+    from casewright.core.judging import ModelUsage
 
 
 class SimulatedUser:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from casewright.model import Simulation
-from casewright.model.trace import Ending
+from casewright.core import Simulation
+from casewright.core.trace import Ending
 from casewright.runtime.values import clean_text
 
 if TYPE_CHECKING:

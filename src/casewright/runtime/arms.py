@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from uuid import UUID
 
 from casewright.errors import CasewrightError
-from casewright.runtime.recorder import Recorder, current
+from casewright.runtime.intercept.recorder import Recorder, current
 from casewright.runtime.trace_files import warn_once
 from casewright.runtime.tracing import RequestRecorder
 

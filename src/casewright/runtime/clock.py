@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from casewright.runtime.recorder import current
+from casewright.runtime.intercept.recorder import current
 
 
 def now() -> datetime:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from casewright.runtime.events import TunableUsed
-from casewright.runtime.recorder import Recorder, own_recorder
+from casewright.runtime.intercept.recorder import Recorder, own_recorder
 
 #: What a worker tries, from before it imports the agent. `None` in every other process.
 _tried: dict[str, str] | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from casewright.model.calibration import Agreement, BestThreshold
+from casewright.calibration.result import Agreement, BestThreshold
 from casewright.stats.intervals import wilson
 
 

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from itertools import groupby
 
-from casewright.model.case_history import HistoryVerdict, RunOutcomes
-from casewright.model.hashing import digest
-from casewright.model.report import RunInfo
+from casewright.core.case_history import HistoryVerdict, RunOutcomes
+from casewright.core.hashing import digest
+from casewright.core.report import RunInfo
 
 #: A flaky case has settled once chance would give its latest streak less often than this.
 _SETTLED = 0.01

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from casewright.collector import collector_paused
+from casewright.core import Status, Trial
+from casewright.core.outcome import outcome_of
+from casewright.core.report import RunInfo
 from casewright.files.atomic import local_folder
-from casewright.model import Status, Trial
-from casewright.model.outcome import outcome_of
-from casewright.model.report import RunInfo
 from casewright.storage.database import connected, transaction
 from casewright.storage.history import RunStore
 from casewright.storage.renames import CaseMove, Renames, note_move, note_rename, read_renames

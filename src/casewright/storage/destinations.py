@@ -12,12 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from casewright.core import Suite
+from casewright.core.suite import export_hash_of
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import replacing, require_writable
 from casewright.files.documents import read_document
 from casewright.files.text import opened
-from casewright.model import Suite
-from casewright.model.suite import export_hash_of
 from casewright.storage.drafts import is_same_file, is_version
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import suite_text

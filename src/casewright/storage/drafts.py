@@ -6,9 +6,9 @@ import re
 from itertools import islice
 from pathlib import Path
 
+from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
 from casewright.files.text import opened
-from casewright.model import Suite
 from casewright.storage.suite_files import SuiteFile, suite_text
 from casewright.storage.versions import is_reference
 

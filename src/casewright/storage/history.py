@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from casewright.collector import collector_paused
+from casewright.core import Trial
+from casewright.core.comparison import Comparison
+from casewright.core.numbered import NumberedTrials
+from casewright.core.report import Report, RunInfo, SuiteInfo
+from casewright.core.trial import TRIALS
 from casewright.errors import CasewrightError, suggest_or_list
 from casewright.files.atomic import local_folder
 from casewright.files.private import keep_folder_private
-from casewright.model import Trial
-from casewright.model.comparison import Comparison
-from casewright.model.numbered import NumberedTrials
-from casewright.model.report import Report, RunInfo, SuiteInfo
-from casewright.model.trial import TRIALS
 from casewright.storage.database import connected, transaction
 
 _COMMIT_EVERY_S = 0.02

@@ -17,6 +17,7 @@ from typing import Literal
 
 from pydantic import ConfigDict
 
+from casewright.core import Model
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import (
     beside_lock,
@@ -29,7 +30,6 @@ from casewright.files.atomic import (
     write_once,
 )
 from casewright.files.text import read_bytes
-from casewright.model import Model
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_edits import Rewrite
 

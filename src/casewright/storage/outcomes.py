@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from casewright.model import Status
-from casewright.model.report import RunInfo
+from casewright.core import Status
+from casewright.core.report import RunInfo
 from casewright.storage.database import connected
 from casewright.storage.history import RunStore
 

@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from casewright.core import Model
 from casewright.files import json_text
 from casewright.files.atomic import locked, write_text
 from casewright.files.documents import read_document
-from casewright.model import Model
 from casewright.storage.format_numbers import require_format
 
 

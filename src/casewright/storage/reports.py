@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from casewright.collector import collector_paused
+from casewright.core.packed import gathered
+from casewright.core.report import REPORT_FORMAT, Report
+from casewright.core.trial import TRIALS, Trial
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import replacing
 from casewright.files.documents import Document
 from casewright.files.long_lines import is_long, on_line, text_lines
 from casewright.files.text import read_text
+from casewright.formats import agenticlens_reports
 from casewright.limits import MAX_REPORT_BYTES
-from casewright.model.packed import gathered
-from casewright.model.report import REPORT_FORMAT, Report
-from casewright.model.trial import TRIALS, Trial
-from casewright.storage import agenticlens_reports
 from casewright.storage.format_numbers import require_format
 
 _TRIALS_BEGIN = '  "trials": ['

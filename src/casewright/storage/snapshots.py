@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
+from casewright.core import Case, Snapshot, SnapshotRef, digest
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import write_once, write_text
 from casewright.files.documents import read_document
-from casewright.model import Case, Snapshot, SnapshotRef, digest
 from casewright.storage.format_numbers import require_format
 
 FOLDER_NAME = "snapshots"

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from casewright.core import Suite
+from casewright.core.origin_file import Foreign
+from casewright.core.suite import SUITE_FORMAT
+from casewright.core.validation import kind_of
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.files.documents import (
     JSON_LINES_SUFFIXES,
@@ -16,10 +20,6 @@ from casewright.files.documents import (
     read_document,
 )
 from casewright.files.long_lines import LongLines, is_long_lines
-from casewright.model import Suite
-from casewright.model.foreign import Foreign
-from casewright.model.suite import SUITE_FORMAT
-from casewright.model.validation import kind_of
 from casewright.storage.format_numbers import require_format
 
 #: Our other files, which have a `format` too: their keys, and what to do with them.

@@ -10,14 +10,14 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from casewright.core import digest
+from casewright.core.suite import content_hash_of
+from casewright.core.version import Version
 from casewright.errors import CasewrightError, Problem, VersionError, suggest_or_list
 from casewright.files import json_text
 from casewright.files.atomic import write_once
 from casewright.files.documents import read_document
-from casewright.model import digest
-from casewright.model.suite import content_hash_of
-from casewright.model.version import Version
-from casewright.storage import agenticlens_versions
+from casewright.formats import agenticlens_versions
 from casewright.storage.format_numbers import require_format
 from casewright.storage.snapshots import FOLDER_NAME, SnapshotFolder
 

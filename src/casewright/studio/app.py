@@ -17,13 +17,11 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from casewright import limits
+from casewright.audits.coverage.terminal import KIND_LABELS
+from casewright.audits.terminal import kind_label, percent
 from casewright.errors import CasewrightError, Problem
-from casewright.project.answers import expected_answer
-from casewright.project.cases import whole_hash
-from casewright.report import pages as shared
-from casewright.report.audit import kind_label, percent
-from casewright.report.coverage import KIND_LABELS
-from casewright.report.standing import MARK_NAMES
+from casewright.reports import pages as shared
+from casewright.reports.run_view import MARK_NAMES
 from casewright.studio import wording
 from casewright.studio.case_index import RESULTS
 from casewright.studio.forms.case import DETAILS, PARAMS, QUESTION
@@ -44,6 +42,8 @@ from casewright.studio.pages import (
 )
 from casewright.studio.state import Studio
 from casewright.studio.web import Broken, Handler, Missing, Visit, is_stale
+from casewright.suites.answers import expected_answer
+from casewright.suites.edit_case import whole_hash
 
 AREAS = (
     *(explorer, editor, review, versions, uploads, chat),

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from casewright.curate.duplicates import DuplicateReport, find_duplicates
-from casewright.model import Case, Suite
-from casewright.runner.verdicts import runs
+from casewright.cases.duplicates import DuplicateReport, find_duplicates
+from casewright.core import Case, Suite
+from casewright.scoring.status import runs
 from casewright.storage.case_results import LastResult
 
 #: In the order that they are shown. A result counts only for the case as it is now.

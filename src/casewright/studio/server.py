@@ -37,10 +37,10 @@ def serve(
         if error.name not in ("starlette", "uvicorn"):
             raise
         raise missing_extra("the studio", "studio") from None
-    from casewright.project.versions import SuiteStore
-    from casewright.runtime.importing import split_reference
+    from casewright.runtime.references import split_reference
     from casewright.studio.guards import Access
     from casewright.studio.state import Studio
+    from casewright.suites.versions import SuiteStore
 
     if not Path(folder).is_dir():
         raise CasewrightError(Problem("this is not a folder", "name the project's", str(folder)))

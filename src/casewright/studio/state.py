@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
-from casewright.project.background import GRACE_S, Job
-from casewright.project.versions import SuiteStore
-from casewright.project.workspace import FoundSuite, Workspace
+from casewright.background.job import GRACE_S, Job
 from casewright.storage.case_results import LastResults
 from casewright.storage.history import RunStore
 from casewright.studio.case_index import CaseIndex
+from casewright.suites.versions import SuiteStore
+from casewright.suites.workspace import FoundSuite, Workspace
 
 if TYPE_CHECKING:
     from casewright.studio.pages.chat import Session

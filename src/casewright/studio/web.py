@@ -16,13 +16,13 @@ from jinja2 import Environment
 from starlette.datastructures import ImmutableMultiDict
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
+from casewright.core import Case, Suite
 from casewright.errors import CasewrightError, Problem
-from casewright.model import Case, Suite
-from casewright.project.workspace import FoundSuite
 from casewright.studio.case_index import CaseIndex
 from casewright.studio.forms.fields import Tree, tree_of
 from casewright.studio.state import Studio
 from casewright.studio.wording import name_of
+from casewright.suites.workspace import FoundSuite
 
 T = TypeVar("T")
 Handler = Callable[["Visit"], Response]

@@ -11,12 +11,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from casewright.core import Call, Case, Snapshot
+from casewright.core.base import parse_time
 from casewright.errors import CasewrightError, DataPath, Problem, count, format_path
-from casewright.model import Call, Case, Snapshot
-from casewright.model.base import parse_time
 from casewright.privacy import Finding
-from casewright.project.workspace import FoundSuite
-from casewright.report.text import one_line
+from casewright.reports.text import one_line
+from casewright.suites.workspace import FoundSuite
 
 #: The built-in checks by what they are about. Any other goes by its own name.
 CHECKS = {

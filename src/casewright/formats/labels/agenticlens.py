@@ -6,15 +6,15 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
+from casewright.core.base import Json, JsonMap, Model, Name, Text
+from casewright.core.case import Split
+from casewright.core.labelled import LabelledSet, Record
+from casewright.core.report import Report, RunInfo, SuiteInfo
+from casewright.core.trace import Trace, TraceTurn
+from casewright.core.trial import CheckResult, Trial
 from casewright.errors import CasewrightError, Problem
 from casewright.formats.labels.rows import verdict_in
 from casewright.formats.samples import samples_from
-from casewright.model.base import Json, JsonMap, Model, Name, Text
-from casewright.model.case import Split
-from casewright.model.labelled import LabelledSet, Record
-from casewright.model.report import Report, RunInfo, SuiteInfo
-from casewright.model.trace import Trace, TraceTurn
-from casewright.model.trial import CheckResult, Trial
 
 
 class _Label(Model):

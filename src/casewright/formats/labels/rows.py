@@ -7,12 +7,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from casewright.core.labelled import Record
+from casewright.core.validation import kind_of
 from casewright.errors import CasewrightError, Problem, count
 from casewright.files import json_text
 from casewright.formats.tables.delimited import HOW_TO_QUOTE, rows_of, separators_of, tidied
 from casewright.formats.tables.lists import names_in
-from casewright.model.labelled import Record
-from casewright.model.validation import kind_of
 
 _NAMES = {
     "input": ("input", "question"),

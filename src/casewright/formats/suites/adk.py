@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from casewright.core import RecordedCall, Snapshot
 from casewright.files.documents import read_document
 from casewright.formats.suites.drafting import Checks, NewCase, spellings
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
-from casewright.model import RecordedCall, Snapshot
 
 _CONFIG = "test_config.json"
 _TRAJECTORY = "tool_trajectory_avg_score"

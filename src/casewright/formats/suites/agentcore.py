@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from casewright.core import Suite
 from casewright.files.documents import JSON_LINES_SUFFIXES, dump_document
 from casewright.formats.suites.drafting import LABELS, NewCase
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 from casewright.formats.suites.writing import Outgoing, filled, is_flat
-from casewright.model import Suite
 
 SUFFIXES = (".json", ".jsonl")
 HOLDS_TURNS = True

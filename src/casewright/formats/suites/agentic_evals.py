@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
+from casewright.core import Source, Suite
+from casewright.core.case import Split
 from casewright.errors import CasewrightError
 from casewright.files import json_text
 from casewright.files.documents import dump_document
@@ -21,8 +23,6 @@ from casewright.formats.suites.writing import (
     is_plain_pattern,
 )
 from casewright.limits import MAX_VALUE_DEPTH
-from casewright.model import Source, Suite
-from casewright.model.case import Split
 
 SUFFIXES = (".yaml", ".yml", ".json")
 HOLDS_TURNS = False

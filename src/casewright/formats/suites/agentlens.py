@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from casewright.core import Suite
 from casewright.errors import CasewrightError, suggest, suggest_or_list
 from casewright.files.documents import dump_document
 from casewright.files.json_text import as_text
@@ -26,7 +27,6 @@ from casewright.formats.suites.writing import (
     is_flat,
     is_plain_pattern,
 )
-from casewright.model import Suite
 
 SUFFIXES = (".yaml", ".yml")
 HOLDS_TURNS = False

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from casewright.core import Suite
 from casewright.files.json_text import as_text
 from casewright.formats.suites.drafting import NEEDS_SNAPSHOT, SAME_CONTENT, NewCase
 from casewright.formats.suites.nodes import Node
@@ -13,7 +14,6 @@ from casewright.formats.suites.translation import Translation
 from casewright.formats.suites.writing import Outgoing, filled
 from casewright.formats.tables import delimited
 from casewright.formats.tables.columns import folded
-from casewright.model import Suite
 
 SUFFIXES = (".csv",)
 HOLDS_TURNS = True

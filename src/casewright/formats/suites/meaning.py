@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from casewright.core import canonical
 from casewright.formats.suites.writing import Expectation, Outgoing, is_flat
-from casewright.model import canonical
 
 #: A list or a map in one of these asks for each of its items.
 _EACH_WORD = ("contains", "not_contains", "forbidden_tools", "assertions")

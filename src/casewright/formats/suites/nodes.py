@@ -11,10 +11,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar, overload
 
+from casewright.core.validation import kind_of
 from casewright.errors import CasewrightError, DataPath, Problem, suggest_or_list
 from casewright.files import json_text
 from casewright.files.documents import Document
-from casewright.model.validation import kind_of
 
 T = TypeVar("T")
 

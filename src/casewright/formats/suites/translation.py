@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
+from casewright.core.origin_file import Foreign
 from casewright.errors import CasewrightError, Problem, some
 from casewright.files.documents import Document, in_file_order, read_document
 from casewright.files.json_text import as_text
@@ -16,7 +17,6 @@ from casewright.formats.suites.drafting import Checks, NewCase, literal, whole
 from casewright.formats.suites.nodes import Node
 from casewright.formats.tables.drafts import give_ids
 from casewright.formats.tables.options import ImportOptions
-from casewright.model.foreign import Foreign
 
 #: Imports a module, if one is named, and gives the names of the user's checks that are known.
 OwnChecks = Callable[[str | None], Collection[str]]

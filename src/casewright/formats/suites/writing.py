@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from casewright.core import Case
 from casewright.formats.suites.drafting import KEPT
-from casewright.model import Case
 
 
 class Expectation(NamedTuple):

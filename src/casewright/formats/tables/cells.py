@@ -12,11 +12,11 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import Any, Literal, NamedTuple
 
+from casewright.core.base import parse_time
 from casewright.errors import CasewrightError
 from casewright.files import json_text
 from casewright.formats.tables import lists
 from casewright.formats.tables.options import ImportOptions
-from casewright.model.base import parse_time
 
 Mark = Literal["point", "comma"]
 

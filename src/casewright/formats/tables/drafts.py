@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from casewright.core import canonical, digest
 from casewright.errors import Problem
-from casewright.model import canonical, digest
 
 if TYPE_CHECKING:
     from casewright.formats.suites.translation import Translation

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from casewright.core import canonical
 from casewright.formats.tables import cells
 from casewright.formats.tables.columns import (
     COLUMNS,
@@ -14,7 +15,6 @@ from casewright.formats.tables.columns import (
     column_named,
 )
 from casewright.formats.tables.options import ImportOptions
-from casewright.model import canonical
 
 _DEFAULTS = ImportOptions()
 #: Past this many, the keys of a map share one JSON cell.

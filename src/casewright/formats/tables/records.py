@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from casewright.core import Case, Suite
+from casewright.core.validation import kind_of
 from casewright.errors import DataPath, Problem, suggest_or_list
 from casewright.files.documents import Document
 from casewright.formats.tables import cells
@@ -20,8 +22,6 @@ from casewright.formats.tables.columns import (
 )
 from casewright.formats.tables.drafts import Draft, Reading
 from casewright.formats.tables.options import ImportOptions
-from casewright.model import Case, Suite
-from casewright.model.validation import kind_of
 
 #: A record with one of these is in our own shape, so its metadata is only metadata.
 _ONLY_OURS = frozenset(("expect", "turns", "title", "source", "review", *MANAGED))

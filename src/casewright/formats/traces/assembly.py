@@ -7,6 +7,7 @@ from itertools import islice, pairwise
 from statistics import fmean
 from typing import Any
 
+from casewright.core import Step, Trace, TraceTurn
 from casewright.formats.traces.completeness import lack_in
 from casewright.formats.traces.conversation import final_reply, history_of
 from casewright.formats.traces.damage import cut_at_limit, damage_in, is_placeholder
@@ -18,7 +19,6 @@ from casewright.formats.traces.spans import Run, Span
 from casewright.formats.traces.tree import Node, build_tree
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import elapsed_ms, first, iso_time, known, number
-from casewright.model import Step, Trace, TraceTurn
 
 _VERDICTS = {"yes": 1.0, "true": 1.0, "pass": 1.0, "no": 0.0, "false": 0.0, "fail": 0.0}
 

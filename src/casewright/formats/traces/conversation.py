@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
+from casewright.core import Call, Message, Trace, TraceTurn
 from casewright.formats.traces.messages import Said
 from casewright.formats.traces.structured_output import delivered, output_tools
 from casewright.formats.traces.tool_marks import Mark, marked
 from casewright.formats.traces.values import elapsed_ms, first, iso_time
-from casewright.model import Call, Message, Trace, TraceTurn
 
 
 def trace_from_messages(said: list[Said], **fields: Any) -> Trace:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from casewright.core import Trace
 from casewright.formats.traces.values import decode
-from casewright.model import Trace
 
 CUT = "a value was cut short when it was recorded"
 

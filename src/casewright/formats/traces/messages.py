@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from casewright.core import Step
 from casewright.errors import CasewrightError
 from casewright.formats.traces.tool_marks import Mark, marks_in
 from casewright.formats.traces.values import (
@@ -18,7 +19,6 @@ from casewright.formats.traces.values import (
     pick,
     structured,
 )
-from casewright.model import Step
 
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),

@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from casewright.core import Trace, digest
 from casewright.errors import CasewrightError, DataPath, Problem, suggest
 from casewright.files.atomic import os_problem
 from casewright.formats.traces.completeness import UNFINISHED
@@ -19,7 +20,6 @@ from casewright.formats.traces.records import Broken, Record, read_records
 from casewright.formats.traces.spans import id_key
 from casewright.formats.traces.spool import Spool
 from casewright.formats.traces.values import dig, label, pick
-from casewright.model import Trace, digest
 
 #: Keys under which APIs and exports list their records.
 _LISTS = ("data", "traces", "runs", "spans", "observations", "conversations", "records", "items")

@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from casewright.core import Call
 from casewright.formats.traces.conversation import final_reply, requested_in
 from casewright.formats.traces.damage import is_cut_data
 from casewright.formats.traces.messages import Said
@@ -20,7 +21,6 @@ from casewright.formats.traces.structured_output import delivered, output_tools
 from casewright.formats.traces.tool_marks import mark_of_span, marked, marks_on_offer
 from casewright.formats.traces.tree import Node
 from casewright.formats.traces.values import elapsed_ms
-from casewright.model import Call
 
 #: How many of a tool's unclaimed requests are compared with one of its spans.
 _NEAREST = 50

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from casewright.core import Trace
 from casewright.errors import CasewrightError
 from casewright.formats.traces.assembly import trace_from_spans
 from casewright.formats.traces.faults import FAULTS, problem_of
 from casewright.formats.traces.spans import Run, Span, id_key
 from casewright.formats.traces.spool import Part
 from casewright.formats.traces.values import known, label
-from casewright.model import Trace
 
 
 def part_of(piece: Span | Run) -> Part:

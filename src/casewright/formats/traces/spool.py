@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from casewright.core import Trace
 from casewright.errors import CasewrightError
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
-from casewright.model import Trace
 
 #: Makes traces from the data of a group's parts, in the order in which they were read.
 Builder = Callable[[list[Any]], list[Trace]]

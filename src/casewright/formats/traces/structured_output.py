@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from casewright.model import Call
+from casewright.core import Call
 
 #: Pydantic AI, smolagents, any-agent, Google ADK, LiteLLM and the Claude Agent SDK.
 _NAME = re.compile(

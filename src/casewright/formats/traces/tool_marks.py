@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
+from casewright.core import Call
 from casewright.formats.traces.values import as_list, as_map, dig, label, pick
-from casewright.model import Call
 
 Mark = Literal["read", "write"]
 

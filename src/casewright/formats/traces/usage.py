@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from casewright.core import Step
 from casewright.formats.traces.values import as_map, first, label, number, pick, whole
-from casewright.model import Step
 
 _INPUT = (
     "input_tokens",

@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from casewright.core.base import parse_time
 from casewright.errors import CasewrightError
 from casewright.files import json_text
-from casewright.model.base import parse_time
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST_REPR = 100_000

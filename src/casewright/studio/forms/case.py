@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from casewright.model import Case, Suite
-from casewright.project.answers import ANSWER_CHECKS, expected_answer
+from casewright.core import Case, Suite
 from casewright.studio.forms import fields
 from casewright.studio.forms.checks import CheckForms
 from casewright.studio.forms.fields import ABSENT, Place, Tree, branch, item_of, text_in
+from casewright.suites.answers import ANSWER_CHECKS, expected_answer
 
 PARAMS = fields.Table(fields.Value("Value"), "parameter")
 QUESTION = fields.Value("What the user says")

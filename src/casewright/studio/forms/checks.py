@@ -13,13 +13,13 @@ from pydantic_core import to_jsonable_python
 from casewright.checks import Catalogue
 from casewright.checks.judged import DIMENSIONS
 from casewright.checks.registry import Check, built_in_checks
+from casewright.core import Suite
 from casewright.errors import CasewrightError
-from casewright.model import Suite
-from casewright.project.validation import catalogue_of, import_folders
-from casewright.runtime.importing import load_module
+from casewright.runtime.references import load_module
 from casewright.studio import wording
 from casewright.studio.forms import fields
 from casewright.studio.forms.fields import ABSENT, Field, Place, Tree, as_posted, branch
+from casewright.suites.validate import catalogue_of, import_folders
 
 _OPTION_LABELS = {
     "min": "At least",

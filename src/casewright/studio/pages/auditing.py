@@ -7,8 +7,8 @@ from typing import Any
 from starlette.responses import Response
 
 from casewright import limits
-from casewright.model.audit import Audit
-from casewright.project.inbox import RECORDS
+from casewright.audits.result import Audit
+from casewright.ingest.candidates import RECORDS
 from casewright.studio.pages.jobs import start
 from casewright.studio.pages.uploads import upload_of
 from casewright.studio.web import Area, Visit, done

@@ -9,11 +9,11 @@ from typing import Any
 
 from starlette.responses import Response
 
+from casewright.authoring.chat import Chat, ChatTurn
+from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
-from casewright.model import Suite
-from casewright.project.adding import Destination
-from casewright.project.chatting import Chat, ChatTurn
-from casewright.project.transcript import live_params
+from casewright.ingest.add_cases import Destination
+from casewright.ingest.transcript import live_params
 from casewright.studio.forms.case import PARAMS
 from casewright.studio.forms.fields import ABSENT, Place, Value
 from casewright.studio.pages.uploads import destination_of, notes_on

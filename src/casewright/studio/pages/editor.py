@@ -8,15 +8,12 @@ from typing import Any
 
 from starlette.responses import JSONResponse, Response
 
-from casewright.curate.differences import diff_suites
-from casewright.curate.edits import add_case
+from casewright.cases.diff import diff_suites
+from casewright.cases.edits import add_case
+from casewright.core import Case, Suite
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
-from casewright.model import Case, Suite
 from casewright.privacy import Finding
-from casewright.project.cases import edit_case, whole_hash
-from casewright.project.merging import with_edit
-from casewright.project.suites import new_case_id
 from casewright.storage.case_results import CaseRun, runs_of_case
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.studio.forms.case import CaseForm
@@ -24,6 +21,9 @@ from casewright.studio.forms.fields import Place
 from casewright.studio.pages.jobs import start_run
 from casewright.studio.web import Area, Visit, done, is_stale
 from casewright.studio.wording import masked_note, tool_data
+from casewright.suites.concurrent_edits import with_edit
+from casewright.suites.create import new_case_id
+from casewright.suites.edit_case import edit_case, whole_hash
 
 area = Area()
 #: In place of the hash of the case that was opened.

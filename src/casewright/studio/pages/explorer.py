@@ -7,16 +7,16 @@ from pathlib import Path
 
 from starlette.responses import Response
 
-from casewright.curate import edits
+from casewright.cases import edits
+from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem, count
-from casewright.model import Suite
-from casewright.project import trash
-from casewright.project.cases import edit_case
-from casewright.project.editing import edit_suite
-from casewright.project.moving import move_cases
-from casewright.project.suites import blank_suite, create_suite, rename_suite
 from casewright.studio.web import Area, Visit, done
 from casewright.studio.wording import masked_note, sentence
+from casewright.suites import trash
+from casewright.suites.create import blank_suite, create_suite, rename_suite
+from casewright.suites.edit import edit_suite
+from casewright.suites.edit_case import edit_case
+from casewright.suites.move_cases import move_cases
 
 area = Area()
 _FILTERS = ("q", "result", "review", "state", "tag")

@@ -6,8 +6,8 @@ from typing import Any
 
 from starlette.responses import Response
 
+from casewright.background.job import Job, Task
 from casewright.errors import CasewrightError
-from casewright.project.background import Job, Task
 from casewright.studio.pages.explorer import chosen_ids
 from casewright.studio.state import Activity
 from casewright.studio.web import Area, Missing, Visit, done

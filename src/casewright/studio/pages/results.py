@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from casewright.curate.scripting import slug
+from casewright.calibration.add_label import add_label, can_label, label_id
+from casewright.calibration.labels import load_labels
+from casewright.cases.script import slug
+from casewright.core import Case, Trial
+from casewright.core.outcome import allowance_of, outcome_of
+from casewright.core.report import Report
 from casewright.errors import CasewrightError
-from casewright.model import Case, Trial
-from casewright.model.outcome import allowance_of, outcome_of
-from casewright.model.report import Report
-from casewright.project.answers import ANSWER_CHECKS, accept_answer, why_not_acceptable
-from casewright.project.labelling import add_label, can_label, label_id
-from casewright.project.labels import load_labels
-from casewright.project.workspace import FoundSuite
 from casewright.storage.case_results import home_now, runs_of_case, trials_of_case
 from casewright.storage.history import StoredRun
 from casewright.studio.pages.runs import stored_run
 from casewright.studio.web import Area, Missing, Visit, done
 from casewright.studio.wording import label_of, masked_note
+from casewright.suites.answers import ANSWER_CHECKS, accept_answer, why_not_acceptable
+from casewright.suites.workspace import FoundSuite
 
 area = Area()
 _WORST_FIRST = ("failed", "error", "passed", "skipped")

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from starlette.responses import Response
 
-from casewright.curate.edits import review_cases
+from casewright.cases.edits import review_cases
+from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
-from casewright.model import Suite
-from casewright.project.answers import correct_answer
-from casewright.project.cases import edit_case, whole_hash
-from casewright.project.masking import masked_remark
 from casewright.studio.web import Area, Visit, done
 from casewright.studio.wording import masked_note, tool_data
+from casewright.suites.answers import correct_answer
+from casewright.suites.edit_case import edit_case, whole_hash
+from casewright.suites.mask import masked_remark
 
 area = Area()
 _SAID = {"accepted": "Accepted", "rejected": "Rejected", "needs_review": "Back in the queue"}

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from casewright.core.report import Report
 from casewright.errors import CasewrightError
-from casewright.model.report import Report
-from casewright.project.comparing import compare
-from casewright.report.overview import change_of, figures, notices
-from casewright.report.standing import WORST_FIRST, Standing, headline, standings
-from casewright.report.trend import Trend, trend_of
-from casewright.report.wording import dollars, duration
+from casewright.regression.compare import compare
+from casewright.reports.overview import change_of, figures, notices
+from casewright.reports.run_view import WORST_FIRST, Standing, headline, standings
+from casewright.reports.trend import Trend, trend_of
+from casewright.reports.wording import dollars, duration
 from casewright.storage.history import StoredRun
 from casewright.studio.web import Area, Missing, Visit, done
 

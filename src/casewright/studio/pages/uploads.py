@@ -10,19 +10,19 @@ from tempfile import TemporaryDirectory
 from starlette.responses import Response
 
 from casewright import limits
-from casewright.curate.differences import diff_suites
-from casewright.curate.tool_survey import described
-from casewright.curate.trace_cases import TraceOptions
+from casewright.cases.diff import diff_suites
+from casewright.cases.tool_survey import described
+from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem, count
 from casewright.formats.tables.options import ImportOptions
-from casewright.model import Suite
-from casewright.project.adding import Added, Destination, masked_capture
-from casewright.project.inbox import RECORDS, TABLES, Inbox, read_inbox
-from casewright.project.masking import masker_for
+from casewright.ingest.add_cases import Added, Destination, masked_capture
+from casewright.ingest.candidates import RECORDS, TABLES, Inbox, read_inbox
+from casewright.ingest.trace_case import TraceOptions
 from casewright.studio.forms.fields import branch, text_in
 from casewright.studio.pages.explorer import planned_suite
 from casewright.studio.web import Area, Missing, Visit, done
 from casewright.studio.wording import masked_note
+from casewright.suites.mask import masker_for
 
 area = Area()
 RECEIVING = "upload/file"

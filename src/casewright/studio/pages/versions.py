@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from starlette.responses import Response
 
-from casewright.curate.differences import diff_suites
+from casewright.cases.diff import diff_suites
+from casewright.core import Suite
+from casewright.core.version import Version
 from casewright.errors import CasewrightError, Problem
-from casewright.model import Suite
-from casewright.model.version import Version
-from casewright.project.approval import approval_checks
-from casewright.project.masking import mask_file
-from casewright.project.validation import reasons_it_cannot_pass
 from casewright.storage.renames import read_renames
 from casewright.studio.case_index import CaseIndex
 from casewright.studio.web import Area, Missing, Visit, done
 from casewright.studio.wording import masked_note, sentence, tool_data
+from casewright.suites.approval import approval_checks
+from casewright.suites.mask import mask_file
+from casewright.suites.validate import reasons_it_cannot_pass
 
 area = Area()
 _VERSIONS_READ = 20

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Protocol
 
+from casewright.core import Trace
 from casewright.formats.traces.envelopes import (
     agenticlens,
     agentlens,
@@ -22,7 +23,6 @@ from casewright.formats.traces.envelopes import (
     transcripts,
 )
 from casewright.formats.traces.spool import Link, Part
-from casewright.model import Trace
 
 
 class Envelope(Protocol):

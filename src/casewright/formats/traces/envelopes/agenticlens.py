@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from casewright.core import Call, Step, Trace, TraceTurn
 from casewright.errors import CasewrightError
 from casewright.formats.traces.retrieval import documents_in, query_in
 from casewright.formats.traces.usage import read_step
@@ -18,7 +19,6 @@ from casewright.formats.traces.values import (
     label,
     nanoseconds,
 )
-from casewright.model import Call, Step, Trace, TraceTurn
 
 _USAGE = ("input_tokens", "output_tokens", "estimated_cost_usd")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from casewright.core import Step, Trace
 from casewright.formats.traces.assembly import trace_from_spans
 from casewright.formats.traces.spans import Run, Span
 from casewright.formats.traces.usage import read_step
@@ -15,7 +16,6 @@ from casewright.formats.traces.values import (
     label,
     nanoseconds,
 )
-from casewright.model import Step, Trace
 
 _KINDS = {"agent_step": "CHAIN", "llm_call": "LLM", "tool_call": "TOOL"}
 

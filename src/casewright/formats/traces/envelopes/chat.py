@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from casewright.core import Trace
 from casewright.errors import CasewrightError
 from casewright.formats.traces.conversation import trace_from_messages
 from casewright.formats.traces.messages import Said, plain, read_messages
@@ -20,7 +21,6 @@ from casewright.formats.traces.values import (
     number,
     pick,
 )
-from casewright.model import Trace
 
 _MESSAGES = ("messages", "history", "conversation", "traj", "contents", "input")
 _SYSTEM = ("system", "instructions")

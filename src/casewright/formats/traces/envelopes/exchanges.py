@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from casewright.core import Step, Trace, digest
 from casewright.formats.traces.conversation import trace_from_messages
 from casewright.formats.traces.envelopes import chat
 from casewright.formats.traces.messages import Request, Result, Said, read_messages
@@ -24,7 +25,6 @@ from casewright.formats.traces.values import (
     pick,
     structured,
 )
-from casewright.model import Step, Trace, digest
 
 _REQUEST = ("request", "request_body", "body")
 _RESPONSE = ("response", "response_body", "completion")

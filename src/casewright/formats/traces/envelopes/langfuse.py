@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from casewright.core import Trace
 from casewright.formats.traces.assembly import trace_from_spans
 from casewright.formats.traces.envelopes.span_rows import attributes_of
 from casewright.formats.traces.span_parts import part_of, span_part
@@ -20,7 +21,6 @@ from casewright.formats.traces.values import (
     pick,
 )
 from casewright.formats.traces.vocabularies.langfuse import decoded
-from casewright.model import Trace
 
 _OBSERVATION_TYPES = (
     *("GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN"),

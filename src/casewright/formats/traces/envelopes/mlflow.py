@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from casewright.core import Trace
 from casewright.formats.traces.assembly import trace_from_spans
 from casewright.formats.traces.envelopes.span_rows import read_span
 from casewright.formats.traces.spans import Run
@@ -15,7 +16,6 @@ from casewright.formats.traces.values import (
     nanoseconds,
     pick,
 )
-from casewright.model import Trace
 
 
 def recognise(record: dict[str, Any]) -> str | None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from casewright.core import Trace
 from casewright.errors import CasewrightError
 from casewright.formats.traces.values import nanoseconds
-from casewright.model import Trace
 
 _KEY = "casewright_trace"
 _NEWEST = 1

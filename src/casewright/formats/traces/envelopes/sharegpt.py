@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from casewright.core import Trace
 from casewright.formats.traces.envelopes import chat
 from casewright.formats.traces.values import as_map, decode, dig
-from casewright.model import Trace
 
 _KEY = "conversations"
 _CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any
 
+from casewright.core import Call, Trace
 from casewright.formats.traces.conversation import calls_in, joined, trace_from_messages
 from casewright.formats.traces.envelopes.claude_code import conversation_in
 from casewright.formats.traces.messages import Said, carries_on, read_messages, role_of
@@ -16,7 +17,6 @@ from casewright.formats.traces.values import (
     nanoseconds,
     pick,
 )
-from casewright.model import Call, Trace
 
 _SESSION = ("sessionId", "session_id", "conversation_id", "thread_id")
 _BOOKKEEPING = {"leafUuid", "isSnapshotUpdate", "sessionId"}

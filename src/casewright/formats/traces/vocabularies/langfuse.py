@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from casewright.core import Step
 from casewright.formats.traces.spans import Kind, Meaning, Span
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
@@ -19,7 +20,6 @@ from casewright.formats.traces.values import (
     structured,
     whole,
 )
-from casewright.model import Step
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("span", "chain"), "chain"),

@@ -1,0 +1,1 @@
+"""Measuring a suite: what damage its checks catch, and what traffic it lacks."""

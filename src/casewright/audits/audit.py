@@ -1,0 +1,188 @@
+"""Auditing a suite."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from tempfile import TemporaryFile
+from typing import Any
+
+from casewright.audits.coverage.fill import Filling
+from casewright.audits.coverage.measure import CoverageOptions, Survey, require_model
+from casewright.audits.coverage.read_traffic import Traffic
+from casewright.audits.result import Audit, Strength
+from casewright.audits.strength.measure import JudgeCost, Judging, measure
+from casewright.audits.strength.suggested_checks import strengthened
+from casewright.cases.tool_survey import extended
+from casewright.core import Case, Selection, Suite
+from casewright.core.report import Report
+from casewright.errors import CasewrightError, count, some
+from casewright.ingest.add_cases import Destination
+from casewright.ingest.convert_files import Paths
+from casewright.reports.files import AuditPage, Run, Store, as_report, as_store
+from casewright.runs.run_log import chosen_cases, suite_info
+from casewright.scoring.status import runs
+from casewright.suites.edit import Edit, edit_suite
+from casewright.suites.load import PathLike, as_suite
+
+
+def audit(
+    suite: Suite | PathLike,
+    *,
+    report: Run | None = None,
+    select: Selection | None = None,
+    side_effects: Sequence[str] | None = None,
+    min_strength: float | None = None,
+    judged: bool = False,
+    judge: str | dict[str, Any] | None = None,
+    max_spend_usd: float | None = None,
+    before_judging: Callable[[JudgeCost], object] | None = None,
+    fix: bool = False,
+    traces: Paths | None = None,
+    since: str | None = None,
+    semantic: bool = False,
+    semantic_model: str | None = None,
+    similarity: float | None = None,
+    min_gap: int | None = None,
+    names: bool = False,
+    fill_gaps: bool = False,
+    html: PathLike | None = None,
+    mask: bool = True,
+    save: PathLike | None = None,
+    dry_run: bool = False,
+    force: bool = False,
+    store: Store = None,
+) -> Audit:
+    """Damage the passing trials of the suite's last run, or of `report`, and score them again.
+
+    The agent is not called, and the judge only with `judged`. `side_effects` names the tools that
+    change something, in place of a guess from their names. `fix` adds the suggested checks to the
+    suite's file, or to a copy at `save`, and marks their cases for review.
+
+    With `traces`, it also finds what production does that has no case, and needs no run.
+    `fill_gaps` adds a masked case for each gap. `mask` concerns the run in the page at `html`.
+    """
+    suite = as_suite(suite)
+    if min_strength is not None and not 0 < min_strength <= 1:
+        raise CasewrightError("the minimum strength must be above 0, and at most 1")
+    _require_one_edit(suite, fix, fill_gaps, bool(save or dry_run))
+    options = CoverageOptions(since, semantic, semantic_model, similarity, min_gap, names)
+    if traces is None and (fill_gaps or options != CoverageOptions()):
+        raise CasewrightError("coverage is measured against production", "add --traces DIR")
+    if (judge or max_spend_usd is not None) and not judged:
+        raise CasewrightError("the judge takes no part in an audit unless asked", "add --judged")
+    page = AuditPage(html, mask)
+    if html and dry_run:
+        raise CasewrightError("a dry run writes nothing", "drop --html, or drop --dry-run")
+    sources = traces if isinstance(traces, list | tuple) else [traces]
+    page.require_usable(report, suite.file, save, *sources)
+    select = select or Selection()
+    needs_strength = traces is None or any((min_strength, fix, judged, side_effects))
+    chosen = chosen_cases(suite, select) if needs_strength else select.apply(suite.cases)
+    cases = list(filter(runs, chosen))
+    result = Audit(suite=suite_info(suite), min_strength=min_strength)
+    run = _run_of(suite, report, store)
+    if run is None and needs_strength:
+        hint = "run it first, or give a report with --report"
+        raise CasewrightError(f"the history has no finished run of {suite.name!r}", hint)
+    judging = Judging(judge, max_spend_usd, before_judging) if judged else None
+    # The file has no name, since the traces that wait in it are not masked.
+    with TemporaryFile() as file:
+        # Bad traces stop it before the judge is paid, and a bad run before the suite is changed.
+        survey = None
+        if traces is not None:
+            require_model(options)
+            survey = Survey(suite, cases, run, Traffic(traces, since, file), options)
+        strength, warnings = None, ["strength was not measured: the suite has no finished run"]
+        try:
+            if run is not None:
+                strength = measure(suite, cases, run, side_effects, judging)
+                warnings = list(_warnings(strength, fix))
+        except CasewrightError as error:
+            if needs_strength:
+                raise
+            warnings = [f"strength was not measured: {error.problems[0].message}"]
+        result = result.replace(strength=strength, warnings=warnings)
+        if survey:
+            result = result.replace(coverage=survey.coverage, warnings=warnings + survey.warnings)
+        if survey and fill_gaps:
+            place = Destination(save, suite.file, names=names, dry_run=dry_run, force=force)
+            result = _filled(result, Filling(suite, survey, place))
+    if fix and strength:
+        edit = _fix(suite, strength, save, dry_run, force)
+        pairs = zip(edit.before.cases, edit.after.cases, strict=True)
+        result = result.replace(fixed=[b.id for a, b in pairs if a is not b], diff=edit.diff)
+    page.write(result, run if strength else None, suite, store)
+    return result
+
+
+def _require_one_edit(suite: Suite, fix: bool, fill_gaps: bool, has_edit_options: bool) -> None:
+    if has_edit_options and not (fix or fill_gaps):
+        hint = "add one, or drop --save and --dry-run"
+        raise CasewrightError("only --fix and --fill-gaps change the suite", hint)
+    if fix and fill_gaps:
+        hint = "fill the gaps, run the suite, and then fix"
+        raise CasewrightError("--fix cannot strengthen cases that have not run yet", hint)
+    if (fix or fill_gaps) and suite.file is None:
+        flag, made = ("--fix", "checks") if fix else ("--fill-gaps", "cases")
+        hint = "audit the draft's file; an approved version cannot change"
+        raise CasewrightError(f"{flag} writes {made} into the suite's file", hint)
+
+
+def _filled(result: Audit, filling: Filling) -> Audit:
+    assert result.coverage
+    return result.replace(
+        coverage=result.coverage.replace(gaps=filling.gaps),
+        diff=filling.diff,
+        warnings=result.warnings + filling.warnings,
+    )
+
+
+def _run_of(suite: Suite, report: Run | None, store: Store) -> Report | None:
+    store = as_store(store)
+    if report is None:
+        whole = (s for s in store.runs(suite.name, 200) if s.run.complete and not s.run.is_partial)
+        if (last := next(whole, None)) is None:
+            return None
+        report = str(last.run.id)
+    return as_report(report, store, suite.name)
+
+
+def _warnings(strength: Strength, fix: bool) -> Iterator[str]:
+    def listed(ids: list[str]) -> str:
+        return f"{count(len(ids), 'case')} ({some(ids, 3)})"
+
+    for why in dict.fromkeys(strength.not_seen.values()):
+        ids = [id for id, reason in strength.not_seen.items() if reason == why]
+        yield f"left out {listed(ids)}: {why}"
+    if strength.not_passing:
+        yield f"left out {listed(strength.not_passing)}: no trial passes"
+    if ids := [case.case for case in strength.cases if case.judge_left_out]:
+        yield f"the judged checks of {listed(ids)} took no part, and may catch more; add --judged"
+    if strength.undecided:
+        mutants = count(strength.undecided, "mutant")
+        yield f"a check could not tell for {mutants}, which count as not caught"
+    if fix and (ids := [c.case for c in strength.cases if c.trials == 1 and c.fixable]):
+        yield (
+            f"the new checks of {listed(ids)} rest on one trial; "
+            "run with --repetitions 3 first, to leave out what the agent varies"
+        )
+
+
+def _fix(
+    audited: Suite, strength: Strength, save: PathLike | None, dry_run: bool, force: bool
+) -> Edit:
+    suggestions = {case.case: case.suggestions for case in strength.cases if case.fixable}
+    hashes = {c.id: audited.case_hash(c) for c in audited.cases if c.id in suggestions}
+
+    def change(suite: Suite) -> Suite:
+        def fixed(case: Case) -> Case:
+            # One that somebody has edited meanwhile is no longer the case that was audited.
+            if case.id in hashes and hashes[case.id] == suite.case_hash(case):
+                return strengthened(suite, case, suggestions[case.id])
+            return case
+
+        tools = extended(suite.tools, strength.guessed_tools) if hashes else suite.tools
+        return suite.replace(cases=list(map(fixed, suite.cases)), tools=tools)
+
+    assert audited.file
+    return edit_suite(audited.file, change, save=save, dry_run=dry_run, force=force)

@@ -1,0 +1,190 @@
+"""Measuring a suite against production's traces."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from casewright.audits.coverage.read_traffic import Traffic
+from casewright.audits.coverage.requests import ALIKE_IN_MEANING, ALIKE_IN_WORDS, request_gaps
+from casewright.audits.coverage.result import Coverage, Gap, GapKind, Reach, Stale
+from casewright.audits.coverage.tools import ToolUse, path_gaps, tool_gaps
+from casewright.audits.coverage.traffic import Gathering, opening_of, request_in, text_of
+from casewright.cases.embeddings import DEFAULT_MODEL, embed
+from casewright.core import Case, Suite
+from casewright.core.report import Report
+from casewright.errors import CasewrightError, count, some
+from casewright.privacy import PIIMasker
+from casewright.suites.mask import masker_for
+from casewright.suites.validate import catalogue_of
+from casewright.traces.sessions import Run, turns_of
+
+#: By default, a path or a kind of request is a gap from one conversation in this many.
+_RAREST = 500
+_EXAMPLES = 3
+_LONGEST_EXAMPLE = 500
+_LONGEST_NAME = 80
+_KINDS: tuple[GapKind, ...] = ("tool", "path", "request")
+
+
+@dataclass(frozen=True)
+class CoverageOptions:
+    since: str | None = None
+    semantic: bool = False
+    semantic_model: str | None = None
+    similarity: float | None = None
+    min_gap: int | None = None
+    names: bool = False
+
+    def __post_init__(self) -> None:
+        if self.similarity is not None and not 0 < self.similarity <= 1:
+            raise CasewrightError("the similarity must be above 0, and at most 1")
+        if self.min_gap is not None and self.min_gap < 1:
+            raise CasewrightError("a gap needs at least 1 conversation")
+
+    @property
+    def model(self) -> str | None:
+        return self.semantic_model or (DEFAULT_MODEL if self.semantic else None)
+
+
+class Survey:
+    """The coverage of some cases, with the conversations that are in each of its gaps."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        cases: Sequence[Case],
+        run: Report | None,
+        traffic: Traffic,
+        options: CoverageOptions,
+    ) -> None:
+        self.traffic, self.warnings = traffic, list(traffic.warnings)
+        self._masker = masker_for(suite, strategy="redact", names=options.names)
+        self._examples: dict[int, str] = {}
+        self._found: list[tuple[GapKind, Gathering]] = []
+        self._reach: dict[GapKind, Reach] = {}
+        self._not_measured: dict[GapKind, str] = {}
+        total = len(traffic.conversations)
+        self._smallest = options.min_gap or math.ceil(total / _RAREST)
+        stale, snapshots = self._measure_tools(suite, cases, run)
+        self._measure_requests(cases, options)
+        if not self._reach:
+            hint = "see what they hold with `casewright traces`"
+            raise CasewrightError("the traces show neither inputs nor tool calls", hint)
+        self._found.sort(key=lambda f: (-len(f[1].members), _KINDS.index(f[0]), f[1].name))
+        self.members = [gathering.members for _, gathering in self._found]
+        self.coverage = Coverage(
+            conversations=total,
+            embedding_model=options.model,
+            min_gap=self._smallest,
+            by_kind=self._reach,
+            not_measured=self._not_measured,
+            gaps=[self._gap(*found) for found in self._found],
+            stale=stale,
+            snapshots=snapshots,
+        )
+
+    def _measure_tools(
+        self, suite: Suite, cases: Sequence[Case], run: Report | None
+    ) -> tuple[list[Stale], int]:
+        """Returns what is stale, and how many snapshots were looked at."""
+        conversations = self.traffic.conversations
+        if not (callers := sum(bool(each.tools) for each in conversations)):
+            self._not_measured |= dict.fromkeys(("tool", "path"), "no trace shows a tool call")
+            if any(case.snapshot for case in cases):
+                self.warnings.append("no trace shows a tool call, so no snapshot was compared")
+            return [], 0
+        use, trials = ToolUse(suite, catalogue_of(suite)), {} if run is None else run.by_case()
+        changed: dict[tuple[str, str], list[str]] = {}
+        for case in cases:
+            snapshot = case.snapshot.load() if case.snapshot else None
+            use.learn(case, snapshot, trials.get(case.id, ()))
+            for change in sorted(self.traffic.shapes.changes(snapshot)) if snapshot else ():
+                changed.setdefault(change, []).append(case.id)
+        tools, paths = tool_gaps(conversations, use), path_gaps(conversations, use)
+        lacking = {place for gap in tools for place in gap.members}
+        self._reach["tool"] = Reach(conversations=callers, covered=callers - len(lacking))
+        if takers := sum(bool(each.path) for each in conversations):
+            covered = takers - sum(len(gap.members) for gap in paths)
+            self._reach["path"] = Reach(conversations=takers, covered=covered)
+        else:
+            self._not_measured["path"] = "no finished run has a call that succeeded"
+        # A path that only a new tool's callers take, and all of them, is that tool's gap again.
+        listed = {frozenset(gap.members) for gap in tools}
+        paths = [g for g in paths if len(g.members) >= self._smallest]
+        self._found += (("tool", gap) for gap in tools)
+        self._found += (("path", gap) for gap in paths if frozenset(gap.members) not in listed)
+        if unseen := sum(each.tools is None for each in conversations):
+            self.warnings.append(f"the tool calls of {count(unseen, 'conversation')} are not shown")
+        if use.silent and (tools or paths):
+            self.warnings.append(
+                f"which tools {count(len(use.silent), 'case')} ({some(use.silent, 3)}) would call "
+                "is unknown; a passing run would show it"
+            )
+        stale = [
+            Stale(tool=tool, change=self._masker.mask_value(change), cases=ids)
+            for (tool, change), ids in sorted(changed.items(), key=lambda c: (-len(c[1]), c[0]))
+        ]
+        return stale, sum(bool(case.snapshot) for case in cases)
+
+    def _measure_requests(self, cases: Sequence[Case], options: CoverageOptions) -> None:
+        conversations = self.traffic.conversations
+        if not (askers := sum(bool(each.request) for each in conversations)):
+            self._not_measured["request"] = "no trace shows what the user asked"
+            return
+        alike = options.similarity or (ALIKE_IN_MEANING if options.model else ALIKE_IN_WORDS)
+        requests = [request_in(case) for case in cases]
+        found = request_gaps(conversations, requests, options.model, alike, self._smallest)
+        self._reach["request"] = Reach(conversations=askers, covered=askers - found.uncovered)
+        self._found += (("request", gap) for gap in found.gaps)
+        if unseen := len(conversations) - askers:
+            self.warnings.append(f"the input of {count(unseen, 'conversation')} is not shown")
+        if found.blurred:
+            self.warnings.append(
+                f"most requests are alike at a similarity of {alike:g}, so one case covers "
+                "nearly all; raise --similarity to tell kinds apart"
+            )
+
+    def _gap(self, kind: GapKind, gathering: Gathering) -> Gap:
+        conversations = self.traffic.conversations
+        different: dict[str, int] = {}
+        for place in gathering.members:
+            if conversations[place].request:
+                different.setdefault(conversations[place].request.casefold(), place)
+            if len(different) == _EXAMPLES:
+                break
+        for place in different.values():
+            if place not in self._examples:
+                self._examples[place] = _example(self.traffic.session(place), self._masker)
+        examples = [self._examples[place] for place in different.values()]
+        return Gap(
+            kind=kind,
+            name=gathering.name or _cut(examples[0], _LONGEST_NAME),
+            size=len(gathering.members),
+            examples=examples,
+            runs=[conversations[place].id for place in different.values()],
+        )
+
+
+def require_model(options: CoverageOptions) -> None:
+    """Fail before a large export is read."""
+    if options.model:
+        embed([""], options.model)
+
+
+def _example(session: list[Run], masker: PIIMasker) -> str:
+    """Masked with the whole conversation, since a tool's result may give away a name in it."""
+    turns = [turn for _, turn in turns_of(session)]
+    rest = [
+        [[turn.input, turn.output] for turn in turns],
+        [[call.args, call.result] for run in session for call in run.trace.seen_calls],
+        [[run.trace.params, run.trace.metadata] for run in session],
+        [message.content for message in session[0].trace.history if message.role != "system"],
+    ]
+    opening = masker.mask_value([opening_of(turn.input for turn in turns), rest])[0]
+    return _cut(text_of(opening), _LONGEST_EXAMPLE)
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."

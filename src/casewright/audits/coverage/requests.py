@@ -1,0 +1,112 @@
+"""Kinds of request that are like no case.
+
+A kind is one request, with all others that it would cover if it were a case. They are picked
+greedily, so the largest gap is where one new case does most.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casewright.audits.coverage.traffic import Conversation, Gathering
+from casewright.audits.coverage.vectors import Vectors, by_words
+from casewright.cases.embeddings import embed
+from casewright.cases.normalize import normalise
+from casewright.core import digest
+
+#: The cosine from which a case covers a request.
+ALIKE_IN_WORDS = 0.35
+ALIKE_IN_MEANING = 0.7
+
+#: Only so many requests are tried as the centre of a kind. All are counted.
+_MOST_CENTRES = 4000
+_CELLS = 1 << 23
+_ROUNDING = 1e-5
+_PROBES = 200
+_FEWEST_PROBES = 20
+
+
+class RequestGaps(NamedTuple):
+    gaps: list[Gathering]
+    #: The conversations that have no case, in a gap or not.
+    uncovered: int
+    #: Most requests are alike to most others, so kinds cannot be told apart.
+    blurred: bool
+
+
+def request_gaps(
+    traffic: Sequence[Conversation],
+    cases: Sequence[str],
+    model: str | None,
+    alike: float,
+    smallest: int,
+) -> RequestGaps:
+    """`cases` holds the cases' requests. With no `model`, requests are compared by their words."""
+    askers: dict[str, list[int]] = {}
+    for place, conversation in enumerate(traffic):
+        if conversation.request:
+            askers.setdefault(conversation.request, []).append(place)
+    # Commonest first, and then by hash: any first part is a fair sample.
+    texts = sorted(askers, key=lambda text: (-len(askers[text]), digest(text)))
+    both = [*texts, *dict.fromkeys(filter(None, cases))]
+    vectors = embed(both, model) if model else by_words(list(map(normalise, both)), len(texts))
+    asked, known, alike = vectors[: len(texts)], vectors[len(texts) :], alike - _ROUNDING
+    nearest = np.concatenate([block.max(axis=1, initial=-1) for block in _cosines(asked, known)])
+    far = np.flatnonzero(nearest < alike)
+    weights = np.array([len(askers[texts[row]]) for row in far], np.int64)
+    gaps = [
+        Gathering("", [place for row in far[kind] for place in askers[texts[row]]])
+        for kind in _kinds(asked[far], weights, alike, smallest)
+    ]
+    return RequestGaps(gaps, int(weights.sum()), _is_blurred(asked[:_PROBES], alike))
+
+
+def _kinds(
+    vectors: Vectors, weights: NDArray[Any], alike: float, smallest: int
+) -> Iterator[NDArray[Any]]:
+    """The rows of each kind, from its centre outwards."""
+    if not len(weights):
+        return
+    centres = vectors[:_MOST_CENTRES]
+    near = np.concatenate([np.packbits(b >= alike, axis=1) for b in _cosines(centres, vectors)])
+    left = weights.copy()
+
+    def reach(centre: int) -> NDArray[Any]:
+        rows = np.flatnonzero(np.unpackbits(near[centre]))
+        return rows[left[rows] > 0]
+
+    # A centre's gain only falls, so it is counted again only when it comes to the top.
+    queue = [(-int(left[reach(centre)].sum()), centre) for centre in range(len(near))]
+    heapq.heapify(queue)
+    while queue and -queue[0][0] >= smallest:
+        promised, centre = heapq.heappop(queue)
+        if not left[centre]:
+            continue
+        rows = reach(centre)
+        if (gain := int(left[rows].sum())) < -promised:
+            heapq.heappush(queue, (-gain, centre))
+            continue
+        left[rows] = 0
+        cosines = next(_cosines(vectors[[centre]], vectors[rows]))[0]
+        yield rows[np.lexsort((-cosines, rows != centre))]
+
+
+def _is_blurred(vectors: Vectors, alike: float) -> bool:
+    if (size := vectors.shape[0]) < _FEWEST_PROBES:
+        return False
+    pairs = next(_cosines(vectors, vectors))[np.triu_indices(size, 1)]
+    return bool(np.median(pairs) >= alike)
+
+
+def _cosines(rows: Vectors, columns: Vectors) -> Iterator[NDArray[Any]]:
+    """Of each row with each column, in blocks of rows that stay small."""
+    turned = columns.T if isinstance(columns, np.ndarray) else columns.T.tocsr()
+    step = max(_CELLS // max(columns.shape[0], 1), 1)
+    for start in range(0, rows.shape[0], step):
+        block = rows[start : start + step] @ turned
+        yield block if isinstance(block, np.ndarray) else block.toarray()

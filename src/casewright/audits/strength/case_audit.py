@@ -1,0 +1,173 @@
+"""One case under audit: its mutants, which of them survive, and what would catch those."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from casewright.audits.result import CaseStrength, Suggestion, Survivor
+from casewright.audits.strength.call_mutants import CallMutants
+from casewright.audits.strength.mutant import Mutant, Remedy
+from casewright.audits.strength.reply_mutants import ReplyMutants
+from casewright.audits.strength.suggested_checks import as_entry
+from casewright.checks import Catalogue, Plan, plan_for, status_of
+from casewright.checks.privacy import with_rules
+from casewright.core import Call, Case, Status, Suite, Trace, Trial
+from casewright.runtime.intercept.environment import ToolPolicy
+
+if TYPE_CHECKING:
+    from casewright.llm import Meter
+    from casewright.privacy import PIIMasker
+
+_TRIALS_DIFFER = "no check on that holds on every passing trial of the case"
+#: Words that fewer passing trials share may be chance.
+_TRIALS_TO_QUOTE = 3
+
+
+class Study:
+    def __init__(
+        self,
+        suite: Suite,
+        case: Case,
+        catalogue: Catalogue,
+        trials: Sequence[Trial],
+        policy: ToolPolicy,
+    ) -> None:
+        """`trials` passed when they ran. Those that the case's checks now refuse are left out.
+
+        `policy` is the suite's, with the guesses that a fix would add.
+        """
+        self._policy = policy
+        self.case, self._suite, self._catalogue = case, suite, catalogue
+        whole = plan_for(suite, case, catalogue)
+        self._plan = _only(whole, judged=False)
+        self.judged_checks = sum(b.check.asks_judge(bool(suite.judge)) for _, b in whole.checks)
+        self.trials = [t for t in trials if t.trace and _status(self._plan, t.trace) == "passed"]
+        self.made = Counter[str]()
+        #: Each survivor, with its original, and whether some check could not tell.
+        self.survivors: list[tuple[Mutant, Trace, bool]] = []
+        self._judged = False
+        self._suggested: dict[str, tuple[Plan, Suggestion | None]] = {}
+
+    def damage(self, masker: PIIMasker, writers: Mapping[str, Call]) -> None:
+        """Score the mutants of each trial that differs from the earlier ones."""
+        seen = set()
+        for trial in self.trials:
+            assert trial.trace
+            did = [
+                (t.output, [(c.name, c.args) for c in t.tool_calls or ()])
+                for t in trial.trace.turns
+            ]
+            if repr(did) in seen:
+                continue
+            seen.add(repr(did))
+            masked = (
+                trial if self.case.allow_pii else masker.mask_trial(trial, self.case.lookalikes)
+            )
+            for mutant in self._mutants(trial.trace, masked.trace or trial.trace, writers):
+                self.made[mutant.kind] += 1
+                if (status := _status(self._plan, mutant.trace, mutant.turns)) != "failed":
+                    self.survivors.append((mutant, trial.trace, status == "error"))
+
+    def judge(self, catalogue: Catalogue, meter: Meter) -> None:
+        """Put the survivors to the case's judged checks. `catalogue` has the judge."""
+        plan = _only(plan_for(self._suite, self.case, catalogue), judged=True)
+        originals = {id(original): original for _, original, _ in self.survivors}
+        # A judge that fails the original would seem to catch every mutant of it.
+        sound = {
+            key for key, trace in originals.items() if _status(plan, trace, None, meter) == "passed"
+        }
+        left = []
+        for mutant, original, undecided in self.survivors:
+            status: Status = "error"
+            if id(original) in sound:
+                status = _status(plan, mutant.trace, mutant.turns, meter)
+            if status != "failed":
+                left.append((mutant, original, undecided or status == "error"))
+        self.survivors, self._judged = left, True
+
+    def result(self) -> CaseStrength:
+        survivors = [self._explained(mutant) for mutant, _, _ in self.survivors]
+        return CaseStrength(
+            case=self.case.id,
+            trials=len(self.trials),
+            mutants=self.made.total(),
+            caught=self.made.total() - len(survivors),
+            fixable=sum(survivor.suggestion is not None for survivor in survivors),
+            undecided=sum(undecided for _, _, undecided in self.survivors),
+            judge_left_out=bool(self.judged_checks and not self._judged),
+            survivors=survivors,
+        )
+
+    def _mutants(
+        self, trace: Trace, masked: Trace, writers: Mapping[str, Call]
+    ) -> Iterator[Mutant]:
+        calls = CallMutants(trace, masked, self._policy)
+        replies = ReplyMutants(trace, masked, self.case, len(self.trials) >= _TRIALS_TO_QUOTE)
+        yield from calls.dropped()
+        yield from calls.added(writers)
+        yield from calls.repeated()
+        yield from calls.changed_arguments()
+        yield from replies.changed_numbers()
+        yield from replies.changed_negations()
+        yield from replies.emptied()
+        yield from replies.leaked()
+
+    def _explained(self, mutant: Mutant) -> Survivor:
+        checks = {remedy.check for remedy in mutant.remedies}
+        if "matches" in checks:
+            checks |= {"contains", "equals"}
+        # A check that has been suggested already is better than one more.
+        known = [pair for pair in self._suggested.values() if pair[1] and pair[1].check in checks]
+        for plan, suggestion in known:
+            if _status(plan, mutant.trace, mutant.turns) == "failed":
+                return Survivor(kind=mutant.kind, damage=mutant.damage, suggestion=suggestion)
+        for remedy in mutant.remedies:
+            plan, suggestion = self._tried(remedy)
+            if suggestion and _status(plan, mutant.trace) == "failed":
+                self._suggested[repr(remedy)] = plan, suggestion
+                return Survivor(kind=mutant.kind, damage=mutant.damage, suggestion=suggestion)
+            if not suggestion:
+                self._suggested[repr(remedy)] = plan, None
+        advice = mutant.advice or _TRIALS_DIFFER
+        return Survivor(kind=mutant.kind, damage=mutant.damage, advice=advice)
+
+    def _tried(self, remedy: Remedy) -> tuple[Plan, Suggestion | None]:
+        """The remedy as a plan, and as a suggestion if it holds on every passing trial."""
+        if known := self._suggested.get(repr(remedy)):
+            return known
+        entry = as_entry([remedy.options])
+        [bound] = self._catalogue.bind({remedy.check: entry})
+        checks = [(remedy.turn, with_rules(bound, self._suite.masking))]
+        plan = self._plan._replace(
+            checks=checks, context=self._plan.context._replace(tools=self._policy)
+        )
+        if any(trial.trace and _status(plan, trial.trace) != "passed" for trial in self.trials):
+            return plan, None
+        turn = None if remedy.turn is None else remedy.turn + 1
+        return plan, Suggestion(check=remedy.check, value=entry, turn=turn)
+
+
+def _only(plan: Plan, judged: bool) -> Plan:
+    """The checks that ask a judge, or those that work without one. Some do both."""
+    checks = [
+        (index, bound)
+        for index, bound in plan.checks
+        if (bound.check.asks_judge() if judged else not bound.check.judged)
+    ]
+    return plan._replace(checks=checks)
+
+
+def _status(
+    plan: Plan, trace: Trace, turns: Sequence[int] | None = None, meter: Meter | None = None
+) -> Status:
+    """Stops at the first failure. Given the `turns` that changed, checks on others are skipped."""
+    status: Status = "passed"
+    for index, bound in plan.checks:
+        if turns is None or index is None or index in turns:
+            found = status_of(plan._replace(checks=[(index, bound)]).score(trace, meter))
+            if found == "failed":
+                return found
+            status = found if status == "passed" else status
+    return status

@@ -1,0 +1,64 @@
+"""Adding suggested checks to a case, beside those that it has."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from casewright.audits.result import Suggestion
+from casewright.checks import Catalogue
+from casewright.checks.values import as_list
+from casewright.core import Case, Review, Suite
+
+#: Checks that ask for each item of a list, so that two lists make one.
+_LISTS = ("contains", "forbidden_tools", "tools")
+
+
+def strengthened(suite: Suite, case: Case, suggestions: Sequence[Suggestion]) -> Case:
+    """`case` with the checks, and marked for review."""
+    expect, turns, catalogue = dict(case.expect), list(case.turns), Catalogue()
+    for suggestion in suggestions:
+        name = suggestion.check
+        if suggestion.turn is None:
+            # The case's entry replaces the suite's, so it takes the suite's along.
+            scope = suite.expectations(case.replace(expect=expect))
+            expect[name] = _joined(catalogue, scope, suggestion)
+        else:
+            turn = turns[suggestion.turn - 1]
+            entry = {name: _joined(catalogue, turn.expect, suggestion)}
+            turns[suggestion.turn - 1] = turn.replace(expect=turn.expect | entry)
+    note = f"audit added {', '.join(dict.fromkeys(s.check for s in suggestions))}"
+    if case.review and case.review.notes:
+        note = f"{case.review.notes}; {note}"
+    return case.replace(
+        expect=expect, turns=turns, review=Review(status="needs_review", notes=note)
+    )
+
+
+def as_entry(options: list[dict[str, Any]]) -> Any:
+    """The shortest `expect` entry that says the same as these sets of options."""
+    if len(options) > 1:
+        return options
+    [only] = options
+    value = only.get("value")
+    # A bare map that has the key `value`, or a bare list of maps, would be read as options.
+    is_plain = not any(isinstance(item, dict) and "value" in item for item in as_list(value))
+    return value if list(only) == ["value"] and is_plain else only or True
+
+
+def _joined(catalogue: Catalogue, expect: dict[str, Any], suggestion: Suggestion) -> Any:
+    name, check = suggestion.check, catalogue.named(suggestion.check)
+    options = check.spelt_out(expect[name]) if name in expect else []
+    [new] = check.spelt_out(suggestion.value)
+    for index, old in enumerate(options):
+        if not list(old) == list(new) == ["value"]:
+            continue
+        if name in _LISTS:
+            both = Counter(as_list(old["value"])) | Counter(new["value"])
+            options[index] = {"value": list(both.elements())}
+            return as_entry(options)
+        if name == "tool_args" and old["value"].keys().isdisjoint(new["value"]):
+            options[index] = {"value": old["value"] | new["value"]}
+            return as_entry(options)
+    return as_entry([*options, new])

@@ -1,0 +1,71 @@
+"""An audit on a terminal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+from casewright.audits.result import CaseStrength, Strength, Suggestion, Tally
+from casewright.errors import count
+from casewright.reports.text import one_line, table
+
+_MOST_CASES = 5
+_MOST_SURVIVORS = 4
+
+
+def strength_lines(strength: Strength, every: bool = False) -> Iterator[str]:
+    """The weakest cases and then the totals; with `every`, each survivor of each case."""
+    weak = [case for case in strength.cases if case.is_weak]
+    shown = [case for case in strength.cases if case.survivors] if every else weak[:_MOST_CASES]
+    for case in shown:
+        yield from _case_lines(case, None if every else _MOST_SURVIVORS)
+    if len(shown) < len(weak):
+        yield f"... and {count(len(weak) - len(shown), 'more weak case')}; --all shows them"
+    rows = [(kind_label(kind), *_figures(tally)) for kind, tally in strength.by_kind.items()]
+    if shown:
+        yield ""
+    yield table(
+        ("damage", "mutants", "caught", "with --fix"), [*rows, ("all", *_figures(strength))]
+    )
+    yield ""
+    tools = one_line(", ".join(strength.side_effects), 400) or "none"
+    yield f"tools that write: {tools} (set them under `tools.reads` and `tools.writes`)"
+    yield (
+        f"strength {percent(strength.share)}: {strength.caught:,} of {strength.mutants:,} mutants "
+        f"caught in run {one_line(strength.run)}; {len(weak):,} of "
+        f"{count(len(strength.cases), 'case')} weak"
+    )
+
+
+def kind_label(kind: str) -> str:
+    return kind.replace("_", " ").replace("pii", "personal data")
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{int(share * 100 + 1e-9)}%"
+
+
+def as_yaml(suggestion: Suggestion) -> str:
+    where = f" on turn {suggestion.turn}" if suggestion.turn else ""
+    return f"{suggestion.check}: {json.dumps(suggestion.value, ensure_ascii=False)}{where}"
+
+
+def _figures(tally: Tally) -> tuple[str, ...]:
+    after = (tally.caught + tally.fixable) / tally.mutants
+    return f"{tally.mutants:,}", percent(tally.share), percent(after)
+
+
+def _case_lines(case: CaseStrength, most: int | None) -> Iterator[str]:
+    label = "WEAK " if case.is_weak else ""
+    yield f"{label}{one_line(case.case)}: catches {case.caught:,} of {case.mutants:,}"
+    remedies: dict[str, list[str]] = {}
+    for survivor in case.survivors:
+        remedy = f"add {as_yaml(survivor.suggestion)}" if survivor.suggestion else survivor.advice
+        remedies.setdefault(str(remedy), []).append(survivor.damage)
+    for remedy, damages in list(remedies.items())[:most]:
+        more = f" (and {len(damages) - 1:,} more)" if len(damages) > 1 else ""
+        yield f"  misses: {one_line(damages[0], 120)}{more}"
+        yield f"    {one_line(remedy, 200)}"
+    if most and len(remedies) > most:
+        yield f"  ... and {len(remedies) - most:,} more"

@@ -1,0 +1,167 @@
+"""Cases from business questions, with the answers that the real agent gives."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from casewright.authoring.generation_tasks import (
+    GenerateOptions,
+    Quote,
+    briefs_for,
+    model_for,
+    require_sensible,
+)
+from casewright.authoring.interview import Brief, Interviewer, Outcome, Unanswered
+from casewright.authoring.live_agent import LiveAgent, suite_to_talk_to
+from casewright.authoring.questions import questions_in
+from casewright.cases.question_detection import placeholders
+from casewright.cases.recordings import Capture
+from casewright.cases.script import slug
+from casewright.core import Suite, digest
+from casewright.core.judging import ModelUsage
+from casewright.errors import CasewrightError, Interrupted, Problem, count, some
+from casewright.ingest.add_cases import Added, Destination
+from casewright.ingest.destination import Keeper
+from casewright.llm import Meter
+from casewright.suites.load import PathLike
+from casewright.suites.mask import masker_for
+from casewright.suites.project_settings import with_defaults
+
+#: Long enough that no two of the most cases that can be generated are likely to share one.
+_MARK_LENGTH = 10
+
+
+@dataclass
+class Generated:
+    suites: list[Added] = field(default_factory=list)
+    #: Each has the `question`, its `ids` and `persona`, and the `reason` for no case, all masked.
+    skipped: list[dict[str, Any]] = field(default_factory=list)
+    #: Cases from an earlier time, whose questions were not asked again.
+    already_there: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    simulator_usage: ModelUsage | None = None
+
+    def to_data(self) -> dict[str, Any]:
+        usage = self.simulator_usage
+        suites = [added.to_data() for added in self.suites]
+        return vars(self) | {"suites": suites, "simulator_usage": usage and usage.model_dump()}
+
+
+def generate_suites(suite: Suite | PathLike | None = None, **options: Any) -> Generated:
+    """Ask the agent each question, and save what it really answers, in one suite for each domain.
+
+    It takes the fields of `GenerateOptions`. `suite` names the agent and gives new suites their
+    settings, and questions with no domain join it. Every case needs review.
+    """
+    how, result, meter = GenerateOptions(**options), Generated(), Meter()
+    like = suite_to_talk_to(suite, how.agent, how.model)
+    folder = Path(how.folder or (_nearby(like.file.parent) if like.file else "suites"))
+    questions, result.warnings = questions_in(how.questions)
+    masker = masker_for(like, names=how.names)
+    quote = masker.mask_value if how.mask else lambda value: value
+    require_sensible(how, questions, quote)
+    model = model_for(like if suite else with_defaults(like, folder), how)
+    with closing(LiveAgent(like, how.timeout_s)) as agent:
+        result.warnings += agent.unused(model=like.model)
+        briefs, warnings = briefs_for(questions, how, model, meter, agent)
+        result.warnings += warnings
+        if not any(placeholders(question.text) for question in questions):
+            result.warnings += agent.unused(params=any(how.ids))
+        work = _work(briefs, like, folder, how, result)
+        interviewer = Interviewer(like, model, meter, how.max_turns, how.snapshot)
+        tasks = [(brief, keeper.judged) for brief, keeper in work]
+        outcomes: dict[int, Outcome] = {}
+        try:
+            with closing(interviewer.hold_all(tasks, agent)) as interviews:
+                for number, outcome in interviews:
+                    outcomes[number] = outcome
+                    if how.progress:
+                        how.progress(len(outcomes), len(work))
+        except KeyboardInterrupt:
+            raise Interrupted(result) from None
+        finally:
+            result.simulator_usage = meter.usage
+            result.warnings += agent.notices
+            _save([(*work[number], outcomes[number]) for number in sorted(outcomes)], result, quote)
+    if not (result.suites or result.already_there):
+        raise CasewrightError(
+            Problem(f"no case for {each['question']!r}: {each['reason']}")
+            for each in result.skipped
+        )
+    return result
+
+
+def _work(
+    briefs: list[Brief], like: Suite, folder: Path, how: GenerateOptions, result: Generated
+) -> list[tuple[Brief, Keeper]]:
+    """What has yet to be asked, each with its suite. A suite that will not do is found now."""
+    template = Destination(mask=how.mask, salt=how.salt, names=how.names, dry_run=how.dry_run)
+    paths = {domain: _path_for(domain, like, folder, how) for domain in {b.domain for b in briefs}}
+    keepers, made = dict[Path, Keeper](), dict[tuple[Path, str], str]()
+    for path in sorted(set(paths.values())):
+        where = replace(template, into=path) if path.exists() else replace(template, save=path)
+        keepers[path] = Keeper(where, like)
+        there = keepers[path].suite
+        is_given = like.file is not None and path.resolve() == like.file.resolve()
+        if not (is_given or callable(like.agent) or there.agent in (None, like.agent)):
+            hint = "put the new suites elsewhere with --folder"
+            raise CasewrightError(Problem("this suite is another agent's", hint, str(path)))
+        for case in there.cases:
+            if case.source and case.source.kind == "generated":
+                made[path, case.id.rpartition("-")[2]] = case.id
+    work = dict[tuple[Path, str], tuple[Brief, Keeper]]()
+    # The keyed hash of any personal data keeps that data from being guessed from the mark.
+    masker = masker_for(like, strategy="hash", salt=how.salt, names=how.names)
+    for brief in briefs:
+        about, path = [brief.question, brief.ids, brief.persona], paths[brief.domain]
+        mark = digest([about, masker.mask_value(about) if how.mask else about])[:_MARK_LENGTH]
+        if id := made.get((path, mark)):
+            result.already_there.append(id)
+        else:
+            work.setdefault((path, mark), (brief._replace(mark=mark), keepers[path]))
+    return list(work.values())
+
+
+def _path_for(domain: str | None, like: Suite, folder: Path, how: GenerateOptions) -> Path:
+    if domain is None and like.file and not (how.folder or like.approval):
+        return _nearby(like.file)
+    name = slug(domain or "") or "generated"
+    paths = [folder / f"{name}{suffix}" for suffix in (".yaml", ".yml", ".json")]
+    return next(filter(Path.exists, paths), paths[0])
+
+
+def _nearby(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _save(finished: list[tuple[Brief, Keeper, Outcome]], result: Generated, quote: Quote) -> None:
+    by_suite: dict[Keeper, list[Capture]] = {}
+    warned: dict[str, list[str]] = {}
+    for brief, keeper, outcome in finished:
+        if isinstance(outcome, Unanswered):
+            about = {"question": brief.question, "ids": brief.ids, "persona": brief.persona}
+            result.skipped.append(quote(about | {"reason": str(outcome)}))
+            continue
+        capture, warnings = outcome
+        id = f"{keeper.name_of(capture)}-{brief.mark}"
+        by_suite.setdefault(keeper, []).append(capture._replace(case=capture.case.replace(id=id)))
+        for warning in warnings:
+            warned.setdefault(warning, []).append(id)
+    result.warnings += (
+        f"{count(len(ids), 'case')}: {w} ({some(ids)})" for w, ids in warned.items()
+    )
+    problems: list[Problem] = []
+    for keeper, captures in by_suite.items():
+        try:
+            saved = keeper.add(captures)
+        except CasewrightError as error:  # The other suites' answers have been paid for.
+            problems += error.problems
+        else:
+            result.suites.append(saved.added)
+            result.warnings += saved.warnings
+    result.warnings = list(dict.fromkeys(result.warnings))
+    if problems:
+        raise CasewrightError(problems)

@@ -1,0 +1,122 @@
+"""What `generate` is asked for, as one brief for each case that it is to make."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from casewright.authoring.interview import Brief
+from casewright.authoring.live_agent import AgentOption, LiveAgent
+from casewright.authoring.questions import Question, Questions, propose_personas, propose_questions
+from casewright.cases.question_detection import filled, placeholders
+from casewright.core import Simulation, Suite
+from casewright.errors import CasewrightError, Problem
+from casewright.ingest.transcript import live_params
+from casewright.limits import MAX_GENERATED_CASES, MAX_PROPOSALS
+from casewright.llm import Budget, ChatModel, Meter
+from casewright.runs.models import simulator_for
+from casewright.suites.load import PathLike
+
+#: Makes a user's value fit for a message.
+Quote = Callable[[Any], Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerateOptions:
+    """The keyword arguments of `generate_suites`."""
+
+    #: A file, a list, or a map from each domain to its list.
+    questions: Questions = ()
+    #: What the agent is for. A model proposes `count` questions from it.
+    describe: str | None = None
+    count: int = 10
+    #: Each question is asked once for each of these, with it as `params`.
+    ids: Sequence[Mapping[str, Any]] = ()
+    #: Who asks. A model plays each, for at most `max_turns`.
+    persona: str | Sequence[str] | None = None
+    #: How many more personas a model is to propose.
+    personas: int = 0
+    max_turns: int = 10
+    agent: AgentOption = None
+    model: str | None = None
+    timeout_s: float | None = None
+    #: Else the suite's simulator, else its judge.
+    simulator: str | dict[str, Any] | None = None
+    max_spend_usd: float | None = None
+    #: Where each domain's suite is. By default beside the given suite, else `suites`.
+    folder: PathLike | None = None
+    snapshot: bool = True
+    mask: bool = True
+    salt: str | None = None
+    names: bool = False
+    #: Run the agent, but write nothing.
+    dry_run: bool = False
+    #: Called with how many questions are done, and how many there are.
+    progress: Callable[[int, int], object] | None = None
+
+
+def require_sensible(how: GenerateOptions, questions: list[Question], quote: Quote) -> None:
+    if not (questions or how.describe):
+        raise CasewrightError(
+            "there are no questions", "give --questions, --question or --describe"
+        )
+    if not (1 <= how.count <= MAX_PROPOSALS and 0 <= how.personas <= MAX_PROPOSALS):
+        raise CasewrightError(f"a model can propose 1 to {MAX_PROPOSALS} questions or personas")
+    for persona in _given_personas(how) or ["anyone"]:
+        Simulation(persona=persona, goal="any", max_turns=how.max_turns)
+    sets = [live_params(ids) for ids in how.ids] or [{}]
+    hint = "give it with --ids {0}=VALUE, or write {{{{{0}}}}} for the text itself"
+    if problems := [
+        Problem(f"the question {quote(question.text)!r} needs {name}", hint.format(name))
+        for question in questions
+        for name in dict.fromkeys(placeholders(question.text))
+        if not all(name in ids for ids in sets)
+    ]:
+        raise CasewrightError(problems)
+
+
+def _given_personas(how: GenerateOptions) -> list[str]:
+    return [how.persona] if isinstance(how.persona, str) else list(how.persona or ())
+
+
+def model_for(suite: Suite, how: GenerateOptions) -> ChatModel | None:
+    """A plain list of questions can do without, even if the suite names one that cannot be had."""
+    try:
+        return simulator_for(suite, how.simulator, Budget(how.max_spend_usd))
+    except CasewrightError:
+        if how.simulator or how.describe or how.persona or how.personas:
+            raise
+    return None
+
+
+def briefs_for(
+    questions: list[Question],
+    how: GenerateOptions,
+    model: ChatModel | None,
+    meter: Meter,
+    agent: LiveAgent,
+) -> tuple[list[Brief], list[str]]:
+    """With warnings. Proposed questions are added to `questions`."""
+    sets, personas = [dict(ids) for ids in how.ids] or [{}], _given_personas(how)
+    about: dict[str, Any] = {"description": how.describe, "tools": agent.info.tools}
+    warnings: list[str] = []
+    if model and how.describe:
+        names = [name for name in sets[0] if all(name in ids for ids in sets)]
+        proposed, warnings = propose_questions(model, meter, about, how.count, names)
+        questions += proposed
+        if not questions:
+            raise CasewrightError(map(Problem, warnings))
+    if model and how.personas:
+        about["questions"] = [question.text for question in questions[:20]]
+        personas += propose_personas(model, meter, about, how.personas)
+    if (total := len(questions) * len(sets) * (len(personas) or 1)) > MAX_GENERATED_CASES:
+        message = f"that would make {total:,} cases, and the limit is {MAX_GENERATED_CASES:,}"
+        raise CasewrightError(message, "ask fewer questions, or use fewer ids or personas")
+    briefs = (
+        Brief(filled(question.text, ids), question.domain, ids, persona)
+        for question in questions
+        for ids in sets
+        for persona in list[str | None](personas) or [None]
+    )
+    return list({repr(brief): brief for brief in briefs}.values()), warnings

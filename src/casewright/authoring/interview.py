@@ -1,0 +1,167 @@
+"""Putting one question to the real agent, and staying until it has been answered."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Generator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, NamedTuple
+
+from casewright.authoring.live_agent import LiveAgent, has_own_worker
+from casewright.cases.question_detection import asks_back, invented_ids, may_ask_back, only_asks
+from casewright.cases.recordings import Capture
+from casewright.core import Review, Simulated, Simulation, Suite
+from casewright.ingest.transcript import Transcript
+from casewright.llm import ChatModel, Meter, ModelFailure
+from casewright.runner.simulator import Move, next_move
+
+_GRACE_S = 2
+_PLAIN_USER = "Someone with one question, who answers what the agent asks and asks nothing more"
+
+
+class Unanswered(Exception):
+    """A question makes no case, for this reason."""
+
+
+class Brief(NamedTuple):
+    """What one case is to be about."""
+
+    question: str
+    domain: str | None
+    ids: dict[str, Any]
+    persona: str | None
+    #: Ends the case's id, so that asking the same again adds nothing.
+    mark: str = ""
+
+
+#: A case that is not yet named or masked, with warnings, or why there is none.
+Outcome = tuple[Capture, list[str]] | Unanswered
+
+
+@dataclass(frozen=True)
+class Interviewer:
+    suite: Suite
+    model: ChatModel | None
+    meter: Meter
+    max_turns: int
+    snapshot: bool
+
+    def hold_all(
+        self, work: list[tuple[Brief, bool]], first: LiveAgent
+    ) -> Generator[tuple[int, Outcome], None, None]:
+        """Each outcome as it comes, with its place. `work` also says whose suite has a judge."""
+        waiting, suite = deque(enumerate(work)), self.suite
+        done: SimpleQueue[tuple[int, Outcome] | BaseException] = SimpleQueue()
+
+        def serve(is_first: bool) -> None:
+            try:
+                with closing(first if is_first else first.another()) as agent:
+                    while not first.closing.is_set() and (task := _next_of(waiting)):
+                        try:
+                            done.put((task[0], self._hold(agent, *task[1])))
+                        except Unanswered as lack:
+                            done.put((task[0], lack))
+            except BaseException as error:
+                done.put(error)
+
+        # An agent in this process would not know which conversation a thread's call is from.
+        most = min(suite.concurrency, suite.workers) if has_own_worker(suite) else 1
+        threads = [
+            Thread(target=serve, args=(not n,), daemon=True) for n in range(min(most, len(work)))
+        ]
+        try:
+            for thread in threads:
+                thread.start()
+            for _ in work:
+                if isinstance(outcome := done.get(), BaseException):
+                    raise outcome
+                yield outcome
+        finally:
+            first.closing.set()
+            self.meter.stop.set()
+            for thread in threads:
+                thread.join(_GRACE_S)
+
+    def _hold(self, agent: LiveAgent, brief: Brief, judged: bool) -> Outcome:
+        transcript = Transcript(self.suite, brief.ids)
+        user = Simulation(
+            persona=brief.persona or _PLAIN_USER,
+            goal=f"Get a full answer to: {brief.question}",
+            traits={"knows these ids": brief.ids} if brief.ids else {},
+        )
+        try:
+            move = self._converse(brief, user, transcript, agent)
+        finally:
+            agent.hang_up()
+        replies = [turn.output for turn in transcript.turns]
+        ended = (move.ending or "stop") if move else "max_turns"
+        ending = Simulated(persona=user.persona, goal=user.goal, ended=ended)
+        if ending.unmet and not brief.persona:
+            raise Unanswered(f"the agent asked for more, and {ending.unmet}")
+        # With no persona, each turn but the last exists only because the agent asked something.
+        unchecked = {
+            n for n, reply in enumerate(replies[:-1]) if not brief.persona or asks_back(reply)
+        }
+        # A model that read the last reply and was content knows better than a guess.
+        was_read = move and move.stop and not (move.message or move.gave_up)
+        if (only_asks if was_read else asks_back)(replies[-1]):
+            unchecked.add(len(replies) - 1)
+        if len(unchecked) == len(replies):
+            hint = "" if self.model else "; give --simulator to have a model answer it"
+            raise Unanswered(f"the agent only asked a question back{hint}")
+        labels = {
+            "domain": brief.domain,
+            "source": {"kind": "generated"},
+            "metadata": {"persona": brief.persona} if brief.persona else {},
+        }
+        capture, warnings = transcript.capture(
+            labels, judged=judged, snapshot=self.snapshot, unchecked=unchecked
+        )
+        doubts = [ending.unmet] if ending.unmet else []
+        if len(replies) - 1 not in unchecked and asks_back(replies[-1]):
+            doubts.append("the last reply may be a question back, and no answer")
+        if doubts:
+            review = {"status": "needs_review", "notes": f"{'; '.join(doubts).capitalize()}."}
+            capture = capture._replace(case=capture.case.replace(review=Review.from_data(review)))
+        return capture, warnings + doubts
+
+    def _converse(
+        self, brief: Brief, user: Simulation, transcript: Transcript, agent: LiveAgent
+    ) -> Move | None:
+        """The user's last move, or `None` if the turns ran out."""
+        move = Move(message=brief.question)
+        while move.message:
+            turn = transcript.send(agent, move.message)
+            if turn.error:
+                raise Unanswered(turn.error)
+            if turn.output is None or (isinstance(turn.output, str) and not turn.output.strip()):
+                raise Unanswered("the agent's reply was empty")
+            if move.ending or not self.model or not (brief.persona or may_ask_back(turn.output)):
+                break
+            if len(transcript.turns) >= self.max_turns:
+                return None if brief.persona or asks_back(turn.output) else move
+            move = self._move(self.model, user, transcript)
+        return move
+
+    def _move(self, model: ChatModel, user: Simulation, transcript: Transcript) -> Move:
+        known = [user.to_data(), *(content for _, content in transcript.said)]
+        for _ in range(2):
+            try:
+                move = next_move(model, user, transcript.said, self.meter)
+            except ModelFailure as failure:
+                raise Unanswered(f"the simulated user failed: {failure}") from None
+            if not (invented := invented_ids(move.message or "", known)):
+                return move
+            reminder = {"does not have, and must not make up": invented}
+            user = user.replace(traits=user.traits | reminder)
+        hint = "give the real one with --ids"
+        raise Unanswered(f"the simulated user kept making up an id, which was not sent; {hint}")
+
+
+def _next_of(waiting: deque[tuple[int, Any]]) -> tuple[int, Any] | None:
+    with suppress(IndexError):
+        return waiting.popleft()
+    return None

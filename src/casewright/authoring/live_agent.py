@@ -1,0 +1,166 @@
+"""An agent that is kept running between messages, under the same supervision as in a trial."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import Any, NamedTuple
+
+from casewright.core import Suite, Trace, TraceTurn
+from casewright.errors import CasewrightError, MissingEvidence
+from casewright.runner.pools.attempt import STRAY_CALL, Attempt
+from casewright.runner.pools.base import Pool
+from casewright.runs.agents import agent_label, pool_for, with_agent
+from casewright.runs.record import recorded_calls
+from casewright.runtime.job import Job
+from casewright.runtime.system import HAS_PROCESS_GROUPS
+from casewright.scoring.pricing import priced
+from casewright.suites.load import PathLike, as_suite
+
+AgentOption = str | Callable[..., Any] | dict[str, Any] | None
+
+_TICK_S = 0.02
+
+
+def suite_to_talk_to(
+    source: Suite | PathLike | None, agent: AgentOption, model: str | None
+) -> Suite:
+    if source is None and agent is None:
+        raise CasewrightError("there is no agent to talk to", "name a suite, or give --agent")
+    suite = with_agent(Suite(name="chat") if source is None else as_suite(source), agent)
+    agent_label(suite)
+    return suite.replace(model=Suite(name="chat", model=model).model or suite.model)
+
+
+def has_own_worker(suite: Suite) -> bool:
+    return HAS_PROCESS_GROUPS and not any(map(callable, (suite.agent, suite.setup, suite.teardown)))
+
+
+class Exchange(NamedTuple):
+    turn: TraceTurn
+    #: Why there is no reply that could be kept.
+    error: str | None
+    log: str
+    #: The turn's part of a snapshot, or why it cannot have one.
+    recording: list[dict[str, Any]] | str
+
+
+class LiveAgent:
+    """One conversation at a time, on real tools. Only `closing` may be set from another thread."""
+
+    def __init__(self, suite: Suite, timeout_s: float | None = None) -> None:
+        limit = suite.timeout_s if timeout_s is None else timeout_s
+        self._suite = suite.replace(
+            isolation="worker" if has_own_worker(suite) else "inline",
+            timeout_s=Suite(name=suite.name, timeout_s=limit).timeout_s,
+            model=suite.model or os.environ.get("CASEWRIGHT_MODEL"),
+            concurrency=1,
+            tools=suite.tools.replace(mode="record"),
+        )
+        self._numbers = count()
+        self._attempt: Attempt | None = None
+        self._pool: Pool | None = None
+        self.closing, self._closing_lock = threading.Event(), threading.Lock()
+        self.notices: list[str] = []
+        with self._supervised():
+            pass
+
+    def another(self) -> LiveAgent:
+        """The same agent in a worker of its own. The two share `closing` and `notices`."""
+        other = LiveAgent(self._suite)
+        other.closing, other.notices = self.closing, self.notices
+        return other
+
+    def unused(self, **given: Any) -> list[str]:
+        """Warnings of arguments that the agent would never see."""
+        return [
+            f"`{name}` is set, but the agent has no such parameter"
+            for name, value in given.items()
+            if value and name not in self.info.takes
+        ]
+
+    def say(self, job: Job) -> Exchange:
+        """Play the one turn of `job`, whose history is the conversation as it now stands."""
+        if self.closing.is_set():
+            raise CasewrightError("the chat is closed")
+        with self._supervised() as pool:
+            if self._attempt and pool.wait(0):
+                self.notices.append(f"between messages, {self._attempt.failure}; it was restarted")
+                self._attempt = None
+            if attempt := self._attempt:
+                attempt.refill()
+                pool.tell(attempt, job.turns[0] | {"history": job.history})
+            else:
+                attempt = self._attempt = Attempt(next(self._numbers), job, self._suite.timeout_s)
+                attempt.builder.visible = bool(self.info.tools)
+                pool.submit(attempt)
+            while self._attempt and not attempt.listening:
+                if self.closing.is_set():
+                    raise CasewrightError("the chat was closed before the agent replied")
+                self._wait(pool)
+            if attempt.stray:
+                attempt.obstruct(STRAY_CALL, decisive=True)
+            if attempt.obstacle or attempt.is_lost:
+                self._hang_up(pool)
+            return self._exchange(attempt)
+
+    def hang_up(self) -> None:
+        """End the conversation, which runs the suite's tear-down."""
+        if attempt := self._attempt:
+            with self._supervised() as pool:
+                self._hang_up(pool)
+            if attempt.obstacle:
+                self.notices.append(attempt.obstacle.reason)
+
+    def close(self) -> None:
+        with self._closing_lock:
+            self.hang_up()
+            if pool := self._pool:
+                self._pool = None
+                pool.close(at_once=False)
+
+    @contextmanager
+    def _supervised(self) -> Iterator[Pool]:
+        """After Ctrl-C nobody knows what the agent is doing, so it is stopped."""
+        is_new = self._pool is None
+        pool = self._pool = self._pool or pool_for(self._suite)
+        try:
+            if is_new:
+                self.info = pool.start()
+            yield pool
+        except BaseException:
+            self._pool = self._attempt = None
+            pool.close(at_once=True)
+            raise
+
+    def _wait(self, pool: Pool) -> None:
+        if pool.wait(_TICK_S):
+            self._attempt = None
+
+    def _hang_up(self, pool: Pool) -> None:
+        if self._attempt and self._attempt.listening:
+            pool.tell(self._attempt, None)
+        while self._attempt:
+            self._wait(pool)
+
+    def _exchange(self, attempt: Attempt) -> Exchange:
+        builder = attempt.builder
+        data = builder.turns()[-1]
+        self.notices += attempt.notices
+        attempt.notices.clear()
+        recording: list[dict[str, Any]] | str
+        try:
+            recording = recorded_calls(builder, [data], self._suite.tools)
+            if heard_of := sorted(builder.reported.intersection(c["tool"] for c in recording)):
+                recording = f"{', '.join(heard_of)} cannot be replayed; use @casewright.tool"
+        except MissingEvidence as lack:
+            recording = str(lack)
+        (turn,) = priced(Trace.model_validate({"turns": [data]})).turns
+        obstacle = attempt.obstacle
+        error = attempt.failure or (obstacle and obstacle.reason) or None
+        if obstacle and obstacle.decisive:
+            error = obstacle.reason
+        return Exchange(turn, error, attempt.log, recording)

@@ -1,0 +1,108 @@
+"""A run that goes on after the command that started it, and picking it up by its name."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+from casewright.core import Selection
+from casewright.core.report import Report, RunInfo
+from casewright.errors import CasewrightError
+from casewright.files.atomic import local_folder
+from casewright.reports.files import Store, as_store
+from casewright.runtime.system import require_process_groups
+from casewright.suites.load import PathLike, load_suite
+
+_LOOK_EVERY_S = 0.25
+
+
+class Detached(NamedTuple):
+    id: int
+    name: str
+    #: Ctrl-C's signal to this process stops the run.
+    pid: int
+    #: The file that gets what it prints, and why it stopped if it did.
+    log: str
+
+
+def detach(
+    kind: Literal["run", "evaluate"], source: str, store: PathLike | None, options: dict[str, Any]
+) -> Detached:
+    """Returns once the run is in the history. What goes wrong before that is raised here."""
+    require_process_groups("--background")
+    from casewright.background.job import Job
+
+    given = options | {"select": options["select"].to_data()}
+    arguments = json.loads(json.dumps({"store": store, "options": given}, default=os.fspath))
+    job = Job("detached", kind=kind, source=source, **arguments)
+    job.wait()
+    if job.state != "done":
+        raise CasewrightError(job.problems or "the run was stopped as it began")
+    return Detached(*job.result)
+
+
+def carry_on(
+    tell: Callable[[Detached], None],
+    kind: str,
+    source: str,
+    store: str | None,
+    options: dict[str, Any],
+) -> None:
+    """The far end of `detach`."""
+    from casewright.runs.evaluate import evaluate
+    from casewright.runs.run import run_suite
+
+    def started(run: RunInfo) -> None:
+        path = local_folder().absolute() / f"run-{run.id}.log"
+        path.touch(mode=0o600)
+        with path.open("ab") as log:
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
+        tell(Detached(run.id or 0, str(run.name), os.getpid(), str(path)))
+
+    options |= {"select": Selection(**options["select"]), "started": started}
+    try:
+        (run_suite if kind == "run" else evaluate)(load_suite(source, store=store), **options)
+    except CasewrightError as error:
+        print(error, file=sys.stderr)
+        raise
+    finally:
+        sys.stdout.flush()
+
+
+def wait_for_run(
+    run: str | int,
+    *,
+    store: Store = None,
+    timeout_s: float | None = None,
+    progress: Callable[[dict[str, int], int], object] | None = None,
+) -> Report:
+    """The report of a run in the history, once no process is working on it any more.
+
+    It is unfinished if the run was stopped, or if `timeout_s` passed first; a warning says which.
+    `progress` is called with how many trials have each status, and how many there will be.
+    """
+    history = as_store(store)
+    began, id = time.monotonic(), history.find(run).run.id or 0
+    while history.is_being_written(id):
+        if timeout_s is not None and time.monotonic() - began >= timeout_s:
+            return _noting(history.report(id), "the run is still going")
+        now = time.monotonic()
+        if progress:
+            stored = history.find(id)
+            progress(stored.counts, stored.run.planned or 0)
+        # Counting a long run's trials takes a while, and must not hold the run up.
+        time.sleep(max(_LOOK_EVERY_S, 10 * (time.monotonic() - now)))
+    log = history.path.with_name(f"run-{id}.log")
+    where = f"; what it printed is in {log}" if log.exists() and log.stat().st_size else ""
+    return _noting(history.report(id), f"the run stopped before its end{where}")
+
+
+def _noting(report: Report, why_unfinished: str) -> Report:
+    if report.complete:
+        return report
+    return report.replace(run=report.run.replace(warnings=[*report.run.warnings, why_unfinished]))

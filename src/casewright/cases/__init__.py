@@ -1,0 +1,1 @@
+"""Pure functions on cases: edits, splits, variations and duplicates. They never write or print."""

@@ -1,0 +1,100 @@
+"""What differs between two suites, field by field."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from casewright.core import Suite
+from casewright.errors import DataPath, format_path
+from casewright.files.matching import same
+
+_ABSENT: Any = object()
+#: Maps that are left out when empty, and whose keys are worth naming one by one.
+_OPEN_MAPS = ("expect", "params", "metadata", "tools", "masking", "review", "source")
+
+
+@dataclass(frozen=True)
+class Change:
+    """One value that differs. `old` is `None` if it was added, and `new` if it was removed."""
+
+    path: DataPath
+    kind: Literal["added", "removed", "changed"]
+    old: Any
+    new: Any
+
+    @property
+    def field(self) -> str:
+        return format_path(self.path)
+
+    def to_data(self) -> dict[str, Any]:
+        return {"field": self.field, "kind": self.kind, "old": self.old, "new": self.new}
+
+
+@dataclass(frozen=True)
+class SuiteDiff:
+    """Cases are matched by id. Their order, comments and layout do not count."""
+
+    old: str
+    new: str
+    settings: list[Change]
+    added: list[str]
+    removed: list[str]
+    changed: dict[str, list[Change]]
+    unchanged: int
+
+    def to_data(self) -> dict[str, Any]:
+        changed = [
+            {
+                "case_id": id,
+                "fields": sorted({str(change.path[0]) for change in changes}),
+                "changes": [change.to_data() for change in changes],
+            }
+            for id, changes in self.changed.items()
+        ]
+        return vars(self) | {"settings": [c.to_data() for c in self.settings], "changed": changed}
+
+
+def diff_suites(old: Suite, new: Suite) -> SuiteDiff:
+    """The settings and cases that differ, with their old and new values."""
+    before, after = ({case.id: case.to_data() for case in suite.cases} for suite in (old, new))
+    shared = {id: list(_changes(before[id], after[id])) for id in after if id in before}
+    changed = {id: changes for id, changes in shared.items() if changes}
+    return SuiteDiff(
+        old=_label(old),
+        new=_label(new),
+        settings=list(_changes(_settings(old), _settings(new))),
+        added=[id for id in after if id not in before],
+        removed=[id for id in before if id not in after],
+        changed=changed,
+        unchanged=len(shared) - len(changed),
+    )
+
+
+def _settings(suite: Suite) -> dict[str, Any]:
+    return suite.replace(approval=None).settings()
+
+
+def _label(suite: Suite) -> str:
+    return f"{suite.name}@{suite.version}" if suite.version else suite.name
+
+
+def _changes(old: Any, new: Any, path: DataPath = ()) -> Iterator[Change]:
+    if same(old, new):
+        return
+    if path and path[-1] in _OPEN_MAPS and len(path) == (3 if path[0] == "turns" else 1):
+        old, new = ({} if value is _ABSENT else value for value in (old, new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _changes(old.get(key, _ABSENT), new.get(key, _ABSENT), (*path, key))
+    elif path in (("turns",), ("history",)) and _ABSENT not in (old, new):
+        for n in range(max(len(old), len(new))):
+            one, other = (items[n] if n < len(items) else _ABSENT for items in (old, new))
+            yield from _changes(one, other, (*path, n))
+    elif old is _ABSENT:
+        yield Change(path, "added", None, new)
+    elif new is _ABSENT:
+        yield Change(path, "removed", old, None)
+    else:
+        yield Change(path, "changed", old, new)

@@ -1,0 +1,153 @@
+"""What a case expects, in a form that is equal however the suite spells it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
+
+from casewright.checks import Catalogue, budgets
+from casewright.checks.values import as_json, as_list, composed
+from casewright.core import Case, Suite
+from casewright.errors import CasewrightError
+
+_UNORDERED = ("contains", "not_contains", "forbidden_tools", "answer", "assertions")
+
+
+def expecting(reply: Any, judged: bool) -> dict[str, Any]:
+    """The check that asks for a recorded or corrected reply again.
+
+    Only words can be put another way, so structured data stays `equals` even with a judge.
+    """
+    is_words = (
+        isinstance(reply, str) and reply.strip() and not isinstance(as_json(reply), dict | list)
+    )
+    return {"answer": reply} if judged and is_words else {"equals": _as_main_option(reply)}
+
+
+def _as_main_option(value: Any) -> Any:
+    """A bare list or map could be read as a check's options."""
+    return value if isinstance(value, str) else {"value": value}
+
+
+class Budget(NamedTuple):
+    #: Its turn, its name, and its options other than the amount.
+    what: Hashable
+    amount: float
+    critical: bool
+
+    def covers(self, other: Budget) -> bool:
+        return (
+            self.what == other.what
+            and self.amount <= other.amount
+            and self.critical >= other.critical
+        )
+
+
+class Expected(NamedTuple):
+    #: The checks on what the agent says and does, each with its turn and options.
+    results: frozenset[Hashable]
+    #: The budgets. Their amounts are measured from recordings, and so seldom agree.
+    budgets: frozenset[Budget]
+    #: Those of `results` that are critical.
+    critical: frozenset[Hashable]
+
+    def covers(self, other: Expected) -> bool:
+        """Whether these checks fail, and as gravely, whenever the `other` ones do."""
+        return (
+            other.results <= self.results
+            and other.critical <= self.critical
+            and all(any(b.covers(theirs) for b in self.budgets) for theirs in other.budgets)
+        )
+
+
+class ExpectationReader:
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        self._catalogue = Catalogue()
+        self._read: dict[str, Expected] = {}
+        self._budgets = {
+            check.name
+            for check in self._catalogue.all()
+            if check.function.__module__ == budgets.__name__
+        }
+
+    def read(self, case: Case) -> Expected:
+        scopes = self._scopes(case)
+        key, recorded = repr(scopes), ""
+        if "%" in key:
+            recorded = repr([case.recorded, *(turn.recorded for turn in case.turns)])
+        if key + recorded not in self._read:
+            self._read[key + recorded] = self._expected(scopes, recorded)
+        return self._read[key + recorded]
+
+    def outline(self, case: Case) -> list[tuple[int, str, bool]]:
+        """The turn and name of each use of a check, and again with True if it is critical."""
+        return [
+            (turn, name, mark)
+            for turn, name, _, critical in self._uses(self._scopes(case))
+            for mark in {False, critical}
+        ]
+
+    def _scopes(self, case: Case) -> list[dict[str, Any]]:
+        """The checks on the whole conversation, then those on each turn."""
+        return [self._suite.expectations(case), *(turn.expect for turn in case.turns)]
+
+    def _expected(self, scopes: list[dict[str, Any]], recorded: str) -> Expected:
+        results: dict[Hashable, bool] = {}
+        limits: set[Budget] = set()
+        for turn, name, options, critical in self._uses(scopes):
+            if name not in self._budgets:
+                key = turn, name, _hashable(options)
+                results[key] = critical or results.get(key, False)
+            elif type(amount := options["value"]) in (int, float):
+                limits.add(
+                    Budget((turn, name, _hashable(options | {"value": 0})), amount, critical)
+                )
+            else:  # It may be relative to what was recorded.
+                what = turn, name, _hashable(options), recorded if "%" in str(amount) else ""
+                limits.add(Budget(what, 0, critical))
+        marked = frozenset(key for key, critical in results.items() if critical)
+        return Expected(frozenset(results), frozenset(limits), marked)
+
+    def _uses(
+        self, scopes: list[dict[str, Any]]
+    ) -> Iterator[tuple[int, str, dict[str, Any], bool]]:
+        for number, expect in enumerate(scopes):
+            # A case's only turn is its whole conversation.
+            turn = number if len(scopes) > 2 else 0
+            for name, given in expect.items():
+                try:
+                    bound = self._catalogue.bind({name: given})
+                except CasewrightError:
+                    # One of the user's own checks, whose module has not been imported.
+                    yield turn, name, {"value": given}, False
+                    continue
+                for each in bound:
+                    yield turn, name, _respelt(name, each.options), each.critical
+
+
+def _respelt(name: str, options: dict[str, Any]) -> dict[str, Any]:
+    value = options.get("value")
+    if options.get("case_sensitive") is False and name in ("contains", "not_contains"):
+        value = [composed(word.casefold()) for word in as_list(value)]
+    if name in _UNORDERED:
+        value = frozenset(map(_hashable, as_list(value)))
+    elif name == "tools":
+        value = Counter(as_list(value))
+    elif name == "tool_order":
+        value = [Counter(as_list(group)) for group in as_list(value)]
+    elif name == "equals" and isinstance(value, str):
+        value = composed(value).strip()
+    return options | {"value": value}
+
+
+def _hashable(value: Any) -> Hashable:
+    """Equal as JSON is: 1 is 1.0, but 0 is not false."""
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(_hashable, value))
+    if isinstance(value, set | frozenset):
+        return frozenset(value)
+    return value if type(value) in (str, int, float) else ("other", repr(value))

@@ -1,0 +1,169 @@
+"""What a case says, with the differences that are only typing taken out."""
+
+from __future__ import annotations
+
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from hashlib import blake2b
+from typing import Any
+
+from pydantic_core import from_json
+
+from casewright.core import Case, canonical
+from casewright.core.packed import Packed
+
+#: What masking leaves behind: `[EMAIL]` or `[EMAIL:3f2a9c1e]`.
+PLACEHOLDER = r"\[[A-Z][A-Z0-9_-]{0,63}(?::[0-9a-f]{8})?\]"
+
+# The ASCII punctuation that changes a question. One leading class keeps the scan quick.
+_MEANINGFUL = re.compile(
+    r"""([-.,:!()\[$%&*+/<=>@\\^|~\#](?:
+        (?<=[$%&*+/<=>@\\^|~\#])
+      | (?<=\d[.,:])(?=\d) | (?<=\.)(?<![\w.]\.)(?=\d)      # 1.5  10:30  .5
+      | (?<=-)(?<![^\W\d]-)(?=\s*[\d($]|\.\d)               # 2-2  -5
+      | (?<=!)(?==)                                         # a != b
+      | (?<=[-+*/^]\() | (?<=[-+*/^]\ \() | (?<=\))(?=\ ?[-+*/^])
+      | (?<=\[)[A-Z][A-Z0-9_-]{0,63}(?::[0-9a-f]{8})?\]      # a placeholder
+    ))""",
+    re.VERBOSE,
+)
+
+
+_COURTESIES = re.compile(
+    r"\b(?:please|pls|kindly|thanks|thank you|cheers|hi|hello|hey(?: there)?"
+    r"|good (?:morning|afternoon|evening)|sorry to bother you)\b"
+)
+_TEXT_ALONE = canonical({"turns": [{"input": ""}]})
+
+
+class _Spellings(dict[int, str]):
+    """For `str.translate`: punctuation becomes a space, and a symbol or an emoji a word."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        category = unicodedata.category(character)
+        if category[0] in "LMN" or category in ("Cn", "Co") or character == "_":
+            self[code] = character
+        else:
+            self[code] = f" {character} " if category in ("Sc", "Sm", "So") else " "
+        return self[code]
+
+
+_SPELLINGS = _Spellings()
+_ASCII_SPELLINGS = bytes(ord(_SPELLINGS[c].strip().lower() or " ") for c in range(128)).ljust(256)
+
+
+def _prose(text: str) -> str:
+    if text.isascii():
+        return text.encode().translate(_ASCII_SPELLINGS).decode()
+    return unicodedata.normalize("NFC", text.casefold()).translate(_SPELLINGS)
+
+
+def normalise(text: str) -> str:
+    """The words of `text`, without case, spacing or the punctuation of prose."""
+    pieces = _MEANINGFUL.split(text)
+    if len(pieces) == 1:
+        words = _prose(text)
+    else:
+        pieces[::2] = map(_prose, pieces[::2])
+        words = " ".join(pieces)
+    while "  " in words:
+        words = words.replace("  ", " ")
+    # With no word to go by, `?` and `...` are different messages.
+    return words.strip() or " ".join(text.split())
+
+
+def texts_of(value: Any) -> Iterator[str]:
+    """Each key and plain value in a JSON value, as text."""
+    if isinstance(value, dict):
+        for key in sorted(value):
+            yield key
+            yield from texts_of(value[key])
+    elif isinstance(value, list):
+        for item in value:
+            yield from texts_of(item)
+    else:
+        yield value if isinstance(value, str) else json.dumps(value)
+
+
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with `change` applied to its strings. Keys stay."""
+    if isinstance(value, dict):
+        return {key: map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def inputs_of(case: Case) -> list[Any]:
+    return [turn.input for turn in case.turns] or [case.input]
+
+
+def wording_of(case: Case) -> str:
+    """The normalised inputs of a case, one text a line. Exact duplicates share it."""
+    if isinstance(case.input, str):
+        return normalise(case.input)
+    return "\n".join(map(normalise, texts_of(inputs_of(case))))
+
+
+def gist_of(case: Case) -> str:
+    """The wording without courtesies. Any other word may be the one that the case is about."""
+    wording = wording_of(case)
+    return " ".join(_COURTESIES.sub("", wording).split()) or wording
+
+
+def setting_of(case: Case) -> str:
+    """All else that the agent is given: params, history, time, snapshot and the inputs' shape."""
+    given = case.stimulus()
+    if len(given) == 1 and isinstance(case.input, str):
+        return _TEXT_ALONE
+    given["turns"] = [
+        turn | {"input": map_texts(turn["input"], lambda _: "")} for turn in given["turns"]
+    ]
+    return canonical(given)
+
+
+class Wordings:
+    """Which cases share a wording or a lineage, by their places in the suite."""
+
+    def __init__(self) -> None:
+        #: The first case with each wording.
+        self.firsts: list[int] = []
+        #: Under the first, all the cases of each wording that has several.
+        self.repeats: dict[int, list[int]] = {}
+        self.lineages: list[str] = []
+        #: Under the id of each original.
+        self.variants: defaultdict[str, list[int]] = defaultdict(list)
+
+    def read(self, cases: Sequence[Case]) -> Iterator[str]:
+        """Takes note of the cases in one pass, and gives each wording the first time."""
+        # Digests, so that a second copy of every text is never held.
+        seen: dict[bytes, int] = {}
+        for place, (id, lineage, wording) in enumerate(skimmed(cases)):
+            self.lineages.append(lineage)
+            if lineage != id:
+                self.variants[lineage].append(place)
+            first = seen.setdefault(blake2b(wording.encode(), digest_size=16).digest(), place)
+            if first == place:
+                self.firsts.append(place)
+                yield wording
+            else:
+                self.repeats.setdefault(first, [first]).append(place)
+
+
+def skimmed(cases: Sequence[Case]) -> Iterator[tuple[str, str, str]]:
+    """Each case's id, lineage and wording. A packed original of plain text is never built."""
+    if not isinstance(cases, Packed):
+        yield from ((case.id, case.lineage, wording_of(case)) for case in cases)
+        return
+    shelf = cases.shelf
+    for number in cases.numbers:
+        data, id = from_json(shelf.line(number), cache_strings=False), shelf.names[number]
+        if type(data.get("input")) is str and "parent_case_id" not in (data.get("source") or ()):
+            yield id, id, normalise(data["input"])
+        else:
+            case = shelf.item(number)
+            yield case.id, case.lineage, wording_of(case)

@@ -1,0 +1,94 @@
+"""The checks that hold an agent to a recording: to its outcome, or to its path."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from casewright.cases.recordings import Capture, order_of
+from casewright.cases.tool_survey import ToolSurvey
+from casewright.checks.effects import took_effect
+from casewright.checks.grounding.check import ungrounded
+from casewright.checks.grounding.values import values_in
+from casewright.checks.values import is_empty
+from casewright.core import Call, Trace, TraceTurn
+from casewright.core.suite import ToolRules
+from casewright.runtime.intercept.arguments import significant
+from casewright.runtime.intercept.environment import ToolPolicy
+
+_MOST_KNOWN = 40
+_VOID = (None, "")
+
+
+def shows_outcome(turns: Sequence[TraceTurn]) -> bool:
+    """Whether a recording has every call, with its arguments."""
+    calls = [call for turn in turns for call in turn.tool_calls or ()]
+    is_whole = all(turn.tool_calls is not None for turn in turns)
+    return is_whole and all(call.args is not None for call in calls)
+
+
+def outcome_checks(trace: Trace, policy: ToolPolicy, keep_prose: bool = False) -> dict[str, Any]:
+    """The effects and a grounded reply; where there is no effect, also a look at the data.
+
+    A judge finds a write's prose in the snapshot. `keep_prose` is for a case that has none.
+    """
+    calls = trace.seen_calls
+    writes = [call for call in calls if policy.kind_of(call.name, call.kind, call.args) != "read"]
+    made = [call for call in writes if took_effect(call)]
+    expect: dict[str, Any] = {"effects": [_effect(call, policy, keep_prose) for call in made]}
+    if not made and (tools := informing_tools(calls)):
+        expect["looked_up"] = tools
+    has_replies = all(turn.answered for turn in trace.turns) and not is_empty(trace.output)
+    if has_replies and all(call.has_result or call.error for call in calls):
+        known = known_values(trace)
+        expect["grounded"] = {"known": known} if known else True
+    return expect
+
+
+def informing_tools(calls: Sequence[Call]) -> list[str]:
+    """The tools that told the agent something. A refused write did, and a note to itself not."""
+    answered = (call for call in calls if not call.unrecorded)
+    return sorted(
+        {c.name for c in answered if not c.has_result or c.error or c.result not in _VOID}
+    )
+
+
+def known_values(trace: Trace) -> list[str]:
+    """The values of the system prompt, and those that the replies state with no other source."""
+    known = values_in(trace.system_prompt or "")[:_MOST_KNOWN]
+    history = [message for message in trace.history if message.role in ("user", "assistant")]
+    return list(dict.fromkeys([*known, *ungrounded(trace.replace(history=history), known)]))
+
+
+def with_outcome(capture: Capture, known: ToolRules) -> Capture:
+    """The capture with its tools' kinds guessed, and with the outcome of its example expected."""
+    case, example = capture.case, capture.example
+    if capture.tools is not None or not case.snapshot:
+        return capture
+    survey = ToolSurvey(known)
+    if example is None:
+        survey.learn_snapshot(case.snapshot.load())
+        return capture._replace(tools=survey.rules())
+    survey.learn_trace(example)
+    rules = survey.rules()
+    if example.seen_calls and shows_outcome(example.turns):
+        outcome = outcome_checks(example, rules.policy)
+        case = case.replace(expect=case.expect | outcome | case.expect)
+    return capture._replace(case=case, tools=rules)
+
+
+def _effect(call: Call, policy: ToolPolicy, keep_prose: bool) -> dict[str, Any]:
+    ignored = () if keep_prose else policy.ignore.get(call.name, ())
+    if call.name in policy.by_order:
+        return {"tool": call.name}
+    return {"tool": call.name, "args": significant(call.args or {}, {}, ignored)}
+
+
+def path_checks(turns: Sequence[TraceTurn]) -> dict[str, Any]:
+    """The agent's own successful calls, and their order."""
+    if any(turn.tool_calls is None for turn in turns):
+        return {}
+    order = order_of(turns)
+    names = [name for step in order for name in ([step] if isinstance(step, str) else step)]
+    expect: dict[str, Any] = {"tools": sorted(set(names))} if names else {}
+    return expect | ({"tool_order": order} if len(names) > 1 else {})

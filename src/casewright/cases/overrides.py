@@ -1,0 +1,66 @@
+"""Giving a case a check without losing the one that it takes the place of."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from casewright.checks import Catalogue
+from casewright.checks.registry import Check
+from casewright.core import Case, Suite
+from casewright.errors import CasewrightError
+
+_PROHIBITIONS = ("forbidden_tools", "not_contains", "not_matches", "no_pii")
+
+
+def with_suite_prohibitions(suite: Suite, case: Case) -> Case:
+    """`case`, whose own checks add to what the suite forbids or marks critical.
+
+    As written, they would replace the suite's checks of the same name.
+    """
+    expect = dict(case.expect)
+    for name in expect.keys() & suite.expect.keys() - {*case.without}:
+        if not (check := _check_named(name)):
+            continue
+        spelt_out = check.spelt_out
+        shared = [
+            u for u in spelt_out(suite.expect[name]) if name in _PROHIBITIONS or u.get("critical")
+        ]
+        own = spelt_out(expect[name])
+        if missing := [use for use in shared if use not in own]:
+            expect[name] = own + missing
+    return case if expect == case.expect else case.replace(expect=expect)
+
+
+def keeping_options(old: Case, new: Case) -> Case:
+    """`new`, in which a check of `old` that was given a bare value keeps its other options."""
+
+    def kept(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+        return {name: _with_options(name, before.get(name), given) for name, given in after.items()}
+
+    turns = new.turns
+    if len(turns) == len(old.turns):
+        pairs = zip(old.turns, turns, strict=True)
+        turns = [
+            b.replace(expect=kept(a.expect, b.expect)) if a.input == b.input else b
+            for a, b in pairs
+        ]
+    return new.replace(expect=kept(old.expect, new.expect), turns=turns)
+
+
+def _with_options(name: str, old: Any, new: Any) -> Any:
+    if old == new or not isinstance(old, dict | list) or not (check := _check_named(name)):
+        return new
+    (first, *others), main = check.spelt_out(old), str(check.main)
+    if check.spelt_out(new) != [{main: new}]:
+        return new
+    options = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
+    if any(other.get("critical") for other in (first, *others)):
+        options["critical"] = True
+    return options | {main: new} if options.keys() - {main} else new
+
+
+def _check_named(name: str) -> Check | None:
+    try:
+        return Catalogue().named(name)
+    except CasewrightError:  # One of the user's own, whose module has not been imported.
+        return None

@@ -1,0 +1,208 @@
+"""Variants of a case that are typed differently and mean the same."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from random import Random
+from typing import Any
+
+from casewright.cases.normalize import PLACEHOLDER, inputs_of, texts_of
+from casewright.core import Case, Review, Source, Suite
+from casewright.errors import CasewrightError, Problem, suggest_or_list
+
+_GREETINGS = ("Hi, ", "Hello! ", "Good morning. ", "Hey there, ", "Sorry to bother you. ")
+# Retyped, 1.50 would become 150, and an address would lead somewhere else.
+_LITERALS = (
+    PLACEHOLDER,
+    r"(?<=\d)[.,:](?=\d)|(?<![\w.])\.(?=\d)",
+    r"\b(?=[A-Za-z_-]{0,40}\d)(?=[\d_-]{0,40}[A-Za-z])[A-Za-z\d][A-Za-z\d_-]{1,80}\b(?![.+]?\w*@)",
+    r"https?://\S*[\w/]",
+    r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
+)
+# In a chat message these say what the text is, and nobody types them.
+_STRUCTURAL_KEYS = ("role", "type")
+_TYPED_KEYS = ("content", "text", "message", "input", "query", "question", "prompt", "q")
+_WORD = re.compile(r"\b[A-Za-z]{4,}\b")
+_LONGEST_ID = 500
+
+#: Changes the pieces of one text that lie around the values that must stay.
+_Change = Callable[[list[str], Random], list[str]]
+
+
+def _whitespace(pieces: list[str], _: Random) -> list[str]:
+    pieces = [piece.replace(" ", "  ") for piece in pieces]
+    pieces[0] = "  " + pieces[0]
+    pieces[-1] += "  "
+    return pieces
+
+
+def _typo(pieces: list[str], random: Random) -> list[str]:
+    swaps = [
+        (number, at)
+        for number, piece in enumerate(pieces)
+        for word in _WORD.finditer(piece)
+        for at in range(word.start() + 1, word.end() - 1)
+        if piece[at] != piece[at + 1]
+    ]
+    if swaps:
+        number, at = random.choice(swaps)
+        piece = pieces[number]
+        pieces[number] = piece[:at] + piece[at + 1] + piece[at] + piece[at + 2 :]
+    return pieces
+
+
+_CHANGES: dict[str, _Change] = {
+    "lowercase": lambda pieces, _: [piece.lower() for piece in pieces],
+    "uppercase": lambda pieces, _: [piece.upper() for piece in pieces],
+    "whitespace": _whitespace,
+    "punctuation": lambda pieces, _: [re.sub("[.,!?;:]", "", piece) for piece in pieces],
+    "typo": _typo,
+    "prefix": lambda pieces, random: [random.choice(_GREETINGS) + pieces[0], *pieces[1:]],
+}
+
+
+def vary_case(case: Case, kind: str, *, seed: int = 0, suite: Suite | None = None) -> Case | None:
+    """One variant of `case`, or None if `kind` would change nothing in it.
+
+    It has the case's checks, snapshot and split, and needs review. Masked values stay as they
+    are, and so do the values that the case's snapshot, `tool_args` or `effects` hold. Give
+    `suite` for its checks to count too.
+    """
+    _require_kinds([kind])
+    return _variant(case, kind, seed, _fixed_values(case, suite))
+
+
+def generate_variations(
+    suite: Suite, *, per_case: int = 2, kinds: Sequence[str] = (), seed: int = 0
+) -> Suite:
+    """The suite with variants added at its end, until each original has `per_case` of them.
+
+    `kinds` are drawn from lowercase, uppercase, whitespace, punctuation, typo and prefix; by
+    default from all. Disabled and rejected cases get none.
+    """
+    kinds = [kinds] if isinstance(kinds, str) else kinds
+    _require_kinds(kinds)
+    if per_case < 1:
+        raise CasewrightError(f"the variants for each case must be at least 1, not {per_case}")
+    ids = {case.id for case in suite.cases}
+    families: defaultdict[str, list[Case]] = defaultdict(list)
+    for case in suite.cases:
+        families[case.lineage].append(case)
+    added = []
+    for case in suite.cases:
+        family = families[case.lineage]
+        unwanted = case.disabled or case.review_status == "rejected"
+        if unwanted or case.lineage != case.id or len(family) > per_case:
+            continue
+        fixed = _fixed_values(case, suite)
+        order = Random(f"{seed}:{case.id}").sample(list(_CHANGES), len(_CHANGES))
+        for kind in (kind for kind in order if not kinds or kind in kinds):
+            variant = _variant(case, kind, seed, fixed)
+            if (
+                variant
+                and variant.id not in ids
+                and inputs_of(variant) not in map(inputs_of, family)
+            ):
+                family.append(variant)
+                added.append(variant)
+                if len(family) > per_case:
+                    break
+    return suite.replace(cases=[*suite.cases, *added])
+
+
+def _require_kinds(kinds: Sequence[str]) -> None:
+    if unknown := [kind for kind in kinds if kind not in _CHANGES]:
+        raise CasewrightError(
+            Problem(f"there is no variation {kind!r}", suggest_or_list(kind, _CHANGES))
+            for kind in unknown
+        )
+
+
+def _looked_up(case: Case, suite: Suite | None) -> Iterator[Any]:
+    if case.snapshot:
+        yield from (call.args for call in case.snapshot.load().calls)
+    for expect in (
+        suite.expectations(case) if suite else case.expect,
+        *(t.expect for t in case.turns),
+    ):
+        yield expect.get("tool_args", {})
+        yield from _arguments_in(expect.get("effects"))
+
+
+def _arguments_in(effects: Any) -> Iterator[Any]:
+    if isinstance(effects, dict) and "tool" in effects:
+        yield effects.get("args")
+    elif isinstance(effects, dict | list):
+        for item in effects.values() if isinstance(effects, dict) else effects:
+            yield from _arguments_in(item)
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+    elif isinstance(value, str) and value.strip():
+        yield value.strip()
+
+
+def _fixed_values(case: Case, suite: Suite | None) -> re.Pattern[str]:
+    """A pattern with one group, which matches what no variation may change."""
+    said = "\n".join(texts_of(inputs_of(case))).casefold()
+    values = {
+        v for v in _strings([case.lookalikes, *_looked_up(case, suite)]) if v.casefold() in said
+    }
+    # The agent may look up `Oslo` for a typed `oslo`, but `in` is no part of `invoice`.
+    whole = (
+        ("(?<![a-z])" if value[0].isascii() and value[0].isalpha() else "")
+        + re.escape(value)
+        + ("(?![a-z])" if value[-1].isascii() and value[-1].isalpha() else "")
+        for value in sorted(values, key=lambda value: (-len(value), value))
+    )
+    return re.compile(f"({'|'.join([*(f'(?i:{value})' for value in whole), *_LITERALS])})")
+
+
+def _is_code(key: str, value: Any) -> bool:
+    """In a structured input, a single word is a choice or an id unless its key says it is typed."""
+    if isinstance(value, list):
+        return all(_is_code(key, item) for item in value)
+    is_word = isinstance(value, str) and len(value.split()) < 2
+    return key in _STRUCTURAL_KEYS or (is_word and key not in _TYPED_KEYS)
+
+
+def _variant(case: Case, kind: str, seed: int, fixed: re.Pattern[str]) -> Case | None:
+    random = Random(f"{seed}:{case.id}:{kind}")
+
+    def retyped(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {k: v if _is_code(k, v) else retyped(v) for k, v in value.items()}
+        if isinstance(value, list):
+            return [retyped(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        pieces = fixed.split(value)
+        # A text that is nothing but a fixed value cannot even be padded or greeted.
+        if not "".join(pieces[::2]).strip():
+            return value
+        pieces[::2] = _CHANGES[kind](pieces[::2], random)
+        changed = "".join(pieces)
+        return changed if changed.strip() else value
+
+    turns = [
+        # People greet once in a conversation.
+        turn
+        if kind == "prefix" and number and not turn.new_session
+        else turn.replace(input=retyped(turn.input))
+        for number, turn in enumerate(case.turns)
+    ]
+    variant = case.replace(
+        **({"turns": turns} if turns else {"input": retyped(case.input)}),
+        id=f"{case.id}--{kind}",
+        title=case.title and f"{case.title} ({kind})",
+        tags=list(dict.fromkeys([*case.tags, "synthetic", f"variation:{kind}"])),
+        source=Source(kind="synthetic", parent_case_id=case.lineage, variation=kind, seed=seed),
+        review=Review(status="needs_review"),
+    )
+    is_new = inputs_of(variant) != inputs_of(case)
+    return variant if is_new and len(variant.id) <= _LONGEST_ID else None

@@ -1,0 +1,1 @@
+"""The `grounded` check, and the finding of ids, amounts and dates in text."""

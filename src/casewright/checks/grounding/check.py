@@ -1,0 +1,227 @@
+"""The check `grounded`: a reply states only what the agent was given."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from datetime import date, timedelta
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from casewright.checks.context import NO_CONTEXT, Context
+from casewright.checks.grounding.dates import Day, periods_in
+from casewright.checks.grounding.sources import Sources, runs_of
+from casewright.checks.grounding.sums import Arithmetic
+from casewright.checks.grounding.values import Value, find_values, in_figures, values_in
+from casewright.checks.registry import built_in
+from casewright.checks.values import Word, as_list, quote, quote_all
+from casewright.core import Trace, TraceTurn, Verdict
+from casewright.errors import MissingEvidence
+from casewright.files.json_text import as_text
+
+__all__ = ["grounded", "ungrounded", "values_in"]
+
+_COUNT = re.compile(
+    r"(?<![\w.,:$€£/–-])(?<!\bin )(?<!within )(?<!\bto )(\d{1,3})(?: ?[x×*]| [^\W\d])"
+    r"|[x×*] ?(\d{1,3})\b"
+)
+_WEEKDAY = re.compile(r"(?i)(?:mon|tues|wednes|thurs|fri|satur|sun)day|weekend|(?:next|last) week")
+_LONGEST_PROSE = 20_000
+#: How many characters from a date the number of days that explains it may stand.
+_NEARBY = 120
+
+
+def _as_texts(known: Any) -> list[Any]:
+    return [str(value) if isinstance(value, float) else value for value in as_list(known)]
+
+
+@built_in(judge_optional=True)
+def grounded(
+    trace: Trace,
+    *,
+    known: Annotated[list[Word], BeforeValidator(_as_texts)] | None = None,
+    context: Context = NO_CONTEXT,
+) -> Verdict:
+    """The ids, amounts and dates in every reply come from the tools, the user or the case.
+
+    Spelling does not matter, and an amount may be worked out from others. `known` lists what else
+    the agent may state, such as the fees in its system prompt. An empty last reply fails.
+
+    If the suite has a judge, each claim must also follow from what the tools returned.
+    """
+    if trace.replies[-1] is None or not as_text(trace.output).strip():
+        return Verdict(False, f"expected a reply, got {quote(trace.output)}")
+    turns = [*context.earlier, *trace.turns]
+    if missing := ungrounded(trace, known or (), earlier=context.earlier):
+        problem = f"no tool result or message gives {quote_all(missing)}"
+    elif context.judge is None:
+        return Verdict(True)
+    else:
+        whole, first = trace.replace(turns=turns), len(context.earlier)
+        verdict = context.judge.claims(whole, known or (), first=first, meter=context.meter)
+        if verdict.passed:
+            return verdict
+        problem = verdict.reason
+    if not all(map(_has_every_result, turns)):
+        raise MissingEvidence(f"not every tool result was recorded, and {problem}")
+    return Verdict(False, f"the reply is not grounded: {problem}")
+
+
+def _has_every_result(turn: TraceTurn) -> bool:
+    calls = turn.tool_calls
+    return calls is not None and all(c.has_result or c.error or c.unrecorded for c in calls)
+
+
+def ungrounded(
+    trace: Trace, known: Sequence[str] = (), *, earlier: Sequence[TraceTurn] = ()
+) -> list[str]:
+    """The ids, amounts and dates of the trace's replies that have no source, as written.
+
+    `earlier` turns are sources too, and their own replies are not reported.
+    """
+    conversation = _Conversation(trace, known)
+    missing: list[str] = []
+    for number, turn in enumerate((*earlier, *trace.turns)):
+        found = conversation.unsupported(turn)
+        missing += found if number >= len(earlier) else ()
+    return list(dict.fromkeys(missing))
+
+
+class _Conversation:
+    """Follows a conversation turn by turn, so that no reply rests on what came after it."""
+
+    def __init__(self, trace: Trace, known: Sequence[str]) -> None:
+        self._sources = Sources()
+        #: The amounts that the user, or a reply with good grounds, has stated.
+        self._mentioned: list[float] = []
+        self._prose = " ".join(known)
+        self._today = [day for time in (trace.now, trace.started_at) if (day := _date_of(time))]
+        self._sources.add(["\n".join(known), trace.params, trace.now, trace.started_at])
+        for message in trace.history:
+            self._hear(message.content)
+
+    def unsupported(self, turn: TraceTurn) -> list[str]:
+        self._hear(turn.input)
+        self._sources.add(turn.params)
+        for call in turn.tool_calls or ():
+            self._sources.add_call(call)
+        reply = _text_of(turn.output)
+        if not (values := find_values(reply)):
+            return []
+        counts = _counts_in(f"{self._prose}\n{in_figures(reply[:_LONGEST_PROSE])}")
+        rates = [v.numbers[0] / 100 for v in values if v.kind == "percent"]
+        self._sources.look_for(values)
+        sums = Arithmetic(self._sources, counts, rates)
+        spelt = "".join(self._sources.spellings)
+        pending = [value for value in values if not self._is_given(value, sums, spelt, reply)]
+        # A total may stand before its parts, and one worked-out amount may lead to the next.
+        for _ in range(3):
+            unsure = set(pending)
+            shown = [v.numbers[0] for v in values if v.kind == "amount" and v not in unsure]
+            pending = [v for v in pending if not _follows(v, sums, [*self._mentioned, *shown])]
+            if len(pending) == len(unsure):
+                break
+        unsure = set(pending)
+        self._mentioned += [v.numbers[0] for v in values if v.kind == "amount" and v not in unsure]
+        self._sources.add([v.text for v in values if v not in unsure and v.kind != "code"])
+        return [value.text for value in pending]
+
+    def _hear(self, message: Any) -> None:
+        text = _text_of(message)[:_LONGEST_PROSE]
+        self._sources.add(message)
+        self._sources.add(text := in_figures(text))
+        self._prose = f"{self._prose}\n{text}"[-_LONGEST_PROSE:]
+        self._mentioned += [v.numbers[0] for v in find_values(text) if v.kind == "amount"]
+
+    def _is_given(self, value: Value, sums: Arithmetic, spelt: str, reply: str) -> bool:
+        if value.kind == "date":
+            around = reply[max(value.start - _NEARBY, 0) : value.start + _NEARBY]
+            return any(self._has_day(day) or self._is_reckoned(day, around) for day in value.days)
+        if value.kind in ("id", "code", "number") and _has_id(value.text, spelt):
+            return True
+        if value.kind == "code":
+            return not _has_same_shape(value.text, spelt)
+        return value.kind != "percent" and any(
+            sums.is_given(number, value.rounding) for number in value.numbers
+        )
+
+    def _has_day(self, day: Day) -> bool:
+        years = self._sources.years.get((day.month, day.day), set())
+        return bool(years) and (day.year is None or day.year in years or years == {None})
+
+    def _is_reckoned(self, day: Day, around: str) -> bool:
+        """Whether a date lies a stated number of days from a given one."""
+        year = day.year or (self._today[0].year if self._today else 2024)
+        try:
+            stated = date(year, day.month, day.day or 0)
+        except ValueError:
+            return False
+        if _WEEKDAY.search(self._prose) and any(abs((stated - t).days) < 14 for t in self._today):
+            return True
+        for days in {*periods_in(f"{self._prose} {in_figures(around)}"), *self._sources.periods}:
+            for other in (stated - timedelta(days), stated + timedelta(days)):
+                if self._has_day(Day(day.year and other.year, other.month, other.day)):
+                    return True
+        return False
+
+
+def _counts_in(text: str) -> list[int]:
+    """The numbers of things that a text speaks of, as in "7 nights"."""
+    values = (range(v.start, v.start + len(v.text)) for v in find_values(text))
+    taken = {place for value in values for place in value}
+    counts = [int(m[1] or m[2]) for m in _COUNT.finditer(text) if m.start() not in taken]
+    return [*counts, 12] if re.search(r"(?i)annual|year|month", text) else counts
+
+
+def _follows(value: Value, sums: Arithmetic, mentioned: list[float]) -> bool:
+    works_out = sums.is_share if value.kind == "percent" else sums.follows
+    return any(works_out(number, value.rounding, mentioned) for number in value.numbers[:1])
+
+
+def _has_id(text: str, spelt: str) -> bool:
+    """Whether the sources have an id, punctuated in any way, or one that ends in its digits."""
+    runs = runs_of(re.sub(r"^(?:[xX]{2,}[-_]?)+(?=\d)", "", text))
+    if f" {' '.join(runs)} " in spelt:
+        return True
+    joined = "".join(runs)
+    if len(joined) > 11 and joined in spelt.replace(" ", ""):
+        return True
+    if joined.isdecimal():
+        if len(joined) == 4:
+            return f"{joined} " in spelt
+        # A telephone number may be grouped in another way, or have gained its country's code.
+        grouped = " ?".join(joined[-9:] if text[0] in "+(" else joined)
+        return len(joined) > 6 and bool(re.search(rf"{grouped} ", spelt))
+    # A hash is known by its start.
+    return bool(re.fullmatch(r"[\da-f]{7,12}", joined)) and f" {' '.join(runs)}" in spelt
+
+
+def _has_same_shape(code: str, spelt: str) -> bool:
+    """Whether the sources have an id that is built like `code`, which is then no mere word."""
+    runs = runs_of(code)
+    if len(runs) == 1:
+        return True
+    shape = [
+        rf"\d{{{len(run)}}}" if run.isdecimal() else "[a-z]" if len(run) == 1 else run
+        for run in runs
+    ]
+    return bool(re.search(f" {' '.join(shape)} ", spelt))
+
+
+def _text_of(value: Any) -> str:
+    """A reply as text. JSON's escapes would join a line's last word to the next one's first."""
+    return (
+        ""
+        if value is None
+        else value
+        if isinstance(value, str)
+        else as_text(value).replace("\\n", " ")
+    )
+
+
+def _date_of(time: str | None) -> date | None:
+    try:
+        return date.fromisoformat((time or "")[:10])
+    except ValueError:
+        return None

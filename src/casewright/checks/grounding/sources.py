@@ -1,0 +1,265 @@
+"""Collects what a reply may rest on: the ids, numbers and dates that the agent was given."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any
+
+from casewright.checks.grounding.dates import (
+    Day,
+    find_dates,
+    pattern_for,
+    periods_in,
+    possible_dates,
+)
+from casewright.checks.grounding.values import Value, find_values, numbers_in
+from casewright.checks.values import NOT_JSON, as_json
+from casewright.core import Call
+from casewright.files.json_text import as_text
+from casewright.runtime.intercept.refusals import is_refusal
+
+_RUN = re.compile(r"[a-z]+|\d+")
+#: Full-width letters and digits, as plain ones.
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_DIGIT = re.compile(r"\d")
+_NOT_FOUND = re.compile(
+    r"(?i)\W*(?:invalid|unknown|no such)\b|.{0,120}\b(?:not found|does not exist)"
+)
+_NOT_AN_AMOUNT = re.compile(
+    r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:id|zip|code|phone|number|year|four|last4)s?$"
+)
+_RATE = re.compile(r"(?i)percent|pct|rate|discount|tax|vat")
+_COUNT = re.compile(r"(?i:quantity|qty|nights|days|units)$|(?:^|_)count$|Count$")
+_IN_CENTS = re.compile(r"(?i)(?<!per)cents?$|pence|minor")
+_ZONED = re.compile(r"(\d{4}-\d\d-\d\d[T ](?!00:00:00)\d\d:\d\d)[\d:.]*(?:Z|\+00:?00)")
+#: Numbers in this range are also read as seconds since 1970.
+_TIMESTAMPS = (9e8, 4e9)
+#: A time in UTC may be told in the user's zone, which is taken to lie between these.
+_ZONES = (timedelta(hours=-8), timedelta(0), timedelta(hours=9))
+_LARGEST_COUNT = 1000
+#: How many characters are indexed. What comes after them is only searched for a reply's values.
+_MOST_INDEXED = 300_000
+_ALWAYS_INDEXED = 5000
+_MOST_HITS = 20
+_AROUND_A_HIT = 50
+
+
+def runs_of(text: str) -> list[str]:
+    """A text's runs of letters and of digits, which are the same however an id is punctuated."""
+    runs = _RUN.findall(text.translate(_NARROW).lower())
+    if text.isascii():
+        return runs
+    return ["".join(str(int(c)) for c in run) if run.isdecimal() else run for run in runs]
+
+
+def was_refused(call: Call) -> bool:
+    """Whether a call raised, was not run, or returned an error in place of data."""
+    if call.error or call.unrecorded or is_refusal(call.name, call.args, call.result):
+        return True
+    result = parsed(call.result)
+    if isinstance(result, dict):
+        return result.get("found") is False
+    return isinstance(result, str) and bool(_NOT_FOUND.match(result))
+
+
+class Sources:
+    """An index of given values. It grows as a conversation goes on."""
+
+    def __init__(self) -> None:
+        #: Each text as its runs, with a space on either side of each.
+        self.spellings: list[str] = []
+        self.numbers: set[float] = set()
+        #: For each month and day, its years. `None` stands for what was left out.
+        self.years: defaultdict[tuple[int, int | None], set[int | None]] = defaultdict(set)
+        #: The numbers that may be amounts, in the order given, as the keys of a map.
+        self.amounts: dict[float, None] = {}
+        #: The sums of each list's columns, and of each record's figures.
+        self.totals: dict[float, None] = {}
+        #: For each tool and key, the amounts that its calls returned, in order.
+        self.series: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+        #: The lengths of lists, and small whole numbers: what an amount may be multiplied by.
+        self.counts: set[int] = set()
+        self.rates: set[float] = set()
+        #: Numbers of days, which may lead from a given date to another.
+        self.periods: set[int] = set()
+        self._texts: set[str] = set()
+        self._room = _MOST_INDEXED
+        self._unindexed: list[str] = []
+
+    def add(self, given: Any, tool: str = "") -> None:
+        """Take in a text or any JSON value."""
+        text = as_text(given)
+        room = max(self._room, _ALWAYS_INDEXED)
+        self._room -= len(text)
+        if len(text) > room:
+            self._unindexed.append(text.replace("\\n", " ").lower())
+            given = _whole_words(text, 0, room)
+        self._index(given, tool)
+
+    def look_for(self, values: Sequence[Value]) -> None:
+        """Index the places that may hold these values, in what was too long to index whole."""
+        if not self._unindexed:
+            return
+        text = "\n".join(self._unindexed)
+        for pattern in {pattern for value in values for pattern in _patterns_for(value)}:
+            hits = islice(re.finditer(pattern, text), _MOST_HITS)
+            spans = ((hit.start() - _AROUND_A_HIT, hit.end() + _AROUND_A_HIT) for hit in hits)
+            self._index([f" {_whole_words(text, *span)}" for span in spans])
+
+    def _index(self, given: Any, tool: str = "") -> None:
+        words: list[str] = []
+        pending = [("", given)]
+        while pending:
+            key, value = pending.pop()
+            value = parsed(value)
+            if isinstance(value, dict):
+                words += (name for name in map(str, value) if _DIGIT.search(name))
+                pending += reversed([(str(name), inner) for name, inner in value.items()])
+                self._add_totals(list(value.values()))
+                if type(value.get("month")) is type(value.get("day")) is int:
+                    year = value.get("year") if type(value.get("year")) is int else None
+                    self.add_day(Day(year, value["month"], value["day"]))
+            elif isinstance(value, list | tuple):
+                pending += ((key, inner) for inner in reversed(value))
+                self.counts.add(len(value))
+                self._add_totals(list(value))
+            elif (number := _as_number(value)) is not None:
+                self._add_number(tool, key, number)
+                self.spellings.append(f" {' '.join(runs_of(str(value)))} ")
+                if isinstance(value, str) or number > 1e7:
+                    words.append(str(value))
+            elif isinstance(value, str):
+                words.append(value)
+        fresh = [text for text in dict.fromkeys(words) if text not in self._texts]
+        self._texts.update(fresh)
+        self.spellings.append(f" {' '.join(runs_of(' '.join(fresh)))} ")
+        self._add_text("\n".join(text for text in fresh if _DIGIT.search(text)))
+
+    def add_call(self, call: Call) -> None:
+        """Index a call's result. A refusal counts without the arguments that it repeats."""
+        if call.unrecorded:
+            return
+        if not was_refused(call):
+            self.add(call.result, call.name)
+            return
+        text = (call.error or as_text(call.result))[:_MOST_INDEXED]
+        own = Sources()
+        own.add(call.args)
+        spelt = "".join(own.spellings)
+        for value in reversed(find_values(text)):
+            repeats = f" {' '.join(runs_of(value.text))} " in spelt
+            repeats |= any((day.month, day.day) in own.years for day in value.days)
+            if repeats or own.numbers.intersection(value.numbers):
+                text = f"{text[: value.start]} {text[value.start + len(value.text) :]}"
+        self.add(text)
+
+    def add_day(self, day: Day) -> None:
+        self.years[day.month, day.day].add(day.year)
+        self.years[day.month, None].add(day.year)
+
+    def _add_text(self, text: str) -> None:
+        dates, rest = find_dates(text)
+        for day in (*(day for date in dates for day in date.readings), *possible_dates(rest)):
+            self.add_day(day)
+        for stamp in _ZONED.findall(text):
+            try:
+                self._add_moment(datetime.fromisoformat(stamp))
+            except (ValueError, OverflowError):
+                continue
+        self.numbers.update(numbers_in(rest))
+        self.periods.update(periods_in(rest))
+        for line in rest.splitlines():
+            if line.isdecimal():
+                continue
+            for value in find_values(line[:20_000]) if len(self.amounts) < 5000 else ():
+                if value.kind == "percent":
+                    self.rates.add(value.numbers[0] / 100)
+                elif value.kind in ("amount", "number"):
+                    self.amounts[value.numbers[0]] = None
+
+    def _add_number(self, tool: str, key: str, number: float) -> None:
+        for seconds in (number, number / 1000):
+            if _TIMESTAMPS[0] < seconds < _TIMESTAMPS[1]:
+                self._add_moment(datetime.fromtimestamp(seconds, UTC))
+        if _NOT_AN_AMOUNT.search(key):
+            return
+        if _IN_CENTS.search(key):
+            number /= 100
+        self.numbers.add(number)
+        if 0 < number < 1:
+            self.rates.add(number)
+        elif _RATE.search(key) and number <= 100:
+            self.rates.add(number / 100)
+        if not (_COUNT.search(key) and number < _LARGEST_COUNT):
+            self.amounts[number] = None
+            self.series[tool, key] += [number] if tool else []
+            return
+        self.counts.add(int(number))
+        if key.lower().endswith(("days", "nights")):
+            self.periods.add(int(number))
+
+    def _add_moment(self, moment: datetime) -> None:
+        for local in (moment + zone for zone in _ZONES):
+            self.add_day(Day(local.year, local.month, local.day))
+
+    def _add_totals(self, items: list[Any]) -> None:
+        columns: defaultdict[str, list[float]] = defaultdict(list)
+        for item in items:
+            for key, number in _figures_of(item):
+                columns[key].append(number / 100 if _IN_CENTS.search(key) else number)
+        for column in columns.values():
+            if len(column) > 1:
+                self.totals[round(abs(sum(column)), 6)] = None
+
+
+def _patterns_for(value: Value) -> Iterator[str]:
+    """Regular expressions for a value in lower case. Each starts with a literal, which is quick."""
+    yield from map(pattern_for, value.days)
+    if value.kind in ("id", "code", "number"):
+        yield r"[\W_]?".join("".join(runs_of(value.text))) + r"(?!\d)"
+    for number in value.numbers:
+        digits = f"{number:f}".rstrip("0").replace(".", "")
+        more = "".join(f"[.,' ]?{digit}" for digit in digits[1:])
+        yield rf"{digits[0]}(?<![\d.-]\d){more}(?:[.,]?00?)?(?![.,]?\d)"
+
+
+def _whole_words(text: str, start: int, end: int) -> str:
+    """A part of a text, without the figure or id that either end cuts in two."""
+    part = text[max(start, 0) : end]
+    cut = "0123456789abcdefghijklmnopqrstuvwxyz._-"
+    part = part.lstrip(cut) if start > 0 else part
+    return part.rstrip(cut) if end < len(text) else part
+
+
+def _figures_of(item: Any) -> Iterator[tuple[str, float]]:
+    """A record's figures by key, and each times the record's quantity."""
+    fields = item.items() if isinstance(item, dict) else [("", item)]
+    figures = {
+        str(key): number
+        for key, value in fields
+        if (number := _as_number(value)) is not None and not _NOT_AN_AMOUNT.search(str(key))
+    }
+    yield from ((key, n) for key, n in figures.items() if not _COUNT.search(key))
+    for key in filter(_COUNT.search, figures):
+        yield from (
+            (f"{key} {name}", figures[key] * n) for name, n in figures.items() if name != key
+        )
+
+
+def _as_number(value: Any) -> float | None:
+    if isinstance(value, str) and re.fullmatch(r"-?\d{1,15}(?:\.\d{1,15})?", value):
+        return abs(float(value))
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return abs(float(value)) if is_number and abs(value) < 1e30 else None
+
+
+def parsed(value: Any) -> Any:
+    """JSON that a tool returned as text, read; any other value as it is."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        data = as_json(value)
+        return value if data is NOT_JSON else data
+    return value

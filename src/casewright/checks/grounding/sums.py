@@ -1,0 +1,135 @@
+"""Decides whether an amount could have been worked out from others.
+
+The more figures may be combined, the more wrong amounts come out by chance. So the amounts that
+the conversation mentions may be combined freely, and those that only a tool gave, less so.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+
+from casewright.checks.grounding.sources import Sources
+
+#: Ten is left out, so that a slipped decimal point is caught.
+_MULTIPLES = (1, 2, 3, 4, 5, 6)
+_MOST_MENTIONED = 24
+_MOST_GIVEN = 200
+#: Up to this many given amounts, they are combined as freely as mentioned ones.
+_FEW = 12
+_CENT = 0.00501
+
+
+class Numbers:
+    """A set of numbers that is searched with a tolerance."""
+
+    def __init__(self, numbers: Iterable[float]) -> None:
+        self.sorted = sorted(set(numbers))
+
+    def has(self, number: float, within: float) -> bool:
+        place = bisect_left(self.sorted, number - within)
+        return place < len(self.sorted) and self.sorted[place] <= number + within
+
+    def has_pair(self, number: float, others: Iterable[float], within: float) -> bool:
+        """Whether `number` is the sum or difference of one of these and one of `others`."""
+        return any(
+            self.has(abs(number - other), within) or self.has(number + other, within)
+            for other in others
+        )
+
+
+class Arithmetic:
+    """The amounts that follow from one state of the sources."""
+
+    def __init__(self, sources: Sources, counts: Iterable[int], rates: Iterable[float]) -> None:
+        self._stated = Numbers(sources.numbers)
+        self._totals = Numbers(sources.totals)
+        self._given = list(sources.amounts)[-_MOST_GIVEN:]
+        self._pool = Numbers([*self._given, *list(sources.totals)[-_MOST_GIVEN:]])
+        self._series = [row for row in sources.series.values() if 1 < len(row) <= _FEW]
+        self._counts = sorted({*counts, *sources.counts} - {0})[:_MOST_MENTIONED]
+        self._given_rates = sources.rates
+        self._rates = sorted({*rates, *sources.rates})[:_MOST_MENTIONED]
+
+    def is_given(self, number: float, rounding: float) -> bool:
+        """Whether a source has the number, in these units or in cents."""
+        within = max(rounding, 1e-9) * 1.0001
+        return (
+            not number or self._stated.has(number, within) or self._stated.has(number * 100, 1e-6)
+        )
+
+    def follows(self, number: float, rounding: float, mentioned: Sequence[float]) -> bool:
+        """Whether a sum, a difference, a multiple or a percentage gives the number."""
+        within = max(rounding * 1.0001, _CENT)
+        near = list(dict.fromkeys(reversed(mentioned)))[:_MOST_MENTIONED]
+        if self._totals.has(number, within) or self._totals.has(number * 100, 1e-6):
+            return True
+        rows = (mentioned[-_MOST_GIVEN:], *self._series[-_MOST_GIVEN:])
+        if any(_is_run(number, row, within) for row in rows):
+            return True
+        if self._is_tenfold(number, near):
+            few = Numbers(near)
+            is_meant = 10 in self._counts and few.has(number / 10, within / 10)
+            return is_meant or few.has_pair(number, near, within)
+        if len(self._given) <= _FEW:
+            near = list(dict.fromkeys([*near, *self._given]))
+            if self._follows_from_few(number, within):
+                return True
+        few = Numbers(near)
+        for times in {*_MULTIPLES, *self._counts}:
+            if self._pool.has(number / times, within / times) or few.has(
+                number / times, within / times
+            ):
+                return True
+            if times in self._counts and few.has(number * times, within * times):
+                return True
+        for times in _MULTIPLES[:4]:
+            if few.has_pair(number / times, near, within / times):
+                return True
+        if few.has_pair(number, [a + b for a, b in combinations(near[:_FEW], 2)], within):
+            return True
+        for rate in (*self._rates, 0.5):
+            for share in (rate, 1 + rate, 1 - rate):
+                if share > 0 and few.has(number / share, within / share):
+                    return True
+        return self._pool.has_pair(number, near, within)
+
+    def is_share(self, percent: float, rounding: float, mentioned: Sequence[float]) -> bool:
+        """Whether a percentage is given, or is what one amount is of another, or adds to it."""
+        if percent == 100 or self._stated.has(percent, rounding):
+            return True
+        if any(
+            abs(share * 100 - percent) <= rounding
+            for r in self._given_rates
+            for share in (r, 1 - r)
+        ):
+            return True
+        near = [*mentioned[-_FEW:], *(self._given if len(self._given) <= _FEW else ())]
+        ratios = (100 * a / b for a in near for b in near if b and a != b)
+        return any(min(abs(r - percent), abs(abs(r - 100) - percent)) <= rounding for r in ratios)
+
+    def _follows_from_few(self, number: float, within: float) -> bool:
+        """Whether the number is an average, a sum of cents, or an amount times a rate."""
+        given = Numbers(self._given)
+        rates = (n for n in self._given if not n.is_integer())
+        return (
+            self._totals.has(number * len(self._given), within * len(self._given))
+            or given.has_pair(number * 100, [n for n in self._given if n], 1e-6)
+            or any(given.has(number / rate, within / rate) for rate in rates if rate != number / 10)
+        )
+
+    def _is_tenfold(self, number: float, near: Sequence[float]) -> bool:
+        """Whether the number is a given amount with its decimal point moved."""
+        # A small whole number from a tool is more often a count than an amount.
+        given = (n for n in self._given if n >= 10 or not n.is_integer())
+        return Numbers([*given, *near]).has(number / 10, 1e-9)
+
+
+def _is_run(number: float, amounts: Sequence[float], within: float) -> bool:
+    """Whether some amounts that come one after another add up to the number."""
+    sums = [0.0]
+    for amount in amounts:
+        sums.append(sums[-1] + amount)
+    ends = Numbers(sums)
+    return any(ends.has(start + number, within) for start in sums)

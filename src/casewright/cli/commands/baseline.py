@@ -1,0 +1,36 @@
+"""`casewright baseline`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from casewright.cli import options
+from casewright.cli.history import _list
+from casewright.cli.output import (
+    is_ci,
+)
+
+if TYPE_CHECKING:
+    pass
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.option("--suite", metavar="NAME", help="Only this suite's baseline.")
+@click.option("--clear", is_flag=True, help="Leave --suite with no baseline.")
+@options.as_json
+def baseline(run: str | None, suite: str | None, clear: bool, as_json: bool) -> None:
+    """Make RUN, a name or a number, its suite's one baseline. Without RUN, show the baselines."""
+    from casewright.storage.history import RunStore
+
+    store = RunStore()
+    if clear:
+        if run or not suite:
+            raise click.UsageError("--clear takes --suite, and no RUN")
+        store.clear_baseline(suite)
+    elif run:
+        suite = store.set_baseline(str(store.find(run, suite).run.id)).suite.name
+    nothing = "There is no baseline. Set one with `casewright baseline RUN`."
+    _list(store.baselines(suite), "baselines", as_json, nothing, is_ci())

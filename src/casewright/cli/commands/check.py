@@ -1,0 +1,51 @@
+"""`casewright check`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from casewright.cli import options
+from casewright.cli.output import leave, say, say_json, warn
+from casewright.errors import CasewrightError, count, format_path
+
+
+@click.command()
+@click.argument("source", metavar="SUITE")
+@options.store
+@options.as_json
+def check(source: str, store: Path | None, as_json: bool) -> None:
+    """Find every problem in SUITE. Its `imports` are imported, but its agent is not."""
+    from casewright.core.outcome import quarantine_warnings
+    from casewright.runs.models import lacking_models
+    from casewright.scoring.status import those_that_run
+    from casewright.suites.load import check_suite, foreign_warnings, unmapped_in
+
+    try:
+        suite = check_suite(source, store=store)
+    except CasewrightError as error:
+        if not as_json:
+            raise
+        problems = [p._asdict() | {"path": format_path(p.path)} for p in error.problems]
+        say_json({"valid": False, "problems": problems})
+        leave(error.exit_code)
+    for text in quarantine_warnings(those_that_run(suite.cases)):
+        warn(text)
+    # Not faults of the file, since `run --judge` can supply what is missing.
+    warnings = [*foreign_warnings(suite), *map(str, lacking_models(suite, suite.cases))]
+    unmapped = [p._asdict() | {"path": format_path(p.path)} for p in unmapped_in(suite)]
+    content_hash = suite.content_hash()
+    if as_json:
+        about = {"name": suite.name, "version": suite.version, "hash": content_hash}
+        found = {"valid": True, "problems": [], "warnings": warnings, "unmapped": unmapped}
+        found["format"] = suite.foreign.format if suite.foreign else "casewright"
+        return say_json(found | {"suite": about, "cases": len(suite.cases)})
+    for warning in warnings:
+        warn(warning)
+    disabled = sum(case.disabled for case in suite.cases)
+    cases = count(len(suite.cases), "case") + (f" ({disabled:,} disabled)" if disabled else "")
+    read_as = f", read as {suite.foreign.format}" if suite.foreign else ""
+    say(f"{source} is valid{read_as}: {cases}, hash {content_hash[:12]}")
+    if blocked := sum("unmapped" in suite.expectations(case) for case in suite.cases):
+        say(f"{count(blocked, 'case')} cannot pass, for an expectation that was not carried over")

@@ -1,0 +1,104 @@
+"""`casewright compare`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from casewright.cli import options
+from casewright.cli.concluding import follow_suite
+from casewright.cli.output import follow, is_logged, leave, paint, say_json, say_painted, warn
+
+_arms = options.together(
+    click.option(
+        "--traces",
+        type=options.PATH,
+        multiple=True,
+        metavar="PATH",
+        help="A/B: traces that casewright.assign stamped. Repeatable.",
+    ),
+    click.option("--suite", metavar="SUITE", help="A/B: score with its general checks."),
+    options.store,
+    click.option("--experiment", metavar="NAME", help="A/B: where several have these arms."),
+    click.option("--feedback", type=options.PATH, metavar="FILE", help="A/B: users' feedback."),
+    click.option(
+        "--better",
+        multiple=True,
+        metavar="SCORE=higher|lower",
+        callback=options.pairs(),
+        help="A/B: which way is good for a score on the traces. Repeatable.",
+    ),
+    click.option("--without", multiple=True, metavar="CHECK", help="A/B: skip it. Repeatable."),
+    click.option(
+        "--weights", type=float, nargs=2, metavar="OLD NEW", help="A/B: for unstamped traces."
+    ),
+    click.option("--since", metavar="TIME", help="A/B: traces from this date or time on (UTC)."),
+    click.option("--until", metavar="TIME", help="A/B: traces before this date or time."),
+    click.option("--judge", metavar="MODEL", help="A/B: in place of the suite's."),
+    click.option("--max-spend-usd", type=float, metavar="USD", help="A/B: on the judge."),
+)
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new")
+@click.option("--allow-removed", is_flag=True, help="Accept that NEW lacks some of OLD's cases.")
+@click.option("--all", "everything", is_flag=True, help="Every case, and each group's figures.")
+@click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
+@_arms
+@options.as_json
+def compare(
+    old: str,
+    new: str,
+    everything: bool,
+    allow_removed: bool,
+    mask: bool,
+    as_json: bool,
+    **arms: Any,
+) -> None:
+    """Show how NEW differs from OLD. Each is a report file, or a run in the history.
+
+    With --traces, they are the names of two arms of an A/B test. With --suite alone, each is a
+    file or folder of one arm's traces.
+
+    Exits 1 for a regression, and 3 if the trials are too few to tell or could not be judged.
+    """
+    if arms["traces"] or arms["suite"] is not None:
+        _compare_arms(old, new, as_json, **arms)
+    if stray := [name for name, value in arms.items() if value not in (None, (), {})]:
+        raise click.UsageError(f"--{stray[0].replace('_', '-')} needs --traces or --suite")
+    from casewright.regression.compare import compared, reports_to_compare
+    from casewright.reports.comparison import comparison_lines
+    from casewright.suites.masking_policy import policy_for
+
+    reports = reports_to_compare(old, new)
+    follow(policy := policy_for(*reports) if mask else None)
+    comparison = compared(*reports, gating=False, allow_removed=allow_removed)
+    if policy and (as_json or is_logged()):
+        comparison = policy.mask_comparison(comparison)
+    if as_json:
+        say_json(comparison.to_data(), as_is=True)
+    else:
+        say_painted(comparison_lines(comparison, paint, everything))
+    leave(comparison.exit_code)
+
+
+def _compare_arms(
+    old: str, new: str, as_json: bool, suite: str | None, store: Path | None, **settings: Any
+) -> None:
+    from casewright.online.compare_arms import compare_arms
+    from casewright.online.terminal import experiment_lines
+    from casewright.suites.load import load_suite
+
+    loaded = None if suite is None else load_suite(suite, store=store)
+    follow_suite(loaded)
+    comparison = compare_arms(old, new, suite=loaded, **settings)
+    for warning in comparison.warnings:
+        warn(warning)
+    if as_json:
+        say_json(comparison.to_data())
+    else:
+        say_painted(experiment_lines(comparison, paint))
+    leave(comparison.exit_code)

@@ -1,0 +1,110 @@
+"""`casewright generate`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from casewright.cli import options
+from casewright.cli.destination import say_added
+from casewright.cli.output import leave, note, say, say_json, warn
+from casewright.cli.progress import counting
+from casewright.errors import Interrupted, count
+from casewright.reports.text import one_line
+
+if TYPE_CHECKING:
+    from casewright.authoring.generate import Generated
+
+
+def _id_sets(context: click.Context, option: click.Option, given: tuple[str, ...]) -> Any:
+    sets = [options.pairs()(context, option, tuple(each.split(","))) for each in given]
+    return [{key.strip(): value.strip() for key, value in ids.items()} for ids in sets]
+
+
+@click.command()
+@click.argument("suite", type=options.PATH, required=False)
+@click.option(
+    "--questions",
+    "file",
+    type=options.PATH,
+    metavar="FILE",
+    help="Text with one on each line and `# domain` headings, or YAML, JSON, CSV or Excel.",
+)
+@click.option(
+    "--question", "listed", multiple=True, metavar="TEXT", help="One of them. Repeatable."
+)
+@click.option(
+    "--describe", metavar="TEXT", help="What the agent is for. A model proposes questions."
+)
+@click.option("--count", type=int, default=10, show_default=True, help="How many it proposes.")
+@click.option(
+    "--ids",
+    multiple=True,
+    callback=_id_sets,
+    metavar="KEY=VALUE[,KEY=VALUE]",
+    help="Ask each question with these as params, and in place of {KEY}. Repeatable.",
+)
+@click.option(
+    "--persona", multiple=True, metavar="TEXT", help="A model plays this user. Repeatable."
+)
+@click.option("--personas", type=int, default=0, metavar="N", help="Have a model propose N users.")
+@click.option("--max-turns", type=int, default=10, show_default=True, help="In one conversation.")
+@click.option("--agent", metavar="MODULE:FUNCTION", help="Or an address. By default, the suite's.")
+@click.option("--model", help="Given to an agent that names `model`.")
+@click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="For one reply.")
+@click.option(
+    "--simulator", metavar="MODEL", help="By default the suite's simulator, or its judge."
+)
+@click.option("--max-spend-usd", type=float, metavar="USD", help="The most that it may cost.")
+@click.option(
+    "--folder",
+    type=options.PATH,
+    metavar="DIR",
+    help="Where each domain's suite goes. By default beside SUITE, or in suites/.",
+)
+@click.option("--snapshot/--no-snapshot", default=True, help="Keep the tools' data. On by default.")
+@click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
+@click.option("--salt", help="The masking key.")
+@click.option("--names", is_flag=True, help="Add a model that finds more names.")
+@click.option(
+    "--dry-run", is_flag=True, help="Run the agent and print the diff, but write nothing."
+)
+@options.as_json
+def generate(
+    suite: Path | None, file: Path | None, listed: tuple[str, ...], as_json: bool, **how: Any
+) -> None:
+    """Ask the real agent some questions, and save its answers as cases to review.
+
+    SUITE names the agent. Each domain gets a suite with the same settings, and questions with no
+    domain join SUITE. The agent's real tools run. Exits 2 if no question gives a case.
+    """
+    from casewright.authoring.generate import generate_suites
+
+    if file and listed:
+        raise click.UsageError("give --questions or --question, not both")
+    try:
+        generated = generate_suites(
+            suite, questions=file or listed, progress=counting("asked"), **how
+        )
+    except Interrupted as interruption:
+        _tell(interruption.result, as_json)
+        note("interrupted; the same command asks the rest")
+        leave(130)
+    _tell(generated, as_json)
+
+
+def _tell(generated: Generated, as_json: bool) -> None:
+    for warning in generated.warnings:
+        warn(warning)
+    for each in generated.skipped:
+        given = "".join(f", {key}={value}" for key, value in each["ids"].items())
+        warn(f"no case for {one_line(each['question'])!r}{given}: {each['reason']}")
+    if as_json:
+        return say_json(generated.to_data())
+    if there := generated.already_there:
+        tell = note if any(added.dry_run for added in generated.suites) else say
+        tell(f"{count(len(there), 'question')} not asked again, as the case is there already")
+    for added in generated.suites:
+        say_added(added, "suite review --reviewer NAME")

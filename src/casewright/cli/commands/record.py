@@ -1,0 +1,86 @@
+"""`casewright record`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from casewright.cli import options
+from casewright.cli.concluding import follow_suite
+from casewright.cli.destination import destination
+from casewright.cli.output import leave
+from casewright.cli.recording import _id, _snapshot, _tell
+from casewright.errors import CasewrightError
+
+if TYPE_CHECKING:
+    from casewright.ingest.add_cases import Destination
+
+
+def _json_map(context: click.Context, option: click.Option, given: str | None) -> dict[str, Any]:
+    from casewright.files import json_text
+
+    try:
+        if isinstance(value := json_text.parse(given or "{}"), dict):
+            return value
+    except CasewrightError:
+        pass
+    raise click.BadParameter('write a JSON object, such as {"customer_id": 1}')
+
+
+@click.command()
+@click.argument("suite", type=options.PATH, required=False)
+@destination
+@click.option(
+    "--param",
+    multiple=True,
+    callback=options.pairs(),
+    metavar="KEY=VALUE",
+    help="One of the agent's params, as text. Repeatable.",
+)
+@click.option("--params", callback=_json_map, metavar="JSON", help="Params of any type.")
+@click.option("--model", help="Given to an agent that names `model`.")
+@click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="For one reply.")
+@click.option("--now", hidden=True)
+@_id
+@click.option("--title", help="The case's title.")
+@click.option("--description", help="What the case checks.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="One of its tags. Repeatable.")
+@click.option("--domain", metavar="NAME", help="Its domain.")
+@_snapshot
+@options.as_json
+def record(
+    suite: Path | None,
+    destination: Destination,
+    param: dict[str, str],
+    params: dict[str, Any],
+    model: str | None,
+    timeout_s: float | None,
+    now: str | None,
+    as_json: bool,
+    **labels: Any,
+) -> None:
+    """Chat with SUITE's agent, or --agent, on its real tools, and save the chat as a case.
+
+    Each line is a message, and /help lists the commands. The end of input saves the case: into
+    SUITE, unless --save or --into names another. Ctrl-C puts the chat aside instead.
+    """
+    from casewright.authoring.chat import Chat
+    from casewright.cli.chat_loop import ChatLoop
+
+    agent, destination = destination.agent, replace(destination, agent=None)
+    source = suite or destination.into
+    if not (destination.save or destination.into):
+        destination = replace(destination, into=suite)
+    params |= param | ({"now": now} if now else {})
+    with Chat(source, agent=agent, params=params, model=model, timeout_s=timeout_s) as chat:
+        follow_suite(chat.suite, destination.mask)
+        chat.require_savable(destination, **labels)
+        loop = ChatLoop(chat, destination, labels, aside=as_json or destination.dry_run)
+        saved = loop.run()
+    loop.show_warnings()
+    if isinstance(saved, int):
+        leave(saved)
+    _tell(saved, as_json)

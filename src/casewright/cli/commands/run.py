@@ -1,0 +1,63 @@
+"""`casewright run`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from casewright.cli.distributing import leave_running
+from casewright.cli.progress import ProgressBar
+from casewright.cli.report_command import ReportCommand
+from casewright.cli.running import _conclude, _shared
+
+if TYPE_CHECKING:
+    from casewright.core import Suite
+    from casewright.core.report import Report
+
+
+@click.command(cls=ReportCommand)
+@click.argument("source", metavar="SUITE")
+@click.option("--agent", metavar="MODULE:FUNCTION|URL", help="In place of the suite's.")
+@click.option("--model", help="In place of the suite's, or of CASEWRIGHT_MODEL.")
+@click.option("--repetitions", type=int, metavar="N", help="Trials of each case.")
+@click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="For one trial.")
+@click.option(
+    "--isolation",
+    type=click.Choice(["worker", "fresh", "inline"]),
+    help="Reused processes, a new one for each trial, or this process (for a debugger).",
+)
+@click.option(
+    "--tools",
+    type=click.Choice(["replay", "record", "live"]),
+    help="By default, a case replays if it has a snapshot.",
+)
+@click.option("--resume", is_flag=True, help="Finish the latest unfinished run, or --name's.")
+@click.option("--failed", is_flag=True, help="Only the cases that failed in the last run.")
+@click.option("--errors", is_flag=True, help="Only those that could not be judged in it.")
+@click.option(
+    "--max-extra-trials",
+    type=int,
+    metavar="N",
+    help="For settling doubts about the baseline. By default, 3 for each case and 80 more.",
+)
+@_shared
+def run(
+    source: str, store: Path | None, as_json: bool, failed: bool, errors: bool, **settings: Any
+) -> None:
+    """Run SUITE, a file or name@version, against its agent.
+
+    Exits 1 if a trial failed, and 3 if none did but some could not be judged. With --baseline,
+    it runs further trials where there is doubt, and exits 1 only for a regression.
+    """
+    from casewright.runs.run import run_suite
+
+    settings["rerun"] = ["failed"] * failed + ["error"] * errors
+    if settings.pop("background"):
+        return leave_running("run", source, store, as_json, settings)
+
+    def operation(suite: Suite, bar: ProgressBar) -> Report:
+        return run_suite(suite, progress=bar.trial_finished, waiting=bar.waiting, **settings)
+
+    _conclude(source, store, operation, as_json, settings)

@@ -1,0 +1,21 @@
+"""`casewright schema`."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import redirect_stdout
+
+import click
+
+from casewright.cli.output import say_json
+
+
+@click.command()
+@click.argument("source", metavar="[SUITE]", required=False)
+def schema(source: str | None) -> None:
+    """Print the JSON Schema of suite files. With SUITE, it also covers that suite's own checks."""
+    from casewright.suites.schema import suite_schema
+
+    with redirect_stdout(sys.stderr):
+        found = suite_schema(source)
+    say_json(found, as_is=True)

@@ -1,0 +1,1 @@
+"""One module for each `casewright suite` command, named for it."""

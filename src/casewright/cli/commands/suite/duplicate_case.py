@@ -1,0 +1,29 @@
+"""`casewright suite duplicate-case`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from casewright.cli import options
+from casewright.cli.editing import _file, finish
+
+if TYPE_CHECKING:
+    pass
+
+
+@click.command()
+@_file
+@click.argument("id")
+@click.option("--id", "new_id", metavar="NEW", help="The copy's id. By default, ID-copy.")
+@options.editing
+def duplicate_case(file: Path, id: str, new_id: str | None, **how: Any) -> None:
+    """Put a copy of the case ID just after it."""
+    from casewright.cases import edits
+    from casewright.suites.edit import edit_suite
+
+    edit = edit_suite(file, lambda suite: edits.duplicate_case(suite, id, new_id), **how)
+    (twin,) = {case.id for case in edit.after.cases} - {case.id for case in edit.before.cases}
+    finish(edit, f"copied {id} to {twin}", how["dry_run"])

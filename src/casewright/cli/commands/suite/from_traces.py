@@ -1,0 +1,68 @@
+"""`casewright suite from-traces`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from casewright.cli import options
+from casewright.cli.destination import destination, say_converted
+from casewright.cli.traces import _filters, _paths
+
+if TYPE_CHECKING:
+    from casewright.ingest.add_cases import Destination
+    from casewright.traces.sampling import TraceFilter
+
+
+@click.command()
+@_paths
+@destination
+@click.option(
+    "--expect",
+    type=click.Choice(["outcome", "path"]),
+    default="outcome",
+    show_default=True,
+    help="The effects and a grounded reply, or the tools and their order.",
+)
+@click.option("--read", "reads", multiple=True, metavar="TOOL", help="It only reads. Repeatable.")
+@click.option("--write", "writes", multiple=True, metavar="TOOL", help="It writes. Repeatable.")
+@click.option(
+    "--budgets/--no-budgets", default=None, help="Limit latency and cost. A margin implies it."
+)
+@click.option("--latency-margin", type=float, help="Times the recorded latency; 1.5 by default.")
+@click.option("--cost-margin", type=float, help="Times the recorded cost; 1.5 by default.")
+@click.option("--include-output", is_flag=True, help="Expect the last reply, or its meaning.")
+@click.option("--snapshot/--no-snapshot", default=True, help="Keep tool data. On by default.")
+@click.option(
+    "--sessions/--no-sessions", default=True, help="Make one case of a session. On by default."
+)
+@click.option(
+    "--param",
+    "params",
+    multiple=True,
+    metavar="KEY",
+    help="Copy this key of a trace's metadata into the case's params. Repeatable.",
+)
+@click.option("--keep-failed", is_flag=True, help="Keep failed runs as disabled drafts.")
+@_filters
+@click.option("--sample", type=int, metavar="N", help="Take N cases, spread over tool paths.")
+@click.option("--seed", default=0, show_default=True, help="Decides the sample.")
+@options.as_json
+def from_traces(
+    paths: tuple[Path, ...],
+    destination: Destination,
+    select: TraceFilter,
+    as_json: bool,
+    **how: Any,
+) -> None:
+    """Make cases that expect the outcome of each conversation in traces and chat logs.
+
+    Each is masked, keeps its tool data as a snapshot, and needs review. Exits 2 if no trace gives
+    a case.
+    """
+    from casewright.ingest.convert_files import suite_from_traces
+    from casewright.ingest.trace_case import TraceOptions
+
+    say_converted(suite_from_traces(paths, destination, TraceOptions(**how), select), as_json)

@@ -1,0 +1,84 @@
+"""`casewright suite import`."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from casewright.cli import options
+from casewright.cli.destination import destination, say_added
+from casewright.cli.output import say_json, warn
+
+if TYPE_CHECKING:
+    from casewright.ingest.add_cases import Destination
+
+
+_FORMATS = (
+    *("table", "agentlens", "agentic-evals", "k2view", "agentcore"),
+    *("promptfoo", "pydantic-evals", "adk", "deepeval", "inspect"),
+)
+
+
+def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    pairs: dict[str, str] = {}
+    for theirs, _, ours in (pair.rpartition("=") for pair in given):
+        if not (theirs and ours):
+            raise click.BadParameter("write THEIRS=OURS, as in --map question=input")
+        if pairs.setdefault(theirs, ours) != ours:
+            raise click.BadParameter(f"{theirs!r} is mapped twice")
+    return pairs
+
+
+@click.command("import")
+@click.argument("source", type=options.PATH)
+@destination
+@click.option(
+    "--map",
+    multiple=True,
+    callback=_pairs,
+    metavar="THEIRS=OURS",
+    help="Read the column THEIRS as OURS. Repeatable.",
+)
+@click.option(
+    "--ignore-column", "ignore", multiple=True, metavar="NAME", help="Leave it out. Repeatable."
+)
+@click.option(
+    "--format",
+    type=click.Choice(_FORMATS),
+    metavar="NAME",
+    help=f"By default the content tells. One of {', '.join(_FORMATS)}.",
+)
+@click.option(
+    "--reference",
+    type=click.Choice(["answer", "equals", "contains"]),
+    help="The check for an expected answer of DeepEval or Inspect. By default answer.",
+)
+@click.option(
+    "--trajectory",
+    type=click.Choice(["in_order", "exact", "any_order"]),
+    help="How the expected tools of AgentCore or ADK are matched.",
+)
+@click.option("--sheet", metavar="NAME", help="The sheet, in a workbook with several.")
+@click.option("--encoding", metavar="NAME", help="For a file that is not Unicode, such as cp1251.")
+@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2025.")
+@click.option("--decimal", type=click.Choice(["point", "comma"]), help="How to read 1,500.")
+@options.as_json
+def import_(source: Path, destination: Destination, as_json: bool, **reading: Any) -> None:
+    """Make cases from SOURCE: CSV, TSV, Excel, JSON, JSON Lines, YAML or another tool's file.
+
+    In a table, only the column `input` is needed. Others include id, title, equals, contains,
+    not_contains, matches, answer, tools, forbidden_tools, tool_order, max_latency_ms, tags, domain,
+    split, params.KEY and metadata.KEY. Write a list as a|b. If a row is wrong, nothing is written.
+    """
+    from casewright.formats.tables.options import ImportOptions
+    from casewright.ingest.import_file import import_file
+
+    added, notes = import_file(source, destination, ImportOptions(**reading))
+    for note in notes:
+        warn(note if re.match(r".+?:\d+:", note) else f"{source}: {note}")
+    if as_json:
+        return say_json(added.to_data() | {"notes": notes})
+    say_added(added)

@@ -1,0 +1,37 @@
+"""`casewright suite move-case`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from casewright.cli import options
+from casewright.cli.editing import _file, _ids, finish
+from casewright.cli.output import warn
+from casewright.errors import count
+
+if TYPE_CHECKING:
+    pass
+
+
+@click.command()
+@_file
+@_ids
+@click.option("--to", type=options.PATH, required=True, metavar="SUITE", help="Their new suite.")
+@click.option("--allow-loss", is_flag=True, help="Accept settings under which they catch less.")
+@click.option("--dry-run", is_flag=True, help="Print both diffs, and write nothing.")
+def move_case(file: Path, ids: tuple[str, ...], to: Path, allow_loss: bool, dry_run: bool) -> None:
+    """Move cases to another suite, with their comments and snapshots.
+
+    Checks that a case had from its suite become its own, and its tool rules go along. An id that
+    is taken gets a number.
+    """
+    from casewright.suites.move_cases import move_cases
+
+    move = move_cases(file, ids, to, dry_run=dry_run, allow_loss=allow_loss)
+    finish(move.target, f"added {count(len(move.ids), 'case')}", dry_run)
+    finish(move.source, f"removed {count(len(move.ids), 'case')}", dry_run)
+    for text in move.notes:
+        warn(text)

@@ -1,0 +1,26 @@
+"""`casewright suite rename-case`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from casewright.cli import options
+from casewright.cli.editing import _file, change_cases, remark
+
+if TYPE_CHECKING:
+    pass
+
+
+@click.command()
+@_file
+@click.argument("id")
+@click.argument("title")
+@options.editing
+def rename_case(file: Path, id: str, title: str, **how: Any) -> None:
+    """Set the title of the case ID. The id stays, so its history and baselines do."""
+    from casewright.cases import edits
+
+    change_cases(file, lambda s: edits.rename_case(s, id, remark(s, title)), "renamed", **how)

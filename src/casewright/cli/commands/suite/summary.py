@@ -1,0 +1,40 @@
+"""`casewright suite summary`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from casewright.cli import options
+from casewright.cli.output import say, say_json
+from casewright.errors import count
+
+if TYPE_CHECKING:
+    pass
+
+
+@click.command()
+@click.argument("suite")
+@options.store
+@options.as_json
+def summary(suite: str, store: Path | None, as_json: bool) -> None:
+    """Count the cases of SUITE by split, domain, tag, source and review status."""
+    from casewright.cases.summary import summarize_suite
+    from casewright.suites.load import load_suite
+
+    found = summarize_suite(load_suite(suite, store=store))
+    if as_json:
+        return say_json(found.model_dump())
+    name = f"{found.name}@{found.version}" if found.version else found.name
+    disabled = f", {found.disabled_cases:,} disabled" if found.disabled_cases else ""
+    say(f"{name}: {count(found.total_cases, 'case')}{disabled}")
+    for label, counts in (
+        ("split", found.by_split),
+        ("domain", found.by_domain),
+        ("tag", found.by_tag),
+        ("source", found.by_source),
+        ("review", found.by_review_status),
+    ):
+        say(f"  {label:8}{', '.join(f'{k} {n:,}' for k, n in counts.items()) or 'none'}")

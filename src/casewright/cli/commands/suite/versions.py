@@ -1,0 +1,38 @@
+"""`casewright suite versions`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from casewright.cli import options
+from casewright.cli.output import say_json, say_table
+
+
+@click.command()
+@options.required_store
+@click.option("--name", help="Only this suite.")
+@options.as_json
+def versions(store: Path, name: str | None, as_json: bool) -> None:
+    """List the versions in a store."""
+    from casewright.suites.versions import SuiteStore
+
+    found = SuiteStore(store).versions(name)
+    if as_json:
+        return say_json({"versions": [version.describe() for version in found]})
+    say_table(
+        ("version", "cases", "hash", "approved", "by", "parent", "notes"),
+        (
+            (
+                v.reference,
+                v.case_count,
+                v.hash[:12],
+                v.approved_at,
+                v.approved_by,
+                v.parent_version,
+                v.notes,
+            )
+            for v in found
+        ),
+    )

@@ -1,0 +1,37 @@
+"""`casewright wait`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from casewright.cli import options
+from casewright.cli.distributing import _conclude
+from casewright.cli.progress import ProgressBar
+
+if TYPE_CHECKING:
+    pass
+
+
+@click.command()
+@click.argument("run")
+@click.option(
+    "--timeout",
+    "timeout_s",
+    type=click.FloatRange(0),
+    metavar="SECONDS",
+    help="Wait no longer than this. The run goes on.",
+)
+@click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
+@options.as_json
+def wait(run: str, timeout_s: float | None, mask: bool, as_json: bool) -> None:
+    """Wait for RUN, a name or a number in the history, then show it and exit as it did.
+
+    A run that is unfinished never exits 0.
+    """
+    from casewright.background.detach import wait_for_run
+
+    with ProgressBar() as bar:
+        report = wait_for_run(run, timeout_s=timeout_s, progress=bar.counted)
+    _conclude(report, None, as_json, {"mask": mask})

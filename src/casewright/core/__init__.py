@@ -1,0 +1,45 @@
+"""The data that every other part shares. Nothing here touches a file."""
+
+from casewright.core.base import Model, Text
+from casewright.core.case import Case, Message, Recorded, Review, Simulation, Source, Turn
+from casewright.core.hashing import canonical, digest
+from casewright.core.http_agent import HttpAgent
+from casewright.core.selection import Selection
+from casewright.core.snapshot import RecordedCall, RecordedError, Snapshot, SnapshotRef
+from casewright.core.suite import Approval, MaskingRules, Suite, ToolRules
+from casewright.core.trace import Call, Simulated, Step, Trace, TraceTurn
+from casewright.core.trial import CheckResult, Obstacle, Status, Trial, Verdict
+
+__all__ = [
+    "Approval",
+    "Call",
+    "Case",
+    "CheckResult",
+    "HttpAgent",
+    "MaskingRules",
+    "Message",
+    "Model",
+    "Obstacle",
+    "Recorded",
+    "RecordedCall",
+    "RecordedError",
+    "Review",
+    "Selection",
+    "Simulated",
+    "Simulation",
+    "Snapshot",
+    "SnapshotRef",
+    "Source",
+    "Status",
+    "Step",
+    "Suite",
+    "Text",
+    "ToolRules",
+    "Trace",
+    "TraceTurn",
+    "Trial",
+    "Turn",
+    "Verdict",
+    "canonical",
+    "digest",
+]

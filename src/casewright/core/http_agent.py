@@ -1,0 +1,116 @@
+"""How a suite describes an agent behind an HTTP endpoint."""
+
+from __future__ import annotations
+
+import re
+from itertools import permutations
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from casewright.core.base import JsonMap, Model, Name, Text
+from casewright.runtime.http.secrets import VARIABLE
+
+
+def _require_path(path: str) -> str:
+    if (path != "." and not all(path.split("."))) or re.search(r"\[|^\$\.", path):
+        raise ValueError("must be keys joined by dots, as in choices.0.text, or `.` for the whole")
+    return path
+
+
+Path = Annotated[Name, AfterValidator(_require_path)]
+
+
+class RequestPaths(Model):
+    """Where each value goes in the JSON body. One that has no place is not sent."""
+
+    input: Path | None = Field(None, description="The user's message.")
+    messages: Path | None = Field(None, description="The history, then the input, as a chat.")
+    history: Path | None = Field(None, description="The earlier `{role, content}` messages.")
+    session_id: Path | None = Field(None, description="The same for each turn of a session.")
+    params: Path | None = Field(None, description="The case's params; `.` spreads them out.")
+    model: Path | None = Field(None, description="The run's model.")
+
+
+class ReplyPaths(Model):
+    """Where each value sits in the reply, or in each event of a stream."""
+
+    output: Path = Field("output", description="The answer; `.` is the whole reply or event.")
+    tool_calls: Path = Field("tool_calls", description="The list of calls that were made.")
+    usage: Path = Field("usage", description="A list with one map a model call, or the totals.")
+    event: Name | None = Field(None, description="Only events of this name hold the answer.")
+    pieces: Literal["join", "last"] = Field(
+        "join", description="`last` if each event holds the whole answer so far."
+    )
+
+
+class HttpAgent(Model):
+    """An agent that answers a POST."""
+
+    url: Name = Field(description="An http or https address. Its query may hold `${VARIABLE}`.")
+    headers: dict[str, Text] = Field(
+        default_factory=dict, description="`${VARIABLE}` in a value comes from the environment."
+    )
+    format: Literal["json", "text", "events", "openai"] = Field(
+        "json", description="The reply: JSON, plain text, server-sent events, or an OpenAI chat."
+    )
+    request: RequestPaths | None = Field(None, description="By default, each under its own name.")
+    body: JsonMap = Field(default_factory=dict, description="More fields for every request.")
+    reply: ReplyPaths = Field(default_factory=lambda: ReplyPaths())
+    retries: int = Field(3, ge=0, le=10, strict=True, description="For a busy endpoint.")
+    idempotent: bool = Field(
+        False, strict=True, description="A request may be repeated after a 502, 503 or 504."
+    )
+
+    @field_validator("url")
+    @classmethod
+    def _is_address(cls, url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_web = False
+        if "${" in url.partition("?")[0]:
+            raise ValueError("only the query can hold a variable; pass an address with --agent")
+        if not is_web or " " in url or not url.isprintable():
+            raise ValueError("must be an http or https address, as in http://localhost:8000/chat")
+        return url
+
+    @field_validator("headers")
+    @classmethod
+    def _are_headers(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+                raise ValueError("a header's name cannot hold spaces, colons or accents")
+            if not (value.isascii() and value.strip().isprintable()):
+                raise ValueError(f"the value of {name} must be one line of ASCII")
+            if re.search(r"\$[{A-Z]|\{\{", VARIABLE.sub("", value)):
+                raise ValueError(f"in {name}, write an environment variable as ${{NAME}}")
+        return headers
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        wrong = []
+        changed = self.reply.to_data().keys()
+        if self.format == "text" and changed:
+            wrong.append("a `text` reply has no parts, so leave `reply` out")
+        elif self.format == "openai" and changed:
+            wrong.append("an `openai` reply has a fixed shape, so leave `reply` out")
+        elif self.format == "json" and changed & {"event", "pieces"}:
+            wrong.append("`reply.event` and `reply.pieces` need `format: events`")
+        paths = self.request.to_data() if self.request else {}
+        if self.request and not paths.keys() & {"input", "messages"}:
+            wrong.append("`request` must give `input` or `messages` a place")
+        if "." in (paths.get("session_id"), paths.get("model")):
+            wrong.append("`session_id` and `model` cannot be the whole body")
+        places = {
+            name: f"{path}." for name, path in paths.items() if (name, path) != ("params", ".")
+        }
+        if ".." in places.values() and (len(paths) > 1 or self.body):
+            wrong.append("nothing else can be sent when one value is the whole body")
+        if any(inner.startswith(outer) for inner, outer in permutations(places.values(), 2)):
+            wrong.append("two values in `request` have the same place")
+        if wrong:
+            raise ValueError("; ".join(wrong))
+        return self

@@ -1,0 +1,101 @@
+"""What a case's trials come to, once its pass rule and its quarantine are applied."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from casewright.core.case import Case
+from casewright.core.critical import has_critical_failure
+from casewright.core.packed import mentioning
+from casewright.core.trial import Status, Trial
+from casewright.errors import some
+
+ALL_QUARANTINED = "every case that ran is in quarantine, so nothing was held to account"
+
+
+def outcome_of(trials: Sequence[Trial]) -> Status:
+    """Of one case. A pass rule excuses failures, except those of a critical check."""
+    outcome = outcome_by_rule(trials)
+    if outcome != "failed" and trials and trials[0].pass_rule and _fails_critically(trials):
+        return "failed"
+    return outcome
+
+
+def _fails_critically(trials: Sequence[Trial]) -> bool:
+    return any(map(has_critical_failure, _counted(trials)))
+
+
+def breaks_pass_rule(trials: Sequence[Trial]) -> bool:
+    """Whether a case that is not in quarantine has a pass rule, and too few passes for it."""
+    is_held_to_one = trials[0].pass_rule is not None and trials[0].quarantine is None
+    return is_held_to_one and outcome_by_rule(trials) == "failed"
+
+
+def outcome_by_rule(trials: Sequence[Trial]) -> Status:
+    """By counting passes. It failed only if it would have, had every trial in doubt passed."""
+    statuses = [trial.status for trial in _counted(trials)]
+    if not statuses:
+        return "skipped"
+    rule = trials[0].pass_rule
+    needed = rule.needed(len(statuses)) if rule else len(statuses)
+    if statuses.count("passed") >= needed:
+        return "passed"
+    possible = max(len(statuses), rule.of if rule else 0) - statuses.count("failed")
+    return "failed" if possible < needed else "error"
+
+
+def binding(trials: Sequence[Trial]) -> Sequence[Trial]:
+    """Those of one case's trials that can stop a build, with any pass rule already applied.
+
+    What the rule allows is left out, and each trial that it still lacks stands in as an `error`.
+    So whoever counts these as ordinary trials comes to the case's outcome.
+    """
+    counted = _counted(trials)
+    if not counted or counted[0].quarantine:
+        return []
+    if (rule := counted[0].pass_rule) is None:
+        return counted
+    outcome = outcome_of(counted)
+    kept = [t for t in counted if outcome == "failed" or t.status in ("passed", outcome)]
+    if outcome == "error":
+        checks = [c.replace(status="error", score=None, reason="") for c in counted[0].checks]
+        lacking = counted[0].replace(
+            status="error", reason=rule.shortfall(len(counted)), checks=checks, trace=None
+        )
+        kept += [lacking.replace(repetition=n, output=None) for n in range(len(counted), rule.of)]
+    return [trial.replace(pass_rule=None) for trial in kept]
+
+
+def allowance_of(trials: Sequence[Trial]) -> str:
+    """What one case is allowed, in words, or nothing for an ordinary case."""
+    counted, notes = _counted(trials), []
+    if counted and (rule := counted[0].pass_rule):
+        passed, total = sum(trial.status == "passed" for trial in counted), len(counted)
+        needed = f"{passed:,} of {total:,} passed, and its rule needs {rule.needed(total):,}"
+        is_short = total < rule.of and outcome_of(counted) == "error"
+        notes.append(rule.shortfall(total) if is_short else needed)
+        if _fails_critically(counted):
+            notes.append("no rule excuses a critical check")
+    if counted and counted[0].quarantine:
+        notes.append(str(counted[0].quarantine))
+    return "; ".join(notes)
+
+
+def all_quarantined(cases: Sequence[Case]) -> bool:
+    return bool(cases) and all(case.quarantine and case.quarantine.in_force for case in cases)
+
+
+def quarantine_warnings(cases: Sequence[Case]) -> Iterator[str]:
+    """For the cases that are about to run."""
+    suspects = mentioning(cases, "quarantine")
+    if ended := [case.id for case in suspects if case.quarantine and not case.quarantine.in_force]:
+        yield (
+            f"the quarantine of {some(ended)} has ended, so a failure blocks again; "
+            "renew or lift it with `casewright suite quarantine`"
+        )
+    if all_quarantined(cases):
+        yield ALL_QUARANTINED
+
+
+def _counted(trials: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.status != "skipped" and not trial.extra]

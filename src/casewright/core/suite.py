@@ -1,0 +1,239 @@
+"""A suite: an agent, the settings of a run, and cases."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Discriminator, Field, PrivateAttr, Tag
+from pydantic.json_schema import SkipJsonSchema
+
+from casewright.core.base import JsonMap, Model, Name, Text
+from casewright.core.case import Case
+from casewright.core.hashing import digest, digest_in_pieces
+from casewright.core.http_agent import HttpAgent
+from casewright.core.judging import ModelChoice
+from casewright.core.origin_file import Foreign
+from casewright.core.packed import Many
+from casewright.errors import CasewrightError, suggest_or_list
+from casewright.limits import MAX_CONCURRENCY, MAX_REPETITIONS, MAX_TIMEOUT_S
+from casewright.runtime.intercept.environment import ToolPolicy
+
+SUITE_FORMAT = 1
+Function = SkipJsonSchema[Callable[..., Any]]
+Isolation = Literal["worker", "fresh", "inline"]
+ToolMode = Literal["replay", "record", "live"]
+
+#: These keys label a suite or say how fast it runs, so they stay out of its hash.
+_UNHASHED = ("format", "version", "description", "concurrency", "workers", "approval")
+
+
+def content_hash_of(data: dict[str, Any]) -> str:
+    """The content hash of a suite as it was written, whatever this release would make of it."""
+    return digest_in_pieces({key: value for key, value in data.items() if key not in _UNHASHED})
+
+
+def export_hash_of(data: dict[str, Any], content_hash: str | None = None) -> str:
+    """Covers an export's content, and all that its `approval` stamp claims about it."""
+    claims = {k: v for k, v in data["approval"].items() if k not in ("export_hash", "folder")}
+    return digest([content_hash or content_hash_of(data), data.get("version"), claims])
+
+
+def _has_relative_budget(expect: dict[str, Any]) -> bool:
+    budgets = ("max_tokens", "max_latency_ms", "max_cost_usd")
+    return any("%" in str(expect[name]) for name in budgets if name in expect)
+
+
+def _agent_kind(value: Any) -> str:
+    if isinstance(value, dict | HttpAgent):
+        return "<http>"
+    return "<function>" if callable(value) else "<reference>"
+
+
+Agent = Annotated[
+    Annotated[Name, Tag("<reference>")]
+    | Annotated[HttpAgent, Tag("<http>")]
+    | Annotated[Function, Tag("<function>")],
+    Discriminator(_agent_kind),
+]
+
+
+def reference_to(function: Callable[..., Any]) -> str:
+    """`module:name`, as a suite file would name this callable."""
+    named = function if hasattr(function, "__qualname__") else type(function)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+class ToolRules(Model):
+    """Which tools read and write, whether they replay, and how a call finds its recording."""
+
+    mode: ToolMode | None = Field(None, description="By default, a case with a snapshot replays.")
+    reads: list[Name] = Field(default_factory=list, description="Tools that only look things up.")
+    writes: list[Name] = Field(default_factory=list, description="Tools that change the world.")
+    ignore: dict[str, list[Name]] = Field(
+        default_factory=dict, description="For each tool, arguments that take no part in a match."
+    )
+    by_order: list[Name] = Field(
+        default_factory=list, description="Tools whose nth call gets the nth recording."
+    )
+    live: list[Name] = Field(default_factory=list, description="Tools that really run in replay.")
+
+    @property
+    def policy(self) -> ToolPolicy:
+        return ToolPolicy(**vars(self))
+
+
+class MaskingRules(Model):
+    """A suite's additions to what counts as personal data."""
+
+    patterns: dict[str, Text] = Field(
+        default_factory=dict, description="More kinds, each with its regular expression."
+    )
+    keys: list[Name] = Field(default_factory=list, description="More sensitive keys.")
+    allow: list[Text] = Field(default_factory=list, description="Values that are never masked.")
+
+
+class Approval(Model):
+    """The stamp that ties an exported suite to its approved version."""
+
+    hash: str = Field(description="The content hash of the whole version.")
+    approved_by: Text
+    approved_at: str
+    export_hash: str = Field("", description="Shows whether this file has been edited since.")
+    filters: JsonMap = Field(default_factory=dict)
+    folder: str | None = Field(None, description="Where the draft was, relative to this file.")
+
+
+class Suite(Model):
+    """Cases for one agent, and how to run them."""
+
+    format: Literal[1] = 1
+    name: Name
+    version: Name | None = Field(None, description="If absent, approval takes the next number.")
+    description: Text | None = None
+    agent: Agent | None = Field(None, description="`module:function`, or `{url: ...}`.")
+    model: Name | None = Field(None, description="Given to an agent that names `model`.")
+    judge: ModelChoice | None = Field(None, description="`provider:name`, a map, or `local`.")
+    simulator: ModelChoice | None = Field(None, description="By default, the judge.")
+    repetitions: int = Field(1, ge=1, le=MAX_REPETITIONS, strict=True)
+    concurrency: int = Field(4, ge=1, le=MAX_CONCURRENCY, strict=True)
+    timeout_s: float = Field(
+        300, gt=0, le=MAX_TIMEOUT_S, strict=True, description="For one whole trial."
+    )
+    isolation: Isolation | None = Field(
+        None, description="`worker` for a reference, `inline` for a Python callable."
+    )
+    workers: int = Field(
+        8, ge=1, le=512, strict=True, description="Past this many processes, trials share one."
+    )
+    clock: Literal["context", "process"] = Field(
+        "context", description="`process` makes a case's `now` move the worker's whole clock."
+    )
+    imports: list[Name] = Field(default_factory=list, description="Modules with your own checks.")
+    setup: Name | Function | None = Field(None, description="Called before each trial.")
+    teardown: Name | Function | None = Field(None, description="Called after each trial.")
+    tools: ToolRules = Field(default_factory=lambda: ToolRules())
+    masking: MaskingRules = Field(default_factory=lambda: MaskingRules())
+    metadata: JsonMap = Field(default_factory=dict)
+    approval: Approval | None = Field(None, description="Written by `suite export`.")
+    expect: JsonMap = Field(default_factory=dict, description="Checks for every case.")
+    #: A list, unless a long JSON Lines file held very many: those are read-only.
+    cases: Many[Case] = Field(default_factory=list)
+
+    _folder: Path | None = PrivateAttr(None)
+    _file: Path | None = PrivateAttr(None)
+    _foreign: Foreign | None = PrivateAttr(None)
+
+    @classmethod
+    def _respelt(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """`Suite(...)` takes agentlens's keys too."""
+        cases = fields["cases"] if isinstance(fields.get("cases"), list | tuple) else ()
+        if "defaults" in fields or any(isinstance(c, dict) and "evaluators" in c for c in cases):
+            from casewright.suites.load_foreign import respelt_fields
+
+            return respelt_fields(fields)
+        return fields
+
+    @property
+    def foreign(self) -> Foreign | None:
+        """Set if the suite was read from another tool's file, which is never edited in place."""
+        return self._foreign
+
+    def read_from(self, foreign: Foreign) -> Self:
+        suite = self.model_copy()
+        suite._foreign = foreign
+        return suite
+
+    @property
+    def folder(self) -> Path | None:
+        """Where the suite was loaded from. Its agent and imports are also looked for there."""
+        return self._folder
+
+    @property
+    def file(self) -> Path | None:
+        """The file that the suite was loaded from, unless that was a version."""
+        return self._file
+
+    def in_folder(self, folder: Path | None, file: Path | None = None) -> Self:
+        suite = self.model_copy()
+        suite._folder, suite._file = folder, file
+        return suite
+
+    def case(self, id: str) -> Case:
+        """The case with this id."""
+        for case in self.cases:
+            if case.id == id:
+                return case
+        hint = suggest_or_list(id, (case.id for case in self.cases))
+        raise CasewrightError(f"suite {self.name!r} has no case {id!r}", hint)
+
+    def expectations(self, case: Case) -> dict[str, Any]:
+        """The checks on a case's whole conversation: the suite's, then its own."""
+        if not self.expect:
+            return case.expect
+        inherited = {k: v for k, v in self.expect.items() if k not in case.without}
+        return inherited | case.expect
+
+    def repetitions_of(self, case: Case) -> int:
+        return max(self.repetitions, case.pass_rule.of if case.pass_rule else 0)
+
+    def case_hash(self, case: Case, input_hash: str | None = None) -> str:
+        """Covers what can change a case's result. Its id, tags and review do not count."""
+        whole = self.expectations(case)
+        turns = {str(n): turn.expect for n, turn in enumerate(case.turns) if turn.expect}
+        covered: list[Any] = [input_hash or case.input_hash(), whole, turns]
+        if any(map(_has_relative_budget, (whole, *turns.values()))):
+            recorded = case.recorded, *(turn.recorded for turn in case.turns)
+            covered.append([figures and figures.to_data() for figures in recorded])
+        return digest(covered)
+
+    def content_hash(self) -> str:
+        """Covers every field of every case, and each setting that can change a result."""
+        return content_hash_of({**self.settings(), "cases": map(Case.to_data, self.cases)})
+
+    def stamped(self, approval: Approval) -> Self:
+        """This suite as an export of an approved version."""
+        export_hash = export_hash_of(
+            self.replace(approval=approval).settings(), self.content_hash()
+        )
+        return self.replace(approval=approval.replace(export_hash=export_hash))
+
+    def settings(self) -> dict[str, Any]:
+        """`to_data()` without the cases. A callable appears as its `module:name`."""
+        references = {
+            key: reference_to(value)
+            for key in ("agent", "setup", "teardown")
+            if callable(value := getattr(self, key))
+        }
+        data = self.replace(**references).model_dump(
+            mode="json", exclude_defaults=True, exclude={"cases"}
+        )
+        return {"format": SUITE_FORMAT, **data}
+
+    def to_data(self) -> dict[str, Any]:
+        return {**self.settings(), "cases": [case.to_data() for case in self.cases]}
+
+    def __eq__(self, other: object) -> bool:
+        # Pydantic would also compare where each was loaded from.
+        return isinstance(other, Suite) and vars(self) == vars(other)

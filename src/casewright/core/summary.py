@@ -1,0 +1,201 @@
+"""A run in figures. A trial that could not be judged counts against every rate.
+
+Extra trials are chosen by their results, so they count in nothing but their own two figures.
+"""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from casewright.collector import collector_paused
+from casewright.core.base import Model
+from casewright.core.judging import ModelUsage
+from casewright.core.outcome import outcome_of
+from casewright.core.packed import groups
+from casewright.core.trial import CheckResult, Trial, case_of
+
+_LARGEST_K = 100
+
+
+class Tally(Model):
+    passed: int
+    failed: int
+    errors: int
+    #: Passed, of all three.
+    pass_rate: float
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.errors
+
+
+class CheckTally(Tally):
+    #: Over the results that have a score, which `scored` counts.
+    mean_score: float | None
+    scored: int
+
+
+class Measure(Model):
+    """A figure that not every trial may have."""
+
+    total: float
+    known: int
+    unknown: int
+
+    @property
+    def mean(self) -> float | None:
+        return self.total / self.known if self.known else None
+
+
+class Summary(Tally):
+    #: Skipped ones too.
+    trials: int
+    skipped: int
+    #: For each k, the chance that k trials of a case all pass, averaged over the cases.
+    pass_k: dict[str, float]
+    #: A case passed if all of its trials did, or as many as its pass rule needs.
+    cases: Tally
+    #: Cases that are counted here like any other, but cannot block.
+    quarantined: int
+    checks: dict[str, CheckTally]
+    #: The results of the check `dimensions`, by dimension.
+    dimensions: dict[str, CheckTally]
+    tags: dict[str, Tally]
+    latency_ms: Measure
+    #: The agent's alone.
+    cost_usd: Measure
+    judge_usage: ModelUsage | None
+    simulator_usage: ModelUsage | None
+    extra_trials: int
+    #: Of the agent, the judge and the simulated user. `None` if any part is unknown.
+    extra_cost_usd: float | None
+
+
+class _Results:
+    """Of one check, or of one dimension."""
+
+    def __init__(self) -> None:
+        self._statuses = Counter[str]()
+        self._scores = array("d")
+
+    def add(self, result: CheckResult) -> None:
+        self._statuses[result.status] += 1
+        if result.score is not None:
+            self._scores.append(result.score)
+
+    def to_data(self) -> dict[str, object]:
+        scored = len(self._scores)
+        mean = math.fsum(self._scores) / scored if scored else None
+        return _tally(self._statuses) | {"mean_score": mean, "scored": scored}
+
+
+class _Usage:
+    """Not `+`, which would build a model for each trial."""
+
+    def __init__(self) -> None:
+        self._totals: dict[str, Any] = {}
+
+    def add(self, usage: ModelUsage) -> None:
+        for name, value in vars(usage).items():
+            total = self._totals.get(name, 0)
+            self._totals[name] = None if total is None or value is None else total + value
+
+    def to_data(self) -> dict[str, object] | None:
+        return {name: total and round(total, 10) for name, total in self._totals.items()} or None
+
+
+@collector_paused()
+def summarise(trials: Iterable[Trial]) -> Summary:
+    return summarise_cases(groups(trials, case_of))
+
+
+@collector_paused()
+def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
+    """From the trials of each case in turn, none of which it keeps."""
+    overall, outcomes, alike = Counter[str](), Counter[str](), Counter[tuple[int, int]]()
+    checks, dimensions = defaultdict[str, _Results](_Results), defaultdict[str, _Results](_Results)
+    tags = defaultdict[str, Counter[str]](Counter)
+    latencies, costs, extra = array("d"), array("d"), array("d")
+    judged, simulated, quarantined = _Usage(), _Usage(), 0
+    for trials in cases:
+        counted, passed, in_quarantine = 0, 0, False
+        for trial in trials:
+            status, trace = trial.status, trial.trace
+            if trial.extra:
+                spenders = trace, trial.judge_usage, trial.simulator_usage
+                spent = [spender.cost_usd for spender in spenders if spender]
+                extra.append(math.nan if None in spent else sum(filter(None, spent)))
+                continue
+            overall[status] += 1
+            if status == "skipped":
+                continue
+            counted += 1
+            passed += status == "passed"
+            in_quarantine |= trial.quarantine is not None
+            if trial.judge_usage:
+                judged.add(trial.judge_usage)
+            if trial.simulator_usage:
+                simulated.add(trial.simulator_usage)
+            for tag in dict.fromkeys(trial.tags):
+                tags[tag][status] += 1
+            for result in trial.checks:
+                checks[result.name].add(result)
+                if result.part and result.name == "dimensions":
+                    dimensions[result.part].add(result)
+            if trace and (latency := trace.latency_ms) is not None:
+                latencies.append(latency)
+            if trace and (cost := trace.cost_usd) is not None:
+                costs.append(cost)
+        if counted:
+            is_plain_pass = passed == counted and trials[0].pass_rule is None
+            outcomes["passed" if is_plain_pass else outcome_of(trials)] += 1
+            alike[passed, counted] += 1
+            quarantined += in_quarantine
+    measured = overall.total() - overall["skipped"]
+    return Summary.model_validate(
+        _tally(overall)
+        | {
+            "trials": overall.total(),
+            "skipped": overall["skipped"],
+            "pass_k": pass_k(alike.elements()),
+            "cases": _tally(outcomes),
+            "checks": {name: results.to_data() for name, results in checks.items()},
+            "quarantined": quarantined,
+            "dimensions": {name: results.to_data() for name, results in dimensions.items()},
+            "tags": {tag: _tally(counts) for tag, counts in sorted(tags.items())},
+            "latency_ms": _measure(latencies, measured),
+            "cost_usd": _measure(costs, measured),
+            "judge_usage": judged.to_data(),
+            "simulator_usage": simulated.to_data(),
+            "extra_trials": len(extra),
+            "extra_cost_usd": None if math.isnan(cost := math.fsum(extra)) else round(cost, 10),
+        }
+    )
+
+
+def pass_k(cases: Iterable[tuple[int, int]]) -> dict[str, float]:
+    """From each case's passes and trials: C(passes, k) / C(trials, k), while every case has k."""
+    alike = Counter(cases)
+    fewest = min((trials for _, trials in alike), default=0)
+    return {
+        str(k): math.fsum(
+            n * (math.comb(passes, k) / math.comb(trials, k))
+            for (passes, trials), n in alike.items()
+        )
+        / alike.total()
+        for k in range(1, min(fewest, _LARGEST_K) + 1)
+    }
+
+
+def _tally(counts: Counter[str]) -> dict[str, object]:
+    passed, failed, errors = counts["passed"], counts["failed"], counts["error"]
+    rate = passed / (passed + failed + errors) if passed else 0.0
+    return {"passed": passed, "failed": failed, "errors": errors, "pass_rate": rate}
+
+
+def _measure(known: Sequence[float], of: int) -> dict[str, object]:
+    return {"total": round(math.fsum(known), 10), "known": len(known), "unknown": of - len(known)}

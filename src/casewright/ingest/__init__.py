@@ -1,0 +1,1 @@
+"""Making cases from traces, feedback, tables and earlier runs."""

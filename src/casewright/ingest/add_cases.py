@@ -1,0 +1,374 @@
+"""Putting new cases in a suite: masked, each once, and all or nothing.
+
+Cases are taken one at a time, and their snapshots wait in a temporary folder until the suite is
+sure to be written.
+"""
+
+from __future__ import annotations
+
+import filecmp
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from casewright.cases.identity import fingerprint, is_same_case
+from casewright.cases.outcome_checks import with_outcome
+from casewright.cases.recordings import Capture
+from casewright.cases.tool_survey import additions, extended, pinned_arguments, without_ignoring
+from casewright.cases.weakening import disarmed
+from casewright.core import Case, Suite
+from casewright.core.suite import ToolRules
+from casewright.errors import CasewrightError, Problem
+from casewright.files import json_text
+from casewright.files.atomic import locked, os_problem, replacing, require_writable
+from casewright.files.documents import YAML_SUFFIXES
+from casewright.files.text import stem_of
+from casewright.files.yaml_writer import block_lines
+from casewright.limits import MAX_DOCUMENT_BYTES, MB
+from casewright.privacy import Finding, PIIMasker
+from casewright.privacy.disarming import mask_armed, masked_checks
+from casewright.storage.destinations import require_replaceable
+from casewright.storage.drafts import require_draft
+from casewright.storage.snapshots import SnapshotFolder
+from casewright.storage.suite_files import suite_text
+from casewright.suites.edit import edit_suite
+from casewright.suites.load import PathLike, load_suite
+from casewright.suites.mask import masker_for
+from casewright.suites.project_settings import starting_settings, with_defaults
+from casewright.suites.validate import catalogue_of, require_valid
+
+NewCases = Iterable[Case | Capture]
+Finish = Callable[[Case], Case]
+
+_MOST_FINDINGS = 1000
+_UNKEPT = "(unkept)"
+_ANY_SUITE = Suite(name="any")
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where new cases go: a new suite at `save`, or the suite `into` (or a copy, at `save`)."""
+
+    save: PathLike | None = None
+    into: PathLike | None = None
+    #: A new suite is named after its file.
+    name: str | None = None
+    version: str | None = None
+    agent: str | None = None
+    mask: bool = True
+    #: By default look-alikes for a case with a snapshot, and `redact` for one without.
+    strategy: str | None = None
+    salt: str | None = None
+    names: bool = False
+    dry_run: bool = False
+    #: Replace another file at `save`.
+    force: bool = False
+
+    @property
+    def path(self) -> Path:
+        if not (path := self.save or self.into):
+            hint = "give --save FILE for a new suite, or --into SUITE to add to one"
+            raise CasewrightError("the cases have nowhere to go", hint)
+        return Path(path)
+
+
+@dataclass
+class Added:
+    #: The file that was written, or would have been.
+    path: Path
+    dry_run: bool = False
+    added: list[str] = field(default_factory=list)
+    already_there: list[str] = field(default_factory=list)
+    #: Added cases that are enabled, but cannot pass until they are given a check.
+    unchecked: list[str] = field(default_factory=list)
+    #: Added cases in whose checks masking put a placeholder, which no agent is likely to say.
+    masked_checks: list[str] = field(default_factory=list)
+    #: How many values of each kind were masked, and where the first thousand were.
+    masked: Counter[str] = field(default_factory=Counter)
+    findings: list[Finding] = field(default_factory=list)
+    #: The kinds and the prose that were added to the suite's `tools`, for review.
+    tools: ToolRules = field(default_factory=lambda: ToolRules())
+    #: A unified diff. Only a dry run makes one.
+    diff: str = ""
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "path": str(self.path),
+            "dry_run": self.dry_run,
+            "added": self.added,
+            "already_there": self.already_there,
+            "unchecked": self.unchecked,
+            "masked_checks": self.masked_checks,
+            "masked": dict(self.masked),
+            "tools": self.tools.to_data(),
+            **({"diff": self.diff} if self.dry_run else {}),
+        }
+
+
+def add_cases(
+    cases: NewCases,
+    destination: Destination,
+    *,
+    finish: Finish = lambda case: case,
+    settings: dict[str, Any] | None = None,
+) -> Added:
+    """Mask `cases` and write them. One that the suite holds already is left as it is there.
+
+    `finish` has the last word on each new case, after masking. A new suite starts with `settings`.
+    """
+    path = destination.path
+    require_writable(path)
+    if path.exists():
+        require_draft(path)
+    with _staging_for(path) as staging:
+        adder = _Adder(destination, staging, finish)
+        if destination.into:
+            adder.extend(Path(destination.into), cases)
+        else:
+            adder.create(new_suite(destination, settings or {}), cases)
+    return adder.result
+
+
+@contextmanager
+def _staging_for(path: Path) -> Iterator[Path]:
+    # On the suite's own disk, so that a snapshot is put in place by renaming it.
+    beside = next(folder for folder in path.absolute().parents if folder.exists())
+    try:
+        with TemporaryDirectory(prefix=".casewright-", dir=beside) as staging:
+            Path(staging, ".gitignore").write_bytes(b"*\n")  # A kill leaves the folder behind.
+            yield Path(staging)
+    except OSError as error:
+        raise os_problem("write", path, error) from None
+
+
+def tools_at(destination: Destination) -> ToolRules | None:
+    """What the suite that the cases go to says of its tools, if there is one yet."""
+    return load_suite(Path(destination.into)).tools if destination.into else None
+
+
+def has_judge(destination: Destination) -> bool:
+    """Whether the suite that the cases go to has one, or will start with one."""
+    if destination.into:
+        return load_suite(Path(destination.into)).judge is not None
+    return "judge" in starting_settings(destination.agent, destination.path.parent)
+
+
+def new_suite(destination: Destination, settings: dict[str, Any]) -> Suite:
+    """The suite that would be made, before it has cases."""
+    path = destination.path
+    suite = Suite.from_data({"name": stem_of(path)} | settings | _settings_in(destination))
+    suite = with_defaults(suite, path.parent).in_folder(path.absolute().parent)
+    require_valid(suite)
+    return suite
+
+
+def _settings_in(destination: Destination) -> dict[str, Any]:
+    given = {key: getattr(destination, key) for key in ("name", "version", "agent")}
+    return {key: value for key, value in given.items() if value is not None}
+
+
+class _Adder:
+    def __init__(self, destination: Destination, staging: Path, finish: Finish) -> None:
+        self.finish = finish
+        self.destination, self.path, self.staging = destination, destination.path, staging
+        self.snapshots = SnapshotFolder(staging)
+        self.result = Added(self.path, destination.dry_run)
+        self.settings = _settings_in(destination)
+
+    def create(self, suite: Suite, cases: NewCases) -> None:
+        draft, body = self.staging / "suite", self.staging / "cases"
+        kept = self.path.exists() and not self.destination.force and self.path.stat().st_size
+        with body.open("wb") as file:
+            for text in _entries(self._admit(cases, suite), self.path):
+                file.write(text.encode())
+                self._require_openable(file.tell())
+                if kept and file.tell() > self.path.stat().st_size:
+                    raise self._in_the_way()
+        # The settings come first in the file, and are known last.
+        head, tail = _frame(
+            suite.replace(tools=extended(suite.tools, self.result.tools)), self.path
+        )
+        with draft.open("wb") as file, body.open("rb") as entries:
+            file.write(head.encode())
+            shutil.copyfileobj(entries, file)
+            file.write(tail.encode())
+        if self.destination.dry_run:
+            if self._is_new(draft):
+                lines = draft.read_bytes().decode().split("\n")[:-1]
+                head = f"--- /dev/null\n+++ {self.path}\n@@ -0,0 +1,{len(lines)} @@\n"
+                self.result.diff = head + "".join(f"+{line}\n" for line in lines)
+            return
+        with locked(self.path):
+            is_new = self._is_new(draft)
+            with self._snapshots_in_place():
+                if is_new:
+                    with draft.open("rb") as source, replacing(self.path) as target:
+                        shutil.copyfileobj(source, target)
+
+    def extend(self, into: Path, cases: NewCases) -> None:
+        def change(suite: Suite) -> Suite:
+            settings = Suite.from_data({"name": suite.name} | self.settings)
+            suite = suite.replace(**{key: getattr(settings, key) for key in self.settings})
+            size, new = into.stat().st_size, []
+            for case in self._admit(cases, suite):
+                size += len(_entry(case, self.path).encode())
+                self._require_openable(size)
+                new.append(case)
+            tools = extended(suite.tools, self.result.tools)
+            return suite.replace(cases=[*suite.cases, *new], tools=tools)
+
+        options = self.destination
+        edit = edit_suite(
+            into,
+            change,
+            save=options.save,
+            dry_run=options.dry_run,
+            force=options.force,
+            may_weaken=False,
+        )
+        self.result.diff = edit.diff
+
+    def _admit(self, cases: NewCases, suite: Suite) -> Iterator[Case]:
+        """The cases that are new, as they will be written. Problems are raised at the end."""
+        result, how, masker = self.result, self.destination, None
+        if how.mask:
+            masker = masker_for(suite, strategy=how.strategy, salt=how.salt, names=how.names)
+        catalogue = catalogue_of(suite)
+        present = {case.id: case for case in suite.cases}
+        seen: dict[str, str] = {}
+        problems: list[Problem] = []
+        rules, pinned = suite.tools, pinned_arguments(suite)
+        for given in cases:
+            capture = with_outcome(
+                given if isinstance(given, Capture) else Capture(given, []), rules
+            )
+            in_ids: list[Finding] = []
+            if masker and capture.case.id not in present:
+                renamed, in_ids = masker.mask_ids(capture.case)
+                capture = capture._replace(case=renamed)
+            raw = capture.case
+            if raw.id in seen:
+                if seen[raw.id] != fingerprint(raw):
+                    problems.append(_about(raw, "another new case has this id"))
+                result.already_there.append(raw.id)
+                continue
+            seen[raw.id] = fingerprint(raw)
+            if old := present.get(raw.id):
+                if not (
+                    is_same_case(old, raw)
+                    or is_same_case(old, masked_capture(capture, masker, suite)[0])
+                ):
+                    hint = "give one of them another id, or remove the suite's first"
+                    problems.append(_about(raw, "the suite has another case with this id", hint))
+                result.already_there.append(raw.id)
+                continue
+            case, findings = masked_capture(capture, masker, suite)
+            expectations = [suite.expectations(case), *(turn.expect for turn in case.turns)]
+            try:
+                for expect in filter(None, expectations):
+                    catalogue.bind(expect)
+            except CasewrightError as error:
+                problems += (_about(case, str(problem)) for problem in error.problems)
+                continue
+            result.added.append(case.id)
+            if capture.tools and capture.tools != rules:
+                rules = extended(rules, without_ignoring(capture.tools, pinned))
+                result.tools = additions(suite.tools, rules)
+            if not (case.disabled or any(expectations)):
+                result.unchecked.append(case.id)
+            if findings and not case.lookalikes and masked_checks(raw, case):
+                result.masked_checks.append(case.id)
+            if findings:
+                file = raw.source.file if raw.source else None
+                problems += (p._replace(file=file) for p in disarmed(suite, raw, suite, case))
+            findings = in_ids + findings
+            result.masked.update(finding.kind for finding in findings)
+            result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
+            if case.snapshot:
+                case = case.replace(snapshot=self.snapshots.put(case.snapshot))
+            yield self.finish(case)
+        if problems:
+            raise CasewrightError(problems)
+        if not seen:
+            raise CasewrightError("there are no cases to add")
+
+    def _is_new(self, draft: Path) -> bool:
+        if not self.path.exists():
+            return True
+        if filecmp.cmp(draft, self.path, shallow=False):
+            self.result = Added(self.path, self.result.dry_run, already_there=self.result.added)
+            return False
+        try:
+            require_replaceable(self.path, force=self.destination.force)
+        except CasewrightError:
+            raise self._in_the_way() from None
+        return True
+
+    def _in_the_way(self) -> CasewrightError:
+        hint = "add to it with --into, or replace it with --force"
+        return CasewrightError(Problem("this file holds something else", hint, str(self.path)))
+
+    def _require_openable(self, size: int) -> None:
+        if size > MAX_DOCUMENT_BYTES:
+            message = f"the suite would pass {MAX_DOCUMENT_BYTES // MB} MB, and could not be opened"
+            hint = f"about {len(self.result.added):,} of these cases fit, so take fewer"
+            raise CasewrightError(Problem(message, hint, str(self.path)))
+
+    @contextmanager
+    def _snapshots_in_place(self) -> Iterator[None]:
+        """Move the snapshots beside the suite, and take them away again if the block fails."""
+        folder = SnapshotFolder(self.path.parent)
+        moved: list[str] = []
+        try:
+            for staged in self.snapshots.path.glob("*.json"):
+                if not (target := folder.file(staged.stem)).exists():
+                    folder.path.mkdir(parents=True, exist_ok=True)
+                    shutil.move(staged, target)
+                    moved.append(staged.stem)
+            yield
+        except BaseException:
+            for hash in moved:
+                folder.file(hash).unlink()
+            raise
+
+
+def masked_capture(
+    capture: Capture, masker: PIIMasker | None, suite: Suite | None = None
+) -> tuple[Case, list[Finding]]:
+    """The unkept data goes through the masker as part of the case, and is then taken out."""
+    case, unkept = capture.case, capture.unkept
+    if masker is None:
+        return case, []
+    case, findings = mask_armed(
+        masker, suite or _ANY_SUITE, case.replace(metadata=case.metadata | {_UNKEPT: unkept})
+    )
+    metadata = {key: value for key, value in case.metadata.items() if key != _UNKEPT}
+    return case.replace(metadata=metadata), [f for f in findings if _UNKEPT not in f.path]
+
+
+def _about(case: Case, message: str, hint: str = "") -> Problem:
+    file = case.source.file if case.source else None
+    return Problem(f"case {case.id!r}: {message}", hint, file)
+
+
+def _frame(suite: Suite, path: Path) -> tuple[str, str]:
+    """What `suite_text` would put before and after the entries of the suite's cases."""
+    head, _, tail = suite_text(suite, path).rpartition(" []")
+    return (head, tail) if path.suffix.lower() in YAML_SUFFIXES else (f"{head} [", f"\n  ]{tail}")
+
+
+def _entries(cases: Iterable[Case], path: Path) -> Iterator[str]:
+    in_yaml = path.suffix.lower() in YAML_SUFFIXES
+    for index, case in enumerate(cases):
+        yield ("," if index and not in_yaml else "") + _entry(case, path)
+
+
+def _entry(case: Case, path: Path) -> str:
+    if path.suffix.lower() in YAML_SUFFIXES:
+        return "".join(f"\n{line}" for line in block_lines([case.to_data()], 2))
+    return f"\n{json_text.dump(case.to_data()).rstrip()}".replace("\n", "\n    ")

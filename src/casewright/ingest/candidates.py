@@ -1,0 +1,160 @@
+"""Files of traces, feedback or table rows as cases that a person can look through and choose."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from casewright.cases.recordings import Capture
+from casewright.core import Case, Suite, Trace
+from casewright.errors import CasewrightError, Problem
+from casewright.formats.feedback import read_feedback
+from casewright.formats.tables.headers import unknown_names
+from casewright.formats.tables.options import ImportOptions
+from casewright.formats.traces import Unreadable, read_traces
+from casewright.ingest import feedback
+from casewright.ingest.add_cases import Added, Destination, add_cases, has_judge, tools_at
+from casewright.ingest.conversion_log import Ledger
+from casewright.ingest.from_tables import read_cases
+from casewright.ingest.from_traces import Converter
+from casewright.ingest.trace_case import TraceOptions
+from casewright.traces.sampling import TraceFilter, rating_of
+from casewright.traces.sessions import Run, turns_of
+
+TABLES = (".csv", ".tsv", ".xlsx")
+RECORDS = (".json", ".jsonl", ".ndjson")
+_FEEDBACK = re.compile(rb'"feedback_id"\s*:')
+_ORDER = {"negative": 0, None: 1, "positive": 2}
+
+
+class Candidate(NamedTuple):
+    """A case that is not yet masked, and not yet in a suite."""
+
+    capture: Capture
+    rating: str | None
+    #: The conversation that it was made from.
+    trace: Trace | None
+    notices: list[str]
+
+    @property
+    def case(self) -> Case:
+        return self.capture.case
+
+
+@dataclass
+class Inbox:
+    paths: list[Path]
+    traces: TraceOptions
+    tables: ImportOptions
+    #: Negative feedback first.
+    candidates: list[Candidate] = field(default_factory=list)
+    #: Why each other record gave no case, and how the files were read.
+    notes: list[Problem] = field(default_factory=list)
+    #: Files that could not be read at all.
+    problems: list[Problem] = field(default_factory=list)
+    #: Facts in the traces' metadata, which could become `params`.
+    trace_keys: list[str] = field(default_factory=list)
+    #: Tables' columns that someone has explained, or has yet to, and workbooks' sheets.
+    columns: list[str] = field(default_factory=list)
+    sheets: list[str] = field(default_factory=list)
+
+    def save(
+        self, chosen: Collection[int], destination: Destination, like: Suite | None = None
+    ) -> Added:
+        """Mask and add the candidates with these indexes. A new suite has `like`'s settings."""
+        candidates = self.candidates
+        # With a judge, an answer is expected in any words.
+        judged = like.judge is not None if like else has_judge(destination)
+        tools = like.tools if like else tools_at(destination)
+        if judged or (tools and tools.to_data()):
+            options = replace(self.traces, judged=judged, suite_tools=tools)
+            candidates = read_inbox(self.paths, options, self.tables).candidates
+            if [c.case.id for c in candidates] != [c.case.id for c in self.candidates]:
+                candidates = self.candidates
+        if not (picked := [c.capture for n, c in enumerate(candidates) if n in chosen]):
+            raise CasewrightError("no conversation was chosen", "tick at least one")
+        settings = like.settings() if like else {}
+        # Masking can make a correction and the answer that it corrects read the same.
+        return add_cases(picked, destination, finish=feedback.flagged, settings=settings)
+
+
+def read_inbox(paths: Sequence[Path], traces: TraceOptions, tables: ImportOptions) -> Inbox:
+    """What each file holds is told from the file. Nothing in one can name code or another file."""
+    inbox, ledger = Inbox(list(paths), traces, tables), Ledger()
+    runs: list[Run] = []
+    records = []
+    made: list[Capture] = []
+    explained = {*tables.map, *tables.ignore}
+    for path in paths:
+        is_read = True
+        try:
+            if path.suffix.lower() in TABLES:
+                cases, notes = read_cases(path, tables)
+                made += (Capture(case, []) for case in cases)
+                inbox.notes += (Problem(note, file=str(path)) for note in notes)
+            elif _is_feedback(path):
+                records += read_feedback(path)
+            else:
+                runs += _runs_in(path, inbox)
+        except CasewrightError as error:
+            inbox.problems += error.problems
+            is_read = False
+        if path.suffix.lower() in TABLES:
+            with suppress(CasewrightError):
+                columns, sheets = unknown_names(path, tables)
+                inbox.columns += (c for c in columns if not is_read or c in explained)
+                inbox.sheets += sheets
+    made += feedback.captures(records, (run.trace for run in runs), True, ledger, traces.judged)
+    try:
+        made += Converter(ledger, traces, TraceFilter()).captures(runs)
+    except CasewrightError as error:
+        inbox.problems += error.problems
+    notices: dict[str, list[str]] = {}
+    for text, ids in ledger.notices.items():
+        for id in ids:
+            notices.setdefault(id, []).append(text)
+    by_id = {run.id: run for run in reversed(runs)}
+    ratings = {record.feedback_id: record.positive for record in records}
+    found = (_candidate(each, by_id, ratings, notices.get(each.case.id, [])) for each in made)
+    inbox.candidates = sorted(found, key=lambda candidate: _ORDER[candidate.rating])
+    inbox.notes += ledger.reasons()
+    inbox.trace_keys = sorted({key for run in runs for key in run.trace.metadata})
+    return inbox
+
+
+def _is_feedback(path: Path) -> bool:
+    with path.open("rb") as file:
+        # Without the zero bytes of UTF-16.
+        return bool(_FEEDBACK.search(file.read(20_000).replace(b"\0", b"")))
+
+
+def _runs_in(path: Path, inbox: Inbox) -> list[Run]:
+    runs, faults = [], []
+    for found in read_traces([path]):
+        if isinstance(found, Unreadable):
+            faults.append(found.problem)
+        else:
+            runs.append(Run.of(found.trace, str(found.file), found.line))
+    (inbox.notes if runs else inbox.problems).extend(faults)
+    return runs
+
+
+def _candidate(
+    capture: Capture, runs: dict[str, Run], praised: dict[str, bool], notices: list[str]
+) -> Candidate:
+    case, source = capture.case, capture.case.source
+    if source and source.kind == "feedback" and source.feedback_id in praised:
+        rating = "positive" if praised[source.feedback_id] else "negative"
+        return Candidate(capture, rating, None, notices)
+    ids = case.metadata.get("run_ids") or [case.id.removeprefix("trace-")]
+    if not (source and source.kind == "trace" and all(str(id) in runs for id in ids)):
+        return Candidate(capture, None, None, notices)
+    session = [runs[id] for id in ids]
+    ratings = {rating_of(run.trace) for run in session}
+    trace = session[0].trace.replace(turns=[turn for _, turn in turns_of(session)])
+    worst = next((r for r in ("negative", "positive") if r in ratings), None)
+    return Candidate(capture, worst, trace, notices)

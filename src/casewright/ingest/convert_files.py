@@ -1,0 +1,161 @@
+"""Trace and feedback files as cases in a suite, and a list of what trace files hold."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from casewright.cases.recordings import Capture
+from casewright.core import Trace
+from casewright.errors import CasewrightError, Problem
+from casewright.formats.feedback import read_feedback
+from casewright.formats.traces import ReadTrace, Unreadable, read_traces
+from casewright.ingest.add_cases import Added, Destination, add_cases, has_judge, tools_at
+from casewright.ingest.conversion_log import Ledger, Skipped
+from casewright.ingest.feedback import captures, flagged
+from casewright.ingest.from_traces import Converter, KnownNames
+from casewright.ingest.trace_case import TraceOptions
+from casewright.suites.load import PathLike
+from casewright.traces.sampling import TraceFilter
+from casewright.traces.sessions import Run, Shelf
+
+Paths = PathLike | Iterable[PathLike]
+
+
+@dataclass(frozen=True)
+class Converted:
+    added: Added
+    ledger: Ledger
+    #: Broken records in the traces that feedback refers to.
+    unreadable_traces: list[Problem] = field(default_factory=list)
+
+    def to_data(self) -> dict[str, Any]:
+        return self.added.to_data() | self.ledger.to_data()
+
+
+@dataclass(frozen=True)
+class TraceList:
+    traces: list[dict[str, Any]]
+    unreadable: list[Problem]
+
+
+def suite_from_traces(
+    paths: Paths,
+    destination: Destination,
+    options: TraceOptions | None = None,
+    select: TraceFilter | None = None,
+) -> Converted:
+    """Convert the traces in files and folders. A broken record is skipped, and the rest go on."""
+    ledger, chosen = Ledger(), replace(options or TraceOptions(), suite_tools=tools_at(destination))
+    if chosen.include_output and has_judge(destination):
+        chosen = replace(chosen, judged=True)
+
+    def skip(problem: Problem) -> None:
+        reason = str(problem._replace(file=None, line=None, column=None))
+        ledger.skipped.append(Skipped(None, reason, problem.file, problem.line))
+
+    def cases() -> Iterator[Capture]:
+        runs = (
+            Run.of(found.trace, str(found.file), found.line) for found in traces_in(paths, skip)
+        )
+        # The file has no name, since what waits in it is not masked yet.
+        with TemporaryFile() as file:
+            shelf = ShelfOnDisk(file)
+            converter = Converter(ledger, chosen, select or TraceFilter(), shelf)
+            yield from converter.captures(runs)
+        ledger.require_a_case()
+
+    return _converted(add_cases(cases(), destination), ledger)
+
+
+def suite_from_feedback(
+    source: PathLike, destination: Destination, *, traces: Paths = (), keep_negative: bool = False
+) -> Converted:
+    """Convert a file of feedback. A record with no input takes that of its run in `traces`."""
+    unreadable: list[Problem] = []
+    runs = (found.trace for found in traces_in(traces, unreadable.append))
+    ledger = Ledger()
+    records = read_feedback(Path(source))
+    made = list(captures(records, runs, keep_negative, ledger, has_judge(destination)))
+    try:
+        ledger.require_a_case()
+    except CasewrightError as error:
+        raise CasewrightError([*unreadable, *error.problems]) from None
+    # Masking can make a correction and the answer that it corrects read the same.
+    added = add_cases(made, destination, finish=lambda case: flagged(case, ledger))
+    return _converted(added, ledger, unreadable)
+
+
+def list_traces(paths: Paths, select: TraceFilter | None = None) -> TraceList:
+    """An outline of each trace in files and folders. Nothing in it is masked."""
+    select = select or TraceFilter()
+    listed, names, total = TraceList([], []), KnownNames(), 0
+    for found in traces_in(paths, listed.unreadable.append):
+        total += 1
+        names.learn(found.trace)
+        if not select.objection(found.trace):
+            listed.traces.append(_outline(found))
+    if not total:
+        raise CasewrightError(listed.unreadable or "there are no traces in these files")
+    names.require(select)
+    if not listed.traces:
+        raise CasewrightError(f"none of the {total:,} traces matches all of the filters together")
+    return listed
+
+
+def _outline(found: ReadTrace) -> dict[str, Any]:
+    trace = found.trace
+    return {
+        "id": trace.id,
+        "input": trace.input,
+        "tools": [call.name for call in trace.seen_calls],
+        "failed": bool(trace.error),
+        "incomplete": trace.incomplete,
+        "paused": trace.paused,
+        "run_id": Run.of(trace).id,
+        "turns": len(trace.turns),
+        "session_id": trace.session_id,
+        "started_at": trace.started_at,
+        "scores": trace.scores,
+        "dialect": found.dialect,
+        "file": str(found.file),
+        "line": found.line,
+    }
+
+
+def _converted(added: Added, ledger: Ledger, unreadable: Iterable[Problem] = ()) -> Converted:
+    # A case that was there already may have been put right since.
+    new = set(added.added)
+    notices = {text: [id for id in ids if id in new] for text, ids in ledger.notices.items()}
+    ledger.notices = {text: ids for text, ids in notices.items() if ids}
+    return Converted(added, ledger, list(unreadable))
+
+
+def traces_in(paths: Paths, report: Callable[[Problem], None]) -> Iterator[ReadTrace]:
+    listed = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    for found in read_traces(listed) if listed else ():
+        if isinstance(found, Unreadable):
+            report(found.problem)
+        else:
+            yield found
+
+
+class ShelfOnDisk(Shelf):
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def put(self, run: Run) -> int:
+        place = self._file.seek(0, os.SEEK_END)
+        record = [run.trace.model_dump(exclude_defaults=True), *run[1:]]
+        self._file.write(json.dumps(record).encode() + b"\n")
+        return place
+
+    def get(self, place: int) -> Run:
+        self._file.seek(place)
+        trace, *labels = json.loads(self._file.readline())
+        return Run(Trace.from_data(trace), *labels)

@@ -1,0 +1,94 @@
+"""Saving conversations as cases: where they go, what they are called, and how answers are held."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from casewright.cases.edits import free_id
+from casewright.cases.recordings import Capture
+from casewright.cases.script import slug
+from casewright.core import Suite
+from casewright.errors import CasewrightError, Problem
+from casewright.files.atomic import require_writable
+from casewright.ingest.add_cases import Added, Destination, add_cases, masked_capture, new_suite
+from casewright.storage.drafts import is_same_file, require_draft, require_ours
+from casewright.suites.load import importable_name, load_suite, open_suite_file
+from casewright.suites.mask import masker_for
+from casewright.suites.validate import import_folders
+
+NO_SNAPSHOT = "no snapshot, so tools will run live"
+
+_OF_ONE_SUITE = ("name", "version", "description", "metadata", "approval")
+
+
+@dataclass(frozen=True)
+class Saved:
+    added: Added
+    warnings: list[str]
+
+    def to_data(self) -> dict[str, Any]:
+        return self.added.to_data() | {"warnings": self.warnings}
+
+
+class Keeper:
+    """Making one shows at once that the destination will do, before any talk is spent on it.
+
+    A new suite takes its settings from `like`. One that exists keeps its own.
+    """
+
+    def __init__(self, destination: Destination, like: Suite | None) -> None:
+        path, into = destination.path, destination.into
+        self.destination = destination
+        self._settings: dict[str, Any] = {}
+        self._warnings: list[str] = []
+        require_writable(path)
+        if path.exists():
+            require_draft(path)
+            if not (destination.force or (into and is_same_file(path, Path(into)))):
+                hint = "add to it with --into, or replace it with --force"
+                raise CasewrightError(Problem("this file is there already", hint, str(path)))
+        if into:
+            self.suite = load_suite(Path(into))
+            if self.suite.foreign and is_same_file(path, Path(into)):
+                require_ours(open_suite_file(Path(into)), can_save=False)
+            if like and isinstance(like.agent, str) and not destination.agent:
+                if self.suite.agent is None:
+                    self.destination = replace(destination, agent=like.agent)
+                elif self.suite.agent != like.agent:
+                    self._warnings.append(f"{into} names another agent than {like.agent}")
+        else:
+            self._settings = self._settings_of(like) if like else {}
+            self.suite = new_suite(destination, self._settings)
+        self.judged = self.suite.judge is not None
+        self._masker = masker_for(self.suite, strategy="redact", names=destination.names)
+
+    def name_of(self, capture: Capture) -> str:
+        """From the masked first message."""
+        case, _ = masked_capture(capture, self._masker)
+        return slug(case.script[0].input) or "case"
+
+    def unused(self, name: str) -> str:
+        return free_id(name, {case.id for case in self.suite.cases})
+
+    def add(self, captures: Iterable[Capture], warnings: Iterable[str] = ()) -> Saved:
+        added = add_cases(captures, self.destination, settings=self._settings)
+        return Saved(added, [*self._warnings, *warnings])
+
+    def _settings_of(self, like: Suite) -> dict[str, Any]:
+        settings = {k: v for k, v in like.settings().items() if k not in _OF_ONE_SUITE}
+        for role in ("agent", "setup", "teardown"):
+            if callable(function := getattr(like, role)) and not importable_name(function):
+                del settings[role]
+                self._warnings.append(f"the new suite names no {role}, as no file could import it")
+        there = import_folders(self.destination.path.absolute().parent)
+        module = str(settings.get("agent")).partition(":")[0].partition(".")[0]
+        for folder in set(import_folders(like.folder)).difference(there):
+            if any(Path(folder, name).exists() for name in (module, f"{module}.py")):
+                self._warnings.append(
+                    f"the agent is in {folder}, where the new suite will not look for it; move "
+                    "the suite there, or run it from there"
+                )
+        return settings

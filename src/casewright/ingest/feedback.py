@@ -1,0 +1,201 @@
+"""Users' feedback as cases: a correction wins, and praise confirms the answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from casewright.cases.expectations import expecting
+from casewright.cases.recordings import Capture, snapshot_of
+from casewright.checks import Catalogue, Plan, status_of
+from casewright.core import Case, Message, Review, Snapshot, Trace, TraceTurn
+from casewright.errors import CasewrightError, MissingEvidence
+from casewright.formats.feedback import Feedback, is_blank
+from casewright.ingest.conversion_log import Conversion, Ledger, Skipped
+from casewright.ingest.trace_case import context_of, has_input, label
+from casewright.traces.sessions import ids_of
+
+FLAG = "passes-on-rejected"
+_DRAFT = "a disabled draft of negative feedback; add `expect`, then enable it"
+_PASSES = f"tagged {FLAG}: the answer that the user rejected would pass; tighten `expect`"
+
+
+def case_from_feedback(
+    feedback: Feedback,
+    trace: Trace | None = None,
+    *,
+    keep_negative: bool = False,
+    judged: bool = False,
+) -> Case:
+    """The case for one record, not yet masked. If there can be none, the error says why.
+
+    `trace` is the run that the feedback is about. With `keep_negative`, negative feedback that
+    has no correction becomes a disabled draft. With `judged`, for a suite that has a judge, the
+    case expects an `answer` in any words.
+    """
+    data: dict[str, Any] = {"input": feedback.input}
+    output = feedback.output
+    if trace and has_input(trace) and (index := _turn_meant(feedback, trace)) is not None:
+        turn = trace.turns[index]
+        data = _question(trace, index)
+        if is_blank(output) and turn.answered:
+            output = turn.output
+    expected = output if _confirms(feedback) else feedback.corrected_output
+    if is_blank(expected):
+        if feedback.positive:
+            raise CasewrightError("positive feedback needs the `output` that it confirms")
+        if not keep_negative:
+            hint = "--keep-negative makes it a draft"
+            raise CasewrightError("negative feedback needs a `corrected_output`", hint)
+        notes = "The user disliked the answer. Say what should have happened, then enable it."
+        data |= {"disabled": True, "review": {"status": "needs_review", "notes": notes}}
+    else:
+        data |= {
+            "expect": expecting(expected, judged),
+            "review": {"status": "needs_review"},
+        }
+    if is_blank(data["input"]):
+        raise CasewrightError(*_why_no_input(feedback, trace))
+    facts = {
+        "feedback_rating": feedback.rating,
+        "feedback_score": feedback.score,
+        "feedback_comment": feedback.comment,
+        "rejected_output": None if feedback.positive else output,
+    }
+    data |= {
+        "id": f"feedback-{feedback.feedback_id}",
+        "title": f"Feedback {feedback.feedback_id}",
+        "tags": list(dict.fromkeys(["from-feedback", *feedback.tags])),
+        "domain": feedback.domain or (label(trace.metadata.get("domain")) if trace else None),
+        "source": {
+            "kind": "feedback",
+            "feedback_id": feedback.feedback_id,
+            "run_id": feedback.run_id,
+            "trace_id": feedback.trace_id,
+        },
+        "metadata": feedback.metadata | {k: v for k, v in facts.items() if not is_blank(v)},
+    }
+    return flagged(Case.from_data(data))
+
+
+def cases_from_feedback(
+    feedback: Iterable[Feedback],
+    traces: Iterable[Trace] = (),
+    *,
+    keep_negative: bool = False,
+    judged: bool = False,
+) -> Conversion:
+    """A case for each record that says what is right, and a reason for each that does not."""
+    result = Conversion()
+    made = captures(list(feedback), traces, keep_negative, result, judged)
+    result.cases += (capture.case for capture in made)
+    return result
+
+
+def captures(
+    records: Sequence[Feedback],
+    traces: Iterable[Trace],
+    keep_negative: bool,
+    ledger: Ledger,
+    judged: bool,
+) -> Iterator[Capture]:
+    by_run, by_trace = _traces_named_in(records, traces)
+    for record in records:
+        trace = by_run.get(record.run_id) or by_trace.get(record.trace_id)
+        try:
+            case = case_from_feedback(record, trace, keep_negative=keep_negative, judged=judged)
+        except CasewrightError as error:
+            ledger.skipped.append(Skipped(record.feedback_id, str(error.problems[0])))
+            continue
+        ledger.converted += 1
+        if case.disabled:
+            ledger.notice(_DRAFT, case.id)
+        elif FLAG in case.tags:
+            ledger.notice(_PASSES, case.id)
+        elif not record.positive and "rejected_output" not in case.metadata:
+            ledger.notice("the rejected answer is not on record, so it was not tried", case.id)
+        capture = Capture.of(case, trace.seen_calls if trace else [])
+        is_example = trace and case.snapshot and _confirms(record)
+        if trace and is_example and (index := _turn_meant(record, trace)) is not None:
+            capture = capture._replace(example=trace.turn(index))
+        yield capture
+
+
+def flagged(case: Case, ledger: Ledger | None = None) -> Case:
+    """The case, with a tag and a note if the answer that the user rejected would pass it."""
+    if FLAG in case.tags or "rejected_output" not in case.metadata:
+        return case
+    rejected = Trace(turns=[TraceTurn(input=case.input, output=case.metadata["rejected_output"])])
+    # Converting calls no model. An answer that holds the whole correction would satisfy a judge.
+    expect = {"contains" if name == "answer" else name: v for name, v in case.expect.items()}
+    plan = Plan([(None, bound) for bound in Catalogue().bind(expect)], 0)
+    if status_of(plan.score(rejected)) != "passed":
+        return case
+    if ledger:
+        ledger.notice(_PASSES, case.id)
+    review = Review(status="needs_review", notes="The rejected answer would pass this case.")
+    return case.replace(tags=[*case.tags, FLAG], review=review)
+
+
+def _confirms(feedback: Feedback) -> bool:
+    return feedback.positive and is_blank(feedback.corrected_output)
+
+
+def _turn_meant(feedback: Feedback, trace: Trace) -> int | None:
+    """The last turn that fits the record. `None` if its own input is not in the trace."""
+    failed = bool(trace.error)
+    fitting = [
+        (turn.answered and turn.output == feedback.output, turn.answered or failed, index)
+        for index, turn in enumerate(trace.turns)
+        if is_blank(feedback.input) or turn.input == feedback.input
+    ]
+    return max(fitting)[-1] if fitting else None
+
+
+def _question(trace: Trace, index: int) -> dict[str, Any]:
+    """What the agent was given at one turn of a trace."""
+    earlier = list(trace.history)
+    for turn in trace.turns[: index + 1]:
+        if turn.new_session:
+            earlier.clear()
+        earlier.append(Message(role="user", content=turn.input))
+        earlier.append(Message(role="assistant", content=turn.output))
+    turn = trace.turns[index]
+    data = {
+        "input": turn.input,
+        "history": context_of(earlier[:-2]),
+        "params": trace.params,
+        "now": trace.started_at,
+    }
+    # Even a wrong answer's calls are kept: with no snapshot, the request would run for real.
+    if turn.tool_calls:
+        try:
+            data["snapshot"] = snapshot_of([turn])
+        except MissingEvidence:
+            data["snapshot"] = Snapshot(calls=[])
+    return data
+
+
+def _why_no_input(feedback: Feedback, trace: Trace | None) -> tuple[str, str]:
+    if trace:
+        return "neither it nor its trace has an input", ""
+    if feedback.run_id or feedback.trace_id:
+        return "it has no input, and its trace was not found", "give the trace with --traces"
+    return "it has no input, and names no `run_id` or `trace_id`", ""
+
+
+def _traces_named_in(
+    records: Sequence[Feedback], traces: Iterable[Trace]
+) -> tuple[dict[str | None, Trace], dict[str | None, Trace]]:
+    """By run id and by trace id. The rest of a large export is not kept."""
+    run_ids = {record.run_id for record in records} - {None}
+    trace_ids = {record.trace_id for record in records} - {None}
+    by_run: dict[str | None, Trace] = {}
+    by_trace: dict[str | None, Trace] = {}
+    for trace in traces:
+        run_id, trace_id = ids_of(trace)
+        if run_id in run_ids:
+            by_run.setdefault(run_id, trace)
+        if trace_id in trace_ids:
+            by_trace.setdefault(trace_id, trace)
+    return by_run, by_trace

@@ -1,0 +1,168 @@
+"""A stored trial as a scripted case, so that what happened once can be tested again and again."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from casewright.cases.expectations import expecting
+from casewright.cases.recordings import Capture, snapshot_of
+from casewright.cases.script import script_of
+from casewright.core import Case, Suite, Trace, Trial
+from casewright.errors import CasewrightError, MissingEvidence, count
+from casewright.ingest.add_cases import Destination
+from casewright.ingest.destination import NO_SNAPSHOT, Keeper, Saved
+from casewright.reports.files import Run, Store, as_report
+from casewright.runs.record import NOTHING_CAPTURED
+from casewright.suites.load import PathLike, as_suite
+
+_KEPT = {"tags", "domain", "split", "allow_pii", "lookalikes"}
+
+
+def suite_from_run(
+    run: Run,
+    case: str,
+    destination: Destination,
+    *,
+    repetition: int | None = None,
+    suite: Suite | PathLike | None = None,
+    id: str | None = None,
+    answers: bool | None = None,
+    snapshot: bool = True,
+    store: Store = None,
+) -> Saved:
+    """Freeze one trial of a report, a report file or a run in the history.
+
+    That is the trial at `repetition` (from 0), else the first that failed, else the first that
+    passed. The new case keeps the checks of the original, which is looked for in `suite`, else in
+    the destination. It also expects the trial's answers if it passed, or if `answers` says so.
+    """
+    source = as_suite(suite) if suite else as_suite(destination.into) if destination.into else None
+    report = as_report(run, store, source.name if source else None)
+    trial = _chosen(report.trials_of(case), repetition)
+    trace, agent = _whole_trace(trial), report.run.agent
+    like = source
+    if like is None and agent and "://" not in agent and "<" not in agent:
+        like = Suite(name=report.suite.name, agent=agent, model=report.run.model)
+    keeper, warnings = Keeper(destination, like), list[str]()
+    original = source.case(case) if source and suite else _case_in(source, case)
+    if original is None:
+        warnings.append("the original case's checks were not kept; name its suite with --suite")
+    elif original.input_hash() != trial.input_hash:
+        warnings.append("the original case has changed since that run; see that its checks fit")
+    if original and (unreached := len(original.script) - len(trace.turns)) > 0:
+        warnings.append(f"the trial stopped early, so the case lacks {count(unreached, 'turn')}")
+    flaw = _flaw_in(trial, trace)
+    if answers is None and not (answers := not flaw):
+        warnings.append(f"{flaw}, so its answers are not expected; see --answers")
+
+    expects = [
+        expecting(turn.output, keeper.judged) if answers and turn.answered else {}
+        for turn in trace.turns
+    ]
+    for expect, turn in zip(expects, original.turns if original else (), strict=False):
+        expect |= turn.expect
+    data: dict[str, Any] = script_of(trace.turns, expects) | {
+        "id": f"{case}-{(trace.id or str(trial.repetition))[:6]}" if id is None else id,
+        "params": trace.params,
+        "history": trace.history,
+        "now": trace.now,
+        "source": {
+            "kind": "recorded",
+            "run_id": report.run.name,
+            "trace_id": trace.id,
+            "parent_case_id": original.lineage if original else trial.parent or case,
+        },
+        "review": {"status": "needs_review", "notes": _notes(trial, trace)},
+    }
+    if source and original:
+        data |= original.model_dump(include=_KEPT)
+        data["expect"] = data.get("expect", {}) | _checks_of(original, source, keeper.suite)
+        data["without"] = [name for name in original.without if name in keeper.suite.expect]
+    if flaw:
+        _hold_to_old_figures(data, original)
+    if snapshot:
+        try:
+            if agent and "://" in agent and all(c.start_ms is None for c in trace.seen_calls):
+                raise MissingEvidence(NOTHING_CAPTURED)
+            data["snapshot"], data["now"] = snapshot_of(trace.turns), trace.now or trace.started_at
+        except MissingEvidence as lack:
+            # What ran on a snapshot must not come to run on real tools unasked.
+            if original and original.snapshot:
+                data["snapshot"] = original.snapshot
+                warnings.append(f"the case has the original's snapshot, as {lack}")
+            elif not original and (trial.obstacle or any(c.replayed for c in trace.seen_calls)):
+                hint = "name the suite that has its snapshot with --suite, or give --no-snapshot"
+                raise CasewrightError(f"this trial makes no snapshot: {lack}", hint) from None
+            else:
+                warnings.append(f"{NO_SNAPSHOT}: {lack}")
+    capture = Capture.of(Case.from_data(data), trace.seen_calls)
+    return keeper.add([capture._replace(example=None if flaw else trace)], warnings)
+
+
+def _chosen(trials: list[Trial], repetition: int | None) -> Trial:
+    if repetition is None:
+        order = ("failed", "passed", "error", "skipped")
+        return min(trials, key=lambda trial: (trial.trace is None, order.index(trial.status)))
+    for trial in trials:
+        if trial.repetition == repetition:
+            return trial
+    hint = f"the case has {len(trials):,} in this run"
+    raise CasewrightError("there is no such repetition", hint)
+
+
+def _whole_trace(trial: Trial) -> Trace:
+    trace = trial.trace
+    if trial.masked:
+        hint = "give the run's name in the history, or save the report with --no-mask"
+        raise CasewrightError("masking changed this trial in the report", hint)
+    if not (trace and trace.turns):
+        raise CasewrightError("this trial has no conversation to freeze", trial.reason or "")
+    if trace.summarised and len(trace.turns) > 1:
+        raise CasewrightError("only the last reply of this trial was kept")
+    return trace
+
+
+def _flaw_in(trial: Trial, trace: Trace) -> str | None:
+    """Why the trial is no example to learn from."""
+    if trial.status != "passed":
+        return "the trial did not pass"
+    gave_up = trace.simulation and trace.simulation.ended == "gave_up"
+    return "the trial's simulated user gave up" if gave_up else None
+
+
+def _hold_to_old_figures(data: dict[str, Any], original: Case | None) -> None:
+    """A trial that broke a relative budget would meet one that is relative to itself."""
+    data["recorded"] = original and original.recorded
+    before = [turn.recorded for turn in original.turns] if original else []
+    for index, turn in enumerate(data.get("turns", ())):
+        turn["recorded"] = before[index] if index < len(before) else None
+    if "turns" not in data and before and before[0]:
+        data["recorded"] = before[0]
+
+
+def _case_in(suite: Suite | None, id: str) -> Case | None:
+    return next((case for case in suite.cases if case.id == id), None) if suite else None
+
+
+def _checks_of(original: Case, source: Suite, target: Suite) -> dict[str, Any]:
+    """Those that the frozen case would not get from its own suite."""
+    checks = dict(source.expectations(original))
+    if original.simulate and "goal_met" in checks:
+        checks["goal_met"] = _with_goal(checks["goal_met"], original.simulate.goal)
+    return {
+        name: given for name, given in checks.items() if (name, given) not in target.expect.items()
+    }
+
+
+def _with_goal(given: Any, goal: str) -> Any:
+    if isinstance(given, list):
+        return [_with_goal(each, goal) for each in given]
+    if isinstance(given, dict):
+        return given | {"value": _with_goal(given.get("value", True), goal)}
+    return goal if given is True else given
+
+
+def _notes(trial: Trial, trace: Trace) -> str:
+    outcome = "could not be judged" if trial.status == "error" else trial.status
+    ending = f", in which {trace.simulation.ending}" if trace.simulation else ""
+    return f"Frozen from a trial that {outcome}{ending}."

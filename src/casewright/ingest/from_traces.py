@@ -1,0 +1,179 @@
+"""Many traces as cases, with each trace accounted for.
+
+All are read before the first case is made, since each helps to tell what its tools do. They wait on
+a shelf meanwhile, and cases are then made one at a time.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from casewright.cases.outcome_checks import path_checks
+from casewright.cases.recordings import Capture
+from casewright.cases.tool_survey import ToolSurvey
+from casewright.checks import Catalogue
+from casewright.core import Call, Case, Trace, digest
+from casewright.core.suite import ToolRules
+from casewright.errors import CasewrightError, Problem, suggest_or_list
+from casewright.ingest.conversion_log import Conversion, Ledger, Skipped
+from casewright.ingest.shared_reads import Library
+from casewright.ingest.trace_case import FAILED, NO_INPUT, TraceOptions, case_of, has_input
+from casewright.traces.sampling import TraceFilter, spread_sample
+from casewright.traces.sessions import Run, Shelf, first_gap, shelved_session, turns_of
+
+
+def cases_from_runs(
+    traces: Iterable[Trace], options: TraceOptions | None = None, select: TraceFilter | None = None
+) -> Conversion:
+    """A case for each conversation in `traces`, and a reason for each trace that gave none."""
+    result = Conversion()
+    converter = Converter(result, options or TraceOptions(), select or TraceFilter())
+    result.cases += (made.case for made in converter.captures(map(Run.of, traces)))
+    result.tools = converter.tools
+    return result
+
+
+@dataclass
+class Converter:
+    ledger: Ledger
+    options: TraceOptions
+    select: TraceFilter
+    shelf: Shelf = field(default_factory=Shelf)
+    #: The kinds and prose of the traces' tools, once all are read.
+    tools: ToolRules = field(default_factory=lambda: ToolRules())
+    _catalogue: Catalogue = field(default_factory=Catalogue)
+
+    def captures(self, runs: Iterable[Run]) -> Iterator[Capture]:
+        survey = ToolSurvey(self.options.known_tools)
+        places = self._shelved(runs, survey)
+        self.tools = survey.rules()
+
+        def session_at(index: int) -> list[Run]:
+            return shelved_session(places[index], self.shelf)
+
+        library = Library(self.tools.policy, session_at)
+        for index in range(len(places) if self.options.snapshot and len(places) > 1 else 0):
+            if library.is_full:
+                break
+            if not first_gap(session := session_at(index)):
+                library.add(index, session)
+        chosen = filter(None, (self._chosen(session_at(index)) for index in range(len(places))))
+        for session in self._sampled(chosen) if self.options.sample else chosen:
+            if made := self._try(session, library.reads_for(session)):
+                case, notices = made
+                self.ledger.converted += len(session)
+                for notice in notices:
+                    self.ledger.notice(notice, case.id)
+                calls = [call for run in session for call in run.trace.seen_calls]
+                unkept = [call for call in calls if call.nested or not case.snapshot]
+                yield Capture.of(case, unkept, self.tools)
+
+    def _shelved(self, runs: Iterable[Run], survey: ToolSurvey) -> list[list[int]]:
+        """The places of each conversation's runs: first those with no session, as they came."""
+        alone: list[list[int]] = []
+        sessions: dict[str, list[int]] = {}
+        for run in self._usable(runs):
+            survey.learn_trace(run.trace)
+            if self.options.sessions and run.trace.session_id:
+                sessions.setdefault(run.trace.session_id, []).append(self.shelf.put(run))
+            else:
+                alone.append([self.shelf.put(run)])
+        return [*alone, *sessions.values()]
+
+    def _usable(self, runs: Iterable[Run]) -> Iterator[Run]:
+        seen: set[str] = set()
+        names = KnownNames()
+        for run in runs:
+            names.learn(run.trace)
+            if run.id in seen:
+                self._skip([run], "an earlier run has the same id")
+            elif not (has_input(run.trace) or run.trace.error):
+                self._skip([run], NO_INPUT)
+            else:
+                seen.add(run.id)
+                yield run
+        if seen:
+            names.require(self.select, self.options.params)
+
+    def _chosen(self, session: list[Run]) -> list[Run]:
+        """A session counts as chosen if any of its runs is. It ends where a run failed."""
+        objections = [self.select.objection(run.trace) for run in session]
+        if all(objections):
+            for run, objection in zip(session, objections, strict=True):
+                self._skip([run], f"not selected: {objection}")
+            return []
+        if gap := first_gap(session):
+            self._skip(session[gap.start :], gap.reason)
+            session = session[: gap.start]
+        for end, run in enumerate(session):
+            if run.trace.error:
+                kept = self.options.keep_failed and has_input(run.trace)
+                if not kept:
+                    hint = "--keep-failed makes it a draft" if has_input(run.trace) else NO_INPUT
+                    self._skip([run], f"{FAILED}; {hint}")
+                reason = "it follows a failed run of its session; --no-sessions converts it alone"
+                self._skip(session[end + 1 :], reason)
+                return session[: end + kept]
+        return session
+
+    def _sampled(self, sessions: Iterable[list[Run]]) -> Iterator[list[Run]]:
+        # A sample can be drawn only once all are known, so each waits on the shelf.
+        paths: dict[str, str] = {}
+        places: list[list[int]] = []
+        for session in sessions:
+            if self._try(session):
+                expect = path_checks([turn for _, turn in turns_of(session)])
+                path = digest(expect.get("tool_order") or expect.get("tools"))
+                paths[session[0].id] = sys.intern(path)
+                places.append([self.shelf.put(run) for run in session])
+        drawn = spread_sample(paths, self.options.sample or 0, self.options.seed)
+        for each in places:
+            session = [self.shelf.get(place) for place in each]
+            if session[0].id in drawn:
+                yield session
+            else:
+                self._skip(session, "not in the sample")
+
+    def _try(self, session: list[Run], lent: Sequence[Call] = ()) -> tuple[Case, list[str]] | None:
+        try:
+            return case_of(session, self.options, self._catalogue, self.tools.policy, lent)
+        except CasewrightError as error:
+            self._skip(session, str(error.problems[0]))
+            return None
+
+    def _skip(self, runs: Sequence[Run], reason: str) -> None:
+        # Interned, since a large export repeats them a million times.
+        self.ledger.skipped += (
+            Skipped(run.id, sys.intern(reason), run.file and sys.intern(run.file), run.line)
+            for run in runs
+        )
+
+
+class KnownNames:
+    """The tools, scores and metadata keys in some traces. Asking for another is a typing slip."""
+
+    def __init__(self) -> None:
+        self._tools: set[str] = set()
+        self._scores: set[str] = set()
+        self._keys: set[str] = set()
+
+    def learn(self, trace: Trace) -> None:
+        self._tools.update(call.name for call in trace.seen_calls)
+        self._scores.update(trace.scores)
+        self._keys.update(trace.metadata)
+
+    def require(self, select: TraceFilter, keys: Sequence[str] = ()) -> None:
+        problems = [
+            Problem(f"no trace has the {noun} {name!r}", suggest_or_list(name, known))
+            for noun, wanted, known in (
+                ("tool", select.tools, self._tools),
+                ("score", {**select.min_scores, **select.max_scores}, self._scores),
+                ("metadata key", keys, self._keys),
+            )
+            for name in wanted
+            if name not in known
+        ]
+        if problems:
+            raise CasewrightError(problems)

@@ -1,0 +1,293 @@
+"""One conversation as a case that expects its outcome."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from casewright.cases.expectations import expecting
+from casewright.cases.outcome_checks import outcome_checks, path_checks, shows_outcome
+from casewright.cases.recordings import snapshot_of
+from casewright.cases.tool_survey import ToolSurvey, extended
+from casewright.checks import Catalogue, Plan
+from casewright.checks.context import Context
+from casewright.checks.values import is_empty
+from casewright.core import Call, Case, Message, Trace, TraceTurn
+from casewright.core.suite import ToolRules
+from casewright.errors import CasewrightError, MissingEvidence
+from casewright.files.text import name_of
+from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.traces.sampling import rating_of
+from casewright.traces.sessions import Run, first_gap, ids_of, turns_of
+
+FAILED = "the run failed, so it does not show what is right"
+NO_INPUT = "no input was recorded"
+
+_OWN_PLACE = ("tags", "domain", "title", "id", "run_id", "trace_id", "input", "output")
+_LONGEST_LABEL = 200
+_USUAL_MARGIN = 1.5
+
+
+@dataclass(frozen=True)
+class TraceOptions:
+    """How traces become cases."""
+
+    #: The limits are what the recording used, times these, or times 1.5.
+    latency_margin: float | None = None
+    cost_margin: float | None = None
+    #: Set limits on latency and cost. By default, only if a margin is given.
+    budgets: bool | None = None
+    #: Expect the last reply: word for word, or with `judged` in any words.
+    include_output: bool = False
+    snapshot: bool = True
+    #: Keys of a trace's metadata to copy into the case's `params`.
+    params: Sequence[str] = ()
+    #: Make a failed run a disabled draft.
+    keep_failed: bool = False
+    #: Join the runs of a session into one case.
+    sessions: bool = True
+    #: Take this many cases, spread over distinct tool paths.
+    sample: int | None = None
+    seed: int = 0
+    #: The cases are for a suite that has a judge.
+    judged: bool = False
+    #: Expect the effects and a grounded reply, or else the tools and their order.
+    expect: Literal["outcome", "path"] = "outcome"
+    #: Tools whose kind is not to be guessed.
+    reads: Sequence[str] = ()
+    writes: Sequence[str] = ()
+    #: What the suite that the cases are for says of its tools already.
+    suite_tools: ToolRules | None = None
+
+    @property
+    def sets_budgets(self) -> bool:
+        has_margin = self.latency_margin is not None or self.cost_margin is not None
+        return has_margin if self.budgets is None else self.budgets
+
+    @property
+    def known_tools(self) -> ToolRules:
+        given = ToolRules(reads=[*dict.fromkeys(self.reads)], writes=[*dict.fromkeys(self.writes)])
+        return extended(self.suite_tools or ToolRules(), given)
+
+    def __post_init__(self) -> None:
+        for name in ("params", "reads", "writes"):
+            if isinstance(given := getattr(self, name), str):
+                object.__setattr__(self, name, (given,))
+        if self.expect not in ("outcome", "path"):
+            raise CasewrightError(f"`expect` must be outcome or path, not {self.expect!r}")
+        listed = self.suite_tools or ToolRules()
+        for tool in sorted({*self.reads, *listed.reads} & {*self.writes, *listed.writes}):
+            in_suite = tool in (*listed.reads, *listed.writes)
+            hint = "change it under `tools` in the suite" if in_suite else "give it as one"
+            raise CasewrightError(f"{tool} cannot be both a read and a write", hint)
+        for name, margin in (("latency", self.latency_margin), ("cost", self.cost_margin)):
+            if margin is not None and not 1 <= margin < math.inf:
+                hint = "below 1, a case would fail against its own trace"
+                raise CasewrightError(f"the {name} margin must be a number from 1 up", hint)
+        if self.sample is not None and self.sample < 1:
+            raise CasewrightError("a sample needs at least 1 case")
+
+
+def case_from_run(trace: Trace, options: TraceOptions | None = None) -> Case:
+    """The case for one trace, not yet masked. If there can be none, the error says why."""
+    options = options or TraceOptions()
+    survey = ToolSurvey(options.known_tools)
+    survey.learn_trace(trace)
+    return case_of([Run.of(trace)], options, Catalogue(), survey.rules().policy)[0]
+
+
+def case_of(
+    runs: Sequence[Run],
+    options: TraceOptions,
+    catalogue: Catalogue,
+    policy: ToolPolicy,
+    lent: Sequence[Call] = (),
+) -> tuple[Case, list[str]]:
+    """The case for the runs of one session, and notices about it."""
+    if gap := first_gap(runs):
+        raise CasewrightError(gap.reason)
+    first = runs[0].trace
+    error = next((run.trace.error for run in runs if run.trace.error), None)
+    if error and not options.keep_failed:
+        raise CasewrightError(FAILED, "--keep-failed makes it a draft")
+    if not all(has_input(run.trace) for run in runs):
+        raise CasewrightError(NO_INPUT)
+    turns = turns_of(runs)
+    while not error and turns and _is_left_hanging(turns[-1][1]):
+        turns.pop()
+    if not turns:
+        raise CasewrightError("the user's message got no answer")
+    trace = first.replace(turns=[turn for _, turn in turns], error=error)
+    data = _labels(runs, options) | _script(turns, options)
+    notices = []
+    if not options.snapshot:
+        data["live"] = True
+    else:
+        try:
+            data["snapshot"] = snapshot_of(trace.turns, lent)
+        except MissingEvidence as lack:
+            notices.append(f"no snapshot, so it will not run unless you ask for real tools: {lack}")
+    if error:
+        data["disabled"] = True
+        data["metadata"]["error"] = error
+        data["review"]["notes"] = "The run failed. Say what should have happened, then enable it."
+        notices.append("a disabled draft of a failed run; add `expect`, then enable it")
+    else:
+        data["expect"] = _expectations(trace, options, policy, "snapshot" in data)
+        _expect_replies(data, trace.turns)
+        _require_a_pass(data["expect"], trace, catalogue, policy)
+        notices += _doubts(runs, trace, data["expect"], options)
+    used = {"tokens": trace.tokens, "latency_ms": trace.latency_ms, "cost_usd": trace.cost_usd}
+    data["recorded"] = {k: v for k, v in used.items() if v is not None and v >= 0} or None
+    return Case.from_data(data), notices
+
+
+def has_input(trace: Trace) -> bool:
+    return bool(trace.turns) and trace.input not in (None, "")
+
+
+def context_of(messages: Sequence[Message]) -> list[Message]:
+    """What the user saw of earlier messages. The system prompt is the agent's own to supply."""
+    return [m for m in messages if m.role in ("user", "assistant") and m.content not in (None, "")]
+
+
+def label(value: Any) -> str | None:
+    """`value` as a tag or a domain, if it can be one."""
+    text = str(value).strip() if type(value) in (str, int) else ""
+    return text if 0 < len(text) <= _LONGEST_LABEL else None
+
+
+def _is_left_hanging(turn: TraceTurn) -> bool:
+    return not (turn.answered or turn.tool_calls or turn.steps or turn.latency_ms)
+
+
+def _labels(runs: Sequence[Run], options: TraceOptions) -> dict[str, Any]:
+    first, known = runs[0], runs[0].trace.metadata
+    run_id, trace_id = ids_of(first.trace)
+    tags = ["from-trace"]
+    for run in runs:
+        own = run.trace.metadata.get("tags")
+        tags += filter(None, map(label, own if isinstance(own, list) else [own]))
+    metadata = {
+        key: value
+        for key, value in known.items()
+        if key not in _OWN_PLACE and key not in options.params and _is_small(value)
+    }
+    if first.trace.session_id:
+        metadata["session_id"] = first.trace.session_id
+    if len(runs) > 1:
+        metadata["run_ids"] = [run.id for run in runs]
+    if first.trace.scores:
+        metadata["scores"] = first.trace.scores
+    name = first.trace.name and f"{first.trace.name} run {first.id[:8]}"
+    return {
+        # A session that has grown since the last export is another case.
+        "id": f"trace-{first.id}" + (f"+{len(runs) - 1}" if len(runs) > 1 else ""),
+        "title": label(known.get("title")) or label(name),
+        "tags": list(dict.fromkeys(tags)),
+        "domain": label(known.get("domain")),
+        "now": first.trace.started_at,
+        "history": context_of(first.trace.history),
+        "source": {
+            "kind": "trace",
+            "file": first.file and name_of(first.file),
+            "row": first.line,
+            "run_id": run_id,
+            "trace_id": trace_id,
+        },
+        "review": {"status": "needs_review"},
+        "metadata": metadata,
+    }
+
+
+def _is_small(value: Any) -> bool:
+    if isinstance(value, str):
+        return len(value) <= _LONGEST_LABEL
+    return isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+
+
+def _script(turns: Sequence[tuple[Trace, TraceTurn]], options: TraceOptions) -> dict[str, Any]:
+    def params_of(trace: Trace) -> dict[str, Any]:
+        return trace.params | {k: trace.metadata[k] for k in options.params if k in trace.metadata}
+
+    shared = params_of(turns[0][0])
+    if len(turns) == 1:
+        return {"params": shared, "input": turns[0][1].input}
+    script = [
+        {
+            "input": turn.input,
+            "new_session": turn.new_session,
+            "params": {k: v for k, v in params_of(trace).items() if (k, v) not in shared.items()},
+        }
+        for trace, turn in turns
+    ]
+    return {"params": shared, "turns": script}
+
+
+def _expectations(
+    trace: Trace, options: TraceOptions, policy: ToolPolicy, has_snapshot: bool
+) -> dict[str, Any]:
+    if options.expect == "outcome" and shows_outcome(trace.turns):
+        expect = outcome_checks(trace, policy, keep_prose=not has_snapshot)
+    else:
+        expect = path_checks(trace.turns)
+    last = trace.turns[-1]
+    if options.include_output and last.answered and last.output not in (None, ""):
+        expect |= expecting(last.output, options.judged)
+    for check, used, margin, places in (
+        ("max_latency_ms", trace.latency_ms, options.latency_margin, 3),
+        ("max_cost_usd", trace.cost_usd, options.cost_margin, 8),
+    ):
+        if options.sets_budgets and used and used > 0:
+            expect[check] = max(round(used * (margin or _USUAL_MARGIN), places), used)
+    if not (_asks_for_something(expect) or expect.keys() & {"max_latency_ms", "max_cost_usd"}):
+        hint = "" if options.include_output else "--include-output expects its reply"
+        raise CasewrightError("there is nothing to expect: no tool gave or changed anything", hint)
+    return expect
+
+
+def _asks_for_something(expect: dict[str, Any]) -> bool:
+    """Whether an agent that only apologises would fail."""
+    return bool(expect.get("effects") or expect.keys() & {"looked_up", "tools", "equals", "answer"})
+
+
+def _expect_replies(data: dict[str, Any], turns: Sequence[TraceTurn]) -> None:
+    """Wherever the recording has a reply, the case must have one."""
+    replied = [turn.answered and not is_empty(turn.output) for turn in turns]
+    if all(replied):
+        data["expect"]["replied"] = True
+        return
+    for turn, has_reply in zip(data.get("turns", ()), replied, strict=False):
+        if has_reply:
+            turn["expect"] = {"replied": True}
+
+
+def _require_a_pass(
+    expect: dict[str, Any], trace: Trace, catalogue: Catalogue, policy: ToolPolicy
+) -> None:
+    # `grounded` was made to fit the trace, which took as long as checking it would.
+    checks = catalogue.bind({name: given for name, given in expect.items() if name != "grounded"})
+    plan = Plan([(None, b) for b in checks if not b.check.judged], 0, Context(tools=policy))
+    for result in plan.score(trace):
+        if result.status != "passed":
+            raise CasewrightError(f"the case would not pass {result.name} on its own trace")
+
+
+def _doubts(
+    runs: Sequence[Run], trace: Trace, expect: dict[str, Any], options: TraceOptions
+) -> list[str]:
+    doubts = [
+        f"the trace has no {key!r} to copy into `params`"
+        for key in options.params
+        if key not in runs[0].trace.metadata
+    ]
+    if not _asks_for_something(expect):
+        doubts.append("no tool call or answer is expected, so an apology would pass")
+    known = expect["grounded"]["known"] if isinstance(expect.get("grounded"), dict) else ()
+    if any(value not in (trace.system_prompt or "") for value in known):
+        doubts.append("its reply states values that no tool gave; review `grounded.known`")
+    if any(rating_of(run.trace) == "negative" for run in runs):
+        doubts.append("expects what a user disliked; correct it in review")
+    return doubts

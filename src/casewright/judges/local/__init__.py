@@ -1,0 +1,1 @@
+"""`judge: local`, which needs no key and no network."""

@@ -1,0 +1,39 @@
+"""Personal data in a Python repr, where only the class or the other fields show it to be that."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from casewright.privacy.detection.keys import kind_by_value
+from casewright.privacy.findings import Span
+
+_PIECE = re.compile(
+    r"(?<!\w)(?P<key>\w{1,40}+)(?:=|': )"
+    r"""(?:'(?P<single>[^'\n]{0,300}+)'|"(?P<double>[^"\n]{0,300}+)"|\[?(?P<map>\{))?"""
+    r"|(?<!\w)(?P<type>\w{1,60}+)\(|[(){}]"
+)
+
+
+def find_in_reprs(text: str) -> Iterator[Span]:
+    """`Customer(name='Ana Silva')` and `{'name': 'Ana Silva', 'dob': None}`."""
+    # For each open bracket: its class or its key, and its fields.
+    records: list[tuple[str, dict[str, re.Match[str]]]] = [("", {})]
+    for piece in _PIECE.finditer(text):
+        if piece["key"]:
+            records[-1][1][piece["key"]] = piece
+            if piece["map"]:
+                records.append((piece["key"], {}))
+        elif piece[0] not in ")}":
+            records.append((piece["type"] or "", {}))
+        elif len(records) > 1:
+            yield from _personal(*records.pop())
+    for record in records:
+        yield from _personal(*record)
+
+
+def _personal(owner: str, fields: dict[str, re.Match[str]]) -> Iterator[Span]:
+    values = {key: field["single"] or field["double"] for key, field in fields.items()}
+    for key, field in fields.items():
+        if values[key] and (kind := kind_by_value(key, values, owner)):
+            yield Span(*field.span("single" if field["single"] else "double"), kind)

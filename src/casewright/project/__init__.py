@@ -1,1 +1,0 @@
-"""Whole operations, which every front end calls."""

@@ -1,0 +1,1 @@
+"""Comparing runs, and the gate that tells a regression from noise."""

@@ -1,0 +1,210 @@
+"""Finding reports, and writing them for others to read."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from casewright.audits.result import Audit
+from casewright.core import Suite
+from casewright.core.report import Report
+from casewright.errors import CasewrightError, Problem
+from casewright.files.atomic import write_text
+from casewright.storage.destinations import Kind, require_replaceable
+from casewright.storage.history import RunStore
+from casewright.storage.reports import read_report, suite_of_report, write_report
+from casewright.suites.load import PathLike, as_suite
+
+#: A report, its file, or the name or number of a run in the history.
+Run = Report | PathLike | int
+#: A history or the path of one. `None` is the project's.
+Store = RunStore | PathLike | None
+
+_RUNS_SEARCHED = 200
+#: The kind of file that each option writes.
+KINDS: dict[str, Kind] = {
+    "save": "report",
+    "junit": "junit",
+    "html": "html",
+    "markdown": "markdown",
+}
+
+
+def load_report(path: PathLike) -> Report:
+    """Read a report that `--save` or `save_report` wrote."""
+    return read_report(Path(path))
+
+
+def save_report(
+    report: Run,
+    path: PathLike | None = None,
+    *,
+    junit: PathLike | None = None,
+    html: PathLike | None = None,
+    markdown: PathLike | None = None,
+    mask: bool = True,
+    suite: Suite | PathLike | None = None,
+    store: Store = None,
+) -> dict[str, Path]:
+    """Write a report, a report file or a run in the history as JSON (`path`), or in other formats.
+
+    Personal data is masked by the rules of the run's suite, and of `suite` if it is given. The
+    HTML's trend comes from `store`.
+    """
+    outputs = Outputs(path, mask, junit, html, markdown)
+    if not outputs.paths:
+        raise CasewrightError("there is nothing to write", "name a file for at least one format")
+    rules = None if suite is None else as_suite(suite)
+    outputs.require_usable(report, None if rules is None else rules.file)
+    report = as_report(report, store)
+    outputs.require_same_suite(report.suite.name)
+    outputs.write(report, rules, as_store(store))
+    return outputs.paths
+
+
+def names_a_file(source: PathLike | int) -> bool:
+    """Anything else is the name or number of a run in the history."""
+    if isinstance(source, int):
+        return False
+    path = Path(source)
+    is_data = path.suffix.lower() in (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv")
+    return not isinstance(source, str) or is_data or (path.exists() and not path.is_dir())
+
+
+def as_store(store: Store) -> RunStore:
+    return store if isinstance(store, RunStore) else RunStore(store)
+
+
+def as_report(source: Run, store: Store = None, suite: str | None = None) -> Report:
+    if isinstance(source, Report):
+        return source
+    if not isinstance(source, int) and names_a_file(source):
+        return load_report(source)
+    try:
+        return as_store(store).report(str(source), suite)
+    except CasewrightError as error:
+        problem = error.problems[0]
+        if problem.file:
+            raise
+        if isinstance(source, str) and source and Path(source).is_dir():
+            hint = "name a report file or a run; to compare folders of traces, add --suite"
+            raise CasewrightError(f"{source!r} is a folder", hint) from None
+        message = f"there is no file {str(source)!r}, and {problem.message}"
+        raise CasewrightError(message, problem.hint) from None
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The files that a run writes."""
+
+    save: PathLike | None = None
+    mask: bool = True
+    junit: PathLike | None = None
+    html: PathLike | None = None
+    markdown: PathLike | None = None
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        """By the name of the option, with the JSON first."""
+        given = {name: getattr(self, name) for name in ("save", "junit", "markdown", "html")}
+        return {name: Path(path) for name, path in given.items() if path is not None}
+
+    def require_usable(self, *inputs: object) -> None:
+        """Before any trial is paid for. `inputs` may hold files that must not be overwritten."""
+        taken = {
+            _identity(Path(source)): "the report would overwrite this input"
+            for source in inputs
+            if isinstance(source, str | Path)
+        }
+        problems: list[Problem] = []
+        for name, path in self.paths.items():
+            try:
+                if clash := taken.get(_identity(path)):
+                    raise CasewrightError(Problem(clash, "save it elsewhere", str(path)))
+                require_replaceable(path, KINDS[name])
+            except CasewrightError as error:
+                problems += error.problems
+            taken.setdefault(_identity(path), f"--{name} already writes to this file")
+        if problems:
+            raise CasewrightError(problems)
+
+    def require_same_suite(self, name: str) -> None:
+        """A JSON report replaces only one of its own suite."""
+        path = self.paths.get("save")
+        if path and path.is_file() and (other := suite_of_report(path)) not in (None, name):
+            message = f"this would overwrite a report of another suite, {other!r}"
+            hint = "save it elsewhere, or remove the file first"
+            raise CasewrightError(Problem(message, hint, str(path), code="taken"))
+
+    def write(
+        self, report: Report, suite: Suite | None = None, history: RunStore | None = None
+    ) -> None:
+        """`suite` has the masking rules, and `history` the earlier runs for the trend chart."""
+        if self.paths and self.mask:
+            report = _masked(report, suite)
+        problems: list[Problem] = []
+        for name, path in self.paths.items():
+            try:
+                if name == "save":
+                    write_report(report, path)
+                else:
+                    write_text(path, _view(name, report, history, self.mask))
+            except CasewrightError as error:
+                problems += error.problems
+            except Exception as error:  # The other files are still worth having.
+                message = f"cannot write: casewright raised {type(error).__name__}"
+                problems.append(Problem(message, "this is a bug; please report it", str(path)))
+        if problems:
+            raise CasewrightError(problems)
+
+
+@dataclass(frozen=True)
+class AuditPage:
+    """The HTML that an audit writes, if it was asked for."""
+
+    path: PathLike | None = None
+    mask: bool = True
+
+    def require_usable(self, *inputs: object) -> None:
+        Outputs(html=self.path).require_usable(*inputs)
+
+    def write(self, audit: Audit, run: Report | None, suite: Suite, history: Store = None) -> None:
+        """`run` is the one that was audited."""
+        if self.path is None:
+            return
+        from casewright.reports.html import audit_page, html_page
+
+        if run is None:
+            page = audit_page(audit, masked=self.mask)
+        else:
+            runs = as_store(history).runs(suite.name, _RUNS_SEARCHED)
+            run = _masked(run, suite) if self.mask else run
+            page = html_page(run, runs, masked=self.mask, audit=audit)
+        write_text(Path(self.path), page)
+
+
+def _masked(report: Report, suite: Suite | None) -> Report:
+    from casewright.suites.masking_policy import policy_for
+
+    return policy_for(report, suite=suite).mask_report(report)
+
+
+def _identity(path: Path) -> str:
+    # Folded, because macOS and Windows take Report.xml and report.xml for one file.
+    return os.path.realpath(path).casefold()
+
+
+def _view(name: str, report: Report, history: RunStore | None, is_masked: bool) -> str:
+    if name == "junit":
+        from casewright.reports.junit import junit_xml
+
+        return junit_xml(report)
+    if name == "markdown":
+        from casewright.reports.markdown import markdown
+
+        return markdown(report)
+    from casewright.reports.html import html_page
+
+    runs = history.runs(report.suite.name, _RUNS_SEARCHED) if history else []
+    return html_page(report, runs, masked=is_masked)

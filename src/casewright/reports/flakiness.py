@@ -1,0 +1,59 @@
+"""Cases over the history, and one case that did not pass, for a person at a terminal."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from casewright.core.case_history import CaseHistory
+from casewright.errors import count
+from casewright.reports.run_view import Standing
+from casewright.reports.terminal import trial_lines
+from casewright.reports.text import one_line, table
+from casewright.reports.wording import percent
+
+_MARKS = {"passed": ".", "failed": "F", "error": "E"}
+_RECENT = 30
+
+
+def history_lines(histories: Sequence[CaseHistory], everything: bool = False) -> Iterator[str]:
+    """Unless `everything`, a case with nothing to look into is only counted."""
+    shown = [one for one in histories if everything or _is_notable(one)]
+    skip = 0 if len({one.suite for one in histories}) > 1 else 1
+    if shown:
+        header = ("suite", "case", "verdict", "passed", "rate", "95% interval", "latest last", "")
+        yield table(header[skip:], (_row(one)[skip:] for one in shown))
+        yield ""
+    verdicts = Counter(one.verdict for one in histories)
+    tally = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.items())
+    rest = "; --all lists every one" if len(shown) < len(histories) else ""
+    yield f"{count(len(histories), 'case')}: {tally}{rest}"
+
+
+def _is_notable(one: CaseHistory) -> bool:
+    return bool(one.failed or one.errors or one.quarantine or one.pass_rule)
+
+
+def _row(one: CaseHistory) -> tuple[str, ...]:
+    marks = "".join(_MARKS[status] for run in one.runs for status in run.statuses)
+    notes = [count(one.errors, "error")] if one.errors else []
+    if rule := one.pass_rule:
+        notes.append(f"needs {rule.passes} of {rule.of}")
+    if held := one.quarantine:
+        notes.append(str(held) if held.in_force else f"quarantine ended {held.until}")
+    return (
+        one.suite,
+        one.case,
+        one.verdict,
+        f"{one.passed:,} of {one.passed + one.failed:,}",
+        "" if one.pass_rate is None else percent(one.pass_rate),
+        " to ".join(map(percent, one.interval or ())),
+        marks[-_RECENT:],
+        "; ".join(notes),
+    )
+
+
+def explanation_of(case: Standing) -> str:
+    """Its reasons as the terminal report gives them, then its most telling trial in full."""
+    lines = [one_line(line, 1000) for line in (*case.reasons, *case.notes)]
+    return "\n".join([*lines, "", *trial_lines(case.telling[0])])

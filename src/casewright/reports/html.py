@@ -1,0 +1,192 @@
+"""A run as one page that needs no other file, no network and, but for its filters, no script."""
+
+from __future__ import annotations
+
+import hashlib
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment
+from markupsafe import Markup
+
+from casewright import __version__
+from casewright.audits import overview as audit_overview
+from casewright.audits.coverage.terminal import KIND_LABELS
+from casewright.audits.result import Audit
+from casewright.audits.terminal import as_yaml, kind_label, percent
+from casewright.core.report import Report
+from casewright.errors import count
+from casewright.reports import overview
+from casewright.reports.pages import asset, environment
+from casewright.reports.run_view import MARK_NAMES, Standing, headline, standings, tallied
+from casewright.reports.trend import trend_up_to
+from casewright.storage.history import StoredRun
+
+# Together these keep the page small enough to e-mail, and quick to open.
+_ROOM_FOR_TRIALS = 8_000_000
+_LARGEST_TRIAL = 1_000_000
+_MOST_CASES = 10_000
+_MOST_TRIALS_OF_A_CASE = 20
+_MOST_CHOICES = 500
+#: The first case that blocks starts open, unless it would push the others far down the page.
+_SHORT_TRIAL = 6000
+
+
+def html_page(
+    report: Report,
+    history: Sequence[StoredRun] = (),
+    *,
+    masked: bool = False,
+    audit: Audit | None = None,
+) -> str:
+    """`history` has the suite's runs, newest first. `masked` says that `report` already is."""
+    parts: Any = _pages().get_template("case.html").module
+    cases = standings(report)
+    listed = cases[:_MOST_CASES]
+    drawn = _drawn(listed, parts)
+    menus, facets = _filters(listed)
+    facts = overview.about(report)
+    verdict, notices = headline(report, cases), overview.notices(report)
+    figures = list(overview.figures(report))
+    if audit is not None:
+        verdict = audit_overview.headline(audit, verdict)
+        notices += audit_overview.notices(audit)
+        figures[:0] = audit_overview.figures(audit)
+    return _page(
+        "report.html",
+        asset("report.js"),
+        report=report,
+        audit=audit,
+        verdict=verdict,
+        name=report.suite.name,
+        suite=facts["Suite"],
+        byline=[facts[name] for name in ("Run", "Model", "Commit", "Started") if name in facts],
+        notices=notices,
+        figures=figures,
+        trend=trend_up_to(report, history),
+        about=facts,
+        tallied=tallied(cases),
+        left_out=_left_out(cases, drawn),
+        menus=menus,
+        rows=[
+            (case, own, parts.inside(case, trials))
+            for case, own, trials in zip(listed, facets, drawn, strict=True)
+        ],
+        opens_first=any(drawn[:1]) and listed[0].blocks and len(drawn[0][0]) < _SHORT_TRIAL,
+        masked=masked,
+    )
+
+
+def audit_page(audit: Audit, *, masked: bool = False) -> str:
+    """For an audit that looked at no run."""
+    return _page(
+        "page.html",
+        "",
+        audit=audit,
+        verdict=audit_overview.headline(audit, None),
+        name=audit.suite.name,
+        suite=overview.suite_of(audit),
+        byline=[],
+        notices=audit_overview.notices(audit),
+        figures=list(audit_overview.figures(audit)),
+        masked=masked,
+    )
+
+
+def _page(template: str, script: str, **values: Any) -> str:
+    style = asset("base.css") + asset("report.css")
+    policy = (
+        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    shell = {"style": Markup(style), "script": Markup(script), "policy": policy}
+    return _pages().get_template(template).render(values | shell, version=__version__)
+
+
+@cache
+def _pages() -> Environment:
+    pages = environment()
+    pages.filters.update(
+        as_yaml=as_yaml,
+        change=overview.change_of,
+        floored=percent,
+        gap_label=KIND_LABELS.get,
+        kind_label=kind_label,
+        mean_score=overview.mean_score,
+        remedies=audit_overview.by_remedy,
+        run_name=overview.name_of,
+    )
+    return pages
+
+
+def _drawn(cases: Sequence[Standing], parts: Any) -> list[list[Markup]]:
+    """Each case's trials as HTML, until the room is used: one of every case before any second."""
+    drawn: list[list[Markup]] = [[] for _ in cases]
+    waiting = [
+        (place > 0, number, place, trial)
+        for number, case in enumerate(cases)
+        for place, trial in enumerate(case.telling[:_MOST_TRIALS_OF_A_CASE])
+    ]
+    room = _ROOM_FOR_TRIALS
+    for _, number, _, trial in sorted(waiting, key=lambda item: item[:3]):
+        if room <= 0:
+            break
+        case, is_first = cases[number], not drawn[number]
+        text = parts.one_trial(case, trial, is_first)
+        if len(text) > _LARGEST_TRIAL:
+            text = parts.too_long(case, trial)
+        room -= len(text.encode())
+        drawn[number].append(text)
+    return drawn
+
+
+def _left_out(cases: Sequence[Standing], drawn: Sequence[Sequence[Markup]]) -> str:
+    trials = sum(len(case.trials) for case in cases) - sum(map(len, drawn))
+    if not trials:
+        return ""
+    rest = cases[len(drawn) :]
+    unlisted = f", and {count(len(rest), 'case')} ({tallied(rest)})" if rest else ""
+    return (
+        f"To stay small, this page leaves out the conversations of {count(trials, 'trial')}"
+        f"{unlisted}. The figures count them, and the JSON report has them all."
+    )
+
+
+def _filters(
+    cases: Sequence[Standing],
+) -> tuple[list[tuple[str, str, dict[str, int]]], list[dict[str, str]]]:
+    """The menus, with a number for each choice; and each case's numbers, as attributes."""
+    menus = []
+    facets: list[dict[str, str]] = [{} for _ in cases]
+    described = [_choices(case) for case in cases]
+    for place, title in enumerate(
+        ("Any result", "Any change", "Any check", "Any tag", "Any domain")
+    ):
+        name, owned = title.removeprefix("Any "), [own[place] for own in described]
+        known = list(dict.fromkeys(choice for own in owned for choice in own))[:_MOST_CHOICES]
+        numbers = {c: n for n, c in enumerate(known if place < 2 else sorted(known))}
+        if all(len(own) == len(numbers) for own in owned):
+            continue
+        menus.append((name, title, numbers))
+        for facet, own in zip(facets, owned, strict=True):
+            if chosen := [str(numbers[choice]) for choice in own if choice in numbers]:
+                facet[f"data-{name}"] = " ".join(chosen)
+    return menus, facets
+
+
+def _choices(case: Standing) -> list[list[str]]:
+    is_flaky = {"passed", "failed"} <= {trial.status for trial in case.trials}
+    groups: list[Iterable[str | None]] = [
+        [MARK_NAMES[case.mark], "flaky" * is_flaky, "quarantined" * case.quarantined],
+        [case.finding],
+        (f"{c.name} failed" for t in case.trials for c in t.checks if c.status == "failed"),
+        (tag for trial in case.trials[:1] for tag in trial.tags),
+        (trial.domain for trial in case.trials[:1]),
+    ]
+    return [[choice for choice in dict.fromkeys(group) if choice] for group in groups]
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,1 @@
+"""The places where trials are played: worker processes, threads or a cluster."""

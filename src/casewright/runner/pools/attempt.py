@@ -1,0 +1,230 @@
+"""One job on its way through a pool: what has been heard from it, and when it is due."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from casewright.core import Obstacle
+from casewright.limits import MAX_TRACE_BYTES, MB
+from casewright.runner.pools.provider_state import ProviderState
+from casewright.runtime import events
+from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.job import Job
+from casewright.runtime.trace_builder import TraceBuilder
+
+if TYPE_CHECKING:
+    from casewright.scoring.status import Examiner
+
+_LONGEST_LOG = 8000
+TOO_MUCH_RECORDED = f"recorded more than the limit of {MAX_TRACE_BYTES // MB} MB"
+NOT_AGAIN = "it was not run again, as that could repeat a real write"
+STRAY_CALL = (
+    "a call came from a thread that belongs to no trial; use `isolation: worker` or "
+    "`concurrency: 1`, or start the thread with contextvars.copy_context().run"
+)
+
+
+@lru_cache(1)
+def _in_iso(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat()
+
+
+class Attempt:
+    #: Makes its trial. A live chat has none.
+    examiner: Examiner
+
+    def __init__(
+        self, number: int, job: Job, timeout_s: float, examiner: Examiner | None = None
+    ) -> None:
+        self.number, self.job, self.timeout_s = number, job, timeout_s
+        if examiner:
+            self.examiner, job.forbidden = examiner, examiner.forbidden
+        self.started_at = ""
+        self.deadline = 0.0
+        self.received_bytes = 0
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop all that was heard, before the job runs again."""
+        self.builder = TraceBuilder(self.job.turns)
+        self.phase = "agent"
+        #: Why the agent did not finish.
+        self.failure: str | None = None
+        self.obstacle: Obstacle | None = None
+        self.provider = ProviderState()
+        self.notices: list[str] = []
+        #: The names and defaults of the texts that it asked for, while `improve` is at work.
+        self.tunables: dict[tuple[str, str], None] = {}
+        self.log = ""
+        self.stray = False
+        self.left_running = False
+        #: The calls that a server has told of, in a turn that has not come back.
+        self._announced: list[events.Event] = []
+        self.done = False
+        self.waiting_until = 0.0
+        self.agent_ms = 0.0
+        #: The agent waits for the user's next turn, with its clock stopped.
+        self.listening = False
+        #: The same, for leave to call the agent, in a run with a rate limit.
+        self.asking = False
+        self._time_left_s = 0.0
+
+    def start(self) -> None:
+        """The clock starts here, so queueing is not on it."""
+        self.deadline = time.monotonic() + self.timeout_s
+        self.started_at = self.started_at or _in_iso(int(time.time()))
+        self.received_bytes = 0
+        self.done = False
+
+    def go_on(self, turn: dict[str, Any] | None) -> None:
+        """The clock starts again, as the agent gets this turn or hears that there is none."""
+        self.listening = False
+        if self.asking:
+            self.asking, self.deadline = False, time.monotonic() + self._time_left_s
+        elif turn is None:
+            # Running out of time while it only says so would be no fault of its own.
+            self.deadline = time.monotonic() + self.timeout_s
+        else:
+            self.deadline = time.monotonic() + self._time_left_s
+            self.builder.add_turn(turn)
+
+    def refill(self) -> None:
+        """In a live chat, the limits are for each turn."""
+        self._time_left_s, self.agent_ms, self.received_bytes = self.timeout_s, 0.0, 0
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.Done(has_tools):
+                self.done = True
+                self.builder.visible |= has_tools
+                # A late answer can slip in before the deadline is next looked at.
+                if self.agent_ms > self.timeout_s * 1000:
+                    self.failure = self.failure or f"the agent {self.timed_out}"
+                    self._blame_provider_for_timeout()
+            case events.Replied(_, latency_ms):
+                self.agent_ms += latency_ms
+                self.provider.end_turn()
+                self.builder.apply(event)
+            case events.PhaseBegan(role):
+                self.phase = role
+                self.deadline = time.monotonic() + self.timeout_s
+            case events.Failed(reason):
+                self.failure = reason
+                self._keep_announced_calls()
+            case events.CallAnnounced(began):
+                self._announced.append(events.Event.from_wire(began))
+            case events.CallBegan():
+                self._announced.clear()
+                self.builder.apply(event)
+            case events.LeftPending():
+                self._note_pending(event)
+            case events.Obstructed(reason, decisive):
+                self.obstruct(reason, decisive)
+            case events.ProviderStatus():
+                self.provider.update(event)
+            case events.Logged(text):
+                self.add_log(text)
+            case events.Notice(text):
+                self.notices.append(text)
+            case events.BackingOff(seconds):
+                self.deadline += seconds
+                self.waiting_until = time.monotonic() + seconds
+            case events.Paused(until):
+                self._time_left_s = max(0, self.timeout_s - self.agent_ms / 1000)
+                self.deadline = math.inf
+                self.listening, self.asking = until == "turn", until == "leave"
+            case events.TunableUsed(name, default):
+                self.tunables[name, default] = None
+            case events.StrayCall():
+                self.stray = True
+            case events.LeftRunning():
+                self.left_running = True
+            case events.Restarted():
+                self.forget()
+            case _:
+                self.builder.apply(event)
+
+    def _keep_announced_calls(self) -> None:
+        while self._announced:
+            self.builder.apply(self._announced.pop(0))
+
+    def _note_pending(self, left: events.LeftPending) -> None:
+        examiner, replays = vars(self).get("examiner"), self.job.snapshot is not None
+        for tool, kind in sorted(left.tools.items()):
+            if self.builder.is_running(tool):  # That call has been seen, and is only slow.
+                continue
+            if examiner and examiner.could_fail_on(tool, kind, replays=replays):
+                self.obstruct(
+                    f"the agent left {left.what} that may yet call {tool}, which the checks would "
+                    "not see; finish or cancel it before the reply, or mark the function that "
+                    "starts it as the tool"
+                )
+
+    @property
+    def timed_out(self) -> str:
+        return f"timed out after {self.timeout_s:g} s"
+
+    @property
+    def is_lost(self) -> bool:
+        """No further turn could change how its trial ends."""
+        late = self.agent_ms > self.timeout_s * 1000
+        return late or self.stray or bool(self.obstacle and self.obstacle.decisive)
+
+    def may_run_again(self, policy: ToolPolicy, all_was_heard: bool = False) -> bool:
+        """Whether it cannot have changed the real world. Only if `all_was_heard` do calls tell."""
+        replays = self.job.snapshot is not None
+        if self.job.clean_up_only or (replays and set(policy.live) <= set(policy.reads)):
+            return True
+        calls = [call for turn in self.builder.turns() for call in turn["tool_calls"] or ()]
+        real = [call for call in calls if not replays or call["name"] in policy.live]
+        return all_was_heard and all(
+            policy.kind_of(c["name"], c.get("kind"), c["args"]) == "read" for c in real
+        )
+
+    def obstruct(self, reason: str, decisive: bool = False) -> None:
+        """The first obstacle is the cause, unless a later one outranks it."""
+        if self.obstacle is None or (decisive and not self.obstacle.decisive):
+            self.obstacle = Obstacle(reason=reason, decisive=decisive)
+
+    @property
+    def final_obstacle(self) -> Obstacle | None:
+        """`obstacle`, with an outage that the agent went on from taken into account."""
+        bypassed = self.provider.bypassed
+        if not bypassed or (self.obstacle and self.obstacle.decisive):
+            return self.obstacle
+        if self.obstacle:
+            return self.obstacle.replace(decisive=True)
+        return Obstacle(reason=f"{bypassed}; the agent went on without that call", allows_pass=True)
+
+    def _blame_provider_for_timeout(self) -> None:
+        if reason := self.provider.cause_of_timeout(self.timeout_s):
+            self.obstruct(f"the agent {self.timed_out}, and {reason}", decisive=True)
+
+    def add_log(self, text: str) -> None:
+        self.log = f"{self.log}\n{text}".strip()
+        if len(self.log) > _LONGEST_LOG:  # From the start of a line, if there is one.
+            tail = self.log[-_LONGEST_LOG:]
+            self.log = tail.partition("\n")[2] or tail
+
+    def cut_short(self, what: str, has_teardown: bool) -> bool:
+        """Blame the code that was running for `what`. True if its tear-down has yet to run."""
+        self.listening = self.asking = False
+        if self.phase == "agent":
+            self.failure = f"the agent {what}"
+            self._keep_announced_calls()
+            if what == self.timed_out:
+                self._blame_provider_for_timeout()
+            if self.provider.was_called:  # The calls that it held back are lost.
+                self.apply(events.ModelCalled({"total": True}))
+        else:
+            self.obstruct(f"{self.phase} {what}")
+        if not has_teardown or self.phase == "teardown":
+            return False
+        self.job = replace(self.job, clean_up_first=False, clean_up_only=True)
+        self.phase = "teardown"
+        return True

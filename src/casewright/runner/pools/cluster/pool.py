@@ -1,0 +1,149 @@
+"""A pool whose worker processes are on other machines.
+
+It holds no more attempts than the concurrency, so that limit is the whole cluster's. An attempt
+belongs to one station at a time, and nothing is heard from a station once it is lost: a trial
+on replayed tools may be played twice, but it ends once.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from queue import Empty
+from typing import TYPE_CHECKING, Any
+
+from casewright.errors import CasewrightError, Problem, missing_extra
+from casewright.runner.pools.attempt import Attempt
+from casewright.runner.pools.base import AgentInfo
+from casewright.runtime.events import Event, Paused
+
+if TYPE_CHECKING:
+    from casewright.runner.pools.cluster.connection import Link
+
+#: A trial may be what kills its machine, and must not go on to kill every other.
+_MOST_LOSSES = 3
+_LOST = "the Dask worker that had this trial was lost"
+
+
+@dataclass
+class _Held:
+    attempt: Attempt
+    link: Link | None = None
+    #: How often it has waited for `tell` on this link, by which a late answer is known.
+    pauses: int = 0
+    losses: int = 0
+
+
+class ClusterPool:
+    """`plan` has a station's `settings`, its `pool`'s options and a description of the `code`."""
+
+    def __init__(self, address: str, plan: dict[str, Any]) -> None:
+        if not (isinstance(address, str) and address.strip()):
+            hint = "give a scheduler's, such as tcp://10.0.0.5:8786, or `local`"
+            raise CasewrightError("--cluster needs an address", hint)
+        try:
+            from casewright.runner.pools.cluster.connection import Connection
+        except ImportError:
+            raise missing_extra("--cluster", "cluster") from None
+        self.appetite: int = plan["pool"]["concurrency"]
+        self._connection = Connection(address.strip(), plan, most_workers=self.appetite)
+        self._has_live_tools = bool(plan["settings"]["tools"]["live"])
+        self._has_teardown = "teardown" in plan["settings"]["functions"]
+        self._starting: set[Link] = set()
+        #: The stations that are ready, with how many attempts each has.
+        self._loads: dict[Link, int] = {}
+        self._held: dict[int, _Held] = {}
+        self._queue: deque[_Held] = deque()
+        self._ended: list[Attempt] = []
+        self._agent: AgentInfo | None = None
+
+    def start(self) -> AgentInfo:
+        self._connection.open()
+        while self._agent is None or self._starting:
+            self.wait(0.1)
+        return self._agent
+
+    def submit(self, attempt: Attempt) -> None:
+        held = self._held[attempt.number] = _Held(attempt)
+        self._queue.append(held)
+
+    def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
+        held = self._held[attempt.number]
+        assert held.link is not None
+        attempt.go_on(turn)
+        self._connection.post(held.link, ["tell", attempt.number, held.pauses, turn])
+
+    def wait(self, timeout_s: float) -> list[Attempt]:
+        while self._queue and self._loads:
+            held = self._queue.popleft()
+            link = held.link = min(self._loads, key=self._loads.__getitem__)
+            self._loads[link] += 1
+            attempt = held.attempt
+            self._connection.post(
+                link, ["job", attempt.number, attempt.job.to_wire(), attempt.timeout_s]
+            )
+        news = self._connection.news
+        with suppress(Empty):
+            self._hear(*news.get(timeout=timeout_s))
+        for _ in range(news.qsize()):
+            self._hear(*news.get())
+        ended, self._ended = self._ended, []
+        return ended
+
+    def close(self, *, at_once: bool) -> None:
+        self._connection.close()
+
+    def _hear(self, link: Link, kind: str, *body: Any) -> None:
+        if kind == "refused":
+            where = f"on the Dask worker {link.address}, " if link else ""
+            problems = (Problem(*fields) for fields in body[0])
+            raise CasewrightError(p._replace(message=where + p.message) for p in problems)
+        if kind == "joined":
+            self._starting.add(link)
+        elif kind == "ready":
+            self._starting.remove(link)
+            self._loads[link], self._agent = 0, AgentInfo(*body)
+        elif kind == "lost":
+            self._lose(link)
+        elif kind == "events":
+            held = self._held[body[0]]
+            for event in map(Event.from_wire, body[1]):
+                held.pauses += isinstance(event, Paused)
+                held.attempt.apply(event)
+        else:
+            self._loads[link] -= 1
+            self._end(*body)
+
+    def _end(
+        self, number: int, started_at: str, failure: str | None, obstacle: Any, log: str
+    ) -> None:
+        """With what the station's supervisor concluded, which no event tells."""
+        held = self._held.pop(number)
+        attempt = held.attempt
+        attempt.started_at, attempt.failure, attempt.log = started_at, failure, log
+        if obstacle:
+            attempt.obstruct(*obstacle)
+        if held.losses and not attempt.job.clean_up_only:
+            attempt.notices.append("a Dask worker was lost, and the trials on it were run again")
+        self._ended.append(attempt)
+
+    def _lose(self, link: Link) -> None:
+        self._starting.discard(link)
+        self._loads.pop(link, None)
+        for held in [held for held in self._held.values() if held.link is link]:
+            held.link, held.pauses, held.losses = None, 0, held.losses + 1
+            attempt = held.attempt
+            attempt.forget()
+            is_live = attempt.job.snapshot is None or self._has_live_tools
+            if is_live:
+                attempt.obstruct(f"{_LOST}; its real tools may have run already", decisive=True)
+            elif held.losses >= _MOST_LOSSES:
+                attempt.obstruct(f"{_LOST}, {held.losses} times", decisive=True)
+            if held.losses < _MOST_LOSSES and (self._has_teardown or not is_live):
+                attempt.job = replace(
+                    attempt.job, clean_up_first=not is_live, clean_up_only=is_live
+                )
+                self._queue.append(held)
+            else:
+                self._ended.append(self._held.pop(attempt.number).attempt)

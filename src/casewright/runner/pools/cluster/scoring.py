@@ -1,0 +1,111 @@
+"""Scoring recorded answers on a cluster, by a stand-in agent whose reply is the trial."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from casewright.checks import Catalogue
+from casewright.core import Case, Obstacle, Suite, Trace, Trial
+from casewright.errors import CasewrightError
+from casewright.judges.judge import LocalJudge
+from casewright.limits import MAX_TIMEOUT_S
+from casewright.runner.pools.attempt import Attempt
+from casewright.runner.pools.base import Pool
+from casewright.runner.scorer import Scorer
+from casewright.runtime.intercept.recorder import unrecorded
+from casewright.runtime.job import Job
+from casewright.runtime.references import load_module
+from casewright.scoring.pricing import priced
+from casewright.scoring.status import Evidence, Examiner
+
+STAND_IN = f"{__name__}:score"
+_TICK_S = 0.01
+
+
+def _stays_with_client(examiner: Examiner) -> bool:
+    """A model's key, cache, spending cap and rate limit are all kept in one place."""
+    plan = examiner.plan
+    return plan.asks_judge and not isinstance(plan.context.judge, LocalJudge)
+
+
+class ClusterScorer(Scorer[int]):
+    """`pool` has been started, with `STAND_IN` as its agent."""
+
+    def __init__(self, pool: Pool, suite: Suite, folders: list[str]) -> None:
+        super().__init__()
+        self._pool = pool
+        kept = {"name", "expect", "imports", "timeout_s", "tools", "masking"}
+        near = [os.path.relpath(folder) for folder in folders]
+        self._setting = json.dumps([suite.model_dump(mode="json", include=kept), near])
+        self._sent: dict[int, Evidence] = {}
+
+    def submit(self, key: int, examiner: Examiner, repetition: int, evidence: Evidence) -> None:
+        if evidence.trace is None:
+            return super().submit(key, examiner, repetition, evidence)
+        if _stays_with_client(examiner):
+            self.notices["trials that need a model as their judge were scored by the client"] = None
+            return super().submit(key, examiner, repetition, evidence)
+        evidence = self._sent[key] = evidence._replace(trace=priced(evidence.trace))
+        task = {
+            "setting": self._setting,
+            "judged": isinstance(examiner.plan.context.judge, LocalJudge),
+            "case": examiner.case.to_data(),
+            "repetition": repetition,
+            "trace": evidence.trace and evidence.trace.to_data(),
+            "obstacle": evidence.obstacle and evidence.obstacle.to_data(),
+        }
+        job = Job(examiner.case.id, str(key), [{"input": json.dumps(task)}], repetition=repetition)
+        self._pool.submit(Attempt(key, job, MAX_TIMEOUT_S, examiner))
+
+    def take(self, leaving: int | None = None) -> Iterator[tuple[int, Trial]]:
+        while True:
+            yield from super().take()
+            is_full = leaving is not None and self.pending + len(self._sent) > leaving
+            for attempt in self._pool.wait(_TICK_S if is_full else 0):
+                self.notices |= dict.fromkeys(attempt.notices)
+                yield attempt.number, _trial_of(attempt, self._sent.pop(attempt.number))
+            if not is_full:
+                return
+
+
+def _trial_of(attempt: Attempt, evidence: Evidence) -> Trial:
+    if why := attempt.failure or (attempt.obstacle and attempt.obstacle.reason):
+        reason = f"it could not be scored: {why.replace('the agent', 'a check', 1)}"
+        void = evidence._replace(obstacle=Obstacle(reason=reason, decisive=True))
+        return attempt.examiner.trial(attempt.job.repetition, void)
+    reply = json.loads(attempt.builder.turns()[0]["output"])
+    if "refused" in reply:
+        raise CasewrightError(f"on a Dask worker, {reply['refused']}")
+    trace = evidence.trace
+    output = trace.turns[-1].output if trace and trace.turns else None
+    return Trial.model_validate(reply).replace(trace=trace, output=output, log=evidence.log or None)
+
+
+def score(message: str) -> str:
+    """In a worker process. The trial goes back without what the client already has."""
+    task = json.loads(message)
+    with unrecorded():
+        try:
+            suite, catalogue = _prepared(task["setting"], task["judged"])
+            examiner = Examiner(suite, Case.from_data(task["case"]), catalogue)
+        except CasewrightError as error:
+            return json.dumps({"refused": str(error)})
+        obstacle = task["obstacle"] and Obstacle.from_data(task["obstacle"])
+        evidence = Evidence(Trace.model_validate(task["trace"]), obstacle)
+        trial = examiner.trial(task["repetition"], evidence)
+    return trial.model_dump_json(exclude={"trace", "output"})
+
+
+@cache
+def _prepared(setting: str, judged: bool) -> tuple[Suite, Catalogue]:
+    data: dict[str, Any]
+    data, near = json.loads(setting)
+    suite = Suite.from_data(data)
+    folders = [os.path.realpath(folder) for folder in filter(os.path.isdir, near)]
+    catalogue = Catalogue([load_module(name, folders) for name in suite.imports])
+    catalogue.judge = LocalJudge() if judged else None
+    return suite, catalogue

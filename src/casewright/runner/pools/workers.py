@@ -1,0 +1,352 @@
+"""Playing jobs in worker processes, so that nothing an agent does can harm another trial.
+
+Each worker runs one trial at a time, until the concurrency passes the limit on processes; then
+trials share them. Whatever goes wrong in a shared worker and cannot be pinned on one trial sends
+its trials to run again, each alone, unless that could repeat a real write. A worker plays replayed
+trials or live ones, and never both.
+
+While trials take less than waking a process does, a worker that runs one at a time is sent
+several ahead. Each one's clock starts when the one before it ends.
+"""
+
+from __future__ import annotations
+
+import math
+import selectors
+import time
+from collections import defaultdict, deque
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from casewright.errors import CasewrightError, Problem
+from casewright.limits import MAX_PRINTED_BYTES, MAX_TRACE_BYTES, MB
+from casewright.runner.pools.attempt import NOT_AGAIN, TOO_MUCH_RECORDED, Attempt
+from casewright.runner.pools.base import AgentInfo, Streak
+from casewright.runner.pools.worker_process import WorkerProcess
+from casewright.runtime.events import Event
+from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.worker.wire import decode
+
+_IMPORT_TIMEOUT_S = 120
+_PONG_TIMEOUT_S = 0.5
+_EXIT_GRACE_S = 1.0
+_PATROL_EVERY_S = 0.02
+_SENT_AHEAD = 128
+_STRAY = "made a call that belongs to no trial"
+
+
+@dataclass
+class _Crash:
+    """A shared worker's death, which one of its trials should repeat when it runs alone."""
+
+    what: str
+    suspects: set[int]
+
+
+class WorkerPool:
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        *,
+        concurrency: int,
+        workers: int,
+        fresh: bool,
+        trials: int = 1,
+    ) -> None:
+        """Workers for `trials` are started together, and any more when they are needed."""
+        self._first_crew = min(concurrency, workers, trials)
+        self._settings = settings
+        self._has_teardown = "teardown" in settings["functions"]
+        self._most = min(concurrency, workers)
+        self._fresh = fresh
+        may_share = not fresh and settings["clock"] != "process"
+        self._capacity = math.ceil(concurrency / self._most) if may_share else 1
+        self._selector = selectors.DefaultSelector()
+        self._workers: list[WorkerProcess] = []
+        self._leaving: dict[WorkerProcess, float] = {}
+        #: Jobs that wait, by the capacity of the worker that each needs and whether they replay.
+        self._queues: defaultdict[tuple[int, bool], deque[Attempt]] = defaultdict(deque)
+        self._ended: list[Attempt] = []
+        self._crashes: list[_Crash] = []
+        self._agent: AgentInfo | None = None
+        self._next_patrol = 0.0
+        self._concurrency = concurrency
+        self._quick = Streak(possible=not fresh and len(settings["functions"]) == 1)
+
+    @property
+    def appetite(self) -> int:
+        return max(self._concurrency, self._most * (1 + self._ahead))
+
+    @property
+    def _ahead(self) -> int:
+        return _SENT_AHEAD if self._quick and self._capacity == 1 else 0
+
+    def start(self) -> AgentInfo:
+        # The first imports the agent alone, as that may build a cache or a database.
+        self._hire(self._capacity)
+        held = [self._hire(self._capacity, held=True) for _ in range(self._first_crew - 1)]
+        while self._agent is None:
+            self.wait(0.1)
+        for worker in held:
+            worker.born = time.monotonic()
+            self._send(worker, "go", 0)
+        return self._agent
+
+    def submit(self, attempt: Attempt) -> None:
+        self._queue_for(attempt, self._capacity).append(attempt)
+
+    def _queue_for(self, attempt: Attempt, capacity: int = 1) -> deque[Attempt]:
+        return self._queues[capacity, attempt.job.snapshot is not None]
+
+    def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
+        worker = next(w for w in self._workers if attempt.number in w.attempts)
+        attempt.go_on(turn)
+        worker.post(["turn", attempt.number, turn])
+        self._flush(worker)
+
+    def wait(self, timeout_s: float) -> list[Attempt]:
+        for (capacity, replays), queue in self._queues.items():
+            if queue:
+                self._dispatch(capacity, replays, queue)
+        # Taken before reading, so that an answer that lay unread is never called late.
+        now = time.monotonic()
+        for key, events in self._selector.select(min(timeout_s, _PATROL_EVERY_S)):
+            worker: WorkerProcess = key.data
+            if worker not in self._workers:
+                continue
+            if key.fileobj is worker.output:
+                self._read_output(worker)
+            elif events & selectors.EVENT_READ:
+                self._read(worker)
+            else:
+                self._flush(worker)
+        if now >= self._next_patrol:
+            self._next_patrol = now + _PATROL_EVERY_S
+            self._patrol(now)
+        ended, self._ended = self._ended, []
+        return ended
+
+    def close(self, *, at_once: bool) -> None:
+        workers = [*self._workers, *self._leaving]
+        self._selector.close()
+        for worker in workers:
+            worker.channel.close()
+        deadline = time.monotonic() + (0 if at_once else _EXIT_GRACE_S)
+        for worker in workers:
+            worker.stop(deadline - time.monotonic() if worker.ready and not worker.attempts else 0)
+
+    # Giving out work
+
+    def _dispatch(self, capacity: int, replays: bool, queue: deque[Attempt]) -> None:
+        fitting = (w for w in self._workers if w.replays in (None, replays))
+        crew = [w for w in fitting if w.capacity == capacity and not w.retiring]
+        ready = [worker for worker in crew if worker.ready]
+        starting = len(crew) - len(ready)
+        for _ in range(self._most - len(crew)):
+            if len(queue) > starting + sum(not worker.attempts for worker in ready):
+                self._hire(capacity)
+                starting += 1
+        while queue and (free := [w for w in ready if len(w.attempts) < self._room_in(w)]):
+            worker = min(free, key=lambda w: len(w.attempts))
+            worker.retiring, worker.replays = self._fresh, replays
+            worker.begin(attempt := queue.popleft())
+            worker.post(["job", attempt.number, attempt.job.to_wire()])
+        ahead = self._ahead
+        for worker in ready:
+            if worker.attempts and len(worker.backlog) < ahead // 2:
+                while queue and len(worker.backlog) < ahead:
+                    worker.backlog.append(attempt := queue.popleft())
+                    worker.post(["job", attempt.number, attempt.job.to_wire()])
+            self._flush(worker)
+
+    def _room_in(self, worker: WorkerProcess) -> int:
+        """A task that serves every trial would pass for that of the trial which started it."""
+        return worker.capacity if worker.is_proven or not self._has_tools else 1
+
+    @property
+    def _has_tools(self) -> bool:
+        return bool(self._agent and self._agent.tools)
+
+    def _hire(self, capacity: int, held: bool = False) -> WorkerProcess:
+        self._workers.append(worker := WorkerProcess({**self._settings, "held": held}, capacity))
+        self._selector.register(worker.channel, selectors.EVENT_READ, worker)
+        self._selector.register(worker.output, selectors.EVENT_READ, worker)
+        self._flush(worker)
+        return worker
+
+    def _send(self, worker: WorkerProcess, kind: str, number: int) -> None:
+        worker.post([kind, number, None])
+        self._flush(worker)
+
+    def _flush(self, worker: WorkerProcess) -> None:
+        """What does not fit in the socket now goes when there is room."""
+        was_blocked = worker.blocked
+        worker.flush()
+        if worker.blocked != was_blocked:
+            writing = selectors.EVENT_WRITE if worker.blocked else 0
+            self._selector.modify(worker.channel, selectors.EVENT_READ | writing, worker)
+
+    # Listening
+
+    def _read(self, worker: WorkerProcess) -> None:
+        if (lines := worker.read_lines()) is None:
+            return self._lose(worker, worker.how_it_ended(), crashed=True)
+        for line in lines:
+            if worker not in self._workers:
+                return
+            try:
+                kind, *body = decode(line)
+            except (ValueError, TypeError):
+                return self._lose(worker, "wrote to the runner's private socket", crashed=True)
+            if kind == "events":
+                self._hear(worker, body[0], body[1], len(line))
+            elif kind == "pong":
+                self._time_out_overdue(worker)
+            elif kind == "ready":
+                worker.ready, self._agent = True, AgentInfo(**body[0])
+            elif kind == "refused":
+                raise CasewrightError(Problem(*fields) for fields in body[0])
+
+    def _hear(self, worker: WorkerProcess, number: int, events: list[Any], size: int) -> None:
+        attempt = worker.attempts.get(number)
+        if attempt is None or (worker.pinged_at and attempt.deadline <= worker.pinged_at):
+            return  # It has timed out, and a late answer changes nothing.
+        attempt.received_bytes += size
+        if attempt.received_bytes > MAX_TRACE_BYTES:
+            return self._give_up_on(worker, attempt, TOO_MUCH_RECORDED)
+        for event in events:
+            attempt.apply(Event.from_wire(event))
+        if attempt.stray:
+            # This agent's calls cannot be told apart, so no more of its trials may share.
+            for replays in (True, False) if self._capacity > 1 else ():
+                self._queues[1, replays] += self._queues.pop((self._capacity, replays), ())
+            self._capacity = 1
+            self._lose(worker, _STRAY)
+        elif attempt.done:
+            if worker.capacity == 1 and (attempt.failure or attempt.obstacle):
+                attempt.log, traceback = worker.printed(), attempt.log
+                attempt.add_log(traceback)
+            # Its share of what the worker printed no longer counts against the others.
+            worker.printed_bytes -= worker.printed_bytes // len(worker.attempts)
+            worker.is_proven = worker.is_proven or attempt.builder.has_calls
+            worker.retiring |= attempt.left_running and not worker.backlog
+            self._release(worker, attempt)
+            self._end(attempt)
+            self._quick.note(attempt)
+            if worker.backlog:
+                worker.begin(worker.backlog.popleft())
+
+    def _read_output(self, worker: WorkerProcess) -> None:
+        if not worker.read_output():
+            self._selector.unregister(worker.output)
+        if worker.printed_bytes > MAX_PRINTED_BYTES:
+            self._lose(worker, f"printed more than the limit of {MAX_PRINTED_BYTES // MB} MB")
+
+    # Keeping time
+
+    def _patrol(self, now: float) -> None:
+        for worker, deadline in list(self._leaving.items()):
+            if now > deadline or worker.has_exited():
+                del self._leaving[worker]
+                worker.stop()
+        for worker in list(self._workers):
+            overdue = [a for a in worker.attempts.values() if a.deadline <= now]
+            if worker.has_exited():
+                # A child of the agent's may hold the socket open, so no hang-up would come.
+                while worker in self._workers and worker.has_unread():
+                    self._read(worker)
+                if worker in self._workers:
+                    self._lose(worker, worker.how_it_ended(), crashed=True)
+            elif not worker.ready:
+                limit = max(_IMPORT_TIMEOUT_S, self._settings["timeout_s"])
+                if now > worker.born + limit:
+                    self._lose(worker, f"took more than {limit:g} s")
+            elif worker.pinged_at is not None:
+                if now > worker.pinged_at + _PONG_TIMEOUT_S:
+                    self._lose(worker, "blocked its worker")
+            elif overdue and worker.capacity == 1:
+                if not worker.has_unread():  # It may be a long answer that came in time.
+                    self._lose(worker, overdue[0].timed_out)
+            elif overdue:
+                # It may only be the victim of a neighbour that holds the GIL or the event loop.
+                worker.pinged_at = now
+                self._send(worker, "ping", 0)
+
+    def _time_out_overdue(self, worker: WorkerProcess) -> None:
+        """The worker answered, so its overdue trials have only themselves to blame."""
+        pinged_at, worker.pinged_at = worker.pinged_at or 0, None
+        for attempt in [a for a in worker.attempts.values() if a.deadline <= pinged_at]:
+            self._give_up_on(worker, attempt, attempt.timed_out)
+
+    # Endings
+
+    def _give_up_on(self, worker: WorkerProcess, attempt: Attempt, what: str) -> None:
+        if worker.capacity == 1:
+            return self._lose(worker, what)
+        # Its thread cannot be stopped, so the worker goes when the neighbours have finished.
+        worker.retiring = True
+        self._send(worker, "abandon", attempt.number)
+        self._release(worker, attempt)
+        self._blame(attempt, what)
+
+    def _release(self, worker: WorkerProcess, attempt: Attempt) -> None:
+        del worker.attempts[attempt.number]
+        if worker.retiring and not worker.attempts:
+            self._dismiss(worker)
+            worker.channel.close()
+            self._leaving[worker] = time.monotonic() + _EXIT_GRACE_S
+
+    def _dismiss(self, worker: WorkerProcess) -> None:
+        self._workers.remove(worker)
+        for stream in (worker.channel, worker.output):
+            with suppress(KeyError):
+                self._selector.unregister(stream)
+
+    def _lose(self, worker: WorkerProcess, what: str, crashed: bool = False) -> None:
+        """End a worker now. `what` completes "the agent ..."."""
+        printed = worker.printed()
+        self._dismiss(worker)
+        worker.stop()
+        if not worker.ready:
+            last_words = f", after printing: {printed.strip()[-500:]}" if printed.strip() else ""
+            raise CasewrightError(f"while it was being imported, the agent {what}{last_words}")
+        attempts = list(worker.attempts.values())
+        self._queues[1, bool(worker.replays)].extendleft(reversed(worker.backlog))
+        if worker.capacity == 1:
+            for attempt in attempts:
+                attempt.add_log(printed)
+                self._blame(attempt, what)
+            return
+        if crashed and attempts:
+            self._crashes.append(_Crash(what, set(worker.attempts)))
+        policy = ToolPolicy(**self._settings["tools"])
+        for attempt in attempts:
+            if not attempt.may_run_again(policy, all_was_heard=what == _STRAY):
+                attempt.obstruct(
+                    f"in a worker that this trial shared, the agent {what}; {NOT_AGAIN}", True
+                )
+                self._blame(attempt, what)
+                continue
+            if not attempt.job.clean_up_only:
+                attempt.job = replace(attempt.job, clean_up_first=True)
+                attempt.forget()
+            self._queue_for(attempt).append(attempt)
+
+    def _blame(self, attempt: Attempt, what: str) -> None:
+        self._crashes = [crash for crash in self._crashes if attempt.number not in crash.suspects]
+        if attempt.cut_short(what, self._has_teardown):
+            self._queue_for(attempt).appendleft(attempt)
+        else:
+            self._end(attempt)
+
+    def _end(self, attempt: Attempt) -> None:
+        for crash in self._crashes:
+            if attempt.number in crash.suspects:
+                crash.suspects.remove(attempt.number)
+                if not crash.suspects:  # A second chance must not turn a crash into a green run.
+                    attempt.obstruct(
+                        f"in a worker that this trial shared, the agent {crash.what}; "
+                        "no trial did it again when run alone"
+                    )
+        self._ended.append(attempt)

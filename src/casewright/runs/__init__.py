@@ -1,0 +1,1 @@
+"""Whole runs: run, evaluate, record, resume and shard."""

@@ -1,0 +1,143 @@
+"""Getting a suite's agent ready to play: in workers, on a cluster or in this process."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from casewright.core import Case, HttpAgent, Suite
+from casewright.core.packed import mentioning
+from casewright.core.suite import reference_to
+from casewright.errors import CasewrightError, count, some, suggest
+from casewright.runner.pools.base import AgentInfo, Pool
+from casewright.runtime.references import load_callable, split_reference
+from casewright.runtime.system import HAS_PROCESS_GROUPS, require_process_groups
+from casewright.suites.load import importable_name
+from casewright.suites.validate import import_folders
+
+if TYPE_CHECKING:
+    import asyncio
+
+_ROLES = ("agent", "setup", "teardown")
+
+
+def agent_label(suite: Suite) -> str:
+    """For the run's record. An address loses its credentials and its query."""
+    if suite.agent is None:
+        hint = "add `agent: module:function` to it, or pass --agent"
+        raise CasewrightError(f"suite {suite.name!r} names no agent", hint)
+    if isinstance(suite.agent, HttpAgent):
+        scheme, _, rest = suite.agent.url.partition("?")[0].partition("://")
+        host, slash, path = rest.partition("/")
+        return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+    return suite.agent if isinstance(suite.agent, str) else reference_to(suite.agent)
+
+
+def with_agent(suite: Suite, agent: str | Callable[..., Any] | dict[str, Any] | None) -> Suite:
+    """The suite with another agent: a callable, `module:function`, or an HTTP agent's address."""
+    if agent is None:
+        return suite
+    if isinstance(agent, str) and agent.startswith(("http://", "https://")):
+        # The suite's headers and field names still apply to another address.
+        kept = suite.agent.to_data() if isinstance(suite.agent, HttpAgent) else {}
+        agent = kept | {"url": agent}
+    elif isinstance(agent, str):
+        split_reference(agent)
+    return suite.replace(agent=Suite.from_data({"name": suite.name, "agent": agent}).agent)
+
+
+def pool_for(
+    suite: Suite,
+    loop: asyncio.AbstractEventLoop | None = None,
+    texts: dict[str, str] | None = None,
+    cluster: str | None = None,
+    trials: int = 1,
+) -> Pool:
+    """`texts` take the place of those that the agent marks as tunable."""
+    given = {role: value for role in _ROLES if (value := getattr(suite, role)) is not None}
+    is_inline = any(map(callable, given.values())) or not HAS_PROCESS_GROUPS
+    default = "inline" if is_inline else "worker"
+    isolation = suite.isolation or (default if cluster is None else "worker")
+    folders = import_folders(suite.folder)
+    settings: dict[str, Any] = {
+        "model": suite.model,
+        "timeout_s": suite.timeout_s,
+        "clock": suite.clock,
+        "texts": texts,
+        "tools": suite.tools.model_dump(),
+    }
+    if suite.clock == "process" and isinstance(suite.agent, HttpAgent):
+        hint = "drop it, and read the time with casewright.now() behind the middleware"
+        raise CasewrightError("`clock: process` cannot move an HTTP agent's clock", hint)
+    if isolation == "inline" and cluster is not None:
+        raise CasewrightError("an inline agent cannot run on a cluster", "use --isolation worker")
+    if isolation == "inline":
+        from casewright.runner.pools.inline import InlinePool
+
+        if suite.clock == "process" and suite.concurrency > 1:
+            hint = "use `concurrency: 1`, or `isolation: worker`"
+            raise CasewrightError("trials that share a process cannot each move its clock", hint)
+        functions = {role: _function(value, suite, folders) for role, value in given.items()}
+        return InlinePool(functions, settings, concurrency=suite.concurrency, loop=loop)
+    if cluster in (None, "local"):
+        require_process_groups("a worker process", "use `isolation: inline`")
+    settings["functions"] = {role: _reference(value, role) for role, value in given.items()}
+    crew: dict[str, Any] = {"concurrency": suite.concurrency, "workers": suite.workers}
+    crew["fresh"] = isolation == "fresh"
+    if cluster is not None:
+        from casewright.runner.pools.cluster.code import description_of
+        from casewright.runner.pools.cluster.pool import ClusterPool
+
+        named = (value for value in settings["functions"].values() if isinstance(value, str))
+        code = description_of([*(split_reference(n)[0] for n in named), *suite.imports], folders)
+        return ClusterPool(cluster, {"settings": settings, "pool": crew, "code": code})
+    from casewright.runner.pools.workers import WorkerPool
+
+    settings |= {"folders": folders, "path": [str(entry) for entry in sys.path]}
+    return WorkerPool(settings, **crew, trials=trials)
+
+
+def _function(value: Any, suite: Suite, folders: list[str]) -> Callable[..., Any]:
+    if isinstance(value, HttpAgent):
+        from casewright.runtime.http.agent import http_agent
+
+        return http_agent(value.model_dump(mode="json"), suite.timeout_s)
+    return load_callable(value, folders) if isinstance(value, str) else value
+
+
+def _reference(value: Any, role: str) -> Any:
+    if isinstance(value, HttpAgent):
+        return value.model_dump(mode="json")
+    if isinstance(value, str) or (value := importable_name(value)):
+        return value
+    hint = "define it at the top level of a module, or use `isolation: inline`"
+    raise CasewrightError(f"a worker cannot import this {role}", hint)
+
+
+def mismatches(
+    suite: Suite, cases: Sequence[Case], agent: AgentInfo, model_was_set: bool
+) -> Iterator[str]:
+    """Warnings about what the suite says and the agent will never see or do."""
+    if model_was_set and "model" not in agent.takes:
+        yield f"the model {suite.model!r} is not used, as the agent has no `model` parameter"
+    given = {
+        "history": sum(bool(case.history) for case in mentioning(cases, "history")),
+        "params": sum(
+            bool(c.params or any(t.params for t in c.turns)) for c in mentioning(cases, "params")
+        ),
+    }
+    for name, number in given.items():
+        if number and name not in agent.takes:
+            yield f"`{name}` is set on {count(number, 'case')}, but the agent has no such parameter"
+    if not agent.tools:
+        return
+    rules = suite.tools
+    for tool in sorted({*rules.ignore, *rules.by_order, *rules.live}.difference(agent.tools)):
+        message = f"`tools` names {tool!r}, which the agent is not known to have"
+        yield "; ".join(filter(None, (message, suggest(tool, agent.tools))))
+    unsorted = [
+        tool for tool in agent.tools if not rules.policy.kind_of(tool, agent.kinds.get(tool))
+    ]
+    if unsorted and (rules.reads or rules.writes) and rules.mode in (None, "replay"):
+        yield f"list {some(unsorted)} under `tools.reads` or `tools.writes`, or a call is an error"

@@ -1,0 +1,42 @@
+"""The extra trials of a run with a baseline."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from casewright.core import Case
+from casewright.core.report import Report
+from casewright.regression.pairing import Pairing
+from casewright.regression.verdict import inquiry_into
+from casewright.runs.run_log import RunLog
+
+#: A trial to run: its position in the run, its case and its repetition.
+Wanted = tuple[int, Case, int]
+
+
+def settle(
+    baseline: Report, cases: Sequence[Case], log: RunLog, play: Callable[[list[Wanted]], None]
+) -> bool:
+    """Run trials while a doubt and some budget are left. False if the run was stopped first."""
+    report = log.report()
+    pairing = Pairing(baseline, report)
+    inquiry = inquiry_into(pairing, report)
+    case_of = {pairing.ran[case.id].record: case for case in cases if case.id in pairing.ran}
+    repetitions = Counter[str]()
+    for trial in report.trials:
+        repetitions[trial.case] = max(repetitions[trial.case], trial.repetition + 1)
+    for batch in inquiry.further(log.run.max_extra_trials or 0):
+        log.update(extra_rounds=inquiry.rounds)
+        wanted: list[Wanted] = []
+        for position, record in enumerate(batch, max(log.trials) + 1):
+            case = case_of[record]
+            wanted.append((position, case, repetitions[case.id]))
+            repetitions[case.id] += 1
+        log.expected = len(log.trials) + len(wanted)
+        play(wanted)
+        if len(log.trials) < log.expected:
+            return False
+        for position, case, _ in wanted:
+            pairing.ran[case.id].add_extra(log.trials[position])
+    return True

@@ -1,0 +1,110 @@
+"""Running some of a suite's cases for a test framework, which wants one result for each."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from casewright.core import Selection, Status, Suite, Trial
+from casewright.core.outcome import ALL_QUARANTINED, binding, outcome_of
+from casewright.errors import CasewrightError, Problem
+from casewright.privacy.policy import MaskingPolicy
+from casewright.reports.flakiness import explanation_of
+from casewright.reports.run_view import Standing, standings
+from casewright.reports.text import printable
+from casewright.reports.wording import refusal_of
+from casewright.runs.options import RunOptions
+from casewright.runs.run import execute
+from casewright.scoring.status import runs
+from casewright.suites.load import load_suite
+
+
+class CaseResult(NamedTuple):
+    outcome: Status
+    #: Why it did not pass, ready for a terminal.
+    explanation: str = ""
+    #: The quarantine that it ran under, in words.
+    quarantine: str = ""
+    #: The reads that replay refused, in words.
+    refusal: str = ""
+
+
+def suite_to_test(path: Path) -> Suite:
+    """`load_suite`, which also refuses a suite that would pass by being empty, or would change."""
+    suite = load_suite(path)
+    if not suite.cases:
+        message = "the suite has no cases, so nothing would be evaluated"
+        raise CasewrightError(Problem(message, file=str(path)))
+    if not any(map(runs, suite.cases)):
+        message = "every case is disabled or rejected, so nothing would be evaluated"
+        raise CasewrightError(Problem(message, file=str(path)))
+    if suite.tools.mode == "record":
+        message = "recording writes into the suite, which a test never does"
+        hint = "take the mode out, and record with `casewright run --tools record`"
+        raise CasewrightError(Problem(message, hint, str(path), path=("tools", "mode")))
+    return suite
+
+
+def results_of(
+    suite: Suite,
+    ids: Sequence[str],
+    stop_after: int | None,
+    warn: Callable[[str], object],
+    policy: MaskingPolicy | None,
+    **options: Any,
+) -> dict[str, CaseResult]:
+    """Run these cases as one run. If it cannot start, that is each one's `error`.
+
+    With `stop_after`, it ends once the first of `ids` have finished, and that many of them block.
+    The cases that it cut short have no result. `policy` masks the results and the warnings.
+    """
+    mask = policy.mask_text if policy else str
+    is_whole = set(ids) == {case.id for case in suite.cases if runs(case)}
+    select = Selection() if is_whole else Selection(cases=ids)
+    tally = _Tally(suite, ids, options.get("repetitions"), stop_after)
+    try:
+        given = RunOptions(select=select, progress=tally.add, **options)
+        report = execute(suite, given, stop=tally.stop)
+    except CasewrightError as error:
+        return dict.fromkeys(ids, CaseResult("error", printable(mask(str(error)))))
+    for warning in report.run.warnings:
+        if warning != ALL_QUARANTINED:  # Other suites may yet run, so the session decides that.
+            warn(mask(warning))
+    finished = (case for case in standings(report) if report.complete or tally.has_all(case.id))
+    return {
+        case.id: _result(case.map_trials(policy.mask_trial) if policy else case)
+        for case in finished
+    }
+
+
+def _result(case: Standing) -> CaseResult:
+    explanation = "" if case.outcome == "passed" else explanation_of(case)
+    quarantine = str(case.trials[0].quarantine or "")
+    return CaseResult(case.outcome, explanation, quarantine, refusal_of(case.refused_reads))
+
+
+class _Tally:
+    """Follows the cases in the order in which they will be reported."""
+
+    def __init__(
+        self, suite: Suite, ids: Sequence[str], repetitions: int | None, stop_after: int | None
+    ) -> None:
+        suite = suite.replace(repetitions=repetitions or suite.repetitions)
+        self._planned = {case.id: suite.repetitions_of(case) for case in suite.cases}
+        self._trials: dict[str, list[Trial]] = {id: [] for id in self._planned}
+        self._waiting, self._allowed = deque(ids), stop_after
+        self.stop = threading.Event()
+
+    def has_all(self, id: str) -> bool:
+        return len(self._trials[id]) >= self._planned[id]
+
+    def add(self, trial: Trial, done: int, planned: int) -> None:
+        self._trials[trial.case].append(trial)
+        while self._allowed is not None and self._waiting and self.has_all(self._waiting[0]):
+            trials = self._trials[self._waiting.popleft()]
+            self._allowed -= outcome_of(binding(trials)) in ("failed", "error")
+            if self._allowed <= 0:
+                self.stop.set()

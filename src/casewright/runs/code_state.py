@@ -1,0 +1,132 @@
+"""Which code a run tests: the git commit, and a hash of the code as it is on disk."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import subprocess
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from casewright.core import Suite, digest
+from casewright.core.suite import reference_to
+from casewright.errors import CasewrightError
+from casewright.reports.files import KINDS
+from casewright.runner.pools.cluster.code import source_hashes
+from casewright.runtime.references import split_reference
+from casewright.storage.destinations import is_output
+from casewright.suites.validate import import_folders
+
+#: Of the files that git does not track, those that count: code, settings and prompts. The others
+#: are likely to be logs and data that a run itself writes.
+_IS_CODE = re.compile(
+    r"\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|sql|toml|ya?ml|j2|jinja2?|tmpl|prompty?)$"
+    r"|(prompt|instruction|system|template|skill).*\.(txt|md|json|xml)$",
+    re.IGNORECASE,
+)
+_NOT_SEARCHED = {"node_modules", "__pycache__", "site-packages"}
+#: Bounds the search of a folder that is no project's, such as a home folder.
+_MOST_ENTRIES = 5000
+
+
+class CodeState(NamedTuple):
+    git_sha: str | None
+    #: Whether tracked files differ from the commit.
+    git_dirty: bool | None
+    code_hash: str
+
+
+def code_state(suite: Suite) -> CodeState:
+    """Reports take no part, so writing one changes nothing here."""
+    folders = import_folders(suite.folder)
+    hashes: list[tuple[str, str | None]] = [*source_hashes(_modules(suite), folders)]
+    status = next(filter(None, (_git_status(Path(folder)) for folder in folders)), None)
+    if status is None:
+        for folder in map(Path, folders):
+            hashes += (_hashed(path, folder) for path in _code_in(folder, folder))
+        return CodeState(None, None, digest(sorted(hashes, key=str)))
+    root = status.root
+    changed = [path for path in status.changed if not _is_report(path)]
+    for path in changed:
+        # A changed folder is a submodule.
+        hashes += (_hashed(p, root) for p in (_code_in(path, root) if path.is_dir() else [path]))
+    hashes += (_hashed(file, root) for path in status.untracked for file in _code_in(path, root))
+    return CodeState(status.sha, bool(changed), digest(sorted(hashes, key=str)))
+
+
+def _modules(suite: Suite) -> list[str]:
+    """Those that the suite names, which may be installed, or ignored by git."""
+    modules = list(suite.imports)
+    for function in (suite.agent, suite.setup, suite.teardown):
+        reference = reference_to(function) if callable(function) else function
+        if isinstance(reference, str):
+            with suppress(CasewrightError):
+                modules.append(split_reference(reference)[0])
+    return modules
+
+
+class _GitStatus(NamedTuple):
+    root: Path
+    sha: str | None
+    changed: list[Path]
+    untracked: list[Path]
+
+
+def _git_status(folder: Path) -> _GitStatus | None:
+    def git(*arguments: str) -> str:
+        command = ["git", "--no-optional-locks", *arguments]
+        done = subprocess.run(command, cwd=folder, capture_output=True, timeout=30, check=True)
+        return os.fsdecode(done.stdout)
+
+    try:
+        root = Path(git("rev-parse", "--show-toplevel").rstrip("\n"))
+        entries = git("status", "--porcelain=v2", "--branch", "--no-renames", "-unormal", "-z")
+    except (OSError, subprocess.SubprocessError):
+        return None
+    sha, changed, untracked = None, [], []
+    for entry in entries.split("\0"):
+        if entry.startswith("# branch.oid") and not entry.endswith("(initial)"):
+            sha = entry.split()[-1]
+        elif entry.startswith("? "):
+            untracked.append(root / entry[2:])
+        elif entry.startswith(("1 ", "u ")):
+            changed.append(root / entry.split(" ", 8 if entry[0] == "1" else 10)[-1])
+    return _GitStatus(root, sha, changed, untracked)
+
+
+def _code_in(start: Path, root: Path) -> Iterator[Path]:
+    """The files at or under `start` that look like code, nearest first."""
+    waiting, seen = deque([start]), 0
+    while waiting and seen < _MOST_ENTRIES:
+        path, seen = waiting.popleft(), seen + 1
+        if path != root and (path.name.startswith(".") or path.name in _NOT_SEARCHED):
+            continue
+        with suppress(OSError):
+            if path.is_file():
+                if _IS_CODE.search(path.relative_to(root).as_posix()) and not _is_report(path):
+                    yield path
+            elif not (path.is_symlink() or (path / "pyvenv.cfg").exists()):
+                waiting.extend(sorted(path.iterdir()))
+
+
+def _is_report(path: Path) -> bool:
+    with suppress(CasewrightError, OSError):
+        is_file = path.suffix != ".py" and path.is_file()
+        return is_file and any(is_output(path, kind) for kind in KINDS.values())
+    return False
+
+
+def _hashed(path: Path, root: Path) -> tuple[str, str | None]:
+    """A file's name, and the hash of its content with either kind of line end."""
+    name, content = ascii(path.relative_to(root).as_posix()), hashlib.sha256()
+    try:
+        with path.open("rb") as file:
+            while lines := file.read(1 << 20) + file.readline(1 << 20):
+                content.update(lines.replace(b"\r\n", b"\n"))
+    except OSError:
+        return name, None
+    return name, content.hexdigest()

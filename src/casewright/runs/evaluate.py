@@ -1,0 +1,261 @@
+"""Scoring answers that were recorded earlier, without calling the agent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from casewright.core import Case, Obstacle, Selection, Suite, Trial
+from casewright.core.outcome import quarantine_warnings
+from casewright.core.report import SUPERSEDED, Report, RunInfo
+from casewright.errors import CasewrightError, Problem, count, some, suggest
+from casewright.files.documents import read_document
+from casewright.formats import agenticlens_reports
+from casewright.formats.samples import samples_from
+from casewright.limits import MAX_REPORT_BYTES
+from casewright.reports.files import Outputs, Run, as_report, names_a_file
+from casewright.runner.scorer import Scorer
+from casewright.runs.models import models_for
+from casewright.runs.run_log import (
+    History,
+    Progress,
+    chosen_cases,
+    history_of,
+    logging_run,
+    new_run,
+    suite_info,
+)
+from casewright.runs.shards import dealt
+from casewright.runs.stale_reports import superseding
+from casewright.scoring.status import Evidence, Examiner, runs
+from casewright.storage.history import RunStore
+from casewright.storage.reports import is_report, report_in
+from casewright.suites.load import PathLike, as_suite
+
+Samples = Run | Iterable[Mapping[str, Any]]
+
+_INHERITED = {
+    "agent",
+    "model",
+    "simulator",
+    "git_sha",
+    "git_dirty",
+    "code_hash",
+    "tools",
+    "rerun_of",
+}
+
+
+class _Recorded(NamedTuple):
+    by_case: dict[str, list[Evidence]]
+    #: Ids that the suite does not have, where that is to be expected.
+    left_over: list[str]
+    #: What the new run inherits from the one that it scores again.
+    origin: dict[str, Any]
+
+
+def evaluate(
+    suite: Suite | PathLike,
+    samples: Samples,
+    *,
+    select: Selection | None = None,
+    judge: str | dict[str, Any] | None = None,
+    max_spend_usd: float | None = None,
+    cache: bool = True,
+    concurrency: int | None = None,
+    requests_per_minute: int | None = None,
+    cluster: str | None = None,
+    shard: str | None = None,
+    name: str | None = None,
+    config: dict[str, Any] | None = None,
+    store: History = None,
+    baseline: Run | bool | None = None,
+    allow_removed: bool = False,
+    save: PathLike | None = None,
+    junit: PathLike | None = None,
+    html: PathLike | None = None,
+    markdown: PathLike | None = None,
+    mask: bool = True,
+    started: Callable[[RunInfo], object] | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Apply a suite's checks to samples, or again to an earlier run.
+
+    `samples` is a list of samples or a file of them, a report or its file, or the name of a run
+    in the history. A repeated `case_id` is a repetition. A case with no sample is an `error`.
+    With a `baseline` it fails only for a regression, but it has no extra trials to settle a doubt.
+    """
+    outputs, history = Outputs(save, mask, junit, html, markdown), history_of(store)
+    with superseding(outputs, samples, baseline, name=name, history=history):
+        suite, select = as_suite(suite), select or Selection()
+        outputs.require_usable(suite.file, samples, baseline)
+        outputs.require_same_suite(suite.name)
+        info = suite_info(suite)
+        if concurrency is not None:
+            suite = suite.replace(concurrency=Suite(name="-", concurrency=concurrency).concurrency)
+        cases = chosen_cases(suite, select)
+        models = models_for(
+            suite,
+            cases,
+            judge=judge,
+            max_spend_usd=max_spend_usd,
+            cache=cache,
+            simulating=False,
+            requests_per_minute=requests_per_minute,
+        )
+        recorded = _read(samples, suite, history)
+        missing = [_no_evidence("there is no sample for this case")]
+
+        def evidence_of(case: Case) -> list[Evidence]:
+            return recorded.by_case.get(case.id, missing) if runs(case) else []
+
+        cases, part = dealt(cases, lambda case: len(evidence_of(case)) or 1, shard, baseline)
+        work = [(case, evidence_of(case)) for case in cases]
+        run = new_run(
+            suite,
+            name,
+            config,
+            kind="evaluate",
+            planned=sum(len(evidence) or 1 for _, evidence in work),
+            filters=select.to_data(),
+            requests_per_minute=requests_per_minute,
+            **part,
+            **models.identity,
+        ).replace(**recorded.origin)
+        against = None
+        if baseline is not None and baseline is not False:
+            from casewright.regression.compare import Baseline
+
+            against = Baseline.find(baseline, history, suite.name, allow_removed)
+            run = against.run_against(suite, cases, run)
+        elif allow_removed:
+            raise CasewrightError("--allow-removed needs --baseline")
+        with ExitStack() as stack:
+            scorer = Scorer[int]() if cluster is None else _scorer_on(cluster, suite, stack)
+            log = stack.enter_context(logging_run(suite, info, run, history, outputs, progress))
+            stack.enter_context(scorer)
+            if started:
+                started(log.run)
+            position = 0
+            log.warnings |= dict.fromkeys(quarantine_warnings(list(filter(runs, cases))))
+            if ids := recorded.left_over:
+                log.warnings[f"not scored, as the suite has no such case: {some(ids)}"] = None
+            for case, evidence in work:
+                examiner = Examiner(suite, case, models.catalogue)
+                if not evidence:
+                    log.add(position, examiner.skipped())
+                for repetition, one in enumerate(evidence):
+                    scorer.submit(position + repetition, examiner, repetition, one)
+                    for scored in scorer.take(leaving=suite.concurrency - 1):
+                        log.add(*scored)
+                position += len(evidence) or 1
+            for scored in scorer.take(leaving=0):
+                log.add(*scored)
+            log.warnings |= scorer.notices
+            if against:
+                log.comparison = against.comparison(log.report())
+        return log.report()
+
+
+def _scorer_on(cluster: str, suite: Suite, stack: ExitStack) -> Scorer[int]:
+    from casewright.runner.pools.cluster.scoring import STAND_IN, ClusterScorer
+    from casewright.runs.agents import pool_for
+    from casewright.suites.validate import import_folders
+
+    settings = suite.model_dump(include={"name", "imports", "concurrency", "workers"})
+    pool = pool_for(Suite(agent=STAND_IN, **settings).in_folder(suite.folder), cluster=cluster)
+    stack.callback(pool.close, at_once=True)
+    pool.start()
+    return ClusterScorer(pool, suite, import_folders(suite.folder))
+
+
+def _no_evidence(reason: str) -> Evidence:
+    return Evidence(None, Obstacle(reason=reason))
+
+
+def _read(samples: Samples, suite: Suite, history: RunStore | None) -> _Recorded:
+    if isinstance(samples, Report | int) or (
+        isinstance(samples, str) and not names_a_file(samples)
+    ):
+        return _from_report(as_report(samples, history, suite.name), suite)
+    if not isinstance(samples, str | Path):
+        return _from_samples(samples if isinstance(samples, dict) else list(samples), suite)  # type: ignore[arg-type]
+    document = read_document(Path(samples), MAX_REPORT_BYTES)
+    if is_report(document.data):
+        return _from_report(report_in(document), suite)
+    if agenticlens_reports.is_report(document.data):
+        return _from_their_report(report_in(document), suite)
+    try:
+        return _from_samples(document.data, suite)
+    except CasewrightError as error:
+        raise document.error(error.problems) from None
+
+
+def _from_samples(data: Any, suite: Suite) -> _Recorded:
+    cases = {case.id: case for case in suite.cases}
+    is_part_of_a_version = bool(suite.approval and suite.approval.filters)
+    recorded, problems = _Recorded({}, [], {}), list[Problem]()
+    for path, sample in samples_from(data):
+        if case := cases.get(sample.case_id):
+            inputs = [turn.input for turn in case.turns] or [case.input]
+            replies = len(sample.turns)
+            if replies > len(inputs) or (0 < replies < len(inputs) and not sample.error):
+                message = f"the case has {count(len(inputs), 'turn')}, and the sample {replies}"
+                problems.append(Problem(message, path=(*path, "turns")))
+            recorded.by_case.setdefault(case.id, []).append(Evidence(sample.as_trace(inputs)))
+        elif is_part_of_a_version:
+            recorded.left_over.append(sample.case_id)
+        else:
+            hint = suggest(sample.case_id, cases) if len(problems) < 10 else ""
+            message = f"the suite has no case {sample.case_id!r}"
+            problems.append(Problem(message, hint, path=(*path, "case_id")))
+    if problems:
+        raise CasewrightError(problems)
+    return recorded
+
+
+def _from_report(report: Report, suite: Suite) -> _Recorded:
+    if report.run.superseded:
+        raise CasewrightError(f"run {report.run.name!r} {SUPERSEDED}", "run the suite again")
+    cases, trials = {case.id: case for case in suite.cases}, report.by_case()
+    if not cases.keys() & trials.keys():
+        raise CasewrightError(f"run {report.run.name!r} has no trial of any case in this suite")
+    by_case = {
+        id: list(_evidence_in(trials[id], cases[id], report.run.repetitions))
+        for id in trials
+        if id in cases
+    }
+    origin = report.run.model_dump(include=_INHERITED)
+    return _Recorded(by_case, [id for id in trials if id not in cases], origin)
+
+
+def _from_their_report(report: Report, suite: Suite) -> _Recorded:
+    """It does not say what its cases gave the agent, so they are matched as samples are."""
+    traces = {trial.case: trial.trace for trial in report.trials if trial.trace}
+    by_case = {
+        case.id: [Evidence(trace.replace(turns=[trace.turns[0].replace(input=case.input)]))]
+        for case in suite.cases
+        if (trace := traces.get(case.id)) and not (case.turns or case.simulate)
+    }
+    if not by_case:
+        raise CasewrightError("the report has no answer to any case in this suite")
+    return _Recorded(by_case, sorted(traces.keys() - {case.id for case in suite.cases}), {})
+
+
+def _evidence_in(trials: list[Trial], case: Case, repetitions: int | None) -> Iterator[Evidence]:
+    input_hash = case.input_hash()
+    for trial in trials:
+        if trial.status == "skipped":
+            yield _no_evidence("the case was skipped in that run")
+            return
+        if trial.input_hash != input_hash:
+            yield _no_evidence("what this case gives the agent has changed since that run")
+        elif trial.masked:
+            hint = "score the run in the history by its name, or save with --no-mask"
+            yield _no_evidence(f"masking changed this trial in the report; {hint}")
+        else:
+            yield Evidence(trial.trace, trial.obstacle, trial.log)
+    for _ in range(len(trials), repetitions or 0):
+        yield _no_evidence("that run ended before this trial")

@@ -1,0 +1,153 @@
+"""The models that a run uses besides the agent's own: its judge, and its simulated user."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from casewright.checks import Catalogue
+from casewright.checks.registry import built_in_checks
+from casewright.core import Case, MaskingRules, Suite, digest
+from casewright.core.judging import ModelSpec
+from casewright.core.packed import mentioning
+from casewright.errors import CasewrightError, Problem, some
+from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge, ModelJudge
+from casewright.llm import Budget, ChatModel, ReplyCache
+from casewright.llm.pacing import Pace
+from casewright.scoring.status import those_that_run
+from casewright.suites.masked_models import open_masked_model
+from casewright.suites.validate import catalogue_of
+
+Choice = str | dict[str, Any] | ModelSpec
+
+_NAME_A_SIMULATOR = "add `simulator: openai:gpt-4o-mini` to the suite, or name a model as its judge"
+
+
+@dataclass(frozen=True)
+class RunModels:
+    #: The suite's checks, the judged ones bound to the judge.
+    catalogue: Catalogue
+    #: The `judge` and `simulator` of the run's record. One that no case needs is left out.
+    identity: dict[str, Any]
+    simulator: ChatModel | None
+    budget: Budget
+    #: The run's rate limit, which these models share with the agent.
+    pace: Pace | None = None
+
+    def waiting(self) -> int:
+        """How many of their calls are waiting out a rate limit."""
+        judge = self.catalogue.judge
+        models = (judge.model if isinstance(judge, ModelJudge) else None, self.simulator)
+        return sum(model.waiting for model in models if model)
+
+
+def models_for(
+    suite: Suite,
+    cases: Sequence[Case],
+    *,
+    judge: Choice | None,
+    max_spend_usd: float | None,
+    cache: bool,
+    simulating: bool = True,
+    requests_per_minute: int | None = None,
+) -> RunModels:
+    """Raises `CasewrightError` before any trial if these cases need a model that cannot be had."""
+    catalogue, budget, playing = (
+        catalogue_of(suite),
+        Budget(max_spend_usd),
+        those_that_run(cases),
+    )
+    identity, simulator = {}, None
+    if judge is not None:
+        with _about("judge"):
+            suite = suite.replace(judge=ModelSpec.of(judge))
+    if problems := list(lacking_models(suite, playing, simulating=simulating)):
+        raise CasewrightError(problems)
+    if suite.judge and _judged_cases(suite, playing):
+        catalogue.judge = judge_from(suite.judge, suite.masking, budget, cache, suite.concurrency)
+        identity["judge"] = catalogue.judge.identity
+    if simulating and any(case.simulate for case in mentioning(playing, "simulate")):
+        from casewright.runner.simulator import PROMPT
+
+        simulator = simulator_for(suite, budget=budget)
+        identity["simulator"] = f"{simulator.identity}, prompt {digest(PROMPT)[:8]}"
+    pace = None if requests_per_minute is None else Pace(requests_per_minute)
+    if isinstance(catalogue.judge, ModelJudge):
+        catalogue.judge.model.pace = pace
+    if simulator:
+        simulator.pace = pace
+    return RunModels(catalogue, identity, simulator, budget, pace)
+
+
+def open_judge(spec: Choice, *, max_spend_usd: float | None = None, cache: bool = True) -> Judge:
+    """A judge to put single questions to. `spec` is what a suite's `judge` takes."""
+    return judge_from(spec, None, Budget(max_spend_usd), cache)
+
+
+def simulator_for(
+    suite: Suite | None, spec: Choice | None = None, budget: Budget | None = None
+) -> ChatModel:
+    """`spec`, else the suite's `simulator`, else its judge. Never cached: users vary."""
+    with _about("simulator"):
+        chosen = spec or (suite and (suite.simulator or suite.judge))
+        if not chosen or ModelSpec.of(chosen).is_local:
+            raise CasewrightError("there is no model that can play a user", _NAME_A_SIMULATOR)
+        return open_masked_model(chosen, suite.masking if suite else None, budget=budget)
+
+
+def lacking_models(
+    suite: Suite, cases: Sequence[Case], simulating: bool = True
+) -> Iterator[Problem]:
+    """What keeps these cases from running as the suite stands, and `--judge` could supply."""
+    judge, cases = ModelSpec.of(suite.judge) if suite.judge else None, those_that_run(cases)
+    optional = {check.name for check in built_in_checks() if check.judge_optional}
+    for name, ids in _judged_cases(suite, cases).items():
+        if name in optional:
+            continue
+        if judge is None:
+            choice = "`judge: local` or " * (name == "answer")
+            hint = f"add {choice}`judge: openai:gpt-4o` to the suite, or give --judge"
+            yield Problem(f"`{name}` needs a judge (in {some(ids, 3)})", hint)
+        elif judge.is_local and name != "answer":
+            hint = "name a model as the suite's `judge`, or give --judge"
+            yield Problem(f"{ONLY_ANSWERS}, not `{name}` (in {some(ids, 3)})", hint)
+    simulated = [case.id for case in mentioning(cases, "simulate") if case.simulate]
+    if simulating and simulated and not suite.simulator and (judge is None or judge.is_local):
+        message = f"`simulate` needs a model to play the user (in {some(simulated, 3)})"
+        yield Problem(message, _NAME_A_SIMULATOR)
+
+
+def _judged_cases(suite: Suite, cases: Sequence[Case]) -> dict[str, list[str]]:
+    """For each check that would ask a judge, the cases that use it."""
+    judged = {check.name for check in built_in_checks() if check.asks_judge()}
+    found: dict[str, list[str]] = {}
+    for case in cases if judged & suite.expect.keys() else mentioning(cases, *judged):
+        names = judged.intersection(suite.expectations(case))
+        for turn in case.turns:
+            names |= judged.intersection(turn.expect)
+        for name in sorted(names):
+            found.setdefault(name, []).append(case.id)
+    return found
+
+
+def judge_from(
+    given: Choice, rules: MaskingRules | None, budget: Budget, cache: bool, most: int | None = None
+) -> Judge:
+    """A judge whose prompts are masked by `rules`, and that is sent `most` at once."""
+    with _about("judge"):
+        spec = ModelSpec.of(given)
+        if spec.is_local:
+            return LocalJudge()
+        spec = spec.replace(temperature=spec.temperature or 0.0)
+        model = open_masked_model(spec, rules, budget=budget, cache=ReplyCache() if cache else None)
+        return ModelJudge(model, most)
+
+
+@contextmanager
+def _about(key: str) -> Iterator[None]:
+    try:
+        yield
+    except CasewrightError as error:
+        raise CasewrightError(problem.under(key) for problem in error.problems) from None

@@ -1,0 +1,203 @@
+"""`run --tools record`: keeping what the real tools returned as the cases' snapshots."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from casewright.cases.recordings import recordings_of
+from casewright.cases.rerecord import usable_snapshot, why_not_replace, with_recording
+from casewright.cases.tool_survey import (
+    ToolSurvey,
+    additions,
+    described,
+    extended,
+    pinned_arguments,
+    without_ignoring,
+)
+from casewright.cases.weakening import disarmed
+from casewright.core import Call, Case, Snapshot, SnapshotRef, Suite
+from casewright.core.suite import ToolRules
+from casewright.errors import MissingEvidence, count, some
+from casewright.runner.pools.attempt import Attempt
+from casewright.runtime.trace_builder import TraceBuilder
+from casewright.storage.drafts import require_ours
+from casewright.storage.snapshots import SnapshotFolder
+from casewright.suites.edit import edit_suite
+from casewright.suites.load import open_suite_file
+from casewright.suites.mask import masker_for
+
+if TYPE_CHECKING:
+    from casewright.privacy import PIIMasker
+    from casewright.runner.pools.base import AgentInfo
+    from casewright.runs.options import RunOptions
+
+_TO_INSIST = ", so the snapshot stays; `suite update-case --unset snapshot` lets it go"
+NOTHING_CAPTURED = "no tool was captured; mark them with @casewright.tool"
+
+
+def with_guessed_kinds(suite: Suite, agent: AgentInfo) -> Suite:
+    """The suite as a recording's trials are checked: with a kind for each of the agent's tools."""
+    return suite.replace(tools=_survey_of(suite, agent).rules())
+
+
+def _survey_of(suite: Suite, agent: AgentInfo) -> ToolSurvey:
+    """It starts with every tool, as the next trial may call one that this trial left alone."""
+    survey = ToolSurvey(suite.tools)
+    survey.learn(Call(name=name, kind=agent.kinds.get(name)) for name in agent.tools)
+    return survey
+
+
+def recorded_calls(
+    builder: TraceBuilder, turns: list[dict[str, Any]], rules: ToolRules
+) -> list[dict[str, Any]]:
+    """The calls in some of a builder's turns, as the data of a snapshot's.
+
+    A tool that stays live is left out, unless it is a write, which later reads depend on.
+    """
+    made: list[list[Call]] = [[] for _ in turns]
+    causes = {}
+    for calls, turn in zip(made, turns, strict=True):
+        for data in turn["tool_calls"] or ():
+            if data["name"] not in rules.live or data["name"] in rules.writes:
+                calls.append(call := Call.model_validate(data))
+                causes[id(call)] = builder.cause_of(data)
+    return [call.to_data() for call in recordings_of(made, lambda call: causes[id(call)])]
+
+
+class _Take(NamedTuple):
+    case: Case
+    snapshot: SnapshotRef
+    started_at: str
+    passed: bool
+
+
+class Recording:
+    """Collects one recording for each case: the first that passed, else the first that finished.
+
+    A snapshot that a case has already gives way only to a recording that is as good.
+    """
+
+    def __init__(self, suite: Suite, options: RunOptions, agent: AgentInfo) -> None:
+        if suite.foreign and suite.file:
+            require_ours(open_suite_file(suite.file), can_save=False)
+        self._suite, self._options = suite, options
+        self._survey = _survey_of(suite, agent)
+        self._takes: dict[str, _Take] = {}
+        self._refusals: dict[str, str] = {}
+
+    def add(self, case: Case, attempt: Attempt, passed: bool) -> None:
+        turns = attempt.builder.turns()
+        self._survey.learn(Call.model_validate(c) for t in turns for c in t["tool_calls"] or ())
+        kept = self._takes.get(case.id)
+        if kept and (kept.passed or not passed):
+            return
+        try:
+            if attempt.failure or attempt.obstacle:
+                raise MissingEvidence("the trial did not finish cleanly")
+            if not attempt.builder.visible:
+                raise MissingEvidence(NOTHING_CAPTURED)
+            rules = self._suite.tools  # With the kinds that are about to be saved in it.
+            writes = [tool for tool in rules.live if self._survey.kind_of(tool) == "write"]
+            calls = recorded_calls(attempt.builder, turns, rules.replace(reads=[], writes=writes))
+            snapshot = Snapshot.from_data({"calls": calls})
+            if reason := why_not_replace(case, snapshot, passed):
+                raise MissingEvidence(reason + _TO_INSIST)
+        except MissingEvidence as lack:
+            self._refusals[case.id] = str(lack)
+            return
+        self._takes[case.id] = _Take(case, SnapshotRef.of(snapshot), attempt.started_at, passed)
+
+    def save(self, path: Path, finished: bool = True) -> Iterator[str]:
+        """Write the snapshots into the suite file. Yields what the user should know.
+
+        Unless the run `finished`, the agent is not called again.
+        """
+        found = without_ignoring(self._survey.rules(), pinned_arguments(self._suite))
+        guessed = additions(self._suite.tools, found)
+        self._suite = self._suite.replace(tools=extended(self._suite.tools, guessed))
+        self._keep_better_snapshots(finished)
+        masked: list[str] = []
+        recorded: list[SnapshotRef | None] = []
+
+        def with_snapshots(suite: Suite) -> Suite:
+            masker, cases = self._masker(suite), []
+            for case in suite.cases:
+                take = self._takes.get(case.id)
+                if take and take.case.stimulus() != case.stimulus():
+                    self._refuse([case.id], "the case was edited during the run")
+                elif take:
+                    new = with_recording(case, take.snapshot, take.started_at, masker)
+                    unmasked = case.replace(snapshot=take.snapshot)
+                    if problem := next(disarmed(suite, unmasked, suite, new), None):
+                        self._refuse([case.id], f"{problem.message}; {problem.hint}")
+                    else:
+                        case = new
+                        masked.extend([case.id] if case.snapshot != take.snapshot else [])
+                        recorded.append(case.snapshot)
+                cases.append(case)
+            return suite.replace(cases=cases, tools=extended(suite.tools, guessed))
+
+        if self._takes:
+            edit_suite(path, with_snapshots, may_weaken=False)
+        # The same calls again leave the suite as it was, though their file may be lost or damaged.
+        for snapshot in filter(None, recorded):
+            SnapshotFolder(path.parent).mend(snapshot)
+        by_reason: dict[str, list[str]] = {}
+        for id, reason in self._refusals.items():
+            if id not in self._takes:
+                by_reason.setdefault(reason, []).append(id)
+        for reason, ids in by_reason.items():
+            yield f"nothing was recorded for {some(ids)}: {reason}"
+        if ids := sorted(id for id, take in self._takes.items() if not take.snapshot.load().calls):
+            yield f"no call was captured for {some(ids)}, so replay will refuse any call"
+        if self._takes and (lines := described(guessed)):
+            yield f"review these under `tools`, as some are guesses: {'; '.join(lines)}"
+        if masked:
+            yield (
+                f"personal data was masked in {count(len(masked), 'case')} ({some(masked)}); "
+                "run the suite again to see that they still replay"
+            )
+
+    def _keep_better_snapshots(self, may_replay: bool) -> None:
+        """Drop the takes that only a replay can show to be worse than the snapshot in place."""
+        masker, masked, from_production = self._masker(self._suite), [], []
+        for case, snapshot, started_at, _ in self._takes.values():
+            if not usable_snapshot(case):
+                continue
+            new = with_recording(case, snapshot, started_at, masker)
+            if new.snapshot == case.snapshot:
+                continue
+            if new.snapshot != snapshot:
+                masked.append(new)
+            is_named = case.id in self._options.select.cases
+            if case.source and case.source.kind in ("trace", "feedback") and not is_named:
+                from_production.append(case)
+        if not may_replay:
+            ids = [case.id for case in (*masked, *from_production)]
+            return self._refuse(ids, "the run ended before the recording could be tried")
+        passed = self._replayed(masked, "passed")
+        broken = [case.id for case in masked if case.id not in passed]
+        self._refuse(broken, "once masked, the new recording does not pass" + _TO_INSIST)
+        reason = "the agent fails on the snapshot from production; to replace that, give --case ID"
+        return self._refuse(self._replayed(from_production, "failed"), reason)
+
+    def _replayed(self, cases: list[Case], status: str) -> set[str]:
+        """The cases of which a trial comes to `status` in replay."""
+        from casewright.runs.run import run_suite
+
+        if not cases:
+            return set()
+        same = ("judge", "max_spend_usd", "cache", "requests_per_minute", "cluster")
+        given = {name: getattr(self._options, name) for name in same}
+        report = run_suite(self._suite.replace(cases=cases), tools="replay", store=False, **given)
+        return {trial.case for trial in report.trials if trial.status == status}
+
+    def _masker(self, suite: Suite) -> PIIMasker | None:
+        return masker_for(suite) if self._options.mask else None
+
+    def _refuse(self, ids: Iterable[str], reason: str) -> None:
+        for id in sorted(ids):
+            self._refusals[id] = reason
+            self._takes.pop(id, None)

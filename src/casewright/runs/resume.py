@@ -1,0 +1,74 @@
+"""Finding the run that `--resume` goes on with, and making sure that it is the same run."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from casewright.core.report import RunInfo, SuiteInfo
+from casewright.errors import CasewrightError, Problem
+from casewright.storage.history import RunStore, StoredRun
+
+#: What trials must share to be of one run, with the word for each.
+SETTINGS = {
+    "git_sha": "git commit",
+    "model": "model",
+    "agent": "agent",
+    "judge": "judge",
+    "simulator": "simulator",
+    "repetitions": "number of repetitions",
+    "timeout_s": "timeout",
+    "tools": "tool mode",
+    "filters": "selection of cases",
+    "baseline": "baseline",
+}
+_MUST_MATCH = SETTINGS | {"planned": "number of trials"}
+
+
+def unfinished_run(
+    history: RunStore | None, suite: str, name: str | None, shard: str | None = None
+) -> StoredRun:
+    """The latest unfinished run of a suite, or the latest with this name or of this shard."""
+    for stored in history.runs(suite) if history else ():
+        run = stored.run
+        is_wanted = name in (None, run.name) and shard in (None, str(run.shard))
+        has_started = run.planned is not None
+        if run.kind == "run" and has_started and not run.complete and is_wanted:
+            return stored
+    named = f" named {name!r}" if name else ""
+    named += f" of shard {shard}" if shard else ""
+    hint = "`casewright runs` lists the history"
+    raise CasewrightError(f"suite {suite!r} has no unfinished run{named} to resume", hint)
+
+
+def resumed_baseline(stored: StoredRun, given: Any) -> Any:
+    """A name can by now mean another run, such as the one being resumed. A number cannot."""
+    reference = stored.run.baseline
+    is_shadowed = given == stored.run.name
+    return reference if reference and (given is None or is_shadowed) else given
+
+
+def has_same_code(one: RunInfo, other: RunInfo) -> bool:
+    """The first release stored no hash, so its runs can only vouch for code that was committed."""
+    if one.code_hash and other.code_hash:
+        return one.code_hash == other.code_hash
+    return not (one.git_dirty or other.git_dirty)
+
+
+def require_same(stored: StoredRun, suite: SuiteInfo, run: RunInfo) -> None:
+    """Trials from before and after a change must not pass for one run."""
+    changes = [
+        f"the {noun} has changed from {before!r} to {after!r}"
+        for field, noun in _MUST_MATCH.items()
+        if (before := getattr(stored.run, field)) != (after := getattr(run, field))
+    ]
+    if str(stored.run.shard) != str(run.shard):
+        changes.append(f"the shard has changed from {stored.run.shard} to {run.shard}")
+    if run.config and run.config != stored.run.config:
+        changes.append("--config has changed")
+    if (stored.suite.hash, stored.suite.filters) != (suite.hash, suite.filters):
+        changes.insert(0, "the suite has changed")
+    if not changes and not has_same_code(stored.run, run):
+        changes.append("the code has changed")
+    if changes:
+        prefix, hint = f"cannot resume {stored.run.name!r}", "run it afresh, without --resume"
+        raise CasewrightError(Problem(f"{prefix}: {change}", hint) for change in changes)

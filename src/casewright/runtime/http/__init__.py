@@ -1,0 +1,1 @@
+"""Calling an agent that is behind an HTTP endpoint."""

@@ -1,0 +1,179 @@
+"""Getting one turn to an HTTP agent and back, and deciding whose fault it is if that fails."""
+
+from __future__ import annotations
+
+import math
+import random
+import time
+from email.utils import parsedate_to_datetime
+from http.cookiejar import CookieJar
+from typing import Any
+
+import httpx
+
+from casewright.limits import MAX_TRACE_BYTES, MB
+from casewright.runtime.events import Event
+from casewright.runtime.http import envelope
+from casewright.runtime.http.reply import BadReply, failure
+from casewright.runtime.http.secrets import Secrets
+from casewright.runtime.intercept.recorder import Recorder, Undecided, unrecorded
+
+_LONGEST_WAIT_S = 60
+_BUSY = (429, 502, 503, 504, 529)
+_HINTS = {
+    401: "check the credentials in `headers`",
+    403: "check the credentials in `headers`",
+    404: "check the path in `url`",
+    405: "check the path in `url`, which must take a POST",
+    407: "check the proxy's credentials",
+}
+
+
+class Endpoint:
+    def __init__(self, options: dict[str, Any], timeout_s: float) -> None:
+        self.secrets = Secrets(options["url"], options["headers"])
+        self._token = envelope.shared_token()
+        self._retries, self._idempotent = options["retries"], options["idempotent"]
+        # The runner keeps the trial's time. Reading gives up later, only to free the thread.
+        self._timeout = httpx.Timeout(timeout_s + 5, connect=min(10, timeout_s / 2))
+        self._tls = httpx.create_ssl_context()
+        accept = {"accept": "text/event-stream"} if options["format"] == "events" else {}
+        self._headers = httpx.Headers(
+            {"content-type": "application/json", "accept-encoding": "identity", **accept}
+        )
+        self._headers.update(self.secrets.headers)
+
+    def client(self, cookies: CookieJar) -> httpx.Client:
+        """One for each turn: no pool limits concurrency, and no stale connection is reused."""
+        return httpx.Client(
+            headers=self._headers, cookies=cookies, timeout=self._timeout, verify=self._tls
+        )
+
+    def has_middleware(self, client: httpx.Client, recorder: Recorder) -> bool:
+        """Asked with OPTIONS, which runs no agent. A case that needs it cannot go on without."""
+        why = f"{envelope.TOKEN_VARIABLE} is not set here"
+        if self._token:
+            hello = {envelope.HEADER: envelope.HELLO}
+            response = self._send(client, recorder, "OPTIONS", b"", hello)
+            if response.headers.get(envelope.HEADER) == envelope.PROTOCOL:
+                return True
+            if envelope.HEADER in response.headers:
+                raise Undecided("the server has another casewright; install the same on both sides")
+            why = f"the server did not acknowledge it (OPTIONS gave {response.status_code})"
+        if need := recorder.environment.needs:
+            raise Undecided(
+                f"this case {need}, which needs the middleware, and {why}; wrap the app in "
+                f"casewright.middleware and set {envelope.TOKEN_VARIABLE} on both sides"
+            )
+        return False
+
+    def post(
+        self, client: httpx.Client, recorder: Recorder, body: bytes, sealed: bool
+    ) -> tuple[httpx.Response, dict[str, Any]]:
+        """The endpoint's last response, and what the middleware saw of it."""
+        attempt = 0
+        while True:
+            if sealed:
+                response, seen = self._post_sealed(client, recorder, body)
+            else:
+                response, seen = self._send(client, recorder, "POST", body, {}), {}
+            # A request that reached a tool or a model is never repeated.
+            if attempt == self._retries or seen.get("events") or not self._may_repeat(response):
+                return response, seen
+            wait_s = _retry_after(response)
+            if wait_s is None:
+                wait_s = min(0.5 * 2**attempt, 8) * random.uniform(0.75, 1)
+            if wait_s > _LONGEST_WAIT_S:
+                return response, seen
+            recorder.waiting(wait_s)
+            time.sleep(wait_s)
+            attempt += 1
+
+    def _may_repeat(self, response: httpx.Response) -> bool:
+        """A gateway's error may come after the agent has acted. A request to wait does not."""
+        status = response.status_code
+        turned_away = status == 429 or (status == 503 and "retry-after" in response.headers)
+        return turned_away or (self._idempotent and status in _BUSY)
+
+    def _post_sealed(
+        self, client: httpx.Client, recorder: Recorder, body: bytes
+    ) -> tuple[httpx.Response, dict[str, Any]]:
+        note = {
+            "content_type": self._headers["content-type"],
+            "environment": recorder.environment.to_wire(),
+            "forbidden": recorder.notes.get("forbidden", []),
+        }
+        headers = {envelope.HEADER: self._token, "content-type": envelope.CONTENT_TYPE}
+        outer = self._send(client, recorder, "POST", envelope.seal(note, body), headers)
+        if envelope.HEADER not in outer.headers:
+            if outer.status_code in (*_BUSY, *_HINTS):  # From a gateway in front of it.
+                return outer, {}
+            raise Undecided(
+                f"the middleware did not answer the POST, which got {outer.status_code}"
+            )
+        if outer.status_code != 200:
+            raise Undecided(f"the middleware refused the request: {outer.text}")
+        seen, content = envelope.unseal(outer.content)
+        sent = [(name, value.encode("latin-1")) for name, value in seen["headers"]]
+        inner = httpx.Response(seen["status"], headers=sent, content=content, request=outer.request)
+        client.cookies.extract_cookies(inner)
+        return inner, seen
+
+    def _send(
+        self, client: httpx.Client, recorder: Recorder, method: str, body: bytes, headers: Any
+    ) -> httpx.Response:
+        if recorder.abandoned:
+            raise BadReply("the trial has timed out")
+        try:
+            # Unrecorded, since an endpoint may have the address and the shape of a model's.
+            sending = client.stream(method, self.secrets.url, content=body, headers=headers)
+            with unrecorded(), sending as response:
+                content = bytearray()
+                for piece in response.iter_bytes():
+                    content += piece
+                    if envelope.HEADER in response.headers:
+                        for sent in envelope.take_early_lines(content):
+                            recorder.emit(Event.from_wire(self.secrets.hidden(sent)))
+                    if len(content) > MAX_TRACE_BYTES or recorder.abandoned:
+                        raise BadReply(f"the reply is larger than {MAX_TRACE_BYTES // MB} MB")
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            hint = "start the server, or check `url`"
+            raise Undecided(f"could not connect to the endpoint ({error}); {hint}") from None
+        except httpx.RequestError as error:
+            raise BadReply(f"the reply broke off ({type(error).__name__}: {error})") from None
+        kept = [pair for pair in response.headers.raw if pair[0].lower() != b"content-encoding"]
+        return httpx.Response(
+            response.status_code, headers=kept, content=bytes(content), request=response.request
+        )
+
+
+def require_success(response: httpx.Response) -> None:
+    status = response.status_code
+    answered = f"the endpoint answered {status} {response.reason_phrase}".strip()
+    if status in _HINTS:
+        raise Undecided(f"{answered}; {_HINTS[status]}")
+    if status in _BUSY:
+        hint = "lower `concurrency`, or try again later"
+        if status != 429:
+            hint = (
+                "check that it is up; if a request can safely be repeated, set `idempotent: true`"
+            )
+        raise Undecided(f"{answered}; {hint}")
+    if 300 <= status < 400:
+        target = response.headers.get("location", "").partition("?")[0]
+        raise Undecided(f"{answered}, to {target}; redirects are not followed, so correct `url`")
+    if not response.is_success:
+        raise failure(f"{answered}, where 200 was expected: {response.text}".removesuffix(": "))
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    given = response.headers.get("retry-after", "")
+    try:
+        if given[:1].isdigit():
+            return seconds if math.isfinite(seconds := float(given)) else None
+        # The server's own date, since a trial's clock may be pinned.
+        sent = response.headers.get("date")
+        now = parsedate_to_datetime(sent).timestamp() if sent else time.time()
+        return max(0, parsedate_to_datetime(given).timestamp() - now)
+    except (ValueError, OverflowError):
+        return None

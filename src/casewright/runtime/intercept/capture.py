@@ -1,0 +1,229 @@
+"""One tool call in a trial: recording it, or answering it from the snapshot.
+
+`@tool`, `record_call` and the framework adapters all come through here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Collection, Iterable, Mapping
+from contextlib import ExitStack
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Any, Self, TypeVar
+
+from casewright.runtime.events import CallBegan, CallEnded, CallReported, Notice
+from casewright.runtime.intercept.batches import take_batch
+from casewright.runtime.intercept.environment import (
+    Kind,
+    Request,
+    declare_unknown_tools,
+    declared_kinds,
+)
+from casewright.runtime.intercept.rebuild import rebuild_error, rebuild_value
+from casewright.runtime.intercept.recorder import Recorder, current
+from casewright.runtime.intercept.replay import SnapshotMiss
+from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
+
+T = TypeVar("T")
+
+#: The call whose tool is running here.
+enclosing: ContextVar[Capture | None] = ContextVar("casewright_call", default=None)
+
+
+class ToolSpec:
+    """What matching and replay need to know about a tool. This one knows only its name."""
+
+    ignore: Collection[str] = ()
+    #: The tool only steers its framework, as a handoff does, so it runs even in replay.
+    steers = False
+    #: What the tool or its framework says that it is. Never a guess.
+    kind: Kind | None = None
+
+    def __init__(self, name: str) -> None:
+        self.name = clean_text(name)
+
+    @property
+    def defaults(self) -> Mapping[str, Any]:
+        return {}
+
+    def encode(self, result: Any) -> Any:
+        return to_json(result)
+
+    def decode(self, recorded: Any) -> Any:
+        return rebuild_value(recorded, None)
+
+    def exceptions(self) -> Iterable[Any]:
+        """Where to look for the class of a recorded exception."""
+        return ()
+
+    def replay_warning(self, stored: Any, result: Any) -> str | None:
+        """What to tell someone who is recording, if `stored` will not stand in for `result`."""
+        if _replays_alike(self, stored, result):
+            return None
+        return (
+            f"{self.name} returned a {type(result).__name__} that will not replay as it "
+            "was; give the tool a return annotation, or a `codec`"
+        )
+
+
+class Capture:
+    """Wraps the running of a tool:
+
+    with Capture(recorder, spec, args) as call:
+        return call.replay() if call.replays else call.returned(function())
+    """
+
+    def __init__(self, recorder: Recorder, spec: ToolSpec, args: Mapping[str, Any]) -> None:
+        self.recorder, self.spec = recorder, spec
+        environment = recorder.environment
+        self._stays_live = spec.steers or spec.name in environment.policy.live
+        #: Shared with the calls that the model asked for in the same reply.
+        self.batch = take_batch(recorder, spec.name)
+        self._replayed = False
+        self._number = next(recorder.call_numbers)
+        try:
+            stored: dict[str, Any] | None = to_json(args)
+        except Unstorable:
+            stored = None
+        # A handoff changes nothing in the world.
+        declared = spec.kind or ("read" if spec.steers else None)
+        if declared:
+            declared_kinds[spec.name] = declared
+        self._request = Request(spec.name, stored, spec.defaults, spec.ignore, declared)
+        self._kind = environment.policy.kind_of(spec.name, declared, stored)
+        self._responder = None if spec.steers else environment.responder_for(self._request)
+        #: The real tool must not run.
+        self.replays = self._responder is not None
+
+    def begin(self) -> None:
+        """In place of `with`, for a call that is only heard of as it starts and as it ends."""
+        self._outer = enclosing.get()
+        nested = self._outer is not None and self._outer.recorder is self.recorder
+        name, args, defaults, _, declared, _ = self._request
+        # Only `effects` needs the defaults, and it does not look at reads.
+        kept = dict(defaults) if defaults and self._kind != "read" else None
+        start_ms = self.recorder.elapsed_ms()
+        self.recorder.emit(CallBegan(self._number, name, args, start_ms, nested, declared, kept))
+        if not self.replays:
+            self.recorder.environment.runs_for_real(self._request)
+
+    def __enter__(self) -> Self:
+        self.begin()
+        self._enclose()
+        return self
+
+    def _enclose(self) -> None:
+        if not self._stays_live:  # Or the calls inside it will need recordings of their own.
+            enclosing.set(self)
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        enclosing.set(self._outer)
+        # A cancelled call neither returned nor raised, and a miss is not the tool's doing.
+        if isinstance(error, Exception) and not isinstance(error, SnapshotMiss):
+            self.raised(error)
+
+    def replay(self) -> Any:
+        """The recorded result, or the recorded exception raised again."""
+        assert self._responder is not None
+        spec = self.spec
+        try:
+            recorded, *inside = self._responder.answer(self._request._replace(batch=self.batch))
+        except SnapshotMiss as miss:
+            self._end(has_result=False, error=miss.explanation, unrecorded=True)
+            if self._kind is None:
+                self.recorder.obstacle(miss.explanation, decisive=True)
+            raise
+        self._replayed = True
+        for inner in inside:
+            self._report_inner(inner)
+        if recorded.get("error"):
+            raise rebuild_error(recorded["error"], spec.exceptions())
+        self._end(result=recorded.get("result"))
+        return spec.decode(recorded.get("result"))
+
+    def _report_inner(self, recorded: dict[str, Any]) -> None:
+        """Show a call that was made inside the replayed one, as a live run's trace would."""
+        recorder, name = self.recorder, recorded["tool"]
+        number, now_ms = next(recorder.call_numbers), recorder.elapsed_ms()
+        args, kind = recorded.get("args", {}), declared_kinds.get(name)
+        recorder.emit(CallBegan(number, name, args, now_ms, nested=True, kind=kind))
+        ended = {"result": recorded.get("result"), "end_ms": now_ms, "replayed": True}
+        if error := recorded.get("error"):
+            ended |= {"has_result": False, "error": describe_error(rebuild_error(error, ()))}
+        recorder.emit(CallEnded(number, ended))
+
+    def returned(self, result: T) -> T:
+        try:
+            stored = self.spec.encode(result)
+        except Exception:  # The agent gets its result all the same.
+            self._end(has_result=False)
+            return result
+        self._end(result=stored)
+        records = self.recorder.environment.records
+        if records and (warning := self.spec.replay_warning(stored, result)):
+            self.recorder.emit(Notice(warning))
+        return result
+
+    async def awaited(self, pending: Awaitable[T]) -> T:
+        """`returned`, for a tool whose work goes on after the `with` block."""
+        self._outer = enclosing.get()
+        self._enclose()
+        with ExitStack() as stack:
+            stack.push(self)
+            return self.returned(await pending)
+
+    def raised(self, error: BaseException) -> None:
+        try:
+            args = to_json(error.args)
+        except Unstorable:
+            args = []
+        cause = {"type": type(error).__name__, "args": args}
+        self._end(has_result=False, error=describe_error(error), cause=cause)
+
+    def _end(self, **fields: Any) -> None:
+        fields |= {"end_ms": self.recorder.elapsed_ms(), "replayed": self._replayed}
+        if self.batch is not None:
+            fields["batch"] = self.batch
+        self.recorder.emit(CallEnded(self._number, fields))
+
+
+def _replays_alike(spec: ToolSpec, stored: Any, result: Any) -> bool:
+    try:
+        rebuilt = spec.decode(stored)
+        if type(rebuilt) is not type(result):
+            return False
+        return type(result).__eq__ is object.__eq__ or bool(rebuilt == result)  # type: ignore[comparison-overlap]
+    except Exception:
+        return False
+
+
+def record_call(
+    name: str,
+    args: Mapping[str, Any] | None = None,
+    result: Any = None,
+    *,
+    error: BaseException | str | None = None,
+) -> None:
+    """Record a tool call that was made without `@tool`. Outside a trial, this does nothing.
+
+    The call has already happened, so it cannot be replayed: under replay the trial is an `error`,
+    unless the suite lists the tool under `tools.live`.
+    """
+    declare_unknown_tools()
+    if (recorder := current()) is None:
+        return
+    if not isinstance(args, Mapping):
+        args = {} if args is None else {"input": args}
+    with Capture(recorder, ToolSpec(str(name)), args) as call:
+        recorder.emit(CallReported(call.spec.name))
+        if call.replays:
+            recorder.obstacle(
+                f"{call.spec.name} ran for real, though this case replays a snapshot; mark it "
+                "with @casewright.tool, so that it is replayed"
+            )
+        if error is None:
+            call.returned(result)
+        else:
+            call.raised(error if isinstance(error, BaseException) else RuntimeError(error))

@@ -1,0 +1,176 @@
+"""A trial's environment: who answers its tool calls, and what time it is.
+
+Each call goes down one chain of responders. The first that takes it gives the answer, and if none
+does, the real tool runs. Workers, inline runs and the HTTP middleware all use this one chain.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+from casewright.runtime.intercept.statements import kind_of_statement
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from casewright.runtime.job import Job
+
+Kind = Literal["read", "write"]
+#: What the tools of this process, or their frameworks, say that they are.
+declared_kinds: dict[str, Kind] = {}
+_has_unknown_tools = False
+
+
+def declare_unknown_tools() -> None:
+    """Note that the agent may have tools beyond `declared_tools`, such as an MCP server's."""
+    global _has_unknown_tools
+    _has_unknown_tools = True
+
+
+def has_unknown_tools() -> bool:
+    return _has_unknown_tools
+
+
+@dataclass(frozen=True)
+class ToolPolicy:
+    """A suite's `tools`, without the model library that `ToolRules` needs."""
+
+    mode: str | None = None
+    reads: Collection[str] = ()
+    writes: Collection[str] = ()
+    ignore: Mapping[str, Collection[str]] = field(default_factory=dict)
+    by_order: Collection[str] = ()
+    live: Collection[str] = ()
+
+    def kind_of(
+        self, tool: str, declared: Kind | None = None, args: Mapping[str, Any] | None = None
+    ) -> Kind | None:
+        """Where the suite and the tool's own `declared` kind disagree, it is a write.
+
+        Given a call's `args`, a statement among them decides for a tool of any known kind.
+        """
+        if args and (own := self.kind_of(tool, declared)):
+            ignored = self.ignore.get(tool, ())
+            return kind_of_statement({k: args[k] for k in args if k not in ignored}) or own
+        if declared == "write" or tool in self.writes:
+            return "write"
+        return "read" if tool in self.reads else declared
+
+
+class Request(NamedTuple):
+    """A tool call, as responders see it."""
+
+    tool: str
+    #: `None` if they are too large to store.
+    args: dict[str, Any] | None
+    defaults: Mapping[str, Any] = {}
+    #: Arguments that the tool itself leaves out of a match.
+    ignore: Collection[str] = ()
+    declared: Kind | None = None
+    #: Shared with the calls that the model asked for in the same reply.
+    batch: int | None = None
+
+
+class Responder(Protocol):
+    def takes(self, request: Request) -> bool:
+        """Whether it answers this call in place of the real tool. This changes nothing."""
+
+    def answer(self, request: Request) -> list[dict[str, Any]]:
+        """The data of a `RecordedCall`, then that of any calls made inside it."""
+
+    def passed_by(self, request: Request) -> None:
+        """Hear of a call that the real tool is answering."""
+
+    def progress(self) -> Any:
+        """What it remembers of the trial so far, as JSON."""
+
+    def resume(self, progress: Any) -> None:
+        """Go on from what its twin in another process remembers."""
+
+
+class Environment:
+    def __init__(
+        self,
+        policy: ToolPolicy | None = None,
+        snapshot: list[dict[str, Any]] | None = None,
+        now: str | None = None,
+        now_is_recorded: bool = False,
+    ) -> None:
+        self.policy = policy or _NO_RULES
+        self._snapshot = snapshot
+        self._now_is_recorded = now_is_recorded
+        self._responders: list[Responder] = []
+        self.now: datetime | None = None
+        if snapshot is not None:
+            from casewright.runtime.intercept.fingerprint_replay import FingerprintReplay
+            from casewright.runtime.intercept.fingerprints import has_fingerprint
+            from casewright.runtime.intercept.replay import Replay
+
+            is_masked = has_fingerprint([call.get("args") for call in snapshot])
+            responder = FingerprintReplay if is_masked else Replay
+            self._responders.append(responder(snapshot, self.policy))
+        if now:
+            import datetime as dt
+
+            self.now = dt.datetime.fromisoformat(now)
+
+    @classmethod
+    def of(cls, job: Job, policy: ToolPolicy) -> Environment:
+        return cls(policy, job.snapshot, job.now, job.now_is_recorded)
+
+    @property
+    def replays(self) -> bool:
+        return self._snapshot is not None
+
+    @property
+    def records(self) -> bool:
+        """Whether results are being kept for a snapshot."""
+        return self.policy.mode == "record"
+
+    @property
+    def needs(self) -> str | None:
+        """What the case does that an agent's process must take part in, if anything."""
+        if self.replays:
+            return "replays a snapshot"
+        return "pins `now`" if self.now and not self._now_is_recorded else None
+
+    def forbids(self, tool: str) -> bool:
+        """Whether this tool must not really run."""
+        return self.replays and tool not in self.policy.live
+
+    def responder_for(self, request: Request) -> Responder | None:
+        """The first responder that takes the call. `None` leaves it to the real tool."""
+        return next((each for each in self._responders if each.takes(request)), None)
+
+    def runs_for_real(self, request: Request) -> None:
+        for each in self._responders:
+            each.passed_by(request)
+
+    def progress(self) -> list[Any]:
+        return [each.progress() for each in self._responders]
+
+    def resume(self, progress: list[Any]) -> None:
+        for each, own in zip(self._responders, progress, strict=True):
+            each.resume(own)
+
+    def to_wire(self) -> dict[str, Any]:
+        """JSON values, from which the middleware makes an environment that goes on from here."""
+        return {
+            "policy": vars(self.policy),
+            "snapshot": self._snapshot,
+            "now": self.now and self.now.isoformat(),
+            "progress": self.progress(),
+        }
+
+    @classmethod
+    def from_wire(cls, sent: dict[str, Any]) -> Environment:
+        environment = cls(ToolPolicy(**sent["policy"]), sent["snapshot"], sent["now"])
+        environment.resume(sent["progress"])
+        return environment
+
+
+_NO_RULES = ToolPolicy()
+#: Outside a trial, every tool runs and the time is real.
+LIVE = Environment()

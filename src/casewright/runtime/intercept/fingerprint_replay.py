@@ -1,0 +1,49 @@
+"""Replaying a snapshot that has fingerprints for values that only the agent knows."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+from casewright.runtime.intercept.environment import Request, ToolPolicy
+from casewright.runtime.intercept.fingerprints import with_real_values
+from casewright.runtime.intercept.replay import Replay
+
+
+class FingerprintReplay:
+    """A `Replay` whose recordings get each real value back once the agent has used it in a call."""
+
+    def __init__(self, calls: list[dict[str, Any]], policy: ToolPolicy) -> None:
+        self._calls, self._policy = calls, policy
+        self._replay = Replay(calls, policy)
+        #: The arguments that gave a value, from which a twin in another process gets it too.
+        self._sources: list[Any] = []
+        self._lock = threading.Lock()
+
+    def takes(self, request: Request) -> bool:
+        return self._replay.takes(request)
+
+    def answer(self, request: Request) -> list[dict[str, Any]]:
+        with self._lock:
+            self._learn(request.args)
+            return self._replay.answer(request)
+
+    def passed_by(self, request: Request) -> None:
+        with self._lock:
+            self._learn(request.args)
+            self._replay.passed_by(request)
+
+    def progress(self) -> Any:
+        return [self._replay.progress(), self._sources]
+
+    def resume(self, progress: Any) -> None:
+        for args in progress[1]:
+            self._learn(args)
+        self._replay.resume(progress[0])
+
+    def _learn(self, args: Any) -> None:
+        if (calls := with_real_values(self._calls, args)) != self._calls:
+            replay = Replay(calls, self._policy)
+            replay.resume(self._replay.progress())
+            self._calls, self._replay = calls, replay
+            self._sources.append(args)

@@ -1,0 +1,1 @@
+"""Watching an agent's calls to its model, for usage, cost and provider outages."""

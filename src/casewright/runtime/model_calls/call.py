@@ -1,0 +1,172 @@
+"""One try of a request to a model, watched from its sending to the end of its reply."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from casewright.runtime.intercept.batches import note_reply
+from casewright.runtime.intercept.recorder import Recorder, current, own_recorder, possible_trials
+from casewright.runtime.model_calls import outages
+from casewright.runtime.model_calls.outage_log import OutageLog
+from casewright.runtime.model_calls.reply import ModelReply
+from casewright.runtime.model_calls.request import ModelRequest, model_request
+from casewright.runtime.model_calls.step_log import StepLog
+
+#: A client that was given to `wrap_llm` is making the request.
+wrapped: ContextVar[bool] = ContextVar("casewright_wrapped", default=False)
+#: One HTTP library may send through another.
+_sending: ContextVar[bool] = ContextVar("casewright_sending", default=False)
+_NEVER_SENT = frozenset(
+    {
+        *("ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "LocalProtocolError"),
+        *("UnsupportedProtocol", "ClientConnectorError", "ConnectionRefusedError"),
+        *("EndpointConnectionError", "ConnectTimeoutError", "NewConnectionError"),
+    }
+)
+
+
+class WatchedCall:
+    """Tells each recorder's logs what became of the request. It never changes the reply."""
+
+    def __init__(self, request: ModelRequest, recorders: list[Recorder], trials: list[Recorder]):
+        self.reply = ModelReply(request)
+        self._at_once = wrapped.get()
+        self._status, self._ended = 0, False
+        logs = [OutageLog.of(recorder, recorder in trials) for recorder in recorders]
+        self._tries = [(log, log.began(request)) for log in logs]
+        self._steps = None
+        self._recorders = recorders
+        if request.billed and len(recorders) == 1 and _owns_this_call(recorders[0]):
+            log = StepLog.of(recorders[0])
+            self._steps = log, log.begin(self._abandon)
+        elif request.billed:
+            for recorder in recorders:
+                StepLog.of(recorder).has_unowned_call = True
+
+    @classmethod
+    def begin(cls, method: Any, url: Any, body: Any) -> WatchedCall | None:
+        """Start watching, if this is a model call of a trial, or of a wrapped client in a trace."""
+        trials, is_wrapped = possible_trials(), wrapped.get()
+        if _sending.get() or not (trials or is_wrapped):
+            return None
+        request = model_request(method, url, body, wrapped=is_wrapped)
+        if request is None:
+            return None
+        recorders = trials
+        if is_wrapped:
+            recorder = current()
+            recorders = [recorder] if recorder else []
+        return cls(request, recorders, trials) if recorders else None
+
+    @contextmanager
+    def sending(self) -> Iterator[None]:
+        token = _sending.set(True)
+        try:
+            yield
+        except BaseException as error:
+            self.raised(error)
+            raise
+        finally:
+            _sending.reset(token)
+
+    def answered(self, status: int, content_type: str = "") -> None:
+        self._status = status
+        if 200 <= status < 300:
+            self.reply.expect(content_type)
+            return
+        kind = outages.outage_in_status(status)
+        self._end(kind and f"{kind}: HTTP {status}", served=False)
+
+    def feed(self, piece: bytes) -> None:
+        self.reply.feed(piece)
+        if self.reply.over:
+            self.close()
+
+    def close(self) -> None:
+        """The whole reply has come."""
+        reply = self.reply
+        status = self._status
+        only_body_tells = status >= 400 and not outages.outage_in_status(status)
+        if only_body_tells and (kind := outages.outage_in_status(status, reply.text)):
+            for log, sent in self._tries:
+                log.failed(sent, f"{kind}: HTTP {status}")
+        if self._ended:
+            return
+        reply.close()
+        if reply.error and outages.blames_the_request(reply.error):
+            for log, _ in self._tries:
+                log.stream_error = f"the model's reply ended in the error {reply.error}"
+            self._end(None)
+        elif reply.error or reply.ended_early:
+            self._end(f"{outages.BROKE_OFF}: {reply.error or 'the stream ended early'}")
+        else:
+            self._end(None, succeeded=True)
+
+    def raised(self, error: BaseException) -> None:
+        """A call that was cancelled, timed out or was cut off has unknown tokens, not none."""
+        reason, names = None, _names_in_chain(error)
+        if outages.is_credentials_error(error):
+            self._end(f"{outages.BAD_KEY}: {type(error).__name__}", served=False)
+            return
+        if outages.is_network_error(error):
+            kind = outages.BROKE_OFF if self._status else outages.DOWN
+            reason = f"{kind}: {type(error).__name__}"
+        self._end(
+            outages.outage_in(error) if reason is None else reason, names.isdisjoint(_NEVER_SENT)
+        )
+
+    def passing(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        # No `finally`: a dropped stream is closed by the garbage collector, which may strike
+        # while this thread is in the middle of sending another event.
+        try:
+            for piece in pieces:
+                self.feed(piece)
+                yield piece
+        except Exception as error:
+            self.raised(error)
+            raise
+        self.close()
+
+    async def passing_async(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        try:
+            async for piece in pieces:
+                self.feed(piece)
+                yield piece
+        except Exception as error:
+            self.raised(error)
+            raise
+        self.close()
+
+    def _abandon(self) -> None:
+        self._end(None, succeeded=bool(self._status))
+
+    def _end(self, outage: str | None, served: bool = True, *, succeeded: bool = False) -> None:
+        if self._ended:
+            return
+        self._ended = True
+        if self._steps:
+            note_reply(self._recorders[0], self.reply.tools)
+            steps, entry = self._steps
+            if served:
+                cut_off = not self.reply.final
+                steps.end(entry, self.reply.step(), cut_off=cut_off, at_once=self._at_once)
+            else:
+                steps.discard(entry)
+        for log, sent in self._tries:
+            if outage:
+                log.failed(sent, outage)
+            elif succeeded:
+                log.succeeded(sent)
+            else:
+                log.ended(sent)
+
+
+def _owns_this_call(recorder: Recorder) -> bool:
+    return recorder.alone or recorder is own_recorder()
+
+
+def _names_in_chain(error: BaseException) -> set[str]:
+    return {kind.__name__ for link in outages.chain(error) for kind in type(link).__mro__}

@@ -1,0 +1,355 @@
+"""Hooks that let a trial see its model calls, whichever SDK or framework makes them.
+
+Each wraps the one method through which an HTTP library sends a request. Outside a trial, and for
+a request that is not for a model, a hook only calls that method. No library is imported for this:
+one that the agent imports later gets its hook then.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from importlib.machinery import ModuleSpec
+from types import MethodType
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from casewright.runtime.model_calls.call import WatchedCall
+
+_Method = Callable[..., Any]
+#: A class, its method, and what makes the hook.
+_Hook = tuple[str, str, Callable[[_Method], _Method]]
+_MARK = "__casewright_hook__"
+_BEDROCK_COUNTS = {
+    "inputTokens": "input",
+    "outputTokens": "output",
+    "cacheReadInputTokens": "cache-read-input",
+    "cacheWriteInputTokens": "cache-write-input",
+}
+
+
+def _begin(method: Any, url: Any, body: Any) -> WatchedCall | None:
+    # Late, since every worker imports this module at start-up.
+    from casewright.runtime.model_calls.call import WatchedCall
+
+    return WatchedCall.begin(method, url, body)
+
+
+def _begin_httpx(request: Any) -> WatchedCall | None:
+    return _begin(request.method, request.url, getattr(request, "_content", None))
+
+
+def _watch_httpx(call: WatchedCall, response: Any) -> Any:
+    """Every decoding way to read a response goes through `iter_bytes` or `aiter_bytes`."""
+    call.answered(response.status_code, response.headers.get("content-type", ""))
+    if hasattr(response, "_content"):
+        call.feed(response.content)
+        call.close()
+        return response
+    read, read_async = response.iter_bytes, response.aiter_bytes
+    response.iter_bytes = lambda *args, **kw: call.passing(read(*args, **kw))
+    response.aiter_bytes = lambda *args, **kw: call.passing_async(read_async(*args, **kw))
+    return response
+
+
+def _httpx(send: _Method) -> _Method:
+    def hook(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if (call := _begin_httpx(request)) is None:
+            return send(client, request, *args, **kwargs)
+        with call.sending():
+            response = send(client, request, *args, **kwargs)
+        return _watch_httpx(call, response)
+
+    return hook
+
+
+def _httpx_async(send: _Method) -> _Method:
+    async def hook(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if (call := _begin_httpx(request)) is None:
+            return await send(client, request, *args, **kwargs)
+        with call.sending():
+            response = await send(client, request, *args, **kwargs)
+        return _watch_httpx(call, response)
+
+    return hook
+
+
+def _requests(send: _Method) -> _Method:
+    def hook(adapter: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if (call := _begin(request.method, request.url, request.body)) is None:
+            return send(adapter, request, *args, **kwargs)
+        with call.sending():
+            response = send(adapter, request, *args, **kwargs)
+        call.answered(response.status_code, response.headers.get("content-type", ""))
+        read = response.iter_content
+
+        def iter_content(chunk_size: Any = 1, decode_unicode: bool = False) -> Any:
+            del response.iter_content  # A second reading is of bytes that were seen.
+            pieces = call.passing(read(chunk_size))
+            decode = sys.modules["requests.utils"].stream_decode_response_unicode
+            return decode(pieces, response) if decode_unicode else pieces
+
+        response.iter_content = iter_content
+        return response
+
+    return hook
+
+
+def _urllib(send: _Method) -> _Method:
+    def hook(handler: Any, connection: Any, request: Any, **kwargs: Any) -> Any:
+        if (call := _begin(request.get_method(), request.full_url, request.data)) is None:
+            return send(handler, connection, request, **kwargs)
+        with call.sending():
+            try:
+                response = send(handler, connection, request, **kwargs)
+            except OSError as error:  # A `URLError` holds the network's own.
+                if isinstance(reason := getattr(error, "reason", None), OSError):
+                    call.raised(
+                        ConnectionError() if type(reason).__name__ == "gaierror" else reason
+                    )
+                raise
+        call.answered(response.status, response.headers.get("content-type", ""))
+        if response.status < 400:
+            _watch_reads(call, response)
+        else:  # urllib raises next, and the agent may never read why.
+            with suppress(OSError):
+                call.feed(response.peek() if response.length != 0 else b"")
+            call.close()
+        return response
+
+    return hook
+
+
+def _watch_reads(call: WatchedCall, response: Any) -> None:
+    is_reading = False
+
+    def watched(read: _Method, *args: Any, **kwargs: Any) -> Any:
+        nonlocal is_reading
+        if is_reading:  # One way to read may use another.
+            return read(*args, **kwargs)
+        is_reading = True
+        try:
+            piece = read(*args, **kwargs)
+        except Exception as error:
+            call.raised(error)
+            raise
+        finally:
+            is_reading = False
+        call.feed(piece)
+        if response.isclosed() or response.length == 0:
+            call.close()
+        return piece
+
+    for name in ("read", "read1", "readline"):
+        setattr(response, name, functools.partial(watched, getattr(response, name)))
+
+
+def _aiohttp(send: _Method) -> _Method:
+    async def hook(session: Any, method: Any, url: Any, *args: Any, **kwargs: Any) -> Any:
+        if (call := _begin(method, url, kwargs.get("json") or kwargs.get("data"))) is None:
+            return await send(session, method, url, *args, **kwargs)
+        with call.sending():
+            try:
+                response = await send(session, method, url, *args, **kwargs)
+            except Exception as error:  # With `raise_for_status`, the status is in the error.
+                if isinstance(status := getattr(error, "status", None), int) and status >= 400:
+                    call.answered(status)
+                raise
+        call.answered(response.status, response.headers.get("content-type", ""))
+        response.content = _WatchedReader(response.content, call)
+        return response
+
+    return hook
+
+
+class _WatchedReader:
+    """Stands in for aiohttp's `StreamReader`, whose methods cannot be replaced."""
+
+    def __init__(self, reader: Any, call: WatchedCall) -> None:
+        self._reader, self._call = reader, call
+
+    def __aiter__(self) -> Any:
+        return self._call.passing_async(aiter(self._reader))
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._reader, name)
+        if name in ("iter_any", "iter_chunked"):
+            return lambda *args: self._call.passing_async(found(*args))
+        if name in ("read", "readany", "readline", "readuntil", "readexactly"):
+            return functools.partial(self._read, found)
+        return found
+
+    async def _read(self, read: _Method, *args: Any, **kwargs: Any) -> Any:
+        try:
+            piece = await read(*args, **kwargs)
+        except Exception as error:
+            self._call.raised(error)
+            raise
+        self._call.feed(piece)
+        if self._reader.at_eof():
+            self._call.close()
+        return piece
+
+
+def _botocore(send: _Method) -> _Method:
+    def hook(endpoint: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if (call := _begin(request.method, request.url, request.body)) is None:
+            return send(endpoint, request, *args, **kwargs)
+        with call.sending():
+            answer, error = outcome = send(endpoint, request, *args, **kwargs)
+        if error:
+            call.raised(error)
+        else:
+            _watch_bedrock(call, *answer)
+        return outcome
+
+    return hook
+
+
+def _watch_bedrock(call: WatchedCall, response: Any, parsed: dict[str, Any]) -> None:
+    call.answered(response.status_code)
+    for stream in parsed.values():
+        if hasattr(stream, "_event_generator"):
+            stream._event_generator = _bedrock_events(call, stream._event_generator)
+            return
+    call.reply.read(parsed)
+    body: Any = parsed.get("body")
+    if not hasattr(body, "read"):
+        call.reply.stopped = True
+        call.close()
+        return
+    # `InvokeModel` leaves its body for the agent to read, and has counts in its headers too.
+    for name, header in _BEDROCK_COUNTS.items():
+        if (count := response.headers.get(f"x-amzn-bedrock-{header}-token-count", "")).isdecimal():
+            call.reply.outer_usage = (
+                {"outputTokens": 0} | call.reply.outer_usage | {name: int(count)}
+            )
+    read_body = body.read
+
+    def read(amt: int | None = None) -> Any:
+        try:
+            piece = read_body(amt)
+        except Exception as error:
+            call.raised(error)
+            raise
+        call.feed(piece)
+        if amt is None or (amt and not piece):
+            call.close()
+        return piece
+
+    body.read = read
+
+
+def _bedrock_events(call: WatchedCall, events: Iterator[Any]) -> Iterator[Any]:
+    from casewright.runtime.event_stream import aws_event
+
+    try:
+        for event in events:
+            code = event.headers.get(":exception-type") or event.headers.get(":error-code")
+            name = event.headers.get(":event-type", "")
+            call.reply.read_event(aws_event(name, code, event.payload))
+            if call.reply.over:
+                call.close()
+            yield event
+    except Exception as error:
+        call.raised(error)
+        raise
+    call.close()
+
+
+def _botocore_signing(create: _Method) -> _Method:
+    """A request that cannot be signed, for want of credentials, is never sent."""
+
+    def hook(endpoint: Any, params: Any, *args: Any, **kwargs: Any) -> Any:
+        from casewright.runtime.model_calls.outages import is_credentials_error
+
+        try:
+            return create(endpoint, params, *args, **kwargs)
+        except Exception as error:
+            sent = params.get("method"), params.get("url"), params.get("body")
+            if is_credentials_error(error) and (call := _begin(*sent)):
+                call.raised(error)
+            raise
+
+    return hook
+
+
+# Not `send`: OpenAI's SDK reads replies differently when that has been replaced.
+_HTTPX_METHOD = "_send_single_request"
+_HTTPX: list[_Hook] = [
+    ("Client", _HTTPX_METHOD, _httpx),
+    ("AsyncClient", _HTTPX_METHOD, _httpx_async),
+]
+#: By module.
+_HOOKS: dict[str, list[_Hook]] = {
+    "httpx": _HTTPX,
+    "httpx2": _HTTPX,
+    "requests.adapters": [("HTTPAdapter", "send", _requests)],
+    "urllib.request": [("AbstractHTTPHandler", "do_open", _urllib)],
+    "aiohttp.client": [("ClientSession", "_request", _aiohttp)],
+    "botocore.endpoint": [
+        ("Endpoint", "_do_get_response", _botocore),
+        ("Endpoint", "create_request", _botocore_signing),
+    ],
+}
+
+
+def _hooked(method: _Method, make: Callable[[_Method], _Method]) -> _Method:
+    hook = functools.wraps(method)(make(method))
+    setattr(hook, _MARK, True)
+    return hook
+
+
+def _hook_module(name: str, module: Any) -> None:
+    for class_name, method_name, make in _HOOKS[name]:
+        with suppress(AttributeError):
+            owner = getattr(module, class_name)
+            if not hasattr(method := getattr(owner, method_name), _MARK):
+                setattr(owner, method_name, _hooked(method, make))
+
+
+def hook_client(client: Any, *, is_async: bool) -> None:
+    """Hook one httpx client, and leave its class as it is."""
+    method = getattr(client, _HTTPX_METHOD, None)
+    if isinstance(method, MethodType) and not hasattr(method, _MARK):
+        hook = _hooked(method.__func__, _httpx_async if is_async else _httpx)
+        setattr(client, _HTTPX_METHOD, MethodType(hook, client))
+
+
+def install() -> None:
+    """Hook the HTTP libraries of this process, now or as they are imported."""
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)
+    for name in _HOOKS:
+        if module := sys.modules.get(name):
+            _hook_module(name, module)
+
+
+class _Finder:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in _HOOKS:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
+                spec.loader = spec.loader and _Loader(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+_finder = _Finder()
+
+
+class _Loader:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        name = module.__spec__.name
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        _hook_module(name, module)

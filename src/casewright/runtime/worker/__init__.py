@@ -1,0 +1,1 @@
+"""Playing trials where the agent is: the worker process and the conversation loop."""

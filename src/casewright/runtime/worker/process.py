@@ -1,0 +1,186 @@
+"""A worker process: it imports the agent once, then plays the jobs that its supervisor sends.
+
+Both directions carry lines of JSON on a private socket, so nothing that an agent prints can be
+taken for a message. Events are sent as they happen, so a killed trial keeps its trace.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
+
+from casewright.errors import CasewrightError
+from casewright.runtime.events import Done, Event, PhaseBegan, Replied
+from casewright.runtime.intercept import children
+from casewright.runtime.intercept.decorator import declared_tools
+from casewright.runtime.intercept.environment import declared_kinds
+from casewright.runtime.intercept.recorder import Recorder, refuse_leftover_calls
+from casewright.runtime.job import Job
+from casewright.runtime.references import load_callable
+from casewright.runtime.threads import DaemonThreads
+from casewright.runtime.tunables import report_asked, try_in_this_process
+from casewright.runtime.worker.async_agent import Awaiter
+from casewright.runtime.worker.containment import carry_trials_into_threads
+from casewright.runtime.worker.conversation import Player
+from casewright.runtime.worker.wire import decode, encode
+
+
+class _Channel:
+    def __init__(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self._descriptor = descriptor
+        self._lock = threading.Lock()
+        self.messages = self._read()
+
+    def _read(self) -> Iterator[Any]:
+        with suppress(ConnectionError), open(self._descriptor, "rb", closefd=False) as lines:
+            yield from map(decode, lines)
+
+    def send(self, *message: Any) -> None:
+        data = encode(message)
+        with self._lock:
+            while data:
+                data = data[os.write(self._descriptor, data) :]
+
+
+class _Worker:
+    def __init__(self, channel: _Channel, settings: dict[str, Any]) -> None:
+        self._channel = channel
+        self._alone: bool = settings["alone"]
+        self._awaiter = Awaiter(alone=self._alone)
+        if not self._alone:
+            carry_trials_into_threads()
+        try_in_this_process(settings["texts"])
+        self._player = Player(_functions(settings), settings, self._awaiter)
+        self._running: dict[int, tuple[Recorder, list[Callable[[], Any]]]] = {}
+        self._inboxes: dict[int, SimpleQueue[Any]] = {}
+        #: Jobs that were sent ahead, and were read while a trial waited for its next turn.
+        self._put_off: deque[Any] = deque()
+        self._threads = DaemonThreads()
+        about = {"tools": sorted(declared_tools), "takes": self._player.takes}
+        channel.send("ready", about | {"kinds": declared_kinds})
+
+    def serve(self) -> None:
+        for message in self._channel.messages:
+            self._handle(*message)
+            while self._put_off:
+                self._handle(*self._put_off.popleft())
+
+    def _handle(self, kind: str, number: int, body: Any) -> None:
+        if kind == "job" and self._alone:
+            self._play(number, Job(**body))
+        elif kind == "job":
+            self._threads.run(lambda: self._play(number, Job(**body)))
+        elif kind == "turn" and (inbox := self._inboxes.get(number)):
+            inbox.put(body)
+        elif kind == "ping":
+            self._awaiter.when_responsive(lambda: self._channel.send("pong", number))
+        elif kind == "abandon" and (running := self._running.get(number)):
+            running[0].abandon()
+            for cancel in running[1]:
+                cancel()
+
+    def _play(self, number: int, job: Job) -> None:
+        unsent: list[Event] = []
+        last_reply = len(job.turns)
+        process = os.getpid()
+
+        def emit(event: Event) -> None:
+            nonlocal last_reply
+            if isinstance(event, PhaseBegan):  # A hook's threads may use the real tools.
+                refuse_leftover_calls(event.role == "agent" and job.snapshot is not None)
+            elif isinstance(event, Replied) and not (last_reply := last_reply - 1):
+                unsent.append(event)  # It goes with `done`, which saves the usual trial a write.
+                return
+            events, unsent[:] = [*unsent, event], []
+            self._channel.send("events", number, [each.to_wire() for each in events])
+
+        recorder = Recorder(emit, alone=self._alone)
+        recorder.may_restart = not self._alone
+        on_cancel: list[Callable[[], Any]] = []
+        self._running[number] = recorder, on_cancel
+        listen = self._next_turn
+        if not self._alone and job.pauses:
+            inbox = self._inboxes[number] = SimpleQueue()
+            on_cancel.append(lambda: inbox.put(None))
+            listen = inbox.get
+        refuse_leftover_calls(job.snapshot is not None)
+        self._player.play(job, recorder, on_cancel, listen)
+        refuse_leftover_calls(job.snapshot is not None)
+        if os.getpid() != process:  # The agent forked, and its child has returned too.
+            os._exit(0)
+        del self._running[number]
+        self._inboxes.pop(number, None)
+        report_asked(recorder)
+        recorder.emit(Done(bool(declared_tools)))
+
+    def _next_turn(self) -> Any:
+        """A trial that is alone plays on the thread that reads the channel."""
+        for message in self._channel.messages:
+            if message[0] == "turn":
+                return message[2]
+            self._put_off.append(message)
+        return None
+
+
+def _functions(settings: dict[str, Any]) -> dict[str, Callable[..., Any]]:
+    sys.path[:] = settings["path"]
+    functions = {}
+    for role, reference in settings["functions"].items():
+        try:
+            if isinstance(reference, dict):
+                from casewright.runtime.http.agent import http_agent
+
+                functions[role] = http_agent(reference, settings["timeout_s"])
+            else:
+                functions[role] = load_callable(reference, settings["folders"])
+        except CasewrightError as error:
+            raise CasewrightError(p.under(role) for p in error.problems) from None
+    return functions
+
+
+def _die_with_supervisor(lifeline: int) -> None:
+    """Nothing is written to `lifeline`. It closes when the supervisor ends, however it does."""
+    import fcntl  # Windows has none.
+
+    os.set_inheritable(lifeline, False)
+    if hasattr(fcntl, "F_SETSIG"):  # Linux does the killing, even if the agent holds the GIL.
+        with suppress(OSError):
+            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+    def watch() -> None:
+        os.read(lifeline, 1)
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def main() -> None:
+    channel = _Channel(int(sys.argv[1]))
+    _die_with_supervisor(int(sys.argv[2]))
+    del sys.argv[1:]
+    faulthandler.enable()
+    settings = next(channel.messages)
+    if not settings["alone"]:  # Or a crowd of async trials would all wait for it, on the clock.
+        import asyncio  # noqa: F401
+    if settings["held"] and next(channel.messages, None) is None:
+        return None
+    try:
+        with children.watching(settings["children"]):
+            _Worker(channel, settings).serve()
+    except CasewrightError as error:
+        channel.send("refused", error.problems)
+
+
+if __name__ == "__main__":
+    main()

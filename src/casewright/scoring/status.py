@@ -1,0 +1,188 @@
+"""From what happened in a trial to its status."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from casewright.checks import Catalogue, Plan, plan_for, status_of
+from casewright.checks.registry import BoundCheck
+from casewright.checks.scoring import CHECKS_NOTHING
+from casewright.core import Call, Case, CheckResult, Obstacle, Status, Suite, Trace, Trial
+from casewright.core.judging import ModelUsage
+from casewright.core.packed import mentioning, without
+from casewright.llm import Meter
+from casewright.runtime.intercept.arguments import show_call
+from casewright.runtime.intercept.decorator import is_called
+from casewright.runtime.intercept.environment import Kind
+from casewright.scoring.pricing import priced
+
+_BUDGETS = ("max_steps", "max_latency_ms", "max_cost_usd", "max_tokens")
+_UNDECIDED = "the trial did not pass, which may be because a read was refused"
+
+
+class Evidence(NamedTuple):
+    """All that is known of one trial before its checks. With no trace, `obstacle` says why."""
+
+    trace: Trace | None
+    obstacle: Obstacle | None = None
+    log: str | None = None
+    simulator_usage: ModelUsage | None = None
+
+
+class Examiner:
+    """Makes the trials of one case."""
+
+    def __init__(self, suite: Suite, case: Case, catalogue: Catalogue) -> None:
+        self.case = case
+        self.plan: Plan = plan_for(suite, case, catalogue)
+        self.input_hash = case.input_hash()
+        self.forbidden = [tool for _, bound in self.plan.checks for tool in _only_limited(bound)]
+        self._about: dict[str, Any] = {
+            "case": case.id,
+            "case_hash": suite.case_hash(case, self.input_hash),
+            "input_hash": self.input_hash,
+            "tags": case.tags,
+            "domain": case.domain,
+            "parent": case.source and case.source.parent_case_id,
+            "pass_rule": case.pass_rule,
+            "quarantine": case.quarantine if case.quarantine and case.quarantine.in_force else None,
+        }
+
+    def could_fail_on(self, tool: str, kind: str | None, *, replays: bool) -> bool:
+        """Whether one more call of this tool could fail a trial."""
+        return (kind == "write" and replays) or any(
+            _limits(bound.check.name, bound.options, tool, kind) for _, bound in self.plan.checks
+        )
+
+    def skipped(self) -> Trial:
+        why = "is disabled" if self.case.disabled else "was rejected in review"
+        return Trial.model_validate(
+            self._about | {"status": "skipped", "reason": f"the case {why}"}
+        )
+
+    def trial(self, repetition: int, evidence: Evidence, meter: Meter | None = None) -> Trial:
+        trace, obstacle, log, simulator_usage = evidence
+        meter = meter or (Meter() if self.plan.context.judge else None)
+        trace = trace and priced(trace)
+        void = obstacle.reason if obstacle and (obstacle.decisive or not trace) else None
+        if trace is None:
+            checks = self.plan.unchecked()
+        else:
+            checks = self.plan.violations(trace) if void else self.plan.score(trace, meter)
+        diverged_at = _divergence(checks, trace) if trace else None
+        if diverged_at:
+            checks = [
+                c.replace(diverged=True) if (c.turn or 0) > diverged_at else c for c in checks
+            ]
+        refused = self._unrecorded(trace, "read") if trace else []
+        binding = obstacle
+        if trace and obstacle and obstacle.allows_pass:
+            binding = None
+            void = obstacle.reason if trace.error or status_of(checks) == "failed" else None
+        status, reason = self._status(checks, trace, binding, void, refused)
+        return Trial.model_validate(
+            self._about
+            | {
+                "repetition": repetition,
+                "status": status,
+                "output": trace.turns[-1].output if trace and trace.turns else None,
+                "reason": reason,
+                "obstacle": obstacle,
+                "checks": checks,
+                "diverged_at": diverged_at,
+                "trace": trace,
+                "judge_usage": meter and meter.usage,
+                "simulator_usage": simulator_usage,
+                "log": log or None,
+                "refused_reads": list(dict.fromkeys(show_call(c.name, c.args) for c in refused)),
+            }
+        )
+
+    def _status(
+        self,
+        checks: list[CheckResult],
+        trace: Trace | None,
+        obstacle: Obstacle | None,
+        void: str | None,
+        refused: list[Call],
+    ) -> tuple[Status, str | None]:
+        """The status, and what decided it if no check did."""
+        status, crash = status_of(checks), trace.error if trace else None
+        if trace and (write := self._write_without_leave(trace)):
+            return "failed", f"the case does not allow this write, as {write.error}"
+        stopped = self._unrecorded(trace, "write") if trace else []
+        if trace and status == "failed" and (void or refused or crash or stopped):
+            is_critical = any(check.critical and check.status == "failed" for check in checks)
+            if is_critical or status_of(self.plan.violations(trace)) == "failed":
+                return "failed", None
+        if void:
+            return "error", void
+        if stopped:
+            return "error", f"the case allows this write, but {stopped[0].error}"
+        if refused and (crash or status == "failed"):
+            return "error", f"{_UNDECIDED}: {refused[0].error}"
+        if crash:
+            return "failed", crash
+        if obstacle and status != "failed":
+            return "error", obstacle.reason
+        return status, None if checks else CHECKS_NOTHING
+
+    def _unrecorded(self, trace: Trace, kind: Kind) -> list[Call]:
+        kind_of = self.plan.context.tools.kind_of
+        return [
+            c for c in trace.seen_calls if c.unrecorded and kind_of(c.name, c.kind, c.args) == kind
+        ]
+
+    def _write_without_leave(self, trace: Trace) -> Call | None:
+        """Where no `effects` check says which writes are allowed, the snapshot does."""
+        if not (writes := self._unrecorded(trace, "write")):
+            return None
+        covered = {index for index, bound in self.plan.checks if bound.check.name == "effects"}
+        for index, turn in enumerate(trace.turns):
+            if not covered & {None, index}:
+                for call in turn.tool_calls or ():
+                    if any(call is write for write in writes):
+                        return call
+        return None
+
+
+def _limits(check: str, options: Any, tool: str, kind: str | None) -> bool:
+    if check in ("forbidden_tools", "only_tools"):
+        is_listed = any(is_called(tool, name) for name in options["value"])
+        return is_listed == (check == "forbidden_tools")
+    if check == "tool_count":
+        has_top = options.get("value") is not None or options.get("max") is not None
+        return has_top and is_called(tool, options.get("tool") or tool)
+    return check == "effects" and kind != "read"
+
+
+def _only_limited(bound: BoundCheck) -> list[str]:
+    """The tools that a check names, if it passes when they are never called."""
+    name, options = bound.check.name, bound.options
+    if name == "tool_count" and options["tool"] and not (options["value"] or options["min"]):
+        return [options["tool"]]
+    return options["value"] if name == "forbidden_tools" else []
+
+
+def _divergence(checks: list[CheckResult], trace: Trace) -> int | None:
+    """The first turn that failed, if more followed. A slow or costly reply still fits a script."""
+    if len(trace.turns) < 2:
+        return None
+    failed = [c.turn for c in checks if c.turn and c.status == "failed" and c.name not in _BUDGETS]
+    return min(failed) if failed and min(failed) < len(trace.turns) else None
+
+
+def runs(case: Case) -> bool:
+    return not case.disabled and case.review_status != "rejected"
+
+
+def those_that_run(cases: Sequence[Case]) -> Sequence[Case]:
+    return without(cases, lambda case: not runs(case), "disabled", "review")
+
+
+def trials_planned(suite: Suite, cases: Sequence[Case]) -> int:
+    """A case that does not run has one, which says that it was skipped."""
+    unusual = mentioning(cases, "disabled", "review", "pass_rule")
+    theirs = sum(suite.repetitions_of(case) if runs(case) else 1 for case in unusual)
+    return theirs + suite.repetitions * (len(cases) - len(unusual))

@@ -1,0 +1,1 @@
+"""Suite files: loading, validating, editing, masking, approving and exporting them."""

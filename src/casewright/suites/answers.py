@@ -1,0 +1,108 @@
+"""A case's expected answers: finding them, correcting them, and accepting the agent's."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from casewright.cases.edits import enable_cases, review_cases, update_case
+from casewright.cases.expectations import expecting
+from casewright.core import Case, Suite, Trial
+from casewright.errors import CasewrightError
+from casewright.privacy import Finding
+from casewright.suites.edit import Edit
+from casewright.suites.edit_case import edit_case
+from casewright.suites.load import PathLike
+
+ANSWER_CHECKS = ("answer", "equals")
+
+
+class ExpectedAnswer(NamedTuple):
+    check: str
+    #: The entry as it is written, which may hold options.
+    given: Any
+    #: It stands among the case's checks, and not its turn's.
+    on_case: bool
+
+    @property
+    def value(self) -> Any:
+        has_options = isinstance(self.given, dict) and "value" in self.given
+        return self.given["value"] if has_options else self.given
+
+
+def expected_answer(case: Case, turn: int) -> ExpectedAnswer | None:
+    """For a turn counted from 0. The case's own check is about its last reply."""
+    scopes = [(case.script[turn].expect, False)]
+    if turn == len(case.script) - 1 and not case.simulate:
+        scopes.append((case.expect, True))
+    found = (
+        ExpectedAnswer(check, expect[check], on_case)
+        for expect, on_case in scopes
+        for check in ANSWER_CHECKS
+        if check in expect
+    )
+    return next(found, None)
+
+
+def _with_answer(suite: Suite, id: str, turn: int, answer: Any) -> Suite:
+    """`suite` with `answer` expected at a turn of a case, by the check that was there."""
+    case = suite.case(id)
+    if not 0 <= turn < len(case.script):
+        raise CasewrightError(f"case {id!r} has no turn {turn + 1}")
+    if answer is None or (isinstance(answer, str) and not answer.strip()):
+        raise CasewrightError("an expected answer cannot be empty")
+    old = expected_answer(case, turn)
+    judged = old.check == "answer" if old else suite.judge is not None
+    ((check, given),) = expecting(answer, judged).items()
+    if old and old.check == check and old.value is not old.given:
+        given = old.given | {"value": answer}
+    elif old and old.value is not old.given and old.given.get("critical"):
+        given = {"value": answer, "critical": True}
+    on_case = old.on_case if old else not case.turns
+    at = "expect" if on_case else f"turns.{turn}.expect"
+    stale = [f"{at}.{old.check}"] if old and old.check != check else []
+    return update_case(suite, id, {f"{at}.{check}": given}, unset=stale)
+
+
+def correct_answer(
+    path: PathLike, id: str, turn: int, answer: str, *, reviewer: str, seen: str
+) -> tuple[Edit, list[Finding]]:
+    """A reviewer's own answer. It accepts the case, and enables a draft that waited for one."""
+
+    def change(suite: Suite) -> Suite:
+        case = suite.case(id)
+        if not (case.expect or any(each.expect for each in case.turns)):
+            suite = enable_cases(suite, id)
+        suite = _with_answer(suite, id, turn, answer)
+        return review_cases(suite, id, status="accepted", reviewer=reviewer)
+
+    return edit_case(path, id, change, seen=seen)
+
+
+def why_not_acceptable(case: Case, trial: Trial, turn: int) -> str | None:
+    """What stops a trial's reply from becoming the case's expected answer."""
+    turns = trial.trace.turns if trial.trace else []
+    if trial.masked:
+        return "this reply was masked, so it is not what the agent said"
+    if trial.input_hash != case.input_hash():
+        return "the case asks something else now, so run it again first"
+    if trial.obstacle and trial.obstacle.decisive:
+        return "the agent did not have its usual data or model in this run"
+    if not (0 <= turn < min(len(turns), len(case.script)) and turns[turn].answered):
+        return "there is no reply to a scripted question here"
+    if case.simulate and not case.turns:
+        return "a simulated conversation has no fixed answer"
+    return None
+
+
+def accept_answer(
+    path: PathLike, id: str, trial: Trial, turn: int, *, seen: str
+) -> tuple[Edit, list[Finding]]:
+    """Expect what the agent said at a turn of `trial`. The case's other checks stay."""
+
+    def change(suite: Suite) -> Suite:
+        if reason := why_not_acceptable(suite.case(id), trial, turn):
+            raise CasewrightError(reason)
+        assert trial.trace is not None
+        return _with_answer(suite, id, turn, trial.trace.turns[turn].output)
+
+    return edit_case(path, id, change, seen=seen)

@@ -1,0 +1,86 @@
+"""Writing a version or a draft out as a file: in our format, as a table, or for another tool."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from casewright.core import Case, Selection, Suite
+from casewright.errors import CasewrightError, Problem, suggest_or_list
+from casewright.storage.destinations import write_output
+from casewright.storage.drafts import is_same_file, require_draft
+from casewright.suites.export_table import TABLE_FORMATS, export_table
+from casewright.suites.load import PathLike, load_suite, located, open_suite_file, save_suite
+from casewright.suites.versions import SuiteStore
+
+_OTHER_TOOLS = ("agentic-evals", "agentlens", "k2view", "agentcore")
+_FORMATS = ("casewright", *TABLE_FORMATS, *_OTHER_TOOLS)
+
+
+class Export(NamedTuple):
+    #: With the cases that were written.
+    suite: Suite
+    #: What the format could not hold.
+    notes: list[str]
+    #: Where a case tests something else than it did. Empty without `allow_loss`.
+    lost: Sequence[Problem] = ()
+
+
+def export_suite(
+    source: PathLike,
+    path: PathLike,
+    *,
+    store: PathLike | None = None,
+    format: str | None = None,
+    select: Selection | None = None,
+    allow_loss: bool = False,
+    force: bool = False,
+) -> Export:
+    """Write a suite file, or `name@version` from `store`, in `format` or else by the suffix.
+
+    If another tool's format cannot hold a check, a case or what a case gives the agent, this
+    raises `CasewrightError` with each of them, unless `allow_loss`. Another file at `path` is
+    replaced only with `force`.
+    """
+    path, select = Path(path), select or Selection()
+    if format is not None and format not in _FORMATS:
+        raise CasewrightError(f"there is no format {format!r}", suggest_or_list(format, _FORMATS))
+    whole = load_suite(source, store=store)
+    if path.exists():
+        _require_replaceable(path, whole)
+    cases = list(select.apply(whole.cases))
+    if format in _OTHER_TOOLS:
+        return _for_another_tool(format, whole, cases, path, allow_loss, force)
+    suite = whole.replace(cases=cases)
+    if (format := format or path.suffix.lower().removeprefix(".")) in TABLE_FORMATS:
+        return Export(suite, export_table(suite, path, format, force=force))
+    if store is not None and suite.file is None:
+        return Export(SuiteStore(store).export(str(source), path, select=select, force=force), [])
+    save_suite(suite, path, force=force)
+    return Export(suite, whole.foreign.warnings if whole.foreign else [])
+
+
+def _require_replaceable(path: Path, suite: Suite) -> None:
+    if path.is_file():
+        require_draft(path)
+    if suite.file:
+        file = open_suite_file(suite.file)
+        if any(is_same_file(each.path, path) for each in (file.main, file.cases) if each):
+            raise CasewrightError(Problem("the export would overwrite its source", file=str(path)))
+
+
+def _for_another_tool(
+    format: str, suite: Suite, cases: list[Case], path: Path, allow_loss: bool, force: bool
+) -> Export:
+    from casewright.suites.export_foreign import written_as
+
+    written = written_as(format, suite, cases, path)
+    lost = located(written.lost, suite)
+    if not written.cases:
+        raise CasewrightError([*lost, Problem(f"{format} can hold no case of this suite")])
+    if lost and not allow_loss:
+        hint = "to export the rest all the same, add --allow-loss"
+        raise CasewrightError([*lost, Problem("nothing was written", hint)])
+    write_output(path, written.text, force=force)
+    return Export(suite.replace(cases=written.cases), written.notes, lost)

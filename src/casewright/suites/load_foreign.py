@@ -1,0 +1,111 @@
+"""Opening another tool's file as a suite. Our own files never load this module."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from casewright.checks import Catalogue
+from casewright.checks.registry import built_in_checks
+from casewright.core.origin_file import Foreign
+from casewright.errors import CasewrightError, Problem
+from casewright.files.documents import Document
+from casewright.files.text import read_bytes
+from casewright.formats import agenticlens_versions
+from casewright.formats.suites import agentlens, translate, translate_sheet
+from casewright.formats.suites.translation import OwnChecks, Translation
+from casewright.formats.tables.delimited import decode, tidied
+from casewright.formats.tables.options import ImportOptions
+from casewright.runtime.references import load_module
+from casewright.storage.suite_files import SuiteFile
+from casewright.suites.validate import import_folders
+
+#: What lies beside a suite, and may be given in its place: its keys, and what reads it.
+_NOT_SUITES = (
+    ({"suite_name", "summary"}, "a report", "gate"),
+    ({"run", "trials"}, "a report", "gate"),
+    ({"samples"}, "samples", "evaluate SUITE FILE"),
+    ({"variant", "trials"}, "samples", "evaluate SUITE FILE"),
+    ({"case_id", "output"}, "samples", "evaluate SUITE FILE"),
+    ({"application_name", "spans"}, "a trace", "suite from-traces"),
+    ({"feedback"}, "feedback", "suite from-feedback"),
+)
+
+
+@dataclass
+class ForeignFile(SuiteFile):
+    """It reads as if it were ours, and its problems lead to the file as it is."""
+
+    translation: Translation = field(kw_only=True)
+
+    @property
+    def foreign(self) -> Foreign:
+        return self.translation.outcome()
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return self.translation.suite_data()
+
+    def locate(self, problem: Problem) -> Problem:
+        return self.translation.locate(problem)
+
+
+def foreign_document(document: Document) -> ForeignFile | None:
+    if agenticlens_versions.is_record(document.data):
+        agenticlens_versions.version_in(document)
+    _require_no_other_kind(document)
+    file = _file_of(translate(document, ImportOptions(), own_checks(document.path.parent)))
+    if not file and isinstance(document.data, list):
+        hint = "if it is a list of cases, make a suite of it with `casewright suite import`"
+        message = "expected a suite, with `name` and `cases`, found a list"
+        raise document.error([Problem(message, hint)])
+    return file
+
+
+def _require_no_other_kind(document: Document) -> None:
+    first = data[0] if isinstance(data := document.data, list) and data else data
+    for keys, kind, command in _NOT_SUITES if isinstance(first, dict) else ():
+        if keys <= first.keys() and first.keys().isdisjoint(("name", "input", "turns")):
+            hint = f"it is for `casewright {command}`"
+            raise document.error([Problem(f"this file holds {kind}, and not a suite", hint)])
+
+
+def foreign_sheet(path: Path) -> ForeignFile | None:
+    try:
+        text, notes = decode(read_bytes(path), None)
+    except CasewrightError as error:
+        raise CasewrightError(p._replace(file=str(path)) for p in error.problems) from None
+    if translation := translate_sheet(tidied(text), path, ImportOptions()):
+        for note in notes:
+            translation.note(translation.root, note)
+    return _file_of(translation)
+
+
+def _file_of(translation: Translation | None) -> ForeignFile | None:
+    if not (translation and (main := translation.root.document)):
+        return None
+    cases = translation.listed.document
+    return ForeignFile(main, None if cases is main else cases, translation=translation)
+
+
+def own_checks(folder: Path | None) -> OwnChecks:
+    def names(module: str | None) -> Collection[str]:
+        modules = [] if module is None else [load_module(module, import_folders(folder))]
+        known = {check.name for check in Catalogue(modules).all()}
+        return known - {check.name for check in built_in_checks()}
+
+    return names
+
+
+def respelt_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of a `Suite(...)` in agentlens's shape, as ours. Its other settings stay."""
+    file = Translation(fields, own_checks=own_checks(None))
+    if "expect" in fields or "expect" in file.keys:
+        hint = "use `expect` everywhere, or agentlens's `defaults` and `evaluators` everywhere"
+        raise CasewrightError("this suite mixes two ways to write checks", hint)
+    file.format = "agentlens"
+    agentlens.read_cases(file, file.root)
+    file.finish()
+    return {k: v for k, v in fields.items() if k not in ("defaults", "imports")} | file.suite_data()

@@ -1,0 +1,275 @@
+"""Masking a suite file, and what that leaves to clear up."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+from casewright.cases.weakening import require_as_strong
+from casewright.core import Case, Selection, SnapshotRef, Suite
+from casewright.errors import CasewrightError, Problem, count, some
+from casewright.files import json_text
+from casewright.files.documents import JSON_LINES_SUFFIXES
+from casewright.files.text import read_text
+from casewright.privacy import Finding, PIIMasker, mask_suite
+from casewright.privacy.comments import scan_comments
+from casewright.privacy.disarming import masked_checks
+from casewright.privacy.suites import mask_suite_ids
+from casewright.storage.destinations import require_replaceable, write_output
+from casewright.storage.drafts import is_same_file
+from casewright.storage.journal import Aftermath
+from casewright.storage.snapshots import SnapshotFolder
+from casewright.storage.suite_files import SuiteFile
+from casewright.storage.unused_snapshots import set_aside, unused_snapshots
+from casewright.suites.edit import Edit, edit_with_aftermath
+from casewright.suites.load import PathLike, open_suite_file, suite_from
+
+
+def masker_for(
+    suite: Suite | None,
+    *,
+    strategy: str | None = None,
+    salt: str | None = None,
+    names: bool = False,
+) -> PIIMasker:
+    """A masker that follows the suite's `masking` rules."""
+    return PIIMasker(strategy, salt=salt, rules=suite.masking if suite else None, names=names)
+
+
+def masked_remark(suite: Suite, text: str) -> str:
+    """A title, a note or a reason that is to be kept with the suite."""
+    masked: str = masker_for(suite).mask_value(text)
+    return masked
+
+
+@dataclass
+class Masking:
+    """What masking a file did, or would do. It holds no personal value, outside `edit`."""
+
+    edit: Edit
+    strategy: str | None
+    applied: bool
+    findings: list[Finding]
+    #: Comments that hold personal data. They are reported, and never rewritten.
+    comments: list[Problem]
+    warnings: list[str] = field(default_factory=list)
+    #: After `verify`: each case that was replayed, with how masking broke it, if it did.
+    replayed: dict[str, str | None] | None = None
+    #: The snapshots that no case names, and that hold personal data.
+    unused: list[Problem] = field(default_factory=list)
+
+    @property
+    def sent_to_review(self) -> list[str]:
+        pairs = zip(self.edit.before.cases, self.edit.after.cases, strict=True)
+        return [new.id for old, new in pairs if new.review_status != old.review_status]
+
+    @property
+    def broken(self) -> dict[str, str]:
+        return {case: how for case, how in (self.replayed or {}).items() if how}
+
+    def describe(self) -> dict[str, Any]:
+        data = {
+            "format": 1,
+            "suite_name": self.edit.before.name,
+            "strategy": self.strategy or "default",
+            "applied": self.applied,
+            "total": len(self.findings),
+            "counts": dict(sorted(Counter(finding.kind for finding in self.findings).items())),
+            "locations": [
+                {"case_id": finding.case, "field": finding.field, "pii_type": finding.kind}
+                for finding in self.findings
+            ],
+            "comments": [{"file": p.file, "line": p.line} for p in self.comments],
+            "unused_snapshots": [problem.file for problem in self.unused],
+            "needs_review": self.sent_to_review,
+            "warnings": self.warnings,
+        }
+        if self.replayed is not None:
+            data["verify"] = {"replayed": list(self.replayed), "broken": self.broken}
+        return data
+
+
+def mask_file(
+    path: PathLike,
+    *,
+    strategy: str | None = None,
+    salt: str | None = None,
+    names: bool = False,
+    check: bool = False,
+    verify: bool = False,
+    report: PathLike | None = None,
+    save: PathLike | None = None,
+    dry_run: bool = False,
+    force: bool = False,
+) -> Masking:
+    """Mask the suite at `path` and its snapshots, or with `check` only look.
+
+    `verify` replays the cases that have look-alikes, to see whether they still pass. Snapshots that
+    no case names are moved to the project's private folder.
+    """
+    path, writes = Path(path), not (check or dry_run)
+    if check and save:
+        raise CasewrightError("--check writes no suite", "drop it, or drop --save")
+    file = open_suite_file(path)
+    if report:
+        _require_own_file(Path(report), file, save)
+    findings: list[Finding] = []
+    unmasked: list[Case] = []
+
+    def change(suite: Suite) -> Suite:
+        if verify and suite.agent is None:
+            raise CasewrightError("there is no agent to replay", "name it under `agent`")
+        if verify:  # The files are deleted before the replay.
+            unmasked[:] = (
+                case.replace(snapshot=case.snapshot and SnapshotRef.of(case.snapshot.load()))
+                for case in suite.cases
+            )
+        # A scan should not make a key.
+        used, key = ("redact", token_hex()) if check and not verify else (strategy, salt)
+        try:
+            masker = masker_for(suite, strategy=used, salt=key, names=names)
+            renamed, in_ids = mask_suite_ids(suite, masker)
+            masked, found = mask_suite(renamed, masker)
+        except CasewrightError as error:
+            if any(problem.path[:1] != ("masking",) for problem in error.problems):
+                raise
+            raise file.error(error.problems) from None
+        findings[:] = in_ids + found
+        if not check:
+            require_as_strong(renamed, masked, Path(path))
+        return masked
+
+    if check:
+        edit = Edit(suite := suite_from(file), change(suite), path)
+    else:
+        edit = edit_with_aftermath(
+            path,
+            change,
+            _unmasked_snapshots,
+            save=save,
+            dry_run=dry_run,
+            force=force,
+        )
+    comments = list(_comments(file, masker_for(edit.before, names=names)))
+    result = Masking(
+        replace(edit, diff=_new_lines(edit.diff)), strategy, writes, findings, comments
+    )
+    if findings and not check:
+        result.warnings += _warnings(edit.before, edit.after)
+    stale = _snapshots(edit.before) - _snapshots(edit.after)
+    if stale and not check and strategy in ("redact", "hash"):
+        result.warnings.append("placeholders in a snapshot often break replay; look-alikes do not")
+    result.warnings += edit.notes
+    if writes and findings and not is_same_file(path, edit.path):
+        result.warnings.append(f"{path} and its snapshots are still unmasked")
+    if verify:
+        result.replayed = _replay(edit.before.replace(cases=unmasked), edit.after)
+    if unused := unused_snapshots(path.parent) - _snapshots(edit.before) - _snapshots(edit.after):
+        if writes and is_same_file(path, edit.path):
+            moved = f"{count(len(unused), 'snapshot')} that no case names"
+            result.warnings.append(f"moved {moved} to {set_aside(path.parent, unused)}")
+        else:
+            masker = masker_for(edit.before, strategy="redact", names=names)
+            result.unused = list(_with_personal_data(path.parent, unused, masker))
+    if report and not dry_run:
+        write_output(Path(report), json_text.dump(result.describe()), "masking")
+    return result
+
+
+def _warnings(before: Suite, after: Suite) -> Iterator[str]:
+    renamed: list[str] = []
+    changed: dict[str, list[str]] = {}
+    for old, new in zip(before.cases, after.cases, strict=True):
+        if new.id != old.id:
+            renamed.append(new.id)
+        for check in masked_checks(old, new):
+            changed.setdefault(check, []).append(new.id)
+    if renamed:
+        yield f"{count(len(renamed), 'case')} got a new id ({some(renamed)}); make a new baseline"
+    for check, ids in changed.items():
+        yield (
+            f"`{check}` in {some(ids)} now expects the masked value, which live tools will not "
+            "return (to keep a made-up or public value, use `allow_pii` or `masking.allow`)"
+        )
+
+
+def _require_own_file(report: Path, file: SuiteFile, save: PathLike | None) -> None:
+    suites = [file.main.path, (file.cases or file.main).path, Path(save or file.main.path)]
+    if report.resolve() in [suite.resolve() for suite in suites]:
+        hint = "give --report a file of its own"
+        raise CasewrightError(Problem("the report would replace the suite", hint, str(report)))
+    require_replaceable(report, "masking")
+
+
+def _comments(file: SuiteFile, masker: PIIMasker) -> Iterator[Problem]:
+    for document in filter(None, (file.main, file.cases)):
+        if document.path.suffix.lower() not in (".json", ".csv", ".tsv", *JSON_LINES_SUFFIXES):
+            for line, kind in dict.fromkeys(scan_comments(document.text, masker)):
+                message = f"a comment holds personal data ({kind})"
+                yield Problem(message, "remove it by hand", str(document.path), line)
+
+
+def _with_personal_data(folder: Path, hashes: set[str], masker: PIIMasker) -> Iterator[Problem]:
+    for file in map(SnapshotFolder(folder).file, sorted(hashes)):
+        # As text, so that a damaged one is scanned too.
+        if kinds := sorted({finding.kind for finding in masker.scan_value(read_text(file))}):
+            message = f"no case names this snapshot, which may hold personal data ({some(kinds)})"
+            yield Problem(message, "masking the suite in place removes it", str(file))
+
+
+def _new_lines(diff: str) -> str:
+    """The other lines of the diff would put the personal data in a terminal or a CI log."""
+    lines = diff.split("\n")
+    return "\n".join(lines[:1] + [line for line in lines[1:] if line.startswith(("+", "@@"))])
+
+
+def _snapshots(suite: Suite) -> set[str]:
+    return {case.snapshot.hash for case in suite.cases if case.snapshot}
+
+
+def _unmasked_snapshots(before: Suite, after: Suite) -> Aftermath | None:
+    stale = _snapshots(before) - _snapshots(after)
+    return Aftermath(snapshots=frozenset(stale)) if stale else None
+
+
+def _replay(before: Suite, after: Suite) -> dict[str, str | None]:
+    changed, earlier = [], []
+    pairs = zip(before.cases, after.cases, strict=True)
+    before = before.replace(cases=[old.replace(id=new.id) for old, new in pairs])
+    for old, new in zip(before.cases, after.cases, strict=True):
+        if new.snapshot and not new.disabled:
+            if before.case_hash(old) != after.case_hash(new):
+                changed.append(new.id)
+            elif new.lookalikes:
+                earlier.append(new.id)
+    was, now = _faults(before, changed), _faults(after, changed + earlier)
+    outcomes: dict[str, str | None] = dict.fromkeys(changed + earlier)
+    for case, fault in now.items():
+        if case in earlier:
+            outcomes[case] = f"was masked earlier, and {fault}"
+        elif case in was:
+            outcomes[case] = f"cannot be verified: it did not pass before masking, and now {fault}"
+        else:
+            outcomes[case] = f"passed before masking, and now {fault}"
+    return outcomes
+
+
+def _faults(suite: Suite, ids: list[str]) -> dict[str, str]:
+    """How each case that does not pass ends. Reasons could quote a value, so none is given."""
+    from casewright.runs.run import run_suite
+
+    if not ids:
+        return {}
+    report = run_suite(suite, select=Selection(cases=ids), tools="replay", store=False)
+    faults = dict.fromkeys(set(ids) - {trial.case for trial in report.trials}, "did not run")
+    for trial in report.trials:
+        if trial.status == "failed":
+            failed = [check.name for check in trial.checks if check.status == "failed"]
+            faults[trial.case] = f"fails {', '.join(failed)}".strip()
+        elif trial.status != "passed":
+            faults[trial.case] = f"ends in `{trial.status}`"
+    return faults

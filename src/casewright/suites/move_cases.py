@@ -1,0 +1,147 @@
+"""Moving cases from one suite to another, so that they go on checking what they checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from casewright.cases.edits import Ids, free_id, remove_cases
+from casewright.cases.move import losses_in, with_rules_for
+from casewright.cases.overrides import with_suite_prohibitions
+from casewright.core import Case, Suite
+from casewright.errors import CasewrightError, Problem, count, some
+from casewright.files.matching import id_of, same
+from casewright.storage import suite_edits
+from casewright.storage.drafts import is_same_file, require_ours
+from casewright.storage.journal import Aftermath
+from casewright.suites.edit import Draft, Edit, carry_out_together, open_drafts
+from casewright.suites.load import PathLike
+
+#: Settings that cannot change a case's result.
+_LABELS = {"name", "version", "description", "metadata", "approval", "concurrency", "workers"}
+
+
+@dataclass(frozen=True)
+class Move:
+    source: Edit
+    target: Edit
+    #: Each case's id, and the id that it has now.
+    ids: dict[str, str]
+    #: What is different for the cases in their new suite.
+    notes: list[str]
+
+
+def move_cases(
+    source: PathLike, ids: Ids, target: PathLike, *, dry_run: bool = False, allow_loss: bool = False
+) -> Move:
+    """Move cases to the end of another suite, with their comments and snapshots.
+
+    Checks that a case had from its suite become its own, and the tool and masking rules that it
+    relies on are added to the target. Where the target's settings would still change what a case
+    catches, nothing moves unless `allow_loss`. An id that another case has gets a number.
+    """
+    with open_drafts(Path(source), Path(target), lock=not dry_run) as (old, new):
+        for draft in (old, new):
+            require_ours(draft.file, can_save=False)
+        if is_same_file(_cases_file(old), _cases_file(new)):
+            raise CasewrightError(Problem("the cases are already here", file=str(new.path)))
+        ids = [ids] if isinstance(ids, str) else list(ids)
+        _require_not_moved(ids, old, new)
+        rest = remove_cases(old.suite, ids)
+        staying = {case.id for case in rest.cases}
+        leaving = [case for case in old.suite.cases if case.id not in staying]
+        home = with_rules_for(leaving, old.suite, new.suite)
+        if not allow_loss and (losses := list(losses_in(leaving, old.suite, home))):
+            hint = "make the suites agree, or accept that with --allow-loss"
+            raise CasewrightError(Problem(loss, hint, str(new.path)) for loss in losses)
+        present = {case.id: case for case in new.suite.cases}
+        there = {
+            case.id: case.id
+            for case in leaving
+            if present.get(case.id) == _rehomed(case, {case.id: case.id}, old.suite, new.suite)
+        }
+        leaving = [case for case in leaving if case.id not in there]
+        names = there | _new_ids(leaving, new.suite)
+        moved = {case.id: _rehomed(case, names, old.suite, new.suite) for case in leaving}
+        as_written = {id_of(case): case for case in old.file.data.get("cases", [])}
+        spelt = {
+            case.id: suite_edits.respelt(
+                as_written[case.id], case.to_data(), moved[case.id].to_data()
+            )
+            for case in leaving
+        }
+        excerpts = suite_edits.excerpts(old.file, spelt)
+        arrival = new.plan(
+            home.replace(cases=[*new.suite.cases, *moved.values()]),
+            moved=[(spelt[id], excerpts.get(id, "")) for id in moved],
+        )
+        departure = old.plan(rest)
+        notes = [*_notes(leaving, moved, old.suite, home)]
+        if home != new.suite:
+            notes.append(f"rules of {old.suite.name} under `tools` or `masking` were copied along")
+        if lost := suite_edits.comments_left_out(excerpts.values(), arrival.rewrites):
+            notes.append(f"{_cases_file(new)} has no place for these comments: {'  '.join(lost)}")
+        if dry_run:
+            return Move(departure.preview(), arrival.preview(), names, notes)
+        history = Aftermath(names=(old.suite.name, new.suite.name), ids=names)
+        # The target first, so that a program that reads the files meanwhile misses no case.
+        arrived, departed = carry_out_together([arrival, departure], history)
+    return Move(departed, arrived, names, [*notes, *arrived.notes])
+
+
+def _require_not_moved(ids: list[str], old: Draft, new: Draft) -> None:
+    here, there = ({case.id for case in draft.suite.cases} for draft in (old, new))
+    if moved := [id for id in ids if id in there - here]:
+        raise CasewrightError(Problem(f"already moved here: {some(moved)}", file=str(new.path)))
+
+
+def _cases_file(draft: Draft) -> Path:
+    return (draft.file.cases or draft.file.main).path
+
+
+def _new_ids(cases: list[Case], target: Suite) -> dict[str, str]:
+    present = {case.id for case in target.cases}
+    taken = present | {case.id for case in cases}
+    names = {}
+    for case in cases:
+        names[case.id] = free_id(case.id, taken) if case.id in present else case.id
+        taken.add(names[case.id])
+    return names
+
+
+def _rehomed(case: Case, names: dict[str, str], old: Suite, new: Suite) -> Case:
+    inherited = {
+        name: options
+        for name, options in old.expectations(case).items()
+        if name not in case.expect and not (name in new.expect and same(options, new.expect[name]))
+    }
+    source = case.source
+    if source and source.parent_case_id in names:
+        source = source.replace(parent_case_id=names[source.parent_case_id])
+    without = [name for name in case.without if name in new.expect]
+    expect = case.expect | inherited
+    moved = case.replace(id=names[case.id], expect=expect, without=without, source=source)
+    return with_suite_prohibitions(new, moved)
+
+
+def _notes(cases: list[Case], moved: dict[str, Case], old: Suite, new: Suite) -> Iterator[str]:
+    copied: set[str] = set()
+    gained: set[str] = set()
+    for case in cases:
+        now = moved[case.id]
+        if now.id != case.id:
+            yield f"{new.name} already has a case {case.id!r}, so this one is now {now.id!r}"
+        copied |= now.expect.keys() - case.expect.keys()
+        gained |= new.expectations(now).keys() - old.expectations(case).keys()
+    them = "the case" if len(cases) == 1 else "the cases"
+    if copied:
+        yield f"checks of {old.name} were copied into {them}: {', '.join(sorted(copied))}"
+    if gained:
+        yield f"checks of {new.name} now apply to {them} too: {', '.join(sorted(gained))}"
+    one, other = old.settings(), new.settings()
+    keys = sorted((one.keys() | other.keys()) - _LABELS - {"expect"})
+    if differing := [key for key in keys if not same(one.get(key), other.get(key))]:
+        yield f"{count(len(differing), 'setting')} of {new.name} may change results: " + ", ".join(
+            differing
+        )

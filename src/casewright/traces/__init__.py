@@ -1,0 +1,1 @@
+"""Production traces as conversations: grouping them into sessions, and sampling them."""

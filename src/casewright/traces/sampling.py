@@ -1,0 +1,99 @@
+"""Choosing among traces: by what they hold, and by a seeded sample."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+from casewright.core import Trace, digest
+from casewright.core.base import parse_time
+from casewright.errors import CasewrightError, Problem
+
+Rating = Literal["positive", "negative"]
+
+
+@dataclass(frozen=True)
+class TraceFilter:
+    """A trace is chosen if it meets every condition given."""
+
+    #: ISO 8601, and UTC unless it names a zone. `since` is included and `until` is not.
+    since: str | None = None
+    until: str | None = None
+    #: It called any of these.
+    tools: Sequence[str] = ()
+    #: Bounds on named scores, both included.
+    min_scores: Mapping[str, float] = field(default_factory=dict)
+    max_scores: Mapping[str, float] = field(default_factory=dict)
+    feedback: Rating | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.tools, str):
+            object.__setattr__(self, "tools", (self.tools,))
+        if self.feedback not in (None, "positive", "negative"):
+            raise CasewrightError("`feedback` is positive or negative")
+        since, until = self._period
+        if since and until and since >= until:
+            raise CasewrightError("`since` must be earlier than `until`")
+
+    @cached_property
+    def _period(self) -> tuple[datetime | None, datetime | None]:
+        return _time("since", self.since), _time("until", self.until)
+
+    def objection(self, trace: Trace) -> str | None:
+        """Why the trace is not chosen, or `None` if it is."""
+        since, until = self._period
+        if since or until:
+            if not trace.started_at:
+                return "it has no time to select by"
+            started = parse_time(trace.started_at)
+            if (since and started < since) or (until and started >= until):
+                return "it is outside the chosen period"
+        if self.tools and not any(call.name in self.tools for call in trace.seen_calls):
+            return "it calls none of the chosen tools"
+        for name in (*self.min_scores, *self.max_scores):
+            if name not in trace.scores:
+                return f"it has no score {name!r}"
+            low, high = self.min_scores.get(name, -math.inf), self.max_scores.get(name, math.inf)
+            if not low <= trace.scores[name] <= high:
+                return f"its score {name!r} is outside the chosen range"
+        if self.feedback and rating_of(trace) != self.feedback:
+            return f"it has no {self.feedback} feedback"
+        return None
+
+
+def _time(name: str, text: str | None) -> datetime | None:
+    try:
+        return None if text is None else parse_time(str(text))
+    except ValueError:
+        hint = "write it like 2025-06-01 or 2025-06-01T09:30:00Z"
+        raise CasewrightError(Problem(f"`{name}` is not a date or time", hint)) from None
+
+
+def rating_of(trace: Trace) -> Rating | None:
+    """What users made of a run, going by its scores with `feedback` or `thumb` in their name."""
+    votes = [
+        score
+        for name, score in trace.scores.items()
+        if ("feedback" in name.lower() or "thumb" in name.lower()) and score <= 1
+    ]
+    if not votes:
+        return None
+    return "positive" if min(votes) >= 0.5 else "negative"
+
+
+def spread_sample(paths: Mapping[str, str], size: int, seed: int) -> set[str]:
+    """`size` of the ids that `paths` maps to tool paths. No path gets two until each has one."""
+    taken: Counter[str] = Counter()
+
+    def turn_of(id: str) -> int:
+        taken[paths[id]] += 1
+        return taken[paths[id]]
+
+    # Shuffled by hash, so that the order of the input does not count.
+    shuffled = sorted(paths, key=lambda id: digest([seed, id]))
+    return set(sorted(shuffled, key=turn_of)[:size])

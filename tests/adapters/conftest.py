@@ -1,0 +1,52 @@
+import sys
+
+import pytest
+from adapters import shop
+from adapters.builders import FRAMEWORKS, installed
+from model_server import ModelServer
+
+from casewright.adapters.hooks import remove_hooks
+from casewright.runtime.intercept import environment
+from casewright.runtime.intercept.decorator import declared_tools, decorated_tools
+from casewright.runtime.intercept.environment import declared_kinds
+
+_KNOWN_OF_TOOLS = [
+    ("calls", "served_tools"),
+    ("langchain", "needing_approval"),
+    ("langchain_models", "plain_functions"),
+]
+
+
+@pytest.fixture(autouse=True)
+def quiet_frameworks(monkeypatch):
+    """Nothing is uploaded, and what one test declares is not known to the next."""
+    monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    monkeypatch.setenv("PYDANTIC_AI_NO_BANNER", "1")
+    monkeypatch.setenv("FASTMCP_CHECK_FOR_UPDATES", "off")
+    shop.ORDERS.clear()
+    shop.restock()
+    declared, decorated = set(declared_tools), dict(decorated_tools)
+    decorated_tools.clear()
+    kinds = dict(declared_kinds)
+    monkeypatch.setattr(environment, "_has_unknown_tools", False)
+    yield
+    remove_hooks()
+    for module, name in _KNOWN_OF_TOOLS:
+        getattr(sys.modules.get(f"casewright.adapters.{module}"), name, set()).clear()
+    declared_kinds.clear()
+    declared_kinds.update(kinds)
+    declared_tools.intersection_update(declared)
+    decorated_tools.clear()
+    decorated_tools.update(decorated)
+
+
+@pytest.fixture(scope="session")
+def url():
+    with ModelServer(shop.model) as server:
+        yield server.openai_url
+
+
+@pytest.fixture(params=FRAMEWORKS)
+def framework(request):
+    return installed(request.param)
