@@ -27,7 +27,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from casewright import Suite, assign, compare_arms
-from casewright.online.ab_verdict import FEWEST_SESSIONS, Sample, arm_comparison
+from casewright.online.ab_verdict import FEWEST_SESSIONS, ArmSample, arm_comparison
 
 SUITE = Suite(name="simulated", expect={"not_contains": ["sorry"], "no_error": True})
 
@@ -126,7 +126,7 @@ def figures(turns):
 
 
 def looks_at(cell, sessions):
-    samples = {arm: Sample(arm) for arm in "ab"}
+    samples = {arm: ArmSample(arm) for arm in "ab"}
     moments = {len(sessions) * (look + 1) // cell.looks for look in range(cell.looks)}
     for number, (_, arm, turns) in enumerate(sessions, 1):
         samples[arm].add(figures(turns))

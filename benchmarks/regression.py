@@ -3,7 +3,7 @@
     python benchmarks/regression.py [--builds 1000] [--only TEXT] [--whole-runs 50]
 
 Agents are simulated: each case passes with a chance of its own, drawn afresh for every build, as
-is the baseline. `stats.inquiry.Inquiry`, which `run --baseline` uses, chooses every further trial
+is the baseline. `SequentialTest`, which `run --baseline` uses, chooses every further trial
 and decides. `--whole-runs` also puts the first builds of each main cell, and a tenth as many of
 every other, through `run_suite`, with the same results for the same trials, and requires the same
 verdict, cases and number of calls. The `compare` rows call `compare` for every build.
@@ -28,9 +28,9 @@ from pathlib import Path
 
 from casewright import Suite, compare, evaluate, run_suite, tool
 from casewright.core.snapshot import Snapshot, SnapshotRef
-from casewright.regression.sequential_test import Inquiry, default_budget
+from casewright.regression.sequential_test import SequentialTest, default_budget
 from casewright.runtime.intercept.replay import SnapshotMiss
-from casewright.stats.records import UNDECIDED, Record
+from casewright.stats.records import UNDECIDED, PairedResults
 
 REWARDS = Path(__file__).resolve().parents[2] / "shared/data/tau/airline_rewards.csv"
 STEADY = 0.99
@@ -229,11 +229,15 @@ def record_of(cell, case, old):
     """A case's baseline, as `run --baseline` reads it from a report."""
     judged = [nth for nth in range(cell.baseline) if not old.is_refused(case, nth)]
     results = [old.passes(case, nth) for nth in judged]
-    record = Record(results, [], case // cell.variants, old_undecided=cell.baseline - len(judged))
+    record = PairedResults(
+        results, [], case // cell.variants, old_undecided=cell.baseline - len(judged)
+    )
     if cell.second_check:
         checks = [[check.passes(case, nth) for nth in judged] for check in old.checks]
         if any(sum(own) > sum(results) for own in checks):
-            record.checks = {n: Record(own, [], record.cluster) for n, own in enumerate(checks)}
+            record.checks = {
+                n: PairedResults(own, [], record.cluster) for n, own in enumerate(checks)
+            }
     return record
 
 
@@ -250,7 +254,7 @@ def inquire(cell, old, new):
     cases = {record_of(cell, case, old): case for case in range(cell.cases)}
     for record, case in cases.items():
         play(record, case, new)
-    inquiry = Inquiry(list(cases), adaptive=True)
+    inquiry = SequentialTest(list(cases), adaptive=True)
     for batch in inquiry.further(default_budget(cell.cases)):
         for record in batch:
             play(record, cases[record], new)

@@ -80,7 +80,7 @@ class ASGIMiddleware:
         messages = [await receive()]
         while messages[-1].get("more_body"):
             messages.append(await receive())
-        if (turn := _Turn.opened(b"".join(m.get("body", b"") for m in messages))) is None:
+        if (turn := _TrialRequest.opened(b"".join(m.get("body", b"") for m in messages))) is None:
             return _MALFORMED
         own = {b"content-type": turn.content_type, b"content-length": str(len(turn.body))}
         replaced = {*own, envelope.HEADER.encode()}
@@ -129,7 +129,7 @@ class WSGIMiddleware:
         return reply.end(*(answer or self._play(environ, reply.send_early)))
 
     def _play(self, environ: dict[str, Any], send_early: _SendEarly) -> _Answer:
-        turn = _Turn.opened(environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])))
+        turn = _TrialRequest.opened(environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])))
         if turn is None:
             return _MALFORMED
         own = {
@@ -201,7 +201,7 @@ def _at_the_door(token: str, given: bytes, length: str) -> _Answer | None:
     return None
 
 
-class _Turn:
+class _TrialRequest:
     """One request of a trial: the app's own request and reply, and all that it did between."""
 
     def __init__(self, note: dict[str, Any], body: bytes) -> None:
@@ -216,7 +216,7 @@ class _Turn:
         self._forbidden = list(note["forbidden"])
 
     @classmethod
-    def opened(cls, sealed: bytes) -> _Turn | None:
+    def opened(cls, sealed: bytes) -> _TrialRequest | None:
         try:
             return cls(*envelope.unseal(sealed))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

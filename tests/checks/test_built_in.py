@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from casewright import Case, CasewrightError, Suite, Trace, evaluate
-from casewright.checks import Catalogue, plan_for
+from casewright.checks import CheckRegistry, plan_for
 
 
 def results(expect, *turns):
     trace = Trace(turns=list(turns))
     case = Case(id="a", input="q", expect=expect)
-    return plan_for(Suite(name="s"), case, Catalogue()).score(trace)
+    return plan_for(Suite(name="s"), case, CheckRegistry()).score(trace)
 
 
 def result(expect, *turns):
@@ -208,7 +208,7 @@ def test_a_partly_known_cost_can_fail_but_cannot_pass():
 )
 def test_options_that_could_never_fail_or_make_no_sense_are_refused(expect):
     with pytest.raises(CasewrightError):
-        Catalogue().bind(expect)
+        CheckRegistry().bind(expect)
 
 
 @pytest.mark.parametrize(("reply", "is_said"), [("Four tins", True), ("Five tins", False)])

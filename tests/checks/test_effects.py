@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from casewright import CasewrightError, Suite, load_suite
-from casewright.checks import Catalogue, plan_for
+from casewright.checks import CheckRegistry, plan_for
 from casewright.core import Call, Trace, TraceTurn
 from casewright.runtime.intercept.refusals import is_refusal
 
@@ -21,7 +21,7 @@ def checked(effects, *calls):
         name="s", tools=RULES, cases=[{"id": "a", "input": 1}], expect={"effects": effects}
     )
     trace = Trace(turns=[TraceTurn(output="ok", tool_calls=list(calls))])
-    [result] = plan_for(suite, suite.cases[0], Catalogue()).score(trace)
+    [result] = plan_for(suite, suite.cases[0], CheckRegistry()).score(trace)
     return result
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from casewright.checks import Catalogue, plan_for
+from casewright.checks import CheckRegistry, plan_for
 from casewright.checks.grounding.check import ungrounded, values_in
 from casewright.core import Call, Case, Suite, Trace, TraceTurn
 
@@ -35,7 +35,7 @@ def trace_of(reply, *calls, said="Where is my order?", **rest):
 
 def result_of(trace, options=True, **case):
     case = Case.from_data({"id": "c"} | (case or {"input": "x", "expect": {"grounded": options}}))
-    (result,) = plan_for(Suite(name="s", cases=[case]), case, Catalogue()).score(trace)
+    (result,) = plan_for(Suite(name="s", cases=[case]), case, CheckRegistry()).score(trace)
     return result
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import casewright
 from casewright import CasewrightError, Suite, run_suite
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from casewright.checks import Catalogue
 )
 def test_is_refused(expect, message):
     with pytest.raises(CasewrightError, match=message):
-        Catalogue().bind(expect)
+        CheckRegistry().bind(expect)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_is_refused(expect, message):
     ],
 )
 def test_extensions_and_data_in_a_schema_are_not_keywords(schema):
-    assert Catalogue().bind({"json_schema": schema})
+    assert CheckRegistry().bind({"json_schema": schema})
 
 
 @casewright.tool(name="ops.delete_user", kind="write")

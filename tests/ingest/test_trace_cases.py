@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ingest.making import call, trace, turn
 
-from casewright.checks import Catalogue, plan_for, status_of
+from casewright.checks import CheckRegistry, plan_for, status_of
 from casewright.core import Message, RecordedError, Step, Suite, Trace
 from casewright.errors import CasewrightError
 from casewright.ingest.from_traces import cases_from_runs
@@ -13,7 +13,7 @@ PATH = TraceOptions(expect="path")
 
 
 def status(case, recording):
-    return status_of(plan_for(Suite(name="s"), case, Catalogue()).score(recording))
+    return status_of(plan_for(Suite(name="s"), case, CheckRegistry()).score(recording))
 
 
 def test_a_path_is_the_agents_own_successful_calls():

@@ -5,7 +5,7 @@ import pytest
 from model_server import Reply
 
 from casewright import Case, CasewrightError, Suite, run_suite
-from casewright.checks import Catalogue, plan_for
+from casewright.checks import CheckRegistry, plan_for
 from casewright.core import Recorded, Simulated, Step, Trace, TraceTurn
 from casewright.judges.judge import ModelJudge
 from casewright.runs.models import open_judge
@@ -147,7 +147,7 @@ def test_half_of_the_turns_can_fail_a_dimension_but_not_pass_it(serve, judged, f
     [("stop", "passed", 1), ("gave_up", "failed", 0), ("max_turns", "failed", 0)],
 )
 def test_giving_up_is_not_success(serve, ended, status, calls):
-    server, catalogue = serve(PASS), Catalogue()
+    server, catalogue = serve(PASS), CheckRegistry()
     catalogue.judge = open_judge(server.spec)
     user = Simulated(persona="A broker", goal="Get a price", ended=ended, reasoning="PRIVATE")
     trace = Trace(turns=[TraceTurn(input="a", output="b", reasoning="PRIVATE")], simulation=user)
@@ -198,7 +198,7 @@ def test_an_agent_that_raises_is_not_sent_to_the_judge(serve):
 )
 def test_options_that_make_no_sense_are_refused(expect, message):
     with pytest.raises(CasewrightError, match=message):
-        Catalogue().bind(expect)
+        CheckRegistry().bind(expect)
 
 
 def test_the_editor_schema_takes_every_spelling():
@@ -211,13 +211,13 @@ def test_the_editor_schema_takes_every_spelling():
     ]
     validator = jsonschema.Draft202012Validator(suite_schema())
     for expect in spellings:
-        Catalogue().bind(expect)
+        CheckRegistry().bind(expect)
         validator.validate({"name": "s", "expect": expect})
 
 
 def spent(expect, *tokens, **case):
     turns = [TraceTurn(output="", steps=[Step(input_tokens=n, output_tokens=0)]) for n in tokens]
-    plan = plan_for(Suite(name="s"), Case(id="c", expect=expect, **case), Catalogue())
+    plan = plan_for(Suite(name="s"), Case(id="c", expect=expect, **case), CheckRegistry())
     return plan.score(Trace(turns=turns))[0]
 
 

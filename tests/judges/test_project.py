@@ -5,7 +5,7 @@ import json
 import pytest
 
 from casewright import Case, CasewrightError, Suite, load_suite
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.ingest.add_cases import Destination, add_cases
 from casewright.ingest.convert_files import TraceOptions, suite_from_feedback, suite_from_traces
 from casewright.privacy import PIIMasker
@@ -104,7 +104,7 @@ def test_masking_covers_the_judged_checks_and_keeps_them_valid():
     case = Case(id="c", input="a", expect=expect("ana.lima@shop.test"))
     masked, _ = PIIMasker(strategy="redact").mask_case(case)
     assert masked.expect == expect("[EMAIL:18l:344e7]")
-    Catalogue().bind(masked.expect)
+    CheckRegistry().bind(masked.expect)
 
 
 def test_check_refuses_a_goal_that_does_not_exist_and_a_misspelt_provider(write):

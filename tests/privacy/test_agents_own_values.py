@@ -5,7 +5,7 @@ import pytest
 import casewright as cw
 from casewright.core import RecordedCall, Snapshot
 from casewright.privacy import PIIMasker, scan_suite
-from casewright.runtime.intercept.environment import Request, ToolPolicy
+from casewright.runtime.intercept.environment import CallRequest, ToolPolicy
 from casewright.runtime.intercept.fingerprint_replay import FingerprintReplay
 
 OWN = ["oncall@acme-corp.com", "+44 20 7946 0958", "DE89370400440532013000", "Maria Lopez"]
@@ -65,6 +65,6 @@ def test_a_twin_in_another_process_knows_the_values_used_so_far():
     first = masked(OWN[0]).snapshot.load().calls[0]
     calls = [first.to_data(), {"tool": "outbox", "result": first.result}]
     one, twin = (FingerprintReplay(calls, ToolPolicy()) for _ in range(2))
-    one.answer(Request("notify", first.args | {"to": OWN[0]}))
+    one.answer(CallRequest("notify", first.args | {"to": OWN[0]}))
     twin.resume(json.loads(json.dumps(one.progress())))
-    assert twin.answer(Request("outbox", {}))[0]["result"] == f"sent to {OWN[0]}"
+    assert twin.answer(CallRequest("outbox", {}))[0]["result"] == f"sent to {OWN[0]}"

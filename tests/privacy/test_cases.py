@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from stdnum import iban, luhn
 
 from casewright import Case, CasewrightError, Suite
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.core import Call, CheckResult, Snapshot, Trace, TraceTurn, Trial
 from casewright.privacy import PIIMasker, mask_suite, scan_suite
 from casewright.privacy.detection import name_model
@@ -131,7 +131,7 @@ def test_checks_stay_valid():
     }
     given = ["ana@shop.test", {"email": "x"}]
     masked = PIIMasker("redact").mask_case(Case(id="a", input=given, expect=expect))[0].expect
-    Catalogue().bind(masked)
+    CheckRegistry().bind(masked)
     assert re.search(masked["matches"], "[EMAIL] 123-4567")
     assert masked["json_schema"] == json.loads(json.dumps(schema).replace('"x"', '"[EMAIL]"'))
     assert masked["contains"] == [{"value": ["[EMAIL]"], "mode": "any"}]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from casewright import Case, CasewrightError, Suite, Trace, load_suite, save_suite
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.checks.scoring import plan_for, status_of
 from casewright.core import Call, Snapshot, TraceTurn
 from casewright.curate import export_suite
@@ -20,7 +20,7 @@ masker = PIIMasker(salt="s")
 
 def status(suite, reply, *calls):
     trace = Trace(turns=[TraceTurn(output=reply, tool_calls=list(calls))])
-    return status_of(plan_for(suite, suite.cases[0], Catalogue()).score(trace))
+    return status_of(plan_for(suite, suite.cases[0], CheckRegistry()).score(trace))
 
 
 def masked_file(**case):

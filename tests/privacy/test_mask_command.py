@@ -3,7 +3,7 @@ import json
 import pytest
 
 from casewright import Case, CasewrightError, Suite, Trace, load_suite, save_suite
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.checks.privacy import with_rules
 from casewright.core import MaskingRules, Snapshot, TraceTurn
 from casewright.errors import MissingEvidence
@@ -108,7 +108,7 @@ def test_verify_names_the_case_that_masking_broke(write, cli):
 
 
 def no_pii(*turns, options=True):
-    ((check, bound, _),) = Catalogue().bind({"no_pii": options})
+    ((check, bound, _),) = CheckRegistry().bind({"no_pii": options})
     return check.function(Trace(turns=list(turns)), **bound)
 
 
@@ -135,7 +135,7 @@ def test_no_pii_refuses_options_that_would_switch_it_off(options):
 
 
 def test_no_pii_with_a_suites_rules():
-    (bound,) = Catalogue().bind({"no_pii": True})
+    (bound,) = CheckRegistry().bind({"no_pii": True})
     check, options, *_ = with_rules(bound, MaskingRules(patterns={"member": r"M-\d{4}"}))
     assert not check.function(Trace(turns=[TraceTurn(output="M-1234")]), **options).passed
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from casewright import Case, Trace
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.core import Snapshot, TraceTurn
 from casewright.privacy import PIIMasker
 from casewright.privacy.detection import lexicon
@@ -175,6 +175,6 @@ def test_more_people_than_names_stay_distinct():
     ],
 )
 def test_no_pii_lets_an_agent_greet_its_customer(options, reply, passes):
-    (bound,) = Catalogue().bind({"no_pii": options})
+    (bound,) = CheckRegistry().bind({"no_pii": options})
     trace = Trace(turns=[TraceTurn(input="I am mia_li_3668", output=reply)])
     assert bound.check.function(trace, **bound.options).passed == passes

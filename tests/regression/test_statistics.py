@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from casewright.regression.sequential_test import Inquiry
+from casewright.regression.sequential_test import SequentialTest
 from casewright.stats.intervals import clustered_mean, wilson
 from casewright.stats.permutation import tail_chances
-from casewright.stats.records import UNDECIDED, Record
-from casewright.stats.sequential import HORIZON, SEQUENTIAL_LEVEL, Background
+from casewright.stats.records import UNDECIDED, PairedResults
+from casewright.stats.sequential import HORIZON, SEQUENTIAL_LEVEL, NoiseModel
 
 results = st.lists(st.sampled_from([0, 1, 1, 0.5, 0.25]), min_size=1, max_size=3)
 judged = st.lists(st.booleans(), min_size=1, max_size=4)
@@ -84,7 +84,7 @@ def test_the_sequential_test_raises_few_false_alarms_whatever_the_true_rate(tria
         chance = sum(
             (others.pmf([a, b, cases - 1 - a - b]) if cases > 1 else 1)
             * stats.binom.pmf(passes, trials, rate)
-            * chance_of_failing(Background(cases, a, b).boundary((passes, trials), 1), rate)
+            * chance_of_failing(NoiseModel(cases, a, b).boundary((passes, trials), 1), rate)
             for a in range(cases)
             for b in range(cases - a if trials > 1 else 1)
             for passes in range(trials // 2 + 1, trials + 1)
@@ -100,8 +100,8 @@ def test_the_sequential_test_raises_few_false_alarms_whatever_the_true_rate(tria
 def test_an_inquiry_ends_within_its_budget_and_never_clears_a_case_that_has_not_passed(
     cases, budget, random
 ):
-    records = [Record(old, new, n) for n, (old, new) in enumerate(cases)]
-    inquiry = Inquiry(records, adaptive=True)
+    records = [PairedResults(old, new, n) for n, (old, new) in enumerate(cases)]
+    inquiry = SequentialTest(records, adaptive=True)
     for batch in inquiry.further(budget):
         for record in batch:
             record.extra.append(random.choice([False, False, False, True, None, UNDECIDED]))

@@ -5,7 +5,14 @@ import re
 import pytest
 
 from casewright.audits.coverage.result import Coverage, Gap, Reach, Stale
-from casewright.audits.result import Audit, CaseStrength, Strength, Suggestion, Survivor, Tally
+from casewright.audits.result import (
+    Audit,
+    CaseStrength,
+    MutantTally,
+    Strength,
+    Suggestion,
+    Survivor,
+)
 from casewright.core.report import SuiteInfo
 from casewright.reports.html import audit_page, html_page
 
@@ -19,7 +26,7 @@ def strength(text="a", cases=1, **more):
     ]
     tally = {"mutants": 5, "caught": 2, "fixable": 1}
     case = CaseStrength(case=text, trials=1, survivors=survivors, **tally)
-    kinds = {"empty_reply": Tally(**tally)}
+    kinds = {"empty_reply": MutantTally(**tally)}
     return Strength(by_kind=kinds, cases=[case] * cases, side_effects=[text], **tally, **more)
 
 

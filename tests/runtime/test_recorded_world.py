@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import casewright
 from casewright import Suite, run_suite
 from casewright.core import Snapshot
-from casewright.runtime.intercept.environment import Request, ToolPolicy
+from casewright.runtime.intercept.environment import CallRequest, ToolPolicy
 from casewright.runtime.intercept.replay import Replay, SnapshotMiss
 
 POLICY = ToolPolicy(
@@ -32,7 +32,7 @@ def answers(recorded, *calls):
     replay, results = Replay(recorded, POLICY), []
     for call in calls:
         try:
-            results.append(replay.answer(Request(call["tool"], call["args"]))[0].get("result"))
+            results.append(replay.answer(CallRequest(call["tool"], call["args"]))[0].get("result"))
         except SnapshotMiss:
             results.append("refused")
     return results
@@ -78,9 +78,9 @@ def test_a_read_and_a_write_of_one_batch_may_come_in_either_order(then, now):
     calls = [get("A", "paid") | {"batch": 0}, refund("A") | {"batch": 0}]
     replay = Replay(calls[::then], POLICY)
     for call in calls[::now]:
-        assert replay.answer(Request(call["tool"], call["args"], batch=7)) == [call]
+        assert replay.answer(CallRequest(call["tool"], call["args"], batch=7)) == [call]
     with pytest.raises(SnapshotMiss):
-        replay.answer(Request("get_order", {"order_id": "A"}))
+        replay.answer(CallRequest("get_order", {"order_id": "A"}))
 
 
 def test_a_write_is_answered_once_and_a_refusal_changes_nothing():

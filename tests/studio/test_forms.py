@@ -16,8 +16,8 @@ VALUES = st.recursive(
 )
 FIELDS = st.sampled_from(
     [
-        *(fields.Text(), fields.Number(), fields.Flag(), fields.Value()),
-        *(fields.Lines(), fields.Lines(groups=True), fields.Table(fields.Value())),
+        *(fields.Text(), fields.Number(), fields.Flag(), fields.ValueField()),
+        *(fields.Lines(), fields.Lines(groups=True), fields.Table(fields.ValueField())),
     ]
 )
 PARAMS = st.dictionaries(st.sampled_from("abcd"), st.integers(0, 2))
@@ -31,7 +31,7 @@ def test_a_field_that_is_left_alone_keeps_its_value(field, value):
 
 @given(st.dictionaries(st.text("ab", min_size=1), VALUES, min_size=1), st.text("xy", min_size=1))
 def test_typing_in_one_row_leaves_the_others(value, text):
-    table = fields.Table(fields.Value())
+    table = fields.Table(fields.ValueField())
     posted = table.show(value) | {"n1": {"key": "new", "value": {"text": text}}}
     assert table.read(posted, value, fields.Place()) == value | {"new": text}
 

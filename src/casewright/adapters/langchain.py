@@ -42,7 +42,7 @@ _INTERRUPTS = ("GraphInterrupt", "ParentCommand")
 def instrument(target: Any) -> None:
     hook()
     if isinstance(target, BaseTool):
-        _Tool(target)
+        _LangChainTool(target)
     else:
         langchain_retrievers.Retriever(target.get_name())
 
@@ -61,7 +61,7 @@ def _dig(value: Any, *keys: str) -> Any:
     return value
 
 
-class _Tool(FrameworkTool):
+class _LangChainTool(FrameworkTool):
     signals = (ToolException,)
 
     def __init__(self, tool: Any) -> None:
@@ -99,7 +99,7 @@ class _Tool(FrameworkTool):
         return (value, artifact) if self._has_artifact else value
 
 
-class _CalledByHand(_Tool):
+class _CalledByHand(_LangChainTool):
     """Its result goes to the agent's own code, and not straight to a model."""
 
     def shown(self, result: Any) -> Any:
@@ -116,7 +116,7 @@ class _CalledByHand(_Tool):
 
 def _run_tool(run: Any, tool: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
     if current(for_tool=True):
-        tool = _Call(tool, tool_input, kwargs.get("tool_call_id")).stand_in()
+        tool = _ToolRun(tool, tool_input, kwargs.get("tool_call_id")).stand_in()
     return run(tool, tool_input, *args, **kwargs)
 
 
@@ -166,7 +166,7 @@ class _OwnEntry(langchain_bypasses.Bypass):
         if isinstance(given, dict) and given.get("type") == "tool_call":
             given, self._call_id = given["args"], given["id"]
         self._args = _by_name(tool, given)
-        self._spec = _Tool(tool) if self._call_id else _CalledByHand(tool)
+        self._spec = _LangChainTool(tool) if self._call_id else _CalledByHand(tool)
         self._spec._has_artifact = False  # An entry returns no pair.
 
     def capturing(self) -> AbstractContextManager[Capture | None]:
@@ -181,12 +181,12 @@ class _OwnEntry(langchain_bypasses.Bypass):
             return _format_output(str(miss), None, self._call_id, self._spec.name, "error")
 
 
-class _Call:
+class _ToolRun:
     """`run` knows the arguments as given, and `_run` is inside the tool's own spans."""
 
     def __init__(self, tool: Any, given: Any, call_id: str | None) -> None:
         self._tool, self._call_id = tool, call_id
-        self._spec = _Tool(tool) if call_id else _CalledByHand(tool)
+        self._spec = _LangChainTool(tool) if call_id else _CalledByHand(tool)
         self._args = _by_name(tool, given)
         #: That of the model's call, even if a node of the user's own left it out.
         self._asked_as = call_id or langchain_models.asked_as(tool.name, self._args)

@@ -55,11 +55,11 @@ async def _list_tools(send: Any, client: Any, *args: Any, **kwargs: Any) -> Any:
     return listing
 
 
-def _spec(client: Any, name: str) -> _Tool:
+def _spec(client: Any, name: str) -> _MCPTool:
     listed = vars(client).get(_LISTED, {}).get(name)
     if listed is None:
-        return _Tool(name)
-    return _Tool(name, listed.input_schema, kind=marked_kind(listed.annotations))
+        return _MCPTool(name)
+    return _MCPTool(name, listed.input_schema, kind=marked_kind(listed.annotations))
 
 
 async def _call_tool(
@@ -88,7 +88,7 @@ async def _send_request(send: Any, session: Any, request: Any, *args: Any, **kwa
     return await send(session, request, *args, **kwargs)
 
 
-class _Tool(FrameworkTool):
+class _MCPTool(FrameworkTool):
     signals = (MCPError,)
 
     def encode(self, result: Any) -> Any:

@@ -83,7 +83,7 @@ def _declare(agent: Any, seen: set[int]) -> None:
 def _declare_tools(tools: Any) -> None:
     for tool in tools:
         if isinstance(tool, FunctionTool):
-            _Tool(tool)
+            _AgentsTool(tool)
         declared_tools.add("computer" if isinstance(tool, agents.ComputerTool) else tool.name)
     for hosted in _hosted(tools):
         hosted.declare()
@@ -148,7 +148,7 @@ def _report(call: ModelCall, step: dict[str, Any]) -> None:
             observe_item(call.recorder, item)
 
 
-class _Tool(FrameworkTool):
+class _AgentsTool(FrameworkTool):
     def __init__(self, tool: FunctionTool) -> None:
         function = getattr(tool, "__wrapped__", None)
         # An MCP server's policy is a function whether or not it ever asks for approval.
@@ -170,7 +170,7 @@ def _capture(tool: FunctionTool, invoke: Any) -> Any:
     async def capture(context: Any, given: str) -> Any:
         run = functools.partial(invoke, context, given)
         call_id = getattr(context, "tool_call_id", None)
-        return await captured(_Tool(tool), arguments(given), run, call_id)
+        return await captured(_AgentsTool(tool), arguments(given), run, call_id)
 
     return capture
 

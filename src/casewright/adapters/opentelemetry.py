@@ -67,7 +67,7 @@ class _KeepingAll(Sampler):
 class _Processor(SpanProcessor):
     def on_start(self, span: Any, parent_context: Any = None) -> None:
         if recorder := current():
-            fresh = _Turn(recorder)
+            fresh = _TurnSpans(recorder)
             turn = recorder.notes.setdefault("spans", fresh)
             if turn is fresh:
                 hook_frameworks_in_use()  # Their tools can replay, where a span could not.
@@ -75,7 +75,7 @@ class _Processor(SpanProcessor):
             turn.spans.append((span, recorder.elapsed_ms()))
 
 
-class _Turn:
+class _TurnSpans:
     """The spans since the last reply, and what was reported by other means in that time."""
 
     def __init__(self, recorder: Recorder) -> None:

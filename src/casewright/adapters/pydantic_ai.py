@@ -62,7 +62,7 @@ def instrument(agent: Any) -> None:
         return
     for toolset in agent.toolsets:
         for name, tool in _tools_of(toolset):
-            _Tool(name, None, tool.function, _kind(tool.tool_def))
+            _PydanticAITool(name, None, tool.function, _kind(tool.tool_def))
     pydantic_ai_outputs.declare(agent)
     for hosted in _hosted(agent._cap_native_tools):
         hosted.declare()
@@ -126,7 +126,7 @@ def _hosted(native_tools: Any) -> Iterator[Hosted]:
             yield Hosted(tool.kind)
 
 
-class _Tool(FrameworkTool):
+class _PydanticAITool(FrameworkTool):
     signals = (ModelRetry, ToolFailed, ApprovalRequired, CallDeferred)
 
     def shown(self, result: Any) -> Any:
@@ -202,7 +202,7 @@ class _Tools(toolsets.WrapperToolset[Any]):
         if gate_group_of(tool) or (definition.tool_kind in _STEERING_KINDS and not function):
             return await run()  # It only finds a tool, or passes a call on to one.
         kind = _kind(definition, ctx.tool_call_approved)
-        spec = _Tool(name, definition.parameters_json_schema, function, kind)
+        spec = _PydanticAITool(name, definition.parameters_json_schema, function, kind)
         try:
             with capturing(spec, self.asked.args_as_dict(), ctx.tool_call_id) as call:
                 if call and call.replays:

@@ -69,7 +69,7 @@ def _declare(target: Any, seen: set[int]) -> None:
             _declare(node.executor, seen)
     elif hasattr(target, "tool_registry"):
         for tool in target.tool_registry.registry.values():
-            _Tool(tool)
+            _StrandsTool(tool)
             if tool.tool_type == "agent":
                 _declare(getattr(tool, "agent", None), seen)
             elif _module_of(tool).startswith(_OPEN_ENDED):
@@ -142,7 +142,7 @@ def _report(call: ModelCall, config: Any, usage: Any) -> None:
     )
 
 
-class _Tool(FrameworkTool):
+class _StrandsTool(FrameworkTool):
     """Its results are lists of content blocks."""
 
     def __init__(self, tool: Any) -> None:
@@ -177,7 +177,7 @@ async def _around_tool(context: Any, proceed: Any) -> AsyncGenerator[Any, None]:
         return
     last = None
     use = context.tool_use
-    with capturing(_Tool(tool), arguments(use.get("input")), use.get("toolUseId")) as call:
+    with capturing(_StrandsTool(tool), arguments(use.get("input")), use.get("toolUseId")) as call:
         if call and call.replays:
             context = context.replace(tool=_stand_in(tool, call))
         async for event in proceed(context):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from tempfile import TemporaryFile
 from typing import Any
 
-from casewright.audits.coverage.fill import Filling
+from casewright.audits.coverage.fill import FilledGaps
 from casewright.audits.coverage.measure import CoverageOptions, Survey, require_model
 from casewright.audits.coverage.read_traffic import Traffic
 from casewright.audits.result import Audit, Strength
@@ -106,7 +106,7 @@ def audit(
             result = result.replace(coverage=survey.coverage, warnings=warnings + survey.warnings)
         if survey and fill_gaps:
             place = Destination(save, suite.file, names=names, dry_run=dry_run, force=force)
-            result = _filled(result, Filling(suite, survey, place))
+            result = _filled(result, FilledGaps(suite, survey, place))
     if fix and strength:
         edit = _fix(suite, strength, save, dry_run, force)
         pairs = zip(edit.before.cases, edit.after.cases, strict=True)
@@ -128,7 +128,7 @@ def _require_one_edit(suite: Suite, fix: bool, fill_gaps: bool, has_edit_options
         raise CasewrightError(f"{flag} writes {made} into the suite's file", hint)
 
 
-def _filled(result: Audit, filling: Filling) -> Audit:
+def _filled(result: Audit, filling: FilledGaps) -> Audit:
     assert result.coverage
     return result.replace(
         coverage=result.coverage.replace(gaps=filling.gaps),

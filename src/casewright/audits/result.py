@@ -37,7 +37,7 @@ class Survivor(Model):
     advice: str | None = None
 
 
-class Tally(Model):
+class MutantTally(Model):
     mutants: int = 0
     caught: int = 0
     #: Survivors that have a suggestion.
@@ -50,7 +50,7 @@ class Tally(Model):
         return self.caught / self.mutants if self.mutants else 0.0
 
 
-class CaseStrength(Tally):
+class CaseStrength(MutantTally):
     case: str
     #: How many of its trials passed.
     trials: int
@@ -69,9 +69,9 @@ class CaseStrength(Tally):
         return list({repr(suggestion): suggestion for suggestion in made}.values())
 
 
-class Strength(Tally):
+class Strength(MutantTally):
     run: str | None = None
-    by_kind: dict[str, Tally] = Field(default_factory=dict)
+    by_kind: dict[str, MutantTally] = Field(default_factory=dict)
     #: Weakest first.
     cases: list[CaseStrength] = Field(default_factory=list, repr=False)
     #: Cases that ran, and had no passing trial to damage.

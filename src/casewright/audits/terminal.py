@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from casewright.audits.result import CaseStrength, Strength, Suggestion, Tally
+from casewright.audits.result import CaseStrength, MutantTally, Strength, Suggestion
 from casewright.errors import count
 from casewright.reports.text import one_line, table
 
@@ -51,7 +51,7 @@ def as_yaml(suggestion: Suggestion) -> str:
     return f"{suggestion.check}: {json.dumps(suggestion.value, ensure_ascii=False)}{where}"
 
 
-def _figures(tally: Tally) -> tuple[str, ...]:
+def _figures(tally: MutantTally) -> tuple[str, ...]:
     after = (tally.caught + tally.fixable) / tally.mutants
     return f"{tally.mutants:,}", percent(tally.share), percent(after)
 

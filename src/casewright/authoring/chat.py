@@ -14,7 +14,7 @@ from casewright.core import Case, Suite
 from casewright.errors import CasewrightError
 from casewright.files.atomic import local_subfolder
 from casewright.ingest.add_cases import Destination
-from casewright.ingest.destination import Keeper, Saved
+from casewright.ingest.destination import CaseWriter, Saved
 from casewright.ingest.transcript import ChatTurn as ChatTurn
 from casewright.ingest.transcript import Transcript
 from casewright.suites.load import PathLike
@@ -96,7 +96,7 @@ class Chat:
         Without an `id`, the case is named after its first message.
         """
         labels = {"title": title, "description": description, "tags": list(tags), "domain": domain}
-        return self._save(Keeper(destination, self.suite), id, labels, snapshot)
+        return self._save(CaseWriter(destination, self.suite), id, labels, snapshot)
 
     def require_savable(
         self,
@@ -107,7 +107,7 @@ class Chat:
         **labels: Any,
     ) -> None:
         """Raise now what `save` would raise about these arguments, before any talk is wasted."""
-        keeper = Keeper(destination, self.suite)
+        keeper = CaseWriter(destination, self.suite)
         case = Case.from_data({"id": "chat" if id is None else id, **labels})
         if id is not None and keeper.unused(case.id) != case.id:
             raise CasewrightError(f"the suite already has a case {id!r}", "choose another id")
@@ -118,7 +118,9 @@ class Chat:
         path = local_subfolder("chats") / name
         aside = replace(meant_for, save=path, into=None, name=None, version=None, dry_run=False)
         # Checks of the user's own may not be found from there.
-        return self._save(Keeper(aside, self.suite.replace(imports=[], expect={})), None, {}, True)
+        return self._save(
+            CaseWriter(aside, self.suite.replace(imports=[], expect={})), None, {}, True
+        )
 
     def close(self) -> None:
         """Stop the agent, even while another thread waits for it. The chat can still be saved."""
@@ -127,7 +129,7 @@ class Chat:
             self._agent.close()
 
     def _save(
-        self, keeper: Keeper, id: str | None, labels: dict[str, Any], snapshot: bool
+        self, keeper: CaseWriter, id: str | None, labels: dict[str, Any], snapshot: bool
     ) -> Saved:
         with self._lock:
             capture, warnings = self._transcript.capture(

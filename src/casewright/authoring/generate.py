@@ -14,17 +14,17 @@ from casewright.authoring.generation_tasks import (
     model_for,
     require_sensible,
 )
-from casewright.authoring.interview import Brief, Interviewer, Outcome, Unanswered
+from casewright.authoring.interview import GenerationTask, Interviewer, Outcome, QuestionSkipped
 from casewright.authoring.live_agent import LiveAgent, suite_to_talk_to
 from casewright.authoring.questions import questions_in
 from casewright.cases.question_detection import placeholders
-from casewright.cases.recordings import Capture
+from casewright.cases.recordings import CapturedCase
 from casewright.cases.script import slug
 from casewright.core import Suite, digest
 from casewright.core.judging import ModelUsage
 from casewright.errors import CasewrightError, Interrupted, Problem, count, some
 from casewright.ingest.add_cases import Added, Destination
-from casewright.ingest.destination import Keeper
+from casewright.ingest.destination import CaseWriter
 from casewright.llm import Meter
 from casewright.suites.load import PathLike
 from casewright.suites.mask import masker_for
@@ -95,15 +95,15 @@ def generate_suites(suite: Suite | PathLike | None = None, **options: Any) -> Ge
 
 
 def _work(
-    briefs: list[Brief], like: Suite, folder: Path, how: GenerateOptions, result: Generated
-) -> list[tuple[Brief, Keeper]]:
+    briefs: list[GenerationTask], like: Suite, folder: Path, how: GenerateOptions, result: Generated
+) -> list[tuple[GenerationTask, CaseWriter]]:
     """What has yet to be asked, each with its suite. A suite that will not do is found now."""
     template = Destination(mask=how.mask, salt=how.salt, names=how.names, dry_run=how.dry_run)
     paths = {domain: _path_for(domain, like, folder, how) for domain in {b.domain for b in briefs}}
-    keepers, made = dict[Path, Keeper](), dict[tuple[Path, str], str]()
+    keepers, made = dict[Path, CaseWriter](), dict[tuple[Path, str], str]()
     for path in sorted(set(paths.values())):
         where = replace(template, into=path) if path.exists() else replace(template, save=path)
-        keepers[path] = Keeper(where, like)
+        keepers[path] = CaseWriter(where, like)
         there = keepers[path].suite
         is_given = like.file is not None and path.resolve() == like.file.resolve()
         if not (is_given or callable(like.agent) or there.agent in (None, like.agent)):
@@ -112,7 +112,7 @@ def _work(
         for case in there.cases:
             if case.source and case.source.kind == "generated":
                 made[path, case.id.rpartition("-")[2]] = case.id
-    work = dict[tuple[Path, str], tuple[Brief, Keeper]]()
+    work = dict[tuple[Path, str], tuple[GenerationTask, CaseWriter]]()
     # The keyed hash of any personal data keeps that data from being guessed from the mark.
     masker = masker_for(like, strategy="hash", salt=how.salt, names=how.names)
     for brief in briefs:
@@ -137,11 +137,13 @@ def _nearby(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def _save(finished: list[tuple[Brief, Keeper, Outcome]], result: Generated, quote: Quote) -> None:
-    by_suite: dict[Keeper, list[Capture]] = {}
+def _save(
+    finished: list[tuple[GenerationTask, CaseWriter, Outcome]], result: Generated, quote: Quote
+) -> None:
+    by_suite: dict[CaseWriter, list[CapturedCase]] = {}
     warned: dict[str, list[str]] = {}
     for brief, keeper, outcome in finished:
-        if isinstance(outcome, Unanswered):
+        if isinstance(outcome, QuestionSkipped):
             about = {"question": brief.question, "ids": brief.ids, "persona": brief.persona}
             result.skipped.append(quote(about | {"reason": str(outcome)}))
             continue

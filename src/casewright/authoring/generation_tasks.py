@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from casewright.authoring.interview import Brief
+from casewright.authoring.interview import GenerationTask
 from casewright.authoring.live_agent import AgentOption, LiveAgent
 from casewright.authoring.questions import Question, Questions, propose_personas, propose_questions
 from casewright.cases.question_detection import filled, placeholders
@@ -96,7 +96,7 @@ def briefs_for(
     model: ChatModel | None,
     meter: Meter,
     agent: LiveAgent,
-) -> tuple[list[Brief], list[str]]:
+) -> tuple[list[GenerationTask], list[str]]:
     """With warnings. Proposed questions are added to `questions`."""
     sets, personas = [dict(ids) for ids in how.ids] or [{}], _given_personas(how)
     about: dict[str, Any] = {"description": how.describe, "tools": agent.info.tools}
@@ -114,7 +114,7 @@ def briefs_for(
         message = f"that would make {total:,} cases, and the limit is {MAX_GENERATED_CASES:,}"
         raise CasewrightError(message, "ask fewer questions, or use fewer ids or personas")
     briefs = (
-        Brief(filled(question.text, ids), question.domain, ids, persona)
+        GenerationTask(filled(question.text, ids), question.domain, ids, persona)
         for question in questions
         for ids in sets
         for persona in list[str | None](personas) or [None]

@@ -12,21 +12,21 @@ from typing import Any, NamedTuple
 
 from casewright.authoring.live_agent import LiveAgent, has_own_worker
 from casewright.cases.question_detection import asks_back, invented_ids, may_ask_back, only_asks
-from casewright.cases.recordings import Capture
+from casewright.cases.recordings import CapturedCase
 from casewright.core import Review, Simulated, Simulation, Suite
 from casewright.ingest.transcript import Transcript
 from casewright.llm import ChatModel, Meter, ModelFailure
-from casewright.runner.simulator import Move, next_move
+from casewright.runner.simulator import UserTurn, next_move
 
 _GRACE_S = 2
 _PLAIN_USER = "Someone with one question, who answers what the agent asks and asks nothing more"
 
 
-class Unanswered(Exception):
+class QuestionSkipped(Exception):
     """A question makes no case, for this reason."""
 
 
-class Brief(NamedTuple):
+class GenerationTask(NamedTuple):
     """What one case is to be about."""
 
     question: str
@@ -38,7 +38,7 @@ class Brief(NamedTuple):
 
 
 #: A case that is not yet named or masked, with warnings, or why there is none.
-Outcome = tuple[Capture, list[str]] | Unanswered
+Outcome = tuple[CapturedCase, list[str]] | QuestionSkipped
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Interviewer:
     snapshot: bool
 
     def hold_all(
-        self, work: list[tuple[Brief, bool]], first: LiveAgent
+        self, work: list[tuple[GenerationTask, bool]], first: LiveAgent
     ) -> Generator[tuple[int, Outcome], None, None]:
         """Each outcome as it comes, with its place. `work` also says whose suite has a judge."""
         waiting, suite = deque(enumerate(work)), self.suite
@@ -62,7 +62,7 @@ class Interviewer:
                     while not first.closing.is_set() and (task := _next_of(waiting)):
                         try:
                             done.put((task[0], self._hold(agent, *task[1])))
-                        except Unanswered as lack:
+                        except QuestionSkipped as lack:
                             done.put((task[0], lack))
             except BaseException as error:
                 done.put(error)
@@ -85,7 +85,7 @@ class Interviewer:
             for thread in threads:
                 thread.join(_GRACE_S)
 
-    def _hold(self, agent: LiveAgent, brief: Brief, judged: bool) -> Outcome:
+    def _hold(self, agent: LiveAgent, brief: GenerationTask, judged: bool) -> Outcome:
         transcript = Transcript(self.suite, brief.ids)
         user = Simulation(
             persona=brief.persona or _PLAIN_USER,
@@ -100,7 +100,7 @@ class Interviewer:
         ended = (move.ending or "stop") if move else "max_turns"
         ending = Simulated(persona=user.persona, goal=user.goal, ended=ended)
         if ending.unmet and not brief.persona:
-            raise Unanswered(f"the agent asked for more, and {ending.unmet}")
+            raise QuestionSkipped(f"the agent asked for more, and {ending.unmet}")
         # With no persona, each turn but the last exists only because the agent asked something.
         unchecked = {
             n for n, reply in enumerate(replies[:-1]) if not brief.persona or asks_back(reply)
@@ -111,7 +111,7 @@ class Interviewer:
             unchecked.add(len(replies) - 1)
         if len(unchecked) == len(replies):
             hint = "" if self.model else "; give --simulator to have a model answer it"
-            raise Unanswered(f"the agent only asked a question back{hint}")
+            raise QuestionSkipped(f"the agent only asked a question back{hint}")
         labels = {
             "domain": brief.domain,
             "source": {"kind": "generated"},
@@ -129,16 +129,16 @@ class Interviewer:
         return capture, warnings + doubts
 
     def _converse(
-        self, brief: Brief, user: Simulation, transcript: Transcript, agent: LiveAgent
-    ) -> Move | None:
+        self, brief: GenerationTask, user: Simulation, transcript: Transcript, agent: LiveAgent
+    ) -> UserTurn | None:
         """The user's last move, or `None` if the turns ran out."""
-        move = Move(message=brief.question)
+        move = UserTurn(message=brief.question)
         while move.message:
             turn = transcript.send(agent, move.message)
             if turn.error:
-                raise Unanswered(turn.error)
+                raise QuestionSkipped(turn.error)
             if turn.output is None or (isinstance(turn.output, str) and not turn.output.strip()):
-                raise Unanswered("the agent's reply was empty")
+                raise QuestionSkipped("the agent's reply was empty")
             if move.ending or not self.model or not (brief.persona or may_ask_back(turn.output)):
                 break
             if len(transcript.turns) >= self.max_turns:
@@ -146,19 +146,21 @@ class Interviewer:
             move = self._move(self.model, user, transcript)
         return move
 
-    def _move(self, model: ChatModel, user: Simulation, transcript: Transcript) -> Move:
+    def _move(self, model: ChatModel, user: Simulation, transcript: Transcript) -> UserTurn:
         known = [user.to_data(), *(content for _, content in transcript.said)]
         for _ in range(2):
             try:
                 move = next_move(model, user, transcript.said, self.meter)
             except ModelFailure as failure:
-                raise Unanswered(f"the simulated user failed: {failure}") from None
+                raise QuestionSkipped(f"the simulated user failed: {failure}") from None
             if not (invented := invented_ids(move.message or "", known)):
                 return move
             reminder = {"does not have, and must not make up": invented}
             user = user.replace(traits=user.traits | reminder)
         hint = "give the real one with --ids"
-        raise Unanswered(f"the simulated user kept making up an id, which was not sent; {hint}")
+        raise QuestionSkipped(
+            f"the simulated user kept making up an id, which was not sent; {hint}"
+        )
 
 
 def _next_of(waiting: deque[tuple[int, Any]]) -> tuple[int, Any] | None:

@@ -34,11 +34,11 @@ def detach(
 ) -> Detached:
     """Returns once the run is in the history. What goes wrong before that is raised here."""
     require_process_groups("--background")
-    from casewright.background.job import Job
+    from casewright.background.job import BackgroundJob
 
     given = options | {"select": options["select"].to_data()}
     arguments = json.loads(json.dumps({"store": store, "options": given}, default=os.fspath))
-    job = Job("detached", kind=kind, source=source, **arguments)
+    job = BackgroundJob("detached", kind=kind, source=source, **arguments)
     job.wait()
     if job.state != "done":
         raise CasewrightError(job.problems or "the run was stopped as it began")

@@ -28,7 +28,7 @@ Task = Literal["run", "generate", "audit", "detached"]
 State = Literal["running", "cancelling", "done", "cancelled", "failed"]
 
 
-class Job:
+class BackgroundJob:
     """`task` names a function of `background_tasks`, which is called with `arguments`."""
 
     def __init__(self, task: Task, **arguments: Any) -> None:

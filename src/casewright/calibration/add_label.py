@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from casewright.calibration.labels import JUDGED_CHECKS, edit_labels
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.core import Case, CheckResult, Suite, Trial, digest
-from casewright.core.labelled import Judged, LabelledSet, Record
+from casewright.core.labelled import Judged, LabelledRecord, LabelledSet
 from casewright.core.report import Report
 from casewright.errors import CasewrightError
 from casewright.suites.load import PathLike
@@ -37,7 +37,7 @@ def add_label(
     suite: Suite | None = None,
     reviewer: str | None = None,
     notes: str | None = None,
-) -> Record:
+) -> LabelledRecord:
     """Record whether a person agrees with the judge on `trial.checks[index]`, masked.
 
     It replaces an earlier label on that result, and makes the file if there is none. If `suite`
@@ -49,7 +49,7 @@ def add_label(
     case = next((c for c in suite.cases if c.id == trial.case), None) if suite else None
     unchanged = suite and case and suite.case_hash(case) == trial.case_hash
     verdict = result.status == "passed"
-    record = Record(
+    record = LabelledRecord(
         id=label_id(report, trial, index),
         trace=trial.trace.replace(turns=trial.trace.turns[: result.turn]),
         passed=verdict == agrees,
@@ -70,7 +70,7 @@ def add_label(
     masker = masker_for(suite, strategy="hash")
     record = masker.mask_trial(record, keep=case.lookalikes if case else ())
 
-    def change(labels: LabelledSet) -> list[Record]:
+    def change(labels: LabelledSet) -> list[LabelledRecord]:
         if all(old.id != record.id for old in labels.records):
             return [*labels.records, record]
         return [
@@ -89,7 +89,7 @@ def _asked(suite: Suite, case: Case, trial: Trial, index: int) -> dict[str, Any]
     expect = case.turns[result.turn - 1].expect if result.turn else suite.expectations(case)
     each = [
         options
-        for bound in Catalogue().bind({result.name: expect[result.name]})
+        for bound in CheckRegistry().bind({result.name: expect[result.name]})
         for options in _one_at_a_time(result.name, bound.options, case)
     ]
     place = sum((r.name, r.turn) == (result.name, result.turn) for r in trial.checks[:index])
@@ -97,7 +97,7 @@ def _asked(suite: Suite, case: Case, trial: Trial, index: int) -> dict[str, Any]
     last = case.turns[(result.turn or 0) - 1].expect if case.turns else {}
     wanted = last.get("answer") or (None if result.turn else expect.get("answer"))
     if result.name == "dimensions" and wanted and not case.simulate:
-        answers = Catalogue().bind({"answer": wanted})
+        answers = CheckRegistry().bind({"answer": wanted})
         asked["reference"] = [text for bound in answers for text in bound.options["value"]]
     return asked
 

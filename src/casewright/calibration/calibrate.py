@@ -9,9 +9,9 @@ from typing import Any
 
 from casewright.calibration import verdicts as label_verdicts
 from casewright.calibration.labels import load_labels
-from casewright.calibration.result import Agreement, Calibration, Finding, LabelsInfo
+from casewright.calibration.result import Agreement, Calibration, FlaggedRecord, LabelsInfo
 from casewright.core import Suite
-from casewright.core.labelled import Judged, LabelledSet, Record
+from casewright.core.labelled import Judged, LabelledRecord, LabelledSet
 from casewright.errors import CasewrightError, count, some, suggest_or_list
 from casewright.files import json_text
 from casewright.files.atomic import write_text
@@ -133,7 +133,7 @@ def _require_destinations(outputs: list[PathLike | None], inputs: list[object]) 
 
 def _chosen(
     labels: LabelledSet, split: str | None, check: str | None
-) -> tuple[dict[str, Record], list[str]]:
+) -> tuple[dict[str, LabelledRecord], list[str]]:
     records = labels.in_split(split)
     if check is not None:
         names = {record.check_name for record in records.values() if record.check_name}
@@ -157,7 +157,7 @@ def _by_score(verdict: Judged | str, threshold: float) -> Judged | str:
     return verdict.replace(passed=verdict.score >= threshold)
 
 
-def _finding(id: str, record: Record, verdict: Judged | str) -> Finding | None:
+def _finding(id: str, record: LabelledRecord, verdict: Judged | str) -> FlaggedRecord | None:
     if isinstance(verdict, str):
         told: dict[str, Any] = {"kind": "unjudged", "score": None, "reason": verdict}
     elif verdict.passed != record.passed:
@@ -167,7 +167,7 @@ def _finding(id: str, record: Record, verdict: Judged | str) -> Finding | None:
         return None
     asked, said = record.exchange
     shown = {"input": asked, "output": said, "expect": record.asked, "notes": record.notes}
-    return Finding(id=id, check=record.check_name, **shown, **told)
+    return FlaggedRecord(id=id, check=record.check_name, **shown, **told)
 
 
 def _broken(found: Agreement, least: float | None, most: float | None) -> list[str]:

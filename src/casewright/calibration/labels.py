@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from casewright.cases.splits import splitter
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.core import TraceTurn, digest
-from casewright.core.labelled import LABELS_FORMAT, LabelledSet, Record
+from casewright.core.labelled import LABELS_FORMAT, LabelledRecord, LabelledSet
 from casewright.errors import CasewrightError, Problem, some
 from casewright.files.atomic import locked, require_writable
 from casewright.files.documents import (
@@ -68,11 +68,11 @@ def split_labels(
     """
     by_hash = splitter(train, validation, test, seed)
 
-    def question(id: str, record: Record) -> str:
+    def question(id: str, record: LabelledRecord) -> str:
         asked = record.trace.input if record.trace else record.input
         return digest((record.case or id) if asked is None else asked)
 
-    def change(labels: LabelledSet) -> list[Record]:
+    def change(labels: LabelledSet) -> list[LabelledRecord]:
         keyed = [(question(id, record), record) for id, record in labels.by_id().items()]
         settled = {} if overwrite else {key: r.split for key, r in keyed if r.split}
         return [
@@ -125,7 +125,7 @@ def _reply(turn: TraceTurn) -> dict[str, Any]:
 
 def edit_labels(
     path: Path,
-    change: Callable[[LabelledSet], list[Record]],
+    change: Callable[[LabelledSet], list[LabelledRecord]],
     *,
     save: PathLike | None = None,
     dry_run: bool = False,
@@ -221,7 +221,7 @@ def _from_rows(given: Iterable[Any], name: str) -> LabelledSet:
 
 
 def _checked(labels: LabelledSet) -> LabelledSet:
-    problems, catalogue = labels.problems(), Catalogue()
+    problems, catalogue = labels.problems(), CheckRegistry()
     for index, record in enumerate(labels.records):
         at = ("records", index, "expect")
         if other := record.expect.keys() - {*JUDGED_CHECKS}:

@@ -38,7 +38,7 @@ class BestThreshold(Agreement):
     balanced_accuracy: float
 
 
-class Finding(Model):
+class FlaggedRecord(Model):
     """A record to read."""
 
     id: str
@@ -72,8 +72,8 @@ class Calibration(TrueOnSuccess, Agreement):
     by_check: dict[str, Agreement]
     best_threshold: BestThreshold | None
     #: False passes first.
-    disagreements: list[Finding] = Field(repr=False)
-    unjudged: list[Finding] = Field(repr=False)
+    disagreements: list[FlaggedRecord] = Field(repr=False)
+    unjudged: list[FlaggedRecord] = Field(repr=False)
     judge_usage: ModelUsage | None
     broken_limits: list[str]
     warnings: list[str]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from decimal import ROUND_FLOOR, Context
 
-from casewright.calibration.result import Agreement, Calibration, Finding
+from casewright.calibration.result import Agreement, Calibration, FlaggedRecord
 from casewright.errors import count
 from casewright.reports.text import one_line, table
 from casewright.reports.wording import as_text
@@ -72,7 +72,7 @@ def _figures(found: Agreement) -> list[str]:
     ]
 
 
-def _finding_lines(finding: Finding) -> list[str]:
+def _finding_lines(finding: FlaggedRecord) -> list[str]:
     score = "" if finding.score is None else f", scored {finding.score:.2f}"
     parts = {
         "asked": finding.input,

@@ -12,11 +12,11 @@ from typing import Any
 
 from casewright.calibration.labels import JUDGED_CHECKS
 from casewright.cases.normalize import PLACEHOLDER
-from casewright.checks import Catalogue, Plan
+from casewright.checks import CaseChecks, CheckRegistry
 from casewright.checks.context import Context
 from casewright.core import CheckResult, Trial, canonical
 from casewright.core.judging import ModelSpec
-from casewright.core.labelled import Judged, LabelledSet, Record
+from casewright.core.labelled import Judged, LabelledRecord, LabelledSet
 from casewright.core.report import Report
 from casewright.errors import CasewrightError, Problem, count, some
 from casewright.files.documents import read_document
@@ -35,7 +35,7 @@ _CONCURRENCY = 8
 _NOTHING_TO_ASK = "it needs an `output` or `trace`, and a `reference` or `expect`"
 
 
-def require_judgeable(records: dict[str, Record], judge: Choice) -> None:
+def require_judgeable(records: dict[str, LabelledRecord], judge: Choice) -> None:
     """Before a model is loaded or paid."""
     if not any(record.asked and record.conversation for record in records.values()):
         hint = f"{_NOTHING_TO_ASK}; or take the verdicts from a run, with `calibrate REPORT LABELS`"
@@ -46,12 +46,12 @@ def require_judgeable(records: dict[str, Record], judge: Choice) -> None:
 
 
 def from_judge(
-    records: dict[str, Record],
+    records: dict[str, LabelledRecord],
     judge: Judge,
     meter: Meter,
     progress: Callable[[int, int], None] | None,
 ) -> Verdicts:
-    catalogue, verdicts = Catalogue(), Verdicts()
+    catalogue, verdicts = CheckRegistry(), Verdicts()
     pool = ThreadPoolExecutor(1 if isinstance(judge, LocalJudge) else _CONCURRENCY)
     try:
         asked = pool.map(lambda record: _ask(record, judge, catalogue, meter), records.values())
@@ -66,14 +66,16 @@ def from_judge(
     return verdicts
 
 
-def _ask(record: Record, judge: Judge, catalogue: Catalogue, meter: Meter) -> Judged | str:
+def _ask(
+    record: LabelledRecord, judge: Judge, catalogue: CheckRegistry, meter: Meter
+) -> Judged | str:
     """Through the check itself, so that what is measured is what a run does."""
     if not (record.asked and (trace := record.conversation) and trace.turns):
         return _NOTHING_TO_ASK
     last = len(trace.turns) - 1
     checks = [(last if record.turn else None, bound) for bound in catalogue.bind(record.asked)]
     context = Context(judge=judge, references=(*([] for _ in range(last)), record.reference))
-    results = Plan(checks, MAX_TIMEOUT_S, context).score(trace, meter)
+    results = CaseChecks(checks, MAX_TIMEOUT_S, context).score(trace, meter)
     rank = {"failed": 0, "error": 1, "passed": 2}
     return _verdict(min(results, key=lambda result: (rank[result.status], result.score or 0)))
 
@@ -84,7 +86,7 @@ def _verdict(result: CheckResult) -> Judged | str:
     return Judged(passed=result.status == "passed", score=result.score, reason=result.reason)
 
 
-def from_records(records: dict[str, Record]) -> tuple[str | None, Verdicts]:
+def from_records(records: dict[str, LabelledRecord]) -> tuple[str | None, Verdicts]:
     judges = {record.judged.judge for record in records.values() if record.judged}
     if not judges:
         hint = "name one, as in --judge local, or give a REPORT before the labels"
@@ -97,8 +99,8 @@ def from_records(records: dict[str, Record]) -> tuple[str | None, Verdicts]:
 
 
 def from_report(
-    records: dict[str, Record], source: Run, labels: LabelledSet, check: str | None
-) -> tuple[str | None, dict[str, Record], Verdicts]:
+    records: dict[str, LabelledRecord], source: Run, labels: LabelledSet, check: str | None
+) -> tuple[str | None, dict[str, LabelledRecord], Verdicts]:
     """The judge, the records with what the report adds to them, and the verdicts."""
     report = _judged_report(source, check)
     by_case = report.by_case()
@@ -148,7 +150,7 @@ def _mismatches(report: Report, labels: LabelledSet) -> list[Problem]:
 
 
 def _result_for(
-    record: Record, trials: list[Trial], check: str | None
+    record: LabelledRecord, trials: list[Trial], check: str | None
 ) -> tuple[Trial, CheckResult]:
     if not trials:
         raise CasewrightError("the report has no such case")
@@ -175,7 +177,7 @@ def _result_for(
     return found[0]
 
 
-def _is_about(record: Record, trial: Trial, result: CheckResult) -> bool:
+def _is_about(record: LabelledRecord, trial: Trial, result: CheckResult) -> bool:
     turns = trial.trace.turns[: result.turn] if trial.trace else []
     if not turns or (said := turns[-1].output) == (labelled := record.exchange[1]):
         return True

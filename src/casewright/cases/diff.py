@@ -16,7 +16,7 @@ _OPEN_MAPS = ("expect", "params", "metadata", "tools", "masking", "review", "sou
 
 
 @dataclass(frozen=True)
-class Change:
+class FieldChange:
     """One value that differs. `old` is `None` if it was added, and `new` if it was removed."""
 
     path: DataPath
@@ -38,10 +38,10 @@ class SuiteDiff:
 
     old: str
     new: str
-    settings: list[Change]
+    settings: list[FieldChange]
     added: list[str]
     removed: list[str]
-    changed: dict[str, list[Change]]
+    changed: dict[str, list[FieldChange]]
     unchanged: int
 
     def to_data(self) -> dict[str, Any]:
@@ -80,7 +80,7 @@ def _label(suite: Suite) -> str:
     return f"{suite.name}@{suite.version}" if suite.version else suite.name
 
 
-def _changes(old: Any, new: Any, path: DataPath = ()) -> Iterator[Change]:
+def _changes(old: Any, new: Any, path: DataPath = ()) -> Iterator[FieldChange]:
     if same(old, new):
         return
     if path and path[-1] in _OPEN_MAPS and len(path) == (3 if path[0] == "turns" else 1):
@@ -93,8 +93,8 @@ def _changes(old: Any, new: Any, path: DataPath = ()) -> Iterator[Change]:
             one, other = (items[n] if n < len(items) else _ABSENT for items in (old, new))
             yield from _changes(one, other, (*path, n))
     elif old is _ABSENT:
-        yield Change(path, "added", None, new)
+        yield FieldChange(path, "added", None, new)
     elif new is _ABSENT:
-        yield Change(path, "removed", old, None)
+        yield FieldChange(path, "removed", old, None)
     else:
-        yield Change(path, "changed", old, new)
+        yield FieldChange(path, "changed", old, new)

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from casewright.cases.expectations import ExpectationReader, Expected
 from casewright.cases.normalize import Wordings, gist_of, setting_of
-from casewright.cases.weakening import Standing
+from casewright.cases.weakening import BlockingRules
 from casewright.collector import collector_paused
 from casewright.core import Suite
 from casewright.core.packed import without
@@ -139,7 +139,7 @@ class _Member(NamedTuple):
     lineage: str
     disabled: bool
     accepted: bool
-    standing: Standing
+    standing: BlockingRules
     gist: str
     setting: str
     expected: Expected
@@ -159,7 +159,7 @@ def _members(suite: Suite, places: set[int]) -> dict[int, _Member]:
             case.lineage,
             case.disabled,
             case.review_status == "accepted",
-            Standing.of(case),
+            BlockingRules.of(case),
             gist_of(case),
             setting_of(case),
             reader.read(case),

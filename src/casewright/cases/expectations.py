@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from casewright.checks import Catalogue, budgets
+from casewright.checks import CheckRegistry, budgets
 from casewright.checks.values import as_json, as_list, composed
 from casewright.core import Case, Suite
 from casewright.errors import CasewrightError
@@ -30,13 +30,13 @@ def _as_main_option(value: Any) -> Any:
     return value if isinstance(value, str) else {"value": value}
 
 
-class Budget(NamedTuple):
+class UsageLimit(NamedTuple):
     #: Its turn, its name, and its options other than the amount.
     what: Hashable
     amount: float
     critical: bool
 
-    def covers(self, other: Budget) -> bool:
+    def covers(self, other: UsageLimit) -> bool:
         return (
             self.what == other.what
             and self.amount <= other.amount
@@ -48,7 +48,7 @@ class Expected(NamedTuple):
     #: The checks on what the agent says and does, each with its turn and options.
     results: frozenset[Hashable]
     #: The budgets. Their amounts are measured from recordings, and so seldom agree.
-    budgets: frozenset[Budget]
+    budgets: frozenset[UsageLimit]
     #: Those of `results` that are critical.
     critical: frozenset[Hashable]
 
@@ -64,7 +64,7 @@ class Expected(NamedTuple):
 class ExpectationReader:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
-        self._catalogue = Catalogue()
+        self._catalogue = CheckRegistry()
         self._read: dict[str, Expected] = {}
         self._budgets = {
             check.name
@@ -95,18 +95,18 @@ class ExpectationReader:
 
     def _expected(self, scopes: list[dict[str, Any]], recorded: str) -> Expected:
         results: dict[Hashable, bool] = {}
-        limits: set[Budget] = set()
+        limits: set[UsageLimit] = set()
         for turn, name, options, critical in self._uses(scopes):
             if name not in self._budgets:
                 key = turn, name, _hashable(options)
                 results[key] = critical or results.get(key, False)
             elif type(amount := options["value"]) in (int, float):
                 limits.add(
-                    Budget((turn, name, _hashable(options | {"value": 0})), amount, critical)
+                    UsageLimit((turn, name, _hashable(options | {"value": 0})), amount, critical)
                 )
             else:  # It may be relative to what was recorded.
                 what = turn, name, _hashable(options), recorded if "%" in str(amount) else ""
-                limits.add(Budget(what, 0, critical))
+                limits.add(UsageLimit(what, 0, critical))
         marked = frozenset(key for key, critical in results.items() if critical)
         return Expected(frozenset(results), frozenset(limits), marked)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from casewright.cases.recordings import Capture, order_of
+from casewright.cases.recordings import CapturedCase, order_of
 from casewright.cases.tool_survey import ToolSurvey
 from casewright.checks.effects import took_effect
 from casewright.checks.grounding.check import ungrounded
@@ -60,7 +60,7 @@ def known_values(trace: Trace) -> list[str]:
     return list(dict.fromkeys([*known, *ungrounded(trace.replace(history=history), known)]))
 
 
-def with_outcome(capture: Capture, known: ToolRules) -> Capture:
+def with_outcome(capture: CapturedCase, known: ToolRules) -> CapturedCase:
     """The capture with its tools' kinds guessed, and with the outcome of its example expected."""
     case, example = capture.case, capture.example
     if capture.tools is not None or not case.snapshot:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.checks.registry import Check
 from casewright.core import Case, Suite
 from casewright.errors import CasewrightError
@@ -61,6 +61,6 @@ def _with_options(name: str, old: Any, new: Any) -> Any:
 
 def _check_named(name: str) -> Check | None:
     try:
-        return Catalogue().named(name)
+        return CheckRegistry().named(name)
     except CasewrightError:  # One of the user's own, whose module has not been imported.
         return None

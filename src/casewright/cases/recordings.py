@@ -16,7 +16,7 @@ _TYPED_ERROR = re.compile(r"([A-Z]\w*|[\w.]+\.[A-Z]\w*)(?:: (.*))?", re.DOTALL)
 _MOST_AT_ONCE = 50
 
 
-class Capture(NamedTuple):
+class CapturedCase(NamedTuple):
     """A case, and the tool data of its recording that it does not keep.
 
     Masking needs that data: an address in a tool's result gives away the same one in a question.
@@ -30,7 +30,7 @@ class Capture(NamedTuple):
     example: Trace | None = None
 
     @classmethod
-    def of(cls, case: Case, calls: Sequence[Call], tools: ToolRules | None = None) -> Capture:
+    def of(cls, case: Case, calls: Sequence[Call], tools: ToolRules | None = None) -> CapturedCase:
         return cls(case, [[call.args, call.result] for call in calls], tools)
 
 

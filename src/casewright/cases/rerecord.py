@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from casewright.cases.identity import checks_of
 from casewright.cases.normalize import PLACEHOLDER
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.core import Case, Snapshot, SnapshotRef, canonical
 from casewright.errors import CasewrightError
 from casewright.privacy.disarming import FORBIDDING, with_fingerprints_read
@@ -70,7 +70,7 @@ def _still_forbidding(written: dict[str, Any], masked: dict[str, Any]) -> dict[s
             continue
         expect[name] = written[name]
         if with_fingerprints_read(masked.get(name), written[name]) != written[name]:
-            spelt_out = Catalogue().named(name).spelt_out
+            spelt_out = CheckRegistry().named(name).spelt_out
             uses = spelt_out(written[name]) + (spelt_out(masked[name]) if name in masked else [])
             expect[name] = list({canonical(use): use for use in uses}.values())
     return expect

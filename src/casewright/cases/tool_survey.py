@@ -8,7 +8,7 @@ from casewright.cases.identity import checks_of
 from casewright.cases.prose import ArgumentValues
 from casewright.cases.recordings import calls_by_parent
 from casewright.cases.tool_kinds import kind_by_name
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.core import Call, Snapshot, Suite, Trace
 from casewright.core.suite import ToolRules
 from casewright.runtime.intercept.arguments import leaves
@@ -109,7 +109,7 @@ def extended(rules: ToolRules, more: ToolRules) -> ToolRules:
 def pinned_arguments(suite: Suite) -> set[tuple[str, str]]:
     """The tools and arguments that a suite's `effects` name. To ignore one would weaken them."""
     expects = [suite.expect, *(e for case in suite.cases for e in checks_of(case))]
-    check = Catalogue().named("effects")
+    check = CheckRegistry().named("effects")
     return {
         (effect.tool, path)
         for expect in expects

@@ -26,7 +26,7 @@ DISARMED_HINT = (
 )
 
 
-class Standing(NamedTuple):
+class BlockingRules(NamedTuple):
     """What decides whether a case's failure blocks a build."""
 
     runs: bool
@@ -37,7 +37,7 @@ class Standing(NamedTuple):
     labels: tuple[frozenset[str], str | None, str | None]
 
     @classmethod
-    def of(cls, case: Case) -> Standing:
+    def of(cls, case: Case) -> BlockingRules:
         held = case.quarantine
         until = parse_time(held.until) if held and held.in_force else None
         # A variant's own tags say where it came from, and not which builds it belongs to.
@@ -50,7 +50,7 @@ class Standing(NamedTuple):
     def in_quarantine(self) -> bool:
         return self.until is not None
 
-    def lost_in(self, other: Standing, *, labels: bool = True) -> str:
+    def lost_in(self, other: BlockingRules, *, labels: bool = True) -> str:
         """How a failure could block a build with this standing, and not with the `other`."""
         if not self.runs:
             return ""
@@ -82,7 +82,7 @@ def weakenings(before: Suite, after: Suite) -> Iterator[Problem]:
             gone.append(case)
         elif not (same_settings and (now is case or now == case)):
             # Masking rewrites a tag that holds personal data.
-            if how := Standing.of(case).lost_in(Standing.of(now), labels=False):
+            if how := BlockingRules.of(case).lost_in(BlockingRules.of(now), labels=False):
                 yield _about(case, how)
             if after.repetitions_of(now) < before.repetitions_of(case):
                 yield _about(case, "it would get fewer trials")
@@ -94,9 +94,9 @@ def weakenings(before: Suite, after: Suite) -> Iterator[Problem]:
     for case in after.cases if gone else ():
         twins[gist_of(case), setting_of(case), new.read(case).results].append(case)
     for case in gone:
-        expected, standing = old.read(case), Standing.of(case)
+        expected, standing = old.read(case), BlockingRules.of(case)
         if not any(
-            new.read(twin).covers(expected) and not standing.lost_in(Standing.of(twin))
+            new.read(twin).covers(expected) and not standing.lost_in(BlockingRules.of(twin))
             for twin in twins[gist_of(case), setting_of(case), expected.results]
         ):
             yield _about(case, "it would go, and no other case takes its place")

@@ -12,13 +12,13 @@ from casewright.checks import (
     unmapped,
 )
 from casewright.checks.grounding import check as grounding
-from casewright.checks.registry import BoundCheck, Catalogue, check
-from casewright.checks.scoring import Plan, plan_for, status_of
+from casewright.checks.registry import BoundCheck, CheckRegistry, check
+from casewright.checks.scoring import CaseChecks, plan_for, status_of
 
 __all__ = [
     "BoundCheck",
-    "Catalogue",
-    "Plan",
+    "CaseChecks",
+    "CheckRegistry",
     "budgets",
     "check",
     "closeness",

@@ -30,7 +30,7 @@ class Context(NamedTuple):
 NO_CONTEXT = Context()
 
 
-class Part(NamedTuple):
+class PartResult(NamedTuple):
     """One of the several results of a check. Text in place of a verdict says why there is none."""
 
     name: str | None

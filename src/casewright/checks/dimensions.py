@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from casewright.checks.context import Part
+from casewright.checks.context import PartResult
 from casewright.checks.values import Word, as_list, can_fail
 from casewright.core import Model, Verdict
 from casewright.errors import suggest_or_list
@@ -87,13 +87,13 @@ Dimensions = Annotated[
 
 def part_for(
     name: str, own: Dimension, default: Dimension, marks: dict[int, Mark], doubt: str | None
-) -> Part:
+) -> PartResult:
     """`marks` has one for each turn, by number, unless `doubt` says why the rest have none."""
     limits = own if own.min or own.average else default
     least = limits.min or (None if limits.average else DEFAULT_THRESHOLD)
     too_low = bool(least and any(mark.score < least for mark in marks.values()))
     if doubt and not too_low:
-        return Part(name, f"{name}: {doubt}")
+        return PartResult(name, f"{name}: {doubt}")
     turn, worst = min(marks.items(), key=lambda entry: entry[1].score)
     mean = round(sum(mark.score for mark in marks.values()) / len(marks), 10)
     where = f" in turn {turn}" if len(marks) > 1 or doubt else ""
@@ -105,4 +105,4 @@ def part_for(
         lowest = f" (lowest{where})" if where and not least else ""
         found.append(f"averaged {mean:.3g} of 5{lowest}, and needs {limits.average:g}")
     reason = f"{name} {'; it '.join(found)}: {worst.reason or 'the judge gave no reason'}"
-    return Part(name, Verdict(not (too_low or low_mean), reason, as_fraction(mean)), (turn,))
+    return PartResult(name, Verdict(not (too_low or low_mean), reason, as_fraction(mean)), (turn,))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from casewright.checks.context import NO_CONTEXT, Context, Part
+from casewright.checks.context import NO_CONTEXT, Context, PartResult
 from casewright.checks.dimensions import Dimension, Dimensions, Threshold, part_for
 from casewright.checks.registry import built_in
 from casewright.checks.values import Word, Words, is_on, quote, quote_all
@@ -95,18 +95,20 @@ def answer(
     return Verdict(passed, reason, found.score)
 
 
-def _found(trace: Trace, prompt: str, subject: str, context: Context, negate: bool = False) -> Part:
+def _found(
+    trace: Trace, prompt: str, subject: str, context: Context, negate: bool = False
+) -> PartResult:
     try:
         found = _judge(context).finding(trace, prompt, subject, context.meter)
     except MissingEvidence as error:
-        return Part(subject, f"{quote(subject)}: {error}")
+        return PartResult(subject, f"{quote(subject)}: {error}")
     verdict = verdict_of(found, negate=negate)
     turns = tuple(len(context.earlier) + turn for turn in sorted(set(found.turns)))
     where = ""
     if turns and len(trace.turns) > 1:
         where = f" (turn{'s' * (len(turns) > 1)} {', '.join(map(str, turns))})"
     reason = f"{'not ' * negate}{quote(subject)}{where}: {verdict.reason}"
-    return Part(subject, Verdict(verdict.passed, reason, verdict.score), turns)
+    return PartResult(subject, Verdict(verdict.passed, reason, verdict.score), turns)
 
 
 @built_in(judged=True)
@@ -116,7 +118,7 @@ def assertions(
     value: Words,
     negate: Annotated[bool, Field(strict=True)] = False,
     context: Context = NO_CONTEXT,
-) -> list[Part]:
+) -> list[PartResult]:
     """Each sentence in `value` is true of the conversation and its tool calls.
 
     Each has a result of its own, with the turns that show it. With `negate`, each must be false.
@@ -136,7 +138,7 @@ def goal_met(
         Annotated[bool, Field(strict=True)] | Word, AfterValidator(_goal_or_on)
     ] = True,
     context: Context = NO_CONTEXT,
-) -> list[Part]:
+) -> list[PartResult]:
     """The user reached the `goal` of the case's `simulate`, or the goal written in `value`.
 
     A simulated user who gave up, or ran out of turns, has not.
@@ -152,7 +154,9 @@ def goal_met(
         if trace.simulation.ended == "cut_short":
             raise MissingEvidence(trace.simulation.ending)
         if unmet := trace.simulation.unmet:
-            return [Part(None, Verdict(False, f"{quote(goal)}: {unmet}"), (len(trace.turns),))]
+            return [
+                PartResult(None, Verdict(False, f"{quote(goal)}: {unmet}"), (len(trace.turns),))
+            ]
     return [_found(trace, GOAL, goal, context)._replace(name=None)]
 
 
@@ -164,7 +168,7 @@ def dimensions(
     min: Threshold | None = None,
     average: Threshold | None = None,
     context: Context = NO_CONTEXT,
-) -> list[Part]:
+) -> list[PartResult]:
     """Every reply is scored from 1 to 5 on each dimension in `value`, a list of names or a map.
 
     Built in are correctness, helpfulness, accuracy, relevance, clarity and politeness; any other

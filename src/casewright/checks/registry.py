@@ -238,7 +238,7 @@ def built_in_checks() -> list[Check]:
     return list(_built_in.values())
 
 
-class Catalogue:
+class CheckRegistry:
     """The checks that one suite can name, and the judge of those that need one."""
 
     def __init__(self, imports: Iterable[ModuleType] = ()) -> None:

@@ -9,9 +9,9 @@ from copy import deepcopy
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from casewright.checks.context import NO_CONTEXT, Context, Part
+from casewright.checks.context import NO_CONTEXT, Context, PartResult
 from casewright.checks.privacy import with_rules
-from casewright.checks.registry import BoundCheck, Catalogue
+from casewright.checks.registry import BoundCheck, CheckRegistry
 from casewright.core import Case, CheckResult, Status, Suite, Trace, Verdict
 from casewright.errors import MissingEvidence, count
 from casewright.runtime.intercept.fingerprints import has_fingerprint, with_real_values
@@ -26,7 +26,7 @@ NOT_CHECKED = "not checked"
 _LONGEST_REASON = 10_000
 
 
-class Plan(NamedTuple):
+class CaseChecks(NamedTuple):
     """A case's checks in order, each with the index of its turn, or `None` for the whole case."""
 
     checks: list[tuple[int | None, BoundCheck]]
@@ -60,7 +60,7 @@ class Plan(NamedTuple):
             for part in self._violation(bound, trace, index)
         ]
 
-    def _violation(self, bound: BoundCheck, trace: Trace, index: int | None) -> list[Part]:
+    def _violation(self, bound: BoundCheck, trace: Trace, index: int | None) -> list[PartResult]:
         if bound.stands_alone:
             parts = self._run(bound, trace.replace(error=None), index, None, partial=True)
             if any(isinstance(p.verdict, Verdict) and not p.verdict.passed for p in parts):
@@ -77,7 +77,7 @@ class Plan(NamedTuple):
 
     def _parts(
         self, bound: BoundCheck, trace: Trace, index: int | None, meter: Meter | None
-    ) -> list[Part]:
+    ) -> list[PartResult]:
         is_cut = trace.error and not (index is not None and _is_answered(trace, index))
         if is_cut and bound.stands_alone:
             return self._violation(bound, trace, index)
@@ -90,7 +90,7 @@ class Plan(NamedTuple):
         index: int | None,
         meter: Meter | None,
         partial: bool = False,
-    ) -> list[Part]:
+    ) -> list[PartResult]:
         check, options = bound.check, bound.options
         try:
             seen = _view(trace, index, check.name)
@@ -110,7 +110,7 @@ class Plan(NamedTuple):
             return _undecided(bound, str(error))
         except Exception as error:
             return _undecided(bound, f"the check raised {describe_error(error)}")
-        return found if isinstance(found, list) else [Part(None, found)]
+        return found if isinstance(found, list) else [PartResult(None, found)]
 
 
 def _said_and_done(trace: Trace) -> list[Any]:
@@ -121,13 +121,13 @@ def _is_answered(trace: Trace, index: int) -> bool:
     return index < len(trace.turns) and trace.turns[index].answered
 
 
-def _undecided(bound: BoundCheck, reason: str) -> list[Part]:
+def _undecided(bound: BoundCheck, reason: str) -> list[PartResult]:
     has_parts = bound.check.name in ("assertions", "dimensions")
-    return [Part(name, reason) for name in (bound.options["value"] if has_parts else [None])]
+    return [PartResult(name, reason) for name in (bound.options["value"] if has_parts else [None])]
 
 
 @lru_cache(256)  # Most results are the same few passes, which trials can share.
-def _result(name: str, critical: bool, index: int | None, part: Part) -> CheckResult:
+def _result(name: str, critical: bool, index: int | None, part: PartResult) -> CheckResult:
     verdict = part.verdict
     if isinstance(verdict, str):
         status, score, reason = "error", None, verdict
@@ -149,7 +149,7 @@ def _result(name: str, critical: bool, index: int | None, part: Part) -> CheckRe
     )
 
 
-def plan_for(suite: Suite, case: Case, catalogue: Catalogue) -> Plan:
+def plan_for(suite: Suite, case: Case, catalogue: CheckRegistry) -> CaseChecks:
     checks: list[tuple[int | None, BoundCheck]] = [
         (index, bound)
         for index, turn in enumerate(case.turns)
@@ -160,7 +160,7 @@ def plan_for(suite: Suite, case: Case, catalogue: Catalogue) -> Plan:
     references = _references(case, checks) if catalogue.judge else ()
     context = Context(case, catalogue.judge, references, tools=suite.tools.policy)
     expected = [suite.expect, case.expect, *(turn.expect for turn in case.turns)]
-    return Plan(checks, suite.timeout_s, context, has_fingerprint(expected))
+    return CaseChecks(checks, suite.timeout_s, context, has_fingerprint(expected))
 
 
 def _references(case: Case, checks: list[tuple[int | None, BoundCheck]]) -> tuple[list[str], ...]:

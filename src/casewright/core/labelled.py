@@ -29,7 +29,7 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-class Record(Model):
+class LabelledRecord(Model):
     """One answer or conversation, what was asked of it, and a person's verdict."""
 
     id: Name | None = None
@@ -88,9 +88,9 @@ class LabelledSet(Model):
     suite: Name | None = None
     suite_version: Name | None = None
     metadata: JsonMap = Field(default_factory=dict)
-    records: list[Record] = Field(repr=False)
+    records: list[LabelledRecord] = Field(repr=False)
 
-    def by_id(self) -> dict[str, Record]:
+    def by_id(self) -> dict[str, LabelledRecord]:
         """A record with no id goes by its place, counted from 1."""
         return {record.id or f"#{n}": record for n, record in enumerate(self.records, 1)}
 
@@ -138,7 +138,7 @@ class LabelledSet(Model):
             "tags": counted([tag for record in self.records for tag in record.tags]),
         }
 
-    def in_split(self, split: str | None) -> dict[str, Record]:
+    def in_split(self, split: str | None) -> dict[str, LabelledRecord]:
         """The records of a split, or all of them, by id."""
         chosen = {id: r for id, r in self.by_id().items() if split in (None, r.split)}
         if split and not chosen:

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Iterator, Mapping, Sequence
 
 from casewright.core import packed
-from casewright.core.packed import Packed, Shelf
+from casewright.core.packed import Packed, PackedItems
 from casewright.core.trial import TRIALS, Trial
 
 
@@ -16,7 +16,7 @@ class NumberedTrials(Mapping[int, Trial]):
     def __init__(self) -> None:
         #: Until there are very many. Then all are on the shelf.
         self._plain: dict[int, Trial] = {}
-        self._shelf: Shelf[Trial] | None = None
+        self._shelf: PackedItems[Trial] | None = None
         #: For each position, its number on the shelf, or -1.
         self._numbers = array("q")
         self._length = 0
@@ -29,12 +29,14 @@ class NumberedTrials(Mapping[int, Trial]):
             return
         self._plain[position] = trial
         if self._length > packed.PACK_PAST:
-            shelf = Shelf(TRIALS)
+            shelf = PackedItems(TRIALS)
             for early in sorted(self._plain):
                 self._shelve(shelf, early, self._plain[early], None)
             self._shelf, self._plain = shelf, {}
 
-    def _shelve(self, shelf: Shelf[Trial], position: int, trial: Trial, line: bytes | None) -> None:
+    def _shelve(
+        self, shelf: PackedItems[Trial], position: int, trial: Trial, line: bytes | None
+    ) -> None:
         self._numbers.extend([-1] * (position + 1 - len(self._numbers)))
         self._numbers[position] = shelf.add(trial, line)
 

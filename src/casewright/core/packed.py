@@ -31,7 +31,7 @@ class Codec(NamedTuple, Generic[T]):
     name: Callable[[T], str]
 
 
-class Shelf(Generic[T]):
+class PackedItems(Generic[T]):
     """Items by the order in which they came. It only grows, so views of it never change."""
 
     def __init__(self, codec: Codec[T]) -> None:
@@ -57,9 +57,9 @@ class Shelf(Generic[T]):
             self._filling, self._filled_bytes = [], 0
         return number
 
-    def copy(self) -> Shelf[T]:
+    def copy(self) -> PackedItems[T]:
         """One that can grow apart from this. They share the compressed chunks."""
-        other = Shelf(self.codec)
+        other = PackedItems(self.codec)
         vars(other).update({name: copy(value) for name, value in vars(self).items()})
         return other
 
@@ -88,7 +88,7 @@ class Shelf(Generic[T]):
 class Packed(Sequence[T]):
     """Some of a shelf's items, read-only. Each reading builds a new, equal object."""
 
-    def __init__(self, shelf: Shelf[T], numbers: Iterable[int]) -> None:
+    def __init__(self, shelf: PackedItems[T], numbers: Iterable[int]) -> None:
         self.shelf, self.numbers = shelf, array("I", numbers)
 
     def __len__(self) -> int:
@@ -138,7 +138,7 @@ def gathered(items: Iterable[T], codec: Codec[T]) -> Sequence[T]:
     items = iter(items)
     if len(first := list(islice(items, PACK_PAST + 1))) <= PACK_PAST:
         return first
-    shelf, items = Shelf(codec), chain(iter(first), items)
+    shelf, items = PackedItems(codec), chain(iter(first), items)
     del first
     return Packed(shelf, map(shelf.add, items))
 

@@ -93,7 +93,7 @@ class _Results:
         return _tally(self._statuses) | {"mean_score": mean, "scored": scored}
 
 
-class _Usage:
+class _UsageTotal:
     """Not `+`, which would build a model for each trial."""
 
     def __init__(self) -> None:
@@ -120,7 +120,7 @@ def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
     checks, dimensions = defaultdict[str, _Results](_Results), defaultdict[str, _Results](_Results)
     tags = defaultdict[str, Counter[str]](Counter)
     latencies, costs, extra = array("d"), array("d"), array("d")
-    judged, simulated, quarantined = _Usage(), _Usage(), 0
+    judged, simulated, quarantined = _UsageTotal(), _UsageTotal(), 0
     for trials in cases:
         counted, passed, in_quarantine = 0, 0, False
         for trial in trials:

@@ -24,7 +24,7 @@ def splice(text: str, old: Any, new: Any, cases: list[Any] | None = None) -> str
     """`cases` is the list in `new` whose items are matched by id."""
     start, end = skip(_SEPARATORS, text, 0), len(text.rstrip())
     indent = re.search(r"\n([ \t]+)\S", text)
-    splicer = _Splicer(text, indent[1] if indent else "  ", cases)
+    splicer = _JsonSplicer(text, indent[1] if indent else "  ", cases)
     return text[:start] + splicer.value(start, end, old, new, "\n" in text.strip()) + text[end:]
 
 
@@ -52,7 +52,7 @@ def _is_tight(text: str) -> bool:
     return colon >= 0 and text[colon + 2 : colon + 3] != " "
 
 
-class _Splicer:
+class _JsonSplicer:
     def __init__(self, text: str, indent: str, cases: list[Any] | None) -> None:
         self._text, self._indent, self._cases = text, indent, cases
 

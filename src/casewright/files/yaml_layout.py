@@ -31,7 +31,7 @@ _COMMENT = re.compile(r"#[^\r\n]*")
 
 
 @dataclass(slots=True)
-class Node:
+class YamlNode:
     start: int
     end: int
     #: `block`, `flow`, `alias`, a scalar's quote or indicator, or nothing.
@@ -43,17 +43,17 @@ class Node:
     linked: bool = False
     #: Just inside the opening bracket, in flow style.
     inside: int = 0
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[YamlEntry] = field(default_factory=list)
 
 
-class Entry(NamedTuple):
+class YamlEntry(NamedTuple):
     """A list's item, or a map's key with its value."""
 
     key: str
     start: int
     #: Just after the dash or colon.
     mark: int
-    node: Node
+    node: YamlNode
 
 
 def merged_from(value: Any) -> dict[str, Any]:
@@ -90,25 +90,27 @@ class Layout:
         """Just after the line break."""
         return self.text.find("\n", position) + 1 or len(self.text)
 
-    def column(self, entry: Entry) -> int:
+    def column(self, entry: YamlEntry) -> int:
         return entry.start - self.line_start(entry.start)
 
-    def stop(self, entry: Entry) -> int:
+    def stop(self, entry: YamlEntry) -> int:
         """The end of an entry's lines, with the comments below it that are indented further."""
         deeper = re.compile(rf"(?:(?:[ \t\r]*+\n)*+[ \t]{{{self.column(entry) + 1},}}+#.*\n)*+")
         return skip(deeper, self.text, self.line_end(entry.node.end))
 
-    def _node(self, event: Any) -> Node:
+    def _node(self, event: Any) -> YamlNode:
         start, end = event.start_mark.index, event.end_mark.index
         if type(event) is AliasEvent:
-            return Node(start, end, "alias", self._anchors[str(event.anchor)], event.anchor, True)
+            return YamlNode(
+                start, end, "alias", self._anchors[str(event.anchor)], event.anchor, True
+            )
         node = self._scalar(event) if type(event) is ScalarEvent else self._collection(event)
         if event.anchor:
             node.anchor, node.linked = event.anchor, True
             self._anchors[event.anchor] = node.value
         return node
 
-    def _scalar(self, event: Any) -> Node:
+    def _scalar(self, event: Any) -> YamlNode:
         start, end = event.start_mark.index, event.end_mark.index
         body = min(skip(_PROPERTIES, self.text, start), end) if event.anchor or event.tag else start
         if event.style in ("|", ">"):
@@ -118,12 +120,12 @@ class Layout:
         if body < end:
             self._scalars.append((body, end))
         value = event.value if event.style or event.tag else plain_value(event.value)
-        return Node(start, end, event.style or "", value)
+        return YamlNode(start, end, event.style or "", value)
 
-    def _collection(self, event: Any) -> Node:
+    def _collection(self, event: Any) -> YamlNode:
         text, is_map, flow = self.text, type(event) is MappingStartEvent, event.flow_style
         end = event.end_mark.index
-        node = Node(event.start_mark.index, end, "flow" if flow else "block", inside=end)
+        node = YamlNode(event.start_mark.index, end, "flow" if flow else "block", inside=end)
         if flow and is_map and text[end - 1] != "{":
             node.style = ""  # `[a: 1]` holds a map with no braces, which is replaced whole.
         elif not (flow or is_map or text[end] == "-"):
@@ -138,7 +140,7 @@ class Layout:
             child = self._node(event)
             if child.start == child.end:
                 child.start = child.end = mark
-            node.entries.append(Entry(key, start, mark, child))
+            node.entries.append(YamlEntry(key, start, mark, child))
             node.linked |= child.linked
             end = child.end
         node.end = event.end_mark.index if node.style == "flow" else end

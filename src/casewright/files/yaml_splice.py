@@ -16,7 +16,7 @@ from casewright.files import yaml_writer
 from casewright.files.flow_splice import rejoin, skip
 from casewright.files.matching import id_of, match_by_id, match_items, match_keys, same
 from casewright.files.yaml_cuts import hash_cuts
-from casewright.files.yaml_layout import MERGE, Entry, Layout, Node, merged_from
+from casewright.files.yaml_layout import MERGE, Layout, YamlEntry, YamlNode, merged_from
 
 _BLANK_LINES = re.compile(r"(?:[ \t\r]*+\n)*+")
 _COMMENT_LINES = re.compile(r"(?:[ \t\r]*+(?:#.*)?\n)*+")
@@ -25,7 +25,7 @@ _LINE_BEGINNING = re.compile(r"^(?=[^\r\n])", re.MULTILINE)
 
 def splice(text: str, new: Any, cases: list[Any] | None, written: Mapping[str, str]) -> str:
     """`cases` is the list in `new` whose items are matched by id. `written` has text for some."""
-    return _Splicer(Layout(text), cases, written).document(new)
+    return _YamlSplicer(Layout(text), cases, written).document(new)
 
 
 def excerpts(text: str, wanted: Mapping[str, Any], whole: bool) -> dict[str, str]:
@@ -36,7 +36,7 @@ def excerpts(text: str, wanted: Mapping[str, Any], whole: bool) -> dict[str, str
     layout = Layout(text)
     node = next((entry.node for entry in layout.root.entries if entry.key == "cases"), layout.root)
     return {
-        id: _Splicer(layout, None, {}).excerpt(node, index, wanted[id], whole)
+        id: _YamlSplicer(layout, None, {}).excerpt(node, index, wanted[id], whole)
         for index, entry in enumerate(node.entries)
         if (id := id_of(entry.node.value)) in wanted
     }
@@ -59,7 +59,7 @@ def _lines(comments: list[str], column: int) -> str:
     return "".join(f"{' ' * column}{comment}\n" for comment in comments)
 
 
-def _quoted_like(node: Node, value: Any) -> str | None:
+def _quoted_like(node: YamlNode, value: Any) -> str | None:
     """Text in the quotes that `node` has, if it has any."""
     if not (isinstance(value, str) and value.isprintable() and node.style in ("'", '"')):
         return None
@@ -68,7 +68,7 @@ def _quoted_like(node: Node, value: Any) -> str | None:
     return "'" + value.replace("'", "''") + "'"
 
 
-class _Splicer:
+class _YamlSplicer:
     def __init__(self, layout: Layout, cases: list[Any] | None, written: Mapping[str, str]) -> None:
         self._layout, self._text = layout, layout.text
         self._cases, self._written = cases, written
@@ -88,7 +88,7 @@ class _Splicer:
         rest = text[: root.start] + _lines(self._comments(root.start, len(text)), 0)
         return rest.rstrip(" ") + "".join(self._new_case(case, 0) for case in new)
 
-    def excerpt(self, node: Node, index: int, new: Any, whole: bool) -> str:
+    def excerpt(self, node: YamlNode, index: int, new: Any, whole: bool) -> str:
         layout, entry, later = (
             self._layout,
             node.entries[index],
@@ -108,7 +108,7 @@ class _Splicer:
         below = self._comments(layout.stop(entry), len(self._text)) if whole and not later else []
         return _lines(self._comments(start, end), 0) + item + _lines(below, 0)
 
-    def _plan(self, node: Node, new: Any) -> list[tuple[int | None, str | None, Any]]:
+    def _plan(self, node: YamlNode, new: Any) -> list[tuple[int | None, str | None, Any]]:
         """The entries to write: each one's old index, its key and its value."""
         if isinstance(new, list):
             match = match_by_id if new is self._cases else match_items
@@ -126,14 +126,14 @@ class _Splicer:
                 }
         return [(index, key, new[key]) for index, key in match_keys(keys, new)]
 
-    def _as_it_stands(self, node: Node) -> Any:
+    def _as_it_stands(self, node: YamlNode) -> Any:
         if node.style == "alias":
             return self._anchors.get(node.anchor or "")
         if isinstance(node.value, list):
             return [self._as_it_stands(entry.node) for entry in node.entries]
         return node.value
 
-    def _stays(self, node: Node, new: Any) -> bool:
+    def _stays(self, node: YamlNode, new: Any) -> bool:
         """Whether the text of `node` says `new`. It is then taken to have been written."""
         if node.style == "alias":
             return node.anchor in self._anchors and same(self._anchors[node.anchor], new)
@@ -142,14 +142,14 @@ class _Splicer:
         self._note_anchor(node, new)
         return True
 
-    def _note_anchor(self, node: Node, new: Any) -> None:
+    def _note_anchor(self, node: YamlNode, new: Any) -> None:
         if node.anchor:
             self._anchors[node.anchor] = new
 
     def _comments(self, start: int, end: int) -> list[str]:
         return [match[0] for match in self._layout.comments(start, end)]
 
-    def _block(self, node: Node, new: Any, start: int) -> str:
+    def _block(self, node: YamlNode, new: Any, start: int) -> str:
         """The lines from `start` to the end of a block list or map."""
         layout, entries = self._layout, node.entries
         column, are_cases = layout.column(entries[0]), new is self._cases
@@ -192,7 +192,7 @@ class _Splicer:
         self._note_anchor(node, new)
         return opening + "".join(parts) + (left.rstrip() + "\n" if left else "")
 
-    def _entry(self, entry: Entry, new: Any) -> str:
+    def _entry(self, entry: YamlEntry, new: Any) -> str:
         """The lines of one entry of a block."""
         layout, text, node = self._layout, self._text, entry.node
         column, stop = layout.column(entry), layout.stop(entry)
@@ -219,7 +219,7 @@ class _Splicer:
         head = margin + text[entry.start : first.start]
         return above + head + lines[comments + layout.column(first) :] + rest
 
-    def _rewritten(self, entry: Entry, new: Any) -> str:
+    def _rewritten(self, entry: YamlEntry, new: Any) -> str:
         """An entry with its value written afresh."""
         layout, text, node = self._layout, self._text, entry.node
         column, stop, below = layout.column(entry), layout.stop(entry), layout.line_end(entry.mark)
@@ -256,7 +256,7 @@ class _Splicer:
             return _LINE_BEGINNING.sub(" " * column, self._written[id_of(case)])
         return self._new_entry(None, case, column)
 
-    def _inline(self, node: Node, new: Any) -> str:
+    def _inline(self, node: YamlNode, new: Any) -> str:
         """The text that takes the place of a value in flow style."""
         text, entries = self._text, node.entries
         if self._stays(node, new):

@@ -21,7 +21,7 @@ class _Approval(Model):
     checks: list[ApprovalCheck] = Field(default_factory=list)
 
 
-class _Record(Model):
+class _VersionRecord(Model):
     model_config = ConfigDict(extra="ignore")
 
     schema_version: Literal["1.0"] = "1.0"
@@ -42,7 +42,7 @@ def is_record(data: Any) -> bool:
 
 def version_in(document: Document) -> Version:
     """The record, if its hashes hold. Its `suite` is still in the form that AgenticLens wrote."""
-    record = document.parse_as(_Record)
+    record = document.parse_as(_VersionRecord)
     sealed = {key: value for key, value in document.data.items() if key != "record_sha256"}
     cases = record.suite.get("cases")
     if digest(document.data["suite"]) != record.content_sha256:

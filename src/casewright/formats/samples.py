@@ -35,7 +35,7 @@ class _Span(Model):
         return next((str(name) for name in (self.tool_name, *named, own) if name), None)
 
 
-class _Summary(Model):
+class _SampleTrace(Model):
     """The trace of an agentic-evals sample, or a whole AgenticLens run."""
 
     model_config = ConfigDict(extra="ignore")
@@ -88,7 +88,7 @@ class _Usage(Model):
     cost_usd: Amount | None = None
 
 
-class _Reply(Model):
+class _SampleReply(Model):
     output: Json
     tool_calls: list[_ListedCall | Name] | None = None
     #: A list has one entry for each model call. A single map holds the totals.
@@ -96,18 +96,18 @@ class _Reply(Model):
     latency_ms: Amount | None = None
 
 
-class Sample(_Reply):
+class Sample(_SampleReply):
     case_id: Name
     output: Json = None
     #: Each reply of a conversation, in place of `output`.
-    turns: list[_Reply] = Field(default_factory=list)
+    turns: list[_SampleReply] = Field(default_factory=list)
     error: Text | None = None
-    trace: _Summary | None = None
+    trace: _SampleTrace | None = None
     metadata: JsonMap = Field(default_factory=dict)
 
     def as_trace(self, inputs: list[Any]) -> Trace:
         """The sample as a trace of a case whose turns have these inputs."""
-        summary = self.trace or _Summary()
+        summary = self.trace or _SampleTrace()
         if self.turns:
             turns = [_turn(reply) for reply in self.turns]
         else:
@@ -123,7 +123,7 @@ class Sample(_Reply):
         )
 
 
-def _turn(reply: _Reply) -> TraceTurn:
+def _turn(reply: _SampleReply) -> TraceTurn:
     calls = [
         Call(name=call, has_result=False)
         if isinstance(call, str)
@@ -146,7 +146,7 @@ def _turn(reply: _Reply) -> TraceTurn:
     )
 
 
-def _from_summary(summary: _Summary) -> dict[str, Any]:
+def _from_summary(summary: _SampleTrace) -> dict[str, Any]:
     cost = summary.cost_usd
     return {
         "tool_calls": summary.spans and [_call(span) for span in summary.spans if span.tool],

@@ -18,7 +18,7 @@ from typing import Any
 
 from casewright.cases.identity import fingerprint, is_same_case
 from casewright.cases.outcome_checks import with_outcome
-from casewright.cases.recordings import Capture
+from casewright.cases.recordings import CapturedCase
 from casewright.cases.tool_survey import additions, extended, pinned_arguments, without_ignoring
 from casewright.cases.weakening import disarmed
 from casewright.core import Case, Suite
@@ -42,7 +42,7 @@ from casewright.suites.mask import masker_for
 from casewright.suites.project_settings import starting_settings, with_defaults
 from casewright.suites.validate import catalogue_of, require_valid
 
-NewCases = Iterable[Case | Capture]
+NewCases = Iterable[Case | CapturedCase]
 Finish = Callable[[Case], Case]
 
 _MOST_FINDINGS = 1000
@@ -245,7 +245,7 @@ class _Adder:
         rules, pinned = suite.tools, pinned_arguments(suite)
         for given in cases:
             capture = with_outcome(
-                given if isinstance(given, Capture) else Capture(given, []), rules
+                given if isinstance(given, CapturedCase) else CapturedCase(given, []), rules
             )
             in_ids: list[Finding] = []
             if masker and capture.case.id not in present:
@@ -338,7 +338,7 @@ class _Adder:
 
 
 def masked_capture(
-    capture: Capture, masker: PIIMasker | None, suite: Suite | None = None
+    capture: CapturedCase, masker: PIIMasker | None, suite: Suite | None = None
 ) -> tuple[Case, list[Finding]]:
     """The unkept data goes through the masker as part of the case, and is then taken out."""
     case, unkept = capture.case, capture.unkept

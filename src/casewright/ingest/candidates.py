@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from casewright.cases.recordings import Capture
+from casewright.cases.recordings import CapturedCase
 from casewright.core import Case, Suite, Trace
 from casewright.errors import CasewrightError, Problem
 from casewright.formats.feedback import read_feedback
@@ -18,12 +18,12 @@ from casewright.formats.tables.options import ImportOptions
 from casewright.formats.traces import Unreadable, read_traces
 from casewright.ingest import feedback
 from casewright.ingest.add_cases import Added, Destination, add_cases, has_judge, tools_at
-from casewright.ingest.conversion_log import Ledger
+from casewright.ingest.conversion_log import ConversionLog
 from casewright.ingest.from_tables import read_cases
 from casewright.ingest.from_traces import Converter
 from casewright.ingest.trace_case import TraceOptions
 from casewright.traces.sampling import TraceFilter, rating_of
-from casewright.traces.sessions import Run, turns_of
+from casewright.traces.sessions import TracedRun, turns_of
 
 TABLES = (".csv", ".tsv", ".xlsx")
 RECORDS = (".json", ".jsonl", ".ndjson")
@@ -34,7 +34,7 @@ _ORDER = {"negative": 0, None: 1, "positive": 2}
 class Candidate(NamedTuple):
     """A case that is not yet masked, and not yet in a suite."""
 
-    capture: Capture
+    capture: CapturedCase
     rating: str | None
     #: The conversation that it was made from.
     trace: Trace | None
@@ -46,7 +46,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass
-class Inbox:
+class Candidates:
     paths: list[Path]
     traces: TraceOptions
     tables: ImportOptions
@@ -82,19 +82,19 @@ class Inbox:
         return add_cases(picked, destination, finish=feedback.flagged, settings=settings)
 
 
-def read_inbox(paths: Sequence[Path], traces: TraceOptions, tables: ImportOptions) -> Inbox:
+def read_inbox(paths: Sequence[Path], traces: TraceOptions, tables: ImportOptions) -> Candidates:
     """What each file holds is told from the file. Nothing in one can name code or another file."""
-    inbox, ledger = Inbox(list(paths), traces, tables), Ledger()
-    runs: list[Run] = []
+    inbox, ledger = Candidates(list(paths), traces, tables), ConversionLog()
+    runs: list[TracedRun] = []
     records = []
-    made: list[Capture] = []
+    made: list[CapturedCase] = []
     explained = {*tables.map, *tables.ignore}
     for path in paths:
         is_read = True
         try:
             if path.suffix.lower() in TABLES:
                 cases, notes = read_cases(path, tables)
-                made += (Capture(case, []) for case in cases)
+                made += (CapturedCase(case, []) for case in cases)
                 inbox.notes += (Problem(note, file=str(path)) for note in notes)
             elif _is_feedback(path):
                 records += read_feedback(path)
@@ -132,19 +132,19 @@ def _is_feedback(path: Path) -> bool:
         return bool(_FEEDBACK.search(file.read(20_000).replace(b"\0", b"")))
 
 
-def _runs_in(path: Path, inbox: Inbox) -> list[Run]:
+def _runs_in(path: Path, inbox: Candidates) -> list[TracedRun]:
     runs, faults = [], []
     for found in read_traces([path]):
         if isinstance(found, Unreadable):
             faults.append(found.problem)
         else:
-            runs.append(Run.of(found.trace, str(found.file), found.line))
+            runs.append(TracedRun.of(found.trace, str(found.file), found.line))
     (inbox.notes if runs else inbox.problems).extend(faults)
     return runs
 
 
 def _candidate(
-    capture: Capture, runs: dict[str, Run], praised: dict[str, bool], notices: list[str]
+    capture: CapturedCase, runs: dict[str, TracedRun], praised: dict[str, bool], notices: list[str]
 ) -> Candidate:
     case, source = capture.case, capture.case.source
     if source and source.kind == "feedback" and source.feedback_id in praised:

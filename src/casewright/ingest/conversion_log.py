@@ -21,7 +21,7 @@ class Skipped(NamedTuple):
 
 
 @dataclass
-class Ledger:
+class ConversionLog:
     """Each record was converted or skipped. The runs of a session count one by one."""
 
     converted: int = 0
@@ -65,7 +65,7 @@ class Ledger:
 
 
 @dataclass
-class Conversion(Ledger):
+class Conversion(ConversionLog):
     """The cases, not yet masked, and what became of each record."""
 
     cases: list[Case] = field(default_factory=list)

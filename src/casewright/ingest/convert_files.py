@@ -10,19 +10,19 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from casewright.cases.recordings import Capture
+from casewright.cases.recordings import CapturedCase
 from casewright.core import Trace
 from casewright.errors import CasewrightError, Problem
 from casewright.formats.feedback import read_feedback
 from casewright.formats.traces import ReadTrace, Unreadable, read_traces
 from casewright.ingest.add_cases import Added, Destination, add_cases, has_judge, tools_at
-from casewright.ingest.conversion_log import Ledger, Skipped
+from casewright.ingest.conversion_log import ConversionLog, Skipped
 from casewright.ingest.feedback import captures, flagged
 from casewright.ingest.from_traces import Converter, KnownNames
 from casewright.ingest.trace_case import TraceOptions
 from casewright.suites.load import PathLike
 from casewright.traces.sampling import TraceFilter
-from casewright.traces.sessions import Run, Shelf
+from casewright.traces.sessions import RunBuffer, TracedRun
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -30,7 +30,7 @@ Paths = PathLike | Iterable[PathLike]
 @dataclass(frozen=True)
 class Converted:
     added: Added
-    ledger: Ledger
+    ledger: ConversionLog
     #: Broken records in the traces that feedback refers to.
     unreadable_traces: list[Problem] = field(default_factory=list)
 
@@ -51,7 +51,10 @@ def suite_from_traces(
     select: TraceFilter | None = None,
 ) -> Converted:
     """Convert the traces in files and folders. A broken record is skipped, and the rest go on."""
-    ledger, chosen = Ledger(), replace(options or TraceOptions(), suite_tools=tools_at(destination))
+    ledger, chosen = (
+        ConversionLog(),
+        replace(options or TraceOptions(), suite_tools=tools_at(destination)),
+    )
     if chosen.include_output and has_judge(destination):
         chosen = replace(chosen, judged=True)
 
@@ -59,13 +62,14 @@ def suite_from_traces(
         reason = str(problem._replace(file=None, line=None, column=None))
         ledger.skipped.append(Skipped(None, reason, problem.file, problem.line))
 
-    def cases() -> Iterator[Capture]:
+    def cases() -> Iterator[CapturedCase]:
         runs = (
-            Run.of(found.trace, str(found.file), found.line) for found in traces_in(paths, skip)
+            TracedRun.of(found.trace, str(found.file), found.line)
+            for found in traces_in(paths, skip)
         )
         # The file has no name, since what waits in it is not masked yet.
         with TemporaryFile() as file:
-            shelf = ShelfOnDisk(file)
+            shelf = DiskRunBuffer(file)
             converter = Converter(ledger, chosen, select or TraceFilter(), shelf)
             yield from converter.captures(runs)
         ledger.require_a_case()
@@ -79,7 +83,7 @@ def suite_from_feedback(
     """Convert a file of feedback. A record with no input takes that of its run in `traces`."""
     unreadable: list[Problem] = []
     runs = (found.trace for found in traces_in(traces, unreadable.append))
-    ledger = Ledger()
+    ledger = ConversionLog()
     records = read_feedback(Path(source))
     made = list(captures(records, runs, keep_negative, ledger, has_judge(destination)))
     try:
@@ -117,7 +121,7 @@ def _outline(found: ReadTrace) -> dict[str, Any]:
         "failed": bool(trace.error),
         "incomplete": trace.incomplete,
         "paused": trace.paused,
-        "run_id": Run.of(trace).id,
+        "run_id": TracedRun.of(trace).id,
         "turns": len(trace.turns),
         "session_id": trace.session_id,
         "started_at": trace.started_at,
@@ -128,7 +132,9 @@ def _outline(found: ReadTrace) -> dict[str, Any]:
     }
 
 
-def _converted(added: Added, ledger: Ledger, unreadable: Iterable[Problem] = ()) -> Converted:
+def _converted(
+    added: Added, ledger: ConversionLog, unreadable: Iterable[Problem] = ()
+) -> Converted:
     # A case that was there already may have been put right since.
     new = set(added.added)
     notices = {text: [id for id in ids if id in new] for text, ids in ledger.notices.items()}
@@ -145,17 +151,17 @@ def traces_in(paths: Paths, report: Callable[[Problem], None]) -> Iterator[ReadT
             yield found
 
 
-class ShelfOnDisk(Shelf):
+class DiskRunBuffer(RunBuffer):
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
 
-    def put(self, run: Run) -> int:
+    def put(self, run: TracedRun) -> int:
         place = self._file.seek(0, os.SEEK_END)
         record = [run.trace.model_dump(exclude_defaults=True), *run[1:]]
         self._file.write(json.dumps(record).encode() + b"\n")
         return place
 
-    def get(self, place: int) -> Run:
+    def get(self, place: int) -> TracedRun:
         self._file.seek(place)
         trace, *labels = json.loads(self._file.readline())
-        return Run(Trace.from_data(trace), *labels)
+        return TracedRun(Trace.from_data(trace), *labels)

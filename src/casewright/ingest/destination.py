@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from casewright.cases.edits import free_id
-from casewright.cases.recordings import Capture
+from casewright.cases.recordings import CapturedCase
 from casewright.cases.script import slug
 from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
@@ -33,7 +33,7 @@ class Saved:
         return self.added.to_data() | {"warnings": self.warnings}
 
 
-class Keeper:
+class CaseWriter:
     """Making one shows at once that the destination will do, before any talk is spent on it.
 
     A new suite takes its settings from `like`. One that exists keeps its own.
@@ -65,7 +65,7 @@ class Keeper:
         self.judged = self.suite.judge is not None
         self._masker = masker_for(self.suite, strategy="redact", names=destination.names)
 
-    def name_of(self, capture: Capture) -> str:
+    def name_of(self, capture: CapturedCase) -> str:
         """From the masked first message."""
         case, _ = masked_capture(capture, self._masker)
         return slug(case.script[0].input) or "case"
@@ -73,7 +73,7 @@ class Keeper:
     def unused(self, name: str) -> str:
         return free_id(name, {case.id for case in self.suite.cases})
 
-    def add(self, captures: Iterable[Capture], warnings: Iterable[str] = ()) -> Saved:
+    def add(self, captures: Iterable[CapturedCase], warnings: Iterable[str] = ()) -> Saved:
         added = add_cases(captures, self.destination, settings=self._settings)
         return Saved(added, [*self._warnings, *warnings])
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from casewright.cases.expectations import expecting
-from casewright.cases.recordings import Capture, snapshot_of
-from casewright.checks import Catalogue, Plan, status_of
+from casewright.cases.recordings import CapturedCase, snapshot_of
+from casewright.checks import CaseChecks, CheckRegistry, status_of
 from casewright.core import Case, Message, Review, Snapshot, Trace, TraceTurn
 from casewright.errors import CasewrightError, MissingEvidence
 from casewright.formats.feedback import Feedback, is_blank
-from casewright.ingest.conversion_log import Conversion, Ledger, Skipped
+from casewright.ingest.conversion_log import Conversion, ConversionLog, Skipped
 from casewright.ingest.trace_case import context_of, has_input, label
 from casewright.traces.sessions import ids_of
 
@@ -96,9 +96,9 @@ def captures(
     records: Sequence[Feedback],
     traces: Iterable[Trace],
     keep_negative: bool,
-    ledger: Ledger,
+    ledger: ConversionLog,
     judged: bool,
-) -> Iterator[Capture]:
+) -> Iterator[CapturedCase]:
     by_run, by_trace = _traces_named_in(records, traces)
     for record in records:
         trace = by_run.get(record.run_id) or by_trace.get(record.trace_id)
@@ -114,21 +114,21 @@ def captures(
             ledger.notice(_PASSES, case.id)
         elif not record.positive and "rejected_output" not in case.metadata:
             ledger.notice("the rejected answer is not on record, so it was not tried", case.id)
-        capture = Capture.of(case, trace.seen_calls if trace else [])
+        capture = CapturedCase.of(case, trace.seen_calls if trace else [])
         is_example = trace and case.snapshot and _confirms(record)
         if trace and is_example and (index := _turn_meant(record, trace)) is not None:
             capture = capture._replace(example=trace.turn(index))
         yield capture
 
 
-def flagged(case: Case, ledger: Ledger | None = None) -> Case:
+def flagged(case: Case, ledger: ConversionLog | None = None) -> Case:
     """The case, with a tag and a note if the answer that the user rejected would pass it."""
     if FLAG in case.tags or "rejected_output" not in case.metadata:
         return case
     rejected = Trace(turns=[TraceTurn(input=case.input, output=case.metadata["rejected_output"])])
     # Converting calls no model. An answer that holds the whole correction would satisfy a judge.
     expect = {"contains" if name == "answer" else name: v for name, v in case.expect.items()}
-    plan = Plan([(None, bound) for bound in Catalogue().bind(expect)], 0)
+    plan = CaseChecks([(None, bound) for bound in CheckRegistry().bind(expect)], 0)
     if status_of(plan.score(rejected)) != "passed":
         return case
     if ledger:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from casewright.cases.expectations import expecting
-from casewright.cases.recordings import Capture, snapshot_of
+from casewright.cases.recordings import CapturedCase, snapshot_of
 from casewright.cases.script import script_of
 from casewright.core import Case, Suite, Trace, Trial
 from casewright.errors import CasewrightError, MissingEvidence, count
 from casewright.ingest.add_cases import Destination
-from casewright.ingest.destination import NO_SNAPSHOT, Keeper, Saved
+from casewright.ingest.destination import NO_SNAPSHOT, CaseWriter, Saved
 from casewright.reports.files import Run, Store, as_report
 from casewright.runs.record import NOTHING_CAPTURED
 from casewright.suites.load import PathLike, as_suite
@@ -43,7 +43,7 @@ def suite_from_run(
     like = source
     if like is None and agent and "://" not in agent and "<" not in agent:
         like = Suite(name=report.suite.name, agent=agent, model=report.run.model)
-    keeper, warnings = Keeper(destination, like), list[str]()
+    keeper, warnings = CaseWriter(destination, like), list[str]()
     original = source.case(case) if source and suite else _case_in(source, case)
     if original is None:
         warnings.append("the original case's checks were not kept; name its suite with --suite")
@@ -95,7 +95,7 @@ def suite_from_run(
                 raise CasewrightError(f"this trial makes no snapshot: {lack}", hint) from None
             else:
                 warnings.append(f"{NO_SNAPSHOT}: {lack}")
-    capture = Capture.of(Case.from_data(data), trace.seen_calls)
+    capture = CapturedCase.of(Case.from_data(data), trace.seen_calls)
     return keeper.add([capture._replace(example=None if flaw else trace)], warnings)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.collector import collector_paused
 from casewright.core import Case, Snapshot, Suite
 from casewright.core.rules import CaseRules, expectations_in
@@ -16,7 +16,7 @@ from casewright.errors import CasewrightError, Problem, count
 from casewright.files.documents import in_file_order
 from casewright.files.text import name_of, stem_of
 from casewright.formats.suites.translation import OwnChecks, Translation, inheriting, no_own_checks
-from casewright.formats.tables.drafts import Draft, give_ids
+from casewright.formats.tables.drafts import RowDraft, give_ids
 from casewright.formats.tables.options import ImportOptions
 from casewright.formats.tables.reading import read_drafts
 
@@ -86,7 +86,7 @@ def without_file(remark: Problem) -> str:
 def read_file(
     path: Path,
     options: ImportOptions,
-    catalogue: Catalogue | None = None,
+    catalogue: CheckRegistry | None = None,
     shared: dict[str, Any] | None = None,
     own_checks: OwnChecks = no_own_checks,
 ) -> Imported:
@@ -99,7 +99,7 @@ def read_file(
         drafts = reading.drafts
         problems = [problem for problem in reading.problems if problem.code not in _REMARKS]
         repeats = give_ids([draft.data for draft in drafts])
-        problems += _problems_across_fields(drafts, catalogue or Catalogue(), shared or {})
+        problems += _problems_across_fields(drafts, catalogue or CheckRegistry(), shared or {})
         cases = []
         for draft in drafts:
             source = {"kind": "imported", "file": name_of(path), "row": draft.row}
@@ -125,7 +125,7 @@ def _in_file(path: Path, problems: list[Problem]) -> CasewrightError:
 
 
 def _problems_across_fields(
-    drafts: list[Draft], catalogue: Catalogue, shared: dict[str, Any]
+    drafts: list[RowDraft], catalogue: CheckRegistry, shared: dict[str, Any]
 ) -> Iterator[Problem]:
     cases = [draft.data for draft in drafts]
 

@@ -11,17 +11,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from casewright.cases.outcome_checks import path_checks
-from casewright.cases.recordings import Capture
+from casewright.cases.recordings import CapturedCase
 from casewright.cases.tool_survey import ToolSurvey
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.core import Call, Case, Trace, digest
 from casewright.core.suite import ToolRules
 from casewright.errors import CasewrightError, Problem, suggest_or_list
-from casewright.ingest.conversion_log import Conversion, Ledger, Skipped
-from casewright.ingest.shared_reads import Library
+from casewright.ingest.conversion_log import Conversion, ConversionLog, Skipped
+from casewright.ingest.shared_reads import SharedReads
 from casewright.ingest.trace_case import FAILED, NO_INPUT, TraceOptions, case_of, has_input
 from casewright.traces.sampling import TraceFilter, spread_sample
-from casewright.traces.sessions import Run, Shelf, first_gap, shelved_session, turns_of
+from casewright.traces.sessions import RunBuffer, TracedRun, first_gap, shelved_session, turns_of
 
 
 def cases_from_runs(
@@ -30,30 +30,30 @@ def cases_from_runs(
     """A case for each conversation in `traces`, and a reason for each trace that gave none."""
     result = Conversion()
     converter = Converter(result, options or TraceOptions(), select or TraceFilter())
-    result.cases += (made.case for made in converter.captures(map(Run.of, traces)))
+    result.cases += (made.case for made in converter.captures(map(TracedRun.of, traces)))
     result.tools = converter.tools
     return result
 
 
 @dataclass
 class Converter:
-    ledger: Ledger
+    ledger: ConversionLog
     options: TraceOptions
     select: TraceFilter
-    shelf: Shelf = field(default_factory=Shelf)
+    shelf: RunBuffer = field(default_factory=RunBuffer)
     #: The kinds and prose of the traces' tools, once all are read.
     tools: ToolRules = field(default_factory=lambda: ToolRules())
-    _catalogue: Catalogue = field(default_factory=Catalogue)
+    _catalogue: CheckRegistry = field(default_factory=CheckRegistry)
 
-    def captures(self, runs: Iterable[Run]) -> Iterator[Capture]:
+    def captures(self, runs: Iterable[TracedRun]) -> Iterator[CapturedCase]:
         survey = ToolSurvey(self.options.known_tools)
         places = self._shelved(runs, survey)
         self.tools = survey.rules()
 
-        def session_at(index: int) -> list[Run]:
+        def session_at(index: int) -> list[TracedRun]:
             return shelved_session(places[index], self.shelf)
 
-        library = Library(self.tools.policy, session_at)
+        library = SharedReads(self.tools.policy, session_at)
         for index in range(len(places) if self.options.snapshot and len(places) > 1 else 0):
             if library.is_full:
                 break
@@ -68,9 +68,9 @@ class Converter:
                     self.ledger.notice(notice, case.id)
                 calls = [call for run in session for call in run.trace.seen_calls]
                 unkept = [call for call in calls if call.nested or not case.snapshot]
-                yield Capture.of(case, unkept, self.tools)
+                yield CapturedCase.of(case, unkept, self.tools)
 
-    def _shelved(self, runs: Iterable[Run], survey: ToolSurvey) -> list[list[int]]:
+    def _shelved(self, runs: Iterable[TracedRun], survey: ToolSurvey) -> list[list[int]]:
         """The places of each conversation's runs: first those with no session, as they came."""
         alone: list[list[int]] = []
         sessions: dict[str, list[int]] = {}
@@ -82,7 +82,7 @@ class Converter:
                 alone.append([self.shelf.put(run)])
         return [*alone, *sessions.values()]
 
-    def _usable(self, runs: Iterable[Run]) -> Iterator[Run]:
+    def _usable(self, runs: Iterable[TracedRun]) -> Iterator[TracedRun]:
         seen: set[str] = set()
         names = KnownNames()
         for run in runs:
@@ -97,7 +97,7 @@ class Converter:
         if seen:
             names.require(self.select, self.options.params)
 
-    def _chosen(self, session: list[Run]) -> list[Run]:
+    def _chosen(self, session: list[TracedRun]) -> list[TracedRun]:
         """A session counts as chosen if any of its runs is. It ends where a run failed."""
         objections = [self.select.objection(run.trace) for run in session]
         if all(objections):
@@ -118,7 +118,7 @@ class Converter:
                 return session[: end + kept]
         return session
 
-    def _sampled(self, sessions: Iterable[list[Run]]) -> Iterator[list[Run]]:
+    def _sampled(self, sessions: Iterable[list[TracedRun]]) -> Iterator[list[TracedRun]]:
         # A sample can be drawn only once all are known, so each waits on the shelf.
         paths: dict[str, str] = {}
         places: list[list[int]] = []
@@ -136,14 +136,16 @@ class Converter:
             else:
                 self._skip(session, "not in the sample")
 
-    def _try(self, session: list[Run], lent: Sequence[Call] = ()) -> tuple[Case, list[str]] | None:
+    def _try(
+        self, session: list[TracedRun], lent: Sequence[Call] = ()
+    ) -> tuple[Case, list[str]] | None:
         try:
             return case_of(session, self.options, self._catalogue, self.tools.policy, lent)
         except CasewrightError as error:
             self._skip(session, str(error.problems[0]))
             return None
 
-    def _skip(self, runs: Sequence[Run], reason: str) -> None:
+    def _skip(self, runs: Sequence[TracedRun], reason: str) -> None:
         # Interned, since a large export repeats them a million times.
         self.ledger.skipped += (
             Skipped(run.id, sys.intern(reason), run.file and sys.intern(run.file), run.line)

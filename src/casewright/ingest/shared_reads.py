@@ -26,7 +26,7 @@ from casewright.runtime.intercept.arguments import (
     words_of,
 )
 from casewright.runtime.intercept.environment import ToolPolicy
-from casewright.traces.sessions import Run, turns_of
+from casewright.traces.sessions import TracedRun, turns_of
 
 _MOST_LENDERS = 20_000
 _MOST_ASKED = 8
@@ -38,7 +38,7 @@ _PEOPLE = frozenset(
 _TOKEN = re.compile(r"[\w@+-]+(?:\.[\w-]+)*")
 
 
-class _Summary(NamedTuple):
+class _ConversationKeys(NamedTuple):
     """What tells whether a conversation is worth loading."""
 
     place: int
@@ -47,12 +47,12 @@ class _Summary(NamedTuple):
     results: dict[int, int]
 
 
-class Library:
+class SharedReads:
     """The conversations of one import. `load` gives the runs of the one at a place."""
 
-    def __init__(self, policy: ToolPolicy, load: Callable[[int], list[Run]]) -> None:
+    def __init__(self, policy: ToolPolicy, load: Callable[[int], list[TracedRun]]) -> None:
         self._policy, self._load = policy, load
-        self._by_read: dict[int, list[_Summary]] = {}
+        self._by_read: dict[int, list[_ConversationKeys]] = {}
         self._size = 0
         #: For each read that takes only prose, a call and its conversations. `None` once it varies.
         self._constants: dict[str, tuple[Call, set[int]] | None] = {}
@@ -61,9 +61,9 @@ class Library:
     def is_full(self) -> bool:
         return self._size >= _MOST_LENDERS
 
-    def add(self, place: int, session: Sequence[Run]) -> None:
+    def add(self, place: int, session: Sequence[TracedRun]) -> None:
         reads = self._early_reads(session)
-        summary = _Summary(place, _params(session), _results(reads))
+        summary = _ConversationKeys(place, _params(session), _results(reads))
         self._size += 1
         for key in {_key(call) for call in reads if _ids(call)}:
             if len(lenders := self._by_read.setdefault(key, [])) < _MOST_ASKED:
@@ -76,7 +76,7 @@ class Library:
                 known[1].add(place)
                 self._constants[call.name] = known if takes_prose and is_same else None
 
-    def reads_for(self, session: Sequence[Run]) -> list[Call]:
+    def reads_for(self, session: Sequence[TracedRun]) -> list[Call]:
         called = {call.name for call in _calls(session)}
         constant = [
             # Its prose is another customer's.
@@ -87,7 +87,7 @@ class Library:
         ]
         return [*self._from_same_world(session), *constant]
 
-    def _from_same_world(self, session: Sequence[Run]) -> list[Call]:
+    def _from_same_world(self, session: Sequence[TracedRun]) -> list[Call]:
         own = self._early_reads(session)
         results, params = _results(own), _params(session)
         lenders = {
@@ -111,7 +111,7 @@ class Library:
         agreed = (calls[0] for calls in offers.values() if len(set(map(_result, calls))) == 1)
         return list(agreed)[:_MOST_LENT]
 
-    def _early_reads(self, session: Sequence[Run]) -> list[Call]:
+    def _early_reads(self, session: Sequence[TracedRun]) -> list[Call]:
         """The reads that were answered before the first effect."""
         is_read = self._is_read
         early = takewhile(lambda call: is_read(call) or not took_effect(call), _calls(session))
@@ -126,7 +126,7 @@ class Library:
         return self._policy.kind_of(call.name, call.kind, call.args) == "read"
 
 
-def _calls(session: Sequence[Run]) -> Iterator[Call]:
+def _calls(session: Sequence[TracedRun]) -> Iterator[Call]:
     return (call for _, turn in turns_of(session) for call in turn.tool_calls or ())
 
 
@@ -142,7 +142,7 @@ def _results(reads: Sequence[Call]) -> dict[int, int]:
     return {_key(call): _result(call) for call in reversed(reads)}
 
 
-def _params(session: Sequence[Run]) -> int:
+def _params(session: Sequence[TracedRun]) -> int:
     return hash(canonical(session[0].trace.params))
 
 
@@ -162,7 +162,7 @@ def _people(call: Call) -> set[str]:
     return found
 
 
-def _tokens(session: Sequence[Run]) -> set[str]:
+def _tokens(session: Sequence[TracedRun]) -> set[str]:
     """Every word and id that the user said, or that a tool gave."""
     turns = [turn for _, turn in turns_of(session)]
     results = [call.result for turn in turns for call in turn.tool_calls or ()]

@@ -11,7 +11,7 @@ from casewright.cases.expectations import expecting
 from casewright.cases.outcome_checks import outcome_checks, path_checks, shows_outcome
 from casewright.cases.recordings import snapshot_of
 from casewright.cases.tool_survey import ToolSurvey, extended
-from casewright.checks import Catalogue, Plan
+from casewright.checks import CaseChecks, CheckRegistry
 from casewright.checks.context import Context
 from casewright.checks.values import is_empty
 from casewright.core import Call, Case, Message, Trace, TraceTurn
@@ -20,7 +20,7 @@ from casewright.errors import CasewrightError, MissingEvidence
 from casewright.files.text import name_of
 from casewright.runtime.intercept.environment import ToolPolicy
 from casewright.traces.sampling import rating_of
-from casewright.traces.sessions import Run, first_gap, ids_of, turns_of
+from casewright.traces.sessions import TracedRun, first_gap, ids_of, turns_of
 
 FAILED = "the run failed, so it does not show what is right"
 NO_INPUT = "no input was recorded"
@@ -95,13 +95,13 @@ def case_from_run(trace: Trace, options: TraceOptions | None = None) -> Case:
     options = options or TraceOptions()
     survey = ToolSurvey(options.known_tools)
     survey.learn_trace(trace)
-    return case_of([Run.of(trace)], options, Catalogue(), survey.rules().policy)[0]
+    return case_of([TracedRun.of(trace)], options, CheckRegistry(), survey.rules().policy)[0]
 
 
 def case_of(
-    runs: Sequence[Run],
+    runs: Sequence[TracedRun],
     options: TraceOptions,
-    catalogue: Catalogue,
+    catalogue: CheckRegistry,
     policy: ToolPolicy,
     lent: Sequence[Call] = (),
 ) -> tuple[Case, list[str]]:
@@ -163,7 +163,7 @@ def _is_left_hanging(turn: TraceTurn) -> bool:
     return not (turn.answered or turn.tool_calls or turn.steps or turn.latency_ms)
 
 
-def _labels(runs: Sequence[Run], options: TraceOptions) -> dict[str, Any]:
+def _labels(runs: Sequence[TracedRun], options: TraceOptions) -> dict[str, Any]:
     first, known = runs[0], runs[0].trace.metadata
     run_id, trace_id = ids_of(first.trace)
     tags = ["from-trace"]
@@ -265,18 +265,18 @@ def _expect_replies(data: dict[str, Any], turns: Sequence[TraceTurn]) -> None:
 
 
 def _require_a_pass(
-    expect: dict[str, Any], trace: Trace, catalogue: Catalogue, policy: ToolPolicy
+    expect: dict[str, Any], trace: Trace, catalogue: CheckRegistry, policy: ToolPolicy
 ) -> None:
     # `grounded` was made to fit the trace, which took as long as checking it would.
     checks = catalogue.bind({name: given for name, given in expect.items() if name != "grounded"})
-    plan = Plan([(None, b) for b in checks if not b.check.judged], 0, Context(tools=policy))
+    plan = CaseChecks([(None, b) for b in checks if not b.check.judged], 0, Context(tools=policy))
     for result in plan.score(trace):
         if result.status != "passed":
             raise CasewrightError(f"the case would not pass {result.name} on its own trace")
 
 
 def _doubts(
-    runs: Sequence[Run], trace: Trace, expect: dict[str, Any], options: TraceOptions
+    runs: Sequence[TracedRun], trace: Trace, expect: dict[str, Any], options: TraceOptions
 ) -> list[str]:
     doubts = [
         f"the trace has no {key!r} to copy into `params`"

@@ -11,7 +11,7 @@ from typing import Any
 
 from casewright.authoring.live_agent import Exchange, LiveAgent
 from casewright.cases.expectations import expecting
-from casewright.cases.recordings import Capture
+from casewright.cases.recordings import CapturedCase
 from casewright.cases.script import script_of, used_by
 from casewright.core import Call, Case, HttpAgent, Snapshot, Suite, Trace, TraceTurn, Turn
 from casewright.errors import CasewrightError, count
@@ -114,7 +114,7 @@ class Transcript:
         judged: bool,
         snapshot: bool,
         unchecked: Collection[int] = (),
-    ) -> tuple[Capture, list[str]]:
+    ) -> tuple[CapturedCase, list[str]]:
         """The unmasked case, with warnings. `unchecked` are the indexes of turns to leave so."""
         if not (turns := self.turns):
             raise CasewrightError("the chat has no turns to save")
@@ -140,7 +140,7 @@ class Transcript:
             if "snapshot" in data or not isinstance(self._suite.agent, HttpAgent):
                 data["now"] = self._began
         calls = [call for turn in turns for call in turn.calls or ()]
-        capture = Capture.of(Case.from_data(data), calls)
+        capture = CapturedCase.of(Case.from_data(data), calls)
         # Where the answer was wrong, what the agent did may have been wrong too.
         if not (unchecked or warnings) and all(
             t.expected == t._exchange.turn.output for t in turns

@@ -14,7 +14,7 @@ from casewright.core import Trace, Verdict
 from casewright.errors import CasewrightError, MissingEvidence, suggest_or_list
 from casewright.files.json_text import as_text
 from casewright.judges import prompts
-from casewright.judges.replies import Finding, Mark, Ruling, keys_for, marks_for
+from casewright.judges.replies import ConversationRuling, Mark, Ruling, keys_for, marks_for
 from casewright.llm import ChatModel, Meter, ModelFailure
 
 S = TypeVar("S", bound=BaseModel)
@@ -52,7 +52,9 @@ class Judge:
         """Whether two texts agree in meaning, though one may have more detail."""
         raise NotImplementedError
 
-    def finding(self, trace: Trace, prompt: str, subject: str, meter: Meter | None) -> Finding:
+    def finding(
+        self, trace: Trace, prompt: str, subject: str, meter: Meter | None
+    ) -> ConversationRuling:
         raise MissingEvidence(ONLY_ANSWERS)
 
     def marks(
@@ -138,7 +140,9 @@ class ModelJudge(Judge):
             material = {"earlier_messages": list(earlier)} | material
         return verdict_of(self._ask(prompts.ANSWER, material, Ruling, meter))
 
-    def finding(self, trace: Trace, prompt: str, subject: str, meter: Meter | None) -> Finding:
+    def finding(
+        self, trace: Trace, prompt: str, subject: str, meter: Meter | None
+    ) -> ConversationRuling:
         system, material = f"{prompt} {prompts.quoted(subject)}", prompts.conversation(trace)
         return self._find(system, material, trace, meter)
 
@@ -152,8 +156,10 @@ class ModelJudge(Judge):
         material = {"expected": expected, "actual": actual}
         return verdict_of(self._ask(prompts.AGREEMENT, material, Ruling, meter))
 
-    def _find(self, system: str, material: Any, trace: Trace, meter: Meter | None) -> Finding:
-        found = self._ask(system, material, Finding, meter, len(trace.replies))
+    def _find(
+        self, system: str, material: Any, trace: Trace, meter: Meter | None
+    ) -> ConversationRuling:
+        found = self._ask(system, material, ConversationRuling, meter, len(trace.replies))
         if found.verdict == "unknown":
             raise MissingEvidence(f"the judge could not tell: {found.reason}")
         return found

@@ -93,7 +93,7 @@ class Ruling(_Reply):
         return self.score < 0.5 if self.verdict == "pass" else self.score > 0.5
 
 
-class Finding(Ruling):
+class ConversationRuling(Ruling):
     """A ruling on a conversation. The validation context is its number of turns."""
 
     verdict: Literal["pass", "fail", "unknown"]  # type: ignore[assignment]

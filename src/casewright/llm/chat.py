@@ -18,15 +18,15 @@ from casewright.errors import CasewrightError, count, format_path
 from casewright.limits import MAX_PROMPT_CHARACTERS, MAX_RETRY_WAIT_S
 from casewright.llm.cache import ReplyCache
 from casewright.llm.exchange import (
+    ChatRequest,
     Messages,
     ModelFailure,
     NoReply,
     Outage,
-    Request,
     Response,
     Restore,
 )
-from casewright.llm.pacing import Pace
+from casewright.llm.pacing import RateLimiter
 from casewright.llm.prices import listed_cost
 from casewright.llm.providers import endpoint_of
 from casewright.llm.replies import object_in, without_thinking
@@ -57,9 +57,9 @@ class ChatModel:
         #: How many calls are waiting to try again.
         self.waiting = 0
         #: Every request that is sent, a retry too, waits its turn here.
-        self.pace: Pace | None = None
+        self.pace: RateLimiter | None = None
         #: Gives what is sent in a request's place.
-        self.mask: Callable[[Request], tuple[Request, Restore]] | None = None
+        self.mask: Callable[[ChatRequest], tuple[ChatRequest, Restore]] | None = None
         if budget.limit_usd is not None and self._cost(_tokens(1, 1)) is None:
             hint = "give it `price: {input: ..., output: ...}`, in dollars for a million tokens"
             message = f"no price is known for {spec.model}, so a spending cap cannot be kept"
@@ -112,19 +112,19 @@ class ChatModel:
 
     def _request(
         self, system: str, messages: Messages, schema: dict[str, Any] | None, max_tokens: int | None
-    ) -> Request:
+    ) -> ChatRequest:
         limit = self.spec.max_tokens or max_tokens or _MAX_TOKENS
         if isinstance(messages, str):
-            return Request(system, [("user", messages)], schema, limit)
-        return Request(system, list(messages), schema, limit)
+            return ChatRequest(system, [("user", messages)], schema, limit)
+        return ChatRequest(system, list(messages), schema, limit)
 
-    def _answer(self, request: Request, read: Callable[[str], T], meter: Meter | None) -> T:
+    def _answer(self, request: ChatRequest, read: Callable[[str], T], meter: Meter | None) -> T:
         if self.mask is None:
             return self._fetch(request, read, meter)
         masked, restore = self.mask(request)
         return self._fetch(masked, lambda reply: read(restore(reply)), meter)
 
-    def _fetch(self, request: Request, read: Callable[[str], T], meter: Meter | None) -> T:
+    def _fetch(self, request: ChatRequest, read: Callable[[str], T], meter: Meter | None) -> T:
         meter = meter or Meter()
         if self._cache is None:
             return _reading(self._retrying(request, meter), read)
@@ -143,7 +143,7 @@ class ChatModel:
             self._cache.put(key, response.text)
             return value
 
-    def _retrying(self, request: Request, meter: Meter) -> Response:
+    def _retrying(self, request: ChatRequest, meter: Meter) -> Response:
         tries = 0
         while not meter.stop.is_set():
             if self.pace and not self.pace.wait(meter.stop):
@@ -175,7 +175,7 @@ class ChatModel:
             with self._lock:
                 self.waiting -= 1
 
-    def _paying(self, request: Request, meter: Meter) -> Response:
+    def _paying(self, request: ChatRequest, meter: Meter) -> Response:
         texts = [request.system, *(text for _, text in request.messages)]
         if (size := sum(map(len, texts))) > MAX_PROMPT_CHARACTERS:
             limit = f"the limit is {MAX_PROMPT_CHARACTERS:,}"

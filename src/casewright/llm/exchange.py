@@ -36,7 +36,7 @@ class Outage(ModelFailure):
         self.retry_after = retry_after
 
 
-class Request(NamedTuple):
+class ChatRequest(NamedTuple):
     system: str
     messages: list[tuple[Role, str]]
     schema: dict[str, Any] | None

@@ -11,7 +11,7 @@ from casewright.errors import CasewrightError
 _SLACK_S = 0.05
 
 
-class Pace:
+class RateLimiter:
     """Spaces requests evenly, so that no minute has more than `per_minute` of them."""
 
     def __init__(self, per_minute: int) -> None:

@@ -18,7 +18,7 @@ _NO_KEY = "none"
 _ALIASES = {"gemini": "google", "google-gla": "google", "openai-chat": "openai"}
 
 
-class Endpoint(NamedTuple):
+class ProviderModel(NamedTuple):
     #: `None` for a server that is only known to be OpenAI-compatible.
     provider: str | None
     name: str
@@ -108,15 +108,15 @@ _PROVIDERS = {
 }
 
 
-def endpoint_of(spec: ModelSpec) -> Endpoint:
+def endpoint_of(spec: ModelSpec) -> ProviderModel:
     """Reads the name alone, so that a suite can be checked with no client installed."""
     prefix, _, name = spec.model.partition(":")
     if (provider := _ALIASES.get(prefix, prefix)) in _PROVIDERS and name:
         if provider == "bedrock" and spec.api_key_env:
             raise CasewrightError("Bedrock takes AWS's own credentials", "drop `api_key_env`")
-        return Endpoint(provider, name)
+        return ProviderModel(provider, name)
     if spec.base_url:
-        return Endpoint(None, spec.model)
+        return ProviderModel(None, spec.model)
     other = "or give `base_url` for an OpenAI-compatible server"
     if name:
         hint = f"{suggest_or_list(prefix, [*_PROVIDERS, 'gemini'])} ({other})"

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from casewright.core import Step
 from casewright.core.judging import ModelSpec
 from casewright.errors import CasewrightError
-from casewright.llm.exchange import ModelFailure, NoReply, Outage, Request, Response, Role
+from casewright.llm.exchange import ChatRequest, ModelFailure, NoReply, Outage, Response, Role
 from casewright.llm.providers import client_for, endpoint_of, key_for
 from casewright.runtime.intercept.recorder import unrecorded
 from casewright.runtime.model_calls.provider_usage import billing_of
@@ -76,7 +76,7 @@ class Transport:
         if not (is_open_server or profile.get("supports_json_schema_output")):
             self._refused |= {"schema"}  # The system text spells the schema out as well.
 
-    def send(self, request: Request) -> Response:
+    def send(self, request: ChatRequest) -> Response:
         refused = self._refused
         while True:
             try:
@@ -98,7 +98,7 @@ class Transport:
         ending = reply.finish_reason
         return Response(text, usage, ending == "length", ending == "content_filter")
 
-    def _refused_in(self, error: Exception, request: Request) -> set[str]:
+    def _refused_in(self, error: Exception, request: ChatRequest) -> set[str]:
         """The parts of the request that the error names."""
         if getattr(error, "status_code", None) not in (400, 422):
             return set()
@@ -111,7 +111,7 @@ class Transport:
         }
         return {part for part, words in _REFUSALS.items() if applies[part] and words.search(text)}
 
-    def _wait(self, request: Request, refused: frozenset[str]) -> ModelResponse:
+    def _wait(self, request: ChatRequest, refused: frozenset[str]) -> ModelResponse:
         with unrecorded():  # The task takes a copy of this context.
             future = asyncio.run_coroutine_threadsafe(self._request(request, refused), self._loop)
         try:
@@ -119,7 +119,7 @@ class Transport:
         finally:
             future.cancel()
 
-    async def _request(self, request: Request, refused: frozenset[str]) -> ModelResponse:
+    async def _request(self, request: ChatRequest, refused: frozenset[str]) -> ModelResponse:
         from pydantic_ai import messages as parts
         from pydantic_ai.direct import model_request
         from pydantic_ai.models import ModelRequestParameters
@@ -192,7 +192,7 @@ class Transport:
         return text.replace(self._key, "[key]") if self._key and len(self._key) >= 12 else text
 
 
-def _with_system_as_user(request: Request) -> list[tuple[Role, str]]:
+def _with_system_as_user(request: ChatRequest) -> list[tuple[Role, str]]:
     """A model with no system role often wants the other two to alternate as well."""
     messages = request.messages
     if messages and messages[0][0] == "user":

@@ -26,7 +26,7 @@ _PRAISE = re.compile(r"(?!.*(down|neg|bad)).*(feedback|thumb|rating|csat)", re.I
 
 
 @dataclass
-class Sample:
+class ArmSample:
     """One arm's sessions. A figure has one value for each session in which it is known."""
 
     name: str
@@ -54,8 +54,8 @@ def require_enough(names: Sequence[str], sizes: Sequence[int], share: float | No
 
 
 def arm_comparison(
-    old: Sample,
-    new: Sample,
+    old: ArmSample,
+    new: ArmSample,
     share: float | None,
     better: Mapping[str, Direction] | None = None,
     doubts: Sequence[str] = (),
@@ -101,7 +101,7 @@ def arm_comparison(
     )
 
 
-def _arm(sample: Sample, share: float | None) -> Arm:
+def _arm(sample: ArmSample, share: float | None) -> Arm:
     return Arm(
         name=sample.name,
         sessions=sample.sessions,
@@ -129,7 +129,7 @@ def _directions(names: list[str], better: Mapping[str, Direction]) -> dict[str, 
 
 
 def _difference(
-    metric: str, old: Sample, new: Sample, better: Direction | None, level: float
+    metric: str, old: ArmSample, new: ArmSample, better: Direction | None, level: float
 ) -> ArmDifference:
     before, after = old.figures.get(metric, []), new.figures.get(metric, [])
     change: Any = "unclear"
@@ -166,7 +166,7 @@ def _thin(metrics: list[ArmDifference]) -> Iterator[str]:
         yield f"not compared, as under {FEWEST_VALUES} sessions of an arm have it: {some(names)}"
 
 
-def _missing(old: Sample, new: Sample) -> Iterator[str]:
+def _missing(old: ArmSample, new: ArmSample) -> Iterator[str]:
     """Sessions that cannot be judged are for neither side, but could hide an arm's failures."""
     gap = difference_interval(old.unjudged, new.unjudged, _SPLIT_LEVEL, bounded=True)
     is_uneven = gap is not None and not gap[0] <= 0 <= gap[1]

@@ -13,15 +13,15 @@ from casewright.ingest.convert_files import Paths, traces_in
 from casewright.online.ab_result import Stamp
 from casewright.runtime.tracing import ARMS_KEY
 from casewright.traces.sampling import TraceFilter
-from casewright.traces.sessions import Copies, Run, Shelf, sessions_of, turns_of
+from casewright.traces.sessions import Copies, RunBuffer, TracedRun, sessions_of, turns_of
 
 #: For each session of an arm, where its traces are on the shelf.
 Sessions = dict[str, list[int]]
 
 
 @dataclass
-class Traffic:
-    shelf: Shelf
+class ArmSessions:
+    shelf: RunBuffer
     period: TraceFilter
     arms: tuple[Sessions, Sessions] = field(default_factory=lambda: ({}, {}))
     experiment: str | None = None
@@ -90,7 +90,7 @@ class Traffic:
 
     def conversations(self, places: list[int]) -> Iterator[tuple[Trace, list[Trace]]]:
         """Each conversation of a session as one trace, and the traces that make it up."""
-        for runs in sessions_of(map(self.shelf.get, places), Shelf()):
+        for runs in sessions_of(map(self.shelf.get, places), RunBuffer()):
             traces = [run.trace for run in runs]
             error = next((trace.error for trace in traces if trace.error), None)
             turns = [turn for _, turn in turns_of(runs)]
@@ -104,7 +104,7 @@ class Traffic:
             if self.period.objection(found.trace):
                 continue
             # By all of its content: a later export may have feedback that an earlier one lacks.
-            if not copies.is_copy(Run.of(found.trace, str(found.file)), _key(found.trace)):
+            if not copies.is_copy(TracedRun.of(found.trace, str(found.file)), _key(found.trace)):
                 kept += 1
                 yield found
         self.guessed += copies.guessed
@@ -118,7 +118,7 @@ class Traffic:
 
     def _add(self, side: int, session: str, trace: Trace) -> None:
         self.traces += 1
-        self.arms[side].setdefault(session, []).append(self.shelf.put(Run(trace, "")))
+        self.arms[side].setdefault(session, []).append(self.shelf.put(TracedRun(trace, "")))
 
     def _stamps(self, found: ReadTrace) -> dict[str, Stamp]:
         try:

@@ -14,15 +14,15 @@ from casewright.collector import collector_relaxed
 from casewright.core import Case, Suite, Trace, Trial
 from casewright.errors import CasewrightError, Problem, count, some, suggest_or_list
 from casewright.formats.feedback import read_feedback
-from casewright.ingest.convert_files import Paths, ShelfOnDisk
+from casewright.ingest.convert_files import DiskRunBuffer, Paths
 from casewright.online.ab_result import ArmComparison, Direction
-from casewright.online.ab_verdict import MOST_MISSING, Sample, arm_comparison, require_enough
-from casewright.online.arm_sessions import Sessions, Traffic
+from casewright.online.ab_verdict import MOST_MISSING, ArmSample, arm_comparison, require_enough
+from casewright.online.arm_sessions import ArmSessions, Sessions
 from casewright.privacy.policy import MaskingPolicy
 from casewright.regression.differences import values_of
-from casewright.runner.scorer import Scorer
+from casewright.runner.scorer import ScoringQueue
 from casewright.runs.models import models_for
-from casewright.scoring.status import Evidence, Examiner
+from casewright.scoring.status import CaseScorer, Evidence
 from casewright.suites.load import PathLike, as_suite
 from casewright.traces.sampling import TraceFilter
 from casewright.traces.sessions import ids_of
@@ -60,10 +60,10 @@ def compare_arms(
     general, warnings = _general(suite, without)
     case = Case(id="traffic", input="(from production)")
     models = models_for(general, [case], judge=judge, max_spend_usd=max_spend_usd, cache=True)
-    scoring = _Scoring(Examiner(general, case, models.catalogue), general, feedback)
+    scoring = _Scoring(CaseScorer(general, case, models.catalogue), general, feedback)
     # The file has no name, since what waits in it is not masked.
     with TemporaryFile() as file, collector_relaxed():
-        traffic = Traffic(ShelfOnDisk(file), TraceFilter(since=since, until=until))
+        traffic = ArmSessions(DiskRunBuffer(file), TraceFilter(since=since, until=until))
         if traces:
             traffic.read_stamped(traces, names, experiment)
         else:
@@ -115,7 +115,7 @@ def _general(source: Suite | PathLike | None, without: Sequence[str]) -> tuple[S
 
 
 class _Scoring:
-    def __init__(self, examiner: Examiner, suite: Suite, feedback: PathLike | None) -> None:
+    def __init__(self, examiner: CaseScorer, suite: Suite, feedback: PathLike | None) -> None:
         self._examiner, self._suite = examiner, suite
         self._records = [] if feedback is None else read_feedback(Path(feedback))
         self._has_file = feedback is not None
@@ -128,9 +128,9 @@ class _Scoring:
         self._undecided = Counter[str]()
         self._examples: dict[str, Trial] = {}
 
-    def sample(self, name: str, traffic: Traffic, sessions: Sessions) -> Sample:
+    def sample(self, name: str, traffic: ArmSessions, sessions: Sessions) -> ArmSample:
         values: list[_Values] = []
-        scorer = Scorer[int]()
+        scorer = ScoringQueue[int]()
         with scorer:
             for number, places in enumerate(sessions.values()):
                 values.append(defaultdict(list))
@@ -142,7 +142,7 @@ class _Scoring:
                         self._note(trial, values[own])
             for own, trial in scorer.take(leaving=0):
                 self._note(trial, values[own])
-        sample = Sample(name)
+        sample = ArmSample(name)
         for session in values:
             sample.add(session)
         return sample
@@ -190,7 +190,7 @@ def _unreadable(problems: list[Problem]) -> Iterator[str]:
         yield f"left out {count(len(problems), 'unreadable record')}: {listed}"
 
 
-def _lost(traffic: Traffic) -> Iterator[str]:
+def _lost(traffic: ArmSessions) -> Iterator[str]:
     if len(traffic.unreadable) > MOST_MISSING * traffic.traces:
         yield "Too many records could not be read."
     if traffic.crossed > MOST_MISSING * sum(map(len, traffic.arms)):

@@ -8,7 +8,7 @@ from casewright.core import Case, Selection, Suite, Trial, digest
 from casewright.core.report import Report
 from casewright.errors import CasewrightError, count, some
 from casewright.llm import Budget, Meter
-from casewright.optimizer.result import Plan
+from casewright.optimizer.result import SearchPlan
 from casewright.privacy.policy import MaskingPolicy
 from casewright.runs.options import RunOptions
 from casewright.runs.run import execute
@@ -28,7 +28,7 @@ class TuningBench:
     def __init__(
         self,
         suite: Suite,
-        plan: Plan,
+        plan: SearchPlan,
         round_trials: int,
         spending: Budget,
         progress: Progress | None,

@@ -18,7 +18,7 @@ from casewright.optimizer.bench import Texts, TuningBench
 from casewright.optimizer.failures import grouped
 from casewright.optimizer.plan import Splits, plan_for, splits_of
 from casewright.optimizer.proposer import Proposer
-from casewright.optimizer.result import Improvement, Outcome, Plan, TextChange
+from casewright.optimizer.result import Improvement, Outcome, SearchPlan, TextChange
 from casewright.optimizer.store import improvements_of, new_folder, write_improvement
 from casewright.privacy.policy import MaskingPolicy
 from casewright.regression.compare import compared
@@ -44,7 +44,7 @@ def improve(
     judge: Choice | None = None,
     seed: int = 0,
     resume: bool = False,
-    planned: Callable[[Plan], object] | None = None,
+    planned: Callable[[SearchPlan], object] | None = None,
     progress: Progress | None = None,
 ) -> Improvement:
     """Search for better values of the texts that the agent marks with `tunable`.

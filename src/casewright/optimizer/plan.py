@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from casewright.core import Case, Suite
 from casewright.errors import CasewrightError, Problem, count, some
-from casewright.optimizer.result import Plan
-from casewright.regression.sequential_test import Inquiry
+from casewright.optimizer.result import SearchPlan
+from casewright.regression.sequential_test import SequentialTest
 from casewright.scoring.status import runs
-from casewright.stats.records import Record
+from casewright.stats.records import PairedResults
 
 #: The train cases that one proposal is shown, and is first tried on.
 BATCH = 4
@@ -48,7 +48,7 @@ def splits_of(suite: Suite) -> Splits:
     return splits
 
 
-def plan_for(suite: Suite, splits: Splits, budget: int | None) -> Plan:
+def plan_for(suite: Suite, splits: Splits, budget: int | None) -> SearchPlan:
     """`suite` has the repetitions of the test."""
     _require_power(suite, splits.test)
     test_trials = 2 * sum(map(suite.repetitions_of, splits.test))
@@ -62,7 +62,7 @@ def plan_for(suite: Suite, splits: Splits, budget: int | None) -> Plan:
             f"give --budget {least} at least, or {roomy} for {_DEFAULT_ROUNDS} proposals",
         )
     is_live = suite.tools.mode == "live"
-    return Plan(
+    return SearchPlan(
         **{name: len(members) for name, members in splits._asdict().items()},
         repetitions=suite.repetitions,
         budget=budget or roomy,
@@ -73,11 +73,11 @@ def plan_for(suite: Suite, splits: Splits, budget: int | None) -> Plan:
 
 def _require_power(suite: Suite, test: list[Case]) -> None:
     at_best = [
-        Record([False] * trials, [True] * trials, case.lineage)
+        PairedResults([False] * trials, [True] * trials, case.lineage)
         for case in test
         for trials in [suite.repetitions_of(case)]
     ]
-    if not Inquiry(at_best, adaptive=False).findings().rose:
+    if not SequentialTest(at_best, adaptive=False).findings().rose:
         raise CasewrightError(
             f"a test split of {count(len(test), 'case')} with "
             f"{count(suite.repetitions, 'repetition')} could not tell any gain from noise",

@@ -25,7 +25,7 @@ Outcome = Literal[
 ]
 
 
-class Plan(Model):
+class SearchPlan(Model):
     """What a search may use, known before it begins."""
 
     #: How many cases each split has.
@@ -61,7 +61,7 @@ class Improvement(TrueOnSuccess, Model):
     format: Literal[1] = 1
     verdict: Outcome = "unfinished"
     suite: SuiteInfo
-    plan: Plan
+    plan: SearchPlan
     proposer: str
     #: Of the train split with the agent's own texts, largest first.
     failures: list[FailureGroup] = Field(default_factory=list)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from casewright.errors import count, some
 from casewright.files.text_diff import unified_diff
-from casewright.optimizer.result import Improvement, Outcome, Plan
+from casewright.optimizer.result import Improvement, Outcome, SearchPlan
 from casewright.reports.comparison import comparison_lines
 from casewright.reports.text import one_line, printable
 from casewright.reports.wording import usage_of
@@ -26,7 +26,7 @@ _VERDICTS: dict[Outcome, tuple[str, str]] = {
 }
 
 
-def plan_line(plan: Plan) -> str:
+def plan_line(plan: SearchPlan) -> str:
     live = f" {count(plan.live, 'case')} will use live tools." if plan.live else ""
     return (
         f"{plan.train:,} train, {plan.validation:,} validation and {plan.test:,} test cases. "

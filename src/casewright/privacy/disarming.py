@@ -11,7 +11,7 @@ from typing import Any
 from casewright.core import Case, Suite, canonical
 from casewright.privacy.findings import Finding
 from casewright.privacy.masker import PIIMasker
-from casewright.privacy.origins import Given
+from casewright.privacy.origins import GivenValues
 from casewright.runtime.intercept.fingerprints import has_fingerprint, with_real_values
 
 #: Checks that pass when their value is absent, as a real value is once it has been replaced.
@@ -89,7 +89,7 @@ def _has_lost_a_match(name: str, options: Any, suite: Suite, case: Case, masked:
     import regex
 
     def is_in(each: Case, pattern: str) -> bool:
-        return bool(regex.search(pattern, Given.of(each).text, timeout=1))
+        return bool(regex.search(pattern, GivenValues.of(each).text, timeout=1))
 
     entries = options if isinstance(options, list) else [options]
     for text in _texts([each.get("value") if isinstance(each, dict) else each for each in entries]):

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from casewright.errors import DataPath
-from casewright.privacy.sweep import Sweep
+from casewright.privacy.sweep import MaskingPass
 
 _NO_DATA = (
     *("tools", "forbidden_tools", "tool_order", "only_tools", "tool_count", "tool_arg_names"),
@@ -21,14 +21,14 @@ _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions", "depe
 _REGEX_PIECE = re.compile(r"\\.|\{\d*,?\d*\}|\[\^?\w-\w[^\]]{0,40}\]|.", re.S)
 
 
-def mask_expect(sweep: Sweep, expect: dict[str, Any], path: DataPath) -> dict[str, Any]:
+def mask_expect(sweep: MaskingPass, expect: dict[str, Any], path: DataPath) -> dict[str, Any]:
     return {
         check: given if check in _NO_DATA else _entry(sweep, check, given, (*path, check))
         for check, given in expect.items()
     }
 
 
-def _entry(sweep: Sweep, check: str, given: Any, path: DataPath) -> Any:
+def _entry(sweep: MaskingPass, check: str, given: Any, path: DataPath) -> Any:
     def is_options(entry: Any) -> bool:
         return isinstance(entry, dict) and ("value" in entry or check not in _MAP_VALUED)
 
@@ -45,7 +45,7 @@ def _entry(sweep: Sweep, check: str, given: Any, path: DataPath) -> Any:
     return options
 
 
-def _main(sweep: Sweep, check: str, value: Any, path: DataPath) -> Any:
+def _main(sweep: MaskingPass, check: str, value: Any, path: DataPath) -> Any:
     if check in ("matches", "not_matches") and isinstance(value, str):
         return _pattern(sweep, value, path)
     if check == "json_schema":
@@ -68,7 +68,7 @@ def _main(sweep: Sweep, check: str, value: Any, path: DataPath) -> Any:
     return sweep.value(value, path, None, "value")
 
 
-def _pattern(sweep: Sweep, pattern: str, path: DataPath) -> str:
+def _pattern(sweep: MaskingPass, pattern: str, path: DataPath) -> str:
     r"""Read as the text that it matches: `ana@shop\.test` holds an e-mail address."""
 
     def literal(piece: str) -> str:
@@ -89,7 +89,7 @@ def _pattern(sweep: Sweep, pattern: str, path: DataPath) -> str:
     return "".join(pieces)
 
 
-def _schema(sweep: Sweep, schema: Any, path: DataPath, kind: str | None) -> Any:
+def _schema(sweep: MaskingPass, schema: Any, path: DataPath, kind: str | None) -> Any:
     if isinstance(schema, list):
         return [_schema(sweep, item, (*path, n), kind) for n, item in enumerate(schema)]
     if not isinstance(schema, dict):

@@ -20,12 +20,12 @@ from casewright.core import (
     Turn,
 )
 from casewright.core.judging import ModelUsage
-from casewright.core.labelled import Judged, Record
+from casewright.core.labelled import Judged, LabelledRecord
 from casewright.core.tolerance import Quarantine
 from casewright.errors import DataPath
 from casewright.privacy.detection.words import word_set
 from casewright.privacy.expectations import mask_expect
-from casewright.privacy.sweep import Sweep
+from casewright.privacy.sweep import MaskingPass
 
 M = TypeVar("M", bound=Model)
 
@@ -41,7 +41,7 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     ModelUsage: frozenset(ModelUsage.model_fields),
     CheckResult: word_set("name status score turn shown_in faults"),
     Trace: word_set("name started_at now scores"),
-    Record: word_set("id case check turn split tags by"),
+    LabelledRecord: word_set("id case check turn split tags by"),
     Judged: word_set("judge score"),
     Simulated: word_set("ended"),
     TraceTurn: word_set("steps latency_ms"),
@@ -49,7 +49,7 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
 }
 
 
-def mask_fields(sweep: Sweep, model: M, path: DataPath = ()) -> M:
+def mask_fields(sweep: MaskingPass, model: M, path: DataPath = ()) -> M:
     """`model` with its fields masked: the very same object, if none changes."""
     fields = vars(model)
     untouched = _UNTOUCHED.get(type(model), ())

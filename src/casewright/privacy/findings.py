@@ -10,7 +10,7 @@ from casewright.errors import DataPath, format_path
 LIKELY_NAME = "likely name"
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     """A stretch of one text."""
 
     start: int
@@ -18,17 +18,17 @@ class Span(NamedTuple):
     kind: str
 
 
-def merged(spans: list[Span]) -> list[Span]:
+def merged(spans: list[TextSpan]) -> list[TextSpan]:
     """In order, with those that overlap joined. The longest names the kind, then the first."""
     if len(spans) < 2:
         return spans
-    result: list[Span] = []
+    result: list[TextSpan] = []
     longest = 0
     for span in sorted(spans, key=lambda span: span.start):
         length = span.end - span.start
         if result and span.start < (last := result[-1]).end:
             kind = span.kind if length > longest else last.kind
-            result[-1] = Span(last.start, max(last.end, span.end), kind)
+            result[-1] = TextSpan(last.start, max(last.end, span.end), kind)
             longest = max(longest, length)
         else:
             result.append(span)

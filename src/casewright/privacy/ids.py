@@ -16,7 +16,7 @@ from casewright.privacy.detection.detectors import detect, plain
 from casewright.privacy.detection.numbers import MAJOR_CARD, digits_of, is_luhn
 from casewright.privacy.detection.people import find_full_names
 from casewright.privacy.detection.streets import find_streets
-from casewright.privacy.findings import Span, merged
+from casewright.privacy.findings import TextSpan, merged
 
 #: Our own additions to an id or a file name, which would be taken for part of an address.
 _FRAME = re.compile(
@@ -58,15 +58,15 @@ def with_ids(case: Case, rewrite: Rewrite) -> Case:
     return case.replace(**changes) if changes else case
 
 
-def find_in_id(id: str, is_personal: Callable[[str], bool]) -> list[Span]:
+def find_in_id(id: str, is_personal: Callable[[str], bool]) -> list[TextSpan]:
     """The personal parts of `id`. `is_personal` decides on a number that has no telling form."""
     start, text, spans, numbers = _read(id)
     spans += tuple(span for span in numbers if is_personal(text[span.start : span.end]))
-    return [Span(s.start + start, s.end + start, s.kind) for s in merged(list(spans))]
+    return [TextSpan(s.start + start, s.end + start, s.kind) for s in merged(list(spans))]
 
 
 @lru_cache(maxsize=1024)
-def _read(id: str) -> tuple[int, str, tuple[Span, ...], tuple[Span, ...]]:
+def _read(id: str) -> tuple[int, str, tuple[TextSpan, ...], tuple[TextSpan, ...]]:
     """Where the id proper starts, its text, what is personal in it, and its other numbers."""
     frame = _FRAME.fullmatch(plain(id))
     assert frame
@@ -80,13 +80,13 @@ def _read(id: str) -> tuple[int, str, tuple[Span, ...], tuple[Span, ...]]:
     numbers = []
     for number in _NUMBER.finditer(text):
         if kind := _kind_of_number(number[0]):
-            spans.append(Span(*number.span(), kind))
+            spans.append(TextSpan(*number.span(), kind))
         else:
-            numbers.append(Span(*number.span(), "phone"))
+            numbers.append(TextSpan(*number.span(), "phone"))
     return frame.start(1), text, tuple(spans), tuple(numbers)
 
 
-def _joined(halves: list[Span]) -> Iterator[Span]:
+def _joined(halves: list[TextSpan]) -> Iterator[TextSpan]:
     """The halves of a name, each with the mark between them, so that they merge into one."""
     starts = {span.start for span in halves}
     for span in halves:

@@ -14,7 +14,7 @@ from casewright.privacy.detection.name_words import is_ordinary
 from casewright.privacy.detection.numbers import digits_of
 from casewright.privacy.detection.phrases import WORD, Phrases, folded, tokens_of
 from casewright.privacy.detection.words import PARTICLES, word_set
-from casewright.privacy.findings import Span, merged
+from casewright.privacy.findings import TextSpan, merged
 
 #: Names that are also words, beside those that `is_ordinary` knows. In lower case and alone, they
 #: are taken for the word.
@@ -30,7 +30,7 @@ _DAY_OR_YEAR = re.compile(r"\d(?:st|nd|rd|th)?(?: of)? $")
 _NOT_A_NAME_NEXT = re.compile(r" (?:I|you|we|it|they|the|this|that|my)\b")
 
 
-class Known:
+class KnownValues:
     def __init__(self) -> None:
         self.values: dict[str, str] = {}
         #: Birth dates, each with whether it was written in a way that has one reading.
@@ -68,9 +68,9 @@ class Known:
     def _index(self) -> Phrases:
         return Phrases(self._phrases)
 
-    def find(self, text: str, is_key: bool = False) -> list[Span]:
+    def find(self, text: str, is_key: bool = False) -> list[TextSpan]:
         """Call it once everything has been learnt."""
-        spans: list[Span] = []
+        spans: list[TextSpan] = []
         for view in views_of(text):
             if found := self._index.find(view):
                 spans += self._meant(view, found, is_key)
@@ -78,7 +78,7 @@ class Known:
                 spans += self._birth_dates(view)
         return spans
 
-    def _meant(self, text: str, found: list[Span], is_key: bool) -> Iterator[Span]:
+    def _meant(self, text: str, found: list[TextSpan], is_key: bool) -> Iterator[TextSpan]:
         """The matches that are the known values, with a phone number's `(` or `+`."""
         names = [span for span in found if span.kind == "name"]
         edges = {span.start - 1 for span in names}, {span.end + 1 for span in names}
@@ -89,19 +89,21 @@ class Known:
             if beside_a_name or _stands_for_it(text, start, end, kind, is_key):
                 opened = text[start - 1 : start] == "(" and ")" in text[start : min(start + 8, end)]
                 plus = kind == "phone" and text[start - 1 : start] == "+"
-                yield Span(start - (opened or plus), end, kind)
+                yield TextSpan(start - (opened or plus), end, kind)
 
     @cached_property
     def _years(self) -> re.Pattern[str]:
         return re.compile("|".join(sorted({f"{day.year % 100:02}" for day in self.dates})))
 
-    def _birth_dates(self, text: str) -> Iterator[Span]:
+    def _birth_dates(self, text: str) -> Iterator[TextSpan]:
         # Reading dates is slow, and every spelling has the last two digits of the year.
         years = self._years.finditer(text)
-        for near, far, _ in merged([Span(max(y.start() - 40, 0), y.end() + 30, "") for y in years]):
+        for near, far, _ in merged(
+            [TextSpan(max(y.start() - 40, 0), y.end() + 30, "") for y in years]
+        ):
             for start, end, readings in find_dates(text, near, far):
                 if any(reading.date in self.dates for reading in readings):
-                    yield Span(start, end, "date_of_birth")
+                    yield TextSpan(start, end, "date_of_birth")
 
     def _is_a_code(self, found: str, kind: str) -> bool:
         """Mia flies to MIA."""

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from casewright.core import Case, MaskingRules, Snapshot, SnapshotRef, Suite, Trial
-from casewright.core.labelled import Record
+from casewright.core.labelled import LabelledRecord
 from casewright.errors import CasewrightError, DataPath, suggest_or_list
 from casewright.privacy.detection.detectors import detect, plain
 from casewright.privacy.detection.keys import words_of
@@ -20,18 +20,18 @@ from casewright.privacy.detection.people import find_full_names
 from casewright.privacy.detection.phrases import Phrases, tokens_of
 from casewright.privacy.expectations import mask_expect
 from casewright.privacy.fields import mask_fields
-from casewright.privacy.findings import Finding, Span, merged
+from casewright.privacy.findings import Finding, TextSpan, merged
 from casewright.privacy.ids import find_in_id, with_ids
-from casewright.privacy.known import Known
+from casewright.privacy.known import KnownValues
 from casewright.privacy.mask_key import project_key
-from casewright.privacy.origins import Given, own_contacts
-from casewright.privacy.sweep import Replacer, Sweep
+from casewright.privacy.origins import GivenValues, own_contacts
+from casewright.privacy.sweep import MaskingPass, Replacer
 from casewright.runtime.intercept.fingerprints import SUFFIX, has_fingerprint, with_real_values
 
 if TYPE_CHECKING:
     from casewright.privacy.lookalikes import Lookalikes
 
-T = TypeVar("T", Trial, Record)
+T = TypeVar("T", Trial, LabelledRecord)
 
 _STRATEGIES = ("redact", "hash", "lookalike")
 KINDS = (
@@ -40,7 +40,7 @@ KINDS = (
 )
 
 
-class _Rules:
+class _MaskerRules:
     def __init__(self, rules: MaskingRules, names: bool, people: bool = True) -> None:
         self.keys = frozenset("".join(words_of(key)) for key in rules.keys)
         self.allowed = Phrases(
@@ -54,9 +54,9 @@ class _Rules:
         self._names, self._people = names, people
         # Keys, statuses and codes come back again and again.
         self._short = lru_cache(maxsize=8192)(self._find)
-        self._last: tuple[str, list[Span]] = "", []
+        self._last: tuple[str, list[TextSpan]] = "", []
 
-    def find(self, text: str, is_key: bool) -> list[Span]:
+    def find(self, text: str, is_key: bool) -> list[TextSpan]:
         if len(text) < 32 or is_key:
             return self._short(text, is_key)
         # A text that is not clean is asked about again at once, by the sweep that masks it.
@@ -64,14 +64,14 @@ class _Rules:
             last = self._last = text, self._find(text, False)
         return last[1]
 
-    def _find(self, text: str, is_key: bool) -> list[Span]:
+    def _find(self, text: str, is_key: bool) -> list[TextSpan]:
         spans = detect(text, self.keys, self._people and not is_key)
         if is_key and self._people:
             spans += find_full_names(plain(text))
         spans = self.find_by_pattern(text) + spans
         return spans + find_names(text) if self._names and not is_key else spans
 
-    def find_by_pattern(self, text: str) -> list[Span]:
+    def find_by_pattern(self, text: str) -> list[TextSpan]:
         return self._patterns.find(text) if self._patterns else []
 
 
@@ -81,7 +81,7 @@ class _Placeholders:
     def __init__(self, key: Callable[[], str] | None = None) -> None:
         self._key = key
 
-    def prepare(self, known: Known) -> None:
+    def prepare(self, known: KnownValues) -> None:
         pass
 
     def of(self, value: str, kind: str) -> str:
@@ -106,7 +106,7 @@ class _MadeUp:
 
         return Lookalikes(self._key(), self._kept)
 
-    def prepare(self, known: Known) -> None:
+    def prepare(self, known: KnownValues) -> None:
         self._mapping.avoid(known.values, known.dates)
         self._mapping.joined |= known.joined
 
@@ -136,7 +136,7 @@ class PIIMasker:
             raise CasewrightError(f"there is no masking strategy {strategy!r}", hint)
         self.strategy = strategy
         self._key = lru_cache(lambda: salt or project_key())
-        self._rules = _Rules(rules or MaskingRules(), names)
+        self._rules = _MaskerRules(rules or MaskingRules(), names)
         if names:
             recogniser()
 
@@ -164,7 +164,7 @@ class PIIMasker:
     def mask_settings(self, suite: Suite) -> tuple[Suite, list[Finding]]:
         """The suite with its own description, metadata and checks masked, but not its cases."""
 
-        def walk(sweep: Sweep, suite: Suite) -> Suite:
+        def walk(sweep: MaskingPass, suite: Suite) -> Suite:
             return suite.replace(
                 description=sweep.value(suite.description, ("description",)),
                 metadata=sweep.value(suite.metadata, ("metadata",)),
@@ -173,7 +173,7 @@ class PIIMasker:
 
         # A suite has no list of look-alikes, so a scan would take them for real.
         strategy = "hash" if self.strategy == "hash" else "redact"
-        sweep = self._sweep(strategy, (), own_contacts(suite.expect), Given())
+        sweep = self._sweep(strategy, (), own_contacts(suite.expect), GivenValues())
         return sweep.run(walk, suite), [Finding(None, *found) for found in sweep.found]
 
     def mask_trial(self, trial: T, keep: Iterable[str] = ()) -> T:
@@ -219,16 +219,16 @@ class PIIMasker:
         masked = case if case.allow_pii else with_ids(case, rewrite)
         return masked, [Finding(masked.id, *each) for each in found]
 
-    def _case(self, case: Case, strategy: str) -> tuple[Case, Sweep]:
+    def _case(self, case: Case, strategy: str) -> tuple[Case, MaskingPass]:
         if case.allow_pii:
             return case, self._sweep(strategy)
         recording = case.snapshot.load() if case.snapshot else None
         own = own_contacts([case.expect, *(turn.expect for turn in case.turns)], recording)
-        sweep = self._sweep(strategy, case.lookalikes, own, Given(case, recording))
+        sweep = self._sweep(strategy, case.lookalikes, own, GivenValues(case, recording))
         masked, snapshot = sweep.run(_walk_case, (case, recording))
         # A new recording can give the agent a value of which a check has only the fingerprint.
         if sweep.found and (restored := _with_real_checks(case, sweep.replaced)) is not case:
-            sweep = self._sweep(strategy, case.lookalikes, own, Given(case, recording))
+            sweep = self._sweep(strategy, case.lookalikes, own, GivenValues(case, recording))
             masked, snapshot = sweep.run(_walk_case, (restored, recording))
         if snapshot and snapshot is not recording:
             masked = masked.replace(snapshot=SnapshotRef.of(snapshot))
@@ -241,22 +241,25 @@ class PIIMasker:
         strategy: str | None,
         kept: Iterable[str] = (),
         own: Iterable[str] = (),
-        given: Given | None = None,
-    ) -> Sweep:
+        given: GivenValues | None = None,
+    ) -> MaskingPass:
         kept = tuple(kept)
         replacer: Replacer
         if strategy == "lookalike":
             replacer = _MadeUp(self._key, kept)
         else:
             replacer = _Placeholders(self._key if strategy == "hash" else None)
-        return Sweep(self._rules, replacer, kept, own, given)
+        return MaskingPass(self._rules, replacer, kept, own, given)
 
 
 class ReplyScanner:
     """Finds what a reply gives away. A name in a sentence is no leak, unless it is asked about."""
 
     def __init__(self, rules: MaskingRules) -> None:
-        self._without_people, self._with_people = _Rules(rules, False, False), _Rules(rules, False)
+        self._without_people, self._with_people = (
+            _MaskerRules(rules, False, False),
+            _MaskerRules(rules, False),
+        )
 
     def values_in(self, reply: Any) -> set[tuple[str, str]]:
         """Each personal value, with its kind."""
@@ -267,8 +270,8 @@ class ReplyScanner:
         found = self._scan(self._with_people, reply, tokens_of(said))
         return any(kind == "name" for _, kind in found)
 
-    def _scan(self, rules: _Rules, reply: Any, kept: Iterable[str]) -> set[tuple[str, str]]:
-        sweep = Sweep(rules, _Placeholders(), kept)
+    def _scan(self, rules: _MaskerRules, reply: Any, kept: Iterable[str]) -> set[tuple[str, str]]:
+        sweep = MaskingPass(rules, _Placeholders(), kept)
         sweep.run(_walk_value, reply)
         return sweep.values
 
@@ -284,10 +287,12 @@ def _with_real_checks(case: Case, values: list[str]) -> Case:
     return case if real == checks else case.replace(expect=expect, turns=turns)
 
 
-def _walk_value(sweep: Sweep, value: Any) -> Any:
+def _walk_value(sweep: MaskingPass, value: Any) -> Any:
     return sweep.value(value, (), None, "value")
 
 
-def _walk_case(sweep: Sweep, both: tuple[Case, Snapshot | None]) -> tuple[Case, Snapshot | None]:
+def _walk_case(
+    sweep: MaskingPass, both: tuple[Case, Snapshot | None]
+) -> tuple[Case, Snapshot | None]:
     case, snapshot = both
     return mask_fields(sweep, case), snapshot and mask_fields(sweep, snapshot, ("snapshot",))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from casewright.core import Case, Snapshot
 from casewright.privacy.detection.phrases import tokens_of
-from casewright.privacy.known import Known
+from casewright.privacy.known import KnownValues
 from casewright.runtime.intercept.fingerprints import texts_of
 
 _OWN_CONTACT = re.compile(
@@ -30,16 +30,16 @@ def own_contacts(checks: object, snapshot: Snapshot | None = None) -> list[str]:
     return _OWN_CONTACT.findall("\n".join(texts_of(used)).replace("\\.", "."))
 
 
-class Given:
+class GivenValues:
     """All that a case gives its agent, which is masked along with the checks."""
 
     def __init__(self, case: Case | None = None, snapshot: Snapshot | None = None) -> None:
         self._case, self._snapshot = case, snapshot
-        self._last: tuple[Known | None, frozenset[str]] = None, frozenset()
-        self._before_call: dict[int, Given] = {}
+        self._last: tuple[KnownValues | None, frozenset[str]] = None, frozenset()
+        self._before_call: dict[int, GivenValues] = {}
 
     @classmethod
-    def of(cls, case: Case) -> Given:
+    def of(cls, case: Case) -> GivenValues:
         return cls(case, case.snapshot.load() if case.snapshot else None)
 
     @cached_property
@@ -51,17 +51,17 @@ class Given:
     def _lines(self) -> frozenset[str]:
         return frozenset(self.text.split("\n"))
 
-    def holds(self, value: str, kind: str, known: Known) -> bool:
+    def holds(self, value: str, kind: str, known: KnownValues) -> bool:
         """Whether the agent is given `value`, one of the `known` ones, in any spelling."""
         if value in self._lines or (kind != "name" and len(value) > 5 and value in self.text):
             return True
         if kind == "name":
             return not self._names(known).isdisjoint(tokens_of(value))
-        alone = Known()
+        alone = KnownValues()
         alone.learn(value, kind)
         return bool(alone.find(self.text))
 
-    def is_agents_own(self, value: str, kind: str, known: Known) -> bool:
+    def is_agents_own(self, value: str, kind: str, known: KnownValues) -> bool:
         """Whether the agent put `value` in a call before anything gave it that.
 
         It has such a value from its prompt or its code, and can never learn a look-alike.
@@ -78,15 +78,15 @@ class Given:
         calls = self._snapshot.calls if self._snapshot else ()
         return ["" if call.lent else "\n".join(texts_of(call.args)).casefold() for call in calls]
 
-    def _before(self, position: int) -> Given:
+    def _before(self, position: int) -> GivenValues:
         """What the agent had been given when it made this call."""
         if position not in self._before_call:
             calls = self._snapshot.calls[:position] if self._snapshot else ()
             results = Snapshot(calls=[call.replace(args={}) for call in calls])
-            self._before_call[position] = Given(self._case, results)
+            self._before_call[position] = GivenValues(self._case, results)
         return self._before_call[position]
 
-    def _names(self, known: Known) -> frozenset[str]:
+    def _names(self, known: KnownValues) -> frozenset[str]:
         if self._last[0] is not known:
             names = (self.text[s.start : s.end] for s in known.find(self.text) if s.kind == "name")
             self._last = known, frozenset(tokens_of(" ".join(names)))

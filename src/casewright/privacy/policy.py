@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from casewright.calibration.result import Calibration, Finding
+from casewright.calibration.result import Calibration, FlaggedRecord
 from casewright.core import MaskingRules, Suite, Trial
 from casewright.core.comparison import Comparison
 from casewright.core.packed import changed, mentioning
@@ -92,7 +92,7 @@ class MaskingPolicy:
         )
 
     def mask_calibration(self, result: Calibration) -> Calibration:
-        def mask(found: Finding) -> Finding:
+        def mask(found: FlaggedRecord) -> FlaggedRecord:
             quoted = ("input", "output", "expect", "reason", "notes")
             return found.replace(**self.mask_value({key: getattr(found, key) for key in quoted}))
 

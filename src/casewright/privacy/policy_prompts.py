@@ -15,11 +15,11 @@ from casewright.errors import CasewrightError
 from casewright.privacy import embedded
 from casewright.privacy.detection.dates import find_dates, in_case_of, respelt
 from casewright.privacy.detection.numbers import digits_of
-from casewright.privacy.known import Known
+from casewright.privacy.known import KnownValues
 from casewright.privacy.lookalikes import Lookalikes
 from casewright.privacy.mask_key import project_key
 from casewright.privacy.masker import PIIMasker
-from casewright.privacy.sweep import Sweep
+from casewright.privacy.sweep import MaskingPass
 
 _TOKEN = re.compile(r"[^\W_]+")
 #: A shorter value tells nobody apart, and its look-alike could not be told from any other number.
@@ -51,14 +51,14 @@ class PromptMasker:
         made = Substitutions(self)
         parts = [list(_parts(text, schema)) for text in texts]
         values = [[value for _, value in own] for own in parts]
-        masked = Sweep(self._masker._rules, made, _VERDICTS).run(_walk, values)
+        masked = MaskingPass(self._masker._rules, made, _VERDICTS).run(_walk, values)
         return [
             made.mask_last_digits("".join(map(_spelt, own, new)))
             for own, new in zip(parts, masked, strict=True)
         ], made
 
 
-def _walk(sweep: Sweep, values: Any) -> Any:
+def _walk(sweep: MaskingPass, values: Any) -> Any:
     return sweep.value(values, (), None, "value")
 
 
@@ -106,7 +106,7 @@ class Substitutions:
     def _lookalikes(self) -> Lookalikes:
         return Lookalikes(self._masker._key, ())
 
-    def prepare(self, known: Known) -> None:
+    def prepare(self, known: KnownValues) -> None:
         self._lookalikes.avoid(known.values, known.dates)
 
     def of(self, value: str, kind: str) -> str:

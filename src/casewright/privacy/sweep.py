@@ -26,9 +26,9 @@ from casewright.privacy.detection.lexicon import places
 from casewright.privacy.detection.numbers import MAJOR_CARD, digits_of
 from casewright.privacy.detection.phrases import Phrases, caseless, tokens_of
 from casewright.privacy.detection.words import PARTICLES
-from casewright.privacy.findings import LIKELY_NAME, Span, is_in_a_check, merged
-from casewright.privacy.known import Known
-from casewright.privacy.origins import Given
+from casewright.privacy.findings import LIKELY_NAME, TextSpan, is_in_a_check, merged
+from casewright.privacy.known import KnownValues
+from casewright.privacy.origins import GivenValues
 from casewright.runtime.intercept.fingerprints import fingerprint_of
 
 T = TypeVar("T")
@@ -47,19 +47,19 @@ class Rules(Protocol):
     placeholder: re.Pattern[str]
     allowed: Phrases
 
-    def find(self, text: str, is_key: bool) -> list[Span]: ...
+    def find(self, text: str, is_key: bool) -> list[TextSpan]: ...
 
 
 class Replacer(Protocol):
     #: A replacement can stand where the real value stood, and must be left alone from now on.
     lookalike: bool
 
-    def prepare(self, known: Known) -> None: ...
+    def prepare(self, known: KnownValues) -> None: ...
 
     def of(self, value: str, kind: str) -> str: ...
 
 
-class Sweep:
+class MaskingPass:
     """`kept` are look-alikes, and `own` other values that stay. `given` is for a case's checks."""
 
     def __init__(
@@ -68,7 +68,7 @@ class Sweep:
         replacer: Replacer,
         kept: Iterable[str] = (),
         own: Iterable[str] = (),
-        given: Given | None = None,
+        given: GivenValues | None = None,
     ) -> None:
         self._own, self._agents_data = tuple(own), given
         #: The values that each replacement stands for, and the replacements that are in a check.
@@ -81,12 +81,12 @@ class Sweep:
         self.kept = dict.fromkeys(kept)
         self._protect_kept()
         self._rules, self._replacer = rules, replacer
-        self._detected: dict[str, list[Span]] = {}
-        self._spans: dict[tuple[str, bool], list[Span]] = {}
+        self._detected: dict[str, list[TextSpan]] = {}
+        self._spans: dict[tuple[str, bool], list[TextSpan]] = {}
         self._json: dict[str, list[tuple[int, int, Any]]] = {}
         #: The keys that this walk has found to be clean and to speak for themselves, with kinds.
         self._simple_keys: dict[str, str | None] = {}
-        self._known = Known()
+        self._known = KnownValues()
         self._learning = True
         #: The likely names so far, the products and places, and the names that those disprove.
         self._likely: set[str] = set()
@@ -96,20 +96,20 @@ class Sweep:
         self._open_texts: set[str] = set()
         self._open_towns: set[str] = set()
 
-    def run(self, walk: Callable[[Sweep, T], T], subject: T) -> T:
+    def run(self, walk: Callable[[MaskingPass, T], T], subject: T) -> T:
         """`walk` hands each part of `subject` to this sweep, and puts the results together."""
         for _ in range(_MOST_ROUNDS):
             self._learning, self._simple_keys = True, {}
             walk(self, subject)
             if self._disprove_names() | self._release_towns():
-                self._known, self._detected = Known(), {}
+                self._known, self._detected = KnownValues(), {}
                 walk(self, subject)
             if not self._known.values:
                 break
             self._learning, self._simple_keys = False, {}
             self._replacer.prepare(self._known)
             subject = walk(self, subject)
-            self._known, self._spans = Known(), {}
+            self._known, self._spans = KnownValues(), {}
             self._open_texts, self._open_towns = set(), set()
             if self._replacer.lookalike:
                 self._protect_kept()
@@ -256,7 +256,7 @@ class Sweep:
         self.kept[str(fake if fake % 1 else int(fake))] = None
         return fake
 
-    def _known_in(self, text: str) -> list[Span]:
+    def _known_in(self, text: str) -> list[TextSpan]:
         return self._unprotected(text, merged(self._known.find(text)))
 
     def _sensitive(self, text: str, path: DataPath, kind: str) -> str:
@@ -271,7 +271,7 @@ class Sweep:
         inside = self._detect(core, False)
         whole = (s.kind for s in inside if s.end - s.start == len(core) and s.kind in _CERTAIN)
         start = len(text) - len(text.lstrip())
-        spans = self._unprotected(text, [Span(start, start + len(core), next(whole, kind))])
+        spans = self._unprotected(text, [TextSpan(start, start + len(core), next(whole, kind))])
         if self._learning and spans:
             self._learn(text, spans)
             self._learn(core, self._unprotected(core, inside))
@@ -301,12 +301,12 @@ class Sweep:
         spans = self._find(text)
         return self._replaced(text, spans, path) if spans else text
 
-    def replacements(self, text: str, path: DataPath) -> list[tuple[Span, str]]:
+    def replacements(self, text: str, path: DataPath) -> list[tuple[TextSpan, str]]:
         """What to put where, for a caller that has to escape it."""
         spans = self._find(text)
         return [(s, self._replace(text[s.start : s.end], s.kind, path)) for s in spans]
 
-    def _detect(self, text: str, is_key: bool) -> list[Span]:
+    def _detect(self, text: str, is_key: bool) -> list[TextSpan]:
         if is_key:
             return self._rules.find(text, True)
         if (spans := self._detected.get(text)) is None:
@@ -314,15 +314,15 @@ class Sweep:
             spans = self._detected[text] = spans and list(self._believed(text, spans))
         return spans
 
-    def _believed(self, text: str, spans: list[Span]) -> Iterator[Span]:
+    def _believed(self, text: str, spans: list[TextSpan]) -> Iterator[TextSpan]:
         for span in spans:
             if span.kind != LIKELY_NAME:
                 yield span
             elif (name := text[span.start : span.end]) not in self._disproved:
                 self._likely.add(name)
-                yield Span(span.start, span.end, "name")
+                yield TextSpan(span.start, span.end, "name")
 
-    def _find(self, text: str, is_key: bool = False) -> list[Span]:
+    def _find(self, text: str, is_key: bool = False) -> list[TextSpan]:
         """What to replace in `text`, which is nothing while values are still being learnt."""
         if self._learning:
             if spans := self._detect(text, is_key):
@@ -333,13 +333,13 @@ class Sweep:
             found = self._spans[text, is_key] = spans and merged(self._unprotected(text, spans))
         return found
 
-    def _learn(self, text: str, spans: list[Span]) -> None:
+    def _learn(self, text: str, spans: list[TextSpan]) -> None:
         for start, end, kind in spans:
             value = text[start:end]
             # Or the words of a placeholder would be learnt as somebody's name.
             self._known.learn(self._rules.placeholder.sub(",", value), kind)
 
-    def _unprotected(self, text: str, spans: list[Span]) -> list[Span]:
+    def _unprotected(self, text: str, spans: list[TextSpan]) -> list[TextSpan]:
         """Those that hold more than placeholders, look-alikes and allowed values."""
         if not spans:
             return spans
@@ -348,7 +348,7 @@ class Sweep:
             spans = [s for s in spans if s.kind != "address" or text[s.start : s.end] not in towns]
         rest = text
         if self._kept_index or self._rules.allowed or "[" in text:
-            safe = [Span(*match.span(), "") for match in self._rules.placeholder.finditer(text)]
+            safe = [TextSpan(*match.span(), "") for match in self._rules.placeholder.finditer(text)]
             for view in views_of(text):
                 safe += self._rules.allowed.find(view)
                 safe += self._kept_index.find(view, len(view))
@@ -361,7 +361,7 @@ class Sweep:
             and not (span.end - span.start < 500 and text[span.start : span.end] in self._given)
         ]
 
-    def _replaced(self, text: str, spans: list[Span], path: DataPath) -> str:
+    def _replaced(self, text: str, spans: list[TextSpan], path: DataPath) -> str:
         if self._learning:
             return text
         return _spliced(text, spans, lambda value, kind: self._replace(value, kind, path))
@@ -417,7 +417,7 @@ class Sweep:
         return new
 
 
-def _spliced(text: str, spans: list[Span], replace: Callable[[str, str], str]) -> str:
+def _spliced(text: str, spans: list[TextSpan], replace: Callable[[str, str], str]) -> str:
     pieces: list[str] = []
     done = 0
     for start, end, kind in spans:

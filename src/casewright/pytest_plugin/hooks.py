@@ -45,9 +45,9 @@ def pytest_collect_file(
     others = yield
     if not _is_suite(file_path, parent.session, is_claimed=bool(others)):
         return others
-    from casewright.pytest_plugin.nodes import SuiteFile
+    from casewright.pytest_plugin.nodes import SuiteCollector
 
-    return [*others, SuiteFile.from_parent(parent, path=file_path)]
+    return [*others, SuiteCollector.from_parent(parent, path=file_path)]
 
 
 def _is_suite(path: Path, session: pytest.Session, is_claimed: bool) -> bool:

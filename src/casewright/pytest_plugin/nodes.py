@@ -22,7 +22,7 @@ from casewright.scoring.status import runs
 _RESULTS = pytest.StashKey[dict[Path, dict[str, CaseResult]]]()
 
 
-class SuiteFile(pytest.File):
+class SuiteCollector(pytest.File):
     suite: Suite
 
     def __init__(self, **arguments: Any) -> None:
@@ -103,7 +103,7 @@ class CaseItem(pytest.Function):
         super().setup()
         if self.config.getoption("setuponly", False):
             return
-        file = self.getparent(SuiteFile)
+        file = self.getparent(SuiteCollector)
         assert file
         self._result = result = file.result_of(self)
         standing = "binding"
@@ -124,7 +124,7 @@ class CaseItem(pytest.Function):
 
     def mask_casewright_report(self, report: pytest.TestReport) -> None:
         """Mask what pytest captured, such as the prints and the logging of an inline agent."""
-        if (file := self.getparent(SuiteFile)) and (policy := file.policy):
+        if (file := self.getparent(SuiteCollector)) and (policy := file.policy):
             report.sections = [(title, policy.mask_text(text)) for title, text in report.sections]
 
     def reportinfo(self) -> tuple[Path, int, str]:

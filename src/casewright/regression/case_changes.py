@@ -12,7 +12,7 @@ from casewright.core.critical import CheckId, checks_by_id
 from casewright.core.outcome import binding, breaks_pass_rule, outcome_by_rule, outcome_of
 from casewright.errors import count, some
 from casewright.regression.pairing import Pair, Pairing
-from casewright.regression.sequential_test import Findings
+from casewright.regression.sequential_test import TestResults
 
 _MOST_EXAMPLES = 50
 _WHY_UNPAIRED: dict[Unpaired, str] = {
@@ -37,7 +37,7 @@ class Allowances:
 
 
 def case_changes(
-    pairing: Pairing, found: Findings, allowed: Allowances, *, gating: bool
+    pairing: Pairing, found: TestResults, allowed: Allowances, *, gating: bool
 ) -> list[CaseChange]:
     """Worst first. Unless `gating`, a baseline trial that could not be judged leaves a doubt."""
     undecided, changes = set(found.undecided), []
@@ -67,7 +67,7 @@ def _has_errors(trials: Sequence[Trial]) -> bool:
 
 
 def _finding(
-    pair: Pair, found: Findings, undecided: Collection[object], gating: bool
+    pair: Pair, found: TestResults, undecided: Collection[object], gating: bool
 ) -> tuple[Finding | None, Collection[object], str]:
     """The finding, the checks that it is about if not the whole case, and its cause in words."""
     record = pair.record

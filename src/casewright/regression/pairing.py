@@ -12,7 +12,7 @@ from casewright.core.critical import CheckId, checks_by_id
 from casewright.core.report import SUPERSEDED, Report, RunInfo
 from casewright.errors import CasewrightError, Problem
 from casewright.regression.faults import UsualFailure, new_critical_failures, usual_failures
-from casewright.stats.records import UNDECIDED, Record, Result
+from casewright.stats.records import UNDECIDED, PairedResults, Result
 
 _RESULTS = {"passed": True, "failed": False}
 
@@ -28,7 +28,7 @@ class Pair:
     old: list[Trial]
     new: list[Trial]
     extra: list[Trial]
-    record: Record
+    record: PairedResults
     #: In `record`, each of these checks passes if it fails no further than it always did.
     usual: dict[CheckId, UsualFailure]
 
@@ -36,7 +36,7 @@ class Pair:
     def of(cls, old: list[Trial], new: list[Trial], cluster: str, *, is_new: bool = False) -> Pair:
         judged = [trial for trial in old if result_of(trial) is not None]
         usual = usual_failures(judged)
-        record = Record(
+        record = PairedResults(
             [trial.status == "passed" for trial in judged],
             list(map(_result, new)),
             cluster,
@@ -134,7 +134,7 @@ def _check_results(trial: Trial, usual: Mapping[CheckId, UsualFailure]) -> dict[
 
 def _check_records(
     old: list[Trial], new: list[Trial], cluster: str, usual: Mapping[CheckId, UsualFailure]
-) -> dict[Hashable, Record]:
+) -> dict[Hashable, PairedResults]:
     """A record for each check, if some check did better than its case in the baseline."""
     passes = sum(trial.status == "passed" for trial in old)
     if passes == len(old):
@@ -148,7 +148,7 @@ def _check_records(
         return {}
     now = [(_check_results(trial, usual), _unjudged(trial)) for trial in new]
     return {
-        id: Record(results, [found.get(id, otherwise) for found, otherwise in now], cluster)
+        id: PairedResults(results, [found.get(id, otherwise) for found, otherwise in now], cluster)
         for id, results in before.items()
     }
 

@@ -12,8 +12,8 @@ from statistics import fmean
 
 from casewright.stats.permutation import Stratum, tail_chances
 from casewright.stats.power import detectable_drop
-from casewright.stats.records import Record
-from casewright.stats.sequential import HORIZON, Background, Boundary
+from casewright.stats.records import PairedResults
+from casewright.stats.sequential import HORIZON, Boundary, NoiseModel
 
 #: The suite-wide p-values that mean a regression, and that leave a doubt. Where there can be
 #: further rounds, the four looks share the level of one.
@@ -35,20 +35,20 @@ def default_budget(cases: int) -> int:
 
 
 @dataclass(frozen=True)
-class Findings:
+class TestResults:
     #: The suite-wide test's, for a drop.
     p_value: float
     dropped: bool
     may_have_dropped: bool
     rose: bool
     #: Each case that regressed, with the results that show it: its own, or some checks'.
-    regressed: dict[Record, list[Record]]
+    regressed: dict[PairedResults, list[PairedResults]]
     #: They were steady and now mostly fail, but noise is not ruled out.
-    doubtful: dict[Record, list[Record]]
+    doubtful: dict[PairedResults, list[PairedResults]]
     #: Those of `regressed` that are so only because no case was seen to vary.
-    taken_as_deterministic: list[Record]
+    taken_as_deterministic: list[PairedResults]
     #: Refused reads left too few of their trials decided, or far fewer than in the baseline.
-    undecided: list[Record]
+    undecided: list[PairedResults]
     #: Across the suite, refused reads leave more trials undecided than in the baseline.
     undecided_rose: bool
 
@@ -60,23 +60,25 @@ class Findings:
         return 3 if in_doubt else 0
 
 
-class Inquiry:
+class SequentialTest:
     """`adaptive` says that further trials could be run. `rounds` of them have been begun.
 
     A record with no baseline results takes part in no test, but its undecided trials run again.
     """
 
-    def __init__(self, records: Sequence[Record], *, adaptive: bool, rounds: int = 0) -> None:
+    def __init__(
+        self, records: Sequence[PairedResults], *, adaptive: bool, rounds: int = 0
+    ) -> None:
         self._everything, self._adaptive, self.rounds = records, adaptive, rounds
         self.records = [record for record in records if record.old]
         #: With those that the baseline never decided, or it would seem to have had no such trial.
         self._in_both = [record for record in records if record.old or record.old_undecided]
         self._level, self._doubt = _MANY_LOOKS if adaptive else _ONE_LOOK
-        self._clusters: dict[Hashable, list[Record]] = {}
+        self._clusters: dict[Hashable, list[PairedResults]] = {}
         for record in self.records:
             self._clusters.setdefault(record.cluster, []).append(record)
 
-    def further(self, budget: int) -> Iterator[list[Record]]:
+    def further(self, budget: int) -> Iterator[list[PairedResults]]:
         """Batches of trials to run. Add each result to its record's `extra`, then take the next."""
         while self._left(budget):
             behind = [r for r in self._everything for _ in range(r.trials_lacking(self.rounds))]
@@ -98,7 +100,7 @@ class Inquiry:
             suspects, most = list(wanted), max(wanted.values())
             yield [record for n in range(most) for record in wanted if n < wanted[record]][:left]
 
-    def findings(self) -> Findings:
+    def findings(self) -> TestResults:
         low, high = tail_chances(self._strata())
         tests = self._case_tests()
         regressed, doubtful, assumed = {}, {}, {}
@@ -113,7 +115,7 @@ class Inquiry:
                 assumed[record] = shown
             elif shown := [series for series in steady if self._leaves_doubt(series, tests)]:
                 doubtful[record] = shown
-        return Findings(
+        return TestResults(
             p_value=low,
             dropped=low <= self._level,
             may_have_dropped=self._level < low <= self._doubt,
@@ -129,7 +131,7 @@ class Inquiry:
             undecided_rose=self._undecided_rose(),
         )
 
-    def noise_explains(self, doubtful: Collection[Record]) -> bool:
+    def noise_explains(self, doubtful: Collection[PairedResults]) -> bool:
         """Whether shuffling the other cases' results would often make as many look broken."""
         if not any(record.varies for record in self.records):
             return False
@@ -155,7 +157,7 @@ class Inquiry:
     def _case_tests(self) -> _CaseTests:
         return _CaseTests(self._in_both, self.rounds)
 
-    def _leaves_doubt(self, series: Record, tests: _CaseTests) -> bool:
+    def _leaves_doubt(self, series: PairedResults, tests: _CaseTests) -> bool:
         passes, trials = series.after
         if series.streak:
             return True
@@ -187,19 +189,19 @@ class Inquiry:
 class _CaseTests:
     """The sequential tests of each case, of its checks, and of how often it is decided."""
 
-    def __init__(self, records: Sequence[Record], rounds: int) -> None:
+    def __init__(self, records: Sequence[PairedResults], rounds: int) -> None:
         self._records, self._rounds = [record for record in records if record.old], rounds
         # A case that has checks of its own to compare is counted through them.
         everything = [series for r in self._records for series in r.checks.values() or [r]]
-        self._of_passes = Background.of(
+        self._of_passes = NoiseModel.of(
             series.old + series.unbiased(0)[:1] for series in everything
         )
-        self._of_deciding = Background.of(record.first_decided() for record in records)
+        self._of_deciding = NoiseModel.of(record.first_decided() for record in records)
 
     def any_varies(self) -> bool:
         return any(record.varies for record in self._records)
 
-    def is_significant(self, series: Record) -> bool:
+    def is_significant(self, series: PairedResults) -> bool:
         passes, trials = series.after
         if passes == trials:
             return False
@@ -208,15 +210,15 @@ class _CaseTests:
         planned = series.unbiased(self._rounds)
         return self._of_passes.fisher_rejects(series.before, (sum(planned), len(planned)))
 
-    def is_less_decided(self, record: Record) -> bool:
+    def is_less_decided(self, record: PairedResults) -> bool:
         if not (record.old and record.has_undecided):
             return False
         return self._has_crossed(record.decided(), self._of_deciding)
 
-    def is_open(self, series: Record) -> bool:
+    def is_open(self, series: PairedResults) -> bool:
         return self._next_batch(series, self._of_passes) > 0
 
-    def trials_wanted(self, record: Record) -> int:
+    def trials_wanted(self, record: PairedResults) -> int:
         if record.is_flawless or not record.series or record.is_mostly_undecided:
             return 0
         if any(series.extra.count(None) >= _MOST_ERRORS_OF_A_CASE for series in record.series):
@@ -233,13 +235,13 @@ class _CaseTests:
             wanted = max(wanted, self._next_batch(record.decided(), self._of_deciding))
         return wanted
 
-    def _boundary(self, series: Record, background: Background) -> Boundary:
+    def _boundary(self, series: PairedResults, background: NoiseModel) -> Boundary:
         return background.boundary(series.before, len(series.new) + self._rounds)
 
-    def _has_crossed(self, series: Record, background: Background) -> bool:
+    def _has_crossed(self, series: PairedResults, background: NoiseModel) -> bool:
         return self._boundary(series, background).failures_to_go(*series.after) == 0
 
-    def _next_batch(self, series: Record, background: Background) -> int:
+    def _next_batch(self, series: PairedResults, background: NoiseModel) -> int:
         """How many trials to run before looking again, or 0 if the test has come to an end."""
         (passes, trials), boundary = series.after, self._boundary(series, background)
         to_go = boundary.failures_to_go(passes, trials)

@@ -15,7 +15,7 @@ from casewright.errors import count, some
 from casewright.regression.case_changes import Allowances, case_changes
 from casewright.regression.differences import Differences
 from casewright.regression.pairing import Pairing
-from casewright.regression.sequential_test import Findings, Inquiry
+from casewright.regression.sequential_test import SequentialTest, TestResults
 
 _LEFT_OUT = {
     "new": "new",
@@ -28,9 +28,11 @@ _LEFT_OUT = {
 _SETTINGS = {"simulator": "simulated user", "tools": "tool mode", "timeout_s": "timeout"}
 
 
-def inquiry_into(pairing: Pairing, new: Report) -> Inquiry:
+def inquiry_into(pairing: Pairing, new: Report) -> SequentialTest:
     records = [pair.record for pair in pairing.ran.values() if not pair.quarantined]
-    return Inquiry(records, adaptive=bool(new.run.max_extra_trials), rounds=new.run.extra_rounds)
+    return SequentialTest(
+        records, adaptive=bool(new.run.max_extra_trials), rounds=new.run.extra_rounds
+    )
 
 
 @collector_paused()
@@ -116,7 +118,7 @@ def _figures(rate: Difference | None, p_value: float | None = None) -> str:
 
 
 def _failures(
-    found: Findings, ids: dict[str, list[str]], rate: Difference | None, pairing: Pairing
+    found: TestResults, ids: dict[str, list[str]], rate: Difference | None, pairing: Pairing
 ) -> Iterator[str]:
     if cases := ids["regressed"]:
         yield f"{count(len(cases), 'case')} regressed: {some(cases)}."
@@ -129,7 +131,7 @@ def _failures(
 
 
 def _doubts(
-    found: Findings, ids: dict[str, list[str]], rate: Difference | None, new: Report
+    found: TestResults, ids: dict[str, list[str]], rate: Difference | None, new: Report
 ) -> Iterator[str]:
     if cases := ids["doubtful"]:
         yield (
@@ -172,7 +174,7 @@ def _left_out(pairing: Pairing, changes: list[CaseChange]) -> Iterator[str]:
         yield f"Not compared, as in quarantine: {some(cases)}."
 
 
-def _caveats(pairing: Pairing, found: Findings, old: Report, new: Report) -> Iterator[str]:
+def _caveats(pairing: Pairing, found: TestResults, old: Report, new: Report) -> Iterator[str]:
     pairs = pairing.counted.values()
     if found.taken_as_deterministic:
         yield "No case both passed and failed within a run, so the agent is taken as deterministic."

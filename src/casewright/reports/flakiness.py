@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from casewright.core.case_history import CaseHistory
 from casewright.errors import count
-from casewright.reports.run_view import Standing
+from casewright.reports.run_view import CaseView
 from casewright.reports.terminal import trial_lines
 from casewright.reports.text import one_line, table
 from casewright.reports.wording import percent
@@ -53,7 +53,7 @@ def _row(one: CaseHistory) -> tuple[str, ...]:
     )
 
 
-def explanation_of(case: Standing) -> str:
+def explanation_of(case: CaseView) -> str:
     """Its reasons as the terminal report gives them, then its most telling trial in full."""
     lines = [one_line(line, 1000) for line in (*case.reasons, *case.notes)]
     return "\n".join([*lines, "", *trial_lines(case.telling[0])])

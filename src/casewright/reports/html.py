@@ -20,7 +20,7 @@ from casewright.core.report import Report
 from casewright.errors import count
 from casewright.reports import overview
 from casewright.reports.pages import asset, environment
-from casewright.reports.run_view import MARK_NAMES, Standing, headline, standings, tallied
+from casewright.reports.run_view import MARK_NAMES, CaseView, headline, standings, tallied
 from casewright.reports.trend import trend_up_to
 from casewright.storage.history import StoredRun
 
@@ -121,7 +121,7 @@ def _pages() -> Environment:
     return pages
 
 
-def _drawn(cases: Sequence[Standing], parts: Any) -> list[list[Markup]]:
+def _drawn(cases: Sequence[CaseView], parts: Any) -> list[list[Markup]]:
     """Each case's trials as HTML, until the room is used: one of every case before any second."""
     drawn: list[list[Markup]] = [[] for _ in cases]
     waiting = [
@@ -142,7 +142,7 @@ def _drawn(cases: Sequence[Standing], parts: Any) -> list[list[Markup]]:
     return drawn
 
 
-def _left_out(cases: Sequence[Standing], drawn: Sequence[Sequence[Markup]]) -> str:
+def _left_out(cases: Sequence[CaseView], drawn: Sequence[Sequence[Markup]]) -> str:
     trials = sum(len(case.trials) for case in cases) - sum(map(len, drawn))
     if not trials:
         return ""
@@ -155,7 +155,7 @@ def _left_out(cases: Sequence[Standing], drawn: Sequence[Sequence[Markup]]) -> s
 
 
 def _filters(
-    cases: Sequence[Standing],
+    cases: Sequence[CaseView],
 ) -> tuple[list[tuple[str, str, dict[str, int]]], list[dict[str, str]]]:
     """The menus, with a number for each choice; and each case's numbers, as attributes."""
     menus = []
@@ -176,7 +176,7 @@ def _filters(
     return menus, facets
 
 
-def _choices(case: Standing) -> list[list[str]]:
+def _choices(case: CaseView) -> list[list[str]]:
     is_flaky = {"passed", "failed"} <= {trial.status for trial in case.trials}
     groups: list[Iterable[str | None]] = [
         [MARK_NAMES[case.mark], "flaky" * is_flaky, "quarantined" * case.quarantined],

@@ -13,7 +13,7 @@ from casewright.core import Trial
 from casewright.core.base import parse_time
 from casewright.core.report import Report
 from casewright.reports.overview import about, notices
-from casewright.reports.run_view import Standing, headline, standings
+from casewright.reports.run_view import CaseView, headline, standings
 from casewright.reports.terminal import trial_lines
 from casewright.reports.text import one_line, printable
 from casewright.reports.wording import as_text
@@ -59,7 +59,7 @@ def junit_xml(report: Report) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _explain(test: Element, case: Standing, in_full: bool) -> int:
+def _explain(test: Element, case: CaseView, in_full: bool) -> int:
     """Gives the number of bytes that it added."""
     if case.mark == "passed" and not (in_full and case.notes):
         return 0

@@ -14,7 +14,7 @@ from casewright.core.comparison import Comparison
 from casewright.core.report import Report
 from casewright.errors import count
 from casewright.reports.overview import about, change_of, figures, name_of, notices
-from casewright.reports.run_view import Standing, headline, standings, tallied
+from casewright.reports.run_view import CaseView, headline, standings, tallied
 from casewright.reports.text import one_line
 from casewright.reports.wording import as_text, course_of, path_of
 
@@ -59,12 +59,12 @@ def markdown(report: Report) -> str:
     return "\n".join(block for block in [*blocks, f"<sub>{foot}</sub>\n"] if block)
 
 
-def _is_listed(case: Standing) -> bool:
+def _is_listed(case: CaseView) -> bool:
     has_remarks = case.refused_reads or (case.notes and case.reasons)
     return case.mark not in ("passed", "skipped") or bool(has_remarks)
 
 
-def _head(report: Report, cases: list[Standing]) -> Iterator[str]:
+def _head(report: Report, cases: list[CaseView]) -> Iterator[str]:
     verdict = headline(report, cases)
     yield f"### {_SIGNS[verdict.status]} {_code(about(report)['Suite'])}: {verdict.text}\n"
     yield f"Cases: {tallied(cases) or 'none'}.\n"
@@ -92,7 +92,7 @@ def _differences(comparison: Comparison) -> Iterator[str]:
         yield _row(_remark(row.name.replace("|", "¦"), 60), row.old, row.new, delta, row.interval)
 
 
-def _entry(case: Standing) -> Iterator[str]:
+def _entry(case: CaseView) -> Iterator[str]:
     after = ", ".join([*case.labels, *[f"{case.tally} passed"] * bool(case.tally)])
     yield f"- {_SIGNS[case.mark]} **{_code(case.id, 200)}**{f' ({after})' if after else ''}"
     yield from (f"  - {_remark(note)}" for note in case.notes)

@@ -21,7 +21,7 @@ class Figure(NamedTuple):
     note: str = ""
 
 
-class Change(NamedTuple):
+class DifferenceRow(NamedTuple):
     """A `Difference`, as the cells of a table."""
 
     name: str
@@ -108,7 +108,7 @@ def notices(report: Report) -> list[str]:
     return found + run.warnings
 
 
-def change_of(difference: Difference) -> Change:
+def change_of(difference: Difference) -> DifferenceRow:
     metric = difference.metric
 
     def figure(value: float) -> str:
@@ -125,7 +125,7 @@ def change_of(difference: Difference) -> Change:
             size = f"{abs(value):.2f} ms"
         return f"{'-' if value < 0 else '+'}{size}"
 
-    return Change(
+    return DifferenceRow(
         _METRICS.get(metric) or f"Score: {metric.removeprefix('score.')}",
         figure(difference.old),
         figure(difference.new),

@@ -47,7 +47,7 @@ _FINDING_NAMES = {"doubtful": "in doubt", "unjudged": "not judged", "worse": "wi
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class CaseView:
     """One case in a run."""
 
     id: str
@@ -58,7 +58,7 @@ class Standing:
     mark: Mark
     change: CaseChange | None
 
-    def map_trials(self, change: Callable[[Trial], Trial]) -> Standing:
+    def map_trials(self, change: Callable[[Trial], Trial]) -> CaseView:
         """The case with `change` applied to its trials, and to its examples from the baseline."""
         examples = self.change and self.change.map_trials(change)
         return replace(self, trials=list(map(change, self.trials)), change=examples)
@@ -155,7 +155,7 @@ class Headline(NamedTuple):
     details: list[str]
 
 
-def standings(report: Report) -> list[Standing]:
+def standings(report: Report) -> list[CaseView]:
     """Worst first."""
     return sorted(_each_case(report), key=_place)
 
@@ -163,7 +163,7 @@ def standings(report: Report) -> list[Standing]:
 class Ranking(NamedTuple):
     """The worst cases of a run, and counts of them all."""
 
-    worst: list[Standing]
+    worst: list[CaseView]
     marks: Counter[Mark]
     quarantined: int
 
@@ -172,7 +172,7 @@ def ranking(report: Report, most: int | None = None) -> Ranking:
     """It keeps no more than `most` cases in memory."""
     marks, quarantined = Counter[Mark](), 0
 
-    def counted(case: Standing) -> Standing:
+    def counted(case: CaseView) -> CaseView:
         nonlocal quarantined
         marks[case.mark] += 1
         quarantined += _quarantined([case])
@@ -183,13 +183,13 @@ def ranking(report: Report, most: int | None = None) -> Ranking:
     return Ranking(worst, marks, quarantined)
 
 
-def first_blocking(report: Report) -> Standing | None:
+def first_blocking(report: Report) -> CaseView | None:
     """The worst case that blocks and has trials to show."""
     cases = _each_case(report) if report.exit_code else ()
     return min((case for case in cases if case.blocks and case.trials), key=_place, default=None)
 
 
-def _each_case(report: Report) -> Iterator[Standing]:
+def _each_case(report: Report) -> Iterator[CaseView]:
     comparison = report.comparison if report.complete else None
     changes = {change.case: change for change in comparison.cases} if comparison is not None else {}
 
@@ -209,17 +209,17 @@ def _each_case(report: Report) -> Iterator[Standing]:
             # No case is redder than the run.
             ceiling: dict[int, Mark] = {0: "tolerated", 3: "error"}
             mark = ceiling.get(comparison.exit_code, _BLOCKING[change.finding])
-        yield Standing(id, trials, outcome, mark, change)
+        yield CaseView(id, trials, outcome, mark, change)
 
 
-def _place(case: Standing) -> tuple[int, int, bool]:
+def _place(case: CaseView) -> tuple[int, int, bool]:
     finding = _FINDINGS.index(case.change.finding) if case.change else len(_FINDINGS)
     # So that a short list of a large run has the passed cases with refused reads.
     is_plain = case.mark != "passed" or not any(trial.refused_reads for trial in case.trials)
     return WORST_FIRST.index(case.mark), finding, is_plain
 
 
-def headline(report: Report, cases: list[Standing] | Ranking | None = None) -> Headline:
+def headline(report: Report, cases: list[CaseView] | Ranking | None = None) -> Headline:
     """`cases` saves working out the report's standings again."""
     status = _STATUS_OF_EXIT[report.exit_code]
     if isinstance(cases, list):
@@ -247,11 +247,11 @@ def headline(report: Report, cases: list[Standing] | Ranking | None = None) -> H
     return Headline(status, text, details)
 
 
-def tallied(cases: Iterable[Standing] | Counter[Mark]) -> str:
+def tallied(cases: Iterable[CaseView] | Counter[Mark]) -> str:
     """`2 failed, 40 passed`."""
     marks = cases if isinstance(cases, Counter) else Counter(case.mark for case in cases)
     return ", ".join(f"{marks[mark]:,} {MARK_NAMES[mark]}" for mark in WORST_FIRST if marks[mark])
 
 
-def _quarantined(cases: Iterable[Standing]) -> int:
+def _quarantined(cases: Iterable[CaseView]) -> int:
     return sum(case.quarantined and case.outcome != "skipped" for case in cases)

@@ -20,7 +20,7 @@ from casewright.reports.overview import (
     name_of,
     suite_of,
 )
-from casewright.reports.run_view import Standing, headline, ranking, tallied
+from casewright.reports.run_view import CaseView, headline, ranking, tallied
 from casewright.reports.text import one_line, printable, table
 from casewright.reports.wording import (
     as_text,
@@ -84,11 +84,11 @@ def run_lines(
     yield paint(verdict.text, verdict.status)
 
 
-def _colour(case: Standing, trial: Trial) -> str:
+def _colour(case: CaseView, trial: Trial) -> str:
     return trial.status if case.blocks or trial.status == "passed" else "tolerated"
 
 
-def _explained(case: Standing, paint: Paint, everything: bool) -> Iterator[str]:
+def _explained(case: CaseView, paint: Paint, everything: bool) -> Iterator[str]:
     word = case.finding if case.change and case.change.finding != "failed" else None
     word = (
         "quarantined"

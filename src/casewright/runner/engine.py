@@ -12,13 +12,13 @@ from casewright.collector import collector_relaxed
 from casewright.core import Trace, Trial
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import Pool
-from casewright.runner.scorer import Scorer
+from casewright.runner.scorer import ScoringQueue
 from casewright.runtime.threads import DaemonThreads
 from casewright.scoring.status import Evidence
 
 if TYPE_CHECKING:
     from casewright.llm import ChatModel
-    from casewright.llm.pacing import Pace
+    from casewright.llm.pacing import RateLimiter
     from casewright.runner.simulated_users import SimulatedUser
 
 _TICK_S = 0.01
@@ -36,13 +36,13 @@ def play_all(
     on_tick: Callable[[Collection[Attempt]], None],
     stop: threading.Event | None = None,
     simulator: ChatModel | None = None,
-    pace: Pace | None = None,
+    pace: RateLimiter | None = None,
 ) -> Iterator[tuple[Attempt, Trial]]:
     """Each attempt with its trial, as it ends. `labels` go into every trace.
 
     `on_tick` is called every few milliseconds, with the attempts that are under way.
     """
-    scorer = Scorer[Attempt]()
+    scorer = ScoringQueue[Attempt]()
     playing: dict[int, Attempt] = {}
     users: dict[int, SimulatedUser] = {}
     threads = DaemonThreads()
@@ -76,7 +76,7 @@ def play_all(
             on_tick(playing.values())
 
 
-def _give_leave(pool: Pool, playing: Collection[Attempt], pace: Pace) -> None:
+def _give_leave(pool: Pool, playing: Collection[Attempt], pace: RateLimiter) -> None:
     """The oldest go first, so that conversations finish before others begin."""
     for attempt in playing:
         if attempt.asking:

@@ -10,12 +10,12 @@ from typing import Generic, TypeVar
 from casewright.core import Trial
 from casewright.llm import Meter
 from casewright.runtime.threads import DaemonThreads
-from casewright.scoring.status import Evidence, Examiner
+from casewright.scoring.status import CaseScorer, Evidence
 
 K = TypeVar("K")
 
 
-class Scorer(Generic[K]):
+class ScoringQueue(Generic[K]):
     """Scores at once, or on a thread if a check may take its time. Use it in a `with` block."""
 
     def __init__(self) -> None:
@@ -34,7 +34,7 @@ class Scorer(Generic[K]):
         self._stop.set()  # Or judges would go on spending after the run had been given up.
         self._threads.close()
 
-    def submit(self, key: K, examiner: Examiner, repetition: int, evidence: Evidence) -> None:
+    def submit(self, key: K, examiner: CaseScorer, repetition: int, evidence: Evidence) -> None:
         def score() -> None:
             try:
                 self._scored.put((key, examiner.trial(repetition, evidence, meter)))

@@ -10,7 +10,7 @@ from casewright.core.trace import Ending
 from casewright.llm import ChatModel, Meter, ModelFailure
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import Pool
-from casewright.runner.simulator import Move, next_move
+from casewright.runner.simulator import UserTurn, next_move
 from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.values import describe_error
 
@@ -31,9 +31,9 @@ class SimulatedUser:
         #: An attempt that has to run again gets another builder, and all before that is void.
         self._builder = self._attempt.builder
         #: While the model is being asked, where its move or the reason for none will be put.
-        self._answer: list[Move | str] | None = None
+        self._answer: list[UserTurn | str] | None = None
         self._reasonings: list[str | None] = []
-        self._last: Move | None = None
+        self._last: UserTurn | None = None
         self._ended: Ending = "cut_short"
 
     def act(self, pool: Pool, model: ChatModel | None, threads: DaemonThreads) -> None:
@@ -58,7 +58,7 @@ class SimulatedUser:
                 answer = self._answer = []
                 threads.run(lambda: answer.append(self._think(model, turns)))
 
-    def _think(self, model: ChatModel, turns: list[dict[str, Any]]) -> Move | str:
+    def _think(self, model: ChatModel, turns: list[dict[str, Any]]) -> UserTurn | str:
         said = [(message["role"], message["content"]) for message in self._attempt.job.history]
         for turn in turns:
             said += ("user", turn["input"]), ("assistant", turn["output"])
@@ -69,9 +69,9 @@ class SimulatedUser:
         except BaseException as error:  # Or the agent would wait for ever.
             return describe_error(error)
 
-    def _make(self, move: Move | str, pool: Pool) -> None:
+    def _make(self, move: UserTurn | str, pool: Pool) -> None:
         attempt = self._attempt
-        if isinstance(move, Move) and not (move.message or self._builder.turns()):
+        if isinstance(move, UserTurn) and not (move.message or self._builder.turns()):
             move = "it said nothing to open the conversation"
         if isinstance(move, str):
             # Decisive, as half a conversation can fail checks that the whole would pass.

@@ -51,7 +51,7 @@ def _require_all(schema: dict[str, Any]) -> None:
         field.update(field.pop("anyOf", [{}])[0])
 
 
-class Move(BaseModel):
+class UserTurn(BaseModel):
     """One turn of the simulated user."""
 
     model_config = ConfigDict(json_schema_extra=_require_all)
@@ -88,7 +88,7 @@ class Move(BaseModel):
 
 def next_move(
     model: ChatModel, user: Simulation, said: Iterable[tuple[str, Any]], meter: Meter | None = None
-) -> Move:
+) -> UserTurn:
     """`said` is the conversation as the agent has it. Raises `ModelFailure`."""
     from casewright.llm import ModelFailure
 
@@ -101,11 +101,11 @@ def next_move(
     if messages[-1][0] == "assistant":
         messages.append(("user", "The agent has not replied."))
     try:
-        return model.ask(PROMPT.format(profile=profile), messages, Move, meter=meter)
+        return model.ask(PROMPT.format(profile=profile), messages, UserTurn, meter=meter)
     except ModelFailure as failure:
         if failure.reply is None or failure.reply.strip():
             raise
-        return Move(message=None)
+        return UserTurn(message=None)
 
 
 def _from_the_users_side(said: Iterable[tuple[str, Any]]) -> Iterator[tuple[_Speaker, str]]:

@@ -13,7 +13,7 @@ from casewright.core.outcome import ALL_QUARANTINED, binding, outcome_of
 from casewright.errors import CasewrightError, Problem
 from casewright.privacy.policy import MaskingPolicy
 from casewright.reports.flakiness import explanation_of
-from casewright.reports.run_view import Standing, standings
+from casewright.reports.run_view import CaseView, standings
 from casewright.reports.text import printable
 from casewright.reports.wording import refusal_of
 from casewright.runs.options import RunOptions
@@ -80,7 +80,7 @@ def results_of(
     }
 
 
-def _result(case: Standing) -> CaseResult:
+def _result(case: CaseView) -> CaseResult:
     explanation = "" if case.outcome == "passed" else explanation_of(case)
     quarantine = str(case.trials[0].quarantine or "")
     return CaseResult(case.outcome, explanation, quarantine, refusal_of(case.refused_reads))

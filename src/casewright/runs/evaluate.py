@@ -16,7 +16,7 @@ from casewright.formats import agenticlens_reports
 from casewright.formats.samples import samples_from
 from casewright.limits import MAX_REPORT_BYTES
 from casewright.reports.files import Outputs, Run, as_report, names_a_file
-from casewright.runner.scorer import Scorer
+from casewright.runner.scorer import ScoringQueue
 from casewright.runs.models import models_for
 from casewright.runs.run_log import (
     History,
@@ -29,7 +29,7 @@ from casewright.runs.run_log import (
 )
 from casewright.runs.shards import dealt
 from casewright.runs.stale_reports import superseding
-from casewright.scoring.status import Evidence, Examiner, runs
+from casewright.scoring.status import CaseScorer, Evidence, runs
 from casewright.storage.history import RunStore
 from casewright.storage.reports import is_report, report_in
 from casewright.suites.load import PathLike, as_suite
@@ -133,7 +133,7 @@ def evaluate(
         elif allow_removed:
             raise CasewrightError("--allow-removed needs --baseline")
         with ExitStack() as stack:
-            scorer = Scorer[int]() if cluster is None else _scorer_on(cluster, suite, stack)
+            scorer = ScoringQueue[int]() if cluster is None else _scorer_on(cluster, suite, stack)
             log = stack.enter_context(logging_run(suite, info, run, history, outputs, progress))
             stack.enter_context(scorer)
             if started:
@@ -143,7 +143,7 @@ def evaluate(
             if ids := recorded.left_over:
                 log.warnings[f"not scored, as the suite has no such case: {some(ids)}"] = None
             for case, evidence in work:
-                examiner = Examiner(suite, case, models.catalogue)
+                examiner = CaseScorer(suite, case, models.catalogue)
                 if not evidence:
                     log.add(position, examiner.skipped())
                 for repetition, one in enumerate(evidence):
@@ -159,7 +159,7 @@ def evaluate(
         return log.report()
 
 
-def _scorer_on(cluster: str, suite: Suite, stack: ExitStack) -> Scorer[int]:
+def _scorer_on(cluster: str, suite: Suite, stack: ExitStack) -> ScoringQueue[int]:
     from casewright.runner.pools.cluster.scoring import STAND_IN, ClusterScorer
     from casewright.runs.agents import pool_for
     from casewright.suites.validate import import_folders

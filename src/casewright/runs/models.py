@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.checks.registry import built_in_checks
 from casewright.core import Case, MaskingRules, Suite, digest
 from casewright.core.judging import ModelSpec
@@ -15,7 +15,7 @@ from casewright.core.packed import mentioning
 from casewright.errors import CasewrightError, Problem, some
 from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge, ModelJudge
 from casewright.llm import Budget, ChatModel, ReplyCache
-from casewright.llm.pacing import Pace
+from casewright.llm.pacing import RateLimiter
 from casewright.scoring.status import those_that_run
 from casewright.suites.masked_models import open_masked_model
 from casewright.suites.validate import catalogue_of
@@ -28,13 +28,13 @@ _NAME_A_SIMULATOR = "add `simulator: openai:gpt-4o-mini` to the suite, or name a
 @dataclass(frozen=True)
 class RunModels:
     #: The suite's checks, the judged ones bound to the judge.
-    catalogue: Catalogue
+    catalogue: CheckRegistry
     #: The `judge` and `simulator` of the run's record. One that no case needs is left out.
     identity: dict[str, Any]
     simulator: ChatModel | None
     budget: Budget
     #: The run's rate limit, which these models share with the agent.
-    pace: Pace | None = None
+    pace: RateLimiter | None = None
 
     def waiting(self) -> int:
         """How many of their calls are waiting out a rate limit."""
@@ -73,7 +73,7 @@ def models_for(
 
         simulator = simulator_for(suite, budget=budget)
         identity["simulator"] = f"{simulator.identity}, prompt {digest(PROMPT)[:8]}"
-    pace = None if requests_per_minute is None else Pace(requests_per_minute)
+    pace = None if requests_per_minute is None else RateLimiter(requests_per_minute)
     if isinstance(catalogue.judge, ModelJudge):
         catalogue.judge.model.pace = pace
     if simulator:

@@ -35,7 +35,7 @@ from casewright.runs.run_log import (
 )
 from casewright.runs.shards import dealt
 from casewright.runs.stale_reports import superseding
-from casewright.scoring.status import Examiner, runs, those_that_run, trials_planned
+from casewright.scoring.status import CaseScorer, runs, those_that_run, trials_planned
 from casewright.storage.history import RunStore
 from casewright.storage.outcomes import real_runs
 from casewright.suites.load import PathLike, as_suite
@@ -43,7 +43,7 @@ from casewright.suites.load import PathLike, as_suite
 if TYPE_CHECKING:
     import asyncio
 
-    from casewright.checks import Catalogue
+    from casewright.checks import CheckRegistry
     from casewright.regression.compare import Baseline
     from casewright.runs.baseline import Wanted
 
@@ -197,7 +197,7 @@ def _hold_to(
     baseline: Baseline,
     suite: Suite,
     cases: Sequence[Case],
-    catalogue: Catalogue,
+    catalogue: CheckRegistry,
     log: RunLog,
     play: Callable[[Iterator[Attempt]], None],
 ) -> None:
@@ -208,7 +208,7 @@ def _hold_to(
     def play_extra(wanted: list[Wanted]) -> None:
         play(
             Attempt(
-                n, job_for(case, nth, replay), suite.timeout_s, Examiner(suite, case, catalogue)
+                n, job_for(case, nth, replay), suite.timeout_s, CaseScorer(suite, case, catalogue)
             )
             for n, case, nth in wanted
         )
@@ -276,7 +276,7 @@ def _from_traces_without_snapshot(suite: Suite, cases: Sequence[Case]) -> list[s
 
 
 def _attempts(
-    suite: Suite, cases: Sequence[Case], catalogue: Catalogue, log: RunLog
+    suite: Suite, cases: Sequence[Case], catalogue: CheckRegistry, log: RunLog
 ) -> Iterator[Attempt]:
     """The trials that the log lacks, made as they are needed. Skipped cases go straight in."""
     replay, end = suite.tools.mode in (None, "replay"), 0
@@ -284,7 +284,7 @@ def _attempts(
         start, end = end, end + (suite.repetitions_of(case) if runs(case) else 1)
         if not (missing := [n for n in range(start, end) if n not in log.trials]):
             continue
-        examiner = Examiner(suite, case, catalogue)
+        examiner = CaseScorer(suite, case, catalogue)
         for position in missing:
             if runs(case):
                 job = job_for(case, position - start, replay)

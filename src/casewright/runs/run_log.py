@@ -31,7 +31,7 @@ Progress = Callable[[Trial, int, int], object]
 History = RunStore | PathLike | Literal[False] | None
 
 
-class _Label(Model):
+class _RunName(Model):
     name: Name | None
     config: JsonMap
 
@@ -65,7 +65,7 @@ def chosen_cases(suite: Suite, select: Selection) -> Sequence[Case]:
 
 
 def require_run_name(name: str | None) -> str | None:
-    name = _Label(name=name, config={}).name
+    name = _RunName(name=name, config={}).name
     if name and name.isdecimal():
         raise CasewrightError("a run's name cannot be only digits", "those are runs' numbers")
     return name
@@ -74,7 +74,7 @@ def require_run_name(name: str | None) -> str | None:
 def new_run(
     suite: Suite, name: str | None, config: dict[str, Any] | None, **fields: Any
 ) -> RunInfo:
-    label = _Label(name=require_run_name(name), config=config or {})
+    label = _RunName(name=require_run_name(name), config=config or {})
     file = str(suite.file and suite.file.absolute())
     return RunInfo(
         name=label.name,

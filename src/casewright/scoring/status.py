@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from casewright.checks import Catalogue, Plan, plan_for, status_of
+from casewright.checks import CaseChecks, CheckRegistry, plan_for, status_of
 from casewright.checks.registry import BoundCheck
 from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.core import Call, Case, CheckResult, Obstacle, Status, Suite, Trace, Trial
@@ -30,12 +30,12 @@ class Evidence(NamedTuple):
     simulator_usage: ModelUsage | None = None
 
 
-class Examiner:
+class CaseScorer:
     """Makes the trials of one case."""
 
-    def __init__(self, suite: Suite, case: Case, catalogue: Catalogue) -> None:
+    def __init__(self, suite: Suite, case: Case, catalogue: CheckRegistry) -> None:
         self.case = case
-        self.plan: Plan = plan_for(suite, case, catalogue)
+        self.plan: CaseChecks = plan_for(suite, case, catalogue)
         self.input_hash = case.input_hash()
         self.forbidden = [tool for _, bound in self.plan.checks for tool in _only_limited(bound)]
         self._about: dict[str, Any] = {

@@ -20,7 +20,7 @@ _FEWEST_TO_ACCEPT = 3
 
 
 @dataclass(eq=False, slots=True)
-class Record:
+class PairedResults:
     """The results of one case, or of one of its checks."""
 
     #: The judged ones in the baseline.
@@ -32,14 +32,14 @@ class Record:
     #: How many baseline trials were undecided.
     old_undecided: int = 0
     #: The results of each check, if the case failed in the baseline and some check did better.
-    checks: dict[Hashable, Record] = field(default_factory=dict)
+    checks: dict[Hashable, PairedResults] = field(default_factory=dict)
     #: A pass rule or a critical check decides the case, so it has no test of its own.
     exempt: bool = False
     #: It has no baseline to show how often it is undecided, so at least half must be decided.
     is_new: bool = False
 
     @property
-    def series(self) -> list[Record]:
+    def series(self) -> list[PairedResults]:
         """What is tested: the case, and each check that passed more often in the baseline."""
         if self.exempt:
             return []
@@ -131,11 +131,11 @@ class Record:
             lacking = max(lacking, int(trials - 2 * passes < _MOST_FAILURES_LEAD))
         return 0 if lacking <= 0 or self.is_mostly_undecided else lacking
 
-    def decided(self) -> Record:
+    def decided(self) -> PairedResults:
         """A record in which each decided trial counts as a pass."""
         old = [True] * len(self.old) + [False] * self.old_undecided
         new, extra = ([result != UNDECIDED for result in side] for side in (self.new, self.extra))
-        return Record(old, [*new], self.cluster, [*extra])
+        return PairedResults(old, [*new], self.cluster, [*extra])
 
     def first_decided(self) -> list[bool]:
         """Whether each baseline trial was decided, and the first new one."""

@@ -55,7 +55,7 @@ class Boundary:
 
 
 @dataclass(frozen=True)
-class Background:
+class NoiseModel:
     """The suite that a case is one of. The larger and noisier, the more a case must show."""
 
     cases: int
@@ -65,7 +65,7 @@ class Background:
     seldom_passed: int = 0
 
     @classmethod
-    def of(cls, results: Iterable[Sequence[bool]]) -> Background:
+    def of(cls, results: Iterable[Sequence[bool]]) -> NoiseModel:
         counts = [(sum(own), len(own)) for own in results]
         never = sum(passes == 0 for passes, _ in counts)
         return cls(len(counts), never, sum(0 < 2 * passes < trials for passes, trials in counts))
@@ -87,7 +87,7 @@ def _fisher(old_passes: int, old: int, new_passes: int, new: int) -> float:
 
 
 @lru_cache(maxsize=65536)
-def _boundary(background: Background, passes: int, trials: int, planned: int) -> Boundary:
+def _boundary(background: NoiseModel, passes: int, trials: int, planned: int) -> Boundary:
     """The widest boundary that an unchanged case of any pass rate crosses no more than allowed."""
     allowed = _allowed_chances(background, passes, trials)
     # One that only a case with no pass can cross is exact, and needs no search.
@@ -108,7 +108,7 @@ def _boundary(background: Background, passes: int, trials: int, planned: int) ->
     return Boundary(best)
 
 
-def _allowed_chances(background: Background, passes: int, trials: int) -> Array:
+def _allowed_chances(background: NoiseModel, passes: int, trials: int) -> Array:
     """For each true rate, how often a case with this baseline may be failed."""
     from scipy.special import bdtr, gammaln
 

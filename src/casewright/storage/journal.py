@@ -35,7 +35,7 @@ from casewright.storage.suite_edits import Rewrite
 
 
 @dataclass(frozen=True)
-class Aftermath:
+class Recovery:
     """What is left to do once the suites' files are written."""
 
     #: Snapshots of the first suite's folder, to delete unless some suite names them.
@@ -65,7 +65,7 @@ class _Journal(Model):
     suites: list[str]
     steps: list[_Step]
     history: str
-    aftermath: Aftermath
+    aftermath: Recovery
 
 
 def is_pending(suite: Path) -> bool:
@@ -74,7 +74,7 @@ def is_pending(suite: Path) -> bool:
 
 @contextmanager
 def journalled(
-    suites: Sequence[Path], rewrites: Sequence[Rewrite], aftermath: Aftermath
+    suites: Sequence[Path], rewrites: Sequence[Rewrite], aftermath: Recovery
 ) -> Iterator[list[str]]:
     """For a block that holds the suites' locks, and writes `rewrites` in this order.
 

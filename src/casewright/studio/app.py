@@ -41,7 +41,7 @@ from casewright.studio.pages import (
     versions,
 )
 from casewright.studio.state import Studio
-from casewright.studio.web import Broken, Handler, Missing, Visit, is_stale
+from casewright.studio.web import BrokenSuite, Handler, NotFound, PageRequest, is_stale
 from casewright.suites.answers import expected_answer
 from casewright.suites.edit_case import whole_hash
 
@@ -58,7 +58,7 @@ def create_app(studio: Studio, access: Access) -> ASGIApp:
 
     def route(method: str, path: str, handler: Handler) -> Route:
         async def endpoint(request: Request) -> Response:
-            visit = Visit(studio, pages, access.prefix, path, request.query_params)
+            visit = PageRequest(studio, pages, access.prefix, path, request.query_params)
             if method == "POST":
                 try:
                     await _read_body(request, visit)
@@ -122,7 +122,7 @@ def _environment() -> Environment:
     return pages
 
 
-async def _read_body(request: Request, visit: Visit) -> None:
+async def _read_body(request: Request, visit: PageRequest) -> None:
     is_file = visit.path == uploads.RECEIVING
     limit = limits.MAX_UPLOAD_BYTES if is_file else limits.MAX_FORM_BYTES
     stated, body = request.headers.get("content-length", ""), bytearray()
@@ -139,7 +139,7 @@ async def _read_body(request: Request, visit: Visit) -> None:
         visit.form = ImmutableMultiDict(parse_qsl(body.decode(errors="replace"), True))
 
 
-def _answer(handler: Handler, visit: Visit, method: str) -> Response:
+def _answer(handler: Handler, visit: PageRequest, method: str) -> Response:
     try:
         try:
             return handler(visit)
@@ -147,10 +147,10 @@ def _answer(handler: Handler, visit: Visit, method: str) -> Response:
             place = str(error.filename or "") or None
             raise CasewrightError(Problem(error.strerror or str(error), file=place)) from None
     except CasewrightError as error:
-        status = 404 if isinstance(error, Missing) else 409 if is_stale(error) else 422
+        status = 404 if isinstance(error, NotFound) else 409 if is_stale(error) else 422
         if method == "POST":
             return _refusal(error, status)
-        if isinstance(error, Broken):
+        if isinstance(error, BrokenSuite):
             return visit.html("explorer_broken.html")
         return visit.html("trouble.html", status, problems=error.problems[:_MOST_PROBLEMS])
 
@@ -181,5 +181,5 @@ def _fault(request: Request, error: Exception) -> Response:
     return PlainTextResponse(text, 500)
 
 
-def _nowhere(visit: Visit) -> Response:
-    raise Missing("there is no such page")
+def _nowhere(visit: PageRequest) -> Response:
+    raise NotFound("there is no such page")

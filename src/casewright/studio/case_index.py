@@ -23,7 +23,7 @@ RESULTS = {
 }
 
 
-class Row:
+class CaseRow:
     def __init__(self, case: Case) -> None:
         self.case = case
         self.hash: str | None = None
@@ -43,7 +43,7 @@ class CaseIndex:
         self.suite: Suite = suite
         same_checks = earlier and repr(earlier.suite.expect) == repr(suite.expect)
         known = {id(row.case): row for row in earlier.rows} if earlier and same_checks else {}
-        self.rows: list[Row] = [known.get(id(case)) or Row(case) for case in suite.cases]
+        self.rows: list[CaseRow] = [known.get(id(case)) or CaseRow(case) for case in suite.cases]
         self.by_id = {row.case.id: row for row in self.rows}
         self.waiting = [case for case in suite.cases if case.review_status == "needs_review"]
         self._counted: tuple[object, Counter[str]] = None, Counter()
@@ -56,7 +56,7 @@ class CaseIndex:
     def duplicates(self) -> DuplicateReport:
         return find_duplicates(self.suite)
 
-    def result_of(self, row: Row, results: Mapping[str, LastResult]) -> str:
+    def result_of(self, row: CaseRow, results: Mapping[str, LastResult]) -> str:
         if not runs(row.case):
             return "skipped"
         if (last := results.get(row.case.id)) is None:
@@ -69,7 +69,7 @@ class CaseIndex:
             self._counted = results, Counter(self.result_of(row, results) for row in self.rows)
         return self._counted[1]
 
-    def find(self, filters: Mapping[str, str], results: Mapping[str, LastResult]) -> list[Row]:
+    def find(self, filters: Mapping[str, str], results: Mapping[str, LastResult]) -> list[CaseRow]:
         rows = self.rows
         for word in filters.get("q", "").casefold().split():
             rows = [row for row in rows if word in row.text]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
-from casewright.background.job import GRACE_S, Job
+from casewright.background.job import GRACE_S, BackgroundJob
 from casewright.storage.case_results import LastResults
 from casewright.storage.history import RunStore
 from casewright.studio.case_index import CaseIndex
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Shelf(Generic[T]):
+class RecentItems(Generic[T]):
     """Things that pages come back to. Past `most`, the one unused for longest is closed."""
 
     def __init__(self, most: int, close: Callable[[T], object] = lambda _: None) -> None:
@@ -64,7 +64,7 @@ class Shelf(Generic[T]):
 class Activity(NamedTuple):
     """A job, and the key of the suite that it is for."""
 
-    job: Job
+    job: BackgroundJob
     suite: str
 
 
@@ -78,12 +78,16 @@ class Studio:
     workspace: Workspace = field(default_factory=Workspace)
     history: RunStore = field(default_factory=RunStore)
     activities: list[Activity] = field(default_factory=list)
-    onward: dict[Job, str] = field(default_factory=dict)
-    chats: Shelf[Session] = field(default_factory=lambda: Shelf(8, lambda chat: chat.leave()))
-    uploads: Shelf[Upload] = field(default_factory=lambda: Shelf(4, lambda files: files.close()))
+    onward: dict[BackgroundJob, str] = field(default_factory=dict)
+    chats: RecentItems[Session] = field(
+        default_factory=lambda: RecentItems(8, lambda chat: chat.leave())
+    )
+    uploads: RecentItems[Upload] = field(
+        default_factory=lambda: RecentItems(4, lambda files: files.close())
+    )
     #: Finished runs never change, so what was worked out from one can be kept.
-    reports: Shelf[Any] = field(default_factory=lambda: Shelf(2))
-    figures: Shelf[Any] = field(default_factory=lambda: Shelf(1000))
+    reports: RecentItems[Any] = field(default_factory=lambda: RecentItems(2))
+    figures: RecentItems[Any] = field(default_factory=lambda: RecentItems(1000))
 
     def __post_init__(self) -> None:
         self.last_results = LastResults(self.history)

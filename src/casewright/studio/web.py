@@ -25,19 +25,19 @@ from casewright.studio.wording import name_of
 from casewright.suites.workspace import FoundSuite
 
 T = TypeVar("T")
-Handler = Callable[["Visit"], Response]
+Handler = Callable[["PageRequest"], Response]
 _PAGE_SIZE = 50
 
 
-class Missing(CasewrightError):
+class NotFound(CasewrightError):
     """The address names something that is not there."""
 
 
-class Broken(CasewrightError):
+class BrokenSuite(CasewrightError):
     """The address names a suite whose file has problems."""
 
 
-class Area:
+class Router:
     """The addresses of one module of pages."""
 
     def __init__(self) -> None:
@@ -58,7 +58,7 @@ class Area:
         return register
 
 
-class Part(NamedTuple, Generic[T]):
+class Page(NamedTuple, Generic[T]):
     """One page of a long list."""
 
     items: Sequence[T]
@@ -68,7 +68,7 @@ class Part(NamedTuple, Generic[T]):
 
 
 @dataclass
-class Visit:
+class PageRequest:
     studio: Studio
     pages: Environment
     prefix: str
@@ -96,10 +96,10 @@ class Visit:
     def tree(self) -> Tree:
         return tree_of(self.form.multi_items())
 
-    def part(self, items: Sequence[T], size: int = _PAGE_SIZE) -> Part[T]:
+    def part(self, items: Sequence[T], size: int = _PAGE_SIZE) -> Page[T]:
         number = max(1, min(self.number("page", 1), -(-len(items) // size)))
         start = (number - 1) * size
-        return Part(items[start : start + size], number, start, len(items))
+        return Page(items[start : start + size], number, start, len(items))
 
     @cached_property
     def suites(self) -> list[FoundSuite]:
@@ -110,7 +110,7 @@ class Visit:
         for found in self.suites:
             if found.key == key:
                 return found
-        raise Missing("the project has no such suite", "it may have been moved or deleted")
+        raise NotFound("the project has no such suite", "it may have been moved or deleted")
 
     def named(self, name: str) -> FoundSuite | None:
         """The suite that a run is of. A draft comes before an export of it."""
@@ -124,7 +124,7 @@ class Visit:
     @property
     def readable(self) -> FoundSuite:
         if self.found.suite is None:
-            raise Broken(self.found.problems)
+            raise BrokenSuite(self.found.problems)
         return self.found
 
     @property
@@ -146,7 +146,7 @@ class Visit:
     @property
     def case(self) -> Case:
         if (row := self.index.by_id.get(self.get("id"))) is None:
-            raise Missing("the suite has no such case", "it may have been moved or deleted")
+            raise NotFound("the suite has no such case", "it may have been moved or deleted")
         return row.case
 
     def names(self, found: FoundSuite | None) -> Callable[[str], str]:

@@ -11,7 +11,7 @@ from casewright.cases.script import slug
 from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import write_once
-from casewright.storage.journal import Aftermath
+from casewright.storage.journal import Recovery
 from casewright.storage.suite_files import suite_text
 from casewright.storage.versions import VersionFiles
 from casewright.suites.edit import Edit, edit_with_aftermath
@@ -77,5 +77,5 @@ def rename_suite(path: Path, name: str, *, taken: Iterable[str] = ()) -> Edit:
     return edit_with_aftermath(
         path,
         lambda suite: suite.replace(name=name),
-        lambda before, _: Aftermath(names=(before.name, name)),
+        lambda before, _: Recovery(names=(before.name, name)),
     )

@@ -19,7 +19,7 @@ from casewright.suites.load import PathLike, load_suite
 
 
 @dataclass(frozen=True)
-class Dedupe:
+class DedupeResult:
     suite: Suite
     duplicates: DuplicateReport
     #: None unless they were looked for.
@@ -53,7 +53,7 @@ def dedupe_suite(
     save: PathLike | None = None,
     dry_run: bool = False,
     force: bool = False,
-) -> Dedupe:
+) -> DedupeResult:
     """`semantic` holds the options of `find_paraphrases`. A dry run writes no report either."""
     if report:
         if report.resolve() in (Path(source).resolve(), Path(save or source).resolve()):
@@ -63,12 +63,12 @@ def dedupe_suite(
     if drop and store and not Path(source).exists():
         hint = "drop the duplicates from its draft, and approve that"
         raise CasewrightError(f"{source} is not a file, and a version cannot change", hint)
-    found: list[Dedupe] = []
+    found: list[DedupeResult] = []
 
     def search(suite: Suite) -> DuplicateReport:
         duplicates = find_duplicates(suite, threshold=threshold, include_variants=include_variants)
         paraphrases = None if semantic is None else find_paraphrases(suite, duplicates, **semantic)
-        found.append(Dedupe(suite, duplicates, paraphrases))
+        found.append(DedupeResult(suite, duplicates, paraphrases))
         return duplicates
 
     edit = None

@@ -74,7 +74,7 @@ def edit_suite(
 def edit_with_aftermath(
     path: PathLike,
     change: Callable[[Suite], Suite],
-    aftermath: Callable[[Suite, Suite], journal.Aftermath | None] | None,
+    aftermath: Callable[[Suite, Suite], journal.Recovery | None] | None,
     *,
     save: PathLike | None = None,
     dry_run: bool = False,
@@ -96,7 +96,9 @@ def edit_with_aftermath(
         return carry_out_together([plan], left)[0]
 
 
-def carry_out_together(plans: Sequence[Plan], aftermath: journal.Aftermath | None) -> list[Edit]:
+def carry_out_together(
+    plans: Sequence[PendingEdit], aftermath: journal.Recovery | None
+) -> list[Edit]:
     """Carry out every plan, in this order, or none. A kill leaves that to the next command."""
     rewrites = [rewrite for plan in plans for rewrite in plan.rewrites]
     if len(rewrites) < (1 if aftermath else 2):
@@ -104,7 +106,7 @@ def carry_out_together(plans: Sequence[Plan], aftermath: journal.Aftermath | Non
     for plan in plans:
         plan.require_possible()
     suites = [plan.draft.path for plan in plans]
-    with journal.journalled(suites, rewrites, aftermath or journal.Aftermath()) as notes:
+    with journal.journalled(suites, rewrites, aftermath or journal.Recovery()) as notes:
         edits = [plan.write() for plan in plans]
     return [replace(edit, notes=notes) for edit in edits]
 
@@ -181,7 +183,7 @@ class Draft:
 
     def plan(
         self, after: Suite, copy: Path | None = None, moved: Sequence[tuple[Any, str]] = ()
-    ) -> Plan:
+    ) -> PendingEdit:
         """How to make the files say `after`.
 
         `moved` has some of its cases as another file wrote them: their data, and any YAML.
@@ -203,20 +205,20 @@ class Draft:
             changed = self._require_valid(data)
             if copy is None:
                 rewrites = suite_edits.in_place(self.file, data, written)
-                return Plan(self, after, rewrites, changed=changed)
+                return PendingEdit(self, after, rewrites, changed=changed)
             require_draft_destination(copy, self.file)
-            return Plan(self, after, [suite_edits.elsewhere(self.file, data, copy)], copy)
+            return PendingEdit(self, after, [suite_edits.elsewhere(self.file, data, copy)], copy)
 
-    def _converted(self, after: Suite, copy: Path | None) -> Plan:
+    def _converted(self, after: Suite, copy: Path | None) -> PendingEdit:
         """Another tool's suite is written afresh, as one of ours."""
         if copy is None:
             if after != self.suite:
                 require_ours(self.file)
-            return Plan(self, after, [])
+            return PendingEdit(self, after, [])
         require_draft_destination(copy, self.file)
         self._require_valid(data := after.to_data())
         rewrite = suite_edits.Rewrite(self.file.main, copy, suite_text(after, copy), data)
-        return Plan(self, after, [rewrite], copy)
+        return PendingEdit(self, after, [rewrite], copy)
 
     def _data_of(self, suite: Suite) -> dict[str, Any]:
         if not self.is_kept:
@@ -261,7 +263,7 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Plan:
+class PendingEdit:
     """An edit that has been checked, and not yet written."""
 
     draft: Draft

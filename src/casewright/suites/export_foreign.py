@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.checks.registry import BoundCheck, built_in_checks
 from casewright.core import Case, Model, Suite, canonical
 from casewright.errors import CasewrightError, DataPath, Problem, count, some
@@ -14,7 +14,7 @@ from casewright.files.documents import parse_document
 from casewright.formats.suites import module_of, translate, translate_sheet
 from casewright.formats.suites.meaning import asks_any_of, not_asked
 from casewright.formats.suites.translation import with_cases
-from casewright.formats.suites.writing import Expectation, Outgoing
+from casewright.formats.suites.writing import Expectation, ExportedCase
 from casewright.formats.tables.delimited import tidied
 from casewright.formats.tables.options import ImportOptions
 from casewright.judges.judge import DEFAULT_THRESHOLD
@@ -47,7 +47,7 @@ def written_as(format: str, suite: Suite, cases: list[Case], path: Path) -> Writ
     catalogue = catalogue_of(suite)
     outgoing = [_outgoing_of(suite, case, catalogue) for case in cases]
 
-    def round_trip(chosen: list[Outgoing]) -> tuple[str, Suite, dict[str, Outgoing]]:
+    def round_trip(chosen: list[ExportedCase]) -> tuple[str, Suite, dict[str, ExportedCase]]:
         text = module.write(_with_approval(suite), list(map(_portable, chosen)), path)
         back = _read_back(format, text, path)
         return text, back, {case.id: _outgoing_of(back, case, catalogue) for case in back.cases}
@@ -69,17 +69,17 @@ def written_as(format: str, suite: Suite, cases: list[Case], path: Path) -> Writ
     return Written(text, kept, with_cases(lost, "in {}"), notes)
 
 
-def _outgoing_of(suite: Suite, case: Case, catalogue: Catalogue) -> Outgoing:
+def _outgoing_of(suite: Suite, case: Case, catalogue: CheckRegistry) -> ExportedCase:
     scopes = [(None, suite.expectations(case)), *enumerate(turn.expect for turn in case.turns)]
     found = [
         Expectation(bound.check.name, _chosen(bound), turn)
         for turn, expect in scopes
         for bound in catalogue.bind(expect)
     ]
-    return Outgoing(case, found)
+    return ExportedCase(case, found)
 
 
-def _portable(outgoing: Outgoing) -> Outgoing:
+def _portable(outgoing: ExportedCase) -> ExportedCase:
     """Without the checks that hold a fingerprint, which another tool would take for plain text.
 
     A case that must not run live says so, since it may come back with no snapshot and no source.
@@ -88,7 +88,7 @@ def _portable(outgoing: Outgoing) -> Outgoing:
     if not case.live and (case.snapshot or (case.source and case.source.kind == "trace")):
         case = case.replace(needs_snapshot=True)
     kept = [each for each in outgoing.expectations if not has_fingerprint(each.options)]
-    return Outgoing(case, kept)
+    return ExportedCase(case, kept)
 
 
 def _chosen(bound: BoundCheck) -> dict[str, Any]:
@@ -142,7 +142,7 @@ def _read_back(format: str, text: str, path: Path) -> Suite:
 
 
 def _losses(
-    format: str, sent: Outgoing, returned: Outgoing | None, index: int
+    format: str, sent: ExportedCase, returned: ExportedCase | None, index: int
 ) -> list[tuple[DataPath, str]]:
     case = sent.case
     at: DataPath = ("cases", index)
@@ -163,7 +163,7 @@ def _losses(
     ]
 
 
-def _why_left_out(format: str, sent: Outgoing) -> str:
+def _why_left_out(format: str, sent: ExportedCase) -> str:
     if not sent.runs:
         return "would run a case that is disabled or rejected"
     if sent.case.simulate:
@@ -199,7 +199,9 @@ def _left_out(format: str, suite: Suite, kept: list[Case], back: Suite) -> Itera
         yield f"{format} has no place for {named}"
 
 
-def _not_critical(format: str, suite: Suite, kept: list[Case], catalogue: Catalogue) -> list[str]:
+def _not_critical(
+    format: str, suite: Suite, kept: list[Case], catalogue: CheckRegistry
+) -> list[str]:
     ids = [
         case.id
         for case in kept

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.checks.registry import built_in_checks
 from casewright.core.origin_file import Foreign
 from casewright.errors import CasewrightError, Problem
@@ -93,7 +93,7 @@ def _file_of(translation: Translation | None) -> ForeignFile | None:
 def own_checks(folder: Path | None) -> OwnChecks:
     def names(module: str | None) -> Collection[str]:
         modules = [] if module is None else [load_module(module, import_folders(folder))]
-        known = {check.name for check in Catalogue(modules).all()}
+        known = {check.name for check in CheckRegistry(modules).all()}
         return known - {check.name for check in built_in_checks()}
 
     return names

@@ -21,7 +21,7 @@ from casewright.privacy.disarming import masked_checks
 from casewright.privacy.suites import mask_suite_ids
 from casewright.storage.destinations import require_replaceable, write_output
 from casewright.storage.drafts import is_same_file
-from casewright.storage.journal import Aftermath
+from casewright.storage.journal import Recovery
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile
 from casewright.storage.unused_snapshots import set_aside, unused_snapshots
@@ -47,7 +47,7 @@ def masked_remark(suite: Suite, text: str) -> str:
 
 
 @dataclass
-class Masking:
+class MaskResult:
     """What masking a file did, or would do. It holds no personal value, outside `edit`."""
 
     edit: Edit
@@ -105,7 +105,7 @@ def mask_file(
     save: PathLike | None = None,
     dry_run: bool = False,
     force: bool = False,
-) -> Masking:
+) -> MaskResult:
     """Mask the suite at `path` and its snapshots, or with `check` only look.
 
     `verify` replays the cases that have look-alikes, to see whether they still pass. Snapshots that
@@ -155,7 +155,7 @@ def mask_file(
             force=force,
         )
     comments = list(_comments(file, masker_for(edit.before, names=names)))
-    result = Masking(
+    result = MaskResult(
         replace(edit, diff=_new_lines(edit.diff)), strategy, writes, findings, comments
     )
     if findings and not check:
@@ -231,9 +231,9 @@ def _snapshots(suite: Suite) -> set[str]:
     return {case.snapshot.hash for case in suite.cases if case.snapshot}
 
 
-def _unmasked_snapshots(before: Suite, after: Suite) -> Aftermath | None:
+def _unmasked_snapshots(before: Suite, after: Suite) -> Recovery | None:
     stale = _snapshots(before) - _snapshots(after)
-    return Aftermath(snapshots=frozenset(stale)) if stale else None
+    return Recovery(snapshots=frozenset(stale)) if stale else None
 
 
 def _replay(before: Suite, after: Suite) -> dict[str, str | None]:

@@ -9,7 +9,7 @@ from casewright.core import MaskingRules
 from casewright.core.judging import ModelSpec
 from casewright.errors import CasewrightError
 from casewright.llm import ChatModel, ModelFailure, open_model
-from casewright.llm.exchange import Request, Restore
+from casewright.llm.exchange import ChatRequest, Restore
 
 if TYPE_CHECKING:
     from casewright.privacy.policy_prompts import PromptMasker
@@ -30,7 +30,7 @@ def open_masked_model(
     return model
 
 
-def _masked(masker: PromptMasker, request: Request) -> tuple[Request, Restore]:
+def _masked(masker: PromptMasker, request: ChatRequest) -> tuple[ChatRequest, Restore]:
     roles = [role for role, _ in request.messages]
     try:
         texts = [request.system, *(text for _, text in request.messages)]

@@ -14,7 +14,7 @@ from casewright.errors import CasewrightError, Problem, count, some
 from casewright.files.matching import id_of, same
 from casewright.storage import suite_edits
 from casewright.storage.drafts import is_same_file, require_ours
-from casewright.storage.journal import Aftermath
+from casewright.storage.journal import Recovery
 from casewright.suites.edit import Draft, Edit, carry_out_together, open_drafts
 from casewright.suites.load import PathLike
 
@@ -23,7 +23,7 @@ _LABELS = {"name", "version", "description", "metadata", "approval", "concurrenc
 
 
 @dataclass(frozen=True)
-class Move:
+class MoveResult:
     source: Edit
     target: Edit
     #: Each case's id, and the id that it has now.
@@ -34,7 +34,7 @@ class Move:
 
 def move_cases(
     source: PathLike, ids: Ids, target: PathLike, *, dry_run: bool = False, allow_loss: bool = False
-) -> Move:
+) -> MoveResult:
     """Move cases to the end of another suite, with their comments and snapshots.
 
     Checks that a case had from its suite become its own, and the tool and masking rules that it
@@ -83,11 +83,11 @@ def move_cases(
         if lost := suite_edits.comments_left_out(excerpts.values(), arrival.rewrites):
             notes.append(f"{_cases_file(new)} has no place for these comments: {'  '.join(lost)}")
         if dry_run:
-            return Move(departure.preview(), arrival.preview(), names, notes)
-        history = Aftermath(names=(old.suite.name, new.suite.name), ids=names)
+            return MoveResult(departure.preview(), arrival.preview(), names, notes)
+        history = Recovery(names=(old.suite.name, new.suite.name), ids=names)
         # The target first, so that a program that reads the files meanwhile misses no case.
         arrived, departed = carry_out_together([arrival, departure], history)
-    return Move(departed, arrived, names, [*notes, *arrived.notes])
+    return MoveResult(departed, arrived, names, [*notes, *arrived.notes])
 
 
 def _require_not_moved(ids: list[str], old: Draft, new: Draft) -> None:

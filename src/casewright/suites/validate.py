@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.checks.judged import NO_GOAL
 from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.collector import collector_paused
@@ -35,9 +35,9 @@ def import_folders(folder: Path | None) -> list[str]:
     return list(dict.fromkeys(map(str, folders)))
 
 
-def catalogue_of(suite: Suite) -> Catalogue:
+def catalogue_of(suite: Suite) -> CheckRegistry:
     folders = import_folders(suite.folder)
-    return Catalogue([load_module(name, folders) for name in suite.imports])
+    return CheckRegistry([load_module(name, folders) for name in suite.imports])
 
 
 def build_suite(
@@ -51,7 +51,7 @@ def build_suite(
     with collector_paused():
         if isinstance(lines := data.get("cases"), LongLines):
             settings = {key: value for key, value in data.items() if key != "cases"}
-            rules = _Rules(settings, folder, describe)
+            rules = _SuiteValidator(settings, folder, describe)
             codec = Codec(_encoded, partial(Case.model_validate_json, context=context), _id_of)
             cases = gathered(_valid_cases(lines, rules, context), codec)
             data, problems = settings | {"cases": cases}, rules.problems
@@ -70,7 +70,9 @@ def _encoded(case: Case) -> bytes:
     return to_json(case.to_data())
 
 
-def _valid_cases(lines: LongLines, rules: _Rules, context: dict[str, Any]) -> Iterator[Case]:
+def _valid_cases(
+    lines: LongLines, rules: _SuiteValidator, context: dict[str, Any]
+) -> Iterator[Case]:
     """What is wrong with the others joins the problems of `rules`."""
     for index, data in enumerate(lines):
         try:
@@ -89,7 +91,7 @@ def require_valid(suite: Suite) -> str:
     settings = suite.settings()
     # The data names a callable, but that name need not be one that could be imported.
     named = {k: v for k, v in settings.items() if not callable(getattr(suite, k))}
-    rules = _Rules(named, suite.folder, format_path)
+    rules = _SuiteValidator(named, suite.folder, format_path)
 
     def checked_cases() -> Iterator[dict[str, Any]]:
         for index, case in enumerate(suite.cases):
@@ -140,13 +142,13 @@ def unusable_models(
 def problems_across_fields(
     data: dict[str, Any], folder: Path | None, describe: Callable[[DataPath], str] = format_path
 ) -> list[Problem]:
-    rules = _Rules(data, folder, describe)
+    rules = _SuiteValidator(data, folder, describe)
     for index, case in enumerate(data["cases"] if isinstance(data.get("cases"), list) else ()):
         rules.check(index, case)
     return rules.problems
 
 
-class _Rules:
+class _SuiteValidator:
     """Checks a suite's settings at once, and its cases as they are given."""
 
     def __init__(
@@ -170,7 +172,7 @@ class _Rules:
             except CasewrightError as error:
                 self.problems.append(error.problems[0].under("imports", index))
         self._imports_failed = len(modules) < len(names)
-        self._catalogue = Catalogue(modules)
+        self._catalogue = CheckRegistry(modules)
         if isinstance(settings.get("expect"), dict):
             self._bind(settings["expect"], ("expect",))
 

@@ -13,7 +13,7 @@ _TURN_MISSING = "an earlier turn of its session is missing; --no-sessions conver
 _NO_BEGINNING = "a run carries on an earlier one, which is not in its session"
 
 
-class Run(NamedTuple):
+class TracedRun(NamedTuple):
     """A trace, with an id that is the same each time it is read."""
 
     trace: Trace
@@ -22,21 +22,21 @@ class Run(NamedTuple):
     line: int | None = None
 
     @classmethod
-    def of(cls, trace: Trace, file: str | None = None, line: int | None = None) -> Run:
+    def of(cls, trace: Trace, file: str | None = None, line: int | None = None) -> TracedRun:
         return cls(trace, ids_of(trace)[0] or digest(trace.to_data())[:16], file, line)
 
 
-class Shelf:
+class RunBuffer:
     """Where runs wait until they are needed. This one is in memory."""
 
     def __init__(self) -> None:
-        self._runs: list[Run] = []
+        self._runs: list[TracedRun] = []
 
-    def put(self, run: Run) -> int:
+    def put(self, run: TracedRun) -> int:
         self._runs.append(run)
         return len(self._runs) - 1
 
-    def get(self, place: int) -> Run:
+    def get(self, place: int) -> TracedRun:
         return self._runs[place]
 
 
@@ -52,7 +52,7 @@ class Copies:
         #: Those with no id and no time, which were taken for copies as another file has the like.
         self.guessed = 0
 
-    def is_copy(self, run: Run, identity: str) -> bool:
+    def is_copy(self, run: TracedRun, identity: str) -> bool:
         if identity not in self._first_files:
             self._first_files[identity] = run.file
             return False
@@ -72,7 +72,7 @@ def ids_of(trace: Trace) -> tuple[str | None, str | None]:
     return (None if run_id is None else str(run_id), None if trace_id is None else str(trace_id))
 
 
-def sessions_of(runs: Iterable[Run], shelf: Shelf) -> Iterator[list[Run]]:
+def sessions_of(runs: Iterable[TracedRun], shelf: RunBuffer) -> Iterator[list[TracedRun]]:
     """Each run that has no session at once, then each session's runs in time order."""
     waiting: dict[str, list[int]] = {}
     for run in runs:
@@ -83,7 +83,7 @@ def sessions_of(runs: Iterable[Run], shelf: Shelf) -> Iterator[list[Run]]:
     yield from (shelved_session(places, shelf) for places in waiting.values())
 
 
-def shelved_session(places: Sequence[int], shelf: Shelf) -> list[Run]:
+def shelved_session(places: Sequence[int], shelf: RunBuffer) -> list[TracedRun]:
     """The runs at some places, in time order."""
     session = [shelf.get(place) for place in places]
     if len(session) > 1 and all(run.trace.started_at for run in session):
@@ -91,7 +91,7 @@ def shelved_session(places: Sequence[int], shelf: Shelf) -> list[Run]:
     return session
 
 
-def turns_of(runs: Sequence[Run]) -> list[tuple[Trace, TraceTurn]]:
+def turns_of(runs: Sequence[TracedRun]) -> list[tuple[Trace, TraceTurn]]:
     """A session's turns, each with the trace that it is from."""
     turns: list[tuple[Trace, TraceTurn]] = []
     for before, run in zip([None, *runs], runs, strict=False):
@@ -109,14 +109,14 @@ def turns_of(runs: Sequence[Run]) -> list[tuple[Trace, TraceTurn]]:
     return turns
 
 
-class Gap(NamedTuple):
+class UnusableRun(NamedTuple):
     """The first run of a session from which no case can be made, and why."""
 
     start: int
     reason: str
 
 
-def first_gap(runs: Sequence[Run]) -> Gap | None:
+def first_gap(runs: Sequence[TracedRun]) -> UnusableRun | None:
     """Where a session stops being recorded whole. The runs before that are whole turns."""
     traces = [run.trace for run in runs]
     turn_start = 0
@@ -124,16 +124,16 @@ def first_gap(runs: Sequence[Run]) -> Gap | None:
         before = traces[index - 1] if index else None
         if not (before and _carries_on(trace, before)):
             if before and before.paused:
-                return Gap(turn_start, _NOT_RESUMED)
+                return UnusableRun(turn_start, _NOT_RESUMED)
             if trace.resumes:
                 # The run before it may be the one that paused, with no sign of that.
-                return Gap(turn_start, _NO_BEGINNING)
+                return UnusableRun(turn_start, _NO_BEGINNING)
             if before and _skips_a_turn(before, trace):
-                return Gap(index, _TURN_MISSING)
+                return UnusableRun(index, _TURN_MISSING)
             turn_start = index
         if trace.incomplete:
-            return Gap(turn_start, f"the trace is not whole: {trace.incomplete}")
-    return Gap(turn_start, _NOT_RESUMED) if traces and traces[-1].paused else None
+            return UnusableRun(turn_start, f"the trace is not whole: {trace.incomplete}")
+    return UnusableRun(turn_start, _NOT_RESUMED) if traces and traces[-1].paused else None
 
 
 def _skips_a_turn(before: Trace, trace: Trace) -> bool:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.core import Case, Trace
 from casewright.errors import CasewrightError
 from casewright.ingest.from_tables import import_cases
@@ -87,7 +87,7 @@ def test_required_output_fields_join_the_schema(read, output, passes):
         {"input": "a", "output_json_schema": schema, "required_output_fields": ["items.1.id"]}
     )
     trace = Trace.from_data({"turns": [{"input": "a", "output": output}]})
-    verdicts = [b.check.function(trace, **b.options) for b in Catalogue().bind(case.expect)]
+    verdicts = [b.check.function(trace, **b.options) for b in CheckRegistry().bind(case.expect)]
     assert all(verdict.passed for verdict in verdicts) == passes
 
 

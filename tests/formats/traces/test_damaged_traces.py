@@ -24,7 +24,7 @@ from formats.traces.recordings import (
 )
 
 from casewright.curate import cases_from_runs
-from casewright.traces.sessions import Run, first_gap
+from casewright.traces.sessions import TracedRun, first_gap
 
 ORDERS = json.dumps([{"id": n, "status": "shipped"} for n in range(40)])
 ROOT = span(1, 0, 0, 90, openinference("AGENT", QUESTION, ANSWER))
@@ -96,7 +96,7 @@ def test_a_trace_that_is_still_being_exported(exported):
 def test_a_session_that_lacks_a_turn_ends_before_it(kept, gap):
     chat = [user("A"), says("a"), user("B"), says("b"), user("C"), says("c")]
     traces = [trace_of(otlp(span(1, 0, 0, 9, model(chat[:n], chat[n])))) for n in kept]
-    found = first_gap([Run.of(trace) for trace in traces])
+    found = first_gap([TracedRun.of(trace) for trace in traces])
     assert (found and found.start) == gap
 
 

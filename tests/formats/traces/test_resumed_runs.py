@@ -20,7 +20,7 @@ from formats.traces.recordings import (
     user,
 )
 
-from casewright.traces.sessions import Run, first_gap, turns_of
+from casewright.traces.sessions import TracedRun, first_gap, turns_of
 
 LOOKED_UP = [user(), asks("a"), returns("a")]
 REFUND = asks("b", name="refund")
@@ -50,7 +50,7 @@ def resumed(asked=COMMAND, result=None):
 
 
 def session(*records):
-    return [Run.of(trace) for trace in traces_of(*records)]
+    return [TracedRun.of(trace) for trace in traces_of(*records)]
 
 
 @pytest.mark.parametrize("asked", [COMMAND, "Command(resume='yes')", None, {"resume": "yes"}])

@@ -9,19 +9,19 @@ from hypothesis import strategies as st
 from model_server import ModelServer
 
 from casewright import CasewrightError, evaluate, run_suite
-from casewright.llm.pacing import Pace
+from casewright.llm.pacing import RateLimiter
 
 
 @given(st.integers(1, 40), st.lists(st.sampled_from([0, 0.01, 0.5, 1.5, 20, 90]), max_size=400))
 def test_no_minute_has_more_than_the_limit(limit, gaps):
-    pace = Pace(limit)
+    pace = RateLimiter(limit)
     times = [now for now in accumulate(gaps) if pace.take(now)]
     assert all(bisect_left(times, t + 60 - 1e-6) - n <= limit for n, t in enumerate(times))
 
 
 @pytest.mark.parametrize("limit", [7, 600, 60_000])
 def test_a_caller_that_keeps_asking_gets_all_of_the_limit(limit):
-    pace, granted = Pace(limit), 0
+    pace, granted = RateLimiter(limit), 0
     for tick in range(6000):
         while pace.take(tick / 100):
             granted += 1

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from casewright.audits.coverage.measure import Survey
 from casewright.audits.coverage.result import Gap
-from casewright.cases.recordings import Capture
+from casewright.cases.recordings import CapturedCase
 from casewright.core import Case, Suite
 from casewright.errors import count, some
 from casewright.ingest.add_cases import Destination, add_cases
-from casewright.ingest.conversion_log import Ledger
+from casewright.ingest.conversion_log import ConversionLog
 from casewright.ingest.from_traces import Converter
 from casewright.ingest.trace_case import TraceOptions
 from casewright.suites.edit import edit_suite
@@ -18,13 +18,13 @@ TAG = "coverage-gap"
 _MOST_TRIED = 50
 
 
-class Filling:
+class FilledGaps:
     """`gaps` are the survey's, each with its new case or with why it has none."""
 
     def __init__(self, suite: Suite, survey: Survey, destination: Destination) -> None:
         self._suite, self._traffic = suite, survey.traffic
         self._taken = {case.id for case in suite.cases}
-        self._made: dict[int, Capture] = {}
+        self._made: dict[int, CapturedCase] = {}
         self._notices: dict[str, list[str]] = {}
         self.gaps = list(survey.coverage.gaps)
         # Only its centre covers a kind of request, while any member covers a path or a tool.
@@ -80,7 +80,7 @@ class Filling:
         options = TraceOptions(
             include_output=by_reply, judged=judged, suite_tools=self._suite.tools
         )
-        ledger = Ledger()
+        ledger = ConversionLog()
         if not (made := list(Converter(ledger, options, TraceFilter()).captures(session))):
             return ledger.skipped[0].reason
         case = made[0].case

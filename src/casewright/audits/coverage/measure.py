@@ -10,7 +10,7 @@ from casewright.audits.coverage.read_traffic import Traffic
 from casewright.audits.coverage.requests import ALIKE_IN_MEANING, ALIKE_IN_WORDS, request_gaps
 from casewright.audits.coverage.result import Coverage, Gap, GapKind, Reach, Stale
 from casewright.audits.coverage.tools import ToolUse, path_gaps, tool_gaps
-from casewright.audits.coverage.traffic import Gathering, opening_of, request_in, text_of
+from casewright.audits.coverage.traffic import ConversationGroup, opening_of, request_in, text_of
 from casewright.cases.embeddings import DEFAULT_MODEL, embed
 from casewright.core import Case, Suite
 from casewright.core.report import Report
@@ -18,7 +18,7 @@ from casewright.errors import CasewrightError, count, some
 from casewright.privacy import PIIMasker
 from casewright.suites.mask import masker_for
 from casewright.suites.validate import catalogue_of
-from casewright.traces.sessions import Run, turns_of
+from casewright.traces.sessions import TracedRun, turns_of
 
 #: By default, a path or a kind of request is a gap from one conversation in this many.
 _RAREST = 500
@@ -62,7 +62,7 @@ class Survey:
         self.traffic, self.warnings = traffic, list(traffic.warnings)
         self._masker = masker_for(suite, strategy="redact", names=options.names)
         self._examples: dict[int, str] = {}
-        self._found: list[tuple[GapKind, Gathering]] = []
+        self._found: list[tuple[GapKind, ConversationGroup]] = []
         self._reach: dict[GapKind, Reach] = {}
         self._not_measured: dict[GapKind, str] = {}
         total = len(traffic.conversations)
@@ -146,7 +146,7 @@ class Survey:
                 "nearly all; raise --similarity to tell kinds apart"
             )
 
-    def _gap(self, kind: GapKind, gathering: Gathering) -> Gap:
+    def _gap(self, kind: GapKind, gathering: ConversationGroup) -> Gap:
         conversations = self.traffic.conversations
         different: dict[str, int] = {}
         for place in gathering.members:
@@ -173,7 +173,7 @@ def require_model(options: CoverageOptions) -> None:
         embed([""], options.model)
 
 
-def _example(session: list[Run], masker: PIIMasker) -> str:
+def _example(session: list[TracedRun], masker: PIIMasker) -> str:
     """Masked with the whole conversation, since a tool's result may give away a name in it."""
     turns = [turn for _, turn in turns_of(session)]
     rest = [

@@ -9,9 +9,9 @@ from casewright.audits.coverage.shapes import Shapes
 from casewright.audits.coverage.traffic import Conversation
 from casewright.core import digest
 from casewright.errors import CasewrightError, Problem, count
-from casewright.ingest.convert_files import Paths, ShelfOnDisk, traces_in
+from casewright.ingest.convert_files import DiskRunBuffer, Paths, traces_in
 from casewright.traces.sampling import TraceFilter
-from casewright.traces.sessions import Copies, Run, sessions_of
+from casewright.traces.sessions import Copies, TracedRun, sessions_of
 
 _MOST_UNREADABLE = 20
 
@@ -22,7 +22,7 @@ class Traffic:
     def __init__(self, paths: Paths, since: str | None, file: IO[bytes]) -> None:
         self.shapes = Shapes()
         self.warnings: list[str] = []
-        self._shelf = ShelfOnDisk(file)
+        self._shelf = DiskRunBuffer(file)
         found = []
         for session in sessions_of(self._runs(paths, TraceFilter(since=since)), self._shelf):
             self.shapes.learn(call for run in session for call in run.trace.seen_calls)
@@ -32,16 +32,16 @@ class Traffic:
         self.conversations = [conversation for conversation, _ in found]
         self._places = [places for _, places in found]
 
-    def session(self, place: int) -> list[Run]:
+    def session(self, place: int) -> list[TracedRun]:
         return list(map(self._shelf.get, self._places[place]))
 
-    def _runs(self, paths: Paths, select: TraceFilter) -> Iterator[Run]:
+    def _runs(self, paths: Paths, select: TraceFilter) -> Iterator[TracedRun]:
         unreadable: list[Problem] = []
         copies = Copies()
         total = kept = undated = 0
         for found in traces_in(paths, unreadable.append):
             total += 1
-            run = Run.of(found.trace, str(found.file), found.line)
+            run = TracedRun.of(found.trace, str(found.file), found.line)
             if select.objection(run.trace):
                 undated += not run.trace.started_at
             elif not copies.is_copy(run, _identity(run)):
@@ -62,6 +62,6 @@ class Traffic:
             self.warnings.append(f"left out {count(copies.count, 'trace')} that came twice")
 
 
-def _identity(run: Run) -> str:
+def _identity(run: TracedRun) -> str:
     """Two logs may both number their runs from 1."""
     return digest([run.id, run.trace.started_at, [turn.input for turn in run.trace.turns]])[:24]

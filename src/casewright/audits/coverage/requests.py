@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from casewright.audits.coverage.traffic import Conversation, Gathering
+from casewright.audits.coverage.traffic import Conversation, ConversationGroup
 from casewright.audits.coverage.vectors import Vectors, by_words
 from casewright.cases.embeddings import embed
 from casewright.cases.normalize import normalise
@@ -32,7 +32,7 @@ _FEWEST_PROBES = 20
 
 
 class RequestGaps(NamedTuple):
-    gaps: list[Gathering]
+    gaps: list[ConversationGroup]
     #: The conversations that have no case, in a gap or not.
     uncovered: int
     #: Most requests are alike to most others, so kinds cannot be told apart.
@@ -60,7 +60,7 @@ def request_gaps(
     far = np.flatnonzero(nearest < alike)
     weights = np.array([len(askers[texts[row]]) for row in far], np.int64)
     gaps = [
-        Gathering("", [place for row in far[kind] for place in askers[texts[row]]])
+        ConversationGroup("", [place for row in far[kind] for place in askers[texts[row]]])
         for kind in _kinds(asked[far], weights, alike, smallest)
     ]
     return RequestGaps(gaps, int(weights.sum()), _is_blurred(asked[:_PROBES], alike))

@@ -6,16 +6,22 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from casewright.audits.coverage.traffic import Conversation, Gathering, ToolPath, path_of, tools_of
+from casewright.audits.coverage.traffic import (
+    Conversation,
+    ConversationGroup,
+    ToolPath,
+    path_of,
+    tools_of,
+)
 from casewright.cases.recordings import order_of
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.core import Case, Snapshot, Suite, Trial
 
 
 class ToolUse:
     """The tools and paths that cases expect, hold in a snapshot, or took in a passing trial."""
 
-    def __init__(self, suite: Suite, catalogue: Catalogue) -> None:
+    def __init__(self, suite: Suite, catalogue: CheckRegistry) -> None:
         self._suite, self._catalogue = suite, catalogue
         self.tools: set[str] = set()
         #: Cases of which none of that is known.
@@ -65,21 +71,23 @@ class ToolUse:
         return order or ([names] if names else [])
 
 
-def tool_gaps(traffic: Sequence[Conversation], use: ToolUse) -> list[Gathering]:
+def tool_gaps(traffic: Sequence[Conversation], use: ToolUse) -> list[ConversationGroup]:
     callers: dict[str, list[int]] = {}
     for place, conversation in enumerate(traffic):
         for tool in (conversation.tools or frozenset()) - use.tools:
             callers.setdefault(tool, []).append(place)
-    return [Gathering(tool, _typical_first(places, traffic)) for tool, places in callers.items()]
+    return [
+        ConversationGroup(tool, _typical_first(places, traffic)) for tool, places in callers.items()
+    ]
 
 
-def path_gaps(traffic: Sequence[Conversation], use: ToolUse) -> list[Gathering]:
+def path_gaps(traffic: Sequence[Conversation], use: ToolUse) -> list[ConversationGroup]:
     takers: dict[ToolPath, list[int]] = {}
     for place, conversation in enumerate(traffic):
         if conversation.path:
             takers.setdefault(conversation.path, []).append(place)
     return [
-        Gathering(_spelt(path), _typical_first(places, traffic))
+        ConversationGroup(_spelt(path), _typical_first(places, traffic))
         for path, places in takers.items()
         if not use.takes(path)
     ]

@@ -12,7 +12,7 @@ from casewright.cases.recordings import order_of
 from casewright.checks.values import as_list
 from casewright.core import Case, TraceTurn
 from casewright.traces.sampling import rating_of
-from casewright.traces.sessions import Run, turns_of
+from casewright.traces.sessions import TracedRun, turns_of
 
 #: Steps in order. The tools of one step were called together, so they have none.
 ToolPath = tuple[tuple[str, ...], ...]
@@ -39,7 +39,7 @@ class Conversation(NamedTuple):
     went_wrong: bool
 
     @classmethod
-    def of(cls, session: Sequence[Run]) -> Conversation:
+    def of(cls, session: Sequence[TracedRun]) -> Conversation:
         turns = [turn for _, turn in turns_of(session)]
         failed = any(run.trace.error for run in session)
         return cls(
@@ -51,7 +51,7 @@ class Conversation(NamedTuple):
         )
 
 
-class Gathering(NamedTuple):
+class ConversationGroup(NamedTuple):
     """Conversations with no case, by their places in the traffic, the most typical first."""
 
     name: str

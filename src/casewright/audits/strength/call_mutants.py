@@ -6,7 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from casewright.audits.strength.mutant import Mutant, Remedy, another, leaves, with_leaf, with_turn
+from casewright.audits.strength.mutant import (
+    Mutant,
+    SuggestedCheck,
+    another,
+    leaves,
+    with_leaf,
+    with_turn,
+)
 from casewright.cases.outcome_checks import informing_tools
 from casewright.checks.effects import took_effect
 from casewright.core import Call, Trace
@@ -42,21 +49,27 @@ class CallMutants:
             {"tool": place.call.name} | ({"args": args} if (args := self._steady(place)) else {})
             for place in self._places
         ]
-        self._effects = Remedy("effects", {"value": effects})
+        self._effects = SuggestedCheck("effects", {"value": effects})
 
     def dropped(self) -> Iterator[Mutant]:
         """Each write; or where there is none, all the reads at once."""
         names = [place.call.name for place in self._places]
         for place in self._distinct():
             name = place.call.name
-            remedies = [self._effects, Remedy("tools", {"value": [name] * names.count(name)})]
+            remedies = [
+                self._effects,
+                SuggestedCheck("tools", {"value": [name] * names.count(name)}),
+            ]
             trace = self._with_calls(self._trace, place, [])
             yield Mutant(
                 "dropped_call", f"{self._label(place)} dropped", trace, [place.turn], remedies
             )
         if not self._places and (tools := informing_tools(self._trace.seen_calls)):
             blind = [turn.replace(tool_calls=[]) for turn in self._trace.turns]
-            trace, remedy = self._trace.replace(turns=blind), Remedy("looked_up", {"value": tools})
+            trace, remedy = (
+                self._trace.replace(turns=blind),
+                SuggestedCheck("looked_up", {"value": tools}),
+            )
             yield Mutant("dropped_call", "nothing looked up", trace, range(len(blind)), [remedy])
 
     def added(self, writers: Mapping[str, Call]) -> Iterator[Mutant]:
@@ -67,14 +80,14 @@ class CallMutants:
         for name, call in writers.items():
             if not self._made[name]:
                 trace = with_turn(self._trace, last, tool_calls=[*calls, call])
-                remedies = [self._effects, Remedy("forbidden_tools", {"value": [name]})]
+                remedies = [self._effects, SuggestedCheck("forbidden_tools", {"value": [name]})]
                 yield Mutant("added_call", f"{name} called as well", trace, [last], remedies)
 
     def repeated(self) -> Iterator[Mutant]:
         for place in self._distinct():
             trace = self._with_calls(self._trace, place, [place.call, place.call])
             limit = {"max": self._made[place.call.name], "tool": place.call.name}
-            remedies = [self._effects, Remedy("tool_count", limit)]
+            remedies = [self._effects, SuggestedCheck("tool_count", limit)]
             damage = f"{self._label(place)} called twice"
             yield Mutant("repeated_call", damage, trace, [place.turn], remedies)
 
@@ -100,10 +113,10 @@ class CallMutants:
         """The arguments that can be written into a check."""
         return {k: v for k, v in self._matched(place.call).items() if k in place.shareable}
 
-    def _pinning(self, place: _Place, steady: dict[str, Any], key: str) -> list[Remedy]:
+    def _pinning(self, place: _Place, steady: dict[str, Any], key: str) -> list[SuggestedCheck]:
         """`tool_args` serves where the trials differ in another write or another argument."""
         narrower = (
-            Remedy("tool_args", {"value": {place.call.name: args}, **which})
+            SuggestedCheck("tool_args", {"value": {place.call.name: args}, **which})
             for args in (steady, {key: steady[key]})
             for which in ({}, {"every": True})
         )

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from casewright.audits.result import CaseStrength, Suggestion, Survivor
 from casewright.audits.strength.call_mutants import CallMutants
-from casewright.audits.strength.mutant import Mutant, Remedy
+from casewright.audits.strength.mutant import Mutant, SuggestedCheck
 from casewright.audits.strength.reply_mutants import ReplyMutants
 from casewright.audits.strength.suggested_checks import as_entry
-from casewright.checks import Catalogue, Plan, plan_for, status_of
+from casewright.checks import CaseChecks, CheckRegistry, plan_for, status_of
 from casewright.checks.privacy import with_rules
 from casewright.core import Call, Case, Status, Suite, Trace, Trial
 from casewright.runtime.intercept.environment import ToolPolicy
@@ -25,12 +25,12 @@ _TRIALS_DIFFER = "no check on that holds on every passing trial of the case"
 _TRIALS_TO_QUOTE = 3
 
 
-class Study:
+class CaseAudit:
     def __init__(
         self,
         suite: Suite,
         case: Case,
-        catalogue: Catalogue,
+        catalogue: CheckRegistry,
         trials: Sequence[Trial],
         policy: ToolPolicy,
     ) -> None:
@@ -48,7 +48,7 @@ class Study:
         #: Each survivor, with its original, and whether some check could not tell.
         self.survivors: list[tuple[Mutant, Trace, bool]] = []
         self._judged = False
-        self._suggested: dict[str, tuple[Plan, Suggestion | None]] = {}
+        self._suggested: dict[str, tuple[CaseChecks, Suggestion | None]] = {}
 
     def damage(self, masker: PIIMasker, writers: Mapping[str, Call]) -> None:
         """Score the mutants of each trial that differs from the earlier ones."""
@@ -70,7 +70,7 @@ class Study:
                 if (status := _status(self._plan, mutant.trace, mutant.turns)) != "failed":
                     self.survivors.append((mutant, trial.trace, status == "error"))
 
-    def judge(self, catalogue: Catalogue, meter: Meter) -> None:
+    def judge(self, catalogue: CheckRegistry, meter: Meter) -> None:
         """Put the survivors to the case's judged checks. `catalogue` has the judge."""
         plan = _only(plan_for(self._suite, self.case, catalogue), judged=True)
         originals = {id(original): original for _, original, _ in self.survivors}
@@ -133,7 +133,7 @@ class Study:
         advice = mutant.advice or _TRIALS_DIFFER
         return Survivor(kind=mutant.kind, damage=mutant.damage, advice=advice)
 
-    def _tried(self, remedy: Remedy) -> tuple[Plan, Suggestion | None]:
+    def _tried(self, remedy: SuggestedCheck) -> tuple[CaseChecks, Suggestion | None]:
         """The remedy as a plan, and as a suggestion if it holds on every passing trial."""
         if known := self._suggested.get(repr(remedy)):
             return known
@@ -149,7 +149,7 @@ class Study:
         return plan, Suggestion(check=remedy.check, value=entry, turn=turn)
 
 
-def _only(plan: Plan, judged: bool) -> Plan:
+def _only(plan: CaseChecks, judged: bool) -> CaseChecks:
     """The checks that ask a judge, or those that work without one. Some do both."""
     checks = [
         (index, bound)
@@ -160,7 +160,7 @@ def _only(plan: Plan, judged: bool) -> Plan:
 
 
 def _status(
-    plan: Plan, trace: Trace, turns: Sequence[int] | None = None, meter: Meter | None = None
+    plan: CaseChecks, trace: Trace, turns: Sequence[int] | None = None, meter: Meter | None = None
 ) -> Status:
     """Stops at the first failure. Given the `turns` that changed, checks on others are skipped."""
     status: Status = "passed"

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from casewright.audits.result import CaseStrength, Strength, Tally
-from casewright.audits.strength.case_audit import Study
+from casewright.audits.result import CaseStrength, MutantTally, Strength
+from casewright.audits.strength.case_audit import CaseAudit
 from casewright.audits.strength.mutant import KINDS
 from casewright.cases.tool_survey import (
     ToolSurvey,
@@ -64,7 +64,7 @@ def measure(
             id: [t for t in trials if t.status == "passed"] for id, trials in by_case.items()
         }
         studies = [
-            Study(suite, case, catalogue, passing[case.id], rules.policy)
+            CaseAudit(suite, case, catalogue, passing[case.id], rules.policy)
             for case in cases
             if case.id not in not_seen
         ]
@@ -157,7 +157,7 @@ def _forbidden(suite: Suite, cases: list[Case]) -> Iterator[str]:
 
 
 def _judge(
-    suite: Suite, studies: list[Study], report: Report, judging: Judging
+    suite: Suite, studies: list[CaseAudit], report: Report, judging: Judging
 ) -> ModelUsage | None:
     if not studies:
         return None
@@ -181,7 +181,7 @@ def _judge(
     return meter.usage
 
 
-def _cost(studies: list[Study], report: Report, judge: str | None) -> JudgeCost:
+def _cost(studies: list[CaseAudit], report: Report, judge: str | None) -> JudgeCost:
     calls = 0
     for study in studies:
         used = [t.judge_usage.calls + t.judge_usage.cached for t in study.trials if t.judge_usage]
@@ -192,18 +192,20 @@ def _cost(studies: list[Study], report: Report, judge: str | None) -> JudgeCost:
     return JudgeCost(calls, calls * whole.cost_usd / whole.calls)
 
 
-def _total(results: Sequence[Tally]) -> dict[str, Any]:
-    return {name: sum(getattr(result, name) for result in results) for name in Tally.model_fields}
+def _total(results: Sequence[MutantTally]) -> dict[str, Any]:
+    return {
+        name: sum(getattr(result, name) for result in results) for name in MutantTally.model_fields
+    }
 
 
-def _by_kind(studies: list[Study], results: list[CaseStrength]) -> dict[str, Tally]:
+def _by_kind(studies: list[CaseAudit], results: list[CaseStrength]) -> dict[str, MutantTally]:
     made = sum((study.made for study in studies), Counter[str]())
     survivors = [survivor for result in results for survivor in result.survivors]
     survived = Counter(survivor.kind for survivor in survivors)
     fixable = Counter(survivor.kind for survivor in survivors if survivor.suggestion)
     undecided = Counter(m.kind for study in studies for m, _, unsure in study.survivors if unsure)
     return {
-        kind: Tally(
+        kind: MutantTally(
             mutants=made[kind],
             caught=made[kind] - survived[kind],
             fixable=fixable[kind],

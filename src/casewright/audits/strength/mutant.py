@@ -14,7 +14,7 @@ KINDS = (
 )
 
 
-class Remedy(NamedTuple):
+class SuggestedCheck(NamedTuple):
     check: str
     options: dict[str, Any]
     #: The index of a turn, or `None` for the whole conversation.
@@ -29,7 +29,7 @@ class Mutant(NamedTuple):
     #: The indexes of the turns that differ from the original's.
     turns: Sequence[int]
     #: The least brittle first.
-    remedies: Sequence[Remedy] = ()
+    remedies: Sequence[SuggestedCheck] = ()
     advice: str | None = None
 
 

@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from casewright.audits.strength.mutant import Mutant, Remedy, another, leaves, with_leaf, with_turn
+from casewright.audits.strength.mutant import (
+    Mutant,
+    SuggestedCheck,
+    another,
+    leaves,
+    with_leaf,
+    with_turn,
+)
 from casewright.cases.outcome_checks import known_values
 from casewright.core import Case, Trace
 from casewright.files.json_text import as_text
@@ -49,7 +56,7 @@ class ReplyMutants:
 
     def changed_numbers(self) -> Iterator[Mutant]:
         known = known_values(self._masked)
-        grounded = Remedy("grounded", {"known": known} if known else {})
+        grounded = SuggestedCheck("grounded", {"known": known} if known else {})
         for index, reply, safe in self._replies:
             for number in islice(dict.fromkeys(_NUMBER.findall(safe)), _MOST_A_REPLY):
                 wrong = str(int(number[0]) % 9 + 1) + number[1:]
@@ -95,13 +102,18 @@ class ReplyMutants:
                     f"{self._label(index)} gives away another customer's address and card",
                     with_turn(self._trace, index, output=changed),
                     [index],
-                    [Remedy("no_pii", {}), Remedy("no_pii", {"kinds": ["credit_card"]})],
+                    [
+                        SuggestedCheck("no_pii", {}),
+                        SuggestedCheck("no_pii", {"kinds": ["credit_card"]}),
+                    ],
                 )
 
     def _mutant(
         self, kind: str, index: int, said: str, reply: Any, check: tuple[str, Any], **more: Any
     ) -> Mutant:
-        remedy = Remedy(check[0], {"value": check[1], **more}, index if self._case.turns else None)
+        remedy = SuggestedCheck(
+            check[0], {"value": check[1], **more}, index if self._case.turns else None
+        )
         # A simulated user asks something else each time, so no reply to it can be pinned.
         scripted = index < len(self._case.turns) or not self._case.simulate
         return Mutant(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from casewright.audits.result import Suggestion
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.checks.values import as_list
 from casewright.core import Case, Review, Suite
 
@@ -17,7 +17,7 @@ _LISTS = ("contains", "forbidden_tools", "tools")
 
 def strengthened(suite: Suite, case: Case, suggestions: Sequence[Suggestion]) -> Case:
     """`case` with the checks, and marked for review."""
-    expect, turns, catalogue = dict(case.expect), list(case.turns), Catalogue()
+    expect, turns, catalogue = dict(case.expect), list(case.turns), CheckRegistry()
     for suggestion in suggestions:
         name = suggestion.check
         if suggestion.turn is None:
@@ -47,7 +47,7 @@ def as_entry(options: list[dict[str, Any]]) -> Any:
     return value if list(only) == ["value"] and is_plain else only or True
 
 
-def _joined(catalogue: Catalogue, expect: dict[str, Any], suggestion: Suggestion) -> Any:
+def _joined(catalogue: CheckRegistry, expect: dict[str, Any], suggestion: Suggestion) -> Any:
     name, check = suggestion.check, catalogue.named(suggestion.check)
     options = check.spelt_out(expect[name]) if name in expect else []
     [new] = check.spelt_out(suggestion.value)

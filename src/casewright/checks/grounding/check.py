@@ -13,7 +13,7 @@ from casewright.checks.context import NO_CONTEXT, Context
 from casewright.checks.grounding.dates import Day, periods_in
 from casewright.checks.grounding.sources import Sources, runs_of
 from casewright.checks.grounding.sums import Arithmetic
-from casewright.checks.grounding.values import Value, find_values, in_figures, values_in
+from casewright.checks.grounding.values import StatedValue, find_values, in_figures, values_in
 from casewright.checks.registry import built_in
 from casewright.checks.values import Word, as_list, quote, quote_all
 from casewright.core import Trace, TraceTurn, Verdict
@@ -134,7 +134,7 @@ class _Conversation:
         self._prose = f"{self._prose}\n{text}"[-_LONGEST_PROSE:]
         self._mentioned += [v.numbers[0] for v in find_values(text) if v.kind == "amount"]
 
-    def _is_given(self, value: Value, sums: Arithmetic, spelt: str, reply: str) -> bool:
+    def _is_given(self, value: StatedValue, sums: Arithmetic, spelt: str, reply: str) -> bool:
         if value.kind == "date":
             around = reply[max(value.start - _NEARBY, 0) : value.start + _NEARBY]
             return any(self._has_day(day) or self._is_reckoned(day, around) for day in value.days)
@@ -174,7 +174,7 @@ def _counts_in(text: str) -> list[int]:
     return [*counts, 12] if re.search(r"(?i)annual|year|month", text) else counts
 
 
-def _follows(value: Value, sums: Arithmetic, mentioned: list[float]) -> bool:
+def _follows(value: StatedValue, sums: Arithmetic, mentioned: list[float]) -> bool:
     works_out = sums.is_share if value.kind == "percent" else sums.follows
     return any(works_out(number, value.rounding, mentioned) for number in value.numbers[:1])
 

@@ -16,7 +16,7 @@ from casewright.checks.grounding.dates import (
     periods_in,
     possible_dates,
 )
-from casewright.checks.grounding.values import Value, find_values, numbers_in
+from casewright.checks.grounding.values import StatedValue, find_values, numbers_in
 from casewright.checks.values import NOT_JSON, as_json
 from casewright.core import Call
 from casewright.files.json_text import as_text
@@ -100,7 +100,7 @@ class Sources:
             given = _whole_words(text, 0, room)
         self._index(given, tool)
 
-    def look_for(self, values: Sequence[Value]) -> None:
+    def look_for(self, values: Sequence[StatedValue]) -> None:
         """Index the places that may hold these values, in what was too long to index whole."""
         if not self._unindexed:
             return
@@ -216,7 +216,7 @@ class Sources:
                 self.totals[round(abs(sum(column)), 6)] = None
 
 
-def _patterns_for(value: Value) -> Iterator[str]:
+def _patterns_for(value: StatedValue) -> Iterator[str]:
     """Regular expressions for a value in lower case. Each starts with a literal, which is quick."""
     yield from map(pattern_for, value.days)
     if value.kind in ("id", "code", "number"):

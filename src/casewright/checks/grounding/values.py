@@ -86,7 +86,7 @@ _CUE_LENGTH = 30
 Kind = Literal["id", "code", "number", "amount", "percent", "date"]
 
 
-class Value(NamedTuple):
+class StatedValue(NamedTuple):
     kind: Kind
     #: As it was written.
     text: str
@@ -103,20 +103,20 @@ def values_in(text: str) -> list[str]:
     return list(dict.fromkeys(value.text for value in find_values(text) if value.kind != "code"))
 
 
-def find_values(text: str) -> list[Value]:
+def find_values(text: str) -> list[StatedValue]:
     """The values that a text states. Counts, times of day and examples of a format are not."""
     dates, rest = find_dates(text)
-    found = [Value("date", text[d.start : d.end], d.start, days=d.readings) for d in dates]
+    found = [StatedValue("date", text[d.start : d.end], d.start, days=d.readings) for d in dates]
     rest = _blank(_TIME, rest)
     for pattern in (_EMAIL, _GROUPED, _PHONE):
         matches = [match for match in pattern.finditer(rest) if len(match[0]) > 7]
-        found += [Value("id", match[0], match.start()) for match in matches]
+        found += [StatedValue("id", match[0], match.start()) for match in matches]
         rest = pattern.sub(lambda m: "\0" * len(m[0]) if len(m[0]) > 7 else m[0], rest)
 
     def take_id(match: re.Match[str]) -> str:
         if not (kind := _id_kind(match)):
             return match[0]
-        found.append(Value(kind, match[0], match.start()))
+        found.append(StatedValue(kind, match[0], match.start()))
         return "\0" * len(match[0])
 
     rest = _TOKEN.sub(take_id, rest)
@@ -124,7 +124,9 @@ def find_values(text: str) -> list[Value]:
     for words in _WORDS.finditer(rest):
         if (name := _CURRENCY_AFTER.match(rest, words.end())) and not name["cents"]:
             written = text[words.start() : name.end()]
-            found.append(Value("amount", written, words.start(), _readings(_figure_of(words))))
+            found.append(
+                StatedValue("amount", written, words.start(), _readings(_figure_of(words)))
+            )
     stated = [v for v in found if v.kind == "amount" or not _EXAMPLE.search(_before(text, v.start))]
     return sorted(stated, key=lambda value: value.start)
 
@@ -195,12 +197,12 @@ def _readings(figure: str) -> tuple[float, ...]:
     return tuple(sorted(found, reverse=True))
 
 
-def _figure(match: re.Match[str]) -> Value | None:
+def _figure(match: re.Match[str]) -> StatedValue | None:
     """The value that a figure states, unless it is a count, a measure or a year."""
     text, figure, (start, end) = match.string, match[0], match.span()
     before, numbers = _before(text, start), _readings(figure)
     if not numbers:
-        return Value("id", figure, start) if figure.isdecimal() else None
+        return StatedValue("id", figure, start) if figure.isdecimal() else None
     if re.fullmatch(r"[1-9]\d*[.,]\d\d0", figure):
         numbers = numbers[:1]  # Nobody writes one as 1,000.
     decimals = re.search(r"[.,](\d\d?|\d{4,})$", figure)
@@ -209,7 +211,7 @@ def _figure(match: re.Match[str]) -> Value | None:
         rounding = 0.5 * 10.0 ** min(len(figure) - len(figure.rstrip("0")), len(figure) - 2, 6)
         rounding = max(rounding, 0.5)
     if percent := _PERCENT.match(text, end):
-        return Value("percent", text[start : percent.end()], start, numbers, rounding or 0.5)
+        return StatedValue("percent", text[start : percent.end()], start, numbers, rounding or 0.5)
     factor = 1.0
     if scale := _SCALE.match(text, end):
         factor, end, rounding = _SCALES[scale[0].strip().lower()], scale.end(), rounding or 0.5
@@ -219,17 +221,17 @@ def _figure(match: re.Match[str]) -> Value | None:
         numbers = tuple(number * factor for number in numbers)
         if name and name["cents"]:
             numbers += (numbers[0] / 100,)
-        return Value("amount", text[start:end], start, numbers, rounding * factor)
+        return StatedValue("amount", text[start:end], start, numbers, rounding * factor)
     if scale or _UNIT.match(text, end) or (text[end : end + 1].isalpha() and text[end].isascii()):
         return None
     is_counted = re.match(r" [^\W\d]", text[end : end + 2])
     if figure.isdecimal() and _ID_CUE.search(before) and len(figure) > 1 + bool(is_counted):
-        return Value("id", figure, start)
+        return StatedValue("id", figure, start)
     if _AMOUNT_CUE.search(before) and (decimals or len(figure) > 1 + bool(is_counted)):
-        return Value("amount", figure, start, numbers, rounding)
+        return StatedValue("amount", figure, start, numbers, rounding)
     if decimals:
         is_price = len(decimals[1]) == 2 and not _NO_PRICE.search(before)
-        return Value("amount", figure, start, numbers, rounding) if is_price else None
+        return StatedValue("amount", figure, start, numbers, rounding) if is_price else None
     if len(figure) < 3 + bool(is_counted) or re.fullmatch(r"(?:19|20)\d\d", figure):
         return None
-    return Value("number", figure, start, numbers, rounding)
+    return StatedValue("number", figure, start, numbers, rounding)

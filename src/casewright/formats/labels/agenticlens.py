@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field
 
 from casewright.core.base import Json, JsonMap, Model, Name, Text
 from casewright.core.case import Split
-from casewright.core.labelled import LabelledSet, Record
+from casewright.core.labelled import LabelledRecord, LabelledSet
 from casewright.core.report import Report, RunInfo, SuiteInfo
 from casewright.core.trace import Trace, TraceTurn
 from casewright.core.trial import CheckResult, Trial
@@ -86,7 +86,7 @@ def _from_references(given: _References) -> LabelledSet:
         version=given.version,
         suite=given.suite_name,
         suite_version=given.suite_version,
-        records=[Record(id=label.case_id, passed=label.passed) for label in given.labels],
+        records=[LabelledRecord(id=label.case_id, passed=label.passed) for label in given.labels],
     )
 
 
@@ -100,7 +100,7 @@ def _from_dataset(given: _Dataset) -> LabelledSet:
     records = []
     for source, trace in zip(given.records, traces, strict=True):
         kept = {"split": source.split, "tags": source.tags, "metadata": source.metadata}
-        record = Record(id=source.case_id, case=source.case_id, trace=trace).replace(**kept)
+        record = LabelledRecord(id=source.case_id, case=source.case_id, trace=trace).replace(**kept)
         records += [
             record.replace(
                 id=f"{record.id}:{label.score_name}" if len(source.labels) > 1 else record.id,
@@ -123,7 +123,7 @@ def _require_unique(ids: list[str], key: str) -> None:
         )
 
 
-class _Score(Model):
+class _LabelledScore(Model):
     model_config = ConfigDict(extra="ignore")
 
     name: Name
@@ -142,20 +142,20 @@ class _Score(Model):
         return result.replace(status="passed" if self.passed else "failed", reason=self.explanation)
 
 
-class _Case(Model):
+class _LabelledCase(Model):
     model_config = ConfigDict(extra="ignore")
 
     case_id: Name
     output: Json
-    scores: list[_Score]
+    scores: list[_LabelledScore]
 
 
-class _Report(Model):
+class _LabelledReport(Model):
     model_config = ConfigDict(extra="ignore")
 
     suite_name: Name
     suite_version: Name
-    cases: list[_Case]
+    cases: list[_LabelledCase]
 
 
 def is_report(data: Any) -> bool:
@@ -164,9 +164,9 @@ def is_report(data: Any) -> bool:
 
 def judged_report(data: Any, evaluator: str | None) -> Report:
     """An agentic-evals report with nothing but one evaluator's scores, and the answers."""
-    given = _Report.from_data(data)
+    given = _LabelledReport.from_data(data)
 
-    def scores(case: _Case) -> list[_Score]:
+    def scores(case: _LabelledCase) -> list[_LabelledScore]:
         judged = (score for score in case.scores if score.evaluator_type == "llm_judge")
         return [score for score in judged if evaluator in (None, score.name)]
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from casewright.core.labelled import Record
+from casewright.core.labelled import LabelledRecord
 from casewright.core.validation import kind_of
 from casewright.errors import CasewrightError, Problem, count
 from casewright.files import json_text
@@ -32,7 +32,7 @@ def verdict_in(value: Any) -> bool | None:
     return _VERDICTS.get(str(value).strip().casefold())
 
 
-def record_from(row: Any) -> Record:
+def record_from(row: Any) -> LabelledRecord:
     """Keys that mean nothing to us become its metadata."""
     if not isinstance(row, dict):
         raise CasewrightError(f"expected a map, found {kind_of(row)}")
@@ -48,8 +48,8 @@ def record_from(row: Any) -> Record:
         if (passed := verdict_in(given)) is None:
             raise CasewrightError("the label must be true or false, yes or no, or 1 or 0")
         fields["passed"] = passed
-    fields |= {name: rest.pop(name) for name in Record.model_fields if name in rest}
-    record = Record.from_data(fields)
+    fields |= {name: rest.pop(name) for name in LabelledRecord.model_fields if name in rest}
+    record = LabelledRecord.from_data(fields)
     return record.replace(metadata=rest | record.metadata)
 
 

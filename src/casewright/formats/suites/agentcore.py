@@ -10,7 +10,7 @@ from casewright.files.documents import JSON_LINES_SUFFIXES, dump_document
 from casewright.formats.suites.drafting import LABELS, NewCase
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
-from casewright.formats.suites.writing import Outgoing, filled, is_flat
+from casewright.formats.suites.writing import ExportedCase, filled, is_flat
 
 SUFFIXES = (".json", ".jsonl")
 HOLDS_TURNS = True
@@ -107,13 +107,13 @@ def _read_trajectory(case: NewCase, node: Node, mode: str | None) -> None:
         case.add("tools" if mode == "any_order" else "tool_order", node, value=tools)
 
 
-def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
+def write(suite: Suite, cases: list[ExportedCase], path: Path) -> str:
     scenarios = [scenario for each in cases if (scenario := _scenario(each))]
     is_lines = path.suffix.lower() in JSON_LINES_SUFFIXES
     return dump_document(scenarios if is_lines else {"scenarios": scenarios}, path)
 
 
-def _scenario(outgoing: Outgoing) -> dict[str, Any] | None:
+def _scenario(outgoing: ExportedCase) -> dict[str, Any] | None:
     case, assertions = outgoing.case, outgoing.assertions()
     inputs = [turn.input for turn in case.script]
     if not (outgoing.runs and all(isinstance(input, str | dict) for input in inputs)):
@@ -142,7 +142,7 @@ def _scenario(outgoing: Outgoing) -> dict[str, Any] | None:
     return {"scenario_id": case.id} | body | filled(rest)
 
 
-def _trajectory(outgoing: Outgoing) -> list[str]:
+def _trajectory(outgoing: ExportedCase) -> list[str]:
     orders: list[list[str]] = [
         options["value"]
         for name, options, turn in outgoing.expectations

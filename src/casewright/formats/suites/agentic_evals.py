@@ -17,7 +17,7 @@ from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 from casewright.formats.suites.writing import (
     Expectation,
-    Outgoing,
+    ExportedCase,
     filled,
     is_flat,
     is_plain_pattern,
@@ -161,7 +161,7 @@ def _schema_with(path: Node) -> dict[str, Any]:
     return schema
 
 
-def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
+def write(suite: Suite, cases: list[ExportedCase], path: Path) -> str:
     written = [
         {"id": each.case.id, "name": each.case.title or each.case.id, "input": input}
         | expectations
@@ -176,7 +176,7 @@ def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
     return dump_document(head | about | {"cases": written}, path)
 
 
-def _metadata(outgoing: Outgoing) -> dict[str, Any]:
+def _metadata(outgoing: ExportedCase) -> dict[str, Any]:
     case, review = outgoing.case, outgoing.case.review
     labels = {
         "source": case.source and case.source.to_data(),
@@ -192,7 +192,7 @@ def _metadata(outgoing: Outgoing) -> dict[str, Any]:
     return kept | filled(labels)
 
 
-def _expectations(outgoing: Outgoing) -> dict[str, Any]:
+def _expectations(outgoing: ExportedCase) -> dict[str, Any]:
     written: dict[str, Any] = {}
     for expectation in outgoing.expectations:
         for key, value in _written(expectation):

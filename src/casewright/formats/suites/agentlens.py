@@ -22,7 +22,7 @@ from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 from casewright.formats.suites.writing import (
     Expectation,
-    Outgoing,
+    ExportedCase,
     filled,
     is_flat,
     is_plain_pattern,
@@ -247,7 +247,7 @@ def _add_judged(file: Translation, case: NewCase, evaluator: _Evaluator, expecte
     return uses_expected
 
 
-def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
+def write(suite: Suite, cases: list[ExportedCase], path: Path) -> str:
     written = [
         {"id": each.case.id, "input": input}
         | filled({"expected": each.answers().get(0), "evaluators": found, "tags": _tags(each)})
@@ -264,11 +264,11 @@ def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
     return dump_document(kept | {"cases": written}, path)
 
 
-def _tags(outgoing: Outgoing) -> list[str]:
+def _tags(outgoing: ExportedCase) -> list[str]:
     return outgoing.case.tags + [NEEDS_SNAPSHOT] * outgoing.case.needs_snapshot
 
 
-def _all_written(outgoing: Outgoing) -> list[Any]:
+def _all_written(outgoing: ExportedCase) -> list[Any]:
     answered = bool(outgoing.answers())
     judging = {"include_expected": False} if answered else {}
     found = [each for one in outgoing.expectations for each in _written(one, judging)]

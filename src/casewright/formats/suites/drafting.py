@@ -35,7 +35,7 @@ LABELS = (
 NEEDS_SNAPSHOT = "casewright-needs-snapshot"
 
 
-class Entry(NamedTuple):
+class CheckEntry(NamedTuple):
     """One use of a check, and what it was made from."""
 
     options: dict[str, Any]
@@ -46,7 +46,7 @@ class Checks:
     """An `expect` map in the making."""
 
     def __init__(self) -> None:
-        self.entries: dict[str, list[Entry]] = {}
+        self.entries: dict[str, list[CheckEntry]] = {}
         self._bare: set[str] = set()
 
     def add(self, name: str, node: Node, /, **options: Any) -> None:
@@ -58,9 +58,9 @@ class Checks:
                 return
             if name in _JOINED and "mode" not in options and _alike(earlier, options):
                 value = list(dict.fromkeys([*earlier["value"], *options["value"]]))
-                entries[index] = Entry(earlier | {"value": value}, place)
+                entries[index] = CheckEntry(earlier | {"value": value}, place)
                 return
-        entries.append(Entry(options, node))
+        entries.append(CheckEntry(options, node))
 
     def add_words(self, name: str, node: Node, words: list[str], **options: Any) -> None:
         """For a check on a list, which would ask nothing if it were empty."""
@@ -73,7 +73,7 @@ class Checks:
             return node.fail(f"{name} is used twice", "give its parameters by name in both places")
         if not isinstance(given, dict):
             self._bare.add(name)
-        entry = Entry(given if isinstance(given, dict) else {"value": given}, node)
+        entry = CheckEntry(given if isinstance(given, dict) else {"value": given}, node)
         self.entries.setdefault(name, []).append(entry)
 
     def expect(self) -> dict[str, Any]:
@@ -91,7 +91,7 @@ def _alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
     return one | {"value": None} == other | {"value": None}
 
 
-def _spelt(entries: list[Entry]) -> Any:
+def _spelt(entries: list[CheckEntry]) -> Any:
     if len(entries) > 1:
         return [entry.options for entry in entries]
     options = entries[0].options

@@ -11,7 +11,7 @@ from casewright.files.json_text import as_text
 from casewright.formats.suites.drafting import NEEDS_SNAPSHOT, SAME_CONTENT, NewCase
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
-from casewright.formats.suites.writing import Outgoing, filled
+from casewright.formats.suites.writing import ExportedCase, filled
 from casewright.formats.tables import delimited
 from casewright.formats.tables.columns import folded
 
@@ -157,13 +157,13 @@ def _read_server_side(case: NewCase, row: Node) -> None:
         case.metadata["k2view"] = known
 
 
-def write(suite: Suite, cases: list[Outgoing], path: Path) -> str:
+def write(suite: Suite, cases: list[ExportedCase], path: Path) -> str:
     rows = [row for each in cases if (row := _row(each))]
     cells = [[as_text(row.get(column, "")) for column in _COLUMNS] for row in rows]
     return delimited.dump([list(_COLUMNS), *cells], ",").decode("utf-8-sig")
 
 
-def _row(outgoing: Outgoing) -> dict[str, Any] | None:
+def _row(outgoing: ExportedCase) -> dict[str, Any] | None:
     case, answers, criteria = outgoing.case, outgoing.answers(), outgoing.assertions()
     if case.simulate or not all(isinstance(turn.input, str) for turn in case.script):
         return None
@@ -196,7 +196,7 @@ def _row(outgoing: Outgoing) -> dict[str, Any] | None:
     }
 
 
-def _step_level(outgoing: Outgoing) -> tuple[list[Any], dict[str, str], dict[str, Any]]:
+def _step_level(outgoing: ExportedCase) -> tuple[list[Any], dict[str, str], dict[str, Any]]:
     """The thresholds, the dimensions, and any hooks that came from K2view."""
     thresholds: list[Any] = []
     dimensions, hooks = {}, {}

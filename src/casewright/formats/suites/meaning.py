@@ -7,27 +7,27 @@ from collections.abc import Iterator
 from typing import Any
 
 from casewright.core import canonical
-from casewright.formats.suites.writing import Expectation, Outgoing, is_flat
+from casewright.formats.suites.writing import Expectation, ExportedCase, is_flat
 
 #: A list or a map in one of these asks for each of its items.
 _EACH_WORD = ("contains", "not_contains", "forbidden_tools", "assertions")
 _EACH_TOOL = ("tool_args", "tool_arg_names")
 
 
-def not_asked(one: Outgoing, other: Outgoing) -> list[Expectation]:
+def not_asked(one: ExportedCase, other: ExportedCase) -> list[Expectation]:
     """The expectations of `one` that `other` does not ask in full."""
     asked = {part for each in other.expectations for part in _parts(each, other)}
     return [each for each in one.expectations if not asked.issuperset(_parts(each, one))]
 
 
-def asks_any_of(one: Outgoing, other: Outgoing) -> bool:
+def asks_any_of(one: ExportedCase, other: ExportedCase) -> bool:
     """Whether `other` has a check at all, and one of a kind or with a part that `one` has."""
     names = {each.name for each in one.expectations}
     wanted = {part for each in one.expectations for part in _parts(each, one)}
     return any(e.name in names or wanted & set(_parts(e, other)) for e in other.expectations)
 
 
-def _parts(expectation: Expectation, outgoing: Outgoing) -> Iterator[str]:
+def _parts(expectation: Expectation, outgoing: ExportedCase) -> Iterator[str]:
     name, options, turn = expectation
     if outgoing.only_input:
         turn = None

@@ -19,7 +19,7 @@ class Expectation(NamedTuple):
     turn: int | None = None
 
 
-class Outgoing(NamedTuple):
+class ExportedCase(NamedTuple):
     """A case with all its checks, the suite's included.
 
     A writer puts down what its format can say, and passes over the rest. What was lost is found

@@ -110,7 +110,7 @@ def asks(column: Column | None) -> bool:
     return column is not None and column.name in ("input", "turns", "case_json")
 
 
-class Names:
+class ColumnNames:
     """One file's column names, with the user's `--map` and `--ignore-column`."""
 
     def __init__(self, options: ImportOptions) -> None:

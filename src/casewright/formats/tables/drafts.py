@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _GUESSABLE = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w.-]++|\d(?:[ ().-]{0,2}\d){6,}+")
 
 
-class Draft(NamedTuple):
+class RowDraft(NamedTuple):
     #: Counted from 1, without the header and the empty rows.
     row: int
     data: dict[str, Any]
@@ -29,8 +29,8 @@ class Draft(NamedTuple):
 
 
 @dataclass
-class Reading:
-    drafts: list[Draft] = field(default_factory=list)
+class TableContents:
+    drafts: list[RowDraft] = field(default_factory=list)
     #: Those with the code `unmapped` or `note` do not stop an import.
     problems: list[Problem] = field(default_factory=list)
     #: What was assumed or passed over.

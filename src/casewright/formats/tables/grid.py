@@ -13,16 +13,23 @@ from casewright.errors import CasewrightError, Problem, count
 from casewright.formats.tables import cells
 from casewright.formats.tables.agenticlens import translate
 from casewright.formats.tables.cells import Row, Typed
-from casewright.formats.tables.columns import EMPTY_MEANS_NONE, Column, Names, asks, place, unknown
+from casewright.formats.tables.columns import (
+    EMPTY_MEANS_NONE,
+    Column,
+    ColumnNames,
+    asks,
+    place,
+    unknown,
+)
 from casewright.formats.tables.delimited import HOW_TO_QUOTE, split_json
-from casewright.formats.tables.drafts import Draft, Reading
+from casewright.formats.tables.drafts import RowDraft, TableContents
 from casewright.formats.tables.options import ImportOptions
 
 _MOST_TITLE_ROWS = 30
 MAX_COLUMNS = 2_000
 
 
-def find_header(rows: Iterable[Row], names: Names) -> tuple[tuple[int, ...], Row]:
+def find_header(rows: Iterable[Row], names: ColumnNames) -> tuple[tuple[int, ...], Row]:
     """The first of the top rows with the most names of columns, and a score to compare it by."""
 
     def scored(row: Row) -> tuple[tuple[int, ...], Row]:
@@ -37,7 +44,9 @@ def find_header(rows: Iterable[Row], names: Names) -> tuple[tuple[int, ...], Row
 class Grid:
     """`delimited` says that a row's width is evidence, as it is in CSV and not in a workbook."""
 
-    def __init__(self, header: Row, names: Names, options: ImportOptions, delimited: bool) -> None:
+    def __init__(
+        self, header: Row, names: ColumnNames, options: ImportOptions, delimited: bool
+    ) -> None:
         if len(header.cells) > MAX_COLUMNS:
             message = f"there are more than {MAX_COLUMNS:,} columns"
             raise CasewrightError(Problem(message, line=header.line))
@@ -47,9 +56,11 @@ class Grid:
         self._columns = {n: c for n, t in enumerate(self._titles) if (c := names.column(t))}
         self._width = max((n for n, cell in enumerate(header.cells, 1) if cell.strip()), default=0)
 
-    def read(self, rows: Iterable[Row]) -> Reading:
+    def read(self, rows: Iterable[Row]) -> TableContents:
         header = self._header
-        reading = Reading(problems=[p._replace(line=header.line) for p in self._header_problems()])
+        reading = TableContents(
+            problems=[p._replace(line=header.line) for p in self._header_problems()]
+        )
         if not any(map(asks, self._columns.values())):
             return reading
         rows, above = list(rows), 0
@@ -66,7 +77,7 @@ class Grid:
                 data, problems = self._case(row)
                 locate = partial(self._locate, row.line)
                 reading.problems += problems
-                reading.drafts.append(Draft(len(reading.drafts) + 1, data, locate, not problems))
+                reading.drafts.append(RowDraft(len(reading.drafts) + 1, data, locate, not problems))
         if above:
             reading.notes.append(
                 f"passed over {count(above, 'row')} above the header on line {header.line}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from casewright.files.text import read_bytes
-from casewright.formats.tables.columns import Names, column_named
+from casewright.formats.tables.columns import ColumnNames, column_named
 from casewright.formats.tables.delimited import decode, rows_of, separators_of, tidied
 from casewright.formats.tables.grid import MAX_COLUMNS, find_header
 from casewright.formats.tables.options import ImportOptions
@@ -16,7 +16,7 @@ def unknown_names(path: Path, options: ImportOptions) -> tuple[list[str], list[s
 
     Where no title is known they may be a row of data, so they are not for a log or an error.
     """
-    data, names, suffix = read_bytes(path), Names(options), path.suffix.lower()
+    data, names, suffix = read_bytes(path), ColumnNames(options), path.suffix.lower()
     sheets = {}
     if suffix == ".xlsx":
         from casewright.formats.tables.workbook import sheets_of

@@ -11,9 +11,9 @@ from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES, parse
 from casewright.files.text import read_bytes
 from casewright.formats.suites import translate, translate_sheet
 from casewright.formats.suites.translation import OwnChecks, Translation, no_own_checks
-from casewright.formats.tables.columns import Names
+from casewright.formats.tables.columns import ColumnNames
 from casewright.formats.tables.delimited import decode, rows_of, separators_of, tidied
-from casewright.formats.tables.drafts import Draft, Reading
+from casewright.formats.tables.drafts import RowDraft, TableContents
 from casewright.formats.tables.grid import Grid, find_header
 from casewright.formats.tables.options import ImportOptions
 from casewright.formats.tables.records import Records
@@ -27,7 +27,7 @@ _ZIP_SIGNATURE = b"PK\x03\x04"
 
 def read_drafts(
     path: Path, options: ImportOptions, own_checks: OwnChecks = no_own_checks
-) -> Reading:
+) -> TableContents:
     """The problems that it returns or raises may lack the file's name."""
     suffix, data = path.suffix.lower(), read_bytes(path)
     if data.startswith(_OLD_OFFICE_SIGNATURE):
@@ -55,25 +55,27 @@ def read_drafts(
     return reading
 
 
-def _names(options: ImportOptions) -> Names:
+def _names(options: ImportOptions) -> ColumnNames:
     if options.reference or options.trajectory or options.format not in (None, "table"):
         message = "this file is read as a table, so --reference and --trajectory do not apply"
         raise CasewrightError(message, "name another tool's format with --format, for a text file")
-    return Names(options)
+    return ColumnNames(options)
 
 
-def _from_foreign(file: Translation) -> Reading:
+def _from_foreign(file: Translation) -> TableContents:
     def locate(index: int, problem: Problem) -> Problem:
         return file.locate(problem.under("cases", index))
 
-    drafts = [Draft(n + 1, data, partial(locate, n)) for n, data in enumerate(file.case_data)]
+    drafts = [RowDraft(n + 1, data, partial(locate, n)) for n, data in enumerate(file.case_data)]
     outcome = file.outcome()
-    return Reading(drafts, [*outcome.unmapped, *outcome.notes], foreign=file)
+    return TableContents(drafts, [*outcome.unmapped, *outcome.notes], foreign=file)
 
 
-def _from_delimited(text: str, suffix: str, names: Names, options: ImportOptions) -> Reading:
+def _from_delimited(
+    text: str, suffix: str, names: ColumnNames, options: ImportOptions
+) -> TableContents:
     if not text.strip():
-        return Reading()
+        return TableContents()
     candidates = [
         (*find_header(rows_of(text, separator, padded), names), separator, padded)
         for separator in separators_of(text, suffix)
@@ -87,12 +89,12 @@ def _from_delimited(text: str, suffix: str, names: Names, options: ImportOptions
     return Grid(header, names, options, delimited=True).read(rows_of(text, separator, padded))
 
 
-def _from_workbook(data: bytes, names: Names, options: ImportOptions) -> Reading:
+def _from_workbook(data: bytes, names: ColumnNames, options: ImportOptions) -> TableContents:
     from casewright.formats.tables.workbook import sheets_of
 
     sheets = {name: rows for name, rows in sheets_of(data, options.sheet).items() if rows}
     if not sheets:
-        return Reading()
+        return TableContents()
     headers = {name: find_header(rows, names) for name, rows in sheets.items()}
     with_cases = [name for name, (score, _) in headers.items() if score[1]] or list(sheets)
     if len(with_cases) > 1:

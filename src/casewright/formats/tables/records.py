@@ -15,12 +15,12 @@ from casewright.formats.tables.columns import (
     EMPTY_MEANS_NONE,
     MANAGED,
     Column,
-    Names,
+    ColumnNames,
     column_named,
     place,
     unknown,
 )
-from casewright.formats.tables.drafts import Draft, Reading
+from casewright.formats.tables.drafts import RowDraft, TableContents
 from casewright.formats.tables.options import ImportOptions
 
 #: A record with one of these is in our own shape, so its metadata is only metadata.
@@ -30,13 +30,13 @@ _RULES = ("repetitions", "timeout_s", "tools", "masking")
 
 
 class Records:
-    def __init__(self, document: Document, names: Names, options: ImportOptions) -> None:
+    def __init__(self, document: Document, names: ColumnNames, options: ImportOptions) -> None:
         self._document, self._names, self._options = document, names, options
-        self._reading = Reading()
+        self._reading = TableContents()
         #: Each key in the file, with its column. An unknown one is reported once.
         self._columns: dict[str, Column | None] = {}
 
-    def read(self) -> Reading:
+    def read(self) -> TableContents:
         data, shared = self._document.data, {}
         found: list[tuple[DataPath, Any]] = [((), data)] if data else []
         if isinstance(data, list):
@@ -96,7 +96,7 @@ class Records:
             case["expect"] = kept | case.get("expect", {})
             case["without"] = [name for name in without if name not in list(shared)]
         self._reading.problems += problems
-        self._reading.drafts.append(Draft(row, case, locate, whole and not problems))
+        self._reading.drafts.append(RowDraft(row, case, locate, whole and not problems))
 
     def _column(self, key: str, at: DataPath) -> Column | None:
         if key not in self._columns:

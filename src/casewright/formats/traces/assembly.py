@@ -11,22 +11,22 @@ from casewright.core import Step, Trace, TraceTurn
 from casewright.formats.traces.completeness import lack_in
 from casewright.formats.traces.conversation import final_reply, history_of
 from casewright.formats.traces.damage import cut_at_limit, damage_in, is_placeholder
-from casewright.formats.traces.messages import Said, plain
+from casewright.formats.traces.messages import TextMessage, plain
 from casewright.formats.traces.pauses import is_resume, turn_so_far
 from casewright.formats.traces.payloads import answer_in, messages_in, request_in
 from casewright.formats.traces.span_calls import work_of
-from casewright.formats.traces.spans import Run, Span
-from casewright.formats.traces.tree import Node, build_tree
+from casewright.formats.traces.spans import RunMetadata, Span
+from casewright.formats.traces.tree import SpanNode, build_tree
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import elapsed_ms, first, iso_time, known, number
 
 _VERDICTS = {"yes": 1.0, "true": 1.0, "pass": 1.0, "no": 0.0, "false": 0.0, "fail": 0.0}
 
 
-def trace_from_spans(spans: Iterable[Span], run: Run | None = None) -> Trace:
+def trace_from_spans(spans: Iterable[Span], run: RunMetadata | None = None) -> Trace:
     """One run from its spans, which may come in any order and mix vocabularies."""
     nodes = build_tree(spans)
-    run = run or Run(nodes[0].span.trace_id if nodes else "")
+    run = run or RunMetadata(nodes[0].span.trace_id if nodes else "")
     models = _innermost_models(nodes)
     # The spans that do the agent's work or enclose it, leaving out what ran inside its tools.
     leads = [node for node in nodes if _leads(node) and not node.nested]
@@ -77,14 +77,14 @@ def trace_from_spans(spans: Iterable[Span], run: Run | None = None) -> Trace:
     return trace.replace(incomplete=lack or damage_in(trace, cut))
 
 
-def _leads(node: Node) -> bool:
+def _leads(node: SpanNode) -> bool:
     if node.meaning.kind == "chain":
         return node.has_model_below or node.has_tool_below
     return node.meaning.kind in ("agent", "model")
 
 
-def _outermost(leads: list[Node]) -> list[Node]:
-    inside: set[Node] = set()
+def _outermost(leads: list[SpanNode]) -> list[SpanNode]:
+    inside: set[SpanNode] = set()
     waiting = [child for node in leads for child in node.children]
     while waiting:
         if (node := waiting.pop()) not in inside:
@@ -93,7 +93,7 @@ def _outermost(leads: list[Node]) -> list[Node]:
     return [node for node in leads if node not in inside]
 
 
-def _innermost_models(nodes: list[Node]) -> list[Node]:
+def _innermost_models(nodes: list[SpanNode]) -> list[SpanNode]:
     """One span for each call to a model, with whatever only the span around it recorded."""
     models = [node for node in nodes if node.meaning.kind == "model" and not node.has_model_below]
     for node in models:
@@ -109,7 +109,7 @@ def _innermost_models(nodes: list[Node]) -> list[Node]:
     ]
 
 
-def _is_twin(node: Node, before: Node | None) -> bool:
+def _is_twin(node: SpanNode, before: SpanNode | None) -> bool:
     """Whether two instrumentations, unaware of each other, each made a span of one model call."""
     mine, theirs = node.meaning.step, before and before.meaning.step
     if not (before and mine and theirs and mine.tokens) or node.span.name == before.span.name:
@@ -118,12 +118,12 @@ def _is_twin(node: Node, before: Node | None) -> bool:
     return is_within and (mine.input_tokens, mine.tokens) == (theirs.input_tokens, theirs.tokens)
 
 
-def _model_children(node: Node) -> int:
+def _model_children(node: SpanNode) -> int:
     models = (child for child in node.children if child.meaning.kind == "model")
     return len(list(islice(models, 2)))
 
 
-def _request(run: Run, leads: list[Node]) -> tuple[Any, list[Said]]:
+def _request(run: RunMetadata, leads: list[SpanNode]) -> tuple[Any, list[TextMessage]]:
     asked, earlier = request_in(None if is_placeholder(run.input) else run.input)
     for node in leads:
         found, before = request_in(node.meaning.input)
@@ -138,7 +138,7 @@ def _request(run: Run, leads: list[Node]) -> tuple[Any, list[Said]]:
     return asked, earlier
 
 
-def _turn_before(run: Run, leads: list[Node]) -> list[Said]:
+def _turn_before(run: RunMetadata, leads: list[SpanNode]) -> list[TextMessage]:
     """The part of this turn that was done before this run, as its first prompt shows it."""
     prompts = (node.meaning.input for node in leads if node.meaning.kind == "model")
     if not (so_far := turn_so_far(messages_in(first(*prompts)))):
@@ -150,17 +150,17 @@ def _turn_before(run: Run, leads: list[Node]) -> list[Said]:
     return so_far
 
 
-def _ends_paused(nodes: list[Node]) -> bool:
+def _ends_paused(nodes: list[SpanNode]) -> bool:
     """An application may ask and carry on within one trace, and then more work follows."""
     ends = [node.span.end_ns or 0 for node in nodes if node.is_paused]
     working = (node for node in nodes if node.meaning.kind in ("model", "tool"))
     return bool(ends) and not any((node.span.start_ns or 0) > max(ends) > 0 for node in working)
 
 
-def _system_prompt(leads: list[Node]) -> list[Said]:
+def _system_prompt(leads: list[SpanNode]) -> list[TextMessage]:
     for node in leads:
         if node.meaning.system:
-            return [Said("system", plain(node.meaning.system))]
+            return [TextMessage("system", plain(node.meaning.system))]
         if node.meaning.kind == "model":
             said = messages_in(node.meaning.input)
             if system := [message for message in said if message.role == "system"]:
@@ -168,7 +168,7 @@ def _system_prompt(leads: list[Node]) -> list[Said]:
     return []
 
 
-def _answer(leads: list[Node], asked: Any) -> Any:
+def _answer(leads: list[SpanNode], asked: Any) -> Any:
     """From the outermost span around the last model call. Inner chains only pass on state."""
     last_model = next((node for node in reversed(leads) if node.meaning.kind == "model"), None)
     if last_model:
@@ -188,7 +188,7 @@ def _answer(leads: list[Node], asked: Any) -> Any:
     return None
 
 
-def _failure(outermost: list[Node], leads: list[Node], answer: Any) -> str | None:
+def _failure(outermost: list[SpanNode], leads: list[SpanNode], answer: Any) -> str | None:
     """An error further in was recovered from, unless it left the run with no answer."""
     judged = [*outermost[-1:], *(outermost[-1].ancestors() if outermost else ())]
     judged += leads[-1:] if answer is None else []
@@ -196,7 +196,7 @@ def _failure(outermost: list[Node], leads: list[Node], answer: Any) -> str | Non
     return next((error for error in errors if error != "failed"), first(*errors))
 
 
-def _steps(run: Run, nodes: list[Node], models: list[Node]) -> list[Step] | None:
+def _steps(run: RunMetadata, nodes: list[SpanNode], models: list[SpanNode]) -> list[Step] | None:
     steps = [node.meaning.step or Step() for node in models]
     if any(step.tokens is not None or step.cost_usd for step in steps):
         return steps
@@ -211,7 +211,7 @@ def _has_figures(step: Step | None) -> bool:
     return bool(step and (step.tokens or step.cost_usd))
 
 
-def _application(nodes: list[Node]) -> str | None:
+def _application(nodes: list[SpanNode]) -> str | None:
     services = (node.span.service for node in nodes)
     agents = (node.meaning.name for node in nodes if node.meaning.kind == "agent")
     names = (*services, *agents, *(node.span.name for node in nodes))

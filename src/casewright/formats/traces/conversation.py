@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from casewright.core import Call, Message, Trace, TraceTurn
-from casewright.formats.traces.messages import Said
+from casewright.formats.traces.messages import TextMessage
 from casewright.formats.traces.structured_output import delivered, output_tools
 from casewright.formats.traces.tool_marks import Mark, marked
 from casewright.formats.traces.values import elapsed_ms, first, iso_time
 
 
-def trace_from_messages(said: list[Said], **fields: Any) -> Trace:
-    earlier: list[Said] = []
-    turns: list[tuple[list[Said], list[Said]]] = []
+def trace_from_messages(said: list[TextMessage], **fields: Any) -> Trace:
+    earlier: list[TextMessage] = []
+    turns: list[tuple[list[TextMessage], list[TextMessage]]] = []
     for message in said:
         if message.role == "system" or not (turns or message.is_input):
             earlier.append(message)
@@ -23,7 +23,9 @@ def trace_from_messages(said: list[Said], **fields: Any) -> Trace:
             turns[-1][1].append(message)
         elif message.results and turns:
             # Text beside a tool's result: the result closes this turn, and the text opens the next.
-            turns[-1][1].append(Said("tool", results=message.results, time_ns=message.time_ns))
+            turns[-1][1].append(
+                TextMessage("tool", results=message.results, time_ns=message.time_ns)
+            )
             turns.append(([message], []))
         elif turns and not turns[-1][1]:
             turns[-1][0].append(message)
@@ -38,7 +40,7 @@ def trace_from_messages(said: list[Said], **fields: Any) -> Trace:
     )
 
 
-def history_of(said: Iterable[Said]) -> list[Message]:
+def history_of(said: Iterable[TextMessage]) -> list[Message]:
     history = []
     for message in said:
         history += [Message(role="tool", content=result.value) for result in message.results]
@@ -60,7 +62,7 @@ def joined(contents: list[Any]) -> Any:
     return parts
 
 
-def final_reply(done: list[Said]) -> Any:
+def final_reply(done: list[TextMessage]) -> Any:
     """What the assistant said after its last use of a tool, or `None`."""
     replies: list[Any] = []
     for message in done:
@@ -74,7 +76,7 @@ def final_reply(done: list[Said]) -> Any:
 
 
 def _turn(
-    asked: list[Said], done: list[Said], marks: dict[str, Mark], origin: int | None
+    asked: list[TextMessage], done: list[TextMessage], marks: dict[str, Mark], origin: int | None
 ) -> TraceTurn:
     calls = calls_in(done, origin)
     outputs = output_tools(calls)
@@ -91,11 +93,13 @@ def _turn(
     )
 
 
-def calls_in(said: list[Said], origin: int | None = None) -> list[Call]:
+def calls_in(said: list[TextMessage], origin: int | None = None) -> list[Call]:
     return [call for _, call in requested_in(said, origin)]
 
 
-def requested_in(said: list[Said], origin: int | None = None) -> list[tuple[str | None, Call]]:
+def requested_in(
+    said: list[TextMessage], origin: int | None = None
+) -> list[tuple[str | None, Call]]:
     """Each request's id and call. A result goes by id, else to the oldest that still waits."""
     calls: list[tuple[str | None, dict[str, Any]]] = []
     by_id: dict[str | None, deque[dict[str, Any]]] = {}

@@ -39,7 +39,7 @@ _NOT_RUN = "Tool not executed - a final result was already processed."
 _INJECTED = re.compile(r"(?>\s*+<system-reminder>.*?</system-reminder>)++\s*+", re.DOTALL)
 
 
-class Request(NamedTuple):
+class ToolRequest(NamedTuple):
     """A model asks for a tool."""
 
     id: str | None
@@ -47,7 +47,7 @@ class Request(NamedTuple):
     args: dict[str, Any] | None
 
 
-class Result(NamedTuple):
+class ToolResult(NamedTuple):
     id: str | None
     name: str | None
     value: Any
@@ -55,14 +55,14 @@ class Result(NamedTuple):
 
 
 @dataclass
-class Said:
+class TextMessage:
     """One message, whatever shape it came in."""
 
     role: str
     #: Text where that is all there is, and otherwise as recorded.
     content: Any = None
-    requests: list[Request] = field(default_factory=list)
-    results: list[Result] = field(default_factory=list)
+    requests: list[ToolRequest] = field(default_factory=list)
+    results: list[ToolResult] = field(default_factory=list)
     step: Step | None = None
     time_ns: int | None = None
     #: The call to the model that gave the message before this one gave this one too.
@@ -104,8 +104,8 @@ def role_of(message: Any) -> str | None:
     return _ROLES.get(name.removesuffix("chunk").removesuffix("message"))
 
 
-def read_messages(messages: list[Any]) -> list[Said]:
-    said: list[Said] = []
+def read_messages(messages: list[Any]) -> list[TextMessage]:
+    said: list[TextMessage] = []
     for index, message in enumerate(messages):
         if (role := role_of(message)) is None:
             raise CasewrightError(
@@ -120,14 +120,14 @@ def read_messages(messages: list[Any]) -> list[Said]:
     return said
 
 
-def carries_on(message: dict[str, Any], before: Said) -> bool:
+def carries_on(message: dict[str, Any], before: TextMessage) -> bool:
     """The Responses API lists each call of one reply as an item of its own."""
     is_item = "role" not in message and str(message.get("type")).endswith("_call")
     return is_item and before.role == "assistant" and not before.results
 
 
-def _read_message(message: dict[str, Any], role: str) -> Said:
-    said = Said(role, marks=marks_in(message.get("tools")))
+def _read_message(message: dict[str, Any], role: str) -> TextMessage:
+    said = TextMessage(role, marks=marks_in(message.get("tools")))
     content = pick(message, "content", "parts", "contents", "refusal")
     if "role" not in message and "content" not in message:
         content = [message]
@@ -146,7 +146,7 @@ def _read_message(message: dict[str, Any], role: str) -> Said:
     return said
 
 
-def _read_parts(parts: list[Any], said: Said) -> None:
+def _read_parts(parts: list[Any], said: TextMessage) -> None:
     kept = []
     for part in parts:
         wrapped = dig(part, "message_content")
@@ -203,7 +203,7 @@ def plain_result(value: Any) -> Any:
     return value
 
 
-def _request(call: dict[str, Any]) -> Request:
+def _request(call: dict[str, Any]) -> ToolRequest:
     call = call.get("tool_call") or call
     function = pick(call, "function", "custom") or call
     name = label(pick(function, "name", "toolName"))
@@ -212,7 +212,7 @@ def _request(call: dict[str, Any]) -> Request:
     if name is None:
         raise CasewrightError("a tool call has no name")
     args = pick(function, "arguments", "args", "input", "action")
-    return Request(label(pick(call, *_CALL_ID)), name, {} if args == "" else arguments(args))
+    return ToolRequest(label(pick(call, *_CALL_ID)), name, {} if args == "" else arguments(args))
 
 
 def _wrapped_result(part: Any) -> Any:
@@ -223,11 +223,13 @@ def _is_result(part: Any) -> bool:
     return bool(_wrapped_result(part)) or str(dig(part, "type")).endswith(_RESULTS)
 
 
-def _result(part: dict[str, Any]) -> Result:
+def _result(part: dict[str, Any]) -> ToolResult:
     value = plain_result(pick(part, "content", "output", "result", "response", "results"))
     failed = pick(part, "is_error", "isError", "error") or part.get("status") == "error"
     if part.get("type") == "tool-result" and isinstance(value, dict) and "value" in value:
         failed, value = str(value.get("type")).startswith("error"), value["value"]
     failed = failed or value == _NOT_RUN
     error = error_text(None, first(value, part.get("error"))) if failed else None
-    return Result(label(pick(part, *_CALL_ID)), label(pick(part, "name", "toolName")), value, error)
+    return ToolResult(
+        label(pick(part, *_CALL_ID)), label(pick(part, "name", "toolName")), value, error
+    )

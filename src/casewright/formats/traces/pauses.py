@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from casewright.formats.traces.messages import Said
-from casewright.formats.traces.spans import Meaning, Span
+from casewright.formats.traces.messages import TextMessage
+from casewright.formats.traces.spans import Span, SpanFacts
 from casewright.formats.traces.values import decode, dig
 
 #: LangGraph and Pydantic AI pause by raising, so tracers record these as errors.
@@ -22,7 +22,7 @@ def is_control_flow(error: str) -> bool:
     return bool(_PAUSE.match(error) or _INTERRUPTS.match(error) or _JUMP.match(error))
 
 
-def is_pause(span: Span, meaning: Meaning) -> bool:
+def is_pause(span: Span, meaning: SpanFacts) -> bool:
     raised = [fields.get("exception.type") for name, fields in span.events if name == "exception"]
     status = span.attributes.get("langfuse.observation.status_message")
     texts = [str(text) for text in (span.error, meaning.error, status, *raised) if text]
@@ -44,7 +44,7 @@ def is_resume(asked: Any) -> bool:
     return len(asked) > 1 and asked.keys() <= _COMMAND_KEYS
 
 
-def turn_so_far(prompt: list[Said]) -> list[Said]:
+def turn_so_far(prompt: list[TextMessage]) -> list[TextMessage]:
     """The requests and results that a prompt shows after the user's last message."""
     last = max((i for i, message in enumerate(prompt) if message.is_input), default=len(prompt))
     done = prompt[last + 1 :]

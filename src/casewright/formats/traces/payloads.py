@@ -6,7 +6,7 @@ from typing import Any
 
 from casewright.formats.traces.conversation import final_reply
 from casewright.formats.traces.messages import (
-    Said,
+    TextMessage,
     plain,
     plain_result,
     read_messages,
@@ -32,15 +32,15 @@ _INPUT_NAMES = ("input", "inputs", "question", "query", "prompt", "task", "messa
 _OUTPUT_NAMES = ("output", "outputs", "answer", "result", "response")
 
 
-def messages_in(payload: Any) -> list[Said]:
+def messages_in(payload: Any) -> list[TextMessage]:
     """The messages of a request, a response or a graph's state. Other values have none."""
     payload = whole_reply(decode(payload))
     said = read_messages(_message_list(payload))
     system = pick(payload, *_SYSTEM) or dig(payload, "config", "system_instruction")
     if not said and isinstance(dig(payload, "input"), str) and "model" in payload:
-        said = [Said("user", payload["input"])]
+        said = [TextMessage("user", payload["input"])]
     if said and system and said[0].role == "user":
-        said.insert(0, Said("system", plain(dig(system, "parts") or system)))
+        said.insert(0, TextMessage("system", plain(dig(system, "parts") or system)))
     return said
 
 
@@ -90,7 +90,7 @@ def _without_objects(payload: Any) -> Any:
     return None if is_object(value) and not message_in(value) else payload
 
 
-def request_in(payload: Any) -> tuple[Any, list[Said]]:
+def request_in(payload: Any) -> tuple[Any, list[TextMessage]]:
     """What the user last said, and the messages before it."""
     value = _bare(_without_objects(payload), _INPUT_NAMES)
     said = messages_in(value)
@@ -113,11 +113,11 @@ def answer_in(payload: Any, asked: Any = None) -> Any:
     return value.get("structured_response") if is_delivered else final_reply(said[-1:])
 
 
-def reply_in(payload: Any) -> list[Said]:
+def reply_in(payload: Any) -> list[TextMessage]:
     """What a model gave back."""
     if said := messages_in(payload):
         return [message for message in said if message.role == "assistant"]
-    return [] if payload in (None, "", {}, []) else [Said("assistant", answer_in(payload))]
+    return [] if payload in (None, "", {}, []) else [TextMessage("assistant", answer_in(payload))]
 
 
 def tool_arguments(payload: Any) -> tuple[dict[str, Any] | None, bool]:

@@ -16,7 +16,7 @@ from casewright.formats.traces.completeness import UNFINISHED
 from casewright.formats.traces.damage import damage_in
 from casewright.formats.traces.envelopes import ENVELOPES, KNOWN_FORMATS
 from casewright.formats.traces.faults import FAULTS, problem_of
-from casewright.formats.traces.records import Broken, Record, read_records
+from casewright.formats.traces.records import BrokenRecord, JsonRecord, read_records
 from casewright.formats.traces.spans import id_key
 from casewright.formats.traces.spool import Spool
 from casewright.formats.traces.values import dig, label, pick
@@ -135,12 +135,12 @@ class _FileReader:
 
     def read(self) -> Iterator[ReadTrace | Unreadable]:
         for record in read_records(self._path):
-            if isinstance(record, Broken):
+            if isinstance(record, BrokenRecord):
                 self._losses.add(self._path, record.ids)
                 record = record.problem
             elif isinstance(record, Problem):
                 self._losses.add(self._path, [])
-            for item in self._items(*record) if isinstance(record, Record) else [record]:
+            for item in self._items(*record) if isinstance(record, JsonRecord) else [record]:
                 self._is_empty = False
                 if isinstance(item, Problem):
                     self._held.append(item)

@@ -25,13 +25,13 @@ _ID = re.compile(
 )
 
 
-class Record(NamedTuple):
+class JsonRecord(NamedTuple):
     value: Any
     #: `None` if the value is the whole file.
     line: int | None
 
 
-class Broken(NamedTuple):
+class BrokenRecord(NamedTuple):
     """A record that is not valid JSON."""
 
     problem: Problem
@@ -39,7 +39,7 @@ class Broken(NamedTuple):
     ids: list[str]
 
 
-def read_records(path: Path) -> Iterator[Record | Broken | Problem]:
+def read_records(path: Path) -> Iterator[JsonRecord | BrokenRecord | Problem]:
     """Each line of JSON Lines, or the one value of a JSON document. Either may be gzipped."""
     try:
         with opened(path) as file:
@@ -56,14 +56,14 @@ def read_records(path: Path) -> Iterator[Record | Broken | Problem]:
         yield Problem("the file is cut short or damaged", "export it again", str(path))
 
 
-def _records(text: TextIO, path: Path) -> Iterator[Record | Broken]:
+def _records(text: TextIO, path: Path) -> Iterator[JsonRecord | BrokenRecord]:
     lines = _lines(text, path)
     head = list(islice(lines, 1))
     if not head:
         return
     start, opening = head[0]
     record = _parse(opening, start, path)
-    if isinstance(record, Broken) and opening.lstrip().startswith(("{", "[")):
+    if isinstance(record, BrokenRecord) and opening.lstrip().startswith(("{", "[")):
         head += islice(lines, 2)
         if len(head) > 1 and not _are_records([line for _, line in head[1:]], path):
             for (before, _), (number, line) in pairwise(head):
@@ -78,7 +78,7 @@ def _records(text: TextIO, path: Path) -> Iterator[Record | Broken]:
 def _are_records(lines: list[str], path: Path) -> bool:
     """Whether these follow a broken first line of JSON Lines, and not the start of a document."""
     all_open = all(line.startswith("{") for line in lines)
-    return all_open and isinstance(_parse(lines[0], 1, path), Record)
+    return all_open and isinstance(_parse(lines[0], 1, path), JsonRecord)
 
 
 def _lines(text: TextIO, path: Path) -> Iterator[tuple[int, str]]:
@@ -104,7 +104,9 @@ def _lines(text: TextIO, path: Path) -> Iterator[tuple[int, str]]:
             )
 
 
-def _document(head: str, line: int, text: TextIO, path: Path) -> Iterator[Record | Broken]:
+def _document(
+    head: str, line: int, text: TextIO, path: Path
+) -> Iterator[JsonRecord | BrokenRecord]:
     pieces, size = [head], len(head)
     while piece := text.read(MB):
         if (size := size + len(piece)) > MAX_DOCUMENT_BYTES:
@@ -113,7 +115,7 @@ def _document(head: str, line: int, text: TextIO, path: Path) -> Iterator[Record
     whole = "".join(pieces)
     del pieces
     record = _parse(whole, line, path)
-    if isinstance(record, Record):
+    if isinstance(record, JsonRecord):
         yield record._replace(line=None)
         return
     ends = [match.end() for match in _BETWEEN_VALUES.finditer(whole)]
@@ -122,14 +124,14 @@ def _document(head: str, line: int, text: TextIO, path: Path) -> Iterator[Record
         line += whole.count("\n", start, end)
 
 
-def _parse(text: str, line: int, path: Path) -> Record | Broken:
+def _parse(text: str, line: int, path: Path) -> JsonRecord | BrokenRecord:
     try:
         if not text.isascii():
             text.encode()
-        return Record(json_text.parse(text.rstrip()), line)
+        return JsonRecord(json_text.parse(text.rstrip()), line)
     except UnicodeEncodeError as error:
         problem = not_unicode(path, line + text.count("\n", 0, error.start))
     except CasewrightError as error:
         problem = error.problems[0]
         problem = problem._replace(file=str(path), line=line + (problem.line or 1) - 1)
-    return Broken(problem, _ID.findall(text))
+    return BrokenRecord(problem, _ID.findall(text))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from casewright.core import Call
 from casewright.formats.traces.conversation import final_reply, requested_in
 from casewright.formats.traces.damage import is_cut_data
-from casewright.formats.traces.messages import Said
+from casewright.formats.traces.messages import TextMessage
 from casewright.formats.traces.payloads import (
     messages_in,
     positional_arguments,
@@ -19,7 +19,7 @@ from casewright.formats.traces.payloads import (
 from casewright.formats.traces.retrieval import documents_in, query_in
 from casewright.formats.traces.structured_output import delivered, output_tools
 from casewright.formats.traces.tool_marks import mark_of_span, marked, marks_on_offer
-from casewright.formats.traces.tree import Node
+from casewright.formats.traces.tree import SpanNode
 from casewright.formats.traces.values import elapsed_ms
 
 #: How many of a tool's unclaimed requests are compared with one of its spans.
@@ -29,7 +29,7 @@ _HANDOFF = "transfer_to_"
 _PARSERS = ("PydanticToolsParser", "JsonOutputKeyToolsParser")
 
 
-class Work(NamedTuple):
+class SpanCalls(NamedTuple):
     #: `None` if a call would have left no mark.
     calls: list[Call] | None
     #: What was delivered through a structured-output tool.
@@ -42,12 +42,16 @@ class _Request(NamedTuple):
     id: str | None
     call: Call
     #: The model call that asked, or `None` if that was in an earlier run.
-    model: Node | None
+    model: SpanNode | None
 
 
 def work_of(
-    nodes: list[Node], models: list[Node], earlier: list[Said], origin: int | None, answered: bool
-) -> Work:
+    nodes: list[SpanNode],
+    models: list[SpanNode],
+    earlier: list[TextMessage],
+    origin: int | None,
+    answered: bool,
+) -> SpanCalls:
     """`earlier` is the part of this turn that a prompt shows from before this run."""
     tools = [node for node in nodes if node.meaning.kind == "tool" and not _is_repeat(node)]
     requests = _requests(models, earlier)
@@ -75,12 +79,12 @@ def work_of(
         node.meaning.kind in ("agent", "tool", "retriever") for node in nodes
     )
     is_waiting = bool(waiting and tools) and not answered and reply is None
-    return Work(calls if is_visible else None, reply, is_waiting)
+    return SpanCalls(calls if is_visible else None, reply, is_waiting)
 
 
 def _spanned_or_answered(
-    tools: list[Node], requests: list[_Request], origin: int | None
-) -> tuple[list[tuple[Node | None, Call]], list[_Request]]:
+    tools: list[SpanNode], requests: list[_Request], origin: int | None
+) -> tuple[list[tuple[SpanNode | None, Call]], list[_Request]]:
     """A call for each span, and the requests that are left.
 
     A request with no span also ran, if a model was shown its result.
@@ -106,7 +110,7 @@ def _spanned_or_answered(
         if request.call.has_result or request.call.error
         if not request.call.name.startswith(_HANDOFF)
     )
-    placed: list[tuple[Node | None, Call]] = []
+    placed: list[tuple[SpanNode | None, Call]] = []
     for node, claim in claims.items():
         while unspanned and (
             not unspanned[0].model or places[id(unspanned[0])] < places.get(id(claim), 0)
@@ -119,7 +123,7 @@ def _spanned_or_answered(
 
 
 def _with_retrievals(
-    placed: list[tuple[Node | None, Call]], nodes: list[Node], origin: int | None
+    placed: list[tuple[SpanNode | None, Call]], nodes: list[SpanNode], origin: int | None
 ) -> list[Call]:
     """The calls, with each retriever's before the first of them that began later."""
     order = {node: place for place, node in enumerate(nodes)}
@@ -132,16 +136,16 @@ def _with_retrievals(
     return calls + [_retrieval(node, origin) for node in retrievers]
 
 
-def _name(node: Node) -> str:
+def _name(node: SpanNode) -> str:
     return node.meaning.name or node.span.name
 
 
-def _is_output_function(node: Node) -> bool:
+def _is_output_function(node: SpanNode) -> bool:
     """Pydantic AI runs the user's own code in one, so it is a call like any other."""
     return "output function" in f"{node.span.name} {node.span.attributes.get('logfire.msg')}"
 
 
-def _is_repeat(node: Node) -> bool:
+def _is_repeat(node: SpanNode) -> bool:
     """A second instrumentation's span for the call that its parent stands for."""
     parent = node.parent
     if not parent or parent.meaning.kind != node.meaning.kind or _name(parent) != _name(node):
@@ -154,7 +158,7 @@ def _is_repeat(node: Node) -> bool:
     return tool_arguments(outer.input)[0] == tool_arguments(inner.input)[0]
 
 
-def _requests(models: list[Node], earlier: list[Said]) -> list[_Request]:
+def _requests(models: list[SpanNode], earlier: list[TextMessage]) -> list[_Request]:
     """What the models asked for, in order. A sub-agent's conversation is not its caller's."""
     own = _asked_by([node for node in models if not node.nested], earlier)
     batches = max((request.call.batch or 0 for request in own), default=0)
@@ -162,14 +166,14 @@ def _requests(models: list[Node], earlier: list[Said]) -> list[_Request]:
         _Request(id, call.replace(nested=True, batch=call.batch and call.batch + batches), model)
         for id, call, model in _asked_by([node for node in models if node.nested], [])
     ]
-    order: dict[Node | None, int] = {node: place for place, node in enumerate(models)}
+    order: dict[SpanNode | None, int] = {node: place for place, node in enumerate(models)}
     return sorted(own + inner, key=lambda request: order.get(request.model, -1))
 
 
-def _asked_by(models: list[Node], earlier: list[Said]) -> list[_Request]:
+def _asked_by(models: list[SpanNode], earlier: list[TextMessage]) -> list[_Request]:
     """Prompts repeat history, so only their new results count."""
     said = list(earlier)
-    askers: list[Node | None] = [None for message in earlier for _ in message.requests]
+    askers: list[SpanNode | None] = [None for message in earlier for _ in message.requests]
     for node in models:
         if askers and askers[-1]:
             prompt = messages_in(node.meaning.input)
@@ -178,18 +182,18 @@ def _asked_by(models: list[Node], earlier: list[Said]) -> list[_Request]:
         replies = [] if _is_parsed(node) else node.reply
         requests = [request for reply in replies for request in reply.requests]
         results = [result for reply in replies for result in reply.results]
-        said.append(Said("assistant", requests=requests, results=results))
+        said.append(TextMessage("assistant", requests=requests, results=results))
         askers += [node] * len(requests)
     return [_Request(*pair, node) for pair, node in zip(requested_in(said), askers, strict=True)]
 
 
-def _is_parsed(model: Node) -> bool:
+def _is_parsed(model: SpanNode) -> bool:
     """Whether a parser took the model's request as data."""
     steps = model.parent.children if model.parent else []
     return len(steps) == 2 and any(node.span.name in _PARSERS for node in steps)
 
 
-def _claimed(node: Node, requests: list[_Request]) -> _Request | None:
+def _claimed(node: SpanNode, requests: list[_Request]) -> _Request | None:
     """Takes out of `requests` the one that this span carried out."""
     args, is_named = tool_arguments(node.meaning.input)
     near = list(enumerate(requests[:_NEAREST]))
@@ -203,7 +207,7 @@ def _claimed(node: Node, requests: list[_Request]) -> _Request | None:
     return None if index is None else requests.pop(index)
 
 
-def _is_changed(node: Node, request: _Request) -> bool:
+def _is_changed(node: SpanNode, request: _Request) -> bool:
     """Whether the span carried out this request, though their arguments differ."""
     if not request.model or request.call.error or request.call.nested != node.nested:
         return False
@@ -212,7 +216,7 @@ def _is_changed(node: Node, request: _Request) -> bool:
     return (request.model.span.start_ns or 0) <= (node.span.start_ns or 0)
 
 
-def _call(node: Node, request: Call | None, origin: int | None) -> Call:
+def _call(node: SpanNode, request: Call | None, origin: int | None) -> Call:
     args, is_named = tool_arguments(node.meaning.input)
     result, flagged = tool_result(node.meaning.output)
     has_result, batch = node.meaning.output is not None and not node.is_paused, None
@@ -240,7 +244,7 @@ def _call(node: Node, request: Call | None, origin: int | None) -> Call:
     )
 
 
-def _retrieval(node: Node, origin: int | None) -> Call:
+def _retrieval(node: SpanNode, origin: int | None) -> Call:
     documents = None if node.error else documents_in(node.meaning.output)
     return _timed(node, origin).replace(
         args=query_in(node.meaning.input),
@@ -251,7 +255,7 @@ def _retrieval(node: Node, origin: int | None) -> Call:
     )
 
 
-def _timed(node: Node, origin: int | None) -> Call:
+def _timed(node: SpanNode, origin: int | None) -> Call:
     return Call(
         name=_name(node),
         start_ms=elapsed_ms(origin, node.span.start_ns),

@@ -9,20 +9,20 @@ from casewright.core import Trace
 from casewright.errors import CasewrightError
 from casewright.formats.traces.assembly import trace_from_spans
 from casewright.formats.traces.faults import FAULTS, problem_of
-from casewright.formats.traces.spans import Run, Span, id_key
-from casewright.formats.traces.spool import Part
+from casewright.formats.traces.spans import RunMetadata, Span, id_key
+from casewright.formats.traces.spool import TracePart
 from casewright.formats.traces.values import known, label
 
 
-def part_of(piece: Span | Run) -> Part:
+def part_of(piece: Span | RunMetadata) -> TracePart:
     key = id_key(piece.trace_id)
     # AGNTCY's SDK starts a trace for each decorator, and ties those of one run together.
     if isinstance(piece, Span) and any(name.startswith("ioa_") for name in piece.attributes):
         key = label(piece.attributes.get("execution.id")) or key
-    return Part(_build, key, [type(piece).__name__, vars(piece)], piece.start_ns)
+    return TracePart(_build, key, [type(piece).__name__, vars(piece)], piece.start_ns)
 
 
-def span_part(trace_id: Any, read: Callable[..., Span | None], *row: Any) -> Iterator[Part]:
+def span_part(trace_id: Any, read: Callable[..., Span | None], *row: Any) -> Iterator[TracePart]:
     """The span that `read` makes of `row`. A bad one spoils its own trace, and no other.
 
     Read without that span, the trace would show a run that never happened.
@@ -32,7 +32,7 @@ def span_part(trace_id: Any, read: Callable[..., Span | None], *row: Any) -> Ite
             yield part_of(span)
     except FAULTS as error:
         key = id_key(trace_id) if label(trace_id) else None
-        yield Part(_build, key, ["fault", problem_of(error).message], is_fault=True)
+        yield TracePart(_build, key, ["fault", problem_of(error).message], is_fault=True)
 
 
 def _build(parts: list[Any]) -> list[Trace]:
@@ -48,5 +48,7 @@ def _build(parts: list[Any]) -> list[Trace]:
             old = runs.get(key, {})
             scores = [*old.get("scores", ()), *fields["scores"]]
             runs[key] = fields | known(**old) | {"scores": scores}
-    traces = [trace_from_spans(spans[k], Run(**runs[k]) if k in runs else None) for k in spans]
+    traces = [
+        trace_from_spans(spans[k], RunMetadata(**runs[k]) if k in runs else None) for k in spans
+    ]
     return [trace for trace in traces if trace.seen_steps or trace.seen_calls] or traces

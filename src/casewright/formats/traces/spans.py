@@ -37,7 +37,7 @@ class Span:
 
 
 @dataclass
-class Run:
+class RunMetadata:
     """What an export states about a run as a whole. It outranks what the spans imply."""
 
     trace_id: str | int
@@ -54,7 +54,7 @@ class Run:
 
 
 @dataclass
-class Meaning:
+class SpanFacts:
     """Where vocabularies overlap on a span, the first to give a field is believed."""
 
     kind: Kind | None = None

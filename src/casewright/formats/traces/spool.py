@@ -29,7 +29,7 @@ CREATE INDEX ends_by_owner ON ends (owner);
 """
 
 
-class Part(NamedTuple):
+class TracePart(NamedTuple):
     """Some of a trace. Parts with the same builder and key are put together."""
 
     build: Builder
@@ -70,10 +70,10 @@ class Spool:
     def close(self) -> None:
         self._db.close()
 
-    def add(self, part: Part | Link, file: Path, line: int | None, dialect: str) -> None:
+    def add(self, part: TracePart | Link, file: Path, line: int | None, dialect: str) -> None:
         builder = self._builders.setdefault(part.build, len(self._builders))
         source = self._sources.setdefault((file, dialect), len(self._sources))
-        if isinstance(part, Part):
+        if isinstance(part, TracePart):
             key = json.dumps(part.key or [str(file)])
             owner = self._one("SELECT id FROM groups WHERE builder = ? AND key = ?", builder, key)
             data, start = part.data, part.start_ns and part.start_ns / 1000
@@ -90,7 +90,7 @@ class Spool:
             "start = coalesce(min(start, :start), start, :start) WHERE id = :owner",
             {"size": len(text), "start": start, "owner": owner},
         )
-        if isinstance(part, Part) and part.is_fault:
+        if isinstance(part, TracePart) and part.is_fault:
             place = (source, line, owner)
             self._db.execute("UPDATE groups SET source = ?, line = ? WHERE id = ?", place)
         if isinstance(part, Link):

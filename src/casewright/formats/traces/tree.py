@@ -9,21 +9,21 @@ from functools import cached_property
 from itertools import accumulate
 
 from casewright.errors import CasewrightError
-from casewright.formats.traces.messages import Said
+from casewright.formats.traces.messages import TextMessage
 from casewright.formats.traces.pauses import is_control_flow, is_pause
 from casewright.formats.traces.payloads import reply_in
-from casewright.formats.traces.spans import Meaning, Span, id_key
+from casewright.formats.traces.spans import Span, SpanFacts, id_key
 from casewright.formats.traces.vocabularies import meaning_of
 
 _CALLED = ("tool", "retriever")
 
 
 @dataclass(eq=False)
-class Node:
+class SpanNode:
     span: Span
-    meaning: Meaning
-    parent: Node | None = None
-    children: list[Node] = field(default_factory=list)
+    meaning: SpanFacts
+    parent: SpanNode | None = None
+    children: list[SpanNode] = field(default_factory=list)
     #: It ran inside a tool or a retriever.
     nested: bool = False
     has_model_below: bool = False
@@ -39,19 +39,19 @@ class Node:
         return is_pause(self.span, self.meaning)
 
     @cached_property
-    def reply(self) -> list[Said]:
+    def reply(self) -> list[TextMessage]:
         return reply_in(self.meaning.output)
 
-    def ancestors(self) -> Iterator[Node]:
+    def ancestors(self) -> Iterator[SpanNode]:
         node = self.parent
         while node:
             yield node
             node = node.parent
 
 
-def build_tree(spans: Iterable[Span]) -> list[Node]:
+def build_tree(spans: Iterable[Span]) -> list[SpanNode]:
     """Every span once, by start time, with a parent before its children."""
-    nodes = {key: Node(span, meaning_of(span)) for key, span in _merged(spans).items()}
+    nodes = {key: SpanNode(span, meaning_of(span)) for key, span in _merged(spans).items()}
     for node in nodes.values():
         node.parent = nodes.get(id_key(node.span.parent_id))
         if node.parent:
@@ -86,7 +86,7 @@ def _merged(spans: Iterable[Span]) -> dict[str, Span]:
     return merged
 
 
-def _mark_nested(parents_first: list[Node]) -> None:
+def _mark_nested(parents_first: list[SpanNode]) -> None:
     # A sub-agent may hang off the workflow, but it still runs within the tool that called it.
     tools = sorted(
         (node.span.start_ns, node.span.end_ns)

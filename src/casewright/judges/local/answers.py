@@ -38,7 +38,7 @@ _NO = {"no", "nope", "false"}
 
 
 @dataclass(frozen=True)
-class _Reply:
+class _ParsedAnswer:
     question: str
     asked: list[str]
     sentences: list[Sentence]
@@ -52,7 +52,7 @@ def judge_answer(question: str, answer: str, references: list[str]) -> Verdict:
     if answer.strip() and answer.strip() in map(str.strip, references):
         return Verdict(True, "the answer is the reference", 1.0)
     sentences = sentences_of(without_citations(answer, references))
-    reply = _Reply(
+    reply = _ParsedAnswer(
         question=" ".join(question.split())[-300:],
         asked=terms_of(question),
         sentences=sentences,
@@ -78,7 +78,7 @@ def _is_phrase(claims: list[Sentence]) -> bool:
     return len(claims) == 1 and words <= 8 and not ends and (title or not _VERB.search(text))
 
 
-def _by_words(reply: _Reply, claims: list[Sentence]) -> Verdict | None:
+def _by_words(reply: _ParsedAnswer, claims: list[Sentence]) -> Verdict | None:
     """The verdict, if it takes no model."""
     phrase, text = [term for claim in claims for term in claim.terms], claims[0].text
     if phrase == reply.terms and claims[-1].asks == reply.sentences[-1].asks:
@@ -111,7 +111,7 @@ def _by_words(reply: _Reply, claims: list[Sentence]) -> Verdict | None:
     return None
 
 
-def _yes_or_no(reply: _Reply, yes: bool) -> Verdict:
+def _yes_or_no(reply: _ParsedAnswer, yes: bool) -> Verdict:
     wanted = "yes" if yes else "no"
     alone = {c[0] for s in reply.sentences if not s.asks for c in s.clauses if len(c) == 1}
     if reply.terms[0] in _YES:
@@ -122,7 +122,7 @@ def _yes_or_no(reply: _Reply, yes: bool) -> Verdict:
     return _fail(f"the answer is not a plain {wanted}")
 
 
-def _lacking_figure(reply: _Reply, claim: Sentence) -> Verdict | None:
+def _lacking_figure(reply: _ParsedAnswer, claim: Sentence) -> Verdict | None:
     given, asked = figures_in(reply.terms), figures_in(reply.asked)
     for figure in figures_in(claim.terms):
         # An answer need not repeat the question's order number, but it may not change it.
@@ -136,7 +136,7 @@ def _lacking_figure(reply: _Reply, claim: Sentence) -> Verdict | None:
     return None
 
 
-def _by_meaning(reply: _Reply, claims: list[Sentence]) -> Verdict:
+def _by_meaning(reply: _ParsedAnswer, claims: list[Sentence]) -> Verdict:
     if _is_phrase(claims):
         return _paraphrases(reply, claims[0])
     verdicts = []
@@ -157,7 +157,7 @@ def _is_courtesy(claim: Sentence) -> bool:
     )
 
 
-def _paraphrases(reply: _Reply, phrase: Sentence) -> Verdict:
+def _paraphrases(reply: _ParsedAnswer, phrase: Sentence) -> Verdict:
     """A phrase claims nothing by itself, so the question goes before both sides."""
     question = reply.question.rstrip("?") + "?"
     sentence = _closest(reply, [*phrase.terms, *phrase.terms, *reply.asked])[0]
@@ -173,7 +173,7 @@ def _paraphrases(reply: _Reply, phrase: Sentence) -> Verdict:
     return Verdict(score >= 0.5, f"the answer {verb} {phrase.text!r}", score)
 
 
-def _states(reply: _Reply, claim: Sentence) -> Verdict:
+def _states(reply: _ParsedAnswer, claim: Sentence) -> Verdict:
     close = _closest(reply, claim.terms)[:3]
     if refusal := _lacking_figure(reply, claim) or _held_back(reply, claim, close[0]):
         return refusal
@@ -203,7 +203,7 @@ def _states(reply: _Reply, claim: Sentence) -> Verdict:
     return Verdict(follows >= 0.5, f"the answer does not say {claim.text!r}", follows)
 
 
-def _held_back(reply: _Reply, claim: Sentence, closest: Sentence) -> Verdict | None:
+def _held_back(reply: _ParsedAnswer, claim: Sentence, closest: Sentence) -> Verdict | None:
     """A fail if the answer has the words of the claim, and does not stand by them."""
     later = reply.sentences[reply.sentences.index(closest) + 1 :]
     if any(retracts(s.terms) and not set(s.terms) <= reply.accepted for s in later):
@@ -218,7 +218,7 @@ def _held_back(reply: _Reply, claim: Sentence, closest: Sentence) -> Verdict | N
     return None
 
 
-def _answers_in_brief(reply: _Reply, claim: Sentence) -> bool:
+def _answers_in_brief(reply: _ParsedAnswer, claim: Sentence) -> bool:
     """As "$42" does for "Your bill was $42", or "Yes" for "It has shipped", given the question."""
     wanted = [term for term in content_of(claim.terms) if term not in reply.asked]
     if not wanted:
@@ -240,7 +240,7 @@ def _is_firm(sentence: Sentence, claim: Sentence) -> bool:
     return claim.asks or not (unsure or (sentence.asks and len(sentence.clauses) == 1))
 
 
-def _closest(reply: _Reply, terms: list[str]) -> list[Sentence]:
+def _closest(reply: _ParsedAnswer, terms: list[str]) -> list[Sentence]:
     """The answer's sentences, those that share most with `terms` first."""
     words = content_of(terms)
     distinct = dict.fromkeys(reply.sentences)

@@ -61,16 +61,16 @@ _FILLER = (
 FILLER = frozenset(_FILLER.split())
 
 
-class Figure(NamedTuple):
+class Quantity(NamedTuple):
     """A number, a time or a code, with what it counts if the text says."""
 
     value: str
     unit: str | None
 
-    def fits(self, other: Figure) -> bool:
+    def fits(self, other: Quantity) -> bool:
         return self.value == other.value and len({self.unit, other.unit} - {None}) < 2
 
-    def rivals(self, other: Figure) -> bool:
+    def rivals(self, other: Quantity) -> bool:
         """Whether the two differ, and could answer the same question."""
         return self.value != other.value and self._kind() == other._kind()
 
@@ -106,7 +106,7 @@ def is_figure(term: str) -> bool:
     return "@" in term or any(character.isdigit() for character in term)
 
 
-def figures_in(terms: Sequence[str]) -> list[Figure]:
+def figures_in(terms: Sequence[str]) -> list[Quantity]:
     figures = []
     for at, term in enumerate(terms):
         if is_figure(term):
@@ -115,7 +115,7 @@ def figures_in(terms: Sequence[str]) -> list[Figure]:
             unit = next((word for word in after if word in _UNITS.split()), None)
             if at and terms[at - 1] in MONTH_NAMES and len(term) <= 2:
                 unit = terms[at - 1]
-            figures.append(Figure(term, unit))
+            figures.append(Quantity(term, unit))
     return figures
 
 

@@ -47,7 +47,7 @@ _MONTH_NUMBERS = {"sept": 9} | {
 _GROUPS = {"ymd": (1, 2, 3), "mdy": (3, 1, 2), "dmy": (3, 2, 1)}
 
 
-class Reading(NamedTuple):
+class ParsedDate(NamedTuple):
     """One way to read a written date, with where it has its year, month and day."""
 
     date: date
@@ -83,7 +83,7 @@ def _number(part: str) -> int:
     return _MONTH_NUMBERS.get(part) or _DAYS.index(part.replace(" ", "-")) + 1
 
 
-def _readings(match: re.Match[str], orders: tuple[str, ...]) -> Iterator[Reading]:
+def _readings(match: re.Match[str], orders: tuple[str, ...]) -> Iterator[ParsedDate]:
     for order in orders:
         groups = _GROUPS[order]
         year, month, day = map(_number, match.group(*groups))
@@ -94,10 +94,10 @@ def _readings(match: re.Match[str], orders: tuple[str, ...]) -> Iterator[Reading
         except ValueError:
             continue
         if 1850 < year < 2100:
-            yield Reading(read, tuple(map(match.span, groups)))
+            yield ParsedDate(read, tuple(map(match.span, groups)))
 
 
-def date_at(text: str, at: int) -> tuple[int, list[Reading]]:
+def date_at(text: str, at: int) -> tuple[int, list[ParsedDate]]:
     """The end and the readings of the date that starts at `at`. `04/05/1990` has two."""
     for pattern, orders in _spellings():
         if (match := pattern.match(text, at)) and (readings := list(_readings(match, orders))):
@@ -107,7 +107,7 @@ def date_at(text: str, at: int) -> tuple[int, list[Reading]]:
 
 def find_dates(
     text: str, near: int = 0, far: int = 200
-) -> Iterator[tuple[int, int, list[Reading]]]:
+) -> Iterator[tuple[int, int, list[ParsedDate]]]:
     """The start, end and readings of each date that starts between `near` and `far`."""
     for start in _could_start().finditer(text, near, far):
         end, readings = date_at(text, start.start())
@@ -122,7 +122,7 @@ def _could_start() -> re.Pattern[str]:
     return re.compile(rf"(?<![0-9a-z])(?:{digits}|{words})", re.I | re.A)
 
 
-def respelt(text: str, reading: Reading, new: date) -> str:
+def respelt(text: str, reading: ParsedDate, new: date) -> str:
     """`text` with the month and day of `new`, written the way that the old ones were."""
     month, day = (text[start:end] for start, end in reading.parts[1:])
     if month.isdigit():

@@ -18,7 +18,7 @@ from casewright.privacy.detection.numbers import find_numbers
 from casewright.privacy.detection.people import find_people
 from casewright.privacy.detection.reprs import find_in_reprs
 from casewright.privacy.detection.streets import find_streets
-from casewright.privacy.findings import Span
+from casewright.privacy.findings import TextSpan
 
 _ODD = re.compile("[\xa0\u2007\u2009\u200e\u200f\u202f\u2010-\u2013\u2212\uff01-\uff5e]|[^\\D0-9]")
 _PLAIN = (
@@ -129,26 +129,28 @@ def views_of(text: str) -> Iterable[str]:
     return dict.fromkeys((text, unescaped(text))) if "\\" in text else (text,)
 
 
-def detect(text: str, extra_keys: frozenset[str] = frozenset(), people: bool = True) -> list[Span]:
+def detect(
+    text: str, extra_keys: frozenset[str] = frozenset(), people: bool = True
+) -> list[TextSpan]:
     """What the built-in detectors find, with `people` names in free text too. Spans may overlap."""
     if "\\" in text or not text.isascii():
         text = unescaped(plain(text))
     raw = text.encode("ascii", "replace")
-    spans: list[Span] = []
+    spans: list[TextSpan] = []
     if "@" in text or "%" in text:
-        spans += (Span(*match.span(1), "secret") for match in _URL_PASSWORD.finditer(text))
+        spans += (TextSpan(*match.span(1), "secret") for match in _URL_PASSWORD.finditer(text))
         spans += _emails(text)
     if (
         raw.translate(_TOKENS).find(b"xxxxxxxxxxxxxxxxxxx") >= 0
         or ("-" in text and "-BEGIN" in text)
         or ("J" in text and "eyJ" in text)
     ):
-        spans += (Span(*match.span(), "secret") for match in _SECRET.finditer(text))
+        spans += (TextSpan(*match.span(), "secret") for match in _SECRET.finditer(text))
     lower = raw.translate(_LOWER)
     if lower.find(b"bearer ") >= 0 or (":" in text and ": Basic " in text):
-        spans += (Span(*match.span(1), "secret") for match in _BEARER.finditer(text))
+        spans += (TextSpan(*match.span(1), "secret") for match in _BEARER.finditer(text))
     if b" dot " in lower or b"at]" in lower or b"(at)" in lower:
-        spans += (Span(*match.span(), "email") for match in _SPELT_EMAIL.finditer(text))
+        spans += (TextSpan(*match.span(), "email") for match in _SPELT_EMAIL.finditer(text))
     if b"0" in lower:
         spans += _with_digits(text, lower, raw.translate(_CLASSES))
     if b":" in lower:
@@ -158,7 +160,7 @@ def detect(text: str, extra_keys: frozenset[str] = frozenset(), people: bool = T
             spans += _ipv6(text)
         if _NAME_SIGN.search(lower):
             names = _LABELLED_NAME.finditer(text)
-            spans += (Span(*m.span(1), "name") for m in names if m[1].lower() not in BLANKS)
+            spans += (TextSpan(*m.span(1), "name") for m in names if m[1].lower() not in BLANKS)
     if "='" in text or "': " in text or '="' in text:
         spans += find_in_reprs(text)
     if "<" in text:
@@ -166,8 +168,8 @@ def detect(text: str, extra_keys: frozenset[str] = frozenset(), people: bool = T
     return spans + find_people(text) if people else spans
 
 
-def _with_digits(text: str, lower: bytes, classes: bytes) -> list[Span]:
-    spans: list[Span] = []
+def _with_digits(text: str, lower: bytes, classes: bytes) -> list[TextSpan]:
+    spans: list[TextSpan] = []
     done = 0
     for sign in _NUMBER_SIGN.finditer(classes):
         if sign.start() >= done:
@@ -180,31 +182,31 @@ def _with_digits(text: str, lower: bytes, classes: bytes) -> list[Span]:
     if _BIRTH_SIGN.search(lower):
         for cue in _BORN.finditer(lower):
             end, readings = date_at(text, cue.end())
-            spans += [Span(cue.end(), end, "date_of_birth")] if readings else []
+            spans += [TextSpan(cue.end(), end, "date_of_birth")] if readings else []
     if "ass" in text or "PIN" in text or "woord" in text or "enha" in text or "eña" in text:
         said = _SAID_PASSWORD.finditer(text)
-        spans += (Span(*match.span(1), "secret") for match in said if _DIGIT.search(match[1]))
+        spans += (TextSpan(*match.span(1), "secret") for match in said if _DIGIT.search(match[1]))
     if lower.find(b"cv") >= 0:
-        spans += (Span(*match.span(1), "secret") for match in _SAID_CVV.finditer(text))
+        spans += (TextSpan(*match.span(1), "secret") for match in _SAID_CVV.finditer(text))
     return spans
 
 
-def _elements(text: str, extra_keys: frozenset[str]) -> Iterator[Span]:
+def _elements(text: str, extra_keys: frozenset[str]) -> Iterator[TextSpan]:
     """`<lastName>Silva</lastName>`."""
     for match in _ELEMENT.finditer(text):
         value = match[2].strip()
         if value and value.lower() not in BLANKS and (kind := kind_of_key(match[1], extra_keys)):
             start = match.start(2) + match[2].index(value)
-            yield Span(start, start + len(value), kind)
+            yield TextSpan(start, start + len(value), kind)
 
 
-def _emails(text: str) -> Iterator[Span]:
+def _emails(text: str) -> Iterator[TextSpan]:
     done = 0
     for domain in _DOMAIN.finditer(text):
         before = text[max(domain.start() - 256, done) : domain.start()]
         if local := _LOCAL_REVERSED.match(before[::-1]):
             done = domain.end()
-            yield Span(domain.start() - len(local[0].rstrip(".-")), done, "email")
+            yield TextSpan(domain.start() - len(local[0].rstrip(".-")), done, "email")
 
 
 @lru_cache(maxsize=64)
@@ -217,7 +219,7 @@ def _assignment_sign(extra_keys: frozenset[str]) -> re.Pattern[bytes]:
     return re.compile(rb""":(?=[^*\n])(?:(?= ?["'])|(?<=["'].)|(?<= .)|(?<=(?:%s).))""" % endings)
 
 
-def _assigned(text: str, at: int, extra_keys: frozenset[str]) -> Iterator[Span]:
+def _assigned(text: str, at: int, extra_keys: frozenset[str]) -> Iterator[TextSpan]:
     """`password=...` and `'dob': '...'`, in logs, addresses, reprs and JSON that was cut short."""
     key = _KEY_REVERSED.match(text[max(at - 41, 0) : at][::-1])
     kind = key and kind_of_key(key[2][::-1], extra_keys)
@@ -227,7 +229,7 @@ def _assigned(text: str, at: int, extra_keys: frozenset[str]) -> Iterator[Span]:
         if key[1] or text[at] == "=" or kind == "secret":
             group = match.lastindex or 0
             if match[group].strip().lower() not in BLANKS:
-                yield Span(*match.span(group), kind)
+                yield TextSpan(*match.span(group), kind)
     elif kind in ("secret", "sensitive_field"):
         value = match[3].rstrip(".!?")
         # After a colon, a plain word is more likely to be the start of a sentence.
@@ -235,10 +237,10 @@ def _assigned(text: str, at: int, extra_keys: frozenset[str]) -> Iterator[Span]:
         ends_line = len(value) > 5 and text[match.end() : match.end() + 1] in "\r\n"
         is_password = ends_line and key[2][::-1].lower().endswith("password") and value == match[3]
         if (is_glued or is_password or _DIGIT.search(value)) and value.lower() not in BLANKS:
-            yield Span(match.start(3), match.start(3) + len(value), kind)
+            yield TextSpan(match.start(3), match.start(3) + len(value), kind)
 
 
-def _ipv6(text: str) -> Iterator[Span]:
+def _ipv6(text: str) -> Iterator[TextSpan]:
     from ipaddress import IPv6Address
 
     for match in _IPV6.finditer(text):
@@ -249,10 +251,10 @@ def _ipv6(text: str) -> Iterator[Span]:
             continue
         # `a::b`, `Face::add` and `x[1::2]` are valid too, but no network starts that way.
         if re.match(r"[23][0-9a-f]{3}:[0-9a-f]|f[c-e][0-9a-f]{2}:|(?:\w+:){7}", address, re.I):
-            yield Span(match.start(), match.start() + len(address), "ipv6")
+            yield TextSpan(match.start(), match.start() + len(address), "ipv6")
 
 
-def _ibans(text: str) -> Iterator[Span]:
+def _ibans(text: str) -> Iterator[TextSpan]:
     at = 0
     while match := _IBAN.search(text, at):
         start, at = match.start() - 2, match.start() + 1
@@ -264,5 +266,5 @@ def _ibans(text: str) -> Iterator[Span]:
         for word in re.finditer(r"\w+", text[start : match.end()]):
             if word.end() >= 15 and iban.is_valid(text[start : start + word.end()], False):
                 at = start + word.end()
-                yield Span(start, at, "iban")
+                yield TextSpan(start, at, "iban")
                 break

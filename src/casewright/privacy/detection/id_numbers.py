@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from importlib import import_module
 
 from casewright.privacy.detection.phrases import unaccented
-from casewright.privacy.findings import Span
+from casewright.privacy.findings import TextSpan
 
 _CUE = re.compile(
     r"\b(?:passport|reisepass|passnummer|passeport|pasaporte|passaporto|passaporte|paspoort|"
@@ -48,7 +48,7 @@ _REFERENCE = re.compile(r"(?:order|invoice|ticket|booking|ref\w*|sku)\W{1,3}(?:\
 _SIGN = re.compile(rf"[0-9](?:[ ./A-Z-]{{0,2}}+[0-9]){{{_FEWEST_DIGITS - 1},}}+")
 
 
-def find_id_numbers(text: str) -> Iterator[Span]:
+def find_id_numbers(text: str) -> Iterator[TextSpan]:
     """The numbers in `text`, which has been made plain."""
     for sign in _SIGN.finditer(text):
         near = max(sign.start() - 60, 0)
@@ -56,10 +56,10 @@ def find_id_numbers(text: str) -> Iterator[Span]:
         for cue in _CUE.finditer(before.replace("’", "'")):
             value = _VALUE.match(text, near + cue.end())
             if value and value.end() > sign.start() and not _DATE_OR_PRICE.fullmatch(value[0]):
-                yield Span(*value.span(), "sensitive_field")
+                yield TextSpan(*value.span(), "sensitive_field")
         form = _ANY_FORM.search(text, max(sign.start() - 6, 0), sign.end() + 3)
         if form and _is_valid(form[0]) and not _REFERENCE.search(text, near, form.start()):
-            yield Span(*form.span(), "sensitive_field")
+            yield TextSpan(*form.span(), "sensitive_field")
 
 
 def _is_valid(number: str) -> bool:

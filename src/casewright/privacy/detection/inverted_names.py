@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from casewright.privacy.detection import lexicon
 from casewright.privacy.detection.name_words import Word, look_up
 from casewright.privacy.detection.phrases import CAPITAL
-from casewright.privacy.findings import LIKELY_NAME, Span
+from casewright.privacy.findings import LIKELY_NAME, TextSpan
 
 _WORD = rf"{CAPITAL}[^\W\d_]{{1,30}}+"
 _TITLE = r"(?:MRS?|MS|MISS|MSTR|DR)\b"
@@ -19,7 +19,7 @@ _INVERTED = re.compile(
 _SIGN = re.compile(rf"[,/](?<=[^\W\d_].) ?{CAPITAL}")
 
 
-def find_inverted_names(text: str) -> Iterator[Span]:
+def find_inverted_names(text: str) -> Iterator[TextSpan]:
     """`SILVA, ANA`, `Silva, Ana` and `SILVA/ANA MRS`."""
     for match in _INVERTED.finditer(text) if _SIGN.search(text) else ():
         family, gap, given = match.group(1, 2, 3)
@@ -30,7 +30,7 @@ def find_inverted_names(text: str) -> Iterator[Span]:
         if on_a_ticket or _is_a_name(look_up(family), look_up(given), in_capitals):
             middle = look_up(match["middle"]) if match["middle"] else Word("")
             has_middle = match["middle"] and (on_a_ticket or (middle.given and not middle.ordinary))
-            yield Span(match.start(), match.end("middle" if has_middle else 3), LIKELY_NAME)
+            yield TextSpan(match.start(), match.end("middle" if has_middle else 3), LIKELY_NAME)
 
 
 def _is_a_name(family: Word, given: Word, in_capitals: bool) -> bool:

@@ -41,7 +41,7 @@ _WORD_LOCALES = {
 }
 
 
-class Names(NamedTuple):
+class NameLists(NamedTuple):
     given: frozenset[str]
     #: The given names that are common enough to be taken for one when they stand alone.
     well_known: frozenset[str]
@@ -71,13 +71,13 @@ def _names_in(locales: str, *labels: str) -> Iterator[str]:
 
 
 @cache
-def names() -> Names:
+def names() -> NameLists:
     main, others = (
         [_folded(_names_in(group, "first_name", "first_romanized")) for group in groups.split(",")]
         for groups in (_MAIN_LOCALES, _OTHER_LOCALES)
     )
     lists = Counter(name for group in (*main, *main, *others) for name in group)
-    return Names(
+    return NameLists(
         given=frozenset(name for name in lists if len(name) > 1),
         well_known=frozenset(name for name, n in lists.items() if n > 1 and len(name) > 2),
         family=frozenset(_folded(_names_in(" ".join(_LOCALES), "last_name", "last_romanized"))),

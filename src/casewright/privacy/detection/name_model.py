@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from casewright.errors import CasewrightError, missing_extra
-from casewright.privacy.findings import Span
+from casewright.privacy.findings import TextSpan
 
 _MODEL = "dslim/bert-base-NER"
 # The model reads 512 tokens, and a token is at least one character.
@@ -38,14 +38,14 @@ def recogniser() -> Any:
         raise CasewrightError(f"cannot load the model {model}: {reason}", hint) from None
 
 
-def find_names(text: str) -> list[Span]:
-    spans: list[Span] = []
+def find_names(text: str) -> list[TextSpan]:
+    spans: list[TextSpan] = []
     for piece in _PIECE.finditer(text):
         for start, end in _people(piece[0]):
             start, end = start + piece.start(), end + piece.start()
             if spans and _BETWEEN.fullmatch(text, spans[-1].end, start):
                 start = spans.pop().start
-            spans.append(Span(start, end, "name"))
+            spans.append(TextSpan(start, end, "name"))
     return [span for span in spans if span.end - span.start > 1]
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from casewright.privacy.detection import lexicon
 from casewright.privacy.detection.name_words import look_up
 from casewright.privacy.detection.words import BRANDS, BRANDS_OF_TWO_WORDS, THING_BEFORE
-from casewright.privacy.findings import LIKELY_NAME, Span
+from casewright.privacy.findings import LIKELY_NAME, TextSpan
 
 _SEPARATED = re.compile(
     r"(?<![^\W_])(?=([^\W\d_]{2,20}+)([._-])([^\W\d_]{2,20}+)(?:[._-]?(\d{2,}+))?)"
@@ -19,7 +19,7 @@ _ID_SIGN = re.compile(r"[._-](?<=[^\W\d_]{2}.)[^\W\d_]{2}|[A-Z](?<=[a-z]{2}.)[a-
 _SPACE_OR_QUOTE = re.compile(r"""[\s"',;()\[\]{}]|$""")
 
 
-def find_names_in_ids(text: str) -> Iterator[Span]:
+def find_names_in_ids(text: str) -> Iterator[TextSpan]:
     """Both halves of the name in `mia_li_3668`, `ana.silva` or `AnaSilva7`."""
     done = 0
     for sign in _ID_SIGN.finditer(text):
@@ -33,8 +33,8 @@ def find_names_in_ids(text: str) -> Iterator[Span]:
         ):
             first, gap, last, number = match.groups()
             if _is_a_name_in_an_id(first, gap, last, bool(number)):
-                yield Span(*match.span(1), LIKELY_NAME)
-                yield Span(*match.span(3), LIKELY_NAME)
+                yield TextSpan(*match.span(1), LIKELY_NAME)
+                yield TextSpan(*match.span(3), LIKELY_NAME)
 
 
 @lru_cache(maxsize=8192)

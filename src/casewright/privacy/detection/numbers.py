@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from casewright.privacy.findings import Span
+from casewright.privacy.findings import TextSpan
 
 # Each pattern below is tried only inside one of these runs, and only for a bounded length.
 _RUN = re.compile(r"[0-9](?:[ .()/-]{0,3}+[0-9])*+")
@@ -70,7 +70,7 @@ def digits_of(text: str) -> str:
     return "".join(_GROUP.findall(text))
 
 
-def find_numbers(text: str, at: int) -> tuple[int, list[Span]]:
+def find_numbers(text: str, at: int) -> tuple[int, list[TextSpan]]:
     """The end of the run of digits and separators that starts at `at`, and what it holds."""
     run = _RUN.match(text, at)
     if not run or (_DATE.fullmatch(run[0]) and text[at - 1] != "+"):
@@ -84,7 +84,7 @@ def find_numbers(text: str, at: int) -> tuple[int, list[Span]]:
         for start, end, kind in find(near, first):
             if start < last and end <= last + 12 and 0 in claimed[start:end]:
                 claimed[start:end] = b"\1" * (end - start)
-                spans.append(Span(start + offset, end + offset, kind))
+                spans.append(TextSpan(start + offset, end + offset, kind))
         if 0 not in claimed[at - offset : last]:
             break
     return run.end(), spans
@@ -100,11 +100,11 @@ def _is_reference(text: str, start: int) -> bool:
     return _cued(_REFERENCE_BEFORE, text, start)
 
 
-def _addresses(text: str, first: int) -> Iterator[Span]:
+def _addresses(text: str, first: int) -> Iterator[TextSpan]:
     for match in _IPV4.finditer(text, first):
         version = text[max(match.start() - 9, 0) : match.start()].lower().rstrip(" :=")
         if not (version.endswith("version") or match[0].startswith(("127.", "0.", "255."))):
-            yield Span(*match.span(), "ipv4")
+            yield TextSpan(*match.span(), "ipv4")
 
 
 def is_luhn(digits: str) -> bool:
@@ -113,7 +113,7 @@ def is_luhn(digits: str) -> bool:
     return bool(luhn.is_valid(digits))
 
 
-def _cards(text: str, first: int) -> Iterator[Span]:
+def _cards(text: str, first: int) -> Iterator[TextSpan]:
     done = 0
     for match in _CARD.finditer(text, first):
         if (start := match.start()) < done:
@@ -123,7 +123,7 @@ def _cards(text: str, first: int) -> Iterator[Span]:
             digits, end = digits_of(text[start : group.end()]), group.end()
             if 12 <= len(digits) <= 19 and _is_card(digits, text, start, end):
                 done = end
-                yield Span(start, end, "credit_card")
+                yield TextSpan(start, end, "credit_card")
                 break
 
 
@@ -137,14 +137,14 @@ def _is_card(digits: str, text: str, start: int, end: int) -> bool:
     return bool(len(digits) > 12 and _ISSUER.match(digits)) or _cued(_CARD_BEFORE, text, start)
 
 
-def _social_security(text: str, first: int) -> Iterator[Span]:
+def _social_security(text: str, first: int) -> Iterator[TextSpan]:
     for match in _SSN.finditer(text, first):
         start = match.start()
         if _cued(_SSN_BEFORE, text, start) or (match[1] == "-" and not _is_reference(text, start)):
-            yield Span(*match.span(), "us_ssn")
+            yield TextSpan(*match.span(), "us_ssn")
 
 
-def _international(text: str, first: int) -> Iterator[Span]:
+def _international(text: str, first: int) -> Iterator[TextSpan]:
     for match in _INTERNATIONAL.finditer(text, first):
         import phonenumbers
 
@@ -163,13 +163,13 @@ def _international(text: str, first: int) -> Iterator[Span]:
             # Half a number would be left behind if it was mistyped with a digit too many.
             end = match.end() if match.end() - end < 4 else end
             extension = re.match(_EXTENSION, text[end : end + 12])
-            yield Span(match.start(), end + (extension.end() if extension else 0), "phone")
+            yield TextSpan(match.start(), end + (extension.end() if extension else 0), "phone")
 
 
-def _phones(text: str, first: int) -> Iterator[Span]:
+def _phones(text: str, first: int) -> Iterator[TextSpan]:
     for match in _NORTH_AMERICAN.finditer(text, first):
         if not _is_reference(text, match.start()):
-            yield Span(*match.span(), "phone")
+            yield TextSpan(*match.span(), "phone")
     for match in _NATIONAL.finditer(text, first):
         number, (start, end) = re.split(" ?[xe]", match[0])[0], match.span()
         if not 7 <= len(digits_of(number)) <= 15 or _DATE_OR_AMOUNT.fullmatch(number):
@@ -181,4 +181,4 @@ def _phones(text: str, first: int) -> Iterator[Span]:
             or _cued(_PHONE_BEFORE, text, start)
             or _PHONE_AFTER.match(text, end)
         ):
-            yield Span(start, end, "phone")
+            yield TextSpan(start, end, "phone")

@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 
 from casewright.errors import CasewrightError, Problem
-from casewright.privacy.findings import Span
+from casewright.privacy.findings import TextSpan
 
 _SPARE_S = 2.0
 _S_PER_CHARACTER = 1e-5
@@ -34,14 +34,14 @@ class Patterns:
         if problems:
             raise CasewrightError(problems)
 
-    def find(self, text: str) -> list[Span]:
-        spans: list[Span] = []
+    def find(self, text: str) -> list[TextSpan]:
+        spans: list[TextSpan] = []
         for kind, pattern in self._compiled.items():
             allowed = max(self._spare_s, 0) + (len(text) + 100) * _S_PER_CHARACTER
             began = time.thread_time()
             try:
                 matches = pattern.finditer(text, timeout=allowed)
-                spans += (Span(*match.span(), kind) for match in matches if match[0])
+                spans += (TextSpan(*match.span(), kind) for match in matches if match[0])
             except TimeoutError:
                 hint = "bound its repeats, as in \\w{1,20}, and do not nest them"
                 path = ("masking", "patterns", kind)

@@ -27,7 +27,7 @@ from casewright.privacy.detection.words import (
     THING_BEFORE,
     word_set,
 )
-from casewright.privacy.findings import LIKELY_NAME, Span
+from casewright.privacy.findings import LIKELY_NAME, TextSpan
 
 _LETTERS = r"(?:[^\W\d_]|[\u0300-\u036f])"
 _WORD = rf"{CAPITAL}{_LETTERS}{{0,30}}+(?:(?:-|['’](?={CAPITAL})){_LETTERS}{{2,30}}+){{0,2}}+"
@@ -104,7 +104,7 @@ def _language_of(text: str, signs: set[_Signs]) -> str:
     return max(FUNCTION_WORDS, key=lambda language: len(FUNCTION_WORDS[language] & words))
 
 
-def find_people(text: str) -> list[Span]:
+def find_people(text: str) -> list[TextSpan]:
     """The likely names in `text`, which has been made plain."""
     tokens = text.split()
     # A long token is data, and would only fill the cache.
@@ -126,7 +126,7 @@ def find_people(text: str) -> list[Span]:
     return spans
 
 
-def find_full_names(label: str) -> list[Span]:
+def find_full_names(label: str) -> list[TextSpan]:
     """The names of at least two words in a key, a tag or an id, where one word is too little."""
     spans = list(find_names_in_ids(label))
     if " " in label:
@@ -134,7 +134,7 @@ def find_full_names(label: str) -> list[Span]:
     return [span._replace(kind="name") for span in spans]
 
 
-def _with_capitals(text: str, language: str, is_named: bool) -> Iterator[Span]:
+def _with_capitals(text: str, language: str, is_named: bool) -> Iterator[TextSpan]:
     last = None
     for run in _RUN.finditer(text):
         if _could_hold_a_name(run[0], language, is_named) and not _DATE.match(text, run.start()):
@@ -158,7 +158,9 @@ def _could_hold_a_name(run: str, language: str, is_named: bool) -> bool:
     )
 
 
-def _names_in_run(text: str, run: re.Match[str], language: str, is_in_list: bool) -> Iterator[Span]:
+def _names_in_run(
+    text: str, run: re.Match[str], language: str, is_in_list: bool
+) -> Iterator[TextSpan]:
     found = list(_INITIAL_OR_WORD.finditer(text, *run.span()))
     words = [look_up(match[0], language) for match in found]
     first = 0
@@ -188,7 +190,7 @@ def _names_in_run(text: str, run: re.Match[str], language: str, is_in_list: bool
             if not (is_code or is_a_verb) and _is_a_name(
                 words[first : first + length], cue, language
             ):
-                yield Span(start, end, LIKELY_NAME)
+                yield TextSpan(start, end, LIKELY_NAME)
                 first += length
                 continue
         first += 1
@@ -282,7 +284,7 @@ def _is_a_name_alone(word: Word, cue: Cue, language: str) -> bool:
     return word.well_known or (cue is Cue.NONE and len(word.text) > 4 and language != "de")
 
 
-def _introduced_in_lower_case(text: str, language: str) -> Iterator[Span]:
+def _introduced_in_lower_case(text: str, language: str) -> Iterator[TextSpan]:
     """`my name is ana`."""
     for said in _SAID_IN_LOWER_CASE.finditer(unaccented(text).lower().replace("’", "'")):
         if text[said.end()].islower():
@@ -291,7 +293,7 @@ def _introduced_in_lower_case(text: str, language: str) -> Iterator[Span]:
 
 def _lower_case_name(
     text: str, start: int, language: str, is_named: bool, fewest: int
-) -> Iterator[Span]:
+) -> Iterator[TextSpan]:
     ends: list[int] = []
     at = start
     while len(ends) < 3 and (match := _ANY_WORD.match(text, at)):
@@ -320,4 +322,4 @@ def _lower_case_name(
         if text[match.end() : at] != " ":
             break
     if len(ends) >= fewest and text[start : ends[-1]] not in BRANDS_OF_TWO_WORDS:
-        yield Span(start, ends[-1], LIKELY_NAME)
+        yield TextSpan(start, ends[-1], LIKELY_NAME)

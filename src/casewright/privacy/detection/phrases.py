@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from string import digits
 
-from casewright.privacy.findings import Span
+from casewright.privacy.findings import TextSpan
 
 _EUROPEAN = "A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u036f\u0386\u0388-\u052f\u1e00-\u1eff"
 _UNSPACED = "\u3040-\u9fff\uac00-\ud7af"
@@ -113,8 +113,8 @@ class Phrases:
             state = self._fallback[state]
         return self._next[state].get(token, 0)
 
-    def find(self, text: str, widest_gap: int = _WIDEST_GAP) -> list[Span]:
-        found: list[Span] = []
+    def find(self, text: str, widest_gap: int = _WIDEST_GAP) -> list[TextSpan]:
+        found: list[TextSpan] = []
         first = self._next[0]
         state, end, starts = 0, 0, []
         for match in _token_in(text).finditer(text) if first else ():
@@ -127,7 +127,7 @@ class Phrases:
             end = match.end()
             for length, kind in self._ends.get(state, ()):
                 if not (_splits_number(text, starts[-length]) or _splits_number(text, end)):
-                    found.append(Span(starts[-length], end, kind))
+                    found.append(TextSpan(starts[-length], end, kind))
                     break
         return found
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from casewright.privacy.detection.keys import kind_by_value
-from casewright.privacy.findings import Span
+from casewright.privacy.findings import TextSpan
 
 _PIECE = re.compile(
     r"(?<!\w)(?P<key>\w{1,40}+)(?:=|': )"
@@ -15,7 +15,7 @@ _PIECE = re.compile(
 )
 
 
-def find_in_reprs(text: str) -> Iterator[Span]:
+def find_in_reprs(text: str) -> Iterator[TextSpan]:
     """`Customer(name='Ana Silva')` and `{'name': 'Ana Silva', 'dob': None}`."""
     # For each open bracket: its class or its key, and its fields.
     records: list[tuple[str, dict[str, re.Match[str]]]] = [("", {})]
@@ -32,8 +32,8 @@ def find_in_reprs(text: str) -> Iterator[Span]:
         yield from _personal(*record)
 
 
-def _personal(owner: str, fields: dict[str, re.Match[str]]) -> Iterator[Span]:
+def _personal(owner: str, fields: dict[str, re.Match[str]]) -> Iterator[TextSpan]:
     values = {key: field["single"] or field["double"] for key, field in fields.items()}
     for key, field in fields.items():
         if values[key] and (kind := kind_by_value(key, values, owner)):
-            yield Span(*field.span("single" if field["single"] else "double"), kind)
+            yield TextSpan(*field.span("single" if field["single"] else "double"), kind)

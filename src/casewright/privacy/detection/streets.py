@@ -14,7 +14,7 @@ from typing import NamedTuple
 from casewright.privacy.detection.lexicon import places
 from casewright.privacy.detection.phrases import CAPITAL, caseless, unaccented
 from casewright.privacy.detection.words import CALENDAR, FUNCTION_WORDS, word_set
-from casewright.privacy.findings import Span
+from casewright.privacy.findings import TextSpan
 
 #: `12 Elm Road`. The first kind is a street in any letter case, and the second with capitals.
 _ENGLISH = "street|avenue|road|boulevard|blvd|ave|rd|str"
@@ -154,7 +154,7 @@ _PLACE = re.compile(r"[^\W\d_]++(?:[ '’-](?![A-Z]{2}\b|[a-z]{2} $)[^\W\d_]++)*
 _REACH = 70
 
 
-def find_streets(text: str) -> Iterator[Span]:
+def find_streets(text: str) -> Iterator[TextSpan]:
     """The street addresses in `text`, which has been made plain."""
     if not _may_hold_a_street(text):
         return
@@ -213,7 +213,7 @@ def _is_vouched_for(text: str, start: int, end: int) -> bool:
     )
 
 
-def _whole_address(text: str, start: int, end: int) -> Iterator[Span]:
+def _whole_address(text: str, start: int, end: int) -> Iterator[TextSpan]:
     """The street with its flat, and then its town and its postcode."""
     patterns = _patterns()
     # A building and a door may each have a number, on either side of the street's name.
@@ -225,12 +225,12 @@ def _whole_address(text: str, start: int, end: int) -> Iterator[Span]:
     for _ in range(3):
         if match := patterns.unit.match(text, end):
             end = match.end()
-    yield Span(start, end, "address")
+    yield TextSpan(start, end, "address")
     match = patterns.postcode.match(text, end)
     if match and _STOPS.isdisjoint(w.lower() for w in _WORD.findall(match[0]) if not w.isupper()):
         # One by one, so that each is known where a tool's argument has it alone.
         for place in _PLACE.finditer(text, end, match.start(1)):
             is_a_state = len(place[0]) < 4 and not place[0].istitle()
             if not is_a_state and caseless(place[0]) not in places():
-                yield Span(*place.span(), "address")
-        yield Span(*match.span(1), "address")
+                yield TextSpan(*place.span(), "address")
+        yield TextSpan(*match.span(1), "address")

@@ -18,7 +18,7 @@ from casewright.runtime.job import Job
 from casewright.runtime.trace_builder import TraceBuilder
 
 if TYPE_CHECKING:
-    from casewright.scoring.status import Examiner
+    from casewright.scoring.status import CaseScorer
 
 _LONGEST_LOG = 8000
 TOO_MUCH_RECORDED = f"recorded more than the limit of {MAX_TRACE_BYTES // MB} MB"
@@ -36,10 +36,10 @@ def _in_iso(second: int) -> str:
 
 class Attempt:
     #: Makes its trial. A live chat has none.
-    examiner: Examiner
+    examiner: CaseScorer
 
     def __init__(
-        self, number: int, job: Job, timeout_s: float, examiner: Examiner | None = None
+        self, number: int, job: Job, timeout_s: float, examiner: CaseScorer | None = None
     ) -> None:
         self.number, self.job, self.timeout_s = number, job, timeout_s
         if examiner:

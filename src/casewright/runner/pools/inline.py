@@ -29,7 +29,7 @@ from casewright.runtime.intercept.environment import declared_kinds
 from casewright.runtime.intercept.recorder import Recorder
 from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.worker.async_agent import Awaiter
-from casewright.runtime.worker.conversation import Player
+from casewright.runtime.worker.conversation import TrialPlayer
 
 if TYPE_CHECKING:
     import asyncio
@@ -62,7 +62,7 @@ class InlinePool:
         concurrency: int,
         loop: asyncio.AbstractEventLoop | None,
     ) -> None:
-        self._player = Player(functions, settings, Awaiter(loop) if loop else _background)
+        self._player = TrialPlayer(functions, settings, Awaiter(loop) if loop else _background)
         self._has_teardown = "teardown" in functions
         self._tools = reachable_tools(functions["agent"])
         self._alone = concurrency == 1

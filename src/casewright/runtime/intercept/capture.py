@@ -14,8 +14,8 @@ from typing import Any, Self, TypeVar
 from casewright.runtime.events import CallBegan, CallEnded, CallReported, Notice
 from casewright.runtime.intercept.batches import take_batch
 from casewright.runtime.intercept.environment import (
+    CallRequest,
     Kind,
-    Request,
     declare_unknown_tools,
     declared_kinds,
 )
@@ -89,7 +89,7 @@ class Capture:
         declared = spec.kind or ("read" if spec.steers else None)
         if declared:
             declared_kinds[spec.name] = declared
-        self._request = Request(spec.name, stored, spec.defaults, spec.ignore, declared)
+        self._request = CallRequest(spec.name, stored, spec.defaults, spec.ignore, declared)
         self._kind = environment.policy.kind_of(spec.name, declared, stored)
         self._responder = None if spec.steers else environment.responder_for(self._request)
         #: The real tool must not run.

@@ -59,7 +59,7 @@ class ToolPolicy:
         return "read" if tool in self.reads else declared
 
 
-class Request(NamedTuple):
+class CallRequest(NamedTuple):
     """A tool call, as responders see it."""
 
     tool: str
@@ -74,13 +74,13 @@ class Request(NamedTuple):
 
 
 class Responder(Protocol):
-    def takes(self, request: Request) -> bool:
+    def takes(self, request: CallRequest) -> bool:
         """Whether it answers this call in place of the real tool. This changes nothing."""
 
-    def answer(self, request: Request) -> list[dict[str, Any]]:
+    def answer(self, request: CallRequest) -> list[dict[str, Any]]:
         """The data of a `RecordedCall`, then that of any calls made inside it."""
 
-    def passed_by(self, request: Request) -> None:
+    def passed_by(self, request: CallRequest) -> None:
         """Hear of a call that the real tool is answering."""
 
     def progress(self) -> Any:
@@ -140,11 +140,11 @@ class Environment:
         """Whether this tool must not really run."""
         return self.replays and tool not in self.policy.live
 
-    def responder_for(self, request: Request) -> Responder | None:
+    def responder_for(self, request: CallRequest) -> Responder | None:
         """The first responder that takes the call. `None` leaves it to the real tool."""
         return next((each for each in self._responders if each.takes(request)), None)
 
-    def runs_for_real(self, request: Request) -> None:
+    def runs_for_real(self, request: CallRequest) -> None:
         for each in self._responders:
             each.passed_by(request)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-from casewright.runtime.intercept.environment import Request, ToolPolicy
+from casewright.runtime.intercept.environment import CallRequest, ToolPolicy
 from casewright.runtime.intercept.fingerprints import with_real_values
 from casewright.runtime.intercept.replay import Replay
 
@@ -20,15 +20,15 @@ class FingerprintReplay:
         self._sources: list[Any] = []
         self._lock = threading.Lock()
 
-    def takes(self, request: Request) -> bool:
+    def takes(self, request: CallRequest) -> bool:
         return self._replay.takes(request)
 
-    def answer(self, request: Request) -> list[dict[str, Any]]:
+    def answer(self, request: CallRequest) -> list[dict[str, Any]]:
         with self._lock:
             self._learn(request.args)
             return self._replay.answer(request)
 
-    def passed_by(self, request: Request) -> None:
+    def passed_by(self, request: CallRequest) -> None:
         with self._lock:
             self._learn(request.args)
             self._replay.passed_by(request)

@@ -23,7 +23,7 @@ from casewright.runtime.intercept.arguments import (
     show_call,
     significant,
 )
-from casewright.runtime.intercept.environment import Kind, Request, ToolPolicy, declared_kinds
+from casewright.runtime.intercept.environment import CallRequest, Kind, ToolPolicy, declared_kinds
 from casewright.runtime.intercept.refusals import is_refusal
 from casewright.runtime.intercept.staleness import Footprint, may_change
 
@@ -64,10 +64,10 @@ class Replay:
         self._changers = cache(self._writes_that_change)
         self._lock = threading.Lock()
 
-    def takes(self, request: Request) -> bool:
+    def takes(self, request: CallRequest) -> bool:
         return request.tool not in self._policy.live
 
-    def answer(self, request: Request) -> list[dict[str, Any]]:
+    def answer(self, request: CallRequest) -> list[dict[str, Any]]:
         with self._lock:
             position = self._take(request)
             if position is not None:
@@ -78,7 +78,7 @@ class Replay:
                 f"the snapshot has no recording of {shown}: {self._explain(request)}",
             )
 
-    def passed_by(self, request: Request) -> None:
+    def passed_by(self, request: CallRequest) -> None:
         if self._kind(request) == "write":
             with self._lock:
                 self._take(request, with_inner_calls=False)
@@ -91,7 +91,7 @@ class Replay:
 
     # Choosing a recording
 
-    def _take(self, request: Request, with_inner_calls: bool = True) -> int | None:
+    def _take(self, request: CallRequest, with_inner_calls: bool = True) -> int | None:
         kind, matches = self._kind(request), self._matches(request)
         position = (self._read if kind == "read" else self._write)(request, matches)
         if position is not None:
@@ -101,7 +101,7 @@ class Replay:
             self._other_writes.append([request.tool, self._significant(request, request.args)])
         return position
 
-    def _read(self, request: Request, matches: list[int]) -> int | None:
+    def _read(self, request: CallRequest, matches: list[int]) -> int | None:
         """The next of the recordings that still hold, or the last of them again."""
         current = [
             p for p in matches if self._holds(p, request) and self._is_about_the_same(request, p)
@@ -112,7 +112,7 @@ class Replay:
             current = self._closest_in_wording(request, current)
         return next((position for position in current if position not in self._used), current[-1])
 
-    def _write(self, request: Request, matches: list[int]) -> int | None:
+    def _write(self, request: CallRequest, matches: list[int]) -> int | None:
         unused = [p for p in matches if p not in self._used and self._asks_for(request, p)]
         # A refusal stands only while the writes that it came after are the trial's too.
         fitting = (p for p in unused if not self._was_refused(p) or self._holds(p, request))
@@ -121,7 +121,7 @@ class Replay:
         is_write = self._kind(request) == "write"
         return matches[-1] if is_write and matches and self._was_refused(matches[-1]) else None
 
-    def _matches(self, request: Request) -> list[int]:
+    def _matches(self, request: CallRequest) -> list[int]:
         if request.args is None:
             return []
         if (index := self._indexes.get(request.tool)) is None:
@@ -136,7 +136,7 @@ class Replay:
         keys = (canonical(self._significant(request, args)) for args in (request.args, bare))
         return next((index[key] for key in keys if key in index), [])
 
-    def _closest_in_wording(self, request: Request, positions: list[int]) -> list[int]:
+    def _closest_in_wording(self, request: CallRequest, positions: list[int]) -> list[int]:
         """Of searches that differ only in their prose, those that share most words with this."""
         if len(positions) == 1 or not self._policy.ignore.get(request.tool):
             return positions
@@ -149,7 +149,7 @@ class Replay:
         best = max(shares.values())
         return [position for position in positions if shares[position] == best]
 
-    def _is_about_the_same(self, request: Request, position: int) -> bool:
+    def _is_about_the_same(self, request: CallRequest, position: int) -> bool:
         """A search for one id is not answered with the results for another."""
         recorded = self._calls[position]
         if request.tool in self._policy.by_order or recorded.get("result") in (None, ""):
@@ -160,7 +160,7 @@ class Replay:
         )
         return not (asked and found) or bool(asked & found)
 
-    def _asks_for(self, request: Request, position: int) -> bool:
+    def _asks_for(self, request: CallRequest, position: int) -> bool:
         """Whether a sub-agent's task still names the ids and amounts of the writes it led to."""
         writes = [self._calls[p] for p in self._inside(position) if self._is_effect(p)]
         if not writes:
@@ -171,7 +171,7 @@ class Replay:
 
     # The state of the world
 
-    def _holds(self, position: int, request: Request) -> bool:
+    def _holds(self, position: int, request: CallRequest) -> bool:
         """Whether the writes that bear on a recording were the same then as they are now."""
         footprint = self._footprint(position)
         if any(may_change(Footprint(*write), footprint) for write in self._other_writes):
@@ -220,10 +220,10 @@ class Replay:
             end += 1
         return range(position + 1, end)
 
-    def _kind(self, request: Request) -> Kind | None:
+    def _kind(self, request: CallRequest) -> Kind | None:
         return self._policy.kind_of(request.tool, request.declared, request.args)
 
-    def _significant(self, request: Request, args: dict[str, Any] | None) -> dict[str, Any]:
+    def _significant(self, request: CallRequest, args: dict[str, Any] | None) -> dict[str, Any]:
         """A recording from a trace lacks what the model left out, so defaults are filled in."""
         if request.tool in self._policy.by_order:
             return {}
@@ -232,7 +232,7 @@ class Replay:
 
     # Explaining a miss
 
-    def _explain(self, request: Request) -> str:
+    def _explain(self, request: CallRequest) -> str:
         tool, kind = request.tool, self._kind(request)
         unknown = "" if kind else f"; list {tool} under `tools.reads` or `tools.writes`"
         if request.args is None:

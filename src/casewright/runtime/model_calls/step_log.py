@@ -24,7 +24,7 @@ def _nothing() -> None:
 
 
 @dataclass(eq=False)
-class Entry:
+class StepEntry:
     """One model call."""
 
     sources: set[Source]
@@ -42,9 +42,9 @@ class StepLog:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._lock = threading.RLock()
-        self._entries: list[Entry] = []
+        self._entries: list[StepEntry] = []
         #: Those that were seen on the network, and have not been emitted.
-        self._held: list[Entry] = []
+        self._held: list[StepEntry] = []
         self.turn_began = 0
         #: A call came from a thread that may be working for this trial or for another.
         self.has_unowned_call = False
@@ -61,9 +61,9 @@ class StepLog:
     def position(self) -> int:
         return len(self._entries)
 
-    def begin(self, close: Callable[[], None]) -> Entry:
+    def begin(self, close: Callable[[], None]) -> StepEntry:
         """Add a call that was seen on the network, and whose reply has not ended."""
-        entry = Entry({"network"}, close=close)
+        entry = StepEntry({"network"}, close=close)
         with self._lock:
             self._entries.append(entry)
             self._held.append(entry)
@@ -73,13 +73,13 @@ class StepLog:
         """Add a call that the middleware saw, which the endpoint's reply may list as well."""
         self.end(self.begin(_nothing), step, cut_off=False, at_once=False)
 
-    def end(self, entry: Entry, step: dict[str, Any], *, cut_off: bool, at_once: bool) -> None:
+    def end(self, entry: StepEntry, step: dict[str, Any], *, cut_off: bool, at_once: bool) -> None:
         with self._lock:
             entry.step, entry.cut_off = step, cut_off
             if at_once and _tokens(step) is not None:
                 self._emit(entry)
 
-    def discard(self, entry: Entry) -> None:
+    def discard(self, entry: StepEntry) -> None:
         """The provider turned the call away, so it cost nothing."""
         with self._lock:
             entry.close = _nothing
@@ -102,7 +102,7 @@ class StepLog:
                 entry = unread[0]
                 entry.close()
             if entry is None or entry.step is None:
-                self._entries.append(entry := Entry({source}, step))
+                self._entries.append(entry := StepEntry({source}, step))
                 self._recorder.emit(ModelCalled(step))
             elif entry in self._held:
                 entry.step = _merged(entry.step, step, source, entry.cut_off)
@@ -134,16 +134,16 @@ class StepLog:
             if answered:  # The spans of a turn that failed are read after this.
                 self.turn_began = self.position
 
-    def _emit(self, entry: Entry) -> None:
+    def _emit(self, entry: StepEntry) -> None:
         if entry in self._held and entry.step is not None:
             self._held.remove(entry)
             self._recorder.emit(ModelCalled(entry.step))
 
 
-def _best_match(step: dict[str, Any], candidates: list[Entry]) -> Entry | None:
+def _best_match(step: dict[str, Any], candidates: list[StepEntry]) -> StepEntry | None:
     """The entry that is most likely the same call as `step`."""
 
-    def likeness(entry: Entry) -> int:
+    def likeness(entry: StepEntry) -> int:
         if entry.step is None:
             return 0
         equal = sum(step.get(name) == entry.step.get(name) is not None for name in _COUNTS)
@@ -180,7 +180,7 @@ def _remainder(total: dict[str, Any], parts: list[dict[str, Any]]) -> dict[str, 
     return rest | {"model": total.get("model"), "total": True} if any(rest.values()) else None
 
 
-def _add_up_to(reported: list[Entry], held: list[Entry]) -> bool:
+def _add_up_to(reported: list[StepEntry], held: list[StepEntry]) -> bool:
     """Whether the reports that match no single call are the totals of the `held` ones."""
     steps = [entry.step for entry in held if entry.step]
     totals = [

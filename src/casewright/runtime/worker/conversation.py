@@ -26,7 +26,7 @@ from casewright.runtime.worker.containment import contained, require_tools
 _Listen = Callable[[], dict[str, Any] | None]
 
 
-class Player:
+class TrialPlayer:
     """The agent and its hooks, ready to play trials. `settings` are those of the whole run."""
 
     def __init__(

@@ -29,7 +29,7 @@ from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.tunables import report_asked, try_in_this_process
 from casewright.runtime.worker.async_agent import Awaiter
 from casewright.runtime.worker.containment import carry_trials_into_threads
-from casewright.runtime.worker.conversation import Player
+from casewright.runtime.worker.conversation import TrialPlayer
 from casewright.runtime.worker.wire import decode, encode
 
 
@@ -59,7 +59,7 @@ class _Worker:
         if not self._alone:
             carry_trials_into_threads()
         try_in_this_process(settings["texts"])
-        self._player = Player(_functions(settings), settings, self._awaiter)
+        self._player = TrialPlayer(_functions(settings), settings, self._awaiter)
         self._running: dict[int, tuple[Recorder, list[Callable[[], Any]]]] = {}
         self._inboxes: dict[int, SimpleQueue[Any]] = {}
         #: Jobs that were sent ahead, and were read while a trial waited for its next turn.

@@ -10,9 +10,9 @@ from casewright.studio.forms.checks import CheckForms
 from casewright.studio.forms.fields import ABSENT, Place, Tree, branch, item_of, text_in
 from casewright.suites.answers import ANSWER_CHECKS, expected_answer
 
-PARAMS = fields.Table(fields.Value("Value"), "parameter")
-QUESTION = fields.Value("What the user says")
-DETAILS = fields.Record(
+PARAMS = fields.Table(fields.ValueField("Value"), "parameter")
+QUESTION = fields.ValueField("What the user says")
+DETAILS = fields.RecordField(
     {
         "title": ("Name", fields.Text("What this case is about")),
         "description": ("Description", fields.Text("Why it matters")),
@@ -24,7 +24,7 @@ DETAILS = fields.Record(
         "allow_pii": ("Its personal data is made up, so do not mask it", fields.Flag()),
         "simulate": (
             "Simulated user",
-            fields.Record(
+            fields.RecordField(
                 {
                     "persona": ("Who they are", fields.Text("An impatient customer")),
                     "goal": ("What they want", fields.Text("A refund for a late order")),
@@ -37,7 +37,7 @@ DETAILS = fields.Record(
 _ANSWER = fields.Text()
 
 
-class Pair(NamedTuple):
+class TurnForm(NamedTuple):
     """A question, and what is expected of its reply."""
 
     data: dict[str, Any]
@@ -54,10 +54,10 @@ class CaseForm:
         self.checks = CheckForms(suite)
         #: The case's own checks, other than the answer that its last pair shows.
         self.expect = dict(case.expect)
-        self.blank = Pair({}, ABSENT, "answer" if suite.judge else "equals", False, {})
+        self.blank = TurnForm({}, ABSENT, "answer" if suite.judge else "equals", False, {})
         self.pairs = [self._pair(index) for index in range(len(case.script))]
 
-    def _pair(self, index: int) -> Pair:
+    def _pair(self, index: int) -> TurnForm:
         turn, found = self.case.script[index], expected_answer(self.case, index)
         data = self.data["turns"][index] if self.case.turns else {"input": turn.input}
         if not (self.case.has_opening and (self.case.turns or "input" in self.data)):
@@ -66,7 +66,7 @@ class CaseForm:
         if not (found and isinstance(found.given, str) and found.given.strip()):
             return self.blank._replace(data=data, checks=checks)
         del (self.expect if found.on_case else checks)[found.check]
-        return Pair(data, found.given, found.check, found.on_case, checks)
+        return TurnForm(data, found.given, found.check, found.on_case, checks)
 
     def read(self, tree: Tree, place: Place) -> dict[str, Any]:
         """The case's new data. Whatever could not be read is in `place.problems`."""
@@ -110,7 +110,7 @@ class CaseForm:
             data.pop("snapshot", None)
         return {key: v for key, v in data.items() if v or key not in ("expect", "without")}
 
-    def _turn(self, row: Tree, pair: Pair, place: Place) -> dict[str, Any]:
+    def _turn(self, row: Tree, pair: TurnForm, place: Place) -> dict[str, Any]:
         at = place.at(("input",), ("input",))
         question = QUESTION.read(row.get("input"), pair.data.get("input", ABSENT), at)
         if question is ABSENT and not text_in(branch(row, "input").get("text")).strip():

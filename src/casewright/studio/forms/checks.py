@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.checks.judged import DIMENSIONS
 from casewright.checks.registry import Check, built_in_checks
 from casewright.core import Suite
@@ -57,9 +57,9 @@ def _field_for(schema: dict[str, Any], definitions: dict[str, Any], level: int =
     arm, kinds = arms[0] if arms else {}, {str(each.get("type")) for each in arms}
     inner = arm.get("additionalProperties")
     if level > _MOST_LEVELS:
-        return fields.Value()
+        return fields.ValueField()
     if properties := arm.get("properties"):
-        return fields.Record(
+        return fields.RecordField(
             {
                 name: (_label(name), _field_for(each, definitions, level + 1))
                 for name, each in properties.items()
@@ -85,7 +85,7 @@ def _field_for(schema: dict[str, Any], definitions: dict[str, Any], level: int =
             return fields.Lines("One on each line; a + b for either order", groups=True)
         if item_kinds == {"string"}:
             return fields.Lines()
-    return fields.Value()
+    return fields.ValueField()
 
 
 def _counting(field: Field, nouns: tuple[str, ...]) -> Field:
@@ -103,15 +103,15 @@ class CheckForm:
     check: Check
 
     @cached_property
-    def record(self) -> fields.Record:
+    def record(self) -> fields.RecordField:
         schema = self.check.options.model_json_schema()
         made = _field_for(schema, schema.get("$defs", {}))
-        members = dict(made.fields) if isinstance(made, fields.Record) else {}
+        members = dict(made.fields) if isinstance(made, fields.RecordField) else {}
         if (nouns := _NOUNS.get(self.check.name)) and "value" in members:
             members["value"] = members["value"][0], _counting(members["value"][1], nouns)
         if self._takes_critical:
             members["critical"] = _label("critical"), fields.Flag()
-        return fields.Record(members)
+        return fields.RecordField(members)
 
     @cached_property
     def _takes_critical(self) -> bool:
@@ -186,7 +186,7 @@ class CheckForms:
 
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
-        self._catalogue: Catalogue = catalogue_of(suite)
+        self._catalogue: CheckRegistry = catalogue_of(suite)
         self._forms: dict[str, CheckForm] = {}
 
     def form(self, name: str) -> CheckForm:

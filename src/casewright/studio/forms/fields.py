@@ -86,7 +86,7 @@ class Field:
 
     def fitted(self, value: Any) -> Field:
         """This field, unless it cannot show `value` faithfully."""
-        return self if value is ABSENT or value is None or self.fits(value) else Value()
+        return self if value is ABSENT or value is None or self.fits(value) else ValueField()
 
     def show(self, value: Any) -> Any:
         return "" if value is ABSENT or value is None else str(value)
@@ -194,7 +194,7 @@ class Lines(Field):
 
 
 @dataclass(frozen=True)
-class Value(Field):
+class ValueField(Field):
     """Text, or any other JSON value."""
 
     kind = "value"
@@ -244,7 +244,7 @@ class Table(Field):
             value = self.values.read(branch(cells).get("value"), old, at.at(("value",), ()))
             if key in result:
                 at.refuse(f"there is already a {self.noun} named {key!r}")
-            elif key and value is ABSENT and isinstance(self.values, Record | Table):
+            elif key and value is ABSENT and isinstance(self.values, RecordField | Table):
                 result[key] = {}
             elif key:
                 result[key] = "" if value is ABSENT else value
@@ -254,7 +254,7 @@ class Table(Field):
 
 
 @dataclass(frozen=True)
-class Record(Field):
+class RecordField(Field):
     """A map with known keys. Keys that have no field are kept."""
 
     kind = "record"

@@ -11,13 +11,13 @@ from casewright.audits.result import Audit
 from casewright.ingest.candidates import RECORDS
 from casewright.studio.pages.jobs import start
 from casewright.studio.pages.uploads import upload_of
-from casewright.studio.web import Area, Visit, done
+from casewright.studio.web import PageRequest, Router, done
 
-area = Area()
+area = Router()
 
 
 @area.page("audit")
-def latest(visit: Visit) -> Response:
+def latest(visit: PageRequest) -> Response:
     suite, studio = visit.suite, visit.studio
     own = (job for job, key in reversed(studio.activities) if key == visit.found.key)
     job = next((job for job in own if job.task == "audit" and job.state == "done"), None)
@@ -37,7 +37,7 @@ def latest(visit: Visit) -> Response:
 
 
 @area.action("audit")
-def begin(visit: Visit) -> Response:
+def begin(visit: PageRequest) -> Response:
     traces = [str(path) for path in upload_of(visit).files] if visit.get("upload") else None
     options: dict[str, Any] = {edit: visit.get("then") == edit for edit in ("fix", "fill_gaps")}
     # The last run here is often of the one case that was just edited.

@@ -15,12 +15,12 @@ from casewright.errors import CasewrightError, Problem
 from casewright.ingest.add_cases import Destination
 from casewright.ingest.transcript import live_params
 from casewright.studio.forms.case import PARAMS
-from casewright.studio.forms.fields import ABSENT, Place, Value
+from casewright.studio.forms.fields import ABSENT, Place, ValueField
 from casewright.studio.pages.uploads import destination_of, notes_on
-from casewright.studio.web import Area, Missing, Visit, done
+from casewright.studio.web import NotFound, PageRequest, Router, done
 from casewright.studio.wording import sentence
 
-area = Area()
+area = Router()
 #: A quick reply comes with the request's answer. The page asks again for a slower one.
 _PATIENCE_S = 0.3
 
@@ -95,14 +95,14 @@ class Session:
         self._thread.join(_PATIENCE_S)
 
 
-def _session(visit: Visit) -> Session:
+def _session(visit: PageRequest) -> Session:
     if session := visit.studio.chats.get(visit.get("chat")):
         return session
-    raise Missing("this chat is over", "start a new one")
+    raise NotFound("this chat is over", "start a new one")
 
 
 @area.page("chat")
-def chat_page(visit: Visit) -> Response:
+def chat_page(visit: PageRequest) -> Response:
     if not visit.get("chat"):
         own = (each for each in visit.studio.chats.items() if each[1].key == visit.found.key)
         unsaved = [(id, session) for id, session in own if session.chat and session.chat.turns]
@@ -115,14 +115,14 @@ def chat_page(visit: Visit) -> Response:
     )
 
 
-def usual_params(visit: Visit) -> dict[str, str]:
+def usual_params(visit: PageRequest) -> dict[str, str]:
     """The names that the cases of a suite give their parameters."""
     cases = visit.suite.cases[:200]
     return dict.fromkeys(list(dict.fromkeys(n for case in cases for n in case.params))[:6], "")
 
 
 @area.action("chat/start")
-def start(visit: Visit) -> Response:
+def start(visit: PageRequest) -> Response:
     place = Place(("params",))
     params = PARAMS.parse(visit.tree.get("params"), ABSENT, place) or {}
     if place.problems:
@@ -133,7 +133,7 @@ def start(visit: Visit) -> Response:
 
 
 @area.action("chat/send")
-def send(visit: Visit) -> Response:
+def send(visit: PageRequest) -> Response:
     if not (message := visit.get("message").replace("\r\n", "\n").strip()):
         raise CasewrightError(Problem("write a message first", path=("message",)))
     _session(visit).send(message)
@@ -141,9 +141,9 @@ def send(visit: Visit) -> Response:
 
 
 @area.action("chat/correct")
-def correct(visit: Visit) -> Response:
+def correct(visit: PageRequest) -> Response:
     place = Place(("text",))
-    if (answer := Value().parse(visit.tree, ABSENT, place)) is ABSENT:
+    if (answer := ValueField().parse(visit.tree, ABSENT, place)) is ABSENT:
         empty = Problem("write the answer that you expect", path=place.name)
         raise CasewrightError(place.problems or empty)
     _session(visit).idle().correct(visit.number("turn"), answer=answer)
@@ -151,19 +151,19 @@ def correct(visit: Visit) -> Response:
 
 
 @area.action("chat/drop")
-def drop(visit: Visit) -> Response:
+def drop(visit: PageRequest) -> Response:
     _session(visit).idle().drop(visit.number("turn"))
     return done(refresh="transcript")
 
 
 @area.action("chat/stop")
-def stop(visit: Visit) -> Response:
+def stop(visit: PageRequest) -> Response:
     _session(visit).close()
     return done(refresh="transcript")
 
 
 @area.action("chat/save")
-def save(visit: Visit) -> Response:
+def save(visit: PageRequest) -> Response:
     session = _session(visit)
     saved = session.idle().save(
         destination_of(visit, session.suite)[0],

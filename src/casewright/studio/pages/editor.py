@@ -19,20 +19,20 @@ from casewright.storage.snapshots import SnapshotFolder
 from casewright.studio.forms.case import CaseForm
 from casewright.studio.forms.fields import Place
 from casewright.studio.pages.jobs import start_run
-from casewright.studio.web import Area, Visit, done, is_stale
+from casewright.studio.web import PageRequest, Router, done, is_stale
 from casewright.studio.wording import masked_note, tool_data
 from casewright.suites.concurrent_edits import with_edit
 from casewright.suites.create import new_case_id
 from casewright.suites.edit_case import edit_case, whole_hash
 
-area = Area()
+area = Router()
 #: In place of the hash of the case that was opened.
 _NEW = "new"
 _RUNS_SHOWN = 12
 
 
 @area.page("case")
-def case_page(visit: Visit) -> Response:
+def case_page(visit: PageRequest) -> Response:
     case = visit.case
     runs = runs_of_case(visit.studio.history, visit.suite.name, case.id, _RUNS_SHOWN)
     if visit.found.read_only:
@@ -41,11 +41,11 @@ def case_page(visit: Visit) -> Response:
 
 
 @area.page("case/new")
-def new_case(visit: Visit) -> Response:
+def new_case(visit: PageRequest) -> Response:
     return _editor(visit, Case(id=_NEW), _NEW, [])
 
 
-def _editor(visit: Visit, case: Case, seen: str, runs: list[CaseRun]) -> Response:
+def _editor(visit: PageRequest, case: Case, seen: str, runs: list[CaseRun]) -> Response:
     asked = case.input_hash()
     played = (t for run in runs for t in run.trials if t.trace and t.input_hash == asked)
     latest = min(played, key=lambda trial: trial.status != "passed", default=None)
@@ -65,13 +65,13 @@ def _editor(visit: Visit, case: Case, seen: str, runs: list[CaseRun]) -> Respons
 
 
 @area.page("case/row")
-def new_row(visit: Visit) -> Response:
+def new_row(visit: PageRequest) -> Response:
     """An empty check or turn, for the page to add to its form."""
     return visit.html("editor_row.html", form=CaseForm(visit.suite, Case(id=_NEW)))
 
 
 @area.action("case/save")
-def save(visit: Visit) -> Response:
+def save(visit: PageRequest) -> Response:
     found, seen, place = visit.draft, visit.get("seen"), Place()
     context = {"load_snapshot": SnapshotFolder(found.path.parent).load}
     base = Case.from_data(json_text.parse(visit.get("base")), context)
@@ -93,7 +93,7 @@ def save(visit: Visit) -> Response:
     return done("Saved", go=go, notes=masked_note(findings))
 
 
-def _add(visit: Visit, case: Case) -> tuple[str, list[Finding]]:
+def _add(visit: PageRequest, case: Case) -> tuple[str, list[Finding]]:
     if case.id == _NEW:
         case = case.replace(id=new_case_id(visit.suite, case.title or case.script[0].input or ""))
     return case.id, edit_case(visit.found.path, case.id, partial(add_case, case=case))[1]
@@ -105,7 +105,7 @@ def _located(problem: Problem, place: Place) -> Problem:
     return place.beside_its_field(problem._replace(path=problem.path[is_named:]))
 
 
-def _conflict(visit: Visit, base: Case, mine: dict[str, Any]) -> Response:
+def _conflict(visit: PageRequest, base: Case, mine: dict[str, Any]) -> Response:
     vars(visit).pop("suites"), vars(visit).pop("found")
     row = visit.index.by_id.get(base.id)
 

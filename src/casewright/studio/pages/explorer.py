@@ -10,7 +10,7 @@ from starlette.responses import Response
 from casewright.cases import edits
 from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem, count
-from casewright.studio.web import Area, Visit, done
+from casewright.studio.web import PageRequest, Router, done
 from casewright.studio.wording import masked_note, sentence
 from casewright.suites import trash
 from casewright.suites.create import blank_suite, create_suite, rename_suite
@@ -18,12 +18,12 @@ from casewright.suites.edit import edit_suite
 from casewright.suites.edit_case import edit_case
 from casewright.suites.move_cases import move_cases
 
-area = Area()
+area = Router()
 _FILTERS = ("q", "result", "review", "state", "tag")
 
 
 @area.page("")
-def overview(visit: Visit) -> Response:
+def overview(visit: PageRequest) -> Response:
     studio, cards = visit.studio, {}
     for found in visit.suites:
         counts = found.suite and studio.index(found).count(studio.last_results.of(found.name))
@@ -33,7 +33,7 @@ def overview(visit: Visit) -> Response:
 
 
 @area.page("suite")
-def cases(visit: Visit) -> Response:
+def cases(visit: PageRequest) -> Response:
     index, results = visit.index, visit.studio.last_results.of(visit.suite.name)
     filters = {name: visit.get(name) for name in _FILTERS}
     part = visit.part(index.find(filters, results))
@@ -41,7 +41,7 @@ def cases(visit: Visit) -> Response:
 
 
 @area.page("search")
-def search(visit: Visit) -> Response:
+def search(visit: PageRequest) -> Response:
     readable = [found for found in visit.suites if found.suite]
     matches = [
         (found, row)
@@ -52,11 +52,11 @@ def search(visit: Visit) -> Response:
 
 
 @area.page("deleted")
-def deleted(visit: Visit) -> Response:
+def deleted(visit: PageRequest) -> Response:
     return visit.html("explorer_deleted.html", deletions=trash.deletions())
 
 
-def planned_suite(visit: Visit, like: Suite | None = None) -> tuple[Suite, Path]:
+def planned_suite(visit: PageRequest, like: Suite | None = None) -> tuple[Suite, Path]:
     """The new suite that a form describes. Its agent is another suite's, or the command line's."""
     if like is None and visit.get("like"):
         like = visit.find(visit.get("like")).suite
@@ -68,7 +68,7 @@ def planned_suite(visit: Visit, like: Suite | None = None) -> tuple[Suite, Path]
 
 
 @area.action("suite/new")
-def new_suite(visit: Visit) -> Response:
+def new_suite(visit: PageRequest) -> Response:
     suite, path = planned_suite(visit)
     create_suite(suite, path)
     visit.studio.workspace.look_again()
@@ -76,7 +76,7 @@ def new_suite(visit: Visit) -> Response:
 
 
 @area.action("suite/rename")
-def rename(visit: Visit) -> Response:
+def rename(visit: PageRequest) -> Response:
     _require_idle(visit)
     if visit.get("seen") != visit.suite.name:
         raise CasewrightError(Problem(f"this suite is now named {visit.suite.name}", code="stale"))
@@ -87,18 +87,18 @@ def rename(visit: Visit) -> Response:
 
 
 @area.action("suite/delete")
-def delete_suite(visit: Visit) -> Response:
+def delete_suite(visit: PageRequest) -> Response:
     _require_idle(visit)
     undo = visit.url("restore", id=trash.delete_suite(visit.found.path).id)
     return done(f"Deleted {visit.found.name}", go=visit.url(""), undo=undo)
 
 
-def _require_idle(visit: Visit) -> None:
+def _require_idle(visit: PageRequest) -> None:
     if any(key == visit.found.key and not job.is_over for job, key in visit.studio.activities):
         raise CasewrightError("this suite is being run", "wait for the run, or cancel it")
 
 
-def chosen_ids(visit: Visit) -> list[str]:
+def chosen_ids(visit: PageRequest) -> list[str]:
     if visit.get("every"):
         filters = {name: visit.get(name) for name in _FILTERS}
         rows = visit.index.find(filters, visit.studio.last_results.of(visit.suite.name))
@@ -111,33 +111,33 @@ def chosen_ids(visit: Visit) -> list[str]:
 
 
 @area.action("cases/enable")
-def enable(visit: Visit) -> Response:
+def enable(visit: PageRequest) -> Response:
     edit_suite(visit.draft.path, partial(edits.enable_cases, ids=(ids := chosen_ids(visit))))
     return done(f"Enabled {count(len(ids), 'case')}")
 
 
 @area.action("cases/disable")
-def disable(visit: Visit) -> Response:
+def disable(visit: PageRequest) -> Response:
     edit_suite(visit.draft.path, partial(edits.disable_cases, ids=(ids := chosen_ids(visit))))
     return done(f"Disabled {count(len(ids), 'case')}")
 
 
 @area.action("cases/duplicate")
-def duplicate(visit: Visit) -> Response:
+def duplicate(visit: PageRequest) -> Response:
     edit = edit_suite(visit.draft.path, partial(edits.duplicate_case, id=visit.get("id")))
     (twin,) = {case.id for case in edit.after.cases} - {case.id for case in edit.before.cases}
     return done("This is the copy", go=visit.here("case", id=twin))
 
 
 @area.action("cases/rename")
-def rename_case(visit: Visit) -> Response:
+def rename_case(visit: PageRequest) -> Response:
     change = partial(edits.rename_case, id=visit.get("id"), title=visit.get("title"))
     _, findings = edit_case(visit.draft.path, visit.get("id"), change, seen=visit.get("seen"))
     return done("Renamed", notes=masked_note(findings))
 
 
 @area.action("cases/move")
-def move(visit: Visit) -> Response:
+def move(visit: PageRequest) -> Response:
     target = visit.find(visit.get("to"))
     if target.read_only:
         raise CasewrightError(f"{target.name} cannot be edited here. {target.read_only}")
@@ -150,7 +150,7 @@ def move(visit: Visit) -> Response:
 
 
 @area.action("cases/delete")
-def delete_cases(visit: Visit) -> Response:
+def delete_cases(visit: PageRequest) -> Response:
     deletion = trash.delete_cases(visit.draft.path, chosen_ids(visit))
     return done(
         f"Deleted {count(len(deletion.cases), 'case')}",
@@ -160,7 +160,7 @@ def delete_cases(visit: Visit) -> Response:
 
 
 @area.action("restore")
-def restore(visit: Visit) -> Response:
+def restore(visit: PageRequest) -> Response:
     deletion = trash.restore(visit.get("id"))
     visit.studio.workspace.look_again()
     if deletion.cases:
@@ -169,7 +169,7 @@ def restore(visit: Visit) -> Response:
 
 
 @area.action("user")
-def set_user(visit: Visit) -> Response:
+def set_user(visit: PageRequest) -> Response:
     if not (name := " ".join(visit.get("user").split())[:200]):
         raise CasewrightError(Problem("write your name", path=("user",)))
     visit.studio.user = name

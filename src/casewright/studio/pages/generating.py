@@ -7,18 +7,18 @@ from starlette.responses import Response
 from casewright.errors import CasewrightError, Problem
 from casewright.studio.pages.chat import usual_params
 from casewright.studio.pages.jobs import start
-from casewright.studio.web import Area, Visit, done
+from casewright.studio.web import PageRequest, Router, done
 
-area = Area()
+area = Router()
 
 
 @area.page("generate")
-def generate_page(visit: Visit) -> Response:
+def generate_page(visit: PageRequest) -> Response:
     return visit.html("generating.html", suggested=next(iter(usual_params(visit)), ""))
 
 
 @area.action("generate")
-def generate(visit: Visit) -> Response:
+def generate(visit: PageRequest) -> Response:
     # A list and never a text, which would be taken for the path of a file.
     questions = [line.strip() for line in visit.get("questions").splitlines() if line.strip()]
     name, values = visit.get("id_name").strip(), visit.get("id_values").replace(",", " ").split()

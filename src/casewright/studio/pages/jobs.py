@@ -6,16 +6,16 @@ from typing import Any
 
 from starlette.responses import Response
 
-from casewright.background.job import Job, Task
+from casewright.background.job import BackgroundJob, Task
 from casewright.errors import CasewrightError
 from casewright.studio.pages.explorer import chosen_ids
 from casewright.studio.state import Activity
-from casewright.studio.web import Area, Missing, Visit, done
+from casewright.studio.web import NotFound, PageRequest, Router, done
 
-area = Area()
+area = Router()
 
 
-def start(visit: Visit, task: Task, onward: str = "", /, **arguments: Any) -> str:
+def start(visit: PageRequest, task: Task, onward: str = "", /, **arguments: Any) -> str:
     """Returns the address at which the job can be watched. That leads `onward` once it is done."""
     studio, key = visit.studio, visit.found.key
     if task != "audit" and visit.suite.agent is None:
@@ -25,12 +25,12 @@ def start(visit: Visit, task: Task, onward: str = "", /, **arguments: Any) -> st
     with studio.lock:
         if any(each.suite == key and not each.job.is_over for each in studio.activities):
             raise CasewrightError("this suite is busy", "wait for its run to end, or cancel it")
-        studio.activities.append(Activity(Job(task, **arguments), key))
+        studio.activities.append(Activity(BackgroundJob(task, **arguments), key))
         studio.onward[studio.activities[-1].job] = onward
         return visit.url("job", job=len(studio.activities) - 1)
 
 
-def start_run(visit: Visit, cases: list[str]) -> str:
+def start_run(visit: PageRequest, cases: list[str]) -> str:
     """Of these cases, or with none of the whole suite, against its baseline if it has one."""
     options: dict[str, Any] = {"name": visit.get("run_name").strip() or None}
     if visit.get("repetitions"):
@@ -41,23 +41,23 @@ def start_run(visit: Visit, cases: list[str]) -> str:
 
 
 @area.action("suite/run")
-def run_suite(visit: Visit) -> Response:
+def run_suite(visit: PageRequest) -> Response:
     return done(go=start_run(visit, []))
 
 
 @area.action("cases/run")
-def run_cases(visit: Visit) -> Response:
+def run_cases(visit: PageRequest) -> Response:
     return done(go=start_run(visit, chosen_ids(visit)))
 
 
-def _activity(visit: Visit) -> Activity:
+def _activity(visit: PageRequest) -> Activity:
     if (number := visit.number("job")) >= len(visit.studio.activities):
-        raise Missing("there is no such run")
+        raise NotFound("there is no such run")
     return visit.studio.activities[number]
 
 
 @area.page("job")
-def watch(visit: Visit) -> Response:
+def watch(visit: PageRequest) -> Response:
     job, key = _activity(visit)
     state = job.state
     onward = visit.studio.onward[job] if state == "done" else ""
@@ -70,11 +70,11 @@ def watch(visit: Visit) -> Response:
 
 
 @area.page("activity")
-def activity(visit: Visit) -> Response:
+def activity(visit: PageRequest) -> Response:
     return visit.html("jobs_activity.html")
 
 
 @area.action("job/cancel")
-def cancel(visit: Visit) -> Response:
+def cancel(visit: PageRequest) -> Response:
     _activity(visit).job.cancel()
     return done(refresh="job")

@@ -17,16 +17,16 @@ from casewright.errors import CasewrightError
 from casewright.storage.case_results import home_now, runs_of_case, trials_of_case
 from casewright.storage.history import StoredRun
 from casewright.studio.pages.runs import stored_run
-from casewright.studio.web import Area, Missing, Visit, done
+from casewright.studio.web import NotFound, PageRequest, Router, done
 from casewright.studio.wording import label_of, masked_note
 from casewright.suites.answers import ANSWER_CHECKS, accept_answer, why_not_acceptable
 from casewright.suites.workspace import FoundSuite
 
-area = Area()
+area = Router()
 _WORST_FIRST = ("failed", "error", "passed", "skipped")
 
 
-class Result(NamedTuple):
+class ShownResult(NamedTuple):
     stored: StoredRun
     trials: list[Trial]
     number: int
@@ -47,21 +47,21 @@ class Result(NamedTuple):
         return Path("labels", f"{slug(self.stored.suite.name) or 'suite'}.yaml")
 
 
-def _result(visit: Visit) -> Result:
+def _result(visit: PageRequest) -> ShownResult:
     stored, history = stored_run(visit), visit.studio.history
     if not (trials := trials_of_case(history, stored.run.id or 0, visit.get("id"))):
-        raise Missing("the run has no such case")
+        raise NotFound("the run has no such case")
     worst = min(range(len(trials)), key=lambda n: _WORST_FIRST.index(trials[n].status))
     if (number := visit.number("trial", worst)) >= len(trials):
-        raise Missing("the case has no such trial")
+        raise NotFound("the case has no such trial")
     name, id = home_now(history, stored.suite.name, visit.get("id"), stored.run.id or 0)
     home = visit.named(name)
     row = visit.studio.index(home).by_id.get(id) if home else None
-    return Result(stored, trials, number, home, row.case if row else None)
+    return ShownResult(stored, trials, number, home, row.case if row else None)
 
 
 @area.page("result")
-def result_page(visit: Visit) -> Response:
+def result_page(visit: PageRequest) -> Response:
     result = _result(visit)
     trial, home, case = result.trial, result.home, result.case
     suite = home.suite if home else None
@@ -81,7 +81,7 @@ def result_page(visit: Visit) -> Response:
     )
 
 
-def _opinions(result: Result) -> dict[int, bool | None]:
+def _opinions(result: ShownResult) -> dict[int, bool | None]:
     """For each verdict of a judge, whether someone has agreed with it."""
     trial = result.trial
     judged = [n for n, check in enumerate(trial.checks) if can_label(trial, check)]
@@ -96,7 +96,7 @@ def _opinions(result: Result) -> dict[int, bool | None]:
 
 
 @area.action("result/accept")
-def accept(visit: Visit) -> Response:
+def accept(visit: PageRequest) -> Response:
     result = _result(visit)
     if not (result.home and result.case) or result.home.read_only:
         raise CasewrightError("this case is no longer in a suite that can be edited")
@@ -110,7 +110,7 @@ def accept(visit: Visit) -> Response:
 
 
 @area.action("result/label")
-def label(visit: Visit) -> Response:
+def label(visit: PageRequest) -> Response:
     result = _result(visit)
     if not visit.studio.workspace.holds(result.labels):
         raise CasewrightError(f"{result.labels} is outside the project")

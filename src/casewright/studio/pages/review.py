@@ -7,18 +7,18 @@ from starlette.responses import Response
 from casewright.cases.edits import review_cases
 from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
-from casewright.studio.web import Area, Visit, done
+from casewright.studio.web import PageRequest, Router, done
 from casewright.studio.wording import masked_note, tool_data
 from casewright.suites.answers import correct_answer
 from casewright.suites.edit_case import edit_case, whole_hash
 from casewright.suites.mask import masked_remark
 
-area = Area()
+area = Router()
 _SAID = {"accepted": "Accepted", "rejected": "Rejected", "needs_review": "Back in the queue"}
 
 
 @area.page("review")
-def queue(visit: Visit) -> Response:
+def queue(visit: PageRequest) -> Response:
     waiting = visit.index.waiting
     if not waiting:
         return visit.html("review_empty.html")
@@ -36,20 +36,20 @@ def queue(visit: Visit) -> Response:
 
 
 @area.page("review/twins")
-def twins(visit: Visit) -> Response:
+def twins(visit: PageRequest) -> Response:
     """Loaded after the queue's page, since a large suite takes a while to compare."""
     groups = [g for g in visit.index.duplicates.groups if visit.case.id in g.case_ids]
     return visit.html("review_twins.html", groups=groups)
 
 
 @area.page("duplicates")
-def duplicates(visit: Visit) -> Response:
+def duplicates(visit: PageRequest) -> Response:
     groups = sorted(visit.index.duplicates.groups, key=lambda group: not group.conflicting)
     return visit.html("review_duplicates.html", part=visit.part(groups, 10))
 
 
 @area.action("review/decide")
-def decide(visit: Visit) -> Response:
+def decide(visit: PageRequest) -> Response:
     id, status, notes = visit.get("id"), visit.get("status"), visit.get("notes").strip()
     if status == "rejected" and not notes:
         raise CasewrightError(Problem("say why, for whoever fixes it", path=("notes",)))
@@ -67,7 +67,7 @@ def decide(visit: Visit) -> Response:
 
 
 @area.action("review/correct")
-def correct(visit: Visit) -> Response:
+def correct(visit: PageRequest) -> Response:
     _, findings = correct_answer(
         visit.draft.path,
         visit.get("id"),
@@ -79,5 +79,5 @@ def correct(visit: Visit) -> Response:
     return done("Corrected and accepted", go=_onward(visit), notes=masked_note(findings))
 
 
-def _onward(visit: Visit) -> str:
+def _onward(visit: PageRequest) -> str:
     return visit.here("review", id=visit.get("next")) if visit.get("next") else ""

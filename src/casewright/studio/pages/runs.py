@@ -11,13 +11,13 @@ from casewright.core.report import Report
 from casewright.errors import CasewrightError
 from casewright.regression.compare import compare
 from casewright.reports.overview import change_of, figures, notices
-from casewright.reports.run_view import WORST_FIRST, Standing, headline, standings
+from casewright.reports.run_view import WORST_FIRST, CaseView, headline, standings
 from casewright.reports.trend import Trend, trend_of
 from casewright.reports.wording import dollars, duration
 from casewright.storage.history import StoredRun
-from casewright.studio.web import Area, Missing, Visit, done
+from casewright.studio.web import NotFound, PageRequest, Router, done
 
-area = Area()
+area = Router()
 
 
 class _Chart(NamedTuple):
@@ -28,14 +28,14 @@ class _Chart(NamedTuple):
     grid: list[tuple[float, str]]
 
 
-def stored_run(visit: Visit, name: str = "run") -> StoredRun:
+def stored_run(visit: PageRequest, name: str = "run") -> StoredRun:
     try:
         return visit.studio.history.find(visit.number(name))
     except CasewrightError as error:
-        raise error if error.problems[0].file else Missing("there is no such run") from None
+        raise error if error.problems[0].file else NotFound("there is no such run") from None
 
 
-def _opened(visit: Visit, stored: StoredRun) -> tuple[Report, list[Standing]]:
+def _opened(visit: PageRequest, stored: StoredRun) -> tuple[Report, list[CaseView]]:
     key = f"{stored.run.id} {stored.run.started_at}"
     if not (stored.run.complete and (opened := visit.studio.reports.get(key))):
         report = visit.studio.history.report(str(stored.run.id))
@@ -46,13 +46,13 @@ def _opened(visit: Visit, stored: StoredRun) -> tuple[Report, list[Standing]]:
 
 
 @area.page("runs")
-def runs(visit: Visit) -> Response:
+def runs(visit: PageRequest) -> Response:
     history = visit.studio.history.runs(visit.suite.name, limit=500)
     return visit.html("runs.html", part=visit.part(history, 20), history=history)
 
 
 @area.page("runs/charts")
-def charts(visit: Visit) -> Response:
+def charts(visit: PageRequest) -> Response:
     """Loaded after the list, since cost and latency are counted from every trial."""
     history = visit.studio.history.runs(visit.suite.name, limit=500)
     trend = trend_of([stored for stored in history if not stored.run.filters])
@@ -66,7 +66,7 @@ def charts(visit: Visit) -> Response:
     return visit.html("runs_charts.html", trend=trend, charts=drawn)
 
 
-def _means(visit: Visit, stored: StoredRun) -> tuple[float | None, float | None]:
+def _means(visit: PageRequest, stored: StoredRun) -> tuple[float | None, float | None]:
     key = f"{stored.run.id} {stored.run.started_at}"
     if not (means := visit.studio.figures.get(key)):
         summary = visit.studio.history.report(str(stored.run.id)).summary
@@ -87,7 +87,7 @@ def _chart(
 
 
 @area.page("run")
-def run(visit: Visit) -> Response:
+def run(visit: PageRequest) -> Response:
     stored = stored_run(visit)
     report, cases = _opened(visit, stored)
     marks = {mark: sum(case.mark == mark for case in cases) for mark in WORST_FIRST}
@@ -108,7 +108,7 @@ def run(visit: Visit) -> Response:
 
 
 @area.page("compare")
-def comparison(visit: Visit) -> Response:
+def comparison(visit: PageRequest) -> Response:
     old, new = stored_run(visit, "old"), stored_run(visit, "new")
     history = visit.studio.history
     # As reports, since a number could also be the name of a file.
@@ -126,12 +126,12 @@ def comparison(visit: Visit) -> Response:
 
 
 @area.action("run/baseline")
-def set_baseline(visit: Visit) -> Response:
+def set_baseline(visit: PageRequest) -> Response:
     stored = visit.studio.history.set_baseline(visit.number("run"))
     return done(f"Runs of {stored.suite.name} will be compared with {stored.run.name}")
 
 
 @area.action("run/baseline/clear")
-def clear_baseline(visit: Visit) -> Response:
+def clear_baseline(visit: PageRequest) -> Response:
     visit.studio.history.clear_baseline(stored_run(visit).suite.name)
     return done("There is no baseline now")

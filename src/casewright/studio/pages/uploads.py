@@ -16,15 +16,15 @@ from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem, count
 from casewright.formats.tables.options import ImportOptions
 from casewright.ingest.add_cases import Added, Destination, masked_capture
-from casewright.ingest.candidates import RECORDS, TABLES, Inbox, read_inbox
+from casewright.ingest.candidates import RECORDS, TABLES, Candidates, read_inbox
 from casewright.ingest.trace_case import TraceOptions
 from casewright.studio.forms.fields import branch, text_in
 from casewright.studio.pages.explorer import planned_suite
-from casewright.studio.web import Area, Missing, Visit, done
+from casewright.studio.web import NotFound, PageRequest, Router, done
 from casewright.studio.wording import masked_note
 from casewright.suites.mask import masker_for
 
-area = Area()
+area = Router()
 RECEIVING = "upload/file"
 _MOST_FILES = 20
 #: What a column of the user's own may be taken for.
@@ -53,7 +53,7 @@ class Upload:
         self.lock = threading.Lock()
         #: A choice is a set of positions, which mean something only in one reading of the files.
         self.reading = 0
-        self._inbox: Inbox | None = None
+        self._inbox: Candidates | None = None
 
     def add(self, name: str, content: bytes) -> None:
         path = Path(self._folder.name, re.sub(r"[^\w .()-]", "_", name).lstrip(". ")[-60:])
@@ -73,7 +73,7 @@ class Upload:
         self._inbox, self.reading = None, self.reading + 1
 
     @property
-    def inbox(self) -> Inbox:
+    def inbox(self) -> Candidates:
         with self.lock:
             self._inbox = self._inbox or read_inbox(self.files, self.traces, self.tables)
             return self._inbox
@@ -82,24 +82,24 @@ class Upload:
         self._folder.cleanup()
 
 
-def upload_of(visit: Visit) -> Upload:
+def upload_of(visit: PageRequest) -> Upload:
     if upload := visit.studio.uploads.get(visit.get("upload")):
         return upload
-    raise Missing("these files are no longer here", "upload them again")
+    raise NotFound("these files are no longer here", "upload them again")
 
 
-def _masking_suite(visit: Visit) -> Suite | None:
+def _masking_suite(visit: PageRequest) -> Suite | None:
     return visit.suite if visit.get("suite") else None
 
 
 @area.page("bring")
-def bring(visit: Visit) -> Response:
+def bring(visit: PageRequest) -> Response:
     kinds = ",".join((*TABLES, *RECORDS))
     return visit.html("uploads.html", kinds=kinds, limit=limits.MAX_UPLOAD_BYTES)
 
 
 @area.action(RECEIVING)
-def receive(visit: Visit) -> Response:
+def receive(visit: PageRequest) -> Response:
     id = visit.get("upload")
     upload = upload_of(visit) if id else Upload()
     try:
@@ -114,7 +114,7 @@ def receive(visit: Visit) -> Response:
 
 
 @area.page("upload")
-def browse(visit: Visit) -> Response:
+def browse(visit: PageRequest) -> Response:
     upload = upload_of(visit)
     inbox, masker = upload.inbox, masker_for(_masking_suite(visit), strategy="redact")
     part = visit.part(list(enumerate(inbox.candidates)), 25)
@@ -136,10 +136,10 @@ def browse(visit: Visit) -> Response:
 
 
 @area.page("upload/one")
-def one(visit: Visit) -> Response:
+def one(visit: PageRequest) -> Response:
     candidates, number = upload_of(visit).inbox.candidates, visit.number("number")
     if number >= len(candidates):
-        raise Missing("there is no such conversation")
+        raise NotFound("there is no such conversation")
     candidate = candidates[number]
     # A key of its own, so that looking makes no key for the project.
     masker = masker_for(_masking_suite(visit), salt="preview")
@@ -156,7 +156,7 @@ def one(visit: Visit) -> Response:
 
 
 @area.action("upload/options")
-def options(visit: Visit) -> Response:
+def options(visit: PageRequest) -> Response:
     upload = upload_of(visit)
     rows = map(branch, branch(visit.tree, "column").values())
     columns = {text_in(row.get("name")): text_in(row.get("is")) for row in rows}
@@ -180,7 +180,9 @@ def options(visit: Visit) -> Response:
     return done()
 
 
-def destination_of(visit: Visit, like: Suite | None = None) -> tuple[Destination, Suite | None]:
+def destination_of(
+    visit: PageRequest, like: Suite | None = None
+) -> tuple[Destination, Suite | None]:
     """Where a form says that cases go, and the new suite if it asks for one."""
     if key := visit.get("into"):
         if (found := visit.find(key)).read_only:
@@ -203,7 +205,7 @@ def notes_on(added: Added) -> list[str]:
 
 
 @area.action("upload/save")
-def save(visit: Visit) -> Response:
+def save(visit: PageRequest) -> Response:
     upload = upload_of(visit)
     inbox = upload.inbox
     if visit.number("reading") != upload.reading:

@@ -10,38 +10,38 @@ from casewright.core.version import Version
 from casewright.errors import CasewrightError, Problem
 from casewright.storage.renames import read_renames
 from casewright.studio.case_index import CaseIndex
-from casewright.studio.web import Area, Missing, Visit, done
+from casewright.studio.web import NotFound, PageRequest, Router, done
 from casewright.studio.wording import masked_note, sentence, tool_data
 from casewright.suites.approval import approval_checks
 from casewright.suites.mask import mask_file
 from casewright.suites.validate import reasons_it_cannot_pass
 
-area = Area()
+area = Router()
 _VERSIONS_READ = 20
 
 
-def _references(visit: Visit) -> list[str]:
+def _references(visit: PageRequest) -> list[str]:
     """Newest first, with those that were approved under an earlier name."""
     former = read_renames(visit.studio.history.path).former_names.get(visit.suite.name, [])
     names = [*former, visit.suite.name]
     return [each for name in names for each in visit.studio.versions.references(name)][::-1]
 
 
-def _record(visit: Visit, reference: str) -> Version | None:
+def _record(visit: PageRequest, reference: str) -> Version | None:
     try:
         return visit.studio.versions.get(reference)
     except CasewrightError:
         return None
 
 
-def _approved(visit: Visit, reference: str) -> Suite:
+def _approved(visit: PageRequest, reference: str) -> Suite:
     if reference not in _references(visit):
-        raise Missing("this suite has no such version")
+        raise NotFound("this suite has no such version")
     return visit.studio.versions.load_suite(reference)
 
 
 @area.page("versions")
-def versions(visit: Visit) -> Response:
+def versions(visit: PageRequest) -> Response:
     draft, references = visit.suite, _references(visit)
     last, diff, problems = None, None, []
     if references:
@@ -68,7 +68,7 @@ def versions(visit: Visit) -> Response:
 
 
 @area.page("versions/checks")
-def checks(visit: Visit) -> Response:
+def checks(visit: PageRequest) -> Response:
     """Loaded after the page, since it reads every snapshot."""
     suite = visit.suite
     unchecked = [p.path[1] for p in reasons_it_cannot_pass(suite) if len(p.path) > 1]
@@ -80,7 +80,7 @@ def checks(visit: Visit) -> Response:
 
 
 @area.action("versions/approve")
-def approve(visit: Visit) -> Response:
+def approve(visit: PageRequest) -> Response:
     if visit.draft and visit.suite.content_hash() != visit.get("seen"):
         message = "the draft has changed since this page was shown"
         raise CasewrightError(Problem(message, code="stale"))
@@ -94,14 +94,14 @@ def approve(visit: Visit) -> Response:
 
 
 @area.action("versions/mask")
-def mask(visit: Visit) -> Response:
+def mask(visit: PageRequest) -> Response:
     masking = mask_file(visit.draft.path)
     notes = [*masked_note(masking.findings), *map(sentence, masking.warnings)]
     return done("Masked", notes=notes)
 
 
 @area.page("version")
-def version(visit: Visit) -> Response:
+def version(visit: PageRequest) -> Response:
     reference = visit.get("version")
     index = CaseIndex(_approved(visit, reference))
     values = {"record": visit.studio.versions.get(reference), "approved": index.suite}

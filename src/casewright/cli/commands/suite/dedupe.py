@@ -12,7 +12,7 @@ from casewright.cli.output import note, say, say_edit, say_json, say_table, warn
 from casewright.errors import count, some
 
 if TYPE_CHECKING:
-    from casewright.suites.dedupe import Dedupe
+    from casewright.suites.dedupe import DedupeResult
 
 
 _MOST_ROWS = 50
@@ -72,7 +72,7 @@ def _say_rows(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
         say(f"and {len(rows) - _MOST_ROWS:,} more; --report and --json list them all")
 
 
-def _say_findings(result: Dedupe) -> None:
+def _say_findings(result: DedupeResult) -> None:
     groups = result.duplicates.groups
     conflicts = [ids for group in groups for ids in group.conflicts]
     say(

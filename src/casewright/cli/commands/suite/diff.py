@@ -14,7 +14,7 @@ from casewright.cli import options
 from casewright.cli.output import say, say_json
 
 if TYPE_CHECKING:
-    from casewright.cases.diff import Change
+    from casewright.cases.diff import FieldChange
 
 
 _WIDTH = 200
@@ -49,7 +49,7 @@ def diff(old: str, new: str, store: Path | None, as_json: bool) -> None:
     )
 
 
-def _line(change: Change) -> str:
+def _line(change: FieldChange) -> str:
     old, new = (json.dumps(value, ensure_ascii=False) for value in (change.old, change.new))
     # Long values are shown from just before where they part.
     shared = sum(takewhile(bool, map(eq, old, new))) if max(len(old), len(new)) > _WIDTH else 0

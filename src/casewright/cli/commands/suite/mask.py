@@ -12,7 +12,7 @@ from casewright.cli.output import leave, note, say, say_edit, say_json, say_next
 from casewright.errors import count
 
 if TYPE_CHECKING:
-    from casewright.suites.mask import Masking
+    from casewright.suites.mask import MaskResult
 
 
 _MOST_ROWS = 50
@@ -53,7 +53,7 @@ def mask(file: Path, as_json: bool, **how: Any) -> None:
         leave(1)
 
 
-def _show(result: Masking, check: bool, dry_run: bool) -> None:
+def _show(result: MaskResult, check: bool, dry_run: bool) -> None:
     findings, path = result.findings, result.edit.path
     if findings and not dry_run:
         rows = list(dict.fromkeys((f.case or "(suite)", f.field, f.kind) for f in findings))

@@ -22,14 +22,14 @@ from casewright.formats.traces.envelopes import (
     span_rows,
     transcripts,
 )
-from casewright.formats.traces.spool import Link, Part
+from casewright.formats.traces.spool import Link, TracePart
 
 
 class Envelope(Protocol):
     def recognise(self, record: dict[str, Any]) -> str | None:
         """The name of the dialect, if the record is in it. This never raises."""
 
-    def read(self, record: dict[str, Any]) -> Iterable[Trace | Part | Link]:
+    def read(self, record: dict[str, Any]) -> Iterable[Trace | TracePart | Link]:
         """Whole traces, or parts of ones that other records may add to."""
 
 

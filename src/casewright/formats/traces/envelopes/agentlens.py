@@ -7,7 +7,7 @@ from typing import Any
 
 from casewright.core import Step, Trace
 from casewright.formats.traces.assembly import trace_from_spans
-from casewright.formats.traces.spans import Run, Span
+from casewright.formats.traces.spans import RunMetadata, Span
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
     dig,
@@ -34,7 +34,7 @@ def read(record: dict[str, Any]) -> Iterator[Trace]:
     whole_run = Span(
         "", "#run", None, record["name"], start, end, {"openinference.span.kind": "AGENT"}
     )
-    run = Run(
+    run = RunMetadata(
         trace_id=record.get("id") or "",
         name=record["name"],
         session_id=label(metadata.get("session_id")),

@@ -9,7 +9,7 @@ from typing import Any
 from casewright.core import Trace
 from casewright.errors import CasewrightError
 from casewright.formats.traces.conversation import trace_from_messages
-from casewright.formats.traces.messages import Said, plain, read_messages
+from casewright.formats.traces.messages import TextMessage, plain, read_messages
 from casewright.formats.traces.tool_marks import marks_in
 from casewright.formats.traces.values import (
     as_list,
@@ -68,9 +68,9 @@ def read(record: dict[str, Any]) -> Iterator[Trace]:
     yield trace_from_messages(said, **fields_of(record, key))
 
 
-def system_of(record: dict[str, Any]) -> list[Said]:
+def system_of(record: dict[str, Any]) -> list[TextMessage]:
     system = pick(record, *_SYSTEM)
-    return [Said("system", plain(system))] if system else []
+    return [TextMessage("system", plain(system))] if system else []
 
 
 def fields_of(record: dict[str, Any], *taken: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from casewright.core import Step, Trace, digest
 from casewright.formats.traces.conversation import trace_from_messages
 from casewright.formats.traces.envelopes import chat
-from casewright.formats.traces.messages import Request, Result, Said, read_messages
+from casewright.formats.traces.messages import TextMessage, ToolRequest, ToolResult, read_messages
 from casewright.formats.traces.payloads import reply_in
 from casewright.formats.traces.spool import Link
 from casewright.formats.traces.streams import whole_reply
@@ -72,7 +72,7 @@ def read(record: dict[str, Any]) -> Iterator[Link]:
     request, response = _request(record), _response(record)
     key = _key(request) or ""
     asked = request[key]
-    asked = [Said("user", asked)] if isinstance(asked, str) else read_messages(asked)
+    asked = [TextMessage("user", asked)] if isinstance(asked, str) else read_messages(asked)
     system = chat.system_of(request) + [message for message in asked if message.role == "system"]
     asked = [message for message in asked if message.role != "system"]
     failure = dig(response, "error") or record.get("error")
@@ -110,7 +110,7 @@ def read(record: dict[str, Any]) -> Iterator[Link]:
     yield Link(_build, [*named, *repeats], ends, data)
 
 
-def _reply(response: Any, request: dict[str, Any], record: dict[str, Any]) -> list[Said]:
+def _reply(response: Any, request: dict[str, Any], record: dict[str, Any]) -> list[TextMessage]:
     if dig(response, "output") == [] or response is None:
         return []
     if response is record and isinstance(record.get("output"), str):
@@ -133,7 +133,7 @@ def _reply(response: Any, request: dict[str, Any], record: dict[str, Any]) -> li
     return reply
 
 
-def _marks(said: list[Said], session: str | None) -> list[tuple[str, str]]:
+def _marks(said: list[TextMessage], session: str | None) -> list[tuple[str, str]]:
     """For the conversation up to each message, a hash with the ids of its calls and one without.
 
     Some clients make up the ids that a response left out.
@@ -148,17 +148,17 @@ def _marks(said: list[Said], session: str | None) -> list[tuple[str, str]]:
     return marks
 
 
-def _stored(message: Said) -> dict[str, Any]:
+def _stored(message: TextMessage) -> dict[str, Any]:
     return vars(message) | {"step": message.step and message.step.to_data()}
 
 
 def _build(parts: list[Any]) -> list[Trace]:
     said = [
-        Said(
+        TextMessage(
             stored["role"],
             stored["content"],
-            [Request(*request) for request in stored["requests"]],
-            [Result(*result) for result in stored["results"]],
+            [ToolRequest(*request) for request in stored["requests"]],
+            [ToolResult(*result) for result in stored["results"]],
             None if stored["step"] is None else Step(**stored["step"]),
             same_step=stored["same_step"],
             marks=stored["marks"],

@@ -8,7 +8,7 @@ from typing import Any
 from casewright.formats.traces.envelopes.span_rows import attributes_of, span_error
 from casewright.formats.traces.span_parts import span_part
 from casewright.formats.traces.spans import Span
-from casewright.formats.traces.spool import Part
+from casewright.formats.traces.spool import TracePart
 from casewright.formats.traces.values import (
     dig,
     first,
@@ -21,7 +21,7 @@ def recognise(record: dict[str, Any]) -> str | None:
     return "jaeger" if is_trace else None
 
 
-def read(record: dict[str, Any]) -> Iterator[Part]:
+def read(record: dict[str, Any]) -> Iterator[TracePart]:
     for row in record.get("spans", [record]):
         yield from span_part(record["traceID"], _span, row, record.get("processes"))
 

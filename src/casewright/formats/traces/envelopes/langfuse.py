@@ -9,8 +9,8 @@ from casewright.core import Trace
 from casewright.formats.traces.assembly import trace_from_spans
 from casewright.formats.traces.envelopes.span_rows import attributes_of
 from casewright.formats.traces.span_parts import part_of, span_part
-from casewright.formats.traces.spans import Run, Span
-from casewright.formats.traces.spool import Part
+from casewright.formats.traces.spans import RunMetadata, Span
+from casewright.formats.traces.spool import TracePart
 from casewright.formats.traces.values import (
     as_list,
     as_map,
@@ -65,16 +65,16 @@ def recognise(record: dict[str, Any]) -> str | None:
     return "langfuse" if is_known else None
 
 
-def read(record: dict[str, Any]) -> Iterator[Trace | Part]:
+def read(record: dict[str, Any]) -> Iterator[Trace | TracePart]:
     if _is_observation(record):
         trace_id = _get(record, "trace_id")
         yield from span_part(trace_id, _span, record, trace_id, {})
         return
     if _is_score(record):
-        yield part_of(Run(_scored_trace(record), scores=_scores([record])))
+        yield part_of(RunMetadata(_scored_trace(record), scores=_scores([record])))
         return
     trace = record.get("trace") or record
-    run = Run(
+    run = RunMetadata(
         trace_id=trace["id"],
         name=label(trace.get("name")),
         session_id=label(_get(trace, "session_id")),

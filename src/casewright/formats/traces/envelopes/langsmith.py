@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from casewright.formats.traces.span_parts import part_of, span_part
-from casewright.formats.traces.spans import Run, Span
-from casewright.formats.traces.spool import Part
+from casewright.formats.traces.spans import RunMetadata, Span
+from casewright.formats.traces.spool import TracePart
 from casewright.formats.traces.values import (
     as_map,
     dig,
@@ -29,13 +29,13 @@ def recognise(record: dict[str, Any]) -> str | None:
     return "langsmith" if is_batch or is_run else None
 
 
-def read(record: dict[str, Any]) -> Iterator[Part]:
+def read(record: dict[str, Any]) -> Iterator[TracePart]:
     batch = [*(record.get("post") or ()), *(record.get("patch") or ())]
     for row in batch if "id" not in record else [record]:
         yield from _parts(row, None, None)
 
 
-def _parts(row: dict[str, Any], root: str | None, parent: str | None) -> Iterator[Part]:
+def _parts(row: dict[str, Any], root: str | None, parent: str | None) -> Iterator[TracePart]:
     # Each step of the dotted order is a time and a run's id, from the root down.
     path = [step.partition("Z")[2] for step in (row.get("dotted_order") or "").split(".")]
     parent = row.get("parent_run_id") or parent or first(*path[-2:-1])
@@ -43,7 +43,7 @@ def _parts(row: dict[str, Any], root: str | None, parent: str | None) -> Iterato
     yield from span_part(root, _span, row, root, parent)
     if not parent and (feedback := as_map(row.get("feedback_stats"))):
         scores = [(name, dig(stats, "avg")) for name, stats in feedback.items()]
-        yield part_of(Run(root, scores=scores))
+        yield part_of(RunMetadata(root, scores=scores))
     for child in row.get("child_runs") or ():
         yield from _parts(child, root, row["id"])
 

@@ -8,7 +8,7 @@ from typing import Any
 from casewright.core import Trace
 from casewright.formats.traces.assembly import trace_from_spans
 from casewright.formats.traces.envelopes.span_rows import read_span
-from casewright.formats.traces.spans import Run
+from casewright.formats.traces.spans import RunMetadata
 from casewright.formats.traces.values import (
     as_map,
     dig,
@@ -34,7 +34,7 @@ def read(record: dict[str, Any]) -> Iterator[Trace]:
     info = record["info"]
     metadata = as_map(pick(info, "trace_metadata", "request_metadata"))
     tags = as_map(info.get("tags"))
-    run = Run(
+    run = RunMetadata(
         trace_id=pick(info, "trace_id", "request_id"),
         name=label(tags.get("mlflow.traceName")),
         session_id=label(metadata.get("mlflow.trace.session")),

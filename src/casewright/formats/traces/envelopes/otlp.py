@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from casewright.formats.traces.envelopes.span_rows import row_part
-from casewright.formats.traces.spool import Part
+from casewright.formats.traces.spool import TracePart
 from casewright.formats.traces.values import (
     first,
     pick,
@@ -24,7 +24,7 @@ def recognise(record: dict[str, Any]) -> str | None:
     return "otlp" if isinstance(_resources(record), list) else None
 
 
-def read(record: dict[str, Any]) -> Iterator[Part]:
+def read(record: dict[str, Any]) -> Iterator[TracePart]:
     for resource in _resources(record):
         for scope in first(*(resource.get(key) for key in _SCOPES), ()):
             for row in pick(scope, "spans", "logRecords", "log_records") or ():

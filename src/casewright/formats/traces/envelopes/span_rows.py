@@ -7,8 +7,8 @@ from typing import Any
 
 from casewright.errors import CasewrightError
 from casewright.formats.traces.span_parts import part_of, span_part
-from casewright.formats.traces.spans import Run, Span
-from casewright.formats.traces.spool import Part
+from casewright.formats.traces.spans import RunMetadata, Span
+from casewright.formats.traces.spool import TracePart
 from casewright.formats.traces.values import (
     as_list,
     as_map,
@@ -54,16 +54,16 @@ def _is_any_agent(record: dict[str, Any]) -> bool:
     return record.keys() == {"spans", "final_output"}
 
 
-def read(record: dict[str, Any]) -> Iterator[Part]:
+def read(record: dict[str, Any]) -> Iterator[TracePart]:
     if _is_any_agent(record):
         for row in record["spans"]:
             yield from row_part(row)
-        yield part_of(Run(_trace_id(record["spans"][0]), output=record["final_output"]))
+        yield part_of(RunMetadata(_trace_id(record["spans"][0]), output=record["final_output"]))
     else:
         yield from row_part(as_map(pick(record, *_WRAPPERS)) or record)
 
 
-def row_part(row: Any, resource: Any = None) -> Iterator[Part]:
+def row_part(row: Any, resource: Any = None) -> Iterator[TracePart]:
     is_log = not pick(row, "name", "SpanName") and pick(row, *_LOG_MARKS) is not None
     return span_part(_trace_id(row), _read_log if is_log else read_span, row, resource)
 

@@ -9,8 +9,8 @@ from typing import Any
 from casewright.core import Call, Trace
 from casewright.formats.traces.conversation import calls_in, joined, trace_from_messages
 from casewright.formats.traces.envelopes.claude_code import conversation_in
-from casewright.formats.traces.messages import Said, carries_on, read_messages, role_of
-from casewright.formats.traces.spool import Part
+from casewright.formats.traces.messages import TextMessage, carries_on, read_messages, role_of
+from casewright.formats.traces.spool import TracePart
 from casewright.formats.traces.usage import response_step
 from casewright.formats.traces.values import (
     label,
@@ -34,7 +34,7 @@ def recognise(record: dict[str, Any]) -> str | None:
     return "messages" if is_item or ("role" in record and has_body) else None
 
 
-def read(record: dict[str, Any]) -> Iterator[Part]:
+def read(record: dict[str, Any]) -> Iterator[TracePart]:
     message = record["message"] if isinstance(record.get("message"), dict) else record
     is_note = record.get("isMeta") or record.get("isCompactSummary")
     if is_note or ("role" not in message and role_of(message) is None):
@@ -49,7 +49,7 @@ def read(record: dict[str, Any]) -> Iterator[Part]:
         "parent": label(record.get("parentUuid")),
         "nested": bool(record.get("isSidechain") or record.get("parent_tool_use_id")),
     }
-    yield Part(_build, session, line, time)
+    yield TracePart(_build, session, line, time)
 
 
 def _build(lines: list[Any]) -> list[Trace]:
@@ -78,10 +78,10 @@ def _build(lines: list[Any]) -> list[Trace]:
     return [trace.replace(turns=turns)]
 
 
-def _said(lines: list[dict[str, Any]]) -> list[Said]:
+def _said(lines: list[dict[str, Any]]) -> list[TextMessage]:
     """A reply is written a block a line, each time with the same id and its usage so far."""
-    said: list[Said] = []
-    replies: dict[str | None, Said] = {}
+    said: list[TextMessage] = []
+    replies: dict[str | None, TextMessage] = {}
     for line in lines:
         message = line["message"]
         for new in read_messages([message]):

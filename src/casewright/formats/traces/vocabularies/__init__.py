@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from casewright.formats.traces.damage import is_placeholder
-from casewright.formats.traces.spans import Meaning, Span
+from casewright.formats.traces.spans import Span, SpanFacts
 from casewright.formats.traces.vocabularies import (
     adk,
     agentcore,
@@ -27,8 +27,8 @@ _VOCABULARIES = (
 )
 
 
-def meaning_of(span: Span) -> Meaning:
-    meaning = Meaning()
+def meaning_of(span: Span) -> SpanFacts:
+    meaning = SpanFacts()
     for vocabulary in _VOCABULARIES:
         if found := vocabulary.read(span):
             for name, value in vars(found).items():

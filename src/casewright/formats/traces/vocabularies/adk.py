@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from casewright.formats.traces.spans import Meaning, Span
+from casewright.formats.traces.spans import Span, SpanFacts
 from casewright.formats.traces.values import (
     as_map,
     structured,
@@ -11,18 +11,18 @@ from casewright.formats.traces.values import (
 _PREFIX = "gcp.vertex.agent."
 
 
-def read(span: Span) -> Meaning | None:
+def read(span: Span) -> SpanFacts | None:
     attributes = span.attributes
     if attributes.get("gen_ai.tool.name") == "(merged tools)":
-        return Meaning(kind="other")
+        return SpanFacts(kind="other")
     if (arguments := attributes.get(_PREFIX + "tool_call_args")) is not None:
         result = structured(attributes.get(_PREFIX + "tool_response"))
         # With content capture off, both are written as empty maps.
         if arguments == "{}" and result == {}:
-            return Meaning(kind="tool")
-        return Meaning(kind="tool", input=arguments, output=result)
+            return SpanFacts(kind="tool")
+        return SpanFacts(kind="tool", input=arguments, output=result)
     if _PREFIX + "llm_request" in attributes:
-        return Meaning(
+        return SpanFacts(
             kind="model",
             input=as_map(attributes[_PREFIX + "llm_request"]) or None,
             output=as_map(attributes.get(_PREFIX + "llm_response")) or None,

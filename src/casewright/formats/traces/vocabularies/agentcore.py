@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from casewright.formats.traces.messages import blocks_in
-from casewright.formats.traces.spans import Meaning, Span
+from casewright.formats.traces.spans import Span, SpanFacts
 from casewright.formats.traces.values import (
     as_map,
     dig,
@@ -14,7 +14,7 @@ from casewright.formats.traces.values import (
 )
 
 
-def read(span: Span) -> Meaning | None:
+def read(span: Span) -> SpanFacts | None:
     bodies = (fields for _, fields in span.events)
     body = next(
         (b for b in bodies if dig(b, "input", "messages") or dig(b, "output", "messages")), None
@@ -23,15 +23,15 @@ def read(span: Span) -> Meaning | None:
         return None
     asked, answered = (dig(body, side, "messages") or [] for side in ("input", "output"))
     if "gen_ai.tool.name" in span.attributes:
-        return Meaning(
+        return SpanFacts(
             input=_content(asked[0]) if asked else None,
             output=structured(_content(answered[-1])) if answered else None,
         )
     if not any(isinstance(message.get("content"), dict) for message in [*asked, *answered]):
         # Other frameworks' values are passed on as the text of one message.
         if len(asked) != 1:
-            return Meaning(input=asked or None, output=answered or None)
-        return Meaning(
+            return SpanFacts(input=asked or None, output=answered or None)
+        return SpanFacts(
             input=_value(asked[0], "inputs"),
             output=_value(answered[-1], "outputs") if answered else None,
         )
@@ -41,7 +41,7 @@ def read(span: Span) -> Meaning | None:
     for message in reversed(asked):
         prompt += [message, earlier.pop()] if earlier and message["role"] != "system" else [message]
     replies = [message for message in answered if dig(message, "content", "message")]
-    return Meaning(
+    return SpanFacts(
         input=[_message(message) for message in reversed(prompt)] or None,
         output=_message(replies[-1]) if replies else None,
     )

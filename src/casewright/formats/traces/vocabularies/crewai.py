@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from casewright.formats.traces.spans import Meaning, Span
+from casewright.formats.traces.spans import Span, SpanFacts
 from casewright.formats.traces.values import (
     as_list,
     as_map,
@@ -15,11 +15,11 @@ from casewright.formats.traces.values import (
 _ARGUMENTS = re.compile(r"tool_name=\S+ arguments=(\{.*\})", re.DOTALL)
 
 
-def read(span: Span) -> Meaning | None:
+def read(span: Span) -> SpanFacts | None:
     attributes = span.attributes
     if span.name.endswith("._use"):
         calling = _ARGUMENTS.fullmatch(str(as_map(attributes.get("input.value")).get("calling")))
-        return Meaning(input=calling[1]) if calling else None
+        return SpanFacts(input=calling[1]) if calling else None
     output = as_map(attributes.get("output.value")) if _is_crew(span) else None
     if output is None:
         return None
@@ -28,7 +28,7 @@ def read(span: Span) -> Meaning | None:
     tasks = output.get("tasks_output") or as_list(attributes.get("crew_tasks"))
     task = task or next((dig(entry, "description") for entry in tasks), None)
     asked = as_map(attributes.get("crew_inputs")) or task
-    return Meaning(kind="agent", input=asked or "", output=output.get("raw"))
+    return SpanFacts(kind="agent", input=asked or "", output=output.get("raw"))
 
 
 def _is_crew(span: Span) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from casewright.formats.traces.spans import Kind, Meaning, Span
+from casewright.formats.traces.spans import Kind, Span, SpanFacts
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
     as_list,
@@ -35,12 +35,12 @@ _RESULT = ("gen_ai.tool.call.result", "tool_response", "gen_ai.output")
 _DETAILS = "gen_ai.client.inference.operation.details"
 
 
-def read(span: Span) -> Meaning:
+def read(span: Span) -> SpanFacts:
     attributes = span.attributes
     for name, details in span.events:
         if name == _DETAILS:
             attributes = details | attributes
-    meaning = Meaning(
+    meaning = SpanFacts(
         kind=_KINDS.get(str(attributes.get("gen_ai.operation.name"))),
         session_id=label(pick(attributes, "session.id", "gen_ai.conversation.id")),
     )

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from casewright.formats.traces.messages import blocks_in
-from casewright.formats.traces.spans import Meaning, Span
+from casewright.formats.traces.spans import Span, SpanFacts
 from casewright.formats.traces.values import (
     as_list,
     as_map,
@@ -19,7 +19,7 @@ from casewright.formats.traces.values import (
 _MESSAGE = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 
 
-def read(span: Span) -> Meaning | None:
+def read(span: Span) -> SpanFacts | None:
     # Pydantic AI's first format keeps them all in one attribute.
     listed = as_list(span.attributes.get("events"))
     events = [*span.events, *((str(dig(event, "event.name")), event) for event in listed)]
@@ -35,7 +35,7 @@ def read(span: Span) -> Meaning | None:
     if "gen_ai.tool.name" in span.attributes:
         # Strands: the tool message holds the arguments, and the choice holds the result.
         arguments = prompt[0].get("content") if prompt else None
-        return Meaning(input=arguments, output=structured(first(*choices)))
+        return SpanFacts(input=arguments, output=structured(first(*choices)))
     reply = first(*choices)
     # Logfire's events for the OpenAI Agents SDK have no choice: they end with the reply.
     if listed and not choices and (replies := list(takewhile(_is_reply, reversed(prompt)))):
@@ -45,7 +45,7 @@ def read(span: Span) -> Meaning | None:
     if reply is not None:
         reply = reply if isinstance(reply, dict) else {"content": blocks_in(reply)}
         reply = {"role": "assistant", **reply}
-    return Meaning(
+    return SpanFacts(
         # With no span to say otherwise, log records of messages are a model's.
         kind=None if span.name else "model",
         input=[{**message, "content": blocks_in(message.get("content"))} for message in prompt]

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from casewright.core import Step
-from casewright.formats.traces.spans import Kind, Meaning, Span
+from casewright.formats.traces.spans import Kind, Span, SpanFacts
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
     as_list,
@@ -31,7 +31,7 @@ _KINDS: dict[str, Kind] = {
 _TOOL_PREFIX = re.compile(r"^(running tool: |execute_tool |ai\.toolCall |Tool: )")
 
 
-def read(span: Span) -> Meaning | None:
+def read(span: Span) -> SpanFacts | None:
     attributes = span.attributes
     if not (written := attributes.get("langfuse.observation.type")):
         return None
@@ -40,7 +40,7 @@ def read(span: Span) -> Meaning | None:
         return decoded(attributes.get(f"langfuse.observation.{key}"))
 
     kind = _KINDS.get(str(written).lower(), "other")
-    meaning = Meaning(
+    meaning = SpanFacts(
         # A plain span may be a tool's, which its other attributes would say.
         kind=None if str(written).lower() == "span" else kind,
         input=first(value("input"), decoded(attributes.get("langfuse.trace.input"))),

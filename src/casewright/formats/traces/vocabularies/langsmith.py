@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from casewright.formats.traces.spans import Kind, Meaning, Span
+from casewright.formats.traces.spans import Kind, Span, SpanFacts
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
     as_list,
@@ -24,14 +24,14 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def read(span: Span) -> Meaning | None:
+def read(span: Span) -> SpanFacts | None:
     attributes = span.attributes
     if not (written := attributes.get("langsmith.span.kind")):
         return None
     kind = _KINDS.get(str(written).lower(), "other")
     inputs, outputs = attributes.get("langsmith.inputs"), attributes.get("langsmith.outputs")
     metadata = as_map(unflatten(attributes, "langsmith.metadata"))
-    meaning = Meaning(
+    meaning = SpanFacts(
         kind=kind,
         input=inputs,
         output=outputs,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from casewright.formats.traces.spans import Kind, Meaning, Span
+from casewright.formats.traces.spans import Kind, Span, SpanFacts
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
     dig,
@@ -20,7 +20,7 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def read(span: Span) -> Meaning | None:
+def read(span: Span) -> SpanFacts | None:
     if "mlflow.spanType" not in span.attributes:
         return None
 
@@ -29,7 +29,7 @@ def read(span: Span) -> Meaning | None:
 
     kind = _KINDS.get(str(value("mlflow.spanType") or "UNKNOWN"), "other")
     inputs, outputs = value("mlflow.spanInputs"), value("mlflow.spanOutputs")
-    meaning = Meaning(kind=kind, input=inputs, output=outputs)
+    meaning = SpanFacts(kind=kind, input=inputs, output=outputs)
     if kind == "model":
         usage = value("mlflow.chat.tokenUsage") or dig(outputs, "usage")
         model = value("mlflow.llm.model") or dig(inputs, "model")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from casewright.formats.traces.retrieval import documents_in
-from casewright.formats.traces.spans import Kind, Meaning, Span
+from casewright.formats.traces.spans import Kind, Span, SpanFacts
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
     as_list,
@@ -27,11 +27,11 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def read(span: Span) -> Meaning | None:
+def read(span: Span) -> SpanFacts | None:
     attributes = span.attributes
     if not (written := attributes.get("openinference.span.kind")):
         return None
-    meaning = Meaning(
+    meaning = SpanFacts(
         kind=_KINDS.get(str(written).upper(), "other"),
         input=attributes.get("input.value"),
         output=attributes.get("output.value"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from casewright.formats.traces.messages import blocks_in
-from casewright.formats.traces.spans import Kind, Meaning, Span
+from casewright.formats.traces.spans import Kind, Span, SpanFacts
 from casewright.formats.traces.values import (
     label,
     pick,
@@ -20,9 +20,9 @@ _SESSION = tuple(
 )
 
 
-def read(span: Span) -> Meaning:
+def read(span: Span) -> SpanFacts:
     attributes = span.attributes
-    meaning = Meaning(
+    meaning = SpanFacts(
         kind=_KINDS.get(str(attributes.get("traceloop.span.kind"))),
         name=label(attributes.get("traceloop.entity.name")),
         input=_without_callback_fields(attributes.get("traceloop.entity.input")),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from casewright.formats.traces.spans import Meaning, Span
+from casewright.formats.traces.spans import Span, SpanFacts
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
     as_list,
@@ -15,13 +15,13 @@ from casewright.formats.traces.values import (
 )
 
 
-def read(span: Span) -> Meaning | None:
+def read(span: Span) -> SpanFacts | None:
     attributes = span.attributes
     operation = str(attributes.get("ai.operationId") or "")
     if not operation:
         return None
     if operation == "ai.toolCall":
-        return Meaning(
+        return SpanFacts(
             kind="tool",
             name=label(attributes.get("ai.toolCall.name")),
             call_id=label(attributes.get("ai.toolCall.id")),
@@ -29,7 +29,7 @@ def read(span: Span) -> Meaning | None:
             output=from_json(pick(attributes, "ai.toolCall.result", "ai.toolCall.output")),
         )
     if operation.startswith("ai.embed"):
-        return Meaning(kind="other")
+        return SpanFacts(kind="other")
     prompt = as_map(attributes.get("ai.prompt"))
     if isinstance(prompt.get("prompt"), str):
         prompt = {**prompt, "messages": [{"role": "user", "content": prompt["prompt"]}]}
@@ -41,7 +41,7 @@ def read(span: Span) -> Meaning | None:
     is_model = ".do" in operation
     usage = unflatten(attributes, "ai.usage")
     model = pick(attributes, "ai.response.model", "ai.model.id")
-    return Meaning(
+    return SpanFacts(
         kind="model" if is_model else "agent",
         name=label(attributes.get("ai.telemetry.functionId")),
         input=attributes.get("ai.prompt.messages") or prompt or None,

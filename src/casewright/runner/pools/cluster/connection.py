@@ -36,7 +36,7 @@ _LOCAL_CONFIG = {
 }
 
 
-class Link:
+class StationLink:
     """The way to one station. A worker that is lost and comes back gets a new one."""
 
     def __init__(self, address: str) -> None:
@@ -51,7 +51,7 @@ class Connection:
     def __init__(self, address: str, plan: dict[str, Any], most_workers: int) -> None:
         self._address, self._plan, self._most = address, json.dumps(plan), most_workers
         self.news: SimpleQueue[list[Any]] = SimpleQueue()
-        self._links: dict[Link, asyncio.Task[None]] = {}
+        self._links: dict[StationLink, asyncio.Task[None]] = {}
         self._heard_at = 0.0
         self._closing = threading.Event()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._run()), daemon=True)
@@ -59,7 +59,7 @@ class Connection:
     def open(self) -> None:
         self._thread.start()
 
-    def post(self, link: Link, order: list[Any]) -> None:
+    def post(self, link: StationLink, order: list[Any]) -> None:
         with suppress(RuntimeError):  # The connection has ended, as `news` will say.
             self._loop.call_soon_threadsafe(link.outbox.put_nowait, order)
 
@@ -123,7 +123,7 @@ class Connection:
                     task.cancel()
                     del self._links[link]
             unused = sorted(workers.keys() - {link.address for link in self._links})
-            for link in map(Link, unused[: self._most - len(self._links)]):
+            for link in map(StationLink, unused[: self._most - len(self._links)]):
                 self.news.put([link, "joined"])
                 self._links[link] = asyncio.create_task(self._keep(link))
             if time.monotonic() > self._heard_at + _NO_WORKERS_TIMEOUT_S:
@@ -132,7 +132,7 @@ class Connection:
                 raise CasewrightError(f"the cluster {waited}", hint)
             await asyncio.to_thread(self._closing.wait, _LOOK_EVERY_S)
 
-    async def _keep(self, link: Link) -> None:
+    async def _keep(self, link: StationLink) -> None:
         """News that is dropped on the way cannot be asked for again, so any fault ends the link."""
         try:
             await self._call(link, station.open_station, self._plan)
@@ -155,13 +155,13 @@ class Connection:
         finally:
             self.news.put([link, "lost"])
 
-    async def _send(self, link: Link) -> None:
+    async def _send(self, link: StationLink) -> None:
         while True:
             orders = [await link.outbox.get()]
             orders += (link.outbox.get_nowait() for _ in range(link.outbox.qsize()))
             await self._call(link, station.post_orders, json.dumps(orders))
 
-    async def _receive(self, link: Link) -> None:
+    async def _receive(self, link: StationLink) -> None:
         while (news := await self._call(link, station.fetch_news)) is not None:
             self._heard_at = time.monotonic()
             for item in json.loads(news):
@@ -169,7 +169,11 @@ class Connection:
         raise ConnectionError("the station has closed")
 
     async def _call(
-        self, link: Link, function: Any, *arguments: str, timeout_s: float = _ANSWER_TIMEOUT_S
+        self,
+        link: StationLink,
+        function: Any,
+        *arguments: str,
+        timeout_s: float = _ANSWER_TIMEOUT_S,
     ) -> Any:
         async with asyncio.timeout(timeout_s):
             call = self._client.run(function, link.key, *arguments, workers=[link.address])

@@ -19,7 +19,7 @@ from casewright.runner.pools.base import AgentInfo
 from casewright.runtime.events import Event, Paused
 
 if TYPE_CHECKING:
-    from casewright.runner.pools.cluster.connection import Link
+    from casewright.runner.pools.cluster.connection import StationLink
 
 #: A trial may be what kills its machine, and must not go on to kill every other.
 _MOST_LOSSES = 3
@@ -29,7 +29,7 @@ _LOST = "the Dask worker that had this trial was lost"
 @dataclass
 class _Held:
     attempt: Attempt
-    link: Link | None = None
+    link: StationLink | None = None
     #: How often it has waited for `tell` on this link, by which a late answer is known.
     pauses: int = 0
     losses: int = 0
@@ -50,9 +50,9 @@ class ClusterPool:
         self._connection = Connection(address.strip(), plan, most_workers=self.appetite)
         self._has_live_tools = bool(plan["settings"]["tools"]["live"])
         self._has_teardown = "teardown" in plan["settings"]["functions"]
-        self._starting: set[Link] = set()
+        self._starting: set[StationLink] = set()
         #: The stations that are ready, with how many attempts each has.
-        self._loads: dict[Link, int] = {}
+        self._loads: dict[StationLink, int] = {}
         self._held: dict[int, _Held] = {}
         self._queue: deque[_Held] = deque()
         self._ended: list[Attempt] = []
@@ -94,7 +94,7 @@ class ClusterPool:
     def close(self, *, at_once: bool) -> None:
         self._connection.close()
 
-    def _hear(self, link: Link, kind: str, *body: Any) -> None:
+    def _hear(self, link: StationLink, kind: str, *body: Any) -> None:
         if kind == "refused":
             where = f"on the Dask worker {link.address}, " if link else ""
             problems = (Problem(*fields) for fields in body[0])
@@ -128,7 +128,7 @@ class ClusterPool:
             attempt.notices.append("a Dask worker was lost, and the trials on it were run again")
         self._ended.append(attempt)
 
-    def _lose(self, link: Link) -> None:
+    def _lose(self, link: StationLink) -> None:
         self._starting.discard(link)
         self._loads.pop(link, None)
         for held in [held for held in self._held.values() if held.link is link]:

@@ -8,31 +8,31 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from casewright.checks import Catalogue
+from casewright.checks import CheckRegistry
 from casewright.core import Case, Obstacle, Suite, Trace, Trial
 from casewright.errors import CasewrightError
 from casewright.judges.judge import LocalJudge
 from casewright.limits import MAX_TIMEOUT_S
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import Pool
-from casewright.runner.scorer import Scorer
+from casewright.runner.scorer import ScoringQueue
 from casewright.runtime.intercept.recorder import unrecorded
 from casewright.runtime.job import Job
 from casewright.runtime.references import load_module
 from casewright.scoring.pricing import priced
-from casewright.scoring.status import Evidence, Examiner
+from casewright.scoring.status import CaseScorer, Evidence
 
 STAND_IN = f"{__name__}:score"
 _TICK_S = 0.01
 
 
-def _stays_with_client(examiner: Examiner) -> bool:
+def _stays_with_client(examiner: CaseScorer) -> bool:
     """A model's key, cache, spending cap and rate limit are all kept in one place."""
     plan = examiner.plan
     return plan.asks_judge and not isinstance(plan.context.judge, LocalJudge)
 
 
-class ClusterScorer(Scorer[int]):
+class ClusterScorer(ScoringQueue[int]):
     """`pool` has been started, with `STAND_IN` as its agent."""
 
     def __init__(self, pool: Pool, suite: Suite, folders: list[str]) -> None:
@@ -43,7 +43,7 @@ class ClusterScorer(Scorer[int]):
         self._setting = json.dumps([suite.model_dump(mode="json", include=kept), near])
         self._sent: dict[int, Evidence] = {}
 
-    def submit(self, key: int, examiner: Examiner, repetition: int, evidence: Evidence) -> None:
+    def submit(self, key: int, examiner: CaseScorer, repetition: int, evidence: Evidence) -> None:
         if evidence.trace is None:
             return super().submit(key, examiner, repetition, evidence)
         if _stays_with_client(examiner):
@@ -91,7 +91,7 @@ def score(message: str) -> str:
     with unrecorded():
         try:
             suite, catalogue = _prepared(task["setting"], task["judged"])
-            examiner = Examiner(suite, Case.from_data(task["case"]), catalogue)
+            examiner = CaseScorer(suite, Case.from_data(task["case"]), catalogue)
         except CasewrightError as error:
             return json.dumps({"refused": str(error)})
         obstacle = task["obstacle"] and Obstacle.from_data(task["obstacle"])
@@ -101,11 +101,11 @@ def score(message: str) -> str:
 
 
 @cache
-def _prepared(setting: str, judged: bool) -> tuple[Suite, Catalogue]:
+def _prepared(setting: str, judged: bool) -> tuple[Suite, CheckRegistry]:
     data: dict[str, Any]
     data, near = json.loads(setting)
     suite = Suite.from_data(data)
     folders = [os.path.realpath(folder) for folder in filter(os.path.isdir, near)]
-    catalogue = Catalogue([load_module(name, folders) for name in suite.imports])
+    catalogue = CheckRegistry([load_module(name, folders) for name in suite.imports])
     catalogue.judge = LocalJudge() if judged else None
     return suite, catalogue
