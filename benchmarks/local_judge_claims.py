@@ -16,9 +16,9 @@ from typing import Any
 import yaml
 from grounding import LOGS, folded, turns_of
 
-from casewright.checks.grounding.sources import was_refused
 from casewright.core import Call, Trace, TraceTurn, Verdict
 from casewright.judges.judge import LocalJudge
+from casewright.traces.tool_results import was_refused
 
 LABELS = Path(__file__).parents[1] / "tests" / "judges" / "local"
 

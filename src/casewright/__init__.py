@@ -4,9 +4,9 @@ The public names are the ones here, and in `curate`, `privacy` and `middleware`.
 use, so that an agent in production pays only for what it calls.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from casewright.lazy import loader
+from casewright.lazy import converters, loader
 
 __version__ = "0.1.0"
 
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from casewright.regression.compare import compare as compare
     from casewright.regression.flakiness import case_histories as case_histories
     from casewright.regression.gate import gate as gate
-    from casewright.reports.files import load_report as load_report
     from casewright.reports.files import save_report as save_report
     from casewright.runs.evaluate import evaluate as evaluate
     from casewright.runs.run import arun_suite as arun_suite
@@ -53,6 +52,7 @@ if TYPE_CHECKING:
     from casewright.runtime.tunables import tunable as tunable
     from casewright.scaffold.create import create_demo as create_demo
     from casewright.scaffold.create import create_starter as create_starter
+    from casewright.storage.find_report import load_report as load_report
     from casewright.storage.history import RunStore as RunStore
     from casewright.suites.edit import edit_suite as edit_suite
     from casewright.suites.load import check_suite as check_suite
@@ -92,7 +92,7 @@ _HOMES = {
     "improve": "optimizer.improve",
     "instrument": "adapters",
     "load_labels": "calibration.labels",
-    "load_report": "reports.files",
+    "load_report": "storage.find_report",
     "load_suite": "suites.load",
     "merge": "runs.shards",
     "middleware": "middleware",
@@ -116,6 +116,14 @@ __all__ = list(_HOMES)
 def __dir__() -> list[str]:
     return __all__
 
+
+def _convert_suite(fields: dict[str, Any]) -> dict[str, Any]:
+    from casewright.suites.load_foreign import respelt_fields
+
+    return respelt_fields(fields)
+
+
+converters["suite"] = _convert_suite
 
 if not TYPE_CHECKING:
     __getattr__ = loader(__name__, _HOMES)

@@ -5,6 +5,10 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+#: What turns another tool's keywords into a model's own. The top-level package fills it in,
+#: because the converters live above the models.
+converters: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+
 
 def loader(package: str, homes: dict[str, str]) -> Callable[[str], Any]:
     """A module's `__getattr__`. `homes` gives each name's module, under `casewright`."""

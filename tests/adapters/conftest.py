@@ -8,7 +8,7 @@ from model_server import ModelServer
 from casewright.adapters.hooks import remove_hooks
 from casewright.runtime.intercept import environment
 from casewright.runtime.intercept.decorator import declared_tools, decorated_tools
-from casewright.runtime.intercept.environment import declared_kinds
+from casewright.runtime.intercept.policy import declared_kinds
 
 _KNOWN_OF_TOOLS = [
     ("calls", "served_tools"),

@@ -10,7 +10,8 @@ from model_server import ModelServer
 import casewright
 from casewright import instrument
 from casewright.runtime.intercept.decorator import declared_tools
-from casewright.runtime.intercept.environment import declared_kinds, has_unknown_tools
+from casewright.runtime.intercept.environment import has_unknown_tools
+from casewright.runtime.intercept.policy import declared_kinds
 
 framework = installed("langgraph")
 graphs = pytest.importorskip("langgraph.graph")

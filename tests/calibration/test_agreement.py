@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from casewright.stats.agreement import agreement, best_threshold
+from casewright.calibration.agreement import agreement, best_threshold
 
 
 def test_figures_that_were_worked_out_by_hand():

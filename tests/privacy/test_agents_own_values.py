@@ -5,8 +5,8 @@ import pytest
 import casewright as cw
 from casewright.core import RecordedCall, Snapshot
 from casewright.privacy import PIIMasker, scan_suite
-from casewright.runtime.intercept.environment import CallRequest, ToolPolicy
 from casewright.runtime.intercept.fingerprint_replay import FingerprintReplay
+from casewright.runtime.intercept.policy import CallRequest, ToolPolicy
 
 OWN = ["oncall@acme-corp.com", "+44 20 7946 0958", "DE89370400440532013000", "Maria Lopez"]
 

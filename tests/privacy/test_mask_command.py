@@ -7,6 +7,7 @@ from casewright.checks import CheckRegistry
 from casewright.checks.privacy import with_rules
 from casewright.core import MaskingRules, Snapshot, TraceTurn
 from casewright.errors import MissingEvidence
+from casewright.runs.verify_masking import replay_masked
 from casewright.suites.mask import mask_file
 
 SUITE = """
@@ -104,7 +105,7 @@ def test_verify_names_the_case_that_masking_broke(write, cli):
         "replayed": ["plan", "domain"],
         "broken": {"domain": "passed before masking, and now fails contains"},
     }
-    assert list(mask_file("s.yaml", verify=True).broken) == ["domain"]
+    assert list(mask_file("s.yaml", verify=replay_masked).broken) == ["domain"]
 
 
 def no_pii(*turns, options=True):

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from casewright.audits.coverage.result import Coverage, Gap, Reach, Stale
+from casewright.audits.html import audit_page
 from casewright.audits.result import (
     Audit,
     CaseStrength,
@@ -14,7 +15,6 @@ from casewright.audits.result import (
     Survivor,
 )
 from casewright.core.report import SuiteInfo
-from casewright.reports.html import audit_page, html_page
 
 SUITE = SuiteInfo(name="shop", hash="h")
 
@@ -51,7 +51,7 @@ def coverage(text="a", gaps=1):
 )
 def test_a_passing_run_is_not_green_if_its_audit_fails(trials, report_of, least, more, code, mark):
     audit = Audit(suite=SUITE, strength=strength(**more), min_strength=least)
-    page = html_page(report_of(trials("a", ".")), audit=audit)
+    page = audit_page(audit, report_of(trials("a", ".")))
     assert (audit.exit_code, re.search(r'<h1><span class="mark (\w+)', page)[1]) == (code, mark)
     assert "1 case passed" in page and f"the minimum of {least:.0%}" in page
 
@@ -66,11 +66,11 @@ def test_coverage_alone_gives_no_verdict_and_says_what_was_not_measured():
 def test_text_stays_text(trials, report_of):
     text = "<i>`<i>`</i>"
     audit = Audit(suite=SUITE, strength=strength(text), coverage=coverage(text), warnings=[text])
-    page = html_page(report_of(trials("a", ".")), audit=audit)
+    page = audit_page(audit, report_of(trials("a", ".")))
     assert "<i>" not in page and page.count("&lt;/i&gt;") >= 15
 
 
 def test_long_lists_say_what_was_left_out(trials, report_of):
     audit = Audit(suite=SUITE, strength=strength(cases=203), coverage=coverage(gaps=203))
-    page = html_page(report_of(trials("a", ".")), audit=audit)
+    page = audit_page(audit, report_of(trials("a", ".")))
     assert "No room for 3 more cases" in page and "No room for 4 more gaps" in page

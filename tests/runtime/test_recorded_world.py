@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import casewright
 from casewright import Suite, run_suite
 from casewright.core import Snapshot
-from casewright.runtime.intercept.environment import CallRequest, ToolPolicy
+from casewright.runtime.intercept.policy import CallRequest, ToolPolicy
 from casewright.runtime.intercept.replay import Replay, SnapshotMiss
 
 POLICY = ToolPolicy(

@@ -19,7 +19,7 @@ from casewright.runtime.intercept.decorator import (
     declared_tools,
     decorated_tools,
 )
-from casewright.runtime.intercept.environment import Kind, declared_kinds
+from casewright.runtime.intercept.policy import Kind, declared_kinds
 from casewright.runtime.intercept.rebuild import rebuild_value
 from casewright.runtime.intercept.recorder import OutsideTrial, Recorder, current
 from casewright.runtime.intercept.replay import SnapshotMiss

@@ -9,6 +9,7 @@ from typing import Any
 from casewright.audits.coverage.fill import FilledGaps
 from casewright.audits.coverage.measure import CoverageOptions, Survey, require_model
 from casewright.audits.coverage.read_traffic import Traffic
+from casewright.audits.page import AuditPage
 from casewright.audits.result import Audit, Strength
 from casewright.audits.strength.measure import JudgeCost, Judging, measure
 from casewright.audits.strength.suggested_checks import strengthened
@@ -16,13 +17,14 @@ from casewright.cases.tool_survey import extended
 from casewright.core import Case, Selection, Suite
 from casewright.core.report import Report
 from casewright.errors import CasewrightError, count, some
+from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
 from casewright.ingest.convert_files import Paths
-from casewright.reports.files import AuditPage, Run, Store, as_report, as_store
 from casewright.runs.run_log import chosen_cases, suite_info
 from casewright.scoring.status import runs
+from casewright.storage.find_report import Run, Store, as_report, as_store
 from casewright.suites.edit import Edit, edit_suite
-from casewright.suites.load import PathLike, as_suite
+from casewright.suites.load import as_suite
 
 
 def audit(

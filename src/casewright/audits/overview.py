@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from casewright.audits.coverage.terminal import KIND_LABELS
+from casewright.audits.coverage_terminal import KIND_LABELS
 from casewright.audits.result import Audit, CaseStrength, Survivor
 from casewright.audits.terminal import percent
 from casewright.errors import count

@@ -9,15 +9,15 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self
 
-from casewright.authoring.live_agent import AgentOption, LiveAgent, suite_to_talk_to
 from casewright.core import Case, Suite
 from casewright.errors import CasewrightError
 from casewright.files.atomic import local_subfolder
+from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
 from casewright.ingest.destination import CaseWriter, Saved
 from casewright.ingest.transcript import ChatTurn as ChatTurn
 from casewright.ingest.transcript import Transcript
-from casewright.suites.load import PathLike
+from casewright.runs.live_agent import AgentOption, LiveAgent, suite_to_talk_to
 
 _UNCHANGED: Any = object()
 

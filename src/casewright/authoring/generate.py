@@ -15,7 +15,6 @@ from casewright.authoring.generation_tasks import (
     require_sensible,
 )
 from casewright.authoring.interview import GenerationTask, Interviewer, Outcome, QuestionSkipped
-from casewright.authoring.live_agent import LiveAgent, suite_to_talk_to
 from casewright.authoring.questions import questions_in
 from casewright.cases.question_detection import placeholders
 from casewright.cases.recordings import CapturedCase
@@ -23,11 +22,12 @@ from casewright.cases.script import slug
 from casewright.core import Suite, digest
 from casewright.core.judging import ModelUsage
 from casewright.errors import CasewrightError, Interrupted, Problem, count, some
+from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Added, Destination
 from casewright.ingest.destination import CaseWriter
 from casewright.llm import Meter
-from casewright.suites.load import PathLike
-from casewright.suites.mask import masker_for
+from casewright.privacy.masker import masker_for
+from casewright.runs.live_agent import LiveAgent, suite_to_talk_to
 from casewright.suites.project_settings import with_defaults
 
 #: Long enough that no two of the most cases that can be generated are likely to share one.

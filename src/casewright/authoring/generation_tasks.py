@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from casewright.authoring.interview import GenerationTask
-from casewright.authoring.live_agent import AgentOption, LiveAgent
 from casewright.authoring.questions import Question, Questions, propose_personas, propose_questions
 from casewright.cases.question_detection import filled, placeholders
 from casewright.core import Simulation, Suite
 from casewright.errors import CasewrightError, Problem
+from casewright.files.text import PathLike
 from casewright.ingest.transcript import live_params
 from casewright.limits import MAX_GENERATED_CASES, MAX_PROPOSALS
 from casewright.llm import Budget, ChatModel, Meter
+from casewright.runs.live_agent import AgentOption, LiveAgent
 from casewright.runs.models import simulator_for
-from casewright.suites.load import PathLike
 
 #: Makes a user's value fit for a message.
 Quote = Callable[[Any], Any]

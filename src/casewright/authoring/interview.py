@@ -10,13 +10,13 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, NamedTuple
 
-from casewright.authoring.live_agent import LiveAgent, has_own_worker
 from casewright.cases.question_detection import asks_back, invented_ids, may_ask_back, only_asks
 from casewright.cases.recordings import CapturedCase
 from casewright.core import Review, Simulated, Simulation, Suite
 from casewright.ingest.transcript import Transcript
 from casewright.llm import ChatModel, Meter, ModelFailure
 from casewright.runner.simulator import UserTurn, next_move
+from casewright.runs.live_agent import LiveAgent, has_own_worker
 
 _GRACE_S = 2
 _PLAIN_USER = "Someone with one question, who answers what the agent asks and asks nothing more"

@@ -14,9 +14,8 @@ from casewright.cases.question_detection import invented_ids, placeholders
 from casewright.core import canonical
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES, read_document
-from casewright.files.text import read_text
+from casewright.files.text import PathLike, read_text
 from casewright.llm import ModelFailure
-from casewright.suites.load import PathLike
 
 if TYPE_CHECKING:
     from casewright.llm import ChatModel, Meter

@@ -13,9 +13,10 @@ from casewright.core import Selection
 from casewright.core.report import Report, RunInfo
 from casewright.errors import CasewrightError
 from casewright.files.atomic import local_folder
-from casewright.reports.files import Store, as_store
+from casewright.files.text import PathLike
 from casewright.runtime.system import require_process_groups
-from casewright.suites.load import PathLike, load_suite
+from casewright.storage.find_report import Store, as_store
+from casewright.suites.load import load_suite
 
 _LOOK_EVERY_S = 0.25
 

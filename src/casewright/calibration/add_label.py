@@ -11,8 +11,8 @@ from casewright.core import Case, CheckResult, Suite, Trial, digest
 from casewright.core.labelled import Judged, LabelledRecord, LabelledSet
 from casewright.core.report import Report
 from casewright.errors import CasewrightError
-from casewright.suites.load import PathLike
-from casewright.suites.mask import masker_for
+from casewright.files.text import PathLike
+from casewright.privacy.masker import masker_for
 
 
 def can_label(trial: Trial, result: CheckResult) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from casewright.calibration import verdicts as label_verdicts
+from casewright.calibration.agreement import agreement, best_threshold
 from casewright.calibration.labels import load_labels
 from casewright.calibration.result import Agreement, Calibration, FlaggedRecord, LabelsInfo
 from casewright.core import Suite
@@ -15,14 +16,14 @@ from casewright.core.labelled import Judged, LabelledRecord, LabelledSet
 from casewright.errors import CasewrightError, count, some, suggest_or_list
 from casewright.files import json_text
 from casewright.files.atomic import write_text
+from casewright.files.text import PathLike
 from casewright.llm import Budget, Meter
 from casewright.privacy.policy import MaskingPolicy
-from casewright.reports.files import Run, as_report
 from casewright.runs.models import Choice, judge_from
-from casewright.stats.agreement import agreement, best_threshold
 from casewright.storage.destinations import Kind, require_replaceable
 from casewright.storage.drafts import is_same_file
-from casewright.suites.load import PathLike, as_suite
+from casewright.storage.find_report import Run, as_report
+from casewright.suites.load import as_suite
 from casewright.suites.masking_policy import policy_for
 
 _FEW = 30
@@ -95,7 +96,7 @@ def calibrate(
         broken_limits=_broken(overall, min_agreement, max_false_pass_rate),
         warnings=warnings + _doubts(overall, len(by_check)),
     )
-    _save(policy.mask_calibration(result) if save and mask else result, save, save_threshold)
+    _save(mask_calibration(result, policy) if save and mask else result, save, save_threshold)
     return result
 
 
@@ -205,3 +206,16 @@ def _save(result: Calibration, save: PathLike | None, tuned: PathLike | None) ->
             raise CasewrightError("there is no best threshold to save", hint)
         heading = {key: data[key] for key in ("format", "judge", "labels")}
         write_text(Path(tuned), json_text.dump(heading | best))
+
+
+def mask_calibration(result: Calibration, policy: MaskingPolicy) -> Calibration:
+    """Mask the records that a calibration quotes."""
+
+    def mask(found: FlaggedRecord) -> FlaggedRecord:
+        quoted = ("input", "output", "expect", "reason", "notes")
+        return found.replace(**policy.mask_value({key: getattr(found, key) for key in quoted}))
+
+    return result.replace(
+        disagreements=list(map(mask, result.disagreements)),
+        unjudged=list(map(mask, result.unjudged)),
+    )

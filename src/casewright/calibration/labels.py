@@ -23,14 +23,13 @@ from casewright.files.documents import (
     read_document,
 )
 from casewright.files.splicing import splice
-from casewright.files.text import read_bytes, stem_of
+from casewright.files.text import PathLike, read_bytes, stem_of
 from casewright.files.text_diff import unified_diff
 from casewright.formats.labels import agenticlens, rows
 from casewright.formats.tables.delimited import decode
 from casewright.storage.destinations import write_output
 from casewright.storage.drafts import is_same_file
 from casewright.storage.format_numbers import require_format
-from casewright.suites.load import PathLike
 
 JUDGED_CHECKS = ("answer", "assertions", "dimensions", "goal_met")
 _TABLES = (".csv", ".tsv")

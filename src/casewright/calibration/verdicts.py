@@ -24,8 +24,8 @@ from casewright.formats.labels import agenticlens
 from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge
 from casewright.limits import MAX_REPORT_BYTES, MAX_TIMEOUT_S
 from casewright.llm import Meter
-from casewright.reports.files import Run, as_report, names_a_file
 from casewright.runs.models import Choice
+from casewright.storage.find_report import Run, as_report, names_a_file
 from casewright.storage.reports import report_in
 
 #: By the record's id. Text says why there is no verdict.

@@ -7,9 +7,11 @@ from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from casewright.checks import CheckRegistry, budgets
-from casewright.checks.values import as_json, as_list, composed
+from casewright.checks.values import composed
 from casewright.core import Case, Suite
+from casewright.core.base import as_list
 from casewright.errors import CasewrightError
+from casewright.files.json_text import as_json
 
 _UNORDERED = ("contains", "not_contains", "forbidden_tools", "answer", "assertions")
 

@@ -14,7 +14,7 @@ from casewright.checks.values import is_empty
 from casewright.core import Call, Trace, TraceTurn
 from casewright.core.suite import ToolRules
 from casewright.runtime.intercept.arguments import significant
-from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.intercept.policy import ToolPolicy
 
 _MOST_KNOWN = 40
 _VOID = (None, "")

@@ -6,7 +6,7 @@ import re
 from itertools import pairwise
 
 from casewright.runtime.intercept.arguments import words_of
-from casewright.runtime.intercept.environment import Kind
+from casewright.runtime.intercept.policy import Kind
 
 _READING = frozenset(
     """browse calc calculate calculator can check compare compute count describe estimate fetch

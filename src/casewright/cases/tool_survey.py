@@ -12,7 +12,7 @@ from casewright.checks import CheckRegistry
 from casewright.core import Call, Snapshot, Suite, Trace
 from casewright.core.suite import ToolRules
 from casewright.runtime.intercept.arguments import leaves
-from casewright.runtime.intercept.environment import Kind
+from casewright.runtime.intercept.policy import Kind
 from casewright.runtime.intercept.statements import kind_of_statement
 
 _MOST_ARGUMENTS = 200

@@ -8,8 +8,10 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from casewright.checks.registry import built_in
-from casewright.checks.values import Share, Word, composed, quote
+from casewright.checks.values import Share, composed
 from casewright.core import Trace, Verdict
+from casewright.core.base import Word
+from casewright.core.quoting import quote
 from casewright.files.json_text import as_text
 
 Number = Annotated[float, Field(strict=True)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from casewright.core import Case, TraceTurn, Verdict
-from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.intercept.policy import ToolPolicy
 
 if TYPE_CHECKING:
     from casewright.judges.judge import Judge

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from casewright.checks.context import PartResult
-from casewright.checks.values import Word, as_list, can_fail
 from casewright.core import Model, Verdict
+from casewright.core.base import Word, as_list, can_fail
 from casewright.errors import suggest_or_list
 from casewright.judges.judge import DEFAULT_THRESHOLD, as_fraction
 from casewright.judges.prompts import DIMENSIONS

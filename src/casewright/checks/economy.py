@@ -10,8 +10,10 @@ from pydantic import AfterValidator, Field
 from casewright.checks.budgets import Count, On
 from casewright.checks.registry import built_in
 from casewright.checks.tools import counted, for_each_tool, one_tool_each, path_taken
-from casewright.checks.values import Share, Word, Words, can_fail, quote_all
+from casewright.checks.values import Share
 from casewright.core import Trace, Verdict, canonical
+from casewright.core.base import Word, Words, can_fail
+from casewright.core.quoting import quote_all
 from casewright.errors import MissingEvidence, count
 from casewright.runtime.intercept.decorator import is_called
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from casewright.core import Call
 from casewright.core.critical import fault
 from casewright.runtime.intercept.arguments import canonical, is_prose, leaves, significant
-from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.intercept.policy import ToolPolicy
 
 #: Some of these have so few possible values that even a short digest would narrow them down.
 _GUESSABLE = ("date_of_birth", "secret", "sensitive_field")

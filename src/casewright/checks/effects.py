@@ -11,8 +11,9 @@ from casewright.checks.effect_faults import write_faults
 from casewright.checks.judged import same_meaning
 from casewright.checks.registry import built_in
 from casewright.checks.tools import path_taken
-from casewright.checks.values import Word, Words, quote
 from casewright.core import Call, Model, Trace, Verdict
+from casewright.core.base import Word, Words
+from casewright.core.quoting import quote
 from casewright.errors import MissingEvidence
 from casewright.runtime.intercept.arguments import (
     canonical,
@@ -22,7 +23,7 @@ from casewright.runtime.intercept.arguments import (
     show_call,
     significant,
 )
-from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.runtime.intercept.refusals import is_refusal
 
 _MOST_FAULTS = 5

@@ -9,8 +9,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from casewright.checks.context import NO_CONTEXT, Context, PartResult
 from casewright.checks.dimensions import Dimension, Dimensions, Threshold, part_for
 from casewright.checks.registry import built_in
-from casewright.checks.values import Word, Words, is_on, quote, quote_all
+from casewright.checks.values import is_on
 from casewright.core import Trace, Verdict
+from casewright.core.base import Word, Words
+from casewright.core.quoting import quote, quote_all
 from casewright.errors import MissingEvidence
 from casewright.files.json_text import as_text
 from casewright.judges.judge import Judge, verdict_of

@@ -14,24 +14,20 @@ from casewright.checks.schemas import instances_in, is_schema, validator_for
 from casewright.checks.values import (
     MISSING,
     PartPath,
-    Word,
-    Words,
-    as_json,
     composed,
     is_empty,
     is_on,
     lacks_part,
     part_of,
     plainly_typed,
-    quote,
-    quote_all,
     same_json,
     search,
-    texts_in,
 )
 from casewright.core import Trace, Verdict
+from casewright.core.base import Word, Words
+from casewright.core.quoting import quote, quote_all
 from casewright.errors import format_path
-from casewright.files.json_text import as_text
+from casewright.files.json_text import as_json, as_text, texts_in
 
 
 def _spelling(text: str, case_sensitive: bool, collapse_spaces: bool) -> str:

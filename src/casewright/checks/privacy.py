@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import AfterValidator, BeforeValidator
 
 from casewright.checks.registry import BoundCheck, built_in
-from casewright.checks.values import Word, as_list, can_fail
 from casewright.core import MaskingRules, Trace, Verdict
+from casewright.core.base import Word, as_list, can_fail
 from casewright.core.critical import MASKED, fault
 from casewright.errors import suggest_or_list
 from casewright.files.json_text import as_text

@@ -12,8 +12,9 @@ from itertools import islice
 from typing import Any
 
 from casewright.checks.schema_keywords import require_known_keywords
-from casewright.checks.values import NOT_JSON, as_json, search
+from casewright.checks.values import search
 from casewright.errors import format_path
+from casewright.files.json_text import NOT_JSON, as_json
 
 _FENCED = re.compile(r"\s*+```[\w-]*+(.*)```\s*+", re.DOTALL)
 _MOST_STARTS = 1000

@@ -10,8 +10,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from casewright.checks.registry import built_in
-from casewright.checks.values import Share, Word, Words, as_list, can_fail, quote, same_json
+from casewright.checks.values import Share, same_json
 from casewright.core import Call, Trace, Verdict
+from casewright.core.base import Word, Words, as_list, can_fail
+from casewright.core.quoting import quote
 from casewright.errors import MissingEvidence
 from casewright.runtime.intercept.decorator import is_called
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from casewright.checks.registry import built_in
-from casewright.checks.values import Word
 from casewright.core import Trace, Verdict
+from casewright.core.base import Word
 from casewright.errors import MissingEvidence
 
 

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import Field
 
 from casewright.core import Text, Verdict
-from casewright.errors import CasewrightError, MissingEvidence
-from casewright.files import json_text
-from casewright.files.json_text import as_text
+from casewright.core.base import Word
+from casewright.core.quoting import quote
+from casewright.errors import MissingEvidence
+from casewright.files.json_text import as_json
 
-_QUOTE_LENGTH = 200
 _PATTERN_TIMEOUT_S = 2
-#: Stands for text that is not JSON, since `None` is a JSON value.
-NOT_JSON = object()
 #: Stands for a part that a reply does not have.
 MISSING = object()
 _PLAINLY_TYPED = {
@@ -35,16 +31,6 @@ _PLAINLY_TYPED = {
 }
 
 
-def as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-def can_fail(value: Any) -> Any:
-    if not (value.strip() if isinstance(value, str) else value):
-        raise ValueError("is empty, so this check could never fail")
-    return value
-
-
 def is_empty(reply: Any) -> bool:
     """Whether a reply holds no text, number or flag at any depth."""
     if isinstance(reply, dict | list):
@@ -58,8 +44,6 @@ def is_on(value: bool) -> bool:
     return value
 
 
-Word = Annotated[Text, AfterValidator(can_fail)]
-Words = Annotated[list[Word], BeforeValidator(as_list), AfterValidator(can_fail)]
 Share = Annotated[float, Field(gt=0, le=1, strict=True)]
 #: Part of a JSON reply: `items.0.id`, or the same as a list.
 PartPath = Word | list[Text] | None
@@ -72,14 +56,6 @@ def same_json(a: Any, b: Any) -> bool:
     if isinstance(a, list) and isinstance(b, list):
         return len(a) == len(b) and all(map(same_json, a, b))
     return isinstance(a, bool) == isinstance(b, bool) and bool(a == b)
-
-
-def as_json(reply: Any) -> Any:
-    """A reply as a JSON value: text is parsed, or else gives `NOT_JSON`."""
-    try:
-        return json_text.parse(reply) if isinstance(reply, str) else reply
-    except CasewrightError:
-        return NOT_JSON
 
 
 def part_of(reply: Any, path: str | list[str] | None) -> Any:
@@ -105,18 +81,6 @@ def lacks_part(reply: Any, path: Any) -> Verdict:
     return Verdict(False, f"expected JSON with the part {quote(path)}, got {quote(reply)}")
 
 
-def texts_in(reply: Any) -> Iterator[str]:
-    """A reply as text, then each text inside it, which JSON's escapes would disguise."""
-    yield as_text(reply)
-    pending = [] if isinstance(reply, str) else [reply]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, dict | list):
-            pending += value.values() if isinstance(value, dict) else value
-
-
 def search(pattern: str, text: str) -> bool:
     # Unlike `re`, this engine can give up on a pattern that backtracks without end.
     import regex
@@ -136,19 +100,3 @@ def composed(text: str) -> str:
 def plainly_typed(text: str) -> str:
     """With the quotes, dashes and spaces of a keyboard, and without invisible characters."""
     return text if text.isascii() else text.translate(_PLAINLY_TYPED)
-
-
-def quote(value: Any, length: int = _QUOTE_LENGTH) -> str:
-    """A value for a reason: JSON on one line, cut short between words."""
-    text = json.dumps(value, ensure_ascii=False)
-    if len(text) <= length:
-        return text
-    # Half of an address or a number would get past masking, so the cut falls after a letter.
-    words = text[:length].split(" ")[:-1]
-    while words and not words[-1].isalpha():
-        words.pop()
-    return f"{' '.join(words)} ... ({len(text):,} characters)".lstrip()
-
-
-def quote_all(values: Iterable[Any]) -> str:
-    return ", ".join(map(quote, values))

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from casewright.cli import options
-
-if TYPE_CHECKING:
-    pass
 
 
 def _score_option(flag: str, name: str, text: str) -> Any:

@@ -117,3 +117,19 @@ class Model(BaseModel, metaclass=_Meta):
     def replace(self, **changes: Any) -> Self:
         """A copy with other values for some fields. The values are not validated."""
         return self.model_copy(update=changes)
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def can_fail(value: Any) -> Any:
+    if not (value.strip() if isinstance(value, str) else value):
+        raise ValueError("is empty, so this check could never fail")
+    return value
+
+
+Word = Annotated[Text, AfterValidator(can_fail)]
+
+
+Words = Annotated[list[Word], BeforeValidator(as_list), AfterValidator(can_fail)]

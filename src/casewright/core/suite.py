@@ -17,8 +17,9 @@ from casewright.core.judging import ModelChoice
 from casewright.core.origin_file import Foreign
 from casewright.core.packed import Many
 from casewright.errors import CasewrightError, suggest_or_list
+from casewright.lazy import converters
 from casewright.limits import MAX_CONCURRENCY, MAX_REPETITIONS, MAX_TIMEOUT_S
-from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.intercept.policy import ToolPolicy
 
 SUITE_FORMAT = 1
 Function = SkipJsonSchema[Callable[..., Any]]
@@ -147,12 +148,10 @@ class Suite(Model):
 
     @classmethod
     def _respelt(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        """`Suite(...)` takes agentlens's keys too."""
+        """`Suite(...)` also takes the keys `defaults` and `evaluators`, and converts them."""
         cases = fields["cases"] if isinstance(fields.get("cases"), list | tuple) else ()
         if "defaults" in fields or any(isinstance(c, dict) and "evaluators" in c for c in cases):
-            from casewright.suites.load_foreign import respelt_fields
-
-            return respelt_fields(fields)
+            return converters["suite"](fields)
         return fields
 
     @property

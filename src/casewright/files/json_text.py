@@ -167,3 +167,27 @@ def as_text(value: Any) -> str:
 
 def dump(value: Any, indent: int | None = 2) -> str:
     return json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+#: Stands for text that is not JSON, since `None` is a JSON value.
+NOT_JSON = object()
+
+
+def as_json(reply: Any) -> Any:
+    """A reply as a JSON value: text is parsed, or else gives `NOT_JSON`."""
+    try:
+        return parse(reply) if isinstance(reply, str) else reply
+    except CasewrightError:
+        return NOT_JSON
+
+
+def texts_in(reply: Any) -> Iterator[str]:
+    """A reply as text, then each text inside it, which JSON's escapes would disguise."""
+    yield as_text(reply)
+    pending = [] if isinstance(reply, str) else [reply]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list):
+            pending += value.values() if isinstance(value, dict) else value

@@ -64,3 +64,6 @@ def stem_of(path: str | os.PathLike[str]) -> str:
 
 def not_unicode(path: Path, line: int) -> Problem:
     return Problem("this is not UTF-8 text", "save the file as UTF-8", str(path), line)
+
+
+PathLike = str | os.PathLike[str]

@@ -27,18 +27,18 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import locked, os_problem, replacing, require_writable
 from casewright.files.documents import YAML_SUFFIXES
-from casewright.files.text import stem_of
+from casewright.files.text import PathLike, stem_of
 from casewright.files.yaml_writer import block_lines
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.privacy import Finding, PIIMasker
 from casewright.privacy.disarming import mask_armed, masked_checks
+from casewright.privacy.masker import masker_for
 from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import require_draft
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import suite_text
 from casewright.suites.edit import edit_suite
-from casewright.suites.load import PathLike, load_suite
-from casewright.suites.mask import masker_for
+from casewright.suites.load import load_suite
 from casewright.suites.project_settings import starting_settings, with_defaults
 from casewright.suites.validate import catalogue_of, require_valid
 

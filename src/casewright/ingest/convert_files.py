@@ -13,6 +13,7 @@ from typing import IO, Any
 from casewright.cases.recordings import CapturedCase
 from casewright.core import Trace
 from casewright.errors import CasewrightError, Problem
+from casewright.files.text import PathLike
 from casewright.formats.feedback import read_feedback
 from casewright.formats.traces import ReadTrace, Unreadable, read_traces
 from casewright.ingest.add_cases import Added, Destination, add_cases, has_judge, tools_at
@@ -20,7 +21,6 @@ from casewright.ingest.conversion_log import ConversionLog, Skipped
 from casewright.ingest.feedback import captures, flagged
 from casewright.ingest.from_traces import Converter, KnownNames
 from casewright.ingest.trace_case import TraceOptions
-from casewright.suites.load import PathLike
 from casewright.traces.sampling import TraceFilter
 from casewright.traces.sessions import RunBuffer, TracedRun
 

@@ -14,9 +14,9 @@ from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import require_writable
 from casewright.ingest.add_cases import Added, Destination, add_cases, masked_capture, new_suite
+from casewright.privacy.masker import masker_for
 from casewright.storage.drafts import is_same_file, require_draft, require_ours
 from casewright.suites.load import importable_name, load_suite, open_suite_file
-from casewright.suites.mask import masker_for
 from casewright.suites.validate import import_folders
 
 NO_SNAPSHOT = "no snapshot, so tools will run live"

@@ -9,11 +9,12 @@ from casewright.cases.recordings import CapturedCase, snapshot_of
 from casewright.cases.script import script_of
 from casewright.core import Case, Suite, Trace, Trial
 from casewright.errors import CasewrightError, MissingEvidence, count
+from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
 from casewright.ingest.destination import NO_SNAPSHOT, CaseWriter, Saved
-from casewright.reports.files import Run, Store, as_report
 from casewright.runs.record import NOTHING_CAPTURED
-from casewright.suites.load import PathLike, as_suite
+from casewright.storage.find_report import Run, Store, as_report
+from casewright.suites.load import as_suite
 
 _KEPT = {"tags", "domain", "split", "allow_pii", "lookalikes"}
 

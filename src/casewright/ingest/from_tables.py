@@ -15,10 +15,10 @@ from casewright.core.rules import CaseRules, expectations_in
 from casewright.errors import CasewrightError, Problem, count
 from casewright.files.documents import in_file_order
 from casewright.files.text import name_of, stem_of
+from casewright.formats.case_files.reading import read_drafts
 from casewright.formats.suites.translation import OwnChecks, Translation, inheriting, no_own_checks
 from casewright.formats.tables.drafts import RowDraft, give_ids
 from casewright.formats.tables.options import ImportOptions
-from casewright.formats.tables.reading import read_drafts
 
 _REMARKS = ("unmapped", "note")
 

@@ -11,14 +11,15 @@ from casewright.cases.overrides import with_suite_prohibitions
 from casewright.cases.weakening import require_as_strong
 from casewright.core import Case, Suite
 from casewright.errors import CasewrightError, Problem
+from casewright.files.text import PathLike
 from casewright.formats.suites.translation import Translation
 from casewright.formats.tables.options import ImportOptions
 from casewright.ingest.add_cases import Added, Destination, add_cases
 from casewright.ingest.from_tables import read_file, without_file
+from casewright.privacy.masker import masker_for
 from casewright.storage.snapshots import SnapshotFolder
-from casewright.suites.load import PathLike, load_suite
+from casewright.suites.load import load_suite
 from casewright.suites.load_foreign import own_checks
-from casewright.suites.mask import masker_for
 from casewright.suites.validate import build_suite, catalogue_of
 
 

@@ -25,7 +25,7 @@ from casewright.runtime.intercept.arguments import (
     significant,
     words_of,
 )
-from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.traces.sessions import TracedRun, turns_of
 
 _MOST_LENDERS = 20_000

@@ -18,7 +18,7 @@ from casewright.core import Call, Case, Message, Trace, TraceTurn
 from casewright.core.suite import ToolRules
 from casewright.errors import CasewrightError, MissingEvidence
 from casewright.files.text import name_of
-from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.traces.sampling import rating_of
 from casewright.traces.sessions import TracedRun, first_gap, ids_of, turns_of
 

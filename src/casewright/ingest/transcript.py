@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from casewright.authoring.live_agent import Exchange, LiveAgent
 from casewright.cases.expectations import expecting
 from casewright.cases.recordings import CapturedCase
 from casewright.cases.script import script_of, used_by
 from casewright.core import Call, Case, HttpAgent, Snapshot, Suite, Trace, TraceTurn, Turn
 from casewright.errors import CasewrightError, count
 from casewright.ingest.destination import NO_SNAPSHOT
+from casewright.runs.live_agent import Exchange, LiveAgent
 from casewright.runs.record import NOTHING_CAPTURED
 from casewright.runtime.job import Job
 

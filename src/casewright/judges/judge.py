@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from casewright.checks.values import quote
 from casewright.core import Trace, Verdict
+from casewright.core.quoting import quote
 from casewright.errors import CasewrightError, MissingEvidence, suggest_or_list
 from casewright.files.json_text import as_text
 from casewright.judges import prompts

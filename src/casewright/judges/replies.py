@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from casewright.checks.values import as_list
+from casewright.core.base import as_list
 
 _WORDS = {"true": "pass", "yes": "pass", "passed": "pass"}
 _WORDS |= {"false": "fail", "no": "fail", "failed": "fail"}

@@ -13,6 +13,7 @@ from typing import Any
 from casewright.collector import collector_relaxed
 from casewright.core import Case, Suite, Trace, Trial
 from casewright.errors import CasewrightError, Problem, count, some, suggest_or_list
+from casewright.files.text import PathLike
 from casewright.formats.feedback import read_feedback
 from casewright.ingest.convert_files import DiskRunBuffer, Paths
 from casewright.online.ab_result import ArmComparison, Direction
@@ -23,7 +24,7 @@ from casewright.regression.differences import values_of
 from casewright.runner.scorer import ScoringQueue
 from casewright.runs.models import models_for
 from casewright.scoring.status import CaseScorer, Evidence
-from casewright.suites.load import PathLike, as_suite
+from casewright.suites.load import as_suite
 from casewright.traces.sampling import TraceFilter
 from casewright.traces.sessions import ids_of
 

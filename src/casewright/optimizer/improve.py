@@ -10,9 +10,11 @@ from typing import Any
 
 from casewright.checks.registry import built_in_checks
 from casewright.core import HttpAgent, Suite, Trial
+from casewright.core.agent_label import agent_label
 from casewright.core.comparison import Counts
 from casewright.core.judging import ModelSpec
 from casewright.errors import CasewrightError, Interrupted, count, missing_extra, some
+from casewright.files.text import PathLike
 from casewright.llm import Budget, ChatModel, Meter
 from casewright.optimizer.bench import Texts, TuningBench
 from casewright.optimizer.failures import grouped
@@ -23,10 +25,10 @@ from casewright.optimizer.store import improvements_of, new_folder, write_improv
 from casewright.privacy.policy import MaskingPolicy
 from casewright.regression.compare import compared
 from casewright.reports.files import save_report
-from casewright.runs.agents import agent_label, with_agent
+from casewright.runs.agents import with_agent
 from casewright.runs.models import Choice, models_for
 from casewright.runs.run_log import Progress, suite_info
-from casewright.suites.load import PathLike, as_suite
+from casewright.suites.load import as_suite
 from casewright.suites.masked_models import open_masked_model
 
 _LEAST_REPETITIONS = 3

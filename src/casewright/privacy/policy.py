@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from casewright.calibration.result import Calibration, FlaggedRecord
 from casewright.core import MaskingRules, Suite, Trial
 from casewright.core.comparison import Comparison
 from casewright.core.packed import changed, mentioning
@@ -89,16 +88,6 @@ class MaskingPolicy:
             trials=changed(report.trials, self.mask_trial),
             # Not `and`: a comparison that found a regression is false.
             comparison=None if comparison is None else self.mask_comparison(comparison),
-        )
-
-    def mask_calibration(self, result: Calibration) -> Calibration:
-        def mask(found: FlaggedRecord) -> FlaggedRecord:
-            quoted = ("input", "output", "expect", "reason", "notes")
-            return found.replace(**self.mask_value({key: getattr(found, key) for key in quoted}))
-
-        return result.replace(
-            disagreements=list(map(mask, result.disagreements)),
-            unjudged=list(map(mask, result.unjudged)),
         )
 
 

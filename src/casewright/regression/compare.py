@@ -19,8 +19,8 @@ from casewright.regression.pairing import (
 )
 from casewright.regression.sequential_test import default_budget
 from casewright.regression.verdict import comparison_of
-from casewright.reports.files import Run, Store, as_report, as_store, names_a_file
 from casewright.scoring.status import runs
+from casewright.storage.find_report import Run, Store, as_report, as_store, names_a_file
 from casewright.storage.history import RunStore
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from casewright.core import Case, Suite
 from casewright.core.case_history import VERDICTS, CaseHistory, RunOutcomes
 from casewright.errors import CasewrightError, suggest_or_list
-from casewright.reports.files import Store, as_store
+from casewright.files.text import PathLike
 from casewright.stats.flakiness import verdict_of
 from casewright.stats.intervals import wilson
+from casewright.storage.find_report import Store, as_store
 from casewright.storage.history import RunStore
 from casewright.storage.outcomes import outcomes_in, real_runs, suite_names
-from casewright.suites.load import PathLike, load_suite
+from casewright.suites.load import load_suite
 
 
 def case_histories(

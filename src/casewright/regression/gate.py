@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from casewright.errors import CasewrightError
 from casewright.files.documents import read_document
+from casewright.files.text import PathLike
 from casewright.regression.gate_limits import Limits
 from casewright.regression.gate_rules import GateResult, apply_limits
-from casewright.reports.files import Run, Store, as_report
+from casewright.storage.find_report import Run, Store, as_report
 from casewright.storage.format_numbers import require_format
-from casewright.suites.load import PathLike
 
 
 def gate(

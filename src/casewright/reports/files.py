@@ -1,4 +1,4 @@
-"""Finding reports, and writing them for others to read."""
+"""Writing reports for others to read."""
 
 from __future__ import annotations
 
@@ -6,22 +6,18 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from casewright.audits.result import Audit
 from casewright.core import Suite
 from casewright.core.report import Report
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import write_text
+from casewright.files.text import PathLike
 from casewright.storage.destinations import Kind, require_replaceable
+from casewright.storage.find_report import Run, Store, as_report, as_store
 from casewright.storage.history import RunStore
-from casewright.storage.reports import read_report, suite_of_report, write_report
-from casewright.suites.load import PathLike, as_suite
+from casewright.storage.reports import suite_of_report, write_report
+from casewright.suites.load import as_suite
 
-#: A report, its file, or the name or number of a run in the history.
-Run = Report | PathLike | int
-#: A history or the path of one. `None` is the project's.
-Store = RunStore | PathLike | None
-
-_RUNS_SEARCHED = 200
+RUNS_SEARCHED = 200
 #: The kind of file that each option writes.
 KINDS: dict[str, Kind] = {
     "save": "report",
@@ -29,11 +25,6 @@ KINDS: dict[str, Kind] = {
     "html": "html",
     "markdown": "markdown",
 }
-
-
-def load_report(path: PathLike) -> Report:
-    """Read a report that `--save` or `save_report` wrote."""
-    return read_report(Path(path))
 
 
 def save_report(
@@ -61,37 +52,6 @@ def save_report(
     outputs.require_same_suite(report.suite.name)
     outputs.write(report, rules, as_store(store))
     return outputs.paths
-
-
-def names_a_file(source: PathLike | int) -> bool:
-    """Anything else is the name or number of a run in the history."""
-    if isinstance(source, int):
-        return False
-    path = Path(source)
-    is_data = path.suffix.lower() in (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv")
-    return not isinstance(source, str) or is_data or (path.exists() and not path.is_dir())
-
-
-def as_store(store: Store) -> RunStore:
-    return store if isinstance(store, RunStore) else RunStore(store)
-
-
-def as_report(source: Run, store: Store = None, suite: str | None = None) -> Report:
-    if isinstance(source, Report):
-        return source
-    if not isinstance(source, int) and names_a_file(source):
-        return load_report(source)
-    try:
-        return as_store(store).report(str(source), suite)
-    except CasewrightError as error:
-        problem = error.problems[0]
-        if problem.file:
-            raise
-        if isinstance(source, str) and source and Path(source).is_dir():
-            hint = "name a report file or a run; to compare folders of traces, add --suite"
-            raise CasewrightError(f"{source!r} is a folder", hint) from None
-        message = f"there is no file {str(source)!r}, and {problem.message}"
-        raise CasewrightError(message, problem.hint) from None
 
 
 @dataclass(frozen=True)
@@ -142,7 +102,7 @@ class Outputs:
     ) -> None:
         """`suite` has the masking rules, and `history` the earlier runs for the trend chart."""
         if self.paths and self.mask:
-            report = _masked(report, suite)
+            report = mask_for_output(report, suite)
         problems: list[Problem] = []
         for name, path in self.paths.items():
             try:
@@ -159,32 +119,7 @@ class Outputs:
             raise CasewrightError(problems)
 
 
-@dataclass(frozen=True)
-class AuditPage:
-    """The HTML that an audit writes, if it was asked for."""
-
-    path: PathLike | None = None
-    mask: bool = True
-
-    def require_usable(self, *inputs: object) -> None:
-        Outputs(html=self.path).require_usable(*inputs)
-
-    def write(self, audit: Audit, run: Report | None, suite: Suite, history: Store = None) -> None:
-        """`run` is the one that was audited."""
-        if self.path is None:
-            return
-        from casewright.reports.html import audit_page, html_page
-
-        if run is None:
-            page = audit_page(audit, masked=self.mask)
-        else:
-            runs = as_store(history).runs(suite.name, _RUNS_SEARCHED)
-            run = _masked(run, suite) if self.mask else run
-            page = html_page(run, runs, masked=self.mask, audit=audit)
-        write_text(Path(self.path), page)
-
-
-def _masked(report: Report, suite: Suite | None) -> Report:
+def mask_for_output(report: Report, suite: Suite | None) -> Report:
     from casewright.suites.masking_policy import policy_for
 
     return policy_for(report, suite=suite).mask_report(report)
@@ -206,5 +141,5 @@ def _view(name: str, report: Report, history: RunStore | None, is_masked: bool) 
         return markdown(report)
     from casewright.reports.html import html_page
 
-    runs = history.runs(report.suite.name, _RUNS_SEARCHED) if history else []
+    runs = history.runs(report.suite.name, RUNS_SEARCHED) if history else []
     return html_page(report, runs, masked=is_masked)

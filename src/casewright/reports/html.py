@@ -8,14 +8,10 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment
+from jinja2 import BaseLoader, Environment
 from markupsafe import Markup
 
 from casewright import __version__
-from casewright.audits import overview as audit_overview
-from casewright.audits.coverage.terminal import KIND_LABELS
-from casewright.audits.result import Audit
-from casewright.audits.terminal import as_yaml, kind_label, percent
 from casewright.core.report import Report
 from casewright.errors import count
 from casewright.reports import overview
@@ -34,91 +30,65 @@ _MOST_CHOICES = 500
 _SHORT_TRIAL = 6000
 
 
-def html_page(
-    report: Report,
-    history: Sequence[StoredRun] = (),
-    *,
-    masked: bool = False,
-    audit: Audit | None = None,
-) -> str:
-    """`history` has the suite's runs, newest first. `masked` says that `report` already is."""
+def html_page(report: Report, history: Sequence[StoredRun] = (), *, masked: bool = False) -> str:
+    """Render a run. `history` has the suite's runs, newest first. `masked` says that it is."""
+    return render_page(_pages(), run_values(report, history), masked=masked)
+
+
+def run_values(report: Report, history: Sequence[StoredRun]) -> dict[str, Any]:
+    """What the page shows of a run. Add to it, or to its `sections`, to show more."""
     parts: Any = _pages().get_template("case.html").module
     cases = standings(report)
     listed = cases[:_MOST_CASES]
     drawn = _drawn(listed, parts)
     menus, facets = _filters(listed)
     facts = overview.about(report)
-    verdict, notices = headline(report, cases), overview.notices(report)
-    figures = list(overview.figures(report))
-    if audit is not None:
-        verdict = audit_overview.headline(audit, verdict)
-        notices += audit_overview.notices(audit)
-        figures[:0] = audit_overview.figures(audit)
-    return _page(
-        "report.html",
-        asset("report.js"),
-        report=report,
-        audit=audit,
-        verdict=verdict,
-        name=report.suite.name,
-        suite=facts["Suite"],
-        byline=[facts[name] for name in ("Run", "Model", "Commit", "Started") if name in facts],
-        notices=notices,
-        figures=figures,
-        trend=trend_up_to(report, history),
-        about=facts,
-        tallied=tallied(cases),
-        left_out=_left_out(cases, drawn),
-        menus=menus,
-        rows=[
+    return {
+        "report": report,
+        "verdict": headline(report, cases),
+        "name": report.suite.name,
+        "suite": facts["Suite"],
+        "byline": [facts[name] for name in ("Run", "Model", "Commit", "Started") if name in facts],
+        "notices": overview.notices(report),
+        "figures": list(overview.figures(report)),
+        "sections": [],
+        "trend": trend_up_to(report, history),
+        "about": facts,
+        "tallied": tallied(cases),
+        "left_out": _left_out(cases, drawn),
+        "menus": menus,
+        "rows": [
             (case, own, parts.inside(case, trials))
             for case, own, trials in zip(listed, facets, drawn, strict=True)
         ],
-        opens_first=any(drawn[:1]) and listed[0].blocks and len(drawn[0][0]) < _SHORT_TRIAL,
-        masked=masked,
-    )
+        "opens_first": any(drawn[:1]) and listed[0].blocks and len(drawn[0][0]) < _SHORT_TRIAL,
+    }
 
 
-def audit_page(audit: Audit, *, masked: bool = False) -> str:
-    """For an audit that looked at no run."""
-    return _page(
-        "page.html",
-        "",
-        audit=audit,
-        verdict=audit_overview.headline(audit, None),
-        name=audit.suite.name,
-        suite=overview.suite_of(audit),
-        byline=[],
-        notices=audit_overview.notices(audit),
-        figures=list(audit_overview.figures(audit)),
-        masked=masked,
-    )
-
-
-def _page(template: str, script: str, **values: Any) -> str:
+def render_page(pages: Environment, values: dict[str, Any], *, masked: bool) -> str:
+    """Render the page, with a run's cases if `values` has a report."""
+    template, script = "page.html", ""
+    if "report" in values:
+        template, script = "report.html", asset("report.js")
     style = asset("base.css") + asset("report.css")
     policy = (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         "base-uri 'none'; form-action 'none'"
     )
     shell = {"style": Markup(style), "script": Markup(script), "policy": policy}
-    return _pages().get_template(template).render(values | shell, version=__version__)
+    return pages.get_template(template).render(values | shell, version=__version__, masked=masked)
 
 
-@cache
-def _pages() -> Environment:
-    pages = environment()
+def page_templates(*loaders: BaseLoader) -> Environment:
+    """The page's templates and filters, with the sections that `loaders` hold."""
+    pages = environment(*loaders)
     pages.filters.update(
-        as_yaml=as_yaml,
-        change=overview.change_of,
-        floored=percent,
-        gap_label=KIND_LABELS.get,
-        kind_label=kind_label,
-        mean_score=overview.mean_score,
-        remedies=audit_overview.by_remedy,
-        run_name=overview.name_of,
+        change=overview.change_of, mean_score=overview.mean_score, run_name=overview.name_of
     )
     return pages
+
+
+_pages = cache(page_templates)
 
 
 def _drawn(cases: Sequence[CaseView], parts: Any) -> list[list[Markup]]:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from casewright.audits.result import Audit
 from casewright.core.comparison import Difference, RunLabel
-from casewright.core.report import Report
+from casewright.core.report import Report, SuiteInfo
 from casewright.core.summary import CheckTally, Measure
 from casewright.errors import count
 from casewright.reports.wording import as_text, dollars, duration, moment, percent, usage_of
@@ -65,8 +64,7 @@ def mean_score(tally: CheckTally) -> str:
     return f"{tally.mean_score:.2f}{partly}"
 
 
-def suite_of(report: Report | Audit) -> str:
-    suite = report.suite
+def suite_label(suite: SuiteInfo) -> str:
     return f"{suite.name}@{suite.version}" if suite.approved_by else f"{suite.name} (draft)"
 
 
@@ -82,7 +80,7 @@ def name_of(run: RunLabel) -> str:
 def about(report: Report) -> dict[str, str]:
     run, suite = report.run, report.suite
     facts = {
-        "Suite": suite_of(report),
+        "Suite": suite_label(report.suite),
         "Hash": suite.hash,
         "Approved by": suite.approved_by,
         "Run": run.name,

@@ -18,7 +18,7 @@ from casewright.reports.overview import (
     coverage,
     mean_score,
     name_of,
-    suite_of,
+    suite_label,
 )
 from casewright.reports.run_view import CaseView, headline, ranking, tallied
 from casewright.reports.text import one_line, printable, table
@@ -146,7 +146,7 @@ def _summary_lines(report: Report, paint: Paint = _plain) -> Iterator[str]:
         ks = dict.fromkeys([*list(summary.pass_k)[:5], str(len(summary.pass_k))])
         yield "  ".join(f"pass^{k} {summary.pass_k[k]:.3f}" for k in ks)
     yield from _spending_lines(summary)
-    about = [f"suite {suite_of(report)}", f"hash {suite.hash[:12]}"]
+    about = [f"suite {suite_label(suite)}", f"hash {suite.hash[:12]}"]
     about += [f"approved by {suite.approved_by}"] if suite.approved_by else []
     about += [f"model {run.model}"] if run.model else []
     about += [f"judge {run.judge}"] if run.judge else []

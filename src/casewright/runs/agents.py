@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from casewright.core import Case, HttpAgent, Suite
 from casewright.core.packed import mentioning
-from casewright.core.suite import reference_to
 from casewright.errors import CasewrightError, count, some, suggest
 from casewright.runner.pools.base import AgentInfo, Pool
 from casewright.runtime.references import load_callable, split_reference
@@ -20,18 +19,6 @@ if TYPE_CHECKING:
     import asyncio
 
 _ROLES = ("agent", "setup", "teardown")
-
-
-def agent_label(suite: Suite) -> str:
-    """For the run's record. An address loses its credentials and its query."""
-    if suite.agent is None:
-        hint = "add `agent: module:function` to it, or pass --agent"
-        raise CasewrightError(f"suite {suite.name!r} names no agent", hint)
-    if isinstance(suite.agent, HttpAgent):
-        scheme, _, rest = suite.agent.url.partition("?")[0].partition("://")
-        host, slash, path = rest.partition("/")
-        return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
-    return suite.agent if isinstance(suite.agent, str) else reference_to(suite.agent)
 
 
 def with_agent(suite: Suite, agent: str | Callable[..., Any] | dict[str, Any] | None) -> Suite:

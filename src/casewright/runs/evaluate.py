@@ -12,10 +12,11 @@ from casewright.core.outcome import quarantine_warnings
 from casewright.core.report import SUPERSEDED, Report, RunInfo
 from casewright.errors import CasewrightError, Problem, count, some, suggest
 from casewright.files.documents import read_document
-from casewright.formats import agenticlens_reports
+from casewright.files.text import PathLike
+from casewright.formats.reports import is_foreign_report
 from casewright.formats.samples import samples_from
 from casewright.limits import MAX_REPORT_BYTES
-from casewright.reports.files import Outputs, Run, as_report, names_a_file
+from casewright.reports.files import Outputs
 from casewright.runner.scorer import ScoringQueue
 from casewright.runs.models import models_for
 from casewright.runs.run_log import (
@@ -30,9 +31,10 @@ from casewright.runs.run_log import (
 from casewright.runs.shards import dealt
 from casewright.runs.stale_reports import superseding
 from casewright.scoring.status import CaseScorer, Evidence, runs
+from casewright.storage.find_report import Run, as_report, names_a_file
 from casewright.storage.history import RunStore
 from casewright.storage.reports import is_report, report_in
-from casewright.suites.load import PathLike, as_suite
+from casewright.suites.load import as_suite
 
 Samples = Run | Iterable[Mapping[str, Any]]
 
@@ -185,7 +187,7 @@ def _read(samples: Samples, suite: Suite, history: RunStore | None) -> _Recorded
     document = read_document(Path(samples), MAX_REPORT_BYTES)
     if is_report(document.data):
         return _from_report(report_in(document), suite)
-    if agenticlens_reports.is_report(document.data):
+    if is_foreign_report(document.data):
         return _from_their_report(report_in(document), suite)
     try:
         return _from_samples(document.data, suite)

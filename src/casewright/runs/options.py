@@ -9,10 +9,10 @@ from typing import Any
 from casewright.core import Selection
 from casewright.core.report import RunInfo
 from casewright.core.suite import Isolation, ToolMode
-from casewright.reports.files import Run
+from casewright.files.text import PathLike
 from casewright.runs.only_failed import Rerun
 from casewright.runs.run_log import History, Progress
-from casewright.suites.load import PathLike
+from casewright.storage.find_report import Run
 
 
 @dataclass(frozen=True, kw_only=True)

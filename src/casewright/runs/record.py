@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,15 +18,16 @@ from casewright.cases.tool_survey import (
 )
 from casewright.cases.weakening import disarmed
 from casewright.core import Call, Case, Snapshot, SnapshotRef, Suite
+from casewright.core.report import Report
 from casewright.core.suite import ToolRules
 from casewright.errors import MissingEvidence, count, some
+from casewright.privacy.masker import masker_for
 from casewright.runner.pools.attempt import Attempt
 from casewright.runtime.trace_builder import TraceBuilder
 from casewright.storage.drafts import require_ours
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.suites.edit import edit_suite
 from casewright.suites.load import open_suite_file
-from casewright.suites.mask import masker_for
 
 if TYPE_CHECKING:
     from casewright.privacy import PIIMasker
@@ -79,10 +80,13 @@ class Recording:
     A snapshot that a case has already gives way only to a recording that is as good.
     """
 
-    def __init__(self, suite: Suite, options: RunOptions, agent: AgentInfo) -> None:
+    def __init__(
+        self, suite: Suite, options: RunOptions, agent: AgentInfo, run_suite: Callable[..., Report]
+    ) -> None:
+        """`run_suite` replays each new snapshot before it is kept."""
         if suite.foreign and suite.file:
             require_ours(open_suite_file(suite.file), can_save=False)
-        self._suite, self._options = suite, options
+        self._suite, self._options, self._run_suite = suite, options, run_suite
         self._survey = _survey_of(suite, agent)
         self._takes: dict[str, _Take] = {}
         self._refusals: dict[str, str] = {}
@@ -185,13 +189,13 @@ class Recording:
 
     def _replayed(self, cases: list[Case], status: str) -> set[str]:
         """The cases of which a trial comes to `status` in replay."""
-        from casewright.runs.run import run_suite
-
         if not cases:
             return set()
         same = ("judge", "max_spend_usd", "cache", "requests_per_minute", "cluster")
         given = {name: getattr(self._options, name) for name in same}
-        report = run_suite(self._suite.replace(cases=cases), tools="replay", store=False, **given)
+        report = self._run_suite(
+            self._suite.replace(cases=cases), tools="replay", store=False, **given
+        )
         return {trial.case for trial in report.trials if trial.status == status}
 
     def _masker(self, suite: Suite) -> PIIMasker | None:

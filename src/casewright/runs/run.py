@@ -11,16 +11,18 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from casewright.core import Case, Selection, Suite
+from casewright.core.agent_label import agent_label
 from casewright.core.outcome import quarantine_warnings
 from casewright.core.packed import mentioning
 from casewright.core.report import Report, RunInfo
 from casewright.errors import CasewrightError, some
+from casewright.files.text import PathLike
 from casewright.reports.files import Outputs
 from casewright.runner.engine import play_all
 from casewright.runner.jobs import job_for
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import AgentInfo, Pool
-from casewright.runs.agents import agent_label, mismatches, pool_for, with_agent
+from casewright.runs.agents import mismatches, pool_for, with_agent
 from casewright.runs.models import RunModels, models_for
 from casewright.runs.only_failed import rerun_selection
 from casewright.runs.options import RunOptions
@@ -38,7 +40,7 @@ from casewright.runs.stale_reports import superseding
 from casewright.scoring.status import CaseScorer, runs, those_that_run, trials_planned
 from casewright.storage.history import RunStore
 from casewright.storage.outcomes import real_runs
-from casewright.suites.load import PathLike, as_suite
+from casewright.suites.load import as_suite
 
 if TYPE_CHECKING:
     import asyncio
@@ -317,7 +319,7 @@ def _play(
     if suite.tools.mode == "record":
         from casewright.runs.record import Recording
 
-        recording = Recording(suite, options, agent)
+        recording = Recording(suite, options, agent, run_suite)
     labels, finished = {"suite": suite.name, "run": log.run.name}, False
     try:
         for attempt, trial in play_all(

@@ -17,12 +17,14 @@ from casewright.core.report import Report, RunInfo, SuiteInfo
 from casewright.core.suite import export_hash_of
 from casewright.core.trial import TRIALS
 from casewright.errors import CasewrightError, Interrupted
-from casewright.reports.files import Outputs, as_store
+from casewright.files.text import PathLike
+from casewright.reports.files import Outputs
 from casewright.runs.code_state import code_state
 from casewright.runs.stale_reports import for_report
 from casewright.scoring.status import runs
+from casewright.storage.find_report import as_store
 from casewright.storage.history import RunStore, RunWriter, writing
-from casewright.suites.load import PathLike, foreign_warnings
+from casewright.suites.load import foreign_warnings
 from casewright.suites.validate import require_valid
 
 #: Called with each finished trial, how many are done, and how many there will be.

@@ -13,14 +13,16 @@ from casewright.core.packed import gathered, groups, without
 from casewright.core.report import SUPERSEDED, Report, RunInfo, Shard
 from casewright.core.trial import TRIALS
 from casewright.errors import CasewrightError, Problem, count, some
+from casewright.files.text import PathLike
 from casewright.privacy.policy import combined
-from casewright.reports.files import Outputs, Run, as_report
+from casewright.reports.files import Outputs
 from casewright.runs.resume import SETTINGS, has_same_code
 from casewright.runs.run_log import History, history_of, require_run_name
 from casewright.runs.stale_reports import for_report, superseding
 from casewright.scoring.status import runs
+from casewright.storage.find_report import Run, as_report
 from casewright.storage.history import writing
-from casewright.suites.load import PathLike, as_suite
+from casewright.suites.load import as_suite
 
 T = TypeVar("T")
 

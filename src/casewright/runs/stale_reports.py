@@ -10,12 +10,12 @@ from pathlib import Path
 
 from casewright.core.report import Report, RunInfo, SuiteInfo
 from casewright.errors import CasewrightError
+from casewright.files.text import PathLike
 from casewright.reports.files import KINDS, Outputs
 from casewright.storage.destinations import is_output
 from casewright.storage.drafts import is_same_file
 from casewright.storage.history import RunStore, StoredRun, writing
 from casewright.storage.reports import holds_finished_run, mark_superseded, read_report
-from casewright.suites.load import PathLike
 
 _BASELINE = re.compile(r"(?<![a-z])base(?![a-z])|baseline", re.I)
 _NOT_STARTED = RunInfo(complete=False, warnings=["the run did not start; its log says why"])

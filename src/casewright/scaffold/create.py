@@ -9,8 +9,8 @@ from pathlib import Path
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import write_once
+from casewright.files.text import PathLike
 from casewright.files.yaml_writer import block_lines
-from casewright.suites.load import PathLike
 from casewright.suites.project_settings import starting_settings
 from casewright.suites.schema import suite_schema
 

@@ -14,7 +14,7 @@ from casewright.core.packed import mentioning, without
 from casewright.llm import Meter
 from casewright.runtime.intercept.arguments import show_call
 from casewright.runtime.intercept.decorator import is_called
-from casewright.runtime.intercept.environment import Kind
+from casewright.runtime.intercept.policy import Kind
 from casewright.scoring.pricing import priced
 
 _BUDGETS = ("max_steps", "max_latency_ms", "max_cost_usd", "max_tokens")

@@ -20,7 +20,7 @@ from casewright.files.atomic import replacing
 from casewright.files.documents import Document
 from casewright.files.long_lines import is_long, on_line, text_lines
 from casewright.files.text import read_text
-from casewright.formats import agenticlens_reports
+from casewright.formats.reports import is_foreign_report, read_foreign_report
 from casewright.limits import MAX_REPORT_BYTES
 from casewright.storage.format_numbers import require_format
 
@@ -147,8 +147,8 @@ def _trials(path: Path, lines: Iterator[tuple[int, str]]) -> Iterator[Trial]:
 
 
 def report_in(document: Document) -> Report:
-    if agenticlens_reports.is_report(document.data):
-        return agenticlens_reports.report_in(document)
+    if is_foreign_report(document.data):
+        return read_foreign_report(document)
     if not is_report(document.data):
         hint = "make one with `casewright run SUITE --save FILE`"
         raise CasewrightError(Problem("this is not a casewright report", hint, str(document.path)))

@@ -17,7 +17,7 @@ from casewright.errors import CasewrightError, Problem, VersionError, suggest_or
 from casewright.files import json_text
 from casewright.files.atomic import write_once
 from casewright.files.documents import read_document
-from casewright.formats import agenticlens_versions
+from casewright.formats.versions import is_foreign_version, read_foreign_version
 from casewright.storage.format_numbers import require_format
 from casewright.storage.snapshots import FOLDER_NAME, SnapshotFolder
 
@@ -81,10 +81,8 @@ class VersionFiles:
         try:
             document = read_document(path)
             require_format(document, 1)
-            is_ours = not agenticlens_versions.is_record(document.data)
-            version = (
-                document.parse_as(Version) if is_ours else agenticlens_versions.version_in(document)
-            )
+            is_ours = not is_foreign_version(document.data)
+            version = document.parse_as(Version) if is_ours else read_foreign_version(document)
         except VersionError:
             raise
         except CasewrightError as error:

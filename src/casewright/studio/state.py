@@ -18,8 +18,8 @@ from casewright.suites.versions import SuiteStore
 from casewright.suites.workspace import FoundSuite, Workspace
 
 if TYPE_CHECKING:
-    from casewright.studio.pages.chat import Session
-    from casewright.studio.pages.uploads import Upload
+    from casewright.studio.chat_session import ChatSession
+    from casewright.studio.upload import Upload
 
 T = TypeVar("T")
 
@@ -79,7 +79,7 @@ class Studio:
     history: RunStore = field(default_factory=RunStore)
     activities: list[Activity] = field(default_factory=list)
     onward: dict[BackgroundJob, str] = field(default_factory=dict)
-    chats: RecentItems[Session] = field(
+    chats: RecentItems[ChatSession] = field(
         default_factory=lambda: RecentItems(8, lambda chat: chat.leave())
     )
     uploads: RecentItems[Upload] = field(

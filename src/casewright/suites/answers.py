@@ -8,10 +8,10 @@ from casewright.cases.edits import enable_cases, review_cases, update_case
 from casewright.cases.expectations import expecting
 from casewright.core import Case, Suite, Trial
 from casewright.errors import CasewrightError
+from casewright.files.text import PathLike
 from casewright.privacy import Finding
 from casewright.suites.edit import Edit
 from casewright.suites.edit_case import edit_case
-from casewright.suites.load import PathLike
 
 ANSWER_CHECKS = ("answer", "equals")
 

@@ -13,9 +13,10 @@ from casewright.cases.paraphrases import Paraphrase, find_paraphrases
 from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
+from casewright.files.text import PathLike
 from casewright.storage.destinations import require_replaceable, write_output
 from casewright.suites.edit import Edit, edit_suite
-from casewright.suites.load import PathLike, load_suite
+from casewright.suites.load import load_suite
 
 
 @dataclass(frozen=True)

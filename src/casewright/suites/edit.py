@@ -14,6 +14,7 @@ from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import locked, require_writable
 from casewright.files.matching import id_of
+from casewright.files.text import PathLike
 from casewright.storage import journal, suite_edits
 from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import (
@@ -26,7 +27,6 @@ from casewright.storage.drafts import (
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile, suite_text
 from casewright.suites.load import (
-    PathLike,
     open_suite_file,
     require_storable,
     suite_from,

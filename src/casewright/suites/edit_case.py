@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from casewright.cases.edits import change_each
 from casewright.core import Case, Suite, digest
 from casewright.errors import CasewrightError, Problem
+from casewright.files.text import PathLike
 from casewright.suites.edit import Edit, edit_suite
-from casewright.suites.load import PathLike
 
 if TYPE_CHECKING:
     from casewright.privacy import Finding
@@ -67,7 +67,7 @@ def edit_case(
             return suite
         from casewright.cases.weakening import require_as_strong
         from casewright.privacy.disarming import mask_armed
-        from casewright.suites.mask import masker_for
+        from casewright.privacy.masker import masker_for
 
         masked, found = mask_armed(masker_for(suite), suite, suite.case(id))
         findings.extend(found)

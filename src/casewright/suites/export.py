@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from casewright.core import Case, Selection, Suite
 from casewright.errors import CasewrightError, Problem, suggest_or_list
+from casewright.files.text import PathLike
 from casewright.storage.destinations import write_output
 from casewright.storage.drafts import is_same_file, require_draft
 from casewright.suites.export_table import TABLE_FORMATS, export_table
-from casewright.suites.load import PathLike, load_suite, located, open_suite_file, save_suite
+from casewright.suites.load import load_suite, located, open_suite_file, save_suite
 from casewright.suites.versions import SuiteStore
 
 _OTHER_TOOLS = ("agentic-evals", "agentlens", "k2view", "agentcore")

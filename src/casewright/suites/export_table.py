@@ -7,10 +7,10 @@ from pathlib import Path
 
 from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem, count, some
+from casewright.files.text import PathLike
 from casewright.formats.tables import delimited
 from casewright.formats.tables.flatten import flatten
 from casewright.storage.destinations import write_output
-from casewright.suites.load import PathLike
 
 TABLE_FORMATS = ("csv", "tsv", "xlsx")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from casewright.core.suite import export_hash_of, reference_to
 from casewright.core.version import Version
 from casewright.errors import CasewrightError, Problem, VersionError
 from casewright.files.documents import read_document
+from casewright.files.text import PathLike
 from casewright.storage import journal
 from casewright.storage.destinations import write_suite_file
 from casewright.storage.drafts import is_same_file
@@ -28,8 +28,6 @@ from casewright.suites.validate import (
     reasons_it_cannot_pass,
     require_valid,
 )
-
-PathLike = str | os.PathLike[str]
 
 
 def load_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:

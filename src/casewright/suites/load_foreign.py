@@ -13,11 +13,11 @@ from casewright.core.origin_file import Foreign
 from casewright.errors import CasewrightError, Problem
 from casewright.files.documents import Document
 from casewright.files.text import read_bytes
-from casewright.formats import agenticlens_versions
 from casewright.formats.suites import agentlens, translate, translate_sheet
 from casewright.formats.suites.translation import OwnChecks, Translation
 from casewright.formats.tables.delimited import decode, tidied
 from casewright.formats.tables.options import ImportOptions
+from casewright.formats.versions import is_foreign_version, read_foreign_version
 from casewright.runtime.references import load_module
 from casewright.storage.suite_files import SuiteFile
 from casewright.suites.validate import import_folders
@@ -53,8 +53,8 @@ class ForeignFile(SuiteFile):
 
 
 def foreign_document(document: Document) -> ForeignFile | None:
-    if agenticlens_versions.is_record(document.data):
-        agenticlens_versions.version_in(document)
+    if is_foreign_version(document.data):
+        read_foreign_version(document)
     _require_no_other_kind(document)
     file = _file_of(translate(document, ImportOptions(), own_checks(document.path.parent)))
     if not file and isinstance(document.data, list):

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
 from casewright.cases.weakening import require_as_strong
-from casewright.core import Case, Selection, SnapshotRef, Suite
+from casewright.core import Case, SnapshotRef, Suite
 from casewright.errors import CasewrightError, Problem, count, some
 from casewright.files import json_text
 from casewright.files.documents import JSON_LINES_SUFFIXES
-from casewright.files.text import read_text
+from casewright.files.text import PathLike, read_text
 from casewright.privacy import Finding, PIIMasker, mask_suite
 from casewright.privacy.comments import scan_comments
 from casewright.privacy.disarming import masked_checks
+from casewright.privacy.masker import masker_for
 from casewright.privacy.suites import mask_suite_ids
 from casewright.storage.destinations import require_replaceable, write_output
 from casewright.storage.drafts import is_same_file
@@ -26,18 +27,7 @@ from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile
 from casewright.storage.unused_snapshots import set_aside, unused_snapshots
 from casewright.suites.edit import Edit, edit_with_aftermath
-from casewright.suites.load import PathLike, open_suite_file, suite_from
-
-
-def masker_for(
-    suite: Suite | None,
-    *,
-    strategy: str | None = None,
-    salt: str | None = None,
-    names: bool = False,
-) -> PIIMasker:
-    """A masker that follows the suite's `masking` rules."""
-    return PIIMasker(strategy, salt=salt, rules=suite.masking if suite else None, names=names)
+from casewright.suites.load import open_suite_file, suite_from
 
 
 def masked_remark(suite: Suite, text: str) -> str:
@@ -100,7 +90,7 @@ def mask_file(
     salt: str | None = None,
     names: bool = False,
     check: bool = False,
-    verify: bool = False,
+    verify: Callable[[Suite, Suite], dict[str, str | None]] | None = None,
     report: PathLike | None = None,
     save: PathLike | None = None,
     dry_run: bool = False,
@@ -108,8 +98,8 @@ def mask_file(
 ) -> MaskResult:
     """Mask the suite at `path` and its snapshots, or with `check` only look.
 
-    `verify` replays the cases that have look-alikes, to see whether they still pass. Snapshots that
-    no case names are moved to the project's private folder.
+    `verify` is given the suite before and after, and says how masking broke each case. Snapshots
+    that no case names are moved to the project's private folder.
     """
     path, writes = Path(path), not (check or dry_run)
     if check and save:
@@ -167,7 +157,7 @@ def mask_file(
     if writes and findings and not is_same_file(path, edit.path):
         result.warnings.append(f"{path} and its snapshots are still unmasked")
     if verify:
-        result.replayed = _replay(edit.before.replace(cases=unmasked), edit.after)
+        result.replayed = verify(edit.before.replace(cases=unmasked), edit.after)
     if unused := unused_snapshots(path.parent) - _snapshots(edit.before) - _snapshots(edit.after):
         if writes and is_same_file(path, edit.path):
             moved = f"{count(len(unused), 'snapshot')} that no case names"
@@ -234,42 +224,3 @@ def _snapshots(suite: Suite) -> set[str]:
 def _unmasked_snapshots(before: Suite, after: Suite) -> Recovery | None:
     stale = _snapshots(before) - _snapshots(after)
     return Recovery(snapshots=frozenset(stale)) if stale else None
-
-
-def _replay(before: Suite, after: Suite) -> dict[str, str | None]:
-    changed, earlier = [], []
-    pairs = zip(before.cases, after.cases, strict=True)
-    before = before.replace(cases=[old.replace(id=new.id) for old, new in pairs])
-    for old, new in zip(before.cases, after.cases, strict=True):
-        if new.snapshot and not new.disabled:
-            if before.case_hash(old) != after.case_hash(new):
-                changed.append(new.id)
-            elif new.lookalikes:
-                earlier.append(new.id)
-    was, now = _faults(before, changed), _faults(after, changed + earlier)
-    outcomes: dict[str, str | None] = dict.fromkeys(changed + earlier)
-    for case, fault in now.items():
-        if case in earlier:
-            outcomes[case] = f"was masked earlier, and {fault}"
-        elif case in was:
-            outcomes[case] = f"cannot be verified: it did not pass before masking, and now {fault}"
-        else:
-            outcomes[case] = f"passed before masking, and now {fault}"
-    return outcomes
-
-
-def _faults(suite: Suite, ids: list[str]) -> dict[str, str]:
-    """How each case that does not pass ends. Reasons could quote a value, so none is given."""
-    from casewright.runs.run import run_suite
-
-    if not ids:
-        return {}
-    report = run_suite(suite, select=Selection(cases=ids), tools="replay", store=False)
-    faults = dict.fromkeys(set(ids) - {trial.case for trial in report.trials}, "did not run")
-    for trial in report.trials:
-        if trial.status == "failed":
-            failed = [check.name for check in trial.checks if check.status == "failed"]
-            faults[trial.case] = f"fails {', '.join(failed)}".strip()
-        elif trial.status != "passed":
-            faults[trial.case] = f"ends in `{trial.status}`"
-    return faults

@@ -12,11 +12,11 @@ from casewright.cases.overrides import with_suite_prohibitions
 from casewright.core import Case, Suite
 from casewright.errors import CasewrightError, Problem, count, some
 from casewright.files.matching import id_of, same
+from casewright.files.text import PathLike
 from casewright.storage import suite_edits
 from casewright.storage.drafts import is_same_file, require_ours
 from casewright.storage.journal import Recovery
 from casewright.suites.edit import Draft, Edit, carry_out_together, open_drafts
-from casewright.suites.load import PathLike
 
 #: Settings that cannot change a case's result.
 _LABELS = {"name", "version", "description", "metadata", "approval", "concurrency", "workers"}

@@ -7,7 +7,8 @@ from typing import Any
 
 from casewright.checks.registry import Check, built_in_checks
 from casewright.core import Suite
-from casewright.suites.load import PathLike, load_suite
+from casewright.files.text import PathLike
+from casewright.suites.load import load_suite
 from casewright.suites.validate import catalogue_of
 
 

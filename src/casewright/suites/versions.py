@@ -12,10 +12,11 @@ from casewright.core import Selection, Suite, canonical
 from casewright.core.suite import content_hash_of
 from casewright.core.version import Version
 from casewright.errors import CasewrightError, Problem, VersionError, suggest_or_list
+from casewright.files.text import PathLike
 from casewright.storage.destinations import write_suite_file
 from casewright.storage.versions import Reference, VersionFiles
 from casewright.suites.approval import approval_checks, require_passed
-from casewright.suites.load import PathLike, as_suite, located, require_storable, suite_of_version
+from casewright.suites.load import as_suite, located, require_storable, suite_of_version
 from casewright.suites.validate import reasons_it_cannot_pass
 
 

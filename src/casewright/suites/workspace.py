@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from casewright.core import Suite
+from casewright.core.agent_label import agent_label
 from casewright.errors import CasewrightError, Problem
-from casewright.runs.agents import agent_label
 from casewright.storage.discovery import candidate_files, is_suite, signs_in
 from casewright.suites.edit import keep_open, let_go
 

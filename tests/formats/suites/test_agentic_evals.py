@@ -9,7 +9,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from casewright import CasewrightError, SuiteStore, compare, evaluate, gate, load_suite
-from casewright.reports.files import load_report
+from casewright.storage.find_report import load_report
 
 real = pytest.importorskip("agenticlens.evaluation")
 

@@ -16,7 +16,7 @@ from casewright.core import Case, Suite
 from casewright.core.report import Report
 from casewright.errors import CasewrightError, count, some
 from casewright.privacy import PIIMasker
-from casewright.suites.mask import masker_for
+from casewright.privacy.masker import masker_for
 from casewright.suites.validate import catalogue_of
 from casewright.traces.sessions import TracedRun, turns_of
 

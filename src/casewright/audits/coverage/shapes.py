@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from casewright.cases.normalize import PLACEHOLDER
-from casewright.checks.values import NOT_JSON, as_json
 from casewright.core import Call, Snapshot
+from casewright.files.json_text import NOT_JSON, as_json
 from casewright.limits import MAX_VALUE_DEPTH
 
 #: Stands for the items of a list, and for keys that are data: ids, dates and addresses.

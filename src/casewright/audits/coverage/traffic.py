@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from casewright.cases.normalize import PLACEHOLDER, inputs_of
 from casewright.cases.recordings import order_of
-from casewright.checks.values import as_list
 from casewright.core import Case, TraceTurn
+from casewright.core.base import as_list
 from casewright.traces.sampling import rating_of
 from casewright.traces.sessions import TracedRun, turns_of
 

@@ -18,7 +18,7 @@ from casewright.cases.outcome_checks import informing_tools
 from casewright.checks.effects import took_effect
 from casewright.core import Call, Trace
 from casewright.runtime.intercept.arguments import significant
-from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.intercept.policy import ToolPolicy
 
 _PERSONAL = "that argument holds personal data, so it is not written into a check"
 

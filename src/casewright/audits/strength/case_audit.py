@@ -14,7 +14,7 @@ from casewright.audits.strength.suggested_checks import as_entry
 from casewright.checks import CaseChecks, CheckRegistry, plan_for, status_of
 from casewright.checks.privacy import with_rules
 from casewright.core import Call, Case, Status, Suite, Trace, Trial
-from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.intercept.policy import ToolPolicy
 
 if TYPE_CHECKING:
     from casewright.llm import Meter

@@ -27,8 +27,8 @@ from casewright.core.report import Report
 from casewright.core.suite import ToolRules
 from casewright.errors import CasewrightError, Problem, count, some, suggest_or_list
 from casewright.llm import Meter
+from casewright.privacy.masker import masker_for
 from casewright.runs.models import models_for
-from casewright.suites.mask import masker_for
 from casewright.suites.validate import catalogue_of
 
 

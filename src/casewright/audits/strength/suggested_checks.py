@@ -8,8 +8,8 @@ from typing import Any
 
 from casewright.audits.result import Suggestion
 from casewright.checks import CheckRegistry
-from casewright.checks.values import as_list
 from casewright.core import Case, Review, Suite
+from casewright.core.base import as_list
 
 #: Checks that ask for each item of a list, so that two lists make one.
 _LISTS = ("contains", "forbidden_tools", "tools")

@@ -15,8 +15,9 @@ from casewright.checks.grounding.sources import Sources, runs_of
 from casewright.checks.grounding.sums import Arithmetic
 from casewright.checks.grounding.values import StatedValue, find_values, in_figures, values_in
 from casewright.checks.registry import built_in
-from casewright.checks.values import Word, as_list, quote, quote_all
 from casewright.core import Trace, TraceTurn, Verdict
+from casewright.core.base import Word, as_list
+from casewright.core.quoting import quote, quote_all
 from casewright.errors import MissingEvidence
 from casewright.files.json_text import as_text
 

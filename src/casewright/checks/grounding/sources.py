@@ -17,18 +17,14 @@ from casewright.checks.grounding.dates import (
     possible_dates,
 )
 from casewright.checks.grounding.values import StatedValue, find_values, numbers_in
-from casewright.checks.values import NOT_JSON, as_json
 from casewright.core import Call
 from casewright.files.json_text import as_text
-from casewright.runtime.intercept.refusals import is_refusal
+from casewright.traces.tool_results import parsed, was_refused
 
 _RUN = re.compile(r"[a-z]+|\d+")
 #: Full-width letters and digits, as plain ones.
 _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _DIGIT = re.compile(r"\d")
-_NOT_FOUND = re.compile(
-    r"(?i)\W*(?:invalid|unknown|no such)\b|.{0,120}\b(?:not found|does not exist)"
-)
 _NOT_AN_AMOUNT = re.compile(
     r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:id|zip|code|phone|number|year|four|last4)s?$"
 )
@@ -54,16 +50,6 @@ def runs_of(text: str) -> list[str]:
     if text.isascii():
         return runs
     return ["".join(str(int(c)) for c in run) if run.isdecimal() else run for run in runs]
-
-
-def was_refused(call: Call) -> bool:
-    """Whether a call raised, was not run, or returned an error in place of data."""
-    if call.error or call.unrecorded or is_refusal(call.name, call.args, call.result):
-        return True
-    result = parsed(call.result)
-    if isinstance(result, dict):
-        return result.get("found") is False
-    return isinstance(result, str) and bool(_NOT_FOUND.match(result))
 
 
 class Sources:
@@ -255,11 +241,3 @@ def _as_number(value: Any) -> float | None:
         return abs(float(value))
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
     return abs(float(value)) if is_number and abs(value) < 1e30 else None
-
-
-def parsed(value: Any) -> Any:
-    """JSON that a tool returned as text, read; any other value as it is."""
-    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
-        data = as_json(value)
-        return value if data is NOT_JSON else data
-    return value

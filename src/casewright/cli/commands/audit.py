@@ -128,7 +128,7 @@ def _same_gaps(given: dict[str, Any]) -> Iterator[object]:
 
 
 def _show(result: Audit, every: bool) -> None:
-    from casewright.audits.coverage.terminal import coverage_lines
+    from casewright.audits.coverage_terminal import coverage_lines
     from casewright.audits.terminal import strength_lines
 
     if result.strength:

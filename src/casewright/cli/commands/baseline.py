@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
 from casewright.cli import options
@@ -11,9 +9,6 @@ from casewright.cli.history import _list
 from casewright.cli.output import (
     is_ci,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

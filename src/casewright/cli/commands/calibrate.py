@@ -68,7 +68,7 @@ def calibrate(
         raise click.UsageError("give LABELS, or REPORT and then LABELS")
     if (judge and judge_of) or (base_url and not judge):
         raise click.UsageError("give --judge, with or without --base-url, or else --judge-of")
-    from casewright.calibration.calibrate import calibrate, calibration_policy
+    from casewright.calibration.calibrate import calibrate, calibration_policy, mask_calibration
     from casewright.calibration.terminal import calibration_lines
     from casewright.suites.load import load_suite
 
@@ -85,7 +85,7 @@ def calibrate(
     for warning in result.warnings:
         warn(warning)
     if settings["mask"] and (as_json or is_logged()):
-        result = policy.mask_calibration(result)
+        result = mask_calibration(result, policy)
     if as_json:
         say_json(result.to_data(), as_is=True)
     else:

@@ -72,7 +72,7 @@ def demo(folder: Path) -> None:
 
 
 def _say_variations(report: str) -> None:
-    from casewright.reports.files import as_report
+    from casewright.storage.find_report import as_report
 
     click.secho(f"\nThe agent took its own way through {_CASE} each time:", bold=True)
     for trial in as_report(report, None).trials_of(_CASE):

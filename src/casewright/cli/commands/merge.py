@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from casewright.cli import options
 from casewright.cli.distributing import _conclude
 from casewright.cli.report_command import ReportCommand
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command(cls=ReportCommand)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
 from casewright.cli import options
@@ -17,9 +15,6 @@ from casewright.cli.output import (
     say_next,
     say_painted,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()
@@ -38,8 +33,8 @@ def runs(
     as_json: bool,
 ) -> None:
     """List the runs in the history, or show RUN: a name, a number or a report file."""
-    from casewright.reports.files import as_report
     from casewright.reports.terminal import run_lines, trial_lines
+    from casewright.storage.find_report import as_report
     from casewright.storage.history import RunStore
     from casewright.suites.masking_policy import policy_for
 

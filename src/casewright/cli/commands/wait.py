@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
 from casewright.cli import options
 from casewright.cli.distributing import _conclude
 from casewright.cli.progress import ProgressBar
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

@@ -1,1 +1,1 @@
-"""Cases as rows of a spreadsheet, or as flat records in JSON and YAML."""
+"""Reading spreadsheets and delimited text as rows, cells and columns."""

@@ -5,14 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from casewright.core import canonical, digest
 from casewright.errors import Problem
-
-if TYPE_CHECKING:
-    from casewright.formats.suites.translation import Translation
 
 # An address, or a number as long as a phone number.
 _GUESSABLE = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w.-]++|\d(?:[ ().-]{0,2}\d){6,}+")
@@ -26,19 +22,6 @@ class RowDraft(NamedTuple):
     locate: Callable[[Problem], Problem]
     #: False if a value is missing from `data` because it could not be read.
     whole: bool = True
-
-
-@dataclass
-class TableContents:
-    drafts: list[RowDraft] = field(default_factory=list)
-    #: Those with the code `unmapped` or `note` do not stop an import.
-    problems: list[Problem] = field(default_factory=list)
-    #: What was assumed or passed over.
-    notes: list[str] = field(default_factory=list)
-    #: Set if the file is another tool's.
-    foreign: Translation | None = None
-    #: If the file is a suite of ours, its settings that decide what the cases catch.
-    rules: dict[str, Any] = field(default_factory=dict)
 
 
 def give_ids(cases: list[dict[str, Any]]) -> int:

@@ -10,8 +10,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from casewright.checks.values import quote, texts_in
 from casewright.core import Trace, Verdict
+from casewright.core.quoting import quote
+from casewright.files.json_text import texts_in
 from casewright.judges.local import entailment
 from casewright.judges.local.facts import Fact, facts_in_text, facts_of, ids_in, stems_of
 from casewright.judges.local.sentences import doubts, negations, sentences_of

@@ -9,10 +9,10 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from casewright.checks.grounding.sources import parsed, was_refused
 from casewright.core import Call
 from casewright.judges.local.sentences import sentences_of
 from casewright.judges.local.terms import content_of, terms_of
+from casewright.traces.tool_results import parsed, was_refused
 
 _READS = re.compile(
     r"\b(?:get|list|search|find|look|lookup|fetch|read|query|check|retrieve|retriever|show|view"

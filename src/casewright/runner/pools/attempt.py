@@ -13,7 +13,7 @@ from casewright.core import Obstacle
 from casewright.limits import MAX_TRACE_BYTES, MB
 from casewright.runner.pools.provider_state import ProviderState
 from casewright.runtime import events
-from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.runtime.job import Job
 from casewright.runtime.trace_builder import TraceBuilder
 

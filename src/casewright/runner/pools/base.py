@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple, Protocol
 
 from casewright.runner.pools.attempt import Attempt
-from casewright.runtime.intercept.environment import Kind
+from casewright.runtime.intercept.policy import Kind
 
 _QUICK_MS = 1
 _QUICK_STREAK = 50

@@ -25,7 +25,7 @@ from casewright.runner.pools.attempt import NOT_AGAIN, TOO_MUCH_RECORDED, Attemp
 from casewright.runner.pools.base import AgentInfo, Streak
 from casewright.runner.pools.worker_process import WorkerProcess
 from casewright.runtime.events import Event
-from casewright.runtime.intercept.environment import ToolPolicy
+from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.runtime.worker.wire import decode
 
 _IMPORT_TIMEOUT_S = 120

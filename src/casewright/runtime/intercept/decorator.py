@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar, get_args, get_type_hints, overload
 
 from casewright.runtime.intercept.capture import Capture, ToolSpec
 from casewright.runtime.intercept.environment import declare_unknown_tools as declare_unknown_tools
-from casewright.runtime.intercept.environment import declared_kinds
+from casewright.runtime.intercept.policy import declared_kinds
 from casewright.runtime.intercept.rebuild import rebuild_value
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.values import Unstorable, to_json

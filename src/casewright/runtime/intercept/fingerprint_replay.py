@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-from casewright.runtime.intercept.environment import CallRequest, ToolPolicy
 from casewright.runtime.intercept.fingerprints import with_real_values
+from casewright.runtime.intercept.policy import CallRequest, ToolPolicy
 from casewright.runtime.intercept.replay import Replay
 
 

@@ -22,7 +22,6 @@ from casewright.runtime.events import (
 )
 from casewright.runtime.intercept import children, holds
 from casewright.runtime.intercept.environment import LIVE
-from casewright.runtime.model_calls import http_hooks
 
 
 class OutsideTrial(RuntimeError):
@@ -111,7 +110,6 @@ class Recorder:
         token = _current.set(self)
         self.open, self._started = True, time.perf_counter()
         if trial:
-            http_hooks.install()
             _trials.add(self)
         try:
             yield

@@ -19,13 +19,15 @@ from casewright.runtime.events import (
 )
 from casewright.runtime.intercept import children
 from casewright.runtime.intercept.decorator import declared_tools, is_called
-from casewright.runtime.intercept.environment import declared_kinds, has_unknown_tools
+from casewright.runtime.intercept.environment import has_unknown_tools
+from casewright.runtime.intercept.policy import declared_kinds
 from casewright.runtime.intercept.recorder import (
     Recorder,
     in_this_trial,
     replay_threads,
     running_trials,
 )
+from casewright.runtime.model_calls import http_hooks
 from casewright.runtime.worker import background_hooks
 from casewright.runtime.worker.background import TaskWork, ThreadWork, Work
 
@@ -44,6 +46,7 @@ def contained(
 
     `pause` lets time pass. With none, the block itself must go through `settling`.
     """
+    http_hooks.install()
     background_hooks.install()
     earlier = set(threading.enumerate())
     children.set_replaying(any(trial.environment.replays for trial in running_trials()))

@@ -14,7 +14,8 @@ from typing import Any
 from casewright.limits import MAX_VALUE_BYTES
 from casewright.runtime.events import Failed, Logged, Paused, PhaseBegan, Replied
 from casewright.runtime.intercept import children
-from casewright.runtime.intercept.environment import Environment, ToolPolicy
+from casewright.runtime.intercept.environment import Environment
+from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.runtime.intercept.recorder import Recorder, Unanswered, Undecided, unrecorded
 from casewright.runtime.invoke import Callee
 from casewright.runtime.job import Job

@@ -21,7 +21,7 @@ from casewright.errors import CasewrightError
 from casewright.runtime.events import Done, Event, PhaseBegan, Replied
 from casewright.runtime.intercept import children
 from casewright.runtime.intercept.decorator import declared_tools
-from casewright.runtime.intercept.environment import declared_kinds
+from casewright.runtime.intercept.policy import declared_kinds
 from casewright.runtime.intercept.recorder import Recorder, refuse_leftover_calls
 from casewright.runtime.job import Job
 from casewright.runtime.references import load_callable

@@ -2,18 +2,11 @@
 
 from __future__ import annotations
 
-import logging
-import threading
-from collections.abc import Callable
-from typing import Any
-
 from starlette.responses import Response
 
-from casewright.authoring.chat import Chat, ChatTurn
-from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
-from casewright.ingest.add_cases import Destination
 from casewright.ingest.transcript import live_params
+from casewright.studio.chat_session import ChatSession
 from casewright.studio.forms.case import PARAMS
 from casewright.studio.forms.fields import ABSENT, Place, ValueField
 from casewright.studio.pages.uploads import destination_of, notes_on
@@ -21,81 +14,9 @@ from casewright.studio.web import NotFound, PageRequest, Router, done
 from casewright.studio.wording import sentence
 
 area = Router()
-#: A quick reply comes with the request's answer. The page asks again for a slower one.
-_PATIENCE_S = 0.3
 
 
-class Session:
-    """A chat whose waiting is done on a thread of its own, so that no page waits with it."""
-
-    def __init__(self, key: str, suite: Suite, params: dict[str, Any]) -> None:
-        self.key, self.suite, self.params = key, suite, params
-        self.chat: Chat | None = None
-        self.pending: str | None = None
-        self.failed: ChatTurn | None = None
-        self.problems: list[Problem] = []
-        self.closed = self.saved = False
-        self._lock = threading.Lock()
-        self._thread = threading.Thread()
-        self._begin(self._connect)
-
-    @property
-    def busy(self) -> bool:
-        return self._thread.is_alive()
-
-    def idle(self) -> Chat:
-        if self.busy:
-            raise CasewrightError("the agent is still working", "wait for it, or stop the chat")
-        if self.chat is None:
-            raise CasewrightError(self.problems or "the chat is closed")
-        return self.chat
-
-    def send(self, message: str) -> None:
-        with self._lock:
-            chat = self.idle()
-
-            def exchange() -> None:
-                turn = chat.send(message)
-                self.failed = turn if turn.error else None
-
-            self.pending, self.failed = message, None
-            self._begin(exchange)
-
-    def close(self) -> None:
-        self.closed = True
-        if self.chat:
-            self.chat.close()
-            self._thread.join(_PATIENCE_S)
-
-    def leave(self) -> None:
-        """Close it for good. What was said and not saved goes to `.casewright/chats/`."""
-        self.close()
-        if self.chat and self.chat.turns and not self.saved:
-            try:
-                self.chat.put_aside(Destination())
-            except CasewrightError as error:
-                logging.getLogger("casewright").warning("an unsaved chat is lost: %s", error)
-
-    def _connect(self) -> None:
-        self.chat = Chat(self.suite, params=self.params)
-        if self.closed:
-            self.chat.close()
-
-    def _begin(self, work: Callable[[], None]) -> None:
-        def guarded() -> None:
-            try:
-                work()
-            except CasewrightError as error:
-                self.problems = [] if self.closed else error.problems
-            finally:
-                self.pending = None
-
-        self.problems, self._thread = [], threading.Thread(target=guarded, daemon=True)
-        self._thread.start()
-        self._thread.join(_PATIENCE_S)
-
-
-def _session(visit: PageRequest) -> Session:
+def _session(visit: PageRequest) -> ChatSession:
     if session := visit.studio.chats.get(visit.get("chat")):
         return session
     raise NotFound("this chat is over", "start a new one")
@@ -128,7 +49,7 @@ def start(visit: PageRequest) -> Response:
     if place.problems:
         raise CasewrightError(place.problems)
     params = live_params({name: value for name, value in params.items() if value != ""})
-    session = Session(visit.found.key, visit.suite, params)
+    session = ChatSession(visit.found.key, visit.suite, params)
     return done(go=visit.url("chat", chat=visit.studio.chats.put(session)))
 
 

@@ -2,11 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import threading
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from starlette.responses import Response
 
 from casewright import limits
@@ -16,17 +11,17 @@ from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem, count
 from casewright.formats.tables.options import ImportOptions
 from casewright.ingest.add_cases import Added, Destination, masked_capture
-from casewright.ingest.candidates import RECORDS, TABLES, Candidates, read_inbox
+from casewright.ingest.candidates import RECORDS, TABLES
 from casewright.ingest.trace_case import TraceOptions
+from casewright.privacy.masker import masker_for
 from casewright.studio.forms.fields import branch, text_in
 from casewright.studio.pages.explorer import planned_suite
+from casewright.studio.upload import Upload
 from casewright.studio.web import NotFound, PageRequest, Router, done
 from casewright.studio.wording import masked_note
-from casewright.suites.mask import masker_for
 
 area = Router()
 RECEIVING = "upload/file"
-_MOST_FILES = 20
 #: What a column of the user's own may be taken for.
 _COLUMNS = {
     "input": "The question",
@@ -40,46 +35,6 @@ _COLUMNS = {
     "tags": "Tags",
     "domain": "The domain",
 }
-
-
-class Upload:
-    """Files are not masked, so they wait outside the project, and go when the studio stops."""
-
-    def __init__(self) -> None:
-        self._folder = TemporaryDirectory(prefix="casewright-upload-")
-        self.files: list[Path] = []
-        self._sent_as: dict[Path, str] = {}
-        self.traces, self.tables = TraceOptions(), ImportOptions()
-        self.lock = threading.Lock()
-        #: A choice is a set of positions, which mean something only in one reading of the files.
-        self.reading = 0
-        self._inbox: Candidates | None = None
-
-    def add(self, name: str, content: bytes) -> None:
-        path = Path(self._folder.name, re.sub(r"[^\w .()-]", "_", name).lstrip(". ")[-60:])
-        if path.suffix.lower() not in (*TABLES, *RECORDS):
-            kinds = ", ".join((*TABLES, *RECORDS))
-            raise CasewrightError(f"{path.name} is not a kind of file that is read", f"use {kinds}")
-        if len(self.files) >= _MOST_FILES:
-            raise CasewrightError(f"one upload takes at most {_MOST_FILES} files")
-        with self.lock:
-            if (other := self._sent_as.setdefault(path, name)) != name:
-                raise CasewrightError(f"{name} and {other} have names too alike", "rename one")
-            path.write_bytes(content)
-            self.files = list(dict.fromkeys([*self.files, path]))
-            self.read_again()
-
-    def read_again(self) -> None:
-        self._inbox, self.reading = None, self.reading + 1
-
-    @property
-    def inbox(self) -> Candidates:
-        with self.lock:
-            self._inbox = self._inbox or read_inbox(self.files, self.traces, self.tables)
-            return self._inbox
-
-    def close(self) -> None:
-        self._folder.cleanup()
 
 
 def upload_of(visit: PageRequest) -> Upload:

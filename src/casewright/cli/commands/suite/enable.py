@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from casewright.cli.editing import change_cases, choice, switching
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

@@ -32,7 +32,7 @@ _MOST_ROWS = 50
 @click.option("--report", type=options.PATH, metavar="FILE", help="Write the findings as JSON.")
 @options.editing
 @options.as_json
-def mask(file: Path, as_json: bool, **how: Any) -> None:
+def mask(file: Path, as_json: bool, verify: bool, **how: Any) -> None:
     """Mask the personal data in the suite FILE and its snapshots.
 
     A finding gives the case, the field and the kind, never the value. For the same reason,
@@ -40,6 +40,10 @@ def mask(file: Path, as_json: bool, **how: Any) -> None:
     """
     from casewright.suites.mask import mask_file
 
+    if verify:
+        from casewright.runs.verify_masking import replay_masked
+
+        how["verify"] = replay_masked
     result = mask_file(file, **how)
     if as_json:
         say_json(result.describe())

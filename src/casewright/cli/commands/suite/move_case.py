@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -11,9 +10,6 @@ from casewright.cli import options
 from casewright.cli.editing import _file, _ids, finish
 from casewright.cli.output import warn
 from casewright.errors import count
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from casewright.cli import options
 from casewright.cli.editing import _file, change_cases, remark
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from casewright.cli import options
 from casewright.cli.curating import _about
 from casewright.cli.output import say_edit, say_json, warn
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

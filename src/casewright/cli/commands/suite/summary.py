@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from casewright.cli import options
 from casewright.cli.output import say, say_json
 from casewright.errors import count
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

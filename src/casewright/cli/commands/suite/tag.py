@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,9 +11,6 @@ from casewright.cli import options
 from casewright.cli.editing import _file, change_cases
 from casewright.cli.output import warn
 from casewright.errors import CasewrightError, suggest_or_list
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

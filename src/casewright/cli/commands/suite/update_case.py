@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,9 +11,6 @@ from casewright.cli import options
 from casewright.cli.case_values import case_values
 from casewright.cli.editing import _edit_case, _file
 from casewright.errors import CasewrightError
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

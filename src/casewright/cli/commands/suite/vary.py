@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,9 +11,6 @@ from casewright.cli import options
 from casewright.cli.curating import _about
 from casewright.cli.output import say_edit, say_json, say_next
 from casewright.errors import count
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

@@ -10,8 +10,9 @@ from itertools import islice
 from typing import Any
 
 from casewright.errors import CasewrightError, Problem, count
+from casewright.formats.case_files.agenticlens import translate
+from casewright.formats.case_files.contents import TableContents
 from casewright.formats.tables import cells
-from casewright.formats.tables.agenticlens import translate
 from casewright.formats.tables.cells import Row, Typed
 from casewright.formats.tables.columns import (
     EMPTY_MEANS_NONE,
@@ -22,7 +23,7 @@ from casewright.formats.tables.columns import (
     unknown,
 )
 from casewright.formats.tables.delimited import HOW_TO_QUOTE, split_json
-from casewright.formats.tables.drafts import RowDraft, TableContents
+from casewright.formats.tables.drafts import RowDraft
 from casewright.formats.tables.options import ImportOptions
 
 _MOST_TITLE_ROWS = 30

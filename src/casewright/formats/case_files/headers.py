@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from casewright.files.text import read_bytes
+from casewright.formats.case_files.grid import MAX_COLUMNS, find_header
 from casewright.formats.tables.columns import ColumnNames, column_named
 from casewright.formats.tables.delimited import decode, rows_of, separators_of, tidied
-from casewright.formats.tables.grid import MAX_COLUMNS, find_header
 from casewright.formats.tables.options import ImportOptions
 
 

@@ -9,14 +9,15 @@ from pathlib import Path
 from casewright.errors import CasewrightError, Problem
 from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES, parse_document
 from casewright.files.text import read_bytes
+from casewright.formats.case_files.contents import TableContents
+from casewright.formats.case_files.grid import Grid, find_header
+from casewright.formats.case_files.records import Records
 from casewright.formats.suites import translate, translate_sheet
 from casewright.formats.suites.translation import OwnChecks, Translation, no_own_checks
 from casewright.formats.tables.columns import ColumnNames
 from casewright.formats.tables.delimited import decode, rows_of, separators_of, tidied
-from casewright.formats.tables.drafts import RowDraft, TableContents
-from casewright.formats.tables.grid import Grid, find_header
+from casewright.formats.tables.drafts import RowDraft
 from casewright.formats.tables.options import ImportOptions
-from casewright.formats.tables.records import Records
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm")

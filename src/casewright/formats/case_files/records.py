@@ -9,8 +9,9 @@ from casewright.core import Case, Suite
 from casewright.core.validation import kind_of
 from casewright.errors import DataPath, Problem, suggest_or_list
 from casewright.files.documents import Document
+from casewright.formats.case_files.agenticlens import translate
+from casewright.formats.case_files.contents import TableContents
 from casewright.formats.tables import cells
-from casewright.formats.tables.agenticlens import translate
 from casewright.formats.tables.columns import (
     EMPTY_MEANS_NONE,
     MANAGED,
@@ -20,7 +21,7 @@ from casewright.formats.tables.columns import (
     place,
     unknown,
 )
-from casewright.formats.tables.drafts import RowDraft, TableContents
+from casewright.formats.tables.drafts import RowDraft
 from casewright.formats.tables.options import ImportOptions
 
 #: A record with one of these is in our own shape, so its metadata is only metadata.

@@ -10,15 +10,17 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from casewright.core import Suite, Trace, TraceTurn
+from casewright.core.agent_label import agent_label
 from casewright.errors import CasewrightError, MissingEvidence
+from casewright.files.text import PathLike
 from casewright.runner.pools.attempt import STRAY_CALL, Attempt
 from casewright.runner.pools.base import Pool
-from casewright.runs.agents import agent_label, pool_for, with_agent
+from casewright.runs.agents import pool_for, with_agent
 from casewright.runs.record import recorded_calls
 from casewright.runtime.job import Job
 from casewright.runtime.system import HAS_PROCESS_GROUPS
 from casewright.scoring.pricing import priced
-from casewright.suites.load import PathLike, as_suite
+from casewright.suites.load import as_suite
 
 AgentOption = str | Callable[..., Any] | dict[str, Any] | None
 

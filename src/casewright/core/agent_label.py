@@ -1,0 +1,19 @@
+"""How a run's record names its agent."""
+
+from __future__ import annotations
+
+from casewright.core import HttpAgent, Suite
+from casewright.core.suite import reference_to
+from casewright.errors import CasewrightError
+
+
+def agent_label(suite: Suite) -> str:
+    """For the run's record. An address loses its credentials and its query."""
+    if suite.agent is None:
+        hint = "add `agent: module:function` to it, or pass --agent"
+        raise CasewrightError(f"suite {suite.name!r} names no agent", hint)
+    if isinstance(suite.agent, HttpAgent):
+        scheme, _, rest = suite.agent.url.partition("?")[0].partition("://")
+        host, slash, path = rest.partition("/")
+        return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+    return suite.agent if isinstance(suite.agent, str) else reference_to(suite.agent)

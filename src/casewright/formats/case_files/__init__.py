@@ -1,0 +1,1 @@
+"""Files of cases to import: spreadsheets, and records in JSON or YAML."""

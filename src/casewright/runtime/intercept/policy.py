@@ -1,0 +1,72 @@
+"""A tool call as responders see it, and which tools read or write."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+from casewright.runtime.intercept.statements import kind_of_statement
+
+Kind = Literal["read", "write"]
+
+
+#: What the tools of this process, or their frameworks, say that they are.
+declared_kinds: dict[str, Kind] = {}
+
+
+@dataclass(frozen=True)
+class ToolPolicy:
+    """A suite's `tools`, without the model library that `ToolRules` needs."""
+
+    mode: str | None = None
+    reads: Collection[str] = ()
+    writes: Collection[str] = ()
+    ignore: Mapping[str, Collection[str]] = field(default_factory=dict)
+    by_order: Collection[str] = ()
+    live: Collection[str] = ()
+
+    def kind_of(
+        self, tool: str, declared: Kind | None = None, args: Mapping[str, Any] | None = None
+    ) -> Kind | None:
+        """Where the suite and the tool's own `declared` kind disagree, it is a write.
+
+        Given a call's `args`, a statement among them decides for a tool of any known kind.
+        """
+        if args and (own := self.kind_of(tool, declared)):
+            ignored = self.ignore.get(tool, ())
+            return kind_of_statement({k: args[k] for k in args if k not in ignored}) or own
+        if declared == "write" or tool in self.writes:
+            return "write"
+        return "read" if tool in self.reads else declared
+
+
+class CallRequest(NamedTuple):
+    """A tool call, as responders see it."""
+
+    tool: str
+    #: `None` if they are too large to store.
+    args: dict[str, Any] | None
+    defaults: Mapping[str, Any] = {}
+    #: Arguments that the tool itself leaves out of a match.
+    ignore: Collection[str] = ()
+    declared: Kind | None = None
+    #: Shared with the calls that the model asked for in the same reply.
+    batch: int | None = None
+
+
+class Responder(Protocol):
+    def takes(self, request: CallRequest) -> bool:
+        """Whether it answers this call in place of the real tool. This changes nothing."""
+
+    def answer(self, request: CallRequest) -> list[dict[str, Any]]:
+        """The data of a `RecordedCall`, then that of any calls made inside it."""
+
+    def passed_by(self, request: CallRequest) -> None:
+        """Hear of a call that the real tool is answering."""
+
+    def progress(self) -> Any:
+        """What it remembers of the trial so far, as JSON."""
+
+    def resume(self, progress: Any) -> None:
+        """Go on from what its twin in another process remembers."""

@@ -1,0 +1,54 @@
+"""Finding a report, from its file or from the name or number of a run."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from casewright.core.report import Report
+from casewright.errors import CasewrightError
+from casewright.files.text import PathLike
+from casewright.storage.history import RunStore
+from casewright.storage.reports import read_report
+
+#: A report, its file, or the name or number of a run in the history.
+Run = Report | PathLike | int
+
+
+#: A history or the path of one. `None` is the project's.
+Store = RunStore | PathLike | None
+
+
+def load_report(path: PathLike) -> Report:
+    """Read a report that `--save` or `save_report` wrote."""
+    return read_report(Path(path))
+
+
+def names_a_file(source: PathLike | int) -> bool:
+    """Anything else is the name or number of a run in the history."""
+    if isinstance(source, int):
+        return False
+    path = Path(source)
+    is_data = path.suffix.lower() in (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv")
+    return not isinstance(source, str) or is_data or (path.exists() and not path.is_dir())
+
+
+def as_store(store: Store) -> RunStore:
+    return store if isinstance(store, RunStore) else RunStore(store)
+
+
+def as_report(source: Run, store: Store = None, suite: str | None = None) -> Report:
+    if isinstance(source, Report):
+        return source
+    if not isinstance(source, int) and names_a_file(source):
+        return load_report(source)
+    try:
+        return as_store(store).report(str(source), suite)
+    except CasewrightError as error:
+        problem = error.problems[0]
+        if problem.file:
+            raise
+        if isinstance(source, str) and source and Path(source).is_dir():
+            hint = "name a report file or a run; to compare folders of traces, add --suite"
+            raise CasewrightError(f"{source!r} is a folder", hint) from None
+        message = f"there is no file {str(source)!r}, and {problem.message}"
+        raise CasewrightError(message, problem.hint) from None

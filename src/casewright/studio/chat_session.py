@@ -1,0 +1,87 @@
+"""A chat with the agent that outlives the request that began it."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from casewright.authoring.chat import Chat, ChatTurn
+from casewright.core import Suite
+from casewright.errors import CasewrightError, Problem
+from casewright.ingest.add_cases import Destination
+
+
+class ChatSession:
+    """A chat whose waiting is done on a thread of its own, so that no page waits with it."""
+
+    def __init__(self, key: str, suite: Suite, params: dict[str, Any]) -> None:
+        self.key, self.suite, self.params = key, suite, params
+        self.chat: Chat | None = None
+        self.pending: str | None = None
+        self.failed: ChatTurn | None = None
+        self.problems: list[Problem] = []
+        self.closed = self.saved = False
+        self._lock = threading.Lock()
+        self._thread = threading.Thread()
+        self._begin(self._connect)
+
+    @property
+    def busy(self) -> bool:
+        return self._thread.is_alive()
+
+    def idle(self) -> Chat:
+        if self.busy:
+            raise CasewrightError("the agent is still working", "wait for it, or stop the chat")
+        if self.chat is None:
+            raise CasewrightError(self.problems or "the chat is closed")
+        return self.chat
+
+    def send(self, message: str) -> None:
+        with self._lock:
+            chat = self.idle()
+
+            def exchange() -> None:
+                turn = chat.send(message)
+                self.failed = turn if turn.error else None
+
+            self.pending, self.failed = message, None
+            self._begin(exchange)
+
+    def close(self) -> None:
+        self.closed = True
+        if self.chat:
+            self.chat.close()
+            self._thread.join(_PATIENCE_S)
+
+    def leave(self) -> None:
+        """Close it for good. What was said and not saved goes to `.casewright/chats/`."""
+        self.close()
+        if self.chat and self.chat.turns and not self.saved:
+            try:
+                self.chat.put_aside(Destination())
+            except CasewrightError as error:
+                logging.getLogger("casewright").warning("an unsaved chat is lost: %s", error)
+
+    def _connect(self) -> None:
+        self.chat = Chat(self.suite, params=self.params)
+        if self.closed:
+            self.chat.close()
+
+    def _begin(self, work: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except CasewrightError as error:
+                self.problems = [] if self.closed else error.problems
+            finally:
+                self.pending = None
+
+        self.problems, self._thread = [], threading.Thread(target=guarded, daemon=True)
+        self._thread.start()
+        self._thread.join(_PATIENCE_S)
+
+
+#: A quick reply comes with the request's answer. The page asks again for a slower one.
+_PATIENCE_S = 0.3
