@@ -38,7 +38,7 @@ def test_one_command_closes_the_gaps(gappy, cli):
     assert [effect["tool"] for effect in refund.expect["effects"]] == ["refund"]
     assert refund.snapshot
     assert "@mail.org" not in Path("s.yaml").read_text()
-    assert hours.expect == {"equals": "Done."}
+    assert hours.expect == {"effects": [], "equals": "Done.", "grounded": True, "replied": True}
     assert {case.review_status for case in (refund, hours)} == {"needs_review"}
     assert "coverage-gap" in hours.tags
     again = gappy.audit(fill_gaps=True).coverage
