@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from casewright.cli.output import CI_VARIABLES
+from casewright.runtime.intercept import children
 
 settings.register_profile(
     "seeded",
@@ -60,6 +61,8 @@ def project(tmp_path, monkeypatch):
     for name in CI_VARIABLES:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("CASEWRIGHT_DEBUG", "1")
+    # Once a test has served the middleware, this process's children stay refused after a replay.
+    children.set_replaying(False)
     return tmp_path
 
 

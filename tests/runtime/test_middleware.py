@@ -17,19 +17,12 @@ import casewright
 from casewright import Case, CasewrightError, Suite, run_suite
 from casewright.core import Snapshot, SnapshotRef
 from casewright.middleware import ASGIMiddleware, WSGIMiddleware
-from casewright.runtime.intercept import children, holds
+from casewright.runtime.intercept import holds
 from casewright.runtime.intercept.recorder import running_trials
 
 VARIABLE, TOKEN = "CASEWRIGHT_MIDDLEWARE_TOKEN", "made-up-0123456789abcdef"
 reached, live_calls = [], []
 jobs = queue.SimpleQueue()
-
-
-@pytest.fixture(autouse=True)
-def children_go_live_again():
-    """A server's children stay refused after a replay, and here the server is the test process."""
-    yield
-    children.set_replaying(False)
 
 
 @casewright.tool
