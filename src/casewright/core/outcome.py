@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from casewright.core.case import Case
 from casewright.core.critical import has_critical_failure
-from casewright.core.packed import mentioning
 from casewright.core.trial import Status, Trial
 from casewright.errors import some
 
@@ -87,8 +86,7 @@ def all_quarantined(cases: Sequence[Case]) -> bool:
 
 def quarantine_warnings(cases: Sequence[Case]) -> Iterator[str]:
     """For the cases that are about to run."""
-    suspects = mentioning(cases, "quarantine")
-    if ended := [case.id for case in suspects if case.quarantine and not case.quarantine.in_force]:
+    if ended := [case.id for case in cases if case.quarantine and not case.quarantine.in_force]:
         yield (
             f"the quarantine of {some(ended)} has ended, so a failure blocks again; "
             "renew or lift it with `casewright suite quarantine`"

@@ -6,7 +6,6 @@ items stay a plain list. Each function here takes either, and gives the same ans
 
 from __future__ import annotations
 
-import re
 import zlib
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -72,15 +71,6 @@ class PackedItems(Generic[T]):
             lines = self._open[chunk] = zlib.decompress(self._chunks[chunk]).split(b"\n")
         return lines[number - self._starts[chunk]]
 
-    def matching(self, pattern: re.Pattern[bytes]) -> bytearray:
-        """For each number, whether its line holds the pattern."""
-        found = bytearray(len(self.names))
-        texts = chain(map(zlib.decompress, self._chunks), [b"\n".join(self._filling)])
-        for start, text in zip(self._starts, texts, strict=True):
-            for number, line in enumerate(text.split(b"\n") if pattern.search(text) else (), start):
-                found[number] = bool(pattern.search(line))
-        return found
-
     def item(self, number: int) -> T:
         return self.codec.decode(self.line(number))
 
@@ -143,24 +133,12 @@ def gathered(items: Iterable[T], codec: Codec[T]) -> Sequence[T]:
     return Packed(shelf, map(shelf.add, items))
 
 
-def mentioning(items: Sequence[T], *keys: str) -> Sequence[T]:
-    """At least the items that set one of these fields or map keys, at any depth.
-
-    It spares a search the building of packed items that cannot match.
-    """
+def without(items: Sequence[T], unwanted: Callable[[T], object]) -> Sequence[T]:
+    """Return the items for which `unwanted` is false."""
     if not isinstance(items, Packed):
-        return items
-    found = items.shelf.matching(re.compile(f'"(?:{"|".join(map(re.escape, keys))})":'.encode()))
-    return Packed(items.shelf, filter(found.__getitem__, items.numbers))
-
-
-def without(items: Sequence[T], unwanted: Callable[[T], object], *keys: str) -> Sequence[T]:
-    """The other items. With `keys`, only an item `mentioning` one of them can be unwanted."""
-    suspects = mentioning(items, *keys) if keys else items
-    if not (isinstance(items, Packed) and isinstance(suspects, Packed)):
         return [item for item in items if not unwanted(item)]
-    gone = {n for n, item in zip(suspects.numbers, suspects, strict=True) if unwanted(item)}
-    return Packed(items.shelf, (n for n in items.numbers if n not in gone)) if gone else items
+    numbered = zip(items.numbers, items, strict=True)
+    return Packed(items.shelf, (number for number, item in numbered if not unwanted(item)))
 
 
 def changed(items: Sequence[T], change: Callable[[T], T]) -> Sequence[T]:

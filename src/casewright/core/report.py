@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field
 from casewright.core.base import Model
 from casewright.core.comparison import Comparison
 from casewright.core.outcome import binding
-from casewright.core.packed import Many, groups, mentioning, named, without
+from casewright.core.packed import Many, groups, named, without
 from casewright.core.success import TrueOnSuccess
 from casewright.core.suite import MaskingRules
 from casewright.core.summary import Summary, summarise, summarise_cases
@@ -118,7 +118,7 @@ class Report(TrueOnSuccess, Model):
     @cached_property
     def planned_trials(self) -> Sequence[Trial]:
         """Without the extra ones, which are chosen by their results and would bias any rate."""
-        return without(self.trials, attrgetter("extra"), "extra")
+        return without(self.trials, attrgetter("extra"))
 
     @cached_property
     def summary(self) -> Summary:
@@ -126,8 +126,7 @@ class Report(TrueOnSuccess, Model):
 
     @cached_property
     def _binding_summary(self) -> Summary:
-        suspects = mentioning(self.trials, "pass_rule", "quarantine")
-        if not any(trial.pass_rule or trial.quarantine for trial in suspects):
+        if not any(trial.pass_rule or trial.quarantine for trial in self.trials):
             return self.summary
         return summarise_cases(map(binding, groups(self.trials, case_of)))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from casewright.core import MaskingRules, Suite, Trial
 from casewright.core.comparison import Comparison
-from casewright.core.packed import changed, mentioning
+from casewright.core.packed import changed
 from casewright.core.report import Report, RunInfo
 from casewright.privacy.masker import PIIMasker
 
@@ -46,7 +46,7 @@ class MaskingPolicy:
         """The suite's policy, which also finds what the `earlier` rules find."""
         if suite is None:
             return cls(combined(*earlier))
-        kept = {case.id: case.lookalikes for case in mentioning(suite.cases, "lookalikes")}
+        kept = {case.id: case.lookalikes for case in suite.cases if case.lookalikes}
         return cls(combined(*earlier, suite.masking or MaskingRules()), kept)
 
     def mask_value(self, value: Any) -> Any:

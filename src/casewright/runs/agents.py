@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from casewright.core import Case, HttpAgent, Suite
-from casewright.core.packed import mentioning
 from casewright.errors import CasewrightError, count, some, suggest
 from casewright.runner.pools.base import AgentInfo, Pool
 from casewright.runtime.references import load_callable, split_reference
@@ -109,10 +108,8 @@ def mismatches(
     if model_was_set and "model" not in agent.takes:
         yield f"the model {suite.model!r} is not used, as the agent has no `model` parameter"
     given = {
-        "history": sum(bool(case.history) for case in mentioning(cases, "history")),
-        "params": sum(
-            bool(c.params or any(t.params for t in c.turns)) for c in mentioning(cases, "params")
-        ),
+        "history": sum(bool(case.history) for case in cases),
+        "params": sum(bool(c.params or any(t.params for t in c.turns)) for c in cases),
     }
     for name, number in given.items():
         if number and name not in agent.takes:

@@ -11,7 +11,6 @@ from casewright.checks import CheckRegistry
 from casewright.checks.registry import built_in_checks
 from casewright.core import Case, MaskingRules, Suite, digest
 from casewright.core.judging import ModelSpec
-from casewright.core.packed import mentioning
 from casewright.errors import CasewrightError, Problem, some
 from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge, ModelJudge
 from casewright.llm import Budget, ChatModel, ReplyCache
@@ -68,7 +67,7 @@ def models_for(
     if suite.judge and _judged_cases(suite, playing):
         catalogue.judge = judge_from(suite.judge, suite.masking, budget, cache, suite.concurrency)
         identity["judge"] = catalogue.judge.identity
-    if simulating and any(case.simulate for case in mentioning(playing, "simulate")):
+    if simulating and any(case.simulate for case in playing):
         from casewright.runner.simulator import PROMPT
 
         simulator = simulator_for(suite, budget=budget)
@@ -113,7 +112,7 @@ def lacking_models(
         elif judge.is_local and name != "answer":
             hint = "name a model as the suite's `judge`, or give --judge"
             yield Problem(f"{ONLY_ANSWERS}, not `{name}` (in {some(ids, 3)})", hint)
-    simulated = [case.id for case in mentioning(cases, "simulate") if case.simulate]
+    simulated = [case.id for case in cases if case.simulate]
     if simulating and simulated and not suite.simulator and (judge is None or judge.is_local):
         message = f"`simulate` needs a model to play the user (in {some(simulated, 3)})"
         yield Problem(message, _NAME_A_SIMULATOR)
@@ -123,7 +122,7 @@ def _judged_cases(suite: Suite, cases: Sequence[Case]) -> dict[str, list[str]]:
     """For each check that would ask a judge, the cases that use it."""
     judged = {check.name for check in built_in_checks() if check.asks_judge()}
     found: dict[str, list[str]] = {}
-    for case in cases if judged & suite.expect.keys() else mentioning(cases, *judged):
+    for case in cases:
         names = judged.intersection(suite.expectations(case))
         for turn in case.turns:
             names |= judged.intersection(turn.expect)

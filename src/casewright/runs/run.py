@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from casewright.core import Case, Selection, Suite
 from casewright.core.agent_label import agent_label
 from casewright.core.outcome import quarantine_warnings
-from casewright.core.packed import mentioning
 from casewright.core.report import Report, RunInfo
 from casewright.errors import CasewrightError, some
 from casewright.files.text import PathLike
@@ -258,23 +257,23 @@ def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
         )
         raise CasewrightError(message, hint)
     if mode in (None, "replay"):  # A damaged snapshot is found now, and not halfway through.
-        for snapshot in {
-            case.snapshot for case in mentioning(playing, "snapshot") if case.snapshot
-        }:
+        for snapshot in {case.snapshot for case in playing if case.snapshot}:
             snapshot.load()
 
 
 def _with_snapshot_lost(cases: Sequence[Case]) -> list[str]:
-    marked = (case for case in mentioning(cases, "needs_snapshot") if case.needs_snapshot)
-    return [case.id for case in marked if not (case.snapshot or case.live)]
+    return [case.id for case in cases if case.needs_snapshot and not (case.snapshot or case.live)]
 
 
 def _from_traces_without_snapshot(suite: Suite, cases: Sequence[Case]) -> list[str]:
     """The ids of those that repeat a real user's request, as it was or varied."""
-    bare = [case for case in mentioning(cases, "source") if not (case.snapshot or case.live)]
-    sourced = mentioning(suite.cases, "source") if bare else ()
-    traced = {case.id for case in sourced if case.source and case.source.kind == "trace"}
-    return [case.id for case in bare if case.lineage in traced]
+    bare = {
+        case.id: case.lineage for case in cases if case.source and not (case.snapshot or case.live)
+    }
+    if not bare:
+        return []
+    traced = {case.id for case in suite.cases if case.source and case.source.kind == "trace"}
+    return [id for id, lineage in bare.items() if lineage in traced]
 
 
 def _attempts(

@@ -12,7 +12,6 @@ from casewright.core import Case, MaskingRules, Selection, Suite, Trial
 from casewright.core.base import JsonMap, Model, Name
 from casewright.core.comparison import Comparison
 from casewright.core.numbered import NumberedTrials
-from casewright.core.packed import mentioning
 from casewright.core.report import Report, RunInfo, SuiteInfo
 from casewright.core.suite import export_hash_of
 from casewright.core.trial import TRIALS
@@ -126,7 +125,7 @@ class RunLog:
 
     @property
     def has_planned_trials(self) -> bool:
-        extra = sum(trial.extra for trial in mentioning(self.trials.in_order(), "extra"))
+        extra = sum(trial.extra for trial in self.trials.in_order())
         return len(self.trials) - extra == self.run.planned
 
     def update(self, **changes: Any) -> None:

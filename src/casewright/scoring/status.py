@@ -10,7 +10,7 @@ from casewright.checks.registry import BoundCheck
 from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.core import Call, Case, CheckResult, Obstacle, Status, Suite, Trace, Trial
 from casewright.core.judging import ModelUsage
-from casewright.core.packed import mentioning, without
+from casewright.core.packed import without
 from casewright.llm import Meter
 from casewright.runtime.intercept.arguments import show_call
 from casewright.runtime.intercept.decorator import is_called
@@ -178,11 +178,9 @@ def runs(case: Case) -> bool:
 
 
 def those_that_run(cases: Sequence[Case]) -> Sequence[Case]:
-    return without(cases, lambda case: not runs(case), "disabled", "review")
+    return without(cases, lambda case: not runs(case))
 
 
 def trials_planned(suite: Suite, cases: Sequence[Case]) -> int:
     """A case that does not run has one, which says that it was skipped."""
-    unusual = mentioning(cases, "disabled", "review", "pass_rule")
-    theirs = sum(suite.repetitions_of(case) if runs(case) else 1 for case in unusual)
-    return theirs + suite.repetitions * (len(cases) - len(unusual))
+    return sum(suite.repetitions_of(case) if runs(case) else 1 for case in cases)

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 from casewright.core import Approval, Suite
-from casewright.core.packed import mentioning
 from casewright.core.suite import export_hash_of, reference_to
 from casewright.core.version import Version
 from casewright.errors import CasewrightError, Problem, VersionError
@@ -66,8 +65,7 @@ def unmapped_in(suite: Suite) -> list[Problem]:
     """Each expectation of another tool that keeps a case from passing, with its position."""
     if suite.foreign:
         return list(suite.foreign.unmapped)
-    suspects = mentioning(suite.cases, "unmapped")
-    if not ("unmapped" in suite.expect or any("unmapped" in case.expect for case in suspects)):
+    if not ("unmapped" in suite.expect or any("unmapped" in case.expect for case in suite.cases)):
         return []
     catalogue = catalogue_of(suite)
     problems = [
