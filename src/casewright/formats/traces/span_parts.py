@@ -43,8 +43,8 @@ def _build(parts: list[Any]) -> list[Trace]:
             raise CasewrightError(fields, "the whole trace was left out")
     for kind, fields in parts:
         key = id_key(fields["trace_id"])
-        spans.setdefault(key, []).extend([Span(**fields)] if kind == "Span" else [])
-        if kind == "Run":
+        spans.setdefault(key, []).extend([Span(**fields)] if kind == Span.__name__ else [])
+        if kind == RunMetadata.__name__:
             old = runs.get(key, {})
             scores = [*old.get("scores", ()), *fields["scores"]]
             runs[key] = fields | known(**old) | {"scores": scores}
