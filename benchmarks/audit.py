@@ -48,7 +48,7 @@ def main():
     chance = random.Random(0)
     cases, samples = zip(*(conversation(n, chance) for n in range(CASES)), strict=True)
     save_suite(Suite(name="b", cases=list(cases)), "suite.yaml")
-    report = evaluate("suite.yaml", samples, store=False)
+    report = evaluate("suite.yaml", samples, run_history=False)
     timed("as converted", report)
     audit("suite.yaml", report=report, fix=True)
     timed("after --fix", report)

@@ -307,8 +307,10 @@ def whole_run(cell, old, new):
         return answer
 
     suite = suite_for(cell)
-    baseline = run_suite(suite, agent=callable_for(old), repetitions=cell.baseline, store=False)
-    report = run_suite(suite, agent=callable_for(new), baseline=baseline, store=False)
+    baseline = run_suite(
+        suite, agent=callable_for(old), repetitions=cell.baseline, run_history=False
+    )
+    report = run_suite(suite, agent=callable_for(new), baseline=baseline, run_history=False)
     named = sorted(map(int, report.comparison.regressed_cases))
     return report.exit_code, named, len(report.trials)
 
@@ -344,7 +346,7 @@ def measure_compare(cell, builds):
                 for case in ids
                 for _ in repetitions
             ],
-            store=False,
+            run_history=False,
         )
         for passes in (False, True)
     }

@@ -124,7 +124,7 @@ def samples(path):
     found = own("formats.samples").samples_from(own("files.documents").read_document(path).data)
     cases = [{"id": id, "input": "x"} for id in {sample.case_id for _, sample in found}]
     suite = own("model").Suite.from_data({"name": "s", "expect": {"contains": "a"}, "cases": cases})
-    own("project.evaluating").evaluate(suite, path, store=False).model_dump_json()
+    own("project.evaluating").evaluate(suite, path, run_history=False).model_dump_json()
 
 
 def labels(path):

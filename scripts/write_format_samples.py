@@ -77,7 +77,7 @@ LIMITS = "format: 1\nmin_pass_rate: 0.5\nmax_failed_cases: 1\n"
 
 
 def write_runs(judge):
-    casewright.run_suite("shop.yaml", tools="record", judge=judge, store=False)
+    casewright.run_suite("shop.yaml", tools="record", judge=judge, run_history=False)
     store = casewright.SuiteStore("store")
     store.approve("shop.yaml", approver="ci", notes="The first", allow_unreviewed=True)
     store.export("shop@1", "export/shop.json")

@@ -172,4 +172,4 @@ CLIENTS = [openai_chat, gemini, boto3_converse, plain_requests, langchain, *STRE
 def trial_of(agent, expect=None, **settings):
     cases = [casewright.Case(id="a", input="Hi", expect=expect or {"no_error": True})]
     suite = casewright.Suite(name="s", agent=agent, cases=cases, **{"timeout_s": 120} | settings)
-    return casewright.run_suite(suite, store=False).trials[0]
+    return casewright.run_suite(suite, run_history=False).trials[0]

@@ -42,19 +42,19 @@ def test_what_a_suites_own_code_prints_stays_out_of_the_json(command, write, pro
 @pytest.mark.parametrize(
     "use",
     [
-        lambda suite, store: casewright.gate(1, store=store),
-        lambda suite, store: casewright.gate(1, baseline=1, store=store),
-        lambda suite, store: casewright.compare(1, 1, store=store),
-        lambda suite, store: casewright.evaluate(suite, 1, store=store),
-        lambda suite, store: casewright.audit(suite, report=1, store=store),
-        lambda suite, store: casewright.save_report(1, html="out.html", store=store),
-        lambda suite, store: casewright.wait_for_run(1, store=store),
-        lambda suite, store: suite_from_run(1, "a", Destination("out.yaml"), store=store),
+        lambda suite, history: casewright.gate(1, run_history=history),
+        lambda suite, history: casewright.gate(1, baseline=1, run_history=history),
+        lambda suite, history: casewright.compare(1, 1, run_history=history),
+        lambda suite, history: casewright.evaluate(suite, 1, run_history=history),
+        lambda suite, history: casewright.audit(suite, report=1, run_history=history),
+        lambda suite, history: casewright.save_report(1, html="out.html", run_history=history),
+        lambda suite, history: casewright.wait_for_run(1, run_history=history),
+        lambda suite, history: suite_from_run(1, "a", Destination("out.yaml"), run_history=history),
     ],
 )
 def test_a_run_can_be_named_by_its_number_and_a_history_by_its_path(use):
     suite = Suite(name="s", cases=CASES)
-    casewright.evaluate(suite, SAMPLES, store="elsewhere.db")
+    casewright.evaluate(suite, SAMPLES, run_history="elsewhere.db")
     assert use(suite, "elsewhere.db") is not None
     with pytest.raises(CasewrightError, match="no run '1'"):
         use(suite, "empty.db")

@@ -264,13 +264,13 @@ calls = st.fixed_dictionaries(
 @given(st.lists(st.tuples(values, st.lists(calls, max_size=4)), min_size=1, max_size=2))
 def test_after_fix_every_trial_still_passes_and_what_was_promised_is_caught(trials):
     samples = [sample(*trial) for trial in [("4 days", []), *trials]][-2:]
-    report = evaluate(suite_of({"expect": LAX}), samples, store=False)
+    report = evaluate(suite_of({"expect": LAX}), samples, run_history=False)
     try:
         before = audit("s.yaml", report=report, fix=True).strength
     except CasewrightError as error:
         assert "no reply and no tool call" in str(error)
         return
-    assert evaluate("s.yaml", samples, store=False).exit_code == 0
+    assert evaluate("s.yaml", samples, run_history=False).exit_code == 0
     after = audit("s.yaml", report=report).strength
     assert after.mutants == before.mutants
     assert after.caught >= before.caught + before.fixable

@@ -22,7 +22,7 @@ def wait_for(path):
 
 
 def statuses(path):
-    return [trial.status for trial in run_suite(path, store=False).trials]
+    return [trial.status for trial in run_suite(path, run_history=False).trials]
 
 
 def test_a_chat_is_saved_masked_and_replays_without_the_real_tool(suite, project):
@@ -63,7 +63,7 @@ def test_a_correction_is_expected_and_a_dropped_turn_leaves_no_trace(suite):
         assert "changed or dropped" in chat.save(Destination(save="other.json")).warnings[0]
     (case,) = load_suite(suite).cases
     assert case.snapshot.load().calls == []
-    (trial,) = run_suite(suite, store=False).trials
+    (trial,) = run_suite(suite, run_history=False).trials
     assert [check.status for check in trial.checks] == ["failed", "passed"]
 
 
@@ -122,7 +122,7 @@ def test_calls_that_cannot_be_replayed_make_no_snapshot():
         warnings = chat.save(Destination(save="s.yaml")).warnings
     assert "names no agent" in warnings[0]
     assert "search cannot be replayed" in warnings[1]
-    assert run_suite("s.yaml", agent=agent, store=False).trials[0].status == "passed"
+    assert run_suite("s.yaml", agent=agent, run_history=False).trials[0].status == "passed"
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ def ran(path, case, **settings):
 
 def frozen_trial(path):
     case = load_suite(path).cases[-1]
-    return case, run_suite(path, select=Selection(cases=[case.id]), store=False).trials[0]
+    return case, run_suite(path, select=Selection(cases=[case.id]), run_history=False).trials[0]
 
 
 def test_a_simulated_trial_becomes_a_script_that_needs_no_simulator(suite, model, project):

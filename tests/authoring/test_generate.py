@@ -43,7 +43,7 @@ def test_a_plain_list_needs_no_model_and_makes_a_suite_for_each_domain(suite, wr
         ("needs_review", "generated", "Money matters")
     }
     assert [c.snapshot.load().calls[0].args["customer_id"] for c in money.cases] == list("1212")
-    assert run_suite(money, store=False).summary.passed == 4
+    assert run_suite(money, run_history=False).summary.passed == 4
 
     assert dispatch(command) == 0
     assert len(json.loads(capsys.readouterr().out)["already_there"]) == 6

@@ -31,7 +31,7 @@ def simulated(server, agent=echo, *, case=None, max_turns=10, expect=None, **set
     suite = Suite(
         name="s", agent=agent, simulator=server.spec, expect=expect, cases=cases, **settings
     )
-    return run_suite(suite, store=False)
+    return run_suite(suite, run_history=False)
 
 
 def inputs(trial):
@@ -160,7 +160,7 @@ def test_scripted_turns_come_first_and_keep_their_checks(model):
 def test_a_simulated_case_with_no_model_is_refused():
     cases = [{"id": "a", "input": "Hi", "simulate": USER, "expect": {"no_error": True}}]
     with pytest.raises(CasewrightError, match="simulat"):
-        run_suite(Suite(name="s", agent=echo, cases=cases), store=False)
+        run_suite(Suite(name="s", agent=echo, cases=cases), run_history=False)
 
 
 def test_checks_that_depend_on_an_unknown_turn_are_refused_at_load(write):
@@ -241,7 +241,9 @@ def test_a_crash_in_a_shared_worker_leaves_its_neighbours_conversations_whole(mo
     replayed = {"simulate": USER, "snapshot": Snapshot(calls=[])}
     cases = [{"id": id, "input": id, **replayed} for id in ("a", "b", "doomed", "c")]
     settings = {"simulator": model(follow_up).spec, "workers": 1, "expect": {"no_error": True}}
-    report = run_suite(Suite(name="s", agent="billing:run", cases=cases, **settings), store=False)
+    report = run_suite(
+        Suite(name="s", agent="billing:run", cases=cases, **settings), run_history=False
+    )
     for trial in report.trials:
         id = trial.case
         if id == "doomed":
@@ -255,7 +257,9 @@ def test_jobs_that_were_sent_ahead_wait_behind_a_simulated_one(model, write):
     cases = [{"id": n, "input": f"q{n}"} for n in range(200)]
     cases[120]["simulate"] = cases[121]["simulate"] = USER
     settings = {"simulator": model(follow_up).spec, "concurrency": 1, "expect": {"no_error": True}}
-    report = run_suite(Suite(name="s", agent="quick:run", cases=cases, **settings), store=False)
+    report = run_suite(
+        Suite(name="s", agent="quick:run", cases=cases, **settings), run_history=False
+    )
     expected = [f"q{n}" + "+" * (n in (120, 121)) for n in range(200)]
     assert [trial.output for trial in report.trials] == expected
 
@@ -266,10 +270,10 @@ def test_a_simulated_case_is_recorded_and_replayed_and_a_second_write_fails_it(m
     save_suite(
         Suite(name="s", agent="billing:run", simulator=server.spec, cases=[case]), suite, force=True
     )
-    assert run_suite(suite, tools="record", store=False).trials[0].status == "passed"
-    (replayed,) = run_suite(suite, store=False).trials
+    assert run_suite(suite, tools="record", run_history=False).trials[0].status == "passed"
+    (replayed,) = run_suite(suite, run_history=False).trials
     assert (replayed.status, replayed.trace.calls()[0].replayed) == ("passed", True)
-    (missed,) = run_suite(suite, store=False).trials
+    (missed,) = run_suite(suite, run_history=False).trials
     assert (missed.status, len(missed.trace.turns)) == ("failed", 3)
     assert suite.with_name("calls.txt").read_text() == "0\n"
 

@@ -58,7 +58,7 @@ def report_of(judge, expect=None, **outputs):
     cases = [{"id": id, "input": "Q", "expect": expect or {"answer": "R"}} for id, *_ in ANSWERS]
     suite = Suite(name="shop", version="1", judge=judge, cases=cases)
     samples = [{"case_id": id, "output": outputs.get(id, f"answer-{id}")} for id, *_ in ANSWERS]
-    return suite, evaluate(suite, samples, store=False)
+    return suite, evaluate(suite, samples, run_history=False)
 
 
 def test_a_judge_is_asked_and_its_disagreements_are_shown(labels, judge, capsys, project):

@@ -94,7 +94,7 @@ def test_an_agenticlens_data_set_is_summarised_and_exported_as_samples(data, wri
     assert len(export_labels(path, "samples.jsonl")) == 1
     tools = [span["tool_name"] for span in sample["trace"]["spans"] if span.get("tool_name")]
     case = {"id": sample["case_id"], "input": "Q", "expect": {"tools": tools}}
-    (trial,) = evaluate(Suite(name="s", cases=[case]), "samples.jsonl", store=False).trials
+    (trial,) = evaluate(Suite(name="s", cases=[case]), "samples.jsonl", run_history=False).trials
     assert (trial.status, trial.trace.output) == ("passed", sample["output"])
 
 

@@ -69,7 +69,7 @@ def test_a_cases_own_prohibition_adds_to_the_suites(command):
     saved("t", {"expect": {"not_contains": "b"}})
     assert dispatch(["suite", *command.split()]) == 0
     for reply, status in (("a", "failed"), ("b", "failed"), ("c", "passed")):
-        report = run_suite("s.yaml", agent=lambda _, reply=reply: reply, store=False)
+        report = run_suite("s.yaml", agent=lambda _, reply=reply: reply, run_history=False)
         assert report.trials[-1].status == status
 
 

@@ -215,5 +215,5 @@ def test_options_that_could_never_fail_or_make_no_sense_are_refused(expect):
 def test_contains_says_when_only_the_letter_case_is_wrong(reply, is_said):
     expect = {"contains": {"value": ["four"], "case_sensitive": True}}
     suite = Suite(name="s", cases=[{"id": "a", "input": "Tea?", "expect": expect}])
-    (trial,) = evaluate(suite, [{"case_id": "a", "output": reply}], store=False).trials
+    (trial,) = evaluate(suite, [{"case_id": "a", "output": reply}], run_history=False).trials
     assert ("in this letter case" in trial.checks[0].reason) == is_said

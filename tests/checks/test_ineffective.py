@@ -41,7 +41,7 @@ def delete_user():
 
 def trial_of(expect, reply="done"):
     suite = Suite(name="s", cases=[{"id": "a", "input": "hi", "expect": expect}])
-    return run_suite(suite, agent=lambda _: delete_user() and reply, store=False).trials[0]
+    return run_suite(suite, agent=lambda _: delete_user() and reply, run_history=False).trials[0]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,9 @@ BEHAVIOURS = {
 
 def scored(expect, **sample):
     suite = Suite(name="s", timeout_s=1, cases=[Case(id="a", input="q", expect=expect)])
-    return evaluate(suite, [{"case_id": "a", "output": "ok", **sample}], store=False).trials[0]
+    return evaluate(suite, [{"case_id": "a", "output": "ok", **sample}], run_history=False).trials[
+        0
+    ]
 
 
 @pytest.mark.parametrize("options", [50, {"limit": 50}, [{"limit": 50}]])

@@ -12,7 +12,9 @@ def status(write):
     def status(reply, **options):
         case = {"id": "a", "input": "Hi", "expect": {"json_schema": options}}
         suite = load_suite(write("suite.json", json.dumps({"name": "s", "cases": [case]})))
-        return evaluate(suite, [{"case_id": "a", "output": reply}], store=False).trials[0].status
+        return (
+            evaluate(suite, [{"case_id": "a", "output": reply}], run_history=False).trials[0].status
+        )
 
     return status
 

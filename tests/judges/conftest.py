@@ -47,6 +47,6 @@ def judged():
         )
         said = [reply if isinstance(reply, dict) else {"output": reply} for reply in replies]
         samples = [{"case_id": "c", "turns": said, **sample}]
-        return evaluate(suite, samples, store=False, cache=False).trials[0]
+        return evaluate(suite, samples, run_history=False, cache=False).trials[0]
 
     return judged

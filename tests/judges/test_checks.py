@@ -171,7 +171,7 @@ def test_an_agent_that_raises_is_not_sent_to_the_judge(serve):
     server = serve(PASS)
     case = Case(id="c", input="a", expect={"assertions": ["One", "Two"]})
     suite = Suite(name="s", agent=lambda text: 1 / 0, judge=server.spec, cases=[case])
-    (trial,) = run_suite(suite, store=False).trials
+    (trial,) = run_suite(suite, run_history=False).trials
     assert (trial.status, server.requests) == ("failed", [])
     assert [(c.part, c.status) for c in trial.checks] == [("One", "error"), ("Two", "error")]
 

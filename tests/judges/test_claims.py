@@ -23,7 +23,7 @@ def report_of(judge, expect, calls, **settings):
     case = {"id": "c", "input": "Hi", "expect": expect}
     suite = Suite(name="s", judge=judge, cases=[case], **settings)
     sample = {"case_id": "c", "output": "Your order was cancelled.", "tool_calls": calls}
-    return evaluate(suite, [sample], store=False)
+    return evaluate(suite, [sample], run_history=False)
 
 
 def test_the_judge_decides_the_claims_and_is_recorded_metered_and_cached(serve):

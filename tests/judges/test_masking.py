@@ -96,7 +96,7 @@ def test_the_agent_gets_the_real_facts_however_the_simulated_user_spells_them(se
     user = {"persona": "A customer", "goal": "Prove who you are", "traits": FACTS}
     case = Case(id="c", simulate=user, expect={"contains": ["ok"]})
     suite = Suite(name="s", simulator=server.spec, cases=[case])
-    casewright.run_suite(suite, agent=lambda input: heard.append(input) or "ok", store=False)
+    casewright.run_suite(suite, agent=lambda input: heard.append(input) or "ok", run_history=False)
     assert not [value for value in ("Wrzesniak", "2671", "4242") if value in str(sent(server))]
     assert heard == [
         'WRZESNIAK; 4158672671; card ending in 4242; 128 Kestrel Rd; 04/17/1990; hun"ter2-Xk9'

@@ -112,7 +112,7 @@ def test_a_simulator_that_is_filtered_is_not_a_user_who_says_nothing(serve):
     user = {"persona": "A customer", "goal": "A refund"}
     case = {"id": "a", "input": "Hi", "simulate": user, "expect": {"no_error": True}}
     suite = Suite(name="s", agent=lambda message: "Hello", simulator=server.spec, cases=[case])
-    (trial,) = run_suite(suite, store=False).trials
+    (trial,) = run_suite(suite, run_history=False).trials
     assert trial.status == "error"
     assert "content filter" in trial.reason
 

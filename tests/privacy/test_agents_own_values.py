@@ -29,7 +29,7 @@ def masked(own, question="I am ana@posteo.de"):
 
 def status(case, to):
     suite = cw.Suite(name="s", cases=[case])
-    report = cw.run_suite(suite, agent=lambda said: notify(to, said.split()[-1]), store=False)
+    report = cw.run_suite(suite, agent=lambda said: notify(to, said.split()[-1]), run_history=False)
     return report.trials[0].status
 
 

@@ -180,6 +180,6 @@ def test_counts_of_findings_are_not_taken_for_personal_data(write, capsys, monke
 def test_a_value_that_a_reason_cuts_short_is_masked_too(length):
     reply = f"{'x' * length} card 4242 4242 4242 4242, mail wrzesniak@posteo.de {'y ' * 200}"
     samples = [{"case_id": "a", "output": reply}]
-    report = casewright.evaluate(Suite(name="s", cases=CASES), samples, store=False)
+    report = casewright.evaluate(Suite(name="s", cases=CASES), samples, run_history=False)
     [check] = MaskingPolicy().mask_report(report).trials[0].checks
     assert "..." in check.reason and "424" not in check.reason and "wrz" not in check.reason

@@ -51,7 +51,7 @@ def test_wherever_the_home_is(home, write, monkeypatch):
 def test_a_history_at_a_path_of_the_users_keeps_their_gitignore(write):
     write("data/.gitignore", "*.tmp")
     for _ in range(2):
-        store_a_run(store="data/runs [1].db")
+        store_a_run(run_history="data/runs [1].db")
     assert is_private("data/runs [1].db")
     assert git_would_add() == {"data/.gitignore"}
     lines = Path("data/.gitignore").read_text().splitlines()

@@ -67,8 +67,8 @@ def test_an_unchanged_agent_passes_with_no_extra_trial_and_says_what_it_could_se
 @pytest.mark.parametrize("ids", ["a", "ab", "abcdefghij"])
 def test_a_deterministic_suite_with_one_broken_case_fails(ids, repetitions):
     failing = dict.fromkeys(ids[3:], "F")
-    old = run(suite_of(ids), failing, repetitions=repetitions, store=False)
-    report = run(suite_of(ids), failing | {"a": "F"}, baseline=old, store=False)
+    old = run(suite_of(ids), failing, repetitions=repetitions, run_history=False)
+    report = run(suite_of(ids), failing | {"a": "F"}, baseline=old, run_history=False)
     assert (report.exit_code, report.comparison.regressed_cases) == (1, ["a"])
 
 
@@ -166,7 +166,7 @@ def test_a_case_whose_baseline_trials_all_errored_is_judged_by_itself():
 
 def test_a_masked_report_is_a_baseline_with_no_history_and_examples_are_masked(main):
     assert "@shop.com" not in Path("main.json").read_text()
-    report = run(scripts={"a": "F"}, baseline="main.json", store=False, save="new.json")
+    report = run(scripts={"a": "F"}, baseline="main.json", run_history=False, save="new.json")
     assert report.comparison.regressed_cases == ["a"]
     run(scripts={"a": "F"}, baseline="main", save="new.json", html="new.html")
     assert "@shop.com" not in Path("new.json").read_text() + Path("new.html").read_text()

@@ -22,7 +22,7 @@ def report(outcomes, fields=lambda n: {}, sample=lambda n: {}, name=None):
         if letter != "E"
     ]
     suite = Suite(name="s", expect={"contains": ["a", "b"]}, cases=cases)
-    return evaluate(suite, samples, store=None if name else False, name=name)
+    return evaluate(suite, samples, run_history=None if name else False, name=name)
 
 
 def spending(cost, latency=100, steps=1):

@@ -74,7 +74,9 @@ def agent_of(**scripts):
 
 
 def run(suite=None, baseline=None, options=None, **scripts):
-    options = {"store": False, "repetitions": 1 if baseline is not None else 3} | (options or {})
+    options = {"run_history": False, "repetitions": 1 if baseline is not None else 3} | (
+        options or {}
+    )
     return run_suite(suite or suite_of(), agent=agent_of(**scripts), baseline=baseline, **options)
 
 

@@ -22,7 +22,7 @@ def report(outcomes, **sample):
         if outcome != "E"
     ]
     suite = Suite(name="s", expect={"contains": ["a", "b"]}, cases=cases)
-    return evaluate(suite, samples, store=False)
+    return evaluate(suite, samples, run_history=False)
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def run(expect, replies, **options):
         {"id": "b", "input": "b", "expect": {"contains": "ok"}},
     ]
     suite = Suite(name="s", cases=cases, concurrency=1, tools={"reads": ["find"]})
-    return run_suite(suite, agent=agent, store=False, **options)
+    return run_suite(suite, agent=agent, run_history=False, **options)
 
 
 def code(expect, before, now, *, first_release=False, mask=True):

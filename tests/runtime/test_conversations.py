@@ -16,7 +16,7 @@ def find_order(order_id, full=False):
 def one(agent, case=None, **settings):
     case = {"id": "a", "input": "q"} if case is None else {"id": "a", **case}
     settings = {"expect": {"no_error": True}} | settings
-    return run_suite(Suite(name="s", agent=agent, cases=[case], **settings), store=False)
+    return run_suite(Suite(name="s", agent=agent, cases=[case], **settings), run_history=False)
 
 
 def test_an_agent_is_given_history_sessions_and_params():

@@ -104,7 +104,7 @@ def test_a_call_from_a_thread_of_no_known_trial_makes_the_cost_unknown(server):
             return pool.submit(openai_chat, server.url).result()
 
     cases = [Case(id=id, input="Hi", expect={"contains": "Hello"}) for id in "ab"]
-    report = run_suite(Suite(name="s", agent=agent, cases=cases, concurrency=2), store=False)
+    report = run_suite(Suite(name="s", agent=agent, cases=cases, concurrency=2), run_history=False)
     assert [(t.status, t.trace.cost_usd) for t in report.trials] == [("passed", None)] * 2
 
 

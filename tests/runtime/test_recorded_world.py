@@ -153,7 +153,7 @@ def trial_of(calls, expect, catches=True, recorded=None):
     case = {"id": "a", "input": "q", "snapshot": snapshot, "expect": expect}
     rules = {"reads": ["get_order"], "writes": ["refund", "close_account"]}
     suite = Suite(name="s", agent=agent, tools=rules, cases=[case])
-    return run_suite(suite, store=False).trials[0]
+    return run_suite(suite, run_history=False).trials[0]
 
 
 @pytest.mark.parametrize(

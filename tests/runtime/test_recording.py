@@ -34,12 +34,12 @@ def start(**case):
 
 
 def record(agent=repeating, **options):
-    report = run_suite("s.yaml", agent=agent, tools="record", store=False, **options)
+    report = run_suite("s.yaml", agent=agent, tools="record", run_history=False, **options)
     return " ".join(report.run.warnings)
 
 
 def replay(agent=repeating):
-    (trial,) = run_suite("s.yaml", agent=agent, store=False).trials
+    (trial,) = run_suite("s.yaml", agent=agent, run_history=False).trials
     return trial.status, trial.output
 
 

@@ -26,7 +26,9 @@ def search(query: str, limit: int = 5) -> dict:
 def replayed(agent, calls, **settings):
     snapshot = Snapshot(calls=[{"tool": "search", **call} for call in calls])
     case = {"id": "a", "input": "q", "snapshot": snapshot, "expect": {"not_contains": "ran"}}
-    return run_suite(Suite(name="s", agent=agent, cases=[case], **settings), store=False).trials[0]
+    return run_suite(
+        Suite(name="s", agent=agent, cases=[case], **settings), run_history=False
+    ).trials[0]
 
 
 def recordings(*queries):

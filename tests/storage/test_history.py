@@ -158,10 +158,10 @@ def test_runs_that_start_together_share_a_new_store(start):
 
 
 def test_a_reader_that_holds_a_transaction_does_not_stop_a_run():
-    run_suite("s.yaml", store="runs.db")
+    run_suite("s.yaml", run_history="runs.db")
     reader = sqlite3.connect("runs.db")
     reader.execute("BEGIN").execute("SELECT * FROM trials").fetchone()
-    report = run_suite("s.yaml", store="runs.db")
+    report = run_suite("s.yaml", run_history="runs.db")
     assert RunStore("runs.db").report(2) == report
     assert reader.execute("PRAGMA journal_mode").fetchone() == ("wal",)
 
@@ -176,7 +176,7 @@ def test_a_reader_that_holds_a_transaction_does_not_stop_a_run():
 )
 def test_a_history_that_cannot_be_used_says_why(damage, message):
     suite = Suite(name="s", agent=str, cases=[{"id": "a", "input": 1}])
-    run_suite(suite, store="runs.db")
+    run_suite(suite, run_history="runs.db")
     damage()
     with pytest.raises(CasewrightError, match=message):
-        run_suite(suite, store="runs.db")
+        run_suite(suite, run_history="runs.db")

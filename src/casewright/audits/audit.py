@@ -22,7 +22,7 @@ from casewright.ingest.add_cases import Destination
 from casewright.ingest.convert_files import Paths
 from casewright.runs.run_log import chosen_cases, suite_info
 from casewright.scoring.status import runs
-from casewright.storage.find_report import Run, Store, as_report, as_store
+from casewright.storage.find_report import HistoryLike, Run, as_history, as_report
 from casewright.suites.edit import Edit, edit_suite
 from casewright.suites.load import as_suite
 
@@ -52,7 +52,7 @@ def audit(
     save: PathLike | None = None,
     dry_run: bool = False,
     force: bool = False,
-    store: Store = None,
+    run_history: HistoryLike = None,
 ) -> Audit:
     """Damage the passing trials of the suite's last run, or of `report`, and score them again.
 
@@ -82,7 +82,7 @@ def audit(
     chosen = chosen_cases(suite, select) if needs_strength else select.apply(suite.cases)
     cases = list(filter(runs, chosen))
     result = Audit(suite=suite_info(suite), min_strength=min_strength)
-    run = _run_of(suite, report, store)
+    run = _run_of(suite, report, run_history)
     if run is None and needs_strength:
         hint = "run it first, or give a report with --report"
         raise CasewrightError(f"the history has no finished run of {suite.name!r}", hint)
@@ -113,7 +113,7 @@ def audit(
         edit = _fix(suite, strength, save, dry_run, force)
         pairs = zip(edit.before.cases, edit.after.cases, strict=True)
         result = result.replace(fixed=[b.id for a, b in pairs if a is not b], diff=edit.diff)
-    page.write(result, run if strength else None, suite, store)
+    page.write(result, run if strength else None, suite, run_history)
     return result
 
 
@@ -139,14 +139,16 @@ def _filled(result: Audit, filling: FilledGaps) -> Audit:
     )
 
 
-def _run_of(suite: Suite, report: Run | None, store: Store) -> Report | None:
-    store = as_store(store)
+def _run_of(suite: Suite, report: Run | None, run_history: HistoryLike) -> Report | None:
+    run_history = as_history(run_history)
     if report is None:
-        whole = (s for s in store.runs(suite.name, 200) if s.run.complete and not s.run.is_partial)
+        whole = (
+            s for s in run_history.runs(suite.name, 200) if s.run.complete and not s.run.is_partial
+        )
         if (last := next(whole, None)) is None:
             return None
         report = str(last.run.id)
-    return as_report(report, store, suite.name)
+    return as_report(report, run_history, suite.name)
 
 
 def _warnings(strength: Strength, fix: bool) -> Iterator[str]:

@@ -11,7 +11,7 @@ from casewright.core.report import Report
 from casewright.files.atomic import write_text
 from casewright.files.text import PathLike
 from casewright.reports.files import RUNS_SEARCHED, Outputs, mask_for_output
-from casewright.storage.find_report import Store, as_store
+from casewright.storage.find_report import HistoryLike, as_history
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,15 @@ class AuditPage:
     def require_usable(self, *inputs: object) -> None:
         Outputs(html=self.path).require_usable(*inputs)
 
-    def write(self, audit: Audit, run: Report | None, suite: Suite, history: Store = None) -> None:
+    def write(
+        self, audit: Audit, run: Report | None, suite: Suite, history: HistoryLike = None
+    ) -> None:
         """`run` is the one that was audited."""
         if self.path is None:
             return
         from casewright.audits.html import audit_page
 
-        runs = [] if run is None else as_store(history).runs(suite.name, RUNS_SEARCHED)
+        runs = [] if run is None else as_history(history).runs(suite.name, RUNS_SEARCHED)
         if run is not None and self.mask:
             run = mask_for_output(run, suite)
         write_text(Path(self.path), audit_page(audit, run, runs, masked=self.mask))

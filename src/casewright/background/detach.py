@@ -15,7 +15,7 @@ from casewright.errors import CasewrightError
 from casewright.files.atomic import local_folder
 from casewright.files.text import PathLike
 from casewright.runtime.system import require_process_groups
-from casewright.storage.find_report import Store, as_store
+from casewright.storage.find_report import HistoryLike, as_history
 from casewright.suites.load import load_suite
 
 _LOOK_EVERY_S = 0.25
@@ -78,7 +78,7 @@ def carry_on(
 def wait_for_run(
     run: str | int,
     *,
-    store: Store = None,
+    run_history: HistoryLike = None,
     timeout_s: float | None = None,
     progress: Callable[[dict[str, int], int], object] | None = None,
 ) -> Report:
@@ -87,7 +87,7 @@ def wait_for_run(
     It is unfinished if the run was stopped, or if `timeout_s` passed first; a warning says which.
     `progress` is called with how many trials have each status, and how many there will be.
     """
-    history = as_store(store)
+    history = as_history(run_history)
     began, id = time.monotonic(), history.find(run).run.id or 0
     while history.is_being_written(id):
         if timeout_s is not None and time.monotonic() - began >= timeout_s:

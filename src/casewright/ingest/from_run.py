@@ -13,7 +13,7 @@ from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
 from casewright.ingest.destination import NO_SNAPSHOT, CaseWriter, Saved
 from casewright.runs.record import NOTHING_CAPTURED
-from casewright.storage.find_report import Run, Store, as_report
+from casewright.storage.find_report import HistoryLike, Run, as_report
 from casewright.suites.load import as_suite
 
 _KEPT = {"tags", "domain", "split", "allow_pii", "lookalikes"}
@@ -29,7 +29,7 @@ def suite_from_run(
     id: str | None = None,
     answers: bool | None = None,
     snapshot: bool = True,
-    store: Store = None,
+    run_history: HistoryLike = None,
 ) -> Saved:
     """Freeze one trial of a report, a report file or a run in the history.
 
@@ -38,7 +38,7 @@ def suite_from_run(
     the destination. It also expects the trial's answers if it passed, or if `answers` says so.
     """
     source = as_suite(suite) if suite else as_suite(destination.into) if destination.into else None
-    report = as_report(run, store, source.name if source else None)
+    report = as_report(run, run_history, source.name if source else None)
     trial = _chosen(report.trials_of(case), repetition)
     trace, agent = _whole_trace(trial), report.run.agent
     like = source

@@ -80,7 +80,7 @@ class TuningBench:
     ) -> Report:
         cap, changed = self._spending.limit_usd, self.changed(texts)
         options = RunOptions(
-            store=False,
+            run_history=False,
             select=select,
             name=name,
             config={"tuned": ", ".join(changed)} if changed else None,

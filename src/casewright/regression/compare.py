@@ -20,22 +20,28 @@ from casewright.regression.pairing import (
 from casewright.regression.sequential_test import default_budget
 from casewright.regression.verdict import comparison_of
 from casewright.scoring.status import runs
-from casewright.storage.find_report import Run, Store, as_report, as_store, names_a_file
+from casewright.storage.find_report import HistoryLike, Run, as_history, as_report, names_a_file
 from casewright.storage.history import RunStore
 
 
-def compare(old: Run, new: Run, *, store: Store = None, allow_removed: bool = False) -> Comparison:
+def compare(
+    old: Run, new: Run, *, run_history: HistoryLike = None, allow_removed: bool = False
+) -> Comparison:
     """How `new` differs from `old`, on the cases that are the same in both.
 
     Each is a report, its file, or the name or number of a run in the history. The agent is not
     called. The result is false for a regression, and if it is inconclusive. `allow_removed`
     accepts that `new` lacks some of `old`'s cases.
     """
-    return compared(*reports_to_compare(old, new, store), gating=False, allow_removed=allow_removed)
+    return compared(
+        *reports_to_compare(old, new, run_history), gating=False, allow_removed=allow_removed
+    )
 
 
-def reports_to_compare(old: Run, new: Run, store: Store = None) -> tuple[Report, Report]:
-    history = as_store(store)
+def reports_to_compare(
+    old: Run, new: Run, run_history: HistoryLike = None
+) -> tuple[Report, Report]:
+    history = as_history(run_history)
     after = _report(new, history, None)
     return _earlier_report(old, history, after.suite.name), after
 
@@ -58,10 +64,10 @@ class Baseline:
 
     @classmethod
     def find(
-        cls, source: Run | bool, store: Store, suite: str, allow_removed: bool = False
+        cls, source: Run | bool, run_history: HistoryLike, suite: str, allow_removed: bool = False
     ) -> Baseline:
         """`True` is the run that was set as the suite's baseline."""
-        history = as_store(store)
+        history = as_history(run_history)
         report = (
             history.baseline(suite) if source is True else _earlier_report(source, history, suite)
         )

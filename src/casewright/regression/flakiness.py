@@ -11,7 +11,7 @@ from casewright.errors import CasewrightError, suggest_or_list
 from casewright.files.text import PathLike
 from casewright.stats.flakiness import verdict_of
 from casewright.stats.intervals import wilson
-from casewright.storage.find_report import Store, as_store
+from casewright.storage.find_report import HistoryLike, as_history
 from casewright.storage.history import RunStore
 from casewright.storage.outcomes import outcomes_in, real_runs, suite_names
 from casewright.suites.load import load_suite
@@ -22,7 +22,7 @@ def case_histories(
     *,
     case: str | None = None,
     runs: int = 50,
-    store: Store = None,
+    run_history: HistoryLike = None,
 ) -> list[CaseHistory]:
     """How each case fared in its suite's last `runs` runs, the flaky ones first.
 
@@ -31,12 +31,12 @@ def case_histories(
     """
     if runs < 1:
         raise CasewrightError("`runs` must be at least 1")
-    history = as_store(store)
+    history = as_history(run_history)
     found = [
         one for each in _suites(suite, history) for one in _histories(each, case, runs, history)
     ]
     if case is not None and not found:
-        known = (one.case for one in case_histories(suite, runs=runs, store=history))
+        known = (one.case for one in case_histories(suite, runs=runs, run_history=history))
         raise CasewrightError(f"there is no case {case!r}", suggest_or_list(case, known))
     return sorted(found, key=lambda one: (VERDICTS.index(one.verdict), one.pass_rate or 0))
 

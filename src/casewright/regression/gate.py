@@ -10,7 +10,7 @@ from casewright.files.documents import read_document
 from casewright.files.text import PathLike
 from casewright.regression.gate_limits import Limits
 from casewright.regression.gate_rules import GateResult, apply_limits
-from casewright.storage.find_report import Run, Store, as_report
+from casewright.storage.find_report import HistoryLike, Run, as_report
 from casewright.storage.format_numbers import require_format
 
 
@@ -20,7 +20,7 @@ def gate(
     config: PathLike | None = None,
     baseline: Run | bool | None = None,
     allow_removed: bool = False,
-    store: Store = None,
+    run_history: HistoryLike = None,
     **limits: Any,
 ) -> GateResult:
     """Hold a report, its file or a run in the history to limits. The result is true on a pass.
@@ -38,13 +38,13 @@ def gate(
     merged = _limits_in(Path(config)) if config else {}
     for name, value in Limits(**limits).to_data().items():
         merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
-    report = as_report(report, store)
+    report = as_report(report, run_history)
     comparison = None
     if baseline is not None and baseline is not False:
         from casewright.regression.compare import Baseline, compared
         from casewright.regression.pairing import require_a_pass
 
-        old = Baseline.find(baseline, store, report.suite.name).report
+        old = Baseline.find(baseline, run_history, report.suite.name).report
         if report.complete and not report.run.is_partial:  # Otherwise the gate fails it.
             comparison = compared(old, report, gating=True, allow_removed=allow_removed)
             require_a_pass(old)

@@ -12,7 +12,7 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import write_text
 from casewright.files.text import PathLike
 from casewright.storage.destinations import Kind, require_replaceable
-from casewright.storage.find_report import Run, Store, as_report, as_store
+from casewright.storage.find_report import HistoryLike, Run, as_history, as_report
 from casewright.storage.history import RunStore
 from casewright.storage.reports import suite_of_report, write_report
 from casewright.suites.load import as_suite
@@ -36,21 +36,21 @@ def save_report(
     markdown: PathLike | None = None,
     mask: bool = True,
     suite: Suite | PathLike | None = None,
-    store: Store = None,
+    run_history: HistoryLike = None,
 ) -> dict[str, Path]:
     """Write a report, a report file or a run in the history as JSON (`path`), or in other formats.
 
     Personal data is masked by the rules of the run's suite, and of `suite` if it is given. The
-    HTML's trend comes from `store`.
+    HTML's trend comes from `run_history`.
     """
     outputs = Outputs(path, mask, junit, html, markdown)
     if not outputs.paths:
         raise CasewrightError("there is nothing to write", "name a file for at least one format")
     rules = None if suite is None else as_suite(suite)
     outputs.require_usable(report, None if rules is None else rules.file)
-    report = as_report(report, store)
+    report = as_report(report, run_history)
     outputs.require_same_suite(report.suite.name)
-    outputs.write(report, rules, as_store(store))
+    outputs.write(report, rules, as_history(run_history))
     return outputs.paths
 
 

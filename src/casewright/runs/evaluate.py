@@ -72,7 +72,7 @@ def evaluate(
     shard: str | None = None,
     name: str | None = None,
     config: dict[str, Any] | None = None,
-    store: History = None,
+    run_history: History = None,
     baseline: Run | bool | None = None,
     allow_removed: bool = False,
     save: PathLike | None = None,
@@ -89,7 +89,7 @@ def evaluate(
     in the history. A repeated `case_id` is a repetition. A case with no sample is an `error`.
     With a `baseline` it fails only for a regression, but it has no extra trials to settle a doubt.
     """
-    outputs, history = Outputs(save, mask, junit, html, markdown), history_of(store)
+    outputs, history = Outputs(save, mask, junit, html, markdown), history_of(run_history)
     with superseding(outputs, samples, baseline, name=name, history=history):
         suite, select = as_suite(suite), select or Selection()
         outputs.require_usable(suite.file, samples, baseline)

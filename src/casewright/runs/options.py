@@ -43,7 +43,7 @@ class RunOptions:
     name: str | None = None
     #: Anything worth keeping with the run, such as a prompt's version.
     config: dict[str, Any] | None = None
-    store: History = None
+    run_history: History = None
     #: Go on with the latest unfinished run of this suite (and `name`), with its settings.
     resume: bool = False
     #: Only the cases that came to `failed`, to `error` or to either in the suite's last run.

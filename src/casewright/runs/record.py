@@ -194,7 +194,7 @@ class Recording:
         same = ("judge", "max_spend_usd", "cache", "requests_per_minute", "cluster")
         given = {name: getattr(self._options, name) for name in same}
         report = self._run_suite(
-            self._suite.replace(cases=cases), tools="replay", store=False, **given
+            self._suite.replace(cases=cases), tools="replay", run_history=False, **given
         )
         return {trial.case for trial in report.trials if trial.status == status}
 

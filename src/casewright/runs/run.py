@@ -83,7 +83,7 @@ def execute(
     texts: dict[str, str] | None = None,
 ) -> Report:
     outputs = Outputs(options.save, options.mask, options.junit, options.html, options.markdown)
-    history = history_of(options.store)
+    history = history_of(options.run_history)
     with superseding(outputs, options.baseline, name=options.name, history=history):
         return _execute(as_suite(source), options, outputs, history, loop, stop, texts)
 

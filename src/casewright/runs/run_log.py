@@ -21,7 +21,7 @@ from casewright.reports.files import Outputs
 from casewright.runs.code_state import code_state
 from casewright.runs.stale_reports import for_report
 from casewright.scoring.status import runs
-from casewright.storage.find_report import as_store
+from casewright.storage.find_report import as_history
 from casewright.storage.history import RunStore, RunWriter, writing
 from casewright.suites.load import foreign_warnings
 from casewright.suites.validate import require_valid
@@ -37,8 +37,8 @@ class _RunName(Model):
     config: JsonMap
 
 
-def history_of(store: History) -> RunStore | None:
-    return None if store is False else as_store(store)
+def history_of(run_history: History) -> RunStore | None:
+    return None if run_history is False else as_history(run_history)
 
 
 def suite_info(suite: Suite) -> SuiteInfo:

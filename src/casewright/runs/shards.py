@@ -82,7 +82,7 @@ def merge(
     *,
     name: str | None = None,
     suite: Suite | PathLike | None = None,
-    store: History = None,
+    run_history: History = None,
     save: PathLike | None = None,
     junit: PathLike | None = None,
     html: PathLike | None = None,
@@ -96,7 +96,7 @@ def merge(
     """
     if isinstance(shards, str) or not isinstance(shards, Sequence) or not shards:
         raise CasewrightError("there are no shards to merge", "give a list of their reports")
-    history, outputs = history_of(store), Outputs(save, mask, junit, html, markdown)
+    history, outputs = history_of(run_history), Outputs(save, mask, junit, html, markdown)
     with superseding(outputs, *shards, name=name, history=history):
         rules = None if suite is None else as_suite(suite)
         outputs.require_usable(*shards, rules and rules.file)

@@ -32,7 +32,7 @@ def _faults(suite: Suite, ids: list[str]) -> dict[str, str]:
     """How each case that does not pass ends. Reasons could quote a value, so none is given."""
     if not ids:
         return {}
-    report = run_suite(suite, select=Selection(cases=ids), tools="replay", store=False)
+    report = run_suite(suite, select=Selection(cases=ids), tools="replay", run_history=False)
     faults = dict.fromkeys(set(ids) - {trial.case for trial in report.trials}, "did not run")
     for trial in report.trials:
         if trial.status == "failed":

@@ -39,52 +39,54 @@ class LastResult(NamedTuple):
     status: Status
 
 
-def rename_runs(store: RunStore, old: str, new: str) -> None:
+def rename_runs(history: RunStore, old: str, new: str) -> None:
     """File a suite's runs and its baseline under another name."""
     if old == new:
         return
     local_folder()
-    if store.path.exists():
-        with connected(store.path) as database, transaction(database):
+    if history.path.exists():
+        with connected(history.path) as database, transaction(database):
             info = "suite_info = json_set(suite_info, '$.name', ?2)"
             database.execute(f"UPDATE runs SET suite = ?2, {info} WHERE suite = ?1", (old, new))
             query = "UPDATE OR REPLACE baselines SET suite = ?2 WHERE suite = ?1"
             database.execute(query, (old, new))
-    note_rename(store.path, old, new)
+    note_rename(history.path, old, new)
 
 
-def follow_move(store: RunStore, source: str, target: str, ids: dict[str, str]) -> None:
+def follow_move(history: RunStore, source: str, target: str, ids: dict[str, str]) -> None:
     """Let the cases' past results be found from their new suite."""
-    if source != target and (newest := store.runs(limit=1)):
+    if source != target and (newest := history.runs(limit=1)):
         move = CaseMove(from_suite=source, to_suite=target, ids=ids, last_run=newest[0].run.id or 0)
-        note_move(store.path, move)
+        note_move(history.path, move)
 
 
-def runs_of_case(store: RunStore, suite: str, case: str, limit: int) -> list[CaseRun]:
+def runs_of_case(history: RunStore, suite: str, case: str, limit: int) -> list[CaseRun]:
     """The latest runs in which the case was played, newest first."""
-    if not store.path.exists():
+    if not history.path.exists():
         return []
     query = """SELECT id, run_info FROM runs WHERE suite = ? AND id > ? AND id <= ? AND EXISTS (
         SELECT 1 FROM trials WHERE run = id AND case_id = ? AND status != 'skipped')
         ORDER BY id DESC LIMIT ?"""
     found: list[CaseRun] = []
-    for name, id, after, until in _homes(read_renames(store.path), suite, case):
-        with connected(store.path) as database:
+    for name, id, after, until in _homes(read_renames(history.path), suite, case):
+        with connected(history.path) as database:
             rows = database.execute(query, (name, after, until, id, limit - len(found))).fetchall()
             runs = [(number, RunInfo.model_validate_json(run)) for number, run in rows]
-        found += (CaseRun(run, name, id, trials_of_case(store, number, id)) for number, run in runs)
+        found += (
+            CaseRun(run, name, id, trials_of_case(history, number, id)) for number, run in runs
+        )
     return found
 
 
-def trials_of_case(store: RunStore, run: int, case: str) -> list[Trial]:
+def trials_of_case(history: RunStore, run: int, case: str) -> list[Trial]:
     query = "SELECT trial FROM trials WHERE run = ? AND case_id = ? ORDER BY +position"
-    with connected(store.path) as database:
+    with connected(history.path) as database:
         return [Trial.model_validate_json(text) for (text,) in database.execute(query, (run, case))]
 
 
-def home_now(store: RunStore, suite: str, case: str, run: int) -> tuple[str, str]:
+def home_now(history: RunStore, suite: str, case: str, run: int) -> tuple[str, str]:
     """The suite and the id of the case that a run knew as `case`."""
-    for move in read_renames(store.path).moves:
+    for move in read_renames(history.path).moves:
         if run <= move.last_run and move.from_suite == suite and case in move.ids:
             suite, case = move.to_suite, move.ids[case]
     return suite, case
@@ -108,16 +110,16 @@ def _homes(renames: Renames, suite: str, case: str) -> Iterator[tuple[str, str, 
 class LastResults:
     """Each case's latest result. After the first time, only new trials are read."""
 
-    def __init__(self, store: RunStore) -> None:
-        self._store, self._lock = store, threading.Lock()
+    def __init__(self, history: RunStore) -> None:
+        self._history, self._lock = history, threading.Lock()
         self._epoch: object = None
         self._known: dict[str, tuple[int, dict[str, LastResult]]] = {}
 
     def of(self, suite: str) -> dict[str, LastResult]:
-        if not self._store.path.exists():
+        if not self._history.path.exists():
             return {}
-        renames = read_renames(self._store.path)
-        with self._lock, connected(self._store.path) as database:
+        renames = read_renames(self._history.path)
+        with self._lock, connected(self._history.path) as database:
             newest = database.execute("SELECT max(rowid) FROM trials").fetchone()[0] or 0
             first = database.execute("SELECT run_info FROM runs ORDER BY id LIMIT 1")
             if (epoch := (renames, first.fetchone())) != self._epoch:
@@ -138,7 +140,7 @@ class LastResults:
                     SELECT min(run) FROM trials WHERE rowid > ?2)
                 GROUP BY case_id)"""
         grouped: dict[tuple[int, str], list[Trial]] = {}
-        with connected(self._store.path) as database, collector_paused():
+        with connected(self._history.path) as database, collector_paused():
             for run, text in database.execute(query, (suite, after_row, until)):
                 trial = Trial.model_validate_json(text)
                 grouped.setdefault((run, trial.case), []).append(trial)

@@ -15,7 +15,7 @@ Run = Report | PathLike | int
 
 
 #: A history or the path of one. `None` is the project's.
-Store = RunStore | PathLike | None
+HistoryLike = RunStore | PathLike | None
 
 
 def load_report(path: PathLike) -> Report:
@@ -32,17 +32,17 @@ def names_a_file(source: PathLike | int) -> bool:
     return not isinstance(source, str) or is_data or (path.exists() and not path.is_dir())
 
 
-def as_store(store: Store) -> RunStore:
-    return store if isinstance(store, RunStore) else RunStore(store)
+def as_history(run_history: HistoryLike) -> RunStore:
+    return run_history if isinstance(run_history, RunStore) else RunStore(run_history)
 
 
-def as_report(source: Run, store: Store = None, suite: str | None = None) -> Report:
+def as_report(source: Run, run_history: HistoryLike = None, suite: str | None = None) -> Report:
     if isinstance(source, Report):
         return source
     if not isinstance(source, int) and names_a_file(source):
         return load_report(source)
     try:
-        return as_store(store).report(str(source), suite)
+        return as_history(run_history).report(str(source), suite)
     except CasewrightError as error:
         problem = error.problems[0]
         if problem.file:

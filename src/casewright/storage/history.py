@@ -202,20 +202,20 @@ class RunWriter:
         self.run = run
 
 
-def _lock_path(store: RunStore, run_id: int | None) -> Path:
-    return store.path.with_name(f"{store.path.name}.run-{run_id}.lock")
+def _lock_path(history: RunStore, run_id: int | None) -> Path:
+    return history.path.with_name(f"{history.path.name}.run-{run_id}.lock")
 
 
 @contextmanager
-def writing(store: RunStore, suite: SuiteInfo, run: RunInfo) -> Iterator[RunWriter]:
+def writing(history: RunStore, suite: SuiteInfo, run: RunInfo) -> Iterator[RunWriter]:
     """Begin a run, or go on with the one that has `run.id`. One process writes it at a time."""
     from filelock import FileLock, Timeout
 
-    if store._is_default:
+    if history._is_default:
         local_folder()
-    with connected(store.path) as database:
+    with connected(history.path) as database:
         writer = RunWriter(database, suite, run)
-        lock_path = _lock_path(store, writer.run.id)
+        lock_path = _lock_path(history, writer.run.id)
         try:
             # Not at once, as `is_being_written` may hold it for a moment.
             held = FileLock(lock_path).acquire(timeout=0.2)

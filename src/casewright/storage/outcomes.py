@@ -21,34 +21,34 @@ class StoredOutcome(NamedTuple):
     status: Status
 
 
-def suite_names(store: RunStore) -> list[str]:
+def suite_names(history: RunStore) -> list[str]:
     """The suites that an agent has been run on."""
-    if not store.path.exists():
+    if not history.path.exists():
         return []
-    with connected(store.path) as database:
+    with connected(history.path) as database:
         query = f"SELECT DISTINCT suite FROM runs WHERE {_REAL} ORDER BY suite"
         return [name for (name,) in database.execute(query)]
 
 
-def real_runs(store: RunStore, suite: str, limit: int) -> list[RunInfo]:
+def real_runs(history: RunStore, suite: str, limit: int) -> list[RunInfo]:
     """The latest runs that called the agent, oldest first. A re-scoring is no new evidence."""
-    if not store.path.exists():
+    if not history.path.exists():
         return []
     query = f"SELECT run_info FROM runs WHERE suite = ? AND {_REAL} ORDER BY id DESC LIMIT ?"
-    with connected(store.path) as database:
+    with connected(history.path) as database:
         rows = database.execute(query, (suite, min(limit, 2**62))).fetchall()
         return [RunInfo.model_validate_json(run) for (run,) in reversed(rows)]
 
 
 def outcomes_in(
-    store: RunStore, runs: Sequence[RunInfo], case: str | None = None
+    history: RunStore, runs: Sequence[RunInfo], case: str | None = None
 ) -> Iterator[StoredOutcome]:
     """In order, without skipped and extra trials. A shard's count once they are merged."""
     if not runs:
         return
     query = """SELECT case_id, status, json_extract(trial, '$.case_hash', '$.extra') FROM trials
         WHERE run = ?1 AND status != 'skipped' AND (?2 IS NULL OR case_id = ?2) ORDER BY position"""
-    with connected(store.path) as database:
+    with connected(history.path) as database:
         for run in (run for run in runs if not run.shard):
             for id, status, fields in database.execute(query, (run.id, case)).fetchall():
                 case_hash, extra = json.loads(fields)

@@ -21,6 +21,6 @@ def verdict():
 
     def verdict(suite, output="", **sample):
         samples = [{"case_id": suite.cases[0].id, "output": output, **sample}]
-        return evaluate(suite, samples, store=False).trials[0].status
+        return evaluate(suite, samples, run_history=False).trials[0].status
 
     return verdict

@@ -129,7 +129,7 @@ def test_each_expectation_gives_the_real_verdict(name, data):
     samples = [{"case_id": f"c{n}", "output": o, "trace": t} for n, (_, o, t) in enumerate(drawn)]
     files = saved("s.json", suite_of() | {"cases": cases}), saved("samples.json", samples)
     for theirs, ours, each in zip(
-        their_report(*files).cases, evaluate(*files, store=False).trials, drawn, strict=True
+        their_report(*files).cases, evaluate(*files, run_history=False).trials, drawn, strict=True
     ):
         assert ours.status == ("passed" if theirs.passed else "failed"), each
 
@@ -147,7 +147,7 @@ def test_each_expectation_gives_the_real_verdict(name, data):
 def test_published_samples_get_the_real_verdicts(data, suite, samples):
     files = data / suite, (data / suite).parent / samples
     theirs = ["passed" if case.passed else "failed" for case in their_report(*files).cases]
-    assert [trial.status for trial in evaluate(*files, store=False).trials] == theirs
+    assert [trial.status for trial in evaluate(*files, run_history=False).trials] == theirs
 
 
 @pytest.mark.parametrize("name", ["baseline", "reranked-retrieval", "small-model", "terse-prompt"])
@@ -159,7 +159,7 @@ def test_a_recorded_experiment_gets_the_real_verdicts(data, name):
         for number, trial in enumerate(json.loads(recorded.read_text())["trials"])
         for case in their_report(suite, saved("one.json", trial)).cases
     }
-    ours = evaluate(suite, recorded, store=False).trials
+    ours = evaluate(suite, recorded, run_history=False).trials
     assert {(trial.case, trial.repetition): trial.status for trial in ours} == theirs
 
 
@@ -202,7 +202,7 @@ def test_the_documented_differences(expectations, trace, passes_there, here):
     samples = [{"case_id": "a", "output": "x", "trace": trace}]
     files = saved("s.json", suite_of(**expectations)), saved("samples.json", samples)
     assert their_report(*files).cases[0].passed == passes_there
-    assert evaluate(*files, store=False).trials[0].status == here
+    assert evaluate(*files, run_history=False).trials[0].status == here
 
 
 @pytest.mark.parametrize("limits", [(2000, 0.75), (1999, 0.75), (2000, 0.7)])
@@ -222,7 +222,7 @@ def test_a_sample_may_hold_a_whole_run(limits):
         saved("x.json", [{"case_id": "a", "output": "", "trace": trace}]),
     )
     theirs = "passed" if their_report(*files).cases[0].passed else "failed"
-    assert evaluate(*files, store=False).trials[0].status == theirs
+    assert evaluate(*files, run_history=False).trials[0].status == theirs
 
 
 def test_a_real_report_is_gated_compared_and_scored_again(cli):
@@ -235,7 +235,9 @@ def test_a_real_report_is_gated_compared_and_scored_again(cli):
     cli("report", "no.json", "--html", "page.html", "--junit", "junit.xml")
     assert "<failure" in Path("junit.xml").read_text()
     assert compare("yes.json", "no.json").delta == -1
-    scored = [evaluate(suite, name, store=False).exit_code for name in ("yes.json", "no.json")]
+    scored = [
+        evaluate(suite, name, run_history=False).exit_code for name in ("yes.json", "no.json")
+    ]
     assert scored == [0, 1]
 
 
@@ -277,7 +279,7 @@ def test_a_store_that_agenticlens_wrote(data, cli):
     assert stored["content_sha256"] in cli("suite", "verify", "--store", "store").stdout
     cli("suite", "export", "support-regression@1.0.0", "--store", "store", "--save", "s.json")
     samples = data / "agenticlens/suites/artifacts/samples.json"
-    assert evaluate("s.json", samples, store=False).suite.hash == stored["content_sha256"]
+    assert evaluate("s.json", samples, run_history=False).suite.hash == stored["content_sha256"]
     stored["suite"]["cases"][-1]["tags"].append("edited")
     saved(path, stored)
     cli("suite", "verify", "--store", "store", code=6)

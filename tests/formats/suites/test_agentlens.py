@@ -53,7 +53,7 @@ def test_the_same_shape_in_python():
         defaults={"evaluators": ["no_error", "exact_match"]},
         cases=[{"id": id, "input": "hi", "expected": id} for id in ("hi", "ho")],
     )
-    assert [t.status for t in run_suite(suite, store=False).trials] == ["passed", "failed"]
+    assert [t.status for t in run_suite(suite, run_history=False).trials] == ["passed", "failed"]
 
 
 def test_cases_in_their_own_file_are_located_there(write, opened):

@@ -83,7 +83,7 @@ def test_a_run_gets_the_params_and_cannot_pass_without_the_baseline_figures(open
     budget = [{"ConversationTime": {"MAX": "15"}}]
     asked = [{"role": "user", "content": "Hi"}]
     suite = opened("s.csv", sheet(threshold=budget, dimension="", transcript=asked, eval_mode=""))
-    (trial,) = run_suite(suite, agent=lambda input, params: params, store=False).trials
+    (trial,) = run_suite(suite, agent=lambda input, params: params, run_history=False).trials
     assert (trial.output, trial.status) == ({"shop": "7"}, "error")
 
 

@@ -28,7 +28,9 @@ def recorded_suite():
 
 def run(suite, **changes):
     case = suite.cases[0].replace(expect={"contains": ["ok"]}, **changes)
-    return cw.run_suite(cw.Suite(name="s", cases=[case]), agent=lambda said: pay(), store=False)
+    return cw.run_suite(
+        cw.Suite(name="s", cases=[case]), agent=lambda said: pay(), run_history=False
+    )
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -30,7 +30,7 @@ def trials_of(group, replies):
         {"case_id": f"c{n}", "output": reply, "tool_calls": group["calls"]}
         for n, reply in enumerate(replies)
     ]
-    return evaluate(suite, samples, store=False).trials
+    return evaluate(suite, samples, run_history=False).trials
 
 
 @pytest.mark.parametrize("group", GROUPS, ids=lambda group: group["user"][:20])

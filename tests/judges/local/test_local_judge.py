@@ -25,7 +25,7 @@ def extra():
 
 def trial_of(expect, reply, question="What was my last bill?"):
     suite = Suite(name="s", judge="local", cases=[{"id": "c", "input": question, "expect": expect}])
-    return evaluate(suite, [{"case_id": "c", "output": reply}], store=False).trials[0]
+    return evaluate(suite, [{"case_id": "c", "output": reply}], run_history=False).trials[0]
 
 
 def test_replies_that_fool_word_matching():

@@ -23,9 +23,9 @@ def test_merged_shards_are_the_whole_run(answers, data):
     suite = Suite(name="s", expect={"equals": 0}, cases=cases)
     samples = [{"case_id": f"c{n}", "output": r} for n, k in enumerate(answers) for r in range(k)]
     of = data.draw(st.integers(1, sum(map(bool, answers))))
-    parts = [evaluate(suite, samples, shard=f"{n + 1}/{of}", store=False) for n in range(of)]
-    merged = merge(data.draw(st.permutations(parts)), store=False)
-    whole = evaluate(suite, samples, store=False)
+    parts = [evaluate(suite, samples, shard=f"{n + 1}/{of}", run_history=False) for n in range(of)]
+    merged = merge(data.draw(st.permutations(parts)), run_history=False)
+    whole = evaluate(suite, samples, run_history=False)
     assert (merged.trials, merged.exit_code) == (whole.trials, whole.exit_code)
     assert merged.complete and merged.run.warnings == []
 

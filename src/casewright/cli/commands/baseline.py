@@ -20,12 +20,12 @@ def baseline(run: str | None, suite: str | None, clear: bool, as_json: bool) -> 
     """Make RUN, a name or a number, its suite's one baseline. Without RUN, show the baselines."""
     from casewright.storage.history import RunStore
 
-    store = RunStore()
+    history = RunStore()
     if clear:
         if run or not suite:
             raise click.UsageError("--clear takes --suite, and no RUN")
-        store.clear_baseline(suite)
+        history.clear_baseline(suite)
     elif run:
-        suite = store.set_baseline(str(store.find(run, suite).run.id)).suite.name
+        suite = history.set_baseline(str(history.find(run, suite).run.id)).suite.name
     nothing = "There is no baseline. Set one with `casewright baseline RUN`."
-    _list(store.baselines(suite), "baselines", as_json, nothing, is_ci())
+    _list(history.baselines(suite), "baselines", as_json, nothing, is_ci())
