@@ -42,13 +42,13 @@ if TYPE_CHECKING:
     from casewright.runs.run import arun_suite as arun_suite
     from casewright.runs.run import run_suite as run_suite
     from casewright.runs.shards import merge as merge
-    from casewright.runtime.arms import assign as assign
     from casewright.runtime.clock import now as now
     from casewright.runtime.intercept.capture import record_call as record_call
     from casewright.runtime.intercept.decorator import tool as tool
     from casewright.runtime.model_calls.record_usage import record_usage as record_usage
     from casewright.runtime.model_calls.wrap_llm import wrap_llm as wrap_llm
-    from casewright.runtime.tracing import trace as trace
+    from casewright.runtime.production.arms import assign as assign
+    from casewright.runtime.production.tracing import trace as trace
     from casewright.runtime.tunables import tunable as tunable
     from casewright.scaffold.create import create_demo as create_demo
     from casewright.scaffold.create import create_starter as create_starter
@@ -74,7 +74,7 @@ _HOMES = {
     "Verdict": "core",
     "add_label": "calibration.add_label",
     "arun_suite": "runs.run",
-    "assign": "runtime.arms",
+    "assign": "runtime.production.arms",
     "calibrate": "calibration.calibrate",
     "case_histories": "regression.flakiness",
     "audit": "audits.audit",
@@ -105,7 +105,7 @@ _HOMES = {
     "save_suite": "suites.load",
     "split_labels": "calibration.labels",
     "tool": "runtime.intercept.decorator",
-    "trace": "runtime.tracing",
+    "trace": "runtime.production.tracing",
     "tunable": "runtime.tunables",
     "wait_for_run": "background.detach",
     "wrap_llm": "runtime.model_calls.wrap_llm",

@@ -21,6 +21,9 @@ from itertools import chain
 from typing import Any
 
 from casewright.limits import MAX_DOCUMENT_BYTES, MAX_TRACE_BYTES, MB
+from casewright.runtime.containment import work_hooks
+from casewright.runtime.containment.trial_end import contained, require_tools, settling
+from casewright.runtime.containment.work import TaskWork
 from casewright.runtime.events import (
     CallAnnounced,
     CallBegan,
@@ -32,14 +35,11 @@ from casewright.runtime.events import (
 from casewright.runtime.http import envelope
 from casewright.runtime.http.middleware_reply import ASGIReply, WSGIReply
 from casewright.runtime.intercept import children, holds
-from casewright.runtime.intercept.decorator import declared_tools
+from casewright.runtime.intercept.declarations import declared_tools
 from casewright.runtime.intercept.environment import Environment
 from casewright.runtime.intercept.recorder import Recorder, unrecorded
 from casewright.runtime.model_calls.outage_log import note_error
 from casewright.runtime.values import describe_error
-from casewright.runtime.worker import background_hooks
-from casewright.runtime.worker.background import TaskWork
-from casewright.runtime.worker.containment import contained, require_tools, settling
 
 __all__ = ["ASGIMiddleware", "WSGIMiddleware"]
 
@@ -176,7 +176,7 @@ class _UnrecordedBody:
 def _switched_on() -> str:
     """The shared secret, if there is one. From then on, the app's child processes are watched."""
     if token := envelope.shared_token():
-        background_hooks.install()
+        work_hooks.install()
         watch = ExitStack()
         watch.enter_context(children.watching())
         atexit.register(watch.close)

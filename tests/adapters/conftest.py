@@ -6,9 +6,9 @@ from adapters.builders import FRAMEWORKS, installed
 from model_server import ModelServer
 
 from casewright.adapters.hooks import remove_hooks
-from casewright.runtime.intercept import environment
-from casewright.runtime.intercept.decorator import declared_tools, decorated_tools
-from casewright.runtime.intercept.policy import declared_kinds
+from casewright.runtime.intercept import declarations
+from casewright.runtime.intercept.declarations import declared_kinds, declared_tools
+from casewright.runtime.intercept.decorator import decorated_tools
 
 _KNOWN_OF_TOOLS = [
     ("calls", "served_tools"),
@@ -29,7 +29,7 @@ def quiet_frameworks(monkeypatch):
     declared, decorated = set(declared_tools), dict(decorated_tools)
     decorated_tools.clear()
     kinds = dict(declared_kinds)
-    monkeypatch.setattr(environment, "_has_unknown_tools", False)
+    monkeypatch.setattr(declarations, "_has_unknown_tools", False)
     yield
     remove_hooks()
     for module, name in _KNOWN_OF_TOOLS:

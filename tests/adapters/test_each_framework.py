@@ -23,8 +23,7 @@ from casewright import instrument
 from casewright.adapters.calls import asked_at_once, batch_of, marked_kind
 from casewright.cases.recordings import order_of
 from casewright.formats.traces import read_traces
-from casewright.runtime.intercept.decorator import declared_tools
-from casewright.runtime.intercept.environment import has_unknown_tools
+from casewright.runtime.intercept.declarations import declared_tools, has_unknown_tools
 from casewright.runtime.intercept.recorder import Recorder
 
 TOOLS = [find_order, track, refund]

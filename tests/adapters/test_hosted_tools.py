@@ -7,7 +7,7 @@ from adapters.shop import ask, names, play, save
 
 from casewright import instrument
 from casewright.adapters.hosted import Hosted, hosted_in
-from casewright.runtime.intercept.environment import has_unknown_tools
+from casewright.runtime.intercept.declarations import has_unknown_tools
 
 DONE = {"id": "hosted-1", "status": "completed"}
 ITEMS = {

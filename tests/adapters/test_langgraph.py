@@ -9,9 +9,11 @@ from model_server import ModelServer
 
 import casewright
 from casewright import instrument
-from casewright.runtime.intercept.decorator import declared_tools
-from casewright.runtime.intercept.environment import has_unknown_tools
-from casewright.runtime.intercept.policy import declared_kinds
+from casewright.runtime.intercept.declarations import (
+    declared_kinds,
+    declared_tools,
+    has_unknown_tools,
+)
 
 framework = installed("langgraph")
 graphs = pytest.importorskip("langgraph.graph")

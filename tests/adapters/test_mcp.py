@@ -7,7 +7,7 @@ from adapters.builders import installed
 from adapters.shop import names, plan, play, save
 
 from casewright import instrument
-from casewright.runtime.intercept.environment import has_unknown_tools
+from casewright.runtime.intercept.declarations import has_unknown_tools
 
 mcp = pytest.importorskip("mcp", reason="mcp is not installed")
 mcp_shop = pytest.importorskip("adapters.mcp_shop", reason="mcp is older than version 2")

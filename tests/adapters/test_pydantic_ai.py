@@ -8,9 +8,11 @@ from adapters.shop import ask, find_order, names, plan, play, record_and_replay,
 
 import casewright
 from casewright import instrument
-from casewright.runtime.intercept.decorator import declared_tools
-from casewright.runtime.intercept.environment import has_unknown_tools
-from casewright.runtime.intercept.policy import declared_kinds
+from casewright.runtime.intercept.declarations import (
+    declared_kinds,
+    declared_tools,
+    has_unknown_tools,
+)
 
 framework = installed("pydantic-ai")
 pydantic_ai = pytest.importorskip("pydantic_ai")

@@ -5,7 +5,7 @@ from adapters.shop import ask, find_order, names, plan, play, record_and_replay,
 from model_server import ModelServer, Reply
 
 from casewright import instrument
-from casewright.runtime.intercept.environment import has_unknown_tools
+from casewright.runtime.intercept.declarations import has_unknown_tools
 
 framework = installed("strands")
 

@@ -60,7 +60,7 @@ def test_a_limit_on_a_tool_covers_its_namespaces_and_names_one_tool(options, sta
 
 def test_a_limit_on_a_tool_that_the_agent_lacks_is_an_error(monkeypatch):
     # Other tests declare unknown tools in this process.
-    monkeypatch.setattr("casewright.runtime.worker.containment.has_unknown_tools", lambda: False)
+    monkeypatch.setattr("casewright.runtime.containment.trial_end.has_unknown_tools", lambda: False)
     trial = trial_of({"tool_count": {"tool": "ops.delete_usr", "max": 0}})
     assert trial.status == "error" and "ops.delete_user" in trial.reason
 

@@ -14,7 +14,7 @@ from scipy import stats
 
 import casewright
 from casewright import CasewrightError, Suite, assign, run_suite
-from casewright.runtime import trace_files
+from casewright.runtime.production import trace_files
 
 ARMS = {"control": 70, "brief": 20, "warm": 10}
 

@@ -13,7 +13,7 @@ import pytest
 import casewright
 from casewright.formats.traces import read_traces
 from casewright.limits import MAX_VALUE_BYTES
-from casewright.runtime import trace_files, tracing
+from casewright.runtime.production import trace_files, tracing
 
 
 @casewright.tool

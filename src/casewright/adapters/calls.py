@@ -8,18 +8,14 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from contextlib import contextmanager, suppress
 from typing import Any, get_type_hints
 
-from casewright.adapters.choosing import declare_agents_in
 from casewright.adapters.hooks import hook_frameworks_in_use
+from casewright.adapters.registry import declare_agents_in
 from casewright.files.json_text import as_text
 from casewright.runtime.events import ModelCalled
 from casewright.runtime.intercept.capture import Capture, ToolSpec, enclosing
-from casewright.runtime.intercept.decorator import (
-    TOOL_MARK,
-    adapted_call,
-    declared_tools,
-    decorated_tools,
-)
-from casewright.runtime.intercept.policy import Kind, declared_kinds
+from casewright.runtime.intercept.declarations import TOOL_MARK, declared_kinds, declared_tools
+from casewright.runtime.intercept.decorator import adapted_call, decorated_tools
+from casewright.runtime.intercept.policy import Kind
 from casewright.runtime.intercept.rebuild import rebuild_value
 from casewright.runtime.intercept.recorder import OutsideTrial, Recorder, current
 from casewright.runtime.intercept.replay import SnapshotMiss

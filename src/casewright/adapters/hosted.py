@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from casewright.adapters.calls import arguments, refuse
 from casewright.runtime.intercept.capture import Capture, ToolSpec
-from casewright.runtime.intercept.decorator import declare_unknown_tools, declared_tools
+from casewright.runtime.intercept.declarations import declare_unknown_tools, declared_tools
 from casewright.runtime.intercept.recorder import Recorder
 from casewright.runtime.values import to_json
 

@@ -26,7 +26,8 @@ from casewright.adapters.calls import (
 )
 from casewright.adapters.hooks import wrap
 from casewright.runtime.intercept.capture import Capture
-from casewright.runtime.intercept.decorator import TOOL_MARK, adapted_call
+from casewright.runtime.intercept.declarations import TOOL_MARK
+from casewright.runtime.intercept.decorator import adapted_call
 from casewright.runtime.intercept.recorder import current, own_recorder, running_trials
 from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.values import to_json

@@ -16,12 +16,12 @@ from casewright.adapters import langchain, langchain_models
 from casewright.adapters.calls import observe_remote, watching
 from casewright.adapters.hooks import wrap, wrap_if_loaded
 from casewright.adapters.hosted import WELL_KNOWN, hosted_in
-from casewright.runtime.intercept.decorator import (
+from casewright.runtime.intercept.declarations import (
     TOOL_MARK,
     declare_unknown_tools,
     declared_tools,
-    decorated_tools,
 )
+from casewright.runtime.intercept.decorator import decorated_tools
 from casewright.runtime.intercept.reachable import is_library, reachable
 
 

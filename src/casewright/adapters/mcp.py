@@ -19,7 +19,7 @@ from casewright.adapters.calls import (
     served_tools,
 )
 from casewright.adapters.hooks import wrap
-from casewright.runtime.intercept.decorator import declare_unknown_tools
+from casewright.runtime.intercept.declarations import declare_unknown_tools
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.values import to_json

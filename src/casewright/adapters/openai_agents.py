@@ -28,7 +28,7 @@ from casewright.adapters.calls import (
 from casewright.adapters.hooks import wrap
 from casewright.adapters.hosted import Hosted, given_to, hosted_in, observe_item, offering
 from casewright.adapters.steps import ModelCall
-from casewright.runtime.intercept.decorator import declare_unknown_tools, declared_tools
+from casewright.runtime.intercept.declarations import declare_unknown_tools, declared_tools
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.values import to_json

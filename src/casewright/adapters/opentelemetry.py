@@ -23,7 +23,7 @@ from casewright.runtime.events import (
     Failed,
     Replied,
 )
-from casewright.runtime.intercept.environment import declare_unknown_tools
+from casewright.runtime.intercept.declarations import declare_unknown_tools
 from casewright.runtime.intercept.recorder import Recorder, current
 from casewright.runtime.model_calls.step_log import StepLog
 from casewright.runtime.values import to_json

@@ -38,11 +38,8 @@ from casewright.adapters.hooks import wrap
 from casewright.adapters.hosted import Hosted, observe_hosted, offering, unseen
 from casewright.adapters.steps import ModelCall
 from casewright.runtime.intercept.capture import Capture
-from casewright.runtime.intercept.decorator import (
-    declare_unknown_tools,
-    declared_tools,
-    decorated_tools,
-)
+from casewright.runtime.intercept.declarations import declare_unknown_tools, declared_tools
+from casewright.runtime.intercept.decorator import decorated_tools
 from casewright.runtime.intercept.recorder import Recorder, current
 from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.values import to_json

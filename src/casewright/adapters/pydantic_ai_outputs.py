@@ -13,7 +13,7 @@ from pydantic_ai.output import NativeOutput, PromptedOutput, TextOutput, ToolOut
 from casewright.adapters.calls import FrameworkTool, as_returned, captured
 from casewright.adapters.hooks import wrap
 from casewright.runtime.intercept.capture import ToolSpec
-from casewright.runtime.intercept.decorator import TOOL_MARK
+from casewright.runtime.intercept.declarations import TOOL_MARK
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.values import to_json
 

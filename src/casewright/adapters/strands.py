@@ -30,7 +30,11 @@ from casewright.adapters.hooks import wrap, wrap_if_loaded
 from casewright.adapters.steps import ModelCall
 from casewright.files.json_text import as_text
 from casewright.runtime.intercept.capture import Capture
-from casewright.runtime.intercept.decorator import TOOL_MARK, declare_unknown_tools, declared_tools
+from casewright.runtime.intercept.declarations import (
+    TOOL_MARK,
+    declare_unknown_tools,
+    declared_tools,
+)
 from casewright.runtime.intercept.decorator import tool as casewright_tool
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.intercept.replay import SnapshotMiss

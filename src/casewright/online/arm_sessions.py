@@ -11,7 +11,7 @@ from casewright.errors import CasewrightError, Problem, count, some, suggest_or_
 from casewright.formats.traces import ReadTrace
 from casewright.ingest.convert_files import Paths, traces_in
 from casewright.online.ab_result import Stamp
-from casewright.runtime.tracing import ARMS_KEY
+from casewright.runtime.production.tracing import ARMS_KEY
 from casewright.traces.sampling import TraceFilter
 from casewright.traces.sessions import Copies, RunBuffer, TracedRun, sessions_of, turns_of
 

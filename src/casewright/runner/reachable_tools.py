@@ -10,7 +10,7 @@ from __future__ import annotations
 from types import FunctionType
 from typing import Any
 
-from casewright.runtime.intercept.decorator import TOOL_MARK, declared_tools
+from casewright.runtime.intercept.declarations import TOOL_MARK, declared_tools
 from casewright.runtime.intercept.reachable import reachable
 
 

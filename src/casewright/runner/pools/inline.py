@@ -25,7 +25,7 @@ from casewright.runner.pools.base import AgentInfo, Streak
 from casewright.runner.reachable_tools import reachable_tools
 from casewright.runtime.events import Done, Event
 from casewright.runtime.intercept import children
-from casewright.runtime.intercept.policy import declared_kinds
+from casewright.runtime.intercept.declarations import declared_kinds
 from casewright.runtime.intercept.recorder import Recorder
 from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.worker.async_agent import Awaiter

@@ -13,8 +13,8 @@ from typing import Any, Self, TypeVar
 
 from casewright.runtime.events import CallBegan, CallEnded, CallReported, Notice
 from casewright.runtime.intercept.batches import take_batch
-from casewright.runtime.intercept.environment import declare_unknown_tools
-from casewright.runtime.intercept.policy import CallRequest, Kind, declared_kinds
+from casewright.runtime.intercept.declarations import declare_unknown_tools, declared_kinds
+from casewright.runtime.intercept.policy import CallRequest, Kind
 from casewright.runtime.intercept.rebuild import rebuild_error, rebuild_value
 from casewright.runtime.intercept.recorder import Recorder, current
 from casewright.runtime.intercept.replay import SnapshotMiss

@@ -10,8 +10,7 @@ from contextvars import ContextVar
 from typing import Any, Literal, TypeVar, get_args, get_type_hints, overload
 
 from casewright.runtime.intercept.capture import Capture, ToolSpec
-from casewright.runtime.intercept.environment import declare_unknown_tools as declare_unknown_tools
-from casewright.runtime.intercept.policy import declared_kinds
+from casewright.runtime.intercept.declarations import TOOL_MARK, declared_kinds, declared_tools
 from casewright.runtime.intercept.rebuild import rebuild_value
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.values import Unstorable, to_json
@@ -19,11 +18,7 @@ from casewright.runtime.values import Unstorable, to_json
 F = TypeVar("F", bound=Callable[..., Any])
 Codec = tuple[Callable[[Any], Any], Callable[[Any], Any]]
 
-#: The attribute of a decorated function that holds its name as a tool.
-TOOL_MARK = "__casewright_tool__"
-#: The tools that this process has declared. If there are any, an agent's calls are visible.
-declared_tools: set[str] = set()
-#: Those of them that have the decorator.
+#: The tools that have the decorator, by name.
 decorated_tools: dict[str, ToolSpec] = {}
 #: The names of the call that a framework adapter is recording here.
 adapted_call: ContextVar[Collection[str]] = ContextVar("casewright_adapted", default=())

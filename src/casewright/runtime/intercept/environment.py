@@ -15,18 +15,6 @@ if TYPE_CHECKING:
 
     from casewright.runtime.job import Job
 
-_has_unknown_tools = False
-
-
-def declare_unknown_tools() -> None:
-    """Note that the agent may have tools beyond `declared_tools`, such as an MCP server's."""
-    global _has_unknown_tools
-    _has_unknown_tools = True
-
-
-def has_unknown_tools() -> bool:
-    return _has_unknown_tools
-
 
 class Environment:
     def __init__(

@@ -11,10 +11,6 @@ from casewright.runtime.intercept.statements import kind_of_statement
 Kind = Literal["read", "write"]
 
 
-#: What the tools of this process, or their frameworks, say that they are.
-declared_kinds: dict[str, Kind] = {}
-
-
 @dataclass(frozen=True)
 class ToolPolicy:
     """A suite's `tools`, without the model library that `ToolRules` needs."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from casewright.runtime.intercept.decorator import TOOL_MARK
+from casewright.runtime.intercept.declarations import TOOL_MARK
 
 _MOST_OBJECTS = 20_000
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages")

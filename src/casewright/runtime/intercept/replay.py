@@ -23,7 +23,8 @@ from casewright.runtime.intercept.arguments import (
     show_call,
     significant,
 )
-from casewright.runtime.intercept.policy import CallRequest, Kind, ToolPolicy, declared_kinds
+from casewright.runtime.intercept.declarations import declared_kinds
+from casewright.runtime.intercept.policy import CallRequest, Kind, ToolPolicy
 from casewright.runtime.intercept.refusals import is_refusal
 from casewright.runtime.intercept.staleness import Footprint, may_change
 

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from casewright.runtime.worker import background_hooks
+from casewright.runtime.containment import work_hooks
 
 if TYPE_CHECKING:
     import asyncio
@@ -44,7 +44,7 @@ class Awaiter:
         """The result. `on_cancel` gets a function that another thread can call to give up."""
         import asyncio
 
-        background_hooks.install()
+        work_hooks.install()
         loop = self._loop or self._started()
         if self._alone:
             asyncio.set_event_loop(loop)

@@ -12,16 +12,16 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from casewright.limits import MAX_VALUE_BYTES
+from casewright.runtime.callee import Callee
+from casewright.runtime.containment.trial_end import contained, require_tools
 from casewright.runtime.events import Failed, Logged, Paused, PhaseBegan, Replied
 from casewright.runtime.intercept import children
 from casewright.runtime.intercept.environment import Environment
 from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.runtime.intercept.recorder import Recorder, Unanswered, Undecided, unrecorded
-from casewright.runtime.invoke import Callee
 from casewright.runtime.job import Job
 from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
 from casewright.runtime.worker.async_agent import Awaiter
-from casewright.runtime.worker.containment import contained, require_tools
 
 #: Waits for an open job's next turn. `None` ends the conversation.
 _Listen = Callable[[], dict[str, Any] | None]

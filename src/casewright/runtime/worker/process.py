@@ -18,17 +18,16 @@ from queue import SimpleQueue
 from typing import Any
 
 from casewright.errors import CasewrightError
+from casewright.runtime.containment.trial_end import carry_trials_into_threads
 from casewright.runtime.events import Done, Event, PhaseBegan, Replied
 from casewright.runtime.intercept import children
-from casewright.runtime.intercept.decorator import declared_tools
-from casewright.runtime.intercept.policy import declared_kinds
+from casewright.runtime.intercept.declarations import declared_kinds, declared_tools
 from casewright.runtime.intercept.recorder import Recorder, refuse_leftover_calls
 from casewright.runtime.job import Job
 from casewright.runtime.references import load_callable
 from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.tunables import report_asked, try_in_this_process
 from casewright.runtime.worker.async_agent import Awaiter
-from casewright.runtime.worker.containment import carry_trials_into_threads
 from casewright.runtime.worker.conversation import TrialPlayer
 from casewright.runtime.worker.wire import decode, encode
 

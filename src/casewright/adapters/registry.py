@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 from casewright.adapters.hooks import hook_frameworks_in_use
 from casewright.errors import CasewrightError
-from casewright.runtime.intercept.decorator import declare_unknown_tools
+from casewright.runtime.intercept.declarations import declare_unknown_tools
 from casewright.runtime.intercept.reachable import is_library, reachable
 
 T = TypeVar("T")

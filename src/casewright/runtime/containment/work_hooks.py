@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from casewright.runtime.containment.work import PoolJob, ScheduledCall, TaskWork, ThreadWork, Work
 from casewright.runtime.intercept import holds
 from casewright.runtime.intercept.recorder import (
     Recorder,
@@ -16,7 +17,6 @@ from casewright.runtime.intercept.recorder import (
     possible_trials,
     replay_threads,
 )
-from casewright.runtime.worker.background import PoolJob, ScheduledCall, TaskWork, ThreadWork, Work
 
 _Method = Callable[..., Any]
 _hooked: set[tuple[Any, str]] = set()

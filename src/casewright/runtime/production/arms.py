@@ -11,8 +11,8 @@ from uuid import UUID
 
 from casewright.errors import CasewrightError
 from casewright.runtime.intercept.recorder import Recorder, current
-from casewright.runtime.trace_files import warn_once
-from casewright.runtime.tracing import RequestRecorder
+from casewright.runtime.production.trace_files import warn_once
+from casewright.runtime.production.tracing import RequestRecorder
 
 
 def assign(

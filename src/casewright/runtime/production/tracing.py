@@ -12,10 +12,10 @@ from typing import Any, Self
 
 from casewright.limits import MAX_TRACE_BYTES, MB
 from casewright.runtime.events import CallBegan, CallEnded, Event, ModelCalled, Obstructed, Replied
-from casewright.runtime.intercept.decorator import declared_tools
+from casewright.runtime.intercept.declarations import declared_tools
 from casewright.runtime.intercept.recorder import OutsideTrial, Recorder, current
+from casewright.runtime.production.trace_files import append, warn_once
 from casewright.runtime.trace_builder import TraceBuilder
-from casewright.runtime.trace_files import append, warn_once
 from casewright.runtime.values import Unstorable, describe_error, to_json
 
 #: The key in a trace's metadata under which `assign` leaves its stamps.

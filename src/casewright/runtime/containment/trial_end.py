@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from casewright.errors import suggest
+from casewright.runtime.containment import work_hooks
+from casewright.runtime.containment.work import TaskWork, ThreadWork, Work
 from casewright.runtime.events import (
     BackingOff,
     CallBegan,
@@ -18,9 +20,12 @@ from casewright.runtime.events import (
     StrayCall,
 )
 from casewright.runtime.intercept import children
-from casewright.runtime.intercept.decorator import declared_tools, is_called
-from casewright.runtime.intercept.environment import has_unknown_tools
-from casewright.runtime.intercept.policy import declared_kinds
+from casewright.runtime.intercept.declarations import (
+    declared_kinds,
+    declared_tools,
+    has_unknown_tools,
+)
+from casewright.runtime.intercept.decorator import is_called
 from casewright.runtime.intercept.recorder import (
     Recorder,
     in_this_trial,
@@ -28,8 +33,6 @@ from casewright.runtime.intercept.recorder import (
     running_trials,
 )
 from casewright.runtime.model_calls import http_hooks
-from casewright.runtime.worker import background_hooks
-from casewright.runtime.worker.background import TaskWork, ThreadWork, Work
 
 #: How long a trial waits, after its last reply, for the work that it started.
 _GRACE_S = 1.0
@@ -47,7 +50,7 @@ def contained(
     `pause` lets time pass. With none, the block itself must go through `settling`.
     """
     http_hooks.install()
-    background_hooks.install()
+    work_hooks.install()
     earlier = set(threading.enumerate())
     children.set_replaying(any(trial.environment.replays for trial in running_trials()))
     try:
@@ -55,7 +58,7 @@ def contained(
     finally:
         for seconds in settling(recorder) if pause else ():
             pause(seconds)  # type: ignore[misc]
-        background_hooks.forget(recorder)
+        work_hooks.forget(recorder)
         if recorder.environment.replays and recorder.alone:  # Even those that C code started.
             started = set(threading.enumerate()) - earlier
             replay_threads.update(
@@ -69,7 +72,7 @@ def contained(
 
 def settling(recorder: Recorder) -> Iterator[float]:
     """Yields pauses while the trial's background work may yet call a tool, as that call counts."""
-    if not (background_hooks.unfinished() and declared_tools) or recorder.abandoned:
+    if not (work_hooks.unfinished() and declared_tools) or recorder.abandoned:
         return
     wait, pauses = _Wait(recorder), 0
     while (busy := wait.busy(pauses < _FIRST_PAUSES)) and wait.left_s > 0:
@@ -100,13 +103,13 @@ class _Wait:
         return self._deadline - time.monotonic()
 
     def own(self) -> list[Work]:
-        started = background_hooks.unfinished()
+        started = work_hooks.unfinished()
         return [work for work in started if work.owner is self._recorder and not work.is_idle()]
 
     def busy(self, is_early: bool) -> list[Work]:
         busy = [work for work in self.own() if self._may_call_soon(work, is_early)]
         if self._recorder.alone:
-            tasks = (work for work in background_hooks.unfinished() if isinstance(work, TaskWork))
+            tasks = (work for work in work_hooks.unfinished() if isinstance(work, TaskWork))
             earlier = (task for task in tasks if task.owner is not self._recorder)
             busy += (task for task in earlier if self._was_handed_work(task, is_early))
         return busy

@@ -58,7 +58,7 @@ class Work:
     @functools.cached_property
     def tools(self) -> set[str]:
         """Those that it may call."""
-        from casewright.runtime.intercept.tool_reach import tools_in_reach
+        from casewright.runtime.containment.tool_reach import tools_in_reach
 
         try:
             return tools_in_reach(self.roots())

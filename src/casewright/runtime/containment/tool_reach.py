@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from types import CodeType, CoroutineType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from casewright.runtime.intercept.decorator import TOOL_MARK, declared_tools
+from casewright.runtime.intercept.declarations import TOOL_MARK, declared_tools
 from casewright.runtime.intercept.reachable import is_library, names_in, reachable
 
 _FRAMEWORKS = ("langchain", "langgraph", "pydantic_ai", "agents.", "strands")

@@ -1,0 +1,1 @@
+"""Accounting for the threads, tasks and timers that an agent leaves running after its reply."""

@@ -1,0 +1,1 @@
+"""What an agent calls in production: `trace()` and `assign()`."""
