@@ -252,7 +252,7 @@ def test_a_crash_in_a_shared_worker_leaves_its_neighbours_conversations_whole(mo
             assert (trial.status, inputs(trial)) == ("passed", [id, f"{id}+", f"{id}+"])
 
 
-def test_jobs_that_were_sent_ahead_wait_behind_a_simulated_one(model, write):
+def test_scripted_jobs_wait_behind_a_simulated_one(model, write):
     write("quick.py", "def run(text): return text")
     cases = [{"id": n, "input": f"q{n}"} for n in range(200)]
     cases[120]["simulate"] = cases[121]["simulate"] = USER

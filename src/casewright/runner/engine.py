@@ -49,8 +49,8 @@ def play_all(
     with scorer, collector_relaxed(), ExitStack() as at_the_end:
         at_the_end.callback(_dismiss, users, threads)
         while not (stop and stop.is_set()):
-            appetite = pool.appetite if scorer.pending <= concurrency else 0
-            while len(playing) < appetite:
+            capacity = concurrency if scorer.pending <= concurrency else 0
+            while len(playing) < capacity:
                 if (attempt := next(attempts, None)) is None:
                     break
                 playing[attempt.number] = attempt

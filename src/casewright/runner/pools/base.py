@@ -7,24 +7,6 @@ from typing import Any, NamedTuple, Protocol
 from casewright.runner.pools.attempt import Attempt
 from casewright.runtime.intercept.policy import Kind
 
-_QUICK_MS = 1
-_QUICK_STREAK = 50
-
-
-class Streak:
-    """Whether trials have lately taken less time than it takes to wake a process or a thread."""
-
-    def __init__(self, possible: bool) -> None:
-        self._possible = possible
-        self._in_a_row = 0
-
-    def note(self, attempt: Attempt) -> None:
-        is_quick = self._possible and attempt.agent_ms < _QUICK_MS and not attempt.failure
-        self._in_a_row = self._in_a_row + 1 if is_quick and not attempt.job.pauses else 0
-
-    def __bool__(self) -> bool:
-        return self._in_a_row >= _QUICK_STREAK
-
 
 class AgentInfo(NamedTuple):
     """What is known about an agent once it has been imported."""
@@ -37,9 +19,7 @@ class AgentInfo(NamedTuple):
 
 
 class Pool(Protocol):
-    @property
-    def appetite(self) -> int:
-        """How many attempts it wants to hold. It never runs more than the concurrency at once."""
+    """Plays the attempts that it is given. The caller keeps their number within the concurrency."""
 
     def start(self) -> AgentInfo:
         """Load the agent, or raise `CasewrightError` to say why it cannot run."""

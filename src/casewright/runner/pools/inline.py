@@ -2,9 +2,6 @@
 
 An agent that raises, sleeps, spins or calls `sys.exit` fails its own trial. One that holds the
 GIL, calls `os._exit` or crashes takes the process with it: only a worker contains those.
-
-A thread that ends a trial takes the next that waits, and its clock starts then. While trials are
-quick, many are kept waiting, which saves waking a thread for each.
 """
 
 from __future__ import annotations
@@ -13,7 +10,6 @@ import contextvars
 import os
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from queue import Empty, SimpleQueue
@@ -21,7 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casewright.limits import MAX_TRACE_BYTES
 from casewright.runner.pools.attempt import STRAY_CALL, TOO_MUCH_RECORDED, Attempt
-from casewright.runner.pools.base import AgentInfo, Streak
+from casewright.runner.pools.base import AgentInfo
 from casewright.runner.reachable_tools import reachable_tools
 from casewright.runtime.events import Done, Event
 from casewright.runtime.intercept import children
@@ -35,7 +31,6 @@ if TYPE_CHECKING:
     import asyncio
 
 _PATROL_EVERY_S = 0.02
-_KEPT_WAITING = 128
 #: Shared by every run, so that a client made in one still works in the next.
 _background = Awaiter()
 
@@ -66,12 +61,8 @@ class InlinePool:
         self._has_teardown = "teardown" in functions
         self._tools = reachable_tools(functions["agent"])
         self._alone = concurrency == 1
-        self._concurrency = concurrency
-        self._quick = Streak(possible=len(functions) == 1)
-        self._waiting: deque[tuple[Attempt, contextvars.Context]] = deque()
-        #: Threads that are at work, without those whose trials were given up.
-        self._busy = 0
-        #: Over `_waiting`, `_busy` and `_running`.
+        self._closed = False
+        #: Guards `_running` and `_closed`.
         self._lock = threading.Lock()
         self._threads = DaemonThreads()
         self._running: dict[int, _Running] = {}
@@ -79,52 +70,37 @@ class InlinePool:
         self._next_patrol = 0.0
         self._watch = ExitStack()
 
-    @property
-    def appetite(self) -> int:
-        return self._concurrency + (_KEPT_WAITING if self._quick else 0)
-
     def start(self) -> AgentInfo:
         self._watch.enter_context(children.watching())
         return AgentInfo(sorted(self._tools), self._player.takes, dict(declared_kinds))
 
     def submit(self, attempt: Attempt) -> None:
-        self._waiting.append((attempt, contextvars.copy_context()))
-
-    def _wake_threads(self) -> None:
-        with self._lock:
-            more = min(len(self._waiting), self._concurrency - self._busy)
-            self._busy += more
-        for _ in range(more):
-            self._threads.run(self._play_those_waiting)
-
-    def _play_those_waiting(self) -> None:
-        process = os.getpid()
-        while True:
-            with self._lock:
-                if not self._waiting:
-                    self._busy -= 1
-                    return
-                attempt, context = self._waiting.popleft()
-                running = self._running[attempt.number] = self._begun(attempt)
-            _, recorder, on_cancel, inbox = running
-            context.run(self._player.play, attempt.job, recorder, on_cancel, inbox.get)
-            if os.getpid() != process:  # The agent forked, and its child has returned too.
-                os._exit(0)
-            with self._lock:
-                if recorder.abandoned:  # Another thread has taken this one's place.
-                    return
-                recorder.emit(Done(bool(self._tools)))
-                del self._running[attempt.number]
-            self._finished.put(attempt)
-
-    def _begun(self, attempt: Attempt) -> _Running:
         def emit(event: Event) -> None:
             attempt.received_bytes += len(repr(event))
             if attempt.received_bytes <= MAX_TRACE_BYTES:
                 attempt.apply(event)
 
-        attempt.start()
-        return _Running(attempt, Recorder(emit, alone=self._alone), [], SimpleQueue())
+        running = _Running(attempt, Recorder(emit, alone=self._alone), [], SimpleQueue())
+        context = contextvars.copy_context()
+        self._threads.run(lambda: self._play(running, context))
+
+    def _play(self, running: _Running, context: contextvars.Context) -> None:
+        attempt, recorder, on_cancel, inbox = running
+        process = os.getpid()
+        with self._lock:
+            if self._closed:
+                return
+            attempt.start()
+            self._running[attempt.number] = running
+        context.run(self._player.play, attempt.job, recorder, on_cancel, inbox.get)
+        if os.getpid() != process:  # The agent forked, and its child has returned too.
+            os._exit(0)
+        with self._lock:
+            if recorder.abandoned:
+                return
+            recorder.emit(Done(bool(self._tools)))
+            del self._running[attempt.number]
+        self._finished.put(attempt)
 
     def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
         attempt.go_on(turn)
@@ -132,7 +108,6 @@ class InlinePool:
             running.inbox.put(turn)
 
     def wait(self, timeout_s: float) -> list[Attempt]:
-        self._wake_threads()
         now, ended = time.monotonic(), list[Attempt]()
         try:
             finished = [self._finished.get(timeout=min(timeout_s, _PATROL_EVERY_S))]
@@ -145,7 +120,6 @@ class InlinePool:
                 continue
             if attempt.stray:
                 attempt.obstruct(STRAY_CALL, decisive=True)
-            self._quick.note(attempt)
             ended.append(attempt)
         if now >= self._next_patrol:
             self._next_patrol = now + _PATROL_EVERY_S
@@ -163,7 +137,6 @@ class InlinePool:
             ]
             for running in lost:
                 self._running.pop(running.attempt.number).abandon()
-            self._busy -= len(lost)
         return [running.attempt for running in lost]
 
     def _cut_short(self, attempt: Attempt) -> list[Attempt]:
@@ -173,12 +146,11 @@ class InlinePool:
         if attempt.cut_short(what, self._has_teardown):
             self.submit(attempt)
             return []
-        self._quick.note(attempt)
         return [attempt]
 
     def close(self, *, at_once: bool) -> None:
         with self._lock:
-            self._waiting.clear()
+            self._closed = True
             for running in self._running.values():
                 running.abandon()
         self._threads.close()

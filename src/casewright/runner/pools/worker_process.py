@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import time
-from collections import deque
 from contextlib import suppress
 from typing import Any
 
@@ -37,8 +36,6 @@ class WorkerProcess:
         #: When it was asked whether it is alive, if it has not yet answered.
         self.pinged_at: float | None = None
         self.printed_bytes = 0
-        #: Jobs that it has been sent, and will begin in this order.
-        self.backlog: deque[Attempt] = deque()
         #: The socket was full at the last flush.
         self.blocked = False
         self._unsent = bytearray()

@@ -4,9 +4,6 @@ Each worker runs one trial at a time, until the concurrency passes the limit on 
 trials share them. Whatever goes wrong in a shared worker and cannot be pinned on one trial sends
 its trials to run again, each alone, unless that could repeat a real write. A worker plays replayed
 trials or live ones, and never both.
-
-While trials take less than waking a process does, a worker that runs one at a time is sent
-several ahead. Each one's clock starts when the one before it ends.
 """
 
 from __future__ import annotations
@@ -22,7 +19,7 @@ from typing import Any
 from casewright.errors import CasewrightError, Problem
 from casewright.limits import MAX_PRINTED_BYTES, MAX_TRACE_BYTES, MB
 from casewright.runner.pools.attempt import NOT_AGAIN, TOO_MUCH_RECORDED, Attempt
-from casewright.runner.pools.base import AgentInfo, Streak
+from casewright.runner.pools.base import AgentInfo
 from casewright.runner.pools.worker_process import WorkerProcess
 from casewright.runtime.events import Event
 from casewright.runtime.intercept.policy import ToolPolicy
@@ -32,7 +29,6 @@ _IMPORT_TIMEOUT_S = 120
 _PONG_TIMEOUT_S = 0.5
 _EXIT_GRACE_S = 1.0
 _PATROL_EVERY_S = 0.02
-_SENT_AHEAD = 128
 _STRAY = "made a call that belongs to no trial"
 
 
@@ -71,16 +67,6 @@ class WorkerPool:
         self._crashes: list[_Crash] = []
         self._agent: AgentInfo | None = None
         self._next_patrol = 0.0
-        self._concurrency = concurrency
-        self._quick = Streak(possible=not fresh and len(settings["functions"]) == 1)
-
-    @property
-    def appetite(self) -> int:
-        return max(self._concurrency, self._most * (1 + self._ahead))
-
-    @property
-    def _ahead(self) -> int:
-        return _SENT_AHEAD if self._quick and self._capacity == 1 else 0
 
     def start(self) -> AgentInfo:
         # The first imports the agent alone, as that may build a cache or a database.
@@ -152,12 +138,6 @@ class WorkerPool:
             worker.retiring, worker.replays = self._fresh, replays
             worker.begin(attempt := queue.popleft())
             worker.post(["job", attempt.number, attempt.job.to_wire()])
-        ahead = self._ahead
-        for worker in ready:
-            if worker.attempts and len(worker.backlog) < ahead // 2:
-                while queue and len(worker.backlog) < ahead:
-                    worker.backlog.append(attempt := queue.popleft())
-                    worker.post(["job", attempt.number, attempt.job.to_wire()])
             self._flush(worker)
 
     def _room_in(self, worker: WorkerProcess) -> int:
@@ -230,12 +210,9 @@ class WorkerPool:
             # Its share of what the worker printed no longer counts against the others.
             worker.printed_bytes -= worker.printed_bytes // len(worker.attempts)
             worker.is_proven = worker.is_proven or attempt.builder.has_calls
-            worker.retiring |= attempt.left_running and not worker.backlog
+            worker.retiring |= attempt.left_running
             self._release(worker, attempt)
             self._end(attempt)
-            self._quick.note(attempt)
-            if worker.backlog:
-                worker.begin(worker.backlog.popleft())
 
     def _read_output(self, worker: WorkerProcess) -> None:
         if not worker.read_output():
@@ -312,7 +289,6 @@ class WorkerPool:
             last_words = f", after printing: {printed.strip()[-500:]}" if printed.strip() else ""
             raise CasewrightError(f"while it was being imported, the agent {what}{last_words}")
         attempts = list(worker.attempts.values())
-        self._queues[1, bool(worker.replays)].extendleft(reversed(worker.backlog))
         if worker.capacity == 1:
             for attempt in attempts:
                 attempt.add_log(printed)

@@ -46,8 +46,9 @@ class ClusterPool:
             from casewright.runner.pools.cluster.connection import Connection
         except ImportError:
             raise missing_extra("--cluster", "cluster") from None
-        self.appetite: int = plan["pool"]["concurrency"]
-        self._connection = Connection(address.strip(), plan, most_workers=self.appetite)
+        self._connection = Connection(
+            address.strip(), plan, most_workers=plan["pool"]["concurrency"]
+        )
         self._has_live_tools = bool(plan["settings"]["tools"]["live"])
         self._has_teardown = "teardown" in plan["settings"]["functions"]
         self._starting: set[StationLink] = set()
