@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import glob
 import re
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from casewright.calibration.labels import JUDGED_CHECKS
 from casewright.cases.normalize import PLACEHOLDER
 from casewright.checks import CaseChecks, CheckRegistry
 from casewright.checks.context import Context
-from casewright.core import CheckResult, Trial, canonical
+from casewright.core import Case, CheckResult, Suite, Trial, canonical
 from casewright.core.judging import ModelSpec
 from casewright.core.labelled import Judged, LabelledRecord, LabelledSet
 from casewright.core.report import Report
@@ -24,7 +23,9 @@ from casewright.formats.labels import agenticlens
 from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge
 from casewright.limits import MAX_REPORT_BYTES, MAX_TIMEOUT_S
 from casewright.llm import Meter
+from casewright.runner.scorer import ScoringTask, score_traces
 from casewright.runs.models import Choice
+from casewright.scoring.status import CaseScorer, Evidence
 from casewright.storage.find_report import Run, as_report, names_a_file
 from casewright.storage.reports import report_in
 
@@ -32,6 +33,7 @@ from casewright.storage.reports import report_in
 Verdicts = dict[str, Judged | str]
 
 _CONCURRENCY = 8
+_WORST_FIRST = ("failed", "error", "passed")
 _NOTHING_TO_ASK = "it needs an `output` or `trace`, and a `reference` or `expect`"
 
 
@@ -51,33 +53,41 @@ def from_judge(
     meter: Meter,
     progress: Callable[[int, int], None] | None,
 ) -> Verdicts:
-    catalogue, verdicts = CheckRegistry(), Verdicts()
-    pool = ThreadPoolExecutor(1 if isinstance(judge, LocalJudge) else _CONCURRENCY)
-    try:
-        asked = pool.map(lambda record: _ask(record, judge, catalogue, meter), records.values())
-        for id, verdict in zip(records, asked, strict=True):
-            verdicts[id] = verdict
-            if progress:
-                progress(len(verdicts), len(records))
-    finally:
-        # After Ctrl-C, nothing more is paid for.
-        meter.stop.set()
-        pool.shutdown(wait=False, cancel_futures=True)
-    return verdicts
+    """Ask the judge about each record. `meter` adds up what that uses."""
+    registry, verdicts = CheckRegistry(), Verdicts()
+    suite, case = Suite(name="labels"), Case(id="record", input="(from the labels)")
+
+    def keep(id: str, verdict: Judged | str) -> None:
+        verdicts[id] = verdict
+        if progress:
+            progress(len(verdicts), len(records))
+
+    def tasks() -> Iterator[ScoringTask[str]]:
+        for id, record in records.items():
+            if record.asked and (trace := record.conversation) and trace.turns:
+                checks = _checks_for(record, len(trace.turns) - 1, judge, registry)
+                yield ScoringTask(id, CaseScorer(suite, case, checks), Evidence(trace))
+            else:
+                keep(id, _NOTHING_TO_ASK)
+
+    def on_trial(id: str, trial: Trial) -> None:
+        if trial.judge_usage:
+            meter.add(trial.judge_usage)
+        worst = min(trial.checks, key=lambda r: (_WORST_FIRST.index(r.status), r.score or 0))
+        keep(id, _verdict(worst))
+
+    score_traces(tasks(), on_trial, 1 if isinstance(judge, LocalJudge) else _CONCURRENCY)
+    return {id: verdicts[id] for id in records}
 
 
-def _ask(
-    record: LabelledRecord, judge: Judge, catalogue: CheckRegistry, meter: Meter
-) -> Judged | str:
-    """Through the check itself, so that what is measured is what a run does."""
-    if not (record.asked and (trace := record.conversation) and trace.turns):
-        return _NOTHING_TO_ASK
-    last = len(trace.turns) - 1
-    checks = [(last if record.turn else None, bound) for bound in catalogue.bind(record.asked)]
-    context = Context(judge=judge, references=(*([] for _ in range(last)), record.reference))
-    results = CaseChecks(checks, MAX_TIMEOUT_S, context).score(trace, meter)
-    rank = {"failed": 0, "error": 1, "passed": 2}
-    return _verdict(min(results, key=lambda result: (rank[result.status], result.score or 0)))
+def _checks_for(
+    record: LabelledRecord, last_turn: int, judge: Judge, registry: CheckRegistry
+) -> CaseChecks:
+    """Return the record's check as a run would apply it, so that a run is what is measured."""
+    turn = last_turn if record.turn else None
+    references = (*([] for _ in range(last_turn)), record.reference)
+    checks = [(turn, bound) for bound in registry.bind(record.asked)]
+    return CaseChecks(checks, MAX_TIMEOUT_S, Context(judge=judge, references=references))
 
 
 def _verdict(result: CheckResult) -> Judged | str:

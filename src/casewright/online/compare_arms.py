@@ -21,7 +21,7 @@ from casewright.online.ab_verdict import MOST_MISSING, ArmSample, arm_comparison
 from casewright.online.arm_sessions import ArmSessions, Sessions
 from casewright.privacy.policy import MaskingPolicy
 from casewright.regression.differences import values_of
-from casewright.runner.scorer import ScoringQueue
+from casewright.runner.scorer import ScoringTask, score_traces
 from casewright.runs.models import models_for
 from casewright.scoring.status import CaseScorer, Evidence
 from casewright.suites.load import as_suite
@@ -131,18 +131,17 @@ class _Scoring:
 
     def sample(self, name: str, traffic: ArmSessions, sessions: Sessions) -> ArmSample:
         values: list[_Values] = []
-        scorer = ScoringQueue[int]()
-        with scorer:
-            for number, places in enumerate(sessions.values()):
-                values.append(defaultdict(list))
+
+        def tasks() -> Iterator[ScoringTask[_Values]]:
+            for places in sessions.values():
+                session: _Values = defaultdict(list)
+                values.append(session)
                 for whole, parts in traffic.conversations(places):
                     for metric, value in self._feedback(parts):
-                        values[number][metric].append(value)
-                    scorer.submit(number, self._examiner, 0, Evidence(whole))
-                    for own, trial in scorer.take(leaving=self._suite.concurrency - 1):
-                        self._note(trial, values[own])
-            for own, trial in scorer.take(leaving=0):
-                self._note(trial, values[own])
+                        session[metric].append(value)
+                    yield ScoringTask(session, self._examiner, Evidence(whole))
+
+        score_traces(tasks(), self._note, self._suite.concurrency)
         sample = ArmSample(name)
         for session in values:
             sample.add(session)
@@ -168,7 +167,7 @@ class _Scoring:
             self._used |= named
             yield from (("feedback", float(self._records[n].positive)) for n in named)
 
-    def _note(self, trial: Trial, values: _Values) -> None:
+    def _note(self, values: _Values, trial: Trial) -> None:
         crashed = bool(trial.trace and trial.trace.error)
         for metric, own in values_of([trial]).items():
             # Left out, crashes on the hard requests would raise an arm's scores.

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from queue import SimpleQueue
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from casewright.core import Trial
 from casewright.llm import Meter
@@ -56,3 +56,32 @@ class ScoringQueue(Generic[K]):
             if isinstance(result, BaseException):
                 raise result
             yield result
+
+
+class ScoringTask(NamedTuple, Generic[K]):
+    """One trace to score. The caller chooses `key`, and gets it back with the trial."""
+
+    key: K
+    scorer: CaseScorer
+    evidence: Evidence
+    repetition: int = 0
+
+
+def score_traces(
+    tasks: Iterable[ScoringTask[K]],
+    on_trial: Callable[[K, Trial], object],
+    concurrency: int,
+    queue: ScoringQueue[K] | None = None,
+) -> None:
+    """Score recorded traces, and call `on_trial` on this thread as each trial is ready.
+
+    At most `concurrency` tasks are read ahead. Pass a `queue` to score on a cluster.
+    """
+    queue = queue or ScoringQueue[K]()
+    with queue:
+        for task in tasks:
+            queue.submit(task.key, task.scorer, task.repetition, task.evidence)
+            for key, trial in queue.take(leaving=concurrency - 1):
+                on_trial(key, trial)
+        for key, trial in queue.take(leaving=0):
+            on_trial(key, trial)

@@ -31,11 +31,22 @@ class Evidence(NamedTuple):
 
 
 class CaseScorer:
-    """Makes the trials of one case."""
+    """Turns the traces of one case into scored trials."""
 
-    def __init__(self, suite: Suite, case: Case, catalogue: CheckRegistry) -> None:
-        self.case = case
-        self.plan: CaseChecks = plan_for(suite, case, catalogue)
+    def __init__(
+        self,
+        suite: Suite,
+        case: Case,
+        checks: CheckRegistry | CaseChecks,
+        *,
+        fail_fast: bool = False,
+    ) -> None:
+        """`checks` is the registry that has the case's checks, or others to apply instead.
+
+        With `fail_fast`, a trial has no results after its first failed check.
+        """
+        self.case, self._fail_fast = case, fail_fast
+        self.plan = checks if isinstance(checks, CaseChecks) else plan_for(suite, case, checks)
         self.input_hash = case.input_hash()
         self.forbidden = [tool for _, bound in self.plan.checks for tool in _only_limited(bound)]
         self._about: dict[str, Any] = {
@@ -68,8 +79,12 @@ class CaseScorer:
         void = obstacle.reason if obstacle and (obstacle.decisive or not trace) else None
         if trace is None:
             checks = self.plan.unchecked()
+        elif void:
+            checks = self.plan.violations(trace)
+        elif self._fail_fast:
+            checks = score_until_failure(self.plan, trace, meter)
         else:
-            checks = self.plan.violations(trace) if void else self.plan.score(trace, meter)
+            checks = self.plan.score(trace, meter)
         diverged_at = _divergence(checks, trace) if trace else None
         if diverged_at:
             checks = [
@@ -145,6 +160,18 @@ class CaseScorer:
                     if any(call is write for write in writes):
                         return call
         return None
+
+
+def score_until_failure(
+    plan: CaseChecks, trace: Trace, meter: Meter | None = None
+) -> list[CheckResult]:
+    """Apply the checks in order, and stop after the first that fails."""
+    results: list[CheckResult] = []
+    for check in plan.checks:
+        results += plan._replace(checks=[check]).score(trace, meter)
+        if status_of(results) == "failed":
+            break
+    return results
 
 
 def _limits(check: str, options: Any, tool: str, kind: str | None) -> bool:

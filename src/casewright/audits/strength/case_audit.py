@@ -14,10 +14,13 @@ from casewright.audits.strength.suggested_checks import as_entry
 from casewright.checks import CaseChecks, CheckRegistry, plan_for, status_of
 from casewright.checks.privacy import with_rules
 from casewright.core import Call, Case, Status, Suite, Trace, Trial
+from casewright.core.judging import ModelUsage
+from casewright.llm import Meter
+from casewright.runner.scorer import ScoringTask, score_traces
 from casewright.runtime.intercept.policy import ToolPolicy
+from casewright.scoring.status import CaseScorer, Evidence, score_until_failure
 
 if TYPE_CHECKING:
-    from casewright.llm import Meter
     from casewright.privacy import PIIMasker
 
 _TRIALS_DIFFER = "no check on that holds on every passing trial of the case"
@@ -70,22 +73,19 @@ class CaseAudit:
                 if (status := _status(self._plan, mutant.trace, mutant.turns)) != "failed":
                     self.survivors.append((mutant, trial.trace, status == "error"))
 
-    def judge(self, catalogue: CheckRegistry, meter: Meter) -> None:
-        """Put the survivors to the case's judged checks. `catalogue` has the judge."""
-        plan = _only(plan_for(self._suite, self.case, catalogue), judged=True)
-        originals = {id(original): original for _, original, _ in self.survivors}
-        # A judge that fails the original would seem to catch every mutant of it.
-        sound = {
-            key for key, trace in originals.items() if _status(plan, trace, None, meter) == "passed"
-        }
-        left = []
-        for mutant, original, undecided in self.survivors:
-            status: Status = "error"
-            if id(original) in sound:
-                status = _status(plan, mutant.trace, mutant.turns, meter)
-            if status != "failed":
-                left.append((mutant, original, undecided or status == "error"))
-        self.survivors, self._judged = left, True
+    def scorer_with(self, judged: CheckRegistry, turns: Sequence[int] | None = None) -> CaseScorer:
+        """Return a scorer of the case's judged checks. The registry `judged` has the judge."""
+        plan = _only(plan_for(self._suite, self.case, judged), judged=True)
+        return CaseScorer(self._suite, self.case, _on_turns(plan, turns), fail_fast=True)
+
+    def drop_caught(self, statuses: Mapping[int, Status]) -> None:
+        """Drop the survivors that the judge failed. `statuses` is keyed by each mutant's `id`."""
+        self.survivors = [
+            (mutant, original, undecided or status == "error")
+            for mutant, original, undecided in self.survivors
+            if (status := statuses.get(id(mutant), "error")) != "failed"
+        ]
+        self._judged = True
 
     def result(self) -> CaseStrength:
         survivors = [self._explained(mutant) for mutant, _, _ in self.survivors]
@@ -159,15 +159,43 @@ def _only(plan: CaseChecks, judged: bool) -> CaseChecks:
     return plan._replace(checks=checks)
 
 
-def _status(
-    plan: CaseChecks, trace: Trace, turns: Sequence[int] | None = None, meter: Meter | None = None
-) -> Status:
-    """Stops at the first failure. Given the `turns` that changed, checks on others are skipped."""
-    status: Status = "passed"
-    for index, bound in plan.checks:
-        if turns is None or index is None or index in turns:
-            found = status_of(plan._replace(checks=[(index, bound)]).score(trace, meter))
-            if found == "failed":
-                return found
-            status = found if status == "passed" else status
-    return status
+def judge_survivors(
+    studies: Sequence[CaseAudit], judged: CheckRegistry, concurrency: int
+) -> ModelUsage | None:
+    """Put each case's survivors to its judged checks, and return what the judge used."""
+    meter, statuses = Meter(), dict[int, Status]()
+
+    def note(key: int, trial: Trial) -> None:
+        statuses[key] = status_of(trial.checks) if trial.checks else "passed"
+        if trial.judge_usage:
+            meter.add(trial.judge_usage)
+
+    originals = {
+        id(original): ScoringTask(id(original), study.scorer_with(judged), Evidence(original))
+        for study in studies
+        for _, original, _ in study.survivors
+    }
+    score_traces(originals.values(), note, concurrency)
+    mutants = (
+        ScoringTask(id(mutant), study.scorer_with(judged, mutant.turns), Evidence(mutant.trace))
+        for study in studies
+        for mutant, original, _ in study.survivors
+        # A judge that fails the original would seem to catch every mutant of it.
+        if statuses[id(original)] == "passed"
+    )
+    score_traces(mutants, note, concurrency)
+    for study in studies:
+        study.drop_caught(statuses)
+    return meter.usage
+
+
+def _on_turns(plan: CaseChecks, turns: Sequence[int] | None) -> CaseChecks:
+    """Given the `turns` that changed, leave out the checks on other turns."""
+    if turns is None:
+        return plan
+    return plan._replace(checks=[(n, bound) for n, bound in plan.checks if n is None or n in turns])
+
+
+def _status(plan: CaseChecks, trace: Trace, turns: Sequence[int] | None = None) -> Status:
+    results = score_until_failure(_on_turns(plan, turns), trace)
+    return status_of(results) if results else "passed"

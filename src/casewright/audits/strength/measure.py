@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from casewright.audits.result import CaseStrength, MutantTally, Strength
-from casewright.audits.strength.case_audit import CaseAudit
+from casewright.audits.strength.case_audit import CaseAudit, judge_survivors
 from casewright.audits.strength.mutant import KINDS
 from casewright.cases.tool_survey import (
     ToolSurvey,
@@ -26,7 +24,6 @@ from casewright.core.judging import ModelUsage
 from casewright.core.report import Report
 from casewright.core.suite import ToolRules
 from casewright.errors import CasewrightError, Problem, count, some, suggest_or_list
-from casewright.llm import Meter
 from casewright.privacy.masker import masker_for
 from casewright.runs.models import models_for
 from casewright.suites.validate import catalogue_of
@@ -171,14 +168,7 @@ def _judge(
     )
     if judging.announce:
         judging.announce(_cost(studies, report, models.identity.get("judge")))
-    pool, stop = ThreadPoolExecutor(suite.concurrency), threading.Event()
-    meter = Meter(stop=stop)
-    try:
-        list(pool.map(lambda study: study.judge(models.catalogue, meter), studies))
-    finally:
-        stop.set()
-        pool.shutdown(wait=False, cancel_futures=True)
-    return meter.usage
+    return judge_survivors(studies, models.catalogue, suite.concurrency)
 
 
 def _cost(studies: list[CaseAudit], report: Report, judge: str | None) -> JudgeCost:
