@@ -172,8 +172,8 @@ def test_a_check_that_raises_on_a_mutant_has_not_caught_it(write):
         ({"report": "nothing.json"}, "nothing.json"),
         ({"side_effects": ["refnud"]}, "did you mean 'refund'"),
         ({"min_strength": 80}, "at most 1"),
-        ({"dry_run": True}, "only --fix"),
-        ({"judge": "local"}, "add --judged"),
+        ({"dry_run": True}, "only `fix=True`"),
+        ({"judge": "local"}, "add `judged=True`"),
     ],
 )
 def test_bad_options_are_named(options, message):

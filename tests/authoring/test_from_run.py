@@ -77,7 +77,7 @@ def test_the_answers_that_made_a_user_give_up_are_not_learnt(suite, model):
 def test_a_trial_that_missed_its_snapshot_never_comes_to_run_real_tools(suite, project):
     case = {"input": "My bill", "snapshot": Snapshot(calls=[]), "expect": {"no_error": True}}
     report = ran(suite, case)
-    with pytest.raises(CasewrightError, match="--no-snapshot"):
+    with pytest.raises(CasewrightError, match="snapshot=False"):
         suite_from_run(report, "a", Destination(save="bare.yaml"))
     suite_from_run(report, "a", Destination(into=suite), id="b")
     assert "no recording of bill" in frozen_trial(suite)[1].reason

@@ -103,7 +103,7 @@ def test_a_move_between_suites_that_disagree_must_be_asked_for(ours, theirs):
     saved("s", case, **ours)
     saved("t", case, **theirs)
     rules = load_suite("t.yaml").tools.ignore
-    with pytest.raises(CasewrightError, match="--allow-loss"):
+    with pytest.raises(CasewrightError, match="allow_loss=True"):
         move_cases("s.yaml", "s0", "t.yaml")
     move_cases("s.yaml", "s0", "t.yaml", allow_loss=True)
     assert load_suite("t.yaml").tools.ignore == rules

@@ -38,7 +38,7 @@ def test_another_file_is_not_replaced_unless_forced(project):
     before = files_in(project)
     assert add_cases([plain()], Destination(save="s.yaml")).already_there == ["a"]
     for cases in ([plain("b")], [plain(), recorded()]):
-        with pytest.raises(CasewrightError, match=r"--into.*--force"):
+        with pytest.raises(CasewrightError, match=r"into=.*force=True"):
             add_cases(cases, Destination(save="s.yaml"))
     assert files_in(project) == before
     add_cases([plain("b")], Destination(save="s.yaml", force=True))
@@ -88,7 +88,7 @@ def test_a_copy_in_another_folder_carries_old_and_new_snapshots(project):
     assert (len(check_suite("b/s.yaml").cases), load_suite("b/s.yaml").version) == (2, "2")
     assert files_in(project / "a") == before
     add_cases([recorded("new")], copy)
-    with pytest.raises(CasewrightError, match="--force"):
+    with pytest.raises(CasewrightError, match="force=True"):
         add_cases([recorded("other")], copy)
 
 
@@ -122,7 +122,7 @@ def test_cases_that_check_nothing_are_named():
 @pytest.mark.parametrize(
     ("cases", "where", "cause"),
     [
-        ([plain()], {}, "--save"),
+        ([plain()], {}, "save="),
         ([], {"save": "s.yaml"}, "no cases"),
         ([plain()], {"save": "s.csv"}, r"\.yaml or \.json"),
         ([plain()], {"save": "s.yaml", "agent": "bot"}, "agent"),

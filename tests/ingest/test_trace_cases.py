@@ -69,7 +69,7 @@ def test_a_margin_that_cannot_work_is_refused(margin):
 
 
 def test_output_is_expected_only_on_request():
-    with pytest.raises(CasewrightError, match=r"nothing to expect.*--include-output"):
+    with pytest.raises(CasewrightError, match=r"nothing to expect.*include_output=True"):
         case_from_run(trace())
     case = case_from_run(trace(), TraceOptions(include_output=True))
     assert case.expect["equals"] == "On its way."

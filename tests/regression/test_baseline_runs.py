@@ -224,7 +224,7 @@ def test_a_run_cannot_resume_against_another_baseline(main):
         (lambda: {"baseline": evaluate(suite_of("abx"), samples({"x": "P"}))}, "no judged trial"),
         (lambda: {"baseline": "main.json", "save": "main.json"}, "would overwrite"),
         (lambda: {"baseline": "main", "max_extra_trials": -1}, "0 or more"),
-        (lambda: {"max_extra_trials": 5}, "need --baseline"),
+        (lambda: {"max_extra_trials": 5}, "need `baseline="),
         (lambda: {"baseline": "main", "rerun": ["failed"]}, "cannot go with --baseline"),
         (lambda: {"resume": True, "rerun": ["failed"]}, "cannot go with --resume"),
     ],

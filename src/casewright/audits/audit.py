@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from tempfile import TemporaryFile
 from typing import Any
 
+from casewright import stored_advice
 from casewright.audits.coverage.fill import FilledGaps
 from casewright.audits.coverage.measure import CoverageOptions, Survey, require_model
 from casewright.audits.coverage.read_traffic import Traffic
@@ -16,7 +17,7 @@ from casewright.audits.strength.suggested_checks import strengthened
 from casewright.cases.tool_survey import extended
 from casewright.core import Case, Selection, Suite
 from casewright.core.report import Report
-from casewright.errors import CasewrightError, count, some
+from casewright.errors import Advice, CasewrightError, count, some
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
 from casewright.ingest.convert_files import Paths
@@ -69,12 +70,18 @@ def audit(
     _require_one_edit(suite, fix, fill_gaps, bool(save or dry_run))
     options = CoverageOptions(since, semantic, semantic_model, similarity, min_gap, names)
     if traces is None and (fill_gaps or options != CoverageOptions()):
-        raise CasewrightError("coverage is measured against production", "add --traces DIR")
+        raise CasewrightError(
+            "coverage is measured against production", Advice("add {}", traces="DIR")
+        )
     if (judge or max_spend_usd is not None) and not judged:
-        raise CasewrightError("the judge takes no part in an audit unless asked", "add --judged")
+        raise CasewrightError(
+            "the judge takes no part in an audit unless asked", stored_advice.ADD_JUDGED
+        )
     page = AuditPage(html, mask)
     if html and dry_run:
-        raise CasewrightError("a dry run writes nothing", "drop --html, or drop --dry-run")
+        raise CasewrightError(
+            "a dry run writes nothing", Advice("drop {}, or drop {}", html=..., dry_run=True)
+        )
     sources = traces if isinstance(traces, list | tuple) else [traces]
     page.require_usable(report, suite.file, save, *sources)
     select = select or Selection()
@@ -84,7 +91,7 @@ def audit(
     result = Audit(suite=suite_info(suite), min_strength=min_strength)
     run = _run_of(suite, report, run_history)
     if run is None and needs_strength:
-        hint = "run it first, or give a report with --report"
+        hint = Advice("run it first, or give a report with {}", report=...)
         raise CasewrightError(f"the history has no finished run of {suite.name!r}", hint)
     judging = Judging(judge, max_spend_usd, before_judging) if judged else None
     # The file has no name, since the traces that wait in it are not masked.
@@ -119,15 +126,21 @@ def audit(
 
 def _require_one_edit(suite: Suite, fix: bool, fill_gaps: bool, has_edit_options: bool) -> None:
     if has_edit_options and not (fix or fill_gaps):
-        hint = "add one, or drop --save and --dry-run"
-        raise CasewrightError("only --fix and --fill-gaps change the suite", hint)
+        hint: str = Advice("add one, or drop {} and {}", save=..., dry_run=True)
+        raise CasewrightError(
+            Advice("only {} and {} change the suite", fix=True, fill_gaps=True), hint
+        )
     if fix and fill_gaps:
         hint = "fill the gaps, run the suite, and then fix"
-        raise CasewrightError("--fix cannot strengthen cases that have not run yet", hint)
+        raise CasewrightError(
+            Advice("{} cannot strengthen cases that have not run yet", fix=True), hint
+        )
     if (fix or fill_gaps) and suite.file is None:
-        flag, made = ("--fix", "checks") if fix else ("--fill-gaps", "cases")
+        option, made = ("fix", "checks") if fix else ("fill_gaps", "cases")
         hint = "audit the draft's file; an approved version cannot change"
-        raise CasewrightError(f"{flag} writes {made} into the suite's file", hint)
+        raise CasewrightError(
+            Advice(f"{{}} writes {made} into the suite's file", **{option: True}), hint
+        )
 
 
 def _filled(result: Audit, filling: FilledGaps) -> Audit:
@@ -161,15 +174,15 @@ def _warnings(strength: Strength, fix: bool) -> Iterator[str]:
     if strength.not_passing:
         yield f"left out {listed(strength.not_passing)}: no trial passes"
     if ids := [case.case for case in strength.cases if case.judge_left_out]:
-        yield f"the judged checks of {listed(ids)} took no part, and may catch more; add --judged"
+        yield (
+            f"the judged checks of {listed(ids)} took no part, and may catch more; "
+            + stored_advice.ADD_JUDGED
+        )
     if strength.undecided:
         mutants = count(strength.undecided, "mutant")
         yield f"a check could not tell for {mutants}, which count as not caught"
     if fix and (ids := [c.case for c in strength.cases if c.trials == 1 and c.fixable]):
-        yield (
-            f"the new checks of {listed(ids)} rest on one trial; "
-            "run with --repetitions 3 first, to leave out what the agent varies"
-        )
+        yield (f"the new checks of {listed(ids)} rest on one trial; " + stored_advice.REPEAT_FIRST)
 
 
 def _fix(

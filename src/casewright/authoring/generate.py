@@ -21,7 +21,7 @@ from casewright.cases.recordings import CapturedCase
 from casewright.cases.script import slug
 from casewright.core import Suite, digest
 from casewright.core.judging import ModelUsage
-from casewright.errors import CasewrightError, Interrupted, Problem, count, some
+from casewright.errors import Advice, CasewrightError, Interrupted, Problem, count, some
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Added, Destination
 from casewright.ingest.destination import CaseWriter
@@ -107,7 +107,7 @@ def _work(
         there = keepers[path].suite
         is_given = like.file is not None and path.resolve() == like.file.resolve()
         if not (is_given or callable(like.agent) or there.agent in (None, like.agent)):
-            hint = "put the new suites elsewhere with --folder"
+            hint = Advice("put the new suites elsewhere with {}", folder=...)
             raise CasewrightError(Problem("this suite is another agent's", hint, str(path)))
         for case in there.cases:
             if case.source and case.source.kind == "generated":

@@ -10,7 +10,7 @@ from casewright.authoring.interview import GenerationTask
 from casewright.authoring.questions import Question, Questions, propose_personas, propose_questions
 from casewright.cases.question_detection import filled, placeholders
 from casewright.core import Simulation, Suite
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.text import PathLike
 from casewright.ingest.transcript import live_params
 from casewright.limits import MAX_GENERATED_CASES, MAX_PROPOSALS
@@ -66,9 +66,14 @@ def require_sensible(how: GenerateOptions, questions: list[Question], quote: Quo
     for persona in _given_personas(how) or ["anyone"]:
         Simulation(persona=persona, goal="any", max_turns=how.max_turns)
     sets = [live_params(ids) for ids in how.ids] or [{}]
-    hint = "give it with --ids {0}=VALUE, or write {{{{{0}}}}} for the text itself"
     if problems := [
-        Problem(f"the question {quote(question.text)!r} needs {name}", hint.format(name))
+        Problem(
+            f"the question {quote(question.text)!r} needs {name}",
+            Advice(
+                "give it with {}, or write {{" + name + "}} for the text itself",
+                ids={name: "VALUE"},
+            ),
+        )
         for question in questions
         for name in dict.fromkeys(placeholders(question.text))
         if not all(name in ids for ids in sets)

@@ -10,6 +10,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, NamedTuple
 
+from casewright import stored_advice
 from casewright.cases.question_detection import asks_back, invented_ids, may_ask_back, only_asks
 from casewright.cases.recordings import CapturedCase
 from casewright.core import Review, Simulated, Simulation, Suite
@@ -110,7 +111,7 @@ class Interviewer:
         if (only_asks if was_read else asks_back)(replies[-1]):
             unchecked.add(len(replies) - 1)
         if len(unchecked) == len(replies):
-            hint = "" if self.model else "; give --simulator to have a model answer it"
+            hint = "" if self.model else f"; {stored_advice.GIVE_SIMULATOR}"
             raise QuestionSkipped(f"the agent only asked a question back{hint}")
         labels = {
             "domain": brief.domain,
@@ -157,7 +158,7 @@ class Interviewer:
                 return move
             reminder = {"does not have, and must not make up": invented}
             user = user.replace(traits=user.traits | reminder)
-        hint = "give the real one with --ids"
+        hint = stored_advice.GIVE_IDS
         raise QuestionSkipped(
             f"the simulated user kept making up an id, which was not sent; {hint}"
         )

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, create_model
 from casewright.authoring.question_tables import TABLE_SUFFIXES, read_table
 from casewright.cases.question_detection import invented_ids, placeholders
 from casewright.core import canonical
-from casewright.errors import CasewrightError, DataPath, Problem
+from casewright.errors import Advice, CasewrightError, DataPath, Problem
 from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES, read_document
 from casewright.files.text import PathLike, read_text
 from casewright.llm import ModelFailure
@@ -157,5 +157,7 @@ def propose_personas(
         raise CasewrightError(f"the model proposed no personas: {failure}") from None
     usable = [text.strip() for text in reply.personas if not invented_ids(text, [about])]
     if not any(usable):
-        raise CasewrightError("the model proposed no usable persona", "give one with --persona")
+        raise CasewrightError(
+            "the model proposed no usable persona", Advice("give one with {}", persona=...)
+        )
     return list(dict.fromkeys(filter(None, usable)))[:count]

@@ -97,7 +97,7 @@ class BackgroundJob:
                     return self._hang_up()
                 elif kind == "failed":
                     ending = kind
-                    self.problems = [Problem(*p)._replace(path=tuple(p[5])) for p in value]
+                    self.problems = list(map(Problem.from_wire, value))
                 else:
                     ending, self.result = kind, value
         # Whatever a suite's own checks started goes too.

@@ -92,7 +92,7 @@ def _main(descriptor: int) -> None:
         done = stop.result if isinstance(stop, Interrupted) else None
         tell("cancelled", done.run.id if isinstance(done, Report) else None)
     except CasewrightError as error:
-        tell("failed", error.problems)
+        tell("failed", [problem.to_wire() for problem in error.problems])
     # Not a plain exit, which would wait for a check that never returns.
     os._exit(0)
 

@@ -12,6 +12,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from casewright import stored_advice
 from casewright.cases.expectations import ExpectationReader
 from casewright.cases.normalize import gist_of, setting_of
 from casewright.core import Case, Suite
@@ -21,8 +22,8 @@ from casewright.errors import CasewrightError, Problem
 from casewright.privacy.disarming import disarmed_checks
 
 DISARMED_HINT = (
-    "if the data is made up, set `allow_pii` on the case, list the value under `masking.allow` or "
-    "pass --no-mask; if it is real, check with `no_pii` and mask with look-alikes"
+    f"{stored_advice.KEEP_MADE_UP_DATA}; "
+    "if it is real, check with `no_pii` and mask with look-alikes"
 )
 
 

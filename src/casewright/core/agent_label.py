@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from casewright.core import HttpAgent, Suite
 from casewright.core.suite import reference_to
-from casewright.errors import CasewrightError
+from casewright.errors import Advice, CasewrightError
 
 
 def agent_label(suite: Suite) -> str:
     """For the run's record. An address loses its credentials and its query."""
     if suite.agent is None:
-        hint = "add `agent: module:function` to it, or pass --agent"
+        hint = Advice("add `agent: module:function` to it, or pass {}", agent=...)
         raise CasewrightError(f"suite {suite.name!r} names no agent", hint)
     if isinstance(suite.agent, HttpAgent):
         scheme, _, rest = suite.agent.url.partition("?")[0].partition("://")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from casewright import stored_advice
 from casewright.core.case import Case
 from casewright.core.critical import has_critical_failure
 from casewright.core.trial import Status, Trial
@@ -89,7 +90,7 @@ def quarantine_warnings(cases: Sequence[Case]) -> Iterator[str]:
     if ended := [case.id for case in cases if case.quarantine and not case.quarantine.in_force]:
         yield (
             f"the quarantine of {some(ended)} has ended, so a failure blocks again; "
-            "renew or lift it with `casewright suite quarantine`"
+            + stored_advice.RENEW_QUARANTINE
         )
     if all_quarantined(cases):
         yield ALL_QUARANTINED

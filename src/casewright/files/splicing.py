@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files import json_splice, yaml_splice
 from casewright.files.documents import JSON_LINES_SUFFIXES, Document, parse_document
 from casewright.files.matching import same
@@ -40,7 +40,7 @@ def splice(document: Document, new: Any, written: Mapping[str, str] | None = Non
                 if same(parse_document(result, document.path).data, new):
                     return result
     message = "this edit cannot be made without disturbing the file's layout, so it was not made"
-    hint = "make it in a text editor, or --save the suite as .json"
+    hint = Advice("make it in a text editor, or {} the suite as .json", save=...)
     raise CasewrightError(Problem(message, hint, str(document.path)))
 
 

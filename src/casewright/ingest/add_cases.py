@@ -23,7 +23,7 @@ from casewright.cases.tool_survey import additions, extended, pinned_arguments, 
 from casewright.cases.weakening import disarmed
 from casewright.core import Case, Suite
 from casewright.core.suite import ToolRules
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import locked, os_problem, replacing, require_writable
 from casewright.files.documents import YAML_SUFFIXES
@@ -72,7 +72,7 @@ class Destination:
     @property
     def path(self) -> Path:
         if not (path := self.save or self.into):
-            hint = "give --save FILE for a new suite, or --into SUITE to add to one"
+            hint = Advice("give {} for a new suite, or {} to add to one", save="FILE", into="SUITE")
             raise CasewrightError("the cases have nowhere to go", hint)
         return Path(path)
 
@@ -310,7 +310,7 @@ class _Adder:
         return True
 
     def _in_the_way(self) -> CasewrightError:
-        hint = "add to it with --into, or replace it with --force"
+        hint = Advice("add to it with {}, or replace it with {}", into=..., force=True)
         return CasewrightError(Problem("this file holds something else", hint, str(self.path)))
 
     def _require_openable(self, size: int) -> None:

@@ -11,7 +11,7 @@ from casewright.cases.edits import free_id
 from casewright.cases.recordings import CapturedCase
 from casewright.cases.script import slug
 from casewright.core import Suite
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.atomic import require_writable
 from casewright.ingest.add_cases import Added, Destination, add_cases, masked_capture, new_suite
 from casewright.privacy.masker import masker_for
@@ -48,7 +48,7 @@ class CaseWriter:
         if path.exists():
             require_draft(path)
             if not (destination.force or (into and is_same_file(path, Path(into)))):
-                hint = "add to it with --into, or replace it with --force"
+                hint = Advice("add to it with {}, or replace it with {}", into=..., force=True)
                 raise CasewrightError(Problem("this file is there already", hint, str(path)))
         if into:
             self.suite = load_suite(Path(into))

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from casewright import stored_advice
 from casewright.cases.expectations import expecting
 from casewright.cases.recordings import CapturedCase, snapshot_of
 from casewright.checks import CaseChecks, CheckRegistry, status_of
 from casewright.core import Case, Message, Review, Snapshot, Trace, TraceTurn
-from casewright.errors import CasewrightError, MissingEvidence
+from casewright.errors import Advice, CasewrightError, MissingEvidence
 from casewright.formats.feedback import Feedback, is_blank
 from casewright.ingest.conversion_log import Conversion, ConversionLog, Skipped
 from casewright.ingest.trace_case import context_of, has_input, label
@@ -45,7 +46,7 @@ def case_from_feedback(
         if feedback.positive:
             raise CasewrightError("positive feedback needs the `output` that it confirms")
         if not keep_negative:
-            hint = "--keep-negative makes it a draft"
+            hint = Advice("{} makes it a draft", keep_negative=True)
             raise CasewrightError("negative feedback needs a `corrected_output`", hint)
         notes = "The user disliked the answer. Say what should have happened, then enable it."
         data |= {"disabled": True, "review": {"status": "needs_review", "notes": notes}}
@@ -180,7 +181,7 @@ def _why_no_input(feedback: Feedback, trace: Trace | None) -> tuple[str, str]:
     if trace:
         return "neither it nor its trace has an input", ""
     if feedback.run_id or feedback.trace_id:
-        return "it has no input, and its trace was not found", "give the trace with --traces"
+        return "it has no input, and its trace was not found", stored_advice.GIVE_TRACE
     return "it has no input, and names no `run_id` or `trace_id`", ""
 
 

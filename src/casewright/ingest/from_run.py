@@ -8,7 +8,7 @@ from casewright.cases.expectations import expecting
 from casewright.cases.recordings import CapturedCase, snapshot_of
 from casewright.cases.script import script_of
 from casewright.core import Case, Suite, Trace, Trial
-from casewright.errors import CasewrightError, MissingEvidence, count
+from casewright.errors import Advice, CasewrightError, MissingEvidence, count
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
 from casewright.ingest.destination import NO_SNAPSHOT, CaseWriter, Saved
@@ -92,7 +92,11 @@ def suite_from_run(
                 data["snapshot"] = original.snapshot
                 warnings.append(f"the case has the original's snapshot, as {lack}")
             elif not original and (trial.obstacle or any(c.replayed for c in trace.seen_calls)):
-                hint = "name the suite that has its snapshot with --suite, or give --no-snapshot"
+                hint = Advice(
+                    "name the suite that has its snapshot with {}, or give {}",
+                    suite=...,
+                    snapshot=False,
+                )
                 raise CasewrightError(f"this trial makes no snapshot: {lack}", hint) from None
             else:
                 warnings.append(f"{NO_SNAPSHOT}: {lack}")
@@ -114,7 +118,7 @@ def _chosen(trials: list[Trial], repetition: int | None) -> Trial:
 def _whole_trace(trial: Trial) -> Trace:
     trace = trial.trace
     if trial.masked:
-        hint = "give the run's name in the history, or save the report with --no-mask"
+        hint = Advice("give the run's name in the history, or save the report with {}", mask=False)
         raise CasewrightError("masking changed this trial in the report", hint)
     if not (trace and trace.turns):
         raise CasewrightError("this trial has no conversation to freeze", trial.reason or "")

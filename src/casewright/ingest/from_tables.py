@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from casewright import stored_advice
 from casewright.checks import CheckRegistry
 from casewright.collector import collector_paused
 from casewright.core import Case, Snapshot, Suite
 from casewright.core.rules import CaseRules, expectations_in
-from casewright.errors import CasewrightError, Problem, count
+from casewright.errors import Advice, CasewrightError, Problem, count
 from casewright.files.documents import in_file_order
 from casewright.files.text import name_of, stem_of
 from casewright.formats.case_files.reading import read_drafts
@@ -112,7 +113,7 @@ def read_file(
     if repeats:
         reading.notes.append(
             f"kept {count(repeats, 'row')} with the same input as an earlier one; "
-            "`casewright suite dedupe` lists them"
+            + stored_advice.LIST_DUPLICATES
         )
     remarks = [*map(Problem, reading.notes), *reading.problems]
     placed = [remark._replace(file=remark.file or str(path)) for remark in remarks]
@@ -148,5 +149,7 @@ def _problems_across_fields(
                 yield from map(located, error.problems)
     for draft in drafts:
         if not isinstance(draft.data.get("snapshot"), Snapshot) and draft.data.pop("snapshot", 0):
-            hint = "use `casewright suite move-case`, or leave it out with --ignore-column snapshot"
+            hint = Advice(
+                "use `casewright suite move-case`, or leave it out with {}", ignore=["snapshot"]
+            )
             yield draft.locate(Problem("a snapshot cannot be imported", hint, path=("snapshot",)))

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from casewright import stored_advice
 from casewright.cases.outcome_checks import path_checks
 from casewright.cases.recordings import CapturedCase
 from casewright.cases.tool_survey import ToolSurvey
@@ -111,9 +112,9 @@ class Converter:
             if run.trace.error:
                 kept = self.options.keep_failed and has_input(run.trace)
                 if not kept:
-                    hint = "--keep-failed makes it a draft" if has_input(run.trace) else NO_INPUT
+                    hint = stored_advice.KEEP_FAILED if has_input(run.trace) else NO_INPUT
                     self._skip([run], f"{FAILED}; {hint}")
-                reason = "it follows a failed run of its session; --no-sessions converts it alone"
+                reason = f"it follows a failed run of its session; {stored_advice.CONVERT_ALONE}"
                 self._skip(session[end + 1 :], reason)
                 return session[: end + kept]
         return session

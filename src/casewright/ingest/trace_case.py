@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from casewright import stored_advice
 from casewright.cases.expectations import expecting
 from casewright.cases.outcome_checks import outcome_checks, path_checks, shows_outcome
 from casewright.cases.recordings import snapshot_of
@@ -111,7 +112,7 @@ def case_of(
     first = runs[0].trace
     error = next((run.trace.error for run in runs if run.trace.error), None)
     if error and not options.keep_failed:
-        raise CasewrightError(FAILED, "--keep-failed makes it a draft")
+        raise CasewrightError(FAILED, stored_advice.KEEP_FAILED)
     if not all(has_input(run.trace) for run in runs):
         raise CasewrightError(NO_INPUT)
     turns = turns_of(runs)
@@ -243,7 +244,7 @@ def _expectations(
         if options.sets_budgets and used and used > 0:
             expect[check] = max(round(used * (margin or _USUAL_MARGIN), places), used)
     if not (_asks_for_something(expect) or expect.keys() & {"max_latency_ms", "max_cost_usd"}):
-        hint = "" if options.include_output else "--include-output expects its reply"
+        hint = "" if options.include_output else stored_advice.INCLUDE_OUTPUT
         raise CasewrightError("there is nothing to expect: no tool gave or changed anything", hint)
     return expect
 

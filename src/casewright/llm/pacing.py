@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 
-from casewright.errors import CasewrightError
+from casewright.errors import Advice, CasewrightError
 
 #: A caller that looks in this much too late still gets the turns that it missed.
 _SLACK_S = 0.05
@@ -16,7 +16,9 @@ class RateLimiter:
 
     def __init__(self, per_minute: int) -> None:
         if type(per_minute) is not int or not 1 <= per_minute <= 10**9:
-            raise CasewrightError("--requests-per-minute must be a whole number, from 1 to 10^9")
+            raise CasewrightError(
+                Advice("{} must be a whole number, from 1 to 10^9", requests_per_minute=...)
+            )
         self._interval_s = (60 + _SLACK_S) / per_minute
         self._next: float | None = None
         self._lock = threading.Lock()

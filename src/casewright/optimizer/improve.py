@@ -13,7 +13,7 @@ from casewright.core import HttpAgent, Suite, Trial
 from casewright.core.agent_label import agent_label
 from casewright.core.comparison import Counts
 from casewright.core.judging import ModelSpec
-from casewright.errors import CasewrightError, Interrupted, count, missing_extra, some
+from casewright.errors import Advice, CasewrightError, Interrupted, count, missing_extra, some
 from casewright.files.text import PathLike
 from casewright.llm import Budget, ChatModel, Meter
 from casewright.optimizer.bench import Texts, TuningBench
@@ -138,7 +138,7 @@ class _Work:
         search.validate({})
         if stale := [c.name for c in kept if bench.defaults.get(c.name) != c.old]:
             message = f"the agent's own texts have changed since that search: {some(stale)}"
-            raise CasewrightError(message, "start afresh, without --resume")
+            raise CasewrightError(message, Advice("start afresh, without {}", resume=True))
         search.run(
             bench.defaults | {change.name: change.new for change in kept}, splits.train, seed
         )
@@ -181,7 +181,7 @@ def _with_overrides(
     suite = with_agent(suite.replace(**{name: getattr(checked, name) for name in given}), agent)
     agent_label(suite)
     if isinstance(suite.agent, HttpAgent):
-        hint = "give --agent module:function, the function behind the endpoint"
+        hint = Advice("give {}, the function behind the endpoint", agent="module:function")
         raise CasewrightError("the texts of an HTTP agent are out of reach", hint)
     if suite.tools.mode == "record":
         raise CasewrightError(
@@ -194,7 +194,7 @@ def _proposer(suite: Suite, given: Choice | None, spending: Budget) -> ChatModel
     specs = (ModelSpec.of(choice) for choice in (given, suite.judge, suite.simulator) if choice)
     spec = next((spec for spec in specs if given or not spec.is_local), None)
     if spec is None or spec.is_local:
-        hint = "give --proposer openai:gpt-4o, or name a model as the suite's `judge`"
+        hint = Advice("give {}, or name a model as the suite's `judge`", proposer="openai:gpt-4o")
         raise CasewrightError("there is no model that can write a text", hint)
     try:
         # A judge's settings are for short, repeatable verdicts.

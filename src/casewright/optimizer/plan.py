@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from casewright.core import Case, Suite
-from casewright.errors import CasewrightError, Problem, count, some
+from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.optimizer.result import SearchPlan
 from casewright.regression.sequential_test import SequentialTest
 from casewright.scoring.status import runs
@@ -59,7 +59,7 @@ def plan_for(suite: Suite, splits: Splits, budget: int | None) -> SearchPlan:
         raise CasewrightError(
             f"a budget of {budget} trials is too small to conclude anything: the first look takes "
             f"{first_look:,}, one proposal {splits.round_trials:,} and the test {test_trials:,}",
-            f"give --budget {least} at least, or {roomy} for {_DEFAULT_ROUNDS} proposals",
+            Advice(f"give {{}} at least, or {roomy} for {_DEFAULT_ROUNDS} proposals", budget=least),
         )
     is_live = suite.tools.mode == "live"
     return SearchPlan(
@@ -81,5 +81,5 @@ def _require_power(suite: Suite, test: list[Case]) -> None:
         raise CasewrightError(
             f"a test split of {count(len(test), 'case')} with "
             f"{count(suite.repetitions, 'repetition')} could not tell any gain from noise",
-            "put more cases in it, or raise --repetitions",
+            Advice("put more cases in it, or raise {}", repetitions=...),
         )

@@ -11,7 +11,7 @@ import pytest
 
 from casewright.core import Case, Suite
 from casewright.core.outcome import all_quarantined
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, as_flag
 from casewright.privacy.policy import MaskingPolicy
 from casewright.pytest_plugin.naming import item_name, marker_name
 from casewright.pytest_plugin.sharing import has_peers, shared_folder, shared_results
@@ -34,7 +34,9 @@ class SuiteCollector(pytest.File):
         try:
             self.suite = suite_to_test(self.path)
         except CasewrightError as error:
-            text = str(error) if self._is_unmasked else MaskingPolicy().mask_text(str(error))
+            text = error.worded(as_flag)
+            if not self._is_unmasked:
+                text = MaskingPolicy().mask_text(text)
             raise self.CollectError(printable(text)) from None
         for name in {marker_name(tag) for case in self.suite.cases for tag in case.tags}:
             self.config.addinivalue_line("markers", f"{name}: a tag of casewright cases.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from casewright.core import Case, Suite
 from casewright.core.comparison import Comparison
 from casewright.core.report import Report, RunInfo
-from casewright.errors import CasewrightError
+from casewright.errors import Advice, CasewrightError
 from casewright.regression.case_changes import Allowances
 from casewright.regression.pairing import (
     hashes_in,
@@ -72,7 +72,7 @@ class Baseline:
             history.baseline(suite) if source is True else _earlier_report(source, history, suite)
         )
         if report is None:
-            hint = "set one with `casewright baseline RUN`, or name a run or a report file"
+            hint = Advice("set one with `casewright baseline RUN`, or name a run or a report file")
             raise CasewrightError(f"suite {suite!r} has no baseline", hint)
         if isinstance(source, Report):
             # Its number may be from another history, so this must never find a run.
@@ -95,9 +95,13 @@ class Baseline:
             raise CasewrightError(message, "only a whole run can be held to a baseline")
         if run.kind == "run" and run.tools == "record":
             hint = "recording changes the cases; make a new baseline afterwards"
-            raise CasewrightError("--tools record cannot go with --baseline", hint)
+            raise CasewrightError(
+                Advice("{} cannot go with {}", tools="record", baseline=...), hint
+            )
         if budget is not None and (type(budget) is not int or budget < 0):
-            raise CasewrightError("--max-extra-trials must be a whole number, 0 or more")
+            raise CasewrightError(
+                Advice("{} must be a whole number, 0 or more", max_extra_trials=...)
+            )
         if budget is None and run.kind == "run":
             budget = default_budget(len(hashes))
         return run.replace(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from casewright import stored_advice
 from casewright.core.comparison import Comparison
 from casewright.core.critical import has_critical_failure
 from casewright.core.outcome import breaks_pass_rule
@@ -35,7 +36,7 @@ def fixed_rule_results(
     if left_out and not (allow_removed or report.run.allow_removed):
         reason = (
             f"the run's filters left out {count(len(left_out), 'case')} of the baseline: "
-            f"{some(left_out)}; if that is meant, pass --allow-removed"
+            f"{some(left_out)}; {stored_advice.ALLOW_REMOVED}"
         )
         yield LimitResult("left_out", None, len(left_out), "undecided", reason)
     if comparison and not any(trial.status == "passed" for trial in report.trials):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Literal
 
-from casewright.errors import CasewrightError
+from casewright.errors import Advice, CasewrightError
 from casewright.files.documents import read_document
 from casewright.files.text import PathLike
 from casewright.regression.gate_limits import Limits
@@ -49,7 +49,7 @@ def gate(
             comparison = compared(old, report, gating=True, allow_removed=allow_removed)
             require_a_pass(old)
     elif allow_removed and report.run.baseline is None:
-        raise CasewrightError("--allow-removed needs --baseline")
+        raise CasewrightError(Advice("{} needs {}", allow_removed=True, baseline=...))
     return apply_limits(report, Limits(**merged), comparison, allow_removed=allow_removed)
 
 

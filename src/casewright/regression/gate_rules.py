@@ -10,7 +10,7 @@ from casewright.core.comparison import Comparison
 from casewright.core.outcome import ALL_QUARANTINED
 from casewright.core.report import SUPERSEDED, Report, binding_summary
 from casewright.core.summary import CheckTally, Measure, Summary, Tally
-from casewright.errors import CasewrightError, Problem, count, suggest_or_list
+from casewright.errors import Advice, CasewrightError, Problem, count, suggest_or_list
 from casewright.regression.fixed_rules import fixed_rule_results
 from casewright.regression.gate_limits import ROUNDING, LimitResult, Limits, outcome_if
 from casewright.regression.relative_limits import relative_results
@@ -84,7 +84,7 @@ def apply_limits(
     _require_known(limits, summary)
     comparison = report.comparison if comparison is None else comparison
     if comparison is None and (names := limits.needing_a_baseline):
-        hint = "give one with --baseline, here or to the run"
+        hint: str = Advice("give one with {}, here or to the run", baseline=...)
         raise CasewrightError(f"there is no baseline for {', '.join(names)}", hint)
     # Quarantines and pass rules excuse failures, but not what the trials cost.
     held = binding_summary(report)

@@ -10,7 +10,7 @@ from casewright.core import Trial
 from casewright.core.comparison import Unpaired
 from casewright.core.critical import CheckId, checks_by_id
 from casewright.core.report import SUPERSEDED, Report, RunInfo
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.regression.faults import UsualFailure, new_critical_failures, usual_failures
 from casewright.stats.records import UNDECIDED, PairedResults, Result
 
@@ -182,10 +182,10 @@ def partial_run_problem(report: Report) -> Problem | None:
     if report.run.superseded:
         return Problem(f"{name_of(report.run)} {SUPERSEDED}", "run the suite again")
     if not report.complete:
-        hint = "finish it with `casewright run --resume`"
+        hint = Advice("finish it with `casewright run --resume`")
         return Problem(f"{name_of(report.run)} is unfinished", hint)
     if shard := report.run.shard:
-        hint = "join the shards with `casewright merge`"
+        hint = Advice("join the shards with `casewright merge`")
         return Problem(f"{name_of(report.run)} is only shard {shard}", hint)
     if source := report.run.rerun_of:
         message = f"{name_of(report.run)} repeats only the cases that went wrong in {source!r}"
@@ -204,7 +204,9 @@ def require_comparable(old: Report, suite: str, run: RunInfo, hashes: Mapping[st
     problems = []
     if old.run.judge and run.judge and old.run.judge != run.judge:
         message = f"{name} was judged by {old.run.judge}, and the new run by {run.judge}"
-        hint = "score its answers again with `casewright evaluate SUITE RUN --judge MODEL`"
+        hint: str = Advice(
+            "score its answers again with `casewright evaluate SUITE RUN --judge MODEL`"
+        )
         problems.append(Problem(f"{message}, so their scores cannot be compared", hint))
     shared = [trial for trial in old.planned_trials if hashes.get(trial.case) == trial.case_hash]
     if not any(trial.status != "skipped" for trial in shared):
@@ -223,7 +225,7 @@ def require_a_pass(baseline: Report) -> None:
     """A build cannot be held to a baseline in which nothing passed: any agent would do as well."""
     if not any(trial.status == "passed" and not trial.quarantine for trial in baseline.trials):
         message = f"nothing passed in {name_of(baseline.run)}, so it cannot be a baseline"
-        hint = "mend the agent, then `casewright run SUITE --repetitions 3 --save FILE`"
+        hint = Advice("mend the agent, then `casewright run SUITE --repetitions 3 --save FILE`")
         raise CasewrightError(message, hint)
 
 

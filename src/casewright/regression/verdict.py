@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from casewright import stored_advice
 from casewright.collector import collector_paused
 from casewright.core.comparison import CaseChange, Comparison, Conclusion, Difference, RunLabel
 from casewright.core.outcome import ALL_QUARANTINED, binding
@@ -80,7 +81,7 @@ def comparison_of(old: Report, new: Report, allowed: Allowances, *, gating: bool
     if let_go:
         notes.append(
             f"{some(let_go)} passed before and hardly now. Noise does that often in this suite, so "
-            "one broken case would go unseen; `run --baseline` runs such cases again."
+            f"one broken case would go unseen; {stored_advice.RETRY_WITH_BASELINE}"
         )
     if not failures:
         notes.append(_sensitivity(drop))
@@ -181,7 +182,7 @@ def _caveats(pairing: Pairing, found: TestResults, old: Report, new: Report) -> 
     elif pairs and all(len(pair.record.old) == 1 for pair in pairs):
         yield (
             "The baseline has one trial of each case, so a steady case cannot be told from a lucky "
-            "one, and one that failed by chance is not guarded. Make it with --repetitions 3."
+            f"one, and one that failed by chance is not guarded. {stored_advice.REPEAT_BASELINE}"
         )
     if errors := sum(len(pair.old) - len(pair.record.old) for pair in pairs):
         yield f"Left out: {count(errors, 'baseline trial')} that could not be judged."

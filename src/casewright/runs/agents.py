@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from casewright.core import Case, HttpAgent, Suite
-from casewright.errors import CasewrightError, count, some, suggest
+from casewright.errors import Advice, CasewrightError, count, some, suggest
 from casewright.runner.pools.base import AgentInfo, Pool
 from casewright.runtime.references import load_callable, split_reference
 from casewright.runtime.system import HAS_PROCESS_GROUPS, require_process_groups
@@ -57,7 +57,9 @@ def pool_for(
         hint = "drop it, and read the time with casewright.now() behind the middleware"
         raise CasewrightError("`clock: process` cannot move an HTTP agent's clock", hint)
     if isolation == "inline" and cluster is not None:
-        raise CasewrightError("an inline agent cannot run on a cluster", "use --isolation worker")
+        raise CasewrightError(
+            "an inline agent cannot run on a cluster", Advice("use {}", isolation="worker")
+        )
     if isolation == "inline":
         from casewright.runner.pools.inline import InlinePool
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from casewright.core import Selection, Status, Suite, Trial
 from casewright.core.outcome import ALL_QUARANTINED, binding, outcome_of
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import CasewrightError, Problem, as_flag
 from casewright.privacy.policy import MaskingPolicy
 from casewright.reports.flakiness import explanation_of
 from casewright.reports.run_view import CaseView, standings
@@ -69,7 +69,7 @@ def results_of(
         given = RunOptions(select=select, progress=tally.add, **options)
         report = execute(suite, given, stop=tally.stop)
     except CasewrightError as error:
-        return dict.fromkeys(ids, CaseResult("error", printable(mask(str(error)))))
+        return dict.fromkeys(ids, CaseResult("error", printable(mask(error.worded(as_flag)))))
     for warning in report.run.warnings:
         if warning != ALL_QUARANTINED:  # Other suites may yet run, so the session decides that.
             warn(mask(warning))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from casewright.core import Suite, Trace, TraceTurn
 from casewright.core.agent_label import agent_label
-from casewright.errors import CasewrightError, MissingEvidence
+from casewright.errors import Advice, CasewrightError, MissingEvidence
 from casewright.files.text import PathLike
 from casewright.runner.pools.attempt import STRAY_CALL, Attempt
 from casewright.runner.pools.base import Pool
@@ -31,7 +31,9 @@ def suite_to_talk_to(
     source: Suite | PathLike | None, agent: AgentOption, model: str | None
 ) -> Suite:
     if source is None and agent is None:
-        raise CasewrightError("there is no agent to talk to", "name a suite, or give --agent")
+        raise CasewrightError(
+            "there is no agent to talk to", Advice("name a suite, or give {}", agent=...)
+        )
     suite = with_agent(Suite(name="chat") if source is None else as_suite(source), agent)
     agent_label(suite)
     return suite.replace(model=Suite(name="chat", model=model).model or suite.model)

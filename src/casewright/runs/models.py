@@ -11,7 +11,7 @@ from casewright.checks import CheckRegistry
 from casewright.checks.registry import built_in_checks
 from casewright.core import Case, MaskingRules, Suite, digest
 from casewright.core.judging import ModelSpec
-from casewright.errors import CasewrightError, Problem, some
+from casewright.errors import Advice, CasewrightError, Problem, some
 from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge, ModelJudge
 from casewright.llm import Budget, ChatModel, ReplyCache
 from casewright.llm.pacing import RateLimiter
@@ -107,10 +107,12 @@ def lacking_models(
             continue
         if judge is None:
             choice = "`judge: local` or " * (name == "answer")
-            hint = f"add {choice}`judge: openai:gpt-4o` to the suite, or give --judge"
+            hint = Advice(
+                f"add {choice}`judge: openai:gpt-4o` to the suite, or give {{}}", judge=...
+            )
             yield Problem(f"`{name}` needs a judge (in {some(ids, 3)})", hint)
         elif judge.is_local and name != "answer":
-            hint = "name a model as the suite's `judge`, or give --judge"
+            hint = Advice("name a model as the suite's `judge`, or give {}", judge=...)
             yield Problem(f"{ONLY_ANSWERS}, not `{name}` (in {some(ids, 3)})", hint)
     simulated = [case.id for case in cases if case.simulate]
     if simulating and simulated and not suite.simulator and (judge is None or judge.is_local):

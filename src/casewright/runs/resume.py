@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from casewright.core.report import RunInfo, SuiteInfo
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.storage.history import RunStore, StoredRun
 
 #: What trials must share to be of one run, with the word for each.
@@ -70,5 +70,8 @@ def require_same(stored: StoredRun, suite: SuiteInfo, run: RunInfo) -> None:
     if not changes and not has_same_code(stored.run, run):
         changes.append("the code has changed")
     if changes:
-        prefix, hint = f"cannot resume {stored.run.name!r}", "run it afresh, without --resume"
+        prefix, hint = (
+            f"cannot resume {stored.run.name!r}",
+            Advice("run it afresh, without {}", resume=True),
+        )
         raise CasewrightError(Problem(f"{prefix}: {change}", hint) for change in changes)

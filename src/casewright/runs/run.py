@@ -14,7 +14,7 @@ from casewright.core import Case, Selection, Suite
 from casewright.core.agent_label import agent_label
 from casewright.core.outcome import quarantine_warnings
 from casewright.core.report import Report, RunInfo
-from casewright.errors import CasewrightError, some
+from casewright.errors import Advice, CasewrightError, some
 from casewright.files.text import PathLike
 from casewright.reports.files import Outputs
 from casewright.runner.engine import play_all
@@ -151,7 +151,9 @@ def _execute(
         baseline = Baseline.find(against, history, suite.name, options.allow_removed)
         run = baseline.run_against(suite, cases, run, options.max_extra_trials)
     elif options.max_extra_trials is not None or options.allow_removed:
-        raise CasewrightError("--max-extra-trials and --allow-removed need --baseline")
+        raise CasewrightError(
+            Advice("{} and {} need {}", max_extra_trials=..., allow_removed=True, baseline=...)
+        )
     if stored:
         require_same(stored, info, run)
         run = stored.run.replace(allow_removed=stored.run.allow_removed or run.allow_removed)
@@ -243,7 +245,7 @@ def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
         hint = "load a draft from a file; an approved version cannot change"
         raise CasewrightError("recording writes snapshots into the suite's file", hint)
     if mode == "replay" and (bare := [case.id for case in playing if not case.snapshot]):
-        hint = "record one with --tools record, which runs the real tools"
+        hint = Advice("record one with {}, which runs the real tools", tools="record")
         raise CasewrightError(f"there is no snapshot to replay for {some(bare)}", hint)
     if mode is None and (bare := _from_traces_without_snapshot(suite, playing)):
         message = f"{some(bare)} came from a trace, and with no snapshot would call the real tools"
@@ -251,9 +253,10 @@ def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
         raise CasewrightError(message, hint)
     if mode is None and (bare := _with_snapshot_lost(playing)):
         message = f"the snapshot of {some(bare)} was left behind, so the real tools would be called"
-        hint = (
+        hint = Advice(
             "run the suite that has it; or if its tools may run here, record it again with "
-            "--tools record, or set `live: true` on the case"
+            "{}, or set `live: true` on the case",
+            tools="record",
         )
         raise CasewrightError(message, hint)
     if mode in (None, "replay"):  # A damaged snapshot is found now, and not halfway through.

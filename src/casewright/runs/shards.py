@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, TypeVar
 
+from casewright import stored_advice
 from casewright.core import Case, Suite, Trial, digest
 from casewright.core.outcome import ALL_QUARANTINED
 from casewright.core.packed import gathered, groups, without
 from casewright.core.report import SUPERSEDED, Report, RunInfo, Shard
 from casewright.core.trial import TRIALS
-from casewright.errors import CasewrightError, Problem, count, some
+from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.files.text import PathLike
 from casewright.privacy.policy import combined
 from casewright.reports.files import Outputs
@@ -40,7 +41,7 @@ def dealt(
         return cases, {}
     if baseline is not None and baseline is not False:
         hint = "merge the shards, and then use `casewright gate REPORT --baseline`"
-        raise CasewrightError("--shard cannot go with --baseline", hint)
+        raise CasewrightError(Advice("{} cannot go with {}", shard=..., baseline=...), hint)
     found = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", str(spelling))
     if not (found and 1 <= int(found[1]) <= int(found[2])):
         hint = "write it as I/N, where I runs from 1 to N, such as 2/4"
@@ -61,7 +62,7 @@ def dealt(
 
 
 def _notice(shard: Shard) -> str:
-    return f"this is only shard {shard}; `casewright merge` joins the shards into a whole run"
+    return f"this is only shard {shard}; {stored_advice.MERGE_SHARDS}"
 
 
 def _hands(items: Iterable[T], counts: Callable[[T], bool]) -> Iterator[list[T]]:
@@ -129,7 +130,7 @@ def _unfit(parts: list[tuple[str, Report]]) -> Iterator[Problem]:
     shards = [(label, report) for label, report in parts if report.run.shard]
     for label, report in parts:
         if not report.run.shard:
-            yield Problem(f"{label} is not a shard", "make each one with --shard I/N")
+            yield Problem(f"{label} is not a shard", Advice("make each one with {}", shard="I/N"))
             continue
         if report.run.superseded:
             yield Problem(f"{label} {SUPERSEDED}", "run the shard again")

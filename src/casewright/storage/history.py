@@ -17,7 +17,7 @@ from casewright.core.comparison import Comparison
 from casewright.core.numbered import NumberedTrials
 from casewright.core.report import Report, RunInfo, SuiteInfo
 from casewright.core.trial import TRIALS
-from casewright.errors import CasewrightError, suggest_or_list
+from casewright.errors import Advice, CasewrightError, suggest_or_list
 from casewright.files.atomic import local_folder
 from casewright.files.private import keep_folder_private
 from casewright.storage.database import connected, transaction
@@ -122,10 +122,10 @@ class RunStore:
         """Make a finished run its suite's baseline, in place of any other."""
         found = self.find(run)
         if not found.run.complete:
-            hint = "finish it with `casewright run --resume`"
+            hint = Advice("finish it with `casewright run --resume`")
             raise CasewrightError(f"run {found.run.name!r} is unfinished", hint)
         if shard := found.run.shard:
-            hint = "join the shards with `casewright merge`, and use that run"
+            hint = Advice("join the shards with `casewright merge`, and use that run")
             raise CasewrightError(f"run {found.run.name!r} is only shard {shard}", hint)
         if found.run.rerun_of:
             message = f"run {found.run.name!r} repeats only some cases of {found.run.rerun_of!r}"

@@ -110,6 +110,7 @@ def _environment() -> Environment:
         DETAILS=DETAILS,
         GAPS=KIND_LABELS,
         MARKS=MARK_NAMES,
+        OPTIONS=wording.OPTION_LABELS,
         PARAMS=PARAMS,
         QUESTION=QUESTION,
         TASKS=wording.TASKS,

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import chdir, suppress
 from pathlib import Path
 
-from casewright.errors import CasewrightError, Problem, missing_extra
+from casewright.errors import Advice, CasewrightError, Problem, missing_extra
 
 _DEFAULT_PORT = 8765
 
@@ -72,7 +72,7 @@ def _listening(port: int | None) -> socket.socket:
         if port is None and error.errno == errno.EADDRINUSE:
             return _listening(0)
         message = f"cannot listen on port {port}: {os.strerror(error.errno or 0)}"
-        raise CasewrightError(message, "choose another with --port") from None
+        raise CasewrightError(message, Advice("choose another with {}", port=...)) from None
     # Headers and body are sent apart, and the second would wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

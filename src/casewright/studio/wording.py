@@ -11,9 +11,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from casewright import stored_advice
 from casewright.core import Call, Case, Snapshot
 from casewright.core.base import parse_time
-from casewright.errors import CasewrightError, DataPath, Problem, count, format_path
+from casewright.errors import Advice, CasewrightError, DataPath, Problem, count, format_path
 from casewright.privacy import Finding
 from casewright.reports.text import one_line
 from casewright.suites.workspace import FoundSuite
@@ -77,9 +78,12 @@ WAYS_IN = (
     ("bring", "upload", "Upload conversations", "Traces, feedback or a spreadsheet"),
     ("generate", "list", "Generate from questions", "The agent answers, and you review"),
 )
-#: Advice for the command line, up to the end of its clause.
-_ABOUT_A_FLAG = re.compile(r"; [^;()]*(?<![\w-])(?:--[a-z]|`casewright )[^;()]*?(?= \(|;|$)")
-_REPETITIONS = re.compile(r"--repetitions (\d+)")
+#: The options that a form offers, by its label. Advice about any other is left out.
+OPTION_LABELS = {
+    "include_output": "Expect the answers too, and not only the tool calls",
+    "keep_failed": "Keep conversations that ended in an error",
+    "repetitions": "Times to run each case",
+}
 
 
 def label_of(name: str) -> str:
@@ -87,11 +91,31 @@ def label_of(name: str) -> str:
 
 
 def sentence(problem: Problem | str) -> str:
-    text = problem if isinstance(problem, str) else str(Problem(problem.message, problem.hint))
-    text = _ABOUT_A_FLAG.sub("", _REPETITIONS.sub(r"\1 repetitions", text))
+    """Word a problem or a stored text as a sentence, with no advice for the command line."""
+    if isinstance(problem, str):
+        problem = Problem(problem)
+    text = str(Problem(problem.message, _in_studio(problem.hint)).worded(_as_label))
+    for advice in stored_advice.ALL:
+        instead = _in_studio(advice)
+        text = text.replace(advice, instead) if instead else text.replace(f"; {advice}", "")
     # A name keeps its letter case.
     is_word = re.match(r"[a-z]+[ ,:]", text)
-    return (text[0].upper() + text[1:] if is_word else text) + "." * (text[-1:] not in ".?!")
+    if is_word:
+        text = text[0].upper() + text[1:]
+    return text if text[-1:] in ".?!" else f"{text}."
+
+
+def _in_studio(hint: str) -> str:
+    """Return a hint in the forms' words, or nothing if no form could follow it."""
+    if not isinstance(hint, Advice):
+        return hint
+    is_offered = hint.options and hint.options.keys() <= OPTION_LABELS.keys()
+    return hint.worded(_as_label) if is_offered else ""
+
+
+def _as_label(name: str, value: Any) -> str:
+    label = f"“{OPTION_LABELS.get(name) or name.replace('_', ' ')}”"
+    return f"{label} set to {value}" if type(value) in (int, str) else label
 
 
 def reason_of(text: str) -> str:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from casewright import stored_advice
 from casewright.core import Suite
 from casewright.core.version import ApprovalCheck
-from casewright.errors import Problem, VersionError, count, some
+from casewright.errors import Advice, Problem, VersionError, count, some
 
 
 def approval_checks(
@@ -28,11 +29,15 @@ def require_passed(checks: Sequence[ApprovalCheck]) -> None:
 
 
 _ADVICE = {
-    "review": "remove rejected cases, and accept the others with `casewright suite review` "
-    "or pass --allow-unreviewed",
-    "pii": "run `casewright suite mask`, set `allow_pii` on cases where it is made up, "
-    "or pass --allow-pii",
-    "conflicting_duplicates": "fix their expectations; `casewright suite dedupe` shows them",
+    "review": Advice(
+        "remove rejected cases, and accept the others with `casewright suite review` or pass {}",
+        allow_unreviewed=True,
+    ),
+    "pii": Advice(
+        "run `casewright suite mask`, set `allow_pii` on cases where it is made up, or pass {}",
+        allow_pii=True,
+    ),
+    "conflicting_duplicates": f"fix their expectations; {stored_advice.SHOW_CONFLICTS}",
 }
 
 

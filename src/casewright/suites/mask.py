@@ -11,7 +11,7 @@ from typing import Any
 
 from casewright.cases.weakening import require_as_strong
 from casewright.core import Case, SnapshotRef, Suite
-from casewright.errors import CasewrightError, Problem, count, some
+from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.files import json_text
 from casewright.files.documents import JSON_LINES_SUFFIXES
 from casewright.files.text import PathLike, read_text
@@ -190,7 +190,7 @@ def _warnings(before: Suite, after: Suite) -> Iterator[str]:
 def _require_own_file(report: Path, file: SuiteFile, save: PathLike | None) -> None:
     suites = [file.main.path, (file.cases or file.main).path, Path(save or file.main.path)]
     if report.resolve() in [suite.resolve() for suite in suites]:
-        hint = "give --report a file of its own"
+        hint = Advice("give {} a file of its own", report=...)
         raise CasewrightError(Problem("the report would replace the suite", hint, str(report)))
     require_replaceable(report, "masking")
 

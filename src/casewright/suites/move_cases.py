@@ -10,7 +10,7 @@ from casewright.cases.edits import Ids, free_id, remove_cases
 from casewright.cases.move import losses_in, with_rules_for
 from casewright.cases.overrides import with_suite_prohibitions
 from casewright.core import Case, Suite
-from casewright.errors import CasewrightError, Problem, count, some
+from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.files.matching import id_of, same
 from casewright.files.text import PathLike
 from casewright.storage import suite_edits
@@ -53,7 +53,7 @@ def move_cases(
         leaving = [case for case in old.suite.cases if case.id not in staying]
         home = with_rules_for(leaving, old.suite, new.suite)
         if not allow_loss and (losses := list(losses_in(leaving, old.suite, home))):
-            hint = "make the suites agree, or accept that with --allow-loss"
+            hint = Advice("make the suites agree, or accept that with {}", allow_loss=True)
             raise CasewrightError(Problem(loss, hint, str(new.path)) for loss in losses)
         present = {case.id: case for case in new.suite.cases}
         there = {

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from casewright import stored_advice
 from casewright.core import Call, Trace, TraceTurn, digest
 from casewright.core.base import parse_time
 
 _NOT_RESUMED = "the run stopped to wait, and no run of its session carries it on"
-_TURN_MISSING = "an earlier turn of its session is missing; --no-sessions converts it alone"
+_TURN_MISSING = f"an earlier turn of its session is missing; {stored_advice.CONVERT_ALONE}"
 _NO_BEGINNING = "a run carries on an earlier one, which is not in its session"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from casewright import stored_advice
 from casewright.audits.coverage.measure import Survey
 from casewright.audits.coverage.result import Gap
 from casewright.cases.recordings import CapturedCase
@@ -73,7 +74,7 @@ class FilledGaps:
         """Make the case for a conversation, or say why there can be none."""
         session = self._traffic.session(place)
         if any(run.trace.error for run in session):
-            return "its runs failed; `suite from-traces --keep-failed` makes drafts of them"
+            return f"its runs failed; {stored_advice.DRAFT_FAILED_RUNS}"
         # With no tool to expect, only the reply can make the case go red.
         by_reply = not self._traffic.conversations[place].path
         judged = self._suite.judge is not None

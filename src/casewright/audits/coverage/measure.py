@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from casewright import stored_advice
 from casewright.audits.coverage.read_traffic import Traffic
 from casewright.audits.coverage.requests import ALIKE_IN_MEANING, ALIKE_IN_WORDS, request_gaps
 from casewright.audits.coverage.result import Coverage, Gap, GapKind, Reach, Stale
@@ -14,7 +15,7 @@ from casewright.audits.coverage.traffic import ConversationGroup, opening_of, re
 from casewright.cases.embeddings import DEFAULT_MODEL, embed
 from casewright.core import Case, Suite
 from casewright.core.report import Report
-from casewright.errors import CasewrightError, count, some
+from casewright.errors import Advice, CasewrightError, count, some
 from casewright.privacy import PIIMasker
 from casewright.privacy.masker import masker_for
 from casewright.suites.validate import catalogue_of
@@ -70,7 +71,7 @@ class Survey:
         stale, snapshots = self._measure_tools(suite, cases, run)
         self._measure_requests(cases, options)
         if not self._reach:
-            hint = "see what they hold with `casewright traces`"
+            hint = Advice("see what they hold with `casewright traces`")
             raise CasewrightError("the traces show neither inputs nor tool calls", hint)
         self._found.sort(key=lambda f: (-len(f[1].members), _KINDS.index(f[0]), f[1].name))
         self.members = [gathering.members for _, gathering in self._found]
@@ -143,7 +144,7 @@ class Survey:
         if found.blurred:
             self.warnings.append(
                 f"most requests are alike at a similarity of {alike:g}, so one case covers "
-                "nearly all; raise --similarity to tell kinds apart"
+                f"nearly all; {stored_advice.RAISE_SIMILARITY}"
             )
 
     def _gap(self, kind: GapKind, gathering: ConversationGroup) -> Gap:

@@ -8,7 +8,7 @@ from typing import IO
 from casewright.audits.coverage.shapes import Shapes
 from casewright.audits.coverage.traffic import Conversation
 from casewright.core import digest
-from casewright.errors import CasewrightError, Problem, count
+from casewright.errors import Advice, CasewrightError, Problem, count
 from casewright.ingest.convert_files import DiskRunBuffer, Paths, traces_in
 from casewright.traces.sampling import TraceFilter
 from casewright.traces.sessions import Copies, TracedRun, sessions_of
@@ -48,10 +48,14 @@ class Traffic:
                 kept += 1
                 yield run
         if not total:
-            hint = "give --traces an export or a chat log, or a folder of them"
+            hint: str = Advice("give {} an export or a chat log, or a folder of them", traces=...)
             raise CasewrightError([*unreadable, Problem("there are no traces to read", hint)])
         if not kept:
-            hint = "they have no times, so drop --since" if undated == total else "start earlier"
+            hint = (
+                Advice("they have no times, so drop {}", since=...)
+                if undated == total
+                else "start earlier"
+            )
             raise CasewrightError(f"none of {count(total, 'trace')} is since {select.since}", hint)
         self.warnings += (f"left out {problem}" for problem in unreadable[:_MOST_UNREADABLE])
         if (more := len(unreadable) - _MOST_UNREADABLE) > 0:

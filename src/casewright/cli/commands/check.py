@@ -8,7 +8,7 @@ import click
 
 from casewright.cli import options
 from casewright.cli.output import leave, say, say_json, warn
-from casewright.errors import CasewrightError, count, format_path
+from casewright.errors import CasewrightError, count
 
 
 @click.command()
@@ -27,14 +27,14 @@ def check(source: str, store: Path | None, as_json: bool) -> None:
     except CasewrightError as error:
         if not as_json:
             raise
-        problems = [p._asdict() | {"path": format_path(p.path)} for p in error.problems]
+        problems = [problem.to_data() for problem in error.problems]
         say_json({"valid": False, "problems": problems})
         leave(error.exit_code)
     for text in quarantine_warnings(those_that_run(suite.cases)):
         warn(text)
     # Not faults of the file, since `run --judge` can supply what is missing.
     warnings = [*foreign_warnings(suite), *map(str, lacking_models(suite, suite.cases))]
-    unmapped = [p._asdict() | {"path": format_path(p.path)} for p in unmapped_in(suite)]
+    unmapped = [problem.to_data() for problem in unmapped_in(suite)]
     content_hash = suite.content_hash()
     if as_json:
         about = {"name": suite.name, "version": suite.version, "hash": content_hash}

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from casewright.errors import CasewrightError, Problem, count
+from casewright.errors import Advice, CasewrightError, Problem, count
 from casewright.formats.case_files.agenticlens import translate
 from casewright.formats.case_files.contents import TableContents
 from casewright.formats.tables import cells
@@ -111,7 +111,9 @@ class Grid:
                 yield unknown(title)._replace(column=index + 1)
         yield from self._names.unused(self._titles)
         if not any(map(asks, first)):
-            hint = "name one so in the header row, or say which it is with --map THEIRS=input"
+            hint = Advice(
+                "name one so in the header row, or say which it is with {}", map={"THEIRS": "input"}
+            )
             yield Problem("there is no column `input`", hint)
 
     def _shape_problem(self, row: Row) -> Problem | None:
@@ -130,7 +132,7 @@ class Grid:
                 return Problem(size, HOW_TO_QUOTE, column=index + 1)
             title = "".join(self._header.cells[index : index + 1]).strip()
             if not (title or self._names.knows(f"column {index + 1}")):
-                hint = f"name it, or leave it out with --ignore-column 'column {index + 1}'"
+                hint = Advice("name it, or leave it out with {}", ignore=[f"column {index + 1}"])
                 return Problem("this cell's column has no name", hint, column=index + 1)
         return None
 

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from casewright.core import Source, Suite
 from casewright.core.case import Split
-from casewright.errors import CasewrightError
+from casewright.errors import Advice, CasewrightError
 from casewright.files import json_text
 from casewright.files.documents import dump_document
 from casewright.formats.suites.agentic_evaluators import USE_EXPECTED_OUTPUT, add_evaluator
@@ -59,7 +59,7 @@ def read(file: Translation) -> None:
         file.set(key, root[key])
     for key, node in root.others((*_SUITE_KEYS, "cases")):
         if key in _NOT_THEIRS:
-            hint = "convert the file with `casewright suite import`, and then add the key"
+            hint = Advice("convert the file with `casewright suite import`, and then add the key")
             node.fail(f"an agentic-evals suite has no key {key!r}", hint, "unknown-key")
         else:
             file.note(node, f"agentic-evals has no key {key[:60]!r}, so it was left out")

@@ -12,6 +12,7 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import Any, Literal, NamedTuple
 
+from casewright import stored_advice
 from casewright.core.base import parse_time
 from casewright.errors import CasewrightError
 from casewright.files import json_text
@@ -151,7 +152,7 @@ def _number(text: str, options: ImportOptions) -> int | float:
     if len(readings) > 1:
         raise ValueError(
             f"{text} could be {min(readings):.12g} or {max(readings):.12g}; "
-            "say which mark is decimal with --decimal point or --decimal comma"
+            + stored_advice.NAME_DECIMAL
         )
     if not readings:
         example = "0,05" if options.decimal == "comma" else "0.05"
@@ -180,8 +181,7 @@ def _time(text: str, options: ImportOptions) -> str:
             readings.add(datetime.strptime(given, f"{layout} {time_layout}{'%p' if half else ''}"))
     if len(readings) > 1:
         raise ValueError(
-            "the day and the month could be either way round; "
-            "say which with --date-order dmy or --date-order mdy"
+            "the day and the month could be either way round; " + stored_advice.NAME_DATE_ORDER
         )
     if not readings:
         raise ValueError("expected a date or time like 2025-06-01 or 2025-06-01T09:30:00Z")

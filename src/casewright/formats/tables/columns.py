@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from casewright.errors import CasewrightError, DataPath, Problem, format_path, suggest
+from casewright.errors import Advice, CasewrightError, DataPath, Problem, format_path, suggest
 from casewright.formats.tables import cells
 from casewright.formats.tables.cells import Kind
 from casewright.formats.tables.options import ImportOptions
@@ -133,18 +133,20 @@ class ColumnNames:
         found = set(map(folded, names))
         for key, name in self._given.items():
             if key not in found:
-                flag = "--map" if self._chosen[key] else "--ignore-column"
-                yield Problem(f"{flag} names {name!r}, but the file has no such column")
+                option = "map" if self._chosen[key] else "ignore"
+                message = f"{{}} names {name!r}, but the file has no such column"
+                yield Problem(Advice(message, **{option: ...}))
 
 
 def unknown(name: str, noun: str = "column") -> Problem:
     name = name[:60]
-    flag = f"'{name}'" if re.search(r"[^\w.-]", name) else name
-    ways = f"say what it is with --map {flag}=OURS, or leave it out with --ignore-column {flag}"
+    ways = "say what it is with {}, or leave it out with {}"
     if folded(name) in ("question", "prompt", "query"):
-        ways = f"if the agent is asked this, add --map {flag}=input"
-        return Problem(f"unknown {noun} {name!r}", ways, code="unknown-key")
-    hint = f"{close} If not, {ways}" if (close := suggest(name, _BY_NAME)) else ways
+        hint = Advice("if the agent is asked this, add {}", map={name: "input"})
+    else:
+        if close := suggest(name, _BY_NAME):
+            ways = f"{close} If not, {ways}"
+        hint = Advice(ways, map={name: "OURS"}, ignore=[name])
     return Problem(f"unknown {noun} {name!r}", hint, code="unknown-key")
 
 

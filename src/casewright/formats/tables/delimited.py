@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.formats.tables.cells import Row
 from casewright.limits import MAX_DOCUMENT_BYTES
 
@@ -17,7 +17,7 @@ HOW_TO_QUOTE = (
     'inside it, as in "{""a"": 1, ""b"": 2}"'
 )
 _WINDOWS = "windows-1252"
-_NAME_IT = "save it as UTF-8, or name its encoding, as in --encoding cp1251"
+_NAME_IT = Advice("save it as UTF-8, or name its encoding, as in {}", encoding="cp1251")
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\n"])"?[,;\t]*\n', re.IGNORECASE)
 # A spreadsheet runs such a cell as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*+\s*+[=+\-@]")

@@ -84,7 +84,7 @@ def browse(visit: PageRequest) -> Response:
         rows=rows,
         mapped=mapped,
         unexplained=unexplained,
-        problems=[p for p in inbox.problems if not (unexplained and "--map" in p.hint)],
+        problems=[p for p in inbox.problems if not (unexplained and "map" in p.options)],
         COLUMNS=_COLUMNS,
         RECORDS=RECORDS,
     )
