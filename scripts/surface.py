@@ -11,6 +11,7 @@ import inspect
 from functools import cached_property
 from importlib.metadata import metadata
 from pathlib import Path
+from typing import is_typeddict
 
 import click
 from pydantic import BaseModel
@@ -21,7 +22,7 @@ from casewright.checks.registry import built_in_checks
 from casewright.cli.main import cli
 from casewright.formats.tables.options import ImportOptions
 from casewright.regression.gate_limits import Limits
-from casewright.runs.run import RunOptions
+from casewright.runs.options import EvaluateOptions, RunOptions
 from casewright.suites.schema import suite_schema
 
 PINNED = Path(__file__).resolve().parent.parent / "tests/promises/surface.txt"
@@ -31,6 +32,7 @@ MODULES = casewright, casewright.curate, casewright.privacy, casewright.middlewa
 KEYWORDS = {
     "run_suite": RunOptions,
     "arun_suite": RunOptions,
+    "evaluate": EvaluateOptions,
     "gate": Limits,
     "generate_suites": GenerateOptions,
     "import_cases": ImportOptions,
@@ -57,6 +59,8 @@ def public_objects():
 
 
 def fields_of(cls):
+    if is_typeddict(cls):
+        return list(cls.__annotations__)
     if issubclass(cls, BaseModel):
         return list(cls.model_fields)
     return [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []

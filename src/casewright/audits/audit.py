@@ -21,7 +21,7 @@ from casewright.errors import Advice, CasewrightError, count, some
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
 from casewright.ingest.convert_files import Paths
-from casewright.runs.run_log import chosen_cases, suite_info
+from casewright.runs.run_setup import chosen_cases, suite_info
 from casewright.scoring.status import runs
 from casewright.storage.find_report import HistoryLike, Run, as_history, as_report
 from casewright.suites.edit import Edit, edit_suite

@@ -17,7 +17,8 @@ from casewright.ingest.add_cases import Destination
 from casewright.ingest.destination import CaseWriter, Saved
 from casewright.ingest.transcript import ChatTurn as ChatTurn
 from casewright.ingest.transcript import Transcript
-from casewright.runs.live_agent import AgentOption, LiveAgent, suite_to_talk_to
+from casewright.runs.agents import AgentOption
+from casewright.runs.live_agent import LiveAgent, suite_to_talk_to
 
 _UNCHANGED: Any = object()
 

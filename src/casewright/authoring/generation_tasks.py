@@ -15,7 +15,8 @@ from casewright.files.text import PathLike
 from casewright.ingest.transcript import live_params
 from casewright.limits import MAX_GENERATED_CASES, MAX_PROPOSALS
 from casewright.llm import Budget, ChatModel, Meter
-from casewright.runs.live_agent import AgentOption, LiveAgent
+from casewright.runs.agents import AgentOption
+from casewright.runs.live_agent import LiveAgent
 from casewright.runs.models import simulator_for
 
 #: Makes a user's value fit for a message.

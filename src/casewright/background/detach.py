@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 import time
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from casewright.core import Selection
-from casewright.core.report import Report, RunInfo
+from casewright.core.report import Report
 from casewright.errors import CasewrightError
-from casewright.files.atomic import local_folder
 from casewright.files.text import PathLike
 from casewright.runtime.system import require_process_groups
 from casewright.storage.find_report import HistoryLike, as_history
-from casewright.suites.load import load_suite
 
 _LOOK_EVERY_S = 0.25
 
@@ -44,35 +40,6 @@ def detach(
     if job.state != "done":
         raise CasewrightError(job.problems or "the run was stopped as it began")
     return Detached(*job.result)
-
-
-def carry_on(
-    tell: Callable[[Detached], None],
-    kind: str,
-    source: str,
-    store: str | None,
-    options: dict[str, Any],
-) -> None:
-    """The far end of `detach`."""
-    from casewright.runs.evaluate import evaluate
-    from casewright.runs.run import run_suite
-
-    def started(run: RunInfo) -> None:
-        path = local_folder().absolute() / f"run-{run.id}.log"
-        path.touch(mode=0o600)
-        with path.open("ab") as log:
-            os.dup2(log.fileno(), 1)
-            os.dup2(log.fileno(), 2)
-        tell(Detached(run.id or 0, str(run.name), os.getpid(), str(path)))
-
-    options |= {"select": Selection(**options["select"]), "started": started}
-    try:
-        (run_suite if kind == "run" else evaluate)(load_suite(source, store=store), **options)
-    except CasewrightError as error:
-        print(error, file=sys.stderr)
-        raise
-    finally:
-        sys.stdout.flush()
 
 
 def wait_for_run(

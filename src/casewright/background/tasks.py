@@ -13,10 +13,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import casewright
+from casewright.background.detach import Detached
 from casewright.background.job import GRACE_S
 from casewright.core import Selection, Trial
-from casewright.core.report import Report
+from casewright.core.report import Report, RunInfo
 from casewright.errors import CasewrightError, Interrupted
+from casewright.files.atomic import local_folder
 from casewright.suites.load import load_suite
 
 Tell = Callable[[str, Any], None]
@@ -25,8 +28,6 @@ _detached = threading.Event()
 
 
 def run(tell: Tell, suite: str, cases: list[str], **options: Any) -> int | None:
-    from casewright.runs.run import run_suite
-
     counts = Counter[str]()
 
     def progress(trial: Trial, done: int, total: int) -> None:
@@ -37,7 +38,10 @@ def run(tell: Tell, suite: str, cases: list[str], **options: Any) -> int | None:
     # An agent that ran inline could hang the process that is meant to stop it.
     if loaded.isolation == "inline":
         options["isolation"] = "worker"
-    return run_suite(loaded, select=Selection(cases=cases), progress=progress, **options).run.id
+    report = casewright.run_suite(
+        loaded, select=Selection(cases=cases), progress=progress, **options
+    )
+    return report.run.id
 
 
 def generate(tell: Tell, suite: str, **options: Any) -> Any:
@@ -50,15 +54,35 @@ def generate(tell: Tell, suite: str, **options: Any) -> Any:
 
 
 def audit(_: Tell, suite: str, **options: Any) -> Any:
-    from casewright.audits import audit as auditing
-
-    return auditing.audit(suite, **options).model_dump(mode="json")
+    return casewright.audit(suite, **options).model_dump(mode="json")
 
 
-def detached(tell: Tell, **arguments: Any) -> None:
-    from casewright.background.detach import carry_on
+def detached(
+    tell: Tell, kind: str, source: str, store: str | None, options: dict[str, Any]
+) -> None:
+    """Carry out what `detach` asked for, with all output going to the run's log file."""
 
-    carry_on(lambda run: tell("detached", run), **arguments)
+    def started(run: RunInfo) -> None:
+        path = local_folder().absolute() / f"run-{run.id}.log"
+        path.touch(mode=0o600)
+        with path.open("ab") as log:
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
+        _detached.set()
+        tell("detached", Detached(run.id or 0, str(run.name), os.getpid(), str(path)))
+
+    options |= {"select": Selection(**options["select"]), "started": started}
+    operation = casewright.run_suite if kind == "run" else casewright.evaluate
+    try:
+        operation(load_suite(source, store=store), **options)
+    except CasewrightError as error:
+        print(error, file=sys.stderr)
+        raise
+    finally:
+        sys.stdout.flush()
+
+
+_TASKS = {task.__name__: task for task in (run, generate, audit, detached)}
 
 
 def _stop_when_closed(lifeline: int) -> None:
@@ -75,8 +99,6 @@ def _main(descriptor: int) -> None:
     events = os.fdopen(descriptor, "w", buffering=1)
 
     def tell(kind: str, value: Any) -> None:
-        if kind == "detached":
-            _detached.set()
         with suppress(BrokenPipeError):
             events.write(json.dumps([kind, value]) + "\n")
 
@@ -85,9 +107,7 @@ def _main(descriptor: int) -> None:
     try:
         name, arguments = json.loads(sys.stdin.readline())
         threading.Thread(target=_stop_when_closed, args=(sys.stdin.fileno(),), daemon=True).start()
-        tasks: dict[str, Callable[..., Any]] = {"run": run, "generate": generate, "audit": audit}
-        tasks["detached"] = detached
-        tell("done", tasks[name](tell, **arguments))
+        tell("done", _TASKS[name](tell, **arguments))
     except KeyboardInterrupt as stop:
         done = stop.result if isinstance(stop, Interrupted) else None
         tell("cancelled", done.run.id if isinstance(done, Report) else None)

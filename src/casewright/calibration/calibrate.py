@@ -19,7 +19,7 @@ from casewright.files.atomic import write_text
 from casewright.files.text import PathLike
 from casewright.llm import Budget, Meter
 from casewright.privacy.policy import MaskingPolicy
-from casewright.runs.models import Choice, judge_from
+from casewright.runs.models import Choice, open_judge
 from casewright.storage.destinations import Kind, require_replaceable
 from casewright.storage.drafts import is_same_file
 from casewright.storage.find_report import Run, as_report
@@ -60,7 +60,7 @@ def calibrate(
     meter, identity, policy = Meter(), None, calibration_policy(report, suite)
     if judge is not None:
         label_verdicts.require_judgeable(records, judge)
-        opened = judge_from(judge, policy.rules, Budget(max_spend_usd), cache)
+        opened = open_judge(judge, policy.rules, Budget(max_spend_usd), cache)
         verdicts = label_verdicts.from_judge(records, opened, meter, progress)
         identity = opened.identity
     elif report is not None:

@@ -1,19 +1,18 @@
-"""`run` and `evaluate`."""
+"""What the commands `run` and `evaluate` share: their options, and how they end."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
+import casewright
 from casewright.cli import options
 from casewright.cli.concluding import follow_suite, say_report, suggest_next
-from casewright.cli.distributing import spreading
-from casewright.cli.output import leave, say_next
+from casewright.cli.output import leave, say, say_json, say_next
 from casewright.cli.progress import ProgressBar
 from casewright.errors import Interrupted
 
@@ -40,12 +39,20 @@ against_baseline = options.together(
     ),
 )
 
-_shared = options.together(
+shared_options = options.together(
     against_baseline,
     options.store,
     options.selection,
     click.option("--concurrency", type=int, metavar="N", help="Trials at once."),
-    spreading,
+    click.option(
+        "--requests-per-minute",
+        type=int,
+        metavar="N",
+        help="The most calls to the agent, the judge and the simulated user, all together.",
+    ),
+    click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, or `local` to start one."),
+    click.option("--shard", metavar="I/N", help="Only part I of N, for `casewright merge`."),
+    click.option("--background", is_flag=True, help="Return at once; see `casewright wait`."),
     click.option("--judge", metavar="MODEL", help="In place of the suite's."),
     click.option(
         "--max-spend-usd",
@@ -72,13 +79,25 @@ _shared = options.together(
 )
 
 
-def _conclude(
+def run_command(
+    kind: Literal["run", "evaluate"],
     source: str,
+    *,
     store: Path | None,
-    operation: Callable[[Suite, ProgressBar], Report],
     as_json: bool,
-    settings: dict[str, Any],
+    background: bool,
+    **settings: Any,
 ) -> None:
+    """Carry out `run` or `evaluate`. `settings` are the library's options, by their own names."""
+    if background:
+        from casewright.background.detach import detach
+
+        run = detach(kind, source, store, settings)
+        if as_json:
+            return say_json({"run": run._asdict()})
+        say(f"{run.name} is running in the background; `kill -INT {run.pid}` stops it")
+        return say_next("wait", run.name)
+
     from casewright.suites.load import load_suite
 
     interrupted = False
@@ -86,15 +105,26 @@ def _conclude(
     with redirect_stdout(sys.stderr), ProgressBar() as bar:
         suite = load_suite(source, store=store)
         follow_suite(suite, settings["mask"])
+        if kind == "run":
+            settings["waiting"] = bar.waiting
+        operation = casewright.run_suite if kind == "run" else casewright.evaluate
         try:
-            report = operation(suite, bar)
+            report = operation(suite, progress=bar.trial_finished, **settings)
         except Interrupted as interruption:
             report, interrupted = interruption.result, True
     say_report(report, suite, as_json, settings)
     if not as_json:
-        if interrupted and report.run.kind == "run":
+        if interrupted and kind == "run":
             dropped = ("--resume", "--failed", "--errors")
             say_next(*(word for word in sys.argv[1:] if word not in dropped), "--resume")
         else:
             suggest_next(report, report.run.id, settings["save"])
     leave(130 if interrupted else report.exit_code)
+
+
+def conclude(report: Report, suite: Suite | None, as_json: bool, given: dict[str, Any]) -> None:
+    """Show the report of a run that was done elsewhere, and exit as that run would."""
+    say_report(report, suite, as_json, given)
+    if not as_json:
+        suggest_next(report, report.run.id, None)
+    leave(report.exit_code)

@@ -60,7 +60,7 @@ def compare_arms(
     _require_compatible(names, bool(traces), experiment, weights, better or {})
     general, warnings = _general(suite, without)
     case = Case(id="traffic", input="(from production)")
-    models = models_for(general, [case], judge=judge, max_spend_usd=max_spend_usd, cache=True)
+    models = models_for(general, [case], judge=judge, max_spend_usd=max_spend_usd)
     scoring = _Scoring(CaseScorer(general, case, models.catalogue), general, feedback)
     # The file has no name, since what waits in it is not masked.
     with TemporaryFile() as file, collector_relaxed():

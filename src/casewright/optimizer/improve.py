@@ -25,9 +25,10 @@ from casewright.optimizer.store import improvements_of, new_folder, write_improv
 from casewright.privacy.policy import MaskingPolicy
 from casewright.regression.compare import compared
 from casewright.reports.files import save_report
-from casewright.runs.agents import with_agent
-from casewright.runs.models import Choice, models_for
-from casewright.runs.run_log import Progress, suite_info
+from casewright.runs.agents import with_settings
+from casewright.runs.models import Choice, models_for, problems_under
+from casewright.runs.run_log import Progress
+from casewright.runs.run_setup import suite_info
 from casewright.suites.load import as_suite
 from casewright.suites.masked_models import open_masked_model
 
@@ -66,7 +67,7 @@ def improve(
     spending = Budget(max_spend_usd)
     writer = _proposer(suite, proposer, spending)
     cases = [case for split in splits for case in split]
-    models_for(suite, cases, judge=None, max_spend_usd=max_spend_usd, cache=True)
+    models_for(suite, cases, max_spend_usd=max_spend_usd)
     earlier = list(improvements_of(suite.name))
     if resume and not (earlier and earlier[0].verdict == "unfinished"):
         raise CasewrightError(f"suite {suite.name!r} has no unfinished search to resume")
@@ -175,10 +176,7 @@ def _with_overrides(
 ) -> Suite:
     if repetitions is None:
         repetitions = max(suite.repetitions, _LEAST_REPETITIONS)
-    given = {"model": model, "judge": judge, "repetitions": repetitions}
-    given = {name: value for name, value in given.items() if value is not None}
-    checked = Suite(name=suite.name, **given)
-    suite = with_agent(suite.replace(**{name: getattr(checked, name) for name in given}), agent)
+    suite = with_settings(suite, agent, model=model, judge=judge, repetitions=repetitions)
     agent_label(suite)
     if isinstance(suite.agent, HttpAgent):
         hint = Advice("give {}, the function behind the endpoint", agent="module:function")
@@ -196,9 +194,7 @@ def _proposer(suite: Suite, given: Choice | None, spending: Budget) -> ChatModel
     if spec is None or spec.is_local:
         hint = Advice("give {}, or name a model as the suite's `judge`", proposer="openai:gpt-4o")
         raise CasewrightError("there is no model that can write a text", hint)
-    try:
+    with problems_under("proposer"):
         # A judge's settings are for short, repeatable verdicts.
         spec = spec if given else spec.replace(temperature=None, max_tokens=None)
         return open_masked_model(spec, suite.masking, budget=spending)
-    except CasewrightError as error:
-        raise CasewrightError(problem.under("proposer") for problem in error.problems) from None

@@ -35,6 +35,8 @@ def gate(
     that the run had. With either baseline `no_regression` always applies, and `allow_removed`
     accepts that some of its cases did not run. No limit excuses a critical check or a pass rule.
     """
+    if "store" in limits:  # Otherwise it would be reported as an unknown limit.
+        raise CasewrightError("there is no option 'store'", "the run history is `run_history`")
     merged = _limits_in(Path(config)) if config else {}
     for name, value in Limits(**limits).to_data().items():
         merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value

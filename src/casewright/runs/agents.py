@@ -17,11 +17,19 @@ from casewright.suites.validate import import_folders
 if TYPE_CHECKING:
     import asyncio
 
+AgentOption = str | Callable[..., Any] | dict[str, Any] | None
+
 _ROLES = ("agent", "setup", "teardown")
 
 
-def with_agent(suite: Suite, agent: str | Callable[..., Any] | dict[str, Any] | None) -> Suite:
-    """The suite with another agent: a callable, `module:function`, or an HTTP agent's address."""
+def with_settings(suite: Suite, agent: AgentOption = None, **settings: Any) -> Suite:
+    """Return the suite with other settings, validated as a file's are. `None` changes nothing.
+
+    `agent` is a callable, `module:function`, or an HTTP agent's address.
+    """
+    given = {name: value for name, value in settings.items() if value is not None}
+    checked = Suite(name=suite.name, **given)
+    suite = suite.replace(**{name: getattr(checked, name) for name in given})
     if agent is None:
         return suite
     if isinstance(agent, str) and agent.startswith(("http://", "https://")):

@@ -6,21 +6,24 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from casewright.core import Case
-from casewright.core.report import Report
+from casewright.regression.compare import Baseline
 from casewright.regression.pairing import Pairing
 from casewright.regression.verdict import inquiry_into
 from casewright.runs.run_log import RunLog
 
 #: A trial to run: its position in the run, its case and its repetition.
-Wanted = tuple[int, Case, int]
+ExtraTrial = tuple[int, Case, int]
 
 
-def settle(
-    baseline: Report, cases: Sequence[Case], log: RunLog, play: Callable[[list[Wanted]], None]
-) -> bool:
-    """Run trials while a doubt and some budget are left. False if the run was stopped first."""
+def settle_baseline(
+    baseline: Baseline, cases: Sequence[Case], log: RunLog, play: Callable[[list[ExtraTrial]], None]
+) -> None:
+    """Run extra trials while there is doubt and budget, and then put the comparison in the log.
+
+    A run that is stopped first gets no comparison, and so stays unfinished.
+    """
     report = log.report()
-    pairing = Pairing(baseline, report)
+    pairing = Pairing(baseline.report, report)
     inquiry = inquiry_into(pairing, report)
     case_of = {pairing.ran[case.id].record: case for case in cases if case.id in pairing.ran}
     repetitions = Counter[str]()
@@ -28,7 +31,7 @@ def settle(
         repetitions[trial.case] = max(repetitions[trial.case], trial.repetition + 1)
     for batch in inquiry.further(log.run.max_extra_trials or 0):
         log.update(extra_rounds=inquiry.rounds)
-        wanted: list[Wanted] = []
+        wanted: list[ExtraTrial] = []
         for position, record in enumerate(batch, max(log.trials) + 1):
             case = case_of[record]
             wanted.append((position, case, repetitions[case.id]))
@@ -36,7 +39,7 @@ def settle(
         log.expected = len(log.trials) + len(wanted)
         play(wanted)
         if len(log.trials) < log.expected:
-            return False
+            return
         for position, case, _ in wanted:
             pairing.ran[case.id].add_extra(log.trials[position])
-    return True
+    log.comparison = baseline.comparison(log.report())

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 from casewright.core import Selection, Status, Suite, Trial
 from casewright.core.outcome import ALL_QUARANTINED, binding, outcome_of
@@ -54,7 +54,7 @@ def results_of(
     stop_after: int | None,
     warn: Callable[[str], object],
     policy: MaskingPolicy | None,
-    **options: Any,
+    **options: Unpack[RunOptions],
 ) -> dict[str, CaseResult]:
     """Run these cases as one run. If it cannot start, that is each one's `error`.
 
@@ -66,8 +66,9 @@ def results_of(
     select = Selection() if is_whole else Selection(cases=ids)
     tally = _Tally(suite, ids, options.get("repetitions"), stop_after)
     try:
-        given = RunOptions(select=select, progress=tally.add, **options)
-        report = execute(suite, given, stop=tally.stop)
+        report = execute(
+            suite, {**options, "select": select, "progress": tally.add}, stop=tally.stop
+        )
     except CasewrightError as error:
         return dict.fromkeys(ids, CaseResult("error", printable(mask(error.worded(as_flag)))))
     for warning in report.run.warnings:

@@ -2,39 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack, cast
 
-from casewright.core import Case, Obstacle, Selection, Suite, Trial
-from casewright.core.outcome import quarantine_warnings
-from casewright.core.report import SUPERSEDED, Report, RunInfo
+from casewright.core import Case, Obstacle, Suite, Trial
+from casewright.core.report import SUPERSEDED, Report
 from casewright.errors import CasewrightError, Problem, count, some, suggest
 from casewright.files.documents import read_document
 from casewright.files.text import PathLike
 from casewright.formats.reports import is_foreign_report
 from casewright.formats.samples import samples_from
 from casewright.limits import MAX_REPORT_BYTES
-from casewright.reports.files import Outputs
-from casewright.runner.scorer import ScoringQueue
-from casewright.runs.models import models_for
+from casewright.runner.scorer import ScoringQueue, ScoringTask, score_traces
+from casewright.runs.options import EvaluateOptions, RunOptions
 from casewright.runs.run_log import (
-    History,
-    Progress,
-    chosen_cases,
-    history_of,
-    logging_run,
-    new_run,
-    suite_info,
+    RunLog,
 )
-from casewright.runs.shards import dealt
-from casewright.runs.stale_reports import superseding
+from casewright.runs.run_setup import RunSetup, setting_up
 from casewright.scoring.status import CaseScorer, Evidence, runs
 from casewright.storage.find_report import Run, as_report, names_a_file
 from casewright.storage.history import RunStore
 from casewright.storage.reports import is_report, report_in
-from casewright.suites.load import as_suite
 
 Samples = Run | Iterable[Mapping[str, Any]]
 
@@ -57,31 +48,14 @@ class _Recorded(NamedTuple):
     #: What the new run inherits from the one that it scores again.
     origin: dict[str, Any]
 
+    def evidence_of(self, case: Case) -> list[Evidence]:
+        if not runs(case):
+            return []
+        return self.by_case.get(case.id) or [_no_evidence("there is no sample for this case")]
+
 
 def evaluate(
-    suite: Suite | PathLike,
-    samples: Samples,
-    *,
-    select: Selection | None = None,
-    judge: str | dict[str, Any] | None = None,
-    max_spend_usd: float | None = None,
-    cache: bool = True,
-    concurrency: int | None = None,
-    requests_per_minute: int | None = None,
-    cluster: str | None = None,
-    shard: str | None = None,
-    name: str | None = None,
-    config: dict[str, Any] | None = None,
-    run_history: History = None,
-    baseline: Run | bool | None = None,
-    allow_removed: bool = False,
-    save: PathLike | None = None,
-    junit: PathLike | None = None,
-    html: PathLike | None = None,
-    markdown: PathLike | None = None,
-    mask: bool = True,
-    started: Callable[[RunInfo], object] | None = None,
-    progress: Progress | None = None,
+    suite: Suite | PathLike, samples: Samples, **options: Unpack[EvaluateOptions]
 ) -> Report:
     """Apply a suite's checks to samples, or again to an earlier run.
 
@@ -89,79 +63,37 @@ def evaluate(
     in the history. A repeated `case_id` is a repetition. A case with no sample is an `error`.
     With a `baseline` it fails only for a regression, but it has no extra trials to settle a doubt.
     """
-    outputs, history = Outputs(save, mask, junit, html, markdown), history_of(run_history)
-    with superseding(outputs, samples, baseline, name=name, history=history):
-        suite, select = as_suite(suite), select or Selection()
-        outputs.require_usable(suite.file, samples, baseline)
-        outputs.require_same_suite(suite.name)
-        info = suite_info(suite)
-        if concurrency is not None:
-            suite = suite.replace(concurrency=Suite(name="-", concurrency=concurrency).concurrency)
-        cases = chosen_cases(suite, select)
-        models = models_for(
-            suite,
-            cases,
-            judge=judge,
-            max_spend_usd=max_spend_usd,
-            cache=cache,
-            simulating=False,
-            requests_per_minute=requests_per_minute,
-        )
-        recorded = _read(samples, suite, history)
-        missing = [_no_evidence("there is no sample for this case")]
-
-        def evidence_of(case: Case) -> list[Evidence]:
-            return recorded.by_case.get(case.id, missing) if runs(case) else []
-
-        cases, part = dealt(cases, lambda case: len(evidence_of(case)) or 1, shard, baseline)
-        work = [(case, evidence_of(case)) for case in cases]
-        run = new_run(
-            suite,
-            name,
-            config,
-            kind="evaluate",
-            planned=sum(len(evidence) or 1 for _, evidence in work),
-            filters=select.to_data(),
-            requests_per_minute=requests_per_minute,
-            **part,
-            **models.identity,
-        ).replace(**recorded.origin)
-        against = None
-        if baseline is not None and baseline is not False:
-            from casewright.regression.compare import Baseline
-
-            against = Baseline.find(baseline, history, suite.name, allow_removed)
-            run = against.run_against(suite, cases, run)
-        elif allow_removed:
-            raise CasewrightError("--allow-removed needs --baseline")
-        with ExitStack() as stack:
-            scorer = ScoringQueue[int]() if cluster is None else _scorer_on(cluster, suite, stack)
-            log = stack.enter_context(logging_run(suite, info, run, history, outputs, progress))
-            stack.enter_context(scorer)
-            if started:
-                started(log.run)
-            position = 0
-            log.warnings |= dict.fromkeys(quarantine_warnings(list(filter(runs, cases))))
+    with (
+        setting_up("evaluate", suite, cast(RunOptions, options), samples) as setup,
+        ExitStack() as stack,
+    ):
+        suite = setup.suite
+        recorded = _read(samples, suite, setup.history)
+        run = setup.plan(lambda case: len(recorded.evidence_of(case)) or 1, **recorded.origin)
+        cluster = options.get("cluster")
+        queue = ScoringQueue[int]() if cluster is None else _queue_on(cluster, suite, stack)
+        with setup.logging(run) as log:
             if ids := recorded.left_over:
-                log.warnings[f"not scored, as the suite has no such case: {some(ids)}"] = None
-            for case, evidence in work:
-                examiner = CaseScorer(suite, case, models.catalogue)
-                if not evidence:
-                    log.add(position, examiner.skipped())
-                for repetition, one in enumerate(evidence):
-                    scorer.submit(position + repetition, examiner, repetition, one)
-                    for scored in scorer.take(leaving=suite.concurrency - 1):
-                        log.add(*scored)
-                position += len(evidence) or 1
-            for scored in scorer.take(leaving=0):
-                log.add(*scored)
-            log.warnings |= scorer.notices
-            if against:
-                log.comparison = against.comparison(log.report())
+                log.warn([f"not scored, as the suite has no such case: {some(ids)}"])
+            score_traces(_tasks(setup, recorded, log), log.add, suite.concurrency, queue)
+            log.warn(queue.notices)
+            if setup.baseline:
+                log.comparison = setup.baseline.comparison(log.report())
         return log.report()
 
 
-def _scorer_on(cluster: str, suite: Suite, stack: ExitStack) -> ScoringQueue[int]:
+def _tasks(setup: RunSetup, recorded: _Recorded, log: RunLog) -> Iterator[ScoringTask[int]]:
+    """Yield what to score, keyed by its position in the run. Skipped cases go straight in."""
+    positions = itertools.count()
+    for case in setup.cases:
+        scorer = CaseScorer(setup.suite, case, setup.models.catalogue)
+        if not (found := recorded.evidence_of(case)):
+            log.add(next(positions), scorer.skipped())
+        for repetition, evidence in enumerate(found):
+            yield ScoringTask(next(positions), scorer, evidence, repetition)
+
+
+def _queue_on(cluster: str, suite: Suite, stack: ExitStack) -> ScoringQueue[int]:
     from casewright.runner.pools.cluster.scoring import STAND_IN, ClusterScorer
     from casewright.runs.agents import pool_for
     from casewright.suites.validate import import_folders

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from typing import Any, NamedTuple
@@ -15,14 +15,12 @@ from casewright.errors import Advice, CasewrightError, MissingEvidence
 from casewright.files.text import PathLike
 from casewright.runner.pools.attempt import STRAY_CALL, Attempt
 from casewright.runner.pools.base import Pool
-from casewright.runs.agents import pool_for, with_agent
+from casewright.runs.agents import AgentOption, pool_for, with_settings
 from casewright.runs.record import recorded_calls
 from casewright.runtime.job import Job
 from casewright.runtime.system import HAS_PROCESS_GROUPS
 from casewright.scoring.pricing import priced
 from casewright.suites.load import as_suite
-
-AgentOption = str | Callable[..., Any] | dict[str, Any] | None
 
 _TICK_S = 0.02
 
@@ -31,12 +29,11 @@ def suite_to_talk_to(
     source: Suite | PathLike | None, agent: AgentOption, model: str | None
 ) -> Suite:
     if source is None and agent is None:
-        raise CasewrightError(
-            "there is no agent to talk to", Advice("name a suite, or give {}", agent=...)
-        )
-    suite = with_agent(Suite(name="chat") if source is None else as_suite(source), agent)
+        hint = Advice("name a suite, or give {}", agent=...)
+        raise CasewrightError("there is no agent to talk to", hint)
+    suite = with_settings(Suite(name="chat") if source is None else as_suite(source), agent)
     agent_label(suite)
-    return suite.replace(model=Suite(name="chat", model=model).model or suite.model)
+    return with_settings(suite, model=model)
 
 
 def has_own_worker(suite: Suite) -> bool:
@@ -56,10 +53,8 @@ class LiveAgent:
     """One conversation at a time, on real tools. Only `closing` may be set from another thread."""
 
     def __init__(self, suite: Suite, timeout_s: float | None = None) -> None:
-        limit = suite.timeout_s if timeout_s is None else timeout_s
-        self._suite = suite.replace(
+        self._suite = with_settings(suite, timeout_s=timeout_s).replace(
             isolation="worker" if has_own_worker(suite) else "inline",
-            timeout_s=Suite(name=suite.name, timeout_s=limit).timeout_s,
             model=suite.model or os.environ.get("CASEWRIGHT_MODEL"),
             concurrency=1,
             tools=suite.tools.replace(mode="record"),

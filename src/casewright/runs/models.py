@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, Unpack, cast
 
 from casewright.checks import CheckRegistry
 from casewright.checks.registry import built_in_checks
@@ -24,6 +24,23 @@ Choice = str | dict[str, Any] | ModelSpec
 _NAME_A_SIMULATOR = "add `simulator: openai:gpt-4o-mini` to the suite, or name a model as its judge"
 
 
+class ModelOptions(TypedDict, total=False):
+    """The options of a run that concern its judge and its simulated user."""
+
+    judge: Choice | None
+    #: For the judge and the simulated user together.
+    max_spend_usd: float | None
+    #: Reuse the judge's verdict where it has seen exactly the same before. On by default.
+    cache: bool
+    #: Calls to the agent, the judge and the simulated user, all together.
+    requests_per_minute: int | None
+
+
+def model_options_in(options: Mapping[str, Any]) -> ModelOptions:
+    names = options.keys() & ModelOptions.__annotations__
+    return cast(ModelOptions, {name: options[name] for name in names})
+
+
 @dataclass(frozen=True)
 class RunModels:
     #: The suite's checks, the judged ones bound to the judge.
@@ -31,65 +48,51 @@ class RunModels:
     #: The `judge` and `simulator` of the run's record. One that no case needs is left out.
     identity: dict[str, Any]
     simulator: ChatModel | None
-    budget: Budget
     #: The run's rate limit, which these models share with the agent.
-    pace: RateLimiter | None = None
+    pace: RateLimiter | None
 
     def waiting(self) -> int:
-        """How many of their calls are waiting out a rate limit."""
+        """Count the calls to these models that are waiting out a rate limit."""
         judge = self.catalogue.judge
         models = (judge.model if isinstance(judge, ModelJudge) else None, self.simulator)
         return sum(model.waiting for model in models if model)
 
 
 def models_for(
-    suite: Suite,
-    cases: Sequence[Case],
-    *,
-    judge: Choice | None,
-    max_spend_usd: float | None,
-    cache: bool,
-    simulating: bool = True,
-    requests_per_minute: int | None = None,
+    suite: Suite, cases: Sequence[Case], *, simulating: bool = True, **options: Unpack[ModelOptions]
 ) -> RunModels:
-    """Raises `CasewrightError` before any trial if these cases need a model that cannot be had."""
-    catalogue, budget, playing = (
-        catalogue_of(suite),
-        Budget(max_spend_usd),
-        those_that_run(cases),
-    )
+    """Open the models that these cases need, or raise before any trial is paid for."""
+    catalogue, budget = catalogue_of(suite), Budget(options.get("max_spend_usd"))
+    playing = those_that_run(cases)
     identity, simulator = {}, None
-    if judge is not None:
-        with _about("judge"):
+    if (judge := options.get("judge")) is not None:
+        with problems_under("judge"):
             suite = suite.replace(judge=ModelSpec.of(judge))
     if problems := list(lacking_models(suite, playing, simulating=simulating)):
         raise CasewrightError(problems)
     if suite.judge and _judged_cases(suite, playing):
-        catalogue.judge = judge_from(suite.judge, suite.masking, budget, cache, suite.concurrency)
+        cache = options.get("cache", True)
+        catalogue.judge = open_judge(suite.judge, suite.masking, budget, cache, suite.concurrency)
         identity["judge"] = catalogue.judge.identity
     if simulating and any(case.simulate for case in playing):
         from casewright.runner.simulator import PROMPT
 
         simulator = simulator_for(suite, budget=budget)
         identity["simulator"] = f"{simulator.identity}, prompt {digest(PROMPT)[:8]}"
-    pace = None if requests_per_minute is None else RateLimiter(requests_per_minute)
+    per_minute = options.get("requests_per_minute")
+    pace = None if per_minute is None else RateLimiter(per_minute)
     if isinstance(catalogue.judge, ModelJudge):
         catalogue.judge.model.pace = pace
     if simulator:
         simulator.pace = pace
-    return RunModels(catalogue, identity, simulator, budget, pace)
-
-
-def open_judge(spec: Choice, *, max_spend_usd: float | None = None, cache: bool = True) -> Judge:
-    """A judge to put single questions to. `spec` is what a suite's `judge` takes."""
-    return judge_from(spec, None, Budget(max_spend_usd), cache)
+    return RunModels(catalogue, identity, simulator, pace)
 
 
 def simulator_for(
     suite: Suite | None, spec: Choice | None = None, budget: Budget | None = None
 ) -> ChatModel:
     """`spec`, else the suite's `simulator`, else its judge. Never cached: users vary."""
-    with _about("simulator"):
+    with problems_under("simulator"):
         chosen = spec or (suite and (suite.simulator or suite.judge))
         if not chosen or ModelSpec.of(chosen).is_local:
             raise CasewrightError("there is no model that can play a user", _NAME_A_SIMULATOR)
@@ -133,21 +136,26 @@ def _judged_cases(suite: Suite, cases: Sequence[Case]) -> dict[str, list[str]]:
     return found
 
 
-def judge_from(
-    given: Choice, rules: MaskingRules | None, budget: Budget, cache: bool, most: int | None = None
+def open_judge(
+    given: Choice,
+    rules: MaskingRules | None = None,
+    budget: Budget | None = None,
+    cache: bool = True,
+    concurrency: int | None = None,
 ) -> Judge:
-    """A judge whose prompts are masked by `rules`, and that is sent `most` at once."""
-    with _about("judge"):
+    """Open the judge that a suite's `judge` names. Its prompts are masked by `rules`."""
+    with problems_under("judge"):
         spec = ModelSpec.of(given)
         if spec.is_local:
             return LocalJudge()
         spec = spec.replace(temperature=spec.temperature or 0.0)
         model = open_masked_model(spec, rules, budget=budget, cache=ReplyCache() if cache else None)
-        return ModelJudge(model, most)
+        return ModelJudge(model, concurrency)
 
 
 @contextmanager
-def _about(key: str) -> Iterator[None]:
+def problems_under(key: str) -> Iterator[None]:
+    """Report the block's problems as being about the setting `key`."""
     try:
         yield
     except CasewrightError as error:

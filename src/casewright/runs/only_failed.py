@@ -19,14 +19,15 @@ _WORDS = {"failed": "failed", "error": "went unjudged"}
 
 
 def rerun_selection(
-    suite: Suite, history: RunStore | None, outcomes: Collection[Rerun], select: Selection
-) -> Selection:
-    """`select`, narrowed to the cases that had one of `outcomes` in the suite's last run.
+    suite: Suite, history: RunStore | None, outcomes: Collection[str], select: Selection
+) -> tuple[Selection, str | None]:
+    """Narrow `select` to the cases that had one of `outcomes` in the last run, and name that run.
 
     A case that met its pass rule, or was in quarantine, stopped nothing and is left out. Having
     nothing to repeat is an error, because an empty run proves nothing.
     """
-    if not outcomes or not set(outcomes) <= _WORDS.keys():
+    outcomes = [outcomes] if isinstance(outcomes, str) else outcomes
+    if not set(outcomes) <= _WORDS.keys():
         raise CasewrightError("the outcomes to repeat are 'failed', 'error' or both")
     latest = real_runs(history, suite.name, 1) if history else []
     if not (history and latest):
@@ -43,4 +44,4 @@ def rerun_selection(
     if not ids:
         message = f"nothing to repeat: each case that {what} in run {last.name!r}"
         raise CasewrightError(f"{message} is now removed, disabled or filtered out")
-    return dataclasses.replace(select, cases=ids)
+    return dataclasses.replace(select, cases=ids), last.name

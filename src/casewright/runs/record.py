@@ -17,12 +17,13 @@ from casewright.cases.tool_survey import (
     without_ignoring,
 )
 from casewright.cases.weakening import disarmed
-from casewright.core import Call, Case, Snapshot, SnapshotRef, Suite
+from casewright.core import Call, Case, Selection, Snapshot, SnapshotRef, Suite
 from casewright.core.report import Report
 from casewright.core.suite import ToolRules
 from casewright.errors import MissingEvidence, count, some
 from casewright.privacy.masker import masker_for
 from casewright.runner.pools.attempt import Attempt
+from casewright.runs.models import model_options_in
 from casewright.runtime.trace_builder import TraceBuilder
 from casewright.storage.drafts import require_ours
 from casewright.storage.snapshots import SnapshotFolder
@@ -167,6 +168,7 @@ class Recording:
     def _keep_better_snapshots(self, may_replay: bool) -> None:
         """Drop the takes that only a replay can show to be worse than the snapshot in place."""
         masker, masked, from_production = self._masker(self._suite), [], []
+        named = (self._options.get("select") or Selection()).cases
         for case, snapshot, started_at, _ in self._takes.values():
             if not usable_snapshot(case):
                 continue
@@ -175,8 +177,7 @@ class Recording:
                 continue
             if new.snapshot != snapshot:
                 masked.append(new)
-            is_named = case.id in self._options.select.cases
-            if case.source and case.source.kind in ("trace", "feedback") and not is_named:
+            if case.source and case.source.kind in ("trace", "feedback") and case.id not in named:
                 from_production.append(case)
         if not may_replay:
             ids = [case.id for case in (*masked, *from_production)]
@@ -191,15 +192,17 @@ class Recording:
         """The cases of which a trial comes to `status` in replay."""
         if not cases:
             return set()
-        same = ("judge", "max_spend_usd", "cache", "requests_per_minute", "cluster")
-        given = {name: getattr(self._options, name) for name in same}
         report = self._run_suite(
-            self._suite.replace(cases=cases), tools="replay", run_history=False, **given
+            self._suite.replace(cases=cases),
+            tools="replay",
+            run_history=False,
+            cluster=self._options.get("cluster"),
+            **model_options_in(self._options),
         )
         return {trial.case for trial in report.trials if trial.status == status}
 
     def _masker(self, suite: Suite) -> PIIMasker | None:
-        return masker_for(suite) if self._options.mask else None
+        return masker_for(suite) if self._options.get("mask", True) else None
 
     def _refuse(self, ids: Iterable[str], reason: str) -> None:
         for id in sorted(ids):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
+from casewright.core import Selection, Suite
 from casewright.core.report import RunInfo, SuiteInfo
 from casewright.errors import Advice, CasewrightError, Problem
+from casewright.runs.options import RunOptions
 from casewright.storage.history import RunStore, StoredRun
 
 #: What trials must share to be of one run, with the word for each.
@@ -22,6 +24,7 @@ SETTINGS = {
     "baseline": "baseline",
 }
 _MUST_MATCH = SETTINGS | {"planned": "number of trials"}
+_INHERITED = {"repetitions", "concurrency", "timeout_s", "tools", "requests_per_minute"}
 
 
 def unfinished_run(
@@ -40,11 +43,19 @@ def unfinished_run(
     raise CasewrightError(f"suite {suite!r} has no unfinished run{named} to resume", hint)
 
 
-def resumed_baseline(stored: StoredRun, given: Any) -> Any:
-    """A name can by now mean another run, such as the one being resumed. A number cannot."""
-    reference = stored.run.baseline
-    is_shadowed = given == stored.run.name
-    return reference if reference and (given is None or is_shadowed) else given
+def resumed_options(run: RunInfo, suite: Suite, given: RunOptions) -> RunOptions:
+    """Fill in the options that were not given from the run that is being resumed."""
+    options: dict[str, Any] = run.model_dump(include=_INHERITED)
+    options |= {name: value for name, value in given.items() if value is not None}
+    options["shard"] = run.shard and str(run.shard)
+    if not ("select" in options and options["select"].to_data()):
+        options["select"] = Selection(**run.filters)
+    if suite.agent is None and "://" not in str(run.agent):
+        options.setdefault("agent", run.agent)
+    # The baseline's name may by now mean the run being resumed. The stored number cannot.
+    if run.baseline and options.get("baseline") in (None, run.name):
+        options["baseline"] = run.baseline
+    return cast(RunOptions, options)
 
 
 def has_same_code(one: RunInfo, other: RunInfo) -> bool:

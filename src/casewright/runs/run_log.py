@@ -1,30 +1,21 @@
-"""What `run` and `evaluate` share: naming a run, and keeping its trials as they come."""
+"""Keeping a run's trials as they come, in memory and in the history."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from casewright import __version__
-from casewright.core import Case, MaskingRules, Selection, Suite, Trial
+from casewright.core import Trial
 from casewright.core.base import JsonMap, Model, Name
 from casewright.core.comparison import Comparison
 from casewright.core.numbered import NumberedTrials
 from casewright.core.report import Report, RunInfo, SuiteInfo
-from casewright.core.suite import export_hash_of
 from casewright.core.trial import TRIALS
-from casewright.errors import CasewrightError, Interrupted
+from casewright.errors import CasewrightError
 from casewright.files.text import PathLike
-from casewright.reports.files import Outputs
-from casewright.runs.code_state import code_state
-from casewright.runs.stale_reports import for_report
-from casewright.scoring.status import runs
 from casewright.storage.find_report import as_history
-from casewright.storage.history import RunStore, RunWriter, writing
-from casewright.suites.load import foreign_warnings
-from casewright.suites.validate import require_valid
+from casewright.storage.history import RunStore, RunWriter
 
 #: Called with each finished trial, how many are done, and how many there will be.
 Progress = Callable[[Trial, int, int], object]
@@ -32,65 +23,25 @@ Progress = Callable[[Trial, int, int], object]
 History = RunStore | PathLike | Literal[False] | None
 
 
-class _RunName(Model):
-    name: Name | None
-    config: JsonMap
-
-
 def history_of(run_history: History) -> RunStore | None:
     return None if run_history is False else as_history(run_history)
 
 
-def suite_info(suite: Suite) -> SuiteInfo:
-    """Also holds the suite to the rules, since one built in Python has not been yet."""
-    content_hash, approval = require_valid(suite), suite.approval
-    if approval is None or approval.export_hash != export_hash_of(suite.settings(), content_hash):
-        version = None if approval else suite.version
-        return SuiteInfo(name=suite.name, version=version, hash=content_hash)
-    return SuiteInfo(
-        name=suite.name,
-        version=suite.version,
-        hash=approval.hash,
-        approved_by=approval.approved_by,
-        approved_at=approval.approved_at,
-        filters=approval.filters,
-    )
+class RunLabel(Model):
+    """Validates the name and the config that a user gives a run."""
 
-
-def chosen_cases(suite: Suite, select: Selection) -> Sequence[Case]:
-    cases = select.apply(suite.cases)
-    if not any(map(runs, cases)):
-        why = "every case is disabled or rejected" if cases else "the suite has no cases"
-        raise CasewrightError(f"nothing would be evaluated: {why}")
-    return cases
+    name: Name | None
+    config: JsonMap
 
 
 def require_run_name(name: str | None) -> str | None:
-    name = _RunName(name=name, config={}).name
+    name = RunLabel(name=name, config={}).name
     if name and name.isdecimal():
         raise CasewrightError("a run's name cannot be only digits", "those are runs' numbers")
     return name
 
 
-def new_run(
-    suite: Suite, name: str | None, config: dict[str, Any] | None, **fields: Any
-) -> RunInfo:
-    label = _RunName(name=require_run_name(name), config=config or {})
-    file = str(suite.file and suite.file.absolute())
-    return RunInfo(
-        name=label.name,
-        config=label.config,
-        complete=False,
-        **code_state(suite)._asdict(),
-        masking=suite.masking or MaskingRules(),
-        suite_file=file if suite.file and file.isprintable() else None,
-        started_at=_timestamp(),
-        casewright_version=__version__,
-        **fields,
-    )
-
-
-def _timestamp() -> str:
+def timestamp() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
@@ -103,7 +54,7 @@ class RunLog:
         self._suite, self._writer, self._progress = suite, writer, progress
         self.run = writer.run if writer else run
         self.trials = NumberedTrials()
-        self.warnings = dict.fromkeys(run.warnings)
+        self._warnings = dict.fromkeys(run.warnings)
         #: How many trials there will be, as far as is known.
         self.expected = run.planned or 0
         #: A run with a baseline is complete only once it has one.
@@ -125,8 +76,11 @@ class RunLog:
 
     @property
     def has_planned_trials(self) -> bool:
-        extra = sum(trial.extra for trial in self.trials.in_order())
-        return len(self.trials) - extra == self.run.planned
+        """Whether every planned trial is in. Extra trials have the positions after those."""
+        return all(position in self.trials for position in range(self.run.planned or 0))
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        self._warnings |= dict.fromkeys(warnings)
 
     def update(self, **changes: Any) -> None:
         self.run = self.run.replace(**changes)
@@ -138,8 +92,8 @@ class RunLog:
         complete = self.has_planned_trials and is_settled
         self.update(
             complete=complete,
-            finished_at=_timestamp() if complete else None,
-            warnings=list(self.warnings),
+            finished_at=timestamp() if complete else None,
+            warnings=list(self._warnings),
         )
 
     def report(self) -> Report:
@@ -149,29 +103,3 @@ class RunLog:
         if self._report.run is not self.run or self._report.comparison is not self.comparison:
             self._report = self._report.replace(run=self.run, comparison=self.comparison)
         return self._report
-
-
-@contextmanager
-def logging_run(
-    suite: Suite,
-    info: SuiteInfo,
-    run: RunInfo,
-    history: RunStore | None,
-    outputs: Outputs,
-    progress: Progress | None,
-) -> Iterator[RunLog]:
-    """However the block ends, the history and the report files tell the truth about it."""
-    with writing(history, info, run) if history else nullcontext() as writer:
-        log = RunLog(info, run, writer, progress)
-        log.warnings |= dict.fromkeys(foreign_warnings(suite))
-        if history and run.id is not None:
-            log.trials = history.trials(run.id)
-        for_report(outputs, log.report()).write(log.report(), suite, history)
-        try:
-            try:
-                yield log
-            finally:
-                log.close()
-                for_report(outputs, log.report()).write(log.report(), suite, history)
-        except KeyboardInterrupt:
-            raise Interrupted(log.report()) from None

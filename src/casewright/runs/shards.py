@@ -30,8 +30,11 @@ T = TypeVar("T")
 _MUST_MATCH = SETTINGS | {"kind": "command", "config": "--config", "casewright_version": "release"}
 
 
-def dealt(
-    cases: Sequence[Case], trials_of: Callable[[Case], int], spelling: str | None, baseline: object
+def select_shard(
+    cases: Sequence[Case],
+    trials_of: Callable[[Case], int],
+    spelling: str | None,
+    has_baseline: bool,
 ) -> tuple[Sequence[Case], dict[str, Any]]:
     """The cases of the shard `I/N`, if one is asked for, and what its run is to say of that.
 
@@ -39,7 +42,7 @@ def dealt(
     """
     if spelling is None:
         return cases, {}
-    if baseline is not None and baseline is not False:
+    if has_baseline:
         hint = "merge the shards, and then use `casewright gate REPORT --baseline`"
         raise CasewrightError(Advice("{} cannot go with {}", shard=..., baseline=...), hint)
     found = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", str(spelling))

@@ -208,6 +208,6 @@ def those_that_run(cases: Sequence[Case]) -> Sequence[Case]:
     return without(cases, lambda case: not runs(case))
 
 
-def trials_planned(suite: Suite, cases: Sequence[Case]) -> int:
-    """A case that does not run has one, which says that it was skipped."""
-    return sum(suite.repetitions_of(case) if runs(case) else 1 for case in cases)
+def trials_planned(suite: Suite, case: Case) -> int:
+    """Count a case's trials. One that does not run has one, which says that it was skipped."""
+    return suite.repetitions_of(case) if runs(case) else 1

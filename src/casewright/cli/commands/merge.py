@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.distributing import _conclude
 from casewright.cli.report_command import ReportCommand
+from casewright.cli.running import conclude
 
 
 @click.command(cls=ReportCommand)
@@ -33,4 +33,4 @@ def merge(
 
     rules = load_suite(suite, store=store) if suite else None
     report = merge(shards, suite=rules, **given)
-    _conclude(report, rules, as_json, given)
+    conclude(report, rules, as_json, given)

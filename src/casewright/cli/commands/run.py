@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from casewright.cli.distributing import leave_running
-from casewright.cli.progress import ProgressBar
 from casewright.cli.report_command import ReportCommand
-from casewright.cli.running import _conclude, _shared
-
-if TYPE_CHECKING:
-    from casewright.core import Suite
-    from casewright.core.report import Report
+from casewright.cli.running import run_command, shared_options
 
 
 @click.command(cls=ReportCommand)
@@ -42,22 +35,12 @@ if TYPE_CHECKING:
     metavar="N",
     help="For settling doubts about the baseline. By default, 3 for each case and 80 more.",
 )
-@_shared
-def run(
-    source: str, store: Path | None, as_json: bool, failed: bool, errors: bool, **settings: Any
-) -> None:
+@shared_options
+def run(source: str, failed: bool, errors: bool, **settings: Any) -> None:
     """Run SUITE, a file or name@version, against its agent.
 
     Exits 1 if a trial failed, and 3 if none did but some could not be judged. With --baseline,
     it runs further trials where there is doubt, and exits 1 only for a regression.
     """
-    from casewright.runs.run import run_suite
-
-    settings["rerun"] = ["failed"] * failed + ["error"] * errors
-    if settings.pop("background"):
-        return leave_running("run", source, store, as_json, settings)
-
-    def operation(suite: Suite, bar: ProgressBar) -> Report:
-        return run_suite(suite, progress=bar.trial_finished, waiting=bar.waiting, **settings)
-
-    _conclude(source, store, operation, as_json, settings)
+    rerun = [outcome for outcome, wanted in (("failed", failed), ("error", errors)) if wanted]
+    run_command("run", source, rerun=rerun, **settings)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import click
 
 from casewright.cli import options
-from casewright.cli.distributing import _conclude
 from casewright.cli.progress import ProgressBar
+from casewright.cli.running import conclude
 
 
 @click.command()
@@ -29,4 +29,4 @@ def wait(run: str, timeout_s: float | None, mask: bool, as_json: bool) -> None:
 
     with ProgressBar() as bar:
         report = wait_for_run(run, timeout_s=timeout_s, progress=bar.counted)
-    _conclude(report, None, as_json, {"mask": mask})
+    conclude(report, None, as_json, {"mask": mask})
