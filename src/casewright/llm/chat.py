@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import random
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,13 +30,13 @@ from casewright.llm.prices import listed_cost
 from casewright.llm.providers import endpoint_of
 from casewright.llm.replies import object_in, without_thinking
 from casewright.llm.spending import Budget, Meter
+from casewright.runtime.backoff import backoff_s
 
 S = TypeVar("S", bound=BaseModel)
 T = TypeVar("T")
 
 #: Roomy, because a reasoning model's thinking counts against it.
 _MAX_TOKENS = 4096
-_FIRST_WAIT_S = 0.5
 #: After so many calls in a row have used up their retries, each is tried once until one works.
 _HOPELESS_AFTER = 5
 _AS_JSON = "Reply with one JSON object that fits this schema, and nothing else:"
@@ -162,9 +161,7 @@ class ChatModel:
         if tries > self.spec.retries or self._given_up >= _HOPELESS_AFTER:
             self._given_up += 1
             raise ModelFailure(f"{outage}, after {count(tries, 'try', 'tries')}") from None
-        wait_s = min(_FIRST_WAIT_S * 2 ** (tries - 1), 30) * random.uniform(1, 1.25)
-        if outage.retry_after is not None and outage.retry_after >= 0:
-            wait_s = outage.retry_after
+        wait_s = backoff_s(tries, longest_s=30, retry_after_s=outage.retry_after)
         if wait_s > MAX_RETRY_WAIT_S:
             raise ModelFailure(f"{outage}, and asks for a wait of {wait_s:,.0f} s") from None
         with self._lock:

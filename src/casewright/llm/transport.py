@@ -8,7 +8,6 @@ import os
 import re
 import threading
 import warnings
-from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ from casewright.core.judging import ModelSpec
 from casewright.errors import CasewrightError
 from casewright.llm.exchange import ChatRequest, ModelFailure, NoReply, Outage, Response, Role
 from casewright.llm.providers import client_for, endpoint_of, key_for
+from casewright.runtime.backoff import read_retry_after
 from casewright.runtime.intercept.recorder import unrecorded
 from casewright.runtime.model_calls.provider_usage import billing_of
 from casewright.runtime.values import clean_text, describe_error
@@ -203,6 +203,5 @@ def _with_system_as_user(request: ChatRequest) -> list[tuple[Role, str]]:
 def _retry_after(error: Exception) -> float | None:
     if (seconds := getattr(error, "retry_after", None)) is not None:
         return float(seconds)
-    with suppress(ValueError):  # pydantic-ai leaves out a header such as `1.5`.
-        return float((getattr(error, "headers", None) or {}).get("retry-after", ""))
-    return None
+    # pydantic-ai leaves out a header such as `1.5`.
+    return read_retry_after(getattr(error, "headers", None) or {})

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
-import random
 import time
-from email.utils import parsedate_to_datetime
 from http.cookiejar import CookieJar
 from typing import Any
 
 import httpx
 
 from casewright.limits import MAX_TRACE_BYTES, MB
+from casewright.runtime.backoff import backoff_s, read_retry_after
 from casewright.runtime.events import Event
 from casewright.runtime.http import envelope
 from casewright.runtime.http.reply import BadReply, failure
@@ -71,23 +69,22 @@ class Endpoint:
         self, client: httpx.Client, recorder: Recorder, body: bytes, sealed: bool
     ) -> tuple[httpx.Response, dict[str, Any]]:
         """The endpoint's last response, and what the middleware saw of it."""
-        attempt = 0
+        retries = 0
         while True:
             if sealed:
                 response, seen = self._post_sealed(client, recorder, body)
             else:
                 response, seen = self._send(client, recorder, "POST", body, {}), {}
             # A request that reached a tool or a model is never repeated.
-            if attempt == self._retries or seen.get("events") or not self._may_repeat(response):
+            if retries == self._retries or seen.get("events") or not self._may_repeat(response):
                 return response, seen
-            wait_s = _retry_after(response)
-            if wait_s is None:
-                wait_s = min(0.5 * 2**attempt, 8) * random.uniform(0.75, 1)
+            retries += 1
+            asked_s = read_retry_after(response.headers)
+            wait_s = backoff_s(retries, longest_s=8, retry_after_s=asked_s)
             if wait_s > _LONGEST_WAIT_S:
                 return response, seen
             recorder.waiting(wait_s)
             time.sleep(wait_s)
-            attempt += 1
 
     def _may_repeat(self, response: httpx.Response) -> bool:
         """A gateway's error may come after the agent has acted. A request to wait does not."""
@@ -164,16 +161,3 @@ def require_success(response: httpx.Response) -> None:
         raise Undecided(f"{answered}, to {target}; redirects are not followed, so correct `url`")
     if not response.is_success:
         raise failure(f"{answered}, where 200 was expected: {response.text}".removesuffix(": "))
-
-
-def _retry_after(response: httpx.Response) -> float | None:
-    given = response.headers.get("retry-after", "")
-    try:
-        if given[:1].isdigit():
-            return seconds if math.isfinite(seconds := float(given)) else None
-        # The server's own date, since a trial's clock may be pinned.
-        sent = response.headers.get("date")
-        now = parsedate_to_datetime(sent).timestamp() if sent else time.time()
-        return max(0, parsedate_to_datetime(given).timestamp() - now)
-    except (ValueError, OverflowError):
-        return None
