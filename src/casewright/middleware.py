@@ -103,7 +103,7 @@ class ASGIMiddleware:
         with turn.running(send_early, pause=None):
             await self.app({**scope, "headers": headers, "extensions": {}}, app_receive, app_send)
             # The first pauses give a turn to a consumer that the request has just woken.
-            for seconds in chain((0, 0, 0), turn.settling()):
+            for seconds in chain((0, 0, 0), settling(turn.recorder)):
                 await asyncio.sleep(seconds)
         return turn.answer()
 
@@ -211,8 +211,8 @@ class _TrialRequest:
         self._reply = bytearray()
         self._error: str | None = None
         self._events: list[Event] = []
-        self._recorder = Recorder(self._hear)
-        self._recorder.environment = Environment.from_wire(note["environment"])
+        self.recorder = Recorder(self._hear)
+        self.recorder.environment = Environment.from_wire(note["environment"])
         self._forbidden = list(note["forbidden"])
 
     @classmethod
@@ -227,23 +227,20 @@ class _TrialRequest:
         self, send_early: _SendEarly, pause: Callable[[float], None] | None
     ) -> Iterator[None]:
         self._send_early = send_early
-        if not self._recorder.environment.replays:
+        if not self.recorder.environment.replays:
             holds.end_if_old()
         try:
-            with self._recorder.active(), contained(self._recorder, pause):
+            with self.recorder.active(), contained(self.recorder, pause):
                 try:
                     yield
                 finally:
-                    if self._recorder.environment.replays:
+                    if self.recorder.environment.replays:
                         holds.begin(_looping_tasks())
-            require_tools(self._forbidden, self._recorder)
+            require_tools(self._forbidden, self.recorder)
         except Exception as error:
             logging.getLogger(__name__).exception("the app raised during a trial")
-            note_error(self._recorder, error)
+            note_error(self.recorder, error)
             self._error = describe_error(error)
-
-    def settling(self) -> Iterator[float]:
-        return settling(self._recorder)
 
     def write(self, piece: bytes) -> None:
         if len(self._reply) + len(piece) > MAX_TRACE_BYTES:
@@ -257,8 +254,8 @@ class _TrialRequest:
             "error": self._error,
             "events": [event.to_wire() for event in self._events],
             "has_tools": bool(declared_tools),
-            "progress": self._recorder.environment.progress(),
-            "outage": self._recorder.outage,
+            "progress": self.recorder.environment.progress(),
+            "outage": self.recorder.outage,
         }
         return 200, envelope.seal(seen, b"" if self._error else bytes(self._reply))
 

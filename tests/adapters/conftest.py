@@ -5,7 +5,8 @@ from adapters import shop
 from adapters.builders import FRAMEWORKS, installed
 from model_server import ModelServer
 
-from casewright.adapters.hooks import remove_hooks
+from casewright.adapters import registry
+from casewright.runtime import patching
 from casewright.runtime.intercept import declarations
 from casewright.runtime.intercept.declarations import declared_kinds, declared_tools
 from casewright.runtime.intercept.decorator import decorated_tools
@@ -15,6 +16,14 @@ _KNOWN_OF_TOOLS = [
     ("langchain", "needing_approval"),
     ("langchain_models", "plain_functions"),
 ]
+
+
+def remove_hooks():
+    """Leave the frameworks as they were before anything was instrumented."""
+    for owner, name, hook in list(patching.originals):
+        if hook.__module__.startswith("casewright.adapters."):
+            setattr(owner, name, patching.originals.pop((owner, name, hook)))
+    registry._hooked.clear()
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from contextlib import contextmanager, suppress
 from typing import Any, get_type_hints
 
-from casewright.adapters.hooks import hook_frameworks_in_use
-from casewright.adapters.registry import declare_agents_in
+from casewright.adapters.registry import declare_agents_in, hook_frameworks_in_use
 from casewright.files.json_text import as_text
 from casewright.runtime.events import ModelCalled
 from casewright.runtime.intercept.capture import Capture, ToolSpec, enclosing
@@ -19,7 +18,9 @@ from casewright.runtime.intercept.policy import Kind
 from casewright.runtime.intercept.rebuild import rebuild_value
 from casewright.runtime.intercept.recorder import OutsideTrial, Recorder, current
 from casewright.runtime.intercept.replay import SnapshotMiss
-from casewright.runtime.values import describe_error, to_json
+from casewright.runtime.model_calls.provider_usage import step_from
+from casewright.runtime.model_calls.step_log import StepLog
+from casewright.runtime.values import describe_error, parse_json, to_json
 
 #: A result that no JSON can stand in for is stored as a map with this key, which says what it was.
 LIVE_KEY = "$live"
@@ -82,6 +83,15 @@ class FrameworkTool(ToolSpec):
             raise NotReplayable(f"it returned {recorded[LIVE_KEY]}")
         return super().decode(recorded)
 
+    def as_returned(self, recorded: Any) -> Any:
+        """Rebuild a recording as the function's return type, for code that uses the result."""
+        if self._decorated:
+            return self._decorated.decode(recorded)
+        returns = None
+        with suppress(Exception):
+            returns = get_type_hints(self._function).get("return")
+        return as_text(recorded) if returns is str else rebuild_value(recorded, returns)
+
     def exceptions(self) -> Iterable[Any]:
         module = getattr(inspect.unwrap(self._function), "__globals__", {})
         listed = self._decorated.exceptions() if self._decorated else ()
@@ -98,12 +108,21 @@ class NotReplayable(SnapshotMiss):
     """Says why a recording cannot stand in for its call."""
 
 
-def as_returned(function: Any, recorded: Any) -> Any:
-    """A recording as the type that `function` says it returns, for code that uses the result."""
-    returns = None
-    with suppress(Exception):
-        returns = get_type_hints(function).get("return")
-    return as_text(recorded) if returns is str else rebuild_value(recorded, returns)
+class ModelCall:
+    """A framework's call to a model, made as it begins. It counts once, if the network saw it."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self._log = StepLog.of(recorder)
+        self._since = self._log.position
+
+    def ended(self, model: Any, usage: dict[str, Any], billing: Any = None) -> None:
+        """Report its token counts, under the names of `record_usage` or of any provider."""
+        step = step_from(usage, model, billing) | {"cost_usd": None}
+        if not (step["input_tokens"] or step["output_tokens"]):
+            # Frameworks say zero where the provider said nothing.
+            step = {"model": step["model"], "cost_usd": None}
+        self._log.report(step, "adapter", self._since)
 
 
 def marked_kind(annotations: Any = None, *, needs_approval: bool = False) -> Kind | None:
@@ -178,16 +197,17 @@ def _check_prefix(recorder: Recorder, name: str) -> None:
                 )
 
 
-async def captured(
-    tool: FrameworkTool,
-    args: Mapping[str, Any],
-    run: Callable[[], Awaitable[Any]],
-    call_id: str | None,
-) -> Any:
-    with capturing(tool, args, call_id) as call:
-        if call is None:
-            return await run()
-        return call.replay() if call.replays else call.returned(await run())
+def run_or_replay(call: Capture | None, run: Callable[[], Any]) -> Any:
+    """Answer the call that `capturing` gave: from the snapshot, or else by running the tool."""
+    if call is None:
+        return run()
+    return call.replay() if call.replays else call.returned(run())
+
+
+async def arun_or_replay(call: Capture | None, run: Callable[[], Awaitable[Any]]) -> Any:
+    if call is None:
+        return await run()
+    return call.replay() if call.replays else call.returned(await run())
 
 
 @contextmanager
@@ -231,10 +251,8 @@ def observe_remote(name: str, message: Any) -> None:
 
 def arguments(given: Any) -> Mapping[str, Any]:
     """A call's arguments by name, from a map or from the JSON that the model wrote."""
-    if isinstance(given, str):
-        with suppress(ValueError, RecursionError):
-            if isinstance(parsed := json.loads(given or "{}"), dict):
-                return parsed
+    if isinstance(given, str) and isinstance(parsed := parse_json(given or "{}"), dict):
+        return parsed
     if isinstance(given, Mapping):
         return given
     return {} if given is None else {"input": given}

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 import functools
+import inspect
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -14,34 +15,40 @@ from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool, ToolException
 from langchain_core.tools.base import _format_output, _handle_tool_error
 
-from casewright.adapters import langchain_bypasses, langchain_models, langchain_retrievers
+from casewright.adapters import langchain_models, langchain_retrievers
 from casewright.adapters.calls import (
     LIVE_KEY,
     FrameworkTool,
     NotReplayable,
     ToolError,
-    as_returned,
+    arun_or_replay,
     capturing,
     marked_kind,
+    run_or_replay,
 )
-from casewright.adapters.hooks import wrap
+from casewright.runtime.context import setting
 from casewright.runtime.intercept.capture import Capture
 from casewright.runtime.intercept.declarations import TOOL_MARK
-from casewright.runtime.intercept.decorator import adapted_call
+from casewright.runtime.intercept.decorator import adapted_call, named_arguments
 from casewright.runtime.intercept.recorder import current, own_recorder, running_trials
 from casewright.runtime.intercept.replay import SnapshotMiss
-from casewright.runtime.values import to_json
+from casewright.runtime.patching import hooked, wrap
+from casewright.runtime.values import to_json, value_at
 
 #: The tools that a graph's middleware asks a person about.
 needing_approval: set[str] = set()
-_WAYS_IN = langchain_bypasses.BODIES | langchain_bypasses.ENTRIES
+#: What does a tool's work. LangChain itself calls these only from `run` and `arun`.
+_BODIES = frozenset({"func", "coroutine", "_run", "_arun"})
+#: What leads to `run` or `arun`, unless a subclass has its own.
+_ENTRIES = frozenset({"invoke", "ainvoke", "run", "arun"})
+_WAYS_IN = _BODIES | _ENTRIES
+_PLUMBING = ("self", "config", "run_manager", "callbacks")
 #: These look at a tool's functions, and call them only inside `run`.
 _INSIDERS = ("langchain_core.", "langgraph.", "casewright.", "pydantic.", "inspect")
 _INTERRUPTS = ("GraphInterrupt", "ParentCommand")
 
 
-def instrument(target: Any) -> None:
-    hook()
+def declare(target: Any) -> None:
     if isinstance(target, BaseTool):
         _LangChainTool(target)
     else:
@@ -56,18 +63,12 @@ def hook() -> None:
     langchain_models.hook()
 
 
-def _dig(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 class _LangChainTool(FrameworkTool):
     signals = (ToolException,)
 
     def __init__(self, tool: Any) -> None:
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
-        marks = _dig(tool.metadata, "mcp", "tool", "annotations")
+        marks = value_at(tool.metadata, "mcp.tool.annotations")
         # The MCP adapters that are a package of their own put the annotations at the top.
         kind = marked_kind(marks or tool.metadata, needs_approval=tool.name in needing_approval)
         self.retrieves = getattr(function, "__module__", None) == "langchain_core.tools.retriever"
@@ -108,11 +109,7 @@ class _CalledByHand(_LangChainTool):
 
     def decode(self, recorded: Any) -> Any:
         value = super().decode(recorded)
-        if self._has_artifact:
-            return value
-        return (
-            self._decorated.decode(value) if self._decorated else as_returned(self._function, value)
-        )
+        return value if self._has_artifact else self.as_returned(value)
 
 
 def _run_tool(run: Any, tool: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
@@ -128,13 +125,38 @@ def _get_attribute(get: Any, tool: Any, name: str) -> Any:
         return found
     if hasattr(found, TOOL_MARK) or tool.name in adapted_call.get():
         return found
-    if name in langchain_bypasses.ENTRIES:
-        if not langchain_bypasses.skips_base_class(found):
-            return found
-        return langchain_bypasses.captured(found, functools.partial(_OwnEntry, tool))
+    if name in _ENTRIES:
+        return _captured(found, tool, _OwnEntry) if _skips_base_class(found) else found
     if str(sys._getframe(2).f_globals.get("__name__")).startswith(_INSIDERS):
         return found
-    return langchain_bypasses.captured(found, functools.partial(_DirectCall, tool, found))
+    return _captured(found, tool, _DirectCall)
+
+
+def _skips_base_class(method: Any) -> bool:
+    """Whether this is a subclass's own entry, which does not call `super()`."""
+    code = getattr(inspect.unwrap(getattr(method, "__func__", method)), "__code__", None)
+    is_langchains = str(getattr(method, "__module__", "")).startswith("langchain_core.")
+    return code is not None and not is_langchains and "super" not in code.co_names
+
+
+def _captured(function: Any, tool: Any, kind: type[_DirectCall | _OwnEntry]) -> Any:
+    """Wrap a function that bypasses `BaseTool.run`, so that its calls are recorded or replayed."""
+
+    def plain(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        bypass = kind(tool, function, args, kwargs)
+        with capturing(bypass.spec, bypass.args, bypass.call_id) as call:
+            if call and call.replays:
+                return bypass.replay(call)
+            return run_or_replay(call, lambda: function(*args, **kwargs))
+
+    async def awaiting(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        bypass = kind(tool, function, args, kwargs)
+        with capturing(bypass.spec, bypass.args, bypass.call_id) as call:
+            if call and call.replays:
+                return bypass.replay(call)
+            return await arun_or_replay(call, lambda: function(*args, **kwargs))
+
+    return hooked(function, awaiting if inspect.iscoroutinefunction(function) else plain)
 
 
 def _by_name(tool: Any, given: Any) -> Any:
@@ -143,43 +165,38 @@ def _by_name(tool: Any, given: Any) -> Any:
     return {next(iter(tool.args), "input"): given}
 
 
-class _DirectCall(langchain_bypasses.Bypass):
-    """As in `tool.func(...)`."""
+class _DirectCall:
+    """A call such as `tool.func(...)`."""
 
     def __init__(self, tool: Any, function: Any, args: Any, kwargs: dict[str, Any]) -> None:
-        self._tool = tool
-        self._args = _by_name(tool, langchain_bypasses.named_arguments(function, args, kwargs))
+        named = named_arguments(inspect.signature(function).bind_partial(*args, **kwargs))
+        self.args = _by_name(tool, {k: v for k, v in named.items() if k not in _PLUMBING})
+        self.call_id = langchain_models.asked_as(tool.name, self.args)
+        self.spec = _CalledByHand(tool)
 
-    def capturing(self) -> AbstractContextManager[Capture | None]:
-        asked_as = langchain_models.asked_as(self._tool.name, self._args)
-        return capturing(_CalledByHand(self._tool), self._args, asked_as)
-
-    def replayed(self, call: Capture) -> Any:
+    def replay(self, call: Capture) -> Any:
         return call.replay()
 
 
-class _OwnEntry(langchain_bypasses.Bypass):
+class _OwnEntry:
     """A call of a subclass's own `invoke` or `run`."""
 
-    def __init__(self, tool: Any, args: Any, kwargs: dict[str, Any]) -> None:
+    def __init__(self, tool: Any, function: Any, args: Any, kwargs: dict[str, Any]) -> None:
         given = args[0] if args else kwargs.get("input", kwargs.get("tool_input", kwargs))
-        self._call_id = kwargs.get("tool_call_id")
+        self.call_id = kwargs.get("tool_call_id")
         if isinstance(given, dict) and given.get("type") == "tool_call":
-            given, self._call_id = given["args"], given["id"]
-        self._args = _by_name(tool, given)
-        self._spec = _LangChainTool(tool) if self._call_id else _CalledByHand(tool)
-        self._spec._has_artifact = False  # An entry returns no pair.
+            given, self.call_id = given["args"], given["id"]
+        self.args = _by_name(tool, given)
+        self.spec = _LangChainTool(tool) if self.call_id else _CalledByHand(tool)
+        self.spec._has_artifact = False  # An entry returns no pair.
 
-    def capturing(self) -> AbstractContextManager[Capture | None]:
-        return capturing(self._spec, self._args, self._call_id)
-
-    def replayed(self, call: Capture) -> Any:
+    def replay(self, call: Capture) -> Any:
         try:
-            return _format_output(call.replay(), None, self._call_id, self._spec.name, "success")
+            return _format_output(call.replay(), None, self.call_id, self.spec.name, "success")
         except SnapshotMiss as miss:
-            if self._call_id is None or isinstance(miss, NotReplayable):
+            if self.call_id is None or isinstance(miss, NotReplayable):
                 raise
-            return _format_output(str(miss), None, self._call_id, self._spec.name, "error")
+            return _format_output(str(miss), None, self.call_id, self.spec.name, "error")
 
 
 class _ToolRun:
@@ -200,10 +217,7 @@ class _ToolRun:
         def run(*args: Any, **kwargs: Any) -> Any:
             try:
                 with self._capturing() as call:
-                    if call and call.replays:
-                        return call.replay()
-                    result = tool._run(*args, **kwargs)
-                    return call.returned(result) if call else result
+                    return run_or_replay(call, lambda: tool._run(*args, **kwargs))
             except (ToolError, SnapshotMiss) as error:
                 return self._error_message(error)
 
@@ -211,10 +225,7 @@ class _ToolRun:
         async def arun(*args: Any, **kwargs: Any) -> Any:
             try:
                 with self._capturing() as call:
-                    if call and call.replays:
-                        return call.replay()
-                    result = await tool._arun(*args, **kwargs)
-                    return call.returned(result) if call else result
+                    return await arun_or_replay(call, lambda: tool._arun(*args, **kwargs))
             except (ToolError, SnapshotMiss) as error:
                 return self._error_message(error)
 
@@ -229,7 +240,7 @@ class _ToolRun:
         tool = self._tool
         with (
             capturing(self._spec, self._args, self._asked_as) as call,
-            langchain_retrievers.retrieving(self._spec.retrieves),
+            setting(langchain_retrievers.retrieving, self._spec.retrieves),
         ):
             try:
                 yield call

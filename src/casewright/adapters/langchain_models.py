@@ -8,12 +8,11 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler, manager
 
-from casewright.adapters.calls import asked_at_once, guarded, observe
-from casewright.adapters.hooks import wrap
+from casewright.adapters.calls import ModelCall, asked_at_once, guarded, observe
 from casewright.adapters.hosted import hosted_in, observe_hosted, offering
-from casewright.adapters.steps import ModelCall
 from casewright.runtime.intercept.recorder import Recorder, current
-from casewright.runtime.model_calls.provider_usage import billing_of, step_from
+from casewright.runtime.model_calls.provider_usage import billing_of
+from casewright.runtime.patching import wrap
 
 #: Tools that a graph offers to its model, and whose function a node calls with nothing between.
 plain_functions: set[str] = set()
@@ -73,9 +72,7 @@ def _report(call: ModelCall, model: Any, response: Any) -> None:
     message = getattr(first, "message", None)
     usage = getattr(message, "usage_metadata", None) or {}
     about = getattr(message, "response_metadata", {})
-    step = step_from(usage, model or about.get("model_name"), billing_of(about))
-    del step["cost_usd"]
-    call.ended(**step)
+    call.ended(model or about.get("model_name"), usage, billing_of(about))
     asked = getattr(message, "tool_calls", ())
     asked_at_once(call.recorder, [each["id"] for each in asked])
     by_name = call.recorder.notes.setdefault("asked", {})

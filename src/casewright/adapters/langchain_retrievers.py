@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -13,28 +11,20 @@ from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import ensure_config
 
-from casewright.adapters.calls import FrameworkTool, captured, capturing
-from casewright.adapters.hooks import wrap
+from casewright.adapters.calls import FrameworkTool, arun_or_replay, capturing, run_or_replay
 from casewright.files.json_text import as_text
+from casewright.runtime.context import setting
 from casewright.runtime.intercept.recorder import current
+from casewright.runtime.patching import wrap
 from casewright.runtime.values import to_json
 
 #: A retriever that is called here is only the way in which another read does its work.
-_retrieving: ContextVar[bool] = ContextVar("casewright_retrieving", default=False)
+retrieving: ContextVar[bool] = ContextVar("casewright_retrieving", default=False)
 
 
 def hook() -> None:
     wrap(BaseRetriever, "invoke", _invoke)
     wrap(BaseRetriever, "ainvoke", _invoke)
-
-
-@contextmanager
-def retrieving(is_retrieving: bool = True) -> Iterator[None]:
-    token = _retrieving.set(is_retrieving)
-    try:
-        yield
-    finally:
-        _retrieving.reset(token)
 
 
 class Retriever(FrameworkTool):
@@ -62,7 +52,7 @@ def _document(stored: Any) -> Document:
 
 
 def _invoke(invoke: Any, retriever: Any, input: Any, config: Any = None, **kwargs: Any) -> Any:
-    if not _retrieving.get() and current(for_tool=True):
+    if not retrieving.get() and current(for_tool=True):
         name = ensure_config(config).get("run_name") or retriever.get_name()
         retriever = _stand_in(retriever, Retriever(name))
     return invoke(retriever, input, config, **kwargs)
@@ -72,16 +62,14 @@ def _stand_in(retriever: Any, spec: Retriever) -> Any:
     """A copy that is captured inside `invoke`, so that callbacks hear of replayed documents."""
 
     def search(query: Any, **kwargs: Any) -> Any:
-        with capturing(spec, {"query": query}) as call, retrieving():
-            if call and call.replays:
-                return call.replay()
-            found = retriever._get_relevant_documents(query, **kwargs)
-            return call.returned(found) if call else found
+        run = functools.partial(retriever._get_relevant_documents, query, **kwargs)
+        with capturing(spec, {"query": query}) as call, setting(retrieving, True):
+            return run_or_replay(call, run)
 
     async def asearch(query: Any, **kwargs: Any) -> Any:
         run = functools.partial(retriever._aget_relevant_documents, query, **kwargs)
-        with retrieving():
-            return await captured(spec, {"query": query}, run, None)
+        with capturing(spec, {"query": query}) as call, setting(retrieving, True):
+            return await arun_or_replay(call, run)
 
     made = copy.copy(retriever)
     vars(made).update(_get_relevant_documents=search, _aget_relevant_documents=asearch)

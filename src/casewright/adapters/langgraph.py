@@ -14,7 +14,6 @@ from langgraph.pregel._read import PregelNode
 
 from casewright.adapters import langchain, langchain_models
 from casewright.adapters.calls import observe_remote, watching
-from casewright.adapters.hooks import wrap, wrap_if_loaded
 from casewright.adapters.hosted import WELL_KNOWN, hosted_in
 from casewright.runtime.intercept.declarations import (
     TOOL_MARK,
@@ -23,19 +22,23 @@ from casewright.runtime.intercept.declarations import (
 )
 from casewright.runtime.intercept.decorator import decorated_tools
 from casewright.runtime.intercept.reachable import is_library, reachable
+from casewright.runtime.patching import wrap, wrap_if_loaded
 
 
-def instrument(graph: Any) -> None:
+def hook() -> None:
     langchain.hook()
     for name in ("stream", "astream"):
         wrap(Pregel, name, _start)
         wrap_if_loaded("langgraph.pregel.remote", "RemoteGraph", name, _start_remote)
+
+
+def declare(graph: Any) -> None:
     parts = list(reachable(graph, _may_hold_tools))
     for part in parts:
-        _declare(part)
+        _declare_part(part)
     for part in parts:  # Once it is known which of them need approval.
         if isinstance(part, BaseTool | BaseRetriever):
-            langchain.instrument(part)
+            langchain.declare(part)
     offered = {name for part in parts for name in _bound_to(part)}
     declared_tools.update(offered)
     plain = (offered & _plain_names(parts)) - set(decorated_tools)
@@ -85,7 +88,7 @@ def _may_hold_tools(part: Any) -> bool:
     )
 
 
-def _declare(part: Any) -> None:
+def _declare_part(part: Any) -> None:
     if isinstance(part, dict) and "type" in part:
         for hosted in hosted_in([part]):
             if hosted.name in WELL_KNOWN or hosted.is_server:  # A schema has a `type` too.

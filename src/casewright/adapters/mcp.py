@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from mcp import Client, ClientSession, MCPError
@@ -18,18 +19,17 @@ from casewright.adapters.calls import (
     observe,
     served_tools,
 )
-from casewright.adapters.hooks import wrap
 from casewright.runtime.intercept.declarations import declare_unknown_tools
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.intercept.replay import SnapshotMiss
+from casewright.runtime.patching import wrap
 from casewright.runtime.values import to_json
 
 #: Attributes of a client: that it was instrumented, and the tools that its server has listed.
 _INSTRUMENTED, _LISTED = "casewright", "casewright_tools"
 
 
-def instrument(client: Any) -> None:
-    hook()
+def declare(client: Any) -> None:
     declare_unknown_tools()
     vars(client)[_INSTRUMENTED] = True
     if recorder := current():
@@ -100,10 +100,8 @@ class _MCPTool(FrameworkTool):
     def decode(self, recorded: Any) -> Any:
         value = super().decode(recorded)
         if isinstance(value, dict) and isinstance(value.get("content"), list):
-            try:
+            with suppress(ValueError):
                 return CallToolResult.model_validate(value)
-            except ValueError:
-                pass
         # From a trace, which has only what the model was told.
         if isinstance(value, str):
             return _result(value)

@@ -16,21 +16,22 @@ from agents.tool import _FailureHandlingFunctionToolInvoker as Invoker
 from casewright.adapters import openai_agents_handoffs as handoffs
 from casewright.adapters.calls import (
     FrameworkTool,
+    ModelCall,
     arguments,
+    arun_or_replay,
     asked_at_once,
-    captured,
+    capturing,
     guarded,
     marked_kind,
     observe,
     uncounted_session,
     watching,
 )
-from casewright.adapters.hooks import wrap
 from casewright.adapters.hosted import Hosted, given_to, hosted_in, observe_item, offering
-from casewright.adapters.steps import ModelCall
 from casewright.runtime.intercept.declarations import declare_unknown_tools, declared_tools
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.intercept.replay import SnapshotMiss
+from casewright.runtime.patching import wrap
 from casewright.runtime.values import to_json
 
 #: What carries out a call on this machine, though not as a function tool, and the call's name.
@@ -48,11 +49,6 @@ _NOT_HOSTED_TOOLS = (
 )
 
 
-def instrument(agent: Any) -> None:
-    hook()
-    _declare(agent, set())
-
-
 def hook() -> None:
     wrap(AgentBase, "get_all_tools", _list_tools)
     wrap(run_loop, "get_all_tools", _before_model)
@@ -64,8 +60,9 @@ def hook() -> None:
         wrap(action, "execute", _execute_action)
 
 
-def _declare(agent: Any, seen: set[int]) -> None:
-    """The tools of an agent, and of those that it hands off to or uses as tools."""
+def declare(agent: Any, seen: set[int] | None = None) -> None:
+    """Declare the tools of an agent, and of those that it hands off to or uses as tools."""
+    seen = seen or set()
     if agent is None:  # A handoff that chooses its agent only when it is taken.
         declare_unknown_tools()
     if agent is None or id(agent) in seen:
@@ -77,7 +74,7 @@ def _declare(agent: Any, seen: set[int]) -> None:
         declare_unknown_tools()
     inner = [getattr(tool, "_agent_instance", None) for tool in agent.tools]
     for other in (*filter(None, inner), *handoffs.targets(agent)):
-        _declare(other, seen)
+        declare(other, seen)
 
 
 def _declare_tools(tools: Any) -> None:
@@ -128,13 +125,9 @@ async def _after_model(go_on: Any, **step: Any) -> Any:
 def _report(call: ModelCall, step: dict[str, Any]) -> None:
     response = step["new_response"]
     usage, model = response.usage, step["run_config"].model or step["bindings"].public_agent.model
-    call.ended(
-        model if isinstance(model, str) else getattr(model, "model", None),
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        cache_read_tokens=usage.input_tokens_details.cached_tokens,
-        cache_write_tokens=getattr(usage.input_tokens_details, "cache_write_tokens", None),
-    )
+    counts = {name: getattr(usage, name) for name in ("input_tokens", "output_tokens")}
+    counts["input_tokens_details"] = dict(usage.input_tokens_details)
+    call.ended(model if isinstance(model, str) else getattr(model, "model", None), counts)
     items = [SimpleNamespace(**i) if isinstance(i, dict) else i for i in response.output]
     calls = [item for item in items if item.type.endswith("_call")]
     asked_at_once(call.recorder, [item.call_id for item in calls if hasattr(item, "call_id")])
@@ -168,9 +161,9 @@ class _AgentsTool(FrameworkTool):
 def _capture(tool: FunctionTool, invoke: Any) -> Any:
     @functools.wraps(invoke)
     async def capture(context: Any, given: str) -> Any:
-        run = functools.partial(invoke, context, given)
         call_id = getattr(context, "tool_call_id", None)
-        return await captured(_AgentsTool(tool), arguments(given), run, call_id)
+        with capturing(_AgentsTool(tool), arguments(given), call_id) as call:
+            return await arun_or_replay(call, lambda: invoke(context, given))
 
     return capture
 

@@ -9,8 +9,8 @@ from typing import Any
 from agents import AgentBase, Handoff
 
 from casewright.adapters.calls import FrameworkTool, arguments, capturing, refuse
-from casewright.adapters.hooks import wrap_if_loaded
 from casewright.runtime.intercept.recorder import current
+from casewright.runtime.patching import wrap_if_loaded
 
 
 def names(agent: Any) -> set[str]:

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.sampling import Decision, Sampler, SamplingResult
 from opentelemetry.trace import StatusCode
 
 from casewright.adapters.calls import guarded
-from casewright.adapters.hooks import hook_frameworks_in_use
+from casewright.adapters.registry import hook_frameworks_in_use
 from casewright.core import Call
 from casewright.errors import CasewrightError
 from casewright.formats.traces import Span, trace_from_spans
@@ -29,7 +29,11 @@ from casewright.runtime.model_calls.step_log import StepLog
 from casewright.runtime.values import to_json
 
 
-def instrument(provider: Any) -> None:
+def hook() -> None:
+    """Nothing is wrapped: `declare` gives the provider a span processor."""
+
+
+def declare(provider: Any) -> None:
     declare_unknown_tools()
     # Logfire's provider passes everything on to the SDK's.
     provider = getattr(provider, "provider", provider)

@@ -25,6 +25,7 @@ from casewright.adapters import pydantic_ai_outputs
 from casewright.adapters.calls import (
     LIVE_KEY,
     FrameworkTool,
+    ModelCall,
     NotReplayable,
     asked_at_once,
     capturing,
@@ -34,14 +35,14 @@ from casewright.adapters.calls import (
     uncounted_session,
     watching,
 )
-from casewright.adapters.hooks import wrap
 from casewright.adapters.hosted import Hosted, observe_hosted, offering, unseen
-from casewright.adapters.steps import ModelCall
 from casewright.runtime.intercept.capture import Capture
 from casewright.runtime.intercept.declarations import declare_unknown_tools, declared_tools
 from casewright.runtime.intercept.decorator import decorated_tools
 from casewright.runtime.intercept.recorder import Recorder, current
 from casewright.runtime.intercept.replay import SnapshotMiss
+from casewright.runtime.model_calls.provider_usage import token_counts
+from casewright.runtime.patching import wrap
 from casewright.runtime.values import to_json
 
 _DEFERRED = "it is deferred to the agent's own code"
@@ -50,8 +51,7 @@ _STEERING_KINDS = ("capability-load", "tool-search")
 _NOT_HOSTED = ("memory", "computer", "tool_search")
 
 
-def instrument(agent: Any) -> None:
-    hook()
+def declare(agent: Any) -> None:
     while hasattr(agent, "wrapped"):
         agent = agent.wrapped
     if not isinstance(agent, Agent):
@@ -236,11 +236,7 @@ class _Listening(AbstractCapability[Any]):
         call = ModelCall(self.recorder)
         response = await handler(request_context)
         call.ended(
-            response.model_name or request_context.model.model_name,
-            input_tokens=response.usage.input_tokens,
-            output_tokens=response.usage.output_tokens,
-            cache_read_tokens=response.usage.cache_read_tokens,
-            cache_write_tokens=response.usage.cache_write_tokens,
+            response.model_name or request_context.model.model_name, token_counts(response.usage)
         )
         asked_at_once(self.recorder, [part.tool_call_id for part in response.tool_calls])
         with guarded(self.recorder):

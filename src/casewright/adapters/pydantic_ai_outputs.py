@@ -10,11 +10,11 @@ from typing import Any
 from pydantic_ai import ModelRetry, _output
 from pydantic_ai.output import NativeOutput, PromptedOutput, TextOutput, ToolOutput, _ChoicesActions
 
-from casewright.adapters.calls import FrameworkTool, as_returned, captured
-from casewright.adapters.hooks import wrap
+from casewright.adapters.calls import FrameworkTool, arun_or_replay, capturing
 from casewright.runtime.intercept.capture import ToolSpec
 from casewright.runtime.intercept.declarations import TOOL_MARK
 from casewright.runtime.intercept.recorder import current
+from casewright.runtime.patching import wrap
 from casewright.runtime.values import to_json
 
 
@@ -57,9 +57,7 @@ class _Function(FrameworkTool):
         return self._decorated.encode(result) if self._decorated else to_json(result)
 
     def decode(self, recorded: Any) -> Any:
-        if self._decorated:
-            return self._decorated.decode(recorded)
-        return as_returned(self._function, recorded)
+        return self.as_returned(recorded)
 
 
 async def _execute_function(execute: Any, schema: Any, **options: Any) -> Any:
@@ -70,7 +68,8 @@ async def _execute_function(execute: Any, schema: Any, **options: Any) -> Any:
         spec = _Function(schema.function, ctx.tool_name, schema.json_schema)
         run = functools.partial(schema.call, args, ctx)
         if not ctx.partial_output:
-            return await captured(spec, args, run, ctx.tool_call_id)
+            with capturing(spec, args, ctx.tool_call_id) as captured:
+                return await arun_or_replay(captured, run)
         if recorder.environment.forbids(spec.name):
             raise ModelRetry("only the whole output is recorded")  # A stream skips this part.
         return await run()
@@ -83,4 +82,5 @@ async def _execute_action(execute: Any, action: Any) -> Any:
         return await execute(action)
     by_position = {str(n): value for n, value in enumerate(getattr(action, "args", ()))}
     args = by_position | getattr(action, "keywords", {})
-    return await captured(_Function(action), args, functools.partial(execute, action), None)
+    with capturing(_Function(action), args) as call:
+        return await arun_or_replay(call, lambda: execute(action))

@@ -1,38 +1,70 @@
-"""Finding the adapter for an object, without importing any framework that is not in use."""
+"""The table of adapters, and `instrument`, which finds the one for an object.
+
+An adapter is a module of this package with two functions, and a line in `_ADAPTERS`:
+
+- `hook()` wraps the framework's own classes, so that agents made during a run are covered too.
+  Outside a trial or a trace, each hook only calls what it replaced.
+- `declare(target)` declares the tools of an object that was given to `instrument`.
+
+No framework is imported until it is in use.
+"""
 
 from __future__ import annotations
 
 import inspect
+import sys
+import threading
 from contextlib import suppress
 from importlib import import_module
-from typing import Any, TypeVar
+from types import ModuleType
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakSet
 
-from casewright.adapters.hooks import hook_frameworks_in_use
 from casewright.errors import CasewrightError
 from casewright.runtime.intercept.declarations import declare_unknown_tools
 from casewright.runtime.intercept.reachable import is_library, reachable
 
 T = TypeVar("T")
 
-#: By the package and the name of a class that the object is an instance of.
-_ADAPTERS = {
-    ("pydantic_ai", "AbstractAgent"): "pydantic_ai",
-    ("langgraph", "Pregel"): "langgraph",
-    ("langchain_core", "BaseTool"): "langchain",
-    ("langchain_core", "BaseRetriever"): "langchain",
-    ("agents", "AgentBase"): "openai_agents",
-    ("strands", "Agent"): "strands",
-    ("strands", "BidiAgent"): "strands",
-    ("strands", "Graph"): "strands",
-    ("strands", "Swarm"): "strands",
-    ("mcp", "ClientSession"): "mcp",
-    ("mcp", "Client"): "mcp",
-    ("opentelemetry", "TracerProvider"): "opentelemetry",
-}
-_OF_AGENTS = ("pydantic_ai", "langgraph", "openai_agents", "strands")
+
+class _Adapter(NamedTuple):
+    module: str
+    #: The framework's package, and the classes in it whose instances `instrument` takes.
+    package: str
+    classes: tuple[str, ...]
+    #: A module that is loaded once the framework is in use. It is then hooked unasked.
+    in_use: str | None = None
+    #: Its objects are whole agents, and not single tools, clients or tracers.
+    is_agent: bool = True
+
+    def load(self) -> ModuleType:
+        return import_module(f"casewright.adapters.{self.module}")
+
+    def instrument(self, target: Any) -> None:
+        self.load().hook()
+        self.load().declare(target)
+
+
+_ADAPTERS = (
+    _Adapter(
+        "langchain",
+        "langchain_core",
+        ("BaseTool", "BaseRetriever"),
+        "langchain_core.tools.base",
+        False,
+    ),
+    _Adapter("langgraph", "langgraph", ("Pregel",)),
+    _Adapter("pydantic_ai", "pydantic_ai", ("AbstractAgent",), "pydantic_ai.tool_manager"),
+    _Adapter("openai_agents", "agents", ("AgentBase",), "agents.run_internal.turn_resolution"),
+    _Adapter("strands", "strands", ("Agent", "BidiAgent", "Graph", "Swarm"), "strands.middleware"),
+    _Adapter("mcp", "mcp", ("ClientSession", "Client"), "mcp.client.client", is_agent=False),
+    _Adapter("opentelemetry", "opentelemetry", ("TracerProvider",), is_agent=False),
+)
+_BY_CLASS = {(adapter.package, name): adapter for adapter in _ADAPTERS for name in adapter.classes}
 _GRAPH_MAKERS = ("create_agent", "create_react_agent")
 _searched: WeakSet[Any] = WeakSet()
+_hooked: set[_Adapter] = set()
+_lock = threading.RLock()
 
 
 def instrument(target: T) -> T:
@@ -43,9 +75,9 @@ def instrument(target: T) -> T:
     which is only observed. It is returned. Every other agent that runs in the same trial or trace
     is covered too. Outside a trial or a trace, all work as before.
     """
-    if name := _adapter_for(type(target)):
-        import_module(f"casewright.adapters.{name}").instrument(target)
-        if name == "langchain":  # One tool says nothing of the agent's others.
+    if adapter := _adapter_for(type(target)):
+        adapter.instrument(target)
+        if adapter.module == "langchain":  # One tool says nothing of the agent's others.
             declare_unknown_tools()
         hook_frameworks_in_use()
         return target
@@ -57,6 +89,17 @@ def instrument(target: T) -> T:
     )
 
 
+def hook_frameworks_in_use() -> None:
+    """Hook each framework that is loaded, since one's tool may start an agent of another."""
+    with _lock:
+        for adapter in _ADAPTERS:
+            if adapter.in_use in sys.modules and adapter not in _hooked:
+                _hooked.add(adapter)
+                # A release that we do not know may be loaded for something other than the agent.
+                with suppress(ImportError, AttributeError):
+                    adapter.load().hook()
+
+
 def declare_agents_in(function: Any) -> None:
     """Declare the tools of the agents that a tool's own code uses."""
     function = getattr(function, "__func__", function)
@@ -66,18 +109,21 @@ def declare_agents_in(function: Any) -> None:
     if is_library((function := inspect.unwrap(function)).__module__):
         return
     for part in reachable(function, lambda part: not is_library(type(part).__module__)):
-        if isinstance(part, type):
-            makes_agents = part.__name__ == "StateGraph" or _adapter_for(part) in _OF_AGENTS
-        else:
-            makes_agents = inspect.isfunction(part) and part.__name__ in _GRAPH_MAKERS
-        name = _adapter_for(type(part))
-        if makes_agents or name == "mcp":
+        adapter = _adapter_for(type(part))
+        if _makes_agents(part) or (adapter and adapter.module == "mcp"):
             declare_unknown_tools()
-        elif name in (*_OF_AGENTS, "langchain"):
+        elif adapter and (adapter.is_agent or adapter.module == "langchain"):
             with suppress(ImportError, AttributeError):  # A release that we do not know.
-                import_module(f"casewright.adapters.{name}").instrument(part)
+                adapter.instrument(part)
 
 
-def _adapter_for(kind: type) -> str | None:
+def _makes_agents(value: Any) -> bool:
+    if isinstance(value, type):
+        adapter = _adapter_for(value)
+        return value.__name__ == "StateGraph" or bool(adapter and adapter.is_agent)
+    return inspect.isfunction(value) and value.__name__ in _GRAPH_MAKERS
+
+
+def _adapter_for(kind: type) -> _Adapter | None:
     keys = ((str(each.__module__).partition(".")[0], each.__name__) for each in kind.__mro__)
-    return next((_ADAPTERS[key] for key in keys if key in _ADAPTERS), None)
+    return next((_BY_CLASS[key] for key in keys if key in _BY_CLASS), None)

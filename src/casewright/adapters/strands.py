@@ -15,6 +15,7 @@ from strands.tools.decorator import DecoratedFunctionTool
 from casewright.adapters import strands_hosted
 from casewright.adapters.calls import (
     FrameworkTool,
+    ModelCall,
     ToolError,
     arguments,
     asked_at_once,
@@ -26,8 +27,6 @@ from casewright.adapters.calls import (
     uncounted_session,
     watching,
 )
-from casewright.adapters.hooks import wrap, wrap_if_loaded
-from casewright.adapters.steps import ModelCall
 from casewright.files.json_text import as_text
 from casewright.runtime.intercept.capture import Capture
 from casewright.runtime.intercept.declarations import (
@@ -38,6 +37,7 @@ from casewright.runtime.intercept.declarations import (
 from casewright.runtime.intercept.decorator import tool as casewright_tool
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.intercept.replay import SnapshotMiss
+from casewright.runtime.patching import wrap, wrap_if_loaded
 from casewright.runtime.values import to_json
 
 #: The modules of Strands' own tools that do nothing but steer a run.
@@ -52,11 +52,6 @@ _OPEN_ENDED = tuple(
 )
 
 
-def instrument(target: Any) -> None:
-    hook()
-    _declare(target, set())
-
-
 def hook() -> None:
     wrap(MiddlewareRegistry, "compose", _compose)
     wrap(DecoratedFunctionTool, "__call__", _call_as_function)
@@ -64,18 +59,19 @@ def hook() -> None:
     wrap_if_loaded("strands.bidi.agent.agent", "BidiAgent", "start", _start_session)
 
 
-def _declare(target: Any, seen: set[int]) -> None:
+def declare(target: Any, seen: set[int] | None = None) -> None:
+    seen = seen or set()
     if id(target) in seen:
         return
     seen.add(id(target))
     if hasattr(target, "nodes"):  # A graph or a swarm.
         for node in target.nodes.values():
-            _declare(node.executor, seen)
+            declare(node.executor, seen)
     elif hasattr(target, "tool_registry"):
         for tool in target.tool_registry.registry.values():
             _StrandsTool(tool)
             if tool.tool_type == "agent":
-                _declare(getattr(tool, "agent", None), seen)
+                declare(getattr(tool, "agent", None), seen)
             elif _module_of(tool).startswith(_OPEN_ENDED):
                 declare_unknown_tools()
         if getattr(target, "load_tools_from_directory", False):
@@ -127,23 +123,12 @@ async def _around_model(context: Any, proceed: Any) -> AsyncGenerator[Any, None]
         async for event in proceed(context):
             if call and isinstance(event, ModelStopReason):
                 with guarded(call.recorder):
-                    _report(call, context.model.get_config(), event.usage)
+                    config = context.model.get_config()
+                    model = config.get("model_id") if isinstance(config, dict) else None
+                    call.ended(model, dict(event.usage))
                     uses = (block.get("toolUse") for block in event.message["content"])
                     asked_at_once(call.recorder, [use["toolUseId"] for use in uses if use])
             yield event
-
-
-def _report(call: ModelCall, config: Any, usage: Any) -> None:
-    read, written = usage.get("cacheReadInputTokens"), usage.get("cacheWriteInputTokens")
-    # Some providers leave cached tokens out of the input, but none out of the total.
-    is_apart = usage["inputTokens"] + usage["outputTokens"] != usage["totalTokens"]
-    call.ended(
-        config.get("model_id") if isinstance(config, dict) else None,
-        input_tokens=usage["inputTokens"] + ((read or 0) + (written or 0) if is_apart else 0),
-        output_tokens=usage["outputTokens"],
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-    )
 
 
 class _StrandsTool(FrameworkTool):

@@ -8,7 +8,6 @@ from contextvars import ContextVar
 from typing import Any
 
 from casewright.adapters.calls import guarded
-from casewright.adapters.hooks import wrap_if_loaded
 from casewright.adapters.hosted import (
     Hosted,
     hosted_in,
@@ -18,6 +17,7 @@ from casewright.adapters.hosted import (
     unseen,
 )
 from casewright.runtime.intercept.recorder import Recorder
+from casewright.runtime.patching import wrap_if_loaded
 from casewright.runtime.values import to_json
 
 #: The SDK behind each model whose stream tells of hosted calls.

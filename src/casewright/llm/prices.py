@@ -9,11 +9,11 @@ import re
 from typing import TYPE_CHECKING
 
 from casewright.core import Step
+from casewright.runtime.model_calls.provider_usage import token_counts
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
-_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 #: With no price of their own, these cost the same as other tokens.
 _AS_TEXT = ("input_audio_tokens", "output_audio_tokens")
 #: The list has no unit for it.
@@ -31,7 +31,7 @@ def listed_cost(step: Step) -> float | None:
     billing = step.billing or {}
     apart = {name: value for name, value in billing.items() if isinstance(value, int) and value}
     tiers = {name: value for name, value in billing.items() if isinstance(value, str)}
-    counts = {name: n for name in _TOKENS if (n := getattr(step, name)) is not None}
+    counts = {name: n for name, n in token_counts(step).items() if n is not None}
     prefix, _, name = step.model.partition(":")
     # `openai:gpt-4o` names a provider, but a Bedrock id has a colon of its own.
     readings: list[tuple[str, str | None]] = [(name, prefix)] if name else []

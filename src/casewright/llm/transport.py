@@ -18,7 +18,7 @@ from casewright.llm.exchange import ChatRequest, ModelFailure, NoReply, Outage, 
 from casewright.llm.providers import client_for, endpoint_of, key_for
 from casewright.runtime.backoff import read_retry_after
 from casewright.runtime.intercept.recorder import unrecorded
-from casewright.runtime.model_calls.provider_usage import billing_of
+from casewright.runtime.model_calls.provider_usage import billing_of, token_counts
 from casewright.runtime.values import clean_text, describe_error
 
 if TYPE_CHECKING:
@@ -90,9 +90,7 @@ class Transport:
                     raise self._failure(error) from None
                 refused |= more
         self._refused |= refused
-        used = reply.usage
-        counts = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-        usage = Step(**{name: getattr(used, name) for name in counts if used.input_tokens})
+        usage = Step(**token_counts(reply.usage)) if reply.usage.input_tokens else Step()
         usage = usage.replace(billing=billing_of(reply.provider_details or {}) or None)
         text = self._without_key(clean_text(reply.text or ""))
         ending = reply.finish_reason

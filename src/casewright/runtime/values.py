@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
+from base64 import b64encode
 from collections.abc import Mapping
+from dataclasses import fields
 from enum import Enum
 from typing import Any
 
@@ -34,6 +37,31 @@ def describe_error(error: BaseException) -> str:
     except Exception:
         message = "(its message could not be read)"
     return clean_text(f"{type(error).__name__}: {message[:2000]}".removesuffix(": "))
+
+
+def parse_json(text: str | bytes, otherwise: Any = None) -> Any:
+    """Parse text that may or may not be JSON."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return otherwise
+
+
+def parse_if_structured(value: Any) -> Any:
+    """Parse a text that is a JSON object or list. Return any other value as it is."""
+    looks_like_json = isinstance(value, str) and value.lstrip().startswith(("{", "["))
+    return parse_json(value, value) if looks_like_json else value
+
+
+def value_at(value: Any, path: str, default: Any = None) -> Any:
+    """Return the part of a JSON value at a path such as `choices.0.message`."""
+    for key in filter(None, path.split(".")):
+        try:
+            is_index = isinstance(value, list) and re.fullmatch(r"-?\d+", key)
+            value = value[int(key) if is_index else key]
+        except (LookupError, TypeError):
+            return default
+    return value
 
 
 def to_json(value: Any) -> Any:
@@ -89,8 +117,6 @@ def _simplify(value: Any) -> Any:
     if hasattr(kind, "model_dump"):  # pydantic
         return value.model_dump()
     if hasattr(kind, "__dataclass_fields__"):
-        from dataclasses import fields
-
         return {field.name: getattr(value, field.name) for field in fields(value)}
     if hasattr(kind, "isoformat"):  # dates and times
         return value.isoformat()
@@ -100,7 +126,5 @@ def _simplify(value: Any) -> Any:
         try:
             return value.decode()
         except UnicodeDecodeError:
-            from base64 import b64encode
-
             return {BYTES_KEY: b64encode(value).decode()}
     return str(value)

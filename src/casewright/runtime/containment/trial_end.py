@@ -28,7 +28,6 @@ from casewright.runtime.intercept.declarations import (
 from casewright.runtime.intercept.decorator import is_called
 from casewright.runtime.intercept.recorder import (
     Recorder,
-    in_this_trial,
     replay_threads,
     running_trials,
 )
@@ -147,23 +146,6 @@ def _record_in_child(tool: str, recorder: Recorder) -> None:
             "mark the function that hands it over as the tool",
             decisive=True,
         )
-
-
-def carry_trials_into_threads() -> None:
-    """For a shared worker: a new thread, or a task for a pool, is the trial's that started it."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    start, submit = threading.Thread.start, ThreadPoolExecutor.submit
-
-    def start_in_trial(thread: threading.Thread) -> None:
-        vars(thread)["run"] = in_this_trial(thread.run)
-        start(thread)
-
-    def submit_in_trial(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return submit(pool, in_this_trial(function), *args, **kwargs)
-
-    threading.Thread.start = start_in_trial  # type: ignore[method-assign, assignment]
-    ThreadPoolExecutor.submit = submit_in_trial  # type: ignore[method-assign]
 
 
 def require_tools(names: Collection[str], recorder: Recorder) -> None:

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import functools
 import os
-import sys
 import threading
-from collections.abc import Callable
 from typing import Any
 
 from casewright.runtime.containment.work import PoolJob, ScheduledCall, TaskWork, ThreadWork, Work
 from casewright.runtime.intercept import holds
 from casewright.runtime.intercept.recorder import (
     Recorder,
+    in_this_trial,
     own_recorder,
     possible_trials,
     replay_threads,
 )
+from casewright.runtime.patching import Function, wrap, wrap_if_loaded
 
-_Method = Callable[..., Any]
-_hooked: set[tuple[Any, str]] = set()
-_lock = threading.Lock()
+#: The modules whose tasks are ours, and not the agent's.
+_OWN_TASKS = ("casewright.runtime.worker.async_agent", "casewright.runtime.http.middleware_reply")
 #: Work that trials started, and that was not over when it was last looked at.
 _started: set[Work] = set()
 
@@ -51,7 +49,7 @@ def _note(work: Work, trial: Recorder) -> None:
     _started.add(work)
 
 
-def _start(start: _Method, thread: threading.Thread) -> None:
+def _start(start: Function, thread: threading.Thread) -> None:
     if holds.is_held():
         holds.hold_thread(thread)
     trial = None if thread.name == "casewright" else _trial()
@@ -71,7 +69,7 @@ def _is_replays(trial: Recorder | None) -> bool:
     return threading.current_thread() in replay_threads
 
 
-def _submit(submit: _Method, pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _submit(submit: Function, pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     job = holds.handed_over(function, by_replay=_is_replays(_trial()))
     future = submit(pool, job, *args, **kwargs)
     if trial := _trial():
@@ -79,7 +77,7 @@ def _submit(submit: _Method, pool: Any, function: Any, /, *args: Any, **kwargs: 
     return future
 
 
-def _create_task(create: _Method, loop: Any, *args: Any, **kwargs: Any) -> Any:
+def _create_task(create: Function, loop: Any, *args: Any, **kwargs: Any) -> Any:
     task = create(loop, *args, **kwargs)
     if trial := _trial():
         frame = getattr(task.get_coro(), "cr_frame", None)
@@ -89,7 +87,7 @@ def _create_task(create: _Method, loop: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _call_later(
-    schedule: _Method, loop: Any, when: float, callback: Any, *args: Any, **kwargs: Any
+    schedule: Function, loop: Any, when: float, callback: Any, *args: Any, **kwargs: Any
 ) -> Any:
     is_sleep = getattr(callback, "__module__", None) == "asyncio.futures"
     if is_sleep or isinstance(callback, ScheduledCall) or not (trial := _trial()):
@@ -100,32 +98,29 @@ def _call_later(
     return call.handle
 
 
-_OWN_TASKS = ("casewright.runtime.worker.async_agent", "casewright.runtime.http.middleware_reply")
-_LOOP: dict[str, _Method] = {
-    "create_task": _create_task,
-    "call_later": _call_later,
-    "call_at": _call_later,
-}
-_HOOKS: dict[tuple[str, str], dict[str, _Method]] = {
-    ("threading", "Thread"): {"start": _start},
-    ("concurrent.futures.thread", "ThreadPoolExecutor"): {"submit": _submit},
-    ("asyncio.base_events", "BaseEventLoop"): _LOOP,
-    ("uvloop", "Loop"): _LOOP,
-}
+def carry_trials_into_threads() -> None:
+    """In a shared worker, give each new thread and pool job to the trial that starts it."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    def start_in_trial(start: Function, thread: threading.Thread) -> None:
+        vars(thread)["run"] = in_this_trial(thread.run)
+        start(thread)
+
+    def submit_in_trial(submit: Function, pool: Any, job: Any, /, *args: Any, **kw: Any) -> Any:
+        return submit(pool, in_this_trial(job), *args, **kw)
+
+    wrap(threading.Thread, "start", start_in_trial)
+    wrap(ThreadPoolExecutor, "submit", submit_in_trial)
 
 
 def install() -> None:
     """Hook those of the classes that are loaded. Outside a trial, a hook changes nothing."""
-    for key, hooks in _HOOKS.items():
-        if key not in _hooked and (owner := getattr(sys.modules.get(key[0]), key[1], None)):
-            with _lock:
-                for name, hook in () if key in _hooked else hooks.items():
-                    setattr(owner, name, _through(hook, getattr(owner, name)))
-                _hooked.add(key)
-
-
-def _through(hook: _Method, method: _Method) -> _Method:
-    return functools.wraps(method)(lambda *args, **kwargs: hook(method, *args, **kwargs))
+    wrap_if_loaded("threading", "Thread", "start", _start)
+    wrap_if_loaded("concurrent.futures.thread", "ThreadPoolExecutor", "submit", _submit)
+    for module, loop in (("asyncio.base_events", "BaseEventLoop"), ("uvloop", "Loop")):
+        wrap_if_loaded(module, loop, "create_task", _create_task)
+        wrap_if_loaded(module, loop, "call_later", _call_later)
+        wrap_if_loaded(module, loop, "call_at", _call_later)
 
 
 if hasattr(os, "register_at_fork"):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from casewright.runtime.event_stream import EventStream, ServerEvent, stream_for
 from casewright.runtime.model_calls.outages import outage_in_text
 from casewright.runtime.model_calls.provider_usage import billing_of, step_from
+from casewright.runtime.values import parse_json, value_at
 
 if TYPE_CHECKING:
     import httpx
@@ -59,24 +60,24 @@ def read_reply(response: httpx.Response, options: dict[str, Any]) -> Reply:
         events = [*stream.feed(response.content), *stream.close()]
         check_stream(events)
         return _from_events(events, paths) if form == "events" else _from_chat_chunks(events)
-    if (data := _parsed(response.content)) is _ABSENT:
+    if (data := parse_json(response.content, _ABSENT)) is _ABSENT:
         hint = "events" if is_stream else "text"
         raise BadReply(f"expected a JSON reply; if it is right as it is, use `format: {hint}`")
-    if (error := _at(data, "error")) and outage_in_text(text := json.dumps(error)):
+    if (error := value_at(data, "error")) and outage_in_text(text := json.dumps(error)):
         raise failure(f"the reply reported an error: {text}")
     if form == "openai":
-        if _at(data, "choices.0.finish_reason") == "error":
+        if value_at(data, "choices.0.finish_reason") == "error":
             raise failure(f"the reply reported an error: {response.text}")
-        if not isinstance(message := _at(data, "choices.0.message"), dict):
+        if not isinstance(message := value_at(data, "choices.0.message"), dict):
             raise BadReply(f"expected a chat completion with `choices`, found {_shape(data)}")
         return _chat_reply(message.get("content"), message.get("tool_calls"), data)
-    if (output := _at(data, paths["output"], _ABSENT)) is _ABSENT:
+    if (output := value_at(data, paths["output"], _ABSENT)) is _ABSENT:
         raise BadReply(
             f"expected the answer at `{paths['output']}`, found {_shape(data)}; "
             "say where it is with `reply: {output: ...}`"
         )
-    steps = _steps(_at(data, paths["usage"]), data)
-    return Reply(output, _calls(_at(data, paths["tool_calls"])), steps)
+    steps = _steps(value_at(data, paths["usage"]), data)
+    return Reply(output, _calls(value_at(data, paths["tool_calls"])), steps)
 
 
 def failure(message: str) -> Exception:
@@ -89,12 +90,12 @@ def check_stream(events: list[ServerEvent]) -> None:
     """Raise if a stream reports an error, or stops before its dialect's last event."""
     kinds = set[str]()
     for event in events:
-        data = _parsed(event.data)
-        own = {event.name, *(str(_at(data, key, "")) for key in ("type", "event"))}
+        data = parse_json(event.data)
+        own = {event.name, *(str(value_at(data, key, "")) for key in ("type", "event"))}
         if (
             any(_ERROR_KIND.fullmatch(kind) for kind in own)
-            or any(_at(data, path) for path in _ERROR_PATHS)
-            or any(_at(data, path) == value for path, value in _ERROR_VALUES)
+            or any(value_at(data, path) for path in _ERROR_PATHS)
+            or any(value_at(data, path) == value for path, value in _ERROR_VALUES)
         ):
             raise failure(f"the stream reported an error: {event.data}")
         kinds |= own
@@ -118,16 +119,16 @@ def _from_events(events: list[ServerEvent], paths: dict[str, Any]) -> Reply:
     for event in events:
         if event.data == "[DONE]":
             continue
-        data = _parsed(event.data)
-        if (listed := _at(data, paths["tool_calls"])) is not None:
+        data = parse_json(event.data)
+        if (listed := value_at(data, paths["tool_calls"])) is not None:
             calls += _calls([listed] if isinstance(listed, dict) else listed) or ()
             calls_are_listed = True
-        if isinstance(usage := _at(data, paths["usage"]), dict):
+        if isinstance(usage := value_at(data, paths["usage"]), dict):
             totals = _steps(usage, data)
         else:
             steps += _steps(usage, data) or ()
         if paths["event"] in (None, event.name):
-            piece = event.data if paths["output"] == "." else _at(data, paths["output"])
+            piece = event.data if paths["output"] == "." else value_at(data, paths["output"])
             pieces += [] if piece is None else [piece]
     if not pieces:
         named = f" named {paths['event']!r}" if paths["event"] else ""
@@ -147,15 +148,15 @@ def _from_events(events: list[ServerEvent], paths: dict[str, Any]) -> Reply:
 def _from_chat_chunks(events: list[ServerEvent]) -> Reply:
     text, calls, counted, finished = [], dict[str, dict[str, str]](), None, False
     for event in events:
-        chunk = _parsed(event.data)
-        finished |= event.data == "[DONE]" or bool(_at(chunk, "choices.0.finish_reason"))
-        counted = chunk if _at(chunk, "usage") else counted
-        text.append(str(_at(chunk, "choices.0.delta.content") or ""))
-        for part in _at(chunk, "choices.0.delta.tool_calls") or ():
-            key = str(_at(part, "index", _at(part, "id")))
+        chunk = parse_json(event.data)
+        finished |= event.data == "[DONE]" or bool(value_at(chunk, "choices.0.finish_reason"))
+        counted = chunk if value_at(chunk, "usage") else counted
+        text.append(str(value_at(chunk, "choices.0.delta.content") or ""))
+        for part in value_at(chunk, "choices.0.delta.tool_calls") or ():
+            key = str(value_at(part, "index", value_at(part, "id")))
             call = calls.setdefault(key, {"name": "", "arguments": ""})
             for field in call:
-                call[field] += str(_at(part, f"function.{field}") or "")
+                call[field] += str(value_at(part, f"function.{field}") or "")
     if not finished:
         raise BadReply("expected chat chunks that end with a `finish_reason` or [DONE]")
     return _chat_reply("".join(text), list(calls.values()), counted)
@@ -163,7 +164,7 @@ def _from_chat_chunks(events: list[ServerEvent]) -> Reply:
 
 def _chat_reply(content: Any, calls: Any, data: Any) -> Reply:
     # Such servers send `tool_calls: []` whatever tools they ran themselves, so it proves nothing.
-    return Reply(content, _calls(calls or None), _steps(_at(data, "usage"), data))
+    return Reply(content, _calls(calls or None), _steps(value_at(data, "usage"), data))
 
 
 def _calls(listed: Any) -> list[dict[str, Any]] | None:
@@ -179,7 +180,7 @@ def _call(listed: Any) -> dict[str, Any]:
     name, args = _first(given, "name", "tool"), _first(given, "args", "arguments", "input")
     if not (name and isinstance(name, str)):
         raise BadReply(f"expected each tool call to have a `name`, found {_shape(listed)}")
-    if isinstance(args, str) and isinstance(parsed := _parsed(args or "{}"), dict):
+    if isinstance(args, str) and isinstance(parsed := parse_json(args or "{}"), dict):
         args = parsed
     return {
         "name": name,
@@ -191,7 +192,7 @@ def _call(listed: Any) -> dict[str, Any]:
 
 
 def _steps(usage: Any, reply: Any) -> list[dict[str, Any]] | None:
-    model = _at(reply, "model")
+    model = value_at(reply, "model")
     try:
         if isinstance(usage, dict):
             billing = billing_of(reply) if isinstance(reply, dict) else None
@@ -203,23 +204,6 @@ def _steps(usage: Any, reply: Any) -> list[dict[str, Any]] | None:
 
 def _first(given: dict[str, Any], *keys: str) -> Any:
     return next((given[key] for key in keys if key in given), None)
-
-
-def _at(value: Any, path: str, default: Any = None) -> Any:
-    for key in filter(None, path.split(".")):
-        try:
-            is_index = isinstance(value, list) and re.fullmatch(r"-?\d+", key)
-            value = value[int(key) if is_index else key]
-        except (LookupError, TypeError):
-            return default
-    return default if value is _ABSENT else value
-
-
-def _parsed(text: str | bytes) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return _ABSENT
 
 
 def _shape(value: Any) -> str:

@@ -10,9 +10,11 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
+
+from casewright.runtime.patching import Function, hooked
 
 _VARIABLE = "CASEWRIGHT_PARENT"
 _REPLAYING, _LIVE = b"R", b"L"
@@ -124,26 +126,21 @@ def _hook_process_starts() -> None:
     starts += [(os, name, 2) for name in ("execve", "posix_spawn", "posix_spawnp")]
     for owner, name, position in starts:
         if start := getattr(owner, name, None):
-            setattr(owner, name, hook := _with_variable(start, position))
+            setattr(owner, name, hook := hooked(start, functools.partial(_add_variable, position)))
             if start in os.supports_fd:
                 os.supports_fd.add(hook)
 
 
-def _with_variable(start: Callable[..., Any], position: int) -> Callable[..., Any]:
-    """`position` is that of the `env` parameter."""
-
-    @functools.wraps(start)
-    def hook(*args: Any, **kwargs: Any) -> Any:
-        given = args[position] if len(args) > position else kwargs.get("env")
-        env = os.environ if given is None else given
-        if not _path or _is_unwatched or _VARIABLE in env or _VARIABLE.encode() in list(env):
-            return start(*args, **kwargs)
-        env = {**env, _VARIABLE: f"{_owner}:{_path}"}
-        if len(args) > position:
-            return start(*args[:position], env, *args[position + 1 :], **kwargs)
-        return start(*args, **kwargs | {"env": env})
-
-    return hook
+def _add_variable(position: int, start: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Start a process with the file's name in its `env`, which is the parameter at `position`."""
+    given = args[position] if len(args) > position else kwargs.get("env")
+    env = os.environ if given is None else given
+    if not _path or _is_unwatched or _VARIABLE in env or _VARIABLE.encode() in list(env):
+        return start(*args, **kwargs)
+    env = {**env, _VARIABLE: f"{_owner}:{_path}"}
+    if len(args) > position:
+        return start(*args[:position], env, *args[position + 1 :], **kwargs)
+    return start(*args, **kwargs | {"env": env})
 
 
 if _path:  # This is a child, which may start its own.

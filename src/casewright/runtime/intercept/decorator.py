@@ -30,6 +30,15 @@ def is_called(tool: str, name: str) -> bool:
     return tool == name or tool.endswith(tuple(mark + name for mark in _NAMESPACE_MARKS))
 
 
+def named_arguments(bound: inspect.BoundArguments) -> dict[str, Any]:
+    """Return a call's arguments by name, with those of `**kwargs` among the rest."""
+    named: dict[str, Any] = {}
+    for name, value in bound.arguments.items():
+        is_rest = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
+        named |= value if is_rest else {name: value}
+    return named
+
+
 class _FunctionSpec(ToolSpec):
     def __init__(
         self,
@@ -61,10 +70,7 @@ class _FunctionSpec(ToolSpec):
             with Capture(recorder, self, kwargs):
                 raise
         bound.apply_defaults()
-        named: dict[str, Any] = {}
-        for name, value in bound.arguments.items():
-            is_rest = self._signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
-            named |= value if is_rest else {name: value}
+        named = named_arguments(bound)
         return Capture(recorder, self, {k: v for k, v in named.items() if k not in self.ignore})
 
     @functools.cached_property

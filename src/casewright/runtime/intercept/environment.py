@@ -6,14 +6,10 @@ does, the real tool runs. Workers, inline runs and the HTTP middleware all use t
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from datetime import datetime
+from typing import Any
 
 from casewright.runtime.intercept.policy import CallRequest, Responder, ToolPolicy
-
-if TYPE_CHECKING:
-    from datetime import datetime
-
-    from casewright.runtime.job import Job
 
 
 class Environment:
@@ -24,11 +20,11 @@ class Environment:
         now: str | None = None,
         now_is_recorded: bool = False,
     ) -> None:
-        self.policy = policy or _NO_RULES
+        self.policy = policy or ToolPolicy()
         self._snapshot = snapshot
         self._now_is_recorded = now_is_recorded
         self._responders: list[Responder] = []
-        self.now: datetime | None = None
+        self.now = datetime.fromisoformat(now) if now else None
         if snapshot is not None:
             from casewright.runtime.intercept.fingerprint_replay import FingerprintReplay
             from casewright.runtime.intercept.fingerprints import has_fingerprint
@@ -37,14 +33,6 @@ class Environment:
             is_masked = has_fingerprint([call.get("args") for call in snapshot])
             responder = FingerprintReplay if is_masked else Replay
             self._responders.append(responder(snapshot, self.policy))
-        if now:
-            import datetime as dt
-
-            self.now = dt.datetime.fromisoformat(now)
-
-    @classmethod
-    def of(cls, job: Job, policy: ToolPolicy) -> Environment:
-        return cls(policy, job.snapshot, job.now, job.now_is_recorded)
 
     @property
     def replays(self) -> bool:
@@ -97,6 +85,5 @@ class Environment:
         return environment
 
 
-_NO_RULES = ToolPolicy()
 #: Outside a trial, every tool runs and the time is real.
 LIVE = Environment()

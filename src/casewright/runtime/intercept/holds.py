@@ -10,10 +10,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
+
+from casewright.runtime.context import setting
 
 #: Other requests cannot end a hold that is younger than this.
 _SHORTEST_S = 60
@@ -77,16 +79,14 @@ def handed_over(function: Callable[..., Any], *, by_replay: bool) -> Callable[..
         return function
 
     def job(*args: Any, **kwargs: Any) -> Any:
-        with _setting(_job_is_held, held):
+        with setting(_job_is_held, held):
             return function(*args, **kwargs)
 
     return job
 
 
-@contextmanager
-def starting_up() -> Iterator[None]:
-    with _setting(_in_start_up, True):
-        yield
+def starting_up() -> AbstractContextManager[None]:
+    return setting(_in_start_up, True)
 
 
 @contextmanager
@@ -95,16 +95,7 @@ def other_request() -> Iterator[None]:
     end_if_old()
     answered = threading.Event()
     try:
-        with _setting(_job_is_held, False), _setting(_answered, answered):
+        with setting(_job_is_held, False), setting(_answered, answered):
             yield
     finally:
         answered.set()
-
-
-@contextmanager
-def _setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import json
+from base64 import b64decode
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
@@ -45,8 +46,6 @@ def _with_bytes(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if list(value) == [BYTES_KEY]:
-        from base64 import b64decode
-
         with suppress(TypeError, ValueError):
             return b64decode(value[BYTES_KEY], validate=True)
     return {key: _with_bytes(item) for key, item in value.items()}

@@ -7,11 +7,12 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
 
+from casewright.runtime.context import setting
 from casewright.runtime.events import (
     BackingOff,
     CallsVisible,
@@ -173,11 +174,8 @@ def in_this_trial(function: Callable[..., Any]) -> Callable[..., Any]:
     recorder = _current.get()
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        token = _current.set(recorder)
-        try:
+        with setting(_current, recorder):
             return function(*args, **kwargs)
-        finally:
-            _current.reset(token)
 
     return call
 
@@ -206,10 +204,6 @@ def refuse_leftover_calls(refuse: bool) -> None:
     _replayed_last = refuse
 
 
-@contextmanager
-def unrecorded() -> Iterator[None]:
-    token = _current.set(_UNRECORDED)
-    try:
-        yield
-    finally:
-        _current.reset(token)
+def unrecorded() -> AbstractContextManager[None]:
+    """Keep the block's calls out of every trace, and let its tools run for real."""
+    return setting(_current, _UNRECORDED)

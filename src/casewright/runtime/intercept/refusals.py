@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from casewright.runtime.intercept.arguments import leaves, words_of
+from casewright.runtime.values import parse_if_structured
 
 _REFUSAL = re.compile(
     r"""\W{0,4}(
@@ -34,9 +33,7 @@ def is_refusal(tool: str, args: Mapping[str, Any] | None, result: Any) -> bool:
 
     What merely repeats the request does not: `reject_claim` is meant to give `rejected`.
     """
-    if isinstance(result, str) and result.lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            result = json.loads(result)
+    result = parse_if_structured(result)
     if isinstance(result, list) and len(result) == 1 and isinstance(result[0], dict):
         result = result[0].get("text")  # One block of content.
     asked = {str(value).lower() for _, value in leaves(args)}

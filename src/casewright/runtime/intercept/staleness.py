@@ -5,12 +5,11 @@ The answer is yes, unless the two calls show that they are about different thing
 
 from __future__ import annotations
 
-import json
 import re
-from contextlib import suppress
 from typing import Any
 
 from casewright.runtime.intercept.arguments import is_prose, leaves, names_an_id, words_of
+from casewright.runtime.values import parse_if_structured
 
 _PARTIES = ("to", "from", "target", "source", "recipient", "payee")
 _TOKEN = re.compile(r"[\w@+-]+(?:\.[\w-]+)*")
@@ -22,9 +21,7 @@ class Footprint:
     def __init__(
         self, tool: str, args: Any, result: Any = None, has_arguments: bool = True
     ) -> None:
-        if isinstance(result, str) and result.lstrip().startswith(("{", "[")):
-            with suppress(ValueError, RecursionError):
-                result = json.loads(result)
+        result = parse_if_structured(result)
         #: The ids among its arguments, by the argument's name.
         self.ids: dict[str, set[str]] = {}
         for path, value in leaves(args):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from casewright.runtime.context import setting
 from casewright.runtime.intercept.batches import note_reply
 from casewright.runtime.intercept.recorder import Recorder, current, own_recorder, possible_trials
 from casewright.runtime.model_calls import outages
@@ -63,14 +64,23 @@ class WatchedCall:
 
     @contextmanager
     def sending(self) -> Iterator[None]:
-        token = _sending.set(True)
         try:
-            yield
+            with setting(_sending, True):
+                yield
         except BaseException as error:
             self.raised(error)
             raise
-        finally:
-            _sending.reset(token)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Note an error that is raised while the reply is read."""
+        # No `finally`: a dropped stream is closed by the garbage collector, which may strike
+        # while this thread is in the middle of sending another event.
+        try:
+            yield
+        except Exception as error:
+            self.raised(error)
+            raise
 
     def answered(self, status: int, content_type: str = "") -> None:
         self._status = status
@@ -119,25 +129,17 @@ class WatchedCall:
         )
 
     def passing(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
-        # No `finally`: a dropped stream is closed by the garbage collector, which may strike
-        # while this thread is in the middle of sending another event.
-        try:
+        with self.reading():
             for piece in pieces:
                 self.feed(piece)
                 yield piece
-        except Exception as error:
-            self.raised(error)
-            raise
         self.close()
 
     async def passing_async(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        try:
+        with self.reading():
             async for piece in pieces:
                 self.feed(piece)
                 yield piece
-        except Exception as error:
-            self.raised(error)
-            raise
         self.close()
 
     def _abandon(self) -> None:

@@ -9,18 +9,17 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
+from casewright.runtime.patching import Function, hooked
+
 if TYPE_CHECKING:
     from casewright.runtime.model_calls.call import WatchedCall
 
-_Method = Callable[..., Any]
-#: A class, its method, and what makes the hook.
-_Hook = tuple[str, str, Callable[[_Method], _Method]]
 _MARK = "__casewright_hook__"
 _BEDROCK_COUNTS = {
     "inputTokens": "input",
@@ -37,10 +36,6 @@ def _begin(method: Any, url: Any, body: Any) -> WatchedCall | None:
     return WatchedCall.begin(method, url, body)
 
 
-def _begin_httpx(request: Any) -> WatchedCall | None:
-    return _begin(request.method, request.url, getattr(request, "_content", None))
-
-
 def _watch_httpx(call: WatchedCall, response: Any) -> Any:
     """Every decoding way to read a response goes through `iter_bytes` or `aiter_bytes`."""
     call.answered(response.status_code, response.headers.get("content-type", ""))
@@ -54,87 +49,71 @@ def _watch_httpx(call: WatchedCall, response: Any) -> Any:
     return response
 
 
-def _httpx(send: _Method) -> _Method:
-    def hook(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if (call := _begin_httpx(request)) is None:
-            return send(client, request, *args, **kwargs)
-        with call.sending():
-            response = send(client, request, *args, **kwargs)
-        return _watch_httpx(call, response)
-
-    return hook
+def _httpx(send: Function, client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+    if (call := _begin(request.method, request.url, getattr(request, "_content", None))) is None:
+        return send(client, request, *args, **kwargs)
+    with call.sending():
+        response = send(client, request, *args, **kwargs)
+    return _watch_httpx(call, response)
 
 
-def _httpx_async(send: _Method) -> _Method:
-    async def hook(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if (call := _begin_httpx(request)) is None:
-            return await send(client, request, *args, **kwargs)
-        with call.sending():
-            response = await send(client, request, *args, **kwargs)
-        return _watch_httpx(call, response)
-
-    return hook
+async def _httpx_async(send: Function, client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+    if (call := _begin(request.method, request.url, getattr(request, "_content", None))) is None:
+        return await send(client, request, *args, **kwargs)
+    with call.sending():
+        response = await send(client, request, *args, **kwargs)
+    return _watch_httpx(call, response)
 
 
-def _requests(send: _Method) -> _Method:
-    def hook(adapter: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if (call := _begin(request.method, request.url, request.body)) is None:
-            return send(adapter, request, *args, **kwargs)
-        with call.sending():
-            response = send(adapter, request, *args, **kwargs)
-        call.answered(response.status_code, response.headers.get("content-type", ""))
-        read = response.iter_content
+def _requests(send: Function, adapter: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+    if (call := _begin(request.method, request.url, request.body)) is None:
+        return send(adapter, request, *args, **kwargs)
+    with call.sending():
+        response = send(adapter, request, *args, **kwargs)
+    call.answered(response.status_code, response.headers.get("content-type", ""))
+    read = response.iter_content
 
-        def iter_content(chunk_size: Any = 1, decode_unicode: bool = False) -> Any:
-            del response.iter_content  # A second reading is of bytes that were seen.
-            pieces = call.passing(read(chunk_size))
-            decode = sys.modules["requests.utils"].stream_decode_response_unicode
-            return decode(pieces, response) if decode_unicode else pieces
+    def iter_content(chunk_size: Any = 1, decode_unicode: bool = False) -> Any:
+        del response.iter_content  # A second reading is of bytes that were seen.
+        pieces = call.passing(read(chunk_size))
+        decode = sys.modules["requests.utils"].stream_decode_response_unicode
+        return decode(pieces, response) if decode_unicode else pieces
 
-        response.iter_content = iter_content
-        return response
-
-    return hook
+    response.iter_content = iter_content
+    return response
 
 
-def _urllib(send: _Method) -> _Method:
-    def hook(handler: Any, connection: Any, request: Any, **kwargs: Any) -> Any:
-        if (call := _begin(request.get_method(), request.full_url, request.data)) is None:
-            return send(handler, connection, request, **kwargs)
-        with call.sending():
-            try:
-                response = send(handler, connection, request, **kwargs)
-            except OSError as error:  # A `URLError` holds the network's own.
-                if isinstance(reason := getattr(error, "reason", None), OSError):
-                    call.raised(
-                        ConnectionError() if type(reason).__name__ == "gaierror" else reason
-                    )
-                raise
-        call.answered(response.status, response.headers.get("content-type", ""))
-        if response.status < 400:
-            _watch_reads(call, response)
-        else:  # urllib raises next, and the agent may never read why.
-            with suppress(OSError):
-                call.feed(response.peek() if response.length != 0 else b"")
-            call.close()
-        return response
-
-    return hook
+def _urllib(send: Function, handler: Any, connection: Any, request: Any, **kwargs: Any) -> Any:
+    if (call := _begin(request.get_method(), request.full_url, request.data)) is None:
+        return send(handler, connection, request, **kwargs)
+    with call.sending():
+        try:
+            response = send(handler, connection, request, **kwargs)
+        except OSError as error:  # A `URLError` holds the network's own.
+            if isinstance(reason := getattr(error, "reason", None), OSError):
+                call.raised(ConnectionError() if type(reason).__name__ == "gaierror" else reason)
+            raise
+    call.answered(response.status, response.headers.get("content-type", ""))
+    if response.status < 400:
+        _watch_reads(call, response)
+    else:  # urllib raises next, and the agent may never read why.
+        with suppress(OSError):
+            call.feed(response.peek() if response.length != 0 else b"")
+        call.close()
+    return response
 
 
 def _watch_reads(call: WatchedCall, response: Any) -> None:
     is_reading = False
 
-    def watched(read: _Method, *args: Any, **kwargs: Any) -> Any:
+    def watched(read: Function, *args: Any, **kwargs: Any) -> Any:
         nonlocal is_reading
         if is_reading:  # One way to read may use another.
             return read(*args, **kwargs)
         is_reading = True
         try:
-            piece = read(*args, **kwargs)
-        except Exception as error:
-            call.raised(error)
-            raise
+            with call.reading():
+                piece = read(*args, **kwargs)
         finally:
             is_reading = False
         call.feed(piece)
@@ -146,22 +125,21 @@ def _watch_reads(call: WatchedCall, response: Any) -> None:
         setattr(response, name, functools.partial(watched, getattr(response, name)))
 
 
-def _aiohttp(send: _Method) -> _Method:
-    async def hook(session: Any, method: Any, url: Any, *args: Any, **kwargs: Any) -> Any:
-        if (call := _begin(method, url, kwargs.get("json") or kwargs.get("data"))) is None:
-            return await send(session, method, url, *args, **kwargs)
-        with call.sending():
-            try:
-                response = await send(session, method, url, *args, **kwargs)
-            except Exception as error:  # With `raise_for_status`, the status is in the error.
-                if isinstance(status := getattr(error, "status", None), int) and status >= 400:
-                    call.answered(status)
-                raise
-        call.answered(response.status, response.headers.get("content-type", ""))
-        response.content = _WatchedReader(response.content, call)
-        return response
-
-    return hook
+async def _aiohttp(
+    send: Function, session: Any, method: Any, url: Any, *args: Any, **kwargs: Any
+) -> Any:
+    if (call := _begin(method, url, kwargs.get("json") or kwargs.get("data"))) is None:
+        return await send(session, method, url, *args, **kwargs)
+    with call.sending():
+        try:
+            response = await send(session, method, url, *args, **kwargs)
+        except Exception as error:  # With `raise_for_status`, the status is in the error.
+            if isinstance(status := getattr(error, "status", None), int) and status >= 400:
+                call.answered(status)
+            raise
+    call.answered(response.status, response.headers.get("content-type", ""))
+    response.content = _WatchedReader(response.content, call)
+    return response
 
 
 class _WatchedReader:
@@ -181,31 +159,25 @@ class _WatchedReader:
             return functools.partial(self._read, found)
         return found
 
-    async def _read(self, read: _Method, *args: Any, **kwargs: Any) -> Any:
-        try:
+    async def _read(self, read: Function, *args: Any, **kwargs: Any) -> Any:
+        with self._call.reading():
             piece = await read(*args, **kwargs)
-        except Exception as error:
-            self._call.raised(error)
-            raise
         self._call.feed(piece)
         if self._reader.at_eof():
             self._call.close()
         return piece
 
 
-def _botocore(send: _Method) -> _Method:
-    def hook(endpoint: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if (call := _begin(request.method, request.url, request.body)) is None:
-            return send(endpoint, request, *args, **kwargs)
-        with call.sending():
-            answer, error = outcome = send(endpoint, request, *args, **kwargs)
-        if error:
-            call.raised(error)
-        else:
-            _watch_bedrock(call, *answer)
-        return outcome
-
-    return hook
+def _botocore(send: Function, endpoint: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+    if (call := _begin(request.method, request.url, request.body)) is None:
+        return send(endpoint, request, *args, **kwargs)
+    with call.sending():
+        answer, error = outcome = send(endpoint, request, *args, **kwargs)
+    if error:
+        call.raised(error)
+    else:
+        _watch_bedrock(call, *answer)
+    return outcome
 
 
 def _watch_bedrock(call: WatchedCall, response: Any, parsed: dict[str, Any]) -> None:
@@ -229,11 +201,8 @@ def _watch_bedrock(call: WatchedCall, response: Any, parsed: dict[str, Any]) -> 
     read_body = body.read
 
     def read(amt: int | None = None) -> Any:
-        try:
+        with call.reading():
             piece = read_body(amt)
-        except Exception as error:
-            call.raised(error)
-            raise
         call.feed(piece)
         if amt is None or (amt and not piece):
             call.close()
@@ -245,7 +214,7 @@ def _watch_bedrock(call: WatchedCall, response: Any, parsed: dict[str, Any]) -> 
 def _bedrock_events(call: WatchedCall, events: Iterator[Any]) -> Iterator[Any]:
     from casewright.runtime.event_stream import aws_event
 
-    try:
+    with call.reading():
         for event in events:
             code = event.headers.get(":exception-type") or event.headers.get(":error-code")
             name = event.headers.get(":event-type", "")
@@ -253,29 +222,26 @@ def _bedrock_events(call: WatchedCall, events: Iterator[Any]) -> Iterator[Any]:
             if call.reply.over:
                 call.close()
             yield event
-    except Exception as error:
-        call.raised(error)
-        raise
     call.close()
 
 
-def _botocore_signing(create: _Method) -> _Method:
+def _botocore_signing(
+    create: Function, endpoint: Any, params: Any, *args: Any, **kwargs: Any
+) -> Any:
     """A request that cannot be signed, for want of credentials, is never sent."""
+    from casewright.runtime.model_calls.outages import is_credentials_error
 
-    def hook(endpoint: Any, params: Any, *args: Any, **kwargs: Any) -> Any:
-        from casewright.runtime.model_calls.outages import is_credentials_error
-
-        try:
-            return create(endpoint, params, *args, **kwargs)
-        except Exception as error:
-            sent = params.get("method"), params.get("url"), params.get("body")
-            if is_credentials_error(error) and (call := _begin(*sent)):
-                call.raised(error)
-            raise
-
-    return hook
+    try:
+        return create(endpoint, params, *args, **kwargs)
+    except Exception as error:
+        sent = params.get("method"), params.get("url"), params.get("body")
+        if is_credentials_error(error) and (call := _begin(*sent)):
+            call.raised(error)
+        raise
 
 
+#: A class, its method, and the hook.
+_Hook = tuple[str, str, Any]
 # Not `send`: OpenAI's SDK reads replies differently when that has been replaced.
 _HTTPX_METHOD = "_send_single_request"
 _HTTPX: list[_Hook] = [
@@ -296,25 +262,26 @@ _HOOKS: dict[str, list[_Hook]] = {
 }
 
 
-def _hooked(method: _Method, make: Callable[[_Method], _Method]) -> _Method:
-    hook = functools.wraps(method)(make(method))
-    setattr(hook, _MARK, True)
-    return hook
+def _marked_hook(method: Function, hook: Function) -> Function:
+    """Hook a method, and mark it: another library may replace it between trials."""
+    wrapper = hooked(method, hook)
+    setattr(wrapper, _MARK, True)
+    return wrapper
 
 
 def _hook_module(name: str, module: Any) -> None:
-    for class_name, method_name, make in _HOOKS[name]:
+    for class_name, method_name, hook in _HOOKS[name]:
         with suppress(AttributeError):
             owner = getattr(module, class_name)
             if not hasattr(method := getattr(owner, method_name), _MARK):
-                setattr(owner, method_name, _hooked(method, make))
+                setattr(owner, method_name, _marked_hook(method, hook))
 
 
 def hook_client(client: Any, *, is_async: bool) -> None:
     """Hook one httpx client, and leave its class as it is."""
     method = getattr(client, _HTTPX_METHOD, None)
     if isinstance(method, MethodType) and not hasattr(method, _MARK):
-        hook = _hooked(method.__func__, _httpx_async if is_async else _httpx)
+        hook = _marked_hook(method.__func__, _httpx_async if is_async else _httpx)
         setattr(client, _HTTPX_METHOD, MethodType(hook, client))
 
 

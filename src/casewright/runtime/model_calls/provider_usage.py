@@ -6,6 +6,7 @@ from typing import Any
 
 from casewright.runtime.model_calls.record_usage import step_data
 
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 #: Values of a service tier, speed or region that have the standard price.
 _STANDARD = frozenset({"auto", "default", "standard", "on_demand", "global", "not_available"})
 _ANTHROPIC_CACHE = ("cache_read_input_tokens", "cache_creation_input_tokens")
@@ -38,6 +39,11 @@ def step_from(
     billing = (billing or {}) | _tiers(usage) | {name: n for name, n in apart.items() if n}
     cost = usage.get("cost_usd", _stated_cost(usage))
     return step_data(usage.get("model") or model, cost, billing=billing, **tokens)
+
+
+def token_counts(usage: Any) -> dict[str, Any]:
+    """Read the attributes that are named as a step's counts are, as pydantic-ai's usage has."""
+    return {name: getattr(usage, name) for name in _COUNTS}
 
 
 def billing_of(reply: dict[str, Any]) -> dict[str, Any]:
@@ -133,12 +139,7 @@ def _tokens(given: Any, made: Any, read: Any, written: Any, total: Any) -> dict[
     if all(isinstance(count, int) for count in (given, made, total)):
         # Some providers count reasoning in the total alone. It is billed as output.
         made = max(made, total - given)
-    return {
-        "input_tokens": given,
-        "output_tokens": made,
-        "cache_read_tokens": read,
-        "cache_write_tokens": written,
-    }
+    return dict(zip(_COUNTS, (given, made, read, written), strict=True))
 
 
 def _stated_cost(usage: dict[str, Any]) -> Any:

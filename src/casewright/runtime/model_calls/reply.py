@@ -11,6 +11,7 @@ from casewright.runtime.event_stream import EventStream, ServerEvent, stream_for
 from casewright.runtime.intercept.batches import tools_asked_for
 from casewright.runtime.model_calls.provider_usage import billing_of, step_from
 from casewright.runtime.model_calls.request import ModelRequest
+from casewright.runtime.values import parse_json
 
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
 #: What an odd reply means is for the SDK to say.
@@ -107,10 +108,7 @@ class ModelReply:
         if event.data.startswith("[DONE]"):
             self.final = self.over = True
             return
-        try:
-            data = json.loads(event.data)
-        except _ODD:
-            data = {}
+        data = parse_json(event.data)
         self.read(data if isinstance(data, dict) else {}, event.name)
 
     def _read_usage(self, holder: dict[str, Any]) -> None:

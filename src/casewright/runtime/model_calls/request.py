@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
-from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
+
+from casewright.runtime.values import parse_json
 
 #: Paths that only a model provider has.
 _PROVIDER_PATH = re.compile(
@@ -64,6 +64,5 @@ def model_request(method: Any, url: Any, body: Any, *, wrapped: bool) -> ModelRe
 
 def _fields(body: Any) -> dict[str, Any]:
     if isinstance(body, str | bytes):
-        with suppress(ValueError, RecursionError):
-            body = json.loads(body)
+        body = parse_json(body)
     return body if isinstance(body, dict) else {}

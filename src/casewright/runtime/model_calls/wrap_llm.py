@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
+from casewright.runtime.context import setting
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.model_calls.call import wrapped
 from casewright.runtime.model_calls.http_hooks import hook_client
@@ -77,11 +77,6 @@ def _recording_class(base: Any) -> type:
     return type(base.__name__, (base,), members)
 
 
-@contextmanager
-def _watching(client: Any, *, is_async: bool) -> Iterator[None]:
+def _watching(client: Any, *, is_async: bool) -> AbstractContextManager[None]:
     hook_client(client._client, is_async=is_async)
-    token = wrapped.set(True)
-    try:
-        yield
-    finally:
-        wrapped.reset(token)
+    return setting(wrapped, True)

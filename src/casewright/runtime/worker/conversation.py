@@ -9,6 +9,7 @@ import inspect
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
 from typing import Any
 
 from casewright.limits import MAX_VALUE_BYTES
@@ -50,8 +51,7 @@ class TrialPlayer:
 
         def call(role: str, available: dict[str, Any], *args: Any) -> Any:
             callee = self._callees[role]
-            result = callee.function(*args, **callee.arguments(available))
-            return result if type(result) is str else self._settled(result, on_cancel)
+            return self._settled(callee.function(*args, **callee.arguments(available)), on_cancel)
 
         def hook(role: str) -> bool:
             if role not in self._callees or recorder.abandoned:
@@ -59,7 +59,7 @@ class TrialPlayer:
             recorder.emit(PhaseBegan(role))
             try:
                 with unrecorded(), children.unwatched() if recorder.alone else nullcontext():
-                    call(role, {**vars(job), "params": _copied(job.params)})
+                    call(role, {**vars(job), "params": deepcopy(job.params)})
             except BaseException as error:
                 recorder.obstacle(f"{role} raised {describe_error(error)}")
                 recorder.emit(Logged(_traceback(error)))
@@ -102,7 +102,7 @@ class TrialPlayer:
     def _prepared(self, job: Job, recorder: Recorder) -> AbstractContextManager[Any]:
         """Give the recorder the case's environment. Returns what pins the whole clock."""
         recorder.texts = self._settings["texts"]
-        recorder.environment = Environment.of(job, self._policy)
+        recorder.environment = Environment(self._policy, job.snapshot, job.now, job.now_is_recorded)
         recorder.notes["forbidden"] = job.forbidden
         if (now := recorder.environment.now) and self._settings["clock"] == "process":
             import time_machine
@@ -123,8 +123,8 @@ class TrialPlayer:
                 history, session_id = [], f"{job.session_id}-{number}"
             # Copies, so that an agent that changes them changes no other turn or trial.
             available = {
-                "history": _copied(history) if "history" in names else None,
-                "params": _copied(job.params | turn.get("params", {})),
+                "history": deepcopy(history) if "history" in names else None,
+                "params": deepcopy(job.params | turn.get("params", {})),
                 "session_id": session_id,
                 "model": self._settings["model"],
             }
@@ -133,7 +133,7 @@ class TrialPlayer:
                 if listen() is None:
                     raise Undecided("the run was stopped")
             began = time.perf_counter() - recorder.waited_s
-            reply = call("agent", available, _copied(turn["input"]))
+            reply = call("agent", available, deepcopy(turn["input"]))
             latency_ms = max(0, time.perf_counter() - recorder.waited_s - began) * 1000
             reply = to_json(reply)
             recorder.emit(Replied(reply, round(latency_ms, 3)))
@@ -149,8 +149,6 @@ class TrialPlayer:
         """Wait for a result, and collect one that is streamed."""
         if inspect.isawaitable(result):
             result = self._awaiter.wait(result, on_cancel)
-            if type(result) is str:
-                return result
         if isinstance(result, AsyncIterator):
             return self._awaiter.wait(_collected(result), on_cancel)
         if isinstance(result, Iterator):
@@ -193,12 +191,6 @@ async def _collected(pieces: AsyncIterator[Any]) -> Any:
     async for piece in pieces:
         stream.add(piece)
     return stream.whole()
-
-
-def _copied(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _copied(item) for key, item in value.items()}
-    return [_copied(item) for item in value] if isinstance(value, list) else value
 
 
 def _traceback(error: BaseException) -> str:

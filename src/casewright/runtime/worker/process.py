@@ -18,7 +18,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from casewright.errors import CasewrightError
-from casewright.runtime.containment.trial_end import carry_trials_into_threads
+from casewright.runtime.containment.work_hooks import carry_trials_into_threads
 from casewright.runtime.events import Done, Event, PhaseBegan, Replied
 from casewright.runtime.intercept import children
 from casewright.runtime.intercept.declarations import declared_kinds, declared_tools
