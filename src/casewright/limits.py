@@ -24,7 +24,7 @@ MAX_TRACE_BYTES = 32 * MB
 #: What one trial prints.
 MAX_PRINTED_BYTES = 10 * MB
 
-#: Tests that the lists in one promptfoo test's vars may multiply into.
+#: Tests that the lists in one imported test's vars may multiply into.
 MAX_EXPANDED_TESTS = 10_000
 
 #: One file that is uploaded to the studio, and one of its forms.

@@ -14,7 +14,7 @@ from casewright import (
     save_report,
 )
 from casewright.cli.main import dispatch
-from casewright.storage.destinations import is_output
+from casewright.formats.kinds import is_output
 
 #: The answer, the person's verdict, and the score that the scripted judge gives it.
 ANSWERS = [("a", True, 0.9), ("b", True, 0.8), ("c", False, 0.6), ("d", False, 0.1)]

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from casewright import CasewrightError
 from casewright.files import yaml_writer
 from casewright.files.documents import dump_document, parse_document, read_document
+from casewright.files.splicing import splice
 from casewright.limits import MAX_DOCUMENT_BYTES
 
 #: Python's own message names a trailing comma.
@@ -120,6 +121,13 @@ def test_another_encoding_is_named_and_not_guessed():
 
 def test_half_an_emoji_in_json_becomes_the_replacement_character():
     assert parse(r'["\ud83d", "\ud83d\ude42"]', "f.json") == ["\ufffd", "🙂"]
+
+
+def test_json_lines_that_were_joined_with_their_byte_order_marks_are_read_and_edited(write):
+    document = read_document(write("f.jsonl", '{"id": "a"}\n\ufeff{"id": "b", "n": 1}\n'))
+    assert document.data == [{"id": "a"}, {"id": "b", "n": 1}]
+    edited = splice(document, [{"id": "a"}, {"id": "b", "n": 2}])
+    assert edited == document.text.replace("1", "2")
 
 
 def test_a_file_past_the_size_limit_is_refused_unread():

@@ -8,8 +8,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from casewright.formats.kinds import is_runnable_suite, signs_in
 from casewright.pytest_plugin.naming import item_name
-from casewright.storage.discovery import is_runnable_suite, signs_in
 from casewright.suites.workspace import Workspace
 
 CASES = [{"id": "a", "input": "hi", "expect": {"equals": "ok"}}]

@@ -17,10 +17,11 @@ from casewright.errors import CasewrightError, count, some, suggest_or_list
 from casewright.files import json_text
 from casewright.files.atomic import write_text
 from casewright.files.text import PathLike
+from casewright.formats.kinds import OutputKind
 from casewright.llm import Budget, Meter
 from casewright.privacy.policy import MaskingPolicy
 from casewright.runs.models import Choice, open_judge
-from casewright.storage.destinations import Kind, require_replaceable
+from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import is_same_file
 from casewright.storage.find_report import Run, as_report
 from casewright.suites.load import as_suite
@@ -121,7 +122,7 @@ def _require_sense(judge: object, report: object, *rates: float | None) -> None:
 
 def _require_destinations(outputs: list[PathLike | None], inputs: list[object]) -> None:
     taken = [Path(source) for source in inputs if isinstance(source, str | Path)]
-    kinds: tuple[Kind, Kind] = "calibration", "threshold"
+    kinds: tuple[OutputKind, OutputKind] = "calibration", "threshold"
     for output, kind in zip(outputs, kinds, strict=True):
         if output is None:
             continue

@@ -25,7 +25,7 @@ from casewright.files.documents import (
 from casewright.files.splicing import splice
 from casewright.files.text import PathLike, read_bytes, stem_of
 from casewright.files.text_diff import unified_diff
-from casewright.formats.labels import agenticlens, rows
+from casewright.formats.labels import read_foreign_labels, rows
 from casewright.formats.tables.delimited import decode
 from casewright.storage.destinations import write_output
 from casewright.storage.drafts import is_same_file
@@ -45,7 +45,7 @@ class LabelsEdit:
 
 
 def load_labels(path: PathLike) -> LabelledSet:
-    """Read a labelled set: ours, either of AgenticLens's, or plain rows in CSV or JSON Lines."""
+    """Read a labelled set: ours, another tool's, or plain rows in CSV or JSON Lines."""
     return _read(Path(path))[0]
 
 
@@ -180,7 +180,7 @@ def _read(path: Path) -> tuple[LabelledSet, Document | None]:
         if not isinstance(data, dict) or not data.keys() & {"records", "labels"}:
             hint = "it needs a `name` and `records`; to judge a report, give REPORT and then LABELS"
             raise CasewrightError("this is not a labelled set", hint)
-        foreign = agenticlens.labelled_set_in(data)
+        foreign = read_foreign_labels(data)
         return _checked(foreign or LabelledSet.from_data(data)), None if foreign else document
     except CasewrightError as error:
         raise document.error(error.problems) from None

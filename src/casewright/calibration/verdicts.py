@@ -19,7 +19,7 @@ from casewright.core.labelled import Judged, LabelledRecord, LabelledSet
 from casewright.core.report import Report
 from casewright.errors import CasewrightError, Problem, count, some
 from casewright.files.documents import read_document
-from casewright.formats.labels import agenticlens
+from casewright.formats.reports import is_foreign_report, read_foreign_verdicts
 from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge
 from casewright.limits import MAX_REPORT_BYTES, MAX_TIMEOUT_S
 from casewright.llm import Meter
@@ -133,11 +133,8 @@ def from_report(
 def _judged_report(source: Run, check: str | None) -> Report:
     if isinstance(source, Report | int) or not names_a_file(source):
         report = as_report(source)
-    elif agenticlens.is_report((document := read_document(Path(source), MAX_REPORT_BYTES)).data):
-        try:
-            return agenticlens.judged_report(document.data, check)
-        except CasewrightError as error:
-            raise document.error(error.problems) from None
+    elif is_foreign_report((document := read_document(Path(source), MAX_REPORT_BYTES)).data):
+        return read_foreign_verdicts(document, check)
     else:
         report = report_in(document)
     # A check of the user's own may be a judge too, if it is asked for by name.

@@ -9,7 +9,7 @@ from casewright.errors import Problem
 
 
 class Foreign(NamedTuple):
-    #: Such as `agentlens`.
+    #: Its name, as `suite import --format` takes it.
     format: str
     #: Each expectation that could not be carried over, with its cases and its position.
     unmapped: Sequence[Problem] = ()

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from casewright.collector import collector_paused
 from casewright.core import Model
 from casewright.errors import CasewrightError, DataPath, Problem
-from casewright.files import json_text, yaml_text
-from casewright.files.positions import Positions
+from casewright.files import json_text, long_lines, yaml_text
+from casewright.files.positions import Positions, locate
 from casewright.files.text import read_text
 from casewright.limits import MAX_DOCUMENT_BYTES
 
@@ -20,6 +20,7 @@ M = TypeVar("M", bound=Model)
 
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 YAML_SUFFIXES = (".yaml", ".yml")
+DOCUMENT_SUFFIXES = (".json", *JSON_LINES_SUFFIXES, *YAML_SUFFIXES)
 
 
 @dataclass
@@ -37,12 +38,7 @@ class Document:
 
     def locate(self, problem: Problem, at: DataPath | None = None) -> Problem:
         """`problem` with this file, and the position of its path (or of `at`)."""
-        path = problem.path if at is None else at
-        while path and path not in self.positions:
-            path = path[:-1]
-        key, value = self.positions.get(path, ((1, 1), (1, 1)))
-        line, column = key if problem.code == "unknown-key" else value
-        return problem._replace(file=str(self.path), line=line, column=column)
+        return locate(problem, self.path, self.positions, problem.path if at is None else at)
 
     def error(self, problems: Iterable[Problem]) -> CasewrightError:
         return CasewrightError(in_file_order(map(self.locate, problems)))
@@ -65,14 +61,15 @@ def read_document(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> Document:
     return parse_document(read_text(path, limit), path)
 
 
-def parse_document(text: str, path: Path) -> Document:
-    suffix = path.suffix.lower()
+def parse_document(text: str, path: Path, suffix: str = "") -> Document:
+    """Parse the text of a file, by `suffix` or else by its own."""
+    suffix = suffix or path.suffix.lower()
     parse: Callable[[str], Any]
     index: Callable[[str], Positions]
     if suffix == ".json":
         parse, index = json_text.parse, json_text.positions
     elif suffix in JSON_LINES_SUFFIXES:
-        parse, index = json_text.parse_lines, json_text.line_positions
+        parse, index = partial(long_lines.parse, path=path), long_lines.positions
     else:
         parse, index = yaml_text.parse, yaml_text.positions
     try:
@@ -80,6 +77,14 @@ def parse_document(text: str, path: Path) -> Document:
             return Document(path, text, parse(text), index)
     except CasewrightError as error:
         raise CasewrightError(p._replace(file=str(path)) for p in error.problems) from None
+
+
+def cases_file(suite: Document, name: str) -> Path:
+    """Return the file that a suite's `cases` key names, or raise if there is none."""
+    if "\0" in name or len(name) > 250 or not (path := suite.path.parent / name).is_file():
+        hint = "`cases` is a list, or the path of a file, relative to the suite"
+        raise suite.error([Problem(f"there is no file {name[:250]!r}", hint, path=("cases",))])
+    return path
 
 
 def dump_document(data: Any, path: Path) -> str:

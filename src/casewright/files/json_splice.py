@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from casewright.files.flow_splice import rejoin, skip
 from casewright.files.matching import match_by_id, match_items, match_keys, same
 
-_SEPARATORS = re.compile(r"[\s,:]*")
+_SEPARATORS = re.compile(r"[\s,:\ufeff]*")
 _INDENT = re.compile(r"[ \t]*")
 _decode = json.JSONDecoder().raw_decode
 

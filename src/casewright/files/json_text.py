@@ -1,4 +1,4 @@
-"""Strict JSON and JSON Lines: no repeated keys, no NaN, and a limit on nesting."""
+"""Strict JSON: no repeated keys, no NaN, and a limit on nesting."""
 
 from __future__ import annotations
 
@@ -85,33 +85,6 @@ def _is_too_deep(value: Any) -> bool:
     return True
 
 
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    # Not `splitlines`, which also breaks at characters that JSON strings may hold.
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
-        if line.strip():
-            yield number, line
-
-
-def parse_lines(text: str) -> list[Any]:
-    values: list[Any] = []
-    problems: list[Problem] = []
-    for number, line in _lines(text):
-        try:
-            values.append(parse(line))
-        except CasewrightError as error:
-            problems += (problem._replace(line=number) for problem in error.problems)
-    if problems and text.lstrip().partition("\n")[0].strip() in ("[", "{"):
-        raise CasewrightError(not_lines(problems[0].line))
-    if problems:
-        raise CasewrightError(problems)
-    return values
-
-
-def not_lines(line: int | None) -> Problem:
-    hint = "write one record a line, or give the file the suffix .json"
-    return Problem("this is JSON, not JSON Lines", hint, line=line)
-
-
 def positions(text: str, root: DataPath = (), line: int = 1) -> Positions:
     found: Positions = {}
     # For each open list or map: its path, and its next index (`None` for a map).
@@ -151,13 +124,6 @@ def _fits_a_number(token: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def line_positions(text: str) -> Positions:
-    found: Positions = {}
-    for index, (number, line) in enumerate(_lines(text)):
-        found |= positions(line, (index,), number)
-    return found
 
 
 def as_text(value: Any) -> str:

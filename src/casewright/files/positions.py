@@ -1,5 +1,7 @@
 """Where values stand in a file, and the problems that both parsers report."""
 
+from pathlib import Path
+
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.limits import MAX_DOCUMENT_DEPTH
 
@@ -7,6 +9,15 @@ from casewright.limits import MAX_DOCUMENT_DEPTH
 Position = tuple[int, int]
 #: For each path, where its key and its value begin. A list's item is its own key.
 Positions = dict[DataPath, tuple[Position, Position]]
+
+
+def locate(problem: Problem, file: Path, positions: Positions, at: DataPath) -> Problem:
+    """Give `problem` the file, and the position of `at` or of the nearest value around it."""
+    while at and at not in positions:
+        at = at[:-1]
+    key, value = positions.get(at, ((1, 1), (1, 1)))
+    line, column = key if problem.code == "unknown-key" else value
+    return problem._replace(file=str(file), line=line, column=column)
 
 
 def problem_at(position: Position, message: str, hint: str = "") -> Problem:

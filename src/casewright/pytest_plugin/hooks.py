@@ -60,7 +60,7 @@ def _is_suite(path: Path, session: pytest.Session, is_claimed: bool) -> bool:
     is_named = session.isinitpath(path)
     if not (is_named or path.name.startswith("test_") or path.parent.name == "suites"):
         return False
-    from casewright.storage.discovery import is_runnable_suite, signs_in
+    from casewright.formats.kinds import is_runnable_suite, signs_in
 
     signs = signs_in(path)
     if session.config.getoption("casewright_agent"):

@@ -11,7 +11,8 @@ from casewright.core.report import Report
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import write_text
 from casewright.files.text import PathLike
-from casewright.storage.destinations import Kind, require_replaceable
+from casewright.formats.kinds import OutputKind
+from casewright.storage.destinations import require_replaceable
 from casewright.storage.find_report import HistoryLike, Run, as_history, as_report
 from casewright.storage.history import RunStore
 from casewright.storage.reports import suite_of_report, write_report
@@ -19,7 +20,7 @@ from casewright.suites.load import as_suite
 
 RUNS_SEARCHED = 200
 #: The kind of file that each option writes.
-KINDS: dict[str, Kind] = {
+KINDS: dict[str, OutputKind] = {
     "save": "report",
     "junit": "junit",
     "html": "html",

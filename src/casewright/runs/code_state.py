@@ -15,10 +15,10 @@ from typing import NamedTuple
 from casewright.core import Suite, digest
 from casewright.core.suite import reference_to
 from casewright.errors import CasewrightError
+from casewright.formats.kinds import is_output
 from casewright.reports.files import KINDS
 from casewright.runner.pools.cluster.code import source_hashes
 from casewright.runtime.references import split_reference
-from casewright.storage.destinations import is_output
 from casewright.suites.validate import import_folders
 
 #: Of the files that git does not track, those that count: code, settings and prompts. The others

@@ -13,6 +13,7 @@ from casewright.core.report import SUPERSEDED, Report
 from casewright.errors import CasewrightError, Problem, count, some, suggest
 from casewright.files.documents import read_document
 from casewright.files.text import PathLike
+from casewright.formats.kinds import is_report
 from casewright.formats.reports import is_foreign_report
 from casewright.formats.samples import samples_from
 from casewright.limits import MAX_REPORT_BYTES
@@ -25,7 +26,7 @@ from casewright.runs.run_setup import RunSetup, setting_up
 from casewright.scoring.status import CaseScorer, Evidence, runs
 from casewright.storage.find_report import Run, as_report, names_a_file
 from casewright.storage.history import RunStore
-from casewright.storage.reports import is_report, report_in
+from casewright.storage.reports import report_in
 
 Samples = Run | Iterable[Mapping[str, Any]]
 

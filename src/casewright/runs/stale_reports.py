@@ -11,8 +11,8 @@ from pathlib import Path
 from casewright.core.report import Report, RunInfo, SuiteInfo
 from casewright.errors import CasewrightError
 from casewright.files.text import PathLike
+from casewright.formats.kinds import is_output
 from casewright.reports.files import KINDS, Outputs
-from casewright.storage.destinations import is_output
 from casewright.storage.drafts import is_same_file
 from casewright.storage.history import RunStore, StoredRun, writing
 from casewright.storage.reports import holds_finished_run, mark_superseded, read_report

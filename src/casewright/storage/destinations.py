@@ -6,11 +6,9 @@ empty or already holds the very same. An approved version is never replaced.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
 from casewright.core import Suite
 from casewright.core.suite import export_hash_of
@@ -18,37 +16,15 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import replacing, require_writable
 from casewright.files.documents import read_document
 from casewright.files.text import opened
-from casewright.storage.drafts import is_same_file, is_version
+from casewright.formats.kinds import OUTPUTS, OutputKind, is_output, is_version
+from casewright.storage.drafts import is_same_file
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import suite_text
-
-Kind = Literal[
-    "report", "junit", "html", "markdown", "duplicates", "masking", "calibration", "threshold",
-    "export",
-]  # fmt: skip
-
-_OURS = rb'\{\s*"format":\s*\d+,\s*'
-_SUITE_NAME = rb'"suite_name": ".*",\s*'
-_JUDGE = rb'"judge": .*,\s*"labels": \{[^{}]*\},\s*'
-#: Each kind of output in words, and how a file of it starts.
-_KINDS: dict[Kind, tuple[str, bytes]] = {
-    "report": ("JSON report", _OURS + rb'"suite":\s*\{(?s:.*?)"run":\s*\{'),
-    "junit": ("JUnit report", rb'(?:<\?xml[^>]*>\s*)?<testsuites name="casewright"'),
-    "html": ("HTML report", rb'\s*<!doctype html>(?s:.*?)content="default-src(?s:.*?)--passed:'),
-    "markdown": ("Markdown report", rb"### .*\r?\n\r?\nCases: "),
-    "duplicates": ("report of duplicates", _OURS + _SUITE_NAME + rb'"threshold"'),
-    "masking": ("report of masking", _OURS + _SUITE_NAME + rb'"strategy"'),
-    "calibration": ("calibration", _OURS + rb'(?!\s*"suite")(?s:.*?)"by_check": \{'),
-    "threshold": (
-        "tuned threshold",
-        _OURS + _JUDGE + rb'(?s:(?!.*"by_check").*?)"balanced_accuracy"',
-    ),
-}
 
 
 def require_replaceable(
     path: Path,
-    kind: Kind | None = None,
+    kind: OutputKind | None = None,
     *,
     content: bytes | None = None,
     force: bool = False,
@@ -68,24 +44,16 @@ def require_replaceable(
         message = "the output would overwrite this input"
     elif force or _loses_nothing(path, kind, content):
         return
-    elif kind in _KINDS:
-        message = f"this would overwrite a file that is not an earlier {_KINDS[kind][0]}"
+    elif kind in OUTPUTS:
+        message = f"this would overwrite a file that is not an earlier {OUTPUTS[kind][0]}"
         hint += ", or remove the file first"
     else:
         message, hint = "this file holds something else", f"{hint}, or replace it with --force"
     raise CasewrightError(Problem(message, hint, str(path), code="taken"))
 
 
-def is_output(path: Path, kind: Kind) -> bool:
-    """Whether a file is one that casewright wrote as this kind of output."""
-    if kind == "export":
-        return _is_unedited_export(path)
-    with opened(path) as file:
-        return bool(re.match(_KINDS[kind][1], file.read(65536)))
-
-
 def write_output(
-    path: Path, content: str | bytes, kind: Kind | None = None, *, force: bool = False
+    path: Path, content: str | bytes, kind: OutputKind | None = None, *, force: bool = False
 ) -> None:
     """Write atomically, if `require_replaceable` allows it."""
     content = content.encode() if isinstance(content, str) else content
@@ -103,10 +71,12 @@ def write_suite_file(suite: Suite, path: Path, *, force: bool = False) -> None:
         file.write(content)
 
 
-def _loses_nothing(path: Path, kind: Kind | None, content: bytes | None) -> bool:
+def _loses_nothing(path: Path, kind: OutputKind | None, content: bytes | None) -> bool:
     with opened(path) as file:
         start = file.read(max(65536, len(content or b"") + 1))
-    return not start.strip() or start == content or bool(kind and is_output(path, kind))
+    if not start.strip() or start == content:
+        return True
+    return _is_unedited_export(path) if kind == "export" else bool(kind and is_output(path, kind))
 
 
 def _is_unedited_export(path: Path) -> bool:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from itertools import islice
 from pathlib import Path
 
 from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
-from casewright.files.text import opened
+from casewright.formats.kinds import is_version
 from casewright.storage.suite_files import SuiteFile, suite_text
 from casewright.storage.versions import is_reference
 
 _HOW_TO_EDIT = "edit its draft, or make one with `casewright suite export`"
-#: The start of a version's record: ours, or one that AgenticLens wrote.
-_SEALED = re.compile(rb'\n  "(record_hash|content_sha256)": "')
 
 
 def is_same_file(one: Path, other: Path) -> bool:
@@ -26,12 +23,6 @@ def require_draft(path: Path) -> None:
     named = is_reference(str(path)) and path.suffix.lower() not in (".yaml", ".yml", ".json")
     if (named and not path.exists()) or is_version(path):
         raise CasewrightError(Problem("an approved version cannot change", _HOW_TO_EDIT, str(path)))
-
-
-def starts_as_ours(path: Path) -> bool:
-    """A guess that costs no parsing."""
-    with opened(path) as file:
-        return bool(re.search(rb'(^|[\s{])"?(format|expect)"?:', file.read(65536)))
 
 
 def require_ours(file: SuiteFile, can_save: bool = True) -> None:
@@ -54,10 +45,3 @@ def require_draft_destination(path: Path, source: SuiteFile) -> None:
     if any(file.is_file() and is_version(file) for file in nearby):
         message = "this is where a store keeps approved versions"
         raise CasewrightError(Problem(message, "save it elsewhere", str(path)))
-
-
-def is_version(path: Path) -> bool:
-    if path.exists() and not path.is_file():
-        raise CasewrightError(Problem("cannot edit: it is not a regular file", file=str(path)))
-    with opened(path) as file:
-        return path.suffix == ".json" and bool(_SEALED.search(file.read(1024)))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from casewright.core.report import Report
 from casewright.errors import CasewrightError
+from casewright.files.documents import DOCUMENT_SUFFIXES
 from casewright.files.text import PathLike
 from casewright.storage.history import RunStore
 from casewright.storage.reports import read_report
@@ -28,7 +29,7 @@ def names_a_file(source: PathLike | int) -> bool:
     if isinstance(source, int):
         return False
     path = Path(source)
-    is_data = path.suffix.lower() in (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv")
+    is_data = path.suffix.lower() in (*DOCUMENT_SUFFIXES, ".csv")
     return not isinstance(source, str) or is_data or (path.exists() and not path.is_dir())
 
 

@@ -17,9 +17,10 @@ from casewright.core.trial import TRIALS, Trial
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import replacing
-from casewright.files.documents import Document
-from casewright.files.long_lines import is_long, on_line, text_lines
+from casewright.files.documents import Document, parse_document
+from casewright.files.long_lines import Line, is_long, locate_in_record, parse_record, read_lines
 from casewright.files.text import read_text
+from casewright.formats.kinds import is_report
 from casewright.formats.reports import is_foreign_report, read_foreign_report
 from casewright.limits import MAX_REPORT_BYTES
 from casewright.storage.format_numbers import require_format
@@ -81,19 +82,11 @@ def _opening(heading: dict[str, Any]) -> bytes:
     return (json_text.dump(heading).removesuffix("\n}\n") + f",\n{_TRIALS_BEGIN}").encode()
 
 
-def is_report(data: object) -> bool:
-    return isinstance(data, dict) and {"run", "trials"} <= data.keys()
-
-
 def read_report(path: Path) -> Report:
     """A report is JSON, whatever its file is called."""
     if is_long(path) and (report := _read_by_line(path)) is not None:
         return report
-    text = read_text(path, MAX_REPORT_BYTES)
-    try:
-        return report_in(Document(path, text, json_text.parse(text), json_text.positions))
-    except CasewrightError as error:
-        raise CasewrightError(p._replace(file=str(path)) for p in error.problems) from None
+    return report_in(parse_document(read_text(path, MAX_REPORT_BYTES), path, ".json"))
 
 
 class _LaidOutAnew(Exception):
@@ -102,43 +95,40 @@ class _LaidOutAnew(Exception):
 
 def _read_by_line(path: Path) -> Report | None:
     """`None` if it has to be parsed in one piece."""
-    with closing(text_lines(path)) as lines, suppress(_LaidOutAnew), collector_paused():
+    with closing(read_lines(path)) as lines, suppress(_LaidOutAnew), collector_paused():
         heading = _heading(path, lines)
         return heading.replace(trials=gathered(_trials(path, lines), TRIALS))
     return None
 
 
-def _heading(path: Path, lines: Iterator[tuple[int, str]]) -> Report:
+def _heading(path: Path, lines: Iterator[Line]) -> Report:
     before: list[str] = []
     for number, line in lines:
         if number != len(before) + 1 or (number == 1 and line != "{"):
             break
         before.append(line)
         if line == _TRIALS_BEGIN:
-            text = "\n".join([*before, "]}"])
             with suppress(CasewrightError):
-                return report_in(Document(path, text, json_text.parse(text), json_text.positions))
+                return report_in(parse_document("\n".join([*before, "]}"]), path, ".json"))
             break
     raise _LaidOutAnew
 
 
-def _trials(path: Path, lines: Iterator[tuple[int, str]]) -> Iterator[Trial]:
+def _trials(path: Path, lines: Iterator[Line]) -> Iterator[Trial]:
     for index, (number, line) in enumerate(lines):
-        text = line.removesuffix(",")
-        try:
-            data = json_text.parse(text)
-        except CasewrightError:
-            if any(lines) or text.endswith("]}"):
-                raise _LaidOutAnew from None
+        record = parse_record(line.removesuffix(","), number, path)
+        if record.problem:
+            if any(lines) or record.text.endswith("]}"):
+                raise _LaidOutAnew
             break
         try:
-            yield Trial.from_data(data)
+            yield Trial.from_data(record.value)
         except CasewrightError as error:
             raise CasewrightError(
-                on_line(p.under("trials", index), path, number, text, p.path)
+                locate_in_record(p.under("trials", index), path, record, p.path)
                 for p in error.problems
             ) from None
-        if text == line:
+        if not line.endswith(","):
             if [last.strip() for _, last in islice(lines, 3)] != ["]", "}"]:
                 raise _LaidOutAnew
             return

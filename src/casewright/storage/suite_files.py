@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,19 +15,18 @@ from casewright.core.validation import kind_of
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.files.documents import (
     JSON_LINES_SUFFIXES,
+    YAML_SUFFIXES,
     Document,
+    cases_file,
     dump_document,
     in_file_order,
     read_document,
 )
-from casewright.files.long_lines import LongLines, is_long_lines
+from casewright.files.long_lines import LongLines, is_long
+from casewright.formats.kinds import is_own_suite, mistaken_for_suite
 from casewright.storage.format_numbers import require_format
 
-#: Our other files, which have a `format` too: their keys, and what to do with them.
-_NOT_SUITES = (
-    ({"run", "trials"}, "a report", "it is for `casewright gate`"),
-    ({"suite", "record_hash"}, "an approved version", "name it as NAME@VERSION, with --store DIR"),
-)
+_NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__", "snapshots"}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 
@@ -44,11 +44,7 @@ class SuiteFile:
     @property
     def is_surely_ours(self) -> bool:
         """It has a key that no other tool's file has."""
-        data = self.data
-        if "format" in data or "expect" in data:
-            return True
-        cases = data["cases"] if isinstance(data.get("cases"), list) else ()
-        return any(isinstance(case, dict) and "expect" in case for case in cases)
+        return is_own_suite(data := self.data, data.get("cases"))
 
     @property
     def cases_path(self) -> DataPath:
@@ -94,7 +90,7 @@ class _LongSuiteFile(SuiteFile):
         return self.error([problem]).problems[0]
 
     def describe(self, path: DataPath) -> str:
-        return f"line {self.lines.line_of(int(path[1]))}"
+        return f"line {self.lines.line_numbers[int(path[1])]}"
 
     def error(self, problems: Iterable[Problem]) -> CasewrightError:
         placed, on_lines = list[Problem](), list[Problem]()
@@ -105,7 +101,19 @@ class _LongSuiteFile(SuiteFile):
                 on_lines.append(problem)
             else:
                 placed.append(self.main.locate(problem))
-        return CasewrightError(in_file_order([*placed, *self.lines.located(on_lines)]))
+        return CasewrightError(in_file_order([*placed, *self.lines.locate(on_lines)]))
+
+
+def candidate_files(root: Path) -> Iterator[Path]:
+    """The YAML and JSON files under `root`, apart from hidden ones and installed packages."""
+    for folder, folders, files in os.walk(root):
+        if "pyvenv.cfg" in files and Path(folder) != root:
+            folders.clear()
+            continue
+        folders[:] = (f for f in folders if f[0] != "." and f not in _NOT_SEARCHED)
+        for name in files:
+            if name[0] != "." and name.lower().endswith((".json", *YAML_SUFFIXES)):
+                yield Path(folder, name)
 
 
 def read_suite_file(path: Path) -> SuiteFile:
@@ -117,23 +125,19 @@ def read_suite_file(path: Path) -> SuiteFile:
 
 
 def suite_file_of(main: Document, *, only_to_load: bool = False) -> SuiteFile:
-    path = main.path
+    if problem := mistaken_for_suite(main.data):
+        raise main.error([problem])
     if not isinstance(main.data, dict):
         message = f"expected a suite, with `name` and `cases`, found {kind_of(main.data)}"
         raise main.error([Problem(message)])
-    for keys, kind, command in _NOT_SUITES:
-        if keys <= main.data.keys() and "cases" not in main.data:
-            raise main.error([Problem(f"this file holds {kind}, and not a suite", command)])
     require_format(main, SUITE_FORMAT)
     named = main.data.get("cases")
     if not isinstance(named, str):
         return SuiteFile(main)
-    if "\0" in named or len(named) > 250 or not (path.parent / named).is_file():
-        hint = "`cases` is a list, or the path of a file, relative to the suite"
-        raise main.error([Problem(f"there is no file {named[:250]!r}", hint, path=("cases",))])
-    if only_to_load and is_long_lines(path.parent / named):
-        return _LongSuiteFile(main, lines=LongLines(path.parent / named))
-    cases = read_document(path.parent / named)
+    path = cases_file(main, named)
+    if only_to_load and path.suffix.lower() in JSON_LINES_SUFFIXES and is_long(path):
+        return _LongSuiteFile(main, lines=LongLines(path))
+    cases = read_document(path)
     if not (isinstance(cases.data, list) or _has_only_cases(cases.data)):
         raise cases.error([Problem(f"expected a list of cases, found {kind_of(cases.data)}")])
     return SuiteFile(main, cases)

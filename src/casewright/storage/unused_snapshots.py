@@ -11,16 +11,14 @@ from pathlib import Path
 
 from casewright.errors import CasewrightError, count
 from casewright.files.atomic import local_subfolder, os_problem
-from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES
+from casewright.files.documents import DOCUMENT_SUFFIXES
 from casewright.files.text import read_text
-from casewright.storage.discovery import candidate_files
 from casewright.storage.snapshots import SnapshotFolder
-from casewright.storage.suite_files import read_suite_file
+from casewright.storage.suite_files import candidate_files, read_suite_file
 
 #: Not the name of its file, which a report of findings may hold.
 _HASH = r"[0-9a-f]{64}(?!\.json)"
 _CASES_FILE = re.compile(r"""cases["']?\s{0,9}:\s{0,9}["']?([^\s\["'-][^\n"',}#]{0,250})""")
-_SUFFIXES = (*YAML_SUFFIXES, ".json", *JSON_LINES_SUFFIXES)
 
 
 def unused_snapshots(parent: Path) -> set[str]:
@@ -99,7 +97,7 @@ def _place() -> Path:
 
 def hashes_in(path: Path) -> set[str]:
     """The hashes in a suite and its file of cases. One with a mistake in it is read too."""
-    if path.suffix.lower() not in _SUFFIXES:
+    if path.suffix.lower() not in DOCUMENT_SUFFIXES:
         return set()
     try:
         text = read_text(path)

@@ -15,6 +15,7 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import locked, require_writable
 from casewright.files.matching import id_of
 from casewright.files.text import PathLike
+from casewright.formats.kinds import looks_like_own_suite
 from casewright.storage import journal, suite_edits
 from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import (
@@ -22,7 +23,6 @@ from casewright.storage.drafts import (
     require_draft,
     require_draft_destination,
     require_ours,
-    starts_as_ours,
 )
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile, suite_text
@@ -117,7 +117,7 @@ def open_drafts(*paths: Path, lock: bool) -> Iterator[list[Draft]]:
     for path in paths:
         require_draft(path)
         # Before a lock leaves a folder beside it, or fails in a folder that cannot be written.
-        if lock and not starts_as_ours(path):
+        if lock and not looks_like_own_suite(path):
             require_ours(_read(path), can_save=len(paths) == 1)
     with ExitStack() as locks:
         # Suites first and then files of cases, each in sorted order, so no two edits deadlock.

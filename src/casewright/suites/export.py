@@ -9,14 +9,14 @@ from typing import NamedTuple
 from casewright.core import Case, Selection, Suite
 from casewright.errors import CasewrightError, Problem, suggest_or_list
 from casewright.files.text import PathLike
+from casewright.formats.suites import WRITABLE_FORMATS
 from casewright.storage.destinations import write_output
 from casewright.storage.drafts import is_same_file, require_draft
 from casewright.suites.export_table import TABLE_FORMATS, export_table
 from casewright.suites.load import load_suite, located, open_suite_file, save_suite
 from casewright.suites.versions import SuiteStore
 
-_OTHER_TOOLS = ("agentic-evals", "agentlens", "k2view", "agentcore")
-_FORMATS = ("casewright", *TABLE_FORMATS, *_OTHER_TOOLS)
+_FORMATS = ("casewright", *TABLE_FORMATS, *WRITABLE_FORMATS)
 
 
 class Export(NamedTuple):
@@ -51,7 +51,7 @@ def export_suite(
     if path.exists():
         _require_replaceable(path, whole)
     cases = list(select.apply(whole.cases))
-    if format in _OTHER_TOOLS:
+    if format in WRITABLE_FORMATS:
         return _for_another_tool(format, whole, cases, path, allow_loss, force)
     suite = whole.replace(cases=cases)
     if (format := format or path.suffix.lower().removeprefix(".")) in TABLE_FORMATS:

@@ -11,8 +11,9 @@ from casewright.checks.registry import BoundCheck, built_in_checks
 from casewright.core import Case, Model, Suite, canonical
 from casewright.errors import CasewrightError, DataPath, Problem, count, some
 from casewright.files.documents import parse_document
-from casewright.formats.suites import module_of, translate, translate_sheet
+from casewright.formats.suites import module_of
 from casewright.formats.suites.meaning import asks_any_of, not_asked
+from casewright.formats.suites.reading import translate, translate_sheet
 from casewright.formats.suites.translation import with_cases
 from casewright.formats.suites.writing import Expectation, ExportedCase
 from casewright.formats.tables.delimited import tidied

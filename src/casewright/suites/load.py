@@ -190,7 +190,7 @@ def suite_of_version(files: VersionFiles, version: Version) -> Suite:
     try:
         if "format" in version.suite:
             suite = build_suite(version.suite, folder, files.snapshots(version.name))
-        else:  # AgenticLens approved it.
+        else:  # Another tool approved it.
             suite = suite_from(open_suite_file(path)).in_folder(folder)
     except CasewrightError as error:
         raise CasewrightError(p._replace(file=str(path)) for p in error.problems) from None

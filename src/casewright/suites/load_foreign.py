@@ -13,7 +13,8 @@ from casewright.core.origin_file import Foreign
 from casewright.errors import CasewrightError, Problem
 from casewright.files.documents import Document
 from casewright.files.text import read_bytes
-from casewright.formats.suites import agentlens, translate, translate_sheet
+from casewright.formats.kinds import mistaken_for_suite
+from casewright.formats.suites.reading import translate, translate_keywords, translate_sheet
 from casewright.formats.suites.translation import OwnChecks, Translation
 from casewright.formats.tables.delimited import decode, tidied
 from casewright.formats.tables.options import ImportOptions
@@ -21,17 +22,6 @@ from casewright.formats.versions import is_foreign_version, read_foreign_version
 from casewright.runtime.references import load_module
 from casewright.storage.suite_files import SuiteFile
 from casewright.suites.validate import import_folders
-
-#: What lies beside a suite, and may be given in its place: its keys, and what reads it.
-_NOT_SUITES = (
-    ({"suite_name", "summary"}, "a report", "gate"),
-    ({"run", "trials"}, "a report", "gate"),
-    ({"samples"}, "samples", "evaluate SUITE FILE"),
-    ({"variant", "trials"}, "samples", "evaluate SUITE FILE"),
-    ({"case_id", "output"}, "samples", "evaluate SUITE FILE"),
-    ({"application_name", "spans"}, "a trace", "suite from-traces"),
-    ({"feedback"}, "feedback", "suite from-feedback"),
-)
 
 
 @dataclass
@@ -55,21 +45,14 @@ class ForeignFile(SuiteFile):
 def foreign_document(document: Document) -> ForeignFile | None:
     if is_foreign_version(document.data):
         read_foreign_version(document)
-    _require_no_other_kind(document)
+    if problem := mistaken_for_suite(document.data):
+        raise document.error([problem])
     file = _file_of(translate(document, ImportOptions(), own_checks(document.path.parent)))
     if not file and isinstance(document.data, list):
         hint = "if it is a list of cases, make a suite of it with `casewright suite import`"
         message = "expected a suite, with `name` and `cases`, found a list"
         raise document.error([Problem(message, hint)])
     return file
-
-
-def _require_no_other_kind(document: Document) -> None:
-    first = data[0] if isinstance(data := document.data, list) and data else data
-    for keys, kind, command in _NOT_SUITES if isinstance(first, dict) else ():
-        if keys <= first.keys() and first.keys().isdisjoint(("name", "input", "turns")):
-            hint = f"it is for `casewright {command}`"
-            raise document.error([Problem(f"this file holds {kind}, and not a suite", hint)])
 
 
 def foreign_sheet(path: Path) -> ForeignFile | None:
@@ -100,12 +83,5 @@ def own_checks(folder: Path | None) -> OwnChecks:
 
 
 def respelt_fields(fields: dict[str, Any]) -> dict[str, Any]:
-    """The keywords of a `Suite(...)` in agentlens's shape, as ours. Its other settings stay."""
-    file = Translation(fields, own_checks=own_checks(None))
-    if "expect" in fields or "expect" in file.keys:
-        hint = "use `expect` everywhere, or agentlens's `defaults` and `evaluators` everywhere"
-        raise CasewrightError("this suite mixes two ways to write checks", hint)
-    file.format = "agentlens"
-    agentlens.read_cases(file, file.root)
-    file.finish()
-    return {k: v for k, v in fields.items() if k not in ("defaults", "imports")} | file.suite_data()
+    """Convert the keywords of a `Suite(...)` from another tool's shape to ours."""
+    return translate_keywords(fields, own_checks(None))

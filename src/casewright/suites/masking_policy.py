@@ -12,8 +12,8 @@ from casewright.errors import CasewrightError
 from casewright.files.documents import parse_document
 from casewright.files.text import read_text
 from casewright.privacy.policy import MaskingPolicy
-from casewright.storage.discovery import candidate_files
 from casewright.storage.history import StoredRun
+from casewright.storage.suite_files import candidate_files
 
 
 def policy_for(*runs: Report | StoredRun, suite: Suite | None = None) -> MaskingPolicy:

@@ -12,7 +12,8 @@ from pathlib import Path
 from casewright.core import Suite
 from casewright.core.agent_label import agent_label
 from casewright.errors import CasewrightError, Problem
-from casewright.storage.discovery import candidate_files, is_suite, signs_in
+from casewright.formats.kinds import is_suite
+from casewright.storage.suite_files import candidate_files
 from casewright.suites.edit import keep_open, let_go
 
 #: Slow work, such as a walk of a large folder, is trusted for this many times what it took.
@@ -88,7 +89,7 @@ class Workspace:
         stamp, verdict = self._verdicts.get(key, (None, False))
         if stamp != (now := _stamp(key)):
             # One that was a suite stays in view while an edit has it in pieces.
-            verdict = now is not None and (verdict or is_suite(signs_in(Path(key))))
+            verdict = now is not None and (verdict or is_suite(Path(key)))
             self._verdicts[key] = now, verdict
         return verdict
 

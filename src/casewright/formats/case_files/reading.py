@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from casewright.errors import CasewrightError, Problem
-from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES, parse_document
+from casewright.files.documents import DOCUMENT_SUFFIXES, parse_document
 from casewright.files.text import read_bytes
 from casewright.formats.case_files.contents import TableContents
 from casewright.formats.case_files.grid import Grid, find_header
 from casewright.formats.case_files.records import Records
-from casewright.formats.suites import translate, translate_sheet
+from casewright.formats.suites.reading import translate, translate_sheet
 from casewright.formats.suites.translation import OwnChecks, Translation, no_own_checks
 from casewright.formats.tables.columns import ColumnNames
 from casewright.formats.tables.delimited import decode, rows_of, separators_of, tidied
@@ -21,7 +21,6 @@ from casewright.formats.tables.options import ImportOptions
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm")
-_DOCUMENTS = (".json", *JSON_LINES_SUFFIXES, *YAML_SUFFIXES)
 _OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _ZIP_SIGNATURE = b"PK\x03\x04"
 
@@ -34,7 +33,7 @@ def read_drafts(
     if data.startswith(_OLD_OFFICE_SIGNATURE):
         message = "this is an old .xls workbook, or one with a password"
         raise CasewrightError(message, "save it as .xlsx with no password, or as CSV")
-    if suffix not in (*_DELIMITED, *_WORKBOOKS, *_DOCUMENTS):
+    if suffix not in (*_DELIMITED, *_WORKBOOKS, *DOCUMENT_SUFFIXES):
         hint = "save it as .csv, .tsv, .xlsx, .json, .jsonl or .yaml"
         raise CasewrightError(f"cannot import a file that ends in {suffix!r}", hint)
     if suffix in _WORKBOOKS or data.startswith(_ZIP_SIGNATURE):
@@ -42,7 +41,7 @@ def read_drafts(
     if options.sheet:
         raise CasewrightError("only an Excel workbook has sheets", "leave out --sheet")
     text, notes = decode(data, options.encoding)
-    if suffix in _DOCUMENTS:
+    if suffix in DOCUMENT_SUFFIXES:
         document = parse_document(text, path)
         if foreign := translate(document, options, own_checks):
             reading = _from_foreign(foreign)

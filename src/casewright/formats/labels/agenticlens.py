@@ -1,17 +1,14 @@
-"""AgenticLens's labelled data sets and reference labels, and the judge's scores in its reports."""
+"""AgenticLens's labelled data sets and reference labels."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from casewright.core.base import Json, JsonMap, Model, Name, Text
 from casewright.core.case import Split
 from casewright.core.labelled import LabelledRecord, LabelledSet
-from casewright.core.report import Report, RunInfo, SuiteInfo
-from casewright.core.trace import Trace, TraceTurn
-from casewright.core.trial import CheckResult, Trial
 from casewright.errors import CasewrightError, Problem
 from casewright.formats.labels.rows import verdict_in
 from casewright.formats.samples import samples_from
@@ -121,72 +118,3 @@ def _require_unique(ids: list[str], key: str) -> None:
         raise CasewrightError(
             Problem(f"the case {id!r} is here twice", path=(key, n)) for n, id in repeats
         )
-
-
-class _LabelledScore(Model):
-    model_config = ConfigDict(extra="ignore")
-
-    name: Name
-    value: float = Field(ge=0, le=1)
-    passed: bool
-    explanation: str = ""
-    skipped: bool = False
-    evaluator_type: str = "deterministic"
-    evaluator_version: Text | None = None
-    metadata: JsonMap = Field(default_factory=dict)
-
-    def as_result(self) -> CheckResult:
-        if self.skipped or self.metadata.get("judge_status", "ok") != "ok":
-            return CheckResult(name=self.name, status="error", reason=self.explanation)
-        result = CheckResult(name=self.name, status="failed", score=self.value)
-        return result.replace(status="passed" if self.passed else "failed", reason=self.explanation)
-
-
-class _LabelledCase(Model):
-    model_config = ConfigDict(extra="ignore")
-
-    case_id: Name
-    output: Json
-    scores: list[_LabelledScore]
-
-
-class _LabelledReport(Model):
-    model_config = ConfigDict(extra="ignore")
-
-    suite_name: Name
-    suite_version: Name
-    cases: list[_LabelledCase]
-
-
-def is_report(data: Any) -> bool:
-    return isinstance(data, dict) and {"suite_name", "summary", "cases"} <= data.keys()
-
-
-def judged_report(data: Any, evaluator: str | None) -> Report:
-    """An agentic-evals report with nothing but one evaluator's scores, and the answers."""
-    given = _LabelledReport.from_data(data)
-
-    def scores(case: _LabelledCase) -> list[_LabelledScore]:
-        judged = (score for score in case.scores if score.evaluator_type == "llm_judge")
-        return [score for score in judged if evaluator in (None, score.name)]
-
-    judges = sorted({(s.name, s.evaluator_version or "") for c in given.cases for s in scores(c)})
-    names = [f"{name} {version}".strip() for name, version in judges]
-    if len(judges) > 1:
-        hint = "choose one with --check, and score every case with one version of it"
-        raise CasewrightError(f"the report has several judges: {', '.join(names)}", hint)
-    trials = [
-        Trial(
-            case=case.case_id,
-            case_hash="",
-            status="skipped",
-            checks=[score.as_result() for score in scores(case)],
-            trace=Trace(turns=[TraceTurn(output=case.output)]),
-        )
-        for case in given.cases
-    ]
-    return Report(
-        suite=SuiteInfo(name=given.suite_name, version=given.suite_version, hash=""),
-        run=RunInfo(complete=True, judge=next(iter(names), None)),
-        trials=trials,
-    )

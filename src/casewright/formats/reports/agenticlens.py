@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from casewright.core import CheckResult, Model, Obstacle, Step, Trace, TraceTurn, Trial
+from casewright.core.base import Json, Name
 from casewright.core.report import Report, RunInfo, SuiteInfo
 from casewright.core.trial import Status
 from casewright.errors import Problem
@@ -28,6 +29,8 @@ class _Score(_Loose):
     metric: str | None = None
     required: bool = True
     skipped: bool = False
+    evaluator_type: str = "deterministic"
+    evaluator_version: str | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
 
     @property
@@ -61,6 +64,18 @@ class _Report(_Loose):
     created_at: str | None = None
     summary: _Summary
     cases: list[_Case]
+
+
+class _JudgedCase(_Loose):
+    case_id: Name
+    output: Json
+    scores: list[_Score]
+
+
+class _JudgedReport(_Loose):
+    suite_name: Name
+    suite_version: Name
+    cases: list[_JudgedCase]
 
 
 def is_report(data: Any) -> bool:
@@ -130,3 +145,40 @@ def _check(score: _Score) -> CheckResult:
         score=score.value if score.status in ("passed", "failed") else None,
         reason=score.explanation + ("" if score.required else " (not required)"),
     )
+
+
+def judged_report(document: Document, evaluator: str | None) -> Report:
+    """An agentic-evals report with nothing but one evaluator's scores, and the answers."""
+    given = document.parse_as(_JudgedReport)
+
+    def scores(case: _JudgedCase) -> list[_Score]:
+        judged = (score for score in case.scores if score.evaluator_type == "llm_judge")
+        return [score for score in judged if evaluator in (None, score.name)]
+
+    judges = sorted({(s.name, s.evaluator_version or "") for c in given.cases for s in scores(c)})
+    names = [f"{name} {version}".strip() for name, version in judges]
+    if len(judges) > 1:
+        hint = "choose one with --check, and score every case with one version of it"
+        raise document.error([Problem(f"the report has several judges: {', '.join(names)}", hint)])
+    trials = [
+        Trial(
+            case=case.case_id,
+            case_hash="",
+            status="skipped",
+            checks=[_judgement(score) for score in scores(case)],
+            trace=Trace(turns=[TraceTurn(output=case.output)]),
+        )
+        for case in given.cases
+    ]
+    return Report(
+        suite=SuiteInfo(name=given.suite_name, version=given.suite_version, hash=""),
+        run=RunInfo(complete=True, judge=next(iter(names), None)),
+        trials=trials,
+    )
+
+
+def _judgement(score: _Score) -> CheckResult:
+    if score.skipped or score.metadata.get("judge_status", "ok") != "ok":
+        return CheckResult(name=score.name, status="error", reason=score.explanation)
+    status: Status = "passed" if score.passed else "failed"
+    return CheckResult(name=score.name, status=status, score=score.value, reason=score.explanation)

@@ -1,86 +1,52 @@
-"""Other tools' suites, to ours and back. Each format has a module.
+"""Other tools' suites, to ours and back. To add a format, write a module and list it in `FORMATS`.
 
-A module has `recognise(file)` and `read(file)`, and is listed here. One that is also written has
-`write(suite, cases, path)`, `SUFFIXES` and `HOLDS_TURNS`, and may have `remarks(text)`.
+A module has `recognise(file)` and `read(file)`. If it has `spell_header(cells)`, its CSV header is
+found in any letter case, and below a title. One that is also written has `write(suite, cases,
+path)`, `SUFFIXES` and `HOLDS_TURNS`, and may have `remarks(text)`.
+
+`--help` reads this table, so import nothing heavy here.
 """
 
 from __future__ import annotations
 
 from importlib import import_module
-from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 from casewright.errors import CasewrightError, suggest_or_list
-from casewright.files.documents import Document
-from casewright.formats.suites.sheets import header_of, sheet_document
-from casewright.formats.suites.translation import OwnChecks, Translation, no_own_checks
-from casewright.formats.tables.delimited import rows_of
-from casewright.formats.tables.options import ImportOptions
 
-#: In the order in which they are tried.
-_MODULES = {
-    "promptfoo": "promptfoo",
-    "k2view": "k2view",
-    "agentcore": "agentcore",
-    "adk": "adk",
-    "pydantic-evals": "pydantic_evals",
-    "agentic-evals": "agentic_evals",
-    "agentlens": "agentlens",
-    "deepeval": "deepeval",
-    "inspect": "inspect_ai",
+
+class SuiteFormat(NamedTuple):
+    module: str
+    #: The tool's name in a sentence.
+    title: str
+    reads_csv: bool = False
+    writable: bool = False
+    #: The field of `ImportOptions` that says what this format's files leave unsaid.
+    option: str | None = None
+
+
+#: By the name that `--format` takes, in the order in which they are tried.
+FORMATS = {
+    "promptfoo": SuiteFormat("promptfoo", "promptfoo", reads_csv=True),
+    "k2view": SuiteFormat("k2view", "K2view", reads_csv=True, writable=True),
+    "agentcore": SuiteFormat("agentcore", "AgentCore", writable=True, option="trajectory"),
+    "adk": SuiteFormat("adk", "ADK", option="trajectory"),
+    "pydantic-evals": SuiteFormat("pydantic_evals", "pydantic-evals"),
+    "agentic-evals": SuiteFormat("agentic_evals", "agentic-evals", writable=True),
+    "agentlens": SuiteFormat("agentlens", "agentlens", writable=True),
+    "deepeval": SuiteFormat("deepeval", "DeepEval", reads_csv=True, option="reference"),
+    "inspect": SuiteFormat("inspect_ai", "Inspect", reads_csv=True, option="reference"),
 }
-_IN_SHEETS = ("promptfoo", "k2view", "deepeval", "inspect")
-#: These have `respelt(cells)`, so their header is known in any case, and below a title.
-_KNOWN_ANYHOW = ("promptfoo", "k2view")
+WRITABLE_FORMATS = sorted(name for name, format in FORMATS.items() if format.writable)
+
+
+def tools_with_option(option: str) -> str:
+    """Name the tools whose files an import option applies to, for its help text."""
+    return " or ".join(format.title for format in FORMATS.values() if format.option == option)
 
 
 def module_of(format: str) -> ModuleType:
-    if format not in _MODULES:
-        raise CasewrightError(f"there is no format {format!r}", suggest_or_list(format, _MODULES))
-    return import_module(f"{__name__}.{_MODULES[format]}")
-
-
-def translate(
-    document: Document, options: ImportOptions, own_checks: OwnChecks = no_own_checks
-) -> Translation | None:
-    """The document as a suite, if it is another tool's."""
-    file = Translation(document.data, document, options, own_checks)
-    format = _format_of(file, tuple(_MODULES))
-    return _read(file, format) if format else None
-
-
-def translate_sheet(text: str, path: Path, options: ImportOptions) -> Translation | None:
-    """`translate` for the text of a CSV file, of which the header alone is read at first."""
-    header = header_of(text, path, options, [module_of(each).respelt for each in _KNOWN_ANYHOW])
-    if not (
-        format := _format_of(Translation([dict.fromkeys(header.names)], None, options), _IN_SHEETS)
-    ):
-        return None
-    document = sheet_document(text, path, header)
-    file = Translation(document.data, document, options)
-    if next(rows_of(text, header.separator), header).line < header.line:
-        file.note(file.root, "this is the header, so the rows above it were passed over")
-    return _read(file, format)
-
-
-def _format_of(file: Translation, formats: tuple[str, ...]) -> str | None:
-    if chosen := file.options.format:
-        return None if chosen == "table" else chosen
-    if file.top.keys() & {"format", "expect"} or "expect" in file.keys:
-        return None
-    renamed_to = {*file.options.map.values()}
-    for format in formats:
-        module = module_of(format)
-        # A `--map` onto one of our own columns shows that the file is meant as a table.
-        if module.recognise(file) and renamed_to <= {*getattr(module, "FIELDS", ())}:
-            return format
-    return None
-
-
-def _read(file: Translation, format: str) -> Translation:
-    module, file.format = module_of(format), format
-    if (file.options.map or file.options.ignore) and not hasattr(module, "FIELDS"):
-        raise CasewrightError(f"--map and --ignore-column do not apply to {format}'s files")
-    module.read(file)
-    file.finish()
-    return file
+    if format not in FORMATS:
+        raise CasewrightError(f"there is no format {format!r}", suggest_or_list(format, FORMATS))
+    return import_module(f"{__name__}.{FORMATS[format].module}")

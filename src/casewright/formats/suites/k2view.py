@@ -39,7 +39,7 @@ def recognise(file: Translation) -> bool:
     return {"caseId", "transcript"} <= file.keys
 
 
-def respelt(cells: list[str]) -> list[str] | None:
+def spell_header(cells: list[str]) -> list[str] | None:
     columns = {folded(name): name for name in _COLUMNS}
     names = [columns.get(folded(cell), cell) for cell in cells]
     return names if {"caseId", "transcript"} <= {*names} else None

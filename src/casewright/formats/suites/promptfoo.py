@@ -50,12 +50,12 @@ def recognise(file: Translation) -> bool:
     return bool(has_own_keys) or any(k.startswith("__expected") for r in file.records for k in r)
 
 
-def respelt(cells: list[str]) -> list[str] | None:
-    names = list(map(_respelt, cells))
+def spell_header(cells: list[str]) -> list[str] | None:
+    names = list(map(_spell_column, cells))
     return names if any(name.startswith("__expected") for name in names) else None
 
 
-def _respelt(name: str) -> str:
+def _spell_column(name: str) -> str:
     """The names of vars and of metadata are the user's, so they keep their case."""
     head, colon, rest = name.partition(":")
     if head.lower() == "__metadata":

@@ -10,7 +10,7 @@ from typing import Any
 
 from casewright.core.origin_file import Foreign
 from casewright.errors import CasewrightError, Problem, some
-from casewright.files.documents import Document, in_file_order, read_document
+from casewright.files.documents import Document, cases_file, in_file_order, read_document
 from casewright.files.json_text import as_text
 from casewright.files.matching import same
 from casewright.formats.suites.drafting import Checks, NewCase, literal, whole
@@ -59,11 +59,7 @@ class Translation:
         node, document = self.root["cases"], self.root.document
         if not (document and isinstance(node.value, str)):
             return node
-        path = document.path.parent / node.value
-        if "\0" in node.value or len(node.value) > 250 or not path.is_file():
-            hint = "`cases` is a list, or the path of a file, relative to the suite"
-            raise CasewrightError(node.problem(f"there is no file {node.value[:250]!r}", hint))
-        cases = read_document(path)
+        cases = read_document(cases_file(document, node.value))
         return Node(cases.data, node.faults, cases)
 
     @cached_property

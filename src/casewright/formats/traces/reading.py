@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -16,7 +17,7 @@ from casewright.formats.traces.completeness import UNFINISHED
 from casewright.formats.traces.damage import damage_in
 from casewright.formats.traces.envelopes import ENVELOPES, KNOWN_FORMATS
 from casewright.formats.traces.faults import FAULTS, problem_of
-from casewright.formats.traces.records import BrokenRecord, JsonRecord, read_records
+from casewright.formats.traces.records import read_records
 from casewright.formats.traces.spans import id_key
 from casewright.formats.traces.spool import Spool
 from casewright.formats.traces.values import dig, label, pick
@@ -26,6 +27,8 @@ _LISTS = ("data", "traces", "runs", "spans", "observations", "conversations", "r
 _A_MESSAGE_A_LINE = ("messages", "claude-code")
 #: A file that opens with this many records of no known format is not read further.
 _PATIENCE = 1000
+#: Finds the traces and sessions that a damaged record belongs to.
+_ID = re.compile(r'"(?:trace|session|conversation|thread)_?id"\s*:\s*"([^"]{1,200})"', re.I)
 
 
 class ReadTrace(NamedTuple):
@@ -135,12 +138,13 @@ class _FileReader:
 
     def read(self) -> Iterator[ReadTrace | Unreadable]:
         for record in read_records(self._path):
-            if isinstance(record, BrokenRecord):
-                self._losses.add(self._path, record.ids)
-                record = record.problem
-            elif isinstance(record, Problem):
-                self._losses.add(self._path, [])
-            for item in self._items(*record) if isinstance(record, JsonRecord) else [record]:
+            items: Iterable[ReadTrace | Problem]
+            if record.problem:
+                self._losses.add(self._path, _ID.findall(record.text))
+                items = [record.problem]
+            else:
+                items = self._items(record.value, record.line or None)
+            for item in items:
                 self._is_empty = False
                 if isinstance(item, Problem):
                     self._held.append(item)

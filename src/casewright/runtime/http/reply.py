@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 from casewright.runtime.intercept.recorder import Unanswered, Undecided
 
 _ABSENT: Any = object()
-# How OpenAI, Anthropic, the AI SDK, AG-UI, A2A, ADK, Agno and Dify say that a run has failed.
+# How OpenAI, Anthropic, the AI SDK, AG-UI, A2A and agent frameworks say that a run has failed.
 # An error of one tool, which the agent may get past, is not among them.
 _ERROR_KIND = re.compile(
     r"(?i)((run|team_?run|workflow|response|stream)[._-]?)?(error|failed)|abort"

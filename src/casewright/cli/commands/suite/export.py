@@ -10,6 +10,7 @@ import click
 from casewright.cli import options
 from casewright.cli.output import say, say_json, warn
 from casewright.errors import count
+from casewright.formats.suites import WRITABLE_FORMATS
 
 
 @click.command()
@@ -19,9 +20,7 @@ from casewright.errors import count
 @options.force
 @click.option(
     "--format",
-    type=click.Choice(
-        ["casewright", "csv", "tsv", "xlsx", "agentic-evals", "agentlens", "k2view", "agentcore"]
-    ),
+    type=click.Choice(["casewright", "csv", "tsv", "xlsx", *WRITABLE_FORMATS]),
     help="By default, what FILE's suffix says.",
 )
 @click.option("--allow-loss", is_flag=True, help="Accept what another tool's format cannot hold.")

@@ -11,15 +11,13 @@ import click
 from casewright.cli import options
 from casewright.cli.destination import destination, say_added
 from casewright.cli.output import say_json, warn
+from casewright.formats.suites import FORMATS, tools_with_option
 
 if TYPE_CHECKING:
     from casewright.ingest.add_cases import Destination
 
 
-_FORMATS = (
-    *("table", "agentlens", "agentic-evals", "k2view", "agentcore"),
-    *("promptfoo", "pydantic-evals", "adk", "deepeval", "inspect"),
-)
+_FORMATS = ("table", *sorted(FORMATS))
 
 
 def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
@@ -54,12 +52,13 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option(
     "--reference",
     type=click.Choice(["answer", "equals", "contains"]),
-    help="The check for an expected answer of DeepEval or Inspect. By default answer.",
+    help=f"The check for an expected answer of {tools_with_option('reference')}. "
+    "By default answer.",
 )
 @click.option(
     "--trajectory",
     type=click.Choice(["in_order", "exact", "any_order"]),
-    help="How the expected tools of AgentCore or ADK are matched.",
+    help=f"How the expected tools of {tools_with_option('trajectory')} are matched.",
 )
 @click.option("--sheet", metavar="NAME", help="The sheet, in a workbook with several.")
 @click.option("--encoding", metavar="NAME", help="For a file that is not Unicode, such as cp1251.")

@@ -1,47 +1,27 @@
-"""How files store their records. To add one, write a module and list it here."""
+"""How files store their records. To add a format, write a module and list it in `_MODULES`.
 
-from __future__ import annotations
+`recognise(record)` returns the name of the record's dialect, or `None`, and never raises.
+`read(record)` yields whole traces, or a `TracePart` or `Link` that other records may add to.
+"""
 
-from collections.abc import Iterable
-from typing import Any, Protocol
+from importlib import import_module
 
-from casewright.core import Trace
-from casewright.formats.traces.envelopes import (
-    agenticlens,
-    agentlens,
-    bedrock,
-    chat,
-    exchanges,
-    jaeger,
-    langfuse,
-    langsmith,
-    mlflow,
-    otlp,
-    own,
-    sharegpt,
-    span_rows,
-    transcripts,
-)
-from casewright.formats.traces.spool import Link, TracePart
-
-
-class Envelope(Protocol):
-    def recognise(self, record: dict[str, Any]) -> str | None:
-        """The name of the dialect, if the record is in it. This never raises."""
-
-    def read(self, record: dict[str, Any]) -> Iterable[Trace | TracePart | Link]:
-        """Whole traces, or parts of ones that other records may add to."""
-
-
-#: The first to recognise a record reads it.
-ENVELOPES: tuple[Envelope, ...] = (
-    *(own, otlp, jaeger, mlflow, langfuse, langsmith, agenticlens, agentlens),
-    *(bedrock, exchanges, sharegpt, chat, span_rows, transcripts),
-)
-
-KNOWN_FORMATS = (
-    "OpenTelemetry spans (OTLP JSON, Jaeger, Tempo, Zipkin, Phoenix, ClickHouse, CloudWatch), "
-    "Langfuse, LangSmith and MLflow exports, OpenAI (chat and Responses) and Anthropic logs, "
-    "Bedrock invocation logs, ShareGPT chats, Claude Code transcripts, "
-    "AgenticLens and agentlens traces, and casewright's own"
-)
+#: Each module, with how a message names its files. The first to recognise a record reads it.
+_MODULES = {
+    "own": "casewright's own",
+    "otlp": "OTLP JSON (Tempo's too)",
+    "jaeger": "Jaeger",
+    "mlflow": "MLflow",
+    "langfuse": "Langfuse",
+    "langsmith": "LangSmith",
+    "agenticlens": "AgenticLens",
+    "agentlens": "agentlens",
+    "bedrock": "Bedrock invocation logs",
+    "exchanges": "logs of requests and responses",
+    "sharegpt": "ShareGPT chats",
+    "chat": "OpenAI (chat and Responses) and Anthropic logs",
+    "span_rows": "OpenTelemetry spans (Zipkin, Phoenix, ClickHouse, CloudWatch)",
+    "transcripts": "Claude Code transcripts",
+}
+ENVELOPES = [import_module(f"{__name__}.{name}") for name in _MODULES]
+KNOWN_FORMATS = ", ".join(_MODULES.values())

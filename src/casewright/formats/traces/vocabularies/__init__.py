@@ -2,29 +2,17 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+
 from casewright.formats.traces.damage import is_placeholder
 from casewright.formats.traces.spans import Span, SpanFacts
-from casewright.formats.traces.vocabularies import (
-    adk,
-    agentcore,
-    agenticlens,
-    beeai,
-    crewai,
-    genai,
-    genai_events,
-    langfuse,
-    langsmith,
-    mlflow,
-    openinference,
-    openllmetry,
-    vercel,
-)
 
-#: One span may speak several. Those that know a framework best come first.
-_VOCABULARIES = (
-    *(beeai, crewai, langfuse, vercel, adk, langsmith, mlflow, agenticlens, openinference),
-    *(genai, genai_events, agentcore, openllmetry),
+#: One span may use several. Those that know a framework best come first.
+_MODULES = (
+    *("beeai", "crewai", "langfuse", "vercel", "adk", "langsmith", "mlflow", "agenticlens"),
+    *("openinference", "genai", "genai_events", "agentcore", "openllmetry"),
 )
+_VOCABULARIES = [import_module(f"{__name__}.{name}") for name in _MODULES]
 
 
 def meaning_of(span: Span) -> SpanFacts:

@@ -14,7 +14,7 @@ from typing import Any
 
 from casewright import __version__
 from casewright.errors import CasewrightError, some
-from casewright.storage.discovery import is_suite, signs_in
+from casewright.formats.kinds import is_suite
 
 _PROMPT_SUFFIXES = (".txt", ".md", ".yaml", ".yml", ".json", ".toml", ".j2", ".jinja", ".prompt")
 _QUOTED = re.compile(rb"""["']([\w./{}-]{2,200})["']""")
@@ -80,7 +80,7 @@ def _project_files(home: Path) -> list[str]:
         file
         for file in files
         if file.suffix in _PROMPT_SUFFIXES and {file.name, file.parent.name} & named
-        if not is_suite(signs_in(home / file))  # The client sends what a trial needs of a suite.
+        if not is_suite(home / file)  # The client sends what a trial needs of a suite.
     ]
     return [file.as_posix() for file in (*python, *texts)]
 
