@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -103,8 +104,9 @@ def test_bad_input_exits_2_names_the_cause_and_changes_nothing(cli, arguments, m
 
 def test_a_terminal_gets_a_progress_bar(start):
     ours, theirs = pty.openpty()
-    assert start("run", "s.yaml", "--tag", "smoke", stderr=theirs).wait(60) == 0
-    assert b"\r[" in os.read(ours, 10_000)
+    env = os.environ | {"TERM": "xterm", "NO_COLOR": "1"}
+    assert start("run", "s.yaml", "--tag", "smoke", stderr=theirs, env=env).wait(60) == 0
+    assert re.search(rb"\r.* 1/\d+, \d+ s", os.read(ours, 10_000))
 
 
 @pytest.mark.parametrize(
@@ -122,4 +124,6 @@ def test_what_must_start_quickly_imports_nothing_heavy(code):
     listing = "\nimport sys; print(*sys.modules, file=sys.stderr)"
     result = subprocess.run([sys.executable, "-c", code + listing], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert not {"pydantic", "yaml", "asyncio", "httpx", "numpy"} & set(result.stderr.split())
+    assert not {"pydantic", "yaml", "asyncio", "httpx", "numpy", "rich"} & set(
+        result.stderr.split()
+    )

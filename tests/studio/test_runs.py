@@ -161,3 +161,22 @@ def test_a_runs_pages_name_refused_reads_and_critical_failures(studio):
     assert "find(id=7)" in page and ">Critical<" in page
     assert "find(id=7)" in studio.get("result", run=1, id="refund")
     assert ">Critical<" in studio.get("result", run=1, id="early-return")
+
+
+@pytest.mark.parametrize("excuse", ["quarantine", "baseline"])
+def test_a_case_that_does_not_block_is_not_red_on_its_own_page(excuse, write, cli, studio):
+    held = ", quarantine: {reason: slow, until: 2999-01-01}" if excuse == "quarantine" else ""
+    write("echo.py", "def run(message): return message")
+    write(
+        "echo.yaml",
+        f"""
+        name: echo
+        agent: echo:run
+        expect: {{equals: fine}}
+        cases: [{{id: good, input: fine}}, {{id: bad, input: wrong{held}}}]
+        """,
+    )
+    cli("run", "echo.yaml", code=0 if held else 1)
+    cli("run", "echo.yaml", *([] if held else ["--baseline", 1]))
+    assert "Not blocking" in studio.get("run", run=2)
+    assert "Not blocking" in studio.get("result", run=2, id="bad")

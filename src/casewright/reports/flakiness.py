@@ -1,4 +1,4 @@
-"""Cases over the history, and one case that did not pass, for a person at a terminal."""
+"""Each case's results over the history, for a person at a terminal."""
 
 from __future__ import annotations
 
@@ -7,17 +7,15 @@ from collections.abc import Iterator, Sequence
 
 from casewright.core.case_history import CaseHistory
 from casewright.errors import count
-from casewright.reports.run_view import CaseView
-from casewright.reports.terminal import trial_lines
-from casewright.reports.text import one_line, table
+from casewright.reports.terminal import TRIAL_LETTERS
+from casewright.reports.text import table
 from casewright.reports.wording import percent
 
-_MARKS = {"passed": ".", "failed": "F", "error": "E"}
 _RECENT = 30
 
 
 def history_lines(histories: Sequence[CaseHistory], everything: bool = False) -> Iterator[str]:
-    """Unless `everything`, a case with nothing to look into is only counted."""
+    """Show a row for each case. Unless `everything`, those with nothing amiss are only counted."""
     shown = [one for one in histories if everything or _is_notable(one)]
     skip = 0 if len({one.suite for one in histories}) > 1 else 1
     if shown:
@@ -35,7 +33,7 @@ def _is_notable(one: CaseHistory) -> bool:
 
 
 def _row(one: CaseHistory) -> tuple[str, ...]:
-    marks = "".join(_MARKS[status] for run in one.runs for status in run.statuses)
+    marks = "".join(TRIAL_LETTERS[status] for run in one.runs for status in run.statuses)
     notes = [count(one.errors, "error")] if one.errors else []
     if rule := one.pass_rule:
         notes.append(f"needs {rule.passes} of {rule.of}")
@@ -51,9 +49,3 @@ def _row(one: CaseHistory) -> tuple[str, ...]:
         marks[-_RECENT:],
         "; ".join(notes),
     )
-
-
-def explanation_of(case: CaseView) -> str:
-    """Its reasons as the terminal report gives them, then its most telling trial in full."""
-    lines = [one_line(line, 1000) for line in (*case.reasons, *case.notes)]
-    return "\n".join([*lines, "", *trial_lines(case.telling[0])])

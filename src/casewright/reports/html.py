@@ -16,7 +16,7 @@ from casewright.core.report import Report
 from casewright.errors import count
 from casewright.reports import overview
 from casewright.reports.pages import asset, environment
-from casewright.reports.run_view import MARK_NAMES, CaseView, headline, standings, tallied
+from casewright.reports.run_view import MARK_NAMES, CaseView, describe_marks, view_run
 from casewright.reports.trend import trend_up_to
 from casewright.storage.history import StoredRun
 
@@ -31,21 +31,21 @@ _SHORT_TRIAL = 6000
 
 
 def html_page(report: Report, history: Sequence[StoredRun] = (), *, masked: bool = False) -> str:
-    """Render a run. `history` has the suite's runs, newest first. `masked` says that it is."""
+    """Render a run. `history` has the suite's runs, newest first; `masked` only adds a note."""
     return render_page(_pages(), run_values(report, history), masked=masked)
 
 
 def run_values(report: Report, history: Sequence[StoredRun]) -> dict[str, Any]:
-    """What the page shows of a run. Add to it, or to its `sections`, to show more."""
+    """Return the template's values for a run. Add to its `sections` to show more."""
     parts: Any = _pages().get_template("case.html").module
-    cases = standings(report)
+    cases, marks, verdict = view_run(report)
     listed = cases[:_MOST_CASES]
-    drawn = _drawn(listed, parts)
+    drawn = _render_trials(listed, parts)
     menus, facets = _filters(listed)
     facts = overview.about(report)
     return {
         "report": report,
-        "verdict": headline(report, cases),
+        "verdict": verdict,
         "name": report.suite.name,
         "suite": facts["Suite"],
         "byline": [facts[name] for name in ("Run", "Model", "Commit", "Started") if name in facts],
@@ -54,7 +54,7 @@ def run_values(report: Report, history: Sequence[StoredRun]) -> dict[str, Any]:
         "sections": [],
         "trend": trend_up_to(report, history),
         "about": facts,
-        "tallied": tallied(cases),
+        "tally": describe_marks(marks),
         "left_out": _left_out(cases, drawn),
         "menus": menus,
         "rows": [
@@ -80,7 +80,7 @@ def render_page(pages: Environment, values: dict[str, Any], *, masked: bool) -> 
 
 
 def page_templates(*loaders: BaseLoader) -> Environment:
-    """The page's templates and filters, with the sections that `loaders` hold."""
+    """Return the page's templates and filters, with the sections that `loaders` hold."""
     pages = environment(*loaders)
     pages.filters.update(
         change=overview.change_of, mean_score=overview.mean_score, run_name=overview.name_of
@@ -91,13 +91,13 @@ def page_templates(*loaders: BaseLoader) -> Environment:
 _pages = cache(page_templates)
 
 
-def _drawn(cases: Sequence[CaseView], parts: Any) -> list[list[Markup]]:
-    """Each case's trials as HTML, until the room is used: one of every case before any second."""
+def _render_trials(cases: Sequence[CaseView], parts: Any) -> list[list[Markup]]:
+    """Render trials until the room is used up: one of every case before a second of any."""
     drawn: list[list[Markup]] = [[] for _ in cases]
     waiting = [
         (place > 0, number, place, trial)
         for number, case in enumerate(cases)
-        for place, trial in enumerate(case.telling[:_MOST_TRIALS_OF_A_CASE])
+        for place, trial in enumerate(case.examples[:_MOST_TRIALS_OF_A_CASE])
     ]
     room = _ROOM_FOR_TRIALS
     for _, number, _, trial in sorted(waiting, key=lambda item: item[:3]):
@@ -117,7 +117,7 @@ def _left_out(cases: Sequence[CaseView], drawn: Sequence[Sequence[Markup]]) -> s
     if not trials:
         return ""
     rest = cases[len(drawn) :]
-    unlisted = f", and {count(len(rest), 'case')} ({tallied(rest)})" if rest else ""
+    unlisted = f", and {count(len(rest), 'case')} ({describe_marks(rest)})" if rest else ""
     return (
         f"To stay small, this page leaves out the conversations of {count(trials, 'trial')}"
         f"{unlisted}. The figures count them, and the JSON report has them all."
@@ -127,7 +127,7 @@ def _left_out(cases: Sequence[CaseView], drawn: Sequence[Sequence[Markup]]) -> s
 def _filters(
     cases: Sequence[CaseView],
 ) -> tuple[list[tuple[str, str, dict[str, int]]], list[dict[str, str]]]:
-    """The menus, with a number for each choice; and each case's numbers, as attributes."""
+    """Return the menus, with a number for each choice, and each case's numbers as attributes."""
     menus = []
     facets: list[dict[str, str]] = [{} for _ in cases]
     described = [_choices(case) for case in cases]
@@ -147,9 +147,13 @@ def _filters(
 
 
 def _choices(case: CaseView) -> list[list[str]]:
-    is_flaky = {"passed", "failed"} <= {trial.status for trial in case.trials}
+    results = [MARK_NAMES[case.mark]]
+    if {"passed", "failed"} <= {trial.status for trial in case.trials}:
+        results.append("flaky")
+    if case.quarantined:
+        results.append("quarantined")
     groups: list[Iterable[str | None]] = [
-        [MARK_NAMES[case.mark], "flaky" * is_flaky, "quarantined" * case.quarantined],
+        results,
         [case.finding],
         (f"{c.name} failed" for t in case.trials for c in t.checks if c.status == "failed"),
         (tag for trial in case.trials[:1] for tag in trial.tags),

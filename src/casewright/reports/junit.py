@@ -13,7 +13,7 @@ from casewright.core import Trial
 from casewright.core.base import parse_time
 from casewright.core.report import Report
 from casewright.reports.overview import about, notices
-from casewright.reports.run_view import CaseView, headline, standings
+from casewright.reports.run_view import CaseView, view_run
 from casewright.reports.terminal import trial_lines
 from casewright.reports.text import one_line, printable
 from casewright.reports.wording import as_text
@@ -28,14 +28,14 @@ _ROOM_FOR_DETAILS = 4_000_000
 
 
 def junit_xml(report: Report) -> str:
-    name, cases = _text(report.suite.name), standings(report)
-    verdict = headline(report, cases)
+    name = _text(report.suite.name)
+    cases, marks, verdict = view_run(report)
     root = Element("testsuites", name="casewright")
     suite = SubElement(root, "testsuite", name=name)
     properties = SubElement(suite, "properties")
     for key, value in {"result": verdict.text, **about(report)}.items():
         SubElement(properties, "property", name=key.lower(), value=_text(one_line(value, 500)))
-    is_explained = any(case.mark == verdict.status for case in cases) and report.complete
+    is_explained = marks[verdict.status] and report.complete
     if verdict.status != "passed" and not is_explained:
         test = SubElement(suite, "testcase", classname=name, name=WHOLE_RUN, time="0")
         result = SubElement(test, _ELEMENTS[verdict.status], message=_text(verdict.text))
@@ -60,12 +60,12 @@ def junit_xml(report: Report) -> str:
 
 
 def _explain(test: Element, case: CaseView, in_full: bool) -> int:
-    """Gives the number of bytes that it added."""
+    """Add the case's result to its element, and return the number of bytes added."""
     if case.mark == "passed" and not (in_full and case.notes):
         return 0
     lines = [*case.notes, *case.reasons]
     if in_full and case.reasons:
-        lines += ["", *trial_lines(case.telling[0])]
+        lines += ["", *trial_lines(case.examples[0])]
     text = _text("\n".join(lines)) if in_full else ""
     if case.mark == "passed":
         SubElement(test, "system-out").text = text

@@ -14,7 +14,7 @@ from casewright.core.comparison import Comparison
 from casewright.core.report import Report
 from casewright.errors import count
 from casewright.reports.overview import about, change_of, figures, name_of, notices
-from casewright.reports.run_view import CaseView, headline, standings, tallied
+from casewright.reports.run_view import CaseView, RunView, describe_marks, view_run
 from casewright.reports.text import one_line
 from casewright.reports.wording import as_text, course_of, path_of
 
@@ -31,8 +31,8 @@ _PROSE = re.compile(
 
 
 def markdown(report: Report) -> str:
-    cases = standings(report)
-    head = "\n".join(_head(report, cases)) + "\n"
+    view = view_run(report)
+    head = "\n".join(_head(report, view)) + "\n"
     facts = about(report)
     named = ("Hash", "Approved by", "Run", "Commit", "Model", "Judge")
     foot = " · ".join(
@@ -40,7 +40,7 @@ def markdown(report: Report) -> str:
         for name in named
         if name in facts
     )
-    listed = list(filter(_is_listed, cases))
+    listed = list(filter(_is_listed, view.cases))
     room = _MOST_BYTES - len((head + foot).encode()) - 500
     entries: list[str] = []
     for case in listed[:_MOST_CASES]:
@@ -51,11 +51,13 @@ def markdown(report: Report) -> str:
     in_view = min(_MOST_OPEN, len(entries), sum(case.blocks for case in listed))
     blocks = [head, "".join(entries[:in_view])]
     if folded := listed[in_view : len(entries)]:
-        title = f"{count(len(folded), 'more case' if in_view else 'case')}: {tallied(folded)}"
+        title = (
+            f"{count(len(folded), 'more case' if in_view else 'case')}: {describe_marks(folded)}"
+        )
         inside = "".join(entries[in_view:])
         blocks.append(f"<details><summary>{title}</summary>\n\n{inside}\n</details>\n")
     if rest := listed[len(entries) :]:
-        blocks.append(f"No room for {count(len(rest), 'more case')}: {tallied(rest)}.\n")
+        blocks.append(f"No room for {count(len(rest), 'more case')}: {describe_marks(rest)}.\n")
     return "\n".join(block for block in [*blocks, f"<sub>{foot}</sub>\n"] if block)
 
 
@@ -64,10 +66,10 @@ def _is_listed(case: CaseView) -> bool:
     return case.mark not in ("passed", "skipped") or bool(has_remarks)
 
 
-def _head(report: Report, cases: list[CaseView]) -> Iterator[str]:
-    verdict = headline(report, cases)
+def _head(report: Report, view: RunView) -> Iterator[str]:
+    verdict = view.headline
     yield f"### {_SIGNS[verdict.status]} {_code(about(report)['Suite'])}: {verdict.text}\n"
-    yield f"Cases: {tallied(cases) or 'none'}.\n"
+    yield f"Cases: {describe_marks(view.marks) or 'none'}.\n"
     notes = report.comparison.notes if report.comparison is not None else []
     if remarks := [*verdict.details, *notices(report), *notes]:
         yield "".join(f"- {_remark(remark)}\n" for remark in remarks[:_MOST_LINES])
@@ -76,7 +78,7 @@ def _head(report: Report, cases: list[CaseView]) -> Iterator[str]:
     if shown := list(figures(report)):
         yield _row(*(figure.name for figure in shown))
         yield _row(*("---" for _ in shown))
-        yield _row(*(f"**{f.value}**" + f" ({f.note})" * bool(f.note) for f in shown))
+        yield _row(*(f"**{f.value}** ({f.note})" if f.note else f"**{f.value}**" for f in shown))
     if report.comparison is not None and report.comparison.metrics:
         yield from _differences(report.comparison)
 
@@ -93,7 +95,7 @@ def _differences(comparison: Comparison) -> Iterator[str]:
 
 
 def _entry(case: CaseView) -> Iterator[str]:
-    after = ", ".join([*case.labels, *[f"{case.tally} passed"] * bool(case.tally)])
+    after = ", ".join([*case.labels, f"{case.tally} passed"] if case.tally else case.labels)
     yield f"- {_SIGNS[case.mark]} **{_code(case.id, 200)}**{f' ({after})' if after else ''}"
     yield from (f"  - {_remark(note)}" for note in case.notes)
     reasons = case.reasons
@@ -102,24 +104,26 @@ def _entry(case: CaseView) -> Iterator[str]:
         yield f"  - and {count(len(reasons) - 3, 'more reason')}"
     old, new = (case.change.old_trial, case.change.new_trial) if case.change else (None, None)
     if old and new:
-        yield from (f"  - Before: {_course(old)}", f"  - Now: {_course(new)}")
-    elif reasons and (trial := case.telling[0]).trace and trial.trace.turns:
-        yield f"  - Asked {_code(as_text(trial.trace.input), 200)}, {_course(trial)}"
+        yield f"  - Before: {_describe_trial(old)}"
+        yield f"  - Now: {_describe_trial(new)}"
+    elif reasons and (trial := case.examples[0]).trace and trial.trace.turns:
+        yield f"  - Asked {_code(as_text(trial.trace.input), 200)}, {_describe_trial(trial)}"
     if reasons:
-        yield from (f"  - {fact.capitalize()}" for fact in course_of(case.telling[0]))
+        yield from (f"  - {fact.capitalize()}" for fact in course_of(case.examples[0]))
 
 
-def _course(trial: Trial) -> str:
+def _describe_trial(trial: Trial) -> str:
     path, turns = path_of(trial), trial.trace.turns if trial.trace else []
     answer = "gave no reply"
     if trial.output is not None or (turns and turns[-1].answered):
         answer = f"answered {_code(as_text(trial.output), 300)}"
-    answer += f" in turn {len(turns)}" * (len(turns) > 1)
+    if len(turns) > 1:
+        answer += f" in turn {len(turns)}"
     return f"called {_code(path, 300)}, {answer}" if path else answer
 
 
 def _remark(text: str, width: int = 400) -> str:
-    """A sentence of ours that may quote a name: as prose, if nothing in it could be markup."""
+    """Show a sentence of ours as prose, or as code if a name in it could be markup."""
     text = one_line(text, width)
     is_plain = _PROSE.fullmatch(text)
     is_reference = re.search(r"(?i)\b(?:www\.|gh-\d|[0-9a-f]{7,}\b)", text)

@@ -1,4 +1,4 @@
-"""A run's figures and facts, worded once for the views that are read away from the terminal."""
+"""A run's figures and facts, worded once for every format."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def coverage(measure: Measure) -> str:
 def mean_score(tally: CheckTally) -> str:
     if tally.mean_score is None:
         return "unknown"
-    partly = f" ({tally.scored:,} of {tally.total:,} scored)" * (tally.scored < tally.total)
+    partly = f" ({tally.scored:,} of {tally.total:,} scored)" if tally.scored < tally.total else ""
     return f"{tally.mean_score:.2f}{partly}"
 
 
@@ -69,7 +69,7 @@ def suite_label(suite: SuiteInfo) -> str:
 
 
 def commit_of(report: Report) -> str | None:
-    return (sha := report.run.git_sha) and f"{sha[:8]}{'+edits' * bool(report.run.git_dirty)}"
+    return (sha := report.run.git_sha) and f"{sha[:8]}{'+edits' if report.run.git_dirty else ''}"
 
 
 def name_of(run: RunLabel) -> str:
@@ -98,7 +98,7 @@ def about(report: Report) -> dict[str, str]:
 
 
 def notices(report: Report) -> list[str]:
-    """What a reader must know before trusting the figures."""
+    """Return what a reader must know before trusting the figures."""
     run = report.run
     chosen = report.suite.filters | run.filters
     found = [f"only some of the suite's cases ran: {as_text(chosen)}"] if chosen else []
@@ -123,11 +123,12 @@ def change_of(difference: Difference) -> DifferenceRow:
             size = f"{abs(value):.2f} ms"
         return f"{'-' if value < 0 else '+'}{size}"
 
+    unit = " points" if metric == "pass_rate" and difference.delta else ""
     return DifferenceRow(
         _METRICS.get(metric) or f"Score: {metric.removeprefix('score.')}",
         figure(difference.old),
         figure(difference.new),
-        signed(difference.delta) + " points" * (metric == "pass_rate" and difference.delta != 0),
+        signed(difference.delta) + unit,
         " to ".join(map(signed, difference.interval)) if difference.interval else "too few cases",
         difference.change,
     )

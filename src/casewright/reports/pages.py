@@ -16,10 +16,10 @@ from markupsafe import Markup, escape
 from casewright.core import Call, CheckResult
 from casewright.errors import count
 from casewright.reports import wording
+from casewright.reports.run_view import WORST_FIRST
 from casewright.reports.text import one_line, visible
 
 _THINNEST_BAR = 3
-_TELLING_FIRST = ("failed", "error", "passed", "skipped")
 
 
 class Bar(NamedTuple):
@@ -34,7 +34,7 @@ def asset(name: str) -> str:
 
 
 def environment(*loaders: BaseLoader) -> Environment:
-    """It escapes every value, and finds the shared macros after what `loaders` hold."""
+    """Return a Jinja environment that escapes every value. `loaders` come before our templates."""
     pages = Environment(
         loader=ChoiceLoader([*loaders, PackageLoader("casewright.reports")]),
         autoescape=True,
@@ -56,12 +56,12 @@ def environment(*loaders: BaseLoader) -> Environment:
         refusal=wording.refusal_of,
         sentence=_sentence,
         spent=wording.spent_on,
-        telling_first=_telling_first,
         text=_text,
         ticked=_ticked,
         unpacked=_unpacked,
         usage=wording.usage_of,
         with_bars=_with_bars,
+        worst_first=_worst_first,
     )
     return pages
 
@@ -71,17 +71,17 @@ def _text(value: Any, most: int = 8000) -> str:
 
 
 def _sentence(text: str) -> str:
-    text = one_line(text, 1000)
-    return text[:1].upper() + text[1:] + "." * (not text.endswith("."))
+    text = one_line(text, 1000).removesuffix(".")
+    return f"{text[:1].upper()}{text[1:]}."
 
 
 def _ticked(text: str) -> Markup:
-    """Our messages put the names of keys between backticks."""
+    """Show as code what our messages put between backticks."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _unpacked(result: Any) -> Any:
-    """Many tools return their JSON as one line of text."""
+    """Parse a result that is JSON in a string, as many tools return it."""
     if isinstance(result, str) and result.startswith(("{", "[")) and len(result) < 100_000:
         with suppress(ValueError, RecursionError):
             return json.loads(result)
@@ -95,8 +95,8 @@ def _arguments(args: dict[str, Any] | None, width: int = 140) -> str:
     return one_line(", ".join(pairs), width)
 
 
-def _telling_first(checks: Sequence[CheckResult]) -> list[CheckResult]:
-    return sorted(checks, key=lambda check: (_TELLING_FIRST.index(check.status), check.diverged))
+def _worst_first(checks: Sequence[CheckResult]) -> list[CheckResult]:
+    return sorted(checks, key=lambda check: (WORST_FIRST.index(check.status), check.diverged))
 
 
 def _with_bars(calls: Sequence[Call]) -> list[tuple[Call, Bar | None]]:
@@ -117,7 +117,7 @@ def _with_bars(calls: Sequence[Call]) -> list[tuple[Call, Bar | None]]:
 
 
 def _path_against(path: Sequence[str], other: Sequence[str]) -> list[tuple[str, bool]]:
-    """Each tool's name, and whether the other path has that call too."""
+    """Pair each tool's name with whether the other path has that call too."""
     blocks = SequenceMatcher(None, path, other).get_matching_blocks()
     shared = {block.a + step for block in blocks for step in range(block.size)}
     return [(name, index in shared) for index, name in enumerate(path)]

@@ -1,4 +1,8 @@
-"""What is red and what is green. Every view asks here, so that none contradicts the exit code."""
+"""The one view of a run: which cases are red, which are green, and why.
+
+The terminal, JUnit, Markdown, HTML, the studio and the pytest plugin all start from `view_run`,
+so that none of them contradicts the exit code.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ from heapq import nsmallest
 from typing import Literal, NamedTuple, get_args
 
 from casewright.core import Status, Trial
-from casewright.core.comparison import CaseChange, Finding
+from casewright.core.comparison import CaseChange, Comparison, Finding
 from casewright.core.outcome import ALL_QUARANTINED, allowance_of, outcome_of
 from casewright.core.packed import groups
 from casewright.core.report import SUPERSEDED, Report
@@ -34,7 +38,7 @@ VERDICTS = {
     "no_regression": "No regression from the baseline",
     "inconclusive": "Inconclusive against the baseline",
 }
-_STATUS_OF_EXIT: dict[int, Status] = {0: "passed", 1: "failed", 3: "error"}
+STATUS_OF_EXIT: dict[int, Status] = {0: "passed", 1: "failed", 3: "error"}
 _FINDINGS: tuple[Finding, ...] = get_args(Finding)
 _BLOCKING: dict[Finding, Mark] = {
     "regressed": "failed",
@@ -51,15 +55,16 @@ class CaseView:
     """One case in a run."""
 
     id: str
-    #: Extra ones too. None at all, if only the baseline has the case.
+    #: Includes extra trials. Empty if only the baseline has the case.
     trials: list[Trial]
-    #: By its own trials and its pass rule.
+    #: The result by its own trials and its pass rule.
     outcome: Status
+    #: The result as it counts for the run, after its quarantine and the baseline.
     mark: Mark
     change: CaseChange | None
 
     def map_trials(self, change: Callable[[Trial], Trial]) -> CaseView:
-        """The case with `change` applied to its trials, and to its examples from the baseline."""
+        """Apply `change` to the case's trials, and to its examples from the baseline."""
         examples = self.change and self.change.map_trials(change)
         return replace(self, trials=list(map(change, self.trials)), change=examples)
 
@@ -82,26 +87,32 @@ class CaseView:
             return None
         if change.finding == "worse" and self.quarantined:
             return "worse"
-        name = change.unpaired or _FINDING_NAMES.get(change.finding, change.finding)
-        return name.replace("_", " ")
+        return name_of_change(change)
 
     @property
     def labels(self) -> list[str]:
-        rule = self.trials[0].pass_rule if self.trials else None
-        labels = (
-            self.finding,
-            "critical" * any(is_critical_failure(c) for t in self.trials for c in t.checks),
-            "quarantined" * self.quarantined,
-            rule and f"needs {rule.passes:,} of {rule.of:,}",
-            (reads := len(self.refused_reads)) and f"{count(reads, 'read')} refused",
-        )
-        return [label for label in labels if label]
+        labels = [self.finding] if self.finding else []
+        if any(is_critical_failure(check) for trial in self.trials for check in trial.checks):
+            labels.append("critical")
+        if self.quarantined:
+            labels.append("quarantined")
+        if self.trials and (rule := self.trials[0].pass_rule):
+            labels.append(f"needs {rule.passes:,} of {rule.of:,}")
+        if reads := self.refused_reads:
+            labels.append(f"{count(len(reads), 'read')} refused")
+        return labels
+
+    @property
+    def rulings(self) -> list[str]:
+        """What the baseline, its pass rule and its quarantine make of it."""
+        rulings = self.change and self.change.reason, allowance_of(self.trials)
+        return [ruling for ruling in rulings if ruling]
 
     @property
     def notes(self) -> list[str]:
-        """What its pass rule, its quarantine and the baseline make of it, and its refused reads."""
-        notes = self.change and self.change.reason, allowance_of(self.trials)
-        return [note for note in (*notes, refusal_of(self.refused_reads)) if note]
+        """Its rulings, and then its refused reads."""
+        refusal = refusal_of(self.refused_reads)
+        return [*self.rulings, refusal] if refusal else self.rulings
 
     @property
     def refused_reads(self) -> list[str]:
@@ -136,7 +147,7 @@ class CaseView:
         return f"{passed:,} of {len(planned):,}" if len(planned) > 1 else ""
 
     @property
-    def telling(self) -> list[Trial]:
+    def examples(self) -> list[Trial]:
         """Its trials, worst first, but with one of each status ahead of the rest."""
         seen = Counter[str]()
 
@@ -155,76 +166,83 @@ class Headline(NamedTuple):
     details: list[str]
 
 
-def standings(report: Report) -> list[CaseView]:
-    """Worst first."""
-    return sorted(_each_case(report), key=_place)
-
-
-class Ranking(NamedTuple):
-    """The worst cases of a run, and counts of them all."""
-
-    worst: list[CaseView]
+class RunView(NamedTuple):
+    #: Worst first.
+    cases: list[CaseView]
+    #: Counts every case, including any that `cases` leaves out.
     marks: Counter[Mark]
-    quarantined: int
+    headline: Headline
 
 
-def ranking(report: Report, most: int | None = None) -> Ranking:
-    """It keeps no more than `most` cases in memory."""
+def view_run(report: Report, most: int | None = None) -> RunView:
+    """Mark and rank the cases of a run. With `most`, keep only that many of them in memory."""
     marks, quarantined = Counter[Mark](), 0
 
     def counted(case: CaseView) -> CaseView:
         nonlocal quarantined
         marks[case.mark] += 1
-        quarantined += _quarantined([case])
+        if case.quarantined and case.outcome != "skipped":
+            quarantined += 1
         return case
 
     cases = map(counted, _each_case(report))
-    worst = sorted(cases, key=_place) if most is None else nsmallest(most, cases, key=_place)
-    return Ranking(worst, marks, quarantined)
+    worst = sorted(cases, key=_rank) if most is None else nsmallest(most, cases, key=_rank)
+    return RunView(worst, marks, _headline(report, marks, quarantined))
+
+
+def view_case(
+    trials: list[Trial], comparison: Comparison | None = None, change: CaseChange | None = None
+) -> CaseView:
+    """Mark one case. `comparison` is its run's against a baseline, and `change` its entry there."""
+    outcome = outcome_of(trials)
+    mark: Mark = outcome
+    if outcome in ("failed", "error") and (comparison is not None or trials[0].quarantine):
+        mark = "tolerated"
+    if comparison is not None and change:
+        mark = mark_of_change(change, comparison) or mark
+    id = change.case if change else trials[0].case
+    return CaseView(id, trials, outcome, mark, change)
+
+
+def mark_of_change(change: CaseChange, comparison: Comparison) -> Mark | None:
+    """Return the mark that a change from the baseline gives its case, if it could block."""
+    if change.finding not in _BLOCKING:
+        return None
+    # No case is redder than the run.
+    ceiling: dict[int, Mark] = {0: "tolerated", 3: "error"}
+    return ceiling.get(comparison.exit_code, _BLOCKING[change.finding])
+
+
+def name_of_change(change: CaseChange) -> str:
+    name = change.unpaired or _FINDING_NAMES.get(change.finding, change.finding)
+    return name.replace("_", " ")
 
 
 def first_blocking(report: Report) -> CaseView | None:
-    """The worst case that blocks and has trials to show."""
+    """Return the worst case that blocks and has trials to show."""
     cases = _each_case(report) if report.exit_code else ()
-    return min((case for case in cases if case.blocks and case.trials), key=_place, default=None)
+    return min((case for case in cases if case.blocks and case.trials), key=_rank, default=None)
 
 
 def _each_case(report: Report) -> Iterator[CaseView]:
     comparison = report.comparison if report.complete else None
     changes = {change.case: change for change in comparison.cases} if comparison is not None else {}
-
-    def cases() -> Iterator[tuple[str, list[Trial]]]:
-        missing = {id: None for id, change in changes.items() if change.finding == "missing"}
-        for trials in groups(report.trials, case_of):
-            missing.pop(trials[0].case, None)
-            yield trials[0].case, trials
-        yield from ((id, []) for id in missing)
-
-    for id, trials in cases():
-        outcome, change = outcome_of(trials), changes.get(id)
-        mark: Mark = outcome
-        if outcome in ("failed", "error") and (comparison is not None or trials[0].quarantine):
-            mark = "tolerated"
-        if comparison is not None and change and change.finding in _BLOCKING:
-            # No case is redder than the run.
-            ceiling: dict[int, Mark] = {0: "tolerated", 3: "error"}
-            mark = ceiling.get(comparison.exit_code, _BLOCKING[change.finding])
-        yield CaseView(id, trials, outcome, mark, change)
+    for trials in groups(report.trials, case_of):
+        yield view_case(trials, comparison, changes.pop(trials[0].case, None))
+    for change in changes.values():
+        if change.finding == "missing":
+            yield view_case([], comparison, change)
 
 
-def _place(case: CaseView) -> tuple[int, int, bool]:
+def _rank(case: CaseView) -> tuple[int, int, bool]:
     finding = _FINDINGS.index(case.change.finding) if case.change else len(_FINDINGS)
     # So that a short list of a large run has the passed cases with refused reads.
     is_plain = case.mark != "passed" or not any(trial.refused_reads for trial in case.trials)
     return WORST_FIRST.index(case.mark), finding, is_plain
 
 
-def headline(report: Report, cases: list[CaseView] | Ranking | None = None) -> Headline:
-    """`cases` saves working out the report's standings again."""
-    status = _STATUS_OF_EXIT[report.exit_code]
-    if isinstance(cases, list):
-        cases = Ranking(cases, Counter(case.mark for case in cases), _quarantined(cases))
-    _, marks, quarantined = cases or ranking(report, 1)
+def _headline(report: Report, marks: Counter[Mark], quarantined: int) -> Headline:
+    status = STATUS_OF_EXIT[report.exit_code]
     total = count(marks.total() - marks["skipped"], "case")
     details = [f"{count(quarantined, 'case')} in quarantine"] if quarantined else []
     if report.run.superseded:
@@ -247,11 +265,7 @@ def headline(report: Report, cases: list[CaseView] | Ranking | None = None) -> H
     return Headline(status, text, details)
 
 
-def tallied(cases: Iterable[CaseView] | Counter[Mark]) -> str:
-    """`2 failed, 40 passed`."""
+def describe_marks(cases: Iterable[CaseView] | Counter[Mark]) -> str:
+    """Count cases by their marks, as in `2 failed, 40 passed`."""
     marks = cases if isinstance(cases, Counter) else Counter(case.mark for case in cases)
     return ", ".join(f"{marks[mark]:,} {MARK_NAMES[mark]}" for mark in WORST_FIRST if marks[mark])
-
-
-def _quarantined(cases: Iterable[CaseView]) -> int:
-    return sum(case.quarantined and case.outcome != "skipped" for case in cases)

@@ -20,8 +20,8 @@ from casewright.reports.overview import (
     name_of,
     suite_label,
 )
-from casewright.reports.run_view import CaseView, headline, ranking, tallied
-from casewright.reports.text import one_line, printable, table
+from casewright.reports.run_view import CaseView, describe_marks, view_run
+from casewright.reports.text import cells_in, one_line, pad, printable, table
 from casewright.reports.wording import (
     as_text,
     course_of,
@@ -37,11 +37,12 @@ from casewright.reports.wording import (
 #: Colours a text for a status.
 Paint = Callable[[str, str], str]
 
-_MARKS = {"passed": ".", "failed": "F", "error": "E", "skipped": "s"}
+TRIAL_LETTERS = {"passed": ".", "failed": "F", "error": "E", "skipped": "s"}
 _MOST_EXPLAINED = 25
 _MOST_REASONS = 12
 _MOST_REFUSALS = 5
 _MOST_STRIPS = 50
+_LONGEST_STRIP = 60
 
 
 def _plain(text: str, status: str) -> str:
@@ -54,32 +55,31 @@ def run_lines(
     everything: bool = False,
     mask: Callable[[Trial], Trial] | None = None,
 ) -> Iterator[str]:
-    """`mask` is applied to each trial that is quoted, which in a large run is very few."""
-    cases = ranking(report, None if everything else _MOST_STRIPS)
-    shown = cases.worst
+    """Show a run. `mask` is applied only to the trials that are quoted, which are few."""
+    shown, marks, verdict = view_run(report, None if everything else _MOST_STRIPS)
     troubled = [case for case in shown if case.mark not in ("passed", "skipped")]
     for case in troubled[: None if everything else _MOST_EXPLAINED]:
-        yield from _explained(case.map_trials(mask) if mask else case, paint, everything)
+        yield from _case_lines(case.map_trials(mask) if mask else case, paint, everything)
     refused = [case for case in shown if case.mark == "passed" and case.refused_reads]
     for case in refused[: None if everything else _MOST_REFUSALS]:
         yield f"{paint('PASSED', 'passed')} {one_line(case.id)}"
         yield _indented(refusal_of((case.map_trials(mask) if mask else case).refused_reads))
     if troubled or refused:
         yield ""
-    width = max((len(one_line(case.id)) for case in shown), default=0)
+    width = max((cells_in(one_line(case.id)) for case in shown), default=0)
     for case in shown:
         strip = "".join(
-            paint(_MARKS[trial.status], _colour(case, trial)) for trial in case.planned[:60]
+            paint(TRIAL_LETTERS[trial.status], _colour(case, trial))
+            for trial in case.planned[:_LONGEST_STRIP]
         )
         labels = f"({', '.join(case.labels)})" if case.labels else ""
-        yield "  ".join(filter(None, (one_line(case.id).ljust(width), strip, case.tally, labels)))
-    if hidden := cases.marks - Counter(case.mark for case in shown):
-        yield f"... and {count(hidden.total(), 'more case')}: {tallied(hidden)}"
+        yield "  ".join(filter(None, (pad(one_line(case.id), width), strip, case.tally, labels)))
+    if hidden := marks - Counter(case.mark for case in shown):
+        yield f"... and {count(hidden.total(), 'more case')}: {describe_marks(hidden)}"
     yield ""
     yield from _summary_lines(report, paint)
     if report.comparison is not None:
         yield from _baseline_lines(report.comparison)
-    verdict = headline(report, cases)
     yield from (one_line(detail, 1000) for detail in verdict.details)
     yield paint(verdict.text, verdict.status)
 
@@ -88,13 +88,12 @@ def _colour(case: CaseView, trial: Trial) -> str:
     return trial.status if case.blocks or trial.status == "passed" else "tolerated"
 
 
-def _explained(case: CaseView, paint: Paint, everything: bool) -> Iterator[str]:
-    word = case.finding if case.change and case.change.finding != "failed" else None
-    word = (
-        "quarantined"
-        if case.quarantined
-        else word or case.mark.replace("tolerated", "not blocking")
-    )
+def _case_lines(case: CaseView, paint: Paint, everything: bool) -> Iterator[str]:
+    word = case.mark.replace("tolerated", "not blocking")
+    if case.quarantined:
+        word = "quarantined"
+    elif case.change and case.change.finding != "failed":
+        word = case.finding or word
     yield f"{paint(word.upper(), case.mark)} {one_line(case.id)}"
     reasons = case.reasons
     told = reasons[: None if everything else _MOST_REASONS]
@@ -102,7 +101,7 @@ def _explained(case: CaseView, paint: Paint, everything: bool) -> Iterator[str]:
     if len(reasons) > len(told):
         yield f"  ... and {count(len(reasons) - len(told), 'more reason')}"
     if reasons:
-        yield from map(_indented, course_of(case.telling[0]))
+        yield from map(_indented, course_of(case.examples[0]))
     if case.change and case.change.old_trial and case.change.new_trial:
         for name, trial in (("before", case.change.old_trial), ("now   ", case.change.new_trial)):
             if path := path_of(trial):
@@ -125,7 +124,7 @@ def _baseline_lines(comparison: Comparison) -> Iterator[str]:
     yield from (one_line(note, 1000) for note in comparison.notes)
 
 
-def _summary_lines(report: Report, paint: Paint = _plain) -> Iterator[str]:
+def _summary_lines(report: Report, paint: Paint) -> Iterator[str]:
     summary, run, suite = report.summary, report.run, report.suite
     # A count is coloured only as the exit code is.
     code = report.exit_code
@@ -151,7 +150,8 @@ def _summary_lines(report: Report, paint: Paint = _plain) -> Iterator[str]:
     about += [f"model {run.model}"] if run.model else []
     about += [f"judge {run.judge}"] if run.judge else []
     about += [f"commit {commit_of(report)}"] if run.git_sha else []
-    yield one_line(f"run {run.name}: " * bool(run.name) + ", ".join(about), 400)
+    prefix = f"run {run.name}: " if run.name else ""
+    yield one_line(prefix + ", ".join(about), 400)
 
 
 def _spending_lines(summary: Summary) -> Iterator[str]:
@@ -178,10 +178,17 @@ def _coverage(measure: Measure) -> str:
     return f" ({coverage(measure)})" if measure.unknown else ""
 
 
+def explanation_of(case: CaseView) -> str:
+    """Explain a case that did not pass: its reasons, then its worst trial in full."""
+    lines = [one_line(line, 1000) for line in (*case.reasons, *case.notes)]
+    return "\n".join([*lines, "", *trial_lines(case.examples[0])])
+
+
 def trial_lines(trial: Trial, paint: Paint = _plain) -> Iterator[str]:
-    """One trial in full, down to its trace."""
+    """Show one trial in full, down to its trace."""
     status = paint(trial.status, trial.status)
-    yield f"{one_line(trial.case)}, {'extra ' * trial.extra}trial {trial.repetition + 1}: {status}"
+    kind = "extra trial" if trial.extra else "trial"
+    yield f"{one_line(trial.case)}, {kind} {trial.repetition + 1}: {status}"
     if trial.reason:
         yield _block("  ", trial.reason)
     if trial.trace:
@@ -231,7 +238,8 @@ def _call(call: Call) -> str:
     args = "?" if call.args is None else one_line(_json(call.args), 200)
     outcome = f"-> {_json(call.result)}" if call.has_result else "(no result)"
     outcome = f"raised {call.error}" if call.error else outcome
-    return f"{one_line(call.name)}({args}) {one_line(outcome, 200)}{' [replayed]' * call.replayed}"
+    line = f"{one_line(call.name)}({args}) {one_line(outcome, 200)}"
+    return f"{line} [replayed]" if call.replayed else line
 
 
 def _json(value: Any) -> str:

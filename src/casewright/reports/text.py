@@ -13,22 +13,40 @@ _CI_COMMAND = re.compile(r"^(\s*)(::(?=\w)|##(?=v?s?o?\[))", re.MULTILINE)
 
 
 def visible(text: str) -> str:
-    """`text` with its control characters and direction overrides spelt out. XML can hold it."""
+    """Escape control characters and direction overrides. XML can hold the result."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def printable(text: str) -> str:
-    """`visible`, and no line of it is a command to a CI runner."""
+    """Escape as `visible` does, and also any line that a CI runner would take for a command."""
     return _CI_COMMAND.sub(r"\1\\\2", visible(text))
 
 
 def one_line(value: object, width: int = 80) -> str:
+    """Return `value` as one printable line of at most `width` characters."""
     text = printable(" ".join(("" if value is None else str(value))[: width * 4].split()))
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
+def pad(text: str, width: int) -> str:
+    """Fill `text` with spaces to `width` terminal cells. A wide character takes two."""
+    return text + " " * (width - cells_in(text))
+
+
+def cells_in(text: str) -> int:
+    """Return the number of terminal cells that a printable line takes."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Columns lined up with spaces."""
-    cells = [[one_line(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    """Line up columns with spaces, whatever the terminal's width.
+
+    Not a `rich.table.Table`, which takes about 0.7 ms for each row and wraps to fit the terminal.
+    """
+    lines = [[one_line(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cells_in, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(pad, line, widths)).rstrip() for line in lines)

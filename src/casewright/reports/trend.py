@@ -29,13 +29,13 @@ class Trend(NamedTuple):
 
 
 def trend_of(history: Sequence[StoredRun]) -> Trend | None:
-    """Of one suite's runs, newest first: the finished ones that chose cases as the newest did."""
-    finished = [s for s in history if s.run.complete and not s.run.is_partial and _counted(s)]
-    runs = [stored for stored in finished if _choice(stored) == _choice(finished[0])]
+    """Chart the finished runs that chose cases as the newest did. `history` is newest first."""
+    finished = [s for s in history if s.run.complete and not s.run.is_partial and _trial_count(s)]
+    runs = [stored for stored in finished if _filters(stored) == _filters(finished[0])]
     runs = runs[:_MOST_RUNS][::-1]
     if len(runs) < 2:
         return None
-    rates = [stored.counts.get("passed", 0) / _counted(stored) for stored in runs]
+    rates = [stored.counts.get("passed", 0) / _trial_count(stored) for stored in runs]
     floor = min(0.8, math.floor(min(rates) * 5) / 5)
 
     def y(rate: float) -> float:
@@ -55,7 +55,7 @@ def trend_of(history: Sequence[StoredRun]) -> Trend | None:
 
 
 def trend_up_to(report: Report, history: Sequence[StoredRun]) -> Trend | None:
-    """The runs before `report`, and then `report`, which need not be in the history."""
+    """Chart the runs before `report`, and then `report`, which need not be in the history."""
     summary, run = report.summary, report.run
     if run.is_partial or not (report.complete and summary.total):
         return None
@@ -66,9 +66,9 @@ def trend_up_to(report: Report, history: Sequence[StoredRun]) -> Trend | None:
     return trend_of([StoredRun(report.suite, run, counts, False), *earlier])
 
 
-def _choice(stored: StoredRun) -> object:
+def _filters(stored: StoredRun) -> object:
     return stored.run.filters, stored.suite.filters
 
 
-def _counted(stored: StoredRun) -> int:
+def _trial_count(stored: StoredRun) -> int:
     return sum(stored.counts.get(status, 0) for status in ("passed", "failed", "error"))

@@ -19,7 +19,7 @@ _MOST_READS = 3
 
 
 def percent(rate: float) -> str:
-    """Never 100.0% unless it is."""
+    """Format a rate. Only a rate of exactly 1 shows as 100%."""
     return "100%" if rate == 1 else f"{min(rate, 0.999):.1%}"
 
 
@@ -30,7 +30,9 @@ def duration(ms: float) -> str:
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.{2 if amount >= 1 else 6 if 0 < amount < 0.001 else 4}f}"
+    if amount >= 1:
+        return f"${amount:,.2f}"
+    return f"${amount:.6f}" if 0 < amount < 0.001 else f"${amount:,.4f}"
 
 
 def moment(time: str | None) -> str:
@@ -40,7 +42,7 @@ def moment(time: str | None) -> str:
 
 
 def as_text(value: Any, most: int = 4000, indent: int | None = None) -> str:
-    """A JSON value, cut at `most` characters."""
+    """Return a JSON value as text, cut at `most` characters."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
     if len(text) > most:
         return f"{text[:most]} ... ({len(text):,} characters; the JSON report has it all)"
@@ -61,7 +63,7 @@ def critical_mark(check: CheckResult) -> str:
 
 
 def refusal_of(reads: Sequence[str]) -> str:
-    """`1 read was refused, as the snapshot lacks it: get_order(id="B7")`. Empty for none."""
+    """Say which reads replay refused, or return nothing if there are none."""
     if not reads:
         return ""
     verb, them = ("was", "it") if len(reads) == 1 else ("were", "them")
@@ -70,13 +72,13 @@ def refusal_of(reads: Sequence[str]) -> str:
 
 
 def causes_of(trial: Trial) -> list[str]:
-    """What kept a trial from passing, other than its checks."""
+    """Return what kept a trial from passing, other than its checks."""
     causes = trial.reason, trial.obstacle.reason if trial.obstacle else None
     return [cause for cause in dict.fromkeys(causes) if cause]
 
 
 def reasons_of(trial: Trial) -> list[str]:
-    """Why a trial did not pass, a line for each cause."""
+    """Say why a trial did not pass, with a line for each cause."""
     return causes_of(trial) + [
         f"{label_of(check)}: {check.reason}{critical_mark(check)}"
         for check in sorted(trial.checks, key=lambda check: check.diverged)
@@ -87,7 +89,7 @@ def reasons_of(trial: Trial) -> list[str]:
 
 
 def course_of(trial: Trial) -> list[str]:
-    """Where a conversation went wrong, and why a simulated one ended."""
+    """Say where a conversation went wrong, and why a simulated one ended."""
     facts = [f"it first went wrong at turn {trial.diverged_at}"] if trial.diverged_at else []
     if trial.trace and trial.trace.simulation:
         facts.append(trial.trace.simulation.ending)
@@ -109,7 +111,7 @@ def usage_of(usage: ModelUsage, *, priced: bool = True) -> str:
 
 
 def spent_on(trial: Trial) -> str:
-    """The agent's time, its model calls and its cost, as far as they are known."""
+    """Describe the agent's time, its model calls and its cost, as far as they are known."""
     if (trace := trial.trace) is None:
         return ""
     parts = [] if trace.latency_ms is None else [duration(trace.latency_ms)]

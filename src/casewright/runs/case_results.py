@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple, Unpack
 
 from casewright.core import Selection, Status, Suite, Trial
-from casewright.core.outcome import ALL_QUARANTINED, binding, outcome_of
+from casewright.core.outcome import ALL_QUARANTINED
 from casewright.errors import CasewrightError, Problem, as_flag
 from casewright.privacy.policy import MaskingPolicy
-from casewright.reports.flakiness import explanation_of
-from casewright.reports.run_view import CaseView, standings
+from casewright.reports.run_view import CaseView, view_case, view_run
+from casewright.reports.terminal import explanation_of
 from casewright.reports.text import printable
 from casewright.reports.wording import refusal_of
 from casewright.runs.options import RunOptions
@@ -74,7 +74,8 @@ def results_of(
     for warning in report.run.warnings:
         if warning != ALL_QUARANTINED:  # Other suites may yet run, so the session decides that.
             warn(mask(warning))
-    finished = (case for case in standings(report) if report.complete or tally.has_all(case.id))
+    cases = view_run(report).cases
+    finished = (case for case in cases if report.complete or tally.has_all(case.id))
     return {
         case.id: _result(case.map_trials(policy.mask_trial) if policy else case)
         for case in finished
@@ -106,6 +107,7 @@ class _Tally:
         self._trials[trial.case].append(trial)
         while self._allowed is not None and self._waiting and self.has_all(self._waiting[0]):
             trials = self._trials[self._waiting.popleft()]
-            self._allowed -= outcome_of(binding(trials)) in ("failed", "error")
+            if view_case(trials).blocks:
+                self._allowed -= 1
             if self._allowed <= 0:
                 self.stop.set()

@@ -16,7 +16,7 @@ from casewright.cli.output import (
     say_json,
     warn,
 )
-from casewright.cli.progress import counting
+from casewright.cli.progress import ProgressBar
 
 
 @click.command()
@@ -79,9 +79,10 @@ def calibrate(
     report = files[0] if len(files) == 2 else None
     policy = calibration_policy(report, suite)
     follow(policy if settings["mask"] else None)
-    result = calibrate(
-        files[-1], judge=chosen, report=report, suite=suite, progress=counting("judged"), **settings
-    )
+    with ProgressBar("judged") as bar:
+        result = calibrate(
+            files[-1], judge=chosen, report=report, suite=suite, progress=bar.update, **settings
+        )
     for warning in result.warnings:
         warn(warning)
     if settings["mask"] and (as_json or is_logged()):

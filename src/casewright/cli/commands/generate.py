@@ -10,7 +10,7 @@ import click
 from casewright.cli import options
 from casewright.cli.destination import say_added
 from casewright.cli.output import leave, note, say, say_json, warn
-from casewright.cli.progress import counting
+from casewright.cli.progress import ProgressBar
 from casewright.errors import Interrupted, count
 from casewright.reports.text import one_line
 
@@ -85,9 +85,8 @@ def generate(
     if file and listed:
         raise click.UsageError("give --questions or --question, not both")
     try:
-        generated = generate_suites(
-            suite, questions=file or listed, progress=counting("asked"), **how
-        )
+        with ProgressBar("asked") as bar:
+            generated = generate_suites(suite, questions=file or listed, progress=bar.update, **how)
     except Interrupted as interruption:
         _tell(interruption.result, as_json)
         note("interrupted; the same command asks the rest")

@@ -11,19 +11,18 @@ from casewright.calibration.add_label import add_label, can_label, label_id
 from casewright.calibration.labels import load_labels
 from casewright.cases.script import slug
 from casewright.core import Case, Trial
-from casewright.core.outcome import allowance_of, outcome_of
 from casewright.core.report import Report
 from casewright.errors import CasewrightError
+from casewright.reports.run_view import WORST_FIRST, CaseView, view_case
 from casewright.storage.case_results import home_now, runs_of_case, trials_of_case
 from casewright.storage.history import StoredRun
-from casewright.studio.pages.runs import stored_run
+from casewright.studio.pages.runs import open_run, stored_run
 from casewright.studio.web import NotFound, PageRequest, Router, done
 from casewright.studio.wording import label_of, masked_note
 from casewright.suites.answers import ANSWER_CHECKS, accept_answer, why_not_acceptable
 from casewright.suites.workspace import FoundSuite
 
 area = Router()
-_WORST_FIRST = ("failed", "error", "passed", "skipped")
 
 
 class ShownResult(NamedTuple):
@@ -51,7 +50,7 @@ def _result(visit: PageRequest) -> ShownResult:
     stored, history = stored_run(visit), visit.studio.history
     if not (trials := trials_of_case(history, stored.run.id or 0, visit.get("id"))):
         raise NotFound("the run has no such case")
-    worst = min(range(len(trials)), key=lambda n: _WORST_FIRST.index(trials[n].status))
+    worst = min(range(len(trials)), key=lambda n: WORST_FIRST.index(trials[n].status))
     if (number := visit.number("trial", worst)) >= len(trials):
         raise NotFound("the case has no such trial")
     name, id = home_now(history, stored.suite.name, visit.get("id"), stored.run.id or 0)
@@ -70,15 +69,22 @@ def result_page(visit: PageRequest) -> Response:
         result=result,
         trial=trial,
         found=home,
-        checks=sorted(enumerate(trial.checks), key=lambda c: _WORST_FIRST.index(c[1].status)),
+        checks=sorted(enumerate(trial.checks), key=lambda c: WORST_FIRST.index(c[1].status)),
         case=case,
-        outcome=outcome_of(result.trials),
-        allowance=allowance_of(result.trials),
+        view=_view_of(visit, result),
         case_hash=suite.case_hash(case) if suite and case else None,
         runs=runs_of_case(visit.studio.history, suite.name, case.id, 12) if suite and case else [],
         refusal=lambda turn: why_not_acceptable(case, trial, turn) if case else "it is gone",
         opinions=_opinions(result),
     )
+
+
+def _view_of(visit: PageRequest, result: ShownResult) -> CaseView:
+    """Mark the case as its run's page does. Only a run with a baseline has to be read whole."""
+    if result.stored.run.baseline is None:
+        return view_case(result.trials)
+    _, view = open_run(visit, result.stored)
+    return next(case for case in view.cases if case.id == result.trial.case)
 
 
 def _opinions(result: ShownResult) -> dict[int, bool | None]:

@@ -11,7 +11,14 @@ from casewright.core.report import Report
 from casewright.errors import CasewrightError
 from casewright.regression.compare import compare
 from casewright.reports.overview import change_of, figures, notices
-from casewright.reports.run_view import WORST_FIRST, CaseView, headline, standings
+from casewright.reports.run_view import (
+    STATUS_OF_EXIT,
+    WORST_FIRST,
+    RunView,
+    mark_of_change,
+    name_of_change,
+    view_run,
+)
 from casewright.reports.trend import Trend, trend_of
 from casewright.reports.wording import dollars, duration
 from casewright.storage.history import StoredRun
@@ -35,11 +42,12 @@ def stored_run(visit: PageRequest, name: str = "run") -> StoredRun:
         raise error if error.problems[0].file else NotFound("there is no such run") from None
 
 
-def _opened(visit: PageRequest, stored: StoredRun) -> tuple[Report, list[CaseView]]:
+def open_run(visit: PageRequest, stored: StoredRun) -> tuple[Report, RunView]:
+    """Read a run's report and its view. Those of a finished run are cached."""
     key = f"{stored.run.id} {stored.run.started_at}"
     if not (stored.run.complete and (opened := visit.studio.reports.get(key))):
         report = visit.studio.history.report(str(stored.run.id))
-        opened = report, standings(report)
+        opened = report, view_run(report)
         if stored.run.complete:
             visit.studio.reports.put(opened, key)
     return opened[0], opened[1]
@@ -89,8 +97,7 @@ def _chart(
 @area.page("run")
 def run(visit: PageRequest) -> Response:
     stored = stored_run(visit)
-    report, cases = _opened(visit, stored)
-    marks = {mark: sum(case.mark == mark for case in cases) for mark in WORST_FIRST}
+    report, (cases, marks, headline) = open_run(visit, stored)
     shown = [case for case in cases if visit.get("mark") in ("", case.mark)]
     return visit.html(
         "runs_one.html",
@@ -100,8 +107,8 @@ def run(visit: PageRequest) -> Response:
         names=visit.names(home),
         figures=list(figures(report)),
         notices=notices(report),
-        headline=headline(report, cases),
-        marks={mark: number for mark, number in marks.items() if number},
+        headline=headline,
+        marks={mark: marks[mark] for mark in WORST_FIRST if marks[mark]},
         part=visit.part(shown),
         baselines=visit.studio.history.baselines(stored.suite.name),
     )
@@ -118,6 +125,9 @@ def comparison(visit: PageRequest) -> Response:
         old=old,
         new=new,
         comparison=found,
+        status=STATUS_OF_EXIT[found.exit_code],
+        mark_of=mark_of_change,
+        name_of=name_of_change,
         found=(home := visit.named(new.suite.name)),
         names=visit.names(home),
         metrics=[(each, change_of(each)) for each in found.metrics],
