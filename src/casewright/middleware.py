@@ -22,7 +22,7 @@ from typing import Any
 
 from casewright.limits import MAX_DOCUMENT_BYTES, MAX_TRACE_BYTES, MB
 from casewright.runtime.containment import work_hooks
-from casewright.runtime.containment.trial_end import contained, require_tools, settling
+from casewright.runtime.containment.trial_end import contained, grace_pauses, require_tools
 from casewright.runtime.containment.work import TaskWork
 from casewright.runtime.events import (
     CallAnnounced,
@@ -57,7 +57,7 @@ class ASGIMiddleware:
 
     def __init__(self, app: Any) -> None:
         self.app = app
-        self._token = _switched_on()
+        self._token = _activate()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if not self._token:
@@ -72,7 +72,7 @@ class ASGIMiddleware:
             with unrecorded(), holds.other_request():
                 await self.app(scope, receive, send)
             return
-        answer = _at_the_door(self._token, given, headers.get(b"content-length", b"").decode())
+        answer = _screen_request(self._token, given, headers.get(b"content-length", b"").decode())
         reply = ASGIReply(send)
         await reply.end(*(answer or await self._play(scope, receive, reply.send_early)))
 
@@ -80,7 +80,9 @@ class ASGIMiddleware:
         messages = [await receive()]
         while messages[-1].get("more_body"):
             messages.append(await receive())
-        if (turn := _TrialRequest.opened(b"".join(m.get("body", b"") for m in messages))) is None:
+        if (
+            turn := _TrialRequest.from_envelope(b"".join(m.get("body", b"") for m in messages))
+        ) is None:
             return _MALFORMED
         own = {b"content-type": turn.content_type, b"content-length": str(len(turn.body))}
         replaced = {*own, envelope.HEADER.encode()}
@@ -103,7 +105,7 @@ class ASGIMiddleware:
         with turn.running(send_early, pause=None):
             await self.app({**scope, "headers": headers, "extensions": {}}, app_receive, app_send)
             # The first pauses give a turn to a consumer that the request has just woken.
-            for seconds in chain((0, 0, 0), settling(turn.recorder)):
+            for seconds in chain((0, 0, 0), grace_pauses(turn.recorder)):
                 await asyncio.sleep(seconds)
         return turn.answer()
 
@@ -113,7 +115,7 @@ class WSGIMiddleware:
 
     def __init__(self, app: Any) -> None:
         self.app = app
-        self._token = _switched_on()
+        self._token = _activate()
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Any:
         if not self._token:
@@ -122,14 +124,16 @@ class WSGIMiddleware:
             with unrecorded(), holds.other_request():
                 body = self.app(environ, start_response)
             return body if isinstance(body, list) else _UnrecordedBody(body)
-        answer = _at_the_door(
+        answer = _screen_request(
             self._token, given.encode("latin-1"), environ.get("CONTENT_LENGTH", "")
         )
         reply = WSGIReply(start_response)
         return reply.end(*(answer or self._play(environ, reply.send_early)))
 
     def _play(self, environ: dict[str, Any], send_early: _SendEarly) -> _Answer:
-        turn = _TrialRequest.opened(environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])))
+        turn = _TrialRequest.from_envelope(
+            environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
+        )
         if turn is None:
             return _MALFORMED
         own = {
@@ -173,8 +177,8 @@ class _UnrecordedBody:
             getattr(self._body, "close", lambda: None)()
 
 
-def _switched_on() -> str:
-    """The shared secret, if there is one. From then on, the app's child processes are watched."""
+def _activate() -> str:
+    """Return the shared secret and, if there is one, start watching threads and child processes."""
     if token := envelope.shared_token():
         work_hooks.install()
         watch = ExitStack()
@@ -190,8 +194,8 @@ def _looping_tasks() -> list[Any]:
         return []
 
 
-def _at_the_door(token: str, given: bytes, length: str) -> _Answer | None:
-    """The answer to a request that is not to reach the app."""
+def _screen_request(token: str, given: bytes, length: str) -> _Answer | None:
+    """Return the answer to a greeting or a bad request, or `None` if the app is to get it."""
     if given == envelope.HELLO.encode():
         return 200, b""
     if not hmac.compare_digest(given, token.encode()):
@@ -211,12 +215,12 @@ class _TrialRequest:
         self._reply = bytearray()
         self._error: str | None = None
         self._events: list[Event] = []
-        self.recorder = Recorder(self._hear)
+        self.recorder = Recorder(self._on_event)
         self.recorder.environment = Environment.from_wire(note["environment"])
         self._forbidden = list(note["forbidden"])
 
     @classmethod
-    def opened(cls, sealed: bytes) -> _TrialRequest | None:
+    def from_envelope(cls, sealed: bytes) -> _TrialRequest | None:
         try:
             return cls(*envelope.unseal(sealed))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -259,7 +263,7 @@ class _TrialRequest:
         }
         return 200, envelope.seal(seen, b"" if self._error else bytes(self._reply))
 
-    def _hear(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         if isinstance(event, CallBegan):
             self._send_early(envelope.early_line(CallAnnounced(event.to_wire())))
         if isinstance(event, ProviderStatus):

@@ -20,7 +20,7 @@ from model_server import ModelServer, Reply
 
 import casewright
 from casewright import instrument
-from casewright.adapters.calls import asked_at_once, batch_of, marked_kind
+from casewright.adapters.calls import batch_of, marked_kind, note_batch
 from casewright.cases.recordings import order_of
 from casewright.formats.traces import read_traces
 from casewright.runtime.intercept.declarations import declared_tools, has_unknown_tools
@@ -268,9 +268,9 @@ def test_calls_asked_for_at_once_have_no_order_even_if_they_do_not_overlap(frame
 
 def test_a_lone_call_that_reuses_an_id_is_not_in_the_earlier_batch():
     recorder = Recorder(lambda event: None)
-    asked_at_once(recorder, ["call_0", "call_1"])
+    note_batch(recorder, ["call_0", "call_1"])
     assert batch_of(recorder, "call_0") == batch_of(recorder, "call_1") is not None
-    asked_at_once(recorder, ["call_0"])
+    note_batch(recorder, ["call_0"])
     assert batch_of(recorder, "call_0") is None
 
 

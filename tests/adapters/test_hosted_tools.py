@@ -6,7 +6,7 @@ from adapters.builders import FRAMEWORKS, client, installed
 from adapters.shop import ask, names, play, save
 
 from casewright import instrument
-from casewright.adapters.hosted import Hosted, hosted_in
+from casewright.adapters.hosted import Hosted, find_hosted
 from casewright.runtime.intercept.declarations import has_unknown_tools
 
 DONE = {"id": "hosted-1", "status": "completed"}
@@ -144,4 +144,4 @@ def test_which_of_a_requests_tools_are_hosted():
         {"type": "mcp", "server_label": "crm", "allowed_tools": ["find"]},
     ]
     own = ["shell", "web_search", "code_execution", "teleport", "google_search"]
-    assert list(hosted_in(tools)) == [*map(Hosted, own), Hosted("crm", True, ["find"])]
+    assert list(find_hosted(tools)) == [*map(Hosted, own), Hosted("crm", True, ["find"])]

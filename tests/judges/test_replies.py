@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from model_server import Reply
 
 from casewright.judges.prompts import quoted
-from casewright.llm.replies import object_in
+from casewright.llm.replies import find_object
 
 RULED = [{"answer": "$42"}, {"assertions": "Gives the amount"}, {"goal_met": "Learn the amount"}]
 ANSWER = RULED[0]
@@ -174,7 +174,7 @@ def test_negation_never_turns_an_error_into_a_pass(serve, judged, reply, status)
 @given(st.text(), st.sampled_from(["{}", "```json\n{}\n```", "<think>{{x}}</think>\n{}"]))
 def test_any_reason_is_read_back_as_it_was_written(reason, wrapping):
     meant = {"reason": reason, "verdict": "fail"}
-    assert object_in(wrapping.format(json.dumps(meant)), meant) == meant
+    assert find_object(wrapping.format(json.dumps(meant)), meant) == meant
 
 
 @given(st.text(alphabet=st.sampled_from('<>|"\\{}\n u03c')))
@@ -186,7 +186,7 @@ def test_quoted_text_stays_data(text):
 
 def test_a_long_quotation_that_never_closes_is_read_once():
     with pytest.raises(ValueError, match="not the JSON object"):
-        object_in('{"' + '\\"' * 500_000, ())
+        find_object('{"' + '\\"' * 500_000, ())
 
 
 def test_a_long_error_is_searched_once_for_a_key():

@@ -16,7 +16,7 @@ from model_clients import CHAT, CLIENTS, STREAMS, openai_chat, openai_client, tr
 from model_server import ModelServer, Reply
 
 from casewright import tool
-from casewright.runtime.model_calls.outages import outage_in, outage_in_status
+from casewright.runtime.model_calls.outages import find_outage, outage_in_status
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 
@@ -86,21 +86,21 @@ def test_a_provider_that_cannot_be_reached_is_an_error(nobody, client):
 def test_the_exception_alone_tells_an_outage_from_a_bad_request(server, client):
     for status in (429, 503, 401, 400):
         server.script = [Reply(status=status)]
-        assert (status, bool(outage_in(error_of(client, server.url)))) == (status, status != 400)
+        assert (status, bool(find_outage(error_of(client, server.url)))) == (status, status != 400)
 
 
 def test_an_outage_is_found_in_a_chain_and_anywhere_in_a_group(nobody):
     wrapper = RuntimeError("the step failed")
     wrapper.__cause__ = ExceptionGroup("", [KeyError(), error_of(clients.gemini, nobody)])
     wrapper.__context__ = wrapper
-    assert "ConnectError" in outage_in(ExceptionGroup("", [ValueError(), wrapper]))
+    assert "ConnectError" in find_outage(ExceptionGroup("", [ValueError(), wrapper]))
 
 
 @pytest.mark.parametrize("words", ["API key not valid.", "Your credit balance is too low"])
 def test_a_bad_key_that_comes_as_a_400_is_an_error(server, words):
     server.script = [Reply(words, status=400)]
     assert "key" in trial_of(apologiser(clients.gemini, server.url)).reason
-    assert "key" in outage_in(error_of(clients.gemini, server.url))
+    assert "key" in find_outage(error_of(clients.gemini, server.url))
 
 
 def through_urllib(url):

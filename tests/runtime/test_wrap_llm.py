@@ -278,7 +278,7 @@ def test_the_back_off_of_the_sdk_is_waiting(server, api, prefix):
 def test_waits_side_by_side_count_once():
     recorder = Recorder(lambda event: None)
     for _ in range(3):
-        recorder.backing_off(1000)
+        recorder.exclude_shared_wait(1000)
     assert round(recorder.waited_s, -2) == 1000
 
 

@@ -1,4 +1,4 @@
-"""Capture and replay for agent frameworks. Each file imports its own, and is imported late."""
+"""Capture and replay for agent frameworks. `registry.py` says what an adapter is."""
 
 from casewright.adapters.registry import instrument
 

@@ -1,4 +1,4 @@
-"""What every adapter does with a tool call."""
+"""What every adapter does with a tool call or a model call."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class ToolError(Exception):
 
 
 class FrameworkTool(ToolSpec):
-    """Stores whatever makes the framework show the model the same text again."""
+    """A framework's tool. It stores whatever will show the model the same text again."""
 
     #: The exceptions that mean something to the framework.
     signals: tuple[type[Exception], ...] = ()
@@ -41,7 +41,7 @@ class FrameworkTool(ToolSpec):
     def __init__(
         self, name: str, schema: Any = None, function: Any = None, kind: Kind | None = None
     ) -> None:
-        """`kind` is what the framework's marks say. That of `@casewright.tool` comes first."""
+        """Declare the tool. The `kind` from its framework gives way to `@casewright.tool`'s."""
         super().__init__(name)
         self._schema, self._function = schema or {}, function
         self.names = {self.name, getattr(function, TOOL_MARK, self.name)}
@@ -54,11 +54,11 @@ class FrameworkTool(ToolSpec):
             declared_kinds[self.name] = self.kind
 
     def shown(self, result: Any) -> Any:
-        """What the framework sends to the model for this result."""
+        """Return what the framework sends to the model for this result."""
         return result
 
     def parameters(self) -> Any:
-        """The JSON Schema of each parameter."""
+        """Return the JSON Schema of each parameter."""
         return self._schema.get("properties", {})
 
     @property
@@ -105,7 +105,7 @@ class FrameworkTool(ToolSpec):
 
 
 class NotReplayable(SnapshotMiss):
-    """Says why a recording cannot stand in for its call."""
+    """A recording cannot stand in for its call. The message says why."""
 
 
 class ModelCall:
@@ -126,7 +126,7 @@ class ModelCall:
 
 
 def marked_kind(annotations: Any = None, *, needs_approval: bool = False) -> Kind | None:
-    """The kind that a tool's MCP annotations, or its need for approval, show."""
+    """Return the kind that a tool's MCP annotations, or its need for approval, show."""
     fields = annotations if isinstance(annotations, Mapping) else to_json(annotations) or {}
     hints = {
         str(name).replace("_", "").lower().removesuffix("hint"): fields[name] for name in fields
@@ -138,20 +138,20 @@ def marked_kind(annotations: Any = None, *, needs_approval: bool = False) -> Kin
     return "write" if hints.get("destructive") is True else None
 
 
-def watching() -> Recorder | None:
-    """Called as a run begins. Returns its recorder, if it is in a trial or a trace."""
+def begin_run() -> Recorder | None:
+    """Note that a run begins. Return its recorder, if it is in a trial or a trace."""
     if recorder := current(for_tool=True):
         hook_frameworks_in_use()
-        recorder.calls_are_visible()
+        recorder.mark_calls_visible()
     return recorder
 
 
-def uncounted_session(recorder: Recorder) -> None:
-    """A realtime session's usage is not read, so the trial's steps, tokens and cost are unknown."""
+def mark_usage_unknown(recorder: Recorder) -> None:
+    """Mark the trial's steps, tokens and cost as unknown, as they are in a realtime session."""
     recorder.emit(ModelCalled({"total": True}))
 
 
-def asked_at_once(recorder: Recorder, call_ids: Sequence[str | None]) -> None:
+def note_batch(recorder: Recorder, call_ids: Sequence[str | None]) -> None:
     """Note the calls in one reply of a model. The order in which they then start is chance."""
     batch = next(recorder.call_numbers) if len(call_ids) > 1 else None
     # Some servers use an id again in a later reply, so a lone call is noted too.
@@ -167,7 +167,7 @@ def batch_of(recorder: Recorder, call_id: str | None) -> int | None:
 def capturing(
     tool: FrameworkTool, args: Mapping[str, Any], call_id: str | None = None
 ) -> Iterator[Capture | None]:
-    """Gives `None` outside a trial or a trace, and where another adapter has this very call."""
+    """Capture a call. Yield `None` outside a trial or trace, or if another adapter has it."""
     recorder = current(for_tool=True)
     if recorder is None or tool.name in adapted_call.get():
         yield None
@@ -180,18 +180,19 @@ def capturing(
         try:
             yield call
         except NotReplayable as why:
-            recorder.obstacle(_cannot_replay(tool.name, str(why)), decisive=True)
+            recorder.obstruct(_cannot_replay(tool.name, str(why)), decisive=True)
             raise
         finally:
             adapted_call.set(before)
 
 
 def _check_prefix(recorder: Recorder, name: str) -> None:
+    """Keep the trial from passing if it forbids an MCP tool that the agent knows with a prefix."""
     forbidden = recorder.notes.get("forbidden", ())
     if name not in served_tools and name not in forbidden:
         for own in served_tools.intersection(forbidden):
             if name.endswith(own):
-                recorder.obstacle(
+                recorder.obstruct(
                     f"`forbidden_tools` names {own!r}, which the agent calls {name!r}, so that "
                     "check could never fail"
                 )
@@ -211,19 +212,19 @@ async def arun_or_replay(call: Capture | None, run: Callable[[], Awaitable[Any]]
 
 
 @contextmanager
-def guarded(recorder: Recorder) -> Iterator[None]:
-    """A reply that cannot be read leaves a gap in the evidence, and does not break the agent."""
+def reading_reply(recorder: Recorder) -> Iterator[None]:
+    """Turn an error in reading a reply into a gap in the evidence, so that the agent goes on."""
     try:
         yield
     except (SnapshotMiss, OutsideTrial):
         raise
     except Exception as error:
-        recorder.obstacle(f"what the agent did could not be read ({describe_error(error)})")
+        recorder.obstruct(f"what the agent did could not be read ({describe_error(error)})")
 
 
 def refuse(recorder: Recorder, name: str, why: str) -> SnapshotMiss:
-    """Make the trial an `error`. Returns the exception that keeps the tool from running."""
-    recorder.obstacle(_cannot_replay(name, why), decisive=True)
+    """Make the trial an `error`, and return the exception that keeps the tool from running."""
+    recorder.obstruct(_cannot_replay(name, why), decisive=True)
     return SnapshotMiss(f"{name} was not run, because this case replays a snapshot")
 
 
@@ -239,18 +240,18 @@ def observe(name: str, args: Any, why: str, call_id: str | None = None) -> None:
 
 
 def is_part_of_a_tool() -> bool:
-    """Whether this is how a tool that is already recorded, or is to run live, does its work."""
+    """Return whether this code runs inside a tool that is already recorded, or runs live."""
     return bool(adapted_call.get() or enclosing.get())
 
 
 def observe_remote(name: str, message: Any) -> None:
-    """`observe`, for an agent on another server. Its own tools are beyond our reach."""
+    """Record a message to an agent on another server, whose own tools are beyond our reach."""
     if not is_part_of_a_tool():
         observe(name, {"input": message}, "it is an agent on another server")
 
 
 def arguments(given: Any) -> Mapping[str, Any]:
-    """A call's arguments by name, from a map or from the JSON that the model wrote."""
+    """Return a call's arguments by name, from a map or from the JSON that the model wrote."""
     if isinstance(given, str) and isinstance(parsed := parse_json(given or "{}"), dict):
         return parsed
     if isinstance(given, Mapping):

@@ -41,8 +41,8 @@ class Hosted(NamedTuple):
             declare_unknown_tools()
 
 
-def hosted_in(tools: Iterable[Any]) -> Iterator[Hosted]:
-    """The hosted ones among tools as a request to OpenAI, Anthropic or Gemini describes them."""
+def find_hosted(tools: Iterable[Any]) -> Iterator[Hosted]:
+    """Yield the hosted tools in the list of a request to OpenAI, Anthropic or Gemini."""
     for tool in tools:
         if not isinstance(tool, Mapping):
             continue
@@ -60,8 +60,8 @@ def hosted_in(tools: Iterable[Any]) -> Iterator[Hosted]:
             yield from (Hosted(name) for name in _GEMINI_TOOLS if tool.get(name) is not None)
 
 
-def offering(recorder: Recorder, tools: Iterable[Hosted]) -> None:
-    """Called before a request to a model is sent. Raises if one of these tools must not run."""
+def check_hosted(recorder: Recorder, tools: Iterable[Hosted]) -> None:
+    """Declare the hosted tools of a request before it is sent. Raise if one must not run."""
     forbids = recorder.environment.forbids
     for tool in tools:
         tool.declare()
@@ -69,11 +69,11 @@ def offering(recorder: Recorder, tools: Iterable[Hosted]) -> None:
             raise refuse(recorder, tool.name, _WHY)
 
 
-def unseen(recorder: Recorder, tools: Iterable[Hosted]) -> None:
-    """The model's replies do not tell of calls to these tools, so the trial cannot pass."""
+def mark_unseen(recorder: Recorder, tools: Iterable[Hosted]) -> None:
+    """Keep the trial from passing, since the model's replies do not report calls to these."""
     for tool in tools:
         if tool.name not in recorder.environment.policy.live:
-            recorder.obstacle(
+            recorder.obstruct(
                 f"calls to {tool.name} cannot be seen, because {_WHY} and does not report them; "
                 "if no check depends on it, list it under `tools.live`"
             )
@@ -94,14 +94,16 @@ def observe_hosted(
 
 
 def observe_item(recorder: Recorder, item: Any) -> None:
-    """`observe_hosted`, for an output item of OpenAI's Responses API."""
+    """Record the hosted call in an output item of OpenAI's Responses API."""
     name = getattr(item, "name", None) or item.type.removesuffix("_call")
     result = getattr(item, "output", None) or getattr(item, "results", None)
-    observe_hosted(recorder, name, given_to(item), result, getattr(item, "server_label", None))
+    observe_hosted(
+        recorder, name, item_arguments(item), result, getattr(item, "server_label", None)
+    )
 
 
-def given_to(item: Any) -> Any:
-    """The arguments in an output item of the Responses API, whatever its kind calls them."""
+def item_arguments(item: Any) -> Any:
+    """Return the arguments in an output item of the Responses API, under whatever name."""
     for field in ("arguments", "action", "actions", "operation", "input", "queries", "code"):
         if value := item.get(field) if isinstance(item, dict) else getattr(item, field, None):
             return to_json(value)

@@ -102,7 +102,7 @@ class _LangChainTool(FrameworkTool):
 
 
 class _CalledByHand(_LangChainTool):
-    """Its result goes to the agent's own code, and not straight to a model."""
+    """A tool whose result goes to the agent's own code, and not straight to a model."""
 
     def shown(self, result: Any) -> Any:
         return to_json(result)
@@ -119,7 +119,7 @@ def _run_tool(run: Any, tool: Any, tool_input: Any, *args: Any, **kwargs: Any) -
 
 
 def _get_attribute(get: Any, tool: Any, name: str) -> Any:
-    """In a trial, a function that would run the tool without `BaseTool.run` is captured too."""
+    """In a trial, capture a function that would run the tool without `BaseTool.run`."""
     found = get(tool, name)
     if name not in _WAYS_IN or not callable(found) or not (own_recorder() or running_trials()):
         return found
@@ -133,7 +133,7 @@ def _get_attribute(get: Any, tool: Any, name: str) -> Any:
 
 
 def _skips_base_class(method: Any) -> bool:
-    """Whether this is a subclass's own entry, which does not call `super()`."""
+    """Return whether this is a subclass's own entry, which does not call `super()`."""
     code = getattr(inspect.unwrap(getattr(method, "__func__", method)), "__code__", None)
     is_langchains = str(getattr(method, "__module__", "")).startswith("langchain_core.")
     return code is not None and not is_langchains and "super" not in code.co_names
@@ -159,7 +159,7 @@ def _captured(function: Any, tool: Any, kind: type[_DirectCall | _OwnEntry]) -> 
     return hooked(function, awaiting if inspect.iscoroutinefunction(function) else plain)
 
 
-def _by_name(tool: Any, given: Any) -> Any:
+def _arguments_by_name(tool: Any, given: Any) -> Any:
     if isinstance(given, dict):
         return tool._filter_injected_args(given)
     return {next(iter(tool.args), "input"): given}
@@ -170,8 +170,8 @@ class _DirectCall:
 
     def __init__(self, tool: Any, function: Any, args: Any, kwargs: dict[str, Any]) -> None:
         named = named_arguments(inspect.signature(function).bind_partial(*args, **kwargs))
-        self.args = _by_name(tool, {k: v for k, v in named.items() if k not in _PLUMBING})
-        self.call_id = langchain_models.asked_as(tool.name, self.args)
+        self.args = _arguments_by_name(tool, {k: v for k, v in named.items() if k not in _PLUMBING})
+        self.call_id = langchain_models.find_call_id(tool.name, self.args)
         self.spec = _CalledByHand(tool)
 
     def replay(self, call: Capture) -> Any:
@@ -186,7 +186,7 @@ class _OwnEntry:
         self.call_id = kwargs.get("tool_call_id")
         if isinstance(given, dict) and given.get("type") == "tool_call":
             given, self.call_id = given["args"], given["id"]
-        self.args = _by_name(tool, given)
+        self.args = _arguments_by_name(tool, given)
         self.spec = _LangChainTool(tool) if self.call_id else _CalledByHand(tool)
         self.spec._has_artifact = False  # An entry returns no pair.
 
@@ -200,17 +200,17 @@ class _OwnEntry:
 
 
 class _ToolRun:
-    """`run` knows the arguments as given, and `_run` is inside the tool's own spans."""
+    """One call of `run`, with the arguments as given. It is captured inside the tool's spans."""
 
     def __init__(self, tool: Any, given: Any, call_id: str | None) -> None:
         self._tool, self._call_id = tool, call_id
         self._spec = _LangChainTool(tool) if call_id else _CalledByHand(tool)
-        self._args = _by_name(tool, given)
+        self._args = _arguments_by_name(tool, given)
         #: That of the model's call, even if a node of the user's own left it out.
-        self._asked_as = call_id or langchain_models.asked_as(tool.name, self._args)
+        self._model_call_id = call_id or langchain_models.find_call_id(tool.name, self._args)
 
     def stand_in(self) -> Any:
-        """A copy of the tool, whose `_run` and `_arun` are captured on their way to it."""
+        """Return a copy of the tool whose `_run` and `_arun` are captured."""
         tool = self._tool
 
         @functools.wraps(tool._run)
@@ -239,7 +239,7 @@ class _ToolRun:
     def _capturing(self) -> Iterator[Capture | None]:
         tool = self._tool
         with (
-            capturing(self._spec, self._args, self._asked_as) as call,
+            capturing(self._spec, self._args, self._model_call_id) as call,
             setting(langchain_retrievers.retrieving, self._spec.retrieves),
         ):
             try:
@@ -258,7 +258,7 @@ class _ToolRun:
                 raise
 
     def _error_message(self, error: Exception) -> Any:
-        if isinstance(error, SnapshotMiss) and self._asked_as is None:
+        if isinstance(error, SnapshotMiss) and self._model_call_id is None:
             raise error  # No model asked, and the code that did would take a message for data.
         content = vars(error).get("content", str(error))
         message = _format_output(content, None, self._call_id, self._tool.name, "error")

@@ -8,8 +8,8 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler, manager
 
-from casewright.adapters.calls import ModelCall, asked_at_once, guarded, observe
-from casewright.adapters.hosted import hosted_in, observe_hosted, offering
+from casewright.adapters.calls import ModelCall, note_batch, observe, reading_reply
+from casewright.adapters.hosted import check_hosted, find_hosted, observe_hosted
 from casewright.runtime.intercept.recorder import Recorder, current
 from casewright.runtime.model_calls.provider_usage import billing_of
 from casewright.runtime.patching import wrap
@@ -25,8 +25,8 @@ def hook() -> None:
     wrap(manager, "_configure", _configure)
 
 
-def asked_as(name: str, args: Mapping[str, Any]) -> str | None:
-    """The id of the call to this tool in a model's last reply. Equal arguments come first."""
+def find_call_id(name: str, args: Mapping[str, Any]) -> str | None:
+    """Return the id of a call to this tool in the model's last reply, by equal arguments first."""
     recorder = current()
     asked = recorder.notes.get("asked", {}).get(name, ()) if recorder else ()
     return next((call["id"] for call in sorted(asked, key=lambda c: c["args"] != args)), None)
@@ -54,7 +54,7 @@ class _Listener(BaseCallbackHandler):
         if recorder := current():
             request = kwargs.get("invocation_params") or {}
             for key in ("tools", "mcp_servers"):
-                offering(recorder, hosted_in(request.get(key) or ()))
+                check_hosted(recorder, find_hosted(request.get(key) or ()))
             self._models[run_id] = ModelCall(recorder), (metadata or {}).get("ls_model_name")
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
@@ -63,7 +63,7 @@ class _Listener(BaseCallbackHandler):
     def on_llm_end(self, response: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if run_id in self._models:
             call, model = self._models.pop(run_id)
-            with guarded(call.recorder):
+            with reading_reply(call.recorder):
                 _report(call, model, response)
 
 
@@ -74,7 +74,7 @@ def _report(call: ModelCall, model: Any, response: Any) -> None:
     about = getattr(message, "response_metadata", {})
     call.ended(model or about.get("model_name"), usage, billing_of(about))
     asked = getattr(message, "tool_calls", ())
-    asked_at_once(call.recorder, [each["id"] for each in asked])
+    note_batch(call.recorder, [each["id"] for each in asked])
     by_name = call.recorder.notes.setdefault("asked", {})
     for name in {each["name"] for each in asked}:
         by_name[name] = [each for each in asked if each["name"] == name]

@@ -32,19 +32,21 @@ class Retriever(FrameworkTool):
         super().__init__(name, kind="read")
 
     def encode(self, result: Any) -> Any:
-        return to_json([_stored(document) for document in result])
+        return to_json([_document_to_json(document) for document in result])
 
     def decode(self, recorded: Any) -> Any:
         found = super().decode(recorded)
-        return [_document(each) for each in (found if isinstance(found, list) else [found])]
+        return [
+            _document_from_json(each) for each in (found if isinstance(found, list) else [found])
+        ]
 
 
-def _stored(document: Any) -> dict[str, Any]:
+def _document_to_json(document: Any) -> dict[str, Any]:
     stored = {"page_content": document.page_content, "metadata": document.metadata}
     return stored if document.id is None else stored | {"id": document.id}
 
 
-def _document(stored: Any) -> Document:
+def _document_from_json(stored: Any) -> Document:
     if isinstance(stored, dict) and "page_content" in stored:
         metadata = stored.get("metadata") or {}
         return Document(stored["page_content"], metadata=metadata, id=stored.get("id"))
@@ -59,7 +61,7 @@ def _invoke(invoke: Any, retriever: Any, input: Any, config: Any = None, **kwarg
 
 
 def _stand_in(retriever: Any, spec: Retriever) -> Any:
-    """A copy that is captured inside `invoke`, so that callbacks hear of replayed documents."""
+    """Return a copy that is captured inside `invoke`, so that callbacks see replayed documents."""
 
     def search(query: Any, **kwargs: Any) -> Any:
         run = functools.partial(retriever._get_relevant_documents, query, **kwargs)

@@ -13,8 +13,8 @@ from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 
 from casewright.adapters import langchain, langchain_models
-from casewright.adapters.calls import observe_remote, watching
-from casewright.adapters.hosted import WELL_KNOWN, hosted_in
+from casewright.adapters.calls import begin_run, observe_remote
+from casewright.adapters.hosted import WELL_KNOWN, find_hosted
 from casewright.runtime.intercept.declarations import (
     TOOL_MARK,
     declare_unknown_tools,
@@ -23,6 +23,7 @@ from casewright.runtime.intercept.declarations import (
 from casewright.runtime.intercept.decorator import decorated_tools
 from casewright.runtime.intercept.reachable import is_library, reachable
 from casewright.runtime.patching import wrap, wrap_if_loaded
+from casewright.runtime.values import class_names
 
 
 def hook() -> None:
@@ -48,14 +49,14 @@ def declare(graph: Any) -> None:
 
 
 def _bound_to(part: Any) -> list[str]:
-    """The names of the tools that `bind_tools` gave to a model."""
+    """Return the names of the tools that `bind_tools` gave to a model."""
     tools = part.kwargs.get("tools") or () if isinstance(part, RunnableBinding) else ()
     names = (tool.get("function", tool).get("name") for tool in tools if isinstance(tool, dict))
     return list(filter(None, names))
 
 
 def _plain_names(parts: list[Any]) -> set[Any]:
-    """The names of functions that are no tools, and their keys in a table of functions."""
+    """Return the names of functions that are no tools, and their keys in tables of functions."""
     tables = (part.items() for part in parts if isinstance(part, dict))
     named = [(getattr(part, "__name__", None), part) for part in parts if inspect.isroutine(part)]
     return {
@@ -66,7 +67,7 @@ def _plain_names(parts: list[Any]) -> set[Any]:
 
 
 def _start(stream: Any, *args: Any, **kwargs: Any) -> Any:
-    watching()
+    begin_run()
     return stream(*args, **kwargs)
 
 
@@ -75,25 +76,21 @@ def _start_remote(stream: Any, graph: Any, input: Any, *args: Any, **kwargs: Any
     return stream(graph, input, *args, **kwargs)
 
 
-def _is_middleware(part: Any) -> bool:
-    return any(kind.__name__ == "AgentMiddleware" for kind in type(part).__mro__)
-
-
 def _may_hold_tools(part: Any) -> bool:
-    """Whether to look inside an object. A client or a store is large, and has no tools."""
+    """Return whether to look inside an object. A client or a store is large, and has no tools."""
     return (
         isinstance(part, Runnable | PregelNode)
-        or _is_middleware(part)
+        or "AgentMiddleware" in class_names(part)
         or not is_library(type(part).__module__)
     )
 
 
 def _declare_part(part: Any) -> None:
     if isinstance(part, dict) and "type" in part:
-        for hosted in hosted_in([part]):
+        for hosted in find_hosted([part]):
             if hosted.name in WELL_KNOWN or hosted.is_server:  # A schema has a `type` too.
                 hosted.declare()
-    elif _is_middleware(part):
+    elif "AgentMiddleware" in class_names(part):
         langchain.needing_approval.update(getattr(part, "interrupt_on", ()))
         # Only by wrapping a call can middleware run a tool that the graph was not given.
         for name in ("wrap_tool_call", "awrap_tool_call"):
@@ -104,5 +101,5 @@ def _declare_part(part: Any) -> None:
 
 
 def _is_langchains(method: Any) -> bool:
-    """Not so what `@wrap_tool_call` makes of a function of the user's."""
+    """Return whether LangChain wrote this method, and did not make it from a user's function."""
     return method.__module__.startswith("langchain.") and "<locals>" not in method.__qualname__

@@ -33,7 +33,7 @@ def declare(client: Any) -> None:
     declare_unknown_tools()
     vars(client)[_INSTRUMENTED] = True
     if recorder := current():
-        recorder.calls_are_visible()
+        recorder.mark_calls_visible()
 
 
 def hook() -> None:
@@ -51,7 +51,7 @@ async def _list_tools(send: Any, client: Any, *args: Any, **kwargs: Any) -> Any:
         for tool in listing.tools:
             _spec(client, tool.name)
         if recorder := current():
-            recorder.calls_are_visible()
+            recorder.mark_calls_visible()
     return listing
 
 
@@ -116,7 +116,7 @@ def _result(text: str, **fields: Any) -> CallToolResult:
 
 
 def _failure(result: Any) -> str | None:
-    """The message of a result that says only that the tool failed."""
+    """Return the message of a result that says only that the tool failed."""
     if getattr(result, "is_error", False) and result.structured_content is None:
         kinds = [block.type for block in result.content]
         return result.content[0].text if kinds == ["text"] else None

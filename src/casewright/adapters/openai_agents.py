@@ -19,15 +19,21 @@ from casewright.adapters.calls import (
     ModelCall,
     arguments,
     arun_or_replay,
-    asked_at_once,
+    begin_run,
     capturing,
-    guarded,
+    mark_usage_unknown,
     marked_kind,
+    note_batch,
     observe,
-    uncounted_session,
-    watching,
+    reading_reply,
 )
-from casewright.adapters.hosted import Hosted, given_to, hosted_in, observe_item, offering
+from casewright.adapters.hosted import (
+    Hosted,
+    check_hosted,
+    find_hosted,
+    item_arguments,
+    observe_item,
+)
 from casewright.runtime.intercept.declarations import declare_unknown_tools, declared_tools
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.intercept.replay import SnapshotMiss
@@ -87,39 +93,39 @@ def _declare_tools(tools: Any) -> None:
 
 
 def _hosted(tools: Any) -> Iterator[Hosted]:
-    """A tool of a kind that we do not know is taken for hosted, and so never runs in replay."""
+    """Yield the hosted tools. One of an unknown kind counts, so that it never runs in replay."""
     for tool in tools:
         if isinstance(tool, agents.HostedMCPTool):
-            yield from hosted_in([{**tool.tool_config, "type": "mcp"}])
+            yield from find_hosted([{**tool.tool_config, "type": "mcp"}])
         elif not isinstance(tool, _NOT_HOSTED_TOOLS) and not getattr(tool, "executor", None):
             yield Hosted(tool.name)
 
 
 async def _list_tools(list_tools: Any, agent: Any, *args: Any, **kwargs: Any) -> Any:
-    """The SDK asks before each model call, and the answer includes the MCP servers' tools."""
+    """Declare the tools, MCP servers' too, when the SDK lists them before a model call."""
     tools = await list_tools(agent, *args, **kwargs)
-    if recorder := watching():
+    if recorder := begin_run():
         if not isinstance(agent, agents.Agent):
-            uncounted_session(recorder)
+            mark_usage_unknown(recorder)
         _declare_tools(tools)
-        handoffs.follow(agent)
+        handoffs.hook_agent(agent)
     return tools
 
 
 async def _before_model(list_tools: Any, agent: Any, context: Any) -> Any:
     tools = await list_tools(agent, context)
-    if recorder := watching():
-        offering(recorder, _hosted(tools))
+    if recorder := begin_run():
+        check_hosted(recorder, _hosted(tools))
         recorder.notes.setdefault("model_calls", {})[id(context)] = ModelCall(recorder)
     return tools
 
 
-async def _after_model(go_on: Any, **step: Any) -> Any:
+async def _after_model(proceed: Any, **step: Any) -> Any:
     if recorder := current():
         call = recorder.notes.get("model_calls", {}).pop(id(step["context_wrapper"]), None)
-        with guarded(recorder):
+        with reading_reply(recorder):
             _report(call or ModelCall(recorder), step)
-    return await go_on(**step)
+    return await proceed(**step)
 
 
 def _report(call: ModelCall, step: dict[str, Any]) -> None:
@@ -130,7 +136,7 @@ def _report(call: ModelCall, step: dict[str, Any]) -> None:
     call.ended(model if isinstance(model, str) else getattr(model, "model", None), counts)
     items = [SimpleNamespace(**i) if isinstance(i, dict) else i for i in response.output]
     calls = [item for item in items if item.type.endswith("_call")]
-    asked_at_once(call.recorder, [item.call_id for item in calls if hasattr(item, "call_id")])
+    note_batch(call.recorder, [item.call_id for item in calls if hasattr(item, "call_id")])
     hosted = {tool.name for tool in _hosted(step["all_tools"])}
     transfers = {handoff.tool_name for handoff in step["handoffs"]}
     for item in calls:
@@ -169,7 +175,7 @@ def _capture(tool: FunctionTool, invoke: Any) -> Any:
 
 
 async def _invoke_guarded(call: Any, invoker: Any, *args: Any, **kwargs: Any) -> Any:
-    """The invoker turns an exception into text for the model, so the capture goes inside it."""
+    """Capture a call inside the SDK's invoker, which turns an exception into text for the model."""
     if invoker._function_tool is not None and current(for_tool=True):
         invoker = copy.copy(invoker)
         invoker._invoke_tool_impl = _capture(invoker._function_tool, invoker._invoke_tool_impl)
@@ -177,7 +183,7 @@ async def _invoke_guarded(call: Any, invoker: Any, *args: Any, **kwargs: Any) ->
 
 
 async def _invoke_hand_made(invoke: Any, *, function_tool: Any, **options: Any) -> Any:
-    """A tool that was made by hand has nothing that tells the model of a failure."""
+    """Capture a tool that was made by hand, which has no invoker to tell the model of a miss."""
     is_guarded = hasattr(function_tool.on_invoke_tool, "__agents_bind_function_tool__")
     if is_guarded or not current(for_tool=True):
         return await invoke(function_tool=function_tool, **options)
@@ -198,7 +204,7 @@ async def _execute_action(execute: Any, action: Any, **options: Any) -> Any:
         paused = recorder.notes.setdefault("awaiting_approval", set())
         if call_id not in paused:
             name = run.custom_tool.name if hasattr(run, "custom_tool") else _ACTIONS[action]
-            observe(name, given_to(item), "it is not a function tool", call_id)
+            observe(name, item_arguments(item), "it is not a function tool", call_id)
         paused.discard(call_id)
         if isinstance(outcome := await execute(action, **options), agents.ToolApprovalItem):
             paused.add(call_id)

@@ -21,15 +21,15 @@ def names(agent: Any) -> set[str]:
 
 
 def targets(agent: Any) -> list[Any]:
-    """The agents that it hands off to, with `None` for each that is not known beforehand."""
+    """Return the agents that it hands off to, with `None` for each that is not known yet."""
     return [
-        _made_with(handoff).get("agent") if isinstance(handoff, Handoff) else handoff
+        _handoff_options(handoff).get("agent") if isinstance(handoff, Handoff) else handoff
         for handoff in agent.handoffs
     ]
 
 
-def _made_with(handoff: Any) -> dict[str, Any]:
-    """What the SDK's `handoff` or `realtime_handoff` was given. Empty for one made by hand."""
+def _handoff_options(handoff: Any) -> dict[str, Any]:
+    """Return what the SDK's `handoff` or `realtime_handoff` was given, unless it is hand-made."""
     invoke = getattr(handoff.on_invoke_handoff, "casewright", handoff.on_invoke_handoff)
     inner = invoke.args[0] if isinstance(invoke, functools.partial) and invoke.args else None
     if not (inspect.isfunction(inner) and inner.__module__.startswith("agents.")):
@@ -45,16 +45,16 @@ def record(name: str, args: Any, call_id: str | None) -> None:
             call.returned(None)
 
 
-def follow(agent: Any) -> None:
-    """Called before an agent's model is."""
+def hook_agent(agent: Any) -> None:
+    """Hook an agent's handoffs, before its model is called."""
     wrap_if_loaded("agents.realtime.session", "RealtimeSession", "_handle_tool_call", _in_realtime)
     for handoff in getattr(agent, "handoffs", ()):
         if isinstance(handoff, Handoff) and not hasattr(handoff.on_invoke_handoff, "casewright"):
-            handoff.on_invoke_handoff = _guarded(handoff)
+            handoff.on_invoke_handoff = _capture_handoff(handoff)
 
 
-def _guarded(handoff: Any) -> Any:
-    invoke, given = handoff.on_invoke_handoff, _made_with(handoff)
+def _capture_handoff(handoff: Any) -> Any:
+    invoke, given = handoff.on_invoke_handoff, _handoff_options(handoff)
 
     async def on_invoke_handoff(*args: Any, **kwargs: Any) -> Any:
         recorder = current(for_tool=True)

@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.sampling import Decision, Sampler, SamplingResult
 from opentelemetry.trace import StatusCode
 
-from casewright.adapters.calls import guarded
+from casewright.adapters.calls import reading_reply
 from casewright.adapters.registry import hook_frameworks_in_use
 from casewright.core import Call
 from casewright.errors import CasewrightError
@@ -42,15 +42,15 @@ def declare(provider: Any) -> None:
             "this tracer provider records nothing",
             "give casewright.instrument the TracerProvider of opentelemetry.sdk.trace",
         )
-    if isinstance(provider.sampler, _KeepingAll):
+    if isinstance(provider.sampler, _KeepAllSampler):
         return
-    provider.sampler = _KeepingAll(provider.sampler)
+    provider.sampler = _KeepAllSampler(provider.sampler)
     for tracer in list(provider._tracers.values()):  # Each took the sampler when it was made.
         tracer.sampler = provider.sampler
     provider.add_span_processor(_Processor())
 
 
-class _KeepingAll(Sampler):
+class _KeepAllSampler(Sampler):
     """In a trial or a trace, a span that would be dropped is recorded, though not exported."""
 
     def __init__(self, sampler: Sampler) -> None:
@@ -75,7 +75,7 @@ class _Processor(SpanProcessor):
             turn = recorder.notes.setdefault("spans", fresh)
             if turn is fresh:
                 hook_frameworks_in_use()  # Their tools can replay, where a span could not.
-                recorder.listeners.append(turn.hear)
+                recorder.listeners.append(turn.on_event)
             turn.spans.append((span, recorder.elapsed_ms()))
 
 
@@ -89,20 +89,20 @@ class _TurnSpans:
         self._calls = Counter[str]()
         self._steps = StepLog.of(recorder)
 
-    def hear(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         if isinstance(event, CallBegan):
             self._calls[event.name] += 1
         elif isinstance(event, Replied | Failed):
             spans, self.spans = self.spans, []
             if spans:
-                with guarded(self._recorder):
+                with reading_reply(self._recorder):
                     self._report(spans, Counter(self._calls))
             self._calls.clear()
 
     def _report(self, spans: Any, calls: Counter[str]) -> None:
-        turn = trace_from_spans(_neutral(span) for span, _ in spans).turns[0]
+        turn = trace_from_spans(_to_span(span) for span, _ in spans).turns[0]
         if turn.tool_calls is not None:
-            self._recorder.calls_are_visible()
+            self._recorder.mark_calls_visible()
         for call in turn.tool_calls or ():
             calls[call.name] -= 1
             if calls[call.name] < 0:
@@ -117,19 +117,20 @@ class _TurnSpans:
         ended = call.model_dump(include={"result", "has_result", "error", "batch"})
         if call.error:
             kind, _, message = call.error.partition(": ")
-            typed = kind.isidentifier() and message
-            ended["cause"] = {"type": kind if typed else "Exception", "args": [typed or call.error]}
+            if not (kind.isidentifier() and message):
+                kind, message = "Exception", call.error
+            ended["cause"] = {"type": kind, "args": [message]}
         recorder.emit(CallEnded(number, to_json(ended) | {"end_ms": end}))
         recorder.emit(CallReported(call.name))
         if recorder.environment.forbids(call.name):
-            recorder.obstacle(
+            recorder.obstruct(
                 f"{call.name} ran for real, though this case replays a snapshot, and spans can "
                 "only be observed; mark it with @casewright.tool, list it under `tools.live`, or "
                 "run with --tools live"
             )
 
 
-def _neutral(span: Any) -> Span:
+def _to_span(span: Any) -> Span:
     failed = span.status.status_code is StatusCode.ERROR
     events = [(event.name, to_json(event.attributes)) for event in span.events]
     return Span(

@@ -27,15 +27,15 @@ from casewright.adapters.calls import (
     FrameworkTool,
     ModelCall,
     NotReplayable,
-    asked_at_once,
+    begin_run,
     capturing,
-    guarded,
+    mark_usage_unknown,
     marked_kind,
+    note_batch,
     observe,
-    uncounted_session,
-    watching,
+    reading_reply,
 )
-from casewright.adapters.hosted import Hosted, observe_hosted, offering, unseen
+from casewright.adapters.hosted import Hosted, check_hosted, mark_unseen, observe_hosted
 from casewright.runtime.intercept.capture import Capture
 from casewright.runtime.intercept.declarations import declare_unknown_tools, declared_tools
 from casewright.runtime.intercept.decorator import decorated_tools
@@ -79,7 +79,7 @@ def _is_the_frameworks(thing: Any) -> bool:
 
 
 def _declare_capability(capability: Any) -> None:
-    """One that wraps the toolsets, or is replaced for each run, may bring any tool."""
+    """Allow for unknown tools if a capability wraps the toolsets, or is replaced for each run."""
     changes = (
         getattr(type(capability), name) is not getattr(AbstractCapability, name)
         for name in ("get_wrapper_toolset", "for_run")
@@ -91,7 +91,7 @@ def _declare_capability(capability: Any) -> None:
 
 
 def _tools_of(toolset: Any) -> Iterator[tuple[str, Any]]:
-    """The tools that are known before a run, under the names that the model calls them by."""
+    """Yield the tools that are known before a run, under the names that the model uses."""
     if isinstance(toolset, toolsets.FunctionToolset):
         yield from toolset.tools.items()
     elif isinstance(toolset, toolsets.CombinedToolset):
@@ -149,17 +149,17 @@ class _PydanticAITool(FrameworkTool):
 
 
 def _iter(start: Any, agent: Any, *args: Any, **options: Any) -> Any:
-    """Every run but a realtime session comes through here."""
-    if recorder := watching():
+    """Add our listener to a run. Every run but a realtime session comes through here."""
+    if recorder := begin_run():
         given = list(options.get("capabilities") or ())
-        if not any(isinstance(capability, _Listening) for capability in given):
-            options["capabilities"] = [*given, _Listening(recorder)]
+        if not any(isinstance(capability, _ModelListener) for capability in given):
+            options["capabilities"] = [*given, _ModelListener(recorder)]
     return start(agent, *args, **options)
 
 
 async def _for_run_step(prepare: Any, manager: Any, *args: Any, **kwargs: Any) -> Any:
     prepared = await prepare(manager, *args, **kwargs)
-    if watching():
+    if begin_run():
         tools = prepared.tools or {}
         declared_tools.update(name for name in tools if tools[name].tool_def.kind != "output")
     return prepared
@@ -167,17 +167,17 @@ async def _for_run_step(prepare: Any, manager: Any, *args: Any, **kwargs: Any) -
 
 async def _realtime_native_tools(resolve: Any, *args: Any, **kwargs: Any) -> Any:
     tools = await resolve(*args, **kwargs)
-    if recorder := watching():
-        uncounted_session(recorder)
-        offering(recorder, hosted := list(_hosted(tools)))
-        unseen(recorder, hosted)
+    if recorder := begin_run():
+        mark_usage_unknown(recorder)
+        check_hosted(recorder, hosted := list(_hosted(tools)))
+        mark_unseen(recorder, hosted)
     return tools
 
 
 async def _execute(execute: Any, manager: Any, validated: Any, **options: Any) -> Any:
     if current(for_tool=True):
         manager = copy.copy(manager)
-        manager.toolset = _Tools(manager.toolset, validated.call)
+        manager.toolset = _CapturingToolset(manager.toolset, validated.call)
     return await execute(manager, validated, **options)
 
 
@@ -189,7 +189,7 @@ def _function_of(tool: Any) -> Any:
 
 
 @dataclass
-class _Tools(toolsets.WrapperToolset[Any]):
+class _CapturingToolset(toolsets.WrapperToolset[Any]):
     #: It has the arguments as the model gave them. A toolset gets them with defaults added.
     asked: Any
 
@@ -218,7 +218,7 @@ def _replay(call: Capture) -> Any:
 
 
 @dataclass
-class _Listening(AbstractCapability[Any]):
+class _ModelListener(AbstractCapability[Any]):
     recorder: Recorder
 
     def get_ordering(self) -> CapabilityOrdering:
@@ -226,10 +226,10 @@ class _Listening(AbstractCapability[Any]):
         return CapabilityOrdering(position="innermost")
 
     async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
-        offering(self.recorder, _hosted(request_context.model_request_parameters.native_tools))
+        check_hosted(self.recorder, _hosted(request_context.model_request_parameters.native_tools))
         if (request_context.model_settings or {}).get("claude_agent_inherit_mcp_servers"):
-            offering(self.recorder, inherited := [Hosted("inherited_mcp_servers", True)])
-            unseen(self.recorder, inherited)
+            check_hosted(self.recorder, inherited := [Hosted("inherited_mcp_servers", True)])
+            mark_unseen(self.recorder, inherited)
         return request_context
 
     async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> Any:
@@ -238,8 +238,8 @@ class _Listening(AbstractCapability[Any]):
         call.ended(
             response.model_name or request_context.model.model_name, token_counts(response.usage)
         )
-        asked_at_once(self.recorder, [part.tool_call_id for part in response.tool_calls])
-        with guarded(self.recorder):
+        note_batch(self.recorder, [part.tool_call_id for part in response.tool_calls])
+        with reading_reply(self.recorder):
             _observe_native_calls(self.recorder, response.parts)
         tools = request_context.model_request_parameters.function_tools
         external = {tool.name for tool in tools if tool.kind == "external"} - set(decorated_tools)

@@ -43,7 +43,7 @@ def declare(agent: Any) -> None:
 
 
 class _Function(FrameworkTool):
-    """Its result goes to the agent's own code, so it is rebuilt as the type that it was."""
+    """An output function. Its result goes to the agent's code, so it is rebuilt as its type."""
 
     signals = (ModelRetry,)
     replay_warning = ToolSpec.replay_warning

@@ -51,7 +51,7 @@ _ADAPTERS = (
         "langchain_core",
         ("BaseTool", "BaseRetriever"),
         "langchain_core.tools.base",
-        False,
+        is_agent=False,
     ),
     _Adapter("langgraph", "langgraph", ("Pregel",)),
     _Adapter("pydantic_ai", "pydantic_ai", ("AbstractAgent",), "pydantic_ai.tool_manager"),

@@ -18,14 +18,14 @@ from casewright.adapters.calls import (
     ModelCall,
     ToolError,
     arguments,
-    asked_at_once,
+    begin_run,
     capturing,
-    guarded,
+    mark_usage_unknown,
     marked_kind,
+    note_batch,
     observe_remote,
+    reading_reply,
     served_tools,
-    uncounted_session,
-    watching,
 )
 from casewright.files.json_text import as_text
 from casewright.runtime.intercept.capture import Capture
@@ -108,31 +108,31 @@ def _ask_remote_agent(send: Any, agent: Any, prompt: Any, *args: Any, **kwargs: 
 
 
 async def _start_session(start: Any, agent: Any, *args: Any, **kwargs: Any) -> Any:
-    if recorder := watching():
-        uncounted_session(recorder)
+    if recorder := begin_run():
+        mark_usage_unknown(recorder)
     return await start(agent, *args, **kwargs)
 
 
 async def _around_model(context: Any, proceed: Any) -> AsyncGenerator[Any, None]:
-    recorder = watching()
+    recorder = begin_run()
     call = recorder and ModelCall(recorder)
     if recorder:
         tools = context.agent.tool_registry.registry.values()
         declared_tools.update(tool.tool_name for tool in tools)
-    with strands_hosted.watching_provider(recorder, context.model):
+    with strands_hosted.reading_hosted_calls(recorder, context.model):
         async for event in proceed(context):
             if call and isinstance(event, ModelStopReason):
-                with guarded(call.recorder):
+                with reading_reply(call.recorder):
                     config = context.model.get_config()
                     model = config.get("model_id") if isinstance(config, dict) else None
                     call.ended(model, dict(event.usage))
                     uses = (block.get("toolUse") for block in event.message["content"])
-                    asked_at_once(call.recorder, [use["toolUseId"] for use in uses if use])
+                    note_batch(call.recorder, [use["toolUseId"] for use in uses if use])
             yield event
 
 
 class _StrandsTool(FrameworkTool):
-    """Its results are lists of content blocks."""
+    """A Strands tool, whose results are lists of content blocks."""
 
     def __init__(self, tool: Any) -> None:
         schema = tool.tool_spec["inputSchema"]
@@ -185,7 +185,7 @@ async def _around_tool(context: Any, proceed: Any) -> AsyncGenerator[Any, None]:
 
 
 def _stand_in(tool: Any, call: Capture) -> PythonAgentTool:
-    """Answering as a tool keeps the call in Strands' own spans and metrics."""
+    """Return a tool that gives the replayed answer, so that Strands' spans still have the call."""
     try:
         status, content = "success", call.replay()
     except Exception as error:
@@ -200,7 +200,7 @@ def _stand_in(tool: Any, call: Capture) -> PythonAgentTool:
 
 
 def _error_text(error: Exception) -> str:
-    """As Strands words it, for an exception that was recorded some other way."""
+    """Word an exception as Strands would, for one that was recorded some other way."""
     if isinstance(error, ToolError | SnapshotMiss) or type(error) is Exception:
         return str(error)
     kind = "" if isinstance(error, ValueError) else f"{type(error).__name__} - "

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from casewright.adapters.calls import guarded
+from casewright.adapters.calls import reading_reply
 from casewright.adapters.hosted import (
     Hosted,
-    hosted_in,
+    check_hosted,
+    find_hosted,
+    mark_unseen,
     observe_hosted,
     observe_item,
-    offering,
-    unseen,
 )
 from casewright.runtime.intercept.recorder import Recorder
 from casewright.runtime.patching import wrap_if_loaded
@@ -33,20 +33,20 @@ def tools_of(model: Any) -> list[Hosted]:
     lists = [config.get("anthropic_tools"), to_json(config.get("gemini_tools"))]
     for given in (params, params.get("extra_body") or {}):
         lists += [given.get("tools"), given.get("mcp_servers")]
-    return [hosted for tools in lists for hosted in hosted_in(tools or ())]
+    return [hosted for tools in lists for hosted in find_hosted(tools or ())]
 
 
 @contextmanager
-def watching_provider(recorder: Recorder | None, model: Any) -> Iterator[None]:
-    """Around one call to a model. Raises if it offers a hosted tool that must not run."""
+def reading_hosted_calls(recorder: Recorder | None, model: Any) -> Iterator[None]:
+    """Read hosted calls during one model call. Raise if it offers a tool that must not run."""
     if not (recorder and (tools := tools_of(model))):
         yield
         return
-    offering(recorder, tools)
+    check_hosted(recorder, tools)
     if sdks := [_SDKS[kind.__name__] for kind in type(model).__mro__ if kind.__name__ in _SDKS]:
         wrap_if_loaded(sdks[0], "AsyncStream", "__aiter__", _events)
     else:
-        unseen(recorder, tools)
+        mark_unseen(recorder, tools)
     before = _reading_for.get()
     _reading_for.set(recorder)
     try:
@@ -63,7 +63,7 @@ def _events(iterate: Any, stream: Any) -> Any:
 async def _read(recorder: Recorder, events: Any) -> AsyncIterator[Any]:
     block, args = None, ""
     async for event in events:
-        with guarded(recorder):
+        with reading_reply(recorder):
             kind = getattr(event, "type", None)
             if kind == "response.output_item.done":
                 if event.item.type.endswith("_call") and event.item.type != "function_call":

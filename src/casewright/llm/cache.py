@@ -13,7 +13,7 @@ _FOLDER = "replies-1"
 
 
 class ReplyCache:
-    """By default in the project's `.casewright/`. If it cannot be used, the model is asked."""
+    """Stores replies, by default in `.casewright/`. If that fails, the model is asked again."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = folder

@@ -28,7 +28,7 @@ from casewright.llm.exchange import (
 from casewright.llm.pacing import RateLimiter
 from casewright.llm.prices import listed_cost
 from casewright.llm.providers import endpoint_of
-from casewright.llm.replies import object_in, without_thinking
+from casewright.llm.replies import find_object, without_thinking
 from casewright.llm.spending import Budget, Meter
 from casewright.runtime.backoff import backoff_s
 
@@ -38,12 +38,12 @@ T = TypeVar("T")
 #: Roomy, because a reasoning model's thinking counts against it.
 _MAX_TOKENS = 4096
 #: After so many calls in a row have used up their retries, each is tried once until one works.
-_HOPELESS_AFTER = 5
+_MAX_FAILURES_IN_A_ROW = 5
 _AS_JSON = "Reply with one JSON object that fits this schema, and nothing else:"
 
 
 class ChatModel:
-    """Use `open_model`. Each method returns a value or raises `ModelFailure`."""
+    """A model, made by `open_model`. Each request returns a value or raises `ModelFailure`."""
 
     def __init__(self, spec: ModelSpec, budget: Budget, cache: ReplyCache | None) -> None:
         from casewright.llm.transport import Transport
@@ -51,15 +51,15 @@ class ChatModel:
         self.spec, self._budget, self._cache = spec, budget, cache
         self._transport = Transport(spec)
         self._lock = threading.Lock()
-        self._being_asked: WeakValueDictionary[str, Any] = WeakValueDictionary()
-        self._given_up = 0
+        self._locks_by_request: WeakValueDictionary[str, Any] = WeakValueDictionary()
+        self._failures_in_a_row = 0
         #: How many calls are waiting to try again.
         self.waiting = 0
         #: Every request that is sent, a retry too, waits its turn here.
         self.pace: RateLimiter | None = None
-        #: Gives what is sent in a request's place.
+        #: Masks a request, and gives the function that restores real values in its reply.
         self.mask: Callable[[ChatRequest], tuple[ChatRequest, Restore]] | None = None
-        if budget.limit_usd is not None and self._cost(_tokens(1, 1)) is None:
+        if budget.limit_usd is not None and self._cost(_step_of(1, 1)) is None:
             hint = "give it `price: {input: ..., output: ...}`, in dollars for a million tokens"
             message = f"no price is known for {spec.model}, so a spending cap cannot be kept"
             raise CasewrightError(message, hint)
@@ -69,8 +69,8 @@ class ChatModel:
         """The model, with those of its settings that change what it says."""
         spec = self.spec
         where = f" at {spec.base_url}" if spec.base_url else ""
-        heat = f", temperature {spec.temperature:g}" if spec.temperature else ""
-        return f"{spec.model}{where}{heat}"
+        temperature = f", temperature {spec.temperature:g}" if spec.temperature else ""
+        return f"{spec.model}{where}{temperature}"
 
     def say(
         self,
@@ -80,6 +80,8 @@ class ChatModel:
         meter: Meter | None = None,
         max_tokens: int | None = None,
     ) -> str:
+        """Ask for a reply in plain text."""
+
         def read(reply: str) -> str:
             if not (text := without_thinking(reply)):
                 raise ValueError("it is empty")
@@ -97,14 +99,17 @@ class ChatModel:
         max_tokens: int | None = None,
         context: Any = None,
     ) -> S:
-        """`context` goes to the schema's validators. A reply that they refuse is never cached."""
+        """Ask for a reply that fits `schema`, whose validators are given `context`.
+
+        A reply that they refuse is never cached.
+        """
         shape = schema.model_json_schema()
         system = f"{system}\n\n{_AS_JSON}\n{json.dumps(shape, ensure_ascii=False)}"
         request = self._request(system, messages, shape, max_tokens)
 
         def read(reply: str) -> S:
             sent = "\n".join(text for role, text in request.messages if role == "user")
-            found = object_in(reply, shape.get("properties", ()), sent)
+            found = find_object(reply, shape.get("properties", ()), sent)
             return schema.model_validate(found, context=context)
 
         return self._answer(request, read, meter)
@@ -126,40 +131,40 @@ class ChatModel:
     def _fetch(self, request: ChatRequest, read: Callable[[str], T], meter: Meter | None) -> T:
         meter = meter or Meter()
         if self._cache is None:
-            return _reading(self._retrying(request, meter), read)
+            return _read_response(self._send_with_retries(request, meter), read)
         key = digest([self.identity, self.spec.temperature, self._transport.address, request])
         with self._lock:
             # Repetitions often ask the same thing at the same moment, and one can pay for all.
-            turn = self._being_asked.setdefault(key, threading.Semaphore())
-        with turn:
-            if (kept := self._cache.get(key)) is not None:
+            lock = self._locks_by_request.setdefault(key, threading.Semaphore())
+        with lock:
+            if (cached := self._cache.get(key)) is not None:
                 with suppress(ValueError):
-                    value = read(kept)
+                    value = read(cached)
                     meter.add(ModelUsage(cached=1))
                     return value
-            response = self._retrying(request, meter)
-            value = _reading(response, read)
+            response = self._send_with_retries(request, meter)
+            value = _read_response(response, read)
             self._cache.put(key, response.text)
             return value
 
-    def _retrying(self, request: ChatRequest, meter: Meter) -> Response:
+    def _send_with_retries(self, request: ChatRequest, meter: Meter) -> Response:
         tries = 0
         while not meter.stop.is_set():
             if self.pace and not self.pace.wait(meter.stop):
                 break
             tries += 1
             try:
-                response = self._paying(request, meter)
+                response = self._send_within_budget(request, meter)
             except Outage as outage:
-                self._wait_out(outage, tries, meter)
+                self._wait_to_retry(outage, tries, meter)
             else:
-                self._given_up = 0
+                self._failures_in_a_row = 0
                 return response
         raise ModelFailure("the run was stopped")
 
-    def _wait_out(self, outage: Outage, tries: int, meter: Meter) -> None:
-        if tries > self.spec.retries or self._given_up >= _HOPELESS_AFTER:
-            self._given_up += 1
+    def _wait_to_retry(self, outage: Outage, tries: int, meter: Meter) -> None:
+        if tries > self.spec.retries or self._failures_in_a_row >= _MAX_FAILURES_IN_A_ROW:
+            self._failures_in_a_row += 1
             raise ModelFailure(f"{outage}, after {count(tries, 'try', 'tries')}") from None
         wait_s = backoff_s(tries, longest_s=30, retry_after_s=outage.retry_after)
         if wait_s > MAX_RETRY_WAIT_S:
@@ -172,19 +177,19 @@ class ChatModel:
             with self._lock:
                 self.waiting -= 1
 
-    def _paying(self, request: ChatRequest, meter: Meter) -> Response:
+    def _send_within_budget(self, request: ChatRequest, meter: Meter) -> Response:
         texts = [request.system, *(text for _, text in request.messages)]
         if (size := sum(map(len, texts))) > MAX_PROMPT_CHARACTERS:
             limit = f"the limit is {MAX_PROMPT_CHARACTERS:,}"
             raise ModelFailure(f"it would have to read {size:,} characters, and {limit}")
-        most = None
+        most_usd = None
         if self._budget.limit_usd is not None:  # No token is shorter than a byte.
-            most = self._cost(_tokens(sum(len(t.encode()) for t in texts), request.max_tokens))
-        with self._budget.holding(most or 0):
+            most_usd = self._cost(_step_of(sum(len(t.encode()) for t in texts), request.max_tokens))
+        with self._budget.reserve(most_usd or 0):
             try:
                 response = self._transport.send(request)
             except NoReply:
-                self._budget.charge(most)
+                self._budget.charge(most_usd)
                 meter.add(ModelUsage(input_tokens=None, output_tokens=None, cost_usd=None))
                 raise
             cost = self._cost(response.usage)
@@ -210,18 +215,18 @@ def open_model(
     budget: Budget | None = None,
     cache: ReplyCache | None = None,
 ) -> ChatModel:
-    """Raises `CasewrightError` if it lacks its client, its key, or the price that a cap needs.
+    """Prepare a model for use, without making a request.
 
-    No request is made.
+    Raises `CasewrightError` if it lacks its client, its key, or the price that a cap needs.
     """
     return ChatModel(ModelSpec.of(spec), budget or Budget(), cache)
 
 
-def _tokens(given: int, made: int) -> Step:
-    return Step(input_tokens=given, output_tokens=made)
+def _step_of(input_tokens: int, output_tokens: int) -> Step:
+    return Step(input_tokens=input_tokens, output_tokens=output_tokens)
 
 
-def _reading(response: Response, read: Callable[[str], T]) -> T:
+def _read_response(response: Response, read: Callable[[str], T]) -> T:
     if response.withheld:
         raise ModelFailure("it refused, or a content filter stopped it", response.text or None)
     if response.cut_off:

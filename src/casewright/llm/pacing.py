@@ -24,7 +24,7 @@ class RateLimiter:
         self._lock = threading.Lock()
 
     def take(self, now: float) -> bool:
-        """Whether a request may be made at this `time.monotonic()`. If so, it is counted."""
+        """Count a request at this `time.monotonic()` and return true, unless it is too early."""
         with self._lock:
             if self._next is not None and now < self._next:
                 return False
@@ -33,7 +33,7 @@ class RateLimiter:
             return True
 
     def wait(self, stop: threading.Event) -> bool:
-        """Block until a request may be made. False if `stop` was set first."""
+        """Block until a request may be made. Return false if `stop` was set first."""
         while not self.take(now := time.monotonic()):
             if stop.wait((self._next or now) - now):
                 return False

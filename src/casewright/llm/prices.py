@@ -63,14 +63,14 @@ def with_provider_id(step: Step) -> Step:
 
 
 def _provider_by_name(model: str) -> str | None:
-    """For names from which the list cannot tell the provider."""
+    """Name the provider of a model that the price list cannot place."""
     if _BEDROCK_ID.match(model):
         return "aws"
     return "openai" if model.startswith("text-embedding-3") else None
 
 
 def _covers(price: PriceCalculation, apart: dict[str, int], tiers: dict[str, str]) -> bool:
-    """Whether the list has a price for each tier, and for each count that is priced apart."""
+    """Return whether the list prices each tier, and each count that is priced apart."""
     variants = [dict(variant.when) for variant in price.model.price_variants or ()]
     if any(price.model is model for model in price.provider.models):
         listed = {

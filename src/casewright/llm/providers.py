@@ -109,7 +109,7 @@ _PROVIDERS = {
 
 
 def endpoint_of(spec: ModelSpec) -> ProviderModel:
-    """Reads the name alone, so that a suite can be checked with no client installed."""
+    """Split a model's name from its provider. No client has to be installed for this."""
     prefix, _, name = spec.model.partition(":")
     if (provider := _ALIASES.get(prefix, prefix)) in _PROVIDERS and name:
         if provider == "bedrock" and spec.api_key_env:
@@ -126,7 +126,7 @@ def endpoint_of(spec: ModelSpec) -> ProviderModel:
 
 
 def key_for(spec: ModelSpec) -> str | None:
-    """A provider's own key never goes to an address that a suite names."""
+    """Read the model's key. A provider's own never goes to an address that a suite names."""
     provider = _PROVIDERS[endpoint_of(spec).provider or "openai"]
     if spec.api_key_env:
         names, needed = [spec.api_key_env], True

@@ -25,63 +25,63 @@ _STATED_VERDICT = re.compile(
 
 
 def without_thinking(reply: str) -> str:
-    """Only at the start: further on, such a tag may be inside a quotation."""
+    """Remove the thinking that opens a reply. Further on, such a tag may be a quotation."""
     thinking = _THINKING.match(reply)
     return reply[thinking.end() if thinking else 0 :].strip()
 
 
-def object_in(reply: str, fields: Collection[str], sent: str = "") -> dict[str, Any]:
-    """Raises `ValueError` unless the reply has exactly one reading.
+def find_object(reply: str, fields: Collection[str], sent: str = "") -> dict[str, Any]:
+    """Return the reply's one JSON object, or raise `ValueError` if it has none or several.
 
     An object that was also `sent` to the model may be the agent's own, being quoted.
     """
     text = _after_unopened_thinking(without_thinking(reply), sent)
     if not text:
         raise ValueError("it is empty")
-    whole = _unfenced(text)
-    readings = [(whole, _parsed(whole))]
+    whole = _strip_fence(text)
+    readings = [(whole, _parse_object(whole))]
     if readings[0][1] is None:
-        readings = [(span, _parsed(span)) for span in _braced(text)]
-        if labelled := _labelled(text, fields):
+        readings = [(span, _parse_object(span)) for span in _find_braces(text)]
+        if labelled := _parse_labelled_lines(text, fields):
             readings.append((text, labelled))
     if len(readings) > 1:
         raise ValueError("it can be read in more than one way")
     source, found = readings[0] if readings else (text, None)
     if found is None:
         raise ValueError("it is not the JSON object that was asked for")
-    if found and _letters(source) in _letters(sent):
+    if found and _normalise(source) in _normalise(sent):
         raise ValueError("it only repeats something that it was sent")
     prose = text.replace(source, "") if source.startswith("{") else text
-    if "verdict" in fields and _restates(prose, found):
+    if "verdict" in fields and _contradicts(prose, found):
         raise ValueError("it gives two verdicts")
     return found
 
 
-def _restates(prose: str, found: dict[str, Any]) -> bool:
-    """Whether the words around a verdict give another, as when a model changes its mind."""
+def _contradicts(prose: str, found: dict[str, Any]) -> bool:
+    """Return whether the words around a verdict give another, as when a model changes its mind."""
     given = str(found.get("verdict")).lower()
     return any(not given.startswith(word.lower()) for word in _STATED_VERDICT.findall(prose))
 
 
-def _unfenced(text: str) -> str:
+def _strip_fence(text: str) -> str:
     return text.removeprefix("```json").removeprefix("```").removesuffix("```").strip()
 
 
 def _after_unopened_thinking(text: str, sent: str) -> str:
-    """Some chat templates open `<think>` in the prompt, so that a reply only closes it."""
-    if _END_OF_THINKING not in text or _parsed(_unfenced(text)) is not None:
+    """Drop what precedes a lone `</think>`. Some chat templates open it in the prompt."""
+    if _END_OF_THINKING not in text or _parse_object(_strip_fence(text)) is not None:
         return text
-    if _END_OF_THINKING in _letters(sent):
+    if _END_OF_THINKING in _normalise(sent):
         raise ValueError("its thinking cannot be told from its answer")
     return text.rpartition(_END_OF_THINKING)[2].strip()
 
 
-def _letters(text: str) -> str:
-    """The same however the text was escaped or spaced."""
+def _normalise(text: str) -> str:
+    """Reduce a text to a form that is the same however it was escaped or spaced."""
     return re.sub(r"\\++[nrt]?|\s", "", text.replace(r"\u003c", "<")).casefold()
 
 
-def _parsed(text: str) -> dict[str, Any] | None:
+def _parse_object(text: str) -> dict[str, Any] | None:
     repaired = _TRAILING_COMMA.sub(lambda match: match[1] or "", text)
     for attempt in (text, repaired):
         with suppress(CasewrightError):
@@ -90,8 +90,8 @@ def _parsed(text: str) -> dict[str, Any] | None:
     return None
 
 
-def _braced(text: str) -> Iterator[str]:
-    """Each outermost `{...}`. One that never closes runs to the end."""
+def _find_braces(text: str) -> Iterator[str]:
+    """Yield each outermost `{...}`. One that never closes runs to the end."""
     start = text.find("{")
     while start >= 0:
         depth, end = 0, len(text)
@@ -104,8 +104,8 @@ def _braced(text: str) -> Iterator[str]:
         start = text.find("{", end)
 
 
-def _labelled(text: str, fields: Collection[str]) -> dict[str, Any] | None:
-    """`verdict: pass`, as the first line. Any prose after it stands for the reason."""
+def _parse_labelled_lines(text: str, fields: Collection[str]) -> dict[str, Any] | None:
+    """Read a reply that starts with `verdict: pass`. Any prose after that is the reason."""
     lines = [line for line in _LABELLED_LINE.finditer(text) if line[1].lower() in fields]
     found = {line[1].lower(): line[2].strip(" *\r") for line in lines}
     if not lines or lines[0].start() or len(found) < len(lines):

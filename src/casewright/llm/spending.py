@@ -26,38 +26,38 @@ class Meter:
 
 
 class Budget:
-    """A cap that several models and threads share. It is passed by one call at most."""
+    """A spending cap that models and threads share. At most one call goes over it."""
 
     def __init__(self, limit_usd: float | None = None) -> None:
         if limit_usd is not None and not (math.isfinite(limit_usd) and limit_usd >= 0):
             raise CasewrightError("the spending cap must be a number of dollars, 0 or more")
         self.limit_usd = limit_usd
         self.spent_usd = 0.0
-        self._held: list[float] = []
+        self._reserved: list[float] = []
         self._lost_count = False
         self._changed = threading.Condition()
 
     @contextmanager
-    def holding(self, most_usd: float) -> Iterator[None]:
-        """Sets aside the most that a call could cost. Near the cap, calls go one at a time."""
+    def reserve(self, most_usd: float) -> Iterator[None]:
+        """Set aside the most that a call could cost. Near the cap, calls go one at a time."""
         limit = self.limit_usd
         if limit is None or not most_usd:
             yield
             return
         with self._changed:
             self._changed.wait_for(
-                lambda: not self._held or self.spent_usd + sum(self._held) < limit
+                lambda: not self._reserved or self.spent_usd + sum(self._reserved) < limit
             )
             if self._lost_count:
                 raise ModelFailure("a reply came with no token count, so the cap cannot be kept")
             if self.spent_usd >= limit:
                 raise ModelFailure(f"the spending cap of ${limit:g} was reached")
-            self._held.append(most_usd)
+            self._reserved.append(most_usd)
         try:
             yield
         finally:
             with self._changed:
-                self._held.remove(most_usd)
+                self._reserved.remove(most_usd)
                 self._changed.notify_all()
 
     def charge(self, cost_usd: float | None) -> None:

@@ -19,7 +19,7 @@ from casewright.llm.providers import client_for, endpoint_of, key_for
 from casewright.runtime.backoff import read_retry_after
 from casewright.runtime.intercept.recorder import unrecorded
 from casewright.runtime.model_calls.provider_usage import billing_of, token_counts
-from casewright.runtime.values import clean_text, describe_error
+from casewright.runtime.values import class_names, clean_text, describe_error
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelMessage, ModelResponse
@@ -43,7 +43,7 @@ _KEY_LIKE = re.compile(r"\bsk-[\w*-]+|(?<!\S)\S*?\*{4}\S*")
 
 @cache
 def _loop(process: int) -> asyncio.AbstractEventLoop:
-    """Never closed, so no client outlives it, and no loop of the user's is touched."""
+    """Start this process's loop for model calls. It is never closed, so no client outlives it."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="casewright-models", daemon=True).start()
     # Reasoning models take no temperature, and pydantic-ai would say so at every call.
@@ -52,6 +52,8 @@ def _loop(process: int) -> asyncio.AbstractEventLoop:
 
 
 class Transport:
+    """Sends requests to one model, and leaves out the parts that its server refuses."""
+
     def __init__(self, spec: ModelSpec) -> None:
         try:
             self._spec, self._key = spec, key_for(spec)
@@ -86,7 +88,7 @@ class Transport:
             except TimeoutError:
                 raise NoReply(f"no reply came in {self._spec.timeout_s:g} s") from None
             except Exception as error:
-                if not (more := self._refused_in(error, request) - refused):
+                if not (more := self._refused_parts(error, request) - refused):
                     raise self._failure(error) from None
                 refused |= more
         self._refused |= refused
@@ -96,8 +98,8 @@ class Transport:
         ending = reply.finish_reason
         return Response(text, usage, ending == "length", ending == "content_filter")
 
-    def _refused_in(self, error: Exception, request: ChatRequest) -> set[str]:
-        """The parts of the request that the error names."""
+    def _refused_parts(self, error: Exception, request: ChatRequest) -> set[str]:
+        """Return the parts of the request that the error names."""
         if getattr(error, "status_code", None) not in (400, 422):
             return set()
         text = str(getattr(error, "body", None) or error)
@@ -153,7 +155,7 @@ class Transport:
         )
 
     def _failure(self, error: Exception) -> ModelFailure:
-        status, kinds = getattr(error, "status_code", 0), {k.__name__ for k in type(error).__mro__}
+        status, kinds = getattr(error, "status_code", 0), class_names(error)
         detail = self._detail(error)
         if "ModelQuotaExceededError" in kinds:
             return ModelFailure(f"its quota or credit is spent ({detail})")
@@ -191,7 +193,7 @@ class Transport:
 
 
 def _with_system_as_user(request: ChatRequest) -> list[tuple[Role, str]]:
-    """A model with no system role often wants the other two to alternate as well."""
+    """Fold the system text into the first user message, so that the roles still alternate."""
     messages = request.messages
     if messages and messages[0][0] == "user":
         return [("user", f"{request.system}\n\n{messages[0][1]}"), *messages[1:]]

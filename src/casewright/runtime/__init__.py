@@ -1,1 +1,1 @@
-"""All that an agent imports. Only the standard library is loaded at import."""
+"""The code that runs beside an agent. At start-up it imports only the standard library."""

@@ -25,7 +25,7 @@ class Callee:
             self.names, self._optional = set[str](), set[str]()
             return
         if is_agent:
-            if not parameters or parameters[0].kind in _BY_NAME_ONLY:
+            if not parameters or parameters[0].kind in _KEYWORD_KINDS:
                 raise CasewrightError("the agent must take the input as its first parameter")
             parameters = parameters[1:]
         self.names = {p.name for p in parameters if p.name in offered}
@@ -39,7 +39,7 @@ class Callee:
                 raise CasewrightError(message, hint)
 
     def arguments(self, available: Mapping[str, Any]) -> dict[str, Any]:
-        """With no model to give, the function's own default stands."""
+        """Pick the arguments that the function names. A `None` gives way to its own default."""
         return {
             name: available[name]
             for name in self.names
@@ -47,4 +47,4 @@ class Callee:
         }
 
 
-_BY_NAME_ONLY = (inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.VAR_KEYWORD)
+_KEYWORD_KINDS = (inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.VAR_KEYWORD)

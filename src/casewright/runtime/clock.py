@@ -6,6 +6,6 @@ from casewright.runtime.intercept.recorder import current
 
 
 def now() -> datetime:
-    """The case's `now` in a trial that has one, and otherwise the real time. It has a zone."""
+    """Return the case's `now` in a trial that has one, or else the real time, with a zone."""
     recorder = current()
     return (recorder and recorder.environment.now) or datetime.now(UTC)

@@ -13,7 +13,7 @@ class ServerEvent(NamedTuple):
 
 
 class EventStream:
-    """Server-sent events."""
+    """Reads server-sent events."""
 
     def __init__(self) -> None:
         self._partial: list[bytes] = []
@@ -22,7 +22,7 @@ class EventStream:
         self._data: list[str] = []
 
     def feed(self, piece: bytes) -> Iterator[ServerEvent]:
-        """The events that `piece` completes."""
+        """Yield the events that `piece` completes."""
         if not piece:
             return
         lines = piece.removeprefix(b"\n" if self._after_cr else b"").splitlines(keepends=True)
@@ -44,12 +44,12 @@ class EventStream:
                 self._name, self._data = "", []
 
     def close(self) -> Iterator[ServerEvent]:
-        """The last event, if the server left out the blank line after it."""
+        """Yield the last event, if the server left out the blank line after it."""
         return self.feed(b"\n\n")
 
 
 class JsonLines:
-    """A stream with one JSON value a line, as Ollama sends."""
+    """Reads a stream with one JSON value a line, as Ollama sends."""
 
     def __init__(self) -> None:
         self._partial = b""
@@ -64,7 +64,7 @@ class JsonLines:
 
 
 class AwsEventStream:
-    """Bedrock's binary frames. An exception's frame becomes an event named `error`."""
+    """Reads Bedrock's binary frames. An exception's frame becomes an event named `error`."""
 
     def __init__(self) -> None:
         self._partial = bytearray()
@@ -99,6 +99,6 @@ def aws_event(name: str, error_code: str | None, payload: bytes) -> ServerEvent:
 
 
 def _aws_header(headers: bytes, name: bytes) -> str:
-    """A text header is its name's length, its name, the type 7, its value's length and value."""
+    """Read a text header: its name's length, its name, the type 7, its value's length and value."""
     rest = headers.partition(bytes([len(name)]) + name + b"\x07")[2]
     return rest[2 : 2 + int.from_bytes(rest[:2])].decode("utf-8", "replace")

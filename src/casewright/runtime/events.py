@@ -12,7 +12,7 @@ from typing import Any, Literal, dataclass_transform
 
 @dataclass_transform()
 class Event:
-    """Each subclass is a dataclass whose fields are JSON values."""
+    """Something that happened in a trial. Each subclass is a dataclass of JSON values."""
 
     def __init_subclass__(cls) -> None:
         _classes[cls.__name__] = dataclass(cls, eq=False)
@@ -51,7 +51,7 @@ class CallReported(Event):
 
 
 class CallsVisible(Event):
-    """From here on, no calls means that none was made."""
+    """The agent's tool calls can be seen, so a trace with none means that none was made."""
 
 
 class StrayCall(Event):
@@ -133,7 +133,7 @@ class PhaseBegan(Event):
 class Paused(Event):
     """The trial waits, with its clock stopped, for the user's next turn or for the rate limit."""
 
-    until: Literal["turn", "leave"]
+    until: Literal["turn", "permission"]
 
 
 class TunableUsed(Event):

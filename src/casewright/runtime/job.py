@@ -25,7 +25,7 @@ class Job:
     forbidden: list[str] = field(default_factory=list)
     #: After its scripted turns, the trial asks for more until there is none.
     open: bool = False
-    #: The trial asks for leave before each call of the agent.
+    #: The trial asks the rate limit for permission before each call of the agent.
     paced: bool = False
     #: An earlier attempt was cut short, so its tear-down runs first.
     clean_up_first: bool = False

@@ -14,7 +14,7 @@ from casewright.errors import CasewrightError, suggest
 
 
 def split_reference(reference: str) -> tuple[str, str]:
-    """The module (or file) and the name. The last colon splits them: a drive may have one too."""
+    """Split a reference into a module or file and a name, at the last colon."""
     module, _, name = reference.rpartition(":")
     is_module = module.endswith(".py") or all(module.split("."))
     if not (is_module and all(part.isidentifier() for part in name.split("."))):
@@ -62,7 +62,7 @@ def load_module(name: str, folders: Sequence[str]) -> ModuleType:
 
 
 def _forget_namesake(name: str, folders: Sequence[str]) -> None:
-    """Two projects in one process may each have an `agent.py`. Each must get its own."""
+    """Unload a module of this name from elsewhere: two projects may each have an `agent.py`."""
     if name in sys.modules and name not in sys.stdlib_module_names:
         spec = PathFinder.find_spec(name, list(folders))
         loaded = getattr(sys.modules[name], "__file__", None)

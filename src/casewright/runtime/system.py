@@ -1,4 +1,4 @@
-"""What this operating system lacks. Inline runs, and all that only reads and writes, need none."""
+"""Whether this system has process groups, which workers and background jobs need."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ class DaemonThreads:
         inbox.put(task)
 
     def close(self) -> None:
-        """Each thread ends when its task does."""
+        """Let each thread end when its task does."""
         for inbox in self._all:
             inbox.put(None)
 

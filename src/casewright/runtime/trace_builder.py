@@ -17,7 +17,7 @@ from casewright.runtime.events import (
 
 
 class TraceBuilder:
-    """Events belong to the first of `turns` that has no reply yet."""
+    """Builds a trace's turns. An event belongs to the first turn that has no reply yet."""
 
     def __init__(self, turns: list[dict[str, Any]]) -> None:
         self._script = turns
@@ -58,11 +58,11 @@ class TraceBuilder:
         return any(call["name"] == tool for call in self._running.values())
 
     def add_turn(self, turn: dict[str, Any]) -> None:
-        """One more than the script had."""
+        """Add a turn after those of the script."""
         self._script = [*self._script, turn]
 
     def turns(self) -> list[dict[str, Any]]:
-        """The turns that were begun, as the data of `TraceTurn`s."""
+        """Return the turns that were begun, as the data of `TraceTurn`s."""
         self._turn()
         unknown = {} if self._has_steps else {"steps": None}
         if not self.visible:
@@ -70,7 +70,7 @@ class TraceBuilder:
         return [turn | unknown for turn in self._turns]
 
     def cause_of(self, call: dict[str, Any]) -> Any:
-        """The data of a `RecordedError`, if this call from `turns()` raised."""
+        """Return the data of a `RecordedError`, if this call from `turns()` raised."""
         return self._causes.get(id(call))
 
     def _turn(self) -> dict[str, Any]:
@@ -94,7 +94,7 @@ class TraceBuilder:
 
 
 def _insert_by_start(calls: list[dict[str, Any]], call: dict[str, Any]) -> None:
-    """A call that was read from a span is heard of only after those that began later."""
+    """Keep calls in order of starting. One from a span is reported after those that began later."""
     at = len(calls)
     while at and calls[at - 1].get("start_ms", -1) > call.get("start_ms", math.inf):
         at -= 1

@@ -12,13 +12,13 @@ _asked: dict[tuple[str, str], None] = {}
 
 
 def tunable(name: str, default: str) -> str:
-    """`default`, unless `casewright improve` is trying another text under this name."""
+    """Return `default`, unless `casewright improve` is trying another text under this name."""
     if _tried is not None:
         texts = _tried
-        _asked[_checked(name, default)] = None
+        _asked[_require_texts(name, default)] = None
     elif (recorder := own_recorder()) and recorder.texts is not None:
         texts = recorder.texts
-        recorder.emit(TunableUsed(*_checked(name, default)))
+        recorder.emit(TunableUsed(*_require_texts(name, default)))
     else:
         return default
     return texts.get(name, default)
@@ -35,7 +35,7 @@ def report_asked(recorder: Recorder) -> None:
         recorder.emit(TunableUsed(name, default))
 
 
-def _checked(name: str, default: str) -> tuple[str, str]:
+def _require_texts(name: str, default: str) -> tuple[str, str]:
     if not (isinstance(name, str) and isinstance(default, str)):
         raise TypeError("casewright.tunable takes a name and a default, both of them text")
     return name, default

@@ -1,4 +1,4 @@
-"""Any Python value as a JSON value, so that whatever an agent returns can be stored."""
+"""Storing any Python value that an agent gives as JSON, and reading JSON that may be odd."""
 
 from __future__ import annotations
 
@@ -26,17 +26,22 @@ class Unstorable(ValueError):
 
 
 def clean_text(text: str) -> str:
-    """`text` without the halves of surrogate pairs, which UTF-8 cannot hold."""
+    """Replace the halves of surrogate pairs, which UTF-8 cannot hold."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def describe_error(error: BaseException) -> str:
-    """`Type: message`, short enough to store."""
+    """Return `Type: message`, short enough to store."""
     try:
         message = str(error)
     except Exception:
         message = "(its message could not be read)"
     return clean_text(f"{type(error).__name__}: {message[:2000]}".removesuffix(": "))
+
+
+def class_names(value: object) -> set[str]:
+    """Name a value's class and its bases, to recognise it without importing its library."""
+    return {kind.__name__ for kind in type(value).__mro__}
 
 
 def parse_json(text: str | bytes, otherwise: Any = None) -> Any:
@@ -65,7 +70,7 @@ def value_at(value: Any, path: str, default: Any = None) -> Any:
 
 
 def to_json(value: Any) -> Any:
-    """A copy of `value` made of JSON types. What JSON cannot express becomes text."""
+    """Return a copy of `value` made of JSON types. What JSON cannot express becomes text."""
     if type(value) is str and len(value) <= MAX_VALUE_BYTES:
         return clean_text(value)
     try:

@@ -137,7 +137,7 @@ class Attempt:
             case events.Paused(until):
                 self._time_left_s = max(0, self.timeout_s - self.agent_ms / 1000)
                 self.deadline = math.inf
-                self.listening, self.asking = until == "turn", until == "leave"
+                self.listening, self.asking = until == "turn", until == "permission"
             case events.TunableUsed(name, default):
                 self.tunables[name, default] = None
             case events.StrayCall():

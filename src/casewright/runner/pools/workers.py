@@ -8,6 +8,7 @@ trials or live ones, and never both.
 
 from __future__ import annotations
 
+import json
 import math
 import selectors
 import time
@@ -23,7 +24,6 @@ from casewright.runner.pools.base import AgentInfo
 from casewright.runner.pools.worker_process import WorkerProcess
 from casewright.runtime.events import Event
 from casewright.runtime.intercept.policy import ToolPolicy
-from casewright.runtime.worker.wire import decode
 
 _IMPORT_TIMEOUT_S = 120
 _PONG_TIMEOUT_S = 0.5
@@ -176,7 +176,7 @@ class WorkerPool:
             if worker not in self._workers:
                 return
             try:
-                kind, *body = decode(line)
+                kind, *body = json.loads(line)
             except (ValueError, TypeError):
                 return self._lose(worker, "wrote to the runner's private socket", crashed=True)
             if kind == "events":

@@ -19,7 +19,7 @@ _Lead = tuple[Any, frozenset[str]]
 
 
 def tools_in_reach(roots: Iterable[Any]) -> set[str]:
-    """`roots` are functions, frames and arguments.
+    """Return the tools that `roots`, which are functions, frames and arguments, may call.
 
     Unlike `reachable`, this follows only the attributes that the code names, so an object's
     heartbeat does not reach the tools that are its other methods.

@@ -44,9 +44,9 @@ _FIRST_PAUSES = 4
 def contained(
     recorder: Recorder, pause: Callable[[float], None] | None = time.sleep
 ) -> Iterator[None]:
-    """Wraps the agent's part of a trial, inside `recorder.active()`.
+    """Wrap the agent's part of a trial, inside `recorder.active()`, and account for its work.
 
-    `pause` lets time pass. With none, the block itself must go through `settling`.
+    `pause` lets time pass. With none, the block itself must go through `grace_pauses`.
     """
     http_hooks.install()
     work_hooks.install()
@@ -55,8 +55,9 @@ def contained(
     try:
         yield
     finally:
-        for seconds in settling(recorder) if pause else ():
-            pause(seconds)  # type: ignore[misc]
+        if pause:
+            for seconds in grace_pauses(recorder):
+                pause(seconds)
         work_hooks.forget(recorder)
         if recorder.environment.replays and recorder.alone:  # Even those that C code started.
             started = set(threading.enumerate()) - earlier
@@ -65,15 +66,15 @@ def contained(
                 for thread in started
                 if thread.name != "casewright" and not ThreadWork(thread).is_spare()
             )
-        for tool in children.calls_heard():
+        for tool in children.take_calls():
             _record_in_child(tool, recorder)
 
 
-def settling(recorder: Recorder) -> Iterator[float]:
-    """Yields pauses while the trial's background work may yet call a tool, as that call counts."""
+def grace_pauses(recorder: Recorder) -> Iterator[float]:
+    """Yield pauses for as long as the trial's background work may yet call a tool."""
     if not (work_hooks.unfinished() and declared_tools) or recorder.abandoned:
         return
-    wait, pauses = _Wait(recorder), 0
+    wait, pauses = _GracePeriod(recorder), 0
     while (busy := wait.busy(pauses < _FIRST_PAUSES)) and wait.left_s > 0:
         began = time.monotonic()
         yield _PAUSE_S
@@ -88,7 +89,7 @@ def settling(recorder: Recorder) -> Iterator[float]:
         recorder.emit(LeftRunning())
 
 
-class _Wait:
+class _GracePeriod:
     """Decides which work is worth waiting for."""
 
     def __init__(self, recorder: Recorder) -> None:
@@ -121,10 +122,10 @@ class _Wait:
         if isinstance(work, ThreadWork) and self._recorder.alone:
             return True
         # Code may get at a tool in ways that its names do not show.
-        return bool(work.tools) or (work.is_users() and not work.repeats())
+        return bool(work.tools) or (work.runs_user_code() and not work.repeats())
 
     def _was_handed_work(self, task: TaskWork, is_early: bool) -> bool:
-        """A consumer that an earlier trial started gets its turn, and one sleep."""
+        """Return whether to wait for an earlier trial's consumer. It gets a turn and one sleep."""
         if task.is_ready():
             return is_early or self._first_waits.get(task, task) is task.waiter
         if (due_s := task.due_in()) is None or due_s > self.left_s or not task.tools:
@@ -141,7 +142,7 @@ def _record_in_child(tool: str, recorder: Recorder) -> None:
     recorder.emit(CallBegan(number, tool, None, None))
     recorder.emit(CallEnded(number, {"has_result": False, "end_ms": None}))
     if recorder.environment.replays:
-        recorder.obstacle(
+        recorder.obstruct(
             f"{tool} was called in another process, which cannot replay, so it was stopped; "
             "mark the function that hands it over as the tool",
             decisive=True,
@@ -149,13 +150,13 @@ def _record_in_child(tool: str, recorder: Recorder) -> None:
 
 
 def require_tools(names: Collection[str], recorder: Recorder) -> None:
-    """To forbid or limit a tool that the agent is known to lack is a check that cannot fail."""
+    """Keep the trial from passing if a check forbids or limits a tool that the agent lacks."""
     if not declared_tools or has_unknown_tools():
         return
     for name in names:
         if not any(is_called(tool, name) for tool in declared_tools):
             hint = suggest(name, declared_tools) or f"it has {', '.join(sorted(declared_tools))}"
-            recorder.obstacle(
+            recorder.obstruct(
                 f"`forbidden_tools` or `tool_count` names {name!r}, which the agent does not have, "
                 f"so that check could never fail; {hint}"
             )

@@ -30,34 +30,35 @@ class Work:
         raise NotImplementedError
 
     def is_idle(self) -> bool:
-        """It goes on only if something else wakes it."""
+        """Return whether it will go on only if something else wakes it."""
         return False
 
     def is_ready(self) -> bool:
-        """It only needs a turn of its event loop."""
+        """Return whether it only needs a turn of its event loop."""
         return False
 
     def due_in(self) -> float | None:
-        """The seconds until it wakes, if it is known to sleep."""
+        """Return the seconds until it wakes, if it is known to sleep."""
         return None
 
     def frames(self) -> list[FrameType]:
-        """Outermost first."""
+        """Return its stack, outermost first."""
         return []
 
     def roots(self) -> list[Any]:
-        return list(self._users_frames())
+        """Return the values from which to look for the tools that it may call."""
+        return list(self._user_frames())
 
-    def is_users(self) -> bool:
-        return any(self._users_frames())
+    def runs_user_code(self) -> bool:
+        return any(self._user_frames())
 
     def repeats(self) -> bool:
-        """It is inside a `while` loop of the agent's, as a heartbeat or a consumer is."""
-        return any(map(_is_in_while_loop, self._users_frames()))
+        """Return whether it is in a `while` loop of the agent's, as a heartbeat or consumer is."""
+        return any(map(_is_in_while_loop, self._user_frames()))
 
     @functools.cached_property
     def tools(self) -> set[str]:
-        """Those that it may call."""
+        """The tools that it may call."""
         from casewright.runtime.containment.tool_reach import tools_in_reach
 
         try:
@@ -65,7 +66,7 @@ class Work:
         except Exception:  # The agent's objects may change as they are read, or refuse to be.
             return set()
 
-    def _users_frames(self) -> Iterator[FrameType]:
+    def _user_frames(self) -> Iterator[FrameType]:
         return (frame for frame in self.frames() if not is_library(_module(frame)))
 
 
@@ -78,7 +79,7 @@ class ThreadWork(Work):
         is_cancelled = (
             isinstance(self.thread, threading.Timer)
             and self.thread.finished.is_set()
-            and not self.is_users()
+            and not self.runs_user_code()
         )
         return is_cancelled or not self.thread.is_alive()
 
@@ -93,7 +94,7 @@ class ThreadWork(Work):
         return _module(last) in _THREAD_WAITS
 
     def is_spare(self) -> bool:
-        """It is a pool's, and has no job."""
+        """Return whether it is a pool's thread, and has no job."""
         return [_module(frame) for frame in self.frames()[-1:]] == [_POOL]
 
     def frames(self) -> list[FrameType]:
@@ -206,7 +207,7 @@ def _is_in_while_loop(frame: FrameType) -> bool:
 
 
 def _while_loops(code: Any) -> list[tuple[int, int]]:
-    """The lines that each of its `while` and `async for` loops spans. A `for` loop ends."""
+    """Return the lines that each `while` and `async for` loop spans. A `for` loop ends."""
     last = max(line or 0 for _, _, line in code.co_lines())
     return [span for span in _loops_in(code.co_filename) if code.co_firstlineno < span[0] <= last]
 

@@ -34,7 +34,7 @@ def forget(trial: Recorder) -> None:
         if work.owner is trial:
             work.owner = None
             is_task = trial.alone and isinstance(work, TaskWork)
-            if not (is_task and (work.tools or (work.is_users() and work.is_idle()))):
+            if not (is_task and (work.tools or (work.runs_user_code() and work.is_idle()))):
                 _started.discard(work)
 
 
@@ -44,7 +44,7 @@ def _trial() -> Recorder | None:
     return trials[0] if is_known else None
 
 
-def _note(work: Work, trial: Recorder) -> None:
+def _track(work: Work, trial: Recorder) -> None:
     work.owner = trial
     _started.add(work)
 
@@ -55,25 +55,25 @@ def _start(start: Function, thread: threading.Thread) -> None:
     trial = None if thread.name == "casewright" else _trial()
     # A pool's thread serves others too, so it is each job that is held.
     is_pools = getattr(vars(thread).get("_target"), "__module__", "") == "concurrent.futures.thread"
-    if _is_replays(trial) and not (is_pools or thread.name == "casewright"):
+    if _started_by_replay(trial) and not (is_pools or thread.name == "casewright"):
         replay_threads.add(thread)
     start(thread)
     if trial:
-        _note(ThreadWork(thread), trial)
+        _track(ThreadWork(thread), trial)
 
 
-def _is_replays(trial: Recorder | None) -> bool:
-    """Whether the code that runs here was started by a replayed trial."""
+def _started_by_replay(trial: Recorder | None) -> bool:
+    """Return whether the code that runs here was started by a replayed trial."""
     if recorder := trial or own_recorder():
         return recorder.environment.replays
     return threading.current_thread() in replay_threads
 
 
 def _submit(submit: Function, pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    job = holds.handed_over(function, by_replay=_is_replays(_trial()))
+    job = holds.wrap_job(function, by_replay=_started_by_replay(_trial()))
     future = submit(pool, job, *args, **kwargs)
     if trial := _trial():
-        _note(PoolJob(future, [function, *args, kwargs]), trial)
+        _track(PoolJob(future, [function, *args, kwargs]), trial)
     return future
 
 
@@ -82,7 +82,7 @@ def _create_task(create: Function, loop: Any, *args: Any, **kwargs: Any) -> Any:
     if trial := _trial():
         frame = getattr(task.get_coro(), "cr_frame", None)
         if not (frame and frame.f_globals.get("__name__") in _OWN_TASKS):
-            _note(TaskWork(task), trial)
+            _track(TaskWork(task), trial)
     return task
 
 
@@ -94,7 +94,7 @@ def _call_later(
         return schedule(loop, when, callback, *args, **kwargs)
     call = ScheduledCall(loop, callback, args)
     call.handle = schedule(loop, when, call, *args, **kwargs)
-    _note(call, trial)
+    _track(call, trial)
     return call.handle
 
 

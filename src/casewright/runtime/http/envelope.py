@@ -27,7 +27,7 @@ CONTENT_TYPE = "application/x-casewright"
 
 
 def shared_token() -> str:
-    """The secret of both sides, or nothing if the middleware is off."""
+    """Return the secret that both sides share, which is empty if the middleware is off."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if token and not (len(token) >= 16 and token.isascii() and token.isprintable()):
         hint = "make one with `openssl rand -hex 16`"

@@ -81,7 +81,7 @@ def read_reply(response: httpx.Response, options: dict[str, Any]) -> Reply:
 
 
 def failure(message: str) -> Exception:
-    """The agent's failure, unless `message` quotes a model provider's outage."""
+    """Return the agent's failure, or `Undecided` if `message` quotes a provider's outage."""
     kind = outage_in_text(message)
     return Undecided(f"{kind}; {message}") if kind else BadReply(message)
 
@@ -105,7 +105,7 @@ def check_stream(events: list[ServerEvent]) -> None:
 
 
 def _events_in_text(response: httpx.Response) -> list[ServerEvent]:
-    """The events of a reply that is taken whole as text, if it says that it is a stream."""
+    """Return the events of a reply that is taken whole as text, if it says that it is a stream."""
     if "x-vercel-ai-data-stream" in response.headers:  # A line's number is its kind.
         lines = response.text.split("\n")
         return [ServerEvent("error", line[2:]) for line in lines if line.startswith("3:")]
@@ -129,7 +129,8 @@ def _from_events(events: list[ServerEvent], paths: dict[str, Any]) -> Reply:
             steps += _steps(usage, data) or ()
         if paths["event"] in (None, event.name):
             piece = event.data if paths["output"] == "." else value_at(data, paths["output"])
-            pieces += [] if piece is None else [piece]
+            if piece is not None:
+                pieces.append(piece)
     if not pieces:
         named = f" named {paths['event']!r}" if paths["event"] else ""
         raise BadReply(

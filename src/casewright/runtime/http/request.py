@@ -10,7 +10,7 @@ from casewright.runtime.intercept.recorder import Undecided
 
 
 def request_paths(options: dict[str, Any]) -> dict[str, str]:
-    """Where each value that is sent goes."""
+    """Return the path in the body of each value that is sent."""
     if options["request"]:
         return {name: path for name, path in options["request"].items() if path}
     if options["format"] == "openai":
@@ -19,7 +19,7 @@ def request_paths(options: dict[str, Any]) -> dict[str, str]:
 
 
 def request_body(options: dict[str, Any], values: dict[str, Any]) -> bytes:
-    """A case's values go over the constant fields, except that no model leaves the constant one."""
+    """Put a turn's values over the constant fields. A run with no model keeps a constant one."""
     body = deepcopy(options["body"])
     paths = request_paths(options)
     if "messages" in paths:
@@ -48,7 +48,7 @@ def request_body(options: dict[str, Any], values: dict[str, Any]) -> bytes:
 
 
 def _as_chat_message(message: dict[str, Any]) -> dict[str, Any]:
-    """A chat's content is text, or a list of typed parts."""
+    """Write a message's content as JSON, unless it is text or a list of typed parts."""
     content = message["content"]
     is_parts = isinstance(content, list) and all(
         isinstance(p, dict) and "type" in p for p in content

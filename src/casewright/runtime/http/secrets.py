@@ -18,26 +18,28 @@ _SHORTEST = 6
 
 
 class Secrets:
+    """The URL and headers with their variables filled in, and the credentials among them."""
+
     def __init__(self, url: str, headers: dict[str, str]) -> None:
         self._problems: list[Problem] = []
         self._stand_ins: dict[str, str] = {}
         self.url = VARIABLE.sub(lambda m: quote(self._read(m[1], ("url",), True), safe=""), url)
-        self._keep(urlsplit(url).password or "", "[password]")
+        self._add_secret(urlsplit(url).password or "", "[password]")
         self.headers = {name: self._header(name, value) for name, value in headers.items()}
         if self._problems:
             raise CasewrightError(self._problems)
 
-    def hidden(self, value: Any) -> Any:
-        """A JSON value, with the name of each credential in place of its value."""
+    def hide(self, value: Any) -> Any:
+        """Return a JSON value with the name of each credential in place of its value."""
         if not self._stand_ins:
             return value
         if isinstance(value, str):
             for secret in sorted(self._stand_ins, key=len, reverse=True):
                 value = value.replace(secret, self._stand_ins[secret])
         elif isinstance(value, dict):
-            return {self.hidden(key): self.hidden(item) for key, item in value.items()}
+            return {self.hide(key): self.hide(item) for key, item in value.items()}
         elif isinstance(value, list):
-            return [self.hidden(item) for item in value]
+            return [self.hide(item) for item in value]
         return value
 
     def _header(self, name: str, template: str) -> str:
@@ -47,7 +49,7 @@ class Secrets:
             lambda m: self._read(m[1], ("headers", name), secret), template
         ).strip()
         if secret and not VARIABLE.search(template):
-            self._keep(value.rpartition(" ")[2], f"[{name}]")
+            self._add_secret(value.rpartition(" ")[2], f"[{name}]")
         return value
 
     def _read(self, name: str, path: DataPath, secret: bool) -> str:
@@ -59,9 +61,9 @@ class Secrets:
             return ""
         if secret or _RANDOM.search(value):
             for form in (value, value.rpartition(" ")[2], quote(value, safe="")):
-                self._keep(form, f"${{{name}}}")
+                self._add_secret(form, f"${{{name}}}")
         return value
 
-    def _keep(self, secret: str, stand_in: str) -> None:
+    def _add_secret(self, secret: str, stand_in: str) -> None:
         if len(secret) >= _SHORTEST:
             self._stand_ins[secret] = stand_in

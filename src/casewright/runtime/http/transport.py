@@ -42,13 +42,13 @@ class Endpoint:
         self._headers.update(self.secrets.headers)
 
     def client(self, cookies: CookieJar) -> httpx.Client:
-        """One for each turn: no pool limits concurrency, and no stale connection is reused."""
+        """Make a turn's own client, so that no pool limits concurrency or goes stale."""
         return httpx.Client(
             headers=self._headers, cookies=cookies, timeout=self._timeout, verify=self._tls
         )
 
     def has_middleware(self, client: httpx.Client, recorder: Recorder) -> bool:
-        """Asked with OPTIONS, which runs no agent. A case that needs it cannot go on without."""
+        """Ask with OPTIONS, which runs no agent. Raise if the case needs it and it is absent."""
         why = f"{envelope.TOKEN_VARIABLE} is not set here"
         if self._token:
             hello = {envelope.HEADER: envelope.HELLO}
@@ -68,7 +68,7 @@ class Endpoint:
     def post(
         self, client: httpx.Client, recorder: Recorder, body: bytes, sealed: bool
     ) -> tuple[httpx.Response, dict[str, Any]]:
-        """The endpoint's last response, and what the middleware saw of it."""
+        """Send a turn, with retries. Return the last response and what the middleware saw."""
         retries = 0
         while True:
             if sealed:
@@ -83,11 +83,11 @@ class Endpoint:
             wait_s = backoff_s(retries, longest_s=8, retry_after_s=asked_s)
             if wait_s > _LONGEST_WAIT_S:
                 return response, seen
-            recorder.waiting(wait_s)
+            recorder.exclude_wait(wait_s)
             time.sleep(wait_s)
 
     def _may_repeat(self, response: httpx.Response) -> bool:
-        """A gateway's error may come after the agent has acted. A request to wait does not."""
+        """Return whether a retry is safe. A gateway's error may come after the agent has acted."""
         status = response.status_code
         turned_away = status == 429 or (status == 503 and "retry-after" in response.headers)
         return turned_away or (self._idempotent and status in _BUSY)
@@ -130,7 +130,7 @@ class Endpoint:
                     content += piece
                     if envelope.HEADER in response.headers:
                         for sent in envelope.take_early_lines(content):
-                            recorder.emit(Event.from_wire(self.secrets.hidden(sent)))
+                            recorder.emit(Event.from_wire(self.secrets.hide(sent)))
                     if len(content) > MAX_TRACE_BYTES or recorder.abandoned:
                         raise BadReply(f"the reply is larger than {MAX_TRACE_BYTES // MB} MB")
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
@@ -145,6 +145,7 @@ class Endpoint:
 
 
 def require_success(response: httpx.Response) -> None:
+    """Raise for any status but 2xx: `Undecided` unless the agent is to blame."""
     status = response.status_code
     answered = f"the endpoint answered {status} {response.reason_phrase}".strip()
     if status in _HINTS:

@@ -30,16 +30,16 @@ _ID_WORDS = frozenset(("id", "ids", "uuid", "number", "no", "sku", "ref", "refer
 
 
 def canonical(value: Any) -> str:
-    """One spelling for equal values: key order does not count, and 1, 1.0 and "1" are the same."""
-    return json.dumps(_normalised(value), sort_keys=True)
+    """Spell equal values alike: key order does not count, and 1, 1.0 and "1" are the same."""
+    return json.dumps(_normalise(value), sort_keys=True)
 
 
-def _normalised(value: Any) -> Any:
+def _normalise(value: Any) -> Any:
     if isinstance(value, dict):
         given = ((key, item) for key, item in value.items() if item not in (None, ""))
-        return {key: _normalised(_as_amount(key, item)) for key, item in given}
+        return {key: _normalise(_as_amount(key, item)) for key, item in given}
     if isinstance(value, list):
-        return [_normalised(item) for item in value]
+        return [_normalise(item) for item in value]
     if isinstance(value, str) and _PLAIN_NUMBER.fullmatch(value):
         # A trace has what the model wrote, and a tool gets what its framework made of that.
         number = float(value) if "." in value else int(value)
@@ -51,7 +51,7 @@ def _normalised(value: Any) -> Any:
 
 
 def _as_amount(key: str, value: Any) -> Any:
-    """As an amount, the text 42.50 is 42.5. As a version, 1.10 is not 1.1."""
+    """Read an amount's text as a number, so that 42.50 is 42.5. A version's 1.10 is not 1.1."""
     is_decimal = isinstance(value, str) and _DECIMAL.fullmatch(value)
     return float(value) if is_decimal and not _AMOUNT_WORDS.isdisjoint(words_of(key)) else value
 
@@ -59,7 +59,7 @@ def _as_amount(key: str, value: Any) -> Any:
 def significant(
     args: Mapping[str, Any], defaults: Mapping[str, Any], ignored: Collection[str]
 ) -> dict[str, Any]:
-    """The arguments that decide a match. `ignored` may reach inside one, as `ticket.body` does."""
+    """Return the arguments that decide a match. `ignored` may hold a path such as `ticket.body`."""
     given = {**defaults, **args}
     return _without(given, set(ignored), "") if ignored else given
 
@@ -74,14 +74,14 @@ def _without(value: Any, ignored: set[str], path: str) -> Any:
 
 
 def differing(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[str]:
-    """The names of the arguments that differ. One that is left out equals an empty one."""
+    """Return the names of the arguments that differ. One that is left out equals an empty one."""
     return sorted(
         k for k in a.keys() | b.keys() if canonical({k: a.get(k)}) != canonical({k: b.get(k)})
     )
 
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Each text and number in a JSON value, with the keys that lead to it, joined by dots."""
+    """Yield each text and number in a JSON value, after its keys joined by dots."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from leaves(item, f"{path}.{key}" if path else key)
@@ -93,7 +93,7 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def words_of(name: str) -> list[str]:
-    """The words of a tool's or an argument's name, in lower case."""
+    """Split a tool's or an argument's name into lower-case words."""
     return [word.lower() for word in _NAME_PARTS.findall(name)]
 
 
@@ -102,12 +102,12 @@ def names_an_id(path: str) -> bool:
 
 
 def is_code(text: str) -> bool:
-    """Whether a text is SQL, a shell command, a program or the like."""
+    """Return whether a text is SQL, a shell command, a program or the like."""
     return _CODE.search(text[:2000]) is not None
 
 
 def is_prose(value: Any, least_words: int = 3) -> bool:
-    """Whether a value is mostly the words of a language, which a model would put another way."""
+    """Return whether a value is mostly natural language, which a model would reword."""
     if not isinstance(value, str) or is_code(value):
         return False
     if len(_UNSPACED.findall(value[:2000])) >= 3 * least_words:

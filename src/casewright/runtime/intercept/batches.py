@@ -15,7 +15,7 @@ _HOLDERS = (
 
 
 def tools_asked_for(value: Any) -> Iterator[str]:
-    """The name in each tool call of a model's reply, or of one event in its stream."""
+    """Yield the name in each tool call of a model's reply, or of one event in its stream."""
     if isinstance(value, list):
         for item in value:
             yield from tools_asked_for(item)
@@ -28,12 +28,13 @@ def tools_asked_for(value: Any) -> Iterator[str]:
 
 
 def note_reply(recorder: Recorder, tools: Sequence[str]) -> None:
+    """Remember the tools that a reply asked for. If there are several, they share a batch."""
     batch = next(recorder.call_numbers) if len(tools) > 1 else None
     recorder.notes.setdefault("asked_for", {}).update({t: [batch] * tools.count(t) for t in tools})
 
 
 def take_batch(recorder: Recorder, tool: str) -> int | None:
-    """The batch of a call to this tool that begins now."""
+    """Return the batch of a call to this tool that begins now."""
     waiting: list[int | None] = recorder.notes.get("asked_for", {}).get(tool, [])
     try:
         return waiting.pop()

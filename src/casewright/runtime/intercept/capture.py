@@ -49,11 +49,11 @@ class ToolSpec:
         return rebuild_value(recorded, None)
 
     def exceptions(self) -> Iterable[Any]:
-        """Where to look for the class of a recorded exception."""
+        """Return the values among which to look for the class of a recorded exception."""
         return ()
 
     def replay_warning(self, stored: Any, result: Any) -> str | None:
-        """What to tell someone who is recording, if `stored` will not stand in for `result`."""
+        """Return a warning for whoever is recording, if `stored` will not replay as `result`."""
         if _replays_alike(self, stored, result):
             return None
         return (
@@ -92,7 +92,7 @@ class Capture:
         self.replays = self._responder is not None
 
     def begin(self) -> None:
-        """In place of `with`, for a call that is only heard of as it starts and as it ends."""
+        """Record the start of the call. `with` does this too."""
         self._outer = enclosing.get()
         nested = self._outer is not None and self._outer.recorder is self.recorder
         name, args, defaults, _, declared, _ = self._request
@@ -101,7 +101,7 @@ class Capture:
         start_ms = self.recorder.elapsed_ms()
         self.recorder.emit(CallBegan(self._number, name, args, start_ms, nested, declared, kept))
         if not self.replays:
-            self.recorder.environment.runs_for_real(self._request)
+            self.recorder.environment.note_live_call(self._request)
 
     def __enter__(self) -> Self:
         self.begin()
@@ -121,7 +121,7 @@ class Capture:
             self.raised(error)
 
     def replay(self) -> Any:
-        """The recorded result, or the recorded exception raised again."""
+        """Return the recorded result, or raise the recorded exception."""
         assert self._responder is not None
         spec = self.spec
         try:
@@ -129,7 +129,7 @@ class Capture:
         except SnapshotMiss as miss:
             self._end(has_result=False, error=miss.explanation, unrecorded=True)
             if self._kind is None:
-                self.recorder.obstacle(miss.explanation, decisive=True)
+                self.recorder.obstruct(miss.explanation, decisive=True)
             raise
         self._replayed = True
         for inner in inside:
@@ -151,6 +151,7 @@ class Capture:
         recorder.emit(CallEnded(number, ended))
 
     def returned(self, result: T) -> T:
+        """Record what the real tool returned, and pass it on."""
         try:
             stored = self.spec.encode(result)
         except Exception:  # The agent gets its result all the same.
@@ -163,7 +164,7 @@ class Capture:
         return result
 
     async def awaited(self, pending: Awaitable[T]) -> T:
-        """`returned`, for a tool whose work goes on after the `with` block."""
+        """Await and record the result of a tool whose work goes on after the `with` block."""
         self._outer = enclosing.get()
         self._enclose()
         with ExitStack() as stack:
@@ -215,7 +216,7 @@ def record_call(
     with Capture(recorder, ToolSpec(str(name)), args) as call:
         recorder.emit(CallReported(call.spec.name))
         if call.replays:
-            recorder.obstacle(
+            recorder.obstruct(
                 f"{call.spec.name} ran for real, though this case replays a snapshot; mark it "
                 "with @casewright.tool, so that it is replayed"
             )

@@ -23,7 +23,7 @@ _REPLAYING, _LIVE = b"R", b"L"
 _owner, _, _path = os.environ.get(_VARIABLE, "").partition(":")
 _descriptor = -1
 _watchers = 0
-_heard = 1
+_read_up_to = 1
 _is_replaying = False
 _lock = threading.Lock()
 _is_unwatched = False
@@ -48,13 +48,13 @@ def may_run(tool: str | None) -> bool:
 
 @contextmanager
 def watching(path: str | None = None) -> Iterator[None]:
-    """Hear from the children that start in the block. `path` is a private file, if one is made."""
-    global _owner, _path, _descriptor, _watchers, _heard, _is_replaying
+    """Collect the calls of children that start in the block, in `path` or in a new file."""
+    global _owner, _path, _descriptor, _watchers, _read_up_to, _is_replaying
     with _lock:
         if not _watchers:
             _path = path or new_file()
             _owner, _descriptor = str(os.getpid()), os.open(_path, os.O_RDWR)
-            _heard, _is_replaying = 1, False
+            _read_up_to, _is_replaying = 1, False
         os.environ[_VARIABLE] = f"{_owner}:{_path}"
         _hook_process_starts()
         _watchers += 1
@@ -93,20 +93,20 @@ def set_replaying(is_replaying: bool) -> None:
             os.write(_descriptor, _REPLAYING if is_replaying else _LIVE)
 
 
-def calls_heard() -> list[str]:
-    """The tools that children have been asked for since the last time."""
-    global _heard
+def take_calls() -> list[str]:
+    """Return the tools that children have been asked for since the last call."""
+    global _read_up_to
     with _lock:
-        if not _watchers or (size := os.fstat(_descriptor).st_size) <= _heard:
+        if not _watchers or (size := os.fstat(_descriptor).st_size) <= _read_up_to:
             return []
-        os.lseek(_descriptor, _heard, os.SEEK_SET)
-        lines, _heard = os.read(_descriptor, size - _heard), size
+        os.lseek(_descriptor, _read_up_to, os.SEEK_SET)
+        lines, _read_up_to = os.read(_descriptor, size - _read_up_to), size
     return lines.decode(errors="replace").splitlines()
 
 
 @contextmanager
 def unwatched() -> Iterator[None]:
-    """Processes that start in the block are no trial's. Only for a trial that is alone."""
+    """Let processes that start in the block run real tools. Only for a trial that is alone."""
     global _is_unwatched
     value, _is_unwatched = os.environ.pop(_VARIABLE, None), True
     try:
@@ -119,7 +119,7 @@ def unwatched() -> Iterator[None]:
 
 @functools.cache
 def _hook_process_starts() -> None:
-    """A child that is given an environment of its own gets the file's name all the same."""
+    """Pass the file's name on even to a child that is given an environment of its own."""
     import subprocess
 
     starts: list[tuple[Any, str, int]] = [(subprocess.Popen, "__init__", 11)]

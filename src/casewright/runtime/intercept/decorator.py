@@ -7,7 +7,7 @@ import inspect
 from collections.abc import AsyncIterator, Callable, Collection, Generator, Iterable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, Literal, TypeVar, get_args, get_type_hints, overload
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args, get_type_hints, overload
 
 from casewright.runtime.intercept.capture import Capture, ToolSpec
 from casewright.runtime.intercept.declarations import TOOL_MARK, declared_kinds, declared_tools
@@ -26,7 +26,7 @@ _NAMESPACE_MARKS = (".", "__", ":", "/")
 
 
 def is_called(tool: str, name: str) -> bool:
-    """Whether `name` is that of the tool, with or without its namespace."""
+    """Return whether `name` is that of the tool, with or without its namespace."""
     return tool == name or tool.endswith(tuple(mark + name for mark in _NAMESPACE_MARKS))
 
 
@@ -58,7 +58,7 @@ class _FunctionSpec(ToolSpec):
         self.yields = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Capture | None:
-        """`None` if the function is simply to be called."""
+        """Return the capture of a call, or `None` if the function is simply to be called."""
         if (recorder := current(for_tool=True, tool=self.name)) is None:
             return None
         if self.name in adapted_call.get():
@@ -112,26 +112,18 @@ class _FunctionSpec(ToolSpec):
         return *self._raises, *self._globals.values()
 
 
+class _ToolOptions(TypedDict, total=False):
+    name: str | None
+    kind: Literal["read", "write"] | None
+    ignore: Collection[str]
+    raises: Collection[type[Exception]]
+    codec: Codec | None
+
+
 @overload
-def tool(
-    function: F,
-    /,
-    *,
-    name: str | None = None,
-    kind: Literal["read", "write"] | None = None,
-    ignore: Collection[str] = (),
-    raises: Collection[type[Exception]] = (),
-    codec: Codec | None = None,
-) -> F: ...
+def tool(function: F, /, **options: Unpack[_ToolOptions]) -> F: ...
 @overload
-def tool(
-    *,
-    name: str | None = None,
-    kind: Literal["read", "write"] | None = None,
-    ignore: Collection[str] = (),
-    raises: Collection[type[Exception]] = (),
-    codec: Codec | None = None,
-) -> Callable[[F], F]: ...
+def tool(**options: Unpack[_ToolOptions]) -> Callable[[F], F]: ...
 def tool(
     function: Any = None,
     /,
@@ -187,7 +179,7 @@ def _plain(function: Any, spec: _FunctionSpec) -> Any:
         if (call := spec.begin(args, kwargs)) is None:
             return function(*args, **kwargs)
         if call.replays and inspect.iscoroutinefunction(inspect.unwrap(function)) and _in_loop():
-            return _replayed(call)
+            return _replay_async(call)
         with call:
             if call.replays:
                 return call.replay()
@@ -199,7 +191,7 @@ def _plain(function: Any, spec: _FunctionSpec) -> Any:
 
 
 def _in_loop() -> bool:
-    """A decorator that runs an async function to its end cannot be called from one."""
+    """Return whether an event loop is running, where no decorator can block on a coroutine."""
     import asyncio
 
     with suppress(RuntimeError):
@@ -207,7 +199,7 @@ def _in_loop() -> bool:
     return False
 
 
-async def _replayed(call: Capture) -> Any:
+async def _replay_async(call: Capture) -> Any:
     with call:
         return call.replay()
 

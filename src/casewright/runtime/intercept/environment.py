@@ -51,16 +51,16 @@ class Environment:
         return "pins `now`" if self.now and not self._now_is_recorded else None
 
     def forbids(self, tool: str) -> bool:
-        """Whether this tool must not really run."""
+        """Return whether this tool must not really run."""
         return self.replays and tool not in self.policy.live
 
     def responder_for(self, request: CallRequest) -> Responder | None:
-        """The first responder that takes the call. `None` leaves it to the real tool."""
+        """Return the first responder that takes the call. `None` leaves it to the real tool."""
         return next((each for each in self._responders if each.takes(request)), None)
 
-    def runs_for_real(self, request: CallRequest) -> None:
+    def note_live_call(self, request: CallRequest) -> None:
         for each in self._responders:
-            each.passed_by(request)
+            each.note_live_call(request)
 
     def progress(self) -> list[Any]:
         return [each.progress() for each in self._responders]
@@ -70,7 +70,7 @@ class Environment:
             each.resume(own)
 
     def to_wire(self) -> dict[str, Any]:
-        """JSON values, from which the middleware makes an environment that goes on from here."""
+        """Return JSON values from which the middleware can go on with this environment."""
         return {
             "policy": vars(self.policy),
             "snapshot": self._snapshot,

@@ -25,23 +25,23 @@ class FingerprintReplay:
 
     def answer(self, request: CallRequest) -> list[dict[str, Any]]:
         with self._lock:
-            self._learn(request.args)
+            self._restore_values(request.args)
             return self._replay.answer(request)
 
-    def passed_by(self, request: CallRequest) -> None:
+    def note_live_call(self, request: CallRequest) -> None:
         with self._lock:
-            self._learn(request.args)
-            self._replay.passed_by(request)
+            self._restore_values(request.args)
+            self._replay.note_live_call(request)
 
     def progress(self) -> Any:
         return [self._replay.progress(), self._sources]
 
     def resume(self, progress: Any) -> None:
         for args in progress[1]:
-            self._learn(args)
+            self._restore_values(args)
         self._replay.resume(progress[0])
 
-    def _learn(self, args: Any) -> None:
+    def _restore_values(self, args: Any) -> None:
         if (calls := with_real_values(self._calls, args)) != self._calls:
             replay = Replay(calls, self._policy)
             replay.resume(self._replay.progress())

@@ -38,7 +38,7 @@ def has_fingerprint(value: Any) -> bool:
 
 
 def with_real_values(value: Any, source: Any) -> Any:
-    """`value` with each fingerprint replaced by the text of `source` that has it, if one does."""
+    """Replace each fingerprint in `value` by the text of `source` that has it, if one does."""
     texts = list(dict.fromkeys(texts_of(source)))
 
     @cache
@@ -69,7 +69,7 @@ def with_real_values(value: Any, source: Any) -> Any:
 
 
 def texts_of(value: Any) -> Iterator[str]:
-    """Every text, key and number in JSON or in a model, as text."""
+    """Yield every text, key and number in JSON or in a model, as text."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):

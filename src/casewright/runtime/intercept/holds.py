@@ -30,7 +30,7 @@ _job_is_held: ContextVar[bool | None] = ContextVar("casewright_job", default=Non
 
 
 def begin(looping_tasks: Iterable[Any]) -> None:
-    """A replayed request is ending."""
+    """Hold the threads and looping tasks that exist as a replayed request ends."""
     global _since
     _since = time.monotonic()
     _tasks.update(looping_tasks)
@@ -38,7 +38,7 @@ def begin(looping_tasks: Iterable[Any]) -> None:
 
 
 def end_if_old() -> None:
-    """A request has come that may need the held threads to run real tools."""
+    """Release an old hold, for a request that may need those threads to run real tools."""
     global _since
     if _since is not None and time.monotonic() - _since > _SHORTEST_S:
         _since = None
@@ -62,7 +62,7 @@ def is_held() -> bool:
 
 
 def is_held_after_its_request() -> bool:
-    """Whether this is a consumer that an ordinary request started, and that outlived it."""
+    """Return whether this is a consumer that an ordinary request started, and that outlived it."""
     return bool((answered := _answered.get()) and answered.is_set() and _is_held_task())
 
 
@@ -72,8 +72,8 @@ def _is_held_task() -> bool:
     return False
 
 
-def handed_over(function: Callable[..., Any], *, by_replay: bool) -> Callable[..., Any]:
-    """`function`, held in a pool's thread only if the code that submits it is."""
+def wrap_job(function: Callable[..., Any], *, by_replay: bool) -> Callable[..., Any]:
+    """Wrap a pool's job, so that it is held only if the code that submits it is."""
     held = by_replay or is_held()
     if not held and _since is None:
         return function
@@ -91,7 +91,7 @@ def starting_up() -> AbstractContextManager[None]:
 
 @contextmanager
 def other_request() -> Iterator[None]:
-    """The block serves a request that is no trial's, so the work that it starts is not held."""
+    """Mark the block as a request that is no trial's, so the work that it starts is not held."""
     end_if_old()
     answered = threading.Event()
     try:

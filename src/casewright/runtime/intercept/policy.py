@@ -25,7 +25,7 @@ class ToolPolicy:
     def kind_of(
         self, tool: str, declared: Kind | None = None, args: Mapping[str, Any] | None = None
     ) -> Kind | None:
-        """Where the suite and the tool's own `declared` kind disagree, it is a write.
+        """Return a tool's kind. Where the suite and its `declared` kind disagree, it is a write.
 
         Given a call's `args`, a statement among them decides for a tool of any known kind.
         """
@@ -53,16 +53,16 @@ class CallRequest(NamedTuple):
 
 class Responder(Protocol):
     def takes(self, request: CallRequest) -> bool:
-        """Whether it answers this call in place of the real tool. This changes nothing."""
+        """Return whether it answers this call in place of the real tool. This changes nothing."""
 
     def answer(self, request: CallRequest) -> list[dict[str, Any]]:
-        """The data of a `RecordedCall`, then that of any calls made inside it."""
+        """Return the data of a `RecordedCall`, then that of any calls made inside it."""
 
-    def passed_by(self, request: CallRequest) -> None:
-        """Hear of a call that the real tool is answering."""
+    def note_live_call(self, request: CallRequest) -> None:
+        """Take note of a call that the real tool is answering."""
 
     def progress(self) -> Any:
-        """What it remembers of the trial so far, as JSON."""
+        """Return what it remembers of the trial so far, as JSON."""
 
     def resume(self, progress: Any) -> None:
-        """Go on from what its twin in another process remembers."""
+        """Go on from the `progress` of its counterpart in another process."""

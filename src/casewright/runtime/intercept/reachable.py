@@ -16,7 +16,7 @@ _LIBRARY_FOLDERS = ("site-packages", "dist-packages")
 
 
 def reachable(root: Any, opens: Callable[[Any], bool] = lambda value: True) -> Iterator[Any]:
-    """Nearest first. The attributes of an instance are followed only if `opens` says so."""
+    """Yield what `root` leads to, nearest first. `opens` picks the instances to look inside."""
     seen: dict[int, Any] = {}
     pending = deque([root])
     while pending and len(seen) < _MOST_OBJECTS:

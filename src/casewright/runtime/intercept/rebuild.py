@@ -14,7 +14,7 @@ from casewright.runtime.values import BYTES_KEY
 
 
 def rebuild_value(value: Any, annotation: Any) -> Any:
-    """`value` as the type that the tool says it returns, or as recorded if it does not fit."""
+    """Return `value` as the type that the tool says it returns, or as it is if that fails."""
     value = _with_bytes(value)
     if annotation in (None, Any, str, object):
         return value
@@ -40,7 +40,7 @@ def _adapter(annotation: Any) -> Any:
 
 
 def _with_bytes(value: Any) -> Any:
-    """Also a copy, so that an agent that changes a result does not change the snapshot."""
+    """Decode stored bytes, in a copy, so that an agent cannot change the snapshot."""
     if isinstance(value, list):
         return [_with_bytes(item) for item in value]
     if not isinstance(value, dict):
@@ -52,7 +52,7 @@ def _with_bytes(value: Any) -> Any:
 
 
 def rebuild_error(recorded: dict[str, Any], known: Iterable[Any]) -> Exception:
-    """An exception of the recorded class if it is `known` or built in, else of a namesake."""
+    """Make an exception of the recorded class if it is `known` or built in, else of its name."""
     name, args = recorded["type"], recorded.get("args", [])
     for kind in (*known, getattr(builtins, name, None)):
         if isinstance(kind, type) and issubclass(kind, Exception) and kind.__name__ == name:

@@ -77,25 +77,25 @@ class Recorder:
         if not self.abandoned:
             self._emit(event)
 
-    def calls_are_visible(self) -> None:
-        """From here on, no calls means that none was made."""
+    def mark_calls_visible(self) -> None:
+        """Note that from here on, a trace with no calls means that none was made."""
         self.emit(CallsVisible())
 
-    def obstacle(self, reason: str, *, decisive: bool = False) -> None:
-        """The trial cannot pass. If `decisive`, it cannot fail either."""
+    def obstruct(self, reason: str, *, decisive: bool = False) -> None:
+        """Keep the trial from passing. If `decisive`, it cannot fail either."""
         self.emit(Obstructed(reason, decisive))
 
-    def waiting(self, seconds: float) -> None:
-        """A back-off of this length begins. It counts towards neither latency nor the timeout."""
+    def exclude_wait(self, seconds: float) -> None:
+        """Leave a wait that begins now out of the trial's latency and timeout."""
         self.waited_s += seconds
         self.emit(BackingOff(seconds))
 
-    def backing_off(self, seconds: float) -> None:
-        """`waiting`, for calls that may wait side by side: time that they share counts once."""
+    def exclude_shared_wait(self, seconds: float) -> None:
+        """Exclude a wait that may overlap others, so that the time they share counts once."""
         now = time.perf_counter()
         if (more := now + seconds - max(now, self._waiting_until)) > 0:
             self._waiting_until = now + seconds
-            self.waiting(more)
+            self.exclude_wait(more)
 
     def _end_unfinished(self, *, answered: bool) -> None:
         for end in list(self.unfinished.values()):
@@ -126,13 +126,13 @@ _OUTSIDE = "a tool was called outside its trial, and replay never runs a real on
 _UNRECORDED = Recorder(lambda event: None)
 _current: ContextVar[Recorder | None] = ContextVar("casewright_recorder", default=None)
 _trials: set[Recorder] = set()
-_replayed_last = False
+_refuses_leftovers = False
 #: Threads that a replayed trial started and left behind. They never reach a real tool.
 replay_threads: WeakSet[threading.Thread] = WeakSet()
 
 
 def current(*, for_tool: bool = False, tool: str | None = None) -> Recorder | None:
-    """The recorder that a call made here belongs to, or `None` outside a trial.
+    """Return the recorder that a call made here belongs to, or `None` outside a trial.
 
     Threads do not inherit context, so where trials share a process a call may have no owner.
     Each of those trials is told, and a tool that might have had to replay is refused.
@@ -162,7 +162,7 @@ def current(*, for_tool: bool = False, tool: str | None = None) -> Recorder | No
         return running[0]
     for recorder in running:
         recorder.emit(StrayCall())
-    is_unsafe = is_left_over or _replayed_last or any(r.environment.replays for r in running)
+    is_unsafe = is_left_over or _refuses_leftovers or any(r.environment.replays for r in running)
     is_unsafe = is_unsafe or holds.is_held()
     if for_tool and (is_unsafe or any(r.may_restart for r in running)):
         raise OutsideTrial(_OUTSIDE)
@@ -170,7 +170,7 @@ def current(*, for_tool: bool = False, tool: str | None = None) -> Recorder | No
 
 
 def in_this_trial(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, with the recorder of this context wherever it is called."""
+    """Wrap `function`, so that it has this context's recorder wherever it is called."""
     recorder = _current.get()
 
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -185,7 +185,7 @@ def running_trials() -> list[Recorder]:
 
 
 def possible_trials() -> list[Recorder]:
-    """The trials that a call made here may belong to. Asking has no effect on any of them."""
+    """Return the trials that a call made here may belong to, without affecting them."""
     own, process = _current.get(), os.getpid()
     trials = [trial for trial in list(_trials) if trial.process == process]
     if own is not None and (own is _UNRECORDED or own.open or own.abandoned):
@@ -194,14 +194,14 @@ def possible_trials() -> list[Recorder]:
 
 
 def own_recorder() -> Recorder | None:
-    """The recorder of this context alone. Asking for it has no effect on any trial."""
+    """Return the recorder of this context alone, without affecting any trial."""
     return _current.get()
 
 
 def refuse_leftover_calls(refuse: bool) -> None:
-    """In a worker, threads that outlive a replayed trial must not reach the real tools."""
-    global _replayed_last
-    _replayed_last = refuse
+    """Set whether a worker refuses the tool calls of threads that outlive their trial."""
+    global _refuses_leftovers
+    _refuses_leftovers = refuse
 
 
 def unrecorded() -> AbstractContextManager[None]:

@@ -29,7 +29,7 @@ _BAD_STATUS = re.compile(
 
 
 def is_refusal(tool: str, args: Mapping[str, Any] | None, result: Any) -> bool:
-    """Whether a result says that the call did nothing.
+    """Return whether a result says that the call did nothing.
 
     What merely repeats the request does not: `reject_claim` is meant to give `rejected`.
     """

@@ -29,7 +29,7 @@ from casewright.runtime.intercept.refusals import is_refusal
 from casewright.runtime.intercept.staleness import Footprint, may_change
 
 # Not `--tools record`, which would run the case's writes for real.
-_AGAIN = "if the new call is right, convert a trace that has it"
+_HINT = "if the new call is right, convert a trace that has it"
 _ID = re.compile(r"\b(?:[A-Za-z]+[-_]?\d{2,}|\d{5,})\b")
 _WORD = re.compile(r"\w+(?:\.\d+)?")
 
@@ -59,10 +59,10 @@ class Replay:
         self._used: set[int] = set()
         #: The tool and arguments of each write in the trial that the snapshot lacks.
         self._other_writes: list[list[Any]] = []
-        #: For each of those, the batch of the call that it answered.
+        #: For each recording that was given out, the batch of the call that it answered.
         self._batches: dict[int, int | None] = {}
         self._footprint = cache(self._footprint_at)
-        self._changers = cache(self._writes_that_change)
+        self._changing_writes = cache(self._writes_that_change)
         self._lock = threading.Lock()
 
     def takes(self, request: CallRequest) -> bool:
@@ -79,7 +79,7 @@ class Replay:
                 f"the snapshot has no recording of {shown}: {self._explain(request)}",
             )
 
-    def passed_by(self, request: CallRequest) -> None:
+    def note_live_call(self, request: CallRequest) -> None:
         if self._kind(request) == "write":
             with self._lock:
                 self._take(request, with_inner_calls=False)
@@ -94,7 +94,8 @@ class Replay:
 
     def _take(self, request: CallRequest, with_inner_calls: bool = True) -> int | None:
         kind, matches = self._kind(request), self._matches(request)
-        position = (self._read if kind == "read" else self._write)(request, matches)
+        pick = self._pick_read if kind == "read" else self._pick_write
+        position = pick(request, matches)
         if position is not None:
             self._batches[position] = request.batch
             self._used.update((position, *(self._inside(position) if with_inner_calls else ())))
@@ -102,10 +103,12 @@ class Replay:
             self._other_writes.append([request.tool, self._significant(request, request.args)])
         return position
 
-    def _read(self, request: CallRequest, matches: list[int]) -> int | None:
-        """The next of the recordings that still hold, or the last of them again."""
+    def _pick_read(self, request: CallRequest, matches: list[int]) -> int | None:
+        """Pick the next of the recordings that still hold, or the last of them again."""
         current = [
-            p for p in matches if self._holds(p, request) and self._is_about_the_same(request, p)
+            p
+            for p in matches
+            if self._is_current(p, request) and self._is_about_the_same(request, p)
         ]
         if not current:
             return None
@@ -113,10 +116,11 @@ class Replay:
             current = self._closest_in_wording(request, current)
         return next((position for position in current if position not in self._used), current[-1])
 
-    def _write(self, request: CallRequest, matches: list[int]) -> int | None:
-        unused = [p for p in matches if p not in self._used and self._asks_for(request, p)]
+    def _pick_write(self, request: CallRequest, matches: list[int]) -> int | None:
+        """Pick an unused recording. A write that was refused may be refused again."""
+        unused = [p for p in matches if p not in self._used and self._names_same_writes(request, p)]
         # A refusal stands only while the writes that it came after are the trial's too.
-        fitting = (p for p in unused if not self._was_refused(p) or self._holds(p, request))
+        fitting = (p for p in unused if not self._was_refused(p) or self._is_current(p, request))
         if unused:
             return next(fitting, unused[0])
         is_write = self._kind(request) == "write"
@@ -138,7 +142,7 @@ class Replay:
         return next((index[key] for key in keys if key in index), [])
 
     def _closest_in_wording(self, request: CallRequest, positions: list[int]) -> list[int]:
-        """Of searches that differ only in their prose, those that share most words with this."""
+        """Of searches that differ only in prose, keep those that share most words with this."""
         if len(positions) == 1 or not self._policy.ignore.get(request.tool):
             return positions
         # Not ids and times, or a poll with a new request id would lose its sequence.
@@ -151,7 +155,7 @@ class Replay:
         return [position for position in positions if shares[position] == best]
 
     def _is_about_the_same(self, request: CallRequest, position: int) -> bool:
-        """A search for one id is not answered with the results for another."""
+        """Return false if the call searches for one id, and the recording for another."""
         recorded = self._calls[position]
         if request.tool in self._policy.by_order or recorded.get("result") in (None, ""):
             return True
@@ -161,8 +165,8 @@ class Replay:
         )
         return not (asked and found) or bool(asked & found)
 
-    def _asks_for(self, request: CallRequest, position: int) -> bool:
-        """Whether a sub-agent's task still names the ids and amounts of the writes it led to."""
+    def _names_same_writes(self, request: CallRequest, position: int) -> bool:
+        """Return whether a sub-agent's task still names the ids and amounts of its writes."""
         writes = [self._calls[p] for p in self._inside(position) if self._is_effect(p)]
         if not writes:
             return True
@@ -172,8 +176,8 @@ class Replay:
 
     # The state of the world
 
-    def _holds(self, position: int, request: CallRequest) -> bool:
-        """Whether the writes that bear on a recording were the same then as they are now."""
+    def _is_current(self, position: int, request: CallRequest) -> bool:
+        """Return whether the writes that bear on a recording were the same then as they are now."""
         footprint = self._footprint(position)
         if any(may_change(Footprint(*write), footprint) for write in self._other_writes):
             return False
@@ -187,7 +191,7 @@ class Replay:
                 return write not in self._used
             return (write in self._used) == (write < position and not recorded.get("lent"))
 
-        return all(map(agrees, self._changers(position)))
+        return all(map(agrees, self._changing_writes(position)))
 
     def _writes_that_change(self, position: int) -> list[int]:
         footprint = self._footprint(position)
@@ -215,7 +219,7 @@ class Replay:
         return "error" in call or is_refusal(call["tool"], call.get("args"), call.get("result"))
 
     def _inside(self, position: int) -> range:
-        """The positions of the calls that were made inside this one."""
+        """Return the positions of the calls that were made inside this one."""
         end, is_nested = position + 1, self._calls[position].get("nested")
         while not is_nested and end < len(self._calls) and self._calls[end].get("nested"):
             end += 1
@@ -225,7 +229,7 @@ class Replay:
         return self._policy.kind_of(request.tool, request.declared, request.args)
 
     def _significant(self, request: CallRequest, args: dict[str, Any] | None) -> dict[str, Any]:
-        """A recording from a trace lacks what the model left out, so defaults are filled in."""
+        """Return the arguments to match on, with the defaults that a trace's recording lacks."""
         if request.tool in self._policy.by_order:
             return {}
         ignored = (*request.ignore, *self._policy.ignore.get(request.tool, ()))
@@ -242,11 +246,11 @@ class Replay:
             if kind == "read":
                 return "its recording is about another id, or out of date since a write"
             times = count(len(matches), "time")
-            return f"it was recorded {times}, and the agent called it once more{unknown}; {_AGAIN}"
+            return f"it was recorded {times}, and the agent called it once more{unknown}; {_HINT}"
         recorded = [self._calls[p].get("args", {}) for p in self._by_tool.get(tool, ())]
         if not recorded:
             known, hint = ", ".join(self._by_tool) or "no calls", suggest(tool, self._by_tool)
-            return f"it holds {known}{f' ({hint})' if hint else ''}{unknown}; {_AGAIN}"
+            return f"it holds {known}{f' ({hint})' if hint else ''}{unknown}; {_HINT}"
         given = self._significant(request, request.args)
         pairs = ((differing(given, self._significant(request, args)), args) for args in recorded)
         names, nearest = min(pairs, key=lambda pair: len(pair[0]))
@@ -254,7 +258,7 @@ class Replay:
         if all(is_prose(given.get(name)) or is_prose(nearest.get(name)) for name in names):
             rule = f"tools: {{ignore: {{{tool}: [{', '.join(names)}]}}}}"
             why += f"; if its wording does not matter, add `{rule}` to the suite"
-        return f"{why}{unknown}; {_AGAIN}"
+        return f"{why}{unknown}; {_HINT}"
 
 
 def _ids_in_prose(args: Any, ignored: Collection[str]) -> set[str]:

@@ -29,7 +29,7 @@ _HOLDS_CODE = ("sql", "query", "statement")
 
 
 def kind_of_statement(args: Mapping[str, Any] | None) -> Literal["read", "write"] | None:
-    """What the SQL, GraphQL or HTTP method among the arguments does, if there is any."""
+    """Return what the SQL, GraphQL or HTTP method among the arguments does, if there is any."""
     kind: Literal["read"] | None = None
     for path, value in leaves(args):
         if path.lower() == "method" and str(value).upper() in ("POST", "PUT", "PATCH", "DELETE"):

@@ -15,6 +15,7 @@ from casewright.runtime.model_calls.outage_log import OutageLog
 from casewright.runtime.model_calls.reply import ModelReply
 from casewright.runtime.model_calls.request import ModelRequest, model_request
 from casewright.runtime.model_calls.step_log import StepLog
+from casewright.runtime.values import class_names
 
 #: A client that was given to `wrap_llm` is making the request.
 wrapped: ContextVar[bool] = ContextVar("casewright_wrapped", default=False)
@@ -96,7 +97,7 @@ class WatchedCall:
             self.close()
 
     def close(self) -> None:
-        """The whole reply has come."""
+        """End the call, once the whole reply has come."""
         reply = self.reply
         status = self._status
         only_body_tells = status >= 400 and not outages.outage_in_status(status)
@@ -116,26 +117,27 @@ class WatchedCall:
             self._end(None, succeeded=True)
 
     def raised(self, error: BaseException) -> None:
-        """A call that was cancelled, timed out or was cut off has unknown tokens, not none."""
-        reason, names = None, _names_in_chain(error)
+        """End the call with an error. If it was sent, its tokens are unknown and not zero."""
         if outages.is_credentials_error(error):
             self._end(f"{outages.BAD_KEY}: {type(error).__name__}", served=False)
             return
         if outages.is_network_error(error):
             kind = outages.BROKE_OFF if self._status else outages.DOWN
-            reason = f"{kind}: {type(error).__name__}"
-        self._end(
-            outages.outage_in(error) if reason is None else reason, names.isdisjoint(_NEVER_SENT)
-        )
+            reason: str | None = f"{kind}: {type(error).__name__}"
+        else:
+            reason = outages.find_outage(error)
+        never_sent = any(class_names(link) & _NEVER_SENT for link in outages.error_chain(error))
+        self._end(reason, served=not never_sent)
 
-    def passing(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+    def tee(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        """Yield the pieces of a reply, and read each on its way to the agent."""
         with self.reading():
             for piece in pieces:
                 self.feed(piece)
                 yield piece
         self.close()
 
-    async def passing_async(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    async def tee_async(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         with self.reading():
             async for piece in pieces:
                 self.feed(piece)
@@ -168,7 +170,3 @@ class WatchedCall:
 
 def _owns_this_call(recorder: Recorder) -> bool:
     return recorder.alone or recorder is own_recorder()
-
-
-def _names_in_chain(error: BaseException) -> set[str]:
-    return {kind.__name__ for link in outages.chain(error) for kind in type(link).__mro__}

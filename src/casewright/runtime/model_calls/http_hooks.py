@@ -37,15 +37,15 @@ def _begin(method: Any, url: Any, body: Any) -> WatchedCall | None:
 
 
 def _watch_httpx(call: WatchedCall, response: Any) -> Any:
-    """Every decoding way to read a response goes through `iter_bytes` or `aiter_bytes`."""
+    """Watch `iter_bytes` and `aiter_bytes`, through which every decoded read goes."""
     call.answered(response.status_code, response.headers.get("content-type", ""))
     if hasattr(response, "_content"):
         call.feed(response.content)
         call.close()
         return response
     read, read_async = response.iter_bytes, response.aiter_bytes
-    response.iter_bytes = lambda *args, **kw: call.passing(read(*args, **kw))
-    response.aiter_bytes = lambda *args, **kw: call.passing_async(read_async(*args, **kw))
+    response.iter_bytes = lambda *args, **kw: call.tee(read(*args, **kw))
+    response.aiter_bytes = lambda *args, **kw: call.tee_async(read_async(*args, **kw))
     return response
 
 
@@ -75,7 +75,7 @@ def _requests(send: Function, adapter: Any, request: Any, *args: Any, **kwargs: 
 
     def iter_content(chunk_size: Any = 1, decode_unicode: bool = False) -> Any:
         del response.iter_content  # A second reading is of bytes that were seen.
-        pieces = call.passing(read(chunk_size))
+        pieces = call.tee(read(chunk_size))
         decode = sys.modules["requests.utils"].stream_decode_response_unicode
         return decode(pieces, response) if decode_unicode else pieces
 
@@ -149,12 +149,12 @@ class _WatchedReader:
         self._reader, self._call = reader, call
 
     def __aiter__(self) -> Any:
-        return self._call.passing_async(aiter(self._reader))
+        return self._call.tee_async(aiter(self._reader))
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._reader, name)
         if name in ("iter_any", "iter_chunked"):
-            return lambda *args: self._call.passing_async(found(*args))
+            return lambda *args: self._call.tee_async(found(*args))
         if name in ("read", "readany", "readline", "readuntil", "readexactly"):
             return functools.partial(self._read, found)
         return found
@@ -228,7 +228,7 @@ def _bedrock_events(call: WatchedCall, events: Iterator[Any]) -> Iterator[Any]:
 def _botocore_signing(
     create: Function, endpoint: Any, params: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    """A request that cannot be signed, for want of credentials, is never sent."""
+    """Note a request that is never sent, because there are no credentials to sign it with."""
     from casewright.runtime.model_calls.outages import is_credentials_error
 
     try:

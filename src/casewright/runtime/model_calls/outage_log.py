@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from casewright.runtime.events import ProviderStatus
 from casewright.runtime.intercept.recorder import Recorder
-from casewright.runtime.model_calls.outages import outage_in
+from casewright.runtime.model_calls.outages import find_outage
 from casewright.runtime.model_calls.request import ModelRequest
 
 
 @dataclass(eq=False)
-class Sent:
+class RequestTry:
     """One try of a request."""
 
     request: ModelRequest
@@ -25,7 +25,7 @@ class Sent:
 
 class _Failure(NamedTuple):
     reason: str
-    first_try: Sent
+    first_try: RequestTry
     at: float
 
 
@@ -33,7 +33,7 @@ def note_error(recorder: Recorder, error: BaseException) -> None:
     """Set `recorder.outage`, if the error that ended a turn reports one."""
     log: OutageLog | None = recorder.notes.get("outage_log")
     # An agent that retries inside `except` chains the old outage to any bug that follows.
-    found = outage_in(error, handled_too=not (log and log.recovered))
+    found = find_outage(error, handled_too=not (log and log.recovered))
     recorder.outage = found or recorder.outage
 
 
@@ -47,7 +47,7 @@ class OutageLog:
     def __init__(self, recorder: Recorder, in_trial: bool) -> None:
         self._recorder, self._in_trial = recorder, in_trial
         self._lock = threading.RLock()
-        self._open: list[Sent] = []
+        self._open: list[RequestTry] = []
         self._failures: dict[int, _Failure] = {}
         self._bypassed: dict[int, _Failure] = {}
         #: A request that failed has since succeeded.
@@ -61,14 +61,14 @@ class OutageLog:
         recorder.unfinished[log] = log._end_turn
         return log
 
-    def began(self, request: ModelRequest) -> Sent:
-        sent = Sent(request, time.perf_counter(), self._recorder.waited_s)
+    def began(self, request: ModelRequest) -> RequestTry:
+        sent = RequestTry(request, time.perf_counter(), self._recorder.waited_s)
         with self._lock:
             self._open.append(sent)
             self._publish()
         return sent
 
-    def failed(self, sent: Sent, reason: str) -> None:
+    def failed(self, sent: RequestTry, reason: str) -> None:
         key = sent.request.key
         with self._lock:
             earlier = self._failures.get(key) or self._bypassed.pop(key, None)
@@ -76,7 +76,7 @@ class OutageLog:
             self._failures[key] = _Failure(reason, first_try, time.perf_counter())
             self.ended(sent)
 
-    def succeeded(self, sent: Sent) -> None:
+    def succeeded(self, sent: RequestTry) -> None:
         request = sent.request
         with self._lock:
             self.stream_error = None
@@ -92,7 +92,7 @@ class OutageLog:
                     self._bypassed[key] = self._failures.pop(key)
             self.ended(sent)
 
-    def ended(self, sent: Sent) -> None:
+    def ended(self, sent: RequestTry) -> None:
         with self._lock:
             if sent in self._open:
                 self._open.remove(sent)
@@ -100,13 +100,13 @@ class OutageLog:
 
     def _end_turn(self, answered: bool) -> None:
         if answered and self._in_trial and self.stream_error:
-            self._recorder.obstacle(self.stream_error)
+            self._recorder.obstruct(self.stream_error)
 
-    def _stop_clock(self, first_try: Sent, last_try: Sent) -> None:
+    def _stop_clock(self, first_try: RequestTry, last_try: RequestTry) -> None:
         """Take the failed tries, and the waits between them, out of the agent's latency."""
         counted_s = self._recorder.waited_s - first_try.waited_s
         if self._in_trial and (lost_s := last_try.began - first_try.began - counted_s) > 0:
-            self._recorder.waiting(lost_s)
+            self._recorder.exclude_wait(lost_s)
 
     def _publish(self) -> None:
         outage, bypassed = (

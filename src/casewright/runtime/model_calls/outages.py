@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from casewright.runtime.values import describe_error
+from casewright.runtime.values import class_names, describe_error
 
 DOWN = "the model provider was down or rate-limited"
 BAD_KEY = "the model provider's key is missing, refused or out of credit"
@@ -81,9 +81,9 @@ _STREAM_OUTAGE = re.compile(
 )
 
 
-def outage_in(error: BaseException | None, *, handled_too: bool = True) -> str | None:
+def find_outage(error: BaseException | None, *, handled_too: bool = True) -> str | None:
     """Describe the outage that `error`, or an error in its chain or group, reports."""
-    for link in chain(error, handled_too):
+    for link in error_chain(error, handled_too):
         if kind := _kind_of_error(link):
             # A provider may quote the key that it refuses.
             return f"{kind}: {type(link).__name__ if kind == BAD_KEY else describe_error(link)}"
@@ -91,7 +91,7 @@ def outage_in(error: BaseException | None, *, handled_too: bool = True) -> str |
 
 
 def outage_in_status(status: int, body: str = "") -> str | None:
-    """The kind of outage that a provider's HTTP status and error body report."""
+    """Return the kind of outage that a provider's HTTP status and error body report."""
     if status in (401, 402, 403) or (status >= 400 and _KEY_WORDS.search(body)):
         return BAD_KEY
     # Groq's limit on tokens a minute comes with a 413.
@@ -100,29 +100,29 @@ def outage_in_status(status: int, body: str = "") -> str | None:
 
 
 def outage_in_text(text: str) -> str | None:
-    """The kind of outage, if an HTTP agent's error quotes a provider's."""
+    """Return the kind of outage, if an HTTP agent's error quotes a provider's."""
     if _KEY_WORDS.search(text):
         return BAD_KEY
     return DOWN if _DOWN_WORDS.search(text) else None
 
 
 def blames_the_request(code: Any) -> bool:
-    """Whether the code of an error that came after a 200 says that the request was wrong."""
+    """Return whether the code of an error that came after a 200 says that the request was wrong."""
     if str(code).isdecimal():
         return 400 <= int(code) < 500 and not outage_in_status(int(code))
     return bool(_REQUEST_FAULT.search(str(code))) and "key" not in str(code).lower()
 
 
 def is_network_error(error: BaseException) -> bool:
-    return not _class_names(error).isdisjoint(_NETWORK_CLASSES)
+    return not class_names(error).isdisjoint(_NETWORK_CLASSES)
 
 
 def is_credentials_error(error: BaseException) -> bool:
-    return not _class_names(error).isdisjoint(_CREDENTIAL_CLASSES)
+    return not class_names(error).isdisjoint(_CREDENTIAL_CLASSES)
 
 
-def chain(error: BaseException | None, handled_too: bool = True) -> Iterator[BaseException]:
-    """`error` and its causes. `handled_too` adds those that were being handled as it was raised."""
+def error_chain(error: BaseException | None, handled_too: bool = True) -> Iterator[BaseException]:
+    """Yield `error` and its causes. `handled_too` adds those that it interrupted."""
     waiting, seen = [error], set()
     while waiting:
         if (link := waiting.pop()) is None or id(link) in seen:
@@ -147,7 +147,7 @@ def _kind_of_error(error: BaseException) -> str | None:
         return outage_in_status(status, text)
     if is_credentials_error(error) or (from_client and _NO_KEY.search(text)):
         return BAD_KEY
-    if _class_names(error) & _OUTAGE_CLASSES or (from_client and is_network_error(error)):
+    if class_names(error) & _OUTAGE_CLASSES or (from_client and is_network_error(error)):
         return DOWN
     # An error inside a stream has no status of its own.
     body = getattr(error, "body", None)
@@ -155,7 +155,7 @@ def _kind_of_error(error: BaseException) -> str | None:
 
 
 def _kind_of_aws_error(error: Any) -> str | None:
-    """boto3 has one family of errors for Bedrock and for the services that tools use."""
+    """Classify an error of Bedrock's. boto3 raises the same ones for services that tools use."""
     if not _BEDROCK_CALL.match(str(error.operation_name)):
         return None
     if status := error.response.get("ResponseMetadata", {}).get("HTTPStatusCode"):
@@ -165,7 +165,7 @@ def _kind_of_aws_error(error: Any) -> str | None:
 
 
 def _raised_by_client(error: BaseException) -> bool:
-    """Whether the innermost caller, network libraries aside, is a provider's client.
+    """Return whether the innermost caller, network libraries aside, is a provider's client.
 
     A client may run the agent's tools, whose frames are then further in than its own.
     """
@@ -176,7 +176,3 @@ def _raised_by_client(error: BaseException) -> bool:
             caller = module
         entry = entry.tb_next
     return bool(_CLIENTS.match(caller))
-
-
-def _class_names(error: BaseException) -> set[str]:
-    return {kind.__name__ for kind in type(error).__mro__}

@@ -1,4 +1,4 @@
-"""A map of token counts as a step: in our own words, or in a provider's."""
+"""Reading a step from token counts, under our own names or a provider's."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _BILLED_ITEMS = {
 def step_from(
     usage: dict[str, Any], model: Any, billing: dict[str, Any] | None = None
 ) -> dict[str, Any]:
-    """The data of a `Step`. `billing` is what the rest of the reply says about its price."""
+    """Return the data of a `Step`. `billing` is what the rest of the reply says of its price."""
     if "promptTokenCount" in usage:
         tokens, apart = _gemini_counts(usage)
     elif "inputTokens" in usage:
@@ -47,7 +47,7 @@ def token_counts(usage: Any) -> dict[str, Any]:
 
 
 def billing_of(reply: dict[str, Any]) -> dict[str, Any]:
-    """What decides a reply's price, apart from its usage: its tier, and its hosted tools."""
+    """Return what decides a reply's price besides its usage: its tier and its hosted tools."""
     billing: dict[str, Any] = _tiers(reply)
     for item in _maps(reply.get("output")):
         is_search = _map(item.get("action")).get("type", "search") == "search"
@@ -80,11 +80,11 @@ _Counts = tuple[dict[str, Any], dict[str, Any]]
 
 
 def _snake_case_counts(usage: dict[str, Any]) -> _Counts:
-    """Ours, OpenAI's, Anthropic's and LangChain's."""
+    """Read our own counts, or OpenAI's, Anthropic's or LangChain's."""
     details = _map(usage.get("prompt_tokens_details") or usage.get("input_tokens_details"))
     chained = _map(usage.get("input_token_details"))
-    given = usage.get("input_tokens", usage.get("prompt_tokens"))
-    made = usage.get("output_tokens", usage.get("completion_tokens"))
+    inputs = usage.get("input_tokens", usage.get("prompt_tokens"))
+    outputs = usage.get("output_tokens", usage.get("completion_tokens"))
     read = usage.get("cache_read_tokens", details.get("cached_tokens", chained.get("cache_read")))
     written = usage.get("cache_write_tokens", details.get("cache_write_tokens"))
     apart = {name: _map(usage.get(outer)).get(key) for name, (outer, key) in _PRICED_APART.items()}
@@ -97,29 +97,33 @@ def _snake_case_counts(usage: dict[str, Any]) -> _Counts:
         iterations = _maps(usage.get("iterations"))
         parts = [usage, *(part for part in iterations if part.get("type") == "compaction")]
         read, written = (sum(part.get(key) or 0 for part in parts) for key in _ANTHROPIC_CACHE)
-        if given is not None and made is not None:
-            given = sum(part["input_tokens"] for part in parts) + read + written
-            made = sum(part["output_tokens"] for part in parts)
+        if inputs is not None and outputs is not None:
+            inputs = sum(part["input_tokens"] for part in parts) + read + written
+            outputs = sum(part["output_tokens"] for part in parts)
     elif written is None:  # As a gateway in front of Anthropic has it.
         written = usage.get("cache_creation_input_tokens")
-    return _tokens(given, made, read, written, usage.get("total_tokens")), apart
+    return _tokens(inputs, outputs, read, written, usage.get("total_tokens")), apart
 
 
 def _camel_case_counts(usage: dict[str, Any]) -> _Counts:
-    """Bedrock's, which leaves cached tokens out of the input, and the AI SDK's."""
-    given, made, total = usage["inputTokens"], usage.get("outputTokens"), usage.get("totalTokens")
+    """Read the AI SDK's counts, or Bedrock's, which leave cached tokens out of the input."""
+    inputs, outputs, total = (
+        usage["inputTokens"],
+        usage.get("outputTokens"),
+        usage.get("totalTokens"),
+    )
     read, written = usage.get("cacheReadInputTokens"), usage.get("cacheWriteInputTokens")
-    if (read or written) and total != given + (made or 0):
-        given += (read or 0) + (written or 0)
+    if (read or written) and total != inputs + (outputs or 0):
+        inputs += (read or 0) + (written or 0)
     hours = (part for part in _maps(usage.get("cacheDetails")) if part.get("ttl") == "1h")
     apart = {"cache_write_1h_tokens": sum(part["inputTokens"] for part in hours)}
-    return _tokens(given, made, usage.get("cachedInputTokens", read), written, total), apart
+    return _tokens(inputs, outputs, usage.get("cachedInputTokens", read), written, total), apart
 
 
 def _gemini_counts(usage: dict[str, Any]) -> _Counts:
-    """Gemini leaves out a count of zero, and counts thinking and tool results apart."""
-    given = usage["promptTokenCount"] + usage.get("toolUsePromptTokenCount", 0)
-    made = usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0)
+    """Read Gemini's counts, which leave out a zero and have thinking and tool results apart."""
+    inputs = usage["promptTokenCount"] + usage.get("toolUsePromptTokenCount", 0)
+    outputs = usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0)
     by_modality = {
         "input_audio_tokens": ("promptTokensDetails", "AUDIO"),
         "output_audio_tokens": ("candidatesTokensDetails", "AUDIO"),
@@ -132,18 +136,18 @@ def _gemini_counts(usage: dict[str, Any]) -> _Counts:
         for name, (key, kind) in by_modality.items()
     }
     read = usage.get("cachedContentTokenCount")
-    return _tokens(given, made, read, None, usage.get("totalTokenCount")), apart
+    return _tokens(inputs, outputs, read, None, usage.get("totalTokenCount")), apart
 
 
-def _tokens(given: Any, made: Any, read: Any, written: Any, total: Any) -> dict[str, Any]:
-    if all(isinstance(count, int) for count in (given, made, total)):
+def _tokens(inputs: Any, outputs: Any, read: Any, written: Any, total: Any) -> dict[str, Any]:
+    if all(isinstance(count, int) for count in (inputs, outputs, total)):
         # Some providers count reasoning in the total alone. It is billed as output.
-        made = max(made, total - given)
-    return dict(zip(_COUNTS, (given, made, read, written), strict=True))
+        outputs = max(outputs, total - inputs)
+    return dict(zip(_COUNTS, (inputs, outputs, read, written), strict=True))
 
 
 def _stated_cost(usage: dict[str, Any]) -> Any:
-    """What OpenRouter and Perplexity say that they charged."""
+    """Return what OpenRouter or Perplexity says that it charged."""
     cost = usage.get("cost")
     if isinstance(cost, dict):
         return cost.get("total_cost")

@@ -1,4 +1,4 @@
-"""Reporting a model call."""
+"""`record_usage()`: reporting a model call by hand."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def record_usage(
 def step_data(
     model: Any, cost_usd: Any, billing: dict[str, Any] | None = None, **tokens: Any
 ) -> dict[str, Any]:
-    """The fields of a `Step`. A figure that makes no sense is unknown, and breaks nothing."""
+    """Return the fields of a `Step`. A figure that makes no sense becomes unknown."""
     step: dict[str, Any] = {name: _count(value) for name, value in tokens.items()}
     step["model"] = None if model is None else clean_text(str(model)[:500])
     try:

@@ -19,7 +19,7 @@ _ODD = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class ModelReply:
-    """Takes the reply's bytes, or the values that an SDK has already parsed."""
+    """Reads a reply from its bytes, or from the values that an SDK has already parsed."""
 
     def __init__(self, request: ModelRequest) -> None:
         self._request, self._model = request, request.model
@@ -55,7 +55,7 @@ class ModelReply:
             self._body.append(piece)
 
     def close(self) -> None:
-        """All of its bytes have come."""
+        """Read what is left, once all the bytes have come."""
         if self._events:
             for event in self._events.close():
                 self.read_event(event)

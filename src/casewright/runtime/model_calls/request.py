@@ -41,7 +41,7 @@ class ModelRequest(NamedTuple):
 
 
 def model_request(method: Any, url: Any, body: Any, *, wrapped: bool) -> ModelRequest | None:
-    """The request, if it is for a model. Every POST of a `wrapped` client goes to a provider."""
+    """Describe a request, if it is for a model. Every POST of a `wrapped` client is."""
     if str(method).upper() != "POST":
         return None
     parts = urlsplit(str(url))

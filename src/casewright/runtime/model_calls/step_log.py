@@ -80,7 +80,7 @@ class StepLog:
                 self._emit(entry)
 
     def discard(self, entry: StepEntry) -> None:
-        """The provider turned the call away, so it cost nothing."""
+        """Drop a call that the provider turned away, since it cost nothing."""
         with self._lock:
             entry.close = _nothing
             if entry in self._held:
@@ -116,7 +116,7 @@ class StepLog:
                 entry.close()
             this_turn = self._entries[self.turn_began :]
             reported = [entry for entry in this_turn if "network" not in entry.sources]
-            for entry in reported if self._held else ():  # Reported before its reply had ended.
+            for entry in reported:  # Reported before its reply had ended.
                 counts = [entry.step and entry.step.get(name) for name in _COUNTS]
                 for held in self._held:
                     if None not in counts and counts == [(held.step or {}).get(n) for n in _COUNTS]:
@@ -141,7 +141,7 @@ class StepLog:
 
 
 def _best_match(step: dict[str, Any], candidates: list[StepEntry]) -> StepEntry | None:
-    """The entry that is most likely the same call as `step`."""
+    """Return the entry that is most likely the same call as `step`."""
 
     def likeness(entry: StepEntry) -> int:
         if entry.step is None:
@@ -161,7 +161,7 @@ def _best_match(step: dict[str, Any], candidates: list[StepEntry]) -> StepEntry 
 def _merged(
     seen: dict[str, Any], reported: dict[str, Any], source: Source, cut_off: bool
 ) -> dict[str, Any]:
-    """What was seen, with its gaps filled. The user's own model name and cost stand."""
+    """Fill the gaps in what the network showed. The user's own model name and cost win."""
     given = {name: value for name, value in reported.items() if value is not None}
     if source == "user":
         if _tokens(seen) is None:
@@ -173,7 +173,7 @@ def _merged(
 
 
 def _remainder(total: dict[str, Any], parts: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """What `total` has beyond the calls that are known one by one, if anything."""
+    """Return what `total` has beyond the calls that are known one by one, if anything."""
     if _tokens(total) is None or any(_tokens(part) is None for part in parts):
         return None
     rest = {name: max(0, total[name] - sum(part[name] for part in parts)) for name in _COUNTS}
@@ -181,7 +181,7 @@ def _remainder(total: dict[str, Any], parts: list[dict[str, Any]]) -> dict[str, 
 
 
 def _add_up_to(reported: list[StepEntry], held: list[StepEntry]) -> bool:
-    """Whether the reports that match no single call are the totals of the `held` ones."""
+    """Return whether the reports that match no single call are the totals of the `held` ones."""
     steps = [entry.step for entry in held if entry.step]
     totals = [
         entry.step
@@ -195,11 +195,11 @@ def _add_up_to(reported: list[StepEntry], held: list[StepEntry]) -> bool:
 
 
 def _same_model(a: dict[str, Any], b: dict[str, Any]) -> bool:
-    """A reply's name for its model often has a date that the request's lacks."""
+    """Compare two steps' models loosely, since a reply often adds a date to the name."""
     first, second = a.get("model") or "", b.get("model") or ""
     return first in second or second in first
 
 
 def _tokens(step: dict[str, Any]) -> int | None:
-    given, made = (step.get(name) for name in _COUNTS)
-    return None if given is None or made is None else int(given + made)
+    inputs, outputs = (step.get(name) for name in _COUNTS)
+    return None if inputs is None or outputs is None else int(inputs + outputs)

@@ -62,7 +62,7 @@ def _recording_class(base: Any) -> type:
         plan = getattr(base, plans_delay)(self, *args, **kwargs)
         seconds = plan[0] if isinstance(plan, tuple) else plan
         if isinstance(seconds, int | float) and (recorder := current()):
-            recorder.backing_off(seconds)
+            recorder.exclude_shared_wait(seconds)
         return plan
 
     members = {

@@ -132,7 +132,7 @@ class TracedRequest:
 
     def _begin(self, outer: Recorder | None) -> None:
         # Copied now, because an agent may add to the very list that it was given.
-        given = {key: self._stored(key, value) for key, value in self._given.items()}
+        given = {key: self._to_json_or(key, value) for key, value in self._given.items()}
         self._fields: dict[str, Any] = {
             "casewright_trace": 1,
             "id": self.id,
@@ -151,7 +151,7 @@ class TracedRequest:
 
     def _record(self, recorder: RequestRecorder, error: BaseException | None) -> dict[str, Any]:
         is_set = self._output is not _UNSET
-        output = self._stored("output", self._output, _UNSET) if is_set else _UNSET
+        output = self._to_json_or("output", self._output, _UNSET) if is_set else _UNSET
         answered = output is not _UNSET
         recorder.emit(Replied(output if answered else None, recorder.elapsed_ms()))
         recorder.builder.visible |= bool(declared_tools)
@@ -166,7 +166,7 @@ class TracedRequest:
         failure = None if error is None else describe_error(error)
         return self._fields | {"turns": [turn], "error": failure, "scores": self._scores}
 
-    def _stored(self, what: str, value: Any, otherwise: Any = None) -> Any:
+    def _to_json_or(self, what: str, value: Any, otherwise: Any = None) -> Any:
         try:
             return to_json(value)
         except Unstorable as error:

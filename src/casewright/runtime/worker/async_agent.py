@@ -41,7 +41,7 @@ class Awaiter:
         self._lock = threading.Lock()
 
     def wait(self, awaitable: Awaitable[Any], on_cancel: list[Callable[[], Any]]) -> Any:
-        """The result. `on_cancel` gets a function that another thread can call to give up."""
+        """Return the result. `on_cancel` gets a function with which another thread can cancel."""
         import asyncio
 
         work_hooks.install()

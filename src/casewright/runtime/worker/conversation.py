@@ -47,11 +47,11 @@ class TrialPlayer:
     def play(
         self, job: Job, recorder: Recorder, on_cancel: list[Callable[[], Any]], listen: _Listen
     ) -> None:
-        """Never raises: whatever the user's code does becomes an event."""
+        """Play one trial. This never raises: whatever the user's code does becomes an event."""
 
         def call(role: str, available: dict[str, Any], *args: Any) -> Any:
             callee = self._callees[role]
-            return self._settled(callee.function(*args, **callee.arguments(available)), on_cancel)
+            return self._resolve(callee.function(*args, **callee.arguments(available)), on_cancel)
 
         def hook(role: str) -> bool:
             if role not in self._callees or recorder.abandoned:
@@ -61,7 +61,7 @@ class TrialPlayer:
                 with unrecorded(), children.unwatched() if recorder.alone else nullcontext():
                     call(role, {**vars(job), "params": deepcopy(job.params)})
             except BaseException as error:
-                recorder.obstacle(f"{role} raised {describe_error(error)}")
+                recorder.obstruct(f"{role} raised {describe_error(error)}")
                 recorder.emit(Logged(_traceback(error)))
                 return False
             return True
@@ -79,12 +79,12 @@ class TrialPlayer:
     ) -> None:
         try:
             pause = self._awaiter.pause
-            with self._prepared(job, recorder), recorder.active(), contained(recorder, pause):
+            with self._prepare(job, recorder), recorder.active(), contained(recorder, pause):
                 self._take_turns(job, recorder, call, listen)
             if not getattr(self._callees["agent"].function, "is_remote", False):
                 require_tools(job.forbidden, recorder)
         except Undecided as error:
-            recorder.obstacle(clean_text(str(error)), decisive=True)
+            recorder.obstruct(clean_text(str(error)), decisive=True)
             recorder.emit(Failed(clean_text(str(error))))
         except Unanswered as error:
             recorder.emit(Failed(clean_text(str(error))))
@@ -97,10 +97,10 @@ class TrialPlayer:
             recorder.emit(Failed(f"the agent raised {describe_error(error)}"))
             recorder.emit(Logged(_traceback(error)))
         if recorder.outage:
-            recorder.obstacle(recorder.outage, decisive=True)
+            recorder.obstruct(recorder.outage, decisive=True)
 
-    def _prepared(self, job: Job, recorder: Recorder) -> AbstractContextManager[Any]:
-        """Give the recorder the case's environment. Returns what pins the whole clock."""
+    def _prepare(self, job: Job, recorder: Recorder) -> AbstractContextManager[Any]:
+        """Give the recorder the case's environment, and return a context that pins the clock."""
         recorder.texts = self._settings["texts"]
         recorder.environment = Environment(self._policy, job.snapshot, job.now, job.now_is_recorded)
         recorder.notes["forbidden"] = job.forbidden
@@ -115,7 +115,7 @@ class TrialPlayer:
     ) -> None:
         history, session_id = list(job.history), job.session_id
         names = self._callees["agent"].names
-        turns = _open_ended(job.turns, recorder, listen) if job.open else job.turns
+        turns = _turns_until_ended(job.turns, recorder, listen) if job.open else job.turns
         for number, turn in enumerate(turns, 1):
             if "history" in turn:  # A turn has been dropped from a live chat.
                 history = list(turn["history"])
@@ -129,7 +129,7 @@ class TrialPlayer:
                 "model": self._settings["model"],
             }
             if job.paced:
-                recorder.emit(Paused("leave"))
+                recorder.emit(Paused("permission"))
                 if listen() is None:
                     raise Undecided("the run was stopped")
             began = time.perf_counter() - recorder.waited_s
@@ -145,12 +145,12 @@ class TrialPlayer:
             history.append({"role": "user", "content": turn["input"]})
             history.append({"role": "assistant", "content": reply})
 
-    def _settled(self, result: Any, on_cancel: list[Callable[[], Any]]) -> Any:
+    def _resolve(self, result: Any, on_cancel: list[Callable[[], Any]]) -> Any:
         """Wait for a result, and collect one that is streamed."""
         if inspect.isawaitable(result):
             result = self._awaiter.wait(result, on_cancel)
         if isinstance(result, AsyncIterator):
-            return self._awaiter.wait(_collected(result), on_cancel)
+            return self._awaiter.wait(_collect(result), on_cancel)
         if isinstance(result, Iterator):
             stream = _Stream()
             for piece in result:
@@ -159,7 +159,7 @@ class TrialPlayer:
         return result
 
 
-def _open_ended(
+def _turns_until_ended(
     script: list[dict[str, Any]], recorder: Recorder, listen: _Listen
 ) -> Iterator[dict[str, Any]]:
     yield from script
@@ -186,7 +186,7 @@ class _Stream:
         return "".join(self._pieces) if is_text else self._pieces
 
 
-async def _collected(pieces: AsyncIterator[Any]) -> Any:
+async def _collect(pieces: AsyncIterator[Any]) -> Any:
     stream = _Stream()
     async for piece in pieces:
         stream.add(piece)
@@ -194,7 +194,7 @@ async def _collected(pieces: AsyncIterator[Any]) -> Any:
 
 
 def _traceback(error: BaseException) -> str:
-    """From the first frame that is the user's."""
+    """Format a traceback from the first frame that is the user's."""
     import traceback
 
     frames = error.__traceback__

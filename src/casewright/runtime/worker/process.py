@@ -7,6 +7,7 @@ taken for a message. Events are sent as they happen, so a killed trial keeps its
 from __future__ import annotations
 
 import faulthandler
+import json
 import os
 import signal
 import sys
@@ -29,7 +30,7 @@ from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.tunables import report_asked, try_in_this_process
 from casewright.runtime.worker.async_agent import Awaiter
 from casewright.runtime.worker.conversation import TrialPlayer
-from casewright.runtime.worker.wire import decode, encode
+from casewright.runtime.worker.wire import encode
 
 
 class _Channel:
@@ -41,7 +42,7 @@ class _Channel:
 
     def _read(self) -> Iterator[Any]:
         with suppress(ConnectionError), open(self._descriptor, "rb", closefd=False) as lines:
-            yield from map(decode, lines)
+            yield from map(json.loads, lines)
 
     def send(self, *message: Any) -> None:
         data = encode(message)
@@ -89,16 +90,18 @@ class _Worker:
 
     def _play(self, number: int, job: Job) -> None:
         unsent: list[Event] = []
-        last_reply = len(job.turns)
+        replies_left = len(job.turns)
         process = os.getpid()
 
         def emit(event: Event) -> None:
-            nonlocal last_reply
+            nonlocal replies_left
             if isinstance(event, PhaseBegan):  # A hook's threads may use the real tools.
                 refuse_leftover_calls(event.role == "agent" and job.snapshot is not None)
-            elif isinstance(event, Replied) and not (last_reply := last_reply - 1):
-                unsent.append(event)  # It goes with `done`, which saves the usual trial a write.
-                return
+            elif isinstance(event, Replied):
+                replies_left -= 1
+                if replies_left == 0:  # It goes with `Done`, which saves the usual trial a write.
+                    unsent.append(event)
+                    return
             events, unsent[:] = [*unsent, event], []
             self._channel.send("events", number, [each.to_wire() for each in events])
 
@@ -122,7 +125,7 @@ class _Worker:
         recorder.emit(Done(bool(declared_tools)))
 
     def _next_turn(self) -> Any:
-        """A trial that is alone plays on the thread that reads the channel."""
+        """Read the channel until the next turn. A lone trial plays on the reading thread."""
         for message in self._channel.messages:
             if message[0] == "turn":
                 return message[2]
@@ -147,7 +150,7 @@ def _functions(settings: dict[str, Any]) -> dict[str, Callable[..., Any]]:
 
 
 def _die_with_supervisor(lifeline: int) -> None:
-    """Nothing is written to `lifeline`. It closes when the supervisor ends, however it does."""
+    """Kill this process group once `lifeline` closes, as it does when the supervisor ends."""
     import fcntl  # Windows has none.
 
     os.set_inheritable(lifeline, False)
