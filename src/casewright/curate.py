@@ -1,107 +1,50 @@
 """Build and tidy suites.
 
-The modules of this package take values and return new ones, and never write or print. The public
-names also include the operations on files that are made of them, which mask by default.
+Functions that take a `Suite` return a new value, and never write or print. Those that take a path
+or a `Destination` write files, and mask new cases by default.
 """
 
-from typing import TYPE_CHECKING
+from casewright.authoring.generate import generate_suites as generate_suites
+from casewright.cases.diff import diff_suites as diff_suites
+from casewright.cases.duplicates import drop_duplicates as drop_duplicates
+from casewright.cases.duplicates import find_conflicts as find_conflicts
+from casewright.cases.duplicates import find_duplicates as find_duplicates
+from casewright.cases.edits import add_case as add_case
+from casewright.cases.edits import disable_cases as disable_cases
+from casewright.cases.edits import duplicate_case as duplicate_case
+from casewright.cases.edits import enable_cases as enable_cases
+from casewright.cases.edits import remove_cases as remove_cases
+from casewright.cases.edits import rename_case as rename_case
+from casewright.cases.edits import review_cases as review_cases
+from casewright.cases.edits import tag_cases as tag_cases
+from casewright.cases.edits import update_case as update_case
+from casewright.cases.paraphrases import find_paraphrases as find_paraphrases
+from casewright.cases.quarantine import lift_quarantine as lift_quarantine
+from casewright.cases.quarantine import quarantine_cases as quarantine_cases
+from casewright.cases.splits import assign_splits as assign_splits
+from casewright.cases.summary import filter_suite as filter_suite
+from casewright.cases.summary import summarize_suite as summarize_suite
+from casewright.cases.variations import generate_variations as generate_variations
+from casewright.cases.variations import vary_case as vary_case
+from casewright.formats.feedback import Feedback as Feedback
+from casewright.formats.tables.options import ImportOptions as ImportOptions
+from casewright.formats.traces import read_traces as read_traces
+from casewright.ingest.add_cases import Destination as Destination
+from casewright.ingest.add_cases import add_cases as add_cases
+from casewright.ingest.convert_files import list_traces as list_traces
+from casewright.ingest.convert_files import suite_from_feedback as suite_from_feedback
+from casewright.ingest.convert_files import suite_from_traces as suite_from_traces
+from casewright.ingest.feedback import case_from_feedback as case_from_feedback
+from casewright.ingest.feedback import cases_from_feedback as cases_from_feedback
+from casewright.ingest.from_run import suite_from_run as suite_from_run
+from casewright.ingest.from_tables import import_cases as import_cases
+from casewright.ingest.from_tables import import_suite as import_suite
+from casewright.ingest.from_traces import cases_from_runs as cases_from_runs
+from casewright.ingest.import_file import import_file as import_file
+from casewright.ingest.trace_case import TraceOptions as TraceOptions
+from casewright.ingest.trace_case import case_from_run as case_from_run
+from casewright.suites.export import export_suite as export_suite
+from casewright.suites.move_cases import move_cases as move_cases
+from casewright.traces.sampling import TraceFilter as TraceFilter
 
-from casewright.lazy import loader
-
-if TYPE_CHECKING:
-    from casewright.authoring.generate import generate_suites as generate_suites
-    from casewright.cases.diff import diff_suites as diff_suites
-    from casewright.cases.duplicates import drop_duplicates as drop_duplicates
-    from casewright.cases.duplicates import find_conflicts as find_conflicts
-    from casewright.cases.duplicates import find_duplicates as find_duplicates
-    from casewright.cases.edits import add_case as add_case
-    from casewright.cases.edits import disable_cases as disable_cases
-    from casewright.cases.edits import duplicate_case as duplicate_case
-    from casewright.cases.edits import enable_cases as enable_cases
-    from casewright.cases.edits import remove_cases as remove_cases
-    from casewright.cases.edits import rename_case as rename_case
-    from casewright.cases.edits import review_cases as review_cases
-    from casewright.cases.edits import tag_cases as tag_cases
-    from casewright.cases.edits import update_case as update_case
-    from casewright.cases.paraphrases import find_paraphrases as find_paraphrases
-    from casewright.cases.quarantine import lift_quarantine as lift_quarantine
-    from casewright.cases.quarantine import quarantine_cases as quarantine_cases
-    from casewright.cases.splits import assign_splits as assign_splits
-    from casewright.cases.summary import filter_suite as filter_suite
-    from casewright.cases.summary import summarize_suite as summarize_suite
-    from casewright.cases.variations import generate_variations as generate_variations
-    from casewright.cases.variations import vary_case as vary_case
-    from casewright.formats.feedback import Feedback as Feedback
-    from casewright.formats.tables.options import ImportOptions as ImportOptions
-    from casewright.formats.traces import read_traces as read_traces
-    from casewright.ingest.add_cases import Destination as Destination
-    from casewright.ingest.add_cases import add_cases as add_cases
-    from casewright.ingest.convert_files import list_traces as list_traces
-    from casewright.ingest.convert_files import suite_from_feedback as suite_from_feedback
-    from casewright.ingest.convert_files import suite_from_traces as suite_from_traces
-    from casewright.ingest.feedback import case_from_feedback as case_from_feedback
-    from casewright.ingest.feedback import cases_from_feedback as cases_from_feedback
-    from casewright.ingest.from_run import suite_from_run as suite_from_run
-    from casewright.ingest.from_tables import import_cases as import_cases
-    from casewright.ingest.from_tables import import_suite as import_suite
-    from casewright.ingest.from_traces import cases_from_runs as cases_from_runs
-    from casewright.ingest.import_file import import_file as import_file
-    from casewright.ingest.trace_case import TraceOptions as TraceOptions
-    from casewright.ingest.trace_case import case_from_run as case_from_run
-    from casewright.suites.export import export_suite as export_suite
-    from casewright.suites.move_cases import move_cases as move_cases
-    from casewright.traces.sampling import TraceFilter as TraceFilter
-
-_HOMES = {
-    "Destination": "ingest.add_cases",
-    "Feedback": "formats.feedback",
-    "ImportOptions": "formats.tables.options",
-    "TraceFilter": "traces.sampling",
-    "TraceOptions": "ingest.trace_case",
-    "add_case": "cases.edits",
-    "add_cases": "ingest.add_cases",
-    "assign_splits": "cases.splits",
-    "case_from_feedback": "ingest.feedback",
-    "case_from_run": "ingest.trace_case",
-    "cases_from_feedback": "ingest.feedback",
-    "cases_from_runs": "ingest.from_traces",
-    "diff_suites": "cases.diff",
-    "disable_cases": "cases.edits",
-    "drop_duplicates": "cases.duplicates",
-    "duplicate_case": "cases.edits",
-    "enable_cases": "cases.edits",
-    "export_suite": "suites.export",
-    "filter_suite": "cases.summary",
-    "find_conflicts": "cases.duplicates",
-    "find_duplicates": "cases.duplicates",
-    "find_paraphrases": "cases.paraphrases",
-    "generate_suites": "authoring.generate",
-    "generate_variations": "cases.variations",
-    "import_cases": "ingest.from_tables",
-    "import_file": "ingest.import_file",
-    "import_suite": "ingest.from_tables",
-    "lift_quarantine": "cases.quarantine",
-    "list_traces": "ingest.convert_files",
-    "move_cases": "suites.move_cases",
-    "quarantine_cases": "cases.quarantine",
-    "read_traces": "formats.traces",
-    "remove_cases": "cases.edits",
-    "rename_case": "cases.edits",
-    "review_cases": "cases.edits",
-    "suite_from_feedback": "ingest.convert_files",
-    "suite_from_run": "ingest.from_run",
-    "suite_from_traces": "ingest.convert_files",
-    "summarize_suite": "cases.summary",
-    "tag_cases": "cases.edits",
-    "update_case": "cases.edits",
-    "vary_case": "cases.variations",
-}
-__all__ = list(_HOMES)
-
-
-def __dir__() -> list[str]:
-    return __all__
-
-
-if not TYPE_CHECKING:
-    __getattr__ = loader(__name__, _HOMES)
+__all__ = [name for name in dir() if not name.startswith("_")]

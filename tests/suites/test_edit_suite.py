@@ -136,7 +136,7 @@ def test_versions_cannot_be_edited_and_an_edited_export_is_a_draft(suite):
 
 
 def run_together(script, arguments):
-    head = "import sys\nfrom casewright import *\nfrom casewright.curate.edits import add_case\n"
+    head = "import sys\nfrom casewright import *\nfrom casewright.cases.edits import add_case\n"
     running = [subprocess.Popen([sys.executable, "-c", head + script, *a]) for a in arguments]
     assert [process.wait(timeout=300) for process in running] == [0] * len(running)
 
