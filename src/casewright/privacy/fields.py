@@ -66,9 +66,9 @@ def mask_fields(sweep: MaskingPass, model: M, path: DataPath = ()) -> M:
             new = old if new == old else list(dict.fromkeys(new))
         elif (type(model), name) in ((Case, "domain"), (Trace, "id")):
             new = sweep.label(old, at)
-        elif _is_model(old):
+        elif isinstance(old, Model):
             new = mask_fields(sweep, old, at)
-        elif type(old) is list and _is_model(old[0]):
+        elif type(old) is list and isinstance(old[0], Model):
             new = [mask_fields(sweep, item, (*at, n)) for n, item in enumerate(old)]
         else:
             # A tool's name says whose `name` is in its arguments and its result.
@@ -77,8 +77,3 @@ def mask_fields(sweep: MaskingPass, model: M, path: DataPath = ()) -> M:
         if new is not old and new != old:
             changes[name] = new
     return model.replace(**changes) if changes else model
-
-
-def _is_model(value: Any) -> bool:
-    # Several times faster than `isinstance`, which goes through pydantic's metaclass.
-    return Model in type(value).__mro__

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T", Trial, LabelledRecord)
 
+_LONGEST_CACHED = 32
 _STRATEGIES = ("redact", "hash", "lookalike")
 KINDS = (
     *("email", "phone", "credit_card", "us_ssn", "iban", "ipv4", "ipv6", "secret"),
@@ -53,16 +54,11 @@ class _MaskerRules:
         )
         self._names, self._people = names, people
         # Keys, statuses and codes come back again and again.
-        self._short = lru_cache(maxsize=8192)(self._find)
-        self._last: tuple[str, list[TextSpan]] = "", []
+        self._cached_find = lru_cache(maxsize=8192)(self._find)
 
     def find(self, text: str, is_key: bool) -> list[TextSpan]:
-        if len(text) < 32 or is_key:
-            return self._short(text, is_key)
-        # A text that is not clean is asked about again at once, by the sweep that masks it.
-        if (last := self._last)[0] != text:
-            last = self._last = text, self._find(text, False)
-        return last[1]
+        is_short = is_key or len(text) < _LONGEST_CACHED
+        return self._cached_find(text, is_key) if is_short else self._find(text, is_key)
 
     def _find(self, text: str, is_key: bool) -> list[TextSpan]:
         spans = detect(text, self.keys, self._people and not is_key)
@@ -184,20 +180,13 @@ class PIIMasker:
 
     def mask_value(self, value: Any) -> Any:
         """A text, or any other JSON value, masked."""
-        if self._is_clean_text(value):
-            return value
         return self._sweep(self.strategy).run(_walk_value, value)
 
     def scan_value(self, value: Any) -> list[Finding]:
         """What `mask_value` would replace."""
-        if self._is_clean_text(value):
-            return []
         sweep = self._sweep("redact")
         sweep.run(_walk_value, value)
         return [Finding(None, *found) for found in sweep.found]
-
-    def _is_clean_text(self, value: Any) -> bool:
-        return type(value) is str and '"' not in value and not self._rules.find(value, False)
 
     def _ids(self, case: Case, replace: Callable[[str, str], str]) -> tuple[Case, list[Finding]]:
         found: list[tuple[DataPath, str]] = []

@@ -15,7 +15,6 @@ from casewright.privacy import embedded
 from casewright.privacy.detection.detectors import views_of
 from casewright.privacy.detection.keys import (
     BLANKS,
-    depends_on_neighbours,
     is_about_a_thing,
     kind_by_value,
     kind_of_key,
@@ -84,8 +83,6 @@ class MaskingPass:
         self._detected: dict[str, list[TextSpan]] = {}
         self._spans: dict[tuple[str, bool], list[TextSpan]] = {}
         self._json: dict[str, list[tuple[int, int, Any]]] = {}
-        #: The keys that this walk has found to be clean and to speak for themselves, with kinds.
-        self._simple_keys: dict[str, str | None] = {}
         self._known = KnownValues()
         self._learning = True
         #: The likely names so far, the products and places, and the names that those disprove.
@@ -99,14 +96,14 @@ class MaskingPass:
     def run(self, walk: Callable[[MaskingPass, T], T], subject: T) -> T:
         """`walk` hands each part of `subject` to this sweep, and puts the results together."""
         for _ in range(_MOST_ROUNDS):
-            self._learning, self._simple_keys = True, {}
+            self._learning = True
             walk(self, subject)
             if self._disprove_names() | self._release_towns():
                 self._known, self._detected = KnownValues(), {}
                 walk(self, subject)
             if not self._known.values:
                 break
-            self._learning, self._simple_keys = False, {}
+            self._learning = False
             self._replacer.prepare(self._known)
             subject = walk(self, subject)
             self._known, self._spans = KnownValues(), {}
@@ -188,10 +185,6 @@ class MaskingPass:
         result: dict[Any, Any] = {}
         repeats: dict[str, int] = {}
         for key, item in value.items():
-            if key in self._simple_keys:
-                inner = self._simple_keys[key]
-                result[key] = self.value(item, (*path, key), kind if inner is None else inner, key)
-                continue
             label = name = str(key)
             inner = self.kind_under(self._rules.placeholder.sub("", name) if "[" in name else name)
             if spans := self._find(name, is_key=True):
@@ -201,8 +194,6 @@ class MaskingPass:
                 while not self._learning and (key in result or key in value):
                     repeats[stem] = repeats.get(stem, 1) + 1
                     key = f"{stem}#{repeats[stem]}"
-            elif not (depends_on_neighbours(name) or is_about_a_thing(name)):
-                self._simple_keys[name] = inner
             if inner is None:
                 inner = (kind_by_value(label, value, parent) if label in value else None) or kind
             is_short_text = isinstance(item, str) and len(item) <= _LONGEST_THING

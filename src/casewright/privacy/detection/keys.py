@@ -163,11 +163,6 @@ def _naming(key: str) -> str | None:
     return "person" if words and words[-1].removesuffix("s") in _PEOPLE else None
 
 
-def depends_on_neighbours(key: str) -> bool:
-    """Whether `labels_in` or `kind_by_value` can have anything to say about this key."""
-    return key.lower() in _LABELLED_BY or _naming(key) is not None or _says_cell(key)
-
-
 @lru_cache(maxsize=8192)
 def _says_cell(key: str) -> bool:
     return bool(_CELL_KEY.fullmatch(" ".join(words_of(key))))
