@@ -38,6 +38,12 @@ def update_case(
     return change_each(suite, id, lambda _: case)
 
 
+def new_case(id: str, values: Mapping[str, Any]) -> Case:
+    """Make a case from values by their paths. Unless it has turns, it has an `input`."""
+    has_turns = any(path.startswith("turns") for path in values)
+    return with_values(Case(id=id), values if has_turns else {"input": None, **values})
+
+
 def with_values(case: Case, changes: Mapping[str, Any], unset: Ids = ()) -> Case:
     """`update_case` for a case that is in no suite."""
     data = case.to_data()

@@ -49,6 +49,15 @@ class Edit:
     #: What the user should know of the clearing up after it.
     notes: Sequence[str] = ()
 
+    @property
+    def added(self) -> list[str]:
+        """The ids of the new cases."""
+        known = {case.id for case in self.before.cases}
+        return [case.id for case in self.after.cases if case.id not in known]
+
+    def to_data(self) -> dict[str, Any]:
+        return {"path": str(self.path), "cases": len(self.after.cases), "diff": self.diff}
+
 
 def edit_suite(
     path: PathLike,

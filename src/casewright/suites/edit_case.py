@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,6 +39,15 @@ def forbidding_too(change: Callable[[Suite], Suite], id: str) -> Callable[[Suite
         return change_each(after, id, lambda case: with_suite_prohibitions(inherited, case))
 
     return changed
+
+
+def warnings_about(suite: Suite, case: Case) -> Iterator[str]:
+    """Say what an edit has left a case without, though its file is still valid."""
+    if case.input is None and not case.turns:
+        yield f"{case.id} has no input, so the agent is given null"
+    if not (suite.expectations(case) or any(turn.expect for turn in case.turns)):
+        hint = "give it a check with `suite update-case`"
+        yield f"{case.id} checks nothing, so it cannot pass; {hint}"
 
 
 def edit_case(

@@ -61,6 +61,10 @@ class MaskResult:
     def broken(self) -> dict[str, str]:
         return {case: how for case, how in (self.replayed or {}).items() if how}
 
+    @property
+    def has_personal_data(self) -> bool:
+        return bool(self.findings or self.comments or self.unused)
+
     def describe(self) -> dict[str, Any]:
         data = {
             "format": 1,
