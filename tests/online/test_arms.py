@@ -234,7 +234,7 @@ def test_one_of_several_experiments_is_found_by_its_arms_or_name():
     serve(arms=["a", "y"], name="other")
     assert (compared().experiment, compared().exit_code) == ("e", 1)
     serve(name="twin")
-    with pytest.raises(CasewrightError, match=r"--experiment from e \(a, b\), twin"):
+    with pytest.raises(CasewrightError, match=r"`experiment=...` from e \(a, b\), twin"):
         compared()
     assert compared(experiment="twin").exit_code == 0
 
@@ -317,9 +317,9 @@ def test_a_reason_is_masked_by_the_suites_own_rules(write):
         (serve, {"without": ["not_contain"]}, "did you mean 'not_contains'"),
         (serve, {"better": {"x": "higher"}}, "no trace has the score 'x'"),
         (serve, {"better": {"x": "up"}}, "SCORE=higher"),
-        (serve, {"weights": (1, 1)}, "cannot go with --traces"),
+        (serve, {"weights": (1, 1)}, "cannot go with `traces="),
         (serve, {"traces": ()}, "say where the traces are"),
-        (serve, {"traces": (), "old": "t", "weights": (1, -1)}, "--weights takes"),
+        (serve, {"traces": (), "old": "t", "weights": (1, -1)}, "`weights=...` takes"),
         (serve, {"suite": Suite(name="s", expect={"assertions": ["Is kind"]})}, "needs a judge"),
     ],
 )

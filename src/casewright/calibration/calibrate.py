@@ -13,7 +13,7 @@ from casewright.calibration.labels import load_labels
 from casewright.calibration.result import Agreement, Calibration, FlaggedRecord, LabelsInfo
 from casewright.core import Suite
 from casewright.core.labelled import Judged, LabelledRecord, LabelledSet
-from casewright.errors import CasewrightError, count, some, suggest_or_list
+from casewright.errors import Advice, CasewrightError, count, some, suggest_or_list
 from casewright.files import json_text
 from casewright.files.atomic import write_text
 from casewright.files.text import PathLike
@@ -112,7 +112,9 @@ def calibration_policy(report: Run | None, suite: Suite | PathLike | None) -> Ma
 
 def _require_sense(judge: object, report: object, *rates: float | None) -> None:
     if judge is not None and report is not None:
-        raise CasewrightError("a report already has its judge's verdicts", "leave out --judge")
+        raise CasewrightError(
+            "a report already has its judge's verdicts", Advice("leave out {}", judge=...)
+        )
     for flag, rate in zip(
         ("threshold", "min-agreement", "max-false-pass-rate"), rates, strict=True
     ):

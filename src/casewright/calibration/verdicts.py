@@ -17,7 +17,7 @@ from casewright.core import Case, CheckResult, Suite, Trial, canonical
 from casewright.core.judging import ModelSpec
 from casewright.core.labelled import Judged, LabelledRecord, LabelledSet
 from casewright.core.report import Report
-from casewright.errors import CasewrightError, Problem, count, some
+from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.files.documents import read_document
 from casewright.formats.reports import is_foreign_report, read_foreign_verdicts
 from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge
@@ -44,7 +44,9 @@ def require_judgeable(records: dict[str, LabelledRecord], judge: Choice) -> None
         raise CasewrightError("no record can be put to a judge", hint)
     others = {name for record in records.values() for name in record.asked} - {"answer"}
     if others and ModelSpec.of(judge).is_local:
-        raise CasewrightError(f"{ONLY_ANSWERS}, not `{min(others)}`", "add --check answer")
+        raise CasewrightError(
+            f"{ONLY_ANSWERS}, not `{min(others)}`", Advice("add {}", check="answer")
+        )
 
 
 def from_judge(
@@ -99,12 +101,14 @@ def _verdict(result: CheckResult) -> Judged | str:
 def from_records(records: dict[str, LabelledRecord]) -> tuple[str | None, Verdicts]:
     judges = {record.judged.judge for record in records.values() if record.judged}
     if not judges:
-        hint = "name one, as in --judge local, or give a REPORT before the labels"
+        hint = Advice("name one, as in {}, or give a REPORT before the labels", judge="local")
         raise CasewrightError("there is no judge to measure", hint)
     if len(judges) > 1:
         message = f"the records have verdicts from {len(judges)} judges"
         names = some(sorted(map(str, judges)))
-        raise CasewrightError(f"{message}: {names}", "put them all to one, with --judge")
+        raise CasewrightError(
+            f"{message}: {names}", Advice("put them all to one, with {}", judge=...)
+        )
     return judges.pop(), {id: r.judged or "it has no `judged`" for id, r in records.items()}
 
 
@@ -179,7 +183,9 @@ def _result_for(
         # Repetitions that gave the very same answer are all covered by the label.
         found = [pair for pair in found if pair[0] is found[0][0]]
     if len(found) > 1:
-        hint = "choose with --check, or give the record its `turn`, `part` or `output`"
+        hint = Advice(
+            "choose with {}, or give the record its `turn`, `part` or `output`", check=...
+        )
         raise CasewrightError(f"the label fits {count(len(found), 'result')}", hint)
     return found[0]
 

@@ -13,7 +13,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.text import opened
 from casewright.limits import MAX_DOCUMENT_BYTES
 
@@ -21,9 +21,13 @@ from casewright.limits import MAX_DOCUMENT_BYTES
 _OWN_KEYS = ("format", "expect")
 #: Files that may be mistaken for a suite: their keys, what they are, and what to do with them.
 _OTHER_FILES = (
-    ({"suite_name", "summary"}, "a report", "it is for `casewright gate`"),
-    ({"run", "trials"}, "a report", "it is for `casewright gate`"),
-    ({"suite", "record_hash"}, "an approved version", "name it as NAME@VERSION, with --store DIR"),
+    ({"suite_name", "summary"}, "a report", Advice("it is for `casewright gate`")),
+    ({"run", "trials"}, "a report", Advice("it is for `casewright gate`")),
+    (
+        {"suite", "record_hash"},
+        "an approved version",
+        Advice("name it as NAME@VERSION, with {}", store="DIR"),
+    ),
     ({"samples"}, "samples", "it is for `casewright evaluate SUITE FILE`"),
     ({"variant", "trials"}, "samples", "it is for `casewright evaluate SUITE FILE`"),
     ({"case_id", "output"}, "samples", "it is for `casewright evaluate SUITE FILE`"),

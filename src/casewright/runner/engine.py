@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
+from casewright import stored_advice
 from casewright.collector import collector_relaxed
 from casewright.core import Trace, Trial
 from casewright.runner.pools.attempt import Attempt
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 
 _TICK_S = 0.01
 _UNSEEN_IN_REPLAY = (
-    "this case replays a snapshot, but none of the agent's tools can be intercepted; mark them "
-    "with @casewright.tool, or run with --tools live"
+    "this case replays a snapshot, but none of the agent's tools can be intercepted; "
+    + stored_advice.MARK_TOOLS
 )
 
 

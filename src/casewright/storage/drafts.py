@@ -6,12 +6,12 @@ from itertools import islice
 from pathlib import Path
 
 from casewright.core import Suite
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.formats.kinds import is_version
 from casewright.storage.suite_files import SuiteFile, suite_text
 from casewright.storage.versions import is_reference
 
-_HOW_TO_EDIT = "edit its draft, or make one with `casewright suite export`"
+_HOW_TO_EDIT = Advice("edit its draft, or make one with `casewright suite export`")
 
 
 def is_same_file(one: Path, other: Path) -> bool:
@@ -29,9 +29,9 @@ def require_ours(file: SuiteFile, can_save: bool = True) -> None:
     """Refuse to change another tool's file, which that tool could then no longer read."""
     if foreign := file.foreign:
         message = f"this is a file of {foreign.format}, which is never edited in place"
-        hint = "convert it with `casewright suite import`"
+        hint = Advice("convert it with `casewright suite import`")
         if can_save:
-            hint = f"write the result to a suite of ours with --save FILE, or {hint}"
+            hint = Advice(f"write the result to a suite of ours with {{}}, or {hint}", save="FILE")
         raise CasewrightError(Problem(message, hint, str(file.main.path), code="foreign"))
 
 

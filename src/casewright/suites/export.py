@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from casewright.core import Case, Selection, Suite
-from casewright.errors import CasewrightError, Problem, suggest_or_list
+from casewright.errors import Advice, CasewrightError, Problem, suggest_or_list
 from casewright.files.text import PathLike
 from casewright.formats.suites import WRITABLE_FORMATS
 from casewright.storage.destinations import write_output
@@ -81,7 +81,7 @@ def _for_another_tool(
     if not written.cases:
         raise CasewrightError([*lost, Problem(f"{format} can hold no case of this suite")])
     if lost and not allow_loss:
-        hint = "to export the rest all the same, add --allow-loss"
+        hint = Advice("to export the rest all the same, add {}", allow_loss=True)
         raise CasewrightError([*lost, Problem("nothing was written", hint)])
     write_output(path, written.text, force=force)
     return Export(suite.replace(cases=written.cases), written.notes, lost)

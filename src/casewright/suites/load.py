@@ -8,7 +8,7 @@ from pathlib import Path
 from casewright.core import Approval, Suite
 from casewright.core.suite import export_hash_of, reference_to
 from casewright.core.version import Version
-from casewright.errors import CasewrightError, Problem, VersionError
+from casewright.errors import Advice, CasewrightError, Problem, VersionError
 from casewright.files.documents import read_document
 from casewright.files.text import PathLike
 from casewright.storage import journal
@@ -39,7 +39,9 @@ def load_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
     if not _names_a_version(source, store):
         return suite_from(open_suite_file(Path(source), only_to_load=True))
     if store is None:
-        raise CasewrightError(f"{source} names a version", "say where it is with --store DIR")
+        raise CasewrightError(
+            f"{source} names a version", Advice("say where it is with {}", store="DIR")
+        )
     files = VersionFiles(Path(store))
     return suite_of_version(files, files.read(Reference.parse(str(source))))
 

@@ -10,7 +10,7 @@ from typing import Any
 from casewright.checks import CheckRegistry
 from casewright.checks.registry import built_in_checks
 from casewright.core.origin_file import Foreign
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.documents import Document
 from casewright.files.text import read_bytes
 from casewright.formats.kinds import mistaken_for_suite
@@ -49,7 +49,7 @@ def foreign_document(document: Document) -> ForeignFile | None:
         raise document.error([problem])
     file = _file_of(translate(document, ImportOptions(), own_checks(document.path.parent)))
     if not file and isinstance(document.data, list):
-        hint = "if it is a list of cases, make a suite of it with `casewright suite import`"
+        hint = Advice("if it is a list of cases, make a suite of it with `casewright suite import`")
         message = "expected a suite, with `name` and `cases`, found a list"
         raise document.error([Problem(message, hint)])
     return file

@@ -10,7 +10,7 @@ from casewright.core import CheckResult, Model, Obstacle, Step, Trace, TraceTurn
 from casewright.core.base import Json, Name
 from casewright.core.report import Report, RunInfo, SuiteInfo
 from casewright.core.trial import Status
-from casewright.errors import Problem
+from casewright.errors import Advice, Problem
 from casewright.files.documents import Document
 
 #: Such a report does not say what its cases were, so only another of its kind can match them.
@@ -158,7 +158,7 @@ def judged_report(document: Document, evaluator: str | None) -> Report:
     judges = sorted({(s.name, s.evaluator_version or "") for c in given.cases for s in scores(c)})
     names = [f"{name} {version}".strip() for name, version in judges]
     if len(judges) > 1:
-        hint = "choose one with --check, and score every case with one version of it"
+        hint = Advice("choose one with {}, and score every case with one version of it", check=...)
         raise document.error([Problem(f"the report has several judges: {', '.join(names)}", hint)])
     trials = [
         Trial(

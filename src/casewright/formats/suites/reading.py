@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from casewright.errors import CasewrightError
+from casewright.errors import Advice, CasewrightError
 from casewright.files.documents import Document
 from casewright.formats.kinds import is_own_suite
 from casewright.formats.suites import FORMATS, module_of
@@ -71,7 +71,9 @@ def _format_of(file: Translation, formats: Iterable[str]) -> str | None:
 def _read(file: Translation, format: str) -> Translation:
     module, file.format = module_of(format), format
     if (file.options.map or file.options.ignore) and not hasattr(module, "FIELDS"):
-        raise CasewrightError(f"--map and --ignore-column do not apply to {format}'s files")
+        raise CasewrightError(
+            Advice(f"{{}} and {{}} do not apply to {format}'s files", map=..., ignore=...)
+        )
     module.read(file)
     file.finish()
     return file

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from queue import Empty
 from typing import TYPE_CHECKING, Any
 
-from casewright.errors import CasewrightError, Problem, missing_extra
+from casewright.errors import Advice, CasewrightError, Problem, missing_extra
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import AgentInfo
 from casewright.runtime.events import Event, Paused
@@ -41,7 +41,7 @@ class ClusterPool:
     def __init__(self, address: str, plan: dict[str, Any]) -> None:
         if not (isinstance(address, str) and address.strip()):
             hint = "give a scheduler's, such as tcp://10.0.0.5:8786, or `local`"
-            raise CasewrightError("--cluster needs an address", hint)
+            raise CasewrightError(Advice("{} needs an address", cluster=...), hint)
         try:
             from casewright.runner.pools.cluster.connection import Connection
         except ImportError:
