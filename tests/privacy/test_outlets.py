@@ -1,6 +1,7 @@
 """Personal data in the places that lie off the main road."""
 
 import json
+import re
 import sqlite3
 import sys
 from contextlib import closing
@@ -13,6 +14,7 @@ from casewright import CasewrightError, Suite, SuiteStore
 from casewright.cli.main import dispatch
 from casewright.curate import generate_suites
 from casewright.privacy.policy import MaskingPolicy
+from casewright.suites.masking_policy import policy_for
 
 ADDRESS = "ana.silva@shop.com"
 CASES = [{"id": "a", "input": "q", "expect": {"equals": "ok"}}]
@@ -183,3 +185,22 @@ def test_a_value_that_a_reason_cuts_short_is_masked_too(length):
     report = casewright.evaluate(Suite(name="s", cases=CASES), samples, run_history=False)
     [check] = MaskingPolicy().mask_report(report).trials[0].checks
     assert "..." in check.reason and "424" not in check.reason and "wrz" not in check.reason
+
+
+def test_only_the_policy_builds_maskers():
+    source = Path(casewright.__file__).parent
+    builders = {
+        path.relative_to(source).as_posix()
+        for path in source.rglob("*.py")
+        if path.parent.name != "privacy"
+        and re.search(r"\b(?:PIIMasker|MaskingPolicy)\(", path.read_text(encoding="utf-8"))
+    }
+    assert builders == {"suites/masking_policy.py"}
+
+
+def test_a_policy_masks_unless_it_is_turned_off():
+    case = casewright.Case(id="ana@example.org", input="I am ana@example.org")
+    assert policy_for().mask_text(case.input) == "I am [EMAIL]"
+    off = policy_for(mask=False)
+    assert off.mask_text(case.input) == case.input
+    assert off.masker("hash").mask_case(case) == off.masker().mask_ids(case) == (case, [])

@@ -10,8 +10,9 @@ from casewright.core import Suite
 from casewright.core.report import Report
 from casewright.files.atomic import write_text
 from casewright.files.text import PathLike
-from casewright.reports.files import RUNS_SEARCHED, Outputs, mask_for_output
+from casewright.reports.files import RUNS_SEARCHED, Outputs
 from casewright.storage.find_report import HistoryLike, as_history
+from casewright.suites.masking_policy import policy_for
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,6 @@ class AuditPage:
         from casewright.audits.html import audit_page
 
         runs = [] if run is None else as_history(history).runs(suite.name, RUNS_SEARCHED)
-        if run is not None and self.mask:
-            run = mask_for_output(run, suite)
+        if run is not None:
+            run = policy_for(run, suite=suite, mask=self.mask).mask_report(run)
         write_text(Path(self.path), audit_page(audit, run, runs, masked=self.mask))

@@ -9,7 +9,6 @@ from typing import Any
 
 from casewright.authoring.generation_tasks import (
     GenerateOptions,
-    Quote,
     briefs_for,
     model_for,
     require_sensible,
@@ -26,8 +25,9 @@ from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Added, Destination
 from casewright.ingest.destination import CaseWriter
 from casewright.llm import Meter
-from casewright.privacy.masker import masker_for
+from casewright.privacy.policy import MaskingPolicy
 from casewright.runs.live_agent import LiveAgent, suite_to_talk_to
+from casewright.suites.masking_policy import policy_for
 from casewright.suites.project_settings import with_defaults
 
 #: Long enough that no two of the most cases that can be generated are likely to share one.
@@ -60,9 +60,8 @@ def generate_suites(suite: Suite | PathLike | None = None, **options: Any) -> Ge
     like = suite_to_talk_to(suite, how.agent, how.model)
     folder = Path(how.folder or (_nearby(like.file.parent) if like.file else "suites"))
     questions, result.warnings = questions_in(how.questions)
-    masker = masker_for(like, names=how.names)
-    quote = masker.mask_value if how.mask else lambda value: value
-    require_sensible(how, questions, quote)
+    policy = policy_for(suite=like, mask=how.mask, salt=how.salt, names=how.names)
+    require_sensible(how, questions, policy)
     model = model_for(like if suite else with_defaults(like, folder), how)
     with closing(LiveAgent(like, how.timeout_s)) as agent:
         result.warnings += agent.unused(model=like.model)
@@ -85,7 +84,9 @@ def generate_suites(suite: Suite | PathLike | None = None, **options: Any) -> Ge
         finally:
             result.simulator_usage = meter.usage
             result.warnings += agent.notices
-            _save([(*work[number], outcomes[number]) for number in sorted(outcomes)], result, quote)
+            _save(
+                [(*work[number], outcomes[number]) for number in sorted(outcomes)], result, policy
+            )
     if not (result.suites or result.already_there):
         raise CasewrightError(
             Problem(f"no case for {each['question']!r}: {each['reason']}")
@@ -114,10 +115,10 @@ def _work(
                 made[path, case.id.rpartition("-")[2]] = case.id
     work = dict[tuple[Path, str], tuple[GenerationTask, CaseWriter]]()
     # The keyed hash of any personal data keeps that data from being guessed from the mark.
-    masker = masker_for(like, strategy="hash", salt=how.salt, names=how.names)
+    masker = policy_for(suite=like, mask=how.mask, salt=how.salt, names=how.names).masker("hash")
     for brief in briefs:
         about, path = [brief.question, brief.ids, brief.persona], paths[brief.domain]
-        mark = digest([about, masker.mask_value(about) if how.mask else about])[:_MARK_LENGTH]
+        mark = digest([about, masker.mask_value(about)])[:_MARK_LENGTH]
         if id := made.get((path, mark)):
             result.already_there.append(id)
         else:
@@ -138,14 +139,16 @@ def _nearby(path: Path) -> Path:
 
 
 def _save(
-    finished: list[tuple[GenerationTask, CaseWriter, Outcome]], result: Generated, quote: Quote
+    finished: list[tuple[GenerationTask, CaseWriter, Outcome]],
+    result: Generated,
+    policy: MaskingPolicy,
 ) -> None:
     by_suite: dict[CaseWriter, list[CapturedCase]] = {}
     warned: dict[str, list[str]] = {}
     for brief, keeper, outcome in finished:
         if isinstance(outcome, QuestionSkipped):
             about = {"question": brief.question, "ids": brief.ids, "persona": brief.persona}
-            result.skipped.append(quote(about | {"reason": str(outcome)}))
+            result.skipped.append(policy.mask_value(about | {"reason": str(outcome)}))
             continue
         capture, warnings = outcome
         id = f"{keeper.name_of(capture)}-{brief.mark}"

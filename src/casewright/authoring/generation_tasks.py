@@ -15,12 +15,10 @@ from casewright.files.text import PathLike
 from casewright.ingest.transcript import live_params
 from casewright.limits import MAX_GENERATED_CASES, MAX_PROPOSALS
 from casewright.llm import Budget, ChatModel, Meter
+from casewright.privacy.policy import MaskingPolicy
 from casewright.runs.agents import AgentOption
 from casewright.runs.live_agent import LiveAgent
 from casewright.runs.models import simulator_for
-
-#: Makes a user's value fit for a message.
-Quote = Callable[[Any], Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +55,9 @@ class GenerateOptions:
     progress: Callable[[int, int], object] | None = None
 
 
-def require_sensible(how: GenerateOptions, questions: list[Question], quote: Quote) -> None:
+def require_sensible(
+    how: GenerateOptions, questions: list[Question], policy: MaskingPolicy
+) -> None:
     if not (questions or how.describe):
         raise CasewrightError(
             "there are no questions", "give --questions, --question or --describe"
@@ -69,7 +69,7 @@ def require_sensible(how: GenerateOptions, questions: list[Question], quote: Quo
     sets = [live_params(ids) for ids in how.ids] or [{}]
     if problems := [
         Problem(
-            f"the question {quote(question.text)!r} needs {name}",
+            f"the question {policy.mask_text(question.text)!r} needs {name}",
             Advice(
                 "give it with {}, or write {{" + name + "}} for the text itself",
                 ids={name: "VALUE"},

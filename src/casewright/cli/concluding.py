@@ -24,27 +24,24 @@ if TYPE_CHECKING:
 def follow_suite(suite: Suite | None, mask: bool = True) -> None:
     """Mask the rest of a CI log by this suite's rules too."""
     if is_ci():
-        from casewright.privacy.policy import MaskingPolicy
+        from casewright.suites.masking_policy import policy_for
 
-        follow(MaskingPolicy.of(suite) if mask else None)
+        follow(policy_for(suite=suite, mask=mask))
 
 
 def say_report(report: Report, suite: Suite | None, as_json: bool, given: dict[str, Any]) -> None:
     """`given` has the command's `mask`, and the files that it wrote."""
     from casewright.reports.terminal import run_lines
     from casewright.runs.stale_reports import keeps_earlier_report
+    from casewright.suites.masking_policy import policy_for
 
-    policy = None
-    if given["mask"] and (as_json or is_logged()):
-        from casewright.suites.masking_policy import policy_for
-
-        policy = policy_for(report, suite=suite)
+    policy = policy_for(report, suite=suite, mask=given["mask"] and (as_json or is_logged()))
     follow(policy)
     for warning in report.run.warnings:
-        warn(policy.mask_text(warning) if policy else warning)
+        warn(policy.mask_text(warning))
     if as_json:
-        return say_json((policy.mask_report(report) if policy else report).to_data(), as_is=True)
-    say_painted(run_lines(report, paint, mask=policy.mask_trial if policy else None))
+        return say_json(policy.mask_report(report).to_data(), as_is=True)
+    say_painted(run_lines(report, paint, mask=policy.mask_trial))
     for path in files_in(given):
         if path == given["save"] and keeps_earlier_report(given["save"], report):
             say(f"{path} keeps the earlier run, which can be a baseline but passes no gate")

@@ -75,9 +75,9 @@ def _edit_case(
 
 
 def remark(suite: Suite, text: str) -> str:
-    """`masked_remark`, which is told of if it changes anything."""
-    from casewright.suites.mask import masked_remark
+    """Mask a title, a note or a reason, and say so if that changes it."""
+    from casewright.suites.masking_policy import policy_for
 
-    if (masked := masked_remark(suite, text)) != text:
+    if (masked := policy_for(suite=suite).mask_text(text)) != text:
         note(f"masked personal data: {masked}")
     return masked

@@ -19,9 +19,8 @@ def _list(found: list[StoredRun], key: str, as_json: bool, nothing: str, mask: b
     if as_json:
         from casewright.suites.masking_policy import policy_for
 
-        if mask:
-            policy = policy_for(*found)
-            found = [replace(each, run=policy.mask_run(each.run)) for each in found]
+        policy = policy_for(*found, mask=mask)
+        found = [replace(each, run=policy.mask_run(each.run)) for each in found]
         return say_json({key: [stored.to_data() for stored in found]}, as_is=True)
     if not found:
         return say(nothing)

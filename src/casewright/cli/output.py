@@ -29,7 +29,7 @@ CI_VARIABLES = (
     *("CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION"),
     *("BUILDKITE", "CIRCLECI", "CODEBUILD_BUILD_ID", "BUILD_ID", "bamboo_buildKey"),
 )
-#: The policy that the present command has chosen, if it has. `None` stands for `--no-mask`.
+#: The policy that the present command has chosen, if it has.
 _chosen: list[MaskingPolicy | None] = []
 
 
@@ -43,7 +43,7 @@ def is_logged() -> bool:
 
 
 def follow(policy: MaskingPolicy | None) -> None:
-    """Mask a CI log by `policy` for the rest of this command, or with `None` not at all."""
+    """Mask a CI log by `policy` for the rest of this command."""
     _chosen[:] = [policy]
 
 
@@ -56,9 +56,9 @@ def ci_policy() -> MaskingPolicy | None:
     if not is_ci():
         return None
     if not _chosen:
-        from casewright.privacy.policy import MaskingPolicy
+        from casewright.suites.masking_policy import policy_for
 
-        follow(MaskingPolicy())
+        follow(policy_for())
     return _chosen[0]
 
 

@@ -14,9 +14,9 @@ from casewright.core import Suite
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.atomic import require_writable
 from casewright.ingest.add_cases import Added, Destination, add_cases, masked_capture, new_suite
-from casewright.privacy.masker import masker_for
 from casewright.storage.drafts import is_same_file, require_draft, require_ours
 from casewright.suites.load import importable_name, load_suite, open_suite_file
+from casewright.suites.masking_policy import policy_for
 from casewright.suites.validate import import_folders
 
 NO_SNAPSHOT = "no snapshot, so tools will run live"
@@ -63,7 +63,7 @@ class CaseWriter:
             self._settings = self._settings_of(like) if like else {}
             self.suite = new_suite(destination, self._settings)
         self.judged = self.suite.judge is not None
-        self._masker = masker_for(self.suite, strategy="redact", names=destination.names)
+        self._masker = policy_for(suite=self.suite, names=destination.names).masker("redact")
 
     def name_of(self, capture: CapturedCase) -> str:
         """From the masked first message."""

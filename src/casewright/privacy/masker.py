@@ -31,7 +31,7 @@ from casewright.runtime.intercept.fingerprints import SUFFIX, has_fingerprint, w
 if TYPE_CHECKING:
     from casewright.privacy.lookalikes import Lookalikes
 
-T = TypeVar("T", Trial, LabelledRecord)
+TrialOrLabel = TypeVar("TrialOrLabel", Trial, LabelledRecord)
 
 _LONGEST_CACHED = 32
 _STRATEGIES = ("redact", "hash", "lookalike")
@@ -172,7 +172,7 @@ class PIIMasker:
         sweep = self._sweep(strategy, (), own_contacts(suite.expect), GivenValues())
         return sweep.run(walk, suite), [Finding(None, *found) for found in sweep.found]
 
-    def mask_trial(self, trial: T, keep: Iterable[str] = ()) -> T:
+    def mask_trial(self, trial: TrialOrLabel, keep: Iterable[str] = ()) -> TrialOrLabel:
         """A trial, or a label on one, that is fit to share. `keep` is its case's look-alikes."""
         sweep = self._sweep(self.strategy, keep)
         masked = sweep.run(mask_fields, trial)

@@ -1,16 +1,18 @@
-"""The one masking policy for reports, logs and whatever else other people may read."""
+"""The masking policy, which covers suites, labels, reports and logs."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
-from casewright.core import MaskingRules, Suite, Trial
+from casewright.core import Case, MaskingRules, Suite, Trial
 from casewright.core.comparison import Comparison
 from casewright.core.packed import changed
 from casewright.core.report import Report, RunInfo
-from casewright.privacy.masker import PIIMasker
+from casewright.privacy.findings import Finding
+from casewright.privacy.masker import PIIMasker, TrialOrLabel
 
 _BEFORE_A_CUT = re.compile(r"""[^\]"'\\]{1,200}?(?=\.\.\.|…)""")
 _CONTEXT = 12
@@ -19,7 +21,7 @@ _IDENTIFIERS = frozenset(("id", "case", "case_id", "approved_by"))
 
 
 def combined(*given: MaskingRules | None) -> MaskingRules:
-    """Rules that find whatever any of these finds. Only the last says what is allowed."""
+    """Merge rules, to find what any of them finds. Only the last one's `allow` counts."""
     known = [rules for rules in given if rules is not None]
     patterns: dict[str, str] = {}
     for rules in reversed(known):
@@ -31,33 +33,52 @@ def combined(*given: MaskingRules | None) -> MaskingRules:
 
 
 class MaskingPolicy:
-    """Redacts results by the built-in rules and `rules`. `lookalikes` stay, by case."""
+    """Masks whatever leaves the machine or enters the repository. Get one from `policy_for`.
+
+    Its own methods redact results, and leave each case's look-alikes in them. `masker` is for
+    cases and labels. With `enabled=False` everything comes back as it was given, so a caller
+    passes the user's `mask` option here and never tests it.
+    """
 
     def __init__(
         self,
         rules: MaskingRules | None = None,
-        lookalikes: Mapping[str, Sequence[str]] | None = None,
+        cases: Sequence[Case] = (),
+        *,
+        enabled: bool = True,
+        salt: str | None = None,
+        names: bool = False,
     ) -> None:
-        self.rules, self._lookalikes = rules or MaskingRules(), lookalikes or {}
-        self._masker = PIIMasker("redact", rules=self.rules)
+        self.rules, self.enabled = rules or MaskingRules(), enabled
+        self._cases, self._salt, self._names = cases, salt, names
 
     @classmethod
-    def of(cls, suite: Suite | None, *earlier: MaskingRules | None) -> MaskingPolicy:
-        """The suite's policy, which also finds what the `earlier` rules find."""
-        if suite is None:
-            return cls(combined(*earlier))
-        kept = {case.id: case.lookalikes for case in suite.cases if case.lookalikes}
-        return cls(combined(*earlier, suite.masking or MaskingRules()), kept)
+    def of(cls, suite: Suite) -> MaskingPolicy:
+        return cls(suite.masking, suite.cases)
+
+    def masker(self, strategy: str | None = None) -> PIIMasker:
+        """Return a masker with this policy's rules. By default it picks a strategy by case."""
+        if not self.enabled:
+            return _NullMasker()
+        return PIIMasker(strategy, salt=self._salt, rules=self.rules, names=self._names)
+
+    @cached_property
+    def _redactor(self) -> PIIMasker:
+        return self.masker("redact")
+
+    @cached_property
+    def _lookalikes(self) -> dict[str, list[str]]:
+        return {case.id: case.lookalikes for case in self._cases if case.lookalikes}
 
     def mask_value(self, value: Any) -> Any:
-        """A user's JSON value, whose keys say what is sensitive."""
-        return self._masker.mask_value(value)
+        """Redact a user's JSON value. Its keys, such as `email`, mark values as sensitive."""
+        return self._redactor.mask_value(value)
 
     def mask_text(self, text: str) -> str:
         return str(self.mask_value(text))
 
     def mask_texts_in(self, data: Any) -> Any:
-        """JSON of our own. Its keys say nothing: `{"email": 2}` may be a count of findings."""
+        """Redact the texts in our own JSON, ignoring keys: `{"email": 2}` may be a count."""
         if isinstance(data, dict):
             return {
                 key: value
@@ -70,18 +91,22 @@ class MaskingPolicy:
         return self.mask_text(data) if isinstance(data, str) else data
 
     def mask_trial(self, trial: Trial) -> Trial:
-        masked = self._masker.mask_trial(trial, keep=self._lookalikes.get(trial.case, ()))
+        masked = self._redactor.mask_trial(trial, keep=self._lookalikes.get(trial.case, ()))
         return trial if masked is trial else _without_cut_values(trial, masked)
 
     def mask_comparison(self, comparison: Comparison) -> Comparison:
         return comparison.map_trials(self.mask_trial)
 
     def mask_run(self, run: RunInfo) -> RunInfo:
-        """Its patterns are left out too, since one may spell the value that it hides."""
-        told = self.mask_value({"config": run.config, "warnings": run.warnings})
-        return run.replace(**told, masking=MaskingRules(allow=self.rules.allow), suite_file=None)
+        """Redact a run's details, and drop its patterns, which may spell what they hide."""
+        if not self.enabled:
+            return run
+        masked = self.mask_value({"config": run.config, "warnings": run.warnings})
+        return run.replace(**masked, masking=MaskingRules(allow=self.rules.allow), suite_file=None)
 
     def mask_report(self, report: Report) -> Report:
+        if not self.enabled:
+            return report
         comparison = report.comparison
         return report.replace(
             run=self.mask_run(report.run),
@@ -89,6 +114,24 @@ class MaskingPolicy:
             # Not `and`: a comparison that found a regression is false.
             comparison=None if comparison is None else self.mask_comparison(comparison),
         )
+
+
+class _NullMasker(PIIMasker):
+    """The masker of a policy that is turned off."""
+
+    def mask_case(self, case: Case) -> tuple[Case, list[Finding]]:
+        return case, []
+
+    mask_ids = mask_case
+
+    def mask_settings(self, suite: Suite) -> tuple[Suite, list[Finding]]:
+        return suite, []
+
+    def mask_trial(self, trial: TrialOrLabel, keep: Iterable[str] = ()) -> TrialOrLabel:
+        return trial
+
+    def mask_value(self, value: Any) -> Any:
+        return value
 
 
 def _without_cut_values(raw: Trial, masked: Trial) -> Trial:
@@ -104,11 +147,11 @@ def _without_cut_values(raw: Trial, masked: Trial) -> Trial:
             text = text[:-1]
         return text
 
-    def mended(text: str) -> str:
+    def trim(text: str) -> str:
         return _BEFORE_A_CUT.sub(shortened, text)
 
     return masked.replace(
-        reason=masked.reason and mended(masked.reason),
-        refused_reads=list(map(mended, masked.refused_reads)),
-        checks=[check.replace(reason=mended(check.reason)) for check in masked.checks],
+        reason=masked.reason and trim(masked.reason),
+        refused_reads=list(map(trim, masked.refused_reads)),
+        checks=[check.replace(reason=trim(check.reason)) for check in masked.checks],
     )

@@ -18,6 +18,7 @@ from casewright.pytest_plugin.sharing import has_peers, shared_folder, shared_re
 from casewright.reports.text import one_line, printable
 from casewright.runs.case_results import CaseResult, results_of, suite_to_test
 from casewright.scoring.status import runs
+from casewright.suites.masking_policy import policy_for
 
 _RESULTS = pytest.StashKey[dict[Path, dict[str, CaseResult]]]()
 
@@ -34,9 +35,7 @@ class SuiteCollector(pytest.File):
         try:
             self.suite = suite_to_test(self.path)
         except CasewrightError as error:
-            text = error.worded(as_flag)
-            if not self._is_unmasked:
-                text = MaskingPolicy().mask_text(text)
+            text = policy_for(mask=not self._is_unmasked).mask_text(error.worded(as_flag))
             raise self.CollectError(printable(text)) from None
         for name in {marker_name(tag) for case in self.suite.cases for tag in case.tags}:
             self.config.addinivalue_line("markers", f"{name}: a tag of casewright cases.")
@@ -48,8 +47,8 @@ class SuiteCollector(pytest.File):
         return bool(self.config.getoption("casewright_no_mask"))
 
     @cached_property
-    def policy(self) -> MaskingPolicy | None:
-        return None if self._is_unmasked else MaskingPolicy.of(self.suite)
+    def policy(self) -> MaskingPolicy:
+        return policy_for(suite=self.suite, mask=not self._is_unmasked)
 
     @cached_property
     def is_all_quarantined(self) -> bool:
@@ -126,8 +125,10 @@ class CaseItem(pytest.Function):
 
     def mask_casewright_report(self, report: pytest.TestReport) -> None:
         """Mask what pytest captured, such as the prints and the logging of an inline agent."""
-        if (file := self.getparent(SuiteCollector)) and (policy := file.policy):
-            report.sections = [(title, policy.mask_text(text)) for title, text in report.sections]
+        if file := self.getparent(SuiteCollector):
+            report.sections = [
+                (title, file.policy.mask_text(text)) for title, text in report.sections
+            ]
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name

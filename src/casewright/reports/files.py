@@ -102,8 +102,10 @@ class Outputs:
         self, report: Report, suite: Suite | None = None, history: RunStore | None = None
     ) -> None:
         """`suite` has the masking rules, and `history` the earlier runs for the trend chart."""
-        if self.paths and self.mask:
-            report = mask_for_output(report, suite)
+        if self.paths:
+            from casewright.suites.masking_policy import policy_for
+
+            report = policy_for(report, suite=suite, mask=self.mask).mask_report(report)
         problems: list[Problem] = []
         for name, path in self.paths.items():
             try:
@@ -118,12 +120,6 @@ class Outputs:
                 problems.append(Problem(message, "this is a bug; please report it", str(path)))
         if problems:
             raise CasewrightError(problems)
-
-
-def mask_for_output(report: Report, suite: Suite | None) -> Report:
-    from casewright.suites.masking_policy import policy_for
-
-    return policy_for(report, suite=suite).mask_report(report)
 
 
 def _identity(path: Path) -> str:

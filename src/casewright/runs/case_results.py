@@ -53,7 +53,7 @@ def results_of(
     ids: Sequence[str],
     stop_after: int | None,
     warn: Callable[[str], object],
-    policy: MaskingPolicy | None,
+    policy: MaskingPolicy,
     **options: Unpack[RunOptions],
 ) -> dict[str, CaseResult]:
     """Run these cases as one run. If it cannot start, that is each one's `error`.
@@ -61,7 +61,7 @@ def results_of(
     With `stop_after`, it ends once the first of `ids` have finished, and that many of them block.
     The cases that it cut short have no result. `policy` masks the results and the warnings.
     """
-    mask = policy.mask_text if policy else str
+    mask = policy.mask_text
     is_whole = set(ids) == {case.id for case in suite.cases if runs(case)}
     select = Selection() if is_whole else Selection(cases=ids)
     tally = _Tally(suite, ids, options.get("repetitions"), stop_after)
@@ -76,10 +76,7 @@ def results_of(
             warn(mask(warning))
     cases = view_run(report).cases
     finished = (case for case in cases if report.complete or tally.has_all(case.id))
-    return {
-        case.id: _result(case.map_trials(policy.mask_trial) if policy else case)
-        for case in finished
-    }
+    return {case.id: _result(case.map_trials(policy.mask_trial)) for case in finished}
 
 
 def _result(case: CaseView) -> CaseResult:

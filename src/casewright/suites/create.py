@@ -11,12 +11,12 @@ from casewright.cases.script import slug
 from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import write_once
-from casewright.privacy.masker import masker_for
 from casewright.storage.journal import Recovery
 from casewright.storage.suite_files import suite_text
 from casewright.storage.versions import VersionFiles
 from casewright.suites.edit import Edit, edit_with_aftermath
 from casewright.suites.load import require_storable
+from casewright.suites.masking_policy import policy_for
 from casewright.suites.project_settings import with_defaults
 
 _OWN: dict[str, Any] = {
@@ -30,7 +30,7 @@ _OWN: dict[str, Any] = {
 
 def new_case_id(suite: Suite, text: Any) -> str:
     """A free id that reads like `text` once that is masked."""
-    masked = masker_for(suite, strategy="redact").mask_value(text)
+    masked = policy_for(suite=suite).mask_value(text)
     return free_id(slug(masked) or "case", {case.id for case in suite.cases})
 
 

@@ -1,4 +1,4 @@
-"""Finding the masking policy for a run, which may be read long after it was made."""
+"""The one way to get a masking policy."""
 
 from __future__ import annotations
 
@@ -11,13 +11,23 @@ from casewright.core.report import Report
 from casewright.errors import CasewrightError
 from casewright.files.documents import parse_document
 from casewright.files.text import read_text
-from casewright.privacy.policy import MaskingPolicy
+from casewright.privacy.policy import MaskingPolicy, combined
 from casewright.storage.history import StoredRun
 from casewright.storage.suite_files import candidate_files
 
 
-def policy_for(*runs: Report | StoredRun, suite: Suite | None = None) -> MaskingPolicy:
-    """It follows the rules that these runs were made under, and their suite's present ones."""
+def policy_for(
+    *runs: Report | StoredRun,
+    suite: Suite | None = None,
+    mask: bool = True,
+    salt: str | None = None,
+    names: bool = False,
+) -> MaskingPolicy:
+    """Return the masking policy for a suite, for some runs, or with neither the built-in one.
+
+    A run may be read long after it was made, so its policy has both the rules that it ran under
+    and its suite's present ones. `mask`, `salt` and `names` are the user's options.
+    """
     rules = [each.run.masking for each in runs]
     if suite is None:
         for name, file in dict.fromkeys(
@@ -26,11 +36,14 @@ def policy_for(*runs: Report | StoredRun, suite: Suite | None = None) -> Masking
             if each.run.suite_file or each.run.masking is None
         ):
             rules += _rules_in_files(name, file)
-    return MaskingPolicy.of(suite, *rules)
+    else:
+        rules.append(suite.masking)
+    cases = suite.cases if suite else ()
+    return MaskingPolicy(combined(*rules), cases, enabled=mask, salt=salt, names=names)
 
 
 def _rules_in_files(name: str, file: str | None) -> Iterator[MaskingRules]:
-    """The rules of the suite `name`. A run that does not say where it is has it looked for."""
+    """Read the rules of the suite `name` from `file`, or else search the project for it."""
     for path in [Path(file)] if file else candidate_files(Path()):
         # The suite is not loaded, as that would import its code.
         with suppress(CasewrightError):

@@ -62,6 +62,8 @@ class SuiteStore:
         next whole number. `notes` are masked, unless `allow_pii`.
         `SOURCE_DATE_EPOCH` sets the time, for a store that must reproduce.
         """
+        from casewright.suites.masking_policy import policy_for
+
         is_file = not isinstance(suite, Suite)
         suite = as_suite(suite).replace(approval=None)
         if not approver.strip():
@@ -87,7 +89,7 @@ class SuiteStore:
                 parent_version=parent_version,
                 approved_by=approver.strip(),
                 approved_at=_approval_time(),
-                notes=notes if allow_pii else _masked(notes, suite),
+                notes=policy_for(suite=suite, mask=not allow_pii).mask_text(notes),
                 checks=checks,
                 folder=_relative(suite.folder, self.path),
                 suite=data,
@@ -177,12 +179,6 @@ class SuiteStore:
     def _next_number(self, name: str) -> str:
         majors = (version.lstrip("vV").partition(".")[0] for version in self._files.versions(name))
         return str(max((int(major) for major in majors if major.isdecimal()), default=0) + 1)
-
-
-def _masked(notes: str, suite: Suite) -> str:
-    from casewright.suites.mask import masked_remark
-
-    return masked_remark(suite, notes)
 
 
 def _content(data: dict[str, Any]) -> str:

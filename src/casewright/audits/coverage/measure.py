@@ -17,7 +17,7 @@ from casewright.core import Case, Suite
 from casewright.core.report import Report
 from casewright.errors import Advice, CasewrightError, count, some
 from casewright.privacy import PIIMasker
-from casewright.privacy.masker import masker_for
+from casewright.suites.masking_policy import policy_for
 from casewright.suites.validate import catalogue_of
 from casewright.traces.sessions import TracedRun, turns_of
 
@@ -61,7 +61,7 @@ class Survey:
         options: CoverageOptions,
     ) -> None:
         self.traffic, self.warnings = traffic, list(traffic.warnings)
-        self._masker = masker_for(suite, strategy="redact", names=options.names)
+        self._masker = policy_for(suite=suite, names=options.names).masker("redact")
         self._examples: dict[int, str] = {}
         self._found: list[tuple[GapKind, ConversationGroup]] = []
         self._reach: dict[GapKind, Reach] = {}

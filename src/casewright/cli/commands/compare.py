@@ -74,10 +74,9 @@ def compare(
     from casewright.suites.masking_policy import policy_for
 
     reports = reports_to_compare(old, new)
-    follow(policy := policy_for(*reports) if mask else None)
+    follow(policy := policy_for(*reports, mask=mask and (as_json or is_logged())))
     comparison = compared(*reports, gating=False, allow_removed=allow_removed)
-    if policy and (as_json or is_logged()):
-        comparison = policy.mask_comparison(comparison)
+    comparison = policy.mask_comparison(comparison)
     if as_json:
         say_json(comparison.to_data(), as_is=True)
     else:

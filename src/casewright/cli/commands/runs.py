@@ -49,17 +49,15 @@ def runs(
             say_next("runs", found[0].run.id)
         return
     report = as_report(run, suite=suite)
-    follow(policy := policy_for(report) if mask else None)
+    follow(policy := policy_for(report, mask=mask))
     if case:
-        trials = [policy.mask_trial(each) if policy else each for each in report.trials_of(case)]
+        trials = [policy.mask_trial(each) for each in report.trials_of(case)]
         if as_json:
             data = {"trials": [trial.model_dump(mode="json") for trial in trials]}
             return say_json(data, as_is=True)
         say_painted(line for trial in trials for line in (*trial_lines(trial, paint), ""))
     elif as_json:
-        say_json((policy.mask_report(report) if policy else report).to_data(), as_is=True)
+        say_json(policy.mask_report(report).to_data(), as_is=True)
     else:
-        say_painted(
-            run_lines(report, paint, everything=True, mask=policy.mask_trial if policy else None)
-        )
+        say_painted(run_lines(report, paint, everything=True, mask=policy.mask_trial))
         suggest_next(report, run, run)

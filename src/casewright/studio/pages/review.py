@@ -11,7 +11,7 @@ from casewright.studio.web import PageRequest, Router, done
 from casewright.studio.wording import masked_note, tool_data
 from casewright.suites.answers import correct_answer
 from casewright.suites.edit_case import edit_case, whole_hash
-from casewright.suites.mask import masked_remark
+from casewright.suites.masking_policy import policy_for
 
 area = Router()
 _SAID = {"accepted": "Accepted", "rejected": "Rejected", "needs_review": "Back in the queue"}
@@ -55,7 +55,7 @@ def decide(visit: PageRequest) -> Response:
         raise CasewrightError(Problem("say why, for whoever fixes it", path=("notes",)))
 
     def change(suite: Suite) -> Suite:
-        why = masked_remark(suite, notes) or None
+        why = policy_for(suite=suite).mask_text(notes) or None
         return review_cases(suite, id, status=status, reviewer=visit.studio.user, notes=why)
 
     edit, _ = edit_case(visit.draft.path, id, change, mask=False, seen=visit.get("seen"))

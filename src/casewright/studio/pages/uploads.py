@@ -13,12 +13,12 @@ from casewright.formats.tables.options import ImportOptions
 from casewright.ingest.add_cases import Added, Destination, masked_capture
 from casewright.ingest.candidates import RECORDS, TABLES
 from casewright.ingest.trace_case import TraceOptions
-from casewright.privacy.masker import masker_for
 from casewright.studio.forms.fields import branch, text_in
 from casewright.studio.pages.explorer import planned_suite
 from casewright.studio.upload import Upload
 from casewright.studio.web import NotFound, PageRequest, Router, done
 from casewright.studio.wording import masked_note
+from casewright.suites.masking_policy import policy_for
 
 area = Router()
 RECEIVING = "upload/file"
@@ -71,7 +71,7 @@ def receive(visit: PageRequest) -> Response:
 @area.page("upload")
 def browse(visit: PageRequest) -> Response:
     upload = upload_of(visit)
-    inbox, masker = upload.inbox, masker_for(_masking_suite(visit), strategy="redact")
+    inbox, masker = upload.inbox, policy_for(suite=_masking_suite(visit)).masker("redact")
     part = visit.part(list(enumerate(inbox.candidates)), 25)
     rows = [(n, each, *masked_capture(each.capture, masker)) for n, each in part.items]
     mapped = {name: upload.tables.map.get(name) for name in inbox.columns}
@@ -97,7 +97,7 @@ def one(visit: PageRequest) -> Response:
         raise NotFound("there is no such conversation")
     candidate = candidates[number]
     # A key of its own, so that looking makes no key for the project.
-    masker = masker_for(_masking_suite(visit), salt="preview")
+    masker = policy_for(suite=_masking_suite(visit), salt="preview").masker()
     masked, findings = masked_capture(candidate.capture, masker)
     pair = (Suite(name="any").replace(cases=[case]) for case in (candidate.case, masked))
     changes = diff_suites(*pair).changed.get(masked.id, [])
