@@ -10,7 +10,7 @@ from model_server import ModelServer, Reply
 import casewright
 from casewright import CasewrightError, Suite
 from casewright.core import CheckResult, Trial
-from casewright.optimizer.failures import grouped
+from casewright.optimizer.failures import group_failures
 
 OLD = "You help customers of {shop}.\n"
 RULE = "Look the order up before a return."
@@ -274,7 +274,7 @@ def test_failures_group_by_check_and_shape_of_reason():
         check = CheckResult(name=name, status="failed", reason=reason)
         return Trial(case=case, case_hash="h", status="failed", checks=[check])
 
-    groups = grouped(
+    groups = group_failures(
         [
             trial("a", "tools", "expected find_order"),
             trial("b", "contains", 'expected "x", got "y 1"'),

@@ -14,7 +14,7 @@ from casewright.files.text import PathLike
 from casewright.runtime.system import require_process_groups
 from casewright.storage.find_report import HistoryLike, as_history
 
-_LOOK_EVERY_S = 0.25
+_POLL_EVERY_S = 0.25
 
 
 class Detached(NamedTuple):
@@ -29,7 +29,7 @@ class Detached(NamedTuple):
 def detach(
     kind: Literal["run", "evaluate"], source: str, store: PathLike | None, options: dict[str, Any]
 ) -> Detached:
-    """Returns once the run is in the history. What goes wrong before that is raised here."""
+    """Start a run in the background, and return once it is in the history or has failed to be."""
     require_process_groups("--background")
     from casewright.background.job import BackgroundJob
 
@@ -49,7 +49,7 @@ def wait_for_run(
     timeout_s: float | None = None,
     progress: Callable[[dict[str, int], int], object] | None = None,
 ) -> Report:
-    """The report of a run in the history, once no process is working on it any more.
+    """Wait until no process is working on a run in the history, and return its report.
 
     It is unfinished if the run was stopped, or if `timeout_s` passed first; a warning says which.
     `progress` is called with how many trials have each status, and how many there will be.
@@ -58,19 +58,19 @@ def wait_for_run(
     began, id = time.monotonic(), history.find(run).run.id or 0
     while history.is_being_written(id):
         if timeout_s is not None and time.monotonic() - began >= timeout_s:
-            return _noting(history.report(id), "the run is still going")
+            return _warn_if_unfinished(history.report(id), "the run is still going")
         now = time.monotonic()
         if progress:
             stored = history.find(id)
             progress(stored.counts, stored.run.planned or 0)
         # Counting a long run's trials takes a while, and must not hold the run up.
-        time.sleep(max(_LOOK_EVERY_S, 10 * (time.monotonic() - now)))
+        time.sleep(max(_POLL_EVERY_S, 10 * (time.monotonic() - now)))
     log = history.path.with_name(f"run-{id}.log")
     where = f"; what it printed is in {log}" if log.exists() and log.stat().st_size else ""
-    return _noting(history.report(id), f"the run stopped before its end{where}")
+    return _warn_if_unfinished(history.report(id), f"the run stopped before its end{where}")
 
 
-def _noting(report: Report, why_unfinished: str) -> Report:
+def _warn_if_unfinished(report: Report, why: str) -> Report:
     if report.complete:
         return report
-    return report.replace(run=report.run.replace(warnings=[*report.run.warnings, why_unfinished]))
+    return report.replace(run=report.run.replace(warnings=[*report.run.warnings, why]))

@@ -20,7 +20,7 @@ from typing import Any, Literal
 from casewright.errors import Problem
 from casewright.runtime.system import require_process_groups
 
-#: For a cancelled task to store what it has finished.
+#: How long a cancelled task has to store what it has finished.
 GRACE_S = 5
 _KEPT_OUTPUT = 2000
 
@@ -29,7 +29,7 @@ State = Literal["running", "cancelling", "done", "cancelled", "failed"]
 
 
 class BackgroundJob:
-    """`task` names a function of `background_tasks`, which is called with `arguments`."""
+    """Calls the function `task` of `background.tasks` with `arguments`, in a new process."""
 
     def __init__(self, task: Task, **arguments: Any) -> None:
         require_process_groups("work in the background", "use the command line")
@@ -66,12 +66,12 @@ class BackgroundJob:
         return self.state not in ("running", "cancelling")
 
     def cancel(self) -> None:
-        """Ask it to stop, and return at once. It is killed if it has not within `GRACE_S`."""
+        """Ask the task to stop, and return at once. It is killed after `GRACE_S`."""
         with self._lock:
             if self.state != "running":
                 return
             self.state = "cancelling"
-        self._hang_up()
+        self._close_pipe()
         timer = threading.Timer(GRACE_S, self._process.kill)
         timer.daemon = True
         timer.start()
@@ -79,7 +79,7 @@ class BackgroundJob:
     def wait(self, timeout_s: float | None = None) -> None:
         self._watcher.join(timeout_s)
 
-    def _hang_up(self) -> None:
+    def _close_pipe(self) -> None:
         assert self._process.stdin is not None
         with suppress(BrokenPipeError):
             self._process.stdin.close()
@@ -94,7 +94,7 @@ class BackgroundJob:
                 elif kind == "detached":  # From here on it needs no parent.
                     self._printed.close()
                     self.result, self.state = value, "done"
-                    return self._hang_up()
+                    return self._close_pipe()
                 elif kind == "failed":
                     ending = kind
                     self.problems = list(map(Problem.from_wire, value))
@@ -104,11 +104,11 @@ class BackgroundJob:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-        self._hang_up()
+        self._close_pipe()
         with self._printed as printed, self._lock:
             if ending is None and self.state != "cancelling":
                 printed.seek(max(0, printed.seek(0, os.SEEK_END) - _KEPT_OUTPUT))
-                last_words = printed.read().decode(errors="replace").strip()
-                self.problems = [Problem(f"the {self.task} process ended early", last_words)]
+                last_output = printed.read().decode(errors="replace").strip()
+                self.problems = [Problem(f"the {self.task} process ended early", last_output)]
                 ending = "failed"
             self.state = ending or "cancelled"

@@ -1,4 +1,4 @@
-"""The far end of a `background.Job`."""
+"""The tasks that a `BackgroundJob` can run, and the main function of its process."""
 
 from __future__ import annotations
 
@@ -22,17 +22,17 @@ from casewright.errors import CasewrightError, Interrupted
 from casewright.files.atomic import local_folder
 from casewright.suites.load import load_suite
 
-Tell = Callable[[str, Any], None]
+Send = Callable[[str, Any], None]
 
 _detached = threading.Event()
 
 
-def run(tell: Tell, suite: str, cases: list[str], **options: Any) -> int | None:
+def run(send: Send, suite: str, cases: list[str], **options: Any) -> int | None:
     counts = Counter[str]()
 
     def progress(trial: Trial, done: int, total: int) -> None:
         counts[trial.status] += 1
-        tell("progress", [done, total, counts])
+        send("progress", [done, total, counts])
 
     loaded = load_suite(suite)
     # An agent that ran inline could hang the process that is meant to stop it.
@@ -44,21 +44,21 @@ def run(tell: Tell, suite: str, cases: list[str], **options: Any) -> int | None:
     return report.run.id
 
 
-def generate(tell: Tell, suite: str, **options: Any) -> Any:
+def generate(send: Send, suite: str, **options: Any) -> Any:
     from casewright.authoring.generate import generate_suites
 
     def progress(done: int, total: int) -> None:
-        tell("progress", [done, total, {}])
+        send("progress", [done, total, {}])
 
     return generate_suites(suite, progress=progress, **options).to_data()
 
 
-def audit(_: Tell, suite: str, **options: Any) -> Any:
+def audit(_: Send, suite: str, **options: Any) -> Any:
     return casewright.audit(suite, **options).model_dump(mode="json")
 
 
 def detached(
-    tell: Tell, kind: str, source: str, store: str | None, options: dict[str, Any]
+    send: Send, kind: str, source: str, store: str | None, options: dict[str, Any]
 ) -> None:
     """Carry out what `detach` asked for, with all output going to the run's log file."""
 
@@ -69,7 +69,7 @@ def detached(
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
         _detached.set()
-        tell("detached", Detached(run.id or 0, str(run.name), os.getpid(), str(path)))
+        send("detached", Detached(run.id or 0, str(run.name), os.getpid(), str(path)))
 
     options |= {"select": Selection(**options["select"]), "started": started}
     operation = casewright.run_suite if kind == "run" else casewright.evaluate
@@ -85,8 +85,8 @@ def detached(
 _TASKS = {task.__name__: task for task in (run, generate, audit, detached)}
 
 
-def _stop_when_closed(lifeline: int) -> None:
-    os.read(lifeline, 1)
+def _stop_when_closed(parent_pipe: int) -> None:
+    os.read(parent_pipe, 1)
     if _detached.is_set():
         return
     os.kill(os.getpid(), signal.SIGINT)
@@ -98,7 +98,7 @@ def _main(descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
     events = os.fdopen(descriptor, "w", buffering=1)
 
-    def tell(kind: str, value: Any) -> None:
+    def send(kind: str, value: Any) -> None:
         with suppress(BrokenPipeError):
             events.write(json.dumps([kind, value]) + "\n")
 
@@ -107,12 +107,12 @@ def _main(descriptor: int) -> None:
     try:
         name, arguments = json.loads(sys.stdin.readline())
         threading.Thread(target=_stop_when_closed, args=(sys.stdin.fileno(),), daemon=True).start()
-        tell("done", _TASKS[name](tell, **arguments))
+        send("done", _TASKS[name](send, **arguments))
     except KeyboardInterrupt as stop:
         done = stop.result if isinstance(stop, Interrupted) else None
-        tell("cancelled", done.run.id if isinstance(done, Report) else None)
+        send("cancelled", done.run.id if isinstance(done, Report) else None)
     except CasewrightError as error:
-        tell("failed", [problem.to_wire() for problem in error.problems])
+        send("failed", [problem.to_wire() for problem in error.problems])
     # Not a plain exit, which would wait for a check that never returns.
     os._exit(0)
 

@@ -22,7 +22,7 @@ def can_label(trial: Trial, result: CheckResult) -> bool:
 
 
 def label_id(report: Report, trial: Trial, index: int) -> str:
-    """The id of the record for `trial.checks[index]`."""
+    """Return the id of the record for `trial.checks[index]`."""
     place = [report.run.id, report.run.started_at, trial.repetition, trial.extra, index]
     return f"{trial.case[:400]}-{digest(place)[:8]}"
 
@@ -84,7 +84,7 @@ def add_label(
 
 
 def _asked(suite: Suite, case: Case, trial: Trial, index: int) -> dict[str, Any]:
-    """The `expect` that gives this one result, and the `reference` that the judge also saw."""
+    """Return the `expect` that gives this one result, and any `reference` that the judge saw."""
     result = trial.checks[index]
     expect = case.turns[result.turn - 1].expect if result.turn else suite.expectations(case)
     each = [

@@ -10,7 +10,7 @@ from casewright.stats.intervals import wilson
 
 
 def agreement(verdicts: Iterable[tuple[bool, bool]]) -> Agreement:
-    """Each pair is the person's verdict, and then the judge's."""
+    """Measure the agreement in pairs of the person's verdict and the judge's."""
     seen = Counter(verdicts)
     true_passes, true_fails = seen[True, True], seen[False, False]
     false_passes, false_fails = seen[False, True], seen[True, False]
@@ -32,9 +32,9 @@ def agreement(verdicts: Iterable[tuple[bool, bool]]) -> Agreement:
 
 
 def best_threshold(scores: Sequence[tuple[bool, float]]) -> BestThreshold | None:
-    """The score with the best balanced accuracy as the least that passes, the lowest on a tie.
+    """Find the passing score with the best balanced accuracy, the lowest on a tie.
 
-    Each pair is the person's verdict and the judge's score. It takes both kinds of verdict.
+    Each pair is the person's verdict and the judge's score. Both verdicts must occur.
     """
     right = sum(passed for passed, _ in scores)
     wrong = len(scores) - right

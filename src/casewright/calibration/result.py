@@ -12,22 +12,22 @@ from casewright.core.success import TrueOnSuccess
 
 
 class Agreement(Model):
-    """Over the records that have both verdicts. A figure that is undefined is `None`."""
+    """How often the judge and the person agree. A figure that is undefined is `None`."""
 
     sample_count: int
     agreement_rate: float | None
-    #: Wilson's, at 95%.
+    #: The 95% Wilson interval.
     agreement_interval: tuple[float, float] | None
-    #: Cohen's: 0 is what guessing gives, and 1 is full agreement.
+    #: Cohen's kappa: 0 is what guessing gives, and 1 is full agreement.
     kappa: float | None
     true_passes: int
     true_fails: int
     #: The judge passed what the person failed.
     false_passes: int
     false_fails: int
-    #: Of those that the person failed.
+    #: The share of false passes among the records that the person failed.
     false_pass_rate: float | None
-    #: Of those that the person passed.
+    #: The share of false fails among the records that the person passed.
     false_fail_rate: float | None
 
 
@@ -39,7 +39,7 @@ class BestThreshold(Agreement):
 
 
 class FlaggedRecord(Model):
-    """A record to read."""
+    """A record on which the judge disagreed with the person, or gave no verdict."""
 
     id: str
     check: str | None
@@ -48,9 +48,9 @@ class FlaggedRecord(Model):
     output: Any
     expect: dict[str, Any]
     score: float | None
-    #: The judge's, or why it gave no verdict.
+    #: The judge's reason, or why it gave no verdict.
     reason: str
-    #: The person's.
+    #: The person's notes.
     notes: str | None
 
 
@@ -81,7 +81,9 @@ class Calibration(TrueOnSuccess, Agreement):
     @property
     def exit_code(self) -> int:
         """1 if a limit is broken; else 3 if a record could not be judged; else 0."""
-        return 1 if self.broken_limits else 3 if self.unjudged else 0
+        if self.broken_limits:
+            return 1
+        return 3 if self.unjudged else 0
 
     def to_data(self) -> dict[str, Any]:
         return {"format": self.format} | self.model_dump(mode="json")

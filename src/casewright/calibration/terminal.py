@@ -1,4 +1,4 @@
-"""A calibration, for a terminal."""
+"""Showing a calibration in a terminal."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _KINDS = {"false_pass": "FALSE PASS", "false_fail": "FALSE FAIL", "unjudged": "N
 
 
 def calibration_lines(result: Calibration, shown: int) -> list[str]:
-    """The records to read come first, `shown` of each kind, so that the figures stay in view."""
+    """List `shown` flagged records of each kind, and then the figures, which so stay in view."""
     lines = []
     for kind in reversed(_KINDS):
         findings = [f for f in (*result.disagreements, *result.unjudged) if f.kind == kind]

@@ -62,7 +62,7 @@ class ArmComparison(TrueOnSuccess, Model):
     new: Arm
     #: The chance of arms' sizes this far from their weights. `None` if those are not known.
     split_p_value: float | None = None
-    #: Of the pass rate, as in `metrics`.
+    #: The change in the pass rate, as in `metrics`.
     delta: float | None = None
     interval: tuple[float, float] | None = None
     #: Always empty, as traffic has no cases. Scripts can read this as they do a `Comparison`.

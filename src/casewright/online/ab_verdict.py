@@ -22,7 +22,7 @@ MOST_MISSING = 0.05
 #: Shared among the figures. It is under 5% because their tests are approximate.
 _LEVEL = 0.04
 _SPLIT_LEVEL = 0.001
-_PRAISE = re.compile(r"(?!.*(down|neg|bad)).*(feedback|thumb|rating|csat)", re.IGNORECASE)
+_HIGHER_IS_BETTER = re.compile(r"(?!.*(down|neg|bad)).*(feedback|thumb|rating|csat)", re.IGNORECASE)
 
 
 @dataclass
@@ -36,7 +36,7 @@ class ArmSample:
     unjudged: list[bool] = field(default_factory=list)
 
     def add(self, values: Mapping[str, Sequence[float | None]]) -> None:
-        """One session. However many turns it had, it counts once."""
+        """Add one session, which counts once however many turns it had."""
         self.sessions += 1
         self.unjudged.append(None in values["pass_rate"])
         for metric, own in values.items():
@@ -44,13 +44,15 @@ class ArmSample:
                 self.figures[metric].append(fmean(known))
 
 
-def require_enough(names: Sequence[str], sizes: Sequence[int], share: float | None) -> None:
+def require_enough_sessions(
+    names: Sequence[str], sizes: Sequence[int], share: float | None
+) -> None:
     if min(sizes) < FEWEST_SESSIONS:
         message = (
             f"there are too few sessions to conclude anything: {sizes[0]:,} in {names[0]!r} and "
             f"{sizes[1]:,} in {names[1]!r}, and each arm needs {FEWEST_SESSIONS}"
         )
-        raise CasewrightError(message, _misfit(sizes, share) or "let the test run longer")
+        raise CasewrightError(message, _size_mismatch(sizes, share) or "let the test run longer")
 
 
 def arm_comparison(
@@ -60,14 +62,14 @@ def arm_comparison(
     better: Mapping[str, Direction] | None = None,
     doubts: Sequence[str] = (),
 ) -> ArmComparison:
-    """`share` is what the weights give to `new`. Any of `doubts` rules out a pass."""
+    """Compare two arms. `share` is what the weights give to `new`; `doubts` rule out a pass."""
     names = sorted(old.figures.keys() | new.figures.keys(), key=_order)
     directions = _directions(names, better or {})
     metrics = [_difference(name, old, new, directions[name], _LEVEL / len(names)) for name in names]
-    warnings, doubts = list(_thin(metrics)), [*doubts, *_missing(old, new)]
+    warnings, doubts = list(_too_few_values(metrics)), [*doubts, *_unjudged_doubts(old, new)]
     sizes = old.sessions, new.sessions
-    if misfit := _misfit(sizes, share):
-        warnings.append(misfit)
+    if mismatch := _size_mismatch(sizes, share):
+        warnings.append(mismatch)
         doubts.append("The arms' sizes do not fit their weights, so the figures may be biased.")
     elif share is None:
         warnings.append("the arms' sizes were not checked, as their weights are unknown")
@@ -80,17 +82,19 @@ def arm_comparison(
             f"{name} differs, and it is not known which way is better. "
             f"Say so with --better {name.removeprefix('feedback.')}=higher, or =lower."
         )
-    worse, gains = (
-        [f"{word.capitalize()} by more than noise explains: {some(changed[word])}."]
-        * bool(changed[word])
-        for word in ("worse", "better")
-    )
-    verdict: Conclusion = "improved" if gains else "no_regression"
-    verdict = "regressed" if worse else "inconclusive" if doubts else verdict
+    worse = _beyond_noise("Worse", changed["worse"])
+    gains = _beyond_noise("Better", changed["better"])
+    verdict: Conclusion
+    if worse:
+        verdict = "regressed"
+    elif doubts:
+        verdict = "inconclusive"
+    else:
+        verdict = "improved" if gains else "no_regression"
     rate = next((metric for metric in metrics if metric.metric == "pass_rate"), None)
     return ArmComparison(
         verdict=verdict,
-        reasons=worse + doubts + gains or [_quiet(rate)],
+        reasons=worse + doubts + gains or [_no_difference(rate)],
         warnings=warnings,
         old=_arm(old, None if share is None else 1 - share),
         new=_arm(new, share),
@@ -99,6 +103,10 @@ def arm_comparison(
         interval=rate and rate.interval,
         metrics=metrics,
     )
+
+
+def _beyond_noise(word: str, metrics: list[str]) -> list[str]:
+    return [f"{word} by more than noise explains: {some(metrics)}."] if metrics else []
 
 
 def _arm(sample: ArmSample, share: float | None) -> Arm:
@@ -124,7 +132,9 @@ def _directions(names: list[str], better: Mapping[str, Direction]) -> dict[str, 
         raise CasewrightError(problems)
     found: dict[str, Direction | None] = {n: "lower" if n in COSTS else "higher" for n in names}
     for name in scores:
-        found[f"feedback.{name}"] = better.get(name, "higher" if _PRAISE.match(name) else None)
+        found[f"feedback.{name}"] = better.get(
+            name, "higher" if _HIGHER_IS_BETTER.match(name) else None
+        )
     return found
 
 
@@ -138,7 +148,9 @@ def _difference(
         low, high = interval = round(interval[0], 9), round(interval[1], 9)
         if low > 0 or high < 0:
             way = "higher" if low > 0 else "lower"
-            change = way if better is None else "better" if way == better else "worse"
+            change = way
+            if better:
+                change = "better" if way == better else "worse"
     return ArmDifference(
         metric=metric,
         old=fmean(before) if before else None,
@@ -151,7 +163,7 @@ def _difference(
     )
 
 
-def _misfit(sizes: Sequence[int], share: float | None) -> str | None:
+def _size_mismatch(sizes: Sequence[int], share: float | None) -> str | None:
     if share is None or (chance := split_chance(sizes[0], sizes[1], share)) > _SPLIT_LEVEL:
         return None
     return (
@@ -161,13 +173,13 @@ def _misfit(sizes: Sequence[int], share: float | None) -> str | None:
     )
 
 
-def _thin(metrics: list[ArmDifference]) -> Iterator[str]:
+def _too_few_values(metrics: list[ArmDifference]) -> Iterator[str]:
     if names := [metric.metric for metric in metrics if metric.interval is None]:
         yield f"not compared, as under {FEWEST_VALUES} sessions of an arm have it: {some(names)}"
 
 
-def _missing(old: ArmSample, new: ArmSample) -> Iterator[str]:
-    """Sessions that cannot be judged are for neither side, but could hide an arm's failures."""
+def _unjudged_doubts(old: ArmSample, new: ArmSample) -> Iterator[str]:
+    """Yield a doubt if the sessions that were not judged could hide an arm's failures."""
     gap = difference_interval(old.unjudged, new.unjudged, _SPLIT_LEVEL, bounded=True)
     is_uneven = gap is not None and not gap[0] <= 0 <= gap[1]
     if is_uneven or any(fmean(arm.unjudged) > MOST_MISSING for arm in (old, new)):
@@ -178,7 +190,7 @@ def _missing(old: ArmSample, new: ArmSample) -> Iterator[str]:
         yield f"Too much could not be judged: {shares}."
 
 
-def _quiet(rate: ArmDifference | None) -> str:
+def _no_difference(rate: ArmDifference | None) -> str:
     text = "No check or feedback differs by more than noise explains."
     if rate and rate.interval:
         text += f" The pass rate could still be {-100 * rate.interval[0]:.1f} points lower."

@@ -15,13 +15,15 @@ from casewright.runtime.production.tracing import ARMS_KEY
 from casewright.traces.sampling import TraceFilter
 from casewright.traces.sessions import Copies, RunBuffer, TracedRun, sessions_of, turns_of
 
-#: For each session of an arm, where its traces are on the shelf.
+#: For each session of an arm, where its traces are in the buffer.
 Sessions = dict[str, list[int]]
 
 
 @dataclass
 class ArmSessions:
-    shelf: RunBuffer
+    """Reads traces into `buffer`, and keeps each arm's sessions in `arms`, the old arm first."""
+
+    buffer: RunBuffer
     period: TraceFilter
     arms: tuple[Sessions, Sessions] = field(default_factory=lambda: ({}, {}))
     experiment: str | None = None
@@ -32,11 +34,11 @@ class ArmSessions:
     warnings: list[str] = field(default_factory=list)
     #: Sessions that were in both arms, and are now in neither.
     crossed: int = 0
-    #: Traces that were left out as copies, and may be other users' all the same.
+    #: Traces that were left out as copies, though they may be other users'.
     guessed: int = 0
 
     def read_stamped(self, paths: Paths, names: tuple[str, str], experiment: str | None) -> None:
-        """The traces that `assign` put into the arms with these names."""
+        """Read the traces that `assign` put into the arms with these names."""
         seen: dict[str, Counter[str]] = {}
         candidates: set[str] = set()
         shares: dict[float, str] = {}
@@ -70,14 +72,14 @@ class ArmSessions:
         (self.share,) = shares
         self._drop_crossed()
 
-    def read_apart(self, old: Paths, new: Paths) -> None:
-        """Any tracer's traces, with each arm's in files of its own."""
+    def read_separate(self, old: Paths, new: Paths) -> None:
+        """Read any tracer's traces, where each arm has files of its own."""
         alone = 0
         for side, paths in enumerate((old, new)):
             alike = Counter[str]()
             for found in self._read(paths):
                 if not (session := found.trace.session_id):
-                    alike[key := _key(found.trace)] += 1
+                    alike[key := _content_hash(found.trace)] += 1
                     session = f"{key} {alike[key]}"
                 self._add(side, session, found.trace)
             alone += alike.total()
@@ -89,22 +91,24 @@ class ArmSessions:
         self._drop_crossed()
 
     def conversations(self, places: list[int]) -> Iterator[tuple[Trace, list[Trace]]]:
-        """Each conversation of a session as one trace, and the traces that make it up."""
-        for runs in sessions_of(map(self.shelf.get, places), RunBuffer()):
+        """Yield each conversation of a session as one trace, with the traces that make it up."""
+        for runs in sessions_of(map(self.buffer.get, places), RunBuffer()):
             traces = [run.trace for run in runs]
             error = next((trace.error for trace in traces if trace.error), None)
             turns = [turn for _, turn in turns_of(runs)]
             yield traces[0].replace(turns=turns, error=error), traces
 
     def _read(self, paths: Paths) -> Iterator[ReadTrace]:
-        """Each trace of the period once, though exports overlap."""
+        """Yield each trace of the period once, even where exports overlap."""
         copies, total, kept = Copies(), 0, 0
         for found in traces_in(paths, self.unreadable.append):
             total += 1
             if self.period.objection(found.trace):
                 continue
             # By all of its content: a later export may have feedback that an earlier one lacks.
-            if not copies.is_copy(TracedRun.of(found.trace, str(found.file)), _key(found.trace)):
+            if not copies.is_copy(
+                TracedRun.of(found.trace, str(found.file)), _content_hash(found.trace)
+            ):
                 kept += 1
                 yield found
         self.guessed += copies.guessed
@@ -118,7 +122,7 @@ class ArmSessions:
 
     def _add(self, side: int, session: str, trace: Trace) -> None:
         self.traces += 1
-        self.arms[side].setdefault(session, []).append(self.shelf.put(TracedRun(trace, "")))
+        self.arms[side].setdefault(session, []).append(self.buffer.put(TracedRun(trace, "")))
 
     def _stamps(self, found: ReadTrace) -> dict[str, Stamp]:
         try:
@@ -144,7 +148,7 @@ class ArmSessions:
             self.warnings.append(f"left out {count(self.crossed, 'session')} seen in both arms")
 
 
-def _key(trace: Trace) -> str:
+def _content_hash(trace: Trace) -> str:
     return digest(trace.model_dump(mode="json"))
 
 

@@ -10,14 +10,18 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from casewright.collector import collector_relaxed
 from casewright.core import Case, Suite, Trace, Trial
 from casewright.errors import CasewrightError, Problem, count, some, suggest_or_list
 from casewright.files.text import PathLike
 from casewright.formats.feedback import read_feedback
 from casewright.ingest.convert_files import DiskRunBuffer, Paths
 from casewright.online.ab_result import ArmComparison, Direction
-from casewright.online.ab_verdict import MOST_MISSING, ArmSample, arm_comparison, require_enough
+from casewright.online.ab_verdict import (
+    MOST_MISSING,
+    ArmSample,
+    arm_comparison,
+    require_enough_sessions,
+)
 from casewright.online.arm_sessions import ArmSessions, Sessions
 from casewright.privacy.policy import MaskingPolicy
 from casewright.regression.differences import values_of
@@ -49,7 +53,7 @@ def compare_arms(
     judge: str | dict[str, Any] | None = None,
     max_spend_usd: float | None = None,
 ) -> ArmComparison:
-    """How the sessions of the arm `new` differ from those of `old`. The agent is not called.
+    """Compare the sessions of the arm `new` with those of `old`. The agent is not called.
 
     They name arms that `assign` stamped on `traces`. With no `traces`, each is the file or folder
     of one arm's traces, and `weights` are the two arms'. Each conversation is scored with the
@@ -58,21 +62,21 @@ def compare_arms(
     """
     names = os.fspath(old), os.fspath(new)
     _require_compatible(names, bool(traces), experiment, weights, better or {})
-    general, warnings = _general(suite, without)
+    general, warnings = _general_suite(suite, without)
     case = Case(id="traffic", input="(from production)")
     models = models_for(general, [case], judge=judge, max_spend_usd=max_spend_usd)
-    scoring = _Scoring(CaseScorer(general, case, models.catalogue), general, feedback)
+    scoring = _ArmScorer(CaseScorer(general, case, models.catalogue), general, feedback)
     # The file has no name, since what waits in it is not masked.
-    with TemporaryFile() as file, collector_relaxed():
+    with TemporaryFile() as file:
         traffic = ArmSessions(DiskRunBuffer(file), TraceFilter(since=since, until=until))
         if traces:
             traffic.read_stamped(traces, names, experiment)
         else:
             traffic.share = weights[1] / sum(weights) if weights else None
-            traffic.read_apart(old, new)
-        require_enough(names, list(map(len, traffic.arms)), traffic.share)
+            traffic.read_separate(old, new)
+        require_enough_sessions(names, list(map(len, traffic.arms)), traffic.share)
         before, after = (scoring.sample(names[n], traffic, traffic.arms[n]) for n in (0, 1))
-    doubts = [*_lost(traffic), *scoring.doubts()]
+    doubts = [*_doubts_about_lost(traffic), *scoring.doubts()]
     found = arm_comparison(before, after, traffic.share, better, doubts)
     warnings += [*traffic.warnings, *_unreadable(traffic.unreadable), *scoring.warnings()]
     return found.replace(experiment=traffic.experiment, warnings=warnings + found.warnings)
@@ -100,8 +104,10 @@ def _require_compatible(
         raise CasewrightError("--better takes SCORE=higher or SCORE=lower")
 
 
-def _general(source: Suite | PathLike | None, without: Sequence[str]) -> tuple[Suite, list[str]]:
-    """The suite with only the checks that hold for any request, and a warning if it has none."""
+def _general_suite(
+    source: Suite | PathLike | None, without: Sequence[str]
+) -> tuple[Suite, list[str]]:
+    """Return the suite with the checks that hold for any request, and a warning if it has none."""
     suite = Suite(name="traffic") if source is None else as_suite(source)
     if problems := [
         Problem(f"the suite's `expect` has no {name!r}", suggest_or_list(name, suite.expect))
@@ -115,16 +121,19 @@ def _general(source: Suite | PathLike | None, without: Sequence[str]) -> tuple[S
     return suite.replace(expect={"no_error": True}), [warning]
 
 
-class _Scoring:
-    def __init__(self, examiner: CaseScorer, suite: Suite, feedback: PathLike | None) -> None:
-        self._examiner, self._suite = examiner, suite
+class _ArmScorer:
+    """Turns an arm's sessions into figures, from the checks and from feedback."""
+
+    def __init__(self, scorer: CaseScorer, suite: Suite, feedback: PathLike | None) -> None:
+        self._scorer, self._suite = scorer, suite
         self._records = [] if feedback is None else read_feedback(Path(feedback))
         self._has_file = feedback is not None
         #: The records that name each run id, and each trace id.
-        self._naming: dict[tuple[int, str | None], list[int]] = defaultdict(list)
+        self._by_id: dict[tuple[int, str | None], list[int]] = defaultdict(list)
         for number, record in enumerate(self._records):
             for kind, id in enumerate((record.run_id, record.trace_id)):
-                self._naming[kind, id] += [number] * (id is not None)
+                if id is not None:
+                    self._by_id[kind, id].append(number)
         self._used: set[int] = set()
         self._undecided = Counter[str]()
         self._examples: dict[str, Trial] = {}
@@ -139,9 +148,9 @@ class _Scoring:
                 for whole, parts in traffic.conversations(places):
                     for metric, value in self._feedback(parts):
                         session[metric].append(value)
-                    yield ScoringTask(session, self._examiner, Evidence(whole))
+                    yield ScoringTask(session, self._scorer, Evidence(whole))
 
-        score_traces(tasks(), self._note, self._suite.concurrency)
+        score_traces(tasks(), self._add_trial, self._suite.concurrency)
         sample = ArmSample(name)
         for session in values:
             sample.add(session)
@@ -153,7 +162,7 @@ class _Scoring:
         for name, times in self._undecided.most_common():
             yield (
                 f"`{name}` could not judge {count(times, 'conversation')}: "
-                f"{_why(name, self._examples[name], self._suite)}; --without {name} leaves it out"
+                f"{_masked_reason(name, self._examples[name], self._suite)}; --without {name} leaves it out"
             )
 
     def doubts(self) -> Iterator[str]:
@@ -163,11 +172,11 @@ class _Scoring:
     def _feedback(self, traces: list[Trace]) -> Iterator[tuple[str, float]]:
         for trace in traces:
             yield from ((f"feedback.{name}", score) for name, score in trace.scores.items())
-            named = {n for key in enumerate(ids_of(trace)) for n in self._naming.get(key, ())}
+            named = {n for key in enumerate(ids_of(trace)) for n in self._by_id.get(key, ())}
             self._used |= named
             yield from (("feedback", float(self._records[n].positive)) for n in named)
 
-    def _note(self, values: _Values, trial: Trial) -> None:
+    def _add_trial(self, values: _Values, trial: Trial) -> None:
         crashed = bool(trial.trace and trial.trace.error)
         for metric, own in values_of([trial]).items():
             # Left out, crashes on the hard requests would raise an arm's scores.
@@ -178,8 +187,8 @@ class _Scoring:
                 self._examples.setdefault(name, trial)
 
 
-def _why(check: str, trial: Trial, suite: Suite) -> str:
-    """Masked, since a check's reason may quote a user."""
+def _masked_reason(check: str, trial: Trial, suite: Suite) -> str:
+    """Return why a check could not judge, masked because it may quote a user."""
     results = MaskingPolicy.of(suite).mask_trial(trial).checks
     return next(c.reason for c in results if (c.name, c.status) == (check, "error"))[:300]
 
@@ -190,7 +199,7 @@ def _unreadable(problems: list[Problem]) -> Iterator[str]:
         yield f"left out {count(len(problems), 'unreadable record')}: {listed}"
 
 
-def _lost(traffic: ArmSessions) -> Iterator[str]:
+def _doubts_about_lost(traffic: ArmSessions) -> Iterator[str]:
     if len(traffic.unreadable) > MOST_MISSING * traffic.traces:
         yield "Too many records could not be read."
     if traffic.crossed > MOST_MISSING * sum(map(len, traffic.arms)):

@@ -1,4 +1,4 @@
-"""An A/B test for a person at a terminal: the arms, the figures, then the verdict."""
+"""Showing an A/B test in a terminal: the arms, the figures, then the verdict."""
 
 from __future__ import annotations
 

@@ -16,14 +16,17 @@ from casewright.runs.run_log import Progress
 
 Texts = dict[str, str]
 
-_MARK = 'wrap its prompt: casewright.tunable("system", "You are ...")'
-_MARK_INLINE = (
+_HINT = 'wrap its prompt: casewright.tunable("system", "You are ...")'
+_INLINE_HINT = (
     "call casewright.tunable inside the agent's function, or name the agent as module:function"
 )
 
 
 class TuningBench:
-    """No run is kept in the history, where it would pass for one of the agent as it is."""
+    """Runs cases with candidate texts.
+
+    No run is kept in the history, where it would pass for one of the agent as it is.
+    """
 
     def __init__(
         self,
@@ -44,9 +47,11 @@ class TuningBench:
         self.warnings: dict[str, None] = {}
 
     def changed(self, texts: Texts) -> Texts:
+        """Return the texts that differ from the agent's own."""
         return {name: text for name, text in texts.items() if text != self.defaults.get(name)}
 
     def play(self, texts: Texts, cases: Sequence[Case]) -> list[Trial]:
+        """Return one masked trial for each case. What was played before is not played again."""
         played = self._played.setdefault(digest(self.changed(texts)), {})
         if new := {
             case.id: case.replace(pass_rule=None) for case in cases if case.id not in played
@@ -59,7 +64,8 @@ class TuningBench:
     def test(self, texts: Texts, cases: Sequence[Case], name: str) -> Report:
         return self._run(self._suite, texts, Selection(cases=[case.id for case in cases]), name)
 
-    def spent(self) -> str | None:
+    def reason_to_stop(self) -> str | None:
+        """Say why the budget allows no further round, if it does not."""
         ahead = self._round_trials + self._plan.test_trials
         if self.trials + ahead > self._plan.budget:
             return "the budget is used up"
@@ -72,7 +78,7 @@ class TuningBench:
     def require_texts(self) -> None:
         if not self.defaults:
             is_inline = callable(self._suite.agent) or self._suite.isolation == "inline"
-            hint = _MARK_INLINE if is_inline else _MARK
+            hint = _INLINE_HINT if is_inline else _HINT
             raise CasewrightError("the agent asked for no tunable text", hint)
 
     def _run(

@@ -1,4 +1,4 @@
-"""Failures that have the same cause, put together."""
+"""Grouping failures that have the same cause."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from casewright.checks.scoring import NOT_CHECKED
 from casewright.core import Trial
 from casewright.optimizer.result import FailureGroup
 
-_PARTICULARS = re.compile(r'"(?:[^"\\]|\\.)*+"|\d+')
+_QUOTES_AND_NUMBERS = re.compile(r'"(?:[^"\\]|\\.)*+"|\d+')
 
 
 def causes(trial: Trial) -> Iterator[tuple[str, str]]:
-    """Each check that did not pass, with its reason. What follows a divergence is left out."""
+    """Yield the name and reason of each check that did not pass, up to any divergence."""
     if trial.reason:
         yield "agent" if trial.status == "failed" else "unjudged", trial.reason
         return
@@ -23,16 +23,17 @@ def causes(trial: Trial) -> Iterator[tuple[str, str]]:
             yield name, check.reason
 
 
-def grouped(trials: Iterable[Trial], judged: Iterable[str] = ()) -> list[FailureGroup]:
-    """Largest first. Reasons are alike if only their quotations and numbers differ.
+def group_failures(trials: Iterable[Trial], judged: Iterable[str] = ()) -> list[FailureGroup]:
+    """Group the trials' failures by check and reason, largest group first.
 
+    Reasons are alike if only their quotations and numbers differ.
     A judge never words a reason the same way twice, so those of `judged` checks do not count.
     """
     groups: dict[tuple[str, str], tuple[str, dict[str, None]]] = {}
     free = set(judged)
     for trial in trials:
         for name, reason in causes(trial):
-            shape = "" if name.partition(" ")[0] in free else _PARTICULARS.sub("_", reason)
+            shape = "" if name.partition(" ")[0] in free else _QUOTES_AND_NUMBERS.sub("_", reason)
             groups.setdefault((name, shape), (reason, {}))[1][trial.case] = None
     found = [
         FailureGroup(check=name, reason=reason, cases=list(cases))

@@ -17,8 +17,8 @@ from casewright.errors import Advice, CasewrightError, Interrupted, count, missi
 from casewright.files.text import PathLike
 from casewright.llm import Budget, ChatModel, Meter
 from casewright.optimizer.bench import Texts, TuningBench
-from casewright.optimizer.failures import grouped
-from casewright.optimizer.plan import Splits, plan_for, splits_of
+from casewright.optimizer.failures import group_failures
+from casewright.optimizer.plan import Splits, plan_search, splits_of
 from casewright.optimizer.proposer import Proposer
 from casewright.optimizer.result import Improvement, Outcome, SearchPlan, TextChange
 from casewright.optimizer.store import improvements_of, new_folder, write_improvement
@@ -61,11 +61,11 @@ def improve(
     info = suite_info(written)
     suite = _with_overrides(written, agent, model, judge, repetitions)
     splits = splits_of(suite)
-    plan = plan_for(suite, splits, budget)
+    plan = plan_search(suite, splits, budget)
     if not find_spec("gepa"):
         raise missing_extra("`improve`", "improve")
     spending = Budget(max_spend_usd)
-    writer = _proposer(suite, proposer, spending)
+    writer = _open_proposer(suite, proposer, spending)
     cases = [case for split in splits for case in split]
     models_for(suite, cases, max_spend_usd=max_spend_usd)
     earlier = list(improvements_of(suite.name))
@@ -75,32 +75,34 @@ def improve(
         planned(plan)
     bench = TuningBench(suite, plan, splits.round_trials, spending, progress)
     start = Improvement(suite=info, plan=plan, proposer=writer.identity)
-    work = _Work(start, suite, splits, bench)
+    tuning = _Tuning(start, suite, splits, bench)
     if tested := sum(past.comparison is not None for past in earlier):
         bench.warnings[
             f"{count(tested, 'earlier search', 'earlier searches')} used this suite's test split; "
             "the more there are, the likelier that one passes it by luck"
         ] = None
     try:
-        work.search(writer, earlier[0].changes if resume else [], seed)
-        if work.result.changes:
-            work.test()
+        tuning.search(writer, earlier[0].changes if resume else [], seed)
+        if tuning.result.changes:
+            tuning.test()
     except KeyboardInterrupt:
-        raise Interrupted(work.update(ended="it was interrupted")) from None
-    return work.result
+        raise Interrupted(tuning.update(ended="it was interrupted")) from None
+    return tuning.result
 
 
-class _Work:
+class _Tuning:
+    """One search and its test. `result` is up to date after each step."""
+
     def __init__(
         self, start: Improvement, suite: Suite, splits: Splits, bench: TuningBench
     ) -> None:
         self.result, self._suite, self._splits, self._bench = start, suite, splits, bench
         self._meter = Meter()
         self._folder: Path | None = None
-        self._proposals: Callable[[], int] = int
+        self._proposals: Callable[[], int] = lambda: 0
 
     def update(self, **changes: Any) -> Improvement:
-        """The file is kept up to date from the first time that there are texts to lose."""
+        """Update the result, and its file from the first time that there are texts to lose."""
         bench = self._bench
         if changes.get("changes"):
             self._folder = self._folder or new_folder()
@@ -122,7 +124,9 @@ class _Work:
 
         bench, splits = self._bench, self._splits
         first = bench.play({}, splits.train)
-        failures = grouped(first, (check.name for check in built_in_checks() if check.judged))
+        failures = group_failures(
+            first, (check.name for check in built_in_checks() if check.judged)
+        )
         if all(trial.status == "error" for trial in first):
             raise CasewrightError(f"no train case could be judged: {failures[0].reason}")
         bench.require_texts()
@@ -133,7 +137,7 @@ class _Work:
         before = _counts(bench.play({}, splits.validation))
         self.update(failures=failures, validation_old=before)
         search = Search(
-            bench, Proposer(writer, self._meter), failures, splits.validation, self._keep
+            bench, Proposer(writer, self._meter), failures, splits.validation, self._keep_best
         )
         self._proposals = lambda: search.proposals
         search.validate({})
@@ -160,7 +164,7 @@ class _Work:
         )
         self.update(comparison=comparison, verdict=verdict)
 
-    def _keep(self, texts: Texts, trials: list[Trial]) -> None:
+    def _keep_best(self, texts: Texts, trials: list[Trial]) -> None:
         defaults, changed = self._bench.defaults, self._bench.changed(texts)
         if changes := [TextChange(name=n, old=defaults[n], new=changed[n]) for n in changed]:
             self.update(changes=changes, validation_new=_counts(trials))
@@ -188,7 +192,7 @@ def _with_overrides(
     return suite
 
 
-def _proposer(suite: Suite, given: Choice | None, spending: Budget) -> ChatModel:
+def _open_proposer(suite: Suite, given: Choice | None, spending: Budget) -> ChatModel:
     specs = (ModelSpec.of(choice) for choice in (given, suite.judge, suite.simulator) if choice)
     spec = next((spec for spec in specs if given or not spec.is_local), None)
     if spec is None or spec.is_local:

@@ -1,4 +1,4 @@
-"""A search's three splits and its budget. One that could conclude nothing is refused."""
+"""Planning a search: its three splits and its budget."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Splits(NamedTuple):
 
     @property
     def round_trials(self) -> int:
-        """The most for one proposal: a batch with its parent, the same with it, and validation."""
+        """The most trials for one proposal: a batch before it, again with it, and validation."""
         return 2 * min(BATCH, len(self.train)) + len(self.validation)
 
 
@@ -39,8 +39,8 @@ def splits_of(suite: Suite) -> Splits:
             Problem(f"the {name} split has no case that runs", _SPLIT) for name in empty
         )
     seen = [*splits.train, *splits.validation]
-    known = {case.lineage for case in seen}, {case.input_hash() for case in seen}
-    if leaked := [c.id for c in splits.test if c.lineage in known[0] or c.input_hash() in known[1]]:
+    lineages, inputs = {case.lineage for case in seen}, {case.input_hash() for case in seen}
+    if leaked := [c.id for c in splits.test if c.lineage in lineages or c.input_hash() in inputs]:
         raise CasewrightError(
             f"the test split shares inputs or originals with the other splits: {some(leaked)}",
             "run `casewright suite dedupe`, and keep variants in their original's split",
@@ -48,30 +48,33 @@ def splits_of(suite: Suite) -> Splits:
     return splits
 
 
-def plan_for(suite: Suite, splits: Splits, budget: int | None) -> SearchPlan:
-    """`suite` has the repetitions of the test."""
+def plan_search(suite: Suite, splits: Splits, budget: int | None) -> SearchPlan:
+    """Work out the budget, and refuse a search that could conclude nothing."""
     _require_power(suite, splits.test)
     test_trials = 2 * sum(map(suite.repetitions_of, splits.test))
     first_look = len(splits.train) + len(splits.validation)
     least = first_look + splits.round_trials + test_trials
-    roomy = least + (_DEFAULT_ROUNDS - 1) * splits.round_trials
+    default = least + (_DEFAULT_ROUNDS - 1) * splits.round_trials
     if budget is not None and (type(budget) is not int or budget < least):
         raise CasewrightError(
             f"a budget of {budget} trials is too small to conclude anything: the first look takes "
             f"{first_look:,}, one proposal {splits.round_trials:,} and the test {test_trials:,}",
-            Advice(f"give {{}} at least, or {roomy} for {_DEFAULT_ROUNDS} proposals", budget=least),
+            Advice(
+                f"give {{}} at least, or {default} for {_DEFAULT_ROUNDS} proposals", budget=least
+            ),
         )
     is_live = suite.tools.mode == "live"
     return SearchPlan(
         **{name: len(members) for name, members in splits._asdict().items()},
         repetitions=suite.repetitions,
-        budget=budget or roomy,
+        budget=budget or default,
         test_trials=test_trials,
         live=sum(is_live or not case.snapshot for members in splits for case in members),
     )
 
 
 def _require_power(suite: Suite, test: list[Case]) -> None:
+    """Refuse a test split so small that even a perfect gain would be within noise."""
     at_best = [
         PairedResults([False] * trials, [True] * trials, case.lineage)
         for case in test

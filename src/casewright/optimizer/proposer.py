@@ -24,7 +24,7 @@ Find the general rule that would have prevented the failures, and state it plain
 will be used to judge your revision, so do not copy ids, names or answers from these. Keep what \
 already works, and keep each placeholder, such as {name}, exactly as it is.
 
-Reply with the whole revised text between two lines of three backticks."""
+Reply with the whole revise text between two lines of three backticks."""
 
 _MOST_GROUPS = 8
 _LONGEST_VALUE = 2000
@@ -32,10 +32,10 @@ _FENCED = re.compile(r"^```[^\n]*\n(.*)\n```", re.S | re.M)
 _PLACEHOLDER = re.compile(r"\{\{\s*[\w.]+\s*\}\}|\$?\{[\w.]+\}|%\(\w+\)s")
 
 
-def example(trial: Trial) -> dict[str, Any]:
-    """What the proposer sees of a trial, which has been masked already."""
+def example_of(trial: Trial) -> dict[str, Any]:
+    """Return what the proposer is shown of a trial, which must be masked already."""
     return {
-        "conversation": _shortened(conversation(trial.trace)) if trial.trace else None,
+        "conversation": _shorten(conversation(trial.trace)) if trial.trace else None,
         "result": trial.status,
         "problems": [f"{name}: {reason}" for name, reason in causes(trial)],
     }
@@ -45,14 +45,14 @@ class Proposer:
     def __init__(self, model: ChatModel, meter: Meter) -> None:
         self._model, self._meter = model, meter
 
-    def revised(
+    def revise(
         self,
         name: str,
         texts: Mapping[str, str],
         failures: Sequence[FailureGroup],
         examples: Sequence[Mapping[str, Any]],
     ) -> str:
-        """Raises `ModelFailure` unless it is another text with the same placeholders."""
+        """Return a new text for `name` with the same placeholders, or raise `ModelFailure`."""
         old = texts[name]
         material = {
             "name": name,
@@ -76,11 +76,11 @@ class Proposer:
         return old[: len(old) - len(old.lstrip())] + new + old[len(old.rstrip()) :]
 
 
-def _shortened(value: Any) -> Any:
+def _shorten(value: Any) -> Any:
     if isinstance(value, list):
-        return list(map(_shortened, value))
+        return list(map(_shorten, value))
     if isinstance(value, dict):
-        return {k: _cut(v) if k == "result" else _shortened(v) for k, v in value.items()}
+        return {k: _cut(v) if k == "result" else _shorten(v) for k, v in value.items()}
     return _cut(value)
 
 

@@ -32,7 +32,7 @@ class SearchPlan(Model):
     train: int
     validation: int
     test: int
-    #: Of each test case, with the old texts and again with the new.
+    #: Trials of each test case, with the old texts and again with the new.
     repetitions: int
     #: The most trials in all, and how many of them the test takes.
     budget: int
@@ -44,7 +44,7 @@ class SearchPlan(Model):
 class FailureGroup(Model):
     #: The check that failed, or `agent` if it did not finish, or `unjudged`.
     check: str
-    #: That of the first case, masked.
+    #: The first case's reason, masked.
     reason: str
     cases: list[str]
 
@@ -63,20 +63,20 @@ class Improvement(TrueOnSuccess, Model):
     suite: SuiteInfo
     plan: SearchPlan
     proposer: str
-    #: Of the train split with the agent's own texts, largest first.
+    #: What fails on the train split with the agent's own texts, largest first.
     failures: list[FailureGroup] = Field(default_factory=list)
     changes: list[TextChange] = Field(default_factory=list)
     #: On validation. The new texts were chosen for this figure, so it flatters them.
     validation_old: Counts | None = None
     validation_new: Counts | None = None
-    #: Of the test split.
+    #: The old texts against the new, on the test split.
     comparison: Comparison | None = None
     #: Why the search ended.
     ended: str | None = None
     proposals: int = 0
     trials: int = 0
     proposer_usage: ModelUsage | None = None
-    #: The judge's and the simulated user's.
+    #: What the judge and the simulated user used.
     judge_usage: ModelUsage | None = None
     #: Where this is kept, with the two reports of the test.
     folder: str | None = None

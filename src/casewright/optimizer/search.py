@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
-from typing import Any, Protocol
+from typing import Any
 
 from gepa.api import optimize
 from gepa.core.adapter import EvaluationBatch
@@ -13,40 +13,29 @@ from gepa.core.adapter import EvaluationBatch
 from casewright.core import Case, Trial
 from casewright.errors import count
 from casewright.llm import ModelFailure
+from casewright.optimizer.bench import Texts, TuningBench
 from casewright.optimizer.plan import BATCH
-from casewright.optimizer.proposer import Proposer, example
+from casewright.optimizer.proposer import Proposer, example_of
 from casewright.optimizer.result import FailureGroup
 
-Texts = dict[str, str]
-
 _MOST_USELESS_PROPOSALS = 5
-
-
-class Bench(Protocol):
-    """Where texts are tried."""
-
-    trials: int
-
-    def play(self, texts: Texts, cases: Sequence[Case]) -> list[Trial]:
-        """One masked trial for each case. What has been played before is not played again."""
-
-    def spent(self) -> str | None:
-        """Why there can be no further round, if there cannot."""
+#: Rounds with no new trial that are allowed, besides one for each train case.
+_SPARE_IDLE_ROUNDS = 20
 
 
 class Search:
-    """`keep` is told each time that some texts pass more of validation than any before."""
+    """The adapter that gepa drives. It calls `on_best` with each new best on validation."""
 
     def __init__(
         self,
-        bench: Bench,
+        bench: TuningBench,
         proposer: Proposer,
         failures: Sequence[FailureGroup],
         validation: list[Case],
-        keep: Callable[[Texts, list[Trial]], object],
+        on_best: Callable[[Texts, list[Trial]], object],
     ) -> None:
         self._bench, self._proposer, self._failures = bench, proposer, failures
-        self._validation, self._keep = validation, keep
+        self._validation, self._on_best = validation, on_best
         self._most_passed = -1
         self._proposed: set[tuple[tuple[str, str], ...]] = set()
         self._useless: list[str] = []
@@ -61,7 +50,7 @@ class Search:
         # As many that pass, to show what must not break. More would leave batches with no lesson.
         passing = [case for case in train if case.id not in failing]
         cases += random.Random(seed).sample(passing, min(len(passing), max(len(cases), BATCH)))
-        self._most_idle_rounds = 20 + len(cases)
+        self._most_idle_rounds = _SPARE_IDLE_ROUNDS + len(cases)
         adapter: Any = self
         optimize(
             seed_candidate=start,
@@ -79,7 +68,7 @@ class Search:
         trials = self._bench.play(texts, self._validation)
         if (passed := sum(trial.status == "passed" for trial in trials)) > self._most_passed:
             self._most_passed = passed
-            self._keep(texts, trials)
+            self._on_best(texts, trials)
         return trials
 
     # What follows is called by gepa.
@@ -96,16 +85,16 @@ class Search:
         self, candidate: Texts, eval_batch: EvaluationBatch[Trial, None], names: list[str]
     ) -> Mapping[str, Sequence[Mapping[str, Any]]]:
         trials = {trial.case: trial for trial in eval_batch.trajectories or ()}
-        return {name: [example(trial) for trial in trials.values()] for name in names}
+        return {name: [example_of(trial) for trial in trials.values()] for name in names}
 
     def propose_new_texts(
         self, candidate: Texts, examples: Mapping[str, Sequence[Any]], names: list[str]
     ) -> Texts:
-        """A proposal that fails leaves the text as it is, which gepa then turns down for free."""
+        """Revise the named texts. One that fails stays as it is, which gepa rejects for free."""
         new = {name: candidate[name] for name in names}
         try:
             for name in names:
-                new[name] = self._proposer.revised(name, candidate, self._failures, examples[name])
+                new[name] = self._proposer.revise(name, candidate, self._failures, examples[name])
         except ModelFailure as failure:
             self._useless.append(str(failure))
             return new
@@ -118,15 +107,16 @@ class Search:
         return new
 
     def log(self, message: str) -> None:
-        """gepa would print its own account of each round."""
+        """Drop gepa's account of each round, which it would otherwise print."""
 
     def _should_stop(self, gepa_state: object) -> bool:
-        self._idle_rounds = (self._idle_rounds + 1) * (self._bench.trials == self._trials_before)
+        was_idle = self._bench.trials == self._trials_before
+        self._idle_rounds = self._idle_rounds + 1 if was_idle else 0
         self._trials_before = self._bench.trials
         if self._most_passed == len(self._validation):
             self.ended = "every validation case passes"
-        elif spent := self._bench.spent():
-            self.ended = spent
+        elif reason := self._bench.reason_to_stop():
+            self.ended = reason
         elif len(self._useless) >= _MOST_USELESS_PROPOSALS:
             times = count(len(self._useless), "time")
             self.ended = f"the proposer gave nothing new {times} in a row: {self._useless[-1]}"
@@ -136,7 +126,7 @@ class Search:
 
 
 def _score(trial: Trial) -> float:
-    """A failure earns up to a half, so that fixing one of its checks counts as a step."""
+    """Score a trial for gepa. A failure earns up to 0.5, so that fixing one check is a gain."""
     if trial.status != "failed" or trial.reason or not trial.checks:
         return float(trial.status == "passed")
     return fmean(check.status == "passed" for check in trial.checks) / 2

@@ -1,4 +1,4 @@
-"""A search for better texts, on a terminal."""
+"""Showing a search for better texts in a terminal."""
 
 from __future__ import annotations
 

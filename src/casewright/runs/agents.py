@@ -48,7 +48,7 @@ def pool_for(
     cluster: str | None = None,
     trials: int = 1,
 ) -> Pool:
-    """`texts` take the place of those that the agent marks as tunable."""
+    """Return the pool that the suite's isolation calls for. `texts` replace tunable ones."""
     given = {role: value for role in _ROLES if (value := getattr(suite, role)) is not None}
     is_inline = any(map(callable, given.values())) or not HAS_PROCESS_GROUPS
     default = "inline" if is_inline else "worker"
@@ -65,36 +65,35 @@ def pool_for(
         hint = "drop it, and read the time with casewright.now() behind the middleware"
         raise CasewrightError("`clock: process` cannot move an HTTP agent's clock", hint)
     if isolation == "inline" and cluster is not None:
-        raise CasewrightError(
-            "an inline agent cannot run on a cluster", Advice("use {}", isolation="worker")
-        )
+        hint = Advice("use {}", isolation="worker")
+        raise CasewrightError("an inline agent cannot run on a cluster", hint)
     if isolation == "inline":
         from casewright.runner.pools.inline import InlinePool
 
         if suite.clock == "process" and suite.concurrency > 1:
             hint = "use `concurrency: 1`, or `isolation: worker`"
             raise CasewrightError("trials that share a process cannot each move its clock", hint)
-        functions = {role: _function(value, suite, folders) for role, value in given.items()}
+        functions = {role: _load_function(value, suite, folders) for role, value in given.items()}
         return InlinePool(functions, settings, concurrency=suite.concurrency, loop=loop)
     if cluster in (None, "local"):
         require_process_groups("a worker process", "use `isolation: inline`")
     settings["functions"] = {role: _reference(value, role) for role, value in given.items()}
-    crew: dict[str, Any] = {"concurrency": suite.concurrency, "workers": suite.workers}
-    crew["fresh"] = isolation == "fresh"
+    sizing: dict[str, Any] = {"concurrency": suite.concurrency, "workers": suite.workers}
+    sizing["fresh"] = isolation == "fresh"
     if cluster is not None:
         from casewright.runner.pools.cluster.code import description_of
         from casewright.runner.pools.cluster.pool import ClusterPool
 
         named = (value for value in settings["functions"].values() if isinstance(value, str))
         code = description_of([*(split_reference(n)[0] for n in named), *suite.imports], folders)
-        return ClusterPool(cluster, {"settings": settings, "pool": crew, "code": code})
+        return ClusterPool(cluster, {"settings": settings, "pool": sizing, "code": code})
     from casewright.runner.pools.workers import WorkerPool
 
     settings |= {"folders": folders, "path": [str(entry) for entry in sys.path]}
-    return WorkerPool(settings, **crew, trials=trials)
+    return WorkerPool(settings, **sizing, trials=trials)
 
 
-def _function(value: Any, suite: Suite, folders: list[str]) -> Callable[..., Any]:
+def _load_function(value: Any, suite: Suite, folders: list[str]) -> Callable[..., Any]:
     if isinstance(value, HttpAgent):
         from casewright.runtime.http.agent import http_agent
 
@@ -114,7 +113,7 @@ def _reference(value: Any, role: str) -> Any:
 def mismatches(
     suite: Suite, cases: Sequence[Case], agent: AgentInfo, model_was_set: bool
 ) -> Iterator[str]:
-    """Warnings about what the suite says and the agent will never see or do."""
+    """Yield a warning for each thing in the suite that the agent will never see or do."""
     if model_was_set and "model" not in agent.takes:
         yield f"the model {suite.model!r} is not used, as the agent has no `model` parameter"
     given = {
@@ -130,8 +129,8 @@ def mismatches(
     for tool in sorted({*rules.ignore, *rules.by_order, *rules.live}.difference(agent.tools)):
         message = f"`tools` names {tool!r}, which the agent is not known to have"
         yield "; ".join(filter(None, (message, suggest(tool, agent.tools))))
-    unsorted = [
+    unlisted = [
         tool for tool in agent.tools if not rules.policy.kind_of(tool, agent.kinds.get(tool))
     ]
-    if unsorted and (rules.reads or rules.writes) and rules.mode in (None, "replay"):
-        yield f"list {some(unsorted)} under `tools.reads` or `tools.writes`, or a call is an error"
+    if unlisted and (rules.reads or rules.writes) and rules.mode in (None, "replay"):
+        yield f"list {some(unlisted)} under `tools.reads` or `tools.writes`, or a call is an error"

@@ -1,4 +1,4 @@
-"""The extra trials of a run with a baseline."""
+"""Running the extra trials that settle whether a run is worse than its baseline."""
 
 from __future__ import annotations
 

@@ -50,7 +50,7 @@ class Exchange(NamedTuple):
 
 
 class LiveAgent:
-    """One conversation at a time, on real tools. Only `closing` may be set from another thread."""
+    """Holds one conversation at a time, on real tools. Other threads may only set `closing`."""
 
     def __init__(self, suite: Suite, timeout_s: float | None = None) -> None:
         self._suite = with_settings(suite, timeout_s=timeout_s).replace(
@@ -68,13 +68,13 @@ class LiveAgent:
             pass
 
     def another(self) -> LiveAgent:
-        """The same agent in a worker of its own. The two share `closing` and `notices`."""
+        """Start the same agent in another worker. The two share `closing` and `notices`."""
         other = LiveAgent(self._suite)
         other.closing, other.notices = self.closing, self.notices
         return other
 
     def unused(self, **given: Any) -> list[str]:
-        """Warnings of arguments that the agent would never see."""
+        """Return a warning for each of these arguments that the agent would never see."""
         return [
             f"`{name}` is set, but the agent has no such parameter"
             for name, value in given.items()
@@ -123,7 +123,7 @@ class LiveAgent:
 
     @contextmanager
     def _supervised(self) -> Iterator[Pool]:
-        """After Ctrl-C nobody knows what the agent is doing, so it is stopped."""
+        """Yield the pool, started if need be. Any exception, Ctrl-C too, stops the agent."""
         is_new = self._pool is None
         pool = self._pool = self._pool or pool_for(self._suite)
         try:
@@ -153,8 +153,8 @@ class LiveAgent:
         recording: list[dict[str, Any]] | str
         try:
             recording = recorded_calls(builder, [data], self._suite.tools)
-            if heard_of := sorted(builder.reported.intersection(c["tool"] for c in recording)):
-                recording = f"{', '.join(heard_of)} cannot be replayed; use @casewright.tool"
+            if only_reported := sorted(builder.reported.intersection(c["tool"] for c in recording)):
+                recording = f"{', '.join(only_reported)} cannot be replayed; use @casewright.tool"
         except MissingEvidence as lack:
             recording = str(lack)
         (turn,) = priced(Trace.model_validate({"turns": [data]})).turns

@@ -91,7 +91,7 @@ def models_for(
 def simulator_for(
     suite: Suite | None, spec: Choice | None = None, budget: Budget | None = None
 ) -> ChatModel:
-    """`spec`, else the suite's `simulator`, else its judge. Never cached: users vary."""
+    """Open `spec`, else the suite's `simulator`, else its judge. Its replies are never cached."""
     with problems_under("simulator"):
         chosen = spec or (suite and (suite.simulator or suite.judge))
         if not chosen or ModelSpec.of(chosen).is_local:
@@ -102,14 +102,14 @@ def simulator_for(
 def lacking_models(
     suite: Suite, cases: Sequence[Case], simulating: bool = True
 ) -> Iterator[Problem]:
-    """What keeps these cases from running as the suite stands, and `--judge` could supply."""
+    """Yield a problem for each model that these cases need and the suite does not name."""
     judge, cases = ModelSpec.of(suite.judge) if suite.judge else None, those_that_run(cases)
     optional = {check.name for check in built_in_checks() if check.judge_optional}
     for name, ids in _judged_cases(suite, cases).items():
         if name in optional:
             continue
         if judge is None:
-            choice = "`judge: local` or " * (name == "answer")
+            choice = "`judge: local` or " if name == "answer" else ""
             hint = Advice(
                 f"add {choice}`judge: openai:gpt-4o` to the suite, or give {{}}", judge=...
             )
@@ -124,7 +124,7 @@ def lacking_models(
 
 
 def _judged_cases(suite: Suite, cases: Sequence[Case]) -> dict[str, list[str]]:
-    """For each check that would ask a judge, the cases that use it."""
+    """Map each check that would ask a judge to the ids of the cases that use it."""
     judged = {check.name for check in built_in_checks() if check.asks_judge()}
     found: dict[str, list[str]] = {}
     for case in cases:

@@ -35,17 +35,17 @@ if TYPE_CHECKING:
     from casewright.runner.pools.base import AgentInfo
     from casewright.runs.options import RunOptions
 
-_TO_INSIST = ", so the snapshot stays; `suite update-case --unset snapshot` lets it go"
+_SNAPSHOT_STAYS = ", so the snapshot stays; `suite update-case --unset snapshot` lets it go"
 NOTHING_CAPTURED = "no tool was captured; mark them with @casewright.tool"
 
 
 def with_guessed_kinds(suite: Suite, agent: AgentInfo) -> Suite:
-    """The suite as a recording's trials are checked: with a kind for each of the agent's tools."""
+    """Return the suite with a kind for each of the agent's tools, to check recorded trials by."""
     return suite.replace(tools=_survey_of(suite, agent).rules())
 
 
 def _survey_of(suite: Suite, agent: AgentInfo) -> ToolSurvey:
-    """It starts with every tool, as the next trial may call one that this trial left alone."""
+    """Start a survey with all of the agent's tools, since any trial may call any of them."""
     survey = ToolSurvey(suite.tools)
     survey.learn(Call(name=name, kind=agent.kinds.get(name)) for name in agent.tools)
     return survey
@@ -54,7 +54,7 @@ def _survey_of(suite: Suite, agent: AgentInfo) -> ToolSurvey:
 def recorded_calls(
     builder: TraceBuilder, turns: list[dict[str, Any]], rules: ToolRules
 ) -> list[dict[str, Any]]:
-    """The calls in some of a builder's turns, as the data of a snapshot's.
+    """Return the calls in these turns of `builder`, as a snapshot stores them.
 
     A tool that stays live is left out, unless it is a write, which later reads depend on.
     """
@@ -68,7 +68,7 @@ def recorded_calls(
     return [call.to_data() for call in recordings_of(made, lambda call: causes[id(call)])]
 
 
-class _Take(NamedTuple):
+class _Candidate(NamedTuple):
     case: Case
     snapshot: SnapshotRef
     started_at: str
@@ -89,13 +89,13 @@ class Recording:
             require_ours(open_suite_file(suite.file), can_save=False)
         self._suite, self._options, self._run_suite = suite, options, run_suite
         self._survey = _survey_of(suite, agent)
-        self._takes: dict[str, _Take] = {}
+        self._candidates: dict[str, _Candidate] = {}
         self._refusals: dict[str, str] = {}
 
     def add(self, case: Case, attempt: Attempt, passed: bool) -> None:
         turns = attempt.builder.turns()
         self._survey.learn(Call.model_validate(c) for t in turns for c in t["tool_calls"] or ())
-        kept = self._takes.get(case.id)
+        kept = self._candidates.get(case.id)
         if kept and (kept.passed or not passed):
             return
         try:
@@ -108,14 +108,16 @@ class Recording:
             calls = recorded_calls(attempt.builder, turns, rules.replace(reads=[], writes=writes))
             snapshot = Snapshot.from_data({"calls": calls})
             if reason := why_not_replace(case, snapshot, passed):
-                raise MissingEvidence(reason + _TO_INSIST)
+                raise MissingEvidence(reason + _SNAPSHOT_STAYS)
         except MissingEvidence as lack:
             self._refusals[case.id] = str(lack)
             return
-        self._takes[case.id] = _Take(case, SnapshotRef.of(snapshot), attempt.started_at, passed)
+        self._candidates[case.id] = _Candidate(
+            case, SnapshotRef.of(snapshot), attempt.started_at, passed
+        )
 
     def save(self, path: Path, finished: bool = True) -> Iterator[str]:
-        """Write the snapshots into the suite file. Yields what the user should know.
+        """Write the snapshots into the suite file, and yield what the user should know.
 
         Unless the run `finished`, the agent is not called again.
         """
@@ -129,35 +131,37 @@ class Recording:
         def with_snapshots(suite: Suite) -> Suite:
             masker, cases = self._masker(suite), []
             for case in suite.cases:
-                take = self._takes.get(case.id)
-                if take and take.case.stimulus() != case.stimulus():
+                candidate = self._candidates.get(case.id)
+                if candidate and candidate.case.stimulus() != case.stimulus():
                     self._refuse([case.id], "the case was edited during the run")
-                elif take:
-                    new = with_recording(case, take.snapshot, take.started_at, masker)
-                    unmasked = case.replace(snapshot=take.snapshot)
+                elif candidate:
+                    new = with_recording(case, candidate.snapshot, candidate.started_at, masker)
+                    unmasked = case.replace(snapshot=candidate.snapshot)
                     if problem := next(disarmed(suite, unmasked, suite, new), None):
                         self._refuse([case.id], f"{problem.message}; {problem.hint}")
                     else:
                         case = new
-                        masked.extend([case.id] if case.snapshot != take.snapshot else [])
+                        if case.snapshot != candidate.snapshot:
+                            masked.append(case.id)
                         recorded.append(case.snapshot)
                 cases.append(case)
             return suite.replace(cases=cases, tools=extended(suite.tools, guessed))
 
-        if self._takes:
+        if self._candidates:
             edit_suite(path, with_snapshots, may_weaken=False)
         # The same calls again leave the suite as it was, though their file may be lost or damaged.
         for snapshot in filter(None, recorded):
             SnapshotFolder(path.parent).mend(snapshot)
         by_reason: dict[str, list[str]] = {}
         for id, reason in self._refusals.items():
-            if id not in self._takes:
+            if id not in self._candidates:
                 by_reason.setdefault(reason, []).append(id)
         for reason, ids in by_reason.items():
             yield f"nothing was recorded for {some(ids)}: {reason}"
-        if ids := sorted(id for id, take in self._takes.items() if not take.snapshot.load().calls):
+        empty = (id for id, found in self._candidates.items() if not found.snapshot.load().calls)
+        if ids := sorted(empty):
             yield f"no call was captured for {some(ids)}, so replay will refuse any call"
-        if self._takes and (lines := described(guessed)):
+        if self._candidates and (lines := described(guessed)):
             yield f"review these under `tools`, as some are guesses: {'; '.join(lines)}"
         if masked:
             yield (
@@ -166,10 +170,10 @@ class Recording:
             )
 
     def _keep_better_snapshots(self, may_replay: bool) -> None:
-        """Drop the takes that only a replay can show to be worse than the snapshot in place."""
+        """Drop the candidates that only a replay can show to be worse than the old snapshot."""
         masker, masked, from_production = self._masker(self._suite), [], []
         named = (self._options.get("select") or Selection()).cases
-        for case, snapshot, started_at, _ in self._takes.values():
+        for case, snapshot, started_at, _ in self._candidates.values():
             if not usable_snapshot(case):
                 continue
             new = with_recording(case, snapshot, started_at, masker)
@@ -182,14 +186,14 @@ class Recording:
         if not may_replay:
             ids = [case.id for case in (*masked, *from_production)]
             return self._refuse(ids, "the run ended before the recording could be tried")
-        passed = self._replayed(masked, "passed")
+        passed = self._replay(masked, "passed")
         broken = [case.id for case in masked if case.id not in passed]
-        self._refuse(broken, "once masked, the new recording does not pass" + _TO_INSIST)
+        self._refuse(broken, "once masked, the new recording does not pass" + _SNAPSHOT_STAYS)
         reason = "the agent fails on the snapshot from production; to replace that, give --case ID"
-        return self._refuse(self._replayed(from_production, "failed"), reason)
+        return self._refuse(self._replay(from_production, "failed"), reason)
 
-    def _replayed(self, cases: list[Case], status: str) -> set[str]:
-        """The cases of which a trial comes to `status` in replay."""
+    def _replay(self, cases: list[Case], status: str) -> set[str]:
+        """Replay the cases, and return the ids of those with a trial that ends in `status`."""
         if not cases:
             return set()
         report = self._run_suite(
@@ -207,4 +211,4 @@ class Recording:
     def _refuse(self, ids: Iterable[str], reason: str) -> None:
         for id in sorted(ids):
             self._refusals[id] = reason
-            self._takes.pop(id, None)
+            self._candidates.pop(id, None)

@@ -30,7 +30,7 @@ _INHERITED = {"repetitions", "concurrency", "timeout_s", "tools", "requests_per_
 def unfinished_run(
     history: RunStore | None, suite: str, name: str | None, shard: str | None = None
 ) -> StoredRun:
-    """The latest unfinished run of a suite, or the latest with this name or of this shard."""
+    """Find the suite's latest unfinished run, or the latest with this name or of this shard."""
     for stored in history.runs(suite) if history else ():
         run = stored.run
         is_wanted = name in (None, run.name) and shard in (None, str(run.shard))
@@ -59,14 +59,14 @@ def resumed_options(run: RunInfo, suite: Suite, given: RunOptions) -> RunOptions
 
 
 def has_same_code(one: RunInfo, other: RunInfo) -> bool:
-    """The first release stored no hash, so its runs can only vouch for code that was committed."""
+    """Compare the code hashes. Runs stored without one match only if their code was committed."""
     if one.code_hash and other.code_hash:
         return one.code_hash == other.code_hash
     return not (one.git_dirty or other.git_dirty)
 
 
 def require_same(stored: StoredRun, suite: SuiteInfo, run: RunInfo) -> None:
-    """Trials from before and after a change must not pass for one run."""
+    """Refuse to resume after a change, as trials from before and after it are not one run."""
     changes = [
         f"the {noun} has changed from {before!r} to {after!r}"
         for field, noun in _MUST_MATCH.items()
@@ -81,8 +81,6 @@ def require_same(stored: StoredRun, suite: SuiteInfo, run: RunInfo) -> None:
     if not changes and not has_same_code(stored.run, run):
         changes.append("the code has changed")
     if changes:
-        prefix, hint = (
-            f"cannot resume {stored.run.name!r}",
-            Advice("run it afresh, without {}", resume=True),
-        )
+        prefix = f"cannot resume {stored.run.name!r}"
+        hint = Advice("run it afresh, without {}", resume=True)
         raise CasewrightError(Problem(f"{prefix}: {change}", hint) for change in changes)

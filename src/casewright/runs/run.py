@@ -129,7 +129,7 @@ def _with_snapshot_lost(cases: Sequence[Case]) -> list[str]:
 
 
 def _from_traces_without_snapshot(suite: Suite, cases: Sequence[Case]) -> list[str]:
-    """The ids of those that repeat a real user's request, as it was or varied."""
+    """Return the ids of cases that would replay a real user's request against the real tools."""
     bare = {
         case.id: case.lineage for case in cases if case.source and not (case.snapshot or case.live)
     }

@@ -76,7 +76,7 @@ class RunLog:
 
     @property
     def has_planned_trials(self) -> bool:
-        """Whether every planned trial is in. Extra trials have the positions after those."""
+        """Whether every planned trial is in. Extra trials take later positions."""
         return all(position in self.trials for position in range(self.run.planned or 0))
 
     def warn(self, warnings: Iterable[str]) -> None:
@@ -97,7 +97,7 @@ class RunLog:
         )
 
     def report(self) -> Report:
-        """The same object until the run changes, so that its figures are counted once."""
+        """Return the report so far. It is reused until the run changes, to count figures once."""
         if self._report is None:
             self._report = Report(suite=self._suite, run=self.run, trials=self.trials.in_order())
         if self._report.run is not self.run or self._report.comparison is not self.comparison:

@@ -1,10 +1,10 @@
-"""Dealing a run's cases into shards, and merging the shards' reports into one run."""
+"""Splitting a run's cases into shards, and merging the shards' reports into one run."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any, TypeVar
 
 from casewright import stored_advice
@@ -33,52 +33,52 @@ _MUST_MATCH = SETTINGS | {"kind": "command", "config": "--config", "casewright_v
 def select_shard(
     cases: Sequence[Case],
     trials_of: Callable[[Case], int],
-    spelling: str | None,
+    wanted: str | None,
     has_baseline: bool,
 ) -> tuple[Sequence[Case], dict[str, Any]]:
-    """The cases of the shard `I/N`, if one is asked for, and what its run is to say of that.
+    """Return the cases of the shard `I/N`, if one is wanted, and fields for the run's record.
 
-    Cases are dealt in turn, each with all of its trials.
+    Cases go to the shards in turn, each with all of its trials.
     """
-    if spelling is None:
+    if wanted is None:
         return cases, {}
     if has_baseline:
         hint = "merge the shards, and then use `casewright gate REPORT --baseline`"
         raise CasewrightError(Advice("{} cannot go with {}", shard=..., baseline=...), hint)
-    found = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", str(spelling))
+    found = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", str(wanted))
     if not (found and 1 <= int(found[1]) <= int(found[2])):
         hint = "write it as I/N, where I runs from 1 to N, such as 2/4"
-        raise CasewrightError(f"{spelling!r} does not name a shard", hint)
-    index, of, hands = int(found[1]), int(found[2]), 0
+        raise CasewrightError(f"{wanted!r} does not name a shard", hint)
+    index, of, batches = int(found[1]), int(found[2]), 0
     plan, ids = list[tuple[str, int]](), set[str]()
-    for hand in _hands(cases, runs):
-        plan += ((case.id, trials_of(case)) for case in hand)
-        if hands % of == index - 1:
-            ids.update(case.id for case in hand)
-        hands += 1
-    if of > hands:
-        message = f"{count(hands, 'case')} cannot fill {of:,} shards"
+    for batch in _batches(cases, runs):
+        plan += ((case.id, trials_of(case)) for case in batch)
+        if batches % of == index - 1:
+            ids.update(case.id for case in batch)
+        batches += 1
+    if of > batches:
+        message = f"{count(batches, 'case')} cannot fill {of:,} shards"
         raise CasewrightError(message, "use fewer shards")
     shard = Shard(index=index, of=of, plan=digest(plan))
     own = without(cases, lambda case: case.id not in ids)
-    return own, {"shard": shard, "warnings": [_notice(shard)]}
+    return own, {"shard": shard, "warnings": [_shard_warning(shard)]}
 
 
-def _notice(shard: Shard) -> str:
+def _shard_warning(shard: Shard) -> str:
     return f"this is only shard {shard}; {stored_advice.MERGE_SHARDS}"
 
 
-def _hands(items: Iterable[T], counts: Callable[[T], bool]) -> Iterator[list[T]]:
-    """Each item that counts, with the others next to it. So no shard has only skipped cases."""
-    hand, is_full = list[T](), False
+def _batches(items: Iterable[T], counts: Callable[[T], bool]) -> Iterator[list[T]]:
+    """Group each item that counts with its neighbours that do not, so no shard is all skips."""
+    batch, is_full = list[T](), False
     for item in items:
         if counts(item):
             if is_full:
-                yield hand
-                hand = []
+                yield batch
+                batch = []
             is_full = True
-        hand.append(item)
-    yield hand
+        batch.append(item)
+    yield batch
 
 
 def merge(
@@ -108,11 +108,11 @@ def merge(
         for source in shards:
             report = as_report(source, history)
             parts.append((f"run {report.run.name!r}" if report is source else str(source), report))
-        if problems := list(_unfit(parts)) or list(_miscounted(parts)):
+        if problems := list(_mismatched_shards(parts)) or list(_missing_or_repeated(parts)):
             raise CasewrightError(problems)
         reports = sorted((report for _, report in parts), key=lambda report: _shard(report).index)
         outputs.require_same_suite(reports[0].suite.name)
-        trials = gathered(_interleaved(reports), TRIALS)
+        trials = gathered(_interleave(reports), TRIALS)
         run = _whole_run(reports, trials).replace(name=require_run_name(name))
         if history:
             with writing(history, reports[0].suite, run.replace(complete=False)) as writer:
@@ -129,7 +129,7 @@ def _shard(report: Report) -> Shard:
     return report.run.shard
 
 
-def _unfit(parts: list[tuple[str, Report]]) -> Iterator[Problem]:
+def _mismatched_shards(parts: list[tuple[str, Report]]) -> Iterator[Problem]:
     shards = [(label, report) for label, report in parts if report.run.shard]
     for label, report in parts:
         if not report.run.shard:
@@ -162,7 +162,7 @@ def _differences(one: Report, other: Report) -> Iterator[str]:
         yield "they were dealt from different trials"
 
 
-def _miscounted(parts: list[tuple[str, Report]]) -> Iterator[Problem]:
+def _missing_or_repeated(parts: list[tuple[str, Report]]) -> Iterator[Problem]:
     of, given = _shard(parts[0][1]).of, dict[int, list[str]]()
     for label, report in parts:
         given.setdefault(_shard(report).index, []).append(label)
@@ -174,14 +174,15 @@ def _miscounted(parts: list[tuple[str, Report]]) -> Iterator[Problem]:
         yield Problem(f"{count(len(missing), 'shard')} {verb} missing: {some(missing)}")
 
 
-def _interleaved(reports: list[Report]) -> Iterator[Trial]:
-    """In the suite's order, and held to the plan from which the shards were dealt."""
-    hands = (
-        _hands(groups(report.trials, TRIALS.name), lambda own: own[0].status != "skipped")
+def _interleave(reports: list[Report]) -> Iterator[Trial]:
+    """Yield the shards' trials in the suite's order, and check them against the shards' plan."""
+    batches = (
+        _batches(groups(report.trials, TRIALS.name), lambda own: own[0].status != "skipped")
         for report in reports
     )
     plan, is_in_order = [], True
-    for own in (own for deal in zip_longest(*hands) for hand in deal for own in hand or ()):
+    in_turn = chain.from_iterable(zip_longest(*batches, fillvalue=()))
+    for own in chain.from_iterable(in_turn):
         plan.append((own[0].case, len(own)))
         is_in_order &= all(trial.repetition == n for n, trial in enumerate(own))
         yield from own
@@ -192,7 +193,7 @@ def _interleaved(reports: list[Report]) -> Iterator[Trial]:
 
 def _whole_run(reports: list[Report], trials: Sequence[Trial]) -> RunInfo:
     parts = [report.run for report in reports]
-    stale = {_notice(_shard(report)) for report in reports}
+    stale = {_shard_warning(_shard(report)) for report in reports}
     if any(trial.status != "skipped" and not trial.quarantine for trial in trials):
         stale.add(ALL_QUARANTINED)
     rules = [run.masking for run in parts]

@@ -7,6 +7,7 @@ from casewright.runs.run import run_suite
 
 
 def replay_masked(before: Suite, after: Suite) -> dict[str, str | None]:
+    """Map the id of each masked case to why it no longer passes, or to `None` if it does."""
     changed, earlier = [], []
     pairs = zip(before.cases, after.cases, strict=True)
     before = before.replace(cases=[old.replace(id=new.id) for old, new in pairs])
@@ -29,7 +30,7 @@ def replay_masked(before: Suite, after: Suite) -> dict[str, str | None]:
 
 
 def _faults(suite: Suite, ids: list[str]) -> dict[str, str]:
-    """How each case that does not pass ends. Reasons could quote a value, so none is given."""
+    """Replay the cases, and say how each ends that does not pass, without quoting any value."""
     if not ids:
         return {}
     report = run_suite(suite, select=Selection(cases=ids), tools="replay", run_history=False)
