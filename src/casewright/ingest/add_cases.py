@@ -32,13 +32,13 @@ from casewright.files.yaml_writer import block_lines
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.privacy import Finding, PIIMasker
 from casewright.privacy.disarming import mask_armed, masked_checks
-from casewright.privacy.masker import masker_for
 from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import require_draft
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import suite_text
 from casewright.suites.edit import edit_suite
 from casewright.suites.load import load_suite
+from casewright.suites.masking_policy import policy_for
 from casewright.suites.project_settings import starting_settings, with_defaults
 from casewright.suites.validate import catalogue_of, require_valid
 
@@ -79,6 +79,11 @@ class Destination:
             hint = Advice("give {} for a new suite, or {} to add to one", save="FILE", into="SUITE")
             raise CasewrightError("the cases have nowhere to go", hint)
         return Path(path)
+
+    def masker(self, suite: Suite) -> PIIMasker:
+        """Return the masker for what is written to `suite`."""
+        policy = policy_for(suite=suite, mask=self.mask, salt=self.salt, names=self.names)
+        return policy.masker(self.strategy)
 
 
 @dataclass
@@ -239,9 +244,7 @@ class _Adder:
 
     def _admit(self, cases: NewCases, suite: Suite) -> Iterator[Case]:
         """The cases that are new, as they will be written. Problems are raised at the end."""
-        result, how, masker = self.result, self.destination, None
-        if how.mask:
-            masker = masker_for(suite, strategy=how.strategy, salt=how.salt, names=how.names)
+        result, masker = self.result, self.destination.masker(suite)
         catalogue = catalogue_of(suite)
         present = {case.id: case for case in suite.cases}
         seen: dict[str, str] = {}
@@ -252,7 +255,7 @@ class _Adder:
                 given if isinstance(given, CapturedCase) else CapturedCase(given, []), rules
             )
             in_ids: list[Finding] = []
-            if masker and capture.case.id not in present:
+            if capture.case.id not in present:
                 renamed, in_ids = masker.mask_ids(capture.case)
                 capture = capture._replace(case=renamed)
             raw = capture.case
@@ -342,12 +345,10 @@ class _Adder:
 
 
 def masked_capture(
-    capture: CapturedCase, masker: PIIMasker | None, suite: Suite | None = None
+    capture: CapturedCase, masker: PIIMasker, suite: Suite | None = None
 ) -> tuple[Case, list[Finding]]:
     """The unkept data goes through the masker as part of the case, and is then taken out."""
     case, unkept = capture.case, capture.unkept
-    if masker is None:
-        return case, []
     case, findings = mask_armed(
         masker, suite or _ANY_SUITE, case.replace(metadata=case.metadata | {_UNKEPT: unkept})
     )

@@ -16,7 +16,6 @@ from casewright.formats.suites.translation import Translation
 from casewright.formats.tables.options import ImportOptions
 from casewright.ingest.add_cases import Added, Destination, add_cases
 from casewright.ingest.from_tables import read_file, without_file
-from casewright.privacy.masker import masker_for
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.suites.load import load_suite
 from casewright.suites.load_foreign import own_checks
@@ -67,10 +66,7 @@ def _ready(
         suite = build_suite(settings, source.parent, SnapshotFolder(source.parent))
     except CasewrightError as error:
         raise CasewrightError(map(file.locate, error.problems)) from None
-    if destination.mask:
-        masker = masker_for(
-            suite, strategy=destination.strategy, salt=destination.salt, names=destination.names
-        )
-        raw, suite = suite, masker.mask_settings(suite)[0]
-        require_as_strong(raw.replace(cases=cases), suite.replace(cases=cases), source)
-    return suite.settings()
+    masked, findings = destination.masker(suite).mask_settings(suite)
+    if findings:
+        require_as_strong(suite.replace(cases=cases), masked.replace(cases=cases), source)
+    return masked.settings()

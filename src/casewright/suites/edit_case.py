@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from casewright.cases.edits import change_each
+from casewright.cases.overrides import with_suite_prohibitions
+from casewright.cases.weakening import require_as_strong
 from casewright.core import Case, Suite, digest
 from casewright.errors import CasewrightError, Problem
 from casewright.files.text import PathLike
+from casewright.privacy import Finding
+from casewright.privacy.disarming import mask_armed
 from casewright.suites.edit import Edit, edit_suite
-
-if TYPE_CHECKING:
-    from casewright.privacy import Finding
+from casewright.suites.masking_policy import policy_for
 
 
 def whole_hash(case: Case) -> str:
@@ -31,8 +32,6 @@ def forbidding_too(change: Callable[[Suite], Suite], id: str) -> Callable[[Suite
     """`change`, after which the case `id` still has the suite's prohibitions that it had."""
 
     def changed(before: Suite) -> Suite:
-        from casewright.cases.overrides import with_suite_prohibitions
-
         after = change(before)
         own = next((case.expect for case in before.cases if case.id == id), {})
         inherited = after.replace(expect={k: v for k, v in after.expect.items() if k not in own})
@@ -72,13 +71,8 @@ def edit_case(
         if seen is not None:
             _require_as_seen(suite, id, seen if isinstance(seen, str) else whole_hash(seen), path)
         suite = change(suite)
-        if not mask:
-            return suite
-        from casewright.cases.weakening import require_as_strong
-        from casewright.privacy.disarming import mask_armed
-        from casewright.privacy.masker import masker_for
-
-        masked, found = mask_armed(masker_for(suite), suite, suite.case(id))
+        masker = policy_for(suite=suite, mask=mask).masker()
+        masked, found = mask_armed(masker, suite, suite.case(id))
         findings.extend(found)
         after = suite.replace(cases=[masked if case.id == id else case for case in suite.cases])
         if found:

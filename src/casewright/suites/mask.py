@@ -18,7 +18,6 @@ from casewright.files.text import PathLike, read_text
 from casewright.privacy import Finding, PIIMasker, mask_suite
 from casewright.privacy.comments import scan_comments
 from casewright.privacy.disarming import masked_checks
-from casewright.privacy.masker import masker_for
 from casewright.privacy.suites import mask_suite_ids
 from casewright.storage.destinations import require_replaceable, write_output
 from casewright.storage.drafts import is_same_file
@@ -28,12 +27,7 @@ from casewright.storage.suite_files import SuiteFile
 from casewright.storage.unused_snapshots import set_aside, unused_snapshots
 from casewright.suites.edit import Edit, edit_with_aftermath
 from casewright.suites.load import open_suite_file, suite_from
-
-
-def masked_remark(suite: Suite, text: str) -> str:
-    """A title, a note or a reason that is to be kept with the suite."""
-    masked: str = masker_for(suite).mask_value(text)
-    return masked
+from casewright.suites.masking_policy import policy_for
 
 
 @dataclass
@@ -125,7 +119,7 @@ def mask_file(
         # A scan should not make a key.
         used, key = ("redact", token_hex()) if check and not verify else (strategy, salt)
         try:
-            masker = masker_for(suite, strategy=used, salt=key, names=names)
+            masker = policy_for(suite=suite, salt=key, names=names).masker(used)
             renamed, in_ids = mask_suite_ids(suite, masker)
             masked, found = mask_suite(renamed, masker)
         except CasewrightError as error:
@@ -148,7 +142,8 @@ def mask_file(
             dry_run=dry_run,
             force=force,
         )
-    comments = list(_comments(file, masker_for(edit.before, names=names)))
+    scanner = policy_for(suite=edit.before, names=names).masker()
+    comments = list(_comments(file, scanner))
     result = MaskResult(
         replace(edit, diff=_new_lines(edit.diff)), strategy, writes, findings, comments
     )
@@ -167,8 +162,7 @@ def mask_file(
             moved = f"{count(len(unused), 'snapshot')} that no case names"
             result.warnings.append(f"moved {moved} to {set_aside(path.parent, unused)}")
         else:
-            masker = masker_for(edit.before, strategy="redact", names=names)
-            result.unused = list(_with_personal_data(path.parent, unused, masker))
+            result.unused = list(_with_personal_data(path.parent, unused, scanner))
     if report and not dry_run:
         write_output(Path(report), json_text.dump(result.describe()), "masking")
     return result
