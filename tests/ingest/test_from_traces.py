@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ingest.making import trace, turn
 
+from casewright.core.suite import ToolRules
 from casewright.errors import CasewrightError
 from casewright.ingest.from_traces import cases_from_runs
 from casewright.ingest.trace_case import TraceOptions
@@ -131,3 +132,12 @@ def test_every_run_is_accounted_for_once(runs, keep_failed, sample):
     used = [id for case in made.cases for id in case.metadata.get("run_ids", [case.source.run_id])]
     assert sorted(used + [skip.source_id for skip in made.skipped]) == sorted(r.id for r in runs)
     assert made.converted == len(used)
+
+
+@pytest.mark.parametrize("kind", ["reads", "writes"])
+def test_a_misspelt_tool_gets_a_suggestion(kind):
+    runs = [trace("a", "find_order")]
+    with pytest.raises(CasewrightError, match=r"no trace has the tool 'find_ordr'.*'find_order'"):
+        cases_from_runs(runs, TraceOptions(**{kind: ["find_ordr"]}))
+    listed = ToolRules(**{kind: ["refund"]})
+    assert cases_from_runs(runs, TraceOptions(**{kind: ["refund"]}, suite_tools=listed)).cases

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from casewright import stored_advice
 from casewright.cases.outcome_checks import path_checks
 from casewright.cases.recordings import CapturedCase
-from casewright.cases.tool_survey import ToolSurvey
+from casewright.cases.tool_survey import ToolSurvey, additions
 from casewright.checks import CheckRegistry
 from casewright.core import Call, Case, Trace, digest
 from casewright.core.suite import ToolRules
@@ -96,7 +96,9 @@ class Converter:
                 seen.add(run.id)
                 yield run
         if seen:
-            names.require(self.select, self.options.params)
+            # A tool that the suite lists is spelt right, even if these traces lack it.
+            new = additions(self.options.suite_tools or ToolRules(), self.options.known_tools)
+            names.require(self.select, self.options.params, [*new.reads, *new.writes])
 
     def _chosen(self, session: list[TracedRun]) -> list[TracedRun]:
         """A session counts as chosen if any of its runs is. It ends where a run failed."""
@@ -167,11 +169,14 @@ class KnownNames:
         self._scores.update(trace.scores)
         self._keys.update(trace.metadata)
 
-    def require(self, select: TraceFilter, keys: Sequence[str] = ()) -> None:
+    def require(
+        self, select: TraceFilter, keys: Sequence[str] = (), tools: Sequence[str] = ()
+    ) -> None:
+        """Raise for each name in `select`, `keys` or `tools` that no trace has."""
         problems = [
             Problem(f"no trace has the {noun} {name!r}", suggest_or_list(name, known))
             for noun, wanted, known in (
-                ("tool", select.tools, self._tools),
+                ("tool", dict.fromkeys([*select.tools, *tools]), self._tools),
                 ("score", {**select.min_scores, **select.max_scores}, self._scores),
                 ("metadata key", keys, self._keys),
             )
