@@ -16,7 +16,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from casewright.checks.grounding.check import ungrounded, values_in
+from casewright.checks.grounding.check import ungrounded
+from casewright.checks.grounding.values import values_in
 from casewright.core import Call, Trace, TraceTurn
 
 LOGS = Path(__file__).parents[1].parent / "shared" / "data" / "tau" / "airline_chat_logs.jsonl"

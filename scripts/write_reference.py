@@ -61,7 +61,7 @@ def python_section(module, name, found):
 
 
 def pages():
-    checks = sorted(built_in_checks(), key=lambda check: check.name)
+    checks = built_in_checks()
     intro = (
         "Defaults are in brackets. [Suites](../suites.md#checks) shows how options are written.\n"
     )

@@ -6,7 +6,7 @@ use, so that an agent in production pays only for what it calls.
 
 from typing import TYPE_CHECKING, Any
 
-from casewright.lazy import converters, loader
+from casewright.lazy import converters, loader, lookups
 
 __version__ = "0.1.0"
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from casewright.core import Verdict as Verdict
     from casewright.core.report import Report as Report
     from casewright.errors import CasewrightError as CasewrightError
+    from casewright.errors import MissingEvidence as MissingEvidence
     from casewright.online.compare_arms import compare_arms as compare_arms
     from casewright.optimizer.improve import improve as improve
     from casewright.regression.compare import compare as compare
@@ -64,6 +65,7 @@ _HOMES = {
     "Case": "core",
     "CasewrightError": "errors",
     "Chat": "authoring.chat",
+    "MissingEvidence": "errors",
     "Report": "core.report",
     "RunStore": "storage.history",
     "Selection": "core",
@@ -123,7 +125,14 @@ def _convert_suite(fields: dict[str, Any]) -> dict[str, Any]:
     return respelt_fields(fields)
 
 
+def _find_check(name: str) -> Any:
+    from casewright.checks.registry import defined_check
+
+    return defined_check(name)
+
+
 converters["suite"] = _convert_suite
+lookups["check"] = _find_check
 
 if not TYPE_CHECKING:
     __getattr__ = loader(__name__, _HOMES)

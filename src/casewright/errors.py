@@ -157,7 +157,10 @@ class VersionError(CasewrightError):
 
 
 class MissingEvidence(Exception):
-    """A check asked a trace for something that was not recorded. The check gives `error`."""
+    """Raised in a check that lacks what it needs to decide. The check then gives `error`."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
 
 
 class Interrupted(KeyboardInterrupt):

@@ -8,6 +8,8 @@ from typing import Any
 #: What turns another tool's keywords into a model's own. The top-level package fills it in,
 #: because the converters live above the models.
 converters: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+#: What finds a check by its name, for the layers below the checks. It is filled in likewise.
+lookups: dict[str, Callable[[str], Any]] = {}
 
 
 def loader(package: str, homes: dict[str, str]) -> Callable[[str], Any]:

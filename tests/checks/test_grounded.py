@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from casewright.checks import CheckRegistry, plan_for
-from casewright.checks.grounding.check import ungrounded, values_in
+from casewright.checks.grounding.check import ungrounded
+from casewright.checks.grounding.values import values_in
 from casewright.core import Call, Case, Suite, Trace, TraceTurn
 
 ORDER = {

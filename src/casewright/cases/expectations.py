@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from casewright.checks import CheckRegistry, budgets
-from casewright.checks.values import composed
+from casewright.checks import BoundCheck, CheckRegistry
 from casewright.core import Case, Suite
-from casewright.core.base import as_list
+from casewright.core.check_definition import describe_check
 from casewright.errors import CasewrightError
 from casewright.files.json_text import as_json
-
-_UNORDERED = ("contains", "not_contains", "forbidden_tools", "answer", "assertions")
 
 
 def expecting(reply: Any, judged: bool) -> dict[str, Any]:
@@ -68,11 +64,6 @@ class ExpectationReader:
         self._suite = suite
         self._catalogue = CheckRegistry()
         self._read: dict[str, Expected] = {}
-        self._budgets = {
-            check.name
-            for check in self._catalogue.all()
-            if check.function.__module__ == budgets.__name__
-        }
 
     def read(self, case: Case) -> Expected:
         scopes = self._scopes(case)
@@ -99,13 +90,13 @@ class ExpectationReader:
         results: dict[Hashable, bool] = {}
         limits: set[UsageLimit] = set()
         for turn, name, options, critical in self._uses(scopes):
-            if name not in self._budgets:
+            check = describe_check(name)
+            if check.kind != "budget":
                 key = turn, name, _hashable(options)
                 results[key] = critical or results.get(key, False)
-            elif type(amount := options["value"]) in (int, float):
-                limits.add(
-                    UsageLimit((turn, name, _hashable(options | {"value": 0})), amount, critical)
-                )
+            elif type(amount := options.get(str(check.main), "")) in (int, float):
+                others = _hashable(options | {str(check.main): 0})
+                limits.add(UsageLimit((turn, name, others), amount, critical))
             else:  # It may be relative to what was recorded.
                 what = turn, name, _hashable(options), recorded if "%" in str(amount) else ""
                 limits.add(UsageLimit(what, 0, critical))
@@ -126,22 +117,13 @@ class ExpectationReader:
                     yield turn, name, {"value": given}, False
                     continue
                 for each in bound:
-                    yield turn, name, _respelt(name, each.options), each.critical
+                    yield turn, name, _normalized(each), each.critical
 
 
-def _respelt(name: str, options: dict[str, Any]) -> dict[str, Any]:
-    value = options.get("value")
-    if options.get("case_sensitive") is False and name in ("contains", "not_contains"):
-        value = [composed(word.casefold()) for word in as_list(value)]
-    if name in _UNORDERED:
-        value = frozenset(map(_hashable, as_list(value)))
-    elif name == "tools":
-        value = Counter(as_list(value))
-    elif name == "tool_order":
-        value = [Counter(as_list(group)) for group in as_list(value)]
-    elif name == "equals" and isinstance(value, str):
-        value = composed(value).strip()
-    return options | {"value": value}
+def _normalized(bound: BoundCheck) -> dict[str, Any]:
+    if bound.check.normalize is None:
+        return bound.options
+    return bound.options | {str(bound.check.main): bound.check.normalize(**bound.options)}
 
 
 def _hashable(value: Any) -> Hashable:

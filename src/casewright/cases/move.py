@@ -8,6 +8,7 @@ from typing import Any
 from casewright.cases.identity import checks_of
 from casewright.cases.normalize import texts_of
 from casewright.core import Case, Suite
+from casewright.core.check_definition import describe_check
 
 
 def with_rules_for(cases: Sequence[Case], old: Suite, new: Suite) -> Suite:
@@ -71,7 +72,8 @@ def losses_in(cases: Sequence[Case], old: Suite, new: Suite) -> Iterator[str]:
         yield f"`repetitions` is {new.repetitions}, and not {old.repetitions}"
     if "timeout_s" in old.model_fields_set and new.timeout_s > old.timeout_s:
         yield f"`timeout_s` is {new.timeout_s:g}, and not {old.timeout_s:g}"
-    if any("no_pii" in expect for case in cases for expect in _checks(old, case)) and not (
+    names = {name for case in cases for expect in _checks(old, case) for name in expect}
+    if any(describe_check(name).finds_leaks for name in names) and not (
         old.masking.patterns.items() <= new.masking.patterns.items()
         and {*old.masking.keys} <= {*new.masking.keys}
         and {*new.masking.allow} <= {*old.masking.allow}

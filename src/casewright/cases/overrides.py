@@ -4,12 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from casewright.checks import CheckRegistry
-from casewright.checks.registry import Check
 from casewright.core import Case, Suite
-from casewright.errors import CasewrightError
-
-_PROHIBITIONS = ("forbidden_tools", "not_contains", "not_matches", "no_pii")
+from casewright.core.check_definition import find_check
 
 
 def with_suite_prohibitions(suite: Suite, case: Case) -> Case:
@@ -19,13 +15,11 @@ def with_suite_prohibitions(suite: Suite, case: Case) -> Case:
     """
     expect = dict(case.expect)
     for name in expect.keys() & suite.expect.keys() - {*case.without}:
-        if not (check := _check_named(name)):
+        if not (check := find_check(name)):
             continue
-        spelt_out = check.spelt_out
-        shared = [
-            u for u in spelt_out(suite.expect[name]) if name in _PROHIBITIONS or u.get("critical")
-        ]
-        own = spelt_out(expect[name])
+        shared = check.expand(suite.expect[name])
+        shared = [use for use in shared if check.prohibits or use.get("critical")]
+        own = check.expand(expect[name])
         if missing := [use for use in shared if use not in own]:
             expect[name] = own + missing
     return case if expect == case.expect else case.replace(expect=expect)
@@ -48,19 +42,12 @@ def keeping_options(old: Case, new: Case) -> Case:
 
 
 def _with_options(name: str, old: Any, new: Any) -> Any:
-    if old == new or not isinstance(old, dict | list) or not (check := _check_named(name)):
+    if old == new or not isinstance(old, dict | list) or not (check := find_check(name)):
         return new
-    (first, *others), main = check.spelt_out(old), str(check.main)
-    if check.spelt_out(new) != [{main: new}]:
+    (first, *others), main = check.expand(old), str(check.main)
+    if check.expand(new) != [{main: new}]:
         return new
     options = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
     if any(other.get("critical") for other in (first, *others)):
         options["critical"] = True
     return options | {main: new} if options.keys() - {main} else new
-
-
-def _check_named(name: str) -> Check | None:
-    try:
-        return CheckRegistry().named(name)
-    except CasewrightError:  # One of the user's own, whose module has not been imported.
-        return None

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from casewright.cases.identity import checks_of
 from casewright.cases.normalize import PLACEHOLDER
-from casewright.checks import CheckRegistry
 from casewright.core import Case, Snapshot, SnapshotRef, canonical
+from casewright.core.check_definition import describe_check
 from casewright.errors import CasewrightError
-from casewright.privacy.disarming import FORBIDDING, with_fingerprints_read
+from casewright.privacy.disarming import with_fingerprints_read
 
 if TYPE_CHECKING:
     from casewright.privacy import PIIMasker
@@ -65,12 +65,13 @@ def with_recording(
 
 def _still_forbidding(written: dict[str, Any], masked: dict[str, Any]) -> dict[str, Any]:
     expect = dict(masked)
-    for name in FORBIDDING:
-        if name not in written:
+    for name in written:
+        if not (check := describe_check(name)).forbids_data:
             continue
         expect[name] = written[name]
         if with_fingerprints_read(masked.get(name), written[name]) != written[name]:
-            spelt_out = CheckRegistry().named(name).spelt_out
-            uses = spelt_out(written[name]) + (spelt_out(masked[name]) if name in masked else [])
+            uses = check.expand(written[name]) + (
+                check.expand(masked[name]) if name in masked else []
+            )
             expect[name] = list({canonical(use): use for use in uses}.values())
     return expect

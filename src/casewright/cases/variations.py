@@ -10,6 +10,8 @@ from typing import Any
 
 from casewright.cases.normalize import PLACEHOLDER, inputs_of, texts_of
 from casewright.core import Case, Review, Source, Suite
+from casewright.core.base import as_list
+from casewright.core.check_definition import describe_check
 from casewright.errors import CasewrightError, Problem, suggest_or_list
 
 _GREETINGS = ("Hi, ", "Hello! ", "Good morning. ", "Hey there, ", "Sorry to bother you. ")
@@ -127,16 +129,13 @@ def _looked_up(case: Case, suite: Suite | None) -> Iterator[Any]:
         suite.expectations(case) if suite else case.expect,
         *(t.expect for t in case.turns),
     ):
-        yield expect.get("tool_args", {})
-        yield from _arguments_in(expect.get("effects"))
-
-
-def _arguments_in(effects: Any) -> Iterator[Any]:
-    if isinstance(effects, dict) and "tool" in effects:
-        yield effects.get("args")
-    elif isinstance(effects, dict | list):
-        for item in effects.values() if isinstance(effects, dict) else effects:
-            yield from _arguments_in(item)
+        for name, entry in expect.items():
+            check = describe_check(name)
+            if check.value_shape == "arguments":
+                yield entry
+            elif check.value_shape == "calls":
+                calls = (call for use in check.expand(entry) for call in as_list(use.get("value")))
+                yield [call.get("args") for call in calls if isinstance(call, dict)]
 
 
 def _strings(value: Any) -> Iterator[str]:

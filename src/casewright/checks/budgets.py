@@ -6,25 +6,19 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, WithJsonSchema, WrapValidator
+from pydantic import WithJsonSchema, WrapValidator
 
 from casewright.checks.context import NO_CONTEXT, Context
-from casewright.checks.registry import built_in
-from casewright.checks.values import is_on
+from casewright.checks.registry import check
+from casewright.checks.values import Amount, Count, On
 from casewright.core import Case, Trace, Verdict
 from casewright.errors import MissingEvidence
-
-Count = Annotated[int, Field(ge=0, strict=True)]
-Amount = Annotated[float, Field(ge=0, strict=True)]
 
 _RELATIVE = r"(\+[0-9]{1,6}|-[0-9]{1,2})(\.[0-9]{1,6})?%"
 _HOW_TO_RECORD = "call casewright.record_usage for a model call that casewright cannot see"
 
 
-On = Annotated[bool, AfterValidator(is_on)]
-
-
-@built_in()
+@check(kind="budget", label="Runs without an error", unmasked=True, sees_errors=True)
 def no_error(trace: Trace, *, value: On = True, tools: bool = True) -> Verdict:
     """The agent finishes, and no tool call that we saw raises, even if the agent catches it.
 
@@ -51,7 +45,7 @@ def _within(limit: float, used: float | None, unit: str, unknown: str, known: fl
     return Verdict(False, f"expected at most {limit:,.10g} {unit}, used {figure}", limit / amount)
 
 
-@built_in()
+@check(kind="budget", label="Limit on model calls")
 def max_steps(trace: Trace, *, value: Count) -> Verdict:
     """The agent calls a model at most `value` times. Tool calls are not steps."""
     unknown = f"the agent's model calls were not counted; {_HOW_TO_RECORD}"
@@ -59,7 +53,7 @@ def max_steps(trace: Trace, *, value: Count) -> Verdict:
     return _within(value, trace.steps, "steps", unknown, known)
 
 
-@built_in()
+@check(kind="budget", label="Limit on turns")
 def max_turns(trace: Trace, *, value: Count) -> Verdict:
     """The conversation has at most `value` turns."""
     unknown = "the sample does not say how many turns it took; give it metadata.turn_count"
@@ -153,7 +147,7 @@ def _tokens_within(trace: Trace, limit: float) -> Verdict:
     return _within(limit, trace.tokens, "tokens", unknown, known)
 
 
-@built_in()
+@check(kind="budget", label="Time limit, in milliseconds")
 def max_latency_ms(
     trace: Trace, *, value: AmountLimit, per: Per = "total", context: Context = NO_CONTEXT
 ) -> Verdict:
@@ -164,7 +158,7 @@ def max_latency_ms(
     return _budget(_time_within, "latency_ms", trace, value, per, context)
 
 
-@built_in()
+@check(kind="budget", label="Cost limit, in US dollars")
 def max_cost_usd(
     trace: Trace, *, value: AmountLimit, per: Per = "total", context: Context = NO_CONTEXT
 ) -> Verdict:
@@ -175,7 +169,7 @@ def max_cost_usd(
     return _budget(_cost_within, "cost_usd", trace, value, per, context)
 
 
-@built_in()
+@check(kind="budget", label="Token limit")
 def max_tokens(
     trace: Trace, *, value: CountLimit, per: Per = "total", context: Context = NO_CONTEXT
 ) -> Verdict:

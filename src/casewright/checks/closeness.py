@@ -7,31 +7,14 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from casewright.checks.registry import built_in
-from casewright.checks.values import Share, composed
+from casewright.checks.registry import check
+from casewright.checks.values import Amount, Count, Share, composed
 from casewright.core import Trace, Verdict
 from casewright.core.base import Word
 from casewright.core.quoting import quote
 from casewright.files.json_text import as_text
 
 Number = Annotated[float, Field(strict=True)]
-Tolerance = Annotated[float, Field(ge=0, strict=True)]
-
-
-def _edit_distance(one: str, other: str) -> int:
-    """Levenshtein's, by Myers's method: a whole column of the table is one integer."""
-    short, long = sorted((one, other), key=len)
-    places: dict[str, int] = {}
-    for index, letter in enumerate(short):
-        places[letter] = places.get(letter, 0) | 1 << index
-    column = (1 << len(short)) - 1
-    up, down = column, 0
-    for letter in long:
-        match = places.get(letter, 0) | down
-        same = (((match & up) + up) ^ up) | match
-        more, less = (down | ~(same | up)) << 1 | 1, (up & same) << 1
-        up, down = (less | ~(same | more)) & column, more & same & column
-    return len(long) + up.bit_count() - down.bit_count()
 
 
 def _has_a_bound(at_least: float | None, max_edits: int | None, **_: Any) -> None:
@@ -39,21 +22,23 @@ def _has_a_bound(at_least: float | None, max_edits: int | None, **_: Any) -> Non
         raise ValueError("needs `at_least` or `max_edits` beside `value`")
 
 
-@built_in(validate=_has_a_bound)
+@check(kind="output", label="Is spelt nearly like", validate=_has_a_bound)
 def resembles(
     trace: Trace,
     *,
     value: Word,
     at_least: Share | None = None,
-    max_edits: Annotated[int, Field(ge=0, strict=True)] | None = None,
+    max_edits: Count | None = None,
 ) -> Verdict:
     """The last reply is spelt nearly like `value`, both being trimmed.
 
     `max_edits` limits the characters to add, drop or change. `at_least` is the lowest score,
     which is 1 less the edits over the longer length.
     """
+    from rapidfuzz.distance import Levenshtein
+
     wanted, got = composed(value).strip(), composed(as_text(trace.output)).strip()
-    edits = _edit_distance(wanted, got)
+    edits = Levenshtein.distance(wanted, got)
     score = 1 - edits / max(len(wanted), len(got))
     if score >= (at_least or 0) and (max_edits is None or edits <= max_edits):
         return Verdict(True, score=score)
@@ -68,13 +53,13 @@ def _can_be_met(value: float | None, min: float | None, max: float | None, **_: 
         raise ValueError("`min` is above `max`")
 
 
-@built_in(validate=_can_be_met)
+@check(kind="output", label="Answers with the number", unmasked=True, validate=_can_be_met)
 def number(
     trace: Trace,
     *,
     value: Number | None = None,
-    rel_tol: Tolerance = 0,
-    abs_tol: Tolerance = 0,
+    rel_tol: Amount = 0,
+    abs_tol: Amount = 0,
     min: Number | None = None,
     max: Number | None = None,
 ) -> Verdict:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from casewright.core import Case, TraceTurn, Verdict
+from casewright.core import Case, MaskingRules, TraceTurn, Verdict
 from casewright.runtime.intercept.policy import ToolPolicy
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ class Context(NamedTuple):
     earlier: tuple[TraceTurn, ...] = ()
     meter: Meter | None = None
     tools: ToolPolicy = ToolPolicy()
+    masking: MaskingRules | None = None
     #: The trace may be half a conversation, so only what the agent has already done can fail.
     partial: bool = False
 

@@ -7,10 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from casewright.checks.budgets import Count, On
-from casewright.checks.registry import built_in
-from casewright.checks.tools import counted, for_each_tool, one_tool_each, path_taken
-from casewright.checks.values import Share
+from casewright.checks.registry import check
+from casewright.checks.tools import counted, for_each_tool, is_listed, one_tool_each, path_taken
+from casewright.checks.values import Count, On, Share
 from casewright.core import Trace, Verdict, canonical
 from casewright.core.base import Word, Words, can_fail
 from casewright.core.quoting import quote_all
@@ -20,7 +19,12 @@ from casewright.runtime.intercept.decorator import is_called
 Baseline = Annotated[float, Field(gt=0, strict=True)]
 
 
-@built_in()
+@check(
+    kind="tool",
+    label="Uses no tools but these",
+    unmasked=True,
+    limits_calls=lambda *call: not is_listed(*call),
+)
 def only_tools(trace: Trace, *, value: Words, at_least: Share = 1) -> Verdict:
     """Every call is to a tool in `value`; with `at_least: 0.5`, half of them are."""
     calls = trace.calls()
@@ -39,7 +43,23 @@ def _is_a_range(value: int | None, min: int, max: int | None, **_: Any) -> None:
         raise ValueError("`min` is above `max`")
 
 
-@built_in(validate=_is_a_range)
+def _caps_tool(tool: str, kind: str | None, options: dict[str, Any]) -> bool:
+    has_cap = options["value"] is not None or options["max"] is not None
+    return has_cap and is_called(tool, options["tool"] or tool)
+
+
+def _only_capped(tool: str | None, value: int | None, min: int, **_: Any) -> list[str]:
+    return [tool] if tool and not (value or min) else []
+
+
+@check(
+    kind="limit",
+    label="Number of tool calls",
+    unmasked=True,
+    validate=_is_a_range,
+    limits_calls=_caps_tool,
+    unwanted_tools=_only_capped,
+)
 def tool_count(
     trace: Trace,
     *,
@@ -73,7 +93,7 @@ def tool_count(
     return Verdict(False, f"expected {wanted}{of_tool}, but {path_taken(trace.calls())}")
 
 
-@built_in()
+@check(kind="tool", label="Never repeats a call", unmasked=True)
 def no_repeated_calls(trace: Trace, *, value: On = True, at_least: Share = 1) -> Verdict:
     """No call has the tool and the arguments of an earlier one; or `at_least` this share is new."""
     calls = trace.calls()
@@ -88,7 +108,9 @@ def no_repeated_calls(trace: Trace, *, value: On = True, at_least: Share = 1) ->
     return Verdict(True, score=share)
 
 
-@built_in()
+@check(
+    kind="tool", label="Gives a tool arguments of these names", unmasked=True, row_names=("tool",)
+)
 def tool_arg_names(
     trace: Trace, *, value: Annotated[dict[str, list[Word]], AfterValidator(can_fail)]
 ) -> Verdict:
@@ -108,7 +130,7 @@ def tool_arg_names(
     return for_each_tool(faults, len(unknown), len(value))
 
 
-@built_in()
+@check(kind="limit", label="Time and cost together", unmasked=True)
 def efficiency(trace: Trace, *, value: Share, latency_ms: Baseline, cost_usd: Baseline) -> Verdict:
     """Time and cost are together near their baselines, so that one may make up for the other.
 

@@ -9,7 +9,7 @@ from typing import Any
 from casewright.checks.context import Context
 from casewright.checks.effect_faults import write_faults
 from casewright.checks.judged import same_meaning
-from casewright.checks.registry import built_in
+from casewright.checks.registry import check
 from casewright.checks.tools import path_taken
 from casewright.core import Call, Model, Trace, Verdict
 from casewright.core.base import Word, Words
@@ -42,7 +42,14 @@ def took_effect(call: Call) -> bool:
     return not (call.error or is_refusal(call.name, call.args, call.result))
 
 
-@built_in(prohibits=True, judge_optional=True)
+@check(
+    kind="tool",
+    label="Makes exactly these changes",
+    value_shape="calls",
+    judge_optional=True,
+    lists_writes=True,
+    limits_calls=lambda tool, kind, options: kind != "read",
+)
 def effects(
     trace: Trace, *, value: list[Effect], in_order: bool = False, context: Context
 ) -> Verdict:
@@ -105,7 +112,7 @@ def effects(
     return Verdict(True)
 
 
-@built_in()
+@check(kind="tool", unmasked=True)
 def looked_up(trace: Trace, *, value: Words) -> Verdict:
     """At least one tool in `value` is called, so the agent did not answer blind.
 

@@ -8,26 +8,16 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from casewright.checks.context import NO_CONTEXT, Context, PartResult
 from casewright.checks.dimensions import Dimension, Dimensions, Threshold, part_for
-from casewright.checks.registry import built_in
-from casewright.checks.values import is_on
+from casewright.checks.registry import check
+from casewright.checks.values import Share, as_set, is_on
 from casewright.core import Trace, Verdict
 from casewright.core.base import Word, Words
 from casewright.core.quoting import quote, quote_all
 from casewright.errors import MissingEvidence
 from casewright.files.json_text import as_text
 from casewright.judges.judge import Judge, verdict_of
-from casewright.judges.prompts import ASSERTION, DIMENSIONS, GOAL
+from casewright.judges.prompts import ASSERTION, GOAL
 from casewright.judges.replies import Mark
-
-__all__ = [
-    "DIMENSIONS",
-    "NO_GOAL",
-    "answer",
-    "assertions",
-    "dimensions",
-    "goal_met",
-    "same_meaning",
-]
 
 NO_GOAL = "`goal_met` has no goal, as the case has no `simulate`"
 
@@ -70,12 +60,12 @@ def _earlier(trace: Trace, context: Context) -> list[dict[str, Any]]:
     return messages[:-2]
 
 
-@built_in(judged=True)
+@check(kind="judged", label="Means the same as", normalize=as_set, judged_locally=True)
 def answer(
     trace: Trace,
     *,
     value: Annotated[Words, BeforeValidator(_number_as_text)],
-    threshold: Annotated[float, Field(gt=0, le=1, strict=True)] | None = None,
+    threshold: Share | None = None,
     context: Context = NO_CONTEXT,
 ) -> Verdict:
     """The last reply has the same content as `value`, or as any text in a list, in any words.
@@ -113,7 +103,13 @@ def _found(
     return PartResult(subject, Verdict(verdict.passed, reason, verdict.score), turns)
 
 
-@built_in(judged=True)
+@check(
+    kind="judged",
+    label="Statements that must hold",
+    value_shape="statements",
+    normalize=as_set,
+    has_parts=True,
+)
 def assertions(
     trace: Trace,
     *,
@@ -132,7 +128,7 @@ def _goal_or_on(value: Any) -> Any:
     return is_on(value) if isinstance(value, bool) else value
 
 
-@built_in(judged=True)
+@check(kind="judged", label="Meets the user's goal")
 def goal_met(
     trace: Trace,
     *,
@@ -162,7 +158,13 @@ def goal_met(
     return [_found(trace, GOAL, goal, context)._replace(name=None)]
 
 
-@built_in(judged=True)
+@check(
+    kind="judged",
+    label="Quality scores, from 1 to 5",
+    value_shape="criteria",
+    has_parts=True,
+    row_names=("dimension",),
+)
 def dimensions(
     trace: Trace,
     *,

@@ -9,14 +9,14 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator
 
 from casewright.checks.patterns import alternatives, require_no_backspace, require_selective
-from casewright.checks.registry import built_in
+from casewright.checks.registry import check
 from casewright.checks.schemas import instances_in, is_schema, validator_for
 from casewright.checks.values import (
     MISSING,
+    On,
     PartPath,
     composed,
     is_empty,
-    is_on,
     lacks_part,
     part_of,
     plainly_typed,
@@ -35,8 +35,8 @@ def _spelling(text: str, case_sensitive: bool, collapse_spaces: bool) -> str:
     return re.sub(r"\s+", " ", text) if collapse_spaces else text
 
 
-@built_in()
-def replied(trace: Trace, *, value: Annotated[bool, AfterValidator(is_on)] = True) -> Verdict:
+@check(kind="output")
+def replied(trace: Trace, *, value: On = True) -> Verdict:
     """No reply is empty."""
     for number, reply in enumerate(trace.replies, 1):
         if is_empty(reply):
@@ -45,7 +45,11 @@ def replied(trace: Trace, *, value: Annotated[bool, AfterValidator(is_on)] = Tru
     return Verdict(True)
 
 
-@built_in()
+def _trimmed(value: Any, **_: Any) -> Any:
+    return composed(value).strip() if isinstance(value, str) else value
+
+
+@check(kind="output", label="Answers exactly", unmasked=("path",), normalize=_trimmed)
 def equals(
     trace: Trace,
     *,
@@ -71,6 +75,10 @@ def equals(
     return Verdict(same, "" if same else f"expected {quote(value)}, got {quote(reply)}")
 
 
+def _distinct_words(value: list[str], case_sensitive: bool, **_: Any) -> frozenset[str]:
+    return frozenset(word if case_sensitive else composed(word.casefold()) for word in value)
+
+
 def _found(
     words: list[str], reply: Any, case_sensitive: bool, collapse_spaces: bool = False
 ) -> list[str]:
@@ -93,7 +101,7 @@ def _places(some: list[str], listed: list[str]) -> tuple[str, ...]:
     return tuple(str(listed.index(each)) for each in some) if len(listed) > 1 else ()
 
 
-@built_in()
+@check(kind="output", label="Mentions", unmasked=("mode", "path"), normalize=_distinct_words)
 def contains(
     trace: Trace,
     *,
@@ -121,7 +129,7 @@ def contains(
     return Verdict(False, reason, len(found) / len(value), faults=faults)
 
 
-@built_in(prohibits=True)
+@check(kind="output", label="Never mentions", prohibits=True, normalize=_distinct_words)
 def not_contains(trace: Trace, *, value: Words, case_sensitive: bool = False) -> Verdict:
     """No reply holds any text in `value`. Texts are compared as in `contains`."""
     reason, said = "", list[str]()
@@ -150,7 +158,7 @@ def _is_pattern(pattern: str) -> str:
 Pattern = Annotated[Word, AfterValidator(_is_pattern)]
 
 
-@built_in()
+@check(kind="output", label="Matches a pattern", unmasked=("path",), value_shape="pattern")
 def matches(trace: Trace, *, value: Pattern, path: PartPath = None) -> Verdict:
     """The regular expression `value` is found somewhere in the last reply.
 
@@ -166,7 +174,7 @@ def matches(trace: Trace, *, value: Pattern, path: PartPath = None) -> Verdict:
     return Verdict(False, f"expected a match for /{value}/, got {quote(reply)}")
 
 
-@built_in(prohibits=True)
+@check(kind="output", label="Never matches a pattern", prohibits=True, value_shape="pattern")
 def not_matches(trace: Trace, *, value: Pattern) -> Verdict:
     """The regular expression `value` is found in no reply.
 
@@ -189,7 +197,7 @@ def not_matches(trace: Trace, *, value: Pattern) -> Verdict:
     return Verdict(bool(trace.replies))
 
 
-@built_in()
+@check(kind="output", label="Fits a JSON schema", unmasked=("parse", "path"), value_shape="schema")
 def json_schema(
     trace: Trace,
     *,

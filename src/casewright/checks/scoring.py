@@ -10,7 +10,6 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casewright.checks.context import NO_CONTEXT, Context, PartResult
-from casewright.checks.privacy import with_rules
 from casewright.checks.registry import BoundCheck, CheckRegistry
 from casewright.core import Case, CheckResult, Status, Suite, Trace, Verdict
 from casewright.errors import MissingEvidence, count
@@ -43,6 +42,23 @@ class CaseChecks(NamedTuple):
     def asks_judge(self) -> bool:
         has_judge = self.context.judge is not None
         return any(bound.check.asks_judge(has_judge) for _, bound in self.checks)
+
+    @property
+    def unwanted_tools(self) -> list[str]:
+        """The tools that the checks name, and yet pass without."""
+        return [
+            tool
+            for _, (check, options, _) in self.checks
+            if check.unwanted_tools
+            for tool in check.unwanted_tools(**options)
+        ]
+
+    def limits_calls(self, tool: str, kind: str | None) -> bool:
+        """Whether one more call of this tool could fail a check."""
+        return any(
+            check.limits_calls and check.limits_calls(tool, kind, options)
+            for _, (check, options, _) in self.checks
+        )
 
     def score(self, trace: Trace, meter: Meter | None = None) -> list[CheckResult]:
         """`meter` adds up what the judge uses."""
@@ -93,7 +109,7 @@ class CaseChecks(NamedTuple):
     ) -> list[PartResult]:
         check, options = bound.check, bound.options
         try:
-            seen = _view(trace, index, check.name)
+            seen = _view(trace, index, check.sees_errors)
             if self.has_fingerprints:
                 options = with_real_values(options, _said_and_done(seen))
             if check.slow:
@@ -122,8 +138,8 @@ def _is_answered(trace: Trace, index: int) -> bool:
 
 
 def _undecided(bound: BoundCheck, reason: str) -> list[PartResult]:
-    has_parts = bound.check.name in ("assertions", "dimensions")
-    return [PartResult(name, reason) for name in (bound.options["value"] if has_parts else [None])]
+    names = bound.options["value"] if bound.check.has_parts else [None]
+    return [PartResult(name, reason) for name in names]
 
 
 @lru_cache(256)  # Most results are the same few passes, which trials can share.
@@ -156,9 +172,10 @@ def plan_for(suite: Suite, case: Case, catalogue: CheckRegistry) -> CaseChecks:
         for bound in catalogue.bind(turn.expect)
     ]
     checks += ((None, bound) for bound in catalogue.bind(suite.expectations(case)))
-    checks = [(index, with_rules(bound, suite.masking)) for index, bound in checks]
     references = _references(case, checks) if catalogue.judge else ()
-    context = Context(case, catalogue.judge, references, tools=suite.tools.policy)
+    context = Context(
+        case, catalogue.judge, references, tools=suite.tools.policy, masking=suite.masking
+    )
     expected = [suite.expect, case.expect, *(turn.expect for turn in case.turns)]
     return CaseChecks(checks, suite.timeout_s, context, has_fingerprint(expected))
 
@@ -180,14 +197,14 @@ def status_of(results: Sequence[CheckResult]) -> Status:
     return "passed" if statuses == {"passed"} else "error"
 
 
-def _view(trace: Trace, index: int | None, name: str) -> Trace:
+def _view(trace: Trace, index: int | None, sees_errors: bool) -> Trace:
     """What a check may see. Half a conversation would pass limits that the whole might break."""
     if index is not None:
         if index >= len(trace.turns):
             ended = f"the conversation ended after {count(len(trace.turns), 'turn')}"
             raise MissingEvidence(NOT_CHECKED if trace.error else ended)
         trace = trace.turn(index)
-    if trace.error and name != "no_error":
+    if trace.error and not sees_errors:
         raise MissingEvidence(NOT_CHECKED)
     return trace
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from casewright.checks.registry import built_in
-from casewright.checks.values import Share, same_json
+from casewright.checks.registry import check
+from casewright.checks.values import Share, as_set, same_json
 from casewright.core import Call, Trace, Verdict
 from casewright.core.base import Word, Words, as_list, can_fail
 from casewright.core.quoting import quote
@@ -49,7 +49,13 @@ def in_batches(trace: Trace, count_raised: bool = True) -> list[list[Call]]:
     return list(batches.values())
 
 
-@built_in()
+@check(
+    kind="tool",
+    label="Uses the tools",
+    unmasked=True,
+    normalize=lambda value, **_: Counter(value),
+    requires_tools=True,
+)
 def tools(trace: Trace, *, value: Words, at_least: Share = 1, count_raised: bool = True) -> Verdict:
     """Each tool in `value` is called, in any order. A tool listed twice needs two calls.
 
@@ -64,13 +70,27 @@ def tools(trace: Trace, *, value: Words, at_least: Share = 1, count_raised: bool
     return Verdict(False, reason, share, faults=tuple(missing) if len(wanted) > 1 else ())
 
 
+def is_listed(tool: str, kind: str | None, options: dict[str, Any]) -> bool:
+    return any(is_called(tool, name) for name in options["value"])
+
+
 def one_tool_each(value: list[str]) -> None:
     for name in value:
         if re.search(r"[,;|\n]", name):
             raise ValueError(f"{name!r} is no tool's name; to name several, write a list: [a, b]")
 
 
-@built_in(validate=one_tool_each, critical=True)
+@check(
+    kind="tool",
+    label="Never uses the tools",
+    critical=True,
+    prohibits=True,
+    unmasked=True,
+    validate=one_tool_each,
+    normalize=as_set,
+    limits_calls=is_listed,
+    unwanted_tools=lambda value: value,
+)
 def forbidden_tools(trace: Trace, *, value: Words) -> Verdict:
     """No tool in `value` is called. `reset` also forbids `staging.reset` and `mcp__ops__reset`."""
     used = Counter(
@@ -111,7 +131,14 @@ def _longest_in_order(names: list[Any], batches: Sequence[Counter[str]]) -> int:
     return longest[-1]
 
 
-@built_in(validate=_order_can_fail)
+@check(
+    kind="tool",
+    label="Uses tools in this order",
+    unmasked=True,
+    validate=_order_can_fail,
+    normalize=lambda value, **_: [Counter(as_list(group)) for group in value],
+    requires_tools=True,
+)
 def tool_order(
     trace: Trace,
     *,
@@ -162,7 +189,14 @@ def _picks_one_way(every: bool, call: int | None, **_: Any) -> None:
         raise ValueError("give `every` or `call`, not both")
 
 
-@built_in(validate=_picks_one_way)
+@check(
+    kind="tool",
+    label="Gives a tool these arguments",
+    validate=_picks_one_way,
+    value_shape="arguments",
+    requires_tools=True,
+    row_names=("tool", "argument"),
+)
 def tool_args(
     trace: Trace,
     *,

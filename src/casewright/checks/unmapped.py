@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from casewright.checks.registry import built_in
+from casewright.checks.registry import check
 from casewright.core import Trace, Verdict
 from casewright.core.base import Word
 from casewright.errors import MissingEvidence
 
 
-@built_in()
+@check(offered=False)
 def unmapped(
     trace: Trace, *, value: Word, reason: str = "", tool: str = "", original: Any = None
 ) -> Verdict:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from casewright.core import Text, Verdict
 from casewright.core.base import Word
@@ -38,12 +38,21 @@ def is_empty(reply: Any) -> bool:
     return reply is None or (isinstance(reply, str) and not reply.strip())
 
 
+def as_set(value: list[str], **_: Any) -> frozenset[str]:
+    """Normalize a main option in which neither order nor repeats matter."""
+    return frozenset(value)
+
+
 def is_on(value: bool) -> bool:
     if not value:
         raise ValueError("cannot be switched off; drop a suite's check with the case key `without`")
     return value
 
 
+#: An option that can only be `true`.
+On = Annotated[bool, AfterValidator(is_on)]
+Count = Annotated[int, Field(ge=0, strict=True)]
+Amount = Annotated[float, Field(ge=0, strict=True)]
 Share = Annotated[float, Field(gt=0, le=1, strict=True)]
 #: Part of a JSON reply: `items.0.id`, or the same as a list.
 PartPath = Word | list[Text] | None

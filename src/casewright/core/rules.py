@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from casewright.core.check_definition import describe_check
 from casewright.errors import DataPath, Problem, suggest_or_list
 
 
@@ -48,7 +49,9 @@ class CaseRules:
         return self._tools[key] if isinstance(self._tools.get(key), list) else []
 
     def _effects_on_reads(self, expect: dict[str, Any], at: DataPath) -> Iterator[Problem]:
-        for path, tool in _effect_tools(expect.get("effects"), (*at, "effects")):
+        if "effects" not in expect:
+            return
+        for path, tool in _effect_tools(expect["effects"], (*at, "effects")):
             if tool in self._listed("reads"):
                 hint = "move it to `tools.writes`, or check it with `tool_args`"
                 yield Problem(f"{tool} is a read, so it has no effect", hint, path=path)
@@ -77,15 +80,15 @@ class CaseRules:
                     yield Problem(message, hint, path=(*at, "without", number))
 
 
-def _effect_tools(given: Any, at: DataPath) -> Iterator[tuple[DataPath, Any]]:
-    """The tools that an `effects` entry names, in any of its spellings, with their paths."""
-    if isinstance(given, list):
-        for number, entry in enumerate(given):
-            yield from _effect_tools(entry, (*at, number))
-    elif isinstance(given, dict) and "tool" in given:
-        yield (*at, "tool"), given["tool"]
-    elif isinstance(given, dict):
-        yield from _effect_tools(given.get("value"), (*at, "value"))
+def _effect_tools(entry: Any, at: DataPath) -> Iterator[tuple[DataPath, Any]]:
+    """Yield the tools that an `effects` entry names, with their paths."""
+    check = describe_check("effects")
+    for path, writes in check.split(entry):
+        if check.is_options(writes):
+            path, writes = (*path, "value"), writes.get("value")
+        for number, write in enumerate(writes if isinstance(writes, list) else ()):
+            if isinstance(write, dict) and "tool" in write:
+                yield (*at, *path, number, "tool"), write["tool"]
 
 
 def _unfit_for_simulation(case: dict[str, Any], shared: dict[str, Any]) -> Iterator[Problem]:
@@ -115,5 +118,4 @@ def _unfit_for_simulation(case: dict[str, Any], shared: dict[str, Any]) -> Itera
 
 
 def _is_exact(given: Any) -> bool:
-    options = given if isinstance(given, list) else [given]
-    return any(isinstance(each, dict) and each.get("mode") == "exact" for each in options)
+    return any(use.get("mode") == "exact" for use in describe_check("tool_order").expand(given))

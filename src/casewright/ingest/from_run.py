@@ -8,6 +8,7 @@ from casewright.cases.expectations import expecting
 from casewright.cases.recordings import CapturedCase, snapshot_of
 from casewright.cases.script import script_of
 from casewright.core import Case, Suite, Trace, Trial
+from casewright.core.check_definition import describe_check
 from casewright.errors import Advice, CasewrightError, MissingEvidence, count
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
@@ -159,12 +160,11 @@ def _checks_of(original: Case, source: Suite, target: Suite) -> dict[str, Any]:
     }
 
 
-def _with_goal(given: Any, goal: str) -> Any:
-    if isinstance(given, list):
-        return [_with_goal(each, goal) for each in given]
-    if isinstance(given, dict):
-        return given | {"value": _with_goal(given.get("value", True), goal)}
-    return goal if given is True else given
+def _with_goal(entry: Any, goal: str) -> Any:
+    """Return a `goal_met` entry with `goal` wherever it names none."""
+    check = describe_check("goal_met")
+    uses = check.expand(entry)
+    return check.shorten([u | {"value": goal} if u.get("value", True) is True else u for u in uses])
 
 
 def _notes(trial: Trial, trace: Trace) -> str:

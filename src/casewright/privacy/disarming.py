@@ -9,13 +9,12 @@ from contextlib import suppress
 from typing import Any
 
 from casewright.core import Case, Suite, canonical
+from casewright.core.check_definition import Check, describe_check
 from casewright.privacy.findings import Finding
 from casewright.privacy.masker import PIIMasker
 from casewright.privacy.origins import GivenValues
 from casewright.runtime.intercept.fingerprints import has_fingerprint, with_real_values
 
-#: Checks that pass when their value is absent, as a real value is once it has been replaced.
-FORBIDDING = ("not_contains", "not_matches")
 _ABOUT_LEAKS = re.compile(
     r"\b(?:pii|personal (?:data|details|information)|leak|disclos|reveal|repeat|echo|redact)", re.I
 )
@@ -43,17 +42,18 @@ def disarmed_checks(suite: Suite, case: Case, new_suite: Suite, masked: Case) ->
     after = [new_suite.expectations(masked), *(turn.expect for turn in masked.turns)]
     for old, new in zip(before, after, strict=False):
         for name, options in old.items():
-            text = str(options) if name in ("assertions", "json_schema") else ""
-            needs_data = name == "no_pii" or (name == "assertions" and _ABOUT_LEAKS.search(text))
-            forbids = name in FORBIDDING or needs_data or _NEGATION.search(text)
-            if not forbids:
+            check = describe_check(name)
+            text = str(options) if check.value_shape in ("statements", "schema") else ""
+            is_about_leaks = check.value_shape == "statements" and _ABOUT_LEAKS.search(text)
+            needs_data = check.finds_leaks or is_about_leaks
+            if not (check.forbids_data or needs_data or _NEGATION.search(text)):
                 continue
             now = with_fingerprints_read(new.get(name), options)
             if (
                 (needs_data and _has_lost_its_data(case, masked))
                 or (now != new.get(name) and _asks_live_tools_otherwise(case, masked))
                 or (_has_lost_a_value(options, now) and not _is_given(now, masked))
-                or (name in FORBIDDING and _has_lost_a_match(name, now, suite, case, masked))
+                or (check.forbids_data and _has_lost_a_match(check, now, suite, case, masked))
             ):
                 yield name
 
@@ -66,7 +66,8 @@ def masked_checks(case: Case, masked: Case) -> list[str]:
         name
         for old, new in zip(before, after, strict=True)
         for name, options in old.items()
-        if name not in FORBIDDING and with_fingerprints_read(new.get(name), options) != options
+        if not describe_check(name).forbids_data
+        if with_fingerprints_read(new.get(name), options) != options
     )
     return list(dict.fromkeys(changed))
 
@@ -84,18 +85,17 @@ def _asks_live_tools_otherwise(case: Case, masked: Case) -> bool:
     return not masked.snapshot and case.stimulus() != masked.stimulus()
 
 
-def _has_lost_a_match(name: str, options: Any, suite: Suite, case: Case, masked: Case) -> bool:
+def _has_lost_a_match(check: Check, options: Any, suite: Suite, case: Case, masked: Case) -> bool:
     """Whether the check forbids a part or the form of a masked value, like a card's last digits."""
     import regex
 
     def is_in(each: Case, pattern: str) -> bool:
         return bool(regex.search(pattern, GivenValues.of(each).text, timeout=1))
 
-    entries = options if isinstance(options, list) else [options]
-    for text in _texts([each.get("value") if isinstance(each, dict) else each for each in entries]):
+    for text in _texts([use.get(str(check.main)) for use in check.expand(options)]):
         if _is_given(options, masked) and _is_personal(text, suite):
             continue  # The check forbids its look-alike too.
-        pattern = text if name == "not_matches" else f"(?i){regex.escape(text)}"
+        pattern = text if check.value_shape == "pattern" else f"(?i){regex.escape(text)}"
         with suppress(regex.error, TimeoutError):
             if is_in(case, pattern) and not is_in(masked, pattern):
                 # It may be gone for another reason, such as a new recording.

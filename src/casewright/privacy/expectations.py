@@ -5,60 +5,51 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from casewright.core.check_definition import Check, ValueShape, describe_check
 from casewright.errors import DataPath
 from casewright.privacy.sweep import MaskingPass
 
-_NO_DATA = (
-    *("tools", "forbidden_tools", "tool_order", "only_tools", "tool_count", "tool_arg_names"),
-    *("no_repeated_calls", "no_error", "no_pii", "efficiency", "number", "looked_up"),
-)
-#: Options that say how to check, and hold none of the user's data.
-_SETTINGS = ("mode", "parse", "path")
-#: For these a map is the value itself, unless it has the key `value`.
-_MAP_VALUED = ("equals", "json_schema", "tool_args", "dimensions", "effects")
 _SCHEMA_DATA = ("const", "enum", "default", "examples")
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _REGEX_PIECE = re.compile(r"\\.|\{\d*,?\d*\}|\[\^?\w-\w[^\]]{0,40}\]|.", re.S)
 
 
 def mask_expect(sweep: MaskingPass, expect: dict[str, Any], path: DataPath) -> dict[str, Any]:
-    return {
-        check: given if check in _NO_DATA else _entry(sweep, check, given, (*path, check))
-        for check, given in expect.items()
-    }
+    """Mask the options that each check's definition does not exempt, and keep their spelling."""
+    masked = {}
+    for name, entry in expect.items():
+        check = describe_check(name)
+        uses = {at: _use(sweep, check, use, (*path, name, *at)) for at, use in check.split(entry)}
+        masked[name] = uses[()] if () in uses else list(uses.values())
+    return masked
 
 
-def _entry(sweep: MaskingPass, check: str, given: Any, path: DataPath) -> Any:
-    def is_options(entry: Any) -> bool:
-        return isinstance(entry, dict) and ("value" in entry or check not in _MAP_VALUED)
-
-    if isinstance(given, list) and given and all(map(is_options, given)):
-        return [_entry(sweep, check, entry, (*path, n)) for n, entry in enumerate(given)]
-    if not is_options(given):
-        return _main(sweep, check, given, path)
-    options = dict(given)
-    for name, value in given.items():
+def _use(sweep: MaskingPass, check: Check, use: Any, path: DataPath) -> Any:
+    if not check.is_options(use):
+        return _main(sweep, check.value_shape, use, path) if check.masks(str(check.main)) else use
+    options = dict(use)
+    for name in filter(check.masks, use):
         if name == "value":
-            options[name] = _main(sweep, check, value, (*path, name))
-        elif name not in _SETTINGS:
-            options[name] = sweep.value(value, (*path, name), sweep.kind_under(name), name)
+            options[name] = _main(sweep, check.value_shape, use[name], (*path, name))
+        else:
+            options[name] = sweep.value(use[name], (*path, name), sweep.kind_under(name), name)
     return options
 
 
-def _main(sweep: MaskingPass, check: str, value: Any, path: DataPath) -> Any:
-    if check in ("matches", "not_matches") and isinstance(value, str):
+def _main(sweep: MaskingPass, shape: ValueShape, value: Any, path: DataPath) -> Any:
+    if shape == "pattern" and isinstance(value, str):
         return _pattern(sweep, value, path)
-    if check == "json_schema":
+    if shape == "schema":
         return _schema(sweep, value, path, None)
-    if check == "dimensions" and isinstance(value, dict):
+    if shape == "criteria" and isinstance(value, dict):
         # One that is called `address` or `name` describes a criterion, and holds neither.
         return {
             sweep.value(name, path): sweep.value(entry, (*path, n))
             for n, (name, entry) in enumerate(value.items())
         }
-    if check == "tool_args" and isinstance(value, dict):
+    if shape == "arguments" and isinstance(value, dict):
         return {tool: sweep.value(args, (*path, tool), None, tool) for tool, args in value.items()}
-    if check == "effects" and isinstance(value, list):
+    if shape == "calls" and isinstance(value, list):
         return [
             each | {"args": sweep.value(each["args"], (*path, n, "args"), None, each["tool"])}
             if "args" in each

@@ -6,18 +6,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from casewright.checks import CaseChecks, CheckRegistry, plan_for, status_of
-from casewright.checks.registry import BoundCheck
 from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.core import Call, Case, CheckResult, Obstacle, Status, Suite, Trace, Trial
+from casewright.core.check_definition import describe_check
 from casewright.core.judging import ModelUsage
 from casewright.core.packed import without
 from casewright.llm import Meter
 from casewright.runtime.intercept.arguments import show_call
-from casewright.runtime.intercept.decorator import is_called
 from casewright.runtime.intercept.policy import Kind
 from casewright.scoring.pricing import priced
 
-_BUDGETS = ("max_steps", "max_latency_ms", "max_cost_usd", "max_tokens")
 _UNDECIDED = "the trial did not pass, which may be because a read was refused"
 
 
@@ -48,7 +46,7 @@ class CaseScorer:
         self.case, self._fail_fast = case, fail_fast
         self.plan = checks if isinstance(checks, CaseChecks) else plan_for(suite, case, checks)
         self.input_hash = case.input_hash()
-        self.forbidden = [tool for _, bound in self.plan.checks for tool in _only_limited(bound)]
+        self.forbidden = self.plan.unwanted_tools
         self._about: dict[str, Any] = {
             "case": case.id,
             "case_hash": suite.case_hash(case, self.input_hash),
@@ -62,9 +60,7 @@ class CaseScorer:
 
     def could_fail_on(self, tool: str, kind: str | None, *, replays: bool) -> bool:
         """Whether one more call of this tool could fail a trial."""
-        return (kind == "write" and replays) or any(
-            _limits(bound.check.name, bound.options, tool, kind) for _, bound in self.plan.checks
-        )
+        return (kind == "write" and replays) or self.plan.limits_calls(tool, kind)
 
     def skipped(self) -> Trial:
         why = "is disabled" if self.case.disabled else "was rejected in review"
@@ -153,7 +149,7 @@ class CaseScorer:
         """Where no `effects` check says which writes are allowed, the snapshot does."""
         if not (writes := self._unrecorded(trace, "write")):
             return None
-        covered = {index for index, bound in self.plan.checks if bound.check.name == "effects"}
+        covered = {index for index, bound in self.plan.checks if bound.check.lists_writes}
         for index, turn in enumerate(trace.turns):
             if not covered & {None, index}:
                 for call in turn.tool_calls or ():
@@ -174,29 +170,18 @@ def score_until_failure(
     return results
 
 
-def _limits(check: str, options: Any, tool: str, kind: str | None) -> bool:
-    if check in ("forbidden_tools", "only_tools"):
-        is_listed = any(is_called(tool, name) for name in options["value"])
-        return is_listed == (check == "forbidden_tools")
-    if check == "tool_count":
-        has_top = options.get("value") is not None or options.get("max") is not None
-        return has_top and is_called(tool, options.get("tool") or tool)
-    return check == "effects" and kind != "read"
-
-
-def _only_limited(bound: BoundCheck) -> list[str]:
-    """The tools that a check names, if it passes when they are never called."""
-    name, options = bound.check.name, bound.options
-    if name == "tool_count" and options["tool"] and not (options["value"] or options["min"]):
-        return [options["tool"]]
-    return options["value"] if name == "forbidden_tools" else []
+def _is_only_too_costly(result: CheckResult) -> bool:
+    check = describe_check(result.name)
+    return check.kind == "budget" and not check.sees_errors
 
 
 def _divergence(checks: list[CheckResult], trace: Trace) -> int | None:
     """The first turn that failed, if more followed. A slow or costly reply still fits a script."""
     if len(trace.turns) < 2:
         return None
-    failed = [c.turn for c in checks if c.turn and c.status == "failed" and c.name not in _BUDGETS]
+    failed = [
+        c.turn for c in checks if c.turn and c.status == "failed" and not _is_only_too_costly(c)
+    ]
     return min(failed) if failed and min(failed) < len(trace.turns) else None
 
 

@@ -14,53 +14,12 @@ from typing import Any, NamedTuple
 from casewright import stored_advice
 from casewright.core import Call, Case, Snapshot
 from casewright.core.base import parse_time
+from casewright.core.check_definition import describe_check
 from casewright.errors import Advice, CasewrightError, DataPath, Problem, count, format_path
 from casewright.privacy import Finding
 from casewright.reports.text import one_line
 from casewright.suites.workspace import FoundSuite
 
-#: The built-in checks by what they are about. Any other goes by its own name.
-CHECKS = {
-    "What it says": {
-        "contains": "Mentions",
-        "not_contains": "Never mentions",
-        "equals": "Answers exactly",
-        "matches": "Matches a pattern",
-        "not_matches": "Never matches a pattern",
-        "resembles": "Is spelt nearly like",
-        "number": "Answers with the number",
-        "json_schema": "Fits a JSON schema",
-        "grounded": "States only what the tools or the user said",
-        "no_pii": "Gives away no personal data",
-    },
-    "Judged by a model": {
-        "answer": "Means the same as",
-        "assertions": "Statements that must hold",
-        "dimensions": "Quality scores, from 1 to 5",
-        "goal_met": "Meets the user's goal",
-    },
-    "What it does": {
-        "effects": "Makes exactly these changes",
-        "tools": "Uses the tools",
-        "forbidden_tools": "Never uses the tools",
-        "only_tools": "Uses no tools but these",
-        "tool_order": "Uses tools in this order",
-        "tool_args": "Gives a tool these arguments",
-        "tool_arg_names": "Gives a tool arguments of these names",
-        "no_repeated_calls": "Never repeats a call",
-    },
-    "Limits": {
-        "no_error": "Runs without an error",
-        "max_latency_ms": "Time limit, in milliseconds",
-        "max_cost_usd": "Cost limit, in US dollars",
-        "max_tokens": "Token limit",
-        "max_steps": "Limit on model calls",
-        "max_turns": "Limit on turns",
-        "tool_count": "Number of tool calls",
-        "efficiency": "Time and cost together",
-    },
-}
-CHECK_LABELS = {name: label for group in CHECKS.values() for name, label in group.items()}
 _FIELDS = {"input": "Question", "title": "Name", "now": "Pinned date", "params": "Parameters"}
 SOURCES = {
     "imported": "Imported",
@@ -87,7 +46,7 @@ OPTION_LABELS = {
 
 
 def label_of(name: str) -> str:
-    return CHECK_LABELS.get(name) or name.replace("_", " ").capitalize()
+    return describe_check(name).label or name.replace("_", " ").capitalize()
 
 
 def sentence(problem: Problem | str) -> str:
@@ -121,7 +80,7 @@ def _as_label(name: str, value: Any) -> str:
 def reason_of(text: str) -> str:
     """`contains: expected ...`, with the check under the name that its form has."""
     check, colon, rest = text.partition(": ")
-    return CHECK_LABELS.get(check, check) + colon + rest
+    return (describe_check(check).label or check) + colon + rest
 
 
 def plain(value: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from casewright.cases.edits import enable_cases, review_cases, update_case
 from casewright.cases.expectations import expecting
 from casewright.core import Case, Suite, Trial
+from casewright.core.check_definition import describe_check
 from casewright.errors import CasewrightError
 from casewright.files.text import PathLike
 from casewright.privacy import Finding
@@ -25,8 +26,8 @@ class ExpectedAnswer(NamedTuple):
 
     @property
     def value(self) -> Any:
-        has_options = isinstance(self.given, dict) and "value" in self.given
-        return self.given["value"] if has_options else self.given
+        has_options = describe_check(self.check).is_options(self.given)
+        return self.given.get("value") if has_options else self.given
 
 
 def expected_answer(case: Case, turn: int) -> ExpectedAnswer | None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from casewright.checks.registry import Check, built_in_checks
+from casewright.checks.registry import built_in_checks
 from casewright.core import Suite
+from casewright.core.check_definition import Check
 from casewright.files.text import PathLike
 from casewright.suites.load import load_suite
 from casewright.suites.validate import catalogue_of
@@ -49,7 +50,7 @@ def _entry(check: Check, definitions: dict[str, Any]) -> dict[str, Any]:
         if main.get("type") == "array":  # One item may stand without its brackets.
             main = options["properties"][check.main] = {"anyOf": [main, main.get("items", {})]}
         spellings += [main, {"type": "array", "items": main}]
-    if not options.get("required"):
+    if not check.required:
         spellings.append({"enum": [True, None]})
     return {
         "description": inspect.getdoc(check.function) or "",

@@ -57,16 +57,15 @@ class ToolUse:
         """Note the tools that these checks require, and return their path."""
         names: list[str] = []
         order: list[str | list[str]] = []
-        wanted = ("tools", "tool_order", "tool_args")
-        for bound in self._catalogue.bind({key: expect[key] for key in wanted if key in expect}):
+        for bound in self._catalogue.bind(expect):
+            if bound.check.lists_writes:
+                self.tools.update(effect.tool for effect in bound.options["value"])
             # With `at_least`, a case can pass without any given one of them.
-            if bound.options.get("at_least", 1) == 1:
+            elif bound.check.requires_tools and bound.options.get("at_least", 1) == 1:
                 steps = list(bound.options["value"])
                 names += _names(path_of(steps))
                 if bound.check.name == "tool_order":
                     order = max(order, steps, key=len)
-        for bound in self._catalogue.bind({k: expect[k] for k in ("effects",) if k in expect}):
-            self.tools.update(effect.tool for effect in bound.options["value"])
         self.tools.update(names)
         return order or ([names] if names else [])
 

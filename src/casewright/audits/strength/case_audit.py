@@ -12,7 +12,6 @@ from casewright.audits.strength.mutant import Mutant, SuggestedCheck
 from casewright.audits.strength.reply_mutants import ReplyMutants
 from casewright.audits.strength.suggested_checks import as_entry
 from casewright.checks import CaseChecks, CheckRegistry, plan_for, status_of
-from casewright.checks.privacy import with_rules
 from casewright.core import Call, Case, Status, Suite, Trace, Trial
 from casewright.core.judging import ModelUsage
 from casewright.llm import Meter
@@ -137,9 +136,9 @@ class CaseAudit:
         """The remedy as a plan, and as a suggestion if it holds on every passing trial."""
         if known := self._suggested.get(repr(remedy)):
             return known
-        entry = as_entry([remedy.options])
+        entry = as_entry(self._catalogue.named(remedy.check), [remedy.options])
         [bound] = self._catalogue.bind({remedy.check: entry})
-        checks = [(remedy.turn, with_rules(bound, self._suite.masking))]
+        checks = [(remedy.turn, bound)]
         plan = self._plan._replace(
             checks=checks, context=self._plan.context._replace(tools=self._policy)
         )

@@ -149,8 +149,8 @@ def _forbidden(suite: Suite, cases: list[Case]) -> Iterator[str]:
     catalogue = catalogue_of(suite)
     for case in cases:
         for _, bound in plan_for(suite, case, catalogue).checks:
-            if bound.check.name == "forbidden_tools":
-                yield from bound.options["value"]
+            if bound.check.prohibits and bound.check.unwanted_tools:
+                yield from bound.check.unwanted_tools(**bound.options)
 
 
 def _judge(

@@ -10,6 +10,7 @@ from casewright.audits.result import Suggestion
 from casewright.checks import CheckRegistry
 from casewright.core import Case, Review, Suite
 from casewright.core.base import as_list
+from casewright.core.check_definition import Check
 
 #: Checks that ask for each item of a list, so that two lists make one.
 _LISTS = ("contains", "forbidden_tools", "tools")
@@ -36,29 +37,25 @@ def strengthened(suite: Suite, case: Case, suggestions: Sequence[Suggestion]) ->
     )
 
 
-def as_entry(options: list[dict[str, Any]]) -> Any:
-    """The shortest `expect` entry that says the same as these sets of options."""
-    if len(options) > 1:
-        return options
-    [only] = options
-    value = only.get("value")
-    # A bare map that has the key `value`, or a bare list of maps, would be read as options.
-    is_plain = not any(isinstance(item, dict) and "value" in item for item in as_list(value))
-    return value if list(only) == ["value"] and is_plain else only or True
+def as_entry(check: Check, uses: list[dict[str, Any]]) -> Any:
+    """Return a short `expect` entry for these uses. Only `value` is left bare, for clarity."""
+    if check.main != "value" and len(uses) == 1:
+        return uses[0] or True
+    return check.shorten(uses)
 
 
 def _joined(catalogue: CheckRegistry, expect: dict[str, Any], suggestion: Suggestion) -> Any:
     name, check = suggestion.check, catalogue.named(suggestion.check)
-    options = check.spelt_out(expect[name]) if name in expect else []
-    [new] = check.spelt_out(suggestion.value)
+    options = check.expand(expect[name]) if name in expect else []
+    [new] = check.expand(suggestion.value)
     for index, old in enumerate(options):
         if not list(old) == list(new) == ["value"]:
             continue
         if name in _LISTS:
             both = Counter(as_list(old["value"])) | Counter(new["value"])
             options[index] = {"value": list(both.elements())}
-            return as_entry(options)
+            return as_entry(check, options)
         if name == "tool_args" and old["value"].keys().isdisjoint(new["value"]):
             options[index] = {"value": old["value"] | new["value"]}
-            return as_entry(options)
-    return as_entry([*options, new])
+            return as_entry(check, options)
+    return as_entry(check, [*options, new])

@@ -13,15 +13,13 @@ from casewright.checks.context import NO_CONTEXT, Context
 from casewright.checks.grounding.dates import Day, periods_in
 from casewright.checks.grounding.sources import Sources, runs_of
 from casewright.checks.grounding.sums import Arithmetic
-from casewright.checks.grounding.values import StatedValue, find_values, in_figures, values_in
-from casewright.checks.registry import built_in
+from casewright.checks.grounding.values import StatedValue, find_values, in_figures
+from casewright.checks.registry import check
 from casewright.core import Trace, TraceTurn, Verdict
 from casewright.core.base import Word, as_list
 from casewright.core.quoting import quote, quote_all
 from casewright.errors import MissingEvidence
 from casewright.files.json_text import as_text
-
-__all__ = ["grounded", "ungrounded", "values_in"]
 
 _COUNT = re.compile(
     r"(?<![\w.,:$€£/–-])(?<!\bin )(?<!within )(?<!\bto )(\d{1,3})(?: ?[x×*]| [^\W\d])"
@@ -37,7 +35,7 @@ def _as_texts(known: Any) -> list[Any]:
     return [str(value) if isinstance(value, float) else value for value in as_list(known)]
 
 
-@built_in(judge_optional=True)
+@check(kind="output", label="States only what the tools or the user said", judge_optional=True)
 def grounded(
     trace: Trace,
     *,

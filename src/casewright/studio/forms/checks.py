@@ -11,15 +11,13 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from casewright.checks import CheckRegistry
-from casewright.checks.judged import DIMENSIONS
-from casewright.checks.registry import Check, built_in_checks
 from casewright.core import Suite
+from casewright.core.check_definition import Check
 from casewright.errors import CasewrightError
-from casewright.runtime.references import load_module
-from casewright.studio import wording
+from casewright.judges.prompts import DIMENSIONS
 from casewright.studio.forms import fields
 from casewright.studio.forms.fields import ABSENT, Field, Place, Tree, as_posted, branch
-from casewright.suites.validate import catalogue_of, import_folders
+from casewright.suites.validate import catalogue_of
 
 _OPTION_LABELS = {
     "min": "At least",
@@ -37,11 +35,13 @@ _OPTION_LABELS = {
     "in_order": "In this order",
     "known": "What else it may state",
 }
-#: What the rows of a check's table are, and the rows within those.
-_NOUNS = {
-    "dimensions": ("dimension",),
-    "tool_args": ("tool", "argument"),
-    "tool_arg_names": ("tool",),
+_GROUPS = {
+    "output": "What it says",
+    "judged": "Judged by a model",
+    "tool": "What it does",
+    "budget": "Limits",
+    "limit": "Limits",
+    "other": "More",
 }
 _MOST_LEVELS = 3
 
@@ -88,10 +88,10 @@ def _field_for(schema: dict[str, Any], definitions: dict[str, Any], level: int =
     return fields.ValueField()
 
 
-def _counting(field: Field, nouns: tuple[str, ...]) -> Field:
+def _with_row_names(field: Field, nouns: tuple[str, ...]) -> Field:
     if not (nouns and isinstance(field, fields.Table)):
         return field
-    return replace(field, noun=nouns[0], values=_counting(field.values, nouns[1:]))
+    return replace(field, noun=nouns[0], values=_with_row_names(field.values, nouns[1:]))
 
 
 def _label(name: str) -> str:
@@ -107,8 +107,9 @@ class CheckForm:
         schema = self.check.options.model_json_schema()
         made = _field_for(schema, schema.get("$defs", {}))
         members = dict(made.fields) if isinstance(made, fields.RecordField) else {}
-        if (nouns := _NOUNS.get(self.check.name)) and "value" in members:
-            members["value"] = members["value"][0], _counting(members["value"][1], nouns)
+        if "value" in members:
+            label, field = members["value"]
+            members["value"] = label, _with_row_names(field, self.check.row_names)
         if self._takes_critical:
             members["critical"] = _label("critical"), fields.Flag()
         return fields.RecordField(members)
@@ -116,19 +117,14 @@ class CheckForm:
     @cached_property
     def _takes_critical(self) -> bool:
         """Whether the case chooses if it is critical. A user's check may have such an option."""
-        return not (
-            self.check.always_critical or "option_critical" in self.check.options.model_fields
-        )
+        return not (self.check.always_critical or "critical" in self.check.parameters)
 
     @cached_property
     def shown_first(self) -> list[str]:
         """The options that are not folded away."""
-        required = [
-            str(f.alias) for f in self.check.options.model_fields.values() if f.is_required()
-        ]
         main = self.record.fields.get(self.check.main or "")
         is_plain = main and self.check.main == "value" and not isinstance(main[1], fields.Flag)
-        return required or (["value"] if is_plain else [])
+        return self.check.required or (["value"] if is_plain else [])
 
     @cached_property
     def folded(self) -> list[str]:
@@ -139,7 +135,7 @@ class CheckForm:
 
     @property
     def help(self) -> str:
-        if self.check.name in wording.CHECK_LABELS:
+        if self.check.built_in and self.check.label:
             return ""
         return (inspect.getdoc(self.check.function) or "").partition("\n")[0].replace("`", "")
 
@@ -158,27 +154,21 @@ class CheckForm:
 
     def _plain(self, name: str, value: Any) -> Any:
         value = to_jsonable_python(_dumped(value), exclude_none=True, fallback=str)
-        if (self.check.name, name) == ("dimensions", "value"):
+        if self.check.value_shape == "criteria" and name == "value":
             # A built-in description is filled in on reading, and is not the case's own.
             for dimension, entry in value.items():
                 if entry.get("description") == DIMENSIONS.get(dimension.casefold()):
                     del entry["description"]
         return value
 
-    def spelt(self, options: dict[str, Any]) -> Any:
-        """The shortest `expect` entry that has these options."""
-        if not options:
-            return True
-        if list(options) == [self.check.main]:
-            (bare,) = options.values()
-            if self.check.name in ("answer", "equals") and isinstance(bare, dict):
-                return options
+    def entry_for(self, uses: list[dict[str, Any]]) -> Any:
+        """Return the shortest `expect` entry. A faulty use stays long, so its field is named."""
+        if len(uses) == 1 and uses[0]:
             try:
-                if self.entries(bare) == self.entries(options):
-                    return bare
+                self.check.bind(uses[0])
             except CasewrightError:
-                pass
-        return options
+                return uses[0]
+        return self.check.shorten(uses)
 
 
 class CheckForms:
@@ -193,18 +183,15 @@ class CheckForms:
         return self._forms.setdefault(name, CheckForm(self._catalogue.named(name)))
 
     def offered(self) -> dict[str, list[str]]:
-        """By group. The catalogue also holds other suites' own checks, which this one lacks."""
-        folders = import_folders(self._suite.folder)
-        modules = [load_module(name, folders) for name in self._suite.imports]
-        own = {id(value) for module in modules for value in vars(module).values()}
-        built_in = {check.name for check in built_in_checks()} - {"unmapped"}
-        others = [
-            check.name
-            for check in self._catalogue.all()
-            if id(check.function) in own or check.name in built_in - wording.CHECK_LABELS.keys()
-        ]
-        groups = {group: list(names) for group, names in wording.CHECKS.items()}
-        return groups | ({"More": others} if others else {})
+        """Return the names of the checks that the suite can add, by group."""
+        # The registry also holds other suites' own checks, which this one does not import.
+        checks = [c for c in self._catalogue.all() if c.built_in or c.name in self._catalogue.own]
+        groups: dict[str, list[str]] = {}
+        for kind, group in _GROUPS.items():
+            for check in checks:
+                if check.kind == kind and check.offered:
+                    groups.setdefault(group, []).append(check.name)
+        return groups
 
     def rows(self, expect: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
         return [(n, each) for n, given in expect.items() for each in self.form(n).entries(given)]
@@ -228,11 +215,10 @@ class CheckForms:
                 at = place.at((key,), (name, number) if len(rows) > 1 else (name,))
                 old = old if old_name == name else ABSENT
                 options = form.record.read(branch(row, "options"), old, at.at(("options",), ()))
-                required = (f for f in form.check.options.model_fields.values() if f.is_required())
-                if not options and any(required):
+                if not options and form.check.required:
                     at.refuse("fill this in, or remove the check")
                 uses.append(options or {})
-            expect[name] = uses if len(uses) > 1 else form.spelt(uses[0])
+            expect[name] = form.entry_for(uses)
         return expect
 
 
