@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from casewright import Case, CasewrightError, Suite, load_suite, save_suite
 from casewright.cases.duplicates import drop_duplicates, find_conflicts, find_duplicates
 from casewright.cases.normalize import normalise
-from casewright.core.packed import Codec, Packed, PackedItems
+from casewright.core.packed import Codec, Items, ItemStore
 from casewright.suites.versions import SuiteStore
 
 LONG = "please tell me when the parcel that I ordered from you last week will finally arrive"
@@ -322,10 +322,12 @@ def test_groups_and_conflicts_match_their_definition(cases):
 def test_a_packed_suite_gives_the_same_answers(cases, include_variants, other):
     suite = suite_of(*cases, {"input": other}, {"turns": [{"input": "hi!"}]})
     codec = Codec(lambda case: to_json(case.to_data()), Case.model_validate_json, lambda c: c.id)
-    shelf = PackedItems(codec)
-    # Backwards, so that a case's place in the suite is not its number on the shelf.
-    numbers = [shelf.add(case) for case in reversed(suite.cases)][::-1]
-    packed = suite.replace(cases=Packed(shelf, numbers))
+    store = ItemStore(codec)
+    # Backwards, so that a case's place in the suite is not its number in the store.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("casewright.core.packed.PACK_PAST", 0)
+        numbers = [store.add(case) for case in reversed(suite.cases)][::-1]
+    packed = suite.replace(cases=Items(store, numbers))
     report = find_duplicates(suite, include_variants=include_variants)
     assert find_duplicates(packed, include_variants=include_variants) == report
     assert find_conflicts(packed) == find_conflicts(suite)

@@ -1,6 +1,8 @@
 """Very large suites and runs are kept packed, and must come out exactly as small ones do."""
 
+import copy
 import json
+import operator
 import pickle
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,7 +25,7 @@ from casewright import (
 from casewright.core import Trial, packed
 from casewright.core.hashing import digest, digest_in_pieces
 from casewright.core.numbered import NumberedTrials
-from casewright.core.packed import Packed, gathered
+from casewright.core.packed import gathered
 from casewright.core.report import Report
 from casewright.core.trial import TRIALS
 from casewright.files import long_lines
@@ -94,8 +96,8 @@ def test_a_packed_report_says_what_a_plain_one_does(own):
     plain = all_about(report_of(own))
     with everything_is_large():
         large = all_about(report_of(gathered(own, TRIALS)))
-    assert isinstance(large["read"].trials, Packed)
-    assert type(plain["read"].trials) is list
+    assert large["read"].trials._is_packed
+    assert not plain["read"].trials._is_packed
     assert large == plain
 
 
@@ -140,11 +142,68 @@ def test_a_long_file_of_cases_is_the_same_suite(inputs, encoding, end):
     plain = load_suite("suite.yaml")
     with everything_is_large():
         large = load_suite("suite.yaml")
-    assert isinstance(large.cases, Packed)
+    assert large.cases._is_packed
     assert large == plain
     assert json.dumps(large.to_data()) == json.dumps(plain.to_data())
     assert large.content_hash() == plain.content_hash()
     assert Suite(name="t", cases=large.cases[1:]).cases == plain.cases[1:]
+
+
+def result_of(operation, *arguments):
+    try:
+        result = operation(*arguments)
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        return type(error), str(error)
+    return type(result), result
+
+
+def behaviour_of(items, model, index, part):
+    """Check `items` against the list `model`, and return all that a user could observe of it."""
+    assert items == model == items != [*model, model[0]]
+    assert (len(items), list(items), list(reversed(items))) == (len(model), model, model[::-1])
+    assert items[part] == model[part]
+    assert type(items[part]) is type(items)
+    assert items + model[:1] == model + model[:1]
+    assert model[:1] + items == model[:1] + model
+    assert items + items == model + model
+    assert model[-1] in items
+    assert items.index(model[-1]) == model.index(model[-1])
+    assert repr(items[:20]) == repr(model[:20])
+    assert pickle.loads(pickle.dumps(items)) == copy.deepcopy(items) == model
+    if -len(model) <= index < len(model):
+        assert items[index] == model[index]
+    else:
+        assert result_of(operator.getitem, items, index)[0] is IndexError
+    refused = [
+        result_of(operator.setitem, items, 0, model[-1]),
+        result_of(operator.delitem, items, 0),
+        result_of(operator.add, items, "text"),
+        result_of(hash, items),
+        *(result_of(getattr, items, name) for name in ("append", "extend", "pop", "sort")),
+    ]
+    assert {kind for kind, _ in refused} == {AttributeError, TypeError}
+    return type(items), repr(items), refused, result_of(operator.getitem, items, index)
+
+
+@settings(max_examples=30)
+@given(st.lists(trials, min_size=3, max_size=25), st.integers(-30, 30), st.slices(25))
+def test_cases_and_trials_behave_alike_at_any_size(own, index, part):
+    write_suite([{"id": n, "input": trial.output} for n, trial in enumerate(own)])
+    save_report(report_of(own), "saved.json", mask=False)
+    suite, report = load_suite("suite.yaml"), load_report("saved.json")
+    cases, saved = list(suite.cases), list(report.trials)
+    with everything_is_large():
+        large_suite, large_report = load_suite("suite.yaml"), load_report("saved.json")
+    assert (large_suite.cases._is_packed, large_report.trials._is_packed) == (True, True)
+    for other in (large_suite, suite.replace(cases=cases), Suite(name="s", cases=suite.cases)):
+        assert behaviour_of(other.cases, cases, index, part) == behaviour_of(
+            suite.cases, cases, index, part
+        )
+    for other in (large_report, report.replace(trials=saved), report_of(saved)):
+        assert behaviour_of(other.trials, saved, index, part) == behaviour_of(
+            report.trials, saved, index, part
+        )
+    assert type(Suite(name="s").cases) is type(large_report.planned_trials) is type(suite.cases)
 
 
 def problems_in(read, *arguments):
@@ -213,7 +272,7 @@ def test_a_large_run_is_stored_saved_and_resumed_as_a_small_one_is(select):
         assert not load_report("large.json").complete
         large = run_suite("suite.yaml", save="large.json", resume=True, **options)
         stored, saved = RunStore().report(large.run.id), load_report("large.json")
-    assert all(isinstance(report.trials, Packed) for report in (large, stored, saved))
+    assert all(report.trials._is_packed for report in (large, stored, saved))
     assert gist(large) == gist(stored) == gist(plain)
     assert gist(saved) == gist(load_report("plain.json")) != gist(plain)
     assert pickle.loads(pickle.dumps(large)) == large

@@ -10,10 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from hashlib import blake2b
 from typing import Any
 
-from pydantic_core import from_json
-
 from casewright.core import Case, canonical
-from casewright.core.packed import Packed
 
 #: What masking leaves behind: `[EMAIL]` or `[EMAIL:3f2a9c1e]`.
 PLACEHOLDER = r"\[[A-Z][A-Z0-9_-]{0,63}(?::[0-9a-f]{8})?\]"
@@ -142,9 +139,10 @@ class Wordings:
         """Takes note of the cases in one pass, and gives each wording the first time."""
         # Digests, so that a second copy of every text is never held.
         seen: dict[bytes, int] = {}
-        for place, (id, lineage, wording) in enumerate(skimmed(cases)):
+        for place, case in enumerate(cases):
+            lineage, wording = case.lineage, wording_of(case)
             self.lineages.append(lineage)
-            if lineage != id:
+            if lineage != case.id:
                 self.variants[lineage].append(place)
             first = seen.setdefault(blake2b(wording.encode(), digest_size=16).digest(), place)
             if first == place:
@@ -152,18 +150,3 @@ class Wordings:
                 yield wording
             else:
                 self.repeats.setdefault(first, [first]).append(place)
-
-
-def skimmed(cases: Sequence[Case]) -> Iterator[tuple[str, str, str]]:
-    """Each case's id, lineage and wording. A packed original of plain text is never built."""
-    if not isinstance(cases, Packed):
-        yield from ((case.id, case.lineage, wording_of(case)) for case in cases)
-        return
-    shelf = cases.shelf
-    for number in cases.numbers:
-        data, id = from_json(shelf.line(number), cache_strings=False), shelf.names[number]
-        if type(data.get("input")) is str and "parent_case_id" not in (data.get("source") or ()):
-            yield id, id, normalise(data["input"])
-        else:
-            case = shelf.item(number)
-            yield case.id, case.lineage, wording_of(case)

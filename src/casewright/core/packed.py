@@ -1,7 +1,7 @@
-"""Very many cases or trials in little memory: compressed JSON, built into models on demand.
+"""The sequence behind `suite.cases` and `report.trials`, which stays small in memory at any size.
 
-A model takes some kilobytes, and its compressed JSON about a twentieth of that. Up to `PACK_PAST`
-items stay a plain list. Each function here takes either, and gives the same answer for both.
+A model takes some kilobytes, and its compressed JSON about a twentieth of that. So a store that
+grows past `PACK_PAST` items compresses them, and builds each again when it is read.
 """
 
 from __future__ import annotations
@@ -9,8 +9,7 @@ from __future__ import annotations
 import zlib
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from copy import copy
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from typing import TYPE_CHECKING, Annotated, Any, Generic, NamedTuple, TypeVar, overload
 
 from pydantic import WrapSerializer, WrapValidator
@@ -20,18 +19,20 @@ T = TypeVar("T")
 PACK_PAST = 20_000
 _CHUNK_BYTES = 1 << 16
 _CHUNKS_KEPT_OPEN = 128
+_ITEMS_IN_REPR = 20
 
 
 class Codec(NamedTuple, Generic[T]):
-    #: To JSON with no spaces between its tokens.
+    """How to store one kind of item as a line of JSON."""
+
     encode: Callable[[T], bytes]
     decode: Callable[[bytes], T]
-    #: The case that an item is, or belongs to.
+    #: The id of the case that an item is, or belongs to.
     name: Callable[[T], str]
 
 
-class PackedItems(Generic[T]):
-    """Items by the order in which they came. It only grows, so views of it never change."""
+class _CompressedItems(Generic[T]):
+    """Items as lines of JSON, compressed a chunk at a time."""
 
     def __init__(self, codec: Codec[T]) -> None:
         self.codec = codec
@@ -43,131 +44,147 @@ class PackedItems(Generic[T]):
         self._filled_bytes = 0
         self._open: dict[int, list[bytes]] = {}
 
-    def add(self, item: T, line: bytes | None = None) -> int:
-        """Returns its number. `line` saves encoding it, for a caller that already has."""
-        line, name, number = line or self.codec.encode(item), self.codec.name(item), len(self.names)
-        self.names.append(self.names[-1] if number and self.names[-1] == name else name)
+    def append(self, item: T, line: bytes | None = None) -> None:
+        line, name = line or self.codec.encode(item), self.codec.name(item)
+        if self.names and self.names[-1] == name:
+            name = self.names[-1]  # The trials of one case share one string.
+        self.names.append(name)
         self._chunk_of.append(len(self._chunks))
         self._filling.append(line)
         self._filled_bytes += len(line)
         if self._filled_bytes >= _CHUNK_BYTES:
             self._chunks.append(zlib.compress(b"\n".join(self._filling), 1))
-            self._starts.append(number + 1)
+            self._starts.append(len(self.names))
             self._filling, self._filled_bytes = [], 0
-        return number
 
-    def copy(self) -> PackedItems[T]:
-        """One that can grow apart from this. They share the compressed chunks."""
-        other = PackedItems(self.codec)
-        vars(other).update({name: copy(value) for name, value in vars(self).items()})
-        return other
+    def __len__(self) -> int:
+        return len(self.names)
 
-    def line(self, number: int) -> bytes:
+    def __getitem__(self, number: int) -> T:
         chunk = self._chunk_of[number]
         lines = self._filling if chunk == len(self._chunks) else self._open.get(chunk)
         if lines is None:
             if len(self._open) >= _CHUNKS_KEPT_OPEN:
                 self._open = {}
             lines = self._open[chunk] = zlib.decompress(self._chunks[chunk]).split(b"\n")
-        return lines[number - self._starts[chunk]]
-
-    def item(self, number: int) -> T:
-        return self.codec.decode(self.line(number))
+        return self.codec.decode(lines[number - self._starts[chunk]])
 
 
-class Packed(Sequence[T]):
-    """Some of a shelf's items, read-only. Each reading builds a new, equal object."""
+class ItemStore(Generic[T]):
+    """Numbers items in the order they are added. Without a codec, it never compresses them."""
 
-    def __init__(self, shelf: PackedItems[T], numbers: Iterable[int]) -> None:
-        self.shelf, self.numbers = shelf, array("I", numbers)
+    def __init__(self, codec: Codec[T] | None) -> None:
+        self.codec = codec
+        self.items: list[T] | _CompressedItems[T] = []
+
+    def add(self, item: T, line: bytes | None = None) -> int:
+        """Add an item and return its number. Pass `line` if it has been encoded already."""
+        if self.codec and isinstance(self.items, list) and len(self.items) >= PACK_PAST:
+            compressed = _CompressedItems(self.codec)
+            for earlier in self.items:
+                compressed.append(earlier)
+            self.items = compressed
+        if isinstance(self.items, list):
+            self.items.append(item)
+        else:
+            self.items.append(item, line)
+        return len(self.items) - 1
+
+
+class Items(Sequence[T]):
+    """A read-only sequence that equals a list of the same items. `+` gives a list."""
+
+    def __init__(self, store: ItemStore[T], numbers: Iterable[int]) -> None:
+        self._store, self._numbers = store, array("I", numbers)
+
+    @property
+    def _is_packed(self) -> bool:
+        return isinstance(self._store.items, _CompressedItems)
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self._numbers)
 
     @overload
     def __getitem__(self, index: int) -> T: ...
     @overload
-    def __getitem__(self, index: slice) -> Packed[T]: ...
-    def __getitem__(self, index: int | slice) -> T | Packed[T]:
+    def __getitem__(self, index: slice) -> Items[T]: ...
+    def __getitem__(self, index: int | slice) -> T | Items[T]:
         if isinstance(index, slice):
-            return Packed(self.shelf, self.numbers[index])
-        return self.shelf.item(self.numbers[index])
+            return Items(self._store, self._numbers[index])
+        return self._store.items[self._numbers[index]]
 
     def __iter__(self) -> Iterator[T]:
-        return map(self.shelf.codec.decode, map(self.shelf.line, self.numbers))
+        return map(self._store.items.__getitem__, self._numbers)
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, list | Packed):
+        if not isinstance(other, list | Items):
             return NotImplemented
         return len(self) == len(other) and all(a == b for a, b in zip(self, other, strict=True))
 
+    def __add__(self, other: list[T] | Items[T]) -> list[T]:
+        return [*self, *other] if isinstance(other, list | Items) else NotImplemented
+
+    def __radd__(self, other: list[T]) -> list[T]:
+        return [*other, *self] if isinstance(other, list) else NotImplemented
+
     def __repr__(self) -> str:
-        return f"<{len(self):,} packed items>"
-
-    def __deepcopy__(self, memo: object) -> Packed[T]:
-        return self
-
-
-def _kept_packed(value: Any, validate: Callable[[Any], Any]) -> Any:
-    return value if isinstance(value, Packed) else validate(value)
+        shown = [repr(item) for item in self[:_ITEMS_IN_REPR]]
+        if more := len(self) - len(shown):
+            shown.append(f"... {more:,} more")
+        return f"[{', '.join(shown)}]"
 
 
-def _as_list(value: Any, serialise: Callable[[Any], Any]) -> Any:
-    return serialise(list(value))
+def gathered(items: Iterable[T], codec: Codec[T] | None = None) -> Items[T]:
+    """Collect the items, compressing them if there is a codec and they are very many."""
+    if isinstance(items, Items):
+        return items
+    store = ItemStore(codec)
+    return Items(store, map(store.add, items))
+
+
+def _validate(value: Any, validate_list: Callable[[Any], Any]) -> Any:
+    if isinstance(value, Items) and value._is_packed:  # Each is validated as it is read.
+        return value
+    return gathered(validate_list(value))
+
+
+def _serialise(value: Any, serialise_list: Callable[[Any], Any]) -> Any:
+    return serialise_list(list(value))
 
 
 if TYPE_CHECKING:
     Many = Sequence
 else:
-    #: A field that takes a list, or holds a `Packed` as it is.
-    Many = Annotated[list[T], WrapValidator(_kept_packed), WrapSerializer(_as_list)]
+    #: A field that takes a list, and holds it as `Items`.
+    Many = Annotated[list[T], WrapValidator(_validate), WrapSerializer(_serialise)]
 
 
-def gathered(items: Iterable[T], codec: Codec[T]) -> Sequence[T]:
-    """A list, or a `Packed` if there are very many."""
-    items = iter(items)
-    if len(first := list(islice(items, PACK_PAST + 1))) <= PACK_PAST:
-        return first
-    shelf, items = PackedItems(codec), chain(iter(first), items)
-    del first
-    return Packed(shelf, map(shelf.add, items))
-
-
-def without(items: Sequence[T], unwanted: Callable[[T], object]) -> Sequence[T]:
+def without(items: Sequence[T], unwanted: Callable[[T], object]) -> Items[T]:
     """Return the items for which `unwanted` is false."""
-    if not isinstance(items, Packed):
-        return [item for item in items if not unwanted(item)]
-    numbered = zip(items.numbers, items, strict=True)
-    return Packed(items.shelf, (number for number, item in numbered if not unwanted(item)))
+    items = gathered(items)
+    numbered = zip(items._numbers, items, strict=True)
+    return Items(items._store, (number for number, item in numbered if not unwanted(item)))
 
 
-def changed(items: Sequence[T], change: Callable[[T], T]) -> Sequence[T]:
-    """`change` of each item. If it gives every one back as it was, the result is `items` itself."""
-    if not isinstance(items, Packed):
-        new = list(map(change, items))
-        return items if all(a is b for a, b in zip(new, items, strict=True)) else new
-    shelf, numbers = items.shelf.copy(), array("I", items.numbers)
+def changed(items: Sequence[T], change: Callable[[T], T]) -> Items[T]:
+    """Apply `change` to each item. If that changes none, return the same `Items`."""
+    items = gathered(items)
     for index, item in enumerate(items):
-        if (other := change(item)) is not item:
-            numbers[index] = shelf.add(other)
-    return items if numbers == items.numbers else Packed(shelf, numbers)
-
-
-def named(items: Sequence[T], name: str, name_of: Callable[[T], str]) -> list[T]:
-    if not isinstance(items, Packed):
-        return [item for item in items if name_of(item) == name]
-    return [items.shelf.item(n) for n in items.numbers if items.shelf.names[n] == name]
+        if (new := change(item)) is not item:
+            rest = map(change, items[index + 1 :])
+            return gathered(chain(items[:index], [new], rest), items._store.codec)
+    return items
 
 
 def groups(items: Iterable[T], name_of: Callable[[T], str]) -> Iterator[list[T]]:
-    """The items that share each name, in the order in which the names first appear."""
-    if not isinstance(items, Packed):
-        by_name: dict[str, list[T]] = {}
-        for item in items:
-            by_name.setdefault(name_of(item), []).append(item)
-        return iter(by_name.values())
-    names, first = items.shelf.names, dict[str, int]()
-    places = [first.setdefault(names[number], len(first)) for number in items.numbers]
-    order = sorted(range(len(places)), key=places.__getitem__)
-    together = Packed(items.shelf, map(items.numbers.__getitem__, order))
-    return (list(own) for _, own in groupby(together, name_of))
+    """Group items by their case's id, in the order in which the ids first appear."""
+    items = gathered(items)
+    if isinstance(stored := items._store.items, _CompressedItems):
+        names = map(stored.names.__getitem__, items._numbers)
+    else:
+        names = map(name_of, items)
+    ranks: dict[str, int] = {}
+    rank_at = [ranks.setdefault(name, len(ranks)) for name in names]
+    order = sorted(range(len(items)), key=rank_at.__getitem__)
+    together = Items(items._store, map(items._numbers.__getitem__, order))
+    return (list(group) for _, group in groupby(together, name_of))

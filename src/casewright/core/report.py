@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, Literal, Self
@@ -12,10 +12,10 @@ from pydantic import ConfigDict, Field
 from casewright.core.base import Model
 from casewright.core.comparison import Comparison
 from casewright.core.outcome import binding
-from casewright.core.packed import Many, groups, named, without
+from casewright.core.packed import Many, gathered, groups, without
 from casewright.core.success import TrueOnSuccess
 from casewright.core.suite import MaskingRules
-from casewright.core.summary import Summary, summarise, summarise_cases
+from casewright.core.summary import Summary, summarise_cases
 from casewright.core.trial import Trial, case_of
 from casewright.errors import CasewrightError, suggest_or_list
 
@@ -110,25 +110,37 @@ class Report(TrueOnSuccess, Model):
     format: Literal[1] = 1
     suite: SuiteInfo
     run: RunInfo
-    #: Extra ones come last. A list, unless there are very many: those are read-only.
+    #: Extra ones come last. The sequence is read-only.
     trials: Many[Trial] = Field(repr=False)
     #: With the baseline, if the run had one and is complete.
     comparison: Comparison | None = Field(None, repr=False)
 
     @cached_property
     def planned_trials(self) -> Sequence[Trial]:
-        """Without the extra ones, which are chosen by their results and would bias any rate."""
-        return without(self.trials, attrgetter("extra"))
+        """The trials without the extra ones, which are chosen by result and would bias a rate."""
+        return (
+            without(self.trials, attrgetter("extra")) if self.summary.extra_trials else self.trials
+        )
 
-    @cached_property
+    @property
     def summary(self) -> Summary:
-        return summarise(self.trials)
+        return self._summaries[0]
 
     @cached_property
-    def _binding_summary(self) -> Summary:
-        if not any(trial.pass_rule or trial.quarantine for trial in self.trials):
-            return self.summary
-        return summarise_cases(map(binding, groups(self.trials, case_of)))
+    def _summaries(self) -> tuple[Summary, Summary]:
+        """The summary of all trials, and that of the trials which can stop a build."""
+        has_allowances = False
+
+        def cases() -> Iterator[list[Trial]]:
+            nonlocal has_allowances
+            for trials in groups(self.trials, case_of):
+                has_allowances |= any(trial.pass_rule or trial.quarantine for trial in trials)
+                yield trials
+
+        summary = summarise_cases(cases())
+        if not has_allowances:
+            return summary, summary
+        return summary, summarise_cases(map(binding, groups(self.trials, case_of)))
 
     @property
     def complete(self) -> bool:
@@ -154,7 +166,7 @@ class Report(TrueOnSuccess, Model):
         return grouped
 
     def trials_of(self, case: str) -> list[Trial]:
-        if not (trials := named(self.trials, case, case_of)):
+        if not (trials := [trial for trial in self.trials if trial.case == case]):
             hint = suggest_or_list(case, map(case_of, self.trials))
             raise CasewrightError(f"the run has no case {case!r}", hint)
         return trials
@@ -173,13 +185,15 @@ class Report(TrueOnSuccess, Model):
         return self.heading() | {"trials": [trial.model_dump(mode="json") for trial in self.trials]}
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        if update and "trials" in update:
+            update = {**update, "trials": gathered(update["trials"])}
         report = super().model_copy(update=update, deep=deep)
         if report.trials is not self.trials:
-            for name in ("planned_trials", "summary", "_binding_summary"):
+            for name in ("planned_trials", "_summaries"):
                 vars(report).pop(name, None)
         return report
 
 
 def binding_summary(report: Report) -> Summary:
     """Of the trials that can stop a build, once pass rules and quarantines are applied."""
-    return report._binding_summary
+    return report._summaries[1]

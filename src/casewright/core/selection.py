@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from casewright.core.case import Case
-from casewright.core.packed import Packed, without
+from casewright.core.packed import gathered, without
 from casewright.errors import CasewrightError, Problem, suggest_or_list
 
 
@@ -30,7 +30,7 @@ class Selection:
     def apply(self, cases: Sequence[Case]) -> Sequence[Case]:
         """The chosen cases. A value that no case has is an error, and so is an empty result."""
         if not self.to_data():
-            return cases if isinstance(cases, Packed) else list(cases)
+            return gathered(cases)
         ids, tags, domains, splits = set[str](), set[str](), set[str](), set[str]()
         wanted_ids = set(self.cases)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,7 +15,7 @@ from casewright.core.hashing import digest, digest_in_pieces
 from casewright.core.http_agent import HttpAgent
 from casewright.core.judging import ModelChoice
 from casewright.core.origin_file import Foreign
-from casewright.core.packed import Many
+from casewright.core.packed import Many, gathered
 from casewright.errors import CasewrightError, suggest_or_list
 from casewright.lazy import converters
 from casewright.limits import MAX_CONCURRENCY, MAX_REPETITIONS, MAX_TIMEOUT_S
@@ -139,8 +139,8 @@ class Suite(Model):
     metadata: JsonMap = Field(default_factory=dict)
     approval: Approval | None = Field(None, description="Written by `suite export`.")
     expect: JsonMap = Field(default_factory=dict, description="Checks for every case.")
-    #: A list, unless a long JSON Lines file held very many: those are read-only.
-    cases: Many[Case] = Field(default_factory=list)
+    #: Read-only. `replace(cases=...)` makes a suite with other cases.
+    cases: Many[Case] = Field(default_factory=lambda: gathered(()))
 
     _folder: Path | None = PrivateAttr(None)
     _file: Path | None = PrivateAttr(None)
@@ -232,6 +232,11 @@ class Suite(Model):
 
     def to_data(self) -> dict[str, Any]:
         return {**self.settings(), "cases": [case.to_data() for case in self.cases]}
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        if update and "cases" in update:
+            update = {**update, "cases": gathered(update["cases"])}
+        return super().model_copy(update=update, deep=deep)
 
     def __eq__(self, other: object) -> bool:
         # Pydantic would also compare where each was loaded from.

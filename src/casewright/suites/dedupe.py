@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from casewright.cases.duplicates import DuplicateReport, drop_duplicates, find_duplicates
-from casewright.cases.normalize import PLACEHOLDER, skimmed
+from casewright.cases.normalize import PLACEHOLDER, wording_of
 from casewright.cases.paraphrases import Paraphrase, find_paraphrases
 from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
@@ -31,8 +31,8 @@ class DedupeResult:
     def has_redacted_conflict(self) -> bool:
         firsts = {ids[0] for group in self.duplicates.groups for ids in group.conflicts}
         return any(
-            id in firsts and re.search(PLACEHOLDER, wording)
-            for id, _, wording in (skimmed(self.suite.cases) if firsts else ())
+            case.id in firsts and re.search(PLACEHOLDER, wording_of(case))
+            for case in (self.suite.cases if firsts else ())
         )
 
     def to_data(self) -> dict[str, Any]:
