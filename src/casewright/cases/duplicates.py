@@ -11,7 +11,6 @@ from typing import Any, Literal, NamedTuple
 from casewright.cases.expectations import ExpectationReader, Expected
 from casewright.cases.normalize import Wordings, gist_of, setting_of
 from casewright.cases.weakening import BlockingRules
-from casewright.collector import collector_paused
 from casewright.core import Suite
 from casewright.core.packed import without
 from casewright.errors import CasewrightError
@@ -82,41 +81,40 @@ def find_duplicates(
     """
     if not 0 < threshold <= 1:
         raise CasewrightError(f"the threshold must be above 0 and at most 1, not {threshold}")
-    with collector_paused():
-        wordings = Wordings()
-        found = sorted(_clusters(suite, wordings, threshold, include_variants))
-        at = _members(suite, {n for places, _ in found for same in places for n in same})
-        members = [[at[n] for n in sorted(chain.from_iterable(places))] for places, _ in found]
-        conflicts = [
-            [
-                ids
-                for same in places
-                if len(same) > 1
-                for ids in _conflicts([at[n] for n in same], include_variants)
-            ]
-            for places, _ in found
+    wordings = Wordings()
+    found = sorted(_clusters(suite, wordings, threshold, include_variants))
+    at = _members(suite, {n for places, _ in found for same in places for n in same})
+    members = [[at[n] for n in sorted(chain.from_iterable(places))] for places, _ in found]
+    conflicts = [
+        [
+            ids
+            for same in places
+            if len(same) > 1
+            for ids in _conflicts([at[n] for n in same], include_variants)
         ]
-        grouped = {member.id for member in at.values()}
-        followers = {id: places for id, places in wordings.variants.items() if id in grouped}
-        at |= _members(suite, set(chain.from_iterable(followers.values())) - at.keys())
-        variants = {id: [at[n] for n in places] for id, places in followers.items()}
-        in_conflict = {id for sets in conflicts for ids in sets for id in ids}
-        chooser = _Chooser(variants, set(wordings.variants), in_conflict)
-        # Originals first: a variant that goes with its original cannot stand in for another case.
-        for choose_variants in (False, True) if include_variants else (False,):
-            for number, cases in enumerate(members):
-                chooser.choose(number, [c for c in cases if c.is_variant == choose_variants])
-        groups = [
-            DuplicateGroup(
-                kind="exact" if len(places) == 1 else "near",
-                case_ids=[case.id for case in cases],
-                keep=min(cases, key=lambda c: (chooser.goes(c), c.is_variant, chooser.rank(c))).id,
-                similarity=round(similarity, 4),
-                conflicts=sets,
-                drop=[case.id for case in cases if case.id in chooser.dropped],
-            )
-            for (places, similarity), cases, sets in zip(found, members, conflicts, strict=True)
-        ]
+        for places, _ in found
+    ]
+    grouped = {member.id for member in at.values()}
+    followers = {id: places for id, places in wordings.variants.items() if id in grouped}
+    at |= _members(suite, set(chain.from_iterable(followers.values())) - at.keys())
+    variants = {id: [at[n] for n in places] for id, places in followers.items()}
+    in_conflict = {id for sets in conflicts for ids in sets for id in ids}
+    chooser = _Chooser(variants, set(wordings.variants), in_conflict)
+    # Originals first: a variant that goes with its original cannot stand in for another case.
+    for choose_variants in (False, True) if include_variants else (False,):
+        for number, cases in enumerate(members):
+            chooser.choose(number, [c for c in cases if c.is_variant == choose_variants])
+    groups = [
+        DuplicateGroup(
+            kind="exact" if len(places) == 1 else "near",
+            case_ids=[case.id for case in cases],
+            keep=min(cases, key=lambda c: (chooser.goes(c), c.is_variant, chooser.rank(c))).id,
+            similarity=round(similarity, 4),
+            conflicts=sets,
+            drop=[case.id for case in cases if case.id in chooser.dropped],
+        )
+        for (places, similarity), cases, sets in zip(found, members, conflicts, strict=True)
+    ]
     following = [v.id for id in variants if id in chooser.dropped for v in variants[id]]
     return DuplicateReport(suite.name, threshold, len(suite.cases), groups, following)
 

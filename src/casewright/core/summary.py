@@ -11,7 +11,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from casewright.collector import collector_paused
 from casewright.core.base import Model
 from casewright.core.judging import ModelUsage
 from casewright.core.outcome import outcome_of
@@ -108,12 +107,10 @@ class _UsageTotal:
         return {name: total and round(total, 10) for name, total in self._totals.items()} or None
 
 
-@collector_paused()
 def summarise(trials: Iterable[Trial]) -> Summary:
     return summarise_cases(groups(trials, case_of))
 
 
-@collector_paused()
 def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
     """From the trials of each case in turn, none of which it keeps."""
     overall, outcomes, alike = Counter[str](), Counter[str](), Counter[tuple[int, int]]()

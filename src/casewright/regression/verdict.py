@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 from casewright import stored_advice
-from casewright.collector import collector_paused
 from casewright.core.comparison import CaseChange, Comparison, Conclusion, Difference, RunLabel
 from casewright.core.outcome import ALL_QUARANTINED, binding
 from casewright.core.report import Report
@@ -36,7 +35,6 @@ def inquiry_into(pairing: Pairing, new: Report) -> SequentialTest:
     )
 
 
-@collector_paused()
 def comparison_of(old: Report, new: Report, allowed: Allowances, *, gating: bool) -> Comparison:
     """The one verdict on two runs that `require_comparable` accepts.
 

@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from casewright import stored_advice
-from casewright.collector import collector_relaxed
 from casewright.core import Trace, Trial
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import Pool
@@ -47,7 +46,7 @@ def play_all(
     playing: dict[int, Attempt] = {}
     users: dict[int, SimulatedUser] = {}
     threads = DaemonThreads()
-    with scorer, collector_relaxed(), ExitStack() as at_the_end:
+    with scorer, ExitStack() as at_the_end:
         at_the_end.callback(_dismiss, users, threads)
         while not (stop and stop.is_set()):
             capacity = concurrency if scorer.pending <= concurrency else 0

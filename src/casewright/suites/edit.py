@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from casewright.collector import collector_paused
 from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import locked, require_writable
@@ -181,10 +180,9 @@ class Draft:
 
     def __init__(self, file: SuiteFile, known: tuple[Suite, dict[str, Any]] | None = None) -> None:
         self.file, self.path = file, file.main.path
-        with collector_paused():
-            self.suite = known[0] if known else suite_from(file)
-            # Taken now, in case a change alters the suite's own lists.
-            self._data = known[1] if known else self.suite.to_data()
+        self.suite = known[0] if known else suite_from(file)
+        # Taken now, in case a change alters the suite's own lists.
+        self._data = known[1] if known else self.suite.to_data()
 
     @property
     def is_kept(self) -> bool:
@@ -206,17 +204,16 @@ class Draft:
             after = after.replace(approval=after.approval.replace(folder=folder.as_posix()))
         if self.file.foreign:
             return self._converted(after, copy)
-        with collector_paused():
-            data = suite_edits.as_written(self.file.data, self._data, self._data_of(after))
-            if arriving := {id_of(case): case for case, _ in moved}:
-                data["cases"] = [arriving.get(id_of(case), case) for case in data["cases"]]
-            written = {id_of(case): text for case, text in moved if text}
-            changed = self._require_valid(data)
-            if copy is None:
-                rewrites = suite_edits.in_place(self.file, data, written)
-                return PendingEdit(self, after, rewrites, changed=changed)
-            require_draft_destination(copy, self.file)
-            return PendingEdit(self, after, [suite_edits.elsewhere(self.file, data, copy)], copy)
+        data = suite_edits.as_written(self.file.data, self._data, self._data_of(after))
+        if arriving := {id_of(case): case for case, _ in moved}:
+            data["cases"] = [arriving.get(id_of(case), case) for case in data["cases"]]
+        written = {id_of(case): text for case, text in moved if text}
+        changed = self._require_valid(data)
+        if copy is None:
+            rewrites = suite_edits.in_place(self.file, data, written)
+            return PendingEdit(self, after, rewrites, changed=changed)
+        require_draft_destination(copy, self.file)
+        return PendingEdit(self, after, [suite_edits.elsewhere(self.file, data, copy)], copy)
 
     def _converted(self, after: Suite, copy: Path | None) -> PendingEdit:
         """Another tool's suite is written afresh, as one of ours."""

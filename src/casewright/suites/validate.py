@@ -13,7 +13,6 @@ from pydantic_core import to_json
 from casewright.checks import CheckRegistry
 from casewright.checks.judged import NO_GOAL
 from casewright.checks.scoring import CHECKS_NOTHING
-from casewright.collector import collector_paused
 from casewright.core import Case, Suite
 from casewright.core.judging import ModelSpec
 from casewright.core.packed import Codec, gathered
@@ -48,19 +47,18 @@ def build_suite(
 ) -> Suite:
     """A valid suite from plain data, or an error with every problem's path."""
     context = {"load_snapshot": snapshots.load}
-    with collector_paused():
-        if isinstance(lines := data.get("cases"), LongLines):
-            settings = {key: value for key, value in data.items() if key != "cases"}
-            rules = _SuiteValidator(settings, folder, describe)
-            codec = Codec(_encoded, partial(Case.model_validate_json, context=context), _id_of)
-            cases = gathered(_valid_cases(lines, rules, context), codec)
-            data, problems = settings | {"cases": cases}, rules.problems
-        else:
-            problems = problems_across_fields(data, folder, describe)
-        try:
-            suite = Suite.from_data(data, context)
-        except CasewrightError as error:
-            raise CasewrightError([*error.problems, *problems]) from None
+    if isinstance(lines := data.get("cases"), LongLines):
+        settings = {key: value for key, value in data.items() if key != "cases"}
+        rules = _SuiteValidator(settings, folder, describe)
+        codec = Codec(_encoded, partial(Case.model_validate_json, context=context), _id_of)
+        cases = gathered(_valid_cases(lines, rules, context), codec)
+        data, problems = settings | {"cases": cases}, rules.problems
+    else:
+        problems = problems_across_fields(data, folder, describe)
+    try:
+        suite = Suite.from_data(data, context)
+    except CasewrightError as error:
+        raise CasewrightError([*error.problems, *problems]) from None
     if problems:
         raise CasewrightError(problems)
     return suite.in_folder(folder)
@@ -98,8 +96,7 @@ def require_valid(suite: Suite) -> str:
             rules.check(index, data := case.to_data())
             yield data
 
-    with collector_paused():
-        content_hash = content_hash_of(settings | {"cases": checked_cases()})
+    content_hash = content_hash_of(settings | {"cases": checked_cases()})
     if rules.problems:
         raise CasewrightError(rules.problems)
     return content_hash

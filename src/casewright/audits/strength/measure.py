@@ -18,7 +18,6 @@ from casewright.cases.tool_survey import (
     without_ignoring,
 )
 from casewright.checks import plan_for
-from casewright.collector import collector_paused
 from casewright.core import Call, Case, Suite, Trial
 from casewright.core.judging import ModelUsage
 from casewright.core.report import Report
@@ -54,28 +53,24 @@ def measure(
 ) -> Strength:
     catalogue, by_case = catalogue_of(suite), report.by_case()
     not_seen = {case.id: why for case in cases if (why := _unusable(case, by_case.get(case.id)))}
-    with collector_paused():
-        calls = _a_call_of_each(suite, cases, report)
-        rules = _tool_rules(suite, report, calls, side_effects)
-        passing = {
-            id: [t for t in trials if t.status == "passed"] for id, trials in by_case.items()
-        }
-        studies = [
-            CaseAudit(suite, case, catalogue, passing[case.id], rules.policy)
-            for case in cases
-            if case.id not in not_seen
-        ]
-        not_passing = [study.case.id for study in studies if not study.trials]
-        if not (studies := [study for study in studies if study.trials]):
-            raise _nothing_to_damage(report, not_seen)
-        writers = {name: calls[name] for name in sorted(calls) if name not in rules.reads}
-        masker = masker_for(suite, strategy="redact")
-        for study in studies:
-            study.damage(masker, writers)
+    calls = _a_call_of_each(suite, cases, report)
+    rules = _tool_rules(suite, report, calls, side_effects)
+    passing = {id: [t for t in trials if t.status == "passed"] for id, trials in by_case.items()}
+    studies = [
+        CaseAudit(suite, case, catalogue, passing[case.id], rules.policy)
+        for case in cases
+        if case.id not in not_seen
+    ]
+    not_passing = [study.case.id for study in studies if not study.trials]
+    if not (studies := [study for study in studies if study.trials]):
+        raise _nothing_to_damage(report, not_seen)
+    writers = {name: calls[name] for name in sorted(calls) if name not in rules.reads}
+    masker = masker_for(suite, strategy="redact")
+    for study in studies:
+        study.damage(masker, writers)
     judged = [study for study in studies if study.judged_checks]
     usage = _judge(suite, judged, report, judging) if judging else None
-    with collector_paused():
-        results = [study.result() for study in studies]
+    results = [study.result() for study in studies]
     if not (total := _total(results))["mutants"]:
         raise CasewrightError("the passing trials have no reply and no tool call to damage")
     return Strength(
