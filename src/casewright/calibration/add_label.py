@@ -12,7 +12,7 @@ from casewright.core.labelled import Judged, LabelledRecord, LabelledSet
 from casewright.core.report import Report
 from casewright.errors import CasewrightError
 from casewright.files.text import PathLike
-from casewright.privacy.masker import masker_for
+from casewright.suites.masking_policy import policy_for
 
 
 def can_label(trial: Trial, result: CheckResult) -> bool:
@@ -67,7 +67,7 @@ def add_label(
     if suite and case and unchanged:
         record = record.replace(**_asked(suite, case, trial, index))
     # Hashes, so that a wrong address and the right one stay different.
-    masker = masker_for(suite, strategy="hash")
+    masker = policy_for(suite=suite).masker("hash")
     record = masker.mask_trial(record, keep=case.lookalikes if case else ())
 
     def change(labels: LabelledSet) -> list[LabelledRecord]:

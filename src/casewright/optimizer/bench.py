@@ -9,10 +9,10 @@ from casewright.core.report import Report
 from casewright.errors import CasewrightError, count, some
 from casewright.llm import Budget, Meter
 from casewright.optimizer.result import SearchPlan
-from casewright.privacy.policy import MaskingPolicy
 from casewright.runs.options import RunOptions
 from casewright.runs.run import execute
 from casewright.runs.run_log import Progress
+from casewright.suites.masking_policy import policy_for
 
 Texts = dict[str, str]
 
@@ -38,7 +38,7 @@ class TuningBench:
     ) -> None:
         self._suite, self._plan, self._round_trials = suite, plan, round_trials
         self._spending, self._progress = spending, progress
-        self._policy = MaskingPolicy.of(suite)
+        self._policy = policy_for(suite=suite)
         self._played: dict[str, dict[str, Trial]] = {}
         #: The agent's own texts, as its trials have shown them.
         self.defaults: Texts = {}

@@ -22,7 +22,6 @@ from casewright.optimizer.plan import Splits, plan_search, splits_of
 from casewright.optimizer.proposer import Proposer
 from casewright.optimizer.result import Improvement, Outcome, SearchPlan, TextChange
 from casewright.optimizer.store import improvements_of, new_folder, write_improvement
-from casewright.privacy.policy import MaskingPolicy
 from casewright.regression.compare import compared
 from casewright.reports.files import save_report
 from casewright.runs.agents import with_settings
@@ -31,6 +30,7 @@ from casewright.runs.run_log import Progress
 from casewright.runs.run_setup import suite_info
 from casewright.suites.load import as_suite
 from casewright.suites.masked_models import open_masked_model
+from casewright.suites.masking_policy import policy_for
 
 _LEAST_REPETITIONS = 3
 
@@ -158,7 +158,7 @@ class _Tuning:
         assert self._folder
         for name, report in (("old", old), ("new", new)):
             save_report(report, self._folder / f"{name}.json", suite=self._suite)
-        comparison = MaskingPolicy.of(self._suite).mask_comparison(compared(old, new, gating=False))
+        comparison = policy_for(suite=self._suite).mask_comparison(compared(old, new, gating=False))
         verdict: Outcome = (
             "within_noise" if comparison.verdict == "no_regression" else comparison.verdict
         )

@@ -21,7 +21,6 @@ from casewright.core import Call, Case, Selection, Snapshot, SnapshotRef, Suite
 from casewright.core.report import Report
 from casewright.core.suite import ToolRules
 from casewright.errors import MissingEvidence, count, some
-from casewright.privacy.masker import masker_for
 from casewright.runner.pools.attempt import Attempt
 from casewright.runs.models import model_options_in
 from casewright.runtime.trace_builder import TraceBuilder
@@ -29,6 +28,7 @@ from casewright.storage.drafts import require_ours
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.suites.edit import edit_suite
 from casewright.suites.load import open_suite_file
+from casewright.suites.masking_policy import policy_for
 
 if TYPE_CHECKING:
     from casewright.privacy import PIIMasker
@@ -205,8 +205,8 @@ class Recording:
         )
         return {trial.case for trial in report.trials if trial.status == status}
 
-    def _masker(self, suite: Suite) -> PIIMasker | None:
-        return masker_for(suite) if self._options.get("mask", True) else None
+    def _masker(self, suite: Suite) -> PIIMasker:
+        return policy_for(suite=suite, mask=self._options.get("mask", True)).masker()
 
     def _refuse(self, ids: Iterable[str], reason: str) -> None:
         for id in sorted(ids):
