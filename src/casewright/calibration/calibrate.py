@@ -27,7 +27,7 @@ from casewright.storage.find_report import Run, as_report
 from casewright.suites.load import as_suite
 from casewright.suites.masking_policy import policy_for
 
-_FEW = 30
+_ENOUGH_RECORDS = 30
 
 
 def calibrate(
@@ -54,10 +54,10 @@ def calibrate(
     history; or else from the records' own `judged`. With `threshold`, scores decide instead.
     What the judge is sent and what is saved also follow the masking rules of `suite`.
     """
-    _require_sense(judge, report, threshold, min_agreement, max_false_pass_rate)
+    _require_compatible(judge, report, threshold, min_agreement, max_false_pass_rate)
     _require_destinations([save, save_threshold], [labels, report])
     labels = labels if isinstance(labels, LabelledSet) else load_labels(labels)
-    records, warnings = _chosen(labels, split, check)
+    records, warnings = _select_records(labels, split, check)
     meter, identity, policy = Meter(), None, calibration_policy(report, suite)
     if judge is not None:
         label_verdicts.require_judgeable(records, judge)
@@ -78,7 +78,7 @@ def calibrate(
         for name in sorted({record.check_name for record, _ in judged if record.check_name})
     }
     scores = [(bool(record.passed), v.score) for record, v in judged if v.score is not None]
-    findings = [found for id, v in verdicts.items() if (found := _finding(id, records[id], v))]
+    flagged = [found for id, v in verdicts.items() if (found := _flag(id, records[id], v))]
     result = Calibration(
         **vars(overall),
         judge=identity,
@@ -90,19 +90,19 @@ def calibrate(
         # Two checks' scores are not on one scale.
         best_threshold=best_threshold(scores) if len(by_check) < 2 else None,
         disagreements=[
-            f for kind in ("false_pass", "false_fail") for f in findings if f.kind == kind
+            f for kind in ("false_pass", "false_fail") for f in flagged if f.kind == kind
         ],
-        unjudged=[found for found in findings if found.kind == "unjudged"],
+        unjudged=[found for found in flagged if found.kind == "unjudged"],
         judge_usage=meter.usage,
-        broken_limits=_broken(overall, min_agreement, max_false_pass_rate),
-        warnings=warnings + _doubts(overall, len(by_check)),
+        broken_limits=_broken_limits(overall, min_agreement, max_false_pass_rate),
+        warnings=warnings + _warnings_about(overall, len(by_check)),
     )
     _save(mask_calibration(result, policy) if save and mask else result, save, save_threshold)
     return result
 
 
 def calibration_policy(report: Run | None, suite: Suite | PathLike | None) -> MaskingPolicy:
-    """The masking policy for a calibration of this report's verdicts, or of this suite's judge."""
+    """Return the masking policy for calibrating this report's verdicts, or this suite's judge."""
     runs = []
     if report is not None:
         with suppress(CasewrightError):  # It may be another tool's report, which has no rules.
@@ -110,7 +110,7 @@ def calibration_policy(report: Run | None, suite: Suite | PathLike | None) -> Ma
     return policy_for(*runs, suite=None if suite is None else as_suite(suite))
 
 
-def _require_sense(judge: object, report: object, *rates: float | None) -> None:
+def _require_compatible(judge: object, report: object, *rates: float | None) -> None:
     if judge is not None and report is not None:
         raise CasewrightError(
             "a report already has its judge's verdicts", Advice("leave out {}", judge=...)
@@ -135,7 +135,7 @@ def _require_destinations(outputs: list[PathLike | None], inputs: list[object]) 
         taken.append(path)
 
 
-def _chosen(
+def _select_records(
     labels: LabelledSet, split: str | None, check: str | None
 ) -> tuple[dict[str, LabelledRecord], list[str]]:
     records = labels.in_split(split)
@@ -161,20 +161,20 @@ def _by_score(verdict: Judged | str, threshold: float) -> Judged | str:
     return verdict.replace(passed=verdict.score >= threshold)
 
 
-def _finding(id: str, record: LabelledRecord, verdict: Judged | str) -> FlaggedRecord | None:
+def _flag(id: str, record: LabelledRecord, verdict: Judged | str) -> FlaggedRecord | None:
     if isinstance(verdict, str):
-        told: dict[str, Any] = {"kind": "unjudged", "score": None, "reason": verdict}
+        details: dict[str, Any] = {"kind": "unjudged", "score": None, "reason": verdict}
     elif verdict.passed != record.passed:
         kind = "false_pass" if verdict.passed else "false_fail"
-        told = {"kind": kind, "score": verdict.score, "reason": verdict.reason}
+        details = {"kind": kind, "score": verdict.score, "reason": verdict.reason}
     else:
         return None
     asked, said = record.exchange
     shown = {"input": asked, "output": said, "expect": record.asked, "notes": record.notes}
-    return FlaggedRecord(id=id, check=record.check_name, **shown, **told)
+    return FlaggedRecord(id=id, check=record.check_name, **shown, **details)
 
 
-def _broken(found: Agreement, least: float | None, most: float | None) -> list[str]:
+def _broken_limits(found: Agreement, least: float | None, most: float | None) -> list[str]:
     broken = []
     if least is not None and (rate := found.agreement_rate) is not None and rate < least:
         broken.append(f"the agreement is {rate:.1%}, and must be at least {least:.1%}")
@@ -186,29 +186,31 @@ def _broken(found: Agreement, least: float | None, most: float | None) -> list[s
     return broken
 
 
-def _doubts(found: Agreement, checks: int) -> list[str]:
-    doubts = []
-    if 0 < found.sample_count < _FEW:
-        doubts.append(
-            f"{count(found.sample_count, 'record')} cannot show much; label {_FEW} or more"
+def _warnings_about(found: Agreement, checks: int) -> list[str]:
+    warnings = []
+    if 0 < found.sample_count < _ENOUGH_RECORDS:
+        warnings.append(
+            f"{count(found.sample_count, 'record')} cannot show much; label {_ENOUGH_RECORDS} or more"
         )
     if found.sample_count and None in (found.false_pass_rate, found.false_fail_rate):
-        doubts.append("every label is the same, so a judge that never varies would agree with all")
+        warnings.append(
+            "every label is the same, so a judge that never varies would agree with all"
+        )
     if checks > 1:
-        doubts.append("a best threshold is for one check; choose it with --check")
-    return doubts
+        warnings.append("a best threshold is for one check; choose it with --check")
+    return warnings
 
 
-def _save(result: Calibration, save: PathLike | None, tuned: PathLike | None) -> None:
+def _save(result: Calibration, save: PathLike | None, save_threshold: PathLike | None) -> None:
     data = result.to_data()
     if save is not None:
         write_text(Path(save), json_text.dump(data))
-    if tuned is not None:
+    if save_threshold is not None:
         if not (best := data["best_threshold"]):
             hint = "it takes one check's scores, for records labelled right and wrong"
             raise CasewrightError("there is no best threshold to save", hint)
         heading = {key: data[key] for key in ("format", "judge", "labels")}
-        write_text(Path(tuned), json_text.dump(heading | best))
+        write_text(Path(save_threshold), json_text.dump(heading | best))
 
 
 def mask_calibration(result: Calibration, policy: MaskingPolicy) -> Calibration:

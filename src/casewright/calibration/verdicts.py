@@ -38,7 +38,7 @@ _NOTHING_TO_ASK = "it needs an `output` or `trace`, and a `reference` or `expect
 
 
 def require_judgeable(records: dict[str, LabelledRecord], judge: Choice) -> None:
-    """Before a model is loaded or paid."""
+    """Refuse records that this judge cannot be asked about, before a model is loaded or paid."""
     if not any(record.asked and record.conversation for record in records.values()):
         hint = f"{_NOTHING_TO_ASK}; or take the verdicts from a run, with `calibrate REPORT LABELS`"
         raise CasewrightError("no record can be put to a judge", hint)
@@ -115,7 +115,7 @@ def from_records(records: dict[str, LabelledRecord]) -> tuple[str | None, Verdic
 def from_report(
     records: dict[str, LabelledRecord], source: Run, labels: LabelledSet, check: str | None
 ) -> tuple[str | None, dict[str, LabelledRecord], Verdicts]:
-    """The judge, the records with what the report adds to them, and the verdicts."""
+    """Return the report's judge, the records with what the report adds, and the verdicts."""
     report = _judged_report(source, check)
     by_case = report.by_case()
     problems = _mismatches(report, labels)

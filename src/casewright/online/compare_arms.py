@@ -160,9 +160,10 @@ class _ArmScorer:
         if unused := len(self._records) - len(self._used):
             yield f"left out {count(unused, 'feedback record')} on no trace of these arms"
         for name, times in self._undecided.most_common():
+            reason = _masked_reason(name, self._examples[name], self._suite)
             yield (
                 f"`{name}` could not judge {count(times, 'conversation')}: "
-                f"{_masked_reason(name, self._examples[name], self._suite)}; --without {name} leaves it out"
+                f"{reason}; --without {name} leaves it out"
             )
 
     def doubts(self) -> Iterator[str]:

@@ -33,7 +33,7 @@ class CaseResult(NamedTuple):
 
 
 def suite_to_test(path: Path) -> Suite:
-    """`load_suite`, which also refuses a suite that would pass by being empty, or would change."""
+    """Load a suite, and refuse one that would pass by being empty, or that a run would edit."""
     suite = load_suite(path)
     if not suite.cases:
         message = "the suite has no cases, so nothing would be evaluated"
@@ -64,10 +64,10 @@ def results_of(
     mask = policy.mask_text
     is_whole = set(ids) == {case.id for case in suite.cases if runs(case)}
     select = Selection() if is_whole else Selection(cases=ids)
-    tally = _Tally(suite, ids, options.get("repetitions"), stop_after)
+    counter = _FailureCounter(suite, ids, options.get("repetitions"), stop_after)
     try:
         report = execute(
-            suite, {**options, "select": select, "progress": tally.add}, stop=tally.stop
+            suite, {**options, "select": select, "progress": counter.add}, stop=counter.stop
         )
     except CasewrightError as error:
         return dict.fromkeys(ids, CaseResult("error", printable(mask(error.worded(as_flag)))))
@@ -75,7 +75,7 @@ def results_of(
         if warning != ALL_QUARANTINED:  # Other suites may yet run, so the session decides that.
             warn(mask(warning))
     cases = view_run(report).cases
-    finished = (case for case in cases if report.complete or tally.has_all(case.id))
+    finished = (case for case in cases if report.complete or counter.has_all(case.id))
     return {case.id: _result(case.map_trials(policy.mask_trial)) for case in finished}
 
 
@@ -85,8 +85,8 @@ def _result(case: CaseView) -> CaseResult:
     return CaseResult(case.outcome, explanation, quarantine, refusal_of(case.refused_reads))
 
 
-class _Tally:
-    """Follows the cases in the order in which they will be reported."""
+class _FailureCounter:
+    """Sets `stop` once enough cases have failed, counting in the order they are reported."""
 
     def __init__(
         self, suite: Suite, ids: Sequence[str], repetitions: int | None, stop_after: int | None

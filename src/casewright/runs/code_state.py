@@ -41,25 +41,25 @@ class CodeState(NamedTuple):
 
 
 def code_state(suite: Suite) -> CodeState:
-    """Reports take no part, so writing one changes nothing here."""
+    """Identify the suite's code. Reports are left out, so writing one changes nothing here."""
     folders = import_folders(suite.folder)
     hashes: list[tuple[str, str | None]] = [*source_hashes(_modules(suite), folders)]
     status = next(filter(None, (_git_status(Path(folder)) for folder in folders)), None)
     if status is None:
         for folder in map(Path, folders):
-            hashes += (_hashed(path, folder) for path in _code_in(folder, folder))
+            hashes += (_hash_file(path, folder) for path in _code_in(folder, folder))
         return CodeState(None, None, digest(sorted(hashes, key=str)))
     root = status.root
     changed = [path for path in status.changed if not _is_report(path)]
     for path in changed:
         # A changed folder is a submodule.
-        hashes += (_hashed(p, root) for p in (_code_in(path, root) if path.is_dir() else [path]))
-    hashes += (_hashed(file, root) for path in status.untracked for file in _code_in(path, root))
+        hashes += (_hash_file(p, root) for p in (_code_in(path, root) if path.is_dir() else [path]))
+    hashes += (_hash_file(file, root) for path in status.untracked for file in _code_in(path, root))
     return CodeState(status.sha, bool(changed), digest(sorted(hashes, key=str)))
 
 
 def _modules(suite: Suite) -> list[str]:
-    """Those that the suite names, which may be installed, or ignored by git."""
+    """List the modules that the suite names, which may be installed, or ignored by git."""
     modules = list(suite.imports)
     for function in (suite.agent, suite.setup, suite.teardown):
         reference = reference_to(function) if callable(function) else function
@@ -94,12 +94,13 @@ def _git_status(folder: Path) -> _GitStatus | None:
         elif entry.startswith("? "):
             untracked.append(root / entry[2:])
         elif entry.startswith(("1 ", "u ")):
-            changed.append(root / entry.split(" ", 8 if entry[0] == "1" else 10)[-1])
+            fields_before_path = 8 if entry[0] == "1" else 10
+            changed.append(root / entry.split(" ", fields_before_path)[-1])
     return _GitStatus(root, sha, changed, untracked)
 
 
 def _code_in(start: Path, root: Path) -> Iterator[Path]:
-    """The files at or under `start` that look like code, nearest first."""
+    """Yield the files at or under `start` that look like code, nearest first."""
     waiting, seen = deque([start]), 0
     while waiting and seen < _MOST_ENTRIES:
         path, seen = waiting.popleft(), seen + 1
@@ -120,8 +121,8 @@ def _is_report(path: Path) -> bool:
     return False
 
 
-def _hashed(path: Path, root: Path) -> tuple[str, str | None]:
-    """A file's name, and the hash of its content with either kind of line end."""
+def _hash_file(path: Path, root: Path) -> tuple[str, str | None]:
+    """Return a file's name and its hash, which is the same for either kind of line end."""
     name, content = ascii(path.relative_to(root).as_posix()), hashlib.sha256()
     try:
         with path.open("rb") as file:

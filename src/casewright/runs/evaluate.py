@@ -69,7 +69,7 @@ def evaluate(
         ExitStack() as stack,
     ):
         suite = setup.suite
-        recorded = _read(samples, suite, setup.history)
+        recorded = _read_samples(samples, suite, setup.history)
         run = setup.plan(lambda case: len(recorded.evidence_of(case)) or 1, **recorded.origin)
         cluster = options.get("cluster")
         queue = ScoringQueue[int]() if cluster is None else _queue_on(cluster, suite, stack)
@@ -110,7 +110,7 @@ def _no_evidence(reason: str) -> Evidence:
     return Evidence(None, Obstacle(reason=reason))
 
 
-def _read(samples: Samples, suite: Suite, history: RunStore | None) -> _Recorded:
+def _read_samples(samples: Samples, suite: Suite, history: RunStore | None) -> _Recorded:
     if isinstance(samples, Report | int) or (
         isinstance(samples, str) and not names_a_file(samples)
     ):
@@ -121,7 +121,7 @@ def _read(samples: Samples, suite: Suite, history: RunStore | None) -> _Recorded
     if is_report(document.data):
         return _from_report(report_in(document), suite)
     if is_foreign_report(document.data):
-        return _from_their_report(report_in(document), suite)
+        return _from_foreign_report(report_in(document), suite)
     try:
         return _from_samples(document.data, suite)
     except CasewrightError as error:
@@ -166,8 +166,8 @@ def _from_report(report: Report, suite: Suite) -> _Recorded:
     return _Recorded(by_case, [id for id in trials if id not in cases], origin)
 
 
-def _from_their_report(report: Report, suite: Suite) -> _Recorded:
-    """It does not say what its cases gave the agent, so they are matched as samples are."""
+def _from_foreign_report(report: Report, suite: Suite) -> _Recorded:
+    """Read another tool's report. It lacks the inputs, so cases are matched by id alone."""
     traces = {trial.case: trial.trace for trial in report.trials if trial.trace}
     by_case = {
         case.id: [Evidence(trace.replace(turns=[trace.turns[0].replace(input=case.input)]))]

@@ -11,7 +11,6 @@ from casewright.core.base import JsonMap, Model, Name
 from casewright.core.comparison import Comparison
 from casewright.core.numbered import NumberedTrials
 from casewright.core.report import Report, RunInfo, SuiteInfo
-from casewright.core.trial import TRIALS
 from casewright.errors import CasewrightError
 from casewright.files.text import PathLike
 from casewright.storage.find_report import as_history
@@ -62,11 +61,10 @@ class RunLog:
         self._report: Report | None = None
 
     def add(self, position: int, trial: Trial) -> None:
-        line = TRIALS.encode(trial) if self._writer else None
-        self.trials.put(position, trial, line)
+        self.trials.put(position, trial)
         self._report = None
         if self._writer:
-            self._writer.add(position, trial, line)
+            self._writer.add(position, trial)
         if self._progress:
             self._progress(trial, len(self.trials), self.expected)
 

@@ -23,7 +23,7 @@ from casewright.runs.options import EvaluateOptions, RunOptions, require_known_o
 from casewright.runs.resume import require_same, resumed_options, unfinished_run
 from casewright.runs.run_log import RunLabel, RunLog, history_of, require_run_name, timestamp
 from casewright.runs.shards import select_shard
-from casewright.runs.stale_reports import for_report, superseding
+from casewright.runs.stale_reports import outputs_for, superseding
 from casewright.scoring.status import runs, those_that_run
 from casewright.storage.history import RunStore, StoredRun, writing
 from casewright.suites.load import as_suite, foreign_warnings
@@ -177,7 +177,7 @@ class RunSetup:
                 raise Interrupted(log.report()) from None
 
     def _write_reports(self, log: RunLog) -> None:
-        for_report(self._outputs, log.report()).write(log.report(), self.suite, self.history)
+        outputs_for(self._outputs, log.report()).write(log.report(), self.suite, self.history)
 
 
 def _has_baseline(options: RunOptions) -> bool:

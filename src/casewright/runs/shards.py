@@ -19,7 +19,7 @@ from casewright.privacy.policy import combined
 from casewright.reports.files import Outputs
 from casewright.runs.resume import SETTINGS, has_same_code
 from casewright.runs.run_log import History, history_of, require_run_name
-from casewright.runs.stale_reports import for_report, superseding
+from casewright.runs.stale_reports import outputs_for, superseding
 from casewright.scoring.status import runs
 from casewright.storage.find_report import Run, as_report
 from casewright.storage.history import writing
@@ -120,7 +120,7 @@ def merge(
                     writer.add(position, trial)
                 writer.update(run := writer.run.replace(complete=True))
         merged = Report(suite=reports[0].suite, run=run, trials=trials)
-        for_report(outputs, merged).write(merged, rules, history)
+        outputs_for(outputs, merged).write(merged, rules, history)
         return merged
 
 

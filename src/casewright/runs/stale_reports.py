@@ -66,8 +66,8 @@ def keeps_earlier_report(save: PathLike | None, report: Report) -> bool:
     return False
 
 
-def for_report(outputs: Outputs, report: Report) -> Outputs:
-    """The files that this report may be written to."""
+def outputs_for(outputs: Outputs, report: Report) -> Outputs:
+    """Return the outputs that this report may be written to."""
     return replace(outputs, save=None) if keeps_earlier_report(outputs.save, report) else outputs
 
 

@@ -7,7 +7,7 @@ from casewright.llm.prices import listed_cost, with_provider_id
 
 
 def priced(trace: Trace) -> Trace:
-    """`trace`, with a cost for each model call that has none but can be given one."""
+    """Return `trace` with a cost for each model call that has none but can be given one."""
     if not any(map(_can_price, trace.seen_steps)):
         return trace
     turns = [

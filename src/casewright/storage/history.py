@@ -179,9 +179,8 @@ class RunWriter:
                 id = database.execute("INSERT INTO runs VALUES (NULL, '', ?, ?, '')", row).lastrowid
                 self.update(run.replace(id=id, name=run.name or f"{suite.name}-{id}"))
 
-    def add(self, position: int, trial: Trial, line: bytes | None = None) -> None:
-        """`line` is the trial as `TRIALS` encodes it, if that is at hand."""
-        text = (line or TRIALS.encode(trial)).decode()
+    def add(self, position: int, trial: Trial) -> None:
+        text = TRIALS.encode(trial).decode()
         self._rows.append((self.run.id, position, trial.case, trial.status, text))
         self.commit(if_due=True)
 
