@@ -1,11 +1,16 @@
 """The same idea works the same way in every command and function."""
 
 import json
+import pkgutil
+import re
+from importlib import import_module
+from importlib.util import find_spec
 
 import pytest
 
 import casewright
 from casewright import CasewrightError, Suite
+from casewright.cli import commands
 from casewright.cli.main import dispatch
 from casewright.curate import Destination, suite_from_run
 
@@ -78,3 +83,10 @@ def test_a_title_is_given_with_title(write):
     write("s.json", json.dumps({"name": "s", "cases": CASES}))
     assert dispatch(["suite", "update-case", "s.json", "a", "--title", "The answer"]) == 0
     assert casewright.load_suite("s.json").case("a").title == "The answer"
+
+
+def test_each_commands_docstring_names_the_module_that_does_its_work():
+    modules = pkgutil.walk_packages(commands.__path__, "casewright.cli.commands.")
+    for name in (module.name for module in modules if not module.ispkg):
+        named = re.findall(r"`(casewright\.[\w.]+)`", import_module(name).__doc__)
+        assert named and all(map(find_spec, named)), name

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from casewright.authoring.chat import Chat
-from casewright.cli.output import note, say, show_problems, warn
+from casewright.cli.output import note, show, show_problems, warn
 from casewright.core import canonical
 from casewright.errors import CasewrightError, count, suggest_or_list
 from casewright.files import json_text
@@ -37,18 +37,18 @@ class _AgentFailed(CasewrightError):
 
 
 class ChatLoop:
-    """`aside` sends the chat to stderr, for when stdout is to hold JSON or a diff."""
+    """Reads messages and /commands. `aside` moves the chat to stderr, away from JSON."""
 
     def __init__(
         self, chat: Chat, destination: Destination, labels: dict[str, Any], aside: bool
     ) -> None:
         self._chat, self._destination, self._labels = chat, destination, labels
-        self._show = note if aside else say
-        self._is_live = sys.stdin.isatty()
+        self._show = note if aside else show
+        self._is_interactive = sys.stdin.isatty()
         self._warned: set[str] = set()
 
     def run(self) -> Saved | int:
-        """What was saved, or else the exit code. A chat that cannot be saved is put aside."""
+        """Return what was saved, or else the exit code. An unsaved chat is put aside."""
         try:
             return self._converse()
         except CasewrightError as error:
@@ -70,24 +70,24 @@ class ChatLoop:
                 warn(warning)
 
     def _converse(self) -> Saved | int:
-        if self._is_live:
+        if self._is_interactive:
             note("The agent's real tools will run. Ctrl-D saves the case; /help lists commands.")
             with suppress(ImportError):
                 import readline  # noqa: F401  It gives `input` line editing.
         self.show_warnings()
         while (line := self._read()) is not None:
             try:
-                if (outcome := self._obey(line)) is not None:
+                if (outcome := self._handle(line)) is not None:
                     return outcome
             except CasewrightError as error:
-                if not self._is_live:  # The lines that follow were written for another chat.
+                if not self._is_interactive:  # The lines that follow were written for another chat.
                     raise
                 show_problems(error.problems)
             self.show_warnings()
         return self._chat.save(self._destination, **self._labels)
 
     def _read(self) -> str | None:
-        prompt = f"{len(self._chat.turns) + 1} you> " if self._is_live else ""
+        prompt = f"{len(self._chat.turns) + 1} you> " if self._is_interactive else ""
         try:
             if prompt and sys.stdout.isatty():
                 return input(prompt).strip()
@@ -103,7 +103,7 @@ class ChatLoop:
             raise CasewrightError("the input is not UTF-8 text")
         return line.removeprefix("\ufeff").strip() if line else None
 
-    def _obey(self, line: str) -> Saved | int | None:
+    def _handle(self, line: str) -> Saved | int | None:
         if not line.startswith("/") or line.startswith("//"):
             if line:
                 self._send(line.removeprefix("/"))
@@ -133,10 +133,10 @@ class ChatLoop:
             case "json":
                 self._send(json_text.parse(rest))
             case "correct":
-                chat.correct(number, answer=self._like(rest, number, "output"))
+                chat.correct(number, answer=self._parse_like(rest, number, "output"))
                 note(f"turn {number} expects that instead")
             case "reword":
-                chat.correct(number, input=self._like(rest, number, "input"))
+                chat.correct(number, input=self._parse_like(rest, number, "input"))
                 note(f"turn {number} says that instead")
             case "drop":
                 chat.drop(number)
@@ -152,20 +152,20 @@ class ChatLoop:
                     note(f"  {f'/{name} {takes}':<20}{does}")
         return None
 
-    def _like(self, text: str, number: int, part: str) -> Any:
-        """JSON takes the place of JSON, and text that of text."""
+    def _parse_like(self, text: str, number: int, part: str) -> Any:
+        """Parse `text` as JSON if the part of the turn that it replaces is JSON."""
         old = [getattr(turn, part) for turn in self._chat.turns[number - 1 : number]]
         return json_text.parse(text) if old and not isinstance(old[0], str) else text
 
     def _send(self, input: Any) -> None:
-        if not self._is_live:
+        if not self._is_interactive:
             self._show(f"{len(self._chat.turns) + 1} you> {_text(input)}")
         turn = self._chat.send(input)
         for call in turn.calls or ():
             outcome = f"raised {call.error}" if call.error else f"-> {canonical(call.result)}"
             note(f"  {one_line(f'{call.name}({canonical(call.args)}) {outcome}', 110)}")
         if turn.error:
-            if turn.log and self._is_live:
+            if turn.log and self._is_interactive:
                 note(turn.log)
             raise _AgentFailed(turn.error, "that turn was not kept")
         self._show(f"agent> {_text(turn.output)}")

@@ -15,8 +15,8 @@ from casewright.runtime.threads import NO_MORE_THREADS
 _BUG = 70
 
 
-def explained(error: Exception) -> tuple[Problem, int]:
-    """What to say, and the exit code."""
+def explain(error: Exception) -> tuple[Problem, int]:
+    """Return what to say about an unexpected error, and the exit code."""
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
         return Problem(f"{place}{error.strerror or error}"), 2

@@ -136,11 +136,11 @@ def main() -> None:
 
 
 def dispatch(arguments: list[str], *, hints: bool = True) -> int:
-    """Run one command line, and give its exit code. `hints` are the "Next:" lines."""
-    from casewright.cli.failures import explained
-    from casewright.cli.output import follow_built_in_rules, show_problems
+    """Run one command line, and return its exit code. `hints` turns on the "Next:" lines."""
+    from casewright.cli.failures import explain
+    from casewright.cli.output import reset_log_policy, show_problems
 
-    follow_built_in_rules()
+    reset_log_policy()
     try:
         # Not `cli.main`, which answers Ctrl-C and a closed pipe with the code for a failed case.
         with cli.make_context("casewright", arguments) as context:
@@ -164,7 +164,7 @@ def dispatch(arguments: list[str], *, hints: bool = True) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
-        problem, code = explained(error)
+        problem, code = explain(error)
     # Only here has the memory that the failed work held been freed.
     show_problems([problem])
     return code

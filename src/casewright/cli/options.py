@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 
 #: The library says what is wrong with a path, so click only converts it.
 PATH = click.Path(path_type=Path, readable=False)
@@ -27,20 +28,37 @@ required_store = click.option(
 )
 
 
-def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    """Several options as one decorator, shown in the order given."""
+def together(*decorators: Decorator) -> Decorator:
+    """Join several options into one decorator. Help shows them in the order given."""
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
 
 
-force = click.option("--force", is_flag=True, help="Replace another file at --save.")
+def gathered(argument: str, build: Callable[..., Any], *options: Decorator) -> Decorator:
+    """Join several options that reach the command as one `argument`, which `build` makes."""
 
+    def decorate(command: Command) -> Command:
+        names = [option.name for option in click.command()(together(*options)(lambda: None)).params]
+
+        @functools.wraps(command)
+        def with_argument(**given: Any) -> Any:
+            value = build(**{name: given.pop(name) for name in names if name})
+            return command(**given, **{argument: value})
+
+        return together(*options)(with_argument)
+
+    return decorate
+
+
+file = click.argument("file", type=PATH)
+force = click.option("--force", is_flag=True, help="Replace another file at --save.")
+dry_run = click.option("--dry-run", is_flag=True, help="Print the diff, and write nothing.")
+mask = click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
+label_split = click.option("--split", metavar="NAME", help="Only the records in this split.")
 editing = together(
     click.option("--save", type=PATH, metavar="FILE", help="Write here instead of in place."),
     force,
-    click.option("--dry-run", is_flag=True, help="Print the diff, and write nothing."),
+    dry_run,
 )
-
-
 report_files = together(
     click.option("--save", type=PATH, metavar="REPORT", help="Write the JSON report."),
     click.option("--junit", type=PATH, metavar="FILE", help="Write JUnit XML, for CI."),
@@ -50,7 +68,7 @@ report_files = together(
 
 
 def as_json(command: Command) -> Command:
-    """With `--json`, stdout is for `say_json` alone, whatever a suite's own code prints."""
+    """Add `--json`, which keeps stdout for `show_json` whatever a suite's own code prints."""
 
     @functools.wraps(command)
     def with_stdout_kept(**given: Any) -> Any:
@@ -63,7 +81,7 @@ def as_json(command: Command) -> Command:
 
 
 def pairs(convert: Callable[[str], Any] = str) -> Callable[..., dict[str, Any]]:
-    """The callback of a repeatable `KEY=VALUE` option."""
+    """Return the callback of a repeatable `KEY=VALUE` option."""
 
     def callback(context: click.Context, option: click.Option, given: tuple[str, ...]) -> Any:
         split = [
@@ -79,27 +97,24 @@ def pairs(convert: Callable[[str], Any] = str) -> Callable[..., dict[str, Any]]:
     return callback
 
 
-_FILTERS = {
-    "cases": ("--case", "ID", "Only this case."),
-    "tags": ("--tag", "TAG", "Only cases with this tag."),
-    "exclude_tags": ("--exclude-tag", "TAG", "No cases with this tag."),
-    "domains": ("--domain", "NAME", "Only cases of this domain."),
-    "splits": ("--split", "NAME", "Only cases in this split."),
-}
+def repeatable(flag: str, name: str, metavar: str, text: str, **settings: Any) -> Decorator:
+    """Declare an option that may be given several times."""
+    help = f"{text} Repeatable."
+    return click.option(flag, name, multiple=True, metavar=metavar, help=help, **settings)
 
 
-def selection(command: Command) -> Command:
-    """The filter flags, which reach the command as one argument, `select`."""
+def _selection(**filters: Any) -> Any:
+    from casewright.core import Selection
 
-    @functools.wraps(command)
-    def with_selection(**options: Any) -> Any:
-        from casewright.core import Selection
+    return Selection(**filters)
 
-        select = Selection(**{name: options.pop(name) for name in _FILTERS})
-        return command(select=select, **options)
 
-    flags = (
-        click.option(flag, name, multiple=True, metavar=metavar, help=f"{text} Repeatable.")
-        for name, (flag, metavar, text) in _FILTERS.items()
-    )
-    return together(*flags)(with_selection)
+selection = gathered(
+    "select",
+    _selection,
+    repeatable("--case", "cases", "ID", "Only this case."),
+    repeatable("--tag", "tags", "TAG", "Only cases with this tag."),
+    repeatable("--exclude-tag", "exclude_tags", "TAG", "No cases with this tag."),
+    repeatable("--domain", "domains", "NAME", "Only cases of this domain."),
+    repeatable("--split", "splits", "NAME", "Only cases in this split."),
+)

@@ -21,7 +21,6 @@ from casewright.reports.text import printable, table
 
 if TYPE_CHECKING:
     from casewright.privacy.policy import MaskingPolicy
-    from casewright.suites.edit import Edit
 
 _MOST_PROBLEMS = 1000
 _COLOURS = {"passed": "green", "failed": "red", "error": "yellow"}
@@ -38,27 +37,27 @@ def is_ci() -> bool:
 
 
 def is_logged() -> bool:
-    """Whether results go anywhere but to a person's terminal."""
+    """Tell whether results go anywhere but to a person's terminal."""
     return is_ci() or not sys.stdout.isatty()
 
 
-def follow(policy: MaskingPolicy | None) -> None:
+def set_log_policy(policy: MaskingPolicy | None) -> None:
     """Mask a CI log by `policy` for the rest of this command."""
     _chosen[:] = [policy]
 
 
-def follow_built_in_rules() -> None:
+def reset_log_policy() -> None:
     _chosen.clear()
 
 
 def ci_policy() -> MaskingPolicy | None:
-    """The policy for all that is printed. `None` outside CI."""
+    """Return the policy for all that is printed, or `None` outside CI."""
     if not is_ci():
         return None
     if not _chosen:
         from casewright.suites.masking_policy import policy_for
 
-        follow(policy_for())
+        set_log_policy(policy_for())
     return _chosen[0]
 
 
@@ -66,12 +65,13 @@ def _masked(text: str) -> str:
     return policy.mask_text(text) if (policy := ci_policy()) else text
 
 
-def say(text: str = "", *, as_is: bool = False) -> None:
-    """`as_is` is for a text of our own that looks like personal data, such as an address."""
+def show(text: str = "", *, as_is: bool = False) -> None:
+    """Print a result. `as_is` is for our own text that looks like personal data, such as a URL."""
     click.echo(printable(text if as_is else _masked(text)))
 
 
 def note(text: str) -> None:
+    """Print something that is not a result, on stderr."""
     click.echo(printable(_masked(text)), err=True)
 
 
@@ -83,8 +83,8 @@ def paint(text: str, status: str) -> str:
     return text if os.environ.get("NO_COLOR") else click.style(text, fg=_COLOURS.get(status))
 
 
-def say_painted(lines: Iterable[str]) -> None:
-    """For views that have made users' text printable themselves, and then coloured their own."""
+def show_painted(lines: Iterable[str]) -> None:
+    """Print the coloured lines of a view, which has made users' text printable itself."""
     click.echo("\n".join(map(_masked_between_colours, lines)))
 
 
@@ -92,39 +92,39 @@ def _masked_between_colours(line: str) -> str:
     return "".join(p if p[:1] == "\x1b" else _masked(p) for p in re.split(r"(\x1b\[\d+m)", line))
 
 
-def say_next(*words: object) -> None:
+def show_next(*words: object) -> None:
     if click.get_current_context().meta.get("hints", True):
-        say(f"Next: {shlex.join(['casewright', *map(str, words)])}")
+        show(f"Next: {shlex.join(['casewright', *map(str, words)])}")
 
 
-def say_json(value: Any, *, as_is: bool = False) -> None:
-    """`as_is` is for a value that is masked already, or that is a file's content."""
+def show_json(value: Any, *, as_is: bool = False) -> None:
+    """Print JSON. `as_is` is for a value that is masked already, or that is a file's content."""
     if not as_is and (policy := ci_policy()):
         value = policy.mask_texts_in(value)
     # Escaped to ASCII, so that it parses whatever the terminal's encoding.
     click.echo(json.dumps(value, indent=2), file=click.get_current_context().meta.get("stdout"))
 
 
-def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    say(table(header, rows))
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    show(table(header, rows))
 
 
-def say_edit(edit: Edit, summary: str, dry_run: bool) -> None:
-    """How every editing command ends: what it did, or the diff that it would make."""
+def show_written(path: object, diff: str, summary: str, dry_run: bool) -> None:
+    """Say what was written to `path`, or in a dry run print the diff instead."""
     if dry_run:
-        say_dry_run(edit.diff, summary)
+        show_dry_run(diff, summary)
     else:
-        say(f"{edit.path}: {summary}")
+        show(f"{path}: {summary}")
 
 
-def say_dry_run(diff: str, summary: str) -> None:
-    say(diff.removesuffix("\n") or "no change")
+def show_dry_run(diff: str, summary: str) -> None:
+    show(diff.removesuffix("\n") or "no change")
     note(f"dry run, nothing written: {summary}")
 
 
 def show_problems(problems: Sequence[Problem]) -> None:
     lines = [
-        ("" if problem.file else paint("error: ", "failed")) + printable(_worded(problem))
+        ("" if problem.file else paint("error: ", "failed")) + printable(_masked_problem(problem))
         for problem in problems[:_MOST_PROBLEMS]
     ]
     if len(problems) > 1:
@@ -135,12 +135,12 @@ def show_problems(problems: Sequence[Problem]) -> None:
             click.echo(line, err=True)
 
 
-def _worded(problem: Problem) -> str:
+def _masked_problem(problem: Problem) -> str:
     try:
         return _masked(str(problem))
     except CasewrightError as error:  # One of the suite's patterns is too slow.
         return str(error)
 
 
-def leave(code: int) -> NoReturn:
+def exit_with(code: int) -> NoReturn:
     raise click.exceptions.Exit(code)

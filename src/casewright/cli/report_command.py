@@ -1,4 +1,4 @@
-"""A command that writes a run's reports."""
+"""The class of the commands that write a run's reports."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import click
 
 
 class ReportCommand(click.Command):
-    """However it fails, a mistyped option included, it leaves no earlier report that passes."""
+    """A command that leaves no earlier passing report behind, even if an option is mistyped."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         given = list(args)

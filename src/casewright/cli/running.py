@@ -11,9 +11,9 @@ import click
 
 import casewright
 from casewright.cli import options
-from casewright.cli.concluding import follow_suite, say_report, suggest_next
-from casewright.cli.output import leave, say, say_json, say_next
+from casewright.cli.output import exit_with, show, show_json, show_next
 from casewright.cli.progress import ProgressBar
+from casewright.cli.run_output import mask_log_for, show_report, suggest_next
 from casewright.errors import Interrupted
 
 if TYPE_CHECKING:
@@ -94,9 +94,9 @@ def run_command(
 
         run = detach(kind, source, store, settings)
         if as_json:
-            return say_json({"run": run._asdict()})
-        say(f"{run.name} is running in the background; `kill -INT {run.pid}` stops it")
-        return say_next("wait", run.name)
+            return show_json({"run": run._asdict()})
+        show(f"{run.name} is running in the background; `kill -INT {run.pid}` stops it")
+        return show_next("wait", run.name)
 
     from casewright.suites.load import load_suite
 
@@ -104,7 +104,7 @@ def run_command(
     # An inline agent's prints are no part of the result.
     with redirect_stdout(sys.stderr), ProgressBar() as bar:
         suite = load_suite(source, store=store)
-        follow_suite(suite, settings["mask"])
+        mask_log_for(suite, settings["mask"])
         if kind == "run":
             settings["waiting"] = bar.waiting
         operation = casewright.run_suite if kind == "run" else casewright.evaluate
@@ -112,19 +112,19 @@ def run_command(
             report = operation(suite, progress=bar.trial_finished, **settings)
         except Interrupted as interruption:
             report, interrupted = interruption.result, True
-    say_report(report, suite, as_json, settings)
+    show_report(report, suite, as_json, settings)
     if not as_json:
         if interrupted and kind == "run":
             dropped = ("--resume", "--failed", "--errors")
-            say_next(*(word for word in sys.argv[1:] if word not in dropped), "--resume")
+            show_next(*(word for word in sys.argv[1:] if word not in dropped), "--resume")
         else:
             suggest_next(report, report.run.id, settings["save"])
-    leave(130 if interrupted else report.exit_code)
+    exit_with(130 if interrupted else report.exit_code)
 
 
 def conclude(report: Report, suite: Suite | None, as_json: bool, given: dict[str, Any]) -> None:
     """Show the report of a run that was done elsewhere, and exit as that run would."""
-    say_report(report, suite, as_json, given)
+    show_report(report, suite, as_json, given)
     if not as_json:
         suggest_next(report, report.run.id, None)
-    leave(report.exit_code)
+    exit_with(report.exit_code)

@@ -11,7 +11,7 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -68,10 +68,6 @@ class Destination:
     dry_run: bool = False
     #: Replace another file at `save`.
     force: bool = False
-
-    def or_into(self, suite: PathLike | None) -> Destination:
-        """Fall back on `suite`, if no other place is named."""
-        return self if self.save or self.into else replace(self, into=suite)
 
     @property
     def path(self) -> Path:

@@ -13,6 +13,7 @@ from casewright.cases.script import slug
 from casewright.core import Suite
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.atomic import require_writable
+from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Added, Destination, add_cases, masked_capture, new_suite
 from casewright.storage.drafts import is_same_file, require_draft, require_ours
 from casewright.suites.load import importable_name, load_suite, open_suite_file
@@ -92,3 +93,8 @@ class CaseWriter:
                     "the suite there, or run it from there"
                 )
         return settings
+
+
+def into_by_default(destination: Destination, suite: PathLike | None) -> Destination:
+    """Have the case go into the suite that it came from, if no other place is named."""
+    return destination if destination.save or destination.into else replace(destination, into=suite)

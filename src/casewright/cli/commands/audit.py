@@ -1,4 +1,4 @@
-"""`casewright audit`."""
+"""`casewright audit`. The work is in `casewright.audits.audit`."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.concluding import follow_suite
-from casewright.cli.output import leave, note, say, say_dry_run, say_json, say_next, warn
+from casewright.cli.output import exit_with, note, show, show_dry_run, show_json, show_next, warn
+from casewright.cli.run_output import mask_log_for
 from casewright.errors import count
 
 if TYPE_CHECKING:
@@ -24,12 +24,11 @@ if TYPE_CHECKING:
 @options.store
 @click.option("--report", metavar="REPORT", help="A file or a run. By default, the suite's last.")
 @options.selection
-@click.option(
+@options.repeatable(
     "--side-effect",
     "side_effects",
-    multiple=True,
-    metavar="TOOL",
-    help="A tool that changes something, in place of a guess from the names. Repeatable.",
+    "TOOL",
+    "A tool that changes something, in place of a guess from the names.",
 )
 @click.option("--min-strength", type=float, metavar="SHARE", help="Exit 1 below it; 0 to 1.")
 @click.option("--judged", is_flag=True, help="Put survivors to the judge, after showing the cost.")
@@ -84,7 +83,7 @@ def audit(
     from casewright.suites.load import load_suite
 
     suite = load_suite(source, store=store)
-    follow_suite(suite, given["mask"])
+    mask_log_for(suite, given["mask"])
     given |= {"side_effects": side_effects or None, "traces": traces or None}
     result = audit(suite, before_judging=_show_cost, **given)
     added = result.coverage.added if result.coverage else []
@@ -94,28 +93,28 @@ def audit(
     for warning in result.warnings:
         warn(warning)
     if as_json:
-        say_json(result.to_data())
+        show_json(result.to_data())
     elif given["dry_run"]:
-        say_dry_run(result.diff, f"would add {change}")
+        show_dry_run(result.diff, f"would add {change}")
     else:
-        _show(result, every or bool(given["select"].cases))
+        _show_result(result, every or bool(given["select"].cases))
         if given["html"]:
-            say(f"report saved to {given['html']}")
+            show(f"report saved to {given['html']}")
         if given["fix"] or given["fill_gaps"]:
             path = given["save"] or source
-            say(f"{path}: added {change}")
+            show(f"{path}: added {change}")
             if result.fixed or added:
-                say_next("suite", "review", path, "--reviewer", "NAME")
+                show_next("suite", "review", path, "--reviewer", "NAME")
         elif suite.file and result.coverage and result.coverage.gaps:
-            say_next("audit", source, *_same_gaps(given), "--fill-gaps", "--dry-run")
+            show_next("audit", source, *_gap_flags(given), "--fill-gaps", "--dry-run")
         elif suite.file and result.strength and result.strength.fixable:
             report = ("--report", given["report"]) if given["report"] else ()
-            say_next("audit", source, *report, "--fix", "--dry-run")
-    leave(result.exit_code)
+            show_next("audit", source, *report, "--fix", "--dry-run")
+    exit_with(result.exit_code)
 
 
-def _same_gaps(given: dict[str, Any]) -> Iterator[object]:
-    """The flags that decided the gaps."""
+def _gap_flags(given: dict[str, Any]) -> Iterator[object]:
+    """Yield the flags that decided the gaps, so that another audit finds the same."""
     for path in given["traces"]:
         yield from ("--traces", path)
     for name in ("report", "since", "semantic_model", "similarity", "min_gap"):
@@ -127,18 +126,18 @@ def _same_gaps(given: dict[str, Any]) -> Iterator[object]:
             yield from (f"--{name.replace('_', '-').removesuffix('s')}", value)
 
 
-def _show(result: Audit, every: bool) -> None:
+def _show_result(result: Audit, every: bool) -> None:
     from casewright.audits.coverage_terminal import coverage_lines
     from casewright.audits.terminal import strength_lines
 
     if result.strength:
-        say("\n".join(strength_lines(result.strength, every)))
+        show("\n".join(strength_lines(result.strength, every)))
     if result.coverage:
         gap = [""] if result.strength else []
-        say("\n".join([*gap, *coverage_lines(result.coverage, every)]))
+        show("\n".join([*gap, *coverage_lines(result.coverage, every)]))
     if result.min_strength is not None:
         verdict = {0: "is met", 1: "is not met", 3: "cannot be shown: evidence is missing"}
-        say(f"The minimum of {result.min_strength * 100:g}% {verdict[result.exit_code]}.")
+        show(f"The minimum of {result.min_strength * 100:g}% {verdict[result.exit_code]}.")
 
 
 def _show_cost(cost: JudgeCost) -> None:

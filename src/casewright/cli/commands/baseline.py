@@ -1,14 +1,12 @@
-"""`casewright baseline`."""
+"""`casewright baseline`. The work is in `casewright.storage.history`."""
 
 from __future__ import annotations
 
 import click
 
 from casewright.cli import options
-from casewright.cli.history import _list
-from casewright.cli.output import (
-    is_ci,
-)
+from casewright.cli.commands.runs import show_runs
+from casewright.cli.output import is_ci
 
 
 @click.command()
@@ -28,4 +26,4 @@ def baseline(run: str | None, suite: str | None, clear: bool, as_json: bool) -> 
     elif run:
         suite = history.set_baseline(str(history.find(run, suite).run.id)).suite.name
     nothing = "There is no baseline. Set one with `casewright baseline RUN`."
-    _list(history.baselines(suite), "baselines", as_json, nothing, is_ci())
+    show_runs(history.baselines(suite), "baselines", as_json, nothing, is_ci())

@@ -1,4 +1,4 @@
-"""`casewright calibrate`."""
+"""`casewright calibrate`. The work is in `casewright.calibration.calibrate`."""
 
 from __future__ import annotations
 
@@ -7,15 +7,7 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.calibrating import _split
-from casewright.cli.output import (
-    follow,
-    is_logged,
-    leave,
-    say,
-    say_json,
-    warn,
-)
+from casewright.cli.output import exit_with, is_logged, set_log_policy, show, show_json, warn
 from casewright.cli.progress import ProgressBar
 
 
@@ -25,7 +17,7 @@ from casewright.cli.progress import ProgressBar
 @click.option("--base-url", metavar="URL", help="Where that judge is served.")
 @click.option("--judge-of", metavar="SUITE", help="Ask this suite's judge, with its settings.")
 @click.option("--check", "--evaluator", "check", metavar="NAME", help="Only this check's labels.")
-@_split
+@options.label_split
 @click.option("--threshold", type=float, metavar="SCORE", help="Let scores decide, from this up.")
 @click.option("--min-agreement", type=float, metavar="RATE", help="Exit 1 below this.")
 @click.option("--max-false-pass-rate", type=float, metavar="RATE", help="Exit 1 above this.")
@@ -33,6 +25,7 @@ from casewright.cli.progress import ProgressBar
 @click.option("--cache/--no-cache", default=True, help="Reuse the judge's earlier verdicts.")
 @click.option(
     "--show",
+    "most_shown",
     type=click.IntRange(min=0),
     default=5,
     show_default=True,
@@ -47,14 +40,14 @@ from casewright.cli.progress import ProgressBar
     metavar="FILE",
     help="Write the best threshold as JSON.",
 )
-@click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
+@options.mask
 @options.as_json
 def calibrate(
     files: tuple[str, ...],
     judge: str | None,
     base_url: str | None,
     judge_of: str | None,
-    show: int,
+    most_shown: int,
     as_json: bool,
     **settings: Any,
 ) -> None:
@@ -78,7 +71,7 @@ def calibrate(
         raise click.UsageError(f"{judge_of} has no `judge`")
     report = files[0] if len(files) == 2 else None
     policy = calibration_policy(report, suite)
-    follow(policy if settings["mask"] else None)
+    set_log_policy(policy if settings["mask"] else None)
     with ProgressBar("judged") as bar:
         result = calibrate(
             files[-1], judge=chosen, report=report, suite=suite, progress=bar.update, **settings
@@ -88,7 +81,7 @@ def calibrate(
     if settings["mask"] and (as_json or is_logged()):
         result = mask_calibration(result, policy)
     if as_json:
-        say_json(result.to_data(), as_is=True)
+        show_json(result.to_data(), as_is=True)
     else:
-        say("\n".join(calibration_lines(result, show)))
-    leave(result.exit_code)
+        show("\n".join(calibration_lines(result, most_shown)))
+    exit_with(result.exit_code)

@@ -1,4 +1,4 @@
-"""`casewright check`."""
+"""`casewright check`. The work is in `casewright.suites.load`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from casewright.cli import options
-from casewright.cli.output import leave, say, say_json, warn
+from casewright.cli.output import exit_with, show, show_json, warn
 from casewright.errors import CasewrightError, count
 
 
@@ -28,8 +28,8 @@ def check(source: str, store: Path | None, as_json: bool) -> None:
         if not as_json:
             raise
         problems = [problem.to_data() for problem in error.problems]
-        say_json({"valid": False, "problems": problems})
-        leave(error.exit_code)
+        show_json({"valid": False, "problems": problems})
+        exit_with(error.exit_code)
     for text in quarantine_warnings(those_that_run(suite.cases)):
         warn(text)
     # Not faults of the file, since `run --judge` can supply what is missing.
@@ -40,12 +40,12 @@ def check(source: str, store: Path | None, as_json: bool) -> None:
         about = {"name": suite.name, "version": suite.version, "hash": content_hash}
         found = {"valid": True, "problems": [], "warnings": warnings, "unmapped": unmapped}
         found["format"] = suite.foreign.format if suite.foreign else "casewright"
-        return say_json(found | {"suite": about, "cases": len(suite.cases)})
+        return show_json(found | {"suite": about, "cases": len(suite.cases)})
     for warning in warnings:
         warn(warning)
     disabled = sum(case.disabled for case in suite.cases)
     cases = count(len(suite.cases), "case") + (f" ({disabled:,} disabled)" if disabled else "")
     read_as = f", read as {suite.foreign.format}" if suite.foreign else ""
-    say(f"{source} is valid{read_as}: {cases}, hash {content_hash[:12]}")
+    show(f"{source} is valid{read_as}: {cases}, hash {content_hash[:12]}")
     if blocked := sum("unmapped" in suite.expectations(case) for case in suite.cases):
-        say(f"{count(blocked, 'case')} cannot pass, for an expectation that was not carried over")
+        show(f"{count(blocked, 'case')} cannot pass, for an expectation that was not carried over")

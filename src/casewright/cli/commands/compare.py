@@ -1,4 +1,7 @@
-"""`casewright compare`."""
+"""`casewright compare`.
+
+The work is in `casewright.regression.compare` and `casewright.online.compare_arms`.
+"""
 
 from __future__ import annotations
 
@@ -8,29 +11,37 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.concluding import follow_suite
-from casewright.cli.output import follow, is_logged, leave, paint, say_json, say_painted, warn
+from casewright.cli.output import (
+    exit_with,
+    is_logged,
+    paint,
+    set_log_policy,
+    show_json,
+    show_painted,
+    warn,
+)
+from casewright.cli.run_output import mask_log_for
 
 _arms = options.together(
-    click.option(
+    options.repeatable(
         "--traces",
+        "traces",
+        "PATH",
+        "A/B: traces that casewright.assign stamped.",
         type=options.PATH,
-        multiple=True,
-        metavar="PATH",
-        help="A/B: traces that casewright.assign stamped. Repeatable.",
     ),
     click.option("--suite", metavar="SUITE", help="A/B: score with its general checks."),
     options.store,
     click.option("--experiment", metavar="NAME", help="A/B: where several have these arms."),
     click.option("--feedback", type=options.PATH, metavar="FILE", help="A/B: users' feedback."),
-    click.option(
+    options.repeatable(
         "--better",
-        multiple=True,
-        metavar="SCORE=higher|lower",
+        "better",
+        "SCORE=higher|lower",
+        "A/B: which way is good for a score on the traces.",
         callback=options.pairs(),
-        help="A/B: which way is good for a score on the traces. Repeatable.",
     ),
-    click.option("--without", multiple=True, metavar="CHECK", help="A/B: skip it. Repeatable."),
+    options.repeatable("--without", "without", "CHECK", "A/B: skip it."),
     click.option(
         "--weights", type=float, nargs=2, metavar="OLD NEW", help="A/B: for unstamped traces."
     ),
@@ -46,7 +57,7 @@ _arms = options.together(
 @click.argument("new")
 @click.option("--allow-removed", is_flag=True, help="Accept that NEW lacks some of OLD's cases.")
 @click.option("--all", "everything", is_flag=True, help="Every case, and each group's figures.")
-@click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
+@options.mask
 @_arms
 @options.as_json
 def compare(
@@ -74,14 +85,14 @@ def compare(
     from casewright.suites.masking_policy import policy_for
 
     reports = reports_to_compare(old, new)
-    follow(policy := policy_for(*reports, mask=mask and (as_json or is_logged())))
+    set_log_policy(policy := policy_for(*reports, mask=mask and (as_json or is_logged())))
     comparison = compared(*reports, gating=False, allow_removed=allow_removed)
     comparison = policy.mask_comparison(comparison)
     if as_json:
-        say_json(comparison.to_data(), as_is=True)
+        show_json(comparison.to_data(), as_is=True)
     else:
-        say_painted(comparison_lines(comparison, paint, everything))
-    leave(comparison.exit_code)
+        show_painted(comparison_lines(comparison, paint, everything))
+    exit_with(comparison.exit_code)
 
 
 def _compare_arms(
@@ -92,12 +103,12 @@ def _compare_arms(
     from casewright.suites.load import load_suite
 
     loaded = None if suite is None else load_suite(suite, store=store)
-    follow_suite(loaded)
+    mask_log_for(loaded)
     comparison = compare_arms(old, new, suite=loaded, **settings)
     for warning in comparison.warnings:
         warn(warning)
     if as_json:
-        say_json(comparison.to_data())
+        show_json(comparison.to_data())
     else:
-        say_painted(experiment_lines(comparison, paint))
-    leave(comparison.exit_code)
+        show_painted(experiment_lines(comparison, paint))
+    exit_with(comparison.exit_code)

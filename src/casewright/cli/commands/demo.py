@@ -1,4 +1,4 @@
-"""`casewright demo`."""
+"""`casewright demo`. The work is in `casewright.scaffold.create`."""
 
 from __future__ import annotations
 
@@ -9,22 +9,14 @@ from pathlib import Path
 import click
 
 from casewright.cli import options
-from casewright.cli.output import say
+from casewright.cli.output import show
 from casewright.errors import CasewrightError
 
 _DRAFT = "suites/support.yaml"
-
-
 _LOGS = "inputs/chats.jsonl inputs/refunds.jsonl"
-
-
 _CASE = "trace-cracked-lid"
-
-
 # One trial at a time, and a fixed masking key, so that the demo does the same every time.
 _RUN = "run support@1 --store store --concurrency 1"
-
-
 #: What each part of the demo shows, and its commands with the exit code that each must give.
 _TOUR: dict[str, list[tuple[str, int]]] = {
     "Turn chat logs into cases. Personal data is masked on the way.": [
@@ -65,16 +57,16 @@ def demo(folder: Path) -> None:
                 if code != expected:
                     raise CasewrightError(f"the demo stopped: that exited {code}, not {expected}")
                 if "--name main" in command:
-                    _say_variations("reports/main.json")
+                    _show_variations("reports/main.json")
     click.secho("\nThe gate stopped the broken agent, as it would stop a build.", bold=True)
-    say(f"The project is yours to play with: see {folder / 'README.md'}")
-    say(f"Next: cd {shlex.quote(str(folder))} && casewright runs broken --case {_CASE}")
+    show(f"The project is yours to play with: see {folder / 'README.md'}")
+    show(f"Next: cd {shlex.quote(str(folder))} && casewright runs broken --case {_CASE}")
 
 
-def _say_variations(report: str) -> None:
+def _show_variations(report: str) -> None:
+    from casewright.reports.wording import path_of
     from casewright.storage.find_report import as_report
 
     click.secho(f"\nThe agent took its own way through {_CASE} each time:", bold=True)
     for trial in as_report(report, None).trials_of(_CASE):
-        path = " > ".join(call.name for call in trial.trace.seen_calls) if trial.trace else ""
-        say(f"  {trial.status}  {path}\n          {trial.output}")
+        show(f"  {trial.status}  {path_of(trial)}\n          {trial.output}")

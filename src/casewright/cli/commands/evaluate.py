@@ -1,4 +1,4 @@
-"""`casewright evaluate`."""
+"""`casewright evaluate`. The work is in `casewright.runs.evaluate`."""
 
 from __future__ import annotations
 

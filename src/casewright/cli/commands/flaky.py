@@ -1,4 +1,4 @@
-"""`casewright flaky`."""
+"""`casewright flaky`. The work is in `casewright.regression.flakiness`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from casewright.cli import options
-from casewright.cli.output import say, say_json, say_painted
+from casewright.cli.output import show, show_json, show_painted
 
 
 @click.command()
@@ -38,8 +38,8 @@ def flaky(
     suite = load_suite(source, store=store) if source and store else source
     histories = case_histories(suite, case=case, runs=runs)
     if as_json:
-        say_json({"cases": [history.to_data() for history in histories]})
+        show_json({"cases": [history.to_data() for history in histories]})
     elif any(history.runs for history in histories):
-        say_painted(history_lines(histories, everything or case is not None))
+        show_painted(history_lines(histories, everything or case is not None))
     else:
-        say("No case has run in its present form. Start with `casewright run`.")
+        show("No case has run in its present form. Start with `casewright run`.")

@@ -1,34 +1,31 @@
-"""`casewright gate`."""
+"""`casewright gate`. The work is in `casewright.regression.gate`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from casewright.cli import options
-from casewright.cli.output import leave, paint, say_json, say_painted, warn
+from casewright.cli.output import exit_with, paint, show_json, show_painted, warn
 from casewright.cli.running import against_baseline
 from casewright.reports.text import one_line, printable
 
 _STATUS = {"held": "passed", "broken": "failed", "undecided": "error"}
 
 
-def _each(flag: str, metavar: str, text: str) -> Callable[[options.Command], options.Command]:
-    callback = options.pairs(float)
-    return click.option(
-        flag, multiple=True, metavar=metavar, callback=callback, help=f"{text} Repeatable."
-    )
+def _limit_by_name(flag: str, metavar: str, text: str) -> options.Decorator:
+    name = flag.removeprefix("--").replace("-", "_")
+    return options.repeatable(flag, name, metavar, text, callback=options.pairs(float))
 
 
 @click.command()
 @click.argument("report")
 @click.option("--min-pass-rate", type=float, metavar="RATE", help="0 to 1. By default, 1.")
-@_each("--min-tag-pass-rate", "TAG=RATE", "Among the trials with this tag.")
-@_each("--min-check-pass-rate", "CHECK=RATE", "Among this check's results.")
-@_each("--min-score", "CHECK=MEAN", "This check's mean score, from 0 to 1.")
+@_limit_by_name("--min-tag-pass-rate", "TAG=RATE", "Among the trials with this tag.")
+@_limit_by_name("--min-check-pass-rate", "CHECK=RATE", "Among this check's results.")
+@_limit_by_name("--min-score", "CHECK=MEAN", "This check's mean score, from 0 to 1.")
 @click.option("--min-average-score", type=float, metavar="MEAN", help="Over all checks.")
 @click.option("--max-failed-cases", type=int, metavar="N", help="Cases with a failed trial.")
 @click.option("--max-average-latency-ms", type=float, metavar="MS", help="Over all trials.")
@@ -36,7 +33,7 @@ def _each(flag: str, metavar: str, text: str) -> Callable[[options.Command], opt
 @against_baseline
 @click.option("--no-regression", is_flag=True, help="By the run's own baseline, or --baseline.")
 @click.option("--max-pass-rate-drop", type=float, metavar="RATE", help="0.02 allows two points.")
-@_each("--max-score-drop", "CHECK=DROP", "In this check's mean score.")
+@_limit_by_name("--max-score-drop", "CHECK=DROP", "In this check's mean score.")
 @click.option("--max-cost-increase", type=float, metavar="SHARE", help="0.1 allows 10% more.")
 @click.option("--max-latency-increase", type=float, metavar="SHARE", help="Of the mean latency.")
 @click.option("--max-steps-increase", type=float, metavar="SHARE", help="Of the mean model calls.")
@@ -56,7 +53,7 @@ def gate(report: str, config: Path | None, as_json: bool, **limits: Any) -> None
     for note in result.notes:
         warn(note)
     if as_json:
-        say_json(result.to_data())
+        show_json(result.to_data())
     else:
         lines = [
             f"{paint(f'{r.outcome:<9}', _STATUS[r.outcome])} {one_line(r.name)}: "
@@ -64,5 +61,5 @@ def gate(report: str, config: Path | None, as_json: bool, **limits: Any) -> None
             for r in result.results
         ]
         verdict = {0: "passed", 1: "failed", 3: "did not pass: evidence is missing"}
-        say_painted([*lines, f"The gate {verdict[result.exit_code]}."])
-    leave(result.exit_code)
+        show_painted([*lines, f"The gate {verdict[result.exit_code]}."])
+    exit_with(result.exit_code)

@@ -1,4 +1,4 @@
-"""`casewright generate`."""
+"""`casewright generate`. The work is in `casewright.authoring.generate`."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.destination import say_added
-from casewright.cli.output import leave, note, say, say_json, warn
+from casewright.cli.new_cases import show_added, snapshot
+from casewright.cli.output import exit_with, note, show, show_json, warn
 from casewright.cli.progress import ProgressBar
 from casewright.errors import Interrupted, count
 from casewright.reports.text import one_line
@@ -32,23 +32,19 @@ def _id_sets(context: click.Context, option: click.Option, given: tuple[str, ...
     metavar="FILE",
     help="Text with one on each line and `# domain` headings, or YAML, JSON, CSV or Excel.",
 )
-@click.option(
-    "--question", "listed", multiple=True, metavar="TEXT", help="One of them. Repeatable."
-)
+@options.repeatable("--question", "listed", "TEXT", "One of them.")
 @click.option(
     "--describe", metavar="TEXT", help="What the agent is for. A model proposes questions."
 )
 @click.option("--count", type=int, default=10, show_default=True, help="How many it proposes.")
-@click.option(
+@options.repeatable(
     "--ids",
-    multiple=True,
+    "ids",
+    "KEY=VALUE[,KEY=VALUE]",
+    "Ask each question with these as params, and in place of {KEY}.",
     callback=_id_sets,
-    metavar="KEY=VALUE[,KEY=VALUE]",
-    help="Ask each question with these as params, and in place of {KEY}. Repeatable.",
 )
-@click.option(
-    "--persona", multiple=True, metavar="TEXT", help="A model plays this user. Repeatable."
-)
+@options.repeatable("--persona", "persona", "TEXT", "A model plays this user.")
 @click.option("--personas", type=int, default=0, metavar="N", help="Have a model propose N users.")
 @click.option("--max-turns", type=int, default=10, show_default=True, help="In one conversation.")
 @click.option("--agent", metavar="MODULE:FUNCTION", help="Or an address. By default, the suite's.")
@@ -64,8 +60,8 @@ def _id_sets(context: click.Context, option: click.Option, given: tuple[str, ...
     metavar="DIR",
     help="Where each domain's suite goes. By default beside SUITE, or in suites/.",
 )
-@click.option("--snapshot/--no-snapshot", default=True, help="Keep the tools' data. On by default.")
-@click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
+@snapshot
+@options.mask
 @click.option("--salt", help="The masking key.")
 @click.option("--names", is_flag=True, help="Add a model that finds more names.")
 @click.option(
@@ -88,22 +84,22 @@ def generate(
         with ProgressBar("asked") as bar:
             generated = generate_suites(suite, questions=file or listed, progress=bar.update, **how)
     except Interrupted as interruption:
-        _tell(interruption.result, as_json)
+        _show_result(interruption.result, as_json)
         note("interrupted; the same command asks the rest")
-        leave(130)
-    _tell(generated, as_json)
+        exit_with(130)
+    _show_result(generated, as_json)
 
 
-def _tell(generated: Generated, as_json: bool) -> None:
+def _show_result(generated: Generated, as_json: bool) -> None:
     for warning in generated.warnings:
         warn(warning)
     for each in generated.skipped:
         given = "".join(f", {key}={value}" for key, value in each["ids"].items())
         warn(f"no case for {one_line(each['question'])!r}{given}: {each['reason']}")
     if as_json:
-        return say_json(generated.to_data())
+        return show_json(generated.to_data())
     if there := generated.already_there:
-        tell = note if any(added.dry_run for added in generated.suites) else say
-        tell(f"{count(len(there), 'question')} not asked again, as the case is there already")
+        write = note if any(added.dry_run for added in generated.suites) else show
+        write(f"{count(len(there), 'question')} not asked again, as the case is there already")
     for added in generated.suites:
-        say_added(added, "suite review --reviewer NAME")
+        show_added(added, "suite review --reviewer NAME")

@@ -1,4 +1,4 @@
-"""`casewright improve`."""
+"""`casewright improve`. The work is in `casewright.optimizer.improve`."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.concluding import follow_suite
-from casewright.cli.output import leave, note, paint, say_json, say_next, say_painted, warn
+from casewright.cli.output import exit_with, note, paint, show_json, show_next, show_painted, warn
 from casewright.cli.progress import ProgressBar
+from casewright.cli.run_output import mask_log_for
 from casewright.errors import Interrupted
 
 
@@ -43,7 +43,7 @@ def improve(source: str, store: Path | None, as_json: bool, **given: Any) -> Non
     from casewright.suites.load import load_suite
 
     suite, code = load_suite(source, store=store), None
-    follow_suite(suite)
+    mask_log_for(suite)
     try:
         with ProgressBar() as bar:
             given["planned"] = lambda plan: note(plan_line(plan))
@@ -53,9 +53,9 @@ def improve(source: str, store: Path | None, as_json: bool, **given: Any) -> Non
     for warning in result.warnings:
         warn(warning)
     if as_json:
-        say_json(result.to_data())
+        show_json(result.to_data())
     else:
-        say_painted(improvement_lines(result, paint))
+        show_painted(improvement_lines(result, paint))
         if code and result.changes:
-            say_next(*(word for word in sys.argv[1:] if word != "--resume"), "--resume")
-    leave(code or result.exit_code)
+            show_next(*(word for word in sys.argv[1:] if word != "--resume"), "--resume")
+    exit_with(code or result.exit_code)

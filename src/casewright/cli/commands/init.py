@@ -1,4 +1,4 @@
-"""`casewright init`."""
+"""`casewright init`. The work is in `casewright.scaffold.create`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from casewright.cli import options
-from casewright.cli.output import say, say_next
+from casewright.cli.output import show, show_next
 
 
 @click.command()
@@ -17,5 +17,5 @@ def init(folder: Path) -> None:
     from casewright.scaffold.create import create_starter
 
     for path in create_starter(folder):
-        say(f"wrote {path}")
-    say_next("run", folder / "suite.yaml")
+        show(f"wrote {path}")
+    show_next("run", folder / "suite.yaml")

@@ -1,4 +1,4 @@
-"""`casewright labels`."""
+"""`casewright labels`. The work is in `casewright.calibration.labels`."""
 
 from __future__ import annotations
 
@@ -8,14 +8,7 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.calibrating import _split
-from casewright.cli.output import (
-    say,
-    say_dry_run,
-    say_json,
-    say_table,
-    warn,
-)
+from casewright.cli.output import show, show_json, show_table, show_written, warn
 from casewright.errors import count
 
 
@@ -33,15 +26,15 @@ def summary(path: Path, as_json: bool) -> None:
 
     found = load_labels(path).summary()
     if as_json:
-        return say_json(found)
+        return show_json(found)
     name = "@".join(filter(None, (found["name"], found["version"])))
-    say(
+    show(
         f"{name} ({found['hash'][:8]}): {count(found['records'], 'record')}, "
         f"{found['passed']:,} right, {found['failed']:,} wrong, {found['unlabelled']:,} unlabelled"
     )
     kinds = ("check", "split", "tag")
     rows = [(kind, *entry) for kind in kinds for entry in found[f"{kind}s"].items()]
-    return say_table(("by", "name", "records"), rows)
+    return show_table(("by", "name", "records"), rows)
 
 
 @labels.command()
@@ -63,18 +56,16 @@ def split(path: Path, as_json: bool, **settings: Any) -> None:
     for name in names:
         if settings[name] and name not in sizes:
             warn(f"the split {name} is empty")
-    told = ", ".join(f"{sizes.get(name, 0):,} {name}" for name in names)
+    summary = ", ".join(f"{sizes.get(name, 0):,} {name}" for name in names)
     if as_json:
-        say_json({"path": str(edit.path), "splits": sizes, "diff": edit.diff})
-    elif settings["dry_run"]:
-        say_dry_run(edit.diff, told)
+        show_json({"path": str(edit.path), "splits": sizes, "diff": edit.diff})
     else:
-        say(f"{edit.path}: {told}")
+        show_written(edit.path, edit.diff, summary, settings["dry_run"])
 
 
 @labels.command()
 @click.argument("path", metavar="LABELS", type=options.PATH)
-@_split
+@options.label_split
 @click.option("--save", type=options.PATH, metavar="FILE", help="By default they are printed.")
 @options.force
 @options.as_json
@@ -84,6 +75,6 @@ def export(path: Path, split: str | None, save: Path | None, force: bool, as_jso
 
     samples = export_labels(path, save, split=split, force=force)
     if as_json or not save:
-        say_json(samples, as_is=True)
+        show_json(samples, as_is=True)
     else:
-        say(f"{save}: {count(len(samples), 'sample')}")
+        show(f"{save}: {count(len(samples), 'sample')}")

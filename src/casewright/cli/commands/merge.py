@@ -1,4 +1,4 @@
-"""`casewright merge`."""
+"""`casewright merge`. The work is in `casewright.runs.shards`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from casewright.cli.running import conclude
 @click.argument("shards", nargs=-1, required=True, metavar="SHARD...")
 @click.option("--name", help="Its name in the history. By default, the suite's and a number.")
 @options.report_files
-@click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
+@options.mask
 @click.option("--suite", metavar="SUITE", help="Also mask by this suite's own rules.")
 @options.store
 @options.as_json

@@ -1,4 +1,4 @@
-"""`casewright record`."""
+"""`casewright record`. The work is in `casewright.authoring.chat`."""
 
 from __future__ import annotations
 
@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.concluding import follow_suite
-from casewright.cli.destination import destination
-from casewright.cli.output import leave
-from casewright.cli.recording import _id, _snapshot, _tell
+from casewright.cli.new_cases import destination, new_id, show_saved, snapshot
+from casewright.cli.output import exit_with
+from casewright.cli.run_output import mask_log_for
 from casewright.errors import CasewrightError
 
 if TYPE_CHECKING:
@@ -33,23 +32,19 @@ def _json_map(context: click.Context, option: click.Option, given: str | None) -
 @click.command()
 @click.argument("suite", type=options.PATH, required=False)
 @destination
-@click.option(
-    "--param",
-    multiple=True,
-    callback=options.pairs(),
-    metavar="KEY=VALUE",
-    help="One of the agent's params, as text. Repeatable.",
+@options.repeatable(
+    "--param", "param", "KEY=VALUE", "One of the agent's params, as text.", callback=options.pairs()
 )
 @click.option("--params", callback=_json_map, metavar="JSON", help="Params of any type.")
 @click.option("--model", help="Given to an agent that names `model`.")
 @click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="For one reply.")
 @click.option("--now", hidden=True)
-@_id
+@new_id
 @click.option("--title", help="The case's title.")
 @click.option("--description", help="What the case checks.")
-@click.option("--tag", "tags", multiple=True, metavar="TAG", help="One of its tags. Repeatable.")
+@options.repeatable("--tag", "tags", "TAG", "One of its tags.")
 @click.option("--domain", metavar="NAME", help="Its domain.")
-@_snapshot
+@snapshot
 @options.as_json
 def record(
     suite: Path | None,
@@ -69,18 +64,18 @@ def record(
     """
     from casewright.authoring.chat import Chat
     from casewright.cli.chat_loop import ChatLoop
+    from casewright.ingest.destination import into_by_default
 
     agent, destination = destination.agent, replace(destination, agent=None)
     source = suite or destination.into
-    if not (destination.save or destination.into):
-        destination = replace(destination, into=suite)
+    destination = into_by_default(destination, suite)
     params |= param | ({"now": now} if now else {})
     with Chat(source, agent=agent, params=params, model=model, timeout_s=timeout_s) as chat:
-        follow_suite(chat.suite, destination.mask)
+        mask_log_for(chat.suite, destination.mask)
         chat.require_savable(destination, **labels)
         loop = ChatLoop(chat, destination, labels, aside=as_json or destination.dry_run)
         saved = loop.run()
     loop.show_warnings()
     if isinstance(saved, int):
-        leave(saved)
-    _tell(saved, as_json)
+        exit_with(saved)
+    show_saved(saved, as_json)

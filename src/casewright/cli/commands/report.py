@@ -1,4 +1,4 @@
-"""`casewright report`."""
+"""`casewright report`. The work is in `casewright.reports.files`."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.concluding import files_in
-from casewright.cli.output import say, say_json
+from casewright.cli.output import show, show_json
 from casewright.cli.report_command import ReportCommand
+from casewright.cli.run_output import files_in
 
 
 @click.command(cls=ReportCommand)
 @click.argument("run")
 @options.report_files
-@click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
+@options.mask
 @click.option("--suite", metavar="SUITE", help="Also mask by this suite's own rules.")
 @options.store
 @options.as_json
@@ -35,6 +35,6 @@ def report(
     rules = load_suite(suite, store=store) if suite else None
     written = save_report(run, save, suite=rules, **given)
     if as_json:
-        return say_json({"written": {name: str(path) for name, path in written.items()}})
+        return show_json({"written": {name: str(path) for name, path in written.items()}})
     for path in written.values():
-        say(f"report saved to {path}")
+        show(f"report saved to {path}")

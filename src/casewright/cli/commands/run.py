@@ -1,4 +1,4 @@
-"""`casewright run`."""
+"""`casewright run`. The work is in `casewright.runs.run`."""
 
 from __future__ import annotations
 

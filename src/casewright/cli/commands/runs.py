@@ -1,20 +1,30 @@
-"""`casewright runs`."""
+"""`casewright runs`.
+
+The work is in `casewright.storage.history` and `casewright.reports.terminal`.
+"""
 
 from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import click
 
 from casewright.cli import options
-from casewright.cli.concluding import suggest_next
-from casewright.cli.history import _list
 from casewright.cli.output import (
-    follow,
     is_ci,
     paint,
-    say_json,
-    say_next,
-    say_painted,
+    set_log_policy,
+    show,
+    show_json,
+    show_next,
+    show_painted,
+    show_table,
 )
+from casewright.cli.run_output import suggest_next
+
+if TYPE_CHECKING:
+    from casewright.storage.history import StoredRun
 
 
 @click.command()
@@ -44,20 +54,58 @@ def runs(
             raise click.UsageError("--case needs a RUN")
         found = RunStore().runs(suite, limit)
         nothing = "There are no runs yet. Start one with `casewright run`."
-        _list(found, "runs", as_json, nothing, mask)
+        show_runs(found, "runs", as_json, nothing, mask)
         if found and not as_json:
-            say_next("runs", found[0].run.id)
+            show_next("runs", found[0].run.id)
         return
     report = as_report(run, suite=suite)
-    follow(policy := policy_for(report, mask=mask))
+    set_log_policy(policy := policy_for(report, mask=mask))
     if case:
         trials = [policy.mask_trial(each) for each in report.trials_of(case)]
         if as_json:
             data = {"trials": [trial.model_dump(mode="json") for trial in trials]}
-            return say_json(data, as_is=True)
-        say_painted(line for trial in trials for line in (*trial_lines(trial, paint), ""))
+            return show_json(data, as_is=True)
+        show_painted(line for trial in trials for line in (*trial_lines(trial, paint), ""))
     elif as_json:
-        say_json(policy.mask_report(report).to_data(), as_is=True)
+        show_json(policy.mask_report(report).to_data(), as_is=True)
     else:
-        say_painted(run_lines(report, paint, everything=True, mask=policy.mask_trial))
+        show_painted(run_lines(report, paint, everything=True, mask=policy.mask_trial))
         suggest_next(report, run, run)
+
+
+def show_runs(found: list[StoredRun], key: str, as_json: bool, nothing: str, mask: bool) -> None:
+    """Print runs as a table, or as JSON under `key`. `nothing` is said if there are none."""
+    if as_json:
+        from casewright.suites.masking_policy import policy_for
+
+        policy = policy_for(*found, mask=mask)
+        found = [replace(each, run=policy.mask_run(each.run)) for each in found]
+        return show_json({key: [stored.to_data() for stored in found]}, as_is=True)
+    if not found:
+        return show(nothing)
+    header = ("#", "name", "suite", "passed", "failed", "errors", "model", "commit", "started", "")
+    show_table(header, map(_row, found))
+
+
+def _row(stored: StoredRun) -> tuple[object, ...]:
+    run, suite = stored.run, stored.suite
+    return (
+        run.id,
+        run.name,
+        f"{suite.name}@{suite.version}" if suite.approved_by else suite.name,
+        *(stored.counts.get(status, 0) for status in ("passed", "failed", "error")),
+        run.model,
+        run.git_sha and run.git_sha[:8],
+        run.started_at,
+        _remark(stored),
+    )
+
+
+def _remark(stored: StoredRun) -> str:
+    if not stored.run.complete:
+        return "unfinished"
+    if stored.run.shard:
+        return f"shard {stored.run.shard}"
+    if stored.is_baseline:
+        return "baseline"
+    return "rerun" if stored.run.rerun_of else ""

@@ -1,4 +1,4 @@
-"""`casewright schema`."""
+"""`casewright schema`. The work is in `casewright.suites.schema`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 
 import click
 
-from casewright.cli.output import say_json
+from casewright.cli.output import show_json
 
 
 @click.command()
@@ -18,4 +18,4 @@ def schema(source: str | None) -> None:
 
     with redirect_stdout(sys.stderr):
         found = suite_schema(source)
-    say_json(found, as_is=True)
+    show_json(found, as_is=True)

@@ -1,4 +1,4 @@
-"""`casewright studio`."""
+"""`casewright studio`. The work is in `casewright.studio.server`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import note, say
+from casewright.cli.output import note, show
 
 
 @click.command()
@@ -34,7 +34,7 @@ def studio(folder: Path, no_browser: bool, **settings: Any) -> None:
     from casewright.studio.server import serve
 
     def ready(address: str) -> None:
-        say(address, as_is=True)
+        show(address, as_is=True)
         note("The studio is at this address. Keep it to yourself. Ctrl-C stops it.")
         if not no_browser:
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()

@@ -1,4 +1,4 @@
-"""`casewright traces`."""
+"""`casewright traces`. The work is in `casewright.ingest.convert_files`."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import ci_policy, note, say_json, say_next, say_table, warn
-from casewright.cli.traces import _filters, _paths
+from casewright.cli.output import ci_policy, note, show_json, show_next, show_table, warn
+from casewright.cli.trace_options import trace_filter, trace_paths
 from casewright.errors import count
 
 if TYPE_CHECKING:
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@_paths
-@_filters
+@trace_paths
+@trace_filter
 @options.as_json
 def traces(paths: tuple[Path, ...], select: TraceFilter, as_json: bool) -> None:
     """List the traces in files and folders, as they were recorded. Only a CI log is masked."""
@@ -33,8 +33,8 @@ def traces(paths: tuple[Path, ...], select: TraceFilter, as_json: bool) -> None:
     for problem in found.unreadable:
         warn(str(problem))
     if as_json:
-        return say_json({"traces": found.traces, "unreadable": list(map(str, found.unreadable))})
-    say_table(("id", "started", "turns", "status", "input", "tools"), map(_row, found.traces))
+        return show_json({"traces": found.traces, "unreadable": list(map(str, found.unreadable))})
+    show_table(("id", "started", "turns", "status", "input", "tools"), map(_row, found.traces))
     for trace in found.traces:
         if trace["incomplete"]:
             note(f"{trace['run_id']} is incomplete: {trace['incomplete']}")
@@ -42,7 +42,7 @@ def traces(paths: tuple[Path, ...], select: TraceFilter, as_json: bool) -> None:
             note(f"{trace['run_id']} is paused: it gives a case only with the run that resumes it")
     dialects = ", ".join(dict.fromkeys(trace["dialect"] for trace in found.traces))
     note(f"{count(len(found.traces), 'trace')} ({dialects})")
-    say_next("suite", "from-traces", *paths, "--save", "suite.yaml")
+    show_next("suite", "from-traces", *paths, "--save", "suite.yaml")
 
 
 def _row(trace: dict[str, Any]) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""`casewright wait`."""
+"""`casewright wait`. The work is in `casewright.background.detach`."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from casewright.cli.running import conclude
     metavar="SECONDS",
     help="Wait no longer than this. The run goes on.",
 )
-@click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default.")
+@options.mask
 @options.as_json
 def wait(run: str, timeout_s: float | None, mask: bool, as_json: bool) -> None:
     """Wait for RUN, a name or a number in the history, then show it and exit as it did.

@@ -125,8 +125,7 @@ def disable(visit: PageRequest) -> Response:
 @area.action("cases/duplicate")
 def duplicate(visit: PageRequest) -> Response:
     edit = edit_suite(visit.draft.path, partial(edits.duplicate_case, id=visit.get("id")))
-    (twin,) = {case.id for case in edit.after.cases} - {case.id for case in edit.before.cases}
-    return done("This is the copy", go=visit.here("case", id=twin))
+    return done("This is the copy", go=visit.here("case", id=edit.added[0]))
 
 
 @area.action("cases/rename")

@@ -1,4 +1,4 @@
-"""`casewright suite approve`."""
+"""`casewright suite approve`. The work is in `casewright.suites.versions`."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import say, say_json, say_next
+from casewright.cli.output import show, show_json, show_next
 from casewright.errors import count
 
 
 @click.command()
-@click.argument("file", type=options.PATH)
+@options.file
 @options.required_store
 @click.option("--approver", required=True, metavar="NAME", help="Who approves it.")
 @click.option("--notes", default="", help="Kept with the version.")
@@ -34,9 +34,9 @@ def approve(file: Path, store: Path, as_json: bool, **approval: Any) -> None:
     version = suites.approve(file, **approval)
     created = version.reference not in earlier
     if as_json:
-        return say_json(version.describe() | {"created": created})
+        return show_json(version.describe() | {"created": created})
     outcome = "approved" if created else "was already approved, with the same content"
-    say(f"{version.reference} {outcome}: {count(version.case_count, 'case')}, hash {version.hash}")
+    show(f"{version.reference} {outcome}: {count(version.case_count, 'case')}, hash {version.hash}")
     for check in version.checks:
-        say(f"  {check.name} {'passed' if check.passed else 'overridden'}: {check.detail}")
-    say_next("run", f"{version.reference}#{version.hash[:12]}", "--store", store)
+        show(f"  {check.name} {'passed' if check.passed else 'overridden'}: {check.detail}")
+    show_next("run", f"{version.reference}#{version.hash[:12]}", "--store", store)

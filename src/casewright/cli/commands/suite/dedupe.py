@@ -1,4 +1,4 @@
-"""`casewright suite dedupe`."""
+"""`casewright suite dedupe`. The work is in `casewright.suites.dedupe`."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.curating import _about
-from casewright.cli.output import note, say, say_edit, say_json, say_table, warn
+from casewright.cli.output import note, show, show_json, show_table, show_written, warn
 from casewright.errors import count, some
 
 if TYPE_CHECKING:
@@ -53,29 +52,29 @@ def dedupe(
     given = {name: value for name, value in given.items() if value is not None}
     result = dedupe_suite(source, semantic=given if semantic or given else None, **settings)
     if as_json:
-        return say_json(result.to_data() | (_about(result.edit) if result.edit else {}))
-    _say_findings(result)
+        return show_json(result.to_data() | (result.edit.to_data() if result.edit else {}))
+    _show_findings(result)
     redundant = count(len(result.duplicates.duplicate_case_ids), "duplicate")
     if variants := result.duplicates.dropped_variant_ids:
         redundant += f" and {count(len(variants), 'variant')} of theirs ({some(variants)})"
     if result.edit:
         summary = f"dropped {redundant}; {count(len(result.edit.after.cases), 'case')} left"
-        say_edit(result.edit, summary, settings["dry_run"])
+        show_written(result.edit.path, result.edit.diff, summary, settings["dry_run"])
     elif result.duplicates.duplicate_case_ids:
-        say(f"--drop would remove {redundant}")
+        show(f"--drop would remove {redundant}")
 
 
-def _say_rows(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+def _show_rows(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
     if rows:
-        say_table(header, rows[:_MOST_ROWS])
+        show_table(header, rows[:_MOST_ROWS])
     if len(rows) > _MOST_ROWS:
-        say(f"and {len(rows) - _MOST_ROWS:,} more; --report and --json list them all")
+        show(f"and {len(rows) - _MOST_ROWS:,} more; --report and --json list them all")
 
 
-def _say_findings(result: DedupeResult) -> None:
+def _show_findings(result: DedupeResult) -> None:
     groups = result.duplicates.groups
     conflicts = [ids for group in groups for ids in group.conflicts]
-    say(
+    show(
         f"{count(result.duplicates.total_cases, 'case')}: "
         f"{count(len(groups), 'group')} of duplicates, {count(len(conflicts), 'conflict')}"
     )
@@ -85,7 +84,7 @@ def _say_findings(result: DedupeResult) -> None:
         staying = [id for id in group.case_ids if id not in gone]
         kind = f"{group.kind}, conflicting" if group.conflicting else group.kind
         rows.append((kind, f"{group.similarity:.2f}", some(staying), some(group.drop)))
-    _say_rows(("kind", "similarity", "keep", "drop"), rows)
+    _show_rows(("kind", "similarity", "keep", "drop"), rows)
     if any(len(group.case_ids) - len(group.drop) > 1 and not group.conflicting for group in groups):
         note("Variants, and cases with other words, checks, labels or data, are kept.")
     for ids in conflicts[:_MOST_ROWS]:
@@ -93,9 +92,9 @@ def _say_findings(result: DedupeResult) -> None:
     if result.has_redacted_conflict:
         note("Redaction can make different inputs alike; `--strategy hash` keeps them apart.")
     if result.paraphrases is not None:
-        say(f"{count(len(result.paraphrases), 'possible paraphrase')}, for you to judge")
+        show(f"{count(len(result.paraphrases), 'possible paraphrase')}, for you to judge")
         pairs = result.paraphrases
-        _say_rows(
+        _show_rows(
             ("similarity", "case", "similar to"),
             [(f"{pair.similarity:.2f}", pair.case_id, pair.similar_to) for pair in pairs],
         )

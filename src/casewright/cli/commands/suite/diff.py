@@ -1,4 +1,4 @@
-"""`casewright suite diff`."""
+"""`casewright suite diff`. The work is in `casewright.cases.diff`."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from casewright.cli import options
-from casewright.cli.output import say, say_json
+from casewright.cli.output import show, show_json
 
 if TYPE_CHECKING:
     from casewright.cases.diff import FieldChange
@@ -35,15 +35,15 @@ def diff(old: str, new: str, store: Path | None, as_json: bool) -> None:
 
     found = diff_suites(load_suite(old, store=store), load_suite(new, store=store))
     if as_json:
-        return say_json(found.to_data())
+        return show_json(found.to_data())
     if found.settings:
-        say("\n".join(["settings", *map(_line, found.settings)]))
+        show("\n".join(["settings", *map(_line, found.settings)]))
     for sign, ids in (("+", found.added), ("-", found.removed)):
         for id in ids:
-            say(f"{sign} {id}")
+            show(f"{sign} {id}")
     for id, changes in found.changed.items():
-        say("\n".join([f"~ {id}", *map(_line, changes)]))
-    say(
+        show("\n".join([f"~ {id}", *map(_line, changes)]))
+    show(
         f"{old} -> {new}: {len(found.added):,} added, {len(found.removed):,} removed, "
         f"{len(found.changed):,} changed, {found.unchanged:,} unchanged"
     )
@@ -53,11 +53,12 @@ def _line(change: FieldChange) -> str:
     old, new = (json.dumps(value, ensure_ascii=False) for value in (change.old, change.new))
     # Long values are shown from just before where they part.
     shared = sum(takewhile(bool, map(eq, old, new))) if max(len(old), len(new)) > _WIDTH else 0
-    old, new = (_part(text, max(shared - _WIDTH // 4, 0)) for text in (old, new))
+    old, new = (_excerpt(text, max(shared - _WIDTH // 4, 0)) for text in (old, new))
     old = "(absent)" if change.kind == "added" else old
     return f"    {change.field}: {old} -> {'(absent)' if change.kind == 'removed' else new}"
 
 
-def _part(text: str, start: int) -> str:
+def _excerpt(text: str, start: int) -> str:
     end = start + _WIDTH
-    return "..." * (start > 0) + text[start:end] + "..." * (end < len(text))
+    before, after = ("..." if is_cut else "" for is_cut in (start > 0, end < len(text)))
+    return before + text[start:end] + after

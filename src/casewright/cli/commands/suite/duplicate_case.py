@@ -1,4 +1,4 @@
-"""`casewright suite duplicate-case`."""
+"""`casewright suite duplicate-case`. The work is in `casewright.cases.edits`."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.editing import _file, finish
+from casewright.cli.suite_edits import show_edit
 
 
 @click.command()
-@_file
+@options.file
 @click.argument("id")
 @click.option("--id", "new_id", metavar="NEW", help="The copy's id. By default, ID-copy.")
 @options.editing
@@ -22,5 +22,4 @@ def duplicate_case(file: Path, id: str, new_id: str | None, **how: Any) -> None:
     from casewright.suites.edit import edit_suite
 
     edit = edit_suite(file, lambda suite: edits.duplicate_case(suite, id, new_id), **how)
-    (twin,) = {case.id for case in edit.after.cases} - {case.id for case in edit.before.cases}
-    finish(edit, f"copied {id} to {twin}", how["dry_run"])
+    show_edit(edit, f"copied {id} to {edit.added[0]}", how["dry_run"])

@@ -1,4 +1,4 @@
-"""`casewright suite enable`."""
+"""`casewright suite enable`. The work is in `casewright.cases.edits`."""
 
 from __future__ import annotations
 
@@ -7,16 +7,17 @@ from typing import Any
 
 import click
 
-from casewright.cli.editing import change_cases, choice, switching
+from casewright.cli import options
+from casewright.cli.suite_edits import case_picker, change_cases, ids_or_all
 
 
 @click.command()
-@switching
-def enable(
-    file: Path, ids: tuple[str, ...], cases: tuple[str, ...], every: bool, **how: Any
-) -> None:
+@options.file
+@ids_or_all
+@options.editing
+def enable(file: Path, ids: tuple[str, ...], every: bool, **how: Any) -> None:
     """Let cases run again."""
     from casewright.cases.edits import enable_cases
 
-    chosen = choice(ids + cases, every)
+    chosen = case_picker(ids, every)
     change_cases(file, lambda suite: enable_cases(suite, chosen(suite)), "enabled", **how)

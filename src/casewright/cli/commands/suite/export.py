@@ -1,4 +1,4 @@
-"""`casewright suite export`."""
+"""`casewright suite export`. The work is in `casewright.suites.export`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import say, say_json, warn
+from casewright.cli.output import show, show_json, warn
 from casewright.errors import count
 from casewright.formats.suites import WRITABLE_FORMATS
 
@@ -36,8 +36,8 @@ def export(source: str, save: Path, as_json: bool, **how: Any) -> None:
     suite, notes, lost = export_suite(source, save, **how)
     if as_json:
         about = {"path": str(save), "cases": len(suite.cases)}
-        return say_json(about | {"notes": notes, "lost": list(map(str, lost))})
+        return show_json(about | {"notes": notes, "lost": list(map(str, lost))})
     for note in (*map(str, lost), *notes):
         warn(note)
     version = f"@{suite.version}" if suite.approval else ""
-    say(f"{save}: {count(len(suite.cases), 'case')} of {suite.name}{version}")
+    show(f"{save}: {count(len(suite.cases), 'case')} of {suite.name}{version}")

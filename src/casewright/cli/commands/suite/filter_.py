@@ -1,4 +1,4 @@
-"""`casewright suite filter`."""
+"""`casewright suite filter`. The work is in `casewright.cases.summary`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from casewright.cli import options
-from casewright.cli.editing import finish
+from casewright.cli.suite_edits import show_edit
 from casewright.errors import count
 
 if TYPE_CHECKING:
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 
 
 @click.command("filter")
-@click.argument("file", type=options.PATH)
+@options.file
 @click.option("--save", type=options.PATH, metavar="FILE", required=True, help="Where to write.")
 @options.force
 @options.selection
-@click.option("--dry-run", is_flag=True, help="Print the diff, and write nothing.")
+@options.dry_run
 def filter_(file: Path, save: Path, select: Selection, force: bool, dry_run: bool) -> None:
     """Save the cases of FILE that match as a new suite, with their comments and snapshots.
 
@@ -36,4 +36,6 @@ def filter_(file: Path, save: Path, select: Selection, force: bool, dry_run: boo
     edit = edit_suite(
         file, lambda suite: filter_suite(suite, select), save=save, dry_run=dry_run, force=force
     )
-    finish(edit, f"{len(edit.after.cases):,} of {count(len(edit.before.cases), 'case')}", dry_run)
+    show_edit(
+        edit, f"{len(edit.after.cases):,} of {count(len(edit.before.cases), 'case')}", dry_run
+    )

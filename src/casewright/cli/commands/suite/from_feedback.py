@@ -1,4 +1,4 @@
-"""`casewright suite from-feedback`."""
+"""`casewright suite from-feedback`. The work is in `casewright.ingest.convert_files`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.destination import destination, say_converted
+from casewright.cli.new_cases import destination, show_converted
 
 if TYPE_CHECKING:
     from casewright.ingest.add_cases import Destination
@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("source", type=options.PATH, metavar="FILE")
 @destination
-@click.option(
+@options.repeatable(
     "--traces",
-    multiple=True,
+    "traces",
+    "PATH",
+    "The runs that records name by run_id or trace_id.",
     type=options.PATH,
-    metavar="PATH",
-    help="The runs that records name by run_id or trace_id. Repeatable.",
 )
 @click.option(
     "--keep-negative",
@@ -38,4 +38,4 @@ def from_feedback(source: Path, destination: Destination, as_json: bool, **how: 
     """
     from casewright.ingest.convert_files import suite_from_feedback
 
-    say_converted(suite_from_feedback(source, destination, **how), as_json)
+    show_converted(suite_from_feedback(source, destination, **how), as_json)

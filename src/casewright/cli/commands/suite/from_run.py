@@ -1,15 +1,13 @@
-"""`casewright suite from-run`."""
+"""`casewright suite from-run`. The work is in `casewright.ingest.from_run`."""
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from casewright.cli import options
-from casewright.cli.destination import destination
-from casewright.cli.recording import _id, _snapshot, _tell
+from casewright.cli.new_cases import destination, new_id, show_saved, snapshot
 
 if TYPE_CHECKING:
     from casewright.ingest.add_cases import Destination
@@ -28,13 +26,13 @@ if TYPE_CHECKING:
 @click.option(
     "--suite", type=options.PATH, metavar="FILE", help="The suite that was run. By default, --into."
 )
-@_id
+@new_id
 @click.option(
     "--answers/--no-answers",
     default=None,
     help="Expect the trial's answers. By default, only if it passed.",
 )
-@_snapshot
+@snapshot
 @options.as_json
 def from_run(
     run: str, case: str, trial: int | None, destination: Destination, as_json: bool, **how: Any
@@ -43,9 +41,9 @@ def from_run(
 
     The case says what the user said, keeps the original's checks, and replays the tools' data.
     """
+    from casewright.ingest.destination import into_by_default
     from casewright.ingest.from_run import suite_from_run
 
-    if not (destination.save or destination.into):
-        destination = replace(destination, into=how["suite"])
+    destination = into_by_default(destination, how["suite"])
     saved = suite_from_run(run, case, destination, repetition=trial and trial - 1, **how)
-    _tell(saved, as_json)
+    show_saved(saved, as_json)

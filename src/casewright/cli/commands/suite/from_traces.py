@@ -1,4 +1,4 @@
-"""`casewright suite from-traces`."""
+"""`casewright suite from-traces`. The work is in `casewright.ingest.convert_files`."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.destination import destination, say_converted
-from casewright.cli.traces import _filters, _paths
+from casewright.cli.new_cases import destination, show_converted
+from casewright.cli.trace_options import trace_filter, trace_paths
 
 if TYPE_CHECKING:
     from casewright.ingest.add_cases import Destination
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@_paths
+@trace_paths
 @destination
 @click.option(
     "--expect",
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     show_default=True,
     help="The effects and a grounded reply, or the tools and their order.",
 )
-@click.option("--read", "reads", multiple=True, metavar="TOOL", help="It only reads. Repeatable.")
-@click.option("--write", "writes", multiple=True, metavar="TOOL", help="It writes. Repeatable.")
+@options.repeatable("--read", "reads", "TOOL", "It only reads.")
+@options.repeatable("--write", "writes", "TOOL", "It writes.")
 @click.option(
     "--budgets/--no-budgets", default=None, help="Limit latency and cost. A margin implies it."
 )
@@ -38,15 +38,11 @@ if TYPE_CHECKING:
 @click.option(
     "--sessions/--no-sessions", default=True, help="Make one case of a session. On by default."
 )
-@click.option(
-    "--param",
-    "params",
-    multiple=True,
-    metavar="KEY",
-    help="Copy this key of a trace's metadata into the case's params. Repeatable.",
+@options.repeatable(
+    "--param", "params", "KEY", "Copy this key of a trace's metadata into the case's params."
 )
 @click.option("--keep-failed", is_flag=True, help="Keep failed runs as disabled drafts.")
-@_filters
+@trace_filter
 @click.option("--sample", type=int, metavar="N", help="Take N cases, spread over tool paths.")
 @click.option("--seed", default=0, show_default=True, help="Decides the sample.")
 @options.as_json
@@ -65,4 +61,4 @@ def from_traces(
     from casewright.ingest.convert_files import suite_from_traces
     from casewright.ingest.trace_case import TraceOptions
 
-    say_converted(suite_from_traces(paths, destination, TraceOptions(**how), select), as_json)
+    show_converted(suite_from_traces(paths, destination, TraceOptions(**how), select), as_json)

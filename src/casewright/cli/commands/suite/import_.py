@@ -1,4 +1,4 @@
-"""`casewright suite import`."""
+"""`casewright suite import`. The work is in `casewright.ingest.import_file`."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.destination import destination, say_added
-from casewright.cli.output import say_json, warn
+from casewright.cli.new_cases import destination, show_added
+from casewright.cli.output import show_json, warn
 from casewright.formats.suites import FORMATS, tools_with_option
 
 if TYPE_CHECKING:
@@ -33,16 +33,10 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.command("import")
 @click.argument("source", type=options.PATH)
 @destination
-@click.option(
-    "--map",
-    multiple=True,
-    callback=_pairs,
-    metavar="THEIRS=OURS",
-    help="Read the column THEIRS as OURS. Repeatable.",
+@options.repeatable(
+    "--map", "map", "THEIRS=OURS", "Read the column THEIRS as OURS.", callback=_pairs
 )
-@click.option(
-    "--ignore-column", "ignore", multiple=True, metavar="NAME", help="Leave it out. Repeatable."
-)
+@options.repeatable("--ignore-column", "ignore", "NAME", "Leave it out.")
 @click.option(
     "--format",
     type=click.Choice(_FORMATS),
@@ -79,5 +73,5 @@ def import_(source: Path, destination: Destination, as_json: bool, **reading: An
     for note in notes:
         warn(note if re.match(r".+?:\d+:", note) else f"{source}: {note}")
     if as_json:
-        return say_json(added.to_data() | {"notes": notes})
-    say_added(added)
+        return show_json(added.to_data() | {"notes": notes})
+    show_added(added)

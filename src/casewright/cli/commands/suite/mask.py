@@ -1,4 +1,4 @@
-"""`casewright suite mask`."""
+"""`casewright suite mask`. The work is in `casewright.suites.mask`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import leave, note, say, say_edit, say_json, say_next, say_table, warn
+from casewright.cli.output import (
+    exit_with,
+    note,
+    show,
+    show_json,
+    show_next,
+    show_table,
+    show_written,
+    warn,
+)
 from casewright.errors import count
 
 if TYPE_CHECKING:
@@ -16,10 +25,11 @@ if TYPE_CHECKING:
 
 
 _MOST_ROWS = 50
+_FOUND_PERSONAL_DATA = 7
 
 
 @click.command()
-@click.argument("file", type=options.PATH)
+@options.file
 @click.option(
     "--strategy",
     type=click.Choice(["redact", "hash", "lookalike"]),
@@ -46,43 +56,48 @@ def mask(file: Path, as_json: bool, verify: bool, **how: Any) -> None:
         how["verify"] = replay_masked
     result = mask_file(file, **how)
     if as_json:
-        say_json(result.describe())
+        show_json(result.describe())
     else:
-        _show(result, how["check"], how["dry_run"])
+        _show_result(result, how["check"], how["dry_run"])
     for warning in (*map(str, result.comments + result.unused), *result.warnings):
         warn(warning)
-    if how["check"] and (result.findings or result.comments or result.unused):
-        leave(7)
+    if how["check"] and result.has_personal_data:
+        exit_with(_FOUND_PERSONAL_DATA)
     if result.broken:
-        leave(1)
+        exit_with(1)
 
 
-def _show(result: MaskResult, check: bool, dry_run: bool) -> None:
+def _show_result(result: MaskResult, check: bool, dry_run: bool) -> None:
     findings, path = result.findings, result.edit.path
     if findings and not dry_run:
         rows = list(dict.fromkeys((f.case or "(suite)", f.field, f.kind) for f in findings))
-        say_table(("case", "field", "kind"), rows[:_MOST_ROWS])
+        show_table(("case", "field", "kind"), rows[:_MOST_ROWS])
         if len(rows) > _MOST_ROWS:
-            say(f"and {len(rows) - _MOST_ROWS:,} more; --json lists them all")
+            show(f"and {len(rows) - _MOST_ROWS:,} more; --json lists them all")
     cases = len({finding.case for finding in findings} - {None})
     summary = count(len(findings), "value") + (f" in {count(cases, 'case')}" if cases else "")
     nothing = "no personal data found" + (", outside comments" if result.comments else "")
     nothing += ", outside unused snapshots" if result.unused else ""
     if check:
-        say(f"{result.edit.path}: {f'found {summary}' if findings else nothing}")
+        show(f"{result.edit.path}: {f'found {summary}' if findings else nothing}")
     else:
-        say_edit(result.edit, f"masked {summary}" if findings else nothing, dry_run)
+        show_written(
+            result.edit.path,
+            result.edit.diff,
+            f"masked {summary}" if findings else nothing,
+            dry_run,
+        )
     if exempt := sum(case.allow_pii for case in result.edit.before.cases):
         note(f"left alone: {count(exempt, 'case')} with `allow_pii`")
     if result.replayed is not None:
         passed = len(result.replayed) - len(result.broken)
         replayed = count(len(result.replayed), "masked case")
-        say(f"replayed {replayed} with a snapshot: {passed:,} passed")
+        show(f"replayed {replayed} with a snapshot: {passed:,} passed")
         for case, fault in result.broken.items():
-            say(f"  {case} {fault}")
+            show(f"  {case} {fault}")
     if check and (findings or result.unused):
-        say_next("suite", "mask", path)
+        show_next("suite", "mask", path)
     elif result.applied and result.sent_to_review:
         waiting = count(len(result.sent_to_review), "case")
-        say(f"{waiting} could now give another result, and went back to review")
-        say_next("suite", "review", path, "--reviewer", "NAME")
+        show(f"{waiting} could now give another result, and went back to review")
+        show_next("suite", "review", path, "--reviewer", "NAME")

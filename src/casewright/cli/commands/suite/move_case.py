@@ -1,4 +1,4 @@
-"""`casewright suite move-case`."""
+"""`casewright suite move-case`. The work is in `casewright.suites.move_cases`."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from pathlib import Path
 import click
 
 from casewright.cli import options
-from casewright.cli.editing import _file, _ids, finish
 from casewright.cli.output import warn
+from casewright.cli.suite_edits import case_ids, show_edit
 from casewright.errors import count
 
 
 @click.command()
-@_file
-@_ids
+@options.file
+@case_ids
 @click.option("--to", type=options.PATH, required=True, metavar="SUITE", help="Their new suite.")
 @click.option("--allow-loss", is_flag=True, help="Accept settings under which they catch less.")
 @click.option("--dry-run", is_flag=True, help="Print both diffs, and write nothing.")
@@ -27,7 +27,7 @@ def move_case(file: Path, ids: tuple[str, ...], to: Path, allow_loss: bool, dry_
     from casewright.suites.move_cases import move_cases
 
     move = move_cases(file, ids, to, dry_run=dry_run, allow_loss=allow_loss)
-    finish(move.target, f"added {count(len(move.ids), 'case')}", dry_run)
-    finish(move.source, f"removed {count(len(move.ids), 'case')}", dry_run)
+    show_edit(move.target, f"added {count(len(move.ids), 'case')}", dry_run)
+    show_edit(move.source, f"removed {count(len(move.ids), 'case')}", dry_run)
     for text in move.notes:
         warn(text)

@@ -1,4 +1,4 @@
-"""`casewright suite quarantine`."""
+"""`casewright suite quarantine`. The work is in `casewright.cases.quarantine`."""
 
 from __future__ import annotations
 
@@ -7,20 +7,22 @@ from typing import Any
 
 import click
 
-from casewright.cli.editing import change_cases, choice, remark, switching
+from casewright.cli import options
 from casewright.cli.output import warn
+from casewright.cli.suite_edits import case_picker, change_cases, ids_or_all, mask_remark
 from casewright.errors import CasewrightError
 
 
 @click.command()
-@switching
+@options.file
+@ids_or_all
+@options.editing
 @click.option("--reason", help="Why, for whoever finds it later.")
 @click.option("--until", metavar="DATE|Nd", help="When it ends: 2030-06-01, or 14d for 14 days.")
 @click.option("--lift", is_flag=True, help="End it now.")
 def quarantine(
     file: Path,
     ids: tuple[str, ...],
-    cases: tuple[str, ...],
     every: bool,
     reason: str | None,
     until: str | None,
@@ -32,7 +34,7 @@ def quarantine(
     from casewright.core.outcome import all_quarantined
     from casewright.scoring.status import runs
 
-    chosen = choice(ids + cases, every)
+    chosen = case_picker(ids, every)
     if lift:
         if reason is not None or until is not None:
             raise CasewrightError("--lift takes no --reason and no --until")
@@ -43,7 +45,7 @@ def quarantine(
         raise CasewrightError("a quarantine needs a reason and an end", hint)
     edit = change_cases(
         file,
-        lambda s: quarantine_cases(s, chosen(s), reason=remark(s, reason), until=until),
+        lambda s: quarantine_cases(s, chosen(s), reason=mask_remark(s, reason), until=until),
         "quarantined",
         **how,
     )

@@ -1,4 +1,4 @@
-"""`casewright suite remove-case`."""
+"""`casewright suite remove-case`. The work is in `casewright.cases.edits`."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.editing import _file, _ids, finish
+from casewright.cli.suite_edits import case_ids, show_edit
 from casewright.errors import count
 
 
 @click.command()
-@_file
-@_ids
+@options.file
+@case_ids
 @options.editing
 def remove_case(file: Path, ids: tuple[str, ...], **how: Any) -> None:
     """Remove cases, each with its own comments."""
@@ -22,4 +22,4 @@ def remove_case(file: Path, ids: tuple[str, ...], **how: Any) -> None:
     from casewright.suites.edit import edit_suite
 
     edit = edit_suite(file, lambda suite: remove_cases(suite, ids), **how)
-    finish(edit, f"removed {count(len(set(ids)), 'case')}", how["dry_run"])
+    show_edit(edit, f"removed {count(len(set(ids)), 'case')}", how["dry_run"])

@@ -1,4 +1,4 @@
-"""`casewright suite rename-case`."""
+"""`casewright suite rename-case`. The work is in `casewright.cases.edits`."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.editing import _file, change_cases, remark
+from casewright.cli.suite_edits import change_cases, mask_remark
 
 
 @click.command()
-@_file
+@options.file
 @click.argument("id")
 @click.argument("title")
 @options.editing
@@ -20,4 +20,4 @@ def rename_case(file: Path, id: str, title: str, **how: Any) -> None:
     """Set the title of the case ID. The id stays, so its history and baselines do."""
     from casewright.cases import edits
 
-    change_cases(file, lambda s: edits.rename_case(s, id, remark(s, title)), "renamed", **how)
+    change_cases(file, lambda s: edits.rename_case(s, id, mask_remark(s, title)), "renamed", **how)

@@ -1,4 +1,4 @@
-"""`casewright suite split`."""
+"""`casewright suite split`. The work is in `casewright.cases.splits`."""
 
 from __future__ import annotations
 
@@ -9,12 +9,11 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.curating import _about
-from casewright.cli.output import say_edit, say_json, warn
+from casewright.cli.output import show_json, show_written, warn
 
 
 @click.command()
-@click.argument("file", type=options.PATH)
+@options.file
 @click.option("--train", default=0.7, show_default=True, help="The share for training.")
 @click.option("--validation", default=0.15, show_default=True, help="The share for validation.")
 @click.option("--test", default=0.15, show_default=True, help="The share for testing.")
@@ -39,9 +38,14 @@ def split(
     counts: Counter[str | None] = Counter(case.split for case in edit.after.cases)
     sizes = {name: counts[name] for name in ("train", "validation", "test")}
     if as_json:
-        say_json(_about(edit) | {"splits": sizes})
+        show_json(edit.to_data() | {"splits": sizes})
     else:
-        say_edit(edit, ", ".join(f"{name} {size:,}" for name, size in sizes.items()), dry_run)
+        show_written(
+            edit.path,
+            edit.diff,
+            ", ".join(f"{name} {size:,}" for name, size in sizes.items()),
+            dry_run,
+        )
     for name, size in sizes.items():
         if settings[name] and not size:
             warn(f"the {name} split is empty; add cases, or try another --seed with --overwrite")

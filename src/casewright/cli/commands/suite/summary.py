@@ -1,4 +1,4 @@
-"""`casewright suite summary`."""
+"""`casewright suite summary`. The work is in `casewright.cases.summary`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from casewright.cli import options
-from casewright.cli.output import say, say_json
+from casewright.cli.output import show, show_json
 from casewright.errors import count
 
 
@@ -22,10 +22,10 @@ def summary(suite: str, store: Path | None, as_json: bool) -> None:
 
     found = summarize_suite(load_suite(suite, store=store))
     if as_json:
-        return say_json(found.model_dump())
+        return show_json(found.model_dump())
     name = f"{found.name}@{found.version}" if found.version else found.name
     disabled = f", {found.disabled_cases:,} disabled" if found.disabled_cases else ""
-    say(f"{name}: {count(found.total_cases, 'case')}{disabled}")
+    show(f"{name}: {count(found.total_cases, 'case')}{disabled}")
     for label, counts in (
         ("split", found.by_split),
         ("domain", found.by_domain),
@@ -33,4 +33,4 @@ def summary(suite: str, store: Path | None, as_json: bool) -> None:
         ("source", found.by_source),
         ("review", found.by_review_status),
     ):
-        say(f"  {label:8}{', '.join(f'{k} {n:,}' for k, n in counts.items()) or 'none'}")
+        show(f"  {label:8}{', '.join(f'{k} {n:,}' for k, n in counts.items()) or 'none'}")

@@ -1,4 +1,4 @@
-"""`casewright suite tag`."""
+"""`casewright suite tag`. The work is in `casewright.cases.edits`."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.editing import _file, change_cases
 from casewright.cli.output import warn
+from casewright.cli.suite_edits import change_cases
 from casewright.errors import CasewrightError, suggest_or_list
 
 
 @click.command()
-@_file
-@click.option("--case", "ids", multiple=True, metavar="ID", help="Only this case. Repeatable.")
-@click.option("--add", multiple=True, metavar="TAG", help="Add this tag. Repeatable.")
-@click.option("--remove", multiple=True, metavar="TAG", help="Remove this tag. Repeatable.")
+@options.file
+@options.repeatable("--case", "ids", "ID", "Only this case.")
+@options.repeatable("--add", "add", "TAG", "Add this tag.")
+@options.repeatable("--remove", "remove", "TAG", "Remove this tag.")
 @click.option("--domain", metavar="NAME", help="Set the domain, or remove it with ''.")
 @options.editing
 def tag(

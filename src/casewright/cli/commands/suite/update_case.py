@@ -1,4 +1,4 @@
-"""`casewright suite update-case`."""
+"""`casewright suite update-case`. The work is in `casewright.cases.edits`."""
 
 from __future__ import annotations
 
@@ -8,18 +8,17 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.case_values import case_values
-from casewright.cli.editing import _edit_case, _file
+from casewright.cli.case_options import case_values
+from casewright.cli.suite_edits import change_case
 from casewright.errors import CasewrightError
 
 
 @click.command()
-@_file
+@options.file
 @click.argument("id")
 @case_values
-@click.option(
-    "--unset", multiple=True, metavar="PATH", help="Remove a field or a check. Repeatable."
-)
+@options.mask
+@options.repeatable("--unset", "unset", "PATH", "Remove a field or a check.")
 @options.editing
 def update_case(
     file: Path, id: str, values: dict[str, Any], unset: tuple[str, ...], **how: Any
@@ -29,4 +28,4 @@ def update_case(
 
     if not (values or unset):
         raise CasewrightError("nothing to change", "give --set, --unset or another flag of --help")
-    _edit_case(file, id, lambda s: edits.update_case(s, id, values, unset=unset), "updated", **how)
+    change_case(file, id, lambda s: edits.update_case(s, id, values, unset=unset), "updated", **how)

@@ -1,4 +1,4 @@
-"""`casewright suite vary`."""
+"""`casewright suite vary`. The work is in `casewright.cases.variations`."""
 
 from __future__ import annotations
 
@@ -8,22 +8,20 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.curating import _about
-from casewright.cli.output import say_edit, say_json, say_next
+from casewright.cli.output import show_json, show_next, show_written
 from casewright.errors import count
 
 
 @click.command()
-@click.argument("file", type=options.PATH)
+@options.file
 @click.option(
     "--per-case", default=2, show_default=True, help="Variants of each original, at most."
 )
-@click.option(
+@options.repeatable(
     "--kind",
     "kinds",
-    multiple=True,
-    metavar="KIND",
-    help="lowercase, uppercase, whitespace, punctuation, typo or prefix; else any. Repeatable.",
+    "KIND",
+    "lowercase, uppercase, whitespace, punctuation, typo or prefix; else any.",
 )
 @click.option("--seed", default=0, show_default=True, help="The same seed gives the same variants.")
 @options.editing
@@ -41,9 +39,9 @@ def vary(
     edit = edit_suite(
         file, lambda s: generate_variations(s, **settings), save=save, dry_run=dry_run, force=force
     )
-    added = [case.id for case in edit.after.cases[len(edit.before.cases) :]]
+    added = edit.added
     if as_json:
-        return say_json(_about(edit) | {"added": added})
-    say_edit(edit, f"added {count(len(added), 'variant')}", dry_run)
+        return show_json(edit.to_data() | {"added": added})
+    show_written(edit.path, edit.diff, f"added {count(len(added), 'variant')}", dry_run)
     if added and not dry_run:
-        say_next("suite", "review", edit.path, "--reviewer", "NAME")
+        show_next("suite", "review", edit.path, "--reviewer", "NAME")

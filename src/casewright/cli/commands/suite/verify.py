@@ -1,4 +1,4 @@
-"""`casewright suite verify`."""
+"""`casewright suite verify`. The work is in `casewright.suites.versions`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from casewright.cli import options
-from casewright.cli.output import leave, say, say_json, show_problems
+from casewright.cli.output import exit_with, show, show_json, show_problems
 from casewright.errors import VersionError
 
 
@@ -26,9 +26,9 @@ def verify(references: tuple[str, ...], store: Path, as_json: bool) -> None:
     if as_json:
         versions = [version.describe() for version in result.versions]
         problems = [str(problem) for problem in result.problems]
-        say_json({"passed": result.passed, "versions": versions, "problems": problems})
+        show_json({"passed": result.passed, "versions": versions, "problems": problems})
     else:
         for version in result.versions:
-            say(f"{version.reference} is intact, hash {version.hash}")
+            show(f"{version.reference} is intact, hash {version.hash}")
         show_problems(result.problems)
-    leave(0 if result.passed else VersionError.exit_code)
+    exit_with(0 if result.passed else VersionError.exit_code)

@@ -1,4 +1,4 @@
-"""`casewright suite versions`."""
+"""`casewright suite versions`. The work is in `casewright.suites.versions`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from casewright.cli import options
-from casewright.cli.output import say_json, say_table
+from casewright.cli.output import show_json, show_table
 
 
 @click.command()
@@ -20,8 +20,8 @@ def versions(store: Path, name: str | None, as_json: bool) -> None:
 
     found = SuiteStore(store).versions(name)
     if as_json:
-        return say_json({"versions": [version.describe() for version in found]})
-    say_table(
+        return show_json({"versions": [version.describe() for version in found]})
+    show_table(
         ("version", "cases", "hash", "approved", "by", "parent", "notes"),
         (
             (

@@ -1,21 +1,34 @@
-"""What every command that makes cases shares: where they go, and how it ends."""
+"""The options and the output that the commands which make cases share."""
 
 from __future__ import annotations
 
-import functools
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from casewright.cli import options
-from casewright.cli.output import note, say, say_dry_run, say_json, say_next, warn
+from casewright.cli.output import note, show, show_json, show_next, show_written, warn
 from casewright.errors import count, some
 
 if TYPE_CHECKING:
     from casewright.ingest.add_cases import Added
     from casewright.ingest.convert_files import Converted
+    from casewright.ingest.destination import Saved
 
-_flags = options.together(
+
+def _destination(**settings: Any) -> Any:
+    from casewright.ingest.add_cases import Destination
+
+    return Destination(**settings)
+
+
+new_id = click.option("--id", metavar="ID", help="The new case's id.")
+snapshot = click.option(
+    "--snapshot/--no-snapshot", default=True, help="Keep the tools' data. On by default."
+)
+destination = options.gathered(
+    "destination",
+    _destination,
     click.option("--save", type=options.PATH, metavar="FILE", help="Write a new suite here."),
     click.option(
         "--into", type=options.PATH, metavar="SUITE", help="Add to this, in place unless --save."
@@ -23,7 +36,7 @@ _flags = options.together(
     click.option("--name", help="The suite's name. By default, that of its file."),
     click.option("--version", help="The suite's version."),
     click.option("--agent", metavar="MODULE:FUNCTION", help="The suite's agent."),
-    click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default."),
+    options.mask,
     click.option(
         "--strategy",
         type=click.Choice(["redact", "hash", "lookalike"]),
@@ -32,26 +45,11 @@ _flags = options.together(
     click.option("--salt", help="The masking key."),
     click.option("--names", is_flag=True, help="Add a model that finds more names."),
     options.force,
-    click.option("--dry-run", is_flag=True, help="Print the diff, and write nothing."),
+    options.dry_run,
 )
 
 
-def destination(command: options.Command) -> options.Command:
-    """The flags for new cases, which reach the command as one argument, `destination`."""
-
-    @functools.wraps(command)
-    def with_destination(**given: Any) -> Any:
-        from dataclasses import fields
-
-        from casewright.ingest.add_cases import Destination
-
-        chosen = Destination(**{field.name: given.pop(field.name) for field in fields(Destination)})
-        return command(destination=chosen, **given)
-
-    return _flags(with_destination)
-
-
-def say_added(added: Added, next_command: str = "check") -> None:
+def show_added(added: Added, next_command: str = "check") -> None:
     """Print what was added. For `--json`, there is `added.to_data()`."""
     from casewright.cases.tool_survey import described
 
@@ -61,10 +59,7 @@ def say_added(added: Added, next_command: str = "check") -> None:
     if added.masked:
         kinds = ", ".join(f"{number:,} {kind}" for kind, number in added.masked.most_common())
         summary += f"; masked {kinds}"
-    if added.dry_run:
-        say_dry_run(added.diff, summary)
-    else:
-        say(f"{added.path}: {summary}")
+    show_written(added.path, added.diff, summary, added.dry_run)
     if lines := described(added.tools):
         note("Review these under `tools`; what no tool or flag declared is a guess:")
         for line in lines:
@@ -74,25 +69,36 @@ def say_added(added: Added, next_command: str = "check") -> None:
     if added.masked_checks:
         _warn_of(added.masked_checks, "masking put a placeholder in `expect`; review it")
     if added.added and not added.dry_run:
-        say_next(*next_command.split(), added.path)
+        show_next(*next_command.split(), added.path)
 
 
-def say_converted(converted: Converted, as_json: bool) -> None:
+def show_converted(converted: Converted, as_json: bool) -> None:
     """Print what became of each trace or feedback record, and what was added."""
     for problem in converted.unreadable_traces:
         warn(str(problem))
     if as_json:
-        return say_json(converted.to_data())
-    ledger = converted.ledger
+        return show_json(converted.to_data())
+    log = converted.ledger
     # In a dry run, stdout holds the diff alone.
-    tell = note if converted.added.dry_run else say
-    outcome = f"{ledger.converted:,} converted, {len(ledger.skipped):,} skipped"
-    tell(f"{count(ledger.records, 'record')}: {outcome}")
-    for reason in ledger.reasons():
-        tell(f"  {reason}")
-    for notice, ids in ledger.notices.items():
+    write = note if converted.added.dry_run else show
+    outcome = f"{log.converted:,} converted, {len(log.skipped):,} skipped"
+    write(f"{count(log.records, 'record')}: {outcome}")
+    for reason in log.reasons():
+        write(f"  {reason}")
+    for notice, ids in log.notices.items():
         _warn_of(ids, notice)
-    say_added(converted.added, "suite review --reviewer NAME")
+    show_added(converted.added, "suite review --reviewer NAME")
+
+
+def show_saved(saved: Saved, as_json: bool) -> None:
+    """Print the one case that a chat or a trial became."""
+    for warning in saved.warnings:
+        warn(warning)
+    if as_json:
+        return show_json(saved.to_data())
+    for id in saved.added.added:
+        note(f"the case is {id!r}")
+    show_added(saved.added, "run")
 
 
 def _warn_of(ids: list[str], fault: str) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from contextlib import suppress
 from typing import Any
 
@@ -31,41 +30,33 @@ _NUMBERS = {
 _FLAGS = _SINGLE | _REPEATED | _NUMBERS
 
 
-def case_values(command: options.Command) -> options.Command:
-    """The flags, which reach the command as one argument: `values`, a map from path to value."""
+def _values(assignments: tuple[str, ...], **given: Any) -> dict[str, Any]:
+    """Return the values that were given, by their paths in the case."""
+    flagged = {path: given[path.replace(".", "_")] for path in _FLAGS}
+    values = {p: _flag_value(p, v) for p, v in flagged.items() if v not in (None, ())}
+    for path, value in map(_assignment, assignments):
+        if path in values:
+            raise CasewrightError(f"{path} is given twice")
+        values[path] = value
+    return values
 
-    @functools.wraps(command)
-    def with_values(assignments: tuple[str, ...], **given: Any) -> Any:
-        flagged = {path: given.pop(path.replace(".", "_")) for path in _FLAGS}
-        values = {p: _flag_value(p, v) for p, v in flagged.items() if v not in (None, ())}
-        for path, value in map(_assignment, assignments):
-            if path in values:
-                raise CasewrightError(f"{path} is given twice")
-            values[path] = value
-        return command(values=values, **given)
 
-    flags = (
-        click.option(
-            *flag.split(),
-            path.replace(".", "_"),
-            metavar=metavar,
-            type=float if path in _NUMBERS else str,
-            multiple=path in _REPEATED,
-            help=text + " Repeatable." * (path in _REPEATED),
-        )
-        for path, (flag, metavar, text) in _FLAGS.items()
-    )
-    return options.together(
-        *flags,
-        click.option(
-            "--set",
-            "assignments",
-            multiple=True,
-            metavar="PATH=VALUE",
-            help="Any field or check, as in expect.max_steps=4 or turns.0.input=Hi. Repeatable.",
-        ),
-        click.option("--mask/--no-mask", default=True, help="Mask personal data. On by default."),
-    )(with_values)
+def _option(path: str) -> options.Decorator:
+    flags, metavar, text = _FLAGS[path]
+    name = path.replace(".", "_")
+    if path in _REPEATED:
+        return options.repeatable(flags, name, metavar, text)
+    kind = float if path in _NUMBERS else str
+    return click.option(*flags.split(), name, metavar=metavar, type=kind, help=text)
+
+
+_SET_HELP = "Any field or check, as in expect.max_steps=4 or turns.0.input=Hi."
+case_values = options.gathered(
+    "values",
+    _values,
+    *map(_option, _FLAGS),
+    options.repeatable("--set", "assignments", "PATH=VALUE", _SET_HELP),
+)
 
 
 def _flag_value(path: str, value: Any) -> Any:
@@ -80,7 +71,7 @@ def _flag_value(path: str, value: Any) -> Any:
 
 
 def _assignment(text: str) -> tuple[str, Any]:
-    """A value means what it would in a suite file, but `: ` and ` #` in plain text stay text."""
+    """Parse PATH=VALUE as a suite file would, except that `: ` and ` #` stay plain text."""
     from casewright.files import yaml_text
 
     path, equals, value = text.partition("=")

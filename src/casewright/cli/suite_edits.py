@@ -1,4 +1,4 @@
-"""`suite add-case`, `update-case`, `remove-case`, `move-case`, `tag` and the other small edits."""
+"""The options and the output that the commands which edit a suite share."""
 
 from __future__ import annotations
 
@@ -9,29 +9,28 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.output import note, say_edit, warn
+from casewright.cli.output import note, show_written, warn
 from casewright.errors import CasewrightError, count
 
 if TYPE_CHECKING:
     from casewright.core import Suite
     from casewright.suites.edit import Edit
 
-_file = click.argument("file", type=options.PATH)
-_ids = click.argument("ids", nargs=-1, required=True, metavar="ID...")
-
-
-def switching(command: options.Command) -> options.Command:
-    return options.together(
-        _file,
+case_ids = click.argument("ids", nargs=-1, required=True, metavar="ID...")
+#: Cases by their ids, which reach the command as `ids`, or `--all` of them, as `every`.
+ids_or_all = options.together(
+    options.gathered(
+        "ids",
+        lambda ids, cases: ids + cases,
         click.argument("ids", nargs=-1, metavar="[ID]..."),
         click.option("--case", "cases", multiple=True, metavar="ID", help="The same as an ID."),
-        click.option("--all", "every", is_flag=True, help="Every case."),
-        options.editing,
-    )(command)
+    ),
+    click.option("--all", "every", is_flag=True, help="Every case."),
+)
 
 
-def choice(ids: tuple[str, ...], every: bool) -> Callable[[Suite], list[str]]:
-    """The cases that were named, or all of them. Never all for want of a name."""
+def case_picker(ids: tuple[str, ...], every: bool) -> Callable[[Suite], list[str]]:
+    """Return what picks the named cases from a suite, or with `every` all. Require one of them."""
     if bool(ids) == every:
         raise CasewrightError("say which cases", "give either --case ID or --all")
     return lambda suite: list(ids) or [case.id for case in suite.cases]
@@ -44,37 +43,37 @@ def change_cases(file: Path, change: Callable[[Suite], Suite], verb: str, **how:
     edit = edit_suite(file, change, **how)
     pairs = zip(edit.before.cases, edit.after.cases, strict=True)
     changed = sum(old is not new and old != new for old, new in pairs)
-    finish(edit, f"{verb} {count(changed, 'case')}" if changed else "no change", how["dry_run"])
+    show_edit(edit, f"{verb} {count(changed, 'case')}" if changed else "no change", how["dry_run"])
     return edit
 
 
-def finish(edit: Edit, summary: str, dry_run: bool) -> None:
-    say_edit(edit, summary, dry_run)
+def show_edit(edit: Edit, summary: str, dry_run: bool) -> None:
+    """Print what an edit did, and whether the suite lost its approval by it."""
+    show_written(edit.path, edit.diff, summary, dry_run)
     if edit.before.approval and not edit.after.approval:
         note(f"{edit.path} is a draft now: it no longer has the export's approval or version")
 
 
-def _edit_case(
+def change_case(
     file: Path, id: str, change: Callable[[Suite], Suite], verb: str, **how: Any
 ) -> None:
+    """Add or change the case `id`, mask it, and say what became of it."""
     from casewright.files.matching import same
-    from casewright.suites.edit_case import edit_case, forbidding_too
+    from casewright.suites.edit_case import edit_case, forbidding_too, warnings_about
 
     change = forbidding_too(change, id)
     edit, findings = edit_case(file, id, change, **how)
     case = edit.after.case(id)
     unchanged = any(same(c.to_data(), case.to_data()) for c in edit.before.cases if c.id == id)
-    finish(edit, "no change" if unchanged else f"{verb} {id}", how["dry_run"])
+    show_edit(edit, "no change" if unchanged else f"{verb} {id}", how["dry_run"])
     if findings:
         places = ", ".join(dict.fromkeys(f"{found.kind} in {found.field}" for found in findings))
         note(f"masked {places}; --no-mask keeps made-up values")
-    if case.input is None and not case.turns:
-        warn(f"{id} has no input, so the agent is given null")
-    if not (edit.after.expectations(case) or any(turn.expect for turn in case.turns)):
-        warn(f"{id} checks nothing, so it cannot pass; give it a check with `suite update-case`")
+    for warning in warnings_about(edit.after, case):
+        warn(warning)
 
 
-def remark(suite: Suite, text: str) -> str:
+def mask_remark(suite: Suite, text: str) -> str:
     """Mask a title, a note or a reason, and say so if that changes it."""
     from casewright.suites.masking_policy import policy_for
 

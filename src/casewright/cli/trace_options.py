@@ -1,0 +1,36 @@
+"""The paths and filters that `traces` and `suite from-traces` share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from casewright.cli import options
+
+
+def _trace_filter(**filters: Any) -> Any:
+    from casewright.traces.sampling import TraceFilter
+
+    return TraceFilter(**filters)
+
+
+def _score_option(flag: str, name: str, text: str) -> options.Decorator:
+    return options.repeatable(flag, name, "NAME=NUMBER", text, callback=options.pairs(float))
+
+
+trace_paths = click.argument("paths", nargs=-1, required=True, type=options.PATH, metavar="PATH...")
+trace_filter = options.gathered(
+    "select",
+    _trace_filter,
+    click.option("--since", metavar="TIME", help="Only runs from this date or time on (UTC)."),
+    click.option("--until", metavar="TIME", help="Only runs before this date or time."),
+    options.repeatable("--tool", "tools", "NAME", "Only runs that call it."),
+    _score_option("--min-score", "min_scores", "Only runs that score this or more."),
+    _score_option("--max-score", "max_scores", "Only runs that score this or less."),
+    click.option(
+        "--feedback",
+        type=click.Choice(["positive", "negative"]),
+        help="Only runs rated so, by a score with `feedback` or `thumb` in its name.",
+    ),
+)
