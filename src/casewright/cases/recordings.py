@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from casewright.core import Call, Case, RecordedCall, Snapshot, SnapshotRef, Trace, TraceTurn
@@ -14,6 +14,13 @@ from casewright.runtime.values import Unstorable, to_json
 
 _TYPED_ERROR = re.compile(r"([A-Z]\w*|[\w.]+\.[A-Z]\w*)(?:: (.*))?", re.DOTALL)
 _MOST_AT_ONCE = 50
+
+
+class LiveCall(Call):
+    """A call that was watched as it ran, so that its exception is known exactly."""
+
+    #: The data of a `RecordedError`.
+    raised: Any = None
 
 
 class CapturedCase(NamedTuple):
@@ -82,16 +89,33 @@ def calls_by_parent(calls: Sequence[Call]) -> list[tuple[Call, list[Call]]]:
 
 
 def snapshot_of(turns: Sequence[TraceTurn], lent: Sequence[Call] = ()) -> SnapshotRef:
-    """The calls with their data. Raises `MissingEvidence` unless the agent's own are whole."""
+    """Build the snapshot of a trace, a chat or a trial. `lent` are other conversations' reads.
+
+    Raises `MissingEvidence` unless each of the agent's own calls has its arguments and result.
+    """
     if any(turn.tool_calls is None for turn in turns):
         raise MissingEvidence("the trace does not show tool calls")
-    own = recordings_of([turn.tool_calls or [] for turn in turns])
-    borrowed = (_recorded(call, _error_in(call)).replace(lent=True) for call in lent)
-    return SnapshotRef.of(Snapshot(calls=[*own, *borrowed]))
+    recorded: list[RecordedCall] = []
+    for calls in (turn.tool_calls or [] for turn in turns):
+        if any(call.unrecorded for call in calls):
+            raise MissingEvidence("replay had no answer for a tool call")
+        sizes, starts = Counter(call.batch for call in calls), dict[int, int]()
+        for parent, inside in calls_by_parent(calls):
+            if not _is_whole(parent):
+                raise MissingEvidence("a tool call lacks its arguments or its result")
+            batch = None
+            if parent.batch is not None and sizes[parent.batch] > 1:
+                batch = starts.setdefault(parent.batch, len(recorded))
+            recorded.append(_record(parent, batch=batch))
+            recorded += (_record(call, nested=True) for call in inside if _is_whole(call))
+    recorded += (_record(call, lent=True) for call in lent)
+    return SnapshotRef.of(Snapshot(calls=recorded))
 
 
-def _error_in(call: Call) -> Any:
-    """The data of a `RecordedError`, read from a call's error text."""
+def _error_of(call: Call) -> Any:
+    """Return the data of a `RecordedError`: as it was raised, or else parsed from the text."""
+    if isinstance(call, LiveCall):
+        return call.raised
     if not call.error:
         return None
     typed = _TYPED_ERROR.fullmatch(call.error)
@@ -99,34 +123,15 @@ def _error_in(call: Call) -> Any:
     return {"type": kind, "args": [] if message is None else [message]}
 
 
-def recordings_of(
-    turns: Sequence[Sequence[Call]], error_of: Callable[[Call], Any] = _error_in
-) -> list[RecordedCall]:
-    """The calls of each turn, as a snapshot holds them."""
-    recorded: list[RecordedCall] = []
-    for calls in turns:
-        if any(call.unrecorded for call in calls):
-            raise MissingEvidence("replay had no answer for a tool call")
-        sizes, starts = Counter(call.batch for call in calls), dict[int, int]()
-        for parent, inside in calls_by_parent(calls):
-            if not _is_whole(parent):
-                raise MissingEvidence("a tool call lacks its arguments or its result")
-            own = _recorded(parent, error_of(parent))
-            if parent.batch is not None and sizes[parent.batch] > 1:
-                own = own.replace(batch=starts.setdefault(parent.batch, len(recorded)))
-            inner = (_recorded(c, error_of(c), nested=True) for c in inside if _is_whole(c))
-            recorded += own, *inner
-    return recorded
-
-
 def _is_whole(call: Call) -> bool:
     return call.args is not None and bool(call.has_result or call.error)
 
 
-def _recorded(call: Call, error: Any, nested: bool = False) -> RecordedCall:
+def _record(call: Call, **placement: Any) -> RecordedCall:
+    error = _error_of(call)
     try:
         data = to_json({"args": call.args, "error": error})
         result = None if error else to_json(call.result)
     except Unstorable as fault:
         raise MissingEvidence(f"a tool call {fault}") from None
-    return RecordedCall(tool=call.name, result=result, nested=nested, **data)
+    return RecordedCall(tool=call.name, result=result, **data, **placement)

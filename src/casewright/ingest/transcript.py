@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from casewright.cases.expectations import expecting
-from casewright.cases.recordings import CapturedCase
+from casewright.cases.recordings import CapturedCase, snapshot_of
 from casewright.cases.script import script_of, used_by
-from casewright.core import Call, Case, HttpAgent, Snapshot, Suite, Trace, TraceTurn, Turn
-from casewright.errors import CasewrightError, count
+from casewright.core import Call, Case, HttpAgent, SnapshotRef, Suite, Trace, TraceTurn, Turn
+from casewright.errors import CasewrightError, MissingEvidence, count
 from casewright.ingest.destination import NO_SNAPSHOT
 from casewright.runs.live_agent import Exchange, LiveAgent
 from casewright.runs.record import NOTHING_CAPTURED
@@ -132,11 +132,10 @@ class Transcript:
         }
         warnings = [_EDITED] if self._edited or len(turns) >= self._first_heard_after else []
         if snapshot:
-            frozen = self._snapshot(turns)
-            if isinstance(frozen, Snapshot):
-                data["snapshot"] = frozen
-            else:
-                warnings.append(f"{NO_SNAPSHOT}: {frozen}")
+            try:
+                data["snapshot"] = self._snapshot()
+            except MissingEvidence as lack:
+                warnings.append(f"{NO_SNAPSHOT}: {lack}")
             if "snapshot" in data or not isinstance(self._suite.agent, HttpAgent):
                 data["now"] = self._began
         calls = [call for turn in turns for call in turn.calls or ()]
@@ -148,17 +147,18 @@ class Transcript:
             capture = capture._replace(example=Trace(params=self.params, turns=_measured(turns)))
         return capture, warnings
 
-    def _snapshot(self, turns: list[ChatTurn]) -> Snapshot | str:
-        """Or why there can be none."""
-        calls: list[dict[str, Any]] = []
-        for turn in turns:
+    def _snapshot(self) -> SnapshotRef:
+        recordings = []
+        for turn in self.turns:
             if isinstance(recording := turn._exchange.recording, str):
-                return recording
-            start = len(calls)
-            calls += (c | {"batch": c["batch"] + start} if "batch" in c else c for c in recording)
+                raise MissingEvidence(recording)
+            recordings.append(recording)
         # An endpoint that lists no calls may well lack the middleware, without which none replays.
-        unseen = isinstance(self._suite.agent, HttpAgent) or all(t.calls is None for t in turns)
-        return NOTHING_CAPTURED if unseen and not calls else Snapshot.from_data({"calls": calls})
+        is_http = isinstance(self._suite.agent, HttpAgent)
+        may_hide_calls = is_http or all(turn.calls is None for turn in self.turns)
+        if may_hide_calls and not any(recording.tool_calls for recording in recordings):
+            raise MissingEvidence(NOTHING_CAPTURED)
+        return snapshot_of(recordings)
 
     def _index(self, number: int) -> int:
         if not self.turns:

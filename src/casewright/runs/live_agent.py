@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any, NamedTuple
 
+from casewright.cases.recordings import snapshot_of
 from casewright.core import Suite, Trace, TraceTurn
 from casewright.core.agent_label import agent_label
 from casewright.errors import Advice, CasewrightError, MissingEvidence
@@ -16,7 +17,7 @@ from casewright.files.text import PathLike
 from casewright.runner.pools.attempt import STRAY_CALL, Attempt
 from casewright.runner.pools.base import Pool
 from casewright.runs.agents import AgentOption, pool_for, with_settings
-from casewright.runs.record import recorded_calls
+from casewright.runs.record import turn_to_record
 from casewright.runtime.job import Job
 from casewright.runtime.system import HAS_PROCESS_GROUPS
 from casewright.scoring.pricing import priced
@@ -45,8 +46,8 @@ class Exchange(NamedTuple):
     #: Why there is no reply that could be kept.
     error: str | None
     log: str
-    #: The turn's part of a snapshot, or why it cannot have one.
-    recording: list[dict[str, Any]] | str
+    #: The turn's calls that belong in a snapshot, or why it cannot have one.
+    recording: TraceTurn | str
 
 
 class LiveAgent:
@@ -150,10 +151,11 @@ class LiveAgent:
         data = builder.turns()[-1]
         self.notices += attempt.notices
         attempt.notices.clear()
-        recording: list[dict[str, Any]] | str
+        recording: TraceTurn | str
         try:
-            recording = recorded_calls(builder, [data], self._suite.tools)
-            if only_reported := sorted(builder.reported.intersection(c["tool"] for c in recording)):
+            recording = turn_to_record(builder, data, self._suite.tools)
+            calls = snapshot_of([recording]).load().calls
+            if only_reported := sorted(builder.reported.intersection(call.tool for call in calls)):
                 recording = f"{', '.join(only_reported)} cannot be replayed; use @casewright.tool"
         except MissingEvidence as lack:
             recording = str(lack)

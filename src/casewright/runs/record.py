@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from casewright.cases.recordings import recordings_of
+from casewright.cases.recordings import LiveCall, snapshot_of
 from casewright.cases.rerecord import usable_snapshot, why_not_replace, with_recording
 from casewright.cases.tool_survey import (
     ToolSurvey,
@@ -17,7 +17,7 @@ from casewright.cases.tool_survey import (
     without_ignoring,
 )
 from casewright.cases.weakening import disarmed
-from casewright.core import Call, Case, Selection, Snapshot, SnapshotRef, Suite
+from casewright.core import Call, Case, Selection, SnapshotRef, Suite, TraceTurn
 from casewright.core.report import Report
 from casewright.core.suite import ToolRules
 from casewright.errors import MissingEvidence, count, some
@@ -51,21 +51,17 @@ def _survey_of(suite: Suite, agent: AgentInfo) -> ToolSurvey:
     return survey
 
 
-def recorded_calls(
-    builder: TraceBuilder, turns: list[dict[str, Any]], rules: ToolRules
-) -> list[dict[str, Any]]:
-    """Return the calls in these turns of `builder`, as a snapshot stores them.
+def turn_to_record(builder: TraceBuilder, turn: dict[str, Any], rules: ToolRules) -> TraceTurn:
+    """Return the calls of one of a builder's turns that belong in a snapshot.
 
     A tool that stays live is left out, unless it is a write, which later reads depend on.
     """
-    made: list[list[Call]] = [[] for _ in turns]
-    causes = {}
-    for calls, turn in zip(made, turns, strict=True):
-        for data in turn["tool_calls"] or ():
-            if data["name"] not in rules.live or data["name"] in rules.writes:
-                calls.append(call := Call.model_validate(data))
-                causes[id(call)] = builder.cause_of(data)
-    return [call.to_data() for call in recordings_of(made, lambda call: causes[id(call)])]
+    calls: list[Call] = [
+        LiveCall(**data, raised=builder.cause_of(data))
+        for data in turn["tool_calls"] or ()
+        if data["name"] not in rules.live or data["name"] in rules.writes
+    ]
+    return TraceTurn(tool_calls=calls)
 
 
 class _Candidate(NamedTuple):
@@ -105,16 +101,14 @@ class Recording:
                 raise MissingEvidence(NOTHING_CAPTURED)
             rules = self._suite.tools  # With the kinds that are about to be saved in it.
             writes = [tool for tool in rules.live if self._survey.kind_of(tool) == "write"]
-            calls = recorded_calls(attempt.builder, turns, rules.replace(reads=[], writes=writes))
-            snapshot = Snapshot.from_data({"calls": calls})
-            if reason := why_not_replace(case, snapshot, passed):
+            rules = rules.replace(reads=[], writes=writes)
+            snapshot = snapshot_of([turn_to_record(attempt.builder, t, rules) for t in turns])
+            if reason := why_not_replace(case, snapshot.load(), passed):
                 raise MissingEvidence(reason + _SNAPSHOT_STAYS)
         except MissingEvidence as lack:
             self._refusals[case.id] = str(lack)
             return
-        self._candidates[case.id] = _Candidate(
-            case, SnapshotRef.of(snapshot), attempt.started_at, passed
-        )
+        self._candidates[case.id] = _Candidate(case, snapshot, attempt.started_at, passed)
 
     def save(self, path: Path, finished: bool = True) -> Iterator[str]:
         """Write the snapshots into the suite file, and yield what the user should know.
