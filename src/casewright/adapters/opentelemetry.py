@@ -9,6 +9,7 @@ from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.sampling import Decision, Sampler, SamplingResult
 from opentelemetry.trace import StatusCode
 
+from casewright import stored_advice
 from casewright.adapters.calls import reading_reply
 from casewright.adapters.registry import hook_frameworks_in_use
 from casewright.core import Call
@@ -125,8 +126,7 @@ class _TurnSpans:
         if recorder.environment.forbids(call.name):
             recorder.obstruct(
                 f"{call.name} ran for real, though this case replays a snapshot, and spans can "
-                "only be observed; mark it with @casewright.tool, list it under `tools.live`, or "
-                "run with --tools live"
+                f"only be observed; {stored_advice.MARK_OBSERVED_TOOL}"
             )
 
 

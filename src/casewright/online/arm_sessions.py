@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from casewright.core import Trace, digest
-from casewright.errors import CasewrightError, Problem, count, some, suggest_or_list
+from casewright.errors import Advice, CasewrightError, Problem, count, some, suggest_or_list
 from casewright.formats.traces import ReadTrace
 from casewright.ingest.convert_files import Paths, traces_in
 from casewright.online.ab_result import Stamp
@@ -67,7 +67,11 @@ class ArmSessions:
             periods = sorted((time, share) for share, time in shares.items())
             listed = some([f"{share:.1%} from {time}" for time, share in periods])
             message = f"the weights changed during the test, giving {names[1]!r} {listed}"
-            hint = "a good or bad day would pass for an arm's effect; choose --since or --until"
+            hint = Advice(
+                "a good or bad day would pass for an arm's effect; choose {} or {}",
+                since=...,
+                until=...,
+            )
             raise CasewrightError(message, hint)
         (self.share,) = shares
         self._drop_crossed()
@@ -168,4 +172,4 @@ def _experiment(
     listed = some([f"{name} ({some(sorted(seen[name]))})" for name in sorted(candidates or seen)])
     which = "several experiments have" if candidates else "no experiment has"
     message = f"{which} the arms {arms[0]!r} and {arms[1]!r}"
-    raise CasewrightError(message, f"choose with --experiment from {listed}")
+    raise CasewrightError(message, Advice(f"choose with {{}} from {listed}", experiment=...))

@@ -11,7 +11,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from casewright.core import Case, Suite, Trace, Trial
-from casewright.errors import CasewrightError, Problem, count, some, suggest_or_list
+from casewright.errors import Advice, CasewrightError, Problem, count, some, suggest_or_list
 from casewright.files.text import PathLike
 from casewright.formats.feedback import read_feedback
 from casewright.ingest.convert_files import DiskRunBuffer, Paths
@@ -92,16 +92,20 @@ def _require_compatible(
     if names[0] == names[1] or not all(names):
         raise CasewrightError("name two different arms")
     if not stamped and experiment is not None:
-        raise CasewrightError("--experiment needs --traces")
+        raise CasewrightError(Advice("{} needs {}", experiment=..., traces=...))
     if not stamped and not any(map(os.path.exists, names)):
         message = f"neither {names[0]!r} nor {names[1]!r} is a file or folder of traces"
-        raise CasewrightError(message, "if they are arms, say where the traces are with --traces")
+        raise CasewrightError(
+            message, Advice("if they are arms, say where the traces are with {}", traces=...)
+        )
     if stamped and weights:
-        raise CasewrightError("--weights cannot go with --traces, whose stamps hold the weights")
+        raise CasewrightError(
+            Advice("{} cannot go with {}, whose stamps hold the weights", weights=..., traces=...)
+        )
     if weights and (len(weights) != 2 or not all(0 < weight < math.inf for weight in weights)):
-        raise CasewrightError("--weights takes two numbers above 0")
+        raise CasewrightError(Advice("{} takes two numbers above 0", weights=...))
     if not set(better.values()) <= {"higher", "lower"}:
-        raise CasewrightError("--better takes SCORE=higher or SCORE=lower")
+        raise CasewrightError(Advice("{} takes SCORE=higher or SCORE=lower", better=...))
 
 
 def _general_suite(
