@@ -6,7 +6,7 @@ import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -33,7 +33,6 @@ _COURTESIES = re.compile(
     r"\b(?:please|pls|kindly|thanks|thank you|cheers|hi|hello|hey(?: there)?"
     r"|good (?:morning|afternoon|evening)|sorry to bother you)\b"
 )
-_TEXT_ALONE = canonical({"turns": [{"input": ""}]})
 
 
 class _Spellings(dict[int, str]):
@@ -50,27 +49,19 @@ class _Spellings(dict[int, str]):
 
 
 _SPELLINGS = _Spellings()
-_ASCII_SPELLINGS = bytes(ord(_SPELLINGS[c].strip().lower() or " ") for c in range(128)).ljust(256)
 
 
-def _prose(text: str) -> str:
-    if text.isascii():
-        return text.encode().translate(_ASCII_SPELLINGS).decode()
+def _without_punctuation(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold()).translate(_SPELLINGS)
 
 
 def normalise(text: str) -> str:
     """The words of `text`, without case, spacing or the punctuation of prose."""
     pieces = _MEANINGFUL.split(text)
-    if len(pieces) == 1:
-        words = _prose(text)
-    else:
-        pieces[::2] = map(_prose, pieces[::2])
-        words = " ".join(pieces)
-    while "  " in words:
-        words = words.replace("  ", " ")
+    pieces[::2] = map(_without_punctuation, pieces[::2])
+    words = " ".join(pieces).split()
     # With no word to go by, `?` and `...` are different messages.
-    return words.strip() or " ".join(text.split())
+    return " ".join(words or text.split())
 
 
 def texts_of(value: Any) -> Iterator[str]:
@@ -86,13 +77,13 @@ def texts_of(value: Any) -> Iterator[str]:
         yield value if isinstance(value, str) else json.dumps(value)
 
 
-def map_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """A JSON value with `change` applied to its strings. Keys stay."""
+def _shape_of(value: Any) -> Any:
+    """Return a JSON value with its strings emptied. Keys stay."""
     if isinstance(value, dict):
-        return {key: map_texts(item, change) for key, item in value.items()}
+        return {key: _shape_of(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [map_texts(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+        return list(map(_shape_of, value))
+    return "" if isinstance(value, str) else value
 
 
 def inputs_of(case: Case) -> list[Any]:
@@ -101,8 +92,6 @@ def inputs_of(case: Case) -> list[Any]:
 
 def wording_of(case: Case) -> str:
     """The normalised inputs of a case, one text a line. Exact duplicates share it."""
-    if isinstance(case.input, str):
-        return normalise(case.input)
     return "\n".join(map(normalise, texts_of(inputs_of(case))))
 
 
@@ -115,11 +104,7 @@ def gist_of(case: Case) -> str:
 def setting_of(case: Case) -> str:
     """All else that the agent is given: params, history, time, snapshot and the inputs' shape."""
     given = case.stimulus()
-    if len(given) == 1 and isinstance(case.input, str):
-        return _TEXT_ALONE
-    given["turns"] = [
-        turn | {"input": map_texts(turn["input"], lambda _: "")} for turn in given["turns"]
-    ]
+    given["turns"] = [turn | {"input": _shape_of(turn["input"])} for turn in given["turns"]]
     return canonical(given)
 
 

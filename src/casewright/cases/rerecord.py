@@ -47,15 +47,13 @@ def _failing_tools(snapshot: Snapshot) -> set[str]:
     return {tool for tool, call in last.items() if call.error}
 
 
-def with_recording(
-    case: Case, snapshot: SnapshotRef, started_at: str, masker: PIIMasker | None
-) -> Case:
+def with_recording(case: Case, snapshot: SnapshotRef, started_at: str, masker: PIIMasker) -> Case:
     """`case` with this snapshot, masked. What a person wrote changes only so that it can replay.
 
     A text that a check forbids stays forbidden, since the agent may know it from elsewhere.
     """
     case = case.replace(snapshot=snapshot, now=case.now or started_at)
-    masked = masker.mask_case(case)[0] if masker else case
+    masked = masker.mask_case(case)[0]
     if masked.snapshot == snapshot:
         return case
     whole, *turns = map(_still_forbidding, checks_of(case), checks_of(masked))

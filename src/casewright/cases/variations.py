@@ -13,6 +13,7 @@ from casewright.core import Case, Review, Source, Suite
 from casewright.core.base import as_list
 from casewright.core.check_definition import describe_check
 from casewright.errors import CasewrightError, Problem, suggest_or_list
+from casewright.runtime.intercept.arguments import leaves
 
 _GREETINGS = ("Hi, ", "Hello! ", "Good morning. ", "Hey there, ", "Sorry to bother you. ")
 # Retyped, 1.50 would become 150, and an address would lead somewhere else.
@@ -73,7 +74,7 @@ def vary_case(case: Case, kind: str, *, seed: int = 0, suite: Suite | None = Non
     `suite` for its checks to count too.
     """
     _require_kinds([kind])
-    return _variant(case, kind, seed, _fixed_values(case, suite))
+    return _make_variant(case, kind, seed, _fixed_values(case, suite))
 
 
 def generate_variations(
@@ -101,7 +102,7 @@ def generate_variations(
         fixed = _fixed_values(case, suite)
         order = Random(f"{seed}:{case.id}").sample(list(_CHANGES), len(_CHANGES))
         for kind in (kind for kind in order if not kinds or kind in kinds):
-            variant = _variant(case, kind, seed, fixed)
+            variant = _make_variant(case, kind, seed, fixed)
             if (
                 variant
                 and variant.id not in ids
@@ -122,7 +123,7 @@ def _require_kinds(kinds: Sequence[str]) -> None:
         )
 
 
-def _looked_up(case: Case, suite: Suite | None) -> Iterator[Any]:
+def _tool_arguments(case: Case, suite: Suite | None) -> Iterator[Any]:
     if case.snapshot:
         yield from (call.args for call in case.snapshot.load().calls)
     for expect in (
@@ -138,20 +139,12 @@ def _looked_up(case: Case, suite: Suite | None) -> Iterator[Any]:
                 yield [call.get("args") for call in calls if isinstance(call, dict)]
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-    elif isinstance(value, str) and value.strip():
-        yield value.strip()
-
-
 def _fixed_values(case: Case, suite: Suite | None) -> re.Pattern[str]:
     """A pattern with one group, which matches what no variation may change."""
     said = "\n".join(texts_of(inputs_of(case))).casefold()
-    values = {
-        v for v in _strings([case.lookalikes, *_looked_up(case, suite)]) if v.casefold() in said
-    }
+    given = leaves([case.lookalikes, *_tool_arguments(case, suite)])
+    texts = (value.strip() for _, value in given if isinstance(value, str))
+    values = {text for text in texts if text and text.casefold() in said}
     # The agent may look up `Oslo` for a typed `oslo`, but `in` is no part of `invoice`.
     whole = (
         ("(?<![a-z])" if value[0].isascii() and value[0].isalpha() else "")
@@ -170,14 +163,14 @@ def _is_code(key: str, value: Any) -> bool:
     return key in _STRUCTURAL_KEYS or (is_word and key not in _TYPED_KEYS)
 
 
-def _variant(case: Case, kind: str, seed: int, fixed: re.Pattern[str]) -> Case | None:
+def _make_variant(case: Case, kind: str, seed: int, fixed: re.Pattern[str]) -> Case | None:
     random = Random(f"{seed}:{case.id}:{kind}")
 
-    def retyped(value: Any) -> Any:
+    def retype(value: Any) -> Any:
         if isinstance(value, dict):
-            return {k: v if _is_code(k, v) else retyped(v) for k, v in value.items()}
+            return {k: v if _is_code(k, v) else retype(v) for k, v in value.items()}
         if isinstance(value, list):
-            return [retyped(item) for item in value]
+            return [retype(item) for item in value]
         if not isinstance(value, str):
             return value
         pieces = fixed.split(value)
@@ -192,11 +185,11 @@ def _variant(case: Case, kind: str, seed: int, fixed: re.Pattern[str]) -> Case |
         # People greet once in a conversation.
         turn
         if kind == "prefix" and number and not turn.new_session
-        else turn.replace(input=retyped(turn.input))
+        else turn.replace(input=retype(turn.input))
         for number, turn in enumerate(case.turns)
     ]
     variant = case.replace(
-        **({"turns": turns} if turns else {"input": retyped(case.input)}),
+        **({"turns": turns} if turns else {"input": retype(case.input)}),
         id=f"{case.id}--{kind}",
         title=case.title and f"{case.title} ({kind})",
         tags=list(dict.fromkeys([*case.tags, "synthetic", f"variation:{kind}"])),

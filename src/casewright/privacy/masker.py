@@ -285,14 +285,3 @@ def _walk_case(
 ) -> tuple[Case, Snapshot | None]:
     case, snapshot = both
     return mask_fields(sweep, case), snapshot and mask_fields(sweep, snapshot, ("snapshot",))
-
-
-def masker_for(
-    suite: Suite | None,
-    *,
-    strategy: str | None = None,
-    salt: str | None = None,
-    names: bool = False,
-) -> PIIMasker:
-    """A masker that follows the suite's `masking` rules."""
-    return PIIMasker(strategy, salt=salt, rules=suite.masking if suite else None, names=names)

@@ -23,8 +23,8 @@ from casewright.core.judging import ModelUsage
 from casewright.core.report import Report
 from casewright.core.suite import ToolRules
 from casewright.errors import CasewrightError, Problem, count, some, suggest_or_list
-from casewright.privacy.masker import masker_for
 from casewright.runs.models import models_for
+from casewright.suites.masking_policy import policy_for
 from casewright.suites.validate import catalogue_of
 
 
@@ -65,7 +65,7 @@ def measure(
     if not (studies := [study for study in studies if study.trials]):
         raise _nothing_to_damage(report, not_seen)
     writers = {name: calls[name] for name in sorted(calls) if name not in rules.reads}
-    masker = masker_for(suite, strategy="redact")
+    masker = policy_for(suite=suite).masker("redact")
     for study in studies:
         study.damage(masker, writers)
     judged = [study for study in studies if study.judged_checks]
