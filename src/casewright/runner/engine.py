@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from casewright.runner.simulated_users import SimulatedUser
 
 _TICK_S = 0.01
+#: The pool cannot wake the loop for a trial that a thread has scored, so the loop looks oftener.
+_SCORING_TICK_S = 0.0005
 _UNSEEN_IN_REPLAY = (
     "this case replays a snapshot, but none of the agent's tools can be intercepted; "
     + stored_advice.MARK_TOOLS
@@ -38,63 +40,66 @@ def play_all(
     simulator: ChatModel | None = None,
     pace: RateLimiter | None = None,
 ) -> Iterator[tuple[Attempt, Trial]]:
-    """Each attempt with its trial, as it ends. `labels` go into every trace.
+    """Play the attempts, and yield each with its trial as it ends. `labels` go in every trace.
 
     `on_tick` is called every few milliseconds, with the attempts that are under way.
     """
-    scorer = ScoringQueue[Attempt]()
+    scoring = ScoringQueue[Attempt]()
     playing: dict[int, Attempt] = {}
     users: dict[int, SimulatedUser] = {}
     threads = DaemonThreads()
-    with scorer, ExitStack() as at_the_end:
-        at_the_end.callback(_dismiss, users, threads)
+    with scoring, ExitStack() as cleanup:
+        cleanup.callback(_stop_users, users, threads)
         while not (stop and stop.is_set()):
-            capacity = concurrency if scorer.pending <= concurrency else 0
+            capacity = concurrency if scoring.pending <= concurrency else 0
             while len(playing) < capacity:
                 if (attempt := next(attempts, None)) is None:
                     break
                 playing[attempt.number] = attempt
-                if profile := attempt.examiner.case.simulate:
+                if profile := attempt.scorer.case.simulate:
                     from casewright.runner.simulated_users import SimulatedUser
 
                     users[attempt.number] = SimulatedUser(attempt, profile)
                 if pace:
                     attempt.job.paced = True
                 pool.submit(attempt)
-            if not (playing or scorer.pending):
+            if not (playing or scoring.pending):
                 return
-            for attempt in pool.wait(_TICK_S / 20 if scorer.pending else _TICK_S):
+            for attempt in pool.wait(_SCORING_TICK_S if scoring.pending else _TICK_S):
                 del playing[attempt.number]
-                evidence = _evidence(attempt, labels, users.pop(attempt.number, None))
-                scorer.submit(attempt, attempt.examiner, attempt.job.repetition, evidence)
+                evidence = _evidence_of(attempt, labels, users.pop(attempt.number, None))
+                scoring.submit(attempt, attempt.scorer, attempt.job.repetition, evidence)
             for number, user in users.items():
                 if playing[number].listening:
                     user.act(pool, simulator, threads)
             if pace:
-                _give_leave(pool, playing.values(), pace)
-            yield from scorer.take()
+                _release_paced(pool, playing.values(), pace)
+            yield from scoring.take()
             on_tick(playing.values())
 
 
-def _give_leave(pool: Pool, playing: Collection[Attempt], pace: RateLimiter) -> None:
-    """The oldest go first, so that conversations finish before others begin."""
+def _release_paced(pool: Pool, playing: Collection[Attempt], pace: RateLimiter) -> None:
+    """Let waiting attempts call the agent, oldest first, as far as the rate limit allows."""
     for attempt in playing:
-        if attempt.asking:
+        if attempt.awaits_rate_limit:
             if not pace.take(time.monotonic()):
                 return
             pool.tell(attempt, {})
 
 
-def _dismiss(users: dict[int, SimulatedUser], threads: DaemonThreads) -> None:
+def _stop_users(users: dict[int, SimulatedUser], threads: DaemonThreads) -> None:
     for user in users.values():
         user.stop()
     threads.close()
 
 
-def _evidence(attempt: Attempt, labels: dict[str, Any], user: SimulatedUser | None) -> Evidence:
+def _evidence_of(attempt: Attempt, labels: dict[str, Any], user: SimulatedUser | None) -> Evidence:
     job, turns = attempt.job, attempt.builder.turns()
+    if user:
+        user.stop()
+    usage = user.usage if user else None
     if not (attempt.failure or (turns and turns[0]["answered"])):  # The agent never ran.
-        return _with_usage(Evidence(None, attempt.obstacle, attempt.log), user)
+        return Evidence(None, attempt.obstacle, attempt.log, usage)
     if job.snapshot and not attempt.builder.visible:
         attempt.obstruct(_UNSEEN_IN_REPLAY)
     trace: dict[str, Any] = {
@@ -112,13 +117,4 @@ def _evidence(attempt: Attempt, labels: dict[str, Any], user: SimulatedUser | No
         trace["metadata"]["tunable"] = list(map(list, attempt.tunables))
     if user:
         user.annotate(trace)
-    return _with_usage(
-        Evidence(Trace.model_validate(trace), attempt.final_obstacle, attempt.log), user
-    )
-
-
-def _with_usage(evidence: Evidence, user: SimulatedUser | None) -> Evidence:
-    if user is None:
-        return evidence
-    user.stop()
-    return evidence._replace(simulator_usage=user.usage)
+    return Evidence(Trace.model_validate(trace), attempt.final_obstacle, attempt.log, usage)

@@ -1,4 +1,4 @@
-"""Making the job for one trial of a case."""
+"""Builds the job for one trial of a case."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from casewright.runtime.job import Job
 
 #: Every fourth place of an id is a letter, or masking would take the odd one for a card number.
 _LETTERS = int("c000" * 8, 16)
-_RECORDED = ("trace", "feedback", "recorded")
+_RECORDED_SOURCES = ("trace", "feedback", "recorded")
 
 
 def job_for(case: Case, repetition: int, replay: bool) -> Job:
@@ -29,6 +29,8 @@ def job_for(case: Case, repetition: int, replay: bool) -> Job:
         params=case.params,
         snapshot=None if snapshot is None else [call.to_data() for call in snapshot.calls],
         now=parse_time(case.now).isoformat() if case.now else None,
-        now_is_recorded=bool(case.snapshot or (case.source and case.source.kind in _RECORDED)),
+        now_is_recorded=bool(
+            case.snapshot or (case.source and case.source.kind in _RECORDED_SOURCES)
+        ),
         open=bool(case.simulate),
     )

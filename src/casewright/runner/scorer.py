@@ -34,15 +34,15 @@ class ScoringQueue(Generic[K]):
         self._stop.set()  # Or judges would go on spending after the run had been given up.
         self._threads.close()
 
-    def submit(self, key: K, examiner: CaseScorer, repetition: int, evidence: Evidence) -> None:
+    def submit(self, key: K, scorer: CaseScorer, repetition: int, evidence: Evidence) -> None:
         def score() -> None:
             try:
-                self._scored.put((key, examiner.trial(repetition, evidence, meter)))
+                self._scored.put((key, scorer.trial(repetition, evidence, meter)))
             except BaseException as error:
                 self._scored.put(error)
 
         self.pending += 1
-        meter = Meter(self._stop) if examiner.plan.slow else None
+        meter = Meter(self._stop) if scorer.plan.slow else None
         if meter:
             self._threads.run(score)
         else:

@@ -1,4 +1,4 @@
-"""The simulated users of a run. Each thinks on a thread, while its agent's clock is stopped."""
+"""The simulated users of a run. Each asks its model on a thread, with the agent's clock stopped."""
 
 from __future__ import annotations
 
@@ -25,9 +25,9 @@ class SimulatedUser:
         self._attempt, self._profile = attempt, profile
         self._stop = threading.Event()
         self._meter = Meter(stop=self._stop)
-        self._begin()
+        self._reset()
 
-    def _begin(self) -> None:
+    def _reset(self) -> None:
         #: An attempt that has to run again gets another builder, and all before that is void.
         self._builder = self._attempt.builder
         #: While the model is being asked, where its move or the reason for none will be put.
@@ -37,39 +37,41 @@ class SimulatedUser:
         self._ended: Ending = "cut_short"
 
     def act(self, pool: Pool, model: ChatModel | None, threads: DaemonThreads) -> None:
-        """One step towards the turn that the agent is waiting for. It never blocks."""
+        """Take one step towards the turn that the agent is waiting for, without blocking."""
         attempt = self._attempt
         if attempt.builder is not self._builder:
-            self._begin()
+            self._reset()
         if self._answer:
             (move,), self._answer = self._answer, None
-            self._make(move, pool)
+            self._apply_move(move, pool)
         elif self._answer is None:
             turns = self._builder.turns()
             if attempt.is_lost:
                 pool.tell(attempt, None)
             elif self._last and self._last.ending:
-                self._leave(self._last.ending, pool)
+                self._end_conversation(self._last.ending, pool)
             elif len(turns) >= self._profile.max_turns:
-                self._leave("max_turns", pool)
+                self._end_conversation("max_turns", pool)
             elif model is None:
-                self._make("this run has no model to play it", pool)
+                self._apply_move("this run has no model to play it", pool)
             else:
                 answer = self._answer = []
-                threads.run(lambda: answer.append(self._think(model, turns)))
+                threads.run(lambda: answer.append(self._ask_model(model, turns)))
 
-    def _think(self, model: ChatModel, turns: list[dict[str, Any]]) -> UserTurn | str:
-        said = [(message["role"], message["content"]) for message in self._attempt.job.history]
+    def _ask_model(self, model: ChatModel, turns: list[dict[str, Any]]) -> UserTurn | str:
+        conversation = [
+            (message["role"], message["content"]) for message in self._attempt.job.history
+        ]
         for turn in turns:
-            said += ("user", turn["input"]), ("assistant", turn["output"])
+            conversation += ("user", turn["input"]), ("assistant", turn["output"])
         try:
-            return next_move(model, self._profile, said, self._meter)
+            return next_move(model, self._profile, conversation, self._meter)
         except ModelFailure as failure:
             return str(failure)
         except BaseException as error:  # Or the agent would wait for ever.
             return describe_error(error)
 
-    def _make(self, move: UserTurn | str, pool: Pool) -> None:
+    def _apply_move(self, move: UserTurn | str, pool: Pool) -> None:
         attempt = self._attempt
         if isinstance(move, UserTurn) and not (move.message or self._builder.turns()):
             move = "it said nothing to open the conversation"
@@ -82,9 +84,9 @@ class SimulatedUser:
             self._reasonings.append(move.reasoning)
             pool.tell(attempt, {"input": move.message})
         else:
-            self._leave(move.ending or "no_message", pool)
+            self._end_conversation(move.ending or "no_message", pool)
 
-    def _leave(self, why: Ending, pool: Pool) -> None:
+    def _end_conversation(self, why: Ending, pool: Pool) -> None:
         self._ended = why
         pool.tell(self._attempt, None)
 
@@ -98,7 +100,7 @@ class SimulatedUser:
     def annotate(self, trace: dict[str, Any]) -> None:
         """Add what only the simulated user knows to the data of the attempt's trace."""
         if self._attempt.builder is not self._builder:
-            self._begin()
+            self._reset()
         simulated = trace["turns"][len(self._attempt.job.turns) :]
         for turn, reasoning in zip(simulated, self._reasonings, strict=False):
             turn["reasoning"] = reasoning
@@ -107,7 +109,7 @@ class SimulatedUser:
             "ended": self._ended,
             "reasoning": (last.reasoning or None) if last and last.ending else None,
         }
-        checks = {bound.check.name for _, bound in self._attempt.examiner.plan.checks}
+        checks = {bound.check.name for _, bound in self._attempt.scorer.plan.checks}
         if self._ended in ("gave_up", "max_turns") and "goal_met" not in checks:
             how = "gave up" if self._ended == "gave_up" else "ran out of turns"
             self._attempt.notices.append(

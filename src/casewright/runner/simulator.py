@@ -44,7 +44,7 @@ _Speaker = Literal["user", "assistant"]
 
 
 def _require_all(schema: dict[str, Any]) -> None:
-    """A model is asked for every field, though a reply that lacks some can still be read."""
+    """Mark every field as required in the schema. A reply that lacks some is still read."""
     schema["required"] = list(schema["properties"])
     for field in schema["properties"].values():
         field.pop("default", None)
@@ -64,14 +64,14 @@ class UserTurn(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _not_misnamed(cls, data: Any) -> Any:
-        """A message under another key would pass for silence, and end the conversation early."""
+    def _require_message_key(cls, data: Any) -> Any:
+        """Refuse a message under another key, which would pass for silence and end the talk."""
         if isinstance(data, dict) and "message" not in data and data.keys() - cls.model_fields:
             raise ValueError("it has no `message`")
         return data
 
     @model_validator(mode="after")
-    def _says_something(self) -> Self:
+    def _require_message_or_stop(self) -> Self:
         if not self.model_fields_set & {"message", "stop", "gave_up"}:
             raise ValueError("it has neither a message nor a stop signal")
         self.message = clean_text(self.message or "").strip() or None
@@ -81,20 +81,22 @@ class UserTurn(BaseModel):
     @property
     def ending(self) -> Ending | None:
         """Why the conversation ends, once any message has been answered."""
-        if self.gave_up or self.stop:
-            return "gave_up" if self.gave_up else "stop"
+        if self.gave_up:
+            return "gave_up"
+        if self.stop:
+            return "stop"
         return None if self.message else "no_message"
 
 
 def next_move(
     model: ChatModel, user: Simulation, said: Iterable[tuple[str, Any]], meter: Meter | None = None
 ) -> UserTurn:
-    """`said` is the conversation as the agent has it. Raises `ModelFailure`."""
+    """Ask the model for the user's next turn after `said`, or raise `ModelFailure`."""
     from casewright.llm import ModelFailure
 
     profile = _as_json(user.model_dump(exclude={"max_turns"}))
     messages: list[tuple[_Speaker, str]] = [("user", _BEGIN)]
-    for speaker, text in _from_the_users_side(said):
+    for speaker, text in _swap_roles(said):
         if speaker == messages[-1][0]:  # Some providers insist that the two take turns.
             text = f"{messages.pop()[1]}\n{text}"
         messages.append((speaker, text))
@@ -108,15 +110,15 @@ def next_move(
         return UserTurn(message=None)
 
 
-def _from_the_users_side(said: Iterable[tuple[str, Any]]) -> Iterator[tuple[_Speaker, str]]:
+def _swap_roles(said: Iterable[tuple[str, Any]]) -> Iterator[tuple[_Speaker, str]]:
     for role, content in said:
         if role == "user":
-            yield "assistant", _as_json({"message": _shortened(content), "stop": False})
+            yield "assistant", _as_json({"message": _shorten(content), "stop": False})
         elif role == "assistant":
-            yield "user", _as_json({"agent": _shortened(content)})
+            yield "user", _as_json({"agent": _shorten(content)})
 
 
-def _shortened(content: Any) -> Any:
+def _shorten(content: Any) -> Any:
     text, half = content if isinstance(content, str) else _as_json(content), _LONGEST_MESSAGE // 2
     return content if len(text) <= _LONGEST_MESSAGE else f"{text[:half]} [...] {text[-half:]}"
 

@@ -197,7 +197,7 @@ class _TrialRunner:
             ):
                 log.warn(attempt.notices)
                 if recording:
-                    recording.add(attempt.examiner.case, attempt, trial.status == "passed")
+                    recording.add(attempt.scorer.case, attempt, trial.status == "passed")
                 is_extra = attempt.number >= (log.run.planned or 0)
                 log.add(attempt.number, trial.replace(extra=True) if is_extra else trial)
             finished = not (stop and stop.is_set())

@@ -1,4 +1,4 @@
-"""One job on its way through a pool: what has been heard from it, and when it is due."""
+"""One job on its way through a pool: the events received so far, and its deadline."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import math
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from casewright.core import Obstacle
@@ -29,28 +28,23 @@ STRAY_CALL = (
 )
 
 
-@lru_cache(1)
-def _in_iso(second: int) -> str:
-    return datetime.fromtimestamp(second, UTC).isoformat()
-
-
 class Attempt:
     #: Makes its trial. A live chat has none.
-    examiner: CaseScorer
+    scorer: CaseScorer
 
     def __init__(
-        self, number: int, job: Job, timeout_s: float, examiner: CaseScorer | None = None
+        self, number: int, job: Job, timeout_s: float, scorer: CaseScorer | None = None
     ) -> None:
         self.number, self.job, self.timeout_s = number, job, timeout_s
-        if examiner:
-            self.examiner, job.forbidden = examiner, examiner.forbidden
+        if scorer:
+            self.scorer, job.forbidden = scorer, scorer.forbidden
         self.started_at = ""
         self.deadline = 0.0
         self.received_bytes = 0
-        self.forget()
+        self.reset()
 
-    def forget(self) -> None:
-        """Drop all that was heard, before the job runs again."""
+    def reset(self) -> None:
+        """Drop all events received so far, before the job runs again."""
         self.builder = TraceBuilder(self.job.turns)
         self.phase = "agent"
         #: Why the agent did not finish.
@@ -70,22 +64,22 @@ class Attempt:
         self.agent_ms = 0.0
         #: The agent waits for the user's next turn, with its clock stopped.
         self.listening = False
-        #: The same, for leave to call the agent, in a run with a rate limit.
-        self.asking = False
+        #: It waits for the rate limit to allow a call, with its clock stopped.
+        self.awaits_rate_limit = False
         self._time_left_s = 0.0
 
     def start(self) -> None:
-        """The clock starts here, so queueing is not on it."""
+        """Start the clock. Time spent in a queue does not count."""
         self.deadline = time.monotonic() + self.timeout_s
-        self.started_at = self.started_at or _in_iso(int(time.time()))
+        self.started_at = self.started_at or datetime.now(UTC).isoformat(timespec="seconds")
         self.received_bytes = 0
         self.done = False
 
-    def go_on(self, turn: dict[str, Any] | None) -> None:
-        """The clock starts again, as the agent gets this turn or hears that there is none."""
+    def resume(self, turn: dict[str, Any] | None) -> None:
+        """Restart the clock, as the agent gets this turn or hears that there is none."""
         self.listening = False
-        if self.asking:
-            self.asking, self.deadline = False, time.monotonic() + self._time_left_s
+        if self.awaits_rate_limit:
+            self.awaits_rate_limit, self.deadline = False, time.monotonic() + self._time_left_s
         elif turn is None:
             # Running out of time while it only says so would be no fault of its own.
             self.deadline = time.monotonic() + self.timeout_s
@@ -94,7 +88,7 @@ class Attempt:
             self.builder.add_turn(turn)
 
     def refill(self) -> None:
-        """In a live chat, the limits are for each turn."""
+        """Reset the limits on time and size, which in a live chat are for each turn."""
         self._time_left_s, self.agent_ms, self.received_bytes = self.timeout_s, 0.0, 0
 
     def apply(self, event: events.Event) -> None:
@@ -137,7 +131,7 @@ class Attempt:
             case events.Paused(until):
                 self._time_left_s = max(0, self.timeout_s - self.agent_ms / 1000)
                 self.deadline = math.inf
-                self.listening, self.asking = until == "turn", until == "permission"
+                self.listening, self.awaits_rate_limit = until == "turn", until == "permission"
             case events.TunableUsed(name, default):
                 self.tunables[name, default] = None
             case events.StrayCall():
@@ -145,7 +139,7 @@ class Attempt:
             case events.LeftRunning():
                 self.left_running = True
             case events.Restarted():
-                self.forget()
+                self.reset()
             case _:
                 self.builder.apply(event)
 
@@ -154,11 +148,11 @@ class Attempt:
             self.builder.apply(self._announced.pop(0))
 
     def _note_pending(self, left: events.LeftPending) -> None:
-        examiner, replays = vars(self).get("examiner"), self.job.snapshot is not None
+        scorer, replays = vars(self).get("scorer"), self.job.snapshot is not None
         for tool, kind in sorted(left.tools.items()):
             if self.builder.is_running(tool):  # That call has been seen, and is only slow.
                 continue
-            if examiner and examiner.could_fail_on(tool, kind, replays=replays):
+            if scorer and scorer.could_fail_on(tool, kind, replays=replays):
                 self.obstruct(
                     f"the agent left {left.what} that may yet call {tool}, which the checks would "
                     "not see; finish or cancel it before the reply, or mark the function that "
@@ -171,23 +165,23 @@ class Attempt:
 
     @property
     def is_lost(self) -> bool:
-        """No further turn could change how its trial ends."""
+        """Whether no further turn could change how its trial ends."""
         late = self.agent_ms > self.timeout_s * 1000
         return late or self.stray or bool(self.obstacle and self.obstacle.decisive)
 
-    def may_run_again(self, policy: ToolPolicy, all_was_heard: bool = False) -> bool:
-        """Whether it cannot have changed the real world. Only if `all_was_heard` do calls tell."""
+    def may_run_again(self, policy: ToolPolicy, all_calls_seen: bool = False) -> bool:
+        """Whether it cannot have changed the real world. Its calls count only if all were seen."""
         replays = self.job.snapshot is not None
         if self.job.clean_up_only or (replays and set(policy.live) <= set(policy.reads)):
             return True
         calls = [call for turn in self.builder.turns() for call in turn["tool_calls"] or ()]
         real = [call for call in calls if not replays or call["name"] in policy.live]
-        return all_was_heard and all(
+        return all_calls_seen and all(
             policy.kind_of(c["name"], c.get("kind"), c["args"]) == "read" for c in real
         )
 
     def obstruct(self, reason: str, decisive: bool = False) -> None:
-        """The first obstacle is the cause, unless a later one outranks it."""
+        """Record an obstacle. The first is kept, unless a later one is decisive and it is not."""
         if self.obstacle is None or (decisive and not self.obstacle.decisive):
             self.obstacle = Obstacle(reason=reason, decisive=decisive)
 
@@ -212,8 +206,8 @@ class Attempt:
             self.log = tail.partition("\n")[2] or tail
 
     def cut_short(self, what: str, has_teardown: bool) -> bool:
-        """Blame the code that was running for `what`. True if its tear-down has yet to run."""
-        self.listening = self.asking = False
+        """Blame `what` on the code that was running. Return whether tear-down has yet to run."""
+        self.listening = self.awaits_rate_limit = False
         if self.phase == "agent":
             self.failure = f"the agent {what}"
             self._keep_announced_calls()

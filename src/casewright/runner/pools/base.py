@@ -1,4 +1,4 @@
-"""What the engine needs from whatever plays its jobs."""
+"""The interface between the engine and the pools that play its jobs."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class AgentInfo(NamedTuple):
     tools: list[str]
     #: The optional arguments that it names.
     takes: list[str]
-    #: What its tools say that they are.
+    #: Whether each tool reads or writes, where it declares that.
     kinds: dict[str, Kind]
 
 
@@ -27,12 +27,12 @@ class Pool(Protocol):
     def submit(self, attempt: Attempt) -> None: ...
 
     def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
-        """Give an attempt that is listening its next turn, or end its conversation.
+        """Give a paused attempt its next turn, or `None` to end its conversation.
 
-        One that is asking goes on, with an empty `turn`.
+        An empty `turn` resumes one that waits for the rate limit.
         """
 
     def wait(self, timeout_s: float) -> list[Attempt]:
-        """The attempts that have ended, each exactly once. It may return early with none."""
+        """Return the attempts that have ended, each exactly once. It may return early with none."""
 
     def close(self, *, at_once: bool) -> None: ...

@@ -1,4 +1,4 @@
-"""Playing jobs on threads of this process, for agents that are Python objects.
+"""A pool that plays jobs on threads of this process, for agents that are Python objects.
 
 An agent that raises, sleeps, spins or calls `sys.exit` fails its own trial. One that holds the
 GIL, calls `os._exit` or crashes takes the process with it: only a worker contains those.
@@ -13,15 +13,16 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from queue import Empty, SimpleQueue
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casewright.limits import MAX_TRACE_BYTES
 from casewright.runner.pools.attempt import STRAY_CALL, TOO_MUCH_RECORDED, Attempt
 from casewright.runner.pools.base import AgentInfo
-from casewright.runner.reachable_tools import reachable_tools
 from casewright.runtime.events import Done, Event
 from casewright.runtime.intercept import children
-from casewright.runtime.intercept.declarations import declared_kinds
+from casewright.runtime.intercept.declarations import TOOL_MARK, declared_kinds, declared_tools
+from casewright.runtime.intercept.reachable import reachable
 from casewright.runtime.intercept.recorder import Recorder
 from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.worker.async_agent import Awaiter
@@ -30,7 +31,7 @@ from casewright.runtime.worker.conversation import TrialPlayer
 if TYPE_CHECKING:
     import asyncio
 
-_PATROL_EVERY_S = 0.02
+_CHECK_EVERY_S = 0.02
 #: Shared by every run, so that a client made in one still works in the next.
 _background = Awaiter()
 
@@ -48,6 +49,17 @@ class _Running(NamedTuple):
             cancel()
 
 
+def _tools_of(agent: Any) -> set[str]:
+    """Find an agent's tools by following the names that its code uses.
+
+    A notebook or a test process may hold many agents, and another agent's tools must not make
+    this one's calls count as visible.
+    """
+    found = reachable(agent) if declared_tools else ()
+    marks = (vars(value).get(TOOL_MARK) for value in found if isinstance(value, FunctionType))
+    return set(filter(None, marks))
+
+
 class InlinePool:
     def __init__(
         self,
@@ -59,7 +71,7 @@ class InlinePool:
     ) -> None:
         self._player = TrialPlayer(functions, settings, Awaiter(loop) if loop else _background)
         self._has_teardown = "teardown" in functions
-        self._tools = reachable_tools(functions["agent"])
+        self._tools = _tools_of(functions["agent"])
         self._alone = concurrency == 1
         self._closed = False
         #: Guards `_running` and `_closed`.
@@ -67,7 +79,7 @@ class InlinePool:
         self._threads = DaemonThreads()
         self._running: dict[int, _Running] = {}
         self._finished: SimpleQueue[Attempt] = SimpleQueue()
-        self._next_patrol = 0.0
+        self._next_check = 0.0
         self._watch = ExitStack()
 
     def start(self) -> AgentInfo:
@@ -103,14 +115,14 @@ class InlinePool:
         self._finished.put(attempt)
 
     def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
-        attempt.go_on(turn)
+        attempt.resume(turn)
         if running := self._running.get(attempt.number):
             running.inbox.put(turn)
 
     def wait(self, timeout_s: float) -> list[Attempt]:
         now, ended = time.monotonic(), list[Attempt]()
         try:
-            finished = [self._finished.get(timeout=min(timeout_s, _PATROL_EVERY_S))]
+            finished = [self._finished.get(timeout=min(timeout_s, _CHECK_EVERY_S))]
         except Empty:
             finished = []
         finished += (self._finished.get() for _ in range(self._finished.qsize()))
@@ -121,13 +133,13 @@ class InlinePool:
             if attempt.stray:
                 attempt.obstruct(STRAY_CALL, decisive=True)
             ended.append(attempt)
-        if now >= self._next_patrol:
-            self._next_patrol = now + _PATROL_EVERY_S
-            for attempt in self._given_up(now):
+        if now >= self._next_check:
+            self._next_check = now + _CHECK_EVERY_S
+            for attempt in self._abandon_overdue(now):
                 ended += self._cut_short(attempt)
         return ended
 
-    def _given_up(self, now: float) -> list[Attempt]:
+    def _abandon_overdue(self, now: float) -> list[Attempt]:
         with self._lock:
             lost = [
                 running
@@ -140,7 +152,7 @@ class InlinePool:
         return [running.attempt for running in lost]
 
     def _cut_short(self, attempt: Attempt) -> list[Attempt]:
-        """The attempt, unless its tear-down has yet to run."""
+        """Fail the attempt and return it, or submit it again if its tear-down has yet to run."""
         too_much = attempt.received_bytes > MAX_TRACE_BYTES
         what = TOO_MUCH_RECORDED if too_much else attempt.timed_out
         if attempt.cut_short(what, self._has_teardown):

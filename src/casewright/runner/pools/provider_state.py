@@ -28,7 +28,7 @@ class ProviderState:
         return self._bypassed_earlier or self._status.bypassed
 
     def cause_of_timeout(self, timeout_s: float) -> str | None:
-        """Why a timeout is the provider's fault. Many quick calls are the agent's own."""
+        """Say why a timeout is the provider's fault, if it is. Many quick calls are the agent's."""
         if self._status.outage:
             return self._status.outage
         if self._longest_call_s() > timeout_s / 2:

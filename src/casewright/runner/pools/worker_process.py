@@ -102,7 +102,7 @@ class WorkerProcess:
             return False
 
     def read_lines(self) -> list[bytes] | None:
-        """The whole lines that have arrived, or `None` once the worker has hung up."""
+        """Return the whole lines that have arrived, or `None` once the worker has hung up."""
         try:
             chunk = self.channel.recv(_CHUNK)
         except BlockingIOError:
@@ -119,7 +119,7 @@ class WorkerProcess:
         return lines
 
     def read_output(self) -> bool:
-        """Keep the end of what it printed. False once its output is closed."""
+        """Keep the end of what the worker printed. Return false once its output is closed."""
         try:
             chunk = os.read(self.output.fileno(), _CHUNK)
         except BlockingIOError:
@@ -137,7 +137,7 @@ class WorkerProcess:
         return self._process.poll() is not None
 
     def how_it_ended(self) -> str:
-        """Completes "the agent ...". It is hanging up or has exited, so the wait is short."""
+        """Return words that complete "the agent ...", waiting briefly for the process to exit."""
         with suppress(subprocess.TimeoutExpired):
             code = self._process.wait(0.5)
             if code >= 0:

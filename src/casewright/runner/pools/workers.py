@@ -1,4 +1,4 @@
-"""Playing jobs in worker processes, so that nothing an agent does can harm another trial.
+"""A pool that plays jobs in worker processes, so that no agent can harm another trial.
 
 Each worker runs one trial at a time, until the concurrency passes the limit on processes; then
 trials share them. Whatever goes wrong in a shared worker and cannot be pinned on one trial sends
@@ -28,7 +28,7 @@ from casewright.runtime.intercept.policy import ToolPolicy
 _IMPORT_TIMEOUT_S = 120
 _PONG_TIMEOUT_S = 0.5
 _EXIT_GRACE_S = 1.0
-_PATROL_EVERY_S = 0.02
+_CHECK_EVERY_S = 0.02
 _STRAY = "made a call that belongs to no trial"
 
 
@@ -50,28 +50,28 @@ class WorkerPool:
         fresh: bool,
         trials: int = 1,
     ) -> None:
-        """Workers for `trials` are started together, and any more when they are needed."""
-        self._first_crew = min(concurrency, workers, trials)
+        """Enough workers for `trials` start together, and any more when they are needed."""
+        self._initial_workers = min(concurrency, workers, trials)
         self._settings = settings
         self._has_teardown = "teardown" in settings["functions"]
-        self._most = min(concurrency, workers)
+        self._max_workers = min(concurrency, workers)
         self._fresh = fresh
         may_share = not fresh and settings["clock"] != "process"
-        self._capacity = math.ceil(concurrency / self._most) if may_share else 1
+        self._capacity = math.ceil(concurrency / self._max_workers) if may_share else 1
         self._selector = selectors.DefaultSelector()
         self._workers: list[WorkerProcess] = []
-        self._leaving: dict[WorkerProcess, float] = {}
+        self._exiting: dict[WorkerProcess, float] = {}
         #: Jobs that wait, by the capacity of the worker that each needs and whether they replay.
         self._queues: defaultdict[tuple[int, bool], deque[Attempt]] = defaultdict(deque)
         self._ended: list[Attempt] = []
         self._crashes: list[_Crash] = []
         self._agent: AgentInfo | None = None
-        self._next_patrol = 0.0
+        self._next_check = 0.0
 
     def start(self) -> AgentInfo:
         # The first imports the agent alone, as that may build a cache or a database.
-        self._hire(self._capacity)
-        held = [self._hire(self._capacity, held=True) for _ in range(self._first_crew - 1)]
+        self._spawn(self._capacity)
+        held = [self._spawn(self._capacity, held=True) for _ in range(self._initial_workers - 1)]
         while self._agent is None:
             self.wait(0.1)
         for worker in held:
@@ -87,7 +87,7 @@ class WorkerPool:
 
     def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
         worker = next(w for w in self._workers if attempt.number in w.attempts)
-        attempt.go_on(turn)
+        attempt.resume(turn)
         worker.post(["turn", attempt.number, turn])
         self._flush(worker)
 
@@ -97,7 +97,7 @@ class WorkerPool:
                 self._dispatch(capacity, replays, queue)
         # Taken before reading, so that an answer that lay unread is never called late.
         now = time.monotonic()
-        for key, events in self._selector.select(min(timeout_s, _PATROL_EVERY_S)):
+        for key, events in self._selector.select(min(timeout_s, _CHECK_EVERY_S)):
             worker: WorkerProcess = key.data
             if worker not in self._workers:
                 continue
@@ -107,14 +107,14 @@ class WorkerPool:
                 self._read(worker)
             else:
                 self._flush(worker)
-        if now >= self._next_patrol:
-            self._next_patrol = now + _PATROL_EVERY_S
-            self._patrol(now)
+        if now >= self._next_check:
+            self._next_check = now + _CHECK_EVERY_S
+            self._check_deadlines(now)
         ended, self._ended = self._ended, []
         return ended
 
     def close(self, *, at_once: bool) -> None:
-        workers = [*self._workers, *self._leaving]
+        workers = [*self._workers, *self._exiting]
         self._selector.close()
         for worker in workers:
             worker.channel.close()
@@ -122,33 +122,33 @@ class WorkerPool:
         for worker in workers:
             worker.stop(deadline - time.monotonic() if worker.ready and not worker.attempts else 0)
 
-    # Giving out work
+    # Dispatching
 
     def _dispatch(self, capacity: int, replays: bool, queue: deque[Attempt]) -> None:
         fitting = (w for w in self._workers if w.replays in (None, replays))
-        crew = [w for w in fitting if w.capacity == capacity and not w.retiring]
-        ready = [worker for worker in crew if worker.ready]
-        starting = len(crew) - len(ready)
-        for _ in range(self._most - len(crew)):
+        workers = [w for w in fitting if w.capacity == capacity and not w.retiring]
+        ready = [worker for worker in workers if worker.ready]
+        starting = len(workers) - len(ready)
+        for _ in range(self._max_workers - len(workers)):
             if len(queue) > starting + sum(not worker.attempts for worker in ready):
-                self._hire(capacity)
+                self._spawn(capacity)
                 starting += 1
-        while queue and (free := [w for w in ready if len(w.attempts) < self._room_in(w)]):
+        while queue and (free := [w for w in ready if len(w.attempts) < self._capacity_of(w)]):
             worker = min(free, key=lambda w: len(w.attempts))
             worker.retiring, worker.replays = self._fresh, replays
             worker.begin(attempt := queue.popleft())
             worker.post(["job", attempt.number, attempt.job.to_wire()])
             self._flush(worker)
 
-    def _room_in(self, worker: WorkerProcess) -> int:
-        """A task that serves every trial would pass for that of the trial which started it."""
-        return worker.capacity if worker.is_proven or not self._has_tools else 1
+    def _capacity_of(self, worker: WorkerProcess) -> int:
+        """Return how many trials a worker may run at once now.
 
-    @property
-    def _has_tools(self) -> bool:
-        return bool(self._agent and self._agent.tools)
+        Until one has ended, a task that serves every trial would pass for its own.
+        """
+        has_tools = self._agent and self._agent.tools
+        return 1 if has_tools and not worker.is_proven else worker.capacity
 
-    def _hire(self, capacity: int, held: bool = False) -> WorkerProcess:
+    def _spawn(self, capacity: int, held: bool = False) -> WorkerProcess:
         self._workers.append(worker := WorkerProcess({**self._settings, "held": held}, capacity))
         self._selector.register(worker.channel, selectors.EVENT_READ, worker)
         self._selector.register(worker.output, selectors.EVENT_READ, worker)
@@ -160,27 +160,27 @@ class WorkerPool:
         self._flush(worker)
 
     def _flush(self, worker: WorkerProcess) -> None:
-        """What does not fit in the socket now goes when there is room."""
+        """Send what the socket has room for, and watch it if anything is left."""
         was_blocked = worker.blocked
         worker.flush()
         if worker.blocked != was_blocked:
             writing = selectors.EVENT_WRITE if worker.blocked else 0
             self._selector.modify(worker.channel, selectors.EVENT_READ | writing, worker)
 
-    # Listening
+    # Reading from workers
 
     def _read(self, worker: WorkerProcess) -> None:
         if (lines := worker.read_lines()) is None:
-            return self._lose(worker, worker.how_it_ended(), crashed=True)
+            return self._kill(worker, worker.how_it_ended(), crashed=True)
         for line in lines:
             if worker not in self._workers:
                 return
             try:
                 kind, *body = json.loads(line)
             except (ValueError, TypeError):
-                return self._lose(worker, "wrote to the runner's private socket", crashed=True)
+                return self._kill(worker, "wrote to the runner's private socket", crashed=True)
             if kind == "events":
-                self._hear(worker, body[0], body[1], len(line))
+                self._apply_events(worker, body[0], body[1], len(line))
             elif kind == "pong":
                 self._time_out_overdue(worker)
             elif kind == "ready":
@@ -188,21 +188,24 @@ class WorkerPool:
             elif kind == "refused":
                 raise CasewrightError(Problem(*fields) for fields in body[0])
 
-    def _hear(self, worker: WorkerProcess, number: int, events: list[Any], size: int) -> None:
+    def _apply_events(
+        self, worker: WorkerProcess, number: int, events: list[Any], size: int
+    ) -> None:
         attempt = worker.attempts.get(number)
         if attempt is None or (worker.pinged_at and attempt.deadline <= worker.pinged_at):
             return  # It has timed out, and a late answer changes nothing.
         attempt.received_bytes += size
         if attempt.received_bytes > MAX_TRACE_BYTES:
-            return self._give_up_on(worker, attempt, TOO_MUCH_RECORDED)
+            return self._abandon(worker, attempt, TOO_MUCH_RECORDED)
         for event in events:
             attempt.apply(Event.from_wire(event))
         if attempt.stray:
             # This agent's calls cannot be told apart, so no more of its trials may share.
-            for replays in (True, False) if self._capacity > 1 else ():
-                self._queues[1, replays] += self._queues.pop((self._capacity, replays), ())
+            if self._capacity > 1:
+                for replays in (True, False):
+                    self._queues[1, replays] += self._queues.pop((self._capacity, replays), ())
             self._capacity = 1
-            self._lose(worker, _STRAY)
+            self._kill(worker, _STRAY)
         elif attempt.done:
             if worker.capacity == 1 and (attempt.failure or attempt.obstacle):
                 attempt.log, traceback = worker.printed(), attempt.log
@@ -218,14 +221,14 @@ class WorkerPool:
         if not worker.read_output():
             self._selector.unregister(worker.output)
         if worker.printed_bytes > MAX_PRINTED_BYTES:
-            self._lose(worker, f"printed more than the limit of {MAX_PRINTED_BYTES // MB} MB")
+            self._kill(worker, f"printed more than the limit of {MAX_PRINTED_BYTES // MB} MB")
 
-    # Keeping time
+    # Deadlines
 
-    def _patrol(self, now: float) -> None:
-        for worker, deadline in list(self._leaving.items()):
+    def _check_deadlines(self, now: float) -> None:
+        for worker, deadline in list(self._exiting.items()):
             if now > deadline or worker.has_exited():
-                del self._leaving[worker]
+                del self._exiting[worker]
                 worker.stop()
         for worker in list(self._workers):
             overdue = [a for a in worker.attempts.values() if a.deadline <= now]
@@ -234,82 +237,82 @@ class WorkerPool:
                 while worker in self._workers and worker.has_unread():
                     self._read(worker)
                 if worker in self._workers:
-                    self._lose(worker, worker.how_it_ended(), crashed=True)
+                    self._kill(worker, worker.how_it_ended(), crashed=True)
             elif not worker.ready:
                 limit = max(_IMPORT_TIMEOUT_S, self._settings["timeout_s"])
                 if now > worker.born + limit:
-                    self._lose(worker, f"took more than {limit:g} s")
+                    self._kill(worker, f"took more than {limit:g} s")
             elif worker.pinged_at is not None:
                 if now > worker.pinged_at + _PONG_TIMEOUT_S:
-                    self._lose(worker, "blocked its worker")
+                    self._kill(worker, "blocked its worker")
             elif overdue and worker.capacity == 1:
                 if not worker.has_unread():  # It may be a long answer that came in time.
-                    self._lose(worker, overdue[0].timed_out)
+                    self._kill(worker, overdue[0].timed_out)
             elif overdue:
                 # It may only be the victim of a neighbour that holds the GIL or the event loop.
                 worker.pinged_at = now
                 self._send(worker, "ping", 0)
 
     def _time_out_overdue(self, worker: WorkerProcess) -> None:
-        """The worker answered, so its overdue trials have only themselves to blame."""
+        """Time out the overdue trials of a worker that answered a ping, so was not blocked."""
         pinged_at, worker.pinged_at = worker.pinged_at or 0, None
         for attempt in [a for a in worker.attempts.values() if a.deadline <= pinged_at]:
-            self._give_up_on(worker, attempt, attempt.timed_out)
+            self._abandon(worker, attempt, attempt.timed_out)
 
-    # Endings
+    # Ending trials and workers
 
-    def _give_up_on(self, worker: WorkerProcess, attempt: Attempt, what: str) -> None:
+    def _abandon(self, worker: WorkerProcess, attempt: Attempt, what: str) -> None:
         if worker.capacity == 1:
-            return self._lose(worker, what)
+            return self._kill(worker, what)
         # Its thread cannot be stopped, so the worker goes when the neighbours have finished.
         worker.retiring = True
         self._send(worker, "abandon", attempt.number)
         self._release(worker, attempt)
-        self._blame(attempt, what)
+        self._fail(attempt, what)
 
     def _release(self, worker: WorkerProcess, attempt: Attempt) -> None:
         del worker.attempts[attempt.number]
         if worker.retiring and not worker.attempts:
-            self._dismiss(worker)
+            self._unregister(worker)
             worker.channel.close()
-            self._leaving[worker] = time.monotonic() + _EXIT_GRACE_S
+            self._exiting[worker] = time.monotonic() + _EXIT_GRACE_S
 
-    def _dismiss(self, worker: WorkerProcess) -> None:
+    def _unregister(self, worker: WorkerProcess) -> None:
         self._workers.remove(worker)
         for stream in (worker.channel, worker.output):
             with suppress(KeyError):
                 self._selector.unregister(stream)
 
-    def _lose(self, worker: WorkerProcess, what: str, crashed: bool = False) -> None:
+    def _kill(self, worker: WorkerProcess, what: str, crashed: bool = False) -> None:
         """End a worker now. `what` completes "the agent ..."."""
         printed = worker.printed()
-        self._dismiss(worker)
+        self._unregister(worker)
         worker.stop()
         if not worker.ready:
-            last_words = f", after printing: {printed.strip()[-500:]}" if printed.strip() else ""
-            raise CasewrightError(f"while it was being imported, the agent {what}{last_words}")
+            last_output = f", after printing: {printed.strip()[-500:]}" if printed.strip() else ""
+            raise CasewrightError(f"while it was being imported, the agent {what}{last_output}")
         attempts = list(worker.attempts.values())
         if worker.capacity == 1:
             for attempt in attempts:
                 attempt.add_log(printed)
-                self._blame(attempt, what)
+                self._fail(attempt, what)
             return
         if crashed and attempts:
             self._crashes.append(_Crash(what, set(worker.attempts)))
         policy = ToolPolicy(**self._settings["tools"])
         for attempt in attempts:
-            if not attempt.may_run_again(policy, all_was_heard=what == _STRAY):
+            if not attempt.may_run_again(policy, all_calls_seen=what == _STRAY):
                 attempt.obstruct(
                     f"in a worker that this trial shared, the agent {what}; {NOT_AGAIN}", True
                 )
-                self._blame(attempt, what)
+                self._fail(attempt, what)
                 continue
             if not attempt.job.clean_up_only:
                 attempt.job = replace(attempt.job, clean_up_first=True)
-                attempt.forget()
+                attempt.reset()
             self._queue_for(attempt).append(attempt)
 
-    def _blame(self, attempt: Attempt, what: str) -> None:
+    def _fail(self, attempt: Attempt, what: str) -> None:
         self._crashes = [crash for crash in self._crashes if attempt.number not in crash.suspects]
         if attempt.cut_short(what, self._has_teardown):
             self._queue_for(attempt).appendleft(attempt)

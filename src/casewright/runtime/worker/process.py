@@ -12,7 +12,6 @@ import os
 import signal
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from queue import SimpleQueue
@@ -62,8 +61,6 @@ class _Worker:
         self._player = TrialPlayer(_functions(settings), settings, self._awaiter)
         self._running: dict[int, tuple[Recorder, list[Callable[[], Any]]]] = {}
         self._inboxes: dict[int, SimpleQueue[Any]] = {}
-        #: Jobs that were sent ahead, and were read while a trial waited for its next turn.
-        self._put_off: deque[Any] = deque()
         self._threads = DaemonThreads()
         about = {"tools": sorted(declared_tools), "takes": self._player.takes}
         channel.send("ready", about | {"kinds": declared_kinds})
@@ -71,8 +68,6 @@ class _Worker:
     def serve(self) -> None:
         for message in self._channel.messages:
             self._handle(*message)
-            while self._put_off:
-                self._handle(*self._put_off.popleft())
 
     def _handle(self, kind: str, number: int, body: Any) -> None:
         if kind == "job" and self._alone:
@@ -129,7 +124,6 @@ class _Worker:
         for message in self._channel.messages:
             if message[0] == "turn":
                 return message[2]
-            self._put_off.append(message)
         return None
 
 

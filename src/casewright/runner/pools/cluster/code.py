@@ -1,4 +1,4 @@
-"""Finding a suite's code on another machine, and making sure that it is the same code."""
+"""Finds a suite's code on another machine, and checks that it is the same code."""
 
 from __future__ import annotations
 
@@ -21,19 +21,19 @@ _QUOTED = re.compile(rb"""["']([\w./{}-]{2,200})["']""")
 
 
 def description_of(modules: Sequence[str], folders: Sequence[str]) -> dict[str, Any]:
-    """Made by the client. `folders` starts with its working directory."""
+    """Describe the client's code by its hashes. `folders` starts with the working directory."""
     home = Path(folders[0])
     return {
         "version": __version__,
         "folders": list(folders),
         "modules": list(modules),
         "hashes": dict(source_hashes(modules, folders)),
-        "project": dict(_hashed((name, home / name) for name in _project_files(home))),
+        "project": dict(_hash_files((name, home / name) for name in _project_files(home))),
     }
 
 
 def settings_here(code: dict[str, Any]) -> dict[str, Any]:
-    """Where this machine's worker processes are to run, and to look for the described code."""
+    """Check that this machine has the described code, and return where its workers find it."""
     if code["version"] != __version__:
         message = f"it has casewright {__version__}, and the client has {code['version']}"
         raise CasewrightError(message, "install the same release on both")
@@ -43,7 +43,7 @@ def settings_here(code: dict[str, Any]) -> dict[str, Any]:
     folders = [str(folder) for folder in moved if folder.is_dir()]
     hashes = source_hashes(code["modules"], folders)
     changed = [name for name, hash in hashes if code["hashes"].get(name, hash) != hash]
-    project = _hashed((name, Path(home, name)) for name in code["project"])
+    project = _hash_files((name, Path(home, name)) for name in code["project"])
     if changed := changed or [name for name, hash in project if code["project"][name] != hash]:
         message = f"its copy of {some(changed)} differs from the client's"
         raise CasewrightError(message, "give every worker the code that is being tested")
@@ -51,10 +51,10 @@ def settings_here(code: dict[str, Any]) -> dict[str, Any]:
 
 
 def source_hashes(modules: Sequence[str], folders: Sequence[str]) -> Iterator[tuple[str, str]]:
-    return _hashed(source for module in modules for source in _sources(module, folders))
+    return _hash_files(source for module in modules for source in _sources(module, folders))
 
 
-def _hashed(files: Iterable[tuple[str, Path]]) -> Iterator[tuple[str, str]]:
+def _hash_files(files: Iterable[tuple[str, Path]]) -> Iterator[tuple[str, str]]:
     for name, path in files:
         try:
             text = path.read_bytes().replace(b"\r\n", b"\n")
@@ -64,7 +64,7 @@ def _hashed(files: Iterable[tuple[str, Path]]) -> Iterator[tuple[str, str]]:
 
 
 def _project_files(home: Path) -> list[str]:
-    """The Python that git tracks, and the tracked texts that it names by file or by folder."""
+    """List the Python that git tracks, and the tracked texts that it names by file or folder."""
     try:
         listed = subprocess.run(
             ["git", "ls-files", "-z"], cwd=home, capture_output=True, timeout=30, check=True
@@ -86,7 +86,7 @@ def _project_files(home: Path) -> list[str]:
 
 
 def _sources(module: str, folders: Sequence[str]) -> list[tuple[str, Path]]:
-    """All of a module's top package, or else the files beside it. Nothing is imported."""
+    """List a module's top package, or else the files beside it. Nothing is imported."""
     if module.endswith(".py"):
         file = next(filter(Path.is_file, (Path(folder, module) for folder in folders)), None)
     elif spec := PathFinder.find_spec(module.partition(".")[0], [*folders, *sys.path]):

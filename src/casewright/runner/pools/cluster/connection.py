@@ -46,10 +46,10 @@ class StationLink:
 
 
 class Connection:
-    """`news` gets `[link, kind, ...]`: a station's news, `joined`, `lost` and `refused`."""
+    """Runs a station on each Dask worker, and puts `[link, kind, ...]` messages in `news`."""
 
-    def __init__(self, address: str, plan: dict[str, Any], most_workers: int) -> None:
-        self._address, self._plan, self._most = address, json.dumps(plan), most_workers
+    def __init__(self, address: str, plan: dict[str, Any], max_workers: int) -> None:
+        self._address, self._plan, self._max_workers = address, json.dumps(plan), max_workers
         self.news: SimpleQueue[list[Any]] = SimpleQueue()
         self._links: dict[StationLink, asyncio.Task[None]] = {}
         self._heard_at = 0.0
@@ -82,7 +82,7 @@ class Connection:
                     stack.push_async_callback(self._close_stations)
                     message = f"lost the Dask scheduler at {self._address}"
                     hint = "the trials that had finished are in the history"
-                    await self._keep_links()
+                    await self._maintain_links()
                 except CasewrightError as error:
                     self.news.put([None, "refused", error.problems])
                 except (Exception, asyncio.CancelledError) as error:
@@ -97,7 +97,7 @@ class Connection:
             cluster = dask_.LocalCluster(
                 host="127.0.0.1",
                 processes=True,
-                n_workers=min(_LOCAL_WORKERS, self._most),
+                n_workers=min(_LOCAL_WORKERS, self._max_workers),
                 threads_per_worker=1,
                 memory_limit=0,
                 # Out of reach of the terminal's Ctrl-C, which is for the client to handle.
@@ -114,7 +114,7 @@ class Connection:
         stack.push_async_callback(lambda: client.close(timeout=_CLOSE_TIMEOUT_S))
         return await client
 
-    async def _keep_links(self) -> None:
+    async def _maintain_links(self) -> None:
         self._heard_at = time.monotonic()
         while not self._closing.is_set():
             workers = await asyncio.wait_for(self._client.nthreads(), _ANSWER_TIMEOUT_S)
@@ -123,20 +123,20 @@ class Connection:
                     task.cancel()
                     del self._links[link]
             unused = sorted(workers.keys() - {link.address for link in self._links})
-            for link in map(StationLink, unused[: self._most - len(self._links)]):
+            for link in map(StationLink, unused[: self._max_workers - len(self._links)]):
                 self.news.put([link, "joined"])
-                self._links[link] = asyncio.create_task(self._keep(link))
+                self._links[link] = asyncio.create_task(self._serve_link(link))
             if time.monotonic() > self._heard_at + _NO_WORKERS_TIMEOUT_S:
                 waited = f"has had no worker that answers for {_NO_WORKERS_TIMEOUT_S} s"
                 hint = f"start one with `dask worker {self._address}`"
                 raise CasewrightError(f"the cluster {waited}", hint)
             await asyncio.to_thread(self._closing.wait, _LOOK_EVERY_S)
 
-    async def _keep(self, link: StationLink) -> None:
-        """News that is dropped on the way cannot be asked for again, so any fault ends the link."""
+    async def _serve_link(self, link: StationLink) -> None:
+        """Carry orders and news for one station. Any fault ends the link, as news may be lost."""
         try:
             await self._call(link, station.open_station, self._plan)
-            presence = self._client.submit(
+            placeholder = self._client.submit(
                 station.occupy, link.key, key=link.key, workers=[link.address]
             )
             try:
@@ -144,7 +144,7 @@ class Connection:
                     both.create_task(self._send(link))
                     both.create_task(self._receive(link))
             finally:
-                presence.release()
+                placeholder.release()
         except ImportError as error:
             hint = "install the client's release of 'casewright[cluster]' there"
             self.news.put([link, "refused", [Problem(describe_error(error), hint)]])

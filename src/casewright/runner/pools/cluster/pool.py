@@ -22,12 +22,12 @@ if TYPE_CHECKING:
     from casewright.runner.pools.cluster.connection import StationLink
 
 #: A trial may be what kills its machine, and must not go on to kill every other.
-_MOST_LOSSES = 3
+_MAX_LOSSES = 3
 _LOST = "the Dask worker that had this trial was lost"
 
 
 @dataclass
-class _Held:
+class _Assignment:
     attempt: Attempt
     link: StationLink | None = None
     #: How often it has waited for `tell` on this link, by which a late answer is known.
@@ -36,7 +36,7 @@ class _Held:
 
 
 class ClusterPool:
-    """`plan` has a station's `settings`, its `pool`'s options and a description of the `code`."""
+    """Plays attempts on Dask. `plan` has a station's `settings`, `pool` options and `code`."""
 
     def __init__(self, address: str, plan: dict[str, Any]) -> None:
         if not (isinstance(address, str) and address.strip()):
@@ -47,15 +47,15 @@ class ClusterPool:
         except ImportError:
             raise missing_extra("--cluster", "cluster") from None
         self._connection = Connection(
-            address.strip(), plan, most_workers=plan["pool"]["concurrency"]
+            address.strip(), plan, max_workers=plan["pool"]["concurrency"]
         )
         self._has_live_tools = bool(plan["settings"]["tools"]["live"])
         self._has_teardown = "teardown" in plan["settings"]["functions"]
         self._starting: set[StationLink] = set()
         #: The stations that are ready, with how many attempts each has.
         self._loads: dict[StationLink, int] = {}
-        self._held: dict[int, _Held] = {}
-        self._queue: deque[_Held] = deque()
+        self._assignments: dict[int, _Assignment] = {}
+        self._queue: deque[_Assignment] = deque()
         self._ended: list[Attempt] = []
         self._agent: AgentInfo | None = None
 
@@ -66,36 +66,36 @@ class ClusterPool:
         return self._agent
 
     def submit(self, attempt: Attempt) -> None:
-        held = self._held[attempt.number] = _Held(attempt)
-        self._queue.append(held)
+        entry = self._assignments[attempt.number] = _Assignment(attempt)
+        self._queue.append(entry)
 
     def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
-        held = self._held[attempt.number]
-        assert held.link is not None
-        attempt.go_on(turn)
-        self._connection.post(held.link, ["tell", attempt.number, held.pauses, turn])
+        entry = self._assignments[attempt.number]
+        assert entry.link is not None
+        attempt.resume(turn)
+        self._connection.post(entry.link, ["tell", attempt.number, entry.pauses, turn])
 
     def wait(self, timeout_s: float) -> list[Attempt]:
         while self._queue and self._loads:
-            held = self._queue.popleft()
-            link = held.link = min(self._loads, key=self._loads.__getitem__)
+            entry = self._queue.popleft()
+            link = entry.link = min(self._loads, key=self._loads.__getitem__)
             self._loads[link] += 1
-            attempt = held.attempt
+            attempt = entry.attempt
             self._connection.post(
                 link, ["job", attempt.number, attempt.job.to_wire(), attempt.timeout_s]
             )
         news = self._connection.news
         with suppress(Empty):
-            self._hear(*news.get(timeout=timeout_s))
+            self._handle(*news.get(timeout=timeout_s))
         for _ in range(news.qsize()):
-            self._hear(*news.get())
+            self._handle(*news.get())
         ended, self._ended = self._ended, []
         return ended
 
     def close(self, *, at_once: bool) -> None:
         self._connection.close()
 
-    def _hear(self, link: StationLink, kind: str, *body: Any) -> None:
+    def _handle(self, link: StationLink, kind: str, *body: Any) -> None:
         if kind == "refused":
             where = f"on the Dask worker {link.address}, " if link else ""
             problems = (Problem(*fields) for fields in body[0])
@@ -106,12 +106,12 @@ class ClusterPool:
             self._starting.remove(link)
             self._loads[link], self._agent = 0, AgentInfo(*body)
         elif kind == "lost":
-            self._lose(link)
+            self._requeue_lost(link)
         elif kind == "events":
-            held = self._held[body[0]]
+            entry = self._assignments[body[0]]
             for event in map(Event.from_wire, body[1]):
-                held.pauses += isinstance(event, Paused)
-                held.attempt.apply(event)
+                entry.pauses += isinstance(event, Paused)
+                entry.attempt.apply(event)
         else:
             self._loads[link] -= 1
             self._end(*body)
@@ -119,32 +119,32 @@ class ClusterPool:
     def _end(
         self, number: int, started_at: str, failure: str | None, obstacle: Any, log: str
     ) -> None:
-        """With what the station's supervisor concluded, which no event tells."""
-        held = self._held.pop(number)
-        attempt = held.attempt
+        """End an attempt with what the station's supervisor concluded, which no event tells."""
+        entry = self._assignments.pop(number)
+        attempt = entry.attempt
         attempt.started_at, attempt.failure, attempt.log = started_at, failure, log
         if obstacle:
             attempt.obstruct(*obstacle)
-        if held.losses and not attempt.job.clean_up_only:
+        if entry.losses and not attempt.job.clean_up_only:
             attempt.notices.append("a Dask worker was lost, and the trials on it were run again")
         self._ended.append(attempt)
 
-    def _lose(self, link: StationLink) -> None:
+    def _requeue_lost(self, link: StationLink) -> None:
         self._starting.discard(link)
         self._loads.pop(link, None)
-        for held in [held for held in self._held.values() if held.link is link]:
-            held.link, held.pauses, held.losses = None, 0, held.losses + 1
-            attempt = held.attempt
-            attempt.forget()
+        for entry in [entry for entry in self._assignments.values() if entry.link is link]:
+            entry.link, entry.pauses, entry.losses = None, 0, entry.losses + 1
+            attempt = entry.attempt
+            attempt.reset()
             is_live = attempt.job.snapshot is None or self._has_live_tools
             if is_live:
                 attempt.obstruct(f"{_LOST}; its real tools may have run already", decisive=True)
-            elif held.losses >= _MOST_LOSSES:
-                attempt.obstruct(f"{_LOST}, {held.losses} times", decisive=True)
-            if held.losses < _MOST_LOSSES and (self._has_teardown or not is_live):
+            elif entry.losses >= _MAX_LOSSES:
+                attempt.obstruct(f"{_LOST}, {entry.losses} times", decisive=True)
+            if entry.losses < _MAX_LOSSES and (self._has_teardown or not is_live):
                 attempt.job = replace(
                     attempt.job, clean_up_first=not is_live, clean_up_only=is_live
                 )
-                self._queue.append(held)
+                self._queue.append(entry)
             else:
-                self._ended.append(self._held.pop(attempt.number).attempt)
+                self._ended.append(self._assignments.pop(attempt.number).attempt)

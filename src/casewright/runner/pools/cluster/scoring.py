@@ -1,4 +1,4 @@
-"""Scoring recorded answers on a cluster, by a stand-in agent whose reply is the trial."""
+"""Scores recorded answers on a cluster, through a stand-in agent whose reply is the trial."""
 
 from __future__ import annotations
 
@@ -26,40 +26,42 @@ STAND_IN = f"{__name__}:score"
 _TICK_S = 0.01
 
 
-def _stays_with_client(examiner: CaseScorer) -> bool:
-    """A model's key, cache, spending cap and rate limit are all kept in one place."""
-    plan = examiner.plan
+def _stays_with_client(scorer: CaseScorer) -> bool:
+    """Whether a case needs a judge model, whose key, cache and limits stay with the client."""
+    plan = scorer.plan
     return plan.asks_judge and not isinstance(plan.context.judge, LocalJudge)
 
 
 class ClusterScorer(ScoringQueue[int]):
-    """`pool` has been started, with `STAND_IN` as its agent."""
+    """Scores on a `pool` that has been started with `STAND_IN` as its agent."""
 
     def __init__(self, pool: Pool, suite: Suite, folders: list[str]) -> None:
         super().__init__()
         self._pool = pool
         kept = {"name", "expect", "imports", "timeout_s", "tools", "masking"}
-        near = [os.path.relpath(folder) for folder in folders]
-        self._setting = json.dumps([suite.model_dump(mode="json", include=kept), near])
+        relative_folders = [os.path.relpath(folder) for folder in folders]
+        self._suite_json = json.dumps(
+            [suite.model_dump(mode="json", include=kept), relative_folders]
+        )
         self._sent: dict[int, Evidence] = {}
 
-    def submit(self, key: int, examiner: CaseScorer, repetition: int, evidence: Evidence) -> None:
+    def submit(self, key: int, scorer: CaseScorer, repetition: int, evidence: Evidence) -> None:
         if evidence.trace is None:
-            return super().submit(key, examiner, repetition, evidence)
-        if _stays_with_client(examiner):
+            return super().submit(key, scorer, repetition, evidence)
+        if _stays_with_client(scorer):
             self.notices["trials that need a model as their judge were scored by the client"] = None
-            return super().submit(key, examiner, repetition, evidence)
+            return super().submit(key, scorer, repetition, evidence)
         evidence = self._sent[key] = evidence._replace(trace=priced(evidence.trace))
         task = {
-            "setting": self._setting,
-            "judged": isinstance(examiner.plan.context.judge, LocalJudge),
-            "case": examiner.case.to_data(),
+            "suite_json": self._suite_json,
+            "judged": isinstance(scorer.plan.context.judge, LocalJudge),
+            "case": scorer.case.to_data(),
             "repetition": repetition,
             "trace": evidence.trace and evidence.trace.to_data(),
             "obstacle": evidence.obstacle and evidence.obstacle.to_data(),
         }
-        job = Job(examiner.case.id, str(key), [{"input": json.dumps(task)}], repetition=repetition)
-        self._pool.submit(Attempt(key, job, MAX_TIMEOUT_S, examiner))
+        job = Job(scorer.case.id, str(key), [{"input": json.dumps(task)}], repetition=repetition)
+        self._pool.submit(Attempt(key, job, MAX_TIMEOUT_S, scorer))
 
     def take(self, leaving: int | None = None) -> Iterator[tuple[int, Trial]]:
         while True:
@@ -76,7 +78,7 @@ def _trial_of(attempt: Attempt, evidence: Evidence) -> Trial:
     if why := attempt.failure or (attempt.obstacle and attempt.obstacle.reason):
         reason = f"it could not be scored: {why.replace('the agent', 'a check', 1)}"
         void = evidence._replace(obstacle=Obstacle(reason=reason, decisive=True))
-        return attempt.examiner.trial(attempt.job.repetition, void)
+        return attempt.scorer.trial(attempt.job.repetition, void)
     reply = json.loads(attempt.builder.turns()[0]["output"])
     if "refused" in reply:
         raise CasewrightError(f"on a Dask worker, {reply['refused']}")
@@ -86,26 +88,26 @@ def _trial_of(attempt: Attempt, evidence: Evidence) -> Trial:
 
 
 def score(message: str) -> str:
-    """In a worker process. The trial goes back without what the client already has."""
+    """Score one trial in a worker process, and return it without what the client already has."""
     task = json.loads(message)
     with unrecorded():
         try:
-            suite, catalogue = _prepared(task["setting"], task["judged"])
-            examiner = CaseScorer(suite, Case.from_data(task["case"]), catalogue)
+            suite, catalogue = _load_suite(task["suite_json"], task["judged"])
+            scorer = CaseScorer(suite, Case.from_data(task["case"]), catalogue)
         except CasewrightError as error:
             return json.dumps({"refused": str(error)})
         obstacle = task["obstacle"] and Obstacle.from_data(task["obstacle"])
         evidence = Evidence(Trace.model_validate(task["trace"]), obstacle)
-        trial = examiner.trial(task["repetition"], evidence)
+        trial = scorer.trial(task["repetition"], evidence)
     return trial.model_dump_json(exclude={"trace", "output"})
 
 
 @cache
-def _prepared(setting: str, judged: bool) -> tuple[Suite, CheckRegistry]:
+def _load_suite(suite_json: str, judged: bool) -> tuple[Suite, CheckRegistry]:
     data: dict[str, Any]
-    data, near = json.loads(setting)
+    data, relative_folders = json.loads(suite_json)
     suite = Suite.from_data(data)
-    folders = [os.path.realpath(folder) for folder in filter(os.path.isdir, near)]
+    folders = [os.path.realpath(folder) for folder in filter(os.path.isdir, relative_folders)]
     catalogue = CheckRegistry([load_module(name, folders) for name in suite.imports])
     catalogue.judge = LocalJudge() if judged else None
     return suite, catalogue

@@ -1,4 +1,4 @@
-"""One run's presence on one Dask worker: a pool of worker processes, and its mail.
+"""A station: one run's pool of worker processes on one Dask worker.
 
 Dask cannot stop a task that hangs, and runs one that crashes again. So no agent runs in a Dask
 worker itself. Orders and news are lists of plain JSON, and the functions at the end carry them.
@@ -33,16 +33,16 @@ _LONGEST_POLL_S = 1
 _stations: dict[str, _Station] = {}
 
 
-class _Relayed(Attempt):
-    """It keeps its events, from which the client's attempt comes to the same state."""
+class _RelayedAttempt(Attempt):
+    """An attempt that forwards its events, so that the client's copy reaches the same state."""
 
     def __init__(self, number: int, job: Job, timeout_s: float, send: Callable[..., None]) -> None:
         self._send, self.pauses = send, 0
         super().__init__(number, job, timeout_s)
         self._unsent: list[Event] = []
 
-    def forget(self) -> None:
-        super().forget()
+    def reset(self) -> None:
+        super().reset()
         self._unsent = [Restarted()]
 
     def apply(self, event: Event) -> None:
@@ -53,8 +53,8 @@ class _Relayed(Attempt):
             self._relay()
 
     def is_at(self, pause: int) -> bool:
-        """If not, it has had to start again since the client heard of that pause."""
-        return self.pauses == pause and (self.listening or self.asking)
+        """Whether it still waits at this pause, and has not restarted since the client heard."""
+        return self.pauses == pause and (self.listening or self.awaits_rate_limit)
 
     def _relay(self) -> None:
         self._send("events", self.number, [event.to_wire() for event in self._unsent])
@@ -70,7 +70,7 @@ class _Station:
     def __init__(self, key: str, plan: dict[str, Any]) -> None:
         self._key, self._plan = key, plan
         self._loop = asyncio.get_running_loop()
-        self._attempts: dict[int, _Relayed] = {}
+        self._attempts: dict[int, _RelayedAttempt] = {}
         self.orders: SimpleQueue[list[Any]] = SimpleQueue()
         self.news: deque[list[Any]] = deque()
         self.has_news = asyncio.Event()
@@ -100,7 +100,7 @@ class _Station:
                 for kind, number, *body in orders:
                     if kind == "job":
                         job, timeout_s = Job(**body[0]), body[1]
-                        self._attempts[number] = _Relayed(number, job, timeout_s, self._send)
+                        self._attempts[number] = _RelayedAttempt(number, job, timeout_s, self._send)
                         pool.submit(self._attempts[number])
                     elif (attempt := self._attempts.get(number)) and attempt.is_at(body[0]):
                         pool.tell(attempt, body[1])
@@ -111,7 +111,7 @@ class _Station:
             pool.close(at_once=bool(self._attempts))
 
     def _next_orders(self, wait_s: float) -> list[list[Any]] | None:
-        """`None` once the client has left."""
+        """Return the orders that have arrived, or `None` once the client has left."""
         orders = []
         with suppress(Empty):
             orders.append(self.orders.get(timeout=wait_s))
@@ -129,7 +129,7 @@ class _Station:
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
-    """Dask logs every call of these functions, of which a run makes several for each trial."""
+    """Filter out Dask's log of each call of these functions: there are several a trial."""
     return record.levelno > logging.INFO or record.args not in (("post_orders",), ("fetch_news",))
 
 
@@ -146,7 +146,7 @@ async def post_orders(key: str, orders: str) -> None:
 
 
 async def fetch_news(key: str) -> str | None:
-    """It waits a little for some. `None` if there is no such station any more."""
+    """Return a station's news, waiting briefly for some, or `None` if the station is gone."""
     if (station := _stations.get(key)) is None:
         return None
     station.heard_at = time.monotonic()
@@ -164,7 +164,7 @@ async def close_station(key: str) -> None:
 
 
 def occupy(key: str) -> None:
-    """A Dask task that lasts as long as the station, so that its cluster does not seem idle."""
+    """Run as a Dask task for as long as the station, so that its cluster does not seem idle."""
     from distributed import secede
 
     if station := _stations.get(key):
