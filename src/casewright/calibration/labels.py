@@ -21,6 +21,7 @@ from casewright.files.documents import (
     Document,
     dump_document,
     read_document,
+    require_format,
 )
 from casewright.files.splicing import splice
 from casewright.files.text import PathLike, read_bytes, stem_of
@@ -29,7 +30,6 @@ from casewright.formats.labels import read_foreign_labels, rows
 from casewright.formats.tables.delimited import decode
 from casewright.storage.destinations import write_output
 from casewright.storage.drafts import is_same_file
-from casewright.storage.format_numbers import require_format
 
 JUDGED_CHECKS = ("answer", "assertions", "dimensions", "goal_met")
 _TABLES = (".csv", ".tsv")

@@ -25,6 +25,15 @@ def os_problem(action: str, path: Path | str, error: OSError) -> CasewrightError
     return CasewrightError(Problem(f"cannot {action}: {error.strerror or error}", file=str(path)))
 
 
+@contextmanager
+def os_errors(action: str, path: Path) -> Iterator[None]:
+    """Raise an `OSError` in the block as its `os_problem`."""
+    try:
+        yield
+    except OSError as error:
+        raise os_problem(action, path, error) from None
+
+
 def _start_of_name(path: Path) -> str:
     """Short enough to add to. A name's limit is 255 bytes, however few characters those are."""
     name = path.name[:200]
@@ -69,9 +78,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         temporary.replace(path)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as file:
-        file.write(text.encode())
+        file.write(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_once(path: Path, text: str, mode: int = 0o666) -> bool:
@@ -95,7 +108,7 @@ def write_once(path: Path, text: str, mode: int = 0o666) -> bool:
 
 def require_writable(path: Path) -> None:
     """Refuse a destination that cannot work, before the work that would fill it."""
-    try:
+    with os_errors("write", path):
         with suppress(FileNotFoundError, NotADirectoryError):
             path.stat()  # `exists` passes over a loop of links.
         real = Path(os.path.realpath(path))
@@ -112,8 +125,6 @@ def require_writable(path: Path) -> None:
             reason = "it is read-only"
         else:
             return
-    except OSError as error:
-        raise os_problem("write", path, error) from None
     raise CasewrightError(Problem(f"cannot write: {reason}", file=str(path)))
 
 
@@ -154,10 +165,8 @@ def temporaries_of(path: Path) -> list[Path]:
 def leave_temporary(path: Path) -> None:
     """Make an empty one of `temporaries_of(path)`."""
     real = Path(os.path.realpath(path))
-    try:
+    with os_errors("write", path):
         real.with_name(f".{_start_of_name(real)}.{'0' * 12}.tmp").touch()
-    except OSError as error:
-        raise os_problem("write", path, error) from None
 
 
 def remove_temporaries(path: Path) -> None:
@@ -186,15 +195,12 @@ def locked(path: Path) -> Iterator[None]:
 def _holding(lock_file: Path, path: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
-    lock = FileLock(lock_file)
     try:
-        lock.acquire(timeout=_LOCK_WAIT_S, poll_interval=0.01)
+        held = FileLock(lock_file).acquire(timeout=_LOCK_WAIT_S, poll_interval=0.01)
     except Timeout:
         message = f"another process has been editing this for {_LOCK_WAIT_S} s"
         raise CasewrightError(Problem(message, file=str(path))) from None
     except OSError as error:
         raise os_problem("lock", path, error) from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()

@@ -79,6 +79,14 @@ def parse_document(text: str, path: Path, suffix: str = "") -> Document:
         raise CasewrightError(p._replace(file=str(path)) for p in error.problems) from None
 
 
+def require_format(document: Document, newest: int) -> None:
+    """Refuse a file from a later release before its unknown keys cause confusion."""
+    found = document.data.get("format") if isinstance(document.data, dict) else None
+    if type(found) is int and found > newest:
+        message = f"this file has format {found}, and this release reads up to {newest}"
+        raise document.error([Problem(message, "upgrade casewright", path=("format",))])
+
+
 def cases_file(suite: Document, name: str) -> Path:
     """Return the file that a suite's `cases` key names, or raise if there is none."""
     if "\0" in name or len(name) > 250 or not (path := suite.path.parent / name).is_file():

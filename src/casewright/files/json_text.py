@@ -147,10 +147,21 @@ def as_json(reply: Any) -> Any:
         return NOT_JSON
 
 
+def parse_if_json(value: Any) -> Any:
+    """Return the value of JSON text, and anything else as it is."""
+    return value if (parsed := as_json(value)) is NOT_JSON else parsed
+
+
 def texts_in(reply: Any) -> Iterator[str]:
     """A reply as text, then each text inside it, which JSON's escapes would disguise."""
     yield as_text(reply)
-    pending = [] if isinstance(reply, str) else [reply]
+    if not isinstance(reply, str):
+        yield from strings_in(reply)
+
+
+def strings_in(data: Any) -> Iterator[str]:
+    """Yield each string in a JSON value, without the keys."""
+    pending = [data]
     while pending:
         value = pending.pop()
         if isinstance(value, str):

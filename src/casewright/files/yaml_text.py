@@ -75,7 +75,7 @@ def _syntax_errors(text: str) -> Iterator[None]:
         mark = error.problem_mark or error.context_mark
         line, column = (mark.line, mark.column) if mark else (0, 0)
         hint = ""
-        if "\t" in "".join(text.split("\n")[line : line + 1])[: column + 1]:
+        if "\t" in _line(text, mark)[: column + 1]:
             hint = "indent with spaces, not tabs"
         elif _line(text, mark).startswith("```"):
             hint = "remove the Markdown fence"
@@ -157,9 +157,8 @@ class _Builder:
 
     def _list(self, path: DataPath, depth: int) -> list[Any]:
         items: list[Any] = []
-        tracking = self._found is not None
         while type(event := self._next()) is not SequenceEndEvent:
-            items.append(self._value(event, (*path, len(items)) if tracking else (), depth, event))
+            items.append(self._value(event, (*path, len(items)), depth, event))
         return items
 
     def _map(self, path: DataPath, depth: int, in_braces: bool) -> dict[str, Any]:
@@ -179,7 +178,7 @@ class _Builder:
             self._key, event = owner if name == "value" else name, self._next()
             if in_braces and getattr(event, "value", None) == "" and not event.style:
                 self._require_colon(key, event)
-            value = self._value(event, () if found is None else (*path, name), depth, key)
+            value = self._value(event, (*path, name), depth, key)
             if name == "<<" and not key.style:
                 for source in value if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):
@@ -188,7 +187,7 @@ class _Builder:
             else:
                 entries[name] = value
         self._key = owner
-        return merged | entries if merged else entries
+        return merged | entries
 
     def _require_colon(self, key: Any, empty: Any) -> None:
         if ":" not in self._text[key.end_mark.index : empty.start_mark.index]:

@@ -69,7 +69,7 @@ def read_feedback(path: Path) -> list[Feedback]:
 
 def _record(item: Any) -> Feedback:
     if not isinstance(item, dict):
-        return Feedback.from_data(item)
+        return Feedback.from_data(item)  # Raises.
     # Forms and databases write an empty field as null or as blank text.
     given = {key: value for key, value in item.items() if not is_blank(value)}
     # Exports have columns of their own. Only one that looks like a slip for ours is refused.

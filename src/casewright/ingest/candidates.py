@@ -12,7 +12,7 @@ from typing import NamedTuple
 from casewright.cases.recordings import CapturedCase
 from casewright.core import Case, Suite, Trace
 from casewright.errors import CasewrightError, Problem
-from casewright.formats.case_files.headers import unknown_names
+from casewright.formats.case_files.reading import unknown_names
 from casewright.formats.feedback import read_feedback
 from casewright.formats.tables.options import ImportOptions
 from casewright.formats.traces import Unreadable, read_traces

@@ -39,7 +39,7 @@ class Imported(NamedTuple):
             return self.rules, self.cases
         shared = self.foreign.shared_checks()
         cases = [case.replace(**inheriting(shared, case.expect)) for case in self.cases]
-        return self.foreign.settings | {"expect": shared}, cases
+        return self.foreign.fields | {"expect": shared}, cases
 
 
 def import_cases(path: str | os.PathLike[str], **options: Any) -> list[Case]:

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from casewright.files import json_text
 from casewright.files.atomic import local_folder, local_subfolder, os_problem, write_text
-from casewright.files.documents import read_document
+from casewright.files.documents import read_document, require_format
 from casewright.optimizer.result import IMPROVEMENT_FORMAT, Improvement
-from casewright.storage.format_numbers import require_format
 
 FILE_NAME = "improvement.json"
 

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from casewright.errors import Advice, CasewrightError
-from casewright.files.documents import read_document
+from casewright.files.documents import read_document, require_format
 from casewright.files.text import PathLike
 from casewright.regression.gate_limits import Limits
 from casewright.regression.gate_rules import GateResult, apply_limits
 from casewright.storage.find_report import HistoryLike, Run, as_report
-from casewright.storage.format_numbers import require_format
 
 
 def gate(

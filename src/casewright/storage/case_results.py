@@ -71,10 +71,9 @@ def runs_of_case(history: RunStore, suite: str, case: str, limit: int) -> list[C
     for name, id, after, until in _homes(read_renames(history.path), suite, case):
         with connected(history.path) as database:
             rows = database.execute(query, (name, after, until, id, limit - len(found))).fetchall()
-            runs = [(number, RunInfo.model_validate_json(run)) for number, run in rows]
-        found += (
-            CaseRun(run, name, id, trials_of_case(history, number, id)) for number, run in runs
-        )
+            for number, run in rows:
+                trials = trials_of_case(history, number, id)
+                found.append(CaseRun(RunInfo.model_validate_json(run), name, id, trials))
     return found
 
 

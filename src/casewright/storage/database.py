@@ -20,17 +20,16 @@ _APPLICATION_ID = 0x43577268
 #: The models that rows hold as JSON.
 _STORED = {"Comparison", "RunInfo", "SuiteInfo", "Trial"}
 _START_AGAIN = "move the file away to start a new history"
+_NO_ROOM = "check that its disk has room"
+_NOT_WRITABLE = "set CASEWRIGHT_HOME to a folder that can be written"
 _HINTS = {
-    code: hint
-    for hint, codes in {
-        _START_AGAIN: (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR),
-        "check that its disk has room": (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR),
-        "set CASEWRIGHT_HOME to a folder that can be written": (
-            sqlite3.SQLITE_READONLY,
-            sqlite3.SQLITE_CANTOPEN,
-        ),
-    }.items()
-    for code in codes
+    sqlite3.SQLITE_CORRUPT: _START_AGAIN,
+    sqlite3.SQLITE_NOTADB: _START_AGAIN,
+    sqlite3.SQLITE_ERROR: _START_AGAIN,
+    sqlite3.SQLITE_FULL: _NO_ROOM,
+    sqlite3.SQLITE_IOERR: _NO_ROOM,
+    sqlite3.SQLITE_READONLY: _NOT_WRITABLE,
+    sqlite3.SQLITE_CANTOPEN: _NOT_WRITABLE,
 }
 
 #: Step n takes a database from schema n to n + 1. Add steps; never change one.

@@ -13,7 +13,7 @@ from pathlib import Path
 from casewright.core import Suite
 from casewright.core.suite import export_hash_of
 from casewright.errors import CasewrightError, Problem
-from casewright.files.atomic import replacing, require_writable
+from casewright.files.atomic import require_writable, write_bytes
 from casewright.files.documents import read_document
 from casewright.files.text import opened
 from casewright.formats.kinds import OUTPUTS, OutputKind, is_output, is_version
@@ -58,8 +58,7 @@ def write_output(
     """Write atomically, if `require_replaceable` allows it."""
     content = content.encode() if isinstance(content, str) else content
     require_replaceable(path, kind, content=content, force=force)
-    with replacing(path) as file:
-        file.write(content)
+    write_bytes(path, content)
 
 
 def write_suite_file(suite: Suite, path: Path, *, force: bool = False) -> None:
@@ -67,8 +66,7 @@ def write_suite_file(suite: Suite, path: Path, *, force: bool = False) -> None:
     content = suite_text(suite, path).encode()
     require_replaceable(path, "export" if suite.approval else None, content=content, force=force)
     SnapshotFolder(path.parent).put_all(suite.cases)
-    with replacing(path) as file:
-        file.write(content)
+    write_bytes(path, content)
 
 
 def _loses_nothing(path: Path, kind: OutputKind | None, content: bytes | None) -> bool:

@@ -23,10 +23,11 @@ from casewright.files.atomic import (
     beside_lock,
     leave_temporary,
     locked,
+    os_errors,
     os_problem,
     remove_temporaries,
-    replacing,
     temporaries_of,
+    write_bytes,
     write_once,
 )
 from casewright.files.text import read_bytes
@@ -146,7 +147,8 @@ def _settle(journal: _Journal, folder: Path, may_finish: bool) -> None:
     if not finished:
         finished = may_finish and steps[0] in done and len(done) + len(waiting) == len(steps)
         for path, step in waiting if finished else reversed(done):
-            _put(path, step.new if finished else step.old)
+            if (content := step.new if finished else step.old) is not None:
+                write_bytes(path, content)
     for path, _ in steps:
         remove_temporaries(path)
     _close(journal, folder, finished)
@@ -190,17 +192,9 @@ def _read(file: Path) -> _Journal | None:
         raise CasewrightError(Problem(message, hint, str(file))) from None
 
 
-def _put(path: Path, content: bytes | None) -> None:
-    if content is not None:
-        with replacing(path) as file:
-            file.write(content)
-
-
 def _remove(file: Path) -> None:
-    try:
+    with os_errors("remove", file):
         file.unlink(missing_ok=True)
-    except OSError as error:
-        raise os_problem("remove", file, error) from None
 
 
 def _file(suite: Path) -> Path:

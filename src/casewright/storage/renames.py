@@ -10,8 +10,7 @@ from pydantic import Field
 from casewright.core import Model
 from casewright.files import json_text
 from casewright.files.atomic import locked, write_text
-from casewright.files.documents import read_document
-from casewright.storage.format_numbers import require_format
+from casewright.files.documents import read_document, require_format
 
 
 class CaseMove(Model):

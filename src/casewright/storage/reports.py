@@ -17,13 +17,12 @@ from casewright.core.trial import TRIALS, Trial
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import replacing
-from casewright.files.documents import Document, parse_document
+from casewright.files.documents import Document, parse_document, require_format
 from casewright.files.long_lines import Line, is_long, locate_in_record, parse_record, read_lines
 from casewright.files.text import read_text
 from casewright.formats.kinds import is_report
 from casewright.formats.reports import is_foreign_report, read_foreign_report
 from casewright.limits import MAX_REPORT_BYTES
-from casewright.storage.format_numbers import require_format
 
 _TRIALS_BEGIN = '  "trials": ['
 

@@ -9,8 +9,7 @@ from casewright.core import Case, Snapshot, SnapshotRef, digest
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import write_once, write_text
-from casewright.files.documents import read_document
-from casewright.storage.format_numbers import require_format
+from casewright.files.documents import read_document, require_format
 
 FOLDER_NAME = "snapshots"
 

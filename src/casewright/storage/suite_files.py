@@ -21,10 +21,10 @@ from casewright.files.documents import (
     dump_document,
     in_file_order,
     read_document,
+    require_format,
 )
 from casewright.files.long_lines import LongLines, is_long
 from casewright.formats.kinds import is_own_suite, mistaken_for_suite
-from casewright.storage.format_numbers import require_format
 
 _NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__", "snapshots"}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")

@@ -7,10 +7,11 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from casewright.errors import CasewrightError, count
-from casewright.files.atomic import local_subfolder, os_problem
+from casewright.files.atomic import local_subfolder, os_errors, os_problem
 from casewright.files.documents import DOCUMENT_SUFFIXES
 from casewright.files.text import read_text
 from casewright.storage.snapshots import SnapshotFolder
@@ -71,11 +72,9 @@ def set_aside(parent: Path, hashes: Iterable[str]) -> Path:
     """Move these snapshots to the private folder that is returned."""
     place = _place()
     for file in map(SnapshotFolder(parent).file, hashes):
-        try:
+        with os_errors("remove this unused snapshot", file):
             place.mkdir(exist_ok=True)
             shutil.move(file, place / file.name)
-        except OSError as error:
-            raise os_problem("remove this unused snapshot", file, error) from None
     return place
 
 
@@ -84,11 +83,9 @@ def bring_back(parent: Path, hashes: Iterable[str]) -> None:
     place = _place()
     for file in map(SnapshotFolder(parent).file, hashes):
         if (place / file.name).exists() and not file.exists():
-            try:
+            with os_errors("write", file):
                 file.parent.mkdir(exist_ok=True)
                 shutil.copyfile(place / file.name, file)
-            except OSError as error:
-                raise os_problem("write", file, error) from None
 
 
 def _place() -> Path:
@@ -115,10 +112,11 @@ def hashes_in(path: Path) -> set[str]:
 
 
 def _hashes_in_bytes(path: Path) -> set[str]:
-    try:
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return {found.decode() for found in re.findall(_HASH.encode(), data)}
-    except ValueError:  # It is empty.
-        return set()
-    except OSError as error:
-        raise os_problem("see which snapshots this uses", path, error) from None
+    with (
+        os_errors("see which snapshots this uses", path),
+        suppress(ValueError),  # An empty file cannot be mapped.
+        path.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        return {found.decode() for found in re.findall(_HASH.encode(), data)}
+    return set()

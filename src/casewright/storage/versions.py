@@ -16,9 +16,8 @@ from casewright.core.version import Version
 from casewright.errors import CasewrightError, Problem, VersionError, suggest_or_list
 from casewright.files import json_text
 from casewright.files.atomic import write_once
-from casewright.files.documents import read_document
+from casewright.files.documents import read_document, require_format
 from casewright.formats.versions import is_foreign_version, read_foreign_version
-from casewright.storage.format_numbers import require_format
 from casewright.storage.snapshots import FOLDER_NAME, SnapshotFolder
 
 _SEGMENT = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"

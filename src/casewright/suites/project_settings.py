@@ -16,8 +16,7 @@ from casewright.core.base import JsonMap, Name
 from casewright.core.judging import ModelChoice
 from casewright.core.suite import reference_to
 from casewright.errors import CasewrightError, Problem
-from casewright.files.documents import read_document
-from casewright.storage.format_numbers import require_format
+from casewright.files.documents import read_document, require_format
 from casewright.suites.validate import problems_across_fields, unusable_models
 
 FILE_NAME = "casewright.yaml"

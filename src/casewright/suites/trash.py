@@ -17,12 +17,11 @@ from casewright.core import Case, Model
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import local_subfolder, locked, os_problem, replacing, write_text
-from casewright.files.documents import read_document
+from casewright.files.documents import read_document, require_format
 from casewright.files.matching import id_of
 from casewright.files.text import read_bytes
 from casewright.storage import suite_edits
 from casewright.storage.drafts import require_draft
-from casewright.storage.format_numbers import require_format
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.unused_snapshots import bring_back, hashes_in
 from casewright.suites.edit import open_drafts

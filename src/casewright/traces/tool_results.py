@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from casewright.core import Call
-from casewright.files.json_text import NOT_JSON, as_json
+from casewright.files.json_text import parse_if_json
 from casewright.runtime.intercept.refusals import is_refusal
 
 
@@ -23,8 +23,7 @@ def was_refused(call: Call) -> bool:
 def parsed(value: Any) -> Any:
     """JSON that a tool returned as text, read; any other value as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
-        data = as_json(value)
-        return value if data is NOT_JSON else data
+        return parse_if_json(value)
     return value
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -101,6 +100,5 @@ def _value(title: str, cell: str) -> Any:
     if title == "tags":
         return names_in(cell)
     if title in _NAMES["reference"] and cell.startswith('["'):
-        with suppress(CasewrightError):
-            return json_text.parse(cell)
+        return json_text.parse_if_json(cell)
     return cell

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from casewright.core import RecordedCall, Snapshot
 from casewright.files.documents import read_document
-from casewright.formats.suites.drafting import Checks, NewCase, spellings
+from casewright.formats.suites.drafting import NO_SUCH_CHECK, Checks, NewCase, spellings
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 
@@ -77,13 +77,13 @@ def read(file: Translation) -> None:
             case.set("params", state)
             _read_old_turns(case, node.need("data"), criteria)
     else:
-        _read_old_turns(file.case(root, id=root.holding(file.settings["name"])), root, criteria)
+        _read_old_turns(file.case(root, id=root.holding(file.fields["name"])), root, criteria)
     for case in file.cases:
         for node in criteria.rubrics:
             _add_rubrics(case, node)
         case.check_the_goal_if_nothing_else()
         for node in criteria.others:
-            case.unmapped(node, str(node.path[-1]), "no built-in check means the same")
+            case.unmapped(node, str(node.path[-1]), NO_SUCH_CHECK)
     file.block_strays(("criteria", "rubrics"))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from casewright.formats.suites.drafting import NewCase, literal, whole
+from casewright.formats.suites.drafting import NO_SUCH_CHECK, NewCase, Unmappable, literal, whole
 from casewright.formats.suites.nodes import Node
 
 #: With no `reference`, these take the case's `expected_output`, which is then no exact match.
@@ -19,10 +19,6 @@ _REPEATS = {
 }
 
 
-class _Unmapped(Exception):
-    """Its text says why."""
-
-
 def add_evaluator(case: NewCase, node: Node, record: Node) -> None:
     name, threshold = node.need("name").text(), node["threshold"].number(1)
     if not 0 <= threshold <= 1:
@@ -36,7 +32,7 @@ def add_evaluator(case: NewCase, node: Node, record: Node) -> None:
     else:
         try:
             _add(case, name, node, record, threshold)
-        except _Unmapped as reason:
+        except Unmappable as reason:
             case.unmapped(node, name, str(reason))
 
 
@@ -44,32 +40,32 @@ def _add(case: NewCase, name: str, node: Node, record: Node, threshold: float) -
     config, share = node["config"], threshold if threshold < 1 else None
     if name in _REPEATS:
         if record[_REPEATS[name]].value in (None, []):
-            raise _Unmapped(f"it needs `{_REPEATS[name]}`, which the case lacks")
+            raise Unmappable(f"it needs `{_REPEATS[name]}`, which the case lacks")
         if name == "exact_match":
             case.add("equals", node, value=record["expected_output"].text())
     elif name == "embedding_similarity":
-        raise _Unmapped("it needs a Python function; `answer` judges meaning here")
+        raise Unmappable("it needs a Python function; `answer` judges meaning here")
     elif name in USE_EXPECTED_OUTPUT:
         reference = config["reference"] if config["reference"].value else record["expected_output"]
         if not reference.given:
-            raise _Unmapped("it has no `reference`, and the case no `expected_output`")
+            raise Unmappable("it has no `reference`, and the case no `expected_output`")
         _add_compared(case, name, node, reference.holding(str(reference.value)), threshold)
     elif name == "valid_json":
         if "json_schema" not in case.entries:
             case.add("json_schema", node, value={})
     elif name == "regex_match":
         if not (pattern := config["pattern"].text()):
-            raise _Unmapped("it has no `pattern`")
+            raise Unmappable("it has no `pattern`")
         pattern = whole(pattern) if config["full_match"].flag() else pattern
         case.add("matches", node, value="(?i)" * config["case_insensitive"].flag() + pattern)
     elif name == "numeric_range":
         if not (config["min"].given or config["max"].given):
-            raise _Unmapped("it has neither `min` nor `max`")
+            raise Unmappable("it has neither `min` nor `max`")
         case.add("number", node, min=config["min"].number(), max=config["max"].number())
     elif name == "tool_call_precision":
         required = record["required_tools"].texts()
         if not (allowed := config["allowed_tools"].texts() or required):
-            raise _Unmapped("it has no `allowed_tools`, and the case no `required_tools`")
+            raise Unmappable("it has no `allowed_tools`, and the case no `required_tools`")
         case.add("only_tools", node, value=allowed, at_least=share)
         if not required:  # There, no call at all scores 0.
             case.add("tool_count", node, min=1)
@@ -80,7 +76,7 @@ def _add(case: NewCase, name: str, node: Node, record: Node, threshold: float) -
     elif name == "tool_trajectory":
         _add_trajectory(case, node, record["metadata"], share)
     else:
-        raise _Unmapped("no built-in check means the same")
+        raise Unmappable(NO_SUCH_CHECK)
 
 
 def _add_compared(case: NewCase, name: str, node: Node, reference: Node, threshold: float) -> None:
@@ -112,7 +108,7 @@ def _add_compared(case: NewCase, name: str, node: Node, reference: Node, thresho
 def _add_efficiency(case: NewCase, node: Node, threshold: float) -> None:
     given = {key: node["config"][f"baseline_{key}"].number(0) for key in ("latency_ms", "cost_usd")}
     if not (baselines := {key: amount for key, amount in given.items() if amount > 0}):
-        raise _Unmapped("it has no baseline")
+        raise Unmappable("it has no baseline")
     if len(baselines) == 2 and threshold < 1:
         return case.add("efficiency", node, value=threshold, **baselines)
     for key, amount in baselines.items():

@@ -77,7 +77,7 @@ def recognise(file: Translation) -> bool:
 def read(file: Translation) -> None:
     root = file.root if file.top else file.root.holding(None)
     root.only((*_SETTINGS, "imports", "metadata", "defaults", "cases"))
-    file.settings["concurrency"] = 1
+    file.fields["concurrency"] = 1
     for key in (*_SETTINGS, "metadata"):
         file.set(key, root[key])
     read_cases(file, root)

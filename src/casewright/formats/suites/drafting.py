@@ -31,8 +31,13 @@ LABELS = (
     *("title", "description", "tags", "domain", "split", "review", "source"),
     *("recorded", "allow_pii", "lookalikes", "needs_snapshot"),
 )
+NO_SUCH_CHECK = "no built-in check means the same"
 #: Stands for `needs_snapshot` in a format that has no metadata.
 NEEDS_SNAPSHOT = "casewright-needs-snapshot"
+
+
+class Unmappable(Exception):
+    """An expectation cannot be carried over. The exception's text says why."""
 
 
 class CheckEntry(NamedTuple):
@@ -113,21 +118,32 @@ class _NewTurn(NamedTuple):
         return {"input": self.input} | {key: value for key, value in more.items() if value}
 
 
-class NewCase(Checks):
-    def __init__(self, node: Node, tool: str) -> None:
+class NewFields:
+    """The fields of a case or a suite that is being put together, and notes for the user."""
+
+    def __init__(self) -> None:
         super().__init__()
-        self.node, self.tool = node, tool
         self.fields: dict[str, Any] = {}
-        self.metadata: dict[str, Any] = {}
-        self.turns: list[_NewTurn] = []
         self.notes: list[tuple[Node, str]] = []
+        #: What each field was made from.
         self._places: dict[str, Node] = {}
 
     def set(self, key: str, node: Node, value: Any = None) -> None:
-        """Give the case a field, by default the node's own value. An empty one is left out."""
+        """Set a field, by default to the node's own value. An empty one is left out."""
         value = node.value if value is None else value
         if value not in (None, "", [], {}):
             self.fields[key], self._places[key] = value, node
+
+    def note(self, node: Node, message: str) -> None:
+        self.notes.append((node, message))
+
+
+class NewCase(NewFields, Checks):
+    def __init__(self, node: Node, tool: str) -> None:
+        super().__init__()
+        self.node, self.tool = node, tool
+        self.metadata: dict[str, Any] = {}
+        self.turns: list[_NewTurn] = []
 
     def ask(self, input: Any, params: dict[str, Any] | None = None) -> Checks:
         """Add a turn. Returns the checks on it."""
@@ -148,9 +164,6 @@ class NewCase(Checks):
         if "simulate" in self.fields and not self.entries:
             self.add("goal_met", self.node)
             self.note(self.node, "the file expects nothing, so `goal_met` was added")
-
-    def note(self, node: Node, message: str) -> None:
-        self.notes.append((node, message))
 
     def keep(self, node: Node) -> None:
         """Keep something that no check uses, in the case's metadata."""

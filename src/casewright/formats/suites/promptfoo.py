@@ -10,10 +10,10 @@ from itertools import product
 from typing import Any
 
 from casewright.errors import some, suggest_or_list
-from casewright.formats.suites.drafting import NewCase
+from casewright.formats.suites.drafting import NewCase, Unmappable
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.promptfoo_assertions import add_assertions, assertion_in
-from casewright.formats.suites.promptfoo_templates import NotPlain, followed, rendered
+from casewright.formats.suites.promptfoo_templates import followed, rendered
 from casewright.formats.suites.translation import Translation
 from casewright.limits import MAX_EXPANDED_TESTS
 
@@ -185,7 +185,7 @@ def _read_test(
     for name, value in given.items():
         try:
             values[name] = rendered(value, given)
-        except NotPlain as reason:
+        except Unmappable as reason:
             case.unmapped(
                 test["vars"] if test["vars"].given else test.node,
                 f"the var {name}",
@@ -232,7 +232,7 @@ def _simulate(case: NewCase, provider: Node, values: dict[str, Any]) -> None:
     config, instructions = provider["config"], ""
     try:
         instructions = rendered(config["instructions"].text("{{instructions}}"), values)
-    except NotPlain as reason:
+    except Unmappable as reason:
         case.unmapped(provider, "the simulated user's instructions", str(reason), "")
     simulation = {
         "persona": "The user whom the goal describes.",

@@ -10,9 +10,9 @@ from typing import Any
 from casewright.errors import CasewrightError, DataPath
 from casewright.files import yaml_text
 from casewright.files.json_text import as_text
-from casewright.formats.suites.drafting import Checks, NewCase, literal
+from casewright.formats.suites.drafting import NO_SUCH_CHECK, Checks, NewCase, Unmappable, literal
 from casewright.formats.suites.nodes import Node
-from casewright.formats.suites.promptfoo_templates import DEEPEST, NotPlain, followed, rendered
+from casewright.formats.suites.promptfoo_templates import DEEPEST, followed, rendered
 
 _CODE = ("javascript", "python", "ruby", "webhook")
 _JUDGED = ("llm-rubric", "g-eval", "model-graded-closedqa")
@@ -49,7 +49,7 @@ def assertion_in(cell: str) -> dict[str, Any]:
     value: Any = match[4] and match[4].strip()
     if value and match[2].endswith(("-all", "-any")):
         # Text that cannot be split is reported when its check is made.
-        with suppress(NotPlain):
+        with suppress(Unmappable):
             value = _terms(value)
     return {"type": (match[1] or "") + match[2], "value": value, "threshold": match[3]}
 
@@ -59,7 +59,7 @@ def _terms(text: str) -> list[str]:
     terms, place = [], 0
     while text[place:].strip():
         if not (match := _TERM.match(text, place)):
-            raise NotPlain("a quote in its list is out of place, or is never closed")
+            raise Unmappable("a quote in its list is out of place, or is never closed")
         quoted = match[1] and re.sub(r'\\(["\\])|"(")', r"\1\2", match[1])
         terms.append(quoted or (match[2] or "").strip())
         place = match.end()
@@ -73,11 +73,11 @@ def add_assertions(
         kind = node.need("type").text()
         try:
             if kind.removeprefix("not-") in _CODE or node["transform", "contextTransform"].given:
-                raise NotPlain("it needs code or a network, and neither is used")
+                raise Unmappable("it needs code or a network, and neither is used")
             if kind:
                 value = node["value"].holding(rendered(node["value"].value, values))
                 _add(case, checks, kind, node, value)
-        except NotPlain as reason:
+        except Unmappable as reason:
             case.unmapped(node, kind, str(reason))
 
 
@@ -106,7 +106,7 @@ def _add(case: NewCase, checks: Checks, full_kind: str, node: Node, value: Node)
     kind, negated = full_kind.removeprefix("not-"), full_kind.startswith("not-")
     limit = node["threshold"].number()
     if "simulate" in case.fields and (kind == "equals" or kind.startswith(_REFERENCES)):
-        raise NotPlain("no one reply can be expected of a simulated conversation")
+        raise Unmappable("no one reply can be expected of a simulated conversation")
     if match := re.fullmatch("(i?)contains(-all|-any)?", kind):
         _add_contains(checks, node, value, not match[1], match[2], negated)
     elif kind in ("regex", "starts-with") or (kind == "equals" and negated):
@@ -118,7 +118,7 @@ def _add(case: NewCase, checks: Checks, full_kind: str, node: Node, value: Node)
     elif kind.startswith("trajectory:") or kind == "tool-call-f1":
         _add_on_tools(checks, kind.removeprefix("trajectory:"), node, value, negated)
     elif negated:
-        raise NotPlain("no built-in check means the same")
+        raise Unmappable(NO_SUCH_CHECK)
     elif kind == "equals":
         wanted = value.value if isinstance(value.value, dict | list) else _texts(value, True)[0]
         checks.add("equals", node, value=wanted, trim=False if isinstance(wanted, str) else None)
@@ -132,19 +132,19 @@ def _add(case: NewCase, checks: Checks, full_kind: str, node: Node, value: Node)
     elif kind in _BUDGETS and limit is not None:
         checks.add(_BUDGETS[kind], node, value=limit)
     elif kind in _BUDGETS:
-        raise NotPlain("it has no threshold")
+        raise Unmappable("it has no threshold")
     elif kind.startswith(_REFERENCES):
         checks.add("answer", node, value=_texts(value))
         if kind.startswith("similar"):
             case.note(node, "`similar` became `answer`: a judge decides, and not an embedding")
     else:
-        raise NotPlain("no built-in check means the same")
+        raise Unmappable(NO_SUCH_CHECK)
 
 
 def _texts(value: Node, may_be_blank: bool = False) -> list[str]:
     texts = [as_text(item.value) for item in value.each()]
     if not (texts and (may_be_blank or all(text.strip() for text in texts))):
-        raise NotPlain("it has no value")
+        raise Unmappable("it has no value")
     return texts
 
 
@@ -167,7 +167,7 @@ def _pattern(kind: str, value: Node) -> str:
     import regex
 
     if isinstance(value.value, dict | list):
-        raise NotPlain("no built-in check means the same")
+        raise Unmappable(NO_SUCH_CHECK)
     text = _texts(value, may_be_blank=kind == "equals")[0]
     if kind != "regex":
         return rf"\A{literal(text)}" + r"\Z" * (kind == "equals")
@@ -180,7 +180,7 @@ def _pattern(kind: str, value: Node) -> str:
     try:
         regex.compile(pattern)
     except (regex.error, RecursionError):
-        raise NotPlain("its pattern is not one that Python reads") from None
+        raise Unmappable("its pattern is not one that Python reads") from None
     return pattern
 
 
@@ -188,16 +188,16 @@ def _schema(value: Node) -> dict[str, Any]:
     try:
         schema = yaml_text.parse(value.value) if isinstance(value.value, str) else value.value
     except CasewrightError:
-        raise NotPlain("its schema cannot be read") from None
+        raise Unmappable("its schema cannot be read") from None
     return value.holding(schema).map()
 
 
 def _tool(node: Node) -> str:
     if isinstance(node.value, dict) and (node["pattern"].given or not node["name"].given):
-        raise NotPlain("tools are matched by name here, and not by a pattern")
+        raise Unmappable("tools are matched by name here, and not by a pattern")
     if name := (node["name"] if isinstance(node.value, dict) else node).text():
         return name
-    raise NotPlain("it names no tool")
+    raise Unmappable("it names no tool")
 
 
 def _add_on_tools(checks: Checks, kind: str, node: Node, value: Node, negated: bool) -> None:
@@ -205,10 +205,10 @@ def _add_on_tools(checks: Checks, kind: str, node: Node, value: Node, negated: b
     if kind == "tool-used" and not is_map:
         names = list(dict.fromkeys(map(_tool, value.each())))
         if not names:
-            raise NotPlain("it has no value")
+            raise Unmappable("it has no value")
         checks.add("forbidden_tools" if negated else "tools", node, value=names)
     elif negated:
-        raise NotPlain("no built-in check means the same")
+        raise Unmappable(NO_SUCH_CHECK)
     elif kind == "tool-used" or (kind == "step-count" and value["type"].value == "tool"):
         tool = _tool(value) if kind == "tool-used" or value["name", "pattern"].given else None
         most = value["max"].number()
@@ -229,4 +229,4 @@ def _add_on_tools(checks: Checks, kind: str, node: Node, value: Node, negated: b
         checks.add("tools", node, value=list(dict.fromkeys(names)))
         checks.add("only_tools", node, value=list(dict.fromkeys(names)))
     else:
-        raise NotPlain("no built-in check means the same")
+        raise Unmappable(NO_SUCH_CHECK)

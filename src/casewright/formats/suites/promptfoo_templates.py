@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from casewright.files.json_text import as_text
+from casewright.formats.suites.drafting import Unmappable
 from casewright.formats.suites.nodes import Node
 from casewright.limits import MAX_VALUE_BYTES, MB
 
@@ -15,10 +16,6 @@ _TEMPLATE = re.compile(
     r"\{%\s*raw\s*%\}(?P<raw>.*?)\{%\s*endraw\s*%\}|\{\{\s*(?P<name>[\w.]+)\s*\}\}|\{[{%#]",
     re.DOTALL,
 )
-
-
-class NotPlain(Exception):
-    """It takes more than this file's plain text. The exception's text says what."""
 
 
 def rendered(value: Any, values: dict[str, Any]) -> Any:
@@ -38,7 +35,7 @@ class _Renderer:
         if isinstance(value, dict):
             return {key: self.value(item) for key, item in value.items()}
         if isinstance(value, str) and value.startswith(("file://", "package:")):
-            raise NotPlain("it names another file, which is not opened")
+            raise Unmappable("it names another file, which is not opened")
         return _TEMPLATE.sub(self._fill, value) if isinstance(value, str) else value
 
     def _fill(self, match: re.Match[str]) -> str:
@@ -48,18 +45,18 @@ class _Renderer:
             self._texts[name] = self._text_of(name)
         self._size += len(self._texts[name])
         if self._size > MAX_VALUE_BYTES:
-            raise NotPlain(f"its template fills in more than {MAX_VALUE_BYTES // MB} MB")
+            raise Unmappable(f"its template fills in more than {MAX_VALUE_BYTES // MB} MB")
         return self._texts[name]
 
     def _text_of(self, name: str) -> str:
         found: Any = self._values
         for step in name.split("."):
             if not (isinstance(found, dict) and step in found):
-                raise NotPlain("its template is more than the name of a var")
+                raise Unmappable("its template is more than the name of a var")
             found = found[step]
         if isinstance(found, str) and _TEMPLATE.search(found):
             if self._depth == DEEPEST:
-                raise NotPlain(f"its vars hold themselves, or each other over {DEEPEST} deep")
+                raise Unmappable(f"its vars hold themselves, or each other over {DEEPEST} deep")
             self._depth += 1
             found = self.value(found)
             self._depth -= 1

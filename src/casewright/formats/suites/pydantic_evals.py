@@ -7,7 +7,7 @@ from datetime import timedelta
 from pydantic import TypeAdapter, ValidationError
 
 from casewright.files.json_text import as_text
-from casewright.formats.suites.drafting import NewCase, with_reference
+from casewright.formats.suites.drafting import NO_SUCH_CHECK, NewCase, with_reference
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 
@@ -73,7 +73,7 @@ def _add(file: Translation, case: NewCase, node: Node, expected: Node) -> bool:
         node.fail("expected an evaluator", "write its name, or {Name: arguments}")
         return False
     if name not in _ARGUMENTS:
-        case.unmapped(node, name, "no built-in check means the same")
+        case.unmapped(node, name, NO_SUCH_CHECK)
         return False
     if not isinstance(given.value, dict):
         given = given.holding(dict.fromkeys(_ARGUMENTS[name][:1], given.value))

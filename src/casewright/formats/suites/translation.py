@@ -13,7 +13,7 @@ from casewright.errors import CasewrightError, Problem, some
 from casewright.files.documents import Document, cases_file, in_file_order, read_document
 from casewright.files.json_text import as_text
 from casewright.files.matching import same
-from casewright.formats.suites.drafting import Checks, NewCase, literal, whole
+from casewright.formats.suites.drafting import Checks, NewCase, NewFields, literal, whole
 from casewright.formats.suites.nodes import Node
 from casewright.formats.tables.drafts import give_ids
 from casewright.formats.tables.options import ImportOptions
@@ -27,7 +27,7 @@ def no_own_checks(module: str | None) -> Collection[str]:
     return ()
 
 
-class Translation:
+class Translation(NewFields):
     def __init__(
         self,
         data: Any,
@@ -35,17 +35,16 @@ class Translation:
         options: ImportOptions | None = None,
         own_checks: OwnChecks = no_own_checks,
     ) -> None:
+        super().__init__()
         self.root = Node(data, [], document)
         self.options, self.own_checks = options or ImportOptions(), own_checks
         self.format = ""
-        self.settings: dict[str, Any] = {"name": document.path.stem} if document else {}
+        self.fields = {"name": document.path.stem} if document else {}
         #: Checks that the file gives once for all its cases. Each case holds them too.
         self.shared = Checks()
         self.cases: list[NewCase] = []
         #: Cases whose names need not be unique.
         self._named: list[tuple[NewCase, Node]] = []
-        self._notes: list[tuple[Node, str]] = []
-        self._places: dict[str, Node] = {}
 
     @property
     def top(self) -> dict[str, Any]:
@@ -83,12 +82,6 @@ class Translation:
             for row in self.listed.items()
         ]
 
-    def set(self, key: str, node: Node, value: Any = None) -> None:
-        """Give the suite a setting, by default the node's own value. An empty one is left out."""
-        value = node.value if value is None else value
-        if value not in (None, "", [], {}):
-            self.settings[key], self._places[key] = value, node
-
     def case(self, node: Node, *, id: Node | None = None, name: Node | None = None) -> NewCase:
         """A new case. A `name` is its id only if no other case has the same."""
         self.cases.append(case := NewCase(node, self.format))
@@ -97,9 +90,6 @@ class Translation:
         if name is not None and name.text().strip():
             self._named.append((case, name))
         return case
-
-    def note(self, node: Node, message: str) -> None:
-        self._notes.append((node, message))
 
     def block_strays(self, binding: Collection[str], known: Collection[str] = ()) -> None:
         """Keep every case from passing, for a key at the top that is or resembles a binding one."""
@@ -111,9 +101,9 @@ class Translation:
     def judge_with(self, model: Node) -> None:
         if not (name := model.text()):
             return
-        if "judge" not in self.settings:
+        if "judge" not in self.fields:
             self.set("judge", model)
-        elif self.settings["judge"] != name:
+        elif self.fields["judge"] != name:
             self.note(model, "a suite has one judge here, which is the first that it names")
 
     def add_reference(self, case: NewCase, node: Node, answers: list[Any]) -> None:
@@ -150,7 +140,7 @@ class Translation:
     def suite_data(self) -> dict[str, Any]:
         shared = self.shared_checks()
         cases = [data | inheriting(shared, data.get("expect", {})) for data in self.case_data]
-        return self.settings | {"expect": shared, "cases": cases}
+        return self.fields | {"expect": shared, "cases": cases}
 
     def shared_checks(self) -> dict[str, Any]:
         # Not `unmapped`, since a case's own would replace the suite's.
@@ -183,7 +173,7 @@ class Translation:
             for case, id in pairs
             for node, message in case.notes
         ]
-        general = (node.problem(message, code="note") for node, message in self._notes)
+        general = (node.problem(message, code="note") for node, message in self.notes)
         return Foreign(
             self.format,
             in_file_order(with_cases(unmapped, "so {} cannot pass")),

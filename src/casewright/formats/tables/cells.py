@@ -61,10 +61,7 @@ _DATE_ORDERS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y"}
 
 
 def _input(text: str, options: ImportOptions) -> Any:
-    if text.lstrip().startswith(("{", "[")):
-        with suppress(CasewrightError):
-            return json_text.parse(text)
-    return str(text)
+    return json_text.parse_if_json(str(text)) if text.lstrip().startswith(("{", "[")) else str(text)
 
 
 def _json(text: str, options: ImportOptions) -> Any:
@@ -79,10 +76,6 @@ def _json(text: str, options: ImportOptions) -> Any:
 
 def _write_json(value: Any) -> str:
     return FRAGILE.sub(lambda m: f"\\u{ord(m[0]):04x}", json_text.dump(value, None).rstrip("\n"))
-
-
-def _names(text: str, options: ImportOptions) -> list[str]:
-    return lists.names_in(text)
 
 
 def _write_list(items: Any) -> str:
@@ -107,7 +100,7 @@ def _forbidden(text: str, options: ImportOptions) -> list[str]:
 
 
 def _dimensions(text: str, options: ImportOptions) -> Any:
-    return (_json if text.lstrip().startswith(("{", "[")) else _names)(text, options)
+    return _json(text, options) if text.lstrip().startswith(("{", "[")) else lists.names_in(text)
 
 
 def _write_dimensions(value: Any) -> str:
@@ -193,7 +186,7 @@ TEXT = Kind(lambda text, _: text.strip())
 CHOICE = Kind(lambda text, _: "_".join(text.casefold().split()))
 INPUT = Kind(_input, lambda value: value if isinstance(value, str) else _write_json(value))
 JSON = Kind(_json, _write_json)
-NAMES = Kind(_names, _write_list)
+NAMES = Kind(lambda text, _: lists.names_in(text), _write_list)
 PHRASES = Kind(lambda text, _: lists.texts_in(text, lists.SEMICOLON), _write_list)
 SENTENCES = Kind(lambda text, _: lists.texts_in(text), _write_list)
 FORBIDDEN = Kind(_forbidden, _write_list)

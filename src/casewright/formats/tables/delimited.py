@@ -26,7 +26,7 @@ _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*["{\[\d])')
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
     """A table's text. Unicode can be verified, but Windows-1252 cannot, so it comes with a note."""
-    text, notes = _text_of(data, encoding)
+    text, notes = (_decoded_as(data, encoding), []) if encoding else _text_of(data)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         hint = "remove it, or if this is UTF-16 with no byte-order mark, save it as UTF-8"
@@ -34,9 +34,9 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
     return text, notes
 
 
-def _text_of(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
-    if encoding or not data:
-        return _decoded_as(data, encoding or "utf-8"), []
+def _text_of(data: bytes) -> tuple[str, list[str]]:
+    if not data:
+        return "", []
     from bs4 import UnicodeDammit
 
     read = UnicodeDammit(data, user_encodings=["utf-8", _WINDOWS])

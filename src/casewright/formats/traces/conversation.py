@@ -78,7 +78,7 @@ def final_reply(done: list[TextMessage]) -> Any:
 def _turn(
     asked: list[TextMessage], done: list[TextMessage], marks: dict[str, Mark], origin: int | None
 ) -> TraceTurn:
-    calls = calls_in(done, origin)
+    calls = [call for _, call in requested_in(done, origin)]
     outputs = output_tools(calls)
     reply = first(final_reply(done), delivered(calls, outputs))
     replies = [message for message in done if message.role == "assistant" and not message.same_step]
@@ -91,10 +91,6 @@ def _turn(
         steps=steps if steps and len(steps) == len(replies) else None,
         latency_ms=None if reply is None else elapsed_ms(asked[-1].time_ns, done[-1].time_ns),
     )
-
-
-def calls_in(said: list[TextMessage], origin: int | None = None) -> list[Call]:
-    return [call for _, call in requested_in(said, origin)]
 
 
 def requested_in(

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from casewright.core import Trace
+from casewright.files.json_text import strings_in
 from casewright.formats.traces.values import decode
 
 CUT = "a value was cut short when it was recorded"
@@ -61,7 +62,7 @@ def damage_in(trace: Trace, cut: set[str] | None = None) -> str | None:
         values += (value for call in turn.tool_calls or () for value in (call.args, call.result))
     if cut is not None and any(map(is_cut_data, values)):
         return CUT
-    for text in _texts(values):
+    for text in strings_in(values):
         if _HIDDEN.fullmatch(text):
             return "the tracer hid a value"
         if any(mark in text for mark in _MEDIA):
@@ -69,13 +70,3 @@ def damage_in(trace: Trace, cut: set[str] | None = None) -> str | None:
         if cut and text in cut:
             return CUT
     return None
-
-
-def _texts(value: Any) -> Iterator[str]:
-    waiting = [value]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, dict | list):
-            waiting += value.values() if isinstance(value, dict) else value

@@ -16,8 +16,8 @@ from casewright.files.atomic import os_problem
 from casewright.formats.traces.completeness import UNFINISHED
 from casewright.formats.traces.damage import damage_in
 from casewright.formats.traces.envelopes import ENVELOPES, KNOWN_FORMATS
-from casewright.formats.traces.faults import FAULTS, problem_of
 from casewright.formats.traces.records import read_records
+from casewright.formats.traces.span_parts import FAULTS, problem_of
 from casewright.formats.traces.spans import id_key
 from casewright.formats.traces.spool import Spool
 from casewright.formats.traces.values import dig, label, pick

@@ -6,12 +6,25 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from casewright.core import Trace
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, Problem
 from casewright.formats.traces.assembly import trace_from_spans
-from casewright.formats.traces.faults import FAULTS, problem_of
 from casewright.formats.traces.spans import RunMetadata, Span, id_key
 from casewright.formats.traces.spool import TracePart
 from casewright.formats.traces.values import known, label
+
+#: Readers take a recognised record's shape on trust, and one of these says that it was wrong.
+FAULTS = (
+    *(CasewrightError, TypeError, ValueError, LookupError),
+    *(AttributeError, ArithmeticError, RecursionError),
+)
+
+
+def problem_of(error: Exception) -> Problem:
+    if isinstance(error, CasewrightError):
+        problem = error.problems[0]
+        return Problem(str(problem._replace(hint="", line=None, column=None)), problem.hint)
+    # The error's own text could quote the record, which may hold personal data.
+    return Problem("a field of this trace is missing or has the wrong type")
 
 
 def part_of(piece: Span | RunMetadata) -> TracePart:

@@ -14,6 +14,7 @@ from typing import Any
 from casewright.core.base import parse_time
 from casewright.errors import CasewrightError
 from casewright.files import json_text
+from casewright.files.json_text import parse_if_json
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST_REPR = 100_000
@@ -72,24 +73,17 @@ def whole(value: Any) -> int | None:
     return None if result is None else int(result)
 
 
-def from_json(value: Any) -> Any:
-    """The value of JSON text. Anything else stays as it is."""
-    try:
-        return json_text.parse(value) if isinstance(value, str) else value
-    except CasewrightError:
-        return value
-
-
 def structured(value: Any) -> Any:
     """The list or map that JSON text holds. Other text is a value in its own right."""
-    return from_json(value) if isinstance(value, str) and value.startswith(("{", "[")) else value
+    is_container = isinstance(value, str) and value.startswith(("{", "["))
+    return parse_if_json(value) if is_container else value
 
 
 def decode(value: Any) -> Any:
     """The list or map that text holds, as JSON (even twice over) or as a Python repr."""
     if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"{', '"[')):
         return value
-    parsed = from_json(value)
+    parsed = parse_if_json(value)
     if parsed is not value:
         parsed = decode(parsed)
         return value if isinstance(parsed, str) else parsed

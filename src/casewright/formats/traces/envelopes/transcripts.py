@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any
 
 from casewright.core import Call, Trace
-from casewright.formats.traces.conversation import calls_in, joined, trace_from_messages
-from casewright.formats.traces.envelopes.claude_code import conversation_in
+from casewright.formats.traces.conversation import joined, requested_in, trace_from_messages
 from casewright.formats.traces.messages import TextMessage, carries_on, read_messages, role_of
 from casewright.formats.traces.spool import TracePart
 from casewright.formats.traces.usage import response_step
@@ -20,6 +20,9 @@ from casewright.formats.traces.values import (
 
 _SESSION = ("sessionId", "session_id", "conversation_id", "thread_id")
 _BOOKKEEPING = {"leafUuid", "isSnapshotUpdate", "sessionId"}
+_LOCAL = re.compile(r"\s*(<local-command-|<bash-(input|stdout)>|\[Request interrupted by user)")
+_COMMAND = re.compile(r"\s*<command-(name|message)>")
+_COMMAND_PART = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.DOTALL)
 
 
 def recognise(record: dict[str, Any]) -> str | None:
@@ -55,7 +58,7 @@ def read(record: dict[str, Any]) -> Iterator[TracePart]:
 def _build(lines: list[Any]) -> list[Trace]:
     # A resumed session writes its earlier lines again.
     lines = list({line["uuid"] or index: line for index, line in enumerate(lines)}.values())
-    if not (lines := conversation_in(lines)):
+    if not (lines := _conversation(lines)):
         return []
     main = _said([line for line in lines if not line["nested"]])
     inner = _said([line for line in lines if line["nested"]])
@@ -68,7 +71,7 @@ def _build(lines: list[Any]) -> list[Trace]:
     owners = [(call.start_ms or 0, i) for i, t in enumerate(turns) for call in t.tool_calls or ()]
     added: dict[int, list[Call]] = {}
     batches = max((call.batch or 0 for call in trace.seen_calls), default=0)
-    for call in calls_in(inner, origin) if owners else ():
+    for _, call in requested_in(inner, origin) if owners else ():
         place = max(bisect_right(owners, (call.start_ms or 0, len(turns))) - 1, 0)
         batch = call.batch and call.batch + batches
         added.setdefault(owners[place][1], []).append(call.replace(nested=True, batch=batch))
@@ -100,3 +103,38 @@ def _said(lines: list[dict[str, Any]]) -> list[TextMessage]:
             new.time_ns = line["time"] if not new.requests else new.time_ns or line["time"]
             new.step = response_step(message) if message.get("usage") else None
     return said
+
+
+def _conversation(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Without the turns that were rewound, and the commands that no model saw."""
+    lines = _without_rewound(lines)
+    kept = []
+    for line, after in zip(lines, [*lines[1:], None], strict=False):
+        text = _typed(line) or ""
+        if _COMMAND.match(text):
+            if after and after["message"].get("role") == "assistant":
+                typed = " ".join(_COMMAND_PART.findall(text)).strip()
+                kept.append(line | {"message": {"role": "user", "content": typed}})
+        elif not _LOCAL.match(text):
+            kept.append(line)
+    return kept
+
+
+def _without_rewound(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A message with the same parent as an earlier one replaces it, and all that followed it."""
+    kept: list[dict[str, Any]] = []
+    places: dict[str, int] = {}
+    for line in lines:
+        if line["parent"] and _typed(line) is not None:
+            place = places.get(line["parent"], len(kept))
+            if place < len(kept) and kept[place]["parent"] == line["parent"]:
+                del kept[place:]
+            places[line["parent"]] = len(kept)
+        kept.append(line)
+    return kept
+
+
+def _typed(line: dict[str, Any]) -> str | None:
+    """What the user sent, if this line is theirs."""
+    said = [m for m in read_messages([line["message"]]) if m.is_input and not m.results]
+    return str(said[0].content) if said and not line["nested"] else None

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from casewright.core import Step
+from casewright.files.json_text import parse_if_json
 from casewright.formats.traces.spans import Kind, Span, SpanFacts
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
@@ -14,7 +15,6 @@ from casewright.formats.traces.values import (
     dig,
     error_text,
     first,
-    from_json,
     label,
     pick,
     structured,
@@ -64,7 +64,7 @@ def read(span: Span) -> SpanFacts | None:
 def decoded(value: Any) -> Any:
     """Downloads hold text as JSON, and other values as JSON once or twice over."""
     is_quoted = isinstance(value, str) and value.startswith('"')
-    return structured(from_json(value) if is_quoted else value)
+    return structured(parse_if_json(value) if is_quoted else value)
 
 
 def _step(usage: dict[str, Any], model: Any, cost: Any) -> Step:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from casewright.files.json_text import parse_if_json
 from casewright.formats.traces.spans import Kind, Span, SpanFacts
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
     dig,
-    from_json,
 )
 
 _KINDS: dict[str, Kind] = {
@@ -25,7 +25,7 @@ def read(span: Span) -> SpanFacts | None:
         return None
 
     def value(key: str) -> Any:
-        return from_json(span.attributes.get(key))
+        return parse_if_json(span.attributes.get(key))
 
     kind = _KINDS.get(str(value("mlflow.spanType") or "UNKNOWN"), "other")
     inputs, outputs = value("mlflow.spanInputs"), value("mlflow.spanOutputs")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from casewright.files.json_text import parse_if_json
 from casewright.formats.traces.spans import Span, SpanFacts
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
     as_list,
     as_map,
     first,
-    from_json,
     label,
     pick,
     unflatten,
@@ -26,7 +26,7 @@ def read(span: Span) -> SpanFacts | None:
             name=label(attributes.get("ai.toolCall.name")),
             call_id=label(attributes.get("ai.toolCall.id")),
             input=pick(attributes, "ai.toolCall.args", "ai.toolCall.input"),
-            output=from_json(pick(attributes, "ai.toolCall.result", "ai.toolCall.output")),
+            output=parse_if_json(pick(attributes, "ai.toolCall.result", "ai.toolCall.output")),
         )
     if operation.startswith("ai.embed"):
         return SpanFacts(kind="other")
@@ -34,7 +34,7 @@ def read(span: Span) -> SpanFacts | None:
     if isinstance(prompt.get("prompt"), str):
         prompt = {**prompt, "messages": [{"role": "user", "content": prompt["prompt"]}]}
     text = first(
-        from_json(attributes.get("ai.response.object")), attributes.get("ai.response.text")
+        parse_if_json(attributes.get("ai.response.object")), attributes.get("ai.response.text")
     )
     calls = as_list(attributes.get("ai.response.toolCalls"))
     reply = {"role": "assistant", "content": text, "tool_calls": calls}
