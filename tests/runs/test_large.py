@@ -28,7 +28,7 @@ from casewright.core.numbered import NumberedTrials
 from casewright.core.packed import gathered
 from casewright.core.report import Report
 from casewright.core.trial import TRIALS
-from casewright.files import long_lines
+from casewright.files import json_lines
 from casewright.reports.run_view import first_blocking
 from casewright.reports.terminal import run_lines
 from casewright.runs.run_log import Interrupted
@@ -41,7 +41,7 @@ def everything_is_large():
         patch.setattr(packed, "PACK_PAST", 2)
         patch.setattr(packed, "_CHUNK_BYTES", 400)
         patch.setattr(packed, "_CHUNKS_KEPT_OPEN", 2)
-        patch.setattr(long_lines, "LONG_PAST_BYTES", 0)
+        patch.setattr(json_lines, "LONG_PAST_BYTES", 0)
         yield
 
 

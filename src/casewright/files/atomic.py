@@ -21,7 +21,7 @@ _NO_LINKS = {errno.EPERM, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNO
 
 
 def os_problem(action: str, path: Path | str, error: OSError) -> CasewrightError:
-    """`error` as a message that names the file."""
+    """Turn a system error into one of ours that names the file."""
     return CasewrightError(Problem(f"cannot {action}: {error.strerror or error}", file=str(path)))
 
 
@@ -34,8 +34,8 @@ def os_errors(action: str, path: Path) -> Iterator[None]:
         raise os_problem(action, path, error) from None
 
 
-def _start_of_name(path: Path) -> str:
-    """Short enough to add to. A name's limit is 255 bytes, however few characters those are."""
+def _short_name(path: Path) -> str:
+    """Shorten a file's name so that more can be added. The limit of 255 is in bytes."""
     name = path.name[:200]
     while len(os.fsencode(name)) > 200:
         name = name[:-1]
@@ -44,7 +44,7 @@ def _start_of_name(path: Path) -> str:
 
 @contextmanager
 def _temporary_beside(path: Path) -> Iterator[Path]:
-    temporary = path.with_name(f".{_start_of_name(path)}.{os.urandom(6).hex()}.tmp")
+    temporary = path.with_name(f".{_short_name(path)}.{os.urandom(6).hex()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
@@ -56,7 +56,7 @@ def _temporary_beside(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _synced(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+def _open_synced(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     with open(path, "xb", opener=partial(os.open, mode=mode)) as file:
         yield file
         file.flush()
@@ -65,13 +65,15 @@ def _synced(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` if the block ends without an error."""
+    """Open a file that takes the place of `path` if the block ends without an error."""
     require_writable(path)
     if path.is_symlink():
         path = path.resolve()
     with _temporary_beside(path) as temporary:
         # A private file's new text is never open to others, even in what a kill leaves behind.
-        with _synced(temporary, path.stat().st_mode & 0o777 if path.exists() else 0o666) as file:
+        with _open_synced(
+            temporary, path.stat().st_mode & 0o777 if path.exists() else 0o666
+        ) as file:
             yield file
         if path.exists():
             shutil.copymode(path, temporary)
@@ -90,7 +92,7 @@ def write_text(path: Path, text: str) -> None:
 def write_once(path: Path, text: str, mode: int = 0o666) -> bool:
     """Create `path`, unless it exists. Of any number of racing writers, one gets True."""
     with _temporary_beside(path) as temporary:
-        with _synced(temporary, mode) as file:
+        with _open_synced(temporary, mode) as file:
             file.write(text.encode())
         try:
             os.link(temporary, path)
@@ -99,7 +101,7 @@ def write_once(path: Path, text: str, mode: int = 0o666) -> bool:
         except OSError as error:
             if error.errno not in _NO_LINKS:
                 raise
-            with _holding(path.with_name(".casewright.lock"), path):
+            with _hold_lock(path.with_name(".casewright.lock"), path):
                 if path.exists():
                     return False
                 temporary.replace(path)
@@ -129,7 +131,7 @@ def require_writable(path: Path) -> None:
 
 
 def local_folder(parent: Path | None = None) -> Path:
-    """`.casewright/` in `parent`, made on first use, private to its owner and hidden from git.
+    """Return `.casewright/` in `parent`. It is made on first use, private and hidden from git.
 
     With no `parent` it is the project's: `CASEWRIGHT_HOME`, else in the working directory. In a
     folder that the user had made, only our own entries are private.
@@ -148,7 +150,7 @@ def local_folder(parent: Path | None = None) -> Path:
 
 
 def local_subfolder(name: str) -> Path:
-    """A private folder in `local_folder()`."""
+    """Return a private folder in `local_folder()`."""
     folder = local_folder() / name
     with suppress(OSError):  # The first write says what is wrong.
         folder.mkdir(mode=0o700)
@@ -157,16 +159,16 @@ def local_subfolder(name: str) -> Path:
 
 
 def temporaries_of(path: Path) -> list[Path]:
-    """The files that stand beside `path` while it is being replaced, or after a kill then."""
+    """Return the temporary files of a write to `path` that is under way or was killed."""
     path = Path(os.path.realpath(path))
-    return list(path.parent.glob(f".{glob.escape(_start_of_name(path))}.{'?' * 12}.tmp"))
+    return list(path.parent.glob(f".{glob.escape(_short_name(path))}.{'?' * 12}.tmp"))
 
 
-def leave_temporary(path: Path) -> None:
-    """Make an empty one of `temporaries_of(path)`."""
+def touch_temporary(path: Path) -> None:
+    """Create an empty file that `temporaries_of(path)` finds."""
     real = Path(os.path.realpath(path))
     with os_errors("write", path):
-        real.with_name(f".{_start_of_name(real)}.{'0' * 12}.tmp").touch()
+        real.with_name(f".{_short_name(real)}.{'0' * 12}.tmp").touch()
 
 
 def remove_temporaries(path: Path) -> None:
@@ -176,10 +178,10 @@ def remove_temporaries(path: Path) -> None:
             file.unlink()
 
 
-def beside_lock(path: Path, suffix: str) -> Path:
-    """The name of a file of ours about `path`, in the folder that has its lock."""
+def sidecar_path(path: Path, suffix: str) -> Path:
+    """Return the path of a file of ours about `path`, in the folder of its lock."""
     path = Path(os.path.realpath(path))
-    return path.parent / ".casewright" / f"{_start_of_name(path)}.{suffix}"
+    return path.parent / ".casewright" / f"{_short_name(path)}.{suffix}"
 
 
 @contextmanager
@@ -187,12 +189,12 @@ def locked(path: Path) -> Iterator[None]:
     """Hold the lock on `path`. The system frees it if the holder dies."""
     # Beside the real file, so that every route to it leads to the same lock.
     path = Path(os.path.realpath(path))
-    with _holding(local_folder(path.parent) / f"{_start_of_name(path)}.lock", path):
+    with _hold_lock(local_folder(path.parent) / f"{_short_name(path)}.lock", path):
         yield
 
 
 @contextmanager
-def _holding(lock_file: Path, path: Path) -> Iterator[None]:
+def _hold_lock(lock_file: Path, path: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     try:

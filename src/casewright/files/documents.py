@@ -1,4 +1,4 @@
-"""JSON, JSON Lines and YAML files as JSON values that know where they came from."""
+"""Parsing JSON, JSON Lines and YAML files, with the position of each value."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from casewright.collector import collector_paused
 from casewright.core import Model
 from casewright.errors import CasewrightError, DataPath, Problem
-from casewright.files import json_text, long_lines, yaml_text
+from casewright.files import json_lines, json_text, yaml_text
 from casewright.files.positions import Positions, locate
 from casewright.files.text import read_text
 from casewright.limits import MAX_DOCUMENT_BYTES
@@ -37,14 +37,14 @@ class Document:
         return self._index(self.text)
 
     def locate(self, problem: Problem, at: DataPath | None = None) -> Problem:
-        """`problem` with this file, and the position of its path (or of `at`)."""
+        """Give `problem` this file, and the position of its path or of `at`."""
         return locate(problem, self.path, self.positions, problem.path if at is None else at)
 
     def error(self, problems: Iterable[Problem]) -> CasewrightError:
         return CasewrightError(in_file_order(map(self.locate, problems)))
 
     def parse_as(self, model: type[M]) -> M:
-        """The whole document as `model`, or every problem with its position."""
+        """Validate the document as `model`, or raise every problem with its position."""
         try:
             with collector_paused():
                 return model.from_data(self.data)
@@ -69,7 +69,7 @@ def parse_document(text: str, path: Path, suffix: str = "") -> Document:
     if suffix == ".json":
         parse, index = json_text.parse, json_text.positions
     elif suffix in JSON_LINES_SUFFIXES:
-        parse, index = partial(long_lines.parse, path=path), long_lines.positions
+        parse, index = partial(json_lines.parse, path=path), json_lines.positions
     else:
         parse, index = yaml_text.parse, yaml_text.positions
     try:
@@ -96,13 +96,13 @@ def cases_file(suite: Document, name: str) -> Path:
 
 
 def dump_document(data: Any, path: Path) -> str:
-    """The text of `data`: YAML or JSON Lines if the suffix says so, and JSON otherwise."""
+    """Serialise `data` as YAML or JSON Lines if the suffix says so, and else as JSON."""
     suffix = path.suffix.lower()
     if suffix in JSON_LINES_SUFFIXES:
         return "".join(json_text.dump(item, indent=None) for item in data)
     if suffix == ".json":
         return json_text.dump(data)
     # A file with any other suffix is read back as YAML.
-    from casewright.files.yaml_writer import dump, escaped
+    from casewright.files.yaml_writer import dump, escape_for_yaml
 
-    return dump(data) if suffix in YAML_SUFFIXES else escaped(json_text.dump(data))
+    return dump(data) if suffix in YAML_SUFFIXES else escape_for_yaml(json_text.dump(data))

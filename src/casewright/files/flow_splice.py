@@ -1,4 +1,4 @@
-"""Entries between brackets, as JSON and YAML's flow style write them."""
+"""Rewriting the entries between brackets, in JSON and in YAML's flow style."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _LINE_REST = re.compile(r"[^\r\n]*+(?=[\r\n])|")
 
 
 def rejoin(gaps: list[str], entries: list[tuple[int | None, str]]) -> tuple[str, list[str]]:
-    """The text between the brackets, and the comments that belonged to entries now gone.
+    """Return the text between the brackets, and the comments that belonged to entries now gone.
 
     `gaps` is what stood before, between and after the old entries, of which there was at least
     one. Each of `entries` has its old index, if it had one, and its text.
@@ -33,7 +33,7 @@ def rejoin(gaps: list[str], entries: list[tuple[int | None, str]]) -> tuple[str,
         if "#" in tail and "\n" not in head:
             head = _spacing(heads[0 if left is None else left + 1])
         has_comma = left != -1 and (right != closing or bare[-1] != gaps[-1])
-        parts += "," * has_comma, tail, head, text
+        parts += "," if has_comma else "", tail, head, text
     gone = sorted(set(range(closing)) - {index for index, _ in entries if index is not None})
     inside = "".join(parts)
     comments = [c for n in gone for c in re.findall(r"#[^\r\n]*", heads[n] + "\n" + tails[n + 1])]
@@ -41,11 +41,11 @@ def rejoin(gaps: list[str], entries: list[tuple[int | None, str]]) -> tuple[str,
 
 
 def _spacing(head: str) -> str:
-    """The line break and indentation that `head` ends with."""
+    """Return the line break and indentation that `head` ends with."""
     return head[max(head.rfind("\n"), 0) :]
 
 
 def skip(pattern: re.Pattern[str], text: str, position: int) -> int:
-    """The position after whatever `pattern` matches there."""
+    """Return the position after whatever `pattern` matches there."""
     match = pattern.match(text, position)
     return match.end() if match else position

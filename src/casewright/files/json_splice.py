@@ -1,4 +1,4 @@
-"""JSON and JSON Lines text changed to say something else, with the rest left as it is."""
+"""Editing JSON and JSON Lines text, with whatever has not changed left as it is."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class _Entry(NamedTuple):
 
 
 def splice(text: str, old: Any, new: Any, cases: list[Any] | None = None) -> str:
-    """`cases` is the list in `new` whose items are matched by id."""
+    """Edit `text` from `old` to `new`. `cases` is the list whose items are matched by id."""
     start, end = skip(_SEPARATORS, text, 0), len(text.rstrip())
     indent = re.search(r"\n([ \t]+)\S", text)
     splicer = _JsonSplicer(text, indent[1] if indent else "  ", cases)
@@ -29,7 +29,7 @@ def splice(text: str, old: Any, new: Any, cases: list[Any] | None = None) -> str
 
 
 def splice_lines(text: str, old: list[Any], new: list[Any]) -> str:
-    """Each record keeps the blank lines above it."""
+    """Edit JSON Lines from `old` to `new`. Each record keeps the blank lines above it."""
     lines, blank = [], ""
     for line in re.findall(r"[^\r\n]*(?:\r\n?|\n)", text):
         if line.strip():
@@ -43,11 +43,11 @@ def splice_lines(text: str, old: list[Any], new: list[Any]) -> str:
 
 
 def _dump(value: Any, indent: str | None, like: str) -> str:
-    separators = (",", ":") if indent is None and _is_tight(like) else None
+    separators = (",", ":") if indent is None and _is_compact(like) else None
     return json.dumps(value, indent=indent, separators=separators, ensure_ascii=False)
 
 
-def _is_tight(text: str) -> bool:
+def _is_compact(text: str) -> bool:
     colon = text.find('":')
     return colon >= 0 and text[colon + 2 : colon + 3] != " "
 
@@ -57,7 +57,7 @@ class _JsonSplicer:
         self._text, self._indent, self._cases = text, indent, cases
 
     def value(self, start: int, end: int, old: Any, new: Any, spread: bool) -> str:
-        """The text that takes the place of `old`. With `spread`, it may take several lines."""
+        """Return the text that replaces `old`. With `spread`, it may span lines."""
         if same(old, new):
             return self._text[start:end]
         if not (old and isinstance(old, dict | list) and type(old) is type(new)):
@@ -83,7 +83,7 @@ class _JsonSplicer:
         parts: list[tuple[int | None, str]] = []
         for index, key in pairs:
             if index is None:
-                head = _dump(key, None, "") + (":" if _is_tight(text) else ": ")
+                head = _dump(key, None, "") + (":" if _is_compact(text) else ": ")
                 value = self._fresh(new[key], last.start, spread_new)
                 parts.append((None, head + value if isinstance(new, dict) else value))
             else:

@@ -36,7 +36,7 @@ _decoder = json.JSONDecoder(
 
 
 def parse(text: str) -> Any:
-    """The value of one JSON text. A problem has a line and a column, but no file."""
+    """Parse one JSON text. A problem has a line and a column, but no file."""
     try:
         value = _decoder.decode(text)
         if text.count("[") + text.count("{") > MAX_DOCUMENT_DEPTH and _is_too_deep(value):
@@ -58,7 +58,7 @@ def parse(text: str) -> Any:
 
 
 def _hint(text: str, at: int) -> str:
-    """The cause, where it is one of the things that people expect JSON to allow."""
+    """Name the cause of a syntax error, if it is something that people expect JSON to allow."""
     if text.startswith(("//", "/*", "#"), at):
         return "JSON has no comments"
     if text.startswith("```", at):
@@ -127,7 +127,7 @@ def _fits_a_number(token: str) -> bool:
 
 
 def as_text(value: Any) -> str:
-    """Text as it is, and any other value as JSON."""
+    """Return text as it is, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -140,7 +140,7 @@ NOT_JSON = object()
 
 
 def as_json(reply: Any) -> Any:
-    """A reply as a JSON value: text is parsed, or else gives `NOT_JSON`."""
+    """Parse a reply that is text, or return `NOT_JSON`. Any other reply is returned as it is."""
     try:
         return parse(reply) if isinstance(reply, str) else reply
     except CasewrightError:
@@ -153,7 +153,7 @@ def parse_if_json(value: Any) -> Any:
 
 
 def texts_in(reply: Any) -> Iterator[str]:
-    """A reply as text, then each text inside it, which JSON's escapes would disguise."""
+    """Yield a reply as text, then each string in it, which JSON's escapes would disguise."""
     yield as_text(reply)
     if not isinstance(reply, str):
         yield from strings_in(reply)

@@ -1,4 +1,4 @@
-"""Which parts of a new value are which parts of an old one."""
+"""Matching the parts of a new value to those of an old one."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from casewright.core import canonical
 
 
 def same(one: Any, other: Any) -> bool:
-    """Equal as JSON is written: to Python, `true` equals 1."""
+    """Compare two values as JSON. To Python, `true` would equal 1."""
     return one is other or (one == other and canonical(one) == canonical(other))
 
 
@@ -19,13 +19,13 @@ def id_of(item: Any) -> str:
 
 
 def match_by_id(old: list[Any], new: list[Any]) -> list[int | None]:
-    """For each new item, the index of the old one with its id."""
+    """Return, for each new item, the index of the old one with its id."""
     indexes = {id_of(item): index for index, item in enumerate(old)}
     return [indexes.pop(id_of(item), None) for item in new]
 
 
 def match_items(old: list[Any], new: list[Any]) -> list[int | None]:
-    """For each new item, the index of an equal old one, else of the one whose place it took."""
+    """Return, for each new item, the index of an equal old one or of the one it replaced."""
     in_place = len(old) == len(new)
     matches = [n if in_place and same(old[n], item) else None for n, item in enumerate(new)]
     waiting: dict[str, deque[int]] = defaultdict(deque)
@@ -47,7 +47,7 @@ def match_items(old: list[Any], new: list[Any]) -> list[int | None]:
 
 
 def match_keys(old: list[str], new: Iterable[str]) -> list[tuple[int | None, str]]:
-    """The new keys with their old indexes. Old keys keep their order; others follow a neighbour."""
+    """Pair the new keys with their old indexes. An added key follows its neighbour."""
     indexes = {key: index for index, key in enumerate(old)}
     places, place = {}, -1
     for key in new:

@@ -1,4 +1,4 @@
-"""Where values stand in a file, and the problems that both parsers report."""
+"""The positions of values in a file, and the problems that both parsers report."""
 
 from pathlib import Path
 

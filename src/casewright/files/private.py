@@ -24,7 +24,7 @@ _FOLDERS = ("chats", "improve", "replies-1", "traces", "trash")
 
 
 def restrict_to_owner(path: Path) -> None:
-    """Take away all that others may do with `path`. One that is not ours to change is left."""
+    """Remove other users' permissions on `path`, if we are allowed to."""
     with suppress(OSError):
         if (mode := path.stat().st_mode) & 0o077:
             path.chmod(mode & 0o7700)
@@ -51,12 +51,12 @@ def keep_private(folder: Path, patterns: Sequence[str]) -> None:
     if not (known or is_root):
         lines.append(b"/.gitignore")
     with suppress(OSError), (folder / ".gitignore").open("ab") as file:
-        lines.insert(0, b"\n" * bool(file.tell()) + b"# casewright's raw data")
-        file.write(b"\n".join(lines) + b"\n")
+        gap = b"\n" if file.tell() else b""
+        file.write(gap + b"# casewright's raw data\n" + b"\n".join(lines) + b"\n")
 
 
-def literal(name: str) -> str:
-    """A file's name as a pattern for `keep_private`."""
+def escape_pattern(name: str) -> str:
+    """Escape a file's name as a pattern for `keep_private`."""
     return re.sub(r"[\\\r\n]", "?", glob.escape(name))
 
 

@@ -27,7 +27,10 @@ def is_yaml(document: Document) -> bool:
 
 
 def splice(document: Document, new: Any, written: Mapping[str, str] | None = None) -> str:
-    """The text of `document`, saying `new`. `written` has the YAML of some new cases, by id."""
+    """Return the text of `document`, edited to hold `new`.
+
+    `written` has the YAML of some new cases, by id.
+    """
     if same(document.data, new):
         return document.text
     text, newline = with_line_feeds(document.text)
@@ -45,7 +48,7 @@ def splice(document: Document, new: Any, written: Mapping[str, str] | None = Non
 
 
 def with_line_feeds(text: str) -> tuple[str, str]:
-    """`text` with every line ended by a line feed, and the ending to put back.
+    """End every line with a line feed, and return the ending to put back as well.
 
     A file with mixed endings keeps each one.
     """
@@ -78,7 +81,10 @@ def _attempts(document: Document, text: str, new: Any, written: Mapping[str, str
 def _with_cases_set_aside(
     text: str, old: Any, new: Any, written: Mapping[str, str]
 ) -> Iterator[str]:
-    """A quick attempt, with one line in place of the unchanged cases at each end of the list."""
+    """Try the edit with one line in place of the unchanged cases at each end.
+
+    Changing one of 10,000 cases then takes a fifth of the time.
+    """
     before, after, first = _cases_in(old), _cases_in(new), _FIRST_CASE.search(text)
     if not (before and after and first):
         return

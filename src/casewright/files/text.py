@@ -16,7 +16,7 @@ from casewright.limits import MAX_DOCUMENT_BYTES, MB
 
 @contextmanager
 def opened(path: Path) -> Iterator[BinaryIO]:
-    """`path`, open for reading. Any failure to read it is a `CasewrightError`."""
+    """Open `path` for reading. Any failure to read it raises `CasewrightError`."""
     try:
         with path.open("rb") as file:
             yield file
@@ -44,7 +44,7 @@ def read_bytes(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
-    """The text of a JSON or YAML file, in the Unicode encodings that those formats allow."""
+    """Read a JSON or YAML file, in any Unicode encoding that those formats allow."""
     data = read_bytes(path, limit)
     try:
         return data.decode(json.detect_encoding(data))
@@ -54,7 +54,7 @@ def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
 
 
 def name_of(path: str | os.PathLike[str]) -> str:
-    """A file's name as text that can be stored. On Linux a name may be any bytes."""
+    """Return a file's name as text that can be stored. On Linux a name may be any bytes."""
     return os.fsencode(PurePath(path).name).decode(errors="replace")
 
 

@@ -21,7 +21,7 @@ def unified_diff(old: str, new: str, old_name: str, new_name: str) -> str:
 
 
 class _Matcher(SequenceMatcher[str]):
-    """Lines that each side has once, as it has an id, cut the work into small pieces."""
+    """A matcher that first pairs the lines that each side has once, such as ids."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Text without quotes that YAML cuts short, at a `#` or a comma that its writer meant as text."""
+"""Detecting unquoted text that YAML would cut short, at a `#` or a comma meant as text."""
 
 from __future__ import annotations
 
@@ -31,8 +31,8 @@ _GROUP = re.compile(r",\d{3}(?!\d)")
 _NEXT_NUMBER = re.compile(r",[1-9]\d\d(?:\.\d+)?\s*(?:[,\]]|$)")
 
 
-def hash_cuts(text: str, rest: str, key: str = "") -> bool:
-    """Whether the comment in `rest`, which follows `text` on its line, reads as more of it."""
+def is_cut_by_comment(text: str, rest: str, key: str = "") -> bool:
+    """Return whether the comment in `rest`, after `text`, looks like more of the text."""
     if key in _NAMES and " " not in text and not re.match(r" #\d+$", rest):
         return False
     if _NUMBER_SIGN.match(rest) or _TAG.match(rest):
@@ -40,7 +40,7 @@ def hash_cuts(text: str, rest: str, key: str = "") -> bool:
     return " " in text and bool(_SPACED_NUMBER_SIGN.match(rest))
 
 
-class Cuts:
+class CutDetector:
     """Refuses the plain scalars of one document that may have been cut."""
 
     def __init__(self, text: str) -> None:
@@ -53,7 +53,7 @@ class Cuts:
             return
         place = (end.line + 1, end.column + 1 + len(rest) - len(rest.lstrip()))
         is_text = isinstance(value, str)
-        if (is_text or not event.value) and hash_cuts(event.value, rest.rstrip(), key):
+        if (is_text or not event.value) and is_cut_by_comment(event.value, rest.rstrip(), key):
             message = "YAML takes this '#' as the start of a comment, which cuts the text short"
             hint = "put the text in quotes, also if what follows is a comment"
             raise CasewrightError(problem_at(place, message, hint))

@@ -1,4 +1,4 @@
-"""Where each value and comment of a YAML text stands, from libyaml's events."""
+"""The offsets of the values and comments in a YAML text, from libyaml's events."""
 
 from __future__ import annotations
 
@@ -57,13 +57,13 @@ class YamlEntry(NamedTuple):
 
 
 def merged_from(value: Any) -> dict[str, Any]:
-    """What a `<<` key with this value brings in."""
+    """Return what a `<<` key with this value brings in."""
     sources = value if isinstance(value, list) else [value]
     return {key: item for source in reversed(sources) for key, item in source.items()}
 
 
 class Layout:
-    """The text has been parsed before, so that its faults are already reported."""
+    """The layout of a YAML text that is already known to be valid."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -87,14 +87,14 @@ class Layout:
         return self.text.rfind("\n", 0, position) + 1
 
     def line_end(self, position: int) -> int:
-        """Just after the line break."""
+        """Return the offset just after the line break."""
         return self.text.find("\n", position) + 1 or len(self.text)
 
     def column(self, entry: YamlEntry) -> int:
         return entry.start - self.line_start(entry.start)
 
     def stop(self, entry: YamlEntry) -> int:
-        """The end of an entry's lines, with the comments below it that are indented further."""
+        """Return where an entry ends, with the further indented comments below it."""
         deeper = re.compile(rf"(?:(?:[ \t\r]*+\n)*+[ \t]{{{self.column(entry) + 1},}}+#.*\n)*+")
         return skip(deeper, self.text, self.line_end(entry.node.end))
 

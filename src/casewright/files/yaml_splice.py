@@ -15,7 +15,7 @@ from typing import Any
 from casewright.files import yaml_writer
 from casewright.files.flow_splice import rejoin, skip
 from casewright.files.matching import id_of, match_by_id, match_items, match_keys, same
-from casewright.files.yaml_cuts import hash_cuts
+from casewright.files.yaml_cuts import is_cut_by_comment
 from casewright.files.yaml_layout import MERGE, Layout, YamlEntry, YamlNode, merged_from
 
 _BLANK_LINES = re.compile(r"(?:[ \t\r]*+\n)*+")
@@ -24,12 +24,15 @@ _LINE_BEGINNING = re.compile(r"^(?=[^\r\n])", re.MULTILINE)
 
 
 def splice(text: str, new: Any, cases: list[Any] | None, written: Mapping[str, str]) -> str:
-    """`cases` is the list in `new` whose items are matched by id. `written` has text for some."""
+    """Edit `text` to hold `new`.
+
+    `cases` is the list in `new` whose items are matched by id. `written` has text for some.
+    """
     return _YamlSplicer(Layout(text), cases, written).document(new)
 
 
 def excerpts(text: str, wanted: Mapping[str, Any], whole: bool) -> dict[str, str]:
-    """Cases by id, each with its comments and the value given, as an item for another file.
+    """Cut out cases by id, with their comments, each edited to hold the value in `wanted`.
 
     With `whole`, comments that belong to no case come too.
     """
@@ -47,7 +50,7 @@ def comments_in(text: str) -> list[str]:
 
 
 def _split_gap(gap: str) -> tuple[str, str]:
-    """What stands between two entries, and the comments directly above the second."""
+    """Split the text between two entries from the comments directly above the second."""
     lines = gap.splitlines(keepends=True)
     own = len(lines)
     while own and lines[own - 1].lstrip().startswith("#"):
@@ -60,7 +63,7 @@ def _lines(comments: list[str], column: int) -> str:
 
 
 def _quoted_like(node: YamlNode, value: Any) -> str | None:
-    """Text in the quotes that `node` has, if it has any."""
+    """Put text in the kind of quotes that `node` has, or return `None`."""
     if not (isinstance(value, str) and value.isprintable() and node.style in ("'", '"')):
         return None
     if node.style == '"':
@@ -89,11 +92,8 @@ class _YamlSplicer:
         return rest.rstrip(" ") + "".join(self._new_case(case, 0) for case in new)
 
     def excerpt(self, node: YamlNode, index: int, new: Any, whole: bool) -> str:
-        layout, entry, later = (
-            self._layout,
-            node.entries[index],
-            node.entries[index + 1 : index + 2],
-        )
+        layout, entry = self._layout, node.entries[index]
+        later = node.entries[index + 1 : index + 2]
         if node.style != "block":
             start = layout.line_end(node.entries[index - 1].node.end if index else node.inside)
             end = min(layout.line_end(entry.node.end), later[0].start if later else node.end)
@@ -109,13 +109,13 @@ class _YamlSplicer:
         return _lines(self._comments(start, end), 0) + item + _lines(below, 0)
 
     def _plan(self, node: YamlNode, new: Any) -> list[tuple[int | None, str | None, Any]]:
-        """The entries to write: each one's old index, its key and its value."""
+        """Return the entries to write: each one's old index, its key and its value."""
         if isinstance(new, list):
             match = match_by_id if new is self._cases else match_items
             return [(n, None, item) for n, item in zip(match(node.value, new), new, strict=True)]
         keys = [entry.key for entry in node.entries]
         if MERGE in keys:
-            sources = self._as_it_stands(node.entries[keys.index(MERGE)].node)
+            sources = self._current_value(node.entries[keys.index(MERGE)].node)
             maps = sources if isinstance(sources, list) else [sources]
             if all(isinstance(source, dict) and source.keys() <= new.keys() for source in maps):
                 merged = merged_from(sources)
@@ -126,15 +126,15 @@ class _YamlSplicer:
                 }
         return [(index, key, new[key]) for index, key in match_keys(keys, new)]
 
-    def _as_it_stands(self, node: YamlNode) -> Any:
+    def _current_value(self, node: YamlNode) -> Any:
         if node.style == "alias":
             return self._anchors.get(node.anchor or "")
         if isinstance(node.value, list):
-            return [self._as_it_stands(entry.node) for entry in node.entries]
+            return [self._current_value(entry.node) for entry in node.entries]
         return node.value
 
-    def _stays(self, node: YamlNode, new: Any) -> bool:
-        """Whether the text of `node` says `new`. It is then taken to have been written."""
+    def _keep_if_same(self, node: YamlNode, new: Any) -> bool:
+        """Return whether `node` already holds `new`. If so, it counts as written."""
         if node.style == "alias":
             return node.anchor in self._anchors and same(self._anchors[node.anchor], new)
         if (node.linked and node.entries) or not same(node.value, new):
@@ -150,7 +150,7 @@ class _YamlSplicer:
         return [match[0] for match in self._layout.comments(start, end)]
 
     def _block(self, node: YamlNode, new: Any, start: int) -> str:
-        """The lines from `start` to the end of a block list or map."""
+        """Rewrite the lines from `start` to the end of a block list or map."""
         layout, entries = self._layout, node.entries
         column, are_cases = layout.column(entries[0]), new is self._cases
         stops = [layout.stop(entry) for entry in entries]
@@ -193,14 +193,14 @@ class _YamlSplicer:
         return opening + "".join(parts) + (left.rstrip() + "\n" if left else "")
 
     def _entry(self, entry: YamlEntry, new: Any) -> str:
-        """The lines of one entry of a block."""
+        """Rewrite the lines of one entry of a block."""
         layout, text, node = self._layout, self._text, entry.node
         column, stop = layout.column(entry), layout.stop(entry)
         margin = " " * column
-        if self._stays(node, new):
+        if self._keep_if_same(node, new):
             return margin + text[entry.start : stop]
         if not (node.entries and type(node.value) is type(new)):
-            return self._rewritten(entry, new)
+            return self._rewrite(entry, new)
         if node.style == "flow":
             lines = text[entry.start : node.start] + self._inline(node, new) + text[node.end : stop]
             above, self._displaced = _lines(self._displaced, column), []
@@ -208,7 +208,7 @@ class _YamlSplicer:
         first, below = node.entries[0], layout.line_end(entry.mark)
         rest = text[layout.stop(node.entries[-1]) : stop]
         if not new and (node.anchor or new is not self._cases):
-            return self._rewritten(entry, new)
+            return self._rewrite(entry, new)
         if first.start >= below:
             head = text[entry.start : entry.mark] + ("" if new else " []")
             return margin + head + text[entry.mark : below] + self._block(node, new, below) + rest
@@ -219,8 +219,8 @@ class _YamlSplicer:
         head = margin + text[entry.start : first.start]
         return above + head + lines[comments + layout.column(first) :] + rest
 
-    def _rewritten(self, entry: YamlEntry, new: Any) -> str:
-        """An entry with its value written afresh."""
+    def _rewrite(self, entry: YamlEntry, new: Any) -> str:
+        """Write an entry's value afresh, and keep its comments."""
         layout, text, node = self._layout, self._text, entry.node
         column, stop, below = layout.column(entry), layout.stop(entry), layout.line_end(entry.mark)
         head = " " * column + text[entry.start : entry.mark]
@@ -230,8 +230,12 @@ class _YamlSplicer:
         value, _, more = fresh.partition("\n")
         if quoted := _quoted_like(node, new):
             value = f" {quoted}"
-        elif isinstance(new, str) and not more and hash_cuts(new, text[node.end : below].rstrip()):
-            value = f" {yaml_writer.quoted(new)}"
+        elif (
+            isinstance(new, str)
+            and not more
+            and is_cut_by_comment(new, text[node.end : below].rstrip())
+        ):
+            value = f" {yaml_writer.quote(new)}"
         if not more and node.start < node.end < below and node.style not in ("|", ">"):
             return head + text[entry.mark : node.start] + value[1:] + text[node.end : stop]
         above, beside = [], ""
@@ -257,9 +261,9 @@ class _YamlSplicer:
         return self._new_entry(None, case, column)
 
     def _inline(self, node: YamlNode, new: Any) -> str:
-        """The text that takes the place of a value in flow style."""
+        """Return the text that takes the place of a value in flow style."""
         text, entries = self._text, node.entries
-        if self._stays(node, new):
+        if self._keep_if_same(node, new):
             return text[node.start : node.end]
         if not (node.style == "flow" and entries and type(node.value) is type(new)):
             self._displaced += self._comments(node.start, node.end)

@@ -26,7 +26,7 @@ from yaml.events import (
 
 from casewright.errors import CasewrightError, DataPath
 from casewright.files.positions import Position, Positions, problem_at, repeated_key, too_deep
-from casewright.files.yaml_cuts import Cuts
+from casewright.files.yaml_cuts import CutDetector
 from casewright.limits import MAX_ALIAS_CHARACTERS, MAX_ALIAS_VALUES, MAX_DOCUMENT_DEPTH
 
 _WORDS: dict[str, Any] = {"": None, "~": None} | {
@@ -44,7 +44,7 @@ _TEXT_TAG = "tag:yaml.org,2002:str"
 
 
 def plain_value(text: str) -> Any:
-    """What a scalar with no quotes means."""
+    """Return the value of a scalar that has no quotes."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] in "-.0123456789" and (match := _NUMBER.fullmatch(text)):
@@ -55,7 +55,7 @@ def plain_value(text: str) -> Any:
 
 
 def parse(text: str) -> Any:
-    """The value of one YAML document. A problem has a line and a column, but no file."""
+    """Parse one YAML document. A problem has a line and a column, but no file."""
     with _syntax_errors(text):
         return _Builder(text, None).document()
 
@@ -109,7 +109,7 @@ class _Builder:
         self._text = text
         self._next: Any = yaml.CSafeLoader(text).get_event
         self._found = found
-        self._cuts = Cuts(text)
+        self._cuts = CutDetector(text)
         #: The key of the value that is being read, or of the list or the `value` that it is in.
         self._key = ""
         self._anchors: dict[str, Any] = {}
@@ -201,10 +201,10 @@ class _Builder:
             hint = "put text that starts with '*' in quotes"
             raise CasewrightError(problem_at(_start(event), message, hint))
         value = self._anchors[event.anchor]
-        self._weigh(value, depth, event)
+        self._count_expansion(value, depth, event)
         return value
 
-    def _weigh(self, value: Any, depth: int, alias: Any) -> None:
+    def _count_expansion(self, value: Any, depth: int, alias: Any) -> None:
         self._aliased_values += 1
         if type(value) is str:
             self._aliased_characters += len(value)
@@ -212,7 +212,7 @@ class _Builder:
             if depth >= MAX_DOCUMENT_DEPTH:
                 raise too_deep(_start(alias))
             for child in (*value, *value.values()) if type(value) is dict else value:
-                self._weigh(child, depth + 1, alias)
+                self._count_expansion(child, depth + 1, alias)
         if (
             self._aliased_values > MAX_ALIAS_VALUES
             or self._aliased_characters > MAX_ALIAS_CHARACTERS

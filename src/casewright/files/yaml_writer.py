@@ -21,14 +21,14 @@ _NOT_PLAIN_IN_FLOW = re.compile(r"[,\[\]{}:?]")
 
 
 def dump(value: Any) -> str:
-    """A whole document."""
+    """Write a whole document."""
     if value and isinstance(value, dict | list):
         return "".join(f"{line}\n" for line in block_lines(value, 0))
     return f"{flow(value)}\n"
 
 
 def block_lines(value: dict[str, Any] | list[Any], indent: int) -> Iterator[str]:
-    """The lines of a map or list that is not empty, in block style."""
+    """Yield the lines of a map or list that is not empty, in block style."""
     pad = " " * indent
     if isinstance(value, dict):
         for key, item in value.items():
@@ -62,7 +62,7 @@ def _entry(head: str, value: Any, indent: int) -> Iterator[str]:
 
 
 def _is_shallow(value: dict[str, Any] | list[Any]) -> bool:
-    """One line suits a list of scalars and a map of them."""
+    """Return whether a list or map holds only scalars of one line."""
     items = value.values() if isinstance(value, dict) else value
     return not any(
         isinstance(item, dict | list) or (isinstance(item, str) and "\n" in item) for item in items
@@ -81,9 +81,9 @@ def _fits_literal(text: str) -> bool:
 
 
 def flow(value: Any) -> str:
-    """Any value on one line."""
+    """Write any value on one line."""
     if isinstance(value, str):
-        return quoted(value) if _NOT_PLAIN_IN_FLOW.search(value) else scalar(value)
+        return quote(value) if _NOT_PLAIN_IN_FLOW.search(value) else scalar(value)
     if isinstance(value, dict):
         return "{" + ", ".join(f"{flow(k)}: {flow(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
@@ -94,16 +94,16 @@ def flow(value: Any) -> str:
 
 
 def scalar(text: str) -> str:
-    """Text on one line, in quotes unless it is plainly safe without."""
+    """Write text on one line, in quotes unless it is plainly safe without."""
     if text[:1].isalpha() and text.lower() not in _RESERVED and not _NOT_PLAIN.search(text):
         return text
-    return quoted(text)
+    return quote(text)
 
 
-def quoted(text: str) -> str:
-    return escaped(json.dumps(text, ensure_ascii=False))
+def quote(text: str) -> str:
+    return escape_for_yaml(json.dumps(text, ensure_ascii=False))
 
 
-def escaped(json_text: str) -> str:
-    """The same JSON, with escapes for the characters that YAML would fold or refuse."""
+def escape_for_yaml(json_text: str) -> str:
+    """Escape the characters in JSON that YAML would fold or refuse."""
     return _NEEDS_ESCAPE.sub(lambda m: f"\\u{ord(m[0]):04x}", json_text)

@@ -19,7 +19,7 @@ def _folded(value: Any) -> Any:
 
 
 class Feedback(Model):
-    """What one user made of one answer."""
+    """One user's feedback on one answer."""
 
     feedback_id: Name
     input: Json = None
@@ -37,14 +37,14 @@ class Feedback(Model):
 
     @property
     def positive(self) -> bool:
-        """The rating decides, and the score only where there is none."""
+        """Whether it is positive, by its rating or else by its score."""
         if self.rating:
             return self.rating == "positive"
         return self.score is not None and self.score >= 0.5
 
 
 def read_feedback(path: Path) -> list[Feedback]:
-    """Every record of a file, or every problem in it."""
+    """Read every record of a file, or raise every problem in it."""
     document = read_document(path)
     wrapped = isinstance(document.data, dict) and "feedback" in document.data
     items, at = (document.data["feedback"], ("feedback",)) if wrapped else (document.data, ())

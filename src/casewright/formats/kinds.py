@@ -117,7 +117,7 @@ def _start_of(path: Path, size: int = 65536) -> bytes:
 
 
 def signs_in(path: Path) -> set[str]:
-    """Which of a suite's keys the file has, spelt rightly or nearly so.
+    """Return which of a suite's keys the file has, spelt rightly or nearly so.
 
     They are a `format` number, `name`, `agent` and `cases` at the top, and `expect` and `input`
     (or another opening) anywhere. `reference` says that some key's value names an agent.
@@ -129,16 +129,18 @@ def signs_in(path: Path) -> set[str]:
         return set()
     text = content.decode(json.detect_encoding(content), errors="replace")
     anywhere = dict(reversed(_ANY_KEY.findall(text[:1_000_000])))
-    if not _resembled(anywhere, ("agent", "cases")):
+    if not _words_resembled(anywhere, ("agent", "cases")):
         return set()
     if not (top := _flow_keys(text, anywhere) if _IS_FLOW.match(text) else _block_keys(text)):
         return set()
-    signs = _resembled(top, ("name", "agent", "cases")) | _resembled(anywhere, ("expect",))
+    signs = _words_resembled(top, ("name", "agent", "cases")) | _words_resembled(
+        anywhere, ("expect",)
+    )
     if "agent" in top and "evaluators" in anywhere:  # An agentlens suite.
         signs.add("expect")
     if _OPENINGS & anywhere.keys():
         signs.add("input")
-    if _resembled((key for key, value in top.items() if value.isdecimal()), ("format",)):
+    if _words_resembled((key for key, value in top.items() if value.isdecimal()), ("format",)):
         signs.add("format")
     if any(re.fullmatch(r"""["']?[\w./-]+:[A-Za-z_][\w.]*["']?""", top[key]) for key in top):
         signs.add("reference")
@@ -146,7 +148,7 @@ def signs_in(path: Path) -> set[str]:
 
 
 def is_runnable_suite(signs: set[str]) -> bool:
-    """Whether a file with these signs is meant to run. Any one key may be wrong or missing."""
+    """Return whether a file with these signs is meant to run. One key may be wrong."""
     if len(signs & {"format", "agent", "cases", "expect"}) >= 3:
         return True
     return (
@@ -164,7 +166,7 @@ def is_suite(path: Path) -> bool:
     return is_runnable_suite(signs) or any(signs >= pair for pair in pairs)
 
 
-def _resembled(keys: Iterable[str], words: Iterable[str]) -> set[str]:
+def _words_resembled(keys: Iterable[str], words: Iterable[str]) -> set[str]:
     folded = {key.lower() for key in keys} - _OTHER_WORDS
     return {word for word in words if get_close_matches(word, folded, n=1, cutoff=0.75)}
 

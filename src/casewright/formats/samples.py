@@ -29,7 +29,7 @@ class _Span(Model):
 
     @property
     def tool(self) -> str | None:
-        """A call that is named in some other way must not go unseen."""
+        """The name of the tool that it called, in whichever way that is recorded."""
         named = (self.attributes.get(key) for key in ("gen_ai.tool.name", "tool.name"))
         own = (self.name or "unnamed") if "tool_call" in (self.span_type, self.kind) else None
         return next((str(name) for name in (self.tool_name, *named, own) if name), None)
@@ -52,7 +52,7 @@ class _SampleTrace(Model):
 
     @property
     def error(self) -> str | None:
-        """`running` is no failure: that format writes it for a status that nobody set."""
+        """Why the run failed. `running` is no failure: it is that format's default."""
         if self.error_type:
             return f"the run failed with {self.error_type}"
         return "the run's status is failed" if self.status == "failed" else None
@@ -67,7 +67,7 @@ class _SampleTrace(Model):
 
     @property
     def cost_usd(self) -> float | None:
-        """A run's cost is known only if every span has one."""
+        """The run's cost, which is known only if every span has one."""
         costs = [span.estimated_cost_usd for span in self.spans or ()]
         if self.estimated_cost_usd is None and costs and None not in costs:
             return sum(filter(None, costs))
@@ -106,7 +106,7 @@ class Sample(_SampleReply):
     metadata: JsonMap = Field(default_factory=dict)
 
     def as_trace(self, inputs: list[Any]) -> Trace:
-        """The sample as a trace of a case whose turns have these inputs."""
+        """Convert the sample to the trace of a case whose turns have these inputs."""
         summary = self.trace or _SampleTrace()
         if self.turns:
             turns = [_turn(reply) for reply in self.turns]
@@ -179,7 +179,7 @@ def _records(data: Any, at: DataPath = ()) -> list[tuple[DataPath, Any]]:
 
 
 def samples_from(data: Any) -> list[tuple[DataPath, Sample]]:
-    """Each sample of a list, or of `{"samples": [...]}`, with its path."""
+    """Return each sample of a list, or of `{"samples": [...]}`, with its path."""
     samples, problems = [], list[Problem]()
     for at, record in _records(data):
         try:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import require_writable, write_once
-from casewright.files.private import keep_private, literal
+from casewright.files.private import escape_pattern, keep_private
 
 _BUSY_TIMEOUT_S = 60
 _APPLICATION_ID = 0x43577268
@@ -62,7 +62,7 @@ _MIGRATIONS = [
 
 
 @contextmanager
-def _translated(path: Path) -> Iterator[None]:
+def _sqlite_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
@@ -80,28 +80,28 @@ def _unusable(path: Path, why: object, hint: str) -> CasewrightError:
     return CasewrightError(Problem(f"cannot use the run history: {why}", hint, str(path)))
 
 
-def _address(path: Path) -> str:
+def _uri(path: Path) -> str:
     # A reader of a WAL database makes files beside it. With no WAL, the one file holds everything.
     is_frozen = not (os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists())
     return path.absolute().as_uri() + ("?immutable=1&mode=ro" if is_frozen else "")
 
 
 @contextmanager
-def connected(path: Path) -> Iterator[sqlite3.Connection]:
-    """A connection in autocommit mode, to a database with today's schema, kept private."""
+def connect(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open the history in autocommit mode, after creating or migrating it if need be."""
     if not path.exists():
         require_writable(path)
         write_once(path, "", mode=0o600)  # SQLite gives its journals the same mode.
     with (
-        _translated(path),
+        _sqlite_errors(path),
         closing(
-            sqlite3.connect(_address(path), timeout=_BUSY_TIMEOUT_S, isolation_level=None, uri=True)
+            sqlite3.connect(_uri(path), timeout=_BUSY_TIMEOUT_S, isolation_level=None, uri=True)
         ) as database,
     ):
         if _schema_number(database, path) < len(_MIGRATIONS):
             _migrate(database, path)
         real = path.resolve()
-        keep_private(real.parent, [literal(real.name + end) for end in ("", "-wal", "-shm")])
+        keep_private(real.parent, [escape_pattern(real.name + end) for end in ("", "-wal", "-shm")])
         # In WAL mode a killed process loses nothing. A power cut may lose the last commits.
         database.execute("PRAGMA synchronous = NORMAL")
         yield database

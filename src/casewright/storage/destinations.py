@@ -62,7 +62,7 @@ def write_output(
 
 
 def write_suite_file(suite: Suite, path: Path, *, force: bool = False) -> None:
-    """Snapshots go first, so that a suite never names one that is not there."""
+    """Write a suite, after its snapshots, so that it never names a missing one."""
     content = suite_text(suite, path).encode()
     require_replaceable(path, "export" if suite.approval else None, content=content, force=force)
     SnapshotFolder(path.parent).put_all(suite.cases)
@@ -78,7 +78,7 @@ def _loses_nothing(path: Path, kind: OutputKind | None, content: bytes | None) -
 
 
 def _is_unedited_export(path: Path) -> bool:
-    """An export of an approved version, which its store can make again."""
+    """Return whether this is an export of a version, which its store can make again."""
     with suppress(CasewrightError):
         data = read_document(path).data
         if isinstance(data, dict) and isinstance(stamp := data.get("approval"), dict):

@@ -19,7 +19,7 @@ def is_same_file(one: Path, other: Path) -> bool:
 
 
 def require_draft(path: Path) -> None:
-    """Raises for a file that is missing too, before a lock leaves a folder beside it."""
+    """Refuse a version or a missing file, before a lock leaves a folder beside it."""
     named = is_reference(str(path)) and path.suffix.lower() not in (".yaml", ".yml", ".json")
     if (named and not path.exists()) or is_version(path):
         raise CasewrightError(Problem("an approved version cannot change", _HOW_TO_EDIT, str(path)))

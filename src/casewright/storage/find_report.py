@@ -25,7 +25,7 @@ def load_report(path: PathLike) -> Report:
 
 
 def names_a_file(source: PathLike | int) -> bool:
-    """Anything else is the name or number of a run in the history."""
+    """Return whether `source` is a file, and not the name or number of a run."""
     if isinstance(source, int):
         return False
     path = Path(source)

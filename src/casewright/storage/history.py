@@ -20,7 +20,7 @@ from casewright.core.trial import TRIALS
 from casewright.errors import Advice, CasewrightError, suggest_or_list
 from casewright.files.atomic import local_folder
 from casewright.files.private import keep_folder_private
-from casewright.storage.database import connected, transaction
+from casewright.storage.database import connect, transaction
 
 _COMMIT_EVERY_S = 0.02
 
@@ -64,21 +64,21 @@ class RunStore:
         pass
 
     def runs(self, suite: str | None = None, limit: int | None = None) -> list[StoredRun]:
-        """Newest first."""
+        """Return the stored runs, newest first."""
         return self._find("?1 IS NULL OR suite = ?1", (suite,), limit)
 
     def report(self, run: str | int, suite: str | None = None) -> Report:
-        """A run with its trials."""
+        """Return the report of a run, with its trials."""
         found = self.find(run, suite)
         trials = self.trials(found.run.id).in_order()
-        with connected(self.path) as database:
+        with connect(self.path) as database:
             query = "SELECT comparison FROM comparisons WHERE run = ?"
             row = database.execute(query, (found.run.id,)).fetchone()
             comparison = Comparison.model_validate_json(row[0]) if row else None
         return Report(suite=found.suite, run=found.run, trials=trials, comparison=comparison)
 
     def find(self, run: str | int, suite: str | None = None) -> StoredRun:
-        """With `suite`, a name is looked for among that suite's runs first."""
+        """Find a run by number or name. With `suite`, its runs are searched first."""
         text = str(run)
         if text.isdecimal() and len(text) < 19:
             found = self._find("id = ?", (int(text),), 1)
@@ -91,16 +91,16 @@ class RunStore:
         return found[0]
 
     def trials(self, run_id: int | None) -> NumberedTrials:
-        """By position in the run, in order."""
+        """Return a run's trials, in order, by their position in it."""
         query = "SELECT position, CAST(trial AS BLOB) FROM trials WHERE run = ? ORDER BY position"
         trials = NumberedTrials()
-        with connected(self.path) as database, collector_paused():
+        with connect(self.path) as database, collector_paused():
             for position, line in database.execute(query, (run_id,)):
                 trials.put(position, TRIALS.decode(line), line)
         return trials
 
     def is_being_written(self, run_id: int) -> bool:
-        """Whether some process is working on this run."""
+        """Return whether some process is working on this run."""
         from filelock import FileLock, Timeout
 
         try:
@@ -111,7 +111,7 @@ class RunStore:
         return False
 
     def baseline(self, suite: str) -> Report | None:
-        """The one baseline of the suite with this name."""
+        """Return the baseline of the suite with this name, if it has one."""
         found = self.baselines(suite)
         return self.report(str(found[0].run.id)) if found else None
 
@@ -130,7 +130,7 @@ class RunStore:
         if found.run.rerun_of:
             message = f"run {found.run.name!r} repeats only some cases of {found.run.rerun_of!r}"
             raise CasewrightError(message, "a baseline must be a whole run")
-        with connected(self.path) as database:
+        with connect(self.path) as database:
             row = found.suite.name, found.run.id
             database.execute("INSERT OR REPLACE INTO baselines VALUES (?, ?)", row)
         return self.find(str(found.run.id))
@@ -139,7 +139,7 @@ class RunStore:
         if not self.baselines(suite):
             hint = suggest_or_list(suite, (stored.suite.name for stored in self.baselines()))
             raise CasewrightError(f"no suite named {suite!r} has a baseline", hint)
-        with connected(self.path) as database:
+        with connect(self.path) as database:
             database.execute("DELETE FROM baselines WHERE suite = ?", (suite,))
 
     def _find(
@@ -153,7 +153,7 @@ class RunStore:
             FROM runs WHERE {where} ORDER BY id DESC LIMIT {min(limit or -1, 2**62):d}"""
         counting = """SELECT status, count(*) FROM trials
             WHERE run = ?1 AND (?2 IS NULL OR position < ?2) GROUP BY status"""
-        with connected(self.path) as database:
+        with connect(self.path) as database:
             return [
                 StoredRun(
                     SuiteInfo.model_validate_json(suite),
@@ -212,7 +212,7 @@ def writing(history: RunStore, suite: SuiteInfo, run: RunInfo) -> Iterator[RunWr
 
     if history._is_default:
         local_folder()
-    with connected(history.path) as database:
+    with connect(history.path) as database:
         writer = RunWriter(database, suite, run)
         lock_path = _lock_path(history, writer.run.id)
         try:

@@ -20,13 +20,13 @@ from pydantic import ConfigDict
 from casewright.core import Model
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import (
-    beside_lock,
-    leave_temporary,
     locked,
     os_errors,
     os_problem,
     remove_temporaries,
+    sidecar_path,
     temporaries_of,
+    touch_temporary,
     write_bytes,
     write_once,
 )
@@ -59,7 +59,7 @@ class _Step(Model):
 
 
 class _Journal(Model):
-    """Its paths lead from its own folder, so that it fits a project that is moved or copied."""
+    """A stored edit. Its paths are relative, so that it survives a move of the project."""
 
     format: Literal[1] = 1
     id: str
@@ -70,16 +70,16 @@ class _Journal(Model):
 
 
 def is_pending(suite: Path) -> bool:
-    return os.path.exists(_file(suite))  # noqa: PTH110
+    return os.path.exists(_journal_path(suite))  # noqa: PTH110
 
 
 @contextmanager
 def journalled(
     suites: Sequence[Path], rewrites: Sequence[Rewrite], aftermath: Recovery
 ) -> Iterator[list[str]]:
-    """For a block that holds the suites' locks, and writes `rewrites` in this order.
+    """Journal a block that holds the suites' locks and writes `rewrites` in this order.
 
-    Afterwards, the list holds what the user should know of the aftermath.
+    Afterwards, the list holds notes for the user on what could not be cleaned up.
     """
     from casewright.storage.history import RunStore
 
@@ -103,11 +103,11 @@ def journalled(
         paths, history = list(map(relative, suites)), relative(RunStore().path)
         return _Journal(id=id, suites=paths, steps=steps, history=history, aftermath=aftermath)
 
-    folder = _file(suites[0]).parent
+    folder = _journal_path(suites[0]).parent
     journal = journal_in(folder)
     try:
-        leave_temporary(rewrites[-1].path)
-        for file in map(_file, suites):
+        touch_temporary(rewrites[-1].path)
+        for file in map(_journal_path, suites):
             remove_temporaries(file)
             # It is as open to others as the suite whose text it holds.
             mode = min(path.stat().st_mode & 0o666 for path in suites)
@@ -115,27 +115,27 @@ def journalled(
         yield notes
     except BaseException:
         with suppress(CasewrightError):  # The next command tries again.
-            _settle(journal, folder, may_finish=False)
+            _finish_or_undo(journal, folder, may_finish=False)
         raise
-    notes += _close(journal, folder, finished=True)
+    notes += _clean_up(journal, folder, finished=True)
 
 
 def recover(suite: Path) -> None:
     """Finish or undo the edit of this suite that was cut short, if one was."""
-    while (journal := _read(file := _file(suite))) is not None:
-        suites = sorted({_at(file.parent, path) for path in journal.suites})
-        others = sorted({_at(file.parent, step.path) for step in journal.steps} - {*suites})
+    while (journal := _read(file := _journal_path(suite))) is not None:
+        suites = sorted({_resolve(file.parent, path) for path in journal.suites})
+        others = sorted({_resolve(file.parent, step.path) for step in journal.steps} - {*suites})
         with ExitStack() as locks:
             # In the order of every other edit. One that is still going on ends first.
             for path in filter(Path.exists, (*suites, *others)):
                 locks.enter_context(locked(path))
             if _read(file) == journal:
-                _settle(journal, file.parent, may_finish=True)
+                _finish_or_undo(journal, file.parent, may_finish=True)
                 _remove(file)
 
 
-def _settle(journal: _Journal, folder: Path, may_finish: bool) -> None:
-    steps = [(_at(folder, step.path), step) for step in journal.steps]
+def _finish_or_undo(journal: _Journal, folder: Path, may_finish: bool) -> None:
+    steps = [(_resolve(folder, step.path), step) for step in journal.steps]
     now = {path: _hash(read_bytes(path)) if path.exists() else "" for path, _ in steps}
     done = [(path, step) for path, step in steps if now[path] == step.new_hash]
     waiting = [(path, step) for path, step in steps if now[path] == step.old_hash]
@@ -151,20 +151,20 @@ def _settle(journal: _Journal, folder: Path, may_finish: bool) -> None:
                 write_bytes(path, content)
     for path, _ in steps:
         remove_temporaries(path)
-    _close(journal, folder, finished)
+    _clean_up(journal, folder, finished)
 
 
-def _close(journal: _Journal, folder: Path, finished: bool) -> list[str]:
+def _clean_up(journal: _Journal, folder: Path, finished: bool) -> list[str]:
     from casewright.storage.case_results import follow_move, rename_runs
     from casewright.storage.history import RunStore
     from casewright.storage.unused_snapshots import delete_unless_used
 
-    left, suites = journal.aftermath, [_at(folder, path) for path in journal.suites]
+    left, suites = journal.aftermath, [_resolve(folder, path) for path in journal.suites]
     notes = delete_unless_used(suites[0].parent, set(left.snapshots))
     for hash in left.snapshots:
         remove_temporaries(SnapshotFolder(suites[0].parent).file(hash))
     if finished and left.names:
-        history = RunStore(_at(folder, journal.history))
+        history = RunStore(_resolve(folder, journal.history))
         try:
             if left.ids is None:
                 rename_runs(history, *left.names)
@@ -172,7 +172,7 @@ def _close(journal: _Journal, folder: Path, finished: bool) -> list[str]:
                 follow_move(history, *left.names, left.ids)
         except CasewrightError as error:
             notes.append(f"past results stay under {left.names[0]}: {error}")
-    for file in map(_file, suites):
+    for file in map(_journal_path, suites):
         remove_temporaries(file)
         if (other := _read(file)) and other.id == journal.id:
             _remove(file)
@@ -197,11 +197,11 @@ def _remove(file: Path) -> None:
         file.unlink(missing_ok=True)
 
 
-def _file(suite: Path) -> Path:
-    return beside_lock(suite, "journal")
+def _journal_path(suite: Path) -> Path:
+    return sidecar_path(suite, "journal")
 
 
-def _at(folder: Path, relative: str) -> Path:
+def _resolve(folder: Path, relative: str) -> Path:
     return Path(os.path.normpath(folder / relative))
 
 

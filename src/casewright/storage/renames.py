@@ -1,4 +1,4 @@
-"""What suites and cases used to be called, kept beside the history that knows them so."""
+"""The earlier names of suites and cases, stored beside the history that still uses them."""
 
 from __future__ import annotations
 
@@ -37,14 +37,14 @@ def read_renames(history: Path) -> Renames:
     return document.parse_as(Renames)
 
 
-def note_move(history: Path, move: CaseMove) -> None:
+def record_move(history: Path, move: CaseMove) -> None:
     with locked(_file(history)):
         renames = read_renames(history)
         if move not in renames.moves:
             _write(history, renames.replace(moves=[*renames.moves, move]))
 
 
-def note_rename(history: Path, old: str, new: str) -> None:
+def record_rename(history: Path, old: str, new: str) -> None:
     def now(name: str) -> str:
         return new if name == old else name
 

@@ -18,7 +18,7 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import replacing
 from casewright.files.documents import Document, parse_document, require_format
-from casewright.files.long_lines import Line, is_long, locate_in_record, parse_record, read_lines
+from casewright.files.json_lines import Line, is_long, locate_in_record, parse_record, read_lines
 from casewright.files.text import read_text
 from casewright.formats.kinds import is_report
 from casewright.formats.reports import is_foreign_report, read_foreign_report
@@ -36,7 +36,7 @@ def write_report(report: Report, path: Path) -> None:
 
 
 def holds_finished_run(path: Path) -> bool:
-    """Whether this is the report of a run that finished, and so may be somebody's baseline."""
+    """Return whether this is the report of a finished run, and so may be a baseline."""
     with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
         run = _heading_data(file)[0]["run"]
         return bool(run["complete"] or run["superseded"])
@@ -44,7 +44,7 @@ def holds_finished_run(path: Path) -> bool:
 
 
 def suite_of_report(path: Path) -> str | None:
-    """The name of the suite that this is a report of, if it is one."""
+    """Return the name of the suite that this is a report of, if it is one."""
     with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
         return str(_heading_data(file)[0]["suite"]["name"])
     return None
@@ -68,7 +68,10 @@ def mark_superseded(path: Path) -> None:
 
 
 def _heading_data(file: BinaryIO) -> tuple[Any, bool]:
-    """A report up to its trials, and True. If it has been reformatted, all of it, and False."""
+    """Parse a report up to its trials, and return whether those are still to be read.
+
+    A report that has been reformatted is parsed whole.
+    """
     lines: list[bytes] = []
     for line in file:
         if line.rstrip() == _TRIALS_BEGIN.encode():
@@ -82,19 +85,19 @@ def _opening(heading: dict[str, Any]) -> bytes:
 
 
 def read_report(path: Path) -> Report:
-    """A report is JSON, whatever its file is called."""
+    """Read a report as JSON, whatever its file is called."""
     if is_long(path) and (report := _read_by_line(path)) is not None:
         return report
     return report_in(parse_document(read_text(path, MAX_REPORT_BYTES), path, ".json"))
 
 
-class _LaidOutAnew(Exception):
+class _Reformatted(Exception):
     """The file is not, or no longer, as `write_report` lays it out."""
 
 
 def _read_by_line(path: Path) -> Report | None:
-    """`None` if it has to be parsed in one piece."""
-    with closing(read_lines(path)) as lines, suppress(_LaidOutAnew), collector_paused():
+    """Read a report a trial at a time. Return `None` if it has to be parsed whole."""
+    with closing(read_lines(path)) as lines, suppress(_Reformatted), collector_paused():
         heading = _heading(path, lines)
         return heading.replace(trials=gathered(_trials(path, lines), TRIALS))
     return None
@@ -110,7 +113,7 @@ def _heading(path: Path, lines: Iterator[Line]) -> Report:
             with suppress(CasewrightError):
                 return report_in(parse_document("\n".join([*before, "]}"]), path, ".json"))
             break
-    raise _LaidOutAnew
+    raise _Reformatted
 
 
 def _trials(path: Path, lines: Iterator[Line]) -> Iterator[Trial]:
@@ -118,7 +121,7 @@ def _trials(path: Path, lines: Iterator[Line]) -> Iterator[Trial]:
         record = parse_record(line.removesuffix(","), number, path)
         if record.problem:
             if any(lines) or record.text.endswith("]}"):
-                raise _LaidOutAnew
+                raise _Reformatted
             break
         try:
             yield Trial.from_data(record.value)
@@ -129,7 +132,7 @@ def _trials(path: Path, lines: Iterator[Line]) -> Iterator[Trial]:
             ) from None
         if not line.endswith(","):
             if [last.strip() for _, last in islice(lines, 3)] != ["]", "}"]:
-                raise _LaidOutAnew
+                raise _Reformatted
             return
     hint = "it was cut short; write it again with `casewright report`"
     raise CasewrightError(Problem("the report ends in the middle of its trials", hint, str(path)))

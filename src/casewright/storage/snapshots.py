@@ -43,7 +43,7 @@ class SnapshotFolder:
         return SnapshotRef(snapshot.hash, self.load)
 
     def mend(self, snapshot: SnapshotRef) -> None:
-        """`put`, which also replaces a file that is damaged."""
+        """Store a snapshot, and replace its file if that is damaged."""
         try:
             self.load(snapshot.hash)
         except CasewrightError:

@@ -1,4 +1,4 @@
-"""An edit as new text for a suite's files, and the writing of that text."""
+"""Turning an edit into new text for a suite's files, and writing that text."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Rewrite:
         )
 
     def write(self) -> None:
-        """The caller holds the file's lock."""
+        """Replace the file, unless another program has changed it. The caller holds its lock."""
         remove_temporaries(self.path)
         with replacing(self.path) as file:
             file.write(self.content())
@@ -63,7 +63,7 @@ def require_unchanged(documents: Iterable[Document]) -> None:
 
 
 def as_written(written: dict[str, Any], old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """A suite's `new` data, spelt like `written` wherever it agrees with `old`.
+    """Return a suite's `new` data, spelt like `written` wherever it agrees with `old`.
 
     `old` is what `written` means. So a default that was written out stays, and `id: 7` does not
     become `id: "7"`. A case that has not changed is the very object that `written` holds.
@@ -80,7 +80,7 @@ def as_written(written: dict[str, Any], old: dict[str, Any], new: dict[str, Any]
 
 
 def respelt(written: Any, old: Any, new: Any) -> Any:
-    """`as_written` for any one value."""
+    """Apply `as_written` to any one value."""
     if same(old, new):
         return written
     if type(written) is type(old) is type(new) is list and len(written) == len(old):
@@ -100,7 +100,7 @@ def respelt(written: Any, old: Any, new: Any) -> Any:
 
 
 def in_place(file: SuiteFile, data: dict[str, Any], written: Mapping[str, str]) -> list[Rewrite]:
-    """What makes the suite's files say `data`. A file that already does is left out."""
+    """Return the rewrites that make a suite's files hold `data`, without those that do already."""
     wanted = [(file.main, data)]
     if file.cases:
         cases = {"cases": data["cases"]} if file.cases_path else data["cases"]
@@ -112,7 +112,7 @@ def in_place(file: SuiteFile, data: dict[str, Any], written: Mapping[str, str]) 
 
 
 def elsewhere(file: SuiteFile, data: dict[str, Any], path: Path) -> Rewrite:
-    """One file at `path` that says `data`, cases and all."""
+    """Return the rewrite that saves `data`, cases and all, as one file at `path`."""
     if is_yaml(file.main) != (path.suffix.lower() in YAML_SUFFIXES):
         return Rewrite(file.main, path, dump_document(data, path), data)
     cases = {id_of(case): case for case in data["cases"]} if file.cases else {}
@@ -121,14 +121,14 @@ def elsewhere(file: SuiteFile, data: dict[str, Any], path: Path) -> Rewrite:
 
 
 def rewritten(file: SuiteFile, rewrites: Iterable[Rewrite]) -> SuiteFile:
-    """`file` as it would be read again after these rewrites in place."""
+    """Return `file` as it would be read again after these rewrites in place."""
     new = {r.path: replace(r.source, text=r.text, data=r.data) for r in rewrites}
     cases = file.cases and new.get(file.cases.path, file.cases)
     return replace(file, main=new.get(file.main.path, file.main), cases=cases)
 
 
 def excerpts(file: SuiteFile, cases: Mapping[str, Any], whole: bool = False) -> dict[str, str]:
-    """The YAML of cases, by id, each changed to say the value given. JSON has none."""
+    """Return the YAML of cases by id, each edited to hold the value given. JSON has none."""
     document = file.cases or file.main
     if not (cases and is_yaml(document)):
         return {}
@@ -136,6 +136,6 @@ def excerpts(file: SuiteFile, cases: Mapping[str, Any], whole: bool = False) -> 
 
 
 def comments_left_out(excerpts: Iterable[str], rewrites: Iterable[Rewrite]) -> list[str]:
-    """Neither JSON nor a list in brackets takes the comments of a case that comes into it."""
+    """Return the comments that cases lost on entering JSON or a list in brackets."""
     kept = {c for r in rewrites if is_yaml(r.source) for c in yaml_splice.comments_in(r.text)}
     return [c for text in excerpts for c in yaml_splice.comments_in(text) if c not in kept]

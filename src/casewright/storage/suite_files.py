@@ -23,7 +23,7 @@ from casewright.files.documents import (
     read_document,
     require_format,
 )
-from casewright.files.long_lines import LongLines, is_long
+from casewright.files.json_lines import LongLines, is_long
 from casewright.formats.kinds import is_own_suite, mistaken_for_suite
 
 _NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__", "snapshots"}
@@ -38,12 +38,12 @@ class SuiteFile:
 
     @property
     def foreign(self) -> Foreign | None:
-        """Set if the file is another tool's."""
+        """What was lost in translation, if the file is another tool's."""
         return None
 
     @property
     def is_surely_ours(self) -> bool:
-        """It has a key that no other tool's file has."""
+        """Whether the file has a key that no other tool's file has."""
         return is_own_suite(data := self.data, data.get("cases"))
 
     @property
@@ -74,7 +74,7 @@ class SuiteFile:
 
 @dataclass(kw_only=True)
 class _LongSuiteFile(SuiteFile):
-    """One whose cases are in a long JSON Lines file. It can be loaded, but not edited."""
+    """A suite whose cases are in a long JSON Lines file. It can be loaded, but not edited."""
 
     lines: LongLines
 
@@ -105,7 +105,7 @@ class _LongSuiteFile(SuiteFile):
 
 
 def candidate_files(root: Path) -> Iterator[Path]:
-    """The YAML and JSON files under `root`, apart from hidden ones and installed packages."""
+    """Yield the YAML and JSON files under `root`, except hidden and installed ones."""
     for folder, folders, files in os.walk(root):
         if "pyvenv.cfg" in files and Path(folder) != root:
             folders.clear()
@@ -148,7 +148,7 @@ def _has_only_cases(data: Any) -> bool:
 
 
 def suite_text(suite: Suite, path: Path) -> str:
-    """A whole suite as the text of a new file at `path`."""
+    """Serialise a whole suite as the text of a new file at `path`."""
     if path.suffix.lower() in (*JSON_LINES_SUFFIXES, *_TABLE_SUFFIXES):
         message = f"a suite cannot be saved as {path.suffix}"
         raise CasewrightError(Problem(message, "use .yaml or .json", str(path)))

@@ -23,7 +23,7 @@ _CASES_FILE = re.compile(r"""cases["']?\s{0,9}:\s{0,9}["']?([^\s\["'-][^\n"',}#]
 
 
 def unused_snapshots(parent: Path) -> set[str]:
-    """The hashes in `parent`'s snapshot folder that no suite, version or file of cases names."""
+    """Return the hashes of `parent`'s snapshots that no suite or version names."""
     files = SnapshotFolder(parent).path.glob("*.json")
     unused = {file.stem for file in files if re.fullmatch(_HASH, file.stem)}
     for _, named in users_of(parent, unused):
@@ -33,17 +33,17 @@ def unused_snapshots(parent: Path) -> set[str]:
 
 
 def users_of(parent: Path, hashes: set[str]) -> Iterator[tuple[Path, set[str]]]:
-    """Each file that names some of these snapshots of `parent`, with those that it names."""
+    """Yield each file that names some of these snapshots of `parent`, with those that it names."""
     if not hashes:
         return
-    for folder in _sharing(parent):
+    for folder in _folders_sharing(parent):
         for file in sorted(folder.iterdir()):
             if file.is_file() and (named := hashes & hashes_in(file)):
                 yield file, named
 
 
-def _sharing(parent: Path) -> Iterator[Path]:
-    """`parent`, and then the folders that share its snapshots through a link."""
+def _folders_sharing(parent: Path) -> Iterator[Path]:
+    """Yield `parent`, and then the folders that share its snapshots through a link."""
     yield parent
     real = SnapshotFolder(parent).path.resolve()
     files = (file for root in (Path(), real.parent) for file in candidate_files(root))
@@ -70,7 +70,7 @@ def delete_unless_used(parent: Path, hashes: set[str]) -> list[str]:
 
 def set_aside(parent: Path, hashes: Iterable[str]) -> Path:
     """Move these snapshots to the private folder that is returned."""
-    place = _place()
+    place = _trash_folder()
     for file in map(SnapshotFolder(parent).file, hashes):
         with os_errors("remove this unused snapshot", file):
             place.mkdir(exist_ok=True)
@@ -80,7 +80,7 @@ def set_aside(parent: Path, hashes: Iterable[str]) -> Path:
 
 def bring_back(parent: Path, hashes: Iterable[str]) -> None:
     """Put these snapshots back, if they were set aside."""
-    place = _place()
+    place = _trash_folder()
     for file in map(SnapshotFolder(parent).file, hashes):
         if (place / file.name).exists() and not file.exists():
             with os_errors("write", file):
@@ -88,12 +88,12 @@ def bring_back(parent: Path, hashes: Iterable[str]) -> None:
                 shutil.copyfile(place / file.name, file)
 
 
-def _place() -> Path:
+def _trash_folder() -> Path:
     return local_subfolder("trash") / "snapshots"
 
 
 def hashes_in(path: Path) -> set[str]:
-    """The hashes in a suite and its file of cases. One with a mistake in it is read too."""
+    """Return the hashes in a suite and its file of cases, even if it has mistakes."""
     if path.suffix.lower() not in DOCUMENT_SUFFIXES:
         return set()
     try:

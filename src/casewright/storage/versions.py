@@ -68,7 +68,7 @@ class VersionFiles:
         return sorted(name for name in found if not name.startswith("."))
 
     def versions(self, name: str) -> list[str]:
-        """Oldest first, reading runs of digits as numbers."""
+        """Return a suite's versions, oldest first. Digits are compared as numbers."""
         return sorted((path.stem for path in (self.root / name).glob("*.json")), key=_natural_order)
 
     def read(self, reference: Reference) -> Version:

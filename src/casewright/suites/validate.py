@@ -19,7 +19,7 @@ from casewright.core.packed import Codec, gathered
 from casewright.core.rules import CaseRules, expectations_in
 from casewright.core.suite import content_hash_of
 from casewright.errors import CasewrightError, DataPath, Problem, count, format_path
-from casewright.files.long_lines import LongLines
+from casewright.files.json_lines import LongLines
 from casewright.limits import MAX_PROBLEMS
 from casewright.llm.providers import endpoint_of
 from casewright.runtime.references import load_module, split_reference

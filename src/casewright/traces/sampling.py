@@ -45,7 +45,7 @@ class TraceFilter:
         return _time("since", self.since), _time("until", self.until)
 
     def objection(self, trace: Trace) -> str | None:
-        """Why the trace is not chosen, or `None` if it is."""
+        """Return why the trace is not chosen, or `None` if it is."""
         since, until = self._period
         if since or until:
             if not trace.started_at:
@@ -75,7 +75,7 @@ def _time(name: str, text: str | None) -> datetime | None:
 
 
 def rating_of(trace: Trace) -> Rating | None:
-    """What users made of a run, going by its scores with `feedback` or `thumb` in their name."""
+    """Return the users' rating of a run, from scores named with `feedback` or `thumb`."""
     votes = [
         score
         for name, score in trace.scores.items()
@@ -87,7 +87,7 @@ def rating_of(trace: Trace) -> Rating | None:
 
 
 def spread_sample(paths: Mapping[str, str], size: int, seed: int) -> set[str]:
-    """`size` of the ids that `paths` maps to tool paths. No path gets two until each has one."""
+    """Sample `size` of the ids in `paths`. No tool path gets two until each has one."""
     taken: Counter[str] = Counter()
 
     def turn_of(id: str) -> int:

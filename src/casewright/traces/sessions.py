@@ -1,4 +1,4 @@
-"""Runs, and the conversations that they add up to."""
+"""Grouping traced runs into sessions, and joining their turns into one conversation."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class TracedRun(NamedTuple):
 
 
 class RunBuffer:
-    """Where runs wait until they are needed. This one is in memory."""
+    """Holds runs in memory until their session is complete. A subclass may use the disk."""
 
     def __init__(self) -> None:
         self._runs: list[TracedRun] = []
@@ -42,7 +42,7 @@ class RunBuffer:
 
 
 class Copies:
-    """Tells a run that overlapping exports hold twice from one that only looks like another.
+    """Finds the runs that overlapping exports hold twice, and not those that only look alike.
 
     In one log with no ids and no times, two users may well say the same and hear the same.
     """
@@ -67,38 +67,38 @@ class Copies:
 
 
 def ids_of(trace: Trace) -> tuple[str | None, str | None]:
-    """The run id and the trace id. Most tracers have one id, which serves as both."""
+    """Return the run id and the trace id. Most tracers have one id, which serves as both."""
     run_id, trace_id = (trace.metadata.get(key) or trace.id for key in ("run_id", "trace_id"))
     run_id = run_id or trace_id
     return (None if run_id is None else str(run_id), None if trace_id is None else str(trace_id))
 
 
-def sessions_of(runs: Iterable[TracedRun], shelf: RunBuffer) -> Iterator[list[TracedRun]]:
-    """Each run that has no session at once, then each session's runs in time order."""
+def sessions_of(runs: Iterable[TracedRun], buffer: RunBuffer) -> Iterator[list[TracedRun]]:
+    """Yield each run that has no session at once, then each session's runs in time order."""
     waiting: dict[str, list[int]] = {}
     for run in runs:
         if run.trace.session_id:
-            waiting.setdefault(run.trace.session_id, []).append(shelf.put(run))
+            waiting.setdefault(run.trace.session_id, []).append(buffer.put(run))
         else:
             yield [run]
-    yield from (shelved_session(places, shelf) for places in waiting.values())
+    yield from (shelved_session(places, buffer) for places in waiting.values())
 
 
-def shelved_session(places: Sequence[int], shelf: RunBuffer) -> list[TracedRun]:
-    """The runs at some places, in time order."""
-    session = [shelf.get(place) for place in places]
+def shelved_session(places: Sequence[int], buffer: RunBuffer) -> list[TracedRun]:
+    """Take the runs at these places out of the buffer, in time order."""
+    session = [buffer.get(place) for place in places]
     if len(session) > 1 and all(run.trace.started_at for run in session):
         session.sort(key=lambda run: parse_time(run.trace.started_at or ""))
     return session
 
 
 def turns_of(runs: Sequence[TracedRun]) -> list[tuple[Trace, TraceTurn]]:
-    """A session's turns, each with the trace that it is from."""
+    """Return a session's turns, each with the trace that it is from."""
     turns: list[tuple[Trace, TraceTurn]] = []
     for before, run in zip([None, *runs], runs, strict=False):
         own = run.trace.turns
-        if before and _carries_on(run.trace, before.trace):
-            turns[-1] = (turns[-1][0], _joined(turns[-1][1], own[0]))
+        if before and _resumes(run.trace, before.trace):
+            turns[-1] = (turns[-1][0], _join_turn(turns[-1][1], own[0]))
             turns += ((run.trace, turn) for turn in own[1:])
             continue
         # Some logs write the whole conversation again with each new turn.
@@ -118,12 +118,12 @@ class UnusableRun(NamedTuple):
 
 
 def first_gap(runs: Sequence[TracedRun]) -> UnusableRun | None:
-    """Where a session stops being recorded whole. The runs before that are whole turns."""
+    """Find where a session's recording stops being whole. Earlier runs are whole turns."""
     traces = [run.trace for run in runs]
     turn_start = 0
     for index, trace in enumerate(traces):
         before = traces[index - 1] if index else None
-        if not (before and _carries_on(trace, before)):
+        if not (before and _resumes(trace, before)):
             if before and before.paused:
                 return UnusableRun(turn_start, _NOT_RESUMED)
             if trace.resumes:
@@ -138,18 +138,18 @@ def first_gap(runs: Sequence[TracedRun]) -> UnusableRun | None:
 
 
 def _skips_a_turn(before: Trace, trace: Trace) -> bool:
-    """Whether the history of `trace` has a further turn after the last one of `before`."""
+    """Return whether the history of `trace` has a further turn after the last one of `before`."""
     if not before.turns or not before.turns[-1].answered:
         return False
-    said = [(m.role, m.content) for m in trace.history if m.role in ("user", "assistant")]
+    messages = [(m.role, m.content) for m in trace.history if m.role in ("user", "assistant")]
     reply = ("assistant", before.turns[-1].output)
-    if reply not in said:
+    if reply not in messages:
         return False
-    since = [role for role, _ in said[len(said) - said[::-1].index(reply) :]]
+    since = [role for role, _ in messages[len(messages) - messages[::-1].index(reply) :]]
     return since[:1] == ["user"] and "assistant" in since
 
 
-def _carries_on(trace: Trace, before: Trace) -> bool:
+def _resumes(trace: Trace, before: Trace) -> bool:
     if not (trace.turns and before.turns) or before.error:
         return False
     if before.paused and isinstance(trace.input, dict) and trace.input.keys() == {"resume"}:
@@ -157,11 +157,11 @@ def _carries_on(trace: Trace, before: Trace) -> bool:
     return trace.resumes and (before.paused or not before.turns[-1].answered)
 
 
-def _joined(first: TraceTurn, rest: TraceTurn) -> TraceTurn:
-    """One turn from its two runs. The wait between them is no part of its latency."""
+def _join_turn(first: TraceTurn, rest: TraceTurn) -> TraceTurn:
+    """Join a turn's two runs. The wait between them is no part of its latency."""
     calls = None
     if first.tool_calls is not None and rest.tool_calls is not None:
-        calls = _joined_calls(first.tool_calls, rest.tool_calls)
+        calls = _join_calls(first.tool_calls, rest.tool_calls)
     times = [ms for ms in (first.latency_ms, rest.latency_ms) if ms is not None]
     steps = None if first.steps is None or rest.steps is None else first.steps + rest.steps
     return first.replace(
@@ -173,8 +173,8 @@ def _joined(first: TraceTurn, rest: TraceTurn) -> TraceTurn:
     )
 
 
-def _joined_calls(first: list[Call], rest: list[Call]) -> list[Call]:
-    """Each call once: the later run repeats those that were waiting, and may recount the others."""
+def _join_calls(first: list[Call], rest: list[Call]) -> list[Call]:
+    """Join the calls of a turn's two runs, without those that the later run repeats."""
     again = {call.name for call in rest}
     calls = [call for call in first if call.has_result or call.error or call.name not in again]
     unmatched = [(call.name, call.args) for call in calls if call.has_result or call.error]

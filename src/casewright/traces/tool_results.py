@@ -11,7 +11,7 @@ from casewright.runtime.intercept.refusals import is_refusal
 
 
 def was_refused(call: Call) -> bool:
-    """Whether a call raised, was not run, or returned an error in place of data."""
+    """Return whether a call raised, was not run, or returned an error in place of data."""
     if call.error or call.unrecorded or is_refusal(call.name, call.args, call.result):
         return True
     result = parsed(call.result)
@@ -21,7 +21,7 @@ def was_refused(call: Call) -> bool:
 
 
 def parsed(value: Any) -> Any:
-    """JSON that a tool returned as text, read; any other value as it is."""
+    """Parse a list or map that a tool returned as text. Other values stay as they are."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         return parse_if_json(value)
     return value

@@ -7,7 +7,7 @@ import pytest
 
 from casewright.errors import CasewrightError
 from casewright.formats.tables import workbook
-from casewright.formats.tables.number_formats import shown
+from casewright.formats.tables.number_formats import format_value
 from casewright.ingest.from_tables import import_cases
 
 
@@ -48,7 +48,7 @@ def rewrite_sheet(old, new):
     ],
 )
 def test_a_cell_reads_as_it_shows(value, layout, text):
-    assert shown(value, layout) == text
+    assert format_value(value, layout) == text
 
 
 def test_text_columns_take_what_shows_and_others_the_value():

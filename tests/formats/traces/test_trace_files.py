@@ -17,7 +17,7 @@ from formats.traces.recordings import (
 )
 
 from casewright.errors import CasewrightError
-from casewright.files import long_lines
+from casewright.files import json_lines
 from casewright.formats.traces import read_traces, records, spool
 from casewright.limits import MB
 
@@ -115,7 +115,7 @@ def test_gzip_that_was_cut_short_gives_what_it_has():
     [(b'{"a": "', b"x", "larger than"), (b"[\n", b"1,\n", "larger than"), (b"", b"\n", "blank")],
 )
 def test_gzip_bombs_are_refused(monkeypatch, start, filler, reason):
-    for module in (long_lines, records):
+    for module in (json_lines, records):
         monkeypatch.setattr(module, "MAX_DOCUMENT_BYTES", 2 * MB)
     Path("log.gz").write_bytes(gzip.compress(start + filler * 4 * MB, 1))
     with pytest.raises(CasewrightError, match=reason):

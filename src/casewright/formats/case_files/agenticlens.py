@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from casewright.errors import Problem
-from casewright.formats.tables.columns import TRANSLATED
+from casewright.formats.tables.columns import TRANSLATED_COLUMNS
 
 #: An evaluator may read these, or take one's place.
 _READ_BY_EVALUATORS = {
@@ -19,7 +19,7 @@ _READ_BY_EVALUATORS = {
 
 def translate(case: dict[str, Any]) -> list[Problem]:
     """Move these expectations into the case's `expect`. A problem's code may be `unmapped`."""
-    record = {key: case.pop(key) for key in TRANSLATED if key in case}
+    record = {key: case.pop(key) for key in TRANSLATED_COLUMNS if key in case}
     if not record:
         return []
     from casewright.formats.suites.agentic_evals import add_expectations

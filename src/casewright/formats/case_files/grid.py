@@ -1,4 +1,4 @@
-"""Rows under a header, as cases."""
+"""Reading the rows under a header as cases."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from casewright.errors import Advice, CasewrightError, Problem, count
 from casewright.formats.case_files.agenticlens import translate
 from casewright.formats.case_files.contents import TableContents
 from casewright.formats.tables import cells
-from casewright.formats.tables.cells import Row, Typed
+from casewright.formats.tables.cells import Row, TypedCell
 from casewright.formats.tables.columns import (
     EMPTY_MEANS_NONE,
     Column,
     ColumnNames,
-    asks,
-    place,
-    unknown,
+    holds_input,
+    set_value,
+    unknown_column,
 )
 from casewright.formats.tables.delimited import HOW_TO_QUOTE, split_json
 from casewright.formats.tables.drafts import RowDraft
@@ -31,11 +31,11 @@ MAX_COLUMNS = 2_000
 
 
 def find_header(rows: Iterable[Row], names: ColumnNames) -> tuple[tuple[int, ...], Row]:
-    """The first of the top rows with the most names of columns, and a score to compare it by."""
+    """Return a score and the first of the top rows that names the most columns."""
 
     def scored(row: Row) -> tuple[tuple[int, ...], Row]:
         known = [cell for cell in row.cells[:MAX_COLUMNS] if names.knows(cell)]
-        has_input = any(asks(names.column(cell)) for cell in known)
+        has_input = any(holds_input(names.column(cell)) for cell in known)
         return (len(known), has_input, sum(bool(cell.strip()) for cell in row.cells) > 1), row
 
     top = map(scored, islice(rows, _MOST_TITLE_ROWS + 1))
@@ -43,7 +43,7 @@ def find_header(rows: Iterable[Row], names: ColumnNames) -> tuple[tuple[int, ...
 
 
 class Grid:
-    """`delimited` says that a row's width is evidence, as it is in CSV and not in a workbook."""
+    """Reads a table's rows. With `delimited`, as in CSV, a row of the wrong width is an error."""
 
     def __init__(
         self, header: Row, names: ColumnNames, options: ImportOptions, delimited: bool
@@ -59,11 +59,11 @@ class Grid:
 
     def read(self, rows: Iterable[Row]) -> TableContents:
         header = self._header
-        reading = TableContents(
+        contents = TableContents(
             problems=[p._replace(line=header.line) for p in self._header_problems()]
         )
-        if not any(map(asks, self._columns.values())):
-            return reading
+        if not any(map(holds_input, self._columns.values())):
+            return contents
         rows, above = list(rows), 0
         self._learn_decimal_mark([row for row in rows if row.line > header.line])
         for row in rows:
@@ -71,22 +71,24 @@ class Grid:
                 above += 1
             elif row.cells == header.cells:
                 if row.line > header.line:
-                    reading.notes.append(f"passed over line {row.line}, which repeats the header")
+                    contents.notes.append(f"passed over line {row.line}, which repeats the header")
             elif misshapen := self._shape_problem(row):
-                reading.problems.append(misshapen._replace(line=row.line))
+                contents.problems.append(misshapen._replace(line=row.line))
             else:
                 data, problems = self._case(row)
                 locate = partial(self._locate, row.line)
-                reading.problems += problems
-                reading.drafts.append(RowDraft(len(reading.drafts) + 1, data, locate, not problems))
+                contents.problems += problems
+                contents.drafts.append(
+                    RowDraft(len(contents.drafts) + 1, data, locate, not problems)
+                )
         if above:
-            reading.notes.append(
+            contents.notes.append(
                 f"passed over {count(above, 'row')} above the header on line {header.line}"
             )
-        return reading
+        return contents
 
     def _learn_decimal_mark(self, rows: list[Row]) -> None:
-        """`0,25` in one cell shows what `1.200` is in another."""
+        """Infer the decimal mark: `0,25` in one cell settles `1.200` in another."""
         numeric = [n for n, column in self._columns.items() if column.kind is cells.NUMBER]
         marks = cells.decimal_marks(
             c for row in rows for n in numeric for c in row.cells[n : n + 1]
@@ -108,9 +110,9 @@ class Grid:
                     message = f"columns {other + 1} and {index + 1} both give {column.name}"
                     yield Problem(message, "keep one of them", column=index + 1)
             elif is_header and self._header.cells[index].strip() and not self._names.knows(title):
-                yield unknown(title)._replace(column=index + 1)
+                yield unknown_column(title)._replace(column=index + 1)
         yield from self._names.unused(self._titles)
-        if not any(map(asks, first)):
+        if not any(map(holds_input, first)):
             hint = Advice(
                 "name one so in the header row, or say which it is with {}", map={"THEIRS": "input"}
             )
@@ -144,7 +146,7 @@ class Grid:
                 try:
                     value = self._value(cell, column)
                     if value is not None and (value != [] or column.name in EMPTY_MEANS_NONE):
-                        place(data, column.path, value)
+                        set_value(data, column.path, value)
                 except ValueError as error:
                     where = (self._titles[index],)
                     problems.append(Problem(str(error), "", None, row.line, index + 1, where))
@@ -153,7 +155,7 @@ class Grid:
 
     def _value(self, cell: str, column: Column) -> Any:
         uses_value = column.kind in (cells.NUMBER, cells.TIME)
-        if isinstance(cell, Typed) and cell.fault and (cell.value is None or not uses_value):
+        if isinstance(cell, TypedCell) and cell.fault and (cell.value is None or not uses_value):
             raise ValueError(cell.fault)
         return column.kind.read(cell, self._options)
 

@@ -1,4 +1,4 @@
-"""From a file of any supported kind to draft cases."""
+"""Reading a file of any supported kind as draft cases."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _ZIP_SIGNATURE = b"PK\x03\x04"
 def read_drafts(
     path: Path, options: ImportOptions, own_checks: OwnChecks = no_own_checks
 ) -> TableContents:
-    """The problems that it returns or raises may lack the file's name."""
+    """Read the cases in a file. The problems returned or raised may lack its name."""
     suffix, data = path.suffix.lower(), read_bytes(path)
     if data.startswith(_OLD_OFFICE_SIGNATURE):
         message = "this is an old .xls workbook, or one with a password"
@@ -44,19 +44,19 @@ def read_drafts(
     if suffix in DOCUMENT_SUFFIXES:
         document = parse_document(text, path)
         if foreign := translate(document, options, own_checks):
-            reading = _from_foreign(foreign)
+            contents = _from_foreign(foreign)
         else:
-            reading = Records(document, _names(options), options).read()
+            contents = Records(document, _names(options), options).read()
     elif foreign := translate_sheet(text := tidied(text), path, options):
-        reading = _from_foreign(foreign)
+        contents = _from_foreign(foreign)
     else:
-        reading = _from_delimited(text, suffix, _names(options), options)
-    reading.notes[:0] = notes
-    return reading
+        contents = _from_delimited(text, suffix, _names(options), options)
+    contents.notes[:0] = notes
+    return contents
 
 
 def unknown_names(path: Path, options: ImportOptions) -> tuple[list[str], list[str]]:
-    """The titles that are none of our columns, and a workbook's sheets.
+    """Return the titles that are none of our columns, and a workbook's sheets.
 
     Where no title is known they may be a row of data, so they are not for a log or an error.
     """
@@ -122,8 +122,8 @@ def _from_workbook(data: bytes, names: ColumnNames, options: ImportOptions) -> T
         hint = f"choose one with --sheet: {', '.join(map(repr, with_cases))}"
         raise CasewrightError("the workbook has several sheets", hint)
     name = with_cases[0]
-    reading = Grid(headers[name][1], names, options, delimited=False).read(sheets.pop(name))
+    contents = Grid(headers[name][1], names, options, delimited=False).read(sheets.pop(name))
     if sheets:
         others = ", ".join(map(repr, sheets))
-        reading.notes.append(f"read the sheet {name!r}; there is no column `input` in {others}")
-    return reading
+        contents.notes.append(f"read the sheet {name!r}; there is no column `input` in {others}")
+    return contents

@@ -14,18 +14,18 @@ from casewright.formats.case_files.contents import TableContents
 from casewright.formats.tables import cells
 from casewright.formats.tables.columns import (
     EMPTY_MEANS_NONE,
-    MANAGED,
+    METADATA_FIELDS,
     Column,
     ColumnNames,
     column_named,
-    place,
-    unknown,
+    set_value,
+    unknown_column,
 )
 from casewright.formats.tables.drafts import RowDraft
 from casewright.formats.tables.options import ImportOptions
 
 #: A record with one of these is in our own shape, so its metadata is only metadata.
-_ONLY_OURS = frozenset(("expect", "turns", "title", "source", "review", *MANAGED))
+_ONLY_OURS = frozenset(("expect", "turns", "title", "source", "review", *METADATA_FIELDS))
 #: The settings of a suite that decide what its cases catch.
 _RULES = ("repetitions", "timeout_s", "tools", "masking")
 
@@ -33,7 +33,7 @@ _RULES = ("repetitions", "timeout_s", "tools", "masking")
 class Records:
     def __init__(self, document: Document, names: ColumnNames, options: ImportOptions) -> None:
         self._document, self._names, self._options = document, names, options
-        self._reading = TableContents()
+        self._contents = TableContents()
         #: Each key in the file, with its column. An unknown one is reported once.
         self._columns: dict[str, Column | None] = {}
 
@@ -53,11 +53,11 @@ class Records:
                 self._add(row, at, record, shared)
             else:
                 self._report(Problem(f"expected a case, found {kind_of(record)}", path=at))
-        self._reading.problems += self._names.unused(self._columns)
-        return self._reading
+        self._contents.problems += self._names.unused(self._columns)
+        return self._contents
 
     def _report(self, problem: Problem) -> None:
-        self._reading.problems.append(self._document.locate(problem))
+        self._contents.problems.append(self._document.locate(problem))
 
     def _shared_checks(self, suite: dict[str, Any]) -> dict[str, Any]:
         for key in suite.keys() - Suite.model_fields.keys() - {"$schema"}:
@@ -65,9 +65,9 @@ class Records:
             self._report(
                 Problem(f"unknown key {key[:60]!r}", hint, path=(key,), code="unknown-key")
             )
-        self._reading.rules = {key: suite[key] for key in _RULES if key in suite}
+        self._contents.rules = {key: suite[key] for key in _RULES if key in suite}
         if settings := [key for key in suite if key not in ("cases", "expect", "format", *_RULES)]:
-            self._reading.notes.append(f"took the cases, and not the file's {', '.join(settings)}")
+            self._contents.notes.append(f"took the cases, and not the file's {', '.join(settings)}")
         shared = suite.get("expect", {})
         if isinstance(shared, dict):
             return shared
@@ -83,7 +83,7 @@ class Records:
             whole = whole and (column is not None or self._names.knows(key))
             try:
                 if column and column.name == "metadata" and _ONLY_OURS.isdisjoint(record):
-                    value = _lift_managed(case, value)
+                    value = _lift_metadata_fields(case, value)
                 if column:
                     self._place(case, column, key, value)
             except ValueError as error:
@@ -96,8 +96,8 @@ class Records:
             kept = {name: value for name, value in shared.items() if name not in without}
             case["expect"] = kept | case.get("expect", {})
             case["without"] = [name for name in without if name not in list(shared)]
-        self._reading.problems += problems
-        self._reading.drafts.append(RowDraft(row, case, locate, whole and not problems))
+        self._contents.problems += problems
+        self._contents.drafts.append(RowDraft(row, case, locate, whole and not problems))
 
     def _column(self, key: str, at: DataPath) -> Column | None:
         if key not in self._columns:
@@ -107,7 +107,7 @@ class Records:
                     kind = cells.TEXT if key == "snapshot" else cells.JSON
                     self._columns[key] = Column(key, (key,), kind)
                 else:
-                    self._report(unknown(key, "key").under(*at, key))
+                    self._report(unknown_column(key, "key").under(*at, key))
         return self._columns[key]
 
     def _place(self, case: dict[str, Any], column: Column, key: str, value: Any) -> None:
@@ -123,7 +123,7 @@ class Records:
             return
         if column.name == "equals" != key and isinstance(value, dict | list):
             value = {"value": value}  # Or a map with the key `value` would be read as options.
-        place(case, column.path, value)
+        set_value(case, column.path, value)
 
     def _locate(self, at: DataPath, record: dict[str, Any], problem: Problem) -> Problem:
         for key in record:
@@ -134,14 +134,14 @@ class Records:
         return self._document.locate(problem.under(*at))
 
 
-def _lift_managed(case: dict[str, Any], metadata: Any) -> Any:
-    """Move what AgenticLens keeps in metadata to the case's own fields. Returns the rest."""
+def _lift_metadata_fields(case: dict[str, Any], metadata: Any) -> Any:
+    """Move what AgenticLens keeps in metadata to the case's fields, and return the rest."""
     if not isinstance(metadata, dict):
         return metadata
     rest = dict(metadata)
-    for key in MANAGED:
+    for key in METADATA_FIELDS:
         if (value := rest.pop(key, None)) and (column := column_named(key)):
-            place(case, column.path, value)
+            set_value(case, column.path, value)
     if isinstance(source := rest.get("source"), dict) and "kind" in source:
         del rest["source"]
         if source["kind"] != "authored":

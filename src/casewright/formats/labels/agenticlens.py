@@ -65,7 +65,7 @@ class _References(Model):
 
 
 def labelled_set_in(data: dict[str, Any]) -> LabelledSet | None:
-    """`None` if `data` is neither of the two files."""
+    """Read a data set or reference labels. Return `None` if `data` is neither."""
     if "format" in data:
         return None
     if "labels" in data and "records" not in data:

@@ -32,7 +32,7 @@ def verdict_in(value: Any) -> bool | None:
 
 
 def record_from(row: Any) -> LabelledRecord:
-    """Keys that mean nothing to us become its metadata."""
+    """Convert a row to a record. Unknown keys become its metadata."""
     if not isinstance(row, dict):
         raise CasewrightError(f"expected a map, found {kind_of(row)}")
     rest = {_name(key): value for key, value in row.items()}
@@ -53,11 +53,11 @@ def record_from(row: Any) -> LabelledRecord:
 
 
 def rows_in(text: str, suffix: str) -> dict[int, dict[str, Any]]:
-    """The rows of CSV or TSV, by line. An empty cell is left out, except a label or an answer."""
+    """Return a table's rows by line. An empty cell is left out, unless a label or an answer."""
     text = tidied(text)
 
     def known(separator: str) -> list[int]:
-        """For each row that could be the header, how many of our columns it names."""
+        """Count our columns in each row that could be the header."""
         top = islice(rows_of(text, separator, padded=True), _MOST_ABOVE_HEADER + 1)
         named = (set(map(_name, row.cells)) for row in top)
         return [sum(bool(row.intersection(names)) for names in _NAMES.values()) for row in named]

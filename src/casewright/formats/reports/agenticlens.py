@@ -37,7 +37,9 @@ class _Score(_Loose):
     def status(self) -> Status:
         if self.metadata.get("judge_status") == "unavailable" or self.name == "sample_available":
             return "error"
-        return "skipped" if self.skipped else "passed" if self.passed else "failed"
+        if self.skipped:
+            return "skipped"
+        return "passed" if self.passed else "failed"
 
 
 class _Case(_Loose):
@@ -125,7 +127,7 @@ def _trial(case: _Case) -> Trial:
 
 
 def _verdict(case: _Case) -> tuple[Status, str | None]:
-    """A pass needs the scores to bear it out."""
+    """Return a case's status and its reason. It passes only if its scores agree."""
     binding = {score.status for score in case.scores if score.required}
     if "failed" in binding:
         return "failed", case.target_error
@@ -148,7 +150,7 @@ def _check(score: _Score) -> CheckResult:
 
 
 def judged_report(document: Document, evaluator: str | None) -> Report:
-    """An agentic-evals report with nothing but one evaluator's scores, and the answers."""
+    """Read a report with nothing but the answers and one evaluator's scores."""
     given = document.parse_as(_JudgedReport)
 
     def scores(case: _JudgedCase) -> list[_Score]:

@@ -116,7 +116,7 @@ def _read_case(case: NewCase, node: Node, criteria: _Criteria) -> None:
     for turn in node["conversation"].items():
         checks = case.ask(_text(case, turn.need(*spellings("user_content")), is_sent=True))
         response = turn[spellings("final_response")]
-        _add_answer(case, checks, response.holding(_text(case, response)), criteria)
+        _add_answer(checks, response.holding(_text(case, response)), criteria)
         if (data := turn[spellings("intermediate_data")]).given:
             calls += _add_calls(case, checks, data, list(_calls(data)), criteria)
             case.keep_others(data, _DATA_KEYS)
@@ -141,7 +141,7 @@ def _read_old_turns(case: NewCase, turns: Node, criteria: _Criteria) -> None:
     calls: list[_Call] = []
     for turn in turns.items():
         checks = case.ask(turn.need("query").text())
-        _add_answer(case, checks, turn["reference"], criteria)
+        _add_answer(checks, turn["reference"], criteria)
         if (uses := turn["expected_tool_use"]).given:
             made = [
                 _Call(
@@ -173,7 +173,7 @@ def _persona(node: Node) -> dict[str, Any]:
 
 
 def _calls(data: Node) -> Iterator[_Call]:
-    """A response goes to the call with its id, or else to the next of its name."""
+    """Pair each call with the response that has its id, or else the next of its name."""
     events = data[spellings("invocation_events")].items()
     parts = [part for event in events for part in event["content"]["parts"].items()]
 
@@ -194,7 +194,7 @@ def _calls(data: Node) -> Iterator[_Call]:
         yield _Call(name, call["args"].map(), response)
 
 
-def _add_answer(case: NewCase, checks: Checks, response: Node, criteria: _Criteria) -> None:
+def _add_answer(checks: Checks, response: Node, criteria: _Criteria) -> None:
     if criteria.with_response and response.text().strip():
         checks.add("answer", response, value=response.text())
 

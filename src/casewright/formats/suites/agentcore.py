@@ -10,7 +10,7 @@ from casewright.files.documents import JSON_LINES_SUFFIXES, dump_document
 from casewright.formats.suites.drafting import LABELS, NewCase
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
-from casewright.formats.suites.writing import ExportedCase, filled, is_flat
+from casewright.formats.suites.writing import ExportedCase, is_flat, without_empty
 
 SUFFIXES = (".json", ".jsonl")
 HOLDS_TURNS = True
@@ -76,7 +76,7 @@ def _read_turns(case: NewCase, node: Node) -> None:
 
 
 def _read_simulated(case: NewCase, node: Node) -> str:
-    """Returns the goal."""
+    """Read a scenario that has a simulated user, and return that user's goal."""
     if not (actor := node[_ACTOR]).given:
         node.fail("a scenario needs `turns`, or `actor_profile` with `input`")
         return ""
@@ -84,7 +84,7 @@ def _read_simulated(case: NewCase, node: Node) -> str:
     goal = actor.need("goal").text().strip()
     simulation = {"persona": actor.need("context").text(), "goal": goal}
     more = {"traits": actor["traits"].map(), "max_turns": node[_MOST_TURNS].number()}
-    case.set("simulate", actor, simulation | filled(more))
+    case.set("simulate", actor, simulation | without_empty(more))
     case.keep_others(actor, ("context", "goal", "traits"))
     case.keep_others(node, (*_EITHER_KIND, *_ACTOR, *_MOST_TURNS, "input"))
     return goal
@@ -113,40 +113,42 @@ def write(suite: Suite, cases: list[ExportedCase], path: Path) -> str:
     return dump_document(scenarios if is_lines else {"scenarios": scenarios}, path)
 
 
-def _scenario(outgoing: ExportedCase) -> dict[str, Any] | None:
-    case, assertions = outgoing.case, outgoing.assertions()
+def _scenario(exported: ExportedCase) -> dict[str, Any] | None:
+    case, assertions = exported.case, exported.assertions()
     inputs = [turn.input for turn in case.script]
-    if not (outgoing.runs and all(isinstance(input, str | dict) for input in inputs)):
+    if not (exported.runs and all(isinstance(input, str | dict) for input in inputs)):
         return None
     body: dict[str, Any]
     if actor := case.simulate:
         if len(inputs) > 1:
             return None
-        if ("goal_met", {}, None) in outgoing.expectations:
+        if ("goal_met", {}, None) in exported.expectations:
             assertions.append(_GOAL_MET + actor.goal)
-        profile = filled({"context": actor.persona, "goal": actor.goal, "traits": actor.traits})
+        profile = without_empty(
+            {"context": actor.persona, "goal": actor.goal, "traits": actor.traits}
+        )
         body = {"input": inputs[0], "actor_profile": profile, "max_turns": actor.max_turns}
     else:
-        answers = outgoing.answers()
+        answers = exported.answers()
         turns = [
-            {"input": input} | filled({"expected_response": answers.get(index)})
+            {"input": input} | without_empty({"expected_response": answers.get(index)})
             for index, input in enumerate(inputs)
         ]
-        body = {"turns": turns} | filled({"expected_trajectory": _trajectory(outgoing)})
-    metadata = outgoing.metadata(label for label in LABELS if label != "description")
+        body = {"turns": turns} | without_empty({"expected_trajectory": _trajectory(exported)})
+    metadata = exported.metadata(label for label in LABELS if label != "description")
     rest = {
         "scenario_description": case.description,
         "assertions": assertions,
         "metadata": metadata,
     }
-    return {"scenario_id": case.id} | body | filled(rest)
+    return {"scenario_id": case.id} | body | without_empty(rest)
 
 
-def _trajectory(outgoing: ExportedCase) -> list[str]:
+def _trajectory(exported: ExportedCase) -> list[str]:
     orders: list[list[str]] = [
         options["value"]
-        for name, options, turn in outgoing.expectations
-        if (turn is None or outgoing.only_input) and options.keys() == {"value"}
+        for name, options, turn in exported.expectations
+        if (turn is None or exported.only_input) and options.keys() == {"value"}
         if (name == "tool_order" and is_flat(options["value"]))
         or (name == "tools" and len(set(options["value"])) == 1)
     ]

@@ -18,9 +18,9 @@ from casewright.formats.suites.translation import Translation
 from casewright.formats.suites.writing import (
     Expectation,
     ExportedCase,
-    filled,
     is_flat,
     is_plain_pattern,
+    without_empty,
 )
 from casewright.limits import MAX_VALUE_DEPTH
 
@@ -36,7 +36,7 @@ _EXPECTATIONS = (
 _SUITE_KEYS = ("name", "version", "description", "metadata")
 _NOT_THEIRS = {"defaults", *Suite.model_fields} - {*_SUITE_KEYS, "cases"}
 _DRAFT = "https://json-schema.org/draft/2020-12/schema"
-_HIGHEST_INDEX = 999
+_MAX_INDEX_DIGITS = 3
 
 
 def recognise(file: Translation) -> bool:
@@ -78,7 +78,7 @@ def read(file: Translation) -> None:
 
 
 def labels_in(metadata: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The fields of a case that AgenticLens keeps in its metadata, and the rest of that."""
+    """Return the fields of a case that AgenticLens keeps in its metadata, and the rest of that."""
     labels, rest = {}, dict(metadata)
     if isinstance(rest.get("domain"), str):
         labels["domain"] = rest.pop("domain")
@@ -90,7 +90,7 @@ def labels_in(metadata: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
     if status or by or notes:
         status = status or "accepted"
         status = status if status in ("accepted", "rejected") else "needs_review"
-        labels["review"] = filled({"status": status, "by": by, "notes": notes})
+        labels["review"] = without_empty({"status": status, "by": by, "notes": notes})
     if rest.get("source") == {"kind": "authored"}:
         del rest["source"]
     elif "source" in rest:
@@ -145,7 +145,7 @@ def _add_order(case: NewCase, node: Node) -> None:
 
 
 def _schema_with(path: Node) -> dict[str, Any]:
-    """A schema for the JSON that has this dotted path."""
+    """Return a schema for the JSON that has this dotted path."""
     steps = path.text().split(".")
     if len(steps) > MAX_VALUE_DEPTH // 4:
         path.fail(f"a path has at most {MAX_VALUE_DEPTH // 4} steps")
@@ -155,7 +155,7 @@ def _schema_with(path: Node) -> dict[str, Any]:
         inner, schema = schema, {"type": "object", "required": [step]}
         if inner:
             schema["properties"] = {step: inner}
-        if step.isdecimal() and len(step) <= len(str(_HIGHEST_INDEX)):
+        if step.isdecimal() and len(step) <= _MAX_INDEX_DIGITS:
             items = [*[True] * int(step), inner]
             schema |= {"type": ["object", "array"], "minItems": len(items), "prefixItems": items}
     return schema
@@ -165,19 +165,19 @@ def write(suite: Suite, cases: list[ExportedCase], path: Path) -> str:
     written = [
         {"id": each.case.id, "name": each.case.title or each.case.id, "input": input}
         | expectations
-        | filled({"tags": each.case.tags, "metadata": _metadata(each)})
+        | without_empty({"tags": each.case.tags, "metadata": _metadata(each)})
         for each in cases
         if not each.case.disabled
         for input in each.only_input
         if (expectations := _expectations(each))
     ]
-    about = filled({"description": suite.description, "metadata": suite.metadata})
+    about = without_empty({"description": suite.description, "metadata": suite.metadata})
     head = {"name": suite.name, "version": suite.version or "1"}
     return dump_document(head | about | {"cases": written}, path)
 
 
-def _metadata(outgoing: ExportedCase) -> dict[str, Any]:
-    case, review = outgoing.case, outgoing.case.review
+def _metadata(exported: ExportedCase) -> dict[str, Any]:
+    case, review = exported.case, exported.case.review
     labels = {
         "source": case.source and case.source.to_data(),
         "domain": case.domain,
@@ -186,16 +186,16 @@ def _metadata(outgoing: ExportedCase) -> dict[str, Any]:
         "reviewed_by": review and review.by,
         "review_notes": review and review.notes,
     }
-    kept = outgoing.metadata(
+    kept = exported.metadata(
         ("description", "recorded", "allow_pii", "lookalikes", "needs_snapshot")
     )
-    return kept | filled(labels)
+    return kept | without_empty(labels)
 
 
-def _expectations(outgoing: ExportedCase) -> dict[str, Any]:
+def _expectations(exported: ExportedCase) -> dict[str, Any]:
     written: dict[str, Any] = {}
-    for expectation in outgoing.expectations:
-        for key, value in _written(expectation):
+    for expectation in exported.expectations:
+        for key, value in _to_fields(expectation):
             if key in ("evaluators", "expected_contains", "required_tools", "forbidden_tools"):
                 written.setdefault(key, []).extend(value)
             elif key.endswith("_arguments"):
@@ -205,12 +205,14 @@ def _expectations(outgoing: ExportedCase) -> dict[str, Any]:
     return {key: written[key] for key in _EXPECTATIONS if key in written}
 
 
-def _written(expectation: Expectation) -> Iterator[tuple[str, Any]]:
+def _to_fields(expectation: Expectation) -> Iterator[tuple[str, Any]]:
     name, given = expectation.name, dict(expectation.options)
     value, share = given.pop("value", None), given.pop("at_least", None)
 
     def evaluator(name: str, **config: Any) -> tuple[str, Any]:
-        return "evaluators", [filled({"name": name, "threshold": share, "config": filled(config)})]
+        return "evaluators", [
+            without_empty({"name": name, "threshold": share, "config": without_empty(config)})
+        ]
 
     match name:
         case "equals" if not given and isinstance(value, str):

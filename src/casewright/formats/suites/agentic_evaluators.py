@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
-from casewright.formats.suites.drafting import NO_SUCH_CHECK, NewCase, Unmappable, literal, whole
+from casewright.formats.suites.drafting import (
+    NO_SUCH_CHECK,
+    NewCase,
+    Unmappable,
+    anchor_pattern,
+    escape_literal,
+)
 from casewright.formats.suites.nodes import Node
 
 #: With no `reference`, these take the case's `expected_output`, which is then no exact match.
@@ -24,10 +30,8 @@ def add_evaluator(case: NewCase, node: Node, record: Node) -> None:
     if not 0 <= threshold <= 1:
         node["threshold"].fail("must be from 0 to 1")
     elif not (threshold and node["required"].flag(True)):
-        case.metadata["optional_evaluators"] = [
-            *case.metadata.get("optional_evaluators", ()),
-            node.value,
-        ]
+        earlier = case.metadata.get("optional_evaluators", ())
+        case.metadata["optional_evaluators"] = [*earlier, node.value]
         case.note(node, f"{name[:60]} decides no verdict there, so it went into `metadata`")
     else:
         try:
@@ -56,8 +60,9 @@ def _add(case: NewCase, name: str, node: Node, record: Node, threshold: float) -
     elif name == "regex_match":
         if not (pattern := config["pattern"].text()):
             raise Unmappable("it has no `pattern`")
-        pattern = whole(pattern) if config["full_match"].flag() else pattern
-        case.add("matches", node, value="(?i)" * config["case_insensitive"].flag() + pattern)
+        pattern = anchor_pattern(pattern) if config["full_match"].flag() else pattern
+        flags = "(?i)" if config["case_insensitive"].flag() else ""
+        case.add("matches", node, value=flags + pattern)
     elif name == "numeric_range":
         if not (config["min"].given or config["max"].given):
             raise Unmappable("it has neither `min` nor `max`")
@@ -83,7 +88,7 @@ def _add_compared(case: NewCase, name: str, node: Node, reference: Node, thresho
     text, config = reference.text(), node["config"]
     if name in ("starts_with", "ends_with"):
         form = r"(?i)\A{}" if name == "starts_with" else r"(?i){}\Z"
-        case.add("matches", node, value=form.format(literal(text)))
+        case.add("matches", node, value=form.format(escape_literal(text)))
     elif name == "json_diff":
         if isinstance(value := reference.parsed().value, str):
             case.add("json_schema", node, value={"const": value})
@@ -98,10 +103,8 @@ def _add_compared(case: NewCase, name: str, node: Node, reference: Node, thresho
         number = reference.number(0)
         # Outside its tolerances, the value is 1 less the relative error.
         slack = float(f"{round(1 - threshold, 12) * abs(number):.12g}")
-        rel_tol, abs_tol = (
-            config["rel_tol"].number(1e-6),
-            max(config["abs_tol"].number(1e-9), slack),
-        )
+        rel_tol = config["rel_tol"].number(1e-6)
+        abs_tol = max(config["abs_tol"].number(1e-9), slack)
         case.add("number", node, value=number, rel_tol=rel_tol or None, abs_tol=abs_tol or None)
 
 

@@ -15,7 +15,7 @@ from casewright.formats.suites.drafting import (
     NEEDS_SNAPSHOT,
     SAME_CONTENT,
     NewCase,
-    whole,
+    anchor_pattern,
     with_reference,
 )
 from casewright.formats.suites.nodes import Node
@@ -23,9 +23,9 @@ from casewright.formats.suites.translation import Translation
 from casewright.formats.suites.writing import (
     Expectation,
     ExportedCase,
-    filled,
     is_flat,
     is_plain_pattern,
+    without_empty,
 )
 
 SUFFIXES = (".yaml", ".yml")
@@ -104,7 +104,8 @@ def read_cases(file: Translation, root: Node) -> None:
         mine = list(_evaluators(node["evaluators"], own if is_closed else None))
         names = {evaluator.name for evaluator in mine}
         evaluators = [*(each for each in defaults if each.name not in names), *mine]
-        if not sum(_add(file, case, each, node["expected"], own) for each in evaluators):
+        used_expected = [_add(file, case, each, node["expected"], own) for each in evaluators]
+        if not any(used_expected):
             case.keep(node["expected"])
 
 
@@ -121,7 +122,7 @@ def _import(file: Translation, imports: Node) -> Collection[str]:
 
 
 def _evaluators(listed: Node, own: Collection[str] | None) -> Iterator[_Evaluator]:
-    """`own` names all the other evaluators that there are, if that is known."""
+    """Parse a list of evaluators. `own` names all the user's, if those are known."""
     for node in listed.items():
         match node.value:
             case str(name):
@@ -148,7 +149,7 @@ def _evaluators(listed: Node, own: Collection[str] | None) -> Iterator[_Evaluato
 def _add(
     file: Translation, case: NewCase, evaluator: _Evaluator, expected: Node, own: Collection[str]
 ) -> bool:
-    """Returns whether the evaluator used `expected`."""
+    """Add an evaluator as checks, and return whether it used `expected`."""
     name, node, params = evaluator
     if name not in _PARAMETERS:
         if name not in own:
@@ -175,7 +176,7 @@ def _add(
 def _pattern(params: Node) -> str:
     pattern = params.need("pattern").text()
     if (mode := params["mode"].choice("search", "match", "fullmatch")) != "search":
-        pattern = whole(pattern, end=mode == "fullmatch")
+        pattern = anchor_pattern(pattern, end=mode == "fullmatch")
     flags = "".join(flag for key, flag in _REGEX_FLAGS.items() if params[key].flag())
     return f"(?{flags}){pattern}" if flags else pattern
 
@@ -250,12 +251,14 @@ def _add_judged(file: Translation, case: NewCase, evaluator: _Evaluator, expecte
 def write(suite: Suite, cases: list[ExportedCase], path: Path) -> str:
     written = [
         {"id": each.case.id, "input": input}
-        | filled({"expected": each.answers().get(0), "evaluators": found, "tags": _tags(each)})
+        | without_empty(
+            {"expected": each.answers().get(0), "evaluators": found, "tags": _tags(each)}
+        )
         for each in cases
         if each.runs
         for input in each.only_input
         # With no evaluator, the case would pass there.
-        if (found := _all_written(each))
+        if (found := _evaluators_of(each))
     ]
     settings = suite.settings() | {"concurrency": suite.concurrency}
     kept = {k: settings[k] for k in (*_SETTINGS, "metadata") if k in settings}
@@ -264,18 +267,19 @@ def write(suite: Suite, cases: list[ExportedCase], path: Path) -> str:
     return dump_document(kept | {"cases": written}, path)
 
 
-def _tags(outgoing: ExportedCase) -> list[str]:
-    return outgoing.case.tags + [NEEDS_SNAPSHOT] * outgoing.case.needs_snapshot
+def _tags(exported: ExportedCase) -> list[str]:
+    case = exported.case
+    return [*case.tags, NEEDS_SNAPSHOT] if case.needs_snapshot else case.tags
 
 
-def _all_written(outgoing: ExportedCase) -> list[Any]:
-    answered = bool(outgoing.answers())
+def _evaluators_of(exported: ExportedCase) -> list[Any]:
+    answered = bool(exported.answers())
     judging = {"include_expected": False} if answered else {}
-    found = [each for one in outgoing.expectations for each in _written(one, judging)]
-    return found + [{"llm_pass_fail": {"criteria": SAME_CONTENT}}] * answered
+    found = [each for one in exported.expectations for each in _to_evaluators(one, judging)]
+    return [*found, {"llm_pass_fail": {"criteria": SAME_CONTENT}}] if answered else found
 
 
-def _written(expectation: Expectation, judging: dict[str, Any]) -> Iterator[Any]:
+def _to_evaluators(expectation: Expectation, judging: dict[str, Any]) -> Iterator[Any]:
     name, given = expectation.name, dict(expectation.options)
     value = given.pop("value", None)
     theirs = {"trim": "strip", "collapse_spaces": "normalise_whitespace"}

@@ -6,16 +6,11 @@ from casewright.formats.suites.drafting import NewCase, spellings
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
 
-_OUTPUT, _TOOLS, _OUTCOME, _USER, _METADATA = map(
-    spellings,
-    (
-        "expected_output",
-        "expected_tools",
-        "expected_outcome",
-        "user_description",
-        "additional_metadata",
-    ),
-)
+_OUTPUT = spellings("expected_output")
+_TOOLS = spellings("expected_tools")
+_OUTCOME = spellings("expected_outcome")
+_USER = spellings("user_description")
+_METADATA = spellings("additional_metadata")
 _CONTEXTS = ("context", "retrieval_context")
 #: Observations and notes, which no check uses.
 _KEPT = [
@@ -34,15 +29,15 @@ _ANYONE = "A user of this assistant."
 
 
 def recognise(file: Translation) -> bool:
-    """`input` and `expected_output` alone are a table of ours, where the answer is exact."""
+    """Detect goldens. `input` and `expected_output` alone are a table of ours."""
     if file.top or file.keys.isdisjoint(("input", "scenario")):
         return False
     if "input" not in file.keys:
         return (
             not file.keys.isdisjoint((*_OUTCOME, *_USER, "turns", "persona")) or file.keys <= FIELDS
         )
-    telling = FIELDS - {*_COMMON, "scenario"} | {"context"}
-    return not file.keys.isdisjoint(telling) and file.keys <= FIELDS | {"id"}
+    distinctive = FIELDS - {*_COMMON, "scenario"} | {"context"}
+    return not file.keys.isdisjoint(distinctive) and file.keys <= FIELDS | {"id"}
 
 
 def read(file: Translation) -> None:

@@ -24,7 +24,7 @@ _DECIDES = re.compile(
     re.I,
 )
 #: The key in `metadata` under which an export keeps what the other format has no place for.
-KEPT = "casewright"
+LABELS_KEY = "casewright"
 #: What an export asks a judge, in a format that has no check of its own for `answer`.
 SAME_CONTENT = "The reply has the same content as the expected answer, in any words."
 LABELS = (
@@ -48,14 +48,14 @@ class CheckEntry(NamedTuple):
 
 
 class Checks:
-    """An `expect` map in the making."""
+    """An `expect` map that is being put together."""
 
     def __init__(self) -> None:
         self.entries: dict[str, list[CheckEntry]] = {}
         self._bare: set[str] = set()
 
     def add(self, name: str, node: Node, /, **options: Any) -> None:
-        """An option that is `None` is left out, unless it is `value`."""
+        """Add a use of a check. An option that is `None` is left out, except `value`."""
         options = {k: v for k, v in options.items() if v is not None or k == "value"}
         entries = self.entries.setdefault(name, [])
         for index, (earlier, place) in enumerate(entries):
@@ -68,12 +68,12 @@ class Checks:
         entries.append(CheckEntry(options, node))
 
     def add_words(self, name: str, node: Node, words: list[str], **options: Any) -> None:
-        """For a check on a list, which would ask nothing if it were empty."""
+        """Add a check on a list, unless the list is empty."""
         if words:
             self.add(name, node, value=words, **options)
 
     def add_own(self, name: str, node: Node, given: Any) -> None:
-        """One of the user's checks, whose first option need not be called `value`."""
+        """Add one of the user's checks, whose first option need not be called `value`."""
         if name in self.entries and not (isinstance(given, dict) and name not in self._bare):
             return node.fail(f"{name} is used twice", "give its parameters by name in both places")
         if not isinstance(given, dict):
@@ -82,10 +82,10 @@ class Checks:
         self.entries.setdefault(name, []).append(entry)
 
     def expect(self) -> dict[str, Any]:
-        return {name: _spelt(entries) for name, entries in self.entries.items()}
+        return {name: _to_expect(entries) for name, entries in self.entries.items()}
 
     def node_at(self, path: DataPath) -> Node | None:
-        """What the entry at this path into `expect` was made from."""
+        """Return what the entry at this path into `expect` was made from."""
         if not (path and (entries := self.entries.get(str(path[0])))):
             return None
         index = path[1] if len(entries) > 1 and path[1:] and isinstance(path[1], int) else 0
@@ -96,7 +96,7 @@ def _alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
     return one | {"value": None} == other | {"value": None}
 
 
-def _spelt(entries: list[CheckEntry]) -> Any:
+def _to_expect(entries: list[CheckEntry]) -> Any:
     if len(entries) > 1:
         return [entry.options for entry in entries]
     options = entries[0].options
@@ -146,7 +146,7 @@ class NewCase(NewFields, Checks):
         self.turns: list[_NewTurn] = []
 
     def ask(self, input: Any, params: dict[str, Any] | None = None) -> Checks:
-        """Add a turn. Returns the checks on it."""
+        """Add a turn, and return the checks on it."""
         self.turns.append(_NewTurn(input, params or {}, Checks()))
         return self.turns[-1].checks
 
@@ -171,7 +171,7 @@ class NewCase(NewFields, Checks):
             self.metadata.setdefault(str(node.path[-1]), node.value)
 
     def keep_others(self, node: Node, known: Collection[str]) -> None:
-        """The keys that the tool would drop unseen. One of them may be a misspelt expectation."""
+        """Keep unknown keys in metadata, or block the case if one looks like a check."""
         for key, other in node.others(known):
             if other.value in (None, "", [], {}):
                 continue
@@ -184,13 +184,13 @@ class NewCase(NewFields, Checks):
                 self.note(other, f"{self.tool} has no key {key[:60]!r}, so it went into `metadata`")
 
     def take_metadata(self, node: Node) -> None:
-        """A case's metadata, less the labels that an export of ours kept in it."""
+        """Take a case's metadata, and restore the labels that our export put in it."""
         if not isinstance(node.value, dict):
             return self.keep(node)
         self.metadata |= node.value
-        if isinstance(kept := self.metadata.get(KEPT), dict) and kept.keys() <= {*LABELS}:
-            for key in self.metadata.pop(KEPT):
-                self.set(key, node[KEPT][key])
+        if isinstance(kept := self.metadata.get(LABELS_KEY), dict) and kept.keys() <= {*LABELS}:
+            for key in self.metadata.pop(LABELS_KEY):
+                self.set(key, node[LABELS_KEY][key])
 
     def data(self) -> dict[str, Any]:
         data = dict(self.fields)
@@ -203,7 +203,7 @@ class NewCase(NewFields, Checks):
         return data | {k: v for k, v in (("expect", expect), ("metadata", self.metadata)) if v}
 
     def place_of(self, path: DataPath) -> Node:
-        """What the value at this path into the case's data was made from."""
+        """Return what the value at this path into the case's data was made from."""
         return next(filter(None, self._places_of(path)), self.node)
 
     def _places_of(self, path: DataPath) -> Iterator[Node | None]:
@@ -217,23 +217,23 @@ class NewCase(NewFields, Checks):
                 yield self._places.get(key)
 
 
-def literal(text: str) -> str:
-    """A pattern for exactly this text. `re.escape` would also put a backslash before each space."""
+def escape_literal(text: str) -> str:
+    """Escape text for a pattern. `re.escape` would also put a backslash before each space."""
     return re.sub(r"[][\\.^$*+?{}()|]", r"\\\g<0>", text)
 
 
-def whole(pattern: str, start: bool = True, end: bool = True) -> str:
-    """The pattern, held to the start and the end of the text."""
+def anchor_pattern(pattern: str, end: bool = True) -> str:
+    """Anchor a pattern to the start of the text, and with `end` to its end."""
     flags = match[0] if (match := re.match(r"(\(\?[aimsu]+\))+", pattern)) else ""
-    return flags + r"\A" * start + f"(?:{pattern[len(flags) :]})" + r"\Z" * end
+    return rf"{flags}\A(?:{pattern[len(flags) :]})" + (r"\Z" if end else "")
 
 
 def with_reference(criteria: str, reference: Any) -> str:
-    """What a judge is asked, where the other tool would also show it the expected answer."""
+    """Append the expected answer to a judge's criteria, as the other tool would."""
     return f"{criteria}\n\nA reference answer: {as_text(reference)}"
 
 
 def spellings(*keys: str) -> tuple[str, ...]:
-    """Each key in snake case, and then in camel case."""
+    """Return each key in snake case, and then in camel case."""
     camel = (re.sub("_(.)", lambda match: match[1].upper(), key) for key in keys)
     return (*keys, *camel)

@@ -46,7 +46,7 @@ def _choices(node: Node) -> dict[str, str]:
 
 
 def _question(case: NewCase, node: Node) -> Any:
-    """A list of messages is history for one answer."""
+    """Return the input. Of a list of messages, all but the last become the history."""
     if not isinstance(node.value, list):
         return node.value
     history = []

@@ -11,9 +11,9 @@ from casewright.files.json_text import as_text
 from casewright.formats.suites.drafting import NEEDS_SNAPSHOT, SAME_CONTENT, NewCase
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.translation import Translation
-from casewright.formats.suites.writing import ExportedCase, filled
+from casewright.formats.suites.writing import ExportedCase, without_empty
 from casewright.formats.tables import delimited
-from casewright.formats.tables.columns import folded
+from casewright.formats.tables.columns import fold_name
 
 SUFFIXES = (".csv",)
 HOLDS_TURNS = True
@@ -24,8 +24,8 @@ _COLUMNS = (
     *("dimension", "transcript", "transcript_edited", "saved_with_snap", "eval_mode"),
     *("conv_criteria", *_HOOKS),
 )
-#: What ties a row to the server that it came from. An export gives these back.
 _MARK = f"[{NEEDS_SNAPSHOT}]"
+#: What ties a row to the server that it came from. An export gives these back.
 _SERVER = ("id", "sessionid", "transcript_edited", "saved_with_snap")
 _DEFAULT = "defaultThreshold"
 _BUDGETS = {"Tokens": "max_tokens", "ConversationTime": "max_latency_ms"}
@@ -40,8 +40,8 @@ def recognise(file: Translation) -> bool:
 
 
 def spell_header(cells: list[str]) -> list[str] | None:
-    columns = {folded(name): name for name in _COLUMNS}
-    names = [columns.get(folded(cell), cell) for cell in cells]
+    columns = {fold_name(name): name for name in _COLUMNS}
+    names = [columns.get(fold_name(cell), cell) for cell in cells]
     return names if {"caseId", "transcript"} <= {*names} else None
 
 
@@ -163,8 +163,8 @@ def write(suite: Suite, cases: list[ExportedCase], path: Path) -> str:
     return delimited.dump([list(_COLUMNS), *cells], ",").decode("utf-8-sig")
 
 
-def _row(outgoing: ExportedCase) -> dict[str, Any] | None:
-    case, answers, criteria = outgoing.case, outgoing.answers(), outgoing.assertions()
+def _row(exported: ExportedCase) -> dict[str, Any] | None:
+    case, answers, criteria = exported.case, exported.answers(), exported.assertions()
     if case.simulate or not all(isinstance(turn.input, str) for turn in case.script):
         return None
     transcript = []
@@ -172,38 +172,39 @@ def _row(outgoing: ExportedCase) -> dict[str, Any] | None:
         transcript.append({"role": "user", "content": turn.input})
         if index in answers:
             transcript.append({"role": "assistant", "content": answers[index]})
-    thresholds, dimensions, hooks = _step_level(outgoing)
+    thresholds, dimensions, hooks = _step_level(exported)
     if answers and {"accuracy", "correctness"}.isdisjoint(map(str.casefold, dimensions)):
         thresholds.append({_ANSWER[0]: {"MIN": "4.0"}})
         dimensions[_ANSWER[0]] = _ANSWER[1]
     if not (thresholds or criteria):
         return None
     server = case.metadata.get("k2view")
+    mode_with_criteria = "both" if thresholds else "conversation"
     return {
         "id": case.id,
         "transcript_edited": "0",
         "saved_with_snap": "0",
         **{key: server[key] for key in _SERVER if isinstance(server, dict) and key in server},
         "caseId": case.id,
-        "initParams": case.params | filled({"now": case.now}),
-        "description": f"{case.description or ''} {_MARK * case.needs_snapshot}".strip(),
-        "disabled": "0" if outgoing.runs else "1",
+        "initParams": case.params | without_empty({"now": case.now}),
+        "description": f"{case.description or ''} {_MARK if case.needs_snapshot else ''}".strip(),
+        "disabled": "0" if exported.runs else "1",
         "threshold": thresholds,
         "dimension": dimensions,
         "transcript": transcript,
-        "eval_mode": "step" if not criteria else "both" if thresholds else "conversation",
-        **filled({"conv_criteria": criteria, **hooks}),
+        "eval_mode": mode_with_criteria if criteria else "step",
+        **without_empty({"conv_criteria": criteria, **hooks}),
     }
 
 
-def _step_level(outgoing: ExportedCase) -> tuple[list[Any], dict[str, str], dict[str, Any]]:
-    """The thresholds, the dimensions, and any hooks that came from K2view."""
+def _step_level(exported: ExportedCase) -> tuple[list[Any], dict[str, str], dict[str, Any]]:
+    """Return the thresholds, the dimensions, and any hooks that came from K2view."""
     thresholds: list[Any] = []
     dimensions, hooks = {}, {}
     budgets = {ours: theirs for theirs, ours in _BUDGETS.items()}
-    for name, options, turn in outgoing.expectations:
+    for name, options, turn in exported.expectations:
         value = options.get("value")
-        if turn is not None and not outgoing.only_input:
+        if turn is not None and not exported.only_input:
             continue
         if name == "dimensions" and isinstance(value, dict):
             for label, dimension in value.items():

@@ -1,4 +1,4 @@
-"""What a case asks, in its smallest parts, so that two spellings of it can be compared."""
+"""Comparing what two cases check, by splitting their checks into the smallest parts."""
 
 from __future__ import annotations
 
@@ -15,25 +15,25 @@ _EACH_TOOL = ("tool_args", "tool_arg_names")
 
 
 def not_asked(one: ExportedCase, other: ExportedCase) -> list[Expectation]:
-    """The expectations of `one` that `other` does not ask in full."""
+    """Return the expectations of `one` that `other` does not ask in full."""
     asked = {part for each in other.expectations for part in _parts(each, other)}
     return [each for each in one.expectations if not asked.issuperset(_parts(each, one))]
 
 
 def asks_any_of(one: ExportedCase, other: ExportedCase) -> bool:
-    """Whether `other` has a check at all, and one of a kind or with a part that `one` has."""
+    """Return whether `other` shares any kind of check, or part of one, with `one`."""
     names = {each.name for each in one.expectations}
     wanted = {part for each in one.expectations for part in _parts(each, one)}
     return any(e.name in names or wanted & set(_parts(e, other)) for e in other.expectations)
 
 
-def _parts(expectation: Expectation, outgoing: ExportedCase) -> Iterator[str]:
+def _parts(expectation: Expectation, exported: ExportedCase) -> Iterator[str]:
     name, options, turn = expectation
-    if outgoing.only_input:
+    if exported.only_input:
         turn = None
-    elif name == "answer" and turn is None and not outgoing.case.simulate:
-        turn = len(outgoing.case.script) - 1
-    for part in _split(name, dict(options), bool(outgoing.only_input)):
+    elif name == "answer" and turn is None and not exported.case.simulate:
+        turn = len(exported.case.script) - 1
+    for part in _split(name, dict(options), bool(exported.only_input)):
         yield canonical([turn, *part])
 
 

@@ -32,7 +32,7 @@ class Node:
     path: DataPath = ()
 
     def __getitem__(self, spellings: str | tuple[str, ...]) -> Node:
-        """The value under a key, or under the first of several spellings that has one."""
+        """Return the value under a key, or under the first spelling that has one."""
         keys = (spellings,) if isinstance(spellings, str) else spellings
         found = self.map()
         key = next((key for key in keys if found.get(key) is not None), keys[0])
@@ -43,7 +43,7 @@ class Node:
         return self.value is not None
 
     def holding(self, value: Any) -> Node:
-        """Another value in the same place."""
+        """Return a node with another value and the same position."""
         return replace(self, value=value)
 
     def problem(self, message: str, hint: str = "", code: str = "invalid") -> Problem:
@@ -74,7 +74,7 @@ class Node:
         return [Node(v, self.faults, self.document, (*self.path, n)) for n, v in enumerate(items)]
 
     def each(self) -> list[Node]:
-        """The items of a list, where one alone may stand for a list of it."""
+        """Return the items of a list. A single value counts as a list of one."""
         return self.items() if isinstance(self.value, list | tuple | None) else [self]
 
     def text(self, default: str = "") -> str:
@@ -104,14 +104,14 @@ class Node:
         return self._wrong("true or false", default) if flag is None else flag
 
     def choice(self, *choices: str) -> str:
-        """One of `choices`, by default the first."""
+        """Return one of `choices`, by default the first."""
         if (text := self.text(choices[0])) not in choices:
             self.fail(f"cannot be {text[:60]!r}", suggest_or_list(text, choices))
             return choices[0]
         return text
 
     def parsed(self) -> Node:
-        """JSON that may have been written as text, as it is in a cell."""
+        """Parse the value if it is JSON written as text, as it is in a cell."""
         if not isinstance(self.value, str):
             return self
         try:

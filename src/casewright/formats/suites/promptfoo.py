@@ -13,7 +13,7 @@ from casewright.errors import some, suggest_or_list
 from casewright.formats.suites.drafting import NewCase, Unmappable
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.promptfoo_assertions import add_assertions, assertion_in
-from casewright.formats.suites.promptfoo_templates import followed, rendered
+from casewright.formats.suites.promptfoo_templates import render, resolve_ref
 from casewright.formats.suites.translation import Translation
 from casewright.limits import MAX_EXPANDED_TESTS
 
@@ -56,7 +56,7 @@ def spell_header(cells: list[str]) -> list[str] | None:
 
 
 def _spell_column(name: str) -> str:
-    """The names of vars and of metadata are the user's, so they keep their case."""
+    """Normalise a column's name. Those of vars and metadata keep their case."""
     head, colon, rest = name.partition(":")
     if head.lower() == "__metadata":
         return head.lower() + colon + rest
@@ -72,19 +72,20 @@ def read(file: Translation) -> None:
     for key in ("scenarios", "redteam"):
         if root[key].given:
             root[key].fail(f"`{key}` cannot be read", "write its tests out under `tests`")
-    default = followed(root["defaultTest"], root)
+    default = resolve_ref(root["defaultTest"], root)
     base = _test_of(default.holding(None) if isinstance(default.value, str) else default, root)
     tests = list(_tests(file, root))
     _require_vars(file, [base, *tests])
-    in_one = "_conversation" in str(root["prompts"].value)
+    default_thread = "conversation" if "_conversation" in str(root["prompts"].value) else ""
     threads: dict[Any, NewCase] = {}
     for test in tests:
         for values in _expansions(test, base):
-            thread = str(test["metadata"]["conversationId"].value or "conversation" * in_one)
+            thread = str(test["metadata"]["conversationId"].value or default_thread)
             if not (case := threads.get(thread)):
                 name = test.node.holding(thread) if thread else test["description"]
                 case = file.case(test.node, name=name)
-                threads |= {thread: case} if thread else {}
+                if thread:
+                    threads[thread] = case
             _read_test(file, case, test, base, values, in_thread=bool(thread))
     file.block_strays(("defaultTest", "assert"), known=("defaultTest", "assertionTemplates"))
     for case in file.cases:
@@ -99,7 +100,7 @@ def _tests(file: Translation, root: Node) -> Iterator[_Test]:
     if file.root.document and file.root.document.path.suffix.lower() in (".csv", ".tsv"):
         is_sheet = True
     for node in (root.need("tests") if file.top else file.root).each():
-        node = followed(node, root)
+        node = resolve_ref(node, root)
         if isinstance(node.value, str) or "path" in node.map():
             node.fail(_ELSEWHERE)
         else:
@@ -107,10 +108,10 @@ def _tests(file: Translation, root: Node) -> Iterator[_Test]:
 
 
 def _test_of(node: Node, root: Node) -> _Test:
-    given = followed(node["vars"], root)
+    given = resolve_ref(node["vars"], root)
     if isinstance(given.value, str | list):
         given.fail(_ELSEWHERE)
-    assertions = followed(node["assert"], root).items()
+    assertions = resolve_ref(node["assert"], root).items()
     return _Test(
         node,
         given.value if isinstance(given.value, dict) else {},
@@ -157,7 +158,7 @@ def _require_vars(file: Translation, tests: list[_Test]) -> None:
 
 
 def _expansions(test: _Test, base: _Test) -> Iterator[dict[str, Any]]:
-    """A var that holds a list of texts makes a test of each."""
+    """Yield each combination of vars, since a list of texts makes a test of each."""
     given = base.vars | test.vars
     expands = not any(each["options"]["disableVarExpansion"].flag() for each in (test, base))
     choices = [
@@ -184,21 +185,16 @@ def _read_test(
     values = dict(given)
     for name, value in given.items():
         try:
-            values[name] = rendered(value, given)
+            values[name] = render(value, given)
         except Unmappable as reason:
-            case.unmapped(
-                test["vars"] if test["vars"].given else test.node,
-                f"the var {name}",
-                str(reason),
-                value,
-            )
+            node = test["vars"] if test["vars"].given else test.node
+            case.unmapped(node, f"the var {name}", str(reason), value)
     case.take_metadata(test.node.holding(base["metadata"].map() | test["metadata"].map()))
     provider = test["provider"] if test["provider"].given else base["provider"]
     checks: Any = case
-    if _SIMULATED in (provider.value, isinstance(provider.value, dict) and provider["id"].value):
-        _simulate(
-            case, provider if isinstance(provider.value, dict) else provider.holding(None), values
-        )
+    is_map = isinstance(provider.value, dict)
+    if (provider["id"] if is_map else provider).value == _SIMULATED:
+        _simulate(case, provider if is_map else provider.holding(None), values)
     else:
         input, params = _input_of(file, case, test, values)
         turn = case.ask(
@@ -217,7 +213,7 @@ def _read_test(
 def _input_of(
     file: Translation, case: NewCase, test: _Test, values: dict[str, Any]
 ) -> tuple[Any, dict[str, Any]]:
-    """The message, and the other vars."""
+    """Return the message, and the other vars."""
     rest = {name: value for name, value in values.items() if name not in file.options.ignore}
     names = [*file.options.map] or [name for name in test.vars if name in rest] or [*rest]
     if len(names) == 1:
@@ -231,7 +227,7 @@ def _input_of(
 def _simulate(case: NewCase, provider: Node, values: dict[str, Any]) -> None:
     config, instructions = provider["config"], ""
     try:
-        instructions = rendered(config["instructions"].text("{{instructions}}"), values)
+        instructions = render(config["instructions"].text("{{instructions}}"), values)
     except Unmappable as reason:
         case.unmapped(provider, "the simulated user's instructions", str(reason), "")
     simulation = {

@@ -10,9 +10,15 @@ from typing import Any
 from casewright.errors import CasewrightError, DataPath
 from casewright.files import yaml_text
 from casewright.files.json_text import as_text
-from casewright.formats.suites.drafting import NO_SUCH_CHECK, Checks, NewCase, Unmappable, literal
+from casewright.formats.suites.drafting import (
+    NO_SUCH_CHECK,
+    Checks,
+    NewCase,
+    Unmappable,
+    escape_literal,
+)
 from casewright.formats.suites.nodes import Node
-from casewright.formats.suites.promptfoo_templates import DEEPEST, followed, rendered
+from casewright.formats.suites.promptfoo_templates import MAX_DEPTH, render, resolve_ref
 
 _CODE = ("javascript", "python", "ruby", "webhook")
 _JUDGED = ("llm-rubric", "g-eval", "model-graded-closedqa")
@@ -40,7 +46,7 @@ _KEYS = (
 
 
 def assertion_in(cell: str) -> dict[str, Any]:
-    """A cell of a CSV file as the assertion that YAML would spell out."""
+    """Parse a CSV cell into the assertion that YAML would spell out."""
     start, colon, rest = cell.partition(":")
     if colon and start in _ALIASES:
         return {"type": _ALIASES[start], "value": rest.strip()}
@@ -55,7 +61,7 @@ def assertion_in(cell: str) -> dict[str, Any]:
 
 
 def _terms(text: str) -> list[str]:
-    """The terms between commas. One in double quotes may hold commas, and `\\"` or `""`."""
+    """Split text at commas. A term in double quotes may hold commas and escaped quotes."""
     terms, place = [], 0
     while text[place:].strip():
         if not (match := _TERM.match(text, place)):
@@ -69,37 +75,37 @@ def _terms(text: str) -> list[str]:
 def add_assertions(
     case: NewCase, checks: Checks, listed: list[Node], values: dict[str, Any], root: Node
 ) -> None:
-    for node in _out_of_sets(case, listed, root, (), set()):
+    for node in _flatten_sets(case, listed, root, (), set()):
         kind = node.need("type").text()
         try:
             if kind.removeprefix("not-") in _CODE or node["transform", "contextTransform"].given:
                 raise Unmappable("it needs code or a network, and neither is used")
             if kind:
-                value = node["value"].holding(rendered(node["value"].value, values))
+                value = node["value"].holding(render(node["value"].value, values))
                 _add(case, checks, kind, node, value)
         except Unmappable as reason:
             case.unmapped(node, kind, str(reason))
 
 
-def _out_of_sets(
+def _flatten_sets(
     case: NewCase, listed: list[Node], root: Node, within: tuple[DataPath, ...], seen: set[DataPath]
 ) -> Iterator[Node]:
-    """The assertions that count. A set is opened once, however many references lead to it."""
-    for node in (followed(each, root) for each in listed):
+    """Flatten sets of assertions. Each is opened once, however many references it has."""
+    for node in (resolve_ref(each, root) for each in listed):
         if node["weight"].number() == 0:
             case.note(node, "an assertion with the weight 0 always passes, so it was left out")
             continue
         case.keep_others(node, _KEYS)
         if node["type"].value != "assert-set":
             yield node
-        elif node.path in within or len(within) == DEEPEST:
-            case.unmapped(node, "assert-set", f"it holds itself, or sets over {DEEPEST} deep")
+        elif node.path in within or len(within) == MAX_DEPTH:
+            case.unmapped(node, "assert-set", f"it holds itself, or sets over {MAX_DEPTH} deep")
         elif node.path not in seen:
             seen.add(node.path)
             if node["threshold"].given:
                 case.note(node, "there is no weighted score here: every assertion must pass")
             inner = node.need("assert").items()
-            yield from _out_of_sets(case, inner, root, (*within, node.path), seen)
+            yield from _flatten_sets(case, inner, root, (*within, node.path), seen)
 
 
 def _add(case: NewCase, checks: Checks, full_kind: str, node: Node, value: Node) -> None:
@@ -157,7 +163,7 @@ def _add_contains(
     if not negated:
         checks.add("contains", node, value=words, mode="any" if many == "-any" else None, **options)
     elif many == "-all" and len(words) > 1:
-        all_there = "".join(f"(?=.*{literal(word)})" for word in words)
+        all_there = "".join(f"(?=.*{escape_literal(word)})" for word in words)
         checks.add("not_matches", node, value=rf"(?s{'' if sensitive else 'i'})\A{all_there}")
     else:
         checks.add("not_contains", node, value=words, **options)
@@ -170,13 +176,12 @@ def _pattern(kind: str, value: Node) -> str:
         raise Unmappable(NO_SUCH_CHECK)
     text = _texts(value, may_be_blank=kind == "equals")[0]
     if kind != "regex":
-        return rf"\A{literal(text)}" + r"\Z" * (kind == "equals")
+        return rf"\A{escape_literal(text)}" + (r"\Z" if kind == "equals" else "")
     # In JavaScript, `$` is the very end, `[^]` is anything, and `\w` and `\d` are ASCII.
     javascript = {"$": r"\Z", "[^]": r"[\s\S]"}
     pieces = re.findall(r"\\.|\[\^\]|\[(?:\\.|[^\]\\])*+\]?|.", text, re.DOTALL)
-    pattern = "(?a)" * bool(re.search(r"\\[wWdDbB]", text)) + "".join(
-        javascript.get(p, p) for p in pieces
-    )
+    flags = "(?a)" if re.search(r"\\[wWdDbB]", text) else ""
+    pattern = flags + "".join(javascript.get(piece, piece) for piece in pieces)
     try:
         regex.compile(pattern)
     except (regex.error, RecursionError):

@@ -11,15 +11,15 @@ from casewright.formats.suites.nodes import Node
 from casewright.limits import MAX_VALUE_BYTES, MB
 
 #: How far vars, references and sets of assertions may each lead to others.
-DEEPEST = 16
+MAX_DEPTH = 16
 _TEMPLATE = re.compile(
     r"\{%\s*raw\s*%\}(?P<raw>.*?)\{%\s*endraw\s*%\}|\{\{\s*(?P<name>[\w.]+)\s*\}\}|\{[{%#]",
     re.DOTALL,
 )
 
 
-def rendered(value: Any, values: dict[str, Any]) -> Any:
-    """`value` with each `{{name}}` filled in."""
+def render(value: Any, values: dict[str, Any]) -> Any:
+    """Fill in each `{{name}}` in a value."""
     return _Renderer(values).value(value)
 
 
@@ -55,17 +55,17 @@ class _Renderer:
                 raise Unmappable("its template is more than the name of a var")
             found = found[step]
         if isinstance(found, str) and _TEMPLATE.search(found):
-            if self._depth == DEEPEST:
-                raise Unmappable(f"its vars hold themselves, or each other over {DEEPEST} deep")
+            if self._depth == MAX_DEPTH:
+                raise Unmappable(f"its vars hold themselves, or each other over {MAX_DEPTH} deep")
             self._depth += 1
             found = self.value(found)
             self._depth -= 1
         return as_text(found)
 
 
-def followed(node: Node, root: Node) -> Node:
-    """What a `$ref` within the file points to, through any others on the way."""
-    for _ in range(DEEPEST):
+def resolve_ref(node: Node, root: Node) -> Node:
+    """Resolve a `$ref` within the file, through any others on the way."""
+    for _ in range(MAX_DEPTH):
         if not (isinstance(node.value, dict) and isinstance(ref := node.value.get("$ref"), str)):
             return node
         found = root if ref.startswith("#/") else root.holding(None)
@@ -74,7 +74,7 @@ def followed(node: Node, root: Node) -> Node:
         if not found.given:
             node["$ref"].fail("this points to nothing in the file", "another file is never opened")
         node = found
-    node.fail(f"this `$ref` leads in a circle, or through {DEEPEST} others")
+    node.fail(f"this `$ref` leads in a circle, or through {MAX_DEPTH} others")
     return node.holding(None)
 
 

@@ -59,12 +59,13 @@ def read(file: Translation) -> None:
         case.ask(node["inputs"].value if "inputs" in node.map() else node.need("inputs").value)
         case.take_metadata(node["metadata"])
         evaluators = (*root["evaluators"].items(), *node["evaluators"].items())
-        if not sum(_add(file, case, each, node["expected_output"]) for each in evaluators):
+        used_expected = [_add(file, case, each, node["expected_output"]) for each in evaluators]
+        if not any(used_expected):
             case.keep(node["expected_output"])
 
 
 def _add(file: Translation, case: NewCase, node: Node, expected: Node) -> bool:
-    """Returns whether the evaluator used the expected output."""
+    """Add an evaluator as checks, and return whether it used the expected output."""
     if isinstance(node.value, str):
         name, given = node.value, node.holding(None)
     elif isinstance(node.value, dict) and len(node.value) == 1:

@@ -19,14 +19,14 @@ from casewright.formats.tables.options import ImportOptions
 def translate(
     document: Document, options: ImportOptions, own_checks: OwnChecks = no_own_checks
 ) -> Translation | None:
-    """The document as a suite, if it is another tool's."""
+    """Translate a document into a suite, or return `None` if it is not another tool's."""
     file = Translation(document.data, document, options, own_checks)
     format = _format_of(file, FORMATS)
     return _read(file, format) if format else None
 
 
 def translate_sheet(text: str, path: Path, options: ImportOptions) -> Translation | None:
-    """`translate` for the text of a CSV file, of which the header alone is read at first."""
+    """Translate a CSV file, as `translate` does. Only its header decides the format."""
     formats = [name for name, format in FORMATS.items() if format.reads_csv]
     modules = map(module_of, formats)
     spellers = [module.spell_header for module in modules if hasattr(module, "spell_header")]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from casewright.errors import CasewrightError, Problem, count
 from casewright.files.documents import Document
 from casewright.files.positions import Positions
-from casewright.formats.tables.columns import asks, column_named
+from casewright.formats.tables.columns import column_named, holds_input
 from casewright.formats.tables.delimited import HOW_TO_QUOTE, rows_of, separators_of
 from casewright.formats.tables.options import ImportOptions
 
@@ -26,11 +26,11 @@ class Header(NamedTuple):
 
 
 #: A row's cells as the tool spells them, if they can only be that tool's header.
-Respelling = Callable[[list[str]], list[str] | None]
+HeaderSpeller = Callable[[list[str]], list[str] | None]
 
 
-def header_of(text: str, path: Path, options: ImportOptions, tools: list[Respelling]) -> Header:
-    """The first row that one of `tools` knows as its own, or else the first row."""
+def header_of(text: str, path: Path, options: ImportOptions, tools: list[HeaderSpeller]) -> Header:
+    """Find the first row that one of `tools` knows as its header, or else the first row."""
     top = text[:_TOP_LENGTH]
     firsts, known = [], []
     for separator in separators_of(top, path.suffix.lower()):
@@ -40,15 +40,15 @@ def header_of(text: str, path: Path, options: ImportOptions, tools: list[Respell
         ]
         firsts += rows[:1]
         for row in rows:
-            if names := next(filter(None, (respelt(row.names) for respelt in tools)), None):
+            if names := next(filter(None, (spell(row.names) for spell in tools)), None):
                 known.append(row._replace(names=names))
-            if names or any(asks(column_named(options.map.get(n, n))) for n in row.names):
+            if names or any(holds_input(column_named(options.map.get(n, n))) for n in row.names):
                 break  # Below a header, whoever's it is, there is only data.
     return max(known or firsts, key=lambda row: len(row.names), default=Header([], ",", 1))
 
 
 def sheet_document(text: str, path: Path, header: Header) -> Document:
-    """The rows below the header. An empty cell is left out of its row."""
+    """Read the rows below the header. An empty cell is left out of its row."""
     names, separator, _ = header
     rows = [row for row in rows_of(text, separator) if row.line > header.line]
     problems = [
@@ -60,11 +60,8 @@ def sheet_document(text: str, path: Path, header: Header) -> Document:
     positions: Positions = {(): ((header.line, 1), (header.line, 1))}
     for index, row in enumerate(rows):
         filled = [n for n, cell in enumerate(row.cells) if cell.strip()]
-        if (
-            row.fault
-            or len(row.cells) < len(names)
-            or not all("".join(names[n : n + 1]) for n in filled)
-        ):
+        has_stray_cell = any(n >= len(names) or not names[n] for n in filled)
+        if row.fault or len(row.cells) < len(names) or has_stray_cell:
             columns = count(sum(map(bool, names)), "column")
             size = f"this row has {count(len(row.cells), 'cell')}, for {columns}"
             problems.append(Problem(row.fault or size, HOW_TO_QUOTE, line=row.line))

@@ -1,4 +1,4 @@
-"""Another tool's file on its way to being a suite, with all that could not be carried over."""
+"""Translating another tool's file into a suite, and listing what could not be carried over."""
 
 from __future__ import annotations
 
@@ -13,7 +13,13 @@ from casewright.errors import CasewrightError, Problem, some
 from casewright.files.documents import Document, cases_file, in_file_order, read_document
 from casewright.files.json_text import as_text
 from casewright.files.matching import same
-from casewright.formats.suites.drafting import Checks, NewCase, NewFields, literal, whole
+from casewright.formats.suites.drafting import (
+    Checks,
+    NewCase,
+    NewFields,
+    anchor_pattern,
+    escape_literal,
+)
 from casewright.formats.suites.nodes import Node
 from casewright.formats.tables.drafts import give_ids
 from casewright.formats.tables.options import ImportOptions
@@ -73,7 +79,7 @@ class Translation(NewFields):
         return {self.options.map.get(key, key) for key in found}
 
     def rows(self) -> list[Node]:
-        """The listed cases, with the user's `--map` and `--ignore-column` applied."""
+        """Return the listed cases, with `--map` and `--ignore-column` applied."""
         names, ignored = self.options.map, self.options.ignore
         if unused := {*names, *ignored}.difference(*self.records):
             self.root.fail(f"the file has no column {some(sorted(map(repr, unused)))}")
@@ -83,7 +89,7 @@ class Translation(NewFields):
         ]
 
     def case(self, node: Node, *, id: Node | None = None, name: Node | None = None) -> NewCase:
-        """A new case. A `name` is its id only if no other case has the same."""
+        """Add a case. A `name` becomes its id only if no other case has the same."""
         self.cases.append(case := NewCase(node, self.format))
         if id is not None:
             case.set("id", id, id.text())
@@ -92,7 +98,7 @@ class Translation(NewFields):
         return case
 
     def block_strays(self, binding: Collection[str], known: Collection[str] = ()) -> None:
-        """Keep every case from passing, for a key at the top that is or resembles a binding one."""
+        """Keep every case from passing if a top-level key resembles one of `binding`."""
         for key, node in self.root.others(known) if self.top else ():
             if node.value and get_close_matches(key[:60], binding, n=1, cutoff=0.8):
                 for case in self.cases:
@@ -107,7 +113,7 @@ class Translation(NewFields):
             self.note(model, "a suite has one judge here, which is the first that it names")
 
     def add_reference(self, case: NewCase, node: Node, answers: list[Any]) -> None:
-        """Answers, any one of which will do, where the file does not say how to compare them."""
+        """Expect any one of these answers, compared as `--reference` says."""
         if not (texts := [as_text(a) for a in answers if a is not None and as_text(a).strip()]):
             return
         check = self.options.reference
@@ -117,13 +123,13 @@ class Translation(NewFields):
         if check == "contains":
             case.add(check, node, value=texts, mode="any" if texts[1:] else None)
         elif check == "equals" and texts[1:]:
-            either = "|".join(literal(text.strip()) for text in texts)
-            case.add("matches", node, value=whole(rf"\s*(?:{either})\s*"))
+            either = "|".join(escape_literal(text.strip()) for text in texts)
+            case.add("matches", node, value=anchor_pattern(rf"\s*(?:{either})\s*"))
         else:
             case.add(check or "answer", node, value=texts if texts[1:] else texts[0])
 
     def finish(self) -> None:
-        """Raises `CasewrightError` with every mistake that the reader found."""
+        """Give the cases their ids, or raise every mistake that the reader found."""
         if faults := list(dict.fromkeys(self.root.faults)):
             raise CasewrightError(in_file_order(faults))
         uses = Counter(name.text().strip() for _, name in self._named)
@@ -147,7 +153,7 @@ class Translation(NewFields):
         return {name: given for name, given in self.shared.expect().items() if name != "unmapped"}
 
     def locate(self, problem: Problem) -> Problem:
-        """A problem with a path into `suite_data`, as one with the file."""
+        """Turn a problem with a path into `suite_data` into one with a position."""
         node = self.root
         match problem.path:
             case ("cases", int(index), *rest):
@@ -182,17 +188,17 @@ class Translation(NewFields):
 
 
 def inheriting(shared: dict[str, Any], expect: dict[str, Any]) -> dict[str, Any]:
-    """The `expect` and `without` that give a case these checks, in a suite that has `shared`."""
+    """Return the `expect` and `without` that give a case these checks, despite `shared`."""
     own = {k: v for k, v in expect.items() if not (k in shared and same(v, shared[k]))}
     return {"expect": own, "without": [name for name in shared if name not in expect]}
 
 
 def with_cases(found: Iterable[tuple[Problem, str]], hint: str) -> list[Problem]:
-    """Each problem once, with a hint that names the cases that have it."""
+    """Merge equal problems, with a hint that names the cases that have each."""
     ids: dict[Problem, dict[str, None]] = {}
     for problem, id in found:
         ids.setdefault(problem, {})[repr(id)] = None
     return [
-        problem._replace(hint=hint.format(f"case{'s' * (len(of) > 1)} {some(list(of))}"))
+        problem._replace(hint=hint.format(f"case{'s' if len(of) > 1 else ''} {some(list(of))}"))
         for problem, of in ids.items()
     ]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from casewright.core import Case
-from casewright.formats.suites.drafting import KEPT
+from casewright.formats.suites.drafting import LABELS_KEY
 
 
 class Expectation(NamedTuple):
@@ -35,12 +35,12 @@ class ExportedCase(NamedTuple):
 
     @property
     def only_input(self) -> list[Any]:
-        """The input in a list, or nothing if the case is a conversation."""
+        """The input as a list of one, or an empty list for a conversation."""
         script = self.case.script
         return [script[0].input] if len(script) == 1 and not self.case.simulate else []
 
     def answers(self) -> dict[int, str]:
-        """The one reference answer of each turn that has one."""
+        """Return the one reference answer of each turn that has one."""
         return {
             len(self.case.script) - 1 if turn is None else turn: options["value"][0]
             for name, options, turn in self.expectations
@@ -58,13 +58,13 @@ class ExportedCase(NamedTuple):
         ]
 
     def metadata(self, labels: Iterable[str]) -> dict[str, Any]:
-        """The case's metadata, with these labels kept in it."""
+        """Return the case's metadata, with these labels kept in it."""
         data = self.case.to_data()
         kept = {key: data[key] for key in labels if key in data}
-        return self.case.metadata | ({KEPT: kept} if kept else {})
+        return self.case.metadata | ({LABELS_KEY: kept} if kept else {})
 
 
-def filled(data: dict[str, Any]) -> dict[str, Any]:
+def without_empty(data: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in data.items() if value not in (None, [], {})}
 
 
@@ -73,7 +73,7 @@ def is_flat(order: list[Any]) -> bool:
 
 
 def is_plain_pattern(pattern: str) -> bool:
-    """Whether Python's own `re` takes it. Our engine has more syntax."""
+    """Return whether Python's own `re` takes it. Our engine has more syntax."""
     try:
         re.compile(pattern)
     except re.error:

@@ -19,17 +19,17 @@ from casewright.files import json_text
 from casewright.formats.tables import lists
 from casewright.formats.tables.options import ImportOptions
 
-Mark = Literal["point", "comma"]
+DecimalMark = Literal["point", "comma"]
 
 
-class Typed(str):
+class TypedCell(str):
     """A workbook's number or date: the text that it shows, and the value behind it."""
 
     value: Any
     #: Why the text that it shows is unknown, if it is.
     fault: str
 
-    def __new__(cls, text: str, value: Any = None, fault: str = "") -> Typed:
+    def __new__(cls, text: str, value: Any = None, fault: str = "") -> TypedCell:
         cell = super().__new__(cls, text)
         cell.value, cell.fault = value, fault
         return cell
@@ -42,7 +42,7 @@ class Row(NamedTuple):
     fault: str = ""
 
 
-class Kind(NamedTuple):
+class CellKind(NamedTuple):
     read: Callable[[str, ImportOptions], Any]
     write: Callable[[Any], str] = str
 
@@ -114,11 +114,11 @@ def _flag(text: str, options: ImportOptions) -> bool | None:
     return _FLAGS[word] or None
 
 
-def _readings(text: str) -> dict[Mark, float]:
-    """What a number is with each decimal mark that it can have."""
+def _readings(text: str) -> dict[DecimalMark, float]:
+    """Return a number's value with each decimal mark that it could have."""
     text = _GROUP_SPACE.sub("", text.strip().strip("$").strip())
     swapped = text.translate(str.maketrans(".,", ",."))
-    spellings: dict[Mark, str] = {"point": text, "comma": swapped}
+    spellings: dict[DecimalMark, str] = {"point": text, "comma": swapped}
     return {
         mark: number
         for mark, spelling in spellings.items()
@@ -128,14 +128,14 @@ def _readings(text: str) -> dict[Mark, float]:
     }
 
 
-def decimal_marks(texts: Iterable[str]) -> set[Mark]:
-    """The marks of those numbers that can be read in only one way, such as `0,25`."""
-    readings = (_readings(text) for text in texts if not isinstance(text, Typed))
+def decimal_marks(texts: Iterable[str]) -> set[DecimalMark]:
+    """Return the marks of the numbers that have only one reading, such as `0,25`."""
+    readings = (_readings(text) for text in texts if not isinstance(text, TypedCell))
     return {mark for found in readings if len(found) == 1 for mark in found}
 
 
 def _number(text: str, options: ImportOptions) -> int | float:
-    if isinstance(text, Typed) and isinstance(text.value, int | float):
+    if isinstance(text, TypedCell) and isinstance(text.value, int | float):
         return text.value
     text = text.strip()
     readings = {n for mark, n in _readings(text).items() if options.decimal in (None, mark)}
@@ -155,7 +155,7 @@ def _number(text: str, options: ImportOptions) -> int | float:
 
 
 def _time(text: str, options: ImportOptions) -> str:
-    if isinstance(text, Typed) and isinstance(text.value, date):
+    if isinstance(text, TypedCell) and isinstance(text.value, date):
         return text.value.isoformat().removesuffix("T00:00:00")
     with suppress(ValueError):
         parse_time(text.strip())
@@ -166,12 +166,14 @@ def _time(text: str, options: ImportOptions) -> str:
     order = options.date_order or ("dmy" if re.match(r"\d+\.", day) else None)
     day = " ".join(re.sub(r"[-/.,]|(?<=\d)(?:st|nd|rd|th)\b", " ", day).split())
     layouts = [*_NAMED_MONTH, *(v for k, v in _DATE_ORDERS.items() if order in (None, k))]
-    time_layout = ("%I:%M" if half else "%H:%M") + ":%S" * (clock.count(":") - 1) if clock else ""
+    time_layout = ("", "%H:%M", "%H:%M:%S")[clock.count(":")]
+    if half:
+        time_layout = time_layout.replace("%H", "%I") + "%p"
     readings = set()
     for layout in layouts:
         with suppress(ValueError):
             given = f"{day} {clock}{half or ''}"
-            readings.add(datetime.strptime(given, f"{layout} {time_layout}{'%p' if half else ''}"))
+            readings.add(datetime.strptime(given, f"{layout} {time_layout}"))
     if len(readings) > 1:
         raise ValueError(
             "the day and the month could be either way round; " + stored_advice.NAME_DATE_ORDER
@@ -182,16 +184,16 @@ def _time(text: str, options: ImportOptions) -> str:
     return (moment if clock else moment.date()).isoformat()
 
 
-TEXT = Kind(lambda text, _: text.strip())
-CHOICE = Kind(lambda text, _: "_".join(text.casefold().split()))
-INPUT = Kind(_input, lambda value: value if isinstance(value, str) else _write_json(value))
-JSON = Kind(_json, _write_json)
-NAMES = Kind(lambda text, _: lists.names_in(text), _write_list)
-PHRASES = Kind(lambda text, _: lists.texts_in(text, lists.SEMICOLON), _write_list)
-SENTENCES = Kind(lambda text, _: lists.texts_in(text), _write_list)
-FORBIDDEN = Kind(_forbidden, _write_list)
-TOOLS = Kind(_tools, _write_list)
-DIMENSIONS = Kind(_dimensions, _write_dimensions)
-FLAG = Kind(_flag, _write_json)
-NUMBER = Kind(_number, _write_json)
-TIME = Kind(_time)
+TEXT = CellKind(lambda text, _: text.strip())
+CHOICE = CellKind(lambda text, _: "_".join(text.casefold().split()))
+INPUT = CellKind(_input, lambda value: value if isinstance(value, str) else _write_json(value))
+JSON = CellKind(_json, _write_json)
+NAMES = CellKind(lambda text, _: lists.names_in(text), _write_list)
+PHRASES = CellKind(lambda text, _: lists.texts_in(text, lists.SEMICOLON), _write_list)
+SENTENCES = CellKind(lambda text, _: lists.texts_in(text), _write_list)
+FORBIDDEN = CellKind(_forbidden, _write_list)
+TOOLS = CellKind(_tools, _write_list)
+DIMENSIONS = CellKind(_dimensions, _write_dimensions)
+FLAG = CellKind(_flag, _write_json)
+NUMBER = CellKind(_number, _write_json)
+TIME = CellKind(_time)

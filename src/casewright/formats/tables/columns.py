@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from casewright.errors import Advice, CasewrightError, DataPath, Problem, format_path, suggest
 from casewright.formats.tables import cells
-from casewright.formats.tables.cells import Kind
+from casewright.formats.tables.cells import CellKind
 from casewright.formats.tables.options import ImportOptions
 
 
@@ -16,10 +16,10 @@ class Column(NamedTuple):
     name: str
     #: Where its value goes in a case's data.
     path: tuple[str, ...]
-    kind: Kind
+    kind: CellKind
 
 
-def _columns(under: tuple[str, ...], **kinds: Kind) -> list[Column]:
+def _columns(under: tuple[str, ...], **kinds: CellKind) -> list[Column]:
     return [Column(name, (*under, name), kind) for name, kind in kinds.items()]
 
 
@@ -66,9 +66,9 @@ EMPTY_MEANS_NONE = ("effects",)
 OPEN_MAPS = ("params", "metadata")
 
 #: What AgenticLens keeps in a case's metadata.
-MANAGED = ("domain", "split", "review_status", "reviewed_by", "review_notes")
+METADATA_FIELDS = ("domain", "split", "review_status", "reviewed_by", "review_notes")
 #: Its expectations that take more than a new name.
-TRANSLATED = (
+TRANSLATED_COLUMNS = (
     *("required_output_fields", "required_tool_arguments", "evaluators", "required_tool_order"),
 )
 _SYNONYMS = {
@@ -81,32 +81,37 @@ _SYNONYMS = {
 }
 
 
-def folded(name: str) -> str:
+def fold_name(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff\u200b]", "", name.casefold())
 
 
 _BY_NAME = {
     column.name: column
-    for column in (*COLUMNS, *_columns((), **dict.fromkeys(("review", *TRANSLATED), cells.JSON)))
+    for column in (
+        *COLUMNS,
+        *_columns((), **dict.fromkeys(("review", *TRANSLATED_COLUMNS), cells.JSON)),
+    )
 }
-_BY_NAME["required_tool_order"] = Column(TRANSLATED[-1], TRANSLATED[-1:], cells.TOOLS)
+_BY_NAME["required_tool_order"] = Column(
+    TRANSLATED_COLUMNS[-1], TRANSLATED_COLUMNS[-1:], cells.TOOLS
+)
 _BY_NAME |= {theirs: _BY_NAME[ours] for theirs, ours in _SYNONYMS.items()}
-_BY_FOLDED = {folded(name): column for name, column in _BY_NAME.items()}
+_BY_FOLDED = {fold_name(name): column for name, column in _BY_NAME.items()}
 
 
 def column_named(name: str) -> Column | None:
-    """Case, spaces, hyphens and underscores do not count, except in the key of an open map."""
+    """Find a column. Case, spaces, `-` and `_` count only in the key of an open map."""
     head, _, key = name.partition(".")
-    head, key = folded(head), key.strip()
-    if head == "metadata" and key.casefold() in MANAGED:
+    head, key = fold_name(head), key.strip()
+    if head == "metadata" and key.casefold() in METADATA_FIELDS:
         return _BY_NAME[key.casefold()]
     if head in OPEN_MAPS and key:
         return Column(f"{head}.{key}", (head, key), cells.TEXT)
-    return _BY_FOLDED.get(folded(name))
+    return _BY_FOLDED.get(fold_name(name))
 
 
-def asks(column: Column | None) -> bool:
-    """Whether the column can hold what the agent is asked."""
+def holds_input(column: Column | None) -> bool:
+    """Return whether the column can hold what the agent is asked."""
     return column is not None and column.name in ("input", "turns", "case_json")
 
 
@@ -114,23 +119,23 @@ class ColumnNames:
     """One file's column names, with the user's `--map` and `--ignore-column`."""
 
     def __init__(self, options: ImportOptions) -> None:
-        self._given = {folded(name): name for name in (*options.map, *options.ignore)}
+        self._given = {fold_name(name): name for name in (*options.map, *options.ignore)}
         self._chosen: dict[str, Column | None] = dict.fromkeys(self._given)
         for theirs, ours in options.map.items():
             if not (column := column_named(ours)):
                 hint = suggest(ours, _BY_NAME) or f"to keep it as a note, use metadata.{ours}"
                 raise CasewrightError(f"--map {theirs}={ours}: there is no column {ours!r}", hint)
-            self._chosen[folded(theirs)] = column
+            self._chosen[fold_name(theirs)] = column
 
     def knows(self, name: str) -> bool:
-        return folded(name) in self._chosen or column_named(name) is not None
+        return fold_name(name) in self._chosen or column_named(name) is not None
 
     def column(self, name: str) -> Column | None:
-        """Nothing for a name that is ignored, or unknown."""
-        return self._chosen.get(folded(name), column_named(name))
+        """Return the column for a name, or `None` if it is ignored or unknown."""
+        return self._chosen.get(fold_name(name), column_named(name))
 
     def unused(self, names: Iterable[str]) -> Iterator[Problem]:
-        found = set(map(folded, names))
+        found = set(map(fold_name, names))
         for key, name in self._given.items():
             if key not in found:
                 option = "map" if self._chosen[key] else "ignore"
@@ -138,10 +143,10 @@ class ColumnNames:
                 yield Problem(Advice(message, **{option: ...}))
 
 
-def unknown(name: str, noun: str = "column") -> Problem:
+def unknown_column(name: str, noun: str = "column") -> Problem:
     name = name[:60]
     ways = "say what it is with {}, or leave it out with {}"
-    if folded(name) in ("question", "prompt", "query"):
+    if fold_name(name) in ("question", "prompt", "query"):
         hint = Advice("if the agent is asked this, add {}", map={name: "input"})
     else:
         if close := suggest(name, _BY_NAME):
@@ -150,13 +155,13 @@ def unknown(name: str, noun: str = "column") -> Problem:
     return Problem(f"unknown {noun} {name!r}", hint, code="unknown-key")
 
 
-def place(case: dict[str, Any], path: DataPath, value: Any) -> None:
+def set_value(case: dict[str, Any], path: DataPath, value: Any) -> None:
     """Put `value` at `path`. Maps above the level of a check merge; nothing is overwritten."""
     if not path or (path in (("expect",), ("review",), ("params",), ("metadata",))):
         if not isinstance(value, dict):
             raise ValueError('expected a map, such as {"key": "value"}')
         for key, item in value.items():
-            place(case, (*path, key), item)
+            set_value(case, (*path, key), item)
         return
     parent = case.setdefault(str(path[0]), {}) if len(path) > 1 else case
     if path[-1] in parent:

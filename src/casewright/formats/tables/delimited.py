@@ -25,7 +25,7 @@ _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*["{\[\d])')
 
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
-    """A table's text. Unicode can be verified, but Windows-1252 cannot, so it comes with a note."""
+    """Return a table's text, with a note if it was taken for Windows-1252."""
     text, notes = (_decoded_as(data, encoding), []) if encoding else _text_of(data)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -66,13 +66,13 @@ def _decoded_as(data: bytes, encoding: str) -> str:
 
 
 def tidied(text: str) -> str:
-    """With one kind of line end, and without the mark that DOS put at the end of a file."""
+    """Normalise line ends, and remove the mark that DOS put at the end of a file."""
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text.removesuffix("\x1a")
 
 
 def separators_of(text: str, suffix: str) -> str:
-    """The separators that the text may use, likeliest first."""
+    """Return the separators that the text may use, likeliest first."""
     if named := _SEPARATOR_LINE.match(text):
         return named[1]
     likeliest = "\t" if suffix in (".tsv", ".tab") else ","
@@ -80,7 +80,7 @@ def separators_of(text: str, suffix: str) -> str:
 
 
 def rows_of(text: str, separator: str, padded: bool = False) -> Iterator[Row]:
-    """The rows that are not empty. `padded` drops the spaces that follow each separator."""
+    """Yield the rows that are not empty. `padded` drops the spaces that follow each separator."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
     if named := _SEPARATOR_LINE.match(text):
         text = text[named.end() - 1 :]
@@ -103,7 +103,7 @@ def rows_of(text: str, separator: str, padded: bool = False) -> Iterator[Row]:
 
 
 def split_json(cells: list[str]) -> int | None:
-    """The index of a cell that holds only the start of some JSON, which a later cell ends."""
+    """Find a cell that holds only the start of some JSON, which a later cell ends."""
     opened = None
     for index, cell in enumerate(cells):
         if opened is None:
@@ -120,7 +120,7 @@ def _depth(text: str) -> int:
 
 
 def dump(rows: Iterable[list[str]], separator: str) -> bytes:
-    """With a byte-order mark, without which Excel does not read UTF-8."""
+    """Write rows as UTF-8, with the byte-order mark that Excel needs."""
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows(
         [f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows

@@ -22,7 +22,7 @@ _MOST_KEY_COLUMNS = 100
 
 
 def flatten(cases: Sequence[dict[str, Any]]) -> list[list[str]]:
-    """A header, and a row for each case's data, which is emptied on the way."""
+    """Return a header and a row for each case. The cases' data is emptied on the way."""
     columns = list(_columns_for(cases))
     rows = [[_take(case, column) for column in columns] for case in cases]
     used = [
@@ -46,12 +46,12 @@ def _columns_for(cases: Sequence[dict[str, Any]]) -> Iterator[Column]:
 
 
 def _take(case: dict[str, Any], column: Column) -> str:
-    """The cell for `column`. What it holds is removed from `case`."""
+    """Remove a column's value from `case`, and return it as a cell."""
     if not column.path:
         return column.kind.write(case) if case else ""
     *above, key = column.path
     parent = case.get(above[0], {}) if above else case
-    if key not in parent or (text := _faithful(parent[key], column)) is None:
+    if key not in parent or (text := _lossless_cell(parent[key], column)) is None:
         return ""
     del parent[key]
     if above and not parent:
@@ -59,7 +59,7 @@ def _take(case: dict[str, Any], column: Column) -> str:
     return text
 
 
-def _faithful(value: Any, column: Column) -> str | None:
+def _lossless_cell(value: Any, column: Column) -> str | None:
     if value is None or (value == [] and column.name not in EMPTY_MEANS_NONE):
         return None
     try:

@@ -1,4 +1,4 @@
-"""Several items in one cell."""
+"""Splitting a cell into several items."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ _QUOTED_ITEMS = re.compile(rf"{_QUOTED}(?:\s*+[,;\n]\s*+{_QUOTED})*+")
 _PYTHON_LIST = re.compile(r"\[\s*'.*\]", re.DOTALL)
 
 
-def written_out(text: str) -> list[str] | None:
-    """The items of a cell that leaves no doubt: JSON, a Python list, quoted items or bars."""
+def explicit_items(text: str) -> list[str] | None:
+    """Split a cell that leaves no doubt: JSON, a Python list, quoted items or bars."""
     text = text.strip()
     if text.startswith("["):
         with suppress(CasewrightError):
@@ -31,14 +31,14 @@ def written_out(text: str) -> list[str] | None:
 
 
 def names_in(text: str) -> list[str]:
-    """Tags and the like, which any usual separator may part."""
-    items = written_out(text)
+    """Split a cell of tags or other names at any usual separator."""
+    items = explicit_items(text)
     return _trimmed(re.split(f"{COMMA}|{SEMICOLON}", text)) if items is None else items
 
 
 def texts_in(text: str, doubtful: str = "") -> list[str]:
-    """Phrases. One that holds the pattern `doubtful` could be several, and is refused."""
-    if (items := written_out(text)) is not None:
+    """Split a cell of phrases. One that matches `doubtful` is ambiguous, and is refused."""
+    if (items := explicit_items(text)) is not None:
         return items
     if doubtful and (found := re.search(doubtful, text.strip())):
         mark = "a line break" if found[0] == "\n" else repr(found[0])

@@ -31,8 +31,8 @@ _DATE_PARTS = {
 }
 
 
-def shown(value: float | date | time | timedelta, layout: str) -> str:
-    """Raises `ValueError` for a format that is not understood, such as a fraction."""
+def format_value(value: float | date | time | timedelta, layout: str) -> str:
+    """Format a value as Excel does. Raise `ValueError` for an unknown format."""
     if len(layout) > 255 or isinstance(value, timedelta):
         raise ValueError(layout)
     sections = _REGIONAL.get(layout, layout).split(";")
@@ -43,7 +43,7 @@ def shown(value: float | date | time | timedelta, layout: str) -> str:
     if value < 0 and len(sections) > 1:
         return _number(-value, sections[1])
     layout = sections[2] if value == 0 and len(sections) > 2 else sections[0]
-    return "-" * (value < 0) + _number(abs(value), layout)
+    return ("-" if value < 0 else "") + _number(abs(value), layout)
 
 
 def _number(value: float, layout: str) -> str:

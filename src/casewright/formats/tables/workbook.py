@@ -14,8 +14,8 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils import range_boundaries
 
 from casewright.errors import CasewrightError, suggest_or_list
-from casewright.formats.tables.cells import Row, Typed
-from casewright.formats.tables.number_formats import shown
+from casewright.formats.tables.cells import Row, TypedCell
+from casewright.formats.tables.number_formats import format_value
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 
 #: Cells in a workbook, counting the empty ones that come before others.
@@ -29,7 +29,7 @@ _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
 
 def sheets_of(data: bytes, only: str | None) -> dict[str, list[Row]]:
-    """The rows of the sheet `only`, or else of each visible sheet."""
+    """Return the rows of the sheet `only`, or else of each visible sheet."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
             # openpyxl warns of each feature that it would lose if the workbook were saved.
@@ -94,12 +94,12 @@ class _Reader:
         for line, cells in enumerate(formulas.iter_rows(), 1):
             for index, cell in enumerate(cells):
                 if cell.data_type == "f" and grid[line][index] is _NOTHING:
-                    grid[line][index] = Typed("=", fault=fault)
+                    grid[line][index] = TypedCell("=", fault=fault)
 
     def _fill_down(
         self, rows: dict[int, list[str]], column: int, top: int, right: int, bottom: int
     ) -> None:
-        """A cell that is merged over several rows belongs to each of them."""
+        """Copy a cell that is merged over several rows to each of them."""
         self._count(abs(bottom - top) * column)
         for value in rows.get(top, [])[column - 1 : column]:
             for line in rows.keys() & range(top + 1, bottom + 1):
@@ -108,7 +108,7 @@ class _Reader:
 
 
 #: No value at all, as against a formula whose result is empty text.
-_NOTHING = Typed("")
+_NOTHING = TypedCell("")
 
 
 def _text(cell: Any) -> str:
@@ -116,21 +116,21 @@ def _text(cell: Any) -> str:
     if value is None:
         return "" if cell.data_type == "str" else _NOTHING
     if cell.data_type == "e":
-        return Typed("#", fault="this cell shows an error, such as #REF! or #N/A")
+        return TypedCell("#", fault="this cell shows an error, such as #REF! or #N/A")
     if isinstance(value, str):
         text = _ESCAPED_CONTROL.sub(lambda match: chr(int(match[1], 16)), value)
         return text.replace("\r\n", "\n")
     if isinstance(value, bool):
         return str(value).upper()
     try:
-        return Typed(shown(value, cell.number_format), value)
+        return TypedCell(format_value(value, cell.number_format), value)
     except (ValueError, ArithmeticError):
         fault = "cannot tell what this cell's number format shows; enter it as text"
-        return Typed("#", value, fault)
+        return TypedCell("#", value, fault)
 
 
 def dump(rows: Iterable[list[str]]) -> bytes:
-    """One sheet in which every cell is text, and stays text when it is edited."""
+    """Write one sheet in which every cell is text, and stays text when it is edited."""
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("cases")
     sheet.freeze_panes = "A2"

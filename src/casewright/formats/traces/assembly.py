@@ -1,4 +1,4 @@
-"""The spans of one run as a trace of one turn."""
+"""Assembling the spans of one run into a trace of one turn."""
 
 from __future__ import annotations
 
@@ -8,29 +8,29 @@ from statistics import fmean
 from typing import Any
 
 from casewright.core import Step, Trace, TraceTurn
-from casewright.formats.traces.completeness import lack_in
+from casewright.formats.traces.completeness import find_missing_part
 from casewright.formats.traces.conversation import final_reply, history_of
-from casewright.formats.traces.damage import cut_at_limit, damage_in, is_placeholder
-from casewright.formats.traces.messages import TextMessage, plain
+from casewright.formats.traces.damage import cut_at_limit, find_damage, is_placeholder
+from casewright.formats.traces.messages import TextMessage, flatten_text
 from casewright.formats.traces.pauses import is_resume, turn_so_far
 from casewright.formats.traces.payloads import answer_in, messages_in, request_in
-from casewright.formats.traces.span_calls import work_of
+from casewright.formats.traces.span_calls import find_calls
 from casewright.formats.traces.spans import RunMetadata, Span
 from casewright.formats.traces.tree import SpanNode, build_tree
 from casewright.formats.traces.usage import read_step
-from casewright.formats.traces.values import elapsed_ms, first, iso_time, known, number
+from casewright.formats.traces.values import elapsed_ms, first, iso_time, number, present_fields
 
 _VERDICTS = {"yes": 1.0, "true": 1.0, "pass": 1.0, "no": 0.0, "false": 0.0, "fail": 0.0}
 
 
 def trace_from_spans(spans: Iterable[Span], run: RunMetadata | None = None) -> Trace:
-    """One run from its spans, which may come in any order and mix vocabularies."""
+    """Build a trace from a run's spans, which may come in any order and mix vocabularies."""
     nodes = build_tree(spans)
     run = run or RunMetadata(nodes[0].span.trace_id if nodes else "")
     models = _innermost_models(nodes)
     # The spans that do the agent's work or enclose it, leaving out what ran inside its tools.
-    leads = [node for node in nodes if _leads(node) and not node.nested]
-    leads = leads or [node for node in nodes if node.meaning.kind == "chain" and not node.parent]
+    leads = [node for node in nodes if _does_work(node) and not node.nested]
+    leads = leads or [node for node in nodes if node.facts.kind == "chain" and not node.parent]
     outermost = _outermost(leads)
     start = first(*(node.span.start_ns for node in outermost or nodes), run.start_ns)
     end = max((node.span.end_ns or 0 for node in outermost or nodes), default=0)
@@ -38,7 +38,7 @@ def trace_from_spans(spans: Iterable[Span], run: RunMetadata | None = None) -> T
     so_far = _turn_before(run, leads)
     resumes = bool(so_far) or is_resume(asked)
     answer = first(answer_in(run.output, asked), _answer(leads, asked))
-    work = work_of(nodes, models, so_far, start, answer not in (None, ""))
+    work = find_calls(nodes, models, so_far, start, answer not in (None, ""))
     paused = work.is_waiting or _ends_paused(nodes)
     answer = None if paused else first(answer, work.reply)
     turn = TraceTurn(
@@ -49,8 +49,8 @@ def trace_from_spans(spans: Iterable[Span], run: RunMetadata | None = None) -> T
         steps=_steps(run, nodes, models),
         latency_ms=elapsed_ms(start, end or None),
     )
-    meanings = [node.meaning for node in nodes]
-    session = run.session_id or first(*(meaning.session_id for meaning in meanings))
+    all_facts = [node.facts for node in nodes]
+    session = run.session_id or first(*(facts.session_id for facts in all_facts))
     if so_far and not session and not is_resume(asked):
         # Nothing ties it to the earlier run. Its prompt has that run's calls, but not its usage.
         resumes, turn = False, turn.replace(steps=None, latency_ms=None)
@@ -68,19 +68,20 @@ def trace_from_spans(spans: Iterable[Span], run: RunMetadata | None = None) -> T
         paused=paused and not error,
         resumes=resumes,
         scores=_scores(run.scores),
-        metadata=known(tags=first(*(meaning.tags or None for meaning in meanings))) | run.metadata,
+        metadata=present_fields(tags=first(*(facts.tags or None for facts in all_facts)))
+        | run.metadata,
     )
     cut = cut_at_limit(value for node in nodes for value in node.span.attributes.values())
     # A run that failed or paused is known to have stopped where its spans do.
     is_over = run.output is not None or bool(error) or any(node.is_paused for node in nodes)
-    lack = lack_in(nodes, answer is not None, is_over)
-    return trace.replace(incomplete=lack or damage_in(trace, cut))
+    lack = find_missing_part(nodes, answer is not None, is_over)
+    return trace.replace(incomplete=lack or find_damage(trace, cut))
 
 
-def _leads(node: SpanNode) -> bool:
-    if node.meaning.kind == "chain":
+def _does_work(node: SpanNode) -> bool:
+    if node.facts.kind == "chain":
         return node.has_model_below or node.has_tool_below
-    return node.meaning.kind in ("agent", "model")
+    return node.facts.kind in ("agent", "model")
 
 
 def _outermost(leads: list[SpanNode]) -> list[SpanNode]:
@@ -94,12 +95,12 @@ def _outermost(leads: list[SpanNode]) -> list[SpanNode]:
 
 
 def _innermost_models(nodes: list[SpanNode]) -> list[SpanNode]:
-    """One span for each call to a model, with whatever only the span around it recorded."""
-    models = [node for node in nodes if node.meaning.kind == "model" and not node.has_model_below]
+    """Return one span for each model call, completed from the span around it."""
+    models = [node for node in nodes if node.facts.kind == "model" and not node.has_model_below]
     for node in models:
         outer = node.parent
-        if outer and outer.meaning.kind == "model" and _model_children(outer) == 1:
-            mine, theirs = node.meaning, outer.meaning
+        if outer and outer.facts.kind == "model" and _model_children(outer) == 1:
+            mine, theirs = node.facts, outer.facts
             mine.input = first(mine.input, theirs.input)
             mine.output = first(mine.output, theirs.output)
             if theirs.step and not (mine.step and mine.step.tokens is not None):
@@ -110,8 +111,8 @@ def _innermost_models(nodes: list[SpanNode]) -> list[SpanNode]:
 
 
 def _is_twin(node: SpanNode, before: SpanNode | None) -> bool:
-    """Whether two instrumentations, unaware of each other, each made a span of one model call."""
-    mine, theirs = node.meaning.step, before and before.meaning.step
+    """Return whether two instrumentations each made a span of the same model call."""
+    mine, theirs = node.facts.step, before and before.facts.step
     if not (before and mine and theirs and mine.tokens) or node.span.name == before.span.name:
         return False
     is_within = 0 < (node.span.end_ns or 0) <= (before.span.end_ns or 0)
@@ -119,17 +120,17 @@ def _is_twin(node: SpanNode, before: SpanNode | None) -> bool:
 
 
 def _model_children(node: SpanNode) -> int:
-    models = (child for child in node.children if child.meaning.kind == "model")
+    models = (child for child in node.children if child.facts.kind == "model")
     return len(list(islice(models, 2)))
 
 
 def _request(run: RunMetadata, leads: list[SpanNode]) -> tuple[Any, list[TextMessage]]:
     asked, earlier = request_in(None if is_placeholder(run.input) else run.input)
     for node in leads:
-        found, before = request_in(node.meaning.input)
+        found, before = request_in(node.facts.input)
         if asked is None:
             asked, earlier = found, before
-        if node.meaning.kind == "model" and not node.has_model_below and found is not None:
+        if node.facts.kind == "model" and not node.has_model_below and found is not None:
             # The first prompt shows the conversation so far, if it is this conversation.
             if found == asked and all(message.role == "system" for message in earlier):
                 has_system = any(message.role == "system" for message in before)
@@ -139,48 +140,48 @@ def _request(run: RunMetadata, leads: list[SpanNode]) -> tuple[Any, list[TextMes
 
 
 def _turn_before(run: RunMetadata, leads: list[SpanNode]) -> list[TextMessage]:
-    """The part of this turn that was done before this run, as its first prompt shows it."""
-    prompts = (node.meaning.input for node in leads if node.meaning.kind == "model")
+    """Return the part of this turn that an earlier run did, as the first prompt shows it."""
+    prompts = (node.facts.input for node in leads if node.facts.kind == "model")
     if not (so_far := turn_so_far(messages_in(first(*prompts)))):
         return []
     # Where the run was handed a fresh message, the application wrote those calls into the prompt.
-    for payload in (run.input, *(node.meaning.input for node in leads)):
+    for payload in (run.input, *(node.facts.input for node in leads)):
         if (asked := request_in(payload)[0]) is not None:
             return so_far if is_resume(asked) or turn_so_far(messages_in(payload)) else []
     return so_far
 
 
 def _ends_paused(nodes: list[SpanNode]) -> bool:
-    """An application may ask and carry on within one trace, and then more work follows."""
+    """Return whether the run paused, and did no more work afterwards in this trace."""
     ends = [node.span.end_ns or 0 for node in nodes if node.is_paused]
-    working = (node for node in nodes if node.meaning.kind in ("model", "tool"))
+    working = (node for node in nodes if node.facts.kind in ("model", "tool"))
     return bool(ends) and not any((node.span.start_ns or 0) > max(ends) > 0 for node in working)
 
 
 def _system_prompt(leads: list[SpanNode]) -> list[TextMessage]:
     for node in leads:
-        if node.meaning.system:
-            return [TextMessage("system", plain(node.meaning.system))]
-        if node.meaning.kind == "model":
-            said = messages_in(node.meaning.input)
-            if system := [message for message in said if message.role == "system"]:
+        if node.facts.system:
+            return [TextMessage("system", flatten_text(node.facts.system))]
+        if node.facts.kind == "model":
+            messages = messages_in(node.facts.input)
+            if system := [message for message in messages if message.role == "system"]:
                 return system
     return []
 
 
 def _answer(leads: list[SpanNode], asked: Any) -> Any:
-    """From the outermost span around the last model call. Inner chains only pass on state."""
-    last_model = next((node for node in reversed(leads) if node.meaning.kind == "model"), None)
+    """Take the answer from the outermost span around the last model call that has one."""
+    last_model = next((node for node in reversed(leads) if node.facts.kind == "model"), None)
     if last_model:
         is_lead = set(leads)
         around = [node for node in (last_model, *last_model.ancestors()) if node in is_lead][::-1]
     else:
         around = sorted(leads, key=lambda node: -(node.span.end_ns or 0))
-    for index, node in enumerate(n for n in around if n.meaning.output is not None):
-        if node.meaning.kind == "model":
+    for index, node in enumerate(n for n in around if n.facts.output is not None):
+        if node.facts.kind == "model":
             answer = final_reply(node.reply)
-        elif node.meaning.kind == "agent" or index == 0:
-            answer = answer_in(node.meaning.output, asked)
+        elif node.facts.kind == "agent" or index == 0:
+            answer = answer_in(node.facts.output, asked)
         else:
             continue
         if answer is not None:
@@ -189,7 +190,7 @@ def _answer(leads: list[SpanNode], asked: Any) -> Any:
 
 
 def _failure(outermost: list[SpanNode], leads: list[SpanNode], answer: Any) -> str | None:
-    """An error further in was recovered from, unless it left the run with no answer."""
+    """Return the run's error. An inner one counts only if it left the run with no answer."""
     judged = [*outermost[-1:], *(outermost[-1].ancestors() if outermost else ())]
     judged += leads[-1:] if answer is None else []
     errors = [node.error for node in judged if node.error]
@@ -197,14 +198,14 @@ def _failure(outermost: list[SpanNode], leads: list[SpanNode], answer: Any) -> s
 
 
 def _steps(run: RunMetadata, nodes: list[SpanNode], models: list[SpanNode]) -> list[Step] | None:
-    steps = [node.meaning.step or Step() for node in models]
+    steps = [node.facts.step or Step() for node in models]
     if any(step.tokens is not None or step.cost_usd for step in steps):
         return steps
     if _has_figures(stated := read_step(run.usage)):
         return [stated.replace(total=True)]
     # A span's total includes those of the spans inside it, but not of those beside it.
-    totals = _outermost([node for node in nodes if _has_figures(node.meaning.step)])
-    return [(node.meaning.step or Step()).replace(total=True) for node in totals] or steps or None
+    totals = _outermost([node for node in nodes if _has_figures(node.facts.step)])
+    return [(node.facts.step or Step()).replace(total=True) for node in totals] or steps or None
 
 
 def _has_figures(step: Step | None) -> bool:
@@ -213,13 +214,13 @@ def _has_figures(step: Step | None) -> bool:
 
 def _application(nodes: list[SpanNode]) -> str | None:
     services = (node.span.service for node in nodes)
-    agents = (node.meaning.name for node in nodes if node.meaning.kind == "agent")
+    agents = (node.facts.name for node in nodes if node.facts.kind == "agent")
     names = (*services, *agents, *(node.span.name for node in nodes))
     return next((name for name in names if name and not name.startswith("unknown_service")), None)
 
 
 def _scores(given: list[tuple[str, Any]]) -> dict[str, float]:
-    """The mean under each name. Feedback that is not a number or a yes or no is left out."""
+    """Average the scores under each name. Any but a number, yes or no is left out."""
     values: dict[str, list[float]] = {}
     for name, value in given:
         if (score := _VERDICTS.get(str(value).lower(), number(value))) is not None:

@@ -1,4 +1,4 @@
-"""A list of messages as turns."""
+"""Splitting a list of messages into turns, and pairing tool calls with their results."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ from typing import Any
 
 from casewright.core import Call, Message, Trace, TraceTurn
 from casewright.formats.traces.messages import TextMessage
-from casewright.formats.traces.structured_output import delivered, output_tools
-from casewright.formats.traces.tool_marks import Mark, marked
+from casewright.formats.traces.structured_output import delivered_reply, output_tools
+from casewright.formats.traces.tool_marks import Mark, apply_marks
 from casewright.formats.traces.values import elapsed_ms, first, iso_time
 
 
-def trace_from_messages(said: list[TextMessage], **fields: Any) -> Trace:
+def trace_from_messages(messages: list[TextMessage], **fields: Any) -> Trace:
     earlier: list[TextMessage] = []
     turns: list[tuple[list[TextMessage], list[TextMessage]]] = []
-    for message in said:
+    for message in messages:
         if message.role == "system" or not (turns or message.is_input):
             earlier.append(message)
         elif not message.is_input:
@@ -31,8 +31,8 @@ def trace_from_messages(said: list[TextMessage], **fields: Any) -> Trace:
             turns[-1][0].append(message)
         else:
             turns.append(([message], []))
-    marks = {name: mark for message in said for name, mark in message.marks.items()}
-    origin = next((message.time_ns for message in said if message.time_ns), None)
+    marks = {name: mark for message in messages for name, mark in message.marks.items()}
+    origin = next((message.time_ns for message in messages if message.time_ns), None)
     return Trace(
         history=history_of(earlier),
         turns=[_turn(asked, done, marks, origin) for asked, done in turns],
@@ -40,17 +40,17 @@ def trace_from_messages(said: list[TextMessage], **fields: Any) -> Trace:
     )
 
 
-def history_of(said: Iterable[TextMessage]) -> list[Message]:
+def history_of(messages: Iterable[TextMessage]) -> list[Message]:
     history = []
-    for message in said:
+    for message in messages:
         history += [Message(role="tool", content=result.value) for result in message.results]
         if message.content not in (None, ""):
             history.append(Message.from_data({"role": message.role, "content": message.content}))
     return history
 
 
-def joined(contents: list[Any]) -> Any:
-    """Several messages from one speaker as one."""
+def join_contents(contents: list[Any]) -> Any:
+    """Join several messages from one speaker."""
     if len(contents) == 1:
         return contents[0]
     if all(isinstance(content, str) for content in contents):
@@ -63,7 +63,7 @@ def joined(contents: list[Any]) -> Any:
 
 
 def final_reply(done: list[TextMessage]) -> Any:
-    """What the assistant said after its last use of a tool, or `None`."""
+    """Return what the assistant said after its last use of a tool, or `None`."""
     replies: list[Any] = []
     for message in done:
         if message.requests or message.results:
@@ -72,40 +72,41 @@ def final_reply(done: list[TextMessage]) -> Any:
         waiting = len(message.requests) > len(message.results)
         if message.role == "assistant" and message.content is not None and not waiting:
             replies.append(message.content)
-    return joined([reply for reply in replies if reply != ""] or [""]) if replies else None
+    return join_contents([reply for reply in replies if reply != ""] or [""]) if replies else None
 
 
 def _turn(
     asked: list[TextMessage], done: list[TextMessage], marks: dict[str, Mark], origin: int | None
 ) -> TraceTurn:
-    calls = [call for _, call in requested_in(done, origin)]
+    calls = [call for _, call in pair_calls(done, origin)]
     outputs = output_tools(calls)
-    reply = first(final_reply(done), delivered(calls, outputs))
+    reply = first(final_reply(done), delivered_reply(calls, outputs))
     replies = [message for message in done if message.role == "assistant" and not message.same_step]
     steps = [message.step for message in replies if message.step]
     return TraceTurn(
-        input=joined([message.content for message in asked]),
+        input=join_contents([message.content for message in asked]),
         output=reply,
         answered=reply is not None,
-        tool_calls=marked([c for c in calls if c.name not in outputs], marks),
+        tool_calls=apply_marks([c for c in calls if c.name not in outputs], marks),
         steps=steps if steps and len(steps) == len(replies) else None,
         latency_ms=None if reply is None else elapsed_ms(asked[-1].time_ns, done[-1].time_ns),
     )
 
 
-def requested_in(
-    said: list[TextMessage], origin: int | None = None
+def pair_calls(
+    messages: list[TextMessage], origin: int | None = None
 ) -> list[tuple[str | None, Call]]:
-    """Each request's id and call. A result goes by id, else to the oldest that still waits."""
+    """Return each request's id and call. A result goes by id, else to the oldest waiting."""
     calls: list[tuple[str | None, dict[str, Any]]] = []
     by_id: dict[str | None, deque[dict[str, Any]]] = {}
     latest: deque[tuple[str | None, dict[str, Any]]] = deque()
     batches = 0
-    for message in said:
+    for message in messages:
         now = elapsed_ms(origin, message.time_ns)
         if message.requests:
             latest.clear()
-            batches += len(message.requests) > 1
+            if len(message.requests) > 1:
+                batches += 1
             for request in message.requests:
                 by_id.pop(request.id, None)
         for request in message.requests:

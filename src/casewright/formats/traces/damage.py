@@ -31,7 +31,7 @@ def is_placeholder(value: Any) -> bool:
 
 
 def is_cut_data(value: Any) -> bool:
-    """Whether this is the beginning of JSON, or of a Python repr, without its end."""
+    """Return whether this is the beginning of JSON or a Python repr, without its end."""
     if not (isinstance(value, str) and len(value) >= _SHORTEST_CUT and _OPENING.match(value)):
         return False
     if decode(value) is not value:
@@ -41,7 +41,7 @@ def is_cut_data(value: Any) -> bool:
 
 
 def cut_at_limit(attributes: Iterable[Any]) -> set[str]:
-    """The values that a limit on the length of attributes has cut, as far as that shows."""
+    """Return the values that seem to have been cut by a limit on attributes' length."""
     texts = [value for value in attributes if isinstance(value, str)]
     limit = max(map(len, texts), default=0)
     longest = {text for text in texts if len(text) == limit}
@@ -51,8 +51,8 @@ def cut_at_limit(attributes: Iterable[Any]) -> set[str]:
     return longest if any(map(is_cut_data, longest)) else set()
 
 
-def damage_in(trace: Trace, cut: set[str] | None = None) -> str | None:
-    """What is wrong with the values that a case would keep. `cut` is for a trace of spans.
+def find_damage(trace: Trace, cut: set[str] | None = None) -> str | None:
+    """Say what is wrong with the values that a case would keep. `cut` is for spans.
 
     In a chat log, a result that breaks off is what the model was really given.
     """

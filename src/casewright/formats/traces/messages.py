@@ -14,10 +14,10 @@ from casewright.formats.traces.values import (
     dig,
     error_text,
     first,
-    known,
     label,
+    parse_structured,
     pick,
-    structured,
+    present_fields,
 )
 
 _ROLES = {
@@ -40,7 +40,7 @@ _INJECTED = re.compile(r"(?>\s*+<system-reminder>.*?</system-reminder>)++\s*+", 
 
 
 class ToolRequest(NamedTuple):
-    """A model asks for a tool."""
+    """A model's request to call a tool."""
 
     id: str | None
     name: str
@@ -72,12 +72,12 @@ class TextMessage:
 
     @property
     def is_input(self) -> bool:
-        """Tool results also travel in user messages."""
+        """Whether the user said this. Tool results also travel in user messages."""
         return self.role == "user" and self.content is not None
 
 
-def unwrapped(message: dict[str, Any]) -> dict[str, Any]:
-    """The message without the wrapping of LangChain's two serialisations."""
+def unwrap_message(message: dict[str, Any]) -> dict[str, Any]:
+    """Remove the wrapping of LangChain's two serialisations from a message."""
     if "lc" in message and isinstance(message.get("kwargs"), dict):
         return {"type": message["id"][-1], **message["kwargs"]}
     if "type" in message and isinstance(message.get("data"), dict) and "content" in message["data"]:
@@ -86,10 +86,10 @@ def unwrapped(message: dict[str, Any]) -> dict[str, Any]:
 
 
 def role_of(message: Any) -> str | None:
-    """Who speaks, or `None` if this is not a message."""
+    """Return who speaks, or `None` if this is not a message."""
     if not isinstance(message, dict):
         return None
-    message = unwrapped(message)
+    message = unwrap_message(message)
     name = str(pick(message, "role", "type")).lower().removeprefix("messagerole.")
     if name == "user" and message.get("tool_call_id"):
         return "tool"
@@ -105,68 +105,74 @@ def role_of(message: Any) -> str | None:
 
 
 def read_messages(messages: list[Any]) -> list[TextMessage]:
-    said: list[TextMessage] = []
+    parsed: list[TextMessage] = []
     for index, message in enumerate(messages):
         if (role := role_of(message)) is None:
             raise CasewrightError(
                 f"message {index + 1} has no known role", "use system, user, assistant or tool"
             )
-        new = _read_message(unwrapped(message), role)
-        if said and carries_on(message, said[-1]):
-            said[-1].requests += new.requests
-            said[-1].results += new.results
+        new = _read_message(unwrap_message(message), role)
+        if parsed and continues_reply(message, parsed[-1]):
+            parsed[-1].requests += new.requests
+            parsed[-1].results += new.results
         elif message.get("type") != "reasoning":
-            said.append(new)
-    return said
+            parsed.append(new)
+    return parsed
 
 
-def carries_on(message: dict[str, Any], before: TextMessage) -> bool:
-    """The Responses API lists each call of one reply as an item of its own."""
+def continues_reply(message: dict[str, Any], before: TextMessage) -> bool:
+    """Return whether this is a further call of one reply, as the Responses API lists them."""
     is_item = "role" not in message and str(message.get("type")).endswith("_call")
     return is_item and before.role == "assistant" and not before.results
 
 
 def _read_message(message: dict[str, Any], role: str) -> TextMessage:
-    said = TextMessage(role, marks=marks_in(message.get("tools")))
+    parsed = TextMessage(role, marks=marks_in(message.get("tools")))
     content = pick(message, "content", "parts", "contents", "refusal")
     if "role" not in message and "content" not in message:
         content = [message]
     if role == "tool" and not (isinstance(content, list) and any(map(_is_result, content))):
         ids = message.get("tool_call_ids") or [pick(message, *_CALL_ID[:-1])]
-        said.results.append(_result({**message, "call_id": ids[0], "content": content}))
-        return said
+        parsed.results.append(_result({**message, "call_id": ids[0], "content": content}))
+        return parsed
     if isinstance(content, list):
-        _read_parts(content, said)
+        _read_parts(content, parsed)
     else:
-        said.content = content
+        parsed.content = content
     calls = message.get("tool_calls") or dig(message, "additional_kwargs", "tool_calls")
     if calls := calls or ([message["function_call"]] if message.get("function_call") else None):
         # LangChain lists a call both here and among the content's blocks.
-        said.requests = [_request(call) for call in calls]
-    return said
+        parsed.requests = [_request(call) for call in calls]
+    return parsed
 
 
-def _read_parts(parts: list[Any], said: TextMessage) -> None:
+def _read_parts(parts: list[Any], parsed: TextMessage) -> None:
     kept = []
     for part in parts:
         wrapped = dig(part, "message_content")
-        part = part if wrapped is None else {**wrapped, **known(tool_call=part.get("tool_call"))}
+        part = (
+            part
+            if wrapped is None
+            else {**wrapped, **present_fields(tool_call=part.get("tool_call"))}
+        )
         kind = str(dig(part, "type"))
         if call := pick(part, "toolUse", "functionCall", "function_call"):
-            said.requests.append(_request(call))
+            parsed.requests.append(_request(call))
         elif _is_result(part):
-            said.results.append(_result(first(_wrapped_result(part), part)))
+            parsed.results.append(_result(first(_wrapped_result(part), part)))
         elif kind in _REQUESTS or kind.endswith("_call"):
-            said.requests.append(request := _request(part))
+            parsed.requests.append(request := _request(part))
             if pick(part, "output", "results", "error") is not None:
-                said.results.append(_result({**part, "name": request.name}))
+                parsed.results.append(_result({**part, "name": request.name}))
         elif kind in _THOUGHTS or pick(part, "reasoningContent", "thought", "cachePoint"):
             continue
         elif not _INJECTED.fullmatch(_text(part) or ""):
             kept.append(part)
-    if said.role == "assistant":
+    if parsed.role == "assistant":
         kept = [part for part in kept if _text(part) is not None] or kept
-    said.content = plain(kept) if kept and dig(kept[0], "type") != "mcp_list_tools" else None
+    parsed.content = (
+        flatten_text(kept) if kept and dig(kept[0], "type") != "mcp_list_tools" else None
+    )
 
 
 def _text(part: Any) -> str | None:
@@ -175,8 +181,8 @@ def _text(part: Any) -> str | None:
     return part if isinstance(part, str) else None
 
 
-def plain(content: Any) -> Any:
-    """Blocks that hold only text, as that text."""
+def flatten_text(content: Any) -> Any:
+    """Join blocks that hold only text into that text."""
     if isinstance(content, list) and content:
         texts = [text for part in content if (text := _text(part)) is not None]
         if len(texts) == len(content):
@@ -185,19 +191,19 @@ def plain(content: Any) -> Any:
 
 
 def blocks_in(content: Any) -> Any:
-    """The blocks of a message, if an attribute holds them as JSON. Other JSON is its text."""
-    blocks = structured(content)
+    """Parse the blocks of a message that are held as JSON. Other JSON stays text."""
+    blocks = parse_structured(content)
     marks = {"type", "text", "toolUse", "toolResult", "reasoningContent", "image", "document"}
     if isinstance(blocks, list) and blocks:
         return blocks if all(isinstance(b, dict) and b.keys() & marks for b in blocks) else content
     return content
 
 
-def plain_result(value: Any) -> Any:
-    """Like `plain`, but a tool's own list of strings or of rows is data, and stays a list."""
+def flatten_result(value: Any) -> Any:
+    """Apply `flatten_text` to a result, but keep a tool's own list of strings or rows as a list."""
     keys = {"type", "text", "annotations", "cache_control", "meta", "_meta"}
     if isinstance(value, list) and all(isinstance(b, dict) and b.keys() <= keys for b in value):
-        return plain(value)
+        return flatten_text(value)
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
         return value[0]["json"] if value[0].keys() == {"json"} else value
     return value
@@ -224,7 +230,7 @@ def _is_result(part: Any) -> bool:
 
 
 def _result(part: dict[str, Any]) -> ToolResult:
-    value = plain_result(pick(part, "content", "output", "result", "response", "results"))
+    value = flatten_result(pick(part, "content", "output", "result", "response", "results"))
     failed = pick(part, "is_error", "isError", "error") or part.get("status") == "error"
     if part.get("type") == "tool-result" and isinstance(value, dict) and "value" in value:
         failed, value = str(value.get("type")).startswith("error"), value["value"]

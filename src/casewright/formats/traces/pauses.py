@@ -18,24 +18,24 @@ _COMMAND_REPR = re.compile(r"Command\((.*, )?resume=(?!None)", re.DOTALL)
 
 
 def is_control_flow(error: str) -> bool:
-    """Whether a framework raised this to pause or to jump, and nothing went wrong."""
+    """Return whether a framework raised this only to pause or to jump."""
     return bool(_PAUSE.match(error) or _INTERRUPTS.match(error) or _JUMP.match(error))
 
 
-def is_pause(span: Span, meaning: SpanFacts) -> bool:
+def is_pause(span: Span, facts: SpanFacts) -> bool:
     raised = [fields.get("exception.type") for name, fields in span.events if name == "exception"]
     status = span.attributes.get("langfuse.observation.status_message")
-    texts = [str(text) for text in (span.error, meaning.error, status, *raised) if text]
+    texts = [str(text) for text in (span.error, facts.error, status, *raised) if text]
     if any(_PAUSE.match(text) or _INTERRUPTS.match(text) for text in texts):
         return True
-    output = meaning.output
+    output = facts.output
     if isinstance(output, str) and "__interrupt__" in output:
         output = decode(output)
     return bool(dig(output, "__interrupt__"))
 
 
 def is_resume(asked: Any) -> bool:
-    """Whether a run's input is LangGraph's `Command(resume=...)`."""
+    """Return whether a run's input is LangGraph's `Command(resume=...)`."""
     if isinstance(asked, str):
         return bool(_COMMAND_REPR.match(asked))
     if not isinstance(asked, dict) or asked.get("resume") is None:
@@ -45,7 +45,7 @@ def is_resume(asked: Any) -> bool:
 
 
 def turn_so_far(prompt: list[TextMessage]) -> list[TextMessage]:
-    """The requests and results that a prompt shows after the user's last message."""
+    """Return the requests and results that a prompt shows after the user's last message."""
     last = max((i for i, message in enumerate(prompt) if message.is_input), default=len(prompt))
     done = prompt[last + 1 :]
     return done if any(message.requests for message in done) else []

@@ -7,11 +7,11 @@ from typing import Any
 from casewright.formats.traces.conversation import final_reply
 from casewright.formats.traces.messages import (
     TextMessage,
-    plain,
-    plain_result,
+    flatten_result,
+    flatten_text,
     read_messages,
     role_of,
-    unwrapped,
+    unwrap_message,
 )
 from casewright.formats.traces.reprs import is_object, message_in
 from casewright.formats.traces.streams import whole_reply
@@ -33,15 +33,15 @@ _OUTPUT_NAMES = ("output", "outputs", "answer", "result", "response")
 
 
 def messages_in(payload: Any) -> list[TextMessage]:
-    """The messages of a request, a response or a graph's state. Other values have none."""
+    """Return the messages in a request, a response or a graph's state, if it has any."""
     payload = whole_reply(decode(payload))
-    said = read_messages(_message_list(payload))
+    messages = read_messages(_message_list(payload))
     system = pick(payload, *_SYSTEM) or dig(payload, "config", "system_instruction")
-    if not said and isinstance(dig(payload, "input"), str) and "model" in payload:
-        said = [TextMessage("user", payload["input"])]
-    if said and system and said[0].role == "user":
-        said.insert(0, TextMessage("system", plain(dig(system, "parts") or system)))
-    return said
+    if not messages and isinstance(dig(payload, "input"), str) and "model" in payload:
+        messages = [TextMessage("user", payload["input"])]
+    if messages and system and messages[0].role == "user":
+        messages.insert(0, TextMessage("system", flatten_text(dig(system, "parts") or system)))
+    return messages
 
 
 def _message_list(value: Any) -> list[Any]:
@@ -69,20 +69,23 @@ def _one_or_more(item: Any) -> list[Any]:
     return _message_list(item)
 
 
-def _bare(value: Any, names: tuple[str, ...]) -> Any:
-    """A function's only argument, or the only entry of a map if its name adds nothing."""
+def _unwrap(value: Any, names: tuple[str, ...]) -> Any:
+    """Unwrap a function's only argument, or the only entry of a map if it is in `names`."""
     value = decode(value)
     if isinstance(value, dict) and value.keys() == {"args", "kwargs"}:
         args, named = value["args"], value["kwargs"]
-        value = named if not args else args[0] if len(args) == 1 and not named else value
+        if not args:
+            value = named
+        elif len(args) == 1 and not named:
+            value = args[0]
     if isinstance(value, dict) and len(value) == 1 and next(iter(value)) in names:
         (value,) = value.values()
-        return _bare(value, names) if isinstance(value, dict) else value
+        return _unwrap(value, names) if isinstance(value, dict) else value
     return value
 
 
 def _without_objects(payload: Any) -> Any:
-    """Of a framework's internal call, which is handed its own objects, only the user's message."""
+    """Reduce a framework's internal call, which has its objects, to the user's message."""
     value = decode(payload)
     if isinstance(value, dict) and any(map(is_object, value.values())):
         given = [name for name in (*_INPUT_NAMES, "messages") if value.get(name)]
@@ -91,37 +94,37 @@ def _without_objects(payload: Any) -> Any:
 
 
 def request_in(payload: Any) -> tuple[Any, list[TextMessage]]:
-    """What the user last said, and the messages before it."""
-    value = _bare(_without_objects(payload), _INPUT_NAMES)
-    said = messages_in(value)
-    for index in reversed(range(len(said))):
-        if said[index].is_input:
-            return said[index].content, said[:index]
-    return None if said or value in ("", {}, []) else value, []
+    """Return what the user last said, and the messages before it."""
+    value = _unwrap(_without_objects(payload), _INPUT_NAMES)
+    messages = messages_in(value)
+    for index in reversed(range(len(messages))):
+        if messages[index].is_input:
+            return messages[index].content, messages[:index]
+    return None if messages or value in ("", {}, []) else value, []
 
 
 def answer_in(payload: Any, asked: Any = None) -> Any:
-    value = whole_reply(_bare(payload, _OUTPUT_NAMES))
-    said = messages_in(value)
-    if not said:
+    value = whole_reply(_unwrap(payload, _OUTPUT_NAMES))
+    messages = messages_in(value)
+    if not messages:
         return None if value in ({}, []) else value
     # A graph's state repeats the conversation, and its workers may report as users.
-    if len(said) > 1 and said[-1].is_input and asked not in (None, said[-1].content):
-        return said[-1].content
+    if len(messages) > 1 and messages[-1].is_input and asked not in (None, messages[-1].content):
+        return messages[-1].content
     # A state keeps the structured response of an earlier turn until a later one replaces it.
-    is_delivered = bool(said[-1].results) and isinstance(value, dict)
-    return value.get("structured_response") if is_delivered else final_reply(said[-1:])
+    is_delivered = bool(messages[-1].results) and isinstance(value, dict)
+    return value.get("structured_response") if is_delivered else final_reply(messages[-1:])
 
 
 def reply_in(payload: Any) -> list[TextMessage]:
-    """What a model gave back."""
-    if said := messages_in(payload):
-        return [message for message in said if message.role == "assistant"]
+    """Return what a model gave back."""
+    if messages := messages_in(payload):
+        return [message for message in messages if message.role == "assistant"]
     return [] if payload in (None, "", {}, []) else [TextMessage("assistant", answer_in(payload))]
 
 
 def tool_arguments(payload: Any) -> tuple[dict[str, Any] | None, bool]:
-    """A tool's arguments, and whether they have their real names."""
+    """Return a tool's arguments, and whether they have their real names."""
     value = decode(payload)
     if isinstance(value, list) and len(value) == 1 and dig(value[0], "role") == "tool":
         value = decode(value[0].get("content"))
@@ -137,7 +140,7 @@ def tool_arguments(payload: Any) -> tuple[dict[str, Any] | None, bool]:
 
 
 def positional_arguments(payload: Any, schema: Any) -> tuple[bool, dict[str, Any] | None]:
-    """Whether a tool was traced with arguments by position, and those by name if `schema` says."""
+    """Return whether arguments were traced by position, and them by name if known."""
     value = as_map(payload)
     if not (
         value.keys() >= {"args", "kwargs"} and isinstance(given := value["args"], list) and given
@@ -150,21 +153,21 @@ def positional_arguments(payload: Any, schema: Any) -> tuple[bool, dict[str, Any
 
 
 def tool_result(payload: Any) -> tuple[Any, str | None]:
-    """A tool's result without the message that a framework put it in, and the error it flags."""
+    """Unwrap a tool's result from a framework's message, and return any error it flags."""
     payload = message_in(payload) or payload
     if not isinstance(payload, dict):
-        return plain_result(payload), None
+        return flatten_result(payload), None
     # A LangGraph tool that updates the graph's state puts its message among the updates.
     updates = as_list(dig(payload, "update", "messages")) if "goto" in payload else []
     inner = first(*updates[-1:], payload.get("output") if len(payload) == 1 else None)
     if role_of(inner) == "tool":
         payload = inner
-    if role_of(payload) == "tool" and "tool_call_id" in (message := unwrapped(payload)):
-        value, failed = plain_result(message.get("content")), message.get("status") == "error"
+    if role_of(payload) == "tool" and "tool_call_id" in (message := unwrap_message(payload)):
+        value, failed = flatten_result(message.get("content")), message.get("status") == "error"
     elif payload.keys() == {"message", "id"} and str(payload["message"]).startswith('[{"'):
-        value, failed = plain_result(decode(payload["message"])), False
-    elif payload.get("type") == "text" and isinstance(text := plain_result([payload]), str):
+        value, failed = flatten_result(decode(payload["message"])), False
+    elif payload.get("type") == "text" and isinstance(text := flatten_result([payload]), str):
         value, failed = text, False
     else:
         value, failed = payload, payload.get("isError") is True
-    return value, error_text(None, plain(dig(value, "content")) or value) if failed else None
+    return value, error_text(None, flatten_text(dig(value, "content")) or value) if failed else None

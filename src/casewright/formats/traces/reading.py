@@ -1,4 +1,4 @@
-"""Files and folders to traces, with every record that could not be read accounted for."""
+"""Reading files and folders as traces, and reporting every record that could not be read."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from casewright.core import Trace, digest
 from casewright.errors import CasewrightError, DataPath, Problem, suggest
 from casewright.files.atomic import os_problem
 from casewright.formats.traces.completeness import UNFINISHED
-from casewright.formats.traces.damage import damage_in
+from casewright.formats.traces.damage import find_damage
 from casewright.formats.traces.envelopes import ENVELOPES, KNOWN_FORMATS
 from casewright.formats.traces.records import read_records
-from casewright.formats.traces.span_parts import FAULTS, problem_of
+from casewright.formats.traces.span_parts import SHAPE_ERRORS, problem_of
 from casewright.formats.traces.spans import id_key
 from casewright.formats.traces.spool import Spool
 from casewright.formats.traces.values import dig, label, pick
@@ -26,7 +26,7 @@ from casewright.formats.traces.values import dig, label, pick
 _LISTS = ("data", "traces", "runs", "spans", "observations", "conversations", "records", "items")
 _A_MESSAGE_A_LINE = ("messages", "claude-code")
 #: A file that opens with this many records of no known format is not read further.
-_PATIENCE = 1000
+_MAX_UNKNOWN_RECORDS = 1000
 #: Finds the traces and sessions that a damaged record belongs to.
 _ID = re.compile(r'"(?:trace|session|conversation|thread)_?id"\s*:\s*"([^"]{1,200})"', re.I)
 
@@ -46,7 +46,7 @@ class Unreadable(NamedTuple):
 
 
 def read_traces(paths: Iterable[str | os.PathLike[str]]) -> Iterator[ReadTrace | Unreadable]:
-    """Every trace in these files and folders. Those that span several records come last.
+    """Read every trace in these files and folders. Those that span records come last.
 
     Raises `CasewrightError` if a path is missing, or if nothing in them is of a known format.
     """
@@ -63,14 +63,16 @@ def _missing(path: Path) -> Problem:
 
 def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
     unknown: list[Problem] = []
-    recognised, losses = False, _Losses()
+    recognised, losses = False, _DamagedTraces()
     try:
         with closing(Spool()) as spool:
             for path in _files(roots, unknown):
                 reader = _FileReader(path, spool, losses)
                 yield from reader.read()
-                recognised |= reader.recognised
-                unknown += [] if reader.recognised else [reader.why_unknown()]
+                if reader.recognised:
+                    recognised = True
+                else:
+                    unknown.append(reader.why_unknown())
             if not recognised:
                 where = str(roots[0]) if len(roots) == 1 and not unknown else None
                 hint = f"the known formats are {KNOWN_FORMATS}"
@@ -78,9 +80,9 @@ def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
             yield from map(Unreadable, unknown)
             for file, line, dialect, build in spool.groups():
                 try:
-                    traces = [losses.noted_on(_finished(t), file, dialect) for t in build()]
+                    traces = [losses.mark(_finalise(t), file, dialect) for t in build()]
                     yield from [ReadTrace(trace, file, line, dialect) for trace in traces]
-                except FAULTS as error:
+                except SHAPE_ERRORS as error:
                     yield Unreadable(problem_of(error)._replace(file=str(file), line=line))
     except sqlite3.OperationalError as error:
         hint = "set TMPDIR to a folder with as much room as the traces take"
@@ -88,7 +90,7 @@ def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
 
 
 def _files(roots: list[Path], problems: list[Problem]) -> Iterator[Path]:
-    """Each file once. In a folder, hidden names are passed over."""
+    """Yield each file once. In a folder, hidden names are skipped."""
     seen: set[str] = set()
     waiting = roots[::-1]
     while waiting:
@@ -108,7 +110,7 @@ def _files(roots: list[Path], problems: list[Problem]) -> Iterator[Path]:
             problems += os_problem("read", path, error).problems
 
 
-class _Losses:
+class _DamagedTraces:
     """The traces that have lost a part to a record that could not be read."""
 
     def __init__(self) -> None:
@@ -117,9 +119,10 @@ class _Losses:
 
     def add(self, file: Path, ids: list[str]) -> None:
         self._ids.update(map(id_key, ids))
-        self._files.update([] if ids else [file])
+        if not ids:
+            self._files.add(file)
 
-    def noted_on(self, trace: Trace, file: Path, dialect: str) -> Trace:
+    def mark(self, trace: Trace, file: Path, dialect: str) -> Trace:
         if not (self._ids or self._files):
             return trace
         is_named = any(id and id_key(id) in self._ids for id in (trace.id, trace.session_id))
@@ -129,7 +132,7 @@ class _Losses:
 
 
 class _FileReader:
-    def __init__(self, path: Path, spool: Spool, losses: _Losses) -> None:
+    def __init__(self, path: Path, spool: Spool, losses: _DamagedTraces) -> None:
         self._path, self._spool, self._losses = path, spool, losses
         self.recognised = False
         self._is_empty = True
@@ -151,7 +154,7 @@ class _FileReader:
                 if self.recognised:
                     yield from map(Unreadable, self._held)
                     self._held.clear()
-                elif len(self._held) >= _PATIENCE:
+                elif len(self._held) >= _MAX_UNKNOWN_RECORDS:
                     return
                 if isinstance(item, ReadTrace):
                     yield item
@@ -179,11 +182,11 @@ class _FileReader:
                 try:
                     for piece in envelope.read(value):
                         if isinstance(piece, Trace):
-                            yield ReadTrace(_finished(piece), self._path, line, dialect)
+                            yield ReadTrace(_finalise(piece), self._path, line, dialect)
                         else:
                             self._is_empty = False
                             self._spool.add(piece, self._path, line, dialect)
-                except FAULTS as error:
+                except SHAPE_ERRORS as error:
                     session = label(pick(value, "sessionId", "session_id"))
                     if dialect in _A_MESSAGE_A_LINE:
                         self._losses.add(self._path, [session] if session else [])
@@ -199,12 +202,12 @@ class _FileReader:
 
 
 def _without_totals(trace: Trace) -> Trace:
-    """With a part missing, its tokens, cost and time would be too low."""
+    """Remove the tokens, cost and time, which are too low when a part is missing."""
     return trace.replace(turns=[turn.replace(steps=None, latency_ms=None) for turn in trace.turns])
 
 
-def _finished(trace: Trace) -> Trace:
-    if not trace.incomplete and (damage := damage_in(trace)):
+def _finalise(trace: Trace) -> Trace:
+    if not trace.incomplete and (damage := find_damage(trace)):
         trace = trace.replace(incomplete=damage)
     trace = _without_totals(trace) if trace.incomplete == UNFINISHED else trace
     return trace if trace.id else trace.replace(id=digest(trace.to_data())[:16])

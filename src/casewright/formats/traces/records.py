@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from casewright.errors import CasewrightError, Problem
-from casewright.files.long_lines import JsonRecord, decode_stream, parse_record, stream_lines
+from casewright.files.json_lines import JsonRecord, decode_stream, parse_record, stream_lines
 from casewright.files.text import opened, too_large
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 

@@ -41,7 +41,7 @@ def document_in(text: str) -> dict[str, Any] | None:
 
 
 def is_object(value: Any) -> bool:
-    """Whether this is how Python prints one of a framework's own objects."""
+    """Return whether this is how Python prints one of a framework's own objects."""
     return isinstance(value, str) and bool(_OBJECT.fullmatch(value))
 
 

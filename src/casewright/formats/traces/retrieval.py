@@ -14,7 +14,7 @@ _REFERENCE = {"id", "score"}
 
 
 def query_in(payload: Any) -> dict[str, Any] | None:
-    """A retriever's arguments."""
+    """Return a retriever's arguments."""
     value = decode(payload)
     if isinstance(value, dict) and value.keys() == {"args", "kwargs"}:
         value = first(*value["args"][:1], value["kwargs"])
@@ -25,7 +25,7 @@ def query_in(payload: Any) -> dict[str, Any] | None:
 
 
 def documents_in(payload: Any) -> Any:
-    """What a retriever returned, or `None` if only the ids of its documents were kept."""
+    """Return a retriever's documents, or `None` if only their ids were kept."""
     value = decode(payload)
     value = first(pick(value, *_LISTS), value)
     if not isinstance(value, list):

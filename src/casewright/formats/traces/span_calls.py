@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from casewright.core import Call
-from casewright.formats.traces.conversation import final_reply, requested_in
+from casewright.formats.traces.conversation import final_reply, pair_calls
 from casewright.formats.traces.damage import is_cut_data
 from casewright.formats.traces.messages import TextMessage
 from casewright.formats.traces.payloads import (
@@ -17,8 +17,8 @@ from casewright.formats.traces.payloads import (
     tool_result,
 )
 from casewright.formats.traces.retrieval import documents_in, query_in
-from casewright.formats.traces.structured_output import delivered, output_tools
-from casewright.formats.traces.tool_marks import mark_of_span, marked, marks_on_offer
+from casewright.formats.traces.structured_output import delivered_reply, output_tools
+from casewright.formats.traces.tool_marks import apply_marks, mark_of_span, marks_on_offer
 from casewright.formats.traces.tree import SpanNode
 from casewright.formats.traces.values import elapsed_ms
 
@@ -45,18 +45,18 @@ class _Request(NamedTuple):
     model: SpanNode | None
 
 
-def work_of(
+def find_calls(
     nodes: list[SpanNode],
     models: list[SpanNode],
     earlier: list[TextMessage],
     origin: int | None,
     answered: bool,
 ) -> SpanCalls:
-    """`earlier` is the part of this turn that a prompt shows from before this run."""
-    tools = [node for node in nodes if node.meaning.kind == "tool" and not _is_repeat(node)]
+    """Find a run's calls. `earlier` is the part of this turn that an earlier run did."""
+    tools = [node for node in nodes if node.facts.kind == "tool" and not _is_repeat(node)]
     requests = _requests(models, earlier)
-    placed, left = _spanned_or_answered(tools, requests, origin) if tools else ([], requests)
-    if any(node.meaning.kind == "handoff" for node in nodes):
+    placed, left = _match_requests(tools, requests, origin) if tools else ([], requests)
+    if any(node.facts.kind == "handoff" for node in nodes):
         left = [request for request in left if not request.call.name.startswith(_HANDOFF)]
     own = [node for node in models if not node.nested]
     last = own[-1] if own and final_reply(own[-1].reply) is None else None
@@ -67,25 +67,25 @@ def work_of(
 
     outputs = output_tools([*calls, *(request.call for request in requests)])
     outputs -= {_name(node) for node in tools if _is_output_function(node)}
-    reply = delivered([*calls, *closing] if tools else calls, outputs)
+    reply = delivered_reply([*calls, *closing] if tools else calls, outputs)
     waiting = [c for c in closing if not (c.has_result or c.error or c.name in outputs)]
     if answered:
         # A request that ended the run, and so was never carried out, is structured output.
         calls = [call for call in calls if not any(call is other for other in waiting)]
     marks = {n: mark for node in nodes for n, mark in marks_on_offer(node.span.attributes).items()}
-    calls = marked([call for call in calls if call.name not in outputs], marks)
+    calls = apply_marks([call for call in calls if call.name not in outputs], marks)
     # With only models instrumented, and their replies left out, a call would leave no mark.
     is_visible = any(node.reply for node in models) or any(
-        node.meaning.kind in ("agent", "tool", "retriever") for node in nodes
+        node.facts.kind in ("agent", "tool", "retriever") for node in nodes
     )
     is_waiting = bool(waiting and tools) and not answered and reply is None
     return SpanCalls(calls if is_visible else None, reply, is_waiting)
 
 
-def _spanned_or_answered(
+def _match_requests(
     tools: list[SpanNode], requests: list[_Request], origin: int | None
 ) -> tuple[list[tuple[SpanNode | None, Call]], list[_Request]]:
-    """A call for each span, and the requests that are left.
+    """Return a call for each span, and the requests that are left.
 
     A request with no span also ran, if a model was shown its result.
     """
@@ -94,7 +94,7 @@ def _spanned_or_answered(
         waiting[request.call.name].append(request)
     # A span that no model asked for by that name may be one of the requests under another.
     is_clear = waiting.keys() >= {_name(node) for node in tools if not node.nested}
-    claims = {node: _claimed(node, waiting[_name(node)]) for node in tools}
+    claims = {node: _claim_request(node, waiting[_name(node)]) for node in tools}
     for node in tools:
         # A person, a hook or a validator may change the arguments before the tool gets them.
         if not claims[node] and (rest := waiting[_name(node)]) and _is_changed(node, rest[0]):
@@ -125,9 +125,9 @@ def _spanned_or_answered(
 def _with_retrievals(
     placed: list[tuple[SpanNode | None, Call]], nodes: list[SpanNode], origin: int | None
 ) -> list[Call]:
-    """The calls, with each retriever's before the first of them that began later."""
+    """Insert each retriever's call before the first call that began later."""
     order = {node: place for place, node in enumerate(nodes)}
-    retrievers = deque(n for n in nodes if n.meaning.kind == "retriever" and not _is_repeat(n))
+    retrievers = deque(n for n in nodes if n.facts.kind == "retriever" and not _is_repeat(n))
     calls = []
     for node, call in placed:
         while node and retrievers and order[retrievers[0]] < order[node]:
@@ -137,20 +137,20 @@ def _with_retrievals(
 
 
 def _name(node: SpanNode) -> str:
-    return node.meaning.name or node.span.name
+    return node.facts.name or node.span.name
 
 
 def _is_output_function(node: SpanNode) -> bool:
-    """Pydantic AI runs the user's own code in one, so it is a call like any other."""
+    """Detect a Pydantic AI output function, which is the user's code and so a call."""
     return "output function" in f"{node.span.name} {node.span.attributes.get('logfire.msg')}"
 
 
 def _is_repeat(node: SpanNode) -> bool:
-    """A second instrumentation's span for the call that its parent stands for."""
+    """Detect a second instrumentation's span for the call that its parent stands for."""
     parent = node.parent
-    if not parent or parent.meaning.kind != node.meaning.kind or _name(parent) != _name(node):
+    if not parent or parent.facts.kind != node.facts.kind or _name(parent) != _name(node):
         return False
-    outer, inner = parent.meaning, node.meaning
+    outer, inner = parent.facts, node.facts
     if outer.call_id and inner.call_id:
         return outer.call_id == inner.call_id
     if inner.kind == "retriever":
@@ -159,7 +159,7 @@ def _is_repeat(node: SpanNode) -> bool:
 
 
 def _requests(models: list[SpanNode], earlier: list[TextMessage]) -> list[_Request]:
-    """What the models asked for, in order. A sub-agent's conversation is not its caller's."""
+    """Return the models' requests in order. A sub-agent's are read apart from its caller's."""
     own = _asked_by([node for node in models if not node.nested], earlier)
     batches = max((request.call.batch or 0 for request in own), default=0)
     inner = [
@@ -171,59 +171,59 @@ def _requests(models: list[SpanNode], earlier: list[TextMessage]) -> list[_Reque
 
 
 def _asked_by(models: list[SpanNode], earlier: list[TextMessage]) -> list[_Request]:
-    """Prompts repeat history, so only their new results count."""
-    said = list(earlier)
+    """Pair these models' requests with results. Prompts repeat history, so only new ones count."""
+    messages = list(earlier)
     askers: list[SpanNode | None] = [None for message in earlier for _ in message.requests]
     for node in models:
         if askers and askers[-1]:
-            prompt = messages_in(node.meaning.input)
+            prompt = messages_in(node.facts.input)
             fresh = list(takewhile(lambda message: message.role != "assistant", prompt[::-1]))
-            said += fresh[::-1]
+            messages += fresh[::-1]
         replies = [] if _is_parsed(node) else node.reply
         requests = [request for reply in replies for request in reply.requests]
         results = [result for reply in replies for result in reply.results]
-        said.append(TextMessage("assistant", requests=requests, results=results))
+        messages.append(TextMessage("assistant", requests=requests, results=results))
         askers += [node] * len(requests)
-    return [_Request(*pair, node) for pair, node in zip(requested_in(said), askers, strict=True)]
+    return [_Request(*pair, node) for pair, node in zip(pair_calls(messages), askers, strict=True)]
 
 
 def _is_parsed(model: SpanNode) -> bool:
-    """Whether a parser took the model's request as data."""
+    """Return whether a parser took the model's request as data."""
     steps = model.parent.children if model.parent else []
     return len(steps) == 2 and any(node.span.name in _PARSERS for node in steps)
 
 
-def _claimed(node: SpanNode, requests: list[_Request]) -> _Request | None:
-    """Takes out of `requests` the one that this span carried out."""
-    args, is_named = tool_arguments(node.meaning.input)
+def _claim_request(node: SpanNode, requests: list[_Request]) -> _Request | None:
+    """Remove from `requests`, and return, the one that this span carried out."""
+    args, is_named = tool_arguments(node.facts.input)
     near = list(enumerate(requests[:_NEAREST]))
-    near = [(i, r) for i, r in near if r.id and r.id == node.meaning.call_id] or [
+    near = [(i, r) for i, r in near if r.id and r.id == node.facts.call_id] or [
         (i, r) for i, r in near if _fits(r.call, args, is_named)
     ]
     # Of the requests from before this run, only the last can have been waiting for it.
     carried = [i for i, request in near if not request.model]
     own = [i for i, request in near if request.model]
-    index = own[0] if own else carried[-1] if carried else None
-    return None if index is None else requests.pop(index)
+    chosen = own[:1] or carried[-1:]
+    return requests.pop(chosen[0]) if chosen else None
 
 
 def _is_changed(node: SpanNode, request: _Request) -> bool:
-    """Whether the span carried out this request, though their arguments differ."""
+    """Return whether the span carried out this request, though their arguments differ."""
     if not request.model or request.call.error or request.call.nested != node.nested:
         return False
-    if node.meaning.call_id and request.id:
+    if node.facts.call_id and request.id:
         return False
     return (request.model.span.start_ns or 0) <= (node.span.start_ns or 0)
 
 
 def _call(node: SpanNode, request: Call | None, origin: int | None) -> Call:
-    args, is_named = tool_arguments(node.meaning.input)
-    result, flagged = tool_result(node.meaning.output)
-    has_result, batch = node.meaning.output is not None and not node.is_paused, None
+    args, is_named = tool_arguments(node.facts.input)
+    result, flagged = tool_result(node.facts.output)
+    has_result, batch = node.facts.output is not None and not node.is_paused, None
     schema = node.span.attributes.get("tool.parameters")
-    is_positional, by_name = positional_arguments(node.meaning.input, schema)
+    is_positional, by_name = positional_arguments(node.facts.input, schema)
     # Under names that are made up, or cut short, arguments would never match a real call.
-    if is_positional or is_cut_data(node.meaning.input):
+    if is_positional or is_cut_data(node.facts.input):
         args = by_name
     if request:
         batch = request.batch
@@ -234,7 +234,7 @@ def _call(node: SpanNode, request: Call | None, origin: int | None) -> Call:
     error = node.error or flagged
     if error == "failed":
         error = flagged or (result if isinstance(result, str) else None) or error
-    return _timed(node, origin).replace(
+    return _timed_call(node, origin).replace(
         args=args,
         result=None if error else result,
         has_result=has_result and not error,
@@ -245,9 +245,9 @@ def _call(node: SpanNode, request: Call | None, origin: int | None) -> Call:
 
 
 def _retrieval(node: SpanNode, origin: int | None) -> Call:
-    documents = None if node.error else documents_in(node.meaning.output)
-    return _timed(node, origin).replace(
-        args=query_in(node.meaning.input),
+    documents = None if node.error else documents_in(node.facts.output)
+    return _timed_call(node, origin).replace(
+        args=query_in(node.facts.input),
         result=documents,
         has_result=documents is not None,
         error=node.error,
@@ -255,7 +255,7 @@ def _retrieval(node: SpanNode, origin: int | None) -> Call:
     )
 
 
-def _timed(node: SpanNode, origin: int | None) -> Call:
+def _timed_call(node: SpanNode, origin: int | None) -> Call:
     return Call(
         name=_name(node),
         start_ms=elapsed_ms(origin, node.span.start_ns),

@@ -1,4 +1,4 @@
-"""Spans on their way through the spool, from the records that held them to their trace."""
+"""Passing spans through the spool, from the records that held them to their trace."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from casewright.errors import CasewrightError, Problem
 from casewright.formats.traces.assembly import trace_from_spans
 from casewright.formats.traces.spans import RunMetadata, Span, id_key
 from casewright.formats.traces.spool import TracePart
-from casewright.formats.traces.values import known, label
+from casewright.formats.traces.values import label, present_fields
 
 #: Readers take a recognised record's shape on trust, and one of these says that it was wrong.
-FAULTS = (
+SHAPE_ERRORS = (
     *(CasewrightError, TypeError, ValueError, LookupError),
     *(AttributeError, ArithmeticError, RecursionError),
 )
@@ -36,14 +36,14 @@ def part_of(piece: Span | RunMetadata) -> TracePart:
 
 
 def span_part(trace_id: Any, read: Callable[..., Span | None], *row: Any) -> Iterator[TracePart]:
-    """The span that `read` makes of `row`. A bad one spoils its own trace, and no other.
+    """Yield the span that `read` makes of `row`. A bad one spoils only its own trace.
 
     Read without that span, the trace would show a run that never happened.
     """
     try:
         if span := read(*row):
             yield part_of(span)
-    except FAULTS as error:
+    except SHAPE_ERRORS as error:
         key = id_key(trace_id) if label(trace_id) else None
         yield TracePart(_build, key, ["fault", problem_of(error).message], is_fault=True)
 
@@ -60,7 +60,7 @@ def _build(parts: list[Any]) -> list[Trace]:
         if kind == RunMetadata.__name__:
             old = runs.get(key, {})
             scores = [*old.get("scores", ()), *fields["scores"]]
-            runs[key] = fields | known(**old) | {"scores": scores}
+            runs[key] = fields | present_fields(**old) | {"scores": scores}
     traces = [
         trace_from_spans(spans[k], RunMetadata(**runs[k]) if k in runs else None) for k in spans
     ]

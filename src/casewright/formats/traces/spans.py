@@ -55,7 +55,7 @@ class RunMetadata:
 
 @dataclass
 class SpanFacts:
-    """Where vocabularies overlap on a span, the first to give a field is believed."""
+    """What a span means. Where vocabularies overlap, the first to give a field wins."""
 
     kind: Kind | None = None
     #: The tool's or the agent's.
@@ -73,7 +73,7 @@ class SpanFacts:
 
 
 def id_key(written: str | int | None) -> str:
-    """The same text for an id in hex, in base64 or as an integer. No id gives no text."""
+    """Normalise an id in hex, in base64 or as an integer. A missing id gives `""`."""
     if isinstance(written, int):
         written = f"{written:x}"
     elif written and _BASE64_ID.fullmatch(written):

@@ -42,7 +42,7 @@ class TracePart(NamedTuple):
 
 
 class Link(NamedTuple):
-    """A part with no key, which carries on from where an earlier one ended or else begins."""
+    """A part with no key, which continues an earlier part or else begins a trace."""
 
     build: Builder
     #: The ends that it could carry on from, best first.
@@ -78,7 +78,7 @@ class Spool:
             owner = self._one("SELECT id FROM groups WHERE builder = ? AND key = ?", builder, key)
             data, start = part.data, part.start_ns and part.start_ns / 1000
         else:
-            end, owner = self._carried_on(part)
+            end, owner = self._find_continued(part)
             key, data, start = None, part.data(end), None
         if owner is None:
             row = (builder, key, source, line, start)
@@ -98,7 +98,7 @@ class Spool:
             self._db.executemany("INSERT INTO ends VALUES (?, ?)", [(e, owner) for e in part.ends])
 
     def groups(self) -> Iterator[Group]:
-        """By the file in which each began, and then by time."""
+        """Yield the parts of each trace, by the file in which it began and then by time."""
         builders, sources = list(self._builders), list(self._sources)
         query = "SELECT id, builder, source, line, size FROM groups ORDER BY source, start, id"
         for owner, builder, source, line, size in self._db.execute(query):
@@ -112,7 +112,7 @@ class Spool:
         rows = self._db.execute("SELECT data FROM parts WHERE owner = ? ORDER BY rowid", (owner,))
         return build([json.loads(text) for (text,) in rows])
 
-    def _carried_on(self, part: Link) -> tuple[str | None, int | None]:
+    def _find_continued(self, part: Link) -> tuple[str | None, int | None]:
         for end in part.after:
             if owner := self._one("SELECT owner FROM ends WHERE link = ? ORDER BY rowid DESC", end):
                 return end, owner

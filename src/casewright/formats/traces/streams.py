@@ -8,7 +8,7 @@ from casewright.formats.traces.values import as_list, dig, first, pick
 
 
 def whole_reply(value: Any) -> Any:
-    """`value` as one text, message or response if it is a stream's pieces, and else as it is."""
+    """Join a stream's pieces into one text, message or response. Other values stay."""
     if not (isinstance(value, list) and len(value) > 1):
         return value
     if all(isinstance(piece, str) for piece in value):

@@ -21,7 +21,7 @@ _RECEIPT = re.compile(
 
 
 def output_tools(calls: Iterable[Call]) -> set[str]:
-    """The names of the tools, among those called, that only deliver a reply."""
+    """Return the names of the tools, among those called, that only deliver a reply."""
     return {
         call.name
         for call in calls
@@ -30,8 +30,8 @@ def output_tools(calls: Iterable[Call]) -> set[str]:
     }
 
 
-def delivered(calls: list[Call], names: set[str]) -> Any:
-    """The reply that the agent's last request delivered through one of `names`, or `None`."""
+def delivered_reply(calls: list[Call], names: set[str]) -> Any:
+    """Return the reply that the last request delivered through one of `names`, if any."""
     own = [call for call in calls if not call.nested]
     if not own:
         return None

@@ -25,7 +25,7 @@ _OF_ALL_TOOLS = re.compile(
 
 
 def mark_in(fields: Any) -> Mark | None:
-    """What a tool's definition, metadata or annotations say."""
+    """Return whether a tool reads or writes, by its definition, metadata or annotations."""
     fields = as_map(fields)
     # MCP gives `destructiveHint` a meaning only where a tool is not read-only.
     if (read_only := str(pick(fields, *_READ_ONLY)).lower()) == "true":
@@ -36,14 +36,14 @@ def mark_in(fields: Any) -> Mark | None:
 
 
 def mark_of_span(attributes: Mapping[str, Any]) -> Mark | None:
-    """What a tool's span says of that tool."""
+    """Return whether a tool reads or writes, by its span."""
     flat = {m[1]: value for key, value in attributes.items() if (m := _FLAT_HINT.fullmatch(key))}
     holders = (value for key, value in attributes.items() if _OF_THIS_TOOL.fullmatch(key))
     return next(filter(None, map(mark_in, (flat, *holders))), None)
 
 
 def marks_in(definitions: Any) -> dict[str, Mark]:
-    """The marks in a list of tool definitions, by name."""
+    """Return the marks in a list of tool definitions, by name."""
     marks = {}
     for definition in map(as_map, as_list(definitions)):
         fields = as_map(definition.get("function")) | definition
@@ -53,7 +53,7 @@ def marks_in(definitions: Any) -> dict[str, Mark]:
 
 
 def marks_on_offer(attributes: Mapping[str, Any]) -> dict[str, Mark]:
-    """The marks of the tools that a span lists as on offer."""
+    """Return the marks of the tools that a span lists as on offer."""
     return marks_in(list(_definitions(attributes)))
 
 
@@ -65,7 +65,7 @@ def _definitions(attributes: Mapping[str, Any]) -> Iterator[Any]:
     yield from as_list(dig(attributes.get("langsmith.inputs"), "tools"))
 
 
-def marked(calls: list[Call], marks: Mapping[str, Mark]) -> list[Call]:
+def apply_marks(calls: list[Call], marks: Mapping[str, Mark]) -> list[Call]:
     return [
         call.replace(kind=marks[call.name]) if call.name in marks and not call.kind else call
         for call in calls

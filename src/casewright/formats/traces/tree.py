@@ -1,4 +1,4 @@
-"""The spans of one trace, merged, understood and put in order."""
+"""The spans of one trace as a tree, with duplicates merged and each span's facts read."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from casewright.formats.traces.messages import TextMessage
 from casewright.formats.traces.pauses import is_control_flow, is_pause
 from casewright.formats.traces.payloads import reply_in
 from casewright.formats.traces.spans import Span, SpanFacts, id_key
-from casewright.formats.traces.vocabularies import meaning_of
+from casewright.formats.traces.vocabularies import read_facts
 
 _CALLED = ("tool", "retriever")
 
@@ -21,7 +21,7 @@ _CALLED = ("tool", "retriever")
 @dataclass(eq=False)
 class SpanNode:
     span: Span
-    meaning: SpanFacts
+    facts: SpanFacts
     parent: SpanNode | None = None
     children: list[SpanNode] = field(default_factory=list)
     #: It ran inside a tool or a retriever.
@@ -31,16 +31,16 @@ class SpanNode:
 
     @property
     def error(self) -> str | None:
-        error = self.span.error or self.meaning.error
+        error = self.span.error or self.facts.error
         return None if not error or self.is_paused or is_control_flow(error) else error
 
     @cached_property
     def is_paused(self) -> bool:
-        return is_pause(self.span, self.meaning)
+        return is_pause(self.span, self.facts)
 
     @cached_property
     def reply(self) -> list[TextMessage]:
-        return reply_in(self.meaning.output)
+        return reply_in(self.facts.output)
 
     def ancestors(self) -> Iterator[SpanNode]:
         node = self.parent
@@ -50,8 +50,8 @@ class SpanNode:
 
 
 def build_tree(spans: Iterable[Span]) -> list[SpanNode]:
-    """Every span once, by start time, with a parent before its children."""
-    nodes = {key: SpanNode(span, meaning_of(span)) for key, span in _merged(spans).items()}
+    """Return every span once, by start time, with a parent before its children."""
+    nodes = {key: SpanNode(span, read_facts(span)) for key, span in _merged(spans).items()}
     for node in nodes.values():
         node.parent = nodes.get(id_key(node.span.parent_id))
         if node.parent:
@@ -63,8 +63,8 @@ def build_tree(spans: Iterable[Span]) -> list[SpanNode]:
         raise CasewrightError("the spans of this trace are each other's parents")
     for node in reversed(ordered):
         if parent := node.parent:
-            parent.has_model_below |= node.has_model_below or node.meaning.kind == "model"
-            parent.has_tool_below |= node.has_tool_below or node.meaning.kind in _CALLED
+            parent.has_model_below |= node.has_model_below or node.facts.kind == "model"
+            parent.has_tool_below |= node.has_tool_below or node.facts.kind in _CALLED
     _mark_nested(ordered)
     if all(node.span.start_ns is not None for node in ordered):
         return sorted(ordered, key=lambda node: node.span.start_ns or 0)
@@ -91,13 +91,13 @@ def _mark_nested(parents_first: list[SpanNode]) -> None:
     tools = sorted(
         (node.span.start_ns, node.span.end_ns)
         for node in parents_first
-        if node.meaning.kind == "tool" and node.span.start_ns and node.span.end_ns
+        if node.facts.kind == "tool" and node.span.start_ns and node.span.end_ns
     )
     starts = [start for start, _ in tools]
     latest_ends = list(accumulate((end for _, end in tools), max))
     for node in parents_first:
         if node.parent:
-            node.nested = node.parent.nested or node.parent.meaning.kind in _CALLED
-        if node.meaning.kind == "agent" and node.span.start_ns and node.span.end_ns:
+            node.nested = node.parent.nested or node.parent.facts.kind in _CALLED
+        if node.facts.kind == "agent" and node.span.start_ns and node.span.end_ns:
             begun = bisect_left(starts, node.span.start_ns)
             node.nested |= begun > 0 and latest_ends[begun - 1] >= node.span.end_ns

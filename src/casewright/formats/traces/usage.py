@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from casewright.core import Step
-from casewright.formats.traces.values import as_map, first, label, number, pick, whole
+from casewright.formats.traces.values import as_int, as_map, first, label, number, pick
 
 _INPUT = (
     "input_tokens",
@@ -29,27 +29,27 @@ _DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_detail
 def read_step(
     usage: Any, model: Any = None, cost: Any = None, *, cache_apart: bool = False
 ) -> Step:
-    """One model call. With `cache_apart`, the input count leaves cached tokens out."""
+    """Read the usage of a model call. With `cache_apart`, input leaves cached tokens out."""
     usage = as_map(usage)
     details = pick(usage, *_DETAILS)
-    read = whole(
+    read = as_int(
         first(
             pick(usage, "cache_read_input_tokens", "cachedInputTokens", _BEDROCK_CACHE[0]),
             pick(usage, "cached_content_token_count", "cachedContentTokenCount"),
             pick(details, "cached_tokens", "cache_read"),
         )
     )
-    written = whole(
+    written = as_int(
         first(
             pick(usage, "cache_creation_input_tokens", _BEDROCK_CACHE[1]),
             pick(details, "cache_creation", "cache_write_tokens"),
         )
     )
-    tokens = whole(pick(usage, *_INPUT))
+    tokens = as_int(pick(usage, *_INPUT))
     cached = (read or 0) + (written or 0)
-    made, total = whole(pick(usage, *_OUTPUT)), whole(pick(usage, *_TOTAL)) or 0
+    made, total = as_int(pick(usage, *_OUTPUT)), as_int(pick(usage, *_TOTAL)) or 0
     if made is not None:
-        made += whole(pick(usage, *_THOUGHTS)) or 0
+        made += as_int(pick(usage, *_THOUGHTS)) or 0
     cache_apart |= pick(usage, *_BEDROCK_CACHE) is not None
     cache_apart |= (tokens or 0) + (made or 0) + cached == total
     # A count below its own cached part cannot include it.
@@ -69,7 +69,7 @@ def read_step(
 
 
 def response_step(response: dict[str, Any]) -> Step:
-    """The call that gave this response body."""
+    """Read the usage in a response's body."""
     anthropic = response.get("type") == "message" or "stop_reason" in response
     usage = pick(response, "usage", "usageMetadata", "usage_metadata")
     return read_step(usage, pick(response, "model", "modelVersion"), cache_apart=anthropic)

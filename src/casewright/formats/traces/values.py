@@ -22,12 +22,12 @@ _BELOW_MICROSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")
 
 
 def first(*values: Any) -> Any:
-    """The first value that was recorded."""
+    """Return the first value that is not `None`."""
     return next((value for value in values if value is not None), None)
 
 
 def pick(record: Any, *keys: str) -> Any:
-    """The value of the first of `keys` that has one."""
+    """Return the value of the first of `keys` that has one."""
     if isinstance(record, dict):
         for key in keys:
             if (value := record.get(key)) is not None:
@@ -41,7 +41,7 @@ def dig(value: Any, *path: str) -> Any:
     return value
 
 
-def known(**fields: Any) -> dict[str, Any]:
+def present_fields(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
 
 
@@ -56,7 +56,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 def label(value: Any) -> str | None:
-    """An id or a name as text."""
+    """Return an id or a name as text."""
     return str(value) if type(value) in (str, int) and value != "" else None
 
 
@@ -68,19 +68,19 @@ def number(value: Any) -> float | None:
     return result if math.isfinite(result) else None
 
 
-def whole(value: Any) -> int | None:
+def as_int(value: Any) -> int | None:
     result = number(value)
     return None if result is None else int(result)
 
 
-def structured(value: Any) -> Any:
-    """The list or map that JSON text holds. Other text is a value in its own right."""
+def parse_structured(value: Any) -> Any:
+    """Parse a list or map written as JSON. Other text stays as it is."""
     is_container = isinstance(value, str) and value.startswith(("{", "["))
     return parse_if_json(value) if is_container else value
 
 
 def decode(value: Any) -> Any:
-    """The list or map that text holds, as JSON (even twice over) or as a Python repr."""
+    """Parse a list or map written as JSON (even twice over) or as a Python repr."""
     if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"{', '"[')):
         return value
     parsed = parse_if_json(value)
@@ -97,13 +97,13 @@ def decode(value: Any) -> Any:
 
 
 def arguments(value: Any) -> dict[str, Any] | None:
-    """A tool's arguments by name. A bare value is named `input`."""
+    """Return a tool's arguments by name. A bare value is named `input`."""
     value = decode(value)
     return value if value is None or isinstance(value, dict) else {"input": value}
 
 
 def error_text(kind: Any, message: Any) -> str:
-    """`Type: message`, from whichever of the two was recorded."""
+    """Return `Type: message`, from whichever of the two was recorded."""
     parts = [p if isinstance(p, str) else json.dumps(p) for p in (kind, message) if p]
     if len(parts) == 2 and parts[1].startswith(parts[0]):
         del parts[0]
@@ -111,7 +111,7 @@ def error_text(kind: Any, message: Any) -> str:
 
 
 def unflatten(attributes: Mapping[str, Any], prefix: str) -> Any:
-    """`prefix.0.role` and its like as the lists and maps that they spell out."""
+    """Rebuild the lists and maps that keys such as `prefix.0.role` spell out."""
     tree: dict[str, Any] = {}
     prefix += "."
     for key, value in attributes.items():
@@ -135,7 +135,7 @@ def _with_lists(node: Any) -> Any:
 
 
 def nanoseconds(value: Any) -> int | None:
-    """An ISO time (UTC if it has no zone), or a count since 1970 whose size tells its unit."""
+    """Parse an ISO time (UTC by default), or a count since 1970 whose size tells its unit."""
     if not value or value == "0":
         return None
     if isinstance(value, str):

@@ -41,7 +41,7 @@ def is_record(data: Any) -> bool:
 
 
 def version_in(document: Document) -> Version:
-    """The record, if its hashes hold. Its `suite` is still in the form that AgenticLens wrote."""
+    """Read a version and verify its hashes. Its `suite` stays as AgenticLens wrote it."""
     record = document.parse_as(_VersionRecord)
     sealed = {key: value for key, value in document.data.items() if key != "record_sha256"}
     cases = record.suite.get("cases")

@@ -15,9 +15,9 @@ from casewright.formats.traces.values import (
     error_text,
     first,
     iso_time,
-    known,
     label,
     nanoseconds,
+    present_fields,
 )
 
 _USAGE = ("input_tokens", "output_tokens", "estimated_cost_usd")
@@ -53,7 +53,7 @@ def read(record: dict[str, Any]) -> Iterator[Trace]:
         turns=[turn],
         error=_failure(record),
         metadata={key: value for key, value in metadata.items() if key not in ("input", "output")}
-        | known(
+        | present_fields(
             tags=[tags] if isinstance(tags, str) else tags,
             domain=record.get("task_type"),
             run_id=label(record.get("run_id")),
@@ -107,13 +107,13 @@ def _call(span: dict[str, Any], origin: int | None, nested: bool) -> Call:
 
 
 def _retrieves(span: dict[str, Any]) -> bool:
-    """Without its query and documents, a retrieval span only times a step."""
+    """Return whether this is a retrieval with its query and documents, not only a timing."""
     data = (span.get("input_data"), span.get("output_data"))
     return span["span_type"] == "retrieval" and None not in data
 
 
 def _steps(spans: list[dict[str, Any]]) -> list[Step] | None:
-    """Any span may carry usage, and the run's cost is known only if every span has one."""
+    """Read the usage of any span that has some. The cost is known only if every span has one."""
     priced = all(span.get("estimated_cost_usd") is not None for span in spans)
     steps = []
     for span in spans:

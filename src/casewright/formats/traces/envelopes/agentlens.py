@@ -73,7 +73,7 @@ def _span(row: dict[str, Any]) -> Span:
 
 
 def _steps(rows: list[dict[str, Any]]) -> list[Step] | None:
-    """A model call with no cost leaves the run's unknown. Any other span without one is free."""
+    """Read the usage. A model call with no cost makes it unknown; other such spans are free."""
     priced = any(dig(row, "usage", "cost_usd") is not None for row in rows)
     steps = []
     for row in rows:

@@ -8,7 +8,7 @@ from typing import Any
 from casewright.errors import CasewrightError
 from casewright.formats.traces.envelopes import exchanges
 from casewright.formats.traces.spool import Link
-from casewright.formats.traces.values import as_map, dig, known
+from casewright.formats.traces.values import as_map, dig, present_fields
 
 
 def recognise(record: dict[str, Any]) -> str | None:
@@ -21,7 +21,7 @@ def read(record: dict[str, Any]) -> Iterator[Link]:
     if "messages" not in request or (response is None and not record.get("errorCode")):
         hint = "Bedrock keeps a large body in S3, and logs none unless text delivery is on"
         raise CasewrightError("this entry does not hold its messages and their reply", hint)
-    exchange = known(
+    exchange = present_fields(
         request={"model": record.get("modelId"), **request},
         response=response,
         error=record.get("errorCode"),

@@ -9,7 +9,7 @@ from typing import Any
 from casewright.core import Trace
 from casewright.errors import CasewrightError
 from casewright.formats.traces.conversation import trace_from_messages
-from casewright.formats.traces.messages import TextMessage, plain, read_messages
+from casewright.formats.traces.messages import TextMessage, flatten_text, read_messages
 from casewright.formats.traces.tool_marks import marks_in
 from casewright.formats.traces.values import (
     as_list,
@@ -63,18 +63,18 @@ def read(record: dict[str, Any]) -> Iterator[Trace]:
     key = messages_key(record) or ""
     if not record[key]:
         raise CasewrightError("the conversation has no messages")
-    said = system_of(record) + read_messages(record[key])
-    said[0].marks |= marks_in(pick(record, "tools", "functions"))
-    yield trace_from_messages(said, **fields_of(record, key))
+    messages = system_of(record) + read_messages(record[key])
+    messages[0].marks |= marks_in(pick(record, "tools", "functions"))
+    yield trace_from_messages(messages, **fields_of(record, key))
 
 
 def system_of(record: dict[str, Any]) -> list[TextMessage]:
     system = pick(record, *_SYSTEM)
-    return [TextMessage("system", plain(system))] if system else []
+    return [TextMessage("system", flatten_text(system))] if system else []
 
 
 def fields_of(record: dict[str, Any], *taken: str) -> dict[str, Any]:
-    """What a record says beside its messages, as fields of a trace."""
+    """Return what a record says beside its messages, as fields of a trace."""
     metadata = as_map(record.get("metadata")) | {
         key: value for key, value in record.items() if key not in _NOT_METADATA and key not in taken
     }

@@ -22,8 +22,8 @@ from casewright.formats.traces.values import (
     iso_time,
     label,
     nanoseconds,
+    parse_structured,
     pick,
-    structured,
 )
 
 _REQUEST = ("request", "request_body", "body")
@@ -35,8 +35,8 @@ _PARAMETERS = {
 
 
 def _body(value: Any) -> Any:
-    value = structured(value)
-    return whole_reply(structured(first(pick(value, "body", "parsed_body"), value)))
+    value = parse_structured(value)
+    return whole_reply(parse_structured(first(pick(value, "body", "parsed_body"), value)))
 
 
 def _request(record: dict[str, Any]) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def read(record: dict[str, Any]) -> Iterator[Link]:
     asked = [message for message in asked if message.role != "system"]
     failure = dig(response, "error") or record.get("error")
     reply = [] if failure else _reply(response, request, record)
-    if asked and reply and _marks(asked[-1:], None) == _marks(reply, None):
+    if asked and reply and _prefix_hashes(asked[-1:], None) == _prefix_hashes(reply, None):
         asked.pop()  # The logger added the reply to the request's list before writing both.
 
     outer = {
@@ -94,7 +94,7 @@ def read(record: dict[str, Any]) -> Iterator[Link]:
     )
 
     # A request carries on from the longest conversation that it repeats, or from one that it names.
-    marks = _marks([*asked, *reply], fields["session_id"])
+    marks = _prefix_hashes([*asked, *reply], fields["session_id"])
     repeats = {m: n + 1 for n in reversed(range(len(asked))) for m in marks[n]}
     named = [f"response {request.get('previous_response_id')}", f"thread {thread}"]
     ends = list(marks[-1]) if marks else []
@@ -105,7 +105,7 @@ def read(record: dict[str, Any]) -> Iterator[Link]:
 
     def data(end: str | None) -> Any:
         new = [*([] if end else system), *asked[repeats.get(end or "", 0) :], *reply]
-        return {"said": [_stored(message) for message in new], "fields": fields, "error": error}
+        return {"said": [_to_data(message) for message in new], "fields": fields, "error": error}
 
     yield Link(_build, [*named, *repeats], ends, data)
 
@@ -133,13 +133,13 @@ def _reply(response: Any, request: dict[str, Any], record: dict[str, Any]) -> li
     return reply
 
 
-def _marks(said: list[TextMessage], session: str | None) -> list[tuple[str, str]]:
-    """For the conversation up to each message, a hash with the ids of its calls and one without.
+def _prefix_hashes(messages: list[TextMessage], session: str | None) -> list[tuple[str, str]]:
+    """Hash the conversation up to each message, with the ids of its calls and without.
 
     Some clients make up the ids that a response left out.
     """
     marks, mark = [], str(session)
-    for message in said:
+    for message in messages:
         content = message.content.strip() if isinstance(message.content, str) else message.content
         calls = [request[1:] for request in message.requests]
         results = [result.value for result in message.results]
@@ -148,12 +148,12 @@ def _marks(said: list[TextMessage], session: str | None) -> list[tuple[str, str]
     return marks
 
 
-def _stored(message: TextMessage) -> dict[str, Any]:
+def _to_data(message: TextMessage) -> dict[str, Any]:
     return vars(message) | {"step": message.step and message.step.to_data()}
 
 
 def _build(parts: list[Any]) -> list[Trace]:
-    said = [
+    messages = [
         TextMessage(
             stored["role"],
             stored["content"],
@@ -166,4 +166,4 @@ def _build(parts: list[Any]) -> list[Trace]:
         for part in parts
         for stored in part["said"]
     ]
-    return [trace_from_messages(said, error=parts[-1]["error"], **parts[0]["fields"])]
+    return [trace_from_messages(messages, error=parts[-1]["error"], **parts[0]["fields"])]

@@ -15,12 +15,12 @@ from casewright.formats.traces.values import (
     as_list,
     as_map,
     dig,
-    known,
     label,
     nanoseconds,
     pick,
+    present_fields,
 )
-from casewright.formats.traces.vocabularies.langfuse import decoded
+from casewright.formats.traces.vocabularies.langfuse import decode_value
 
 _OBSERVATION_TYPES = (
     *("GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN"),
@@ -30,13 +30,13 @@ _TRACE_MARKS = {"observations", "htmlPath", "html_path", "bookmarked"}
 
 
 def _get(record: dict[str, Any], name: str) -> Any:
-    """The API writes camelCase, and the SDK and bulk exports write snake_case."""
+    """Get a field in the API's camelCase, or the snake_case of the SDK and bulk exports."""
     head, *rest = name.split("_")
     return pick(record, name, head + "".join(word.title() for word in rest))
 
 
-def _set(value: Any) -> Any:
-    """Bulk exports write a value that was never set as empty text."""
+def _none_if_empty(value: Any) -> Any:
+    """Return `None` for the empty text that bulk exports write for an unset value."""
     return None if value == "" else value
 
 
@@ -49,7 +49,7 @@ def _is_score(record: dict[str, Any]) -> bool:
 
 
 def _scored_trace(score: dict[str, Any]) -> Any:
-    """Version 3 of the API names a score's subject, which is a trace or something in one."""
+    """Return the id of a score's trace. Version 3 of the API puts it under `subject`."""
     subject = as_map(score.get("subject"))
     return (
         subject.get("id") if subject.get("kind") == "trace" else _get(subject or score, "trace_id")
@@ -79,11 +79,11 @@ def read(record: dict[str, Any]) -> Iterator[Trace | TracePart]:
         name=label(trace.get("name")),
         session_id=label(_get(trace, "session_id")),
         start_ns=nanoseconds(trace.get("timestamp")),
-        input=decoded(_set(trace.get("input"))),
-        output=decoded(_set(trace.get("output"))),
-        usage=known(cost=_get(trace, "total_cost") or None),
+        input=decode_value(_none_if_empty(trace.get("input"))),
+        output=decode_value(_none_if_empty(trace.get("output"))),
+        usage=present_fields(cost=_get(trace, "total_cost") or None),
         scores=_scores(trace.get("scores") or record.get("scores") or []),
-        metadata=known(
+        metadata=present_fields(
             tags=as_list(trace.get("tags")), domain=as_map(trace.get("metadata")).get("domain")
         ),
     )
@@ -97,7 +97,7 @@ def read(record: dict[str, Any]) -> Iterator[Trace | TracePart]:
 
 
 def _scores(rows: list[Any]) -> list[tuple[str, Any]]:
-    """A category's number is only its place in a list, so its name is what counts."""
+    """Return each score's name and value. A category's value is its name, not its number."""
     return [
         (row["name"], _get(row, "string_value") if _is_category(row) else row.get("value"))
         for row in rows
@@ -111,18 +111,18 @@ def _is_category(score: dict[str, Any]) -> bool:
 
 
 def _is_untyped_tool(row: dict[str, Any], name: str, parent_name: str | None) -> bool:
-    """Before there was a type for tools, LangGraph's were the spans under its `tools` node."""
-    if dig(decoded(row.get("output")), "type") == "tool":
+    """Detect a LangGraph tool's span from before Langfuse had a type for tools."""
+    if dig(decode_value(row.get("output")), "type") == "tool":
         return True
     # The node's own plumbing is there too, and is handed the graph's state.
     is_plumbing = name.startswith(("_write", "ChannelWrite", "Branch"))
     return parent_name == "tools" and not (
-        is_plumbing or dig(decoded(row.get("input")), "messages")
+        is_plumbing or dig(decode_value(row.get("input")), "messages")
     )
 
 
 def _span(row: dict[str, Any], trace_id: str | int, names: dict[str, Any]) -> Span:
-    metadata = as_map(decoded(row.get("metadata")))
+    metadata = as_map(decode_value(row.get("metadata")))
     parent, kind = _get(row, "parent_observation_id"), row["type"]
     name = label(row.get("name")) or kind
     if kind == "SPAN" and _is_untyped_tool(row, name, names.get(parent)):
@@ -130,8 +130,8 @@ def _span(row: dict[str, Any], trace_id: str | int, names: dict[str, Any]) -> Sp
     cost = dig(as_map(_get(row, "cost_details")), "total")
     fields = {
         "type": kind,
-        "input": _set(row.get("input")),
-        "output": _set(row.get("output")),
+        "input": _none_if_empty(row.get("input")),
+        "output": _none_if_empty(row.get("output")),
         "metadata": metadata,
         "level": row.get("level"),
         "status_message": _get(row, "status_message"),
@@ -142,8 +142,8 @@ def _span(row: dict[str, Any], trace_id: str | int, names: dict[str, Any]) -> Sp
         },
     }
     attributes = attributes_of(as_map(metadata.get("attributes")))
-    attributes |= known(**{"langfuse.session.id": _get(row, "session_id")})
-    attributes |= known(**{"otel.scope.name": dig(metadata, "scope", "name")})
+    attributes |= present_fields(**{"langfuse.session.id": _get(row, "session_id")})
+    attributes |= present_fields(**{"otel.scope.name": dig(metadata, "scope", "name")})
     return Span(
         trace_id=trace_id,
         span_id=row["id"],

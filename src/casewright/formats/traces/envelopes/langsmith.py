@@ -13,9 +13,9 @@ from casewright.formats.traces.values import (
     dig,
     error_text,
     first,
-    known,
     label,
     nanoseconds,
+    present_fields,
 )
 
 _USAGE = ("prompt_tokens", "completion_tokens", "total_cost")
@@ -50,10 +50,10 @@ def _parts(row: dict[str, Any], root: str | None, parent: str | None) -> Iterato
 
 def _span(row: dict[str, Any], root: str, parent: str | None) -> Span:
     # A patch leaves out, or leaves empty, what the post gave.
-    fields = known(
+    fields = present_fields(
         outputs=row.get("outputs"),
         metadata=dig(row, "extra", "metadata") or row.get("metadata"),
-        usage=known(**{key: row.get(key) or None for key in _USAGE}),
+        usage=present_fields(**{key: row.get(key) or None for key in _USAGE}),
         **{"span.kind": row.get("run_type"), "span.tags": row.get("tags")},
     )
     if row.get("inputs") or (row.get("inputs") == {} and "run_type" in row):

@@ -25,7 +25,7 @@ def recognise(record: dict[str, Any]) -> str | None:
 
 
 def _trace(record: dict[str, Any]) -> dict[str, Any]:
-    """A row of `search_traces` holds its trace in a column."""
+    """Return the trace, which a row of `search_traces` holds in a column."""
     return as_map(record.get("trace")) or record
 
 

@@ -16,11 +16,11 @@ from casewright.formats.traces.values import (
     dig,
     error_text,
     first,
-    known,
     label,
     nanoseconds,
     number,
     pick,
+    present_fields,
 )
 
 _TRACE_ID = ("traceId", "trace_id", "traceID", "TraceId", "context.trace_id")
@@ -78,11 +78,13 @@ def read_span(row: dict[str, Any], resource: Any = None) -> Span:
     if label(trace_id) is None or label(span_id) is None:
         raise CasewrightError("a span has no trace id or no span id")
     attributes = attributes_of(pick(row, "attributes", "SpanAttributes", "tags"))
-    attributes |= {
-        k[11:]: v for k, v in row.items() if k.startswith("attributes.") and v is not None
-    }
+    for key, value in row.items():
+        if key.startswith("attributes.") and value is not None:
+            attributes[key.removeprefix("attributes.")] = value
     scope = dig(pick(row, "scope", "instrumentationScope"), "name")
-    attributes |= known(**{"otel.scope.name": scope or pick(row, "ScopeName", "otel_scope_name")})
+    attributes |= present_fields(
+        **{"otel.scope.name": scope or pick(row, "ScopeName", "otel_scope_name")}
+    )
     if row.get("span_kind"):
         attributes.setdefault("openinference.span.kind", row["span_kind"])
     start, end = _time(pick(row, *_START, "timestamp")), _time(pick(row, *_END))
@@ -109,7 +111,7 @@ def read_span(row: dict[str, Any], resource: Any = None) -> Span:
 
 
 def _read_log(row: dict[str, Any], resource: Any) -> Span | None:
-    """A log record as an event of its span. An ordinary line of a log is no part of a trace."""
+    """Read a log record as an event of its span. An ordinary log line gives `None`."""
     attributes = attributes_of(row.get("attributes"))
     name = pick(row, "eventName", "event_name") or attributes.get("event.name") or ""
     body = as_map(_any_value(row.get("body")))
@@ -121,14 +123,14 @@ def _read_log(row: dict[str, Any], resource: Any) -> Span | None:
         trace_id,
         span_id,
         start_ns=first(*(nanoseconds(row.get(key)) for key in _LOG_TIME)),
-        attributes=known(**{"session.id": attributes.get("session.id")}),
+        attributes=present_fields(**{"session.id": attributes.get("session.id")}),
         events=[(name, attributes | body)],
         service=_service(row, resource),
     )
 
 
 def attributes_of(written: Any) -> dict[str, Any]:
-    """One flat map, from OTLP's list of pairs or from a map that may be nested."""
+    """Flatten OTLP's list of pairs, or a map that may be nested, into one map."""
     written = decode(written)
     if isinstance(written, list):
         return {pair["key"]: _any_value(pair.get("value")) for pair in written}
@@ -150,7 +152,7 @@ def _flattened(prefix: str, nested: dict[str, Any]) -> dict[str, Any]:
 
 
 def _any_value(value: Any) -> Any:
-    """OTLP's typed wrapping taken off."""
+    """Remove OTLP's typed wrapping from a value."""
     if not isinstance(value, dict) or len(value) > 1:
         return value
     for kind, inner in value.items():

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from casewright.core import Call, Trace
-from casewright.formats.traces.conversation import joined, requested_in, trace_from_messages
-from casewright.formats.traces.messages import TextMessage, carries_on, read_messages, role_of
+from casewright.formats.traces.conversation import join_contents, pair_calls, trace_from_messages
+from casewright.formats.traces.messages import TextMessage, continues_reply, read_messages, role_of
 from casewright.formats.traces.spool import TracePart
 from casewright.formats.traces.usage import response_step
 from casewright.formats.traces.values import (
@@ -60,8 +60,8 @@ def _build(lines: list[Any]) -> list[Trace]:
     lines = list({line["uuid"] or index: line for index, line in enumerate(lines)}.values())
     if not (lines := _conversation(lines)):
         return []
-    main = _said([line for line in lines if not line["nested"]])
-    inner = _said([line for line in lines if line["nested"]])
+    main = _messages([line for line in lines if not line["nested"]])
+    inner = _messages([line for line in lines if line["nested"]])
     session = lines[0]["session"]
     trace = trace_from_messages(main or inner, id=session, session_id=session)
     if not (main and inner):
@@ -71,7 +71,7 @@ def _build(lines: list[Any]) -> list[Trace]:
     owners = [(call.start_ms or 0, i) for i, t in enumerate(turns) for call in t.tool_calls or ()]
     added: dict[int, list[Call]] = {}
     batches = max((call.batch or 0 for call in trace.seen_calls), default=0)
-    for _, call in requested_in(inner, origin) if owners else ():
+    for _, call in pair_calls(inner, origin) if owners else ():
         place = max(bisect_right(owners, (call.start_ms or 0, len(turns))) - 1, 0)
         batch = call.batch and call.batch + batches
         added.setdefault(owners[place][1], []).append(call.replace(nested=True, batch=batch))
@@ -81,36 +81,36 @@ def _build(lines: list[Any]) -> list[Trace]:
     return [trace.replace(turns=turns)]
 
 
-def _said(lines: list[dict[str, Any]]) -> list[TextMessage]:
-    """A reply is written a block a line, each time with the same id and its usage so far."""
-    said: list[TextMessage] = []
+def _messages(lines: list[dict[str, Any]]) -> list[TextMessage]:
+    """Read lines as messages. A reply has a line for each block, all with the same id."""
+    messages: list[TextMessage] = []
     replies: dict[str | None, TextMessage] = {}
     for line in lines:
         message = line["message"]
         for new in read_messages([message]):
             reply_id = label(message.get("id")) if new.role == "assistant" else None
-            if said and carries_on(message, said[-1]):
-                said[-1].requests += new.requests
-                said[-1].results += new.results
+            if messages and continues_reply(message, messages[-1]):
+                messages[-1].requests += new.requests
+                messages[-1].results += new.results
                 continue
             if reply_id and (old := replies.get(reply_id)):
                 old.requests += new.requests
                 texts = [text for text in (old.content, new.content) if text is not None]
-                old.content = joined(texts) if texts else None
+                old.content = join_contents(texts) if texts else None
                 new = old
             else:
-                said.append(replies.setdefault(reply_id, new) if reply_id else new)
+                messages.append(replies.setdefault(reply_id, new) if reply_id else new)
             new.time_ns = line["time"] if not new.requests else new.time_ns or line["time"]
             new.step = response_step(message) if message.get("usage") else None
-    return said
+    return messages
 
 
 def _conversation(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Without the turns that were rewound, and the commands that no model saw."""
+    """Drop the turns that were rewound, and the commands that no model saw."""
     lines = _without_rewound(lines)
     kept = []
     for line, after in zip(lines, [*lines[1:], None], strict=False):
-        text = _typed(line) or ""
+        text = _user_text(line) or ""
         if _COMMAND.match(text):
             if after and after["message"].get("role") == "assistant":
                 typed = " ".join(_COMMAND_PART.findall(text)).strip()
@@ -121,11 +121,11 @@ def _conversation(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _without_rewound(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A message with the same parent as an earlier one replaces it, and all that followed it."""
+    """Drop each message that a later one with its parent replaced, and what followed."""
     kept: list[dict[str, Any]] = []
     places: dict[str, int] = {}
     for line in lines:
-        if line["parent"] and _typed(line) is not None:
+        if line["parent"] and _user_text(line) is not None:
             place = places.get(line["parent"], len(kept))
             if place < len(kept) and kept[place]["parent"] == line["parent"]:
                 del kept[place:]
@@ -134,7 +134,7 @@ def _without_rewound(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return kept
 
 
-def _typed(line: dict[str, Any]) -> str | None:
-    """What the user sent, if this line is theirs."""
-    said = [m for m in read_messages([line["message"]]) if m.is_input and not m.results]
-    return str(said[0].content) if said and not line["nested"] else None
+def _user_text(line: dict[str, Any]) -> str | None:
+    """Return what the user sent, if this line is theirs."""
+    messages = [m for m in read_messages([line["message"]]) if m.is_input and not m.results]
+    return str(messages[0].content) if messages and not line["nested"] else None

@@ -15,15 +15,15 @@ _MODULES = (
 _VOCABULARIES = [import_module(f"{__name__}.{name}") for name in _MODULES]
 
 
-def meaning_of(span: Span) -> SpanFacts:
-    meaning = SpanFacts()
+def read_facts(span: Span) -> SpanFacts:
+    facts = SpanFacts()
     for vocabulary in _VOCABULARIES:
         if found := vocabulary.read(span):
             for name, value in vars(found).items():
-                if getattr(meaning, name) is None and not is_placeholder(value):
-                    setattr(meaning, name, value)
-    if meaning.kind is None and meaning.step and meaning.step.model:
-        meaning.kind = "other" if "embed" in meaning.step.model else "model"
-    elif meaning.kind is None and (meaning.input is not None or meaning.output is not None):
-        meaning.kind = "chain"
-    return meaning
+                if getattr(facts, name) is None and not is_placeholder(value):
+                    setattr(facts, name, value)
+    if facts.kind is None and facts.step and facts.step.model:
+        facts.kind = "other" if "embed" in facts.step.model else "model"
+    elif facts.kind is None and (facts.input is not None or facts.output is not None):
+        facts.kind = "chain"
+    return facts

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from casewright.formats.traces.spans import Span, SpanFacts
-from casewright.formats.traces.values import (
-    as_map,
-    structured,
-)
+from casewright.formats.traces.values import as_map, parse_structured
 
 _PREFIX = "gcp.vertex.agent."
 
@@ -16,7 +13,7 @@ def read(span: Span) -> SpanFacts | None:
     if attributes.get("gen_ai.tool.name") == "(merged tools)":
         return SpanFacts(kind="other")
     if (arguments := attributes.get(_PREFIX + "tool_call_args")) is not None:
-        result = structured(attributes.get(_PREFIX + "tool_response"))
+        result = parse_structured(attributes.get(_PREFIX + "tool_response"))
         # With content capture off, both are written as empty maps.
         if arguments == "{}" and result == {}:
             return SpanFacts(kind="tool")

@@ -6,12 +6,7 @@ from typing import Any
 
 from casewright.formats.traces.messages import blocks_in
 from casewright.formats.traces.spans import Span, SpanFacts
-from casewright.formats.traces.values import (
-    as_map,
-    dig,
-    pick,
-    structured,
-)
+from casewright.formats.traces.values import as_map, dig, parse_structured, pick
 
 
 def read(span: Span) -> SpanFacts | None:
@@ -25,7 +20,7 @@ def read(span: Span) -> SpanFacts | None:
     if "gen_ai.tool.name" in span.attributes:
         return SpanFacts(
             input=_content(asked[0]) if asked else None,
-            output=structured(_content(answered[-1])) if answered else None,
+            output=parse_structured(_content(answered[-1])) if answered else None,
         )
     if not any(isinstance(message.get("content"), dict) for message in [*asked, *answered]):
         # Other frameworks' values are passed on as the text of one message.

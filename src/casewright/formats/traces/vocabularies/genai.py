@@ -13,11 +13,11 @@ from casewright.formats.traces.values import (
     dig,
     error_text,
     first,
-    known,
     label,
     number,
+    parse_structured,
     pick,
-    structured,
+    present_fields,
     unflatten,
 )
 
@@ -40,33 +40,33 @@ def read(span: Span) -> SpanFacts:
     for name, details in span.events:
         if name == _DETAILS:
             attributes = details | attributes
-    meaning = SpanFacts(
+    facts = SpanFacts(
         kind=_KINDS.get(str(attributes.get("gen_ai.operation.name"))),
         session_id=label(pick(attributes, "session.id", "gen_ai.conversation.id")),
     )
-    if meaning.kind == "tool" or (not meaning.kind and "gen_ai.tool.name" in attributes):
-        meaning.kind = "tool"
-        meaning.name = label(attributes.get("gen_ai.tool.name"))
-        if not meaning.name and span.name.startswith("execute_tool "):
-            meaning.name = span.name.removeprefix("execute_tool ")
-        meaning.call_id = label(attributes.get("gen_ai.tool.call.id"))
-        meaning.input = pick(attributes, *_ARGUMENTS)
-        meaning.output = structured(pick(attributes, *_RESULT))
+    if facts.kind == "tool" or (not facts.kind and "gen_ai.tool.name" in attributes):
+        facts.kind = "tool"
+        facts.name = label(attributes.get("gen_ai.tool.name"))
+        if not facts.name and span.name.startswith("execute_tool "):
+            facts.name = span.name.removeprefix("execute_tool ")
+        facts.call_id = label(attributes.get("gen_ai.tool.call.id"))
+        facts.input = pick(attributes, *_ARGUMENTS)
+        facts.output = parse_structured(pick(attributes, *_RESULT))
         if attributes.get("gen_ai.tool.status") == "error" or attributes.get("error.type"):
-            meaning.error = error_text(attributes.get("error.type"), None)
-        return meaning
-    if meaning.kind == "retriever":
-        meaning.name = span.name.partition(" ")[2] or None
-        meaning.input = attributes.get("gen_ai.retrieval.query.text")
-        meaning.output = attributes.get("gen_ai.retrieval.documents")
-        return meaning
-    if not meaning.kind and "agent_name" in attributes and "final_result" in attributes:
-        meaning.kind = "agent"
-    meaning.name = label(attributes.get("gen_ai.agent.name"))
-    meaning.system = decode(pick(attributes, "gen_ai.system_instructions", "system_prompt"))
+            facts.error = error_text(attributes.get("error.type"), None)
+        return facts
+    if facts.kind == "retriever":
+        facts.name = span.name.partition(" ")[2] or None
+        facts.input = attributes.get("gen_ai.retrieval.query.text")
+        facts.output = attributes.get("gen_ai.retrieval.documents")
+        return facts
+    if not facts.kind and "agent_name" in attributes and "final_result" in attributes:
+        facts.kind = "agent"
+    facts.name = label(attributes.get("gen_ai.agent.name"))
+    facts.system = decode(pick(attributes, "gen_ai.system_instructions", "system_prompt"))
     if messages := as_list(pick(attributes, "gen_ai.input.messages", "pydantic_ai.all_messages")):
-        meaning.input = {"system": meaning.system, "messages": messages}
-    meaning.output = first(
+        facts.input = {"system": facts.system, "messages": messages}
+    facts.output = first(
         pick(attributes, "final_result", "gen_ai.output.messages"), _any_agent_output(attributes)
     )
     usage = unflatten(attributes, "gen_ai.usage") or unflatten(
@@ -74,14 +74,14 @@ def read(span: Span) -> SpanFacts:
     )
     model = pick(attributes, "gen_ai.response.model", "gen_ai.request.model")
     if usage or model:
-        total = known(total_tokens=attributes.get("llm.usage.total_tokens"))
-        meaning.step = read_step(_usage(total | as_map(usage)), model)
-    return meaning
+        total = present_fields(total_tokens=attributes.get("llm.usage.total_tokens"))
+        facts.step = read_step(_usage(total | as_map(usage)), model)
+    return facts
 
 
 def _usage(usage: dict[str, Any]) -> dict[str, Any]:
     costs = [number(usage.get(key)) for key in ("input_cost", "output_cost")]
-    return usage | known(
+    return usage | present_fields(
         cache_read_input_tokens=dig(usage, "cache_read", "input_tokens"),
         cache_creation_input_tokens=first(
             dig(usage, "cache_creation", "input_tokens"),

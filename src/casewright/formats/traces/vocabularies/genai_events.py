@@ -8,13 +8,7 @@ from typing import Any
 
 from casewright.formats.traces.messages import blocks_in
 from casewright.formats.traces.spans import Span, SpanFacts
-from casewright.formats.traces.values import (
-    as_list,
-    as_map,
-    dig,
-    first,
-    structured,
-)
+from casewright.formats.traces.values import as_list, as_map, dig, first, parse_structured
 
 _MESSAGE = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 
@@ -35,7 +29,7 @@ def read(span: Span) -> SpanFacts | None:
     if "gen_ai.tool.name" in span.attributes:
         # Strands: the tool message holds the arguments, and the choice holds the result.
         arguments = prompt[0].get("content") if prompt else None
-        return SpanFacts(input=arguments, output=structured(first(*choices)))
+        return SpanFacts(input=arguments, output=parse_structured(first(*choices)))
     reply = first(*choices)
     # Logfire's events for the OpenAI Agents SDK have no choice: they end with the reply.
     if listed and not choices and (replies := list(takewhile(_is_reply, reversed(prompt)))):

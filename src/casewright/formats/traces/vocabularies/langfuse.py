@@ -10,15 +10,15 @@ from casewright.files.json_text import parse_if_json
 from casewright.formats.traces.spans import Kind, Span, SpanFacts
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
+    as_int,
     as_list,
     as_map,
     dig,
     error_text,
     first,
     label,
+    parse_structured,
     pick,
-    structured,
-    whole,
 )
 
 _KINDS: dict[str, Kind] = {
@@ -37,48 +37,48 @@ def read(span: Span) -> SpanFacts | None:
         return None
 
     def value(key: str) -> Any:
-        return decoded(attributes.get(f"langfuse.observation.{key}"))
+        return decode_value(attributes.get(f"langfuse.observation.{key}"))
 
     kind = _KINDS.get(str(written).lower(), "other")
-    meaning = SpanFacts(
+    facts = SpanFacts(
         # A plain span may be a tool's, which its other attributes would say.
         kind=None if str(written).lower() == "span" else kind,
-        input=first(value("input"), decoded(attributes.get("langfuse.trace.input"))),
-        output=first(value("output"), decoded(attributes.get("langfuse.trace.output"))),
+        input=first(value("input"), decode_value(attributes.get("langfuse.trace.input"))),
+        output=first(value("output"), decode_value(attributes.get("langfuse.trace.output"))),
         session_id=label(attributes.get("langfuse.session.id")),
         tags=as_list(attributes.get("langfuse.trace.tags")),
     )
     if value("level") == "ERROR":
-        meaning.error = error_text(None, value("status_message"))
+        facts.error = error_text(None, value("status_message"))
     if kind == "tool":
         name = label(pick(attributes, "gen_ai.tool.name", "tool.name", "ai.toolCall.name"))
-        meaning.name = name or _TOOL_PREFIX.sub("", span.name)
+        facts.name = name or _TOOL_PREFIX.sub("", span.name)
         if not name and span.name.startswith("handoff"):
-            meaning.kind = "handoff"
+            facts.kind = "handoff"
     elif kind == "model":
         cost = dig(value("cost_details"), "total")
-        meaning.step = _step(as_map(value("usage_details")), value("model.name"), cost)
-    return meaning
+        facts.step = _step(as_map(value("usage_details")), value("model.name"), cost)
+    return facts
 
 
-def decoded(value: Any) -> Any:
-    """Downloads hold text as JSON, and other values as JSON once or twice over."""
+def decode_value(value: Any) -> Any:
+    """Parse a download's value: text is held as JSON, and the rest as JSON once or twice."""
     is_quoted = isinstance(value, str) and value.startswith('"')
-    return structured(parse_if_json(value) if is_quoted else value)
+    return parse_structured(parse_if_json(value) if is_quoted else value)
 
 
 def _step(usage: dict[str, Any], model: Any, cost: Any) -> Step:
-    """Langfuse's counts do not overlap: each side is the sum of the keys that name it."""
+    """Read the usage. Counts do not overlap, so each side is the sum of the keys naming it."""
     if "input" not in usage:
         return read_step(usage, model, cost or None)
 
     def total(*words: str) -> int | None:
-        counts = [whole(n) or 0 for key, n in usage.items() if any(word in key for word in words)]
+        counts = [as_int(n) or 0 for key, n in usage.items() if any(word in key for word in words)]
         return sum(counts) if counts else None
 
     # Its total adds up every key, also one that is only a detail of another.
-    parts = sum(whole(n) or 0 for key, n in usage.items() if key != "total")
-    unnamed = max((whole(usage.get("total")) or 0) - parts, 0) + (total("thoughts") or 0)
+    parts = sum(as_int(n) or 0 for key, n in usage.items() if key != "total")
+    unnamed = max((as_int(usage.get("total")) or 0) - parts, 0) + (total("thoughts") or 0)
     counts = {
         "input_tokens": total("input"),
         "output_tokens": total("output"),

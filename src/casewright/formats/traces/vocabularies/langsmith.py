@@ -31,7 +31,7 @@ def read(span: Span) -> SpanFacts | None:
     kind = _KINDS.get(str(written).lower(), "other")
     inputs, outputs = attributes.get("langsmith.inputs"), attributes.get("langsmith.outputs")
     metadata = as_map(unflatten(attributes, "langsmith.metadata"))
-    meaning = SpanFacts(
+    facts = SpanFacts(
         kind=kind,
         input=inputs,
         output=outputs,
@@ -39,11 +39,11 @@ def read(span: Span) -> SpanFacts | None:
         session_id=label(pick(metadata, "thread_id", "session_id", "conversation_id")),
     )
     if not span.parent_id:
-        meaning.tags = as_list(attributes.get("langsmith.span.tags"))
+        facts.tags = as_list(attributes.get("langsmith.span.tags"))
         if span.end_ns is None and outputs is None:
-            meaning.error = "the run did not finish"
+            facts.error = "the run did not finish"
     if kind == "tool":
-        meaning.input, meaning.output = _only(inputs, "input"), _only(outputs, "output")
+        facts.input, facts.output = _only(inputs, "input"), _only(outputs, "output")
     elif kind == "model" and (outputs or "gen_ai.request.model" not in attributes):
         generations = as_list(dig(outputs, "generations"))
         generation = first(*(as_list(generations[0]) or generations)) if generations else None
@@ -54,10 +54,10 @@ def read(span: Span) -> SpanFacts | None:
             or attributes.get("langsmith.usage")
         )
         cost = dig(attributes.get("langsmith.usage"), "total_cost")
-        meaning.step = read_step(usage, metadata.get("ls_model_name"), cost)
+        facts.step = read_step(usage, metadata.get("ls_model_name"), cost)
         if generation and not generation.get("message"):
-            meaning.output = generation.get("text")
-    return meaning
+            facts.output = generation.get("text")
+    return facts
 
 
 def _only(value: Any, key: str) -> Any:

@@ -29,9 +29,9 @@ def read(span: Span) -> SpanFacts | None:
 
     kind = _KINDS.get(str(value("mlflow.spanType") or "UNKNOWN"), "other")
     inputs, outputs = value("mlflow.spanInputs"), value("mlflow.spanOutputs")
-    meaning = SpanFacts(kind=kind, input=inputs, output=outputs)
+    facts = SpanFacts(kind=kind, input=inputs, output=outputs)
     if kind == "model":
         usage = value("mlflow.chat.tokenUsage") or dig(outputs, "usage")
         model = value("mlflow.llm.model") or dig(inputs, "model")
-        meaning.step = read_step(usage, model, dig(value("mlflow.llm.cost"), "total_cost"))
-    return meaning
+        facts.step = read_step(usage, model, dig(value("mlflow.llm.cost"), "total_cost"))
+    return facts

@@ -11,10 +11,10 @@ from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
     as_list,
     as_map,
-    known,
     label,
+    parse_structured,
     pick,
-    structured,
+    present_fields,
     unflatten,
 )
 
@@ -31,7 +31,7 @@ def read(span: Span) -> SpanFacts | None:
     attributes = span.attributes
     if not (written := attributes.get("openinference.span.kind")):
         return None
-    meaning = SpanFacts(
+    facts = SpanFacts(
         kind=_KINDS.get(str(written).upper(), "other"),
         input=attributes.get("input.value"),
         output=attributes.get("output.value"),
@@ -39,41 +39,41 @@ def read(span: Span) -> SpanFacts | None:
         session_id=label(attributes.get("session.id"))
         or label(pick(as_map(attributes.get("metadata")), "session_id", "thread_id")),
     )
-    if meaning.kind == "tool":
-        meaning.name = label(attributes.get("tool.name"))
-        meaning.call_id = label(pick(attributes, "tool.id", "tool_call.id"))
-        if not meaning.name and span.name.startswith("handoff"):
-            meaning.kind = "handoff"
+    if facts.kind == "tool":
+        facts.name = label(attributes.get("tool.name"))
+        facts.call_id = label(pick(attributes, "tool.id", "tool_call.id"))
+        if not facts.name and span.name.startswith("handoff"):
+            facts.kind = "handoff"
         if attributes.get("output.mime_type") != "text/plain":
-            meaning.output = structured(meaning.output)
+            facts.output = parse_structured(facts.output)
         # LangChain's callbacks name a tool's result, and some versions record that name too.
-        is_wrapped = isinstance(meaning.output, dict) and meaning.output.keys() == {"output"}
+        is_wrapped = isinstance(facts.output, dict) and facts.output.keys() == {"output"}
         if is_wrapped and "langchain" in str(attributes.get("otel.scope.name")):
-            meaning.output = meaning.output["output"]
-        return meaning
-    if meaning.kind == "retriever":
+            facts.output = facts.output["output"]
+        return facts
+    if facts.kind == "retriever":
         listed = as_list(unflatten(attributes, "retrieval.documents"))
         # A limit on attributes can cut the list short, but not the output.
-        if listed and len(listed) >= len(as_list(documents_in(meaning.output))):
-            meaning.output = [unflatten(item, "document") for item in listed]
-        return meaning
-    if meaning.kind == "model":
-        meaning.input = _messages(attributes, "llm.input_messages") or meaning.input
-        meaning.output = _messages(attributes, "llm.output_messages") or meaning.output
+        if listed and len(listed) >= len(as_list(documents_in(facts.output))):
+            facts.output = [unflatten(item, "document") for item in listed]
+        return facts
+    if facts.kind == "model":
+        facts.input = _messages(attributes, "llm.input_messages") or facts.input
+        facts.output = _messages(attributes, "llm.output_messages") or facts.output
     elif "smolagents.max_steps" in attributes:
-        meaning.input = as_map(meaning.input).get("task", meaning.input)
-    meaning.name = label(attributes.get("agent.name"))
-    usage = known(
+        facts.input = as_map(facts.input).get("task", facts.input)
+    facts.name = label(attributes.get("agent.name"))
+    usage = present_fields(
         input_tokens=attributes.get("llm.token_count.prompt"),
         output_tokens=attributes.get("llm.token_count.completion"),
         total_tokens=attributes.get("llm.token_count.total"),
         cache_read_input_tokens=attributes.get("llm.token_count.prompt_details.cache_read"),
         cache_creation_input_tokens=attributes.get("llm.token_count.prompt_details.cache_write"),
     )
-    if usage or (meaning.kind == "model" and "gen_ai.usage.input_tokens" not in attributes):
+    if usage or (facts.kind == "model" and "gen_ai.usage.input_tokens" not in attributes):
         model, cost = attributes.get("llm.model_name"), attributes.get("llm.cost.total")
-        meaning.step = read_step(usage, model, cost)
-    return meaning
+        facts.step = read_step(usage, model, cost)
+    return facts
 
 
 def _messages(attributes: dict[str, Any], prefix: str) -> list[Any]:
@@ -85,7 +85,7 @@ def _messages(attributes: dict[str, Any], prefix: str) -> list[Any]:
 
 
 def _flat(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """A data frame keeps a message's lists too, and flattens within each of their items."""
+    """Flatten a message's lists, which a data frame keeps as lists of flattened items."""
     for key, value in fields.items():
         if key.endswith((".tool_calls", ".contents")) and isinstance(value, list):
             for index, item in enumerate(value):

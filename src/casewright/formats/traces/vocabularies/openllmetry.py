@@ -6,12 +6,7 @@ from typing import Any
 
 from casewright.formats.traces.messages import blocks_in
 from casewright.formats.traces.spans import Kind, Span, SpanFacts
-from casewright.formats.traces.values import (
-    label,
-    pick,
-    structured,
-    unflatten,
-)
+from casewright.formats.traces.values import label, parse_structured, pick, unflatten
 
 _KINDS: dict[str, Kind] = {"workflow": "chain", "task": "chain", "agent": "agent", "tool": "tool"}
 _SESSION = tuple(
@@ -22,7 +17,7 @@ _SESSION = tuple(
 
 def read(span: Span) -> SpanFacts:
     attributes = span.attributes
-    meaning = SpanFacts(
+    facts = SpanFacts(
         kind=_KINDS.get(str(attributes.get("traceloop.span.kind"))),
         name=label(attributes.get("traceloop.entity.name")),
         input=_without_callback_fields(attributes.get("traceloop.entity.input")),
@@ -30,12 +25,12 @@ def read(span: Span) -> SpanFacts:
         session_id=label(pick(attributes, *_SESSION)),
     )
     if attributes.get("llm.request.type") in ("embedding", "rerank"):
-        meaning.kind = "other"
+        facts.kind = "other"
     elif pick(attributes, "gen_ai.prompt.0.content", "gen_ai.prompt.0.role", "gen_ai.prompt"):
-        meaning.kind = meaning.kind or "model"
-        meaning.input = _messages(unflatten(attributes, "gen_ai.prompt"), "user")
-        meaning.output = _messages(unflatten(attributes, "gen_ai.completion"), "assistant")
-    return meaning
+        facts.kind = facts.kind or "model"
+        facts.input = _messages(unflatten(attributes, "gen_ai.prompt"), "user")
+        facts.output = _messages(unflatten(attributes, "gen_ai.completion"), "assistant")
+    return facts
 
 
 def _messages(found: Any, role: str) -> Any:
@@ -53,8 +48,8 @@ def _content(message: dict[str, Any]) -> Any:
 
 
 def _without_callback_fields(value: Any) -> Any:
-    """LangChain's callbacks are recorded with all their arguments, and one of them is the data."""
-    value = structured(value)
+    """Pick the data out of the arguments of one of LangChain's callbacks."""
+    value = parse_structured(value)
     if isinstance(value, dict) and "kwargs" in value and "args" not in value and "lc" not in value:
         return pick(value, "inputs", "input_str", "outputs", "output")
     return value
