@@ -173,7 +173,9 @@ def test_a_providers_key_never_goes_to_an_address_in_a_suite(serve, monkeypatch,
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.setenv(name, "made-up-secret")
     server = serve("Hello", model=model)
-    assert open_model(server.spec).say("system", [("user", "a"), ("assistant", "b"), ("user", "c")])
+    assert open_model(server.spec).ask_text(
+        "system", [("user", "a"), ("assistant", "b"), ("user", "c")]
+    )
     assert "made-up-secret" not in str(server.requests)
 
 
@@ -253,5 +255,5 @@ def test_a_request_that_timed_out_has_an_unknown_cost_and_counts_against_the_cap
     model, meter = open_model(server.spec, budget=Budget(1)), Meter()
     for message in ("no reply came", "spending cap"):
         with pytest.raises(ModelFailure, match=message):
-            model.say("system", "Hi", meter=meter)
+            model.ask_text("system", "Hi", meter=meter)
     assert meter.usage.cost_usd is None

@@ -45,7 +45,7 @@ def test_a_mean_comes_with_its_count(serve):
 
 def test_a_judge_that_never_answers_has_a_deadline(serve):
     server = serve(lambda body: Reply(hang=True) if asks_about(body, 2) else PASS, timeout_s=3)
-    open_model(serve().spec).say("system", "The client's first request is slow.")
+    open_model(serve().spec).ask_text("system", "The client's first request is slow.")
     report = run_suite(suite_of(server, 3))
     assert statuses(report) == ["passed", "passed", "error"]
     assert "no reply came in 3 s" in report.trials[2].checks[0].reason
@@ -82,7 +82,7 @@ def test_a_model_is_tied_to_no_event_loop(serve):
     model = open_model(server.spec)
 
     async def use():
-        assert json.loads(model.say("system", "text")) == PASS
+        assert json.loads(model.ask_text("system", "text")) == PASS
         return statuses(await arun_suite(suite_of(server), cache=False))
 
     assert [asyncio.run(use()), asyncio.run(use())] == [["passed"], ["passed"]]
@@ -122,19 +122,19 @@ def test_a_rate_limit_without_end_is_given_up_and_finished_results_stay(serve):
 def test_what_waiting_cannot_cure_is_tried_once(serve, reply, message):
     server = serve(reply)
     with pytest.raises(ModelFailure, match=message):
-        open_model(server.spec).say("system", "text")
+        open_model(server.spec).ask_text("system", "text")
     assert len(server.requests) == 1
 
 
 def test_an_outage_is_tried_again(serve):
-    assert open_model(serve(Reply(status=503), "Hello").spec).say("system", "text") == "Hello"
+    assert open_model(serve(Reply(status=503), "Hello").spec).ask_text("system", "text") == "Hello"
 
 
 def test_a_stopped_run_asks_no_more(serve):
     meter = Meter()
     server = serve(lambda body: meter.stop.set() or Reply(status=429, retry_after=200))
     with pytest.raises(ModelFailure, match="stopped"):
-        open_model(server.spec).say("system", "text", meter=meter)
+        open_model(server.spec).ask_text("system", "text", meter=meter)
     assert len(server.requests) == 1
 
 

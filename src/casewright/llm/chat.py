@@ -72,7 +72,7 @@ class ChatModel:
         temperature = f", temperature {spec.temperature:g}" if spec.temperature else ""
         return f"{spec.model}{where}{temperature}"
 
-    def say(
+    def ask_text(
         self,
         system: str,
         messages: Messages,

@@ -65,7 +65,7 @@ class Proposer:
             "trials": list(examples),
         }
         room = 4096 + len(old) // 2
-        reply = self._model.say(_PROMPT, quoted(material), meter=self._meter, max_tokens=room)
+        reply = self._model.ask_text(_PROMPT, quoted(material), meter=self._meter, max_tokens=room)
         if not (fenced := _FENCED.search(reply)) or not (new := fenced[1].strip()):
             raise ModelFailure("its reply has no text between lines of backticks")
         if new == old.strip():
