@@ -9,7 +9,7 @@ import pytest
 import casewright
 from casewright import Case, Suite, evaluate
 from casewright.judges import prompts as judge_prompts
-from casewright.privacy.policy_prompts import PromptMasker
+from casewright.privacy.prompts import PromptMasker
 from casewright.runner.simulator import PROMPT
 
 PASS = {"reason": "Fine.", "turns": [1], "verdict": "pass", "score": 1}

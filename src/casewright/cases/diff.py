@@ -34,7 +34,7 @@ class FieldChange:
 
 @dataclass(frozen=True)
 class SuiteDiff:
-    """Cases are matched by id. Their order, comments and layout do not count."""
+    """The differences between two suites. Cases are matched by id, in any order or layout."""
 
     old: str
     new: str
@@ -57,7 +57,7 @@ class SuiteDiff:
 
 
 def diff_suites(old: Suite, new: Suite) -> SuiteDiff:
-    """The settings and cases that differ, with their old and new values."""
+    """Return the settings and cases that differ, with their old and new values."""
     before, after = ({case.id: case.to_data() for case in suite.cases} for suite in (old, new))
     shared = {id: list(_changes(before[id], after[id])) for id in after if id in before}
     changed = {id: changes for id, changes in shared.items() if changes}

@@ -58,7 +58,7 @@ class DuplicateReport:
 
 
 def find_conflicts(suite: Suite) -> list[list[str]]:
-    """The ids of each set of enabled cases that are given the same and expect different results.
+    """Return each set of enabled cases that ask the same and expect different results, by id.
 
     A case is not compared with its own variants, and budgets do not count.
     """
@@ -99,7 +99,7 @@ def find_duplicates(
     at |= _members(suite, set(chain.from_iterable(followers.values())) - at.keys())
     variants = {id: [at[n] for n in places] for id, places in followers.items()}
     in_conflict = {id for sets in conflicts for ids in sets for id in ids}
-    chooser = _Chooser(variants, set(wordings.variants), in_conflict)
+    chooser = _DropChooser(variants, set(wordings.variants), in_conflict)
     # Originals first: a variant that goes with its original cannot stand in for another case.
     for choose_variants in (False, True) if include_variants else (False,):
         for number, cases in enumerate(members):
@@ -108,7 +108,9 @@ def find_duplicates(
         DuplicateGroup(
             kind="exact" if len(places) == 1 else "near",
             case_ids=[case.id for case in cases],
-            keep=min(cases, key=lambda c: (chooser.goes(c), c.is_variant, chooser.rank(c))).id,
+            keep=min(
+                cases, key=lambda c: (chooser.is_dropped(c), c.is_variant, chooser.rank(c))
+            ).id,
             similarity=round(similarity, 4),
             conflicts=sets,
             drop=[case.id for case in cases if case.id in chooser.dropped],
@@ -120,7 +122,7 @@ def find_duplicates(
 
 
 def drop_duplicates(suite: Suite, report: DuplicateReport | None = None) -> Suite:
-    """The suite without the cases that `report` (by default, a fresh one) finds redundant.
+    """Return the suite without the cases that `report` (by default a new one) finds redundant.
 
     A case goes only if one that stays asks the same but for courtesies, is given the same, checks
     as strictly, and blocks a build wherever it does.
@@ -137,7 +139,7 @@ class _Member(NamedTuple):
     lineage: str
     disabled: bool
     accepted: bool
-    standing: BlockingRules
+    blocking: BlockingRules
     gist: str
     setting: str
     expected: Expected
@@ -168,7 +170,7 @@ def _members(suite: Suite, places: set[int]) -> dict[int, _Member]:
 def _clusters(
     suite: Suite, wordings: Wordings, threshold: float, include_variants: bool
 ) -> Iterator[tuple[list[list[int]], float]]:
-    """Each group, as the places of its cases by wording, with its similarity."""
+    """Yield each group's similarity, and the indexes of its cases by wording."""
     from casewright.cases.similarity_join import similar_groups
     from casewright.cases.word_sets import WordSets
 
@@ -203,7 +205,7 @@ def _conflicts(same_wording: list[_Member], include_variants: bool) -> Iterator[
             yield [case.id for case in cases]
 
 
-class _Chooser:
+class _DropChooser:
     """Decides which cases of each group can go without the suite testing less."""
 
     def __init__(
@@ -214,15 +216,15 @@ class _Chooser:
         self._kept: defaultdict[Hashable, list[_Member]] = defaultdict(list)
         self.dropped: set[str] = set()
 
-    def goes(self, case: _Member) -> bool:
+    def is_dropped(self, case: _Member) -> bool:
         return case.id in self.dropped or case.lineage in self.dropped
 
     def rank(self, case: _Member) -> tuple[Any, ...]:
-        """Lowest for the case that is best kept."""
-        standing, expected = case.standing, case.expected
+        """Return a sort key that is lowest for the case most worth keeping."""
+        blocking, expected = case.blocking, case.expected
         return (
-            not standing.runs,
-            standing.in_quarantine,
+            not blocking.runs,
+            blocking.in_quarantine,
             not case.accepted,
             not self._variants.get(case.id),
             -len(expected.critical) - sum(budget.critical for budget in expected.budgets),
@@ -232,7 +234,7 @@ class _Chooser:
 
     def choose(self, group: int, cases: list[_Member]) -> None:
         for case in sorted(cases, key=self.rank):
-            if self.goes(case):
+            if self.is_dropped(case):
                 continue
             kept = self._kept[group, case.gist, case.setting, case.expected.results]
             if self._can_go(case) and any(_covers(other, case) for other in kept):
@@ -241,9 +243,9 @@ class _Chooser:
                 kept.append(case)
 
     def _can_go(self, case: _Member) -> bool:
-        """Not if that would settle a conflict, or lose a variant that no other case replaces."""
+        """Whether dropping the case hides no conflict, and loses no variant that matters."""
         return case.id not in self._in_conflict and not any(
-            variant.standing.runs
+            variant.blocking.runs
             or variant.id in self._in_conflict
             or variant.id in self._originals
             for variant in self._variants.get(case.id, ())
@@ -251,4 +253,4 @@ class _Chooser:
 
 
 def _covers(kept: _Member, case: _Member) -> bool:
-    return kept.expected.covers(case.expected) and not case.standing.lost_in(kept.standing)
+    return kept.expected.covers(case.expected) and not case.blocking.lost_in(kept.blocking)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime, timedelta
 from itertools import count
 from typing import Any
 
 from casewright.core import Case, Review, Selection, Suite
+from casewright.core.tolerance import Quarantine
 from casewright.errors import CasewrightError, Problem, suggest_or_list
 
 #: One id or several.
@@ -15,7 +18,7 @@ Ids = str | Iterable[str]
 
 
 def add_case(suite: Suite, case: Case | Mapping[str, Any]) -> Suite:
-    """`suite` with one more case, at the end."""
+    """Return `suite` with one more case, at the end."""
     case = case if isinstance(case, Case) else Case.from_data(case)
     _require_free(suite, case.id)
     return suite.replace(cases=[*suite.cases, case])
@@ -24,7 +27,7 @@ def add_case(suite: Suite, case: Case | Mapping[str, Any]) -> Suite:
 def update_case(
     suite: Suite, id: str, changes: Mapping[str, Any] | None = None, *, unset: Ids = ()
 ) -> Suite:
-    """`suite` with some values of one case set, and others removed.
+    """Return `suite` with some values of one case set, and others removed.
 
     A key is a field such as `title`, or a path into one, such as `expect.max_steps` or
     `turns.0.input`. Lists count from 0, and the index after the last adds an item. A check that is
@@ -45,15 +48,15 @@ def new_case(id: str, values: Mapping[str, Any]) -> Case:
 
 
 def with_values(case: Case, changes: Mapping[str, Any], unset: Ids = ()) -> Case:
-    """`update_case` for a case that is in no suite."""
+    """Apply `update_case`'s changes to a case that is in no suite."""
     data = case.to_data()
     # All are found before any is removed, so that each index means what the user saw.
-    places = {path: _place(data, path, must_exist=True) for path in _listed(unset)}
+    places = {path: _locate(data, path, must_exist=True) for path in _listed(unset)}
     for parent, key in sorted(places.values(), key=lambda p: -p[1] if type(p[1]) is int else 0):
         if isinstance(parent, list) or key in parent:
             del parent[key]
     for path, value in changes.items():
-        parent, key = _place(data, path, must_exist=False)
+        parent, key = _locate(data, path, must_exist=False)
         parent[key] = copy.deepcopy(value)
     if case.snapshot and data.get("snapshot") == case.snapshot.hash:
         data["snapshot"] = case.snapshot
@@ -65,8 +68,8 @@ def with_values(case: Case, changes: Mapping[str, Any], unset: Ids = ()) -> Case
 
 
 def remove_cases(suite: Suite, ids: Ids) -> Suite:
-    """`suite` without these cases."""
-    gone = _known(suite, ids)
+    """Return `suite` without these cases."""
+    gone = _require_known(suite, ids)
     return suite.replace(cases=[case for case in suite.cases if case.id not in gone])
 
 
@@ -76,7 +79,7 @@ def rename_case(suite: Suite, id: str, title: str) -> Suite:
 
 
 def duplicate_case(suite: Suite, id: str, new_id: str | None = None) -> Suite:
-    """`suite` with a copy of a case just after it, as `new_id` or else `<id>-copy`."""
+    """Return `suite` with a copy of a case just after it, as `new_id` or else `<id>-copy`."""
     original = suite.case(id)
     if new_id is None:
         new_id = free_id(f"{id}-copy", {case.id for case in suite.cases})
@@ -97,6 +100,22 @@ def disable_cases(suite: Suite, ids: Ids) -> Suite:
     return change_each(suite, ids, lambda case: case.replace(disabled=True))
 
 
+def quarantine_cases(suite: Suite, ids: Ids, *, reason: str, until: str | date) -> Suite:
+    """Let these cases run without blocking. `until` is a date, a time, or days such as `14d`."""
+    if isinstance(until, str) and (days := re.fullmatch(r"([0-9]{1,4})d", until.strip())):
+        until = datetime.now(UTC).date() + timedelta(int(days[1]))
+    quarantine = Quarantine.from_data({"reason": reason, "until": until})
+    if not quarantine.in_force:
+        hint = "give a later one; a bare date is the start of that day, UTC"
+        raise CasewrightError(f"{quarantine.until} has already passed", hint)
+    return change_each(suite, ids, lambda case: case.replace(quarantine=quarantine))
+
+
+def lift_quarantine(suite: Suite, ids: Ids) -> Suite:
+    """Let these cases block again."""
+    return change_each(suite, ids, lambda case: case.replace(quarantine=None))
+
+
 def tag_cases(
     suite: Suite,
     ids: Ids | None = None,
@@ -112,12 +131,12 @@ def tag_cases(
     if both := [tag for tag in added if tag in removed]:
         raise CasewrightError(f"the tag {both[0]!r} is both added and removed")
 
-    def tagged(case: Case) -> Case:
+    def retag(case: Case) -> Case:
         tags = [tag for tag in case.tags if tag not in removed]
         tags += (tag for tag in dict.fromkeys(added) if tag not in case.tags)
         return case.replace(tags=tags, domain=case.domain if domain is None else labels.domain)
 
-    return change_each(suite, (case.id for case in suite.cases) if ids is None else ids, tagged)
+    return change_each(suite, (case.id for case in suite.cases) if ids is None else ids, retag)
 
 
 def review_cases(
@@ -128,15 +147,15 @@ def review_cases(
         raise CasewrightError("the reviewer's name is empty")
     review = Review.from_data({"status": status, "by": reviewer.strip(), "notes": notes or None})
 
-    def reviewed(case: Case) -> Case:
+    def set_review(case: Case) -> Case:
         earlier = case.review if notes is None else None
         return case.replace(review=review.replace(notes=earlier.notes) if earlier else review)
 
-    return change_each(suite, ids, reviewed)
+    return change_each(suite, ids, set_review)
 
 
 def undecided(suite: Suite, status: str) -> list[str]:
-    """The cases that can take `status` without overruling a reviewer.
+    """Return the ids of the cases that can take `status` without overruling a reviewer.
 
     They are those that await review, or for `needs_review` those that never had one.
     """
@@ -146,7 +165,7 @@ def undecided(suite: Suite, status: str) -> list[str]:
 
 
 def free_id(wanted: str, taken: Collection[str]) -> str:
-    """`wanted`, else the first of `wanted-2`, `wanted-3` and so on that is not taken."""
+    """Return `wanted`, else the first of `wanted-2`, `wanted-3` and so on that is not taken."""
     numbered = (f"{wanted}-{number}" for number in count(2))
     return wanted if wanted not in taken else next(id for id in numbered if id not in taken)
 
@@ -155,14 +174,14 @@ def _listed(values: Ids) -> Sequence[str]:
     return [values] if isinstance(values, str) else list(values)
 
 
-def _known(suite: Suite, ids: Ids) -> set[str]:
-    """An id that no case has is an error. No ids are no cases, and not all of them."""
+def _require_known(suite: Suite, ids: Ids) -> set[str]:
+    """Return `ids` as a set, or raise if no case has one. An empty list selects nothing."""
     wanted = _listed(ids)
     return {case.id for case in Selection(cases=wanted).apply(suite.cases)} if wanted else set()
 
 
 def change_each(suite: Suite, ids: Ids, change: Callable[[Case], Case]) -> Suite:
-    chosen = _known(suite, ids)
+    chosen = _require_known(suite, ids)
     return suite.replace(cases=[change(c) if c.id in chosen else c for c in suite.cases])
 
 
@@ -172,15 +191,15 @@ def _require_free(suite: Suite, id: str) -> None:
         raise CasewrightError(message, "choose another id, or update that case")
 
 
-def _place(data: dict[str, Any], path: str, must_exist: bool) -> tuple[Any, Any]:
-    """The list or map that holds the value at `path`, and its index or key there."""
+def _locate(data: dict[str, Any], path: str, must_exist: bool) -> tuple[Any, Any]:
+    """Return the list or map that holds the value at `path`, and its index or key there."""
     steps = path.replace("[", ".").replace("]", "").split(".")
     parent: Any = data
     for depth, step in enumerate(steps):
         key: str | int = step
         where, is_last = ".".join(steps[:depth]) or "the case", depth == len(steps) - 1
         if isinstance(parent, list):
-            most = len(parent) - must_exist
+            most = len(parent) - 1 if must_exist else len(parent)
             if not (step.isdecimal() and len(step) < 10 and int(step) <= most):
                 hint = f"it has {len(parent)}, counted from 0"
                 raise CasewrightError(f"{where} has no item {step!r}", hint)

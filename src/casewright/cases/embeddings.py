@@ -17,7 +17,7 @@ DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def embed(texts: Sequence[str], model: str = DEFAULT_MODEL) -> NDArray[np.float32]:
-    """One vector of length 1 for each text. `model` is a Hugging Face name, or a folder."""
+    """Return a unit vector for each text. `model` is a Hugging Face name, or a folder."""
     vectors: NDArray[np.float32] = _load(model).encode(
         list(texts), normalize_embeddings=True, show_progress_bar=False
     )

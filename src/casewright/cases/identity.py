@@ -19,7 +19,10 @@ def fingerprint(case: Case) -> str:
 
 
 def is_same_case(old: Case, new: Case) -> bool:
-    """A case from production is the same if its origin is, however a reviewer has changed it."""
+    """Whether `new` is `old` imported again.
+
+    A case from production is known by its origin, however a reviewer has changed it.
+    """
     before, after = old.source, new.source
     if not (before and after and before.kind == after.kind and after.kind in ("trace", "feedback")):
         return fingerprint(old) == fingerprint(new)
@@ -32,7 +35,7 @@ def is_same_case(old: Case, new: Case) -> bool:
 
 
 def _asked(case: Case) -> str:
-    """The inputs without their look-alikes, which differ from one masking key to the next."""
+    """Return the inputs without their look-alikes, which differ between masking keys."""
     text = canonical([turn.input for turn in case.script])
     for value in sorted(case.lookalikes, key=len, reverse=True):
         text = text.replace(value, "")

@@ -12,7 +12,7 @@ from casewright.core.check_definition import describe_check
 
 
 def with_rules_for(cases: Sequence[Case], old: Suite, new: Suite) -> Suite:
-    """`new` with those tool and masking rules of `old` that the cases rely on.
+    """Return `new` with the tool and masking rules of `old` that the cases rely on.
 
     A rule that would loosen one of its own cases is left out.
     """
@@ -52,7 +52,7 @@ def with_rules_for(cases: Sequence[Case], old: Suite, new: Suite) -> Suite:
 
 
 def losses_in(cases: Sequence[Case], old: Suite, new: Suite) -> Iterator[str]:
-    """Each setting of `new` under which the cases could fail otherwise than under `old`."""
+    """Describe each setting of `new` that could change what the cases catch under `old`."""
     before, after = old.tools, new.tools
     for tool in sorted(_tools_of(cases, old, old) | _tools_of(cases, old, new)):
         if set(before.ignore.get(tool, ())) != set(after.ignore.get(tool, ())):
@@ -86,7 +86,7 @@ def _checks(suite: Suite, case: Case) -> list[dict[str, Any]]:
 
 
 def _tools_of(cases: Sequence[Case], suite: Suite, rules_of: Suite) -> set[str]:
-    """The tools that `rules_of` has a rule for, and that the cases' checks or snapshots name."""
+    """Return the tools that `rules_of` has a rule for and that the cases name or call."""
     rules = rules_of.tools
     if not (ruled := {*rules.reads, *rules.writes, *rules.ignore, *rules.by_order}):
         return set()

@@ -56,7 +56,7 @@ def _without_punctuation(text: str) -> str:
 
 
 def normalise(text: str) -> str:
-    """The words of `text`, without case, spacing or the punctuation of prose."""
+    """Return the words of `text`, without case, spacing or the punctuation of prose."""
     pieces = _MEANINGFUL.split(text)
     pieces[::2] = map(_without_punctuation, pieces[::2])
     words = " ".join(pieces).split()
@@ -65,7 +65,7 @@ def normalise(text: str) -> str:
 
 
 def texts_of(value: Any) -> Iterator[str]:
-    """Each key and plain value in a JSON value, as text."""
+    """Yield each key and plain value in a JSON value, as text."""
     if isinstance(value, dict):
         for key in sorted(value):
             yield key
@@ -91,18 +91,18 @@ def inputs_of(case: Case) -> list[Any]:
 
 
 def wording_of(case: Case) -> str:
-    """The normalised inputs of a case, one text a line. Exact duplicates share it."""
+    """Return a case's normalised inputs, one text a line. Exact duplicates share them."""
     return "\n".join(map(normalise, texts_of(inputs_of(case))))
 
 
 def gist_of(case: Case) -> str:
-    """The wording without courtesies. Any other word may be the one that the case is about."""
+    """Return the wording without courtesies. Any other word may be what the case tests."""
     wording = wording_of(case)
     return " ".join(_COURTESIES.sub("", wording).split()) or wording
 
 
 def setting_of(case: Case) -> str:
-    """All else that the agent is given: params, history, time, snapshot and the inputs' shape."""
+    """Serialise all else that the agent is given: params, history, time, snapshot, input shape."""
     given = case.stimulus()
     given["turns"] = [turn | {"input": _shape_of(turn["input"])} for turn in given["turns"]]
     return canonical(given)
@@ -121,7 +121,7 @@ class Wordings:
         self.variants: defaultdict[str, list[int]] = defaultdict(list)
 
     def read(self, cases: Sequence[Case]) -> Iterator[str]:
-        """Takes note of the cases in one pass, and gives each wording the first time."""
+        """Index the cases in one pass, and yield each wording the first time it is seen."""
         # Digests, so that a second copy of every text is never held.
         seen: dict[bytes, int] = {}
         for place, case in enumerate(cases):

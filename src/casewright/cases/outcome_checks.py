@@ -28,7 +28,7 @@ def shows_outcome(turns: Sequence[TraceTurn]) -> bool:
 
 
 def outcome_checks(trace: Trace, policy: ToolPolicy, keep_prose: bool = False) -> dict[str, Any]:
-    """The effects and a grounded reply; where there is no effect, also a look at the data.
+    """Expect the trace's effects and a grounded reply, and with no effect, its look-ups.
 
     A judge finds a write's prose in the snapshot. `keep_prose` is for a case that has none.
     """
@@ -46,7 +46,7 @@ def outcome_checks(trace: Trace, policy: ToolPolicy, keep_prose: bool = False) -
 
 
 def informing_tools(calls: Sequence[Call]) -> list[str]:
-    """The tools that told the agent something. A refused write did, and a note to itself not."""
+    """Return the tools that told the agent something. An error does, and an empty result not."""
     answered = (call for call in calls if not call.unrecorded)
     return sorted(
         {c.name for c in answered if not c.has_result or c.error or c.result not in _VOID}
@@ -54,14 +54,14 @@ def informing_tools(calls: Sequence[Call]) -> list[str]:
 
 
 def known_values(trace: Trace) -> list[str]:
-    """The values of the system prompt, and those that the replies state with no other source."""
+    """Return the system prompt's values, and those that the replies state with no source."""
     known = values_in(trace.system_prompt or "")[:_MOST_KNOWN]
     history = [message for message in trace.history if message.role in ("user", "assistant")]
     return list(dict.fromkeys([*known, *ungrounded(trace.replace(history=history), known)]))
 
 
 def with_outcome(capture: CapturedCase, known: ToolRules) -> CapturedCase:
-    """The capture with its tools' kinds guessed, and with the outcome of its example expected."""
+    """Guess the kinds of the capture's tools, and expect the outcome of its example."""
     case, example = capture.case, capture.example
     if capture.tools is not None or not case.snapshot:
         return capture
@@ -85,7 +85,7 @@ def _effect(call: Call, policy: ToolPolicy, keep_prose: bool) -> dict[str, Any]:
 
 
 def path_checks(turns: Sequence[TraceTurn]) -> dict[str, Any]:
-    """The agent's own successful calls, and their order."""
+    """Expect the agent's own successful calls, in their order."""
     if any(turn.tool_calls is None for turn in turns):
         return {}
     order = order_of(turns)

@@ -31,7 +31,7 @@ def find_paraphrases(
     threshold: float = 0.9,
     model: str = DEFAULT_MODEL,
 ) -> list[Paraphrase]:
-    """Each case whose input is close in meaning to an earlier one's, the closest first.
+    """Find each case whose input is close in meaning to an earlier one's, the closest first.
 
     Variants are left out, and one case stands for each group of `duplicates` (by default, a fresh
     report). Needs the `local` extra.

@@ -46,7 +46,7 @@ class ArgumentValues:
                 self._prompted.add(text)
 
     def is_prose(self, of_a_read: bool) -> bool:
-        """Ids, amounts, dates, code and choices from a list never are."""
+        """Whether the argument is free text. Ids, amounts, dates, code and choices never are."""
         texts, words = [text for text in self._seen if text.strip()], words_of(self._path)
         if not (texts and words) or names_an_id(self._path) or words[-1] in _EXACT:
             return False
@@ -71,7 +71,7 @@ class ArgumentValues:
 
 
 def _is_sentence(text: str) -> bool:
-    """Under a name that does not say so, a long name or a time in words is no prose."""
+    """Whether `text` is a sentence, and not a long name or a time in words."""
     words = text.split()
     is_name = 2 * sum(word[0].isupper() for word in words) > len(words)
     is_time = len(words) <= 10 and len(_TIME_WORD.findall(text)) >= 2

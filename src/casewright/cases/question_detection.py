@@ -40,19 +40,19 @@ def may_ask_back(reply: Any) -> bool:
 
 
 def asks_back(reply: Any) -> bool:
-    """A guess from the wording: the reply asks something that is more than a closing courtesy."""
+    """Guess from its wording whether the reply asks more than a closing courtesy."""
     asking = filter(may_ask_back, _sentences(reply))
     return only_asks(reply) or any(not _COURTESY.search(each[-500:]) for each in asking)
 
 
 def only_asks(reply: Any) -> bool:
-    """A reply with nothing in it but questions, and perhaps a "Sure!"."""
+    """Whether a reply has nothing in it but questions, and perhaps a "Sure!"."""
     told = [sentence for sentence in _sentences(reply) if not may_ask_back(sentence)]
     return may_ask_back(reply) and all(map(_FILLER.fullmatch, told))
 
 
 def invented_ids(text: str, known: Iterable[Any]) -> list[str]:
-    """What looks like an id or an email address in `text`, and is nowhere in `known`."""
+    """Return what looks like an id or an email address in `text`, and is not in `known`."""
     given = " ".join(map(_text, known))
     found = (match[1] or match[0] for match in _ID.finditer(text))
     return [
@@ -68,7 +68,7 @@ def placeholders(question: str) -> list[str]:
 
 
 def filled(question: str, ids: Mapping[str, Any]) -> str:
-    """`{name}` becomes the id of that name, and `{{name}}` becomes `{name}`."""
+    """Replace `{name}` with the id of that name, and `{{name}}` with `{name}`."""
     return _PLACEHOLDER.sub(lambda m: _text(ids[m[2]]) if m[2] else f"{{{m[1]}}}", question)
 
 

@@ -1,4 +1,4 @@
-"""What a case keeps of its recording's tool calls: their order, and their data."""
+"""Recorded tool calls as a case keeps them: their order, and their snapshot."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class CapturedCase(NamedTuple):
 
 
 def order_of(turns: Sequence[TraceTurn]) -> list[str | list[str]]:
-    """The agent's own successful calls, as `tool_order` takes them."""
+    """Return the agent's own successful calls, as `tool_order` takes them."""
     order: list[str | list[str]] = []
     for turn in turns:
         calls = [call for call in turn.tool_calls or () if not (call.nested or call.error)]
@@ -52,7 +52,7 @@ def order_of(turns: Sequence[TraceTurn]) -> list[str | list[str]]:
 
 
 def unordered_groups(calls: Sequence[Call]) -> Iterator[list[str]]:
-    """Calls that were asked for together, or that ran at the same time, have no order."""
+    """Group the names of calls that were asked for together, or that ran at the same time."""
     last_of_batch = {call.batch: i for i, call in enumerate(calls) if call.batch is not None}
     names: list[str] = []
     reach, started, ended = -1, None, float("-inf")
@@ -73,7 +73,7 @@ def unordered_groups(calls: Sequence[Call]) -> Iterator[list[str]]:
 
 
 def calls_by_parent(calls: Sequence[Call]) -> list[tuple[Call, list[Call]]]:
-    """Each of the agent's own calls, with those that were made inside it.
+    """Pair each of the agent's own calls with those that were made inside it.
 
     A nested call belongs to the latest call that was still running, or else to the latest.
     """

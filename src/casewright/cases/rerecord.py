@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def usable_snapshot(case: Case) -> Snapshot | None:
-    """The case's snapshot, unless it has none, or its file is lost or damaged."""
+    """Load the case's snapshot. Return `None` if it has none, or the file is lost or damaged."""
     try:
         return case.snapshot.load() if case.snapshot else None
     except CasewrightError:
@@ -25,7 +25,7 @@ def usable_snapshot(case: Case) -> Snapshot | None:
 
 
 def why_not_replace(case: Case, new: Snapshot, passed: bool) -> str:
-    """Why the case's snapshot is better than the `new` recording, if it is."""
+    """Say why the case's snapshot is better than the `new` recording, if it is."""
     if (old := usable_snapshot(case)) is None or old == new:
         return ""
     asked, recorded = canonical(case.stimulus()), canonical(old.to_data())
@@ -42,13 +42,13 @@ def why_not_replace(case: Case, new: Snapshot, passed: bool) -> str:
 
 
 def _failing_tools(snapshot: Snapshot) -> set[str]:
-    """Those whose last call raised."""
+    """Return the tools whose last call raised."""
     last = {call.tool: call for call in snapshot.calls}
     return {tool for tool, call in last.items() if call.error}
 
 
 def with_recording(case: Case, snapshot: SnapshotRef, started_at: str, masker: PIIMasker) -> Case:
-    """`case` with this snapshot, masked. What a person wrote changes only so that it can replay.
+    """Give `case` this snapshot, masked. What a person wrote changes only so that it replays.
 
     A text that a check forbids stays forbidden, since the agent may know it from elsewhere.
     """

@@ -13,7 +13,7 @@ _LONGEST_NAME = 48
 
 
 def script_of(turns: Sequence[TraceTurn], expects: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The data of a case with these turns, each with its checks and with what it used."""
+    """Return the data of a case with these turns, each with its checks and its usage."""
     if len(turns) == 1 and not turns[0].params:
         return {"input": turns[0].input, "expect": expects[0], "recorded": used_by(turns)}
     script = [
@@ -30,7 +30,7 @@ def script_of(turns: Sequence[TraceTurn], expects: Sequence[dict[str, Any]]) -> 
 
 
 def used_by(turns: Sequence[TraceTurn]) -> dict[str, Any] | None:
-    """The data of `Recorded`. A turn that got no reply is no measure of anything."""
+    """Return the tokens, latency and cost of the turns, or `None` if one got no reply."""
     if not all(turn.answered for turn in turns):
         return None
     trace = Trace(turns=list(turns))
@@ -39,7 +39,7 @@ def used_by(turns: Sequence[TraceTurn]) -> dict[str, Any] | None:
 
 
 def slug(value: Any) -> str:
-    """The first words of a value, fit for an id or a file's name. It may be empty."""
+    """Make an id or a file name from the first words of a value. It may be empty."""
     text = value if isinstance(value, str) else canonical(value)
     words = re.findall(r"[^\W_]+", re.sub("['\u2019]", "", text[:1000].casefold()))
     return "-".join(words[:_WORDS_IN_A_NAME])[:_LONGEST_NAME].rstrip("-")

@@ -30,7 +30,7 @@ class Cluster(NamedTuple):
 def similar_groups(
     texts: WordSets, threshold: float, families: Sequence[int] | None = None
 ) -> list[Cluster]:
-    """The groups that pairs at or above `threshold` connect. No pair is within one family."""
+    """Group the texts that pairs at or above `threshold` connect. A pair spans two families."""
     if len(texts) < 2:
         return []
     family = np.arange(len(texts)) if families is None else np.asarray(families)
@@ -43,14 +43,14 @@ def similar_groups(
         for left, right in _candidates(postings, folded, limits, groups):
             apart = (family[left] != family[right]) & (groups.roots(left) != groups.roots(right))
             if apart.any():
-                groups.join(*_similar(texts, sketch, left[apart], right[apart], threshold))
+                groups.join(*_similar_pairs(texts, sketch, left[apart], right[apart], threshold))
     return groups.clusters()
 
 
-def _similar(
+def _similar_pairs(
     texts: WordSets, sketch: Sketch, left: Array, right: Array, threshold: float
 ) -> tuple[Array, Array, Array]:
-    """Those of the pairs that reach `threshold`, with their exact similarity."""
+    """Keep the pairs that reach `threshold`, with their exact similarity."""
     differing = np.bitwise_count(sketch.bitmaps[left] ^ sketch.bitmaps[right]).sum(axis=1)
     allowed = _most_differing(sketch.sizes[left] + sketch.sizes[right], threshold * (1 - _SLACK))
     pairs = distinct((left * len(texts) + right)[differing <= allowed])
@@ -62,7 +62,7 @@ def _similar(
 
 
 def _most_differing(both_sizes: Array, threshold: float) -> Array:
-    """How many features a similar pair can have that are in only one of its texts."""
+    """Return how many features of a similar pair can be in only one of its texts."""
     return both_sizes * ((1 - threshold) / (1 + threshold))
 
 
@@ -79,7 +79,7 @@ class _Postings(NamedTuple):
 
 
 def _postings(sketch: Sketch, threshold: float) -> Iterator[_Postings]:
-    """The lists, a share of the tokens at a time."""
+    """Build the posting lists, for a share of the tokens at a time."""
     total = len(sketch.sizes)
     by_size = sketch.sizes.argsort(kind="stable")
     rank = by_size.argsort()
@@ -110,7 +110,7 @@ def _postings(sketch: Sketch, threshold: float) -> Iterator[_Postings]:
 def _candidates(
     postings: _Postings, folded: Array, limits: Array, groups: _Groups
 ) -> Iterator[tuple[Array, Array]]:
-    """Batches of pairs whose `folded` bitmaps are within `limits`. The caller joins `groups`.
+    """Yield batches of pairs whose `folded` bitmaps are within `limits`, for the caller to join.
 
     Each round looks further down the lists than the last. Near neighbours form the large groups
     early, and from then on a list's largest group seeks only among the outsiders.
@@ -160,7 +160,7 @@ class _Groups:
         return members
 
     def weights(self, members: Array) -> Array:
-        """A number that names each member's group, and is higher for a larger one."""
+        """Return a number that names each member's group, and is higher for a larger one."""
         roots = self.roots(members)
         weights: Array = self._sizes[roots] * len(self._sizes) + roots
         return weights

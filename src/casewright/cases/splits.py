@@ -40,7 +40,7 @@ def assign_splits(
 
 
 def splitter(train: float, validation: float, test: float, seed: int) -> Callable[[str], Split]:
-    """The function that gives a lineage its split."""
+    """Return the function that gives a lineage its split."""
     shares = train, validation, test
     if not (all(share >= 0 for share in shares) and math.isclose(sum(shares), 1, abs_tol=1e-6)):
         raise CasewrightError(
@@ -51,6 +51,8 @@ def splitter(train: float, validation: float, test: float, seed: int) -> Callabl
     def by_hash(lineage: str) -> Split:
         digest = hashlib.sha256(f"{seed}:{lineage}".encode()).digest()
         point = int.from_bytes(digest[:8]) / 2**64
-        return "train" if point < train else "validation" if point < train + validation else "test"
+        if point < train:
+            return "train"
+        return "validation" if point < train + validation else "test"
 
     return by_hash

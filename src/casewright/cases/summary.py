@@ -23,7 +23,7 @@ class SuiteSummary(Model):
 
 
 def filter_suite(suite: Suite, select: Selection) -> Suite:
-    """`suite` with only the chosen cases. To choose none is an error."""
+    """Return `suite` with only the chosen cases. To choose none is an error."""
     return suite.replace(cases=select.apply(suite.cases))
 
 

@@ -39,7 +39,7 @@ _SURE_AT_THE_END = ("search", "lookup", "retriever", "calculator", "get", "find"
 
 
 def kind_by_name(tool: str) -> Kind:
-    """`get_refund_policy` reads. `cancel_order`, `search_replace` and `frobnicate` write."""
+    """Guess a tool's kind: `get_refund_policy` reads; `cancel_order` and `frobnicate` write."""
     words = words_of(re.split(r"__|[./:]", tool.strip("_"))[-1])
     for before, word in pairwise(words):
         if (before in _CONJUNCTIONS and word not in _READING) or (before, word) in _PHRASAL:

@@ -19,7 +19,7 @@ _MOST_ARGUMENTS = 200
 
 
 class ToolSurvey:
-    """`known` is what the user or the suite has said already, which no guess overrules."""
+    """Guesses the rules for tools from their calls. No guess overrules the `known` rules."""
 
     def __init__(self, known: ToolRules | None = None) -> None:
         self._known = known or ToolRules()
@@ -31,7 +31,7 @@ class ToolSurvey:
         self._inner: dict[str, set[str]] = {}
 
     def learn(self, calls: Iterable[Call], system_prompt: str | None = None) -> None:
-        """Take the calls of one conversation."""
+        """Learn from the calls of one conversation."""
         texts: set[tuple[str, str, str]] = set()
         for parent, inside in calls_by_parent(list(calls)):
             self._inner.setdefault(parent.name, set()).update(call.name for call in inside)
@@ -64,7 +64,7 @@ class ToolSurvey:
         return self._policy.kind_of(tool, self._declared.get(tool)) or guess
 
     def rules(self) -> ToolRules:
-        """The known rules, with a kind for each tool that was seen, and its prose ignored."""
+        """Return the known rules, with a kind for each tool seen and its prose ignored."""
         kinds = {tool: self.kind_of(tool) for tool in sorted(self._arguments)}
         prose = {
             tool: sorted(
@@ -83,7 +83,7 @@ class ToolSurvey:
 
 
 def additions(rules: ToolRules, more: ToolRules) -> ToolRules:
-    """The kinds and ignored arguments of `more` on which `rules` are silent."""
+    """Return the kinds and ignored arguments that `more` has and `rules` lack."""
     policy = rules.policy
     ignore = {
         tool: [name for name in names if name not in rules.ignore.get(tool, ())]
@@ -107,7 +107,7 @@ def extended(rules: ToolRules, more: ToolRules) -> ToolRules:
 
 
 def pinned_arguments(suite: Suite) -> set[tuple[str, str]]:
-    """The tools and arguments that a suite's `effects` name. To ignore one would weaken them."""
+    """Return the tools and arguments that `effects` name. Ignoring one would weaken the check."""
     expects = [suite.expect, *(e for case in suite.cases for e in checks_of(case))]
     check = CheckRegistry().named("effects")
     return {
@@ -126,7 +126,7 @@ def without_ignoring(rules: ToolRules, pinned: set[tuple[str, str]]) -> ToolRule
 
 
 def described(rules: ToolRules) -> list[str]:
-    """One line each for the reads, the writes and the prose, if there are any."""
+    """Return a line each for the reads, the writes and the prose, if there are any."""
     prose = [f"{tool}({', '.join(names)})" for tool, names in rules.ignore.items()]
     lists = {"reads": rules.reads, "writes": rules.writes, "prose, not matched": prose}
     return [f"{label}: {', '.join(names)}" for label, names in lists.items() if names]

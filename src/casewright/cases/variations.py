@@ -67,7 +67,7 @@ _CHANGES: dict[str, _Change] = {
 
 
 def vary_case(case: Case, kind: str, *, seed: int = 0, suite: Suite | None = None) -> Case | None:
-    """One variant of `case`, or None if `kind` would change nothing in it.
+    """Return one variant of `case`, or None if `kind` would change nothing in it.
 
     It has the case's checks, snapshot and split, and needs review. Masked values stay as they
     are, and so do the values that the case's snapshot, `tool_args` or `effects` hold. Give
@@ -80,7 +80,7 @@ def vary_case(case: Case, kind: str, *, seed: int = 0, suite: Suite | None = Non
 def generate_variations(
     suite: Suite, *, per_case: int = 2, kinds: Sequence[str] = (), seed: int = 0
 ) -> Suite:
-    """The suite with variants added at its end, until each original has `per_case` of them.
+    """Add variants at the end of the suite, until each original has `per_case` of them.
 
     `kinds` are drawn from lowercase, uppercase, whitespace, punctuation, typo and prefix; by
     default from all. Disabled and rejected cases get none.
@@ -140,7 +140,7 @@ def _tool_arguments(case: Case, suite: Suite | None) -> Iterator[Any]:
 
 
 def _fixed_values(case: Case, suite: Suite | None) -> re.Pattern[str]:
-    """A pattern with one group, which matches what no variation may change."""
+    """Return a pattern whose one group matches what no variation may change."""
     said = "\n".join(texts_of(inputs_of(case))).casefold()
     given = leaves([case.lookalikes, *_tool_arguments(case, suite)])
     texts = (value.strip() for _, value in given if isinstance(value, str))
@@ -156,7 +156,7 @@ def _fixed_values(case: Case, suite: Suite | None) -> re.Pattern[str]:
 
 
 def _is_code(key: str, value: Any) -> bool:
-    """In a structured input, a single word is a choice or an id unless its key says it is typed."""
+    """Whether a value in a structured input is a choice or an id, which nobody types."""
     if isinstance(value, list):
         return all(_is_code(key, item) for item in value)
     is_word = isinstance(value, str) and len(value.split()) < 2

@@ -20,7 +20,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def _ranges(starts: Array, lengths: Array) -> Array:
-    """Every `range(start, start + length)`, end to end."""
+    """Concatenate every `range(start, start + length)`."""
     offsets: Array = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
     return offsets + np.arange(len(offsets))
 
@@ -58,7 +58,7 @@ class WordSets:
         return len(self._lengths)
 
     def union_sizes(self, left: Array, right: Array) -> Array:
-        """For each pair of texts, the exact number of features that either has."""
+        """Count, for each pair of texts, the features that either has."""
         sizes = np.empty(len(left), np.int64)
         for batch in self._batches(self._lengths[left] + self._lengths[right]):
             both = np.concatenate([self._features(left[batch]), self._features(right[batch])])
@@ -98,7 +98,7 @@ class WordSets:
         return Sketch(sizes, bitmaps, *map(np.asarray, prefixes))
 
     def _features(self, texts: Array) -> Array:
-        """The features of these texts, with repeats. The owner of each is its place in `texts`."""
+        """Return these texts' features, with repeats. Each is tagged with its text's index."""
         lengths = self._lengths[texts]
         words = self._words[_ranges(self._starts[texts], lengths)].astype(np.int64)
         owners = np.repeat(np.arange(len(texts)), lengths)

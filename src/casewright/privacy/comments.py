@@ -11,7 +11,7 @@ _HASH = re.compile(r"(?<!\S)#")
 
 
 def scan_comments(text: str, masker: PIIMasker) -> list[tuple[int, str]]:
-    """The line and kind of each finding. `text` is valid YAML."""
+    """Return the line and kind of each finding in the comments of the valid YAML `text`."""
     import yaml
 
     if "#" not in text:

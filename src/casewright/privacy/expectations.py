@@ -7,59 +7,61 @@ from typing import Any
 
 from casewright.core.check_definition import Check, ValueShape, describe_check
 from casewright.errors import DataPath
-from casewright.privacy.sweep import MaskingPass
+from casewright.privacy.masking_pass import MaskingPass
 
 _SCHEMA_DATA = ("const", "enum", "default", "examples")
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _REGEX_PIECE = re.compile(r"\\.|\{\d*,?\d*\}|\[\^?\w-\w[^\]]{0,40}\]|.", re.S)
 
 
-def mask_expect(sweep: MaskingPass, expect: dict[str, Any], path: DataPath) -> dict[str, Any]:
+def mask_expect(masking: MaskingPass, expect: dict[str, Any], path: DataPath) -> dict[str, Any]:
     """Mask the options that each check's definition does not exempt, and keep their spelling."""
     masked = {}
     for name, entry in expect.items():
         check = describe_check(name)
-        uses = {at: _use(sweep, check, use, (*path, name, *at)) for at, use in check.split(entry)}
+        uses = {at: _use(masking, check, use, (*path, name, *at)) for at, use in check.split(entry)}
         masked[name] = uses[()] if () in uses else list(uses.values())
     return masked
 
 
-def _use(sweep: MaskingPass, check: Check, use: Any, path: DataPath) -> Any:
+def _use(masking: MaskingPass, check: Check, use: Any, path: DataPath) -> Any:
     if not check.is_options(use):
-        return _main(sweep, check.value_shape, use, path) if check.masks(str(check.main)) else use
+        return _main(masking, check.value_shape, use, path) if check.masks(str(check.main)) else use
     options = dict(use)
     for name in filter(check.masks, use):
         if name == "value":
-            options[name] = _main(sweep, check.value_shape, use[name], (*path, name))
+            options[name] = _main(masking, check.value_shape, use[name], (*path, name))
         else:
-            options[name] = sweep.value(use[name], (*path, name), sweep.kind_under(name), name)
+            options[name] = masking.value(use[name], (*path, name), masking.kind_under(name), name)
     return options
 
 
-def _main(sweep: MaskingPass, shape: ValueShape, value: Any, path: DataPath) -> Any:
+def _main(masking: MaskingPass, shape: ValueShape, value: Any, path: DataPath) -> Any:
     if shape == "pattern" and isinstance(value, str):
-        return _pattern(sweep, value, path)
+        return _pattern(masking, value, path)
     if shape == "schema":
-        return _schema(sweep, value, path, None)
+        return _schema(masking, value, path, None)
     if shape == "criteria" and isinstance(value, dict):
         # One that is called `address` or `name` describes a criterion, and holds neither.
         return {
-            sweep.value(name, path): sweep.value(entry, (*path, n))
+            masking.value(name, path): masking.value(entry, (*path, n))
             for n, (name, entry) in enumerate(value.items())
         }
     if shape == "arguments" and isinstance(value, dict):
-        return {tool: sweep.value(args, (*path, tool), None, tool) for tool, args in value.items()}
+        return {
+            tool: masking.value(args, (*path, tool), None, tool) for tool, args in value.items()
+        }
     if shape == "calls" and isinstance(value, list):
         return [
-            each | {"args": sweep.value(each["args"], (*path, n, "args"), None, each["tool"])}
+            each | {"args": masking.value(each["args"], (*path, n, "args"), None, each["tool"])}
             if "args" in each
             else each
             for n, each in enumerate(value)
         ]
-    return sweep.value(value, path, None, "value")
+    return masking.value(value, path, None, "value")
 
 
-def _pattern(sweep: MaskingPass, pattern: str, path: DataPath) -> str:
+def _pattern(masking: MaskingPass, pattern: str, path: DataPath) -> str:
     r"""Read as the text that it matches: `ana@shop\.test` holds an e-mail address."""
 
     def literal(piece: str) -> str:
@@ -68,7 +70,7 @@ def _pattern(sweep: MaskingPass, pattern: str, path: DataPath) -> str:
         return " " if piece == r"\s" else "\0"
 
     pieces = _REGEX_PIECE.findall(pattern)
-    for (start, end, _), new in sweep.replacements("".join(map(literal, pieces)), path):
+    for (start, end, _), new in masking.replacements("".join(map(literal, pieces)), path):
         # A group that opens or closes inside the value must still do so.
         brackets = "".join(piece for piece in pieces[start:end] if piece in ("(", ")", "[", "]"))
         brackets = brackets.replace("()", "").replace("[]", "")
@@ -80,25 +82,25 @@ def _pattern(sweep: MaskingPass, pattern: str, path: DataPath) -> str:
     return "".join(pieces)
 
 
-def _schema(sweep: MaskingPass, schema: Any, path: DataPath, kind: str | None) -> Any:
+def _schema(masking: MaskingPass, schema: Any, path: DataPath, kind: str | None) -> Any:
     if isinstance(schema, list):
-        return [_schema(sweep, item, (*path, n), kind) for n, item in enumerate(schema)]
+        return [_schema(masking, item, (*path, n), kind) for n, item in enumerate(schema)]
     if not isinstance(schema, dict):
         return schema
     result = {}
     for word, value in schema.items():
         at = (*path, word)
         if word in _SCHEMA_DATA:
-            result[word] = sweep.value(value, at, kind)
+            result[word] = masking.value(value, at, kind)
         elif word in ("title", "description", "$comment"):
-            result[word] = sweep.value(value, at)
+            result[word] = masking.value(value, at)
         elif word == "pattern" and isinstance(value, str):
-            result[word] = _pattern(sweep, value, at)
+            result[word] = _pattern(masking, value, at)
         elif word in _SCHEMA_MAPS and isinstance(value, dict):
             result[word] = {
-                name: _schema(sweep, inner, (*at, name), sweep.kind_under(name))
+                name: _schema(masking, inner, (*at, name), masking.kind_under(name))
                 for name, inner in value.items()
             }
         else:
-            result[word] = _schema(sweep, value, at, kind)
+            result[word] = _schema(masking, value, at, kind)
     return result

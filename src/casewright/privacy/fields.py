@@ -25,7 +25,7 @@ from casewright.core.tolerance import Quarantine
 from casewright.errors import DataPath
 from casewright.privacy.detection.words import word_set
 from casewright.privacy.expectations import mask_expect
-from casewright.privacy.sweep import MaskingPass
+from casewright.privacy.masking_pass import MaskingPass
 
 M = TypeVar("M", bound=Model)
 
@@ -49,8 +49,8 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
 }
 
 
-def mask_fields(sweep: MaskingPass, model: M, path: DataPath = ()) -> M:
-    """`model` with its fields masked: the very same object, if none changes."""
+def mask_fields(masking: MaskingPass, model: M, path: DataPath = ()) -> M:
+    """Mask the fields of `model`. If none changes, return the same object."""
     fields = vars(model)
     untouched = _UNTOUCHED.get(type(model), ())
     changes = {}
@@ -60,20 +60,20 @@ def mask_fields(sweep: MaskingPass, model: M, path: DataPath = ()) -> M:
         at = (*path, name)
         new: Any
         if name == "expect":
-            new = mask_expect(sweep, old, at)
+            new = mask_expect(masking, old, at)
         elif type(model) is Case and name == "tags":
-            new = [sweep.label(tag, (*at, n)) for n, tag in enumerate(old)]
+            new = [masking.label(tag, (*at, n)) for n, tag in enumerate(old)]
             new = old if new == old else list(dict.fromkeys(new))
         elif (type(model), name) in ((Case, "domain"), (Trace, "id")):
-            new = sweep.label(old, at)
+            new = masking.label(old, at)
         elif isinstance(old, Model):
-            new = mask_fields(sweep, old, at)
+            new = mask_fields(masking, old, at)
         elif type(old) is list and isinstance(old[0], Model):
-            new = [mask_fields(sweep, item, (*at, n)) for n, item in enumerate(old)]
+            new = [mask_fields(masking, item, (*at, n)) for n, item in enumerate(old)]
         else:
             # A tool's name says whose `name` is in its arguments and its result.
             tool = fields.get("tool") or (type(model) is Call and fields["name"])
-            new = sweep.value(old, at, None, tool or name)
+            new = masking.value(old, at, None, tool or name)
         if new is not old and new != old:
             changes[name] = new
     return model.replace(**changes) if changes else model

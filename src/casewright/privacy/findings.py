@@ -19,7 +19,7 @@ class TextSpan(NamedTuple):
 
 
 def merged(spans: list[TextSpan]) -> list[TextSpan]:
-    """In order, with those that overlap joined. The longest names the kind, then the first."""
+    """Sort the spans and join those that overlap. The longest, then the first, gives the kind."""
     if len(spans) < 2:
         return spans
     result: list[TextSpan] = []

@@ -36,7 +36,7 @@ Rewrite = Callable[[str, DataPath], str]
 
 
 def with_ids(case: Case, rewrite: Rewrite) -> Case:
-    """`case` with each of its ids rewritten: the very same object, if none changes."""
+    """Rewrite each id in `case`. If none changes, return the same object."""
     changes: dict[str, object] = {"id": rewrite(case.id, ("id",))}
     if source := case.source:
         old = {name: id for name in _SOURCE_IDS if (id := getattr(source, name))}
@@ -59,15 +59,15 @@ def with_ids(case: Case, rewrite: Rewrite) -> Case:
 
 
 def find_in_id(id: str, is_personal: Callable[[str], bool]) -> list[TextSpan]:
-    """The personal parts of `id`. `is_personal` decides on a number that has no telling form."""
-    start, text, spans, numbers = _read(id)
+    """Find the personal parts of `id`. `is_personal` decides on numbers of no known form."""
+    start, text, spans, numbers = _parse_id(id)
     spans += tuple(span for span in numbers if is_personal(text[span.start : span.end]))
     return [TextSpan(s.start + start, s.end + start, s.kind) for s in merged(list(spans))]
 
 
 @lru_cache(maxsize=1024)
-def _read(id: str) -> tuple[int, str, tuple[TextSpan, ...], tuple[TextSpan, ...]]:
-    """Where the id proper starts, its text, what is personal in it, and its other numbers."""
+def _parse_id(id: str) -> tuple[int, str, tuple[TextSpan, ...], tuple[TextSpan, ...]]:
+    """Return the start and text of the id proper, its personal spans and its other numbers."""
     frame = _FRAME.fullmatch(plain(id))
     assert frame
     text = frame[1]
@@ -75,7 +75,7 @@ def _read(id: str) -> tuple[int, str, tuple[TextSpan, ...], tuple[TextSpan, ...]
         text = harmless.sub(lambda match: "~" * len(match[0]), text)
     spans = [span for span in detect(text, people=False) if span.kind not in _DOUBTFUL]
     spans = [span for span in spans if span.kind != "phone" or text[span.start] in "+("]
-    spans += _joined(find_full_names(text))
+    spans += _join_halves(find_full_names(text))
     spans += find_streets(re.sub("[_-]", " ", text))
     numbers = []
     for number in _NUMBER.finditer(text):
@@ -86,8 +86,8 @@ def _read(id: str) -> tuple[int, str, tuple[TextSpan, ...], tuple[TextSpan, ...]
     return frame.start(1), text, tuple(spans), tuple(numbers)
 
 
-def _joined(halves: list[TextSpan]) -> Iterator[TextSpan]:
-    """The halves of a name, each with the mark between them, so that they merge into one."""
+def _join_halves(halves: list[TextSpan]) -> Iterator[TextSpan]:
+    """Stretch the first half of each name over its separator, so that the halves merge."""
     starts = {span.start for span in halves}
     for span in halves:
         yield span._replace(end=span.end + 2) if {span.end, span.end + 1} & starts else span

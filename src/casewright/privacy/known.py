@@ -55,9 +55,9 @@ class KnownValues:
             self._phrases.setdefault(tokens_of(part), kind)
             self._written.add(part)
             if kind == "name" and part.isalpha():
-                self._join(self._last_name, folded(part))
+                self._learn_joined(self._last_name, folded(part))
 
-    def _join(self, one: str, other: str) -> None:
+    def _learn_joined(self, one: str, other: str) -> None:
         self._last_name = other
         if one and one != other and len(one + other) > 4:
             for halves in ((one, other), (other, one)):
@@ -69,27 +69,27 @@ class KnownValues:
         return Phrases(self._phrases)
 
     def find(self, text: str, is_key: bool = False) -> list[TextSpan]:
-        """Call it once everything has been learnt."""
+        """Find the known values in `text`. Call it only once all have been learnt."""
         spans: list[TextSpan] = []
         for view in views_of(text):
             if found := self._index.find(view):
-                spans += self._meant(view, found, is_key)
+                spans += self._filter_matches(view, found, is_key)
             if self.dates:
                 spans += self._birth_dates(view)
         return spans
 
-    def _meant(self, text: str, found: list[TextSpan], is_key: bool) -> Iterator[TextSpan]:
-        """The matches that are the known values, with a phone number's `(` or `+`."""
+    def _filter_matches(self, text: str, found: list[TextSpan], is_key: bool) -> Iterator[TextSpan]:
+        """Keep the matches that are the known values, widened to a phone's `(` or `+`."""
         names = [span for span in found if span.kind == "name"]
         edges = {span.start - 1 for span in names}, {span.end + 1 for span in names}
         for start, end, kind in found:
             beside_a_name = kind == "name" and (end in edges[0] or start in edges[1])
             if not beside_a_name and end - start < 4 and self._is_a_code(text[start:end], kind):
                 continue
-            if beside_a_name or _stands_for_it(text, start, end, kind, is_key):
+            if beside_a_name or _is_the_known_value(text, start, end, kind, is_key):
                 opened = text[start - 1 : start] == "(" and ")" in text[start : min(start + 8, end)]
                 plus = kind == "phone" and text[start - 1 : start] == "+"
-                yield TextSpan(start - (opened or plus), end, kind)
+                yield TextSpan(start - 1 if opened or plus else start, end, kind)
 
     @cached_property
     def _years(self) -> re.Pattern[str]:
@@ -106,12 +106,12 @@ class KnownValues:
                     yield TextSpan(start, end, "date_of_birth")
 
     def _is_a_code(self, found: str, kind: str) -> bool:
-        """Mia flies to MIA."""
+        """Tell a code from a short name, as in "Mia flies to MIA"."""
         return kind == "name" and found.isupper() and found not in self._written
 
 
 def _parts(value: str, kind: str) -> Iterator[str]:
-    """The value and the pieces of it that people write alone, if they are distinctive enough."""
+    """Yield the value and the pieces of it that people write alone, if they are distinctive."""
     if kind == "name":
         yield value if len(value) > 1 else ""
         yield from (
@@ -132,8 +132,8 @@ def _parts(value: str, kind: str) -> Iterator[str]:
         yield from (part for part in parts if sum(map(str.isalnum, part)) >= 4)
 
 
-def _stands_for_it(text: str, start: int, end: int, kind: str, is_key: bool) -> bool:
-    """Whether a match is the known value, and not a word, a price or a code that resembles it."""
+def _is_the_known_value(text: str, start: int, end: int, kind: str, is_key: bool) -> bool:
+    """Tell the known value from a word, a price or a code that resembles it."""
     if end - start > 40:
         return True
     found, before, after = text[start:end], text[max(start - 12, 0) : start], text[end : end + 8]

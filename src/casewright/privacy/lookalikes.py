@@ -15,7 +15,7 @@ from itertools import count
 from string import ascii_lowercase, ascii_uppercase, digits
 
 from casewright.privacy.detection import lexicon
-from casewright.privacy.detection.dates import find_dates, in_case_of, respelt
+from casewright.privacy.detection.dates import find_dates, match_case, rewrite_date
 from casewright.privacy.detection.detectors import plain
 from casewright.privacy.detection.numbers import digits_of, is_luhn
 from casewright.privacy.detection.phrases import STREET_WORDS, WORD, caseless, folded
@@ -33,7 +33,7 @@ _TRIES = 40
 
 
 class Lookalikes:
-    """One mapping. No two values share a look-alike, and none is a real value of the case."""
+    """Maps real values to look-alikes. No two share one, and none is a real value of the case."""
 
     def __init__(self, key: str, kept: Iterable[str]) -> None:
         self._key = key.encode(errors="surrogateescape")
@@ -57,10 +57,10 @@ class Lookalikes:
     def of(self, value: str, kind: str) -> str:
         value = plain(value)
         make = getattr(self, f"_like_{kind}", None)
-        return (make and make(value)) or self._scrambled(value)
+        return (make and make(value)) or self._scramble(value)
 
     def _draw(self, space: str, real: str, make: Callable[[int, int], str]) -> str:
-        """`make(random number, attempt)`, tried until it gives something new."""
+        """Call `make(seed, attempt)` until it gives an unused value, and remember that."""
         if (space, real) not in self._drawn:
             for attempt in count():
                 message = f"{space}\0{real}\0{attempt}".encode(errors="replace")
@@ -75,7 +75,7 @@ class Lookalikes:
             self._drawn[space, real] = fake
         return self._drawn[space, real]
 
-    def _scrambled(self, value: str) -> str:
+    def _scramble(self, value: str) -> str:
         def piece(match: re.Match[str]) -> str:
             real = match[0]
             if real in ("Bearer", "Basic") and match.start() == 0 and match.end() < len(value):
@@ -114,26 +114,26 @@ class Lookalikes:
         if halves := self.joined.get(word):
             written = real[: len(halves[0])], real[len(halves[0]) :] or real
             pairs = zip(written, halves, strict=True)
-            return "".join(in_case_of(part, self._drawn_word(half)) for part, half in pairs)
+            return "".join(match_case(part, self._drawn_word(half)) for part, half in pairs)
         fake = self._drawn_word(word)
-        return in_case_of(real, fake) if real.lower() != real.upper() else fake.capitalize()
+        return match_case(real, fake) if real.lower() != real.upper() else fake.capitalize()
 
     def _like_name(self, value: str) -> str:
         def piece(match: re.Match[str]) -> str:
             real = match[0]
             if real.isdigit() or (len(real) == 1 and real.isascii()):
-                return self._scrambled(real)
+                return self._scramble(real)
             is_inside = match.start() > 0 and match.end() < len(value)
             return real if is_inside and real in PARTICLES else self._word(real)
 
         return _PIECE.sub(piece, value)
 
     def _like_sensitive_field(self, value: str) -> str | None:
-        """One number, however it is spaced."""
+        """Give one number one look-alike, however it is spaced."""
         real = re.sub("[ ./-]", "", value)
         if not (real.isascii() and real.isalnum() and digits_of(real)):
             return None
-        return _written_as(value, self._scrambled(real), "[^ ./-]")
+        return _written_as(value, self._scramble(real), "[^ ./-]")
 
     def _like_address(self, value: str) -> str | None:
         def piece(match: re.Match[str]) -> str:
@@ -149,7 +149,7 @@ class Lookalikes:
                 return real
             if ending := _STREET_ENDING.search(real) if len(real) > 7 else None:
                 return self._word(real[: ending.start()]) + ending[0]
-            return self._word(real) if len(real) > 2 else self._scrambled(real)
+            return self._word(real) if len(real) > 2 else self._scramble(real)
 
         fake = _PIECE.sub(piece, value)
         return fake if fake != value else None
@@ -233,7 +233,7 @@ class Lookalikes:
             return None
         reading = max(dates[0][2], key=lambda r: (self._dates.get(r.date, -1), r is dates[0][2][0]))
         fake = self._draw("date", str(reading.date), make)
-        return respelt(value, reading, date.fromisoformat(fake))
+        return rewrite_date(value, reading, date.fromisoformat(fake))
 
 
 def _without(text: str, start: int, end: int) -> str:

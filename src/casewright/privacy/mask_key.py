@@ -10,7 +10,7 @@ from casewright.files.text import read_text
 
 
 def project_key() -> str:
-    """`CASEWRIGHT_MASK_KEY`, else the project's own key, which is made on first use."""
+    """Return `CASEWRIGHT_MASK_KEY`, else the project's own key, which is made on first use."""
     if key := os.environ.get("CASEWRIGHT_MASK_KEY"):
         return key
     path = local_folder() / "mask.key"

@@ -24,8 +24,8 @@ from casewright.privacy.findings import Finding, TextSpan, merged
 from casewright.privacy.ids import find_in_id, with_ids
 from casewright.privacy.known import KnownValues
 from casewright.privacy.mask_key import project_key
+from casewright.privacy.masking_pass import MaskingPass, Replacer
 from casewright.privacy.origins import GivenValues, own_contacts
-from casewright.privacy.sweep import MaskingPass, Replacer
 from casewright.runtime.intercept.fingerprints import SUFFIX, has_fingerprint, with_real_values
 
 if TYPE_CHECKING:
@@ -41,8 +41,10 @@ KINDS = (
 )
 
 
-class _MaskerRules:
-    def __init__(self, rules: MaskingRules, names: bool, people: bool = True) -> None:
+class Detector:
+    """Finds personal data in a text, by the built-in detectors and a suite's rules."""
+
+    def __init__(self, rules: MaskingRules, *, names: bool = False, people: bool = True) -> None:
         self.keys = frozenset("".join(words_of(key)) for key in rules.keys)
         self.allowed = Phrases(
             dict.fromkeys((tokens_of(plain(value)) for value in rules.allow), "")
@@ -71,7 +73,7 @@ class _MaskerRules:
         return self._patterns.find(text) if self._patterns else []
 
 
-class _Placeholders:
+class _PlaceholderReplacer:
     lookalike = False
 
     def __init__(self, key: Callable[[], str] | None = None) -> None:
@@ -90,7 +92,7 @@ class _Placeholders:
         return hashlib.sha256(salted).hexdigest()[:8]
 
 
-class _MadeUp:
+class _LookalikeReplacer:
     lookalike = True
 
     def __init__(self, key: Callable[[], str], kept: Iterable[str]) -> None:
@@ -132,75 +134,77 @@ class PIIMasker:
             raise CasewrightError(f"there is no masking strategy {strategy!r}", hint)
         self.strategy = strategy
         self._key = lru_cache(lambda: salt or project_key())
-        self._rules = _MaskerRules(rules or MaskingRules(), names)
+        self._detector = Detector(rules or MaskingRules(), names=names)
         if names:
             recogniser()
 
     def mask_case(self, case: Case) -> tuple[Case, list[Finding]]:
-        """The case and its snapshot, masked, and what was found. One with `allow_pii` stays."""
-        masked, sweep = self._case(
+        """Return the case and its snapshot masked, with the findings. `allow_pii` exempts it."""
+        masked, masking = self._mask_case(
             case, self.strategy or ("lookalike" if case.snapshot else "redact")
         )
-        if sweep.blurs_a_check and not (self.strategy or case.snapshot):
-            masked, sweep = self._case(case, "lookalike")
-        return masked, [Finding(case.id, *found) for found in sweep.found]
+        if masking.blurs_a_check and not (self.strategy or case.snapshot):
+            masked, masking = self._mask_case(case, "lookalike")
+        return masked, [Finding(case.id, *found) for found in masking.found]
 
     def mask_ids(self, case: Case) -> tuple[Case, list[Finding]]:
-        """The case with a keyed hash for what is personal in its id and its source."""
-        hashed = _Placeholders(self._key)
-        return self._ids(case, lambda value, kind: f"{kind}-{hashed.digest(value)}")
+        """Replace the personal parts of the case's id and source with a keyed hash."""
+        hashed = _PlaceholderReplacer(self._key)
+        return self._mask_ids(case, lambda value, kind: f"{kind}-{hashed.digest(value)}")
 
     def scan_case(self, case: Case) -> list[Finding]:
-        """What `mask_ids` and `mask_case` would replace."""
-        case, findings = self._ids(case, _Placeholders().of)
+        """Return what `mask_ids` and `mask_case` would replace."""
+        case, findings = self._mask_ids(case, _PlaceholderReplacer().of)
         return findings + [
-            Finding(case.id, *found) for found in self._case(case, "redact")[1].found
+            Finding(case.id, *found) for found in self._mask_case(case, "redact")[1].found
         ]
 
     def mask_settings(self, suite: Suite) -> tuple[Suite, list[Finding]]:
-        """The suite with its own description, metadata and checks masked, but not its cases."""
+        """Mask the suite's own description, metadata and checks, but not its cases."""
 
-        def walk(sweep: MaskingPass, suite: Suite) -> Suite:
+        def walk(masking: MaskingPass, suite: Suite) -> Suite:
             return suite.replace(
-                description=sweep.value(suite.description, ("description",)),
-                metadata=sweep.value(suite.metadata, ("metadata",)),
-                expect=mask_expect(sweep, suite.expect, ("expect",)),
+                description=masking.value(suite.description, ("description",)),
+                metadata=masking.value(suite.metadata, ("metadata",)),
+                expect=mask_expect(masking, suite.expect, ("expect",)),
             )
 
         # A suite has no list of look-alikes, so a scan would take them for real.
         strategy = "hash" if self.strategy == "hash" else "redact"
-        sweep = self._sweep(strategy, (), own_contacts(suite.expect), GivenValues())
-        return sweep.run(walk, suite), [Finding(None, *found) for found in sweep.found]
+        masking = self._new_pass(strategy, (), own_contacts(suite.expect), GivenValues())
+        return masking.run(walk, suite), [Finding(None, *found) for found in masking.found]
 
     def mask_trial(self, trial: TrialOrLabel, keep: Iterable[str] = ()) -> TrialOrLabel:
-        """A trial, or a label on one, that is fit to share. `keep` is its case's look-alikes."""
-        sweep = self._sweep(self.strategy, keep)
-        masked = sweep.run(mask_fields, trial)
-        return masked.replace(masked=True) if sweep.found else trial
+        """Mask a trial, or a label on one. `keep` lists its case's look-alikes."""
+        masking = self._new_pass(self.strategy, keep)
+        masked = masking.run(mask_fields, trial)
+        return masked.replace(masked=True) if masking.found else trial
 
     def mask_value(self, value: Any) -> Any:
-        """A text, or any other JSON value, masked."""
-        return self._sweep(self.strategy).run(_walk_value, value)
+        """Mask a text, or any other JSON value."""
+        return self._new_pass(self.strategy).mask(value)
 
     def scan_value(self, value: Any) -> list[Finding]:
-        """What `mask_value` would replace."""
-        sweep = self._sweep("redact")
-        sweep.run(_walk_value, value)
-        return [Finding(None, *found) for found in sweep.found]
+        """Return what `mask_value` would replace."""
+        masking = self._new_pass("redact")
+        masking.mask(value)
+        return [Finding(None, *found) for found in masking.found]
 
-    def _ids(self, case: Case, replace: Callable[[str, str], str]) -> tuple[Case, list[Finding]]:
+    def _mask_ids(
+        self, case: Case, replace: Callable[[str, str], str]
+    ) -> tuple[Case, list[Finding]]:
         found: list[tuple[DataPath, str]] = []
 
         def is_personal(number: str) -> bool:
-            """Whether the case has it as a personal value too."""
+            """Tell whether the number also appears in the case as a personal value."""
             recording = case.snapshot.load().to_data() if case.snapshot else None
             findings = self.scan_value([digits_of(number), case.stimulus(), recording])
             return any(finding.path == (0,) for finding in findings)
 
         def rewrite(id: str, path: DataPath) -> str:
-            spans = self._rules.find_by_pattern(id) + find_in_id(id, is_personal)
+            spans = self._detector.find_by_pattern(id) + find_in_id(id, is_personal)
             for start, end, kind in reversed(merged(spans)):
-                if not self._rules.allowed.find(id[start:end]):
+                if not self._detector.allowed.find(id[start:end]):
                     found.append((path, kind))
                     id = id[:start] + replace(id[start:end], kind) + id[end:]
             return id
@@ -208,24 +212,24 @@ class PIIMasker:
         masked = case if case.allow_pii else with_ids(case, rewrite)
         return masked, [Finding(masked.id, *each) for each in found]
 
-    def _case(self, case: Case, strategy: str) -> tuple[Case, MaskingPass]:
+    def _mask_case(self, case: Case, strategy: str) -> tuple[Case, MaskingPass]:
         if case.allow_pii:
-            return case, self._sweep(strategy)
+            return case, self._new_pass(strategy)
         recording = case.snapshot.load() if case.snapshot else None
         own = own_contacts([case.expect, *(turn.expect for turn in case.turns)], recording)
-        sweep = self._sweep(strategy, case.lookalikes, own, GivenValues(case, recording))
-        masked, snapshot = sweep.run(_walk_case, (case, recording))
+        masking = self._new_pass(strategy, case.lookalikes, own, GivenValues(case, recording))
+        masked, snapshot = masking.run(_walk_case, (case, recording))
         # A new recording can give the agent a value of which a check has only the fingerprint.
-        if sweep.found and (restored := _with_real_checks(case, sweep.replaced)) is not case:
-            sweep = self._sweep(strategy, case.lookalikes, own, GivenValues(case, recording))
-            masked, snapshot = sweep.run(_walk_case, (restored, recording))
+        if masking.found and (restored := _with_real_checks(case, masking.replaced)) is not case:
+            masking = self._new_pass(strategy, case.lookalikes, own, GivenValues(case, recording))
+            masked, snapshot = masking.run(_walk_case, (restored, recording))
         if snapshot and snapshot is not recording:
             masked = masked.replace(snapshot=SnapshotRef.of(snapshot))
-        if sweep.found and strategy == "lookalike":
-            masked = masked.replace(lookalikes=sorted(sweep.kept))
-        return masked, sweep
+        if masking.found and strategy == "lookalike":
+            masked = masked.replace(lookalikes=sorted(masking.kept))
+        return masked, masking
 
-    def _sweep(
+    def _new_pass(
         self,
         strategy: str | None,
         kept: Iterable[str] = (),
@@ -235,38 +239,36 @@ class PIIMasker:
         kept = tuple(kept)
         replacer: Replacer
         if strategy == "lookalike":
-            replacer = _MadeUp(self._key, kept)
+            replacer = _LookalikeReplacer(self._key, kept)
         else:
-            replacer = _Placeholders(self._key if strategy == "hash" else None)
-        return MaskingPass(self._rules, replacer, kept, own, given)
+            replacer = _PlaceholderReplacer(self._key if strategy == "hash" else None)
+        return MaskingPass(self._detector, replacer, kept, own, given)
 
 
 class ReplyScanner:
-    """Finds what a reply gives away. A name in a sentence is no leak, unless it is asked about."""
+    """Finds the personal data that a reply leaks. Names in prose are a separate question."""
 
     def __init__(self, rules: MaskingRules) -> None:
-        self._without_people, self._with_people = (
-            _MaskerRules(rules, False, False),
-            _MaskerRules(rules, False),
-        )
+        self._without_people = Detector(rules, people=False)
+        self._with_people = Detector(rules)
 
     def values_in(self, reply: Any) -> set[tuple[str, str]]:
-        """Each personal value, with its kind."""
+        """Return each personal value in the reply, with its kind."""
         return self._scan(self._without_people, reply, ())
 
     def names_a_stranger(self, reply: Any, said: str) -> bool:
-        """Whether the reply has a name that is not in `said`, the user's own messages."""
+        """Tell whether the reply has a name that is not in `said`, the user's own messages."""
         found = self._scan(self._with_people, reply, tokens_of(said))
         return any(kind == "name" for _, kind in found)
 
-    def _scan(self, rules: _MaskerRules, reply: Any, kept: Iterable[str]) -> set[tuple[str, str]]:
-        sweep = MaskingPass(rules, _Placeholders(), kept)
-        sweep.run(_walk_value, reply)
-        return sweep.values
+    def _scan(self, detector: Detector, reply: Any, kept: Iterable[str]) -> set[tuple[str, str]]:
+        masking = MaskingPass(detector, _PlaceholderReplacer(), kept)
+        masking.mask(reply)
+        return masking.values
 
 
 def _with_real_checks(case: Case, values: list[str]) -> Case:
-    """`case` with any of `values` in place of its fingerprint, or the very same object."""
+    """Put `values` back in place of their fingerprints. With no change, return `case` itself."""
     checks = [case.expect, *(turn.expect for turn in case.turns)]
     if not has_fingerprint(checks):
         return case
@@ -276,12 +278,8 @@ def _with_real_checks(case: Case, values: list[str]) -> Case:
     return case if real == checks else case.replace(expect=expect, turns=turns)
 
 
-def _walk_value(sweep: MaskingPass, value: Any) -> Any:
-    return sweep.value(value, (), None, "value")
-
-
 def _walk_case(
-    sweep: MaskingPass, both: tuple[Case, Snapshot | None]
+    masking: MaskingPass, both: tuple[Case, Snapshot | None]
 ) -> tuple[Case, Snapshot | None]:
     case, snapshot = both
-    return mask_fields(sweep, case), snapshot and mask_fields(sweep, snapshot, ("snapshot",))
+    return mask_fields(masking, case), snapshot and mask_fields(masking, snapshot, ("snapshot",))

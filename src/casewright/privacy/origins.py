@@ -1,4 +1,4 @@
-"""Where the agent gets a value in a check or a call: from the case, or from its own business."""
+"""Whether the agent gets a value in a check or a call from its case, or knows it by itself."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _SHORTEST_SECRET = 12
 
 
 def own_contacts(checks: object, snapshot: Snapshot | None = None) -> list[str]:
-    """The help addresses and free phone numbers that the agent must say or use."""
+    """Find the help addresses and free phone numbers that the agent must say or use."""
     used = [checks, [call.args for call in snapshot.calls] if snapshot else []]
     return _OWN_CONTACT.findall("\n".join(texts_of(used)).replace("\\.", "."))
 
@@ -79,7 +79,7 @@ class GivenValues:
         return ["" if call.lent else "\n".join(texts_of(call.args)).casefold() for call in calls]
 
     def _before(self, position: int) -> GivenValues:
-        """What the agent had been given when it made this call."""
+        """Return what the agent had been given when it made the call at `position`."""
         if position not in self._before_call:
             calls = self._snapshot.calls[:position] if self._snapshot else ()
             results = Snapshot(calls=[call.replace(args={}) for call in calls])

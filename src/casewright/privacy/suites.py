@@ -9,14 +9,14 @@ from casewright.privacy.masker import PIIMasker
 
 
 def scan_suite(suite: Suite, *, names: bool = False) -> list[Finding]:
-    """The personal data in a suite and its snapshots, by the suite's own `masking` rules."""
+    """Find the personal data in a suite and its snapshots, by its own `masking` rules."""
     masker = PIIMasker(rules=suite.masking, names=names)
     findings = masker.mask_settings(suite)[1]
     return findings + [finding for case in suite.cases for finding in masker.scan_case(case)]
 
 
 def mask_suite(suite: Suite, masker: PIIMasker | None = None) -> tuple[Suite, list[Finding]]:
-    """The suite masked, and what was found. A case whose result could change needs review."""
+    """Return the masked suite and the findings. A case whose result could change needs review."""
     masker = masker or PIIMasker(rules=suite.masking)
     suite, in_ids = mask_suite_ids(suite, masker)
     masked, findings = masker.mask_settings(suite)
@@ -25,16 +25,15 @@ def mask_suite(suite: Suite, masker: PIIMasker | None = None) -> tuple[Suite, li
     for old in suite.cases:
         new, found = mask_armed(masker, suite, old)
         findings += found
-        if (found or masked.expect != suite.expect) and masked.case_hash(new) != suite.case_hash(
-            old
-        ):
-            new = _for_review(new)
+        may_differ = found or masked.expect != suite.expect
+        if may_differ and masked.case_hash(new) != suite.case_hash(old):
+            new = _send_to_review(new)
         cases.append(new)
     return masked.replace(cases=cases), findings
 
 
 def mask_suite_ids(suite: Suite, masker: PIIMasker) -> tuple[Suite, list[Finding]]:
-    """The suite with only its cases' ids and sources masked. A variant follows its original."""
+    """Mask only the cases' ids and sources. A variant follows its renamed original."""
     results = [masker.mask_ids(case) for case in suite.cases]
     if not (findings := [finding for _, found in results for finding in found]):
         return suite, []
@@ -47,7 +46,7 @@ def mask_suite_ids(suite: Suite, masker: PIIMasker) -> tuple[Suite, list[Finding
     return suite.replace(cases=cases), findings
 
 
-def _for_review(case: Case) -> Case:
+def _send_to_review(case: Case) -> Case:
     if case.review_status != "accepted":
         return case
     return case.replace(

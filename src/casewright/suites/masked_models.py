@@ -12,7 +12,7 @@ from casewright.llm import ChatModel, ModelFailure, open_model
 from casewright.llm.exchange import ChatRequest, Restore
 
 if TYPE_CHECKING:
-    from casewright.privacy.policy_prompts import PromptMasker
+    from casewright.privacy.prompts import PromptMasker
 
 
 def open_masked_model(
@@ -22,7 +22,7 @@ def open_masked_model(
 
     That holds on loopback too, where a gateway may pass each request on.
     """
-    from casewright.privacy.policy_prompts import PromptMasker
+    from casewright.privacy.prompts import PromptMasker
 
     model = open_model(spec, **options)
     if model.spec.mask:

@@ -98,7 +98,7 @@ def _readings(match: re.Match[str], orders: tuple[str, ...]) -> Iterator[ParsedD
 
 
 def date_at(text: str, at: int) -> tuple[int, list[ParsedDate]]:
-    """The end and the readings of the date that starts at `at`. `04/05/1990` has two."""
+    """Return the end and the readings of the date at `at`. `04/05/1990` has two readings."""
     for pattern, orders in _spellings():
         if (match := pattern.match(text, at)) and (readings := list(_readings(match, orders))):
             return match.end(), readings
@@ -108,7 +108,7 @@ def date_at(text: str, at: int) -> tuple[int, list[ParsedDate]]:
 def find_dates(
     text: str, near: int = 0, far: int = 200
 ) -> Iterator[tuple[int, int, list[ParsedDate]]]:
-    """The start, end and readings of each date that starts between `near` and `far`."""
+    """Yield the start, end and readings of each date that starts between `near` and `far`."""
     for start in _could_start().finditer(text, near, far):
         end, readings = date_at(text, start.start())
         if readings:
@@ -122,22 +122,23 @@ def _could_start() -> re.Pattern[str]:
     return re.compile(rf"(?<![0-9a-z])(?:{digits}|{words})", re.I | re.A)
 
 
-def respelt(text: str, reading: ParsedDate, new: date) -> str:
-    """`text` with the month and day of `new`, written the way that the old ones were."""
+def rewrite_date(text: str, reading: ParsedDate, new: date) -> str:
+    """Put the month and day of `new` into `text`, written the way that the old ones were."""
     month, day = (text[start:end] for start, end in reading.parts[1:])
     if month.isdigit():
         month = str(new.month).zfill(len(month) if len(day) == 2 else 1)
     else:
         same_language = (names for names in _MONTHS_BY_LANGUAGE if month.lower() in names)
         names = next(same_language, [name[:3] for name in MONTHS])
-        month = in_case_of(month, names[new.month - 1])
+        month = match_case(month, names[new.month - 1])
     day = str(new.day) + ("" if day.isdigit() else "st" if new.day == 31 else "th")
     for (start, end), part in sorted(zip(reading.parts[1:], (month, day), strict=True))[::-1]:
         text = text[:start] + part + text[end:]
     return text
 
 
-def in_case_of(model: str, word: str) -> str:
+def match_case(model: str, word: str) -> str:
+    """Give `word` the letter case of `model`."""
     if model.isupper() and len(model) > 1:
         return word.upper()
     return word.capitalize() if model[0].isupper() else word

@@ -110,7 +110,7 @@ _BIRTH_SIGN = re.compile(
 
 
 def plain(text: str) -> str:
-    """`text` at the same length, with ordinary spaces and hyphens, and 0 to 9 for any digits."""
+    """Replace unusual spaces, hyphens and digits with ASCII ones, keeping the length."""
     return text if text.isascii() else _ODD.sub(_plain_character, text)
 
 
@@ -119,12 +119,12 @@ def _plain_character(odd: re.Match[str]) -> str:
 
 
 def unescaped(text: str) -> str:
-    r"""`text` at the same length, without the `\n` that quoting glues to the next word."""
+    r"""Blank out each `\n` that quoting has glued to the next word, keeping the length."""
     return _ESCAPE.sub("  ", text) if "\\" in text else text
 
 
 def views_of(text: str) -> Iterable[str]:
-    """`text` made plain, and unescaped too if that differs."""
+    """Return `text` made plain, and unescaped too if that differs."""
     text = plain(text)
     return dict.fromkeys((text, unescaped(text))) if "\\" in text else (text,)
 
@@ -132,14 +132,14 @@ def views_of(text: str) -> Iterable[str]:
 def detect(
     text: str, extra_keys: frozenset[str] = frozenset(), people: bool = True
 ) -> list[TextSpan]:
-    """What the built-in detectors find, with `people` names in free text too. Spans may overlap."""
+    """Run the built-in detectors. `people` adds names in free text. Spans may overlap."""
     if "\\" in text or not text.isascii():
         text = unescaped(plain(text))
     raw = text.encode("ascii", "replace")
     spans: list[TextSpan] = []
     if "@" in text or "%" in text:
         spans += (TextSpan(*match.span(1), "secret") for match in _URL_PASSWORD.finditer(text))
-        spans += _emails(text)
+        spans += _find_emails(text)
     if (
         raw.translate(_TOKENS).find(b"xxxxxxxxxxxxxxxxxxx") >= 0
         or ("-" in text and "-BEGIN" in text)
@@ -152,23 +152,23 @@ def detect(
     if b" dot " in lower or b"at]" in lower or b"(at)" in lower:
         spans += (TextSpan(*match.span(), "email") for match in _SPELT_EMAIL.finditer(text))
     if b"0" in lower:
-        spans += _with_digits(text, lower, raw.translate(_CLASSES))
+        spans += _find_with_digits(text, lower, raw.translate(_CLASSES))
     if b":" in lower:
         for sign in _assignment_sign(extra_keys).finditer(lower):
-            spans += _assigned(text, sign.start(), extra_keys)
+            spans += _find_assigned(text, sign.start(), extra_keys)
         if _IPV6_SIGN.search(text):
-            spans += _ipv6(text)
+            spans += _find_ipv6(text)
         if _NAME_SIGN.search(lower):
             names = _LABELLED_NAME.finditer(text)
             spans += (TextSpan(*m.span(1), "name") for m in names if m[1].lower() not in BLANKS)
     if "='" in text or "': " in text or '="' in text:
         spans += find_in_reprs(text)
     if "<" in text:
-        spans += _elements(text, extra_keys)
+        spans += _find_in_elements(text, extra_keys)
     return spans + find_people(text) if people else spans
 
 
-def _with_digits(text: str, lower: bytes, classes: bytes) -> list[TextSpan]:
+def _find_with_digits(text: str, lower: bytes, classes: bytes) -> list[TextSpan]:
     spans: list[TextSpan] = []
     done = 0
     for sign in _NUMBER_SIGN.finditer(classes):
@@ -176,7 +176,7 @@ def _with_digits(text: str, lower: bytes, classes: bytes) -> list[TextSpan]:
             done, found = find_numbers(text, sign.start())
             spans += found
     if _IBAN_SIGN.search(classes):
-        spans += _ibans(text)
+        spans += _find_ibans(text)
     spans += find_id_numbers(text)
     spans += find_streets(text)
     if _BIRTH_SIGN.search(lower):
@@ -191,8 +191,8 @@ def _with_digits(text: str, lower: bytes, classes: bytes) -> list[TextSpan]:
     return spans
 
 
-def _elements(text: str, extra_keys: frozenset[str]) -> Iterator[TextSpan]:
-    """`<lastName>Silva</lastName>`."""
+def _find_in_elements(text: str, extra_keys: frozenset[str]) -> Iterator[TextSpan]:
+    """Find values in XML elements, as in `<lastName>Silva</lastName>`."""
     for match in _ELEMENT.finditer(text):
         value = match[2].strip()
         if value and value.lower() not in BLANKS and (kind := kind_of_key(match[1], extra_keys)):
@@ -200,7 +200,7 @@ def _elements(text: str, extra_keys: frozenset[str]) -> Iterator[TextSpan]:
             yield TextSpan(start, start + len(value), kind)
 
 
-def _emails(text: str) -> Iterator[TextSpan]:
+def _find_emails(text: str) -> Iterator[TextSpan]:
     done = 0
     for domain in _DOMAIN.finditer(text):
         before = text[max(domain.start() - 256, done) : domain.start()]
@@ -211,7 +211,7 @@ def _emails(text: str) -> Iterator[TextSpan]:
 
 @lru_cache(maxsize=64)
 def _assignment_sign(extra_keys: frozenset[str]) -> re.Pattern[bytes]:
-    """A colon before a quote, or after the last letters of a key whose value has no form."""
+    """Match a colon before a quote, or after the end of a key whose value has no fixed form."""
     keys = (
         key.encode("ascii", "replace").translate(_LOWER) for key in (*OPAQUE_WORDS, *extra_keys)
     )
@@ -219,8 +219,8 @@ def _assignment_sign(extra_keys: frozenset[str]) -> re.Pattern[bytes]:
     return re.compile(rb""":(?=[^*\n])(?:(?= ?["'])|(?<=["'].)|(?<= .)|(?<=(?:%s).))""" % endings)
 
 
-def _assigned(text: str, at: int, extra_keys: frozenset[str]) -> Iterator[TextSpan]:
-    """`password=...` and `'dob': '...'`, in logs, addresses, reprs and JSON that was cut short."""
+def _find_assigned(text: str, at: int, extra_keys: frozenset[str]) -> Iterator[TextSpan]:
+    """Find `password=...` and `'dob': '...'` in logs, URLs, reprs and truncated JSON."""
     key = _KEY_REVERSED.match(text[max(at - 41, 0) : at][::-1])
     kind = key and kind_of_key(key[2][::-1], extra_keys)
     if not (key and kind and (match := _ASSIGNED.match(text, at))):
@@ -240,7 +240,7 @@ def _assigned(text: str, at: int, extra_keys: frozenset[str]) -> Iterator[TextSp
             yield TextSpan(match.start(3), match.start(3) + len(value), kind)
 
 
-def _ipv6(text: str) -> Iterator[TextSpan]:
+def _find_ipv6(text: str) -> Iterator[TextSpan]:
     from ipaddress import IPv6Address
 
     for match in _IPV6.finditer(text):
@@ -254,7 +254,7 @@ def _ipv6(text: str) -> Iterator[TextSpan]:
             yield TextSpan(match.start(), match.start() + len(address), "ipv6")
 
 
-def _ibans(text: str) -> Iterator[TextSpan]:
+def _find_ibans(text: str) -> Iterator[TextSpan]:
     at = 0
     while match := _IBAN.search(text, at):
         start, at = match.start() - 2, match.start() + 1

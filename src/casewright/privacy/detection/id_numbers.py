@@ -49,7 +49,7 @@ _SIGN = re.compile(rf"[0-9](?:[ ./A-Z-]{{0,2}}+[0-9]){{{_FEWEST_DIGITS - 1},}}+"
 
 
 def find_id_numbers(text: str) -> Iterator[TextSpan]:
-    """The numbers in `text`, which has been made plain."""
+    """Find the id numbers in `text`, which has been made plain."""
     for sign in _SIGN.finditer(text):
         near = max(sign.start() - 60, 0)
         before = unaccented(text[near : sign.start() + 8]).lower()

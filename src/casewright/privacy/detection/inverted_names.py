@@ -20,7 +20,7 @@ _SIGN = re.compile(rf"[,/](?<=[^\W\d_].) ?{CAPITAL}")
 
 
 def find_inverted_names(text: str) -> Iterator[TextSpan]:
-    """`SILVA, ANA`, `Silva, Ana` and `SILVA/ANA MRS`."""
+    """Find names such as `SILVA, ANA`, `Silva, Ana` and `SILVA/ANA MRS`."""
     for match in _INVERTED.finditer(text) if _SIGN.search(text) else ():
         family, gap, given = match.group(1, 2, 3)
         in_capitals = family.isupper()

@@ -112,7 +112,7 @@ def words_of(key: str) -> list[str]:
 
 @lru_cache(maxsize=8192)
 def kind_of_key(key: str, extra: frozenset[str] = frozenset()) -> str | None:
-    """The kind of value that `key` holds, `_PLAIN`, or `None` if it does not say."""
+    """Return the kind of value that `key` holds, `_PLAIN`, or `None` if it does not say."""
     words = words_of(key)
     for end in range(len(words), 0, -1):
         for start in range(max(end - 6, 0), end):
@@ -133,7 +133,7 @@ def kind_of_key(key: str, extra: frozenset[str] = frozenset()) -> str | None:
 
 
 def labels_in(holder: Mapping[Any, Any], key: str) -> str | list[str] | None:
-    """What names `holder[key]` from beside it: a field's label, or a table's columns."""
+    """Return what names `holder[key]` from beside it: a field's label, or a table's columns."""
     if not (names := _LABELLED_BY.get(key.lower())):
         return None
     found = (item for name, item in islice(holder.items(), 50) if str(name).lower() in names)
@@ -147,8 +147,8 @@ def labels_in(holder: Mapping[Any, Any], key: str) -> str | list[str] | None:
 
 
 @lru_cache(maxsize=8192)
-def _naming(key: str) -> str | None:
-    """How a key could hold a person's name: `customer_name`, `name` or `customer`."""
+def _name_key_type(key: str) -> str | None:
+    """Classify how a key could hold a person's name: `customer_name`, `name` or `customer`."""
     words = words_of(key)
     if "".join(words) in _ADDRESSEES:
         return "person"
@@ -164,13 +164,13 @@ def _naming(key: str) -> str | None:
 
 
 @lru_cache(maxsize=8192)
-def _says_cell(key: str) -> bool:
+def _is_cell_key(key: str) -> bool:
     return bool(_CELL_KEY.fullmatch(" ".join(words_of(key))))
 
 
 def kind_by_value(key: str, holder: Mapping[str, Any], parent: str) -> str | None:
-    """The kind of `holder[key]`, for a key that has other meanings too."""
-    if _says_cell(key):
+    """Judge the kind of `holder[key]` by its value, for a key that has several meanings."""
+    if _is_cell_key(key):
         value = holder[key]
         return "phone" if isinstance(value, str | int) and _PHONE.fullmatch(str(value)) else None
     return "name" if _holds_a_name(key, holder, parent) else None
@@ -185,7 +185,7 @@ def is_about_a_thing(key: str) -> bool:
 
 def names_a_thing(key: str, holder: Mapping[str, Any], parent: str) -> bool:
     """Whether `holder[key]` is a bare `name`, and that of a product or a place."""
-    if _naming(key) != "bare":
+    if _name_key_type(key) != "bare":
         return False
     others = {word for other in islice(holder, 50) for word in words_of(str(other))}
     is_priced = "price" in others and " " not in holder[key]
@@ -194,7 +194,7 @@ def names_a_thing(key: str, holder: Mapping[str, Any], parent: str) -> bool:
 
 def _holds_a_name(key: str, holder: Mapping[str, Any], parent: str) -> bool:
     """Whether `holder[key]` names a person. A bare `name` is as often a tool or a product."""
-    if (naming := _naming(key)) is None:
+    if (naming := _name_key_type(key)) is None:
         return False
     value = holder[key]
     if isinstance(value, dict):
@@ -218,6 +218,6 @@ def _holds_a_name(key: str, holder: Mapping[str, Any], parent: str) -> bool:
     if parent in ("input", "params") or (parent in ("output", "value") and " " in names[0]):
         return titled
     return titled and any(
-        kind_of_key(other) == "address" or _naming(other.removesuffix("_id")) == "person"
+        kind_of_key(other) == "address" or _name_key_type(other.removesuffix("_id")) == "person"
         for other in others
     )

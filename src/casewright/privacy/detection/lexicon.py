@@ -86,7 +86,7 @@ def names() -> NameLists:
 
 @cache
 def places() -> frozenset[str]:
-    """Countries, regions and larger towns. One of several words has single spaces."""
+    """Return countries, regions and larger towns. Names of several words have single spaces."""
     found = [place[2] for place in _provider("geo").land_coords]
     for country in _provider("date_time").countries:
         found += country.name, country.capital
@@ -99,7 +99,7 @@ def places() -> frozenset[str]:
 
 @cache
 def ordinary(language: str = "en") -> frozenset[str]:
-    """Everyday words of English, and of `language` too."""
+    """Return the everyday words of English, and of `language` too."""
     if language == "en":
         english = _provider("lorem", "en_US")
         parts = getattr(english, "parts_of_speech", {}).values()
@@ -123,12 +123,12 @@ def _stand_ins(label: str) -> tuple[str, ...]:
 
 @cache
 def _lists_with(label: str) -> Counter[str]:
-    """For each name, how many locales list it under `label`."""
+    """Count, for each name, the locales that list it under `label`."""
     return Counter(name for locale in _LOCALES for name in _folded(_names_in(locale, label)))
 
 
 def stand_ins_for(word: str) -> tuple[str, ...]:
-    """Names that can take the place of `word`: family names, or given names of its gender."""
+    """Return names that can replace `word`: family names, or given names of its gender."""
     votes = {label: _lists_with(label)[word] for label in _ROLES}
     # Lists of given names overlap far more than lists of family names do.
     votes["last_names"] *= 2

@@ -92,7 +92,7 @@ _NEXT_WORD = re.compile(r" ([a-z]{1,20}+)")
 
 
 def cue_for(text: str, start: int, end: int) -> Cue:
-    """What the words around `text[start:end]` say about it."""
+    """Rate how strongly the words around `text[start:end]` mark it as a name."""
     before = unaccented(text[max(start - 32, 0) : start]).lower().replace("’", "'")
     match = _CUES.search(before)
     cue = Cue[match.lastgroup] if match and match.lastgroup else Cue.NONE

@@ -19,7 +19,7 @@ _BETWEEN = re.compile(r" (?:[A-Z]\.? )?|[.'’-] ?")
 
 @cache
 def recogniser() -> Any:
-    """The model `CASEWRIGHT_NAMES_MODEL` (a hub name or a folder), downloaded on first use."""
+    """Load `CASEWRIGHT_NAMES_MODEL` (a hub name or a folder), downloading it on first use."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         import torch  # noqa: F401
@@ -41,7 +41,7 @@ def recogniser() -> Any:
 def find_names(text: str) -> list[TextSpan]:
     spans: list[TextSpan] = []
     for piece in _PIECE.finditer(text):
-        for start, end in _people(piece[0]):
+        for start, end in _find_people(piece[0]):
             start, end = start + piece.start(), end + piece.start()
             if spans and _BETWEEN.fullmatch(text, spans[-1].end, start):
                 start = spans.pop().start
@@ -49,7 +49,7 @@ def find_names(text: str) -> list[TextSpan]:
     return [span for span in spans if span.end - span.start > 1]
 
 
-def _people(text: str) -> Iterator[tuple[int, int]]:
+def _find_people(text: str) -> Iterator[tuple[int, int]]:
     # One word in lower case, or with digits or underscores in it, is a code and not a sentence.
     if not re.search(r"[^\W\d_]{2}", text) or re.fullmatch(r"[a-z]*|\S*[\d_]\S*", text):
         return

@@ -20,7 +20,7 @@ _SPACE_OR_QUOTE = re.compile(r"""[\s"',;()\[\]{}]|$""")
 
 
 def find_names_in_ids(text: str) -> Iterator[TextSpan]:
-    """Both halves of the name in `mia_li_3668`, `ana.silva` or `AnaSilva7`."""
+    """Find both halves of the name in `mia_li_3668`, `ana.silva` or `AnaSilva7`."""
     done = 0
     for sign in _ID_SIGN.finditer(text):
         if sign.start() < done:

@@ -71,7 +71,7 @@ def digits_of(text: str) -> str:
 
 
 def find_numbers(text: str, at: int) -> tuple[int, list[TextSpan]]:
-    """The end of the run of digits and separators that starts at `at`, and what it holds."""
+    """Return the end of the run of digits and separators at `at`, and the spans in it."""
     run = _RUN.match(text, at)
     if not run or (_DATE.fullmatch(run[0]) and text[at - 1] != "+"):
         return run.end() if run else at, []
@@ -80,7 +80,7 @@ def find_numbers(text: str, at: int) -> tuple[int, list[TextSpan]]:
     near, last = text[offset : run.end() + 16], run.end() - offset
     first = max(at - offset - 2, 0)
     claimed, spans = bytearray(len(near)), []
-    for find in (_addresses, _cards, _social_security, _international, _phones):
+    for find in (_find_ipv4, _find_cards, _find_ssns, _find_international, _find_phones):
         for start, end, kind in find(near, first):
             if start < last and end <= last + 12 and 0 in claimed[start:end]:
                 claimed[start:end] = b"\1" * (end - start)
@@ -90,17 +90,19 @@ def find_numbers(text: str, at: int) -> tuple[int, list[TextSpan]]:
     return run.end(), spans
 
 
-def _cued(cue: re.Pattern[str], text: str, start: int) -> bool:
+def _follows_cue(cue: re.Pattern[str], text: str, start: int) -> bool:
     return cue.search(text, max(start - 45, 0), start) is not None
 
 
 def _is_reference(text: str, start: int) -> bool:
     if _PREFIXED.search(text, max(start - 2, 0), start):
-        return not _cued(_PHONE_BEFORE, text, start) or _cued(_REFERENCE_BEFORE, text, start)
-    return _cued(_REFERENCE_BEFORE, text, start)
+        return not _follows_cue(_PHONE_BEFORE, text, start) or _follows_cue(
+            _REFERENCE_BEFORE, text, start
+        )
+    return _follows_cue(_REFERENCE_BEFORE, text, start)
 
 
-def _addresses(text: str, first: int) -> Iterator[TextSpan]:
+def _find_ipv4(text: str, first: int) -> Iterator[TextSpan]:
     for match in _IPV4.finditer(text, first):
         version = text[max(match.start() - 9, 0) : match.start()].lower().rstrip(" :=")
         if not (version.endswith("version") or match[0].startswith(("127.", "0.", "255."))):
@@ -113,7 +115,7 @@ def is_luhn(digits: str) -> bool:
     return bool(luhn.is_valid(digits))
 
 
-def _cards(text: str, first: int) -> Iterator[TextSpan]:
+def _find_cards(text: str, first: int) -> Iterator[TextSpan]:
     done = 0
     for match in _CARD.finditer(text, first):
         if (start := match.start()) < done:
@@ -134,17 +136,21 @@ def _is_card(digits: str, text: str, start: int, end: int) -> bool:
         return True
     if re.match(r"[A-Za-z]|\.[0-9]", text[end : end + 2]) or _is_reference(text, start):
         return False
-    return bool(len(digits) > 12 and _ISSUER.match(digits)) or _cued(_CARD_BEFORE, text, start)
+    return bool(len(digits) > 12 and _ISSUER.match(digits)) or _follows_cue(
+        _CARD_BEFORE, text, start
+    )
 
 
-def _social_security(text: str, first: int) -> Iterator[TextSpan]:
+def _find_ssns(text: str, first: int) -> Iterator[TextSpan]:
     for match in _SSN.finditer(text, first):
         start = match.start()
-        if _cued(_SSN_BEFORE, text, start) or (match[1] == "-" and not _is_reference(text, start)):
+        if _follows_cue(_SSN_BEFORE, text, start) or (
+            match[1] == "-" and not _is_reference(text, start)
+        ):
             yield TextSpan(*match.span(), "us_ssn")
 
 
-def _international(text: str, first: int) -> Iterator[TextSpan]:
+def _find_international(text: str, first: int) -> Iterator[TextSpan]:
     for match in _INTERNATIONAL.finditer(text, first):
         import phonenumbers
 
@@ -158,7 +164,7 @@ def _international(text: str, first: int) -> Iterator[TextSpan]:
                 continue
             if phonenumbers.is_possible_number(number) and len(str(number.national_number)) > 5:
                 readings.append(group.end())
-        if readings or _cued(_PHONE_BEFORE, text, match.start()):
+        if readings or _follows_cue(_PHONE_BEFORE, text, match.start()):
             end = max(readings, default=match.end())
             # Half a number would be left behind if it was mistyped with a digit too many.
             end = match.end() if match.end() - end < 4 else end
@@ -166,7 +172,7 @@ def _international(text: str, first: int) -> Iterator[TextSpan]:
             yield TextSpan(match.start(), end + (extension.end() if extension else 0), "phone")
 
 
-def _phones(text: str, first: int) -> Iterator[TextSpan]:
+def _find_phones(text: str, first: int) -> Iterator[TextSpan]:
     for match in _NORTH_AMERICAN.finditer(text, first):
         if not _is_reference(text, match.start()):
             yield TextSpan(*match.span(), "phone")
@@ -178,7 +184,7 @@ def _phones(text: str, first: int) -> Iterator[TextSpan]:
             continue
         if (
             _DIALLED.fullmatch(number)
-            or _cued(_PHONE_BEFORE, text, start)
+            or _follows_cue(_PHONE_BEFORE, text, start)
             or _PHONE_AFTER.match(text, end)
         ):
             yield TextSpan(start, end, "phone")

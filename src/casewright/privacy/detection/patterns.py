@@ -1,4 +1,4 @@
-"""A suite's own patterns, on an engine that can give up."""
+"""A suite's own patterns, run on a regular expression engine that has a timeout."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _S_PER_CHARACTER = 1e-5
 
 
 class Patterns:
-    """Together they get time in proportion to the text that they read, and a little to spare."""
+    """The patterns share a time limit, which grows with the text that they read."""
 
     def __init__(self, patterns: Mapping[str, str]) -> None:
         import regex

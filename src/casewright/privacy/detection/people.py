@@ -105,7 +105,7 @@ def _language_of(text: str, signs: set[_Signs]) -> str:
 
 
 def find_people(text: str) -> list[TextSpan]:
-    """The likely names in `text`, which has been made plain."""
+    """Find the likely names in `text`, which has been made plain."""
     tokens = text.split()
     # A long token is data, and would only fill the cache.
     if len(text) > _LONGEST_TOKEN and max(map(len, tokens), default=0) > _LONGEST_TOKEN:
@@ -116,10 +116,10 @@ def find_people(text: str) -> list[TextSpan]:
     language = _language_of(text, signs)
     is_named = any(each.naming for each in signs)
     if any(each.capital or (each.doubtful_capital and is_named) for each in signs):
-        spans += _with_capitals(text, language, is_named)
+        spans += _find_capitalised(text, language, is_named)
         spans += find_inverted_names(text)
     if is_named or any(each.introducing for each in signs):
-        spans += _introduced_in_lower_case(text, language)
+        spans += _find_introduced(text, language)
     for given in sorted(filter(None, (each.lower_case_given_name for each in signs))):
         for match in re.finditer(rf"{given}(?<![\w@.-]{given}) ", unaccented(text)):
             spans += _lower_case_name(text, match.start(), language, is_named=False, fewest=2)
@@ -127,14 +127,14 @@ def find_people(text: str) -> list[TextSpan]:
 
 
 def find_full_names(label: str) -> list[TextSpan]:
-    """The names of at least two words in a key, a tag or an id, where one word is too little."""
+    """Find names of two or more words in a key, a tag or an id, where one word is too little."""
     spans = list(find_names_in_ids(label))
     if " " in label:
         spans += (span for span in find_people(label) if " " in label[span.start : span.end])
     return [span._replace(kind="name") for span in spans]
 
 
-def _with_capitals(text: str, language: str, is_named: bool) -> Iterator[TextSpan]:
+def _find_capitalised(text: str, language: str, is_named: bool) -> Iterator[TextSpan]:
     last = None
     for run in _RUN.finditer(text):
         if _could_hold_a_name(run[0], language, is_named) and not _DATE.match(text, run.start()):
@@ -165,7 +165,7 @@ def _names_in_run(
     words = [look_up(match[0], language) for match in found]
     first = 0
     while first < len(words):
-        length = _extent(words[first:])
+        length = _name_length(words[first:])
         if length:
             start, end = found[first].start(), found[first + length - 1].end()
             cue = cue_for(text, start, end)
@@ -207,8 +207,8 @@ def _is_a_first_word(text: str, start: int, words: list[Word]) -> bool:
     return _SENTENCE_END.search(text, max(start - 7, 0), start) is not None
 
 
-def _extent(words: list[Word]) -> int:
-    """How many of `words`, from the first, could be one name."""
+def _name_length(words: list[Word]) -> int:
+    """Count the leading `words` that could be one name."""
     length = 0
     for at, word in enumerate(words[:_MOST_WORDS]):
         is_particle = word.text in PARTICLES or word.is_initial
@@ -284,8 +284,8 @@ def _is_a_name_alone(word: Word, cue: Cue, language: str) -> bool:
     return word.well_known or (cue is Cue.NONE and len(word.text) > 4 and language != "de")
 
 
-def _introduced_in_lower_case(text: str, language: str) -> Iterator[TextSpan]:
-    """`my name is ana`."""
+def _find_introduced(text: str, language: str) -> Iterator[TextSpan]:
+    """Find names that are introduced in lower case, as in `my name is ana`."""
     for said in _SAID_IN_LOWER_CASE.finditer(unaccented(text).lower().replace("’", "'")):
         if text[said.end()].islower():
             yield from _lower_case_name(text, said.end(), language, bool(said["naming"]), fewest=1)

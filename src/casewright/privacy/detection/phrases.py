@@ -53,12 +53,12 @@ def _base_letters() -> dict[int, str]:
 
 
 def unaccented(text: str) -> str:
-    """`text` at the same length, with `e` for `é`."""
+    """Remove accents, keeping the length: `é` becomes `e`."""
     return text if text.isascii() else text.translate(_base_letters())
 
 
 def caseless(text: str) -> str:
-    """`text` in lower case and without accents, for looking it up. Its length may change."""
+    """Return `text` in lower case and without accents, for look-up. Its length may change."""
     if not text.isascii():
         text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
     return text.casefold()
@@ -66,7 +66,7 @@ def caseless(text: str) -> str:
 
 @lru_cache(maxsize=16384)
 def folded(token: str) -> str:
-    """One spelling for a word, with or without its capitals, accents or abbreviation."""
+    """Give a word one spelling, whatever its capitals, accents or abbreviation."""
     token = caseless(token)
     return STREET_WORDS.get(token, token)
 

@@ -16,7 +16,7 @@ _PIECE = re.compile(
 
 
 def find_in_reprs(text: str) -> Iterator[TextSpan]:
-    """`Customer(name='Ana Silva')` and `{'name': 'Ana Silva', 'dob': None}`."""
+    """Find values as in `Customer(name='Ana Silva')` and `{'name': 'Ana Silva', 'dob': None}`."""
     # For each open bracket: its class or its key, and its fields.
     records: list[tuple[str, dict[str, re.Match[str]]]] = [("", {})]
     for piece in _PIECE.finditer(text):
@@ -27,12 +27,12 @@ def find_in_reprs(text: str) -> Iterator[TextSpan]:
         elif piece[0] not in ")}":
             records.append((piece["type"] or "", {}))
         elif len(records) > 1:
-            yield from _personal(*records.pop())
+            yield from _find_in_fields(*records.pop())
     for record in records:
-        yield from _personal(*record)
+        yield from _find_in_fields(*record)
 
 
-def _personal(owner: str, fields: dict[str, re.Match[str]]) -> Iterator[TextSpan]:
+def _find_in_fields(owner: str, fields: dict[str, re.Match[str]]) -> Iterator[TextSpan]:
     values = {key: field["single"] or field["double"] for key, field in fields.items()}
     for key, field in fields.items():
         if values[key] and (kind := kind_by_value(key, values, owner)):

@@ -155,7 +155,7 @@ _REACH = 70
 
 
 def find_streets(text: str) -> Iterator[TextSpan]:
-    """The street addresses in `text`, which has been made plain."""
+    """Find the street addresses in `text`, which has been made plain."""
     if not _may_hold_a_street(text):
         return
     text, done = unaccented(text), 0
@@ -182,7 +182,7 @@ def _is_a_sign(token: str) -> bool:
 
 
 def _street_at(text: str, number: re.Match[str], near: int, far: int) -> tuple[int, int] | None:
-    """The street whose house number this is."""
+    """Return the start and end of the street to which this house number belongs."""
     patterns = _patterns()
     for pattern in (patterns.street, patterns.unmarked):
         at = near
@@ -190,7 +190,7 @@ def _street_at(text: str, number: re.Match[str], near: int, far: int) -> tuple[i
             at = match.start() + 1
             if match.end() < number.end() or not _is_a_streets_name(match):
                 continue
-            if pattern is patterns.street or _is_vouched_for(text, *match.span()):
+            if pattern is patterns.street or _is_in_address_context(text, *match.span()):
                 return match.span()
     return None
 
@@ -203,7 +203,7 @@ def _is_a_streets_name(match: re.Match[str]) -> bool:
     return _STOPS.isdisjoint(word for word in name if len(word) > 1) and not is_a_date
 
 
-def _is_vouched_for(text: str, start: int, end: int) -> bool:
+def _is_in_address_context(text: str, start: int, end: int) -> bool:
     """Whether a name and a number, with no word such as `Road`, stand where an address does."""
     patterns = _patterns()
     return bool(
@@ -214,7 +214,7 @@ def _is_vouched_for(text: str, start: int, end: int) -> bool:
 
 
 def _whole_address(text: str, start: int, end: int) -> Iterator[TextSpan]:
-    """The street with its flat, and then its town and its postcode."""
+    """Yield the street with its flat, and then its town and its postcode."""
     patterns = _patterns()
     # A building and a door may each have a number, on either side of the street's name.
     if match := patterns.number_after.match(text, end):

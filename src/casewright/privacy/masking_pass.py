@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol, TypeVar
 
 from casewright.errors import DataPath
-from casewright.privacy import embedded
+from casewright.privacy import embedded_json
 from casewright.privacy.detection.detectors import views_of
 from casewright.privacy.detection.keys import (
     BLANKS,
@@ -36,6 +36,8 @@ _MOST_ROUNDS = 8
 _DEEPEST_JSON_IN_TEXT = 140
 _CERTAIN = ("email", "ipv4", "ipv6", "iban", "credit_card")
 _LONGEST_THING = 60
+_SMALLEST_CARD = 10**14
+_SMALLEST_KNOWN_NUMBER = 10**4
 _NOTHING = Phrases({})
 _WORD = re.compile(r"[^\W_]{2,}")
 _ALPHANUMERIC = re.compile(r"[^\W_]")
@@ -59,7 +61,11 @@ class Replacer(Protocol):
 
 
 class MaskingPass:
-    """`kept` are look-alikes, and `own` other values that stay. `given` is for a case's checks."""
+    """Masks one case, trial or value.
+
+    `kept` are look-alikes and `own` are other values that must stay. `given` is what a case gives
+    its agent, which decides how its checks are masked.
+    """
 
     def __init__(
         self,
@@ -69,7 +75,7 @@ class MaskingPass:
         own: Iterable[str] = (),
         given: GivenValues | None = None,
     ) -> None:
-        self._own, self._agents_data = tuple(own), given
+        self._own, self._given_values = tuple(own), given
         #: The values that each replacement stands for, and the replacements that are in a check.
         self._stands_for: dict[str, set[str]] = {}
         self._in_checks: set[str] = set()
@@ -94,11 +100,11 @@ class MaskingPass:
         self._open_towns: set[str] = set()
 
     def run(self, walk: Callable[[MaskingPass, T], T], subject: T) -> T:
-        """`walk` hands each part of `subject` to this sweep, and puts the results together."""
+        """Mask `subject`. `walk` hands each of its parts to this pass, and reassembles them."""
         for _ in range(_MOST_ROUNDS):
             self._learning = True
             walk(self, subject)
-            if self._disprove_names() | self._release_towns():
+            if any([self._disprove_names(), self._release_towns()]):
                 self._known, self._detected = KnownValues(), {}
                 walk(self, subject)
             if not self._known.values:
@@ -111,6 +117,10 @@ class MaskingPass:
             if self._replacer.lookalike:
                 self._protect_kept()
         return subject
+
+    def mask(self, value: Any) -> Any:
+        """Mask a JSON value that stands alone."""
+        return self.run(lambda _, subject: self.value(subject, (), None, "value"), value)
 
     @property
     def blurs_a_check(self) -> bool:
@@ -151,45 +161,47 @@ class MaskingPass:
 
     def _protect_kept(self) -> None:
         # Only between rounds: a look-alike made in this one must not shelter a real value.
-        self._given = frozenset(self.kept)
+        self._kept_before = frozenset(self.kept)
         phrases = dict.fromkeys(map(tokens_of, (*self.kept, *self._own)), "")
         self._kept_index = Phrases(phrases) if phrases else _NOTHING
 
     def value(self, value: Any, path: DataPath, kind: str | None = None, parent: str = "") -> Any:
-        """Any JSON value: the very same object, if nothing in it changes."""
+        """Mask any JSON value. If nothing in it changes, return the same object."""
         if isinstance(value, str):
             if kind:
-                return self._sensitive(value, path, kind)
+                return self._mask_whole(value, path, kind)
             if '"' in value:
-                return self._text(value, path, None, parent)
-            return self._prose(value, path)
+                return self._mask_text(value, path, None, parent)
+            return self._mask_prose(value, path)
         if isinstance(value, dict):
             # A map under `email` is a message, and any address in it shows by its form.
-            return self._map(value, path, None if kind == "email" else kind, parent)
+            return self._mask_map(value, path, None if kind == "email" else kind, parent)
         if isinstance(value, (list, tuple)):
             items = [self.value(item, (*path, n), kind, parent) for n, item in enumerate(value)]
             return value if self._learning or items == list(value) else items
         if isinstance(value, (int, float)) and not isinstance(value, bool):
-            return self._number(value, path, kind)
+            return self._mask_number(value, path, kind)
         return value
 
     def label(self, text: str, path: DataPath) -> str:
-        """A tag. People select by it, so it changes only if it is personal beyond doubt."""
+        """Mask a tag, but only if it is surely personal, because people select by it."""
         is_personal = any(span.kind != "ipv4" for span in self._detect(text, True))
-        return self._prose(text, path) if is_personal else text
+        return self._mask_prose(text, path) if is_personal else text
 
     def kind_under(self, key: str) -> str | None:
         return kind_of_key(key, self._rules.keys)
 
-    def _map(self, value: dict[Any, Any], path: DataPath, kind: str | None, parent: str) -> Any:
+    def _mask_map(
+        self, value: dict[Any, Any], path: DataPath, kind: str | None, parent: str
+    ) -> Any:
         result: dict[Any, Any] = {}
         repeats: dict[str, int] = {}
         for key, item in value.items():
             label = name = str(key)
             inner = self.kind_under(self._rules.placeholder.sub("", name) if "[" in name else name)
             if spans := self._find(name, is_key=True):
-                label, inner = _spliced(name, spans, lambda _, kind: f"[{kind.upper()}]"), None
-                key = stem = self._replaced(name, spans, (*path, label))
+                label, inner = _splice(name, spans, lambda _, kind: f"[{kind.upper()}]"), None
+                key = stem = self._replace_spans(name, spans, (*path, label))
                 # Two keys may get one placeholder, and neither entry may be lost.
                 while not self._learning and (key in result or key in value):
                     repeats[stem] = repeats.get(stem, 1) + 1
@@ -202,15 +214,17 @@ class MaskingPass:
                 self._things.add(item)
             labels = labels_in(value, name)
             if isinstance(labels, list) and isinstance(item, list):
-                result[key] = self._rows(item, labels, (*path, label), inner)
+                result[key] = self._mask_rows(item, labels, (*path, label), inner)
                 continue
             if isinstance(labels, str):
                 inner = self.kind_under(labels) or inner
             result[key] = self.value(item, (*path, label), inner, name)
         return value if self._learning or result == value else result
 
-    def _rows(self, rows: list[Any], columns: list[str], path: DataPath, kind: str | None) -> Any:
-        """A table, in which a column's name is the key of its cells."""
+    def _mask_rows(
+        self, rows: list[Any], columns: list[str], path: DataPath, kind: str | None
+    ) -> Any:
+        """Mask a table, using each column's name as the key of its cells."""
         kinds = [self.kind_under(column) or kind for column in columns]
 
         def cells(row: list[Any], n: int) -> Iterator[Any]:
@@ -226,19 +240,20 @@ class MaskingPass:
             for n, row in enumerate(rows)
         ]
 
-    def _number(self, number: float, path: DataPath, kind: str | None) -> Any:
-        if not kind and (abs(number) < (10**14 if self._learning else 10**4) or number % 1):
+    def _mask_number(self, number: float, path: DataPath, kind: str | None) -> Any:
+        smallest = _SMALLEST_CARD if self._learning else _SMALLEST_KNOWN_NUMBER
+        if not kind and (abs(number) < smallest or number % 1):
             return number
         if abs(number) >= 10**100:
             return number
         text = str(number if number % 1 else int(number))
         if kind:
-            new = self._sensitive(text, path, kind)
+            new = self._mask_whole(text, path, kind)
         elif self._learning and not MAJOR_CARD.fullmatch(text):
             return number
         else:
             spans = self._find(text) if MAJOR_CARD.fullmatch(text) else self._known_in(text)
-            new = self._replaced(text, spans, path)
+            new = self._replace_spans(text, spans, path)
         if new == text:
             return number
         if not (self._replacer.lookalike and re.fullmatch(r"-?\d+(\.\d+)?", new)):
@@ -250,15 +265,14 @@ class MaskingPass:
     def _known_in(self, text: str) -> list[TextSpan]:
         return self._unprotected(text, merged(self._known.find(text)))
 
-    def _sensitive(self, text: str, path: DataPath, kind: str) -> str:
-        """A value under a sensitive key is masked whole, whatever it looks like."""
+    def _mask_whole(self, text: str, path: DataPath, kind: str) -> str:
+        """Mask the whole of a value under a sensitive key, whatever it looks like."""
         core = text.strip()
         if core.lower() in BLANKS:
             return text
-        if core[:1] in "{[" and [part[:2] for part in self._json_in(core, path)] == [
-            (0, len(core))
-        ]:
-            return self._text(text, path, kind, "")
+        parts = self._json_in(core, path) if core[:1] in "{[" else []
+        if [(start, end) for start, end, _ in parts] == [(0, len(core))]:
+            return self._mask_text(text, path, kind, "")
         inside = self._detect(core, False)
         whole = (s.kind for s in inside if s.end - s.start == len(core) and s.kind in _CERTAIN)
         start = len(text) - len(text.lstrip())
@@ -266,34 +280,34 @@ class MaskingPass:
         if self._learning and spans:
             self._learn(text, spans)
             self._learn(core, self._unprotected(core, inside))
-        return self._replaced(text, spans, path)
+        return self._replace_spans(text, spans, path)
 
     def _json_in(self, text: str, path: DataPath) -> list[tuple[int, int, Any]]:
         if '"' not in text or len(path) > _DEEPEST_JSON_IN_TEXT:
             return []
         if text not in self._json:
-            self._json[text] = embedded.find_json(text)
+            self._json[text] = embedded_json.find_json(text)
         return self._json[text]
 
-    def _text(self, text: str, path: DataPath, kind: str | None, parent: str) -> str:
+    def _mask_text(self, text: str, path: DataPath, kind: str | None, parent: str) -> str:
         if not (parts := self._json_in(text, path)):
-            return self._prose(text, path)
+            return self._mask_prose(text, path)
         pieces, done = [], 0
         for start, end, old in parts:
             new = self.value(old, path, kind, parent)
             source = text[start:end]
-            pieces.append(self._prose(text[done:start], path))
-            pieces.append(source if new is old else embedded.patched(source, old, new))
+            pieces.append(self._mask_prose(text[done:start], path))
+            pieces.append(source if new is old else embedded_json.patch(source, old, new))
             done = end
-        return "".join(pieces) + self._prose(text[done:], path)
+        return "".join(pieces) + self._mask_prose(text[done:], path)
 
-    def _prose(self, text: str, path: DataPath) -> str:
+    def _mask_prose(self, text: str, path: DataPath) -> str:
         self._open_texts.add(text)
         spans = self._find(text)
-        return self._replaced(text, spans, path) if spans else text
+        return self._replace_spans(text, spans, path) if spans else text
 
     def replacements(self, text: str, path: DataPath) -> list[tuple[TextSpan, str]]:
-        """What to put where, for a caller that has to escape it."""
+        """Return each span with its replacement, for a caller that has to escape it."""
         spans = self._find(text)
         return [(s, self._replace(text[s.start : s.end], s.kind, path)) for s in spans]
 
@@ -302,10 +316,10 @@ class MaskingPass:
             return self._rules.find(text, True)
         if (spans := self._detected.get(text)) is None:
             spans = self._rules.find(text, False)
-            spans = self._detected[text] = spans and list(self._believed(text, spans))
+            spans = self._detected[text] = spans and list(self._confirmed(text, spans))
         return spans
 
-    def _believed(self, text: str, spans: list[TextSpan]) -> Iterator[TextSpan]:
+    def _confirmed(self, text: str, spans: list[TextSpan]) -> Iterator[TextSpan]:
         for span in spans:
             if span.kind != LIKELY_NAME:
                 yield span
@@ -314,7 +328,7 @@ class MaskingPass:
                 yield TextSpan(span.start, span.end, "name")
 
     def _find(self, text: str, is_key: bool = False) -> list[TextSpan]:
-        """What to replace in `text`, which is nothing while values are still being learnt."""
+        """Return the spans to replace in `text`. While learning, note them and return none."""
         if self._learning:
             if spans := self._detect(text, is_key):
                 self._learn(text, merged(self._unprotected(text, spans)))
@@ -331,7 +345,7 @@ class MaskingPass:
             self._known.learn(self._rules.placeholder.sub(",", value), kind)
 
     def _unprotected(self, text: str, spans: list[TextSpan]) -> list[TextSpan]:
-        """Those that hold more than placeholders, look-alikes and allowed values."""
+        """Keep the spans that hold more than placeholders, look-alikes and allowed values."""
         if not spans:
             return spans
         if self._open_towns:
@@ -343,28 +357,30 @@ class MaskingPass:
             for view in views_of(text):
                 safe += self._rules.allowed.find(view)
                 safe += self._kept_index.find(view, len(view))
-            rest = _spliced(text, merged(safe), lambda value, _: " " * len(value))
+            rest = _splice(text, merged(safe), lambda value, _: " " * len(value))
         return [
             span
             for span in spans
             if _ALPHANUMERIC.search(rest, span.start, span.end)
             # One that is glued to a letter is not a run of whole tokens, so the index misses it.
-            and not (span.end - span.start < 500 and text[span.start : span.end] in self._given)
+            and not (
+                span.end - span.start < 500 and text[span.start : span.end] in self._kept_before
+            )
         ]
 
-    def _replaced(self, text: str, spans: list[TextSpan], path: DataPath) -> str:
+    def _replace_spans(self, text: str, spans: list[TextSpan], path: DataPath) -> str:
         if self._learning:
             return text
-        return _spliced(text, spans, lambda value, kind: self._replace(value, kind, path))
+        return _splice(text, spans, lambda value, kind: self._replace(value, kind, path))
 
     def _replace(self, value: str, kind: str, path: DataPath) -> str:
         self.found.append((path, kind))
         self.values.add((value, kind))
         if own := self._as_agents_own(value, kind, path):
             return own
-        if self._agents_data is None or not is_in_a_check(path):
+        if self._given_values is None or not is_in_a_check(path):
             return self._stand_in(value, kind)
-        if not self._agents_data.holds(value, kind, self._known):
+        if not self._given_values.holds(value, kind, self._known):
             return fingerprint_of(value, kind)
         if kind == "name" and not all(self._is_given(word) for word in _WORD.findall(value)):
             return _WORD.sub(lambda word: self._replace_word(word[0]), value)
@@ -373,8 +389,8 @@ class MaskingPass:
         return new
 
     def _as_agents_own(self, value: str, kind: str, path: DataPath) -> str | None:
-        """The fingerprint of a value, or of the words of a name, that only the agent knows."""
-        if not (given := self._agents_data):
+        """Return the fingerprint of a value, or of a name's words, that only the agent knows."""
+        if not (given := self._given_values):
             return None
         in_a_call = path[:2] == ("snapshot", "calls") and path[3:4] == ("args",)
         is_matched = in_a_call or is_in_a_check(path)
@@ -392,10 +408,10 @@ class MaskingPass:
         )
 
     def _is_given(self, word: str) -> bool:
-        return bool(self._agents_data and self._agents_data.holds(word, "name", self._known))
+        return bool(self._given_values and self._given_values.holds(word, "name", self._known))
 
     def _replace_word(self, word: str) -> str:
-        """One word of a name of which the agent is given only a part."""
+        """Replace one word of a name of which the agent is given only a part."""
         if self._is_given(word):
             return self._stand_in(word, "name")
         return word if word in PARTICLES else fingerprint_of(word, "name")
@@ -408,7 +424,7 @@ class MaskingPass:
         return new
 
 
-def _spliced(text: str, spans: list[TextSpan], replace: Callable[[str, str], str]) -> str:
+def _splice(text: str, spans: list[TextSpan], replace: Callable[[str, str], str]) -> str:
     pieces: list[str] = []
     done = 0
     for start, end, kind in spans:

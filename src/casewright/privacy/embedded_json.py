@@ -19,7 +19,7 @@ _SAME = object()
 
 
 def find_json(text: str) -> list[tuple[int, int, Any]]:
-    """The start, end and value of each map or list in `text`."""
+    """Return the start, end and value of each JSON map or list in `text`."""
     found: list[tuple[int, int, Any]] = []
     at = failures = 0
     while failures < _MOST_FAILURES and (opening := _OPENING.search(text, at)):
@@ -32,21 +32,21 @@ def find_json(text: str) -> list[tuple[int, int, Any]]:
     return found
 
 
-def _changes(old: Any, new: Any, changes: list[Any]) -> None:
-    """Adds one entry for each key and plain value: what it has become, or `_SAME`."""
+def _collect_changes(old: Any, new: Any, changes: list[Any]) -> None:
+    """Append an entry for each key and plain value: what it has become, or `_SAME`."""
     if isinstance(old, dict):
         old, new = [*chain(*old.items())], [*chain(*new.items())]
     for before, after in zip(old, new, strict=True):
         if isinstance(before, (dict, list)):
-            _changes(before, after, changes)
+            _collect_changes(before, after, changes)
         else:
             changes.append(_SAME if before == after else after)
 
 
-def patched(text: str, old: Any, new: Any) -> str:
-    """`text`, which spells the map or list `old`, made to spell `new`, which has the same shape."""
+def patch(text: str, old: Any, new: Any) -> str:
+    """Rewrite `text`, the JSON of `old`, to hold `new`, which has the same shape."""
     changes: list[Any] = []
-    _changes(old, new, changes)
+    _collect_changes(old, new, changes)
     pieces = _LITERAL.split(text)
     for at, value in zip(range(1, len(pieces), 2), changes, strict=True):
         if value is not _SAME:

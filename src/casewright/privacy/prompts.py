@@ -12,14 +12,14 @@ from typing import Any
 
 from casewright.core import MaskingRules
 from casewright.errors import CasewrightError
-from casewright.privacy import embedded
-from casewright.privacy.detection.dates import find_dates, in_case_of, respelt
+from casewright.privacy import embedded_json
+from casewright.privacy.detection.dates import find_dates, match_case, rewrite_date
 from casewright.privacy.detection.numbers import digits_of
 from casewright.privacy.known import KnownValues
 from casewright.privacy.lookalikes import Lookalikes
 from casewright.privacy.mask_key import project_key
-from casewright.privacy.masker import PIIMasker
-from casewright.privacy.sweep import MaskingPass
+from casewright.privacy.masker import Detector
+from casewright.privacy.masking_pass import MaskingPass
 
 _TOKEN = re.compile(r"[^\W_]+")
 #: A shorter value tells nobody apart, and its look-alike could not be told from any other number.
@@ -36,39 +36,35 @@ class PromptMasker:
     """Masks prompts by the built-in rules and `rules`. It is safe to share between threads."""
 
     def __init__(self, rules: MaskingRules | None) -> None:
-        self._masker = PIIMasker(rules=rules)
+        self._detector = Detector(rules or MaskingRules())
 
     @cached_property
     def _key(self) -> str:
-        """The project's, so that one question is masked one way and its verdict can be cached."""
+        """Use the project's key, so that a prompt always masks alike and its reply is cached."""
         try:
             return project_key()
         except CasewrightError:
             return os.urandom(32).hex()
 
     def mask(self, texts: Sequence[str], schema: Any = None) -> tuple[list[str], Substitutions]:
-        """The texts of one request, masked with one mapping. A copy of `schema` is left alone."""
+        """Mask the texts of one request with one mapping. A copy of `schema` is left alone."""
         made = Substitutions(self)
-        parts = [list(_parts(text, schema)) for text in texts]
+        parts = [list(_split_json(text, schema)) for text in texts]
         values = [[value for _, value in own] for own in parts]
-        masked = MaskingPass(self._masker._rules, made, _VERDICTS).run(_walk, values)
+        masked = MaskingPass(self._detector, made, _VERDICTS).mask(values)
         return [
-            made.mask_last_digits("".join(map(_spelt, own, new)))
+            made.mask_last_digits("".join(map(_rewrite_part, own, new)))
             for own, new in zip(parts, masked, strict=True)
         ], made
 
 
-def _walk(sweep: MaskingPass, values: Any) -> Any:
-    return sweep.value(values, (), None, "value")
-
-
-def _parts(text: str, schema: Any) -> Iterator[tuple[str, Any]]:
-    """Each stretch of prose or JSON, with what to mask in it.
+def _split_json(text: str, schema: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each stretch of prose or JSON, with the value to mask in it.
 
     The top-level keys of a prompt's JSON are ours, or name a dimension, so none is sensitive.
     """
     done = 0
-    for start, end, value in embedded.find_json(text):
+    for start, end, value in embedded_json.find_json(text):
         yield text[done:start], text[done:start]
         if value == schema:
             value = None
@@ -77,7 +73,8 @@ def _parts(text: str, schema: Any) -> Iterator[tuple[str, Any]]:
     yield text[done:], text[done:]
 
 
-def _spelt(part: tuple[str, Any], new: Any) -> str:
+def _rewrite_part(part: tuple[str, Any], new: Any) -> str:
+    """Write the masked value `new` in the layout of the part's source text."""
     source, old = part
     if new == old:
         return source
@@ -85,7 +82,7 @@ def _spelt(part: tuple[str, Any], new: Any) -> str:
         return str(new)
     if isinstance(whole := json.loads(source), dict):
         old, new = whole, dict(zip(whole, new, strict=True))
-    text = embedded.patched(source, old, new)
+    text = embedded_json.patch(source, old, new)
     # A judge's material escapes this, so that no reply can open a chat template's special token.
     return text if "<" in source else text.replace("<", r"\u003c")
 
@@ -124,21 +121,21 @@ class Substitutions:
         return fake
 
     def mask_last_digits(self, text: str) -> str:
-        """So that "the card ending in 4242" still agrees with the card."""
-        return _with_endings(text, self._endings)
+        """Make "the card ending in 4242" agree with the card's look-alike."""
+        return _replace_endings(text, self._endings)
 
     def restore(self, reply: str, *, is_json: bool = False) -> str:
-        """`reply` with the real value for each look-alike, or for the part of one that it uses."""
+        """Put the real value in place of each look-alike in `reply`, or of a part of one."""
         if not self._real:
             return reply
 
-        def spelt(text: str) -> str:
+        def escape(text: str) -> str:
             return json.dumps(text, ensure_ascii=False)[1:-1] if is_json else text
 
         forms = self._forms()
-        pattern = "|".join(f"({_pattern_of(spelt(fake))})" for fake, _ in forms)
+        pattern = "|".join(f"({_pattern_of(escape(fake))})" for fake, _ in forms)
 
-        def real(match: re.Match[str]) -> str:
+        def restore_one(match: re.Match[str]) -> str:
             fake, value = forms[(match.lastindex or 1) - 1]
             if match[0] in self._real:
                 value = self._real[match[0]]
@@ -146,15 +143,15 @@ class Substitutions:
                 supply = iter(value)
                 value = re.sub("[0-9]", lambda _: next(supply), match[0])
             elif match[0] != fake and value.isalpha():
-                value = in_case_of(match[0], value)
-            return spelt(value)
+                value = match_case(match[0], value)
+            return escape(value)
 
-        reply = _with_endings(reply, {fake: real for real, fake in self._endings.items()})
+        reply = _replace_endings(reply, {fake: real for real, fake in self._endings.items()})
         whole_words = rf"(?:(?<![^\W_])|(?<=\\[nt]))(?:{pattern})(?![^\W_])"
-        return re.sub(whole_words, real, self._with_dates(reply), flags=re.I)
+        return re.sub(whole_words, restore_one, self._restore_dates(reply), flags=re.I)
 
     def _forms(self) -> list[tuple[str, str]]:
-        """Each look-alike and each telling part of one, with the real text, longest first."""
+        """Pair each look-alike, and each distinctive part of one, with its real text."""
         forms: dict[str, str] = {}
         for fake, value in self._real.items():
             made, real = _TOKEN.findall(fake), _TOKEN.findall(value)
@@ -171,14 +168,14 @@ class Substitutions:
                 forms[fake] = value
         return sorted(forms.items(), key=lambda form: -len(form[0]))
 
-    def _with_dates(self, text: str) -> str:
-        """The real date for a made-up one that the model has spelt in a way of its own."""
+    def _restore_dates(self, text: str) -> str:
+        """Restore the made-up dates that the model has written in another format."""
         found = list(find_dates(text, 0, len(text))) if self._dates else []
         done = len(text)
         for start, end, readings in reversed(found):
             reading = next((r for r in readings if r.date in self._dates), None)
             if reading and end <= done and text[start:end] not in self._real:
-                text, done = respelt(text, reading, self._dates[reading.date]), start
+                text, done = rewrite_date(text, reading, self._dates[reading.date]), start
         return text
 
 
@@ -187,5 +184,5 @@ def _pattern_of(fake: str) -> str:
     return r"[ ().-]{0,2}".join(fake) if is_long_number else re.escape(fake)
 
 
-def _with_endings(text: str, endings: dict[str, str]) -> str:
+def _replace_endings(text: str, endings: dict[str, str]) -> str:
     return _LAST_FOUR.sub(lambda m: m[1] + endings.get(m[2], m[2]), text) if endings else text
