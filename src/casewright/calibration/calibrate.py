@@ -27,7 +27,7 @@ from casewright.storage.find_report import Run, as_report
 from casewright.suites.load import as_suite
 from casewright.suites.masking_policy import policy_for
 
-_ENOUGH_RECORDS = 30
+_ENOUGH = 30
 
 
 def calibrate(
@@ -188,9 +188,9 @@ def _broken_limits(found: Agreement, least: float | None, most: float | None) ->
 
 def _warnings_about(found: Agreement, checks: int) -> list[str]:
     warnings = []
-    if 0 < found.sample_count < _ENOUGH_RECORDS:
+    if 0 < found.sample_count < _ENOUGH:
         warnings.append(
-            f"{count(found.sample_count, 'record')} cannot show much; label {_ENOUGH_RECORDS} or more"
+            f"{count(found.sample_count, 'record')} cannot show much; label {_ENOUGH} or more"
         )
     if found.sample_count and None in (found.false_pass_rate, found.false_fail_rate):
         warnings.append(

@@ -1,4 +1,4 @@
-"""From what happened in a trial to its status."""
+"""Scoring one trace of a case as a trial, and deciding which cases have trials."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class CaseScorer:
         self.plan = checks if isinstance(checks, CaseChecks) else plan_for(suite, case, checks)
         self.input_hash = case.input_hash()
         self.forbidden = self.plan.unwanted_tools
-        self._about: dict[str, Any] = {
+        self._case_fields: dict[str, Any] = {
             "case": case.id,
             "case_hash": suite.case_hash(case, self.input_hash),
             "input_hash": self.input_hash,
@@ -65,17 +65,18 @@ class CaseScorer:
     def skipped(self) -> Trial:
         why = "is disabled" if self.case.disabled else "was rejected in review"
         return Trial.model_validate(
-            self._about | {"status": "skipped", "reason": f"the case {why}"}
+            self._case_fields | {"status": "skipped", "reason": f"the case {why}"}
         )
 
     def trial(self, repetition: int, evidence: Evidence, meter: Meter | None = None) -> Trial:
         trace, obstacle, log, simulator_usage = evidence
         meter = meter or (Meter() if self.plan.context.judge else None)
         trace = trace and priced(trace)
-        void = obstacle.reason if obstacle and (obstacle.decisive or not trace) else None
+        # Set where the trial cannot count, unless it broke a rule that holds all the same.
+        void_reason = obstacle.reason if obstacle and (obstacle.decisive or not trace) else None
         if trace is None:
             checks = self.plan.unchecked()
-        elif void:
+        elif void_reason:
             checks = self.plan.violations(trace)
         elif self._fail_fast:
             checks = score_until_failure(self.plan, trace, meter)
@@ -87,13 +88,13 @@ class CaseScorer:
                 c.replace(diverged=True) if (c.turn or 0) > diverged_at else c for c in checks
             ]
         refused = self._unrecorded(trace, "read") if trace else []
-        binding = obstacle
+        blocking = obstacle
         if trace and obstacle and obstacle.allows_pass:
-            binding = None
-            void = obstacle.reason if trace.error or status_of(checks) == "failed" else None
-        status, reason = self._status(checks, trace, binding, void, refused)
+            blocking = None
+            void_reason = obstacle.reason if trace.error or status_of(checks) == "failed" else None
+        status, reason = self._status(checks, trace, blocking, void_reason, refused)
         return Trial.model_validate(
-            self._about
+            self._case_fields
             | {
                 "repetition": repetition,
                 "status": status,
@@ -115,20 +116,20 @@ class CaseScorer:
         checks: list[CheckResult],
         trace: Trace | None,
         obstacle: Obstacle | None,
-        void: str | None,
+        void_reason: str | None,
         refused: list[Call],
     ) -> tuple[Status, str | None]:
-        """The status, and what decided it if no check did."""
+        """Return the status, and what decided it if no check did."""
         status, crash = status_of(checks), trace.error if trace else None
-        if trace and (write := self._write_without_leave(trace)):
+        if trace and (write := self._disallowed_write(trace)):
             return "failed", f"the case does not allow this write, as {write.error}"
         stopped = self._unrecorded(trace, "write") if trace else []
-        if trace and status == "failed" and (void or refused or crash or stopped):
+        if trace and status == "failed" and (void_reason or refused or crash or stopped):
             is_critical = any(check.critical and check.status == "failed" for check in checks)
             if is_critical or status_of(self.plan.violations(trace)) == "failed":
                 return "failed", None
-        if void:
-            return "error", void
+        if void_reason:
+            return "error", void_reason
         if stopped:
             return "error", f"the case allows this write, but {stopped[0].error}"
         if refused and (crash or status == "failed"):
@@ -145,8 +146,8 @@ class CaseScorer:
             c for c in trace.seen_calls if c.unrecorded and kind_of(c.name, c.kind, c.args) == kind
         ]
 
-    def _write_without_leave(self, trace: Trace) -> Call | None:
-        """Where no `effects` check says which writes are allowed, the snapshot does."""
+    def _disallowed_write(self, trace: Trace) -> Call | None:
+        """Find a write that the snapshot lacks, where no `effects` check says what is allowed."""
         if not (writes := self._unrecorded(trace, "write")):
             return None
         covered = {index for index, bound in self.plan.checks if bound.check.lists_writes}
@@ -176,7 +177,7 @@ def _is_only_too_costly(result: CheckResult) -> bool:
 
 
 def _divergence(checks: list[CheckResult], trace: Trace) -> int | None:
-    """The first turn that failed, if more followed. A slow or costly reply still fits a script."""
+    """Return the first turn that failed, if more followed. Going over a budget does not count."""
     if len(trace.turns) < 2:
         return None
     failed = [
@@ -186,6 +187,7 @@ def _divergence(checks: list[CheckResult], trace: Trace) -> int | None:
 
 
 def runs(case: Case) -> bool:
+    """Whether a run plays this case, as it is neither disabled nor rejected."""
     return not case.disabled and case.review_status != "rejected"
 
 
