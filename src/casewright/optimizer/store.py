@@ -31,7 +31,7 @@ def write_improvement(improvement: Improvement, folder: Path) -> None:
 
 
 def improvements_of(suite: str) -> Iterator[Improvement]:
-    """The latest first."""
+    """Yield the searches that were kept for this suite, latest first."""
     files = (local_folder() / "improve").glob(f"*/{FILE_NAME}")
     for path in sorted(files, key=lambda p: (len(p.parent.name), p.parent.name), reverse=True):
         document = read_document(path)
