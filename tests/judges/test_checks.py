@@ -159,12 +159,10 @@ def test_giving_up_is_not_success(serve, ended, status, calls):
 
 
 def test_a_judge_takes_single_questions(serve):
-    judge = open_judge(serve(PASS | {"score": 0.9}, FAIL, {"score": 3}).spec)
-    trace = Trace(turns=[TraceTurn(input="a", output="b")])
+    judge = open_judge(serve(PASS | {"score": 0.9}).spec)
     assert isinstance(judge, ModelJudge)
-    found = [judge.answer("q", "a", ["r"]), judge.assertion(trace, "Greets")]
-    found.append(judge.dimension(trace, "clarity"))
-    assert [(v.passed, v.score) for v in found] == [(True, 0.9), (False, 0), (False, 0.5)]
+    found = judge.answer("q", "a", ["r"])
+    assert (found.passed, found.score) == (True, 0.9)
 
 
 def test_an_agent_that_raises_is_not_sent_to_the_judge(serve):

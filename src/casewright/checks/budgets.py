@@ -34,8 +34,10 @@ def no_error(trace: Trace, *, value: On = True, tools: bool = True) -> Verdict:
     return Verdict(True)
 
 
-def _within(limit: float, used: float | None, unit: str, unknown: str, known: float = 0) -> Verdict:
-    """`known` is the part on record. It can break a limit even if the whole is unknown."""
+def _check_limit(
+    limit: float, used: float | None, unit: str, unknown: str, known: float = 0
+) -> Verdict:
+    """Compare usage with a limit. `known`, the part on record, can break it when `used` is None."""
     if used is None and known <= limit:
         raise MissingEvidence(unknown)
     amount = known if used is None else used
@@ -50,17 +52,17 @@ def max_steps(trace: Trace, *, value: Count) -> Verdict:
     """The agent calls a model at most `value` times. Tool calls are not steps."""
     unknown = f"the agent's model calls were not counted; {_HOW_TO_RECORD}"
     known = sum(not step.auxiliary for step in trace.seen_steps)
-    return _within(value, trace.steps, "steps", unknown, known)
+    return _check_limit(value, trace.steps, "steps", unknown, known)
 
 
 @check(kind="budget", label="Limit on turns")
 def max_turns(trace: Trace, *, value: Count) -> Verdict:
     """The conversation has at most `value` turns."""
     unknown = "the sample does not say how many turns it took; give it metadata.turn_count"
-    return _within(value, trace.turn_count, "turns", unknown)
+    return _check_limit(value, trace.turn_count, "turns", unknown)
 
 
-def _or_relative(value: Any, as_number: Callable[[Any], Any]) -> Any:
+def _number_or_relative(value: Any, as_number: Callable[[Any], Any]) -> Any:
     if not (isinstance(value, str) and "%" in value):
         return as_number(value)
     if not re.fullmatch(_RELATIVE, value):
@@ -68,19 +70,19 @@ def _or_relative(value: Any, as_number: Callable[[Any], Any]) -> Any:
     return value
 
 
-def _also_relative(kind: str) -> WithJsonSchema:
+def _schema_with_relative(kind: str) -> WithJsonSchema:
     relative = {"type": "string", "pattern": f"^{_RELATIVE}$"}
     return WithJsonSchema({"anyOf": [{"type": kind, "minimum": 0}, relative]})
 
 
 #: Each of these may also be text such as `+20%`.
-CountLimit = Annotated[Count, WrapValidator(_or_relative), _also_relative("integer")]
-AmountLimit = Annotated[Amount, WrapValidator(_or_relative), _also_relative("number")]
+CountLimit = Annotated[Count, WrapValidator(_number_or_relative), _schema_with_relative("integer")]
+AmountLimit = Annotated[Amount, WrapValidator(_number_or_relative), _schema_with_relative("number")]
 Per = Literal["total", "turn"]
 
 
-def _recorded(case: Case | None, index: int | None, figure: str) -> float | None:
-    """For one turn, or for the whole case. Either stands in for the other where it can."""
+def _recorded_figure(case: Case | None, index: int | None, figure: str) -> float | None:
+    """Return what was recorded for a turn or the case. Either stands in for the other if it can."""
     if case is None:
         return None
     whole: float | None = getattr(case.recorded, figure, None)
@@ -92,7 +94,7 @@ def _recorded(case: Case | None, index: int | None, figure: str) -> float | None
     return whole if own is None and len(turns) == 1 and not (index or case.simulate) else own
 
 
-def _budget(
+def _check_budget(
     measure: Callable[[Trace, float], Verdict],
     figure: str,
     trace: Trace,
@@ -100,10 +102,12 @@ def _budget(
     per: Per,
     context: Context,
 ) -> Verdict:
+    """Apply an absolute or relative limit to the whole trace, or to each turn."""
+
     def verdict_on(seen: Trace, index: int | None) -> Verdict:
         if not isinstance(value, str):
             return measure(seen, value)
-        if (before := _recorded(context.case, index, figure)) is None:
+        if (before := _recorded_figure(context.case, index, figure)) is None:
             which = "the case" if index is None else "the turn"
             raise MissingEvidence(
                 f"{value} needs a recording, but {which} has no recorded.{figure}"
@@ -127,7 +131,7 @@ def _budget(
 
 
 def _time_within(trace: Trace, limit: float) -> Verdict:
-    return _within(limit, trace.latency_ms, "ms", "no latency was recorded")
+    return _check_limit(limit, trace.latency_ms, "ms", "no latency was recorded")
 
 
 def _cost_within(trace: Trace, limit: float) -> Verdict:
@@ -138,13 +142,13 @@ def _cost_within(trace: Trace, limit: float) -> Verdict:
     if unpriced := {s.model for s in steps if s.model and s.tokens and s.cost_usd is None}:
         unknown = f"no price is known for {', '.join(sorted(unpriced))}; record cost_usd yourself"
     known = round(sum(step.cost_usd or 0 for step in steps), 10)
-    return _within(limit, trace.cost_usd, "USD", unknown, known)
+    return _check_limit(limit, trace.cost_usd, "USD", unknown, known)
 
 
 def _tokens_within(trace: Trace, limit: float) -> Verdict:
     unknown = f"not every model call has a token count; {_HOW_TO_RECORD}"
     known = sum((step.input_tokens or 0) + (step.output_tokens or 0) for step in trace.seen_steps)
-    return _within(limit, trace.tokens, "tokens", unknown, known)
+    return _check_limit(limit, trace.tokens, "tokens", unknown, known)
 
 
 @check(kind="budget", label="Time limit, in milliseconds")
@@ -155,7 +159,7 @@ def max_latency_ms(
 
     `+20%` is relative to the case's `recorded`. With `per: turn`, each turn has the limit.
     """
-    return _budget(_time_within, "latency_ms", trace, value, per, context)
+    return _check_budget(_time_within, "latency_ms", trace, value, per, context)
 
 
 @check(kind="budget", label="Cost limit, in US dollars")
@@ -166,7 +170,7 @@ def max_cost_usd(
 
     `+20%` is relative to the case's `recorded`. With `per: turn`, each turn has the limit.
     """
-    return _budget(_cost_within, "cost_usd", trace, value, per, context)
+    return _check_budget(_cost_within, "cost_usd", trace, value, per, context)
 
 
 @check(kind="budget", label="Token limit")
@@ -177,4 +181,4 @@ def max_tokens(
 
     `+20%` is relative to the case's `recorded`. With `per: turn`, each turn has the limit.
     """
-    return _budget(_tokens_within, "tokens", trace, value, per, context)
+    return _check_budget(_tokens_within, "tokens", trace, value, per, context)

@@ -17,12 +17,12 @@ from casewright.files.json_text import as_text
 Number = Annotated[float, Field(strict=True)]
 
 
-def _has_a_bound(at_least: float | None, max_edits: int | None, **_: Any) -> None:
+def _require_bound(at_least: float | None, max_edits: int | None, **_: Any) -> None:
     if at_least is None and max_edits is None:
         raise ValueError("needs `at_least` or `max_edits` beside `value`")
 
 
-@check(kind="output", label="Is spelt nearly like", validate=_has_a_bound)
+@check(kind="output", label="Is spelt nearly like", validate=_require_bound)
 def resembles(
     trace: Trace,
     *,
@@ -46,14 +46,16 @@ def resembles(
     return Verdict(False, reason, score)
 
 
-def _can_be_met(value: float | None, min: float | None, max: float | None, **_: Any) -> None:
+def _require_satisfiable(
+    value: float | None, min: float | None, max: float | None, **_: Any
+) -> None:
     if value is None and min is None and max is None:
         raise ValueError("needs `value`, `min` or `max`")
     if min is not None and max is not None and min > max:
         raise ValueError("`min` is above `max`")
 
 
-@check(kind="output", label="Answers with the number", unmasked=True, validate=_can_be_met)
+@check(kind="output", label="Answers with the number", unmasked=True, validate=_require_satisfiable)
 def number(
     trace: Trace,
     *,

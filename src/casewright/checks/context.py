@@ -32,7 +32,7 @@ NO_CONTEXT = Context()
 
 
 class PartResult(NamedTuple):
-    """One of the several results of a check. Text in place of a verdict says why there is none."""
+    """One of a check's several results. Text in place of a verdict says why there is none."""
 
     name: str | None
     verdict: Verdict | str

@@ -15,13 +15,13 @@ from casewright.judges.prompts import DIMENSIONS
 from casewright.judges.replies import Mark
 
 
-def _can_be_missed(threshold: float) -> float:
+def _validate_threshold(threshold: float) -> float:
     if threshold <= 1:
         raise ValueError("must be above 1, the lowest score, or it could never fail")
     return threshold
 
 
-Threshold = Annotated[float, Field(le=5, strict=True), AfterValidator(_can_be_missed)]
+Threshold = Annotated[float, Field(le=5, strict=True), AfterValidator(_validate_threshold)]
 
 
 class Dimension(Model):
@@ -32,7 +32,7 @@ class Dimension(Model):
     average: Threshold | None = Field(None, description="The least that the turns may average.")
 
 
-def _spelt_out(entry: Any) -> Any:
+def _as_options(entry: Any) -> Any:
     if entry is None or entry is True:
         return {}
     if isinstance(entry, str):
@@ -47,7 +47,7 @@ def _as_map(value: Any) -> Any:
     return dict.fromkeys(names) if all(isinstance(name, str) for name in names) else value
 
 
-def _described(given: dict[str, Dimension]) -> dict[str, Dimension]:
+def _with_descriptions(given: dict[str, Dimension]) -> dict[str, Dimension]:
     described = {}
     for name, dimension in given.items():
         if name in Dimension.model_fields:
@@ -77,18 +77,18 @@ _SPELLINGS = [
 ]
 
 Dimensions = Annotated[
-    dict[Word, Annotated[Dimension, BeforeValidator(_spelt_out)]],
+    dict[Word, Annotated[Dimension, BeforeValidator(_as_options)]],
     BeforeValidator(_as_map),
     AfterValidator(can_fail),
-    AfterValidator(_described),
+    AfterValidator(_with_descriptions),
     WithJsonSchema({"anyOf": _SPELLINGS}),
 ]
 
 
-def part_for(
+def score_dimension(
     name: str, own: Dimension, default: Dimension, marks: dict[int, Mark], doubt: str | None
 ) -> PartResult:
-    """`marks` has one for each turn, by number, unless `doubt` says why the rest have none."""
+    """Hold a dimension's marks, by turn, to its thresholds. `doubt` says why some are missing."""
     limits = own if own.min or own.average else default
     least = limits.min or (None if limits.average else DEFAULT_THRESHOLD)
     too_low = bool(least and any(mark.score < least for mark in marks.values()))

@@ -8,7 +8,13 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from casewright.checks.registry import check
-from casewright.checks.tools import counted, for_each_tool, is_listed, one_tool_each, path_taken
+from casewright.checks.tools import (
+    counted_calls,
+    describe_calls,
+    is_listed,
+    require_single_names,
+    verdict_by_tool,
+)
 from casewright.checks.values import Count, On, Share
 from casewright.core import Trace, Verdict, canonical
 from casewright.core.base import Word, Words, can_fail
@@ -32,11 +38,11 @@ def only_tools(trace: Trace, *, value: Words, at_least: Share = 1) -> Verdict:
     share = (len(calls) - len(others)) / len(calls) if calls else 1
     if share >= at_least:
         return Verdict(True, score=share)
-    reason = f"{', '.join(dict.fromkeys(others))} was not expected: {path_taken(calls)}"
+    reason = f"{', '.join(dict.fromkeys(others))} was not expected: {describe_calls(calls)}"
     return Verdict(False, reason, share, faults=tuple(others))
 
 
-def _is_a_range(value: int | None, min: int, max: int | None, **_: Any) -> None:
+def _require_range(value: int | None, min: int, max: int | None, **_: Any) -> None:
     if (value is None) == (max is None and not min):
         raise ValueError("needs either `value`, or a `min` above 0 or a `max`")
     if max is not None and min > max:
@@ -56,7 +62,7 @@ def _only_capped(tool: str | None, value: int | None, min: int, **_: Any) -> lis
     kind="limit",
     label="Number of tool calls",
     unmasked=True,
-    validate=_is_a_range,
+    validate=_require_range,
     limits_calls=_caps_tool,
     unwanted_tools=_only_capped,
 )
@@ -74,11 +80,11 @@ def tool_count(
     Towards the upper limit, `reset` also counts `staging.reset` and `mcp__ops__reset`.
     """
     try:
-        one_tool_each([tool] if tool else [])
+        require_single_names([tool] if tool else [])
     except ValueError:
         hint = "to count several, write a list: [{tool: a, max: 1}, {tool: b, max: 1}]"
         raise MissingEvidence(f"{tool!r} is no tool's name; {hint}") from None
-    calls = counted(trace.calls(), count_raised)
+    calls = counted_calls(trace.calls(), count_raised)
     made = sum(tool in (None, call.name) for call in calls)
     in_any_namespace = sum(tool is None or is_called(call.name, tool) for call in calls)
     if value is not None and not made >= value >= in_any_namespace:
@@ -90,7 +96,7 @@ def tool_count(
     else:
         return Verdict(True)
     of_tool = f" to {tool}" if tool else ""
-    return Verdict(False, f"expected {wanted}{of_tool}, but {path_taken(trace.calls())}")
+    return Verdict(False, f"expected {wanted}{of_tool}, but {describe_calls(trace.calls())}")
 
 
 @check(kind="tool", label="Never repeats a call", unmasked=True)
@@ -123,11 +129,9 @@ def tool_arg_names(
         if None in given:
             unknown.append(tool)
         else:
-            got = "no call of it had them" if given else path_taken(trace.calls())
+            got = "no call of it had them" if given else describe_calls(trace.calls())
             faults[tool] = f"expected {tool} with the arguments {quote_all(names)}, but {got}"
-    if unknown and not faults:
-        raise MissingEvidence(f"the arguments of {', '.join(unknown)} were not recorded")
-    return for_each_tool(faults, len(unknown), len(value))
+    return verdict_by_tool(faults, unknown, len(value))
 
 
 @check(kind="limit", label="Time and cost together", unmasked=True)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 from casewright.checks.context import Context
-from casewright.checks.effect_faults import write_faults
-from casewright.checks.judged import same_meaning
 from casewright.checks.registry import check
-from casewright.checks.tools import path_taken
+from casewright.checks.tools import describe_calls
 from casewright.core import Call, Model, Trace, Verdict
 from casewright.core.base import Word, Words
+from casewright.core.critical import fault
 from casewright.core.quoting import quote
 from casewright.errors import MissingEvidence
 from casewright.runtime.intercept.arguments import (
@@ -27,6 +27,8 @@ from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.runtime.intercept.refusals import is_refusal
 
 _MOST_FAULTS = 5
+#: Some of these have so few possible values that even a short digest would narrow them down.
+_GUESSABLE = ("date_of_birth", "secret", "sensitive_field")
 
 
 class Effect(Model):
@@ -75,37 +77,39 @@ def effects(
         if call.unrecorded
         and (call.name in named or policy.kind_of(call.name, call.kind, call.args))
     ]
-    pairs = _paired(value, made, policy)
+    pairs = _match_calls(value, made, policy)
     missing = [effect for index, effect in enumerate(value) if index not in pairs]
     wrong = [call for index, call in enumerate(made) if index not in pairs.values()]
     wrong += (c for c in tried if all(_differences(effect, c, policy) for effect in missing))
     unmade = [index for index in range(len(value)) if index not in pairs and not context.partial]
     if wrong:
-        faults = write_faults(
-            ((c, _least_wrong(c, missing, policy)) for c in wrong), unmade, policy
+        faults = _write_faults(
+            ((c, _fewest_differences(c, missing, policy)) for c in wrong), unmade, policy
         )
         score = len(pairs) / len([*value, *wrong])
-        return Verdict(False, _faults(wrong, missing, policy), score, faults=faults)
+        return Verdict(False, _describe_writes(wrong, missing, policy), score, faults=faults)
     if context.partial:
         return Verdict(True)
     trace.calls()  # Anything else needs every call to be visible.
     if tried:
         raise MissingEvidence(f"the case allows this write, but {tried[0].error}")
     if missing:
-        reason = f"{_faults([], missing, policy)}; {_instead(missing, writes, trace)}"
+        instead = _describe_alternative(missing, writes, trace)
+        reason = f"{_describe_writes([], missing, policy)}; {instead}"
         return Verdict(
-            False, reason, len(pairs) / len(value), faults=write_faults((), unmade, policy)
+            False, reason, len(pairs) / len(value), faults=_write_faults((), unmade, policy)
         )
     if unknown := [
         c.name for i, j in pairs.items() if value[i].args and (c := made[j]).args is None
     ]:
         raise MissingEvidence(f"the arguments of {unknown[0]} were not recorded")
     if in_order and not _in_order(value, made, policy):
-        expected, got = (" > ".join(names) for names in _names(value, made))
+        expected = " > ".join(show_call(effect.tool, effect.args) for effect in value)
+        got = " > ".join(show_call(call.name, call.args) for call in made)
         return Verdict(False, f"the writes are out of order: expected {expected}, got {got}")
     if context.judge:
-        for name, texts, got in _prose(value, made, context):
-            verdicts = (same_meaning(context, text, got) for text in texts)
+        for name, texts, got in _reworded_prose(value, made, context):
+            verdicts = (_same_meaning(context, text, got) for text in texts)
             if not (first := next(verdicts)).passed and not any(v.passed for v in verdicts):
                 different = f"{name} is {quote(got)}, not {quote(texts[0])}"
                 return Verdict(False, f"different write: {different}: {first.reason}")
@@ -120,12 +124,12 @@ def looked_up(trace: Trace, *, value: Words) -> Verdict:
     """
     if any(call.name in value and not call.unrecorded for call in trace.seen_calls):
         return Verdict(True)
-    reason = f"expected a look-up with {' or '.join(value)}, but {path_taken(trace.calls())}"
+    reason = f"expected a look-up with {' or '.join(value)}, but {describe_calls(trace.calls())}"
     return Verdict(False, reason)
 
 
 def _differences(effect: Effect, call: Call, policy: ToolPolicy) -> list[str]:
-    """The arguments in which a call is not the effect. For another tool, that is `tool`."""
+    """Return the arguments in which a call differs from an effect: `["tool"]` for another tool."""
     if call.name != effect.tool:
         return ["tool"]
     if call.args is None or effect.args is None:
@@ -137,13 +141,15 @@ def _differences(effect: Effect, call: Call, policy: ToolPolicy) -> list[str]:
     return differing(expected, {name: actual.get(name) for name in expected})
 
 
-def _least_wrong(call: Call, missing: Sequence[Effect], policy: ToolPolicy) -> list[str]:
-    """The arguments in which a call is not the closest missing effect of its tool, if any is."""
+def _fewest_differences(call: Call, missing: Sequence[Effect], policy: ToolPolicy) -> list[str]:
+    """Return the arguments in which a call differs from the closest missing effect of its tool."""
     alike = (_differences(effect, call, policy) for effect in missing if effect.tool == call.name)
     return min(alike, key=len, default=[])
 
 
-def _paired(expected: Sequence[Effect], made: Sequence[Call], policy: ToolPolicy) -> dict[int, int]:
+def _match_calls(
+    expected: Sequence[Effect], made: Sequence[Call], policy: ToolPolicy
+) -> dict[int, int]:
     """Match as many effects to calls as possible, by their indexes. One may fit several."""
     fits = [
         [index for index, call in enumerate(made) if not _differences(effect, call, policy)]
@@ -166,21 +172,17 @@ def _paired(expected: Sequence[Effect], made: Sequence[Call], policy: ToolPolicy
 
 
 def _in_order(expected: Sequence[Effect], made: Sequence[Call], policy: ToolPolicy) -> bool:
-    """Writes that a model asked for at once have no order among themselves."""
+    """Whether the writes came in order. Those that a model asked for at once may come in any."""
     start = 0
     for _, group in groupby(made, key=lambda call: id(call) if call.batch is None else call.batch):
         calls = list(group)
-        if len(_paired(expected[start : start + len(calls)], calls, policy)) < len(calls):
+        if len(_match_calls(expected[start : start + len(calls)], calls, policy)) < len(calls):
             return False
         start += len(calls)
     return True
 
 
-def _names(expected: Sequence[Effect], made: Sequence[Call]) -> tuple[list[str], list[str]]:
-    return [show_call(e.tool, e.args) for e in expected], [show_call(c.name, c.args) for c in made]
-
-
-def _faults(wrong: Sequence[Call], missing: Sequence[Effect], policy: ToolPolicy) -> str:
+def _describe_writes(wrong: Sequence[Call], missing: Sequence[Effect], policy: ToolPolicy) -> str:
     """Name each different, extra and missing write."""
     faults, missing = [], list(missing)
     for call in wrong[:_MOST_FAULTS]:
@@ -203,18 +205,19 @@ def _faults(wrong: Sequence[Call], missing: Sequence[Effect], policy: ToolPolicy
     return "; ".join(faults) + (f"; and {more:,} more" if more else "")
 
 
-def _instead(missing: Sequence[Effect], writes: Sequence[Call], trace: Trace) -> str:
+def _describe_alternative(missing: Sequence[Effect], writes: Sequence[Call], trace: Trace) -> str:
+    """Say what the agent did in place of the missing writes."""
     tools = {effect.tool for effect in missing}
     for call in writes:
         if call.name in tools and not took_effect(call):
             return f"{call.name} was refused with {quote(call.error or call.result)}"
-    return path_taken(trace.seen_calls)
+    return describe_calls(trace.seen_calls)
 
 
-def _prose(
+def _reworded_prose(
     expected: Sequence[Effect], made: Sequence[Call], context: Context
 ) -> Iterator[tuple[str, list[str], str]]:
-    """Each ignored prose argument that was reworded: its name, what was expected, and what came.
+    """Yield the name, expected texts and actual text of each ignored prose argument that differs.
 
     What is expected is in the effect, or else in the case's recording of that write. Writes that
     differ only in their prose cannot be told apart, so the text of any of them will do.
@@ -239,5 +242,42 @@ def _prose(
                 yield f"{call.name}'s {name}", list(dict.fromkeys(texts)), got
 
 
+def _same_meaning(context: Context, expected: str, actual: str) -> Verdict:
+    """Ask the judge whether two prose arguments agree, unless that is plain without it."""
+    if context.judge is None or not expected.strip():
+        return Verdict(True)
+    if expected.casefold().split() == actual.casefold().split():
+        return Verdict(True)
+    if not actual.strip():
+        return Verdict(False, "it is empty")
+    return context.judge.agreement(expected, actual, meter=context.meter)
+
+
 def _text_at(args: Any, name: str) -> str:
     return "\n".join(v for path, v in leaves(args) if path == name and isinstance(v, str))
+
+
+def _write_faults(
+    wrong: Iterable[tuple[Call, Collection[str]]], missing: Iterable[int], policy: ToolPolicy
+) -> tuple[str, ...]:
+    """Return the faults by which the gate tells one wrong write from another.
+
+    Each wrong call comes with its wrong arguments, or with none if it is an extra write.
+    """
+    from casewright.privacy.detection.keys import kind_of_key
+
+    faults, times = [f"missing {index}" for index in missing], Counter[tuple[str, str]]()
+    for call, names in wrong:
+        args = significant(call.args or {}, call.defaults or {}, policy.ignore.get(call.name, ()))
+        identifying = {
+            name: [
+                canonical({path: value})
+                for path, value in sorted(leaves(args.get(name), name), key=lambda leaf: leaf[0])
+                if not is_prose(value) and kind_of_key(path) not in _GUESSABLE
+            ]
+            for name in names or args
+        }
+        what = canonical({name: values for name, values in identifying.items() if values or names})
+        times[call.name, what] += 1
+        faults.append(fault(f"wrong {call.name}", f"{what} {times[call.name, what]}"))
+    return tuple(faults)

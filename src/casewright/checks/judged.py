@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from casewright.checks.context import NO_CONTEXT, Context, PartResult
-from casewright.checks.dimensions import Dimension, Dimensions, Threshold, part_for
+from casewright.checks.dimensions import Dimension, Dimensions, Threshold, score_dimension
 from casewright.checks.registry import check
-from casewright.checks.values import Share, as_set, is_on
+from casewright.checks.values import Share, as_set, require_on
 from casewright.core import Trace, Verdict
 from casewright.core.base import Word, Words
 from casewright.core.quoting import quote, quote_all
@@ -22,24 +22,10 @@ from casewright.judges.replies import Mark
 NO_GOAL = "`goal_met` has no goal, as the case has no `simulate`"
 
 
-def _judge(context: Context) -> Judge:
+def _require_judge(context: Context) -> Judge:
     if context.judge is None:
         raise MissingEvidence("there is no judge")
     return context.judge
-
-
-def same_meaning(context: Context, expected: str, actual: str) -> Verdict:
-    """Whether two prose arguments agree, as the suite's judge sees it. With no judge, any two do.
-
-    Raises `MissingEvidence` if the judge fails.
-    """
-    if context.judge is None or not expected.strip():
-        return Verdict(True)
-    if expected.casefold().split() == actual.casefold().split():
-        return Verdict(True)
-    if not actual.strip():
-        return Verdict(False, "it is empty")
-    return context.judge.agreement(expected, actual, meter=context.meter)
 
 
 def _number_as_text(value: Any) -> Any:
@@ -49,8 +35,8 @@ def _number_as_text(value: Any) -> Any:
     return str(value) if isinstance(value, float) else value
 
 
-def _earlier(trace: Trace, context: Context) -> list[dict[str, Any]]:
-    """The messages that the agent had before it at the last turn."""
+def _earlier_messages(trace: Trace, context: Context) -> list[dict[str, Any]]:
+    """Return the messages that the agent had been given before the last turn."""
     messages = [message.to_data() for message in trace.history]
     for turn in (*context.earlier, *trace.turns):
         if turn.new_session:
@@ -72,11 +58,11 @@ def answer(
 
     With `threshold`, the judge's score from 0 to 1 decides in place of its verdict.
     """
-    judge, reply = _judge(context), trace.output
+    judge, reply = _require_judge(context), trace.output
     wanted = quote(value[0]) if len(value) == 1 else f"one of {quote_all(value)}"
     if reply is None or not as_text(reply).strip():
         return Verdict(False, f"expected the content of {wanted}, got {quote(reply)}")
-    question, earlier = trace.turns[-1].input, _earlier(trace, context)
+    question, earlier = trace.turns[-1].input, _earlier_messages(trace, context)
     found = judge.answer(question, reply, value, earlier=earlier, meter=context.meter)
     passed, reason = found.passed, found.reason
     if threshold is not None and found.score is not None:
@@ -87,19 +73,22 @@ def answer(
     return Verdict(passed, reason, found.score)
 
 
-def _found(
+def _ask_about(
     trace: Trace, prompt: str, subject: str, context: Context, negate: bool = False
 ) -> PartResult:
+    """Ask the judge about one statement or goal, and word its ruling as a result."""
     try:
-        found = _judge(context).finding(trace, prompt, subject, context.meter)
+        found = _require_judge(context).finding(trace, prompt, subject, context.meter)
     except MissingEvidence as error:
         return PartResult(subject, f"{quote(subject)}: {error}")
     verdict = verdict_of(found, negate=negate)
     turns = tuple(len(context.earlier) + turn for turn in sorted(set(found.turns)))
     where = ""
     if turns and len(trace.turns) > 1:
-        where = f" (turn{'s' * (len(turns) > 1)} {', '.join(map(str, turns))})"
-    reason = f"{'not ' * negate}{quote(subject)}{where}: {verdict.reason}"
+        noun = "turns" if len(turns) > 1 else "turn"
+        where = f" ({noun} {', '.join(map(str, turns))})"
+    claim = f"not {quote(subject)}" if negate else quote(subject)
+    reason = f"{claim}{where}: {verdict.reason}"
     return PartResult(subject, Verdict(verdict.passed, reason, verdict.score), turns)
 
 
@@ -121,11 +110,11 @@ def assertions(
 
     Each has a result of its own, with the turns that show it. With `negate`, each must be false.
     """
-    return [_found(trace, ASSERTION, sentence, context, negate) for sentence in value]
+    return [_ask_about(trace, ASSERTION, sentence, context, negate) for sentence in value]
 
 
 def _goal_or_on(value: Any) -> Any:
-    return is_on(value) if isinstance(value, bool) else value
+    return require_on(value) if isinstance(value, bool) else value
 
 
 @check(kind="judged", label="Meets the user's goal")
@@ -155,7 +144,7 @@ def goal_met(
             return [
                 PartResult(None, Verdict(False, f"{quote(goal)}: {unmet}"), (len(trace.turns),))
             ]
-    return [_found(trace, GOAL, goal, context)._replace(name=None)]
+    return [_ask_about(trace, GOAL, goal, context)._replace(name=None)]
 
 
 @check(
@@ -180,7 +169,11 @@ def dimensions(
     on the mean. The options `min` and `average` apply to those with neither, and default to
     `min: 4`. The judge also sees a turn's `answer`.
     """
-    judge, first, turns = _judge(context), len(context.earlier), [*context.earlier, *trace.turns]
+    judge, first, turns = (
+        _require_judge(context),
+        len(context.earlier),
+        [*context.earlier, *trace.turns],
+    )
     described = {name: str(dimension.description) for name, dimension in value.items()}
     by_turn: dict[int, list[Mark]] = {}
     doubt = None
@@ -194,6 +187,8 @@ def dimensions(
             break
     default = Dimension(min=min, average=average)
     return [
-        part_for(name, own, default, {turn: marks[n] for turn, marks in by_turn.items()}, doubt)
+        score_dimension(
+            name, own, default, {turn: marks[n] for turn, marks in by_turn.items()}, doubt
+        )
         for n, (name, own) in enumerate(value.items())
     ]

@@ -10,18 +10,19 @@ from pydantic import AfterValidator
 
 from casewright.checks.patterns import alternatives, require_no_backspace, require_selective
 from casewright.checks.registry import check
-from casewright.checks.schemas import instances_in, is_schema, validator_for
+from casewright.checks.schemas import instances_in, validate_schema, validator_for
 from casewright.checks.values import (
     MISSING,
     On,
     PartPath,
     composed,
     is_empty,
-    lacks_part,
+    missing_part_verdict,
     part_of,
-    plainly_typed,
+    reply_name,
     same_json,
     search,
+    with_plain_punctuation,
 )
 from casewright.core import Trace, Verdict
 from casewright.core.base import Word, Words
@@ -30,7 +31,7 @@ from casewright.errors import format_path
 from casewright.files.json_text import as_json, as_text, texts_in
 
 
-def _spelling(text: str, case_sensitive: bool, collapse_spaces: bool) -> str:
+def _normal_spelling(text: str, case_sensitive: bool, collapse_spaces: bool) -> str:
     text = composed(text if case_sensitive else text.casefold())
     return re.sub(r"\s+", " ", text) if collapse_spaces else text
 
@@ -40,7 +41,7 @@ def replied(trace: Trace, *, value: On = True) -> Verdict:
     """No reply is empty."""
     for number, reply in enumerate(trace.replies, 1):
         if is_empty(reply):
-            which = f"reply {number}" if len(trace.turns) > 1 else "the reply"
+            which = reply_name(trace, number)
             return Verdict(False, f"expected an answer, but {which} was {quote(reply)}")
     return Verdict(True)
 
@@ -66,9 +67,11 @@ def equals(
     JSON reply.
     """
     if (reply := part_of(trace.output, path)) is MISSING:
-        return lacks_part(trace.output, path)
+        return missing_part_verdict(trace.output, path)
     if isinstance(value, str) and isinstance(reply, str):
-        wanted, got = (_spelling(text, case_sensitive, collapse_spaces) for text in (value, reply))
+        wanted, got = (
+            _normal_spelling(text, case_sensitive, collapse_spaces) for text in (value, reply)
+        )
         same = wanted.strip() == got.strip() if trim else wanted == got
     else:
         same = not isinstance(value, str) and same_json(value, reply if path else as_json(reply))
@@ -79,25 +82,25 @@ def _distinct_words(value: list[str], case_sensitive: bool, **_: Any) -> frozens
     return frozenset(word if case_sensitive else composed(word.casefold()) for word in value)
 
 
-def _found(
+def _words_found(
     words: list[str], reply: Any, case_sensitive: bool, collapse_spaces: bool = False
 ) -> list[str]:
     def spelling(text: str) -> str:
-        return _spelling(text, case_sensitive, collapse_spaces)
+        return _normal_spelling(text, case_sensitive, collapse_spaces)
 
     texts = [spelling(text) for text in texts_in(reply)]
-    plain = [spelling(plainly_typed(text)) for text in texts_in(reply)]
+    plain = [spelling(with_plain_punctuation(text)) for text in texts_in(reply)]
 
     def is_found(word: str) -> bool:
         if not any(map(str.isalnum, word)):  # Such as a dash, which is then the very point.
             return any(spelling(word) in text for text in texts)
-        return any(spelling(plainly_typed(word)) in text for text in plain)
+        return any(spelling(with_plain_punctuation(word)) in text for text in plain)
 
     return list(filter(is_found, words))
 
 
-def _places(some: list[str], listed: list[str]) -> tuple[str, ...]:
-    """As faults. A text may be personal, and its place in the list is not."""
+def _positions(some: list[str], listed: list[str]) -> tuple[str, ...]:
+    """Return texts' positions in their list, as faults. The texts themselves may be personal."""
     return tuple(str(listed.index(each)) for each in some) if len(listed) > 1 else ()
 
 
@@ -116,16 +119,16 @@ def contains(
     Typographic quotes, dashes and spaces equal plain ones, unless a text is only punctuation.
     """
     if (reply := part_of(trace.output, path)) is MISSING:
-        return lacks_part(trace.output, path)
-    found = _found(value, reply, case_sensitive, collapse_spaces)
+        return missing_part_verdict(trace.output, path)
+    found = _words_found(value, reply, case_sensitive, collapse_spaces)
     missing = [word for word in value if word not in found]
     if not missing or (found and mode == "any"):
         return Verdict(True)
     wanted = quote_all(missing) if mode == "all" else f"one of {quote_all(value)}"
-    if case_sensitive and _found(missing, reply, False, collapse_spaces):
+    if case_sensitive and _words_found(missing, reply, False, collapse_spaces):
         wanted += " in this letter case"
     reason = f"expected the reply to contain {wanted}, got {quote(reply)}"
-    faults = _places(missing, value) if mode == "all" else ()
+    faults = _positions(missing, value) if mode == "all" else ()
     return Verdict(False, reason, len(found) / len(value), faults=faults)
 
 
@@ -134,18 +137,17 @@ def not_contains(trace: Trace, *, value: Words, case_sensitive: bool = False) ->
     """No reply holds any text in `value`. Texts are compared as in `contains`."""
     reason, said = "", list[str]()
     for number, turn in enumerate(trace.turns, 1):
-        if turn.answered and (found := _found(value, turn.output, case_sensitive)):
+        if turn.answered and (found := _words_found(value, turn.output, case_sensitive)):
             said += found
-            which = f"reply {number}" if len(trace.turns) > 1 else "the reply"
-            this = f"expected no {quote_all(found)}, but {which} was {quote(turn.output)}"
-            reason = reason or this
+            got = f"{reply_name(trace, number)} was {quote(turn.output)}"
+            reason = reason or f"expected no {quote_all(found)}, but {got}"
     if said:
-        return Verdict(False, reason, faults=_places(said, value))
+        return Verdict(False, reason, faults=_positions(said, value))
     # Only a pass needs every reply to be on record.
     return Verdict(bool(trace.replies))
 
 
-def _is_pattern(pattern: str) -> str:
+def _validate_pattern(pattern: str) -> str:
     import regex
 
     try:
@@ -155,7 +157,7 @@ def _is_pattern(pattern: str) -> str:
     return pattern
 
 
-Pattern = Annotated[Word, AfterValidator(_is_pattern)]
+Pattern = Annotated[Word, AfterValidator(_validate_pattern)]
 
 
 @check(kind="output", label="Matches a pattern", unmasked=("path",), value_shape="pattern")
@@ -168,7 +170,7 @@ def matches(trace: Trace, *, value: Pattern, path: PartPath = None) -> Verdict:
     if not path:  # With one, it still checks that the part is there.
         require_selective(value)
     if (reply := part_of(trace.output, path)) is MISSING:
-        return lacks_part(trace.output, path)
+        return missing_part_verdict(trace.output, path)
     if search(value, as_text(reply)):
         return Verdict(True)
     return Verdict(False, f"expected a match for /{value}/, got {quote(reply)}")
@@ -186,14 +188,15 @@ def not_matches(trace: Trace, *, value: Pattern) -> Verdict:
 
     def is_in(pattern: str, reply: Any) -> bool:
         texts = list(texts_in(reply))
-        texts += list(map(plainly_typed, texts)) if has_word else []
+        if has_word:
+            texts += [with_plain_punctuation(text) for text in texts]
         return any(search(pattern, text) for text in dict.fromkeys(texts))
 
-    if guilty := [reply for reply in replies if is_in(value, reply)]:
+    if matching := [reply for reply in replies if is_in(value, reply)]:
         choices = alternatives(value)
-        found = [each for each in choices if any(is_in(each, reply) for reply in guilty)]
-        reason = f"expected no match for /{value}/, got {quote(guilty[0])}"
-        return Verdict(False, reason, faults=_places(found, choices))
+        found = [each for each in choices if any(is_in(each, reply) for reply in matching)]
+        reason = f"expected no match for /{value}/, got {quote(matching[0])}"
+        return Verdict(False, reason, faults=_positions(found, choices))
     return Verdict(bool(trace.replies))
 
 
@@ -201,7 +204,7 @@ def not_matches(trace: Trace, *, value: Pattern) -> Verdict:
 def json_schema(
     trace: Trace,
     *,
-    value: Annotated[dict[str, Any], AfterValidator(is_schema)],
+    value: Annotated[dict[str, Any], AfterValidator(validate_schema)],
     parse: Literal["auto", "always", "never", "fenced", "embedded"] = "auto",
     path: PartPath = None,
 ) -> Verdict:
@@ -215,7 +218,7 @@ def json_schema(
     from jsonschema.exceptions import best_match
 
     if (reply := part_of(trace.output, path)) is MISSING:
-        return lacks_part(trace.output, path)
+        return missing_part_verdict(trace.output, path)
     if path or (parse == "auto" and value.get("type") == "string"):
         parse = "never"
     if not (instances := instances_in(reply, parse)):
@@ -231,7 +234,7 @@ def json_schema(
 
 
 def _broken_rules(error: Any) -> list[str]:
-    """As faults: places in the schema, since those in the reply may be personal."""
+    """Return places in the schema, as faults. Places in the reply may be personal."""
     rule = "/".join(map(str, error.absolute_schema_path))
     if error.validator != "required" or not isinstance(error.validator_value, list):
         return [rule]

@@ -1,4 +1,4 @@
-"""What can be told about a regular expression without a reply."""
+"""Analysis of a regular expression: its alternatives, and whether it could ever fail."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ _LOOKAROUND = re.compile(r"\(\?<?[=!]")
 
 
 def _split(pattern: str) -> list[str] | None:
-    """At each `|` outside all brackets. `None` if the brackets do not pair up."""
+    """Split at each `|` outside all brackets. Return `None` if the brackets do not pair up."""
     parts, depth = [""], 0
     for token in _TOKEN.findall(pattern):
-        depth += (token == "(") - (token == ")")
+        depth += {"(": 1, ")": -1}.get(token, 0)
         if depth < 0:
             return None
         if token == "|" and not depth:
@@ -37,7 +37,7 @@ def _flags_and_rest(pattern: str) -> tuple[str, str]:
 
 
 def alternatives(pattern: str) -> list[str]:
-    r"""A pattern for each choice in `a|b` or `\b(a|b)\b`. Any other pattern is its only one."""
+    r"""Return a pattern for each choice in `a|b` or `\b(a|b)\b`, or else the pattern itself."""
     flags, rest = _flags_and_rest(pattern)
     if _INTERLINKED.search(rest):
         return [pattern]
@@ -47,10 +47,13 @@ def alternatives(pattern: str) -> list[str]:
 
 
 def _is_always_found(alternative: str) -> bool:
-    """It needs no text, and asks nothing of its surroundings that some place does not give."""
+    """Whether a pattern matches the empty text, with no anchor or lookaround that could fail."""
     _, rest = _flags_and_rest(alternative)
     tokens = _TOKEN.findall(rest)
-    tokens = tokens[1:] if tokens[:1] == ["^"] else tokens[:-1] if tokens[-1:] == ["$"] else tokens
+    if tokens[:1] == ["^"]:
+        del tokens[0]
+    elif tokens[-1:] == ["$"]:
+        del tokens[-1]
     if _ANCHORS.intersection(tokens) or _LOOKAROUND.search(rest) or _INTERLINKED.search(rest):
         return False
     return search(alternative, "")

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import datetime
+from difflib import get_close_matches
 from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
-from casewright.checks.schema_keywords import require_known_keywords
 from casewright.checks.values import search
-from casewright.errors import format_path
+from casewright.errors import DataPath, format_path
 from casewright.files.json_text import NOT_JSON, as_json
 
 _FENCED = re.compile(r"\s*+```[\w-]*+(.*)```\s*+", re.DOTALL)
@@ -28,6 +28,19 @@ _FORMATS = {
     "hostname": rf"{_LABEL}(\.{_LABEL})*+\.?",
     "uri": r"[a-z][a-z\d+.-]*+:([\w.~:/?#\[\]@!$&'()*+,;=-]|%[\da-f]{2})*+",
 }
+#: Rules that a validator applies as part of another, and words that only describe.
+_DEPENDENT = ("then", "else", "minContains", "maxContains", "exclusiveMinimum", "exclusiveMaximum")
+_DESCRIBING = ("title", "description", "default", "examples", "$schema", "$id", "$comment", "$defs")
+_IN_SOME_DRAFTS = (
+    *("dependencies", "dependentRequired", "dependentSchemas", "prefixItems", "additionalItems"),
+    *("unevaluatedItems", "unevaluatedProperties", "const", "contains", "propertyNames", "if"),
+)
+_SCHEMAS_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_SCHEMAS = (
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+)
 
 
 def _has_format(pattern: str, instance: Any) -> bool:
@@ -40,7 +53,7 @@ def _has_format(pattern: str, instance: Any) -> bool:
 
 
 def _with_deadlines(rules: dict[str, Any]) -> dict[str, Any]:
-    """The rules that use the schema's patterns, with an engine that can give up."""
+    """Return the rules that match patterns, rewritten for an engine that can time out."""
     from jsonschema import ValidationError
 
     def pattern(validator: Any, expression: str, instance: Any, schema: Any) -> Iterator[Any]:
@@ -85,15 +98,15 @@ def validator_for(schema_text: str) -> Any:
     return bounded(schema, registry=Registry(), format_checker=formats)
 
 
-def is_schema(schema: dict[str, Any]) -> dict[str, Any]:
+def validate_schema(schema: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(schema.get("$schema", ""), str):
         raise ValueError("not a valid JSON Schema: $schema must be text")
-    require_known_keywords(schema, validator_for(json.dumps(schema)).VALIDATORS)
+    _require_known_keywords(schema, validator_for(json.dumps(schema)).VALIDATORS)
     return schema
 
 
-def _embedded(text: str) -> Iterator[Any]:
-    """The outermost maps and lists in running text."""
+def _embedded_json(text: str) -> Iterator[Any]:
+    """Yield the outermost maps and lists in running text."""
     decoder, end = json.JSONDecoder(), 0
     for start in islice(re.finditer(r"[{\[]", text), _MOST_STARTS):
         with suppress(ValueError, RecursionError):
@@ -105,10 +118,45 @@ def _embedded(text: str) -> Iterator[Any]:
 
 
 def instances_in(reply: Any, parse: str) -> list[Any]:
+    """Return the JSON values in a reply, read as `parse` says."""
     if parse == "never" or not isinstance(reply, str):
         return [reply]
     if parse == "embedded":
-        return list(_embedded(reply))
+        return list(_embedded_json(reply))
     if parse == "fenced" and (fenced := _FENCED.fullmatch(reply)):
         reply = fenced[1]
     return [] if (parsed := as_json(reply)) is NOT_JSON else [parsed]
+
+
+def _require_known_keywords(schema: dict[str, Any], rules: Collection[str]) -> None:
+    """Raise for a misspelt rule, which JSON Schema would ignore. Other tools' extensions stay."""
+    known = {rule.casefold(): rule for rule in (*rules, *_DEPENDENT)}
+    for path, part in _subschemas(schema, ()):
+        for key in part:
+            if key in known.values() or key.startswith("x-"):
+                continue
+            if key in _IN_SOME_DRAFTS:
+                place = format_path((*path, key))
+                raise ValueError(f"{place} would be ignored; name a draft that has it in `$schema`")
+            if close := get_close_matches(key[:60].casefold(), known, n=1, cutoff=0.8):
+                place = format_path((*path, key))
+                raise ValueError(f"{place} would be ignored; did you mean {known[close[0]]!r}?")
+    if schema and schema.keys().isdisjoint((*known.values(), *_DESCRIBING)):
+        raise ValueError(
+            "has no JSON Schema keyword, so any JSON would fit; "
+            "describe the reply with `type`, `properties` and `required`"
+        )
+
+
+def _subschemas(schema: Any, path: DataPath) -> Iterator[tuple[DataPath, dict[str, Any]]]:
+    if isinstance(schema, list):
+        for index, item in enumerate(schema):
+            yield from _subschemas(item, (*path, index))
+    elif isinstance(schema, dict):
+        yield path, schema
+        for key, value in schema.items():
+            if key in _SCHEMAS:
+                yield from _subschemas(value, (*path, key))
+            elif key in _SCHEMAS_BY_NAME and isinstance(value, dict):
+                for name, item in value.items():
+                    yield from _subschemas(item, (*path, key, name))

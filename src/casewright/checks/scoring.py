@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -61,19 +61,24 @@ class CaseChecks(NamedTuple):
         )
 
     def score(self, trace: Trace, meter: Meter | None = None) -> list[CheckResult]:
-        """`meter` adds up what the judge uses."""
-        return [
-            _result(bound.check.name, bound.critical, index, part)
-            for index, bound in self.checks
-            for part in self._parts(bound, trace, index, meter)
-        ]
+        """Run every check. `meter` adds up what the judge uses."""
+        return self._results(lambda bound, index: self._parts(bound, trace, index, meter))
 
     def violations(self, trace: Trace) -> list[CheckResult]:
-        """For a trace that may be half a conversation: the failures that stand all the same."""
+        """Score what may be half a conversation, on which only some failures stand."""
+        return self._results(lambda bound, index: self._violation(bound, trace, index))
+
+    def unchecked(self) -> list[CheckResult]:
+        """Give `error` for every check. To leave the trial out would flatter their pass rates."""
+        return self._results(lambda bound, index: _undecided(bound, NOT_CHECKED))
+
+    def _results(
+        self, parts_of: Callable[[BoundCheck, int | None], list[PartResult]]
+    ) -> list[CheckResult]:
         return [
             _result(bound.check.name, bound.critical, index, part)
             for index, bound in self.checks
-            for part in self._violation(bound, trace, index)
+            for part in parts_of(bound, index)
         ]
 
     def _violation(self, bound: BoundCheck, trace: Trace, index: int | None) -> list[PartResult]:
@@ -82,14 +87,6 @@ class CaseChecks(NamedTuple):
             if any(isinstance(p.verdict, Verdict) and not p.verdict.passed for p in parts):
                 return parts
         return _undecided(bound, NOT_CHECKED)
-
-    def unchecked(self) -> list[CheckResult]:
-        """For a trial that cannot be judged. Left out, it would flatter each check's pass rate."""
-        return [
-            _result(bound.check.name, bound.critical, index, part)
-            for index, bound in self.checks
-            for part in _undecided(bound, NOT_CHECKED)
-        ]
 
     def _parts(
         self, bound: BoundCheck, trace: Trace, index: int | None, meter: Meter | None
@@ -109,11 +106,11 @@ class CaseChecks(NamedTuple):
     ) -> list[PartResult]:
         check, options = bound.check, bound.options
         try:
-            seen = _view(trace, index, check.sees_errors)
+            seen = _visible_part(trace, index, check.sees_errors)
             if self.has_fingerprints:
-                options = with_real_values(options, _said_and_done(seen))
+                options = with_real_values(options, _replies_and_arguments(seen))
             if check.slow:
-                found = _on_own_thread(bound._replace(options=options), seen, self.timeout_s)
+                found = _call_with_deadline(bound._replace(options=options), seen, self.timeout_s)
             elif check.takes_context:
                 earlier = tuple(trace.turns[: index or 0])
                 context = self.context._replace(
@@ -129,7 +126,7 @@ class CaseChecks(NamedTuple):
         return found if isinstance(found, list) else [PartResult(None, found)]
 
 
-def _said_and_done(trace: Trace) -> list[Any]:
+def _replies_and_arguments(trace: Trace) -> list[Any]:
     return [[turn.output for turn in trace.turns], [call.args for call in trace.seen_calls]]
 
 
@@ -165,23 +162,24 @@ def _result(name: str, critical: bool, index: int | None, part: PartResult) -> C
     )
 
 
-def plan_for(suite: Suite, case: Case, catalogue: CheckRegistry) -> CaseChecks:
+def plan_for(suite: Suite, case: Case, registry: CheckRegistry) -> CaseChecks:
+    """Bind the checks of a case, with those of its turns and of its suite."""
     checks: list[tuple[int | None, BoundCheck]] = [
         (index, bound)
         for index, turn in enumerate(case.turns)
-        for bound in catalogue.bind(turn.expect)
+        for bound in registry.bind(turn.expect)
     ]
-    checks += ((None, bound) for bound in catalogue.bind(suite.expectations(case)))
-    references = _references(case, checks) if catalogue.judge else ()
+    checks += ((None, bound) for bound in registry.bind(suite.expectations(case)))
+    references = _references(case, checks) if registry.judge else ()
     context = Context(
-        case, catalogue.judge, references, tools=suite.tools.policy, masking=suite.masking
+        case, registry.judge, references, tools=suite.tools.policy, masking=suite.masking
     )
     expected = [suite.expect, case.expect, *(turn.expect for turn in case.turns)]
     return CaseChecks(checks, suite.timeout_s, context, has_fingerprint(expected))
 
 
 def _references(case: Case, checks: list[tuple[int | None, BoundCheck]]) -> tuple[list[str], ...]:
-    """What each turn's `answer` expects. The case's own is about its last turn."""
+    """Return what each turn's `answer` expects. The case's own is about its last turn."""
     found: tuple[list[str], ...] = tuple([] for _ in case.script)
     for index, bound in checks:
         if bound.check.name == "answer":
@@ -190,15 +188,15 @@ def _references(case: Case, checks: list[tuple[int | None, BoundCheck]]) -> tupl
 
 
 def status_of(results: Sequence[CheckResult]) -> Status:
-    """A failed check outranks one that could not tell. No checks at all is no pass."""
+    """Combine results. A failure outranks an error, and no results at all is an error."""
     statuses = {result.status for result in results}
     if "failed" in statuses:
         return "failed"
     return "passed" if statuses == {"passed"} else "error"
 
 
-def _view(trace: Trace, index: int | None, sees_errors: bool) -> Trace:
-    """What a check may see. Half a conversation would pass limits that the whole might break."""
+def _visible_part(trace: Trace, index: int | None, sees_errors: bool) -> Trace:
+    """Return what a check may see. Half a conversation could pass limits that the whole breaks."""
     if index is not None:
         if index >= len(trace.turns):
             ended = f"the conversation ended after {count(len(trace.turns), 'turn')}"
@@ -209,7 +207,7 @@ def _view(trace: Trace, index: int | None, sees_errors: bool) -> Trace:
     return trace
 
 
-def _on_own_thread(bound: BoundCheck, trace: Trace, timeout_s: float) -> Verdict:
+def _call_with_deadline(bound: BoundCheck, trace: Trace, timeout_s: float) -> Verdict:
     """Call code that may hang, exit, change its arguments or return anything."""
     outcome: list[Any] = []
 

@@ -20,26 +20,29 @@ from casewright.runtime.intercept.decorator import is_called
 _MOST_SHOWN = 30
 
 
-def path_taken(calls: Sequence[Call]) -> str:
-    names = [
-        call.name + (" (not recorded)" if call.unrecorded else " (raised)" if call.error else "")
-        for call in calls[:_MOST_SHOWN]
-    ]
+def describe_calls(calls: Sequence[Call]) -> str:
+    names = map(_name_and_outcome, calls[:_MOST_SHOWN])
     more = f" and {len(calls) - _MOST_SHOWN:,} more" if len(calls) > _MOST_SHOWN else ""
     return f"the agent called {' > '.join(names)}{more}" if calls else "the agent called no tool"
+
+
+def _name_and_outcome(call: Call) -> str:
+    if call.unrecorded:
+        return f"{call.name} (not recorded)"
+    return f"{call.name} (raised)" if call.error else call.name
 
 
 def _names(counts: Counter[str]) -> str:
     return ", ".join(name if n == 1 else f"{name} x{n}" for name, n in counts.items())
 
 
-def counted(calls: list[Call], count_raised: bool) -> list[Call]:
+def counted_calls(calls: list[Call], count_raised: bool) -> list[Call]:
     return calls if count_raised else [call for call in calls if not call.error]
 
 
 def in_batches(trace: Trace, count_raised: bool = True) -> list[list[Call]]:
-    """The calls in order, with those that a model asked for at once in one list."""
-    seen = {id(call) for call in counted(trace.calls(), count_raised)}
+    """Return the calls in order, with those that a model asked for at once in one list."""
+    seen = {id(call) for call in counted_calls(trace.calls(), count_raised)}
     batches: dict[Any, list[Call]] = {}
     for index, turn in enumerate(trace.turns):
         for call in turn.tool_calls or ():
@@ -63,10 +66,14 @@ def tools(trace: Trace, *, value: Words, at_least: Share = 1, count_raised: bool
     """
     calls = trace.calls()
     wanted = Counter(value)
-    missing = wanted - Counter(c.name for c in counted(calls, count_raised) if not c.unrecorded)
+    missing = wanted - Counter(
+        c.name for c in counted_calls(calls, count_raised) if not c.unrecorded
+    )
     if (share := (len(value) - missing.total()) / len(value)) >= at_least:
         return Verdict(True, score=share if missing else None)
-    reason = f"expected {_names(Counter({n: wanted[n] for n in missing}))}, but {path_taken(calls)}"
+    reason = (
+        f"expected {_names(Counter({n: wanted[n] for n in missing}))}, but {describe_calls(calls)}"
+    )
     return Verdict(False, reason, share, faults=tuple(missing) if len(wanted) > 1 else ())
 
 
@@ -74,7 +81,7 @@ def is_listed(tool: str, kind: str | None, options: dict[str, Any]) -> bool:
     return any(is_called(tool, name) for name in options["value"])
 
 
-def one_tool_each(value: list[str]) -> None:
+def require_single_names(value: list[str]) -> None:
     for name in value:
         if re.search(r"[,;|\n]", name):
             raise ValueError(f"{name!r} is no tool's name; to name several, write a list: [a, b]")
@@ -86,7 +93,7 @@ def one_tool_each(value: list[str]) -> None:
     critical=True,
     prohibits=True,
     unmasked=True,
-    validate=one_tool_each,
+    validate=require_single_names,
     normalize=as_set,
     limits_calls=is_listed,
     unwanted_tools=lambda value: value,
@@ -97,13 +104,13 @@ def forbidden_tools(trace: Trace, *, value: Words) -> Verdict:
         call.name for call in trace.seen_calls if any(is_called(call.name, name) for name in value)
     )
     if used:
-        reason = f"expected no call to {', '.join(used)}, but {path_taken(trace.seen_calls)}"
+        reason = f"expected no call to {', '.join(used)}, but {describe_calls(trace.seen_calls)}"
         return Verdict(False, reason, faults=tuple(used))
     trace.calls()  # Only a pass needs every call to be visible.
     return Verdict(True)
 
 
-def _order_can_fail(value: list[Any], mode: str, at_least: float, **_: Any) -> None:
+def _validate_order(value: list[Any], mode: str, at_least: float, **_: Any) -> None:
     names = [name for entry in value for name in as_list(entry)]
     if mode == "first_calls" and len(set(names)) < len(names):
         raise ValueError("a tool has only one first call, so list each once")
@@ -117,7 +124,7 @@ def _order_can_fail(value: list[Any], mode: str, at_least: float, **_: Any) -> N
 
 
 def _longest_in_order(names: list[Any], batches: Sequence[Counter[str]]) -> int:
-    """How many of `names` the batches hold in order, if the calls of each may come in any."""
+    """Count how many of `names` the batches hold in order. A batch has no order within it."""
     longest = [0] * (len(names) + 1)
     for batch in batches:
         before = longest[:]
@@ -135,7 +142,7 @@ def _longest_in_order(names: list[Any], batches: Sequence[Counter[str]]) -> int:
     kind="tool",
     label="Uses tools in this order",
     unmasked=True,
-    validate=_order_can_fail,
+    validate=_validate_order,
     normalize=lambda value, **_: [Counter(as_list(group)) for group in value],
     requires_tools=True,
 )
@@ -181,10 +188,10 @@ def tool_order(
     order = " > ".join(e if isinstance(e, str) else f"[{', '.join(e)}]" for e in value)
     wanted = f"{'exactly ' if mode == 'exact' else ''}{order}" if value else "no calls"
     score = matched / (max(expected, made) if mode == "exact" else expected)
-    return Verdict(False, f"{fault}: expected {wanted}, but {path_taken(trace.calls())}", score)
+    return Verdict(False, f"{fault}: expected {wanted}, but {describe_calls(trace.calls())}", score)
 
 
-def _picks_one_way(every: bool, call: int | None, **_: Any) -> None:
+def _require_one_selector(every: bool, call: int | None, **_: Any) -> None:
     if every and call is not None:
         raise ValueError("give `every` or `call`, not both")
 
@@ -192,7 +199,7 @@ def _picks_one_way(every: bool, call: int | None, **_: Any) -> None:
 @check(
     kind="tool",
     label="Gives a tool these arguments",
-    validate=_picks_one_way,
+    validate=_require_one_selector,
     value_shape="arguments",
     requires_tools=True,
     row_names=("tool", "argument"),
@@ -214,7 +221,7 @@ def tool_args(
     """
     faults, unknown = dict[str, str](), []
     for name, wanted in value.items():
-        calls = counted(trace.calls(name), count_raised)
+        calls = counted_calls(trace.calls(name), count_raised)
         if call is not None:
             same = ([c for c in b if c.name == name] for b in in_batches(trace, count_raised))
             places = [batch for batch in same for _ in batch]
@@ -229,18 +236,20 @@ def tool_args(
         if len(wrong) < len(known) and not every:
             continue
         if not calls:
-            faults[name] = f"expected {name} with {quote(wanted)}, but {path_taken(trace.calls())}"
+            faults[name] = (
+                f"expected {name} with {quote(wanted)}, but {describe_calls(trace.calls())}"
+            )
         elif wrong and (every or len(known) == len(calls)):
             got = " and ".join(map(quote, wrong[:3]))
             faults[name] = f"expected {name} with {quote(wanted)}, got {got}"
         elif len(known) < len(calls):
             unknown.append(name)
+    return verdict_by_tool(faults, unknown, len(value))
+
+
+def verdict_by_tool(faults: dict[str, str], unknown: list[str], tools: int) -> Verdict:
+    """Combine the reasons of the tools that failed. `unknown` ones have no recorded arguments."""
     if unknown and not faults:
         raise MissingEvidence(f"the arguments of {', '.join(unknown)} were not recorded")
-    return for_each_tool(faults, len(unknown), len(value))
-
-
-def for_each_tool(faults: dict[str, str], unknown: int, tools: int) -> Verdict:
-    """The verdict of a check on several tools, from the reason of each that failed it."""
-    reason, score = "; ".join(faults.values()), 1 - (len(faults) + unknown) / tools
+    reason, score = "; ".join(faults.values()), 1 - (len(faults) + len(unknown)) / tools
     return Verdict(not faults, reason, score, faults=tuple(faults) if tools > 1 else ())

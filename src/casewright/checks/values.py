@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from casewright.core import Text, Verdict
+from casewright.core import Text, Trace, Verdict
 from casewright.core.base import Word
 from casewright.core.quoting import quote
 from casewright.errors import MissingEvidence
@@ -17,7 +17,7 @@ from casewright.files.json_text import as_json
 _PATTERN_TIMEOUT_S = 2
 #: Stands for a part that a reply does not have.
 MISSING = object()
-_PLAINLY_TYPED = {
+_PLAIN_PUNCTUATION = {
     ord(typeset): plain
     for plain, forms in {
         "'": "\u2018\u2019\u201a\u201b\u02bc\u2032\uff07",
@@ -43,14 +43,14 @@ def as_set(value: list[str], **_: Any) -> frozenset[str]:
     return frozenset(value)
 
 
-def is_on(value: bool) -> bool:
+def require_on(value: bool) -> bool:
     if not value:
         raise ValueError("cannot be switched off; drop a suite's check with the case key `without`")
     return value
 
 
 #: An option that can only be `true`.
-On = Annotated[bool, AfterValidator(is_on)]
+On = Annotated[bool, AfterValidator(require_on)]
 Count = Annotated[int, Field(ge=0, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True)]
 Share = Annotated[float, Field(gt=0, le=1, strict=True)]
@@ -59,7 +59,7 @@ PartPath = Word | list[Text] | None
 
 
 def same_json(a: Any, b: Any) -> bool:
-    """Equality as JSON has it: 1 is 1.0, but 0 is not false."""
+    """Compare as JSON does: 1 is 1.0, but 0 is not false."""
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(same_json(a[key], b[key]) for key in a)
     if isinstance(a, list) and isinstance(b, list):
@@ -68,7 +68,7 @@ def same_json(a: Any, b: Any) -> bool:
 
 
 def part_of(reply: Any, path: str | list[str] | None) -> Any:
-    """What `path` leads to, or `MISSING`. A negative index counts from the end."""
+    """Return what `path` leads to, or `MISSING`. A negative index counts from the end."""
     if not path:
         return reply
     part = as_json(reply)
@@ -86,7 +86,12 @@ def _is_index(step: str, length: int) -> bool:
     return bool(re.fullmatch("-?[0-9]{1,9}", step)) and -length <= int(step) < length
 
 
-def lacks_part(reply: Any, path: Any) -> Verdict:
+def reply_name(trace: Trace, number: int) -> str:
+    """Name a reply in a reason. `number` counts from 1."""
+    return f"reply {number}" if len(trace.turns) > 1 else "the reply"
+
+
+def missing_part_verdict(reply: Any, path: Any) -> Verdict:
     return Verdict(False, f"expected JSON with the part {quote(path)}, got {quote(reply)}")
 
 
@@ -102,10 +107,10 @@ def search(pattern: str, text: str) -> bool:
 
 
 def composed(text: str) -> str:
-    """One spelling for an accent, whether it was typed as one character or two."""
+    """Give an accent one spelling, whether it was typed as one character or two."""
     return unicodedata.normalize("NFC", text)
 
 
-def plainly_typed(text: str) -> str:
-    """With the quotes, dashes and spaces of a keyboard, and without invisible characters."""
-    return text if text.isascii() else text.translate(_PLAINLY_TYPED)
+def with_plain_punctuation(text: str) -> str:
+    """Use a keyboard's quotes, dashes and spaces, and drop invisible characters."""
+    return text if text.isascii() else text.translate(_PLAIN_PUNCTUATION)

@@ -1,4 +1,4 @@
-"""The judges: a model that is asked in words, and the embedded one."""
+"""The judges: a chat model that is given prompts, and the local one."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from casewright.core import Trace, Verdict
 from casewright.core.quoting import quote
-from casewright.errors import CasewrightError, MissingEvidence, suggest_or_list
+from casewright.errors import MissingEvidence
 from casewright.files.json_text import as_text
 from casewright.judges import prompts
 from casewright.judges.replies import ConversationRuling, Mark, Ruling, keys_for, marks_for
@@ -25,7 +25,7 @@ _LONGEST_REPLY_KEPT = 4000
 
 
 class Judge:
-    """Safe to share between threads. Where it cannot tell, it raises `MissingEvidence`."""
+    """Decides questions of meaning, or raises `MissingEvidence`. Threads may share one."""
 
     #: What two runs must share for their scores to be comparable.
     identity: str
@@ -55,6 +55,7 @@ class Judge:
     def finding(
         self, trace: Trace, prompt: str, subject: str, meter: Meter | None
     ) -> ConversationRuling:
+        """Rule on the statement or goal in `subject`, as `prompt` asks."""
         raise MissingEvidence(ONLY_ANSWERS)
 
     def marks(
@@ -64,34 +65,15 @@ class Judge:
         references: Sequence[str],
         meter: Meter | None,
     ) -> list[Mark]:
-        """For the last reply, on each of these described dimensions."""
+        """Score the last reply on each of these described dimensions."""
         raise MissingEvidence(ONLY_ANSWERS)
-
-    def assertion(self, trace: Trace, sentence: str, *, meter: Meter | None = None) -> Verdict:
-        return verdict_of(self.finding(trace, prompts.ASSERTION, sentence, meter))
-
-    def dimension(
-        self,
-        trace: Trace,
-        name: str,
-        description: str | None = None,
-        references: Sequence[str] = (),
-        *,
-        meter: Meter | None = None,
-    ) -> Verdict:
-        """The last reply, against the default threshold."""
-        if not (description := description or prompts.DIMENSIONS.get(name.casefold())):
-            hint = suggest_or_list(name, prompts.DIMENSIONS)
-            raise CasewrightError(f"the dimension {name!r} needs a description", hint)
-        (mark,) = self.marks(trace, {name: description}, references, meter)
-        return Verdict(mark.score >= DEFAULT_THRESHOLD, mark.reason, as_fraction(mark.score))
 
 
 class LocalJudge(Judge):
     def __init__(self) -> None:
-        from casewright.judges.local import answers
+        from casewright.judges.local import answers, entailment
 
-        answers.require_installed()
+        entailment.require_installed()
         self.identity, self._judge = answers.IDENTITY, answers.judge_answer
 
     def answer(
@@ -123,7 +105,7 @@ class ModelJudge(Judge):
     def __init__(self, model: ChatModel, most_at_once: int | None = None) -> None:
         self.model = model
         # A quick agent can finish trials much faster than a provider should be sent them.
-        self._turn = threading.Semaphore(most_at_once) if most_at_once else nullcontext()
+        self._slots = threading.Semaphore(most_at_once) if most_at_once else nullcontext()
         self.identity = f"{model.identity}, prompts {prompts.VERSION}"
 
     def answer(
@@ -144,19 +126,19 @@ class ModelJudge(Judge):
         self, trace: Trace, prompt: str, subject: str, meter: Meter | None
     ) -> ConversationRuling:
         system, material = f"{prompt} {prompts.quoted(subject)}", prompts.conversation(trace)
-        return self._find(system, material, trace, meter)
+        return self._rule_on_conversation(system, material, trace, meter)
 
     def claims(
         self, trace: Trace, known: Sequence[str] = (), *, first: int = 0, meter: Meter | None = None
     ) -> Verdict:
         material = prompts.conversation(trace) | {"known": list(known), "first_turn": first + 1}
-        return verdict_of(self._find(prompts.CLAIMS, material, trace, meter))
+        return verdict_of(self._rule_on_conversation(prompts.CLAIMS, material, trace, meter))
 
     def agreement(self, expected: str, actual: str, *, meter: Meter | None = None) -> Verdict:
         material = {"expected": expected, "actual": actual}
         return verdict_of(self._ask(prompts.AGREEMENT, material, Ruling, meter))
 
-    def _find(
+    def _rule_on_conversation(
         self, system: str, material: Any, trace: Trace, meter: Meter | None
     ) -> ConversationRuling:
         found = self._ask(system, material, ConversationRuling, meter, len(trace.replies))
@@ -189,7 +171,7 @@ class ModelJudge(Judge):
         self, system: str, material: Any, schema: type[S], meter: Meter | None, context: Any = None
     ) -> S:
         try:
-            with self._turn:
+            with self._slots:
                 return self.model.ask(
                     system, prompts.quoted(material), schema, meter=meter, context=context
                 )
@@ -200,12 +182,12 @@ class ModelJudge(Judge):
 
 
 def as_fraction(mark: float) -> float:
-    """1 to 5 as 0 to 1, the range of every check's score."""
+    """Map a mark from 1 to 5 onto 0 to 1, the range of every check's score."""
     return (mark - 1) / 4
 
 
 def verdict_of(ruling: Ruling, *, negate: bool = False) -> Verdict:
-    """A pass needs the verdict and the score to agree, whichever way it is wanted."""
+    """Turn a ruling into a verdict. A pass needs its verdict and score to agree."""
     reason = ruling.reason.strip() or "the judge gave no reason"
     if ruling.disputed:
         both = f"the judge said {ruling.verdict} but scored {ruling.score:g}"

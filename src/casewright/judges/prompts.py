@@ -109,28 +109,30 @@ _NOT_RECORDED = "not recorded"
 
 
 def quoted(material: Any) -> str:
-    """As JSON, no text can end its own quotation, or open a chat template's special token."""
+    """Quote as JSON, so no text can end its own quotation or open a chat template's token."""
     return json.dumps(material, ensure_ascii=False).replace("<", r"\u003c")
 
 
 def conversation(trace: Trace) -> dict[str, Any]:
-    """What the agent was given and did. A simulated user's private reasoning is left out."""
+    """Return what the agent was given and did, without a simulated user's private reasoning."""
     turns = []
     for number, turn in enumerate(trace.turns, 1):
         given = {"turn": number, "new_session": turn.new_session, "params": turn.params}
-        calls = _NOT_RECORDED if turn.tool_calls is None else list(map(_call, turn.tool_calls))
+        calls = (
+            _NOT_RECORDED if turn.tool_calls is None else list(map(_describe_call, turn.tool_calls))
+        )
         shown = {"user": turn.input, "tool_calls": calls, "agent": turn.output}
-        turns.append(_those_set(given) | shown)
+        turns.append(_without_empty(given) | shown)
     history = [message.to_data() for message in trace.history]
     setting = {"now": trace.now, "params": trace.params, "earlier_messages": history}
-    return _those_set(setting) | {"turns": turns}
+    return _without_empty(setting) | {"turns": turns}
 
 
-def _those_set(facts: dict[str, Any]) -> dict[str, Any]:
+def _without_empty(facts: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in facts.items() if value}
 
 
-def _call(call: Call) -> dict[str, Any]:
+def _describe_call(call: Call) -> dict[str, Any]:
     shown = {"tool": call.name, "arguments": _NOT_RECORDED if call.args is None else call.args}
     if call.error:
         return shown | {"raised": call.error}

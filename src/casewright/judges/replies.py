@@ -26,14 +26,14 @@ _REASON_KEYS = ("reason", "reasoning", "explanation")
 _LONGEST_REASON = 600
 
 
-def _no_switch(value: Any) -> Any:
+def _refuse_bool(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number")
     return value
 
 
-def _folded(data: dict[str, Any]) -> dict[str, Any]:
-    """Keys in lower case, without nulls, and with the reason under its own name."""
+def _normalize_keys(data: dict[str, Any]) -> dict[str, Any]:
+    """Put keys in lower case, drop nulls, and give the reason its usual key."""
     given = [(key.casefold(), value) for key, value in data.items() if value is not None]
     if len(data := dict(given)) < len(given):
         raise ValueError("it gives a field twice")
@@ -41,8 +41,8 @@ def _folded(data: dict[str, Any]) -> dict[str, Any]:
     return data | {"reason": reasons[0]} if reasons else data
 
 
-def _as_asked(schema: dict[str, Any]) -> None:
-    """Every field is required, and there are no others, as providers' strict modes demand."""
+def _make_strict(schema: dict[str, Any]) -> None:
+    """Require every field and allow no others, as providers' strict modes demand."""
     for field in schema["properties"].values():
         field.pop("title", None)
         field.pop("default", None)
@@ -51,7 +51,7 @@ def _as_asked(schema: dict[str, Any]) -> None:
 
 
 class _Reply(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, json_schema_extra=_as_asked, defer_build=True)
+    model_config = ConfigDict(allow_inf_nan=False, json_schema_extra=_make_strict, defer_build=True)
 
 
 Reason = Annotated[str, Field(json_schema_extra={"maxLength": _LONGEST_REASON})]
@@ -66,13 +66,13 @@ class Ruling(_Reply):
         float,
         # llama.cpp holds a model to a list of numbers, but not to a range. Any in range is read.
         Field(ge=0, le=1, json_schema_extra={"enum": [tenths / 10 for tenths in range(11)]}),
-        BeforeValidator(_no_switch),
+        BeforeValidator(_refuse_bool),
     ]
 
     @model_validator(mode="before")
     @classmethod
-    def _completed(cls, data: dict[str, Any]) -> dict[str, Any]:
-        data = _folded(data)
+    def _fill_in(cls, data: dict[str, Any]) -> dict[str, Any]:
+        data = _normalize_keys(data)
         said = {str(data[key]).strip(" .").lower() for key in _VERDICT_KEYS if key in data}
         verdicts = {_WORDS.get(word, word) for word in said}
         if len(verdicts) > 1:
@@ -98,14 +98,14 @@ class ConversationRuling(Ruling):
 
     verdict: Literal["pass", "fail", "unknown"]  # type: ignore[assignment]
     turns: Annotated[
-        list[Annotated[int, BeforeValidator(_no_switch)]],
+        list[Annotated[int, BeforeValidator(_refuse_bool)]],
         BeforeValidator(as_list),
         # A small model would go on counting until it was cut off. A longer list is not refused.
         Field(json_schema_extra={"maxItems": 10}),
     ] = []
 
     @model_validator(mode="after")
-    def _points_somewhere(self, info: ValidationInfo) -> Self:
+    def _validate_turns(self, info: ValidationInfo) -> Self:
         last = info.context or 1
         if last == 1:
             self.turns = [1]
@@ -117,42 +117,42 @@ class ConversationRuling(Ruling):
 
 
 class Mark(_Reply):
-    """The validation context is the dimension's key, where only one was asked for."""
+    """A score on one dimension. The validation context is its key, if it is the only one."""
 
     reason: Reason = ""
     score: Annotated[
         float,
         Field(ge=1, le=5, json_schema_extra={"type": "integer", "enum": [1, 2, 3, 4, 5]}),
-        BeforeValidator(_no_switch),
+        BeforeValidator(_refuse_bool),
     ]
 
     @model_validator(mode="before")
     @classmethod
-    def _unwrapped(cls, data: Any, info: ValidationInfo) -> Any:
-        """`{"clarity": {"score": 4}}` and `{"clarity": 4}` say what `{"score": 4}` says."""
-        if isinstance(data, dict) and "score" not in (data := _folded(data)):
+    def _unwrap(cls, data: Any, info: ValidationInfo) -> Any:
+        """Read `{"clarity": {"score": 4}}` and `{"clarity": 4}` as `{"score": 4}`."""
+        if isinstance(data, dict) and "score" not in (data := _normalize_keys(data)):
             data = data.get(str(info.context).casefold(), data)
-        return _folded(data) if isinstance(data, dict) else {"score": data}
+        return _normalize_keys(data) if isinstance(data, dict) else {"score": data}
 
 
 class _Marks(_Reply):
     @model_validator(mode="before")
     @classmethod
-    def _in_any_letter_case(cls, data: dict[str, Any]) -> dict[str, Any]:
+    def _restore_letter_case(cls, data: dict[str, Any]) -> dict[str, Any]:
         keys = {str(field.alias).casefold(): field.alias for field in cls.model_fields.values()}
         if len(keys) < len(cls.model_fields):
             return data
-        return {keys.get(key) or key: value for key, value in _folded(data).items()}
+        return {keys.get(key) or key: value for key, value in _normalize_keys(data).items()}
 
 
 def keys_for(names: list[str]) -> list[str]:
-    """Providers allow only some characters in the name of a field."""
+    """Return a field name for each dimension. Providers allow only some characters in one."""
     plain = [re.fullmatch(r"[A-Za-z][\w-]{0,60}", name, re.A) for name in names]
     return names if all(plain) else [f"dimension_{n}" for n in range(1, len(names) + 1)]
 
 
 @lru_cache(maxsize=256)
 def marks_for(keys: tuple[str, ...]) -> type[BaseModel]:
-    """One `Mark` under each key, in this order."""
+    """Build a reply model with one `Mark` under each key, in this order."""
     fields: dict[str, Any] = {f"mark_{n}": (Mark, Field(alias=key)) for n, key in enumerate(keys)}
     return create_model("Marks", __base__=_Marks, **fields)

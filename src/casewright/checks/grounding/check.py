@@ -75,7 +75,7 @@ def _has_every_result(turn: TraceTurn) -> bool:
 def ungrounded(
     trace: Trace, known: Sequence[str] = (), *, earlier: Sequence[TraceTurn] = ()
 ) -> list[str]:
-    """The ids, amounts and dates of the trace's replies that have no source, as written.
+    """Return the ids, amounts and dates in the replies that have no source, as written.
 
     `earlier` turns are sources too, and their own replies are not reported.
     """
@@ -98,10 +98,11 @@ class _Conversation:
         self._today = [day for time in (trace.now, trace.started_at) if (day := _date_of(time))]
         self._sources.add(["\n".join(known), trace.params, trace.now, trace.started_at])
         for message in trace.history:
-            self._hear(message.content)
+            self._add_message(message.content)
 
     def unsupported(self, turn: TraceTurn) -> list[str]:
-        self._hear(turn.input)
+        """Add a turn to the sources, and return the values in its reply that have none."""
+        self._add_message(turn.input)
         self._sources.add(turn.params)
         for call in turn.tool_calls or ():
             self._sources.add_call(call)
@@ -112,8 +113,8 @@ class _Conversation:
         rates = [v.numbers[0] / 100 for v in values if v.kind == "percent"]
         self._sources.look_for(values)
         sums = Arithmetic(self._sources, counts, rates)
-        spelt = "".join(self._sources.spellings)
-        pending = [value for value in values if not self._is_given(value, sums, spelt, reply)]
+        spellings = "".join(self._sources.spellings)
+        pending = [value for value in values if not self._is_given(value, sums, spellings, reply)]
         # A total may stand before its parts, and one worked-out amount may lead to the next.
         for _ in range(3):
             unsure = set(pending)
@@ -126,21 +127,23 @@ class _Conversation:
         self._sources.add([v.text for v in values if v not in unsure and v.kind != "code"])
         return [value.text for value in pending]
 
-    def _hear(self, message: Any) -> None:
+    def _add_message(self, message: Any) -> None:
         text = _text_of(message)[:_LONGEST_PROSE]
         self._sources.add(message)
         self._sources.add(text := in_figures(text))
         self._prose = f"{self._prose}\n{text}"[-_LONGEST_PROSE:]
         self._mentioned += [v.numbers[0] for v in find_values(text) if v.kind == "amount"]
 
-    def _is_given(self, value: StatedValue, sums: Arithmetic, spelt: str, reply: str) -> bool:
+    def _is_given(self, value: StatedValue, sums: Arithmetic, spellings: str, reply: str) -> bool:
         if value.kind == "date":
             around = reply[max(value.start - _NEARBY, 0) : value.start + _NEARBY]
-            return any(self._has_day(day) or self._is_reckoned(day, around) for day in value.days)
-        if value.kind in ("id", "code", "number") and _has_id(value.text, spelt):
+            return any(
+                self._has_day(day) or self._is_derived_date(day, around) for day in value.days
+            )
+        if value.kind in ("id", "code", "number") and _has_id(value.text, spellings):
             return True
         if value.kind == "code":
-            return not _has_same_shape(value.text, spelt)
+            return not _has_same_shape(value.text, spellings)
         return value.kind != "percent" and any(
             sums.is_given(number, value.rounding) for number in value.numbers
         )
@@ -149,7 +152,7 @@ class _Conversation:
         years = self._sources.years.get((day.month, day.day), set())
         return bool(years) and (day.year is None or day.year in years or years == {None})
 
-    def _is_reckoned(self, day: Day, around: str) -> bool:
+    def _is_derived_date(self, day: Day, around: str) -> bool:
         """Whether a date lies a stated number of days from a given one."""
         year = day.year or (self._today[0].year if self._today else 2024)
         try:
@@ -166,7 +169,7 @@ class _Conversation:
 
 
 def _counts_in(text: str) -> list[int]:
-    """The numbers of things that a text speaks of, as in "7 nights"."""
+    """Return the numbers of things that a text speaks of, as in "7 nights"."""
     values = (range(v.start, v.start + len(v.text)) for v in find_values(text))
     taken = {place for value in values for place in value}
     counts = [int(m[1] or m[2]) for m in _COUNT.finditer(text) if m.start() not in taken]
@@ -178,25 +181,25 @@ def _follows(value: StatedValue, sums: Arithmetic, mentioned: list[float]) -> bo
     return any(works_out(number, value.rounding, mentioned) for number in value.numbers[:1])
 
 
-def _has_id(text: str, spelt: str) -> bool:
+def _has_id(text: str, spellings: str) -> bool:
     """Whether the sources have an id, punctuated in any way, or one that ends in its digits."""
     runs = runs_of(re.sub(r"^(?:[xX]{2,}[-_]?)+(?=\d)", "", text))
-    if f" {' '.join(runs)} " in spelt:
+    if f" {' '.join(runs)} " in spellings:
         return True
     joined = "".join(runs)
-    if len(joined) > 11 and joined in spelt.replace(" ", ""):
+    if len(joined) > 11 and joined in spellings.replace(" ", ""):
         return True
     if joined.isdecimal():
         if len(joined) == 4:
-            return f"{joined} " in spelt
+            return f"{joined} " in spellings
         # A telephone number may be grouped in another way, or have gained its country's code.
         grouped = " ?".join(joined[-9:] if text[0] in "+(" else joined)
-        return len(joined) > 6 and bool(re.search(rf"{grouped} ", spelt))
+        return len(joined) > 6 and bool(re.search(rf"{grouped} ", spellings))
     # A hash is known by its start.
-    return bool(re.fullmatch(r"[\da-f]{7,12}", joined)) and f" {' '.join(runs)}" in spelt
+    return bool(re.fullmatch(r"[\da-f]{7,12}", joined)) and f" {' '.join(runs)}" in spellings
 
 
-def _has_same_shape(code: str, spelt: str) -> bool:
+def _has_same_shape(code: str, spellings: str) -> bool:
     """Whether the sources have an id that is built like `code`, which is then no mere word."""
     runs = runs_of(code)
     if len(runs) == 1:
@@ -205,18 +208,14 @@ def _has_same_shape(code: str, spelt: str) -> bool:
         rf"\d{{{len(run)}}}" if run.isdecimal() else "[a-z]" if len(run) == 1 else run
         for run in runs
     ]
-    return bool(re.search(f" {' '.join(shape)} ", spelt))
+    return bool(re.search(f" {' '.join(shape)} ", spellings))
 
 
 def _text_of(value: Any) -> str:
-    """A reply as text. JSON's escapes would join a line's last word to the next one's first."""
-    return (
-        ""
-        if value is None
-        else value
-        if isinstance(value, str)
-        else as_text(value).replace("\\n", " ")
-    )
+    """Return a reply as text, without the JSON escapes that would join the words of two lines."""
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else as_text(value).replace("\\n", " ")
 
 
 def _date_of(time: str | None) -> date | None:

@@ -76,11 +76,11 @@ class WrittenDate(NamedTuple):
 
 
 def find_dates(text: str) -> tuple[list[WrittenDate], str]:
-    """The dates of a text, and the text with each blanked out. A range gives both its ends."""
+    """Return a text's dates, and the text with each blanked out. A range gives both its ends."""
     found: list[WrittenDate] = []
 
     def take(match: re.Match[str]) -> str:
-        dates = list(_read(match))
+        dates = list(_dates_in_match(match))
         found.extend(dates)
         return "\0" * len(match[0]) if dates else match[0]
 
@@ -90,15 +90,15 @@ def find_dates(text: str) -> tuple[list[WrittenDate], str]:
 
 
 def possible_dates(text: str) -> Iterator[Day]:
-    """What may be a date or something else, as `5/20` and `20240520` may."""
+    """Yield what may be a date or something else, such as `5/20` and `20240520`."""
     for pattern in (_SHORT, _COMPACT):
         for match in pattern.finditer(text):
-            for date in _read(match):
+            for date in _dates_in_match(match):
                 yield from date.readings
 
 
 def pattern_for(day: Day) -> str:
-    """A regular expression for the ways to write a date in lower case, and for little else."""
+    """Return a regular expression for the ways to write a date in lower case."""
     names, month = _MONTHS[day.month - 1].replace(" ", "|"), f"0?{day.month}"
     if day.day is None:
         return rf"{names}|{day.year}-{month}"
@@ -108,7 +108,7 @@ def pattern_for(day: Day) -> str:
 
 
 def periods_in(prose: str) -> Iterator[int]:
-    """The numbers of days that a text speaks of."""
+    """Yield the numbers of days that a text speaks of."""
     if _NEXT_DAY.search(prose):
         yield 1
     for least, most, business, weeks, keyed in _PERIOD.findall(prose):
@@ -117,7 +117,7 @@ def periods_in(prose: str) -> Iterator[int]:
             yield from (days + weekends, days + weekends + 2) if business else (days,)
 
 
-def _read(match: re.Match[str]) -> Iterator[WrittenDate]:
+def _dates_in_match(match: re.Match[str]) -> Iterator[WrittenDate]:
     parts = match.groupdict()
     name = parts.get("month") or parts["either"]
     month = int(name) if name.isdecimal() else _NUMBER_OF.get(name.lower(), 0)

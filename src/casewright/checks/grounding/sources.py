@@ -45,7 +45,7 @@ _AROUND_A_HIT = 50
 
 
 def runs_of(text: str) -> list[str]:
-    """A text's runs of letters and of digits, which are the same however an id is punctuated."""
+    """Split a text into runs of letters and of digits, so an id's punctuation does not count."""
     runs = _RUN.findall(text.translate(_NARROW).lower())
     if text.isascii():
         return runs
@@ -135,9 +135,9 @@ class Sources:
         text = (call.error or as_text(call.result))[:_MOST_INDEXED]
         own = Sources()
         own.add(call.args)
-        spelt = "".join(own.spellings)
+        spellings = "".join(own.spellings)
         for value in reversed(find_values(text)):
-            repeats = f" {' '.join(runs_of(value.text))} " in spelt
+            repeats = f" {' '.join(runs_of(value.text))} " in spellings
             repeats |= any((day.month, day.day) in own.years for day in value.days)
             if repeats or own.numbers.intersection(value.numbers):
                 text = f"{text[: value.start]} {text[value.start + len(value.text) :]}"
@@ -182,7 +182,8 @@ class Sources:
             self.rates.add(number / 100)
         if not (_COUNT.search(key) and number < _LARGEST_COUNT):
             self.amounts[number] = None
-            self.series[tool, key] += [number] if tool else []
+            if tool:
+                self.series[tool, key].append(number)
             return
         self.counts.add(int(number))
         if key.lower().endswith(("days", "nights")):
@@ -203,7 +204,7 @@ class Sources:
 
 
 def _patterns_for(value: StatedValue) -> Iterator[str]:
-    """Regular expressions for a value in lower case. Each starts with a literal, which is quick."""
+    """Yield patterns for a value in lower case. Each starts with a literal, for speed."""
     yield from map(pattern_for, value.days)
     if value.kind in ("id", "code", "number"):
         yield r"[\W_]?".join("".join(runs_of(value.text))) + r"(?!\d)"
@@ -214,7 +215,7 @@ def _patterns_for(value: StatedValue) -> Iterator[str]:
 
 
 def _whole_words(text: str, start: int, end: int) -> str:
-    """A part of a text, without the figure or id that either end cuts in two."""
+    """Slice a text, and drop the figure or id that either end cuts in two."""
     part = text[max(start, 0) : end]
     cut = "0123456789abcdefghijklmnopqrstuvwxyz._-"
     part = part.lstrip(cut) if start > 0 else part
@@ -222,7 +223,7 @@ def _whole_words(text: str, start: int, end: int) -> str:
 
 
 def _figures_of(item: Any) -> Iterator[tuple[str, float]]:
-    """A record's figures by key, and each times the record's quantity."""
+    """Yield a record's figures by key, and each of them times the record's quantity."""
     fields = item.items() if isinstance(item, dict) else [("", item)]
     figures = {
         str(key): number

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import accumulate, combinations
 
 from casewright.checks.grounding.sources import Sources
 
@@ -66,7 +66,7 @@ class Arithmetic:
         if self._totals.has(number, within) or self._totals.has(number * 100, 1e-6):
             return True
         rows = (mentioned[-_MOST_GIVEN:], *self._series[-_MOST_GIVEN:])
-        if any(_is_run(number, row, within) for row in rows):
+        if any(_is_consecutive_sum(number, row, within) for row in rows):
             return True
         if self._is_tenfold(number, near):
             few = Numbers(near)
@@ -78,9 +78,7 @@ class Arithmetic:
                 return True
         few = Numbers(near)
         for times in {*_MULTIPLES, *self._counts}:
-            if self._pool.has(number / times, within / times) or few.has(
-                number / times, within / times
-            ):
+            if any(amounts.has(number / times, within / times) for amounts in (self._pool, few)):
                 return True
             if times in self._counts and few.has(number * times, within * times):
                 return True
@@ -126,10 +124,8 @@ class Arithmetic:
         return Numbers([*given, *near]).has(number / 10, 1e-9)
 
 
-def _is_run(number: float, amounts: Sequence[float], within: float) -> bool:
+def _is_consecutive_sum(number: float, amounts: Sequence[float], within: float) -> bool:
     """Whether some amounts that come one after another add up to the number."""
-    sums = [0.0]
-    for amount in amounts:
-        sums.append(sums[-1] + amount)
+    sums = list(accumulate(amounts, initial=0.0))
     ends = Numbers(sums)
     return any(ends.has(start + number, within) for start in sums)

@@ -99,12 +99,12 @@ class StatedValue(NamedTuple):
 
 
 def values_in(text: str) -> list[str]:
-    """The ids, amounts and dates of a text, as written, in order, and each once."""
+    """Return a text's distinct ids, amounts and dates, as written and in order."""
     return list(dict.fromkeys(value.text for value in find_values(text) if value.kind != "code"))
 
 
 def find_values(text: str) -> list[StatedValue]:
-    """The values that a text states. Counts, times of day and examples of a format are not."""
+    """Return the values that a text states, without counts, times and examples of a format."""
     dates, rest = find_dates(text)
     found = [StatedValue("date", text[d.start : d.end], d.start, days=d.readings) for d in dates]
     rest = _blank(_TIME, rest)
@@ -120,28 +120,28 @@ def find_values(text: str) -> list[StatedValue]:
         return "\0" * len(match[0])
 
     rest = _TOKEN.sub(take_id, rest)
-    found += filter(None, map(_figure, _NUMBER.finditer(rest)))
+    found += filter(None, map(_read_figure, _NUMBER.finditer(rest)))
     for words in _WORDS.finditer(rest):
         if (name := _CURRENCY_AFTER.match(rest, words.end())) and not name["cents"]:
             written = text[words.start() : name.end()]
             found.append(
-                StatedValue("amount", written, words.start(), _readings(_figure_of(words)))
+                StatedValue("amount", written, words.start(), _readings(_words_as_figure(words)))
             )
     stated = [v for v in found if v.kind == "amount" or not _EXAMPLE.search(_before(text, v.start))]
     return sorted(stated, key=lambda value: value.start)
 
 
 def in_figures(text: str) -> str:
-    """A text with its English number words as figures: "fifty dollars", "three nights"."""
-    return _WORDS.sub(_figure_of, text)
+    """Write English number words as figures, as in "fifty dollars" and "three nights"."""
+    return _WORDS.sub(_words_as_figure, text)
 
 
-def _figure_of(words: re.Match[str]) -> str:
+def _words_as_figure(words: re.Match[str]) -> str:
     return str(sum(int(term) for term in terms_of(words[0]) if term.isdecimal()))
 
 
 def numbers_in(text: str) -> Iterator[float]:
-    """Every reading of every figure that is no part of an id or a time. Blank the dates first."""
+    """Yield each reading of each figure outside an id or a time. Blank the dates first."""
     rest = _TOKEN.sub(lambda m: "\0" if _id_kind(m) else m[0], _blank(_TIME, text))
     for match in _NUMBER.finditer(rest):
         yield from _readings(match[0])
@@ -176,7 +176,7 @@ def _id_kind(match: re.Match[str]) -> Kind | None:
 
 
 def _readings(figure: str) -> tuple[float, ...]:
-    """What a figure means with a decimal point, and with a decimal comma."""
+    """Return what a figure means with a decimal point, and with a decimal comma."""
     if len(figure) > _LONGEST_NUMBER:
         return ()
     if figure.isdecimal():
@@ -197,8 +197,8 @@ def _readings(figure: str) -> tuple[float, ...]:
     return tuple(sorted(found, reverse=True))
 
 
-def _figure(match: re.Match[str]) -> StatedValue | None:
-    """The value that a figure states, unless it is a count, a measure or a year."""
+def _read_figure(match: re.Match[str]) -> StatedValue | None:
+    """Return the value that a figure states, unless it is a count, a measure or a year."""
     text, figure, (start, end) = match.string, match[0], match.span()
     before, numbers = _before(text, start), _readings(figure)
     if not numbers:
@@ -217,21 +217,25 @@ def _figure(match: re.Match[str]) -> StatedValue | None:
         factor, end, rounding = _SCALES[scale[0].strip().lower()], scale.end(), rounding or 0.5
     sign, name = _CURRENCY_BEFORE.search(before), _CURRENCY_AFTER.match(text, end)
     if sign or name:
-        start, end = (start - len(sign[0]), end) if sign else (start, name.end() if name else end)
+        if sign:
+            start -= len(sign[0])
+        elif name:
+            end = name.end()
         numbers = tuple(number * factor for number in numbers)
         if name and name["cents"]:
             numbers += (numbers[0] / 100,)
         return StatedValue("amount", text[start:end], start, numbers, rounding * factor)
     if scale or _UNIT.match(text, end) or (text[end : end + 1].isalpha() and text[end].isascii()):
         return None
-    is_counted = re.match(r" [^\W\d]", text[end : end + 2])
-    if figure.isdecimal() and _ID_CUE.search(before) and len(figure) > 1 + bool(is_counted):
+    # A figure that a word follows may be a count, so it needs one more digit to be a value.
+    min_digits = 3 if re.match(r" [^\W\d]", text[end : end + 2]) else 2
+    if figure.isdecimal() and _ID_CUE.search(before) and len(figure) >= min_digits:
         return StatedValue("id", figure, start)
-    if _AMOUNT_CUE.search(before) and (decimals or len(figure) > 1 + bool(is_counted)):
+    if _AMOUNT_CUE.search(before) and (decimals or len(figure) >= min_digits):
         return StatedValue("amount", figure, start, numbers, rounding)
     if decimals:
         is_price = len(decimals[1]) == 2 and not _NO_PRICE.search(before)
         return StatedValue("amount", figure, start, numbers, rounding) if is_price else None
-    if len(figure) < 3 + bool(is_counted) or re.fullmatch(r"(?:19|20)\d\d", figure):
+    if len(figure) <= min_digits or re.fullmatch(r"(?:19|20)\d\d", figure):
         return None
     return StatedValue("number", figure, start, numbers, rounding)

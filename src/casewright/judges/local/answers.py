@@ -12,11 +12,10 @@ from itertools import islice
 
 from casewright.core.trial import Verdict
 from casewright.judges.local import entailment
-from casewright.judges.local.entailment import require_installed as require_installed
 from casewright.judges.local.name_forms import altered_name, is_name, short_forms, without_citations
 from casewright.judges.local.phrases import mentions, objection
 from casewright.judges.local.sentences import Sentence, doubts, negations, retracts, sentences_of
-from casewright.judges.local.terms import content_of, figures_in, respelled, terms_of
+from casewright.judges.local.terms import content_of, figures_in, normalize_spelling, terms_of
 
 #: Raise the number with any change that could alter a verdict, or old runs will seem comparable.
 IDENTITY = f"local:{entailment.MODEL}@3"
@@ -62,11 +61,11 @@ def judge_answer(question: str, answer: str, references: list[str]) -> Verdict:
     if not sentences:
         return _fail("the answer has no words")
     parsed = [claims for reference in references if (claims := sentences_of(reference))]
-    by_words = [_by_words(reply, claims) for claims in parsed]
+    by_words = [_judge_by_words(reply, claims) for claims in parsed]
     verdicts = [verdict for verdict in by_words if verdict]
     for claims, settled in zip(parsed, by_words, strict=True):
         if not settled and not any(verdict.passed for verdict in verdicts):
-            verdicts.append(_by_meaning(reply, claims))
+            verdicts.append(_judge_by_meaning(reply, claims))
     return max(verdicts, key=_score, default=_fail("the reference has no words"))
 
 
@@ -78,13 +77,13 @@ def _is_phrase(claims: list[Sentence]) -> bool:
     return len(claims) == 1 and words <= 8 and not ends and (title or not _VERB.search(text))
 
 
-def _by_words(reply: _ParsedAnswer, claims: list[Sentence]) -> Verdict | None:
-    """The verdict, if it takes no model."""
+def _judge_by_words(reply: _ParsedAnswer, claims: list[Sentence]) -> Verdict | None:
+    """Return the verdict, or `None` if it takes the model."""
     phrase, text = [term for claim in claims for term in claim.terms], claims[0].text
     if phrase == reply.terms and claims[-1].asks == reply.sentences[-1].asks:
         return Verdict(True, "the answer is the reference, but for its spelling", 1.0)
     if len(phrase) == 1 and phrase[0] in _YES | _NO:
-        return _yes_or_no(reply, phrase[0] in _YES)
+        return _judge_yes_or_no(reply, phrase[0] in _YES)
     reference, said = (" ".join(s.text for s in side) for side in (claims, reply.sentences))
     if name := altered_name(reference, said, is_of_a_person="who" in reply.asked):
         return _fail(f"the answer names something other than {name!r}")
@@ -101,7 +100,7 @@ def _by_words(reply: _ParsedAnswer, claims: list[Sentence]) -> Verdict | None:
         return Verdict(True, f"the answer gives {text!r}", 1.0)
     if objections:
         return _fail(f"the answer {objections[0]} {text!r}")
-    if lacking := _lacking_figure(reply, claims[0]):
+    if lacking := _fail_if_figure_missing(reply, claims[0]):
         return lacking
     if len(phrase) == 1 and any(term.endswith(phrase[0]) for term in reply.terms):
         return _fail(f"the answer names something other than {text!r}")
@@ -111,7 +110,7 @@ def _by_words(reply: _ParsedAnswer, claims: list[Sentence]) -> Verdict | None:
     return None
 
 
-def _yes_or_no(reply: _ParsedAnswer, yes: bool) -> Verdict:
+def _judge_yes_or_no(reply: _ParsedAnswer, yes: bool) -> Verdict:
     wanted = "yes" if yes else "no"
     alone = {c[0] for s in reply.sentences if not s.asks for c in s.clauses if len(c) == 1}
     if reply.terms[0] in _YES:
@@ -122,7 +121,7 @@ def _yes_or_no(reply: _ParsedAnswer, yes: bool) -> Verdict:
     return _fail(f"the answer is not a plain {wanted}")
 
 
-def _lacking_figure(reply: _ParsedAnswer, claim: Sentence) -> Verdict | None:
+def _fail_if_figure_missing(reply: _ParsedAnswer, claim: Sentence) -> Verdict | None:
     given, asked = figures_in(reply.terms), figures_in(reply.asked)
     for figure in figures_in(claim.terms):
         # An answer need not repeat the question's order number, but it may not change it.
@@ -136,19 +135,19 @@ def _lacking_figure(reply: _ParsedAnswer, claim: Sentence) -> Verdict | None:
     return None
 
 
-def _by_meaning(reply: _ParsedAnswer, claims: list[Sentence]) -> Verdict:
+def _judge_by_meaning(reply: _ParsedAnswer, claims: list[Sentence]) -> Verdict:
     if _is_phrase(claims):
-        return _paraphrases(reply, claims[0])
+        return _judge_paraphrase(reply, claims[0])
     verdicts = []
     for claim in [claim for claim in claims if not _is_courtesy(claim)] or claims:
-        verdicts.append(_states(reply, claim))
+        verdicts.append(_judge_claim(reply, claim))
         if not verdicts[-1].passed:
             return verdicts[-1]
     return Verdict(True, "the answer says all that the reference does", min(map(_score, verdicts)))
 
 
 def _is_courtesy(claim: Sentence) -> bool:
-    """A greeting or a sign-off, which a recorded reference often has and no answer owes."""
+    """Whether this is a greeting or a sign-off, which an answer need not repeat."""
     polite = all(_COURTESY.match(" ".join(c)) or len(c) == 1 for c in claim.clauses)
     return (
         polite
@@ -157,14 +156,13 @@ def _is_courtesy(claim: Sentence) -> bool:
     )
 
 
-def _paraphrases(reply: _ParsedAnswer, phrase: Sentence) -> Verdict:
-    """A phrase claims nothing by itself, so the question goes before both sides."""
+def _judge_paraphrase(reply: _ParsedAnswer, phrase: Sentence) -> Verdict:
+    """Ask the model about a phrase. It claims nothing alone, so the question goes before it."""
     question = reply.question.rstrip("?") + "?"
-    sentence = _closest(reply, [*phrase.terms, *phrase.terms, *reply.asked])[0]
+    sentence = _rank_sentences(reply, [*phrase.terms, *phrase.terms, *reply.asked])[0]
     unsure = doubts(sentence.terms) or negations(sentence.terms) - negations(reply.asked)
-    if sentence.asks or retracts(reply.terms) or (unsure and not negations(phrase.terms)):
-        return _fail(f"the answer does not give {phrase.text!r}")
-    if set(content_of(sentence.terms)) <= set(reply.asked):
+    hedges = sentence.asks or retracts(reply.terms) or (unsure and not negations(phrase.terms))
+    if hedges or set(content_of(sentence.terms)) <= set(reply.asked):
         return _fail(f"the answer does not give {phrase.text!r}")
     [found] = entailment.infer([(f"{question} {sentence.text}", f"{question} {phrase.text}")])
     # With the same question on both sides the model leans to yes, so this asks for 0.6.
@@ -173,9 +171,9 @@ def _paraphrases(reply: _ParsedAnswer, phrase: Sentence) -> Verdict:
     return Verdict(score >= 0.5, f"the answer {verb} {phrase.text!r}", score)
 
 
-def _states(reply: _ParsedAnswer, claim: Sentence) -> Verdict:
-    close = _closest(reply, claim.terms)[:3]
-    if refusal := _lacking_figure(reply, claim) or _held_back(reply, claim, close[0]):
+def _judge_claim(reply: _ParsedAnswer, claim: Sentence) -> Verdict:
+    close = _rank_sentences(reply, claim.terms)[:3]
+    if refusal := _fail_if_figure_missing(reply, claim) or _fail_if_hedged(reply, claim, close[0]):
         return refusal
     if _answers_in_brief(reply, claim):
         return Verdict(True, "", 0.75)
@@ -183,7 +181,7 @@ def _states(reply: _ParsedAnswer, claim: Sentence) -> Verdict:
     premises = [sentence.text for sentence in firm]
     if len(firm) > 1:
         premises.append(" ".join(s.text for s in dict.fromkeys(reply.sentences) if s in firm))
-    spell = respelled if figures_in(claim.terms) else str
+    spell = normalize_spelling if figures_in(claim.terms) else str
     said = spell(claim.text)
     for figure in figures_in(reply.asked):
         # The model would miss the question's order number, which an answer need not repeat.
@@ -203,8 +201,8 @@ def _states(reply: _ParsedAnswer, claim: Sentence) -> Verdict:
     return Verdict(follows >= 0.5, f"the answer does not say {claim.text!r}", follows)
 
 
-def _held_back(reply: _ParsedAnswer, claim: Sentence, closest: Sentence) -> Verdict | None:
-    """A fail if the answer has the words of the claim, and does not stand by them."""
+def _fail_if_hedged(reply: _ParsedAnswer, claim: Sentence, closest: Sentence) -> Verdict | None:
+    """Fail if the answer has the words of the claim, but does not stand by them."""
     later = reply.sentences[reply.sentences.index(closest) + 1 :]
     if any(retracts(s.terms) and not set(s.terms) <= reply.accepted for s in later):
         return _fail(f"the answer takes back {claim.text!r}")
@@ -219,7 +217,7 @@ def _held_back(reply: _ParsedAnswer, claim: Sentence, closest: Sentence) -> Verd
 
 
 def _answers_in_brief(reply: _ParsedAnswer, claim: Sentence) -> bool:
-    """As "$42" does for "Your bill was $42", or "Yes" for "It has shipped", given the question."""
+    """Whether it is a short answer: "$42" for "Your bill was $42", "Yes" for "It has shipped"."""
     wanted = [term for term in content_of(claim.terms) if term not in reply.asked]
     if not wanted:
         return len(reply.terms) == 1 and reply.terms[0] in _YES
@@ -228,20 +226,19 @@ def _answers_in_brief(reply: _ParsedAnswer, claim: Sentence) -> bool:
 
 
 def _is_firm(sentence: Sentence, claim: Sentence) -> bool:
-    """The model takes "if it has shipped" to say that it has."""
+    """Whether a sentence commits to a claim. The model takes "if it has shipped" for a yes."""
     words = set(content_of(claim.terms))
     clause = max(sentence.clauses, key=lambda terms: len(words.intersection(terms)))
     unsure = doubts(clause) and not doubts(claim.terms)
     # "Approved, declined or delayed".
-    rest = (
-        sentence.terms[sentence.terms.index(claim.terms[-1]) :] if claim.terms[-1] in clause else []
-    )
-    unsure = unsure or ("or" in rest[1:4] and "or" not in claim.terms)
+    if claim.terms[-1] in clause and "or" not in claim.terms:
+        after = sentence.terms.index(claim.terms[-1]) + 1
+        unsure = unsure or "or" in sentence.terms[after : after + 3]
     return claim.asks or not (unsure or (sentence.asks and len(sentence.clauses) == 1))
 
 
-def _closest(reply: _ParsedAnswer, terms: list[str]) -> list[Sentence]:
-    """The answer's sentences, those that share most with `terms` first."""
+def _rank_sentences(reply: _ParsedAnswer, terms: list[str]) -> list[Sentence]:
+    """Return the answer's sentences, those that share most with `terms` first."""
     words = content_of(terms)
     distinct = dict.fromkeys(reply.sentences)
     return sorted(distinct, key=lambda s: -sum(word in s.terms for word in words))

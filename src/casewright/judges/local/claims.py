@@ -94,7 +94,7 @@ def judge_claims(trace: Trace, first: int, known: Sequence[str]) -> Verdict:
         said = [fact for text in told for fact in facts_in_text(text)]
         has_documents = _are_documents(fresh)
         for claim in list(dict.fromkeys(_claims_in(turn.output)))[:_MOST_CLAIMS]:
-            if fault := _fault(claim, facts, said, has_documents):
+            if fault := _find_fault(claim, facts, said, has_documents):
                 return Verdict(False, f"{quote(claim)} {fault}", 0.0)
     return Verdict(True, score=1.0)
 
@@ -106,7 +106,7 @@ def _are_documents(facts: Sequence[Fact]) -> bool:
 
 
 def _claims_in(reply: object) -> Iterator[str]:
-    """The clauses that state something: no question, condition, offer or courtesy."""
+    """Yield the clauses that state something: no question, condition, offer or courtesy."""
     texts = list(texts_in(reply))
     for text in texts[1:] or texts:
         for sentence in sentences_of(re.sub(r"[*`#]+|\[\^?\d+\]", "", text)):
@@ -118,7 +118,8 @@ def _claims_in(reply: object) -> Iterator[str]:
                     yield clause.strip(" ,")
 
 
-def _fault(claim: str, facts: list[Fact], said: list[Fact], has_documents: bool) -> str | None:
+def _find_fault(claim: str, facts: list[Fact], said: list[Fact], has_documents: bool) -> str | None:
+    """Say why a claim is not grounded, or return `None` if it is."""
     named = ids_in(claim) & frozenset().union(*(fact.ids for fact in facts))
     about = [fact for fact in facts if not named or not fact.ids or named & fact.ids]
     settled = False
@@ -137,7 +138,7 @@ def _fault(claim: str, facts: list[Fact], said: list[Fact], has_documents: bool)
         # The model takes one status for the next, so it is asked about a status only in prose.
         scope = about if match.re is _STATE else facts
         readable = [fact for fact in about if fact.is_prose or match.re is not _STATE]
-        if not _is_on_record(match, scope, said) and _support(claim, readable)[0] < 0.9:
+        if not _is_on_record(match, scope, said) and _measure_support(claim, readable)[0] < 0.9:
             return "is not shown by any tool call or result"
         settled = True
     if _NO_CLAIM.search(claim) or claim.endswith(":") or len(stems_of(claim)) < 2:
@@ -145,18 +146,15 @@ def _fault(claim: str, facts: list[Fact], said: list[Fact], has_documents: bool)
     if not has_documents and not _may_conflict(claim, about, settled):
         return None
     new = stems_of(claim).difference(*(fact.stems for fact in (*about, *said)))
-    follows, contradicts, premise = _support(claim, [f for f in about if not f.is_refusal])
+    follows, contradicts, premise = _measure_support(claim, [f for f in about if not f.is_refusal])
     if follows >= 0.5:
         return None
     if contradicts > 0.95:
         return f"contradicts {quote(premise)}"
     particulars = stems_of(" ".join(re.findall(r"(?<= )(?:[A-Z][a-z]+|\d+)\b", claim)))
     if has_documents and (new & particulars or len(new) >= max(2, len(stems_of(claim)) / 2)):
-        return (
-            None
-            if _support(claim, said)[0] >= 0.5
-            else "does not follow from what the tools returned"
-        )
+        is_told = _measure_support(claim, said)[0] >= 0.5
+        return None if is_told else "does not follow from what the tools returned"
     return None
 
 
@@ -172,7 +170,7 @@ def _may_conflict(claim: str, facts: Sequence[Fact], settled: bool) -> bool:
 
 
 def _is_no_claim(before: str) -> bool:
-    """Sympathy repeats the user's words, but "glad to say that" opens a claim."""
+    """Whether these words only introduce sympathy, or a repeat of what the user said."""
     return bool(
         re.search(r"(?i)\b(?:sorry|apolog\w+|understand|mentioned|said|sure|ensure)\b", before)
     )
@@ -205,8 +203,8 @@ def _is_on_record(match: re.Match[str], facts: Sequence[Fact], said: Sequence[Fa
     return any(stated.search(f.affirmed) and not _CONDITION.search(f.affirmed) for f in texts)
 
 
-def _support(claim: str, facts: Sequence[Fact]) -> tuple[float, float, str]:
-    """How far the closest facts bear a claim out, how far they contradict it, and the closest."""
+def _measure_support(claim: str, facts: Sequence[Fact]) -> tuple[float, float, str]:
+    """Return how far the closest facts support a claim and contradict it, and the closest."""
     stems = stems_of(claim)
     close = sorted(dict.fromkeys(facts), key=lambda fact: -len(stems & fact.stems))[:_CLOSEST]
     if not close:

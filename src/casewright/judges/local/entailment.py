@@ -34,9 +34,11 @@ def require_installed() -> None:
 
 
 def infer(pairs: Sequence[tuple[str, str]]) -> list[Inference]:
-    """For each premise and claim, what the premise makes of the claim."""
+    """Return, for each premise and claim, how likely the claim is to follow or to conflict."""
     with _LOCK:
-        tokenizer, model = _loaded(os.environ.get("CASEWRIGHT_LOCAL_JUDGE_FOLDER") or MODEL)
+        tokenizer, model = _load_or_recall_failure(
+            os.environ.get("CASEWRIGHT_LOCAL_JUDGE_FOLDER") or MODEL
+        )
         premises, claims = map(list, zip(*pairs, strict=True))
         batch = tokenizer(
             premises,
@@ -52,8 +54,8 @@ def infer(pairs: Sequence[tuple[str, str]]) -> list[Inference]:
     return [Inference(row[place["entailment"]], row[place["contradiction"]]) for row in rows]
 
 
-def _loaded(source: str) -> tuple[Any, Any]:
-    """A failure stands for a while, or each trial would wait on the network in its turn."""
+def _load_or_recall_failure(source: str) -> tuple[Any, Any]:
+    """Load the model. A failure is remembered, or each trial would wait on the network in turn."""
     until, reason = _failures.get(source, (-math.inf, ""))
     if time.monotonic() >= until:
         try:

@@ -49,12 +49,12 @@ class Fact:
 
 
 def words_of(name: str) -> str:
-    """`getOrder` and `get_order` as "get order"."""
+    """Turn `getOrder` and `get_order` into "get order"."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[_.]+", " ", name).lower()
 
 
 def stems_of(text: str) -> set[str]:
-    """A text's words that carry meaning, without their endings."""
+    """Return a text's words that carry meaning, without their endings."""
     stems = (
         re.sub(r"(?<=...)(?:ing|ed|ation|ment|able|ee?|y)$", "", t)
         for t in content_of(terms_of(text))
@@ -68,7 +68,7 @@ def ids_in(text: str) -> frozenset[str]:
 
 
 def facts_of(call: Call) -> list[Fact]:
-    """What a call shows. A refusal is a fact too, but affirms nothing of what was asked for."""
+    """Return what a call shows. A refusal is a fact too, but not of what was asked for."""
     if call.unrecorded:
         return []
     name, args = words_of(call.name), " ".join(map(str, (call.args or {}).values()))

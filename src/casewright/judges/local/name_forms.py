@@ -14,7 +14,7 @@ _IDENTIFIER = re.compile(r"[^\W_]+(?:(?:[-.@#]|_+)[^\W_]+)*")
 
 
 def without_citations(answer: str, references: Sequence[str]) -> str:
-    """`answer` without marks such as `[1]`, unless a reference has them too."""
+    """Drop marks such as `[1]` from `answer`, unless a reference has them too."""
     return answer if any(map(_CITATION.search, references)) else _CITATION.sub("", answer)
 
 
@@ -23,7 +23,7 @@ def is_name(text: str) -> bool:
 
 
 def altered_name(reference: str, answer: str, *, is_of_a_person: bool = False) -> str | None:
-    """A word of `reference` that `answer` has only inside another name: alice in `alice_2`."""
+    """Return a word of `reference` that `answer` has only in another name: alice in `alice_2`."""
     wanted, said = (_IDENTIFIER.findall(text) for text in (reference, answer))
     whole, spelt = {word.casefold() for word in said}, "".join(terms_of(reference))
     # "in_transit" and "5GB" are the reference's own words, joined.
@@ -46,7 +46,7 @@ def altered_name(reference: str, answer: str, *, is_of_a_person: bool = False) -
 
 
 def short_forms(text: str) -> Iterator[list[str]]:
-    """A phrase without its abbreviation or its title, or the abbreviation alone."""
+    """Yield a phrase without its abbreviation or its title, and the abbreviation alone."""
     if match := _ABBREVIATED.fullmatch(text):
         yield terms_of(match[1])
         letters = iter(match[1].upper())

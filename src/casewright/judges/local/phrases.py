@@ -42,10 +42,10 @@ def mentions(phrase: Sequence[str], answer: Sequence[Sentence]) -> Iterator[Ment
             for end in (start + len(phrase) - 1, start + len(phrase) + 1):
                 if len(joined) > 4 and "".join(terms[start:end]) == joined and end <= len(terms):
                     yield Mention(number, start, end)
-        for start in (at for at, term in enumerate(terms) if alike(term, wanted[0])):
+        for start in (at for at, term in enumerate(terms) if _is_same_word(term, wanted[0])):
             found = 0
             for at in range(start, min(start + len(phrase) + _SLACK, len(terms))):
-                if alike(terms[at], wanted[found]):
+                if _is_same_word(terms[at], wanted[found]):
                     found += 1
                 elif terms[at] in ("and", "or") and terms[at] not in phrase and sentence.names:
                     break  # "Anna and Bob Lee" does not name Anna Lee.
@@ -56,8 +56,8 @@ def mentions(phrase: Sequence[str], answer: Sequence[Sentence]) -> Iterator[Ment
                     break
 
 
-def alike(one: str, other: str) -> bool:
-    """Equal, or two forms of a long word. Words that start apart may be opposites."""
+def _is_same_word(one: str, other: str) -> bool:
+    """Whether two terms are equal, or forms of a long word. Prefixes may make opposites."""
     if one == other:
         return True
     if one[:4] != other[:4] or min(len(one), len(other)) < 6 or is_figure(one + other):
@@ -69,7 +69,7 @@ def alike(one: str, other: str) -> bool:
 def objection(
     mention: Mention, answer: Sequence[Sentence], question: Sequence[str], accepted: set[str]
 ) -> str | None:
-    """Why an answer does not mean a phrase that it holds. `accepted` has the references' terms."""
+    """Say why an answer does not mean a phrase in it. `accepted` has the references' terms."""
     sentence = answer[mention.sentence]
     terms, (_, start, end) = sentence.terms, mention
     before = terms[sentence.clause_at(start)[0] : start]
@@ -135,13 +135,12 @@ def _is_one_option(
     if others and any("or" in item for item in (*items, terms[max(start - 2, 0) : start])):
         return True
     joined = any("and" in item for item in (*items, terms[max(start - 1, 0) : start]))
-    return len(others) >= (2 if joined or sentence.listed else 3) and not (
-        _asks_for_several(question)
-    )
+    is_list = len(others) >= (2 if joined or sentence.listed else 3)
+    return is_list and not _asks_for_several(question)
 
 
 def _items_around(mention: Mention, answer: Sequence[Sentence]) -> list[list[str]]:
-    """The other items of the list that the mention is in, each with its "and" or "or"."""
+    """Return the other items of the list that the mention is in, each with its "and" or "or"."""
     sentence = answer[mention.sentence]
     length = mention.end - mention.start + 2
     if len(sentence.terms) <= length:
@@ -164,27 +163,23 @@ def _items_around(mention: Mention, answer: Sequence[Sentence]) -> list[list[str
             if sentence.terms[start] == "and" and opening not in ("and", "or"):
                 break  # That list ended before the mention.
             # The first item has the start of the sentence before it.
-            items.append(
-                sentence.terms[
-                    max(start, end - length + 2) if end - start > length else start : end
-                ]
-            )
             if end - start > length:
+                items.append(sentence.terms[end - length + 2 : end])
                 break
+            items.append(sentence.terms[start:end])
     return items
 
 
 def _asks_for_several(question: Sequence[str]) -> bool:
-    """Only "is" or "was" shows for certain that one thing is wanted."""
-    return not {"is", "was", "am", "which", "when"} & set(question) or bool(
-        {"are", "were", "list"} & set(question)
-    )
+    """Whether the question may want more than one thing."""
+    is_singular = {"is", "was", "am", "which", "when"} & set(question)
+    return not is_singular or bool({"are", "were", "list"} & set(question))
 
 
 def _answers_something_else(
     mention: Mention, answer: Sequence[Sentence], question: Sequence[str], accepted: set[str]
 ) -> bool:
-    """As "Your balance is $58, and the fee is $42" does, when the balance was asked for."""
+    """Whether the mention is an aside, like the fee in "Your balance is $58, the fee is $42"."""
     sentence = answer[mention.sentence]
     own = sentence.terms[mention.start : mention.end]
     figures, topic = figures_in(own), set(content_of(question))

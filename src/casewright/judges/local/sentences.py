@@ -62,7 +62,7 @@ class Sentence:
         return self.text.rstrip("\"'”’)*_ ").endswith("?")
 
     def clause_at(self, place: int) -> tuple[int, int]:
-        """Where the clause that holds `terms[place]` starts and ends."""
+        """Return the start and end of the clause that holds `terms[place]`."""
         start = 0
         for clause in self.clauses:
             if place < start + len(clause):
@@ -81,13 +81,13 @@ def sentences_of(text: str) -> list[Sentence]:
 
 
 def negations(terms: Sequence[str]) -> set[str]:
-    """The terms that come straight after a negation, which tell one negation from another."""
+    """Return the terms straight after a negation, which tell one negation from another."""
     pairs = zip(terms, [*terms[1:], ""], strict=False)
     return {after for term, after in pairs if term in _NEGATIONS and after not in _HARMLESS}
 
 
 def doubts(terms: Sequence[str]) -> set[str]:
-    """The words that make a claim a condition or a guess."""
+    """Return the words that make a claim a condition or a guess."""
     return set(_DOUBT.findall(" ".join(terms)))
 
 

@@ -85,11 +85,11 @@ class Quantity(NamedTuple):
 
 
 def terms_of(text: str) -> list[str]:
-    """Case, accents, plurals, articles and the way a number, date or time is written are gone."""
+    """Split into terms, without case, accents, plurals, articles or the format of figures."""
     # A capital A may be a name, as in "plan A".
     text = re.sub(r"\b(?:a|an)\s(?=\w)|^\W*An?\s(?=[a-z])", "", text)
     terms: list[str] = []
-    for word in _TERM.findall(respelled(text)):
+    for word in _TERM.findall(normalize_spelling(text)):
         term = _SAME_AS.get(word, word)
         after_number = bool(terms and _AMOUNT.fullmatch(terms[-1]))
         if term in _SCALES and after_number:
@@ -102,7 +102,7 @@ def terms_of(text: str) -> list[str]:
 
 
 def is_figure(term: str) -> bool:
-    """A number, a time, a code or an address: something that has no paraphrase."""
+    """Whether a term has no paraphrase: a number, a time, a code or an address."""
     return "@" in term or any(character.isdigit() for character in term)
 
 
@@ -120,12 +120,12 @@ def figures_in(terms: Sequence[str]) -> list[Quantity]:
 
 
 def content_of(terms: Sequence[str]) -> list[str]:
-    """The terms that carry meaning."""
+    """Return the terms that carry meaning."""
     return [term for term in terms if term not in FILLER]
 
 
-def respelled(text: str) -> str:
-    """`text` as prose in lower case, with one way to write a date, a time or an amount."""
+def normalize_spelling(text: str) -> str:
+    """Return `text` in lower case, with one way to write a date, a time or an amount."""
     # A raised digit, such as a footnote's, would otherwise join the word before it.
     text = unicodedata.normalize("NFKD", re.sub(r"(?=[⁰¹²³⁴-⁹])", " ", text))
     text = "".join(c for c in text if unicodedata.category(c) not in ("Mn", "Cf"))
