@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -101,3 +102,12 @@ def test_an_agenticlens_data_set_is_summarised_and_exported_as_samples(data, wri
 def test_an_export_never_overwrites_the_labels(write):
     with pytest.raises(CasewrightError, match="overwrite"):
         export_labels(write("gold.yaml", answers([1])), "gold.yaml")
+
+
+def test_an_export_is_masked_unless_told_not_to_be(write, cli):
+    write("gold.csv", "Question,Answer,Reference,Label\nWho?,Ask ana@posteo.de,Ana,yes\n")
+    said = cli("labels", "export", "gold.csv", "--save", "samples.jsonl").stderr
+    assert "personal data was masked" in said and "--no-mask" in said
+    assert json.loads(Path("samples.jsonl").read_text())["output"].startswith("Ask [EMAIL:")
+    plain = cli("labels", "export", "gold.csv", "--no-mask")
+    assert "ana@posteo.de" in plain.stdout and not plain.stderr

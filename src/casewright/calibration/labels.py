@@ -13,7 +13,7 @@ from casewright.cases.splits import splitter
 from casewright.checks import CheckRegistry
 from casewright.core import TraceTurn, digest
 from casewright.core.labelled import LABELS_FORMAT, LabelledRecord, LabelledSet
-from casewright.errors import CasewrightError, Problem, some
+from casewright.errors import Advice, CasewrightError, Problem, some
 from casewright.files.atomic import locked, require_writable
 from casewright.files.documents import (
     JSON_LINES_SUFFIXES,
@@ -30,6 +30,7 @@ from casewright.formats.labels import read_foreign_labels, rows
 from casewright.formats.tables.delimited import decode
 from casewright.storage.destinations import write_output
 from casewright.storage.drafts import is_same_file
+from casewright.suites.masking_policy import policy_for
 
 JUDGED_CHECKS = ("answer", "assertions", "dimensions", "goal_met")
 _TABLES = (".csv", ".tsv")
@@ -83,15 +84,29 @@ def split_labels(
 
 
 def export_labels(
-    path: PathLike, save: PathLike | None = None, *, split: str | None = None, force: bool = False
+    path: PathLike,
+    save: PathLike | None = None,
+    *,
+    split: str | None = None,
+    mask: bool = True,
+    force: bool = False,
 ) -> list[dict[str, Any]]:
-    """The labelled answers as samples for `evaluate`, which are also written to `save`."""
-    samples, lacking = {}, []
+    """Return the labelled answers as samples for `evaluate`, and write them to `save`.
+
+    Personal data in them is masked, with a warning, unless `mask=False`.
+    """
+    # Hashes, so that a wrong address and the right one stay different.
+    masker = policy_for(mask=mask).masker("hash")
+    samples, lacking, masked = {}, [], []
     for id, record in load_labels(path).in_split(split).items():
-        if not ((trace := record.conversation) and trace.turns):
+        if not ((raw := record.conversation) and raw.turns):
             lacking.append(id)
             continue
+        trace = masker.mask_trial(record).conversation
+        assert trace
         turns = [_reply(turn) for turn in trace.turns]
+        if turns != [_reply(turn) for turn in raw.turns]:
+            masked.append(id)
         sample = {"case_id": record.case or id} | (
             turns[0] if len(turns) == 1 else {"turns": turns}
         )
@@ -104,6 +119,10 @@ def export_labels(
         if is_same_file(Path(path), Path(save)):
             raise CasewrightError("the samples would overwrite the labels", "save them elsewhere")
         write_output(Path(save), dump_document(list(samples.values()), Path(save)), force=force)
+    if masked:
+        hint = Advice("to score the very words, give {}", mask=False)
+        message = f"personal data was masked in {some(masked)}, which can change a check's result"
+        warnings.warn(f"{message}; {hint}", stacklevel=2)
     return list(samples.values())
 
 

@@ -23,12 +23,12 @@ from casewright.online.ab_verdict import (
     require_enough_sessions,
 )
 from casewright.online.arm_sessions import ArmSessions, Sessions
-from casewright.privacy.policy import MaskingPolicy
 from casewright.regression.differences import values_of
 from casewright.runner.scorer import ScoringTask, score_traces
 from casewright.runs.models import models_for
 from casewright.scoring.status import CaseScorer, Evidence
 from casewright.suites.load import as_suite
+from casewright.suites.masking_policy import policy_for
 from casewright.traces.sampling import TraceFilter
 from casewright.traces.sessions import ids_of
 
@@ -194,7 +194,7 @@ class _ArmScorer:
 
 def _masked_reason(check: str, trial: Trial, suite: Suite) -> str:
     """Return why a check could not judge, masked because it may quote a user."""
-    results = MaskingPolicy.of(suite).mask_trial(trial).checks
+    results = policy_for(suite=suite).mask_trial(trial).checks
     return next(c.reason for c in results if (c.name, c.status) == (check, "error"))[:300]
 
 

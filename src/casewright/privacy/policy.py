@@ -52,10 +52,6 @@ class MaskingPolicy:
         self.rules, self.enabled = rules or MaskingRules(), enabled
         self._cases, self._salt, self._names = cases, salt, names
 
-    @classmethod
-    def of(cls, suite: Suite) -> MaskingPolicy:
-        return cls(suite.masking, suite.cases)
-
     def masker(self, strategy: str | None = None) -> PIIMasker:
         """Return a masker with this policy's rules. By default it picks a strategy by case."""
         if not self.enabled:

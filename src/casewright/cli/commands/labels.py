@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -67,13 +68,17 @@ def split(path: Path, as_json: bool, **settings: Any) -> None:
 @click.argument("path", metavar="LABELS", type=options.PATH)
 @options.label_split
 @click.option("--save", type=options.PATH, metavar="FILE", help="By default they are printed.")
+@options.mask
 @options.force
 @options.as_json
-def export(path: Path, split: str | None, save: Path | None, force: bool, as_json: bool) -> None:
+def export(path: Path, save: Path | None, as_json: bool, **settings: Any) -> None:
     """Write the labelled answers as samples, for `evaluate`."""
     from casewright.calibration.labels import export_labels
 
-    samples = export_labels(path, save, split=split, force=force)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        samples = export_labels(path, save, **settings)
+    for each in caught:
+        warn(str(each.message))
     if as_json or not save:
         show_json(samples, as_is=True)
     else:
