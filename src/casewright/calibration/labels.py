@@ -173,7 +173,7 @@ def edit_labels(
 
 
 def _as_written(document: Document, before: LabelledSet, after: LabelledSet) -> dict[str, Any]:
-    """`after` as data, in which all that did not change keeps the file's spelling."""
+    """Return `after` as data, in which all that did not change keeps the file's spelling."""
     records = []
     for n, record in enumerate(after.records):
         new = record.to_data()
@@ -187,7 +187,7 @@ def _as_written(document: Document, before: LabelledSet, after: LabelledSet) -> 
 
 
 def _read(path: Path) -> tuple[LabelledSet, Document | None]:
-    """The document comes only with a file in our own format."""
+    """Read a labelled set, and return its document too if the file is in our own format."""
     if path.suffix.lower() in _TABLES:
         return _from_table(path), None
     document = read_document(path)
