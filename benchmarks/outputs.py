@@ -18,7 +18,6 @@ from playwright.sync_api import sync_playwright
 from casewright import Report, Trace, Trial
 from casewright.core import Call, CheckResult
 from casewright.core.report import RunInfo, SuiteInfo
-from casewright.core.summary import summarise
 from casewright.core.trace import TraceTurn
 from casewright.reports.html import html_page
 from casewright.reports.junit import junit_xml
@@ -81,7 +80,7 @@ def main() -> None:
     trials = [trial(n, r) for n in range(options.cases) for r in range(options.repetitions)]
     report = Report(suite=SuiteInfo(name="s", hash="h"), run=RunInfo(complete=True), trials=trials)
     started = time.process_time()
-    summarise(trials)
+    assert report.summary.trials == len(trials)
     print(f"{'summarise':<22}{time.process_time() - started:6.2f} s of CPU")
     for view in (junit_xml, markdown, html_page):
         started = time.process_time()

@@ -255,7 +255,7 @@ def inquire(cell, old, new):
     for record, case in cases.items():
         play(record, case, new)
     inquiry = SequentialTest(list(cases), adaptive=True)
-    for batch in inquiry.further(default_budget(cell.cases)):
+    for batch in inquiry.extra_batches(default_budget(cell.cases)):
         for record in batch:
             play(record, cases[record], new)
     found = inquiry.findings()

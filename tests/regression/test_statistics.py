@@ -102,7 +102,7 @@ def test_an_inquiry_ends_within_its_budget_and_never_clears_a_case_that_has_not_
 ):
     records = [PairedResults(old, new, n) for n, (old, new) in enumerate(cases)]
     inquiry = SequentialTest(records, adaptive=True)
-    for batch in inquiry.further(budget):
+    for batch in inquiry.extra_batches(budget):
         for record in batch:
             record.extra.append(random.choice([False, False, False, True, None, UNDECIDED]))
     assert sum(len(record.extra) for record in records) <= budget

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from casewright.core import CheckResult, Trace
 from casewright.core.comparison import CaseChange, Comparison, Conclusion, Finding, RunLabel
 from casewright.core.judging import ModelUsage
-from casewright.core.summary import summarise
+from casewright.core.packed import groups
+from casewright.core.summary import summarise_cases
 from casewright.core.tolerance import PassRule, Quarantine
 from casewright.core.trace import Simulated, Step, TraceTurn
+from casewright.core.trial import case_of
 from casewright.reports.html import html_page
 from casewright.reports.junit import WHOLE_RUN, junit_xml
 from casewright.reports.markdown import markdown
@@ -109,6 +111,10 @@ def test_a_broad_drop_fails_though_no_case_is_to_blame(trials, report_of):
     report = report_of(trials("a", "F"), comparison=compared("regressed", a="worse"))
     assert results_in(report) == {WHOLE_RUN: "Failure", "a": "Skipped"}
     assert all("he cause" in view for view in views_of(report))
+
+
+def summarise(trials):
+    return summarise_cases(groups(trials, case_of))
 
 
 def test_extra_trials_count_in_no_rate(trials):

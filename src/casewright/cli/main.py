@@ -6,6 +6,7 @@ imported only when it is called. Those modules import the library inside their f
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -125,6 +126,8 @@ def suite() -> None:
 
 
 def main() -> None:
+    # At the default threshold, the cycle collector takes 40% of a comparison of 15,000 trials.
+    gc.set_threshold(50_000)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if (stream := getattr(sys, name)) is None:  # Closed, as by some schedulers.
             setattr(sys, name, open(os.devnull, mode, errors="replace"))  # noqa: PTH123, SIM115

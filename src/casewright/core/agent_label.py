@@ -8,7 +8,7 @@ from casewright.errors import Advice, CasewrightError
 
 
 def agent_label(suite: Suite) -> str:
-    """For the run's record. An address loses its credentials and its query."""
+    """Name the suite's agent for a run's record. An address loses its credentials and query."""
     if suite.agent is None:
         hint = Advice("add `agent: module:function` to it, or pass {}", agent=...)
         raise CasewrightError(f"suite {suite.name!r} names no agent", hint)

@@ -65,7 +65,7 @@ JsonMap = Annotated[dict[str, Any], AfterValidator(_require_json)]
 
 
 def parse_time(text: str) -> datetime:
-    """An ISO 8601 time. A bare date is midnight, and a time with no zone is UTC."""
+    """Parse an ISO 8601 time. A bare date is midnight, and a time with no zone is UTC."""
     moment = datetime.fromisoformat(text)
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
@@ -85,7 +85,7 @@ IsoTime = Annotated[str, BeforeValidator(_iso_time)]
 class _Meta(ModelMetaclass):
     # Not `__init__`: pydantic would call that for nested models too, and stop at the first.
     def __call__(cls, *args: Any, **fields: Any) -> Any:
-        fields = cls._respelt(fields)  # type: ignore[attr-defined]
+        fields = cls._convert_keywords(fields)  # type: ignore[attr-defined]
         try:
             return super().__call__(*args, **fields)
         except ValidationError as error:
@@ -98,8 +98,8 @@ class Model(BaseModel, metaclass=_Meta):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
-    def _respelt(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        """The keywords of a call, for a model that takes another spelling of them too."""
+    def _convert_keywords(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Convert a constructor's keywords, in a model that takes another spelling of them too."""
         return fields
 
     @classmethod
@@ -111,11 +111,11 @@ class Model(BaseModel, metaclass=_Meta):
             raise CasewrightError(problems_of(error, cls, data)) from None
 
     def to_data(self) -> dict[str, Any]:
-        """JSON values, without the fields that are at their default."""
+        """Return JSON values, without the fields that are at their default."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with other values for some fields. The values are not validated."""
+        """Return a copy with other values for some fields. The values are not validated."""
         return self.model_copy(update=changes)
 
 

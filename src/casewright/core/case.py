@@ -130,7 +130,7 @@ class Case(Model):
         return (self.source and self.source.parent_case_id) or self.id
 
     def stimulus(self) -> dict[str, Any]:
-        """All that the agent is given. Two cases with the same one ask the same question."""
+        """Return all that the agent is given. Cases that agree on it ask the same question."""
         turns: list[dict[str, Any]] = [
             turn.model_dump(exclude_defaults=True, exclude={"expect", "recorded"})
             for turn in self.turns
@@ -149,7 +149,7 @@ class Case(Model):
         return given
 
     def without_snapshot(self) -> Case:
-        """For a file that cannot hold one. The case remembers that it had it."""
+        """Return a copy for a file that cannot hold a snapshot, marked as needing one."""
         return self.replace(snapshot=None, needs_snapshot=True) if self.snapshot else self
 
     def input_hash(self) -> str:

@@ -31,9 +31,9 @@ class CaseHistory:
     verdict: HistoryVerdict
     passed: int
     failed: int
-    #: They say nothing of the agent, so they take no part in the rate or the verdict.
+    #: Errors say nothing of the agent, so they take no part in the rate or the verdict.
     errors: int
-    #: Wilson's, at 95%.
+    #: The 95% Wilson interval of the pass rate.
     interval: tuple[float, float] | None
     #: Oldest first.
     runs: list[RunOutcomes]
@@ -46,11 +46,11 @@ class CaseHistory:
         return self.passed / judged if judged else None
 
     def to_data(self) -> dict[str, Any]:
-        held = self.quarantine
+        quarantine = self.quarantine
         return vars(self) | {
             "pass_rate": self.pass_rate,
             "interval": self.interval and list(self.interval),
             "runs": [run.to_data() for run in self.runs],
             "pass_rule": self.pass_rule and self.pass_rule.to_data(),
-            "quarantine": held and held.to_data() | {"in_force": held.in_force},
+            "quarantine": quarantine and quarantine.to_data() | {"in_force": quarantine.in_force},
         }

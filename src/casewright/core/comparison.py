@@ -48,7 +48,7 @@ class CaseChange(Model):
     new: Counts | None = None
     #: The trials that were run to settle a doubt. They are not in `new`.
     extra: Counts | None = None
-    #: One that did better before and one that fails now, for the first few that got worse.
+    #: An example trial from each run. Only the first few cases that got worse have them.
     old_trial: Trial | None = None
     new_trial: Trial | None = None
 
@@ -73,8 +73,8 @@ class Difference(Model):
     cases: int
     #: Paired cases that lack the figure in some new trial, or in all of their old ones.
     unknown: int = 0
-    #: Whether the whole interval lies on one side of zero, and which. For the overall pass rate,
-    #: it is what the suite-wide test found.
+    #: Which side of zero the whole interval lies on. For the overall pass rate, `worse` and
+    #: `better` come from the exact test, not from the interval.
     change: Literal["better", "worse", "unclear"]
 
 
@@ -124,5 +124,5 @@ class Comparison(TrueOnSuccess, Model):
         return self.model_dump(mode="json")
 
     def map_trials(self, change: Callable[[Trial], Trial]) -> Comparison:
-        """With `change` applied to each example, which is where all of the agent's text is."""
+        """Apply `change` to each example trial, which is where all of the agent's text is."""
         return self.replace(cases=[case.map_trials(change) for case in self.cases])

@@ -46,7 +46,7 @@ def has_critical_failure(trial: Trial) -> bool:
 
 
 def fault(subject: str, value: str = "") -> str:
-    """An entry of `CheckResult.faults`. The subject must hold nothing personal.
+    """Build an entry of `CheckResult.faults`. The subject must hold nothing personal.
 
     Of the value it keeps 10 bits: enough to tell two apart, and too few to say what either was.
     """

@@ -65,7 +65,7 @@ class HttpAgent(Model):
 
     @field_validator("url")
     @classmethod
-    def _is_address(cls, url: str) -> str:
+    def _require_address(cls, url: str) -> str:
         try:
             parts = urlsplit(url)
             is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -79,7 +79,7 @@ class HttpAgent(Model):
 
     @field_validator("headers")
     @classmethod
-    def _are_headers(cls, headers: dict[str, str]) -> dict[str, str]:
+    def _require_valid_headers(cls, headers: dict[str, str]) -> dict[str, str]:
         for name, value in headers.items():
             if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
                 raise ValueError("a header's name cannot hold spaces, colons or accents")
@@ -90,7 +90,7 @@ class HttpAgent(Model):
         return headers
 
     @model_validator(mode="after")
-    def _fits_together(self) -> Self:
+    def _require_consistent(self) -> Self:
         wrong = []
         changed = self.reply.to_data().keys()
         if self.format == "text" and changed:

@@ -13,7 +13,7 @@ from casewright.limits import MAX_TIMEOUT_S
 _LOCAL = "local"
 
 
-def _is_address(url: str) -> str:
+def _require_address(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("must be an address like http://localhost:8080/v1")
@@ -22,7 +22,7 @@ def _is_address(url: str) -> str:
     return url
 
 
-def _is_variable(name: str) -> str:
+def _require_variable(name: str) -> str:
     if not (name.isascii() and name.isidentifier() and name.isupper()):
         raise ValueError("must be the name of an environment variable, in capitals, and not a key")
     return name
@@ -39,10 +39,10 @@ class ModelSpec(Model):
     """A model with settings. `provider:name` alone is short for `{model: provider:name}`."""
 
     model: Name
-    base_url: Annotated[Name, AfterValidator(_is_address)] | None = Field(
+    base_url: Annotated[Name, AfterValidator(_require_address)] | None = Field(
         None, description="Where the model is served. With no provider, it is OpenAI-compatible."
     )
-    api_key_env: Annotated[Name, AfterValidator(_is_variable)] | None = Field(
+    api_key_env: Annotated[Name, AfterValidator(_require_variable)] | None = Field(
         None, description="The variable that holds the key. `base_url` is sent no other."
     )
     temperature: float | None = Field(None, ge=0, le=2, strict=True, description="0 for a judge.")
@@ -62,7 +62,7 @@ class ModelSpec(Model):
 
     @property
     def is_local(self) -> bool:
-        """The embedded judge. Behind an address, `local` is a name like any other."""
+        """Whether this is the embedded judge. With a `base_url`, `local` is an ordinary name."""
         return self.model == _LOCAL and self.base_url is None
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from casewright.core.base import Json, JsonMap, Model, Name, Text
+from casewright.core.base import Json, JsonMap, Model, Name, Text, as_list
 from casewright.core.case import Split
 from casewright.core.hashing import digest
 from casewright.core.trace import Trace, TraceTurn
@@ -25,10 +25,6 @@ class Judged(Model):
     reason: str = ""
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
 class LabelledRecord(Model):
     """One answer or conversation, what was asked of it, and a person's verdict."""
 
@@ -38,7 +34,7 @@ class LabelledRecord(Model):
     #: A whole conversation, in place of `input` and `output`.
     trace: Trace | None = None
     #: Right answers. With no `expect`, the check is `answer`.
-    reference: Annotated[list[Text], BeforeValidator(_listed)] = Field(default_factory=list)
+    reference: Annotated[list[Text], BeforeValidator(as_list)] = Field(default_factory=list)
     #: One judged check, written as in a suite.
     expect: JsonMap = Field(default_factory=dict)
     #: The person's verdict. `None` until there is one.
@@ -91,18 +87,18 @@ class LabelledSet(Model):
     records: list[LabelledRecord] = Field(repr=False)
 
     def by_id(self) -> dict[str, LabelledRecord]:
-        """A record with no id goes by its place, counted from 1."""
+        """Return the records by id. One with no id goes by its place, counted from 1."""
         return {record.id or f"#{n}": record for n, record in enumerate(self.records, 1)}
 
     def content_hash(self) -> str:
-        """Tells two sets apart where someone forgot to raise the version."""
+        """Hash the records, to tell two sets apart where nobody raised the version."""
         return digest([record.to_data() for record in self.records])
 
     def to_data(self) -> dict[str, Any]:
         return {"format": self.format} | super().to_data()
 
     def problems(self) -> list[Problem]:
-        """What is wrong across fields and records."""
+        """Return what is wrong across fields and records."""
         problems, seen = list[Problem](), set[str]()
         for index, record in enumerate(self.records):
             faults = []
@@ -139,7 +135,7 @@ class LabelledSet(Model):
         }
 
     def in_split(self, split: str | None) -> dict[str, LabelledRecord]:
-        """The records of a split, or all of them, by id."""
+        """Return the records of a split, or all of them, by id."""
         chosen = {id: r for id, r in self.by_id().items() if split in (None, r.split)}
         if split and not chosen:
             splits = {record.split for record in self.records if record.split}

@@ -14,7 +14,7 @@ ALL_QUARANTINED = "every case that ran is in quarantine, so nothing was held to 
 
 
 def outcome_of(trials: Sequence[Trial]) -> Status:
-    """Of one case. A pass rule excuses failures, except those of a critical check."""
+    """Return one case's outcome. A pass rule excuses failures, except of a critical check."""
     outcome = outcome_by_rule(trials)
     if outcome != "failed" and trials and trials[0].pass_rule and _fails_critically(trials):
         return "failed"
@@ -27,12 +27,12 @@ def _fails_critically(trials: Sequence[Trial]) -> bool:
 
 def breaks_pass_rule(trials: Sequence[Trial]) -> bool:
     """Whether a case that is not in quarantine has a pass rule, and too few passes for it."""
-    is_held_to_one = trials[0].pass_rule is not None and trials[0].quarantine is None
-    return is_held_to_one and outcome_by_rule(trials) == "failed"
+    has_rule = trials[0].pass_rule is not None and trials[0].quarantine is None
+    return has_rule and outcome_by_rule(trials) == "failed"
 
 
 def outcome_by_rule(trials: Sequence[Trial]) -> Status:
-    """By counting passes. It failed only if it would have, had every trial in doubt passed."""
+    """Decide a case by counting passes. It fails only if no undecided trial could save it."""
     statuses = [trial.status for trial in _counted(trials)]
     if not statuses:
         return "skipped"
@@ -45,7 +45,7 @@ def outcome_by_rule(trials: Sequence[Trial]) -> Status:
 
 
 def binding(trials: Sequence[Trial]) -> Sequence[Trial]:
-    """Those of one case's trials that can stop a build, with any pass rule already applied.
+    """Return those of one case's trials that can stop a build, with any pass rule applied.
 
     What the rule allows is left out, and each trial that it still lacks stands in as an `error`.
     So whoever counts these as ordinary trials comes to the case's outcome.
@@ -67,7 +67,7 @@ def binding(trials: Sequence[Trial]) -> Sequence[Trial]:
 
 
 def allowance_of(trials: Sequence[Trial]) -> str:
-    """What one case is allowed, in words, or nothing for an ordinary case."""
+    """Describe a case's pass rule and quarantine, or return nothing if it has neither."""
     counted, notes = _counted(trials), []
     if counted and (rule := counted[0].pass_rule):
         passed, total = sum(trial.status == "passed" for trial in counted), len(counted)
@@ -86,7 +86,7 @@ def all_quarantined(cases: Sequence[Case]) -> bool:
 
 
 def quarantine_warnings(cases: Sequence[Case]) -> Iterator[str]:
-    """For the cases that are about to run."""
+    """Yield warnings about the quarantines of the cases that are about to run."""
     if ended := [case.id for case in cases if case.quarantine and not case.quarantine.in_force]:
         yield (
             f"the quarantine of {some(ended)} has ended, so a failure blocks again; "

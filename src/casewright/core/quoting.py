@@ -10,7 +10,7 @@ _QUOTE_LENGTH = 200
 
 
 def quote(value: Any, length: int = _QUOTE_LENGTH) -> str:
-    """A value for a reason: JSON on one line, cut short between words."""
+    """Quote a value for a reason, as JSON on one line that is cut short between words."""
     text = json.dumps(value, ensure_ascii=False)
     if len(text) <= length:
         return text

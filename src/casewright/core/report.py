@@ -26,7 +26,7 @@ SUPERSEDED = "is an earlier one: the run that was to replace it is unfinished, o
 class SuiteInfo(Model):
     name: str
     version: str | None = None
-    #: Of the approved version if there is one, even where an export holds only part of it.
+    #: The content hash. For an export, even a partial one, it is that of the approved version.
     hash: str
     #: `None` for a draft.
     approved_by: str | None = None
@@ -36,7 +36,7 @@ class SuiteInfo(Model):
 
 
 class Shard(Model):
-    """One of the parts into which a run's cases were dealt. It prints as `2/4`."""
+    """One of the parts into which a run's cases were split. It prints as `2/4`."""
 
     #: Counted from 1.
     index: int = Field(ge=1)
@@ -60,7 +60,7 @@ class RunInfo(Model):
     planned: int | None = None
     git_sha: str | None = None
     git_dirty: bool | None = None
-    #: Of the code as it was on disk, with what was not committed.
+    #: The hash of the code as it was on disk, uncommitted changes included.
     code_hash: str | None = None
     agent: str | None = None
     model: str | None = None
@@ -75,7 +75,7 @@ class RunInfo(Model):
     filters: dict[str, Any] = Field(default_factory=dict)
     #: It repeats only some cases of the run with this name, so it cannot stand for the suite.
     rerun_of: str | None = None
-    #: Nor can a shard, until it has been merged with the others.
+    #: A shard cannot stand for the suite until it has been merged with the others.
     shard: Shard | None = None
     #: What it is held to: the number of a run in the history, or a report file.
     baseline: str | None = None
@@ -97,7 +97,7 @@ class RunInfo(Model):
 
     @property
     def is_partial(self) -> bool:
-        """Even when it is complete, it cannot stand for the suite."""
+        """Whether it is a shard or a rerun, which even when complete cannot stand for the suite."""
         return bool(self.rerun_of or self.shard)
 
 
@@ -112,7 +112,7 @@ class Report(TrueOnSuccess, Model):
     run: RunInfo
     #: Extra ones come last. The sequence is read-only.
     trials: Many[Trial] = Field(repr=False)
-    #: With the baseline, if the run had one and is complete.
+    #: The comparison with the baseline, if the run had one and is complete.
     comparison: Comparison | None = Field(None, repr=False)
 
     @cached_property
@@ -172,7 +172,7 @@ class Report(TrueOnSuccess, Model):
         return trials
 
     def heading(self) -> dict[str, Any]:
-        """The report's JSON, up to its trials."""
+        """Return the report's JSON without its trials."""
         return {
             "format": self.format,
             "suite": self.suite.model_dump(mode="json"),
@@ -195,5 +195,5 @@ class Report(TrueOnSuccess, Model):
 
 
 def binding_summary(report: Report) -> Summary:
-    """Of the trials that can stop a build, once pass rules and quarantines are applied."""
+    """Summarise the trials that can stop a build, once pass rules and quarantines are applied."""
     return report._summaries[1]

@@ -20,7 +20,7 @@ def _maps_in(parent: dict[str, Any], key: str) -> Iterator[tuple[int, dict[str, 
 
 
 def expectations_in(case: dict[str, Any]) -> Iterator[tuple[DataPath, dict[str, Any]]]:
-    """Every `expect` map in a case's data, with its path."""
+    """Yield every `expect` map in a case's data, with its path."""
     if isinstance(case.get("expect"), dict):
         yield ("expect",), case["expect"]
     if "turns" in case:
@@ -30,7 +30,7 @@ def expectations_in(case: dict[str, Any]) -> Iterator[tuple[DataPath, dict[str, 
 
 
 class CaseRules:
-    """For the cases of one suite, in turn. `describe` says where another value is."""
+    """Checks a suite's cases one at a time. `describe` words the position of another value."""
 
     def __init__(self, suite: dict[str, Any], describe: Callable[[DataPath], str]) -> None:
         self._shared = suite["expect"] if isinstance(suite.get("expect"), dict) else {}
@@ -70,7 +70,7 @@ class CaseRules:
             yield Problem("a case needs `input` or `turns`", path=at)
         if isinstance(case.get("simulate"), dict):
             yield from (problem.under(*at) for problem in _unfit_for_simulation(case, shared))
-        for path, expect in expectations_in(case) if self._listed("reads") else ():
+        for path, expect in expectations_in(case):
             yield from self._effects_on_reads(expect, (*at, *path))
         if isinstance(case.get("without"), list):
             for number, name in enumerate(case["without"]):
@@ -92,7 +92,7 @@ def _effect_tools(entry: Any, at: DataPath) -> Iterator[tuple[DataPath, Any]]:
 
 
 def _unfit_for_simulation(case: dict[str, Any], shared: dict[str, Any]) -> Iterator[Problem]:
-    """Nobody knows what a simulated user will say, so nothing can depend on that."""
+    """Yield a problem for whatever depends on what a simulated user will say."""
     instead = "describe the outcome with `assertions` or `goal_met`"
     turns, most = list(_maps_in(case, "turns")), case["simulate"].get("max_turns", 10)
     for number, turn in turns:

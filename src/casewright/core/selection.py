@@ -28,7 +28,7 @@ class Selection:
         return {name: sorted(values) for name, values in asdict(self).items() if values}
 
     def apply(self, cases: Sequence[Case]) -> Sequence[Case]:
-        """The chosen cases. A value that no case has is an error, and so is an empty result."""
+        """Return the chosen cases. A value that no case has is an error, as is an empty result."""
         if not self.to_data():
             return gathered(cases)
         ids, tags, domains, splits = set[str](), set[str](), set[str](), set[str]()

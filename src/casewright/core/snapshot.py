@@ -46,7 +46,7 @@ class Snapshot(Model):
         return [call for call in self.calls if not (call.nested or call.lent)]
 
     def to_data(self) -> dict[str, Any]:
-        """Format 2 adds `nested`, `lent` and `batch`. Without them, the hash is format 1's."""
+        """Use format 2 only for `nested`, `lent` or `batch`, so that older hashes still hold."""
         format = 2 if any(c.nested or c.lent or c.batch is not None for c in self.calls) else 1
         return {"format": format, "calls": [call.to_data() for call in self.calls]}
 
@@ -62,7 +62,7 @@ class SnapshotRef:
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> SnapshotRef:
-        """A link to a snapshot in memory. Saving the suite writes it."""
+        """Link to a snapshot in memory. Saving the suite writes it."""
         return cls(digest(snapshot.to_data()), lambda _: snapshot)
 
     def load(self) -> Snapshot:

@@ -1,4 +1,4 @@
-"""What makes `assert run_suite(...)`, and the like, able to fail."""
+"""The base of results that are false on failure, so that `assert run_suite(...)` can fail."""
 
 from __future__ import annotations
 

@@ -31,12 +31,12 @@ _UNHASHED = ("format", "version", "description", "concurrency", "workers", "appr
 
 
 def content_hash_of(data: dict[str, Any]) -> str:
-    """The content hash of a suite as it was written, whatever this release would make of it."""
+    """Hash a suite as it was written, whatever this release would make of it."""
     return digest_in_pieces({key: value for key, value in data.items() if key not in _UNHASHED})
 
 
 def export_hash_of(data: dict[str, Any], content_hash: str | None = None) -> str:
-    """Covers an export's content, and all that its `approval` stamp claims about it."""
+    """Hash an export's content, with all that its `approval` stamp claims about it."""
     claims = {k: v for k, v in data["approval"].items() if k not in ("export_hash", "folder")}
     return digest([content_hash or content_hash_of(data), data.get("version"), claims])
 
@@ -61,7 +61,7 @@ Agent = Annotated[
 
 
 def reference_to(function: Callable[..., Any]) -> str:
-    """`module:name`, as a suite file would name this callable."""
+    """Return `module:name`, as a suite file would name this callable."""
     named = function if hasattr(function, "__qualname__") else type(function)
     return f"{named.__module__}:{named.__qualname__}"
 
@@ -147,7 +147,7 @@ class Suite(Model):
     _foreign: Foreign | None = PrivateAttr(None)
 
     @classmethod
-    def _respelt(cls, fields: dict[str, Any]) -> dict[str, Any]:
+    def _convert_keywords(cls, fields: dict[str, Any]) -> dict[str, Any]:
         """`Suite(...)` also takes the keys `defaults` and `evaluators`, and converts them."""
         cases = fields["cases"] if isinstance(fields.get("cases"), list | tuple) else ()
         if "defaults" in fields or any(isinstance(c, dict) and "evaluators" in c for c in cases):
@@ -180,7 +180,7 @@ class Suite(Model):
         return suite
 
     def case(self, id: str) -> Case:
-        """The case with this id."""
+        """Return the case with this id."""
         for case in self.cases:
             if case.id == id:
                 return case
@@ -188,7 +188,7 @@ class Suite(Model):
         raise CasewrightError(f"suite {self.name!r} has no case {id!r}", hint)
 
     def expectations(self, case: Case) -> dict[str, Any]:
-        """The checks on a case's whole conversation: the suite's, then its own."""
+        """Return the checks on a case's whole conversation: the suite's, then its own."""
         if not self.expect:
             return case.expect
         inherited = {k: v for k, v in self.expect.items() if k not in case.without}
@@ -198,7 +198,7 @@ class Suite(Model):
         return max(self.repetitions, case.pass_rule.of if case.pass_rule else 0)
 
     def case_hash(self, case: Case, input_hash: str | None = None) -> str:
-        """Covers what can change a case's result. Its id, tags and review do not count."""
+        """Hash what can change a case's result. Its id, tags and review do not count."""
         whole = self.expectations(case)
         turns = {str(n): turn.expect for n, turn in enumerate(case.turns) if turn.expect}
         covered: list[Any] = [input_hash or case.input_hash(), whole, turns]
@@ -208,18 +208,18 @@ class Suite(Model):
         return digest(covered)
 
     def content_hash(self) -> str:
-        """Covers every field of every case, and each setting that can change a result."""
+        """Hash every field of every case, and each setting that can change a result."""
         return content_hash_of({**self.settings(), "cases": map(Case.to_data, self.cases)})
 
     def stamped(self, approval: Approval) -> Self:
-        """This suite as an export of an approved version."""
+        """Return this suite as an export of an approved version."""
         export_hash = export_hash_of(
             self.replace(approval=approval).settings(), self.content_hash()
         )
         return self.replace(approval=approval.replace(export_hash=export_hash))
 
     def settings(self) -> dict[str, Any]:
-        """`to_data()` without the cases. A callable appears as its `module:name`."""
+        """Return `to_data()` without the cases. A callable appears as its `module:name`."""
         references = {
             key: reference_to(value)
             for key in ("agent", "setup", "teardown")

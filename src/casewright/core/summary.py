@@ -9,13 +9,11 @@ import math
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from casewright.core.base import Model
 from casewright.core.judging import ModelUsage
 from casewright.core.outcome import outcome_of
-from casewright.core.packed import groups
-from casewright.core.trial import CheckResult, Trial, case_of
+from casewright.core.trial import CheckResult, Trial
 
 _LARGEST_K = 100
 
@@ -24,7 +22,7 @@ class Tally(Model):
     passed: int
     failed: int
     errors: int
-    #: Passed, of all three.
+    #: The share of all three that passed.
     pass_rate: float
 
     @property
@@ -51,7 +49,7 @@ class Measure(Model):
 
 
 class Summary(Tally):
-    #: Skipped ones too.
+    #: Skipped trials count here too.
     trials: int
     skipped: int
     #: For each k, the chance that k trials of a case all pass, averaged over the cases.
@@ -65,17 +63,17 @@ class Summary(Tally):
     dimensions: dict[str, CheckTally]
     tags: dict[str, Tally]
     latency_ms: Measure
-    #: The agent's alone.
+    #: The agent's cost, without the judge's or the simulated user's.
     cost_usd: Measure
     judge_usage: ModelUsage | None
     simulator_usage: ModelUsage | None
     extra_trials: int
-    #: Of the agent, the judge and the simulated user. `None` if any part is unknown.
+    #: What extra trials cost for agent, judge and simulated user. `None` if any part is unknown.
     extra_cost_usd: float | None
 
 
-class _Results:
-    """Of one check, or of one dimension."""
+class _CheckResults:
+    """The results of one check, or of one dimension."""
 
     def __init__(self) -> None:
         self._statuses = Counter[str]()
@@ -92,32 +90,24 @@ class _Results:
         return _tally(self._statuses) | {"mean_score": mean, "scored": scored}
 
 
-class _UsageTotal:
-    """Not `+`, which would build a model for each trial."""
-
-    def __init__(self) -> None:
-        self._totals: dict[str, Any] = {}
-
-    def add(self, usage: ModelUsage) -> None:
-        for name, value in vars(usage).items():
-            total = self._totals.get(name, 0)
-            self._totals[name] = None if total is None or value is None else total + value
-
-    def to_data(self) -> dict[str, object] | None:
-        return {name: total and round(total, 10) for name, total in self._totals.items()} or None
+def _add_usage(total: ModelUsage | None, usage: ModelUsage | None) -> ModelUsage | None:
+    return total + usage if total and usage else total or usage
 
 
-def summarise(trials: Iterable[Trial]) -> Summary:
-    return summarise_cases(groups(trials, case_of))
+def _rounded(usage: ModelUsage | None) -> ModelUsage | None:
+    return usage and usage.replace(cost_usd=usage.cost_usd and round(usage.cost_usd, 10))
 
 
 def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
-    """From the trials of each case in turn, none of which it keeps."""
-    overall, outcomes, alike = Counter[str](), Counter[str](), Counter[tuple[int, int]]()
-    checks, dimensions = defaultdict[str, _Results](_Results), defaultdict[str, _Results](_Results)
+    """Summarise the trials of each case in turn, keeping none of them in memory."""
+    overall, outcomes, case_counts = Counter[str](), Counter[str](), Counter[tuple[int, int]]()
+    checks, dimensions = (
+        defaultdict[str, _CheckResults](_CheckResults),
+        defaultdict[str, _CheckResults](_CheckResults),
+    )
     tags = defaultdict[str, Counter[str]](Counter)
     latencies, costs, extra = array("d"), array("d"), array("d")
-    judged, simulated, quarantined = _UsageTotal(), _UsageTotal(), 0
+    judged, simulated, quarantined = None, None, 0
     for trials in cases:
         counted, passed, in_quarantine = 0, 0, False
         for trial in trials:
@@ -133,10 +123,8 @@ def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
             counted += 1
             passed += status == "passed"
             in_quarantine |= trial.quarantine is not None
-            if trial.judge_usage:
-                judged.add(trial.judge_usage)
-            if trial.simulator_usage:
-                simulated.add(trial.simulator_usage)
+            judged = _add_usage(judged, trial.judge_usage)
+            simulated = _add_usage(simulated, trial.simulator_usage)
             for tag in dict.fromkeys(trial.tags):
                 tags[tag][status] += 1
             for result in trial.checks:
@@ -148,9 +136,8 @@ def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
             if trace and (cost := trace.cost_usd) is not None:
                 costs.append(cost)
         if counted:
-            is_plain_pass = passed == counted and trials[0].pass_rule is None
-            outcomes["passed" if is_plain_pass else outcome_of(trials)] += 1
-            alike[passed, counted] += 1
+            outcomes[outcome_of(trials)] += 1
+            case_counts[passed, counted] += 1
             quarantined += in_quarantine
     measured = overall.total() - overall["skipped"]
     return Summary.model_validate(
@@ -158,7 +145,7 @@ def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
         | {
             "trials": overall.total(),
             "skipped": overall["skipped"],
-            "pass_k": pass_k(alike.elements()),
+            "pass_k": pass_k(case_counts.elements()),
             "cases": _tally(outcomes),
             "checks": {name: results.to_data() for name, results in checks.items()},
             "quarantined": quarantined,
@@ -166,8 +153,8 @@ def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
             "tags": {tag: _tally(counts) for tag, counts in sorted(tags.items())},
             "latency_ms": _measure(latencies, measured),
             "cost_usd": _measure(costs, measured),
-            "judge_usage": judged.to_data(),
-            "simulator_usage": simulated.to_data(),
+            "judge_usage": _rounded(judged),
+            "simulator_usage": _rounded(simulated),
             "extra_trials": len(extra),
             "extra_cost_usd": None if math.isnan(cost := math.fsum(extra)) else round(cost, 10),
         }
@@ -175,15 +162,15 @@ def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
 
 
 def pass_k(cases: Iterable[tuple[int, int]]) -> dict[str, float]:
-    """From each case's passes and trials: C(passes, k) / C(trials, k), while every case has k."""
-    alike = Counter(cases)
-    fewest = min((trials for _, trials in alike), default=0)
+    """Average C(passes, k) / C(trials, k) over the cases, for each k that all of them reach."""
+    case_counts = Counter(cases)
+    fewest = min((trials for _, trials in case_counts), default=0)
     return {
         str(k): math.fsum(
             n * (math.comb(passes, k) / math.comb(trials, k))
-            for (passes, trials), n in alike.items()
+            for (passes, trials), n in case_counts.items()
         )
-        / alike.total()
+        / case_counts.total()
         for k in range(1, min(fewest, _LARGEST_K) + 1)
     }
 

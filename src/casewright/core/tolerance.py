@@ -1,7 +1,8 @@
-"""What a suite can allow a flaky case."""
+"""Pass rules and quarantines, by which a suite tolerates a flaky case."""
 
 from __future__ import annotations
 
+import math
 from datetime import UTC, datetime
 from typing import Self
 
@@ -18,13 +19,13 @@ class PassRule(Model):
     of: int = Field(ge=1, le=MAX_REPETITIONS, strict=True)
 
     @model_validator(mode="after")
-    def _is_possible(self) -> Self:
+    def _require_possible(self) -> Self:
         if self.passes > self.of:
             raise ValueError("`passes` cannot be more than `of`")
         return self
 
     def needed(self, trials: int) -> int:
-        return max(self.passes, -(-self.passes * trials // self.of))
+        return max(self.passes, math.ceil(self.passes * trials / self.of))
 
     def shortfall(self, trials: int) -> str:
         return f"its rule is {self.passes:,} of {self.of:,} trials, and it has only {trials:,}"

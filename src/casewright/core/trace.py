@@ -170,7 +170,7 @@ class Trace(Model):
         return [turn.output for turn in self.turns]
 
     def calls(self, name: str | None = None) -> list[Call]:
-        """The tool calls in the order they began, those that raised included."""
+        """Return the tool calls in the order they began, those that raised included."""
         turns = self._measured_turns()
         if not turns or any(turn.tool_calls is None for turn in turns):
             raise MissingEvidence(_UNSEEN_CALLS)
@@ -216,7 +216,7 @@ class Trace(Model):
         return stated if type(stated) is int and stated > 0 else None
 
     def turn(self, index: int) -> Trace:
-        """A trace of one turn."""
+        """Return a trace of one turn."""
         turn = self.turns[index]
         if self.summarised and len(self.turns) > 1:
             turn = turn.replace(tool_calls=None, steps=None, latency_ms=None)

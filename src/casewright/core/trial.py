@@ -86,7 +86,7 @@ class Trial(Model):
     #: The original that the case is a variant of.
     parent: str | None = None
     pass_rule: PassRule | None = None
-    #: Only one that was in force when the trial ran.
+    #: Set only if it was in force when the trial ran.
     quarantine: Quarantine | None = None
     #: It was run to settle a doubt about its case, so it takes no part in the run's rates.
     extra: bool = False
@@ -101,14 +101,14 @@ class Trial(Model):
         return self.status == "error" and bool(self.refused_reads) and self.obstacle is None
 
 
-def _encoded(trial: Trial) -> bytes:
+def _encode(trial: Trial) -> bytes:
     return Trial.__pydantic_serializer__.to_json(trial, exclude_defaults=True)
 
 
-def _decoded(line: bytes) -> Trial:
+def _decode(line: bytes) -> Trial:
     return Trial.model_validate_json(line)
 
 
 case_of = attrgetter("case")
-#: As the history and a very large report keep them.
-TRIALS = Codec(_encoded, _decoded, case_of)
+#: How the history and a very large report store a trial.
+TRIALS = Codec(_encode, _decode, case_of)

@@ -35,12 +35,12 @@ _FOUND: dict[type, str] = {
 
 
 def kind_of(value: Any) -> str:
-    """What a JSON value is, in words."""
+    """Name the type of a JSON value in words."""
     return _FOUND.get(type(value), f"a {type(value).__name__}")
 
 
 def problems_of(error: ValidationError, model: Any, data: Any) -> list[Problem]:
-    """One problem for each place in `data` that `model` refused."""
+    """Return one problem for each place in `data` that `model` refused."""
     by_path: dict[tuple[DataPath, str], Problem] = {}
     details = [(d, _path_in(data, d["loc"])) for d in error.errors(include_url=False)]
     entered = {path[:end] for _, path in details for end in range(len(path))}
@@ -77,7 +77,7 @@ def _problem(detail: ErrorDetails, path: DataPath, model: Any) -> Problem:
 
 
 def _path_in(data: Any, location: DataPath) -> DataPath:
-    """The part of pydantic's location that exists in the data: it also names union arms."""
+    """Keep the part of pydantic's location that exists in the data, without union arms."""
     path = []
     for step in location:
         in_map = isinstance(data, dict) and step in data

@@ -43,5 +43,5 @@ class Version(Model):
         return f"{self.name}@{self.version}"
 
     def describe(self) -> dict[str, Any]:
-        """The record without the suite."""
+        """Return the record without the suite."""
         return self.model_dump(mode="json", exclude={"suite"})

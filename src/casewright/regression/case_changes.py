@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -39,14 +39,17 @@ class Allowances:
 def case_changes(
     pairing: Pairing, found: TestResults, allowed: Allowances, *, gating: bool
 ) -> list[CaseChange]:
-    """Worst first. Unless `gating`, a baseline trial that could not be judged leaves a doubt."""
+    """List what became of each case, worst first.
+
+    Unless `gating`, a baseline trial that could not be judged leaves a doubt.
+    """
     undecided, changes = set(found.undecided), []
     examples = 0
     for id, pair in pairing.pairs.items():
         finding, checks, cause = _finding(pair, found, undecided, gating)
         if finding is None:
             continue
-        change = _described(id, pair, finding, cause)
+        change = _case_change(id, pair, finding, cause)
         if finding in ("regressed", "doubtful") and examples < _MOST_EXAMPLES:
             examples += 1
             change = _with_examples(change, pair, checks)
@@ -69,7 +72,7 @@ def _has_errors(trials: Sequence[Trial]) -> bool:
 def _finding(
     pair: Pair, found: TestResults, undecided: Collection[object], gating: bool
 ) -> tuple[Finding | None, Collection[object], str]:
-    """The finding, the checks that it is about if not the whole case, and its cause in words."""
+    """Return the finding, the checks it is about if not the whole case, and its cause in words."""
     record = pair.record
     if critical := pair.new_critical_failures(pair.new + pair.extra):
         names = some(sorted(set(map(str, critical))))
@@ -80,26 +83,24 @@ def _finding(
         return "regressed" if met_before else "failed", (), "it breaks its pass rule"
     finding: Finding = "regressed" if record in found.regressed else "doubtful"
     if shown := found.regressed.get(record) or found.doubtful.get(record):
-        checks = {id: own for id, own in record.checks.items() if own in shown}
+        checks = [id for id, own in record.checks.items() if own in shown]
         if record in shown:
             return finding, (), ""
-        told = (
-            f"{id}{', apart from what it always got wrong,' * (id in pair.usual)} "
-            f"passed {_of(own.before)} in the baseline, and {_of(own.after)} now"
-            for id, own in checks.items()
-        )
-        return finding, checks, "; ".join(told)
+        return finding, checks, "; ".join(_describe_check(pair, id) for id in checks)
     if not pair.quarantined and _is_unjudged(pair, record in undecided, gating):
         return "unjudged", (), _why_undecided(pair) if record in undecided else ""
     planned = record.unbiased(0)
-    lead = sum(planned) * len(record.old) - sum(record.old) * len(planned)
-    if lead:
-        return "better" if lead > 0 else "worse", (), ""
+    gain = sum(planned) * len(record.old) - sum(record.old) * len(planned)
+    if gain:
+        return "better" if gain > 0 else "worse", (), ""
     return "still_failing" if outcome_of(pair.decided) == "failed" else None, (), ""
 
 
-def _of(counts: tuple[int, int]) -> str:
-    return f"{counts[0]:,} of {counts[1]:,}"
+def _describe_check(pair: Pair, id: Hashable) -> str:
+    results = pair.record.checks[id]
+    name = f"{id}, apart from what it always got wrong," if id in pair.usual else id
+    before, after = ("{:,} of {:,}".format(*counts) for counts in (results.before, results.after))
+    return f"{name} passed {before} in the baseline, and {after} now"
 
 
 def _is_unjudged(pair: Pair, is_undecided: bool, gating: bool) -> bool:
@@ -116,7 +117,7 @@ def _why_undecided(pair: Pair) -> str:
     return "a check that passed in the baseline could not be judged"
 
 
-def _extra_words(pair: Pair) -> str:
+def _describe_extra(pair: Pair) -> str:
     if not pair.extra:
         return ""
     extra = _counts(pair.extra)
@@ -124,9 +125,9 @@ def _extra_words(pair: Pair) -> str:
     return f"{words} and {extra.errors} could not be judged" if extra.errors else words
 
 
-def _described(id: str, pair: Pair, finding: Finding, cause: str) -> CaseChange:
+def _case_change(id: str, pair: Pair, finding: Finding, cause: str) -> CaseChange:
     old, new = _counts(pair.old), _counts(pair.new)
-    figures = f"passed {old} in the baseline, and {new} now{_extra_words(pair)}"
+    figures = f"passed {old} in the baseline, and {new} now{_describe_extra(pair)}"
     return CaseChange(
         case=id,
         finding=finding,
@@ -138,7 +139,7 @@ def _described(id: str, pair: Pair, finding: Finding, cause: str) -> CaseChange:
 
 
 def _with_examples(change: CaseChange, pair: Pair, checks: Collection[object]) -> CaseChange:
-    """With the baseline's best trial and this run's worst, on `checks` above all."""
+    """Add the baseline's best trial and this run's worst, judged by `checks` above all."""
 
     def merit(trial: Trial) -> tuple[int, bool]:
         failed = (id for id, check in checks_by_id(trial).items() if check.status == "failed")
@@ -177,7 +178,7 @@ def _unpaired(
         finding: Finding = "unpaired"
         reason = _WHY_UNPAIRED[why]
         if pair:
-            reason += f"; it passed {_counts(pair.new)}{_extra_words(pair)}"
+            reason += f"; it passed {_counts(pair.new)}{_describe_extra(pair)}"
             held = binding(pair.decided)
             is_undecided = pair.record in undecided and pair.new[0].pass_rule is None
             if outcome_of(held) == "failed" and not _is_no_worse(pair, old):

@@ -27,7 +27,7 @@ from casewright.storage.history import RunStore
 def compare(
     old: Run, new: Run, *, run_history: HistoryLike = None, allow_removed: bool = False
 ) -> Comparison:
-    """How `new` differs from `old`, on the cases that are the same in both.
+    """Compare `new` with `old`, on the cases that are the same in both.
 
     Each is a report, its file, or the name or number of a run in the history. The agent is not
     called. The result is false for a regression, and if it is inconclusive. `allow_removed`
@@ -66,7 +66,7 @@ class Baseline:
     def find(
         cls, source: Run | bool, run_history: HistoryLike, suite: str, allow_removed: bool = False
     ) -> Baseline:
-        """`True` is the run that was set as the suite's baseline."""
+        """Find a baseline. `True` stands for the run that was set as the suite's."""
         history = as_history(run_history)
         report = (
             history.baseline(suite) if source is True else _earlier_report(source, history, suite)
@@ -86,7 +86,7 @@ class Baseline:
     def run_against(
         self, suite: Suite, cases: Sequence[Case], run: RunInfo, budget: int | None = None
     ) -> RunInfo:
-        """`run`, held to this baseline. One that does not fit is refused before any trial."""
+        """Return `run` with this baseline. One that does not fit is refused before any trial."""
         hashes = {case.id: suite.case_hash(case) for case in cases if runs(case)}
         require_comparable(self.report, suite.name, run, hashes)
         require_a_pass(self.report)

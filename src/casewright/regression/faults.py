@@ -54,7 +54,7 @@ def _critical_faults(trials: Sequence[Trial], *, is_baseline: bool) -> Iterator[
 
 
 def _has_new_value(values: list[str], before: list[list[str]]) -> bool:
-    """Where the baseline's values are masked, or never the same, only their number tells."""
+    """Whether a value is new. If the baseline's are masked or vary, only their number tells."""
     seen = Counter(value for each in before for value in each)
     if all(value in seen for value in values):
         return False
@@ -65,7 +65,7 @@ def _has_new_value(values: list[str], before: list[list[str]]) -> bool:
 
 
 def new_critical_failures(old: Sequence[Trial], new: Sequence[Trial]) -> set[CheckId]:
-    """The critical checks that fail in `new` as they never did in `old`."""
+    """Return the critical checks that fail in `new` as they never did in `old`."""
     if not (now := list(_critical_faults(new, is_baseline=False))):
         return set()
     before = defaultdict[tuple[CheckId, str], list[list[str]]](list)
@@ -95,7 +95,7 @@ class UsualFailure(NamedTuple):
 
 
 def usual_failures(old: Sequence[Trial]) -> dict[CheckId, UsualFailure]:
-    """For each check that always failed in these judged trials, and could still get worse."""
+    """Describe each check that always failed in these judged trials, and could get worse."""
     if not old or any(trial.status == "passed" for trial in old):
         return {}
     trials, usual = list(map(checks_by_id, old)), {}

@@ -18,7 +18,7 @@ from casewright.regression.gate_limits import LimitResult
 def fixed_rule_results(
     report: Report, comparison: Comparison | None, allow_removed: bool
 ) -> Iterator[LimitResult]:
-    """`comparison` may have been stored by a release that had fewer rules, so all are applied."""
+    """Yield each unmet rule. All are applied, as an older release may have made `comparison`."""
     if comparison is not None and comparison.verdict == "regressed":
         return
     recorded = report.comparison

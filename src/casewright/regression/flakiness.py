@@ -24,7 +24,7 @@ def case_histories(
     runs: int = 50,
     run_history: HistoryLike = None,
 ) -> list[CaseHistory]:
-    """How each case fared in its suite's last `runs` runs, the flaky ones first.
+    """Return how each case fared in its suite's last `runs` runs, the flaky ones first.
 
     Only trials of a case as it is now count. Where `suite` is only a name in the history, or is
     `None` for all of them, that means as it last ran.

@@ -1,4 +1,4 @@
-"""The limits that a gate can have, and what becomes of each."""
+"""The limits that a gate can have, and the result of applying one."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Limits(Model):
     max_steps_increase: Amount | None = None
 
     @property
-    def needing_a_baseline(self) -> list[str]:
+    def relative_names(self) -> list[str]:
         relative = "no_regression", "max_pass_rate_drop", "max_score_drop", *INCREASES
         return [name for name in self.to_data() if name in relative]
 

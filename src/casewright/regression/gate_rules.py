@@ -1,4 +1,4 @@
-"""Holding a report to limits. Every bound is inclusive, and what is unknown never satisfies one."""
+"""Holds a report to limits. Bounds are inclusive, and what is unknown never satisfies one."""
 
 from __future__ import annotations
 
@@ -6,14 +6,22 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from casewright.core.comparison import Comparison
+from casewright.core.comparison import Comparison, Difference
 from casewright.core.outcome import ALL_QUARANTINED
 from casewright.core.report import SUPERSEDED, Report, binding_summary
 from casewright.core.summary import CheckTally, Measure, Summary, Tally
 from casewright.errors import Advice, CasewrightError, Problem, count, suggest_or_list
 from casewright.regression.fixed_rules import fixed_rule_results
-from casewright.regression.gate_limits import ROUNDING, LimitResult, Limits, outcome_if
-from casewright.regression.relative_limits import relative_results
+from casewright.regression.gate_limits import (
+    INCREASES,
+    ROUNDING,
+    LimitResult,
+    Limits,
+    Outcome,
+    outcome_if,
+)
+
+_OUTCOME_OF_EXIT: dict[int, Outcome] = {0: "held", 1: "broken", 3: "undecided"}
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,7 @@ def apply_limits(
     `comparison` is with a baseline that the gate was given. Otherwise the report's own is used.
     """
     summary = report.summary
-    is_relative = comparison is not None or bool(limits.needing_a_baseline)
+    is_relative = comparison is not None or bool(limits.relative_names)
     is_default = not is_relative and (limits.min_pass_rate, limits.max_failed_cases) == (None, None)
     if is_default:
         limits = limits.replace(min_pass_rate=1)
@@ -83,19 +91,19 @@ def apply_limits(
         return GateResult([LimitResult("trials", None, 0, "broken", "nothing was evaluated")])
     _require_known(limits, summary)
     comparison = report.comparison if comparison is None else comparison
-    if comparison is None and (names := limits.needing_a_baseline):
+    if comparison is None and (names := limits.relative_names):
         hint: str = Advice("give one with {}, here or to the run", baseline=...)
         raise CasewrightError(f"there is no baseline for {', '.join(names)}", hint)
     # Quarantines and pass rules excuse failures, but not what the trials cost.
     held = binding_summary(report)
     if not held.total:
         return GateResult([LimitResult("trials", None, 0, "undecided", ALL_QUARANTINED)])
-    results = [*_results(held, limits), *_spending(summary, limits)]
+    results = [*_quality_results(held, limits), *_spending_results(summary, limits)]
     if is_default and comparison and results[0].outcome != "held":
         hint = "by default; to accept what the run's baseline also failed, pass --no-regression"
         results[0] = replace(results[0], reason=f"{results[0].reason} {hint}")
     if comparison is not None:
-        results += relative_results(comparison, limits)
+        results += _relative_results(comparison, limits)
     results += fixed_rule_results(report, comparison, allow_removed)
     if comparison is None and (filters := report.run.filters):
         return GateResult(results, (f"the run was filtered by {', '.join(filters)}",))
@@ -121,7 +129,7 @@ def _require_known(limits: Limits, summary: Summary) -> None:
         raise CasewrightError(problems)
 
 
-def _results(summary: Summary, limits: Limits) -> Iterator[LimitResult]:
+def _quality_results(summary: Summary, limits: Limits) -> Iterator[LimitResult]:
     if limits.min_pass_rate is not None:
         yield _pass_rate("min_pass_rate", summary, limits.min_pass_rate)
     checks = _checks(summary)
@@ -137,7 +145,7 @@ def _results(summary: Summary, limits: Limits) -> Iterator[LimitResult]:
         yield _failed_cases(summary.cases, limits.max_failed_cases)
 
 
-def _spending(summary: Summary, limits: Limits) -> Iterator[LimitResult]:
+def _spending_results(summary: Summary, limits: Limits) -> Iterator[LimitResult]:
     if (most := limits.max_average_latency_ms) is not None:
         yield _measure("max_average_latency_ms", summary.latency_ms, most, "ms", average=True)
     if (most := limits.max_total_cost_usd) is not None:
@@ -188,3 +196,38 @@ def _measure(name: str, measure: Measure, limit: float, unit: str, average: bool
     within = round(at_least, 10) <= limit
     outcome = outcome_if(within and not measure.unknown, within)
     return LimitResult(name, limit, None if measure.unknown else at_least, outcome, reason)
+
+
+def _relative_results(comparison: Comparison, limits: Limits) -> Iterator[LimitResult]:
+    outcome, reason = _OUTCOME_OF_EXIT[comparison.exit_code], " ".join(comparison.reasons)
+    yield LimitResult("no_regression", None, comparison.delta, outcome, reason)
+    wanted = [
+        ("max_pass_rate_drop", "pass_rate", limits.max_pass_rate_drop),
+        *((f"max_score_drop.{c}", f"score.{c}", most) for c, most in limits.max_score_drop.items()),
+        *((name, metric, getattr(limits, name)) for name, metric in INCREASES.items()),
+    ]
+    differences = {difference.metric: difference for difference in comparison.metrics}
+    left_out = sum(case.unpaired is not None for case in comparison.cases)
+    for name, metric, limit in wanted:
+        if limit is not None:
+            yield _change(name, differences.get(metric), limit, left_out)
+
+
+def _change(name: str, difference: Difference | None, limit: float, left_out: int) -> LimitResult:
+    if difference is None:
+        reason = "no compared case has this figure in both runs"
+        return LimitResult(name, limit, None, "undecided", reason)
+    old, delta = difference.old, difference.delta
+    observed: float | None = 0.0 - delta
+    within, allowed = -delta <= limit + ROUNDING, f"a drop of {limit:g}"
+    if name in INCREASES:
+        observed = delta / old if old else None
+        within, allowed = delta <= limit * old + ROUNDING, f"{100 * limit:g}% more"
+    gaps = f", with gaps in {difference.unknown:,}" if difference.unknown else ""
+    others = f" ({left_out:,} not compared)" if left_out else ""
+    reason = (
+        f"the mean went from {old:,.4g} to {difference.new:,.4g} on "
+        f"{count(difference.cases, 'compared case')}{gaps}{others}; "
+        f"the most allowed is {allowed}"
+    )
+    return LimitResult(name, limit, observed, outcome_if(within and not gaps, within), reason)

@@ -56,7 +56,7 @@ class Pair:
             check.extra.append(_check_results(trial, self.usual).get(id, _unjudged(trial)))
 
     def new_critical_failures(self, trials: Sequence[Trial]) -> set[CheckId]:
-        """The critical checks that fail in these trials as they never did in the baseline."""
+        """Return the critical checks that fail in these trials as they never did before."""
         return new_critical_failures(self.old, trials)
 
     @property
@@ -95,7 +95,7 @@ class Pairing:
                 self.ran[id] = Pair.of([], trials, id)
                 self.ran[id].record.old_undecided = sum(trial.retryable for trial in before)
             else:
-                self.ran[id] = Pair.of(before, trials, _original(id, parents))
+                self.ran[id] = Pair.of(before, trials, _root_of(id, parents))
         for trial in new.trials:
             if trial.extra and trial.case in self.ran:
                 self.ran[trial.case].add_extra(trial)
@@ -120,7 +120,7 @@ def _result(trial: Trial) -> Result:
 
 
 def _check_results(trial: Trial, usual: Mapping[CheckId, UsualFailure]) -> dict[Hashable, Result]:
-    """Empty for a trial that could not be judged. A check that a crash cut off has failed."""
+    """Return each check's result, if the trial was judged. One that a crash cut off has failed."""
     if result_of(trial) is None:
         return {}
     otherwise = False if trial.trace and trial.trace.error else None
@@ -135,7 +135,7 @@ def _check_results(trial: Trial, usual: Mapping[CheckId, UsualFailure]) -> dict[
 def _check_records(
     old: list[Trial], new: list[Trial], cluster: str, usual: Mapping[CheckId, UsualFailure]
 ) -> dict[Hashable, PairedResults]:
-    """A record for each check, if some check did better than its case in the baseline."""
+    """Build a record for each check, if some check did better than its case in the baseline."""
     passes = sum(trial.status == "passed" for trial in old)
     if passes == len(old):
         return {}
@@ -153,7 +153,7 @@ def _check_records(
     }
 
 
-def _original(id: str, parents: Mapping[str, str | None]) -> str:
+def _root_of(id: str, parents: Mapping[str, str | None]) -> str:
     seen = {id}
     while (parent := parents.get(id)) and parent not in seen:
         seen.add(id := parent)
@@ -178,7 +178,7 @@ def name_of(run: RunInfo) -> str:
 
 
 def partial_run_problem(report: Report) -> Problem | None:
-    """Why a report cannot stand for a whole run, if it cannot."""
+    """Say why a report cannot stand for a whole run, if it cannot."""
     if report.run.superseded:
         return Problem(f"{name_of(report.run)} {SUPERSEDED}", "run the suite again")
     if not report.complete:
@@ -194,7 +194,7 @@ def partial_run_problem(report: Report) -> Problem | None:
 
 
 def require_comparable(old: Report, suite: str, run: RunInfo, hashes: Mapping[str, str]) -> None:
-    """`hashes` are those of the cases that `run` plays, so this can be asked before it does."""
+    """Refuse runs that cannot be compared. `hashes` are those of the cases that `run` plays."""
     name = name_of(old.run)
     if old.suite.name != suite:
         message = f"{name} is of suite {old.suite.name!r}, not {suite!r}"
@@ -222,7 +222,7 @@ def require_comparable(old: Report, suite: str, run: RunInfo, hashes: Mapping[st
 
 
 def require_a_pass(baseline: Report) -> None:
-    """A build cannot be held to a baseline in which nothing passed: any agent would do as well."""
+    """Refuse a baseline in which nothing passed, since any agent would do as well."""
     if not any(trial.status == "passed" and not trial.quarantine for trial in baseline.trials):
         message = f"nothing passed in {name_of(baseline.run)}, so it cannot be a baseline"
         hint = Advice("mend the agent, then `casewright run SUITE --repetitions 3 --save FILE`")

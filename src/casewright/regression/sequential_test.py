@@ -1,4 +1,4 @@
-"""Regression or noise: which further trials are worth running, and what they all show.
+"""Tells a regression from noise: which further trials to run, and what they all show.
 
 docs/regressions.md explains the method, and benchmarks/regression.py measures it.
 """
@@ -30,13 +30,13 @@ _FAILURES_TO_A_LUCKY_PASS = 4
 
 
 def default_budget(cases: int) -> int:
-    """Enough for the rounds, and for the suspects of a small suite."""
+    """Return enough extra trials for three rounds, and for the suspects of a small suite."""
     return 3 * cases + HORIZON
 
 
 @dataclass(frozen=True)
 class TestResults:
-    #: The suite-wide test's, for a drop.
+    #: The suite-wide test's p-value for a drop.
     p_value: float
     dropped: bool
     may_have_dropped: bool
@@ -61,7 +61,7 @@ class TestResults:
 
 
 class SequentialTest:
-    """`adaptive` says that further trials could be run. `rounds` of them have been begun.
+    """Tests a suite for regressions. If `adaptive`, it can ask for more than its `rounds`.
 
     A record with no baseline results takes part in no test, but its undecided trials run again.
     """
@@ -69,31 +69,31 @@ class SequentialTest:
     def __init__(
         self, records: Sequence[PairedResults], *, adaptive: bool, rounds: int = 0
     ) -> None:
-        self._everything, self._adaptive, self.rounds = records, adaptive, rounds
+        self._all_records, self._adaptive, self.rounds = records, adaptive, rounds
         self.records = [record for record in records if record.old]
         #: With those that the baseline never decided, or it would seem to have had no such trial.
         self._in_both = [record for record in records if record.old or record.old_undecided]
-        self._level, self._doubt = _MANY_LOOKS if adaptive else _ONE_LOOK
+        self._level, self._doubt_level = _MANY_LOOKS if adaptive else _ONE_LOOK
         self._clusters: dict[Hashable, list[PairedResults]] = {}
         for record in self.records:
             self._clusters.setdefault(record.cluster, []).append(record)
 
-    def further(self, budget: int) -> Iterator[list[PairedResults]]:
-        """Batches of trials to run. Add each result to its record's `extra`, then take the next."""
-        while self._left(budget):
-            behind = [r for r in self._everything for _ in range(r.trials_lacking(self.rounds))]
+    def extra_batches(self, budget: int) -> Iterator[list[PairedResults]]:
+        """Yield batches of trials to run. The caller adds each result to its record's `extra`."""
+        while self._budget_left(budget):
+            behind = [r for r in self._all_records for _ in range(r.trials_lacking(self.rounds))]
             if behind:
-                yield behind[: self._left(budget)]
+                yield behind[: self._budget_left(budget)]
             elif (
                 self.rounds < len(_WORTH_A_ROUND)
-                and self._left(budget) >= len(self.records)
+                and self._budget_left(budget) >= len(self.records)
                 and self._level < tail_chances(self._strata())[0] <= _WORTH_A_ROUND[self.rounds]
             ):
                 self.rounds += 1
             else:
                 break
         tests, suspects = self._case_tests(), self.records
-        while left := self._left(budget):
+        while left := self._budget_left(budget):
             wanted = {record: n for record in suspects if (n := tests.trials_wanted(record))}
             if not wanted:
                 return
@@ -118,14 +118,14 @@ class SequentialTest:
         return TestResults(
             p_value=low,
             dropped=low <= self._level,
-            may_have_dropped=self._level < low <= self._doubt,
+            may_have_dropped=self._level < low <= self._doubt_level,
             rose=high <= self._level,
             regressed=regressed | assumed,
             doubtful=doubtful,
             taken_as_deterministic=list(assumed),
             undecided=[
                 record
-                for record in self._everything
+                for record in self._all_records
                 if record.is_undecided or tests.is_less_decided(record) or record.has_unjudged_check
             ],
             undecided_rose=self._undecided_rose(),
@@ -144,15 +144,17 @@ class SequentialTest:
 
     def detectable_drop(self, budget: int = 0) -> float | None:
         rounds = max(self.rounds, min(len(_WORTH_A_ROUND), budget // max(len(self.records), 1)))
-        looks = [(0, _WORTH_A_ROUND[0])] * bool(rounds) + [(rounds, self._level)]
+        looks = [(rounds, self._level)]
+        if rounds:
+            looks.insert(0, (0, _WORTH_A_ROUND[0]))
         return detectable_drop(self._strata(planned_only=True), looks)
 
     @property
     def clusters(self) -> int:
         return len(self._clusters)
 
-    def _left(self, budget: int) -> int:
-        return max(0, budget - sum(len(record.extra) for record in self._everything))
+    def _budget_left(self, budget: int) -> int:
+        return max(0, budget - sum(len(record.extra) for record in self._all_records))
 
     def _case_tests(self) -> _CaseTests:
         return _CaseTests(self._in_both, self.rounds)
@@ -171,7 +173,7 @@ class SequentialTest:
         return tail_chances(strata)[0] <= _UNDECIDED_LEVEL
 
     def _strata(self, planned_only: bool = False) -> list[Stratum]:
-        """One for each cluster, whose variants' nth trials together make one result."""
+        """Return a stratum for each cluster, in which its variants' nth trials make one result."""
         strata: list[Stratum] = []
         rounds = 0 if planned_only else self.rounds
         for members in self._clusters.values():
@@ -193,10 +195,10 @@ class _CaseTests:
         self._records, self._rounds = [record for record in records if record.old], rounds
         # A case that has checks of its own to compare is counted through them.
         everything = [series for r in self._records for series in r.checks.values() or [r]]
-        self._of_passes = NoiseModel.of(
+        self._pass_noise = NoiseModel.of(
             series.old + series.unbiased(0)[:1] for series in everything
         )
-        self._of_deciding = NoiseModel.of(record.first_decided() for record in records)
+        self._decided_noise = NoiseModel.of(record.first_decided() for record in records)
 
     def any_varies(self) -> bool:
         return any(record.varies for record in self._records)
@@ -205,18 +207,18 @@ class _CaseTests:
         passes, trials = series.after
         if passes == trials:
             return False
-        if self._has_crossed(series, self._of_passes):
+        if self._has_crossed(series, self._pass_noise):
             return True
         planned = series.unbiased(self._rounds)
-        return self._of_passes.fisher_rejects(series.before, (sum(planned), len(planned)))
+        return self._pass_noise.fisher_rejects(series.before, (sum(planned), len(planned)))
 
     def is_less_decided(self, record: PairedResults) -> bool:
         if not (record.old and record.has_undecided):
             return False
-        return self._has_crossed(record.decided(), self._of_deciding)
+        return self._has_crossed(record.decided(), self._decided_noise)
 
     def is_open(self, series: PairedResults) -> bool:
-        return self._next_batch(series, self._of_passes) > 0
+        return self._next_batch(series, self._pass_noise) > 0
 
     def trials_wanted(self, record: PairedResults) -> int:
         if record.is_flawless or not record.series or record.is_mostly_undecided:
@@ -228,22 +230,22 @@ class _CaseTests:
         streak = max((series.streak for series in record.series if series.was_steady), default=0)
         if streak >= _LONGEST_DETERMINISTIC_STREAK and not self.any_varies():
             return 0
-        wanted = max(self._next_batch(series, self._of_passes) for series in record.series)
+        wanted = max(self._next_batch(series, self._pass_noise) for series in record.series)
         if record.has_unjudged_check:
             wanted = max(wanted, 1)
         if record.has_undecided:
-            wanted = max(wanted, self._next_batch(record.decided(), self._of_deciding))
+            wanted = max(wanted, self._next_batch(record.decided(), self._decided_noise))
         return wanted
 
-    def _boundary(self, series: PairedResults, background: NoiseModel) -> Boundary:
-        return background.boundary(series.before, len(series.new) + self._rounds)
+    def _boundary(self, series: PairedResults, noise_model: NoiseModel) -> Boundary:
+        return noise_model.boundary(series.before, len(series.new) + self._rounds)
 
-    def _has_crossed(self, series: PairedResults, background: NoiseModel) -> bool:
-        return self._boundary(series, background).failures_to_go(*series.after) == 0
+    def _has_crossed(self, series: PairedResults, noise_model: NoiseModel) -> bool:
+        return self._boundary(series, noise_model).failures_to_go(*series.after) == 0
 
-    def _next_batch(self, series: PairedResults, background: NoiseModel) -> int:
-        """How many trials to run before looking again, or 0 if the test has come to an end."""
-        (passes, trials), boundary = series.after, self._boundary(series, background)
+    def _next_batch(self, series: PairedResults, noise_model: NoiseModel) -> int:
+        """Return how many trials to run before looking again, or 0 if the test has ended."""
+        (passes, trials), boundary = series.after, self._boundary(series, noise_model)
         to_go = boundary.failures_to_go(passes, trials)
         if not (trials and to_go) or boundary.clears(passes, trials):
             return 0

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from casewright import stored_advice
 from casewright.core.comparison import CaseChange, Comparison, Conclusion, Difference, RunLabel
@@ -28,7 +27,7 @@ _LEFT_OUT = {
 _SETTINGS = {"simulator": "simulated user", "tools": "tool mode", "timeout_s": "timeout"}
 
 
-def inquiry_into(pairing: Pairing, new: Report) -> SequentialTest:
+def sequential_test_for(pairing: Pairing, new: Report) -> SequentialTest:
     records = [pair.record for pair in pairing.ran.values() if not pair.quarantined]
     return SequentialTest(
         records, adaptive=bool(new.run.max_extra_trials), rounds=new.run.extra_rounds
@@ -36,24 +35,26 @@ def inquiry_into(pairing: Pairing, new: Report) -> SequentialTest:
 
 
 def comparison_of(old: Report, new: Report, allowed: Allowances, *, gating: bool) -> Comparison:
-    """The one verdict on two runs that `require_comparable` accepts.
+    """Compare two runs that `require_comparable` accepts. Every verdict comes from here.
 
     `gating` holds `new` to `old` as a build is, so that any case that may be broken leaves it
     inconclusive. Otherwise such a case is let go where the other cases show that to be common.
     """
     pairing = Pairing(old, new)
-    inquiry = inquiry_into(pairing, new)
-    found = inquiry.findings()
-    let_go = []
-    if not gating and found.doubtful and inquiry.noise_explains(found.doubtful):
-        let_go = [id for id, pair in pairing.pairs.items() if pair.record in found.doubtful]
+    test = sequential_test_for(pairing, new)
+    found = test.findings()
+    taken_as_noise = []
+    if not gating and found.doubtful and test.noise_explains(found.doubtful):
+        taken_as_noise = [id for id, pair in pairing.pairs.items() if pair.record in found.doubtful]
         found = replace(found, doubtful={})
     changes = case_changes(pairing, found, allowed, gating=gating)
     differences = Differences(pairing.counted.values())
     metrics = differences.overall()
     rate = next((metric for metric in metrics if metric.metric == "pass_rate"), None)
-    tested: Any = "worse" if found.dropped else "better" if found.rose else "unclear"
-    # The table's word for the pass rate must be the verdict's.
+    # For the pass rate, `worse` and `better` come from the exact test, not from the interval.
+    tested = "better" if found.rose else "unclear"
+    if found.dropped:
+        tested = "worse"
     metrics = [metric.replace(change=tested) if metric is rate else metric for metric in metrics]
     ids = defaultdict[str, list[str]](list)
     for change in changes:
@@ -64,11 +65,12 @@ def comparison_of(old: Report, new: Report, allowed: Allowances, *, gating: bool
     if ran and not any(record.after[0] or any(record.old) for record in ran):
         doubts.append("No case passed in either run, so nothing shows that the agent works.")
     verdict: Conclusion = "improved" if found.rose else "no_regression"
-    verdict = "regressed" if failures else "inconclusive" if doubts else verdict
+    if failures or doubts:
+        verdict = "regressed" if failures else "inconclusive"
     reasons = failures + doubts
     if found.rose:
         reasons.append(f"The pass rate rose by more than noise explains{_figures(rate)}.")
-    drop = inquiry.detectable_drop(new.run.max_extra_trials or 0)
+    drop = test.detectable_drop(new.run.max_extra_trials or 0)
     notes = list(_left_out(pairing, changes))
     notes += _caveats(pairing, found, old, new)
     if rate and rate.interval and rate.change != tested:
@@ -76,9 +78,10 @@ def comparison_of(old: Report, new: Report, allowed: Allowances, *, gating: bool
             "The pass rate's interval is a rough range for other cases like these. Whether these "
             "very cases changed is decided by an exact test."
         )
-    if let_go:
+    if taken_as_noise:
         notes.append(
-            f"{some(let_go)} passed before and hardly now. Noise does that often in this suite, so "
+            f"{some(taken_as_noise)} passed before and hardly now. "
+            "Noise does that often in this suite, so "
             f"one broken case would go unseen; {stored_advice.RETRY_WITH_BASELINE}"
         )
     if not failures:
@@ -89,8 +92,8 @@ def comparison_of(old: Report, new: Report, allowed: Allowances, *, gating: bool
         notes=notes,
         old=_label(old),
         new=_label(new),
-        paired=len(inquiry.records),
-        clusters=inquiry.clusters,
+        paired=len(test.records),
+        clusters=test.clusters,
         delta=rate and rate.delta,
         interval=rate and rate.interval,
         p_value=found.p_value,

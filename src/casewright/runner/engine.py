@@ -70,7 +70,7 @@ def play_all(
                 evidence = _evidence_of(attempt, labels, users.pop(attempt.number, None))
                 scoring.submit(attempt, attempt.scorer, attempt.job.repetition, evidence)
             for number, user in users.items():
-                if playing[number].listening:
+                if playing[number].awaits_turn:
                     user.act(pool, simulator, threads)
             if pace:
                 _release_paced(pool, playing.values(), pace)

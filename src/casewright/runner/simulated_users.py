@@ -46,7 +46,7 @@ class SimulatedUser:
             self._apply_move(move, pool)
         elif self._answer is None:
             turns = self._builder.turns()
-            if attempt.is_lost:
+            if attempt.is_decided:
                 pool.tell(attempt, None)
             elif self._last and self._last.ending:
                 self._end_conversation(self._last.ending, pool)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from casewright.core import Case
 from casewright.regression.compare import Baseline
 from casewright.regression.pairing import Pairing
-from casewright.regression.verdict import inquiry_into
+from casewright.regression.verdict import sequential_test_for
 from casewright.runs.run_log import RunLog
 
 #: A trial to run: its position in the run, its case and its repetition.
@@ -24,12 +24,12 @@ def settle_baseline(
     """
     report = log.report()
     pairing = Pairing(baseline.report, report)
-    inquiry = inquiry_into(pairing, report)
+    inquiry = sequential_test_for(pairing, report)
     case_of = {pairing.ran[case.id].record: case for case in cases if case.id in pairing.ran}
     repetitions = Counter[str]()
     for trial in report.trials:
         repetitions[trial.case] = max(repetitions[trial.case], trial.repetition + 1)
-    for batch in inquiry.further(log.run.max_extra_trials or 0):
+    for batch in inquiry.extra_batches(log.run.max_extra_trials or 0):
         log.update(extra_rounds=inquiry.rounds)
         wanted: list[ExtraTrial] = []
         for position, record in enumerate(batch, max(log.trials) + 1):

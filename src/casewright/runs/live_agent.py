@@ -91,19 +91,19 @@ class LiveAgent:
                 self.notices.append(f"between messages, {self._attempt.failure}; it was restarted")
                 self._attempt = None
             if attempt := self._attempt:
-                attempt.refill()
+                attempt.reset_limits()
                 pool.tell(attempt, job.turns[0] | {"history": job.history})
             else:
                 attempt = self._attempt = Attempt(next(self._numbers), job, self._suite.timeout_s)
                 attempt.builder.visible = bool(self.info.tools)
                 pool.submit(attempt)
-            while self._attempt and not attempt.listening:
+            while self._attempt and not attempt.awaits_turn:
                 if self.closing.is_set():
                     raise CasewrightError("the chat was closed before the agent replied")
                 self._wait(pool)
             if attempt.stray:
                 attempt.obstruct(STRAY_CALL, decisive=True)
-            if attempt.obstacle or attempt.is_lost:
+            if attempt.obstacle or attempt.is_decided:
                 self._hang_up(pool)
             return self._exchange(attempt)
 
@@ -141,7 +141,7 @@ class LiveAgent:
             self._attempt = None
 
     def _hang_up(self, pool: Pool) -> None:
-        if self._attempt and self._attempt.listening:
+        if self._attempt and self._attempt.awaits_turn:
             pool.tell(self._attempt, None)
         while self._attempt:
             self._wait(pool)

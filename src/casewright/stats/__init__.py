@@ -1,1 +1,1 @@
-"""Numbers in, numbers out."""
+"""Statistical tests and intervals. Nothing here reads a file or runs a trial."""

@@ -15,7 +15,7 @@ _SETTLED = 0.01
 
 
 def verdict_of(runs: Sequence[RunOutcomes]) -> HistoryVerdict:
-    """`runs` are oldest first."""
+    """Classify a case's history from its `runs`, oldest first."""
     trials = [
         (conditions, status == "passed")
         for run, statuses in runs
@@ -24,8 +24,10 @@ def verdict_of(runs: Sequence[RunOutcomes]) -> HistoryVerdict:
         if status != "error"
     ]
     streaks = [passed for passed, _ in groupby(passed for _, passed in trials)]
-    if len(streaks) < 2:
-        return "unknown" if not streaks else "passing" if streaks[0] else "failing"
+    if not streaks:
+        return "unknown"
+    if len(streaks) == 1:
+        return "passing" if streaks[0] else "failing"
     alike: dict[Hashable, list[bool]] = defaultdict(list)
     for conditions, passed in trials:
         alike[conditions].append(passed)
@@ -42,7 +44,7 @@ def verdict_of(runs: Sequence[RunOutcomes]) -> HistoryVerdict:
 
 
 def _chance_of_streak(hits: int, trials: int, length: int) -> float:
-    """By Laplace's rule of succession, which allows for a rate that few trials leave in doubt."""
+    """Use Laplace's rule of succession, which allows for a rate that few trials leave in doubt."""
     chance = 1.0
     for done in range(length):
         chance *= (hits + done + 1) / (trials + done + 2)
@@ -50,7 +52,7 @@ def _chance_of_streak(hits: int, trials: int, length: int) -> float:
 
 
 def _conditions(run: RunInfo) -> Hashable:
-    """Equal for two runs only if they are known to have had the same code and models."""
+    """Return a key that is equal only for runs known to have had the same code and models."""
     # A commit says nothing of what a server runs, but a `config` can name its release.
     is_remote = "://" in (run.agent or "") and not run.config
     if run.git_sha is None or run.git_dirty or is_remote:

@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 
 def wilson(passed: int, trials: int, confidence: float = 0.95) -> tuple[float, float]:
-    """Wilson's score interval for a rate. With no trials it is 0 to 1."""
+    """Return Wilson's score interval for a rate. With no trials it is 0 to 1."""
     if not trials:
         return 0.0, 1.0
     z = NormalDist().inv_cdf((1 + confidence) / 2)
@@ -20,7 +20,7 @@ def wilson(passed: int, trials: int, confidence: float = 0.95) -> tuple[float, f
 def clustered_mean(
     clusters: Sequence[Sequence[float]], *, bounded: bool = False, confidence: float = 0.95
 ) -> tuple[float, tuple[float, float] | None]:
-    """The mean of all the values, and its t interval, which takes only clusters as independent.
+    """Return the mean of all values, and a t interval that takes only clusters as independent.
 
     `bounded` values are differences of rates. Half a cluster at each of -1 and 1 then joins the
     variance, so that a few cases which happen to agree do not give an interval of no width.
@@ -32,7 +32,9 @@ def clustered_mean(
     from scipy.special import stdtrit
 
     squares = math.fsum((math.fsum(values) - len(values) * mean) ** 2 for values in clusters)
-    variance = squares * groups / (groups - 1) / total**2 + bounded / groups**2
+    variance = squares * groups / (groups - 1) / total**2
+    if bounded:
+        variance += 1 / groups**2
     half = float(stdtrit(groups - 1, (1 + confidence) / 2)) * math.sqrt(variance)
     low, high = mean - half, mean + half
     return mean, (max(low, -1.0), min(high, 1.0)) if bounded else (low, high)

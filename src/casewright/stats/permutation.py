@@ -20,7 +20,7 @@ _LONGEST_FRACTIONAL = 40
 
 
 def tail_chances(strata: Iterable[Stratum]) -> tuple[float, float]:
-    """If nothing had changed, the chances of new results this low, and this high."""
+    """Return the chances of new results this low, and this high, if nothing had changed."""
     kinds, observed = Counter[tuple[tuple[int, ...], int]](), 0
     for old, new in _in_parts(strata):
         values = [*old, *new]
@@ -54,7 +54,7 @@ def _in_parts(strata: Iterable[Stratum]) -> Iterator[Stratum]:
 
 @lru_cache(maxsize=4096)
 def _sums(values: tuple[int, ...], drawn: int) -> NDArray[np.float64]:
-    """For each total, the chance that `drawn` of the sorted `values` add up to it."""
+    """Return, for each total, the chance that `drawn` of the sorted `values` add up to it."""
     ways = np.zeros(sum(values[-drawn:]) + 1)
     everything = math.comb(len(values), drawn)
     if set(values) <= {0, _STEPS}:

@@ -16,7 +16,7 @@ _NORMAL = NormalDist()
 
 
 def detectable_drop(strata: Sequence[Stratum], looks: Sequence[tuple[int, float]]) -> float | None:
-    """The fall in the mean, shared by all strata, that the test would find with `_POWER`.
+    """Return the fall in the mean, shared by all strata, that the test finds with `_POWER`.
 
     Each look is a number of further new results a stratum, and a p-value that must be met then.
     `None` if not even a fall to nothing would be found.

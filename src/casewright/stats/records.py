@@ -23,7 +23,7 @@ _FEWEST_TO_ACCEPT = 3
 class PairedResults:
     """The results of one case, or of one of its checks."""
 
-    #: The judged ones in the baseline.
+    #: The baseline's judged results.
     old: list[bool]
     new: list[Result]
     #: Shared by the variants of one original.
@@ -60,7 +60,7 @@ class PairedResults:
 
     @property
     def streak(self) -> int:
-        """Its new failures, if it has not passed once."""
+        """The number of its new failures if it has not passed once, else 0."""
         passes, trials = self.after
         return 0 if passes else trials
 
@@ -85,7 +85,7 @@ class PairedResults:
         return any(check.was_steady and not check.after[1] for check in self.series[1:])
 
     def unbiased(self, rounds: int) -> list[bool]:
-        """Its judged new results, without those that were run because it had failed."""
+        """Return its judged new results, without those that were run because it had failed."""
         decided = [result for result in self.new + self.extra if not isinstance(result, str)]
         return [result for result in decided[: len(self.new) + rounds] if result is not None]
 
@@ -116,10 +116,10 @@ class PairedResults:
     @property
     def mostly_fails(self) -> bool:
         passes, trials = self.after
-        return 0 < trials >= 2 * passes
+        return trials > 0 and 2 * passes <= trials
 
     def trials_lacking(self, rounds: int) -> int:
-        """How many trials to run for these rounds, and in the place of undecided ones."""
+        """Return how many trials to run for these rounds, and to replace undecided ones."""
         lacking = self._lacking(rounds if self.old else 0)
         if (
             self.was_never_decided
@@ -132,7 +132,7 @@ class PairedResults:
         return 0 if lacking <= 0 or self.is_mostly_undecided else lacking
 
     def decided(self) -> PairedResults:
-        """A record in which each decided trial counts as a pass."""
+        """Return a record in which each decided trial counts as a pass."""
         old = [True] * len(self.old) + [False] * self.old_undecided
         new, extra = ([result != UNDECIDED for result in side] for side in (self.new, self.extra))
         return PairedResults(old, [*new], self.cluster, [*extra])

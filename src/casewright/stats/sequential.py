@@ -39,7 +39,7 @@ class Boundary:
     trials_needed: tuple[int, ...]
 
     def failures_to_go(self, passes: int, trials: int) -> int | None:
-        """How many more failures in a row make it significant. `None` if no number does."""
+        """Return how many more failures in a row make it significant, or `None` if none do."""
         if passes >= len(self.trials_needed) or (passes and trials > HORIZON):
             return None
         return max(0, self.trials_needed[passes] - trials)
@@ -56,7 +56,7 @@ class Boundary:
 
 @dataclass(frozen=True)
 class NoiseModel:
-    """The suite that a case is one of. The larger and noisier, the more a case must show."""
+    """How noisy a suite is. The larger and noisier, the more a case must show."""
 
     cases: int
     #: Cases with no pass in the baseline and their first new trial together.
@@ -71,7 +71,7 @@ class NoiseModel:
         return cls(len(counts), never, sum(0 < 2 * passes < trials for passes, trials in counts))
 
     def boundary(self, old: tuple[int, int], planned: int) -> Boundary:
-        """For a case with these baseline passes and trials, which runs `planned` times anyway."""
+        """Return the boundary of a case with these baseline counts and `planned` new trials."""
         return _boundary(self, *old, planned) if 2 * old[0] > old[1] else Boundary(())
 
     def fisher_rejects(self, old: tuple[int, int], new: tuple[int, int]) -> bool:
@@ -87,9 +87,9 @@ def _fisher(old_passes: int, old: int, new_passes: int, new: int) -> float:
 
 
 @lru_cache(maxsize=65536)
-def _boundary(background: NoiseModel, passes: int, trials: int, planned: int) -> Boundary:
-    """The widest boundary that an unchanged case of any pass rate crosses no more than allowed."""
-    allowed = _allowed_chances(background, passes, trials)
+def _boundary(noise: NoiseModel, passes: int, trials: int, planned: int) -> Boundary:
+    """Find the widest boundary that an unchanged case crosses no more often than allowed."""
+    allowed = _allowed_chances(noise, passes, trials)
     # One that only a case with no pass can cross is exact, and needs no search.
     streak = math.ceil(max(1, (np.log(allowed) / np.log1p(-_RATES)).max()))
     excess = (_binomial_tails() / allowed).max(axis=2)
@@ -108,17 +108,17 @@ def _boundary(background: NoiseModel, passes: int, trials: int, planned: int) ->
     return Boundary(best)
 
 
-def _allowed_chances(background: NoiseModel, passes: int, trials: int) -> Array:
-    """For each true rate, how often a case with this baseline may be failed."""
+def _allowed_chances(noise: NoiseModel, passes: int, trials: int) -> Array:
+    """Return, for each true rate, how often a case with this baseline may be failed."""
     from scipy.special import bdtr, gammaln
 
     never = (1 - _RATES) ** (trials + 1)
     # With one baseline trial, no case can have passed fewer than half and more than none.
-    seldom, others = never, background.never_passed
+    seldom, others = never, noise.never_passed
     if trials > 1:
-        seldom, others = bdtr(trials // 2, trials + 1, _RATES) - never, background.seldom_passed
-    weak = never / (background.never_passed + 1) + np.maximum(seldom, 0) / (others + 1)
-    budget = _WEAK_LEVEL * weak + _EVEN_LEVEL / background.cases
+        seldom, others = bdtr(trials // 2, trials + 1, _RATES) - never, noise.seldom_passed
+    weak = never / (noise.never_passed + 1) + np.maximum(seldom, 0) / (others + 1)
+    budget = _WEAK_LEVEL * weak + _EVEN_LEVEL / noise.cases
     if flawed := (trials - 1) // 2:
         budget *= _SHARE_OF_FLAWLESS if passes == trials else (1 - _SHARE_OF_FLAWLESS) / flawed
     ways = gammaln(trials + 1) - gammaln(passes + 1) - gammaln(trials - passes + 1)
@@ -128,7 +128,7 @@ def _allowed_chances(background: NoiseModel, passes: int, trials: int) -> Array:
 
 @cache
 def _binomial_tails() -> Array:
-    """By passes, trials and rate: the chance of no more passes. Infinite unless most failed."""
+    """Tabulate the binomial CDF by passes, trials and rate. It is infinite unless most failed."""
     from scipy.special import bdtr
 
     passes, trials = np.ogrid[: HORIZON // 2, : HORIZON + 1]
@@ -137,7 +137,7 @@ def _binomial_tails() -> Array:
 
 
 def _crossing_chances(trials_needed: Sequence[int], planned: int) -> Array:
-    """For each true rate, the exact chance that a case crosses this before it is cleared."""
+    """Return, for each true rate, the exact chance of crossing this before being cleared."""
     crossed = np.zeros(len(_RATES))
     # By the number of passes so far, the chance of having come there without crossing.
     going = np.zeros((len(trials_needed) + 1, len(_RATES)))

@@ -13,7 +13,7 @@ FEWEST_VALUES = 5
 def difference_interval(
     old: Sequence[float], new: Sequence[float], level: float, *, bounded: bool
 ) -> tuple[float, float] | None:
-    """For the mean of `new` less that of `old`. It should miss at most `level` of the time.
+    """Return an interval for mean(`new`) - mean(`old`) that misses at most `level` of the time.
 
     With unequal groups and skewed values, Welch's variance is too small when the lesser group has
     missed the rare values, and the pooled one when it has met them. So this takes the larger.
@@ -28,7 +28,7 @@ def difference_interval(
     spreads = np.array([group.var(ddof=1) for group in groups])
     welch = (spreads / sizes).sum()
     pooled = (spreads * (sizes - 1)).sum() / (sizes.sum() - 2) * (1 / sizes).sum()
-    scale = max(1.0, float(np.ptp(np.concatenate(groups)))) * bounded
+    scale = max(1.0, float(np.ptp(np.concatenate(groups)))) if bounded else 0.0
     variance = max(welch, pooled) + ((scale / sizes) ** 2).sum()
     half = float(stdtrit(sizes.min() - 1, 1 - level / 2)) * math.sqrt(variance)
     delta = float(groups[1].mean() - groups[0].mean())
@@ -37,7 +37,7 @@ def difference_interval(
 
 
 def split_chance(old: int, new: int, share: float) -> float:
-    """The two-sided binomial test that each value falls to `new` with the chance `share`."""
+    """Return the two-sided binomial p-value that each value falls to `new` with chance `share`."""
     from scipy.special import bdtr
 
     tails = bdtr(new, old + new, share), bdtr(old, old + new, 1 - share)

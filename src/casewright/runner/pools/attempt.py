@@ -63,7 +63,7 @@ class Attempt:
         self.waiting_until = 0.0
         self.agent_ms = 0.0
         #: The agent waits for the user's next turn, with its clock stopped.
-        self.listening = False
+        self.awaits_turn = False
         #: It waits for the rate limit to allow a call, with its clock stopped.
         self.awaits_rate_limit = False
         self._time_left_s = 0.0
@@ -77,7 +77,7 @@ class Attempt:
 
     def resume(self, turn: dict[str, Any] | None) -> None:
         """Restart the clock, as the agent gets this turn or hears that there is none."""
-        self.listening = False
+        self.awaits_turn = False
         if self.awaits_rate_limit:
             self.awaits_rate_limit, self.deadline = False, time.monotonic() + self._time_left_s
         elif turn is None:
@@ -87,7 +87,7 @@ class Attempt:
             self.deadline = time.monotonic() + self._time_left_s
             self.builder.add_turn(turn)
 
-    def refill(self) -> None:
+    def reset_limits(self) -> None:
         """Reset the limits on time and size, which in a live chat are for each turn."""
         self._time_left_s, self.agent_ms, self.received_bytes = self.timeout_s, 0.0, 0
 
@@ -131,7 +131,7 @@ class Attempt:
             case events.Paused(until):
                 self._time_left_s = max(0, self.timeout_s - self.agent_ms / 1000)
                 self.deadline = math.inf
-                self.listening, self.awaits_rate_limit = until == "turn", until == "permission"
+                self.awaits_turn, self.awaits_rate_limit = until == "turn", until == "permission"
             case events.TunableUsed(name, default):
                 self.tunables[name, default] = None
             case events.StrayCall():
@@ -164,7 +164,7 @@ class Attempt:
         return f"timed out after {self.timeout_s:g} s"
 
     @property
-    def is_lost(self) -> bool:
+    def is_decided(self) -> bool:
         """Whether no further turn could change how its trial ends."""
         late = self.agent_ms > self.timeout_s * 1000
         return late or self.stray or bool(self.obstacle and self.obstacle.decisive)
@@ -207,7 +207,7 @@ class Attempt:
 
     def cut_short(self, what: str, has_teardown: bool) -> bool:
         """Blame `what` on the code that was running. Return whether tear-down has yet to run."""
-        self.listening = self.awaits_rate_limit = False
+        self.awaits_turn = self.awaits_rate_limit = False
         if self.phase == "agent":
             self.failure = f"the agent {what}"
             self._keep_announced_calls()

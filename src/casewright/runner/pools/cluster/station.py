@@ -54,7 +54,7 @@ class _RelayedAttempt(Attempt):
 
     def is_at(self, pause: int) -> bool:
         """Whether it still waits at this pause, and has not restarted since the client heard."""
-        return self.pauses == pause and (self.listening or self.awaits_rate_limit)
+        return self.pauses == pause and (self.awaits_turn or self.awaits_rate_limit)
 
     def _relay(self) -> None:
         self._send("events", self.number, [event.to_wire() for event in self._unsent])
