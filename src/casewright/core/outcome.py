@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from casewright import stored_advice
 from casewright.core.case import Case
@@ -85,14 +85,21 @@ def all_quarantined(cases: Sequence[Case]) -> bool:
     return bool(cases) and all(case.quarantine and case.quarantine.in_force for case in cases)
 
 
-def quarantine_warnings(cases: Sequence[Case]) -> Iterator[str]:
+def quarantine_warnings(cases: Iterable[Case]) -> Iterator[str]:
     """Yield warnings about the quarantines of the cases that are about to run."""
-    if ended := [case.id for case in cases if case.quarantine and not case.quarantine.in_force]:
+    quarantined, has_others = [], False
+    for case in cases:
+        if case.quarantine:
+            quarantined.append(case)
+        else:
+            has_others = True
+    ended = [case.id for case in quarantined if case.quarantine and not case.quarantine.in_force]
+    if ended:
         yield (
             f"the quarantine of {some(ended)} has ended, so a failure blocks again; "
             + stored_advice.RENEW_QUARANTINE
         )
-    if all_quarantined(cases):
+    if all_quarantined(quarantined) and not has_others:
         yield ALL_QUARANTINED
 
 

@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from casewright.collector import collector_paused
 from casewright.core import Model
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.files import json_lines, json_text, yaml_text
@@ -46,8 +45,7 @@ class Document:
     def parse_as(self, model: type[M]) -> M:
         """Validate the document as `model`, or raise every problem with its position."""
         try:
-            with collector_paused():
-                return model.from_data(self.data)
+            return model.from_data(self.data)
         except CasewrightError as error:
             raise self.error(error.problems) from None
 
@@ -73,8 +71,7 @@ def parse_document(text: str, path: Path, suffix: str = "") -> Document:
     else:
         parse, index = yaml_text.parse, yaml_text.positions
     try:
-        with collector_paused():
-            return Document(path, text, parse(text), index)
+        return Document(path, text, parse(text), index)
     except CasewrightError as error:
         raise CasewrightError(p._replace(file=str(path)) for p in error.problems) from None
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from casewright import stored_advice
 from casewright.checks import CheckRegistry
-from casewright.collector import collector_paused
 from casewright.core import Case, Snapshot, Suite
 from casewright.core.rules import CaseRules, expectations_in
 from casewright.errors import Advice, CasewrightError, Problem, count
@@ -92,22 +91,21 @@ def read_file(
     own_checks: OwnChecks = no_own_checks,
 ) -> Imported:
     """The cases, for a suite with these checks and this `expect`."""
-    with collector_paused():
+    try:
+        reading = read_drafts(path, options, own_checks)
+    except CasewrightError as error:
+        raise _in_file(path, error.problems) from None
+    drafts = reading.drafts
+    problems = [problem for problem in reading.problems if problem.code not in _REMARKS]
+    repeats = give_ids([draft.data for draft in drafts])
+    problems += _problems_across_fields(drafts, catalogue or CheckRegistry(), shared or {})
+    cases = []
+    for draft in drafts:
+        source = {"kind": "imported", "file": name_of(path), "row": draft.row}
         try:
-            reading = read_drafts(path, options, own_checks)
+            cases.append(Case.from_data({"source": source} | draft.data))
         except CasewrightError as error:
-            raise _in_file(path, error.problems) from None
-        drafts = reading.drafts
-        problems = [problem for problem in reading.problems if problem.code not in _REMARKS]
-        repeats = give_ids([draft.data for draft in drafts])
-        problems += _problems_across_fields(drafts, catalogue or CheckRegistry(), shared or {})
-        cases = []
-        for draft in drafts:
-            source = {"kind": "imported", "file": name_of(path), "row": draft.row}
-            try:
-                cases.append(Case.from_data({"source": source} | draft.data))
-            except CasewrightError as error:
-                problems += map(draft.locate, error.problems)
+            problems += map(draft.locate, error.problems)
     if problems or not cases:
         raise _in_file(path, problems or [Problem("the file holds no cases")])
     if repeats:

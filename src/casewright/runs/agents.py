@@ -116,10 +116,12 @@ def mismatches(
     """Yield a warning for each thing in the suite that the agent will never see or do."""
     if model_was_set and "model" not in agent.takes:
         yield f"the model {suite.model!r} is not used, as the agent has no `model` parameter"
-    given = {
-        "history": sum(bool(case.history) for case in cases),
-        "params": sum(bool(c.params or any(t.params for t in c.turns)) for c in cases),
-    }
+    given = {"history": 0, "params": 0}
+    for case in cases:
+        if case.history:
+            given["history"] += 1
+        if case.params or any(turn.params for turn in case.turns):
+            given["params"] += 1
     for name, number in given.items():
         if number and name not in agent.takes:
             yield f"`{name}` is set on {count(number, 'case')}, but the agent has no such parameter"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack, cast
+from typing import Any, NamedTuple, TypedDict, Unpack, cast
 
 from casewright.checks import CheckRegistry
 from casewright.checks.registry import built_in_checks
@@ -15,7 +15,7 @@ from casewright.errors import Advice, CasewrightError, Problem, some
 from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge, ModelJudge
 from casewright.llm import Budget, ChatModel, ReplyCache
 from casewright.llm.pacing import RateLimiter
-from casewright.scoring.status import those_that_run
+from casewright.scoring.status import runs
 from casewright.suites.masked_models import open_masked_model
 from casewright.suites.validate import catalogue_of
 
@@ -63,18 +63,18 @@ def models_for(
 ) -> RunModels:
     """Open the models that these cases need, or raise before any trial is paid for."""
     catalogue, budget = catalogue_of(suite), Budget(options.get("max_spend_usd"))
-    playing = those_that_run(cases)
+    needs = _model_needs(suite, cases)
     identity, simulator = {}, None
     if (judge := options.get("judge")) is not None:
         with problems_under("judge"):
             suite = suite.replace(judge=ModelSpec.of(judge))
-    if problems := list(lacking_models(suite, playing, simulating=simulating)):
+    if problems := list(_unmet(suite, needs, simulating)):
         raise CasewrightError(problems)
-    if suite.judge and _judged_cases(suite, playing):
+    if suite.judge and needs.judged:
         cache = options.get("cache", True)
         catalogue.judge = open_judge(suite.judge, suite.masking, budget, cache, suite.concurrency)
         identity["judge"] = catalogue.judge.identity
-    if simulating and any(case.simulate for case in playing):
+    if simulating and needs.simulated:
         from casewright.runner.simulator import PROMPT
 
         simulator = simulator_for(suite, budget=budget)
@@ -99,13 +99,15 @@ def simulator_for(
         return open_masked_model(chosen, suite.masking if suite else None, budget=budget)
 
 
-def lacking_models(
-    suite: Suite, cases: Sequence[Case], simulating: bool = True
-) -> Iterator[Problem]:
+def lacking_models(suite: Suite, cases: Sequence[Case]) -> Iterator[Problem]:
     """Yield a problem for each model that these cases need and the suite does not name."""
-    judge, cases = ModelSpec.of(suite.judge) if suite.judge else None, those_that_run(cases)
+    return _unmet(suite, _model_needs(suite, cases), simulating=True)
+
+
+def _unmet(suite: Suite, needs: _ModelNeeds, simulating: bool) -> Iterator[Problem]:
+    judge = ModelSpec.of(suite.judge) if suite.judge else None
     optional = {check.name for check in built_in_checks() if check.judge_optional}
-    for name, ids in _judged_cases(suite, cases).items():
+    for name, ids in needs.judged.items():
         if name in optional:
             continue
         if judge is None:
@@ -117,23 +119,30 @@ def lacking_models(
         elif judge.is_local and name != "answer":
             hint = Advice("name a model as the suite's `judge`, or give {}", judge=...)
             yield Problem(f"{ONLY_ANSWERS}, not `{name}` (in {some(ids, 3)})", hint)
-    simulated = [case.id for case in cases if case.simulate]
+    simulated = needs.simulated
     if simulating and simulated and not suite.simulator and (judge is None or judge.is_local):
         message = f"`simulate` needs a model to play the user (in {some(simulated, 3)})"
         yield Problem(message, _NAME_A_SIMULATOR)
 
 
-def _judged_cases(suite: Suite, cases: Sequence[Case]) -> dict[str, list[str]]:
-    """Map each check that would ask a judge to the ids of the cases that use it."""
+class _ModelNeeds(NamedTuple):
+    #: For each check that would ask a judge, the ids of the cases that use it.
+    judged: dict[str, list[str]]
+    simulated: list[str]
+
+
+def _model_needs(suite: Suite, cases: Sequence[Case]) -> _ModelNeeds:
     judged = {check.name for check in built_in_checks() if check.asks_judge()}
-    found: dict[str, list[str]] = {}
-    for case in cases:
+    needs = _ModelNeeds({}, [])
+    for case in filter(runs, cases):
         names = judged.intersection(suite.expectations(case))
         for turn in case.turns:
             names |= judged.intersection(turn.expect)
         for name in sorted(names):
-            found.setdefault(name, []).append(case.id)
-    return found
+            needs.judged.setdefault(name, []).append(case.id)
+        if case.simulate:
+            needs.simulated.append(case.id)
+    return needs
 
 
 def open_judge(

@@ -25,7 +25,7 @@ from casewright.runs.run_log import (
     RunLog,
 )
 from casewright.runs.run_setup import RunSetup, setting_up
-from casewright.scoring.status import CaseScorer, runs, those_that_run, trials_planned
+from casewright.scoring.status import CaseScorer, runs, trials_planned
 
 if TYPE_CHECKING:
     import asyncio
@@ -100,43 +100,49 @@ def execute(
 
 
 def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
-    mode, playing = suite.tools.mode, those_that_run(cases)
+    mode = suite.tools.mode
     if mode == "record" and (suite.file is None or suite.approval):
         hint = "load a draft from a file; an approved version cannot change"
         raise CasewrightError("recording writes snapshots into the suite's file", hint)
-    if mode == "replay" and (bare := [case.id for case in playing if not case.snapshot]):
+    if mode not in (None, "replay"):
+        return
+    snapshots, bare = set(), []
+    lineages, lost = {}, []
+    for case in filter(runs, cases):
+        if case.snapshot:
+            snapshots.add(case.snapshot)
+        elif mode == "replay":
+            bare.append(case.id)
+        elif not case.live:
+            if case.source:
+                lineages[case.id] = case.lineage
+            if case.needs_snapshot:
+                lost.append(case.id)
+    if bare:
         hint = Advice("record one with {}, which runs the real tools", tools="record")
         raise CasewrightError(f"there is no snapshot to replay for {some(bare)}", hint)
-    if mode is None and (bare := _from_traces_without_snapshot(suite, playing)):
-        message = f"{some(bare)} came from a trace, and with no snapshot would call the real tools"
+    if ids := _from_traces(suite, lineages):
+        message = f"{some(ids)} came from a trace, and with no snapshot would call the real tools"
         hint = "convert a whole trace, or if its tools may run here, set `live: true` on the case"
         raise CasewrightError(message, hint)
-    if mode is None and (bare := _with_snapshot_lost(playing)):
-        message = f"the snapshot of {some(bare)} was left behind, so the real tools would be called"
+    if lost:
+        message = f"the snapshot of {some(lost)} was left behind, so the real tools would be called"
         hint = Advice(
             "run the suite that has it; or if its tools may run here, record it again with "
             "{}, or set `live: true` on the case",
             tools="record",
         )
         raise CasewrightError(message, hint)
-    if mode in (None, "replay"):  # A damaged snapshot is found now, and not halfway through.
-        for snapshot in {case.snapshot for case in playing if case.snapshot}:
-            snapshot.load()
+    for snapshot in snapshots:  # A damaged one is found now, and not halfway through.
+        snapshot.load()
 
 
-def _with_snapshot_lost(cases: Sequence[Case]) -> list[str]:
-    return [case.id for case in cases if case.needs_snapshot and not (case.snapshot or case.live)]
-
-
-def _from_traces_without_snapshot(suite: Suite, cases: Sequence[Case]) -> list[str]:
-    """Return the ids of cases that would replay a real user's request against the real tools."""
-    bare = {
-        case.id: case.lineage for case in cases if case.source and not (case.snapshot or case.live)
-    }
-    if not bare:
+def _from_traces(suite: Suite, lineages: dict[str, str]) -> list[str]:
+    """Return the ids, among `lineages`, of the cases whose original is a real user's request."""
+    if not lineages:
         return []
     traced = {case.id for case in suite.cases if case.source and case.source.kind == "trace"}
-    return [id for id, lineage in bare.items() if lineage in traced]
+    return [id for id, lineage in lineages.items() if lineage in traced]
 
 
 @dataclass

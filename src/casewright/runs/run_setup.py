@@ -24,7 +24,7 @@ from casewright.runs.resume import require_same, resumed_options, unfinished_run
 from casewright.runs.run_log import RunLabel, RunLog, history_of, require_run_name, timestamp
 from casewright.runs.shards import select_shard
 from casewright.runs.stale_reports import outputs_for, superseding
-from casewright.scoring.status import runs, those_that_run
+from casewright.scoring.status import runs
 from casewright.storage.history import RunStore, StoredRun, writing
 from casewright.suites.load import as_suite, foreign_warnings
 from casewright.suites.validate import require_valid
@@ -168,7 +168,7 @@ class RunSetup:
                 try:
                     if started := self._options.get("started"):
                         started(log.run)
-                    log.warn(quarantine_warnings(those_that_run(self.cases)))
+                    log.warn(quarantine_warnings(filter(runs, self.cases)))
                     yield log
                 finally:
                     log.close()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from casewright.checks import CaseChecks, CheckRegistry, plan_for, status_of
@@ -10,7 +9,6 @@ from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.core import Call, Case, CheckResult, Obstacle, Status, Suite, Trace, Trial
 from casewright.core.check_definition import describe_check
 from casewright.core.judging import ModelUsage
-from casewright.core.packed import without
 from casewright.llm import Meter
 from casewright.runtime.intercept.arguments import show_call
 from casewright.runtime.intercept.policy import Kind
@@ -189,10 +187,6 @@ def _divergence(checks: list[CheckResult], trace: Trace) -> int | None:
 def runs(case: Case) -> bool:
     """Whether a run plays this case, as it is neither disabled nor rejected."""
     return not case.disabled and case.review_status != "rejected"
-
-
-def those_that_run(cases: Sequence[Case]) -> Sequence[Case]:
-    return without(cases, lambda case: not runs(case))
 
 
 def trials_planned(suite: Suite, case: Case) -> int:

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from casewright.collector import collector_paused
 from casewright.core import Status, Trial
 from casewright.core.outcome import outcome_of
 from casewright.core.report import RunInfo
@@ -139,7 +138,7 @@ class LastResults:
                     SELECT min(run) FROM trials WHERE rowid > ?2)
                 GROUP BY case_id)"""
         grouped: dict[tuple[int, str], list[Trial]] = {}
-        with connect(self._history.path) as database, collector_paused():
+        with connect(self._history.path) as database:
             for run, text in database.execute(query, (suite, after_row, until)):
                 trial = Trial.model_validate_json(text)
                 grouped.setdefault((run, trial.case), []).append(trial)

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from casewright.collector import collector_paused
 from casewright.core import Trial
 from casewright.core.comparison import Comparison
 from casewright.core.numbered import NumberedTrials
@@ -94,7 +93,7 @@ class RunStore:
         """Return a run's trials, in order, by their position in it."""
         query = "SELECT position, CAST(trial AS BLOB) FROM trials WHERE run = ? ORDER BY position"
         trials = NumberedTrials()
-        with connect(self.path) as database, collector_paused():
+        with connect(self.path) as database:
             for position, line in database.execute(query, (run_id,)):
                 trials.put(position, TRIALS.decode(line), line)
         return trials

@@ -10,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from casewright.collector import collector_paused
 from casewright.core.packed import gathered
 from casewright.core.report import REPORT_FORMAT, Report
 from casewright.core.trial import TRIALS, Trial
@@ -97,7 +96,7 @@ class _Reformatted(Exception):
 
 def _read_by_line(path: Path) -> Report | None:
     """Read a report a trial at a time. Return `None` if it has to be parsed whole."""
-    with closing(read_lines(path)) as lines, suppress(_Reformatted), collector_paused():
+    with closing(read_lines(path)) as lines, suppress(_Reformatted):
         heading = _heading(path, lines)
         return heading.replace(trials=gathered(_trials(path, lines), TRIALS))
     return None
