@@ -28,10 +28,10 @@ from casewright.core.numbered import NumberedTrials
 from casewright.core.packed import gathered
 from casewright.core.report import Report
 from casewright.core.trial import TRIALS
+from casewright.errors import Interrupted
 from casewright.files import json_lines
 from casewright.reports.run_view import first_blocking
 from casewright.reports.terminal import run_lines
-from casewright.runs.run_log import Interrupted
 from casewright.storage import reports
 
 
