@@ -9,6 +9,7 @@ import pytest
 import casewright
 from casewright import CasewrightError, Selection, Suite, compare, gate, run_suite
 from casewright.core.snapshot import Snapshot, SnapshotRef
+from casewright.privacy.policy import MaskingPolicy
 from casewright.runs.case_results import results_of
 
 LATER = {"reason": "known", "until": "2999-01-01"}
@@ -135,7 +136,9 @@ def test_a_stored_verdict_that_took_a_leak_for_noise_does_not_pass_the_gate():
 def test_neither_a_pass_rule_nor_a_quarantine_hides_a_new_critical_failure():
     ruled = suite_of(a={"pass_rule": {"passes": 2, "of": 3}})
     assert run(ruled, a="PFP") and run(ruled, a="PSP").exit_code == 1
-    for_pytest = results_of(ruled, ["a"], None, print, policy=None, agent=agent_of(a="PSP"))
+    for_pytest = results_of(
+        ruled, ["a"], None, print, policy=MaskingPolicy(), agent=agent_of(a="PSP")
+    )
     assert for_pytest["a"].outcome == "failed"
     old = run()
     assert verdict(old, run(suite_of(a={"quarantine": LATER}), old, a="S")) == 1

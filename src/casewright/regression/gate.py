@@ -1,4 +1,4 @@
-"""The gate, from a report and limits in whichever form the caller has them."""
+"""The `gate` function, which reads a report and its limits and applies them."""
 
 from __future__ import annotations
 

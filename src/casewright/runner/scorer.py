@@ -49,7 +49,7 @@ class ScoringQueue(Generic[K]):
             score()
 
     def take(self, leaving: int | None = None) -> Iterator[tuple[K, Trial]]:
-        """The trials that are ready. With `leaving`, it waits until only so many are pending."""
+        """Yield the trials that are ready. With `leaving`, wait until only so many are pending."""
         while self._scored.qsize() or (leaving is not None and self.pending > leaving):
             result = self._scored.get()
             self.pending -= 1
