@@ -58,7 +58,7 @@ def calibrate(
     _require_destinations([save, save_threshold], [labels, report])
     labels = labels if isinstance(labels, LabelledSet) else load_labels(labels)
     records, warnings = _select_records(labels, split, check)
-    meter, identity, policy = Meter(), None, calibration_policy(report, suite)
+    meter, identity, policy = Meter(), None, calibration_policy(report, suite, mask)
     if judge is not None:
         label_verdicts.require_judgeable(records, judge)
         opened = open_judge(judge, policy.rules, Budget(max_spend_usd), cache)
@@ -97,17 +97,19 @@ def calibrate(
         broken_limits=_broken_limits(overall, min_agreement, max_false_pass_rate),
         warnings=warnings + _warnings_about(overall, len(by_check)),
     )
-    _save(mask_calibration(result, policy) if save and mask else result, save, save_threshold)
+    _save(mask_calibration(result, policy) if save else result, save, save_threshold)
     return result
 
 
-def calibration_policy(report: Run | None, suite: Suite | PathLike | None) -> MaskingPolicy:
+def calibration_policy(
+    report: Run | None, suite: Suite | PathLike | None, mask: bool
+) -> MaskingPolicy:
     """Return the masking policy for calibrating this report's verdicts, or this suite's judge."""
     runs = []
     if report is not None:
         with suppress(CasewrightError):  # It may be another tool's report, which has no rules.
             runs.append(as_report(report))
-    return policy_for(*runs, suite=None if suite is None else as_suite(suite))
+    return policy_for(*runs, suite=None if suite is None else as_suite(suite), mask=mask)
 
 
 def _require_compatible(judge: object, report: object, *rates: float | None) -> None:

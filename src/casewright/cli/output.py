@@ -29,7 +29,7 @@ CI_VARIABLES = (
     *("BUILDKITE", "CIRCLECI", "CODEBUILD_BUILD_ID", "BUILD_ID", "bamboo_buildKey"),
 )
 #: The policy that the present command has chosen, if it has.
-_chosen: list[MaskingPolicy | None] = []
+_chosen: list[MaskingPolicy] = []
 
 
 def is_ci() -> bool:
@@ -41,7 +41,7 @@ def is_logged() -> bool:
     return is_ci() or not sys.stdout.isatty()
 
 
-def set_log_policy(policy: MaskingPolicy | None) -> None:
+def set_log_policy(policy: MaskingPolicy) -> None:
     """Mask a CI log by `policy` for the rest of this command."""
     _chosen[:] = [policy]
 

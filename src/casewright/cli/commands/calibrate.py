@@ -70,15 +70,15 @@ def calibrate(
     if suite and not (chosen := suite.judge):
         raise click.UsageError(f"{judge_of} has no `judge`")
     report = files[0] if len(files) == 2 else None
-    policy = calibration_policy(report, suite)
-    set_log_policy(policy if settings["mask"] else None)
+    policy = calibration_policy(report, suite, settings["mask"])
+    set_log_policy(policy)
     with ProgressBar("judged") as bar:
         result = calibrate(
             files[-1], judge=chosen, report=report, suite=suite, progress=bar.update, **settings
         )
     for warning in result.warnings:
         warn(warning)
-    if settings["mask"] and (as_json or is_logged()):
+    if as_json or is_logged():
         result = mask_calibration(result, policy)
     if as_json:
         show_json(result.to_data(), as_is=True)
