@@ -14,7 +14,7 @@ from casewright.errors import CasewrightError
 from casewright.files.atomic import local_subfolder
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
-from casewright.ingest.destination import CaseWriter, Saved
+from casewright.ingest.case_writer import CaseWriter, Saved
 from casewright.ingest.transcript import ChatTurn as ChatTurn
 from casewright.ingest.transcript import Transcript
 from casewright.runs.agents import AgentOption
@@ -108,9 +108,9 @@ class Chat:
         **labels: Any,
     ) -> None:
         """Raise now what `save` would raise about these arguments, before any talk is wasted."""
-        keeper = CaseWriter(destination, self.suite)
+        writer = CaseWriter(destination, self.suite)
         case = Case.from_data({"id": "chat" if id is None else id, **labels})
-        if id is not None and keeper.unused(case.id) != case.id:
+        if id is not None and writer.free_id(case.id) != case.id:
             raise CasewrightError(f"the suite already has a case {id!r}", "choose another id")
 
     def put_aside(self, meant_for: Destination) -> Saved:
@@ -130,12 +130,12 @@ class Chat:
             self._agent.close()
 
     def _save(
-        self, keeper: CaseWriter, id: str | None, labels: dict[str, Any], snapshot: bool
+        self, writer: CaseWriter, id: str | None, labels: dict[str, Any], snapshot: bool
     ) -> Saved:
         with self._lock:
             capture, warnings = self._transcript.capture(
-                labels, judged=keeper.judged, snapshot=snapshot
+                labels, judged=writer.judged, snapshot=snapshot
             )
-        id = keeper.unused(keeper.name_of(capture)) if id is None else id
+        id = writer.free_id(writer.name_of(capture)) if id is None else id
         named = capture.case.replace(id=Case(id=id).id)
-        return keeper.add([capture._replace(case=named)], warnings)
+        return writer.add([capture._replace(case=named)], warnings)

@@ -9,9 +9,9 @@ from typing import Any
 
 from casewright.authoring.generation_tasks import (
     GenerateOptions,
-    briefs_for,
     model_for,
-    require_sensible,
+    tasks_for,
+    validate_options,
 )
 from casewright.authoring.interview import GenerationTask, Interviewer, Outcome, QuestionSkipped
 from casewright.authoring.questions import questions_in
@@ -23,7 +23,7 @@ from casewright.core.judging import ModelUsage
 from casewright.errors import Advice, CasewrightError, Interrupted, Problem, count, some
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Added, Destination
-from casewright.ingest.destination import CaseWriter
+from casewright.ingest.case_writer import CaseWriter
 from casewright.llm import Meter
 from casewright.privacy.policy import MaskingPolicy
 from casewright.runs.live_agent import LiveAgent, suite_to_talk_to
@@ -56,29 +56,29 @@ def generate_suites(suite: Suite | PathLike | None = None, **options: Any) -> Ge
     It takes the fields of `GenerateOptions`. `suite` names the agent and gives new suites their
     settings, and questions with no domain join it. Every case needs review.
     """
-    how, result, meter = GenerateOptions(**options), Generated(), Meter()
-    like = suite_to_talk_to(suite, how.agent, how.model)
-    folder = Path(how.folder or (_nearby(like.file.parent) if like.file else "suites"))
-    questions, result.warnings = questions_in(how.questions)
-    policy = policy_for(suite=like, mask=how.mask, salt=how.salt, names=how.names)
-    require_sensible(how, questions, policy)
-    model = model_for(like if suite else with_defaults(like, folder), how)
-    with closing(LiveAgent(like, how.timeout_s)) as agent:
+    chosen, result, meter = GenerateOptions(**options), Generated(), Meter()
+    like = suite_to_talk_to(suite, chosen.agent, chosen.model)
+    folder = Path(chosen.folder or (_relative_to_cwd(like.file.parent) if like.file else "suites"))
+    questions, result.warnings = questions_in(chosen.questions)
+    policy = policy_for(suite=like, mask=chosen.mask, salt=chosen.salt, names=chosen.names)
+    validate_options(chosen, questions, policy)
+    model = model_for(like if suite else with_defaults(like, folder), chosen)
+    with closing(LiveAgent(like, chosen.timeout_s)) as agent:
         result.warnings += agent.unused(model=like.model)
-        briefs, warnings = briefs_for(questions, how, model, meter, agent)
+        tasks, warnings = tasks_for(questions, chosen, model, meter, agent)
         result.warnings += warnings
         if not any(placeholders(question.text) for question in questions):
-            result.warnings += agent.unused(params=any(how.ids))
-        work = _work(briefs, like, folder, how, result)
-        interviewer = Interviewer(like, model, meter, how.max_turns, how.snapshot)
-        tasks = [(brief, keeper.judged) for brief, keeper in work]
+            result.warnings += agent.unused(params=any(chosen.ids))
+        work = _pending_tasks(tasks, like, folder, chosen, result)
+        interviewer = Interviewer(like, model, meter, chosen.max_turns, chosen.snapshot)
+        pending = [(task, writer.judged) for task, writer in work]
         outcomes: dict[int, Outcome] = {}
         try:
-            with closing(interviewer.hold_all(tasks, agent)) as interviews:
+            with closing(interviewer.interview_all(pending, agent)) as interviews:
                 for number, outcome in interviews:
                     outcomes[number] = outcome
-                    if how.progress:
-                        how.progress(len(outcomes), len(work))
+                    if chosen.progress:
+                        chosen.progress(len(outcomes), len(work))
         except KeyboardInterrupt:
             raise Interrupted(result) from None
         finally:
@@ -95,17 +95,25 @@ def generate_suites(suite: Suite | PathLike | None = None, **options: Any) -> Ge
     return result
 
 
-def _work(
-    briefs: list[GenerationTask], like: Suite, folder: Path, how: GenerateOptions, result: Generated
+def _pending_tasks(
+    tasks: list[GenerationTask],
+    like: Suite,
+    folder: Path,
+    options: GenerateOptions,
+    result: Generated,
 ) -> list[tuple[GenerationTask, CaseWriter]]:
-    """What has yet to be asked, each with its suite. A suite that will not do is found now."""
-    template = Destination(mask=how.mask, salt=how.salt, names=how.names, dry_run=how.dry_run)
-    paths = {domain: _path_for(domain, like, folder, how) for domain in {b.domain for b in briefs}}
-    keepers, made = dict[Path, CaseWriter](), dict[tuple[Path, str], str]()
+    """Pair each task that has no case yet with its suite. Raise now if a suite will not do."""
+    template = Destination(
+        mask=options.mask, salt=options.salt, names=options.names, dry_run=options.dry_run
+    )
+    paths = {
+        domain: _path_for(domain, like, folder, options) for domain in {b.domain for b in tasks}
+    }
+    writers, made = dict[Path, CaseWriter](), dict[tuple[Path, str], str]()
     for path in sorted(set(paths.values())):
         where = replace(template, into=path) if path.exists() else replace(template, save=path)
-        keepers[path] = CaseWriter(where, like)
-        there = keepers[path].suite
+        writers[path] = CaseWriter(where, like)
+        there = writers[path].suite
         is_given = like.file is not None and path.resolve() == like.file.resolve()
         if not (is_given or callable(like.agent) or there.agent in (None, like.agent)):
             hint = Advice("put the new suites elsewhere with {}", folder=...)
@@ -115,26 +123,28 @@ def _work(
                 made[path, case.id.rpartition("-")[2]] = case.id
     work = dict[tuple[Path, str], tuple[GenerationTask, CaseWriter]]()
     # The keyed hash of any personal data keeps that data from being guessed from the mark.
-    masker = policy_for(suite=like, mask=how.mask, salt=how.salt, names=how.names).masker("hash")
-    for brief in briefs:
-        about, path = [brief.question, brief.ids, brief.persona], paths[brief.domain]
+    masker = policy_for(
+        suite=like, mask=options.mask, salt=options.salt, names=options.names
+    ).masker("hash")
+    for task in tasks:
+        about, path = [task.question, task.ids, task.persona], paths[task.domain]
         mark = digest([about, masker.mask_value(about)])[:_MARK_LENGTH]
         if id := made.get((path, mark)):
             result.already_there.append(id)
         else:
-            work.setdefault((path, mark), (brief._replace(mark=mark), keepers[path]))
+            work.setdefault((path, mark), (task._replace(mark=mark), writers[path]))
     return list(work.values())
 
 
-def _path_for(domain: str | None, like: Suite, folder: Path, how: GenerateOptions) -> Path:
-    if domain is None and like.file and not (how.folder or like.approval):
-        return _nearby(like.file)
+def _path_for(domain: str | None, like: Suite, folder: Path, options: GenerateOptions) -> Path:
+    if domain is None and like.file and not (options.folder or like.approval):
+        return _relative_to_cwd(like.file)
     name = slug(domain or "") or "generated"
     paths = [folder / f"{name}{suffix}" for suffix in (".yaml", ".yml", ".json")]
     return next(filter(Path.exists, paths), paths[0])
 
 
-def _nearby(path: Path) -> Path:
+def _relative_to_cwd(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
@@ -145,23 +155,23 @@ def _save(
 ) -> None:
     by_suite: dict[CaseWriter, list[CapturedCase]] = {}
     warned: dict[str, list[str]] = {}
-    for brief, keeper, outcome in finished:
+    for task, writer, outcome in finished:
         if isinstance(outcome, QuestionSkipped):
-            about = {"question": brief.question, "ids": brief.ids, "persona": brief.persona}
+            about = {"question": task.question, "ids": task.ids, "persona": task.persona}
             result.skipped.append(policy.mask_value(about | {"reason": str(outcome)}))
             continue
         capture, warnings = outcome
-        id = f"{keeper.name_of(capture)}-{brief.mark}"
-        by_suite.setdefault(keeper, []).append(capture._replace(case=capture.case.replace(id=id)))
+        id = f"{writer.name_of(capture)}-{task.mark}"
+        by_suite.setdefault(writer, []).append(capture._replace(case=capture.case.replace(id=id)))
         for warning in warnings:
             warned.setdefault(warning, []).append(id)
     result.warnings += (
         f"{count(len(ids), 'case')}: {w} ({some(ids)})" for w, ids in warned.items()
     )
     problems: list[Problem] = []
-    for keeper, captures in by_suite.items():
+    for writer, captures in by_suite.items():
         try:
-            saved = keeper.add(captures)
+            saved = writer.add(captures)
         except CasewrightError as error:  # The other suites' answers have been paid for.
             problems += error.problems
         else:

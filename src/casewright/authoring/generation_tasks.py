@@ -1,4 +1,4 @@
-"""What `generate` is asked for, as one brief for each case that it is to make."""
+"""The options of `generate`, expanded into one task for each case that it is to make."""
 
 from __future__ import annotations
 
@@ -55,18 +55,18 @@ class GenerateOptions:
     progress: Callable[[int, int], object] | None = None
 
 
-def require_sensible(
-    how: GenerateOptions, questions: list[Question], policy: MaskingPolicy
+def validate_options(
+    options: GenerateOptions, questions: list[Question], policy: MaskingPolicy
 ) -> None:
-    if not (questions or how.describe):
+    if not (questions or options.describe):
         raise CasewrightError(
             "there are no questions", "give --questions, --question or --describe"
         )
-    if not (1 <= how.count <= MAX_PROPOSALS and 0 <= how.personas <= MAX_PROPOSALS):
+    if not (1 <= options.count <= MAX_PROPOSALS and 0 <= options.personas <= MAX_PROPOSALS):
         raise CasewrightError(f"a model can propose 1 to {MAX_PROPOSALS} questions or personas")
-    for persona in _given_personas(how) or ["anyone"]:
-        Simulation(persona=persona, goal="any", max_turns=how.max_turns)
-    sets = [live_params(ids) for ids in how.ids] or [{}]
+    for persona in _given_personas(options) or ["anyone"]:
+        Simulation(persona=persona, goal="any", max_turns=options.max_turns)
+    sets = [live_params(ids) for ids in options.ids] or [{}]
     if problems := [
         Problem(
             f"the question {policy.mask_text(question.text)!r} needs {name}",
@@ -82,47 +82,47 @@ def require_sensible(
         raise CasewrightError(problems)
 
 
-def _given_personas(how: GenerateOptions) -> list[str]:
-    return [how.persona] if isinstance(how.persona, str) else list(how.persona or ())
+def _given_personas(options: GenerateOptions) -> list[str]:
+    return [options.persona] if isinstance(options.persona, str) else list(options.persona or ())
 
 
-def model_for(suite: Suite, how: GenerateOptions) -> ChatModel | None:
-    """A plain list of questions can do without, even if the suite names one that cannot be had."""
+def model_for(suite: Suite, options: GenerateOptions) -> ChatModel | None:
+    """Open the simulator. Return `None` if it is unavailable and plain questions need none."""
     try:
-        return simulator_for(suite, how.simulator, Budget(how.max_spend_usd))
+        return simulator_for(suite, options.simulator, Budget(options.max_spend_usd))
     except CasewrightError:
-        if how.simulator or how.describe or how.persona or how.personas:
+        if options.simulator or options.describe or options.persona or options.personas:
             raise
     return None
 
 
-def briefs_for(
+def tasks_for(
     questions: list[Question],
-    how: GenerateOptions,
+    options: GenerateOptions,
     model: ChatModel | None,
     meter: Meter,
     agent: LiveAgent,
 ) -> tuple[list[GenerationTask], list[str]]:
-    """With warnings. Proposed questions are added to `questions`."""
-    sets, personas = [dict(ids) for ids in how.ids] or [{}], _given_personas(how)
-    about: dict[str, Any] = {"description": how.describe, "tools": agent.info.tools}
+    """Return the tasks, and warnings. Questions that a model proposes join `questions`."""
+    sets, personas = [dict(ids) for ids in options.ids] or [{}], _given_personas(options)
+    about: dict[str, Any] = {"description": options.describe, "tools": agent.info.tools}
     warnings: list[str] = []
-    if model and how.describe:
+    if model and options.describe:
         names = [name for name in sets[0] if all(name in ids for ids in sets)]
-        proposed, warnings = propose_questions(model, meter, about, how.count, names)
+        proposed, warnings = propose_questions(model, meter, about, options.count, names)
         questions += proposed
         if not questions:
             raise CasewrightError(map(Problem, warnings))
-    if model and how.personas:
+    if model and options.personas:
         about["questions"] = [question.text for question in questions[:20]]
-        personas += propose_personas(model, meter, about, how.personas)
+        personas += propose_personas(model, meter, about, options.personas)
     if (total := len(questions) * len(sets) * (len(personas) or 1)) > MAX_GENERATED_CASES:
         message = f"that would make {total:,} cases, and the limit is {MAX_GENERATED_CASES:,}"
         raise CasewrightError(message, "ask fewer questions, or use fewer ids or personas")
-    briefs = (
+    tasks = (
         GenerationTask(filled(question.text, ids), question.domain, ids, persona)
         for question in questions
         for ids in sets
         for persona in list[str | None](personas) or [None]
     )
-    return list({repr(brief): brief for brief in briefs}.values()), warnings
+    return list({repr(task): task for task in tasks}.values()), warnings

@@ -50,28 +50,28 @@ class Interviewer:
     max_turns: int
     snapshot: bool
 
-    def hold_all(
+    def interview_all(
         self, work: list[tuple[GenerationTask, bool]], first: LiveAgent
     ) -> Generator[tuple[int, Outcome], None, None]:
-        """Each outcome as it comes, with its place. `work` also says whose suite has a judge."""
+        """Yield each task's index and outcome as it ends. `work` says which suites have a judge."""
         waiting, suite = deque(enumerate(work)), self.suite
         done: SimpleQueue[tuple[int, Outcome] | BaseException] = SimpleQueue()
 
         def serve(is_first: bool) -> None:
             try:
                 with closing(first if is_first else first.another()) as agent:
-                    while not first.closing.is_set() and (task := _next_of(waiting)):
+                    while not first.closing.is_set() and (item := _next_of(waiting)):
                         try:
-                            done.put((task[0], self._hold(agent, *task[1])))
+                            done.put((item[0], self._interview(agent, *item[1])))
                         except QuestionSkipped as lack:
-                            done.put((task[0], lack))
+                            done.put((item[0], lack))
             except BaseException as error:
                 done.put(error)
 
         # An agent in this process would not know which conversation a thread's call is from.
         most = min(suite.concurrency, suite.workers) if has_own_worker(suite) else 1
         threads = [
-            Thread(target=serve, args=(not n,), daemon=True) for n in range(min(most, len(work)))
+            Thread(target=serve, args=(n == 0,), daemon=True) for n in range(min(most, len(work)))
         ]
         try:
             for thread in threads:
@@ -86,25 +86,25 @@ class Interviewer:
             for thread in threads:
                 thread.join(_GRACE_S)
 
-    def _hold(self, agent: LiveAgent, brief: GenerationTask, judged: bool) -> Outcome:
-        transcript = Transcript(self.suite, brief.ids)
+    def _interview(self, agent: LiveAgent, task: GenerationTask, judged: bool) -> Outcome:
+        transcript = Transcript(self.suite, task.ids)
         user = Simulation(
-            persona=brief.persona or _PLAIN_USER,
-            goal=f"Get a full answer to: {brief.question}",
-            traits={"knows these ids": brief.ids} if brief.ids else {},
+            persona=task.persona or _PLAIN_USER,
+            goal=f"Get a full answer to: {task.question}",
+            traits={"knows these ids": task.ids} if task.ids else {},
         )
         try:
-            move = self._converse(brief, user, transcript, agent)
+            move = self._converse(task, user, transcript, agent)
         finally:
             agent.hang_up()
         replies = [turn.output for turn in transcript.turns]
         ended = (move.ending or "stop") if move else "max_turns"
         ending = Simulated(persona=user.persona, goal=user.goal, ended=ended)
-        if ending.unmet and not brief.persona:
+        if ending.unmet and not task.persona:
             raise QuestionSkipped(f"the agent asked for more, and {ending.unmet}")
         # With no persona, each turn but the last exists only because the agent asked something.
         unchecked = {
-            n for n, reply in enumerate(replies[:-1]) if not brief.persona or asks_back(reply)
+            n for n, reply in enumerate(replies[:-1]) if not task.persona or asks_back(reply)
         }
         # A model that read the last reply and was content knows better than a guess.
         was_read = move and move.stop and not (move.message or move.gave_up)
@@ -114,9 +114,9 @@ class Interviewer:
             hint = "" if self.model else f"; {stored_advice.GIVE_SIMULATOR}"
             raise QuestionSkipped(f"the agent only asked a question back{hint}")
         labels = {
-            "domain": brief.domain,
+            "domain": task.domain,
             "source": {"kind": "generated"},
-            "metadata": {"persona": brief.persona} if brief.persona else {},
+            "metadata": {"persona": task.persona} if task.persona else {},
         }
         capture, warnings = transcript.capture(
             labels, judged=judged, snapshot=self.snapshot, unchecked=unchecked
@@ -130,24 +130,26 @@ class Interviewer:
         return capture, warnings + doubts
 
     def _converse(
-        self, brief: GenerationTask, user: Simulation, transcript: Transcript, agent: LiveAgent
+        self, task: GenerationTask, user: Simulation, transcript: Transcript, agent: LiveAgent
     ) -> UserTurn | None:
-        """The user's last move, or `None` if the turns ran out."""
-        move = UserTurn(message=brief.question)
+        """Talk until the user stops. Return their last move, or `None` if the turns ran out."""
+        move = UserTurn(message=task.question)
         while move.message:
             turn = transcript.send(agent, move.message)
             if turn.error:
                 raise QuestionSkipped(turn.error)
             if turn.output is None or (isinstance(turn.output, str) and not turn.output.strip()):
                 raise QuestionSkipped("the agent's reply was empty")
-            if move.ending or not self.model or not (brief.persona or may_ask_back(turn.output)):
+            if move.ending or not self.model or not (task.persona or may_ask_back(turn.output)):
                 break
             if len(transcript.turns) >= self.max_turns:
-                return None if brief.persona or asks_back(turn.output) else move
-            move = self._move(self.model, user, transcript)
+                return None if task.persona or asks_back(turn.output) else move
+            move = self._next_user_turn(self.model, user, transcript)
         return move
 
-    def _move(self, model: ChatModel, user: Simulation, transcript: Transcript) -> UserTurn:
+    def _next_user_turn(
+        self, model: ChatModel, user: Simulation, transcript: Transcript
+    ) -> UserTurn:
         known = [user.to_data(), *(content for _, content in transcript.said)]
         for _ in range(2):
             try:

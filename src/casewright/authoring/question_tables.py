@@ -17,7 +17,7 @@ _ROWS_BEFORE_A_HEADER = 20
 
 
 def read_table(path: Path) -> tuple[list[tuple[str, str | None]], list[str]]:
-    """Each question with its domain, from every sheet that has them, and notes on the reading."""
+    """Return each question with its domain, from every sheet, and notes on the reading."""
     try:
         tables, notes = _tables(read_bytes(path), path.suffix.lower())
         if not (headed := [rows for rows in map(_from_header, tables) if rows]):
@@ -55,7 +55,7 @@ def _names(row: Row) -> list[str]:
 
 
 def _from_header(rows: list[Row]) -> list[Row]:
-    """The header and what follows it. A title above it may be the word "Questions" alone."""
+    """Return the rows from the header on. A title above it may be the word "Questions"."""
     top = enumerate(rows[:_ROWS_BEFORE_A_HEADER])
     widths = {n: sum(map(bool, _names(row))) for n, row in top if {*_names(row)} & {*_QUESTION}}
     return rows[max(widths, key=widths.__getitem__) :] if widths else []

@@ -44,7 +44,7 @@ class Question(NamedTuple):
 
 
 def questions_in(given: Questions) -> tuple[list[Question], list[str]]:
-    """The questions in a file or a value, and notes on the reading."""
+    """Return the questions in a file or a value, and notes on the reading."""
     if isinstance(given, Mapping | Sequence) and not isinstance(given, str):
         return _from_data(given), []
     path = Path(given)
@@ -111,7 +111,7 @@ _Persona = Annotated[str, Field(json_schema_extra={"maxLength": 300})]
 
 
 def _list_of(name: str, item: Any, count: int) -> type[Any]:
-    """The length keeps a small model from running on. A longer reply is not refused."""
+    """Make a model that holds one list. Its length limit only guides the LLM."""
     limits = Field(min_length=1, json_schema_extra={"maxItems": count})
     fields: dict[str, Any] = {name: (list[item], limits)}
     return create_model(name.capitalize(), **fields)
@@ -120,7 +120,7 @@ def _list_of(name: str, item: Any, count: int) -> type[Any]:
 def propose_questions(
     model: ChatModel, meter: Meter, about: dict[str, Any], count: int, id_names: list[str]
 ) -> tuple[list[Question], list[str]]:
-    """At most `count` questions, and warnings. `about` is all that the model knows of the agent."""
+    """Have a model propose up to `count` questions about an agent. Also return warnings."""
     names = ", ".join(f"{{{name}}}" for name in id_names)
     ids = (
         f"Where one is needed, write {names} as it stands."

@@ -16,7 +16,7 @@ from casewright.core import canonical
 from casewright.errors import CasewrightError, count, suggest_or_list
 from casewright.files import json_text
 from casewright.ingest.add_cases import Destination
-from casewright.ingest.destination import Saved
+from casewright.ingest.case_writer import Saved
 from casewright.reports.text import one_line
 
 _COMMANDS = {

@@ -12,8 +12,8 @@ from casewright.errors import count, some
 
 if TYPE_CHECKING:
     from casewright.ingest.add_cases import Added
+    from casewright.ingest.case_writer import Saved
     from casewright.ingest.convert_files import Converted
-    from casewright.ingest.destination import Saved
 
 
 def _destination(**settings: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Putting new cases in a suite: masked, each once, and all or nothing.
+"""The one way to put new cases in a suite: masked, each once, and all or nothing.
 
 Cases are taken one at a time, and their snapshots wait in a temporary folder until the suite is
 sure to be written.
@@ -39,7 +39,7 @@ from casewright.storage.suite_files import suite_text
 from casewright.suites.edit import edit_suite
 from casewright.suites.load import load_suite
 from casewright.suites.masking_policy import policy_for
-from casewright.suites.project_settings import starting_settings, with_defaults
+from casewright.suites.project_settings import with_defaults
 from casewright.suites.validate import catalogue_of, require_valid
 
 NewCases = Iterable[Case | CapturedCase]
@@ -75,11 +75,6 @@ class Destination:
             hint = Advice("give {} for a new suite, or {} to add to one", save="FILE", into="SUITE")
             raise CasewrightError("the cases have nowhere to go", hint)
         return Path(path)
-
-    def masker(self, suite: Suite) -> PIIMasker:
-        """Return the masker for what is written to `suite`."""
-        policy = policy_for(suite=suite, mask=self.mask, salt=self.salt, names=self.names)
-        return policy.masker(self.strategy)
 
 
 @dataclass
@@ -126,21 +121,18 @@ def add_cases(
 
     `finish` has the last word on each new case, after masking. A new suite starts with `settings`.
     """
-    path = destination.path
-    require_writable(path)
-    if path.exists():
-        require_draft(path)
-    with _staging_for(path) as staging:
+    require_writable_draft(destination.path)
+    with _staging_folder(destination.path) as staging:
         adder = _Adder(destination, staging, finish)
         if destination.into:
             adder.extend(Path(destination.into), cases)
         else:
-            adder.create(new_suite(destination, settings or {}), cases)
+            adder.create(target_suite(destination, settings), cases)
     return adder.result
 
 
 @contextmanager
-def _staging_for(path: Path) -> Iterator[Path]:
+def _staging_folder(path: Path) -> Iterator[Path]:
     # On the suite's own disk, so that a snapshot is put in place by renaming it.
     beside = next(folder for folder in path.absolute().parents if folder.exists())
     try:
@@ -151,25 +143,27 @@ def _staging_for(path: Path) -> Iterator[Path]:
         raise os_problem("write", path, error) from None
 
 
-def tools_at(destination: Destination) -> ToolRules | None:
-    """What the suite that the cases go to says of its tools, if there is one yet."""
-    return load_suite(Path(destination.into)).tools if destination.into else None
-
-
-def has_judge(destination: Destination) -> bool:
-    """Whether the suite that the cases go to has one, or will start with one."""
+def target_suite(destination: Destination, settings: dict[str, Any] | None = None) -> Suite:
+    """Return the suite that the cases will join. A new one starts with `settings`."""
     if destination.into:
-        return load_suite(Path(destination.into)).judge is not None
-    return "judge" in starting_settings(destination.agent, destination.path.parent)
-
-
-def new_suite(destination: Destination, settings: dict[str, Any]) -> Suite:
-    """The suite that would be made, before it has cases."""
+        return load_suite(Path(destination.into))
     path = destination.path
-    suite = Suite.from_data({"name": stem_of(path)} | settings | _settings_in(destination))
+    suite = Suite.from_data({"name": stem_of(path)} | (settings or {}) | _settings_in(destination))
     suite = with_defaults(suite, path.parent).in_folder(path.absolute().parent)
     require_valid(suite)
     return suite
+
+
+def masker_at(destination: Destination, suite: Suite) -> PIIMasker:
+    """Return the masker for what is written to `suite`, with the destination's options."""
+    mask, salt, names = destination.mask, destination.salt, destination.names
+    return policy_for(suite=suite, mask=mask, salt=salt, names=names).masker(destination.strategy)
+
+
+def require_writable_draft(path: Path) -> None:
+    require_writable(path)
+    if path.exists():
+        require_draft(path)
 
 
 def _settings_in(destination: Destination) -> dict[str, Any]:
@@ -187,13 +181,14 @@ class _Adder:
 
     def create(self, suite: Suite, cases: NewCases) -> None:
         draft, body = self.staging / "suite", self.staging / "cases"
-        kept = self.path.exists() and not self.destination.force and self.path.stat().st_size
+        # A file that may not be replaced can only be this very suite, so stop once it is outgrown.
+        old_size = self.path.stat().st_size if self.path.exists() else 0
         with body.open("wb") as file:
             for text in _entries(self._admit(cases, suite), self.path):
                 file.write(text.encode())
                 self._require_openable(file.tell())
-                if kept and file.tell() > self.path.stat().st_size:
-                    raise self._in_the_way()
+                if not self.destination.force and 0 < old_size < file.tell():
+                    raise self._occupied_error()
         # The settings come first in the file, and are known last.
         head, tail = _frame(
             suite.replace(tools=extended(suite.tools, self.result.tools)), self.path
@@ -239,8 +234,8 @@ class _Adder:
         self.result.diff = edit.diff
 
     def _admit(self, cases: NewCases, suite: Suite) -> Iterator[Case]:
-        """The cases that are new, as they will be written. Problems are raised at the end."""
-        result, masker = self.result, self.destination.masker(suite)
+        """Yield the cases that are new, as they will be written. Raise any problems at the end."""
+        result, masker = self.result, masker_at(self.destination, suite)
         catalogue = catalogue_of(suite)
         present = {case.id: case for case in suite.cases}
         seen: dict[str, str] = {}
@@ -257,7 +252,7 @@ class _Adder:
             raw = capture.case
             if raw.id in seen:
                 if seen[raw.id] != fingerprint(raw):
-                    problems.append(_about(raw, "another new case has this id"))
+                    problems.append(_case_problem(raw, "another new case has this id"))
                 result.already_there.append(raw.id)
                 continue
             seen[raw.id] = fingerprint(raw)
@@ -267,7 +262,9 @@ class _Adder:
                     or is_same_case(old, masked_capture(capture, masker, suite)[0])
                 ):
                     hint = "give one of them another id, or remove the suite's first"
-                    problems.append(_about(raw, "the suite has another case with this id", hint))
+                    problems.append(
+                        _case_problem(raw, "the suite has another case with this id", hint)
+                    )
                 result.already_there.append(raw.id)
                 continue
             case, findings = masked_capture(capture, masker, suite)
@@ -276,7 +273,7 @@ class _Adder:
                 for expect in filter(None, expectations):
                     catalogue.bind(expect)
             except CasewrightError as error:
-                problems += (_about(case, str(problem)) for problem in error.problems)
+                problems += (_case_problem(case, str(problem)) for problem in error.problems)
                 continue
             result.added.append(case.id)
             if capture.tools and capture.tools != rules:
@@ -301,6 +298,7 @@ class _Adder:
             raise CasewrightError("there are no cases to add")
 
     def _is_new(self, draft: Path) -> bool:
+        """Whether `draft` differs from the file in its place. Raise if that may not be replaced."""
         if not self.path.exists():
             return True
         if filecmp.cmp(draft, self.path, shallow=False):
@@ -309,10 +307,10 @@ class _Adder:
         try:
             require_replaceable(self.path, force=self.destination.force)
         except CasewrightError:
-            raise self._in_the_way() from None
+            raise self._occupied_error() from None
         return True
 
-    def _in_the_way(self) -> CasewrightError:
+    def _occupied_error(self) -> CasewrightError:
         hint = Advice("add to it with {}, or replace it with {}", into=..., force=True)
         return CasewrightError(Problem("this file holds something else", hint, str(self.path)))
 
@@ -343,7 +341,7 @@ class _Adder:
 def masked_capture(
     capture: CapturedCase, masker: PIIMasker, suite: Suite | None = None
 ) -> tuple[Case, list[Finding]]:
-    """The unkept data goes through the masker as part of the case, and is then taken out."""
+    """Mask a captured case. Its unkept tool data takes part, and is then left out."""
     case, unkept = capture.case, capture.unkept
     case, findings = mask_armed(
         masker, suite or _ANY_SUITE, case.replace(metadata=case.metadata | {_UNKEPT: unkept})
@@ -352,13 +350,13 @@ def masked_capture(
     return case.replace(metadata=metadata), [f for f in findings if _UNKEPT not in f.path]
 
 
-def _about(case: Case, message: str, hint: str = "") -> Problem:
+def _case_problem(case: Case, message: str, hint: str = "") -> Problem:
     file = case.source.file if case.source else None
     return Problem(f"case {case.id!r}: {message}", hint, file)
 
 
 def _frame(suite: Suite, path: Path) -> tuple[str, str]:
-    """What `suite_text` would put before and after the entries of the suite's cases."""
+    """Return what `suite_text` would put before and after the suite's cases."""
     head, _, tail = suite_text(suite, path).rpartition(" []")
     return (head, tail) if path.suffix.lower() in YAML_SUFFIXES else (f"{head} [", f"\n  ]{tail}")
 

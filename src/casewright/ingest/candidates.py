@@ -15,10 +15,10 @@ from casewright.errors import CasewrightError, Problem
 from casewright.formats.case_files.reading import unknown_names
 from casewright.formats.feedback import read_feedback
 from casewright.formats.tables.options import ImportOptions
-from casewright.formats.traces import Unreadable, read_traces
 from casewright.ingest import feedback
-from casewright.ingest.add_cases import Added, Destination, add_cases, has_judge, tools_at
+from casewright.ingest.add_cases import Added, Destination, add_cases, target_suite
 from casewright.ingest.conversion_log import ConversionLog
+from casewright.ingest.convert_files import runs_in
 from casewright.ingest.from_tables import read_cases
 from casewright.ingest.from_traces import Converter
 from casewright.ingest.trace_case import TraceOptions
@@ -67,11 +67,10 @@ class Candidates:
     ) -> Added:
         """Mask and add the candidates with these indexes. A new suite has `like`'s settings."""
         candidates = self.candidates
-        # With a judge, an answer is expected in any words.
-        judged = like.judge is not None if like else has_judge(destination)
-        tools = like.tools if like else tools_at(destination)
-        if judged or (tools and tools.to_data()):
-            options = replace(self.traces, judged=judged, suite_tools=tools)
+        target = like or target_suite(destination)
+        # A judge or rules for tools change the checks, so the files are converted again.
+        if target.judge or target.tools.to_data():
+            options = replace(self.traces, judged=bool(target.judge), suite_tools=target.tools)
             candidates = read_inbox(self.paths, options, self.tables).candidates
             if [c.case.id for c in candidates] != [c.case.id for c in self.candidates]:
                 candidates = self.candidates
@@ -79,12 +78,14 @@ class Candidates:
             raise CasewrightError("no conversation was chosen", "tick at least one")
         settings = like.settings() if like else {}
         # Masking can make a correction and the answer that it corrects read the same.
-        return add_cases(picked, destination, finish=feedback.flagged, settings=settings)
+        return add_cases(
+            picked, destination, finish=feedback.flag_if_rejected_passes, settings=settings
+        )
 
 
 def read_inbox(paths: Sequence[Path], traces: TraceOptions, tables: ImportOptions) -> Candidates:
-    """What each file holds is told from the file. Nothing in one can name code or another file."""
-    inbox, ledger = Candidates(list(paths), traces, tables), ConversionLog()
+    """Read files of any supported kind as candidates. No file can name code or another file."""
+    inbox, log = Candidates(list(paths), traces, tables), ConversionLog()
     runs: list[TracedRun] = []
     records = []
     made: list[CapturedCase] = []
@@ -99,7 +100,7 @@ def read_inbox(paths: Sequence[Path], traces: TraceOptions, tables: ImportOption
             elif _is_feedback(path):
                 records += read_feedback(path)
             else:
-                runs += _runs_in(path, inbox)
+                runs += _read_runs(path, inbox)
         except CasewrightError as error:
             inbox.problems += error.problems
             is_read = False
@@ -108,20 +109,20 @@ def read_inbox(paths: Sequence[Path], traces: TraceOptions, tables: ImportOption
                 columns, sheets = unknown_names(path, tables)
                 inbox.columns += (c for c in columns if not is_read or c in explained)
                 inbox.sheets += sheets
-    made += feedback.captures(records, (run.trace for run in runs), True, ledger, traces.judged)
+    made += feedback.captures(records, (run.trace for run in runs), True, log, traces.judged)
     try:
-        made += Converter(ledger, traces, TraceFilter()).captures(runs)
+        made += Converter(log, traces, TraceFilter()).captures(runs)
     except CasewrightError as error:
         inbox.problems += error.problems
     notices: dict[str, list[str]] = {}
-    for text, ids in ledger.notices.items():
+    for text, ids in log.notices.items():
         for id in ids:
             notices.setdefault(id, []).append(text)
     by_id = {run.id: run for run in reversed(runs)}
     ratings = {record.feedback_id: record.positive for record in records}
     found = (_candidate(each, by_id, ratings, notices.get(each.case.id, [])) for each in made)
     inbox.candidates = sorted(found, key=lambda candidate: _ORDER[candidate.rating])
-    inbox.notes += ledger.reasons()
+    inbox.notes += log.reasons()
     inbox.trace_keys = sorted({key for run in runs for key in run.trace.metadata})
     return inbox
 
@@ -132,23 +133,22 @@ def _is_feedback(path: Path) -> bool:
         return bool(_FEEDBACK.search(file.read(20_000).replace(b"\0", b"")))
 
 
-def _runs_in(path: Path, inbox: Candidates) -> list[TracedRun]:
-    runs, faults = [], []
-    for found in read_traces([path]):
-        if isinstance(found, Unreadable):
-            faults.append(found.problem)
-        else:
-            runs.append(TracedRun.of(found.trace, str(found.file), found.line))
+def _read_runs(path: Path, inbox: Candidates) -> list[TracedRun]:
+    faults: list[Problem] = []
+    runs = list(runs_in(path, faults.append))
     (inbox.notes if runs else inbox.problems).extend(faults)
     return runs
 
 
 def _candidate(
-    capture: CapturedCase, runs: dict[str, TracedRun], praised: dict[str, bool], notices: list[str]
+    capture: CapturedCase,
+    runs: dict[str, TracedRun],
+    is_positive: dict[str, bool],
+    notices: list[str],
 ) -> Candidate:
     case, source = capture.case, capture.case.source
-    if source and source.kind == "feedback" and source.feedback_id in praised:
-        rating = "positive" if praised[source.feedback_id] else "negative"
+    if source and source.kind == "feedback" and source.feedback_id in is_positive:
+        rating = "positive" if is_positive[source.feedback_id] else "negative"
         return Candidate(capture, rating, None, notices)
     ids = case.metadata.get("run_ids") or [case.id.removeprefix("trace-")]
     if not (source and source.kind == "trace" and all(str(id) in runs for id in ids)):

@@ -22,7 +22,7 @@ class Skipped(NamedTuple):
 
 @dataclass
 class ConversionLog:
-    """Each record was converted or skipped. The runs of a session count one by one."""
+    """Which records were converted or skipped. The runs of a session count one by one."""
 
     converted: int = 0
     skipped: list[Skipped] = field(default_factory=list)
@@ -37,7 +37,7 @@ class ConversionLog:
         self.notices.setdefault(text, []).append(case_id)
 
     def reasons(self) -> list[Problem]:
-        """The skips for people: unreadable records by position, and the others by reason."""
+        """Describe the skips: unreadable records by position, and the others grouped by reason."""
         problems = []
         by_reason: dict[str, list[str]] = {}
         for skip in self.skipped:

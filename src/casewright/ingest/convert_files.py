@@ -16,9 +16,9 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files.text import PathLike
 from casewright.formats.feedback import read_feedback
 from casewright.formats.traces import ReadTrace, Unreadable, read_traces
-from casewright.ingest.add_cases import Added, Destination, add_cases, has_judge, tools_at
+from casewright.ingest.add_cases import Added, Destination, add_cases, target_suite
 from casewright.ingest.conversion_log import ConversionLog, Skipped
-from casewright.ingest.feedback import captures, flagged
+from casewright.ingest.feedback import captures, flag_if_rejected_passes
 from casewright.ingest.from_traces import Converter, KnownNames
 from casewright.ingest.trace_case import TraceOptions
 from casewright.traces.sampling import TraceFilter
@@ -51,30 +51,23 @@ def suite_from_traces(
     select: TraceFilter | None = None,
 ) -> Converted:
     """Convert the traces in files and folders. A broken record is skipped, and the rest go on."""
-    ledger, chosen = (
-        ConversionLog(),
-        replace(options or TraceOptions(), suite_tools=tools_at(destination)),
-    )
-    if chosen.include_output and has_judge(destination):
-        chosen = replace(chosen, judged=True)
+    log, target = ConversionLog(), target_suite(destination)
+    options = options or TraceOptions()
+    judged = options.judged or target.judge is not None
+    options = replace(options, suite_tools=target.tools, judged=judged)
 
     def skip(problem: Problem) -> None:
         reason = str(problem._replace(file=None, line=None, column=None))
-        ledger.skipped.append(Skipped(None, reason, problem.file, problem.line))
+        log.skipped.append(Skipped(None, reason, problem.file, problem.line))
 
     def cases() -> Iterator[CapturedCase]:
-        runs = (
-            TracedRun.of(found.trace, str(found.file), found.line)
-            for found in traces_in(paths, skip)
-        )
         # The file has no name, since what waits in it is not masked yet.
         with TemporaryFile() as file:
-            shelf = DiskRunBuffer(file)
-            converter = Converter(ledger, chosen, select or TraceFilter(), shelf)
-            yield from converter.captures(runs)
-        ledger.require_a_case()
+            converter = Converter(log, options, select or TraceFilter(), DiskRunBuffer(file))
+            yield from converter.captures(runs_in(paths, skip))
+        log.require_a_case()
 
-    return _converted(add_cases(cases(), destination), ledger)
+    return _converted(add_cases(cases(), destination), log)
 
 
 def suite_from_feedback(
@@ -83,20 +76,21 @@ def suite_from_feedback(
     """Convert a file of feedback. A record with no input takes that of its run in `traces`."""
     unreadable: list[Problem] = []
     runs = (found.trace for found in traces_in(traces, unreadable.append))
-    ledger = ConversionLog()
+    log = ConversionLog()
     records = read_feedback(Path(source))
-    made = list(captures(records, runs, keep_negative, ledger, has_judge(destination)))
+    judged = target_suite(destination).judge is not None
+    made = list(captures(records, runs, keep_negative, log, judged))
     try:
-        ledger.require_a_case()
+        log.require_a_case()
     except CasewrightError as error:
         raise CasewrightError([*unreadable, *error.problems]) from None
     # Masking can make a correction and the answer that it corrects read the same.
-    added = add_cases(made, destination, finish=lambda case: flagged(case, ledger))
-    return _converted(added, ledger, unreadable)
+    added = add_cases(made, destination, finish=lambda case: flag_if_rejected_passes(case, log))
+    return _converted(added, log, unreadable)
 
 
 def list_traces(paths: Paths, select: TraceFilter | None = None) -> TraceList:
-    """An outline of each trace in files and folders. Nothing in it is masked."""
+    """Outline each trace in files and folders. Nothing in the result is masked."""
     select = select or TraceFilter()
     listed, names, total = TraceList([], []), KnownNames(), 0
     for found in traces_in(paths, listed.unreadable.append):
@@ -132,23 +126,27 @@ def _outline(found: ReadTrace) -> dict[str, Any]:
     }
 
 
-def _converted(
-    added: Added, ledger: ConversionLog, unreadable: Iterable[Problem] = ()
-) -> Converted:
+def _converted(added: Added, log: ConversionLog, unreadable: Iterable[Problem] = ()) -> Converted:
     # A case that was there already may have been put right since.
     new = set(added.added)
-    notices = {text: [id for id in ids if id in new] for text, ids in ledger.notices.items()}
-    ledger.notices = {text: ids for text, ids in notices.items() if ids}
-    return Converted(added, ledger, list(unreadable))
+    notices = {text: [id for id in ids if id in new] for text, ids in log.notices.items()}
+    log.notices = {text: ids for text, ids in notices.items() if ids}
+    return Converted(added, log, list(unreadable))
 
 
 def traces_in(paths: Paths, report: Callable[[Problem], None]) -> Iterator[ReadTrace]:
+    """Yield the traces in files and folders, and pass each broken record to `report`."""
     listed = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     for found in read_traces(listed) if listed else ():
         if isinstance(found, Unreadable):
             report(found.problem)
         else:
             yield found
+
+
+def runs_in(paths: Paths, report: Callable[[Problem], None]) -> Iterator[TracedRun]:
+    for found in traces_in(paths, report):
+        yield TracedRun.of(found.trace, str(found.file), found.line)
 
 
 class DiskRunBuffer(RunBuffer):

@@ -28,7 +28,7 @@ def case_from_feedback(
     keep_negative: bool = False,
     judged: bool = False,
 ) -> Case:
-    """The case for one record, not yet masked. If there can be none, the error says why.
+    """Make an unmasked case from one record, or raise an error that says why not.
 
     `trace` is the run that the feedback is about. With `keep_negative`, negative feedback that
     has no correction becomes a disabled draft. With `judged`, for a suite that has a judge, the
@@ -36,9 +36,9 @@ def case_from_feedback(
     """
     data: dict[str, Any] = {"input": feedback.input}
     output = feedback.output
-    if trace and has_input(trace) and (index := _turn_meant(feedback, trace)) is not None:
+    if trace and has_input(trace) and (index := _find_turn(feedback, trace)) is not None:
         turn = trace.turns[index]
-        data = _question(trace, index)
+        data = _stimulus_at(trace, index)
         if is_blank(output) and turn.answered:
             output = turn.output
     expected = output if _confirms(feedback) else feedback.corrected_output
@@ -76,7 +76,7 @@ def case_from_feedback(
         },
         "metadata": feedback.metadata | {k: v for k, v in facts.items() if not is_blank(v)},
     }
-    return flagged(Case.from_data(data))
+    return flag_if_rejected_passes(Case.from_data(data))
 
 
 def cases_from_feedback(
@@ -86,7 +86,7 @@ def cases_from_feedback(
     keep_negative: bool = False,
     judged: bool = False,
 ) -> Conversion:
-    """A case for each record that says what is right, and a reason for each that does not."""
+    """Make a case of each record that says what is right, and log why the others gave none."""
     result = Conversion()
     made = captures(list(feedback), traces, keep_negative, result, judged)
     result.cases += (capture.case for capture in made)
@@ -97,7 +97,7 @@ def captures(
     records: Sequence[Feedback],
     traces: Iterable[Trace],
     keep_negative: bool,
-    ledger: ConversionLog,
+    log: ConversionLog,
     judged: bool,
 ) -> Iterator[CapturedCase]:
     by_run, by_trace = _traces_named_in(records, traces)
@@ -106,24 +106,24 @@ def captures(
         try:
             case = case_from_feedback(record, trace, keep_negative=keep_negative, judged=judged)
         except CasewrightError as error:
-            ledger.skipped.append(Skipped(record.feedback_id, str(error.problems[0])))
+            log.skipped.append(Skipped(record.feedback_id, str(error.problems[0])))
             continue
-        ledger.converted += 1
+        log.converted += 1
         if case.disabled:
-            ledger.notice(_DRAFT, case.id)
+            log.notice(_DRAFT, case.id)
         elif FLAG in case.tags:
-            ledger.notice(_PASSES, case.id)
+            log.notice(_PASSES, case.id)
         elif not record.positive and "rejected_output" not in case.metadata:
-            ledger.notice("the rejected answer is not on record, so it was not tried", case.id)
+            log.notice("the rejected answer is not on record, so it was not tried", case.id)
         capture = CapturedCase.of(case, trace.seen_calls if trace else [])
         is_example = trace and case.snapshot and _confirms(record)
-        if trace and is_example and (index := _turn_meant(record, trace)) is not None:
+        if trace and is_example and (index := _find_turn(record, trace)) is not None:
             capture = capture._replace(example=trace.turn(index))
         yield capture
 
 
-def flagged(case: Case, ledger: ConversionLog | None = None) -> Case:
-    """The case, with a tag and a note if the answer that the user rejected would pass it."""
+def flag_if_rejected_passes(case: Case, log: ConversionLog | None = None) -> Case:
+    """Add a tag and a note to the case if the answer that the user rejected would pass it."""
     if FLAG in case.tags or "rejected_output" not in case.metadata:
         return case
     rejected = Trace(turns=[TraceTurn(input=case.input, output=case.metadata["rejected_output"])])
@@ -132,8 +132,8 @@ def flagged(case: Case, ledger: ConversionLog | None = None) -> Case:
     plan = CaseChecks([(None, bound) for bound in CheckRegistry().bind(expect)], 0)
     if status_of(plan.score(rejected)) != "passed":
         return case
-    if ledger:
-        ledger.notice(_PASSES, case.id)
+    if log:
+        log.notice(_PASSES, case.id)
     review = Review(status="needs_review", notes="The rejected answer would pass this case.")
     return case.replace(tags=[*case.tags, FLAG], review=review)
 
@@ -142,8 +142,8 @@ def _confirms(feedback: Feedback) -> bool:
     return feedback.positive and is_blank(feedback.corrected_output)
 
 
-def _turn_meant(feedback: Feedback, trace: Trace) -> int | None:
-    """The last turn that fits the record. `None` if its own input is not in the trace."""
+def _find_turn(feedback: Feedback, trace: Trace) -> int | None:
+    """Return the index of the last turn that fits the record, or `None` if none does."""
     failed = bool(trace.error)
     fitting = [
         (turn.answered and turn.output == feedback.output, turn.answered or failed, index)
@@ -153,8 +153,8 @@ def _turn_meant(feedback: Feedback, trace: Trace) -> int | None:
     return max(fitting)[-1] if fitting else None
 
 
-def _question(trace: Trace, index: int) -> dict[str, Any]:
-    """What the agent was given at one turn of a trace."""
+def _stimulus_at(trace: Trace, index: int) -> dict[str, Any]:
+    """Return what the agent was given at one turn of a trace, as the data of a case."""
     earlier = list(trace.history)
     for turn in trace.turns[: index + 1]:
         if turn.new_session:
@@ -188,7 +188,7 @@ def _why_no_input(feedback: Feedback, trace: Trace | None) -> tuple[str, str]:
 def _traces_named_in(
     records: Sequence[Feedback], traces: Iterable[Trace]
 ) -> tuple[dict[str | None, Trace], dict[str | None, Trace]]:
-    """By run id and by trace id. The rest of a large export is not kept."""
+    """Index the traces that the records name, by run id and by trace id. Drop the rest."""
     run_ids = {record.run_id for record in records} - {None}
     trace_ids = {record.trace_id for record in records} - {None}
     by_run: dict[str | None, Trace] = {}

@@ -12,12 +12,12 @@ from casewright.core.check_definition import describe_check
 from casewright.errors import Advice, CasewrightError, MissingEvidence, count
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
-from casewright.ingest.destination import NO_SNAPSHOT, CaseWriter, Saved
+from casewright.ingest.case_writer import NO_SNAPSHOT, CaseWriter, Saved
 from casewright.runs.record import NOTHING_CAPTURED
 from casewright.storage.find_report import HistoryLike, Run, as_report
 from casewright.suites.load import as_suite
 
-_KEPT = {"tags", "domain", "split", "allow_pii", "lookalikes"}
+_INHERITED_FIELDS = {"tags", "domain", "split", "allow_pii", "lookalikes"}
 
 
 def suite_from_run(
@@ -38,14 +38,15 @@ def suite_from_run(
     passed. The new case keeps the checks of the original, which is looked for in `suite`, else in
     the destination. It also expects the trial's answers if it passed, or if `answers` says so.
     """
-    source = as_suite(suite) if suite else as_suite(destination.into) if destination.into else None
+    named = suite or destination.into
+    source = as_suite(named) if named else None
     report = as_report(run, run_history, source.name if source else None)
-    trial = _chosen(report.trials_of(case), repetition)
+    trial = _choose_trial(report.trials_of(case), repetition)
     trace, agent = _whole_trace(trial), report.run.agent
     like = source
     if like is None and agent and "://" not in agent and "<" not in agent:
         like = Suite(name=report.suite.name, agent=agent, model=report.run.model)
-    keeper, warnings = CaseWriter(destination, like), list[str]()
+    writer, warnings = CaseWriter(destination, like), list[str]()
     original = source.case(case) if source and suite else _case_in(source, case)
     if original is None:
         warnings.append("the original case's checks were not kept; name its suite with --suite")
@@ -58,7 +59,7 @@ def suite_from_run(
         warnings.append(f"{flaw}, so its answers are not expected; see --answers")
 
     expects = [
-        expecting(turn.output, keeper.judged) if answers and turn.answered else {}
+        expecting(turn.output, writer.judged) if answers and turn.answered else {}
         for turn in trace.turns
     ]
     for expect, turn in zip(expects, original.turns if original else (), strict=False):
@@ -77,11 +78,11 @@ def suite_from_run(
         "review": {"status": "needs_review", "notes": _notes(trial, trace)},
     }
     if source and original:
-        data |= original.model_dump(include=_KEPT)
-        data["expect"] = data.get("expect", {}) | _checks_of(original, source, keeper.suite)
-        data["without"] = [name for name in original.without if name in keeper.suite.expect]
+        data |= original.model_dump(include=_INHERITED_FIELDS)
+        data["expect"] = data.get("expect", {}) | _checks_of(original, source, writer.suite)
+        data["without"] = [name for name in original.without if name in writer.suite.expect]
     if flaw:
-        _hold_to_old_figures(data, original)
+        _keep_original_usage(data, original)
     if snapshot:
         try:
             if agent and "://" in agent and all(c.start_ms is None for c in trace.seen_calls):
@@ -102,10 +103,10 @@ def suite_from_run(
             else:
                 warnings.append(f"{NO_SNAPSHOT}: {lack}")
     capture = CapturedCase.of(Case.from_data(data), trace.seen_calls)
-    return keeper.add([capture._replace(example=None if flaw else trace)], warnings)
+    return writer.add([capture._replace(example=None if flaw else trace)], warnings)
 
 
-def _chosen(trials: list[Trial], repetition: int | None) -> Trial:
+def _choose_trial(trials: list[Trial], repetition: int | None) -> Trial:
     if repetition is None:
         order = ("failed", "passed", "error", "skipped")
         return min(trials, key=lambda trial: (trial.trace is None, order.index(trial.status)))
@@ -129,15 +130,15 @@ def _whole_trace(trial: Trial) -> Trace:
 
 
 def _flaw_in(trial: Trial, trace: Trace) -> str | None:
-    """Why the trial is no example to learn from."""
+    """Say why the trial is no example to learn from, if it is not."""
     if trial.status != "passed":
         return "the trial did not pass"
     gave_up = trace.simulation and trace.simulation.ended == "gave_up"
     return "the trial's simulated user gave up" if gave_up else None
 
 
-def _hold_to_old_figures(data: dict[str, Any], original: Case | None) -> None:
-    """A trial that broke a relative budget would meet one that is relative to itself."""
+def _keep_original_usage(data: dict[str, Any], original: Case | None) -> None:
+    """Keep the original's `recorded`, or a trial that broke a relative budget would meet it."""
     data["recorded"] = original and original.recorded
     before = [turn.recorded for turn in original.turns] if original else []
     for index, turn in enumerate(data.get("turns", ())):
@@ -151,7 +152,7 @@ def _case_in(suite: Suite | None, id: str) -> Case | None:
 
 
 def _checks_of(original: Case, source: Suite, target: Suite) -> dict[str, Any]:
-    """Those that the frozen case would not get from its own suite."""
+    """Return the original's checks that the new case would not get from its own suite."""
     checks = dict(source.expectations(original))
     if original.simulate and "goal_met" in checks:
         checks["goal_met"] = _with_goal(checks["goal_met"], original.simulate.goal)

@@ -1,7 +1,7 @@
 """Many traces as cases, with each trace accounted for.
 
-All are read before the first case is made, since each helps to tell what its tools do. They wait on
-a shelf meanwhile, and cases are then made one at a time.
+All are read before the first case is made, since each helps to tell what its tools do. They wait in
+a buffer meanwhile, and cases are then made one at a time.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from casewright.traces.sessions import RunBuffer, TracedRun, first_gap, shelved_
 def cases_from_runs(
     traces: Iterable[Trace], options: TraceOptions | None = None, select: TraceFilter | None = None
 ) -> Conversion:
-    """A case for each conversation in `traces`, and a reason for each trace that gave none."""
+    """Make a case of each conversation in `traces`, and log why any trace gave none."""
     result = Conversion()
     converter = Converter(result, options or TraceOptions(), select or TraceFilter())
     result.cases += (made.case for made in converter.captures(map(TracedRun.of, traces)))
@@ -38,52 +38,55 @@ def cases_from_runs(
 
 @dataclass
 class Converter:
-    ledger: ConversionLog
+    """Turns runs into captured cases, and logs what became of each run."""
+
+    log: ConversionLog
     options: TraceOptions
     select: TraceFilter
-    shelf: RunBuffer = field(default_factory=RunBuffer)
+    buffer: RunBuffer = field(default_factory=RunBuffer)
     #: The kinds and prose of the traces' tools, once all are read.
     tools: ToolRules = field(default_factory=lambda: ToolRules())
-    _catalogue: CheckRegistry = field(default_factory=CheckRegistry)
+    _registry: CheckRegistry = field(default_factory=CheckRegistry)
 
     def captures(self, runs: Iterable[TracedRun]) -> Iterator[CapturedCase]:
         survey = ToolSurvey(self.options.known_tools)
-        places = self._shelved(runs, survey)
+        places = self._buffer_sessions(runs, survey)
         self.tools = survey.rules()
 
         def session_at(index: int) -> list[TracedRun]:
-            return shelved_session(places[index], self.shelf)
+            return shelved_session(places[index], self.buffer)
 
-        library = SharedReads(self.tools.policy, session_at)
-        for index in range(len(places) if self.options.snapshot and len(places) > 1 else 0):
-            if library.is_full:
+        shared = SharedReads(self.tools.policy, session_at)
+        may_lend = self.options.snapshot and len(places) > 1
+        for index in range(len(places) if may_lend else 0):
+            if shared.is_full:
                 break
             if not first_gap(session := session_at(index)):
-                library.add(index, session)
-        chosen = filter(None, (self._chosen(session_at(index)) for index in range(len(places))))
-        for session in self._sampled(chosen) if self.options.sample else chosen:
-            if made := self._try(session, library.reads_for(session)):
+                shared.add(index, session)
+        chosen = filter(None, (self._select(session_at(index)) for index in range(len(places))))
+        for session in self._sample(chosen) if self.options.sample else chosen:
+            if made := self._convert(session, shared.reads_for(session)):
                 case, notices = made
-                self.ledger.converted += len(session)
+                self.log.converted += len(session)
                 for notice in notices:
-                    self.ledger.notice(notice, case.id)
+                    self.log.notice(notice, case.id)
                 calls = [call for run in session for call in run.trace.seen_calls]
                 unkept = [call for call in calls if call.nested or not case.snapshot]
                 yield CapturedCase.of(case, unkept, self.tools)
 
-    def _shelved(self, runs: Iterable[TracedRun], survey: ToolSurvey) -> list[list[int]]:
-        """The places of each conversation's runs: first those with no session, as they came."""
+    def _buffer_sessions(self, runs: Iterable[TracedRun], survey: ToolSurvey) -> list[list[int]]:
+        """Buffer the runs, and return their places by conversation, those with no session first."""
         alone: list[list[int]] = []
         sessions: dict[str, list[int]] = {}
-        for run in self._usable(runs):
+        for run in self._usable_runs(runs):
             survey.learn_trace(run.trace)
             if self.options.sessions and run.trace.session_id:
-                sessions.setdefault(run.trace.session_id, []).append(self.shelf.put(run))
+                sessions.setdefault(run.trace.session_id, []).append(self.buffer.put(run))
             else:
-                alone.append([self.shelf.put(run)])
+                alone.append([self.buffer.put(run)])
         return [*alone, *sessions.values()]
 
-    def _usable(self, runs: Iterable[TracedRun]) -> Iterator[TracedRun]:
+    def _usable_runs(self, runs: Iterable[TracedRun]) -> Iterator[TracedRun]:
         seen: set[str] = set()
         names = KnownNames()
         for run in runs:
@@ -100,8 +103,8 @@ class Converter:
             new = additions(self.options.suite_tools or ToolRules(), self.options.known_tools)
             names.require(self.select, self.options.params, [*new.reads, *new.writes])
 
-    def _chosen(self, session: list[TracedRun]) -> list[TracedRun]:
-        """A session counts as chosen if any of its runs is. It ends where a run failed."""
+    def _select(self, session: list[TracedRun]) -> list[TracedRun]:
+        """Return the session up to its first failed run, if the filter chooses any of its runs."""
         objections = [self.select.objection(run.trace) for run in session]
         if all(objections):
             for run, objection in zip(session, objections, strict=True):
@@ -118,46 +121,46 @@ class Converter:
                     self._skip([run], f"{FAILED}; {hint}")
                 reason = f"it follows a failed run of its session; {stored_advice.CONVERT_ALONE}"
                 self._skip(session[end + 1 :], reason)
-                return session[: end + kept]
+                return session[: end + 1] if kept else session[:end]
         return session
 
-    def _sampled(self, sessions: Iterable[list[TracedRun]]) -> Iterator[list[TracedRun]]:
-        # A sample can be drawn only once all are known, so each waits on the shelf.
+    def _sample(self, sessions: Iterable[list[TracedRun]]) -> Iterator[list[TracedRun]]:
+        # A sample can be drawn only once all are known, so each waits in the buffer.
         paths: dict[str, str] = {}
         places: list[list[int]] = []
         for session in sessions:
-            if self._try(session):
+            if self._convert(session):
                 expect = path_checks([turn for _, turn in turns_of(session)])
                 path = digest(expect.get("tool_order") or expect.get("tools"))
                 paths[session[0].id] = sys.intern(path)
-                places.append([self.shelf.put(run) for run in session])
+                places.append([self.buffer.put(run) for run in session])
         drawn = spread_sample(paths, self.options.sample or 0, self.options.seed)
         for each in places:
-            session = [self.shelf.get(place) for place in each]
+            session = [self.buffer.get(place) for place in each]
             if session[0].id in drawn:
                 yield session
             else:
                 self._skip(session, "not in the sample")
 
-    def _try(
+    def _convert(
         self, session: list[TracedRun], lent: Sequence[Call] = ()
     ) -> tuple[Case, list[str]] | None:
         try:
-            return case_of(session, self.options, self._catalogue, self.tools.policy, lent)
+            return case_of(session, self.options, self._registry, self.tools.policy, lent)
         except CasewrightError as error:
             self._skip(session, str(error.problems[0]))
             return None
 
     def _skip(self, runs: Sequence[TracedRun], reason: str) -> None:
         # Interned, since a large export repeats them a million times.
-        self.ledger.skipped += (
+        self.log.skipped += (
             Skipped(run.id, sys.intern(reason), run.file and sys.intern(run.file), run.line)
             for run in runs
         )
 
 
 class KnownNames:
-    """The tools, scores and metadata keys in some traces. Asking for another is a typing slip."""
+    """The tools, scores and metadata keys in some traces, for catching misspelt options."""
 
     def __init__(self) -> None:
         self._tools: set[str] = set()

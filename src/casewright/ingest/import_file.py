@@ -14,10 +14,9 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files.text import PathLike
 from casewright.formats.suites.translation import Translation
 from casewright.formats.tables.options import ImportOptions
-from casewright.ingest.add_cases import Added, Destination, add_cases
+from casewright.ingest.add_cases import Added, Destination, add_cases, masker_at, target_suite
 from casewright.ingest.from_tables import read_file, without_file
 from casewright.storage.snapshots import SnapshotFolder
-from casewright.suites.load import load_suite
 from casewright.suites.load_foreign import own_checks
 from casewright.suites.validate import build_suite, catalogue_of
 
@@ -35,7 +34,7 @@ def import_file(
         message = "the suite would replace the file that it is imported from"
         raise CasewrightError(Problem(message, "save it under another name", str(source)))
     if destination.into:
-        catalogue = catalogue_of(suite := load_suite(Path(destination.into)))
+        catalogue = catalogue_of(suite := target_suite(destination))
         # The suite can name only the checks that its own `imports` define.
         known = own_checks(None)
         imported = read_file(source, options, catalogue, suite.expect, lambda _: known(None))
@@ -49,24 +48,24 @@ def import_file(
         imported = read_file(source, options, own_checks=own_checks(source.parent))
         settings, cases = imported.as_suite()
         if imported.foreign:
-            settings = _ready(settings, cases, imported.foreign, source, destination)
+            settings = _masked_settings(settings, cases, imported.foreign, source, destination)
         added = add_cases(cases, destination, settings=settings)
     return added, [without_file(remark) for remark in imported.remarks]
 
 
-def _ready(
+def _masked_settings(
     settings: dict[str, Any],
     cases: list[Case],
     file: Translation,
     source: Path,
     destination: Destination,
 ) -> dict[str, Any]:
-    """Another tool's settings, checked, and masked as the cases will be."""
+    """Validate another tool's settings, and mask them as the cases will be."""
     try:
         suite = build_suite(settings, source.parent, SnapshotFolder(source.parent))
     except CasewrightError as error:
         raise CasewrightError(map(file.locate, error.problems)) from None
-    masked, findings = destination.masker(suite).mask_settings(suite)
+    masked, findings = masker_at(destination, suite).mask_settings(suite)
     if findings:
         require_as_strong(suite.replace(cases=cases), masked.replace(cases=cases), source)
     return masked.settings()

@@ -31,7 +31,7 @@ from casewright.traces.sessions import TracedRun, turns_of
 _MOST_LENDERS = 20_000
 _MOST_ASKED = 8
 _MOST_LENT = 30
-_PROOF_OF_CONSTANCY = 5
+_SIGHTINGS_OF_A_CONSTANT = 5
 _PEOPLE = frozenset(
     ("account", "client", "customer", "employee", "member", "owner", "patient", "tenant", "user")
 )
@@ -83,7 +83,7 @@ class SharedReads:
             call.replace(args={})
             for call, places in filter(None, self._constants.values())
             if call.name not in called and not _people(call)
-            if len(places) >= _PROOF_OF_CONSTANCY or call.result in (None, "")
+            if len(places) >= _SIGHTINGS_OF_A_CONSTANT or call.result in (None, "")
         ]
         return [*self._from_same_world(session), *constant]
 
@@ -112,7 +112,7 @@ class SharedReads:
         return list(agreed)[:_MOST_LENT]
 
     def _early_reads(self, session: Sequence[TracedRun]) -> list[Call]:
-        """The reads that were answered before the first effect."""
+        """Return the reads that were answered before the first effect."""
         is_read = self._is_read
         early = takewhile(lambda call: is_read(call) or not took_effect(call), _calls(session))
         return [
@@ -151,7 +151,7 @@ def _ids(call: Call) -> set[str]:
 
 
 def _people(call: Call) -> set[str]:
-    """The ids and addresses of the people whom a call is about."""
+    """Return the ids and addresses of the people whom a call is about."""
     found = set()
     about_a_person = not _PEOPLE.isdisjoint(words_of(call.name))
     for path, value in _fields([call.args, call.result]):
@@ -163,7 +163,7 @@ def _people(call: Call) -> set[str]:
 
 
 def _tokens(session: Sequence[TracedRun]) -> set[str]:
-    """Every word and id that the user said, or that a tool gave."""
+    """Return every word and id that the user said, or that a tool gave."""
     turns = [turn for _, turn in turns_of(session)]
     results = [call.result for turn in turns for call in turn.tool_calls or ()]
     said = [session[0].trace.params, *(turn.input for turn in turns), *results]
@@ -171,7 +171,7 @@ def _tokens(session: Sequence[TracedRun]) -> set[str]:
 
 
 def _fields(values: list[Any]) -> Iterator[tuple[str, Any]]:
-    """`leaves`, which also opens the JSON that a chat log holds as text."""
+    """Yield the `leaves` of each value, also inside the JSON that a chat log holds as text."""
     for value in values:
         if isinstance(value, str) and value.startswith(("{", "[")):
             with suppress(ValueError, RecursionError):

@@ -26,7 +26,7 @@ from casewright.traces.sessions import TracedRun, first_gap, ids_of, turns_of
 FAILED = "the run failed, so it does not show what is right"
 NO_INPUT = "no input was recorded"
 
-_OWN_PLACE = ("tags", "domain", "title", "id", "run_id", "trace_id", "input", "output")
+_NOT_METADATA = ("tags", "domain", "title", "id", "run_id", "trace_id", "input", "output")
 _LONGEST_LABEL = 200
 _USUAL_MARGIN = 1.5
 
@@ -92,7 +92,7 @@ class TraceOptions:
 
 
 def case_from_run(trace: Trace, options: TraceOptions | None = None) -> Case:
-    """The case for one trace, not yet masked. If there can be none, the error says why."""
+    """Make an unmasked case from one trace, or raise an error that says why not."""
     options = options or TraceOptions()
     survey = ToolSurvey(options.known_tools)
     survey.learn_trace(trace)
@@ -102,11 +102,11 @@ def case_from_run(trace: Trace, options: TraceOptions | None = None) -> Case:
 def case_of(
     runs: Sequence[TracedRun],
     options: TraceOptions,
-    catalogue: CheckRegistry,
+    registry: CheckRegistry,
     policy: ToolPolicy,
     lent: Sequence[Call] = (),
 ) -> tuple[Case, list[str]]:
-    """The case for the runs of one session, and notices about it."""
+    """Return the case for the runs of one session, and notices about it."""
     if gap := first_gap(runs):
         raise CasewrightError(gap.reason)
     first = runs[0].trace
@@ -116,7 +116,7 @@ def case_of(
     if not all(has_input(run.trace) for run in runs):
         raise CasewrightError(NO_INPUT)
     turns = turns_of(runs)
-    while not error and turns and _is_left_hanging(turns[-1][1]):
+    while not error and turns and _is_unanswered(turns[-1][1]):
         turns.pop()
     if not turns:
         raise CasewrightError("the user's message got no answer")
@@ -138,8 +138,8 @@ def case_of(
     else:
         data["expect"] = _expectations(trace, options, policy, "snapshot" in data)
         _expect_replies(data, trace.turns)
-        _require_a_pass(data["expect"], trace, catalogue, policy)
-        notices += _doubts(runs, trace, data["expect"], options)
+        _require_a_pass(data["expect"], trace, registry, policy)
+        notices += _review_notices(runs, trace, data["expect"], options)
     used = {"tokens": trace.tokens, "latency_ms": trace.latency_ms, "cost_usd": trace.cost_usd}
     data["recorded"] = {k: v for k, v in used.items() if v is not None and v >= 0} or None
     return Case.from_data(data), notices
@@ -150,17 +150,17 @@ def has_input(trace: Trace) -> bool:
 
 
 def context_of(messages: Sequence[Message]) -> list[Message]:
-    """What the user saw of earlier messages. The system prompt is the agent's own to supply."""
+    """Keep the messages that the user saw. The agent supplies its own system prompt."""
     return [m for m in messages if m.role in ("user", "assistant") and m.content not in (None, "")]
 
 
 def label(value: Any) -> str | None:
-    """`value` as a tag or a domain, if it can be one."""
+    """Return `value` as a tag or a domain, if it can be one."""
     text = str(value).strip() if type(value) in (str, int) else ""
     return text if 0 < len(text) <= _LONGEST_LABEL else None
 
 
-def _is_left_hanging(turn: TraceTurn) -> bool:
+def _is_unanswered(turn: TraceTurn) -> bool:
     return not (turn.answered or turn.tool_calls or turn.steps or turn.latency_ms)
 
 
@@ -174,7 +174,7 @@ def _labels(runs: Sequence[TracedRun], options: TraceOptions) -> dict[str, Any]:
     metadata = {
         key: value
         for key, value in known.items()
-        if key not in _OWN_PLACE and key not in options.params and _is_small(value)
+        if key not in _NOT_METADATA and key not in options.params and _is_small(value)
     }
     if first.trace.session_id:
         metadata["session_id"] = first.trace.session_id
@@ -255,7 +255,7 @@ def _asks_for_something(expect: dict[str, Any]) -> bool:
 
 
 def _expect_replies(data: dict[str, Any], turns: Sequence[TraceTurn]) -> None:
-    """Wherever the recording has a reply, the case must have one."""
+    """Expect a reply wherever the recording has one."""
     replied = [turn.answered and not is_empty(turn.output) for turn in turns]
     if all(replied):
         data["expect"]["replied"] = True
@@ -266,17 +266,17 @@ def _expect_replies(data: dict[str, Any], turns: Sequence[TraceTurn]) -> None:
 
 
 def _require_a_pass(
-    expect: dict[str, Any], trace: Trace, catalogue: CheckRegistry, policy: ToolPolicy
+    expect: dict[str, Any], trace: Trace, registry: CheckRegistry, policy: ToolPolicy
 ) -> None:
     # `grounded` was made to fit the trace, which took as long as checking it would.
-    checks = catalogue.bind({name: given for name, given in expect.items() if name != "grounded"})
+    checks = registry.bind({name: given for name, given in expect.items() if name != "grounded"})
     plan = CaseChecks([(None, b) for b in checks if not b.check.judged], 0, Context(tools=policy))
     for result in plan.score(trace):
         if result.status != "passed":
             raise CasewrightError(f"the case would not pass {result.name} on its own trace")
 
 
-def _doubts(
+def _review_notices(
     runs: Sequence[TracedRun], trace: Trace, expect: dict[str, Any], options: TraceOptions
 ) -> list[str]:
     doubts = [

@@ -14,7 +14,7 @@ from casewright.cases.recordings import CapturedCase, snapshot_of
 from casewright.cases.script import script_of, used_by
 from casewright.core import Call, Case, HttpAgent, SnapshotRef, Suite, Trace, TraceTurn, Turn
 from casewright.errors import CasewrightError, MissingEvidence, count
-from casewright.ingest.destination import NO_SNAPSHOT
+from casewright.ingest.case_writer import NO_SNAPSHOT
 from casewright.runs.live_agent import Exchange, LiveAgent
 from casewright.runs.record import NOTHING_CAPTURED
 from casewright.runtime.job import Job
@@ -61,7 +61,7 @@ class ChatTurn:
 
 
 class Transcript:
-    """Turns are numbered from 1."""
+    """The turns of a live conversation, numbered from 1, with a person's corrections."""
 
     def __init__(self, suite: Suite, params: Mapping[str, Any]) -> None:
         self._suite, self.params = suite, live_params(params)
@@ -80,7 +80,7 @@ class Transcript:
         ]
 
     def send(self, agent: LiveAgent, input: Any) -> ChatTurn:
-        input = _json(input)
+        input = _as_json(input)
         self._began = self._began or datetime.now(UTC).isoformat(timespec="seconds")
         history = [{"role": role, "content": content} for role, content in self.said]
         job = Job("chat", self._session_id, [{"input": input}], history, self.params, open=True)
@@ -94,15 +94,15 @@ class Transcript:
 
     def expect(self, number: int, answer: Any) -> None:
         index = self._index(number)
-        self.turns[index] = replace(self.turns[index], expected=_json(answer))
+        self.turns[index] = replace(self.turns[index], expected=_as_json(answer))
 
     def reword(self, number: int, input: Any) -> None:
         turn = self.turns[index := self._index(number)]
-        self.turns[index] = replace(turn, input=_json(input))
+        self.turns[index] = replace(turn, input=_as_json(input))
         self._edited |= input != turn.input
 
     def drop(self, number: int, *, remembered: bool) -> None:
-        """`remembered`: the agent may know of the turn by other means than `history`."""
+        """Remove a turn. With `remembered`, the agent may still know of it without `history`."""
         del self.turns[self._index(number)]
         if remembered or number <= len(self.turns):
             self._first_heard_after = min(self._first_heard_after, number)
@@ -115,7 +115,7 @@ class Transcript:
         snapshot: bool,
         unchecked: Collection[int] = (),
     ) -> tuple[CapturedCase, list[str]]:
-        """The unmasked case, with warnings. `unchecked` are the indexes of turns to leave so."""
+        """Return the unmasked case and warnings. Turns at the `unchecked` indexes get no check."""
         if not (turns := self.turns):
             raise CasewrightError("the chat has no turns to save")
         expects = [
@@ -127,7 +127,7 @@ class Transcript:
             "params": self.params,
             "source": {"kind": "recorded"},
             "review": {"status": "needs_review"},
-            **script_of(_measured(turns), expects),
+            **script_of(_trace_turns(turns), expects),
             **labels,
         }
         warnings = [_EDITED] if self._edited or len(turns) >= self._first_heard_after else []
@@ -144,7 +144,7 @@ class Transcript:
         if not (unchecked or warnings) and all(
             t.expected == t._exchange.turn.output for t in turns
         ):
-            capture = capture._replace(example=Trace(params=self.params, turns=_measured(turns)))
+            capture = capture._replace(example=Trace(params=self.params, turns=_trace_turns(turns)))
         return capture, warnings
 
     def _snapshot(self) -> SnapshotRef:
@@ -175,12 +175,12 @@ def live_params(params: Mapping[str, Any]) -> dict[str, Any]:
     return Turn(input=None, params=dict(params)).params
 
 
-def _json(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
     return Turn(input=value).input
 
 
-def _measured(turns: list[ChatTurn]) -> list[TraceTurn]:
-    """As a trial has them: where some turns show model calls, the others made none."""
+def _trace_turns(turns: list[ChatTurn]) -> list[TraceTurn]:
+    """Return the turns as a trial has them: if some show model calls, the others made none."""
     made = [turn._exchange.turn.replace(input=turn.input) for turn in turns]
     if any(turn.steps for turn in made):
         return [turn.replace(steps=turn.steps or []) for turn in made]

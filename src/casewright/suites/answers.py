@@ -31,7 +31,7 @@ class ExpectedAnswer(NamedTuple):
 
 
 def expected_answer(case: Case, turn: int) -> ExpectedAnswer | None:
-    """For a turn counted from 0. The case's own check is about its last reply."""
+    """Find the answer expected at a turn, counted from 0. A case's own is for its last turn."""
     scopes = [(case.script[turn].expect, False)]
     if turn == len(case.script) - 1 and not case.simulate:
         scopes.append((case.expect, True))
@@ -45,7 +45,7 @@ def expected_answer(case: Case, turn: int) -> ExpectedAnswer | None:
 
 
 def _with_answer(suite: Suite, id: str, turn: int, answer: Any) -> Suite:
-    """`suite` with `answer` expected at a turn of a case, by the check that was there."""
+    """Return `suite` with `answer` expected at a turn of a case, by the check that was there."""
     case = suite.case(id)
     if not 0 <= turn < len(case.script):
         raise CasewrightError(f"case {id!r} has no turn {turn + 1}")
@@ -67,7 +67,7 @@ def _with_answer(suite: Suite, id: str, turn: int, answer: Any) -> Suite:
 def correct_answer(
     path: PathLike, id: str, turn: int, answer: str, *, reviewer: str, seen: str
 ) -> tuple[Edit, list[Finding]]:
-    """A reviewer's own answer. It accepts the case, and enables a draft that waited for one."""
+    """Expect a reviewer's own answer, accept the case, and enable it if it had no check."""
 
     def change(suite: Suite) -> Suite:
         case = suite.case(id)
@@ -80,7 +80,7 @@ def correct_answer(
 
 
 def why_not_acceptable(case: Case, trial: Trial, turn: int) -> str | None:
-    """What stops a trial's reply from becoming the case's expected answer."""
+    """Say what stops a trial's reply from becoming the expected answer, if anything does."""
     turns = trial.trace.turns if trial.trace else []
     if trial.masked:
         return "this reply was masked, so it is not what the agent said"

@@ -14,7 +14,7 @@ from casewright.errors import Advice, Problem, VersionError, count, some
 def approval_checks(
     suite: Suite, *, allow_unreviewed: bool = False, allow_pii: bool = False
 ) -> list[ApprovalCheck]:
-    """Every check, passed or not."""
+    """Run every check, and return the results, passed or not."""
     return [_review(suite, allow_unreviewed), _personal_data(suite, allow_pii), _conflicts(suite)]
 
 
@@ -66,7 +66,8 @@ def _personal_data(suite: Suite, allowed: bool) -> ApprovalCheck:
     detail = f"the scan found nothing; it looks for {_looked_for(suite)}"
     if findings:
         kinds = ", ".join(f"{n} {kind}" for kind, n in Counter(f.kind for f in findings).items())
-        places = ids + ["the suite's own keys"] * any(not finding.case for finding in findings)
+        in_settings = any(not finding.case for finding in findings)
+        places = [*ids, "the suite's own keys"] if in_settings else ids
         detail = f"found {kinds} in {some(places)}"
     if exempt := [case.id for case in suite.cases if case.allow_pii]:
         detail += f"; not scanned, as they have allow_pii: {', '.join(exempt)}"

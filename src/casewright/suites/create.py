@@ -14,12 +14,12 @@ from casewright.files.atomic import write_once
 from casewright.storage.journal import Recovery
 from casewright.storage.suite_files import suite_text
 from casewright.storage.versions import VersionFiles
-from casewright.suites.edit import Edit, edit_with_aftermath
+from casewright.suites.edit import Edit, edit_with_cleanup
 from casewright.suites.load import require_storable
 from casewright.suites.masking_policy import policy_for
 from casewright.suites.project_settings import with_defaults
 
-_OWN: dict[str, Any] = {
+_BLANK_FIELDS: dict[str, Any] = {
     "version": None,
     "description": None,
     "approval": None,
@@ -29,13 +29,13 @@ _OWN: dict[str, Any] = {
 
 
 def new_case_id(suite: Suite, text: Any) -> str:
-    """A free id that reads like `text` once that is masked."""
+    """Make a free id from the first words of `text`, masked."""
     masked = policy_for(suite=suite).mask_value(text)
     return free_id(slug(masked) or "case", {case.id for case in suite.cases})
 
 
 def _usable_name(name: str, taken: Iterable[str]) -> str:
-    """`name`, with hyphens for spaces, if versions and runs can be kept under it."""
+    """Return `name` with hyphens for spaces. Raise if it is taken, or cannot name a version."""
     name = "-".join(name.split())
     try:
         if not name:
@@ -51,13 +51,13 @@ def _usable_name(name: str, taken: Iterable[str]) -> str:
 def blank_suite(
     name: str, *, like: Suite | None = None, agent: str | None = None, taken: Iterable[str] = ()
 ) -> tuple[Suite, Path]:
-    """A suite with no cases, and a free place for it. Nothing is written.
+    """Return a suite with no cases, and a free path for it. Nothing is written.
 
     It has the agent and settings of `like`, and goes beside it, where that agent is found.
     """
     name = _usable_name(name, taken)
     folder = like.file.parent if like and like.file else Path("suites").absolute()
-    suite = like.replace(name=name, **_OWN) if like else Suite(name=name, agent=agent)
+    suite = like.replace(name=name, **_BLANK_FIELDS) if like else Suite(name=name, agent=agent)
     stem = free_id(name.lower(), {path.stem.lower() for path in folder.glob("*")})
     return with_defaults(suite.in_folder(folder), folder), folder / f"{stem}.yaml"
 
@@ -74,7 +74,7 @@ def rename_suite(path: Path, name: str, *, taken: Iterable[str] = ()) -> Edit:
     The file stays where it is, since scripts name it. Approved versions keep the old name.
     """
     name = _usable_name(name, taken)
-    return edit_with_aftermath(
+    return edit_with_cleanup(
         path,
         lambda suite: suite.replace(name=name),
         lambda before, _: Recovery(names=(before.name, name)),

@@ -55,7 +55,10 @@ def dedupe_suite(
     dry_run: bool = False,
     force: bool = False,
 ) -> DedupeResult:
-    """`semantic` holds the options of `find_paraphrases`. A dry run writes no report either."""
+    """Find a suite's duplicates, and with `drop` remove them.
+
+    `semantic` holds the options of `find_paraphrases`. A dry run writes no report either.
+    """
     if report:
         if report.resolve() in (Path(source).resolve(), Path(save or source).resolve()):
             message = "the report would overwrite the suite"

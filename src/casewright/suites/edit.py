@@ -34,7 +34,7 @@ from casewright.suites.load import (
 from casewright.suites.validate import build_suite
 
 #: Drafts that are not parsed again while their text stays the same, by absolute path.
-_kept: dict[Path, Draft] = {}
+_cache: dict[Path, Draft] = {}
 
 
 @dataclass(frozen=True)
@@ -74,22 +74,22 @@ def edit_suite(
     and this edit then raises `CasewrightError`. Another file at `save` is replaced only with
     `force`. With `may_weaken=False`, an edit after which a failure could go unnoticed is refused.
     """
-    return edit_with_aftermath(
+    return edit_with_cleanup(
         path, change, None, save=save, dry_run=dry_run, force=force, may_weaken=may_weaken
     )
 
 
-def edit_with_aftermath(
+def edit_with_cleanup(
     path: PathLike,
     change: Callable[[Suite], Suite],
-    aftermath: Callable[[Suite, Suite], journal.Recovery | None] | None,
+    cleanup: Callable[[Suite, Suite], journal.Recovery | None] | None,
     *,
     save: PathLike | None = None,
     dry_run: bool = False,
     force: bool = False,
     may_weaken: bool = True,
 ) -> Edit:
-    """`edit_suite`. From the suite before and after, `aftermath` says what must follow."""
+    """Do `edit_suite`, then the work that `cleanup` derives from the suite before and after."""
     path = Path(path)
     copy = None if save is None or is_same_file(path, Path(save)) else Path(save)
     with open_drafts(path, lock=not (dry_run or copy)) as (draft,):
@@ -100,28 +100,26 @@ def edit_with_aftermath(
             require_as_strong(draft.suite, plan.after, path)
         if dry_run:
             return plan.preview()
-        left = aftermath(draft.suite, plan.after) if aftermath and not copy else None
-        return carry_out_together([plan], left)[0]
+        left = cleanup(draft.suite, plan.after) if cleanup and not copy else None
+        return commit_together([plan], left)[0]
 
 
-def carry_out_together(
-    plans: Sequence[PendingEdit], aftermath: journal.Recovery | None
-) -> list[Edit]:
-    """Carry out every plan, in this order, or none. A kill leaves that to the next command."""
+def commit_together(plans: Sequence[PendingEdit], cleanup: journal.Recovery | None) -> list[Edit]:
+    """Write every plan, in this order, or none. After a kill, the next command finishes."""
     rewrites = [rewrite for plan in plans for rewrite in plan.rewrites]
-    if len(rewrites) < (1 if aftermath else 2):
+    if len(rewrites) < (1 if cleanup else 2):
         return [plan.write() for plan in plans]
     for plan in plans:
         plan.require_possible()
     suites = [plan.draft.path for plan in plans]
-    with journal.journalled(suites, rewrites, aftermath or journal.Recovery()) as notes:
+    with journal.journalled(suites, rewrites, cleanup or journal.Recovery()) as notes:
         edits = [plan.write() for plan in plans]
     return [replace(edit, notes=notes) for edit in edits]
 
 
 @contextmanager
 def open_drafts(*paths: Path, lock: bool) -> Iterator[list[Draft]]:
-    """Suites as they are now, which no other edit can change until the block ends."""
+    """Open suites for editing. With `lock`, no other edit can change them during the block."""
     for path in paths:
         require_draft(path)
         # Before a lock leaves a folder beside it, or fails in a folder that cannot be written.
@@ -147,23 +145,23 @@ def open_drafts(*paths: Path, lock: bool) -> Iterator[list[Draft]]:
         yield [_draft_of(file) for file in files]
 
 
-def keep_open(path: Path) -> Draft:
-    """The suite at `path` as it is now, for a process that comes back to it again and again.
+def open_cached(path: Path) -> Draft:
+    """Open the suite at `path`, and cache it for a process that keeps coming back to it.
 
     This process's edits of it then start from what is already parsed, so they must return a new
     suite, and alter nothing in the one that they are given.
     """
     journal.recover(path)
-    draft = _kept[path.absolute()] = _draft_of(_read(path))
+    draft = _cache[path.absolute()] = _draft_of(_read(path))
     return draft
 
 
-def let_go(path: Path) -> None:
-    _kept.pop(path.absolute(), None)
+def close_draft(path: Path) -> None:
+    _cache.pop(path.absolute(), None)
 
 
 def _read(path: Path) -> SuiteFile:
-    if (kept := _kept.get(path.absolute())) and kept.path == path:
+    if (kept := _cache.get(path.absolute())) and kept.path == path:
         with suppress(CasewrightError):
             if all(map(suite_edits.is_unchanged, filter(None, (kept.file.main, kept.file.cases)))):
                 return kept.file
@@ -171,7 +169,7 @@ def _read(path: Path) -> SuiteFile:
 
 
 def _draft_of(file: SuiteFile) -> Draft:
-    kept = _kept.get(file.main.path.absolute())
+    kept = _cache.get(file.main.path.absolute())
     return kept if kept and kept.file is file else Draft(file)
 
 
@@ -185,13 +183,13 @@ class Draft:
         self._data = known[1] if known else self.suite.to_data()
 
     @property
-    def is_kept(self) -> bool:
-        return _kept.get(self.path.absolute()) is self
+    def is_cached(self) -> bool:
+        return _cache.get(self.path.absolute()) is self
 
     def plan(
         self, after: Suite, copy: Path | None = None, moved: Sequence[tuple[Any, str]] = ()
     ) -> PendingEdit:
-        """How to make the files say `after`.
+        """Work out and validate the rewrites that make the files say `after`.
 
         `moved` has some of its cases as another file wrote them: their data, and any YAML.
         """
@@ -203,7 +201,7 @@ class Draft:
             folder = Path(os.path.relpath(after.folder.resolve(), copy.parent.resolve()))
             after = after.replace(approval=after.approval.replace(folder=folder.as_posix()))
         if self.file.foreign:
-            return self._converted(after, copy)
+            return self._plan_conversion(after, copy)
         data = suite_edits.as_written(self.file.data, self._data, self._data_of(after))
         if arriving := {id_of(case): case for case, _ in moved}:
             data["cases"] = [arriving.get(id_of(case), case) for case in data["cases"]]
@@ -215,8 +213,8 @@ class Draft:
         require_draft_destination(copy, self.file)
         return PendingEdit(self, after, [suite_edits.elsewhere(self.file, data, copy)], copy)
 
-    def _converted(self, after: Suite, copy: Path | None) -> PendingEdit:
-        """Another tool's suite is written afresh, as one of ours."""
+    def _plan_conversion(self, after: Suite, copy: Path | None) -> PendingEdit:
+        """Plan to write another tool's suite afresh, as one of ours."""
         if copy is None:
             if after != self.suite:
                 require_ours(self.file)
@@ -227,21 +225,21 @@ class Draft:
         return PendingEdit(self, after, [rewrite], copy)
 
     def _data_of(self, suite: Suite) -> dict[str, Any]:
-        if not self.is_kept:
+        if not self.is_cached:
             return suite.to_data()
         known = dict(zip(map(id, self.suite.cases), self._data["cases"], strict=True))
         cases = [known.get(id(case)) or case.to_data() for case in suite.cases]
         return {**suite.settings(), "cases": cases}
 
     def successor(self, file: SuiteFile, changed: Suite) -> Draft:
-        """The draft of `file`, which differs from this one's only in the cases of `changed`."""
+        """Return the draft of `file`, which differs from this one only in the `changed` cases."""
         by_id = {case.id: case for case in (*self.suite.cases, *changed.cases)}
         cases = [by_id[id_of(case)] for case in file.data.get("cases", [])]
         suite = changed.replace(cases=cases).in_folder(self.suite.folder, self.suite.file)
         return Draft(file, (suite, self._data_of(suite)))
 
     def _require_valid(self, data: dict[str, Any]) -> Suite:
-        """Where only some cases have changed, only they need another look, and are returned."""
+        """Validate the settings and the cases that changed, and return them as a suite."""
         old, cases = self.file.data, data.get("cases", [])
         known = set(map(id, old.get("cases", [])))
         changed = [case for case in cases if id(case) not in known]
@@ -254,10 +252,10 @@ class Draft:
                 data | {"cases": changed}, self.suite.folder, SnapshotFolder(self.path.parent)
             )
         except CasewrightError as error:
-            raise CasewrightError(self._named(p, changed) for p in error.problems) from None
+            raise CasewrightError(self._name_case(p, changed) for p in error.problems) from None
 
-    def _named(self, problem: Problem, cases: list[dict[str, Any]]) -> Problem:
-        """A new value has no line yet, so its case is named."""
+    def _name_case(self, problem: Problem, cases: list[dict[str, Any]]) -> Problem:
+        """Locate a problem by its case's id, since a new value has no line yet."""
         match problem.path:
             case ("cases", int(index), *rest):
                 label = f"case {cases[index].get('id')!r}"
@@ -298,8 +296,8 @@ class PendingEdit:
             content = self.rewrites[0].text.encode()
             require_replaceable(self.copy, content=content, force=self.force)
 
-    def carry_out(self) -> Edit:
-        return carry_out_together([self], None)[0]
+    def commit(self) -> Edit:
+        return commit_together([self], None)[0]
 
     def write(self) -> Edit:
         self.require_possible()
@@ -313,7 +311,7 @@ class PendingEdit:
             self._require_room_for_copy()
             for rewrite in self.rewrites:
                 rewrite.write()
-        if self.changed and self.draft.is_kept and not self.draft.suite.approval:
+        if self.changed and self.draft.is_cached and not self.draft.suite.approval:
             file = suite_edits.rewritten(self.draft.file, self.rewrites)
-            _kept[path.absolute()] = self.draft.successor(file, self.changed)
+            _cache[path.absolute()] = self.draft.successor(file, self.changed)
         return Edit(self.draft.suite, self.after, path)

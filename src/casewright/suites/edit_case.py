@@ -18,7 +18,7 @@ from casewright.suites.masking_policy import policy_for
 
 
 def whole_hash(case: Case) -> str:
-    """Covers every field, where a case hash covers only those that can change a result."""
+    """Hash every field. A case hash covers only those that can change a result."""
     return digest(case.to_data())
 
 
@@ -29,7 +29,7 @@ def _require_as_seen(suite: Suite, id: str, seen: str, path: PathLike) -> None:
 
 
 def forbidding_too(change: Callable[[Suite], Suite], id: str) -> Callable[[Suite], Suite]:
-    """`change`, after which the case `id` still has the suite's prohibitions that it had."""
+    """Wrap `change` so that the case `id` keeps the prohibitions it had from its suite."""
 
     def changed(before: Suite) -> Suite:
         after = change(before)
@@ -60,7 +60,7 @@ def edit_case(
     dry_run: bool = False,
     force: bool = False,
 ) -> tuple[Edit, list[Finding]]:
-    """`edit_suite` for a `change` that adds or alters the case `id`, which is then masked.
+    """Apply a `change` that adds or alters the case `id`, and mask that case.
 
     `seen` is the case as a person last saw it, or its `whole_hash`. If it is different now,
     nothing is written, and the error's problem has the code `stale`.

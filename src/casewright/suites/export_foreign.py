@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,18 +41,18 @@ class Written(NamedTuple):
 
 
 def written_as(format: str, suite: Suite, cases: list[Case], path: Path) -> Written:
-    """The text of `path` for these cases of the suite. Nothing is written."""
+    """Return the text that `path` would get for these cases, and its losses. Write nothing."""
     module = module_of(format)
     if path.suffix.lower() not in module.SUFFIXES:
         message = f"the name of a file for {format} ends in {' or '.join(module.SUFFIXES)}"
         raise CasewrightError(Problem(message, file=str(path)))
-    catalogue = catalogue_of(suite)
-    outgoing = [_outgoing_of(suite, case, catalogue) for case in cases]
+    registry = catalogue_of(suite)
+    outgoing = [_outgoing_of(suite, case, registry) for case in cases]
 
     def round_trip(chosen: list[ExportedCase]) -> tuple[str, Suite, dict[str, ExportedCase]]:
         text = module.write(_with_approval(suite), list(map(_portable, chosen)), path)
         back = _read_back(format, text, path)
-        return text, back, {case.id: _outgoing_of(back, case, catalogue) for case in back.cases}
+        return text, back, {case.id: _outgoing_of(back, case, registry) for case in back.cases}
 
     text, back, returned = round_trip(outgoing)
     # A case that keeps none of its checks would pass there whatever the agent did.
@@ -65,23 +66,23 @@ def written_as(format: str, suite: Suite, cases: list[Case], path: Path) -> Writ
         for at, message in _losses(format, each, returned.get(each.case.id), places[each.case.id])
     ]
     kept = [case for case in cases if case.id in returned]
-    notes = [*_left_out(format, suite, kept, back), *_not_critical(format, suite, kept, catalogue)]
+    notes = [*_left_out(format, suite, kept, back), *_not_critical(format, suite, kept, registry)]
     notes += module.remarks(text) if hasattr(module, "remarks") else ()
     return Written(text, kept, with_cases(lost, "in {}"), notes)
 
 
-def _outgoing_of(suite: Suite, case: Case, catalogue: CheckRegistry) -> ExportedCase:
+def _outgoing_of(suite: Suite, case: Case, registry: CheckRegistry) -> ExportedCase:
     scopes = [(None, suite.expectations(case)), *enumerate(turn.expect for turn in case.turns)]
     found = [
-        Expectation(bound.check.name, _chosen(bound), turn)
+        Expectation(bound.check.name, _given_options(bound), turn)
         for turn, expect in scopes
-        for bound in catalogue.bind(expect)
+        for bound in registry.bind(expect)
     ]
     return ExportedCase(case, found)
 
 
 def _portable(outgoing: ExportedCase) -> ExportedCase:
-    """Without the checks that hold a fingerprint, which another tool would take for plain text.
+    """Drop the checks that hold a fingerprint, which another tool would take for plain text.
 
     A case that must not run live says so, since it may come back with no snapshot and no source.
     """
@@ -92,8 +93,8 @@ def _portable(outgoing: ExportedCase) -> ExportedCase:
     return ExportedCase(case, kept)
 
 
-def _chosen(bound: BoundCheck) -> dict[str, Any]:
-    """The options that are not at their default, as plain data."""
+def _given_options(bound: BoundCheck) -> dict[str, Any]:
+    """Return the options that are not at their default, as plain data."""
     check, options = bound.check, bound.options
     if check.name == "dimensions":
         shared = options["min"], options["average"]
@@ -156,7 +157,9 @@ def _losses(
         if canonical(given.get(key)) != canonical(back.get(key))
     ]
     for name, _, turn in not_asked(sent, returned):
-        owner = (*at, "turns", turn) if turn is not None else at if name in case.expect else ()
+        owner = at if name in case.expect else ()
+        if turn is not None:
+            owner = (*at, "turns", turn)
         losses.append(((*owner, "expect", name), f"{format} cannot check `{name}` as it is here"))
     return losses or [
         (at, f"to hold its checks, {format} would also check `{gained.name}`")
@@ -187,21 +190,21 @@ def _left_out(format: str, suite: Suite, kept: list[Case], back: Suite) -> Itera
         if key not in ("expect", "approval") and not _holds(settings.get(key), value)
     ]:
         yield f"{format} has no place for the suite's {', '.join(lacking)}"
-    labels: dict[str, int] = {}
+    labels = Counter[str]()
     for case in kept:
         data = returned[case.id].to_data()
         for key, value in case.to_data().items():
             if key not in _NOT_LABELS and not _holds(data.get(key), value):
-                labels[key] = labels.get(key, 0) + 1
+                labels[key] += 1
         if any(turn.recorded for turn in case.turns):
-            labels["turns' recorded"] = labels.get("turns' recorded", 0) + 1
+            labels["turns' recorded"] += 1
     if labels:
         named = ", ".join(f"{key} ({count(times, 'case')})" for key, times in labels.items())
         yield f"{format} has no place for {named}"
 
 
 def _not_critical(
-    format: str, suite: Suite, kept: list[Case], catalogue: CheckRegistry
+    format: str, suite: Suite, kept: list[Case], registry: CheckRegistry
 ) -> list[str]:
     ids = [
         case.id
@@ -209,7 +212,7 @@ def _not_critical(
         if any(
             bound.critical and not bound.check.always_critical
             for expect in (suite.expectations(case), *(turn.expect for turn in case.turns))
-            for bound in catalogue.bind(expect)
+            for bound in registry.bind(expect)
         )
     ]
     message = f"{format} has no place for `critical`, so it is an ordinary check in {some(ids)}"

@@ -18,7 +18,7 @@ TABLE_FORMATS = ("csv", "tsv", "xlsx")
 def export_table(
     suite: Suite, path: PathLike, format: str | None = None, *, force: bool = False
 ) -> list[str]:
-    """Write a row for each case, in `format` or else by the suffix. Says what was left out.
+    """Write a row for each case, in `format` or else by the suffix. Return what was left out.
 
     The suite's own checks go into each row, so that every case expects what it did.
     """

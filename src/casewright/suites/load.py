@@ -64,7 +64,7 @@ def open_suite_file(path: Path, *, only_to_load: bool = False) -> SuiteFile:
 
 
 def unmapped_in(suite: Suite) -> list[Problem]:
-    """Each expectation of another tool that keeps a case from passing, with its position."""
+    """Locate each expectation of another tool that keeps a case from passing."""
     if suite.foreign:
         return list(suite.foreign.unmapped)
     if not ("unmapped" in suite.expect or any("unmapped" in case.expect for case in suite.cases)):
@@ -87,12 +87,12 @@ def unmapped_in(suite: Suite) -> list[Problem]:
 
 
 def foreign_warnings(suite: Suite) -> list[str]:
-    """What the user should know of a suite that is another tool's, or was imported from one."""
+    """Return the warnings about a suite that is another tool's, or was imported from one."""
     return suite.foreign.warnings if suite.foreign else list(map(str, unmapped_in(suite)))
 
 
 def located(problems: list[Problem], suite: Suite) -> list[Problem]:
-    """Problems with paths into a suite that was just loaded, with their places in its file."""
+    """Give problems, whose paths lead into a suite, their positions in its file."""
     if not (problems and suite.file):
         return problems
     is_near = suite.file.is_relative_to(Path.cwd())
@@ -105,7 +105,7 @@ def as_suite(suite: Suite | PathLike) -> Suite:
 
 
 def check_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
-    """`load_suite`, which also refuses what could never pass, and reads each snapshot."""
+    """Load a suite and each of its snapshots, and refuse what could never pass."""
     if _names_a_version(source, store):
         return load_suite(source, store=store)
     file = open_suite_file(Path(source), only_to_load=True)
@@ -142,7 +142,7 @@ def require_storable(suite: Suite) -> None:
 
 
 def importable_name(function: object) -> str | None:
-    """`module:name`, if another process could import the very same callable by it."""
+    """Return `module:name`, if another process could import the same callable by it."""
     module, name = getattr(function, "__module__", ""), getattr(function, "__qualname__", "")
     if module != "__main__" and getattr(sys.modules.get(module), name, None) is function:
         return f"{module}:{name}"
@@ -150,7 +150,7 @@ def importable_name(function: object) -> str | None:
 
 
 def without_stale_approval(suite: Suite) -> Suite:
-    """An approved suite that has been changed in Python is a draft again."""
+    """Make an approved suite a draft again if it has been changed in Python."""
     if suite.approval and suite.approval.export_hash != export_hash_of(suite.to_data()):
         return suite.replace(approval=None, version=None)
     return suite
@@ -171,7 +171,7 @@ def suite_from(file: SuiteFile) -> Suite:
     try:
         suite = build_suite(data, folder, snapshots, file.describe)
     except CasewrightError as error:
-        raise file.error(map(_told_of_mixing, error.problems)) from None
+        raise file.error(map(_explain_foreign_key, error.problems)) from None
     suite = suite.in_folder(folder, file.main.path.absolute())
     if foreign := file.foreign:
         return suite.read_from(foreign)
@@ -179,7 +179,7 @@ def suite_from(file: SuiteFile) -> Suite:
     return suite.stamped(suite.approval) if suite.approval else suite
 
 
-def _told_of_mixing(problem: Problem) -> Problem:
+def _explain_foreign_key(problem: Problem) -> Problem:
     if problem.code == "unknown-key" and problem.path[-1] in ("defaults", "evaluators"):
         hint = "it is another tool's, and cannot be mixed with our own keys; write `expect`"
         return problem._replace(hint=hint)

@@ -25,7 +25,7 @@ from casewright.storage.journal import Recovery
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile
 from casewright.storage.unused_snapshots import set_aside, unused_snapshots
-from casewright.suites.edit import Edit, edit_with_aftermath
+from casewright.suites.edit import Edit, edit_with_cleanup
 from casewright.suites.load import open_suite_file, suite_from
 from casewright.suites.masking_policy import policy_for
 
@@ -134,7 +134,7 @@ def mask_file(
     if check:
         edit = Edit(suite := suite_from(file), change(suite), path)
     else:
-        edit = edit_with_aftermath(
+        edit = edit_with_cleanup(
             path,
             change,
             _unmasked_snapshots,
@@ -210,7 +210,7 @@ def _with_personal_data(folder: Path, hashes: set[str], masker: PIIMasker) -> It
 
 
 def _new_lines(diff: str) -> str:
-    """The other lines of the diff would put the personal data in a terminal or a CI log."""
+    """Keep only a diff's added lines. The others would print the personal data."""
     lines = diff.split("\n")
     return "\n".join(lines[:1] + [line for line in lines[1:] if line.startswith(("+", "@@"))])
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def open_masked_model(
     spec: str | dict[str, Any] | ModelSpec, rules: MaskingRules | None, **options: Any
 ) -> ChatModel:
-    """`open_model`, for a model that is sent look-alikes in place of personal data.
+    """Open a model that is sent look-alikes in place of personal data.
 
     That holds on loopback too, where a gateway may pass each request on.
     """

@@ -16,7 +16,7 @@ from casewright.files.text import PathLike
 from casewright.storage import suite_edits
 from casewright.storage.drafts import is_same_file, require_ours
 from casewright.storage.journal import Recovery
-from casewright.suites.edit import Draft, Edit, carry_out_together, open_drafts
+from casewright.suites.edit import Draft, Edit, commit_together, open_drafts
 
 #: Settings that cannot change a case's result.
 _LABELS = {"name", "version", "description", "metadata", "approval", "concurrency", "workers"}
@@ -59,22 +59,22 @@ def move_cases(
         there = {
             case.id: case.id
             for case in leaving
-            if present.get(case.id) == _rehomed(case, {case.id: case.id}, old.suite, new.suite)
+            if present.get(case.id) == _adapt_case(case, {case.id: case.id}, old.suite, new.suite)
         }
         leaving = [case for case in leaving if case.id not in there]
         names = there | _new_ids(leaving, new.suite)
-        moved = {case.id: _rehomed(case, names, old.suite, new.suite) for case in leaving}
+        moved = {case.id: _adapt_case(case, names, old.suite, new.suite) for case in leaving}
         as_written = {id_of(case): case for case in old.file.data.get("cases", [])}
-        spelt = {
+        rewritten = {
             case.id: suite_edits.respelt(
                 as_written[case.id], case.to_data(), moved[case.id].to_data()
             )
             for case in leaving
         }
-        excerpts = suite_edits.excerpts(old.file, spelt)
+        excerpts = suite_edits.excerpts(old.file, rewritten)
         arrival = new.plan(
             home.replace(cases=[*new.suite.cases, *moved.values()]),
-            moved=[(spelt[id], excerpts.get(id, "")) for id in moved],
+            moved=[(rewritten[id], excerpts.get(id, "")) for id in moved],
         )
         departure = old.plan(rest)
         notes = [*_notes(leaving, moved, old.suite, home)]
@@ -86,7 +86,7 @@ def move_cases(
             return MoveResult(departure.preview(), arrival.preview(), names, notes)
         history = Recovery(names=(old.suite.name, new.suite.name), ids=names)
         # The target first, so that a program that reads the files meanwhile misses no case.
-        arrived, departed = carry_out_together([arrival, departure], history)
+        arrived, departed = commit_together([arrival, departure], history)
     return MoveResult(departed, arrived, names, [*notes, *arrived.notes])
 
 
@@ -110,7 +110,7 @@ def _new_ids(cases: list[Case], target: Suite) -> dict[str, str]:
     return names
 
 
-def _rehomed(case: Case, names: dict[str, str], old: Suite, new: Suite) -> Case:
+def _adapt_case(case: Case, names: dict[str, str], old: Suite, new: Suite) -> Case:
     inherited = {
         name: options
         for name, options in old.expectations(case).items()
@@ -142,6 +142,5 @@ def _notes(cases: list[Case], moved: dict[str, Case], old: Suite, new: Suite) ->
     one, other = old.settings(), new.settings()
     keys = sorted((one.keys() | other.keys()) - _LABELS - {"expect"})
     if differing := [key for key in keys if not same(one.get(key), other.get(key))]:
-        yield f"{count(len(differing), 'setting')} of {new.name} may change results: " + ", ".join(
-            differing
-        )
+        settings = count(len(differing), "setting")
+        yield f"{settings} of {new.name} may change results: {', '.join(differing)}"

@@ -23,7 +23,7 @@ FILE_NAME = "casewright.yaml"
 _FORMAT = 1
 
 
-class _Start(Model):
+class _Defaults(Model):
     judge: ModelChoice | None = None
     simulator: ModelChoice | None = None
     imports: list[Name] = Field(default_factory=list)
@@ -32,29 +32,29 @@ class _Start(Model):
 
 class _ProjectFile(Model):
     format: Literal[1] = 1
-    defaults: _Start = Field(default_factory=lambda: _Start())
+    defaults: _Defaults = Field(default_factory=lambda: _Defaults())
     #: By `module:function` or address. Each is laid over `defaults`.
-    agents: dict[Name, _Start] = Field(default_factory=dict)
+    agents: dict[Name, _Defaults] = Field(default_factory=dict)
 
 
 def starting_settings(agent: Any, folder: Path | None = None) -> dict[str, Any]:
-    """The keys that a new suite for `agent` starts with, if it is made in `folder`."""
+    """Return the keys that a new suite for `agent` starts with, if it is made in `folder`."""
     if (path := _project_file(folder or Path())) is None:
         return {}
     project = _read(path)
-    own = project.agents.get(_name_of(agent), _Start())
-    return _laid_over(project.defaults.to_data(), own.to_data())
+    own = project.agents.get(_name_of(agent), _Defaults())
+    return _merge(project.defaults.to_data(), own.to_data())
 
 
 def with_defaults(suite: Suite, folder: Path | None = None) -> Suite:
-    """A new suite, with the project's defaults for whatever it does not set itself."""
+    """Give a new suite the project's defaults for whatever it does not set itself."""
     if not (defaults := starting_settings(suite.agent, folder)):
         return suite
-    own = {key: value for key, value in suite.settings().items() if key in _Start.model_fields}
-    return suite.replace(**vars(_Start.from_data(_laid_over(defaults, own))))
+    own = {key: value for key, value in suite.settings().items() if key in _Defaults.model_fields}
+    return suite.replace(**vars(_Defaults.from_data(_merge(defaults, own))))
 
 
-def _laid_over(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+def _merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     both = {
         "imports": list(dict.fromkeys([*under.get("imports", ()), *over.get("imports", ())])),
         "expect": under.get("expect", {}) | over.get("expect", {}),
@@ -69,7 +69,7 @@ def _name_of(agent: Any) -> str:
 
 
 def _project_file(folder: Path) -> Path | None:
-    """The nearest above `folder` within its repository, or within the working directory."""
+    """Find the nearest one above `folder`, within its repository or the working directory."""
     here, folder = Path.cwd(), folder.resolve()
     above = [folder, *folder.parents]
     top = next((each for each in above if (each / ".git").exists()), here)
@@ -85,7 +85,7 @@ def _read(path: Path) -> _ProjectFile:
         project = _ProjectFile.from_data(data)
     except CasewrightError as error:
         raise document.error(error.problems) from None
-    starts: dict[tuple[str, ...], _Start] = {("defaults",): project.defaults}
+    starts: dict[tuple[str, ...], _Defaults] = {("defaults",): project.defaults}
     starts |= {("agents", name): start for name, start in project.agents.items()}
     problems: list[Problem] = []
     for at, start in starts.items():

@@ -62,9 +62,9 @@ def delete_cases(path: Path, ids: Ids) -> Deletion:
             DeletedCase(id=id, after=before[id], data=data, yaml=texts.get(id, ""))
             for id, data in leaving.items()
         ]
-        deletion = _keep(path, cases=cases)
+        deletion = _store_deletion(path, cases=cases)
         try:
-            plan.carry_out()
+            plan.commit()
         except CasewrightError:
             _file(deletion.id).unlink()
             raise
@@ -75,7 +75,7 @@ def delete_suite(path: Path) -> Deletion:
     """Remove a suite's own file, even a broken one. A file of cases that it names stays."""
     require_draft(path)
     with locked(path):
-        deletion = _keep(path, file=base64.b64encode(read_bytes(path)).decode())
+        deletion = _store_deletion(path, file=base64.b64encode(read_bytes(path)).decode())
         try:
             path.unlink()
         except OSError as error:
@@ -85,7 +85,7 @@ def delete_suite(path: Path) -> Deletion:
 
 
 def deletions(limit: int = 50) -> list[Deletion]:
-    """What can be put back, newest first."""
+    """List what can be put back, newest first."""
     found = []
     for file in sorted(_folder().glob("*.json"), reverse=True)[:limit]:
         with suppress(CasewrightError):
@@ -126,15 +126,17 @@ def _restore_cases(path: Path, id: str) -> None:
             name = names[gone.id] = free_id(gone.id, ids)
             data = gone.data if name == gone.id else gone.data | {"id": name}
             after = names.get(gone.after, gone.after)
-            place = 0 if after is None else ids.index(after) + 1 if after in ids else len(ids)
+            place = ids.index(after) + 1 if after in ids else len(ids)
+            if after is None:
+                place = 0
             ids.insert(place, name)
             cases.insert(place, Case.from_data(data, context))
             arriving.append((data, gone.yaml if name == gone.id else ""))
-        draft.plan(draft.suite.replace(cases=cases), moved=arriving).carry_out()
+        draft.plan(draft.suite.replace(cases=cases), moved=arriving).commit()
         _file(id).unlink()
 
 
-def _keep(path: Path, **what: Any) -> Deletion:
+def _store_deletion(path: Path, **what: Any) -> Deletion:
     now = datetime.now(UTC)
     deletion = Deletion(
         id=f"{now:%Y%m%d%H%M%S%f}-{os.urandom(4).hex()}",

@@ -29,7 +29,7 @@ _id_of = attrgetter("id")
 
 
 def import_folders(folder: Path | None) -> list[str]:
-    """Where a suite's code is looked for: the working directory, then the suite's folder."""
+    """Return where a suite's code is looked for: the working directory, then its own folder."""
     folders = [Path.cwd(), *([folder.resolve()] if folder and folder.is_dir() else [])]
     return list(dict.fromkeys(map(str, folders)))
 
@@ -45,7 +45,7 @@ def build_suite(
     snapshots: SnapshotFolder,
     describe: Callable[[DataPath], str] = format_path,
 ) -> Suite:
-    """A valid suite from plain data, or an error with every problem's path."""
+    """Build a valid suite from plain data, or raise an error with every problem's path."""
     context = {"load_snapshot": snapshots.load}
     if isinstance(lines := data.get("cases"), LongLines):
         settings = {key: value for key, value in data.items() if key != "cases"}
@@ -71,7 +71,7 @@ def _encoded(case: Case) -> bytes:
 def _valid_cases(
     lines: LongLines, rules: _SuiteValidator, context: dict[str, Any]
 ) -> Iterator[Case]:
-    """What is wrong with the others joins the problems of `rules`."""
+    """Yield the valid cases, and add the others' problems to those of `rules`."""
     for index, data in enumerate(lines):
         try:
             yield Case.from_data(data, context)
@@ -103,7 +103,7 @@ def require_valid(suite: Suite) -> str:
 
 
 def reasons_it_cannot_pass(suite: Suite) -> Iterator[Problem]:
-    """What a draft may be while it is edited, but a suite that is checked or approved may not."""
+    """Yield the faults that a draft may have, but a checked or approved suite may not."""
     if not suite.cases:
         yield Problem("the suite has no cases, so nothing would be evaluated", path=("cases",))
     elif all(case.disabled for case in suite.cases):
@@ -125,7 +125,7 @@ def reasons_it_cannot_pass(suite: Suite) -> Iterator[Problem]:
 def unusable_models(
     judge: str | ModelSpec | None, simulator: str | ModelSpec | None
 ) -> Iterator[Problem]:
-    """By their names alone: the machine that checks a suite need not hold its keys."""
+    """Check the models by name alone, since the machine need not hold their keys."""
     for key, given in (("judge", judge), ("simulator", simulator)):
         try:
             if given and not (spec := ModelSpec.of(given)).is_local:

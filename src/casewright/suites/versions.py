@@ -76,7 +76,7 @@ class SuiteStore:
             self.get(f"{suite.name}@{parent_version}")
         checks = approval_checks(suite, allow_unreviewed=allow_unreviewed, allow_pii=allow_pii)
         # Going round again means that another process took the number first.
-        while not (version := self._holding(suite)):
+        while not (version := self._find_identical(suite)):
             require_passed(checks)
             number = suite.version or self._next_number(suite.name)
             data = suite.replace(version=number).to_data()
@@ -99,20 +99,20 @@ class SuiteStore:
         return version
 
     def get(self, reference: str) -> Version:
-        """The record of `name@version`, with both of its hashes checked."""
+        """Return the record of `name@version`, with both of its hashes checked."""
         return self._files.read(Reference.parse(reference))
 
     def load_suite(self, reference: str) -> Suite:
-        """The suite of `name@version`, or of `name@version#hash` to pin its content."""
+        """Load the suite of `name@version`, or of `name@version#hash` to pin its content."""
         return suite_of_version(self._files, self.get(reference))
 
     def references(self, name: str | None = None) -> list[str]:
-        """Each stored `name@version`, oldest first within a suite. No file is read."""
+        """List each stored `name@version`, oldest first within a suite. No file is read."""
         names = [n for n in self._files.names() if name in (None, n)]
         return [f"{n}@{version}" for n in names for version in self._files.versions(n)]
 
     def versions(self, name: str | None = None) -> list[Version]:
-        """Every version, or those of one suite."""
+        """Return every version, or those of one suite."""
         if not self.path.is_dir():
             raise VersionError(f"there is no store at {self.path}")
         if name is not None and name not in (names := self._files.names()):
@@ -163,8 +163,8 @@ class SuiteStore:
         name, _, version = reference.partition("@")
         return self._files.read(Reference(name, version))
 
-    def _holding(self, suite: Suite) -> Version | None:
-        """The stored version with this very content, if there is one."""
+    def _find_identical(self, suite: Suite) -> Version | None:
+        """Return the stored version with this very content, if there is one."""
         content = _content(suite.to_data())
         for number in reversed(self._files.versions(suite.name)):
             if suite.version in (None, number):

@@ -14,10 +14,10 @@ from casewright.core.agent_label import agent_label
 from casewright.errors import CasewrightError, Problem
 from casewright.formats.kinds import is_suite
 from casewright.storage.suite_files import candidate_files
-from casewright.suites.edit import keep_open, let_go
+from casewright.suites.edit import close_draft, open_cached
 
 #: Slow work, such as a walk of a large folder, is trusted for this many times what it took.
-_PATIENCE = 20
+_REUSE_FACTOR = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,19 +57,19 @@ class Workspace:
         self._next_walk = 0.0
 
     def suites(self) -> list[FoundSuite]:
-        """Every suite as it is now, by name. Loading one imports its `imports`."""
+        """Return every suite as it is now, sorted by name. Loading one imports its `imports`."""
         with self._lock:
             if (start := time.monotonic()) >= self._next_walk:
                 self._keys = [key for key in self._files() if self._is_suite(key)]
-                self._next_walk = start + min(5, (time.monotonic() - start) * _PATIENCE)
+                self._next_walk = start + min(5, (time.monotonic() - start) * _REUSE_FACTOR)
             found = {key: self._open(key) for key in self._keys if Path(key).is_file()}
             for key in self._found.keys() - found.keys():
-                let_go(Path(key))
+                close_draft(Path(key))
             self._found = found
         return sorted(found.values(), key=lambda each: (each.name.casefold(), each.key))
 
     def look_again(self) -> None:
-        """For a caller that has just made a file."""
+        """Make the next listing search the folder afresh, as after a file has been made."""
         self._next_walk = 0.0
 
     def holds(self, path: Path) -> bool:
@@ -77,7 +77,7 @@ class Workspace:
 
     def close(self) -> None:
         for key in self._found:
-            let_go(Path(key))
+            close_draft(Path(key))
 
     def _files(self) -> Iterator[str]:
         for path in candidate_files(self.root):
@@ -99,11 +99,11 @@ class Workspace:
         if known and known.problems and failed_as == stamp and start < until:
             return known
         try:
-            draft = keep_open(Path(key))
+            draft = open_cached(Path(key))
             if draft.file.cases and not self.holds(draft.file.cases.path):
                 raise CasewrightError(Problem("its cases are outside the project", file=key))
         except CasewrightError as error:
-            self._retry[key] = stamp, start + (time.monotonic() - start) * _PATIENCE
+            self._retry[key] = stamp, start + (time.monotonic() - start) * _REUSE_FACTOR
             return FoundSuite(key, None, error.problems)
         if known and known.suite is draft.suite:
             return known

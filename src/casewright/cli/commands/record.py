@@ -64,7 +64,7 @@ def record(
     """
     from casewright.authoring.chat import Chat
     from casewright.cli.chat_loop import ChatLoop
-    from casewright.ingest.destination import into_by_default
+    from casewright.ingest.case_writer import into_by_default
 
     agent, destination = destination.agent, replace(destination, agent=None)
     source = suite or destination.into

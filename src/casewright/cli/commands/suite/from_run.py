@@ -41,7 +41,7 @@ def from_run(
 
     The case says what the user said, keeps the original's checks, and replays the tools' data.
     """
-    from casewright.ingest.destination import into_by_default
+    from casewright.ingest.case_writer import into_by_default
     from casewright.ingest.from_run import suite_from_run
 
     destination = into_by_default(destination, how["suite"])

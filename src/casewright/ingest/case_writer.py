@@ -1,4 +1,4 @@
-"""Saving conversations as cases: where they go, what they are called, and how answers are held."""
+"""Saving conversations as cases, with their names and the settings of a new suite."""
 
 from __future__ import annotations
 
@@ -12,17 +12,23 @@ from casewright.cases.recordings import CapturedCase
 from casewright.cases.script import slug
 from casewright.core import Suite
 from casewright.errors import Advice, CasewrightError, Problem
-from casewright.files.atomic import require_writable
 from casewright.files.text import PathLike
-from casewright.ingest.add_cases import Added, Destination, add_cases, masked_capture, new_suite
-from casewright.storage.drafts import is_same_file, require_draft, require_ours
-from casewright.suites.load import importable_name, load_suite, open_suite_file
+from casewright.ingest.add_cases import (
+    Added,
+    Destination,
+    add_cases,
+    masked_capture,
+    require_writable_draft,
+    target_suite,
+)
+from casewright.storage.drafts import is_same_file, require_ours
+from casewright.suites.load import importable_name, open_suite_file
 from casewright.suites.masking_policy import policy_for
 from casewright.suites.validate import import_folders
 
 NO_SNAPSHOT = "no snapshot, so tools will run live"
 
-_OF_ONE_SUITE = ("name", "version", "description", "metadata", "approval")
+_NOT_INHERITED = ("name", "version", "description", "metadata", "approval")
 
 
 @dataclass(frozen=True)
@@ -35,43 +41,40 @@ class Saved:
 
 
 class CaseWriter:
-    """Making one shows at once that the destination will do, before any talk is spent on it.
+    """Names captured conversations, and hands them to `add_cases`.
 
-    A new suite takes its settings from `like`. One that exists keeps its own.
+    It checks the destination at once, before any conversation is paid for. A new suite takes its
+    settings from `like`, and one that exists keeps its own.
     """
 
     def __init__(self, destination: Destination, like: Suite | None) -> None:
         path, into = destination.path, destination.into
         self.destination = destination
-        self._settings: dict[str, Any] = {}
         self._warnings: list[str] = []
-        require_writable(path)
-        if path.exists():
-            require_draft(path)
-            if not (destination.force or (into and is_same_file(path, Path(into)))):
-                hint = Advice("add to it with {}, or replace it with {}", into=..., force=True)
-                raise CasewrightError(Problem("this file is there already", hint, str(path)))
+        require_writable_draft(path)
+        in_place = into and is_same_file(path, Path(into))
+        if path.exists() and not (destination.force or in_place):
+            hint = Advice("add to it with {}, or replace it with {}", into=..., force=True)
+            raise CasewrightError(Problem("this file is there already", hint, str(path)))
+        self._settings = self._settings_of(like) if like and not into else {}
+        self.suite = target_suite(destination, self._settings)
         if into:
-            self.suite = load_suite(Path(into))
-            if self.suite.foreign and is_same_file(path, Path(into)):
+            if self.suite.foreign and in_place:
                 require_ours(open_suite_file(Path(into)), can_save=False)
             if like and isinstance(like.agent, str) and not destination.agent:
                 if self.suite.agent is None:
                     self.destination = replace(destination, agent=like.agent)
                 elif self.suite.agent != like.agent:
                     self._warnings.append(f"{into} names another agent than {like.agent}")
-        else:
-            self._settings = self._settings_of(like) if like else {}
-            self.suite = new_suite(destination, self._settings)
         self.judged = self.suite.judge is not None
         self._masker = policy_for(suite=self.suite, names=destination.names).masker("redact")
 
     def name_of(self, capture: CapturedCase) -> str:
-        """From the masked first message."""
+        """Name a case after its first message, masked."""
         case, _ = masked_capture(capture, self._masker)
         return slug(case.script[0].input) or "case"
 
-    def unused(self, name: str) -> str:
+    def free_id(self, name: str) -> str:
         return free_id(name, {case.id for case in self.suite.cases})
 
     def add(self, captures: Iterable[CapturedCase], warnings: Iterable[str] = ()) -> Saved:
@@ -79,7 +82,7 @@ class CaseWriter:
         return Saved(added, [*self._warnings, *warnings])
 
     def _settings_of(self, like: Suite) -> dict[str, Any]:
-        settings = {k: v for k, v in like.settings().items() if k not in _OF_ONE_SUITE}
+        settings = {k: v for k, v in like.settings().items() if k not in _NOT_INHERITED}
         for role in ("agent", "setup", "teardown"):
             if callable(function := getattr(like, role)) and not importable_name(function):
                 del settings[role]
