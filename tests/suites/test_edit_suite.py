@@ -156,7 +156,7 @@ def test_moves_in_opposite_directions_neither_block_nor_lose(write):
     for name in "ab":
         cases = "".join(f"- {{id: {name}{n}, input: x}}\n" for n in range(15))
         write(f"{name}.yaml", f"name: {name}\ncases:\n{cases}")
-    script = """from casewright.project.moving import move_cases
+    script = """from casewright.suites.move_cases import move_cases
 for n in range(15): move_cases(f"{sys.argv[1]}.yaml", f"{sys.argv[1]}{n}", f"{sys.argv[2]}.yaml")"""
     run_together(script, ["ab", "ba"])
     assert [case.id for case in load_suite("a.yaml").cases] == [f"b{n}" for n in range(15)]
