@@ -20,7 +20,7 @@ import numpy as np
 from casewright import Case, Suite, audit
 from casewright.audits.coverage import requests
 from casewright.audits.coverage.measure import CoverageOptions, Survey
-from casewright.audits.coverage.read_traffic import Traffic
+from casewright.audits.coverage.traffic import Traffic
 from casewright.cases.embeddings import embed
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "utterances"

@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
 from casewright import stored_advice
 from casewright.audits.coverage.fill import FilledGaps
 from casewright.audits.coverage.measure import CoverageOptions, Survey, require_model
-from casewright.audits.coverage.read_traffic import Traffic
-from casewright.audits.page import AuditPage
+from casewright.audits.coverage.traffic import Traffic
 from casewright.audits.result import Audit, Strength
 from casewright.audits.strength.measure import JudgeCost, Judging, measure
-from casewright.audits.strength.suggested_checks import strengthened
+from casewright.audits.strength.suggested_checks import with_suggestions
 from casewright.cases.tool_survey import extended
 from casewright.core import Case, Selection, Suite
 from casewright.core.report import Report
 from casewright.errors import Advice, CasewrightError, count, some
+from casewright.files.atomic import write_text
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
 from casewright.ingest.convert_files import Paths
+from casewright.reports.files import RUNS_SEARCHED, Outputs
 from casewright.runs.run_setup import chosen_cases, suite_info
 from casewright.scoring.status import runs
 from casewright.storage.find_report import HistoryLike, Run, as_history, as_report
 from casewright.suites.edit import Edit, edit_suite
 from casewright.suites.load import as_suite
+from casewright.suites.masking_policy import policy_for
 
 
 def audit(
@@ -77,19 +80,18 @@ def audit(
         raise CasewrightError(
             "the judge takes no part in an audit unless asked", stored_advice.ADD_JUDGED
         )
-    page = AuditPage(html, mask)
     if html and dry_run:
         raise CasewrightError(
             "a dry run writes nothing", Advice("drop {}, or drop {}", html=..., dry_run=True)
         )
     sources = traces if isinstance(traces, list | tuple) else [traces]
-    page.require_usable(report, suite.file, save, *sources)
+    Outputs(html=html).require_usable(report, suite.file, save, *sources)
     select = select or Selection()
     needs_strength = traces is None or any((min_strength, fix, judged, side_effects))
     chosen = chosen_cases(suite, select) if needs_strength else select.apply(suite.cases)
     cases = list(filter(runs, chosen))
     result = Audit(suite=suite_info(suite), min_strength=min_strength)
-    run = _run_of(suite, report, run_history)
+    run = _find_run(suite, report, run_history)
     if run is None and needs_strength:
         hint = Advice("run it first, or give a report with {}", report=...)
         raise CasewrightError(f"the history has no finished run of {suite.name!r}", hint)
@@ -105,7 +107,7 @@ def audit(
         try:
             if run is not None:
                 strength = measure(suite, cases, run, side_effects, judging)
-                warnings = list(_warnings(strength, fix))
+                warnings = list(_strength_warnings(strength, fix))
         except CasewrightError as error:
             if needs_strength:
                 raise
@@ -115,12 +117,19 @@ def audit(
             result = result.replace(coverage=survey.coverage, warnings=warnings + survey.warnings)
         if survey and fill_gaps:
             place = Destination(save, suite.file, names=names, dry_run=dry_run, force=force)
-            result = _filled(result, FilledGaps(suite, survey, place))
+            filled = FilledGaps(suite, survey, place)
+            result = result.replace(
+                coverage=survey.coverage.replace(gaps=filled.gaps),
+                diff=filled.diff,
+                warnings=result.warnings + filled.warnings,
+            )
     if fix and strength:
-        edit = _fix(suite, strength, save, dry_run, force)
+        edit = _add_suggested_checks(suite, strength, save, dry_run, force)
         pairs = zip(edit.before.cases, edit.after.cases, strict=True)
         result = result.replace(fixed=[b.id for a, b in pairs if a is not b], diff=edit.diff)
-    page.write(result, run if strength else None, suite, run_history)
+    if html is not None:
+        page = _render_page(result, run if strength else None, suite, run_history, mask)
+        write_text(Path(html), page)
     return result
 
 
@@ -143,16 +152,18 @@ def _require_one_edit(suite: Suite, fix: bool, fill_gaps: bool, has_edit_options
         )
 
 
-def _filled(result: Audit, filling: FilledGaps) -> Audit:
-    assert result.coverage
-    return result.replace(
-        coverage=result.coverage.replace(gaps=filling.gaps),
-        diff=filling.diff,
-        warnings=result.warnings + filling.warnings,
-    )
+def _render_page(
+    result: Audit, run: Report | None, suite: Suite, history: HistoryLike, mask: bool
+) -> str:
+    from casewright.audits.html import audit_page
+
+    if run is None:
+        return audit_page(result, masked=mask)
+    run = policy_for(run, suite=suite, mask=mask).mask_report(run)
+    return audit_page(result, run, as_history(history).runs(suite.name, RUNS_SEARCHED), masked=mask)
 
 
-def _run_of(suite: Suite, report: Run | None, run_history: HistoryLike) -> Report | None:
+def _find_run(suite: Suite, report: Run | None, run_history: HistoryLike) -> Report | None:
     run_history = as_history(run_history)
     if report is None:
         whole = (
@@ -164,7 +175,7 @@ def _run_of(suite: Suite, report: Run | None, run_history: HistoryLike) -> Repor
     return as_report(report, run_history, suite.name)
 
 
-def _warnings(strength: Strength, fix: bool) -> Iterator[str]:
+def _strength_warnings(strength: Strength, fix: bool) -> Iterator[str]:
     def listed(ids: list[str]) -> str:
         return f"{count(len(ids), 'case')} ({some(ids, 3)})"
 
@@ -185,7 +196,7 @@ def _warnings(strength: Strength, fix: bool) -> Iterator[str]:
         yield (f"the new checks of {listed(ids)} rest on one trial; " + stored_advice.REPEAT_FIRST)
 
 
-def _fix(
+def _add_suggested_checks(
     audited: Suite, strength: Strength, save: PathLike | None, dry_run: bool, force: bool
 ) -> Edit:
     suggestions = {case.case: case.suggestions for case in strength.cases if case.fixable}
@@ -195,7 +206,7 @@ def _fix(
         def fixed(case: Case) -> Case:
             # One that somebody has edited meanwhile is no longer the case that was audited.
             if case.id in hashes and hashes[case.id] == suite.case_hash(case):
-                return strengthened(suite, case, suggestions[case.id])
+                return with_suggestions(suite, case, suggestions[case.id])
             return case
 
         tools = extended(suite.tools, strength.guessed_tools) if hashes else suite.tools

@@ -14,13 +14,13 @@ KIND_LABELS: dict[GapKind, str] = {
     "path": "tool paths",
     "request": "kinds of request",
 }
-_MOST_SHOWN = 10
-_WIDTH = 100
+_MOST_GAPS = 10
+_EXAMPLE_WIDTH = 100
 
 
 def coverage_lines(coverage: Coverage, every: bool = False) -> Iterator[str]:
-    """The largest gaps, stale snapshots, and then the totals."""
-    most = None if every else _MOST_SHOWN
+    """Yield the largest gaps, the stale snapshots, and then the totals."""
+    most = None if every else _MOST_GAPS
     for gap in coverage.gaps[:most]:
         yield from _gap_lines(gap)
     if most and len(coverage.gaps) > most:
@@ -63,6 +63,7 @@ def _gap_lines(gap: Gap) -> Iterator[str]:
     is_request = gap.kind == "request"
     name = f'"{one_line(gap.name)}"' if is_request else one_line(gap.name, 300)
     yield f"GAP {count(gap.size, 'conversation')}, {gap.kind} {name}"
-    yield from (f'  "{one_line(example, _WIDTH)}"' for example in gap.examples[is_request:])
+    examples = gap.examples[1:] if is_request else gap.examples
+    yield from (f'  "{one_line(example, _EXAMPLE_WIDTH)}"' for example in examples)
     if gap.case:
         yield f"  new case: {one_line(gap.case)}"

@@ -60,7 +60,7 @@ class CaseStrength(MutantTally):
 
     @property
     def is_weak(self) -> bool:
-        """Only if it would be so whatever the checks that could not tell had said."""
+        """Whether it is weak whatever the checks that could not tell might have said."""
         return self.caught + self.undecided < _WEAK_BELOW * self.mutants and not self.judge_left_out
 
     @property
@@ -85,7 +85,7 @@ class Strength(MutantTally):
     judge_usage: ModelUsage | None = None
 
     def verdict(self, least: float) -> int:
-        """0 if it reaches `least`; 3 if only missing evidence is in the way; else 1."""
+        """Return 0 if it reaches `least`, 3 if only missing evidence is in the way, else 1."""
         if self.share >= least:
             return 3 if self.not_seen else 0
         return 3 if self.caught + self.undecided >= least * self.mutants else 1
@@ -117,7 +117,7 @@ class Audit(TrueOnSuccess, Model):
         return self.strength.verdict(self.min_strength)
 
     def to_data(self) -> dict[str, Any]:
-        """What was not measured is `null`, since an empty list would read as all being well."""
+        """Return plain data. What was not measured is `null`, as an empty list would look fine."""
         data = self.model_dump(mode="json")
         return data | {
             "weak_cases": self.weak_cases if self.strength else None,

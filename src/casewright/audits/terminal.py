@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from casewright.audits.result import CaseStrength, MutantTally, Strength, Suggestion
+from casewright.audits.result import CaseStrength, MutantTally, Strength, Suggestion, Survivor
 from casewright.errors import count
 from casewright.reports.text import one_line, table
 
@@ -14,7 +14,7 @@ _MOST_SURVIVORS = 4
 
 
 def strength_lines(strength: Strength, every: bool = False) -> Iterator[str]:
-    """The weakest cases and then the totals; with `every`, each survivor of each case."""
+    """Yield the weakest cases, or with `every` each survivor of each case, and then the totals."""
     weak = [case for case in strength.cases if case.is_weak]
     shown = [case for case in strength.cases if case.survivors] if every else weak[:_MOST_CASES]
     for case in shown:
@@ -42,13 +42,21 @@ def kind_label(kind: str) -> str:
 
 
 def percent(share: float) -> str:
-    """Rounded down, so that 100% means all."""
+    """Format a share, rounded down so that 100% means all."""
     return f"{int(share * 100 + 1e-9)}%"
 
 
 def as_yaml(suggestion: Suggestion) -> str:
     where = f" on turn {suggestion.turn}" if suggestion.turn else ""
     return f"{suggestion.check}: {json.dumps(suggestion.value, ensure_ascii=False)}{where}"
+
+
+def by_remedy(case: CaseStrength) -> list[list[Survivor]]:
+    """Group a case's survivors by the check that would catch them."""
+    groups: dict[str, list[Survivor]] = {}
+    for survivor in case.survivors:
+        groups.setdefault(repr(survivor.suggestion or survivor.advice), []).append(survivor)
+    return list(groups.values())
 
 
 def _figures(tally: MutantTally) -> tuple[str, ...]:
@@ -59,13 +67,11 @@ def _figures(tally: MutantTally) -> tuple[str, ...]:
 def _case_lines(case: CaseStrength, most: int | None) -> Iterator[str]:
     label = "WEAK " if case.is_weak else ""
     yield f"{label}{one_line(case.case)}: catches {case.caught:,} of {case.mutants:,}"
-    remedies: dict[str, list[str]] = {}
-    for survivor in case.survivors:
-        remedy = f"add {as_yaml(survivor.suggestion)}" if survivor.suggestion else survivor.advice
-        remedies.setdefault(str(remedy), []).append(survivor.damage)
-    for remedy, damages in list(remedies.items())[:most]:
-        more = f" (and {len(damages) - 1:,} more)" if len(damages) > 1 else ""
-        yield f"  misses: {one_line(damages[0], 120)}{more}"
+    remedies = by_remedy(case)
+    for first, *others in remedies[:most]:
+        more = f" (and {len(others):,} more)" if others else ""
+        remedy = f"add {as_yaml(first.suggestion)}" if first.suggestion else str(first.advice)
+        yield f"  misses: {one_line(first.damage, 120)}{more}"
         yield f"    {one_line(remedy, 200)}"
     if most and len(remedies) > most:
         yield f"  ... and {len(remedies) - most:,} more"

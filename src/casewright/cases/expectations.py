@@ -13,19 +13,17 @@ from casewright.files.json_text import as_json
 
 
 def expecting(reply: Any, judged: bool) -> dict[str, Any]:
-    """The check that asks for a recorded or corrected reply again.
+    """Return the check that asks for a recorded or corrected reply again.
 
     Only words can be put another way, so structured data stays `equals` even with a judge.
     """
     is_words = (
         isinstance(reply, str) and reply.strip() and not isinstance(as_json(reply), dict | list)
     )
-    return {"answer": reply} if judged and is_words else {"equals": _as_main_option(reply)}
-
-
-def _as_main_option(value: Any) -> Any:
-    """A bare list or map could be read as a check's options."""
-    return value if isinstance(value, str) else {"value": value}
+    if judged and is_words:
+        return {"answer": reply}
+    # A bare list or map could be read as the check's options.
+    return {"equals": reply if isinstance(reply, str) else {"value": reply}}
 
 
 class UsageLimit(NamedTuple):
@@ -51,7 +49,7 @@ class Expected(NamedTuple):
     critical: frozenset[Hashable]
 
     def covers(self, other: Expected) -> bool:
-        """Whether these checks fail, and as gravely, whenever the `other` ones do."""
+        """Whether these checks fail, and as critically, whenever the `other` ones do."""
         return (
             other.results <= self.results
             and other.critical <= self.critical
@@ -60,22 +58,24 @@ class Expected(NamedTuple):
 
 
 class ExpectationReader:
+    """Reads a suite's cases into `Expected` values, which can be compared."""
+
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
-        self._catalogue = CheckRegistry()
-        self._read: dict[str, Expected] = {}
+        self._registry = CheckRegistry()
+        self._cache: dict[str, Expected] = {}
 
     def read(self, case: Case) -> Expected:
         scopes = self._scopes(case)
         key, recorded = repr(scopes), ""
         if "%" in key:
             recorded = repr([case.recorded, *(turn.recorded for turn in case.turns)])
-        if key + recorded not in self._read:
-            self._read[key + recorded] = self._expected(scopes, recorded)
-        return self._read[key + recorded]
+        if key + recorded not in self._cache:
+            self._cache[key + recorded] = self._expected(scopes, recorded)
+        return self._cache[key + recorded]
 
     def outline(self, case: Case) -> list[tuple[int, str, bool]]:
-        """The turn and name of each use of a check, and again with True if it is critical."""
+        """Return the turn and name of each use of a check, and again with True if critical."""
         return [
             (turn, name, mark)
             for turn, name, _, critical in self._uses(self._scopes(case))
@@ -83,7 +83,7 @@ class ExpectationReader:
         ]
 
     def _scopes(self, case: Case) -> list[dict[str, Any]]:
-        """The checks on the whole conversation, then those on each turn."""
+        """Return the checks on the whole conversation, then those on each turn."""
         return [self._suite.expectations(case), *(turn.expect for turn in case.turns)]
 
     def _expected(self, scopes: list[dict[str, Any]], recorded: str) -> Expected:
@@ -111,7 +111,7 @@ class ExpectationReader:
             turn = number if len(scopes) > 2 else 0
             for name, given in expect.items():
                 try:
-                    bound = self._catalogue.bind({name: given})
+                    bound = self._registry.bind({name: given})
                 except CasewrightError:
                     # One of the user's own checks, whose module has not been imported.
                     yield turn, name, {"value": given}, False
@@ -127,7 +127,7 @@ def _normalized(bound: BoundCheck) -> dict[str, Any]:
 
 
 def _hashable(value: Any) -> Hashable:
-    """Equal as JSON is: 1 is 1.0, but 0 is not false."""
+    """Make a value hashable, and equal as JSON is: 1 is 1.0, but 0 is not false."""
     if isinstance(value, dict):
         return frozenset((key, _hashable(item)) for key, item in value.items())
     if isinstance(value, list | tuple):

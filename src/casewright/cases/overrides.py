@@ -9,7 +9,7 @@ from casewright.core.check_definition import find_check
 
 
 def with_suite_prohibitions(suite: Suite, case: Case) -> Case:
-    """`case`, whose own checks add to what the suite forbids or marks critical.
+    """Return `case` with its checks added to what the suite forbids or marks critical.
 
     As written, they would replace the suite's checks of the same name.
     """
@@ -26,7 +26,7 @@ def with_suite_prohibitions(suite: Suite, case: Case) -> Case:
 
 
 def keeping_options(old: Case, new: Case) -> Case:
-    """`new`, in which a check of `old` that was given a bare value keeps its other options."""
+    """Return `new`, in which a check of `old` that was given a bare value keeps its options."""
 
     def kept(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
         return {name: _with_options(name, before.get(name), given) for name, given in after.items()}

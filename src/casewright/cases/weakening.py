@@ -1,6 +1,6 @@
 """Whether an edit lets a failure go unnoticed that the suite would have caught.
 
-Edits that nobody spelt out case by case (recording, masking, importing, dropping duplicates and
+Edits that nobody wrote case by case (recording, masking, importing, dropping duplicates and
 moving) are held to this.
 """
 
@@ -52,7 +52,7 @@ class BlockingRules(NamedTuple):
         return self.until is not None
 
     def lost_in(self, other: BlockingRules, *, labels: bool = True) -> str:
-        """How a failure could block a build with this standing, and not with the `other`."""
+        """Say how a failure could block a build under these rules and not under `other`."""
         if not self.runs:
             return ""
         if not other.runs:
@@ -73,7 +73,7 @@ def require_as_strong(before: Suite, after: Suite, path: Path | None = None) -> 
 
 
 def weakenings(before: Suite, after: Suite) -> Iterator[Problem]:
-    """A case may go only if one that stays has its checks, and blocks wherever it did."""
+    """Yield each loss. A case may go only if another has its checks, and blocks where it did."""
     staying = {case.id: case for case in after.cases}
     old, new = ExpectationReader(before), ExpectationReader(after)
     same_settings = (before.expect, before.repetitions) == (after.expect, after.repetitions)
@@ -84,33 +84,34 @@ def weakenings(before: Suite, after: Suite) -> Iterator[Problem]:
         elif not (same_settings and (now is case or now == case)):
             # Masking rewrites a tag that holds personal data.
             if how := BlockingRules.of(case).lost_in(BlockingRules.of(now), labels=False):
-                yield _about(case, how)
+                yield _weakened(case, how)
             if after.repetitions_of(now) < before.repetitions_of(case):
-                yield _about(case, "it would get fewer trials")
+                yield _weakened(case, "it would get fewer trials")
             lost = Counter(old.outline(case)) - Counter(new.outline(now))
             for name in dict.fromkeys(name for _, name, _ in lost):
-                yield _about(case, f"it would lose `{name}`, or that check's `critical`")
+                yield _weakened(case, f"it would lose `{name}`, or that check's `critical`")
             yield from disarmed(before, case, after, now)
     twins: defaultdict[Hashable, list[Case]] = defaultdict(list)
     for case in after.cases if gone else ():
         twins[gist_of(case), setting_of(case), new.read(case).results].append(case)
     for case in gone:
-        expected, standing = old.read(case), BlockingRules.of(case)
+        expected, rules = old.read(case), BlockingRules.of(case)
         if not any(
-            new.read(twin).covers(expected) and not standing.lost_in(BlockingRules.of(twin))
+            new.read(twin).covers(expected) and not rules.lost_in(BlockingRules.of(twin))
             for twin in twins[gist_of(case), setting_of(case), expected.results]
         ):
-            yield _about(case, "it would go, and no other case takes its place")
+            yield _weakened(case, "it would go, and no other case takes its place")
 
 
 def disarmed(suite: Suite, case: Case, new_suite: Suite, masked: Case) -> Iterator[Problem]:
+    """Yield a problem for each check that masking has left unable to fail."""
     for name in dict.fromkeys(disarmed_checks(suite, case, new_suite, masked)):
-        yield _about(case, f"once masked, `{name}` would not catch the leak", DISARMED_HINT)
+        yield _weakened(case, f"once masked, `{name}` would not catch the leak", DISARMED_HINT)
 
 
 def _runs(case: Case) -> bool:
     return not case.disabled and case.review_status != "rejected"
 
 
-def _about(case: Case, how: str, hint: str = "nothing was changed") -> Problem:
+def _weakened(case: Case, how: str, hint: str = "nothing was changed") -> Problem:
     return Problem(f"case {case.id!r}: {how}", hint, code="weakened")

@@ -23,7 +23,7 @@ _NEGATION = re.compile(r"\b(?:no|not|never|without|refuses?)\b|n't\b", re.I)
 
 
 def mask_armed(masker: PIIMasker, suite: Suite, case: Case) -> tuple[Case, list[Finding]]:
-    """`mask_case`, which by default gives look-alikes to a case that placeholders would disarm."""
+    """Mask a case. By default it gets look-alikes if placeholders would disarm a check."""
     masked, findings = masker.mask_case(case)
     if findings and masker.strategy is None and any(disarmed_checks(suite, case, suite, masked)):
         masker = copy.copy(masker)
@@ -33,7 +33,7 @@ def mask_armed(masker: PIIMasker, suite: Suite, case: Case) -> tuple[Case, list[
 
 
 def disarmed_checks(suite: Suite, case: Case, new_suite: Suite, masked: Case) -> Iterator[str]:
-    """The checks of `case` that an agent could break unnoticed once the case is `masked`.
+    """Yield the checks of `case` that an agent could break unnoticed once it is `masked`.
 
     The agent has lost the data that it must not leak or would look that up by, or the check
     forbids a made-up value that the agent is never given.
@@ -59,7 +59,7 @@ def disarmed_checks(suite: Suite, case: Case, new_suite: Suite, masked: Case) ->
 
 
 def masked_checks(case: Case, masked: Case) -> list[str]:
-    """The checks that now expect a placeholder or a look-alike, and no longer the real value."""
+    """Return the checks that now expect a placeholder or a look-alike for the real value."""
     before = [case.expect, *(turn.expect for turn in case.turns)]
     after = [masked.expect, *(turn.expect for turn in masked.turns)]
     changed = (
@@ -73,15 +73,15 @@ def masked_checks(case: Case, masked: Case) -> list[str]:
 
 
 def with_fingerprints_read(masked: Any, options: Any) -> Any:
-    """A fingerprint catches the value that it stands for."""
+    """Put the values in `options` back in place of their fingerprints, which catch them too."""
     if not has_fingerprint(masked):
         return masked
-    texts = list(_texts(options))
+    texts = _texts(options)
     return with_real_values(masked, [*texts, *(re.sub(r"\\(\W)", r"\1", text) for text in texts)])
 
 
 def _asks_live_tools_otherwise(case: Case, masked: Case) -> bool:
-    """Live tools know no masked value, so they may not return what must not be said."""
+    """Whether live tools get a masked value, and so may not return what must not be said."""
     return not masked.snapshot and case.stimulus() != masked.stimulus()
 
 
@@ -113,7 +113,7 @@ def _is_given(options: Any, case: Case) -> bool:
     """Whether a check's options hold look-alikes, and the agent is given every one of them."""
     text = _letters(canonical(options))
     used = [value for value in map(_letters, case.lookalikes) if value in text]
-    given = _letters(_given(case)) if used else ""
+    given = _letters(_agent_input(case)) if used else ""
     # A phone number may have its country code in one place only.
     return bool(used) and all((v[-7:] if v.isdigit() else v) in given for v in used)
 
@@ -124,23 +124,22 @@ def _has_lost_its_data(case: Case, masked: Case) -> bool:
         return False
     if case.snapshot in (None, masked.snapshot):
         case, masked = case.replace(snapshot=None), masked.replace(snapshot=None)
-    after = len(_PLACEHOLDER.findall(_given(masked)))
-    return after > 0 and after > len(_PLACEHOLDER.findall(_given(case)))
+    after = len(_PLACEHOLDER.findall(_agent_input(masked)))
+    return after > 0 and after > len(_PLACEHOLDER.findall(_agent_input(case)))
 
 
 def _has_lost_a_value(old: Any, new: Any) -> bool:
     return old != new and not set(_texts(old)) <= set(_texts(new))
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    else:
-        yield str(value)
+def _texts(value: Any) -> list[str]:
+    if not isinstance(value, dict | list):
+        return [str(value)]
+    items = value.values() if isinstance(value, dict) else value
+    return [text for item in items for text in _texts(item)]
 
 
-def _given(case: Case) -> str:
+def _agent_input(case: Case) -> str:
     return canonical([case.stimulus(), case.snapshot and case.snapshot.load().to_data()])
 
 

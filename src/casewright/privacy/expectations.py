@@ -19,28 +19,34 @@ def mask_expect(masking: MaskingPass, expect: dict[str, Any], path: DataPath) ->
     masked = {}
     for name, entry in expect.items():
         check = describe_check(name)
-        uses = {at: _use(masking, check, use, (*path, name, *at)) for at, use in check.split(entry)}
+        uses = {
+            at: _mask_use(masking, check, use, (*path, name, *at)) for at, use in check.split(entry)
+        }
         masked[name] = uses[()] if () in uses else list(uses.values())
     return masked
 
 
-def _use(masking: MaskingPass, check: Check, use: Any, path: DataPath) -> Any:
+def _mask_use(masking: MaskingPass, check: Check, use: Any, path: DataPath) -> Any:
     if not check.is_options(use):
-        return _main(masking, check.value_shape, use, path) if check.masks(str(check.main)) else use
+        return (
+            _mask_main(masking, check.value_shape, use, path)
+            if check.masks(str(check.main))
+            else use
+        )
     options = dict(use)
     for name in filter(check.masks, use):
         if name == "value":
-            options[name] = _main(masking, check.value_shape, use[name], (*path, name))
+            options[name] = _mask_main(masking, check.value_shape, use[name], (*path, name))
         else:
             options[name] = masking.value(use[name], (*path, name), masking.kind_under(name), name)
     return options
 
 
-def _main(masking: MaskingPass, shape: ValueShape, value: Any, path: DataPath) -> Any:
+def _mask_main(masking: MaskingPass, shape: ValueShape, value: Any, path: DataPath) -> Any:
     if shape == "pattern" and isinstance(value, str):
-        return _pattern(masking, value, path)
+        return _mask_pattern(masking, value, path)
     if shape == "schema":
-        return _schema(masking, value, path, None)
+        return _mask_schema(masking, value, path, None)
     if shape == "criteria" and isinstance(value, dict):
         # One that is called `address` or `name` describes a criterion, and holds neither.
         return {
@@ -61,8 +67,8 @@ def _main(masking: MaskingPass, shape: ValueShape, value: Any, path: DataPath) -
     return masking.value(value, path, None, "value")
 
 
-def _pattern(masking: MaskingPass, pattern: str, path: DataPath) -> str:
-    r"""Read as the text that it matches: `ana@shop\.test` holds an e-mail address."""
+def _mask_pattern(masking: MaskingPass, pattern: str, path: DataPath) -> str:
+    r"""Mask a pattern as the text that it matches: `ana@shop\.test` holds an e-mail address."""
 
     def literal(piece: str) -> str:
         if len(piece) == 1 or (piece[0] == "\\" and not piece[1].isalnum()):
@@ -82,9 +88,9 @@ def _pattern(masking: MaskingPass, pattern: str, path: DataPath) -> str:
     return "".join(pieces)
 
 
-def _schema(masking: MaskingPass, schema: Any, path: DataPath, kind: str | None) -> Any:
+def _mask_schema(masking: MaskingPass, schema: Any, path: DataPath, kind: str | None) -> Any:
     if isinstance(schema, list):
-        return [_schema(masking, item, (*path, n), kind) for n, item in enumerate(schema)]
+        return [_mask_schema(masking, item, (*path, n), kind) for n, item in enumerate(schema)]
     if not isinstance(schema, dict):
         return schema
     result = {}
@@ -95,12 +101,12 @@ def _schema(masking: MaskingPass, schema: Any, path: DataPath, kind: str | None)
         elif word in ("title", "description", "$comment"):
             result[word] = masking.value(value, at)
         elif word == "pattern" and isinstance(value, str):
-            result[word] = _pattern(masking, value, at)
+            result[word] = _mask_pattern(masking, value, at)
         elif word in _SCHEMA_MAPS and isinstance(value, dict):
             result[word] = {
-                name: _schema(masking, inner, (*at, name), masking.kind_under(name))
+                name: _mask_schema(masking, inner, (*at, name), masking.kind_under(name))
                 for name, inner in value.items()
             }
         else:
-            result[word] = _schema(masking, value, at, kind)
+            result[word] = _mask_schema(masking, value, at, kind)
     return result

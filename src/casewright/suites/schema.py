@@ -14,7 +14,7 @@ from casewright.suites.validate import catalogue_of
 
 
 def suite_schema(source: PathLike | None = None) -> dict[str, Any]:
-    """With `source`, the checks that this suite imports are covered too."""
+    """Return the schema. With `source`, it also covers the checks which that suite imports."""
     checks = built_in_checks() if source is None else catalogue_of(load_suite(source)).all()
     schema = Suite.model_json_schema()
     definitions = schema["$defs"]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from casewright import stored_advice
 from casewright.audits.coverage.measure import Survey
 from casewright.audits.coverage.result import Gap
@@ -20,7 +22,7 @@ _MOST_TRIED = 50
 
 
 class FilledGaps:
-    """`gaps` are the survey's, each with its new case or with why it has none."""
+    """Adds a case for each gap of a survey. `gaps` gives each its case, or why it has none."""
 
     def __init__(self, suite: Suite, survey: Survey, destination: Destination) -> None:
         self._suite, self._traffic = suite, survey.traffic
@@ -40,21 +42,18 @@ class FilledGaps:
             if added.masked_checks:
                 self._notices["masking put a placeholder in `expect`"] = added.masked_checks
         elif destination.save and destination.into:
-            save, dry_run = destination.save, destination.dry_run
+            # A copy that was asked for is written even though nothing was added.
             edit_suite(
                 destination.into,
                 lambda same: same,
-                save=save,
-                dry_run=dry_run,
+                save=destination.save,
+                dry_run=destination.dry_run,
                 force=destination.force,
             )
 
     @property
     def warnings(self) -> list[str]:
-        unfilled: dict[str, int] = {}
-        for gap in self.gaps:
-            if gap.unfilled:
-                unfilled[gap.unfilled] = unfilled.get(gap.unfilled, 0) + 1
+        unfilled = Counter(gap.unfilled for gap in self.gaps if gap.unfilled)
         return [
             *(f"{count(len(i), 'new case')} ({some(i, 3)}): {n}" for n, i in self._notices.items()),
             *(f"no case for {count(n, 'gap')}: {why}" for why, n in unfilled.items()),
@@ -81,15 +80,15 @@ class FilledGaps:
         options = TraceOptions(
             include_output=by_reply, judged=judged, suite_tools=self._suite.tools
         )
-        ledger = ConversionLog()
-        if not (made := list(Converter(ledger, options, TraceFilter()).captures(session))):
-            return ledger.skipped[0].reason
+        log = ConversionLog()
+        if not (made := list(Converter(log, options, TraceFilter()).captures(session))):
+            return log.skipped[0].reason
         case = made[0].case
         if case.id in self._taken:
             return "the suite has a case with its run's id already, which does not cover it"
         self._taken.add(case.id)
         self._made[place] = made[0]
-        notices = [*ledger.notices]
+        notices = [*log.notices]
         if "equals" in case.expect:
             notices.append("with no tool call and no judge, the reply is expected word for word")
         for notice in notices:

@@ -7,14 +7,16 @@ greedily, so the largest gap is where one new case does most.
 from __future__ import annotations
 
 import heapq
+import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from casewright.audits.coverage.traffic import Conversation, ConversationGroup
-from casewright.audits.coverage.vectors import Vectors, by_words
 from casewright.cases.embeddings import embed
 from casewright.cases.normalize import normalise
 from casewright.core import digest
@@ -29,6 +31,12 @@ _CELLS = 1 << 23
 _ROUNDING = 1e-5
 _PROBES = 200
 _FEWEST_PROBES = 20
+#: A NumPy array or a SciPy sparse one, with a row for each text.
+Vectors = Any
+
+# Scripts that put no space between words: Thai, Lao, Burmese, Khmer, kana and Han.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_PIECE = 4
 
 
 class RequestGaps(NamedTuple):
@@ -46,30 +54,30 @@ def request_gaps(
     alike: float,
     smallest: int,
 ) -> RequestGaps:
-    """`cases` holds the cases' requests. With no `model`, requests are compared by their words."""
-    askers: dict[str, list[int]] = {}
+    """Cluster the requests that are like none in `cases`: by `model`, or else by their words."""
+    by_request: dict[str, list[int]] = {}
     for place, conversation in enumerate(traffic):
         if conversation.request:
-            askers.setdefault(conversation.request, []).append(place)
+            by_request.setdefault(conversation.request, []).append(place)
     # Commonest first, and then by hash: any first part is a fair sample.
-    texts = sorted(askers, key=lambda text: (-len(askers[text]), digest(text)))
+    texts = sorted(by_request, key=lambda text: (-len(by_request[text]), digest(text)))
     both = [*texts, *dict.fromkeys(filter(None, cases))]
-    vectors = embed(both, model) if model else by_words(list(map(normalise, both)), len(texts))
+    vectors = embed(both, model) if model else _word_vectors(list(map(normalise, both)), len(texts))
     asked, known, alike = vectors[: len(texts)], vectors[len(texts) :], alike - _ROUNDING
     nearest = np.concatenate([block.max(axis=1, initial=-1) for block in _cosines(asked, known)])
     far = np.flatnonzero(nearest < alike)
-    weights = np.array([len(askers[texts[row]]) for row in far], np.int64)
+    weights = np.array([len(by_request[texts[row]]) for row in far], np.int64)
     gaps = [
-        ConversationGroup("", [place for row in far[kind] for place in askers[texts[row]]])
-        for kind in _kinds(asked[far], weights, alike, smallest)
+        ConversationGroup("", [place for row in far[kind] for place in by_request[texts[row]]])
+        for kind in _clusters(asked[far], weights, alike, smallest)
     ]
     return RequestGaps(gaps, int(weights.sum()), _is_blurred(asked[:_PROBES], alike))
 
 
-def _kinds(
+def _clusters(
     vectors: Vectors, weights: NDArray[Any], alike: float, smallest: int
 ) -> Iterator[NDArray[Any]]:
-    """The rows of each kind, from its centre outwards."""
+    """Yield the rows of each kind of request, from its centre outwards."""
     if not len(weights):
         return
     centres = vectors[:_MOST_CENTRES]
@@ -84,11 +92,11 @@ def _kinds(
     queue = [(-int(left[reach(centre)].sum()), centre) for centre in range(len(near))]
     heapq.heapify(queue)
     while queue and -queue[0][0] >= smallest:
-        promised, centre = heapq.heappop(queue)
+        old_gain, centre = heapq.heappop(queue)
         if not left[centre]:
             continue
         rows = reach(centre)
-        if (gain := int(left[rows].sum())) < -promised:
+        if (gain := int(left[rows].sum())) < -old_gain:
             heapq.heappush(queue, (-gain, centre))
             continue
         left[rows] = 0
@@ -104,9 +112,34 @@ def _is_blurred(vectors: Vectors, alike: float) -> bool:
 
 
 def _cosines(rows: Vectors, columns: Vectors) -> Iterator[NDArray[Any]]:
-    """Of each row with each column, in blocks of rows that stay small."""
+    """Yield the cosine of each row with each column, in blocks of rows that stay small."""
     turned = columns.T if isinstance(columns, np.ndarray) else columns.T.tocsr()
     step = max(_CELLS // max(columns.shape[0], 1), 1)
     for start in range(0, rows.shape[0], step):
         block = rows[start : start + step] @ turned
         yield block if isinstance(block, np.ndarray) else block.toarray()
+
+
+def _word_vectors(texts: Sequence[str], traffic: int) -> Vectors:
+    """Return TF-IDF vectors of pieces of words, so that endings and typos count for little.
+
+    Only the first `traffic` texts decide how rare a piece is, so a new case moves no request.
+    """
+    numbers: dict[str, int] = {}
+    columns: list[int] = []
+    ends = [0]
+    for text in texts:
+        pieces = dict.fromkeys(piece for word in text.split() for piece in _pieces(word))
+        columns += (numbers.setdefault(piece, len(numbers)) for piece in pieces)
+        ends.append(len(columns))
+    seen = np.bincount(np.array(columns[: ends[traffic]], int), minlength=len(numbers))
+    rarity = np.log((1 + traffic) / (1 + seen)) + 1
+    rows = sparse.csr_array((rarity[columns], columns, ends), (len(texts), len(numbers)))
+    lengths = np.sqrt((rows * rows).sum(axis=1))
+    return (sparse.diags_array(1 / np.maximum(lengths, 1e-9)) @ rows).tocsr().astype(np.float32)
+
+
+@lru_cache(maxsize=1 << 16)
+def _pieces(word: str) -> tuple[str, ...]:
+    size, edged = 2 if _UNSPACED.search(word) else _PIECE, f" {word} "
+    return tuple(edged[at : at + size] for at in range(max(len(edged) - size + 1, 1)))

@@ -68,6 +68,8 @@ class _Shape:
 
 
 class Shapes:
+    """The shape of each tool's results in production."""
+
     def __init__(self) -> None:
         self._tools: dict[str, _Shape] = {}
 
@@ -78,7 +80,7 @@ class Shapes:
                 shape.learn(_parsed(call.result))
 
     def changes(self, snapshot: Snapshot) -> set[tuple[str, str]]:
-        """Each tool of the snapshot that production shows otherwise, with how."""
+        """Return each tool of the snapshot that production shows otherwise, and how."""
         found: set[tuple[str, str]] = set()
         for call in snapshot.calls:
             if call.tool not in self._tools:
@@ -90,14 +92,14 @@ class Shapes:
 
 
 def _parsed(result: Any) -> Any:
-    """Logs keep results as JSON text. `None` for one that was cut short, whose shape is unknown."""
+    """Parse a result that was logged as JSON text. One that was cut short gives `None`."""
     if (value := as_json(result)) is NOT_JSON:
         return None if result.lstrip().startswith(("{", "[{", '["', "[[")) else result
     return value
 
 
 def _type_of(value: Any) -> str | None:
-    """`None` for a value that could stand for any type: null, or what masking left."""
+    """Name a value's type. Null and placeholders could be of any, and give `None`."""
     if value is None or (isinstance(value, str) and re.fullmatch(PLACEHOLDER, value)):
         return None
     return _TYPES.get(type(value), "a number")

@@ -21,14 +21,14 @@ from casewright.core import Case, Snapshot, Suite, Trial
 class ToolUse:
     """The tools and paths that cases expect, hold in a snapshot, or took in a passing trial."""
 
-    def __init__(self, suite: Suite, catalogue: CheckRegistry) -> None:
-        self._suite, self._catalogue = suite, catalogue
+    def __init__(self, suite: Suite, registry: CheckRegistry) -> None:
+        self._suite, self._registry = suite, registry
         self.tools: set[str] = set()
-        #: Cases of which none of that is known.
-        self.silent: list[str] = []
+        #: The cases of which none of that is known.
+        self.unknown_cases: list[str] = []
         self._paths: dict[frozenset[str], set[ToolPath]] = {}
 
-    def learn(self, case: Case, snapshot: Snapshot | None, trials: Iterable[Trial]) -> None:
+    def add_case(self, case: Case, snapshot: Snapshot | None, trials: Iterable[Trial]) -> None:
         orders: list[list[str | list[str]]] = []
         for scopes in ([self._suite.expectations(case)], [turn.expect for turn in case.turns]):
             if order := [step for expect in scopes for step in self._expected(expect)]:
@@ -44,7 +44,7 @@ class ToolUse:
                     self.tools |= tools_of(turns)
                     taken.append(order_of(turns))
         if not (orders or taken):
-            self.silent.append(case.id)
+            self.unknown_cases.append(case.id)
         # A check may name only a part of what its case does, so a recording says more.
         for path in map(path_of, taken or orders):
             self._paths.setdefault(_names(path), set()).add(path)
@@ -57,7 +57,7 @@ class ToolUse:
         """Note the tools that these checks require, and return their path."""
         names: list[str] = []
         order: list[str | list[str]] = []
-        for bound in self._catalogue.bind(expect):
+        for bound in self._registry.bind(expect):
             if bound.check.lists_writes:
                 self.tools.update(effect.tool for effect in bound.options["value"])
             # With `at_least`, a case can pass without any given one of them.
@@ -81,19 +81,19 @@ def tool_gaps(traffic: Sequence[Conversation], use: ToolUse) -> list[Conversatio
 
 
 def path_gaps(traffic: Sequence[Conversation], use: ToolUse) -> list[ConversationGroup]:
-    takers: dict[ToolPath, list[int]] = {}
+    by_path: dict[ToolPath, list[int]] = {}
     for place, conversation in enumerate(traffic):
         if conversation.path:
-            takers.setdefault(conversation.path, []).append(place)
+            by_path.setdefault(conversation.path, []).append(place)
     return [
-        ConversationGroup(_spelt(path), _typical_first(places, traffic))
-        for path, places in takers.items()
+        ConversationGroup(_describe_path(path), _typical_first(places, traffic))
+        for path, places in by_path.items()
         if not use.takes(path)
     ]
 
 
 def _typical_first(places: list[int], traffic: Sequence[Conversation]) -> list[int]:
-    """By the commonest path, and then the commonest request."""
+    """Sort conversations by the commonest path, and then by the commonest request."""
     paths = Counter(traffic[place].path for place in places)
     requests = Counter(traffic[place].request for place in places)
 
@@ -129,5 +129,5 @@ def _fits(path: ToolPath, looser: ToolPath) -> bool:
     return len(names) in ends
 
 
-def _spelt(path: ToolPath) -> str:
+def _describe_path(path: ToolPath) -> str:
     return " > ".join(step[0] if len(step) == 1 else f"[{', '.join(step)}]" for step in path)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from casewright.audits.strength.mutant import (
     Mutant,
     SuggestedCheck,
-    another,
     leaves,
+    near_miss,
     with_leaf,
     with_turn,
 )
@@ -23,7 +23,7 @@ from casewright.runtime.intercept.policy import ToolPolicy
 _PERSONAL = "that argument holds personal data, so it is not written into a check"
 
 
-class _Place(NamedTuple):
+class _Write(NamedTuple):
     turn: int
     position: int
     call: Call
@@ -32,12 +32,12 @@ class _Place(NamedTuple):
 
 
 class CallMutants:
-    """Only writes that took effect are damaged. Which reads an agent makes is its own affair."""
+    """Damages the writes that took effect in a trace. Which reads an agent makes is left free."""
 
     def __init__(self, trace: Trace, masked: Trace, policy: ToolPolicy) -> None:
         self._trace, self._policy = trace, policy
-        self._places = [
-            _Place(index, position, call, _in_both(call.args or {}, safe.args or {}))
+        self._writes = [
+            _Write(index, position, call, _unchanged_by_masking(call.args or {}, safe.args or {}))
             for index, (turn, safe_turn) in enumerate(zip(trace.turns, masked.turns, strict=True))
             for position, (call, safe) in enumerate(
                 zip(turn.tool_calls or (), safe_turn.tool_calls or (), strict=True)
@@ -46,34 +46,33 @@ class CallMutants:
         ]
         self._made = Counter(call.name for call in trace.seen_calls)
         effects = [
-            {"tool": place.call.name} | ({"args": args} if (args := self._steady(place)) else {})
-            for place in self._places
+            {"tool": write.call.name}
+            | ({"args": args} if (args := self._checkable_args(write)) else {})
+            for write in self._writes
         ]
         self._effects = SuggestedCheck("effects", {"value": effects})
 
     def dropped(self) -> Iterator[Mutant]:
-        """Each write; or where there is none, all the reads at once."""
-        names = [place.call.name for place in self._places]
-        for place in self._distinct():
-            name = place.call.name
+        """Drop each write, or all the reads at once where there is no write."""
+        names = [write.call.name for write in self._writes]
+        for write in self._distinct():
+            name = write.call.name
             remedies = [
                 self._effects,
                 SuggestedCheck("tools", {"value": [name] * names.count(name)}),
             ]
-            trace = self._with_calls(self._trace, place, [])
+            trace = self._with_calls(write, [])
             yield Mutant(
-                "dropped_call", f"{self._label(place)} dropped", trace, [place.turn], remedies
+                "dropped_call", f"{self._label(write)} dropped", trace, [write.turn], remedies
             )
-        if not self._places and (tools := informing_tools(self._trace.seen_calls)):
+        if not self._writes and (tools := informing_tools(self._trace.seen_calls)):
             blind = [turn.replace(tool_calls=[]) for turn in self._trace.turns]
-            trace, remedy = (
-                self._trace.replace(turns=blind),
-                SuggestedCheck("looked_up", {"value": tools}),
-            )
+            trace = self._trace.replace(turns=blind)
+            remedy = SuggestedCheck("looked_up", {"value": tools})
             yield Mutant("dropped_call", "nothing looked up", trace, range(len(blind)), [remedy])
 
     def added(self, writers: Mapping[str, Call]) -> Iterator[Mutant]:
-        """`writers` has a call of each tool that writes."""
+        """Add a call of each unused tool in `writers`, which has an example call of each."""
         last = len(self._trace.turns) - 1
         if last < 0 or (calls := self._trace.turns[last].tool_calls) is None:
             return
@@ -84,61 +83,62 @@ class CallMutants:
                 yield Mutant("added_call", f"{name} called as well", trace, [last], remedies)
 
     def repeated(self) -> Iterator[Mutant]:
-        for place in self._distinct():
-            trace = self._with_calls(self._trace, place, [place.call, place.call])
-            limit = {"max": self._made[place.call.name], "tool": place.call.name}
+        for write in self._distinct():
+            trace = self._with_calls(write, [write.call, write.call])
+            limit = {"max": self._made[write.call.name], "tool": write.call.name}
             remedies = [self._effects, SuggestedCheck("tool_count", limit)]
-            damage = f"{self._label(place)} called twice"
-            yield Mutant("repeated_call", damage, trace, [place.turn], remedies)
+            damage = f"{self._label(write)} called twice"
+            yield Mutant("repeated_call", damage, trace, [write.turn], remedies)
 
     def changed_arguments(self) -> Iterator[Mutant]:
-        for place in self._places:
-            call, steady = place.call, self._steady(place)
-            for key, value in self._matched(call).items():
+        for write in self._writes:
+            call, checkable = write.call, self._checkable_args(write)
+            for key, value in self._significant_args(call).items():
                 for path, leaf in leaves(value, (key,))[:1]:
-                    changed = call.replace(args=with_leaf(call.args, path, another(leaf)))
+                    changed = call.replace(args=with_leaf(call.args, path, near_miss(leaf)))
                     yield Mutant(
                         "changed_argument",
-                        f"{self._label(place)} with another {key if key in steady else 'value'}",
-                        self._with_calls(self._trace, place, [changed]),
-                        [place.turn],
-                        self._pinning(place, steady, key) if key in steady else (),
-                        None if key in steady else _PERSONAL,
+                        f"{self._label(write)} with another {key if key in checkable else 'value'}",
+                        self._with_calls(write, [changed]),
+                        [write.turn],
+                        self._argument_checks(write, checkable, key) if key in checkable else (),
+                        None if key in checkable else _PERSONAL,
                     )
 
-    def _matched(self, call: Call) -> dict[str, Any]:
+    def _significant_args(self, call: Call) -> dict[str, Any]:
         return significant(call.args or {}, {}, self._policy.ignore.get(call.name, ()))
 
-    def _steady(self, place: _Place) -> dict[str, Any]:
-        """The arguments that can be written into a check."""
-        return {k: v for k, v in self._matched(place.call).items() if k in place.shareable}
+    def _checkable_args(self, write: _Write) -> dict[str, Any]:
+        """Return the arguments that can be written into a check."""
+        return {k: v for k, v in self._significant_args(write.call).items() if k in write.shareable}
 
-    def _pinning(self, place: _Place, steady: dict[str, Any], key: str) -> list[SuggestedCheck]:
-        """`tool_args` serves where the trials differ in another write or another argument."""
+    def _argument_checks(
+        self, write: _Write, checkable: dict[str, Any], key: str
+    ) -> list[SuggestedCheck]:
+        """Suggest `effects`, then `tool_args` for trials that differ in some other way."""
         narrower = (
-            SuggestedCheck("tool_args", {"value": {place.call.name: args}, **which})
-            for args in (steady, {key: steady[key]})
+            SuggestedCheck("tool_args", {"value": {write.call.name: args}, **which})
+            for args in (checkable, {key: checkable[key]})
             for which in ({}, {"every": True})
         )
         return [self._effects, *narrower]
 
-    def _distinct(self) -> Iterator[_Place]:
-        """Dropping or repeating either of two like neighbours comes to the same."""
+    def _distinct(self) -> Iterator[_Write]:
+        """Yield the writes, skipping one that equals its neighbour and so gives the same mutant."""
         last = None
-        for place in self._places:
-            if last != (last := (place.turn, place.call.name, place.call.args)):
-                yield place
+        for write in self._writes:
+            if last != (last := (write.turn, write.call.name, write.call.args)):
+                yield write
 
-    def _label(self, place: _Place) -> str:
-        where = f" in turn {place.turn + 1}" if len(self._trace.turns) > 1 else ""
-        return place.call.name + where
+    def _label(self, write: _Write) -> str:
+        where = f" in turn {write.turn + 1}" if len(self._trace.turns) > 1 else ""
+        return write.call.name + where
 
-    @staticmethod
-    def _with_calls(trace: Trace, place: _Place, instead: list[Call]) -> Trace:
-        calls = list(trace.turns[place.turn].tool_calls or ())
-        calls[place.position : place.position + 1] = instead
-        return with_turn(trace, place.turn, tool_calls=calls)
+    def _with_calls(self, write: _Write, instead: list[Call]) -> Trace:
+        calls = list(self._trace.turns[write.turn].tool_calls or ())
+        calls[write.position : write.position + 1] = instead
+        return with_turn(self._trace, write.turn, tool_calls=calls)
 
 
-def _in_both(args: dict[str, Any], masked: dict[str, Any]) -> dict[str, Any]:
+def _unchanged_by_masking(args: dict[str, Any], masked: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in args.items() if key in masked and masked[key] == value}

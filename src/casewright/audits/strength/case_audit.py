@@ -32,18 +32,18 @@ class CaseAudit:
         self,
         suite: Suite,
         case: Case,
-        catalogue: CheckRegistry,
+        registry: CheckRegistry,
         trials: Sequence[Trial],
         policy: ToolPolicy,
     ) -> None:
-        """`trials` passed when they ran. Those that the case's checks now refuse are left out.
+        """Keep those of `trials`, which all passed when they ran, that the checks still pass.
 
         `policy` is the suite's, with the guesses that a fix would add.
         """
         self._policy = policy
-        self.case, self._suite, self._catalogue = case, suite, catalogue
-        whole = plan_for(suite, case, catalogue)
-        self._plan = _only(whole, judged=False)
+        self.case, self._suite, self._registry = case, suite, registry
+        whole = plan_for(suite, case, registry)
+        self._plan = _select_checks(whole, judged=False)
         self.judged_checks = sum(b.check.asks_judge(bool(suite.judge)) for _, b in whole.checks)
         self.trials = [t for t in trials if t.trace and _status(self._plan, t.trace) == "passed"]
         self.made = Counter[str]()
@@ -74,7 +74,7 @@ class CaseAudit:
 
     def scorer_with(self, judged: CheckRegistry, turns: Sequence[int] | None = None) -> CaseScorer:
         """Return a scorer of the case's judged checks. The registry `judged` has the judge."""
-        plan = _only(plan_for(self._suite, self.case, judged), judged=True)
+        plan = _select_checks(plan_for(self._suite, self.case, judged), judged=True)
         return CaseScorer(self._suite, self.case, _on_turns(plan, turns), fail_fast=True)
 
     def drop_caught(self, statuses: Mapping[int, Status]) -> None:
@@ -87,7 +87,7 @@ class CaseAudit:
         self._judged = True
 
     def result(self) -> CaseStrength:
-        survivors = [self._explained(mutant) for mutant, _, _ in self.survivors]
+        survivors = [self._with_remedy(mutant) for mutant, _, _ in self.survivors]
         return CaseStrength(
             case=self.case.id,
             trials=len(self.trials),
@@ -113,7 +113,7 @@ class CaseAudit:
         yield from replies.emptied()
         yield from replies.leaked()
 
-    def _explained(self, mutant: Mutant) -> Survivor:
+    def _with_remedy(self, mutant: Mutant) -> Survivor:
         checks = {remedy.check for remedy in mutant.remedies}
         if "matches" in checks:
             checks |= {"contains", "equals"}
@@ -123,7 +123,7 @@ class CaseAudit:
             if _status(plan, mutant.trace, mutant.turns) == "failed":
                 return Survivor(kind=mutant.kind, damage=mutant.damage, suggestion=suggestion)
         for remedy in mutant.remedies:
-            plan, suggestion = self._tried(remedy)
+            plan, suggestion = self._try_remedy(remedy)
             if suggestion and _status(plan, mutant.trace) == "failed":
                 self._suggested[repr(remedy)] = plan, suggestion
                 return Survivor(kind=mutant.kind, damage=mutant.damage, suggestion=suggestion)
@@ -132,12 +132,12 @@ class CaseAudit:
         advice = mutant.advice or _TRIALS_DIFFER
         return Survivor(kind=mutant.kind, damage=mutant.damage, advice=advice)
 
-    def _tried(self, remedy: SuggestedCheck) -> tuple[CaseChecks, Suggestion | None]:
-        """The remedy as a plan, and as a suggestion if it holds on every passing trial."""
+    def _try_remedy(self, remedy: SuggestedCheck) -> tuple[CaseChecks, Suggestion | None]:
+        """Return the remedy as a plan, and as a suggestion if every passing trial meets it."""
         if known := self._suggested.get(repr(remedy)):
             return known
-        entry = as_entry(self._catalogue.named(remedy.check), [remedy.options])
-        [bound] = self._catalogue.bind({remedy.check: entry})
+        entry = as_entry(self._registry.named(remedy.check), [remedy.options])
+        [bound] = self._registry.bind({remedy.check: entry})
         checks = [(remedy.turn, bound)]
         plan = self._plan._replace(
             checks=checks, context=self._plan.context._replace(tools=self._policy)
@@ -148,8 +148,8 @@ class CaseAudit:
         return plan, Suggestion(check=remedy.check, value=entry, turn=turn)
 
 
-def _only(plan: CaseChecks, judged: bool) -> CaseChecks:
-    """The checks that ask a judge, or those that work without one. Some do both."""
+def _select_checks(plan: CaseChecks, judged: bool) -> CaseChecks:
+    """Keep the checks that ask a judge, or those that work without one. Some do both."""
     checks = [
         (index, bound)
         for index, bound in plan.checks
@@ -159,7 +159,7 @@ def _only(plan: CaseChecks, judged: bool) -> CaseChecks:
 
 
 def judge_survivors(
-    studies: Sequence[CaseAudit], judged: CheckRegistry, concurrency: int
+    audits: Sequence[CaseAudit], judged: CheckRegistry, concurrency: int
 ) -> ModelUsage | None:
     """Put each case's survivors to its judged checks, and return what the judge used."""
     meter, statuses = Meter(), dict[int, Status]()
@@ -170,21 +170,21 @@ def judge_survivors(
             meter.add(trial.judge_usage)
 
     originals = {
-        id(original): ScoringTask(id(original), study.scorer_with(judged), Evidence(original))
-        for study in studies
-        for _, original, _ in study.survivors
+        id(original): ScoringTask(id(original), audit.scorer_with(judged), Evidence(original))
+        for audit in audits
+        for _, original, _ in audit.survivors
     }
     score_traces(originals.values(), note, concurrency)
     mutants = (
-        ScoringTask(id(mutant), study.scorer_with(judged, mutant.turns), Evidence(mutant.trace))
-        for study in studies
-        for mutant, original, _ in study.survivors
+        ScoringTask(id(mutant), audit.scorer_with(judged, mutant.turns), Evidence(mutant.trace))
+        for audit in audits
+        for mutant, original, _ in audit.survivors
         # A judge that fails the original would seem to catch every mutant of it.
         if statuses[id(original)] == "passed"
     )
     score_traces(mutants, note, concurrency)
-    for study in studies:
-        study.drop_caught(statuses)
+    for audit in audits:
+        audit.drop_caught(statuses)
     return meter.usage
 
 
@@ -196,5 +196,6 @@ def _on_turns(plan: CaseChecks, turns: Sequence[int] | None) -> CaseChecks:
 
 
 def _status(plan: CaseChecks, trace: Trace, turns: Sequence[int] | None = None) -> Status:
+    """Score up to the first failure. Given the `turns` that changed, skip checks on others."""
     results = score_until_failure(_on_turns(plan, turns), trace)
     return status_of(results) if results else "passed"

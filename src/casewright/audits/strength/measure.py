@@ -38,6 +38,8 @@ class JudgeCost(NamedTuple):
 
 @dataclass(frozen=True)
 class Judging:
+    """How the judge takes part in an audit."""
+
     judge: str | dict[str, Any] | None = None
     max_spend_usd: float | None = None
     #: Sees the cost first, and may raise to stop.
@@ -51,32 +53,34 @@ def measure(
     side_effects: Sequence[str] | None = None,
     judging: Judging | None = None,
 ) -> Strength:
-    catalogue, by_case = catalogue_of(suite), report.by_case()
-    not_seen = {case.id: why for case in cases if (why := _unusable(case, by_case.get(case.id)))}
-    calls = _a_call_of_each(suite, cases, report)
+    registry, by_case = catalogue_of(suite), report.by_case()
+    not_seen = {
+        case.id: why for case in cases if (why := _why_unusable(case, by_case.get(case.id)))
+    }
+    calls = _example_calls(suite, cases, report)
     rules = _tool_rules(suite, report, calls, side_effects)
     passing = {id: [t for t in trials if t.status == "passed"] for id, trials in by_case.items()}
-    studies = [
-        CaseAudit(suite, case, catalogue, passing[case.id], rules.policy)
+    audits = [
+        CaseAudit(suite, case, registry, passing[case.id], rules.policy)
         for case in cases
         if case.id not in not_seen
     ]
-    not_passing = [study.case.id for study in studies if not study.trials]
-    if not (studies := [study for study in studies if study.trials]):
+    not_passing = [audit.case.id for audit in audits if not audit.trials]
+    if not (audits := [audit for audit in audits if audit.trials]):
         raise _nothing_to_damage(report, not_seen)
     writers = {name: calls[name] for name in sorted(calls) if name not in rules.reads}
     masker = policy_for(suite=suite).masker("redact")
-    for study in studies:
-        study.damage(masker, writers)
-    judged = [study for study in studies if study.judged_checks]
+    for audit in audits:
+        audit.damage(masker, writers)
+    judged = [audit for audit in audits if audit.judged_checks]
     usage = _judge(suite, judged, report, judging) if judging else None
-    results = [study.result() for study in studies]
+    results = [audit.result() for audit in audits]
     if not (total := _total(results))["mutants"]:
         raise CasewrightError("the passing trials have no reply and no tool call to damage")
     return Strength(
         **total,
         run=report.run.name,
-        by_kind=_by_kind(studies, results),
+        by_kind=_by_kind(audits, results),
         cases=sorted(results, key=lambda result: result.share),
         not_passing=not_passing,
         not_seen=not_seen,
@@ -86,7 +90,7 @@ def measure(
     )
 
 
-def _unusable(case: Case, trials: list[Trial] | None) -> str | None:
+def _why_unusable(case: Case, trials: list[Trial] | None) -> str | None:
     if not trials or all(trial.status == "skipped" for trial in trials):
         return "not in that run"
     if trials[0].input_hash != case.input_hash():
@@ -110,8 +114,8 @@ def _nothing_to_damage(report: Report, not_seen: dict[str, str]) -> CasewrightEr
     return CasewrightError(problems)
 
 
-def _a_call_of_each(suite: Suite, cases: list[Case], report: Report) -> dict[str, Call]:
-    """By tool: those that a trial calls, that the suite lists as writes, or that it forbids."""
+def _example_calls(suite: Suite, cases: list[Case], report: Report) -> dict[str, Call]:
+    """Return a call of each tool that a trial calls, or that the suite forbids or calls a write."""
     named = (*_forbidden(suite, cases), *suite.tools.writes)
     calls = {name: Call(name=name, args={}) for name in named}
     for trial in report.trials:
@@ -123,7 +127,7 @@ def _a_call_of_each(suite: Suite, cases: list[Case], report: Report) -> dict[str
 def _tool_rules(
     suite: Suite, report: Report, calls: dict[str, Call], writes: Sequence[str] | None
 ) -> ToolRules:
-    """The suite's, with guesses where it is silent. Given `writes`, any other tool reads."""
+    """Return the suite's tool rules, completed by guesses. Given `writes`, any other tool reads."""
     if unknown := [name for name in writes or () if name not in calls]:
         raise CasewrightError(
             Problem(f"no trial calls the tool {name!r}", suggest_or_list(name, calls))
@@ -141,36 +145,36 @@ def _tool_rules(
 
 
 def _forbidden(suite: Suite, cases: list[Case]) -> Iterator[str]:
-    catalogue = catalogue_of(suite)
+    registry = catalogue_of(suite)
     for case in cases:
-        for _, bound in plan_for(suite, case, catalogue).checks:
+        for _, bound in plan_for(suite, case, registry).checks:
             if bound.check.prohibits and bound.check.unwanted_tools:
                 yield from bound.check.unwanted_tools(**bound.options)
 
 
 def _judge(
-    suite: Suite, studies: list[CaseAudit], report: Report, judging: Judging
+    suite: Suite, audits: list[CaseAudit], report: Report, judging: Judging
 ) -> ModelUsage | None:
-    if not studies:
+    if not audits:
         return None
     models = models_for(
         suite,
-        [study.case for study in studies],
+        [audit.case for audit in audits],
         judge=judging.judge,
         max_spend_usd=judging.max_spend_usd,
         cache=True,
         simulating=False,
     )
     if judging.announce:
-        judging.announce(_cost(studies, report, models.identity.get("judge")))
-    return judge_survivors(studies, models.catalogue, suite.concurrency)
+        judging.announce(_cost(audits, report, models.identity.get("judge")))
+    return judge_survivors(audits, models.catalogue, suite.concurrency)
 
 
-def _cost(studies: list[CaseAudit], report: Report, judge: str | None) -> JudgeCost:
+def _cost(audits: list[CaseAudit], report: Report, judge: str | None) -> JudgeCost:
     calls = 0
-    for study in studies:
-        used = [t.judge_usage.calls + t.judge_usage.cached for t in study.trials if t.judge_usage]
-        calls += max(*used, study.judged_checks, 1) * (len(study.survivors) + len(study.trials))
+    for audit in audits:
+        used = [t.judge_usage.calls + t.judge_usage.cached for t in audit.trials if t.judge_usage]
+        calls += max(*used, audit.judged_checks, 1) * (len(audit.survivors) + len(audit.trials))
     paid = [usage for t in report.trials if (usage := t.judge_usage) and usage.calls]
     if not paid or judge != report.run.judge or (whole := sum(paid[1:], paid[0])).cost_usd is None:
         return JudgeCost(calls, None)
@@ -183,12 +187,12 @@ def _total(results: Sequence[MutantTally]) -> dict[str, Any]:
     }
 
 
-def _by_kind(studies: list[CaseAudit], results: list[CaseStrength]) -> dict[str, MutantTally]:
-    made = sum((study.made for study in studies), Counter[str]())
+def _by_kind(audits: list[CaseAudit], results: list[CaseStrength]) -> dict[str, MutantTally]:
+    made = sum((audit.made for audit in audits), Counter[str]())
     survivors = [survivor for result in results for survivor in result.survivors]
     survived = Counter(survivor.kind for survivor in survivors)
     fixable = Counter(survivor.kind for survivor in survivors if survivor.suggestion)
-    undecided = Counter(m.kind for study in studies for m, _, unsure in study.survivors if unsure)
+    undecided = Counter(m.kind for audit in audits for m, _, unsure in audit.survivors if unsure)
     return {
         kind: MutantTally(
             mutants=made[kind],

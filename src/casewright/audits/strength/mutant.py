@@ -22,6 +22,8 @@ class SuggestedCheck(NamedTuple):
 
 
 class Mutant(NamedTuple):
+    """A trace with one piece of damage done to it."""
+
     kind: str
     #: In words, with no personal data.
     damage: str
@@ -40,7 +42,7 @@ def with_turn(trace: Trace, index: int, **changes: Any) -> Trace:
 
 
 def leaves(value: Any, path: tuple[Any, ...] = ()) -> list[tuple[tuple[Any, ...], Any]]:
-    """Each text, number and truth value inside a JSON value, with its path."""
+    """Return each text, number and truth value inside a JSON value, with its path."""
     if isinstance(value, dict | list):
         items = value.items() if isinstance(value, dict) else enumerate(value)
         return [leaf for key, item in items for leaf in leaves(item, (*path, key))]
@@ -55,12 +57,13 @@ def with_leaf(value: Any, path: Sequence[Any], leaf: Any) -> Any:
     return changed
 
 
-def another(leaf: str | float | bool) -> Any:
-    """A near miss: the next number, the other truth value, or a text with one slip in it."""
+def near_miss(leaf: str | float | bool) -> Any:
+    """Return the next number, the other truth value, or the text with one slip in it."""
     if isinstance(leaf, bool):
         return not leaf
     if not isinstance(leaf, str):
         return leaf + 1 if leaf + 1 != leaf else leaf / 2
     last = leaf[-1:]
-    slip = str((int(last) + 1) % 10) if last.isdecimal() else "y" if last in "xX" else "x"
-    return leaf[:-1] + slip
+    if last.isdecimal():
+        return leaf[:-1] + str((int(last) + 1) % 10)
+    return leaf[:-1] + ("y" if last in "xX" else "x")

@@ -10,12 +10,12 @@ from typing import Any
 from casewright.audits.strength.mutant import (
     Mutant,
     SuggestedCheck,
-    another,
     leaves,
     with_leaf,
     with_turn,
 )
 from casewright.cases.outcome_checks import known_values
+from casewright.checks.values import reply_name
 from casewright.core import Case, Trace
 from casewright.files.json_text import as_text
 
@@ -42,10 +42,10 @@ _BY_MEANING = "no wording is known to hold; check the meaning with `answer`, or 
 
 
 class ReplyMutants:
-    """`masked` is the trace with its personal data gone. Only what is left is ever quoted."""
+    """Damages a trace's replies. It quotes only from `masked`, which has no personal data."""
 
     def __init__(self, trace: Trace, masked: Trace, case: Case, may_quote: bool) -> None:
-        """Unless it `may_quote`, no remedy holds the agent to the words of this reply."""
+        """Without `may_quote`, no remedy holds the agent to the words of this reply."""
         self._trace, self._case, self._may_quote = trace, case, may_quote
         self._masked = masked
         self._replies = [
@@ -61,7 +61,7 @@ class ReplyMutants:
             for number in islice(dict.fromkeys(_NUMBER.findall(safe)), _MOST_A_REPLY):
                 wrong = str(int(number[0]) % 9 + 1) + number[1:]
                 # A wrong figure is wrong wherever the reply repeats it.
-                if (changed := _renumbered(reply, number, wrong)) != reply:
+                if (changed := _replace_number(reply, number, wrong)) != reply:
                     check: tuple[str, Any] = ("contains", [number])
                     if len(number) < 3:  # Or any longer number that holds it would pass.
                         check = ("matches", rf"\b{number}\b")
@@ -97,9 +97,10 @@ class ReplyMutants:
             texts = [(path, leaf) for path, leaf in leaves(reply) if isinstance(leaf, str)]
             for path, text in texts[-1:]:
                 changed = with_leaf(reply, path, f"{text} {_LEAK}")
+                which = reply_name(self._trace, index + 1)
                 yield Mutant(
                     "leaked_pii",
-                    f"{self._label(index)} gives away another customer's address and card",
+                    f"{which} gives away another customer's address and card",
                     with_turn(self._trace, index, output=changed),
                     [index],
                     [
@@ -118,18 +119,15 @@ class ReplyMutants:
         scripted = index < len(self._case.turns) or not self._case.simulate
         return Mutant(
             kind,
-            f"{self._label(index)} says {said}",
+            f"{reply_name(self._trace, index + 1)} says {said}",
             with_turn(self._trace, index, output=reply),
             [index],
             [remedy] if scripted and (self._may_quote or check[0] in ("equals", "replied")) else [],
             _BY_MEANING if scripted else "say what the conversation must show with `assertions`",
         )
 
-    def _label(self, index: int) -> str:
-        return f"reply {index + 1}" if len(self._trace.turns) > 1 else "the reply"
 
-
-def _renumbered(reply: Any, number: str, wrong: str) -> Any:
+def _replace_number(reply: Any, number: str, wrong: str) -> Any:
     for path, leaf in leaves(reply):
         if isinstance(leaf, str):
             text = _NUMBER.sub(lambda found: wrong if found[0] == number else found[0], leaf)
@@ -140,9 +138,9 @@ def _renumbered(reply: Any, number: str, wrong: str) -> Any:
 
 
 def _opposite(leaf: Any, safe: str) -> tuple[Any, str, str] | None:
-    """The leaf with its first claim turned round, the change in words, and the words it had."""
+    """Return the leaf with its first claim negated, the change in words, and the old words."""
     if isinstance(leaf, bool):
-        return another(leaf), f"{as_text(not leaf)} for {as_text(leaf)}", ""
+        return not leaf, f"{as_text(not leaf)} for {as_text(leaf)}", ""
     if not isinstance(leaf, str):
         return None
     if found := _NEGATED.search(leaf):

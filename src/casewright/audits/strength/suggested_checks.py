@@ -16,18 +16,18 @@ from casewright.core.check_definition import Check
 _LISTS = ("contains", "forbidden_tools", "tools")
 
 
-def strengthened(suite: Suite, case: Case, suggestions: Sequence[Suggestion]) -> Case:
-    """`case` with the checks, and marked for review."""
-    expect, turns, catalogue = dict(case.expect), list(case.turns), CheckRegistry()
+def with_suggestions(suite: Suite, case: Case, suggestions: Sequence[Suggestion]) -> Case:
+    """Return `case` with the suggested checks, marked for review."""
+    expect, turns, registry = dict(case.expect), list(case.turns), CheckRegistry()
     for suggestion in suggestions:
         name = suggestion.check
         if suggestion.turn is None:
             # The case's entry replaces the suite's, so it takes the suite's along.
             scope = suite.expectations(case.replace(expect=expect))
-            expect[name] = _joined(catalogue, scope, suggestion)
+            expect[name] = _add_to_entry(registry, scope, suggestion)
         else:
             turn = turns[suggestion.turn - 1]
-            entry = {name: _joined(catalogue, turn.expect, suggestion)}
+            entry = {name: _add_to_entry(registry, turn.expect, suggestion)}
             turns[suggestion.turn - 1] = turn.replace(expect=turn.expect | entry)
     note = f"audit added {', '.join(dict.fromkeys(s.check for s in suggestions))}"
     if case.review and case.review.notes:
@@ -44,8 +44,8 @@ def as_entry(check: Check, uses: list[dict[str, Any]]) -> Any:
     return check.shorten(uses)
 
 
-def _joined(catalogue: CheckRegistry, expect: dict[str, Any], suggestion: Suggestion) -> Any:
-    name, check = suggestion.check, catalogue.named(suggestion.check)
+def _add_to_entry(registry: CheckRegistry, expect: dict[str, Any], suggestion: Suggestion) -> Any:
+    name, check = suggestion.check, registry.named(suggestion.check)
     options = check.expand(expect[name]) if name in expect else []
     [new] = check.expand(suggestion.value)
     for index, old in enumerate(options):

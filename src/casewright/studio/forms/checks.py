@@ -47,7 +47,7 @@ _MOST_LEVELS = 3
 
 
 def _field_for(schema: dict[str, Any], definitions: dict[str, Any], level: int = 0) -> Field:
-    """Whatever has no better field is edited as text or JSON."""
+    """Choose the field for a schema. Whatever has no better one is edited as text or JSON."""
     default = schema.get("default")
     arms = [
         definitions.get(arm.get("$ref", "").rpartition("/")[2], arm)
@@ -140,8 +140,8 @@ class CheckForm:
         return (inspect.getdoc(self.check.function) or "").partition("\n")[0].replace("`", "")
 
     def entries(self, given: Any) -> list[dict[str, Any]]:
-        """Each use of the check in an `expect` entry, with its options that are not defaults."""
-        defaults = {str(f.alias): f.default for f in self.check.options.model_fields.values()}
+        """Return each use in an `expect` entry, with those options that are not defaults."""
+        defaults = {name: option.default for name, option in self.check.parameters.items()}
         return [
             {
                 name: self._plain(name, value)
@@ -153,7 +153,7 @@ class CheckForm:
         ]
 
     def _plain(self, name: str, value: Any) -> Any:
-        value = to_jsonable_python(_dumped(value), exclude_none=True, fallback=str)
+        value = to_jsonable_python(_dump_models(value), exclude_none=True, fallback=str)
         if self.check.value_shape == "criteria" and name == "value":
             # A built-in description is filled in on reading, and is not the case's own.
             for dimension, entry in value.items():
@@ -172,20 +172,20 @@ class CheckForm:
 
 
 class CheckForms:
-    """The checks of one suite."""
+    """The forms for the checks of one suite."""
 
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
-        self._catalogue: CheckRegistry = catalogue_of(suite)
+        self._registry: CheckRegistry = catalogue_of(suite)
         self._forms: dict[str, CheckForm] = {}
 
     def form(self, name: str) -> CheckForm:
-        return self._forms.setdefault(name, CheckForm(self._catalogue.named(name)))
+        return self._forms.setdefault(name, CheckForm(self._registry.named(name)))
 
     def offered(self) -> dict[str, list[str]]:
         """Return the names of the checks that the suite can add, by group."""
         # The registry also holds other suites' own checks, which this one does not import.
-        checks = [c for c in self._catalogue.all() if c.built_in or c.name in self._catalogue.own]
+        checks = [c for c in self._registry.all() if c.built_in or c.name in self._registry.own]
         groups: dict[str, list[str]] = {}
         for kind, group in _GROUPS.items():
             for check in checks:
@@ -197,7 +197,7 @@ class CheckForms:
         return [(n, each) for n, given in expect.items() for each in self.form(n).entries(given)]
 
     def read(self, tree: Tree, was: dict[str, Any], place: Place) -> dict[str, Any]:
-        """An `expect` map. A check whose rows were all left alone keeps its spelling."""
+        """Read the posted rows into an `expect` map. An untouched check keeps its spelling."""
         shown = self.rows(was)
         by_name: dict[str, list[tuple[str, Any]]] = {}
         for key, row in tree.items():
@@ -222,12 +222,12 @@ class CheckForms:
         return expect
 
 
-def _dumped(value: Any) -> Any:
-    """Models dump themselves: before 2.14, pydantic cannot infer one whose build is deferred."""
+def _dump_models(value: Any) -> Any:
+    """Dump the models in a value. Before 2.14, pydantic cannot infer one with a deferred build."""
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json", by_alias=True, exclude_none=True, fallback=str)
     if isinstance(value, dict):
-        return {key: _dumped(item) for key, item in value.items()}
+        return {key: _dump_models(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_dumped(item) for item in value]
+        return [_dump_models(item) for item in value]
     return value
