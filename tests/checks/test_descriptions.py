@@ -141,6 +141,17 @@ def test_a_check_can_be_always_critical():
     assert trial_of({"max_letters": 1}).checks[0].critical
 
 
+@pytest.mark.parametrize(
+    ("limit", "message"), [("few", "could not convert"), ("0", "raised ZeroDivisionError")]
+)
+def test_a_checks_own_validation_is_a_problem_in_the_suite(limit, message):
+    @check(validate=lambda limit: 1 / float(limit))
+    def validated(trace, *, limit: str): ...
+
+    with pytest.raises(CasewrightError, match=message):
+        trial_of({"validated": limit})
+
+
 def test_the_lower_of_two_budgets_is_the_stricter():
     reader = ExpectationReader(Suite(name="s", cases=[]))
     low, high = (reader.read(Case(id="a", input="q", expect={"max_letters": n})) for n in (5, 9))

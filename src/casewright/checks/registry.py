@@ -57,7 +57,7 @@ def check(
     traits |= {"unmasked": [unmasked] if isinstance(unmasked, str) else unmasked}
 
     def register(function: F) -> F:
-        is_built_in = function.__module__.startswith("casewright.checks.")
+        is_built_in = str(function.__module__).startswith("casewright.checks.")
         _register(Check(function.__name__, function, is_built_in, validate=validate, **traits))
         return function
 

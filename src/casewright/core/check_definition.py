@@ -229,6 +229,8 @@ class Check:
                 self.validate(**options)
             except ValueError as error:
                 raise CasewrightError(str(error)) from None
+            except Exception as error:
+                raise CasewrightError(f"its `validate` raised {error!r}") from error
         return options
 
     def _only_switches_on(self, use: Any) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack, cast
 from casewright.checks import CheckRegistry
 from casewright.checks.registry import built_in_checks
 from casewright.core import Case, MaskingRules, Suite, digest
+from casewright.core.check_definition import describe_check
 from casewright.core.judging import ModelSpec
 from casewright.errors import Advice, CasewrightError, Problem, some
 from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge, ModelJudge
@@ -106,17 +107,16 @@ def lacking_models(suite: Suite, cases: Sequence[Case]) -> Iterator[Problem]:
 
 def _unmet(suite: Suite, needs: _ModelNeeds, simulating: bool) -> Iterator[Problem]:
     judge = ModelSpec.of(suite.judge) if suite.judge else None
-    optional = {check.name for check in built_in_checks() if check.judge_optional}
     for name, ids in needs.judged.items():
-        if name in optional:
+        if (check := describe_check(name)).judge_optional:
             continue
         if judge is None:
-            choice = "`judge: local` or " if name == "answer" else ""
+            choice = "`judge: local` or " if check.judged_locally else ""
             hint = Advice(
                 f"add {choice}`judge: openai:gpt-4o` to the suite, or give {{}}", judge=...
             )
             yield Problem(f"`{name}` needs a judge (in {some(ids, 3)})", hint)
-        elif judge.is_local and name != "answer":
+        elif judge.is_local and not check.judged_locally:
             hint = Advice("name a model as the suite's `judge`, or give {}", judge=...)
             yield Problem(f"{ONLY_ANSWERS}, not `{name}` (in {some(ids, 3)})", hint)
     simulated = needs.simulated
