@@ -15,9 +15,9 @@ MARKUP = "</textarea></title>'\"><img id=planted src=x><script>document.title=1<
 
 
 def routes(method):
-    from casewright.studio.app import AREAS
+    from casewright.studio.app import PAGES
 
-    return [path for module in AREAS for verb, path, _ in module.area.routes if verb == method]
+    return [path for module in PAGES for verb, path, _ in module.router.routes if verb == method]
 
 
 def contents(folder):

@@ -1,4 +1,4 @@
-"""What pytest loads in every project, so it imports nothing else until it meets a suite."""
+"""The plugin's hooks. Pytest loads them in every project, so they import the rest late."""
 
 from __future__ import annotations
 
@@ -102,7 +102,7 @@ class EmptySessionWatch:
     """
 
     def __init__(self) -> None:
-        self._standings: set[object] = set()
+        self._states: set[object] = set()
         self._ran_a_test = self._skipped_a_case = False
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -110,21 +110,21 @@ class EmptySessionWatch:
         if report.when == "call" or (report.when == "setup" and not report.skipped):
             self._ran_a_test = True
         if report.when == "call":
-            self._standings |= {v for name, v in report.user_properties if name == "casewright"}
+            self._states |= {v for name, v in report.user_properties if name == "casewright"}
 
     @property
-    def _complaint(self) -> str:
-        if "whole suite quarantined" in self._standings:
+    def _why_it_fails(self) -> str:
+        if "whole suite quarantined" in self._states:
             return "every case of a suite is in quarantine"
         if self._skipped_a_case and not self._ran_a_test:
             return "nothing ran, and a chosen case is disabled or rejected"
-        return "every case that ran is in quarantine" if self._standings == {"quarantined"} else ""
+        return "every case that ran is in quarantine" if self._states == {"quarantined"} else ""
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._complaint and session.exitstatus == pytest.ExitCode.OK:
+        if self._why_it_fails and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._complaint:
-            text = f"casewright: {self._complaint}, so this session fails"
+        if self._why_it_fails:
+            text = f"casewright: {self._why_it_fails}, so this session fails"
             terminalreporter.write_line(text, red=True, bold=True)

@@ -14,7 +14,7 @@ _RESERVED = re.compile(
 
 
 def item_name(case_id: str) -> str:
-    """The id itself, but for what would break a node id. No two ids give the same name."""
+    """Escape whatever would break a node id. No two ids give the same name."""
     return re.sub(r"%|^:|:$|:(?=:)|[\x00-\x1f\x7f-\x9f]", lambda match: quote(match[0]), case_id)
 
 

@@ -55,7 +55,7 @@ class SuiteCollector(pytest.File):
         return all_quarantined(list(filter(runs, self.suite.cases)))
 
     def result_of(self, item: CaseItem) -> CaseResult:
-        """The first item to ask runs every selected case of the file."""
+        """Return an item's result. The first call runs every selected case of the file."""
         if item.case.id not in self._results:
             warnings: list[str] = []
 
@@ -100,22 +100,22 @@ class CaseItem(pytest.Function):
             self.add_marker("quarantined")
 
     def setup(self) -> None:
-        """Pytest calls what goes wrong here an error, and what goes wrong later a failure."""
+        """Run the case. One that cannot be judged fails here, which pytest reports as an error."""
         super().setup()
         if self.config.getoption("setuponly", False):
             return
         file = self.getparent(SuiteCollector)
         assert file
         self._result = result = file.result_of(self)
-        standing = "binding"
+        state = "binding"
         if result.quarantine:
-            standing = "whole suite quarantined" if file.is_all_quarantined else "quarantined"
+            state = "whole suite quarantined" if file.is_all_quarantined else "quarantined"
             # Only now, because quarantine does not excuse a run that could not start.
             reason, excused = one_line(result.quarantine, 300), pytest.fail.Exception
             self.add_marker(pytest.mark.xfail(reason=reason, raises=excused, strict=False))
         elif result.outcome not in ("passed", "failed"):
             pytest.fail(result.explanation, pytrace=False)
-        self.user_properties.append(("casewright", standing))
+        self.user_properties.append(("casewright", state))
         if result.refusal:
             self.user_properties.append(("casewright_refused_reads", result.refusal))
 
@@ -139,6 +139,6 @@ def _takes_no_fixtures() -> None:
 
 
 def _may_skip(item: pytest.Item) -> bool:
-    """Such a case costs no agent call, unless pytest does come to set it up."""
+    """Tell whether pytest may skip an item. Its case is then run only if it is set up."""
     conditions = (mark.args or [True] for mark in item.iter_markers("skipif"))
     return bool(item.get_closest_marker("skip")) or any(map(any, conditions))

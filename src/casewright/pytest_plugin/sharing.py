@@ -20,12 +20,12 @@ _LOST = CaseResult("error", "the xdist worker that was running this suite stoppe
 
 
 def has_peers(config: pytest.Config) -> bool:
-    """Whether the items are split among several workers."""
+    """Tell whether the items are split among several workers."""
     return bool(getattr(config, "workerinput", {}).get("casewright_splits"))
 
 
 def shared_folder(config: pytest.Config) -> Path | None:
-    """For a worker. `None` unless it is on the same machine as the main process."""
+    """Return the folder that the workers share, or `None` for a worker on another machine."""
     worker, own = vars(config)["workerinput"], config.getoption("basetemp", None)
     if not (own and Path(own).name == f"popen-{worker['workerid']}"):
         return None
@@ -35,7 +35,7 @@ def shared_folder(config: pytest.Config) -> Path | None:
 def shared_results(
     folder: Path, suite: Path, ids: list[str], run: Callable[[list[str]], dict[str, CaseResult]]
 ) -> dict[str, CaseResult]:
-    """Results that include that of `ids[0]`. No case is given to `run` twice, by any worker."""
+    """Return results that include that of `ids[0]`. No worker runs a case a second time."""
     folder.mkdir(exist_ok=True)
     path = folder / f"{digest(str(suite))[-32:]}.json"
     with FileLock(path.with_suffix(".lock")):

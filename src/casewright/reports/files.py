@@ -67,12 +67,12 @@ class Outputs:
 
     @property
     def paths(self) -> dict[str, Path]:
-        """By the name of the option, with the JSON first."""
+        """The files by the name of their option, with the JSON first."""
         given = {name: getattr(self, name) for name in ("save", "junit", "markdown", "html")}
         return {name: Path(path) for name, path in given.items() if path is not None}
 
     def require_usable(self, *inputs: object) -> None:
-        """Before any trial is paid for. `inputs` may hold files that must not be overwritten."""
+        """Refuse a path that cannot be written, or is one of `inputs`, before any trial runs."""
         taken = {
             _identity(Path(source)): "the report would overwrite this input"
             for source in inputs
@@ -91,7 +91,7 @@ class Outputs:
             raise CasewrightError(problems)
 
     def require_same_suite(self, name: str) -> None:
-        """A JSON report replaces only one of its own suite."""
+        """Refuse to replace the JSON report of another suite."""
         path = self.paths.get("save")
         if path and path.is_file() and (other := suite_of_report(path)) not in (None, name):
             message = f"this would overwrite a report of another suite, {other!r}"
@@ -101,7 +101,7 @@ class Outputs:
     def write(
         self, report: Report, suite: Suite | None = None, history: RunStore | None = None
     ) -> None:
-        """`suite` has the masking rules, and `history` the earlier runs for the trend chart."""
+        """Write each file. `suite` has the masking rules, and `history` the runs for the chart."""
         if self.paths:
             from casewright.suites.masking_policy import policy_for
 
@@ -112,7 +112,7 @@ class Outputs:
                 if name == "save":
                     write_report(report, path)
                 else:
-                    write_text(path, _view(name, report, history, self.mask))
+                    write_text(path, _render(name, report, history, self.mask))
             except CasewrightError as error:
                 problems += error.problems
             except Exception as error:  # The other files are still worth having.
@@ -127,7 +127,7 @@ def _identity(path: Path) -> str:
     return os.path.realpath(path).casefold()
 
 
-def _view(name: str, report: Report, history: RunStore | None, is_masked: bool) -> str:
+def _render(name: str, report: Report, history: RunStore | None, is_masked: bool) -> str:
     if name == "junit":
         from casewright.reports.junit import junit_xml
 

@@ -1,1 +1,1 @@
-"""The studio: pages over `project`, for people who never edit a suite file."""
+"""The studio: local web pages for people who never edit a suite file."""

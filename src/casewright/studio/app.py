@@ -28,11 +28,11 @@ from casewright.studio.forms.case import DETAILS, PARAMS, QUESTION
 from casewright.studio.forms.fields import ABSENT
 from casewright.studio.guards import Access, Guards
 from casewright.studio.pages import (
-    auditing,
+    audit,
     chat,
     editor,
     explorer,
-    generating,
+    generate,
     jobs,
     results,
     review,
@@ -45,11 +45,8 @@ from casewright.studio.web import BrokenSuite, Handler, NotFound, PageRequest, i
 from casewright.suites.answers import expected_answer
 from casewright.suites.edit_case import whole_hash
 
-AREAS = (
-    *(explorer, editor, review, versions, uploads, chat),
-    *(generating, jobs, runs, results, auditing),
-)
-_KINDS = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+PAGES = (explorer, editor, review, versions, uploads, chat, generate, jobs, runs, results, audit)
+_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _MOST_PROBLEMS = 100
 
 
@@ -57,16 +54,16 @@ def create_app(studio: Studio, access: Access) -> ASGIApp:
     pages = _environment()
 
     def route(method: str, path: str, handler: Handler) -> Route:
-        async def endpoint(request: Request) -> Response:
-            visit = PageRequest(studio, pages, access.prefix, path, request.query_params)
+        async def endpoint(raw: Request) -> Response:
+            request = PageRequest(studio, pages, access.prefix, path, raw.query_params)
             if method == "POST":
                 try:
-                    await _read_body(request, visit)
+                    await _read_body(raw, request)
                 except CasewrightError as error:
                     return _refusal(error, 413)
                 except ClientDisconnect:
                     return Response(status_code=400)
-            return await run_in_threadpool(_answer, handler, visit, method)
+            return await run_in_threadpool(_respond, handler, request, method)
 
         return Route(f"{access.prefix}/{path}", endpoint, methods=[method])
 
@@ -77,10 +74,10 @@ def create_app(studio: Studio, access: Access) -> ASGIApp:
         finally:
             studio.close()
 
-    routes = [route(*each) for module in AREAS for each in module.area.routes]
+    routes = [route(*each) for module in PAGES for each in module.router.routes]
     routes += (route("GET", f"static/{name}", _static(name, text)) for name, text in _assets())
-    routes.append(route("GET", "{rest:path}", _nowhere))
-    app = Starlette(routes=routes, lifespan=lifespan, exception_handlers={500: _fault})
+    routes.append(route("GET", "{rest:path}", _not_found))
+    app = Starlette(routes=routes, lifespan=lifespan, exception_handlers={500: _server_error})
     return Guards(app, access)
 
 
@@ -89,7 +86,7 @@ def _environment() -> Environment:
     pages.auto_reload = False
     pages.filters.update(
         ago=wording.ago,
-        brief=wording.brief,
+        as_text=wording.as_text,
         by_agent=wording.by_agent,
         field_label=wording.field_of,
         floored=percent,
@@ -123,37 +120,39 @@ def _environment() -> Environment:
     return pages
 
 
-async def _read_body(request: Request, visit: PageRequest) -> None:
-    is_file = visit.path == uploads.RECEIVING
+async def _read_body(raw: Request, request: PageRequest) -> None:
+    is_file = request.path == uploads.RECEIVING
     limit = limits.MAX_UPLOAD_BYTES if is_file else limits.MAX_FORM_BYTES
-    stated, body = request.headers.get("content-length", ""), bytearray()
+    stated, body = raw.headers.get("content-length", ""), bytearray()
     too_large = CasewrightError(f"this is larger than the limit of {limit // limits.MB} MB")
     if stated.isdecimal() and int(stated) > limit:
         raise too_large
-    async for chunk in request.stream():
+    async for chunk in raw.stream():
         body += chunk
         if len(body) > limit:
             raise too_large
     if is_file:
-        visit.body = bytes(body)
+        request.body = bytes(body)
     else:
-        visit.form = ImmutableMultiDict(parse_qsl(body.decode(errors="replace"), True))
+        request.form = ImmutableMultiDict(parse_qsl(body.decode(errors="replace"), True))
 
 
-def _answer(handler: Handler, visit: PageRequest, method: str) -> Response:
+def _respond(handler: Handler, request: PageRequest, method: str) -> Response:
     try:
         try:
-            return handler(visit)
+            return handler(request)
         except OSError as error:
             place = str(error.filename or "") or None
             raise CasewrightError(Problem(error.strerror or str(error), file=place)) from None
     except CasewrightError as error:
-        status = 404 if isinstance(error, NotFound) else 409 if is_stale(error) else 422
+        status = 409 if is_stale(error) else 422
+        if isinstance(error, NotFound):
+            status = 404
         if method == "POST":
             return _refusal(error, status)
         if isinstance(error, BrokenSuite):
-            return visit.html("explorer_broken.html")
-        return visit.html("trouble.html", status, problems=error.problems[:_MOST_PROBLEMS])
+            return request.html("explorer_broken.html")
+        return request.html("trouble.html", status, problems=error.problems[:_MOST_PROBLEMS])
 
 
 def _refusal(error: CasewrightError, status: int) -> Response:
@@ -174,13 +173,15 @@ def _assets() -> list[tuple[str, str]]:
 def _static(name: str, text: str) -> Handler:
     # The address changes with each launch, so a copy can never be out of date.
     headers = {"Cache-Control": "private, max-age=86400"}
-    return lambda _: Response(text, headers=headers, media_type=_KINDS[name.rpartition(".")[2]])
+    return lambda _: Response(
+        text, headers=headers, media_type=_MEDIA_TYPES[name.rpartition(".")[2]]
+    )
 
 
-def _fault(request: Request, error: Exception) -> Response:
+def _server_error(raw: Request, error: Exception) -> Response:
     text = "Something went wrong. The terminal that started the studio has the details."
     return PlainTextResponse(text, 500)
 
 
-def _nowhere(visit: PageRequest) -> Response:
+def _not_found(request: PageRequest) -> Response:
     raise NotFound("there is no such page")

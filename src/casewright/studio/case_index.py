@@ -37,7 +37,7 @@ class CaseRow:
 
 
 class CaseIndex:
-    """An edit leaves most cases the same objects, so their rows are taken from `earlier`."""
+    """A row for each case. Those of cases that an edit left alone are reused from `earlier`."""
 
     def __init__(self, suite: Suite, earlier: CaseIndex | None = None) -> None:
         self.suite: Suite = suite

@@ -12,6 +12,9 @@ from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
 from casewright.ingest.add_cases import Destination
 
+#: A quick reply comes with the request's answer. The page asks again for a slower one.
+_WAIT_S = 0.3
+
 
 class ChatSession:
     """A chat whose waiting is done on a thread of its own, so that no page waits with it."""
@@ -25,13 +28,13 @@ class ChatSession:
         self.closed = self.saved = False
         self._lock = threading.Lock()
         self._thread = threading.Thread()
-        self._begin(self._connect)
+        self._in_background(self._connect)
 
     @property
     def busy(self) -> bool:
         return self._thread.is_alive()
 
-    def idle(self) -> Chat:
+    def idle_chat(self) -> Chat:
         if self.busy:
             raise CasewrightError("the agent is still working", "wait for it, or stop the chat")
         if self.chat is None:
@@ -40,22 +43,22 @@ class ChatSession:
 
     def send(self, message: str) -> None:
         with self._lock:
-            chat = self.idle()
+            chat = self.idle_chat()
 
             def exchange() -> None:
                 turn = chat.send(message)
                 self.failed = turn if turn.error else None
 
             self.pending, self.failed = message, None
-            self._begin(exchange)
+            self._in_background(exchange)
 
     def close(self) -> None:
         self.closed = True
         if self.chat:
             self.chat.close()
-            self._thread.join(_PATIENCE_S)
+            self._thread.join(_WAIT_S)
 
-    def leave(self) -> None:
+    def end(self) -> None:
         """Close it for good. What was said and not saved goes to `.casewright/chats/`."""
         self.close()
         if self.chat and self.chat.turns and not self.saved:
@@ -69,7 +72,7 @@ class ChatSession:
         if self.closed:
             self.chat.close()
 
-    def _begin(self, work: Callable[[], None]) -> None:
+    def _in_background(self, work: Callable[[], None]) -> None:
         def guarded() -> None:
             try:
                 work()
@@ -80,8 +83,4 @@ class ChatSession:
 
         self.problems, self._thread = [], threading.Thread(target=guarded, daemon=True)
         self._thread.start()
-        self._thread.join(_PATIENCE_S)
-
-
-#: A quick reply comes with the request's answer. The page asks again for a slower one.
-_PATIENCE_S = 0.3
+        self._thread.join(_WAIT_S)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import secrets
 from dataclasses import dataclass, field
+from secrets import compare_digest, token_urlsafe
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -23,19 +23,15 @@ _HEADERS = {
 }
 
 
-def _secret(size: int) -> str:
-    return secrets.token_urlsafe(size)
-
-
 @dataclass(frozen=True)
 class Access:
     """The secrets of one launch."""
 
     port: int
-    token: str = field(default_factory=lambda: _secret(24))
+    token: str = field(default_factory=lambda: token_urlsafe(24))
     #: Cookies ignore ports, so ours is scoped to a path that no other local server could guess.
-    prefix: str = field(default_factory=lambda: f"/{_secret(9)}")
-    session: str = field(default_factory=lambda: _secret(24))
+    prefix: str = field(default_factory=lambda: f"/{token_urlsafe(9)}")
+    session: str = field(default_factory=lambda: token_urlsafe(24))
 
     @property
     def address(self) -> str:
@@ -62,11 +58,11 @@ class Guards:
         if scope["type"] == "lifespan":
             await self.app(scope, receive, send)
         elif scope["type"] == "http":
-            answer = self._answer(Request(scope)) or self.app
+            answer = self._intercept(Request(scope)) or self.app
             await answer(scope, receive, send_with_headers)
 
-    def _answer(self, request: Request) -> Response | None:
-        """A refusal, the exchange of the token, or nothing for a request that may go on."""
+    def _intercept(self, request: Request) -> Response | None:
+        """Refuse a request, or trade its token for a cookie. Return `None` to let it through."""
         access, host, path = self.access, request.headers.get("host"), request.scope["path"]
         if host not in access.hosts:
             return PlainTextResponse("The studio answers only at 127.0.0.1 and localhost.", 421)
@@ -87,4 +83,4 @@ class Guards:
 
 
 def _same(given: str | None, secret: str) -> bool:
-    return secrets.compare_digest((given or "").encode(errors="replace"), secret.encode())
+    return compare_digest((given or "").encode(errors="replace"), secret.encode())

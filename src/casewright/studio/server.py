@@ -47,9 +47,9 @@ def serve(
     if agent:
         split_reference(agent)
     versions = SuiteStore(Path(store).absolute() if store else "store")
-    with chdir(folder), _listening(port) as listener:
+    with chdir(folder), _listen(port) as listener:
         access = Access(listener.getsockname()[1])
-        app = create_app(Studio(user or _own_name(), versions, agent), access)
+        app = create_app(Studio(user or _default_user(), versions, agent), access)
         config = uvicorn.Config(
             app,
             lifespan="on",
@@ -65,12 +65,12 @@ def serve(
             uvicorn.Server(config).run([listener])
 
 
-def _listening(port: int | None) -> socket.socket:
+def _listen(port: int | None) -> socket.socket:
     try:
         listener = socket.create_server(("127.0.0.1", _DEFAULT_PORT if port is None else port))
     except OSError as error:
         if port is None and error.errno == errno.EADDRINUSE:
-            return _listening(0)
+            return _listen(0)
         message = f"cannot listen on port {port}: {os.strerror(error.errno or 0)}"
         raise CasewrightError(message, Advice("choose another with {}", port=...)) from None
     # Headers and body are sent apart, and the second would wait 40 ms for an acknowledgement.
@@ -78,7 +78,7 @@ def _listening(port: int | None) -> socket.socket:
     return listener
 
 
-def _own_name() -> str:
+def _default_user() -> str:
     with suppress(OSError, ValueError, subprocess.SubprocessError):
         asked = subprocess.run(["git", "config", "user.name"], capture_output=True, timeout=10)
         if name := asked.stdout.decode().strip():

@@ -78,9 +78,10 @@ class Studio:
     workspace: Workspace = field(default_factory=Workspace)
     history: RunStore = field(default_factory=RunStore)
     activities: list[Activity] = field(default_factory=list)
+    #: The page that each job leads to when it is done.
     onward: dict[BackgroundJob, str] = field(default_factory=dict)
     chats: RecentItems[ChatSession] = field(
-        default_factory=lambda: RecentItems(8, lambda chat: chat.leave())
+        default_factory=lambda: RecentItems(8, lambda chat: chat.end())
     )
     uploads: RecentItems[Upload] = field(
         default_factory=lambda: RecentItems(4, lambda files: files.close())
@@ -101,6 +102,9 @@ class Studio:
             index = CaseIndex(found.suite, self._latest.get(found.path))
             self._indexes[found] = self._latest[found.path] = index
         return self._indexes[found]
+
+    def is_busy(self, suite: str) -> bool:
+        return any(key == suite and not job.is_over for job, key in self.activities)
 
     def close(self) -> None:
         for job, _ in self.activities:

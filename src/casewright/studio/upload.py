@@ -12,9 +12,11 @@ from casewright.formats.tables.options import ImportOptions
 from casewright.ingest.candidates import RECORDS, TABLES, Candidates, read_inbox
 from casewright.ingest.trace_case import TraceOptions
 
+_MOST_FILES = 20
+
 
 class Upload:
-    """Files are not masked, so they wait outside the project, and go when the studio stops."""
+    """Uploaded files. They are not masked, so they wait outside the project until `close`."""
 
     def __init__(self) -> None:
         self._folder = TemporaryDirectory(prefix="casewright-upload-")
@@ -51,6 +53,3 @@ class Upload:
 
     def close(self) -> None:
         self._folder.cleanup()
-
-
-_MOST_FILES = 20

@@ -6,6 +6,7 @@ to show beside the fields. So a form that is refused stays on the screen as it w
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -19,7 +20,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from casewright.core import Case, Suite
 from casewright.errors import CasewrightError, Problem
 from casewright.studio.case_index import CaseIndex
-from casewright.studio.forms.fields import Tree, tree_of
+from casewright.studio.forms.fields import Tree, text_in, tree_of
 from casewright.studio.state import Studio
 from casewright.studio.wording import name_of
 from casewright.suites.workspace import FoundSuite
@@ -44,10 +45,11 @@ class Router:
         self.routes: list[tuple[str, str, Handler]] = []
 
     def page(self, path: str) -> Callable[[Handler], Handler]:
-        """It must change nothing."""
+        """Register the handler of a `GET`, which must change nothing."""
         return self._route("GET", path)
 
     def action(self, path: str) -> Callable[[Handler], Handler]:
+        """Register the handler of a `POST`."""
         return self._route("POST", path)
 
     def _route(self, method: str, path: str) -> Callable[[Handler], Handler]:
@@ -81,11 +83,15 @@ class PageRequest:
     def get(self, name: str) -> str:
         return self.form.get(name) or self.query.get(name) or ""
 
+    def text(self, name: str) -> str:
+        """Return what was typed in a field, with Unix line ends and no space around it."""
+        return text_in(self.get(name)).strip()
+
     def all(self, name: str) -> list[str]:
         return self.form.getlist(name) or self.query.getlist(name)
 
     def number(self, name: str, default: int | None = None) -> int:
-        text = self.get(name).strip()
+        text = self.text(name)
         if text.isascii() and text.isdecimal() and len(text) < 16:
             return int(text)
         if default is None or text:
@@ -96,8 +102,8 @@ class PageRequest:
     def tree(self) -> Tree:
         return tree_of(self.form.multi_items())
 
-    def part(self, items: Sequence[T], size: int = _PAGE_SIZE) -> Page[T]:
-        number = max(1, min(self.number("page", 1), -(-len(items) // size)))
+    def paginate(self, items: Sequence[T], size: int = _PAGE_SIZE) -> Page[T]:
+        number = max(1, min(self.number("page", 1), math.ceil(len(items) / size)))
         start = (number - 1) * size
         return Page(items[start : start + size], number, start, len(items))
 
@@ -105,15 +111,22 @@ class PageRequest:
     def suites(self) -> list[FoundSuite]:
         return self.studio.workspace.suites()
 
+    def lookup(self, key: str) -> FoundSuite | None:
+        """Return the suite with this key. The browser gives only keys, so reaches no other file."""
+        return next((found for found in self.suites if found.key == key), None)
+
     def find(self, key: str) -> FoundSuite:
-        """The browser names a suite by its key, and so can reach no other file."""
-        for found in self.suites:
-            if found.key == key:
-                return found
-        raise NotFound("the project has no such suite", "it may have been moved or deleted")
+        if (found := self.lookup(key)) is None:
+            raise NotFound("the project has no such suite", "it may have been moved or deleted")
+        return found
+
+    def find_editable(self, key: str) -> FoundSuite:
+        if (found := self.find(key)).read_only:
+            raise CasewrightError(f"{found.name} cannot be edited here. {found.read_only}")
+        return found
 
     def named(self, name: str) -> FoundSuite | None:
-        """The suite that a run is of. A draft comes before an export of it."""
+        """Return the suite that a run is of. A draft comes before an export of it."""
         having = [found for found in self.suites if found.suite and found.name == name]
         return min(having, key=lambda found: bool(found.read_only), default=None)
 
@@ -149,8 +162,8 @@ class PageRequest:
             raise NotFound("the suite has no such case", "it may have been moved or deleted")
         return row.case
 
-    def names(self, found: FoundSuite | None) -> Callable[[str], str]:
-        """What to call each id of a run or an audit. A case that is gone goes by its id."""
+    def case_names(self, found: FoundSuite | None) -> Callable[[str], str]:
+        """Return a function from a case's id to its name. A case that is gone goes by its id."""
         rows = self.studio.index(found).by_id if found else {}
         return lambda id: name_of(rows[id].case) if id in rows else id
 
@@ -159,19 +172,18 @@ class PageRequest:
         return f"{self.prefix}/{path}" + (f"?{urlencode(given, True, '/')}" if given else "")
 
     def here(self, path: str, /, **query: Any) -> str:
-        """An address within the same suite."""
+        """Return an address within the same suite."""
         return self.url(path, suite=self.found.key, **query)
 
     def again(self, **changes: Any) -> str:
-        """This address, with other values."""
+        """Return this address, with other values."""
         return self.url(self.path, **{name: self.all(name) for name in self.query} | changes)
 
     def render(self, template: str, /, **values: Any) -> str:
-        """`found` is the suite that the page is in: by default, the one that the address names."""
-        named = next((each for each in self.suites if each.key == self.get("suite")), None)
-        found = values.setdefault("found", named)
+        """Render a template. Its `found` is by default the suite that the address names."""
+        found = values.setdefault("found", self.lookup(self.get("suite")))
         here = partial(self.url, suite=found and found.key)
-        helpers = {"visit": self, "url": self.url, "here": here, "studio": self.studio, "tab": ""}
+        helpers = {"request": self, "url": self.url, "here": here, "studio": self.studio, "tab": ""}
         return self.pages.get_template(template).render(helpers | values)
 
     def html(self, template: str, status: int = 200, /, **values: Any) -> Response:
@@ -182,7 +194,7 @@ class PageRequest:
 def done(
     said: str = "", *, go: str = "", notes: Sequence[str] = (), undo: str = "", refresh: str = ""
 ) -> Response:
-    """Say this, and go there. With `refresh` only that element is loaded again, else the page."""
+    """Answer a `POST`: show `said`, then `go` there, or reload `refresh` or the page."""
     return JSONResponse(
         {"said": said, "notes": list(notes), "go": go, "undo": undo, "refresh": refresh}
     )

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from casewright import stored_advice
-from casewright.core import Call, Case, Snapshot
+from casewright.cases.diff import FieldChange, diff_suites
+from casewright.core import Call, Case, Snapshot, Suite
 from casewright.core.base import parse_time
 from casewright.core.check_definition import describe_check
 from casewright.errors import Advice, CasewrightError, DataPath, Problem, count, format_path
@@ -78,19 +79,19 @@ def _as_label(name: str, value: Any) -> str:
 
 
 def reason_of(text: str) -> str:
-    """`contains: expected ...`, with the check under the name that its form has."""
+    """Reword a reason such as `contains: expected ...` with the check's label."""
     check, colon, rest = text.partition(": ")
     return (describe_check(check).label or check) + colon + rest
 
 
 def plain(value: Any) -> str:
-    """A list of texts with one on each line, as its field shows it."""
+    """Show a value as its field does: a list of texts has one on each line."""
     is_lines = isinstance(value, list) and value and all(isinstance(v, str) for v in value)
-    return "\n".join(value) if is_lines else brief(value)
+    return "\n".join(value) if is_lines else as_text(value)
 
 
 def place_of(problem: Problem) -> str:
-    """An upload's folder says nothing to the person who sent the file."""
+    """Say where a problem is. An upload's temporary folder is left out."""
     path = Path(problem.file or "")
     place = path.name if path.is_absolute() else path.as_posix()
     line = f"line {problem.line}" if problem.line else ""
@@ -111,27 +112,27 @@ def name_of(case: Case) -> str:
 
 def question_of(case: Case) -> str:
     if case.script and case.script[0].input is not None:
-        return brief(case.script[0].input)
+        return as_text(case.script[0].input)
     return case.simulate.goal if case.simulate else ""
 
 
-def brief(value: Any) -> str:
+def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def options_of(given: Any) -> list[str]:
-    """An `expect` entry as a few short texts."""
+    """Describe an `expect` entry in a few short texts."""
     if isinstance(given, dict):
         rest = (
-            key if value in (None, {}) else f"{key.replace('_', ' ')}: {brief(value)}"
+            key if value in (None, {}) else f"{key.replace('_', ' ')}: {as_text(value)}"
             for key, value in given.items()
             if key != "value"
         )
         return [*options_of(given.get("value")), *rest]
     if not isinstance(given, list):
-        return [] if given is None or given is True else [brief(given)]
+        return [] if given is None or given is True else [as_text(given)]
     return [
-        " + ".join(options_of(item)) if isinstance(item, list | dict) else brief(item)
+        " + ".join(options_of(item)) if isinstance(item, list | dict) else as_text(item)
         for item in given
     ]
 
@@ -147,6 +148,11 @@ def field_of(path: DataPath) -> str:
     return ""
 
 
+def changes_between(old: Case, new: Case) -> list[FieldChange]:
+    suites = (Suite(name="any").replace(cases=[case]) for case in (old, new))
+    return diff_suites(*suites).changed.get(old.id, [])
+
+
 def masked_note(kinds: Mapping[str, int] | Iterable[Finding]) -> list[str]:
     counts = kinds if isinstance(kinds, Mapping) else Counter(found.kind for found in kinds)
     listed = ", ".join(f"{kind.replace('_', ' ')} ({n:,})" for kind, n in counts.items())
@@ -154,7 +160,7 @@ def masked_note(kinds: Mapping[str, int] | Iterable[Finding]) -> list[str]:
 
 
 class ToolData(NamedTuple):
-    """A snapshot does not say which turn made a call, so only a lone turn can be given them."""
+    """A snapshot's calls. It does not say which turn made one, so only a lone turn gets them."""
 
     by_turn: dict[int, list[Call]]
     unplaced: list[Call]

@@ -69,7 +69,7 @@ class CaseForm:
         return TurnForm(data, found.given, found.check, found.on_case, checks)
 
     def read(self, tree: Tree, place: Place) -> dict[str, Any]:
-        """The case's new data. Whatever could not be read is in `place.problems`."""
+        """Return the case's new data. Whatever could not be read is in `place.problems`."""
         data: dict[str, Any] = DETAILS.parse(tree, self.data, place)
         if not (branch(tree, "simulate").get("persona") or branch(tree, "simulate").get("goal")):
             data.pop("simulate", None)
@@ -101,7 +101,10 @@ class CaseForm:
                     beside.refuse("there is already such an answer among the checks")
                 scope[check] = answer
             turns.append(turn)
-        data |= turns[0] if is_short else {"turns": turns} if turns else {}
+        if is_short:
+            data |= turns[0]
+        elif turns:
+            data["turns"] = turns
         kept = branch(tree, "inherit")
         dropped = [name for n, name in enumerate(self.suite.expect) if not kept.get(str(n))]
         without = self.case.without if set(dropped) == set(self.case.without) else dropped

@@ -42,14 +42,14 @@ def text_in(tree: Any) -> str:
 
 
 def as_posted(tree: Any) -> Any:
-    """A browser leaves out what is empty, and has its own way with line ends and zero bytes."""
+    """Return a tree as a browser posts it: no empty values, Unix line ends, no zero bytes."""
     if isinstance(tree, dict):
         return {name: kept for name, item in tree.items() if (kept := as_posted(item))} or None
     return text_in(tree).replace("\r", "\n").replace("\0", "\ufffd") or None
 
 
 def item_of(items: list[Any], key: str) -> Any:
-    """What a row showed at first. A row that was added has a key that is not a number."""
+    """Return what a row showed at first. A row that was added has a key that is not a number."""
     return dict(zip(map(str, range(len(items))), items, strict=True)).get(key, ABSENT)
 
 
@@ -85,7 +85,7 @@ class Field:
         return True
 
     def fitted(self, value: Any) -> Field:
-        """This field, unless it cannot show `value` faithfully."""
+        """Return this field, or a JSON field if this one cannot show `value` faithfully."""
         return self if value is ABSENT or value is None or self.fits(value) else ValueField()
 
     def show(self, value: Any) -> Any:
@@ -111,7 +111,7 @@ class Text(Field):
 
 @dataclass(frozen=True)
 class Number(Field):
-    """What is not a number is passed on as text, such as `+20%`, for its check to judge."""
+    """A number. Anything else, such as `+20%`, is passed on as text for its check to judge."""
 
     kind = "number"
     example: str = ""
@@ -125,7 +125,7 @@ class Number(Field):
     def parse(self, tree: Any, was: Any, place: Place) -> Any:
         text = text_in(tree).strip()
         try:
-            number = json_text.parse("0" * text.startswith(".") + text)
+            number = json_text.parse(f"0{text}" if text.startswith(".") else text)
         except CasewrightError:
             return text or ABSENT
         return number if type(number) in (int, float) else text

@@ -1,1 +1,1 @@
-"""One module for each area of the studio, with its templates beside it."""
+"""One module for each area of the studio. Its templates start with its name."""

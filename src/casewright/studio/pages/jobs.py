@@ -12,69 +12,71 @@ from casewright.studio.pages.explorer import chosen_ids
 from casewright.studio.state import Activity
 from casewright.studio.web import NotFound, PageRequest, Router, done
 
-area = Router()
+router = Router()
 
 
-def start(visit: PageRequest, task: Task, onward: str = "", /, **arguments: Any) -> str:
-    """Returns the address at which the job can be watched. That leads `onward` once it is done."""
-    studio, key = visit.studio, visit.found.key
-    if task != "audit" and visit.suite.agent is None:
+def start(request: PageRequest, task: Task, onward: str = "", /, **arguments: Any) -> str:
+    """Start a job, and return the address of its page, which leads `onward` once it is done."""
+    studio, key = request.studio, request.found.key
+    if task != "audit" and request.suite.agent is None:
         raise CasewrightError(
             "this suite has no agent yet", f"ask an engineer to name one in {key}"
         )
     with studio.lock:
-        if any(each.suite == key and not each.job.is_over for each in studio.activities):
+        if studio.is_busy(key):
             raise CasewrightError("this suite is busy", "wait for its run to end, or cancel it")
         studio.activities.append(Activity(BackgroundJob(task, **arguments), key))
         studio.onward[studio.activities[-1].job] = onward
-        return visit.url("job", job=len(studio.activities) - 1)
+        return request.url("job", job=len(studio.activities) - 1)
 
 
-def start_run(visit: PageRequest, cases: list[str]) -> str:
-    """Of these cases, or with none of the whole suite, against its baseline if it has one."""
-    options: dict[str, Any] = {"name": visit.get("run_name").strip() or None}
-    if visit.get("repetitions"):
-        options["repetitions"] = visit.number("repetitions")
-    if not (cases or visit.get("alone")) and visit.studio.history.baselines(visit.suite.name):
+def start_run(request: PageRequest, cases: list[str]) -> str:
+    """Run these cases. With none, run the whole suite, against its baseline if it has one."""
+    options: dict[str, Any] = {"name": request.text("run_name") or None}
+    if request.get("repetitions"):
+        options["repetitions"] = request.number("repetitions")
+    if not (cases or request.get("alone")) and request.studio.history.baselines(request.suite.name):
         options["baseline"] = True
-    return start(visit, "run", suite=visit.found.key, cases=cases, **options)
+    return start(request, "run", suite=request.found.key, cases=cases, **options)
 
 
-@area.action("suite/run")
-def run_suite(visit: PageRequest) -> Response:
-    return done(go=start_run(visit, []))
+@router.action("suite/run")
+def run_suite(request: PageRequest) -> Response:
+    return done(go=start_run(request, []))
 
 
-@area.action("cases/run")
-def run_cases(visit: PageRequest) -> Response:
-    return done(go=start_run(visit, chosen_ids(visit)))
+@router.action("cases/run")
+def run_cases(request: PageRequest) -> Response:
+    return done(go=start_run(request, chosen_ids(request)))
 
 
-def _activity(visit: PageRequest) -> Activity:
-    if (number := visit.number("job")) >= len(visit.studio.activities):
+def _activity(request: PageRequest) -> Activity:
+    if (number := request.number("job")) >= len(request.studio.activities):
         raise NotFound("there is no such run")
-    return visit.studio.activities[number]
+    return request.studio.activities[number]
 
 
-@area.page("job")
-def watch(visit: PageRequest) -> Response:
-    job, key = _activity(visit)
+@router.page("job")
+def watch(request: PageRequest) -> Response:
+    job, key = _activity(request)
     state = job.state
-    onward = visit.studio.onward[job] if state == "done" else ""
+    onward = request.studio.onward[job] if state == "done" else ""
     if job.task == "run" and state in ("done", "cancelled") and job.result:
         cases = job.arguments["cases"]
-        is_one = len(cases) == 1 and state == "done"
-        onward = visit.url("result" if is_one else "run", run=job.result, id=cases * is_one)
-    found = next((each for each in visit.suites if each.key == key), None)
-    return visit.html("jobs.html", job=job, state=state, key=key, onward=onward, found=found)
+        if len(cases) == 1 and state == "done":
+            onward = request.url("result", run=job.result, id=cases[0])
+        else:
+            onward = request.url("run", run=job.result)
+    found = request.lookup(key)
+    return request.html("jobs.html", job=job, state=state, key=key, onward=onward, found=found)
 
 
-@area.page("activity")
-def activity(visit: PageRequest) -> Response:
-    return visit.html("jobs_activity.html")
+@router.page("activity")
+def activity(request: PageRequest) -> Response:
+    return request.html("jobs_activity.html")
 
 
-@area.action("job/cancel")
-def cancel(visit: PageRequest) -> Response:
-    _activity(visit).job.cancel()
+@router.action("job/cancel")
+def cancel(request: PageRequest) -> Response:
+    _activity(request).job.cancel()
     return done(refresh="job")

@@ -22,7 +22,7 @@ from casewright.studio.wording import label_of, masked_note
 from casewright.suites.answers import ANSWER_CHECKS, accept_answer, why_not_acceptable
 from casewright.suites.workspace import FoundSuite
 
-area = Router()
+router = Router()
 
 
 class ShownResult(NamedTuple):
@@ -46,49 +46,51 @@ class ShownResult(NamedTuple):
         return Path("labels", f"{slug(self.stored.suite.name) or 'suite'}.yaml")
 
 
-def _result(visit: PageRequest) -> ShownResult:
-    stored, history = stored_run(visit), visit.studio.history
-    if not (trials := trials_of_case(history, stored.run.id or 0, visit.get("id"))):
+def _result(request: PageRequest) -> ShownResult:
+    stored, history = stored_run(request), request.studio.history
+    if not (trials := trials_of_case(history, stored.run.id or 0, request.get("id"))):
         raise NotFound("the run has no such case")
     worst = min(range(len(trials)), key=lambda n: WORST_FIRST.index(trials[n].status))
-    if (number := visit.number("trial", worst)) >= len(trials):
+    if (number := request.number("trial", worst)) >= len(trials):
         raise NotFound("the case has no such trial")
-    name, id = home_now(history, stored.suite.name, visit.get("id"), stored.run.id or 0)
-    home = visit.named(name)
-    row = visit.studio.index(home).by_id.get(id) if home else None
+    name, id = home_now(history, stored.suite.name, request.get("id"), stored.run.id or 0)
+    home = request.named(name)
+    row = request.studio.index(home).by_id.get(id) if home else None
     return ShownResult(stored, trials, number, home, row.case if row else None)
 
 
-@area.page("result")
-def result_page(visit: PageRequest) -> Response:
-    result = _result(visit)
+@router.page("result")
+def result_page(request: PageRequest) -> Response:
+    result = _result(request)
     trial, home, case = result.trial, result.home, result.case
     suite = home.suite if home else None
-    return visit.html(
+    return request.html(
         "results.html",
         result=result,
         trial=trial,
         found=home,
         checks=sorted(enumerate(trial.checks), key=lambda c: WORST_FIRST.index(c[1].status)),
         case=case,
-        view=_view_of(visit, result),
+        view=_view_of(request, result),
         case_hash=suite.case_hash(case) if suite and case else None,
-        runs=runs_of_case(visit.studio.history, suite.name, case.id, 12) if suite and case else [],
+        runs=runs_of_case(request.studio.history, suite.name, case.id, 12)
+        if suite and case
+        else [],
         refusal=lambda turn: why_not_acceptable(case, trial, turn) if case else "it is gone",
         opinions=_opinions(result),
     )
 
 
-def _view_of(visit: PageRequest, result: ShownResult) -> CaseView:
+def _view_of(request: PageRequest, result: ShownResult) -> CaseView:
     """Mark the case as its run's page does. Only a run with a baseline has to be read whole."""
     if result.stored.run.baseline is None:
         return view_case(result.trials)
-    _, view = open_run(visit, result.stored)
+    _, view = open_run(request, result.stored)
     return next(case for case in view.cases if case.id == result.trial.case)
 
 
 def _opinions(result: ShownResult) -> dict[int, bool | None]:
-    """For each verdict of a judge, whether someone has agreed with it."""
+    """Tell for each verdict of a judge whether someone has agreed with it."""
     trial = result.trial
     judged = [n for n, check in enumerate(trial.checks) if can_label(trial, check)]
     said = {}
@@ -101,13 +103,17 @@ def _opinions(result: ShownResult) -> dict[int, bool | None]:
     }
 
 
-@area.action("result/accept")
-def accept(visit: PageRequest) -> Response:
-    result = _result(visit)
+@router.action("result/accept")
+def accept(request: PageRequest) -> Response:
+    result = _result(request)
     if not (result.home and result.case) or result.home.read_only:
         raise CasewrightError("this case is no longer in a suite that can be edited")
     _, findings = accept_answer(
-        result.home.path, result.case.id, result.trial, visit.number("turn"), seen=visit.get("seen")
+        result.home.path,
+        result.case.id,
+        result.trial,
+        request.number("turn"),
+        seen=request.get("seen"),
     )
     failed = (c.name for c in result.trial.checks if c.status == "failed")
     others = ", ".join(dict.fromkeys(label_of(n) for n in failed if n not in ANSWER_CHECKS))
@@ -115,18 +121,18 @@ def accept(visit: PageRequest) -> Response:
     return done("This is now the expected answer", notes=[*notes, *masked_note(findings)])
 
 
-@area.action("result/label")
-def label(visit: PageRequest) -> Response:
-    result = _result(visit)
-    if not visit.studio.workspace.holds(result.labels):
+@router.action("result/label")
+def label(request: PageRequest) -> Response:
+    result = _result(request)
+    if not request.studio.workspace.holds(result.labels):
         raise CasewrightError(f"{result.labels} is outside the project")
     add_label(
         result.labels,
         result.report,
         result.trial,
-        visit.number("check"),
-        agrees=visit.get("agrees") == "yes",
+        request.number("check"),
+        agrees=request.get("agrees") == "yes",
         suite=result.home.suite if result.home else None,
-        reviewer=visit.studio.user,
+        reviewer=request.studio.user,
     )
     return done(f"Kept in {result.labels.as_posix()}, to measure the judge by")

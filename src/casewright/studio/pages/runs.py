@@ -24,7 +24,7 @@ from casewright.reports.wording import dollars, duration
 from casewright.storage.history import StoredRun
 from casewright.studio.web import NotFound, PageRequest, Router, done
 
-area = Router()
+router = Router()
 
 
 class _Chart(NamedTuple):
@@ -35,50 +35,50 @@ class _Chart(NamedTuple):
     grid: list[tuple[float, str]]
 
 
-def stored_run(visit: PageRequest, name: str = "run") -> StoredRun:
+def stored_run(request: PageRequest, name: str = "run") -> StoredRun:
     try:
-        return visit.studio.history.find(visit.number(name))
+        return request.studio.history.find(request.number(name))
     except CasewrightError as error:
         raise error if error.problems[0].file else NotFound("there is no such run") from None
 
 
-def open_run(visit: PageRequest, stored: StoredRun) -> tuple[Report, RunView]:
+def open_run(request: PageRequest, stored: StoredRun) -> tuple[Report, RunView]:
     """Read a run's report and its view. Those of a finished run are cached."""
     key = f"{stored.run.id} {stored.run.started_at}"
-    if not (stored.run.complete and (opened := visit.studio.reports.get(key))):
-        report = visit.studio.history.report(str(stored.run.id))
+    if not (stored.run.complete and (opened := request.studio.reports.get(key))):
+        report = request.studio.history.report(str(stored.run.id))
         opened = report, view_run(report)
         if stored.run.complete:
-            visit.studio.reports.put(opened, key)
+            request.studio.reports.put(opened, key)
     return opened[0], opened[1]
 
 
-@area.page("runs")
-def runs(visit: PageRequest) -> Response:
-    history = visit.studio.history.runs(visit.suite.name, limit=500)
-    return visit.html("runs.html", part=visit.part(history, 20), history=history)
+@router.page("runs")
+def runs(request: PageRequest) -> Response:
+    history = request.studio.history.runs(request.suite.name, limit=500)
+    return request.html("runs.html", part=request.paginate(history, 20), history=history)
 
 
-@area.page("runs/charts")
-def charts(visit: PageRequest) -> Response:
-    """Loaded after the list, since cost and latency are counted from every trial."""
-    history = visit.studio.history.runs(visit.suite.name, limit=500)
+@router.page("runs/charts")
+def charts(request: PageRequest) -> Response:
+    """Draw the charts. They load after the list, as cost and latency need every trial."""
+    history = request.studio.history.runs(request.suite.name, limit=500)
     trend = trend_of([stored for stored in history if not stored.run.filters])
     drawn = []
     if trend:
-        means = [_means(visit, point.run) for point in trend.points]
+        means = [_means(request, point.run) for point in trend.points]
         drawn = [
             _chart("Time for a case", trend, [latency for latency, _ in means], duration),
             _chart("Cost of a case", trend, [cost for _, cost in means], dollars),
         ]
-    return visit.html("runs_charts.html", trend=trend, charts=drawn)
+    return request.html("runs_charts.html", trend=trend, charts=drawn)
 
 
-def _means(visit: PageRequest, stored: StoredRun) -> tuple[float | None, float | None]:
+def _means(request: PageRequest, stored: StoredRun) -> tuple[float | None, float | None]:
     key = f"{stored.run.id} {stored.run.started_at}"
-    if not (means := visit.studio.figures.get(key)):
-        summary = visit.studio.history.report(str(stored.run.id)).summary
-        visit.studio.figures.put(means := (summary.latency_ms.mean, summary.cost_usd.mean), key)
+    if not (means := request.studio.figures.get(key)):
+        summary = request.studio.history.report(str(stored.run.id)).summary
+        request.studio.figures.put(means := (summary.latency_ms.mean, summary.cost_usd.mean), key)
     return means[0], means[1]
 
 
@@ -94,33 +94,33 @@ def _chart(
     return _Chart(title, points, [(0, words(top)), (50, ""), (100, "0")])
 
 
-@area.page("run")
-def run(visit: PageRequest) -> Response:
-    stored = stored_run(visit)
-    report, (cases, marks, headline) = open_run(visit, stored)
-    shown = [case for case in cases if visit.get("mark") in ("", case.mark)]
-    return visit.html(
+@router.page("run")
+def run(request: PageRequest) -> Response:
+    stored = stored_run(request)
+    report, (cases, marks, headline) = open_run(request, stored)
+    shown = [case for case in cases if request.get("mark") in ("", case.mark)]
+    return request.html(
         "runs_one.html",
         stored=stored,
         report=report,
-        found=(home := visit.named(stored.suite.name)),
-        names=visit.names(home),
+        found=(home := request.named(stored.suite.name)),
+        names=request.case_names(home),
         figures=list(figures(report)),
         notices=notices(report),
         headline=headline,
         marks={mark: marks[mark] for mark in WORST_FIRST if marks[mark]},
-        part=visit.part(shown),
-        baselines=visit.studio.history.baselines(stored.suite.name),
+        part=request.paginate(shown),
+        baselines=request.studio.history.baselines(stored.suite.name),
     )
 
 
-@area.page("compare")
-def comparison(visit: PageRequest) -> Response:
-    old, new = stored_run(visit, "old"), stored_run(visit, "new")
-    history = visit.studio.history
+@router.page("compare")
+def comparison(request: PageRequest) -> Response:
+    old, new = stored_run(request, "old"), stored_run(request, "new")
+    history = request.studio.history
     # As reports, since a number could also be the name of a file.
     found = compare(history.report(str(old.run.id)), history.report(str(new.run.id)))
-    return visit.html(
+    return request.html(
         "runs_compared.html",
         old=old,
         new=new,
@@ -128,20 +128,20 @@ def comparison(visit: PageRequest) -> Response:
         status=STATUS_OF_EXIT[found.exit_code],
         mark_of=mark_of_change,
         name_of=name_of_change,
-        found=(home := visit.named(new.suite.name)),
-        names=visit.names(home),
+        found=(home := request.named(new.suite.name)),
+        names=request.case_names(home),
         metrics=[(each, change_of(each)) for each in found.metrics],
-        part=visit.part(found.cases, 25),
+        part=request.paginate(found.cases, 25),
     )
 
 
-@area.action("run/baseline")
-def set_baseline(visit: PageRequest) -> Response:
-    stored = visit.studio.history.set_baseline(visit.number("run"))
+@router.action("run/baseline")
+def set_baseline(request: PageRequest) -> Response:
+    stored = request.studio.history.set_baseline(request.number("run"))
     return done(f"Runs of {stored.suite.name} will be compared with {stored.run.name}")
 
 
-@area.action("run/baseline/clear")
-def clear_baseline(visit: PageRequest) -> Response:
-    visit.studio.history.clear_baseline(stored_run(visit).suite.name)
+@router.action("run/baseline/clear")
+def clear_baseline(request: PageRequest) -> Response:
+    request.studio.history.clear_baseline(stored_run(request).suite.name)
     return done("There is no baseline now")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from casewright import limits
-from casewright.cases.diff import diff_suites
 from casewright.cases.tool_survey import described
 from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem, count
@@ -17,10 +16,10 @@ from casewright.studio.forms.fields import branch, text_in
 from casewright.studio.pages.explorer import planned_suite
 from casewright.studio.upload import Upload
 from casewright.studio.web import NotFound, PageRequest, Router, done
-from casewright.studio.wording import masked_note
+from casewright.studio.wording import changes_between, masked_note
 from casewright.suites.masking_policy import policy_for
 
-area = Router()
+router = Router()
 RECEIVING = "upload/file"
 #: What a column of the user's own may be taken for.
 _COLUMNS = {
@@ -37,46 +36,46 @@ _COLUMNS = {
 }
 
 
-def upload_of(visit: PageRequest) -> Upload:
-    if upload := visit.studio.uploads.get(visit.get("upload")):
+def upload_of(request: PageRequest) -> Upload:
+    if upload := request.studio.uploads.get(request.get("upload")):
         return upload
     raise NotFound("these files are no longer here", "upload them again")
 
 
-def _masking_suite(visit: PageRequest) -> Suite | None:
-    return visit.suite if visit.get("suite") else None
+def _masking_suite(request: PageRequest) -> Suite | None:
+    return request.suite if request.get("suite") else None
 
 
-@area.page("bring")
-def bring(visit: PageRequest) -> Response:
+@router.page("bring")
+def upload_page(request: PageRequest) -> Response:
     kinds = ",".join((*TABLES, *RECORDS))
-    return visit.html("uploads.html", kinds=kinds, limit=limits.MAX_UPLOAD_BYTES)
+    return request.html("uploads.html", kinds=kinds, limit=limits.MAX_UPLOAD_BYTES)
 
 
-@area.action(RECEIVING)
-def receive(visit: PageRequest) -> Response:
-    id = visit.get("upload")
-    upload = upload_of(visit) if id else Upload()
+@router.action(RECEIVING)
+def receive(request: PageRequest) -> Response:
+    id = request.get("upload")
+    upload = upload_of(request) if id else Upload()
     try:
-        upload.add(visit.get("name"), visit.body)
+        upload.add(request.get("name"), request.body)
     except CasewrightError:
         if not id:
             upload.close()
         raise
-    id = visit.studio.uploads.put(upload, id)
-    page = "audit" if visit.get("then") == "audit" else "upload"
-    return done(go=visit.url(page, upload=id, suite=visit.get("suite")))
+    id = request.studio.uploads.put(upload, id)
+    page = "audit" if request.get("then") == "audit" else "upload"
+    return done(go=request.url(page, upload=id, suite=request.get("suite")))
 
 
-@area.page("upload")
-def browse(visit: PageRequest) -> Response:
-    upload = upload_of(visit)
-    inbox, masker = upload.inbox, policy_for(suite=_masking_suite(visit)).masker("redact")
-    part = visit.part(list(enumerate(inbox.candidates)), 25)
+@router.page("upload")
+def browse(request: PageRequest) -> Response:
+    upload = upload_of(request)
+    inbox, masker = upload.inbox, policy_for(suite=_masking_suite(request)).masker("redact")
+    part = request.paginate(list(enumerate(inbox.candidates)), 25)
     rows = [(n, each, *masked_capture(each.capture, masker)) for n, each in part.items]
     mapped = {name: upload.tables.map.get(name) for name in inbox.columns}
     unexplained = [name for name in mapped if not (mapped[name] or name in upload.tables.ignore)]
-    return visit.html(
+    return request.html(
         "uploads_browse.html",
         upload=upload,
         inbox=inbox,
@@ -90,18 +89,17 @@ def browse(visit: PageRequest) -> Response:
     )
 
 
-@area.page("upload/one")
-def one(visit: PageRequest) -> Response:
-    candidates, number = upload_of(visit).inbox.candidates, visit.number("number")
+@router.page("upload/one")
+def preview(request: PageRequest) -> Response:
+    candidates, number = upload_of(request).inbox.candidates, request.number("number")
     if number >= len(candidates):
         raise NotFound("there is no such conversation")
     candidate = candidates[number]
     # A key of its own, so that looking makes no key for the project.
-    masker = policy_for(suite=_masking_suite(visit), salt="preview").masker()
+    masker = policy_for(suite=_masking_suite(request), salt="preview").masker()
     masked, findings = masked_capture(candidate.capture, masker)
-    pair = (Suite(name="any").replace(cases=[case]) for case in (candidate.case, masked))
-    changes = diff_suites(*pair).changed.get(masked.id, [])
-    return visit.html(
+    changes = changes_between(candidate.case, masked)
+    return request.html(
         "uploads_one.html",
         candidate=candidate,
         masked=masked,
@@ -110,21 +108,21 @@ def one(visit: PageRequest) -> Response:
     )
 
 
-@area.action("upload/options")
-def options(visit: PageRequest) -> Response:
-    upload = upload_of(visit)
-    rows = map(branch, branch(visit.tree, "column").values())
+@router.action("upload/options")
+def options(request: PageRequest) -> Response:
+    upload = upload_of(request)
+    rows = map(branch, branch(request.tree, "column").values())
     columns = {text_in(row.get("name")): text_in(row.get("is")) for row in rows}
-    sheet = visit.get("sheet") or None
+    sheet = request.get("sheet") or None
     with upload.lock:
         # The columns that were shown are another sheet's.
         if sheet != upload.tables.sheet:
             columns = {}
         upload.traces = TraceOptions(
-            include_output=bool(visit.get("include_output")),
-            snapshot=not visit.get("live"),
-            keep_failed=bool(visit.get("keep_failed")),
-            params=visit.all("param"),
+            include_output=bool(request.get("include_output")),
+            snapshot=not request.get("live"),
+            keep_failed=bool(request.get("keep_failed")),
+            params=request.all("param"),
         )
         upload.tables = ImportOptions(
             map={theirs: ours for theirs, ours in columns.items() if ours},
@@ -136,14 +134,12 @@ def options(visit: PageRequest) -> Response:
 
 
 def destination_of(
-    visit: PageRequest, like: Suite | None = None
+    request: PageRequest, like: Suite | None = None
 ) -> tuple[Destination, Suite | None]:
-    """Where a form says that cases go, and the new suite if it asks for one."""
-    if key := visit.get("into"):
-        if (found := visit.find(key)).read_only:
-            raise CasewrightError(f"{found.name} cannot be edited here. {found.read_only}")
-        return Destination(into=found.path), None
-    suite, path = planned_suite(visit, like)
+    """Return where a form says that cases go, and the new suite if it asks for one."""
+    if key := request.get("into"):
+        return Destination(into=request.find_editable(key).path), None
+    suite, path = planned_suite(request, like)
     return Destination(save=path, name=suite.name), suite
 
 
@@ -159,18 +155,18 @@ def notes_on(added: Added) -> list[str]:
     return [*masked_note(added.masked), *notes]
 
 
-@area.action("upload/save")
-def save(visit: PageRequest) -> Response:
-    upload = upload_of(visit)
+@router.action("upload/save")
+def save(request: PageRequest) -> Response:
+    upload = upload_of(request)
     inbox = upload.inbox
-    if visit.number("reading") != upload.reading:
+    if request.number("reading") != upload.reading:
         raise CasewrightError(Problem("the files have been read in another way", code="stale"))
-    ticked = set(visit.all("number"))
-    chosen = {n for n in range(len(inbox.candidates)) if visit.get("every") or str(n) in ticked}
-    added = inbox.save(chosen, *destination_of(visit))
-    visit.studio.workspace.look_again()
+    ticked = set(request.all("number"))
+    chosen = {n for n in range(len(inbox.candidates)) if request.get("every") or str(n) in ticked}
+    added = inbox.save(chosen, *destination_of(request))
+    request.studio.workspace.look_again()
     new = set(added.added)
     waiting = (c.case for c in inbox.candidates if c.case.review_status == "needs_review")
     first = next((case.id for case in waiting if case.id in new), None)
-    go = visit.url("review" if first else "suite", suite=added.path.as_posix(), id=first)
+    go = request.url("review" if first else "suite", suite=added.path.as_posix(), id=first)
     return done(f"Added {count(len(added.added), 'case')}", go=go, notes=notes_on(added))

@@ -16,49 +16,49 @@ from casewright.suites.approval import approval_checks
 from casewright.suites.mask import mask_file
 from casewright.suites.validate import reasons_it_cannot_pass
 
-area = Router()
+router = Router()
 _VERSIONS_READ = 20
 
 
-def _references(visit: PageRequest) -> list[str]:
-    """Newest first, with those that were approved under an earlier name."""
-    former = read_renames(visit.studio.history.path).former_names.get(visit.suite.name, [])
-    names = [*former, visit.suite.name]
-    return [each for name in names for each in visit.studio.versions.references(name)][::-1]
+def _references(request: PageRequest) -> list[str]:
+    """List the suite's versions, newest first, including those under an earlier name."""
+    former = read_renames(request.studio.history.path).former_names.get(request.suite.name, [])
+    names = [*former, request.suite.name]
+    return [each for name in names for each in request.studio.versions.references(name)][::-1]
 
 
-def _record(visit: PageRequest, reference: str) -> Version | None:
+def _record(request: PageRequest, reference: str) -> Version | None:
     try:
-        return visit.studio.versions.get(reference)
+        return request.studio.versions.get(reference)
     except CasewrightError:
         return None
 
 
-def _approved(visit: PageRequest, reference: str) -> Suite:
-    if reference not in _references(visit):
+def _approved(request: PageRequest, reference: str) -> Suite:
+    if reference not in _references(request):
         raise NotFound("this suite has no such version")
-    return visit.studio.versions.load_suite(reference)
+    return request.studio.versions.load_suite(reference)
 
 
-@area.page("versions")
-def versions(visit: PageRequest) -> Response:
-    draft, references = visit.suite, _references(visit)
+@router.page("versions")
+def versions(request: PageRequest) -> Response:
+    draft, references = request.suite, _references(request)
     last, diff, problems = None, None, []
     if references:
         try:
-            last = _approved(visit, references[0])
+            last = _approved(request, references[0])
             diff = diff_suites(last.replace(version=draft.version), draft)
         except CasewrightError as error:
             problems = error.problems
     kinds = {"Changed": diff.changed, "Added": diff.added, "Removed": diff.removed} if diff else {}
     # Reading a version checks all of it, so older ones are only named.
     records = [
-        (reference, _record(visit, reference) if place < _VERSIONS_READ else None)
+        (reference, _record(request, reference) if place < _VERSIONS_READ else None)
         for place, reference in enumerate(references)
     ]
-    return visit.html(
+    return request.html(
         "versions.html",
-        differing=visit.part([(kind, id) for kind, ids in kinds.items() for id in ids], 20),
+        differing=request.paginate([(kind, id) for kind, ids in kinds.items() for id in ids], 20),
         records=records,
         last=last,
         diff=diff,
@@ -67,46 +67,46 @@ def versions(visit: PageRequest) -> Response:
     )
 
 
-@area.page("versions/checks")
-def checks(visit: PageRequest) -> Response:
-    """Loaded after the page, since it reads every snapshot."""
-    suite = visit.suite
+@router.page("versions/checks")
+def checks(request: PageRequest) -> Response:
+    """Show the approval checks. They load after the page, as they read every snapshot."""
+    suite = request.suite
     unchecked = [p.path[1] for p in reasons_it_cannot_pass(suite) if len(p.path) > 1]
-    return visit.html(
+    return request.html(
         "versions_checks.html",
         checks=approval_checks(suite),
         unchecked=[suite.cases[int(index)].id for index in unchecked],
     )
 
 
-@area.action("versions/approve")
-def approve(visit: PageRequest) -> Response:
-    if visit.draft and visit.suite.content_hash() != visit.get("seen"):
+@router.action("versions/approve")
+def approve(request: PageRequest) -> Response:
+    if request.draft and request.suite.content_hash() != request.get("seen"):
         message = "the draft has changed since this page was shown"
         raise CasewrightError(Problem(message, code="stale"))
-    version = visit.studio.versions.approve(
-        visit.suite,
-        approver=visit.studio.user,
-        notes=visit.get("notes").replace("\r\n", "\n").strip(),
-        allow_unreviewed=bool(visit.get("allow_unreviewed")),
+    version = request.studio.versions.approve(
+        request.suite,
+        approver=request.studio.user,
+        notes=request.text("notes"),
+        allow_unreviewed=bool(request.get("allow_unreviewed")),
     )
     return done(f"Approved as version {version.version}")
 
 
-@area.action("versions/mask")
-def mask(visit: PageRequest) -> Response:
-    masking = mask_file(visit.draft.path)
+@router.action("versions/mask")
+def mask(request: PageRequest) -> Response:
+    masking = mask_file(request.draft.path)
     notes = [*masked_note(masking.findings), *map(sentence, masking.warnings)]
     return done("Masked", notes=notes)
 
 
-@area.page("version")
-def version(visit: PageRequest) -> Response:
-    reference = visit.get("version")
-    index = CaseIndex(_approved(visit, reference))
-    values = {"record": visit.studio.versions.get(reference), "approved": index.suite}
-    if visit.get("id"):
-        case = index.suite.case(visit.get("id"))
-        return visit.html("versions_case.html", **values, case=case, data=tool_data(case))
-    part = visit.part(index.find({"q": visit.get("q")}, {}))
-    return visit.html("versions_one.html", **values, part=part)
+@router.page("version")
+def version(request: PageRequest) -> Response:
+    reference = request.get("version")
+    index = CaseIndex(_approved(request, reference))
+    values = {"record": request.studio.versions.get(reference), "approved": index.suite}
+    if request.get("id"):
+        case = index.suite.case(request.get("id"))
+        return request.html("versions_case.html", **values, case=case, data=tool_data(case))
+    part = request.paginate(index.find({"q": request.get("q")}, {}))
+    return request.html("versions_one.html", **values, part=part)

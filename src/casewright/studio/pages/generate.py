@@ -9,19 +9,19 @@ from casewright.studio.pages.chat import usual_params
 from casewright.studio.pages.jobs import start
 from casewright.studio.web import PageRequest, Router, done
 
-area = Router()
+router = Router()
 
 
-@area.page("generate")
-def generate_page(visit: PageRequest) -> Response:
-    return visit.html("generating.html", suggested=next(iter(usual_params(visit)), ""))
+@router.page("generate")
+def generate_page(request: PageRequest) -> Response:
+    return request.html("generate.html", suggested=next(iter(usual_params(request)), ""))
 
 
-@area.action("generate")
-def generate(visit: PageRequest) -> Response:
+@router.action("generate")
+def generate(request: PageRequest) -> Response:
     # A list and never a text, which would be taken for the path of a file.
-    questions = [line.strip() for line in visit.get("questions").splitlines() if line.strip()]
-    name, values = visit.get("id_name").strip(), visit.get("id_values").replace(",", " ").split()
+    questions = [line.strip() for line in request.get("questions").splitlines() if line.strip()]
+    name, values = request.text("id_name"), request.get("id_values").replace(",", " ").split()
     if not questions:
         raise CasewrightError(Problem("write at least one question", path=("questions",)))
     if values and not name:
@@ -29,7 +29,7 @@ def generate(visit: PageRequest) -> Response:
     options = {
         "questions": questions,
         "ids": [{name: value} for value in values],
-        "persona": visit.get("persona").strip() or None,
-        "max_turns": visit.number("max_turns", 10),
+        "persona": request.text("persona") or None,
+        "max_turns": request.number("max_turns", 10),
     }
-    return done(go=start(visit, "generate", suite=visit.draft.key, **options))
+    return done(go=start(request, "generate", suite=request.draft.key, **options))
