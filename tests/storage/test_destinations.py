@@ -114,14 +114,14 @@ def test_an_export_of_a_version_replaces_an_earlier_one_until_it_is_edited(proje
     store.export("s@2", "build.yaml")
     path = project / "build.yaml"
     path.write_text(path.read_text().replace("input: hi", "input: mine"))
-    with pytest.raises(CasewrightError, match="--force"):
+    with pytest.raises(CasewrightError, match="force=True"):
         store.export("s@1", "build.yaml")
 
 
 def test_a_suite_is_saved_over_its_own_file_and_no_other():
     changed = casewright.load_suite("other.yaml").replace(repetitions=2)
     casewright.save_suite(changed, "other.yaml")
-    with pytest.raises(CasewrightError, match="--force"):
+    with pytest.raises(CasewrightError, match="force=True"):
         casewright.save_suite(changed, "other.json")
     with pytest.raises(CasewrightError, match="approved version"):
         casewright.save_suite(changed, "store/s/1.json", force=True)

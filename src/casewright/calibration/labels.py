@@ -157,7 +157,7 @@ def edit_labels(
     with locked(path) if in_place and not dry_run else nullcontext():
         before, document = (new, None) if new and not path.exists() else _read(path)
         if in_place and path.exists() and not document:
-            hint = "write it as a labelled set of ours with --save FILE.yaml"
+            hint = Advice("write it as a labelled set of ours with {}", save="FILE.yaml")
             raise CasewrightError(Problem("this format is only read", hint, str(path)))
         if not (in_place and document) and target.suffix.lower() not in (".json", *YAML_SUFFIXES):
             raise CasewrightError(Problem("a labelled set is .yaml or .json", file=str(target)))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from casewright.core import Suite
 from casewright.core.suite import export_hash_of
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.atomic import require_writable, write_bytes
 from casewright.files.documents import read_document
 from casewright.files.text import opened
@@ -48,7 +48,10 @@ def require_replaceable(
         message = f"this would overwrite a file that is not an earlier {OUTPUTS[kind][0]}"
         hint += ", or remove the file first"
     else:
-        message, hint = "this file holds something else", f"{hint}, or replace it with --force"
+        message, hint = (
+            "this file holds something else",
+            Advice(f"{hint}, or replace it with {{}}", force=True),
+        )
     raise CasewrightError(Problem(message, hint, str(path), code="taken"))
 
 

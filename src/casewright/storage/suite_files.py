@@ -12,7 +12,7 @@ from casewright.core import Suite
 from casewright.core.origin_file import Foreign
 from casewright.core.suite import SUITE_FORMAT
 from casewright.core.validation import kind_of
-from casewright.errors import CasewrightError, DataPath, Problem
+from casewright.errors import Advice, CasewrightError, DataPath, Problem
 from casewright.files.documents import (
     JSON_LINES_SUFFIXES,
     YAML_SUFFIXES,
@@ -119,7 +119,7 @@ def candidate_files(root: Path) -> Iterator[Path]:
 def read_suite_file(path: Path) -> SuiteFile:
     """Parse a suite's files, without yet asking whether what they say is valid."""
     if path.suffix.lower() in _TABLE_SUFFIXES:
-        hint = "turn it into one with `casewright suite import`"
+        hint = Advice("turn it into one with `casewright suite import`")
         raise CasewrightError(Problem("this is a table, not a suite", hint, str(path)))
     return suite_file_of(read_document(path))
 

@@ -95,7 +95,7 @@ def test_several_sheets():
     with pytest.warns(UserWarning, match="no column `input` in 'More'"):
         assert len(import_cases(book(["input"], ["a"], change=add("A note")))) == 1
     path = book(["input"], ["a"], change=add("input"))
-    with pytest.raises(CasewrightError, match="--sheet: 'Sheet', 'More'"):
+    with pytest.raises(CasewrightError, match=r"`sheet=...`: 'Sheet', 'More'"):
         import_cases(path)
     with pytest.raises(CasewrightError, match="did you mean 'More'"):
         import_cases(path, sheet="Mroe")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.documents import DOCUMENT_SUFFIXES, parse_document
 from casewright.files.text import read_bytes
 from casewright.formats.case_files.contents import TableContents
@@ -39,7 +39,9 @@ def read_drafts(
     if suffix in _WORKBOOKS or data.startswith(_ZIP_SIGNATURE):
         return _from_workbook(data, _names(options), options)
     if options.sheet:
-        raise CasewrightError("only an Excel workbook has sheets", "leave out --sheet")
+        raise CasewrightError(
+            "only an Excel workbook has sheets", Advice("leave out {}", sheet=...)
+        )
     text, notes = decode(data, options.encoding)
     if suffix in DOCUMENT_SUFFIXES:
         document = parse_document(text, path)
@@ -78,8 +80,12 @@ def unknown_names(path: Path, options: ImportOptions) -> tuple[list[str], list[s
 
 def _names(options: ImportOptions) -> ColumnNames:
     if options.reference or options.trajectory or options.format not in (None, "table"):
-        message = "this file is read as a table, so --reference and --trajectory do not apply"
-        raise CasewrightError(message, "name another tool's format with --format, for a text file")
+        message = Advice(
+            "this file is read as a table, so {} and {} do not apply", reference=..., trajectory=...
+        )
+        raise CasewrightError(
+            message, Advice("name another tool's format with {}, for a text file", format=...)
+        )
     return ColumnNames(options)
 
 
@@ -119,7 +125,7 @@ def _from_workbook(data: bytes, names: ColumnNames, options: ImportOptions) -> T
     headers = {name: find_header(rows, names) for name, rows in sheets.items()}
     with_cases = [name for name, (score, _) in headers.items() if score[1]] or list(sheets)
     if len(with_cases) > 1:
-        hint = f"choose one with --sheet: {', '.join(map(repr, with_cases))}"
+        hint = Advice(f"choose one with {{}}: {', '.join(map(repr, with_cases))}", sheet=...)
         raise CasewrightError("the workbook has several sheets", hint)
     name = with_cases[0]
     contents = Grid(headers[name][1], names, options, delimited=False).read(sheets.pop(name))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from casewright.errors import some, suggest_or_list
+from casewright.errors import Advice, some, suggest_or_list
 from casewright.formats.suites.drafting import NewCase, Unmappable
 from casewright.formats.suites.nodes import Node
 from casewright.formats.suites.promptfoo_assertions import add_assertions, assertion_in
@@ -154,7 +154,9 @@ def _require_vars(file: Translation, tests: list[_Test]) -> None:
         if name not in names:
             file.root.fail(f"no test has the var {name!r}", suggest_or_list(name, names))
     if len(file.options.map) > 1 or {*file.options.map.values()} - {"input"}:
-        file.root.fail("one var can be mapped, and only to `input`", "write --map VAR=input")
+        file.root.fail(
+            "one var can be mapped, and only to `input`", Advice("write {}", map={"VAR": "input"})
+        )
 
 
 def _expansions(test: _Test, base: _Test) -> Iterator[dict[str, Any]]:
