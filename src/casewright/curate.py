@@ -37,10 +37,10 @@ from casewright.ingest.convert_files import suite_from_traces as suite_from_trac
 from casewright.ingest.feedback import case_from_feedback as case_from_feedback
 from casewright.ingest.feedback import cases_from_feedback as cases_from_feedback
 from casewright.ingest.from_run import suite_from_run as suite_from_run
-from casewright.ingest.from_tables import import_cases as import_cases
-from casewright.ingest.from_tables import import_suite as import_suite
 from casewright.ingest.from_traces import cases_from_runs as cases_from_runs
+from casewright.ingest.import_file import import_cases as import_cases
 from casewright.ingest.import_file import import_file as import_file
+from casewright.ingest.import_file import import_suite as import_suite
 from casewright.ingest.trace_case import TraceOptions as TraceOptions
 from casewright.ingest.trace_case import case_from_run as case_from_run
 from casewright.suites.export import export_suite as export_suite

@@ -19,8 +19,8 @@ from casewright.ingest import feedback
 from casewright.ingest.add_cases import Added, Destination, add_cases, target_suite
 from casewright.ingest.conversion_log import ConversionLog
 from casewright.ingest.convert_files import runs_in
-from casewright.ingest.from_tables import read_cases
 from casewright.ingest.from_traces import Converter
+from casewright.ingest.import_file import read_cases
 from casewright.ingest.trace_case import TraceOptions
 from casewright.traces.sampling import TraceFilter, rating_of
 from casewright.traces.sessions import TracedRun, turns_of

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from casewright.errors import CasewrightError
-from casewright.ingest.from_tables import import_cases, import_suite
+from casewright.ingest.import_file import import_cases, import_suite
 
 CLEAN = 'id,input,expected_output,required_tools\na,"Grüße, you",007,find|refund\nb,Hi,1e3,\n'
 

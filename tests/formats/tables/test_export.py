@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from casewright.core import Case, Suite, canonical
 from casewright.errors import CasewrightError
-from casewright.ingest.from_tables import import_cases
+from casewright.ingest.import_file import import_cases
 from casewright.suites.export_table import export_table
 
 AWKWARD = [*"=+-@'|\\\",;\t\n\r []{}1\x00\x1a\x85\u2028\uffff", "_x000D_", "x005F_", "#N/A", "id"]

@@ -3,7 +3,7 @@ import pytest
 import casewright as cw
 from casewright.core import RecordedCall, Snapshot
 from casewright.curate import export_suite
-from casewright.ingest.from_tables import import_suite
+from casewright.ingest.import_file import import_suite
 
 paid = []
 

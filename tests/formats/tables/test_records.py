@@ -5,7 +5,7 @@ import pytest
 from casewright.checks import CheckRegistry
 from casewright.core import Case, Trace
 from casewright.errors import CasewrightError
-from casewright.ingest.from_tables import import_cases
+from casewright.ingest.import_file import import_cases
 
 
 @pytest.fixture

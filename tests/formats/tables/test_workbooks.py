@@ -8,7 +8,7 @@ import pytest
 from casewright.errors import CasewrightError
 from casewright.formats.tables import workbook
 from casewright.formats.tables.number_formats import format_value
-from casewright.ingest.from_tables import import_cases
+from casewright.ingest.import_file import import_cases
 
 
 def book(*rows, change=lambda sheet: None):
