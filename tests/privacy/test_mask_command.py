@@ -4,7 +4,7 @@ import pytest
 
 from casewright import Case, CasewrightError, Suite, Trace, load_suite, save_suite
 from casewright.checks import CheckRegistry
-from casewright.checks.privacy import with_rules
+from casewright.checks.context import Context
 from casewright.core import MaskingRules, Snapshot, TraceTurn
 from casewright.errors import MissingEvidence
 from casewright.runs.verify_masking import replay_masked
@@ -137,8 +137,9 @@ def test_no_pii_refuses_options_that_would_switch_it_off(options):
 
 def test_no_pii_with_a_suites_rules():
     (bound,) = CheckRegistry().bind({"no_pii": True})
-    check, options, *_ = with_rules(bound, MaskingRules(patterns={"member": r"M-\d{4}"}))
-    assert not check.function(Trace(turns=[TraceTurn(output="M-1234")]), **options).passed
+    context = Context(masking=MaskingRules(patterns={"member": r"M-\d{4}"}))
+    trace = Trace(turns=[TraceTurn(output="M-1234")])
+    assert not bound.check.function(trace, **bound.options, context=context).passed
 
 
 def test_labels_and_remarks_keep_no_address(write, cli, project):
