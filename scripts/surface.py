@@ -2,14 +2,15 @@
 
     python scripts/surface.py
 
-That adds what is new to tests/promises/surface.txt. It never removes a line, as a released one
-must keep working.
+That adds what is new to tests/promises/surface.txt. It never removes an entry, as a released one
+must keep working. A line there has an owner, then its flags, keys, `.attributes` or parameters,
+with the position of each that can be given by position.
 """
 
 import dataclasses
 import inspect
-from functools import cached_property
 from importlib.metadata import metadata
+from itertools import groupby
 from pathlib import Path
 from typing import is_typeddict
 
@@ -38,15 +39,18 @@ KEYWORDS = {
     "import_cases": ImportOptions,
     "import_suite": ImportOptions,
 }
-#: Members of public classes that only the library itself is meant to use.
-INTERNAL = {
-    "Case": {"has_opening", "input_hash", "lineage", "script", "stimulus"},
-    "Chat": {"put_aside", "require_savable"},
-    "PIIMasker": {"mask_settings", "mask_trial"},
-    "Report": {"heading"},
-    "RunStore": {"is_being_written", "trials"},
-    "Suite": {"case_hash", "in_folder", "read_from", "repetitions_of", "settings", "stamped"},
-    "SuiteStore": {"references"},
+#: The methods and properties that the manual shows. Any other is the library's own.
+MEMBERS = {
+    "Case": "replace review_status to_data",
+    "Chat": "params turns warnings send correct drop save close",
+    "Finding": "check field",
+    "PIIMasker": "mask_case mask_ids mask_value scan_case scan_value",
+    "Report": "exit_code summary complete by_case trials_of to_data",
+    "RunStore": "runs find report baseline baselines set_baseline clear_baseline",
+    "Suite": "case replace expectations content_hash foreign to_data",
+    "SuiteStore": "approve get load_suite export verify versions",
+    "Trace": "input output replies calls turn turn_count steps tokens cost_usd latency_ms to_data",
+    "Trial": "to_data",
 }
 
 
@@ -67,16 +71,7 @@ def fields_of(cls):
 
 
 def members_of(cls):
-    """Its methods and properties, and those that it inherits from this package."""
-    own = (base for base in reversed(cls.__mro__) if base.__module__.startswith("casewright"))
-    return {
-        name: getattr(cls, name)
-        for base in own
-        for name, member in vars(base).items()
-        if not name.startswith(("_", "model_")) and name not in INTERNAL.get(cls.__name__, ())
-        if inspect.isfunction(member)
-        or isinstance(member, property | cached_property | classmethod)
-    }
+    return {name: getattr(cls, name) for name in MEMBERS.get(cls.__name__, "").split()}
 
 
 def parameters_of(function):
@@ -88,58 +83,67 @@ def parameters_of(function):
     return found
 
 
-def call_lines(name, function):
-    yield name
+def call_entries(name, function):
+    yield name, ""
     for place, parameter in enumerate(parameters_of(function), 1):
         by_place = parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
-        yield f"{name}({parameter.name})" + f" at {place}" * by_place
+        yield name, f"{place}:{parameter.name}" if by_place else parameter.name
 
 
-def python_lines():
+def python_entries():
     for module, name, found in public_objects():
         name = f"{module.__name__}.{name}"
         if not inspect.isclass(found):
-            yield from call_lines(name, found)
+            yield from call_entries(name, found)
             continue
-        yield from [name] if issubclass(found, BaseModel) else call_lines(name, found)
-        yield from (f"{name}.{field}" for field in fields_of(found))
+        if not issubclass(found, BaseModel):
+            yield from call_entries(name, found)
+        if found not in (casewright.Case, casewright.Suite):  # Theirs are the suite's keys.
+            yield from ((name, f".{field}") for field in fields_of(found))
         for member, value in members_of(found).items():
-            path = f"{name}.{member}"
-            yield from call_lines(path, value) if callable(value) else [path]
+            if callable(value):
+                yield from call_entries(f"{name}.{member}", value)
+            else:
+                yield name, f".{member}"
 
 
-def command_lines(command, name):
-    yield name
+def command_entries(command, name):
+    yield name, ""
     for parameter in command.params:
         if isinstance(parameter, click.Option):
             for flag in (*parameter.opts, *parameter.secondary_opts):
-                yield f"{name} {flag}"
-                yield from (f"{name} {flag} {c}" for c in getattr(parameter.type, "choices", ()))
+                yield name, flag
+                yield from ((name, f"{flag}={c}") for c in getattr(parameter.type, "choices", ()))
     if isinstance(command, click.Group):
         context = click.Context(command)
         for child in command.list_commands(context):
-            yield from command_lines(command.get_command(context, child), f"{name} {child}")
+            yield from command_entries(command.get_command(context, child), f"{name} {child}")
 
 
-def suite_lines():
+def suite_entries():
     for check in built_in_checks():
-        yield f"check {check.name}"
-        yield from (f"check {check.name}: {f.alias}" for f in check.options.model_fields.values())
+        yield f"check {check.name}", ""
+        yield from ((f"check {check.name}", f.alias) for f in check.options.model_fields.values())
     schema = suite_schema()
     for name, part in {"Suite": schema, **schema["$defs"]}.items():
         if name != "Expect":
-            yield from (f"key {name}.{key}" for key in part.get("properties", ()))
+            yield from ((f"keys of {name}", key) for key in part.get("properties", ()))
 
 
-def lines():
+def entries():
+    """Pairs of an owner and one thing that it has, or "" for the owner itself."""
     extras = set(metadata("casewright").get_all("Provides-Extra")) - {"bench", "lint", "test"}
-    found = *python_lines(), *command_lines(cli, "casewright"), *suite_lines()
-    return {*found, *(f"extra {extra}" for extra in extras)}
+    found = {*python_entries(), *command_entries(cli, "casewright"), *suite_entries()}
+    found |= {("extras", extra) for extra in extras}
+    return found | {(owner, "") for owner, _ in found}
 
 
 def pinned():
-    return set(PINNED.read_text(encoding="utf-8").splitlines())
+    lines = (line.partition(":") for line in PINNED.read_text(encoding="utf-8").splitlines())
+    return {(owner, item) for owner, _, items in lines for item in ("", *items.split())}
 
 
 if __name__ == "__main__":
-    PINNED.write_text("".join(f"{line}\n" for line in sorted(pinned() | lines())), encoding="utf-8")
+    owners = groupby(sorted(pinned() | entries()), key=lambda entry: entry[0])
+    lines = (f"{owner}:{' '.join(item for _, item in own)}\n" for owner, own in owners)
+    PINNED.write_text("".join(lines), encoding="utf-8")

@@ -15,6 +15,15 @@ from casewright.suites.schema import suite_schema
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "<!-- Written by scripts/write_reference.py. -->"
 surface = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/surface.py")))
+CORE = {
+    "Prepare an agent": ("tool", "instrument", "now", "trace"),
+    "Write a suite": ("Suite", "Case", "load_suite", "save_suite", "edit_suite"),
+    "Write a check": ("check", "Trace", "Verdict", "MissingEvidence"),
+    "Run it": ("run_suite", "evaluate", "Report", "Trial"),
+    "Decide in CI": ("gate", "compare", "CasewrightError"),
+}
+#: One for each of `surface.MODULES`.
+TITLES = ("More at the top level", "Building suites", "Personal data", "Middleware")
 
 
 def command_sections(command, name, parent=None):
@@ -49,7 +58,7 @@ def call_of(name, function):
 def python_section(module, name, found):
     is_class = inspect.isclass(found)
     fields = surface.fields_of(found) if is_class else []
-    parts = [f"## {module.__name__}.{name}", *[call_of(name, found)] * (not fields)]
+    parts = [f"### {module.__name__}.{name}", *[call_of(name, found)] * (not fields)]
     parts.append(inspect.getdoc(found))
     parts += [f"Fields: {', '.join(f'`{field}`' for field in fields)}."] * bool(fields)
     members = [
@@ -58,6 +67,24 @@ def python_section(module, name, found):
         for summary in [(value.__doc__ or "").partition("\n")[0]]
     ]
     return "\n\n".join(filter(None, [*parts, "\n".join(members)])) + "\n"
+
+
+def python_page():
+    public = {f"{each[0].__name__}.{each[1]}": each for each in surface.public_objects()}
+    yield f"{NOTICE}\n# Python\n"
+    yield "Most programs need only these names.\n"
+    rows = (
+        f"| {job} | {', '.join(f'[`{name}`](#casewright{name.lower()})' for name in names)} |\n"
+        for job, names in CORE.items()
+    )
+    yield "| To | Use |\n|---|---|\n" + "".join(rows)
+    yield "What the manual does not show may change. A parameter with `=` is optional.\n"
+    yield "## Core\n"
+    for names in CORE.values():
+        yield from (python_section(*public.pop(f"casewright.{name}")) for name in names)
+    for module, title in zip(surface.MODULES, TITLES, strict=True):
+        yield f"## {title}\n"
+        yield from (python_section(*each) for each in public.values() if each[0] is module)
 
 
 def pages():
@@ -72,13 +99,7 @@ def pages():
         "docs/reference/checks.md": "\n".join(
             [f"{NOTICE}\n# Checks\n", intro, *map(check_section, checks)]
         ),
-        "docs/reference/python.md": "\n".join(
-            [
-                f"{NOTICE}\n# Python\n",
-                "These are the public names. A parameter with `=` is optional.\n",
-                *(python_section(*each) for each in surface.public_objects()),
-            ]
-        ),
+        "docs/reference/python.md": "\n".join(python_page()),
         "src/casewright/suite.schema.json": json.dumps(suite_schema(), indent=2) + "\n",
     }
 

@@ -8,7 +8,7 @@ import pytest
 @pytest.fixture
 def surface(repository):
     script = runpy.run_path(str(repository / "scripts/surface.py"))
-    return script["pinned"](), script["lines"]()
+    return script["pinned"](), script["entries"]()
 
 
 def test_nothing_public_is_gone_or_has_moved(surface):
