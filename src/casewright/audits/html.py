@@ -7,9 +7,8 @@ from typing import Any
 
 from jinja2 import PackageLoader
 
-from casewright.audits.coverage_terminal import KIND_LABELS
 from casewright.audits.result import Audit
-from casewright.audits.terminal import as_yaml, by_remedy, kind_label, percent
+from casewright.audits.terminal import KIND_LABELS, as_yaml, by_remedy, kind_label, percent
 from casewright.core.report import Report
 from casewright.errors import count
 from casewright.reports.html import page_templates, render_page, run_values

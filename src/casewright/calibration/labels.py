@@ -11,6 +11,7 @@ from typing import Any
 
 from casewright.cases.splits import splitter
 from casewright.checks import CheckRegistry
+from casewright.checks.registry import built_in_checks
 from casewright.core import TraceTurn, digest
 from casewright.core.labelled import LABELS_FORMAT, LabelledRecord, LabelledSet
 from casewright.errors import Advice, CasewrightError, Problem, some
@@ -32,7 +33,7 @@ from casewright.storage.destinations import write_output
 from casewright.storage.drafts import is_same_file
 from casewright.suites.masking_policy import policy_for
 
-JUDGED_CHECKS = ("answer", "assertions", "dimensions", "goal_met")
+JUDGED_CHECKS = [check.name for check in built_in_checks() if check.judged]
 _TABLES = (".csv", ".tsv")
 
 

@@ -17,8 +17,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from casewright import limits
-from casewright.audits.coverage_terminal import KIND_LABELS
-from casewright.audits.terminal import kind_label, percent
+from casewright.audits.terminal import KIND_LABELS, kind_label, percent
 from casewright.errors import CasewrightError, Problem
 from casewright.reports import pages as shared
 from casewright.reports.run_view import MARK_NAMES

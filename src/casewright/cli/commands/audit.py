@@ -127,8 +127,7 @@ def _gap_flags(given: dict[str, Any]) -> Iterator[object]:
 
 
 def _show_result(result: Audit, every: bool) -> None:
-    from casewright.audits.coverage_terminal import coverage_lines
-    from casewright.audits.terminal import strength_lines
+    from casewright.audits.terminal import coverage_lines, strength_lines
 
     if result.strength:
         show("\n".join(strength_lines(result.strength, every)))
