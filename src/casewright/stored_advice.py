@@ -13,6 +13,7 @@ MARK_TOOLS = Advice("mark them with @casewright.tool, or run with {}", tools="li
 MARK_OBSERVED_TOOL = Advice(
     "mark it with @casewright.tool, list it under `tools.live`, or run with {}", tools="live"
 )
+PASS_ADDRESS = Advice("pass an address with {}", agent=...)
 RENEW_QUARANTINE = Advice("renew or lift it with `casewright suite quarantine`")
 MERGE_SHARDS = Advice("`casewright merge` joins the shards into a whole run")
 RETRY_WITH_BASELINE = Advice("`run --baseline` runs such cases again.")

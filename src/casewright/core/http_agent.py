@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from casewright import stored_advice
 from casewright.core.base import JsonMap, Model, Name, Text
 from casewright.runtime.http.secrets import VARIABLE
 
@@ -72,7 +73,7 @@ class HttpAgent(Model):
         except ValueError:
             is_web = False
         if "${" in url.partition("?")[0]:
-            raise ValueError("only the query can hold a variable; pass an address with --agent")
+            raise ValueError(f"only the query can hold a variable; {stored_advice.PASS_ADDRESS}")
         if not is_web or " " in url or not url.isprintable():
             raise ValueError("must be an http or https address, as in http://localhost:8000/chat")
         return url
