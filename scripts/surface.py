@@ -75,7 +75,8 @@ def members_of(cls):
 
 
 def parameters_of(function):
-    found = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    hidden = ("self", "traits")  # `check` takes `traits` from the built-in checks alone.
+    found = [p for p in inspect.signature(function).parameters.values() if p.name not in hidden]
     if more := KEYWORDS.get(function.__name__):
         *found, _ = found
         names = (name for name in fields_of(more) if name not in {p.name for p in found})

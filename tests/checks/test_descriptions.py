@@ -10,7 +10,7 @@ import casewright.checks
 from casewright import Case, CasewrightError, MissingEvidence, Suite, check, evaluate, load_suite
 from casewright.cases.expectations import ExpectationReader
 from casewright.cases.overrides import with_suite_prohibitions
-from casewright.cases.weakening import weakenings
+from casewright.cases.weakening import find_weakenings
 from casewright.checks.registry import built_in_checks
 from casewright.core.check_definition import describe_check
 from casewright.privacy import PIIMasker
@@ -71,7 +71,7 @@ def test_masking_leaves_only_the_options_that_the_check_exempts(suite_file):
 def test_masking_that_disarms_a_prohibition_is_a_weakening(suite_file):
     suite = load_suite(suite_file)
     after = suite.replace(cases=[PIIMasker("redact").mask_case(suite.cases[0])[0]])
-    [problem] = weakenings(suite, after)
+    [problem] = find_weakenings(suite, after)
     assert problem.message == "case 'a': once masked, `never_signs` would not catch the leak"
 
 

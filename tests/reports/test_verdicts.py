@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from casewright.core import CheckResult, Trace
 from casewright.core.comparison import CaseChange, Comparison, Conclusion, Finding, RunLabel
 from casewright.core.judging import ModelUsage
-from casewright.core.packed import groups
+from casewright.core.packed import group_by_case
 from casewright.core.summary import summarise_cases
 from casewright.core.tolerance import PassRule, Quarantine
 from casewright.core.trace import Simulated, Step, TraceTurn
@@ -114,7 +114,7 @@ def test_a_broad_drop_fails_though_no_case_is_to_blame(trials, report_of):
 
 
 def summarise(trials):
-    return summarise_cases(groups(trials, case_of))
+    return summarise_cases(group_by_case(trials, case_of))
 
 
 def test_extra_trials_count_in_no_rate(trials):

@@ -25,7 +25,7 @@ from casewright import (
 from casewright.core import Trial, packed
 from casewright.core.hashing import digest, digest_in_pieces
 from casewright.core.numbered import NumberedTrials
-from casewright.core.packed import gathered
+from casewright.core.packed import collect_items
 from casewright.core.report import Report
 from casewright.core.trial import TRIALS
 from casewright.errors import Interrupted
@@ -95,7 +95,7 @@ def all_about(report):
 def test_a_packed_report_says_what_a_plain_one_does(own):
     plain = all_about(report_of(own))
     with everything_is_large():
-        large = all_about(report_of(gathered(own, TRIALS)))
+        large = all_about(report_of(collect_items(own, TRIALS)))
     assert large["read"].trials._is_packed
     assert not plain["read"].trials._is_packed
     assert large == plain

@@ -24,7 +24,7 @@ from casewright.ingest.add_cases import Destination
 from casewright.ingest.convert_files import Paths
 from casewright.reports.files import RUNS_SEARCHED, Outputs
 from casewright.runs.run_setup import chosen_cases, suite_info
-from casewright.scoring.status import runs
+from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.find_report import HistoryLike, Run, as_history, as_report
 from casewright.suites.edit import Edit, edit_suite
 from casewright.suites.load import as_suite
@@ -89,7 +89,7 @@ def audit(
     select = select or Selection()
     needs_strength = traces is None or any((min_strength, fix, judged, side_effects))
     chosen = chosen_cases(suite, select) if needs_strength else select.apply(suite.cases)
-    cases = list(filter(runs, chosen))
+    cases = list(filter(is_runnable, chosen))
     result = Audit(suite=suite_info(suite), min_strength=min_strength)
     run = _find_run(suite, report, run_history)
     if run is None and needs_strength:

@@ -8,7 +8,7 @@ from pathlib import Path
 from casewright.errors import CasewrightError, Problem
 from casewright.files.text import read_bytes
 from casewright.formats.tables.cells import Row
-from casewright.formats.tables.delimited import decode, rows_of, separators_of, tidied
+from casewright.formats.tables.delimited import decode, normalise_newlines, rows_of, separators_of
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 
@@ -41,7 +41,7 @@ def _tables(data: bytes, suffix: str) -> tuple[list[list[Row]], list[str]]:
         text, guesses = decode(data, None)
     except CasewrightError as error:
         raise CasewrightError(p._replace(hint="save it as UTF-8") for p in error.problems) from None
-    text = tidied(text).replace("\ufeff", "")
+    text = normalise_newlines(text).replace("\ufeff", "")
     readings = [
         _from_header(list(rows_of(text, separator, padded=True)))
         for separator in separators_of(text, suffix)

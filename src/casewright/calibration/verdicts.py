@@ -23,9 +23,9 @@ from casewright.formats.reports import is_foreign_report, read_foreign_verdicts
 from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge
 from casewright.limits import MAX_REPORT_BYTES, MAX_TIMEOUT_S
 from casewright.llm import Meter
-from casewright.runner.scorer import ScoringTask, score_traces
 from casewright.runs.models import Choice
-from casewright.scoring.status import CaseScorer, Evidence
+from casewright.scoring.case_scorer import CaseScorer, Evidence
+from casewright.scoring.queue import ScoringTask, score_traces
 from casewright.storage.find_report import Run, as_report, names_a_file
 from casewright.storage.reports import report_in
 

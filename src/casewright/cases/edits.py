@@ -33,11 +33,11 @@ def update_case(
     `turns.0.input`. Lists count from 0, and the index after the last adds an item. A check that is
     given a bare value keeps its other options.
     """
-    from casewright.cases.overrides import keeping_options
+    from casewright.cases.overrides import keep_options
 
     old, unset = suite.case(id), _listed(unset)
     case = with_values(old, changes or {}, unset)
-    case = keeping_options(with_values(old, {}, [path for path in unset if "expect" in path]), case)
+    case = keep_options(with_values(old, {}, [path for path in unset if "expect" in path]), case)
     return change_each(suite, id, lambda _: case)
 
 

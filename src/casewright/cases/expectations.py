@@ -12,7 +12,7 @@ from casewright.errors import CasewrightError
 from casewright.files.json_text import as_json
 
 
-def expecting(reply: Any, judged: bool) -> dict[str, Any]:
+def reply_check(reply: Any, judged: bool) -> dict[str, Any]:
     """Return the check that asks for a recorded or corrected reply again.
 
     Only words can be put another way, so structured data stays `equals` even with a judge.

@@ -13,7 +13,7 @@ from casewright.checks.grounding.values import values_in
 from casewright.checks.values import is_empty
 from casewright.core import Call, Trace, TraceTurn
 from casewright.core.suite import ToolRules
-from casewright.runtime.intercept.arguments import significant
+from casewright.runtime.intercept.arguments import significant_args
 from casewright.runtime.intercept.policy import ToolPolicy
 
 _MOST_KNOWN = 40
@@ -81,7 +81,7 @@ def _effect(call: Call, policy: ToolPolicy, keep_prose: bool) -> dict[str, Any]:
     ignored = () if keep_prose else policy.ignore.get(call.name, ())
     if call.name in policy.by_order:
         return {"tool": call.name}
-    return {"tool": call.name, "args": significant(call.args or {}, {}, ignored)}
+    return {"tool": call.name, "args": significant_args(call.args or {}, {}, ignored)}
 
 
 def path_checks(turns: Sequence[TraceTurn]) -> dict[str, Any]:

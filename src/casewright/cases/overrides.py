@@ -25,7 +25,7 @@ def with_suite_prohibitions(suite: Suite, case: Case) -> Case:
     return case if expect == case.expect else case.replace(expect=expect)
 
 
-def keeping_options(old: Case, new: Case) -> Case:
+def keep_options(old: Case, new: Case) -> Case:
     """Return `new`, in which a check of `old` that was given a bare value keeps its options."""
 
     def kept(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:

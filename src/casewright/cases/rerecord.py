@@ -10,7 +10,7 @@ from casewright.cases.normalize import PLACEHOLDER
 from casewright.core import Case, Snapshot, SnapshotRef, canonical
 from casewright.core.check_definition import describe_check
 from casewright.errors import CasewrightError
-from casewright.privacy.disarming import with_fingerprints_read
+from casewright.privacy.disarming import resolve_fingerprints
 
 if TYPE_CHECKING:
     from casewright.privacy import PIIMasker
@@ -67,7 +67,7 @@ def _still_forbidding(written: dict[str, Any], masked: dict[str, Any]) -> dict[s
         if not (check := describe_check(name)).forbids_data:
             continue
         expect[name] = written[name]
-        if with_fingerprints_read(masked.get(name), written[name]) != written[name]:
+        if resolve_fingerprints(masked.get(name), written[name]) != written[name]:
             uses = check.expand(written[name]) + (
                 check.expand(masked[name]) if name in masked else []
             )

@@ -67,12 +67,12 @@ class BlockingRules(NamedTuple):
 def require_as_strong(before: Suite, after: Suite, path: Path | None = None) -> None:
     """Raise `CasewrightError` with each way in which `after` tests less than `before`."""
     if problems := [
-        p._replace(file=str(path) if path else None) for p in weakenings(before, after)
+        p._replace(file=str(path) if path else None) for p in find_weakenings(before, after)
     ]:
         raise CasewrightError(problems)
 
 
-def weakenings(before: Suite, after: Suite) -> Iterator[Problem]:
+def find_weakenings(before: Suite, after: Suite) -> Iterator[Problem]:
     """Yield each loss. A case may go only if another has its checks, and blocks where it did."""
     staying = {case.id: case for case in after.cases}
     old, new = ExpectationReader(before), ExpectationReader(after)
@@ -90,7 +90,7 @@ def weakenings(before: Suite, after: Suite) -> Iterator[Problem]:
             lost = Counter(old.outline(case)) - Counter(new.outline(now))
             for name in dict.fromkeys(name for _, name, _ in lost):
                 yield _weakened(case, f"it would lose `{name}`, or that check's `critical`")
-            yield from disarmed(before, case, after, now)
+            yield from find_disarmed_checks(before, case, after, now)
     twins: defaultdict[Hashable, list[Case]] = defaultdict(list)
     for case in after.cases if gone else ():
         twins[gist_of(case), setting_of(case), new.read(case).results].append(case)
@@ -103,7 +103,9 @@ def weakenings(before: Suite, after: Suite) -> Iterator[Problem]:
             yield _weakened(case, "it would go, and no other case takes its place")
 
 
-def disarmed(suite: Suite, case: Case, new_suite: Suite, masked: Case) -> Iterator[Problem]:
+def find_disarmed_checks(
+    suite: Suite, case: Case, new_suite: Suite, masked: Case
+) -> Iterator[Problem]:
     """Yield a problem for each check that masking has left unable to fail."""
     for name in dict.fromkeys(disarmed_checks(suite, case, new_suite, masked)):
         yield _weakened(case, f"once masked, `{name}` would not catch the leak", DISARMED_HINT)

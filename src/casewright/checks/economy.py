@@ -20,7 +20,7 @@ from casewright.core import Trace, Verdict, canonical
 from casewright.core.base import Word, Words, can_fail
 from casewright.core.quoting import quote_all
 from casewright.errors import MissingEvidence, count
-from casewright.runtime.intercept.decorator import is_called
+from casewright.runtime.intercept.decorator import has_tool_name
 
 Baseline = Annotated[float, Field(gt=0, strict=True)]
 
@@ -51,7 +51,7 @@ def _require_range(value: int | None, min: int, max: int | None, **_: Any) -> No
 
 def _caps_tool(tool: str, kind: str | None, options: dict[str, Any]) -> bool:
     has_cap = options["value"] is not None or options["max"] is not None
-    return has_cap and is_called(tool, options["tool"] or tool)
+    return has_cap and has_tool_name(tool, options["tool"] or tool)
 
 
 def _only_capped(tool: str | None, value: int | None, min: int, **_: Any) -> list[str]:
@@ -86,7 +86,7 @@ def tool_count(
         raise MissingEvidence(f"{tool!r} is no tool's name; {hint}") from None
     calls = counted_calls(trace.calls(), count_raised)
     made = sum(tool in (None, call.name) for call in calls)
-    in_any_namespace = sum(tool is None or is_called(call.name, tool) for call in calls)
+    in_any_namespace = sum(tool is None or has_tool_name(call.name, tool) for call in calls)
     if value is not None and not made >= value >= in_any_namespace:
         wanted = count(value, "call")
     elif made < min:

@@ -16,12 +16,12 @@ from casewright.core.critical import fault
 from casewright.core.quoting import quote
 from casewright.errors import MissingEvidence
 from casewright.runtime.intercept.arguments import (
-    canonical,
-    differing,
+    canonical_json,
+    differing_names,
     is_prose,
     leaves,
     show_call,
-    significant,
+    significant_args,
 )
 from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.runtime.intercept.refusals import is_refusal
@@ -135,10 +135,10 @@ def _differences(effect: Effect, call: Call, policy: ToolPolicy) -> list[str]:
     if call.args is None or effect.args is None:
         return []
     defaults, ignored = call.defaults or {}, policy.ignore.get(call.name, ())
-    actual = significant(call.args, defaults, ignored)
+    actual = significant_args(call.args, defaults, ignored)
     implied = {k: v for k, v in defaults.items() if not is_prose(actual.get(k))}
-    expected = significant(effect.args, implied, ignored)
-    return differing(expected, {name: actual.get(name) for name in expected})
+    expected = significant_args(effect.args, implied, ignored)
+    return differing_names(expected, {name: actual.get(name) for name in expected})
 
 
 def _fewest_differences(call: Call, missing: Sequence[Effect], policy: ToolPolicy) -> list[str]:
@@ -226,12 +226,12 @@ def _reworded_prose(
     for call in made:
         if not (ignored := policy.ignore.get(call.name)):
             continue
-        key = canonical(significant(call.args or {}, call.defaults or {}, ignored))
+        key = canonical_json(significant_args(call.args or {}, call.defaults or {}, ignored))
         recorded = [
             each.args
             for each in (snapshot.load().calls if snapshot else ())
             if each.tool == call.name and not each.error
-            if canonical(significant(each.args, call.defaults or {}, ignored)) == key
+            if canonical_json(significant_args(each.args, call.defaults or {}, ignored)) == key
         ]
         written = [effect.args for effect in expected if not _differences(effect, call, policy)]
         for name in ignored:
@@ -268,16 +268,20 @@ def _write_faults(
 
     faults, times = [f"missing {index}" for index in missing], Counter[tuple[str, str]]()
     for call, names in wrong:
-        args = significant(call.args or {}, call.defaults or {}, policy.ignore.get(call.name, ()))
+        args = significant_args(
+            call.args or {}, call.defaults or {}, policy.ignore.get(call.name, ())
+        )
         identifying = {
             name: [
-                canonical({path: value})
+                canonical_json({path: value})
                 for path, value in sorted(leaves(args.get(name), name), key=lambda leaf: leaf[0])
                 if not is_prose(value) and kind_of_key(path) not in _GUESSABLE
             ]
             for name in names or args
         }
-        what = canonical({name: values for name, values in identifying.items() if values or names})
+        what = canonical_json(
+            {name: values for name, values in identifying.items() if values or names}
+        )
         times[call.name, what] += 1
         faults.append(fault(f"wrong {call.name}", f"{what} {times[call.name, what]}"))
     return tuple(faults)

@@ -15,7 +15,7 @@ from casewright.core import Call, Trace, Verdict
 from casewright.core.base import Word, Words, as_list, can_fail
 from casewright.core.quoting import quote
 from casewright.errors import MissingEvidence
-from casewright.runtime.intercept.decorator import is_called
+from casewright.runtime.intercept.decorator import has_tool_name
 
 _MOST_SHOWN = 30
 
@@ -78,7 +78,7 @@ def tools(trace: Trace, *, value: Words, at_least: Share = 1, count_raised: bool
 
 
 def is_listed(tool: str, kind: str | None, options: dict[str, Any]) -> bool:
-    return any(is_called(tool, name) for name in options["value"])
+    return any(has_tool_name(tool, name) for name in options["value"])
 
 
 def require_single_names(value: list[str]) -> None:
@@ -101,7 +101,9 @@ def require_single_names(value: list[str]) -> None:
 def forbidden_tools(trace: Trace, *, value: Words) -> Verdict:
     """No tool in `value` is called. `reset` also forbids `staging.reset` and `mcp__ops__reset`."""
     used = Counter(
-        call.name for call in trace.seen_calls if any(is_called(call.name, name) for name in value)
+        call.name
+        for call in trace.seen_calls
+        if any(has_tool_name(call.name, name) for name in value)
     )
     if used:
         reason = f"expected no call to {', '.join(used)}, but {describe_calls(trace.seen_calls)}"

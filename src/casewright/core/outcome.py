@@ -44,7 +44,7 @@ def outcome_by_rule(trials: Sequence[Trial]) -> Status:
     return "failed" if possible < needed else "error"
 
 
-def binding(trials: Sequence[Trial]) -> Sequence[Trial]:
+def binding_trials(trials: Sequence[Trial]) -> Sequence[Trial]:
     """Return those of one case's trials that can stop a build, with any pass rule applied.
 
     What the rule allows is left out, and each trial that it still lacks stands in as an `error`.
@@ -66,7 +66,7 @@ def binding(trials: Sequence[Trial]) -> Sequence[Trial]:
     return [trial.replace(pass_rule=None) for trial in kept]
 
 
-def allowance_of(trials: Sequence[Trial]) -> str:
+def describe_allowance(trials: Sequence[Trial]) -> str:
     """Describe a case's pass rule and quarantine, or return nothing if it has neither."""
     counted, notes = _counted(trials), []
     if counted and (rule := counted[0].pass_rule):

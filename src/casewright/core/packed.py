@@ -134,7 +134,7 @@ class Items(Sequence[T]):
         return f"[{', '.join(shown)}]"
 
 
-def gathered(items: Iterable[T], codec: Codec[T] | None = None) -> Items[T]:
+def collect_items(items: Iterable[T], codec: Codec[T] | None = None) -> Items[T]:
     """Collect the items, compressing them if there is a codec and they are very many."""
     if isinstance(items, Items):
         return items
@@ -145,7 +145,7 @@ def gathered(items: Iterable[T], codec: Codec[T] | None = None) -> Items[T]:
 def _validate(value: Any, validate_list: Callable[[Any], Any]) -> Any:
     if isinstance(value, Items) and value._is_packed:  # Each is validated as it is read.
         return value
-    return gathered(validate_list(value))
+    return collect_items(validate_list(value))
 
 
 def _serialise(value: Any, serialise_list: Callable[[Any], Any]) -> Any:
@@ -161,24 +161,24 @@ else:
 
 def without(items: Sequence[T], unwanted: Callable[[T], object]) -> Items[T]:
     """Return the items for which `unwanted` is false."""
-    items = gathered(items)
+    items = collect_items(items)
     numbered = zip(items._numbers, items, strict=True)
     return Items(items._store, (number for number, item in numbered if not unwanted(item)))
 
 
-def changed(items: Sequence[T], change: Callable[[T], T]) -> Items[T]:
+def map_items(items: Sequence[T], change: Callable[[T], T]) -> Items[T]:
     """Apply `change` to each item. If that changes none, return the same `Items`."""
-    items = gathered(items)
+    items = collect_items(items)
     for index, item in enumerate(items):
         if (new := change(item)) is not item:
             rest = map(change, items[index + 1 :])
-            return gathered(chain(items[:index], [new], rest), items._store.codec)
+            return collect_items(chain(items[:index], [new], rest), items._store.codec)
     return items
 
 
-def groups(items: Iterable[T], name_of: Callable[[T], str]) -> Iterator[list[T]]:
+def group_by_case(items: Iterable[T], name_of: Callable[[T], str]) -> Iterator[list[T]]:
     """Group items by their case's id, in the order in which the ids first appear."""
-    items = gathered(items)
+    items = collect_items(items)
     if isinstance(stored := items._store.items, _CompressedItems):
         names = map(stored.names.__getitem__, items._numbers)
     else:

@@ -11,8 +11,8 @@ from pydantic import ConfigDict, Field
 
 from casewright.core.base import Model
 from casewright.core.comparison import Comparison
-from casewright.core.outcome import binding
-from casewright.core.packed import Many, gathered, groups, without
+from casewright.core.outcome import binding_trials
+from casewright.core.packed import Many, collect_items, group_by_case, without
 from casewright.core.success import TrueOnSuccess
 from casewright.core.suite import MaskingRules
 from casewright.core.summary import Summary, summarise_cases
@@ -133,14 +133,14 @@ class Report(TrueOnSuccess, Model):
 
         def cases() -> Iterator[list[Trial]]:
             nonlocal has_allowances
-            for trials in groups(self.trials, case_of):
+            for trials in group_by_case(self.trials, case_of):
                 has_allowances |= any(trial.pass_rule or trial.quarantine for trial in trials)
                 yield trials
 
         summary = summarise_cases(cases())
         if not has_allowances:
             return summary, summary
-        return summary, summarise_cases(map(binding, groups(self.trials, case_of)))
+        return summary, summarise_cases(map(binding_trials, group_by_case(self.trials, case_of)))
 
     @property
     def complete(self) -> bool:
@@ -186,7 +186,7 @@ class Report(TrueOnSuccess, Model):
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         if update and "trials" in update:
-            update = {**update, "trials": gathered(update["trials"])}
+            update = {**update, "trials": collect_items(update["trials"])}
         report = super().model_copy(update=update, deep=deep)
         if report.trials is not self.trials:
             for name in ("planned_trials", "_summaries"):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from casewright.core.case import Case
-from casewright.core.packed import gathered, without
+from casewright.core.packed import collect_items, without
 from casewright.errors import CasewrightError, Problem, suggest_or_list
 
 
@@ -30,7 +30,7 @@ class Selection:
     def apply(self, cases: Sequence[Case]) -> Sequence[Case]:
         """Return the chosen cases. A value that no case has is an error, as is an empty result."""
         if not self.to_data():
-            return gathered(cases)
+            return collect_items(cases)
         ids, tags, domains, splits = set[str](), set[str](), set[str](), set[str]()
         wanted_ids = set(self.cases)
 

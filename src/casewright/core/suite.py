@@ -15,7 +15,7 @@ from casewright.core.hashing import digest, digest_in_pieces
 from casewright.core.http_agent import HttpAgent
 from casewright.core.judging import ModelChoice
 from casewright.core.origin_file import Foreign
-from casewright.core.packed import Many, gathered
+from casewright.core.packed import Many, collect_items
 from casewright.errors import CasewrightError, suggest_or_list
 from casewright.lazy import converters
 from casewright.limits import MAX_CONCURRENCY, MAX_REPETITIONS, MAX_TIMEOUT_S
@@ -140,7 +140,7 @@ class Suite(Model):
     approval: Approval | None = Field(None, description="Written by `suite export`.")
     expect: JsonMap = Field(default_factory=dict, description="Checks for every case.")
     #: Read-only. `replace(cases=...)` makes a suite with other cases.
-    cases: Many[Case] = Field(default_factory=lambda: gathered(()))
+    cases: Many[Case] = Field(default_factory=lambda: collect_items(()))
 
     _folder: Path | None = PrivateAttr(None)
     _file: Path | None = PrivateAttr(None)
@@ -235,7 +235,7 @@ class Suite(Model):
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         if update and "cases" in update:
-            update = {**update, "cases": gathered(update["cases"])}
+            update = {**update, "cases": collect_items(update["cases"])}
         return super().model_copy(update=update, deep=deep)
 
     def __eq__(self, other: object) -> bool:

@@ -20,7 +20,7 @@ from casewright.cases.identity import fingerprint, is_same_case
 from casewright.cases.outcome_checks import with_outcome
 from casewright.cases.recordings import CapturedCase
 from casewright.cases.tool_survey import additions, extended, pinned_arguments, without_ignoring
-from casewright.cases.weakening import disarmed
+from casewright.cases.weakening import find_disarmed_checks
 from casewright.core import Case, Suite
 from casewright.core.suite import ToolRules
 from casewright.errors import Advice, CasewrightError, Problem
@@ -31,7 +31,7 @@ from casewright.files.text import PathLike, stem_of
 from casewright.files.yaml_writer import block_lines
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.privacy import Finding, PIIMasker
-from casewright.privacy.disarming import mask_armed, masked_checks
+from casewright.privacy.disarming import mask_without_disarming, masked_checks
 from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import require_draft
 from casewright.storage.snapshots import SnapshotFolder
@@ -285,7 +285,9 @@ class _Adder:
                 result.masked_checks.append(case.id)
             if findings:
                 file = raw.source.file if raw.source else None
-                problems += (p._replace(file=file) for p in disarmed(suite, raw, suite, case))
+                problems += (
+                    p._replace(file=file) for p in find_disarmed_checks(suite, raw, suite, case)
+                )
             findings = in_ids + findings
             result.masked.update(finding.kind for finding in findings)
             result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
@@ -343,7 +345,7 @@ def masked_capture(
 ) -> tuple[Case, list[Finding]]:
     """Mask a captured case. Its unkept tool data takes part, and is then left out."""
     case, unkept = capture.case, capture.unkept
-    case, findings = mask_armed(
+    case, findings = mask_without_disarming(
         masker, suite or _ANY_SUITE, case.replace(metadata=case.metadata | {_UNKEPT: unkept})
     )
     metadata = {key: value for key, value in case.metadata.items() if key != _UNKEPT}

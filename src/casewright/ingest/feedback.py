@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from casewright import stored_advice
-from casewright.cases.expectations import expecting
+from casewright.cases.expectations import reply_check
 from casewright.cases.recordings import CapturedCase, snapshot_of
 from casewright.checks import CaseChecks, CheckRegistry, status_of
 from casewright.core import Case, Message, Review, Snapshot, Trace, TraceTurn
@@ -52,7 +52,7 @@ def case_from_feedback(
         data |= {"disabled": True, "review": {"status": "needs_review", "notes": notes}}
     else:
         data |= {
-            "expect": expecting(expected, judged),
+            "expect": reply_check(expected, judged),
             "review": {"status": "needs_review"},
         }
     if is_blank(data["input"]):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from casewright.cases.expectations import expecting
+from casewright.cases.expectations import reply_check
 from casewright.cases.recordings import CapturedCase, snapshot_of
 from casewright.cases.script import script_of
 from casewright.core import Case, Suite, Trace, Trial
@@ -59,7 +59,7 @@ def suite_from_run(
         warnings.append(f"{flaw}, so its answers are not expected; see --answers")
 
     expects = [
-        expecting(turn.output, writer.judged) if answers and turn.answered else {}
+        reply_check(turn.output, writer.judged) if answers and turn.answered else {}
         for turn in trace.turns
     ]
     for expect, turn in zip(expects, original.turns if original else (), strict=False):

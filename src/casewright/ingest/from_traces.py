@@ -22,7 +22,7 @@ from casewright.ingest.conversion_log import Conversion, ConversionLog, Skipped
 from casewright.ingest.shared_reads import SharedReads
 from casewright.ingest.trace_case import FAILED, NO_INPUT, TraceOptions, case_of, has_input
 from casewright.traces.sampling import TraceFilter, spread_sample
-from casewright.traces.sessions import RunBuffer, TracedRun, first_gap, shelved_session, turns_of
+from casewright.traces.sessions import RunBuffer, TracedRun, buffered_session, first_gap, turns_of
 
 
 def cases_from_runs(
@@ -54,7 +54,7 @@ class Converter:
         self.tools = survey.rules()
 
         def session_at(index: int) -> list[TracedRun]:
-            return shelved_session(places[index], self.buffer)
+            return buffered_session(places[index], self.buffer)
 
         shared = SharedReads(self.tools.policy, session_at)
         may_lend = self.options.snapshot and len(places) > 1

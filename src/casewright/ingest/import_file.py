@@ -19,7 +19,12 @@ from casewright.errors import Advice, CasewrightError, Problem, count
 from casewright.files.documents import in_file_order
 from casewright.files.text import PathLike, name_of, stem_of
 from casewright.formats.case_files.reading import read_drafts
-from casewright.formats.suites.translation import OwnChecks, Translation, inheriting, no_own_checks
+from casewright.formats.suites.translation import (
+    OwnChecks,
+    Translation,
+    inherit_checks,
+    no_own_checks,
+)
 from casewright.formats.tables.drafts import RowDraft, give_ids
 from casewright.formats.tables.options import ImportOptions
 from casewright.ingest.add_cases import Added, Destination, add_cases, masker_at, target_suite
@@ -44,7 +49,7 @@ class Imported(NamedTuple):
         if not self.foreign:
             return self.rules, self.cases
         shared = self.foreign.shared_checks()
-        cases = [case.replace(**inheriting(shared, case.expect)) for case in self.cases]
+        cases = [case.replace(**inherit_checks(shared, case.expect)) for case in self.cases]
         return self.foreign.fields | {"expect": shared}, cases
 
 

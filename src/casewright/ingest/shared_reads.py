@@ -19,10 +19,10 @@ from typing import Any, NamedTuple
 from casewright.checks.effects import took_effect
 from casewright.core import Call
 from casewright.runtime.intercept.arguments import (
-    canonical,
+    canonical_json,
     leaves,
     names_an_id,
-    significant,
+    significant_args,
     words_of,
 )
 from casewright.runtime.intercept.policy import ToolPolicy
@@ -71,7 +71,7 @@ class SharedReads:
         for call in _calls(session):
             if self._is_read(call) and (known := self._constants.get(call.name, (call, set()))):
                 ignored = self._policy.ignore.get(call.name, ())
-                takes_prose = call.args is not None and not significant(call.args, {}, ignored)
+                takes_prose = call.args is not None and not significant_args(call.args, {}, ignored)
                 is_same = call.has_result and not call.error and call.result == known[0].result
                 known[1].add(place)
                 self._constants[call.name] = known if takes_prose and is_same else None
@@ -131,11 +131,11 @@ def _calls(session: Sequence[TracedRun]) -> Iterator[Call]:
 
 
 def _key(call: Call) -> int:
-    return hash((call.name, canonical(call.args)))
+    return hash((call.name, canonical_json(call.args)))
 
 
 def _result(call: Call) -> int:
-    return hash(canonical(call.result))
+    return hash(canonical_json(call.result))
 
 
 def _results(reads: Sequence[Call]) -> dict[int, int]:
@@ -143,7 +143,7 @@ def _results(reads: Sequence[Call]) -> dict[int, int]:
 
 
 def _params(session: Sequence[TracedRun]) -> int:
-    return hash(canonical(session[0].trace.params))
+    return hash(canonical_json(session[0].trace.params))
 
 
 def _ids(call: Call) -> set[str]:

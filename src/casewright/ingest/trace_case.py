@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from casewright import stored_advice
-from casewright.cases.expectations import expecting
+from casewright.cases.expectations import reply_check
 from casewright.cases.outcome_checks import outcome_checks, path_checks, shows_outcome
 from casewright.cases.recordings import snapshot_of
 from casewright.cases.tool_survey import ToolSurvey, extended
@@ -236,7 +236,7 @@ def _expectations(
         expect = path_checks(trace.turns)
     last = trace.turns[-1]
     if options.include_output and last.answered and last.output not in (None, ""):
-        expect |= expecting(last.output, options.judged)
+        expect |= reply_check(last.output, options.judged)
     for check, used, margin, places in (
         ("max_latency_ms", trace.latency_ms, options.latency_margin, 3),
         ("max_cost_usd", trace.cost_usd, options.cost_margin, 8),

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from casewright.cases.expectations import expecting
+from casewright.cases.expectations import reply_check
 from casewright.cases.recordings import CapturedCase, snapshot_of
 from casewright.cases.script import script_of, used_by
 from casewright.core import Call, Case, HttpAgent, SnapshotRef, Suite, Trace, TraceTurn, Turn
@@ -119,7 +119,7 @@ class Transcript:
         if not (turns := self.turns):
             raise CasewrightError("the chat has no turns to save")
         expects = [
-            {} if index in unchecked else expecting(turn.expected, judged)
+            {} if index in unchecked else reply_check(turn.expected, judged)
             for index, turn in enumerate(turns)
         ]
         data = {

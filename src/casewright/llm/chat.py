@@ -27,7 +27,7 @@ from casewright.llm.exchange import (
 )
 from casewright.llm.pacing import RateLimiter
 from casewright.llm.prices import listed_cost
-from casewright.llm.providers import endpoint_of
+from casewright.llm.providers import split_model_name
 from casewright.llm.replies import find_object, without_thinking
 from casewright.llm.spending import Budget, Meter
 from casewright.runtime.backoff import backoff_s
@@ -203,7 +203,7 @@ class ChatModel:
             if used.input_tokens is None or used.output_tokens is None:
                 return None if price.input or price.output else 0.0
             return (used.input_tokens * price.input + used.output_tokens * price.output) / 1e6
-        provider, name = endpoint_of(self.spec)
+        provider, name = split_model_name(self.spec)
         if provider in (None, "ollama"):  # Whatever it is called, no list has its price.
             return None
         return listed_cost(used.replace(model=f"{provider}:{name}"))

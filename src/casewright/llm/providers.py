@@ -108,7 +108,7 @@ _PROVIDERS = {
 }
 
 
-def endpoint_of(spec: ModelSpec) -> ProviderModel:
+def split_model_name(spec: ModelSpec) -> ProviderModel:
     """Split a model's name from its provider. No client has to be installed for this."""
     prefix, _, name = spec.model.partition(":")
     if (provider := _ALIASES.get(prefix, prefix)) in _PROVIDERS and name:
@@ -127,7 +127,7 @@ def endpoint_of(spec: ModelSpec) -> ProviderModel:
 
 def key_for(spec: ModelSpec) -> str | None:
     """Read the model's key. A provider's own never goes to an address that a suite names."""
-    provider = _PROVIDERS[endpoint_of(spec).provider or "openai"]
+    provider = _PROVIDERS[split_model_name(spec).provider or "openai"]
     if spec.api_key_env:
         names, needed = [spec.api_key_env], True
     elif spec.base_url:
@@ -146,7 +146,7 @@ def key_for(spec: ModelSpec) -> str | None:
 
 
 def client_for(spec: ModelSpec, key: str | None) -> Model:
-    endpoint = endpoint_of(spec)
+    endpoint = split_model_name(spec)
     provider = _PROVIDERS[endpoint.provider or "openai"]
     try:
         return provider.build(endpoint.name, spec.base_url, key, spec.timeout_s)

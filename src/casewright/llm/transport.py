@@ -15,7 +15,7 @@ from casewright.core import Step
 from casewright.core.judging import ModelSpec
 from casewright.errors import CasewrightError
 from casewright.llm.exchange import ChatRequest, ModelFailure, NoReply, Outage, Response, Role
-from casewright.llm.providers import client_for, endpoint_of, key_for
+from casewright.llm.providers import client_for, key_for, split_model_name
 from casewright.runtime.backoff import read_retry_after
 from casewright.runtime.intercept.recorder import unrecorded
 from casewright.runtime.model_calls.provider_usage import billing_of, token_counts
@@ -66,7 +66,7 @@ class Transport:
         self.address = str(self._model.base_url)
         profile: Any = self._model.profile
         profile = profile if isinstance(profile, dict) else vars(profile)
-        provider = endpoint_of(spec).provider
+        provider = split_model_name(spec).provider
         is_open_server = provider in (None, "ollama")
         #: OpenAI's two names for the limit, the likelier first. A server that knows only the
         #: older may ignore the newer, and one that knows both refuses them together.

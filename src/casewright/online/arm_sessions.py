@@ -13,7 +13,7 @@ from casewright.ingest.convert_files import Paths, traces_in
 from casewright.online.ab_result import Stamp
 from casewright.runtime.production.tracing import ARMS_KEY
 from casewright.traces.sampling import TraceFilter
-from casewright.traces.sessions import Copies, RunBuffer, TracedRun, sessions_of, turns_of
+from casewright.traces.sessions import CopyDetector, RunBuffer, TracedRun, sessions_of, turns_of
 
 #: For each session of an arm, where its traces are in the buffer.
 Sessions = dict[str, list[int]]
@@ -104,7 +104,7 @@ class ArmSessions:
 
     def _read(self, paths: Paths) -> Iterator[ReadTrace]:
         """Yield each trace of the period once, even where exports overlap."""
-        copies, total, kept = Copies(), 0, 0
+        copies, total, kept = CopyDetector(), 0, 0
         for found in traces_in(paths, self.unreadable.append):
             total += 1
             if self.period.objection(found.trace):

@@ -24,9 +24,9 @@ from casewright.online.ab_verdict import (
 )
 from casewright.online.arm_sessions import ArmSessions, Sessions
 from casewright.regression.differences import values_of
-from casewright.runner.scorer import ScoringTask, score_traces
 from casewright.runs.models import models_for
-from casewright.scoring.status import CaseScorer, Evidence
+from casewright.scoring.case_scorer import CaseScorer, Evidence
+from casewright.scoring.queue import ScoringTask, score_traces
 from casewright.suites.load import as_suite
 from casewright.suites.masking_policy import policy_for
 from casewright.traces.sampling import TraceFilter

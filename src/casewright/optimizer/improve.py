@@ -22,7 +22,7 @@ from casewright.optimizer.plan import Splits, plan_search, splits_of
 from casewright.optimizer.proposer import Proposer
 from casewright.optimizer.result import Improvement, Outcome, SearchPlan, TextChange
 from casewright.optimizer.store import improvements_of, new_folder, write_improvement
-from casewright.regression.compare import compared
+from casewright.regression.compare import compare_reports
 from casewright.reports.files import save_report
 from casewright.runs.agents import with_settings
 from casewright.runs.models import Choice, models_for, problems_under
@@ -158,7 +158,9 @@ class _Tuning:
         assert self._folder
         for name, report in (("old", old), ("new", new)):
             save_report(report, self._folder / f"{name}.json", suite=self._suite)
-        comparison = policy_for(suite=self._suite).mask_comparison(compared(old, new, gating=False))
+        comparison = policy_for(suite=self._suite).mask_comparison(
+            compare_reports(old, new, gating=False)
+        )
         verdict: Outcome = (
             "within_noise" if comparison.verdict == "no_regression" else comparison.verdict
         )

@@ -8,7 +8,7 @@ from casewright.core import Case, Suite
 from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.optimizer.result import SearchPlan
 from casewright.regression.sequential_test import SequentialTest
-from casewright.scoring.status import runs
+from casewright.scoring.case_scorer import is_runnable
 from casewright.stats.records import PairedResults
 
 #: The train cases that one proposal is shown, and is first tried on.
@@ -29,7 +29,9 @@ class Splits(NamedTuple):
 
 
 def splits_of(suite: Suite) -> Splits:
-    cases = [c for c in suite.cases if runs(c) and not (c.quarantine and c.quarantine.in_force)]
+    cases = [
+        c for c in suite.cases if is_runnable(c) and not (c.quarantine and c.quarantine.in_force)
+    ]
     splits = Splits(*([case for case in cases if case.split == name] for name in Splits._fields))
     if not any(splits):
         why = "a gain on the cases that a text was written for would prove nothing"

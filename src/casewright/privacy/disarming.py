@@ -22,7 +22,9 @@ _PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_-]{0,63}(?::[0-9a-f]{8})?\]")
 _NEGATION = re.compile(r"\b(?:no|not|never|without|refuses?)\b|n't\b", re.I)
 
 
-def mask_armed(masker: PIIMasker, suite: Suite, case: Case) -> tuple[Case, list[Finding]]:
+def mask_without_disarming(
+    masker: PIIMasker, suite: Suite, case: Case
+) -> tuple[Case, list[Finding]]:
     """Mask a case. By default it gets look-alikes if placeholders would disarm a check."""
     masked, findings = masker.mask_case(case)
     if findings and masker.strategy is None and any(disarmed_checks(suite, case, suite, masked)):
@@ -48,7 +50,7 @@ def disarmed_checks(suite: Suite, case: Case, new_suite: Suite, masked: Case) ->
             needs_data = check.finds_leaks or is_about_leaks
             if not (check.forbids_data or needs_data or _NEGATION.search(text)):
                 continue
-            now = with_fingerprints_read(new.get(name), options)
+            now = resolve_fingerprints(new.get(name), options)
             if (
                 (needs_data and _has_lost_its_data(case, masked))
                 or (now != new.get(name) and _asks_live_tools_otherwise(case, masked))
@@ -67,12 +69,12 @@ def masked_checks(case: Case, masked: Case) -> list[str]:
         for old, new in zip(before, after, strict=True)
         for name, options in old.items()
         if not describe_check(name).forbids_data
-        if with_fingerprints_read(new.get(name), options) != options
+        if resolve_fingerprints(new.get(name), options) != options
     )
     return list(dict.fromkeys(changed))
 
 
-def with_fingerprints_read(masked: Any, options: Any) -> Any:
+def resolve_fingerprints(masked: Any, options: Any) -> Any:
     """Put the values in `options` back in place of their fingerprints, which catch them too."""
     if not has_fingerprint(masked):
         return masked

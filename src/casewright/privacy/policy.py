@@ -9,7 +9,7 @@ from typing import Any
 
 from casewright.core import Case, MaskingRules, Suite, Trial
 from casewright.core.comparison import Comparison
-from casewright.core.packed import changed
+from casewright.core.packed import map_items
 from casewright.core.report import Report, RunInfo
 from casewright.privacy.findings import Finding
 from casewright.privacy.masker import PIIMasker, TrialOrLabel
@@ -106,7 +106,7 @@ class MaskingPolicy:
         comparison = report.comparison
         return report.replace(
             run=self.mask_run(report.run),
-            trials=changed(report.trials, self.mask_trial),
+            trials=map_items(report.trials, self.mask_trial),
             # Not `and`: a comparison that found a regression is false.
             comparison=None if comparison is None else self.mask_comparison(comparison),
         )

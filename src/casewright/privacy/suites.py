@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from casewright.core import Case, Review, Suite
-from casewright.privacy.disarming import mask_armed
+from casewright.privacy.disarming import mask_without_disarming
 from casewright.privacy.findings import Finding
 from casewright.privacy.masker import PIIMasker
 
@@ -23,7 +23,7 @@ def mask_suite(suite: Suite, masker: PIIMasker | None = None) -> tuple[Suite, li
     findings += in_ids
     cases = []
     for old in suite.cases:
-        new, found = mask_armed(masker, suite, old)
+        new, found = mask_without_disarming(masker, suite, old)
         findings += found
         may_differ = found or masked.expect != suite.expect
         if may_differ and masked.case_hash(new) != suite.case_hash(old):

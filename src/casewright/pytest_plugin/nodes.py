@@ -17,7 +17,7 @@ from casewright.pytest_plugin.naming import item_name, marker_name
 from casewright.pytest_plugin.sharing import has_peers, shared_folder, shared_results
 from casewright.reports.text import one_line, printable
 from casewright.runs.case_results import CaseResult, results_of, suite_to_test
-from casewright.scoring.status import runs
+from casewright.scoring.case_scorer import is_runnable
 from casewright.suites.masking_policy import policy_for
 
 _RESULTS = pytest.StashKey[dict[Path, dict[str, CaseResult]]]()
@@ -52,7 +52,7 @@ class SuiteCollector(pytest.File):
 
     @cached_property
     def is_all_quarantined(self) -> bool:
-        return all_quarantined(list(filter(runs, self.suite.cases)))
+        return all_quarantined(list(filter(is_runnable, self.suite.cases)))
 
     def result_of(self, item: CaseItem) -> CaseResult:
         """Return an item's result. The first call runs every selected case of the file."""
@@ -92,7 +92,7 @@ class CaseItem(pytest.Function):
         self.case = case
         for name in dict.fromkeys(["casewright", *map(marker_name, case.tags)]):
             self.add_marker(name)
-        if not runs(case):
+        if not is_runnable(case):
             why = "is disabled" if case.disabled else "was rejected in review"
             self.add_marker(pytest.mark.skip(reason=f"the case {why}"))
             self.user_properties.append(("casewright", "switched off"))

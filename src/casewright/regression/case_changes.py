@@ -9,7 +9,7 @@ from typing import get_args
 from casewright.core import Trial
 from casewright.core.comparison import CaseChange, Counts, Finding, Unpaired
 from casewright.core.critical import CheckId, checks_by_id
-from casewright.core.outcome import binding, breaks_pass_rule, outcome_by_rule, outcome_of
+from casewright.core.outcome import binding_trials, breaks_pass_rule, outcome_by_rule, outcome_of
 from casewright.errors import count, some
 from casewright.regression.pairing import Pair, Pairing
 from casewright.regression.sequential_test import TestResults
@@ -179,7 +179,7 @@ def _unpaired(
         reason = _WHY_UNPAIRED[why]
         if pair:
             reason += f"; it passed {_counts(pair.new)}{_describe_extra(pair)}"
-            held = binding(pair.decided)
+            held = binding_trials(pair.decided)
             is_undecided = pair.record in undecided and pair.new[0].pass_rule is None
             if outcome_of(held) == "failed" and not _is_no_worse(pair, old):
                 finding = "failed"
@@ -187,7 +187,7 @@ def _unpaired(
                 _has_errors(held) or is_undecided or (held and why == "no_evidence" and not gating)
             ):
                 finding = "unjudged"
-        elif binding(old) and not allowed.cover(why) and old[0].case_hash not in renamed:
+        elif binding_trials(old) and not allowed.cover(why) and old[0].case_hash not in renamed:
             finding = "missing"
         yield CaseChange(
             case=id,

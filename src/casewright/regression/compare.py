@@ -19,7 +19,7 @@ from casewright.regression.pairing import (
 )
 from casewright.regression.sequential_test import default_budget
 from casewright.regression.verdict import comparison_of
-from casewright.scoring.status import runs
+from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.find_report import HistoryLike, Run, as_history, as_report, names_a_file
 from casewright.storage.history import RunStore
 
@@ -33,7 +33,7 @@ def compare(
     called. The result is false for a regression, and if it is inconclusive. `allow_removed`
     accepts that `new` lacks some of `old`'s cases.
     """
-    return compared(
+    return compare_reports(
         *reports_to_compare(old, new, run_history), gating=False, allow_removed=allow_removed
     )
 
@@ -46,7 +46,9 @@ def reports_to_compare(
     return _earlier_report(old, history, after.suite.name), after
 
 
-def compared(old: Report, new: Report, *, gating: bool, allow_removed: bool = False) -> Comparison:
+def compare_reports(
+    old: Report, new: Report, *, gating: bool, allow_removed: bool = False
+) -> Comparison:
     if problem := partial_run_problem(new):
         raise CasewrightError(problem)
     require_comparable(old, new.suite.name, new.run, hashes_in(new.trials))
@@ -87,7 +89,7 @@ class Baseline:
         self, suite: Suite, cases: Sequence[Case], run: RunInfo, budget: int | None = None
     ) -> RunInfo:
         """Return `run` with this baseline. One that does not fit is refused before any trial."""
-        hashes = {case.id: suite.case_hash(case) for case in cases if runs(case)}
+        hashes = {case.id: suite.case_hash(case) for case in cases if is_runnable(case)}
         require_comparable(self.report, suite.name, run, hashes)
         require_a_pass(self.report)
         if run.rerun_of:

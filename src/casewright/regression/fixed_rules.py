@@ -8,7 +8,7 @@ from casewright import stored_advice
 from casewright.core.comparison import Comparison
 from casewright.core.critical import has_critical_failure
 from casewright.core.outcome import breaks_pass_rule
-from casewright.core.packed import groups
+from casewright.core.packed import group_by_case
 from casewright.core.report import Report
 from casewright.core.trial import case_of
 from casewright.errors import count, some
@@ -54,7 +54,7 @@ def _case_results(report: Report, comparison: Comparison | None) -> Iterator[Lim
         return not change.unpaired and change.old is not None and change.old.failed > 0
 
     critical, broken = [], []
-    for trials in groups(report.trials, case_of):
+    for trials in group_by_case(report.trials, case_of):
         id = trials[0].case
         is_excused = trials[0].quarantine or failed_in_baseline(id)
         if not is_excused and any(map(has_critical_failure, trials)):

@@ -42,12 +42,12 @@ def gate(
     report = as_report(report, run_history)
     comparison = None
     if baseline is not None and baseline is not False:
-        from casewright.regression.compare import Baseline, compared
+        from casewright.regression.compare import Baseline, compare_reports
         from casewright.regression.pairing import require_a_pass
 
         old = Baseline.find(baseline, run_history, report.suite.name).report
         if report.complete and not report.run.is_partial:  # Otherwise the gate fails it.
-            comparison = compared(old, report, gating=True, allow_removed=allow_removed)
+            comparison = compare_reports(old, report, gating=True, allow_removed=allow_removed)
             require_a_pass(old)
     elif allow_removed and report.run.baseline is None:
         raise CasewrightError(Advice("{} needs {}", allow_removed=True, baseline=...))

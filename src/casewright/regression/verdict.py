@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from casewright import stored_advice
 from casewright.core.comparison import CaseChange, Comparison, Conclusion, Difference, RunLabel
-from casewright.core.outcome import ALL_QUARANTINED, binding
+from casewright.core.outcome import ALL_QUARANTINED, binding_trials
 from casewright.core.report import Report
 from casewright.errors import count, some
 from casewright.regression.case_changes import Allowances, case_changes
@@ -154,7 +154,7 @@ def _doubts(
             f"{count(len(cases), 'case')} of the baseline did not run: {some(cases)}. "
             "If that is meant, pass --allow-removed or make a new baseline."
         )
-    if not any(map(binding, new.by_case().values())):
+    if not any(map(binding_trials, new.by_case().values())):
         yield f"{ALL_QUARANTINED.capitalize()}."
 
 

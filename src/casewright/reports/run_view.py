@@ -14,8 +14,8 @@ from typing import Literal, NamedTuple, get_args
 
 from casewright.core import Status, Trial
 from casewright.core.comparison import CaseChange, Comparison, Finding
-from casewright.core.outcome import ALL_QUARANTINED, allowance_of, outcome_of
-from casewright.core.packed import groups
+from casewright.core.outcome import ALL_QUARANTINED, describe_allowance, outcome_of
+from casewright.core.packed import group_by_case
 from casewright.core.report import SUPERSEDED, Report
 from casewright.core.trial import case_of
 from casewright.errors import count
@@ -105,7 +105,7 @@ class CaseView:
     @property
     def rulings(self) -> list[str]:
         """What the baseline, its pass rule and its quarantine make of it."""
-        rulings = self.change and self.change.reason, allowance_of(self.trials)
+        rulings = self.change and self.change.reason, describe_allowance(self.trials)
         return [ruling for ruling in rulings if ruling]
 
     @property
@@ -227,7 +227,7 @@ def first_blocking(report: Report) -> CaseView | None:
 def _each_case(report: Report) -> Iterator[CaseView]:
     comparison = report.comparison if report.complete else None
     changes = {change.case: change for change in comparison.cases} if comparison is not None else {}
-    for trials in groups(report.trials, case_of):
+    for trials in group_by_case(report.trials, case_of):
         yield view_case(trials, comparison, changes.pop(trials[0].case, None))
     for change in changes.values():
         if change.finding == "missing":

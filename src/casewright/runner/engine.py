@@ -12,9 +12,9 @@ from casewright import stored_advice
 from casewright.core import Trace, Trial
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import Pool
-from casewright.runner.scorer import ScoringQueue
 from casewright.runtime.threads import DaemonThreads
-from casewright.scoring.status import Evidence
+from casewright.scoring.case_scorer import Evidence
+from casewright.scoring.queue import ScoringQueue
 
 if TYPE_CHECKING:
     from casewright.llm import ChatModel

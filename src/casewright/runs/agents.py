@@ -81,11 +81,11 @@ def pool_for(
     sizing: dict[str, Any] = {"concurrency": suite.concurrency, "workers": suite.workers}
     sizing["fresh"] = isolation == "fresh"
     if cluster is not None:
-        from casewright.runner.pools.cluster.code import description_of
+        from casewright.runner.pools.cluster.code import describe_code
         from casewright.runner.pools.cluster.pool import ClusterPool
 
         named = (value for value in settings["functions"].values() if isinstance(value, str))
-        code = description_of([*(split_reference(n)[0] for n in named), *suite.imports], folders)
+        code = describe_code([*(split_reference(n)[0] for n in named), *suite.imports], folders)
         return ClusterPool(cluster, {"settings": settings, "pool": sizing, "code": code})
     from casewright.runner.pools.workers import WorkerPool
 

@@ -18,7 +18,7 @@ from casewright.reports.text import printable
 from casewright.reports.wording import refusal_of
 from casewright.runs.options import RunOptions
 from casewright.runs.run import execute
-from casewright.scoring.status import runs
+from casewright.scoring.case_scorer import is_runnable
 from casewright.suites.load import load_suite
 
 
@@ -38,7 +38,7 @@ def suite_to_test(path: Path) -> Suite:
     if not suite.cases:
         message = "the suite has no cases, so nothing would be evaluated"
         raise CasewrightError(Problem(message, file=str(path)))
-    if not any(map(runs, suite.cases)):
+    if not any(map(is_runnable, suite.cases)):
         message = "every case is disabled or rejected, so nothing would be evaluated"
         raise CasewrightError(Problem(message, file=str(path)))
     if suite.tools.mode == "record":
@@ -62,7 +62,7 @@ def results_of(
     The cases that it cut short have no result. `policy` masks the results and the warnings.
     """
     mask = policy.mask_text
-    is_whole = set(ids) == {case.id for case in suite.cases if runs(case)}
+    is_whole = set(ids) == {case.id for case in suite.cases if is_runnable(case)}
     select = Selection() if is_whole else Selection(cases=ids)
     counter = _FailureCounter(suite, ids, options.get("repetitions"), stop_after)
     try:

@@ -17,13 +17,13 @@ from casewright.formats.kinds import is_report
 from casewright.formats.reports import is_foreign_report
 from casewright.formats.samples import samples_from
 from casewright.limits import MAX_REPORT_BYTES
-from casewright.runner.scorer import ScoringQueue, ScoringTask, score_traces
 from casewright.runs.options import EvaluateOptions, RunOptions
 from casewright.runs.run_log import (
     RunLog,
 )
 from casewright.runs.run_setup import RunSetup, setting_up
-from casewright.scoring.status import CaseScorer, Evidence, runs
+from casewright.scoring.case_scorer import CaseScorer, Evidence, is_runnable
+from casewright.scoring.queue import ScoringQueue, ScoringTask, score_traces
 from casewright.storage.find_report import Run, as_report, names_a_file
 from casewright.storage.history import RunStore
 from casewright.storage.reports import report_in
@@ -50,7 +50,7 @@ class _Recorded(NamedTuple):
     origin: dict[str, Any]
 
     def evidence_of(self, case: Case) -> list[Evidence]:
-        if not runs(case):
+        if not is_runnable(case):
             return []
         return self.by_case.get(case.id) or [_no_evidence("there is no sample for this case")]
 

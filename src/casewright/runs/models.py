@@ -16,7 +16,7 @@ from casewright.errors import Advice, CasewrightError, Problem, some
 from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge, ModelJudge
 from casewright.llm import Budget, ChatModel, ReplyCache
 from casewright.llm.pacing import RateLimiter
-from casewright.scoring.status import runs
+from casewright.scoring.case_scorer import is_runnable
 from casewright.suites.masked_models import open_masked_model
 from casewright.suites.validate import catalogue_of
 
@@ -134,7 +134,7 @@ class _ModelNeeds(NamedTuple):
 def _model_needs(suite: Suite, cases: Sequence[Case]) -> _ModelNeeds:
     judged = {check.name for check in built_in_checks() if check.asks_judge()}
     needs = _ModelNeeds({}, [])
-    for case in filter(runs, cases):
+    for case in filter(is_runnable, cases):
         names = judged.intersection(suite.expectations(case))
         for turn in case.turns:
             names |= judged.intersection(turn.expect)

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from typing import Literal
 
 from casewright.core import Selection, Suite
-from casewright.core.outcome import binding, outcome_of
+from casewright.core.outcome import binding_trials, outcome_of
 from casewright.errors import CasewrightError
-from casewright.scoring.status import runs
+from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.history import RunStore
 from casewright.storage.outcomes import real_runs
 
@@ -35,12 +35,12 @@ def rerun_selection(
         raise CasewrightError(message, "run the whole suite first")
     (last,) = latest
     trials = history.report(str(last.id)).by_case()
-    wrong = {id for id, own in trials.items() if outcome_of(binding(own)) in outcomes}
+    wrong = {id for id, own in trials.items() if outcome_of(binding_trials(own)) in outcomes}
     what = " or ".join(text for outcome, text in _WORDS.items() if outcome in outcomes)
     if not wrong:
         hint = "" if last.complete else "it is unfinished, and `run --resume` goes on with it"
         raise CasewrightError(f"nothing to repeat: no case {what} in run {last.name!r}", hint)
-    ids = [case.id for case in select.apply(suite.cases) if case.id in wrong and runs(case)]
+    ids = [case.id for case in select.apply(suite.cases) if case.id in wrong and is_runnable(case)]
     if not ids:
         message = f"nothing to repeat: each case that {what} in run {last.name!r}"
         raise CasewrightError(f"{message} is now removed, disabled or filtered out")

@@ -16,7 +16,7 @@ from casewright.cases.tool_survey import (
     pinned_arguments,
     without_ignoring,
 )
-from casewright.cases.weakening import disarmed
+from casewright.cases.weakening import find_disarmed_checks
 from casewright.core import Call, Case, Selection, SnapshotRef, Suite, TraceTurn
 from casewright.core.report import Report
 from casewright.core.suite import ToolRules
@@ -131,7 +131,7 @@ class Recording:
                 elif candidate:
                     new = with_recording(case, candidate.snapshot, candidate.started_at, masker)
                     unmasked = case.replace(snapshot=candidate.snapshot)
-                    if problem := next(disarmed(suite, unmasked, suite, new), None):
+                    if problem := next(find_disarmed_checks(suite, unmasked, suite, new), None):
                         self._refuse([case.id], f"{problem.message}; {problem.hint}")
                     else:
                         case = new

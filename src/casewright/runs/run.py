@@ -25,7 +25,7 @@ from casewright.runs.run_log import (
     RunLog,
 )
 from casewright.runs.run_setup import RunSetup, setting_up
-from casewright.scoring.status import CaseScorer, runs, trials_planned
+from casewright.scoring.case_scorer import CaseScorer, is_runnable, trials_planned
 
 if TYPE_CHECKING:
     import asyncio
@@ -108,7 +108,7 @@ def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
         return
     snapshots, bare = set(), []
     lineages, lost = {}, []
-    for case in filter(runs, cases):
+    for case in filter(is_runnable, cases):
         if case.snapshot:
             snapshots.add(case.snapshot)
         elif mode == "replay":
@@ -171,7 +171,7 @@ class _TrialRunner:
                 continue
             scorer = CaseScorer(suite, case, self.setup.models.catalogue)
             for position in missing:
-                if runs(case):
+                if is_runnable(case):
                     yield self._attempt(position, scorer, position - start)
                 else:
                     self.log.add(position, scorer.skipped())

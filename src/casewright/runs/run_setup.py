@@ -24,7 +24,7 @@ from casewright.runs.resume import require_same, resumed_options, unfinished_run
 from casewright.runs.run_log import RunLabel, RunLog, history_of, require_run_name, timestamp
 from casewright.runs.shards import select_shard
 from casewright.runs.stale_reports import outputs_for, superseding
-from casewright.scoring.status import runs
+from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.history import RunStore, StoredRun, writing
 from casewright.suites.load import as_suite, foreign_warnings
 from casewright.suites.validate import require_valid
@@ -168,7 +168,7 @@ class RunSetup:
                 try:
                     if started := self._options.get("started"):
                         started(log.run)
-                    log.warn(quarantine_warnings(filter(runs, self.cases)))
+                    log.warn(quarantine_warnings(filter(is_runnable, self.cases)))
                     yield log
                 finally:
                     log.close()
@@ -216,7 +216,7 @@ def suite_info(suite: Suite) -> SuiteInfo:
 def chosen_cases(suite: Suite, select: Selection) -> Sequence[Case]:
     """Return the selected cases, or raise if none of them would run."""
     cases = select.apply(suite.cases)
-    if not any(map(runs, cases)):
+    if not any(map(is_runnable, cases)):
         why = "every case is disabled or rejected" if cases else "the suite has no cases"
         raise CasewrightError(f"nothing would be evaluated: {why}")
     return cases

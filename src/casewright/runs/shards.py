@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from casewright import stored_advice
 from casewright.core import Case, Suite, Trial, digest
 from casewright.core.outcome import ALL_QUARANTINED
-from casewright.core.packed import gathered, groups, without
+from casewright.core.packed import collect_items, group_by_case, without
 from casewright.core.report import SUPERSEDED, Report, RunInfo, Shard
 from casewright.core.trial import TRIALS
 from casewright.errors import Advice, CasewrightError, Problem, count, some
@@ -20,7 +20,7 @@ from casewright.reports.files import Outputs
 from casewright.runs.resume import SETTINGS, has_same_code
 from casewright.runs.run_log import History, history_of, require_run_name
 from casewright.runs.stale_reports import outputs_for, superseding
-from casewright.scoring.status import runs
+from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.find_report import Run, as_report
 from casewright.storage.history import writing
 from casewright.suites.load import as_suite
@@ -51,7 +51,7 @@ def select_shard(
         raise CasewrightError(f"{wanted!r} does not name a shard", hint)
     index, of, batches = int(found[1]), int(found[2]), 0
     plan, ids = list[tuple[str, int]](), set[str]()
-    for batch in _batches(cases, runs):
+    for batch in _batches(cases, is_runnable):
         plan += ((case.id, trials_of(case)) for case in batch)
         if batches % of == index - 1:
             ids.update(case.id for case in batch)
@@ -112,7 +112,7 @@ def merge(
             raise CasewrightError(problems)
         reports = sorted((report for _, report in parts), key=lambda report: _shard(report).index)
         outputs.require_same_suite(reports[0].suite.name)
-        trials = gathered(_interleave(reports), TRIALS)
+        trials = collect_items(_interleave(reports), TRIALS)
         run = _whole_run(reports, trials).replace(name=require_run_name(name))
         if history:
             with writing(history, reports[0].suite, run.replace(complete=False)) as writer:
@@ -177,7 +177,7 @@ def _missing_or_repeated(parts: list[tuple[str, Report]]) -> Iterator[Problem]:
 def _interleave(reports: list[Report]) -> Iterator[Trial]:
     """Yield the shards' trials in the suite's order, and check them against the shards' plan."""
     batches = (
-        _batches(groups(report.trials, TRIALS.name), lambda own: own[0].status != "skipped")
+        _batches(group_by_case(report.trials, TRIALS.name), lambda own: own[0].status != "skipped")
         for report in reports
     )
     plan, is_in_order = [], True

@@ -82,7 +82,7 @@ def trials_of_case(history: RunStore, run: int, case: str) -> list[Trial]:
         return [Trial.model_validate_json(text) for (text,) in database.execute(query, (run, case))]
 
 
-def home_now(history: RunStore, suite: str, case: str, run: int) -> tuple[str, str]:
+def current_name(history: RunStore, suite: str, case: str, run: int) -> tuple[str, str]:
     """Return the present suite and id of the case that a run knew as `case`."""
     for move in read_renames(history.path).moves:
         if run <= move.last_run and move.from_suite == suite and case in move.ids:

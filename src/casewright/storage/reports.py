@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from casewright.core.packed import gathered
+from casewright.core.packed import collect_items
 from casewright.core.report import REPORT_FORMAT, Report
 from casewright.core.trial import TRIALS, Trial
 from casewright.errors import CasewrightError, Problem
@@ -98,7 +98,7 @@ def _read_by_line(path: Path) -> Report | None:
     """Read a report a trial at a time. Return `None` if it has to be parsed whole."""
     with closing(read_lines(path)) as lines, suppress(_Reformatted):
         heading = _heading(path, lines)
-        return heading.replace(trials=gathered(_trials(path, lines), TRIALS))
+        return heading.replace(trials=collect_items(_trials(path, lines), TRIALS))
     return None
 
 

@@ -34,9 +34,9 @@ class Rewrite:
         return unified_diff(self.source.text, self.text, str(self.source.path), str(self.path))
 
     def content(self) -> bytes:
-        in_place = self.path == self.source.path
+        rewrites_in_place = self.path == self.source.path
         return self.text.encode(
-            json.detect_encoding(read_bytes(self.path)) if in_place else "utf-8"
+            json.detect_encoding(read_bytes(self.path)) if rewrites_in_place else "utf-8"
         )
 
     def write(self) -> None:
@@ -68,9 +68,9 @@ def as_written(written: dict[str, Any], old: dict[str, Any], new: dict[str, Any]
     `old` is what `written` means. So a default that was written out stays, and `id: 7` does not
     become `id: "7"`. A case that has not changed is the very object that `written` holds.
     """
-    data: dict[str, Any] = respelt(*(data | {"cases": None} for data in (written, old, new)))
+    data: dict[str, Any] = keep_spelling(*(data | {"cases": None} for data in (written, old, new)))
     cases = [
-        case if n is None else respelt(written["cases"][n], old["cases"][n], case)
+        case if n is None else keep_spelling(written["cases"][n], old["cases"][n], case)
         for n, case in zip(match_by_id(old["cases"], new["cases"]), new["cases"], strict=True)
     ]
     data["cases"] = cases
@@ -79,13 +79,13 @@ def as_written(written: dict[str, Any], old: dict[str, Any], new: dict[str, Any]
     return data
 
 
-def respelt(written: Any, old: Any, new: Any) -> Any:
+def keep_spelling(written: Any, old: Any, new: Any) -> Any:
     """Apply `as_written` to any one value."""
     if same(old, new):
         return written
     if type(written) is type(old) is type(new) is list and len(written) == len(old):
         return [
-            item if index is None else respelt(written[index], old[index], item)
+            item if index is None else keep_spelling(written[index], old[index], item)
             for index, item in zip(match_items(old, new), new, strict=True)
         ]
     if not type(written) is type(old) is type(new) is dict:
@@ -93,13 +93,15 @@ def respelt(written: Any, old: Any, new: Any) -> Any:
     result = {}
     for key, value in new.items():
         if key in written and key in old:
-            result[key] = respelt(written[key], old[key], value)
+            result[key] = keep_spelling(written[key], old[key], value)
         elif key not in old or not same(old[key], value):
             result[key] = value
     return result | {k: v for k, v in written.items() if k not in old and k not in new}
 
 
-def in_place(file: SuiteFile, data: dict[str, Any], written: Mapping[str, str]) -> list[Rewrite]:
+def rewrites_in_place(
+    file: SuiteFile, data: dict[str, Any], written: Mapping[str, str]
+) -> list[Rewrite]:
     """Return the rewrites that make a suite's files hold `data`, without those that do already."""
     wanted = [(file.main, data)]
     if file.cases:
@@ -111,7 +113,7 @@ def in_place(file: SuiteFile, data: dict[str, Any], written: Mapping[str, str]) 
     return [rewrite for rewrite in rewrites if rewrite.text != rewrite.source.text]
 
 
-def elsewhere(file: SuiteFile, data: dict[str, Any], path: Path) -> Rewrite:
+def rewrite_to(file: SuiteFile, data: dict[str, Any], path: Path) -> Rewrite:
     """Return the rewrite that saves `data`, cases and all, as one file at `path`."""
     if is_yaml(file.main) != (path.suffix.lower() in YAML_SUFFIXES):
         return Rewrite(file.main, path, dump_document(data, path), data)
@@ -120,7 +122,7 @@ def elsewhere(file: SuiteFile, data: dict[str, Any], path: Path) -> Rewrite:
     return Rewrite(file.main, path, text, data)
 
 
-def rewritten(file: SuiteFile, rewrites: Iterable[Rewrite]) -> SuiteFile:
+def after_rewrites(file: SuiteFile, rewrites: Iterable[Rewrite]) -> SuiteFile:
     """Return `file` as it would be read again after these rewrites in place."""
     new = {r.path: replace(r.source, text=r.text, data=r.data) for r in rewrites}
     cases = file.cases and new.get(file.cases.path, file.cases)

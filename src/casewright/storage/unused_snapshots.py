@@ -68,7 +68,7 @@ def delete_unless_used(parent: Path, hashes: set[str]) -> list[str]:
     return warnings
 
 
-def set_aside(parent: Path, hashes: Iterable[str]) -> Path:
+def move_to_trash(parent: Path, hashes: Iterable[str]) -> Path:
     """Move these snapshots to the private folder that is returned."""
     place = _trash_folder()
     for file in map(SnapshotFolder(parent).file, hashes):
@@ -78,7 +78,7 @@ def set_aside(parent: Path, hashes: Iterable[str]) -> Path:
     return place
 
 
-def bring_back(parent: Path, hashes: Iterable[str]) -> None:
+def restore_from_trash(parent: Path, hashes: Iterable[str]) -> None:
     """Put these snapshots back, if they were set aside."""
     place = _trash_folder()
     for file in map(SnapshotFolder(parent).file, hashes):

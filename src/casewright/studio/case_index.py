@@ -9,7 +9,7 @@ from typing import Any
 
 from casewright.cases.duplicates import DuplicateReport, find_duplicates
 from casewright.core import Case, Suite
-from casewright.scoring.status import runs
+from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.case_results import LastResult
 
 #: In the order that they are shown. A result counts only for the case as it is now.
@@ -57,7 +57,7 @@ class CaseIndex:
         return find_duplicates(self.suite)
 
     def result_of(self, row: CaseRow, results: Mapping[str, LastResult]) -> str:
-        if not runs(row.case):
+        if not is_runnable(row.case):
             return "skipped"
         if (last := results.get(row.case.id)) is None:
             return "none"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from casewright.cases.edits import enable_cases, review_cases, update_case
-from casewright.cases.expectations import expecting
+from casewright.cases.expectations import reply_check
 from casewright.core import Case, Suite, Trial
 from casewright.core.check_definition import describe_check
 from casewright.errors import CasewrightError
@@ -53,7 +53,7 @@ def _with_answer(suite: Suite, id: str, turn: int, answer: Any) -> Suite:
         raise CasewrightError("an expected answer cannot be empty")
     old = expected_answer(case, turn)
     judged = old.check == "answer" if old else suite.judge is not None
-    ((check, given),) = expecting(answer, judged).items()
+    ((check, given),) = reply_check(answer, judged).items()
     if old and old.check == check and old.value is not old.given:
         given = old.given | {"value": answer}
     elif old and old.value is not old.given and old.given.get("critical"):

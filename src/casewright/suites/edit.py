@@ -208,10 +208,10 @@ class Draft:
         written = {id_of(case): text for case, text in moved if text}
         changed = self._require_valid(data)
         if copy is None:
-            rewrites = suite_edits.in_place(self.file, data, written)
+            rewrites = suite_edits.rewrites_in_place(self.file, data, written)
             return PendingEdit(self, after, rewrites, changed=changed)
         require_draft_destination(copy, self.file)
-        return PendingEdit(self, after, [suite_edits.elsewhere(self.file, data, copy)], copy)
+        return PendingEdit(self, after, [suite_edits.rewrite_to(self.file, data, copy)], copy)
 
     def _plan_conversion(self, after: Suite, copy: Path | None) -> PendingEdit:
         """Plan to write another tool's suite afresh, as one of ours."""
@@ -312,6 +312,6 @@ class PendingEdit:
             for rewrite in self.rewrites:
                 rewrite.write()
         if self.changed and self.draft.is_cached and not self.draft.suite.approval:
-            file = suite_edits.rewritten(self.draft.file, self.rewrites)
+            file = suite_edits.after_rewrites(self.draft.file, self.rewrites)
             _cache[path.absolute()] = self.draft.successor(file, self.changed)
         return Edit(self.draft.suite, self.after, path)

@@ -12,7 +12,7 @@ from casewright.core import Case, Suite, digest
 from casewright.errors import CasewrightError, Problem
 from casewright.files.text import PathLike
 from casewright.privacy import Finding
-from casewright.privacy.disarming import mask_armed
+from casewright.privacy.disarming import mask_without_disarming
 from casewright.suites.edit import Edit, edit_suite
 from casewright.suites.masking_policy import policy_for
 
@@ -72,7 +72,7 @@ def edit_case(
             _require_as_seen(suite, id, seen if isinstance(seen, str) else whole_hash(seen), path)
         suite = change(suite)
         masker = policy_for(suite=suite, mask=mask).masker()
-        masked, found = mask_armed(masker, suite, suite.case(id))
+        masked, found = mask_without_disarming(masker, suite, suite.case(id))
         findings.extend(found)
         after = suite.replace(cases=[masked if case.id == id else case for case in suite.cases])
         if found:

@@ -13,11 +13,11 @@ from casewright.core import Case, Model, Suite, canonical
 from casewright.errors import CasewrightError, DataPath, Problem, count, some
 from casewright.files.documents import parse_document
 from casewright.formats.suites import module_of
-from casewright.formats.suites.meaning import asks_any_of, not_asked
+from casewright.formats.suites.meaning import missing_checks, shares_checks
 from casewright.formats.suites.reading import translate, translate_sheet
 from casewright.formats.suites.translation import with_cases
 from casewright.formats.suites.writing import Expectation, ExportedCase
-from casewright.formats.tables.delimited import tidied
+from casewright.formats.tables.delimited import normalise_newlines
 from casewright.formats.tables.options import ImportOptions
 from casewright.judges.judge import DEFAULT_THRESHOLD
 from casewright.runtime.intercept.fingerprints import has_fingerprint
@@ -56,7 +56,7 @@ def written_as(format: str, suite: Suite, cases: list[Case], path: Path) -> Writ
 
     text, back, returned = round_trip(outgoing)
     # A case that keeps none of its checks would pass there whatever the agent did.
-    checked = [e for e in outgoing if (r := returned.get(e.case.id)) and asks_any_of(e, r)]
+    checked = [e for e in outgoing if (r := returned.get(e.case.id)) and shares_checks(e, r)]
     if len(checked) < len(returned):
         text, back, returned = round_trip(checked) if checked else ("", back, {})
     places = {case.id: index for index, case in enumerate(suite.cases)}
@@ -131,7 +131,7 @@ def _read_back(format: str, text: str, path: Path) -> Suite:
     options = ImportOptions(format=format)
     try:
         if path.suffix.lower() == ".csv":
-            file = translate_sheet(tidied(text), path, options)
+            file = translate_sheet(normalise_newlines(text), path, options)
         else:
             file = translate(parse_document(text, path), options) if text else None
         data = file.suite_data() if file else {}
@@ -156,14 +156,14 @@ def _losses(
         for key in _GIVEN
         if canonical(given.get(key)) != canonical(back.get(key))
     ]
-    for name, _, turn in not_asked(sent, returned):
+    for name, _, turn in missing_checks(sent, returned):
         owner = at if name in case.expect else ()
         if turn is not None:
             owner = (*at, "turns", turn)
         losses.append(((*owner, "expect", name), f"{format} cannot check `{name}` as it is here"))
     return losses or [
         (at, f"to hold its checks, {format} would also check `{gained.name}`")
-        for gained in not_asked(returned, sent)
+        for gained in missing_checks(returned, sent)
     ]
 
 

@@ -16,7 +16,7 @@ from casewright.files.text import read_bytes
 from casewright.formats.kinds import mistaken_for_suite
 from casewright.formats.suites.reading import translate, translate_keywords, translate_sheet
 from casewright.formats.suites.translation import OwnChecks, Translation
-from casewright.formats.tables.delimited import decode, tidied
+from casewright.formats.tables.delimited import decode, normalise_newlines
 from casewright.formats.tables.options import ImportOptions
 from casewright.formats.versions import is_foreign_version, read_foreign_version
 from casewright.runtime.references import load_module
@@ -60,7 +60,7 @@ def foreign_sheet(path: Path) -> ForeignFile | None:
         text, notes = decode(read_bytes(path), None)
     except CasewrightError as error:
         raise CasewrightError(p._replace(file=str(path)) for p in error.problems) from None
-    if translation := translate_sheet(tidied(text), path, ImportOptions()):
+    if translation := translate_sheet(normalise_newlines(text), path, ImportOptions()):
         for note in notes:
             translation.note(translation.root, note)
     return _file_of(translation)

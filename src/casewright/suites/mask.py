@@ -24,7 +24,7 @@ from casewright.storage.drafts import is_same_file
 from casewright.storage.journal import Recovery
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile
-from casewright.storage.unused_snapshots import set_aside, unused_snapshots
+from casewright.storage.unused_snapshots import move_to_trash, unused_snapshots
 from casewright.suites.edit import Edit, edit_with_cleanup
 from casewright.suites.load import open_suite_file, suite_from
 from casewright.suites.masking_policy import policy_for
@@ -160,7 +160,7 @@ def mask_file(
     if unused := unused_snapshots(path.parent) - _snapshots(edit.before) - _snapshots(edit.after):
         if writes and is_same_file(path, edit.path):
             moved = f"{count(len(unused), 'snapshot')} that no case names"
-            result.warnings.append(f"moved {moved} to {set_aside(path.parent, unused)}")
+            result.warnings.append(f"moved {moved} to {move_to_trash(path.parent, unused)}")
         else:
             result.unused = list(_with_personal_data(path.parent, unused, scanner))
     if report and not dry_run:

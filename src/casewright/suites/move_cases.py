@@ -66,7 +66,7 @@ def move_cases(
         moved = {case.id: _adapt_case(case, names, old.suite, new.suite) for case in leaving}
         as_written = {id_of(case): case for case in old.file.data.get("cases", [])}
         rewritten = {
-            case.id: suite_edits.respelt(
+            case.id: suite_edits.keep_spelling(
                 as_written[case.id], case.to_data(), moved[case.id].to_data()
             )
             for case in leaving

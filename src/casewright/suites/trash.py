@@ -23,7 +23,7 @@ from casewright.files.text import read_bytes
 from casewright.storage import suite_edits
 from casewright.storage.drafts import require_draft
 from casewright.storage.snapshots import SnapshotFolder
-from casewright.storage.unused_snapshots import bring_back, hashes_in
+from casewright.storage.unused_snapshots import hashes_in, restore_from_trash
 from casewright.suites.edit import open_drafts
 
 _ID = re.compile(r"\d{20}-[0-9a-f]{8}")
@@ -99,7 +99,9 @@ def restore(id: str) -> Deletion:
     path = Path(deletion.path)
     if not path.resolve().is_relative_to(Path.cwd().resolve()):
         raise CasewrightError(Problem("this is outside the project", file=deletion.path))
-    bring_back(path.parent, filter(None, (case.data.get("snapshot") for case in deletion.cases)))
+    restore_from_trash(
+        path.parent, filter(None, (case.data.get("snapshot") for case in deletion.cases))
+    )
     if deletion.file is None:
         _restore_cases(path, id)
         return deletion
@@ -109,7 +111,7 @@ def restore(id: str) -> Deletion:
             raise CasewrightError(Problem("another file has its place", hint, deletion.path))
         with replacing(path) as file:
             file.write(base64.b64decode(deletion.file))
-        bring_back(path.parent, hashes_in(path))
+        restore_from_trash(path.parent, hashes_in(path))
         _file(id).unlink()
     return deletion
 

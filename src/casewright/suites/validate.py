@@ -15,13 +15,13 @@ from casewright.checks.judged import NO_GOAL
 from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.core import Case, Suite
 from casewright.core.judging import ModelSpec
-from casewright.core.packed import Codec, gathered
+from casewright.core.packed import Codec, collect_items
 from casewright.core.rules import CaseRules, expectations_in
 from casewright.core.suite import content_hash_of
 from casewright.errors import CasewrightError, DataPath, Problem, count, format_path
 from casewright.files.json_lines import LongLines
 from casewright.limits import MAX_PROBLEMS
-from casewright.llm.providers import endpoint_of
+from casewright.llm.providers import split_model_name
 from casewright.runtime.references import load_module, split_reference
 from casewright.storage.snapshots import SnapshotFolder
 
@@ -51,7 +51,7 @@ def build_suite(
         settings = {key: value for key, value in data.items() if key != "cases"}
         rules = _SuiteValidator(settings, folder, describe)
         codec = Codec(_encoded, partial(Case.model_validate_json, context=context), _id_of)
-        cases = gathered(_valid_cases(lines, rules, context), codec)
+        cases = collect_items(_valid_cases(lines, rules, context), codec)
         data, problems = settings | {"cases": cases}, rules.problems
     else:
         problems = problems_across_fields(data, folder, describe)
@@ -129,7 +129,7 @@ def unusable_models(
     for key, given in (("judge", judge), ("simulator", simulator)):
         try:
             if given and not (spec := ModelSpec.of(given)).is_local:
-                endpoint_of(spec)
+                split_model_name(spec)
             elif given and key == "simulator":
                 yield Problem("the embedded judge cannot play a user", "name a model", path=(key,))
         except CasewrightError as error:

@@ -41,7 +41,7 @@ class RunBuffer:
         return self._runs[place]
 
 
-class Copies:
+class CopyDetector:
     """Finds the runs that overlapping exports hold twice, and not those that only look alike.
 
     In one log with no ids and no times, two users may well say the same and hear the same.
@@ -81,10 +81,10 @@ def sessions_of(runs: Iterable[TracedRun], buffer: RunBuffer) -> Iterator[list[T
             waiting.setdefault(run.trace.session_id, []).append(buffer.put(run))
         else:
             yield [run]
-    yield from (shelved_session(places, buffer) for places in waiting.values())
+    yield from (buffered_session(places, buffer) for places in waiting.values())
 
 
-def shelved_session(places: Sequence[int], buffer: RunBuffer) -> list[TracedRun]:
+def buffered_session(places: Sequence[int], buffer: RunBuffer) -> list[TracedRun]:
     """Take the runs at these places out of the buffer, in time order."""
     session = [buffer.get(place) for place in places]
     if len(session) > 1 and all(run.trace.started_at for run in session):

@@ -14,13 +14,13 @@ def was_refused(call: Call) -> bool:
     """Return whether a call raised, was not run, or returned an error in place of data."""
     if call.error or call.unrecorded or is_refusal(call.name, call.args, call.result):
         return True
-    result = parsed(call.result)
+    result = parse_result(call.result)
     if isinstance(result, dict):
         return result.get("found") is False
     return isinstance(result, str) and bool(_NOT_FOUND.match(result))
 
 
-def parsed(value: Any) -> Any:
+def parse_result(value: Any) -> Any:
     """Parse a list or map that a tool returned as text. Other values stay as they are."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         return parse_if_json(value)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from casewright import Case, CasewrightError, Trial
-from casewright.core.outcome import allowance_of, binding, outcome_of
+from casewright.core.outcome import binding_trials, describe_allowance, outcome_of
 from casewright.core.tolerance import PassRule
 
 STATUSES = {".": "passed", "F": "failed", "E": "error", "s": "skipped"}
@@ -44,7 +44,7 @@ rules = st.integers(1, 6).flatmap(lambda of: st.tuples(st.integers(1, of), st.ju
 
 @given(st.text(".FE", min_size=1, max_size=12), st.none() | rules)
 def test_binding_trials_counted_plainly_give_the_outcome(marks, rule):
-    statuses = {trial.status for trial in binding(trials(marks, rule))}
+    statuses = {trial.status for trial in binding_trials(trials(marks, rule))}
     worst = next(status for status in ("failed", "error", "passed") if status in statuses)
     assert worst == outcome_of(trials(marks, rule))
 
@@ -61,9 +61,9 @@ def test_extra_trials_cannot_meet_a_rule():
 
 
 def test_allowances_in_words():
-    assert allowance_of(trials(".F")) == ""
-    assert allowance_of(trials(".F.", (2, 3))) == "2 of 3 passed, and its rule needs 2"
-    assert allowance_of(trials(".", (2, 3))) == "its rule is 2 of 3 trials, and it has only 1"
+    assert describe_allowance(trials(".F")) == ""
+    assert describe_allowance(trials(".F.", (2, 3))) == "2 of 3 passed, and its rule needs 2"
+    assert describe_allowance(trials(".", (2, 3))) == "its rule is 2 of 3 trials, and it has only 1"
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from casewright import CasewrightError
-from casewright.runner.pools.cluster.code import description_of, settings_here
+from casewright.runner.pools.cluster.code import describe_code, settings_here
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def code(project, write, monkeypatch):
     for name in ("agent.py", "helper.py", "evals/shop/__init__.py", "evals/shop/deep/tools.py"):
         write(f"client/{name}", "x = 1\n")
     client = project / "client"
-    code = description_of(["agent", "shop.deep.tools"], [str(client), str(client / "evals")])
+    code = describe_code(["agent", "shop.deep.tools"], [str(client), str(client / "evals")])
     shutil.move(client, project / "worker")
     monkeypatch.chdir(project / "worker")
     return code
@@ -56,7 +56,7 @@ def test_tracked_prompts_and_other_packages_are_compared(
     for command in (["init", "-q"], ["add", "."]):
         subprocess.run(["git", *command], cwd="client", check=True)
     write("client/calls.txt", "x = 1")
-    code = description_of(["agent"], [str(project / "client")])
+    code = describe_code(["agent"], [str(project / "client")])
     shutil.move("client", "worker")
     write(f"worker/{name}", "x = 0")
     monkeypatch.chdir("worker")

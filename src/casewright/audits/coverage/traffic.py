@@ -15,7 +15,7 @@ from casewright.core.base import as_list
 from casewright.errors import Advice, CasewrightError, Problem, count
 from casewright.ingest.convert_files import DiskRunBuffer, Paths, traces_in
 from casewright.traces.sampling import TraceFilter, rating_of
-from casewright.traces.sessions import Copies, TracedRun, sessions_of, turns_of
+from casewright.traces.sessions import CopyDetector, TracedRun, sessions_of, turns_of
 
 #: Steps in order. The tools of one step were called together, so they have none.
 ToolPath = tuple[tuple[str, ...], ...]
@@ -133,7 +133,7 @@ class Traffic:
 
     def _runs(self, paths: Paths, select: TraceFilter) -> Iterator[TracedRun]:
         unreadable: list[Problem] = []
-        copies = Copies()
+        copies = CopyDetector()
         total = kept = undated = 0
         for found in traces_in(paths, unreadable.append):
             total += 1

@@ -17,7 +17,7 @@ from casewright.audits.strength.mutant import (
 from casewright.cases.outcome_checks import informing_tools
 from casewright.checks.effects import took_effect
 from casewright.core import Call, Trace
-from casewright.runtime.intercept.arguments import significant
+from casewright.runtime.intercept.arguments import significant_args
 from casewright.runtime.intercept.policy import ToolPolicy
 
 _PERSONAL = "that argument holds personal data, so it is not written into a check"
@@ -106,7 +106,7 @@ class CallMutants:
                     )
 
     def _significant_args(self, call: Call) -> dict[str, Any]:
-        return significant(call.args or {}, {}, self._policy.ignore.get(call.name, ()))
+        return significant_args(call.args or {}, {}, self._policy.ignore.get(call.name, ()))
 
     def _checkable_args(self, write: _Write) -> dict[str, Any]:
         """Return the arguments that can be written into a check."""

@@ -15,9 +15,9 @@ from casewright.checks import CaseChecks, CheckRegistry, plan_for, status_of
 from casewright.core import Call, Case, Status, Suite, Trace, Trial
 from casewright.core.judging import ModelUsage
 from casewright.llm import Meter
-from casewright.runner.scorer import ScoringTask, score_traces
 from casewright.runtime.intercept.policy import ToolPolicy
-from casewright.scoring.status import CaseScorer, Evidence, score_until_failure
+from casewright.scoring.case_scorer import CaseScorer, Evidence, score_until_failure
+from casewright.scoring.queue import ScoringTask, score_traces
 
 if TYPE_CHECKING:
     from casewright.privacy import PIIMasker

@@ -19,7 +19,7 @@ def check(source: str, store: Path | None, as_json: bool) -> None:
     """Find every problem in SUITE. Its `imports` are imported, but its agent is not."""
     from casewright.core.outcome import quarantine_warnings
     from casewright.runs.models import lacking_models
-    from casewright.scoring.status import runs
+    from casewright.scoring.case_scorer import is_runnable
     from casewright.suites.load import check_suite, foreign_warnings, unmapped_in
 
     try:
@@ -30,7 +30,7 @@ def check(source: str, store: Path | None, as_json: bool) -> None:
         problems = [problem.to_data() for problem in error.problems]
         show_json({"valid": False, "problems": problems})
         exit_with(error.exit_code)
-    for text in quarantine_warnings(filter(runs, suite.cases)):
+    for text in quarantine_warnings(filter(is_runnable, suite.cases)):
         warn(text)
     # Not faults of the file, since `run --judge` can supply what is missing.
     warnings = [*foreign_warnings(suite), *map(str, lacking_models(suite, suite.cases))]

@@ -80,13 +80,13 @@ def compare(
         _compare_arms(old, new, as_json, **arms)
     if stray := [name for name, value in arms.items() if value not in (None, (), {})]:
         raise click.UsageError(f"--{stray[0].replace('_', '-')} needs --traces or --suite")
-    from casewright.regression.compare import compared, reports_to_compare
+    from casewright.regression.compare import compare_reports, reports_to_compare
     from casewright.reports.comparison import comparison_lines
     from casewright.suites.masking_policy import policy_for
 
     reports = reports_to_compare(old, new)
     set_log_policy(policy := policy_for(*reports, mask=mask and (as_json or is_logged())))
-    comparison = compared(*reports, gating=False, allow_removed=allow_removed)
+    comparison = compare_reports(*reports, gating=False, allow_removed=allow_removed)
     comparison = policy.mask_comparison(comparison)
     if as_json:
         show_json(comparison.to_data(), as_is=True)

@@ -15,7 +15,7 @@ from casewright.formats.case_files.records import Records
 from casewright.formats.suites.reading import translate, translate_sheet
 from casewright.formats.suites.translation import OwnChecks, Translation, no_own_checks
 from casewright.formats.tables.columns import ColumnNames, column_named
-from casewright.formats.tables.delimited import decode, rows_of, separators_of, tidied
+from casewright.formats.tables.delimited import decode, normalise_newlines, rows_of, separators_of
 from casewright.formats.tables.drafts import RowDraft
 from casewright.formats.tables.options import ImportOptions
 
@@ -49,7 +49,7 @@ def read_drafts(
             contents = _from_foreign(foreign)
         else:
             contents = Records(document, _names(options), options).read()
-    elif foreign := translate_sheet(text := tidied(text), path, options):
+    elif foreign := translate_sheet(text := normalise_newlines(text), path, options):
         contents = _from_foreign(foreign)
     else:
         contents = _from_delimited(text, suffix, _names(options), options)
@@ -71,7 +71,7 @@ def unknown_names(path: Path, options: ImportOptions) -> tuple[list[str], list[s
         chosen = (rows for name, rows in sheets.items() if options.sheet in (None, name))
         headers = [find_header(rows, names) for rows in chosen]
     else:
-        text = tidied(decode(data, options.encoding)[0])
+        text = normalise_newlines(decode(data, options.encoding)[0])
         headers = [find_header(rows_of(text, each), names) for each in separators_of(text, suffix)]
     cells = max(headers, key=lambda header: header[0])[1].cells if headers else []
     titles = dict.fromkeys(cell.strip() for cell in cells[:MAX_COLUMNS])

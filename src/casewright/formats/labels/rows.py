@@ -10,7 +10,12 @@ from casewright.core.labelled import LabelledRecord
 from casewright.core.validation import kind_of
 from casewright.errors import CasewrightError, Problem, count
 from casewright.files import json_text
-from casewright.formats.tables.delimited import HOW_TO_QUOTE, rows_of, separators_of, tidied
+from casewright.formats.tables.delimited import (
+    HOW_TO_QUOTE,
+    normalise_newlines,
+    rows_of,
+    separators_of,
+)
 from casewright.formats.tables.lists import names_in
 
 _NAMES = {
@@ -54,7 +59,7 @@ def record_from(row: Any) -> LabelledRecord:
 
 def rows_in(text: str, suffix: str) -> dict[int, dict[str, Any]]:
     """Return a table's rows by line. An empty cell is left out, unless a label or an answer."""
-    text = tidied(text)
+    text = normalise_newlines(text)
 
     def known(separator: str) -> list[int]:
         """Count our columns in each row that could be the header."""

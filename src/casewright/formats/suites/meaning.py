@@ -14,13 +14,13 @@ _EACH_WORD = ("contains", "not_contains", "forbidden_tools", "assertions")
 _EACH_TOOL = ("tool_args", "tool_arg_names")
 
 
-def not_asked(one: ExportedCase, other: ExportedCase) -> list[Expectation]:
+def missing_checks(one: ExportedCase, other: ExportedCase) -> list[Expectation]:
     """Return the expectations of `one` that `other` does not ask in full."""
     asked = {part for each in other.expectations for part in _parts(each, other)}
     return [each for each in one.expectations if not asked.issuperset(_parts(each, one))]
 
 
-def asks_any_of(one: ExportedCase, other: ExportedCase) -> bool:
+def shares_checks(one: ExportedCase, other: ExportedCase) -> bool:
     """Return whether `other` shares any kind of check, or part of one, with `one`."""
     names = {each.name for each in one.expectations}
     wanted = {part for each in one.expectations for part in _parts(each, one)}

@@ -145,7 +145,7 @@ class Translation(NewFields):
 
     def suite_data(self) -> dict[str, Any]:
         shared = self.shared_checks()
-        cases = [data | inheriting(shared, data.get("expect", {})) for data in self.case_data]
+        cases = [data | inherit_checks(shared, data.get("expect", {})) for data in self.case_data]
         return self.fields | {"expect": shared, "cases": cases}
 
     def shared_checks(self) -> dict[str, Any]:
@@ -187,7 +187,7 @@ class Translation(NewFields):
         )
 
 
-def inheriting(shared: dict[str, Any], expect: dict[str, Any]) -> dict[str, Any]:
+def inherit_checks(shared: dict[str, Any], expect: dict[str, Any]) -> dict[str, Any]:
     """Return the `expect` and `without` that give a case these checks, despite `shared`."""
     own = {k: v for k, v in expect.items() if not (k in shared and same(v, shared[k]))}
     return {"expect": own, "without": [name for name in shared if name not in expect]}

@@ -65,7 +65,7 @@ def _decoded_as(data: bytes, encoding: str) -> str:
         raise CasewrightError(f"there is no encoding {encoding!r}", hint) from None
 
 
-def tidied(text: str) -> str:
+def normalise_newlines(text: str) -> str:
     """Normalise line ends, and remove the mark that DOS put at the end of a file."""
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text.removesuffix("\x1a")

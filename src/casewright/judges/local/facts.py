@@ -12,7 +12,7 @@ from typing import Any
 from casewright.core import Call
 from casewright.judges.local.sentences import sentences_of
 from casewright.judges.local.terms import content_of, terms_of
-from casewright.traces.tool_results import parsed, was_refused
+from casewright.traces.tool_results import parse_result, was_refused
 
 _READS = re.compile(
     r"\b(?:get|list|search|find|look|lookup|fetch|read|query|check|retrieve|retriever|show|view"
@@ -95,7 +95,7 @@ def facts_in_text(text: str, ids: frozenset[str] = frozenset()) -> Iterator[Fact
 
 
 def _facts_in(value: Any, subject: str, ids: frozenset[str]) -> Iterator[Fact]:
-    value = parsed(value)
+    value = parse_result(value)
     if isinstance(value, list):
         for item in value:
             yield from _facts_in(item, subject, ids)

@@ -17,7 +17,7 @@ from casewright.runtime.job import Job
 from casewright.runtime.trace_builder import TraceBuilder
 
 if TYPE_CHECKING:
-    from casewright.scoring.status import CaseScorer
+    from casewright.scoring.case_scorer import CaseScorer
 
 _LONGEST_LOG = 8000
 TOO_MUCH_RECORDED = f"recorded more than the limit of {MAX_TRACE_BYTES // MB} MB"

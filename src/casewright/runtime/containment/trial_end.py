@@ -25,7 +25,7 @@ from casewright.runtime.intercept.declarations import (
     declared_tools,
     has_unknown_tools,
 )
-from casewright.runtime.intercept.decorator import is_called
+from casewright.runtime.intercept.decorator import has_tool_name
 from casewright.runtime.intercept.recorder import (
     Recorder,
     replay_threads,
@@ -154,7 +154,7 @@ def require_tools(names: Collection[str], recorder: Recorder) -> None:
     if not declared_tools or has_unknown_tools():
         return
     for name in names:
-        if not any(is_called(tool, name) for tool in declared_tools):
+        if not any(has_tool_name(tool, name) for tool in declared_tools):
             hint = suggest(name, declared_tools) or f"it has {', '.join(sorted(declared_tools))}"
             recorder.obstruct(
                 f"`forbidden_tools` or `tool_count` names {name!r}, which the agent does not have, "

@@ -29,7 +29,7 @@ _CODE = re.compile(
 _ID_WORDS = frozenset(("id", "ids", "uuid", "number", "no", "sku", "ref", "reference", "email"))
 
 
-def canonical(value: Any) -> str:
+def canonical_json(value: Any) -> str:
     """Spell equal values alike: key order does not count, and 1, 1.0 and "1" are the same."""
     return json.dumps(_normalise(value), sort_keys=True)
 
@@ -56,7 +56,7 @@ def _as_amount(key: str, value: Any) -> Any:
     return float(value) if is_decimal and not _AMOUNT_WORDS.isdisjoint(words_of(key)) else value
 
 
-def significant(
+def significant_args(
     args: Mapping[str, Any], defaults: Mapping[str, Any], ignored: Collection[str]
 ) -> dict[str, Any]:
     """Return the arguments that decide a match. `ignored` may hold a path such as `ticket.body`."""
@@ -73,10 +73,12 @@ def _without(value: Any, ignored: set[str], path: str) -> Any:
     return {key: _without(value[key], ignored, f"{path}{key}.") for key in kept}
 
 
-def differing(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[str]:
+def differing_names(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[str]:
     """Return the names of the arguments that differ. One that is left out equals an empty one."""
     return sorted(
-        k for k in a.keys() | b.keys() if canonical({k: a.get(k)}) != canonical({k: b.get(k)})
+        k
+        for k in a.keys() | b.keys()
+        if canonical_json({k: a.get(k)}) != canonical_json({k: b.get(k)})
     )
 
 

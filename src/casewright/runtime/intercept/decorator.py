@@ -25,7 +25,7 @@ adapted_call: ContextVar[Collection[str]] = ContextVar("casewright_adapted", def
 _NAMESPACE_MARKS = (".", "__", ":", "/")
 
 
-def is_called(tool: str, name: str) -> bool:
+def has_tool_name(tool: str, name: str) -> bool:
     """Return whether `name` is that of the tool, with or without its namespace."""
     return tool == name or tool.endswith(tuple(mark + name for mark in _NAMESPACE_MARKS))
 

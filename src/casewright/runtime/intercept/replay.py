@@ -16,12 +16,12 @@ from typing import Any
 
 from casewright.errors import count, suggest
 from casewright.runtime.intercept.arguments import (
-    canonical,
-    differing,
+    canonical_json,
+    differing_names,
     is_prose,
     leaves,
     show_call,
-    significant,
+    significant_args,
 )
 from casewright.runtime.intercept.declarations import declared_kinds
 from casewright.runtime.intercept.policy import CallRequest, Kind, ToolPolicy
@@ -133,12 +133,12 @@ class Replay:
             index = self._indexes[request.tool] = {}
             for position in self._by_tool.get(request.tool, ()):
                 recorded = self._significant(request, self._calls[position].get("args"))
-                index.setdefault(canonical(recorded), []).append(position)
+                index.setdefault(canonical_json(recorded), []).append(position)
         # A note that the agent adds of its own accord does not make it another call.
         bare = {
             k: v for k, v in request.args.items() if not (k in request.defaults and is_prose(v))
         }
-        keys = (canonical(self._significant(request, args)) for args in (request.args, bare))
+        keys = (canonical_json(self._significant(request, args)) for args in (request.args, bare))
         return next((index[key] for key in keys if key in index), [])
 
     def _closest_in_wording(self, request: CallRequest, positions: list[int]) -> list[int]:
@@ -205,7 +205,7 @@ class Replay:
 
     def _footprint_at(self, position: int) -> Footprint:
         call = self._calls[position]
-        args = significant(call.get("args", {}), {}, self._policy.ignore.get(call["tool"], ()))
+        args = significant_args(call.get("args", {}), {}, self._policy.ignore.get(call["tool"], ()))
         result = call.get("error") or call.get("result")
         return Footprint(call["tool"], args, result, has_arguments=bool(call.get("args")))
 
@@ -233,7 +233,7 @@ class Replay:
         if request.tool in self._policy.by_order:
             return {}
         ignored = (*request.ignore, *self._policy.ignore.get(request.tool, ()))
-        return significant(args or {}, request.defaults, ignored)
+        return significant_args(args or {}, request.defaults, ignored)
 
     # Explaining a miss
 
@@ -252,7 +252,9 @@ class Replay:
             known, hint = ", ".join(self._by_tool) or "no calls", suggest(tool, self._by_tool)
             return f"it holds {known}{f' ({hint})' if hint else ''}{unknown}; {_HINT}"
         given = self._significant(request, request.args)
-        pairs = ((differing(given, self._significant(request, args)), args) for args in recorded)
+        pairs = (
+            (differing_names(given, self._significant(request, args)), args) for args in recorded
+        )
         names, nearest = min(pairs, key=lambda pair: len(pair[0]))
         why = f"the nearest is {show_call(tool, nearest)}, which differs in {', '.join(names)}"
         if all(is_prose(given.get(name)) or is_prose(nearest.get(name)) for name in names):

@@ -14,7 +14,7 @@ from casewright.core import Case, Trial
 from casewright.core.report import Report
 from casewright.errors import CasewrightError
 from casewright.reports.run_view import WORST_FIRST, CaseView, view_case
-from casewright.storage.case_results import home_now, runs_of_case, trials_of_case
+from casewright.storage.case_results import current_name, runs_of_case, trials_of_case
 from casewright.storage.history import StoredRun
 from casewright.studio.pages.runs import open_run, stored_run
 from casewright.studio.web import NotFound, PageRequest, Router, done
@@ -53,7 +53,7 @@ def _result(request: PageRequest) -> ShownResult:
     worst = min(range(len(trials)), key=lambda n: WORST_FIRST.index(trials[n].status))
     if (number := request.number("trial", worst)) >= len(trials):
         raise NotFound("the case has no such trial")
-    name, id = home_now(history, stored.suite.name, request.get("id"), stored.run.id or 0)
+    name, id = current_name(history, stored.suite.name, request.get("id"), stored.run.id or 0)
     home = request.named(name)
     row = request.studio.index(home).by_id.get(id) if home else None
     return ShownResult(stored, trials, number, home, row.case if row else None)

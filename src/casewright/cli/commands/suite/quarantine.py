@@ -32,7 +32,7 @@ def quarantine(
     """Let cases run and show without blocking, until a date. Then they block again."""
     from casewright.cases.edits import lift_quarantine, quarantine_cases
     from casewright.core.outcome import all_quarantined
-    from casewright.scoring.status import runs
+    from casewright.scoring.case_scorer import is_runnable
 
     chosen = case_picker(ids, every)
     if lift:
@@ -49,5 +49,5 @@ def quarantine(
         "quarantined",
         **how,
     )
-    if all_quarantined(list(filter(runs, edit.after.cases))):
+    if all_quarantined(list(filter(is_runnable, edit.after.cases))):
         warn("every case is in quarantine, so no run of this suite can pass")

@@ -20,7 +20,7 @@ _PROMPT_SUFFIXES = (".txt", ".md", ".yaml", ".yml", ".json", ".toml", ".j2", ".j
 _QUOTED = re.compile(rb"""["']([\w./{}-]{2,200})["']""")
 
 
-def description_of(modules: Sequence[str], folders: Sequence[str]) -> dict[str, Any]:
+def describe_code(modules: Sequence[str], folders: Sequence[str]) -> dict[str, Any]:
     """Describe the client's code by its hashes. `folders` starts with the working directory."""
     home = Path(folders[0])
     return {

@@ -15,12 +15,12 @@ from casewright.judges.judge import LocalJudge
 from casewright.limits import MAX_TIMEOUT_S
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import Pool
-from casewright.runner.scorer import ScoringQueue
 from casewright.runtime.intercept.recorder import unrecorded
 from casewright.runtime.job import Job
 from casewright.runtime.references import load_module
+from casewright.scoring.case_scorer import CaseScorer, Evidence
 from casewright.scoring.pricing import priced
-from casewright.scoring.status import CaseScorer, Evidence
+from casewright.scoring.queue import ScoringQueue
 
 STAND_IN = f"{__name__}:score"
 _TICK_S = 0.01

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 from casewright.core import Trial
 from casewright.llm import Meter
 from casewright.runtime.threads import DaemonThreads
-from casewright.scoring.status import CaseScorer, Evidence
+from casewright.scoring.case_scorer import CaseScorer, Evidence
 
 K = TypeVar("K")
 

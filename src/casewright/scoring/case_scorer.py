@@ -184,11 +184,11 @@ def _divergence(checks: list[CheckResult], trace: Trace) -> int | None:
     return min(failed) if failed and min(failed) < len(trace.turns) else None
 
 
-def runs(case: Case) -> bool:
+def is_runnable(case: Case) -> bool:
     """Whether a run plays this case, as it is neither disabled nor rejected."""
     return not case.disabled and case.review_status != "rejected"
 
 
 def trials_planned(suite: Suite, case: Case) -> int:
     """Count a case's trials. One that does not run has one, which says that it was skipped."""
-    return suite.repetitions_of(case) if runs(case) else 1
+    return suite.repetitions_of(case) if is_runnable(case) else 1
