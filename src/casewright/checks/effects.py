@@ -117,14 +117,16 @@ def effects(
 
 
 @check(kind="tool", unmasked=True)
-def looked_up(trace: Trace, *, value: Words) -> Verdict:
+def looked_up(trace: Trace, *, value: Words | None = None) -> Verdict:
     """At least one tool in `value` is called, so the agent did not answer blind.
 
-    A call that replay refused does not count.
+    With `true`, any tool will do. A call that replay refused does not count.
     """
-    if any(call.name in value and not call.unrecorded for call in trace.seen_calls):
+    answered = (call for call in trace.seen_calls if not call.unrecorded)
+    if any(value is None or call.name in value for call in answered):
         return Verdict(True)
-    reason = f"expected a look-up with {' or '.join(value)}, but {describe_calls(trace.calls())}"
+    tools = " or ".join(value or ["any tool"])
+    reason = f"expected a look-up with {tools}, but {describe_calls(trace.calls())}"
     return Verdict(False, reason)
 
 
