@@ -23,6 +23,7 @@ trace_paths = click.argument("paths", nargs=-1, required=True, type=options.PATH
 trace_filter = options.gathered(
     "select",
     _trace_filter,
+    options.repeatable("--trace", "traces", "ID", "Only the run with this id."),
     click.option("--since", metavar="TIME", help="Only runs from this date or time on (UTC)."),
     click.option("--until", metavar="TIME", help="Only runs before this date or time."),
     options.repeatable("--tool", "tools", "NAME", "Only runs that call it."),

@@ -116,16 +116,18 @@ def add_cases(
     *,
     finish: Finish = lambda case: case,
     settings: dict[str, Any] | None = None,
+    make_room: Callable[[Suite], Suite] | None = None,
 ) -> Added:
     """Mask `cases` and write them. One that the suite holds already is left as it is there.
 
     `finish` has the last word on each new case, after masking. A new suite starts with `settings`.
+    In the same edit, `make_room` removes or disables the cases that the new ones supersede.
     """
     require_writable_draft(destination.path)
     with _staging_folder(destination.path) as staging:
         adder = _Adder(destination, staging, finish)
         if destination.into:
-            adder.extend(Path(destination.into), cases)
+            adder.extend(Path(destination.into), cases, make_room)
         else:
             adder.create(target_suite(destination, settings), cases)
     return adder.result
@@ -210,8 +212,11 @@ class _Adder:
                     with draft.open("rb") as source, replacing(self.path) as target:
                         shutil.copyfileobj(source, target)
 
-    def extend(self, into: Path, cases: NewCases) -> None:
+    def extend(
+        self, into: Path, cases: NewCases, make_room: Callable[[Suite], Suite] | None
+    ) -> None:
         def change(suite: Suite) -> Suite:
+            suite = make_room(suite) if make_room else suite
             settings = Suite.from_data({"name": suite.name} | self.settings)
             suite = suite.replace(**{key: getattr(settings, key) for key in self.settings})
             size, new = into.stat().st_size, []
@@ -229,7 +234,7 @@ class _Adder:
             save=options.save,
             dry_run=options.dry_run,
             force=options.force,
-            may_weaken=False,
+            may_weaken=make_room is not None,
         )
         self.result.diff = edit.diff
 

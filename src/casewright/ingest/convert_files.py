@@ -92,7 +92,7 @@ def suite_from_feedback(
 def list_traces(paths: Paths, select: TraceFilter | None = None) -> TraceList:
     """Outline each trace in files and folders. Nothing in the result is masked."""
     select = select or TraceFilter()
-    listed, names, total = TraceList([], []), KnownNames(), 0
+    listed, names, total = TraceList([], []), KnownNames(keep_ids=bool(select.traces)), 0
     for found in traces_in(paths, listed.unreadable.append):
         total += 1
         names.learn(found.trace)

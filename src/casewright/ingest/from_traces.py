@@ -7,7 +7,7 @@ a buffer meanwhile, and cases are then made one at a time.
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from casewright import stored_advice
@@ -21,8 +21,14 @@ from casewright.errors import CasewrightError, Problem, suggest_or_list
 from casewright.ingest.conversion_log import Conversion, ConversionLog, Skipped
 from casewright.ingest.shared_reads import SharedReads
 from casewright.ingest.trace_case import FAILED, NO_INPUT, TraceOptions, case_of, has_input
-from casewright.traces.sampling import TraceFilter, spread_sample
+from casewright.runtime.intercept.policy import ToolPolicy
+from casewright.traces.sampling import TraceFilter, names_of, spread_sample
 from casewright.traces.sessions import RunBuffer, TracedRun, buffered_session, first_gap, turns_of
+
+CaseMaker = Callable[
+    [Sequence[TracedRun], TraceOptions, CheckRegistry, ToolPolicy, Sequence[Call]],
+    tuple[Case, list[str]],
+]
 
 
 def cases_from_runs(
@@ -46,6 +52,8 @@ class Converter:
     buffer: RunBuffer = field(default_factory=RunBuffer)
     #: The kinds and prose of the traces' tools, once all are read.
     tools: ToolRules = field(default_factory=lambda: ToolRules())
+    #: Makes the case of one session, and gives notices about it.
+    make_case: CaseMaker = case_of
     _registry: CheckRegistry = field(default_factory=CheckRegistry)
 
     def captures(self, runs: Iterable[TracedRun]) -> Iterator[CapturedCase]:
@@ -88,7 +96,7 @@ class Converter:
 
     def _usable_runs(self, runs: Iterable[TracedRun]) -> Iterator[TracedRun]:
         seen: set[str] = set()
-        names = KnownNames()
+        names = KnownNames(keep_ids=bool(self.select.traces))
         for run in runs:
             names.learn(run.trace)
             if run.id in seen:
@@ -146,7 +154,7 @@ class Converter:
         self, session: list[TracedRun], lent: Sequence[Call] = ()
     ) -> tuple[Case, list[str]] | None:
         try:
-            return case_of(session, self.options, self._registry, self.tools.policy, lent)
+            return self.make_case(session, self.options, self._registry, self.tools.policy, lent)
         except CasewrightError as error:
             self._skip(session, str(error.problems[0]))
             return None
@@ -162,7 +170,9 @@ class Converter:
 class KnownNames:
     """The tools, scores and metadata keys in some traces, for catching misspelt options."""
 
-    def __init__(self) -> None:
+    def __init__(self, keep_ids: bool = False) -> None:
+        self._keeps_ids = keep_ids
+        self._ids: set[str] = set()
         self._tools: set[str] = set()
         self._scores: set[str] = set()
         self._keys: set[str] = set()
@@ -170,6 +180,8 @@ class KnownNames:
     def learn(self, trace: Trace) -> None:
         self._tools.update(call.name for call in trace.seen_calls)
         self._scores.update(trace.scores)
+        if self._keeps_ids:
+            self._ids.update(names_of(trace))
         self._keys.update(trace.metadata)
 
     def require(
@@ -179,6 +191,7 @@ class KnownNames:
         problems = [
             Problem(f"no trace has the {noun} {name!r}", suggest_or_list(name, known))
             for noun, wanted, known in (
+                ("id", select.traces, self._ids),
                 ("tool", dict.fromkeys([*select.tools, *tools]), self._tools),
                 ("score", {**select.min_scores, **select.max_scores}, self._scores),
                 ("metadata key", keys, self._keys),

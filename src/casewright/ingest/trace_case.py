@@ -121,7 +121,7 @@ def case_of(
     if not turns:
         raise CasewrightError("the user's message got no answer")
     trace = first.replace(turns=[turn for _, turn in turns], error=error)
-    data = _labels(runs, options) | _script(turns, options)
+    data = unchecked_case(runs, turns, options)
     notices = []
     if not options.snapshot:
         data["live"] = True
@@ -143,6 +143,13 @@ def case_of(
     used = {"tokens": trace.tokens, "latency_ms": trace.latency_ms, "cost_usd": trace.cost_usd}
     data["recorded"] = {k: v for k, v in used.items() if v is not None and v >= 0} or None
     return Case.from_data(data), notices
+
+
+def unchecked_case(
+    runs: Sequence[TracedRun], turns: Sequence[tuple[Trace, TraceTurn]], options: TraceOptions
+) -> dict[str, Any]:
+    """Return the data of a case that plays `turns`, with no checks and no snapshot yet."""
+    return _labels(runs, options) | _script(turns, options)
 
 
 def has_input(trace: Trace) -> bool:

@@ -13,6 +13,7 @@ from typing import Literal
 from casewright.core import Trace, digest
 from casewright.core.base import parse_time
 from casewright.errors import CasewrightError, Problem
+from casewright.traces.sessions import TracedRun, ids_of
 
 Rating = Literal["positive", "negative"]
 
@@ -30,10 +31,13 @@ class TraceFilter:
     min_scores: Mapping[str, float] = field(default_factory=dict)
     max_scores: Mapping[str, float] = field(default_factory=dict)
     feedback: Rating | None = None
+    #: Its run id or its trace id is one of these.
+    traces: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if isinstance(self.tools, str):
-            object.__setattr__(self, "tools", (self.tools,))
+        for name in ("tools", "traces"):
+            if isinstance(given := getattr(self, name), str):
+                object.__setattr__(self, name, (given,))
         if self.feedback not in (None, "positive", "negative"):
             raise CasewrightError("`feedback` is positive or negative")
         since, until = self._period
@@ -46,6 +50,8 @@ class TraceFilter:
 
     def objection(self, trace: Trace) -> str | None:
         """Return why the trace is not chosen, or `None` if it is."""
+        if self.traces and names_of(trace).isdisjoint(self.traces):
+            return "it has another id"
         since, until = self._period
         if since or until:
             if not trace.started_at:
@@ -64,6 +70,11 @@ class TraceFilter:
         if self.feedback and rating_of(trace) != self.feedback:
             return f"it has no {self.feedback} feedback"
         return None
+
+
+def names_of(trace: Trace) -> set[str]:
+    """Return the ids that a trace can be chosen by."""
+    return {id for id in (trace.id, *ids_of(trace), TracedRun.of(trace).id) if id}
 
 
 def _time(name: str, text: str | None) -> datetime | None:
