@@ -12,6 +12,7 @@ from casewright.cases.duplicates import find_duplicates as find_duplicates
 from casewright.cases.edits import add_case as add_case
 from casewright.cases.edits import disable_cases as disable_cases
 from casewright.cases.edits import duplicate_case as duplicate_case
+from casewright.cases.edits import duplicate_cases as duplicate_cases
 from casewright.cases.edits import enable_cases as enable_cases
 from casewright.cases.edits import lift_quarantine as lift_quarantine
 from casewright.cases.edits import quarantine_cases as quarantine_cases

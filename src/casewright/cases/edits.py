@@ -15,6 +15,22 @@ from casewright.errors import CasewrightError, Problem, suggest_or_list
 
 #: One id or several.
 Ids = str | Iterable[str]
+#: Cases by their ids, by a selection, or by a function that picks ids from the suite.
+Chosen = Ids | Selection | Callable[[Suite], Iterable[str]]
+
+
+def chosen_ids(suite: Suite, ids: Chosen) -> list[str]:
+    """Return the ids of the chosen cases, in the suite's order. Raise for one that no case has.
+
+    An empty list chooses nothing. An empty `Selection`, which a run takes for all, is an error.
+    """
+    if not isinstance(ids, Selection):
+        if not (wanted := _listed(ids(suite) if callable(ids) else ids)):
+            return []
+        ids = Selection(cases=wanted)
+    if not ids.to_data():
+        raise CasewrightError("the selection is empty", "give it ids, tags, domains or splits")
+    return [case.id for case in ids.apply(suite.cases)]
 
 
 def add_case(suite: Suite, case: Case | Mapping[str, Any]) -> Suite:
@@ -25,9 +41,9 @@ def add_case(suite: Suite, case: Case | Mapping[str, Any]) -> Suite:
 
 
 def update_case(
-    suite: Suite, id: str, changes: Mapping[str, Any] | None = None, *, unset: Ids = ()
+    suite: Suite, id: Chosen, changes: Mapping[str, Any] | None = None, *, unset: Ids = ()
 ) -> Suite:
-    """Return `suite` with some values of one case set, and others removed.
+    """Return `suite` with some values of one case or several set, and others removed.
 
     A key is a field such as `title`, or a path into one, such as `expect.max_steps` or
     `turns.0.input`. Lists count from 0, and the index after the last adds an item. A check that is
@@ -35,10 +51,22 @@ def update_case(
     """
     from casewright.cases.overrides import keep_options
 
-    old, unset = suite.case(id), _listed(unset)
-    case = with_values(old, changes or {}, unset)
-    case = keep_options(with_values(old, {}, [path for path in unset if "expect" in path]), case)
-    return change_each(suite, id, lambda _: case)
+    ids = [suite.case(id).id] if isinstance(id, str) else chosen_ids(suite, id)
+    unset = _listed(unset)
+    # Of several cases, some may lack what is to be removed. It is a mistake only if all do.
+    chosen = set(ids)
+    found = {p for c in suite.cases if c.id in chosen for p in unset if _has_path(c, p)}
+
+    def update(old: Case) -> Case:
+        gone = [path for path in unset if path not in found or _has_path(old, path)]
+        try:
+            case = with_values(old, changes or {}, gone)
+        except CasewrightError as error:
+            label = (f"case {old.id!r}",) if len(ids) > 1 else ()
+            raise CasewrightError(problem.under(*label) for problem in error.problems) from None
+        return keep_options(with_values(old, {}, [path for path in gone if "expect" in path]), case)
+
+    return change_each(suite, ids, update)
 
 
 def new_case(id: str, values: Mapping[str, Any]) -> Case:
@@ -67,9 +95,9 @@ def with_values(case: Case, changes: Mapping[str, Any], unset: Ids = ()) -> Case
     return changed
 
 
-def remove_cases(suite: Suite, ids: Ids) -> Suite:
+def remove_cases(suite: Suite, ids: Chosen) -> Suite:
     """Return `suite` without these cases."""
-    gone = _require_known(suite, ids)
+    gone = set(chosen_ids(suite, ids))
     return suite.replace(cases=[case for case in suite.cases if case.id not in gone])
 
 
@@ -83,24 +111,40 @@ def duplicate_case(suite: Suite, id: str, new_id: str | None = None) -> Suite:
     original = suite.case(id)
     if new_id is None:
         new_id = free_id(f"{id}-copy", {case.id for case in suite.cases})
-    # A snapshot never changes, so the two can share it: recording again makes another.
-    twin = Case.from_data(original.to_data() | {"id": new_id, "snapshot": original.snapshot})
+    twin = _copy_of(original, new_id)
     _require_free(suite, twin.id)
     after = next(n for n, case in enumerate(suite.cases, 1) if case is original)
     return suite.replace(cases=[*suite.cases[:after], twin, *suite.cases[after:]])
 
 
-def enable_cases(suite: Suite, ids: Ids) -> Suite:
+def duplicate_cases(suite: Suite, ids: Chosen) -> Suite:
+    """Return `suite` with a copy of each of these cases just after it, as `<id>-copy`."""
+    chosen, taken = set(chosen_ids(suite, ids)), {case.id for case in suite.cases}
+    cases = []
+    for case in suite.cases:
+        cases.append(case)
+        if case.id in chosen:
+            cases.append(_copy_of(case, free_id(f"{case.id}-copy", taken)))
+            taken.add(cases[-1].id)
+    return suite.replace(cases=cases)
+
+
+def _copy_of(case: Case, id: str) -> Case:
+    # A snapshot never changes, so the two can share it: recording again makes another.
+    return Case.from_data(case.to_data() | {"id": id, "snapshot": case.snapshot})
+
+
+def enable_cases(suite: Suite, ids: Chosen) -> Suite:
     """Let these cases run again."""
     return change_each(suite, ids, lambda case: case.replace(disabled=False))
 
 
-def disable_cases(suite: Suite, ids: Ids) -> Suite:
+def disable_cases(suite: Suite, ids: Chosen) -> Suite:
     """Keep these cases, but do not run them."""
     return change_each(suite, ids, lambda case: case.replace(disabled=True))
 
 
-def quarantine_cases(suite: Suite, ids: Ids, *, reason: str, until: str | date) -> Suite:
+def quarantine_cases(suite: Suite, ids: Chosen, *, reason: str, until: str | date) -> Suite:
     """Let these cases run without blocking. `until` is a date, a time, or days such as `14d`."""
     if isinstance(until, str) and (days := re.fullmatch(r"([0-9]{1,4})d", until.strip())):
         until = datetime.now(UTC).date() + timedelta(int(days[1]))
@@ -111,14 +155,14 @@ def quarantine_cases(suite: Suite, ids: Ids, *, reason: str, until: str | date) 
     return change_each(suite, ids, lambda case: case.replace(quarantine=quarantine))
 
 
-def lift_quarantine(suite: Suite, ids: Ids) -> Suite:
+def lift_quarantine(suite: Suite, ids: Chosen) -> Suite:
     """Let these cases block again."""
     return change_each(suite, ids, lambda case: case.replace(quarantine=None))
 
 
 def tag_cases(
     suite: Suite,
-    ids: Ids | None = None,
+    ids: Chosen | None = None,
     *,
     add: Ids = (),
     remove: Ids = (),
@@ -140,7 +184,7 @@ def tag_cases(
 
 
 def review_cases(
-    suite: Suite, ids: Ids, *, status: str, reviewer: str, notes: str | None = None
+    suite: Suite, ids: Chosen, *, status: str, reviewer: str, notes: str | None = None
 ) -> Suite:
     """Record a decision on these cases. Without `notes`, earlier ones stay."""
     if not reviewer.strip():
@@ -174,14 +218,16 @@ def _listed(values: Ids) -> Sequence[str]:
     return [values] if isinstance(values, str) else list(values)
 
 
-def _require_known(suite: Suite, ids: Ids) -> set[str]:
-    """Return `ids` as a set, or raise if no case has one. An empty list selects nothing."""
-    wanted = _listed(ids)
-    return {case.id for case in Selection(cases=wanted).apply(suite.cases)} if wanted else set()
+def _has_path(case: Case, path: str) -> bool:
+    try:
+        _locate(case.to_data(), path, must_exist=True)
+    except CasewrightError:
+        return False
+    return True
 
 
-def change_each(suite: Suite, ids: Ids, change: Callable[[Case], Case]) -> Suite:
-    chosen = _require_known(suite, ids)
+def change_each(suite: Suite, ids: Chosen, change: Callable[[Case], Case]) -> Suite:
+    chosen = set(chosen_ids(suite, ids))
     return suite.replace(cases=[change(c) if c.id in chosen else c for c in suite.cases])
 
 

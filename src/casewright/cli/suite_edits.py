@@ -2,38 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
-
-from casewright.cli import options
 from casewright.cli.output import note, show_written, warn
-from casewright.errors import CasewrightError, count
+from casewright.errors import count
 
 if TYPE_CHECKING:
-    from casewright.core import Suite
+    from casewright.core import Case, Suite
+    from casewright.privacy import Finding
     from casewright.suites.edit import Edit
-
-case_ids = click.argument("ids", nargs=-1, required=True, metavar="ID...")
-#: Cases by their ids, which reach the command as `ids`, or `--all` of them, as `every`.
-ids_or_all = options.together(
-    options.gathered(
-        "ids",
-        lambda ids, cases: ids + cases,
-        click.argument("ids", nargs=-1, metavar="[ID]..."),
-        click.option("--case", "cases", multiple=True, metavar="ID", help="The same as an ID."),
-    ),
-    click.option("--all", "every", is_flag=True, help="Every case."),
-)
-
-
-def case_picker(ids: tuple[str, ...], every: bool) -> Callable[[Suite], list[str]]:
-    """Return what picks the named cases from a suite, or with `every` all. Require one of them."""
-    if bool(ids) == every:
-        raise CasewrightError("say which cases", "give either --case ID or --all")
-    return lambda suite: list(ids) or [case.id for case in suite.cases]
 
 
 def change_cases(file: Path, change: Callable[[Suite], Suite], verb: str, **how: Any) -> Edit:
@@ -59,18 +38,26 @@ def change_case(
 ) -> None:
     """Add or change the case `id`, mask it, and say what became of it."""
     from casewright.files.matching import same
-    from casewright.suites.edit_case import edit_case, forbidding_too, warnings_about
+    from casewright.suites.edit_case import edit_case, forbidding_too
 
     change = forbidding_too(change, id)
     edit, findings = edit_case(file, id, change, **how)
     case = edit.after.case(id)
     unchanged = any(same(c.to_data(), case.to_data()) for c in edit.before.cases if c.id == id)
     show_edit(edit, "no change" if unchanged else f"{verb} {id}", how["dry_run"])
+    show_remarks(edit.after, [case], findings)
+
+
+def show_remarks(suite: Suite, cases: Iterable[Case], findings: Sequence[Finding]) -> None:
+    """Say what was masked in these cases, and what an edit has left them without."""
+    from casewright.suites.edit_case import warnings_about
+
     if findings:
         places = ", ".join(dict.fromkeys(f"{found.kind} in {found.field}" for found in findings))
         note(f"masked {places}; --no-mask keeps made-up values")
-    for warning in warnings_about(edit.after, case):
-        warn(warning)
+    for case in cases:
+        for warning in warnings_about(suite, case):
+            warn(warning)
 
 
 def mask_remark(suite: Suite, text: str) -> str:

@@ -1,11 +1,11 @@
-"""Edits of one case that need more than a change of data: masking, or a check for staleness."""
+"""Edits of cases that need more than a change of data: masking, or a check for staleness."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from casewright.cases.edits import change_each
+from casewright.cases.edits import Chosen, change_each, chosen_ids
 from casewright.cases.overrides import with_suite_prohibitions
 from casewright.cases.weakening import require_as_strong
 from casewright.core import Case, Suite, digest
@@ -28,14 +28,18 @@ def _require_as_seen(suite: Suite, id: str, seen: str, path: PathLike) -> None:
         raise CasewrightError(Problem(message, file=str(path), code="stale"))
 
 
-def forbidding_too(change: Callable[[Suite], Suite], id: str) -> Callable[[Suite], Suite]:
-    """Wrap `change` so that the case `id` keeps the prohibitions it had from its suite."""
+def forbidding_too(change: Callable[[Suite], Suite], ids: Chosen) -> Callable[[Suite], Suite]:
+    """Wrap `change` so that these cases keep the prohibitions that they had from their suite."""
 
     def changed(before: Suite) -> Suite:
         after = change(before)
-        own = next((case.expect for case in before.cases if case.id == id), {})
-        inherited = after.replace(expect={k: v for k, v in after.expect.items() if k not in own})
-        return change_each(after, id, lambda case: with_suite_prohibitions(inherited, case))
+        own = {case.id: case.expect for case in before.cases}
+
+        def forbidding(case: Case) -> Case:
+            shared = {k: v for k, v in after.expect.items() if k not in own.get(case.id, ())}
+            return with_suite_prohibitions(after.replace(expect=shared), case)
+
+        return change_each(after, ids, forbidding)
 
     return changed
 
@@ -70,13 +74,45 @@ def edit_case(
     def change_and_mask(suite: Suite) -> Suite:
         if seen is not None:
             _require_as_seen(suite, id, seen if isinstance(seen, str) else whole_hash(seen), path)
-        suite = change(suite)
-        masker = policy_for(suite=suite, mask=mask).masker()
-        masked, found = mask_without_disarming(masker, suite, suite.case(id))
-        findings.extend(found)
-        after = suite.replace(cases=[masked if case.id == id else case for case in suite.cases])
-        if found:
-            require_as_strong(suite, after, Path(path))
-        return after
+        return _masked(change(suite), [id], mask, Path(path), findings)
 
     return edit_suite(path, change_and_mask, save=save, dry_run=dry_run, force=force), findings
+
+
+def edit_cases(
+    path: PathLike,
+    ids: Chosen,
+    change: Callable[[Suite, list[str]], Suite],
+    *,
+    mask: bool = True,
+    save: PathLike | None = None,
+    dry_run: bool = False,
+    force: bool = False,
+) -> tuple[Edit, list[Finding]]:
+    """Apply `change(suite, ids)` to the chosen cases, and mask them.
+
+    They are chosen before the change, and keep the prohibitions that they had from their suite.
+    """
+    findings: list[Finding] = []
+
+    def change_and_mask(suite: Suite) -> Suite:
+        chosen = chosen_ids(suite, ids)
+        changed = forbidding_too(lambda suite: change(suite, chosen), chosen)(suite)
+        return _masked(changed, chosen, mask, Path(path), findings)
+
+    return edit_suite(path, change_and_mask, save=save, dry_run=dry_run, force=force), findings
+
+
+def _masked(suite: Suite, ids: list[str], mask: bool, path: Path, findings: list[Finding]) -> Suite:
+    """Mask these cases, and add to `findings`. Raise if that would disarm a check."""
+    masker = policy_for(suite=suite, mask=mask).masker()
+
+    def mask_case(case: Case) -> Case:
+        masked, found = mask_without_disarming(masker, suite, case)
+        findings.extend(found)
+        return masked
+
+    after = change_each(suite, ids, mask_case)
+    if findings:
+        require_as_strong(suite, after, path)
+    return after

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from casewright.cases.edits import Ids, free_id, remove_cases
+from casewright.cases.edits import Chosen, chosen_ids, free_id, remove_cases
 from casewright.cases.move import losses_in, with_rules_for
 from casewright.cases.overrides import with_suite_prohibitions
-from casewright.core import Case, Suite
+from casewright.core import Case, Selection, Suite
 from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.files.matching import id_of, same
 from casewright.files.text import PathLike
@@ -33,7 +33,12 @@ class MoveResult:
 
 
 def move_cases(
-    source: PathLike, ids: Ids, target: PathLike, *, dry_run: bool = False, allow_loss: bool = False
+    source: PathLike,
+    ids: Chosen,
+    target: PathLike,
+    *,
+    dry_run: bool = False,
+    allow_loss: bool = False,
 ) -> MoveResult:
     """Move cases to the end of another suite, with their comments and snapshots.
 
@@ -46,6 +51,8 @@ def move_cases(
             require_ours(draft.file, can_save=False)
         if is_same_file(_cases_file(old), _cases_file(new)):
             raise CasewrightError(Problem("the cases are already here", file=str(new.path)))
+        if isinstance(ids, Selection) or callable(ids):
+            ids = chosen_ids(old.suite, ids)
         ids = [ids] if isinstance(ids, str) else list(ids)
         _require_not_moved(ids, old, new)
         rest = remove_cases(old.suite, ids)

@@ -8,16 +8,16 @@ from typing import Any
 import click
 
 from casewright.cli import options
-from casewright.cli.suite_edits import case_picker, change_cases, ids_or_all
+from casewright.cli.case_selection import CasePicker, picking
+from casewright.cli.suite_edits import change_cases
 
 
 @click.command()
 @options.file
-@ids_or_all
+@picking()
 @options.editing
-def disable(file: Path, ids: tuple[str, ...], every: bool, **how: Any) -> None:
+def disable(file: Path, picker: CasePicker, **how: Any) -> None:
     """Keep cases in the suite, but do not run them."""
     from casewright.cases.edits import disable_cases
 
-    chosen = case_picker(ids, every)
-    change_cases(file, lambda suite: disable_cases(suite, chosen(suite)), "disabled", **how)
+    change_cases(file, lambda suite: disable_cases(suite, picker), "disabled", **how)

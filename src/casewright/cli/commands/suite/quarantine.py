@@ -8,22 +8,22 @@ from typing import Any
 import click
 
 from casewright.cli import options
+from casewright.cli.case_selection import CasePicker, picking
 from casewright.cli.output import warn
-from casewright.cli.suite_edits import case_picker, change_cases, ids_or_all, mask_remark
+from casewright.cli.suite_edits import change_cases, mask_remark
 from casewright.errors import CasewrightError
 
 
 @click.command()
 @options.file
-@ids_or_all
+@picking()
 @options.editing
 @click.option("--reason", help="Why, for whoever finds it later.")
 @click.option("--until", metavar="DATE|Nd", help="When it ends: 2030-06-01, or 14d for 14 days.")
 @click.option("--lift", is_flag=True, help="End it now.")
 def quarantine(
     file: Path,
-    ids: tuple[str, ...],
-    every: bool,
+    picker: CasePicker,
     reason: str | None,
     until: str | None,
     lift: bool,
@@ -34,18 +34,18 @@ def quarantine(
     from casewright.core.outcome import all_quarantined
     from casewright.scoring.case_scorer import is_runnable
 
-    chosen = case_picker(ids, every)
+    picker.required()
     if lift:
         if reason is not None or until is not None:
             raise CasewrightError("--lift takes no --reason and no --until")
-        change_cases(file, lambda suite: lift_quarantine(suite, chosen(suite)), "released", **how)
+        change_cases(file, lambda suite: lift_quarantine(suite, picker), "released", **how)
         return
     if reason is None or until is None:
         hint = "give --reason and --until, or --lift to end one"
         raise CasewrightError("a quarantine needs a reason and an end", hint)
     edit = change_cases(
         file,
-        lambda s: quarantine_cases(s, chosen(s), reason=mask_remark(s, reason), until=until),
+        lambda s: quarantine_cases(s, picker, reason=mask_remark(s, reason), until=until),
         "quarantined",
         **how,
     )

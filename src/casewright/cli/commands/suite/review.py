@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
+from casewright.cli.case_selection import CasePicker, picking
 from casewright.cli.output import show, warn
-from casewright.cli.suite_edits import case_picker, change_cases, mask_remark, show_edit
+from casewright.cli.suite_edits import change_cases, mask_remark, show_edit
 from casewright.errors import CasewrightError, count
 
 if TYPE_CHECKING:
@@ -26,45 +27,53 @@ _DECISIONS = {"a": "accepted", "r": "rejected"}
 @click.option(
     "--status",
     type=click.Choice(["accepted", "rejected", "needs_review"]),
-    help="The decision, for --case or --all.",
+    help="The decision, for the chosen cases.",
 )
 @click.option("--reviewer", required=True, metavar="NAME", help="Who decides.")
-@options.repeatable("--case", "ids", "ID", "This case.")
-@click.option("--all", "every", is_flag=True, help="Every case that awaits review.")
+@picking(every="Every case that awaits review.")
 @click.option("--notes", help="Why. Kept with each case.")
 @options.editing
 def review(
     file: Path,
     status: str | None,
     reviewer: str,
-    ids: tuple[str, ...],
-    every: bool,
+    picker: CasePicker,
     notes: str | None,
     **how: Any,
 ) -> None:
     """Accept or reject cases of the suite FILE.
 
-    On a terminal, with neither --case nor --all, it shows each case that needs review and asks.
-    Each decision is saved as it is made.
+    Filters and --all take only the cases that await review. On a terminal, with no ID and no
+    --all, it shows each of those and asks, unless a filter comes with a --status.
     """
     from casewright.cases.edits import review_cases, undecided
 
-    if not (ids or every) and sys.stdin.isatty() and sys.stdout.isatty():
-        return _ask_about_each(file, reviewer, notes, **how)
-    chosen = case_picker(ids, every)
+    is_named = bool(picker.selection.cases)
+    asks = picker.is_empty or not (is_named or picker.every or status)
+    if asks and sys.stdin.isatty() and sys.stdout.isatty():
+        return _ask_about_each(file, picker, reviewer, notes, **how)
+    picker.required()
     if status is None:
         raise CasewrightError("say what was decided", "give --status accepted or rejected")
 
     def decide(suite: Suite) -> Suite:
         why = notes and mask_remark(suite, notes)
-        cases = undecided(suite, status) if every else chosen(suite)
+        cases = set(picker(suite))
+        if not is_named:
+            cases.intersection_update(undecided(suite, status))
         return review_cases(suite, cases, status=status, reviewer=reviewer, notes=why)
 
     change_cases(file, decide, "reopened" if status == "needs_review" else status, **how)
 
 
 def _ask_about_each(
-    file: Path, reviewer: str, notes: str | None, save: Path | None, dry_run: bool, force: bool
+    file: Path,
+    picker: CasePicker,
+    reviewer: str,
+    notes: str | None,
+    save: Path | None,
+    dry_run: bool,
+    force: bool,
 ) -> None:
     from casewright.cases.edits import review_cases, undecided
     from casewright.suites.edit import edit_suite
@@ -80,7 +89,10 @@ def _ask_about_each(
     ).after
     file = file if dry_run else save or file
     shown: set[str] = set()
-    while waiting := [id for id in undecided(suite, "accepted") if id not in shown]:
+    others = set() if picker.is_empty else {case.id for case in suite.cases} - {*picker(suite)}
+    while waiting := [
+        id for id in undecided(suite, "accepted") if not (id in shown or id in others)
+    ]:
         case = suite.case(waiting[0])
         _show_case(suite, case, f"{len(shown) + 1} of {len(shown) + len(waiting)}")
         keys = click.Choice(["a", "r", "s", "q"], case_sensitive=False)
