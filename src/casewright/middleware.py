@@ -5,6 +5,8 @@
 
 Neither does anything unless `CASEWRIGHT_MIDDLEWARE_TOKEN` is set when it is made, and a request
 brings the same secret. The app sees its usual request, and answers as usual.
+
+Nothing is imported on a runner's word: a stub can name only a function in `stub_functions`.
 """
 
 from __future__ import annotations
@@ -14,12 +16,14 @@ import atexit
 import hmac
 import io
 import logging
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import Any
 
+from casewright.errors import CasewrightError
 from casewright.limits import MAX_DOCUMENT_BYTES, MAX_TRACE_BYTES, MB
 from casewright.runtime.containment import work_hooks
 from casewright.runtime.containment.trial_end import contained, grace_pauses, require_tools
@@ -38,6 +42,7 @@ from casewright.runtime.intercept import children, holds
 from casewright.runtime.intercept.declarations import declared_tools
 from casewright.runtime.intercept.environment import Environment
 from casewright.runtime.intercept.recorder import Recorder, unrecorded
+from casewright.runtime.intercept.stubs import FunctionLoader
 from casewright.runtime.model_calls.outage_log import note_error
 from casewright.runtime.values import describe_error
 
@@ -53,9 +58,10 @@ _STRAY = (
 
 
 class ASGIMiddleware:
-    """Wraps an ASGI app, such as FastAPI's or Starlette's."""
+    """Wraps an ASGI app, such as FastAPI's or Starlette's. Stubs may name `stub_functions`."""
 
-    def __init__(self, app: Any) -> None:
+    def __init__(self, app: Any, *, stub_functions: Iterable[Callable[..., Any]] = ()) -> None:
+        self._load = _loader_of(stub_functions)
         self.app = app
         self._token = _activate()
 
@@ -80,9 +86,8 @@ class ASGIMiddleware:
         messages = [await receive()]
         while messages[-1].get("more_body"):
             messages.append(await receive())
-        if (
-            turn := _TrialRequest.from_envelope(b"".join(m.get("body", b"") for m in messages))
-        ) is None:
+        sealed = b"".join(message.get("body", b"") for message in messages)
+        if (turn := _TrialRequest.from_envelope(sealed, self._load)) is None:
             return _MALFORMED
         own = {b"content-type": turn.content_type, b"content-length": str(len(turn.body))}
         replaced = {*own, envelope.HEADER.encode()}
@@ -111,9 +116,10 @@ class ASGIMiddleware:
 
 
 class WSGIMiddleware:
-    """Wraps a WSGI app, such as Flask's or Django's."""
+    """Wraps a WSGI app, such as Flask's or Django's. Stubs may name `stub_functions`."""
 
-    def __init__(self, app: Any) -> None:
+    def __init__(self, app: Any, *, stub_functions: Iterable[Callable[..., Any]] = ()) -> None:
+        self._load = _loader_of(stub_functions)
         self.app = app
         self._token = _activate()
 
@@ -132,7 +138,7 @@ class WSGIMiddleware:
 
     def _play(self, environ: dict[str, Any], send_early: _SendEarly) -> _Answer:
         turn = _TrialRequest.from_envelope(
-            environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
+            environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])), self._load
         )
         if turn is None:
             return _MALFORMED
@@ -187,6 +193,21 @@ def _activate() -> str:
     return token
 
 
+def _loader_of(functions: Iterable[Callable[..., Any]]) -> FunctionLoader:
+    """Return what finds a stub's function among these, by its module's last name and its own."""
+    allowed = {(f.__module__.rpartition(".")[2], f.__qualname__): f for f in functions}
+
+    def load(reference: str) -> Callable[..., Any]:
+        module, _, name = reference.rpartition(":")
+        module = re.split(r"[./\\]", module.removesuffix(".py"))[-1]
+        if function := allowed.get((module, name)) or allowed.get(("__main__", name)):
+            return function
+        hint = "pass it to the middleware in `stub_functions`"
+        raise CasewrightError("the server does not allow it", hint)
+
+    return load
+
+
 def _looping_tasks() -> list[Any]:
     try:
         return [task for task in asyncio.all_tasks() if TaskWork(task).repeats()]
@@ -208,7 +229,7 @@ def _screen_request(token: str, given: bytes, length: str) -> _Answer | None:
 class _TrialRequest:
     """One request of a trial: the app's own request and reply, and all that it did between."""
 
-    def __init__(self, note: dict[str, Any], body: bytes) -> None:
+    def __init__(self, note: dict[str, Any], body: bytes, load: FunctionLoader) -> None:
         self.body, self.content_type = body, str(note["content_type"])
         self.status = 500
         self.headers: list[tuple[str, str]] = []
@@ -216,13 +237,13 @@ class _TrialRequest:
         self._error: str | None = None
         self._events: list[Event] = []
         self.recorder = Recorder(self._on_event)
-        self.recorder.environment = Environment.from_wire(note["environment"])
+        self.recorder.environment = Environment.from_wire(note["environment"], load)
         self._forbidden = list(note["forbidden"])
 
     @classmethod
-    def from_envelope(cls, sealed: bytes) -> _TrialRequest | None:
+    def from_envelope(cls, sealed: bytes, load: FunctionLoader) -> _TrialRequest | None:
         try:
-            return cls(*envelope.unseal(sealed))
+            return cls(*envelope.unseal(sealed), load)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
 

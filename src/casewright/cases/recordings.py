@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -10,9 +9,9 @@ from typing import Any, NamedTuple
 from casewright.core import Call, Case, RecordedCall, Snapshot, SnapshotRef, Trace, TraceTurn
 from casewright.core.suite import ToolRules
 from casewright.errors import MissingEvidence
+from casewright.runtime.intercept.stubs import parse_error
 from casewright.runtime.values import Unstorable, to_json
 
-_TYPED_ERROR = re.compile(r"([A-Z]\w*|[\w.]+\.[A-Z]\w*)(?:: (.*))?", re.DOTALL)
 _MOST_AT_ONCE = 50
 
 
@@ -92,6 +91,7 @@ def snapshot_of(turns: Sequence[TraceTurn], lent: Sequence[Call] = ()) -> Snapsh
     """Build the snapshot of a trace, a chat or a trial. `lent` are other conversations' reads.
 
     Raises `MissingEvidence` unless each of the agent's own calls has its arguments and result.
+    A stub's answer is left out, since no real tool gave it.
     """
     if any(turn.tool_calls is None for turn in turns):
         raise MissingEvidence("the trace does not show tool calls")
@@ -101,13 +101,19 @@ def snapshot_of(turns: Sequence[TraceTurn], lent: Sequence[Call] = ()) -> Snapsh
             raise MissingEvidence("replay had no answer for a tool call")
         sizes, starts = Counter(call.batch for call in calls), dict[int, int]()
         for parent, inside in calls_by_parent(calls):
+            if parent.stub is not None:
+                continue
             if not _is_whole(parent):
                 raise MissingEvidence("a tool call lacks its arguments or its result")
             batch = None
             if parent.batch is not None and sizes[parent.batch] > 1:
                 batch = starts.setdefault(parent.batch, len(recorded))
             recorded.append(_record(parent, batch=batch))
-            recorded += (_record(call, nested=True) for call in inside if _is_whole(call))
+            recorded += (
+                _record(call, nested=True)
+                for call in inside
+                if _is_whole(call) and call.stub is None
+            )
     recorded += (_record(call, lent=True) for call in lent)
     return SnapshotRef.of(Snapshot(calls=recorded))
 
@@ -116,11 +122,7 @@ def _error_of(call: Call) -> Any:
     """Return the data of a `RecordedError`: as it was raised, or else parsed from the text."""
     if isinstance(call, LiveCall):
         return call.raised
-    if not call.error:
-        return None
-    typed = _TYPED_ERROR.fullmatch(call.error)
-    kind, message = typed.groups() if typed else ("Exception", call.error)
-    return {"type": kind, "args": [] if message is None else [message]}
+    return parse_error(call.error) if call.error else None
 
 
 def _is_whole(call: Call) -> bool:

@@ -6,6 +6,7 @@ from casewright.core.hashing import canonical, digest
 from casewright.core.http_agent import HttpAgent
 from casewright.core.selection import Selection
 from casewright.core.snapshot import RecordedCall, RecordedError, Snapshot, SnapshotRef
+from casewright.core.stub import Stub
 from casewright.core.suite import Approval, MaskingRules, Suite, ToolRules
 from casewright.core.trace import Call, Simulated, Step, Trace, TraceTurn
 from casewright.core.trial import CheckResult, Obstacle, Status, Trial, Verdict
@@ -32,6 +33,7 @@ __all__ = [
     "Source",
     "Status",
     "Step",
+    "Stub",
     "Suite",
     "Text",
     "ToolRules",

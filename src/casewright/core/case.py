@@ -9,6 +9,7 @@ from pydantic import Field, StringConstraints
 from casewright.core.base import IsoTime, Json, JsonMap, Model, Name, Text, parse_time
 from casewright.core.hashing import digest
 from casewright.core.snapshot import SnapshotRef
+from casewright.core.stub import Stub
 from casewright.core.tolerance import PassRule, Quarantine
 
 Split = Literal["train", "validation", "test"]
@@ -87,6 +88,9 @@ class Case(Model):
     input: Json = Field(None, description="Shorthand for one turn: any JSON value.")
     turns: list[Turn] = Field(default_factory=list, description="Messages, sent in order.")
     simulate: Simulation | None = None
+    stubs: list[Stub] = Field(
+        default_factory=list, description="Tool answers, tried before the suite's and the snapshot."
+    )
     expect: JsonMap = Field(
         default_factory=dict,
         description="Checks on the whole conversation. Each replaces the suite's of that name.",
@@ -146,6 +150,8 @@ class Case(Model):
             given["simulate"] = self.simulate.to_data()
         if self.snapshot:
             given["snapshot"] = self.snapshot.hash
+        if self.stubs:
+            given["stubs"] = [stub.to_data() for stub in self.stubs]
         return given
 
     def without_snapshot(self) -> Case:

@@ -16,6 +16,7 @@ from casewright.core.http_agent import HttpAgent
 from casewright.core.judging import ModelChoice
 from casewright.core.origin_file import Foreign
 from casewright.core.packed import Many, collect_items
+from casewright.core.stub import Stub
 from casewright.errors import CasewrightError, suggest_or_list
 from casewright.lazy import converters
 from casewright.limits import MAX_CONCURRENCY, MAX_REPETITIONS, MAX_TIMEOUT_S
@@ -135,6 +136,7 @@ class Suite(Model):
     setup: Name | Function | None = Field(None, description="Called before each trial.")
     teardown: Name | Function | None = Field(None, description="Called after each trial.")
     tools: ToolRules = Field(default_factory=lambda: ToolRules())
+    stubs: list[Stub] = Field(default_factory=list, description="Tool answers for every case.")
     masking: MaskingRules = Field(default_factory=lambda: MaskingRules())
     metadata: JsonMap = Field(default_factory=dict)
     approval: Approval | None = Field(None, description="Written by `suite export`.")
@@ -194,6 +196,10 @@ class Suite(Model):
         inherited = {k: v for k, v in self.expect.items() if k not in case.without}
         return inherited | case.expect
 
+    def stubs_of(self, case: Case) -> list[Stub]:
+        """Return the stubs that answer a case's calls: its own, then the suite's."""
+        return [*case.stubs, *self.stubs]
+
     def repetitions_of(self, case: Case) -> int:
         return max(self.repetitions, case.pass_rule.of if case.pass_rule else 0)
 
@@ -205,6 +211,8 @@ class Suite(Model):
         if any(map(_has_relative_budget, (whole, *turns.values()))):
             recorded = case.recorded, *(turn.recorded for turn in case.turns)
             covered.append([figures and figures.to_data() for figures in recorded])
+        if self.stubs:
+            covered.append({"stubs": [stub.to_data() for stub in self.stubs]})
         return digest(covered)
 
     def content_hash(self) -> str:

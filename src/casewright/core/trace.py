@@ -43,8 +43,10 @@ class Call(Model):
     batch: int | None = None
     #: The call was made inside another tool, as a sub-agent's are.
     nested: bool = False
-    #: The result came from a snapshot.
+    #: The result came from a snapshot or a stub.
     replayed: bool = False
+    #: The position of the stub that answered, among the case's and then the suite's.
+    stub: int | None = None
     #: Replay had no answer for it, so the tool did not run and the agent got an error.
     unrecorded: bool = False
     #: What the tool, its framework or its trace says that it is. Never a guess.

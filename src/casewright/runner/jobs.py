@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
-from casewright.core import Case
+from casewright.core import Case, Snapshot, Stub
 from casewright.core.base import parse_time
 from casewright.runtime.job import Job
 
@@ -14,12 +15,15 @@ _LETTERS = int("c000" * 8, 16)
 _RECORDED_SOURCES = ("trace", "feedback", "recorded")
 
 
-def job_for(case: Case, repetition: int, replay: bool) -> Job:
+def job_for(case: Case, repetition: int, replay: bool, stubs: Sequence[Stub] = ()) -> Job:
+    """With `stubs` and no snapshot, a case replays an empty one, unless it is marked `live`."""
     turns: list[dict[str, Any]] = [
         {"input": turn.input, "new_session": turn.new_session, "params": turn.params}
         for turn in case.turns
     ]
     snapshot = case.snapshot.load() if replay and case.snapshot else None
+    if replay and stubs and snapshot is None and not case.live:
+        snapshot = Snapshot(calls=[])
     return Job(
         case_id=case.id,
         repetition=repetition,
@@ -28,6 +32,7 @@ def job_for(case: Case, repetition: int, replay: bool) -> Job:
         history=[{"role": m.role, "content": m.content} for m in case.history],
         params=case.params,
         snapshot=None if snapshot is None else [call.to_data() for call in snapshot.calls],
+        stubs=[stub.to_data() for stub in stubs],
         now=parse_time(case.now).isoformat() if case.now else None,
         now_is_recorded=bool(
             case.snapshot or (case.source and case.source.kind in _RECORDED_SOURCES)

@@ -74,6 +74,7 @@ def pool_for(
             hint = "use `concurrency: 1`, or `isolation: worker`"
             raise CasewrightError("trials that share a process cannot each move its clock", hint)
         functions = {role: _load_function(value, suite, folders) for role, value in given.items()}
+        settings["folders"] = folders
         return InlinePool(functions, settings, concurrency=suite.concurrency, loop=loop)
     if cluster in (None, "local"):
         require_process_groups("a worker process", "use `isolation: inline`")

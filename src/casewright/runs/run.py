@@ -111,6 +111,8 @@ def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
     for case in filter(is_runnable, cases):
         if case.snapshot:
             snapshots.add(case.snapshot)
+        elif suite.stubs_of(case) and not case.live:
+            continue  # Only its stubs answer.
         elif mode == "replay":
             bare.append(case.id)
         elif not case.live:
@@ -185,7 +187,8 @@ class _TrialRunner:
 
     def _attempt(self, position: int, scorer: CaseScorer, repetition: int) -> Attempt:
         suite = self.setup.suite
-        job = job_for(scorer.case, repetition, suite.tools.mode in (None, "replay"))
+        replay = suite.tools.mode in (None, "replay")
+        job = job_for(scorer.case, repetition, replay, suite.stubs_of(scorer.case))
         return Attempt(position, job, suite.timeout_s, scorer)
 
     def play(self, attempts: Iterator[Attempt]) -> None:

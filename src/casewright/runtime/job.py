@@ -17,6 +17,8 @@ class Job:
     repetition: int = 0
     #: The recorded calls to replay, as the data of `RecordedCall`s.
     snapshot: list[dict[str, Any]] | None = None
+    #: The data of the `Stub`s that answer first.
+    stubs: list[dict[str, Any]] = field(default_factory=list)
     #: The pinned time, in ISO 8601.
     now: str | None = None
     #: `now` is only when the case was recorded, so a live run can do without it.

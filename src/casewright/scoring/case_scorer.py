@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from casewright.checks import CaseChecks, CheckRegistry, plan_for, status_of
@@ -13,7 +14,9 @@ from casewright.llm import Meter
 from casewright.runtime.intercept.arguments import show_call
 from casewright.runtime.intercept.policy import Kind
 from casewright.scoring.pricing import priced
+from casewright.scoring.stubbed_writes import stubbed_beyond_snapshot
 
+_LIST_IT = "if it is right, list it under `effects`"
 _UNDECIDED = "the trial did not pass, which may be because a read was refused"
 
 
@@ -44,6 +47,9 @@ class CaseScorer:
         self.case, self._fail_fast = case, fail_fast
         self.plan = checks if isinstance(checks, CaseChecks) else plan_for(suite, case, checks)
         self.input_hash = case.input_hash()
+        self._replays = suite.tools.mode in (None, "replay") and bool(
+            case.snapshot or not case.live
+        )
         self.forbidden = self.plan.unwanted_tools
         self._case_fields: dict[str, Any] = {
             "case": case.id,
@@ -121,6 +127,10 @@ class CaseScorer:
         status, crash = status_of(checks), trace.error if trace else None
         if trace and (write := self._disallowed_write(trace)):
             return "failed", f"the case does not allow this write, as {write.error}"
+        stubbed = self._disallowed_stubbed(trace) if trace else {}
+        if write := stubbed.get("write"):
+            shown = show_call(write.name, write.args)
+            return "failed", f"the case does not allow the stubbed write {shown}; {_LIST_IT}"
         stopped = self._unrecorded(trace, "write") if trace else []
         if trace and status == "failed" and (void_reason or refused or crash or stopped):
             is_critical = any(check.critical and check.status == "failed" for check in checks)
@@ -128,6 +138,9 @@ class CaseScorer:
                 return "failed", None
         if void_reason:
             return "error", void_reason
+        if self.case.snapshot and (unknown := stubbed.get(None)):
+            hint = "list it under `tools.reads` or `tools.writes`"
+            return "error", f"the stubbed tool {unknown.name} may be a write; {hint}"
         if stopped:
             return "error", f"the case allows this write, but {stopped[0].error}"
         if refused and (crash or status == "failed"):
@@ -146,15 +159,26 @@ class CaseScorer:
 
     def _disallowed_write(self, trace: Trace) -> Call | None:
         """Find a write that the snapshot lacks, where no `effects` check says what is allowed."""
-        if not (writes := self._unrecorded(trace, "write")):
-            return None
+        return next(self._outside_effects(trace, self._unrecorded(trace, "write")), None)
+
+    def _disallowed_stubbed(self, trace: Trace) -> dict[Kind | None, Call]:
+        """Find, by kind, a stubbed call that neither the snapshot nor an `effects` check allows."""
+        policy = self.plan.context.tools
+        calls = stubbed_beyond_snapshot(self.case, trace, policy) if self._replays else []
+        return {
+            policy.kind_of(c.name, c.kind, c.args): c for c in self._outside_effects(trace, calls)
+        }
+
+    def _outside_effects(self, trace: Trace, writes: list[Call]) -> Iterator[Call]:
+        """Yield those of `writes` that were made in a turn that no `effects` check covers."""
+        if not writes:
+            return
         covered = {index for index, bound in self.plan.checks if bound.check.lists_writes}
         for index, turn in enumerate(trace.turns):
             if not covered & {None, index}:
                 for call in turn.tool_calls or ():
                     if any(call is write for write in writes):
-                        return call
-        return None
+                        yield call
 
 
 def score_until_failure(

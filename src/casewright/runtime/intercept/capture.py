@@ -18,6 +18,7 @@ from casewright.runtime.intercept.policy import CallRequest, Kind
 from casewright.runtime.intercept.rebuild import rebuild_error, rebuild_value
 from casewright.runtime.intercept.recorder import Recorder, current
 from casewright.runtime.intercept.replay import SnapshotMiss
+from casewright.runtime.intercept.stubs import BrokenStub
 from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
 
 T = TypeVar("T")
@@ -76,6 +77,7 @@ class Capture:
         #: Shared with the calls that the model asked for in the same reply.
         self.batch = take_batch(recorder, spec.name)
         self._replayed = False
+        self._stub: int | None = None
         self._number = next(recorder.call_numbers)
         try:
             stored: dict[str, Any] | None = to_json(args)
@@ -128,12 +130,14 @@ class Capture:
             recorded, *inside = self._responder.answer(self._request._replace(batch=self.batch))
         except SnapshotMiss as miss:
             self._end(has_result=False, error=miss.explanation, unrecorded=True)
-            if self._kind is None:
+            if self._kind is None or isinstance(miss, BrokenStub):
                 self.recorder.obstruct(miss.explanation, decisive=True)
             raise
-        self._replayed = True
+        self._replayed, self._stub = True, recorded.get("stub")
         for inner in inside:
             self._report_inner(inner)
+        if "raised" in recorded:
+            raise recorded["raised"]
         if recorded.get("error"):
             raise rebuild_error(recorded["error"], spec.exceptions())
         self._end(result=recorded.get("result"))
@@ -183,6 +187,11 @@ class Capture:
         fields |= {"end_ms": self.recorder.elapsed_ms(), "replayed": self._replayed}
         if self.batch is not None:
             fields["batch"] = self.batch
+        if self._stub is not None:
+            fields["stub"] = self._stub
+        if "error" not in fields:
+            request = self._request._replace(batch=self.batch)
+            self.recorder.environment.note_result(request, fields.get("result"))
         self.recorder.emit(CallEnded(self._number, fields))
 
 

@@ -82,7 +82,13 @@ class Replay:
     def note_live_call(self, request: CallRequest) -> None:
         if self._kind(request) == "write":
             with self._lock:
-                self._take(request, with_inner_calls=False)
+                position = self._take(request, with_inner_calls=False)
+                is_stubbed = request.tool not in self._policy.live
+                # A stub let it through, though the recording was refused.
+                if is_stubbed and position is not None and self._was_refused(position):
+                    self._other_writes.append(
+                        [request.tool, self._significant(request, request.args)]
+                    )
 
     def progress(self) -> Any:
         return [sorted(self._used), self._other_writes]

@@ -10,6 +10,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
+from functools import cache, partial
 from typing import Any
 
 from casewright.limits import MAX_VALUE_BYTES
@@ -21,6 +22,7 @@ from casewright.runtime.intercept.environment import Environment
 from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.runtime.intercept.recorder import Recorder, Unanswered, Undecided, unrecorded
 from casewright.runtime.job import Job
+from casewright.runtime.references import load_callable
 from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
 from casewright.runtime.worker.async_agent import Awaiter
 
@@ -38,6 +40,7 @@ class TrialPlayer:
         self._settings = settings
         self._awaiter = awaiter
         self._policy = ToolPolicy(**settings["tools"])
+        self._load = cache(partial(load_callable, folders=settings.get("folders", [])))
 
     @property
     def takes(self) -> list[str]:
@@ -102,7 +105,9 @@ class TrialPlayer:
     def _prepare(self, job: Job, recorder: Recorder) -> AbstractContextManager[Any]:
         """Give the recorder the case's environment, and return a context that pins the clock."""
         recorder.texts = self._settings["texts"]
-        recorder.environment = Environment(self._policy, job.snapshot, job.now, job.now_is_recorded)
+        recorder.environment = Environment(
+            self._policy, job.snapshot, job.now, job.now_is_recorded, job.stubs, self._load
+        )
         recorder.notes["forbidden"] = job.forbidden
         if (now := recorder.environment.now) and self._settings["clock"] == "process":
             import time_machine
