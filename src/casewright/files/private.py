@@ -17,6 +17,7 @@ _FILES = (
     "history.db-shm",
     "history.db.run-*.lock",
     "history.renames.json",
+    "lookalikes.jsonl",
     "mask.key",
     "run-[0-9]*.log",
 )

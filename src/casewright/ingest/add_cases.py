@@ -159,7 +159,8 @@ def target_suite(destination: Destination, settings: dict[str, Any] | None = Non
 def masker_at(destination: Destination, suite: Suite) -> PIIMasker:
     """Return the masker for what is written to `suite`, with the destination's options."""
     mask, salt, names = destination.mask, destination.salt, destination.names
-    return policy_for(suite=suite, mask=mask, salt=salt, names=names).masker(destination.strategy)
+    policy = policy_for(suite=suite, mask=mask, salt=salt, names=names)
+    return policy.masker(destination.strategy, dry_run=destination.dry_run)
 
 
 def require_writable_draft(path: Path) -> None:

@@ -23,6 +23,7 @@ from casewright.privacy.fields import mask_fields
 from casewright.privacy.findings import Finding, TextSpan, merged
 from casewright.privacy.ids import find_in_id, with_ids
 from casewright.privacy.known import KnownValues
+from casewright.privacy.mapping_store import MaskedValue, save_mapping
 from casewright.privacy.mask_key import project_key
 from casewright.privacy.masking_pass import MaskingPass, Replacer
 from casewright.privacy.origins import GivenValues, own_contacts
@@ -121,6 +122,9 @@ class PIIMasker:
     `names` adds a model, which finds more names in free text, and needs the `local` extra.
     """
 
+    #: Keep the real value of each of a case's new look-alikes in `.casewright/`.
+    _keeps_mapping = False
+
     def __init__(
         self,
         strategy: str | None = None,
@@ -145,6 +149,9 @@ class PIIMasker:
         )
         if masking.blurs_a_check and not (self.strategy or case.snapshot):
             masked, masking = self._mask_case(case, "lookalike")
+        if self._keeps_mapping:
+            made = (MaskedValue(*each) for each in masking.stand_ins)
+            save_mapping(masked, (each for each in made if each.lookalike in masked.lookalikes))
         return masked, [Finding(case.id, *found) for found in masking.found]
 
     def mask_ids(self, case: Case) -> tuple[Case, list[Finding]]:

@@ -82,6 +82,8 @@ class MaskingPass:
         self.found: list[tuple[DataPath, str]] = []
         #: Each value that was replaced, with its kind.
         self.values: set[tuple[str, str]] = set()
+        #: Each placeholder or look-alike that was put in, with the real value and its kind.
+        self.stand_ins: set[tuple[str, str, str]] = set()
         #: The look-alikes that were given, then those that were made.
         self.kept = dict.fromkeys(kept)
         self._protect_kept()
@@ -259,7 +261,9 @@ class MaskingPass:
         if not (self._replacer.lookalike and re.fullmatch(r"-?\d+(\.\d+)?", new)):
             return new
         fake = type(number)(new)
-        self.kept[str(fake if fake % 1 else int(fake))] = None
+        self.kept[written := str(fake if fake % 1 else int(fake))] = None
+        if written != new:
+            self.stand_ins.add((written, text, kind or "sensitive_field"))
         return fake
 
     def _known_in(self, text: str) -> list[TextSpan]:
@@ -419,6 +423,7 @@ class MaskingPass:
     def _stand_in(self, value: str, kind: str) -> str:
         new = self._replacer.of(value, kind)
         self._stands_for.setdefault(new, set()).add(value)
+        self.stand_ins.add((new, value, kind))
         if self._replacer.lookalike:
             self.kept[new] = None
         return new

@@ -52,11 +52,15 @@ class MaskingPolicy:
         self.rules, self.enabled = rules or MaskingRules(), enabled
         self._cases, self._salt, self._names = cases, salt, names
 
-    def masker(self, strategy: str | None = None) -> PIIMasker:
-        """Return a masker with this policy's rules. By default it picks a strategy by case."""
+    def masker(self, strategy: str | None = None, *, dry_run: bool = False) -> PIIMasker:
+        """Return a masker with this policy's rules. By default it picks a strategy by case.
+
+        Except in a `dry_run`, it keeps each case's mapping in `.casewright/`, for `--tools extend`.
+        """
         if not self.enabled:
             return _NullMasker()
-        return PIIMasker(strategy, salt=self._salt, rules=self.rules, names=self._names)
+        kind = PIIMasker if dry_run else _MappingKeeper
+        return kind(strategy, salt=self._salt, rules=self.rules, names=self._names)
 
     @cached_property
     def _redactor(self) -> PIIMasker:
@@ -110,6 +114,10 @@ class MaskingPolicy:
             # Not `and`: a comparison that found a regression is false.
             comparison=None if comparison is None else self.mask_comparison(comparison),
         )
+
+
+class _MappingKeeper(PIIMasker):
+    _keeps_mapping = True
 
 
 class _NullMasker(PIIMasker):

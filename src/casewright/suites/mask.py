@@ -119,7 +119,8 @@ def mask_file(
         # A scan should not make a key.
         used, key = ("redact", token_hex()) if check and not verify else (strategy, salt)
         try:
-            masker = policy_for(suite=suite, salt=key, names=names).masker(used)
+            policy = policy_for(suite=suite, salt=key, names=names)
+            masker = policy.masker(used, dry_run=not writes)
             renamed, in_ids = mask_suite_ids(suite, masker)
             masked, found = mask_suite(renamed, masker)
         except CasewrightError as error:
