@@ -43,6 +43,13 @@ def test_the_mapping_is_private_and_a_dry_run_keeps_none():
     assert Path(".casewright/.gitignore").read_text() == "*\n"
 
 
+def test_a_secret_is_not_kept():
+    case, fake = masked_case({"api_key": "q8Zr2LmX9vTb4KcW"})
+    assert "q8Zr2" not in STORE.read_text()
+    with pytest.raises(LookupError):
+        mapping_of(case).reveal(fake)
+
+
 def test_other_spellings_of_a_look_alike_are_revealed():
     case, fake = masked_case()
     digits = "".join(filter(str.isdigit, fake["phone"]))

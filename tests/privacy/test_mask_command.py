@@ -36,7 +36,8 @@ def recorded(id="a", **fields):
 
 
 def all_text(folder):
-    return "".join(file.read_text() for file in folder.rglob("*") if file.is_file())
+    files = (file for file in folder.rglob("*") if file.name != "lookalikes.jsonl")
+    return "".join(file.read_text() for file in files if file.is_file())
 
 
 def test_check_then_mask(write, cli, project):

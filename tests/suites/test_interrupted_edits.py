@@ -114,7 +114,7 @@ def test_masking_leaves_all_of_the_data_or_none(killed, write):
     outcomes = set()
     for _ in killed(lambda: mask_file("s.yaml", salt="key")):
         assert load_suite("s.yaml").cases[0].snapshot.load()
-        files = (file for file in Path().rglob("*") if file.is_file())
+        files = (f for f in Path().rglob("*") if f.is_file() and f.name != "lookalikes.jsonl")
         holding = [file.name for file in files if EMAIL.encode() in file.read_bytes()]
         outcomes.add(sum(not name.endswith(".tmp") for name in holding) or len(holding))
     assert outcomes == {0, 3}

@@ -38,7 +38,7 @@ class CaseMapping:
         own: Iterable[str] = (),
     ) -> None:
         self._detector = Detector(MaskingRules.from_data(rules or {}))
-        self._values = [MaskedValue(*value) for value in values]
+        self._values = [value for value in map(MaskedValue._make, values) if value.real]
         self._given, self._own = len(self._values), tuple(own)
         known = [value.lookalike for value in self._values]
         self._unknown = set(lookalikes).difference(known)

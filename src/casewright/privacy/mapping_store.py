@@ -25,6 +25,7 @@ class MaskedValue(NamedTuple):
     """A real value, and the look-alike that took its place."""
 
     lookalike: str
+    #: Empty for a secret, which is never kept.
     real: str
     kind: str
 
@@ -45,14 +46,15 @@ class _Entry(NamedTuple):
 
 def save_mapping(case: Case, values: Iterable[MaskedValue]) -> None:
     """Append the real values behind look-alikes of `case`. Masking goes on if this cannot."""
-    if not (listed := sorted(values)):
+    listed = sorted(v._replace(real="") if v.kind == "secret" else v for v in values)
+    if not listed:
         return
     trace = case.source and case.source.trace_id
     entry = {"format": _FORMAT, "case": case.id, "trace": trace, "values": listed}
     with suppress(OSError, CasewrightError):
         file = os.open(local_folder() / FILE_NAME, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
-            # One write, so that processes do not interleave. It starts a line even after a torn one.
+            # One write, so that processes do not interleave. It ends a torn line first.
             os.write(file, f"\n{json.dumps(entry)}".encode())
         finally:
             os.close(file)
@@ -74,7 +76,7 @@ def load_mappings(cases: Sequence[Case]) -> dict[str, list[MaskedValue]]:
 
 
 def without_ambiguous(values: Iterable[MaskedValue]) -> list[MaskedValue]:
-    """Drop each look-alike that stands for several real values, as either could be the wrong one."""
+    """Drop each look-alike that stands for several real values, as either could be wrong."""
     listed = list(dict.fromkeys(values))
     meanings: dict[str, set[str]] = {}
     for value in listed:
