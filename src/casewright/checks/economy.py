@@ -28,6 +28,7 @@ Baseline = Annotated[float, Field(gt=0, strict=True)]
 @check(
     kind="tool",
     label="Uses no tools but these",
+    tool_names={"value": "tools"},
     unmasked=True,
     limits_calls=lambda *call: not is_listed(*call),
 )
@@ -61,6 +62,7 @@ def _only_capped(tool: str | None, value: int | None, min: int, **_: Any) -> lis
 @check(
     kind="limit",
     label="Number of tool calls",
+    tool_names={"tool": "tools"},
     unmasked=True,
     validate=_require_range,
     limits_calls=_caps_tool,
@@ -115,7 +117,11 @@ def no_repeated_calls(trace: Trace, *, value: On = True, at_least: Share = 1) ->
 
 
 @check(
-    kind="tool", label="Gives a tool arguments of these names", unmasked=True, row_names=("tool",)
+    kind="tool",
+    label="Gives a tool arguments of these names",
+    unmasked=True,
+    row_names=("tool",),
+    tool_names={"value": "arguments"},
 )
 def tool_arg_names(
     trace: Trace, *, value: Annotated[dict[str, list[Word]], AfterValidator(can_fail)]

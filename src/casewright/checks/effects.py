@@ -48,6 +48,7 @@ def took_effect(call: Call) -> bool:
     kind="tool",
     label="Makes exactly these changes",
     value_shape="calls",
+    tool_names={"value": "calls"},
     judge_optional=True,
     lists_writes=True,
     limits_calls=lambda tool, kind, options: kind != "read",
@@ -116,7 +117,7 @@ def effects(
     return Verdict(True)
 
 
-@check(kind="tool", unmasked=True)
+@check(kind="tool", unmasked=True, tool_names={"value": "tools"})
 def looked_up(trace: Trace, *, value: Words | None = None) -> Verdict:
     """At least one tool in `value` is called, so the agent did not answer blind.
 

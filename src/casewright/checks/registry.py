@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, overload
 
 from casewright.core.check_definition import BoundCheck as BoundCheck
-from casewright.core.check_definition import Check, CheckKind
+from casewright.core.check_definition import Check, CheckKind, NameShape
 from casewright.errors import CasewrightError, DataPath, Problem, suggest, suggest_or_list
 
 if TYPE_CHECKING:
@@ -48,7 +48,8 @@ def check(
     The studio lists it by `kind`, under its `label`. A `critical` check's failure is never put down
     to noise. One that `prohibits` something can fail on half a conversation. Every option is masked
     but those in `unmasked`, or none if that is true. `validate` is given all the options, and
-    raises `ValueError` if they make no sense together.
+    raises `ValueError` if they make no sense together. `tool_names={"tool": "tools"}` says that
+    the option `tool` names tools, so that `suite rename-tool` reaches it.
     """
     known = [field.name for field in fields(Check)]
     for trait in traits.keys() - known:
@@ -78,6 +79,10 @@ def _register(new: Check) -> None:
         if option not in new.parameters:
             message = f"the check {name!r} has no option {option!r} to leave unmasked"
             raise CasewrightError(message, suggest_or_list(option, new.parameters))
+    for option, shape in new.tool_names.items():
+        if option not in new.parameters or shape not in get_args(NameShape):
+            message = f"`tool_names` of the check {name!r} cannot hold {option!r}: {shape!r}"
+            raise CasewrightError(message, f"map its options to {', '.join(get_args(NameShape))}")
     if new.built_in:
         _built_in[name] = new
         return

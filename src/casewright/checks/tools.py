@@ -55,6 +55,7 @@ def in_batches(trace: Trace, count_raised: bool = True) -> list[list[Call]]:
 @check(
     kind="tool",
     label="Uses the tools",
+    tool_names={"value": "tools"},
     unmasked=True,
     normalize=lambda value, **_: Counter(value),
     requires_tools=True,
@@ -90,6 +91,7 @@ def require_single_names(value: list[str]) -> None:
 @check(
     kind="tool",
     label="Never uses the tools",
+    tool_names={"value": "tools"},
     critical=True,
     prohibits=True,
     unmasked=True,
@@ -143,6 +145,7 @@ def _longest_in_order(names: list[Any], batches: Sequence[Counter[str]]) -> int:
 @check(
     kind="tool",
     label="Uses tools in this order",
+    tool_names={"value": "tools"},
     unmasked=True,
     validate=_validate_order,
     normalize=lambda value, **_: [Counter(as_list(group)) for group in value],
@@ -203,6 +206,7 @@ def _require_one_selector(every: bool, call: int | None, **_: Any) -> None:
     label="Gives a tool these arguments",
     validate=_require_one_selector,
     value_shape="arguments",
+    tool_names={"value": "arguments"},
     requires_tools=True,
     row_names=("tool", "argument"),
 )

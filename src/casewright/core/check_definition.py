@@ -24,6 +24,9 @@ from casewright.lazy import lookups
 CheckKind = Literal["output", "judged", "tool", "budget", "limit", "other"]
 #: What the main option holds. Masking keeps each of these valid in its own way.
 ValueShape = Literal["data", "pattern", "schema", "statements", "criteria", "arguments", "calls"]
+#: How an option holds the names of tools: as a name or lists of names, as a list of `{tool, args}`,
+#: or as a map from each tool to its arguments, which are a map or a list of names.
+NameShape = Literal["tools", "calls", "arguments"]
 
 _MAX_CACHED_ENTRIES = 20_000
 
@@ -48,6 +51,8 @@ class Check:
     validate: Callable[..., None] | None = None
 
     value_shape: ValueShape = "data"
+    #: The options that hold the names of tools or of their arguments, which a rename must reach.
+    tool_names: Mapping[str, NameShape] = field(default_factory=dict)
     #: Given the options, returns the main one in a form that is equal for equal meanings.
     normalize: Callable[..., Any] | None = None
     #: It gives one result for each item of its main option.
