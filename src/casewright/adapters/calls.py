@@ -15,6 +15,7 @@ from casewright.runtime.intercept.capture import Capture, ToolSpec, enclosing
 from casewright.runtime.intercept.declarations import TOOL_MARK, declared_kinds, declared_tools
 from casewright.runtime.intercept.decorator import adapted_call, decorated_tools
 from casewright.runtime.intercept.policy import Kind
+from casewright.runtime.intercept.python_schemas import result_schema
 from casewright.runtime.intercept.rebuild import rebuild_value
 from casewright.runtime.intercept.recorder import OutsideTrial, Recorder, current
 from casewright.runtime.intercept.replay import SnapshotMiss
@@ -37,6 +38,8 @@ class FrameworkTool(ToolSpec):
 
     #: The exceptions that mean something to the framework.
     signals: tuple[type[Exception], ...] = ()
+    #: The schema of the result, for a tool with no Python function, such as an MCP server's.
+    declared_output: dict[str, Any] | None = None
 
     def __init__(
         self, name: str, schema: Any = None, function: Any = None, kind: Kind | None = None
@@ -60,6 +63,16 @@ class FrameworkTool(ToolSpec):
     def parameters(self) -> Any:
         """Return the JSON Schema of each parameter."""
         return self._schema.get("properties", {})
+
+    def input_schema(self) -> dict[str, Any]:
+        return dict(self._schema)
+
+    def output_schema(self) -> dict[str, Any]:
+        if self.declared_output:
+            return self.declared_output
+        if self._decorated and hasattr(self._function, TOOL_MARK):
+            return self._decorated.output_schema()
+        return result_schema(self._function) if self._function else {}
 
     @property
     def defaults(self) -> Mapping[str, Any]:

@@ -7,7 +7,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -78,6 +78,14 @@ class _LangChainTool(FrameworkTool):
 
     def parameters(self) -> Any:
         return self._tool.args
+
+    def input_schema(self) -> dict[str, Any]:
+        if self._tool.args_schema is None and hasattr(self._tool, "func"):
+            return {}  # It takes one text, under any name.
+        schema = self._tool.tool_call_schema
+        with suppress(Exception):  # A parameter's type may have no JSON Schema.
+            return schema if isinstance(schema, dict) else dict(schema.model_json_schema())
+        return {}
 
     def shown(self, result: Any) -> Any:
         return _format_output(result, None, "id", self.name, "success").content  # type: ignore[union-attr]

@@ -59,7 +59,9 @@ def _spec(client: Any, name: str) -> _MCPTool:
     listed = vars(client).get(_LISTED, {}).get(name)
     if listed is None:
         return _MCPTool(name)
-    return _MCPTool(name, listed.input_schema, kind=marked_kind(listed.annotations))
+    spec = _MCPTool(name, listed.input_schema, kind=marked_kind(listed.annotations))
+    spec.declared_output = listed.output_schema
+    return spec
 
 
 async def _call_tool(

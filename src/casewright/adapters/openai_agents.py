@@ -156,6 +156,7 @@ class _AgentsTool(FrameworkTool):
         super().__init__(tool.qualified_name, tool.params_json_schema, function, kind)
         declared_tools.add(tool.name)  # `forbidden_tools` knows it without its namespace too.
         self._is_json = tool.output_json_schema is not None
+        self.declared_output = None if function else tool.output_json_schema
 
     def shown(self, result: Any) -> Any:
         if self._is_json:

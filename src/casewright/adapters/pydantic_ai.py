@@ -200,6 +200,7 @@ class _CapturingToolset(toolsets.WrapperToolset[Any]):
             return await run()  # It only finds a tool, or passes a call on to one.
         kind = _kind(definition, ctx.tool_call_approved)
         spec = _PydanticAITool(name, definition.parameters_json_schema, function, kind)
+        spec.declared_output = None if function else definition.return_schema
         try:
             with capturing(spec, self.asked.args_as_dict(), ctx.tool_call_id) as call:
                 if call and call.replays:

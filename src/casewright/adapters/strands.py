@@ -143,6 +143,13 @@ class _StrandsTool(FrameworkTool):
             served_tools.add(tool.mcp_tool.name)
         self.steers = _module_of(tool).startswith(_STEERING)
 
+    def output_schema(self) -> dict[str, Any]:
+        schema = super().output_schema()
+        # Strands takes apart a dict with a `status` and `content`, and only its content is kept.
+        choices = schema.get("anyOf", [schema])
+        fields = (c.get("properties", ["content"]) for c in choices if c.get("type") == "object")
+        return {} if any("content" in names for names in fields) else schema
+
     def shown(self, result: Any) -> Any:
         return as_text(result)
 

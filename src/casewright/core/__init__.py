@@ -8,7 +8,7 @@ from casewright.core.selection import Selection
 from casewright.core.snapshot import RecordedCall, RecordedError, Snapshot, SnapshotRef
 from casewright.core.stub import Stub
 from casewright.core.suite import Approval, MaskingRules, Suite, ToolRules
-from casewright.core.trace import Call, Simulated, Step, Trace, TraceTurn
+from casewright.core.trace import Call, Simulated, Staleness, Step, Trace, TraceTurn
 from casewright.core.trial import CheckResult, Obstacle, Status, Trial, Verdict
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "Snapshot",
     "SnapshotRef",
     "Source",
+    "Staleness",
     "Status",
     "Step",
     "Stub",

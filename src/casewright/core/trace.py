@@ -25,6 +25,21 @@ _ENDINGS: dict[Ending, str] = {
 }
 
 
+class Staleness(Model):
+    """How a tool has changed since its recordings were made."""
+
+    part: Literal["arguments", "result"]
+    #: Each follows the tool's name, as in `no longer gives result.price`.
+    changes: list[str]
+    #: The new name of each renamed argument, by its old one.
+    renamed: dict[str, str] = Field(default_factory=dict)
+    #: The arguments that are gone with nothing in their place, and those with a new name.
+    dropped: list[str] = Field(default_factory=list)
+    added: list[str] = Field(default_factory=list)
+    #: The recording's values for the arguments that changed.
+    recorded: dict[str, Any] = Field(default_factory=dict)
+
+
 class Call(Model):
     """One tool call."""
 
@@ -49,6 +64,8 @@ class Call(Model):
     stub: int | None = None
     #: Replay had no answer for it, so the tool did not run and the agent got an error.
     unrecorded: bool = False
+    #: Set if the tool no longer fits the recordings that were to answer the call.
+    stale: Staleness | None = None
     #: What the tool, its framework or its trace says that it is. Never a guess.
     kind: Literal["read", "write"] | None = None
     #: The defaults of the tool's optional arguments, where they are known. Reads have none.

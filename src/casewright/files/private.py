@@ -20,6 +20,7 @@ _FILES = (
     "lookalikes.jsonl",
     "mask.key",
     "run-[0-9]*.log",
+    "stale-results.json",
 )
 _FOLDERS = ("chats", "improve", "replies-1", "traces", "trash")
 

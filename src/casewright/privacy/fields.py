@@ -14,6 +14,7 @@ from casewright.core import (
     RecordedError,
     Review,
     Simulated,
+    Staleness,
     Trace,
     TraceTurn,
     Trial,
@@ -44,6 +45,7 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     LabelledRecord: word_set("id case check turn split tags by"),
     Judged: word_set("judge score"),
     Simulated: word_set("ended"),
+    Staleness: word_set("part renamed dropped added"),
     TraceTurn: word_set("steps latency_ms"),
     Call: word_set("name start_ms end_ms batch"),
 }

@@ -25,6 +25,7 @@ from casewright.runs.run_log import (
     RunLog,
 )
 from casewright.runs.run_setup import RunSetup, setting_up
+from casewright.runs.stale_tools import StaleTools
 from casewright.scoring.case_scorer import CaseScorer, is_runnable, trials_planned
 
 if TYPE_CHECKING:
@@ -87,12 +88,14 @@ def execute(
             agent = pool.start()
             with setup.logging(run) as log:
                 log.warn(mismatches(suite, setup.cases, agent, setup.model_was_set))
-                runner = _TrialRunner(setup, options, pool, agent, log, stop)
+                stale = StaleTools(suite, setup.history)
+                runner = _TrialRunner(setup, options, pool, agent, log, stop, stale)
                 runner.play(runner.planned_attempts())
                 if setup.baseline and log.has_planned_trials:
                     from casewright.runs.baseline import settle_baseline
 
                     settle_baseline(setup.baseline, setup.cases, log, runner.play_extra)
+                log.warn(stale.warnings())
             finished = True
         finally:
             pool.close(at_once=not finished)
@@ -158,6 +161,7 @@ class _TrialRunner:
     agent: AgentInfo
     log: RunLog
     stop: threading.Event | None
+    stale: StaleTools
     _next_notice: float = 0.0
 
     def planned_attempts(self) -> Iterator[Attempt]:
@@ -189,6 +193,7 @@ class _TrialRunner:
         suite = self.setup.suite
         replay = suite.tools.mode in (None, "replay")
         job = job_for(scorer.case, repetition, replay, suite.stubs_of(scorer.case))
+        self.stale.prepare(job)
         return Attempt(position, job, suite.timeout_s, scorer)
 
     def play(self, attempts: Iterator[Attempt]) -> None:
@@ -205,6 +210,7 @@ class _TrialRunner:
                 self.pool, attempts, suite.concurrency, labels, self._tick, stop, simulator, pace
             ):
                 log.warn(attempt.notices)
+                self.stale.add(trial)
                 if recording:
                     recording.add(attempt.scorer.case, attempt, trial.status == "passed")
                 is_extra = attempt.number >= (log.run.planned or 0)

@@ -14,6 +14,7 @@ from casewright.llm import Meter
 from casewright.runtime.intercept.arguments import show_call
 from casewright.runtime.intercept.policy import Kind
 from casewright.scoring.pricing import priced
+from casewright.scoring.stale_calls import in_recorded_terms, stale_obstacle
 from casewright.scoring.stubbed_writes import stubbed_beyond_snapshot
 
 _LIST_IT = "if it is right, list it under `effects`"
@@ -75,7 +76,9 @@ class CaseScorer:
     def trial(self, repetition: int, evidence: Evidence, meter: Meter | None = None) -> Trial:
         trace, obstacle, log, simulator_usage = evidence
         meter = meter or (Meter() if self.plan.context.judge else None)
-        trace = trace and priced(trace)
+        kept = trace = trace and priced(trace)
+        if trace and (stale := stale_obstacle(trace)):
+            obstacle, trace = stale, in_recorded_terms(trace)
         # Set where the trial cannot count, unless it broke a rule that holds all the same.
         void_reason = obstacle.reason if obstacle and (obstacle.decisive or not trace) else None
         if trace is None:
@@ -107,11 +110,13 @@ class CaseScorer:
                 "obstacle": obstacle,
                 "checks": checks,
                 "diverged_at": diverged_at,
-                "trace": trace,
+                "trace": kept,
                 "judge_usage": meter and meter.usage,
                 "simulator_usage": simulator_usage,
                 "log": log or None,
-                "refused_reads": list(dict.fromkeys(show_call(c.name, c.args) for c in refused)),
+                "refused_reads": list(
+                    dict.fromkeys(show_call(c.name, c.args) for c in refused if not c.stale)
+                ),
             }
         )
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from casewright.audits.coverage.shapes import Shapes
 from casewright.core import Call, RecordedCall, Snapshot
+from casewright.runs.result_shapes import Shapes
 
 
 def changes(recorded, *live):

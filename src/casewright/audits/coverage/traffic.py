@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import IO, Any, NamedTuple
 
-from casewright.audits.coverage.shapes import Shapes
 from casewright.cases.normalize import PLACEHOLDER, inputs_of
 from casewright.cases.recordings import order_of
 from casewright.core import Case, TraceTurn, digest
 from casewright.core.base import as_list
 from casewright.errors import Advice, CasewrightError, Problem, count
 from casewright.ingest.convert_files import DiskRunBuffer, Paths, traces_in
+from casewright.runs.result_shapes import Shapes
 from casewright.traces.sampling import TraceFilter, rating_of
 from casewright.traces.sessions import CopyDetector, TracedRun, sessions_of, turns_of
 

@@ -18,10 +18,16 @@ from casewright.runtime.intercept.policy import CallRequest, Kind
 from casewright.runtime.intercept.rebuild import rebuild_error, rebuild_value
 from casewright.runtime.intercept.recorder import Recorder, current
 from casewright.runtime.intercept.replay import SnapshotMiss
+from casewright.runtime.intercept.stale import all_fit, changed_arguments, stale_result
 from casewright.runtime.intercept.stubs import BrokenStub
 from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
 
 T = TypeVar("T")
+
+_MISDECLARED = (
+    "returned what its annotation or output schema does not allow, so replay will call the "
+    "recording stale; correct the one that is wrong"
+)
 
 #: The call whose tool is running here.
 enclosing: ContextVar[Capture | None] = ContextVar("casewright_call", default=None)
@@ -41,6 +47,14 @@ class ToolSpec:
 
     @property
     def defaults(self) -> Mapping[str, Any]:
+        return {}
+
+    def input_schema(self) -> dict[str, Any]:
+        """Return the JSON Schema of the arguments, or an empty one if that is not known."""
+        return {}
+
+    def output_schema(self) -> dict[str, Any]:
+        """Return the JSON Schema of the result, or an empty one if that is not known."""
         return {}
 
     def encode(self, result: Any) -> Any:
@@ -78,6 +92,8 @@ class Capture:
         self.batch = take_batch(recorder, spec.name)
         self._replayed = False
         self._stub: int | None = None
+        #: The data of a `Staleness`, if the tool no longer fits its recordings.
+        self._stale: dict[str, Any] | None = None
         self._number = next(recorder.call_numbers)
         try:
             stored: dict[str, Any] | None = to_json(args)
@@ -126,8 +142,12 @@ class Capture:
         """Return the recorded result, or raise the recorded exception."""
         assert self._responder is not None
         spec = self.spec
+        recordings = self.recorder.environment.recordings_of(self._responder)
+        request = self._request._replace(args=self._args_to_look_up(recordings), batch=self.batch)
         try:
-            recorded, *inside = self._responder.answer(self._request._replace(batch=self.batch))
+            recorded, *inside = self._responder.answer(request)
+            if recordings:
+                self._check_result(recorded)
         except SnapshotMiss as miss:
             self._end(has_result=False, error=miss.explanation, unrecorded=True)
             if self._kind is None or isinstance(miss, BrokenStub):
@@ -142,6 +162,36 @@ class Capture:
             raise rebuild_error(recorded["error"], spec.exceptions())
         self._end(result=recorded.get("result"))
         return spec.decode(recorded.get("result"))
+
+    def _args_to_look_up(self, recordings: list[dict[str, Any]]) -> dict[str, Any] | None:
+        """Return the call's arguments, or if the tool has changed, those of the same call before.
+
+        So the trial goes on as it would have, and whatever else the agent does wrong still shows.
+        """
+        request, policy = self._request, self.recorder.environment.policy
+        fitting = self.recorder.notes.setdefault("fitting_tools", set())
+        if not recordings or request.tool in fitting:
+            return request.args
+        if all_fit(request, schema := self.spec.input_schema(), recordings, policy):
+            fitting.add(request.tool)
+            return request.args
+        taken = self.recorder.notes.setdefault("stale_recordings", set())
+        change = changed_arguments(request, schema, recordings, policy, taken)
+        if change is None or (change.differing and self._kind == "read"):
+            return request.args
+        self._stale = change.to_staleness()
+        # A read of something else would mislead the agent. A write's answer is only a receipt.
+        if change.is_same_call or not (change.differing or self._kind == "read"):
+            taken.add(change.position)
+            return change.recorded
+        return request.args
+
+    def _check_result(self, recorded: dict[str, Any]) -> None:
+        """Note a result that the tool could no longer give, and keep such a read from the agent."""
+        if found := stale_result(recorded, self.spec.output_schema()):
+            self._stale = self._stale or found
+            if self._kind == "read":
+                raise SnapshotMiss(f"{self.spec.name} is not available, as its recording is stale")
 
     def _report_inner(self, recorded: dict[str, Any]) -> None:
         """Show a call that was made inside the replayed one, as a live run's trace would."""
@@ -162,9 +212,12 @@ class Capture:
             self._end(has_result=False)
             return result
         self._end(result=stored)
-        records = self.recorder.environment.records
-        if records and (warning := self.spec.replay_warning(stored, result)):
-            self.recorder.emit(Notice(warning))
+        if self.recorder.environment.records:
+            if warning := self.spec.replay_warning(stored, result):
+                self.recorder.emit(Notice(warning))
+            name = self.spec.name
+            if stale_result({"tool": name, "result": stored}, self.spec.output_schema()):
+                self.recorder.emit(Notice(f"{name} {_MISDECLARED}"))
         return result
 
     async def awaited(self, pending: Awaitable[T]) -> T:
@@ -189,6 +242,8 @@ class Capture:
             fields["batch"] = self.batch
         if self._stub is not None:
             fields["stub"] = self._stub
+        if self._stale:
+            fields["stale"] = self._stale
         if "error" not in fields:
             request = self._request._replace(batch=self.batch)
             self.recorder.environment.note_result(request, fields.get("result"))

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args, get_type_
 
 from casewright.runtime.intercept.capture import Capture, ToolSpec
 from casewright.runtime.intercept.declarations import TOOL_MARK, declared_kinds, declared_tools
+from casewright.runtime.intercept.python_schemas import parameters_schema, result_schema
 from casewright.runtime.intercept.rebuild import rebuild_value
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.values import Unstorable, to_json
@@ -99,6 +100,16 @@ class _FunctionSpec(ToolSpec):
     @property
     def _globals(self) -> dict[str, Any]:
         return getattr(inspect.unwrap(self._function), "__globals__", {})
+
+    def input_schema(self) -> dict[str, Any]:
+        return self._parameters
+
+    @functools.cached_property
+    def _parameters(self) -> dict[str, Any]:
+        return parameters_schema(self._function, self._signature)
+
+    def output_schema(self) -> dict[str, Any]:
+        return {} if self._codec else result_schema(self._function)
 
     def encode(self, result: Any) -> Any:
         return to_json(self._codec[0](result) if self._codec else result)

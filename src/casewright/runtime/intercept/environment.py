@@ -76,6 +76,10 @@ class Environment:
         """Return the first responder that takes the call. `None` leaves it to the real tool."""
         return next((each for each in self._responders if each.takes(request)), None)
 
+    def recordings_of(self, responder: Responder) -> list[dict[str, Any]]:
+        """Return the recordings that a responder answers from. Stubs have none."""
+        return [] if responder is self._stub_responder else self._snapshot or []
+
     def note_live_call(self, request: CallRequest) -> None:
         for each in self._responders:
             each.note_live_call(request)

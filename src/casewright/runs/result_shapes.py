@@ -1,4 +1,4 @@
-"""The shapes of tools' results in production, and how a snapshot departs from them."""
+"""The shapes of what real tools have returned, and how a recording departs from them."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from casewright.cases.normalize import PLACEHOLDER
 from casewright.core import Call, Snapshot
 from casewright.files.json_text import NOT_JSON, as_json
 from casewright.limits import MAX_VALUE_DEPTH
+from casewright.runtime.intercept.schema_fit import DATA_KEY
 
 #: Stands for the items of a list, and for keys that are data: ids, dates and addresses.
 _ITEM, _ANY_KEY = "[]", "*"
-_DATA_KEY = re.compile(r"\d\D*\d|^\d|@|^\[")
 #: A field is new only if this many objects all have it.
 _ENOUGH = 3
 _MOST_FIELDS = 1000
@@ -68,7 +68,7 @@ class _Shape:
 
 
 class Shapes:
-    """The shape of each tool's results in production."""
+    """The shape of each tool's real results."""
 
     def __init__(self) -> None:
         self._tools: dict[str, _Shape] = {}
@@ -86,9 +86,12 @@ class Shapes:
             if call.tool not in self._tools:
                 found.add((call.tool, "is never called"))
             elif not call.error:
-                changes = self._tools[call.tool].changes(_parsed(call.result), "result")
-                found.update((call.tool, change) for change in changes)
+                found.update((call.tool, c) for c in self.changes_of(call.tool, call.result))
         return found
+
+    def changes_of(self, tool: str, result: Any) -> Iterator[str]:
+        """Yield each way in which the tool's real results differ from a recorded one."""
+        return self._tools[tool].changes(_parsed(result), "result")
 
 
 def _parsed(result: Any) -> Any:
@@ -107,6 +110,6 @@ def _type_of(value: Any) -> str | None:
 
 def _parts(value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
-        yield from ((_ANY_KEY if _DATA_KEY.search(k) else k, part) for k, part in value.items())
+        yield from ((_ANY_KEY if DATA_KEY.search(k) else k, part) for k, part in value.items())
     elif isinstance(value, list):
         yield from ((_ITEM, item) for item in value)
