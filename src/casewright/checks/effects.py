@@ -78,7 +78,7 @@ def effects(
         if call.unrecorded
         and (call.name in named or policy.kind_of(call.name, call.kind, call.args))
     ]
-    pairs = _match_calls(value, made, policy)
+    pairs = match_calls(value, made, policy)
     missing = [effect for index, effect in enumerate(value) if index not in pairs]
     wrong = [call for index, call in enumerate(made) if index not in pairs.values()]
     wrong += (c for c in tried if all(_differences(effect, c, policy) for effect in missing))
@@ -150,7 +150,7 @@ def _fewest_differences(call: Call, missing: Sequence[Effect], policy: ToolPolic
     return min(alike, key=len, default=[])
 
 
-def _match_calls(
+def match_calls(
     expected: Sequence[Effect], made: Sequence[Call], policy: ToolPolicy
 ) -> dict[int, int]:
     """Match as many effects to calls as possible, by their indexes. One may fit several."""
@@ -179,7 +179,7 @@ def _in_order(expected: Sequence[Effect], made: Sequence[Call], policy: ToolPoli
     start = 0
     for _, group in groupby(made, key=lambda call: id(call) if call.batch is None else call.batch):
         calls = list(group)
-        if len(_match_calls(expected[start : start + len(calls)], calls, policy)) < len(calls):
+        if len(match_calls(expected[start : start + len(calls)], calls, policy)) < len(calls):
             return False
         start += len(calls)
     return True
