@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from casewright.runs.run import arun_suite as arun_suite
     from casewright.runs.run import run_suite as run_suite
     from casewright.runs.shards import merge as merge
+    from casewright.runs.update_baseline import update_baseline as update_baseline
     from casewright.runtime.clock import now as now
     from casewright.runtime.intercept.capture import record_call as record_call
     from casewright.runtime.intercept.decorator import tool as tool
@@ -109,6 +110,7 @@ _HOMES = {
     "tool": "runtime.intercept.decorator",
     "trace": "runtime.production.tracing",
     "tunable": "runtime.tunables",
+    "update_baseline": "runs.update_baseline",
     "wait_for_run": "background.detach",
     "wrap_llm": "runtime.model_calls.wrap_llm",
 }

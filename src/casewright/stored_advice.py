@@ -18,6 +18,7 @@ RENEW_QUARANTINE = Advice("renew or lift it with `casewright suite quarantine`")
 MERGE_SHARDS = Advice("`casewright merge` joins the shards into a whole run")
 RETRY_WITH_BASELINE = Advice("`run --baseline` runs such cases again.")
 REPEAT_BASELINE = Advice("Make it with {}.", repetitions=3)
+REFRESH_BASELINE = Advice("`casewright baseline SUITE --save FILE` adds new and changed cases.")
 ALLOW_REMOVED = Advice("if that is meant, pass {}", allow_removed=True)
 
 # Making cases.

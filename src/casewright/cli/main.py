@@ -38,7 +38,7 @@ COMMANDS: Table = {
     "audit": "Measure what a suite would catch, and what it lacks.",
     "improve": "Search for a better prompt, and test it.",
     "runs": "List past runs, or show one down to a trace.",
-    "baseline": "Show or set a suite's baseline run.",
+    "baseline": "Make or refresh a baseline file, or set a baseline run.",
     "traces": "List what trace files hold.",
     "record": "Chat with the agent, and save the chat as a case.",
     "generate": "Make cases from questions, with the agent's answers.",

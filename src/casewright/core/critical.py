@@ -45,6 +45,10 @@ def has_critical_failure(trial: Trial) -> bool:
     return any(map(is_critical_failure, trial.checks))
 
 
+def has_wrong_write(check: CheckResult) -> bool:
+    return check.status == "failed" and any(fault.startswith("wrong ") for fault in check.faults)
+
+
 def fault(subject: str, value: str = "") -> str:
     """Build an entry of `CheckResult.faults`. The subject must hold nothing personal.
 

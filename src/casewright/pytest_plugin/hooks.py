@@ -20,6 +20,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--casewright-model", metavar="MODEL", help="In place of each suite's.")
     group.addoption("--casewright-repetitions", type=int, metavar="N", help="Trials of each case.")
     group.addoption(
+        "--casewright-baseline",
+        action="append",
+        metavar="FILE",
+        help="Fail its suite only for a regression from this baseline or report. Repeatable.",
+    )
+    group.addoption(
         "--casewright-no-mask", action="store_true", help="Show personal data in failures."
     )
     parser.addini("casewright_suites", "More globs of files that are suites.", type="args")

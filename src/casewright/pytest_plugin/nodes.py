@@ -62,8 +62,9 @@ class SuiteCollector(pytest.File):
             def run(ids: list[str], stop_after: int | None = None) -> dict[str, CaseResult]:
                 names = ("agent", "model", "repetitions")
                 options = {name: self.config.getoption(f"casewright_{name}") for name in names}
+                baselines = self.config.getoption("casewright_baseline") or ()
                 return results_of(
-                    self.suite, ids, stop_after, warnings.append, self.policy, **options
+                    self.suite, ids, stop_after, warnings.append, self.policy, baselines, **options
                 )
 
             ids = self._still_to_run(item)
@@ -112,6 +113,9 @@ class CaseItem(pytest.Function):
             state = "whole suite quarantined" if file.is_all_quarantined else "quarantined"
             # Only now, because quarantine does not excuse a run that could not start.
             reason, excused = one_line(result.quarantine, 300), pytest.fail.Exception
+            self.add_marker(pytest.mark.xfail(reason=reason, raises=excused, strict=False))
+        elif result.excuse:
+            reason, excused = one_line(result.excuse, 300), pytest.fail.Exception
             self.add_marker(pytest.mark.xfail(reason=reason, raises=excused, strict=False))
         elif result.outcome not in ("passed", "failed"):
             pytest.fail(result.explanation, pytrace=False)

@@ -13,6 +13,7 @@ from casewright.core.outcome import binding_trials, breaks_pass_rule, outcome_by
 from casewright.errors import count, some
 from casewright.regression.pairing import Pair, Pairing
 from casewright.regression.sequential_test import TestResults
+from casewright.storage.baseline_summary import is_rebuilt
 
 _MOST_EXAMPLES = 50
 _WHY_UNPAIRED: dict[Unpaired, str] = {
@@ -149,6 +150,8 @@ def _with_examples(change: CaseChange, pair: Pair, checks: Collection[object]) -
         [trial for trial in side if trial.status != "error"] or side
         for side in (pair.old, pair.new + pair.extra)
     )
+    if is_rebuilt(old[0]) or is_rebuilt(new[0]):
+        return change
     return change.replace(old_trial=max(old, key=merit), new_trial=min(new, key=merit))
 
 
@@ -181,7 +184,9 @@ def _unpaired(
             reason += f"; it passed {_counts(pair.new)}{_describe_extra(pair)}"
             held = binding_trials(pair.decided)
             is_undecided = pair.record in undecided and pair.new[0].pass_rule is None
-            if outcome_of(held) == "failed" and not _is_no_worse(pair, old):
+            if is_flaky := pair.record.is_only_flaky:
+                reason += ", so it is taken as flaky"
+            if outcome_of(held) == "failed" and not (is_flaky or _is_no_worse(pair, old)):
                 finding = "failed"
             elif (
                 _has_errors(held) or is_undecided or (held and why == "no_evidence" and not gating)

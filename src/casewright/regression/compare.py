@@ -20,7 +20,7 @@ from casewright.regression.pairing import (
 from casewright.regression.sequential_test import default_budget
 from casewright.regression.verdict import comparison_of
 from casewright.scoring.case_scorer import is_runnable
-from casewright.storage.find_report import HistoryLike, Run, as_history, as_report, names_a_file
+from casewright.storage.find_report import HistoryLike, Run, as_history, as_results, names_a_file
 from casewright.storage.history import RunStore
 
 
@@ -89,8 +89,8 @@ class Baseline:
         self, suite: Suite, cases: Sequence[Case], run: RunInfo, budget: int | None = None
     ) -> RunInfo:
         """Return `run` with this baseline. One that does not fit is refused before any trial."""
-        hashes = {case.id: suite.case_hash(case) for case in cases if is_runnable(case)}
-        require_comparable(self.report, suite.name, run, hashes)
+        # A run of new cases alone is still of the baseline's suite.
+        require_comparable(self.report, suite.name, run, {case.id for case in suite.cases})
         require_a_pass(self.report)
         if run.rerun_of:
             message = f"these are only the cases that went wrong in {run.rerun_of!r}"
@@ -105,7 +105,7 @@ class Baseline:
                 Advice("{} must be a whole number, 0 or more", max_extra_trials=...)
             )
         if budget is None and run.kind == "run":
-            budget = default_budget(len(hashes))
+            budget = default_budget(sum(map(is_runnable, cases)))
         return run.replace(
             baseline=self.reference, max_extra_trials=budget, allow_removed=self.allow_removed
         )
@@ -131,4 +131,4 @@ def _earlier_report(source: Run, history: RunStore, suite: str) -> Report:
 def _report(source: Run, history: RunStore, suite: str | None) -> Report:
     if source == "":
         raise CasewrightError("the name of the run or report to compare with is empty")
-    return as_report(source, history, suite)
+    return as_results(source, history, suite)

@@ -10,7 +10,7 @@ from casewright.files.documents import read_document, require_format
 from casewright.files.text import PathLike
 from casewright.regression.gate_limits import Limits
 from casewright.regression.gate_rules import GateResult, apply_limits
-from casewright.storage.find_report import HistoryLike, Run, as_report
+from casewright.storage.find_report import HistoryLike, Run, as_results
 
 
 def gate(
@@ -39,7 +39,7 @@ def gate(
     merged = _limits_in(Path(config)) if config else {}
     for name, value in Limits(**limits).to_data().items():
         merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
-    report = as_report(report, run_history)
+    report = as_results(report, run_history)
     comparison = None
     if baseline is not None and baseline is not False:
         from casewright.regression.compare import Baseline, compare_reports

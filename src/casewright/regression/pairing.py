@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from casewright.core import Trial
 from casewright.core.comparison import Unpaired
-from casewright.core.critical import CheckId, checks_by_id
+from casewright.core.critical import CheckId, checks_by_id, has_wrong_write
 from casewright.core.report import SUPERSEDED, Report, RunInfo
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.regression.faults import UsualFailure, new_critical_failures, usual_failures
+from casewright.stats.permutation import tail_chances
 from casewright.stats.records import UNDECIDED, PairedResults, Result
 
 _RESULTS = {"passed": True, "failed": False}
+#: The p-value at which changed cases, taken together, fail too often to be excused as flaky.
+_CHANGED_LEVEL = 0.01
+_CHECKS_ON_CALLS = {"tool_args", "tool_count", "tool_order", "only_tools", "no_repeated_calls"}
 
 
 def result_of(trial: Trial) -> bool | None:
@@ -52,6 +56,8 @@ class Pair:
         self.extra.append(trial)
         self.record.extra.append(_result(trial))
         self.record.exempt |= bool(self.new_critical_failures([trial]))
+        if _may_have_written_wrongly(trial):
+            self.record.pass_weight = 0
         for id, check in self.record.checks.items():
             check.extra.append(_check_results(trial, self.usual).get(id, _unjudged(trial)))
 
@@ -96,6 +102,8 @@ class Pairing:
                 self.ran[id].record.old_undecided = sum(trial.retryable for trial in before)
             else:
                 self.ran[id] = Pair.of(before, trials, _root_of(id, parents))
+        if new.run.max_extra_trials:
+            self._allow_for_flakiness()
         for trial in new.trials:
             if trial.extra and trial.case in self.ran:
                 self.ran[trial.case].add_extra(trial)
@@ -105,10 +113,34 @@ class Pairing:
                 is_gone = _would_be_selected(before[0], old, new)
                 self.unpaired[id] = "removed" if is_gone else "not_selected"
 
+    def _allow_for_flakiness(self) -> None:
+        """Let changed cases show by further trials that a failure was chance.
+
+        Not after a wrong write, nor if together they fail far more often than they used to.
+        """
+        changed = [id for id, why in self.unpaired.items() if why == "changed"]
+        before = {id: [r for r in map(result_of, self.old[id]) if r is not None] for id in changed}
+        strata = [(before[id], self.ran[id].record.unbiased(0)) for id in changed]
+        if tail_chances([(old, new) for old, new in strata if old and new])[0] <= _CHANGED_LEVEL:
+            return
+        for id in changed:
+            if not any(map(_may_have_written_wrongly, self.ran[id].new)):
+                # One that was already flaky need not pass more often than it fails.
+                self.ran[id].record.pass_weight = len(set(before[id])) or 1
+
     @property
     def counted(self) -> dict[str, Pair]:
         """The pairs that the tests and the figures are about."""
         return {id: pair for id, pair in self.pairs.items() if not pair.quarantined}
+
+
+def _may_have_written_wrongly(trial: Trial) -> bool:
+    """Whether it made a wrong write, or failed a check on its calls that were not all reads."""
+    if any(map(has_wrong_write, trial.checks)):
+        return True
+    calls = trial.trace.seen_calls if trial.trace else []
+    failed = {check.name for check in trial.checks if check.status == "failed"}
+    return bool(failed & _CHECKS_ON_CALLS) and any(call.kind != "read" for call in calls)
 
 
 def _unjudged(trial: Trial) -> Result:
@@ -193,8 +225,8 @@ def partial_run_problem(report: Report) -> Problem | None:
     return None
 
 
-def require_comparable(old: Report, suite: str, run: RunInfo, hashes: Mapping[str, str]) -> None:
-    """Refuse runs that cannot be compared. `hashes` are those of the cases that `run` plays."""
+def require_comparable(old: Report, suite: str, run: RunInfo, ids: Collection[str]) -> None:
+    """Refuse runs that cannot be compared. `ids` are those of the new run's cases."""
     name = name_of(old.run)
     if old.suite.name != suite:
         message = f"{name} is of suite {old.suite.name!r}, not {suite!r}"
@@ -208,11 +240,9 @@ def require_comparable(old: Report, suite: str, run: RunInfo, hashes: Mapping[st
             "score its answers again with `casewright evaluate SUITE RUN --judge MODEL`"
         )
         problems.append(Problem(f"{message}, so their scores cannot be compared", hint))
-    shared = [trial for trial in old.planned_trials if hashes.get(trial.case) == trial.case_hash]
+    shared = [trial for trial in old.planned_trials if trial.case in ids]
     if not any(trial.status != "skipped" for trial in shared):
-        hint = (
-            "a case is compared only if its id, input and checks are the same; make a new baseline"
-        )
+        hint = Advice("make a new baseline with `casewright baseline SUITE --save FILE`")
         problems.append(Problem(f"{name} has no case in common with the new run", hint))
     elif all(result_of(trial) is None for trial in shared):
         message = f"{name} has no judged trial of any case that it shares with the new run"
@@ -225,7 +255,7 @@ def require_a_pass(baseline: Report) -> None:
     """Refuse a baseline in which nothing passed, since any agent would do as well."""
     if not any(trial.status == "passed" and not trial.quarantine for trial in baseline.trials):
         message = f"nothing passed in {name_of(baseline.run)}, so it cannot be a baseline"
-        hint = Advice("mend the agent, then `casewright run SUITE --repetitions 3 --save FILE`")
+        hint = Advice("mend the agent, then `casewright baseline SUITE --save FILE`")
         raise CasewrightError(message, hint)
 
 

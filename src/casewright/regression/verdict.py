@@ -84,8 +84,10 @@ def comparison_of(old: Report, new: Report, allowed: Allowances, *, gating: bool
             "Noise does that often in this suite, so "
             f"one broken case would go unseen; {stored_advice.RETRY_WITH_BASELINE}"
         )
-    if not failures:
+    if pairing.pairs and not failures:
         notes.append(_sensitivity(drop))
+    if not (reasons or pairing.pairs):
+        reasons.append("No case is as it was in the baseline, so each was judged by itself.")
     return Comparison(
         verdict=verdict,
         reasons=reasons or [f"Nothing is worse by more than noise explains{_figures(rate)}."],
@@ -172,6 +174,8 @@ def _left_out(pairing: Pairing, changes: list[CaseChange]) -> Iterator[str]:
     for why, words in _LEFT_OUT.items():
         if cases := [change.case for change in changes if change.unpaired == why]:
             yield f"Not compared, as {words}: {some(cases)}."
+    if {"new", "changed"} & set(pairing.unpaired.values()):
+        yield stored_advice.REFRESH_BASELINE
     if cases := [id for id, pair in pairing.pairs.items() if pair.quarantined]:
         yield f"Not compared, as in quarantine: {some(cases)}."
 

@@ -17,6 +17,10 @@ _MOST_UNDECIDED_LEAD = 10
 #: The same for the failures of a case that the baseline left undecided.
 _MOST_FAILURES_LEAD = 8
 _FEWEST_TO_ACCEPT = 3
+#: A changed case is flaky once its passes lead by the first, and broken once its failures lead by
+#: the second.
+_FLAKY_LEAD, _BROKEN_LEAD = 2, 5
+_MOST_TRIALS_ALONE = 30
 
 
 @dataclass(eq=False, slots=True)
@@ -37,6 +41,8 @@ class PairedResults:
     exempt: bool = False
     #: It has no baseline to show how often it is undecided, so at least half must be decided.
     is_new: bool = False
+    #: If the case has changed and may be flaky, how many failures each pass makes up for.
+    pass_weight: int = 0
 
     @property
     def series(self) -> list[PairedResults]:
@@ -118,6 +124,22 @@ class PairedResults:
         passes, trials = self.after
         return trials > 0 and 2 * passes <= trials
 
+    @property
+    def is_only_flaky(self) -> bool:
+        """Whether a changed case has passed often enough to show that it is not broken."""
+        return self._may_be_flaky and self._lead >= (
+            _FLAKY_LEAD if self.after[1] < _MOST_TRIALS_ALONE else 1
+        )
+
+    @property
+    def _may_be_flaky(self) -> bool:
+        return self.pass_weight > 0 and not self.exempt and False in self.new + self.extra
+
+    @property
+    def _lead(self) -> int:
+        passes, trials = self.after
+        return self.pass_weight * passes - (trials - passes)
+
     def trials_lacking(self, rounds: int) -> int:
         """Return how many trials to run for these rounds, and to replace undecided ones."""
         lacking = self._lacking(rounds if self.old else 0)
@@ -129,6 +151,9 @@ class PairedResults:
         ):
             passes, trials = self.after
             lacking = max(lacking, int(trials - 2 * passes < _MOST_FAILURES_LEAD))
+        if self._may_be_flaky and None not in self.extra and self.after[1] < _MOST_TRIALS_ALONE:
+            is_open = -_BROKEN_LEAD * self.pass_weight < self._lead < _FLAKY_LEAD
+            lacking = max(lacking, int(is_open))
         return 0 if lacking <= 0 or self.is_mostly_undecided else lacking
 
     def decided(self) -> PairedResults:
