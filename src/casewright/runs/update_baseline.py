@@ -121,8 +121,9 @@ class _Updater:
         self._was_a_report = False
         old = self._read()
         # After a merge there may be two of a case. The first that fits the suite is kept.
-        ranked = sorted(old.cases[::-1], key=self._is_current)
-        self._entries = {case.id: case for case in ranked}
+        self._entries: dict[str, CaseSummary] = {}
+        for case in sorted(old.cases, key=self._is_current, reverse=True):
+            self._entries.setdefault(case.id, case)
         self._old = self._heading = old.replace(cases=list(self._entries.values()))
         self._fresh: dict[str, CaseSummary] = {}
         self.result = BaselineUpdate(path)
