@@ -42,8 +42,11 @@ from casewright.ingest.from_traces import cases_from_runs as cases_from_runs
 from casewright.ingest.import_file import import_cases as import_cases
 from casewright.ingest.import_file import import_file as import_file
 from casewright.ingest.import_file import import_suite as import_suite
+from casewright.ingest.incident import suite_from_incident as suite_from_incident
+from casewright.ingest.incident_case import RightOutcome as RightOutcome
 from casewright.ingest.trace_case import TraceOptions as TraceOptions
 from casewright.ingest.trace_case import case_from_run as case_from_run
+from casewright.stability.stabilize import stabilize_suite as stabilize_suite
 from casewright.suites.export import export_suite as export_suite
 from casewright.suites.move_cases import move_cases as move_cases
 from casewright.traces.sampling import TraceFilter as TraceFilter

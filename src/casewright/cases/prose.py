@@ -48,15 +48,15 @@ class ArgumentValues:
     def is_prose(self, of_a_read: bool) -> bool:
         """Whether the argument is free text. Ids, amounts, dates, code and choices never are."""
         texts, words = [text for text in self._seen if text.strip()], words_of(self._path)
-        if not (texts and words) or names_an_id(self._path) or words[-1] in _EXACT:
+        if not texts or names_exact_value(self._path):
             return False
         if 4 * sum(map(is_code, texts)) >= len(texts):
             return False
         if of_a_read and words[-1] in _SEARCHES:
             return 2 * sum(is_prose(text, least_words=1) for text in texts) > len(texts)
-        if words[-1] in _TEXTS:
+        if names_free_text(self._path):
             return any(is_prose(text, least_words=2) for text in texts) and not self._is_choice()
-        return 2 * sum(map(_is_sentence, texts)) > len(texts) and not self._is_choice()
+        return 2 * sum(map(is_sentence, texts)) > len(texts) and not self._is_choice()
 
     def _is_choice(self) -> bool:
         texts = list(self._seen)
@@ -70,7 +70,18 @@ class ArgumentValues:
         return total >= (4 if len(texts) > 1 else 10) and 10 * once <= total and not has_variants
 
 
-def _is_sentence(text: str) -> bool:
+def names_exact_value(path: str) -> bool:
+    """Whether an argument's name rules out prose, as that of an id, an amount or a date does."""
+    words = words_of(path)
+    return not words or names_an_id(path) or words[-1] in _EXACT
+
+
+def names_free_text(path: str) -> bool:
+    """Whether an argument has one of the usual names for prose, such as `reason`."""
+    return not _TEXTS.isdisjoint(words_of(path)[-1:])
+
+
+def is_sentence(text: str) -> bool:
     """Whether `text` is a sentence, and not a long name or a time in words."""
     words = text.split()
     is_name = 2 * sum(word[0].isupper() for word in words) > len(words)

@@ -53,6 +53,7 @@ SUITE_COMMANDS: Table = {
     "from-traces": "Make cases from traces and chat logs.",
     "from-feedback": "Make cases from users' feedback.",
     "from-run": "Freeze a stored trial as a scripted case.",
+    "stabilize": "Fit new cases to what right runs have in common.",
     "add-case": "Add a case.",
     "update-case": "Change a case.",
     "remove-case": "Remove cases.",

@@ -68,11 +68,13 @@ def show_added(added: Added, next_command: str = "check") -> None:
         _warn_of(added.unchecked, "nothing is checked, so it cannot pass; add `expect`")
     if added.masked_checks:
         _warn_of(added.masked_checks, "masking put a placeholder in `expect`; review it")
-    if added.added and not added.dry_run:
+    if next_command and added.added and not added.dry_run:
         show_next(*next_command.split(), added.path)
 
 
-def show_converted(converted: Converted, as_json: bool) -> None:
+def show_converted(
+    converted: Converted, as_json: bool, next_command: str = "suite review --reviewer NAME"
+) -> None:
     """Print what became of each trace or feedback record, and what was added."""
     for problem in converted.unreadable_traces:
         warn(str(problem))
@@ -87,7 +89,7 @@ def show_converted(converted: Converted, as_json: bool) -> None:
         write(f"  {reason}")
     for notice, ids in log.notices.items():
         _warn_of(ids, notice)
-    show_added(converted.added, "suite review --reviewer NAME")
+    show_added(converted.added, next_command)
 
 
 def show_saved(saved: Saved, as_json: bool) -> None:

@@ -7,7 +7,7 @@ a buffer meanwhile, and cases are then made one at a time.
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from casewright import stored_advice
@@ -21,14 +21,8 @@ from casewright.errors import CasewrightError, Problem, suggest_or_list
 from casewright.ingest.conversion_log import Conversion, ConversionLog, Skipped
 from casewright.ingest.shared_reads import SharedReads
 from casewright.ingest.trace_case import FAILED, NO_INPUT, TraceOptions, case_of, has_input
-from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.traces.sampling import TraceFilter, names_of, spread_sample
 from casewright.traces.sessions import RunBuffer, TracedRun, buffered_session, first_gap, turns_of
-
-CaseMaker = Callable[
-    [Sequence[TracedRun], TraceOptions, CheckRegistry, ToolPolicy, Sequence[Call]],
-    tuple[Case, list[str]],
-]
 
 
 def cases_from_runs(
@@ -52,11 +46,21 @@ class Converter:
     buffer: RunBuffer = field(default_factory=RunBuffer)
     #: The kinds and prose of the traces' tools, once all are read.
     tools: ToolRules = field(default_factory=lambda: ToolRules())
-    #: Makes the case of one session, and gives notices about it.
-    make_case: CaseMaker = case_of
     _registry: CheckRegistry = field(default_factory=CheckRegistry)
 
     def captures(self, runs: Iterable[TracedRun]) -> Iterator[CapturedCase]:
+        for session, lent in self.sessions(runs):
+            if made := self._convert(session, lent):
+                case, notices = made
+                self.log.converted += len(session)
+                for notice in notices:
+                    self.log.notice(notice, case.id)
+                calls = [call for run in session for call in run.trace.seen_calls]
+                unkept = [call for call in calls if call.nested or not case.snapshot]
+                yield CapturedCase.of(case, unkept, self.tools)
+
+    def sessions(self, runs: Iterable[TracedRun]) -> Iterator[tuple[list[TracedRun], list[Call]]]:
+        """Yield the runs of each chosen conversation, and the reads that others lend it."""
         survey = ToolSurvey(self.options.known_tools)
         places = self._buffer_sessions(runs, survey)
         self.tools = survey.rules()
@@ -73,14 +77,7 @@ class Converter:
                 shared.add(index, session)
         chosen = filter(None, (self._select(session_at(index)) for index in range(len(places))))
         for session in self._sample(chosen) if self.options.sample else chosen:
-            if made := self._convert(session, shared.reads_for(session)):
-                case, notices = made
-                self.log.converted += len(session)
-                for notice in notices:
-                    self.log.notice(notice, case.id)
-                calls = [call for run in session for call in run.trace.seen_calls]
-                unkept = [call for call in calls if call.nested or not case.snapshot]
-                yield CapturedCase.of(case, unkept, self.tools)
+            yield session, shared.reads_for(session)
 
     def _buffer_sessions(self, runs: Iterable[TracedRun], survey: ToolSurvey) -> list[list[int]]:
         """Buffer the runs, and return their places by conversation, those with no session first."""
@@ -154,7 +151,7 @@ class Converter:
         self, session: list[TracedRun], lent: Sequence[Call] = ()
     ) -> tuple[Case, list[str]] | None:
         try:
-            return self.make_case(session, self.options, self._registry, self.tools.policy, lent)
+            return case_of(session, self.options, self._registry, self.tools.policy, lent)
         except CasewrightError as error:
             self._skip(session, str(error.problems[0]))
             return None

@@ -35,7 +35,7 @@ def states(trace: Trace, *, value: Annotated[Words, BeforeValidator(_as_texts)])
     `42.5` is also `$42.50` and `42,50 €`, `2025-06-03` is `June 3rd`, and `RF-881` is `rf 881`.
     The currency is not compared.
     """
-    replies = Replies(trace)
+    replies = StatedText.of(trace)
     if not (missing := [fact for fact in value if not replies.state(fact)]):
         return Verdict(True)
     reason = f"expected a reply to state {quote_all(missing)}, got {quote(trace.output)}"
@@ -43,15 +43,19 @@ def states(trace: Trace, *, value: Annotated[Words, BeforeValidator(_as_texts)])
     return Verdict(False, reason, 1 - len(missing) / len(value), faults=faults)
 
 
-class Replies:
-    """The replies of a conversation, read for the values that they state."""
+class StatedText:
+    """A text, read for the values that it states."""
 
-    def __init__(self, trace: Trace) -> None:
-        texts = (as_text(reply).replace("\\n", " ") for reply in trace.replies)
-        self.text = "\n".join(texts)
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @classmethod
+    def of(cls, trace: Trace) -> StatedText:
+        """Read all the replies of a conversation."""
+        return cls("\n".join(as_text(reply).replace("\\n", " ") for reply in trace.replies))
 
     def state(self, fact: str) -> bool:
-        """Return whether an id, an amount or a date stands in them."""
+        """Return whether an id, an amount or a date stands in the text."""
         fact = fact.strip()
         if _PLAIN_NUMBER.fullmatch(fact):
             # A long number is an id, which may be grouped or follow its letters.

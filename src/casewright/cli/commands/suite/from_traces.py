@@ -1,18 +1,27 @@
-"""`casewright suite from-traces`. The work is in `casewright.ingest.convert_files`."""
+"""`casewright suite from-traces`. The work is in `casewright.ingest.convert_files`.
+
+For an incident, it is in `casewright.ingest.incident`.
+"""
 
 from __future__ import annotations
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from casewright.cli import options
+from casewright.cli.incident import right_outcome, show_guard
 from casewright.cli.new_cases import destination, show_converted
+from casewright.cli.progress import ProgressBar
 from casewright.cli.trace_options import trace_filter, trace_paths
+from casewright.errors import CasewrightError
 
 if TYPE_CHECKING:
     from casewright.ingest.add_cases import Destination
+    from casewright.ingest.incident_case import RightOutcome
     from casewright.traces.sampling import TraceFilter
 
 
@@ -45,11 +54,20 @@ if TYPE_CHECKING:
 @trace_filter
 @click.option("--sample", type=int, metavar="N", help="Take N cases, spread over tool paths.")
 @click.option("--seed", default=0, show_default=True, help="Decides the sample.")
+@right_outcome
+@click.option(
+    "--repetitions",
+    type=int,
+    metavar="N",
+    help="Incident: trials on today's agent; 5, or 0 for none.",
+)
 @options.as_json
 def from_traces(
     paths: tuple[Path, ...],
     destination: Destination,
     select: TraceFilter,
+    outcome: RightOutcome | None,
+    repetitions: int | None,
     as_json: bool,
     **how: Any,
 ) -> None:
@@ -57,8 +75,25 @@ def from_traces(
 
     Each is masked, keeps its tool data as a snapshot, and needs review. Exits 2 if no trace gives
     a case.
+
+    For an incident, choose one conversation with --trace, and say what should have happened. Its
+    case is then replayed on the suite's agent, which it should fail.
     """
     from casewright.ingest.convert_files import suite_from_traces
     from casewright.ingest.trace_case import TraceOptions
 
-    show_converted(suite_from_traces(paths, destination, TraceOptions(**how), select), as_json)
+    if outcome:
+        from casewright.ingest.incident import suite_from_incident
+
+        given: dict[str, Any] = {} if repetitions is None else {"repetitions": repetitions}
+        with redirect_stdout(sys.stderr), ProgressBar() as bar:
+            given["progress"] = bar.trial_finished
+            guard = suite_from_incident(
+                paths, destination, outcome, TraceOptions(**how), select, **given
+            )
+        return show_guard(guard, as_json)
+    if repetitions is not None:
+        raise CasewrightError("--repetitions needs a right outcome", "give --no-effects, say")
+    converted = suite_from_traces(paths, destination, TraceOptions(**how), select)
+    next_command = "suite stabilize" if how["snapshot"] else "suite review --reviewer NAME"
+    show_converted(converted, as_json, next_command)

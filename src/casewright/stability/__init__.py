@@ -1,0 +1,1 @@
+"""`suite stabilize`: learning from repeated runs what a new case should expect."""
