@@ -56,7 +56,7 @@ def informing_tools(calls: Sequence[Call]) -> list[str]:
 def known_values(trace: Trace) -> list[str]:
     """Return the system prompt's values, and those that the replies state with no source."""
     known = values_in(trace.system_prompt or "")[:_MOST_KNOWN]
-    history = [message for message in trace.history if message.role in ("user", "assistant")]
+    history = [m for m in trace.history if m.tool or m.role in ("user", "assistant")]
     return list(dict.fromkeys([*known, *ungrounded(trace.replace(history=history), known)]))
 
 

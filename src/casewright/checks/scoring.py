@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import inspect
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casewright.checks.context import NO_CONTEXT, Context, PartResult
+from casewright.checks.off_script import RunCheck, last_scripted_turn, off_script
 from casewright.checks.registry import BoundCheck, CheckRegistry
 from casewright.core import Case, CheckResult, Status, Suite, Trace, Verdict
 from casewright.errors import MissingEvidence, count
@@ -62,19 +63,25 @@ class CaseChecks(NamedTuple):
 
     def score(self, trace: Trace, meter: Meter | None = None) -> list[CheckResult]:
         """Run every check. `meter` adds up what the judge uses."""
-        return self._results(lambda bound, index: self._parts(bound, trace, index, meter))
+        return self._results_on(trace, lambda bound, n: self._parts(bound, trace, n, meter))
 
     def violations(self, trace: Trace) -> list[CheckResult]:
         """Score what may be half a conversation, on which only some failures stand."""
-        return self._results(lambda bound, index: self._violation(bound, trace, index))
+        return self._results_on(trace, lambda bound, n: self._violation(bound, trace, n))
 
     def unchecked(self) -> list[CheckResult]:
         """Give `error` for every check. To leave the trial out would flatter their pass rates."""
         return self._results(lambda bound, index: _undecided(bound, NOT_CHECKED))
 
-    def _results(
-        self, parts_of: Callable[[BoundCheck, int | None], list[PartResult]]
-    ) -> list[CheckResult]:
+    def _results_on(self, trace: Trace, parts_of: RunCheck) -> list[CheckResult]:
+        def violation(bound: BoundCheck, index: int | None) -> list[PartResult]:
+            return self._violation(bound, trace, index)
+
+        if (last := last_scripted_turn(self.context.case, trace)) is not None:
+            parts_of = off_script(parts_of, violation, self.checks, last, len(trace.turns))
+        return self._results(parts_of)
+
+    def _results(self, parts_of: RunCheck) -> list[CheckResult]:
         return [
             _result(bound.check.name, bound.critical, index, part)
             for index, bound in self.checks

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, model_validator
 
 from casewright.core.base import IsoTime, Json, JsonMap, Model, Name, Text, parse_time
 from casewright.core.hashing import digest
@@ -21,6 +21,16 @@ class Message(Model):
 
     role: Literal["system", "user", "assistant", "tool"]
     content: Json
+    tool: Name | None = Field(None, description="The tool whose result `content` is.")
+    args: JsonMap | None = Field(None, description="What that tool was called with.")
+
+    @model_validator(mode="after")
+    def _require_a_whole_call(self) -> Self:
+        if self.tool and self.role != "tool":
+            raise ValueError("names a `tool`, so its `role` must be tool")
+        if self.args is not None and not self.tool:
+            raise ValueError("has `args`, so it needs a `tool`")
+        return self
 
 
 class Recorded(Model):
@@ -88,6 +98,7 @@ class Case(Model):
     input: Json = Field(None, description="Shorthand for one turn: any JSON value.")
     turns: list[Turn] = Field(default_factory=list, description="Messages, sent in order.")
     simulate: Simulation | None = None
+    fixed_script: bool = Field(False, description="The suite's simulator never leaves `turns`.")
     stubs: list[Stub] = Field(
         default_factory=list, description="Tool answers, tried before the suite's and the snapshot."
     )
@@ -148,6 +159,8 @@ class Case(Model):
             given["now"] = parse_time(self.now).isoformat()
         if self.simulate:
             given["simulate"] = self.simulate.to_data()
+        if self.fixed_script:
+            given["fixed_script"] = True
         if self.snapshot:
             given["snapshot"] = self.snapshot.hash
         if self.stubs:

@@ -21,6 +21,7 @@ from casewright.errors import CasewrightError, Problem, suggest_or_list
 from casewright.ingest.conversion_log import Conversion, ConversionLog, Skipped
 from casewright.ingest.shared_reads import SharedReads
 from casewright.ingest.trace_case import FAILED, NO_INPUT, TraceOptions, case_of, has_input
+from casewright.ingest.turn_cases import NO_TURN_MATTERS, turns_that_matter
 from casewright.traces.sampling import TraceFilter, names_of, spread_sample
 from casewright.traces.sessions import RunBuffer, TracedRun, buffered_session, first_gap, turns_of
 
@@ -50,13 +51,14 @@ class Converter:
 
     def captures(self, runs: Iterable[TracedRun]) -> Iterator[CapturedCase]:
         for session, lent in self.sessions(runs):
-            if made := self._convert(session, lent):
-                case, notices = made
-                self.log.converted += len(session)
+            made = self._convert(session, lent)
+            self.log.converted += len(session) if made else 0
+            for case, notices in made:
                 for notice in notices:
                     self.log.notice(notice, case.id)
                 calls = [call for run in session for call in run.trace.seen_calls]
-                unkept = [call for call in calls if call.nested or not case.snapshot]
+                has_all_calls = case.snapshot and not self.options.per_turn
+                unkept = [call for call in calls if call.nested or not has_all_calls]
                 yield CapturedCase.of(case, unkept, self.tools)
 
     def sessions(self, runs: Iterable[TracedRun]) -> Iterator[tuple[list[TracedRun], list[Call]]]:
@@ -149,12 +151,31 @@ class Converter:
 
     def _convert(
         self, session: list[TracedRun], lent: Sequence[Call] = ()
-    ) -> tuple[Case, list[str]] | None:
+    ) -> list[tuple[Case, list[str]]]:
+        """Return the session's cases, each with its notices, or log why there is none."""
         try:
-            return case_of(session, self.options, self._registry, self.tools.policy, lent)
+            if self.options.per_turn and len(turns_of(session)) > 1:
+                return self._convert_turns(session, lent)
+            return [case_of(session, self.options, self._registry, self.tools.policy, lent)]
         except CasewrightError as error:
             self._skip(session, str(error.problems[0]))
-            return None
+            return []
+
+    def _convert_turns(
+        self, session: list[TracedRun], lent: Sequence[Call]
+    ) -> list[tuple[Case, list[str]]]:
+        made, left_out, policy = [], [], self.tools.policy
+        for turn in turns_that_matter(session, policy, lent):
+            try:
+                case, notices = case_of([turn.run], self.options, self._registry, policy, turn.lent)
+            except CasewrightError as error:
+                left_out.append(str(error.problems[0]))
+            else:
+                made.append((turn.placed(case, f"trace-{session[0].id}"), notices))
+        if not made:
+            raise CasewrightError(left_out[0] if left_out else NO_TURN_MATTERS)
+        made[0][1].extend(f"a turn of its conversation is left out: {why}" for why in left_out)
+        return made
 
     def _skip(self, runs: Sequence[TracedRun], reason: str) -> None:
         # Interned, since a large export repeats them a million times.

@@ -29,6 +29,7 @@ NO_INPUT = "no input was recorded"
 _NOT_METADATA = ("tags", "domain", "title", "id", "run_id", "trace_id", "input", "output")
 _LONGEST_LABEL = 200
 _USUAL_MARGIN = 1.5
+_TURNS_OF_A_LONG_SCRIPT = 5
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class TraceOptions:
     writes: Sequence[str] = ()
     #: What the suite that the cases are for says of its tools already.
     suite_tools: ToolRules | None = None
+    #: Make a case of each turn that matters, with what came before it as history.
+    per_turn: bool = False
 
     @property
     def sets_budgets(self) -> bool:
@@ -157,8 +160,12 @@ def has_input(trace: Trace) -> bool:
 
 
 def context_of(messages: Sequence[Message]) -> list[Message]:
-    """Keep the messages that the user saw. The agent supplies its own system prompt."""
-    return [m for m in messages if m.role in ("user", "assistant") and m.content not in (None, "")]
+    """Keep what the user saw, and whole tool calls. The agent supplies its own system prompt."""
+    return [
+        m
+        for m in messages
+        if m.tool or (m.role in ("user", "assistant") and m.content not in (None, ""))
+    ]
 
 
 def label(value: Any) -> str | None:
@@ -298,4 +305,6 @@ def _review_notices(
         doubts.append("its reply states values that no tool gave; review `grounded.known`")
     if any(rating_of(run.trace) == "negative" for run in runs):
         doubts.append("expects what a user disliked; correct it in review")
+    if len(trace.turns) >= _TURNS_OF_A_LONG_SCRIPT:
+        doubts.append(f"a long script derails if the agent asks back; {stored_advice.PER_TURN}")
     return doubts

@@ -92,6 +92,9 @@ def course_of(trial: Trial) -> list[str]:
     """Say where a conversation went wrong, and why a simulated one ended."""
     facts = [f"it first went wrong at turn {trial.diverged_at}"] if trial.diverged_at else []
     if trial.trace and trial.trace.simulation:
+        if "said_last_time" in trial.trace.simulation.traits:
+            scripted = sum(turn.reasoning is None for turn in trial.trace.turns)
+            facts.append(f"the user left the script after turn {scripted}")
         facts.append(trial.trace.simulation.ending)
     return facts
 

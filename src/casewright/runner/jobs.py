@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from casewright.core import Case, Snapshot, Stub
+from casewright.core import Case, Snapshot, Stub, Suite
 from casewright.core.base import parse_time
 from casewright.runtime.job import Job
 
@@ -29,7 +29,7 @@ def job_for(case: Case, repetition: int, replay: bool, stubs: Sequence[Stub] = (
         repetition=repetition,
         session_id=f"{int.from_bytes(os.urandom(16)) | _LETTERS:x}",
         turns=(turns or [{"input": case.input}]) if case.has_opening else [],
-        history=[{"role": m.role, "content": m.content} for m in case.history],
+        history=[message.to_data() for message in case.history],
         params=case.params,
         snapshot=None if snapshot is None else [call.to_data() for call in snapshot.calls],
         stubs=[stub.to_data() for stub in stubs],
@@ -39,3 +39,11 @@ def job_for(case: Case, repetition: int, replay: bool, stubs: Sequence[Stub] = (
         ),
         open=bool(case.simulate),
     )
+
+
+def may_leave_script(suite: Suite, case: Case) -> bool:
+    """Return whether a case is a real conversation in text, in a suite that names a simulator."""
+    if not suite.simulator or case.simulate or case.fixed_script or len(case.turns) < 2:
+        return False
+    is_one_chat = all(isinstance(t.input, str) and not t.new_session for t in case.turns)
+    return is_one_chat and case.source is not None and case.source.kind == "trace"

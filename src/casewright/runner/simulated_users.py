@@ -65,11 +65,18 @@ class SimulatedUser:
         for turn in turns:
             conversation += ("user", turn["input"]), ("assistant", turn["output"])
         try:
-            return next_move(model, self._profile, conversation, self._meter)
+            return self._choose_move(model, conversation, len(turns))
         except ModelFailure as failure:
             return str(failure)
         except BaseException as error:  # Or the agent would wait for ever.
             return describe_error(error)
+
+    def _choose_move(self, model: ChatModel, said: list[tuple[str, Any]], sent: int) -> UserTurn:
+        """Ask what to do after `said`, in which the agent was sent so many messages."""
+        return next_move(model, self._profile, said, self._meter)
+
+    def _turn_saying(self, message: str) -> dict[str, Any]:
+        return {"input": message}
 
     def _apply_move(self, move: UserTurn | str, pool: Pool) -> None:
         attempt = self._attempt
@@ -82,7 +89,7 @@ class SimulatedUser:
         self._last = move
         if move.message:
             self._reasonings.append(move.reasoning)
-            pool.tell(attempt, {"input": move.message})
+            pool.tell(attempt, self._turn_saying(move.message))
         else:
             self._end_conversation(move.ending or "no_message", pool)
 
@@ -101,6 +108,10 @@ class SimulatedUser:
         """Add what only the simulated user knows to the data of the attempt's trace."""
         if self._attempt.builder is not self._builder:
             self._reset()
+        self._describe_in(trace)
+        self._warn_of_ending()
+
+    def _describe_in(self, trace: dict[str, Any]) -> None:
         simulated = trace["turns"][len(self._attempt.job.turns) :]
         for turn, reasoning in zip(simulated, self._reasonings, strict=False):
             turn["reasoning"] = reasoning
@@ -109,6 +120,8 @@ class SimulatedUser:
             "ended": self._ended,
             "reasoning": (last.reasoning or None) if last and last.ending else None,
         }
+
+    def _warn_of_ending(self) -> None:
         checks = {bound.check.name for _, bound in self._attempt.scorer.plan.checks}
         if self._ended in ("gave_up", "max_turns") and "goal_met" not in checks:
             how = "gave up" if self._ended == "gave_up" else "ran out of turns"

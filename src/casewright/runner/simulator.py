@@ -113,12 +113,13 @@ def next_move(
 def _swap_roles(said: Iterable[tuple[str, Any]]) -> Iterator[tuple[_Speaker, str]]:
     for role, content in said:
         if role == "user":
-            yield "assistant", _as_json({"message": _shorten(content), "stop": False})
+            yield "assistant", _as_json({"message": shorten(content), "stop": False})
         elif role == "assistant":
-            yield "user", _as_json({"agent": _shorten(content)})
+            yield "user", _as_json({"agent": shorten(content)})
 
 
-def _shorten(content: Any) -> Any:
+def shorten(content: Any) -> Any:
+    """Return a message without its middle, if it is too long to show to a model."""
     text, half = content if isinstance(content, str) else _as_json(content), _LONGEST_MESSAGE // 2
     return content if len(text) <= _LONGEST_MESSAGE else f"{text[:half]} [...] {text[-half:]}"
 

@@ -16,6 +16,7 @@ from casewright.errors import Advice, CasewrightError, Problem, some
 from casewright.judges.judge import ONLY_ANSWERS, Judge, LocalJudge, ModelJudge
 from casewright.llm import Budget, ChatModel, ReplyCache
 from casewright.llm.pacing import RateLimiter
+from casewright.runner.jobs import may_leave_script
 from casewright.scoring.case_scorer import is_runnable
 from casewright.suites.masked_models import open_masked_model
 from casewright.suites.validate import catalogue_of
@@ -140,7 +141,7 @@ def _model_needs(suite: Suite, cases: Sequence[Case]) -> _ModelNeeds:
             names |= judged.intersection(turn.expect)
         for name in sorted(names):
             needs.judged.setdefault(name, []).append(case.id)
-        if case.simulate:
+        if case.simulate or may_leave_script(suite, case):
             needs.simulated.append(case.id)
     return needs
 

@@ -15,7 +15,7 @@ from casewright.checks.grounding.sources import Sources, runs_of
 from casewright.checks.grounding.sums import Arithmetic
 from casewright.checks.grounding.values import StatedValue, find_values, in_figures
 from casewright.checks.registry import check
-from casewright.core import Trace, TraceTurn, Verdict
+from casewright.core import Call, Trace, TraceTurn, Verdict
 from casewright.core.base import Word, as_list
 from casewright.core.quoting import quote, quote_all
 from casewright.errors import MissingEvidence
@@ -98,7 +98,11 @@ class _Conversation:
         self._today = [day for time in (trace.now, trace.started_at) if (day := _date_of(time))]
         self._sources.add(["\n".join(known), trace.params, trace.now, trace.started_at])
         for message in trace.history:
-            self._add_message(message.content)
+            if message.tool:
+                call = Call(name=message.tool, args=message.args, result=message.content)
+                self._sources.add_call(call)
+            else:
+                self._add_message(message.content)
 
     def unsupported(self, turn: TraceTurn) -> list[str]:
         """Add a turn to the sources, and return the values in its reply that have none."""

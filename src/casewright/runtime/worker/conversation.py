@@ -25,6 +25,7 @@ from casewright.runtime.job import Job
 from casewright.runtime.references import load_callable
 from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
 from casewright.runtime.worker.async_agent import Awaiter
+from casewright.runtime.worker.history import as_chat_messages
 
 #: Waits for an open job's next turn. `None` ends the conversation.
 _Listen = Callable[[], dict[str, Any] | None]
@@ -128,7 +129,7 @@ class TrialPlayer:
                 history, session_id = [], f"{job.session_id}-{number}"
             # Copies, so that an agent that changes them changes no other turn or trial.
             available = {
-                "history": deepcopy(history) if "history" in names else None,
+                "history": as_chat_messages(history) if "history" in names else None,
                 "params": deepcopy(job.params | turn.get("params", {})),
                 "session_id": session_id,
                 "model": self._settings["model"],
