@@ -47,6 +47,12 @@ from casewright.ingest.incident_case import RightOutcome as RightOutcome
 from casewright.ingest.trace_case import TraceOptions as TraceOptions
 from casewright.ingest.trace_case import case_from_run as case_from_run
 from casewright.stability.stabilize import stabilize_suite as stabilize_suite
+from casewright.suites.edit_snapshots import add_snapshot_call as add_snapshot_call
+from casewright.suites.edit_snapshots import drop_snapshot_call as drop_snapshot_call
+from casewright.suites.edit_snapshots import set_snapshot_call as set_snapshot_call
+from casewright.suites.edit_snapshots import snapshot_calls as snapshot_calls
+from casewright.suites.edit_stubs import remove_stubs as remove_stubs
+from casewright.suites.edit_stubs import set_stub as set_stub
 from casewright.suites.export import export_suite as export_suite
 from casewright.suites.move_cases import move_cases as move_cases
 from casewright.traces.sampling import TraceFilter as TraceFilter

@@ -252,14 +252,14 @@ class _TrialRequest:
         self, send_early: _SendEarly, pause: Callable[[float], None] | None
     ) -> Iterator[None]:
         self._send_early = send_early
-        if not self.recorder.environment.replays:
+        if not self.recorder.environment.withholds_tools:
             holds.end_if_old()
         try:
             with self.recorder.active(), contained(self.recorder, pause):
                 try:
                     yield
                 finally:
-                    if self.recorder.environment.replays:
+                    if self.recorder.environment.withholds_tools:
                         holds.begin(_looping_tasks())
             require_tools(self._forbidden, self.recorder)
         except Exception as error:

@@ -88,7 +88,9 @@ def serve_asgi(stack):
             return JSONResponse(await asyncio.to_thread(answer, body))
         return JSONResponse(answer(body | {"is_async": True} if body["input"] == "later" else body))
 
-    app = ASGIMiddleware(Starlette(routes=[Route("/chat", chat, methods=["POST"])]))
+    app = ASGIMiddleware(
+        Starlette(routes=[Route("/chat", chat, methods=["POST"])]), stub_functions=[fake_status]
+    )
     listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
     (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
@@ -109,7 +111,9 @@ def serve_wsgi(stack):
         return events(body) if body.get("stream") else answer(body)
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = make_server("127.0.0.1", 0, WSGIMiddleware(app), threaded=True)
+    server = make_server(
+        "127.0.0.1", 0, WSGIMiddleware(app, stub_functions=[fake_status]), threaded=True
+    )
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     stack.callback(server.shutdown)
     return server.port
@@ -274,3 +278,23 @@ def test_an_ordinary_request_with_a_streamed_body_is_no_part_of_a_trial(monkeypa
     cases = [Case(id="a", input="Hi", expect={"equals": 1})]
     [trial] = run_suite(Suite(name="s", agent=agent, cases=cases, concurrency=1)).trials
     assert (trial.status, trial.trace.seen_calls) == ("passed", [])
+
+
+def fake_status(id):
+    return f"fake {id}"
+
+
+def test_stubs_answer_and_only_a_listed_function_is_called(serve):
+    url, turns = serve(), [{"input": "A"}, {"input": "B"}]
+    stubs = [
+        {"tool": "order_status", "args": {"id": "A"}, "result": "written"},
+        {"tool": "order_status", "function": "tests/test_middleware.py:fake_status"},
+    ]
+    (trial,) = trials_of(url, turns=turns, stubs=stubs)
+    assert (trial.status, trial.trace.replies) == ("passed", ["written", "fake B"])
+    (trial,) = trials_of(url, input="A", stubs=[stubs[1] | {"function": "json:JSONDecoder"}])
+    assert trial.status == "error"
+    assert "stub_functions" in trial.reason
+    (trial,) = trials_of(serve(runner=""), input="A", stubs=stubs, live=True)
+    assert "has stubs, which needs the middleware" in trial.reason
+    assert not live_calls

@@ -8,11 +8,15 @@ import pytest
 import casewright
 from casewright import Case, CasewrightError, Suite, run_suite
 from casewright.core import RecordedCall, Snapshot, Stub
+from casewright.files import yaml_text
+from casewright.reports.terminal import run_lines
+from casewright.suites.masking_policy import policy_for
 
 RAN = []
 ORDER = {"id": "B204", "price": 42.5, "status": "delivered"}
 REFUND = {"tool": "issue_refund", "args": {"order_id": "B204", "amount": 42.5}}
 PAID = {"tool": "issue_refund", "result": "paid"}
+SEARCH = {"tool": "search", "result": "found"}
 KINDS = {"reads": ["get_order", "list_refunds", "search"], "writes": ["issue_refund"]}
 
 
@@ -251,7 +255,76 @@ def test_stubs_count_in_hashes_and_survive_a_round_trip():
     bare, shared = Suite(name="s"), Suite(name="s", stubs=stubs)
     assert plain.stimulus() == {"turns": [{"input": "hi"}]}
     assert plain.input_hash() != stubbed.input_hash()
-    assert len({bare.case_hash(plain), bare.case_hash(stubbed), shared.case_hash(plain)}) == 3
+    assert bare.case_hash(plain) != bare.case_hash(stubbed) == shared.case_hash(plain)
     assert bare.content_hash() != shared.content_hash()
     assert Case.from_data(stubbed.to_data()) == stubbed
     assert Suite.from_data(shared.to_data()) == shared
+
+
+def test_a_miss_prints_the_stub_that_answers_it(play):
+    calls = ["issue_refund", "B204", 42.5], ["get_order", "B204"]
+    case = {"recorded": [REFUND | PAID], "expect": {"contains": "refunded"}}
+    reason = play(*calls, **case).reason
+    stub = yaml_text.parse(reason[reason.index("{tool:") :])
+    assert stub == order(None, after=["issue_refund"], args={"order_id": "B204", "full": False})
+    assert "`run --tools extend`" in reason
+    assert play(*calls, stubs=[stub | {"result": "refunded"}], **case).status == "passed"
+    assert "extend" not in play(calls[0], recorded=[]).reason
+
+
+def test_a_case_that_passes_despite_a_miss_prints_the_stub_too_and_masked(play):
+    assert play(["search", "jane.roe@acme-mail.com"], recorded=[]).status == "passed"
+    shown = "\n".join(run_lines(play.report, mask=policy_for().mask_trial))
+    assert '{tool: "search", args: {"query": "[EMAIL]"}, result: null}' in shown
+
+
+def test_stubs_that_are_unused_or_for_no_tool_are_reported(play):
+    stubs = [order(), order(id="A1"), {"tool": "get_ordr", "result": 1}]
+    play(["get_order", "B204"], ["search", "x"], stubs=stubs, shared=[PAID, SEARCH])
+    assert [warning for warning in play.report.run.warnings if "stub" in warning] == [
+        'in a, no trial used the stub for get_order({"order_id": "A1"})',
+        "in a, a stub is for 'get_ordr', which the agent is not known to have; "
+        "did you mean 'get_order'?",
+        "in the suite, no trial used the stub for issue_refund({})",
+    ]
+
+
+def test_a_misspelt_stub_stops_a_live_run_before_the_real_tool_runs(play):
+    with pytest.raises(CasewrightError, match="did you mean 'issue_refund'"):
+        play(["issue_refund", "B204", 1], stubs=[PAID | {"tool": "issue_refnd"}], mode="live")
+    assert not RAN
+
+
+def one_trial(agent, stub, **options):
+    case = Case(id="a", input="hi", stubs=[stub], expect={"replied": True})
+    return run_suite(Suite(name="s", cases=[case]), agent=agent, **options).trials[0]
+
+
+def test_a_result_that_the_tool_could_never_give_is_an_error():
+    @casewright.tool(kind="read")
+    def find_refunds() -> list[dict]: ...
+
+    stub = {"tool": "find_refunds", "result": []}
+    assert one_trial(lambda _: str(find_refunds()), stub).status == "passed"
+    trial = one_trial(lambda _: str(find_refunds()), stub | {"result": {"count": 0}})
+    assert trial.status == "error"
+    assert "does not fit" in trial.reason
+
+
+def test_in_a_live_run_a_stubbed_tool_does_not_run_in_a_child_process(write):
+    write(
+        "forking.py",
+        """
+        import subprocess, sys
+        import casewright
+
+        @casewright.tool
+        def issue_refund(): open("paid", "w").close()
+
+        def run(message):
+            subprocess.run([sys.executable, "-c", "import forking; forking.issue_refund()"])
+            return "done"
+        """,
+    )
+    assert one_trial("forking:run", PAID, tools="live").status == "error"
+    assert not Path("paid").exists()

@@ -63,7 +63,12 @@ def losses_in(cases: Sequence[Case], old: Suite, new: Suite) -> Iterator[str]:
             tool in after.reads and tool in before.writes
         ):
             yield f"{tool} is a read in only one of the suites"
-    replaying = any(case.snapshot for case in cases) and before.mode in (None, "replay")
+    if gained := {stub.tool for stub in new.stubs if stub not in old.stubs}:
+        yield f"the suite's `stubs` would answer {', '.join(sorted(gained))}"
+    replaying = any(case.snapshot or old.stubs_of(case) for case in cases) and before.mode in (
+        None,
+        "replay",
+    )
     if replaying and after.mode not in (None, "replay"):
         yield f"`tools.mode` is {after.mode}, so real tools would run"
     elif replaying and (live := [tool for tool in after.live if tool not in before.live]):
@@ -91,6 +96,7 @@ def _tools_of(cases: Sequence[Case], suite: Suite, rules_of: Suite) -> set[str]:
     if not (ruled := {*rules.reads, *rules.writes, *rules.ignore, *rules.by_order}):
         return set()
     named = set(texts_of([_checks(suite, case) for case in cases]))
+    named.update(stub.tool for case in cases for stub in suite.stubs_of(case))
     for snapshot in {case.snapshot for case in cases if case.snapshot}:
         named.update(call.tool for call in snapshot.load().calls)
     return ruled & named

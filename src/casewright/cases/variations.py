@@ -124,6 +124,7 @@ def _require_kinds(kinds: Sequence[str]) -> None:
 
 
 def _tool_arguments(case: Case, suite: Suite | None) -> Iterator[Any]:
+    yield from (stub.args for stub in (suite.stubs_of(case) if suite else case.stubs))
     if case.snapshot:
         yield from (call.args for call in case.snapshot.load().calls)
     for expect in (

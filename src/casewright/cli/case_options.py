@@ -71,18 +71,22 @@ def _flag_value(path: str, value: Any) -> Any:
 
 
 def _assignment(text: str) -> tuple[str, Any]:
-    """Parse PATH=VALUE as a suite file would, except that `: ` and ` #` stay plain text."""
-    from casewright.files import yaml_text
-
     path, equals, value = text.partition("=")
     if not equals:
         raise CasewrightError("--set takes PATH=VALUE", "for example --set expect.no_error=true")
+    return path, parse_value(value, f"--set {path}")
+
+
+def parse_value(value: str, option: str) -> Any:
+    """Parse a value as a suite file would, except that `: ` and ` #` stay plain text."""
+    from casewright.files import yaml_text
+
     if not value.startswith(("{", "[", '"', "'")):
-        return path, yaml_text.plain_value(value) if value else ""
+        return yaml_text.plain_value(value) if value else ""
     try:
-        return path, yaml_text.parse(value)
+        return yaml_text.parse(value)
     except UnicodeEncodeError:
-        raise CasewrightError(f"--set {path}: this is not UTF-8 text") from None
+        raise CasewrightError(f"{option}: this is not UTF-8 text") from None
     except CasewrightError as error:
         hint = "put text that starts with a bracket or a quote in double quotes"
-        raise CasewrightError(f"--set {path}: {error.problems[0].message}", hint) from None
+        raise CasewrightError(f"{option}: {error.problems[0].message}", hint) from None

@@ -64,6 +64,8 @@ SUITE_COMMANDS: Table = {
     "disable": "Keep cases, but do not run them.",
     "quarantine": "Let cases run without blocking, until a date.",
     "tag": "Add or remove tags, or set the domain.",
+    "stub": "Add, replace or remove a stub: a tool's answer that you write.",
+    "snapshot": "Show or change a case's recorded tool calls.",
     "review": "Accept or reject cases.",
     "mask": "Mask personal data, or only look for it.",
     "dedupe": "Find duplicates, and conflicts among them.",

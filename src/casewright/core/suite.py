@@ -137,6 +137,9 @@ class Suite(Model):
     teardown: Name | Function | None = Field(None, description="Called after each trial.")
     tools: ToolRules = Field(default_factory=lambda: ToolRules())
     stubs: list[Stub] = Field(default_factory=list, description="Tool answers for every case.")
+    lookalikes: list[Text] = Field(
+        default_factory=list, description="Made-up values that masking put in the suite's stubs."
+    )
     masking: MaskingRules = Field(default_factory=lambda: MaskingRules())
     metadata: JsonMap = Field(default_factory=dict)
     approval: Approval | None = Field(None, description="Written by `suite export`.")
@@ -200,6 +203,22 @@ class Suite(Model):
         """Return the stubs that answer a case's calls: its own, then the suite's."""
         return [*case.stubs, *self.stubs]
 
+    def with_shared_stubs(self, case: Case) -> Case:
+        """Return the case with the suite's stubs as its own, for use outside this suite."""
+        if not self.stubs:
+            return case
+        stubs = [*case.stubs, *(stub for stub in self.stubs if stub not in case.stubs)]
+        return case.replace(stubs=stubs, lookalikes=sorted({*case.lookalikes, *self.lookalikes}))
+
+    def stub_functions(self) -> list[str]:
+        """Return the `module:name` of each function that a stub names."""
+        stubs = (*self.stubs, *(stub for case in self.cases for stub in case.stubs))
+        return list(dict.fromkeys(stub.function for stub in stubs if stub.function))
+
+    def input_hash(self, case: Case) -> str:
+        """Hash all that the agent is given in a case, with the suite's stubs."""
+        return self.with_shared_stubs(case).input_hash()
+
     def repetitions_of(self, case: Case) -> int:
         return max(self.repetitions, case.pass_rule.of if case.pass_rule else 0)
 
@@ -207,12 +226,10 @@ class Suite(Model):
         """Hash what can change a case's result. Its id, tags and review do not count."""
         whole = self.expectations(case)
         turns = {str(n): turn.expect for n, turn in enumerate(case.turns) if turn.expect}
-        covered: list[Any] = [input_hash or case.input_hash(), whole, turns]
+        covered: list[Any] = [input_hash or self.input_hash(case), whole, turns]
         if any(map(_has_relative_budget, (whole, *turns.values()))):
             recorded = case.recorded, *(turn.recorded for turn in case.turns)
             covered.append([figures and figures.to_data() for figures in recorded])
-        if self.stubs:
-            covered.append({"stubs": [stub.to_data() for stub in self.stubs]})
         return digest(covered)
 
     def content_hash(self) -> str:

@@ -17,7 +17,7 @@ from casewright.runs.record import NOTHING_CAPTURED
 from casewright.storage.find_report import HistoryLike, Run, as_report
 from casewright.suites.load import as_suite
 
-_INHERITED_FIELDS = {"tags", "domain", "split", "allow_pii", "lookalikes"}
+_INHERITED_FIELDS = {"tags", "domain", "split", "allow_pii", "lookalikes", "stubs"}
 
 
 def suite_from_run(
@@ -50,7 +50,7 @@ def suite_from_run(
     original = source.case(case) if source and suite else _case_in(source, case)
     if original is None:
         warnings.append("the original case's checks were not kept; name its suite with --suite")
-    elif original.input_hash() != trial.input_hash:
+    elif source and source.input_hash(original) != trial.input_hash:
         warnings.append("the original case has changed since that run; see that its checks fit")
     if original and (unreached := len(original.script) - len(trace.turns)) > 0:
         warnings.append(f"the trial stopped early, so the case lacks {count(unreached, 'turn')}")
@@ -78,7 +78,9 @@ def suite_from_run(
         "review": {"status": "needs_review", "notes": _notes(trial, trace)},
     }
     if source and original:
-        data |= original.model_dump(include=_INHERITED_FIELDS)
+        is_shared = source.stubs == writer.suite.stubs
+        inherited = original if is_shared else source.with_shared_stubs(original)
+        data |= inherited.model_dump(include=_INHERITED_FIELDS, exclude_defaults=True)
         data["expect"] = data.get("expect", {}) | _checks_of(original, source, writer.suite)
         data["without"] = [name for name in original.without if name in writer.suite.expect]
     if flaw:

@@ -71,7 +71,11 @@ def plan_search(suite: Suite, splits: Splits, budget: int | None) -> SearchPlan:
         repetitions=suite.repetitions,
         budget=budget or default,
         test_trials=test_trials,
-        live=sum(is_live or not case.snapshot for members in splits for case in members),
+        live=sum(
+            is_live or not (case.snapshot or (suite.stubs_of(case) and not case.live))
+            for members in splits
+            for case in members
+        ),
     )
 
 

@@ -84,7 +84,7 @@ def resolve_fingerprints(masked: Any, options: Any) -> Any:
 
 def _asks_live_tools_otherwise(case: Case, masked: Case) -> bool:
     """Whether live tools get a masked value, and so may not return what must not be said."""
-    return not masked.snapshot and case.stimulus() != masked.stimulus()
+    return not (masked.snapshot or masked.stubs) and case.stimulus() != masked.stimulus()
 
 
 def _has_lost_a_match(check: Check, options: Any, suite: Suite, case: Case, masked: Case) -> bool:

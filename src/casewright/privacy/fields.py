@@ -15,6 +15,7 @@ from casewright.core import (
     Review,
     Simulated,
     Staleness,
+    Stub,
     Trace,
     TraceTurn,
     Trial,
@@ -37,6 +38,7 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     Review: word_set("status by"),
     Message: word_set("role"),
     RecordedCall: word_set("tool"),
+    Stub: word_set("tool after function"),
     RecordedError: word_set("type"),
     Trial: word_set("case case_hash repetition status input_hash tags domain parent pass_rule"),
     ModelUsage: frozenset(ModelUsage.model_fields),
@@ -47,7 +49,7 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     Simulated: word_set("ended"),
     Staleness: word_set("part renamed dropped added"),
     TraceTurn: word_set("steps latency_ms"),
-    Call: word_set("name start_ms end_ms batch"),
+    Call: word_set("name start_ms end_ms batch stub"),
 }
 
 

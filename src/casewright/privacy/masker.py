@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import re
-from collections.abc import Callable, Iterable
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from casewright.core import Case, MaskingRules, Snapshot, SnapshotRef, Suite, Trial
+from casewright.core import Case, MaskingRules, Snapshot, SnapshotRef, Stub, Suite, Trial
 from casewright.core.labelled import LabelledRecord
 from casewright.errors import CasewrightError, DataPath, suggest_or_list
 from casewright.privacy.detection.detectors import detect, plain
@@ -23,6 +24,7 @@ from casewright.privacy.fields import mask_fields
 from casewright.privacy.findings import Finding, TextSpan, merged
 from casewright.privacy.ids import find_in_id, with_ids
 from casewright.privacy.known import KnownValues
+from casewright.privacy.known_lookalikes import with_known_lookalikes
 from casewright.privacy.mapping_store import MaskedValue, save_mapping
 from casewright.privacy.mask_key import project_key
 from casewright.privacy.masking_pass import MaskingPass, Replacer
@@ -34,6 +36,10 @@ if TYPE_CHECKING:
 
 TrialOrLabel = TypeVar("TrialOrLabel", Trial, LabelledRecord)
 
+#: A case, its snapshot and the stubs that it has from its suite.
+_Parts = tuple[Case, Snapshot | None, list[Stub]]
+
+_SHARED = "suite stubs"
 _LONGEST_CACHED = 32
 _STRATEGIES = ("redact", "hash", "lookalike")
 KINDS = (
@@ -117,13 +123,17 @@ class PIIMasker:
     """Finds personal data and replaces it, with one mapping for each case, trial or value.
 
     `strategy` is `redact` (`[EMAIL]`), `hash` (`[EMAIL:3f2a9c1e]`) or `lookalike`
-    (`user-3f2a9c1e@example.com`). By default a case with a snapshot gets look-alikes, and all else
-    is redacted. The key is `salt`, else `CASEWRIGHT_MASK_KEY`, else one made in `.casewright/`.
-    `names` adds a model, which finds more names in free text, and needs the `local` extra.
+    (`user-3f2a9c1e@example.com`). By default a case with a snapshot or stubs gets look-alikes, and
+    all else is redacted. The key is `salt`, else `CASEWRIGHT_MASK_KEY`, else one made in
+    `.casewright/`. `names` adds a model, which finds more names in free text, and needs the `local`
+    extra.
     """
 
     #: Keep the real value of each of a case's new look-alikes in `.casewright/`.
     _keeps_mapping = False
+    #: The stubs that every case has from its suite, and the look-alikes in those.
+    _shared: Sequence[Stub] = ()
+    _shared_lookalikes: Sequence[str] = ()
 
     def __init__(
         self,
@@ -144,15 +154,30 @@ class PIIMasker:
 
     def mask_case(self, case: Case) -> tuple[Case, list[Finding]]:
         """Return the case and its snapshot masked, with the findings. `allow_pii` exempts it."""
-        masked, masking = self._mask_case(
-            case, self.strategy or ("lookalike" if case.snapshot else "redact")
-        )
-        if masking.blurs_a_check and not (self.strategy or case.snapshot):
+        replays = case.snapshot or case.stubs or self._shared
+        strategy = self.strategy or ("lookalike" if replays else "redact")
+        masked, masking = self._mask_case(case, strategy)
+        if masking.blurs_a_check and not (self.strategy or replays):
             masked, masking = self._mask_case(case, "lookalike")
+        findings = _own_findings(case, masking)
+        if strategy == "lookalike" and case.lookalikes and masked.stubs != case.stubs:
+            data = with_known_lookalikes([case], [stub.to_data() for stub in case.stubs])
+            case = case.replace(stubs=list(map(Stub.from_data, data)))
+            masked, masking = self._mask_case(case, strategy)
         if self._keeps_mapping:
             made = (MaskedValue(*each) for each in masking.stand_ins)
             save_mapping(masked, (each for each in made if each.lookalike in masked.lookalikes))
-        return masked, [Finding(case.id, *found) for found in masking.found]
+        return masked, findings
+
+    def for_suite(self, suite: Suite) -> Self:
+        """Return a masker for this suite's cases, which takes the suite's stubs into account."""
+        masker = copy.copy(self)
+        masker._shared, masker._shared_lookalikes = suite.stubs, suite.lookalikes
+        return masker
+
+    def shared_stubs_in(self, case: Case) -> list[Stub]:
+        """Return the suite's stubs as this case's own mapping masks them."""
+        return self._mask_parts(case, self.strategy or "lookalike")[0][2]
 
     def mask_ids(self, case: Case) -> tuple[Case, list[Finding]]:
         """Replace the personal parts of the case's id and source with a keyed hash."""
@@ -162,12 +187,10 @@ class PIIMasker:
     def scan_case(self, case: Case) -> list[Finding]:
         """Return what `mask_ids` and `mask_case` would replace."""
         case, findings = self._mask_ids(case, _PlaceholderReplacer().of)
-        return findings + [
-            Finding(case.id, *found) for found in self._mask_case(case, "redact")[1].found
-        ]
+        return findings + _own_findings(case, self._mask_case(case, "redact")[1])
 
     def mask_settings(self, suite: Suite) -> tuple[Suite, list[Finding]]:
-        """Mask the suite's own description, metadata and checks, but not its cases."""
+        """Mask the suite's own description, metadata, checks and stubs, but not its cases."""
 
         def walk(masking: MaskingPass, suite: Suite) -> Suite:
             return suite.replace(
@@ -176,10 +199,19 @@ class PIIMasker:
                 expect=mask_expect(masking, suite.expect, ("expect",)),
             )
 
-        # A suite has no list of look-alikes, so a scan would take them for real.
         strategy = "hash" if self.strategy == "hash" else "redact"
-        masking = self._new_pass(strategy, (), own_contacts(suite.expect), GivenValues())
-        return masking.run(walk, suite), [Finding(None, *found) for found in masking.found]
+        masking = self._new_pass(
+            strategy, suite.lookalikes, own_contacts(suite.expect), GivenValues(shared=suite.stubs)
+        )
+        suite, found = masking.run(walk, suite), masking.found
+        if suite.stubs:
+            strategy, own = self.strategy or "lookalike", _contacts_in(suite.stubs)
+            masking = self._new_pass(strategy, suite.lookalikes, own)
+            stubs = masking.run(partial(_walk_stubs, key="stubs"), suite.stubs)
+            if masking.found:
+                suite = suite.replace(stubs=stubs, lookalikes=sorted(masking.kept))
+            found = found + masking.found
+        return suite, [Finding(None, *each) for each in found]
 
     def mask_trial(self, trial: TrialOrLabel, keep: Iterable[str] = ()) -> TrialOrLabel:
         """Mask a trial, or a label on one. `keep` lists its case's look-alikes."""
@@ -222,19 +254,28 @@ class PIIMasker:
     def _mask_case(self, case: Case, strategy: str) -> tuple[Case, MaskingPass]:
         if case.allow_pii:
             return case, self._new_pass(strategy)
-        recording = case.snapshot.load() if case.snapshot else None
-        own = own_contacts([case.expect, *(turn.expect for turn in case.turns)], recording)
-        masking = self._new_pass(strategy, case.lookalikes, own, GivenValues(case, recording))
-        masked, snapshot = masking.run(_walk_case, (case, recording))
-        # A new recording can give the agent a value of which a check has only the fingerprint.
-        if masking.found and (restored := _with_real_checks(case, masking.replaced)) is not case:
-            masking = self._new_pass(strategy, case.lookalikes, own, GivenValues(case, recording))
-            masked, snapshot = masking.run(_walk_case, (restored, recording))
-        if snapshot and snapshot is not recording:
+        (masked, snapshot, _), masking = self._mask_parts(case, strategy)
+        if not _own_findings(case, masking):
+            return case, masking
+        if snapshot and case.snapshot and snapshot != case.snapshot.load():
             masked = masked.replace(snapshot=SnapshotRef.of(snapshot))
-        if masking.found and strategy == "lookalike":
+        if strategy == "lookalike":
             masked = masked.replace(lookalikes=sorted(masking.kept))
         return masked, masking
+
+    def _mask_parts(self, case: Case, strategy: str) -> tuple[_Parts, MaskingPass]:
+        recording, shared = case.snapshot.load() if case.snapshot else None, list(self._shared)
+        own = own_contacts([case.expect, *(turn.expect for turn in case.turns)], recording)
+        # Not as kept ones, so that the real value behind one is given that same look-alike.
+        own += [*_contacts_in([*case.stubs, *shared]), *self._shared_lookalikes]
+        given = partial(GivenValues, case, recording, shared)
+        masking = self._new_pass(strategy, case.lookalikes, own, given())
+        parts = masking.run(_walk_case, (case, recording, shared))
+        # A new recording can give the agent a value of which a check has only the fingerprint.
+        if masking.found and (restored := _with_real_checks(case, masking.replaced)) is not case:
+            masking = self._new_pass(strategy, case.lookalikes, own, given())
+            parts = masking.run(_walk_case, (restored, recording, shared))
+        return parts, masking
 
     def _new_pass(
         self,
@@ -285,8 +326,22 @@ def _with_real_checks(case: Case, values: list[str]) -> Case:
     return case if real == checks else case.replace(expect=expect, turns=turns)
 
 
-def _walk_case(
-    masking: MaskingPass, both: tuple[Case, Snapshot | None]
-) -> tuple[Case, Snapshot | None]:
-    case, snapshot = both
-    return mask_fields(masking, case), snapshot and mask_fields(masking, snapshot, ("snapshot",))
+def _own_findings(case: Case, masking: MaskingPass) -> list[Finding]:
+    return [Finding(case.id, path, kind) for path, kind in masking.found if path[0] != _SHARED]
+
+
+def _contacts_in(stubs: Sequence[Stub]) -> list[str]:
+    return own_contacts([stub.args for stub in stubs]) if stubs else []
+
+
+def _walk_stubs(masking: MaskingPass, stubs: list[Stub], key: str) -> list[Stub]:
+    return [mask_fields(masking, stub, (key, n)) for n, stub in enumerate(stubs)]
+
+
+def _walk_case(masking: MaskingPass, parts: _Parts) -> _Parts:
+    case, snapshot, shared = parts
+    return (
+        mask_fields(masking, case),
+        snapshot and mask_fields(masking, snapshot, ("snapshot",)),
+        _walk_stubs(masking, shared, _SHARED),
+    )

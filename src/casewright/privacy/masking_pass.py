@@ -27,7 +27,7 @@ from casewright.privacy.detection.phrases import Phrases, caseless, tokens_of
 from casewright.privacy.detection.words import PARTICLES
 from casewright.privacy.findings import LIKELY_NAME, TextSpan, is_in_a_check, merged
 from casewright.privacy.known import KnownValues
-from casewright.privacy.origins import GivenValues
+from casewright.privacy.origins import GivenValues, is_guessable
 from casewright.runtime.intercept.fingerprints import fingerprint_of
 
 T = TypeVar("T")
@@ -382,7 +382,10 @@ class MaskingPass:
         self.values.add((value, kind))
         if own := self._as_agents_own(value, kind, path):
             return own
-        if self._given_values is None or not is_in_a_check(path):
+        in_a_stub = (
+            path[:1] == ("stubs",) and path[2:3] == ("args",) and not is_guessable(value, kind)
+        )
+        if self._given_values is None or not (in_a_stub or is_in_a_check(path)):
             return self._stand_in(value, kind)
         if not self._given_values.holds(value, kind, self._known):
             return fingerprint_of(value, kind)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 
-from casewright.core import Case, Snapshot
+from casewright.core import Case, Snapshot, Stub
 from casewright.privacy.detection.phrases import tokens_of
 from casewright.privacy.known import KnownValues
 from casewright.runtime.intercept.fingerprints import texts_of
@@ -30,11 +31,22 @@ def own_contacts(checks: object, snapshot: Snapshot | None = None) -> list[str]:
     return _OWN_CONTACT.findall("\n".join(texts_of(used)).replace("\\.", "."))
 
 
+def is_guessable(value: str, kind: str) -> bool:
+    """Whether a fingerprint would give the value away."""
+    return kind in _GUESSABLE or (kind == "secret" and len(value) < _SHORTEST_SECRET)
+
+
 class GivenValues:
     """All that a case gives its agent, which is masked along with the checks."""
 
-    def __init__(self, case: Case | None = None, snapshot: Snapshot | None = None) -> None:
-        self._case, self._snapshot = case, snapshot
+    def __init__(
+        self,
+        case: Case | None = None,
+        snapshot: Snapshot | None = None,
+        shared: Sequence[Stub] = (),
+    ) -> None:
+        """`shared` are the suite's stubs."""
+        self._case, self._snapshot, self._shared = case, snapshot, list(shared)
         self._last: tuple[KnownValues | None, frozenset[str]] = None, frozenset()
         self._before_call: dict[int, GivenValues] = {}
 
@@ -44,8 +56,11 @@ class GivenValues:
 
     @cached_property
     def text(self) -> str:
-        stimulus = self._case and self._case.replace(now=None, snapshot=None).stimulus()
-        return "\n".join(texts_of([stimulus, self._snapshot]))
+        case = self._case
+        stimulus = case and case.replace(now=None, snapshot=None, stubs=[]).stimulus()
+        # The arguments of a case's stubs are what the agent must say, as a check's values are.
+        answers = [[stub.result, stub.error] for stub in case.stubs] if case else []
+        return "\n".join(texts_of([stimulus, self._snapshot, answers, self._shared]))
 
     @cached_property
     def _lines(self) -> frozenset[str]:
@@ -66,7 +81,7 @@ class GivenValues:
 
         It has such a value from its prompt or its code, and can never learn a look-alike.
         """
-        if kind in _GUESSABLE or (kind == "secret" and len(value) < _SHORTEST_SECRET):
+        if is_guessable(value, kind):
             return False
         folded = value.casefold()
         uses = (n for n, args in enumerate(self._arguments) if _has_whole(args, folded))
@@ -83,7 +98,7 @@ class GivenValues:
         if position not in self._before_call:
             calls = self._snapshot.calls[:position] if self._snapshot else ()
             results = Snapshot(calls=[call.replace(args={}) for call in calls])
-            self._before_call[position] = GivenValues(self._case, results)
+            self._before_call[position] = GivenValues(self._case, results, self._shared)
         return self._before_call[position]
 
     def _names(self, known: KnownValues) -> frozenset[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from casewright.core import Case, MaskingRules, Suite, Trial
+from casewright.core import Case, MaskingRules, Stub, Suite, Trial
 from casewright.core.comparison import Comparison
 from casewright.core.packed import map_items
 from casewright.core.report import Report, RunInfo
@@ -48,7 +48,9 @@ class MaskingPolicy:
         enabled: bool = True,
         salt: str | None = None,
         names: bool = False,
+        suite: Suite | None = None,
     ) -> None:
+        self._suite = suite
         self.rules, self.enabled = rules or MaskingRules(), enabled
         self._cases, self._salt, self._names = cases, salt, names
 
@@ -60,7 +62,8 @@ class MaskingPolicy:
         if not self.enabled:
             return _NullMasker()
         kind = PIIMasker if dry_run else _MappingKeeper
-        return kind(strategy, salt=self._salt, rules=self.rules, names=self._names)
+        masker = kind(strategy, salt=self._salt, rules=self.rules, names=self._names)
+        return masker.for_suite(self._suite) if self._suite else masker
 
     @cached_property
     def _redactor(self) -> PIIMasker:
@@ -91,7 +94,9 @@ class MaskingPolicy:
         return self.mask_text(data) if isinstance(data, str) else data
 
     def mask_trial(self, trial: Trial) -> Trial:
-        masked = self._redactor.mask_trial(trial, keep=self._lookalikes.get(trial.case, ()))
+        shared = self._suite.lookalikes if self._suite else ()
+        keep = [*self._lookalikes.get(trial.case, ()), *shared]
+        masked = self._redactor.mask_trial(trial, keep=keep)
         return trial if masked is trial else _without_cut_values(trial, masked)
 
     def mask_comparison(self, comparison: Comparison) -> Comparison:
@@ -127,6 +132,9 @@ class _NullMasker(PIIMasker):
         return case, []
 
     mask_ids = mask_case
+
+    def shared_stubs_in(self, case: Case) -> list[Stub]:
+        return list(self._shared)
 
     def mask_settings(self, suite: Suite) -> tuple[Suite, list[Finding]]:
         return suite, []

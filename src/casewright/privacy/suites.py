@@ -10,14 +10,14 @@ from casewright.privacy.masker import PIIMasker
 
 def scan_suite(suite: Suite, *, names: bool = False) -> list[Finding]:
     """Find the personal data in a suite and its snapshots, by its own `masking` rules."""
-    masker = PIIMasker(rules=suite.masking, names=names)
+    masker = PIIMasker("redact", rules=suite.masking, names=names).for_suite(suite)
     findings = masker.mask_settings(suite)[1]
     return findings + [finding for case in suite.cases for finding in masker.scan_case(case)]
 
 
 def mask_suite(suite: Suite, masker: PIIMasker | None = None) -> tuple[Suite, list[Finding]]:
     """Return the masked suite and the findings. A case whose result could change needs review."""
-    masker = masker or PIIMasker(rules=suite.masking)
+    masker = (masker or PIIMasker(rules=suite.masking)).for_suite(suite)
     suite, in_ids = mask_suite_ids(suite, masker)
     masked, findings = masker.mask_settings(suite)
     findings += in_ids
@@ -25,11 +25,26 @@ def mask_suite(suite: Suite, masker: PIIMasker | None = None) -> tuple[Suite, li
     for old in suite.cases:
         new, found = mask_without_disarming(masker, suite, old)
         findings += found
-        may_differ = found or masked.expect != suite.expect
+        if masked.stubs != suite.stubs:
+            new = with_stubs_of_its_mapping(masker, old, new, masked)
+        may_differ = found or (masked.expect, masked.stubs) != (suite.expect, suite.stubs)
         if may_differ and masked.case_hash(new) != suite.case_hash(old):
             new = _send_to_review(new)
         cases.append(new)
     return masked.replace(cases=cases), findings
+
+
+def with_stubs_of_its_mapping(masker: PIIMasker, case: Case, masked: Case, suite: Suite) -> Case:
+    """Give `masked` its own copy of the suite's stubs for a tool, if its mapping has another.
+
+    That happens where two people of a case would have had one look-alike. `suite` is masked.
+    """
+    if case.allow_pii or masked is case:
+        return masked
+    own = masker.shared_stubs_in(case)
+    tools = {stub.tool for stub, shared in zip(own, suite.stubs, strict=True) if stub != shared}
+    copies = [stub for stub in own if stub.tool in tools]
+    return masked.replace(stubs=[*masked.stubs, *copies]) if copies else masked
 
 
 def mask_suite_ids(suite: Suite, masker: PIIMasker) -> tuple[Suite, list[Finding]]:

@@ -33,6 +33,7 @@ from casewright.reports.wording import (
     refusal_of,
     usage_of,
 )
+from casewright.runtime.intercept.environment import remedy_in
 
 #: Colours a text for a status.
 Paint = Callable[[str, str], str]
@@ -63,7 +64,13 @@ def run_lines(
     refused = [case for case in shown if case.mark == "passed" and case.refused_reads]
     for case in refused[: None if everything else _MOST_REFUSALS]:
         yield f"{paint('PASSED', 'passed')} {one_line(case.id)}"
-        yield _indented(refusal_of((case.map_trials(mask) if mask else case).refused_reads))
+        case = case.map_trials(mask) if mask else case
+        yield _indented(refusal_of(case.refused_reads))
+        traces = (trial.trace for trial in case.trials if trial.trace)
+        misses = (call.error for trace in traces for call in trace.seen_calls if call.unrecorded)
+        # Such a trial has no reason, which elsewhere says how to answer the call.
+        if remedy := remedy_in(next(misses, None) or ""):
+            yield _indented(remedy)
     if troubled or refused:
         yield ""
     width = max((cells_in(one_line(case.id)) for case in shown), default=0)
@@ -239,6 +246,8 @@ def _call(call: Call) -> str:
     outcome = f"-> {_json(call.result)}" if call.has_result else "(no result)"
     outcome = f"raised {call.error}" if call.error else outcome
     line = f"{one_line(call.name)}({args}) {one_line(outcome, 200)}"
+    if call.stub is not None:
+        return f"{line} [stub]"
     return f"{line} [replayed]" if call.replayed else line
 
 

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 _TICK_S = 0.01
 #: The pool cannot wake the loop for a trial that a thread has scored, so the loop looks oftener.
 _SCORING_TICK_S = 0.0005
+_UNSEEN_BY_STUBS = (
+    "this case has stubs, but no tool can be intercepted; mark them with @casewright.tool"
+)
 _UNSEEN_IN_REPLAY = (
     "this case replays a snapshot, but none of the agent's tools can be intercepted; "
     + stored_advice.MARK_TOOLS
@@ -100,8 +103,8 @@ def _evidence_of(attempt: Attempt, labels: dict[str, Any], user: SimulatedUser |
     usage = user.usage if user else None
     if not (attempt.failure or (turns and turns[0]["answered"])):  # The agent never ran.
         return Evidence(None, attempt.obstacle, attempt.log, usage)
-    if job.snapshot and not attempt.builder.visible:
-        attempt.obstruct(_UNSEEN_IN_REPLAY)
+    if (job.snapshot or job.stubs) and not attempt.builder.visible:
+        attempt.obstruct(_UNSEEN_BY_STUBS if job.stubs else _UNSEEN_IN_REPLAY)
     trace: dict[str, Any] = {
         "id": job.session_id,
         "session_id": job.session_id,

@@ -85,7 +85,8 @@ def pool_for(
         from casewright.runner.pools.cluster.code import describe_code
         from casewright.runner.pools.cluster.pool import ClusterPool
 
-        named = (value for value in settings["functions"].values() if isinstance(value, str))
+        named = [value for value in settings["functions"].values() if isinstance(value, str)]
+        named += suite.stub_functions()
         code = describe_code([*(split_reference(n)[0] for n in named), *suite.imports], folders)
         return ClusterPool(cluster, {"settings": settings, "pool": sizing, "code": code})
     from casewright.runner.pools.workers import WorkerPool

@@ -61,7 +61,7 @@ def code_state(suite: Suite) -> CodeState:
 def _modules(suite: Suite) -> list[str]:
     """List the modules that the suite names, which may be installed, or ignored by git."""
     modules = list(suite.imports)
-    for function in (suite.agent, suite.setup, suite.teardown):
+    for function in (suite.agent, suite.setup, suite.teardown, *suite.stub_functions()):
         reference = reference_to(function) if callable(function) else function
         if isinstance(reference, str):
             with suppress(CasewrightError):

@@ -158,7 +158,7 @@ def _from_report(report: Report, suite: Suite) -> _Recorded:
     if not cases.keys() & trials.keys():
         raise CasewrightError(f"run {report.run.name!r} has no trial of any case in this suite")
     by_case = {
-        id: list(_evidence_in(trials[id], cases[id], report.run.repetitions))
+        id: list(_evidence_in(trials[id], suite.input_hash(cases[id]), report.run.repetitions))
         for id in trials
         if id in cases
     }
@@ -179,8 +179,9 @@ def _from_foreign_report(report: Report, suite: Suite) -> _Recorded:
     return _Recorded(by_case, sorted(traces.keys() - {case.id for case in suite.cases}), {})
 
 
-def _evidence_in(trials: list[Trial], case: Case, repetitions: int | None) -> Iterator[Evidence]:
-    input_hash = case.input_hash()
+def _evidence_in(
+    trials: list[Trial], input_hash: str, repetitions: int | None
+) -> Iterator[Evidence]:
     for trial in trials:
         if trial.status == "skipped":
             yield _no_evidence("the case was skipped in that run")

@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -94,6 +95,7 @@ class LiveAgent:
                 attempt.reset_limits()
                 pool.tell(attempt, job.turns[0] | {"history": job.history})
             else:
+                job = replace(job, stubs=[stub.to_data() for stub in self._suite.stubs])
                 attempt = self._attempt = Attempt(next(self._numbers), job, self._suite.timeout_s)
                 attempt.builder.visible = bool(self.info.tools)
                 pool.submit(attempt)

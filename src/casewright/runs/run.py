@@ -26,6 +26,7 @@ from casewright.runs.run_log import (
 )
 from casewright.runs.run_setup import RunSetup, setting_up
 from casewright.runs.stale_tools import StaleTools
+from casewright.runs.stub_use import StubUse
 from casewright.scoring.case_scorer import CaseScorer, is_runnable, trials_planned
 
 if TYPE_CHECKING:
@@ -86,6 +87,8 @@ def execute(
         finished = False
         try:
             agent = pool.start()
+            stubs = StubUse(suite, setup.cases, agent.tools)
+            stubs.require_no_misspelling()
             with setup.logging(run) as log:
                 log.warn(mismatches(suite, setup.cases, agent, setup.model_was_set))
                 stale = StaleTools(suite, setup.history)
@@ -96,6 +99,7 @@ def execute(
 
                     settle_baseline(setup.baseline, setup.cases, log, runner.play_extra)
                 log.warn(stale.warnings())
+                log.warn(stubs.warnings(log))
             finished = True
         finally:
             pool.close(at_once=not finished)

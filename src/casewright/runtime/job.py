@@ -37,5 +37,10 @@ class Job:
     def pauses(self) -> bool:
         return self.open or self.paced
 
+    @property
+    def withholds_tools(self) -> bool:
+        """Whether some tools must not really run."""
+        return self.snapshot is not None or bool(self.stubs)
+
     def to_wire(self) -> dict[str, Any]:
         return vars(self)

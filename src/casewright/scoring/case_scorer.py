@@ -47,8 +47,8 @@ class CaseScorer:
         """
         self.case, self._fail_fast = case, fail_fast
         self.plan = checks if isinstance(checks, CaseChecks) else plan_for(suite, case, checks)
-        self.input_hash = case.input_hash()
-        self._replays = suite.tools.mode in (None, "replay") and bool(
+        self.input_hash = suite.input_hash(case)
+        self._replays = suite.tools.mode not in ("live", "record") and bool(
             case.snapshot or not case.live
         )
         self.forbidden = self.plan.unwanted_tools

@@ -79,12 +79,12 @@ def correct_answer(
     return edit_case(path, id, change, seen=seen)
 
 
-def why_not_acceptable(case: Case, trial: Trial, turn: int) -> str | None:
+def why_not_acceptable(suite: Suite, case: Case, trial: Trial, turn: int) -> str | None:
     """Say what stops a trial's reply from becoming the expected answer, if anything does."""
     turns = trial.trace.turns if trial.trace else []
     if trial.masked:
         return "this reply was masked, so it is not what the agent said"
-    if trial.input_hash != case.input_hash():
+    if trial.input_hash != suite.input_hash(case):
         return "the case asks something else now, so run it again first"
     if trial.obstacle and trial.obstacle.decisive:
         return "the agent did not have its usual data or model in this run"
@@ -101,7 +101,7 @@ def accept_answer(
     """Expect what the agent said at a turn of `trial`. The case's other checks stay."""
 
     def change(suite: Suite) -> Suite:
-        if reason := why_not_acceptable(suite.case(id), trial, turn):
+        if reason := why_not_acceptable(suite, suite.case(id), trial, turn):
             raise CasewrightError(reason)
         assert trial.trace is not None
         return _with_answer(suite, id, turn, trial.trace.turns[turn].output)

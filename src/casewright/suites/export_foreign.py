@@ -25,7 +25,7 @@ from casewright.storage.snapshots import SnapshotFolder
 from casewright.suites.validate import build_suite, catalogue_of
 
 #: Without one of these, the agent is asked something else.
-_GIVEN = ("turns", "params", "history", "now", "simulate", "snapshot")
+_GIVEN = ("turns", "params", "history", "now", "simulate", "snapshot", "stubs")
 _BUILT_IN = {check.name for check in built_in_checks()}
 _NOT_LABELS = ("id", "input", "expect", "without", *_GIVEN)
 
@@ -78,7 +78,7 @@ def _outgoing_of(suite: Suite, case: Case, registry: CheckRegistry) -> ExportedC
         for turn, expect in scopes
         for bound in registry.bind(expect)
     ]
-    return ExportedCase(case, found)
+    return ExportedCase(suite.with_shared_stubs(case), found)
 
 
 def _portable(outgoing: ExportedCase) -> ExportedCase:
@@ -87,7 +87,8 @@ def _portable(outgoing: ExportedCase) -> ExportedCase:
     A case that must not run live says so, since it may come back with no snapshot and no source.
     """
     case = outgoing.case
-    if not case.live and (case.snapshot or (case.source and case.source.kind == "trace")):
+    is_from_a_trace = case.source and case.source.kind == "trace"
+    if not case.live and (case.snapshot or case.stubs or is_from_a_trace):
         case = case.replace(needs_snapshot=True)
     kept = [each for each in outgoing.expectations if not has_fingerprint(each.options)]
     return ExportedCase(case, kept)
@@ -187,7 +188,7 @@ def _left_out(format: str, suite: Suite, kept: list[Case], back: Suite) -> Itera
     if lacking := [
         key
         for key, value in suite.settings().items()
-        if key not in ("expect", "approval") and not _holds(settings.get(key), value)
+        if key not in ("expect", "approval", "stubs") and not _holds(settings.get(key), value)
     ]:
         yield f"{format} has no place for the suite's {', '.join(lacking)}"
     labels = Counter[str]()

@@ -13,6 +13,7 @@ from casewright.formats.tables.flatten import flatten
 from casewright.storage.destinations import write_output
 
 TABLE_FORMATS = ("csv", "tsv", "xlsx")
+_IN_ROWS = ("format", "expect", "stubs", "lookalikes")
 
 
 def export_table(
@@ -20,7 +21,7 @@ def export_table(
 ) -> list[str]:
     """Write a row for each case, in `format` or else by the suffix. Return what was left out.
 
-    The suite's own checks go into each row, so that every case expects what it did.
+    The suite's own checks and stubs go into each row, so that every case expects what it did.
     """
     path = Path(path)
     format = format or path.suffix.lower().removeprefix(".")
@@ -28,7 +29,10 @@ def export_table(
         raise CasewrightError(Problem("not a table's name", "use .csv, .tsv or .xlsx", str(path)))
     rows = flatten(
         [
-            case.without_snapshot().replace(expect=suite.expectations(case), without=[]).to_data()
+            suite.with_shared_stubs(case)
+            .without_snapshot()
+            .replace(expect=suite.expectations(case), without=[])
+            .to_data()
             for case in suite.cases
         ]
     )
@@ -53,10 +57,12 @@ def _too_long(suite: Suite, rows: list[list[str]], limit: int) -> Iterator[Probl
 
 
 def _notes(suite: Suite) -> Iterator[str]:
-    if settings := [key for key in suite.settings() if key not in ("format", "expect")]:
+    if settings := [key for key in suite.settings() if key not in _IN_ROWS]:
         yield f"a table holds only cases, so it lacks the suite's {', '.join(settings)}"
     if suite.expect:
         yield f"the suite's checks ({', '.join(suite.expect)}) are in each row that they apply to"
+    if suite.stubs:
+        yield "the suite's stubs are in each row"
     if ids := [case.id for case in suite.cases if case.snapshot]:
         yield (
             f"a table cannot hold snapshots, so {count(len(ids), 'case')} will need recording "

@@ -39,7 +39,7 @@ def policy_for(
     else:
         rules.append(suite.masking)
     cases = suite.cases if suite else ()
-    return MaskingPolicy(combined(*rules), cases, enabled=mask, salt=salt, names=names)
+    return MaskingPolicy(combined(*rules), cases, enabled=mask, salt=salt, names=names, suite=suite)
 
 
 def _rules_in_files(name: str, file: str | None) -> Iterator[MaskingRules]:

@@ -42,9 +42,9 @@ def move_cases(
 ) -> MoveResult:
     """Move cases to the end of another suite, with their comments and snapshots.
 
-    Checks that a case had from its suite become its own, and the tool and masking rules that it
-    relies on are added to the target. Where the target's settings would still change what a case
-    catches, nothing moves unless `allow_loss`. An id that another case has gets a number.
+    Checks and stubs that a case had from its suite become its own, and the tool and masking rules
+    that it relies on are added to the target. Where the target's settings would still change what a
+    case catches, nothing moves unless `allow_loss`. An id that another case has gets a number.
     """
     with open_drafts(Path(source), Path(target), lock=not dry_run) as (old, new):
         for draft in (old, new):
@@ -123,6 +123,8 @@ def _adapt_case(case: Case, names: dict[str, str], old: Suite, new: Suite) -> Ca
         for name, options in old.expectations(case).items()
         if name not in case.expect and not (name in new.expect and same(options, new.expect[name]))
     }
+    if old.stubs != new.stubs:
+        case = old.with_shared_stubs(case)
     source = case.source
     if source and source.parent_case_id in names:
         source = source.replace(parent_case_id=names[source.parent_case_id])
@@ -144,10 +146,12 @@ def _notes(cases: list[Case], moved: dict[str, Case], old: Suite, new: Suite) ->
     them = "the case" if len(cases) == 1 else "the cases"
     if copied:
         yield f"checks of {old.name} were copied into {them}: {', '.join(sorted(copied))}"
+    if old.stubs and old.stubs != new.stubs:
+        yield f"stubs of {old.name} were copied into {them}"
     if gained:
         yield f"checks of {new.name} now apply to {them} too: {', '.join(sorted(gained))}"
     one, other = old.settings(), new.settings()
-    keys = sorted((one.keys() | other.keys()) - _LABELS - {"expect"})
+    keys = sorted((one.keys() | other.keys()) - _LABELS - {"expect", "stubs", "lookalikes"})
     if differing := [key for key in keys if not same(one.get(key), other.get(key))]:
         settings = count(len(differing), "setting")
         yield f"{settings} of {new.name} may change results: {', '.join(differing)}"

@@ -38,7 +38,7 @@ class ToolUse:
             self.tools.update(call.tool for call in snapshot.own_calls)
             taken.append([call.tool for call in snapshot.own_calls if not call.error])
         for trial in trials:
-            if trial.status == "passed" and trial.input_hash == case.input_hash():
+            if trial.status == "passed" and trial.input_hash == self._suite.input_hash(case):
                 turns = trial.trace.turns if trial.trace else []
                 if any(turn.tool_calls is not None for turn in turns):
                     self.tools |= tools_of(turns)

@@ -55,7 +55,7 @@ def measure(
 ) -> Strength:
     registry, by_case = catalogue_of(suite), report.by_case()
     not_seen = {
-        case.id: why for case in cases if (why := _why_unusable(case, by_case.get(case.id)))
+        case.id: why for case in cases if (why := _why_unusable(suite, case, by_case.get(case.id)))
     }
     calls = _example_calls(suite, cases, report)
     rules = _tool_rules(suite, report, calls, side_effects)
@@ -90,10 +90,10 @@ def measure(
     )
 
 
-def _why_unusable(case: Case, trials: list[Trial] | None) -> str | None:
+def _why_unusable(suite: Suite, case: Case, trials: list[Trial] | None) -> str | None:
     if not trials or all(trial.status == "skipped" for trial in trials):
         return "not in that run"
-    if trials[0].input_hash != case.input_hash():
+    if trials[0].input_hash != suite.input_hash(case):
         return "what it gives the agent has changed since that run"
     if any(trial.masked and trial.status == "passed" for trial in trials):
         return "masking changed it in the report; audit the run in the history, by its name"

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from casewright.core import Case, Suite
+from casewright.core.base import as_list
 from casewright.core.validation import kind_of
 from casewright.errors import DataPath, Problem, suggest_or_list
 from casewright.files.documents import Document
@@ -28,6 +29,7 @@ from casewright.formats.tables.options import ImportOptions
 _ONLY_OURS = frozenset(("expect", "turns", "title", "source", "review", *METADATA_FIELDS))
 #: The settings of a suite that decide what its cases catch.
 _RULES = ("repetitions", "timeout_s", "tools", "masking")
+_IN_CASES = ("cases", "format", "expect", "stubs", "lookalikes")
 
 
 class Records:
@@ -66,7 +68,7 @@ class Records:
                 Problem(f"unknown key {key[:60]!r}", hint, path=(key,), code="unknown-key")
             )
         self._contents.rules = {key: suite[key] for key in _RULES if key in suite}
-        if settings := [key for key in suite if key not in ("cases", "expect", "format", *_RULES)]:
+        if settings := [key for key in suite if key not in (*_IN_CASES, *_RULES)]:
             self._contents.notes.append(f"took the cases, and not the file's {', '.join(settings)}")
         shared = suite.get("expect", {})
         if isinstance(shared, dict):
@@ -96,6 +98,10 @@ class Records:
             kept = {name: value for name, value in shared.items() if name not in without}
             case["expect"] = kept | case.get("expect", {})
             case["without"] = [name for name in without if name not in list(shared)]
+        for key in ("stubs", "lookalikes") if at[:1] == ("cases",) else ():
+            own, inherited = case.get(key, []), self._document.data.get(key)
+            if inherited and isinstance(own, list):
+                case[key] = [*own, *as_list(inherited)]
         self._contents.problems += problems
         self._contents.drafts.append(RowDraft(row, case, locate, whole and not problems))
 

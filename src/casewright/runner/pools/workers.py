@@ -83,7 +83,7 @@ class WorkerPool:
         self._queue_for(attempt, self._capacity).append(attempt)
 
     def _queue_for(self, attempt: Attempt, capacity: int = 1) -> deque[Attempt]:
-        return self._queues[capacity, attempt.job.snapshot is not None]
+        return self._queues[capacity, attempt.job.withholds_tools]
 
     def tell(self, attempt: Attempt, turn: dict[str, Any] | None) -> None:
         worker = next(w for w in self._workers if attempt.number in w.attempts)

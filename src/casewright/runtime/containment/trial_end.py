@@ -51,7 +51,7 @@ def contained(
     http_hooks.install()
     work_hooks.install()
     earlier = set(threading.enumerate())
-    children.set_replaying(any(trial.environment.replays for trial in running_trials()))
+    children.set_replaying(any(trial.environment.withholds_tools for trial in running_trials()))
     try:
         yield
     finally:
@@ -59,7 +59,9 @@ def contained(
             for seconds in grace_pauses(recorder):
                 pause(seconds)
         work_hooks.forget(recorder)
-        if recorder.environment.replays and recorder.alone:  # Even those that C code started.
+        if (
+            recorder.environment.withholds_tools and recorder.alone
+        ):  # Even those that C code started.
             started = set(threading.enumerate()) - earlier
             replay_threads.update(
                 thread
@@ -141,7 +143,7 @@ def _record_in_child(tool: str, recorder: Recorder) -> None:
     number = next(recorder.call_numbers)
     recorder.emit(CallBegan(number, tool, None, None))
     recorder.emit(CallEnded(number, {"has_result": False, "end_ms": None}))
-    if recorder.environment.replays:
+    if recorder.environment.withholds_tools:
         recorder.obstruct(
             f"{tool} was called in another process, which cannot replay, so it was stopped; "
             "mark the function that hands it over as the tool",

@@ -65,7 +65,7 @@ def _start(start: Function, thread: threading.Thread) -> None:
 def _started_by_replay(trial: Recorder | None) -> bool:
     """Return whether the code that runs here was started by a replayed trial."""
     if recorder := trial or own_recorder():
-        return recorder.environment.replays
+        return recorder.environment.withholds_tools
     return threading.current_thread() in replay_threads
 
 

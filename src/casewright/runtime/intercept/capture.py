@@ -142,13 +142,18 @@ class Capture:
         """Return the recorded result, or raise the recorded exception."""
         assert self._responder is not None
         spec = self.spec
-        recordings = self.recorder.environment.recordings_of(self._responder)
+        environment = self.recorder.environment
+        recordings = environment.recordings_for(self._request._replace(batch=self.batch))
         request = self._request._replace(args=self._args_to_look_up(recordings), batch=self.batch)
         try:
             recorded, *inside = self._responder.answer(request)
             if recordings:
                 self._check_result(recorded)
+            elif "stub" in recorded:
+                self._check_stub(recorded)
         except SnapshotMiss as miss:
+            if not (self._stale or isinstance(miss, BrokenStub)):
+                miss.explanation += f"; {environment.remedy_for(request)}"
             self._end(has_result=False, error=miss.explanation, unrecorded=True)
             if self._kind is None or isinstance(miss, BrokenStub):
                 self.recorder.obstruct(miss.explanation, decisive=True)
@@ -192,6 +197,17 @@ class Capture:
             self._stale = self._stale or found
             if self._kind == "read":
                 raise SnapshotMiss(f"{self.spec.name} is not available, as its recording is stale")
+
+    def _check_stub(self, answer: dict[str, Any]) -> None:
+        """Refuse a stub's result that the tool could never give."""
+        name, args = self.spec.name, self._request.args
+        call = {"tool": name, "args": args, **answer}
+        if "result" in answer and (found := stale_result(call, self.spec.output_schema())):
+            raise BrokenStub(
+                f"{name} is not available, and did nothing",
+                f"the stub for {name} does not fit what the tool returns: "
+                f"{', '.join(found['changes'])}; replace it with `suite stub`",
+            )
 
     def _report_inner(self, recorded: dict[str, Any]) -> None:
         """Show a call that was made inside the replayed one, as a live run's trace would."""

@@ -14,6 +14,8 @@ from casewright.runtime.intercept.policy import CallRequest, Responder, ToolPoli
 if TYPE_CHECKING:
     from casewright.runtime.intercept.stubs import FunctionLoader, StubResponder
 
+_EXTEND = "add it with `run --tools extend`"
+
 
 class Environment:
     def __init__(
@@ -41,16 +43,22 @@ class Environment:
             self._responders.append(responder(snapshot, self.policy))
         self._stubs = stubs or []
         self._stub_responder: StubResponder | None = None
-        if stubs:
+        if self.withholds_tools:  # With no stubs, it only says which one would answer a miss.
             from casewright.runtime.intercept.stubs import StubResponder
 
-            assert load is not None
-            self._stub_responder = StubResponder(stubs, self.policy, load, [*self._responders])
-            self._responders.insert(0, self._stub_responder)
+            later = [*self._responders]
+            self._stub_responder = StubResponder(self._stubs, self.policy, load, later)
+            if stubs:
+                self._responders.insert(0, self._stub_responder)
 
     @property
     def replays(self) -> bool:
         return self._snapshot is not None
+
+    @property
+    def withholds_tools(self) -> bool:
+        """Whether some tools must not really run, even in a call that escapes the trial."""
+        return self.replays or bool(self._stubs)
 
     @property
     def records(self) -> bool:
@@ -76,9 +84,20 @@ class Environment:
         """Return the first responder that takes the call. `None` leaves it to the real tool."""
         return next((each for each in self._responders if each.takes(request)), None)
 
-    def recordings_of(self, responder: Responder) -> list[dict[str, Any]]:
-        """Return the recordings that a responder answers from. Stubs have none."""
-        return [] if responder is self._stub_responder else self._snapshot or []
+    def recordings_for(self, request: CallRequest) -> list[dict[str, Any]]:
+        """Return the recordings that a call is answered from, which is none if a stub answers."""
+        is_stubbed = self._stub_responder and self._stub_responder.answering(request)
+        return [] if is_stubbed else self._snapshot or []
+
+    def remedy_for(self, request: CallRequest) -> str:
+        """Say how to answer a call that was refused, ending in the stub that would."""
+        assert self._stub_responder is not None
+        stub = f"give `suite stub` this, with its result: {self._stub_responder.stub_for(request)}"
+        # Never `--tools record`, which would run the case's writes for real.
+        if self.policy.kind_of(request.tool, request.declared, request.args) == "write":
+            return f"if the write is right, {stub}"
+        may_extend = self.replays and self.policy.mode in (None, "replay")
+        return f"{_EXTEND}, or {stub}" if may_extend else stub
 
     def note_live_call(self, request: CallRequest) -> None:
         for each in self._responders:
@@ -112,6 +131,11 @@ class Environment:
         environment = cls(policy, sent["snapshot"], sent["now"], stubs=stubs, load=load)
         environment.resume(sent["progress"])
         return environment
+
+
+def remedy_in(explanation: str) -> str:
+    """Return the end of a refused read's explanation, which says how to answer it."""
+    return "".join(explanation.partition(_EXTEND)[1:])
 
 
 #: Outside a trial, every tool runs and the time is real.

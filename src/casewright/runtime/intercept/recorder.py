@@ -155,14 +155,18 @@ def current(*, for_tool: bool = False, tool: str | None = None) -> Recorder | No
     if own is not None and own.open:
         return own
     running = list(_trials)
-    is_left_over = own.environment.replays if own else threading.current_thread() in replay_threads
+    is_left_over = (
+        own.environment.withholds_tools if own else threading.current_thread() in replay_threads
+    )
     is_left_over = is_left_over or holds.is_held_job()
     is_one = len(running) == 1 and running[0].alone
-    if is_one and (running[0].environment.replays or not is_left_over):
+    if is_one and (running[0].environment.withholds_tools or not is_left_over):
         return running[0]
     for recorder in running:
         recorder.emit(StrayCall())
-    is_unsafe = is_left_over or _refuses_leftovers or any(r.environment.replays for r in running)
+    is_unsafe = (
+        is_left_over or _refuses_leftovers or any(r.environment.withholds_tools for r in running)
+    )
     is_unsafe = is_unsafe or holds.is_held()
     if for_tool and (is_unsafe or any(r.may_restart for r in running)):
         raise OutsideTrial(_OUTSIDE)

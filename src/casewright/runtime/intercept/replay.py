@@ -28,8 +28,6 @@ from casewright.runtime.intercept.policy import CallRequest, Kind, ToolPolicy
 from casewright.runtime.intercept.refusals import is_refusal
 from casewright.runtime.intercept.staleness import Footprint, may_change
 
-# Not `--tools record`, which would run the case's writes for real.
-_HINT = "if the new call is right, convert a trace that has it"
 _ID = re.compile(r"\b(?:[A-Za-z]+[-_]?\d{2,}|\d{5,})\b")
 _WORD = re.compile(r"\w+(?:\.\d+)?")
 
@@ -252,11 +250,11 @@ class Replay:
             if kind == "read":
                 return "its recording is about another id, or out of date since a write"
             times = count(len(matches), "time")
-            return f"it was recorded {times}, and the agent called it once more{unknown}; {_HINT}"
+            return f"it was recorded {times}, and the agent called it once more{unknown}"
         recorded = [self._calls[p].get("args", {}) for p in self._by_tool.get(tool, ())]
         if not recorded:
             known, hint = ", ".join(self._by_tool) or "no calls", suggest(tool, self._by_tool)
-            return f"it holds {known}{f' ({hint})' if hint else ''}{unknown}; {_HINT}"
+            return f"it holds {known}{f' ({hint})' if hint else ''}{unknown}"
         given = self._significant(request, request.args)
         pairs = (
             (differing_names(given, self._significant(request, args)), args) for args in recorded
@@ -266,7 +264,7 @@ class Replay:
         if all(is_prose(given.get(name)) or is_prose(nearest.get(name)) for name in names):
             rule = f"tools: {{ignore: {{{tool}: [{', '.join(names)}]}}}}"
             why += f"; if its wording does not matter, add `{rule}` to the suite"
-        return f"{why}{unknown}; {_HINT}"
+        return f"{why}{unknown}"
 
 
 def _ids_in_prose(args: Any, ignored: Collection[str]) -> set[str]:

@@ -7,6 +7,7 @@ world, so it stops answering a read once a write of the trial has changed what t
 from __future__ import annotations
 
 import inspect
+import json
 import re
 import threading
 from collections.abc import Callable, Sequence
@@ -33,7 +34,7 @@ _TYPED_ERROR = re.compile(r"([A-Z]\w*|[\w.]+\.[A-Z]\w*)(?:: (.*))?", re.DOTALL)
 
 
 class BrokenStub(SnapshotMiss):
-    """A stub's function could not give an answer, through no fault of the agent's."""
+    """A stub could not give an answer, through no fault of the agent's."""
 
 
 def parse_error(text: str) -> dict[str, Any]:
@@ -41,6 +42,15 @@ def parse_error(text: str) -> dict[str, Any]:
     typed = _TYPED_ERROR.fullmatch(text)
     kind, message = typed.groups() if typed else ("Exception", text)
     return {"type": kind, "args": [] if message is None else [message]}
+
+
+def show_stub(tool: str, args: dict[str, Any], after: Sequence[str] = ()) -> str:
+    """Write a stub as one line of YAML. Its arguments are JSON, in which masking sees the keys."""
+    # A long value is left out whole: half of one could get past masking.
+    short = {name: value for name, value in args.items() if len(json.dumps(value)) <= 300}
+    fields = {"tool": tool, "args": short, "after": list(dict.fromkeys(after))}
+    written = (f"{k}: {json.dumps(v, ensure_ascii=False)}" for k, v in fields.items() if v)
+    return f"{{{', '.join(written)}, result: null}}"
 
 
 class StubResponder:
@@ -54,7 +64,7 @@ class StubResponder:
         self,
         stubs: list[dict[str, Any]],
         policy: ToolPolicy,
-        load: FunctionLoader,
+        load: FunctionLoader | None,
         later: Sequence[Responder],
     ) -> None:
         self._stubs, self._policy, self._load, self._later = stubs, policy, load, later
@@ -71,11 +81,8 @@ class StubResponder:
         return self._kind(request) != "read" or bool(self._matches(request))
 
     def answer(self, request: CallRequest) -> list[dict[str, Any]]:
-        matches = self._matches(request)
-        with self._lock:
-            current = {n: s for n, s in matches.items() if self._is_current(s, request, matches)}
-        if not current:
-            return self._pass_on(request, was_matched=bool(matches))
+        if not (current := self.answering(request)):
+            return self._pass_on(request, was_matched=bool(self._matches(request)))
         position = self._choose(request, current)
         answer = self._answer_of(current[position], request) | {"stub": position}
         failed = "error" in answer or "raised" in answer
@@ -85,6 +92,24 @@ class StubResponder:
             for responder in self._later:
                 responder.note_live_call(request._replace(declared="write"))
         return [answer]
+
+    def answering(self, request: CallRequest) -> dict[int, dict[str, Any]]:
+        """Return the stubs that could answer a call now, by their positions."""
+        matches = self._matches(request)
+        with self._lock:
+            return {n: s for n, s in matches.items() if self._is_current(s, request, matches)}
+
+    def stub_for(self, request: CallRequest) -> str:
+        """Return the YAML of a stub that would answer a call now."""
+        args, is_read = self._significant(request, request.args), self._kind(request) == "read"
+        read, was_matched = Footprint(request.tool, args), bool(self._matches(request))
+        with self._lock:
+            after = [
+                tool
+                for tool, written, _ in self._effects
+                if was_matched or (is_read and _plainly_changes(Footprint(tool, written), read))
+            ]
+        return show_stub(request.tool, args, after)
 
     def note_result(self, request: CallRequest, result: Any) -> None:
         """Take note of any call of the trial that has returned."""
@@ -184,6 +209,7 @@ class StubResponder:
         if "function" not in stub:
             return {"result": stub["result"]}
         reference = stub["function"]
+        assert self._load is not None
 
         def broken(why: object) -> BrokenStub:
             said = f"{request.tool} is not available, and did nothing"

@@ -91,7 +91,7 @@ class _Worker:
         def emit(event: Event) -> None:
             nonlocal replies_left
             if isinstance(event, PhaseBegan):  # A hook's threads may use the real tools.
-                refuse_leftover_calls(event.role == "agent" and job.snapshot is not None)
+                refuse_leftover_calls(event.role == "agent" and job.withholds_tools)
             elif isinstance(event, Replied):
                 replies_left -= 1
                 if replies_left == 0:  # It goes with `Done`, which saves the usual trial a write.
@@ -109,9 +109,9 @@ class _Worker:
             inbox = self._inboxes[number] = SimpleQueue()
             on_cancel.append(lambda: inbox.put(None))
             listen = inbox.get
-        refuse_leftover_calls(job.snapshot is not None)
+        refuse_leftover_calls(job.withholds_tools)
         self._player.play(job, recorder, on_cancel, listen)
-        refuse_leftover_calls(job.snapshot is not None)
+        refuse_leftover_calls(job.withholds_tools)
         if os.getpid() != process:  # The agent forked, and its child has returned too.
             os._exit(0)
         del self._running[number]

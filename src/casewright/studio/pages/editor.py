@@ -45,7 +45,7 @@ def new_case(request: PageRequest) -> Response:
 
 
 def _editor(request: PageRequest, case: Case, seen: str, runs: list[CaseRun]) -> Response:
-    asked = case.input_hash()
+    asked = request.suite.input_hash(case)
     played = (t for run in runs for t in run.trials if t.trace and t.input_hash == asked)
     latest = min(played, key=lambda trial: trial.status != "passed", default=None)
     return request.html(

@@ -72,11 +72,14 @@ def result_page(request: PageRequest) -> Response:
         checks=sorted(enumerate(trial.checks), key=lambda c: WORST_FIRST.index(c[1].status)),
         case=case,
         view=_view_of(request, result),
+        comparable=suite and case and trial.input_hash == suite.input_hash(case),
         case_hash=suite.case_hash(case) if suite and case else None,
         runs=runs_of_case(request.studio.history, suite.name, case.id, 12)
         if suite and case
         else [],
-        refusal=lambda turn: why_not_acceptable(case, trial, turn) if case else "it is gone",
+        refusal=lambda turn: (
+            why_not_acceptable(suite, case, trial, turn) if suite and case else "it is gone"
+        ),
         opinions=_opinions(result),
     )
 
