@@ -36,7 +36,7 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     Turn: word_set("recorded"),
     Quarantine: word_set("until"),
     Review: word_set("status by"),
-    Message: word_set("role"),
+    Message: word_set("role tool"),
     RecordedCall: word_set("tool"),
     Stub: word_set("tool after function"),
     RecordedError: word_set("type"),

@@ -221,7 +221,11 @@ def _trace_lines(trace: Trace) -> Iterator[str]:
         yield _block("  plays  ", trace.simulation.persona)
         yield _block("  goal   ", trace.simulation.goal)
     for message in trace.history:
-        yield _block(f"  earlier {one_line(message.role)} ", message.content)
+        if message.tool:
+            call = Call(name=message.tool, args=message.args or {}, result=message.content)
+            yield f"  earlier tool {_call(call)}"
+        else:
+            yield _block(f"  earlier {one_line(message.role)} ", message.content)
     for turn in trace.turns:
         if turn.new_session:
             yield "  (new session)"

@@ -63,6 +63,10 @@ def play_all(
                     from casewright.runner.simulated_users import SimulatedUser
 
                     users[attempt.number] = SimulatedUser(attempt, profile)
+                elif attempt.job.open:
+                    from casewright.runner.script_follower import ScriptFollower
+
+                    users[attempt.number] = ScriptFollower(attempt)
                 if pace:
                     attempt.job.paced = True
                 pool.submit(attempt)
