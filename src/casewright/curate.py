@@ -54,7 +54,10 @@ from casewright.suites.edit_snapshots import snapshot_calls as snapshot_calls
 from casewright.suites.edit_stubs import remove_stubs as remove_stubs
 from casewright.suites.edit_stubs import set_stub as set_stub
 from casewright.suites.export import export_suite as export_suite
+from casewright.suites.layout import cases_to_file as cases_to_file
+from casewright.suites.layout import cases_to_folder as cases_to_folder
 from casewright.suites.move_cases import move_cases as move_cases
+from casewright.suites.version_conflicts import resolve_versions as resolve_versions
 from casewright.traces.sampling import TraceFilter as TraceFilter
 
 __all__ = [name for name in dir() if not name.startswith("_")]

@@ -26,6 +26,7 @@ COMMANDS: Table = {
     "demo": "Take a small agent through the whole loop, offline.",
     "init": "Write a starter suite and agent.",
     "check": "Find every problem in a suite, without running it.",
+    "layout": "Give each case its own file, so that branches merge.",
     "schema": "Print the JSON Schema of suite files, for editors.",
     "run": "Run a suite against its agent.",
     "evaluate": "Score recorded answers, without calling the agent.",

@@ -168,6 +168,7 @@ def touch_temporary(path: Path) -> None:
     """Create an empty file that `temporaries_of(path)` finds."""
     real = Path(os.path.realpath(path))
     with os_errors("write", path):
+        real.parent.mkdir(parents=True, exist_ok=True)
         real.with_name(f".{_short_name(real)}.{'0' * 12}.tmp").touch()
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from casewright.core import Model
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.files import json_lines, json_text, yaml_text
+from casewright.files.conflicts import conflict_line
 from casewright.files.positions import Positions, locate
 from casewright.files.text import read_text
 from casewright.limits import MAX_DOCUMENT_BYTES
@@ -73,6 +74,10 @@ def parse_document(text: str, path: Path, suffix: str = "") -> Document:
     try:
         return Document(path, text, parse(text), index)
     except CasewrightError as error:
+        if line := conflict_line(text):
+            hint = "keep what you want of both sides, and remove the markers"
+            conflict = Problem("git left a conflict here", hint, str(path), line, code="conflict")
+            raise CasewrightError(conflict) from None
         raise CasewrightError(p._replace(file=str(path)) for p in error.problems) from None
 
 
@@ -87,7 +92,7 @@ def require_format(document: Document, newest: int) -> None:
 def cases_file(suite: Document, name: str) -> Path:
     """Return the file that a suite's `cases` key names, or raise if there is none."""
     if "\0" in name or len(name) > 250 or not (path := suite.path.parent / name).is_file():
-        hint = "`cases` is a list, or the path of a file, relative to the suite"
+        hint = "`cases` is a list, or the path of a file or folder, relative to the suite"
         raise suite.error([Problem(f"there is no file {name[:250]!r}", hint, path=("cases",))])
     return path
 

@@ -20,6 +20,17 @@ def unified_diff(old: str, new: str, old_name: str, new_name: str) -> str:
     return "\n".join([f"--- {old_name}", f"+++ {new_name}", *lines, ""]) if lines else ""
 
 
+def whole_file_diff(text: str, name: str, is_new: bool) -> str:
+    """Return the diff that creates a file, or that removes it."""
+    if not (lines := text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []):
+        return ""
+    if is_new:
+        head = f"--- /dev/null\n+++ {name}\n@@ -0,0 +1,{len(lines)} @@\n"
+    else:
+        head = f"--- {name}\n+++ /dev/null\n@@ -1,{len(lines)} +0,0 @@\n"
+    return head + "".join(f"{'+' if is_new else '-'}{line}\n" for line in lines)
+
+
 class _Matcher(SequenceMatcher[str]):
     """A matcher that first pairs the lines that each side has once, such as ids."""
 

@@ -41,6 +41,9 @@ def require_draft_destination(path: Path, source: SuiteFile) -> None:
     if source.cases and is_same_file(path, source.cases.path):
         message = "this file holds the cases of the suite that is being read"
         raise CasewrightError(Problem(message, "save it elsewhere", str(path)))
+    if source.folder and source.folder.path.resolve() in path.resolve().parents:
+        message = "this folder holds the cases of the suite that is being read"
+        raise CasewrightError(Problem(message, "save it elsewhere", str(path)))
     nearby = [path, *islice(path.parent.glob("*.json"), 20)] if path.suffix == ".json" else []
     if any(file.is_file() and is_version(file) for file in nearby):
         message = "this is where a store keeps approved versions"

@@ -51,6 +51,7 @@ class _Step(Model):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     path: str
+    #: Empty where there is no file.
     old_hash: str
     new_hash: str
     #: Each is left out where it could not be needed.
@@ -84,7 +85,10 @@ def journalled(
     from casewright.storage.history import RunStore
 
     id, notes = os.urandom(8).hex(), list[str]()
-    contents = [(read_bytes(rewrite.path), rewrite.content()) for rewrite in rewrites]
+    contents = [
+        (None if r.creates else read_bytes(r.path), None if r.deletes else r.content())
+        for r in rewrites
+    ]
 
     def journal_in(folder: Path) -> _Journal:
         def relative(path: Path) -> str:
@@ -147,7 +151,9 @@ def _finish_or_undo(journal: _Journal, folder: Path, may_finish: bool) -> None:
     if not finished:
         finished = may_finish and steps[0] in done and len(done) + len(waiting) == len(steps)
         for path, step in waiting if finished else reversed(done):
-            if (content := step.new if finished else step.old) is not None:
+            if not (step.new_hash if finished else step.old_hash):
+                _remove(path)
+            elif (content := step.new if finished else step.old) is not None:
                 write_bytes(path, content)
     for path, _ in steps:
         remove_temporaries(path)
@@ -205,5 +211,5 @@ def _resolve(folder: Path, relative: str) -> Path:
     return Path(os.path.normpath(folder / relative))
 
 
-def _hash(content: bytes) -> str:
-    return sha256(content).hexdigest()
+def _hash(content: bytes | None) -> str:
+    return "" if content is None else sha256(content).hexdigest()

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from casewright.errors import CasewrightError, Problem
-from casewright.files import yaml_splice
-from casewright.files.atomic import remove_temporaries, replacing
+from casewright.files import yaml_splice, yaml_text
+from casewright.files.atomic import os_errors, remove_temporaries, replacing
 from casewright.files.documents import YAML_SUFFIXES, Document, dump_document
 from casewright.files.matching import id_of, match_by_id, match_items, same
 from casewright.files.splicing import is_yaml, splice, with_line_feeds
 from casewright.files.text import read_bytes, read_text
-from casewright.files.text_diff import unified_diff
+from casewright.files.text_diff import unified_diff, whole_file_diff
+from casewright.files.yaml_items import document_as_item
 from casewright.storage.suite_files import SuiteFile
 
 
@@ -29,37 +30,61 @@ class Rewrite:
     text: str
     #: What the text says.
     data: Any
+    #: `path` does not exist yet, and `source` is empty.
+    creates: bool = False
+    deletes: bool = False
+
+    @classmethod
+    def creation(cls, path: Path, text: str, data: Any) -> Rewrite:
+        return cls(Document(path, "", None, yaml_text.positions), path, text, data, creates=True)
+
+    @classmethod
+    def deletion(cls, source: Document) -> Rewrite:
+        return cls(source, source.path, "", None, deletes=True)
 
     def diff(self) -> str:
+        if self.creates or self.deletes:
+            return whole_file_diff(self.text or self.source.text, str(self.path), self.creates)
         return unified_diff(self.source.text, self.text, str(self.source.path), str(self.path))
 
     def content(self) -> bytes:
-        rewrites_in_place = self.path == self.source.path
+        rewrites_in_place = self.path == self.source.path and not self.creates
         return self.text.encode(
             json.detect_encoding(read_bytes(self.path)) if rewrites_in_place else "utf-8"
         )
 
     def write(self) -> None:
         """Replace the file, unless another program has changed it. The caller holds its lock."""
+        if self.deletes:
+            self.require_unchanged()
+            with os_errors("remove", self.path):
+                self.path.unlink()
         remove_temporaries(self.path)
+        if self.deletes:
+            return
         with replacing(self.path) as file:
             file.write(self.content())
             if self.path == self.source.path:
                 # The slow part comes first, to leave a text editor the least time to slip in.
                 file.flush()
                 os.fsync(file.fileno())
-                require_unchanged([self.source])
+                self.require_unchanged()
+
+    def require_unchanged(self) -> None:
+        if os.path.lexists(self.path) if self.creates else not is_unchanged(self.source):
+            message = "another program changed this file during the edit, so it was left alone"
+            raise CasewrightError(Problem(message, "try again", str(self.path), code="stale"))
 
 
 def is_unchanged(document: Document) -> bool:
     return read_text(document.path) == document.text
 
 
-def require_unchanged(documents: Iterable[Document]) -> None:
-    for document in documents:
-        if not is_unchanged(document):
-            message = "another program changed this file during the edit, so it was left alone"
-            raise CasewrightError(Problem(message, "try again", str(document.path), code="stale"))
+def are_cases_unchanged(file: SuiteFile) -> bool:
+    """Whether the file or folder that `cases` names, if any, is still as it was read."""
+    if file.folder:
+        return file.folder.is_unchanged()
+    return file.cases is None or is_unchanged(file.cases)
 
 
 def as_written(written: dict[str, Any], old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
@@ -117,7 +142,7 @@ def rewrite_to(file: SuiteFile, data: dict[str, Any], path: Path) -> Rewrite:
     """Return the rewrite that saves `data`, cases and all, as one file at `path`."""
     if is_yaml(file.main) != (path.suffix.lower() in YAML_SUFFIXES):
         return Rewrite(file.main, path, dump_document(data, path), data)
-    cases = {id_of(case): case for case in data["cases"]} if file.cases else {}
+    cases = {id_of(case): case for case in data["cases"]} if file.cases or file.folder else {}
     text = splice(file.main, data, excerpts(file, cases, whole=True))
     return Rewrite(file.main, path, text, data)
 
@@ -131,6 +156,12 @@ def after_rewrites(file: SuiteFile, rewrites: Iterable[Rewrite]) -> SuiteFile:
 
 def excerpts(file: SuiteFile, cases: Mapping[str, Any], whole: bool = False) -> dict[str, str]:
     """Return the YAML of cases by id, each edited to hold the value given. JSON has none."""
+    if file.folder:
+        return {
+            id: document_as_item(with_line_feeds(splice(document, cases[id]))[0], cases[id])
+            for document in file.folder.cases
+            if (id := id_of(document.data)) in cases and is_yaml(document)
+        }
     document = file.cases or file.main
     if not (cases and is_yaml(document)):
         return {}
@@ -139,5 +170,7 @@ def excerpts(file: SuiteFile, cases: Mapping[str, Any], whole: bool = False) -> 
 
 def comments_left_out(excerpts: Iterable[str], rewrites: Iterable[Rewrite]) -> list[str]:
     """Return the comments that cases lost on entering JSON or a list in brackets."""
-    kept = {c for r in rewrites if is_yaml(r.source) for c in yaml_splice.comments_in(r.text)}
+    kept = {
+        c for r in rewrites if r.data and is_yaml(r.source) for c in yaml_splice.comments_in(r.text)
+    }
     return [c for text in excerpts for c in yaml_splice.comments_in(text) if c not in kept]

@@ -1,4 +1,4 @@
-"""A suite on disk: its file, and the file of its cases if it has one."""
+"""A suite on disk: its file, and the file or folder of its cases if it has one."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ from casewright.files.documents import (
 )
 from casewright.files.json_lines import LongLines, is_long
 from casewright.formats.kinds import is_own_suite, mistaken_for_suite
+from casewright.storage.case_folder import CaseFolder
 
 _NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__", "snapshots"}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -35,6 +36,19 @@ class SuiteFile:
     main: Document
     #: Set if `cases` names a file.
     cases: Document | None = None
+    #: Set if `cases` names a folder.
+    folder: CaseFolder | None = None
+
+    @property
+    def documents(self) -> list[Document]:
+        """Every file that the suite is read from."""
+        others = self.folder.documents if self.folder else filter(None, [self.cases])
+        return [self.main, *others]
+
+    @property
+    def cases_location(self) -> Path:
+        """The file or folder that holds the cases."""
+        return (self.folder or self.cases or self.main).path
 
     @property
     def foreign(self) -> Foreign | None:
@@ -44,7 +58,7 @@ class SuiteFile:
     @property
     def is_surely_ours(self) -> bool:
         """Whether the file has a key that no other tool's file has."""
-        return is_own_suite(data := self.data, data.get("cases"))
+        return self.folder is not None or is_own_suite(data := self.data, data.get("cases"))
 
     @property
     def cases_path(self) -> DataPath:
@@ -54,19 +68,25 @@ class SuiteFile:
     @property
     def data(self) -> dict[str, Any]:
         """The suite as if its cases were inline."""
+        if self.folder:
+            return self.folder.data_under(self.main.data)
         if self.cases is None:
             return dict(self.main.data)
         cases = self.cases.data["cases"] if self.cases_path else self.cases.data
         return {**self.main.data, "cases": cases}
 
     def locate(self, problem: Problem) -> Problem:
+        match problem.path:
+            case ("cases", int(index), *rest) if self.folder:
+                return self.folder.cases[index].locate(problem, tuple(rest))
         if self.cases and problem.path[:1] == ("cases",):
             return self.cases.locate(problem, (*self.cases_path, *problem.path[1:]))
         return self.main.locate(problem)
 
     def describe(self, path: DataPath) -> str:
         place = self.locate(Problem("", path=path))
-        return f"line {place.line}, column {place.column}"
+        position = f"line {place.line}, column {place.column}"
+        return f"{place.file}, {position}" if self.folder else position
 
     def error(self, problems: Iterable[Problem]) -> CasewrightError:
         return CasewrightError(in_file_order(dict.fromkeys(map(self.locate, problems))))
@@ -134,6 +154,8 @@ def suite_file_of(main: Document, *, only_to_load: bool = False) -> SuiteFile:
     named = main.data.get("cases")
     if not isinstance(named, str):
         return SuiteFile(main)
+    if named and os.path.isdir(folder := main.path.parent / named):  # noqa: PTH112
+        return SuiteFile(main, folder=CaseFolder.read(folder))
     path = cases_file(main, named)
     if only_to_load and path.suffix.lower() in JSON_LINES_SUFFIXES and is_long(path):
         return _LongSuiteFile(main, lines=LongLines(path))

@@ -93,7 +93,7 @@ def _trash_folder() -> Path:
 
 
 def hashes_in(path: Path) -> set[str]:
-    """Return the hashes in a suite and its file of cases, even if it has mistakes."""
+    """Return the hashes in a suite and its files of cases, even if it has mistakes."""
     if path.suffix.lower() not in DOCUMENT_SUFFIXES:
         return set()
     try:
@@ -101,13 +101,16 @@ def hashes_in(path: Path) -> set[str]:
     except CasewrightError:
         return _hashes_in_bytes(path)
     found = set(re.findall(_HASH, text))
-    if named := _CASES_FILE.search(text):
+    if named := _CASES_FILE.findall(text):
         try:
-            cases = read_suite_file(path).cases
-            found.update(re.findall(_HASH, cases.text if cases else ""))
+            for document in read_suite_file(path).documents:
+                found.update(re.findall(_HASH, document.text))
         except CasewrightError:
-            if os.path.isfile(file := path.parent / named[1].strip()):  # noqa: PTH113
-                found |= _hashes_in_bytes(file)
+            for name in named:
+                place = path.parent / name.strip()
+                for file in place.glob("*") if os.path.isdir(place) else [place]:  # noqa: PTH112
+                    if os.path.isfile(file):  # noqa: PTH113
+                        found |= _hashes_in_bytes(file)
     return found
 
 

@@ -13,10 +13,10 @@ from typing import NamedTuple
 from casewright.core import digest
 from casewright.core.suite import content_hash_of
 from casewright.core.version import Version
-from casewright.errors import CasewrightError, Problem, VersionError, suggest_or_list
+from casewright.errors import Advice, CasewrightError, Problem, VersionError, suggest_or_list
 from casewright.files import json_text
 from casewright.files.atomic import write_once
-from casewright.files.documents import read_document, require_format
+from casewright.files.documents import parse_document, read_document, require_format
 from casewright.formats.versions import is_foreign_version, read_foreign_version
 from casewright.storage.snapshots import FOLDER_NAME, SnapshotFolder
 
@@ -71,14 +71,15 @@ class VersionFiles:
         """Return a suite's versions, oldest first. Digits are compared as numbers."""
         return sorted((path.stem for path in (self.root / name).glob("*.json")), key=_natural_order)
 
-    def read(self, reference: Reference) -> Version:
+    def read(self, reference: Reference, text: str | None = None) -> Version:
+        """Read and check a version. `text` stands in for that of its file."""
         path = self.path(reference.name, reference.version)
         if not path.is_file():
             known = (f"{name}@{v}" for name in self.names() for v in self.versions(name))
             hint = suggest_or_list(str(reference), known)
             raise VersionError(f"the store {self.root} has no version {reference}", hint)
         try:
-            document = read_document(path)
+            document = read_document(path) if text is None else parse_document(text, path)
             require_format(document, 1)
             is_ours = not is_foreign_version(document.data)
             version = document.parse_as(Version) if is_ours else read_foreign_version(document)
@@ -86,6 +87,12 @@ class VersionFiles:
             raise
         except CasewrightError as error:
             first = error.problems[0]
+            if first.code == "conflict":
+                message = f"{reference} was approved on two branches, and git left a conflict here"
+                hint = Advice(
+                    f"keep both with `casewright suite versions --store {self.root} --resolve`"
+                )
+                raise VersionError(first._replace(message=message, hint=hint)) from None
             message = f"{reference} cannot be read: {first.message}"
             raise VersionError(first._replace(message=message)) from None
         record = {key: value for key, value in document.data.items() if key != "record_hash"}
@@ -103,10 +110,18 @@ class VersionFiles:
             return version
         raise VersionError(Problem(f"{reference} {fault}", file=str(path)))
 
+    def next_number(self, name: str) -> str:
+        majors = (version.lstrip("vV").partition(".")[0] for version in self.versions(name))
+        return str(max((int(major) for major in majors if major.isdecimal()), default=0) + 1)
+
+    @staticmethod
+    def sealed(version: Version) -> Version:
+        record = version.model_dump(mode="json", exclude={"record_hash"})
+        return version.replace(record_hash=digest(record))
+
     def write(self, version: Version) -> Version | None:
         """Seal and publish a version. `None` if that name and version exist already."""
-        record = version.model_dump(mode="json", exclude={"record_hash"})
-        sealed = version.replace(record_hash=digest(record))
+        sealed = self.sealed(version)
         text = json_text.dump(sealed.model_dump(mode="json"))
         return sealed if write_once(self.path(version.name, version.version), text) else None
 

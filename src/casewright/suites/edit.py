@@ -16,6 +16,7 @@ from casewright.files.matching import id_of
 from casewright.files.text import PathLike
 from casewright.formats.kinds import looks_like_own_suite
 from casewright.storage import journal, suite_edits
+from casewright.storage.case_folder_edits import folder_rewrites
 from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import (
     is_same_file,
@@ -136,11 +137,11 @@ def open_drafts(*paths: Path, lock: bool) -> Iterator[list[Draft]]:
                 break
             locks.close()  # The edit that this one waited for was cut short.
         files = [_read(path) for path in paths]
-        # Two suites may share a file of cases.
-        shared = [file.cases for file in files if file.cases and lock]
-        for path in sorted({cases.path.resolve() for cases in shared}):
+        # Two suites may share a file or folder of cases.
+        shared = [file for file in files if (file.cases or file.folder) and lock]
+        for path in sorted({file.cases_location.resolve() for file in shared}):
             locks.enter_context(locked(path))
-        if not all(map(suite_edits.is_unchanged, shared)):
+        if not all(map(suite_edits.are_cases_unchanged, shared)):
             files = [open_suite_file(path) for path in paths]
         yield [_draft_of(file) for file in files]
 
@@ -163,7 +164,9 @@ def close_draft(path: Path) -> None:
 def _read(path: Path) -> SuiteFile:
     if (kept := _cache.get(path.absolute())) and kept.path == path:
         with suppress(CasewrightError):
-            if all(map(suite_edits.is_unchanged, filter(None, (kept.file.main, kept.file.cases)))):
+            if suite_edits.is_unchanged(kept.file.main) and suite_edits.are_cases_unchanged(
+                kept.file
+            ):
                 return kept.file
     return open_suite_file(path)
 
@@ -207,6 +210,9 @@ class Draft:
             data["cases"] = [arriving.get(id_of(case), case) for case in data["cases"]]
         written = {id_of(case): text for case, text in moved if text}
         changed = self._require_valid(data)
+        if copy is None and self.file.folder:
+            rewrites = folder_rewrites(self.file.main, self.file.folder, data, written)
+            return PendingEdit(self, after, rewrites)
         if copy is None:
             rewrites = suite_edits.rewrites_in_place(self.file, data, written)
             return PendingEdit(self, after, rewrites, changed=changed)
@@ -289,7 +295,8 @@ class PendingEdit:
             require_writable(rewrite.path)
         self._require_room_for_copy()
         if not self.copy:
-            suite_edits.require_unchanged(rewrite.source for rewrite in self.rewrites)
+            for rewrite in self.rewrites:
+                rewrite.require_unchanged()
 
     def _require_room_for_copy(self) -> None:
         if self.copy and self.copy.exists():

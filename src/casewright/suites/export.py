@@ -67,7 +67,7 @@ def _require_replaceable(path: Path, suite: Suite) -> None:
         require_draft(path)
     if suite.file:
         file = open_suite_file(suite.file)
-        if any(is_same_file(each.path, path) for each in (file.main, file.cases) if each):
+        if any(is_same_file(each.path, path) for each in file.documents):
             raise CasewrightError(Problem("the export would overwrite its source", file=str(path)))
 
 

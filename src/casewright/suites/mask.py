@@ -187,7 +187,7 @@ def _warnings(before: Suite, after: Suite) -> Iterator[str]:
 
 
 def _require_own_file(report: Path, file: SuiteFile, save: PathLike | None) -> None:
-    suites = [file.main.path, (file.cases or file.main).path, Path(save or file.main.path)]
+    suites = [*(each.path for each in file.documents), Path(save or file.main.path)]
     if report.resolve() in [suite.resolve() for suite in suites]:
         hint = Advice("give {} a file of its own", report=...)
         raise CasewrightError(Problem("the report would replace the suite", hint, str(report)))
@@ -195,7 +195,7 @@ def _require_own_file(report: Path, file: SuiteFile, save: PathLike | None) -> N
 
 
 def _comments(file: SuiteFile, masker: PIIMasker) -> Iterator[Problem]:
-    for document in filter(None, (file.main, file.cases)):
+    for document in file.documents:
         if document.path.suffix.lower() not in (".json", ".csv", ".tsv", *JSON_LINES_SUFFIXES):
             for line, kind in dict.fromkeys(scan_comments(document.text, masker)):
                 message = f"a comment holds personal data ({kind})"

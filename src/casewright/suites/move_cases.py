@@ -104,7 +104,7 @@ def _require_not_moved(ids: list[str], old: Draft, new: Draft) -> None:
 
 
 def _cases_file(draft: Draft) -> Path:
-    return (draft.file.cases or draft.file.main).path
+    return draft.file.cases_location
 
 
 def _new_ids(cases: list[Case], target: Suite) -> dict[str, str]:

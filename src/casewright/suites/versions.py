@@ -78,7 +78,7 @@ class SuiteStore:
         # Going round again means that another process took the number first.
         while not (version := self._find_identical(suite)):
             require_passed(checks)
-            number = suite.version or self._next_number(suite.name)
+            number = suite.version or self._files.next_number(suite.name)
             data = suite.replace(version=number).to_data()
             self._files.snapshots(suite.name).put_all(suite.cases)
             record = Version(
@@ -175,10 +175,6 @@ class SuiteStore:
                     message = f"{stored.reference} is already approved, with other content"
                     raise VersionError(message, "give the draft a new version, or none")
         return None
-
-    def _next_number(self, name: str) -> str:
-        majors = (version.lstrip("vV").partition(".")[0] for version in self._files.versions(name))
-        return str(max((int(major) for major in majors if major.isdecimal()), default=0) + 1)
 
 
 def _content(data: dict[str, Any]) -> str:

@@ -100,7 +100,8 @@ class Workspace:
             return known
         try:
             draft = open_cached(Path(key))
-            if draft.file.cases and not self.holds(draft.file.cases.path):
+            places = [draft.file.cases_location, *(each.path for each in draft.file.documents)]
+            if not all(map(self.holds, places)):
                 raise CasewrightError(Problem("its cases are outside the project", file=key))
         except CasewrightError as error:
             self._retry[key] = stamp, start + (time.monotonic() - start) * _REUSE_FACTOR
