@@ -203,6 +203,13 @@ def test_the_literal_that_a_function_returns_is_evidence_and_a_refactor_is_not()
         price = never()
         return {"price": price, "id": order_id}
 
+    def as_text(order_id) -> str:
+        if not order_id:
+            return f"There is no order {order_id}"
+        return json.dumps({"id": order_id, "total": never()})
+
+    assert "no longer gives result.price" in only_warning(run(agent_with(as_text)))
+
     def opaque(order_id):
         return {"id": order_id, **never()}
 

@@ -63,16 +63,16 @@ def _result_schema(function: Any) -> Schema:
     if inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
         return {}
     annotation = resolve_annotation(function, inspect.signature(function).return_annotation)
-    if annotation in (str, type(None)):  # A text that holds JSON is often recorded as data.
-        return {}
+    alternatives = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else ()
     if hasattr(function, TOOL_MARK):
         function = function.__wrapped__
     # Another decorator may change what the function returns.
-    if function is inner and (annotation is Any or (get_origin(annotation) or annotation) is dict):
+    if function is inner and (get_origin(annotation) or annotation) in (Any, dict, str):
         with suppress(OSError, TypeError, SyntaxError):
             if literals := _literals_returned_by(function):
                 return literals
-    return schema_of(annotation)
+    # A text that holds JSON is often recorded as data.
+    return {} if str in (annotation, *alternatives) else schema_of(annotation)
 
 
 def resolve_annotation(function: Any, annotation: Any) -> Any:
@@ -173,7 +173,7 @@ def _has_plain_repr(kind: type) -> bool:
 
 
 def _literals_returned_by(function: Any) -> Schema:
-    """Describe the result of a function whose every `return` gives a dict literal or `None`."""
+    """Describe the result of a function whose every `return` gives a dict literal or a message."""
     import ast
 
     def returns_in(node: ast.AST) -> Iterator[ast.expr]:
@@ -205,5 +205,10 @@ def _literals_returned_by(function: Any) -> Schema:
     definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
     if not isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef):
         return {}
-    choices = [describe(value) for value in returns_in(definition)]
+    choices = []
+    for value in returns_in(definition):
+        if isinstance(value, ast.Call) and ast.unparse(value.func) == "json.dumps" and value.args:
+            choices.append(describe(value.args[0]))
+        elif not isinstance(value, ast.JoinedStr | ast.Constant):  # A message holds no data.
+            choices.append(describe(value))
     return {"anyOf": choices} if all(choices) and any(INFERRED in c for c in choices) else {}
