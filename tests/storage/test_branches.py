@@ -117,7 +117,7 @@ def test_branches_that_add_edit_and_review_different_cases_merge(baseline):
     def work(new, read, old):
         add(new, read, "shared")
         edit_suite("shop.yaml", lambda s: curate.update_case(s, old, {"input": f"{old}?"}))
-        edit_suite("shop.yaml", lambda s: curate.review_cases(s, old, "accepted", by="qa"))
+        do(f"suite review shop.yaml {old} --status accepted --reviewer qa")
         do(f"baseline shop.yaml --save {baseline}")
 
     merge(lambda: work("new-1", "stock", "order"), lambda: work("new-2", "rates", "Refund/1"))

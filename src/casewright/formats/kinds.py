@@ -23,6 +23,7 @@ _OWN_KEYS = ("format", "expect")
 _OTHER_FILES = (
     ({"suite_name", "summary"}, "a report", Advice("it is for `casewright gate`")),
     ({"run", "trials"}, "a report", Advice("it is for `casewright gate`")),
+    ({"baseline_of"}, "a baseline", Advice("it is for {}", baseline=...)),
     (
         {"suite", "record_hash"},
         "an approved version",
@@ -93,6 +94,7 @@ def mistaken_for_suite(data: Any) -> Problem | None:
     is_suite_or_case = record.keys() & {"name", "input", "turns"} or is_own_suite(record, None)
     # Our reports and versions have a `format` as suites do, and a version has a `name`.
     is_stored = (is_report(record) or "record_hash" in record) and "cases" not in record
+    is_stored = is_stored or "baseline_of" in record
     for keys, kind, hint in _OTHER_FILES:
         if keys <= record.keys() and (is_stored or not is_suite_or_case):
             return Problem(f"this file holds {kind}, and not a suite", hint)

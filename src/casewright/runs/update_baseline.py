@@ -240,7 +240,7 @@ class _Updater:
         name, hint = name_of(report.run), "only a green run can deepen a baseline"
         if report.run.kind != "run":
             raise CasewrightError(f"{name} scored recorded answers, and did not call the agent")
-        if report.run.tools != self._old.tools:
+        if (report.run.tools or "replay") != (self._old.tools or "replay"):
             raise CasewrightError(f"{name} had another tool mode than the baseline")
         comparison = compare_reports(self._old.report(), report, gating=True, allow_removed=True)
         for each in (comparison, report.comparison):
