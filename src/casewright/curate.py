@@ -25,6 +25,7 @@ from casewright.cases.paraphrases import find_paraphrases as find_paraphrases
 from casewright.cases.splits import assign_splits as assign_splits
 from casewright.cases.summary import filter_suite as filter_suite
 from casewright.cases.summary import summarize_suite as summarize_suite
+from casewright.cases.tool_renames import rename_tool as rename_tool
 from casewright.cases.variations import generate_variations as generate_variations
 from casewright.cases.variations import vary_case as vary_case
 from casewright.formats.feedback import Feedback as Feedback
@@ -46,6 +47,7 @@ from casewright.ingest.incident import suite_from_incident as suite_from_inciden
 from casewright.ingest.incident_case import RightOutcome as RightOutcome
 from casewright.ingest.trace_case import TraceOptions as TraceOptions
 from casewright.ingest.trace_case import case_from_run as case_from_run
+from casewright.runs.acceptance.accept import accept_run as accept_run
 from casewright.stability.stabilize import stabilize_suite as stabilize_suite
 from casewright.suites.edit_snapshots import add_snapshot_call as add_snapshot_call
 from casewright.suites.edit_snapshots import drop_snapshot_call as drop_snapshot_call

@@ -55,6 +55,8 @@ SUITE_COMMANDS: Table = {
     "from-feedback": "Make cases from users' feedback.",
     "from-run": "Freeze a stored trial as a scripted case.",
     "stabilize": "Fit new cases to what right runs have in common.",
+    "accept": "Expect what the agent did in a run, after an intended change.",
+    "rename-tool": "Rename a tool or an argument throughout a suite.",
     "add-case": "Add a case.",
     "update-case": "Change a case.",
     "remove-case": "Remove cases.",

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 from typing import TYPE_CHECKING, Any
+
+import click
 
 from casewright.cli.output import (
     is_ci,
@@ -17,7 +21,7 @@ from casewright.cli.output import (
 )
 
 if TYPE_CHECKING:
-    from casewright.core import Suite
+    from casewright.core import Suite, Trial
     from casewright.core.report import Report
 
 
@@ -58,6 +62,19 @@ def suggest_next(report: Report, run: object, saved: object) -> None:
     from casewright.reports.run_view import first_blocking
 
     if blocking := first_blocking(report):
+        _suggest_accepting(report, blocking.trials, run)
         show_next("runs", run, "--case", blocking.id)
     elif report.complete and report.comparison is None and not report.run.is_partial:
         show_next("gate", saved or run)
+
+
+def _suggest_accepting(report: Report, trials: list[Trial], run: object) -> None:
+    """Name the command for an intended change, if every trial of a draft's worst case shows one."""
+    from casewright.core.critical import has_critical_failure
+
+    file, hints = report.run.suite_file, click.get_current_context().meta.get("hints", True)
+    if not (hints and file and run) or report.suite.approved_by or report.run.kind != "run":
+        return
+    if all(trial.status == "failed" and not has_critical_failure(trial) for trial in trials):
+        command = shlex.join(["casewright", "suite", "accept", os.path.relpath(file), str(run)])
+        show(f"If the change is intended: {command}")

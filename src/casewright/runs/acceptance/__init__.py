@@ -1,0 +1,1 @@
+"""Taking a run's behaviour as the expected one, after an intended change."""
