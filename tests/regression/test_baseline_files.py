@@ -214,6 +214,7 @@ def test_gate_and_compare_take_it_and_readers_of_traces_refuse_it():
     good, bad = run(), run(scripts={"a": "F"}, html="r.html", markdown="r.md")
     assert gate(good, baseline=FILE, max_latency_increase=1000) and compare(FILE, good)
     assert compare(FILE, bad).regressed_cases == ["a"] and not gate(bad, baseline=FILE)
+    assert "says nothing of the agent" in gate(FILE).notes[0]
     assert "Before:" not in Path("r.md").read_text()
     with pytest.raises(CasewrightError, match="has no traces"):
         casewright.save_report(FILE, html="r.html")

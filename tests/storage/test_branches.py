@@ -250,6 +250,9 @@ def test_the_other_commands_work_on_a_folder(write):
     assert [found.key for found in workspace.suites()] == ["other.yaml", "copy.json", "shop.yaml"]
     (FOLDER / "new.yaml").write_text("id: new\ninput: hi")
     assert workspace.suites()[-1].suite.case("new")
+    for id in ("one", "two"):  # As the studio edits: from what it has already parsed.
+        add(id)
+        assert [case.id for case in workspace.suites()[-1].suite.cases] == ids()
     workspace.close()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from casewright.files.documents import read_document, require_format
 from casewright.files.text import PathLike
 from casewright.regression.gate_limits import Limits
 from casewright.regression.gate_rules import GateResult, apply_limits
+from casewright.storage.baseline_files import is_baseline
 from casewright.storage.find_report import HistoryLike, Run, as_results
 
 
@@ -39,6 +41,7 @@ def gate(
     merged = _limits_in(Path(config)) if config else {}
     for name, value in Limits(**limits).to_data().items():
         merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
+    is_summary = isinstance(report, str | Path) and is_baseline(Path(report))
     report = as_results(report, run_history)
     comparison = None
     if baseline is not None and baseline is not False:
@@ -51,7 +54,11 @@ def gate(
             require_a_pass(old)
     elif allow_removed and report.run.baseline is None:
         raise CasewrightError(Advice("{} needs {}", allow_removed=True, baseline=...))
-    return apply_limits(report, Limits(**merged), comparison, allow_removed=allow_removed)
+    result = apply_limits(report, Limits(**merged), comparison, allow_removed=allow_removed)
+    if is_summary:
+        note = "this is a baseline file, which says nothing of the agent as it is now"
+        return replace(result, notes=(*result.notes, note))
+    return result
 
 
 class _LimitsFile(Limits):
