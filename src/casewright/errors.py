@@ -12,7 +12,7 @@ DataPath = tuple[str | int, ...]
 OptionWording = Callable[[str, Any], str]
 
 #: The flags that are not named after their Python keyword.
-_FLAGS = {"ignore": "ignore-column"}
+_FLAGS = {"ignore": "ignore-column", "reads": "read"}
 
 
 class Advice(str):

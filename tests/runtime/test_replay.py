@@ -218,7 +218,7 @@ def test_a_recorded_case_is_masked_travels_and_outlives_the_live_data(write, cli
     assert "ana@shop.test" not in written
     Path("live.json").unlink()
     cli("run", "suites/s.yaml")
-    cli("run", "suites/s.yaml", "--tools", "live", code=1)
+    cli("run", "suites/s.yaml", "--tools", "live", code=3)
 
     store = casewright.SuiteStore("store")
     store.approve("suites/s.yaml", approver="qa", allow_unreviewed=True)

@@ -267,7 +267,7 @@ def test_a_miss_prints_the_stub_that_answers_it(play):
     reason = play(*calls, **case).reason
     stub = yaml_text.parse(reason[reason.index("{tool:") :])
     assert stub == order(None, after=["issue_refund"], args={"order_id": "B204", "full": False})
-    assert "`run --tools extend`" in reason
+    assert "extend" not in reason  # The real system has not seen the refund.
     assert play(*calls, stubs=[stub | {"result": "refunded"}], **case).status == "passed"
     assert "extend" not in play(calls[0], recorded=[]).reason
 

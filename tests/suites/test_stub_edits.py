@@ -89,7 +89,7 @@ def calls(id="a"):
 def test_the_stub_that_a_miss_prints_mends_the_case(saved):
     suite = saved(shop([NONE, PAID]))
     reason = run_suite("s.yaml").trials[0].reason
-    assert "`run --tools extend`" in reason
+    assert "`run --tools extend --read " in reason
     printed = reason[reason.index("{tool:") :]
     assert suite("stub", printed, "--case", "a", "--result", json.dumps(ORDERS["result"])) == 0
     assert statuses() == ["passed", "failed"]

@@ -211,17 +211,17 @@ def _check_prefix(recorder: Recorder, name: str) -> None:
                 )
 
 
-def run_or_replay(call: Capture | None, run: Callable[[], Any]) -> Any:
+def run_or_replay(
+    call: Capture | None, run: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> Any:
     """Answer the call that `capturing` gave: from the snapshot, or else by running the tool."""
-    if call is None:
-        return run()
-    return call.replay() if call.replays else call.returned(run())
+    return call.answer(run, *args, **kwargs) if call else run(*args, **kwargs)
 
 
-async def arun_or_replay(call: Capture | None, run: Callable[[], Awaitable[Any]]) -> Any:
-    if call is None:
-        return await run()
-    return call.replay() if call.replays else call.returned(await run())
+async def arun_or_replay(
+    call: Capture | None, run: Callable[..., Awaitable[Any]], /, *args: Any, **kwargs: Any
+) -> Any:
+    return await (call.aanswer(run, *args, **kwargs) if call else run(*args, **kwargs))
 
 
 @contextmanager

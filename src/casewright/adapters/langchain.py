@@ -153,16 +153,16 @@ def _captured(function: Any, tool: Any, kind: type[_DirectCall | _OwnEntry]) -> 
     def plain(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         bypass = kind(tool, function, args, kwargs)
         with capturing(bypass.spec, bypass.args, bypass.call_id) as call:
-            if call and call.replays:
+            if call and call.replays and isinstance(bypass, _OwnEntry):
                 return bypass.replay(call)
-            return run_or_replay(call, lambda: function(*args, **kwargs))
+            return run_or_replay(call, function, *args, **kwargs)
 
     async def awaiting(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         bypass = kind(tool, function, args, kwargs)
         with capturing(bypass.spec, bypass.args, bypass.call_id) as call:
-            if call and call.replays:
+            if call and call.replays and isinstance(bypass, _OwnEntry):
                 return bypass.replay(call)
-            return await arun_or_replay(call, lambda: function(*args, **kwargs))
+            return await arun_or_replay(call, function, *args, **kwargs)
 
     return hooked(function, awaiting if inspect.iscoroutinefunction(function) else plain)
 
@@ -181,9 +181,6 @@ class _DirectCall:
         self.args = _arguments_by_name(tool, {k: v for k, v in named.items() if k not in _PLUMBING})
         self.call_id = langchain_models.find_call_id(tool.name, self.args)
         self.spec = _CalledByHand(tool)
-
-    def replay(self, call: Capture) -> Any:
-        return call.replay()
 
 
 class _OwnEntry:
@@ -225,7 +222,7 @@ class _ToolRun:
         def run(*args: Any, **kwargs: Any) -> Any:
             try:
                 with self._capturing() as call:
-                    return run_or_replay(call, lambda: tool._run(*args, **kwargs))
+                    return run_or_replay(call, tool._run, *args, **kwargs)
             except (ToolError, SnapshotMiss) as error:
                 return self._error_message(error)
 
@@ -233,7 +230,7 @@ class _ToolRun:
         async def arun(*args: Any, **kwargs: Any) -> Any:
             try:
                 with self._capturing() as call:
-                    return await arun_or_replay(call, lambda: tool._arun(*args, **kwargs))
+                    return await arun_or_replay(call, tool._arun, *args, **kwargs)
             except (ToolError, SnapshotMiss) as error:
                 return self._error_message(error)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
 from contextvars import ContextVar
 from typing import Any
 
@@ -64,14 +63,12 @@ def _stand_in(retriever: Any, spec: Retriever) -> Any:
     """Return a copy that is captured inside `invoke`, so that callbacks see replayed documents."""
 
     def search(query: Any, **kwargs: Any) -> Any:
-        run = functools.partial(retriever._get_relevant_documents, query, **kwargs)
         with capturing(spec, {"query": query}) as call, setting(retrieving, True):
-            return run_or_replay(call, run)
+            return run_or_replay(call, retriever._get_relevant_documents, query, **kwargs)
 
     async def asearch(query: Any, **kwargs: Any) -> Any:
-        run = functools.partial(retriever._aget_relevant_documents, query, **kwargs)
         with capturing(spec, {"query": query}) as call, setting(retrieving, True):
-            return await arun_or_replay(call, run)
+            return await arun_or_replay(call, retriever._aget_relevant_documents, query, **kwargs)
 
     made = copy.copy(retriever)
     vars(made).update(_get_relevant_documents=search, _aget_relevant_documents=asearch)

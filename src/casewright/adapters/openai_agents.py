@@ -170,7 +170,7 @@ def _capture(tool: FunctionTool, invoke: Any) -> Any:
     async def capture(context: Any, given: str) -> Any:
         call_id = getattr(context, "tool_call_id", None)
         with capturing(_AgentsTool(tool), arguments(given), call_id) as call:
-            return await arun_or_replay(call, lambda: invoke(context, given))
+            return await arun_or_replay(call, invoke, context, given)
 
     return capture
 

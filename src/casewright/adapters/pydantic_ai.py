@@ -204,15 +204,18 @@ class _CapturingToolset(toolsets.WrapperToolset[Any]):
         try:
             with capturing(spec, self.asked.args_as_dict(), ctx.tool_call_id) as call:
                 if call and call.replays:
-                    return _replay(call)
+                    return await _replay(call, self.wrapped.call_tool, name, tool_args, ctx, tool)
                 return call.returned(await run()) if call else await run()
         except SnapshotMiss as miss:
             raise ToolFailed(str(miss)) from miss  # Unlike `ModelRetry`, this has no limit.
 
 
-def _replay(call: Capture) -> Any:
+async def _replay(call: Capture, call_tool: Any, name: str, args: Any, ctx: Any, tool: Any) -> Any:
+    async def run(ctx: Any, /, **args: Any) -> Any:
+        return await call_tool(name, args, ctx, tool)
+
     try:
-        return call.replay()
+        return await call.aanswer(run, ctx, **args)
     except CallDeferred as deferral:
         call.raised(deferral)
         raise NotReplayable(_DEFERRED) from None

@@ -83,4 +83,4 @@ async def _execute_action(execute: Any, action: Any) -> Any:
     by_position = {str(n): value for n, value in enumerate(getattr(action, "args", ()))}
     args = by_position | getattr(action, "keywords", {})
     with capturing(_Function(action), args) as call:
-        return await arun_or_replay(call, lambda: execute(action))
+        return await arun_or_replay(call, execute, action)

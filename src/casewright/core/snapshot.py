@@ -30,7 +30,7 @@ class RecordedCall(Model):
     error: RecordedError | None = None
     #: It was made inside the last call before it that is not nested, as a sub-agent's are.
     nested: bool = False
-    #: A read from another conversation, which shows the world before any of this one's writes.
+    #: A read from another conversation or a later run. It shows the world before any write.
     lent: bool = False
     #: Calls that a model asked for at once share the position of the first of them.
     batch: int | None = None

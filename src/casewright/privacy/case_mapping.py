@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import copy
+import operator
 import re
 import threading
 from collections.abc import Iterable
+from dataclasses import fields, is_dataclass
+from datetime import date
+from enum import Enum
 from typing import Any
 
-from casewright.core import MaskingRules
+from pydantic import BaseModel
+
+from casewright.core import MaskingRules, Trace
 from casewright.privacy.detection.keys import kind_of_key
 from casewright.privacy.detection.phrases import WORD, tokens_of
 from casewright.privacy.detection.words import PARTICLES
+from casewright.privacy.fields import mask_fields
 from casewright.privacy.findings import merged
 from casewright.privacy.known import KnownValues
 from casewright.privacy.lookalikes import Lookalikes
@@ -20,6 +28,7 @@ from casewright.privacy.masking_pass import MaskingPass
 from casewright.privacy.respelling import Respelling
 
 _SHORTEST_DISTINCTIVE = 4
+_DEEPEST = 100
 
 
 class CaseMapping:
@@ -64,8 +73,14 @@ class CaseMapping:
             masking = MaskingPass(self._detector, self._replacer, kept, self._own)
             return masking.run(walk, ([(v.real, v.kind) for v in self._values], value))[1]
 
+    def learn_traces(self, traces: Iterable[Trace]) -> None:
+        """Draw a look-alike for each personal value in a conversation, as its conversion did."""
+        masking = MaskingPass(self._detector, self._replacer)
+        with self._lock:
+            masking.run(lambda _, each: [mask_fields(masking, t) for t in each], list(traces))
+
     def reveal(self, value: Any) -> Any:
-        """Put real values in place of the look-alikes in a call's arguments.
+        """Put real values in place of the look-alikes in a call's arguments, without changing them.
 
         Raises `LookupError` if any made-up value would be left.
         """
@@ -110,6 +125,8 @@ class _Replacer:
 class _Revealer:
     def __init__(self, values: list[MaskedValue], unknown: set[str], detector: Detector) -> None:
         self._detector = detector
+        #: The objects that are being looked into, one of which may hold itself.
+        self._open: set[int] = set()
         self._real = Respelling(values)
         kinds = {each: "name" if _is_words(each) else "sensitive_field" for each in unknown}
         kinds |= {value.lookalike: value.kind for value in values}
@@ -122,21 +139,59 @@ class _Revealer:
             if kind == "name":
                 self._whole |= {(word,): kind for word in tokens if len(word) > 2}
 
-    def value(self, value: Any, key: str = "") -> Any:
-        """Return `value` itself if nothing in it is made up."""
-        new: Any
-        if isinstance(value, str):
-            new = self._text(value, key)
-        elif type(value) in (int, float):
-            text = str(value if value % 1 else int(value))
-            new = value if (real := self._text(text, key)) == text else _number(value, real)
-        elif isinstance(value, dict):
-            new = {self.value(k): self.value(item, str(k)) for k, item in value.items()}
-        elif isinstance(value, list):
-            new = [self.value(item, key) for item in value]
+    def value(self, value: Any, key: str = "", depth: int = 0) -> Any:
+        """Return a copy of `value` with real values, or `value` itself if nothing is made up."""
+        if isinstance(value, Enum | bool):
+            return value
+        if isinstance(value, str | int | float | date):
+            return self._scalar(value, key)
+        if depth > _DEEPEST or id(value) in self._open:
+            return value
+        self._open.add(id(value))
+        try:
+            return self._container(value, key, depth + 1)
+        finally:
+            self._open.discard(id(value))
+
+    def _scalar(self, value: Any, key: str) -> Any:
+        is_whole = isinstance(value, float) and value.is_integer()
+        text = (
+            value.isoformat() if isinstance(value, date) else str(int(value) if is_whole else value)
+        )
+        if (real := self._text(text, key)) == text:
+            return value
+        try:
+            return value.fromisoformat(real) if isinstance(value, date) else type(value)(real)
+        except (TypeError, ValueError):
+            return real
+
+    def _container(self, value: Any, key: str, depth: int) -> Any:
+        """Look inside collections, dataclasses and models. Any other object stays."""
+        if isinstance(value, list | tuple | set | frozenset):
+            items = [self.value(item, key, depth) for item in value]
+            if all(map(operator.is_, items, value)):
+                return value
+            return getattr(value, "_make", type(value))(items)
+        if isinstance(value, dict):
+            keys = self._container(old := list(value), "", depth)
+            items = [self.value(item, str(name), depth) for name, item in value.items()]
+            if keys is old and all(map(operator.is_, items, value.values())):
+                return value
+            return dict(zip(keys, items, strict=True))
+        if isinstance(value, BaseModel):
+            old_fields = dict(value)
+        elif is_dataclass(value) and not isinstance(value, type):
+            old_fields = {each.name: getattr(value, each.name, None) for each in fields(value)}
         else:
             return value
-        return value if new == value else new
+        if (new_fields := self._container(old_fields, key, depth)) is old_fields:
+            return value
+        if isinstance(value, BaseModel):
+            return value.model_copy(update=new_fields)
+        twin = copy.copy(value)
+        for name, item in new_fields.items():
+            object.__setattr__(twin, name, item)
+        return twin
 
     def _text(self, text: str, key: str) -> str:
         if self._detector.placeholder.search(text):
@@ -158,10 +213,3 @@ class _Revealer:
 
 def _is_words(text: str) -> bool:
     return all(token.isalpha() for token in tokens_of(text))
-
-
-def _number(like: float, text: str) -> Any:
-    try:
-        return type(like)(text)
-    except ValueError:
-        return text

@@ -6,7 +6,7 @@ This is the only list of them: the CLI, the pytest plugin and background jobs pa
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from casewright.core import Selection
 from casewright.core.report import RunInfo
@@ -59,7 +59,14 @@ class RunOptions(EvaluateOptions, total=False):
     repetitions: int | None
     timeout_s: float | None
     isolation: Isolation | None
-    tools: ToolMode | None
+    #: `extend` replays, runs the reads that a snapshot lacks, and adds them.
+    tools: ToolMode | Literal["extend"] | None
+    #: With `extend`: tools that only read, and so may run, though they do not declare it.
+    reads: Collection[str]
+    #: With `extend`: tools whose recorded reads are made again.
+    refresh: Collection[str]
+    #: With `extend`: show the reads that would be added, and change no suite.
+    dry_run: bool
     #: Finish the latest unfinished run of this suite (and `name`), with its settings.
     resume: bool
     #: Run only the cases that came to `failed`, to `error` or to either in the suite's last run.

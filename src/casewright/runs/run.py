@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
-from casewright.core import Case, Suite
+from casewright.core import Case, Obstacle, Suite
 from casewright.core.agent_label import agent_label
 from casewright.core.report import Report
 from casewright.errors import Advice, CasewrightError, some
@@ -27,14 +27,20 @@ from casewright.runs.run_log import (
 from casewright.runs.run_setup import RunSetup, setting_up
 from casewright.runs.stale_tools import StaleTools
 from casewright.runs.stub_use import StubUse
-from casewright.scoring.case_scorer import CaseScorer, is_runnable, trials_planned
+from casewright.scoring.case_scorer import CaseScorer, Evidence, is_runnable, trials_planned
 
 if TYPE_CHECKING:
     import asyncio
 
     from casewright.runs.baseline import ExtraTrial
+    from casewright.runs.extend import Extending
 
 _NOTICE_EVERY_S = 0.25
+_MASKED = "the case is masked, and live tools do not know its made-up values"
+_NOT_RUN_LIVE = (
+    f"it was not run, as {_MASKED}; `run --tools extend` makes its missing reads with the real "
+    "ones, and `live: true` on the case lets the tools get the made-up ones"
+)
 
 
 def run_suite(suite: Suite | PathLike, **options: Unpack[RunOptions]) -> Report:
@@ -73,6 +79,10 @@ def execute(
     """Run a suite. Setting `stop` ends it early, and `texts` replace the agent's tunable ones."""
     with setting_up("run", source, options) as setup:
         suite = setup.suite
+        if setup.extends:
+            from casewright.runs.extend import require_extendable
+
+            require_extendable(suite, setup.cases, options)
         _require_tool_mode_fits(suite, setup.cases)
         run = setup.plan(
             partial(trials_planned, suite),
@@ -81,18 +91,26 @@ def execute(
             repetitions=suite.repetitions,
             concurrency=suite.concurrency,
             timeout_s=suite.timeout_s,
-            tools=suite.tools.mode,
+            tools="extend" if setup.extends else suite.tools.mode,
         )
+        extending = None
+        if setup.extends:
+            from casewright.runs.extend import Extending
+
+            extending = Extending(suite, setup.cases, options)
+            suite = setup.suite = extending.suite
         pool = pool_for(suite, loop, texts, options.get("cluster"), run.planned or 1)
         finished = False
         try:
             agent = pool.start()
             stubs = StubUse(suite, setup.cases, agent.tools)
             stubs.require_no_misspelling()
+            if extending:
+                extending.meet(agent)
             with setup.logging(run) as log:
                 log.warn(mismatches(suite, setup.cases, agent, setup.model_was_set))
                 stale = StaleTools(suite, setup.history)
-                runner = _TrialRunner(setup, options, pool, agent, log, stop, stale)
+                runner = _TrialRunner(setup, options, pool, agent, log, stop, stale, extending)
                 runner.play(runner.planned_attempts())
                 if setup.baseline and log.has_planned_trials:
                     from casewright.runs.baseline import settle_baseline
@@ -146,6 +164,15 @@ def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
         snapshot.load()
 
 
+def _is_masked(case: Case) -> bool:
+    """Whether the case would hand look-alikes to real tools, and does not say that it may."""
+    if case.live or not case.lookalikes:
+        return False
+    from casewright.runs.mappings import given_lookalikes
+
+    return bool(given_lookalikes(case))
+
+
 def _from_traces(suite: Suite, lineages: dict[str, str]) -> list[str]:
     """Return the ids, among `lineages`, of the cases whose original is a real user's request."""
     if not lineages:
@@ -166,6 +193,7 @@ class _TrialRunner:
     log: RunLog
     stop: threading.Event | None
     stale: StaleTools
+    extending: Extending | None
     _next_notice: float = 0.0
 
     def planned_attempts(self) -> Iterator[Attempt]:
@@ -182,21 +210,34 @@ class _TrialRunner:
             scorer = CaseScorer(suite, case, self.setup.models.catalogue)
             for position in missing:
                 if is_runnable(case):
-                    yield self._attempt(position, scorer, position - start)
+                    yield from self._attempts(position, scorer, position - start)
                 else:
                     self.log.add(position, scorer.skipped())
 
     def play_extra(self, wanted: list[ExtraTrial]) -> None:
         suite, registry = self.setup.suite, self.setup.models.catalogue
         self.play(
-            self._attempt(position, CaseScorer(suite, case, registry), repetition)
+            attempt
             for position, case, repetition in wanted
+            for attempt in self._attempts(position, CaseScorer(suite, case, registry), repetition)
         )
+
+    def _attempts(self, position: int, scorer: CaseScorer, repetition: int) -> Iterator[Attempt]:
+        """Yield the trial's attempt, or log an `error` if it would give real tools look-alikes."""
+        mode, case = self.setup.suite.tools.mode, scorer.case
+        # Recording replays a masked case that has a snapshot.
+        if (mode == "live" or (mode == "record" and not case.snapshot)) and _is_masked(case):
+            trial = scorer.trial(repetition, Evidence(None, Obstacle(reason=_NOT_RUN_LIVE)))
+            self.log.add(position, trial.replace(extra=position >= (self.log.run.planned or 0)))
+        else:
+            yield self._attempt(position, scorer, repetition)
 
     def _attempt(self, position: int, scorer: CaseScorer, repetition: int) -> Attempt:
         suite = self.setup.suite
-        replay = suite.tools.mode in (None, "replay")
+        replay = suite.tools.mode in (None, "replay") or _is_masked(scorer.case)
         job = job_for(scorer.case, repetition, replay, suite.stubs_of(scorer.case))
+        if self.extending:
+            self.extending.prepare(job, scorer.case)
         self.stale.prepare(job)
         return Attempt(position, job, suite.timeout_s, scorer)
 
@@ -215,7 +256,9 @@ class _TrialRunner:
             ):
                 log.warn(attempt.notices)
                 self.stale.add(trial)
-                if recording:
+                if self.extending:
+                    trial = self.extending.add(attempt, trial)
+                if recording and not _is_masked(attempt.scorer.case):
                     recording.add(attempt.scorer.case, attempt, trial.status == "passed")
                 is_extra = attempt.number >= (log.run.planned or 0)
                 log.add(attempt.number, trial.replace(extra=True) if is_extra else trial)
@@ -223,6 +266,10 @@ class _TrialRunner:
         finally:
             if recording and suite.file:
                 log.warn(recording.save(suite.file, finished))
+                if ids := [c.id for c in self.setup.cases if is_runnable(c) and _is_masked(c)]:
+                    log.warn([f"nothing was recorded for {some(ids)}: {_MASKED}"])
+            if self.extending and suite.file:
+                log.warn(self.extending.save(suite.file))
 
     def _tick(self, playing: Collection[Attempt]) -> None:
         self.log.tick()

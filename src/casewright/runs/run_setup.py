@@ -72,6 +72,8 @@ class RunSetup:
             self._resumed = unfinished_run(history, written.name, name, shard)
             options = resumed_options(self._resumed.run, written, options)
         self._options = options
+        #: The run replays, and adds the reads that its snapshots lack.
+        self.extends = options.get("tools") == "extend"
         outputs.require_usable(written.file, samples, options.get("baseline"))
         outputs.require_same_suite(written.name)
         self.model_was_set = bool(options.get("model") or written.model)
@@ -90,7 +92,7 @@ class RunSetup:
     def _with_overrides(self, suite: Suite) -> Suite:
         given: dict[str, Any] = {name: self._options.get(name) for name in _SUITE_SETTINGS}
         if (mode := self._options.get("tools")) is not None:
-            given["tools"] = suite.tools.model_dump() | {"mode": mode}
+            given["tools"] = suite.tools.model_dump() | {"mode": "replay" if self.extends else mode}
         if self._kind == "run":
             model = given["model"] or suite.model or os.environ.get("CASEWRIGHT_MODEL")
             given["model"] = model or (self._resumed and self._resumed.run.model)
@@ -186,6 +188,9 @@ def _has_baseline(options: RunOptions) -> bool:
 
 
 def _require_compatible(options: RunOptions) -> None:
+    for name in ("reads", "refresh", "dry_run"):
+        if options.get(name) and options.get("tools") != "extend":
+            raise CasewrightError(Advice("{} needs {}", **{name: ...}, tools="extend"))
     if not options.get("rerun"):
         return
     if options.get("shard") is not None:

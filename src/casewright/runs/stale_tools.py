@@ -75,7 +75,7 @@ class StaleTools:
     def _kept_recordings(self) -> dict[str, dict[str, object]]:
         """Return the suite's recordings as they are now that the run may have replaced some."""
         suite = self._suite
-        if suite.file and suite.tools.mode not in (None, "replay", "live"):
+        if suite.file and suite.tools.mode not in (None, "live"):
             with suppress(CasewrightError):
                 suite = load_suite(suite.file)
         return recordings_in(suite.cases)

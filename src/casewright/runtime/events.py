@@ -50,6 +50,19 @@ class CallReported(Event):
     name: str
 
 
+class ReadExtended(Event):
+    """A read that the snapshot lacks was made for real, or else it was `refused`."""
+
+    #: The masked data of a `RecordedCall`.
+    call: dict[str, Any] | None
+    #: The position of the recording that it refreshes.
+    replaces: int | None
+    #: The data of each `MaskedValue` that is new in this trial. These hold real values.
+    values: list[list[str]]
+    #: The `tool`, the `reason`, and whether the real tool `is_fault`y.
+    refused: dict[str, Any] | None = None
+
+
 class CallsVisible(Event):
     """The agent's tool calls can be seen, so a trace with none means that none was made."""
 

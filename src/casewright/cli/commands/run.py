@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from casewright.cli import options
 from casewright.cli.report_command import ReportCommand
 from casewright.cli.running import run_command, shared_options
 
@@ -23,9 +24,12 @@ from casewright.cli.running import run_command, shared_options
 )
 @click.option(
     "--tools",
-    type=click.Choice(["replay", "record", "live"]),
-    help="By default, a case replays if it has a snapshot.",
+    type=click.Choice(["replay", "extend", "record", "live"]),
+    help="By default, a case replays if it has a snapshot. `extend` adds the reads that it lacks.",
 )
+@options.repeatable("--read", "reads", "TOOL", "With extend: it only reads, so it may run.")
+@options.repeatable("--refresh", "refresh", "TOOL", "With extend: make its recorded reads again.")
+@click.option("--dry-run", is_flag=True, help="With extend: show the reads, and change no suite.")
 @click.option("--resume", is_flag=True, help="Finish the latest unfinished run, or --name's.")
 @click.option("--failed", is_flag=True, help="Only the cases that failed in the last run.")
 @click.option("--errors", is_flag=True, help="Only those that could not be judged in it.")

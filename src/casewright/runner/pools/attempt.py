@@ -52,6 +52,7 @@ class Attempt:
         self.obstacle: Obstacle | None = None
         self.provider = ProviderState()
         self.notices: list[str] = []
+        self.extended_reads: list[events.ReadExtended] = []
         #: The names and defaults of the texts that it asked for, while `improve` is at work.
         self.tunables: dict[tuple[str, str], None] = {}
         self.log = ""
@@ -125,6 +126,8 @@ class Attempt:
                 self.add_log(text)
             case events.Notice(text):
                 self.notices.append(text)
+            case events.ReadExtended():
+                self.extended_reads.append(event)
             case events.BackingOff(seconds):
                 self.deadline += seconds
                 self.waiting_until = time.monotonic() + seconds

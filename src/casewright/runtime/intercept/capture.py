@@ -5,22 +5,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from casewright.runtime.events import CallBegan, CallEnded, CallReported, Notice
 from casewright.runtime.intercept.batches import take_batch
 from casewright.runtime.intercept.declarations import declare_unknown_tools, declared_kinds
 from casewright.runtime.intercept.policy import CallRequest, Kind
 from casewright.runtime.intercept.rebuild import rebuild_error, rebuild_value
-from casewright.runtime.intercept.recorder import Recorder, current
+from casewright.runtime.intercept.recorder import Recorder, current, own_recorder
 from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.intercept.stale import all_fit, changed_arguments, stale_result
 from casewright.runtime.intercept.stubs import BrokenStub
 from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
+
+if TYPE_CHECKING:
+    from casewright.runtime.intercept.real_read import RealRead
 
 T = TypeVar("T")
 
@@ -103,15 +106,28 @@ class Capture:
         declared = spec.kind or ("read" if spec.steers else None)
         if declared:
             declared_kinds[spec.name] = declared
+        #: The real read that this call is part of. It has real values, so it is not recorded.
+        self._part_of: RealRead | None = None
+        if environment.extension:
+            from casewright.runtime.intercept.real_read import running_read
+
+            self._part_of = running_read.get()
+            if not self._part_of and own_recorder() is None:
+                stored = environment.extension.without_real_values(stored, spec.name)
+        self._real_read: RealRead | None = None
         self._request = CallRequest(spec.name, stored, spec.defaults, spec.ignore, declared)
         self._kind = environment.policy.kind_of(spec.name, declared, stored)
         self._responder = None if spec.steers else environment.responder_for(self._request)
-        #: The real tool must not run.
+        if self._part_of:
+            self._responder = self._part_of.responder_inside(self._request, spec.steers)
+        #: The real tool must not run, except through `answer`.
         self.replays = self._responder is not None
 
     def begin(self) -> None:
         """Record the start of the call. `with` does this too."""
         self._outer = enclosing.get()
+        if self._part_of:
+            return
         nested = self._outer is not None and self._outer.recorder is self.recorder
         name, args, defaults, _, declared, _ = self._request
         # Only `effects` needs the defaults, and it does not look at reads.
@@ -138,27 +154,78 @@ class Capture:
         if isinstance(error, Exception) and not isinstance(error, SnapshotMiss):
             self.raised(error)
 
+    def answer(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Replay the call, or run the tool's `function` where that is allowed.
+
+        It must get all of the call's values as arguments, for they may have to be unmasked.
+        """
+        if not self.replays:
+            return self.returned(function(*args, **kwargs))
+        if read := self._begin_real_read():
+            for request in read.requests(function, (args, kwargs)):
+                with read.running(request) as returned:
+                    returned.append(function(*request.real[0], **request.real[1]))
+        return self.replay()
+
+    async def aanswer(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if not self.replays:
+            return self.returned(await function(*args, **kwargs))
+        if read := self._begin_real_read():
+            for request in read.requests(function, (args, kwargs)):
+                with read.running(request) as returned:
+                    returned.append(await function(*request.real[0], **request.real[1]))
+        return self.replay()
+
+    def _begin_real_read(self) -> RealRead | None:
+        """Under `--tools extend`, look the call up. Return what runs the tool after a miss."""
+        extension = self.recorder.environment.extension
+        if extension is None or self._part_of:
+            return None
+        from casewright.runtime.intercept.real_read import RealRead
+
+        request, emit = self._request._replace(batch=self.batch), self.recorder.emit
+        self._real_read = RealRead(extension, emit, self.spec.encode, request, self._look_up)
+        # It has a recording, which only `--refresh` replaces.
+        return None if self._stale and self._stale["part"] == "result" else self._real_read
+
+    def _look_up(self) -> list[dict[str, Any]]:
+        assert self._responder is not None
+        if self._part_of:
+            return self._responder.answer(self._request)
+        recordings = self.recorder.environment.recordings_for(
+            self._request._replace(batch=self.batch)
+        )
+        request = self._request._replace(args=self._args_to_look_up(recordings), batch=self.batch)
+        found = self._responder.answer(request)
+        if recordings:
+            self._check_result(found[0])
+        elif "stub" in found[0]:
+            self._check_stub(found[0])
+        return found
+
     def replay(self) -> Any:
         """Return the recorded result, or raise the recorded exception."""
-        assert self._responder is not None
         spec = self.spec
-        environment = self.recorder.environment
-        recordings = environment.recordings_for(self._request._replace(batch=self.batch))
-        request = self._request._replace(args=self._args_to_look_up(recordings), batch=self.batch)
         try:
-            recorded, *inside = self._responder.answer(request)
-            if recordings:
-                self._check_result(recorded)
-            elif "stub" in recorded:
-                self._check_stub(recorded)
+            recorded, *inside = self._real_read.answer() if self._real_read else self._look_up()
         except SnapshotMiss as miss:
+            if self._part_of:
+                raise
+            environment = self.recorder.environment
+            if environment.extension and not self._real_read and self._kind != "write":
+                from casewright.runtime.intercept.real_read import unsupported
+
+                self.recorder.emit(unsupported(spec.name))
             if not (self._stale or isinstance(miss, BrokenStub)):
+                request = self._request._replace(batch=self.batch)
                 miss.explanation += f"; {environment.remedy_for(request)}"
             self._end(has_result=False, error=miss.explanation, unrecorded=True)
             if self._kind is None or isinstance(miss, BrokenStub):
                 self.recorder.obstruct(miss.explanation, decisive=True)
             raise
         self._replayed, self._stub = True, recorded.get("stub")
+        if recorded.get("is_real"):
+            self._replayed, self._stale = False, None
         for inner in inside:
             self._report_inner(inner)
         if "raised" in recorded:
@@ -253,6 +320,8 @@ class Capture:
         self._end(has_result=False, error=describe_error(error), cause=cause)
 
     def _end(self, **fields: Any) -> None:
+        if self._part_of:
+            return
         fields |= {"end_ms": self.recorder.elapsed_ms(), "replayed": self._replayed}
         if self.batch is not None:
             fields["batch"] = self.batch

@@ -190,10 +190,10 @@ def _plain(function: Any, spec: _FunctionSpec) -> Any:
         if (call := spec.begin(args, kwargs)) is None:
             return function(*args, **kwargs)
         if call.replays and inspect.iscoroutinefunction(inspect.unwrap(function)) and _in_loop():
-            return _replay_async(call)
+            return _answer_async(call, function, args, kwargs)
         with call:
             if call.replays:
-                return call.replay()
+                return call.answer(function, *args, **kwargs)
             # A plain decorator over an async function hands its coroutine on.
             result = function(*args, **kwargs)
             return call.awaited(result) if inspect.iscoroutine(result) else call.returned(result)
@@ -210,9 +210,9 @@ def _in_loop() -> bool:
     return False
 
 
-async def _replay_async(call: Capture) -> Any:
+async def _answer_async(call: Capture, function: Any, args: Any, kwargs: Any) -> Any:
     with call:
-        return call.replay()
+        return await call.aanswer(function, *args, **kwargs)
 
 
 def _coroutine(function: Any, spec: _FunctionSpec) -> Any:
@@ -220,7 +220,7 @@ def _coroutine(function: Any, spec: _FunctionSpec) -> Any:
         if (call := spec.begin(args, kwargs)) is None:
             return await function(*args, **kwargs)
         with call:
-            return call.replay() if call.replays else call.returned(await function(*args, **kwargs))
+            return await call.aanswer(function, *args, **kwargs)
 
     return wrapper
 
@@ -229,11 +229,15 @@ def _coroutine(function: Any, spec: _FunctionSpec) -> Any:
 
 
 def _generator(function: Any, spec: _FunctionSpec) -> Any:
+    @functools.wraps(function)
+    def collect(*args: Any, **kwargs: Any) -> list[Any]:
+        return [*function(*args, **kwargs)]
+
     def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         if (call := spec.begin(args, kwargs)) is None:
             return (yield from function(*args, **kwargs))
         with call:
-            items = call.replay() if call.replays else call.returned([*function(*args, **kwargs)])
+            items = call.answer(collect, *args, **kwargs)
         yield from items if isinstance(items, list) else [items]
         return None
 
@@ -241,16 +245,17 @@ def _generator(function: Any, spec: _FunctionSpec) -> Any:
 
 
 def _async_generator(function: Any, spec: _FunctionSpec) -> Any:
+    @functools.wraps(function)
+    async def collect(*args: Any, **kwargs: Any) -> list[Any]:
+        return [item async for item in function(*args, **kwargs)]
+
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         if (call := spec.begin(args, kwargs)) is None:
             async for item in function(*args, **kwargs):
                 yield item
             return
         with call:
-            if call.replays:
-                items = call.replay()
-            else:
-                items = call.returned([item async for item in function(*args, **kwargs)])
+            items = await call.aanswer(collect, *args, **kwargs)
         for item in items if isinstance(items, list) else [items]:
             yield item
 

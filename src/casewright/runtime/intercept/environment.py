@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any
 from casewright.runtime.intercept.policy import CallRequest, Responder, ToolPolicy
 
 if TYPE_CHECKING:
+    from casewright.runtime.intercept.extension import Extension
     from casewright.runtime.intercept.stubs import FunctionLoader, StubResponder
 
-_EXTEND = "add it with `run --tools extend`"
+_EXTEND = "add it with `run --tools extend"
+_STUB = "give `suite stub` this, with its result: "
 
 
 class Environment:
@@ -40,7 +42,10 @@ class Environment:
 
             is_masked = has_fingerprint([call.get("args") for call in snapshot])
             responder = FingerprintReplay if is_masked else Replay
-            self._responders.append(responder(snapshot, self.policy))
+            self._replay = responder(snapshot, self.policy)
+            self._responders.append(self._replay)
+        #: Set if the reads that the snapshot lacks may run for real.
+        self.extension: Extension | None = None
         self._stubs = stubs or []
         self._stub_responder: StubResponder | None = None
         if self.withholds_tools:  # With no stubs, it only says which one would answer a miss.
@@ -50,6 +55,12 @@ class Environment:
             self._stub_responder = StubResponder(self._stubs, self.policy, load, later)
             if stubs:
                 self._responders.insert(0, self._stub_responder)
+
+    def allow_extending(self, plan: dict[str, Any]) -> None:
+        """Let the reads that the snapshot lacks run. `plan` is the data of an `ExtensionPlan`."""
+        from casewright.runtime.intercept.extension import Extension, ExtensionPlan
+
+        self.extension = Extension(ExtensionPlan(**plan), self.policy, self._replay.changing_write)
 
     @property
     def replays(self) -> bool:
@@ -92,12 +103,16 @@ class Environment:
     def remedy_for(self, request: CallRequest) -> str:
         """Say how to answer a call that was refused, ending in the stub that would."""
         assert self._stub_responder is not None
-        stub = f"give `suite stub` this, with its result: {self._stub_responder.stub_for(request)}"
+        stub = _STUB + self._stub_responder.stub_for(request)
         # Never `--tools record`, which would run the case's writes for real.
         if self.policy.kind_of(request.tool, request.declared, request.args) == "write":
             return f"if the write is right, {stub}"
         may_extend = self.replays and self.policy.mode in (None, "replay")
-        return f"{_EXTEND}, or {stub}" if may_extend else stub
+        if not may_extend or self.extension or self._replay.changing_write(request, None):
+            return stub
+        # The suite's list may be a guess, so the user has to say that the tool only reads.
+        confirmation = "" if request.declared == "read" else f" --read {request.tool}"
+        return f"{_EXTEND}{confirmation}`, or {stub}"
 
     def note_live_call(self, request: CallRequest) -> None:
         for each in self._responders:
@@ -135,7 +150,7 @@ class Environment:
 
 def remedy_in(explanation: str) -> str:
     """Return the end of a refused read's explanation, which says how to answer it."""
-    return "".join(explanation.partition(_EXTEND)[1:])
+    return "".join(explanation.partition(_EXTEND if _EXTEND in explanation else _STUB)[1:])
 
 
 #: Outside a trial, every tool runs and the time is real.

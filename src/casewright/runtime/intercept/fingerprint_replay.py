@@ -33,6 +33,9 @@ class FingerprintReplay:
             self._restore_values(request.args)
             self._replay.note_live_call(request)
 
+    def changing_write(self, request: CallRequest, result: Any) -> str | None:
+        return self._replay.changing_write(request, result)
+
     def progress(self) -> Any:
         return [self._replay.progress(), self._sources]
 

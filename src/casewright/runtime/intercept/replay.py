@@ -88,6 +88,17 @@ class Replay:
                         [request.tool, self._significant(request, request.args)]
                     )
 
+    def changing_write(self, request: CallRequest, result: Any) -> str | None:
+        """Name a write of the trial that may have changed a read, which gave `result` if it ran."""
+        args = self._significant(request, request.args)
+        read = Footprint(request.tool, args, result, has_arguments=bool(request.args))
+        with self._lock:
+            made = [(tool, Footprint(tool, args)) for tool, args in self._other_writes]
+            for write in self._used.intersection(self._effects):
+                if request.batch is None or self._batches.get(write) != request.batch:
+                    made.append((self._calls[write]["tool"], self._footprint(write)))
+        return next((tool for tool, write in made if may_change(write, read)), None)
+
     def progress(self) -> Any:
         return [sorted(self._used), self._other_writes]
 

@@ -109,6 +109,8 @@ class TrialPlayer:
         recorder.environment = Environment(
             self._policy, job.snapshot, job.now, job.now_is_recorded, job.stubs, self._load
         )
+        if job.extension:
+            recorder.environment.allow_extending(job.extension)
         recorder.notes["forbidden"] = job.forbidden
         if (now := recorder.environment.now) and self._settings["clock"] == "process":
             import time_machine
