@@ -1,5 +1,6 @@
 """Accepting a run after an intended change."""
 
+import itertools
 import json
 import random
 import shlex
@@ -162,6 +163,7 @@ def test_a_second_change_replaces_the_stub_of_the_first():
     quarter = agent(lambda order: 0.25)
     accept(quarter)
     assert [stub.args["amount"] for stub in load_suite("s.yaml").case("kettle").stubs] == [20]
+    assert load_suite("s.yaml").case("lid").review.notes.count("Expects") == 1
     assert run(quarter) and not run(HALF)
 
 
@@ -178,6 +180,17 @@ def test_a_write_that_follows_the_new_one_is_found_and_its_prose_is_not_pinned()
     assert suite.tools.ignore["send_email"] == ["body"]
     assert "made up" in result.accepted[0].notes[-1]
     assert run(mailing, repetitions=3) and not run(HALF)
+
+
+@pytest.mark.parametrize("bodies", [["Refund sent", "Money returned"], ["Refund sent"]])
+def test_a_short_phrase_is_pinned_unless_it_varies(bodies):
+    texts = itertools.cycle(bodies)
+    mailing = agent(after=lambda _: send_email("ops", next(texts)))
+    assert accept(mailing, ids="lid").written
+    case = load_suite("s.yaml").case("lid")
+    wanted = {"to": "ops"} | ({} if bodies[1:] else {"body": "Refund sent"})
+    assert [case.expect["effects"][1]["args"], *(s.args for s in case.stubs)] == [wanted] * 2
+    assert run(mailing, repetitions=2, select=Selection(cases="lid"))
 
 
 def test_a_real_value_that_only_the_agent_knows_is_not_stored():

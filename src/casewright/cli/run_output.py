@@ -75,6 +75,13 @@ def _suggest_accepting(report: Report, trials: list[Trial], run: object) -> None
     file, hints = report.run.suite_file, click.get_current_context().meta.get("hints", True)
     if not (hints and file and run) or report.suite.approved_by or report.run.kind != "run":
         return
-    if all(trial.status == "failed" and not has_critical_failure(trial) for trial in trials):
+
+    def shows_a_change(trial: Trial) -> bool:
+        trace = trial.trace
+        # An agent may crash only because replay refused its new write.
+        crashed = trace and trace.error and not any(call.unrecorded for call in trace.seen_calls)
+        return trial.status == "failed" and not (crashed or has_critical_failure(trial))
+
+    if all(map(shows_a_change, trials)):
         command = shlex.join(["casewright", "suite", "accept", os.path.relpath(file), str(run)])
         show(f"If the change is intended: {command}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from casewright.cases.edits import Chosen, chosen_ids
-from casewright.cases.tool_survey import ToolSurvey, extended, pinned_arguments
+from casewright.cases.tool_survey import extended
 from casewright.core import Case, Selection, Suite, ToolRules, Trial
 from casewright.core.agent_label import agent_label
 from casewright.core.base import as_list
@@ -17,13 +17,13 @@ from casewright.core.outcome import outcome_of
 from casewright.core.report import Report
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.text import PathLike
+from casewright.runs.acceptance.new_prose import NewProse
 from casewright.runs.acceptance.one_case import AcceptContext, CaseAcceptor
 from casewright.runs.acceptance.revise import describe_changes
 from casewright.runs.agents import AgentOption
 from casewright.runs.models import ModelOptions, models_for
 from casewright.runs.options import require_known_options
 from casewright.runs.run import run_suite
-from casewright.runtime.intercept.arguments import leaves
 from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.drafts import require_ours
 from casewright.storage.find_report import HistoryLike, Run, as_history, as_report
@@ -245,7 +245,7 @@ def _accept_each(
     refused: dict[str, Problem],
 ) -> list[AcceptedCase]:
     """Take the cases through their steps together, so that each round of replays is one run."""
-    prose = _NewProse(context.suite)
+    prose = NewProse(context.suite)
     acceptors = {case.id: CaseAcceptor(context, case, trials) for case, trials in pending}
     steps = {id: acceptor.steps() for id, acceptor in acceptors.items()}
     played, is_first = {case.id: trials for case, trials in pending}, True
@@ -272,35 +272,6 @@ def _accept_each(
         for case, _ in pending
         if case.id in done
     ]
-
-
-class _NewProse:
-    """Finds the prose among the arguments of writes that no recording and no check has yet."""
-
-    def __init__(self, suite: Suite) -> None:
-        self._suite, self._survey = suite, ToolSurvey(suite.tools)
-        snapshots = {case.snapshot for case in suite.cases if case.snapshot}
-        calls = [call for snapshot in snapshots for call in snapshot.load().calls]
-        stubs = [*suite.stubs, *(stub for case in suite.cases for stub in case.stubs)]
-        given = [(c.tool, c.args) for c in calls] + [(s.tool, s.args) for s in stubs]
-        self._old = pinned_arguments(suite) | {(t, p) for t, args in given for p, _ in leaves(args)}
-        #: The tools that each case's trials called.
-        self.called: dict[str, set[str]] = {}
-
-    def learn(self, played: dict[str, list[Trial]]) -> Suite:
-        """Return the suite with all the prose found so far under `tools.ignore`."""
-        for id, trials in played.items():
-            called = self.called.setdefault(id, set())
-            for trace in (trial.trace for trial in trials if trial.trace):
-                self._survey.learn_trace(trace)
-                called.update(call.name for call in trace.seen_calls)
-        rules = self._survey.rules()
-        ignore = {
-            tool: [path for path in paths if (tool, path) not in self._old]
-            for tool, paths in rules.ignore.items()
-            if tool not in rules.reads
-        }
-        return self._suite.replace(tools=extended(self._suite.tools, ToolRules(ignore=ignore)))
 
 
 def _applied(now: Suite, seen: Suite, context: AcceptContext, cases: list[AcceptedCase]) -> Suite:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,12 +18,13 @@ from casewright.privacy.disarming import disarmed_checks, mask_without_disarming
 from casewright.runs.acceptance.derived_stubs import StubDeriver, carry
 from casewright.runs.acceptance.revise import CaseReviser, critical_failure
 from casewright.runs.acceptance.writes import WriteReader, has_new_signature
-from casewright.runtime.intercept.arguments import show_call
+from casewright.runtime.intercept.arguments import show_call, significant_args
 from casewright.runtime.intercept.fingerprints import has_fingerprint
 from casewright.scoring.case_scorer import CaseScorer, Evidence
 
 #: Each replay gets past one more new write.
 _MOST_REPLAYS = 8
+_OUR_NOTE = re.compile(r" ?Expects what the agent did in run .*")
 _EXTEND = Advice("add the reads with `casewright run` and {}, then accept that run", tools="extend")
 _FLAKY = "that is variation and not a change; `casewright suite stabilize` learns what may vary"
 
@@ -85,7 +87,7 @@ class CaseAcceptor:
             trials = yield masked
             self._require_passes([t for t in trials if not t.retryable] or trials, "once masked, ")
         notes = f"Expects what the agent did in run {context.run}."
-        earlier = self._case.review and self._case.review.notes
+        earlier = _OUR_NOTE.sub("", (self._case.review and self._case.review.notes) or "")
         review = Review(status="needs_review", notes=f"{earlier} {notes}" if earlier else notes)
         return masked.replace(review=review)
 
@@ -166,9 +168,16 @@ class CaseAcceptor:
             reader.require_agreement(traces)
             deriver = StubDeriver(self._context.suite, self._case, reader)
             found = deriver.stubs_for(self._traces(latest), traces)
-            stubs = [stub for stub in found if stub not in draft.stubs]
+            draft = self._without_prose(draft)
+            asked = [(stub.tool, stub.args, stub.after) for stub in draft.stubs]
+            stubs = [stub for stub in found if (stub.tool, stub.args, stub.after) not in asked]
             idle = 0 if stubs else idle + 1
-            if replays and not stubs and (idle > 2 or any(map(reader.is_whole, traces))):
+            is_settled = all(not reader.refused(trace) for trace in self._traces(latest))
+            if (
+                replays
+                and not stubs
+                and (idle > 2 or (is_settled and any(map(reader.is_whole, traces))))
+            ):
                 return draft
             self.notes += (note for note in deriver.notes if note not in self.notes)
             draft = draft.replace(stubs=[*draft.stubs, *stubs])
@@ -179,6 +188,15 @@ class CaseAcceptor:
         raise CasewrightError(
             message, "if an argument differs each time, list it in `tools.ignore`"
         )
+
+    def _without_prose(self, draft: Case) -> Case:
+        """Take out of the new stubs the arguments that have since turned out to be prose."""
+        ignore, known = self._context.suite.tools.ignore, len(self._case.stubs)
+        new = [
+            stub.replace(args=significant_args(stub.args, {}, ignore.get(stub.tool, ())))
+            for stub in draft.stubs[known:]
+        ]
+        return draft.replace(stubs=[*self._case.stubs, *new])
 
     def _traces_to_learn_from(self) -> list[Trace]:
         whole = list(filter(self._reader.is_whole, self._traces(self._trials)))
