@@ -127,7 +127,7 @@ def test_new_required_arguments_and_new_types_are_found_and_new_optional_ones_ar
         return never()
 
     warning = only_warning(run(agent_with(by_shop, asks={"order_id": "B204", "shop": "eu"})))
-    assert "now needs shop" in warning and "--tools extend`" in warning
+    assert "now needs shop" in warning and "--tools extend --read get_order`" in warning
     assert "another type" in only_warning(run(agent_with(by_list, asks={"order_id": ["B204"]})))
     assert run(agent_with(with_detail)).exit_code == 0
 

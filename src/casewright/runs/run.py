@@ -16,7 +16,7 @@ from casewright.core.report import Report
 from casewright.errors import Advice, CasewrightError, some
 from casewright.files.text import PathLike
 from casewright.runner.engine import play_all
-from casewright.runner.jobs import job_for
+from casewright.runner.jobs import job_for, may_leave_script
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import AgentInfo, Pool
 from casewright.runs.agents import mismatches, pool_for
@@ -177,7 +177,13 @@ def _from_traces(suite: Suite, lineages: dict[str, str]) -> list[str]:
     """Return the ids, among `lineages`, of the cases whose original is a real user's request."""
     if not lineages:
         return []
-    traced = {case.id for case in suite.cases if case.source and case.source.kind == "trace"}
+    # The cases of single turns have their conversation's lineage, which need not be a case.
+    traced = {
+        name
+        for case in suite.cases
+        if case.source and case.source.kind == "trace"
+        for name in (case.id, case.lineage)
+    }
     return [id for id, lineage in lineages.items() if lineage in traced]
 
 
@@ -238,6 +244,8 @@ class _TrialRunner:
         job = job_for(scorer.case, repetition, replay, suite.stubs_of(scorer.case))
         if self.extending:
             self.extending.prepare(job, scorer.case)
+        if may_leave_script(suite, scorer.case):
+            job.turns, job.open = job.turns[:1], True
         self.stale.prepare(job)
         return Attempt(position, job, suite.timeout_s, scorer)
 

@@ -44,6 +44,8 @@ class StaleTools:
         self._has_snapshots = any(case.snapshot for case in suite.cases)
         self._tools: defaultdict[str, _StaleTool] = defaultdict(_StaleTool)
         self._writes: set[str] = set()
+        #: Tools that do not say their kind themselves. `extend` runs one only if it is named.
+        self._undeclared: set[str] = set()
 
     def prepare(self, job: Job) -> None:
         self._real.mark(job.snapshot or ())
@@ -58,6 +60,8 @@ class StaleTools:
                 self._writes.add(call.name)
             if call.stale:
                 self._tools[call.name].add(trial.case, call.stale)
+                if call.kind is None:
+                    self._undeclared.add(call.name)
 
     def warnings(self) -> Iterator[str]:
         """End the watch, and yield a warning for each stale tool."""
@@ -97,12 +101,14 @@ class StaleTools:
             return self._mend_results(tool)
         if tool in self._writes:
             return f"if the new calls are right, `casewright suite accept {suite}` takes them"
-        return f"record the new calls with `casewright run {suite} --tools extend`"
+        confirmation = f" --read {tool}" if tool in self._undeclared else ""
+        return f"record the new calls with `casewright run {suite} --tools extend{confirmation}`"
 
     def _mend_results(self, tool: str) -> str:
         suite = self._suite_path
         if tool in self._writes:
-            return f"a write is never run to refresh it, so give {tool} a stub with its new result"
+            command = f"casewright suite snapshot {suite} --all --call {tool} --result VALUE"
+            return f"a write never runs, so give its new result with `{command}`"
         return f"refresh them with `casewright run {suite} --tools extend --refresh {tool}`"
 
     @property

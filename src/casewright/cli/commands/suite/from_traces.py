@@ -47,6 +47,9 @@ if TYPE_CHECKING:
 @click.option(
     "--sessions/--no-sessions", default=True, help="Make one case of a session. On by default."
 )
+@click.option(
+    "--per-turn", is_flag=True, help="Make a case of each turn that matters, given its history."
+)
 @options.repeatable(
     "--param", "params", "KEY", "Copy this key of a trace's metadata into the case's params."
 )
