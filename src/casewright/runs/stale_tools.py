@@ -107,7 +107,7 @@ class StaleTools:
     def _mend_results(self, tool: str) -> str:
         suite = self._suite_path
         if tool in self._writes:
-            command = f"casewright suite snapshot {suite} --all --call {tool} --result VALUE"
+            command = f"casewright suite snapshot {suite} --case ID --call {tool} --result VALUE"
             return f"a write never runs, so give its new result with `{command}`"
         return f"refresh them with `casewright run {suite} --tools extend --refresh {tool}`"
 
