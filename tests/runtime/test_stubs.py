@@ -311,6 +311,23 @@ def test_a_result_that_the_tool_could_never_give_is_an_error():
     assert "does not fit" in trial.reason
 
 
+@pytest.mark.parametrize(
+    ("kind", "result", "status"),
+    [
+        ("read", {"cost": 1}, "passed"),
+        ("read", {"id": "A", "cost": 1, "note": "more"}, "error"),
+        ("read", {"id": "A", "price": 1}, "error"),
+        (None, {"id": "A", "price": 1}, "passed"),
+    ],
+)
+def test_a_result_may_be_partial_but_not_from_before_a_rename(kind, result, status):
+    @casewright.tool(kind=kind)
+    def look():
+        return {"id": real("look", "A"), "cost": real("look", 1)}
+
+    assert one_trial(lambda _: look(), {"tool": "look", "result": result}).status == status
+
+
 def test_in_a_live_run_a_stubbed_tool_does_not_run_in_a_child_process(write):
     write(
         "forking.py",
@@ -328,3 +345,18 @@ def test_in_a_live_run_a_stubbed_tool_does_not_run_in_a_child_process(write):
     )
     assert one_trial("forking:run", PAID, tools="live").status == "error"
     assert not Path("paid").exists()
+
+
+def test_a_tool_whose_result_rests_on_a_stub_is_not_recorded(write):
+    @casewright.tool
+    def issue_refund(): ...
+
+    @casewright.tool
+    def ask_billing():
+        return issue_refund()
+
+    case = {"id": "a", "input": "hi", "stubs": [PAID], "expect": {"replied": True}}
+    suite = write("suite.json", json.dumps({"name": "s", "cases": [case]}))
+    report = run_suite(suite, agent=lambda _: ask_billing(), tools="record")
+    assert any("ask_billing rests on a stub" in warning for warning in report.run.warnings)
+    assert not Path("snapshots").exists()

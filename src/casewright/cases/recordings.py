@@ -103,17 +103,16 @@ def snapshot_of(turns: Sequence[TraceTurn], lent: Sequence[Call] = ()) -> Snapsh
         for parent, inside in calls_by_parent(calls):
             if parent.stub is not None:
                 continue
+            if any(call.stub is not None for call in inside):
+                hint = "list it under `tools.live`, so that it runs on the stub"
+                raise MissingEvidence(f"the result of {parent.name} rests on a stub; {hint}")
             if not _is_whole(parent):
                 raise MissingEvidence("a tool call lacks its arguments or its result")
             batch = None
             if parent.batch is not None and sizes[parent.batch] > 1:
                 batch = starts.setdefault(parent.batch, len(recorded))
             recorded.append(_record(parent, batch=batch))
-            recorded += (
-                _record(call, nested=True)
-                for call in inside
-                if _is_whole(call) and call.stub is None
-            )
+            recorded += (_record(call, nested=True) for call in inside if _is_whole(call))
     recorded += (_record(call, lent=True) for call in lent)
     return SnapshotRef.of(Snapshot(calls=recorded))
 

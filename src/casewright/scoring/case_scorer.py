@@ -48,9 +48,10 @@ class CaseScorer:
         self.case, self._fail_fast = case, fail_fast
         self.plan = checks if isinstance(checks, CaseChecks) else plan_for(suite, case, checks)
         self.input_hash = suite.input_hash(case)
-        self._replays = suite.tools.mode not in ("live", "record") and bool(
-            case.snapshot or not case.live
-        )
+        mode, is_masked = suite.tools.mode, bool(case.lookalikes and case.snapshot)
+        # Recording replays a masked case.
+        may_replay = mode not in ("live", "record") or (is_masked and not case.live)
+        self._replays = may_replay and bool(case.snapshot or not case.live)
         self.forbidden = self.plan.unwanted_tools
         self._case_fields: dict[str, Any] = {
             "case": case.id,

@@ -19,6 +19,7 @@ from casewright.runtime.intercept.rebuild import rebuild_error, rebuild_value
 from casewright.runtime.intercept.recorder import Recorder, current, own_recorder
 from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.intercept.stale import all_fit, changed_arguments, stale_result
+from casewright.runtime.intercept.stub_fit import stub_misfit
 from casewright.runtime.intercept.stubs import BrokenStub
 from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
 
@@ -266,15 +267,13 @@ class Capture:
                 raise SnapshotMiss(f"{self.spec.name} is not available, as its recording is stale")
 
     def _check_stub(self, answer: dict[str, Any]) -> None:
-        """Refuse a stub's result that the tool could never give."""
+        """Refuse a read's stub that the tool could never give. A write's is only a receipt."""
         name, args = self.spec.name, self._request.args
         call = {"tool": name, "args": args, **answer}
-        if "result" in answer and (found := stale_result(call, self.spec.output_schema())):
-            raise BrokenStub(
-                f"{name} is not available, and did nothing",
-                f"the stub for {name} does not fit what the tool returns: "
-                f"{', '.join(found['changes'])}; replace it with `suite stub`",
-            )
+        if "result" in answer and (misfit := stub_misfit(call, self.spec.output_schema())):
+            if self._kind == "read":
+                raise BrokenStub(f"{name} is not available, and did nothing", misfit)
+            self.recorder.emit(Notice(misfit))
 
     def _report_inner(self, recorded: dict[str, Any]) -> None:
         """Show a call that was made inside the replayed one, as a live run's trace would."""
