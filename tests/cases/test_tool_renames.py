@@ -84,6 +84,16 @@ def test_a_masked_suite_follows_its_agents_renames_and_still_catches_a_wrong_ref
     assert "# prose" in text and "# in full" in text and "ana@" not in text
 
 
+def test_a_miss_names_the_command_if_the_old_tool_is_gone(write):
+    write("shop.py", AGENT.format(**OLD))
+    write("s.yaml", SUITE)
+    assert run_suite("s.yaml", tools="record")
+    write("shop.py", AGENT.format(**OLD | {"find": "lookup"}))
+    assert "rename-tool SUITE find lookup" in run_suite("s.yaml").trials[0].reason
+    write("shop.py", AGENT.format(**OLD) + AGENT.format(**OLD | {"find": "lookup"}))
+    assert "rename-tool" not in run_suite("s.yaml").trials[0].reason
+
+
 @pytest.mark.parametrize(
     ("line", "said"),
     [
