@@ -23,6 +23,9 @@ ALLOW_REMOVED = Advice("if that is meant, pass {}", allow_removed=True)
 
 # Making cases.
 KEEP_FAILED = Advice("{} makes it a draft", keep_failed=True)
+GIVE_OUTCOME = Advice(
+    "or give its right outcome with {} and {} or {}", trace="ID", no_effects=True, effect=...
+)
 INCLUDE_OUTPUT = Advice("{} expects its reply", include_output=True)
 CONVERT_ALONE = Advice("{} converts it alone", sessions=False)
 PER_TURN = Advice("{} makes a case of each turn that matters", per_turn=True)

@@ -9,6 +9,7 @@ from stability.varying_shop import agent, chat, convert, read, refund, statuses
 
 from casewright import Selection, load_suite
 from casewright.cli.main import dispatch
+from casewright.curate import stabilize_suite
 
 SUITE = Path("suite.yaml")
 ASKED = "Refund B204, the lid is cracked"
@@ -58,6 +59,9 @@ def test_with_no_write_the_fix_may_make_any_read_but_not_just_apologise():
         return f"It was refunded as {shop.list_refunds('C310')[0]['refund']}."
 
     assert statuses(fixed, repetitions=1) == {"error"}
+    shop.REAL_CALLS.clear()
+    assert statuses(fixed, tools="extend", repetitions=1) == {"passed"}
+    assert statuses(fixed) == {"passed"} and shop.REAL_CALLS == ["list_refunds"]
     assert statuses(agent()) == {"failed"}
 
 
@@ -158,3 +162,12 @@ def test_a_dry_run_prints_only_the_diff(capsys):
     assert convert(TENFOLD, flags=[*RIGHT_REFUND, "--dry-run"]) == 0
     assert capsys.readouterr().out.startswith("---") and SUITE.read_text() == before
     assert dispatch(["traces", "chats.jsonl", "--trace", "bad"]) == 0
+
+
+def test_no_read_is_lent_that_may_show_the_wrong_write():
+    shows_it = ("list_refunds", {"order_id": "B204", "limit": 10}, [{"refund": "RF-881"}])
+    later = chat("later", "Was B204 refunded?", read("B204"), shows_it)
+    convert(TENFOLD, later, flags=["--trace", "bad", *RIGHT_REFUND, "--repetitions", "0"])
+    convert(later)
+    stabilize_suite(SUITE, Selection(tags="incident"), agent=agent(checks=lambda n: {}))
+    assert "list_refunds" not in {call.tool for call in guard().snapshot.load().calls}

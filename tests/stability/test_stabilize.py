@@ -195,3 +195,15 @@ def test_bad_requests_are_refused_before_any_trial():
     casewright.SuiteStore("store").approve(SUITE, approver="qa")
     with pytest.raises(CasewrightError, match="approved version cannot change"):
         stabilize_suite("store/suite/1.json", Selection(), agent=never)
+
+
+def test_extend_reaches_a_reworded_write_that_a_missing_read_hid():
+    convert(KETTLE)
+    # No trial passes until the note is freed, and only a trial that passes keeps its reads.
+    careful = agent(notes=NOTES[:3], checks=lambda n: {})
+    result = stabilize_suite(SUITE, tools="extend", agent=careful)
+    assert result.exit_code == 0 and result.cases[0].facts and "[note]" in result.diff
+    assert set(REAL_CALLS) == {"list_refunds"}
+    REAL_CALLS.clear()
+    assert statuses(careful) == {"passed"}
+    assert statuses(agent(lambda n: {"amount": 425}, checks=lambda n: {})) == {"failed"}

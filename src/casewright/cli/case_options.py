@@ -34,7 +34,7 @@ def _values(assignments: tuple[str, ...], **given: Any) -> dict[str, Any]:
     """Return the values that were given, by their paths in the case."""
     flagged = {path: given[path.replace(".", "_")] for path in _FLAGS}
     values = {p: _flag_value(p, v) for p, v in flagged.items() if v not in (None, ())}
-    for path, value in map(_assignment, assignments):
+    for path, value in map(parse_assignment, assignments):
         if path in values:
             raise CasewrightError(f"{path} is given twice")
         values[path] = value
@@ -70,7 +70,7 @@ def _flag_value(path: str, value: Any) -> Any:
     return list(value) if path in _REPEATED else value
 
 
-def _assignment(text: str) -> tuple[str, Any]:
+def parse_assignment(text: str) -> tuple[str, Any]:
     path, equals, value = text.partition("=")
     if not equals:
         raise CasewrightError("--set takes PATH=VALUE", "for example --set expect.no_error=true")

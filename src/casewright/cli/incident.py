@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
-from casewright.cli.case_options import _assignment
+from casewright.cli.case_options import parse_assignment
 from casewright.cli.new_cases import show_added
 from casewright.cli.output import note, show, show_json, show_next, warn
 from casewright.errors import CasewrightError, some
@@ -57,7 +57,7 @@ def _outcome(
         raise CasewrightError("give only one of --no-effects, --effect and --keep-effects")
     from casewright.ingest.incident_case import RightOutcome
 
-    changes = dict(map(_assignment, assignments))
+    changes = dict(map(parse_assignment, assignments))
     if keep_effects:
         return RightOutcome("recorded", expect, changes)
     listed = list(map(_effect, effects)) if no_effects or effects else None
@@ -102,7 +102,7 @@ def show_guard(guard: Guard, as_json: bool) -> None:
     if failed:
         show(f"{guard.id} is red on today's agent: {len(failed)} of {len(guard.trials)} failed")
         show(f"  {reasons_of(failed[0])[0]}")
-        show("Fix the agent. If the fix makes new reads, this runs them once, and keeps them:")
+        show("Fix the agent. Then this adds its new reads; name undeclared ones with --read TOOL:")
     elif guard.verdict == "green":
         warn(
             f"{guard.id} is green on today's agent in {len(guard.trials)} trials; unless that is "

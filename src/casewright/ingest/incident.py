@@ -108,13 +108,14 @@ def _require_usable(outcome: RightOutcome, options: TraceOptions, repetitions: i
     if repetitions < 0:
         raise CasewrightError("`repetitions` cannot be negative")
     expects_recording = options.expect == "path" or options.include_output or options.sets_budgets
-    if expects_recording or options.sample or not options.snapshot:
+    if expects_recording or options.sample or options.per_turn or not options.snapshot:
         message = Advice(
-            "a right outcome cannot go with {}, {}, {}, {} or {}",
+            "a right outcome cannot go with {}, {}, {}, {}, {} or {}",
             expect="path",
             include_output=True,
             budgets=True,
             sample=...,
+            per_turn=True,
             snapshot=False,
         )
         raise CasewrightError(message)

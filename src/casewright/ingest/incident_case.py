@@ -29,6 +29,8 @@ from casewright.runtime.intercept.staleness import Footprint, may_change
 from casewright.traces.sessions import TracedRun, turns_of
 from casewright.traces.tool_results import parse_result
 
+INCIDENT_TAG = "incident"
+
 _ABOUT_THE_REPLY = frozenset(("answer", "contains", "equals", "matches", "states"))
 
 
@@ -79,7 +81,7 @@ def incident_case(
     turns = turns_of(runs)
     trace = runs[0].trace.replace(turns=[turn for _, turn in turns], error=runs[-1].trace.error)
     data = unchecked_case(runs, turns, options)
-    data |= {"id": f"incident-{runs[-1].id}", "tags": [*data["tags"], "incident"]}
+    data |= {"id": f"incident-{runs[-1].id}", "tags": [*data["tags"], INCIDENT_TAG]}
     policy = suite.tools.policy
     # A stub can be changed only once it is there.
     stub_changes = {path: v for path, v in outcome.changes.items() if path.startswith("stubs")}
@@ -90,6 +92,8 @@ def incident_case(
     made = _effects_in(trace, policy)
     right = {index: made[at] for index, at in match_calls(effects, made, policy).items()}
     wrong = [call for call in made if not any(call is each for each in right.values())]
+    # Another conversation may have taken place after this one, and seen its wrong writes.
+    lent = [read for read in lent if not _may_be_changed(read, wrong, policy)]
     case = case.replace(snapshot=snapshot_of(_before_harm(trace.turns, wrong, policy), lent))
     examples = {**examples, **{call.name: call for call in made}}
     stubs = [
@@ -160,15 +164,6 @@ def _before_harm(
     turns: Sequence[TraceTurn], wrong: Sequence[Call], policy: ToolPolicy
 ) -> list[TraceTurn]:
     """Drop the wrong writes, each answer that one may have changed, and half-recorded calls."""
-
-    def footprint(call: Call) -> Footprint:
-        args = significant_args(call.args or {}, {}, policy.ignore.get(call.name, ()))
-        return Footprint(call.name, args, call.error or call.result, bool(call.args))
-
-    def may_be_changed(call: Call, harm: Sequence[Call]) -> bool:
-        is_effect = policy.kind_of(call.name, call.kind, call.args) != "read" and took_effect(call)
-        return not is_effect and any(may_change(footprint(w), footprint(call)) for w in harm)
-
     harm: list[Call] = []
     kept = []
     for turn in turns:
@@ -180,10 +175,21 @@ def _before_harm(
             at_once = [w for w in own if w.batch is not None and w.batch == parent.batch]
             if found := [w for w in own if any(w is call for call in family)]:
                 harm += found
-            elif _is_whole(parent) and not may_be_changed(parent, [*harm, *at_once]):
+            elif _is_whole(parent) and not _may_be_changed(parent, [*harm, *at_once], policy):
                 calls += family
         kept.append(turn.replace(tool_calls=calls))
     return kept
+
+
+def _may_be_changed(call: Call, writes: Sequence[Call], policy: ToolPolicy) -> bool:
+    """Return whether writes may have changed the answer to a read, or caused a refusal."""
+
+    def footprint(each: Call) -> Footprint:
+        args = significant_args(each.args or {}, {}, policy.ignore.get(each.name, ()))
+        return Footprint(each.name, args, each.error or each.result, bool(each.args))
+
+    is_effect = policy.kind_of(call.name, call.kind, call.args) != "read" and took_effect(call)
+    return not is_effect and any(may_change(footprint(w), footprint(call)) for w in writes)
 
 
 def _is_whole(call: Call) -> bool:

@@ -304,7 +304,9 @@ def _review_notices(
     if any(value not in (trace.system_prompt or "") for value in known):
         doubts.append("its reply states values that no tool gave; review `grounded.known`")
     if any(rating_of(run.trace) == "negative" for run in runs):
-        doubts.append("expects what a user disliked; correct it in review")
+        doubts.append(
+            f"expects what a user disliked; correct it in review; {stored_advice.GIVE_OUTCOME}"
+        )
     if len(trace.turns) >= _TURNS_OF_A_LONG_SCRIPT:
         doubts.append(f"a long script derails if the agent asks back; {stored_advice.PER_TURN}")
     return doubts

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from casewright.core import Call, Case, RecordedCall, SnapshotRef, Suite, Trace, TraceTurn, Trial
 from casewright.files.json_text import as_text
+from casewright.ingest.incident_case import INCIDENT_TAG
 from casewright.ingest.shared_reads import SharedReads
 from casewright.runtime.intercept.arguments import differing_names, significant_args
 from casewright.runtime.intercept.policy import ToolPolicy
@@ -22,13 +23,15 @@ def lend_missing_reads(
 ) -> tuple[Suite, dict[str, list[str]]]:
     """Return the suite with the reads that can be lent, and their tools for each case."""
     policy = suite.tools.policy
+    lenders = [case for case in suite.cases if _starts_before_any_write(case, policy)]
+    # Another case may have been recorded after an incident, and show its wrong write.
     refused = {
-        id: [call for trial in own for call in refused_calls(trial) if is_read(call, policy)]
-        for id, own in trials.items()
+        case.id: [c for t in trials[case.id] for c in refused_calls(t) if is_read(c, policy)]
+        for case in lenders
+        if case.id in trials and INCIDENT_TAG not in case.tags
     }
     if not any(refused.values()):
         return suite, {}
-    lenders = [c for c in suite.cases if c.snapshot and c.review_status != "rejected"]
     shared = SharedReads(policy, lambda place: _as_session(lenders[place]))
     for place, lender in enumerate(lenders):
         if not shared.is_full:
@@ -46,6 +49,12 @@ def lend_missing_reads(
                 lent.setdefault(case.id, []).append(offer.name)
         cases.append(case)
     return suite.replace(cases=cases), lent
+
+
+def _starts_before_any_write(case: Case, policy: ToolPolicy) -> bool:
+    earlier = (message.tool for message in case.history if message.tool)
+    is_usable = case.snapshot is not None and case.review_status != "rejected"
+    return is_usable and all(policy.kind_of(tool) == "read" for tool in earlier)
 
 
 def _as_session(case: Case) -> list[TracedRun]:

@@ -6,9 +6,10 @@ Facts are learnt last, from one round, and must hold in another before they beco
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from casewright.cases.edits import change_each
 from casewright.core import Case, Review, Selection, Suite, Trial
@@ -43,6 +44,7 @@ def stabilize_suite(
     *,
     repetitions: int = 5,
     tools: Literal["replay", "extend"] = "replay",
+    reads: Collection[str] = (),
     agent: AgentOption = None,
     dry_run: bool = False,
     progress: Progress | None = None,
@@ -51,23 +53,23 @@ def stabilize_suite(
 
     It frees the arguments that the agent rewords, lends missing reads from other cases, and adds
     a `states` check for the facts that every right reply gives. Ids, amounts, choices and critical
-    checks stay as they are. With `tools="extend"`, missing reads first run for real, and are kept.
+    checks stay as they are. With `tools="extend"`, missing reads run for real and are kept, as in
+    `run_suite`, and `reads` names tools that may run though they do not declare their kind.
     """
     path = Path(path)
     _require_usable(path, repetitions, tools, dry_run)
-    before = load_suite(path)
-    ids, bare = _chosen_ids(before, select)
+    if reads and tools != "extend":
+        raise CasewrightError(Advice("{} needs {}", read=..., tools="extend"))
+    suite = load_suite(path)
+    ids, bare = _chosen_ids(suite, select)
     options: RunOptions = {"agent": agent, "repetitions": repetitions, "progress": progress}
-    options["run_history"] = False
-    learner = _Learner(before, options)
+    learner = _Learner(path, suite, options | {"run_history": False}, dry_run)
     if tools == "extend":
-        mode: Any = tools
-        extending = execute(before, options | {"tools": mode, "select": Selection(cases=ids)})
-        learner = _Learner(before := load_suite(path), options)
-        learner.warnings += extending.run.warnings
-    learner.repair(ids)
+        learner.repair(ids, partial(learner.extend, reads=reads))
+        learner.forget_all_but_failures(ids)
+    learner.repair(ids, learner.replay)
     learner.add_facts(ids)
-    diff = _write(path, before, learner.suite, dry_run)
+    learner.save()
     cases = [
         CaseStability.of(
             id, learner.trials[id], learner.facts.get(id, []), learner.lent.get(id, [])
@@ -75,7 +77,7 @@ def stabilize_suite(
         for id in ids
     ]
     warnings = list(dict.fromkeys(learner.warnings))
-    return Stabilized(path, dry_run, diff, cases, learner.arguments, bare, warnings)
+    return Stabilized(path, dry_run, learner.diff, cases, learner.arguments, bare, warnings)
 
 
 def _require_usable(path: Path, repetitions: int, tools: str, dry_run: bool) -> None:
@@ -110,17 +112,19 @@ def _chosen_ids(suite: Suite, select: Selection | None) -> tuple[list[str], list
 class _Learner:
     """Holds a suite in memory while it is fitted, with the trials that count for each case."""
 
-    def __init__(self, suite: Suite, options: RunOptions) -> None:
-        self.suite, self._options = suite, options
+    def __init__(self, path: Path, suite: Suite, options: RunOptions, dry_run: bool) -> None:
+        self._path, self._options, self._dry_run = path, options, dry_run
+        self.suite = self._saved = suite
+        self.diff = ""
         self.trials: dict[str, list[Trial]] = {}
         self.arguments: list[VaryingArgument] = []
         self.lent: dict[str, list[str]] = {}
         self.facts: dict[str, list[Fact]] = {}
         self.warnings: list[str] = []
 
-    def repair(self, ids: list[str]) -> None:
+    def repair(self, ids: list[str], play: Callable[[list[str]], None]) -> None:
         """Free arguments and lend reads, until a round of trials teaches nothing more."""
-        self._play(ids)
+        play(ids)
         for _ in range(_MOST_REPAIRS):
             before = self.suite
             self.suite, freed = free_varying_arguments(self.suite, self.trials)
@@ -133,10 +137,10 @@ class _Learner:
                 return
             for id in repaired:
                 self.trials[id] = self._lasting_failures(before, id)
-            self._play(repaired)
+            play(repaired)
 
     def add_facts(self, ids: list[str]) -> None:
-        self._play([id for id in ids if self._facts_of(id, fewest=1)])
+        self.replay([id for id in ids if self._facts_of(id, fewest=1)])
         self.facts = {id: f for id in ids if (f := self._facts_of(id, _FEWEST_RIGHT_RUNS))}
         self.suite = change_each(
             self.suite,
@@ -144,11 +148,27 @@ class _Learner:
             lambda c: c.replace(expect=c.expect | {"states": self.facts[c.id]}),
         )
 
-    def _play(self, ids: Collection[str]) -> None:
-        if not ids:
-            return
-        select = Selection(cases=list(ids))
-        report = execute(self.suite, self._options | {"tools": "replay", "select": select})
+    def replay(self, ids: list[str]) -> None:
+        if ids:
+            self._play(ids, {"tools": "replay"})
+
+    def extend(self, ids: list[str], reads: Collection[str]) -> None:
+        """Play with real reads. That run edits the file, so what is learnt is saved first."""
+        self.save()
+        self._play(ids, {"tools": "extend", "reads": reads})
+        self.suite = self._saved = load_suite(self._path)
+
+    def forget_all_but_failures(self, ids: list[str]) -> None:
+        for id in ids:
+            self.trials[id] = self._lasting_failures(self.suite, id)
+
+    def save(self) -> None:
+        self.diff += _write(self._path, self._saved, self.suite, self._dry_run)
+        if not self._dry_run:
+            self.suite = self._saved = load_suite(self._path)
+
+    def _play(self, ids: list[str], mode: RunOptions) -> None:
+        report = execute(self.suite, self._options | mode | {"select": Selection(cases=ids)})
         self.warnings += report.run.warnings
         for trial in report.trials:
             self.trials.setdefault(trial.case, []).append(trial)

@@ -31,8 +31,9 @@ _MOST_REASONS = 3
     type=click.Choice(["replay", "extend"]),
     default="replay",
     show_default=True,
-    help="With extend, missing reads first run for real, and are added.",
+    help="With extend, missing reads run for real, and are added.",
 )
+@options.repeatable("--read", "reads", "TOOL", "With extend: it only reads, so it may run.")
 @click.option("--agent", metavar="MODULE:FUNCTION|URL", help="In place of the suite's.")
 @options.dry_run
 @options.as_json
@@ -62,7 +63,7 @@ def stabilize(file: Path, picker: CasePicker, as_json: bool, **how: Any) -> None
         # In a dry run, stdout holds the diff alone.
         for line in _summary(result):
             (note if result.dry_run else show)(line)
-        _suggest_next(result, how)
+        _suggest_next(result, select is not None, how)
     exit_with(result.exit_code)
 
 
@@ -88,13 +89,15 @@ def _summary(result: Stabilized) -> list[str]:
     return lines
 
 
-def _suggest_next(result: Stabilized, how: dict[str, Any]) -> None:
-    lacking = [word for c in result.cases if c.missing_reads for word in ("--case", c.id)]
+def _suggest_next(result: Stabilized, was_chosen: bool, how: dict[str, Any]) -> None:
     if result.dry_run:
         return
-    if lacking and how["tools"] != "extend":
-        show("`run --tools extend` runs missing reads for real, and adds them. So does this:")
-        agent = ["--agent", how["agent"]] if how["agent"] else []
-        show_next("suite", "stabilize", result.path, "--tools", "extend", *agent, *lacking)
+    if (lacking := [case for case in result.cases if case.missing_reads]) and not how["reads"]:
+        tools = sorted({read.partition("(")[0] for case in lacking for read in case.missing_reads})
+        words = [word for tool in tools for word in ("--read", tool)]
+        words += ["--agent", how["agent"]] if how["agent"] else []
+        words += [case.id for case in lacking] if was_chosen else []
+        show("If those tools only read, `run --tools extend` runs them for real. So does this:")
+        show_next("suite", "stabilize", result.path, "--tools", "extend", *words)
     elif not result.exit_code:
         show_next("suite", "review", "--reviewer", "NAME", result.path)
