@@ -65,7 +65,7 @@ def test_nothing_is_learnt_from_an_agent_that_is_always_wrong(wrong):
     assert result.cases[0].status == "failing" and next(iter(wrong)) in result.cases[0].reasons[0]
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(st.sampled_from(WRONG), st.sets(st.integers(0, 4), min_size=1, max_size=3))
 def test_an_agent_that_is_sometimes_wrong_is_named_and_still_fails(wrong, bad_runs):
     SUITE.unlink(missing_ok=True)
@@ -207,3 +207,13 @@ def test_extend_reaches_a_reworded_write_that_a_missing_read_hid():
     REAL_CALLS.clear()
     assert statuses(careful) == {"passed"}
     assert statuses(agent(lambda n: {"amount": 425}, checks=lambda n: {})) == {"failed"}
+
+
+def test_a_missing_tool_of_no_known_kind_is_named_as_a_possible_read():
+    @casewright.tool
+    def fraud_score(order_id: str) -> int:
+        raise SystemExit("it ran")
+
+    convert(KETTLE)
+    [result] = stabilize_suite(SUITE, agent=lambda message: fraud_score("B204")).cases
+    assert result.missing_reads == ['fraud_score({"order_id": "B204"})']

@@ -199,6 +199,5 @@ def _replayed(guard: Guard, repetitions: int, progress: Progress | None) -> Guar
         )
     except CasewrightError as error:  # The case is written, and must be reported all the same.
         return replace(guard, not_replayed=str(error.problems[0]))
-    return replace(
-        guard, trials=list(report.trials), notices=[*guard.notices, *report.run.warnings]
-    )
+    # The run's warnings are left out: that the faulty agent never uses the stub is the point.
+    return replace(guard, trials=list(report.trials))

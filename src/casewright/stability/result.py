@@ -10,8 +10,11 @@ from typing import Any, Literal
 
 from casewright.core import Trial
 from casewright.reports.wording import reasons_of
+from casewright.runtime.intercept.arguments import show_call
+from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.stability.arguments import VaryingArgument
 from casewright.stability.facts import Fact
+from casewright.stability.mismatches import refused_calls
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class CaseStability:
     errors: int
     #: Why trials did not pass, failures first.
     reasons: list[str]
-    #: The reads that replay still refuses.
+    #: The reads that replay still refuses, with the calls of tools whose kind is not known.
     missing_reads: list[str]
     #: The values that its new `states` check asks for.
     facts: list[Fact]
@@ -33,12 +36,20 @@ class CaseStability:
 
     @classmethod
     def of(
-        cls, id: str, trials: Sequence[Trial], facts: list[Fact], lent: list[str]
+        cls,
+        id: str,
+        trials: Sequence[Trial],
+        policy: ToolPolicy,
+        facts: list[Fact],
+        lent: list[str],
     ) -> CaseStability:
         statuses = Counter(trial.status for trial in trials)
         unpassed = [t for status in ("failed", "error") for t in trials if t.status == status]
         reasons = list(dict.fromkeys(reason for t in unpassed for reason in reasons_of(t)[:1]))
-        missing = list(dict.fromkeys(read for trial in trials for read in trial.refused_reads))
+        # A failed trial may date from before a repair, and no read would mend it.
+        refused = (call for t in trials if t.status != "failed" for call in refused_calls(t))
+        reads = (c for c in refused if policy.kind_of(c.name, c.kind, c.args) != "write")
+        missing = list(dict.fromkeys(show_call(call.name, call.args) for call in reads))
         counts = statuses["passed"], statuses["failed"], statuses["error"]
         return cls(id, *counts, reasons, missing, facts, lent)
 

@@ -70,12 +70,7 @@ def stabilize_suite(
     learner.repair(ids, learner.replay)
     learner.add_facts(ids)
     learner.save()
-    cases = [
-        CaseStability.of(
-            id, learner.trials[id], learner.facts.get(id, []), learner.lent.get(id, [])
-        )
-        for id in ids
-    ]
+    cases = list(map(learner.stability_of, ids))
     warnings = list(dict.fromkeys(learner.warnings))
     return Stabilized(path, dry_run, learner.diff, cases, learner.arguments, bare, warnings)
 
@@ -167,6 +162,10 @@ class _Learner:
         if not self._dry_run:
             self.suite = self._saved = load_suite(self._path)
 
+    def stability_of(self, id: str) -> CaseStability:
+        facts, lent = self.facts.get(id, []), self.lent.get(id, [])
+        return CaseStability.of(id, self.trials[id], self.suite.tools.policy, facts, lent)
+
     def _play(self, ids: list[str], mode: RunOptions) -> None:
         report = execute(self.suite, self._options | mode | {"select": Selection(cases=ids)})
         self.warnings += report.run.warnings
@@ -187,8 +186,7 @@ class _Learner:
             writes = {(each.tool, each.path) for each in found if not each.is_read}
             return bool(writes) and writes <= freed
 
-        failures = (t for t in trials if t.status == "failed" and not is_explained(t))
-        return [trial.replace(refused_reads=[]) for trial in failures]
+        return [trial for trial in trials if trial.status == "failed" and not is_explained(trial)]
 
     def _facts_of(self, id: str, fewest: int) -> list[Fact]:
         case = self.suite.case(id)

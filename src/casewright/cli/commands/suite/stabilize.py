@@ -59,7 +59,8 @@ def stabilize(file: Path, picker: CasePicker, as_json: bool, **how: Any) -> None
     if as_json:
         show_json(result.to_data())
     else:
-        show(result.diff.removesuffix("\n") or "no change")
+        if result.diff or how["tools"] != "extend":  # Its warnings say what extending added.
+            show(result.diff.removesuffix("\n") or "no change")
         # In a dry run, stdout holds the diff alone.
         for line in _summary(result):
             (note if result.dry_run else show)(line)
