@@ -52,6 +52,11 @@ def argument_fits(value: Any, name: str, schema: Schema) -> bool:
     return not any(_Comparison(schema).misfits(value, parameter, name, 0))
 
 
+def allows_null(name: str, schema: Schema) -> bool:
+    """Return whether the parameter `name` in a tool's input schema may be null."""
+    return _Comparison(schema).allows_null(schema["properties"].get(name))
+
+
 def data_in(result: Any) -> Any:
     """Return a result without the wrapping of a message, and parsed if it is JSON text."""
     value = parse_if_structured(result)
@@ -133,6 +138,9 @@ class _Comparison:
         found = [list(self._part_misfits(value, choice, where, depth + 1)) for choice in related]
         yield from min(found, key=len, default=[])
 
+    def allows_null(self, schema: Any) -> bool:
+        return any(choice.get("type") == "null" for choice in self._choices(schema))
+
     def has_plain_repr(self, schema: Any) -> bool:
         choices = self._choices(schema)
         inside = [inner for c in choices if "items" in c for inner in self._choices(c["items"])]
@@ -157,8 +165,7 @@ class _Comparison:
                 yield f"no longer gives {where}.{'*' if DATA_KEY.search(key) else key}"
         for key in schema.get("required") or ():
             # A log may leave out the fields that are null.
-            is_nullable = any(c.get("type") == "null" for c in self._choices(properties.get(key)))
-            if key not in value and not is_nullable:
+            if key not in value and not self.allows_null(properties.get(key)):
                 yield f"now always gives {where}.{key}"
 
     def _choices(self, schema: Any, depth: int = 0) -> list[Schema]:

@@ -13,7 +13,7 @@ from casewright.runtime.intercept.fingerprints import with_real_values
 from casewright.runtime.intercept.policy import CallRequest, ToolPolicy
 from casewright.runtime.intercept.python_schemas import Schema
 from casewright.runtime.intercept.refusals import is_refusal
-from casewright.runtime.intercept.schema_fit import argument_fits, result_misfits
+from casewright.runtime.intercept.schema_fit import allows_null, argument_fits, result_misfits
 
 #: The key of a recording in a job that says how the real tool's results have lately differed.
 SEEN_TO_DIFFER = "stale"
@@ -69,7 +69,7 @@ def all_fit(
     if "properties" not in schema or request.tool in policy.by_order:
         return True
     parameters, is_open = schema["properties"], schema.get("additionalProperties")
-    required = set(schema.get("required") or ())
+    required = _required(request, schema)
     for args in (call.get("args", {}) for call in snapshot if call["tool"] == request.tool):
         if not required <= args.keys() | request.ignore or not all(
             argument_fits(value, name, schema) if name in parameters else is_open
@@ -131,7 +131,7 @@ def _compare(
     # One that the call has too, or that takes no part in a match, is not what stands between them.
     gone = [name for name in unknown if name in differing]
     unrecorded = [name for name in parameters if name not in args and name not in ignored]
-    required = schema.get("required") or ()
+    required = _required(request, schema)
     added = [n for n in unrecorded if n in required and (n in differing or n not in asked)]
     retyped = [
         name
@@ -151,6 +151,12 @@ def _compare(
         name in ignored or _is_same(recorded[name], new.get(renamed[name])) for name in renamed
     )
     return ArgumentChange(position, recorded, gone, added, retyped, renamed, rest, is_same_call)
+
+
+def _required(request: CallRequest, schema: Schema) -> set[str]:
+    """Return the arguments that a call must give. OpenAI's strict schemas list every one."""
+    listed = (name for name in schema.get("required") or () if name not in request.defaults)
+    return {name for name in listed if not allows_null(name, schema)}
 
 
 def _renames(old: dict[str, Any], new: dict[str, Any], likely: set[str]) -> dict[str, str]:
