@@ -59,6 +59,16 @@ def get_voucher(order_id: str):
 def issue_refund(order_id: str, amount: float):
     return real("WRITE", order_id)
 
+@casewright.tool(kind="read")
+def get_weather():
+    return threading.Event().wait(1.2)
+
+@casewright.tool(kind="read")
+def get_tier(email: str):
+    thread = threading.Thread(target=get_customer, args=[email])
+    thread.start(), thread.join()
+    return "gold"
+
 def attempt(tool, *args):
     try:
         result = tool(*args)
@@ -93,6 +103,8 @@ checking = agent(refunds)
 wrong = agent(partner, factor=10)
 noting = agent(get_notes)
 asking = agent(lambda email: get_customer("rui.costa@work.org"))
+slow = agent(lambda email: get_weather())
+threaded = agent(get_tier)
 nesting = agent(get_profile)
 sneaky = agent(lambda email: get_voucher("B204"))
 late = agent(after=lambda email: str(attempt(list_refunds, "B204")))
@@ -221,7 +233,8 @@ def test_a_wrong_agents_reads_are_not_kept():
 
 def test_a_guessed_or_unknown_read_runs_only_once_the_user_names_it():
     assert "--tools extend --read get_notes" in run("noting").trials[0].reason
-    assert "give --read get_notes" in said(extend("noting"))
+    warnings = said(extend("noting", reads=["get_nots"]))
+    assert "give --read get_notes" in warnings and "did you mean 'get_notes'" in warnings
     text = Path("suite.yaml").read_text()
     Path("suite.yaml").write_text(text.replace("find_orders", "get_notes, find_orders", 1))
     assert statuses(extend("noting")) == {"error"} and not asked()
@@ -238,6 +251,15 @@ def test_a_read_may_call_a_read_but_not_a_write():
     report = extend("nesting")
     assert statuses(report) == {"passed"} and EMAIL not in report.model_dump_json()
     assert calls()[-1].tool == "get_profile"
+
+
+def test_a_call_from_a_real_reads_own_thread_leaves_no_real_value_in_the_trial():
+    report = extend("threaded", isolation="worker")
+    assert statuses(report) == {"passed"} and EMAIL not in report.model_dump_json()
+
+
+def test_the_time_of_a_real_read_is_not_the_agents_latency():
+    assert extend("slow").trials[0].trace.latency_ms < 1000
 
 
 def test_a_read_after_a_write_that_bears_on_it_is_not_run_or_served():
@@ -336,9 +358,8 @@ def test_what_cannot_work_is_refused(options, message):
         casewright.run_suite("suite.yaml", **{"tools": "extend", "isolation": "inline"} | options)
 
 
-def test_a_suite_with_no_file_is_refused():
-    suite = casewright.Suite(
-        name="s", agent=str, cases=[{"id": "a", "input": "x", "expect": {"contains": "x"}}]
-    )
+def test_an_approved_version_is_refused():
+    store = casewright.SuiteStore("store")
+    store.approve("suite.yaml", approver="qa", allow_unreviewed=True)
     with pytest.raises(CasewrightError, match="approved version cannot change"):
-        casewright.run_suite(suite, tools="extend")
+        casewright.run_suite(casewright.load_suite("suite@1", store="store"), tools="extend")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -106,13 +106,14 @@ class Extending:
         _require_recorded(self._refresh, cases)
         self._mappings = find_mappings(suite, cases)
         self._declared: Mapping[str, object] = {}
+        self._agent_tools: Collection[str] = ()
         self._reads: dict[str, CaseReads] = {}
         #: For each tool and the reason that it was refused, the ids of the cases.
         self._refusals: dict[tuple[str, str], set[str]] = {}
 
     def meet(self, agent: AgentInfo) -> None:
         """Learn the kinds that the agent's tools declare. Raise if one that is to run writes."""
-        self._declared = agent.kinds
+        self._declared, self._agent_tools = agent.kinds, agent.tools
         for tool in self._confirmed:
             if agent.kinds.get(tool) == "write":
                 raise CasewrightError(f"{tool} is declared a write, which never runs")
@@ -252,6 +253,11 @@ class Extending:
     def _shortfalls(self) -> Iterator[str]:
         for (tool, reason), ids in self._refusals.items():
             yield f"{tool} was not added to {some(sorted(ids))}: {reason}"
+        used = {tool for reads in self._reads.values() for tool in reads.called}
+        for tool in self._confirmed if self._agent_tools else ():
+            if tool not in self._agent_tools and tool not in used:
+                hint = suggest_or_list(tool, self._agent_tools)
+                yield f"the agent is not known to have the tool {tool!r}; {hint}"
         cases = dict(sorted(self._reads.items()))
         if faulty := [id for id, reads in cases.items() if reads.has_fault]:
             yield f"the snapshot of {some(faulty)} stays as it was, since a real read went wrong"

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from contextvars import ContextVar
 from types import TracebackType
@@ -162,32 +162,40 @@ class Capture:
         """
         if not self.replays:
             return self.returned(function(*args, **kwargs))
-        if read := self._begin_real_read():
-            for request in read.requests(function, (args, kwargs)):
-                with read.running(request) as returned:
-                    returned.append(function(*request.real[0], **request.real[1]))
+        for read, request in self._real_requests(function, args, kwargs):
+            with read.running(request) as returned:
+                returned.append(function(*request.real[0], **request.real[1]))
         return self.replay()
 
     async def aanswer(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if not self.replays:
             return self.returned(await function(*args, **kwargs))
-        if read := self._begin_real_read():
-            for request in read.requests(function, (args, kwargs)):
-                with read.running(request) as returned:
-                    returned.append(await function(*request.real[0], **request.real[1]))
+        for read, request in self._real_requests(function, args, kwargs):
+            with read.running(request) as returned:
+                returned.append(await function(*request.real[0], **request.real[1]))
         return self.replay()
 
-    def _begin_real_read(self) -> RealRead | None:
-        """Under `--tools extend`, look the call up. Return what runs the tool after a miss."""
-        extension = self.recorder.environment.extension
-        if extension is None or self._part_of:
-            return None
+    def _real_requests(
+        self, function: Any, args: Any, kwargs: Any
+    ) -> Iterator[tuple[RealRead, Any]]:
+        """Under `--tools extend`, look the call up, and after a miss yield the calls to make."""
+        recorder = self.recorder
+        if (extension := recorder.environment.extension) is None or self._part_of:
+            return
         from casewright.runtime.intercept.real_read import RealRead
 
-        request, emit = self._request._replace(batch=self.batch), self.recorder.emit
-        self._real_read = RealRead(extension, emit, self.spec.encode, request, self._look_up)
-        # It has a recording, which only `--refresh` replaces.
-        return None if self._stale and self._stale["part"] == "result" else self._real_read
+        began_ms, waited_s = recorder.elapsed_ms(), recorder.waited_s
+        own = self._request._replace(batch=self.batch)
+        read = RealRead(extension, recorder.emit, self.spec.encode, own, self._look_up)
+        self._real_read = read
+        if self._stale and self._stale["part"] == "result":  # Only `--refresh` replaces that.
+            return
+        for request in read.requests(function, (args, kwargs)):
+            yield read, request
+        # Replay will not take this time, so it must not break a budget. Overlaps count once.
+        recorder.waited_s = max(
+            recorder.waited_s, waited_s + (recorder.elapsed_ms() - began_ms) / 1000
+        )
 
     def _look_up(self) -> list[dict[str, Any]]:
         assert self._responder is not None
