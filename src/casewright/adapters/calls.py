@@ -65,7 +65,9 @@ class FrameworkTool(ToolSpec):
         return self._schema.get("properties", {})
 
     def input_schema(self) -> dict[str, Any]:
-        return dict(self._schema)
+        # A strict schema requires every parameter, even one that has a default.
+        required = [n for n in self._schema.get("required") or () if n not in self.defaults]
+        return {**self._schema, "required": required} if self._schema else {}
 
     def output_schema(self) -> dict[str, Any]:
         if self.declared_output:
