@@ -20,21 +20,23 @@ REPLIES = [
 REAL_CALLS = []
 
 
-@casewright.tool(kind="read")
 def get_order(order_id: str) -> dict:
     REAL_CALLS.append("get_order")
     return ORDERS[order_id]
 
 
-@casewright.tool(kind="read")
 def list_refunds(order_id: str, limit: int = 10) -> list:
     REAL_CALLS.append("list_refunds")
     return [{"refund": "RF-102"}] if order_id == "C310" else []
 
 
-@casewright.tool(kind="write")
 def issue_refund(order_id: str, amount: float, note: str, speed: str = "standard") -> dict:
     raise SystemExit("a real write ran")
+
+
+def marked_tools():
+    kinds = {get_order: "read", list_refunds: "read", issue_refund: "write"}
+    return {tool.__name__: casewright.tool(kind=kind)(tool) for tool, kind in kinds.items()}
 
 
 def agent(changes=lambda n: {}, notes=NOTES, replies=REPLIES, checks=None):
@@ -89,7 +91,9 @@ def statuses(agent, **options):
     return {trial.status for trial in report.trials}
 
 
-#: For the command line.
+# For the command line, which imports a copy of this file.
+if __name__ == "varying_shop":
+    globals().update(marked_tools())
 varying = agent()
 generous = agent(lambda n: {"amount": 425})
 careful = agent(checks=lambda n: {})
