@@ -21,9 +21,9 @@ from casewright.cases.edits import rename_case as rename_case
 from casewright.cases.edits import review_cases as review_cases
 from casewright.cases.edits import tag_cases as tag_cases
 from casewright.cases.edits import update_case as update_case
+from casewright.cases.filter import filter_suite as filter_suite
 from casewright.cases.paraphrases import find_paraphrases as find_paraphrases
 from casewright.cases.splits import assign_splits as assign_splits
-from casewright.cases.summary import filter_suite as filter_suite
 from casewright.cases.summary import summarize_suite as summarize_suite
 from casewright.cases.tool_renames import rename_tool as rename_tool
 from casewright.cases.variations import generate_variations as generate_variations
@@ -33,11 +33,10 @@ from casewright.formats.tables.options import ImportOptions as ImportOptions
 from casewright.formats.traces import read_traces as read_traces
 from casewright.ingest.add_cases import Destination as Destination
 from casewright.ingest.add_cases import add_cases as add_cases
-from casewright.ingest.convert_files import list_traces as list_traces
 from casewright.ingest.convert_files import suite_from_feedback as suite_from_feedback
 from casewright.ingest.convert_files import suite_from_traces as suite_from_traces
-from casewright.ingest.feedback import case_from_feedback as case_from_feedback
-from casewright.ingest.feedback import cases_from_feedback as cases_from_feedback
+from casewright.ingest.from_feedback import case_from_feedback as case_from_feedback
+from casewright.ingest.from_feedback import cases_from_feedback as cases_from_feedback
 from casewright.ingest.from_run import suite_from_run as suite_from_run
 from casewright.ingest.from_traces import cases_from_runs as cases_from_runs
 from casewright.ingest.import_file import import_cases as import_cases
@@ -45,6 +44,7 @@ from casewright.ingest.import_file import import_file as import_file
 from casewright.ingest.import_file import import_suite as import_suite
 from casewright.ingest.incident import suite_from_incident as suite_from_incident
 from casewright.ingest.incident_case import RightOutcome as RightOutcome
+from casewright.ingest.list_traces import list_traces as list_traces
 from casewright.ingest.trace_case import TraceOptions as TraceOptions
 from casewright.ingest.trace_case import case_from_run as case_from_run
 from casewright.runs.acceptance.accept import accept_run as accept_run

@@ -5,7 +5,8 @@ import pytest
 from casewright import Case, CasewrightError, Selection, Suite
 from casewright.cases import edits
 from casewright.cases.diff import diff_suites
-from casewright.cases.summary import filter_suite, summarize_suite
+from casewright.cases.filter import filter_suite
+from casewright.cases.summary import summarize_suite
 
 SUITE = Suite(
     name="s",

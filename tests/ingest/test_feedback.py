@@ -7,7 +7,7 @@ from casewright.errors import CasewrightError
 from casewright.formats.feedback import Feedback, read_feedback
 from casewright.ingest.add_cases import Destination
 from casewright.ingest.convert_files import suite_from_feedback
-from casewright.ingest.feedback import FLAG, case_from_feedback, cases_from_feedback
+from casewright.ingest.from_feedback import FLAG, case_from_feedback, cases_from_feedback
 from casewright.suites.load import load_suite
 
 
@@ -64,7 +64,7 @@ def test_masking_does_not_hide_the_difference(write):
     result = suite_from_feedback(source, Destination(save="s.yaml"))
     [case] = load_suite("s.yaml").cases
     assert case.expect["equals"] != case.metadata["rejected_output"]
-    assert FLAG not in case.tags and not result.ledger.notices
+    assert FLAG not in case.tags and not result.log.notices
 
 
 def test_a_record_borrows_from_its_run_before_its_trace():

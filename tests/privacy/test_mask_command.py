@@ -7,7 +7,7 @@ from casewright.checks import CheckRegistry
 from casewright.checks.context import Context
 from casewright.core import MaskingRules, Snapshot, TraceTurn
 from casewright.errors import MissingEvidence
-from casewright.runs.verify_masking import replay_masked
+from casewright.runs.replay_masked import replay_masked
 from casewright.suites.mask import mask_file
 
 SUITE = """

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from casewright import RunStore, load_suite
-from casewright.suites.edit_case import whole_hash
+from casewright.suites.masked_edit import whole_hash
 
 OTHER = """
     name: other

@@ -9,7 +9,7 @@ import pytest
 from casewright import Case, CasewrightError, SuiteStore, edit_suite, load_suite, save_suite
 from casewright.cases import edits
 from casewright.core import Snapshot, SnapshotRef
-from casewright.suites.edit_case import edit_case
+from casewright.suites.masked_edit import edit_case
 from casewright.suites.move_cases import move_cases
 
 SUITE = """\

@@ -158,7 +158,7 @@ def test_a_suite_lives_through_two_months_of_changes(shop, cli):
         serve(f"traces-{branch}", request)
         cli("suite", "from-traces", f"traces-{branch}", "--into", "suite.yaml")
         cli("suite", "update-case", "suite.yaml", other, "--title", f"Edited on {branch}")
-        cli("suite", "review", "suite.yaml", other, "--status", "accepted")
+        cli("suite", "review", "suite.yaml", other, "--status", "accepted", "--reviewer", "qa")
         commit()
     git("merge", "--no-edit", "a")
     assert len(load_cases()) == 6

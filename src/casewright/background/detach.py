@@ -20,7 +20,7 @@ _POLL_EVERY_S = 0.25
 class Detached(NamedTuple):
     id: int
     name: str
-    #: Ctrl-C's signal to this process stops the run.
+    #: Send SIGINT to this process to stop the run.
     pid: int
     #: The file that gets what it prints, and why it stopped if it did.
     log: str

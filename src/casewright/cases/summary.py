@@ -1,11 +1,11 @@
-"""Choosing and counting a suite's cases."""
+"""Counting a suite's cases."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
 
-from casewright.core import Model, Selection, Suite
+from casewright.core import Model, Suite
 
 
 class SuiteSummary(Model):
@@ -20,11 +20,6 @@ class SuiteSummary(Model):
     by_tag: dict[str, int]
     by_source: dict[str, int]
     by_review_status: dict[str, int]
-
-
-def filter_suite(suite: Suite, select: Selection) -> Suite:
-    """Return `suite` with only the chosen cases. To choose none is an error."""
-    return suite.replace(cases=select.apply(suite.cases))
 
 
 def summarize_suite(suite: Suite) -> SuiteSummary:

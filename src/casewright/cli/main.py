@@ -19,7 +19,7 @@ import click
 from casewright import __version__
 from casewright.errors import CasewrightError, suggest_or_list
 
-#: Each command's name and summary. `suite add-case` is `add_case` in `commands/suite/add_case.py`.
+#: Each command's name and summary. `suite from-run` is `from_run` in `commands/suite/from_run.py`.
 Table = dict[str, str]
 
 COMMANDS: Table = {
@@ -104,7 +104,8 @@ class LazyGroup(click.Group):
         if cmd_name == "suite":
             return suite
         name = cmd_name.replace("-", "_") + ("_" if cmd_name in ("import", "filter") else "")
-        command: click.Command = getattr(import_module(f"{self.package}.{name}"), name)
+        package = f"{self.package}.cases" if name.endswith("_case") else self.package
+        command: click.Command = getattr(import_module(f"{package}.{name}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -38,9 +38,9 @@ def change_case(
 ) -> None:
     """Add or change the case `id`, mask it, and say what became of it."""
     from casewright.files.matching import same
-    from casewright.suites.edit_case import edit_case, forbidding_too
+    from casewright.suites.masked_edit import edit_case, keep_suite_prohibitions
 
-    change = forbidding_too(change, id)
+    change = keep_suite_prohibitions(change, id)
     edit, findings = edit_case(file, id, change, **how)
     case = edit.after.case(id)
     unchanged = any(same(c.to_data(), case.to_data()) for c in edit.before.cases if c.id == id)
@@ -50,7 +50,7 @@ def change_case(
 
 def show_remarks(suite: Suite, cases: Iterable[Case], findings: Sequence[Finding]) -> None:
     """Say what was masked in these cases, and what an edit has left them without."""
-    from casewright.suites.edit_case import warnings_about
+    from casewright.suites.masked_edit import warnings_about
 
     if findings:
         places = ", ".join(dict.fromkeys(f"{found.kind} in {found.field}" for found in findings))

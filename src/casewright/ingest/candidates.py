@@ -15,7 +15,7 @@ from casewright.errors import CasewrightError, Problem
 from casewright.formats.case_files.reading import unknown_names
 from casewright.formats.feedback import read_feedback
 from casewright.formats.tables.options import ImportOptions
-from casewright.ingest import feedback
+from casewright.ingest import from_feedback
 from casewright.ingest.add_cases import Added, Destination, add_cases, target_suite
 from casewright.ingest.conversion_log import ConversionLog
 from casewright.ingest.convert_files import runs_in
@@ -79,7 +79,7 @@ class Candidates:
         settings = like.settings() if like else {}
         # Masking can make a correction and the answer that it corrects read the same.
         return add_cases(
-            picked, destination, finish=feedback.flag_if_rejected_passes, settings=settings
+            picked, destination, finish=from_feedback.flag_if_rejected_passes, settings=settings
         )
 
 
@@ -109,9 +109,11 @@ def read_inbox(paths: Sequence[Path], traces: TraceOptions, tables: ImportOption
                 columns, sheets = unknown_names(path, tables)
                 inbox.columns += (c for c in columns if not is_read or c in explained)
                 inbox.sheets += sheets
-    made += feedback.captures(records, (run.trace for run in runs), True, log, traces.judged)
+    made += from_feedback.convert_feedback(
+        records, (run.trace for run in runs), True, log, traces.judged
+    )
     try:
-        made += Converter(log, traces, TraceFilter()).captures(runs)
+        made += Converter(log, traces, TraceFilter()).convert(runs)
     except CasewrightError as error:
         inbox.problems += error.problems
     notices: dict[str, list[str]] = {}

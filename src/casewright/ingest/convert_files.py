@@ -1,4 +1,4 @@
-"""Trace and feedback files as cases in a suite, and a list of what trace files hold."""
+"""Turning files of traces or feedback into cases in a suite."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from casewright.formats.feedback import read_feedback
 from casewright.formats.traces import ReadTrace, Unreadable, read_traces
 from casewright.ingest.add_cases import Added, Destination, add_cases, target_suite
 from casewright.ingest.conversion_log import ConversionLog, Skipped
-from casewright.ingest.feedback import captures, flag_if_rejected_passes
-from casewright.ingest.from_traces import Converter, KnownNames
+from casewright.ingest.from_feedback import convert_feedback, flag_if_rejected_passes
+from casewright.ingest.from_traces import Converter
 from casewright.ingest.trace_case import TraceOptions
 from casewright.traces.sampling import TraceFilter
 from casewright.traces.sessions import RunBuffer, TracedRun
@@ -30,18 +30,12 @@ Paths = PathLike | Iterable[PathLike]
 @dataclass(frozen=True)
 class Converted:
     added: Added
-    ledger: ConversionLog
+    log: ConversionLog
     #: Broken records in the traces that feedback refers to.
     unreadable_traces: list[Problem] = field(default_factory=list)
 
     def to_data(self) -> dict[str, Any]:
-        return self.added.to_data() | self.ledger.to_data()
-
-
-@dataclass(frozen=True)
-class TraceList:
-    traces: list[dict[str, Any]]
-    unreadable: list[Problem]
+        return self.added.to_data() | self.log.to_data()
 
 
 def suite_from_traces(
@@ -61,10 +55,10 @@ def suite_from_traces(
         log.skipped.append(Skipped(None, reason, problem.file, problem.line))
 
     def cases() -> Iterator[CapturedCase]:
-        # The file has no name, since what waits in it is not masked yet.
+        # The runs are not masked yet, so they wait in a file that no other process can open.
         with TemporaryFile() as file:
             converter = Converter(log, options, select or TraceFilter(), DiskRunBuffer(file))
-            yield from converter.captures(runs_in(paths, skip))
+            yield from converter.convert(runs_in(paths, skip))
         log.require_a_case()
 
     return _converted(add_cases(cases(), destination), log)
@@ -79,7 +73,7 @@ def suite_from_feedback(
     log = ConversionLog()
     records = read_feedback(Path(source))
     judged = target_suite(destination).judge is not None
-    made = list(captures(records, runs, keep_negative, log, judged))
+    made = list(convert_feedback(records, runs, keep_negative, log, judged))
     try:
         log.require_a_case()
     except CasewrightError as error:
@@ -87,43 +81,6 @@ def suite_from_feedback(
     # Masking can make a correction and the answer that it corrects read the same.
     added = add_cases(made, destination, finish=lambda case: flag_if_rejected_passes(case, log))
     return _converted(added, log, unreadable)
-
-
-def list_traces(paths: Paths, select: TraceFilter | None = None) -> TraceList:
-    """Outline each trace in files and folders. Nothing in the result is masked."""
-    select = select or TraceFilter()
-    listed, names, total = TraceList([], []), KnownNames(keep_ids=bool(select.traces)), 0
-    for found in traces_in(paths, listed.unreadable.append):
-        total += 1
-        names.learn(found.trace)
-        if not select.objection(found.trace):
-            listed.traces.append(_outline(found))
-    if not total:
-        raise CasewrightError(listed.unreadable or "there are no traces in these files")
-    names.require(select)
-    if not listed.traces:
-        raise CasewrightError(f"none of the {total:,} traces matches all of the filters together")
-    return listed
-
-
-def _outline(found: ReadTrace) -> dict[str, Any]:
-    trace = found.trace
-    return {
-        "id": trace.id,
-        "input": trace.input,
-        "tools": [call.name for call in trace.seen_calls],
-        "failed": bool(trace.error),
-        "incomplete": trace.incomplete,
-        "paused": trace.paused,
-        "run_id": TracedRun.of(trace).id,
-        "turns": len(trace.turns),
-        "session_id": trace.session_id,
-        "started_at": trace.started_at,
-        "scores": trace.scores,
-        "dialect": found.dialect,
-        "file": str(found.file),
-        "line": found.line,
-    }
 
 
 def _converted(added: Added, log: ConversionLog, unreadable: Iterable[Problem] = ()) -> Converted:

@@ -32,7 +32,7 @@ def cases_from_runs(
     """Make a case of each conversation in `traces`, and log why any trace gave none."""
     result = Conversion()
     converter = Converter(result, options or TraceOptions(), select or TraceFilter())
-    result.cases += (made.case for made in converter.captures(map(TracedRun.of, traces)))
+    result.cases += (made.case for made in converter.convert(map(TracedRun.of, traces)))
     result.tools = converter.tools
     return result
 
@@ -49,7 +49,7 @@ class Converter:
     tools: ToolRules = field(default_factory=lambda: ToolRules())
     _registry: CheckRegistry = field(default_factory=CheckRegistry)
 
-    def captures(self, runs: Iterable[TracedRun]) -> Iterator[CapturedCase]:
+    def convert(self, runs: Iterable[TracedRun]) -> Iterator[CapturedCase]:
         for session, lent in self.sessions(runs):
             made = self._convert(session, lent)
             self.log.converted += len(session) if made else 0

@@ -32,8 +32,8 @@ from casewright.scoring.case_scorer import CaseScorer, Evidence, is_runnable, tr
 if TYPE_CHECKING:
     import asyncio
 
-    from casewright.runs.baseline import ExtraTrial
     from casewright.runs.extend import Extending
+    from casewright.runs.extra_trials import ExtraTrial
 
 _NOTICE_EVERY_S = 0.25
 _MASKED = "the case is masked, and live tools do not know its made-up values"
@@ -113,7 +113,7 @@ def execute(
                 runner = _TrialRunner(setup, options, pool, agent, log, stop, stale, extending)
                 runner.play(runner.planned_attempts())
                 if setup.baseline and log.has_planned_trials:
-                    from casewright.runs.baseline import settle_baseline
+                    from casewright.runs.extra_trials import settle_baseline
 
                     settle_baseline(setup.baseline, setup.cases, log, runner.play_extra)
                 log.warn(stale.warnings())

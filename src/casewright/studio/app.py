@@ -42,7 +42,7 @@ from casewright.studio.pages import (
 from casewright.studio.state import Studio
 from casewright.studio.web import BrokenSuite, Handler, NotFound, PageRequest, is_stale
 from casewright.suites.answers import expected_answer
-from casewright.suites.edit_case import whole_hash
+from casewright.suites.masked_edit import whole_hash
 
 PAGES = (explorer, editor, review, versions, uploads, chat, generate, jobs, runs, results, audit)
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}

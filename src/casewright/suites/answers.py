@@ -12,7 +12,7 @@ from casewright.errors import CasewrightError
 from casewright.files.text import PathLike
 from casewright.privacy import Finding
 from casewright.suites.edit import Edit
-from casewright.suites.edit_case import edit_case
+from casewright.suites.masked_edit import edit_case
 
 ANSWER_CHECKS = ("answer", "equals")
 

@@ -81,7 +81,7 @@ class FilledGaps:
             include_output=by_reply, judged=judged, suite_tools=self._suite.tools
         )
         log = ConversionLog()
-        if not (made := list(Converter(log, options, TraceFilter()).captures(session))):
+        if not (made := list(Converter(log, options, TraceFilter()).convert(session))):
             return log.skipped[0].reason
         case = made[0].case
         if case.id in self._taken:

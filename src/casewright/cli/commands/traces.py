@@ -1,4 +1,4 @@
-"""`casewright traces`. The work is in `casewright.ingest.convert_files`."""
+"""`casewright traces`. The work is in `casewright.ingest.list_traces`."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @options.as_json
 def traces(paths: tuple[Path, ...], select: TraceFilter, as_json: bool) -> None:
     """List the traces in files and folders, as they were recorded. Only a CI log is masked."""
-    from casewright.ingest.convert_files import list_traces
+    from casewright.ingest.list_traces import list_traces
 
     found = list_traces(paths, select)
     if policy := ci_policy():

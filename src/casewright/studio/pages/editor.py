@@ -22,7 +22,7 @@ from casewright.studio.web import PageRequest, Router, done, is_stale
 from casewright.studio.wording import changes_between, masked_note, tool_data
 from casewright.suites.concurrent_edits import with_edit
 from casewright.suites.create import new_case_id
-from casewright.suites.edit_case import edit_case, whole_hash
+from casewright.suites.masked_edit import edit_case, whole_hash
 
 router = Router()
 #: In place of the hash of the case that was opened.

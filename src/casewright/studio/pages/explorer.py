@@ -15,7 +15,7 @@ from casewright.studio.wording import masked_note, sentence
 from casewright.suites import trash
 from casewright.suites.create import blank_suite, create_suite, rename_suite
 from casewright.suites.edit import edit_suite
-from casewright.suites.edit_case import edit_case
+from casewright.suites.masked_edit import edit_case
 from casewright.suites.move_cases import move_cases
 
 router = Router()

@@ -10,7 +10,7 @@ from casewright.errors import CasewrightError, Problem
 from casewright.studio.web import PageRequest, Router, done
 from casewright.studio.wording import masked_note, tool_data
 from casewright.suites.answers import correct_answer
-from casewright.suites.edit_case import edit_case, whole_hash
+from casewright.suites.masked_edit import edit_case, whole_hash
 from casewright.suites.masking_policy import policy_for
 
 router = Router()

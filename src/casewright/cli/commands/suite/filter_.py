@@ -1,4 +1,4 @@
-"""`casewright suite filter`. The work is in `casewright.cases.summary`."""
+"""`casewright suite filter`. The work is in `casewright.cases.filter`."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def filter_(file: Path, save: Path, select: Selection, force: bool, dry_run: boo
 
     A case must have any one value of each flag that is given. To match none is an error.
     """
-    from casewright.cases.summary import filter_suite
+    from casewright.cases.filter import filter_suite
     from casewright.storage.destinations import require_replaceable
     from casewright.suites.edit import edit_suite
 

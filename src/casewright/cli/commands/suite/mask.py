@@ -51,7 +51,7 @@ def mask(file: Path, as_json: bool, verify: bool, **how: Any) -> None:
     from casewright.suites.mask import mask_file
 
     if verify:
-        from casewright.runs.verify_masking import replay_masked
+        from casewright.runs.replay_masked import replay_masked
 
         how["verify"] = replay_masked
     result = mask_file(file, **how)

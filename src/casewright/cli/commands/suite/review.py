@@ -77,7 +77,7 @@ def _ask_about_each(
 ) -> None:
     from casewright.cases.edits import review_cases, undecided
     from casewright.suites.edit import edit_suite
-    from casewright.suites.edit_case import edit_case
+    from casewright.suites.masked_edit import edit_case
 
     # An edit that changes nothing, to refuse what cannot be edited before any question is asked.
     suite = edit_suite(

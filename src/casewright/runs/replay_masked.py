@@ -8,7 +8,7 @@ from casewright.runs.run import run_suite
 
 def replay_masked(before: Suite, after: Suite) -> dict[str, str | None]:
     """Map the id of each masked case to why it no longer passes, or to `None` if it does."""
-    changed, earlier = [], []
+    changed, masked_earlier = [], []
     pairs = zip(before.cases, after.cases, strict=True)
     before = before.replace(cases=[old.replace(id=new.id) for old, new in pairs])
     for old, new in zip(before.cases, after.cases, strict=True):
@@ -16,11 +16,11 @@ def replay_masked(before: Suite, after: Suite) -> dict[str, str | None]:
             if before.case_hash(old) != after.case_hash(new):
                 changed.append(new.id)
             elif new.lookalikes:
-                earlier.append(new.id)
-    was, now = _faults(before, changed), _faults(after, changed + earlier)
-    outcomes: dict[str, str | None] = dict.fromkeys(changed + earlier)
+                masked_earlier.append(new.id)
+    was, now = _faults(before, changed), _faults(after, changed + masked_earlier)
+    outcomes: dict[str, str | None] = dict.fromkeys(changed + masked_earlier)
     for case, fault in now.items():
-        if case in earlier:
+        if case in masked_earlier:
             outcomes[case] = f"was masked earlier, and {fault}"
         elif case in was:
             outcomes[case] = f"cannot be verified: it did not pass before masking, and now {fault}"

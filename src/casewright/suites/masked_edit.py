@@ -28,7 +28,9 @@ def _require_as_seen(suite: Suite, id: str, seen: str, path: PathLike) -> None:
         raise CasewrightError(Problem(message, file=str(path), code="stale"))
 
 
-def forbidding_too(change: Callable[[Suite], Suite], ids: Chosen) -> Callable[[Suite], Suite]:
+def keep_suite_prohibitions(
+    change: Callable[[Suite], Suite], ids: Chosen
+) -> Callable[[Suite], Suite]:
     """Wrap `change` so that these cases keep the prohibitions that they had from their suite."""
 
     def changed(before: Suite) -> Suite:
@@ -97,7 +99,7 @@ def edit_cases(
 
     def change_and_mask(suite: Suite) -> Suite:
         chosen = chosen_ids(suite, ids)
-        changed = forbidding_too(lambda suite: change(suite, chosen), chosen)(suite)
+        changed = keep_suite_prohibitions(lambda suite: change(suite, chosen), chosen)(suite)
         return _masked(changed, chosen, mask, Path(path), findings)
 
     return edit_suite(path, change_and_mask, save=save, dry_run=dry_run, force=force), findings

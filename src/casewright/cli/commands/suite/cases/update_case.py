@@ -30,7 +30,7 @@ def update_case(
     """
     from casewright.cases import edits
     from casewright.files.matching import same
-    from casewright.suites.edit_case import edit_cases
+    from casewright.suites.masked_edit import edit_cases
 
     hint = "give --set, --unset or another flag of --help"
     if not (picker.every or picker.selection.cases) and (labels := _labels_given()):

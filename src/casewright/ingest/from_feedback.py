@@ -88,12 +88,12 @@ def cases_from_feedback(
 ) -> Conversion:
     """Make a case of each record that says what is right, and log why the others gave none."""
     result = Conversion()
-    made = captures(list(feedback), traces, keep_negative, result, judged)
+    made = convert_feedback(list(feedback), traces, keep_negative, result, judged)
     result.cases += (capture.case for capture in made)
     return result
 
 
-def captures(
+def convert_feedback(
     records: Sequence[Feedback],
     traces: Iterable[Trace],
     keep_negative: bool,

@@ -1,0 +1,1 @@
+"""The `casewright suite` commands whose names end in `-case`."""
