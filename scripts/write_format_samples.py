@@ -102,6 +102,19 @@ def write_improvement(proposer):
         Path(result.folder, report).unlink()
 
 
+def write_case_folder():
+    """A masked suite with a file for each case and a stub, and both kinds of baseline."""
+    case = {"id": "mail", "input": "Where is ines@fastmail.com", "expect": {"contains": "shipped"}}
+    suite = casewright.Suite(name="folder", agent="shop_agent:run", cases=[case])
+    casewright.save_suite(suite, "folder.yaml")
+    casewright.run_suite("folder.yaml", tools="record", run_history=False)
+    stub = {"tool": "find_order", "args": {"id": "Z9"}, "result": {"status": "lost"}}
+    casewright.curate.set_stub("folder.yaml", stub, ["mail"])
+    casewright.curate.cases_to_folder("folder.yaml")
+    for path in ("baseline.json", "baseline/"):
+        casewright.update_baseline("folder.yaml", path, run_history=False)
+
+
 def write_all():
     from model_server import ModelServer
 
@@ -113,6 +126,7 @@ def write_all():
         write_runs({"model": "scripted", "base_url": server.openai_url})
     with ModelServer("```\nThanks.\n```") as server:
         write_improvement({"model": "scripted", "base_url": server.openai_url})
+    write_case_folder()
     Path("renamed.yaml").write_text("format: 1\nname: old\n", encoding="utf-8")
     rename_suite(Path("renamed.yaml"), "new")
     with casewright.trace("shop", input="Where is B204", session_id="s1", to="traces") as run:

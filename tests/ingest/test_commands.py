@@ -79,7 +79,7 @@ def test_the_agenticlens_example_gives_its_cases_and_skips(data):
     )
     for result, key in ((traces, "skipped_traces"), (feedback, "skipped_feedback")):
         theirs = [skip["source_id"] for skip in json.loads(log.read_text())[key]]
-        assert [skip.source_id for skip in result.log.skipped] == theirs
+        assert [skip.source_id for skip in result.ledger.skipped] == theirs
     stored = json.loads((folder / "store" / "support-regression" / "1.0.0.json").read_text())
     theirs = {case["id"]: case for case in stored["suite"]["cases"]}
     names = {"required_tools": "tools", "required_tool_order": "tool_order"}
@@ -98,7 +98,7 @@ def test_real_conversations_convert_and_leave_their_personal_data_behind(data, p
     log = data / "tau" / "airline_chat_logs.jsonl"
     result = suite_from_traces(log, Destination(save="s.yaml"), TraceOptions(params=["task_id"]))
     lines = log.read_text().splitlines()
-    assert result.log.records == len(lines) == 200
+    assert result.ledger.records == len(lines) == 200
     assert len(result.added.added) == sum('"tool_calls": [' in line for line in lines)
     assert all(case.snapshot for case in check_suite("s.yaml").cases)
     private = set(re.findall(r'\\"(?:email|address1|dob)\\": ?\\"([^\\]+)', "".join(lines)))
@@ -111,4 +111,4 @@ def test_every_sample_export_gives_a_suite_that_opens(data):
     options = TraceOptions(include_output=True, keep_failed=True)
     result = suite_from_traces(paths, Destination(save="s.yaml"), options)
     assert len(check_suite("s.yaml").cases) == len(result.added.added) > 40
-    assert not [skip for skip in result.log.skipped if "its own trace" in skip.reason]
+    assert not [skip for skip in result.ledger.skipped if "its own trace" in skip.reason]

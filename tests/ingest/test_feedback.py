@@ -64,7 +64,7 @@ def test_masking_does_not_hide_the_difference(write):
     result = suite_from_feedback(source, Destination(save="s.yaml"))
     [case] = load_suite("s.yaml").cases
     assert case.expect["equals"] != case.metadata["rejected_output"]
-    assert FLAG not in case.tags and not result.log.notices
+    assert FLAG not in case.tags and not result.ledger.notices
 
 
 def test_a_record_borrows_from_its_run_before_its_trace():

@@ -15,6 +15,7 @@ import yaml
 import casewright
 from casewright import CasewrightError, curate
 from casewright.optimizer.store import improvements_of
+from casewright.privacy.mapping_store import load_mappings
 from casewright.storage.renames import read_renames
 from casewright.suites.project_settings import starting_settings
 from casewright.suites.trash import deletions, restore
@@ -84,6 +85,18 @@ def test_reports_and_the_history(name):
 def test_the_history_takes_new_runs():
     casewright.run_suite("shop.yaml", select=casewright.Selection(cases="order"), name="later")
     assert [stored.run.name for stored in casewright.RunStore().runs()] == ["later", "new", "main"]
+
+
+def test_a_folder_of_cases_with_its_stubs_baselines_and_real_values():
+    if not Path("folder.yaml").exists():
+        return  # The sample is older than these formats.
+    suite = casewright.check_suite("folder.yaml")
+    [file] = Path("folder-cases").glob("*.yaml")
+    assert_holds(suite.case("mail").model_dump(mode="json"), read(file))
+    assert [value.real for value in load_mappings(suite.cases)["mail"]] == ["ines@fastmail.com"]
+    for baseline in ("baseline.json", "baseline/"):
+        assert casewright.run_suite(suite, baseline=baseline).comparison.verdict == "no_regression"
+        assert casewright.update_baseline(suite, baseline).measured == []
 
 
 def test_traces():

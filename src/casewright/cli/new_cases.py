@@ -80,7 +80,7 @@ def show_converted(
         warn(str(problem))
     if as_json:
         return show_json(converted.to_data())
-    log = converted.log
+    log = converted.ledger
     # In a dry run, stdout holds the diff alone.
     write = note if converted.added.dry_run else show
     outcome = f"{log.converted:,} converted, {len(log.skipped):,} skipped"

@@ -30,12 +30,12 @@ Paths = PathLike | Iterable[PathLike]
 @dataclass(frozen=True)
 class Converted:
     added: Added
-    log: ConversionLog
+    ledger: ConversionLog
     #: Broken records in the traces that feedback refers to.
     unreadable_traces: list[Problem] = field(default_factory=list)
 
     def to_data(self) -> dict[str, Any]:
-        return self.added.to_data() | self.log.to_data()
+        return self.added.to_data() | self.ledger.to_data()
 
 
 def suite_from_traces(

@@ -24,13 +24,13 @@ def settle_baseline(
     """
     report = log.report()
     pairing = Pairing(baseline.report, report)
-    inquiry = sequential_test_for(pairing, report)
+    sequential = sequential_test_for(pairing, report)
     case_of = {pairing.ran[case.id].record: case for case in cases if case.id in pairing.ran}
     repetitions = Counter[str]()
     for trial in report.trials:
         repetitions[trial.case] = max(repetitions[trial.case], trial.repetition + 1)
-    for batch in inquiry.extra_batches(log.run.max_extra_trials or 0):
-        log.update(extra_rounds=inquiry.rounds)
+    for batch in sequential.extra_batches(log.run.max_extra_trials or 0):
+        log.update(extra_rounds=sequential.rounds)
         wanted: list[ExtraTrial] = []
         for position, record in enumerate(batch, max(log.trials) + 1):
             case = case_of[record]
