@@ -18,7 +18,7 @@ from casewright.cases.tool_survey import (
 )
 from casewright.cases.weakening import find_disarmed_checks
 from casewright.core import Call, Case, HttpAgent, RecordedCall, Snapshot, SnapshotRef, Suite, Trial
-from casewright.core.suite import ToolRules
+from casewright.core.suite import ToolRules, reference_to
 from casewright.errors import Advice, CasewrightError, some, suggest_or_list
 from casewright.privacy.case_mapping import CaseMapping
 from casewright.privacy.mapping_store import save_mapping
@@ -128,6 +128,7 @@ class Extending:
             confirmed=self._confirmed,
             refresh=sorted({reads.snapshot.calls[n].tool for n in reads.withheld}),
             calls=[*job.snapshot, *stubs],
+            mapping_class=reference_to(CaseMapping),
             mapping=self._mapping_of(case),
             has_masked_params=bool(
                 lookalikes_in(case, [job.params, [t.params for t in case.turns]])

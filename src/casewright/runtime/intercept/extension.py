@@ -5,11 +5,11 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from functools import cached_property
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from casewright.runtime.intercept.contradictions import RecordedWorld
 from casewright.runtime.intercept.policy import CallRequest, ToolPolicy
+from casewright.runtime.references import load_callable
 
 #: Names the write of the trial that may have changed a read, given the read's result.
 ChangingWrite = Callable[[CallRequest, Any], str | None]
@@ -24,7 +24,9 @@ class ExtensionPlan(NamedTuple):
     refresh: list[str]
     #: The case's whole snapshot, then its stubs that have a result.
     calls: list[dict[str, Any]]
-    #: The arguments of the `CaseMapping`. `None` leaves results unmasked.
+    #: The `module:name` of what masks results and reveals arguments. Only a real read loads it.
+    mapping_class: str
+    #: Its arguments. `None` leaves results unmasked.
     mapping: dict[str, Any] | None
     has_masked_params: bool = False
     #: Why no read of this case may run.
@@ -49,9 +51,7 @@ class Extension:
 
     @cached_property
     def _mapping(self) -> Any:
-        # By name, since the masker is above `runtime`, and heavy.
-        module = import_module("casewright.privacy.case_mapping")
-        return module.CaseMapping(**self.plan.mapping or {})
+        return load_callable(self.plan.mapping_class, ())(**self.plan.mapping or {})
 
     def mask(self, value: Any, tool: str) -> Any:
         with self.lock:
