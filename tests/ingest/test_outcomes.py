@@ -4,11 +4,11 @@ import pytest
 from ingest.making import call, trace, turn
 
 from casewright import load_suite
-from casewright.cases.tool_kinds import kind_by_name
 from casewright.core import Message
 from casewright.errors import CasewrightError
 from casewright.ingest.from_traces import cases_from_runs
 from casewright.ingest.trace_case import TraceOptions
+from casewright.runtime.intercept.tool_kinds import kind_by_name
 
 
 @pytest.mark.parametrize(

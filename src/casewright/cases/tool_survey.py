@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from casewright.cases.identity import checks_of
 from casewright.cases.prose import ArgumentValues
 from casewright.cases.recordings import calls_by_parent
-from casewright.cases.tool_kinds import kind_by_name
 from casewright.checks import CheckRegistry
 from casewright.core import Call, Snapshot, Suite, Trace
 from casewright.core.suite import ToolRules
 from casewright.runtime.intercept.arguments import leaves
 from casewright.runtime.intercept.policy import Kind
 from casewright.runtime.intercept.statements import kind_of_statement
+from casewright.runtime.intercept.tool_kinds import kind_by_name
 
 _MOST_ARGUMENTS = 200
 

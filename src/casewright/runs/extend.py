@@ -27,6 +27,7 @@ from casewright.privacy.origins import own_contacts
 from casewright.runs.case_reads import CaseReads, describe_changes
 from casewright.runs.mappings import find_mappings, lookalikes_in
 from casewright.runtime.intercept.extension import ExtensionPlan
+from casewright.runtime.intercept.tool_kinds import is_named_as_write
 from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.drafts import require_draft, require_ours
 from casewright.storage.unused_snapshots import move_to_trash, unused_snapshots
@@ -100,6 +101,7 @@ class Extending:
     def __init__(self, suite: Suite, cases: Sequence[Case], options: RunOptions) -> None:
         self._options = options
         self._confirmed, self._refresh = confirmed_reads(options), _names(options.get("refresh"))
+        self._listed_reads = suite.tools.reads
         #: The suite to run, which lists the tools that the user has called reads.
         self.suite = suite.replace(tools=extended(suite.tools, ToolRules(reads=self._confirmed)))
         cases = list(filter(is_runnable, cases))
@@ -117,6 +119,10 @@ class Extending:
         for tool in self._confirmed:
             if agent.kinds.get(tool) == "write":
                 raise CasewrightError(f"{tool} is declared a write, which never runs")
+            is_read = agent.kinds.get(tool) == "read" or tool in self._listed_reads
+            if not is_read and is_named_as_write(tool):
+                hint = 'if it only reads, give it kind="read", or list it under `tools.reads`'
+                raise CasewrightError(f"{tool} is named like a write, which never runs", hint)
 
     def prepare(self, job: Job, case: Case) -> None:
         """Let the job run the reads that its snapshot lacks."""

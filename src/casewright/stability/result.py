@@ -8,10 +8,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from casewright.core import Trial
+from casewright.core import Call, Trial
 from casewright.reports.wording import reasons_of
 from casewright.runtime.intercept.arguments import show_call
 from casewright.runtime.intercept.policy import ToolPolicy
+from casewright.runtime.intercept.tool_kinds import is_named_as_write
 from casewright.stability.arguments import VaryingArgument
 from casewright.stability.facts import Fact
 from casewright.stability.mismatches import refused_calls
@@ -48,7 +49,7 @@ class CaseStability:
         reasons = list(dict.fromkeys(reason for t in unpassed for reason in reasons_of(t)[:1]))
         # A failed trial may date from before a repair, and no read would mend it.
         refused = (call for t in trials if t.status != "failed" for call in refused_calls(t))
-        reads = (c for c in refused if policy.kind_of(c.name, c.kind, c.args) != "write")
+        reads = (call for call in refused if _may_read(call, policy))
         missing = list(dict.fromkeys(show_call(call.name, call.args) for call in reads))
         counts = statuses["passed"], statuses["failed"], statuses["error"]
         return cls(id, *counts, reasons, missing, facts, lent)
@@ -95,3 +96,8 @@ class Stabilized:
             "without_snapshot": self.without_snapshot,
             "warnings": self.warnings,
         }
+
+
+def _may_read(call: Call, policy: ToolPolicy) -> bool:
+    kind = policy.kind_of(call.name, call.kind, call.args)
+    return kind == "read" if kind else not is_named_as_write(call.name)

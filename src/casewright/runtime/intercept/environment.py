@@ -102,17 +102,33 @@ class Environment:
 
     def remedy_for(self, request: CallRequest) -> str:
         """Say how to answer a call that was refused, ending in the stub that would."""
+        from casewright.runtime.intercept.renames import find_rename
+
         assert self._stub_responder is not None
         stub = _STUB + self._stub_responder.stub_for(request)
+        rename = find_rename(request, [*(self._snapshot or ()), *self._stubs], self.policy)
+        remedy = self._remedy(request, stub, is_renamed_write=bool(rename and rename.is_write))
+        return f"{rename.describe()}; otherwise, {remedy}" if rename else remedy
+
+    def _remedy(self, request: CallRequest, stub: str, is_renamed_write: bool) -> str:
+        from casewright.runtime.intercept.tool_kinds import is_named_as_write
+
+        tool = request.tool
+        kind = self.policy.kind_of(tool, request.declared, request.args)
         # Never `--tools record`, which would run the case's writes for real.
-        if self.policy.kind_of(request.tool, request.declared, request.args) == "write":
+        if kind == "write":
             return f"if the write is right, {stub}"
+        # Nor `--read`, which would run this one.
+        if kind is None and (is_renamed_write or is_named_as_write(tool)):
+            accept = f"casewright suite accept SUITE --write {tool}"
+            return f"if it is a new write that is right, run `{accept}`, or {stub}"
         may_extend = self.replays and self.policy.mode in (None, "replay")
         if not may_extend or self.extension or self._replay.changing_write(request, None):
             return stub
+        if request.declared == "read":
+            return f"{_EXTEND}`, or {stub}"
         # The suite's list may be a guess, so the user has to say that the tool only reads.
-        confirmation = "" if request.declared == "read" else f" --read {request.tool}"
-        return f"{_EXTEND}{confirmation}`, or {stub}"
+        return f"{_EXTEND} --read {tool}` if it only reads, as that runs it for real, or {stub}"
 
     def note_live_call(self, request: CallRequest) -> None:
         for each in self._responders:

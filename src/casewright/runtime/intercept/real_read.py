@@ -18,8 +18,10 @@ from casewright.runtime.intercept.arguments import canonical_json, leaves, show_
 from casewright.runtime.intercept.contradictions import is_failure
 from casewright.runtime.intercept.extension import Extension
 from casewright.runtime.intercept.policy import CallRequest, Responder
+from casewright.runtime.intercept.renames import find_rename
 from casewright.runtime.intercept.replay import Replay, SnapshotMiss
 from casewright.runtime.intercept.stubs import BrokenStub
+from casewright.runtime.intercept.tool_kinds import is_named_as_write
 from casewright.runtime.values import describe_error, parse_if_structured, to_json
 
 _Find = Callable[[], list[dict[str, Any]]]
@@ -149,6 +151,10 @@ class RealRead:
         request, extension = self._request, self._extension
         if extension.policy.kind_of(request.tool, request.declared) == "write":
             raise _Refused(f"it can write; {_STUB}")
+        rename = find_rename(request, extension.plan.calls, extension.policy)
+        if rename and rename.is_write:
+            why = f"it seems to be the write {rename.old} under a new name"
+            raise _Refused(f'{why}; if it only reads, give it kind="read"')
         if not extension.is_sure_read(request):
             raise _Refused(f"it is a tool {_unconfirmed(request.tool)}")
         if extension.plan.obstacle:
@@ -224,6 +230,8 @@ def show_result(result: Any) -> str:
 
 
 def _unconfirmed(tool: str) -> str:
+    if is_named_as_write(tool):
+        return "that is not declared a read, and is named like a write"
     return f"that is not declared a read; if it only reads, give --read {tool}"
 
 

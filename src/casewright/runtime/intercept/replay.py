@@ -25,8 +25,6 @@ from casewright.runtime.intercept.arguments import (
 )
 from casewright.runtime.intercept.declarations import (
     declared_kinds,
-    declared_tools,
-    has_unknown_tools,
 )
 from casewright.runtime.intercept.policy import CallRequest, Kind, ToolPolicy
 from casewright.runtime.intercept.refusals import is_refusal
@@ -267,9 +265,6 @@ class Replay:
             times = count(len(matches), "time")
             return f"it was recorded {times}, and the agent called it once more{unknown}"
         recorded = [self._calls[p].get("args", {}) for p in self._by_tool.get(tool, ())]
-        if not recorded and (old := self._former_name(request)):
-            command = f"casewright suite rename-tool SUITE {old} {tool}"
-            return f"it has this call for {old}, which the agent lacks; for a rename, `{command}`"
         if not recorded:
             known, hint = ", ".join(self._by_tool) or "no calls", suggest(tool, self._by_tool)
             return f"it holds {known}{f' ({hint})' if hint else ''}{unknown}"
@@ -283,19 +278,6 @@ class Replay:
             rule = f"tools: {{ignore: {{{tool}: [{', '.join(names)}]}}}}"
             why += f"; if its wording does not matter, add `{rule}` to the suite"
         return f"{why}{unknown}"
-
-    def _former_name(self, request: CallRequest) -> str | None:
-        """Return a recorded tool that the agent no longer has, and that was given the same call."""
-        if request.tool not in declared_tools or has_unknown_tools():
-            return None
-        gone = (tool for tool in self._by_tool if tool not in declared_tools)
-        for tool in gone:
-            as_old = request._replace(tool=tool)
-            asked = self._significant(as_old, request.args)
-            recorded = (self._calls[position].get("args") for position in self._by_tool[tool])
-            if any(not differing_names(asked, self._significant(as_old, a)) for a in recorded):
-                return tool
-        return None
 
 
 def _ids_in_prose(args: Any, ignored: Collection[str]) -> set[str]:

@@ -40,7 +40,7 @@ _SURE_AT_THE_END = ("search", "lookup", "retriever", "calculator", "get", "find"
 
 def kind_by_name(tool: str) -> Kind:
     """Guess a tool's kind: `get_refund_policy` reads; `cancel_order` and `frobnicate` write."""
-    words = words_of(re.split(r"__|[./:]", tool.strip("_"))[-1])
+    words = _words_in(tool)
     for before, word in pairwise(words):
         if (before in _CONJUNCTIONS and word not in _READING) or (before, word) in _PHRASAL:
             return "write"
@@ -53,3 +53,17 @@ def kind_by_name(tool: str) -> Kind:
     # A later verb may be the real one, unless the name plainly asks for a fact.
     asks = verbs[0] in _QUESTIONS or words[-1] in _FACTS or verbs[0] == "get" == words[0]
     return "read" if asks or _WRITING.intersection(verbs) <= _ALSO_NOUNS else "write"
+
+
+def is_named_as_write(tool: str) -> bool:
+    """Return whether the name says so: `book_slot` does, and `refund_status` leaves a doubt."""
+    words = _words_in(tool)
+    if not words or kind_by_name(tool) == "read":
+        return False
+    if words[0] in _WRITING - _ALSO_NOUNS:
+        return True
+    return bool(_WRITING.intersection(words)) and words[-1] not in _FACTS | _READING
+
+
+def _words_in(tool: str) -> list[str]:
+    return words_of(re.split(r"__|[./:]", tool.strip("_"))[-1])
