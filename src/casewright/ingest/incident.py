@@ -22,6 +22,7 @@ from casewright.ingest.trace_case import TraceOptions
 from casewright.reports.wording import reasons_of
 from casewright.runs.run import run_suite
 from casewright.runs.run_log import Progress
+from casewright.runs.stale_tools import MISSING_FIELD
 from casewright.suites.load import load_suite
 from casewright.suites.validate import catalogue_of
 from casewright.traces.sampling import TraceFilter
@@ -199,5 +200,10 @@ def _replayed(guard: Guard, repetitions: int, progress: Progress | None) -> Guar
         )
     except CasewrightError as error:  # The case is written, and must be reported all the same.
         return replace(guard, not_replayed=str(error.problems[0]))
-    # The run's warnings are left out: that the faulty agent never uses the stub is the point.
-    return replace(guard, trials=list(report.trials))
+    # Other warnings are left out: that the faulty agent never uses the stub is the point.
+    notices = [
+        f"the trace may be older than the tools, and red for that reason alone: {warning}"
+        for warning in report.run.warnings
+        if warning.startswith(MISSING_FIELD)
+    ]
+    return replace(guard, trials=list(report.trials), notices=[*guard.notices, *notices])

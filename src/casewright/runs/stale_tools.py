@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from casewright.core import Call, Staleness, Suite, Trial
 from casewright.errors import CasewrightError, count, some
 from casewright.runs.real_results import FILE_NAME, RealResults, recordings_in
+from casewright.runtime.intercept.schema_fit import data_in
 from casewright.runtime.job import Job
 from casewright.storage.history import RunStore
 from casewright.suites.load import load_suite
+
+#: How the warning starts that a crash may come from a stale result. It is the only sign of one
+#: for a tool that declares no shape.
+MISSING_FIELD = "the agent looked for the field"
+
+_KEY_ERROR = re.compile(r"KeyError: '([^\W\d]\w*)'$")
 
 
 @dataclass
@@ -46,6 +55,8 @@ class StaleTools:
         self._writes: set[str] = set()
         #: Tools that do not say their kind themselves. `extend` runs one only if it is named.
         self._undeclared: set[str] = set()
+        #: For each field that the agent crashed for lack of, the reads that may now give it.
+        self._missing: dict[str, set[str]] = {}
 
     def prepare(self, job: Job) -> None:
         self._real.mark(job.snapshot or ())
@@ -62,12 +73,29 @@ class StaleTools:
                 self._tools[call.name].add(trial.case, call.stale)
                 if call.kind is None:
                     self._undeclared.add(call.name)
+        if crash := _KEY_ERROR.search(trial.trace.error or ""):
+            self._note_missing(crash[1], calls)
+
+    def _note_missing(self, name: str, calls: Sequence[Call]) -> None:
+        recorded = (c for c in calls if c.replayed and c.stub is None and self._is_read(c))
+        fields = [(call.name, set(_fields_in(data_in(call.result)))) for call in recorded]
+        tools = {tool for tool, names in fields if names}
+        if tools and not any(name in names for _, names in fields):
+            earlier = self._missing.get(name, tools)
+            self._missing[name] = earlier & tools or earlier | tools
 
     def warnings(self) -> Iterator[str]:
         """End the watch, and yield a warning for each stale tool."""
         for tool, found in sorted(self._tools.items()):
             where, how = count(len(found.cases), "case"), some(sorted(found.changes), 4)
             yield f"the recordings of {tool} are stale in {where}, as it {how}; {self._mend(tool)}"
+        for name, tools in sorted(self._missing.items()):
+            flags = " ".join(f"--refresh {tool}" for tool in sorted(tools))
+            yield (
+                f"{MISSING_FIELD} {name!r}, which is in no result that it got from a recording; if "
+                "a read now gives it, keep that tool's flag in "
+                f"`casewright run {self._suite_path} --tools extend {flags}`"
+            )
         changed = [c for c in self._real.compare(self._suite.cases) if c.tool not in self._tools]
         kept = self._kept_recordings() if changed else {}
         for tool, changes, is_certain, recordings in changed:
@@ -117,3 +145,11 @@ class StaleTools:
             return "SUITE"  # An approved version cannot change, so it is the draft that is meant.
         path = os.path.relpath(file)
         return shlex.quote(str(file) if path.startswith("..") else path)
+
+
+def _fields_in(data: Any) -> Iterator[str]:
+    if isinstance(data, dict):
+        yield from data
+        data = list(data.values())
+    for item in data if isinstance(data, list) else ():
+        yield from _fields_in(item)
