@@ -390,7 +390,19 @@ def test_a_known_fault_is_accepted_only_by_its_id():
 def test_an_incident_is_accepted_only_once_it_has_been_fixed():
     change("lid", {"tags": ["incident"], "expect.effects.0.args.amount": 21.25})
     assert "--case lid" in refusal(OLD, run_history="new.db", run=run(OLD, run_history="new.db"))
-    assert "guards an incident" in accept(OLD).accepted[0].notes[-1]
+    incidents = Selection(tags="incident")
+    assert "has not passed" in refusal(OLD, ids=incidents, run_history="new.db")
+
+
+def test_an_incident_that_comes_back_is_not_accepted_along_with_the_rest():
+    effects = load_suite("s.yaml").case("lid").expect["effects"]
+    change("lid", {"tags": ["incident"]})
+    assert run(OLD).by_case()["lid"][0].status == "passed"
+    assert "--tag incident" in refusal(HALF)
+    assert load_suite("s.yaml").case("lid").expect["effects"] == effects
+    assert (
+        "guards an incident" in accept(HALF, ids=Selection(tags="incident")).accepted[0].notes[-1]
+    )
 
 
 def test_nothing_is_replayed_where_a_real_write_could_run():

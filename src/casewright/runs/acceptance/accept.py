@@ -168,6 +168,7 @@ def _failing_cases(
     """Return the chosen cases that did not pass, with their trials, and those already refused."""
     chosen = None if ids is None else set(chosen_ids(suite, ids))
     is_by_id = bool(ids.cases) if isinstance(ids, Selection) else not (ids is None or callable(ids))
+    wants_incidents = isinstance(ids, Selection) and "incident" in ids.tags
     by_case, pending, refused = report.by_case(extra=True), [], {}
     for case in filter(is_runnable, suite.cases):
         if chosen is not None and case.id not in chosen:
@@ -182,6 +183,9 @@ def _failing_cases(
             refused[case.id] = Problem("the case has changed since that run", "run it again")
         elif not is_by_id and (why := _known_fault(suite, case, history)):
             refused[case.id] = Problem(why, Advice("to accept it, give {}", case=case.id))
+        elif "incident" in case.tags and not (is_by_id or wants_incidents):
+            hint = Advice("if it has not, give {} or {}", case=case.id, tag="incident")
+            refused[case.id] = Problem("it guards an incident, whose fault may be back", hint)
         else:
             pending.append((case, trials))
     return pending, refused
