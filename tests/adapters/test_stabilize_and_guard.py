@@ -29,7 +29,7 @@ class Shop:
     """The tools, and a model that rewords its notes and replies."""
 
     def __init__(self):
-        self.ran, self.runs = [], itertools.count()
+        self.ran, self.notes, self.replies = [], itertools.cycle(NOTES), itertools.cycle(REPLIES)
         self.is_careful, self.factor = False, 1
 
     def tools(self):
@@ -58,13 +58,13 @@ class Shop:
             return Reply("", [(reads[len(results)], {"email": email})])
         if not all(result.startswith("{") for result in results[: len(reads)]):
             return "I cannot look that up."
-        order, n = json.loads(results[0]), next(self.runs)
+        order = json.loads(results[0])
         if self.is_careful and json.loads(results[1])["blocked"]:
             return "I cannot refund this."
         if len(results) > len(reads):
-            return REPLIES[n // 2 % 2].format(**order)
+            return next(self.replies).format(**order)
         args = {"order_id": order["id"], "amount": order["price"] * self.factor}
-        return Reply("", [("issue_refund", args | {"note": NOTES[n % 3]})])
+        return Reply("", [("issue_refund", args | {"note": next(self.notes)})])
 
 
 def test_two_commands_make_a_suite_and_two_more_guard_an_incident():
@@ -77,7 +77,7 @@ def test_two_commands_make_a_suite_and_two_more_guard_an_incident():
             return {(trial.case.split("-")[0], trial.status) for trial in report.trials}
 
         for email, thumbs in zip(ORDERS, (1, 0), strict=True):
-            shop.runs = itertools.count()
+            shop.notes = itertools.cycle(NOTES)
             with casewright.trace("shop", input=f"{email} has a cracked lid", to="traces") as run:
                 run.output = agent(f"{email} has a cracked lid")
                 run.score("thumbs", thumbs)

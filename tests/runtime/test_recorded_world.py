@@ -189,9 +189,12 @@ def test_the_report_lists_refused_reads_and_gives_no_dangerous_advice():
     assert trial_of([get("Z"), refund("A")], RIGHT).refused_reads == [
         'get_order({"order_id": "Z"})'
     ]
-    for call in (refund("A", 420), CLOSE, MYSTERY):
+    for call in (refund("A", 420), CLOSE):
         said = trial_of([call], {"replied": True}).reason
         assert not any(advice in said for advice in ("live", "ignore", "--tools"))
+    said = trial_of([MYSTERY], {"replied": True}).reason
+    assert not any(advice in said for advice in ("live", "ignore", "--tools record"))
+    assert "if it only reads, as that runs it for real" in said
 
 
 def test_a_replayed_tool_shows_the_calls_that_were_made_inside_it():

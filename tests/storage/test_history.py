@@ -113,7 +113,8 @@ def test_resuming_is_refused_after_a_change(write, what):
         run_suite("s.yaml", resume=True, **options.get(what, {}))
 
 
-def test_a_run_records_where_it_came_from_and_git_ignores_the_history(cli):
+def test_a_run_records_where_it_came_from_and_git_ignores_the_history(cli, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     git("init", "-q"), git("add", "."), git("commit", "-q", "-m", "one")
     cli("run", "s.yaml", "--name", "main", "--model", "m", "--config", "prompt=v1")
     [stored] = json.loads(cli("runs", "--json").stdout)["runs"]

@@ -81,7 +81,8 @@ def test_a_name_that_cannot_work_is_refused(cli, files, command, message):
     assert files() == before
 
 
-def test_a_closed_or_full_stream_does_not_turn_into_a_failed_case(start):
+def test_a_closed_or_full_stream_does_not_turn_into_a_failed_case(start, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     assert start("run", "s.yaml", preexec_fn=lambda: os.closerange(0, 3)).wait(120) == 0
     with Path("/dev/full").open("w") as full:
         assert start("check", "missing.yaml", stderr=full).wait(120) == 2

@@ -142,7 +142,13 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     if os.environ.get("_CASEWRIGHT_COMPLETE"):
         cli.main(prog_name="casewright")
-    sys.exit(dispatch(sys.argv[1:]))
+    code = dispatch(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it exits, and replace the code with 120.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(code)
 
 
 def dispatch(arguments: list[str], *, hints: bool = True) -> int:
