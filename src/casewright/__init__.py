@@ -56,10 +56,10 @@ if TYPE_CHECKING:
     from casewright.scaffold.create import create_starter as create_starter
     from casewright.storage.find_report import load_report as load_report
     from casewright.storage.history import RunStore as RunStore
-    from casewright.suites.edit import edit_suite as edit_suite
     from casewright.suites.load import check_suite as check_suite
     from casewright.suites.load import load_suite as load_suite
     from casewright.suites.load import save_suite as save_suite
+    from casewright.suites.transaction import edit_suite as edit_suite
     from casewright.suites.versions import SuiteStore as SuiteStore
 
 _HOMES = {
@@ -88,7 +88,7 @@ _HOMES = {
     "create_demo": "scaffold.create",
     "create_starter": "scaffold.create",
     "curate": "curate",
-    "edit_suite": "suites.edit",
+    "edit_suite": "suites.transaction",
     "evaluate": "runs.evaluate",
     "export_labels": "calibration.labels",
     "gate": "regression.gate",

@@ -9,7 +9,7 @@ import pytest
 import casewright
 from casewright import Case, CasewrightError, SuiteStore, curate, edit_suite, load_suite
 from casewright.cli.main import dispatch
-from casewright.storage import suite_edits
+from casewright.storage import rewrites
 from casewright.storage.unused_snapshots import hashes_in
 from casewright.suites.workspace import Workspace
 
@@ -208,7 +208,7 @@ def test_problems_are_placed_in_their_files():
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_an_edit_of_several_files_is_whole_or_not_at_all(written, is_killed, monkeypatch, project):
     curate.cases_to_folder("shop.yaml")
-    before, write, count = texts(), suite_edits.Rewrite.write, iter(range(9))
+    before, write, count = texts(), rewrites.Rewrite.write, iter(range(9))
     copy = project.with_name(f"{project.name}-killed")
 
     def failing(rewrite):
@@ -217,7 +217,7 @@ def test_an_edit_of_several_files_is_whole_or_not_at_all(written, is_killed, mon
             raise CasewrightError("the disk is full")
         write(rewrite)
 
-    monkeypatch.setattr(suite_edits.Rewrite, "write", failing)
+    monkeypatch.setattr(rewrites.Rewrite, "write", failing)
     with pytest.raises(CasewrightError, match="full"):
         edit_suite("shop.yaml", lambda s: s.replace(cases=[s.cases[2], Case(id="z", input="z")]))
     if is_killed:

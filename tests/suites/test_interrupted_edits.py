@@ -10,7 +10,7 @@ import pytest
 
 from casewright import Case, CasewrightError, RunStore, Suite, load_suite, run_suite, save_suite
 from casewright.core import Snapshot
-from casewright.storage import suite_edits
+from casewright.storage import rewrites
 from casewright.storage.case_results import runs_of_case
 from casewright.suites.create import rename_suite
 from casewright.suites.mask import mask_file
@@ -91,14 +91,14 @@ def test_a_change_by_hand_after_the_kill_stays(killed, edited):
 
 
 def test_a_move_that_fails_halfway_is_undone(monkeypatch):
-    write = suite_edits.Rewrite.write
+    write = rewrites.Rewrite.write
 
     def fail_on_the_source(rewrite):
         if rewrite.path.name == "a.yaml":
             raise CasewrightError("no room")
         write(rewrite)
 
-    monkeypatch.setattr(suite_edits.Rewrite, "write", fail_on_the_source)
+    monkeypatch.setattr(rewrites.Rewrite, "write", fail_on_the_source)
     with pytest.raises(CasewrightError, match="no room"):
         move()
     assert Path("far/b.yaml").read_text() == "name: b\ncases: []\n"

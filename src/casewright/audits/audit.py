@@ -26,9 +26,9 @@ from casewright.reports.files import RUNS_SEARCHED, Outputs
 from casewright.runs.run_setup import chosen_cases, suite_info
 from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.find_report import HistoryLike, Run, as_history, as_report
-from casewright.suites.edit import Edit, edit_suite
 from casewright.suites.load import as_suite
 from casewright.suites.masking_policy import policy_for
+from casewright.suites.transaction import Edit, edit_suite
 
 
 def audit(

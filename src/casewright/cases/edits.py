@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import copy
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from datetime import UTC, date, datetime, timedelta
 from itertools import count
 from typing import Any
 
 from casewright.core import Case, Review, Selection, Suite
-from casewright.core.tolerance import Quarantine
 from casewright.errors import CasewrightError, Problem, suggest_or_list
 
 #: One id or several.
@@ -142,22 +139,6 @@ def enable_cases(suite: Suite, ids: Chosen) -> Suite:
 def disable_cases(suite: Suite, ids: Chosen) -> Suite:
     """Keep these cases, but do not run them."""
     return change_each(suite, ids, lambda case: case.replace(disabled=True))
-
-
-def quarantine_cases(suite: Suite, ids: Chosen, *, reason: str, until: str | date) -> Suite:
-    """Let these cases run without blocking. `until` is a date, a time, or days such as `14d`."""
-    if isinstance(until, str) and (days := re.fullmatch(r"([0-9]{1,4})d", until.strip())):
-        until = datetime.now(UTC).date() + timedelta(int(days[1]))
-    quarantine = Quarantine.from_data({"reason": reason, "until": until})
-    if not quarantine.in_force:
-        hint = "give a later one; a bare date is the start of that day, UTC"
-        raise CasewrightError(f"{quarantine.until} has already passed", hint)
-    return change_each(suite, ids, lambda case: case.replace(quarantine=quarantine))
-
-
-def lift_quarantine(suite: Suite, ids: Chosen) -> Suite:
-    """Let these cases block again."""
-    return change_each(suite, ids, lambda case: case.replace(quarantine=None))
 
 
 def tag_cases(

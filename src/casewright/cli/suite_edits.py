@@ -12,12 +12,12 @@ from casewright.errors import count
 if TYPE_CHECKING:
     from casewright.core import Case, Suite
     from casewright.privacy import Finding
-    from casewright.suites.edit import Edit
+    from casewright.suites.transaction import Edit
 
 
 def change_cases(file: Path, change: Callable[[Suite], Suite], verb: str, **how: Any) -> Edit:
     """Make an edit that adds and removes no case, and say how many it changed."""
-    from casewright.suites.edit import edit_suite
+    from casewright.suites.transaction import edit_suite
 
     edit = edit_suite(file, change, **how)
     pairs = zip(edit.before.cases, edit.after.cases, strict=True)

@@ -36,10 +36,10 @@ from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import require_draft
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import suite_text
-from casewright.suites.edit import edit_suite
 from casewright.suites.load import load_suite
 from casewright.suites.masking_policy import policy_for
 from casewright.suites.project_settings import with_defaults
+from casewright.suites.transaction import edit_suite
 from casewright.suites.validate import catalogue_of, require_valid
 
 NewCases = Iterable[Case | CapturedCase]

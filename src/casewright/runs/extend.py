@@ -31,9 +31,9 @@ from casewright.runtime.intercept.tool_kinds import is_named_as_write
 from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.drafts import require_draft, require_ours
 from casewright.storage.unused_snapshots import move_to_trash, unused_snapshots
-from casewright.suites.edit import edit_suite
 from casewright.suites.load import open_suite_file
 from casewright.suites.masking_policy import policy_for
+from casewright.suites.transaction import edit_suite
 
 if TYPE_CHECKING:
     from casewright.runner.pools.attempt import Attempt

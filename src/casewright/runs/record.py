@@ -26,9 +26,9 @@ from casewright.runs.models import model_options_in
 from casewright.runtime.trace_builder import TraceBuilder
 from casewright.storage.drafts import require_ours
 from casewright.storage.snapshots import SnapshotFolder
-from casewright.suites.edit import edit_suite
 from casewright.suites.load import open_suite_file
 from casewright.suites.masking_policy import policy_for
+from casewright.suites.transaction import edit_suite
 
 if TYPE_CHECKING:
     from casewright.privacy import PIIMasker

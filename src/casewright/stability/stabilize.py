@@ -28,9 +28,9 @@ from casewright.stability.mismatches import refused_calls, rewordings_in
 from casewright.stability.reads import lend_missing_reads
 from casewright.stability.result import CaseStability, Stabilized
 from casewright.storage.drafts import require_draft, require_ours
-from casewright.suites.edit import edit_suite
 from casewright.suites.load import load_suite, open_suite_file
 from casewright.suites.masking_policy import policy_for
+from casewright.suites.transaction import edit_suite
 
 _MOST_REPAIRS = 4
 _FEWEST_REPETITIONS = 2

@@ -14,7 +14,7 @@ from casewright.files.splicing import is_yaml, splice
 from casewright.files.yaml_items import item_as_document
 from casewright.storage.case_folder import RULES_FOLDER, CaseFolder, place_of
 from casewright.storage.file_names import file_stem
-from casewright.storage.suite_edits import Rewrite
+from casewright.storage.rewrites import Rewrite
 
 _STEP = 10
 _INFINITY = Decimal("Infinity")

@@ -31,8 +31,8 @@ from casewright.files.atomic import (
     write_once,
 )
 from casewright.files.text import read_bytes
+from casewright.storage.rewrites import Rewrite
 from casewright.storage.snapshots import SnapshotFolder
-from casewright.storage.suite_edits import Rewrite
 
 
 @dataclass(frozen=True)

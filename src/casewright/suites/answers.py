@@ -11,8 +11,8 @@ from casewright.core.check_definition import describe_check
 from casewright.errors import CasewrightError
 from casewright.files.text import PathLike
 from casewright.privacy import Finding
-from casewright.suites.edit import Edit
 from casewright.suites.masked_edit import edit_case
+from casewright.suites.transaction import Edit
 
 ANSWER_CHECKS = ("answer", "equals")
 

@@ -14,10 +14,10 @@ from casewright.files.atomic import write_once
 from casewright.storage.journal import Recovery
 from casewright.storage.suite_files import suite_text
 from casewright.storage.versions import VersionFiles
-from casewright.suites.edit import Edit, edit_with_cleanup
 from casewright.suites.load import require_storable
 from casewright.suites.masking_policy import policy_for
 from casewright.suites.project_settings import with_defaults
+from casewright.suites.transaction import Edit, edit_with_cleanup
 
 _BLANK_FIELDS: dict[str, Any] = {
     "version": None,

@@ -15,8 +15,8 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.text import PathLike
 from casewright.storage.destinations import require_replaceable, write_output
-from casewright.suites.edit import Edit, edit_suite
 from casewright.suites.load import load_suite
+from casewright.suites.transaction import Edit, edit_suite
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,10 @@ from casewright.privacy.known_lookalikes import with_known_lookalikes
 from casewright.runtime.intercept.arguments import differing_names
 from casewright.runtime.intercept.fingerprints import with_real_values
 from casewright.runtime.intercept.stubs import parse_error
-from casewright.suites.edit import edit_suite
 from casewright.suites.edit_stubs import ToolDataEdit, with_kind_of
 from casewright.suites.load import as_suite
 from casewright.suites.masking_policy import policy_for
+from casewright.suites.transaction import edit_suite
 
 #: A call's number, counted from 1, or a tool's name for all of its calls.
 Calls = int | str

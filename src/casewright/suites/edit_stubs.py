@@ -17,8 +17,8 @@ from casewright.privacy import Finding
 from casewright.privacy.known_lookalikes import with_known_lookalikes
 from casewright.runtime.intercept.arguments import canonical_json
 from casewright.runtime.intercept.fingerprints import texts_of, with_real_values
-from casewright.suites.edit import Edit, edit_suite
 from casewright.suites.masking_policy import policy_for
+from casewright.suites.transaction import Edit, edit_suite
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.matching import id_of
 from casewright.files.splicing import is_yaml, splice
 from casewright.files.text import PathLike
-from casewright.storage import suite_edits
+from casewright.storage import rewrites as suite_edits
 from casewright.storage.case_folder import RULES_FOLDER, CaseFolder
 from casewright.storage.case_folder_edits import case_rewrites
 from casewright.storage.drafts import require_ours
+from casewright.storage.rewrites import Rewrite
 from casewright.storage.snapshots import FOLDER_NAME
-from casewright.storage.suite_edits import Rewrite
 from casewright.storage.suite_files import SuiteFile
-from casewright.suites.edit import Edit, PendingEdit, open_drafts
+from casewright.suites.transaction import Edit, PendingEdit, open_drafts
 
 #: Git keeps no empty folder.
 _PLACEHOLDER = ".gitkeep"

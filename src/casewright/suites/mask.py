@@ -25,9 +25,9 @@ from casewright.storage.journal import Recovery
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile
 from casewright.storage.unused_snapshots import move_to_trash, unused_snapshots
-from casewright.suites.edit import Edit, edit_with_cleanup
 from casewright.suites.load import open_suite_file, suite_from
 from casewright.suites.masking_policy import policy_for
+from casewright.suites.transaction import Edit, edit_with_cleanup
 
 
 @dataclass

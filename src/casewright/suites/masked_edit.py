@@ -13,8 +13,8 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files.text import PathLike
 from casewright.privacy import Finding
 from casewright.privacy.disarming import mask_without_disarming
-from casewright.suites.edit import Edit, edit_suite
 from casewright.suites.masking_policy import policy_for
+from casewright.suites.transaction import Edit, edit_suite
 
 
 def whole_hash(case: Case) -> str:

@@ -13,10 +13,10 @@ from casewright.core import Case, Selection, Suite
 from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.files.matching import id_of, same
 from casewright.files.text import PathLike
-from casewright.storage import suite_edits
+from casewright.storage import rewrites
 from casewright.storage.drafts import is_same_file, require_ours
 from casewright.storage.journal import Recovery
-from casewright.suites.edit import Draft, Edit, commit_together, open_drafts
+from casewright.suites.transaction import Draft, Edit, commit_together, open_drafts
 
 #: Settings that cannot change a case's result.
 _LABELS = {"name", "version", "description", "metadata", "approval", "concurrency", "workers"}
@@ -73,12 +73,12 @@ def move_cases(
         moved = {case.id: _adapt_case(case, names, old.suite, new.suite) for case in leaving}
         as_written = {id_of(case): case for case in old.file.data.get("cases", [])}
         rewritten = {
-            case.id: suite_edits.keep_spelling(
+            case.id: rewrites.keep_spelling(
                 as_written[case.id], case.to_data(), moved[case.id].to_data()
             )
             for case in leaving
         }
-        excerpts = suite_edits.excerpts(old.file, rewritten)
+        excerpts = rewrites.excerpts(old.file, rewritten)
         arrival = new.plan(
             home.replace(cases=[*new.suite.cases, *moved.values()]),
             moved=[(rewritten[id], excerpts.get(id, "")) for id in moved],
@@ -87,7 +87,7 @@ def move_cases(
         notes = [*_notes(leaving, moved, old.suite, home)]
         if home != new.suite:
             notes.append(f"rules of {old.suite.name} under `tools` or `masking` were copied along")
-        if lost := suite_edits.comments_left_out(excerpts.values(), arrival.rewrites):
+        if lost := rewrites.comments_left_out(excerpts.values(), arrival.rewrites):
             notes.append(f"{_cases_file(new)} has no place for these comments: {'  '.join(lost)}")
         if dry_run:
             return MoveResult(departure.preview(), arrival.preview(), names, notes)

@@ -20,11 +20,11 @@ from casewright.files.atomic import local_subfolder, locked, os_problem, replaci
 from casewright.files.documents import read_document, require_format
 from casewright.files.matching import id_of
 from casewright.files.text import read_bytes
-from casewright.storage import suite_edits
+from casewright.storage import rewrites
 from casewright.storage.drafts import require_draft
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.unused_snapshots import hashes_in, restore_from_trash
-from casewright.suites.edit import open_drafts
+from casewright.suites.transaction import open_drafts
 
 _ID = re.compile(r"\d{20}-[0-9a-f]{8}")
 
@@ -57,7 +57,7 @@ def delete_cases(path: Path, ids: Ids) -> Deletion:
         if not (leaving := {id: case for id, case in written.items() if id not in staying}):
             raise CasewrightError("no case was chosen")
         before = dict(zip(written, [None, *written], strict=False))
-        texts = suite_edits.excerpts(draft.file, leaving)
+        texts = rewrites.excerpts(draft.file, leaving)
         cases = [
             DeletedCase(id=id, after=before[id], data=data, yaml=texts.get(id, ""))
             for id, data in leaving.items()

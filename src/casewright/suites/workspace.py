@@ -14,7 +14,7 @@ from casewright.core.agent_label import agent_label
 from casewright.errors import CasewrightError, Problem
 from casewright.formats.kinds import is_suite
 from casewright.storage.suite_files import candidate_files
-from casewright.suites.edit import close_draft, open_cached
+from casewright.suites.transaction import close_draft, open_cached
 
 #: Slow work, such as a walk of a large folder, is trusted for this many times what it took.
 _REUSE_FACTOR = 20

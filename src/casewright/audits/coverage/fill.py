@@ -14,7 +14,7 @@ from casewright.ingest.add_cases import Destination, add_cases
 from casewright.ingest.conversion_log import ConversionLog
 from casewright.ingest.from_traces import Converter
 from casewright.ingest.trace_case import TraceOptions
-from casewright.suites.edit import edit_suite
+from casewright.suites.transaction import edit_suite
 from casewright.traces.sampling import TraceFilter
 
 TAG = "coverage-gap"

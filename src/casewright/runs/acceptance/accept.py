@@ -29,8 +29,8 @@ from casewright.storage.drafts import require_ours
 from casewright.storage.find_report import HistoryLike, Run, as_history, as_report
 from casewright.storage.history import RunStore
 from casewright.storage.outcomes import outcomes_in, real_runs
-from casewright.suites.edit import Edit, edit_suite, open_drafts
 from casewright.suites.masking_policy import policy_for
+from casewright.suites.transaction import Edit, edit_suite, open_drafts
 
 #: Enough to show which wording varies.
 _REPLAYS = 3

@@ -14,9 +14,9 @@ from casewright.studio.web import PageRequest, Router, done
 from casewright.studio.wording import masked_note, sentence
 from casewright.suites import trash
 from casewright.suites.create import blank_suite, create_suite, rename_suite
-from casewright.suites.edit import edit_suite
 from casewright.suites.masked_edit import edit_case
 from casewright.suites.move_cases import move_cases
+from casewright.suites.transaction import edit_suite
 
 router = Router()
 _FILTERS = ("q", "result", "review", "state", "tag")

@@ -28,7 +28,7 @@ def filter_(file: Path, save: Path, select: Selection, force: bool, dry_run: boo
     """
     from casewright.cases.filter import filter_suite
     from casewright.storage.destinations import require_replaceable
-    from casewright.suites.edit import edit_suite
+    from casewright.suites.transaction import edit_suite
 
     # In place, it would delete every case that does not match.
     if not force:

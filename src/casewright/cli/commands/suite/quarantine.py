@@ -1,4 +1,4 @@
-"""`casewright suite quarantine`. The work is in `casewright.cases.edits`."""
+"""`casewright suite quarantine`. The work is in `casewright.cases.quarantine`."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def quarantine(
     **how: Any,
 ) -> None:
     """Let cases run and show without blocking, until a date. Then they block again."""
-    from casewright.cases.edits import lift_quarantine, quarantine_cases
+    from casewright.cases.quarantine import lift_quarantine, quarantine_cases
     from casewright.core.outcome import all_quarantined
     from casewright.scoring.case_scorer import is_runnable
 

@@ -37,7 +37,7 @@ def rename_tool(
     No value changes, so no case goes back to review.
     """
     from casewright.cases import tool_renames
-    from casewright.suites.edit import edit_suite
+    from casewright.suites.transaction import edit_suite
 
     edit = edit_suite(
         file,

@@ -76,8 +76,8 @@ def _ask_about_each(
     force: bool,
 ) -> None:
     from casewright.cases.edits import review_cases, undecided
-    from casewright.suites.edit import edit_suite
     from casewright.suites.masked_edit import edit_case
+    from casewright.suites.transaction import edit_suite
 
     # An edit that changes nothing, to refuse what cannot be edited before any question is asked.
     suite = edit_suite(

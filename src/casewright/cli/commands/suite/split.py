@@ -30,7 +30,7 @@ def split(
     A variant goes with its original.
     """
     from casewright.cases.splits import assign_splits
-    from casewright.suites.edit import edit_suite
+    from casewright.suites.transaction import edit_suite
 
     edit = edit_suite(
         file, lambda s: assign_splits(s, **settings), save=save, dry_run=dry_run, force=force

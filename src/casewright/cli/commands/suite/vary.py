@@ -34,7 +34,7 @@ def vary(
     Each has its original's checks and split, and needs review. Running it again adds nothing.
     """
     from casewright.cases.variations import generate_variations
-    from casewright.suites.edit import edit_suite
+    from casewright.suites.transaction import edit_suite
 
     edit = edit_suite(
         file, lambda s: generate_variations(s, **settings), save=save, dry_run=dry_run, force=force

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def duplicate_case(file: Path, picker: CasePicker, new_id: str | None, **how: Any) -> None:
     """Put a copy of each chosen case just after it."""
     from casewright.cases import edits
-    from casewright.suites.edit import edit_suite
+    from casewright.suites.transaction import edit_suite
 
     ids: list[str] = []
 

@@ -20,7 +20,7 @@ from casewright.errors import count
 def remove_case(file: Path, picker: CasePicker, **how: Any) -> None:
     """Remove cases, each with its own comments."""
     from casewright.cases.edits import remove_cases
-    from casewright.suites.edit import edit_suite
+    from casewright.suites.transaction import edit_suite
 
     edit = edit_suite(file, lambda suite: remove_cases(suite, picker), **how)
     removed = len(edit.before.cases) - len(edit.after.cases)

@@ -15,7 +15,8 @@ from casewright.files.atomic import locked, require_writable
 from casewright.files.matching import id_of
 from casewright.files.text import PathLike
 from casewright.formats.kinds import looks_like_own_suite
-from casewright.storage import journal, suite_edits
+from casewright.storage import journal
+from casewright.storage import rewrites as suite_edits
 from casewright.storage.case_folder_edits import folder_rewrites
 from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import (
