@@ -16,13 +16,13 @@ from casewright.cases.edits import duplicate_cases as duplicate_cases
 from casewright.cases.edits import enable_cases as enable_cases
 from casewright.cases.edits import remove_cases as remove_cases
 from casewright.cases.edits import rename_case as rename_case
-from casewright.cases.edits import review_cases as review_cases
 from casewright.cases.edits import tag_cases as tag_cases
 from casewright.cases.edits import update_case as update_case
 from casewright.cases.filter import filter_suite as filter_suite
 from casewright.cases.paraphrases import find_paraphrases as find_paraphrases
 from casewright.cases.quarantine import lift_quarantine as lift_quarantine
 from casewright.cases.quarantine import quarantine_cases as quarantine_cases
+from casewright.cases.review import review_cases as review_cases
 from casewright.cases.splits import assign_splits as assign_splits
 from casewright.cases.summary import summarize_suite as summarize_suite
 from casewright.cases.tool_renames import rename_tool as rename_tool

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from casewright.core import Case, Review, Selection, Suite
+from casewright.core import Case, Selection, Suite
 from casewright.errors import CasewrightError, Problem, suggest_or_list
 
 #: One id or several.
@@ -162,31 +162,6 @@ def tag_cases(
         return case.replace(tags=tags, domain=case.domain if domain is None else labels.domain)
 
     return change_each(suite, (case.id for case in suite.cases) if ids is None else ids, retag)
-
-
-def review_cases(
-    suite: Suite, ids: Chosen, *, status: str, reviewer: str, notes: str | None = None
-) -> Suite:
-    """Record a decision on these cases. Without `notes`, earlier ones stay."""
-    if not reviewer.strip():
-        raise CasewrightError("the reviewer's name is empty")
-    review = Review.from_data({"status": status, "by": reviewer.strip(), "notes": notes or None})
-
-    def set_review(case: Case) -> Case:
-        earlier = case.review if notes is None else None
-        return case.replace(review=review.replace(notes=earlier.notes) if earlier else review)
-
-    return change_each(suite, ids, set_review)
-
-
-def undecided(suite: Suite, status: str) -> list[str]:
-    """Return the ids of the cases that can take `status` without overruling a reviewer.
-
-    They are those that await review, or for `needs_review` those that never had one.
-    """
-    if status == "needs_review":
-        return [case.id for case in suite.cases if case.review is None]
-    return [case.id for case in suite.cases if case.review_status == "needs_review"]
 
 
 def free_id(wanted: str, taken: Collection[str]) -> str:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from casewright.cases.edits import enable_cases, review_cases, update_case
+from casewright.cases.edits import enable_cases, update_case
 from casewright.cases.expectations import reply_check
+from casewright.cases.review import review_cases
 from casewright.core import Case, Suite, Trial
 from casewright.core.check_definition import describe_check
 from casewright.errors import CasewrightError

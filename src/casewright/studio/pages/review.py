@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from starlette.responses import Response
 
-from casewright.cases.edits import review_cases
+from casewright.cases.review import review_cases
 from casewright.core import Suite
 from casewright.errors import CasewrightError, Problem
 from casewright.studio.web import PageRequest, Router, done

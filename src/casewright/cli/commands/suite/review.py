@@ -1,4 +1,4 @@
-"""`casewright suite review`. The work is in `casewright.cases.edits`."""
+"""`casewright suite review`. The work is in `casewright.cases.review`."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def review(
     Filters and --all take only the cases that await review. On a terminal, with no ID and no
     --all, it shows each of those and asks, unless a filter comes with a --status.
     """
-    from casewright.cases.edits import review_cases, undecided
+    from casewright.cases.review import review_cases, undecided
 
     is_named = bool(picker.selection.cases)
     asks = picker.is_empty or not (is_named or picker.every or status)
@@ -75,7 +75,7 @@ def _ask_about_each(
     dry_run: bool,
     force: bool,
 ) -> None:
-    from casewright.cases.edits import review_cases, undecided
+    from casewright.cases.review import review_cases, undecided
     from casewright.suites.masked_edit import edit_case
     from casewright.suites.transaction import edit_suite
 
