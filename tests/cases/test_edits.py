@@ -6,6 +6,7 @@ from casewright import Case, CasewrightError, Selection, Suite
 from casewright.cases import edits
 from casewright.cases.diff import diff_suites
 from casewright.cases.filter import filter_suite
+from casewright.cases.review import review_cases
 from casewright.cases.summary import summarize_suite
 
 SUITE = Suite(
@@ -40,8 +41,8 @@ def test_paths_set_and_unset_values_and_leave_the_original():
         (lambda s: edits.remove_cases(s, ["a", "p", "q"]), "(?s)'p'.*'q'"),
         (lambda s: edits.tag_cases(s, add="x", remove="x"), "both"),
         (lambda s: edits.tag_cases(s, add=" "), "empty"),
-        (lambda s: edits.review_cases(s, "a", status="ok", reviewer="me"), "accepted"),
-        (lambda s: edits.review_cases(s, "a", status="accepted", reviewer=" "), "empty"),
+        (lambda s: review_cases(s, "a", status="ok", reviewer="me"), "accepted"),
+        (lambda s: review_cases(s, "a", status="accepted", reviewer=" "), "empty"),
         (lambda s: filter_suite(s, Selection(tags="x", exclude_tags="y")), "no case matches"),
     ],
 )
@@ -53,7 +54,7 @@ def test_mistakes_are_refused(edit, message):
 def test_no_ids_are_no_cases():
     assert edits.remove_cases(SUITE, []) == SUITE
     assert edits.tag_cases(SUITE, [], add="new") == SUITE
-    assert edits.review_cases(SUITE, [], status="accepted", reviewer="me") == SUITE
+    assert review_cases(SUITE, [], status="accepted", reviewer="me") == SUITE
 
 
 def test_tags_review_and_copies():
@@ -62,7 +63,7 @@ def test_tags_review_and_copies():
         (["x", "z", "n"], None),
         (["x", "n"], None),
     ]
-    review = edits.review_cases(SUITE, "b", status="rejected", reviewer="me").case("b").review
+    review = review_cases(SUITE, "b", status="rejected", reviewer="me").case("b").review
     assert (review.status, review.by, review.notes) == ("rejected", "me", "why")
     twice = edits.duplicate_case(edits.duplicate_case(SUITE, "a"), "a")
     assert [case.id for case in twice.cases] == ["a", "a-copy-2", "a-copy", "b"]
