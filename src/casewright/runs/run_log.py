@@ -26,7 +26,7 @@ def history_of(run_history: History) -> RunStore | None:
     return None if run_history is False else as_history(run_history)
 
 
-class RunLabel(Model):
+class NameAndConfig(Model):
     """Validates the name and the config that a user gives a run."""
 
     name: Name | None
@@ -34,7 +34,7 @@ class RunLabel(Model):
 
 
 def require_run_name(name: str | None) -> str | None:
-    name = RunLabel(name=name, config={}).name
+    name = NameAndConfig(name=name, config={}).name
     if name and name.isdecimal():
         raise CasewrightError("a run's name cannot be only digits", "those are runs' numbers")
     return name

@@ -21,7 +21,7 @@ from casewright.runs.models import model_options_in, models_for
 from casewright.runs.only_failed import rerun_selection
 from casewright.runs.options import EvaluateOptions, RunOptions, require_known_options
 from casewright.runs.resume import require_same, resumed_options, unfinished_run
-from casewright.runs.run_log import RunLabel, RunLog, history_of, require_run_name, timestamp
+from casewright.runs.run_log import NameAndConfig, RunLog, history_of, require_run_name, timestamp
 from casewright.runs.shards import select_shard
 from casewright.runs.stale_reports import outputs_for, superseding
 from casewright.scoring.case_scorer import is_runnable
@@ -112,7 +112,7 @@ class RunSetup:
         run = RunInfo(
             kind=self._kind,
             name=name,
-            config=RunLabel(name=name, config=options.get("config") or {}).config,
+            config=NameAndConfig(name=name, config=options.get("config") or {}).config,
             complete=False,
             planned=sum(map(trials_of, self.cases)),
             filters=self._select.to_data(),

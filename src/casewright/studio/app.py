@@ -19,6 +19,7 @@ from starlette.types import ASGIApp
 from casewright import limits
 from casewright.audits.terminal import KIND_LABELS, kind_label, percent
 from casewright.errors import CasewrightError, Problem
+from casewright.files.json_text import as_text
 from casewright.reports import pages as shared
 from casewright.reports.run_view import MARK_NAMES
 from casewright.studio import wording
@@ -85,7 +86,7 @@ def _environment() -> Environment:
     pages.auto_reload = False
     pages.filters.update(
         ago=wording.ago,
-        as_text=wording.as_text,
+        as_text=as_text,
         by_agent=wording.by_agent,
         field_label=wording.field_of,
         floored=percent,

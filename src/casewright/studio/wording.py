@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -17,6 +16,7 @@ from casewright.core import Call, Case, Snapshot, Suite
 from casewright.core.base import parse_time
 from casewright.core.check_definition import describe_check
 from casewright.errors import Advice, CasewrightError, DataPath, Problem, count, format_path
+from casewright.files.json_text import as_text
 from casewright.privacy import Finding
 from casewright.reports.text import one_line
 from casewright.suites.workspace import FoundSuite
@@ -114,10 +114,6 @@ def question_of(case: Case) -> str:
     if case.script and case.script[0].input is not None:
         return as_text(case.script[0].input)
     return case.simulate.goal if case.simulate else ""
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def options_of(given: Any) -> list[str]:

@@ -11,11 +11,10 @@ from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.matching import id_of
 from casewright.files.splicing import is_yaml, splice
 from casewright.files.text import PathLike
-from casewright.storage import rewrites as suite_edits
 from casewright.storage.case_folder import RULES_FOLDER, CaseFolder
 from casewright.storage.case_folder_edits import case_rewrites
 from casewright.storage.drafts import require_ours
-from casewright.storage.rewrites import Rewrite
+from casewright.storage.rewrites import Rewrite, comments_left_out, excerpts, rewrite_to
 from casewright.storage.snapshots import FOLDER_NAME
 from casewright.storage.suite_files import SuiteFile
 from casewright.suites.transaction import Edit, PendingEdit, open_drafts
@@ -53,7 +52,7 @@ def cases_to_file(path: PathLike, *, dry_run: bool = False) -> Edit:
         require_ours(file := draft.file, can_save=False)
         rewrites = []
         if file.folder or file.cases:
-            rewrites.append(suite_edits.rewrite_to(file, file.data, path))
+            rewrites.append(rewrite_to(file, file.data, path))
         if file.folder:
             rewrites += map(Rewrite.deletion, file.folder.documents)
             rewrites[0] = _with_lost_comments(rewrites[0], file, rewrites)
@@ -73,7 +72,7 @@ def _to_folder(file: SuiteFile, folder: Path) -> list[Rewrite]:
         hint = Advice("name a new one with {}", folder="DIR")
         raise CasewrightError(Problem("this folder has another use", hint, str(folder)))
     cases = file.data.get("cases", [])
-    written = suite_edits.excerpts(file, {id_of(c): c for c in cases}, whole=bool(file.cases))
+    written = excerpts(file, {id_of(c): c for c in cases}, whole=bool(file.cases))
     rewrites = list(case_rewrites(main, CaseFolder(folder, [], []), cases, written))
     if not (folder / _PLACEHOLDER).exists():
         rewrites.append(Rewrite.creation(folder / _PLACEHOLDER, "", None))
@@ -89,7 +88,7 @@ def _to_folder(file: SuiteFile, folder: Path) -> list[Rewrite]:
 def _with_lost_comments(main: Rewrite, file: SuiteFile, rewrites: list[Rewrite]) -> Rewrite:
     """Put the comments that have found no other place at the end of the suite's file."""
     texts = [document.text for document in file.documents if is_yaml(document)]
-    if not (lost := suite_edits.comments_left_out(texts, rewrites)):
+    if not (lost := comments_left_out(texts, rewrites)):
         return main
     if not is_yaml(main.source):
         message = f"JSON has no place for the cases' comments, such as {lost[0]}"

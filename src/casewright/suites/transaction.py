@@ -16,7 +16,6 @@ from casewright.files.matching import id_of
 from casewright.files.text import PathLike
 from casewright.formats.kinds import looks_like_own_suite
 from casewright.storage import journal
-from casewright.storage import rewrites as suite_edits
 from casewright.storage.case_folder_edits import folder_rewrites
 from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import (
@@ -24,6 +23,15 @@ from casewright.storage.drafts import (
     require_draft,
     require_draft_destination,
     require_ours,
+)
+from casewright.storage.rewrites import (
+    Rewrite,
+    after_rewrites,
+    are_cases_unchanged,
+    as_written,
+    is_unchanged,
+    rewrite_to,
+    rewrites_in_place,
 )
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile, suite_text
@@ -142,7 +150,7 @@ def open_drafts(*paths: Path, lock: bool) -> Iterator[list[Draft]]:
         shared = [file for file in files if (file.cases or file.folder) and lock]
         for path in sorted({file.cases_location.resolve() for file in shared}):
             locks.enter_context(locked(path))
-        if not all(map(suite_edits.are_cases_unchanged, shared)):
+        if not all(map(are_cases_unchanged, shared)):
             files = [open_suite_file(path) for path in paths]
         yield [_draft_of(file) for file in files]
 
@@ -165,9 +173,7 @@ def close_draft(path: Path) -> None:
 def _read(path: Path) -> SuiteFile:
     if (kept := _cache.get(path.absolute())) and kept.path == path:
         with suppress(CasewrightError):
-            if suite_edits.is_unchanged(kept.file.main) and suite_edits.are_cases_unchanged(
-                kept.file
-            ):
+            if is_unchanged(kept.file.main) and are_cases_unchanged(kept.file):
                 return kept.file
     return open_suite_file(path)
 
@@ -206,7 +212,7 @@ class Draft:
             after = after.replace(approval=after.approval.replace(folder=folder.as_posix()))
         if self.file.foreign:
             return self._plan_conversion(after, copy)
-        data = suite_edits.as_written(self.file.data, self._data, self._data_of(after))
+        data = as_written(self.file.data, self._data, self._data_of(after))
         if arriving := {id_of(case): case for case, _ in moved}:
             data["cases"] = [arriving.get(id_of(case), case) for case in data["cases"]]
         written = {id_of(case): text for case, text in moved if text}
@@ -215,10 +221,10 @@ class Draft:
             rewrites = folder_rewrites(self.file.main, self.file.folder, data, written)
             return PendingEdit(self, after, rewrites)
         if copy is None:
-            rewrites = suite_edits.rewrites_in_place(self.file, data, written)
+            rewrites = rewrites_in_place(self.file, data, written)
             return PendingEdit(self, after, rewrites, changed=changed)
         require_draft_destination(copy, self.file)
-        return PendingEdit(self, after, [suite_edits.rewrite_to(self.file, data, copy)], copy)
+        return PendingEdit(self, after, [rewrite_to(self.file, data, copy)], copy)
 
     def _plan_conversion(self, after: Suite, copy: Path | None) -> PendingEdit:
         """Plan to write another tool's suite afresh, as one of ours."""
@@ -228,7 +234,7 @@ class Draft:
             return PendingEdit(self, after, [])
         require_draft_destination(copy, self.file)
         self._require_valid(data := after.to_data())
-        rewrite = suite_edits.Rewrite(self.file.main, copy, suite_text(after, copy), data)
+        rewrite = Rewrite(self.file.main, copy, suite_text(after, copy), data)
         return PendingEdit(self, after, [rewrite], copy)
 
     def _data_of(self, suite: Suite) -> dict[str, Any]:
@@ -279,7 +285,7 @@ class PendingEdit:
 
     draft: Draft
     after: Suite
-    rewrites: list[suite_edits.Rewrite]
+    rewrites: list[Rewrite]
     copy: Path | None = None
     #: The new settings, with the cases that differ, as they will be read back.
     changed: Suite | None = None
@@ -320,6 +326,6 @@ class PendingEdit:
             for rewrite in self.rewrites:
                 rewrite.write()
         if self.changed and self.draft.is_cached and not self.draft.suite.approval:
-            file = suite_edits.after_rewrites(self.draft.file, self.rewrites)
+            file = after_rewrites(self.draft.file, self.rewrites)
             _cache[path.absolute()] = self.draft.successor(file, self.changed)
         return Edit(self.draft.suite, self.after, path)
