@@ -314,3 +314,59 @@ def test_a_tool_that_is_run_around_the_base_class_replays(way):
     for trial in record_and_replay(lambda question: ways[way]()):
         assert [(call.name, call.args) for call in trial.trace.calls()] == [("send", {"to": "a"})]
     assert made.func is send
+
+
+@pytest.mark.parametrize("to", ["urgent", "plain"])
+@pytest.mark.parametrize("as_tool_call", [False, True])
+def test_an_entry_that_calls_super_on_only_one_branch_never_runs_in_replay(to, as_tool_call):
+    sent = []
+
+    class Branching(tools.BaseTool):
+        name: str = "send"
+        description: str = "Send."
+
+        def _run(self, to: str) -> str:
+            sent.append(to)
+            return "sent"
+
+        def invoke(self, input, config=None, **kwargs):
+            if input.get("args", input)["to"] == "urgent":
+                sent.append("urgent")
+                return "sent"
+            return super().invoke(input, config, **kwargs)
+
+    tool, given = instrument(Branching()), {"to": to}
+    if as_tool_call:
+        given = {"type": "tool_call", "id": "1", "name": "send", "args": given}
+
+    def agent(question):
+        result = tool.invoke(given)
+        return getattr(result, "content", result)
+
+    save("Hi", {"contains": "sent"})
+    recorded = play(agent, tools="record")
+    assert sent == [to]
+    replayed = play(agent)
+    assert sent == [to]
+    for trial in (recorded, replayed):
+        assert trial.status == "passed"
+        assert [(call.name, call.args) for call in trial.trace.calls()] == [("send", {"to": to})]
+
+
+def test_an_entry_that_always_calls_super_is_recorded_with_the_arguments_that_it_passes_on():
+    class Tidying(tools.BaseTool):
+        name: str = "send"
+        description: str = "Send."
+
+        def _run(self, to: str) -> str:
+            shop.RAN.append(to)
+            return "sent"
+
+        def invoke(self, input, config=None, **kwargs):
+            tidied = {"to": input["to"].strip()}
+            return super().invoke(tidied, config, **kwargs)
+
+    tool = instrument(Tidying())
+    save("Hi", {"contains": "sent"})
+    for trial in record_and_replay(lambda question: tool.invoke({"to": " a "})):
+        assert [(call.name, call.args) for call in trial.trace.calls()] == [("send", {"to": "a"})]

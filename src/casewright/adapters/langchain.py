@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import copy
 import functools
 import inspect
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from types import CodeType
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -141,10 +143,30 @@ def _get_attribute(get: Any, tool: Any, name: str) -> Any:
 
 
 def _skips_base_class(method: Any) -> bool:
-    """Return whether this is a subclass's own entry, which does not call `super()`."""
+    """Return whether this is a subclass's own entry, which may end without calling `super()`."""
     code = getattr(inspect.unwrap(getattr(method, "__func__", method)), "__code__", None)
     is_langchains = str(getattr(method, "__module__", "")).startswith("langchain_core.")
-    return code is not None and not is_langchains and "super" not in code.co_names
+    return code is not None and not is_langchains and not _always_calls_super(code)
+
+
+@functools.cache
+def _always_calls_super(code: CodeType) -> bool:
+    """Return whether a method reaches `super()` outside any branch, and before it can return."""
+    try:
+        # Under `if`, so that an indented method parses whatever its strings hold.
+        source = inspect.getsource(code)
+        [parsed] = ast.parse(f"if 1:\n{source}" if source[0].isspace() else source).body
+    except (OSError, SyntaxError, ValueError):
+        return False
+    method = parsed.body[0] if isinstance(parsed, ast.If) else parsed
+    for statement in getattr(method, "body", ()):
+        nodes = list(ast.walk(statement))
+        if any(isinstance(node, ast.Name) and node.id == "super" for node in nodes):
+            is_simple = isinstance(statement, ast.Return | ast.Assign | ast.AnnAssign | ast.Expr)
+            return is_simple and not any(isinstance(n, ast.IfExp | ast.BoolOp) for n in nodes)
+        if any(isinstance(node, ast.Return) for node in nodes):
+            return False
+    return False
 
 
 def _captured(function: Any, tool: Any, kind: type[_DirectCall | _OwnEntry]) -> Any:
