@@ -27,7 +27,7 @@ from functools import cache
 from pathlib import Path
 
 from casewright import Suite, compare, evaluate, run_suite, tool
-from casewright.core.snapshot import Snapshot, SnapshotRef
+from casewright.core.environment.snapshot import Snapshot, SnapshotRef
 from casewright.regression.sequential_test import SequentialTest, default_budget
 from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.stats.records import UNDECIDED, PairedResults

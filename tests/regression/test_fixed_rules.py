@@ -8,7 +8,7 @@ import pytest
 
 import casewright
 from casewright import CasewrightError, Selection, Suite, compare, gate, run_suite
-from casewright.core.snapshot import Snapshot, SnapshotRef
+from casewright.core.environment.snapshot import Snapshot, SnapshotRef
 from casewright.privacy.policy import MaskingPolicy
 from casewright.runs.case_results import results_of
 

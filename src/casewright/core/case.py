@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from casewright.core.base import IsoTime, Json, JsonMap, Model, Name, Text, parse_time
+from casewright.core.environment.snapshot import SnapshotRef
+from casewright.core.environment.stub import Stub
 from casewright.core.hashing import digest
-from casewright.core.snapshot import SnapshotRef
-from casewright.core.stub import Stub
 from casewright.core.tolerance import PassRule, Quarantine
 
 Split = Literal["train", "validation", "test"]

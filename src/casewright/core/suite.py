@@ -9,14 +9,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, PrivateAttr, Tag
 from pydantic.json_schema import SkipJsonSchema
 
+from casewright.core.agents.http import HttpAgent
 from casewright.core.base import JsonMap, Model, Name, Text
 from casewright.core.case import Case
+from casewright.core.environment.stub import Stub
 from casewright.core.hashing import digest, digest_in_pieces
-from casewright.core.http_agent import HttpAgent
 from casewright.core.judging import ModelChoice
 from casewright.core.origin_file import Foreign
 from casewright.core.packed import Many, collect_items
-from casewright.core.stub import Stub
 from casewright.errors import CasewrightError, suggest_or_list
 from casewright.lazy import converters
 from casewright.limits import MAX_CONCURRENCY, MAX_REPETITIONS, MAX_TIMEOUT_S
