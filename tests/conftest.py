@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from postgres import postgres, postgres_url  # noqa: F401
 
 from casewright.cli.output import CI_VARIABLES
 from casewright.runtime.intercept import children

@@ -133,8 +133,15 @@ def _find_check(name: str) -> Any:
     return defined_check(name)
 
 
+def _hash_data(source: Any, folder: Any) -> str | None:
+    from casewright.copies.sources import content_hash
+
+    return content_hash(source, folder)
+
+
 converters["suite"] = _convert_suite
 lookups["check"] = _find_check
+lookups["data"] = _hash_data
 
 if not TYPE_CHECKING:
     __getattr__ = loader(__name__, _HOMES)

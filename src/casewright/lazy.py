@@ -8,8 +8,9 @@ from typing import Any
 #: What turns another tool's keywords into a model's own. The top-level package fills it in,
 #: because the converters live above the models.
 converters: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = {}
-#: What finds a check by its name, for the layers below the checks. It is filled in likewise.
-lookups: dict[str, Callable[[str], Any]] = {}
+#: What finds a check by its name, or the hash of a file of data, for the layers that are below
+#: those. It is filled in likewise.
+lookups: dict[str, Callable[..., Any]] = {}
 
 
 def loader(package: str, homes: dict[str, str]) -> Callable[[str], Any]:

@@ -24,6 +24,10 @@ MAX_TRACE_BYTES = 32 * MB
 #: What one trial prints.
 MAX_PRINTED_BYTES = 10 * MB
 
+#: One file or folder under `data`, of which each trial gets a copy.
+MAX_DATA_BYTES = 1024 * MB
+MAX_DATA_FILES = 20_000
+
 #: Tests that the lists in one imported test's vars may multiply into.
 MAX_EXPANDED_TESTS = 10_000
 

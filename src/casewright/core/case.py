@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from casewright.core.base import IsoTime, Json, JsonMap, Model, Name, Text, parse_time
+from casewright.core.environment.data import DataSources
 from casewright.core.environment.snapshot import SnapshotRef
 from casewright.core.environment.stub import Stub
 from casewright.core.hashing import digest
@@ -99,6 +100,9 @@ class Case(Model):
     turns: list[Turn] = Field(default_factory=list, description="Messages, sent in order.")
     simulate: Simulation | None = None
     fixed_script: bool = Field(False, description="The suite's simulator never leaves `turns`.")
+    data: DataSources = Field(
+        default_factory=dict, description="Each replaces the suite's data of that name."
+    )
     stubs: list[Stub] = Field(
         default_factory=list, description="Tool answers, tried before the suite's and the snapshot."
     )
@@ -163,6 +167,8 @@ class Case(Model):
             given["fixed_script"] = True
         if self.snapshot:
             given["snapshot"] = self.snapshot.hash
+        if self.data:
+            given["data"] = {name: data.hash or data.path for name, data in self.data.items()}
         if self.stubs:
             given["stubs"] = [stub.to_data() for stub in self.stubs]
         return given

@@ -12,13 +12,14 @@ from pydantic.json_schema import SkipJsonSchema
 from casewright.core.agents.http import HttpAgent
 from casewright.core.base import JsonMap, Model, Name, Text
 from casewright.core.case import Case
+from casewright.core.environment.data import DataSources
 from casewright.core.environment.stub import Stub
 from casewright.core.hashing import digest, digest_in_pieces
 from casewright.core.judging import ModelChoice
 from casewright.core.origin_file import Foreign
 from casewright.core.packed import Many, collect_items
 from casewright.errors import CasewrightError, suggest_or_list
-from casewright.lazy import converters
+from casewright.lazy import converters, lookups
 from casewright.limits import MAX_CONCURRENCY, MAX_REPETITIONS, MAX_TIMEOUT_S
 from casewright.runtime.intercept.policy import ToolPolicy
 
@@ -136,6 +137,9 @@ class Suite(Model):
     setup: Name | Function | None = Field(None, description="Called before each trial.")
     teardown: Name | Function | None = Field(None, description="Called after each trial.")
     tools: ToolRules = Field(default_factory=lambda: ToolRules())
+    data: DataSources = Field(
+        default_factory=dict, description="Files and databases. Each trial gets a private copy."
+    )
     stubs: list[Stub] = Field(default_factory=list, description="Tool answers for every case.")
     lookalikes: list[Text] = Field(
         default_factory=list, description="Made-up values that masking put in the suite's stubs."
@@ -199,6 +203,10 @@ class Suite(Model):
         inherited = {k: v for k, v in self.expect.items() if k not in case.without}
         return inherited | case.expect
 
+    def data_of(self, case: Case) -> DataSources:
+        """Return the data that a case's trials get a copy of: the suite's, then its own."""
+        return self.data | case.data if self.data else case.data
+
     def stubs_of(self, case: Case) -> list[Stub]:
         """Return the stubs that answer a case's calls: its own, then the suite's."""
         return [*case.stubs, *self.stubs]
@@ -216,7 +224,13 @@ class Suite(Model):
         return list(dict.fromkeys(stub.function for stub in stubs if stub.function))
 
     def input_hash(self, case: Case) -> str:
-        """Hash all that the agent is given in a case, with the suite's stubs."""
+        """Hash all that the agent is given in a case, with the suite's stubs and data."""
+        if data := self.data_of(case):
+            hashed = {
+                name: source.replace(hash=source.hash or lookups["data"](source, self.folder))
+                for name, source in data.items()
+            }
+            case = case.replace(data=hashed)
         return self.with_shared_stubs(case).input_hash()
 
     def repetitions_of(self, case: Case) -> int:

@@ -32,7 +32,7 @@ from casewright.privacy.masking_pass import MaskingPass
 M = TypeVar("M", bound=Model)
 
 _UNTOUCHED: dict[type, frozenset[str]] = {
-    Case: word_set("id split now without snapshot recorded lookalikes source pass_rule"),
+    Case: word_set("id split now data without snapshot recorded lookalikes source pass_rule"),
     Turn: word_set("recorded"),
     Quarantine: word_set("until"),
     Review: word_set("status by"),
