@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,6 +14,9 @@ from casewright.core.base import Json, JsonMap, Model, Name, Text
 from casewright.core.validation import kind_of
 from casewright.errors import CasewrightError, Problem
 from casewright.files.documents import read_document
+from casewright.trace_store.database import is_store
+from casewright.trace_store.records import StoreRecord
+from casewright.trace_store.store import TraceStore
 
 
 def _folded(value: Any) -> Any:
@@ -44,7 +49,10 @@ class Feedback(Model):
 
 
 def read_feedback(path: Path) -> list[Feedback]:
-    """Read every record of a file, or raise every problem in it."""
+    """Read every record of a file or a trace store, or raise every problem in it."""
+    if is_store(path):
+        with TraceStore(path) as store:
+            return feedback_in(store.scores())
     document = read_document(path)
     wrapped = isinstance(document.data, dict) and "feedback" in document.data
     items, at = (document.data["feedback"], ("feedback",)) if wrapped else (document.data, ())
@@ -55,7 +63,7 @@ def read_feedback(path: Path) -> list[Feedback]:
     problems: list[Problem] = []
     for index, item in enumerate(items):
         try:
-            record = _record(item)
+            record = feedback_record(item)
             if records.setdefault(record.feedback_id, record) is not record:
                 raise CasewrightError(
                     Problem("an earlier record has this id", path=("feedback_id",))
@@ -67,7 +75,14 @@ def read_feedback(path: Path) -> list[Feedback]:
     return list(records.values())
 
 
-def _record(item: Any) -> Feedback:
+def feedback_in(scores: Iterable[StoreRecord]) -> list[Feedback]:
+    """Return the users' feedback among a trace store's scores."""
+    given = (json.loads(score.body)["feedback"] for score in scores)
+    return [Feedback.from_data(data) for data in given if data]
+
+
+def feedback_record(item: Any) -> Feedback:
+    """Read one record as a form or an export writes it."""
     if not isinstance(item, dict):
         return Feedback.from_data(item)  # Raises.
     # Forms and databases write an empty field as null or as blank text.

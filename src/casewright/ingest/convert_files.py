@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -14,13 +15,16 @@ from casewright.cases.recordings import CapturedCase
 from casewright.core import Trace
 from casewright.errors import CasewrightError, Problem
 from casewright.files.text import PathLike
-from casewright.formats.feedback import read_feedback
+from casewright.formats.feedback import Feedback, feedback_in, read_feedback
 from casewright.formats.traces import ReadTrace, Unreadable, read_traces
+from casewright.formats.traces.stored import read_stored
 from casewright.ingest.add_cases import Added, Destination, add_cases, target_suite
 from casewright.ingest.conversion_log import ConversionLog, Skipped
 from casewright.ingest.from_feedback import convert_feedback, flag_if_rejected_passes
 from casewright.ingest.from_traces import Converter
 from casewright.ingest.trace_case import TraceOptions
+from casewright.trace_store.database import is_store
+from casewright.trace_store.store import TraceStore
 from casewright.traces.sampling import TraceFilter
 from casewright.traces.sessions import RunBuffer, TracedRun
 
@@ -67,13 +71,16 @@ def suite_from_traces(
 def suite_from_feedback(
     source: PathLike, destination: Destination, *, traces: Paths = (), keep_negative: bool = False
 ) -> Converted:
-    """Convert a file of feedback. A record with no input takes that of its run in `traces`."""
+    """Convert the feedback in a file or a trace store.
+
+    A record with no input takes that of its run, in the store or in `traces`.
+    """
     unreadable: list[Problem] = []
     runs = (found.trace for found in traces_in(traces, unreadable.append))
     log = ConversionLog()
-    records = read_feedback(Path(source))
+    records, own_runs = _feedback_with_runs(Path(source), unreadable)
     judged = target_suite(destination).judge is not None
-    made = list(convert_feedback(records, runs, keep_negative, log, judged))
+    made = list(convert_feedback(records, chain(own_runs, runs), keep_negative, log, judged))
     try:
         log.require_a_case()
     except CasewrightError as error:
@@ -81,6 +88,20 @@ def suite_from_feedback(
     # Masking can make a correction and the answer that it corrects read the same.
     added = add_cases(made, destination, finish=lambda case: flag_if_rejected_passes(case, log))
     return _converted(added, log, unreadable)
+
+
+def _feedback_with_runs(
+    source: Path, unreadable: list[Problem]
+) -> tuple[list[Feedback], list[Trace]]:
+    """Read feedback and, from a trace store, only the runs that it is about."""
+    if not is_store(source):
+        return read_feedback(source), []
+    with TraceStore(source) as store:
+        rated = (score.trace_id for score in store.scores() if feedback_in([score]))
+        found = list(read_stored(store, dict.fromkeys(rated)))
+    unreadable += (stored.problem for stored in found if stored.problem)
+    records = [record for stored in found for record in stored.feedback]
+    return records, [stored.trace for stored in found if stored.trace is not None]
 
 
 def _converted(added: Added, log: ConversionLog, unreadable: Iterable[Problem] = ()) -> Converted:

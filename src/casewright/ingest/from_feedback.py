@@ -34,6 +34,8 @@ def case_from_feedback(
     has no correction becomes a disabled draft. With `judged`, for a suite that has a judge, the
     case expects an `answer` in any words.
     """
+    if trace and trace.incomplete:
+        raise CasewrightError(f"its trace is not whole: {trace.incomplete}")
     data: dict[str, Any] = {"input": feedback.input}
     output = feedback.output
     if trace and has_input(trace) and (index := _find_turn(feedback, trace)) is not None:

@@ -42,12 +42,21 @@ def policy_for(
     return MaskingPolicy(combined(*rules), cases, enabled=mask, salt=salt, names=names, suite=suite)
 
 
-def _rules_in_files(name: str, file: str | None) -> Iterator[MaskingRules]:
-    """Read the rules of the suite `name` from `file`, or else search the project for it."""
+def project_policy() -> MaskingPolicy:
+    """Return the policy for data of no one suite. It hides what any suite of the project would."""
+    return MaskingPolicy(combined(*_rules_in_files(None, None), MaskingRules()))
+
+
+def _rules_in_files(name: str | None, file: str | None) -> Iterator[MaskingRules]:
+    """Read the rules of the suite `name`, or of any, from `file` or else from the project."""
     for path in [Path(file)] if file else candidate_files(Path()):
         # The suite is not loaded, as that would import its code.
         with suppress(CasewrightError):
             if path.is_file() and "masking" in (text := read_text(path)):
                 data = parse_document(text, path).data
-                if isinstance(data, dict) and data.get("masking") and data.get("name") == name:
+                if (
+                    isinstance(data, dict)
+                    and data.get("masking")
+                    and name in (None, data.get("name"))
+                ):
                     yield MaskingRules.from_data(data["masking"])

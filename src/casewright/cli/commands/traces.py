@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 @trace_filter
 @options.as_json
 def traces(paths: tuple[Path, ...], select: TraceFilter, as_json: bool) -> None:
-    """List the traces in files and folders, as they were recorded. Only a CI log is masked."""
+    """List the traces in files, folders and trace stores.
+
+    Those of a store are masked, as all are in a CI log.
+    """
     from casewright.ingest.list_traces import list_traces
 
     found = list_traces(paths, select)

@@ -10,17 +10,19 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from casewright.core import Trace, digest
+from casewright.core import Trace
 from casewright.errors import CasewrightError, DataPath, Problem, suggest
 from casewright.files.atomic import os_problem
-from casewright.formats.traces.completeness import UNFINISHED
-from casewright.formats.traces.damage import find_damage
 from casewright.formats.traces.envelopes import ENVELOPES, KNOWN_FORMATS
+from casewright.formats.traces.finishing import finalise, without_totals
 from casewright.formats.traces.records import read_records
 from casewright.formats.traces.span_parts import SHAPE_ERRORS, problem_of
 from casewright.formats.traces.spans import id_key
 from casewright.formats.traces.spool import Spool
+from casewright.formats.traces.stored import read_stored
 from casewright.formats.traces.values import dig, label, pick
+from casewright.trace_store.database import is_store
+from casewright.trace_store.store import TraceStore
 
 #: Keys under which APIs and exports list their records.
 _LISTS = ("data", "traces", "runs", "spans", "observations", "conversations", "records", "items")
@@ -67,6 +69,10 @@ def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
     try:
         with closing(Spool()) as spool:
             for path in _files(roots, unknown):
+                if is_store(path):
+                    recognised = True
+                    yield from _read_store(path)
+                    continue
                 reader = _FileReader(path, spool, losses)
                 yield from reader.read()
                 if reader.recognised:
@@ -80,7 +86,7 @@ def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
             yield from map(Unreadable, unknown)
             for file, line, dialect, build in spool.groups():
                 try:
-                    traces = [losses.mark(_finalise(t), file, dialect) for t in build()]
+                    traces = [losses.mark(finalise(t), file, dialect) for t in build()]
                     yield from [ReadTrace(trace, file, line, dialect) for trace in traces]
                 except SHAPE_ERRORS as error:
                     yield Unreadable(problem_of(error)._replace(file=str(file), line=line))
@@ -89,8 +95,17 @@ def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
         raise CasewrightError(f"cannot use a temporary file: {error}", hint) from None
 
 
+def _read_store(path: Path) -> Iterator[ReadTrace | Unreadable]:
+    with TraceStore(path) as store:
+        for stored in read_stored(store):
+            if stored.trace is not None:
+                yield ReadTrace(stored.trace, store.path, None, stored.dialect)
+            elif stored.problem:
+                yield Unreadable(stored.problem)
+
+
 def _files(roots: list[Path], problems: list[Problem]) -> Iterator[Path]:
-    """Yield each file once. In a folder, hidden names are skipped."""
+    """Yield each file or trace store once. In a folder, hidden names are skipped."""
     seen: set[str] = set()
     waiting = roots[::-1]
     while waiting:
@@ -99,7 +114,9 @@ def _files(roots: list[Path], problems: list[Problem]) -> Iterator[Path]:
             continue
         seen.add(real)
         try:
-            if path.is_dir():
+            if is_store(path):
+                yield path
+            elif path.is_dir():
                 entries = (entry for entry in path.iterdir() if not entry.name.startswith("."))
                 waiting += sorted(entries, reverse=True)
             elif path.is_file() or path in roots:
@@ -127,7 +144,7 @@ class _DamagedTraces:
             return trace
         is_named = any(id and id_key(id) in self._ids for id in (trace.id, trace.session_id))
         if is_named or (file in self._files and dialect in _A_MESSAGE_A_LINE):
-            return _without_totals(trace.replace(incomplete="one of its lines could not be read"))
+            return without_totals(trace.replace(incomplete="one of its lines could not be read"))
         return trace
 
 
@@ -182,7 +199,7 @@ class _FileReader:
                 try:
                     for piece in envelope.read(value):
                         if isinstance(piece, Trace):
-                            yield ReadTrace(_finalise(piece), self._path, line, dialect)
+                            yield ReadTrace(finalise(piece), self._path, line, dialect)
                         else:
                             self._is_empty = False
                             self._spool.add(piece, self._path, line, dialect)
@@ -199,15 +216,3 @@ class _FileReader:
                 yield from self._items(item, line, (*at, index))
         else:
             yield Problem("this record is in no known format", code="unknown-format", **place)
-
-
-def _without_totals(trace: Trace) -> Trace:
-    """Remove the tokens, cost and time, which are too low when a part is missing."""
-    return trace.replace(turns=[turn.replace(steps=None, latency_ms=None) for turn in trace.turns])
-
-
-def _finalise(trace: Trace) -> Trace:
-    if not trace.incomplete and (damage := find_damage(trace)):
-        trace = trace.replace(incomplete=damage)
-    trace = _without_totals(trace) if trace.incomplete == UNFINISHED else trace
-    return trace if trace.id else trace.replace(id=digest(trace.to_data())[:16])
