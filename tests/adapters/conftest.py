@@ -7,6 +7,8 @@ from model_server import ModelServer
 
 from casewright.adapters import registry
 from casewright.runtime import patching
+from casewright.runtime.containment import plain_calls
+from casewright.runtime.diversion import diverted
 from casewright.runtime.intercept import declarations
 from casewright.runtime.intercept.declarations import declared_kinds, declared_tools
 from casewright.runtime.intercept.decorator import decorated_tools
@@ -24,6 +26,10 @@ def remove_hooks():
         if hook.__module__.startswith("casewright.adapters."):
             setattr(owner, name, patching.originals.pop((owner, name, hook)))
     registry._hooked.clear()
+    plain_calls.tool_functions.clear()
+    while diverted:
+        function, code = diverted.popitem()
+        function.__code__ = code
 
 
 @pytest.fixture(autouse=True)

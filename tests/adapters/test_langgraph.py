@@ -257,21 +257,22 @@ def test_a_graph_on_another_server_is_not_asked_in_replay(url):
     assert "billing cannot be replayed" in trial.reason
 
 
-@pytest.mark.parametrize("marked", [False, True])
-def test_a_plain_function_that_a_node_calls_is_seen_and_stopped_until_it_is_marked(url, marked):
-    table = {"find_order": casewright.tool(find_order) if marked else find_order}
+@pytest.mark.parametrize("kind", ["plain", "marked", "built-in"])
+def test_a_plain_function_that_a_node_calls_replays_or_is_stopped(url, kind):
+    function = "{}".format if kind == "built-in" else find_order
+    table = {"find_order": casewright.tool(function) if kind == "marked" else function}
 
     def node(state):
         (call,) = state["messages"][-1].tool_calls
-        told = table[call["name"]](**call["args"])["status"]
-        return {"messages": [{"role": "tool", "content": told, "tool_call_id": call["id"]}]}
+        told = table[call["name"]]("B204")
+        return {"messages": [{"role": "tool", "content": str(told), "tool_call_id": call["id"]}]}
 
     agent = running(instrument(by_hand(url, [find_order], node)))
     save(FIND)
     assert names(play(agent, tools="record")) == ["find_order"]
     trial = play(agent)
-    assert (trial.status, shop.RAN) == ("passed" if marked else "error", [])
-    assert marked or "it is a plain function" in trial.reason
+    assert (trial.status, shop.RAN) == ("error" if kind == "built-in" else "passed", [])
+    assert kind != "built-in" or "it is a plain function" in trial.reason
 
 
 @pytest.mark.parametrize("way", ["func", "coroutine", "_run", "invoke", "run", "tool call"])

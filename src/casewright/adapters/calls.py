@@ -10,6 +10,7 @@ from typing import Any, get_type_hints
 
 from casewright.adapters.registry import declare_agents_in, hook_frameworks_in_use
 from casewright.files.json_text import as_text
+from casewright.runtime.containment.plain_calls import note_function
 from casewright.runtime.events import ModelCalled
 from casewright.runtime.intercept.capture import Capture, ToolSpec, enclosing
 from casewright.runtime.intercept.declarations import TOOL_MARK, declared_kinds, declared_tools
@@ -55,6 +56,7 @@ class FrameworkTool(ToolSpec):
         declare_agents_in(function)
         if self.kind:
             declared_kinds[self.name] = self.kind
+        note_function(function, self.name, self.kind)
 
     def shown(self, result: Any) -> Any:
         """Return what the framework sends to the model for this result."""

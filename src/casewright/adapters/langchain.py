@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 import functools
+import gc
 import inspect
 import sys
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.messages.tool import ToolOutputMixin
-from langchain_core.tools import BaseTool, ToolException
+from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException
 from langchain_core.tools.base import _format_output, _handle_tool_error
 
 from casewright.adapters import langchain_models, langchain_retrievers
@@ -28,13 +29,14 @@ from casewright.adapters.calls import (
     marked_kind,
     run_or_replay,
 )
+from casewright.runtime.containment import plain_calls
 from casewright.runtime.context import setting
 from casewright.runtime.intercept.capture import Capture
 from casewright.runtime.intercept.declarations import TOOL_MARK
 from casewright.runtime.intercept.decorator import adapted_call, named_arguments
 from casewright.runtime.intercept.recorder import current, own_recorder, running_trials
 from casewright.runtime.intercept.replay import SnapshotMiss
-from casewright.runtime.patching import hooked, wrap
+from casewright.runtime.patching import hooked, originals, wrap
 from casewright.runtime.values import to_json, value_at
 
 #: The tools that a graph's middleware asks a person about.
@@ -58,11 +60,21 @@ def declare(target: Any) -> None:
 
 
 def hook() -> None:
+    if (BaseTool, "run", _run_tool) not in originals:
+        plain_calls.searches.add(_note_functions)
     wrap(BaseTool, "run", _run_tool)
     wrap(BaseTool, "arun", _run_tool)
     wrap(BaseTool, "__getattribute__", _get_attribute)
     langchain_retrievers.hook()
     langchain_models.hook()
+
+
+def _note_functions() -> None:
+    """Note the functions of all tools, since the agent may have taken `tool.func` at import."""
+    for tool in gc.get_referrers(StructuredTool, Tool):
+        if type(tool) in (StructuredTool, Tool):
+            for function in (vars(tool).get("func"), vars(tool).get("coroutine")):
+                plain_calls.note_function(function, tool.name)
 
 
 class _LangChainTool(FrameworkTool):
@@ -75,6 +87,7 @@ class _LangChainTool(FrameworkTool):
         kind = marked_kind(marks or tool.metadata, needs_approval=tool.name in needing_approval)
         self.retrieves = getattr(function, "__module__", None) == "langchain_core.tools.retriever"
         super().__init__(tool.name, None, function or tool._run, "read" if self.retrieves else kind)
+        plain_calls.note_function(getattr(tool, "coroutine", None), self.name, self.kind)
         self._tool = tool
         self._has_artifact = tool.response_format == "content_and_artifact"
 

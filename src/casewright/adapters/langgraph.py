@@ -15,6 +15,7 @@ from langgraph.pregel._read import PregelNode
 from casewright.adapters import langchain, langchain_models
 from casewright.adapters.calls import begin_run, observe_remote
 from casewright.adapters.hosted import WELL_KNOWN, find_hosted
+from casewright.runtime.containment.plain_calls import note_function
 from casewright.runtime.intercept.declarations import (
     TOOL_MARK,
     declare_unknown_tools,
@@ -42,10 +43,11 @@ def declare(graph: Any) -> None:
             langchain.declare(part)
     offered = {name for part in parts for name in _bound_to(part)}
     declared_tools.update(offered)
-    plain = (offered & _plain_names(parts)) - set(decorated_tools)
     captured = {part.name for part in parts if isinstance(part, BaseTool)}
+    others = offered - captured - set(decorated_tools)
+    plain = {n for n, each in _plain_functions(parts, others) if not note_function(each, n)}
     langchain_models.plain_functions.difference_update(captured)
-    langchain_models.plain_functions.update(plain - captured)
+    langchain_models.plain_functions.update(plain)
 
 
 def _bound_to(part: Any) -> list[str]:
@@ -55,15 +57,15 @@ def _bound_to(part: Any) -> list[str]:
     return list(filter(None, names))
 
 
-def _plain_names(parts: list[Any]) -> set[Any]:
-    """Return the names of functions that are no tools, and their keys in tables of functions."""
+def _plain_functions(parts: list[Any], names: set[str]) -> list[tuple[str, Any]]:
+    """Return the unmarked functions that have these names, or these keys in a table."""
     tables = (part.items() for part in parts if isinstance(part, dict))
     named = [(getattr(part, "__name__", None), part) for part in parts if inspect.isroutine(part)]
-    return {
-        name
+    return [
+        (name, value)
         for name, value in chain(named, *tables)
-        if inspect.isroutine(value) and not hasattr(value, TOOL_MARK)
-    }
+        if name in names and inspect.isroutine(value) and not hasattr(value, TOOL_MARK)
+    ]
 
 
 def _start(stream: Any, *args: Any, **kwargs: Any) -> Any:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from casewright.errors import suggest
-from casewright.runtime.containment import work_hooks
+from casewright.runtime.containment import plain_calls, work_hooks
 from casewright.runtime.containment.work import TaskWork, ThreadWork, Work
 from casewright.runtime.events import (
     BackingOff,
@@ -50,6 +50,7 @@ def contained(
     """
     http_hooks.install()
     work_hooks.install()
+    plain_calls.install()
     earlier = set(threading.enumerate())
     children.set_replaying(any(trial.environment.withholds_tools for trial in running_trials()))
     try:

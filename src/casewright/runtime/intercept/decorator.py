@@ -167,21 +167,34 @@ def tool(
     name = name or getattr(function, "__name__", type(function).__name__)
     ignore = [ignore] if isinstance(ignore, str) else ignore
     spec = _FunctionSpec(function, str(name), ignore, raises, codec, kind)
-    if inspect.isasyncgenfunction(function):
-        wrapper: Any = _async_generator(function, spec)
-    elif inspect.isgeneratorfunction(function):
-        wrapper = _generator(function, spec)
-    elif any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
-        wrapper = _coroutine(function, spec)
-    else:
-        wrapper = _plain(function, spec)
     declared_tools.add(spec.name)
     decorated_tools[spec.name] = spec
     if kind:
         declared_kinds[spec.name] = kind
     else:
         declared_kinds.pop(spec.name, None)
-    setattr(functools.update_wrapper(wrapper, function), TOOL_MARK, spec.name)
+    wrapper = functools.update_wrapper(_wrapper_for(function, spec), function)
+    setattr(wrapper, TOOL_MARK, spec.name)
+    return wrapper
+
+
+def capturing_wrapper(
+    function: Any, name: str, kind: Literal["read", "write"] | None, ignore: Collection[str]
+) -> Callable[..., Any]:
+    """Wrap a function as `@tool` does, without declaring it."""
+    return _wrapper_for(function, _FunctionSpec(function, name, ignore, (), None, kind))
+
+
+def _wrapper_for(function: Any, spec: _FunctionSpec) -> Callable[..., Any]:
+    if inspect.isasyncgenfunction(function):
+        make = _async_generator
+    elif inspect.isgeneratorfunction(function):
+        make = _generator
+    elif any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
+        make = _coroutine
+    else:
+        make = _plain
+    wrapper: Callable[..., Any] = make(function, spec)
     return wrapper
 
 
