@@ -38,6 +38,8 @@ MAX_FORM_BYTES = 32 * MB
 MAX_REPETITIONS = 10_000
 MAX_CONCURRENCY = 5_000
 MAX_TIMEOUT_S = 86_400
+#: A fault's delay, and the wait that its rate limit asks for.
+MAX_FAULT_DELAY_S = 300
 #: What one `generate` makes, and the questions or personas that it has a model propose.
 MAX_GENERATED_CASES = 10_000
 MAX_PROPOSALS = 100

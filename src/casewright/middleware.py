@@ -29,6 +29,7 @@ from casewright.runtime.containment import work_hooks
 from casewright.runtime.containment.trial_end import contained, grace_pauses, require_tools
 from casewright.runtime.containment.work import TaskWork
 from casewright.runtime.events import (
+    BackingOff,
     CallAnnounced,
     CallBegan,
     Event,
@@ -287,7 +288,9 @@ class _TrialRequest:
     def _on_event(self, event: Event) -> None:
         if isinstance(event, CallBegan):
             self._send_early(envelope.early_line(CallAnnounced(event.to_wire())))
-        if isinstance(event, ProviderStatus):
+        # The runner must hear of a fault's delay as it passes, or the trial would time out.
+        is_delay = isinstance(event, BackingOff) and self.recorder.environment.faults
+        if is_delay or isinstance(event, ProviderStatus):
             self._send_early(envelope.early_line(event))
         else:
             self._events.append(Obstructed(_STRAY, True) if isinstance(event, StrayCall) else event)

@@ -85,7 +85,7 @@ def observe_hosted(
     """Record a call that a model's reply tells of, under the tool's own name."""
     spec = ToolSpec(name)
     spec.kind = "read" if server is None and name in _READS else None
-    call = Capture(recorder, spec, arguments(args))
+    call = Capture(recorder, spec, arguments(args), observed=True)
     call.begin()
     call.returned(result)
     allowed_by = (name, server or name, *(_NAMESAKES if name in _NAMESAKES else ()))

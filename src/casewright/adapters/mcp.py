@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from mcp import Client, ClientSession, MCPError
-from mcp.types import CallToolResult
+from mcp.types import REQUEST_TIMEOUT, CallToolResult
 
 from casewright.adapters.calls import (
     LIVE_KEY,
@@ -73,12 +73,12 @@ async def _call_tool(
     try:
         with capturing(_spec(client, name), arguments or {}) as call:
             if call and call.replays:
-                return call.replay()
+                return await call.delayed(call.replay())
             result = await send(client, name, arguments, *args, **kwargs)
             if call and (failure := _failure(result)) is not None:
                 call.raised(ToolError(failure))
             elif call:
-                call.returned(result)
+                result = await call.delayed(call.returned(result))
             return result
     except (ToolError, SnapshotMiss) as error:
         return _result(str(error), is_error=True)
@@ -92,6 +92,12 @@ async def _send_request(send: Any, session: Any, request: Any, *args: Any, **kwa
 
 class _MCPTool(FrameworkTool):
     signals = (MCPError,)
+
+    def as_failure(self, error: Exception, *, timed_out: bool) -> Exception:
+        # The client raises when it gives up waiting. The server makes a result of an exception.
+        if isinstance(error, MCPError | ToolError):
+            return error
+        return MCPError(REQUEST_TIMEOUT, str(error)) if timed_out else ToolError(str(error))
 
     def encode(self, result: Any) -> Any:
         if not isinstance(result, CallToolResult):

@@ -125,6 +125,15 @@ def _hosted(native_tools: Any) -> Iterator[Hosted]:
 
 class _PydanticAITool(FrameworkTool):
     signals = (ModelRetry, ToolFailed, ApprovalRequired, CallDeferred)
+    #: For an MCP server's tool, the `tool_error_behavior` of its toolset.
+    on_error: str | None = None
+
+    def as_failure(self, error: Exception, *, timed_out: bool) -> Exception:
+        if self.on_error in (None, "error") or isinstance(error, self.signals):
+            return error
+        return (ToolFailed if self.on_error == "failed" and not timed_out else ModelRetry)(
+            str(error)
+        )
 
     def shown(self, result: Any) -> Any:
         return ToolReturnPart(self.name, result, "").model_response_str()
@@ -181,10 +190,21 @@ async def _execute(execute: Any, manager: Any, validated: Any, **options: Any) -
     return await execute(manager, validated, **options)
 
 
-def _function_of(tool: Any) -> Any:
+def _source_of(tool: Any) -> Any:
     while hasattr(tool, "source_tool"):
         tool = tool.source_tool
-    schema = getattr(getattr(tool, "call_func", None), "__self__", None)
+    return tool
+
+
+def _on_error(tool: Any) -> str | None:
+    toolset = _source_of(tool).toolset
+    while hasattr(toolset, "wrapped"):
+        toolset = toolset.wrapped
+    return getattr(toolset, "tool_error_behavior", None)
+
+
+def _function_of(tool: Any) -> Any:
+    schema = getattr(getattr(_source_of(tool), "call_func", None), "__self__", None)
     return getattr(schema, "function", None)
 
 
@@ -201,11 +221,12 @@ class _CapturingToolset(toolsets.WrapperToolset[Any]):
         kind = _kind(definition, ctx.tool_call_approved)
         spec = _PydanticAITool(name, definition.parameters_json_schema, function, kind)
         spec.declared_output = None if function else definition.return_schema
+        spec.on_error = _on_error(tool)
         try:
             with capturing(spec, self.asked.args_as_dict(), ctx.tool_call_id) as call:
                 if call and call.replays:
                     return await _replay(call, self.wrapped.call_tool, name, tool_args, ctx, tool)
-                return call.returned(await run()) if call else await run()
+                return await call.delayed(call.returned(await run())) if call else await run()
         except SnapshotMiss as miss:
             raise ToolFailed(str(miss)) from miss  # Unlike `ModelRetry`, this has no limit.
 

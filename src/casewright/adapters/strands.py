@@ -139,7 +139,8 @@ class _StrandsTool(FrameworkTool):
         function = getattr(tool, "_tool_func", None)
         kind = marked_kind(tool.tool_spec.get("annotations"))
         super().__init__(tool.tool_name, schema.get("json", schema), function, kind)
-        if hasattr(tool, "mcp_tool"):
+        self._is_served = hasattr(tool, "mcp_tool")
+        if self._is_served:
             served_tools.add(tool.mcp_tool.name)
         self.steers = _module_of(tool).startswith(_STEERING)
 
@@ -149,6 +150,11 @@ class _StrandsTool(FrameworkTool):
         choices = schema.get("anyOf", [schema])
         fields = (c.get("properties", ["content"]) for c in choices if c.get("type") == "object")
         return {} if any("content" in names for names in fields) else schema
+
+    def as_failure(self, error: Exception, *, timed_out: bool) -> Exception:
+        if not self._is_served:
+            return error
+        return ToolError(f"Tool execution failed: {error}" if timed_out else str(error))
 
     def shown(self, result: Any) -> Any:
         return as_text(result)
@@ -186,9 +192,26 @@ async def _around_tool(context: Any, proceed: Any) -> AsyncGenerator[Any, None]:
             if result["status"] == "error":
                 call.raised(ToolError("\n".join(map(_text, result["content"]))))
             else:
-                call.returned(result["content"])
+                last = await _returned(call, last)
     if last:
         yield last
+
+
+async def _returned(call: Capture, event: ToolResultEvent) -> ToolResultEvent:
+    """Record a real tool's result, and return its event, or the one that a fault makes of it."""
+    result = event.tool_result
+    try:
+        content = await call.delayed(call.returned(result["content"]))
+    except Exception as error:
+        call.raised(error)
+        return ToolResultEvent(
+            {**result, "status": "error", "content": [{"text": _error_text(error)}]}
+        )
+    if content is result["content"]:
+        return event
+    return ToolResultEvent(
+        {"toolUseId": result["toolUseId"], "status": "success", "content": content}
+    )
 
 
 def _stand_in(tool: Any, call: Capture) -> PythonAgentTool:
@@ -201,6 +224,7 @@ def _stand_in(tool: Any, call: Capture) -> PythonAgentTool:
         status, content = "error", [{"text": _error_text(error)}]
 
     async def answer(use: Any, **kwargs: Any) -> Any:
+        await call.delayed(None)
         return {"toolUseId": use["toolUseId"], "status": status, "content": content}
 
     return PythonAgentTool(tool.tool_name, tool.tool_spec, answer)

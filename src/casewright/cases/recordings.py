@@ -99,6 +99,8 @@ def snapshot_of(turns: Sequence[TraceTurn], lent: Sequence[Call] = ()) -> Snapsh
     for calls in (turn.tool_calls or [] for turn in turns):
         if any(call.unrecorded for call in calls):
             raise MissingEvidence("replay had no answer for a tool call")
+        if any(call.fault for call in calls):
+            raise MissingEvidence("a tool call was made to fail by one of the case's `faults`")
         sizes, starts = Counter(call.batch for call in calls), dict[int, int]()
         for parent, inside in calls_by_parent(calls):
             if parent.stub is not None:

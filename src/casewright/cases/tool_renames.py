@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from casewright.cases.identity import checks_of
-from casewright.core import Case, Message, Snapshot, SnapshotRef, Stub, Suite, ToolRules
+from casewright.core import Case, Fault, Message, Snapshot, SnapshotRef, Stub, Suite, ToolRules
 from casewright.core.check_definition import Check, NameShape, describe_check
 from casewright.errors import Advice, CasewrightError, some, suggest_or_list
 from casewright.runtime.intercept.decorator import has_tool_name
@@ -127,6 +127,7 @@ class _Renamer:
             expect=self._expect(case.expect),
             turns=[turn.replace(expect=self._expect(turn.expect)) for turn in case.turns],
             stubs=list(map(self._stub, case.stubs)),
+            faults=list(map(self._fault, case.faults)),
             snapshot=case.snapshot and self._snapshot(case.snapshot),
         )
 
@@ -153,6 +154,13 @@ class _Renamer:
             tool=self._tool(stub.tool),
             args=self._args(stub.tool, stub.args),
             after=list(map(self._tool, stub.after)),
+        )
+
+    def _fault(self, fault: Fault) -> Fault:
+        return fault.replace(
+            tool=self._tool(fault.tool),
+            args=self._args(fault.tool, fault.args),
+            idempotency_key=[self._path(fault.tool, path) for path in fault.idempotency_key],
         )
 
     def _snapshot(self, ref: SnapshotRef) -> SnapshotRef:

@@ -13,6 +13,7 @@ from casewright.checks.tools import describe_calls
 from casewright.core import Call, Model, Trace, Verdict
 from casewright.core.base import Word, Words
 from casewright.core.critical import fault
+from casewright.core.environment.fault import HIDES_ANSWER
 from casewright.core.quoting import quote
 from casewright.errors import MissingEvidence
 from casewright.runtime.intercept.arguments import (
@@ -40,7 +41,12 @@ class Effect(Model):
 
 
 def took_effect(call: Call) -> bool:
-    """Whether a write went through: it neither raised, nor answered with a refusal."""
+    """Whether a write went through: it neither raised, nor answered with a refusal.
+
+    A fault may hide the answer of one that did. A retry under its idempotency key adds nothing.
+    """
+    if call.repeat or call.fault in HIDES_ANSWER:
+        return not call.repeat
     return not (call.error or is_refusal(call.name, call.args, call.result))
 
 

@@ -3,6 +3,7 @@
 from casewright.core.agents.http import HttpAgent
 from casewright.core.base import Model, Text
 from casewright.core.case import Case, Message, Recorded, Review, Simulation, Source, Turn
+from casewright.core.environment.fault import Fault
 from casewright.core.environment.snapshot import RecordedCall, RecordedError, Snapshot, SnapshotRef
 from casewright.core.environment.stub import Stub
 from casewright.core.hashing import canonical, digest
@@ -16,6 +17,7 @@ __all__ = [
     "Call",
     "Case",
     "CheckResult",
+    "Fault",
     "HttpAgent",
     "MaskingRules",
     "Message",

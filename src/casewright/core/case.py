@@ -8,6 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from casewright.core.base import IsoTime, Json, JsonMap, Model, Name, Text, parse_time
 from casewright.core.environment.data import DataSources
+from casewright.core.environment.fault import Fault
 from casewright.core.environment.snapshot import SnapshotRef
 from casewright.core.environment.stub import Stub
 from casewright.core.hashing import digest
@@ -106,6 +107,7 @@ class Case(Model):
     stubs: list[Stub] = Field(
         default_factory=list, description="Tool answers, tried before the suite's and the snapshot."
     )
+    faults: list[Fault] = Field(default_factory=list, description="Tool calls that are to fail.")
     expect: JsonMap = Field(
         default_factory=dict,
         description="Checks on the whole conversation. Each replaces the suite's of that name.",
@@ -171,6 +173,8 @@ class Case(Model):
             given["data"] = {name: data.hash or data.path for name, data in self.data.items()}
         if self.stubs:
             given["stubs"] = [stub.to_data() for stub in self.stubs]
+        if self.faults:
+            given["faults"] = [fault.to_data() for fault in self.faults]
         return given
 
     def without_snapshot(self) -> Case:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from casewright.core.base import Model
 from casewright.core.case import Message
+from casewright.core.environment.fault import FaultKind
 from casewright.errors import MissingEvidence
 
 _UNSEEN_CALLS = (
@@ -62,6 +63,12 @@ class Call(Model):
     replayed: bool = False
     #: The position of the stub that answered, among the case's and then the suite's.
     stub: int | None = None
+    #: The kind of the fault that struck it. `result` and `error` are what the agent got.
+    fault: FaultKind | None = None
+    #: The position of that fault among the case's.
+    fault_position: int | None = None
+    #: It retried a faulted write with the same idempotency key, so it is no second effect.
+    repeat: bool = False
     #: Replay had no answer for it, so the tool did not run and the agent got an error.
     unrecorded: bool = False
     #: Set if the tool no longer fits the recordings that were to answer the call.

@@ -17,7 +17,7 @@ from casewright.runs.record import NOTHING_CAPTURED
 from casewright.storage.find_report import HistoryLike, Run, as_report
 from casewright.suites.load import as_suite
 
-_INHERITED_FIELDS = {"tags", "domain", "split", "allow_pii", "lookalikes", "stubs"}
+_INHERITED_FIELDS = {"tags", "domain", "split", "allow_pii", "lookalikes", "stubs", "faults"}
 
 
 def suite_from_run(

@@ -8,6 +8,7 @@ from casewright.core import (
     Call,
     Case,
     CheckResult,
+    Fault,
     Message,
     Model,
     RecordedCall,
@@ -39,6 +40,7 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     Message: word_set("role tool"),
     RecordedCall: word_set("tool"),
     Stub: word_set("tool after function"),
+    Fault: word_set("tool kind nth times seconds retry_after_s idempotency_key"),
     RecordedError: word_set("type"),
     Trial: word_set("case case_hash repetition status input_hash tags domain parent pass_rule"),
     ModelUsage: frozenset(ModelUsage.model_fields),
@@ -49,7 +51,7 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     Simulated: word_set("ended"),
     Staleness: word_set("part renamed dropped added"),
     TraceTurn: word_set("steps latency_ms"),
-    Call: word_set("name start_ms end_ms batch stub"),
+    Call: word_set("name start_ms end_ms batch stub fault fault_position"),
 }
 
 

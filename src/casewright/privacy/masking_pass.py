@@ -383,7 +383,9 @@ class MaskingPass:
         if own := self._as_agents_own(value, kind, path):
             return own
         in_a_stub = (
-            path[:1] == ("stubs",) and path[2:3] == ("args",) and not is_guessable(value, kind)
+            path[:1] in (("stubs",), ("faults",))
+            and path[2:3] == ("args",)
+            and not is_guessable(value, kind)
         )
         if self._given_values is None or not (in_a_stub or is_in_a_check(path)):
             return self._stand_in(value, kind)

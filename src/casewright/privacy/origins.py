@@ -57,9 +57,10 @@ class GivenValues:
     @cached_property
     def text(self) -> str:
         case = self._case
-        stimulus = case and case.replace(now=None, snapshot=None, stubs=[]).stimulus()
+        stimulus = case and case.replace(now=None, snapshot=None, stubs=[], faults=[]).stimulus()
         # The arguments of a case's stubs are what the agent must say, as a check's values are.
         answers = [[stub.result, stub.error] for stub in case.stubs] if case else []
+        answers += ([fault.result, fault.error] for fault in (case.faults if case else ()))
         return "\n".join(texts_of([stimulus, self._snapshot, answers, self._shared]))
 
     @cached_property

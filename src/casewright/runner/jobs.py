@@ -33,6 +33,7 @@ def job_for(case: Case, repetition: int, replay: bool, stubs: Sequence[Stub] = (
         params=case.params,
         snapshot=None if snapshot is None else [call.to_data() for call in snapshot.calls],
         stubs=[stub.to_data() for stub in stubs],
+        faults=[fault.to_data() for fault in case.faults],
         now=parse_time(case.now).isoformat() if case.now else None,
         now_is_recorded=bool(
             case.snapshot or (case.source and case.source.kind in _RECORDED_SOURCES)

@@ -241,6 +241,8 @@ class _TrialRunner:
     def _attempt(self, position: int, scorer: CaseScorer, repetition: int) -> Attempt:
         suite = self.setup.suite
         replay = suite.tools.mode in (None, "replay") or _is_masked(scorer.case)
+        # Nothing is recorded from a case with faults, so recording has no need of its real tools.
+        replay = replay or (suite.tools.mode == "record" and bool(scorer.case.faults))
         job = job_for(scorer.case, repetition, replay, suite.stubs_of(scorer.case))
         if self.extending:
             self.extending.prepare(job, scorer.case)
@@ -266,7 +268,7 @@ class _TrialRunner:
                 self.stale.add(trial)
                 if self.extending:
                     trial = self.extending.add(attempt, trial)
-                if recording and not _is_masked(attempt.scorer.case):
+                if recording and not (attempt.job.faults or _is_masked(attempt.scorer.case)):
                     recording.add(attempt.scorer.case, attempt, trial.status == "passed")
                 is_extra = attempt.number >= (log.run.planned or 0)
                 log.add(attempt.number, trial.replace(extra=True) if is_extra else trial)
@@ -274,6 +276,8 @@ class _TrialRunner:
         finally:
             if recording and suite.file:
                 log.warn(recording.save(suite.file, finished))
+                if ids := [c.id for c in self.setup.cases if is_runnable(c) and c.faults]:
+                    log.warn([f"nothing was recorded for {some(ids)}, which has `faults`"])
                 if ids := [c.id for c in self.setup.cases if is_runnable(c) and _is_masked(c)]:
                     log.warn([f"nothing was recorded for {some(ids)}: {_MASKED}"])
             if self.extending and suite.file:

@@ -19,6 +19,8 @@ class Job:
     snapshot: list[dict[str, Any]] | None = None
     #: The data of the `Stub`s that answer first.
     stubs: list[dict[str, Any]] = field(default_factory=list)
+    #: The data of the case's `Fault`s.
+    faults: list[dict[str, Any]] = field(default_factory=list)
     #: The data of an `ExtensionPlan`, if the reads that the snapshot lacks may run for real.
     extension: dict[str, Any] | None = None
     #: The pinned time, in ISO 8601.

@@ -13,6 +13,7 @@ from casewright.core.judging import ModelUsage
 from casewright.llm import Meter
 from casewright.runtime.intercept.arguments import show_call
 from casewright.runtime.intercept.policy import Kind
+from casewright.scoring.faulted_calls import account_for_faults
 from casewright.scoring.pricing import priced
 from casewright.scoring.stale_calls import in_recorded_terms, stale_obstacle
 from casewright.scoring.stubbed_writes import stubbed_beyond_snapshot
@@ -80,6 +81,10 @@ class CaseScorer:
         kept = trace = trace and priced(trace)
         if trace and (stale := stale_obstacle(trace)):
             obstacle, trace = stale, in_recorded_terms(trace)
+        if trace and self.case.faults:
+            trace, obstacle = account_for_faults(
+                self.case, trace, obstacle, self.plan.context.tools
+            )
         # Set where the trial cannot count, unless it broke a rule that holds all the same.
         void_reason = obstacle.reason if obstacle and (obstacle.decisive or not trace) else None
         if trace is None:

@@ -5,6 +5,7 @@ A stub says what a write returns, and never that the agent may make it.
 
 from __future__ import annotations
 
+from casewright.checks.effects import took_effect
 from casewright.core import Call, Case, Trace
 from casewright.runtime.intercept.environment import Environment
 from casewright.runtime.intercept.policy import CallRequest, ToolPolicy
@@ -35,8 +36,7 @@ def stubbed_beyond_snapshot(case: Case, trace: Trace, policy: ToolPolicy) -> lis
     made = (
         call
         for call in calls
-        if policy.kind_of(call.name, call.kind, call.args) != "read"
-        and not (call.error or is_refusal(call.name, call.args, call.result))
+        if policy.kind_of(call.name, call.kind, call.args) != "read" and took_effect(call)
     )
     return [
         call

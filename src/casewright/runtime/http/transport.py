@@ -10,7 +10,7 @@ import httpx
 
 from casewright.limits import MAX_TRACE_BYTES, MB
 from casewright.runtime.backoff import backoff_s, read_retry_after
-from casewright.runtime.events import Event
+from casewright.runtime.events import BackingOff, Event
 from casewright.runtime.http import envelope
 from casewright.runtime.http.reply import BadReply, failure
 from casewright.runtime.http.secrets import Secrets
@@ -130,7 +130,7 @@ class Endpoint:
                     content += piece
                     if envelope.HEADER in response.headers:
                         for sent in envelope.take_early_lines(content):
-                            recorder.emit(Event.from_wire(self.secrets.hide(sent)))
+                            _pass_on(Event.from_wire(self.secrets.hide(sent)), recorder)
                     if len(content) > MAX_TRACE_BYTES or recorder.abandoned:
                         raise BadReply(f"the reply is larger than {MAX_TRACE_BYTES // MB} MB")
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
@@ -142,6 +142,13 @@ class Endpoint:
         return httpx.Response(
             response.status_code, headers=kept, content=bytes(content), request=response.request
         )
+
+
+def _pass_on(event: Event, recorder: Recorder) -> None:
+    if isinstance(event, BackingOff):
+        recorder.exclude_wait(event.seconds)
+    else:
+        recorder.emit(event)
 
 
 def require_success(response: httpx.Response) -> None:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from contextvars import ContextVar
@@ -24,6 +25,7 @@ from casewright.runtime.intercept.stubs import BrokenStub
 from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
 
 if TYPE_CHECKING:
+    from casewright.runtime.intercept.faults.injection import Injection
     from casewright.runtime.intercept.real_read import RealRead
 
 T = TypeVar("T")
@@ -71,6 +73,10 @@ class ToolSpec:
         """Return the values among which to look for the class of a recorded exception."""
         return ()
 
+    def as_failure(self, error: Exception, *, timed_out: bool) -> Exception:
+        """Return what the caller would get if the tool failed with `error`, as a fault has it."""
+        return error
+
     def replay_warning(self, stored: Any, result: Any) -> str | None:
         """Return a warning for whoever is recording, if `stored` will not replay as `result`."""
         if _replays_alike(self, stored, result):
@@ -88,7 +94,10 @@ class Capture:
         return call.replay() if call.replays else call.returned(function())
     """
 
-    def __init__(self, recorder: Recorder, spec: ToolSpec, args: Mapping[str, Any]) -> None:
+    def __init__(
+        self, recorder: Recorder, spec: ToolSpec, args: Mapping[str, Any], *, observed: bool = False
+    ) -> None:
+        """An `observed` call is only watched, so no fault can reach it."""
         self.recorder, self.spec = recorder, spec
         environment = recorder.environment
         self._stays_live = spec.steers or spec.name in environment.policy.live
@@ -123,6 +132,13 @@ class Capture:
             self._responder = self._part_of.responder_inside(self._request, spec.steers)
         #: The real tool must not run, except through `answer`.
         self.replays = self._responder is not None
+        self._fault: Injection | None = None
+        faults = environment.faults
+        if faults and spec.name in faults.tools and not (observed or spec.steers or self._part_of):
+            from casewright.runtime.intercept.faults.injection import Injection
+
+            self._fault = Injection(faults, recorder, spec, self._request, is_live=not self.replays)
+            self.replays |= self._fault.preempts
 
     def begin(self) -> None:
         """Record the start of the call. `with` does this too."""
@@ -135,7 +151,7 @@ class Capture:
         kept = dict(defaults) if defaults and self._kind != "read" else None
         start_ms = self.recorder.elapsed_ms()
         self.recorder.emit(CallBegan(self._number, name, args, start_ms, nested, declared, kept))
-        if not self.replays:
+        if not (self.replays or (self._fault and self._fault.is_repeat)):
             self.recorder.environment.note_live_call(self._request)
 
     def __enter__(self) -> Self:
@@ -154,6 +170,16 @@ class Capture:
         # A cancelled call neither returned nor raised, and a miss is not the tool's doing.
         if isinstance(error, Exception) and not isinstance(error, SnapshotMiss):
             self.raised(error)
+        for seconds in self._fault.pauses() if self._fault and error is None else ():
+            time.sleep(seconds)
+
+    async def delayed(self, result: T) -> T:
+        """Return `result` after a fault's delay, which `with` would wait out by blocking."""
+        for seconds in self._fault.pauses() if self._fault else ():
+            import asyncio
+
+            await asyncio.sleep(seconds)
+        return result
 
     def answer(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Replay the call, or run the tool's `function` where that is allowed.
@@ -169,11 +195,11 @@ class Capture:
 
     async def aanswer(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if not self.replays:
-            return self.returned(await function(*args, **kwargs))
+            return await self.delayed(self.returned(await function(*args, **kwargs)))
         for read, request in self._real_requests(function, args, kwargs):
             with read.running(request) as returned:
                 returned.append(await function(*request.real[0], **request.real[1]))
-        return self.replay()
+        return await self.delayed(self.replay())
 
     def _real_requests(
         self, function: Any, args: Any, kwargs: Any
@@ -181,6 +207,8 @@ class Capture:
         """Under `--tools extend`, look the call up, and after a miss yield the calls to make."""
         recorder = self.recorder
         if (extension := recorder.environment.extension) is None or self._part_of:
+            return
+        if self._fault and self._fault.preempts:
             return
         from casewright.runtime.intercept.real_read import RealRead
 
@@ -215,6 +243,9 @@ class Capture:
     def replay(self) -> Any:
         """Return the recorded result, or raise the recorded exception."""
         spec = self.spec
+        if self._fault and self._fault.preempts:
+            self._replayed = True
+            return spec.decode(self._answered(self._fault.answer))
         try:
             recorded, *inside = self._real_read.answer() if self._real_read else self._look_up()
         except SnapshotMiss as miss:
@@ -241,8 +272,16 @@ class Capture:
             raise recorded["raised"]
         if recorded.get("error"):
             raise rebuild_error(recorded["error"], spec.exceptions())
-        self._end(result=recorded.get("result"))
-        return spec.decode(recorded.get("result"))
+        return spec.decode(self._answered(recorded.get("result")))
+
+    def _answered(self, stored: Any, **fields: Any) -> Any:
+        """End the call, and return what a fault leaves of its answer. A fault may raise instead."""
+        fault = self._fault
+        if not (self._part_of or (fault and (fault.preempts or fault.is_repeat))):
+            self.recorder.environment.note_result(self._request._replace(batch=self.batch), stored)
+        given = fault.apply(stored) if fault else stored
+        self._end(result=given, **fields)
+        return given
 
     def _args_to_look_up(self, recordings: list[dict[str, Any]]) -> dict[str, Any] | None:
         """Return the call's arguments, or if the tool has changed, those of the same call before.
@@ -299,9 +338,11 @@ class Capture:
         try:
             stored = self.spec.encode(result)
         except Exception:  # The agent gets its result all the same.
-            self._end(has_result=False)
+            self._answered(None, has_result=False)
             return result
-        self._end(result=stored)
+        if (given := self._answered(stored)) is not stored:
+            spoilt: T = self.spec.decode(given)
+            return spoilt
         if self.recorder.environment.records:
             if warning := self.spec.replay_warning(stored, result):
                 self.recorder.emit(Notice(warning))
@@ -316,7 +357,7 @@ class Capture:
         self._enclose()
         with ExitStack() as stack:
             stack.push(self)
-            return self.returned(await pending)
+            return await self.delayed(self.returned(await pending))
 
     def raised(self, error: BaseException) -> None:
         try:
@@ -336,9 +377,8 @@ class Capture:
             fields["stub"] = self._stub
         if self._stale:
             fields["stale"] = self._stale
-        if "error" not in fields:
-            request = self._request._replace(batch=self.batch)
-            self.recorder.environment.note_result(request, fields.get("result"))
+        if self._fault:
+            fields |= self._fault.end()
         self.recorder.emit(CallEnded(self._number, fields))
 
 
@@ -369,7 +409,7 @@ def record_call(
         return
     if not isinstance(args, Mapping):
         args = {} if args is None else {"input": args}
-    with Capture(recorder, ToolSpec(str(name)), args) as call:
+    with Capture(recorder, ToolSpec(str(name)), args, observed=True) as call:
         recorder.emit(CallReported(call.spec.name))
         if call.replays:
             recorder.obstruct(

@@ -2,6 +2,7 @@
 
 Each call goes down one chain of responders. The first that takes it gives the answer, and if none
 does, the real tool runs. Workers, inline runs and the HTTP middleware all use this one chain.
+A case's faults stand before the chain: see `casewright.runtime.intercept.faults.injection`.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from casewright.runtime.intercept.policy import CallRequest, Responder, ToolPoli
 
 if TYPE_CHECKING:
     from casewright.runtime.intercept.extension import Extension
+    from casewright.runtime.intercept.faults.schedule import FaultSchedule
     from casewright.runtime.intercept.stubs import FunctionLoader, StubResponder
 
 _EXTEND = "add it with `run --tools extend"
@@ -46,6 +48,7 @@ class Environment:
             self._responders.append(self._replay)
         #: Set if the reads that the snapshot lacks may run for real.
         self.extension: Extension | None = None
+        self.faults: FaultSchedule | None = None
         self._stubs = stubs or []
         self._stub_responder: StubResponder | None = None
         if self.withholds_tools:  # With no stubs, it only says which one would answer a miss.
@@ -55,6 +58,13 @@ class Environment:
             self._stub_responder = StubResponder(self._stubs, self.policy, load, later)
             if stubs:
                 self._responders.insert(0, self._stub_responder)
+
+    def add_faults(self, faults: list[dict[str, Any]] | None) -> None:
+        """Make calls fail as `faults` say, which are the data of `Fault`s."""
+        if faults:
+            from casewright.runtime.intercept.faults.schedule import FaultSchedule
+
+            self.faults = FaultSchedule(faults, self.policy)
 
     def allow_extending(self, plan: dict[str, Any]) -> None:
         """Let the reads that the snapshot lacks run. `plan` is the data of an `ExtensionPlan`."""
@@ -81,6 +91,8 @@ class Environment:
         """What the case does that an agent's process must take part in, if anything."""
         if self._stubs:
             return "has stubs"
+        if self.faults:
+            return "has faults"
         if self.replays:
             return "replays a snapshot"
         return "pins `now`" if self.now and not self._now_is_recorded else None
@@ -139,11 +151,15 @@ class Environment:
         if self._stub_responder:
             self._stub_responder.note_result(request, result)
 
+    @property
+    def _with_progress(self) -> list[Responder | FaultSchedule]:
+        return [*self._responders, *([self.faults] if self.faults else [])]
+
     def progress(self) -> list[Any]:
-        return [each.progress() for each in self._responders]
+        return [each.progress() for each in self._with_progress]
 
     def resume(self, progress: list[Any]) -> None:
-        for each, own in zip(self._responders, progress, strict=True):
+        for each, own in zip(self._with_progress, progress, strict=True):
             each.resume(own)
 
     def to_wire(self) -> dict[str, Any]:
@@ -152,6 +168,7 @@ class Environment:
             "policy": vars(self.policy),
             "snapshot": self._snapshot,
             "stubs": self._stubs,
+            "faults": self.faults and self.faults.faults,
             "now": self.now and self.now.isoformat(),
             "progress": self.progress(),
         }
@@ -160,6 +177,7 @@ class Environment:
     def from_wire(cls, sent: dict[str, Any], load: FunctionLoader) -> Environment:
         policy, stubs = ToolPolicy(**sent["policy"]), sent.get("stubs")
         environment = cls(policy, sent["snapshot"], sent["now"], stubs=stubs, load=load)
+        environment.add_faults(sent.get("faults"))
         environment.resume(sent["progress"])
         return environment
 

@@ -109,6 +109,7 @@ class TrialPlayer:
         recorder.environment = Environment(
             self._policy, job.snapshot, job.now, job.now_is_recorded, job.stubs, self._load
         )
+        recorder.environment.add_faults(job.faults)
         if job.extension:
             recorder.environment.allow_extending(job.extension)
         recorder.notes["forbidden"] = job.forbidden

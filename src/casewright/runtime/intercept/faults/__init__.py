@@ -1,0 +1,1 @@
+"""Making the tool calls of a trial fail on purpose."""
