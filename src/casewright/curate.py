@@ -48,6 +48,7 @@ from casewright.ingest.list_traces import list_traces as list_traces
 from casewright.ingest.trace_case import TraceOptions as TraceOptions
 from casewright.ingest.trace_case import case_from_run as case_from_run
 from casewright.runs.acceptance.accept import accept_run as accept_run
+from casewright.shrinking.shrink import shrink_case as shrink_case
 from casewright.stability.stabilize import stabilize_suite as stabilize_suite
 from casewright.suites.edit_snapshots import add_snapshot_call as add_snapshot_call
 from casewright.suites.edit_snapshots import drop_snapshot_call as drop_snapshot_call

@@ -73,6 +73,7 @@ SUITE_COMMANDS: Table = {
     "mask": "Mask personal data, or only look for it.",
     "dedupe": "Find duplicates, and conflicts among them.",
     "vary": "Add variants that are typed differently.",
+    "shrink": "Add a shorter copy of a failing case, which fails the same way.",
     "split": "Assign cases to train, validation and test.",
     "filter": "Save some of the cases as a new suite.",
     "summary": "Count cases by split, domain, tag, source and review.",
