@@ -2,40 +2,48 @@
 
 from __future__ import annotations
 
-import gzip
 import re
 import zlib
 from collections.abc import Iterator
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from casewright.errors import CasewrightError, Problem
 from casewright.files.json_lines import JsonRecord, decode_stream, parse_record, stream_lines
 from casewright.files.text import opened, too_large
+from casewright.formats.traces.containers import collector, parquet
+from casewright.formats.traces.containers.compression import decompressed, read_all
+from casewright.formats.traces.containers.otlp_protobuf import is_otlp
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 
 #: The `line` of a record that is the whole file.
 WHOLE_FILE = 0
-_GZIP_SIGNATURE = b"\x1f\x8b"
+_HEAD_BYTES = 4096
 # No JSON value holds this, so it separates values that were printed one after another.
 _BETWEEN_VALUES = re.compile(r"[}\]][ \t]*+\n++(?=[{\[])")
 
 
 def read_records(path: Path) -> Iterator[JsonRecord]:
-    """Yield each line of JSON Lines, or the one value of a JSON document. Either may be gzipped.
+    """Yield each line of JSON Lines, row of Parquet or message of OTLP, or a document's one value.
 
-    Damage never raises: it gives a record with a `problem`.
+    The file may be compressed. Damage never raises: it gives a record with a `problem`.
     """
     try:
         with opened(path) as file:
-            stream: Any = file
-            if stream.peek(2).startswith(_GZIP_SIGNATURE):
-                stream = gzip.GzipFile(fileobj=file)
-            with decode_stream(stream) as text:
-                yield from _records(text, path)
+            stream = decompressed(file)
+            head = stream.peek(_HEAD_BYTES)
+            if head.startswith(parquet.SIGNATURE):
+                yield from parquet.read_rows(stream, path)
+            elif collector.is_framed(head):
+                yield from collector.read_frames(stream, path)
+            elif is_otlp(head):
+                yield collector.read_message(read_all(stream, path), path, WHOLE_FILE)
+            else:
+                with decode_stream(stream) as text:
+                    yield from _records(text, path)
     except CasewrightError as error:
-        yield JsonRecord(WHOLE_FILE, "", problem=error.problems[0])
+        yield JsonRecord(WHOLE_FILE, "", problem=error.problems[0]._replace(file=str(path)))
     except (EOFError, zlib.error, UnicodeError):
         problem = Problem("the file is cut short or damaged", "export it again", str(path))
         yield JsonRecord(WHOLE_FILE, "", problem=problem)

@@ -9,7 +9,7 @@ from importlib import import_module
 #: Each module, with how a message names its files. The first to recognise a record reads it.
 _MODULES = {
     "own": "casewright's own",
-    "otlp": "OTLP JSON (Tempo's too)",
+    "otlp": "OTLP (Tempo's too)",
     "jaeger": "Jaeger",
     "mlflow": "MLflow",
     "langfuse": "Langfuse",
