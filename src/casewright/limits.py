@@ -35,6 +35,12 @@ MAX_EXPANDED_TESTS = 10_000
 MAX_UPLOAD_BYTES = 100 * MB
 MAX_FORM_BYTES = 32 * MB
 
+#: One request to `collect`, after decompression, and the spans or log records in it.
+MAX_EXPORT_BYTES = 64 * MB
+MAX_EXPORT_ITEMS = 100_000
+#: One request of users' feedback.
+MAX_FEEDBACK_BYTES = 1 * MB
+
 MAX_REPETITIONS = 10_000
 MAX_CONCURRENCY = 5_000
 MAX_TIMEOUT_S = 86_400

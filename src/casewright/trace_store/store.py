@@ -200,6 +200,15 @@ class TraceStore:
         rows = self._rows("SELECT value FROM notes WHERE name = ?", name)
         return json.loads(rows[0][0]) if rows else None
 
+    def retention(self, keep_days: float | None = None, max_mb: float | None = None) -> Retention:
+        """Return the store's limits. Those given are kept, so no later default prunes more."""
+        given = {"keep_days": keep_days, "max_mb": max_mb}
+        given = {name: value for name, value in given.items() if value is not None}
+        retention = Retention(**(self.note("retention") or {}) | given)
+        if given:
+            self.add([], {"retention": vars(retention)})
+        return retention
+
     def count(self) -> int:
         """Return the number of traces."""
         return int(self._rows("SELECT count(*) FROM traces")[0][0])

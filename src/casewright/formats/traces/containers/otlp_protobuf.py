@@ -71,9 +71,12 @@ def otlp_record(message: Any) -> dict[str, Any]:
     if hasattr(message, "resource_spans"):
         resources = [
             {
-                "resource": {"attributes": _pairs(resource.resource.attributes)},
+                "resource": resource_record(resource.resource),
                 "scopeSpans": [
-                    {"scope": _scope(scope.scope), "spans": [_span(span) for span in scope.spans]}
+                    {
+                        "scope": scope_record(scope.scope),
+                        "spans": [span_record(span) for span in scope.spans],
+                    }
                     for scope in resource.scope_spans
                 ],
             }
@@ -82,9 +85,12 @@ def otlp_record(message: Any) -> dict[str, Any]:
         return {"resourceSpans": resources}
     resources = [
         {
-            "resource": {"attributes": _pairs(resource.resource.attributes)},
+            "resource": resource_record(resource.resource),
             "scopeLogs": [
-                {"scope": _scope(scope.scope), "logRecords": [_log(r) for r in scope.log_records]}
+                {
+                    "scope": scope_record(scope.scope),
+                    "logRecords": [log_record(r) for r in scope.log_records],
+                }
                 for scope in resource.scope_logs
             ],
         }
@@ -93,11 +99,15 @@ def otlp_record(message: Any) -> dict[str, Any]:
     return {"resourceLogs": resources}
 
 
-def _scope(scope: Any) -> dict[str, Any]:
+def resource_record(resource: Any) -> dict[str, Any]:
+    return {"attributes": _pairs(resource.attributes)}
+
+
+def scope_record(scope: Any) -> dict[str, Any]:
     return _set_fields({"name": scope.name, "version": scope.version})
 
 
-def _span(span: Any) -> dict[str, Any]:
+def span_record(span: Any) -> dict[str, Any]:
     status = span.status
     return _set_fields(
         {
@@ -132,7 +142,7 @@ def _event(event: Any) -> dict[str, Any]:
     )
 
 
-def _log(row: Any) -> dict[str, Any]:
+def log_record(row: Any) -> dict[str, Any]:
     return _set_fields(
         {
             "traceId": row.trace_id.hex(),
