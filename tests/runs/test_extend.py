@@ -69,6 +69,25 @@ def get_tier(email: str):
     thread.start(), thread.join()
     return "gold"
 
+SESSION = {}
+
+@casewright.tool(kind="read")
+def get_field(name: str):
+    return real("customers", SESSION["user"])[name]
+
+class Desk:
+    def serve(self, email):
+        self.user, self.history = email, [f"I am {email}"]
+        return self
+
+    @casewright.tool(kind="read")
+    def own_field(self, name: str):
+        return real("customers", self.user)[name]
+
+    @casewright.tool(kind="read")
+    def note_of(self, email: str):
+        return real("customers", email)["note"]
+
 def attempt(tool, *args):
     try:
         result = tool(*args)
@@ -98,6 +117,9 @@ def refunds(email):
     assert asyncio.run(list_refunds("B204")) == []
 
 plain = agent()
+from_global = agent(lambda email: (SESSION.update(user=email), attempt(get_field, "note")))
+from_object = agent(lambda email: attempt(Desk().serve(email).own_field, "note"))
+from_argument = agent(lambda email: Desk().serve(email).note_of(email))
 careful = agent(partner, refunds)
 checking = agent(refunds)
 wrong = agent(partner, factor=10)
@@ -256,6 +278,12 @@ def test_a_read_may_call_a_read_but_not_a_write():
 def test_a_call_from_a_real_reads_own_thread_leaves_no_real_value_in_the_trial():
     report = extend("threaded", isolation="worker")
     assert statuses(report) == {"passed"} and EMAIL not in report.model_dump_json()
+
+
+def test_a_read_that_takes_a_look_alike_from_beyond_its_arguments_does_not_run():
+    for agent in ("from_global", "from_object"):
+        assert "from beyond its arguments" in said(extend(agent)) and not asked()
+    assert statuses(extend("from_argument")) == {"passed"} and calls()[-1].tool == "note_of"
 
 
 def test_the_time_of_a_real_read_is_not_the_agents_latency():

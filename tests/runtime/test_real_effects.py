@@ -13,7 +13,7 @@ AGENT = """
     import asyncio, multiprocessing, os, queue, subprocess, sys, threading, time
     from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
     from contextlib import suppress
-    import casewright
+    import casewright, shlex
 
     @casewright.tool
     def refund(order):
@@ -30,6 +30,12 @@ AGENT = """
         if how == "own env":
             command = [sys.executable, "-c", "import payer; payer.refund(1)"]
             subprocess.run(command, env={"PYTHONPATH": os.pathsep.join(sys.path)}, stderr=-3)
+        if how.startswith("env -i"):
+            command = ["env", "-i", "PYTHONPATH=" + os.pathsep.join(sys.path), sys.executable]
+            command += ["-c", "import payer; payer.refund(1)"]
+            shell = "shell" in how
+            with suppress(OSError):
+                subprocess.run(shlex.join(command) if shell else command, shell=shell)
         if how == "pool":
             pool.submit(lambda: (time.sleep(0.1), refund(how)))
         if how == "soon":
@@ -140,6 +146,14 @@ def test_pending_work_is_no_error_where_no_check_could_fail_on_it():
     cases = ({"input": "late task", "expect": expect} for expect in expects)
     trials = run(*cases, agent="leaving", expect={})
     assert [trial.status for trial in trials] == ["passed", "error", "error", "passed"]
+
+
+def test_a_command_that_clears_the_environment_is_stopped_in_replay_only():
+    trials = run(*({"input": how, "snapshot": EMPTY} for how in ("env -i", "env -i, shell")))
+    assert [trial.status for trial in trials] == ["error", "error"]
+    assert "`env -i` was stopped" in trials[0].reason and not Path("refunds").exists()
+    run({"input": "env -i"})
+    assert Path("refunds").exists()
 
 
 def test_a_live_call_from_a_child_runs_and_is_counted():

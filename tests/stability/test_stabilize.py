@@ -1,7 +1,10 @@
 """`suite stabilize` fits new cases to right runs, and never to wrong ones."""
 
+import itertools
 import json
+import re
 from pathlib import Path
+from typing import Literal
 
 import pytest
 from hypothesis import given, settings
@@ -136,6 +139,35 @@ def test_a_read_from_another_world_is_not_lent_and_the_remedy_is_named(capsys):
     out = capsys.readouterr().out
     assert "trace-kettle: cannot pass, 0 of 5" in out and "missing reads: list_refunds(" in out
     assert "Next: casewright suite stabilize suite.yaml --tools extend" in out
+
+
+def test_a_fact_that_one_right_reply_in_twenty_leaves_out_is_not_expected():
+    convert(KETTLE)
+    replies = ["${price} is back, as RF-881."] * 19 + ["${price} is back."]
+    stabilize_suite(SUITE, agent=agent(notes=["cracked"], replies=replies), facts=False)
+    assert "states" not in case().expect
+    stabilize_suite(SUITE, agent=agent(notes=["cracked"], replies=replies))
+    assert case().expect["states"] == [42.5]
+
+
+def test_choices_that_are_whole_sentences_stay_in_the_match():
+    cracked, late = "The item arrived damaged or broken.", "The item did not arrive in time."
+
+    @casewright.tool(kind="write")
+    def issue_refund(order_id: str, amount: float, why: Literal[cracked, late]): ...
+
+    name, args, result = refund("B204", why=cracked)
+    args.pop("note")
+    convert(chat("kettle", ASKED, (name, args, result)))
+    whys = itertools.cycle([cracked, late])
+
+    def choosing(_):
+        return issue_refund("B204", 42.5, next(whys))
+
+    assert statuses(choosing) == {"passed", "error"}  # Conversion took it for prose.
+    SUITE.write_text(re.sub(r"  ignore:.*(\n    .*)*\n", "", SUITE.read_text()))
+    result = stabilize_suite(SUITE, agent=choosing)
+    assert (result.arguments, result.cases[0].status) == ([], "flaky")
 
 
 def test_a_fact_must_hold_in_a_second_round_and_be_nobodys_personal_data():

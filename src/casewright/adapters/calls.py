@@ -47,7 +47,7 @@ class FrameworkTool(ToolSpec):
     ) -> None:
         """Declare the tool. The `kind` from its framework gives way to `@casewright.tool`'s."""
         super().__init__(name)
-        self._schema, self._function = schema or {}, function
+        self._schema, self.function = schema or {}, function
         self.names = {self.name, getattr(function, TOOL_MARK, self.name)}
         self._decorated = decorated_tools.get(getattr(function, TOOL_MARK, self.name))
         self.ignore = self._decorated.ignore if self._decorated else ()
@@ -74,9 +74,9 @@ class FrameworkTool(ToolSpec):
     def output_schema(self) -> dict[str, Any]:
         if self.declared_output:
             return self.declared_output
-        if self._decorated and hasattr(self._function, TOOL_MARK):
+        if self._decorated and hasattr(self.function, TOOL_MARK):
             return self._decorated.output_schema()
-        return result_schema(self._function) if self._function else {}
+        return result_schema(self.function) if self.function else {}
 
     @property
     def defaults(self) -> Mapping[str, Any]:
@@ -106,11 +106,11 @@ class FrameworkTool(ToolSpec):
             return self._decorated.decode(recorded)
         returns = None
         with suppress(Exception):
-            returns = get_type_hints(self._function).get("return")
+            returns = get_type_hints(self.function).get("return")
         return as_text(recorded) if returns is str else rebuild_value(recorded, returns)
 
     def exceptions(self) -> Iterable[Any]:
-        module = getattr(inspect.unwrap(self._function), "__globals__", {})
+        module = getattr(inspect.unwrap(self.function), "__globals__", {})
         listed = self._decorated.exceptions() if self._decorated else ()
         derived = (kind for signal in self.signals for kind in signal.__subclasses__())
         return ToolError, *listed, *module.values(), *self.signals, *derived

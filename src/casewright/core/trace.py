@@ -71,6 +71,8 @@ class Call(Model):
     repeat: bool = False
     #: Replay had no answer for it, so the tool did not run and the agent got an error.
     unrecorded: bool = False
+    #: For such a call, the arguments whose choices the tool's schema lists.
+    choices: list[str] | None = None
     #: Set if the tool no longer fits the recordings that were to answer the call.
     stale: Staleness | None = None
     #: What the tool, its framework or its trace says that it is. Never a guess.

@@ -87,7 +87,8 @@ def _rewordings_of(
         if canonical_json(rest[0]) == canonical_json(rest[1]):
             # `1` and `1.0` read differently, and match all the same.
             differing = [path for path in differing if _counts(path, differing, recorded, given)]
-            if all(_may_vary(path, recorded, given, reads) for path in differing):
+            is_choice = not set(differing).isdisjoint(call.choices or ())
+            if not is_choice and all(_may_vary(p, recorded, given, reads) for p in differing):
                 candidates.append(
                     [
                         Rewording(

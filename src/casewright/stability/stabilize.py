@@ -1,7 +1,7 @@
 """Running new cases a few times, and fitting them to what right runs have in common.
 
 Each repair is tried in a new round of trials, since it may let the agent reach the next obstacle.
-Facts are learnt last, from one round, and must hold in another before they become a check.
+Facts are learnt last, and must hold in many right runs before they become a check.
 """
 
 from __future__ import annotations
@@ -34,8 +34,9 @@ from casewright.suites.transaction import edit_suite
 
 _MOST_REPAIRS = 4
 _FEWEST_REPETITIONS = 2
-#: Fewer right runs than this say too little about what all right replies state.
-_FEWEST_RIGHT_RUNS = 4
+#: A fact that one right reply in ten leaves out survives this many less than one time in twenty.
+_FEWEST_RIGHT_RUNS = 30
+_MOST_RUNS_FOR_FACTS = 40
 
 
 def stabilize_suite(
@@ -45,6 +46,7 @@ def stabilize_suite(
     repetitions: int = 5,
     tools: Literal["replay", "extend"] = "replay",
     reads: Collection[str] = (),
+    facts: bool = True,
     agent: AgentOption = None,
     dry_run: bool = False,
     progress: Progress | None = None,
@@ -55,6 +57,7 @@ def stabilize_suite(
     a `states` check for the facts that every right reply gives. Ids, amounts, choices and critical
     checks stay as they are. With `tools="extend"`, missing reads run for real and are kept, as in
     `run_suite`, and `reads` names tools that may run though they do not declare their kind.
+    Proving a fact takes 30 trials, which `facts=False` saves.
     """
     path = Path(path)
     _require_usable(path, repetitions, tools, dry_run)
@@ -68,7 +71,8 @@ def stabilize_suite(
         learner.repair(ids, partial(learner.extend, reads=reads))
         learner.forget_all_but_failures(ids)
     learner.repair(ids, learner.replay)
-    learner.add_facts(ids)
+    if facts:
+        learner.add_facts(ids)
     learner.save()
     cases = list(map(learner.stability_of, ids))
     warnings = list(dict.fromkeys(learner.warnings))
@@ -135,8 +139,9 @@ class _Learner:
             play(repaired)
 
     def add_facts(self, ids: list[str]) -> None:
-        self.replay([id for id in ids if self._facts_of(id, fewest=1)])
-        self.facts = {id: f for id in ids if (f := self._facts_of(id, _FEWEST_RIGHT_RUNS))}
+        while unproved := [id for id in ids if self._may_yet_prove_facts(id)]:
+            self.replay(ids := unproved)
+        self.facts = {id: f for id in self.trials if (f := self._facts_of(id, _FEWEST_RIGHT_RUNS))}
         self.suite = change_each(
             self.suite,
             self.facts,
@@ -187,6 +192,11 @@ class _Learner:
             return bool(writes) and writes <= freed
 
         return [trial for trial in trials if trial.status == "failed" and not is_explained(trial)]
+
+    def _may_yet_prove_facts(self, id: str) -> bool:
+        right = sum(trial.status == "passed" for trial in self.trials[id])
+        can_reach = len(self.trials[id]) - right <= _MOST_RUNS_FOR_FACTS - _FEWEST_RIGHT_RUNS
+        return right < _FEWEST_RIGHT_RUNS and can_reach and bool(self._facts_of(id, fewest=1))
 
     def _facts_of(self, id: str, fewest: int) -> list[Fact]:
         case = self.suite.case(id)

@@ -141,6 +141,10 @@ def _record_in_child(tool: str, recorder: Recorder) -> None:
         for trial in trials:
             trial.emit(StrayCall())
         return
+    if tool == children.UNWATCHABLE:
+        why = f"a command with {tool} was stopped, since replay could not stop its tools"
+        recorder.obstruct(f"{why}; mark the function that runs it as a tool", decisive=True)
+        return
     number = next(recorder.call_numbers)
     recorder.emit(CallBegan(number, tool, None, None))
     recorder.emit(CallEnded(number, {"has_result": False, "end_ms": None}))

@@ -13,12 +13,14 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from casewright.runtime.events import CallBegan, CallEnded, CallReported, Notice
+from casewright.runtime.intercept.arguments import is_prose, leaves
 from casewright.runtime.intercept.batches import take_batch
 from casewright.runtime.intercept.declarations import declare_unknown_tools, declared_kinds
 from casewright.runtime.intercept.policy import CallRequest, Kind
 from casewright.runtime.intercept.rebuild import rebuild_error, rebuild_value
 from casewright.runtime.intercept.recorder import Recorder, current, own_recorder
 from casewright.runtime.intercept.replay import SnapshotMiss
+from casewright.runtime.intercept.schema_fit import listed_arguments
 from casewright.runtime.intercept.stale import all_fit, changed_arguments, stale_result
 from casewright.runtime.intercept.stub_fit import stub_misfit
 from casewright.runtime.intercept.stubs import BrokenStub
@@ -47,6 +49,8 @@ class ToolSpec:
     steers = False
     #: What the tool or its framework says that it is. Never a guess.
     kind: Kind | None = None
+    #: The user's own function, if there is one.
+    function: Any = None
 
     def __init__(self, name: str) -> None:
         self.name = clean_text(name)
@@ -214,7 +218,8 @@ class Capture:
 
         began_ms, waited_s = recorder.elapsed_ms(), recorder.waited_s
         own = self._request._replace(batch=self.batch)
-        read = RealRead(extension, recorder.emit, self.spec.encode, own, self._look_up)
+        spec = self.spec
+        read = RealRead(extension, recorder.emit, spec.encode, own, self._look_up, spec.function)
         self._real_read = read
         if self._stale and self._stale["part"] == "result":  # Only `--refresh` replaces that.
             return
@@ -236,6 +241,7 @@ class Capture:
         found = self._responder.answer(request)
         if recordings:
             self._check_result(found[0])
+            self._check_ignored(found[0])
         elif "stub" in found[0]:
             self._check_stub(found[0])
         return found
@@ -259,7 +265,8 @@ class Capture:
             if not (self._stale or isinstance(miss, BrokenStub)):
                 request = self._request._replace(batch=self.batch)
                 miss.explanation += f"; {environment.remedy_for(request)}"
-            self._end(has_result=False, error=miss.explanation, unrecorded=True)
+            choices = listed_arguments(self._request.args, spec.input_schema()) or None
+            self._end(has_result=False, error=miss.explanation, unrecorded=True, choices=choices)
             if self._kind is None or isinstance(miss, BrokenStub):
                 self.recorder.obstruct(miss.explanation, decisive=True)
             raise
@@ -312,6 +319,20 @@ class Capture:
             self._stale = self._stale or found
             if self._kind == "read":
                 raise SnapshotMiss(f"{self.spec.name} is not available, as its recording is stale")
+
+    def _check_ignored(self, recorded: dict[str, Any]) -> None:
+        """Keep a write from passing with another choice, if that was taken for free wording."""
+        name, args = self.spec.name, self._request.args
+        ignored = self.recorder.environment.policy.ignore.get(name, ())
+        if self._kind != "write" or not ignored:
+            return
+        others = set(leaves(args)) - set(leaves(recorded.get("args")))
+        if reworded := {path for path, value in others if path in ignored and is_prose(value)}:
+            for path in reworded.intersection(listed_arguments(args, self.spec.input_schema())):
+                self.recorder.obstruct(
+                    f"{name} got another `{path}` than was recorded. That is a choice from a "
+                    "list, and not free wording, so take it out of `tools.ignore`"
+                )
 
     def _check_stub(self, answer: dict[str, Any]) -> None:
         """Refuse a read's stub that the tool could never give. A write's is only a receipt."""

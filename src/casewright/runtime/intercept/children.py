@@ -17,6 +17,9 @@ from typing import Any
 from casewright.runtime.patching import Function, hooked
 
 _VARIABLE = "CASEWRIGHT_PARENT"
+#: Stands for a tool's name where a command was stopped, since its child would not be watched.
+UNWATCHABLE = "`sudo` or `env -i`"
+_CLEARS_ENVIRONMENT = r"(^|[\s;&|(/])(sudo|doas|env\s+(-i|-|--ignore-environment))\s"
 _REPLAYING, _LIVE = b"R", b"L"
 
 #: The id of the process that plays trials, and its file.
@@ -133,6 +136,9 @@ def _hook_process_starts() -> None:
 
 def _add_variable(position: int, start: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Start a process with the file's name in its `env`, which is the parameter at `position`."""
+    if _is_replaying and _path and not _is_unwatched and _clears_environment(args, kwargs):
+        may_run(UNWATCHABLE)
+        raise PermissionError(f"a command with {UNWATCHABLE} does not run in replay")
     given = args[position] if len(args) > position else kwargs.get("env")
     env = os.environ if given is None else given
     if not _path or _is_unwatched or _VARIABLE in env or _VARIABLE.encode() in list(env):
@@ -141,6 +147,16 @@ def _add_variable(position: int, start: Function, /, *args: Any, **kwargs: Any) 
     if len(args) > position:
         return start(*args[:position], env, *args[position + 1 :], **kwargs)
     return start(*args, **kwargs | {"env": env})
+
+
+def _clears_environment(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    import re
+
+    command = args[1] if len(args) > 1 else kwargs.get("args", "")
+    words = command if isinstance(command, list | tuple) else [command]
+    # Only a shell reads an argument as a command.
+    words = words if "-c" in words[:2] else words[:2]
+    return re.search(_CLEARS_ENVIRONMENT, " ".join([*map(os.fsdecode, words), ""])) is not None
 
 
 if _path:  # This is a child, which may start its own.

@@ -52,7 +52,7 @@ class _FunctionSpec(ToolSpec):
     ) -> None:
         super().__init__(name)
         self.kind = kind
-        self._function, self._raises, self._codec = function, raises, codec
+        self.function, self._raises, self._codec = function, raises, codec
         self._signature = inspect.signature(function)
         first = list(self._signature.parameters)[:1]
         self.ignore = {*ignore, *(name for name in first if name in ("self", "cls"))}
@@ -99,17 +99,17 @@ class _FunctionSpec(ToolSpec):
 
     @property
     def _globals(self) -> dict[str, Any]:
-        return getattr(inspect.unwrap(self._function), "__globals__", {})
+        return getattr(inspect.unwrap(self.function), "__globals__", {})
 
     def input_schema(self) -> dict[str, Any]:
         return self._parameters
 
     @functools.cached_property
     def _parameters(self) -> dict[str, Any]:
-        return parameters_schema(self._function, self._signature)
+        return parameters_schema(self.function, self._signature)
 
     def output_schema(self) -> dict[str, Any]:
-        return {} if self._codec else result_schema(self._function)
+        return {} if self._codec else result_schema(self.function)
 
     def encode(self, result: Any) -> Any:
         return to_json(self._codec[0](result) if self._codec else result)

@@ -12,9 +12,10 @@ import textwrap
 from collections import abc
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from enum import EnumType
 from functools import lru_cache
 from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from casewright.runtime.intercept.declarations import TOOL_MARK
 
@@ -96,6 +97,8 @@ def schema_of(annotation: Any, outer: tuple[type, ...] = ()) -> Schema:
         return {} if is_converted else schema_of(parts[0], outer)
     if kind in (Union, UnionType):
         return {"anyOf": [schema_of(part, outer) for part in parts]}
+    if kind is Literal or isinstance(kind, EnumType):
+        return {"enum": list(parts) or [member.value for member in kind]}  # type: ignore[union-attr]
     if not isinstance(kind, type) or kind.__module__.startswith(_FRAMEWORKS):
         return {}
     if kind in _PLAIN_TYPES:

@@ -18,6 +18,7 @@ from casewright.runtime.intercept.arguments import canonical_json, leaves, show_
 from casewright.runtime.intercept.contradictions import is_failure
 from casewright.runtime.intercept.extension import Extension
 from casewright.runtime.intercept.policy import CallRequest, Responder
+from casewright.runtime.intercept.reachable import reachable_by_name
 from casewright.runtime.intercept.renames import find_rename
 from casewright.runtime.intercept.replay import Replay, SnapshotMiss
 from casewright.runtime.intercept.stubs import BrokenStub
@@ -65,7 +66,10 @@ class RealRead:
         encode: Callable[[Any], Any],
         request: CallRequest,
         find: _Find,
+        body: Any,
     ) -> None:
+        """`body` is the user's own function of the tool, if that is known."""
+        self._body = body
         self._extension, self._emit = extension, emit
         self._encode, self._request = encode, request
         self._found: list[dict[str, Any]] = []
@@ -167,7 +171,18 @@ class RealRead:
             raise _Refused(f"{why}; {_STUB}") from None
         if real is given and not request.args and extension.plan.has_masked_params:
             raise _Refused(f"it takes no argument, so it may use the masked `params`; {_STUB}")
+        if self._reaches_a_lookalike(real):
+            raise _Refused(f"its code takes a made-up value from beyond its arguments; {_STUB}")
         return real
+
+    def _reaches_a_lookalike(self, real: _Arguments) -> bool:
+        """Return whether a global, a closure or an object that the tool uses holds a look-alike."""
+        reached = reachable_by_name([inspect.unwrap(self._body), self._body, *real[0], real[1]])
+        texts = [value for value in reached if isinstance(value, str)]
+        try:
+            return self._extension.reveal(texts) is not texts
+        except LookupError:
+            return True
 
     def _require_unchanged(self, result: Any) -> None:
         if write := self._extension.changing_write(self._request, result):

@@ -57,6 +57,11 @@ def allows_null(name: str, schema: Schema) -> bool:
     return _Comparison(schema).allows_null(schema["properties"].get(name))
 
 
+def listed_arguments(args: Any, schema: Schema) -> list[str]:
+    """Return the paths of the arguments for which a tool's input schema lists the choices."""
+    return sorted(set(_Comparison(schema).listed(args, schema, "")))
+
+
 def data_in(result: Any) -> Any:
     """Return a result without the wrapping of a message, and parsed if it is JSON text."""
     value = parse_if_structured(result)
@@ -167,6 +172,16 @@ class _Comparison:
             # A log may leave out the fields that are null.
             if key not in value and not self.allows_null(properties.get(key)):
                 yield f"now always gives {where}.{key}"
+
+    def listed(self, value: Any, schema: Any, path: str) -> Iterator[str]:
+        for choice in self._choices(schema):
+            if "enum" in choice or "const" in choice:
+                yield path
+            for item in value if isinstance(value, list) else ():
+                yield from self.listed(item, choice.get("items"), path)
+            for key, inner in (choice.get("properties") or {}).items():
+                if isinstance(value, dict):
+                    yield from self.listed(value.get(key), inner, f"{path}.{key}".lstrip("."))
 
     def _choices(self, schema: Any, depth: int = 0) -> list[Schema]:
         """Return the alternatives that a schema allows, each with at most one type."""

@@ -34,6 +34,7 @@ _MOST_REASONS = 3
     help="With extend, missing reads run for real, and are added.",
 )
 @options.repeatable("--read", "reads", "TOOL", "With extend: it only reads, so it may run.")
+@click.option("--facts/--no-facts", default=True, help="Learn facts, at 30 trials a case.")
 @click.option("--agent", metavar="MODULE:FUNCTION|URL", help="In place of the suite's.")
 @options.dry_run
 @options.as_json
