@@ -45,6 +45,7 @@ from casewright.runtime.intercept.environment import Environment
 from casewright.runtime.intercept.recorder import Recorder, unrecorded
 from casewright.runtime.intercept.stubs import FunctionLoader
 from casewright.runtime.model_calls.outage_log import note_error
+from casewright.runtime.model_replay.calls import ModelCalls
 from casewright.runtime.values import describe_error
 
 __all__ = ["ASGIMiddleware", "WSGIMiddleware"]
@@ -238,7 +239,9 @@ class _TrialRequest:
         self._error: str | None = None
         self._events: list[Event] = []
         self.recorder = Recorder(self._on_event)
-        self.recorder.environment = Environment.from_wire(note["environment"], load)
+        plan = note["environment"].get("model_calls")
+        model_calls = ModelCalls(plan) if plan else None
+        self.recorder.environment = Environment.from_wire(note["environment"], load, model_calls)
         self._forbidden = list(note["forbidden"])
 
     @classmethod

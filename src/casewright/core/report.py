@@ -72,6 +72,8 @@ class RunInfo(Model):
     requests_per_minute: int | None = None
     timeout_s: float | None = None
     tools: str | None = None
+    #: `record`, `replay` or `reuse`. `None` if they were live.
+    model_calls: str | None = None
     filters: dict[str, Any] = Field(default_factory=dict)
     #: It repeats only some cases of the run with this name, so it cannot stand for the suite.
     rerun_of: str | None = None

@@ -10,6 +10,7 @@ from pydantic import Discriminator, Field, PrivateAttr, Tag
 from pydantic.json_schema import SkipJsonSchema
 
 from casewright.core.agents.http import HttpAgent
+from casewright.core.agents.model_calls import ModelCallMode
 from casewright.core.base import JsonMap, Model, Name, Text
 from casewright.core.case import Case
 from casewright.core.environment.data import DataSources
@@ -28,8 +29,16 @@ Function = SkipJsonSchema[Callable[..., Any]]
 Isolation = Literal["worker", "fresh", "inline"]
 ToolMode = Literal["replay", "record", "live"]
 
-#: These keys label a suite or say how fast it runs, so they stay out of its hash.
-_UNHASHED = ("format", "version", "description", "concurrency", "workers", "approval")
+#: These keys label a suite or say how fast and how cheaply it runs, so they stay out of its hash.
+_UNHASHED = (
+    "format",
+    "version",
+    "description",
+    "concurrency",
+    "workers",
+    "approval",
+    "model_calls",
+)
 
 
 def content_hash_of(data: dict[str, Any]) -> str:
@@ -139,6 +148,9 @@ class Suite(Model):
     tools: ToolRules = Field(default_factory=lambda: ToolRules())
     data: DataSources = Field(
         default_factory=dict, description="Files and databases. Each trial gets a private copy."
+    )
+    model_calls: ModelCallMode = Field(
+        "live", description="Whether the agent's model calls are recorded, or replayed."
     )
     stubs: list[Stub] = Field(default_factory=list, description="Tool answers for every case.")
     lookalikes: list[Text] = Field(

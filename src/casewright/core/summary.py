@@ -10,6 +10,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from casewright.core.agents.model_calls import ModelCallUse
 from casewright.core.base import Model
 from casewright.core.judging import ModelUsage
 from casewright.core.outcome import outcome_of
@@ -63,10 +64,12 @@ class Summary(Tally):
     dimensions: dict[str, CheckTally]
     tags: dict[str, Tally]
     latency_ms: Measure
-    #: The agent's cost, without the judge's or the simulated user's.
+    #: The agent's cost, without replayed calls, and without the judge's or the simulated user's.
     cost_usd: Measure
     judge_usage: ModelUsage | None
     simulator_usage: ModelUsage | None
+    #: `None` in a `live` run.
+    model_calls: ModelCallUse | None = None
     extra_trials: int
     #: What extra trials cost for agent, judge and simulated user. `None` if any part is unknown.
     extra_cost_usd: float | None
@@ -108,13 +111,15 @@ def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
     tags = defaultdict[str, Counter[str]](Counter)
     latencies, costs, extra = array("d"), array("d"), array("d")
     judged, simulated, quarantined = None, None, 0
+    model_calls: ModelCallUse | None = None
     for trials in cases:
         counted, passed, in_quarantine = 0, 0, False
         for trial in trials:
             status, trace = trial.status, trial.trace
             if trial.extra:
-                spenders = trace, trial.judge_usage, trial.simulator_usage
+                spenders = trial.judge_usage, trial.simulator_usage
                 spent = [spender.cost_usd for spender in spenders if spender]
+                spent += [trial.spent_usd] if trace else []
                 extra.append(math.nan if None in spent else sum(filter(None, spent)))
                 continue
             overall[status] += 1
@@ -125,6 +130,8 @@ def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
             in_quarantine |= trial.quarantine is not None
             judged = _add_usage(judged, trial.judge_usage)
             simulated = _add_usage(simulated, trial.simulator_usage)
+            if use := trial.model_calls:
+                model_calls = model_calls + use if model_calls else use
             for tag in dict.fromkeys(trial.tags):
                 tags[tag][status] += 1
             for result in trial.checks:
@@ -133,7 +140,7 @@ def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
                     dimensions[result.part].add(result)
             if trace and (latency := trace.latency_ms) is not None:
                 latencies.append(latency)
-            if trace and (cost := trace.cost_usd) is not None:
+            if trace and (cost := trial.spent_usd) is not None:
                 costs.append(cost)
         if counted:
             outcomes[outcome_of(trials)] += 1
@@ -155,6 +162,7 @@ def summarise_cases(cases: Iterable[Sequence[Trial]]) -> Summary:
             "cost_usd": _measure(costs, measured),
             "judge_usage": _rounded(judged),
             "simulator_usage": _rounded(simulated),
+            "model_calls": model_calls,
             "extra_trials": len(extra),
             "extra_cost_usd": None if math.isnan(cost := math.fsum(extra)) else round(cost, 10),
         }

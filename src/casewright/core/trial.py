@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from casewright.core.agents.model_calls import ModelCallUse
 from casewright.core.base import Model
 from casewright.core.judging import ModelUsage
 from casewright.core.packed import Codec
@@ -77,6 +78,8 @@ class Trial(Model):
     trace: Trace | None = None
     judge_usage: ModelUsage | None = None
     simulator_usage: ModelUsage | None = None
+    #: How many of the agent's model calls were replayed. `None` in a `live` run.
+    model_calls: ModelCallUse | None = None
     #: The traceback and the last lines printed, if the agent did not finish.
     log: str | None = None
     #: Covers what the agent was given, so that a trace is never scored for another question.
@@ -94,6 +97,18 @@ class Trial(Model):
     masked: bool = False
     #: The reads that replay had no answer for, each as `tool(arguments)`.
     refused_reads: list[str] = Field(default_factory=list)
+
+    @property
+    def spent_usd(self) -> float | None:
+        """What the agent's model calls cost, without those that were replayed."""
+        cost, use = self.trace.cost_usd if self.trace else None, self.model_calls
+        if not (use and use.replayed):
+            return cost
+        if not use.live:
+            return 0.0
+        if cost is None or use.saved_cost_usd is None:
+            return None
+        return max(0.0, round(cost - use.saved_cost_usd, 10))
 
     @property
     def retryable(self) -> bool:

@@ -22,6 +22,7 @@ from casewright.core import (
     Trial,
     Turn,
 )
+from casewright.core.agents.model_calls import ModelCallUse
 from casewright.core.judging import ModelUsage
 from casewright.core.labelled import Judged, LabelledRecord
 from casewright.core.tolerance import Quarantine
@@ -43,6 +44,7 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     Fault: word_set("tool kind nth times seconds retry_after_s idempotency_key"),
     RecordedError: word_set("type"),
     Trial: word_set("case case_hash repetition status input_hash tags domain parent pass_rule"),
+    ModelCallUse: frozenset(ModelCallUse.model_fields),
     ModelUsage: frozenset(ModelUsage.model_fields),
     CheckResult: word_set("name status score turn shown_in faults"),
     Trace: word_set("name started_at now scores"),

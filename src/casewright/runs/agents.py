@@ -60,6 +60,8 @@ def pool_for(
         "clock": suite.clock,
         "texts": texts,
         "tools": suite.tools.model_dump(),
+        # An endpoint may have the address and the shape of a model's.
+        "replays_models": suite.model_calls == "replay" and not isinstance(suite.agent, HttpAgent),
     }
     if suite.clock == "process" and isinstance(suite.agent, HttpAgent):
         hint = "drop it, and read the time with casewright.now() behind the middleware"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal
 
 from casewright.core import Selection
+from casewright.core.agents.model_calls import ModelCallMode
 from casewright.core.report import RunInfo
 from casewright.core.suite import Isolation, ToolMode
 from casewright.errors import CasewrightError, Problem, suggest
@@ -61,6 +62,10 @@ class RunOptions(EvaluateOptions, total=False):
     isolation: Isolation | None
     #: `extend` replays, runs the reads that a snapshot lacks, and adds them.
     tools: ToolMode | Literal["extend"] | None
+    #: `reuse` replays the model calls that are unchanged, and makes the rest.
+    model_calls: ModelCallMode | None
+    #: With `reuse`: keep the calls that were made, in the cases' recordings.
+    update_recordings: bool
     #: With `extend`: tools that only read, and so may run, though they do not declare it.
     reads: Collection[str]
     #: With `extend`: tools whose recorded reads are made again.

@@ -20,6 +20,7 @@ SETTINGS = {
     "repetitions": "number of repetitions",
     "timeout_s": "timeout",
     "tools": "tool mode",
+    "model_calls": "mode of model calls",
     "filters": "selection of cases",
     "baseline": "baseline",
 }
@@ -46,6 +47,7 @@ def unfinished_run(
 def resumed_options(run: RunInfo, suite: Suite, given: RunOptions) -> RunOptions:
     """Fill in the options that were not given from the run that is being resumed."""
     options: dict[str, Any] = run.model_dump(include=_INHERITED)
+    options["model_calls"] = run.model_calls or "live"
     options |= {name: value for name, value in given.items() if value is not None}
     options["shard"] = run.shard and str(run.shard)
     if not ("select" in options and options["select"].to_data()):

@@ -92,6 +92,7 @@ def execute(
             concurrency=suite.concurrency,
             timeout_s=suite.timeout_s,
             tools="extend" if setup.extends else suite.tools.mode,
+            model_calls=None if suite.model_calls == "live" else suite.model_calls,
         )
         extending = None
         if setup.extends:

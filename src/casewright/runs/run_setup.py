@@ -35,7 +35,15 @@ if TYPE_CHECKING:
 RunKind = Literal["run", "evaluate"]
 
 #: The options that take the place of the suite's setting of the same name.
-_SUITE_SETTINGS = ("agent", "model", "repetitions", "concurrency", "timeout_s", "isolation")
+_SUITE_SETTINGS = (
+    "agent",
+    "model",
+    "repetitions",
+    "concurrency",
+    "timeout_s",
+    "isolation",
+    "model_calls",
+)
 
 
 @contextmanager

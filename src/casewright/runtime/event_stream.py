@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import struct
+import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -96,6 +98,18 @@ def aws_event(name: str, error_code: str | None, payload: bytes) -> ServerEvent:
     if error_code:
         return ServerEvent("error", json.dumps({"error": {"code": error_code}}))
     return ServerEvent(name, payload.decode("utf-8", "replace"))
+
+
+def aws_frame(name: str, data: bytes) -> bytes:
+    """Write one event of a Bedrock stream, with its checksums."""
+    headers = {b":event-type": name.encode(), b":content-type": b"application/json"}
+    head = b"".join(
+        struct.pack(">B", len(key)) + key + struct.pack(">BH", 7, len(value)) + value
+        for key, value in (headers | {b":message-type": b"event"}).items()
+    )
+    frame = struct.pack(">II", 16 + len(head) + len(data), len(head))
+    frame += struct.pack(">I", zlib.crc32(frame)) + head + data
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 def _aws_header(headers: bytes, name: bytes) -> str:

@@ -95,6 +95,20 @@ class ModelCalled(Event):
     step: dict[str, Any]
 
 
+class ModelCallSeen(Event):
+    """A call was replayed or sent on, in a run that records or replays its model calls."""
+
+    #: What a replayed call used when it was live. `None` if it is live now.
+    replayed: dict[str, Any] | None
+
+
+class ModelStepKept(Event):
+    """A model call, as an unmasked step of a recording."""
+
+    number: int
+    step: dict[str, Any]
+
+
 class ProviderStatus(Event):
     """How the trial's model calls stand, sent as each one begins and ends."""
 

@@ -23,6 +23,8 @@ class Job:
     faults: list[dict[str, Any]] = field(default_factory=list)
     #: The data of an `ExtensionPlan`, if the reads that the snapshot lacks may run for real.
     extension: dict[str, Any] | None = None
+    #: The plan of a `ModelCalls`, if model calls are recorded or replayed.
+    model_calls: dict[str, Any] | None = None
     #: The pinned time, in ISO 8601.
     now: str | None = None
     #: `now` is only when the case was recorded, so a live run can do without it.

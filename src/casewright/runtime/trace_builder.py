@@ -12,6 +12,7 @@ from casewright.runtime.events import (
     CallsVisible,
     Event,
     ModelCalled,
+    ModelCallSeen,
     Replied,
 )
 
@@ -24,6 +25,8 @@ class TraceBuilder:
         self._turns: list[dict[str, Any]] = []
         self._running: dict[int, dict[str, Any]] = {}
         self._has_steps = False
+        #: The turns, by `id`, whose latency says nothing as a model call was replayed.
+        self._untimed: set[int] = set()
         self.visible = False
         self.has_calls = False
         #: Tools whose calls were only heard of, so that no snapshot can answer for them.
@@ -34,7 +37,8 @@ class TraceBuilder:
     def apply(self, event: Event) -> None:
         match event:
             case Replied(output, latency_ms):
-                self._turn().update(output=output, latency_ms=latency_ms, answered=True)
+                took = None if id(self._turn()) in self._untimed else latency_ms
+                self._turn().update(output=output, latency_ms=took, answered=True)
             case CallBegan():
                 call = {key: value for key, value in vars(event).items() if value is not None}
                 call |= {"args": event.args, "has_result": False}
@@ -49,6 +53,8 @@ class TraceBuilder:
             case ModelCalled(step):
                 self._turn()["steps"].append(step)
                 self._has_steps = True
+            case ModelCallSeen(replayed) if replayed is not None:
+                self._untimed.add(id(self._turn()))
             case CallsVisible():
                 self.visible = True
             case CallReported(name):

@@ -30,6 +30,12 @@ from casewright.cli.running import run_command, shared_options
 @options.repeatable("--read", "reads", "TOOL", "With extend: it only reads, so it may run.")
 @options.repeatable("--refresh", "refresh", "TOOL", "With extend: make its recorded reads again.")
 @click.option("--dry-run", is_flag=True, help="With extend: show the reads, and change no suite.")
+@click.option(
+    "--model-calls",
+    type=click.Choice(["live", "record", "replay", "reuse"]),
+    help="`replay` needs no key. `reuse` replays what is unchanged, and pays for the rest.",
+)
+@click.option("--update-recordings", is_flag=True, help="With reuse: keep the calls that it made.")
 @click.option("--resume", is_flag=True, help="Finish the latest unfinished run, or --name's.")
 @click.option("--failed", is_flag=True, help="Only the cases that failed in the last run.")
 @click.option("--errors", is_flag=True, help="Only those that could not be judged in it.")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from casewright.core import Obstacle
 from casewright.limits import MAX_TRACE_BYTES, MB
+from casewright.runner.pools.model_call_log import ModelCallLog
 from casewright.runner.pools.provider_state import ProviderState
 from casewright.runtime import events
 from casewright.runtime.intercept.policy import ToolPolicy
@@ -51,6 +52,7 @@ class Attempt:
         self.failure: str | None = None
         self.obstacle: Obstacle | None = None
         self.provider = ProviderState()
+        self.model_calls = ModelCallLog()
         self.notices: list[str] = []
         self.extended_reads: list[events.ReadExtended] = []
         #: The names and defaults of the texts that it asked for, while `improve` is at work.
@@ -122,6 +124,9 @@ class Attempt:
                 self.obstruct(reason, decisive)
             case events.ProviderStatus():
                 self.provider.update(event)
+            case events.ModelCallSeen() | events.ModelStepKept():
+                self.model_calls.add(event)
+                self.builder.apply(event)
             case events.Logged(text):
                 self.add_log(text)
             case events.Notice(text):

@@ -8,7 +8,7 @@ A case's faults stand before the chain: see `casewright.runtime.intercept.faults
 from __future__ import annotations
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from casewright.runtime.intercept.policy import CallRequest, Responder, ToolPolicy
 
@@ -19,6 +19,22 @@ if TYPE_CHECKING:
 
 _EXTEND = "add it with `run --tools extend"
 _STUB = "give `suite stub` this, with its result: "
+
+
+class ModelCallDecider(Protocol):
+    """What a trial needs of `casewright.runtime.model_replay.calls.ModelCalls`."""
+
+    plan: dict[str, Any]
+    mode: str
+    emit: Any
+
+    def decide(self, method: Any, url: Any, body: Any) -> Any: ...
+
+    def end_turn(self, answered: bool = True) -> None: ...
+
+    def progress(self) -> Any: ...
+
+    def resume(self, progress: Any) -> None: ...
 
 
 class Environment:
@@ -49,6 +65,8 @@ class Environment:
         #: Set if the reads that the snapshot lacks may run for real.
         self.extension: Extension | None = None
         self.faults: FaultSchedule | None = None
+        #: Set if model calls are recorded or replayed.
+        self.model_calls: ModelCallDecider | None = None
         self._stubs = stubs or []
         self._stub_responder: StubResponder | None = None
         if self.withholds_tools:  # With no stubs, it only says which one would answer a miss.
@@ -152,8 +170,8 @@ class Environment:
             self._stub_responder.note_result(request, result)
 
     @property
-    def _with_progress(self) -> list[Responder | FaultSchedule]:
-        return [*self._responders, *([self.faults] if self.faults else [])]
+    def _with_progress(self) -> list[Responder | FaultSchedule | ModelCallDecider]:
+        return [*self._responders, *(each for each in (self.faults, self.model_calls) if each)]
 
     def progress(self) -> list[Any]:
         return [each.progress() for each in self._with_progress]
@@ -169,15 +187,19 @@ class Environment:
             "snapshot": self._snapshot,
             "stubs": self._stubs,
             "faults": self.faults and self.faults.faults,
+            "model_calls": self.model_calls and self.model_calls.plan,
             "now": self.now and self.now.isoformat(),
             "progress": self.progress(),
         }
 
     @classmethod
-    def from_wire(cls, sent: dict[str, Any], load: FunctionLoader) -> Environment:
+    def from_wire(
+        cls, sent: dict[str, Any], load: FunctionLoader, model_calls: ModelCallDecider | None = None
+    ) -> Environment:
         policy, stubs = ToolPolicy(**sent["policy"]), sent.get("stubs")
         environment = cls(policy, sent["snapshot"], sent["now"], stubs=stubs, load=load)
         environment.add_faults(sent.get("faults"))
+        environment.model_calls = model_calls
         environment.resume(sent["progress"])
         return environment
 

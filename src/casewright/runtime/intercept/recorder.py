@@ -110,6 +110,8 @@ class Recorder:
         """Make this the recorder of the calls in the block, and of the tasks that it starts."""
         token = _current.set(self)
         self.open, self._started = True, time.perf_counter()
+        if calls := self.environment.model_calls:
+            calls.emit, self.unfinished[calls] = self.emit, calls.end_turn
         if trial:
             _trials.add(self)
         try:

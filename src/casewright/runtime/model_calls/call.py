@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -11,9 +11,11 @@ from casewright.runtime.context import setting
 from casewright.runtime.intercept.batches import note_reply
 from casewright.runtime.intercept.recorder import Recorder, current, own_recorder, possible_trials
 from casewright.runtime.model_calls import outages
+from casewright.runtime.model_calls.decisions import Forwarding, ModelAnswer
 from casewright.runtime.model_calls.outage_log import OutageLog
 from casewright.runtime.model_calls.reply import ModelReply
 from casewright.runtime.model_calls.request import ModelRequest, model_request
+from casewright.runtime.model_calls.routing import decision_on
 from casewright.runtime.model_calls.step_log import StepLog
 from casewright.runtime.values import class_names
 
@@ -35,6 +37,10 @@ class WatchedCall:
 
     def __init__(self, request: ModelRequest, recorders: list[Recorder], trials: list[Recorder]):
         self.reply = ModelReply(request)
+        #: What the agent is to be given, if the request must not be sent.
+        self.answer: ModelAnswer | None = None
+        #: Is told the reply, if it may be recorded.
+        self.forwarding: Forwarding | None = None
         self._at_once = wrapped.get()
         self._status, self._ended = 0, False
         logs = [OutageLog.of(recorder, recorder in trials) for recorder in recorders]
@@ -49,13 +55,34 @@ class WatchedCall:
                 StepLog.of(recorder).has_unowned_call = True
 
     @classmethod
-    def begin(cls, method: Any, url: Any, body: Any) -> WatchedCall | None:
-        """Start watching, if this is a model call of a trial, or of a wrapped client in a trace."""
-        trials, is_wrapped = possible_trials(), wrapped.get()
-        if _sending.get() or not (trials or is_wrapped):
+    def begin(
+        cls, method: Any, url: Any, body: Any, read_body: Callable[[], Any] | None = None
+    ) -> WatchedCall | None:
+        """Start watching, if this is a model call of a trial, or of a wrapped client in a trace.
+
+        `read_body` gives a body that is not at hand, should it have to be recorded or replayed.
+        """
+        if _sending.get():
             return None
-        request = model_request(method, url, body, wrapped=is_wrapped)
-        if request is None:
+        trials = possible_trials()
+        decision = decision_on(method, url, read_body or (lambda: body), trials)
+        call = cls.watching(method, url, body, trials)
+        if decision:
+            call = call or cls(ModelRequest(0, billed=False), [], [])
+            if isinstance(decision, Forwarding):
+                call.forwarding = decision
+            else:
+                call.answer = decision
+        return call
+
+    @classmethod
+    def watching(
+        cls, method: Any, url: Any, body: Any, trials: list[Recorder]
+    ) -> WatchedCall | None:
+        """Do as `begin` does, for a call of one of `trials` that nothing will record or replay."""
+        is_wrapped = wrapped.get()
+        request = (trials or is_wrapped) and model_request(method, url, body, wrapped=is_wrapped)
+        if not request:
             return None
         recorders = trials
         if is_wrapped:
@@ -85,6 +112,8 @@ class WatchedCall:
 
     def answered(self, status: int, content_type: str = "") -> None:
         self._status = status
+        if self.forwarding:
+            self.forwarding.answered(status, content_type)
         if 200 <= status < 300:
             self.reply.expect(content_type)
             return
@@ -92,6 +121,8 @@ class WatchedCall:
         self._end(kind and f"{kind}: HTTP {status}", served=False)
 
     def feed(self, piece: bytes) -> None:
+        if self.forwarding:
+            self.forwarding.feed(piece)
         self.reply.feed(piece)
         if self.reply.over:
             self.close()
@@ -99,6 +130,9 @@ class WatchedCall:
     def close(self) -> None:
         """End the call, once the whole reply has come."""
         reply = self.reply
+        if self.forwarding:
+            self.forwarding.outer_usage = reply.outer_usage
+            self.forwarding.end()
         status = self._status
         only_body_tells = status >= 400 and not outages.outage_in_status(status)
         if only_body_tells and (kind := outages.outage_in_status(status, reply.text)):
@@ -118,6 +152,8 @@ class WatchedCall:
 
     def raised(self, error: BaseException) -> None:
         """End the call with an error. If it was sent, its tokens are unknown and not zero."""
+        if self.forwarding:
+            self.forwarding.fail()
         if outages.is_credentials_error(error):
             self._end(f"{outages.BAD_KEY}: {type(error).__name__}", served=False)
             return

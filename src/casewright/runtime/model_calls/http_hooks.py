@@ -2,14 +2,15 @@
 
 Each wraps the one method through which an HTTP library sends a request. Outside a trial, and for
 a request that is not for a model, a hook only calls that method. No library is imported for this:
-one that the agent imports later gets its hook then.
+one that the agent imports later gets its hook then. A call that is replayed is not sent at all.
 """
 
 from __future__ import annotations
 
+import copy
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from types import MethodType
@@ -29,11 +30,37 @@ _BEDROCK_COUNTS = {
 }
 
 
-def _begin(method: Any, url: Any, body: Any) -> WatchedCall | None:
+def _begin(
+    method: Any, url: Any, body: Any, read_body: Callable[[], Any] | None = None
+) -> WatchedCall | None:
     # Late, since every worker imports this module at start-up.
     from casewright.runtime.model_calls.call import WatchedCall
 
-    return WatchedCall.begin(method, url, body)
+    return WatchedCall.begin(method, url, body, read_body)
+
+
+def _responses() -> Any:
+    from casewright.runtime.model_calls import responses
+
+    return responses
+
+
+def _begin_httpx(request: Any) -> WatchedCall | None:
+    def read_body() -> Any:
+        is_sync = hasattr(request, "_content") or hasattr(request.stream, "__iter__")
+        return request.read() if is_sync else request.stream
+
+    return _begin(request.method, request.url, getattr(request, "_content", None), read_body)
+
+
+def _to_send(call: WatchedCall, request: Any) -> Any:
+    """Return an httpx request, or a twin with the body that is to be sent instead."""
+    if not (body := call.forwarding and call.forwarding.body):
+        return request
+    headers = [pair for pair in request.headers.raw if pair[0].lower() != b"content-length"]
+    return type(request)(
+        request.method, request.url, headers=headers, content=body, extensions=request.extensions
+    )
 
 
 def _watch_httpx(call: WatchedCall, response: Any) -> Any:
@@ -50,18 +77,22 @@ def _watch_httpx(call: WatchedCall, response: Any) -> Any:
 
 
 def _httpx(send: Function, client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-    if (call := _begin(request.method, request.url, getattr(request, "_content", None))) is None:
+    if (call := _begin_httpx(request)) is None:
         return send(client, request, *args, **kwargs)
+    if call.answer:
+        return _watch_httpx(call, _responses().for_httpx(call.answer, request))
     with call.sending():
-        response = send(client, request, *args, **kwargs)
+        response = send(client, _to_send(call, request), *args, **kwargs)
     return _watch_httpx(call, response)
 
 
 async def _httpx_async(send: Function, client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-    if (call := _begin(request.method, request.url, getattr(request, "_content", None))) is None:
+    if (call := _begin_httpx(request)) is None:
         return await send(client, request, *args, **kwargs)
+    if call.answer:
+        return _watch_httpx(call, _responses().for_httpx(call.answer, request))
     with call.sending():
-        response = await send(client, request, *args, **kwargs)
+        response = await send(client, _to_send(call, request), *args, **kwargs)
     return _watch_httpx(call, response)
 
 
@@ -69,7 +100,10 @@ def _requests(send: Function, adapter: Any, request: Any, *args: Any, **kwargs: 
     if (call := _begin(request.method, request.url, request.body)) is None:
         return send(adapter, request, *args, **kwargs)
     with call.sending():
-        response = send(adapter, request, *args, **kwargs)
+        if call.answer:
+            response = _responses().for_requests(call.answer, adapter, request)
+        else:
+            response = send(adapter, request, *args, **kwargs)
     call.answered(response.status_code, response.headers.get("content-type", ""))
     read = response.iter_content
 
@@ -88,7 +122,10 @@ def _urllib(send: Function, handler: Any, connection: Any, request: Any, **kwarg
         return send(handler, connection, request, **kwargs)
     with call.sending():
         try:
-            response = send(handler, connection, request, **kwargs)
+            if call.answer:
+                response = _responses().for_urllib(call.answer, request)
+            else:
+                response = send(handler, connection, request, **kwargs)
         except OSError as error:  # A `URLError` holds the network's own.
             if isinstance(reason := getattr(error, "reason", None), OSError):
                 call.raised(ConnectionError() if type(reason).__name__ == "gaierror" else reason)
@@ -132,7 +169,12 @@ async def _aiohttp(
         return await send(session, method, url, *args, **kwargs)
     with call.sending():
         try:
-            response = await send(session, method, url, *args, **kwargs)
+            if call.answer:
+                raises = kwargs.get("raise_for_status", session.raise_for_status)
+                whole = session._build_url(url)
+                response = await _responses().for_aiohttp(call.answer, send, method, whole, raises)
+            else:
+                response = await send(session, method, url, *args, **kwargs)
         except Exception as error:  # With `raise_for_status`, the status is in the error.
             if isinstance(status := getattr(error, "status", None), int) and status >= 400:
                 call.answered(status)
@@ -171,6 +213,9 @@ class _WatchedReader:
 def _botocore(send: Function, endpoint: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
     if (call := _begin(request.method, request.url, request.body)) is None:
         return send(endpoint, request, *args, **kwargs)
+    if call.answer:
+        endpoint = copy.copy(endpoint)
+        endpoint._send = functools.partial(_responses().for_botocore, call.answer)
     with call.sending():
         answer, error = outcome = send(endpoint, request, *args, **kwargs)
     if error:
@@ -182,6 +227,8 @@ def _botocore(send: Function, endpoint: Any, request: Any, *args: Any, **kwargs:
 
 def _watch_bedrock(call: WatchedCall, response: Any, parsed: dict[str, Any]) -> None:
     call.answered(response.status_code)
+    if call.forwarding:
+        call.forwarding.content_type = response.headers.get("content-type", "")
     for stream in parsed.values():
         if hasattr(stream, "_event_generator"):
             stream._event_generator = _bedrock_events(call, stream._event_generator)
@@ -189,6 +236,8 @@ def _watch_bedrock(call: WatchedCall, response: Any, parsed: dict[str, Any]) -> 
     call.reply.read(parsed)
     body: Any = parsed.get("body")
     if not hasattr(body, "read"):
+        if call.forwarding:
+            call.forwarding.feed(response.content)
         call.reply.stopped = True
         call.close()
         return
@@ -212,12 +261,16 @@ def _watch_bedrock(call: WatchedCall, response: Any, parsed: dict[str, Any]) -> 
 
 
 def _bedrock_events(call: WatchedCall, events: Iterator[Any]) -> Iterator[Any]:
-    from casewright.runtime.event_stream import aws_event
+    from casewright.runtime.event_stream import aws_event, aws_frame
 
     with call.reading():
         for event in events:
             code = event.headers.get(":exception-type") or event.headers.get(":error-code")
             name = event.headers.get(":event-type", "")
+            if call.forwarding and code:
+                call.forwarding.fail()
+            elif call.forwarding:
+                call.forwarding.feed(aws_frame(name, event.payload))
             call.reply.read_event(aws_event(name, code, event.payload))
             if call.reply.over:
                 call.close()

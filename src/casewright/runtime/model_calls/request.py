@@ -62,6 +62,20 @@ def model_request(method: Any, url: Any, body: Any, *, wrapped: bool) -> ModelRe
     return ModelRequest(key, model, address, bool(_AUXILIARY.search(path)))
 
 
+def has_model_path(path: str) -> bool:
+    return bool(_PROVIDER_PATH.search(path) or _COMMON_PATH.search(path))
+
+
+def is_model_call(method: str, path: str, body: Any) -> bool:
+    """Tell as `model_request` does, but count a stored prompt, which names its own model."""
+    if method != "POST" or not has_model_path(path):
+        return False
+    if _PROVIDER_PATH.search(path) or path.endswith("/v1/responses"):
+        return True
+    fields = _fields(body)
+    return bool(fields.get("model")) and any(name in fields for name in _PROMPT_KEYS)
+
+
 def _fields(body: Any) -> dict[str, Any]:
     if isinstance(body, str | bytes):
         body = parse_json(body)

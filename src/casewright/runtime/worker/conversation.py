@@ -110,6 +110,10 @@ class TrialPlayer:
             self._policy, job.snapshot, job.now, job.now_is_recorded, job.stubs, self._load
         )
         recorder.environment.add_faults(job.faults)
+        if job.model_calls:
+            from casewright.runtime.model_replay.calls import ModelCalls
+
+            recorder.environment.model_calls = ModelCalls(job.model_calls)
         if job.extension:
             recorder.environment.allow_extending(job.extension)
         recorder.notes["forbidden"] = job.forbidden

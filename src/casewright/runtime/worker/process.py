@@ -169,6 +169,10 @@ def main() -> None:
     settings = next(channel.messages)
     if not settings["alone"]:  # Or a crowd of async trials would all wait for it, on the clock.
         import asyncio  # noqa: F401
+    if settings.get("replays_models"):
+        from casewright.runtime.model_calls.routing import replay_in_this_process
+
+        replay_in_this_process()
     if settings["held"] and next(channel.messages, None) is None:
         return None
     try:

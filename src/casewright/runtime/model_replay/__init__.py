@@ -1,0 +1,1 @@
+"""Recording and replaying an agent's model calls, whatever carries them."""
