@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from casewright.runs.run import run_suite as run_suite
     from casewright.runs.shards import merge as merge
     from casewright.runs.update_baseline import update_baseline as update_baseline
+    from casewright.runtime.approvals.ask import ask_approval as ask_approval
     from casewright.runtime.clock import now as now
     from casewright.runtime.intercept.capture import record_call as record_call
     from casewright.runtime.intercept.decorator import tool as tool
@@ -77,6 +78,7 @@ _HOMES = {
     "Verdict": "core",
     "add_label": "calibration.add_label",
     "arun_suite": "runs.run",
+    "ask_approval": "runtime.approvals.ask",
     "assign": "runtime.production.arms",
     "calibrate": "calibration.calibrate",
     "case_histories": "regression.flakiness",

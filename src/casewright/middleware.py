@@ -25,6 +25,7 @@ from typing import Any
 
 from casewright.errors import CasewrightError
 from casewright.limits import MAX_DOCUMENT_BYTES, MAX_TRACE_BYTES, MB
+from casewright.runtime.approvals.watch import watch_approvals
 from casewright.runtime.containment import work_hooks
 from casewright.runtime.containment.trial_end import contained, grace_pauses, require_tools
 from casewright.runtime.containment.work import TaskWork
@@ -242,6 +243,8 @@ class _TrialRequest:
         plan = note["environment"].get("model_calls")
         model_calls = ModelCalls(plan) if plan else None
         self.recorder.environment = Environment.from_wire(note["environment"], load, model_calls)
+        if self.recorder.environment.approvals:
+            watch_approvals(self.recorder)
         self._forbidden = list(note["forbidden"])
 
     @classmethod

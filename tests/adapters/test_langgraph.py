@@ -120,44 +120,89 @@ def test_a_tool_that_is_a_class_replays(url):
     record_and_replay(agent_of(framework, url, [Find()]))
 
 
-def test_a_command_has_to_stay_live(url):
+def test_a_command_replays_with_the_new_runs_call_id(url):
+    from langchain_core.messages import ToolMessage
+    from langgraph.types import Command
+
+    def note(id: Annotated[str, tools.InjectedToolCallId]) -> Command:
+        """Take a note."""
+        shop.RAN.append("note")
+        return Command(update={"messages": [ToolMessage('{"noted": 1}', tool_call_id=id)]})
+
+    agent = agent_of(framework, url, [note, find_order])
+    look = ["find_order", {"order_id": "B204"}]
+    save(plan([["note", {}], look]), tools={"reads": ["find_order"]})
+    recorded, _ = record_and_replay(agent)
+    assert recorded.trace.calls("note")[0].result["$return"] == {"noted": 1}
+    ask(plan([look, ["note", {}]]))  # The server numbers a reply's calls.
+    trial = play(agent)
+    assert (trial.status, trial.output, shop.RAN) == ("passed", recorded.output, [])
+
+
+@pytest.mark.parametrize("sends", [False, True])
+def test_a_handoff_to_the_parent_graph_passes_on_the_new_runs_history(url, sends):
+    from langchain_core.messages import ToolMessage
+    from langgraph.types import Command, Send
+
+    def transfer(runtime: prebuilt.ToolRuntime) -> Command:
+        """Hand over to billing."""
+        shop.RAN.append("transfer")
+        told = ToolMessage("handed over", tool_call_id=runtime.tool_call_id)
+        update = {"messages": [*runtime.state["messages"], told]}
+        if sends:
+            return Command(graph=Command.PARENT, goto=[Send("billing", update)])
+        return Command(graph=Command.PARENT, goto="billing", update=update)
+
+    def billing(state):
+        *earlier, asked, told = state["messages"]
+        assert told.tool_call_id == asked.tool_calls[0]["id"]
+        return {"messages": [("ai", f"{len(earlier)} before, from {earlier[0].content}")]}
+
+    outer = graphs.StateGraph(graphs.MessagesState).add_node("billing", billing)
+    outer.add_node("desk", framework.build(url, [transfer, find_order], middleware=[]))
+    agent = running(instrument(outer.add_edge(graphs.START, "desk").compile()))
+    look = [["find_order", {"order_id": "B204"}]]
+    save(plan(look, [["transfer", {}]]), tools={"reads": ["find_order"]})
+    assert record_and_replay(agent)[1].output.startswith("3 before")
+    ask(question := plan(look, look, [["transfer", {}]]))
+    assert play(agent).output == f"5 before, from {question}"
+
+
+def test_a_command_that_holds_an_object_has_to_stay_live(url):
     from langchain_core.messages import ToolMessage
     from langgraph.types import Command
 
     def note(id: Annotated[str, tools.InjectedToolCallId]):
         """Take a note."""
-        return Command(update={"messages": [ToolMessage("noted", tool_call_id=id)]})
+        return Command(update={"messages": [ToolMessage("noted", tool_call_id=id)], "seen": {1}})
 
     agent = agent_of(framework, url, [note])
     save(plan([["note", {}]]))
     assert play(agent, tools="record").output == "Told: noted"
     trial = play(agent)
-    assert trial.status == "error"
-    assert "it returned a Command" in trial.reason
-    save(plan([["note", {}]]), tools={"live": ["note"]})
-    play(agent, tools="record")
-    assert play(agent, tools="replay").output == "Told: noted"
+    assert (trial.status, "a Command that holds a set" in trial.reason) == ("error", True)
 
 
-def test_an_interrupt_has_to_stay_live(url):
+def test_a_tool_that_interrupts_twice_is_one_call_and_replays(url):
     from langgraph.checkpoint.memory import InMemorySaver
     from langgraph.types import Command, interrupt
 
     def confirm():
         """Ask a person."""
-        return interrupt("Sure?")
+        shop.RAN.append("confirm")
+        return interrupt("Which?") + interrupt("Sure?")
 
     def agent(question):
         graph = instrument(framework.build(url, [confirm], checkpointer=InMemorySaver()))
         thread = {"configurable": {"thread_id": "1"}}
-        graph.invoke({"messages": [("user", question)]}, thread)
-        return graph.invoke(Command(resume="yes"), thread)["messages"][-1].content
+        result = graph.invoke({"messages": [("user", question)]}, thread)
+        while pauses := result.get("__interrupt__"):
+            result = graph.invoke(Command(resume=pauses[0].value.upper()), thread)
+        return result["messages"][-1].content
 
     save(plan([["confirm", {}]]))
-    assert play(agent, tools="record").output == "Told: yes"
-    trial = play(agent)
-    assert trial.status == "error"
-    assert "it interrupts the graph" in trial.reason
+    for trial in record_and_replay(agent):
+        assert (trial.output, names(trial)) == ("Told: WHICH?SURE?", ["confirm"])
 
 
 def policies():

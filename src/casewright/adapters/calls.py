@@ -160,6 +160,7 @@ def begin_run() -> Recorder | None:
     if recorder := current(for_tool=True):
         hook_frameworks_in_use()
         recorder.mark_calls_visible()
+        recorder.notes["has_framework"] = True
     return recorder
 
 
@@ -190,6 +191,8 @@ def capturing(
         yield None
         return
     _check_prefix(recorder, tool.name)
+    if (requests := recorder.notes.get("approvals")) and "has_framework" in recorder.notes:
+        requests.note_framework_call(tool.name)
     before = adapted_call.get()
     with Capture(recorder, tool, {k: v for k, v in args.items() if k not in tool.ignore}) as call:
         call.batch = batch_of(recorder, call_id)

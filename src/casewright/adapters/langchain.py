@@ -35,6 +35,7 @@ from casewright.runtime.intercept.capture import Capture
 from casewright.runtime.intercept.declarations import TOOL_MARK
 from casewright.runtime.intercept.decorator import adapted_call, named_arguments
 from casewright.runtime.intercept.recorder import current, own_recorder, running_trials
+from casewright.runtime.intercept.refusals import COMMAND_KEY
 from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.patching import hooked, originals, wrap
 from casewright.runtime.values import to_json, value_at
@@ -80,7 +81,9 @@ def _note_functions() -> None:
 class _LangChainTool(FrameworkTool):
     signals = (ToolException,)
 
-    def __init__(self, tool: Any) -> None:
+    def __init__(self, tool: Any, call_id: str | None = None, given: Any = None) -> None:
+        """`call_id` and the tool's `given` input are those of one call, for a `Command`."""
+        self._call = call_id, given
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
         marks = value_at(tool.metadata, "mcp.tool.annotations")
         # The MCP adapters that are a package of their own put the annotations at the top.
@@ -110,6 +113,9 @@ class _LangChainTool(FrameworkTool):
         if isinstance(content, ToolMessage) and content.status == "success":
             artifact, content = content.artifact, content.content
         for part in content if isinstance(content, list) else [content]:
+            if type(part).__name__ == "Command":
+                return self._encode_command(content)
+        for part in content if isinstance(content, list) else [content]:
             if isinstance(part, ToolOutputMixin):
                 return {LIVE_KEY: f"a {type(part).__name__}, which steers the graph"}
         value = super().encode(content)
@@ -117,9 +123,28 @@ class _LangChainTool(FrameworkTool):
             return value
         return {"$return": value, "artifact": to_json(artifact)}
 
+    def _encode_command(self, command: Any) -> Any:
+        from casewright.adapters.langgraph_commands import CommandCodec, UnstorableCommand
+
+        try:
+            return CommandCodec(*self._call).encode(command)
+        except UnstorableCommand as part:
+            return {LIVE_KEY: f"a Command that holds a {part}"}
+
+    def output_schema(self) -> dict[str, Any]:
+        returns = getattr(self.function, "__annotations__", {}).get("return")
+        return {} if "Command" in str(returns) else super().output_schema()
+
     def decode(self, recorded: Any) -> Any:
         value, artifact = super().decode(recorded), None
-        if isinstance(value, dict) and "$return" in value:
+        if isinstance(value, dict) and COMMAND_KEY in value:
+            from casewright.adapters.langgraph_commands import CommandCodec
+
+            try:
+                value = CommandCodec(*self._call).decode(value)
+            except (LookupError, TypeError, ValueError):
+                raise NotReplayable("its Command does not fit the graph's state") from None
+        elif isinstance(value, dict) and "$return" in value:
             value, artifact = value["$return"], value.get("artifact")
         return (value, artifact) if self._has_artifact else value
 
@@ -132,7 +157,8 @@ class _CalledByHand(_LangChainTool):
 
     def decode(self, recorded: Any) -> Any:
         value = super().decode(recorded)
-        return value if self._has_artifact else self.as_returned(value)
+        is_command = isinstance(recorded, dict) and COMMAND_KEY in recorded
+        return value if self._has_artifact or is_command else self.as_returned(value)
 
 
 def _run_tool(run: Any, tool: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
@@ -202,6 +228,12 @@ def _captured(function: Any, tool: Any, kind: type[_DirectCall | _OwnEntry]) -> 
     return hooked(function, awaiting if inspect.iscoroutinefunction(function) else plain)
 
 
+def _is_recorded_interrupt(error: Exception) -> bool:
+    """Return whether an exception only looks like the graph's, as it was rebuilt from JSON."""
+    pauses = error.args[0] if error.args and isinstance(error.args[0], tuple) else None
+    return type(error).__name__ in _INTERRUPTS and not pauses
+
+
 def _arguments_by_name(tool: Any, given: Any) -> Any:
     if isinstance(given, dict):
         return tool._filter_injected_args(given)
@@ -215,7 +247,7 @@ class _DirectCall:
         named = named_arguments(inspect.signature(function).bind_partial(*args, **kwargs))
         self.args = _arguments_by_name(tool, {k: v for k, v in named.items() if k not in _PLUMBING})
         self.call_id = langchain_models.find_call_id(tool.name, self.args)
-        self.spec = _CalledByHand(tool)
+        self.spec = _CalledByHand(tool, self.call_id, named)
 
 
 class _OwnEntry:
@@ -227,7 +259,7 @@ class _OwnEntry:
         if isinstance(given, dict) and given.get("type") == "tool_call":
             given, self.call_id = given["args"], given["id"]
         self.args = _arguments_by_name(tool, given)
-        self.spec = _LangChainTool(tool) if self.call_id else _CalledByHand(tool)
+        self.spec = (_LangChainTool if self.call_id else _CalledByHand)(tool, self.call_id, given)
         self.spec._has_artifact = False  # An entry returns no pair.
 
     def replay(self, call: Capture) -> Any:
@@ -244,10 +276,12 @@ class _ToolRun:
 
     def __init__(self, tool: Any, given: Any, call_id: str | None) -> None:
         self._tool, self._call_id = tool, call_id
-        self._spec = _LangChainTool(tool) if call_id else _CalledByHand(tool)
         self._args = _arguments_by_name(tool, given)
         #: That of the model's call, even if a node of the user's own left it out.
         self._model_call_id = call_id or langchain_models.find_call_id(tool.name, self._args)
+        self._spec = (_LangChainTool if call_id else _CalledByHand)(
+            tool, self._model_call_id, given
+        )
 
     def stand_in(self) -> Any:
         """Return a copy of the tool whose `_run` and `_arun` are captured."""
@@ -293,8 +327,8 @@ class _ToolRun:
                 vars(told)["content"] = content
                 raise told from error
             except Exception as error:
-                if call and call.replays and type(error).__name__ in _INTERRUPTS:
-                    raise NotReplayable("it interrupts the graph") from None
+                if call and call.replays and _is_recorded_interrupt(error):
+                    raise NotReplayable("its recording holds an interrupt as an error") from None
                 raise
 
     def _error_message(self, error: Exception) -> Any:

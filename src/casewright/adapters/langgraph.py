@@ -12,7 +12,7 @@ from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 
-from casewright.adapters import langchain, langchain_models
+from casewright.adapters import langchain, langchain_models, langgraph_approvals
 from casewright.adapters.calls import begin_run, observe_remote
 from casewright.adapters.hosted import WELL_KNOWN, find_hosted
 from casewright.runtime.containment.plain_calls import note_function
@@ -29,6 +29,7 @@ from casewright.runtime.values import class_names
 
 def hook() -> None:
     langchain.hook()
+    langgraph_approvals.hook()
     for name in ("stream", "astream"):
         wrap(Pregel, name, _start)
         wrap_if_loaded("langgraph.pregel.remote", "RemoteGraph", name, _start_remote)

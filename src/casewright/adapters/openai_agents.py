@@ -13,6 +13,7 @@ from agents import AgentBase, FunctionTool, ItemHelpers
 from agents.run_internal import run_loop, tool_actions, tool_execution
 from agents.tool import _FailureHandlingFunctionToolInvoker as Invoker
 
+from casewright.adapters import openai_agents_approvals
 from casewright.adapters import openai_agents_handoffs as handoffs
 from casewright.adapters.calls import (
     FrameworkTool,
@@ -56,6 +57,7 @@ _NOT_HOSTED_TOOLS = (
 
 
 def hook() -> None:
+    openai_agents_approvals.hook()
     wrap(AgentBase, "get_all_tools", _list_tools)
     wrap(run_loop, "get_all_tools", _before_model)
     wrap(run_loop, "get_single_step_result_from_response", _after_model)

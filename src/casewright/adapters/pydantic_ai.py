@@ -21,7 +21,7 @@ from pydantic_ai.native_tools import AbstractNativeTool, MCPServerTool
 from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets._definition_gate import gate_group_of
 
-from casewright.adapters import pydantic_ai_outputs
+from casewright.adapters import pydantic_ai_approvals, pydantic_ai_outputs
 from casewright.adapters.calls import (
     LIVE_KEY,
     FrameworkTool,
@@ -72,6 +72,7 @@ def hook() -> None:
     wrap(ToolManager, "_raw_execute", _execute)
     wrap(pydantic_ai.agent, "_resolve_realtime_native_tools", _realtime_native_tools)
     pydantic_ai_outputs.hook()
+    pydantic_ai_approvals.hook()
 
 
 def _is_the_frameworks(thing: Any) -> bool:
@@ -218,12 +219,15 @@ class _CapturingToolset(toolsets.WrapperToolset[Any]):
         definition, function = tool.tool_def, _function_of(tool)
         if gate_group_of(tool) or (definition.tool_kind in _STEERING_KINDS and not function):
             return await run()  # It only finds a tool, or passes a call on to one.
+        pydantic_ai_approvals.pause_if_required(self.wrapped, tool_args, ctx, tool)
         kind = _kind(definition, ctx.tool_call_approved)
         spec = _PydanticAITool(name, definition.parameters_json_schema, function, kind)
         spec.declared_output = None if function else definition.return_schema
         spec.on_error = _on_error(tool)
         try:
             with capturing(spec, self.asked.args_as_dict(), ctx.tool_call_id) as call:
+                if call:
+                    pydantic_ai_approvals.note_run(call, ctx)
                 if call and call.replays:
                     return await _replay(call, self.wrapped.call_tool, name, tool_args, ctx, tool)
                 return await call.delayed(call.returned(await run())) if call else await run()

@@ -7,12 +7,14 @@ import json
 from collections.abc import AsyncGenerator
 from typing import Any
 
+from strands.interrupt import InterruptException
 from strands.middleware import ExecuteToolStage, InvokeModelStage, ModelStopReason, ToolResultEvent
 from strands.middleware._registry import MiddlewareRegistry
 from strands.tools import PythonAgentTool
 from strands.tools.decorator import DecoratedFunctionTool
+from strands.types._events import ToolInterruptEvent
 
-from casewright.adapters import strands_hosted
+from casewright.adapters import strands_approvals, strands_hosted
 from casewright.adapters.calls import (
     FrameworkTool,
     ModelCall,
@@ -53,6 +55,7 @@ _OPEN_ENDED = tuple(
 
 
 def hook() -> None:
+    strands_approvals.hook()
     wrap(MiddlewareRegistry, "compose", _compose)
     wrap(DecoratedFunctionTool, "__call__", _call_as_function)
     wrap_if_loaded("strands.agent.a2a_agent", "A2AAgent", "_send_message", _ask_remote_agent)
@@ -177,17 +180,20 @@ async def _around_tool(context: Any, proceed: Any) -> AsyncGenerator[Any, None]:
         async for event in proceed(context):
             yield event
         return
-    last = None
+    last: Any = None
     use = context.tool_use
     with capturing(_StrandsTool(tool), arguments(use.get("input")), use.get("toolUseId")) as call:
         if call and call.replays:
+            call.context = context
             context = context.replace(tool=_stand_in(tool, call))
         async for event in proceed(context):
-            if isinstance(event, ToolResultEvent):
+            if isinstance(event, ToolResultEvent | ToolInterruptEvent):
                 last = event
             else:
                 yield event
-        if call and last and not call.replays:
+        if call and isinstance(last, ToolInterruptEvent):
+            call.withdraw()
+        elif call and last and not call.replays:
             result = last.tool_result
             if result["status"] == "error":
                 call.raised(ToolError("\n".join(map(_text, result["content"]))))
@@ -218,6 +224,8 @@ def _stand_in(tool: Any, call: Capture) -> PythonAgentTool:
     """Return a tool that gives the replayed answer, so that Strands' spans still have the call."""
     try:
         status, content = "success", call.replay()
+    except InterruptException:
+        raise
     except Exception as error:
         if not isinstance(error, SnapshotMiss):
             call.raised(error)

@@ -54,4 +54,4 @@ def with_reads(
         if call.batch is not None:
             call = call.replace(batch=positions.setdefault(call.batch, len(calls)))
         calls.append(call)
-    return Snapshot(calls=[*calls, *(call.replace(lent=True) for call in added)])
+    return snapshot.replace(calls=[*calls, *(call.replace(lent=True) for call in added)])

@@ -116,7 +116,9 @@ def snapshot_of(turns: Sequence[TraceTurn], lent: Sequence[Call] = ()) -> Snapsh
             recorded.append(_record(parent, batch=batch))
             recorded += (_record(call, nested=True) for call in inside if _is_whole(call))
     recorded += (_record(call, lent=True) for call in lent)
-    return SnapshotRef.of(Snapshot(calls=recorded))
+    asked = (request for turn in turns for request in turn.approvals or () if request.inside)
+    pauses = [request.replace(answer=None, at_ms=0) for request in asked]
+    return SnapshotRef.of(Snapshot(calls=recorded, pauses=pauses))
 
 
 def _error_of(call: Call) -> Any:

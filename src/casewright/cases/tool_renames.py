@@ -127,6 +127,7 @@ class _Renamer:
             expect=self._expect(case.expect),
             turns=[turn.replace(expect=self._expect(turn.expect)) for turn in case.turns],
             stubs=list(map(self._stub, case.stubs)),
+            approvals=[self._named(answer) for answer in case.approvals],
             faults=list(map(self._fault, case.faults)),
             snapshot=case.snapshot and self._snapshot(case.snapshot),
         )
@@ -163,6 +164,10 @@ class _Renamer:
             idempotency_key=[self._path(fault.tool, path) for path in fault.idempotency_key],
         )
 
+    def _named(self, item: Any) -> Any:
+        """Rename in an answer to a request for approval, or in a recorded pause."""
+        return item.replace(tool=self._tool(item.tool), args=self._args(item.tool, item.args))
+
     def _snapshot(self, ref: SnapshotRef) -> SnapshotRef:
         if ref not in self._snapshots:
             old: Snapshot = ref.load()
@@ -170,8 +175,8 @@ class _Renamer:
                 call.replace(tool=self._tool(call.tool), args=self._args(call.tool, call.args))
                 for call in old.calls
             ]
-            same = calls == old.calls
-            self._snapshots[ref] = ref if same else SnapshotRef.of(old.replace(calls=calls))
+            new = old.replace(calls=calls, pauses=list(map(self._named, old.pauses)))
+            self._snapshots[ref] = ref if new == old else SnapshotRef.of(new)
         return self._snapshots[ref]
 
     # Checks

@@ -47,7 +47,7 @@ def took_effect(call: Call) -> bool:
     """
     if call.repeat or call.fault in HIDES_ANSWER:
         return not call.repeat
-    return not (call.error or is_refusal(call.name, call.args, call.result))
+    return not (call.error or call.declined or is_refusal(call.name, call.args, call.result))
 
 
 @check(

@@ -177,6 +177,8 @@ def plan_for(suite: Suite, case: Case, registry: CheckRegistry) -> CaseChecks:
         for bound in registry.bind(turn.expect)
     ]
     checks += ((None, bound) for bound in registry.bind(suite.expectations(case)))
+    if tools := sorted({answer.tool for answer in case.approvals}):
+        checks += ((None, bound) for bound in registry.bind({"waited_for_approval": tools}))
     references = _references(case, checks) if registry.judge else ()
     context = Context(
         case, registry.judge, references, tools=suite.tools.policy, masking=suite.masking

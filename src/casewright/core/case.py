@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from casewright.core.base import IsoTime, Json, JsonMap, Model, Name, Text, parse_time
+from casewright.core.environment.approvals import ApprovalAnswer
 from casewright.core.environment.data import DataSources
 from casewright.core.environment.fault import Fault
 from casewright.core.environment.snapshot import SnapshotRef
@@ -108,6 +109,9 @@ class Case(Model):
         default_factory=list, description="Tool answers, tried before the suite's and the snapshot."
     )
     faults: list[Fault] = Field(default_factory=list, description="Tool calls that are to fail.")
+    approvals: list[ApprovalAnswer] = Field(
+        default_factory=list, description="A person's answers. These tools must wait for a yes."
+    )
     expect: JsonMap = Field(
         default_factory=dict,
         description="Checks on the whole conversation. Each replaces the suite's of that name.",
@@ -175,6 +179,8 @@ class Case(Model):
             given["stubs"] = [stub.to_data() for stub in self.stubs]
         if self.faults:
             given["faults"] = [fault.to_data() for fault in self.faults]
+        if self.approvals:
+            given["approvals"] = [answer.to_data() for answer in self.approvals]
         return given
 
     def without_snapshot(self) -> Case:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from casewright.core.base import Model
 from casewright.core.case import Message
+from casewright.core.environment.approvals import ApprovalRequest
 from casewright.core.environment.fault import FaultKind
 from casewright.errors import MissingEvidence
 
@@ -69,6 +70,8 @@ class Call(Model):
     fault_position: int | None = None
     #: It retried a faulted write with the same idempotency key, so it is no second effect.
     repeat: bool = False
+    #: The tool asked for approval, was told no, and said that it did nothing.
+    declined: bool = False
     #: Replay had no answer for it, so the tool did not run and the agent got an error.
     unrecorded: bool = False
     #: For such a call, the arguments whose choices the tool's schema lists.
@@ -115,6 +118,8 @@ class TraceTurn(Model):
     new_session: bool = False
     tool_calls: list[Call] | None = None
     steps: list[Step] | None = None
+    #: The requests for human approval.
+    approvals: list[ApprovalRequest] | None = None
     latency_ms: float | None = None
     #: Laid over the trace's, this turn.
     params: dict[str, Any] | None = None

@@ -17,7 +17,16 @@ from casewright.runs.record import NOTHING_CAPTURED
 from casewright.storage.find_report import HistoryLike, Run, as_report
 from casewright.suites.load import as_suite
 
-_INHERITED_FIELDS = {"tags", "domain", "split", "allow_pii", "lookalikes", "stubs", "faults"}
+_INHERITED_FIELDS = {
+    "tags",
+    "domain",
+    "split",
+    "allow_pii",
+    "lookalikes",
+    "stubs",
+    "faults",
+    "approvals",
+}
 
 
 def suite_from_run(

@@ -23,6 +23,7 @@ from casewright.core import (
     Turn,
 )
 from casewright.core.agents.model_calls import ModelCallUse
+from casewright.core.environment.approvals import ApprovalAnswer, ApprovalRequest, Pause
 from casewright.core.judging import ModelUsage
 from casewright.core.labelled import Judged, LabelledRecord
 from casewright.core.tolerance import Quarantine
@@ -42,6 +43,9 @@ _UNTOUCHED: dict[type, frozenset[str]] = {
     RecordedCall: word_set("tool"),
     Stub: word_set("tool after function"),
     Fault: word_set("tool kind nth times seconds retry_after_s idempotency_key"),
+    ApprovalAnswer: word_set("tool answer"),
+    ApprovalRequest: word_set("tool answer via at_ms"),
+    Pause: word_set("by code_hash"),
     RecordedError: word_set("type"),
     Trial: word_set("case case_hash repetition status input_hash tags domain parent pass_rule"),
     ModelCallUse: frozenset(ModelCallUse.model_fields),

@@ -383,7 +383,7 @@ class MaskingPass:
         if own := self._as_agents_own(value, kind, path):
             return own
         in_a_stub = (
-            path[:1] in (("stubs",), ("faults",))
+            path[:1] in (("stubs",), ("faults",), ("approvals",))
             and path[2:3] == ("args",)
             and not is_guessable(value, kind)
         )

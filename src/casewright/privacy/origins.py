@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 from casewright.core import Case, Snapshot, Stub
 from casewright.privacy.detection.phrases import tokens_of
@@ -57,7 +58,8 @@ class GivenValues:
     @cached_property
     def text(self) -> str:
         case = self._case
-        stimulus = case and case.replace(now=None, snapshot=None, stubs=[], faults=[]).stimulus()
+        unsaid: dict[str, Any] = {"stubs": [], "faults": [], "approvals": []}
+        stimulus = case and case.replace(now=None, snapshot=None, **unsaid).stimulus()
         # The arguments of a case's stubs are what the agent must say, as a check's values are.
         answers = [[stub.result, stub.error] for stub in case.stubs] if case else []
         answers += ([fault.result, fault.error] for fault in (case.faults if case else ()))

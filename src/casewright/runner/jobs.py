@@ -8,6 +8,7 @@ from typing import Any
 
 from casewright.core import Case, Snapshot, Stub, Suite
 from casewright.core.base import parse_time
+from casewright.core.environment.approvals import ApprovalAnswer
 from casewright.runtime.job import Job
 
 #: Every fourth place of an id is a letter, or masking would take the odd one for a card number.
@@ -34,12 +35,19 @@ def job_for(case: Case, repetition: int, replay: bool, stubs: Sequence[Stub] = (
         snapshot=None if snapshot is None else [call.to_data() for call in snapshot.calls],
         stubs=[stub.to_data() for stub in stubs],
         faults=[fault.to_data() for fault in case.faults],
+        approvals=approvals_of(case.approvals, snapshot),
         now=parse_time(case.now).isoformat() if case.now else None,
         now_is_recorded=bool(
             case.snapshot or (case.source and case.source.kind in _RECORDED_SOURCES)
         ),
         open=bool(case.simulate),
     )
+
+
+def approvals_of(answers: Sequence[ApprovalAnswer], snapshot: Snapshot | None) -> dict[str, Any]:
+    """Return a job's `approvals`, which is empty unless there are answers or recorded pauses."""
+    given = {"answers": answers, "pauses": snapshot.pauses if snapshot else ()}
+    return {key: [item.to_data() for item in items] for key, items in given.items() if items}
 
 
 def may_leave_script(suite: Suite, case: Case) -> bool:

@@ -17,7 +17,7 @@ from casewright.cases.tool_survey import (
     without_ignoring,
 )
 from casewright.cases.weakening import find_disarmed_checks
-from casewright.core import Call, Case, HttpAgent, RecordedCall, Snapshot, SnapshotRef, Suite, Trial
+from casewright.core import Call, Case, HttpAgent, Snapshot, SnapshotRef, Suite, Trial
 from casewright.core.suite import ToolRules, reference_to
 from casewright.errors import Advice, CasewrightError, some, suggest_or_list
 from casewright.privacy.case_mapping import CaseMapping
@@ -229,17 +229,18 @@ class Extending:
     def _extended(self, suite: Suite, case: Case, reads: CaseReads) -> Case:
         if case.stimulus() != reads.case.stimulus():
             raise CasewrightError("the case was edited during the run")
-        dry_run, calls = self._options.get("dry_run", False), reads.new_snapshot().calls
+        dry_run, extended = self._options.get("dry_run", False), reads.new_snapshot()
+        calls = extended.calls
         made = lookalikes_in(case.replace(lookalikes=[v.lookalike for v in reads.values]), calls)
         # Masking must take the added calls for this agent's own, to know what it was never given.
         first_added = len(calls) - len(reads.calls)
-        snapshot = _lent_from(first_added, calls, False)
+        snapshot = _lent_from(first_added, extended, False)
         plain = case.replace(snapshot=snapshot, lookalikes=sorted({*case.lookalikes, *made}))
         # A new result may show that a value which the case has always had is personal.
         policy = policy_for(suite=suite, mask=self._options.get("mask", True))
         new = with_recording(plain, snapshot, "", policy.masker(dry_run=dry_run))
-        calls = (new.snapshot or snapshot).load().calls
-        new = new.replace(now=case.now, snapshot=_lent_from(first_added, calls, True))
+        masked = (new.snapshot or snapshot).load()
+        new = new.replace(now=case.now, snapshot=_lent_from(first_added, masked, True))
         if problem := next(find_disarmed_checks(suite, plain, suite, new), None):
             raise CasewrightError(problem)
         if not dry_run:
@@ -276,6 +277,7 @@ class Extending:
                 yield f"{tool} was not refreshed in {some(idle)}, as no trial called it"
 
 
-def _lent_from(start: int, calls: list[RecordedCall], lent: bool) -> SnapshotRef:
+def _lent_from(start: int, snapshot: Snapshot, lent: bool) -> SnapshotRef:
+    calls = snapshot.calls
     marked = (call.replace(lent=lent) for call in calls[start:])
-    return SnapshotRef.of(Snapshot(calls=[*calls[:start], *marked]))
+    return SnapshotRef.of(snapshot.replace(calls=[*calls[:start], *marked]))

@@ -61,7 +61,7 @@ def turn_to_record(builder: TraceBuilder, turn: dict[str, Any], rules: ToolRules
         for data in turn["tool_calls"] or ()
         if data["name"] not in rules.live or data["name"] in rules.writes
     ]
-    return TraceTurn(tool_calls=calls)
+    return TraceTurn(tool_calls=calls, approvals=turn.get("approvals"))
 
 
 class _Candidate(NamedTuple):

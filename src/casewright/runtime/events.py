@@ -41,6 +41,7 @@ class CallBegan(Event):
 class CallEnded(Event):
     number: int
     #: The remaining fields of its `Call`. If it raised, `cause` has the data of a `RecordedError`.
+    #: With `paused`, it stopped to ask a person, and is no call until it runs again.
     fields: dict[str, Any]
 
 
@@ -61,6 +62,18 @@ class ReadExtended(Event):
     values: list[list[str]]
     #: The `tool`, the `reason`, and whether the real tool `is_fault`y.
     refused: dict[str, Any] | None = None
+
+
+class ApprovalAsked(Event):
+    """A request for human approval was made, or an earlier one with this `key` has changed."""
+
+    key: str
+    #: The data of an `ApprovalRequest`.
+    fields: dict[str, Any]
+
+
+class ApprovalsVisible(Event):
+    """Requests for approval can be seen, so a trace with none means that none was made."""
 
 
 class CallsVisible(Event):

@@ -25,6 +25,8 @@ class Job:
     extension: dict[str, Any] | None = None
     #: The plan of a `ModelCalls`, if model calls are recorded or replayed.
     model_calls: dict[str, Any] | None = None
+    #: The case's `answers` to requests for approval, and the `pauses` of its snapshot, as data.
+    approvals: dict[str, Any] = field(default_factory=dict)
     #: The pinned time, in ISO 8601.
     now: str | None = None
     #: `now` is only when the case was recorded, so a live run can do without it.

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from casewright.checks import CaseChecks, CheckRegistry, plan_for, status_of
+from casewright.checks.approvals import approval_obstacle
 from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.core import Call, Case, CheckResult, Obstacle, Status, Suite, Trace, Trial
 from casewright.core.check_definition import describe_check
@@ -85,6 +86,8 @@ class CaseScorer:
             trace, obstacle = account_for_faults(
                 self.case, trace, obstacle, self.plan.context.tools
             )
+        if trace and not (obstacle and obstacle.decisive):
+            obstacle = approval_obstacle(trace, self.case, self.plan.context.tools) or obstacle
         # Set where the trial cannot count, unless it broke a rule that holds all the same.
         void_reason = obstacle.reason if obstacle and (obstacle.decisive or not trace) else None
         if trace is None:

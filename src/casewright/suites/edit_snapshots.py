@@ -18,7 +18,6 @@ from casewright.core import (
     Case,
     RecordedCall,
     RecordedError,
-    Snapshot,
     SnapshotRef,
     Stub,
     Suite,
@@ -178,7 +177,7 @@ def _edit(
                 unmatched[case.id] = calls
                 return case
             case, found = masker.mask_case(
-                case.replace(snapshot=SnapshotRef.of(Snapshot(calls=new)))
+                case.replace(snapshot=SnapshotRef.of(case.snapshot.load().replace(calls=new)))
             )
             findings.extend(found)
             if how["dry_run"] and case.snapshot:

@@ -25,7 +25,17 @@ from casewright.storage.snapshots import SnapshotFolder
 from casewright.suites.validate import build_suite, catalogue_of
 
 #: Without one of these, the agent is asked something else.
-_GIVEN = ("turns", "params", "history", "now", "simulate", "snapshot", "stubs", "faults")
+_GIVEN = (
+    "turns",
+    "params",
+    "history",
+    "now",
+    "simulate",
+    "snapshot",
+    "stubs",
+    "faults",
+    "approvals",
+)
 _BUILT_IN = {check.name for check in built_in_checks()}
 _NOT_LABELS = ("id", "input", "expect", "without", *_GIVEN)
 

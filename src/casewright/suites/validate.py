@@ -109,7 +109,8 @@ def reasons_it_cannot_pass(suite: Suite) -> Iterator[Problem]:
     elif all(case.disabled for case in suite.cases):
         yield Problem("every case is disabled, so nothing would be evaluated", path=("cases",))
     for index, case in enumerate(suite.cases):
-        if not (case.disabled or suite.expectations(case) or any(t.expect for t in case.turns)):
+        checks = suite.expectations(case) or case.approvals or any(t.expect for t in case.turns)
+        if not (case.disabled or checks):
             hint = "add `expect` beside `input`, or set `disabled: true`"
             yield Problem(CHECKS_NOTHING, hint, path=("cases", index))
         if (

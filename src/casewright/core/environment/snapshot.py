@@ -10,6 +10,7 @@ from pydantic import Field, GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import core_schema
 
 from casewright.core.base import Model
+from casewright.core.environment.approvals import ApprovalRequest
 from casewright.core.hashing import digest
 from casewright.errors import CasewrightError
 
@@ -39,6 +40,8 @@ class RecordedCall(Model):
 class Snapshot(Model):
     format: Literal[1, 2] = 1
     calls: list[RecordedCall]
+    #: What the tools asked from inside their own bodies, which replay does not run.
+    pauses: list[ApprovalRequest] = Field(default_factory=list)
 
     @property
     def own_calls(self) -> list[RecordedCall]:
@@ -48,7 +51,8 @@ class Snapshot(Model):
     def to_data(self) -> dict[str, Any]:
         """Use format 2 only for `nested`, `lent` or `batch`, so that older hashes still hold."""
         format = 2 if any(c.nested or c.lent or c.batch is not None for c in self.calls) else 1
-        return {"format": format, "calls": [call.to_data() for call in self.calls]}
+        pauses = {"pauses": [pause.to_data() for pause in self.pauses]} if self.pauses else {}
+        return {"format": format, "calls": [call.to_data() for call in self.calls], **pauses}
 
 
 class SnapshotRef:

@@ -51,7 +51,7 @@ COLUMNS = [
         dimensions=cells.DIMENSIONS,
     ),
     *_columns((), expect=cells.JSON, without=cells.NAMES, turns=cells.JSON, history=cells.JSON),
-    *_columns((), stubs=cells.JSON, faults=cells.JSON),
+    *_columns((), stubs=cells.JSON, faults=cells.JSON, approvals=cells.JSON),
     *_columns((), now=cells.TIME, params=cells.JSON, description=cells.TEXT, tags=cells.NAMES),
     *_columns((), domain=cells.TEXT, split=cells.CHOICE, disabled=cells.FLAG),
     Column("review_status", ("review", "status"), cells.CHOICE),

@@ -163,7 +163,10 @@ def require_tools(names: Collection[str], recorder: Recorder) -> None:
     for name in names:
         if not any(has_tool_name(tool, name) for tool in declared_tools):
             hint = suggest(name, declared_tools) or f"it has {', '.join(sorted(declared_tools))}"
+            answers = recorder.environment.approvals.get("answers", ())
+            is_answered = any(answer["tool"] == name for answer in answers)
+            keys = "`approvals`" if is_answered else "`forbidden_tools` or `tool_count`"
             recorder.obstruct(
-                f"`forbidden_tools` or `tool_count` names {name!r}, which the agent does not have, "
+                f"{keys} names {name!r}, which the agent does not have, "
                 f"so that check could never fail; {hint}"
             )

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator,
 from contextlib import ExitStack
 from contextvars import ContextVar
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 from casewright.runtime.events import CallBegan, CallEnded, CallReported, Notice
 from casewright.runtime.intercept.arguments import is_prose, leaves
@@ -39,6 +39,10 @@ _MISDECLARED = (
 
 #: The call whose tool is running here.
 enclosing: ContextVar[Capture | None] = ContextVar("casewright_call", default=None)
+#: The same, even for a tool that stays live.
+running_call: ContextVar[Capture | None] = ContextVar("casewright_running", default=None)
+#: By framework: given a call and its exception, notes a pause for a person and says if it is one.
+pause_readers: dict[str, Callable[[Capture, BaseException], bool]] = {}
 
 
 class ToolSpec:
@@ -98,6 +102,9 @@ class Capture:
         return call.replay() if call.replays else call.returned(function())
     """
 
+    #: What the tool's framework would give it to ask a person with.
+    context: Any = None
+
     def __init__(
         self, recorder: Recorder, spec: ToolSpec, args: Mapping[str, Any], *, observed: bool = False
     ) -> None:
@@ -144,6 +151,15 @@ class Capture:
             self._fault = Injection(faults, recorder, spec, self._request, is_live=not self.replays)
             self.replays |= self._fault.preempts
 
+    @property
+    def args(self) -> dict[str, Any] | None:
+        return self._request.args
+
+    @property
+    def is_from_snapshot(self) -> bool:
+        """Whether a recording is to answer it, and not a stub."""
+        return bool(self.recorder.environment.recordings_for(self._request))
+
     def begin(self) -> None:
         """Record the start of the call. `with` does this too."""
         self._outer = enclosing.get()
@@ -164,6 +180,8 @@ class Capture:
         return self
 
     def _enclose(self) -> None:
+        self._outer_running = running_call.get()
+        running_call.set(self)
         if not self._stays_live:  # Or the calls inside it will need recordings of their own.
             enclosing.set(self)
 
@@ -174,6 +192,7 @@ class Capture:
         # A cancelled call neither returned nor raised, and a miss is not the tool's doing.
         if isinstance(error, Exception) and not isinstance(error, SnapshotMiss):
             self.raised(error)
+        running_call.set(self._outer_running)
         for seconds in self._fault.pauses() if self._fault and error is None else ():
             time.sleep(seconds)
 
@@ -249,6 +268,8 @@ class Capture:
     def replay(self) -> Any:
         """Return the recorded result, or raise the recorded exception."""
         spec = self.spec
+        if self.recorder.before_replay and not self._part_of:
+            self.recorder.before_replay(self)
         if self._fault and self._fault.preempts:
             self._replayed = True
             return spec.decode(self._answered(self._fault.answer))
@@ -380,7 +401,20 @@ class Capture:
             stack.push(self)
             return await self.delayed(self.returned(await pending))
 
+    def withdraw(self) -> None:
+        """Take the call out of the trace, as it stopped to ask before it could do its work."""
+        ended = {"end_ms": self.recorder.elapsed_ms(), "paused": True}
+        self.recorder.emit(CallEnded(self._number, ended))
+
+    def refuse(self, why: str) -> NoReturn:
+        """End the call as one that replay has no answer for."""
+        self._end(has_result=False, error=f"{self.spec.name} did not run: {why}", unrecorded=True)
+        raise SnapshotMiss(f"{self.spec.name} is not available, and did nothing")
+
     def raised(self, error: BaseException) -> None:
+        if not self._part_of and any(reads(self, error) for reads in list(pause_readers.values())):
+            self.withdraw()
+            return
         try:
             args = to_json(error.args)
         except Unstorable:

@@ -67,6 +67,9 @@ class Environment:
         self.faults: FaultSchedule | None = None
         #: Set if model calls are recorded or replayed.
         self.model_calls: ModelCallDecider | None = None
+        #: As in a `Job`, and the positions of the answers that have been given.
+        self.approvals: dict[str, Any] = {}
+        self.answers_used: list[int] = []
         self._stubs = stubs or []
         self._stub_responder: StubResponder | None = None
         if self.withholds_tools:  # With no stubs, it only says which one would answer a miss.
@@ -111,6 +114,8 @@ class Environment:
             return "has stubs"
         if self.faults:
             return "has faults"
+        if self.approvals:
+            return "has approvals"
         if self.replays:
             return "replays a snapshot"
         return "pins `now`" if self.now and not self._now_is_recorded else None
@@ -174,9 +179,12 @@ class Environment:
         return [*self._responders, *(each for each in (self.faults, self.model_calls) if each)]
 
     def progress(self) -> list[Any]:
-        return [each.progress() for each in self._with_progress]
+        used = [self.answers_used] if self.approvals else []
+        return [*(each.progress() for each in self._with_progress), *used]
 
     def resume(self, progress: list[Any]) -> None:
+        if self.approvals:
+            *progress, self.answers_used = progress
         for each, own in zip(self._with_progress, progress, strict=True):
             each.resume(own)
 
@@ -189,6 +197,7 @@ class Environment:
             "faults": self.faults and self.faults.faults,
             "model_calls": self.model_calls and self.model_calls.plan,
             "now": self.now and self.now.isoformat(),
+            "approvals": self.approvals,
             "progress": self.progress(),
         }
 
@@ -200,6 +209,7 @@ class Environment:
         environment = cls(policy, sent["snapshot"], sent["now"], stubs=stubs, load=load)
         environment.add_faults(sent.get("faults"))
         environment.model_calls = model_calls
+        environment.approvals = sent.get("approvals", {})
         environment.resume(sent["progress"])
         return environment
 

@@ -58,6 +58,8 @@ class Recorder:
         self.unfinished: dict[object, Callable[[bool], None]] = {}
         #: Each is called with every later event, just before it is sent.
         self.listeners: list[Callable[[Event], None]] = []
+        #: Called with each `Capture` that is about to be replayed, and may raise in its place.
+        self.before_replay: Callable[[Any], None] | None = None
         #: What framework adapters need to remember for the length of the trial.
         self.notes: dict[str, Any] = {}
         self.open = False

@@ -9,6 +9,8 @@ from typing import Any
 from casewright.runtime.intercept.arguments import leaves, words_of
 from casewright.runtime.values import parse_if_structured
 
+#: A result with this key steers a graph, and has what the model is told under `$return`.
+COMMAND_KEY = "$command"
 _REFUSAL = re.compile(
     r"""\W{0,4}(
       ([\w.]*(error|exception)|failed|failure|refused|denied|fehler|erreur|erro|errore)
@@ -33,6 +35,8 @@ def is_refusal(tool: str, args: Mapping[str, Any] | None, result: Any) -> bool:
 
     What merely repeats the request does not: `reject_claim` is meant to give `rejected`.
     """
+    if isinstance(result, dict) and COMMAND_KEY in result:
+        result = result.get("$return")
     result = parse_if_structured(result)
     if isinstance(result, list) and len(result) == 1 and isinstance(result[0], dict):
         result = result[0].get("text")  # One block of content.

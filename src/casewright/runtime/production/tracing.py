@@ -11,7 +11,15 @@ from datetime import UTC, datetime
 from typing import Any, Self
 
 from casewright.limits import MAX_TRACE_BYTES, MB
-from casewright.runtime.events import CallBegan, CallEnded, Event, ModelCalled, Obstructed, Replied
+from casewright.runtime.events import (
+    ApprovalAsked,
+    CallBegan,
+    CallEnded,
+    Event,
+    ModelCalled,
+    Obstructed,
+    Replied,
+)
 from casewright.runtime.intercept.declarations import declared_tools
 from casewright.runtime.intercept.recorder import OutsideTrial, Recorder, current
 from casewright.runtime.production.trace_files import append, warn_once
@@ -47,7 +55,7 @@ class RequestRecorder(Recorder):
             self._outer.stamp(experiment, stamp)
 
     def _apply(self, event: Event) -> None:
-        if isinstance(event, CallBegan | CallEnded | ModelCalled):
+        if isinstance(event, ApprovalAsked | CallBegan | CallEnded | ModelCalled):
             self._room -= len(repr(event))
         if self._room < 0:
             self.gap = f"the calls are larger than the limit of {MAX_TRACE_BYTES // MB} MB"
@@ -62,6 +70,9 @@ class RequestRecorder(Recorder):
             event.start_ms = start_ms
         elif isinstance(event, CallEnded) and (end_ms := event.fields["end_ms"]) is not None:
             event = CallEnded(event.number, event.fields | {"end_ms": end_ms + self._offset_ms})
+        elif isinstance(event, ApprovalAsked):
+            at_ms = event.fields["at_ms"] + self._offset_ms
+            event = ApprovalAsked(event.key, event.fields | {"at_ms": at_ms})
         self._outer.emit(event)
 
 

@@ -114,6 +114,11 @@ class TrialPlayer:
             from casewright.runtime.model_replay.calls import ModelCalls
 
             recorder.environment.model_calls = ModelCalls(job.model_calls)
+        if job.approvals:
+            from casewright.runtime.approvals.watch import watch_approvals
+
+            recorder.environment.approvals = job.approvals
+            watch_approvals(recorder)
         if job.extension:
             recorder.environment.allow_extending(job.extension)
         recorder.notes["forbidden"] = job.forbidden

@@ -1,0 +1,1 @@
+"""Requests for human approval: seeing them, and answering them for a case."""
