@@ -152,6 +152,15 @@ def parse_if_json(value: Any) -> Any:
     return value if (parsed := as_json(value)) is NOT_JSON else parsed
 
 
+def parse_structured(value: Any) -> Any:
+    """Parse a list or map that is written as JSON text. Any other value stays as it is.
+
+    Unlike `runtime.values.parse_if_structured`, this gives only what can be stored again.
+    """
+    is_container = isinstance(value, str) and value.lstrip().startswith(("{", "["))
+    return parse_if_json(value) if is_container else value
+
+
 def texts_in(reply: Any) -> Iterator[str]:
     """Yield a reply as text, then each string in it, which JSON's escapes would disguise."""
     yield as_text(reply)

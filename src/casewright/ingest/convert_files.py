@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -22,6 +23,7 @@ from casewright.ingest.add_cases import Added, Destination, add_cases, target_su
 from casewright.ingest.conversion_log import ConversionLog, Skipped
 from casewright.ingest.from_feedback import convert_feedback, flag_if_rejected_passes
 from casewright.ingest.from_traces import Converter
+from casewright.ingest.open_ended import MADE_AGAIN, OUTGROWN, OpenCases, sealed
 from casewright.ingest.trace_case import TraceOptions
 from casewright.trace_store.database import is_store
 from casewright.trace_store.store import TraceStore
@@ -62,10 +64,18 @@ def suite_from_traces(
         # The runs are not masked yet, so they wait in a file that no other process can open.
         with TemporaryFile() as file:
             converter = Converter(log, options, select or TraceFilter(), DiskRunBuffer(file))
-            yield from converter.convert(runs_in(paths, skip))
+            yield from converter.convert(open_cases.watch(runs_in(paths, skip)))
         log.require_a_case()
 
-    return _converted(add_cases(cases(), destination), log)
+    if not (open_cases := OpenCases(target)):
+        return _converted(add_cases(cases(), destination, finish=sealed), log)
+    made = list(cases())
+    make_room = partial(open_cases.without_superseded, new=[each.case for each in made])
+    added = add_cases(made, destination, finish=sealed, make_room=make_room)
+    converted = _converted(added, log)
+    for id in open_cases.outgrown:
+        log.notice(MADE_AGAIN if id in open_cases.removed else OUTGROWN, id)
+    return converted
 
 
 def suite_from_feedback(

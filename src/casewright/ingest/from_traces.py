@@ -6,6 +6,7 @@ a buffer meanwhile, and cases are then made one at a time.
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from casewright.core import Call, Case, Trace, digest
 from casewright.core.suite import ToolRules
 from casewright.errors import CasewrightError, Problem, suggest_or_list
 from casewright.ingest.conversion_log import Conversion, ConversionLog, Skipped
+from casewright.ingest.open_ended import extent_of, may_go_on
 from casewright.ingest.shared_reads import SharedReads
 from casewright.ingest.trace_case import FAILED, NO_INPUT, TraceOptions, case_of, has_input
 from casewright.ingest.turn_cases import NO_TURN_MATTERS, turns_that_matter
@@ -85,25 +87,36 @@ class Converter:
         """Buffer the runs, and return their places by conversation, those with no session first."""
         alone: list[list[int]] = []
         sessions: dict[str, list[int]] = {}
+        # A run that may go on, with its session's places and its own, for a later export of it.
+        unfinished: dict[str, tuple[list[int], int]] = {}
         for run in self._usable_runs(runs):
             survey.learn_trace(run.trace)
+            if run.id in unfinished:
+                places, place = unfinished.pop(run.id)
+                places.remove(place)
+                self._skip([self.buffer.get(place)], "a later export has more of it")
             if self.options.sessions and run.trace.session_id:
-                sessions.setdefault(run.trace.session_id, []).append(self.buffer.put(run))
+                places = sessions.setdefault(run.trace.session_id, [])
             else:
-                alone.append([self.buffer.put(run)])
-        return [*alone, *sessions.values()]
+                alone.append(places := [])
+            places.append(self.buffer.put(run))
+            if may_go_on(run.trace):
+                unfinished[run.id] = (places, places[-1])
+        return [places for places in (*alone, *sessions.values()) if places]
 
     def _usable_runs(self, runs: Iterable[TracedRun]) -> Iterator[TracedRun]:
-        seen: set[str] = set()
+        # For each id, how much a run must hold to replace the one that has it.
+        seen: dict[str, float] = {}
         names = KnownNames(keep_ids=bool(self.select.traces))
         for run in runs:
             names.learn(run.trace)
-            if run.id in seen:
+            size = -1 if run.trace.incomplete else extent_of(run.trace)
+            if run.id in seen and size <= seen[run.id]:
                 self._skip([run], "an earlier run has the same id")
             elif not (has_input(run.trace) or run.trace.error):
                 self._skip([run], NO_INPUT)
             else:
-                seen.add(run.id)
+                seen[run.id] = size if may_go_on(run.trace) else math.inf
                 yield run
         if seen:
             # A tool that the suite lists is spelt right, even if these traces lack it.

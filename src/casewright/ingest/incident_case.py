@@ -22,12 +22,12 @@ from casewright.core import Call, Case, Stub, Suite, Trace, TraceTurn
 from casewright.core.base import as_list
 from casewright.core.suite import ToolRules
 from casewright.errors import Advice, CasewrightError, some
+from casewright.files.json_text import parse_structured
 from casewright.ingest.trace_case import NO_INPUT, TraceOptions, has_input, unchecked_case
 from casewright.runtime.intercept.arguments import canonical_json, significant_args
 from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.runtime.intercept.staleness import Footprint, may_change
 from casewright.traces.sessions import TracedRun, turns_of
-from casewright.traces.tool_results import parse_result
 
 INCIDENT_TAG = "incident"
 
@@ -209,7 +209,7 @@ def _stub_for(effect: Effect, example: Call | None) -> Stub:
     if example is None or not _is_whole(example):
         return Stub(tool=effect.tool, args=args, result={"ok": True})
     swaps = [(old, args[name]) for name, old in (example.args or {}).items() if name in args]
-    parsed = parse_result(example.result)
+    parsed = parse_structured(example.result)
     result = _swapped(parsed, [(old, new) for old, new in swaps if old != new])
     # A chat log holds a result as the text that the model saw.
     as_given = result if parsed is example.result else json.dumps(result, ensure_ascii=False)

@@ -19,6 +19,8 @@ from casewright.core import Call, Case, Message, Trace, TraceTurn
 from casewright.core.suite import ToolRules
 from casewright.errors import CasewrightError, MissingEvidence
 from casewright.files.text import name_of
+from casewright.formats.traces.completeness import OPEN_ENDED
+from casewright.ingest.open_ended import extent_of, may_go_on
 from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.traces.sampling import rating_of
 from casewright.traces.sessions import TracedRun, first_gap, ids_of, turns_of
@@ -26,7 +28,21 @@ from casewright.traces.sessions import TracedRun, first_gap, ids_of, turns_of
 FAILED = "the run failed, so it does not show what is right"
 NO_INPUT = "no input was recorded"
 
-_NOT_METADATA = ("tags", "domain", "title", "id", "run_id", "trace_id", "input", "output")
+_NO_CALLS_SHOWN = (
+    "its trace could not show tool calls, so none is expected and no tool may run; "
+    "if the agent needs one, add its reads with `run --tools extend`"
+)
+_NOT_METADATA = (
+    OPEN_ENDED,
+    "tags",
+    "domain",
+    "title",
+    "id",
+    "run_id",
+    "trace_id",
+    "input",
+    "output",
+)
 _LONGEST_LABEL = 200
 _USUAL_MARGIN = 1.5
 _TURNS_OF_A_LONG_SCRIPT = 5
@@ -128,6 +144,9 @@ def case_of(
     notices = []
     if not options.snapshot:
         data["live"] = True
+    elif all(turn.tool_calls is None for turn in trace.turns):
+        data["snapshot"] = snapshot_of([])
+        notices.append(_NO_CALLS_SHOWN)
     else:
         try:
             data["snapshot"] = snapshot_of(trace.turns, lent)
@@ -143,6 +162,8 @@ def case_of(
         _expect_replies(data, trace.turns)
         _require_a_pass(data["expect"], trace, registry, policy)
         notices += _review_notices(runs, trace, data["expect"], options)
+    if may_go_on(runs[-1].trace) and not options.per_turn:
+        data["metadata"][OPEN_ENDED] = extent_of(runs[-1].trace)
     used = {"tokens": trace.tokens, "latency_ms": trace.latency_ms, "cost_usd": trace.cost_usd}
     data["recorded"] = {k: v for k, v in used.items() if v is not None and v >= 0} or None
     return Case.from_data(data), notices

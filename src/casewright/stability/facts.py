@@ -8,10 +8,10 @@ from casewright.checks.grounding.sources import runs_of
 from casewright.checks.grounding.states import StatedText
 from casewright.checks.grounding.values import StatedValue, find_values
 from casewright.core import Case, Trace
-from casewright.files.json_text import as_text
+from casewright.files.json_text import as_text, parse_structured
 from casewright.privacy import PIIMasker
 from casewright.runtime.intercept.arguments import leaves
-from casewright.traces.tool_results import parse_result, was_refused
+from casewright.traces.tool_results import was_refused
 
 Fact = str | int | float
 
@@ -43,7 +43,7 @@ def shared_facts(case: Case, right: Sequence[Trace], masker: PIIMasker) -> list[
 
 def _results(trace: Trace) -> str:
     calls = (call for call in trace.seen_calls if call.replayed and not was_refused(call))
-    return " ; ".join(str(v) for call in calls for _, v in leaves(parse_result(call.result)))
+    return " ; ".join(str(v) for call in calls for _, v in leaves(parse_structured(call.result)))
 
 
 def _spellings(value: StatedValue) -> Iterator[Fact]:

@@ -111,7 +111,7 @@ def test_langsmith_session_is_the_thread_and_not_the_project():
 
 
 def test_langsmith_run_with_no_patch_did_not_finish():
-    assert trace_of({"post": RECORDINGS["langsmith-batch"][0]["post"]}).error
+    assert trace_of({"post": RECORDINGS["langsmith-batch"][0]["post"]}).incomplete
 
 
 def test_mlflow_state_session_and_assessments():

@@ -18,8 +18,8 @@ from casewright.checks.grounding.dates import (
 )
 from casewright.checks.grounding.values import StatedValue, find_values, numbers_in
 from casewright.core import Call
-from casewright.files.json_text import as_text
-from casewright.traces.tool_results import parse_result, was_refused
+from casewright.files.json_text import as_text, parse_structured
+from casewright.traces.tool_results import was_refused
 
 _RUN = re.compile(r"[a-z]+|\d+")
 #: Full-width letters and digits, as plain ones.
@@ -101,7 +101,7 @@ class Sources:
         pending = [("", given)]
         while pending:
             key, value = pending.pop()
-            value = parse_result(value)
+            value = parse_structured(value)
             if isinstance(value, dict):
                 words += (name for name in map(str, value) if _DIGIT.search(name))
                 pending += reversed([(str(name), inner) for name, inner in value.items()])

@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from statistics import fmean
 from typing import Any
 
 from casewright.core import Step, Trace, TraceTurn
-from casewright.formats.traces.completeness import find_missing_part
+from casewright.formats.traces.completeness import OPEN_ENDED, UNFINISHED, find_missing_part
 from casewright.formats.traces.conversation import final_reply, history_of
 from casewright.formats.traces.damage import cut_at_limit, find_damage, is_placeholder
+from casewright.formats.traces.lost_spans import LOST, has_lost_spans
 from casewright.formats.traces.messages import TextMessage, flatten_text
 from casewright.formats.traces.pauses import is_resume, turn_so_far
 from casewright.formats.traces.payloads import answer_in, messages_in, request_in
 from casewright.formats.traces.span_calls import find_calls
-from casewright.formats.traces.spans import RunMetadata, Span
+from casewright.formats.traces.spans import FAILED_UNEXPLAINED, RunMetadata, Span, id_key
 from casewright.formats.traces.tree import SpanNode, build_tree
 from casewright.formats.traces.usage import read_step
-from casewright.formats.traces.values import elapsed_ms, first, iso_time, number, present_fields
+from casewright.formats.traces.values import (
+    elapsed_ms,
+    first,
+    iso_time,
+    label,
+    number,
+    pick,
+    present_fields,
+)
 
+_EVALUATION = "gen_ai.evaluation"
 _VERDICTS = {"yes": 1.0, "true": 1.0, "pass": 1.0, "no": 0.0, "false": 0.0, "fail": 0.0}
 
 
@@ -37,8 +47,10 @@ def trace_from_spans(spans: Iterable[Span], run: RunMetadata | None = None) -> T
     asked, earlier = _request(run, leads)
     so_far = _turn_before(run, leads)
     resumes = bool(so_far) or is_resume(asked)
-    answer = first(answer_in(run.output, asked), _answer(leads, asked))
-    work = find_calls(nodes, models, so_far, start, answer not in (None, ""))
+    answer = _joined(first(answer_in(run.output, asked), _answer(leads, asked)), models)
+    work = find_calls(
+        nodes, models, so_far or _turn_in_state(run, nodes, leads), start, answer not in (None, "")
+    )
     paused = work.is_waiting or _ends_paused(nodes)
     answer = None if paused else first(answer, work.reply)
     turn = TraceTurn(
@@ -56,7 +68,8 @@ def trace_from_spans(spans: Iterable[Span], run: RunMetadata | None = None) -> T
         resumes, turn = False, turn.replace(steps=None, latency_ms=None)
     if not any(message.role == "system" for message in earlier):
         earlier = _system_prompt(leads) + earlier
-    error = run.error or _failure(outermost or nodes[:1], leads, answer)
+    failure = _failure(outermost or nodes[:1], leads, answer)
+    error = first(failure, run.error) if run.error == FAILED_UNEXPLAINED else run.error or failure
     trace = Trace(
         id=str(run.trace_id) or None,
         name=run.name or _application(nodes),
@@ -67,7 +80,7 @@ def trace_from_spans(spans: Iterable[Span], run: RunMetadata | None = None) -> T
         error=error,
         paused=paused and not error,
         resumes=resumes,
-        scores=_scores(run.scores),
+        scores=_scores([*run.scores, *_evaluations(nodes)]),
         metadata=present_fields(tags=first(*(facts.tags or None for facts in all_facts)))
         | run.metadata,
     )
@@ -75,6 +88,12 @@ def trace_from_spans(spans: Iterable[Span], run: RunMetadata | None = None) -> T
     # A run that failed or paused is known to have stopped where its spans do.
     is_over = run.output is not None or bool(error) or any(node.is_paused for node in nodes)
     lack = find_missing_part(nodes, answer is not None, is_over)
+    if run.is_running and not error:
+        lack = UNFINISHED
+    elif not lack and has_lost_spans(nodes, leads, [*so_far, *_handed(run, leads)]):
+        lack = LOST
+    if not (lack or is_over) and any(map(_may_be_a_part, outermost)):
+        trace = trace.replace(metadata=trace.metadata | {OPEN_ENDED: True})
     return trace.replace(incomplete=lack or find_damage(trace, cut))
 
 
@@ -113,10 +132,15 @@ def _innermost_models(nodes: list[SpanNode]) -> list[SpanNode]:
 def _is_twin(node: SpanNode, before: SpanNode | None) -> bool:
     """Return whether two instrumentations each made a span of the same model call."""
     mine, theirs = node.facts.step, before and before.facts.step
-    if not (before and mine and theirs and mine.tokens) or node.span.name == before.span.name:
+    if not (before and mine and theirs and mine.tokens) or _maker(node) == _maker(before):
         return False
     is_within = 0 < (node.span.end_ns or 0) <= (before.span.end_ns or 0)
-    return is_within and (mine.input_tokens, mine.tokens) == (theirs.input_tokens, theirs.tokens)
+    overlaps = is_within or 0 < (node.span.start_ns or 0) < (before.span.end_ns or 0)
+    return overlaps and (mine.input_tokens, mine.tokens) == (theirs.input_tokens, theirs.tokens)
+
+
+def _maker(node: SpanNode) -> tuple[str, Any]:
+    return node.span.name, node.span.attributes.get("otel.scope.name")
 
 
 def _model_children(node: SpanNode) -> int:
@@ -149,6 +173,29 @@ def _turn_before(run: RunMetadata, leads: list[SpanNode]) -> list[TextMessage]:
         if (asked := request_in(payload)[0]) is not None:
             return so_far if is_resume(asked) or turn_so_far(messages_in(payload)) else []
     return so_far
+
+
+def _handed(run: RunMetadata, leads: list[SpanNode]) -> list[TextMessage]:
+    """Return the messages that the run began with."""
+    # Pydantic AI's agent span has those with which the run ended.
+    outer = [n for n in leads[:1] if "pydantic_ai.all_messages" not in n.span.attributes]
+    payloads = [run.input, *(node.facts.input for node in outer if node.facts.kind != "model")]
+    return [message for payload in payloads for message in messages_in(payload)]
+
+
+def _turn_in_state(
+    run: RunMetadata, nodes: list[SpanNode], leads: list[SpanNode]
+) -> list[TextMessage]:
+    """Return the calls in the state that a run ended with, if no span has them."""
+    if any(node.facts.kind in ("model", "tool") for node in nodes):
+        return []
+    return turn_so_far(messages_in(first(run.output, *(node.facts.output for node in leads))))
+
+
+def _may_be_a_part(outermost: SpanNode) -> bool:
+    """Return whether the span hangs from one that is absent, and so may have yet to come."""
+    top = [outermost, *outermost.ancestors()][-1]
+    return bool(id_key(top.span.parent_id))
 
 
 def _ends_paused(nodes: list[SpanNode]) -> bool:
@@ -189,6 +236,14 @@ def _answer(leads: list[SpanNode], asked: Any) -> Any:
     return None
 
 
+def _joined(answer: Any, models: list[SpanNode]) -> Any:
+    """Join a list of texts that is the last model's reply in pieces, with or without spaces."""
+    if models and isinstance(answer, list) and all(isinstance(piece, str) for piece in answer):
+        text = "".join(answer)
+        return text if text == final_reply(models[-1].reply) else answer
+    return answer
+
+
 def _failure(outermost: list[SpanNode], leads: list[SpanNode], answer: Any) -> str | None:
     """Return the run's error. An inner one counts only if it left the run with no answer."""
     judged = [*outermost[-1:], *(outermost[-1].ancestors() if outermost else ())]
@@ -219,10 +274,19 @@ def _application(nodes: list[SpanNode]) -> str | None:
     return next((name for name in names if name and not name.startswith("unknown_service")), None)
 
 
-def _scores(given: list[tuple[str, Any]]) -> dict[str, float]:
+def _evaluations(nodes: list[SpanNode]) -> Iterator[tuple[Any, ...]]:
+    """Yield the scores that were sent as OpenTelemetry's evaluation events."""
+    for event, fields in (each for node in nodes for each in node.span.events):
+        if event == f"{_EVALUATION}.result" and (name := label(fields.get(f"{_EVALUATION}.name"))):
+            yield name, pick(fields, f"{_EVALUATION}.score.value", f"{_EVALUATION}.score.label")
+
+
+def _scores(given: list[tuple[Any, ...]]) -> dict[str, float]:
     """Average the scores under each name. Any but a number, yes or no is left out."""
     values: dict[str, list[float]] = {}
-    for name, value in given:
+    # A score that was exported again, perhaps corrected, counts once.
+    latest = {(name, first(*id, index)): value for index, (name, value, *id) in enumerate(given)}
+    for (name, _), value in latest.items():
         if (score := _VERDICTS.get(str(value).lower(), number(value))) is not None:
             values.setdefault(name, []).append(score)
     return {name: fmean(scores) for name, scores in values.items()}

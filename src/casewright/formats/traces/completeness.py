@@ -6,8 +6,12 @@ from casewright.formats.traces.damage import CUT, is_cut_data
 from casewright.formats.traces.spans import id_key
 from casewright.formats.traces.tree import SpanNode
 
+#: A key in the metadata of a trace that seems whole, but whose outer span may have yet to come.
+OPEN_ENDED = "open_ended"
 UNFINISHED = "some of its spans are missing, so it may still be running or being exported"
 _DROPPED = "the tracer dropped attributes or events of a span; raise OpenTelemetry's span limits"
+_ELSEWHERE = "its messages were uploaded elsewhere, and it has only their address"
+_CONTENT = ("gen_ai.input.messages", "gen_ai.output.messages")
 _WORK = ("model", "tool", "retriever")
 
 
@@ -16,12 +20,19 @@ def find_missing_part(nodes: list[SpanNode], answered: bool, is_over: bool) -> s
     if any(node.span.dropped and _is_about_the_agent(node) for node in nodes):
         return _DROPPED
     work = [node for node in nodes if node.facts.kind in _WORK]
+    if any(map(_has_only_a_reference, work)):
+        return _ELSEWHERE
     # Where no tool has a span, a call shows only in the reply that asked for it.
     if all(node.facts.kind != "tool" for node in work) and any(
         is_cut_data(node.facts.output) for node in work
     ):
         return CUT
     return UNFINISHED if not is_over and _is_unfinished(nodes, work, answered) else None
+
+
+def _has_only_a_reference(node: SpanNode) -> bool:
+    sides = zip(_CONTENT, (node.facts.input, node.facts.output), strict=True)
+    return any(value is None and f"{key}_ref" in node.span.attributes for key, value in sides)
 
 
 def _is_about_the_agent(node: SpanNode) -> bool:

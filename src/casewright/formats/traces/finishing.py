@@ -5,6 +5,7 @@ from __future__ import annotations
 from casewright.core import Trace, digest
 from casewright.formats.traces.completeness import UNFINISHED
 from casewright.formats.traces.damage import find_damage
+from casewright.formats.traces.lost_spans import LOST
 
 
 def without_totals(trace: Trace) -> Trace:
@@ -15,5 +16,5 @@ def without_totals(trace: Trace) -> Trace:
 def finalise(trace: Trace) -> Trace:
     if not trace.incomplete and (damage := find_damage(trace)):
         trace = trace.replace(incomplete=damage)
-    trace = without_totals(trace) if trace.incomplete == UNFINISHED else trace
+    trace = without_totals(trace) if trace.incomplete in (UNFINISHED, LOST) else trace
     return trace if trace.id else trace.replace(id=digest(trace.to_data())[:16])

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from casewright.core import Step
 from casewright.errors import CasewrightError
+from casewright.files.json_text import parse_structured
+from casewright.formats.traces.damage import NOT_CAPTURED
 from casewright.formats.traces.tool_marks import Mark, marks_in
 from casewright.formats.traces.values import (
     arguments,
@@ -15,7 +17,6 @@ from casewright.formats.traces.values import (
     error_text,
     first,
     label,
-    parse_structured,
     pick,
     present_fields,
 )
@@ -36,7 +37,12 @@ _RESULTS = ("tool_result", "tool-result", "tool_call_response", "_call_output")
 _CALL_ID = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
 #: Pydantic AI's result for a call that was asked for beside the final answer.
 _NOT_RUN = "Tool not executed - a final result was already processed."
-_INJECTED = re.compile(r"(?>\s*+<system-reminder>.*?</system-reminder>)++\s*+", re.DOTALL)
+#: What Claude Code, its editors and Codex put before the user's own words.
+_INJECTED = re.compile(
+    r"(?>\s*+<(system-reminder|ide_opened_file|ide_selection|user-prompt-submit-hook"
+    r"|environment_context|user_instructions)>.*?</\1>)++\s*+",
+    re.DOTALL,
+)
 
 
 class ToolRequest(NamedTuple):
@@ -137,6 +143,8 @@ def _read_message(message: dict[str, Any], role: str) -> TextMessage:
         return parsed
     if isinstance(content, list):
         _read_parts(content, parsed)
+    elif role == "user" and isinstance(content, str) and (added := _INJECTED.match(content)):
+        parsed.content = content[added.end() :] or None
     else:
         parsed.content = content
     calls = message.get("tool_calls") or dig(message, "additional_kwargs", "tool_calls")
@@ -147,7 +155,7 @@ def _read_message(message: dict[str, Any], role: str) -> TextMessage:
 
 
 def _read_parts(parts: list[Any], parsed: TextMessage) -> None:
-    kept = []
+    kept: list[Any] = []
     for part in parts:
         wrapped = dig(part, "message_content")
         part = (
@@ -166,6 +174,8 @@ def _read_parts(parts: list[Any], parsed: TextMessage) -> None:
                 parsed.results.append(_result({**part, "name": request.name}))
         elif kind in _THOUGHTS or pick(part, "reasoningContent", "thought", "cachePoint"):
             continue
+        elif part == {"type": "text"}:
+            kept.append(NOT_CAPTURED)
         elif not _INJECTED.fullmatch(_text(part) or ""):
             kept.append(part)
     if parsed.role == "assistant":

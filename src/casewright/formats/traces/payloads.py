@@ -28,7 +28,11 @@ from casewright.formats.traces.values import (
 
 _SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
 _LISTS = ("messages", "contents", "choices", "generations", "candidates", "output", "input")
-_INPUT_NAMES = ("input", "inputs", "question", "query", "prompt", "task", "message", "user_input")
+_INPUT_NAMES = (
+    *("input", "inputs", "question", "query", "prompt", "task", "message"),
+    *("user_input", "user_msg", "user_message", "user_prompt"),
+)
+_PLUMBING = ("config", "run_config", "callbacks", "run_manager", "stream", "stream_mode")
 _OUTPUT_NAMES = ("output", "outputs", "answer", "result", "response")
 
 
@@ -60,6 +64,8 @@ def _message_list(value: Any) -> list[Any]:
         if isinstance(inner, list | dict) and (found := _message_list(inner)):
             return found
     inner = pick(value, "message", "new_message", "update", "content", "prompt")
+    if "jsonrpc" in value:  # A request from one agent to another.
+        inner = value.get("params")
     return _message_list(inner) if isinstance(inner, dict | list) else []
 
 
@@ -84,6 +90,17 @@ def _unwrap(value: Any, names: tuple[str, ...]) -> Any:
     return value
 
 
+def _without_plumbing(payload: Any) -> Any:
+    """Drop from a traced call the arguments that are a framework's objects or its `config`."""
+    value = decode(payload)
+    if not (isinstance(value, dict) and value.keys() == {"args", "kwargs"}):
+        return payload
+    args = [arg for arg in as_list(value["args"]) if message_in(arg) or not is_object(arg)]
+    named = as_map(value["kwargs"])
+    named = {k: v for k, v in named.items() if k not in _PLUMBING and not is_object(v)}
+    return {"args": args, "kwargs": named}
+
+
 def _without_objects(payload: Any) -> Any:
     """Reduce a framework's internal call, which has its objects, to the user's message."""
     value = decode(payload)
@@ -95,7 +112,9 @@ def _without_objects(payload: Any) -> Any:
 
 def request_in(payload: Any) -> tuple[Any, list[TextMessage]]:
     """Return what the user last said, and the messages before it."""
-    value = _unwrap(_without_objects(payload), _INPUT_NAMES)
+    value = _unwrap(_without_objects(_without_plumbing(payload)), _INPUT_NAMES)
+    if is_object(value) and not message_in(value):
+        return None, []
     messages = messages_in(value)
     for index in reversed(range(len(messages))):
         if messages[index].is_input:
@@ -166,6 +185,8 @@ def tool_result(payload: Any) -> tuple[Any, str | None]:
         value, failed = flatten_result(message.get("content")), message.get("status") == "error"
     elif payload.keys() == {"message", "id"} and str(payload["message"]).startswith('[{"'):
         value, failed = flatten_result(decode(payload["message"])), False
+    elif payload.keys() >= {"tool_name", "raw_input", "raw_output"}:  # LlamaIndex's ToolOutput.
+        value, failed = payload["raw_output"], payload.get("is_error") is True
     elif payload.get("type") == "text" and isinstance(text := flatten_result([payload]), str):
         value, failed = text, False
     else:

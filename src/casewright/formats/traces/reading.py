@@ -25,12 +25,17 @@ from casewright.trace_store.database import is_store
 from casewright.trace_store.store import TraceStore
 
 #: Keys under which APIs and exports list their records.
-_LISTS = ("data", "traces", "runs", "spans", "observations", "conversations", "records", "items")
+_LISTS = (
+    *("data", "traces", "runs", "spans", "observations", "conversations", "records", "items"),
+    *("rows", "events", "logEvents"),
+)
 _A_MESSAGE_A_LINE = ("messages", "claude-code")
 #: A file that opens with this many records of no known format is not read further.
 _MAX_UNKNOWN_RECORDS = 1000
 #: Finds the traces and sessions that a damaged record belongs to.
-_ID = re.compile(r'"(?:trace|session|conversation|thread)_?id"\s*:\s*"([^"]{1,200})"', re.I)
+_ID = re.compile(
+    r'"(?:trace|root_span|session|conversation|thread)_?id"\s*:\s*"([^"]{1,200})"', re.I
+)
 
 
 class ReadTrace(NamedTuple):

@@ -16,7 +16,11 @@ _CALL_ID = re.compile(rf"\btool_call_id=({_STRING})")
 _CALLS = re.compile(r"\btool_calls=(\[\{.*?\}\])(?=,? \w+=|\)?$)")
 _FROM_A_MODEL = re.compile(r"\b(tool_calls=|usage_metadata=|response_metadata=\{'|id='(lc_)?run-)")
 _DOCUMENT = re.compile(r"page_content='(.*?)'(?: metadata=(\{.*\}))?", re.DOTALL)
-_OBJECT = re.compile(r"[A-Z]\w+\(\w+=.*\)|<[\w.]+ object at 0x\w+>", re.DOTALL)
+_ADDRESS = re.compile(r"<[\w.<> ]{1,200} at 0x[0-9a-fA-F]+>")
+_OBJECT = re.compile(
+    rf"(?:[A-Z][\w\[\]]+|namespace)\(\w+=.*\)|(?:[A-Z][a-z]+){{2,}}\(\)|{_ADDRESS.pattern}",
+    re.DOTALL,
+)
 
 
 def message_in(text: Any) -> dict[str, Any] | None:
@@ -43,6 +47,11 @@ def document_in(text: str) -> dict[str, Any] | None:
 def is_object(value: Any) -> bool:
     """Return whether this is how Python prints one of a framework's own objects."""
     return isinstance(value, str) and bool(_OBJECT.fullmatch(value))
+
+
+def is_address(value: Any) -> bool:
+    """Return whether this is how Python prints an object that shows nothing of its data."""
+    return isinstance(value, str) and bool(_ADDRESS.fullmatch(value))
 
 
 def _literal(text: str) -> Any:

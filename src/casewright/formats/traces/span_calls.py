@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from casewright.core import Call
 from casewright.formats.traces.conversation import final_reply, pair_calls
-from casewright.formats.traces.damage import is_cut_data
+from casewright.formats.traces.damage import is_cut, is_cut_data, is_placeholder
 from casewright.formats.traces.messages import TextMessage
 from casewright.formats.traces.payloads import (
     messages_in,
@@ -16,14 +16,16 @@ from casewright.formats.traces.payloads import (
     tool_arguments,
     tool_result,
 )
+from casewright.formats.traces.reprs import is_address, is_object
 from casewright.formats.traces.retrieval import documents_in, query_in
 from casewright.formats.traces.structured_output import delivered_reply, output_tools
 from casewright.formats.traces.tool_marks import apply_marks, mark_of_span, marks_on_offer
 from casewright.formats.traces.tree import SpanNode
-from casewright.formats.traces.values import elapsed_ms
+from casewright.formats.traces.values import elapsed_ms, first
 
 #: How many of a tool's unclaimed requests are compared with one of its spans.
 _NEAREST = 50
+_INJECTED = ("self", "ctx", "context", "tool_context", "run_context", "runtime", "wrapper", "agent")
 _HANDOFF = "transfer_to_"
 #: What follows the model in LangChain's `with_structured_output`.
 _PARSERS = ("PydanticToolsParser", "JsonOutputKeyToolsParser")
@@ -53,7 +55,7 @@ def find_calls(
     answered: bool,
 ) -> SpanCalls:
     """Find a run's calls. `earlier` is the part of this turn that an earlier run did."""
-    tools = [node for node in nodes if node.facts.kind == "tool" and not _is_repeat(node)]
+    tools = _each_once([n for n in nodes if n.facts.kind == "tool" and not _is_repeat(n)])
     requests = _requests(models, earlier)
     placed, left = _match_requests(tools, requests, origin) if tools else ([], requests)
     if any(node.facts.kind == "handoff" for node in nodes):
@@ -75,8 +77,10 @@ def find_calls(
     marks = {n: mark for node in nodes for n, mark in marks_on_offer(node.span.attributes).items()}
     calls = apply_marks([call for call in calls if call.name not in outputs], marks)
     # With only models instrumented, and their replies left out, a call would leave no mark.
-    is_visible = any(node.reply for node in models) or any(
-        node.facts.kind in ("agent", "tool", "retriever") for node in nodes
+    is_visible = (
+        bool(requests)
+        or any(node.reply for node in models)
+        or any(node.facts.kind in ("agent", "tool", "retriever") for node in nodes)
     )
     is_waiting = bool(waiting and tools) and not answered and reply is None
     return SpanCalls(calls if is_visible else None, reply, is_waiting)
@@ -158,6 +162,22 @@ def _is_repeat(node: SpanNode) -> bool:
     return tool_arguments(outer.input)[0] == tool_arguments(inner.input)[0]
 
 
+def _each_once(tools: list[SpanNode]) -> list[SpanNode]:
+    """Drop a second instrumentation's span that lies beside the first, with the same call id."""
+    latest: dict[tuple[str, str | None], SpanNode] = {}
+    kept = []
+    for node in tools:
+        twin = latest.get(key := (_name(node), node.facts.call_id))
+        overlaps = twin and (node.span.start_ns or 0) < (twin.span.end_ns or 0)
+        if twin and overlaps and key[1] and twin.span.name != node.span.name:
+            twin.facts.input = first(twin.facts.input, node.facts.input)
+            twin.facts.output = first(twin.facts.output, node.facts.output)
+        else:
+            kept.append(node)
+            latest[key] = node
+    return kept
+
+
 def _requests(models: list[SpanNode], earlier: list[TextMessage]) -> list[_Request]:
     """Return the models' requests in order. A sub-agent's are read apart from its caller's."""
     own = _asked_by([node for node in models if not node.nested], earlier)
@@ -225,23 +245,37 @@ def _call(node: SpanNode, request: Call | None, origin: int | None) -> Call:
     # Under names that are made up, or cut short, arguments would never match a real call.
     if is_positional or is_cut_data(node.facts.input):
         args = by_name
+    if args and is_named:
+        # A framework hands a tool its context beside the model's arguments.
+        asked = (request and request.args) or {}
+        args = {k: v for k, v in args.items() if k in asked or not _is_injected(k, v)}
+    has_result &= not is_address(result)
     if request:
         batch = request.batch
         if not is_named and request.args is not None:
             args = request.args
-        if not has_result or (request.has_result and is_cut_data(result)):
+        if not has_result or (request.has_result and _is_spoilt(result)):
             result, has_result, flagged = request.result, request.has_result, request.error
     error = node.error or flagged
     if error == "failed":
         error = flagged or (result if isinstance(result, str) else None) or error
     return _timed_call(node, origin).replace(
         args=args,
-        result=None if error else result,
+        result=result if has_result and not error else None,
         has_result=has_result and not error,
         error=error,
         batch=batch,
         kind=mark_of_span(node.span.attributes),
     )
+
+
+def _is_injected(name: str, value: Any) -> bool:
+    return is_address(value) or (name in _INJECTED and is_object(value))
+
+
+def _is_spoilt(result: Any) -> bool:
+    """Return whether a span has less of a result than the model was shown."""
+    return is_cut(result) or is_placeholder(result) or is_object(result)
 
 
 def _retrieval(node: SpanNode, origin: int | None) -> Call:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from casewright.core import Trace
@@ -42,10 +43,21 @@ def span_part(trace_id: Any, read: Callable[..., Span | None], *row: Any) -> Ite
     """
     try:
         if span := read(*row):
-            yield part_of(span)
+            yield part_of(_announced(span))
     except SHAPE_ERRORS as error:
         key = id_key(trace_id) if label(trace_id) else None
         yield TracePart(_build, key, ["fault", problem_of(error).message], is_fault=True)
+
+
+def _announced(span: Span) -> Span:
+    """Read Logfire's pending span, which is sent as a span begins, as that span while open."""
+    attributes = dict(span.attributes)
+    if attributes.pop("logfire.span_type", None) != "pending_span" or not span.parent_id:
+        return span
+    parent = attributes.pop("logfire.pending_parent_id", None)
+    return replace(
+        span, span_id=span.parent_id, parent_id=parent, end_ns=None, attributes=attributes
+    )
 
 
 def _build(parts: list[Any]) -> list[Trace]:
@@ -61,6 +73,8 @@ def _build(parts: list[Any]) -> list[Trace]:
             old = runs.get(key, {})
             scores = [*old.get("scores", ()), *fields["scores"]]
             runs[key] = fields | present_fields(**old) | {"scores": scores}
+            if fields["is_running"] is False and old.get("is_running"):
+                runs[key] |= present_fields(**fields) | {"scores": scores}
     traces = [
         trace_from_spans(spans[k], RunMetadata(**runs[k]) if k in runs else None) for k in spans
     ]

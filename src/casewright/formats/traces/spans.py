@@ -9,10 +9,14 @@ from typing import Any, Literal
 
 from casewright.core import Step
 
+#: The error of a run whose export says only that it failed. A span's own error says more.
+FAILED_UNEXPLAINED = "the trace's state is ERROR"
+
 _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=")
 
 #: `other` is part of an agent's work, but says nothing of its input, answer or tools.
-Kind = Literal["agent", "chain", "model", "tool", "retriever", "handoff", "other"]
+#: A `scorer` judged the run afterwards, and is no part of it.
+Kind = Literal["agent", "chain", "model", "tool", "retriever", "handoff", "other", "scorer"]
 
 
 @dataclass
@@ -48,8 +52,10 @@ class RunMetadata:
     output: Any = None
     error: str | None = None
     usage: Any = None
-    #: A name may come more than once.
-    scores: list[tuple[str, Any]] = field(default_factory=list)
+    #: Whether the run had yet to end when it was exported, if the export says.
+    is_running: bool | None = None
+    #: Each score's name and value, and its id if it has one. A name may come more than once.
+    scores: list[tuple[Any, ...]] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
 
 

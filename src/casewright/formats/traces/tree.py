@@ -61,6 +61,7 @@ def build_tree(spans: Iterable[Span]) -> list[SpanNode]:
         ordered += node.children
     if len(ordered) < len(nodes):
         raise CasewrightError("the spans of this trace are each other's parents")
+    ordered = _without_scorers(ordered)
     for node in reversed(ordered):
         if parent := node.parent:
             parent.has_model_below |= node.has_model_below or node.facts.kind == "model"
@@ -71,10 +72,33 @@ def build_tree(spans: Iterable[Span]) -> list[SpanNode]:
     return ordered
 
 
+def _without_scorers(parents_first: list[SpanNode]) -> list[SpanNode]:
+    left_out: set[SpanNode] = set()
+    for node in parents_first:
+        if node.facts.kind == "scorer" or node.parent in left_out:
+            left_out.add(node)
+    for node in parents_first if left_out else ():
+        node.children = [child for child in node.children if child not in left_out]
+    return [node for node in parents_first if node not in left_out]
+
+
+def _merge_order(span: Span) -> tuple[int, int]:
+    """Put a span as it began before the span as it ended, and then its log records by time."""
+    return (int(bool(span.end_ns)), 0) if span.name else (2, span.start_ns or 0)
+
+
 def _merged(spans: Iterable[Span]) -> dict[str, Span]:
     merged: dict[str, Span] = {}
-    for index, span in enumerate(sorted(spans, key=lambda span: not span.name)):
+    logs: set[str] = set()
+    spans = list(spans)
+    places = [id_key(span.span_id) for span in spans if span.name]
+    for index, span in enumerate(sorted(spans, key=_merge_order)):
         key = id_key(span.span_id) or f"#{index}"
+        if not span.name and span.events and span.start_ns:
+            # An exporter that got no answer sends its records again.
+            if (log := repr((key, span.start_ns, span.events))) in logs:
+                continue
+            logs.add(log)
         if (old := merged.get(key)) is None:
             merged[key] = replace(span, attributes=dict(span.attributes), events=list(span.events))
             continue
@@ -83,7 +107,7 @@ def _merged(spans: Iterable[Span]) -> dict[str, Span]:
         old.attributes |= span.attributes
         if not (span.name and old.events):
             old.events += span.events
-    return merged
+    return {key: merged[key] for key in places if key in merged} | merged
 
 
 def _mark_nested(parents_first: list[SpanNode]) -> None:

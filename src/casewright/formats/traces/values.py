@@ -73,12 +73,6 @@ def as_int(value: Any) -> int | None:
     return None if result is None else int(result)
 
 
-def parse_structured(value: Any) -> Any:
-    """Parse a list or map written as JSON. Other text stays as it is."""
-    is_container = isinstance(value, str) and value.startswith(("{", "["))
-    return parse_if_json(value) if is_container else value
-
-
 def decode(value: Any) -> Any:
     """Parse a list or map written as JSON (even twice over) or as a Python repr."""
     if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"{', '"[')):

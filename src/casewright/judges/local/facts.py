@@ -10,9 +10,10 @@ from itertools import islice
 from typing import Any
 
 from casewright.core import Call
+from casewright.files.json_text import parse_structured
 from casewright.judges.local.sentences import sentences_of
 from casewright.judges.local.terms import content_of, terms_of
-from casewright.traces.tool_results import parse_result, was_refused
+from casewright.traces.tool_results import was_refused
 
 _READS = re.compile(
     r"\b(?:get|list|search|find|look|lookup|fetch|read|query|check|retrieve|retriever|show|view"
@@ -95,7 +96,7 @@ def facts_in_text(text: str, ids: frozenset[str] = frozenset()) -> Iterator[Fact
 
 
 def _facts_in(value: Any, subject: str, ids: frozenset[str]) -> Iterator[Fact]:
-    value = parse_result(value)
+    value = parse_structured(value)
     if isinstance(value, list):
         for item in value:
             yield from _facts_in(item, subject, ids)

@@ -12,8 +12,9 @@ from typing import Any
 
 from casewright.errors import CasewrightError, Problem, missing_extra
 from casewright.files.json_lines import JsonRecord
+from casewright.files.json_text import parse_structured
 from casewright.files.text import too_large
-from casewright.formats.traces.values import iso_time, parse_structured
+from casewright.formats.traces.values import iso_time
 from casewright.limits import MAX_DOCUMENT_BYTES
 
 SIGNATURE = b"PAR1"

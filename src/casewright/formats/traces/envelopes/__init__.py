@@ -14,6 +14,8 @@ _MODULES = {
     "mlflow": "MLflow",
     "langfuse": "Langfuse",
     "langsmith": "LangSmith",
+    "braintrust": "Braintrust",
+    "logfire": "Logfire",
     "agenticlens": "AgenticLens",
     "agentlens": "agentlens",
     "bedrock": "Bedrock invocation logs",

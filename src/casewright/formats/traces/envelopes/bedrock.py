@@ -8,14 +8,22 @@ from typing import Any
 from casewright.errors import CasewrightError
 from casewright.formats.traces.envelopes import exchanges
 from casewright.formats.traces.spool import Link
-from casewright.formats.traces.values import as_map, dig, present_fields
+from casewright.formats.traces.values import as_map, dig, pick, present_fields
 
 
 def recognise(record: dict[str, Any]) -> str | None:
-    return "bedrock" if record.get("schemaType") == "ModelInvocationLog" else None
+    return "bedrock" if _entry(record).get("schemaType") == "ModelInvocationLog" else None
+
+
+def _entry(record: dict[str, Any]) -> dict[str, Any]:
+    """Return the entry, which CloudWatch holds as the text of an event."""
+    text = pick(record, "message", "@message")
+    is_wrapped = isinstance(text, str) and "ModelInvocationLog" in text
+    return as_map(text) if is_wrapped else record
 
 
 def read(record: dict[str, Any]) -> Iterator[Link]:
+    record = _entry(record)
     request = as_map(dig(record, "input", "inputBodyJson"))
     response = dig(record, "output", "outputBodyJson")
     if "messages" not in request or (response is None and not record.get("errorCode")):

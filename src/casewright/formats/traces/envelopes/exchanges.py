@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from casewright.core import Step, Trace, digest
+from casewright.files.json_text import parse_structured
 from casewright.formats.traces.conversation import trace_from_messages
 from casewright.formats.traces.envelopes import chat
 from casewright.formats.traces.messages import TextMessage, ToolRequest, ToolResult, read_messages
 from casewright.formats.traces.payloads import reply_in
+from casewright.formats.traces.span_parts import SHAPE_ERRORS, problem_of
 from casewright.formats.traces.spool import Link
 from casewright.formats.traces.streams import whole_reply
 from casewright.formats.traces.tool_marks import marks_in
@@ -22,7 +24,6 @@ from casewright.formats.traces.values import (
     iso_time,
     label,
     nanoseconds,
-    parse_structured,
     pick,
 )
 
@@ -36,7 +37,11 @@ _PARAMETERS = {
 
 def _body(value: Any) -> Any:
     value = parse_structured(value)
-    return whole_reply(parse_structured(first(pick(value, "body", "parsed_body"), value)))
+    value = parse_structured(first(pick(value, "body", "parsed_body"), value))
+    try:
+        return whole_reply(value)
+    except SHAPE_ERRORS as error:  # So that its conversation does not pass for whole.
+        return {"error": {"message": problem_of(error).message}}
 
 
 def _request(record: dict[str, Any]) -> dict[str, Any]:

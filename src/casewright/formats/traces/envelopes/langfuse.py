@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from casewright.core import Trace
-from casewright.formats.traces.assembly import trace_from_spans
+from casewright.errors import CasewrightError
 from casewright.formats.traces.envelopes.span_rows import attributes_of
 from casewright.formats.traces.span_parts import part_of, span_part
 from casewright.formats.traces.spans import RunMetadata, Span
@@ -45,7 +44,8 @@ def _is_observation(record: dict[str, Any]) -> bool:
 
 
 def _is_score(record: dict[str, Any]) -> bool:
-    return bool(_scored_trace(record) and _get(record, "data_type") and "name" in record)
+    has_subject = _scored_trace(record) or record.get("subject") or _get(record, "session_id")
+    return bool(has_subject and _get(record, "data_type") and "name" in record)
 
 
 def _scored_trace(score: dict[str, Any]) -> Any:
@@ -65,12 +65,14 @@ def recognise(record: dict[str, Any]) -> str | None:
     return "langfuse" if is_known else None
 
 
-def read(record: dict[str, Any]) -> Iterator[Trace | TracePart]:
+def read(record: dict[str, Any]) -> Iterator[TracePart]:
     if _is_observation(record):
         trace_id = _get(record, "trace_id")
         yield from span_part(trace_id, _span, record, trace_id, {})
         return
     if _is_score(record):
+        if not _scored_trace(record):
+            raise CasewrightError("this score is of a session or an experiment, not of a trace")
         yield part_of(RunMetadata(_scored_trace(record), scores=_scores([record])))
         return
     trace = record.get("trace") or record
@@ -89,19 +91,20 @@ def read(record: dict[str, Any]) -> Iterator[Trace | TracePart]:
     )
     # A list of traces names its observations only by id.
     listed = record.get("observations") or trace.get("observations") or []
-    if rows := [row for row in listed if not isinstance(row, str)]:
-        names = {row["id"]: row.get("name") for row in rows}
-        yield trace_from_spans([_span(row, run.trace_id, names) for row in rows], run)
-    else:
-        yield part_of(run)
+    rows = [row for row in listed if not isinstance(row, str)]
+    names = {row["id"]: row.get("name") for row in rows}
+    # A later export may have more of the same trace, or its scores.
+    yield part_of(run)
+    for row in rows:
+        yield from span_part(run.trace_id, _span, row, run.trace_id, names)
 
 
-def _scores(rows: list[Any]) -> list[tuple[str, Any]]:
-    """Return each score's name and value. A category's value is its name, not its number."""
+def _scores(rows: list[Any]) -> list[tuple[Any, ...]]:
+    """Return each score's name, value and id. A category's value is its name, not its number."""
     return [
-        (row["name"], _get(row, "string_value") if _is_category(row) else row.get("value"))
+        (row["name"], _get(row, "string_value" if _is_category(row) else "value"), row.get("id"))
         for row in rows
-        if isinstance(row, dict)
+        if isinstance(row, dict) and _get(row, "data_type") not in ("TEXT", "CORRECTION")
     ]
 
 
@@ -144,6 +147,9 @@ def _span(row: dict[str, Any], trace_id: str | int, names: dict[str, Any]) -> Sp
     attributes = attributes_of(as_map(metadata.get("attributes")))
     attributes |= present_fields(**{"langfuse.session.id": _get(row, "session_id")})
     attributes |= present_fields(**{"otel.scope.name": dig(metadata, "scope", "name")})
+    attributes |= {f"langfuse.observation.{k}": v for k, v in fields.items() if v is not None}
+    if tags := as_list(row.get("tags")):
+        attributes.setdefault("langfuse.trace.tags", tags)
     return Span(
         trace_id=trace_id,
         span_id=row["id"],
@@ -151,5 +157,5 @@ def _span(row: dict[str, Any], trace_id: str | int, names: dict[str, Any]) -> Sp
         name=name,
         start_ns=nanoseconds(_get(row, "start_time")),
         end_ns=nanoseconds(_get(row, "end_time")),
-        attributes=attributes | {f"langfuse.observation.{k}": v for k, v in fields.items()},
+        attributes=attributes,
     )

@@ -44,6 +44,9 @@ def _parts(row: dict[str, Any], root: str | None, parent: str | None) -> Iterato
     if not parent and (feedback := as_map(row.get("feedback_stats"))):
         scores = [(name, dig(stats, "avg")) for name, stats in feedback.items()]
         yield part_of(RunMetadata(root, scores=scores))
+    if not parent:
+        has_ended = row.get("end_time") or row.get("outputs") is not None or row.get("error")
+        yield part_of(RunMetadata(root, is_running=not has_ended and row.get("status") != "error"))
     for child in row.get("child_runs") or ():
         yield from _parts(child, root, row["id"])
 

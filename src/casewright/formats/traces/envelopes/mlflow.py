@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from casewright.core import Trace
-from casewright.formats.traces.assembly import trace_from_spans
 from casewright.formats.traces.envelopes.span_rows import read_span
-from casewright.formats.traces.spans import RunMetadata
+from casewright.formats.traces.span_parts import part_of, span_part
+from casewright.formats.traces.spans import FAILED_UNEXPLAINED, RunMetadata, Span
+from casewright.formats.traces.spool import TracePart
 from casewright.formats.traces.values import (
     as_map,
     dig,
@@ -29,27 +29,45 @@ def _trace(record: dict[str, Any]) -> dict[str, Any]:
     return as_map(record.get("trace")) or record
 
 
-def read(record: dict[str, Any]) -> Iterator[Trace]:
+def read(record: dict[str, Any]) -> Iterator[TracePart]:
     record = _trace(record)
     info = record["info"]
     metadata = as_map(pick(info, "trace_metadata", "request_metadata"))
     tags = as_map(info.get("tags"))
+    state = pick(info, "state", "status")
     run = RunMetadata(
         trace_id=pick(info, "trace_id", "request_id"),
         name=label(tags.get("mlflow.traceName")),
         session_id=label(metadata.get("mlflow.trace.session")),
         start_ns=nanoseconds(pick(info, "request_time", "timestamp_ms")),
         usage=metadata.get("mlflow.trace.tokenUsage"),
+        is_running=state == "IN_PROGRESS",
+        error=FAILED_UNEXPLAINED if state == "ERROR" else None,
         scores=[
-            (pick(entry, "assessment_name", "name"), dig(entry, "feedback", "value"))
+            (
+                pick(entry, "assessment_name", "name"),
+                dig(entry, "feedback", "value"),
+                entry.get("assessment_id"),
+            )
             for entry in info.get("assessments") or ()
             # An assessment that someone overrode stays in the list.
             if entry.get("valid") is not False
         ],
         metadata={key: value for key, value in tags.items() if not key.startswith("mlflow.")},
     )
-    trace = trace_from_spans(map(read_span, record["data"].get("spans") or ()), run)
-    state = pick(info, "state", "status")
-    if state in ("ERROR", "IN_PROGRESS") and not trace.error:
-        trace = trace.replace(error=f"the trace's state is {state}")
-    yield trace
+    # A later export may have more of the same trace.
+    yield part_of(run)
+    rows = record["data"].get("spans") or ()
+    names = {dig(row, "name") for row in rows}
+    for row in rows:
+        yield from span_part(run.trace_id, _span, row, run.trace_id, names)
+
+
+def _span(row: dict[str, Any], trace_id: str, names: set[Any]) -> Span:
+    span = read_span(row)
+    span.trace_id = trace_id
+    # Where spans share a name, MLflow numbers them from 1.
+    name, _, count = span.name.rpartition("_")
+    if count.isdecimal() and {f"{name}_1", f"{name}_2"} <= names:
+        span.name = name
+    return span

@@ -1,4 +1,4 @@
-"""ShareGPT chats, with calls as LLaMA-Factory or Hermes writes them."""
+"""ShareGPT chats, with calls as LLaMA-Factory, Hermes or Glaive writes them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,13 @@ from casewright.formats.traces.envelopes import chat
 from casewright.formats.traces.values import as_map, decode, dig
 
 _KEY = "conversations"
-_CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
+#: Hermes closes its tag. Glaive's may run to the end of the text, or to the model's end mark.
+_CALL = re.compile(
+    r"<(?:tool_call|functioncall)>\s*(\{.*?)(?:</tool_call>|</functioncall>|<\|endoftext\|>|\Z)",
+    re.DOTALL,
+)
+_THOUGHT = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
+_MODELS = ("gpt", "assistant", "chatgpt", "bard", "bing")
 _RESULT = re.compile(r"<tool_response>(.*?)</tool_response>", re.DOTALL)
 
 
@@ -28,15 +34,19 @@ def read(record: dict[str, Any]) -> Iterator[Trace]:
 
 def _messages(turn: dict[str, Any]) -> list[dict[str, Any]]:
     speaker, text = turn["from"], turn["value"]
+    if speaker in (*_MODELS, "function_call") and isinstance(text, str):
+        text = _THOUGHT.sub("", text)
     if speaker == "function_call":
         calls = decode(text)
         return [{"role": "assistant", "tool_calls": calls if isinstance(calls, list) else [calls]}]
-    if speaker in ("observation", "tool", "function_response"):
-        results = [_result(found.strip()) for found in _RESULT.findall(text)] or [text]
+    # Qwen's template gives results as the user's.
+    is_result = speaker in ("human", "user") and str(text).lstrip().startswith("<tool_response>")
+    if is_result or speaker in ("observation", "tool", "function_response"):
+        results = [_result(found.strip()) for found in _RESULT.findall(str(text))] or [text]
         return [{"role": "tool", "content": result} for result in results]
-    if speaker == "gpt" and (calls := _CALL.findall(text)):
+    if speaker in _MODELS and (calls := _CALL.findall(str(text))):
         return [{"role": "assistant", "tool_calls": [as_map(call) for call in calls]}]
-    return [{"role": speaker, "content": text}]
+    return [{"role": "assistant" if speaker in _MODELS else speaker, "content": text}]
 
 
 def _result(text: str) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from casewright.errors import CasewrightError
+from casewright.formats.traces.damage import is_cut_data
 from casewright.formats.traces.span_parts import part_of, span_part
 from casewright.formats.traces.spans import RunMetadata, Span
 from casewright.formats.traces.spool import TracePart
@@ -28,11 +29,12 @@ _SPAN_ID = ("spanId", "span_id", "spanID", "SpanId", "context.span_id")
 _PARENT = ("parentSpanId", "parent_span_id", "parent_id", "parentId", "ParentSpanId")
 _START = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "Timestamp")
 _END = ("endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")
-_LOG_TIME = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "timestamp")
-_LOG_MARKS = ("body", "message", "severityNumber", "severity_number", *_LOG_TIME[:3])
+_LOG_TIME = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "timestamp", "Timestamp")
+_LOG_MARKS = ("body", "Body", "message", "severityNumber", "severity_number", *_LOG_TIME[:3])
 _DROPPED = (
     *("droppedAttributesCount", "dropped_attributes_count"),
-    *("droppedEventsCount", "dropped_events_count"),
+    *("droppedEventsCount", "dropped_events_count", "dropped_attributes", "dropped_events"),
+    *("otel.dropped_attributes_count", "otel.dropped_events_count"),
 )
 _WRAPPERS = ("raw_otel_json", "@message")
 
@@ -78,9 +80,10 @@ def read_span(row: dict[str, Any], resource: Any = None) -> Span:
     if label(trace_id) is None or label(span_id) is None:
         raise CasewrightError("a span has no trace id or no span id")
     attributes = attributes_of(pick(row, "attributes", "SpanAttributes", "tags"))
-    for key, value in row.items():
-        if key.startswith("attributes.") and value is not None:
-            attributes[key.removeprefix("attributes.")] = value
+    columns = (item for item in row.items() if item[0].startswith("attributes."))
+    attributes |= attributes_of(
+        {key[len("attributes.") :]: v for key, v in columns if v is not None}
+    )
     scope = dig(pick(row, "scope", "instrumentationScope"), "name")
     attributes |= present_fields(
         **{"otel.scope.name": scope or pick(row, "ScopeName", "otel_scope_name")}
@@ -106,19 +109,26 @@ def read_span(row: dict[str, Any], resource: Any = None) -> Span:
         events=events,
         error=_error(row, events),
         service=_service(row, resource),
-        dropped=any(number(row.get(key)) for key in _DROPPED),
+        dropped=any(map(_has_dropped, [row, attributes, *as_list(row.get("events"))])),
     )
+
+
+def _has_dropped(row: Any) -> bool:
+    return any(number(row.get(key)) for key in _DROPPED if key in row)
 
 
 def _read_log(row: dict[str, Any], resource: Any) -> Span | None:
     """Read a log record as an event of its span. An ordinary log line gives `None`."""
-    attributes = attributes_of(row.get("attributes"))
-    name = pick(row, "eventName", "event_name") or attributes.get("event.name") or ""
-    body = as_map(_any_value(row.get("body")))
+    attributes = attributes_of(pick(row, "attributes", "LogAttributes"))
+    name = pick(row, "eventName", "event_name", "EventName") or attributes.get("event.name") or ""
+    written = _any_value(pick(row, "body", "Body"))
+    body = as_map(written)
     trace_id, span_id = pick(row, *_TRACE_ID), pick(row, *_SPAN_ID)
     is_content = name.startswith("gen_ai.") or body.keys() & {"input", "output"}
     if not (trace_id and span_id and is_content):
         return None
+    if is_cut_data(written):
+        raise CasewrightError("a log record's body was cut short")
     return Span(
         trace_id,
         span_id,
@@ -126,6 +136,7 @@ def _read_log(row: dict[str, Any], resource: Any) -> Span | None:
         attributes=present_fields(**{"session.id": attributes.get("session.id")}),
         events=[(name, attributes | body)],
         service=_service(row, resource),
+        dropped=_has_dropped(row),
     )
 
 

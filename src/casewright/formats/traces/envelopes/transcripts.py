@@ -20,7 +20,9 @@ from casewright.formats.traces.values import (
 
 _SESSION = ("sessionId", "session_id", "conversation_id", "thread_id")
 _BOOKKEEPING = {"leafUuid", "isSnapshotUpdate", "sessionId"}
-_LOCAL = re.compile(r"\s*(<local-command-|<bash-(input|stdout)>|\[Request interrupted by user)")
+_LOCAL = re.compile(
+    r"\s*(<local-command-|<bash-(input|stdout|stderr)>|\[Request interrupted by user)"
+)
 _COMMAND = re.compile(r"\s*<command-(name|message)>")
 _COMMAND_PART = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.DOTALL)
 
@@ -39,7 +41,12 @@ def recognise(record: dict[str, Any]) -> str | None:
 
 def read(record: dict[str, Any]) -> Iterator[TracePart]:
     message = record["message"] if isinstance(record.get("message"), dict) else record
-    is_note = record.get("isMeta") or record.get("isCompactSummary")
+    # Claude Code words its own errors and notes as replies of a made-up model.
+    is_note = (
+        record.get("isMeta")
+        or record.get("isCompactSummary")
+        or message.get("model") == "<synthetic>"
+    )
     if is_note or ("role" not in message and role_of(message) is None):
         return
     read_messages([message])  # A bad message is reported at its own line.
@@ -49,7 +56,7 @@ def read(record: dict[str, Any]) -> Iterator[TracePart]:
         "session": session,
         "time": time,
         "uuid": label(record.get("uuid")),
-        "parent": label(record.get("parentUuid")),
+        "parent": label(record["parentUuid"]) or "none" if "parentUuid" in record else None,
         "nested": bool(record.get("isSidechain") or record.get("parent_tool_use_id")),
     }
     yield TracePart(_build, session, line, time)

@@ -10,7 +10,15 @@ from casewright.formats.traces.spans import Span, SpanFacts
 #: One span may use several. Those that know a framework best come first.
 _MODULES = (
     *("beeai", "crewai", "langfuse", "vercel", "adk", "langsmith", "mlflow", "agenticlens"),
-    *("openinference", "genai", "genai_events", "agentcore", "openllmetry"),
+    *(
+        "braintrust",
+        "openinference",
+        "logfire",
+        "genai",
+        "genai_events",
+        "agentcore",
+        "openllmetry",
+    ),
 )
 _VOCABULARIES = [import_module(f"{__name__}.{name}") for name in _MODULES]
 

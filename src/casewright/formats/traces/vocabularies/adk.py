@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from casewright.files.json_text import parse_structured
 from casewright.formats.traces.spans import Span, SpanFacts
-from casewright.formats.traces.values import as_map, parse_structured
+from casewright.formats.traces.values import as_map
 
 _PREFIX = "gcp.vertex.agent."
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from casewright.files.json_text import parse_structured
 from casewright.formats.traces.messages import blocks_in
 from casewright.formats.traces.spans import Span, SpanFacts
-from casewright.formats.traces.values import as_map, dig, parse_structured, pick
+from casewright.formats.traces.values import as_map, dig, pick
 
 
 def read(span: Span) -> SpanFacts | None:

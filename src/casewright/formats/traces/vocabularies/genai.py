@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from casewright.files.json_text import parse_structured
 from casewright.formats.traces.spans import Kind, Span, SpanFacts
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
@@ -15,7 +16,6 @@ from casewright.formats.traces.values import (
     first,
     label,
     number,
-    parse_structured,
     pick,
     present_fields,
     unflatten,
@@ -82,11 +82,17 @@ def read(span: Span) -> SpanFacts:
 def _usage(usage: dict[str, Any]) -> dict[str, Any]:
     costs = [number(usage.get(key)) for key in ("input_cost", "output_cost")]
     return usage | present_fields(
-        cache_read_input_tokens=dig(usage, "cache_read", "input_tokens"),
+        reasoning_tokens=first(
+            dig(usage, "reasoning", "output_tokens"), dig(usage, "experimental", "reasoning_tokens")
+        ),
+        cache_read_input_tokens=first(
+            dig(usage, "cache_read", "input_tokens"), dig(usage, "details", "cache_read_tokens")
+        ),
         cache_creation_input_tokens=first(
             dig(usage, "cache_creation", "input_tokens"),
             dig(usage, "cache_write", "input_tokens"),
             usage.get("cache_write_input_tokens"),
+            dig(usage, "details", "cache_write_tokens"),
         ),
         total_cost=None if None in costs else sum(filter(None, costs)),
     )

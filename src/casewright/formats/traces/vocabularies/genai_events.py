@@ -6,9 +6,10 @@ import re
 from itertools import takewhile
 from typing import Any
 
+from casewright.files.json_text import parse_structured
 from casewright.formats.traces.messages import blocks_in
 from casewright.formats.traces.spans import Span, SpanFacts
-from casewright.formats.traces.values import as_list, as_map, dig, first, parse_structured
+from casewright.formats.traces.values import as_list, as_map, dig, first, pick
 
 _MESSAGE = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 
@@ -23,7 +24,7 @@ def read(span: Span) -> SpanFacts | None:
         if match := _MESSAGE.fullmatch(name):
             prompt.append({**fields, "role": match[1], "tool_call_id": fields.get("id")})
         elif name == "gen_ai.choice":
-            choices.append(fields.get("message"))
+            choices.append(pick(fields, "message", "content"))
     if not (prompt or choices):
         return None
     if "gen_ai.tool.name" in span.attributes:
@@ -42,10 +43,15 @@ def read(span: Span) -> SpanFacts | None:
     return SpanFacts(
         # With no span to say otherwise, log records of messages are a model's.
         kind=None if span.name else "model",
-        input=[{**message, "content": blocks_in(message.get("content"))} for message in prompt]
-        or None,
+        input=[{**message, "content": _content(message)} for message in prompt] or None,
         output=reply,
     )
+
+
+def _content(message: dict[str, Any]) -> Any:
+    """Return a message's text or blocks. Google's instrumentation logs a whole `Content`."""
+    content = message.get("content")
+    return first(dig(content, "parts"), blocks_in(content))
 
 
 def _is_reply(message: dict[str, Any]) -> bool:

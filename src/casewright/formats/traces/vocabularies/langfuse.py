@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from casewright.core import Step
-from casewright.files.json_text import parse_if_json
+from casewright.files.json_text import parse_if_json, parse_structured
 from casewright.formats.traces.spans import Kind, Span, SpanFacts
 from casewright.formats.traces.usage import read_step
 from casewright.formats.traces.values import (
@@ -17,7 +17,6 @@ from casewright.formats.traces.values import (
     error_text,
     first,
     label,
-    parse_structured,
     pick,
 )
 

@@ -40,8 +40,6 @@ def read(span: Span) -> SpanFacts | None:
     )
     if not span.parent_id:
         facts.tags = as_list(attributes.get("langsmith.span.tags"))
-        if span.end_ns is None and outputs is None:
-            facts.error = "the run did not finish"
     if kind == "tool":
         facts.input, facts.output = _only(inputs, "input"), _only(outputs, "output")
     elif kind == "model" and (outputs or "gen_ai.request.model" not in attributes):

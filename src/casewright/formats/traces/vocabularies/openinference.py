@@ -5,18 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from casewright.files.json_text import parse_structured
 from casewright.formats.traces.retrieval import documents_in
 from casewright.formats.traces.spans import Kind, Span, SpanFacts
 from casewright.formats.traces.usage import read_step
-from casewright.formats.traces.values import (
-    as_list,
-    as_map,
-    label,
-    parse_structured,
-    pick,
-    present_fields,
-    unflatten,
-)
+from casewright.formats.traces.values import as_list, as_map, label, pick, present_fields, unflatten
 
 _KINDS: dict[str, Kind] = {
     "AGENT": "agent",
@@ -67,6 +60,7 @@ def read(span: Span) -> SpanFacts | None:
         input_tokens=attributes.get("llm.token_count.prompt"),
         output_tokens=attributes.get("llm.token_count.completion"),
         total_tokens=attributes.get("llm.token_count.total"),
+        reasoning_tokens=attributes.get("llm.token_count.completion_details.reasoning"),
         cache_read_input_tokens=attributes.get("llm.token_count.prompt_details.cache_read"),
         cache_creation_input_tokens=attributes.get("llm.token_count.prompt_details.cache_write"),
     )

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from casewright.files.json_text import parse_structured
 from casewright.formats.traces.messages import blocks_in
 from casewright.formats.traces.spans import Kind, Span, SpanFacts
-from casewright.formats.traces.values import label, parse_structured, pick, unflatten
+from casewright.formats.traces.values import label, pick, unflatten
 
 _KINDS: dict[str, Kind] = {"workflow": "chain", "task": "chain", "agent": "agent", "tool": "tool"}
 _SESSION = tuple(
