@@ -18,6 +18,8 @@ from pathlib import Path
 import pytest
 
 PASSWORD = "never-print-this"
+#: Found at import, since a test may move it to a folder that the server cannot enter.
+TEMPORARY = tempfile.gettempdir()
 
 
 def programs():
@@ -58,7 +60,7 @@ class PostgresServer:
 def running_server():
     import psycopg
 
-    folder = Path(tempfile.mkdtemp(prefix="postgres-"))
+    folder = Path(tempfile.mkdtemp(prefix="postgres-", dir=TEMPORARY))
     (folder / "password").write_text(PASSWORD)
     how = {"cwd": folder, "stdout": subprocess.DEVNULL}
     if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
