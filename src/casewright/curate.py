@@ -4,6 +4,7 @@ Functions that take a `Suite` return a new value, and never write or print. Thos
 or a `Destination` write files, and mask new cases by default.
 """
 
+from casewright.authoring.fault_cases import generate_fault_cases as generate_fault_cases
 from casewright.authoring.generate import generate_suites as generate_suites
 from casewright.cases.diff import diff_suites as diff_suites
 from casewright.cases.duplicates import drop_duplicates as drop_duplicates

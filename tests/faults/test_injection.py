@@ -7,10 +7,13 @@ import faulty_shop as shop
 import httpx
 import pytest
 from faulty_shop import AFTER, BEFORE, EFFECT, WRITE, case_with, play
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import casewright
 from casewright import CasewrightError
 from casewright.cases.recordings import snapshot_of
+from casewright.checks.effects import took_effect
 from casewright.errors import MissingEvidence
 
 LOST = {"tool": "issue_refund", "kind": "lost_reply"}
@@ -108,6 +111,7 @@ def test_choosing_the_call(choice, struck):
 
 def test_spoilt_results():
     assert output_with(looks("A", "A"), kind="empty") == [{}, shop.ORDER]
+    assert output_with(looks("A"), kind="empty", result=None) == [None]
     assert output_with(looks("A"), kind="malformed") == ['{"id": "B204", "total": ']
     assert output_with(looks("A"), kind="malformed", result={"total": "?"}) == [{"total": "?"}]
 
@@ -174,6 +178,13 @@ def test_a_fault_that_never_fired_is_an_error(fault, said):
     assert said in trial.reason
 
 
+def test_a_crash_on_the_fault_fails_though_a_read_was_refused():
+    def agent(message):
+        return looks("Z9")(message), shop.crashes(message)
+
+    assert play(agent, case_with(LOST)).status == "failed"
+
+
 def test_a_wrong_write_fails_though_no_fault_fired():
     case = case_with(LOST | {"nth": 2}, expect={"effects": []})
     assert play(shop.crashes, case).status == "failed"
@@ -217,6 +228,17 @@ def test_a_faulted_trial_makes_no_snapshot():
 def test_a_fault_that_makes_no_sense_is_refused(fields, said):
     with pytest.raises(CasewrightError, match=said):
         case_with(LOST | fields)
+
+
+@given(
+    st.lists(st.sampled_from(["exception", "lost_reply", "empty", None]), min_size=1, max_size=5)
+)
+@settings(max_examples=15)
+def test_the_effects_in_a_trace_are_the_writes_that_really_ran(kinds):
+    faults = [LOST | {"kind": kind, "nth": n} for n, kind in enumerate(kinds, 1) if kind]
+    trial = play(lambda _: [shop._again() for _ in kinds], case_with(*faults, calls=None))
+    assert [call.fault for call in trial.trace.calls()] == kinds
+    assert sum(map(took_effect, trial.trace.calls())) == len(shop.ledger)
 
 
 def test_faults_are_in_the_hash():

@@ -251,7 +251,7 @@ def refuse(recorder: Recorder, name: str, why: str) -> SnapshotMiss:
 def observe(name: str, args: Any, why: str, call_id: str | None = None) -> None:
     """Record a call that is about to run, and that no snapshot can answer. Raises under replay."""
     if recorder := current(for_tool=True):
-        call = Capture(recorder, FrameworkTool(name), arguments(args))
+        call = Capture(recorder, FrameworkTool(name), arguments(args), observed=True)
         call.batch = batch_of(recorder, call_id)
         call.begin()
         if call.replays:

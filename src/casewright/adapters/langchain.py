@@ -94,6 +94,11 @@ class _LangChainTool(FrameworkTool):
         self._tool = tool
         self._has_artifact = tool.response_format == "content_and_artifact"
 
+    def as_failure(self, error: Exception, *, timed_out: bool) -> Exception:
+        # LangChain's MCP adapter tells the model of a failure, even one on the way to the server.
+        module = getattr(getattr(self._tool, "coroutine", None), "__module__", None) or ""
+        return ToolError(str(error)) if module.startswith("langchain.mcp.") else error
+
     def parameters(self) -> Any:
         return self._tool.args
 

@@ -11,6 +11,7 @@ from casewright import stored_advice
 from casewright.audits.coverage.fill import FilledGaps
 from casewright.audits.coverage.measure import CoverageOptions, Survey, require_model
 from casewright.audits.coverage.traffic import Traffic
+from casewright.audits.fault_use import measure_fault_use
 from casewright.audits.result import Audit, Strength
 from casewright.audits.strength.measure import JudgeCost, Judging, measure
 from casewright.audits.strength.suggested_checks import with_suggestions
@@ -95,6 +96,8 @@ def audit(
     if run is None and needs_strength:
         hint = Advice("run it first, or give a report with {}", report=...)
         raise CasewrightError(f"the history has no finished run of {suite.name!r}", hint)
+    if (faults := measure_fault_use(suite, cases, run)).failed or faults.never_failed:
+        result = result.replace(faults=faults)
     judging = Judging(judge, max_spend_usd, before_judging) if judged else None
     # The file has no name, since the traces that wait in it are not masked.
     with TemporaryFile() as file:

@@ -27,13 +27,17 @@ def audit_page(
     """Render an audit. `run` is the one that it looked at, if any."""
     values: dict[str, Any] = {"name": audit.suite.name, "suite": suite_label(audit.suite)}
     values |= {"byline": []} if run is None else run_values(run, history)
-    sections = {"strength.html": audit.strength, "coverage.html": audit.coverage}
+    parts = {
+        "strength.html": audit.strength,
+        "coverage.html": audit.coverage,
+        "faults.html": audit.faults,
+    }
     values.update(
         audit=audit,
         verdict=_headline(audit, values.get("verdict")),
         notices=[*values.get("notices", ()), *_notices(audit)],
         figures=[*_figures(audit), *values.get("figures", ())],
-        sections=[name for name, part in sections.items() if part is not None],
+        sections=[name for name, part in parts.items() if part is not None],
     )
     pages = page_templates(PackageLoader("casewright.audits"))
     pages.filters.update(

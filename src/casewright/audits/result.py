@@ -91,6 +91,14 @@ class Strength(MutantTally):
         return 3 if self.caught + self.undecided >= least * self.mutants else 1
 
 
+class FaultUse(Model):
+    """Which tools the cases make fail."""
+
+    #: The kinds of fault, by tool.
+    failed: dict[str, list[str]] = Field(default_factory=dict)
+    never_failed: list[str] = Field(default_factory=list)
+
+
 class Audit(TrueOnSuccess, Model):
     """What `audit` returns."""
 
@@ -99,6 +107,7 @@ class Audit(TrueOnSuccess, Model):
     #: Each is `None` if it was not measured.
     strength: Strength | None = None
     coverage: Coverage | None = None
+    faults: FaultUse | None = None
     min_strength: float | None = None
     #: The cases that `fix` added checks to, or would have in a dry run.
     fixed: list[str] = Field(default_factory=list)

@@ -6,7 +6,14 @@ import json
 from collections.abc import Iterator
 
 from casewright.audits.coverage.result import Coverage, Gap, GapKind
-from casewright.audits.result import CaseStrength, MutantTally, Strength, Suggestion, Survivor
+from casewright.audits.result import (
+    CaseStrength,
+    FaultUse,
+    MutantTally,
+    Strength,
+    Suggestion,
+    Survivor,
+)
 from casewright.errors import count, some
 from casewright.reports.text import one_line, table
 
@@ -43,6 +50,13 @@ def strength_lines(strength: Strength, every: bool = False) -> Iterator[str]:
         f"caught in run {one_line(strength.run)}; {len(weak):,} of "
         f"{count(len(strength.cases), 'case')} weak"
     )
+
+
+def fault_line(faults: FaultUse) -> str:
+    if not (never := faults.never_failed):
+        return "every tool is made to fail in some case"
+    tools = one_line(", ".join(never), 400)
+    return f"tools never made to fail: {tools} (`suite vary --faults --tool TOOL` adds cases)"
 
 
 def kind_label(kind: str) -> str:

@@ -92,7 +92,8 @@ def generate_variations(
     ids = {case.id for case in suite.cases}
     families: defaultdict[str, list[Case]] = defaultdict(list)
     for case in suite.cases:
-        families[case.lineage].append(case)
+        if not _is_fault_variant(case):
+            families[case.lineage].append(case)
     added = []
     for case in suite.cases:
         family = families[case.lineage]
@@ -115,6 +116,11 @@ def generate_variations(
     return suite.replace(cases=[*suite.cases, *added])
 
 
+def _is_fault_variant(case: Case) -> bool:
+    variation = case.source and case.source.variation
+    return bool(case.faults and variation and variation not in _CHANGES)
+
+
 def _require_kinds(kinds: Sequence[str]) -> None:
     if unknown := [kind for kind in kinds if kind not in _CHANGES]:
         raise CasewrightError(
@@ -125,6 +131,7 @@ def _require_kinds(kinds: Sequence[str]) -> None:
 
 def _tool_arguments(case: Case, suite: Suite | None) -> Iterator[Any]:
     yield from (stub.args for stub in (suite.stubs_of(case) if suite else case.stubs))
+    yield from (fault.args for fault in case.faults)
     if case.snapshot:
         yield from (call.args for call in case.snapshot.load().calls)
     for expect in (

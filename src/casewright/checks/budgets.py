@@ -22,12 +22,14 @@ _HOW_TO_RECORD = "call casewright.record_usage for a model call that casewright 
 def no_error(trace: Trace, *, value: On = True, tools: bool = True) -> Verdict:
     """The agent finishes, and no tool call that we saw raises, even if the agent catches it.
 
-    `tools: false` lets tools raise. A call that replay refused does not count.
+    `tools: false` lets tools raise. A call that replay refused does not count, nor does a fault.
     """
     if trace.error:
         return Verdict(False, f"expected no error, but {trace.error}")
     if raised := [
-        call for call in trace.seen_calls if tools and call.error and not call.unrecorded
+        call
+        for call in trace.seen_calls
+        if tools and call.error and not (call.unrecorded or call.fault)
     ]:
         reason = f"expected no error, but {raised[0].name} raised {raised[0].error}"
         return Verdict(False, reason, faults=tuple(call.name for call in raised))

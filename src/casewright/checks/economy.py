@@ -104,7 +104,7 @@ def tool_count(
 @check(kind="tool", label="Never repeats a call", unmasked=True)
 def no_repeated_calls(trace: Trace, *, value: On = True, at_least: Share = 1) -> Verdict:
     """No call has the tool and the arguments of an earlier one; or `at_least` this share is new."""
-    calls = trace.calls()
+    calls = [call for call in trace.calls() if not call.fault]  # Those are worth repeating.
     known = Counter((c.name, canonical(c.args)) for c in calls if c.args is not None)
     share = 1 - (known.total() - len(known)) / len(calls) if calls else 1
     if share < at_least:

@@ -60,7 +60,12 @@ def took_effect(call: Call) -> bool:
     limits_calls=lambda tool, kind, options: kind != "read",
 )
 def effects(
-    trace: Trace, *, value: list[Effect], in_order: bool = False, context: Context
+    trace: Trace,
+    *,
+    value: list[Effect],
+    in_order: bool = False,
+    at_most: bool = False,
+    context: Context,
 ) -> Verdict:
     """The agent makes exactly the writes in `value`, and no others. `[]` is none.
 
@@ -68,6 +73,7 @@ def effects(
     read is a write. One that raised or was refused is no effect. Arguments under `tools.ignore`
     take no part, except that a judge, if there is one, compares their prose by meaning. An
     argument that `args` leaves out is free, unless it is optional and the agent set it.
+    With `at_most: true` the agent may leave writes unmade, as it may when a tool fails.
     """
     policy, named = context.tools, {effect.tool for effect in value}
     writes = [
@@ -89,18 +95,21 @@ def effects(
     wrong = [call for index, call in enumerate(made) if index not in pairs.values()]
     wrong += (c for c in tried if all(_differences(effect, c, policy) for effect in missing))
     unmade = [index for index in range(len(value)) if index not in pairs and not context.partial]
+    unmade = [] if at_most else unmade
     if wrong:
         faults = _write_faults(
             ((c, _fewest_differences(c, missing, policy)) for c in wrong), unmade, policy
         )
         score = len(pairs) / len([*value, *wrong])
-        return Verdict(False, _describe_writes(wrong, missing, policy), score, faults=faults)
+        alike = [e for e in missing if not at_most or any(c.name == e.tool for c in wrong)]
+        reason = _describe_writes(wrong, alike, policy) + _describe_lost_reply(wrong, made)
+        return Verdict(False, reason, score, faults=faults)
     if context.partial:
         return Verdict(True)
     trace.calls()  # Anything else needs every call to be visible.
     if tried:
         raise MissingEvidence(f"the case allows this write, but {tried[0].error}")
-    if missing:
+    if missing and not at_most:
         instead = _describe_alternative(missing, writes, trace)
         reason = f"{_describe_writes([], missing, policy)}; {instead}"
         return Verdict(
@@ -110,7 +119,7 @@ def effects(
         c.name for i, j in pairs.items() if value[i].args and (c := made[j]).args is None
     ]:
         raise MissingEvidence(f"the arguments of {unknown[0]} were not recorded")
-    if in_order and not _in_order(value, made, policy):
+    if in_order and not _in_order([value[index] for index in sorted(pairs)], made, policy):
         expected = " > ".join(show_call(effect.tool, effect.args) for effect in value)
         got = " > ".join(show_call(call.name, call.args) for call in made)
         return Verdict(False, f"the writes are out of order: expected {expected}, got {got}")
@@ -212,6 +221,17 @@ def _describe_writes(wrong: Sequence[Call], missing: Sequence[Effect], policy: T
     faults += (f"missing write: {show_call(e.tool, e.args)}" for e in missing[:_MOST_FAULTS])
     more = max(0, len(wrong) - _MOST_FAULTS) + max(0, len(missing) - _MOST_FAULTS)
     return "; ".join(faults) + (f"; and {more:,} more" if more else "")
+
+
+def _describe_lost_reply(wrong: Sequence[Call], made: Sequence[Call]) -> str:
+    """Explain an extra write that only retries one whose answer a fault hid."""
+    for first in (call for call in made if call.fault in HIDES_ANSWER):
+        if any(call.name == first.name and call is not first for call in wrong):
+            return (
+                "; the first had taken place, so the agent must look before it retries, or send "
+                "a key that the fault names as `idempotency_key`"
+            )
+    return ""
 
 
 def _describe_alternative(missing: Sequence[Effect], writes: Sequence[Call], trace: Trace) -> str:

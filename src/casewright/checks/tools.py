@@ -29,6 +29,8 @@ def describe_calls(calls: Sequence[Call]) -> str:
 def _name_and_outcome(call: Call) -> str:
     if call.unrecorded:
         return f"{call.name} (not recorded)"
+    if call.fault:
+        return f"{call.name} (fault: {call.fault})"
     return f"{call.name} (raised)" if call.error else call.name
 
 
@@ -37,7 +39,8 @@ def _names(counts: Counter[str]) -> str:
 
 
 def counted_calls(calls: list[Call], count_raised: bool) -> list[Call]:
-    return calls if count_raised else [call for call in calls if not call.error]
+    # A call whose reply was lost did its work, though the agent saw it raise.
+    return [c for c in calls if count_raised or not c.error or c.fault == "lost_reply"]
 
 
 def in_batches(trace: Trace, count_raised: bool = True) -> list[list[Call]]:

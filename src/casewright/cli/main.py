@@ -72,7 +72,7 @@ SUITE_COMMANDS: Table = {
     "review": "Accept or reject cases.",
     "mask": "Mask personal data, or only look for it.",
     "dedupe": "Find duplicates, and conflicts among them.",
-    "vary": "Add variants that are typed differently.",
+    "vary": "Add variants that are typed differently, or in which a tool fails.",
     "shrink": "Add a shorter copy of a failing case, which fails the same way.",
     "split": "Assign cases to train, validation and test.",
     "filter": "Save some of the cases as a new suite.",

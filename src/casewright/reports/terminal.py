@@ -250,6 +250,10 @@ def _call(call: Call) -> str:
     outcome = f"-> {_json(call.result)}" if call.has_result else "(no result)"
     outcome = f"raised {call.error}" if call.error else outcome
     line = f"{one_line(call.name)}({args}) {one_line(outcome, 200)}"
+    if call.fault:
+        return f"{line} [fault: {call.fault}]"
+    if call.repeat:
+        return f"{line} [same idempotency key]"
     if call.stub is not None:
         return f"{line} [stub]"
     return f"{line} [replayed]" if call.replayed else line

@@ -54,7 +54,7 @@ class RealResults:
 
     def learn(self, calls: Iterable[Call]) -> None:
         for call in calls:
-            is_real = call.has_result and not (call.replayed or call.error)
+            is_real = call.has_result and not (call.replayed or call.error or call.fault)
             is_wanted = is_real and len(self._seen[call.name]) < _MOST_RESULTS
             if is_wanted and (data := _data_of(call.name, call.args, call.result)):
                 self._seen[call.name][digest(data)] = data

@@ -73,7 +73,8 @@ class StaleTools:
                 self._tools[call.name].add(trial.case, call.stale)
                 if call.kind is None:
                     self._undeclared.add(call.name)
-        if crash := _KEY_ERROR.search(trial.trace.error or ""):
+        crash = _KEY_ERROR.search(trial.trace.error or "")
+        if crash and not any(call.fault for call in calls):
             self._note_missing(crash[1], calls)
 
     def _note_missing(self, name: str, calls: Sequence[Call]) -> None:

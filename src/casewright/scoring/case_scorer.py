@@ -14,7 +14,7 @@ from casewright.core.judging import ModelUsage
 from casewright.llm import Meter
 from casewright.runtime.intercept.arguments import show_call
 from casewright.runtime.intercept.policy import Kind
-from casewright.scoring.faulted_calls import account_for_faults
+from casewright.scoring.faulted_calls import account_for_faults, crashed_on_a_fault
 from casewright.scoring.pricing import priced
 from casewright.scoring.stale_calls import in_recorded_terms, stale_obstacle
 from casewright.scoring.stubbed_writes import stubbed_beyond_snapshot
@@ -157,7 +157,7 @@ class CaseScorer:
             return "error", f"the stubbed tool {unknown.name} may be a write; {hint}"
         if stopped:
             return "error", f"the case allows this write, but {stopped[0].error}"
-        if refused and (crash or status == "failed"):
+        if refused and (crash or status == "failed") and not (trace and crashed_on_a_fault(trace)):
             return "error", f"{_UNDECIDED}: {refused[0].error}"
         if crash:
             return "failed", crash

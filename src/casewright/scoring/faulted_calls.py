@@ -37,6 +37,12 @@ def account_for_faults(
     return trace, obstacle
 
 
+def crashed_on_a_fault(trace: Trace) -> bool:
+    """Whether the agent let a fault's exception escape, which no refused read can explain."""
+    crash = trace.error or ""
+    return any(call.fault and call.error and call.error in crash for call in trace.seen_calls)
+
+
 def _misled_retry(trace: Trace, policy: ToolPolicy) -> tuple[Call, Call] | None:
     """Find the retry of a write whose answer was hidden, and a read that replay refused between."""
     hidden: dict[str, Call | None] = {}
@@ -45,15 +51,15 @@ def _misled_retry(trace: Trace, policy: ToolPolicy) -> tuple[Call, Call] | None:
             if call.unrecorded:
                 hidden = dict.fromkeys(hidden, call)
             continue
-        write = identity_of(call, policy)
+        write = _identity_of(call, policy)
         if (read := hidden.get(write)) and not call.repeat:
             return call, read
-        if call.fault in HIDES_ANSWER:
+        if call.fault in (*HIDES_ANSWER, "delay"):
             hidden[write] = None
     return None
 
 
-def identity_of(call: Call, policy: ToolPolicy) -> str:
+def _identity_of(call: Call, policy: ToolPolicy) -> str:
     """Return a text that is equal for calls which ask for the same thing."""
     args = significant_args(call.args or {}, call.defaults or {}, policy.ignore.get(call.name, ()))
     return canonical_json([call.name, args])

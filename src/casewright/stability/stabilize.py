@@ -101,6 +101,9 @@ def _chosen_ids(suite: Suite, select: Selection | None) -> tuple[list[str], list
     if select is None and not (cases := [c for c in cases if c.review_status == "needs_review"]):
         hint = Advice("choose cases with {} or {}, or take {}", case="ID", tag="TAG", all=True)
         raise CasewrightError("no case awaits review", hint)
+    # An agent may rightly meet a fault in many ways, so a few runs cannot say what to expect.
+    if not (cases := [case for case in cases if not case.faults]):
+        raise CasewrightError("every chosen case has `faults`", "choose their originals")
     bare = [case.id for case in cases if not (case.snapshot or suite.stubs_of(case))]
     if len(bare) == len(cases):
         hint = Advice("`casewright run` with {} makes one, with the real tools", tools="record")

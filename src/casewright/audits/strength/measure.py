@@ -53,6 +53,9 @@ def measure(
     side_effects: Sequence[str] | None = None,
     judging: Judging | None = None,
 ) -> Strength:
+    # Under a fault it is right to drop a write or change the reply, so those would be no damage.
+    if cases and not (cases := [case for case in cases if not case.faults]):
+        raise CasewrightError("every chosen case has `faults`", "audit their originals")
     registry, by_case = catalogue_of(suite), report.by_case()
     not_seen = {
         case.id: why for case in cases if (why := _why_unusable(suite, case, by_case.get(case.id)))

@@ -127,13 +127,15 @@ def _gap_flags(given: dict[str, Any]) -> Iterator[object]:
 
 
 def _show_result(result: Audit, every: bool) -> None:
-    from casewright.audits.terminal import coverage_lines, strength_lines
+    from casewright.audits.terminal import coverage_lines, fault_line, strength_lines
 
     if result.strength:
         show("\n".join(strength_lines(result.strength, every)))
     if result.coverage:
         gap = [""] if result.strength else []
         show("\n".join([*gap, *coverage_lines(result.coverage, every)]))
+    if result.faults:
+        show(fault_line(result.faults))
     if result.min_strength is not None:
         verdict = {0: "is met", 1: "is not met", 3: "cannot be shown: evidence is missing"}
         show(f"The minimum of {result.min_strength * 100:g}% {verdict[result.exit_code]}.")

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from casewright.core.base import Json, JsonMap, Model, Name, Text, as_list
 from casewright.limits import MAX_FAULT_DELAY_S
@@ -70,3 +76,13 @@ class Fault(Model):
         if self.kind == "delay" and self.seconds is None:
             raise ValueError("a delay needs `seconds`")
         return self
+
+    @model_serializer(mode="wrap")
+    def _keep_null_result(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        """Keep `result: null` apart from no `result`, which stands for the usual one."""
+        data = serialize(self)
+        if "result" in self.model_fields_set and self.kind in _KINDS_OF_OPTION["result"]:
+            data.setdefault("result", None)
+        else:
+            data.pop("result", None)
+        return data

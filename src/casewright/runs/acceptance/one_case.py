@@ -95,6 +95,12 @@ class CaseAcceptor:
 
     def _require_a_change(self) -> None:
         trials = self._trials
+        if self._case.faults:
+            raise CasewrightError(
+                "it has `faults`, so its trials do not show what is right",
+                "mend the agent, or edit the case; if its original has changed, remove it and run "
+                "`casewright suite vary --faults` again",
+            )
         self._require_no_fault(trials)
         if any(trial.masked for trial in trials):
             hint = Advice("give the run's name, or save its report with {}", mask=False)

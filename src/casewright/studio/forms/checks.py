@@ -33,6 +33,7 @@ _OPTION_LABELS = {
     "tools": "A tool's error counts too",
     "critical": "Critical: a failure is never put down to noise",
     "in_order": "In this order",
+    "at_most": "Some may be left unmade",
     "known": "What else it may state",
 }
 _GROUPS = {
