@@ -1,6 +1,7 @@
 """Spans of a small shop agent in OTLP JSON, for the tests of the trace store and what fills it."""
 
 import json
+from base64 import b64encode
 
 from casewright.trace_store.records import StoreRecord
 
@@ -46,3 +47,13 @@ def request(spans):
 def records(spans):
     context = json.dumps({"resource": RESOURCE})
     return [StoreRecord(s["traceId"], s["spanId"], "span", json.dumps(s), context) for s in spans]
+
+
+def protobuf(spans):
+    """The request in protobuf, whose own JSON has ids in base64."""
+    from google.protobuf.json_format import ParseDict
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+    ids = ("traceId", "spanId", "parentSpanId")
+    spans = [s | {key: b64encode(bytes.fromhex(s[key])).decode() for key in ids} for s in spans]
+    return ParseDict(request(spans), TracesData()).SerializeToString()

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from casewright.errors import MissingEvidence as MissingEvidence
     from casewright.online.compare_arms import compare_arms as compare_arms
     from casewright.optimizer.improve import improve as improve
+    from casewright.pulling.pull import pull as pull
+    from casewright.receiver.server import collect as collect
     from casewright.regression.compare import compare as compare
     from casewright.regression.flakiness import case_histories as case_histories
     from casewright.regression.gate import gate as gate
@@ -85,6 +87,7 @@ _HOMES = {
     "audit": "audits.audit",
     "check": "checks",
     "check_suite": "suites.load",
+    "collect": "receiver.server",
     "compare": "regression.compare",
     "compare_arms": "online.compare_arms",
     "create_demo": "scaffold.create",
@@ -103,6 +106,7 @@ _HOMES = {
     "middleware": "middleware",
     "now": "runtime.clock",
     "privacy": "privacy",
+    "pull": "pulling.pull",
     "record_call": "runtime.intercept.capture",
     "record_usage": "runtime.model_calls.record_usage",
     "run_suite": "runs.run",

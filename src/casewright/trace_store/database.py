@@ -47,6 +47,7 @@ MIGRATIONS = [
             context INTEGER,
             body TEXT NOT NULL,
             UNIQUE (trace, key))""",
+        "CREATE INDEX faults ON records (key) WHERE kind = 'fault'",
         "CREATE INDEX scores ON records (trace) WHERE kind = 'score'",
         """CREATE TABLE contexts (
             number INTEGER PRIMARY KEY,

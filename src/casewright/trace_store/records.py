@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any, Literal, NamedTuple
 
 #: `span` and `log` are OTLP JSON. `export` is one record of a vendor's format, and `trace` is one
@@ -23,6 +24,10 @@ class StoreRecord(NamedTuple):
     body: str
     #: The JSON of the OTLP `resource` and `scope`, which is stored once for all who share it.
     context: str | None = None
+
+
+def is_trace_id(value: Any) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"[!-~]{1,200}", value))
 
 
 def stored_id(trace_id: str) -> str:

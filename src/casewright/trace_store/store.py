@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -23,12 +23,15 @@ from casewright.trace_store.database import (
     open_database,
     store_errors,
 )
-from casewright.trace_store.records import StoreRecord, fault_record, stored_id, to_json
+from casewright.trace_store.records import StoreRecord, stored_id, to_json
 
 _PAGE = 1000
 _MOST_PRUNED_AT_ONCE = 200
 _MOST_PRUNED_IDS = 100_000
+#: The key of the fault in a trace that came again after it was pruned. A whole trace has it too.
+WHOLE_TRACE = "trace"
 _PARTLY_PRUNED = "its earlier spans were pruned from the store"
+_STILL_COMING = "`pull` has not fetched all of it yet"
 # A fault never takes the place of a good record, and a repeated record changes nothing.
 _PUT = """INSERT INTO records VALUES (?, ?, ?, ?, ?) ON CONFLICT (trace, key) DO UPDATE
     SET kind = excluded.kind, context = excluded.context, body = excluded.body
@@ -92,8 +95,16 @@ class TraceStore:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def add(self, records: Iterable[StoreRecord], notes: Mapping[str, Any] | None = None) -> Stored:
-        """Store records and notes, all or none. They are on disk when this returns."""
+    def add(
+        self,
+        records: Iterable[StoreRecord],
+        notes: Mapping[str, Any] | None = None,
+        mark: str | None = None,
+    ) -> Stored:
+        """Store records and notes, all or none. They are on disk when this returns.
+
+        With a `mark`, a trace that is new or gets new spans is incomplete until `unmark`.
+        """
         by_trace: dict[str, list[StoreRecord]] = {}
         for record in records:
             by_trace.setdefault(record.trace_id, []).append(record)
@@ -101,10 +112,10 @@ class TraceStore:
             [(change,)] = db.execute("SELECT change FROM counter")
             texts = {record.context for each in by_trace.values() for record in each}
             contexts = {text: self._put_context(text, change + len(by_trace)) for text in texts}
-            now, total, changed = time.time(), 0, []
+            total, changed = 0, []
             for written, own in by_trace.items():
                 change += 1
-                if count := self._put_trace(stored_id(written), own, contexts, change, now):
+                if count := self._put_trace(stored_id(written), own, contexts, change, mark):
                     total += count
                     changed.append(stored_id(written))
             if changed:
@@ -131,9 +142,9 @@ class TraceStore:
         records: list[StoreRecord],
         contexts: dict[str | None, int | None],
         change: int,
-        now: float,
+        mark: str | None,
     ) -> int:
-        db = self._db
+        db, now = self._db, time.time()
         if known := db.execute("SELECT number FROM traces WHERE id = ?", (id,)).fetchone():
             number = known[0]
         else:
@@ -141,14 +152,34 @@ class TraceStore:
             number = db.execute("INSERT INTO traces VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
             if db.execute("DELETE FROM pruned WHERE id = ?", (id,)).rowcount:
                 # What comes now could pass for all of the trace.
-                lost = fault_record(id, "trace", _PARTLY_PRUNED)
-                db.execute(_PUT, (number, lost.key, lost.kind, None, lost.body))
+                db.execute(_PUT, (number, WHOLE_TRACE, "fault", None, to_json(_PARTLY_PRUNED)))
         rows = [(number, r.key, r.kind, contexts[r.context], r.body) for r in records]
         count = db.executemany(_PUT, rows).rowcount
+        if mark and count and not (known and all(r.kind == "score" for r in records)):
+            db.execute(_PUT, (number, mark, "fault", None, to_json(_STILL_COMING)))
         if known and count:
             update = "UPDATE traces SET change = ?, changed_at = ? WHERE number = ?"
             db.execute(update, (change, now, number))
         return count
+
+    def marked(self, mark: str) -> list[TraceChange]:
+        """Return the traces that have a fault with this key."""
+        query = """SELECT id, change, changed_at FROM records INDEXED BY faults
+            JOIN traces ON trace = number WHERE kind = 'fault' AND key = ? ORDER BY change"""
+        return list(map(TraceChange._make, self._rows(query, mark)))
+
+    def unmark(self, trace_ids: Sequence[str], mark: str) -> None:
+        """Remove the fault with this key from these traces, which counts as a change."""
+        delete = """DELETE FROM records WHERE kind = 'fault' AND key = ?
+            AND trace = (SELECT number FROM traces WHERE id = ?)"""
+        update = """UPDATE traces SET change = (SELECT change FROM counter), changed_at = ?
+            WHERE id = ?"""
+        for start in range(0, len(trace_ids), _PAGE):
+            with self._transaction() as db:
+                for id in map(stored_id, trace_ids[start : start + _PAGE]):
+                    if db.execute(delete, (mark, id)).rowcount:
+                        db.execute("UPDATE counter SET change = change + 1")
+                        db.execute(update, (time.time(), id))
 
     def changes(self, after: int = 0) -> Iterator[TraceChange]:
         """Yield each trace that is new or has changed since a cursor, once, oldest change first.
@@ -188,6 +219,16 @@ class TraceStore:
             LEFT JOIN contexts ON context = contexts.number
             WHERE traces.id = ? ORDER BY records.rowid"""
         return list(map(StoreRecord._make, self._rows(query, stored_id(trace_id))))
+
+    def exported_keys(self, trace_id: str) -> list[str]:
+        """Return the keys of a trace's records from a vendor, without reading them."""
+        query = """SELECT key FROM traces JOIN records ON trace = number
+            WHERE id = ? AND kind = 'export'"""
+        return [key for (key,) in self._rows(query, stored_id(trace_id))]
+
+    def was_pruned(self, trace_id: str) -> bool:
+        """Return whether a trace is among the last ones that were pruned."""
+        return bool(self._rows("SELECT 1 FROM pruned WHERE id = ?", stored_id(trace_id)))
 
     def scores(self) -> list[StoreRecord]:
         """Return the scores of all traces, without reading their spans."""

@@ -85,13 +85,14 @@ def _time(name: str, text: str | None) -> datetime | None:
         raise CasewrightError(Problem(f"`{name}` is not a date or time", hint)) from None
 
 
+def is_rating(name: str, score: float) -> bool:
+    """Return whether a score is a user's thumb up or down."""
+    return ("feedback" in name.lower() or "thumb" in name.lower()) and score <= 1
+
+
 def rating_of(trace: Trace) -> Rating | None:
     """Return the users' rating of a run, from scores named with `feedback` or `thumb`."""
-    votes = [
-        score
-        for name, score in trace.scores.items()
-        if ("feedback" in name.lower() or "thumb" in name.lower()) and score <= 1
-    ]
+    votes = [score for name, score in trace.scores.items() if is_rating(name, score)]
     if not votes:
         return None
     return "positive" if min(votes) >= 0.5 else "negative"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from casewright.core import Trace
 from casewright.errors import CasewrightError, Problem
+from casewright.files import json_text
 from casewright.formats.feedback import Feedback, feedback_in
 from casewright.formats.traces.envelopes import ENVELOPES
 from casewright.formats.traces.finishing import finalise, without_totals
@@ -87,17 +88,22 @@ def _envelope_of(value: dict[str, Any]) -> tuple[Any, str]:
     raise CasewrightError("a record of this trace is in no known format")
 
 
+def _parse(text: str) -> Any:
+    # The slower reader mends text that was cut in the middle of an emoji.
+    return json_text.parse(text) if "\\ud" in text else json.loads(text)
+
+
 def _values(records: list[StoreRecord]) -> Iterator[dict[str, Any]]:
     """Yield the records as a file of traces would hold them."""
     otlp: dict[tuple[str, str], list[Any]] = {}
     for record in records:
         if record.kind in _OTLP_LEVELS:
             rows = otlp.setdefault((record.kind, record.context or "{}"), [])
-            rows.append(json.loads(record.body))
+            rows.append(_parse(record.body))
         elif record.kind in ("export", "trace"):
-            yield json.loads(record.body)
+            yield _parse(record.body)
     for (kind, text), rows in otlp.items():
         resources, scopes, items = _OTLP_LEVELS[kind]
-        context = json.loads(text)
+        context = _parse(text)
         scope = {"scope": context.get("scope"), items: rows}
         yield {resources: [{"resource": context.get("resource"), scopes: [scope]}]}

@@ -1,0 +1,1 @@
+"""`pull`: fetching what is new from a tracing service into a trace store."""

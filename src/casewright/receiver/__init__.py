@@ -1,0 +1,1 @@
+"""`collect`: receiving OTLP and users' feedback into a trace store."""
