@@ -8,6 +8,7 @@ In a `console` block, lines that start with `$ ` are commands, which exit 0 or a
 import os
 import re
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -40,6 +41,8 @@ def has_examples(page):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if has_examples(p)], ids=lambda p: p.name)
 def test_examples_run(page, write):
+    if "```js file=" in page.read_text(encoding="utf-8") and not shutil.which("node"):
+        pytest.skip("needs node on the PATH")
     for language, name, body in BLOCK.findall(page.read_text(encoding="utf-8")):
         if name:
             write(name, body)

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from casewright.core.report import Report as Report
     from casewright.errors import CasewrightError as CasewrightError
     from casewright.errors import MissingEvidence as MissingEvidence
+    from casewright.gateway.js_client import write_js_client as write_js_client
     from casewright.online.compare_arms import compare_arms as compare_arms
     from casewright.optimizer.improve import improve as improve
     from casewright.pulling.pull import pull as pull
@@ -118,6 +119,7 @@ _HOMES = {
     "tunable": "runtime.tunables",
     "update_baseline": "runs.update_baseline",
     "wait_for_run": "background.detach",
+    "write_js_client": "gateway.js_client",
     "wrap_llm": "runtime.model_calls.wrap_llm",
 }
 __all__ = list(_HOMES)

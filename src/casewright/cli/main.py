@@ -48,6 +48,8 @@ COMMANDS: Table = {
     "calibrate": "Measure a judge against people's labels.",
     "labels": "Summarise, split and export labelled sets.",
     "studio": "Write, review and run suites in a browser.",
+    "js-client": "Write the JavaScript file that a Node agent imports.",
+    "mcp": "Stand in for an MCP server over stdio, in a trial.",
     "suite": "Build, curate and approve suites.",
 }
 

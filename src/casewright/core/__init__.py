@@ -1,5 +1,6 @@
 """The data that every other part shares. Nothing here touches a file."""
 
+from casewright.core.agents.command import CommandAgent
 from casewright.core.agents.http import HttpAgent
 from casewright.core.base import Model, Text
 from casewright.core.case import Case, Message, Recorded, Review, Simulation, Source, Turn
@@ -17,6 +18,7 @@ __all__ = [
     "Call",
     "Case",
     "CheckResult",
+    "CommandAgent",
     "Fault",
     "HttpAgent",
     "MaskingRules",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from casewright.core import HttpAgent, Suite
+import shlex
+
+from casewright.core import CommandAgent, HttpAgent, Suite
 from casewright.core.suite import reference_to
 from casewright.errors import Advice, CasewrightError
 
@@ -12,6 +14,9 @@ def agent_label(suite: Suite) -> str:
     if suite.agent is None:
         hint = Advice("add `agent: module:function` to it, or pass {}", agent=...)
         raise CasewrightError(f"suite {suite.name!r} names no agent", hint)
+    if isinstance(suite.agent, CommandAgent):
+        # As in `<lambda>`, the brackets mark a name that `--agent` cannot take.
+        return f"<{shlex.join(suite.agent.command)}>"
     if isinstance(suite.agent, HttpAgent):
         scheme, _, rest = suite.agent.url.partition("?")[0].partition("://")
         host, slash, path = rest.partition("/")

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, PrivateAttr, Tag
 from pydantic.json_schema import SkipJsonSchema
 
+from casewright.core.agents.command import CommandAgent
 from casewright.core.agents.http import HttpAgent
 from casewright.core.agents.model_calls import ModelCallMode
 from casewright.core.base import JsonMap, Model, Name, Text
@@ -58,6 +59,8 @@ def _has_relative_budget(expect: dict[str, Any]) -> bool:
 
 
 def _agent_kind(value: Any) -> str:
+    if isinstance(value, CommandAgent) or (isinstance(value, dict) and "command" in value):
+        return "<command>"
     if isinstance(value, dict | HttpAgent):
         return "<http>"
     return "<function>" if callable(value) else "<reference>"
@@ -66,6 +69,7 @@ def _agent_kind(value: Any) -> str:
 Agent = Annotated[
     Annotated[Name, Tag("<reference>")]
     | Annotated[HttpAgent, Tag("<http>")]
+    | Annotated[CommandAgent, Tag("<command>")]
     | Annotated[Function, Tag("<function>")],
     Discriminator(_agent_kind),
 ]
@@ -124,7 +128,9 @@ class Suite(Model):
     name: Name
     version: Name | None = Field(None, description="If absent, approval takes the next number.")
     description: Text | None = None
-    agent: Agent | None = Field(None, description="`module:function`, or `{url: ...}`.")
+    agent: Agent | None = Field(
+        None, description="`module:function`, `{url: ...}` or `{command: [...]}`."
+    )
     model: Name | None = Field(None, description="Given to an agent that names `model`.")
     judge: ModelChoice | None = Field(None, description="`provider:name`, a map, or `local`.")
     simulator: ModelChoice | None = Field(None, description="By default, the judge.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from casewright.checks.registry import built_in_checks
-from casewright.core import HttpAgent, Suite, Trial
+from casewright.core import CommandAgent, HttpAgent, Suite, Trial
 from casewright.core.agent_label import agent_label
 from casewright.core.comparison import Counts
 from casewright.core.judging import ModelSpec
@@ -184,6 +184,9 @@ def _with_overrides(
         repetitions = max(suite.repetitions, _LEAST_REPETITIONS)
     suite = with_settings(suite, agent, model=model, judge=judge, repetitions=repetitions)
     agent_label(suite)
+    if isinstance(suite.agent, CommandAgent):
+        hint = "only a Python agent can mark them, with casewright.tunable"
+        raise CasewrightError("the texts of a command are out of reach", hint)
     if isinstance(suite.agent, HttpAgent):
         hint = Advice("give {}, the function behind the endpoint", agent="module:function")
         raise CasewrightError("the texts of an HTTP agent are out of reach", hint)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from casewright.core import Case, HttpAgent, Suite
+from casewright.core import Case, CommandAgent, HttpAgent, Suite
 from casewright.errors import Advice, CasewrightError, count, some, suggest
 from casewright.runner.pools.base import AgentInfo, Pool
 from casewright.runtime.references import load_callable, split_reference
@@ -35,6 +35,8 @@ def with_settings(suite: Suite, agent: AgentOption = None, **settings: Any) -> S
     if isinstance(agent, str) and agent.startswith(("http://", "https://")):
         # The suite's headers and field names still apply to another address.
         kept = suite.agent.to_data() if isinstance(suite.agent, HttpAgent) else {}
+        if isinstance(suite.agent, CommandAgent) and suite.agent.gateway is not None:
+            kept = {"gateway": suite.agent.gateway.to_data()}
         agent = kept | {"url": agent}
     elif isinstance(agent, str):
         split_reference(agent)
@@ -51,6 +53,8 @@ def pool_for(
     """Return the pool that the suite's isolation calls for. `texts` replace tunable ones."""
     given = {role: value for role in _ROLES if (value := getattr(suite, role)) is not None}
     is_inline = any(map(callable, given.values())) or not HAS_PROCESS_GROUPS
+    if _needs_gateway_package(suite.agent) and len(given) == 1 and not suite.stub_functions():
+        is_inline = True  # None of the user's code runs here, so one gateway can serve the run.
     default = "inline" if is_inline else "worker"
     isolation = suite.isolation or (default if cluster is None else "worker")
     folders = import_folders(suite.folder)
@@ -66,6 +70,9 @@ def pool_for(
     if suite.clock == "process" and isinstance(suite.agent, HttpAgent):
         hint = "drop it, and read the time with casewright.now() behind the middleware"
         raise CasewrightError("`clock: process` cannot move an HTTP agent's clock", hint)
+    if suite.clock == "process" and isinstance(suite.agent, CommandAgent):
+        hint = "drop it, and read the time from each turn's `now`"
+        raise CasewrightError("`clock: process` cannot move a command's clock", hint)
     if isolation == "inline" and cluster is not None:
         hint = Advice("use {}", isolation="worker")
         raise CasewrightError("an inline agent cannot run on a cluster", hint)
@@ -80,7 +87,7 @@ def pool_for(
         return InlinePool(functions, settings, concurrency=suite.concurrency, loop=loop)
     if cluster in (None, "local"):
         require_process_groups("a worker process", "use `isolation: inline`")
-    settings["functions"] = {role: _reference(value, role) for role, value in given.items()}
+    settings["functions"] = {role: _reference(value, role, suite) for role, value in given.items()}
     sizing: dict[str, Any] = {"concurrency": suite.concurrency, "workers": suite.workers}
     sizing["fresh"] = isolation == "fresh"
     if cluster is not None:
@@ -97,7 +104,17 @@ def pool_for(
     return WorkerPool(settings, **sizing, trials=trials)
 
 
+def _needs_gateway_package(agent: Any) -> bool:
+    is_http = isinstance(agent, HttpAgent)
+    return agent.gateway is not None if is_http else isinstance(agent, CommandAgent)
+
+
 def _load_function(value: Any, suite: Suite, folders: list[str]) -> Callable[..., Any]:
+    if _needs_gateway_package(value):
+        from casewright.gateway.agents import build_agent
+
+        settings = {"folders": folders, "timeout_s": suite.timeout_s}
+        return build_agent(_reference(value, "agent", suite), settings)
     if isinstance(value, HttpAgent):
         from casewright.runtime.http.agent import http_agent
 
@@ -105,7 +122,11 @@ def _load_function(value: Any, suite: Suite, folders: list[str]) -> Callable[...
     return load_callable(value, folders) if isinstance(value, str) else value
 
 
-def _reference(value: Any, role: str) -> Any:
+def _reference(value: Any, role: str, suite: Suite) -> Any:
+    if _needs_gateway_package(value):
+        from casewright.gateway.options import agent_options
+
+        return agent_options(suite, value)
     if isinstance(value, HttpAgent):
         return value.model_dump(mode="json")
     if isinstance(value, str) or (value := importable_name(value)):
@@ -129,7 +150,7 @@ def mismatches(
     for name, number in given.items():
         if number and name not in agent.takes:
             yield f"`{name}` is set on {count(number, 'case')}, but the agent has no such parameter"
-    if not agent.tools:
+    if agent.is_remote or not agent.tools:
         return
     rules = suite.tools
     for tool in sorted({*rules.ignore, *rules.by_order, *rules.live}.difference(agent.tools)):

@@ -55,7 +55,7 @@ def require_extendable(suite: Suite, cases: Sequence[Case], options: RunOptions)
     require_draft(suite.file)
     if suite.foreign:
         require_ours(open_suite_file(suite.file), can_save=False)
-    if isinstance(suite.agent, HttpAgent):
+    if isinstance(suite.agent, HttpAgent) and suite.agent.gateway is None:
         hint = Advice("give {}, the function behind the endpoint", agent="module:function")
         raise CasewrightError("an HTTP agent's snapshots cannot be extended", hint)
     for name, why in (

@@ -97,7 +97,7 @@ class LiveAgent:
             else:
                 job = replace(job, stubs=[stub.to_data() for stub in self._suite.stubs])
                 attempt = self._attempt = Attempt(next(self._numbers), job, self._suite.timeout_s)
-                attempt.builder.visible = bool(self.info.tools)
+                attempt.builder.visible = bool(self.info.tools) and not self.info.is_remote
                 pool.submit(attempt)
             while self._attempt and not attempt.awaits_turn:
                 if self.closing.is_set():

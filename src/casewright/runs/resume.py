@@ -52,7 +52,7 @@ def resumed_options(run: RunInfo, suite: Suite, given: RunOptions) -> RunOptions
     options["shard"] = run.shard and str(run.shard)
     if not ("select" in options and options["select"].to_data()):
         options["select"] = Selection(**run.filters)
-    if suite.agent is None and "://" not in str(run.agent):
+    if suite.agent is None and "://" not in str(run.agent) and str(run.agent)[:1] != "<":
         options.setdefault("agent", run.agent)
     # The baseline's name may by now mean the run being resumed. The stored number cannot.
     if run.baseline and options.get("baseline") in (None, run.name):

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from casewright.core import HttpAgent, Model, Suite
+from casewright.core import CommandAgent, HttpAgent, Model, Suite
 from casewright.core.base import JsonMap, Name
 from casewright.core.judging import ModelChoice
 from casewright.core.suite import reference_to
@@ -63,8 +63,9 @@ def _merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 
 
 def _name_of(agent: Any) -> str:
-    if isinstance(agent, HttpAgent | dict):
-        return str(dict(agent).get("url"))
+    if isinstance(agent, CommandAgent | HttpAgent | dict):
+        command = dict(agent).get("command")
+        return " ".join(map(str, command)) if command else str(dict(agent).get("url"))
     return reference_to(agent) if callable(agent) else str(agent)
 
 

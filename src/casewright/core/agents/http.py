@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 from itertools import permutations
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from casewright import stored_advice
-from casewright.core.base import JsonMap, Model, Name, Text
-from casewright.runtime.http.secrets import VARIABLE
+from casewright.core.agents.addresses import Address, Headers
+from casewright.core.agents.gateway import GatewaySettings
+from casewright.core.base import JsonMap, Model, Name
 
 
 def _require_path(path: str) -> str:
@@ -49,8 +48,8 @@ class ReplyPaths(Model):
 class HttpAgent(Model):
     """An agent that answers a POST."""
 
-    url: Name = Field(description="An http or https address. Its query may hold `${VARIABLE}`.")
-    headers: dict[str, Text] = Field(
+    url: Address = Field(description="An http or https address. Its query may hold `${VARIABLE}`.")
+    headers: Headers = Field(
         default_factory=dict, description="`${VARIABLE}` in a value comes from the environment."
     )
     format: Literal["json", "text", "events", "openai"] = Field(
@@ -63,32 +62,9 @@ class HttpAgent(Model):
     idempotent: bool = Field(
         False, strict=True, description="A request may be repeated after a 502, 503 or 504."
     )
-
-    @field_validator("url")
-    @classmethod
-    def _require_address(cls, url: str) -> str:
-        try:
-            parts = urlsplit(url)
-            is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            is_web = False
-        if "${" in url.partition("?")[0]:
-            raise ValueError(f"only the query can hold a variable; {stored_advice.PASS_ADDRESS}")
-        if not is_web or " " in url or not url.isprintable():
-            raise ValueError("must be an http or https address, as in http://localhost:8000/chat")
-        return url
-
-    @field_validator("headers")
-    @classmethod
-    def _require_valid_headers(cls, headers: dict[str, str]) -> dict[str, str]:
-        for name, value in headers.items():
-            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-                raise ValueError("a header's name cannot hold spaces, colons or accents")
-            if not (value.isascii() and value.strip().isprintable()):
-                raise ValueError(f"the value of {name} must be one line of ASCII")
-            if re.search(r"\$[{A-Z]|\{\{", VARIABLE.sub("", value)):
-                raise ValueError(f"in {name}, write an environment variable as ${{NAME}}")
-        return headers
+    gateway: GatewaySettings | None = Field(
+        None, description="Replay for a server on this machine."
+    )
 
     @model_validator(mode="after")
     def _require_consistent(self) -> Self:

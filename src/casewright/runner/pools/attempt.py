@@ -15,6 +15,7 @@ from casewright.runner.pools.provider_state import ProviderState
 from casewright.runtime import events
 from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.runtime.job import Job
+from casewright.runtime.remote import CallUnseen
 from casewright.runtime.trace_builder import TraceBuilder
 
 if TYPE_CHECKING:
@@ -120,6 +121,8 @@ class Attempt:
                 self.builder.apply(event)
             case events.LeftPending():
                 self._note_pending(event)
+            case CallUnseen():
+                self._note_unseen(event)
             case events.Obstructed(reason, decisive):
                 self.obstruct(reason, decisive)
             case events.ProviderStatus():
@@ -166,6 +169,14 @@ class Attempt:
                     "not see; finish or cancel it before the reply, or mark the function that "
                     "starts it as the tool"
                 )
+
+    def _note_unseen(self, call: CallUnseen) -> None:
+        scorer, replays = vars(self).get("scorer"), self.job.snapshot is not None
+        if scorer and scorer.could_fail_on(call.name, call.kind or "write", replays=replays):
+            self.obstruct(
+                f"the model asked for {call.name}, whose calls the gateway does not see; send it "
+                "through the gateway, or if it changes nothing, list it under `tools.reads`"
+            )
 
     @property
     def timed_out(self) -> str:

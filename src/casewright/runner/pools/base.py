@@ -16,6 +16,8 @@ class AgentInfo(NamedTuple):
     takes: list[str]
     #: Whether each tool reads or writes, where it declares that.
     kinds: dict[str, Kind]
+    #: It is in another process, so `tools` are only those that its MCP servers list.
+    is_remote: bool = False
 
 
 class Pool(Protocol):

@@ -24,6 +24,7 @@ from casewright.runtime.intercept import children
 from casewright.runtime.intercept.declarations import TOOL_MARK, declared_kinds, declared_tools
 from casewright.runtime.intercept.reachable import reachable
 from casewright.runtime.intercept.recorder import Recorder
+from casewright.runtime.remote import describe_remote
 from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.worker.async_agent import Awaiter
 from casewright.runtime.worker.conversation import TrialPlayer
@@ -71,7 +72,9 @@ class InlinePool:
     ) -> None:
         self._player = TrialPlayer(functions, settings, Awaiter(loop) if loop else _background)
         self._has_teardown = "teardown" in functions
-        self._tools = _tools_of(functions["agent"])
+        self._agent = functions["agent"]
+        self._remote = describe_remote(self._agent, self._player.takes)
+        self._tools = set() if self._remote else _tools_of(functions["agent"])
         self._alone = concurrency == 1
         self._closed = False
         #: Guards `_running` and `_closed`.
@@ -84,6 +87,8 @@ class InlinePool:
 
     def start(self) -> AgentInfo:
         self._watch.enter_context(children.watching())
+        if self._remote:
+            return AgentInfo(**self._remote)
         return AgentInfo(sorted(self._tools), self._player.takes, dict(declared_kinds))
 
     def submit(self, attempt: Attempt) -> None:
@@ -166,4 +171,6 @@ class InlinePool:
             for running in self._running.values():
                 running.abandon()
         self._threads.close()
+        if self._remote and hasattr(self._agent, "close"):  # It has a gateway.
+            self._agent.close()
         self._watch.close()

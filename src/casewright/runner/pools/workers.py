@@ -145,7 +145,7 @@ class WorkerPool:
 
         Until one has ended, a task that serves every trial would pass for its own.
         """
-        has_tools = self._agent and self._agent.tools
+        has_tools = self._agent and self._agent.tools and not self._agent.is_remote
         return 1 if has_tools and not worker.is_proven else worker.capacity
 
     def _spawn(self, capacity: int, held: bool = False) -> WorkerProcess:

@@ -23,6 +23,8 @@ TOKEN_VARIABLE = "CASEWRIGHT_MIDDLEWARE_TOKEN"
 HEADER = "x-casewright"
 HELLO = "hello"
 PROTOCOL = "2"
+#: What a server that uses the gateway replies in place of `PROTOCOL`. Its turns have no envelope.
+GATEWAY = "gateway"
 CONTENT_TYPE = "application/x-casewright"
 
 

@@ -71,6 +71,11 @@ def read_reply(response: httpx.Response, options: dict[str, Any]) -> Reply:
         if not isinstance(message := value_at(data, "choices.0.message"), dict):
             raise BadReply(f"expected a chat completion with `choices`, found {_shape(data)}")
         return _chat_reply(message.get("content"), message.get("tool_calls"), data)
+    return reply_in(data, paths)
+
+
+def reply_in(data: Any, paths: dict[str, Any]) -> Reply:
+    """Read a reply that is JSON. `paths` are the data of `ReplyPaths`."""
     if (output := value_at(data, paths["output"], _ABSENT)) is _ABSENT:
         raise BadReply(
             f"expected the answer at `{paths['output']}`, found {_shape(data)}; "

@@ -24,7 +24,7 @@ class Secrets:
         self._problems: list[Problem] = []
         self._stand_ins: dict[str, str] = {}
         self.url = VARIABLE.sub(lambda m: quote(self._read(m[1], ("url",), True), safe=""), url)
-        self._add_secret(urlsplit(url).password or "", "[password]")
+        self.add(urlsplit(url).password or "", "[password]")
         self.headers = {name: self._header(name, value) for name, value in headers.items()}
         if self._problems:
             raise CasewrightError(self._problems)
@@ -49,7 +49,7 @@ class Secrets:
             lambda m: self._read(m[1], ("headers", name), secret), template
         ).strip()
         if secret and not VARIABLE.search(template):
-            self._add_secret(value.rpartition(" ")[2], f"[{name}]")
+            self.add(value.rpartition(" ")[2], f"[{name}]")
         return value
 
     def _read(self, name: str, path: DataPath, secret: bool) -> str:
@@ -61,9 +61,9 @@ class Secrets:
             return ""
         if secret or _RANDOM.search(value):
             for form in (value, value.rpartition(" ")[2], quote(value, safe="")):
-                self._add_secret(form, f"${{{name}}}")
+                self.add(form, f"${{{name}}}")
         return value
 
-    def _add_secret(self, secret: str, stand_in: str) -> None:
+    def add(self, secret: str, stand_in: str) -> None:
         if len(secret) >= _SHORTEST:
             self._stand_ins[secret] = stand_in

@@ -12,6 +12,7 @@ from casewright.limits import MAX_TRACE_BYTES, MB
 from casewright.runtime.backoff import backoff_s, read_retry_after
 from casewright.runtime.events import BackingOff, Event
 from casewright.runtime.http import envelope
+from casewright.runtime.http.gateway_trial import GatewayTrial
 from casewright.runtime.http.reply import BadReply, failure
 from casewright.runtime.http.secrets import Secrets
 from casewright.runtime.intercept.recorder import Recorder, Undecided, unrecorded
@@ -65,18 +66,42 @@ class Endpoint:
             )
         return False
 
+    def require_gateway_client(self, client: httpx.Client, recorder: Recorder) -> None:
+        """Raise unless the server says that it will use the gateway, or its real tools may run."""
+        why = f"{envelope.TOKEN_VARIABLE} is not set here"
+        if self._token:
+            hello = {envelope.HEADER: envelope.HELLO}
+            response = self._send(client, recorder, "OPTIONS", b"", hello)
+            if (answer := response.headers.get(envelope.HEADER)) == envelope.GATEWAY:
+                return
+            if answer:
+                raise Undecided("the server has casewright's Python middleware, so drop `gateway`")
+            why = f"the server did not acknowledge it (OPTIONS gave {response.status_code})"
+        raise Undecided(
+            f"the agent has a `gateway`, and {why}; put the `middleware` of casewright.mjs in "
+            f"front of the endpoint, and set {envelope.TOKEN_VARIABLE} on both sides"
+        )
+
     def post(
-        self, client: httpx.Client, recorder: Recorder, body: bytes, sealed: bool
+        self,
+        client: httpx.Client,
+        recorder: Recorder,
+        body: bytes,
+        sealed: bool,
+        gateway: GatewayTrial | None = None,
     ) -> tuple[httpx.Response, dict[str, Any]]:
         """Send a turn, with retries. Return the last response and what the middleware saw."""
-        retries = 0
+        retries, calls = 0, gateway and gateway.calls
         while True:
             if sealed:
                 response, seen = self._post_sealed(client, recorder, body)
+            elif gateway:
+                response, seen = self._post_with_gateway(client, recorder, body, gateway.url), {}
             else:
                 response, seen = self._send(client, recorder, "POST", body, {}), {}
             # A request that reached a tool or a model is never repeated.
-            if retries == self._retries or seen.get("events") or not self._may_repeat(response):
+            has_acted = seen.get("events") or (gateway and gateway.calls != calls)
+            if retries == self._retries or has_acted or not self._may_repeat(response):
                 return response, seen
             retries += 1
             asked_s = read_retry_after(response.headers)
@@ -91,6 +116,17 @@ class Endpoint:
         status = response.status_code
         turned_away = status == 429 or (status == 503 and "retry-after" in response.headers)
         return turned_away or (self._idempotent and status in _BUSY)
+
+    def _post_with_gateway(
+        self, client: httpx.Client, recorder: Recorder, body: bytes, url: str
+    ) -> httpx.Response:
+        headers = {envelope.HEADER: self._token, f"{envelope.HEADER}-gateway": url}
+        if now := recorder.environment.now:
+            headers[f"{envelope.HEADER}-now"] = now.isoformat()
+        response = self._send(client, recorder, "POST", body, headers)
+        if response.status_code == 412:
+            raise Undecided(f"the server refused the gateway: {response.text}")
+        return response
 
     def _post_sealed(
         self, client: httpx.Client, recorder: Recorder, body: bytes
@@ -128,7 +164,7 @@ class Endpoint:
                 content = bytearray()
                 for piece in response.iter_bytes():
                     content += piece
-                    if envelope.HEADER in response.headers:
+                    if response.headers.get(envelope.HEADER) == envelope.PROTOCOL:
                         for sent in envelope.take_early_lines(content):
                             _pass_on(Event.from_wire(self.secrets.hide(sent)), recorder)
                     if len(content) > MAX_TRACE_BYTES or recorder.abandoned:

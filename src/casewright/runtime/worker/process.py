@@ -25,6 +25,7 @@ from casewright.runtime.intercept.declarations import declared_kinds, declared_t
 from casewright.runtime.intercept.recorder import Recorder, refuse_leftover_calls
 from casewright.runtime.job import Job
 from casewright.runtime.references import load_callable
+from casewright.runtime.remote import describe_remote
 from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.tunables import report_asked, try_in_this_process
 from casewright.runtime.worker.async_agent import Awaiter
@@ -58,12 +59,15 @@ class _Worker:
         if not self._alone:
             carry_trials_into_threads()
         try_in_this_process(settings["texts"])
-        self._player = TrialPlayer(_functions(settings), settings, self._awaiter)
+        functions = _functions(settings)
+        self._player = TrialPlayer(functions, settings, self._awaiter)
         self._running: dict[int, tuple[Recorder, list[Callable[[], Any]]]] = {}
         self._inboxes: dict[int, SimpleQueue[Any]] = {}
         self._threads = DaemonThreads()
         about = {"tools": sorted(declared_tools), "takes": self._player.takes}
-        channel.send("ready", about | {"kinds": declared_kinds})
+        remote = describe_remote(functions["agent"], self._player.takes)
+        self._is_remote = remote is not None
+        channel.send("ready", remote or about | {"kinds": declared_kinds})
 
     def serve(self) -> None:
         for message in self._channel.messages:
@@ -117,7 +121,7 @@ class _Worker:
         del self._running[number]
         self._inboxes.pop(number, None)
         report_asked(recorder)
-        recorder.emit(Done(bool(declared_tools)))
+        recorder.emit(Done(bool(declared_tools) and not self._is_remote))
 
     def _next_turn(self) -> Any:
         """Read the channel until the next turn. A lone trial plays on the reading thread."""
@@ -132,7 +136,9 @@ def _functions(settings: dict[str, Any]) -> dict[str, Callable[..., Any]]:
     functions = {}
     for role, reference in settings["functions"].items():
         try:
-            if isinstance(reference, dict):
+            if isinstance(reference, dict) and "builder" in reference:
+                functions[role] = load_callable(reference["builder"], [])(reference, settings)
+            elif isinstance(reference, dict):
                 from casewright.runtime.http.agent import http_agent
 
                 functions[role] = http_agent(reference, settings["timeout_s"])
