@@ -120,3 +120,17 @@ def test_the_failure_of_a_frameworks_mcp_tool_reaches_the_model(name, url):
     set_faults(plan(*[[STOCK]] * 3), *OF_STOCK, expect={"contains": ["503", "timed out"]})
     trial = play(agent)
     assert trial.status == "passed", (trial.reason, trial.checks)
+
+
+@pytest.mark.parametrize("kind", ["lost_reply", "empty"])
+def test_a_pause_for_approval_does_not_use_a_fault_up(kind, url):
+    from adapters import test_approvals as approvals
+
+    agent = approvals.in_a_langgraph_tool(url, True)(approvals.asks)
+    approvals.save([approvals.YES], approvals.EFFECT)
+    assert play(agent, tools="record").status == "passed"
+    fault = {"tool": "refund", "kind": kind}
+    approvals.save([approvals.YES], approvals.EFFECT, keep=True, faults=[fault])
+    for mode in (None, "live"):
+        trial = play(agent, tools=mode)
+        assert [call.fault for call in trial.trace.calls("refund")] == [kind], trial.reason

@@ -403,6 +403,8 @@ class Capture:
 
     def withdraw(self) -> None:
         """Take the call out of the trace, as it stopped to ask before it could do its work."""
+        if self._fault:
+            self._fault.withdraw()
         ended = {"end_ms": self.recorder.elapsed_ms(), "paused": True}
         self.recorder.emit(CallEnded(self._number, ended))
 

@@ -68,7 +68,7 @@ class _FunctionSpec(ToolSpec):
             bound = self._signature.bind(*args, **kwargs)
         except TypeError:
             # The call is sure to raise before the tool's body runs, and it still counts.
-            with Capture(recorder, self, kwargs):
+            with Capture(recorder, self, kwargs, observed=True):
                 raise
         bound.apply_defaults()
         named = named_arguments(bound)

@@ -54,6 +54,7 @@ class Injection:
         self._schedule, self._recorder = schedule, recorder
         self._spec, self._request = spec, request
         self._position = schedule.count(request)
+        self._is_counted = True
         self._fault = {} if self._position is None else schedule.faults[self._position]
         self._is_stopped = self._fault.get("kind") in _STOPS_THE_CALL
         earlier = [] if self._is_stopped else schedule.earlier_answer(request)
@@ -99,6 +100,12 @@ class Injection:
             self._schedule.postpone(self._position)
             self._position = None
         return self._marks
+
+    def withdraw(self) -> None:
+        """Take back the count of a call that paused for approval, and so will be made again."""
+        if self._is_counted:
+            self._schedule.uncount(self._request)
+        self._is_counted, self._position = False, None
 
     def pauses(self) -> Iterator[float]:
         """Yield the sleeps that make up a delay, once. They count towards no budget or timeout."""

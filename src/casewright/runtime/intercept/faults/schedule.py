@@ -38,6 +38,11 @@ class FaultSchedule:
                         due.append(position)
         return min(due, default=None)
 
+    def uncount(self, request: CallRequest) -> None:
+        for position, fault in enumerate(self.faults):
+            if _matches(fault, request):
+                self.postpone(position)
+
     def postpone(self, position: int) -> None:
         """Leave a fault for the next call, as this one had no answer to spoil."""
         with self._lock:
