@@ -19,7 +19,20 @@ def _score_option(flag: str, name: str, text: str) -> options.Decorator:
     return options.repeatable(flag, name, "NAME=NUMBER", text, callback=options.pairs(float))
 
 
-trace_paths = click.argument("paths", nargs=-1, required=True, type=options.PATH, metavar="PATH...")
+def _or_default_store(context: click.Context, argument: click.Argument, paths: Any) -> Any:
+    if paths or context.resilient_parsing:
+        return paths
+    from casewright.trace_store.database import default_store, is_store
+
+    if not is_store(default_store()):
+        hint = "Name files or folders of traces, or run `collect` or `pull` first"
+        raise click.MissingParameter(hint, context, argument)
+    return (default_store(),)
+
+
+trace_paths = click.argument(
+    "paths", nargs=-1, type=options.PATH, metavar="[PATH]...", callback=_or_default_store
+)
 trace_filter = options.gathered(
     "select",
     _trace_filter,

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack, cast
 
@@ -22,11 +23,14 @@ from casewright.runs.run_log import (
     RunLog,
 )
 from casewright.runs.run_setup import RunSetup, setting_up
+from casewright.runs.traced_trials import trials_in
 from casewright.scoring.case_scorer import CaseScorer, Evidence, is_runnable
 from casewright.scoring.queue import ScoringQueue, ScoringTask, score_traces
+from casewright.storage.baseline_files import is_baseline
 from casewright.storage.find_report import Run, as_report, names_a_file
 from casewright.storage.history import RunStore
 from casewright.storage.reports import report_in
+from casewright.suites.masking_policy import policy_for
 
 Samples = Run | Iterable[Mapping[str, Any]]
 
@@ -48,6 +52,9 @@ class _Recorded(NamedTuple):
     left_over: list[str]
     #: What the new run inherits from the one that it scores again.
     origin: dict[str, Any]
+    warnings: Sequence[str] = ()
+    #: Its trials are masked before they are shown or kept.
+    is_private: bool = False
 
     def evidence_of(self, case: Case) -> list[Evidence]:
         if not is_runnable(case):
@@ -60,8 +67,9 @@ def evaluate(
 ) -> Report:
     """Apply a suite's checks to samples, or again to an earlier run.
 
-    `samples` is a list of samples or a file of them, a report or its file, or the name of a run
-    in the history. A repeated `case_id` is a repetition. A case with no sample is an `error`.
+    `samples` is a list of samples or a file of them, a report or its file, the name of a run in
+    the history, or a folder of traces, where a case takes the conversations that have its inputs.
+    A repeated `case_id` is a repetition. A case with no sample is an `error`.
     With a `baseline` it fails only for a regression, but it has no extra trials to settle a doubt.
     """
     with (
@@ -76,8 +84,13 @@ def evaluate(
         with setup.logging(run) as log:
             if ids := recorded.left_over:
                 log.warn([f"not scored, as the suite has no such case: {some(ids)}"])
-            score_traces(_tasks(setup, recorded, log), log.add, suite.concurrency, queue)
-            log.warn(queue.notices)
+            policy = policy_for(suite=suite, mask=recorded.is_private)
+
+            def add(position: int, trial: Trial) -> None:
+                log.add(position, policy.mask_trial(trial))
+
+            score_traces(_tasks(setup, recorded, log), add, suite.concurrency, queue)
+            log.warn([*recorded.warnings, *queue.notices])
             if setup.baseline:
                 log.comparison = setup.baseline.comparison(log.report())
         return log.report()
@@ -111,6 +124,9 @@ def _no_evidence(reason: str) -> Evidence:
 
 
 def _read_samples(samples: Samples, suite: Suite, history: RunStore | None) -> _Recorded:
+    if isinstance(samples, str | Path) and _names_traces(samples, suite, history):
+        traced = trials_in(Path(samples), suite)
+        return _Recorded(traced.by_case, [], {}, traced.warnings, traced.is_private)
     if isinstance(samples, Report | int) or (
         isinstance(samples, str) and not names_a_file(samples)
     ):
@@ -126,6 +142,17 @@ def _read_samples(samples: Samples, suite: Suite, history: RunStore | None) -> _
         return _from_samples(document.data, suite)
     except CasewrightError as error:
         raise document.error(error.problems) from None
+
+
+def _names_traces(samples: str | Path, suite: Suite, history: RunStore | None) -> bool:
+    """Return whether this is a folder of traces. A run of the same name comes first."""
+    if not (str(samples) and os.path.isdir(samples)) or is_baseline(Path(samples)):  # noqa: PTH112
+        return False
+    if isinstance(samples, str):
+        with suppress(CasewrightError):
+            as_report(samples, history, suite.name)
+            return False
+    return True
 
 
 def _from_samples(data: Any, suite: Suite) -> _Recorded:

@@ -23,7 +23,7 @@ from casewright.cli.running import run_command, shared_options
 def evaluate(source: str, **settings: Any) -> None:
     """Apply SUITE's checks to SAMPLES, without calling the agent.
 
-    SAMPLES is a file of recorded answers, a saved report, or a run in the history. It exits as
-    `run` does.
+    SAMPLES is a file of recorded answers, a saved report, a run in the history, or a folder of
+    traces. It exits as `run` does.
     """
     run_command("evaluate", source, **settings)

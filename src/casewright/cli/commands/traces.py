@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def traces(paths: tuple[Path, ...], select: TraceFilter, as_json: bool) -> None:
     """List the traces in files, folders and trace stores.
 
-    Those of a store are masked, as all are in a CI log.
+    With no PATH it reads the project's store. A store's traces are masked, as all are in a CI log.
     """
     from casewright.ingest.list_traces import list_traces
 

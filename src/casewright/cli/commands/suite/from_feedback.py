@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 )
 @options.as_json
 def from_feedback(source: Path, destination: Destination, as_json: bool, **how: Any) -> None:
-    """Make cases from users' feedback in JSON, YAML or JSON Lines.
+    """Make cases from users' feedback in JSON, YAML or JSON Lines, or in a trace store.
 
     A case expects the user's correction, or else the answer that the user liked. Exits 2 if no
     record gives a case.
