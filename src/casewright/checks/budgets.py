@@ -133,7 +133,8 @@ def _check_budget(
 
 
 def _time_within(trace: Trace, limit: float) -> Verdict:
-    return _check_limit(limit, trace.latency_ms, "ms", "no latency was recorded")
+    unknown = "no latency was recorded, and there is none where model calls are replayed"
+    return _check_limit(limit, trace.latency_ms, "ms", unknown)
 
 
 def _cost_within(trace: Trace, limit: float) -> Verdict:

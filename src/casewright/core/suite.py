@@ -201,6 +201,11 @@ class Suite(Model):
         """The file that the suite was loaded from, unless that was a version."""
         return self._file
 
+    @property
+    def agent_is_python(self) -> bool:
+        """Whether the agent is a function, and not a server or a command."""
+        return isinstance(self.agent, str) or callable(self.agent)
+
     def in_folder(self, folder: Path | None, file: Path | None = None) -> Self:
         suite = self.model_copy()
         suite._folder, suite._file = folder, file

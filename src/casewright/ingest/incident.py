@@ -194,6 +194,7 @@ def _replayed(guard: Guard, repetitions: int, progress: Progress | None) -> Guar
             suite,
             select=Selection(cases=[guard.id]),
             tools="replay",
+            model_calls="live",
             repetitions=repetitions,
             run_history=False,
             progress=progress,

@@ -45,11 +45,15 @@ _AS_JSON = "Reply with one JSON object that fits this schema, and nothing else:"
 class ChatModel:
     """A model, made by `open_model`. Each request returns a value or raises `ModelFailure`."""
 
-    def __init__(self, spec: ModelSpec, budget: Budget, cache: ReplyCache | None) -> None:
+    def __init__(
+        self, spec: ModelSpec, budget: Budget, cache: ReplyCache | None, offline: bool = False
+    ) -> None:
         from casewright.llm.transport import Transport
 
         self.spec, self._budget, self._cache = spec, budget, cache
-        self._transport = Transport(spec)
+        self._offline = offline
+        if not offline:
+            self._transport = Transport(spec)
         self._lock = threading.Lock()
         self._locks_by_request: WeakValueDictionary[str, Any] = WeakValueDictionary()
         self._failures_in_a_row = 0
@@ -123,6 +127,19 @@ class ChatModel:
         return ChatRequest(system, list(messages), schema, limit)
 
     def _answer(self, request: ChatRequest, read: Callable[[str], T], meter: Meter | None) -> T:
+        if not (meter and (recording := meter.recording)):
+            return self._ask_model(request, read, meter)
+        name = self.identity.replace(f" at {self.spec.base_url}", "")
+        if (recorded := recording.reply_to(name, request)) is not None:
+            meter.add(ModelUsage(cached=1))
+            return _read_response(Response(recorded, Step(), cut_off=False), read)
+        value, reply = self._ask_model(request, lambda reply: (read(reply), reply), meter)
+        recording.keep(name, request, reply)
+        return value
+
+    def _ask_model(self, request: ChatRequest, read: Callable[[str], T], meter: Meter | None) -> T:
+        if self._offline:
+            raise ModelFailure("`replay` calls no model, and this call has no recording")
         if self.mask is None:
             return self._fetch(request, read, meter)
         masked, restore = self.mask(request)
@@ -214,12 +231,14 @@ def open_model(
     *,
     budget: Budget | None = None,
     cache: ReplyCache | None = None,
+    offline: bool = False,
 ) -> ChatModel:
     """Prepare a model for use, without making a request.
 
     Raises `CasewrightError` if it lacks its client, its key, or the price that a cap needs.
+    One that is `offline` needs neither client nor key, and answers only from a meter's recording.
     """
-    return ChatModel(ModelSpec.of(spec), budget or Budget(), cache)
+    return ChatModel(ModelSpec.of(spec), budget or Budget(), cache, offline)
 
 
 def _step_of(input_tokens: int, output_tokens: int) -> Step:

@@ -6,17 +6,30 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 from casewright.core.judging import ModelUsage
 from casewright.errors import CasewrightError
-from casewright.llm.exchange import ModelFailure
+from casewright.llm.exchange import ChatRequest, ModelFailure
+
+
+class ReplyRecording(Protocol):
+    """Replays and keeps the calls that are made for one trial, by the model's name."""
+
+    def reply_to(self, model: str, request: ChatRequest) -> str | None: ...
+
+    def keep(self, model: str, request: ChatRequest, reply: str) -> None: ...
+
+    def reset(self) -> None: ...
 
 
 class Meter:
     """Adds up the calls made for one piece of work. Once `stop` is set, no more are made."""
 
-    def __init__(self, stop: threading.Event | None = None) -> None:
-        self.stop = stop or threading.Event()
+    def __init__(
+        self, stop: threading.Event | None = None, recording: ReplyRecording | None = None
+    ) -> None:
+        self.stop, self.recording = stop or threading.Event(), recording
         self.usage: ModelUsage | None = None
         self._lock = threading.Lock()
 

@@ -87,6 +87,7 @@ class TuningBench:
         cap, changed = self._spending.limit_usd, self.changed(texts)
         options = RunOptions(
             run_history=False,
+            model_calls="live",
             select=select,
             name=name,
             config={"tuned": ", ".join(changed)} if changed else None,

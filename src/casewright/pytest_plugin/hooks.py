@@ -20,6 +20,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--casewright-model", metavar="MODEL", help="In place of each suite's.")
     group.addoption("--casewright-repetitions", type=int, metavar="N", help="Trials of each case.")
     group.addoption(
+        "--casewright-model-calls",
+        choices=("live", "record", "replay", "reuse"),
+        help="In place of each suite's.",
+    )
+    group.addoption(
         "--casewright-baseline",
         action="append",
         metavar="FILE",

@@ -60,7 +60,7 @@ class SuiteCollector(pytest.File):
             warnings: list[str] = []
 
             def run(ids: list[str], stop_after: int | None = None) -> dict[str, CaseResult]:
-                names = ("agent", "model", "repetitions")
+                names = ("agent", "model", "repetitions", "model_calls")
                 options = {name: self.config.getoption(f"casewright_{name}") for name in names}
                 baselines = self.config.getoption("casewright_baseline") or ()
                 return results_of(

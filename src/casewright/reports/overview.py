@@ -9,7 +9,15 @@ from casewright.core.comparison import Difference, RunLabel
 from casewright.core.report import Report, SuiteInfo
 from casewright.core.summary import CheckTally, Measure
 from casewright.errors import count
-from casewright.reports.wording import as_text, dollars, duration, moment, percent, usage_of
+from casewright.reports.wording import (
+    as_text,
+    dollars,
+    duration,
+    moment,
+    percent,
+    reuse_of,
+    usage_of,
+)
 
 _METRICS = {"pass_rate": "Pass rate", "cost_usd": "Cost", "latency_ms": "Latency", "steps": "Steps"}
 
@@ -44,6 +52,8 @@ def figures(report: Report) -> Iterator[Figure]:
     if (cost := summary.cost_usd).known:
         at_least = "at least " if cost.unknown else ""
         yield Figure("Agent cost", at_least + dollars(cost.total), coverage(cost))
+    if use := summary.model_calls:
+        yield Figure("Model calls", f"{use.replayed + use.live:,}", reuse_of(use))
     for name, usage in (("Judge", summary.judge_usage), ("Simulator", summary.simulator_usage)):
         if usage:
             price = "unknown" if usage.cost_usd is None else dollars(usage.cost_usd)
@@ -91,6 +101,7 @@ def about(report: Report) -> dict[str, str]:
         "Judge": run.judge,
         "Simulator": run.simulator,
         "Tools": run.tools,
+        "Model calls": run.model_calls,
         "Config": run.config and as_text(run.config),
         "Baseline": None if report.comparison is None else name_of(report.comparison.old),
     }

@@ -10,6 +10,7 @@ from typing import Any
 
 from casewright.checks.scoring import NOT_CHECKED
 from casewright.core import CheckResult, Trial
+from casewright.core.agents.model_calls import ModelCallUse
 from casewright.core.base import parse_time
 from casewright.core.judging import ModelUsage
 from casewright.errors import count, some
@@ -113,6 +114,15 @@ def usage_of(usage: ModelUsage, *, priced: bool = True) -> str:
     return ", ".join(parts)
 
 
+def reuse_of(use: ModelCallUse) -> str:
+    """Describe how many model calls were replayed, and what that saved."""
+    counts = f"{use.replayed:,} replayed, {use.live:,} live"
+    saved = [count(use.saved_tokens, "token")] if use.saved_tokens else []
+    saved += [dollars(use.saved_cost_usd)] if use.saved_cost_usd else []
+    saved += [f"{duration(use.saved_ms)} of the model's time"] if use.saved_ms else []
+    return f"{counts}; saved {', '.join(saved)}" if saved else counts
+
+
 def spent_on(trial: Trial) -> str:
     """Describe the agent's time, its model calls and its cost, as far as they are known."""
     if (trace := trial.trace) is None:
@@ -120,5 +130,7 @@ def spent_on(trial: Trial) -> str:
     parts = [] if trace.latency_ms is None else [duration(trace.latency_ms)]
     parts += [count(trace.steps, "model call")] if trace.steps else []
     parts += [count(trace.tokens, "token")] if trace.tokens else []
-    parts += [dollars(trace.cost_usd)] if trace.cost_usd else []
+    parts += [dollars(trial.spent_usd)] if trial.spent_usd else []
+    if trial.model_calls and trial.model_calls.replayed:
+        parts.append(f"{count(trial.model_calls.replayed, 'call')} replayed")
     return ", ".join(parts)

@@ -109,6 +109,8 @@ def _evidence_of(attempt: Attempt, labels: dict[str, Any], user: SimulatedUser |
         return Evidence(None, attempt.obstacle, attempt.log, usage)
     if (job.snapshot or job.stubs) and not attempt.builder.visible:
         attempt.obstruct(_UNSEEN_BY_STUBS if job.stubs else _UNSEEN_IN_REPLAY)
+    if reason := attempt.model_calls.went_round(job.model_calls, attempt.failure):
+        attempt.obstruct(reason, decisive=True)
     trace: dict[str, Any] = {
         "id": job.session_id,
         "session_id": job.session_id,
@@ -124,4 +126,6 @@ def _evidence_of(attempt: Attempt, labels: dict[str, Any], user: SimulatedUser |
         trace["metadata"]["tunable"] = list(map(list, attempt.tunables))
     if user:
         user.annotate(trace)
-    return Evidence(Trace.model_validate(trace), attempt.final_obstacle, attempt.log, usage)
+    return Evidence(
+        Trace.model_validate(trace), attempt.final_obstacle, attempt.log, usage, attempt.own_calls
+    )

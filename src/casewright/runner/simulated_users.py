@@ -24,7 +24,7 @@ class SimulatedUser:
     def __init__(self, attempt: Attempt, profile: Simulation) -> None:
         self._attempt, self._profile = attempt, profile
         self._stop = threading.Event()
-        self._meter = Meter(stop=self._stop)
+        self._meter = Meter(self._stop, attempt.own_calls)
         self._reset()
 
     def _reset(self) -> None:

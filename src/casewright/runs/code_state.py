@@ -19,6 +19,7 @@ from casewright.formats.kinds import is_output
 from casewright.reports.files import KINDS
 from casewright.runner.pools.cluster.code import source_hashes
 from casewright.runtime.references import split_reference
+from casewright.storage.model_recordings import FOLDER_NAME
 from casewright.suites.validate import import_folders
 
 #: Of the files that git does not track, those that count: code, settings and prompts. The others
@@ -115,6 +116,8 @@ def _code_in(start: Path, root: Path) -> Iterator[Path]:
 
 
 def _is_report(path: Path) -> bool:
+    if path.suffix == ".json" and path.parent.parent.name == FOLDER_NAME:
+        return True  # A recording of model calls, which a run writes too.
     with suppress(CasewrightError, OSError):
         is_file = path.suffix != ".py" and path.is_file()
         return is_file and any(is_output(path, kind) for kind in KINDS.values())

@@ -61,9 +61,17 @@ class RunModels:
 
 
 def models_for(
-    suite: Suite, cases: Sequence[Case], *, simulating: bool = True, **options: Unpack[ModelOptions]
+    suite: Suite,
+    cases: Sequence[Case],
+    *,
+    simulating: bool = True,
+    replayed: bool = False,
+    **options: Unpack[ModelOptions],
 ) -> RunModels:
-    """Open the models that these cases need, or raise before any trial is paid for."""
+    """Open the models that these cases need, or raise before any trial is paid for.
+
+    Models whose calls are all `replayed` need no key.
+    """
     catalogue, budget = catalogue_of(suite), Budget(options.get("max_spend_usd"))
     needs = _model_needs(suite, cases)
     identity, simulator = {}, None
@@ -74,12 +82,14 @@ def models_for(
         raise CasewrightError(problems)
     if suite.judge and needs.judged:
         cache = options.get("cache", True)
-        catalogue.judge = open_judge(suite.judge, suite.masking, budget, cache, suite.concurrency)
+        catalogue.judge = open_judge(
+            suite.judge, suite.masking, budget, cache, suite.concurrency, offline=replayed
+        )
         identity["judge"] = catalogue.judge.identity
     if simulating and needs.simulated:
         from casewright.runner.simulator import PROMPT
 
-        simulator = simulator_for(suite, budget=budget)
+        simulator = simulator_for(suite, budget=budget, offline=replayed)
         identity["simulator"] = f"{simulator.identity}, prompt {digest(PROMPT)[:8]}"
     per_minute = options.get("requests_per_minute")
     pace = None if per_minute is None else RateLimiter(per_minute)
@@ -91,14 +101,20 @@ def models_for(
 
 
 def simulator_for(
-    suite: Suite | None, spec: Choice | None = None, budget: Budget | None = None
+    suite: Suite | None,
+    spec: Choice | None = None,
+    budget: Budget | None = None,
+    *,
+    offline: bool = False,
 ) -> ChatModel:
     """Open `spec`, else the suite's `simulator`, else its judge. Its replies are never cached."""
     with problems_under("simulator"):
         chosen = spec or (suite and (suite.simulator or suite.judge))
         if not chosen or ModelSpec.of(chosen).is_local:
             raise CasewrightError("there is no model that can play a user", _NAME_A_SIMULATOR)
-        return open_masked_model(chosen, suite.masking if suite else None, budget=budget)
+        return open_masked_model(
+            chosen, suite.masking if suite else None, budget=budget, offline=offline
+        )
 
 
 def lacking_models(suite: Suite, cases: Sequence[Case]) -> Iterator[Problem]:
@@ -152,6 +168,8 @@ def open_judge(
     budget: Budget | None = None,
     cache: bool = True,
     concurrency: int | None = None,
+    *,
+    offline: bool = False,
 ) -> Judge:
     """Open the judge that a suite's `judge` names. Its prompts are masked by `rules`."""
     with problems_under("judge"):
@@ -159,7 +177,9 @@ def open_judge(
         if spec.is_local:
             return LocalJudge()
         spec = spec.replace(temperature=spec.temperature or 0.0)
-        model = open_masked_model(spec, rules, budget=budget, cache=ReplyCache() if cache else None)
+        model = open_masked_model(
+            spec, rules, budget=budget, cache=ReplyCache() if cache else None, offline=offline
+        )
         return ModelJudge(model, concurrency)
 
 

@@ -18,6 +18,7 @@ from casewright.cases.tool_survey import (
 )
 from casewright.cases.weakening import find_disarmed_checks
 from casewright.core import Call, Case, Selection, SnapshotRef, Suite, TraceTurn
+from casewright.core.agents.model_calls import without_recording
 from casewright.core.report import Report
 from casewright.core.suite import ToolRules
 from casewright.errors import MissingEvidence, count, some
@@ -191,7 +192,9 @@ class Recording:
         if not cases:
             return set()
         report = self._run_suite(
-            self._suite.replace(cases=cases),
+            self._suite.replace(
+                cases=cases, model_calls=without_recording(self._suite.model_calls)
+            ),
             tools="replay",
             run_history=False,
             cluster=self._options.get("cluster"),

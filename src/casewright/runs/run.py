@@ -6,6 +6,7 @@ import contextvars
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Unpack
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 
     from casewright.runs.extend import Extending
     from casewright.runs.extra_trials import ExtraTrial
+    from casewright.runs.model_calls.session import ModelCallSession
+    from casewright.storage.model_recordings import RecordingFolder
 
 _NOTICE_EVERY_S = 0.25
 _MASKED = "the case is masked, and live tools do not know its made-up values"
@@ -75,9 +78,13 @@ def execute(
     loop: asyncio.AbstractEventLoop | None = None,
     stop: threading.Event | None = None,
     texts: dict[str, str] | None = None,
+    recordings: RecordingFolder | None = None,
 ) -> Report:
-    """Run a suite. Setting `stop` ends it early, and `texts` replace the agent's tunable ones."""
-    with setting_up("run", source, options) as setup:
+    """Run a suite. Setting `stop` ends it early, and `texts` replace the agent's tunable ones.
+
+    `recordings` take the place of the suite's own recordings of model calls.
+    """
+    with setting_up("run", source, options) as setup, ExitStack() as stack:
         suite = setup.suite
         if setup.extends:
             from casewright.runs.extend import require_extendable
@@ -100,6 +107,12 @@ def execute(
 
             extending = Extending(suite, setup.cases, options)
             suite = setup.suite = extending.suite
+        calls = None
+        if suite.model_calls != "live":
+            from casewright.runs.model_calls.session import ModelCallSession
+
+            calls = ModelCallSession(suite, setup.cases, options, recordings)
+            stack.enter_context(calls.surroundings())
         pool = pool_for(suite, loop, texts, options.get("cluster"), run.planned or 1)
         finished = False
         try:
@@ -111,7 +124,9 @@ def execute(
             with setup.logging(run) as log:
                 log.warn(mismatches(suite, setup.cases, agent, setup.model_was_set))
                 stale = StaleTools(suite, setup.history)
-                runner = _TrialRunner(setup, options, pool, agent, log, stop, stale, extending)
+                runner = _TrialRunner(
+                    setup, options, pool, agent, log, stop, stale, extending, calls
+                )
                 runner.play(runner.planned_attempts())
                 if setup.baseline and log.has_planned_trials:
                     from casewright.runs.extra_trials import settle_baseline
@@ -201,6 +216,7 @@ class _TrialRunner:
     stop: threading.Event | None
     stale: StaleTools
     extending: Extending | None
+    model_calls: ModelCallSession | None
     _next_notice: float = 0.0
 
     def planned_attempts(self) -> Iterator[Attempt]:
@@ -230,11 +246,14 @@ class _TrialRunner:
         )
 
     def _attempts(self, position: int, scorer: CaseScorer, repetition: int) -> Iterator[Attempt]:
-        """Yield the trial's attempt, or log an `error` if it would give real tools look-alikes."""
+        """Yield the trial's attempt, or log an `error` if it cannot be played as the run asks."""
         mode, case = self.setup.suite.tools.mode, scorer.case
+        reason = self.model_calls.why_not_run(case) if self.model_calls else None
         # Recording replays a masked case that has a snapshot.
         if (mode == "live" or (mode == "record" and not case.snapshot)) and _is_masked(case):
-            trial = scorer.trial(repetition, Evidence(None, Obstacle(reason=_NOT_RUN_LIVE)))
+            reason = _NOT_RUN_LIVE
+        if reason:
+            trial = scorer.trial(repetition, Evidence(None, Obstacle(reason=reason)))
             self.log.add(position, trial.replace(extra=position >= (self.log.run.planned or 0)))
         else:
             yield self._attempt(position, scorer, repetition)
@@ -250,7 +269,10 @@ class _TrialRunner:
         if may_leave_script(suite, scorer.case):
             job.turns, job.open = job.turns[:1], True
         self.stale.prepare(job)
-        return Attempt(position, job, suite.timeout_s, scorer)
+        attempt = Attempt(position, job, suite.timeout_s, scorer)
+        if self.model_calls:
+            self.model_calls.prepare(attempt)
+        return attempt
 
     def play(self, attempts: Iterator[Attempt]) -> None:
         suite, models, log, stop = self.setup.suite, self.setup.models, self.log, self.stop
@@ -271,6 +293,8 @@ class _TrialRunner:
                     trial = self.extending.add(attempt, trial)
                 if recording and not (attempt.job.faults or _is_masked(attempt.scorer.case)):
                     recording.add(attempt.scorer.case, attempt, trial.status == "passed")
+                if self.model_calls:
+                    trial = self.model_calls.add(attempt, trial)
                 is_extra = attempt.number >= (log.run.planned or 0)
                 log.add(attempt.number, trial.replace(extra=True) if is_extra else trial)
             finished = not (stop and stop.is_set())
@@ -283,6 +307,8 @@ class _TrialRunner:
                     log.warn([f"nothing was recorded for {some(ids)}: {_MASKED}"])
             if self.extending and suite.file:
                 log.warn(self.extending.save(suite.file))
+            if self.model_calls:  # Last, as it needs the cases' new snapshots.
+                log.warn(self.model_calls.finish(execute if finished else None))
 
     def _tick(self, playing: Collection[Attempt]) -> None:
         self.log.tick()

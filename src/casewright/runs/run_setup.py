@@ -86,6 +86,10 @@ class RunSetup:
         outputs.require_same_suite(written.name)
         self.model_was_set = bool(options.get("model") or written.model)
         self.suite = self._with_overrides(written)
+        if options.get("update_recordings") and self.suite.model_calls != "reuse":
+            raise CasewrightError(
+                Advice("{} needs {}", update_recordings=True, model_calls="reuse")
+            )
         self._select, self._rerun_of = options.get("select") or Selection(), None
         if self._resumed:
             self._rerun_of = self._resumed.run.rerun_of
@@ -93,7 +97,11 @@ class RunSetup:
             self._select, self._rerun_of = rerun_selection(self.suite, history, rerun, self._select)
         self.cases = chosen_cases(self.suite, self._select)
         self.models = models_for(
-            self.suite, self.cases, simulating=kind == "run", **model_options_in(options)
+            self.suite,
+            self.cases,
+            simulating=kind == "run",
+            replayed=kind == "run" and self.suite.model_calls == "replay",
+            **model_options_in(options),
         )
         self.baseline: Baseline | None = None
 

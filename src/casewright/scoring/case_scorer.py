@@ -12,6 +12,7 @@ from casewright.core import Call, Case, CheckResult, Obstacle, Status, Suite, Tr
 from casewright.core.check_definition import describe_check
 from casewright.core.judging import ModelUsage
 from casewright.llm import Meter
+from casewright.llm.spending import ReplyRecording
 from casewright.runtime.intercept.arguments import show_call
 from casewright.runtime.intercept.policy import Kind
 from casewright.scoring.faulted_calls import account_for_faults, crashed_on_a_fault
@@ -30,6 +31,8 @@ class Evidence(NamedTuple):
     obstacle: Obstacle | None = None
     log: str | None = None
     simulator_usage: ModelUsage | None = None
+    #: Replays or keeps what the judge says of it.
+    own_calls: ReplyRecording | None = None
 
 
 class CaseScorer:
@@ -77,7 +80,7 @@ class CaseScorer:
         )
 
     def trial(self, repetition: int, evidence: Evidence, meter: Meter | None = None) -> Trial:
-        trace, obstacle, log, simulator_usage = evidence
+        trace, obstacle, log, simulator_usage = evidence[:4]
         meter = meter or (Meter() if self.plan.context.judge else None)
         kept = trace = trace and priced(trace)
         if trace and (stale := stale_obstacle(trace)):

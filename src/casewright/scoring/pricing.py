@@ -11,7 +11,7 @@ def priced(trace: Trace) -> Trace:
     if not any(map(_can_price, trace.seen_steps)):
         return trace
     turns = [
-        turn.replace(steps=turn.steps and [_priced(step) for step in turn.steps])
+        turn.replace(steps=turn.steps and [priced_step(step) for step in turn.steps])
         for turn in trace.turns
     ]
     return trace.replace(turns=turns)
@@ -22,6 +22,6 @@ def _can_price(step: Step) -> bool:
     return bool(step.billing) or (step.cost_usd is None and is_counted)
 
 
-def _priced(step: Step) -> Step:
+def priced_step(step: Step) -> Step:
     step = with_provider_id(step)
     return step.replace(cost_usd=listed_cost(step)) if step.cost_usd is None else step

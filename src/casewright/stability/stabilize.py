@@ -175,7 +175,11 @@ class _Learner:
         return CaseStability.of(id, self.trials[id], self.suite.tools.policy, facts, lent)
 
     def _play(self, ids: list[str], mode: RunOptions) -> None:
-        report = execute(self.suite, self._options | mode | {"select": Selection(cases=ids)})
+        # It learns how the model varies, which no recording shows.
+        report = execute(
+            self.suite.replace(model_calls="live"),
+            self._options | mode | {"select": Selection(cases=ids)},
+        )
         self.warnings += report.run.warnings
         for trial in report.trials:
             self.trials.setdefault(trial.case, []).append(trial)

@@ -16,6 +16,7 @@ from casewright.files.text import PathLike
 from casewright.storage import rewrites
 from casewright.storage.drafts import is_same_file, require_ours
 from casewright.storage.journal import Recovery
+from casewright.suites.model_recordings import copy_recordings
 from casewright.suites.transaction import Draft, Edit, commit_together, open_drafts
 
 #: Settings that cannot change a case's result.
@@ -92,6 +93,7 @@ def move_cases(
         if dry_run:
             return MoveResult(departure.preview(), arrival.preview(), names, notes)
         history = Recovery(names=(old.suite.name, new.suite.name), ids=names)
+        copy_recordings(old.suite, new.suite, names)
         # The target first, so that a program that reads the files meanwhile misses no case.
         arrived, departed = commit_together([arrival, departure], history)
     return MoveResult(departed, arrived, names, [*notes, *arrived.notes])

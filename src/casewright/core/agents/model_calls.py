@@ -9,6 +9,11 @@ from casewright.core.base import Model
 ModelCallMode = Literal["live", "record", "replay", "reuse"]
 
 
+def without_recording(mode: ModelCallMode) -> ModelCallMode:
+    """Return the mode for a run that only tries something out, and so must write nothing."""
+    return "live" if mode == "record" else mode
+
+
 class ModelCallUse(Model):
     """How the agent's model calls were answered, in one trial or in a whole run."""
 

@@ -19,6 +19,7 @@ from casewright.runtime.remote import CallUnseen
 from casewright.runtime.trace_builder import TraceBuilder
 
 if TYPE_CHECKING:
+    from casewright.llm.spending import ReplyRecording
     from casewright.scoring.case_scorer import CaseScorer
 
 _LONGEST_LOG = 8000
@@ -33,6 +34,8 @@ STRAY_CALL = (
 class Attempt:
     #: Makes its trial. A live chat has none.
     scorer: CaseScorer
+    #: Replays or keeps the calls of its judge and its simulated user.
+    own_calls: ReplyRecording | None = None
 
     def __init__(
         self, number: int, job: Job, timeout_s: float, scorer: CaseScorer | None = None
@@ -54,6 +57,8 @@ class Attempt:
         self.obstacle: Obstacle | None = None
         self.provider = ProviderState()
         self.model_calls = ModelCallLog()
+        if self.own_calls:
+            self.own_calls.reset()
         self.notices: list[str] = []
         self.extended_reads: list[events.ReadExtended] = []
         #: The names and defaults of the texts that it asked for, while `improve` is at work.

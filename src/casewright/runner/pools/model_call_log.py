@@ -23,3 +23,15 @@ class ModelCallLog:
             self.live += 1
         else:
             self.replayed.append(event.replayed)
+
+    def went_round(self, plan: dict[str, Any] | None, failure: str | None) -> str | None:
+        """Say why a replay cannot count, if it saw no model call where its recording has some."""
+        if not (plan and plan["mode"] == "replay" and plan.get("steps")) or self.replayed:
+            return None
+        found = f"replay saw no model call, and the recording has {len(plan['steps'])}"
+        if failure:
+            return f"{found}; {failure}"
+        return (
+            f"{found}, so the agent may have reached its model in a way that casewright cannot "
+            "see; if it needs none now, record the case again with `run --model-calls record`"
+        )

@@ -115,7 +115,7 @@ def accept_run(
 
     def replay(cases: list[Case]) -> dict[str, list[Trial]]:
         times = max(_REPLAYS, suite.repetitions) if repetitions is None else repetitions
-        played = context.suite.replace(cases=cases)
+        played = context.suite.replace(cases=cases, model_calls="live")
         chosen = agent or _agent_of(suite, report)
         if replaying:
             replaying(times * len(cases))

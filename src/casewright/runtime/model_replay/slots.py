@@ -4,7 +4,7 @@ A slot, such as `[EMAIL:3f2a9c1e]`, takes its value from the same place in the r
 being replayed, and gives it to the replies. So replay needs neither the values nor the masking key.
 
 A recording describes each slot by its `length`. It may have a `fingerprint`, if that does not give
-the value away, or be `part_of` another: that slot, a start, and a letter case. The digits in the
+the value away, or be `part_of` another: that slot, a start, an end and a form. The digits in the
 name of a personal value's slot are its keyed hash, which is checked wherever the key is at hand.
 """
 
@@ -14,17 +14,21 @@ import hashlib
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 SLOT = re.compile(r"(\[[A-Z_]+:[0-9a-f]{8}\])")
 GENERATED_ID = re.compile(
     r"(?<![0-9A-Za-z])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32})(?![0-9A-Za-z])"
 )
-CASES: dict[str, Callable[[str], str]] = {
+#: How a reply may write a part of a value.
+FORMS: dict[str, Callable[[str], str]] = {
     "same": str,
     "lower": str.lower,
     "upper": str.upper,
     "title": str.title,
+    "escaped": lambda text: json.dumps(text)[1:-1],
+    "digits": lambda text: re.sub(r"\D", "", text),
 }
 
 
@@ -35,6 +39,24 @@ def keyed_hash(key: str, value: str) -> str:
 def short_hash(value: str) -> str:
     """Return 20 bits, which about one in a million of all other values share."""
     return keyed_hash("", value)[:5]
+
+
+def unescaped(text: str) -> str:
+    """Return a value that was met inside JSON in a text, without its escapes."""
+    with suppress(ValueError):
+        return str(json.loads(f'"{text}"')) if "\\" in text else text
+    return text
+
+
+def part_in(whole: str, part: str) -> tuple[int, int, str] | None:
+    """Return the start, the end and the form that make `part` of `whole`, if any do."""
+    whole, plain = unescaped(whole), unescaped(part)
+    if (start := whole.lower().find(plain.lower())) >= 0:
+        places = [(start, start + len(plain))]
+    else:  # A number without its spaces, and perhaps without its country's code.
+        places = [(start, len(whole)) for start in range(len(whole))]
+    found = ((a, b, form) for a, b in places for form in FORMS if FORMS[form](whole[a:b]) == part)
+    return next(found, None)
 
 
 class Slots:
@@ -54,7 +76,7 @@ class Slots:
                 value = text[at : at + slot["length"]]
                 if not self._accepts(part, value):
                     return False
-                part = self.values[part] = value
+                self.values[part], part = value, value
             elif not text.startswith(part, at):
                 return False
             at += len(part)
@@ -76,9 +98,8 @@ class Slots:
         """Return a slot's value. Raises `LookupError` if no request has given it."""
         if name in self.values:
             return self.values[name]
-        slot = self.table[name]
-        whole, start, case = slot["part_of"]
-        return CASES[case](self.values[whole][start : start + slot["length"]])
+        whole, start, end, form = self.table[name]["part_of"]
+        return FORMS[form](unescaped(self.values[whole])[start:end])
 
     def filled(self, value: Any) -> Any:
         """Return a JSON value with each slot's value in its place."""

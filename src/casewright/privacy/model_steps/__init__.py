@@ -1,0 +1,1 @@
+"""Masking the steps of a recording of model calls, so that it still replays."""

@@ -1,0 +1,1 @@
+"""`run --model-calls`: recording a run's model calls, and replaying them."""

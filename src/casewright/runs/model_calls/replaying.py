@@ -1,0 +1,100 @@
+"""Giving each trial of a run its recording, and counting what that saved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC
+from pathlib import Path
+from typing import Any
+
+from casewright.core import Case, Step, Suite, Trial
+from casewright.core.agents.model_calls import ModelCallUse
+from casewright.core.base import parse_time
+from casewright.errors import Advice, CasewrightError, Problem, some
+from casewright.runner.pools.attempt import Attempt
+from casewright.runs.model_calls.own_calls import OwnCalls
+from casewright.scoring.case_scorer import is_runnable
+from casewright.scoring.pricing import priced_step
+from casewright.storage.model_recordings import ModelRecording, RecordingFolder, read_recording
+from casewright.suites.model_recordings import playback_plan
+
+_MOST_PROBLEMS = 20
+#: With one of these, the provider holds a conversation that replay cannot take back.
+_STATE_KEYS = ("conversation", "previous_interaction_id", "sessionId")
+_STATE_ENDPOINTS = ("conversations", "agents/")
+
+
+class RecordedRun:
+    """The recordings of a run under `record`, `replay` or `reuse`."""
+
+    def __init__(
+        self, suite: Suite, cases: Sequence[Case], keeps: bool, folder: RecordingFolder
+    ) -> None:
+        """Raise if a recording is damaged, before any trial is paid for."""
+        self._suite, self._mode, self._keeps = suite, suite.model_calls, keeps
+        self._folder = folder
+        self._files: dict[str, Path] = {}
+        self._made_live: dict[str, dict[str, None]] = {}
+        problems: list[Problem] = []
+        for case in filter(is_runnable, cases if self._mode != "record" else ()):
+            if file := self._folder.find(case.id, suite.input_hash(case)):
+                self._files[case.id] = file
+                try:
+                    read_recording(file)
+                except CasewrightError as error:
+                    problems += error.problems
+        if problems:
+            raise CasewrightError(problems[:_MOST_PROBLEMS])
+        if self._mode == "replay" and not self._files and not self._folder.files():
+            hint = Advice("make them with {}, and commit that folder", model_calls="record")
+            message = "there are no recordings of model calls to replay"
+            raise CasewrightError(Problem(message, hint, str(self._folder.path)))
+
+    def lacks(self, case: Case) -> bool:
+        """Whether a case cannot run, since replay has nothing for it."""
+        return self._mode == "replay" and case.id not in self._files
+
+    def prepare(self, attempt: Attempt) -> None:
+        case = attempt.scorer.case
+        plan: dict[str, Any] = {"mode": self._mode, "keep": self._keeps}
+        agents, own = plan, plan
+        if file := self._files.get(case.id):
+            recording = read_recording(file)
+            plan |= playback_plan(recording, self._suite, case)
+            if reason := self._mode == "reuse" and _why_not_reuse(attempt, recording):
+                self._made_live.setdefault(reason, {})[case.id] = None
+            else:
+                agents = plan | {"steps": recording.steps}
+            own = plan | {"steps": recording.own_steps}
+        attempt.job.model_calls, attempt.own_calls = agents, OwnCalls(own)
+
+    def counted(self, attempt: Attempt, trial: Trial) -> Trial:
+        """Return the trial with how its model calls were answered."""
+        log, plan = attempt.model_calls, attempt.job.model_calls or {}
+        use = sum(map(_saved_by, log.replayed), ModelCallUse(live=log.live))
+        if log.replayed:
+            moment = parse_time(plan["recorded_at"]).astimezone(UTC)
+            use = use.replace(recorded_at=f"{moment:%Y-%m-%dT%H:%M:%SZ}")
+        return trial.replace(model_calls=use)
+
+    def warnings(self) -> Iterator[str]:
+        for reason, ids in self._made_live.items():
+            yield f"no model call of {some(list(ids))} was reused, as {reason}"
+
+
+def _why_not_reuse(attempt: Attempt, recording: ModelRecording) -> str | None:
+    if any(bound.check.name == "max_latency_ms" for _, bound in attempt.scorer.plan.checks):
+        return "`max_latency_ms` needs the model's real time"
+    for step in recording.steps:
+        has_state = any(key in step.get("settings", ()) for key in _STATE_KEYS)
+        if has_state or step["endpoint"].startswith(_STATE_ENDPOINTS):
+            return "the provider holds the conversation, which cannot go on from a recording"
+    return None
+
+
+def _saved_by(used: dict[str, Any]) -> ModelCallUse:
+    use = ModelCallUse(replayed=1, saved_ms=used.get("ms", 0))
+    if not (counts := {name: value for name, value in used.items() if name != "ms"}):
+        return use  # It was free, as counting tokens is.
+    step = priced_step(Step(**counts))
+    return use.replace(saved_tokens=step.tokens, saved_cost_usd=step.cost_usd)

@@ -1,0 +1,77 @@
+"""All that a run does about its model calls, if they are not simply live."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from casewright.core import Case, Suite, Trial
+from casewright.core.report import Report
+from casewright.runner.pools.attempt import Attempt
+from casewright.runs.model_calls.replaying import RecordedRun
+from casewright.runs.models import model_options_in
+from casewright.runs.options import RunOptions
+from casewright.runtime.context import setting
+from casewright.runtime.model_calls import http_hooks
+from casewright.runtime.model_calls.keys import using_placeholder_keys
+from casewright.runtime.model_calls.routing import replaying
+from casewright.storage.model_recordings import RecordingFolder
+
+_NO_RECORDING = "it has no recording of its model calls; make one with `run --model-calls record`"
+
+
+class ModelCallSession:
+    def __init__(
+        self,
+        suite: Suite,
+        cases: Sequence[Case],
+        options: RunOptions,
+        folder: RecordingFolder | None = None,
+    ) -> None:
+        """Raise if a recording is damaged. `folder` takes the place of the suite's own."""
+        self._suite, self._options = suite, options
+        keeps = suite.model_calls == "record" or options.get("update_recordings", False)
+        folder = folder or RecordingFolder.of(suite)
+        self._recorded = RecordedRun(suite, cases, keeps, folder)
+        self._keeper = None
+        if keeps and not options.get("dry_run"):
+            from casewright.runs.model_calls.keeping import RecordingKeeper
+
+            changes_cases = suite.tools.mode == "record" or options.get("tools") == "extend"
+            self._keeper = RecordingKeeper(suite, folder, options.get("mask", True), changes_cases)
+
+    @contextmanager
+    def surroundings(self) -> Iterator[None]:
+        """Under `replay`, let an inline agent start with no key, and its hooks call no model."""
+        if self._suite.model_calls != "replay":
+            yield
+            return
+        http_hooks.install()
+        with using_placeholder_keys(), setting(replaying, self._suite.agent_is_python):
+            yield
+
+    def why_not_run(self, case: Case) -> str | None:
+        return _NO_RECORDING if self._recorded.lacks(case) else None
+
+    def prepare(self, attempt: Attempt) -> None:
+        self._recorded.prepare(attempt)
+
+    def add(self, attempt: Attempt, trial: Trial) -> Trial:
+        """Keep a finished trial's calls if that is wanted, and return it with their counts."""
+        if self._keeper:
+            self._keeper.add(attempt, trial)
+        return self._recorded.counted(attempt, trial)
+
+    def finish(self, execute: Callable[..., Report] | None) -> Iterator[str]:
+        """Yield the run's warnings. `execute` tries new recordings, if the run finished."""
+
+        def replay(cases: list[Case], folder: RecordingFolder) -> Report:
+            assert execute is not None
+            options = {"tools": "replay", "model_calls": "replay", "repetitions": 1}
+            given = {"cluster": self._options.get("cluster"), **model_options_in(self._options)}
+            suite = self._suite.replace(cases=cases)
+            return execute(suite, {**given, **options, "run_history": False}, recordings=folder)
+
+        yield from self._recorded.warnings()
+        if self._keeper:
+            yield from self._keeper.finish(replay if execute else None)
