@@ -1,6 +1,7 @@
 import gzip
 import json
 import random
+import shutil
 import socket
 import sqlite3
 import subprocess
@@ -381,6 +382,16 @@ def test_after_kill_9_under_load_each_acknowledged_span_is_there_once(start):
         with TraceStore() as store:
             assert {len(store.records(trace_id(number))) for number in acknowledged} == {3}
             assert {len(store.records(id)) for id in store.ids()} == {3}
+
+
+def test_a_store_that_is_deleted_while_it_runs_is_made_again(told):
+    with casewright.collect(port=0, keep_days=400, notify=told.append) as receiver:
+        post(receiver, protobuf(run(1)))
+        shutil.rmtree(".casewright")
+        assert post(receiver, protobuf(run(2))).status_code == 200
+    assert [each.id for each in stored()] == [trace_id(2)] and "was deleted" in told[0]
+    with TraceStore() as store:
+        assert store.retention().keep_days == 400
 
 
 def test_it_prunes_as_it_goes_and_the_store_remembers_its_limits():

@@ -46,6 +46,7 @@ class GroupWriter:
     def __init__(self, store: TraceStore, notify: Callable[[str], object]) -> None:
         self.received = Received()
         self._store, self._notify = store, notify
+        self._retention = store.retention()
         self._queue: deque[_Waiting] = deque()
         self._changed = threading.Condition()
         self._held_bytes, self._is_closed = 0, False
@@ -130,6 +131,8 @@ class GroupWriter:
     def _commit(self, group: dict[Future[DecodedRequest], DecodedRequest]) -> None:
         records = [record for decoded in group.values() for record in decoded.records]
         try:
+            if records and self._store.is_gone:
+                self._start_again()
             self.received.stored += self._store.add(records).records if records else 0
         except Exception as error:
             self.tell(f"senders are being asked to try again: {_describe(error)}")
@@ -142,9 +145,15 @@ class GroupWriter:
                 self.tell(f"part of a batch was left out: {decoded.reason}")
             result.set_result(decoded)
 
+    def _start_again(self) -> None:
+        self._store.start_again()
+        self._store.retention(**vars(self._retention))
+        self.tell(f"{self._store.folder} was deleted or moved, so a new store has begun there")
+
     def _prune(self) -> bool:
         try:
-            pruned = self._store.prune(self._store.retention(), _PRUNE_SLICE_S)
+            self._retention = self._store.retention()  # Another command may have changed it.
+            pruned = self._store.prune(self._retention, _PRUNE_SLICE_S)
         except Exception as error:
             self.tell(f"old traces could not be pruned: {_describe(error)}")
             return False

@@ -78,7 +78,7 @@ def is_store(path: Path) -> bool:
 def make_store(folder: Path) -> None:
     """Make the folder and an empty file if need be, for the owner alone and hidden from git."""
     with os_errors("write", folder):
-        if folder == default_store():
+        if folder.absolute() == default_store().absolute():
             local_folder()
         if folder.exists() and not (_is_empty(folder) or is_store(folder)):
             hint = Advice("name a new or empty folder with {}", to=...)

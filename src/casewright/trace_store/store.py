@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -84,7 +85,26 @@ class TraceStore:
         elif not is_store(self.folder):
             hint = Advice("`casewright collect` or `casewright pull` makes one")
             raise CasewrightError(Problem("there is no trace store here", hint, str(self.folder)))
-        self._db = open_database(self.path)
+        self._real_path = self.path.absolute()
+        self._open()
+
+    def _open(self) -> None:
+        self._db = open_database(self._real_path)
+        self._file = self._real_path.stat()
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether the file was deleted or moved, which SQLite would not notice."""
+        try:
+            return not os.path.samestat(self._file, self._real_path.stat())
+        except FileNotFoundError:
+            return True
+
+    def start_again(self) -> None:
+        """Make the store anew after it has gone."""
+        self.close()
+        make_store(self._real_path.parent)
+        self._open()
 
     def close(self) -> None:
         self._db.close()
@@ -306,3 +326,5 @@ class TraceStore:
         with store_errors(self.path), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield self._db
+        if self.is_gone:
+            raise CasewrightError(Problem("the trace store was deleted", file=str(self.folder)))

@@ -15,6 +15,7 @@ from casewright.formats.traces.envelopes import ENVELOPES
 from casewright.formats.traces.finishing import finalise, without_totals
 from casewright.formats.traces.span_parts import SHAPE_ERRORS, problem_of
 from casewright.formats.traces.spool import Builder, TracePart
+from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.trace_store.records import StoreRecord
 from casewright.trace_store.store import TraceStore
 
@@ -49,6 +50,10 @@ def read_stored(store: TraceStore, ids: Iterable[str] | None = None) -> Iterator
 
 
 def _read(records: list[StoreRecord]) -> StoredTrace:
+    if sum(len(record.body) for record in records) > MAX_DOCUMENT_BYTES:
+        raise CasewrightError(
+            f"this trace is larger than the limit of {MAX_DOCUMENT_BYTES // MB} MB"
+        )
     id, scores = records[0].trace_id, [record for record in records if record.kind == "score"]
     trace, dialect = _build(records)
     if trace is None:
