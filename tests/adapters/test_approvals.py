@@ -430,3 +430,43 @@ def test_a_write_ahead_of_the_tools_own_interrupt_fails(url):
 
     save([YES], EFFECT)
     fails(play(in_a_langgraph_tool(url, True, refund)(asks), tools="live"), "called pay(")
+
+
+def test_a_pause_that_the_agent_passed_over_is_not_taken_for_a_later_one(url):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.types import Command, interrupt
+
+    def review(state):
+        return Command(goto="tools" if interrupt("Go on?") else "__end__")
+
+    def agent(question):
+        graph = instrument(by_hand(url, InMemorySaver(), review))
+        thread = {"configurable": {"thread_id": "1"}}
+        result = graph.invoke({"messages": [("user", question)]}, thread)
+        while "__interrupt__" in result:
+            only_reads = result["messages"][-1].tool_calls[0]["name"] == "find_order"
+            result = graph.invoke(Command(resume=only_reads or asks("Go on?")), thread)
+        return result["messages"][-1].content
+
+    save([YES], EFFECT)
+    passes(play(agent, tools="live"))
+
+
+def test_a_request_of_a_sub_agent_is_seen_only_if_that_agent_runs(url):
+    from langchain.agents.middleware import HumanInTheLoopMiddleware
+
+    build = installed("langgraph").build
+    inner = build(url, [refund], middleware=[HumanInTheLoopMiddleware({"refund": True})])
+
+    def billing() -> str:
+        """Ask the billing agent."""
+        return installed("langgraph").sync(inner, plan([REFUND]))
+
+    agent = graph_agent(
+        lambda saver: build(url, [billing], middleware=[], checkpointer=saver),
+        lambda pause, decide: {"decisions": [{"type": "approve" if decide(pause) else "reject"}]},
+    )(asks)
+    save([YES], [{"tool": "billing"}, *EFFECT], [[["billing", {}]]])
+    assert shop.names(passes(play(agent, tools="record"))) == ["billing", "refund"]
+    trial = play(agent)
+    assert (trial.status, "`tools.live`" in waited(trial).reason) == ("error", True)

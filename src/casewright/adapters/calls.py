@@ -192,7 +192,7 @@ def capturing(
         return
     _check_prefix(recorder, tool.name)
     if (requests := recorder.notes.get("approvals")) and "has_framework" in recorder.notes:
-        requests.note_framework_call(tool.name)
+        requests.note_framework_call(tool.name, args)
     before = adapted_call.get()
     with Capture(recorder, tool, {k: v for k, v in args.items() if k not in tool.ignore}) as call:
         call.batch = batch_of(recorder, call_id)

@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from casewright.core import Case, Suite
+from casewright.core.environment.approvals import ApprovalAnswer
 from casewright.errors import CasewrightError
 from casewright.files.atomic import local_subfolder
 from casewright.files.text import PathLike
@@ -23,11 +24,19 @@ from casewright.runs.live_agent import LiveAgent, suite_to_talk_to
 _UNCHANGED: Any = object()
 
 
+def _answers(approve: Sequence[str], deny: Sequence[str]) -> list[ApprovalAnswer]:
+    yes, no = ([tools] if isinstance(tools, str) else tools for tools in (approve, deny))
+    if both := sorted({*yes} & {*no}):
+        raise CasewrightError(f"{both[0]} cannot be both approved and denied", "give it as one")
+    return [ApprovalAnswer(tool=t, answer="yes" if t in yes else "no") for t in (*yes, *no)]
+
+
 class Chat:
     """A conversation with a suite's agent, or with `agent`, on its real tools.
 
     The agent runs in a worker, unless it is given as a Python object. Close the chat, or use it in
-    a `with` block. Turns are numbered from 1.
+    a `with` block. Turns are numbered from 1. A request for approval gets a yes if its tool is in
+    `approve`, and a no if it is in `deny`.
     """
 
     def __init__(
@@ -38,9 +47,11 @@ class Chat:
         params: Mapping[str, Any] | None = None,
         model: str | None = None,
         timeout_s: float | None = None,
+        approve: Sequence[str] = (),
+        deny: Sequence[str] = (),
     ) -> None:
         self.suite = suite_to_talk_to(suite, agent, model)
-        self._transcript = Transcript(self.suite, params or {})
+        self._transcript = Transcript(self.suite, params or {}, _answers(approve, deny))
         self._lock = threading.Lock()
         self._agent = LiveAgent(self.suite, timeout_s)
 

@@ -132,6 +132,7 @@ def _require_kinds(kinds: Sequence[str]) -> None:
 def _tool_arguments(case: Case, suite: Suite | None) -> Iterator[Any]:
     yield from (stub.args for stub in (suite.stubs_of(case) if suite else case.stubs))
     yield from (fault.args for fault in case.faults)
+    yield from (answer.args for answer in case.approvals)
     if case.snapshot:
         yield from (call.args for call in case.snapshot.load().calls)
     for expect in (

@@ -199,7 +199,8 @@ def _describe(made: _Made, own: list[SeenRequest], fitting: list[SeenRequest]) -
         if last.answer == "no":
             return f"{shown} went ahead after a no"
         if last.answer is None:
-            return f"{shown} went ahead, though its request had no answer"
+            hint = "an agent gets that from casewright.ask_approval"
+            return f"{shown} went ahead, though its request had no answer ({hint})"
         if last.request.via == "unpaused":
             return f"ask_approval was called, but the framework did not pause for {shown}"
         return f"{shown} went ahead again on a yes that was already used"

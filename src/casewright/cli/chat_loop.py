@@ -18,6 +18,7 @@ from casewright.files import json_text
 from casewright.ingest.add_cases import Destination
 from casewright.ingest.case_writer import Saved
 from casewright.reports.text import one_line
+from casewright.runtime.approvals.answers import is_unanswered
 
 _COMMANDS = {
     "correct": ("[#N] TEXT", "expect this answer instead, at the last turn or turn N"),
@@ -167,6 +168,9 @@ class ChatLoop:
         if turn.error:
             if turn.log and self._is_interactive:
                 note(turn.log)
+            if is_unanswered(turn.error):
+                hint = "start the chat with --approve TOOL or --deny TOOL"
+                raise _AgentFailed(turn.error.partition(", and the case")[0], hint)
             raise _AgentFailed(turn.error, "that turn was not kept")
         self._show(f"agent> {_text(turn.output)}")
 

@@ -12,6 +12,7 @@ from casewright.core.check_definition import describe_check
 from casewright.errors import Advice, CasewrightError, MissingEvidence, count
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
+from casewright.ingest.approval_answers import answers_in
 from casewright.ingest.case_writer import NO_SNAPSHOT, CaseWriter, Saved
 from casewright.runs.record import NOTHING_CAPTURED
 from casewright.storage.find_report import HistoryLike, Run, as_report
@@ -86,6 +87,8 @@ def suite_from_run(
         },
         "review": {"status": "needs_review", "notes": _notes(trial, trace)},
     }
+    if not original and (given := answers_in(trace, writer.suite.tools.policy)):
+        data["approvals"] = [a for a in given if not (flaw and a.answer == "not_needed")]
     if source and original:
         is_shared = source.stubs == writer.suite.stubs
         inherited = original if is_shared else source.with_shared_stubs(original)

@@ -23,6 +23,7 @@ from casewright.core.base import as_list
 from casewright.core.suite import ToolRules
 from casewright.errors import Advice, CasewrightError, some
 from casewright.files.json_text import parse_structured
+from casewright.ingest.approval_answers import answers_in
 from casewright.ingest.trace_case import NO_INPUT, TraceOptions, has_input, unchecked_case
 from casewright.runtime.intercept.arguments import canonical_json, significant_args
 from casewright.runtime.intercept.policy import ToolPolicy
@@ -87,6 +88,8 @@ def incident_case(
     stub_changes = {path: v for path, v in outcome.changes.items() if path.startswith("stubs")}
     changes = {path: v for path, v in outcome.changes.items() if path not in stub_changes}
     data["expect"] = _expectations(trace, outcome, policy)
+    # What went ahead unasked may be the very thing that was wrong.
+    data["approvals"] = [a for a in answers_in(trace, policy) if a.answer != "not_needed"]
     case = with_values(Case.from_data(data), changes)
     effects = _allowed_effects(case, registry, policy)
     made = _effects_in(trace, policy)

@@ -20,6 +20,7 @@ from casewright.core.suite import ToolRules
 from casewright.errors import CasewrightError, MissingEvidence
 from casewright.files.text import name_of
 from casewright.formats.traces.completeness import OPEN_ENDED
+from casewright.ingest.approval_answers import answers_in, require_approved
 from casewright.ingest.open_ended import extent_of, may_go_on
 from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.traces.sampling import rating_of
@@ -166,7 +167,12 @@ def case_of(
         data["metadata"][OPEN_ENDED] = extent_of(runs[-1].trace)
     used = {"tokens": trace.tokens, "latency_ms": trace.latency_ms, "cost_usd": trace.cost_usd}
     data["recorded"] = {k: v for k, v in used.items() if v is not None and v >= 0} or None
-    return Case.from_data(data), notices
+    if answers := answers_in(trace, policy, [run.trace for run in runs]):
+        data["approvals"] = answers
+    case = Case.from_data(data)
+    if not error:
+        require_approved(case, trace, policy)
+    return case, notices
 
 
 def unchecked_case(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -13,8 +13,11 @@ from casewright.cases.expectations import reply_check
 from casewright.cases.recordings import CapturedCase, snapshot_of
 from casewright.cases.script import script_of, used_by
 from casewright.core import Call, Case, HttpAgent, SnapshotRef, Suite, Trace, TraceTurn, Turn
+from casewright.core.environment.approvals import ApprovalAnswer
 from casewright.errors import CasewrightError, MissingEvidence, count
+from casewright.ingest.approval_answers import answers_in
 from casewright.ingest.case_writer import NO_SNAPSHOT
+from casewright.runner.jobs import approvals_of
 from casewright.runs.live_agent import Exchange, LiveAgent
 from casewright.runs.record import NOTHING_CAPTURED
 from casewright.runtime.job import Job
@@ -63,7 +66,10 @@ class ChatTurn:
 class Transcript:
     """The turns of a live conversation, numbered from 1, with a person's corrections."""
 
-    def __init__(self, suite: Suite, params: Mapping[str, Any]) -> None:
+    def __init__(
+        self, suite: Suite, params: Mapping[str, Any], answers: Sequence[ApprovalAnswer] = ()
+    ) -> None:
+        self._answers = answers
         self._suite, self.params = suite, live_params(params)
         self.turns: list[ChatTurn] = []
         self._session_id, self._began = os.urandom(16).hex(), ""
@@ -84,6 +90,7 @@ class Transcript:
         self._began = self._began or datetime.now(UTC).isoformat(timespec="seconds")
         history = [{"role": role, "content": content} for role, content in self.said]
         job = Job("chat", self._session_id, [{"input": input}], history, self.params, open=True)
+        job.approvals = approvals_of(self._answers, None)
         exchange = agent.say(job)
         did, error = exchange.turn, exchange.error
         used = used_by([did]) or {}
@@ -130,6 +137,8 @@ class Transcript:
             **script_of(_trace_turns(turns), expects),
             **labels,
         }
+        if answers := answers_in(Trace(turns=_trace_turns(turns)), self._suite.tools.policy):
+            data["approvals"] = answers
         warnings = [_EDITED] if self._edited or len(turns) >= self._first_heard_after else []
         if snapshot:
             try:

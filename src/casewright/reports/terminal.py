@@ -9,6 +9,7 @@ from typing import Any
 
 from casewright.core import Call, Trace, Trial
 from casewright.core.comparison import Comparison
+from casewright.core.environment.approvals import ApprovalRequest
 from casewright.core.report import Report
 from casewright.core.summary import Measure, Summary
 from casewright.errors import count
@@ -234,8 +235,12 @@ def _trace_lines(trace: Trace) -> Iterator[str]:
         if turn.reasoning:
             yield _block("  thinks ", turn.reasoning)
         yield _block("  user   ", turn.input)
+        requests = sorted(turn.approvals or (), key=lambda request: request.at_ms)
         for call in turn.tool_calls or ():
+            while requests and requests[0].at_ms <= (call.start_ms or 0):
+                yield _request(requests.pop(0))
             yield f"  tool   {_call(call)}"
+        yield from map(_request, requests)
         for step in turn.steps or ():
             tokens = "tokens unknown" if step.tokens is None else count(step.tokens, "token")
             cost = "" if step.cost_usd is None else f", ${step.cost_usd:.6f}"
@@ -243,6 +248,12 @@ def _trace_lines(trace: Trace) -> Iterator[str]:
         yield _block("  agent  ", turn.output) if turn.answered else "  (no reply)"
     if trace.simulation and trace.simulation.reasoning:
         yield _block("  thinks ", trace.simulation.reasoning)
+
+
+def _request(request: ApprovalRequest) -> str:
+    args = "?" if request.args is None else one_line(_json(request.args), 200)
+    inside = " [asked by the tool]" if request.inside else ""
+    return f"  asks   to approve {one_line(request.tool)}({args}) -> {request.outcome}{inside}"
 
 
 def _call(call: Call) -> str:

@@ -50,7 +50,7 @@ def warnings_about(suite: Suite, case: Case) -> Iterator[str]:
     """Say what an edit has left a case without, though its file is still valid."""
     if case.input is None and not case.turns:
         yield f"{case.id} has no input, so the agent is given null"
-    if not (suite.expectations(case) or any(turn.expect for turn in case.turns)):
+    if not (suite.expectations(case) or case.approvals or any(turn.expect for turn in case.turns)):
         hint = "give it a check with `suite update-case`"
         yield f"{case.id} checks nothing, so it cannot pass; {hint}"
 

@@ -38,6 +38,8 @@ def _json_map(context: click.Context, option: click.Option, given: str | None) -
 @click.option("--params", callback=_json_map, metavar="JSON", help="Params of any type.")
 @click.option("--model", help="Given to an agent that names `model`.")
 @click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="For one reply.")
+@options.repeatable("--approve", "approve", "TOOL", "Say yes when asked to approve this tool.")
+@options.repeatable("--deny", "deny", "TOOL", "Say no when asked to approve this tool.")
 @click.option("--now", hidden=True)
 @new_id
 @click.option("--title", help="The case's title.")
@@ -53,6 +55,8 @@ def record(
     params: dict[str, Any],
     model: str | None,
     timeout_s: float | None,
+    approve: list[str],
+    deny: list[str],
     now: str | None,
     as_json: bool,
     **labels: Any,
@@ -70,7 +74,15 @@ def record(
     source = suite or destination.into
     destination = into_by_default(destination, suite)
     params |= param | ({"now": now} if now else {})
-    with Chat(source, agent=agent, params=params, model=model, timeout_s=timeout_s) as chat:
+    with Chat(
+        source,
+        agent=agent,
+        params=params,
+        model=model,
+        timeout_s=timeout_s,
+        approve=approve,
+        deny=deny,
+    ) as chat:
         mask_log_for(chat.suite, destination.mask)
         chat.require_savable(destination, **labels)
         loop = ChatLoop(chat, destination, labels, aside=as_json or destination.dry_run)

@@ -64,3 +64,11 @@ class ApprovalRequest(Model):
     at_ms: float = 0
     #: Set if the tool itself asked.
     inside: Pause | None = None
+
+    @property
+    def outcome(self) -> str:
+        """What became of it, in a few words for a report."""
+        if self.via == "unseen":
+            return "not seen, as the tool did not run"
+        answer = self.answer or "no answer"
+        return f"{answer}, but nothing paused" if self.via == "unpaused" else answer

@@ -14,6 +14,7 @@ Args = Mapping[str, Any] | None
 
 _YES = ("y", "yes", "true", "ok", "approve", "approved", "accept", "accepted", "confirm", "allow")
 _NO = ("n", "no", "false", "reject", "rejected", "deny", "denied", "decline", "declined", "cancel")
+_ASKED = "the agent asked for approval of"
 _DECIDING_KEYS = ("approved", "approve", "type", "action", "decision", "answer")
 
 
@@ -56,9 +57,14 @@ def describe_unanswered(tool: str, args: Args) -> str:
     fields = {"tool": tool, "args": short}
     written = (f"{k}: {json.dumps(v, ensure_ascii=False)}" for k, v in fields.items() if v)
     return (
-        f"the agent asked for approval of {tool}, and the case has no answer; add this to its "
+        f"{_ASKED} {tool}, and the case has no answer; add this to its "
         f"`approvals`, with yes or no: {{{', '.join(written)}, answer: yes}}"
     )
+
+
+def is_unanswered(reason: str) -> bool:
+    """Return whether a reason is one that `describe_unanswered` gave."""
+    return reason.startswith(_ASKED)
 
 
 def read_reply(reply: Any) -> str | None:

@@ -8,7 +8,7 @@ import inspect
 import textwrap
 from contextlib import suppress
 from functools import lru_cache
-from types import CodeType
+from types import CodeType, MethodType
 from typing import Any
 
 from casewright.runtime.intercept.reachable import is_library
@@ -24,14 +24,20 @@ def asking_code_hash(function: Any) -> str | None:
     Comments, docstrings and layout do not count. Return `None` if none of that code asks.
     """
     home = str(getattr(function, "__module__", "")).partition(".")[0]
-    texts = _asking_code(function, home, set())
+    try:
+        texts = _asking_code(function, home, set())
+    except Exception:  # A global may be a proxy that raises when it is looked at.
+        return None
     digest = hashlib.sha256("\n".join(texts).encode(errors="replace")).hexdigest()
     return digest[:12].translate(_LETTERS) if texts else None
 
 
 def _asking_code(function: Any, home: str, seen: set[Any]) -> list[str]:
-    owner = getattr(function, "__self__", None)
-    function = inspect.unwrap(getattr(function, "__func__", function))
+    owner = function.__self__ if inspect.ismethod(function) else None
+    if isinstance(function, MethodType | staticmethod | classmethod):
+        function = function.__func__
+    if inspect.isfunction(function):
+        function = inspect.unwrap(function)
     if not inspect.isfunction(function) or function in seen or _is_theirs(function, home):
         return []
     seen.add(function)

@@ -107,12 +107,16 @@ class RequestLog:
         request.at_ms = self.recorder.elapsed_ms()
         self.report(request)
 
-    def note_framework_call(self, tool: str) -> None:
+    def note_framework_call(self, tool: str, args: Any) -> None:
         """Note that a framework runs this tool, so that only its own pause shows that it waited."""
         for request in self.requests:
-            if request.tool == tool and request.via == "call" and not request.inside:
+            if request.tool != tool or request.inside:
+                continue
+            if request.via == "call":
                 request.via = "unpaused"
                 self.report(request)
+            elif request.args == args:  # The agent has resumed it, with or without an answer.
+                request.is_open = False
 
     def report(self, request: OpenRequest) -> None:
         if request.tool is not None:
