@@ -282,7 +282,11 @@ def _gemini(reply, body):
     usage = {"usageMetadata": _usage(reply, counts)}
     events = [part(piece) for piece in ["", *_pieces(reply.text)]]
     whole = part(reply.text, finishReason="STOP") | usage
-    return whole, [*events, part("", finishReason="STOP") | usage]
+    last = part("", finishReason="STOP") | usage
+    for each in (whole, last):
+        calls = [{"functionCall": {"name": name, "args": args}} for name, args in reply.tool_calls]
+        each["candidates"][0]["content"]["parts"] += calls
+    return whole, [*events, last]
 
 
 def _converse(reply, body):

@@ -11,6 +11,7 @@ import pytest
 import casewright
 from casewright import CasewrightError, Suite
 from casewright.gateway import command as protocol
+from casewright.runner.pools.cluster.code import describe_code, settings_here
 
 ANY = {"expect": {"not_contains": "nothing like this"}}
 LINGERS = """
@@ -190,3 +191,12 @@ def test_the_command_is_also_looked_for_beside_the_suite(python_agent, play, pro
 def test_a_wrong_agent_is_refused_before_the_run(agent, message, play):
     with pytest.raises(CasewrightError, match=message):
         play(agent, ANY)
+
+
+def test_a_cluster_worker_with_another_copy_of_the_program_is_refused(write, project):
+    write("agent.mjs", "// the client's")
+    code = describe_code([], [str(project)], ["node", "agent.mjs"])
+    assert settings_here(code)["cwd"] == str(project)
+    write("agent.mjs", "// the worker's")
+    with pytest.raises(CasewrightError, match=r"its copy of .*agent\.mjs.* differs"):
+        settings_here(code)

@@ -81,6 +81,34 @@ def test_an_earlier_trials_address_opens_nothing(python_agent, play):
     assert Path("address").read_text().startswith("http://127.0.0.1:")
 
 
+def test_under_replay_a_miss_is_not_retried_and_going_round_is_an_error(
+    python_agent, play, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "real" * 5)
+    with ModelServer("Hello") as server:
+        play(agent_on(server, python_agent(SAYS)), HELLO, model_calls="record")
+        assert play(model_calls="replay")[0].status == "passed"
+        python_agent("return chat('Other').status")
+        (missed,) = play(model_calls="replay")
+        python_agent("return 'Hello ' + os.environ['OPENAI_API_KEY']")
+        (unseen,) = play(model_calls="replay")
+        python_agent("return post('openai/v1/files', {}).status")
+        (other,) = play(model_calls="replay")
+    assert (missed.status, missed.trace.output) == ("error", 400)
+    assert (other.status, other.trace.output) == ("error", 400)
+    assert (unseen.status, unseen.trace.output) == ("error", "Hello casewright-replay")
+    assert len(server.requests) == 1
+
+
+def test_reuse_calls_the_model_only_for_a_changed_request(python_agent, play):
+    with ModelServer("Hello") as server:
+        agent = agent_on(server, python_agent(SAYS))
+        play(agent, HELLO, {"input": "Bye", **HELLO}, model_calls="record")
+        python_agent(SAYS.replace("input", "input.replace('Bye', 'Ciao')"))
+        trials = play(model_calls="reuse")
+    assert [t.status for t in trials] == ["passed"] * 2 and len(server.requests) == 3
+
+
 def test_model_calls_are_not_recorded_without_the_gateway(python_agent, play):
     with pytest.raises(CasewrightError, match="only through the gateway"):
         play({"command": python_agent(SAYS)}, HELLO, model_calls="record")
@@ -88,14 +116,20 @@ def test_model_calls_are_not_recorded_without_the_gateway(python_agent, play):
 
 def test_a_tool_that_the_model_asked_for_and_we_never_saw_cannot_pass(python_agent, play):
     command = python_agent("""
-        ask("tools", {"tools": [{"name": "order", "kind": "read"}]})
-        return chat(tools=[{"type": "function", "function": {"name": "send_mail"}}]).read()[:0] or 1
+        chat(tools=[{"type": "function", "function": {"name": n}} for n in input.split()]).read()
+        ask("calls/" + ask("calls", {"name": "order", "kind": "read"})["call"], {"result": 1})
+        return 1
     """)
-    with ModelServer(Reply(tool_calls=[("send_mail", {})])) as server:
-        cases = {"expect": {"effects": []}}, {"expect": {"equals": 1}}
-        guarded, other = play(agent_on(server, command), *cases)
-    assert guarded.status == "error" and "asked for send_mail" in guarded.reason
-    assert other.status == "passed"
+    cases = [
+        {"input": "order cancel_order", "expect": {"effects": []}},
+        {"input": "order cancel_order", "expect": {"equals": 1}},  # No check could fail on it.
+        {"input": "cancel_order", "expect": {"effects": []}},  # It is `order`, with a prefix.
+        {"input": "order", "expect": {"effects": []}},  # The model made it up.
+    ]
+    with ModelServer(Reply(tool_calls=[("cancel_order", {})])) as server:
+        guarded, *others = play(agent_on(server, command), *cases)
+    assert guarded.status == "error" and "asked for cancel_order" in guarded.reason
+    assert [trial.status for trial in others] == ["passed"] * 3
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,6 @@ def server(node_agent, monkeypatch):
         + """
     import { AsyncResource } from "node:async_hooks";
     import { createServer } from "node:http";
-    import { json } from "node:stream/consumers";
     let earlier;
     const lost = AsyncResource.bind(() => agent({ input: "refund L" }));
     async function answer(turn) {
@@ -66,8 +65,11 @@ def server(node_agent, monkeypatch):
       return agent(turn);
     }
     const server = createServer((request, response) =>
-      cw.middleware(request, response, async () =>
-        response.end(JSON.stringify({ output: await answer(await json(request)) }))));
+      cw.middleware(request, response, () => {
+        let body = "";
+        request.on("data", (piece) => (body += piece)).on("end", async () =>
+          response.end(JSON.stringify({ output: await answer(JSON.parse(body)) })));
+      }));
     server.listen(0, "127.0.0.1", () => console.log(server.address().port));
     """
     )
@@ -138,6 +140,7 @@ def test_a_late_call_reaches_neither_the_next_trial_nor_the_real_tool(server, pl
     assert "belongs to no running trial" in later.trace.output[0]
     assert "outside any request" in later.trace.output[1]
     assert later.trace.seen_calls == [] and ran() == []
+    assert any("after that trial had ended" in warning for warning in play.report.run.warnings)
 
 
 @pytest.mark.parametrize("token, reason", [("", "is not set here"), ("other" * 4, "differs")])

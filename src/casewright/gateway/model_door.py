@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from http.cookiejar import CookieJar, DefaultCookiePolicy
@@ -21,6 +22,8 @@ from casewright.runtime.model_calls.decisions import ModelAnswer
 from casewright.runtime.model_calls.request import ModelRequest, model_request
 
 _CONNECT_TIMEOUT_S = 10
+#: Every provider's request gives a tool's name under this key.
+_NAME = re.compile(rb'"name"\s*:\s*"([^"]+)"')
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
 #: Headers that describe one connection or one encoding of a body.
 _NOT_PASSED = frozenset(
@@ -44,9 +47,9 @@ class _ProxiedCall(WatchedCall):
 
     def close(self) -> None:
         super().close()
-        # A tool that the request did not offer is one that the model made up.
-        offered = (tool for tool in self.reply.tools if f'"{tool}"'.encode() in self._request_body)
-        self._trial.asked_for.update(offered)
+        if self.reply.tools:
+            names = _NAME.findall(self._request_body)
+            self._trial.note_asked(self.reply.tools, {n.decode(errors="replace") for n in names})
 
 
 class ModelDoor:
@@ -80,6 +83,8 @@ class ModelDoor:
         trial.keep_secret(request.query_params.get("key", ""), "[key]")
         trial.calls += 1
         calls = trial.recorder.environment.model_calls
+        if calls and request.headers.get("content-encoding", "identity") != "identity":
+            raise Refusal("a compressed request to a model cannot be matched; turn that off")
         decision = calls.decide(method, url, body) if calls else None
         if decision is None and calls and calls.mode == "replay":
             raise Refusal(

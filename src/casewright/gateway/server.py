@@ -9,6 +9,7 @@ import asyncio
 import logging
 import socket
 import threading
+from collections import deque
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
@@ -25,13 +26,18 @@ from casewright.gateway.providers import PROVIDERS
 from casewright.gateway.tool_door import ToolDoor
 from casewright.gateway.trial import Refusal, RemoteTrial
 from casewright.limits import MAX_TRACE_BYTES, MB
+from casewright.runtime.events import Notice
 from casewright.runtime.intercept.recorder import unrecorded
-from casewright.runtime.values import describe_error
+from casewright.runtime.values import describe_error, parse_json, value_at
 
 if TYPE_CHECKING:
     from casewright.gateway.mcp_door import McpDoor
 
 _NO_TRIAL = "this address belongs to no running trial; each trial gives the agent a new one"
+_LATE = (
+    "the agent used a trial's address after that trial had ended, and was refused; finish its work "
+    "before the reply, and make its clients anew for each request"
+)
 _CLOSE_TIMEOUT_S = 5
 #: Longer than any client keeps an idle connection, so that none is closed as it is being reused.
 _KEEP_ALIVE_S = 3600
@@ -50,6 +56,8 @@ class Gateway:
     ) -> None:
         """Start serving. `settings` are the data of `GatewaySettings`."""
         self._served: dict[str, _Served] = {}
+        #: The tokens of the latest trials that ended with a reply.
+        self._answered: deque[str] = deque(maxlen=1000)
         self._models = ModelDoor(settings["models"])
         self._mcp: dict[str, McpDoor] = {}
         for name, server in settings["mcp"].items():
@@ -117,6 +125,8 @@ class Gateway:
 
     async def _dismiss(self, served: _Served) -> None:
         del self._served[served.trial.token]
+        if served.trial.is_answered:
+            self._answered.append(served.trial.token)
         for request in served.requests:
             request.cancel()
         await asyncio.gather(*(door.disconnect(served.trial) for door in self._mcp.values()))
@@ -128,6 +138,8 @@ class Gateway:
         token, _, path = scope["raw_path"].decode("latin-1").removeprefix("/").partition("/")
         served = self._served.get(token)
         if served is None or not served.trial.is_open or served.trial.recorder.abandoned:
+            if token in self._answered and (running := next(iter(self._served.values()), None)):
+                running.trial.recorder.emit(Notice(_LATE))
             return await _refusal(_NO_TRIAL, 403)(scope, receive, send)
         task = asyncio.current_task()
         assert task is not None
@@ -192,6 +204,11 @@ class Gateway:
         async def receive() -> Any:
             return unread.pop() if unread else await request.receive()
 
+        if (method := value_at(parse_json(body), "method")) in ("resources/read", "prompts/get"):
+            raise Refusal(
+                f"the agent sent {method} to the MCP server {door.name!r}, and the gateway serves "
+                "only tools; fetch it in a tool of the agent's own"
+            )
         door.declare_to(trial)
         await door.sessions.handle_request({**request.scope, "trial": trial}, receive, send)
 

@@ -59,8 +59,9 @@ class RemoteTrial:
         #: The tools whose calls come through the gateway, and those of them that were called.
         self.tools: dict[str, Kind | None] = {}
         self.called: set[str] = set()
-        #: The tools that a model asked for.
-        self.asked_for: set[str] = set()
+        #: The tools that a model asked for, and those that it was offered.
+        self._asked_for: set[str] = set()
+        self._offered: set[str] = set()
         #: The agent's replies list its calls, so it may have more tools than `tools`.
         self.lists_calls = False
         self.listed: set[str] = set()
@@ -97,6 +98,11 @@ class RemoteTrial:
             self.tools = {**tools, **self.tools}
             self.recorder.mark_calls_visible()
 
+    def note_asked(self, tools: Iterable[str], offered: set[str]) -> None:
+        """Note the tools in a model's reply. It has made up any that was not offered."""
+        self._asked_for |= offered.intersection(tools)
+        self._offered |= offered
+
     def _kinds(self) -> dict[str, Kind | None]:
         policy = self.recorder.environment.policy
         return {tool: policy.kind_of(tool, kind) for tool, kind in self.tools.items()}
@@ -117,9 +123,9 @@ class RemoteTrial:
                 f"there were not seen; connect it to $CASEWRIGHT_GATEWAY/mcp/{name}"
             )
         known = {*self.tools, *self.called}
-        for name in sorted(self.asked_for - known - self.listed - {_OUTPUT_TOOL}):
-            # A framework may put its server's name before a tool's.
-            if not any(name.endswith((f"_{tool}", f"-{tool}")) for tool in self.called):
+        renamed = self.called - self._offered  # A framework may put a server's name before these.
+        for name in sorted(self._asked_for - known - self.listed - {_OUTPUT_TOOL}):
+            if not any(name.endswith((f"_{tool}", f"-{tool}")) for tool in renamed):
                 recorder.emit(CallUnseen(name, recorder.environment.policy.kind_of(name)))
         if self.lists_calls or not known:  # With no tool seen, every tool check is an `error`.
             return

@@ -96,7 +96,9 @@ def pool_for(
 
         named = [value for value in settings["functions"].values() if isinstance(value, str)]
         named += suite.stub_functions()
-        code = describe_code([*(split_reference(n)[0] for n in named), *suite.imports], folders)
+        modules = [*(split_reference(name)[0] for name in named), *suite.imports]
+        command = suite.agent.command if isinstance(suite.agent, CommandAgent) else ()
+        code = describe_code(modules, folders, command)
         return ClusterPool(cluster, {"settings": settings, "pool": sizing, "code": code})
     from casewright.runner.pools.workers import WorkerPool
 

@@ -1,7 +1,7 @@
 // casewright for Node 20 and later. `casewright js-client` wrote this file, and can write it again.
 // Outside a trial, `tool` just runs your function and the rest return what you give them.
 
-import { AsyncLocalStorage } from "node:async_hooks";
+import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
 import { createHash, timingSafeEqual } from "node:crypto";
 import { appendFileSync } from "node:fs";
 import { request } from "node:http";
@@ -114,11 +114,13 @@ export function mcpServer(name, real) {
   const gateway = gatewayFor(name);
   if (!gateway) return real;
   declare(gateway, { mcp: [name] });
-  if (real.url) return { ...real, url: `${gateway}/mcp/${name}`, ...(real.type && { type: "http" }) };
+  const url = `${gateway}/mcp/${name}`;
+  if (real.url) return { ...real, url, ...(real.type && { type: "http" }) };
   const [command, ...args] = env.CASEWRIGHT_PYTHON
     ? [env.CASEWRIGHT_PYTHON, "-P", "-m", "casewright"]
     : ["casewright"];
-  return { ...real, command, args: [...args, "mcp", name], env: { CASEWRIGHT_GATEWAY: gateway } };
+  const passed = { CASEWRIGHT_GATEWAY: gateway, PYTHONPATH: env.PYTHONPATH ?? "" };
+  return { ...real, command, args: [...args, "mcp", name], env: passed };
 }
 
 export function now() {
@@ -126,7 +128,7 @@ export function now() {
 }
 
 export async function serve(agent) {
-  if (!env.CASEWRIGHT_REPLIES) throw new Error("casewright: `serve` is for `casewright run` to start");
+  if (!env.CASEWRIGHT_REPLIES) throw new Error("casewright: `serve` needs `casewright run`");
   for await (const line of createInterface({ input: process.stdin, crlfDelay: Infinity })) {
     const { id, protocol, ...turn } = JSON.parse(line);
     let reply;
@@ -152,7 +154,13 @@ function hasToken(sent) {
 export function middleware(request, response, next) {
   const { "x-casewright": sent, "x-casewright-gateway": gateway } = request.headers;
   if (!env.CASEWRIGHT_MIDDLEWARE_TOKEN?.trim()) return next();
-  if (!sent) return state.context.run({}, next);
+  const enter = (context) =>
+    state.context.run(context, () => {
+      // Or a listener for the body's "end" would be outside the request.
+      request.emit = AsyncResource.bind(request.emit, "casewright", request);
+      return next();
+    });
+  if (!sent) return enter({});
   response.setHeader("x-casewright", "gateway");
   if (request.method === "OPTIONS") return void response.writeHead(204).end();
   if (!hasToken(sent) || !ADDRESS.test(gateway)) {
@@ -161,7 +169,7 @@ export function middleware(request, response, next) {
   state.hasServedTrial = true;
   const context = { gateway, now: request.headers["x-casewright-now"] };
   return post(gateway, "tools", { tools: [...state.tools.values()] }).then(
-    () => state.context.run(context, next),
+    () => enter(context),
     (error) => void response.writeHead(412).end(`${error.message}; it serves only this machine`),
   );
 }

@@ -17,18 +17,30 @@ from casewright.errors import CasewrightError, some
 from casewright.formats.kinds import is_suite
 
 _PROMPT_SUFFIXES = (".txt", ".md", ".yaml", ".yml", ".json", ".toml", ".j2", ".jinja", ".prompt")
+_SOURCE_SUFFIXES = (
+    *(".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
+    *(".go", ".rs", ".rb", ".java", ".kt", ".cs", ".php", ".sh"),
+)
 _QUOTED = re.compile(rb"""["']([\w./{}-]{2,200})["']""")
 
 
-def describe_code(modules: Sequence[str], folders: Sequence[str]) -> dict[str, Any]:
-    """Describe the client's code by its hashes. `folders` starts with the working directory."""
+def describe_code(
+    modules: Sequence[str], folders: Sequence[str], command: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Describe the client's code by its hashes. `folders` starts with the working directory.
+
+    With an agent's `command`, that includes the files that it names, and other languages.
+    """
     home = Path(folders[0])
+    names = _project_files(home, _SOURCE_SUFFIXES if command else (".py",))
+    relative = (word for word in command if not Path(word).is_absolute())
+    names += (os.path.relpath(Path(folder, word), home) for word in relative for folder in folders)
     return {
         "version": __version__,
         "folders": list(folders),
         "modules": list(modules),
         "hashes": dict(source_hashes(modules, folders)),
-        "project": dict(_hash_files((name, home / name) for name in _project_files(home))),
+        "project": dict(_hash_files((name, home / name) for name in names)),
     }
 
 
@@ -63,8 +75,8 @@ def _hash_files(files: Iterable[tuple[str, Path]]) -> Iterator[tuple[str, str]]:
         yield name, hashlib.sha256(text).hexdigest()
 
 
-def _project_files(home: Path) -> list[str]:
-    """List the Python that git tracks, and the tracked texts that it names by file or folder."""
+def _project_files(home: Path, suffixes: Sequence[str]) -> list[str]:
+    """List the code that git tracks, and the tracked texts that it names by file or folder."""
     try:
         listed = subprocess.run(
             ["git", "ls-files", "-z"], cwd=home, capture_output=True, timeout=30, check=True
@@ -73,8 +85,8 @@ def _project_files(home: Path) -> list[str]:
         return []
     files = [Path(name) for name in listed.decode(errors="replace").split("\0") if name]
     files = [file for file in files if not {"tests", "snapshots"} & set(file.parts)]
-    python = [file for file in files if file.suffix == ".py" and (home / file).is_file()]
-    quoted = (text for file in python for text in _QUOTED.findall((home / file).read_bytes()))
+    code = [file for file in files if file.suffix in suffixes and (home / file).is_file()]
+    quoted = (text for file in code for text in _QUOTED.findall((home / file).read_bytes()))
     named = {part for text in quoted for part in text.decode().split("/") if part}
     texts = [
         file
@@ -82,7 +94,7 @@ def _project_files(home: Path) -> list[str]:
         if file.suffix in _PROMPT_SUFFIXES and {file.name, file.parent.name} & named
         if not is_suite(home / file)  # The client sends what a trial needs of a suite.
     ]
-    return [file.as_posix() for file in (*python, *texts)]
+    return [file.as_posix() for file in (*code, *texts)]
 
 
 def _sources(module: str, folders: Sequence[str]) -> list[tuple[str, Path]]:
