@@ -76,5 +76,5 @@ def test_record_then_replay_with_the_model_and_the_tools_stopped(play, write, pr
     write("prompt.txt", PROMPT)
     monkeypatch.setenv("REFUND_SCALE", "10")
     (wrong,) = play(**one)
-    assert wrong.status == "failed" and "425" in wrong.reason
+    assert wrong.status == "failed" and "425" in troubles([wrong])[0]
     assert not Path("refunds.log").exists() and not Path("policy.log").exists()

@@ -15,10 +15,14 @@ from casewright.runtime.http.secrets import Secrets
 from casewright.runtime.intercept.decorator import has_tool_name
 from casewright.runtime.intercept.policy import Kind
 from casewright.runtime.intercept.recorder import Recorder
+from casewright.runtime.model_calls.keys import PLACEHOLDER
 from casewright.runtime.remote import CallUnseen
 from casewright.runtime.values import clean_text
 
-_CREDENTIAL_VARIABLE = re.compile(r"(?i)(key|token|secret|password)$")
+#: Matches `NAME=value`. A mere key, such as a table's, may rightly be in an answer.
+_CREDENTIAL_VARIABLE = re.compile(
+    r"(?i)\w*((api|access|private|secret)_?key|token|secret|password)=.*|\w*key=.*\d.*", re.DOTALL
+)
 _SHORTEST_CREDENTIAL = 12
 #: SDKs ask for structured output through a tool of this name, which runs nothing.
 _OUTPUT_TOOL = "json"
@@ -36,7 +40,8 @@ def environment_secrets() -> Secrets:
     """Return the credentials in this process's environment, which its children inherit."""
     found = Secrets("", {})
     for name, value in os.environ.items():
-        if _CREDENTIAL_VARIABLE.search(name) and len(value) >= _SHORTEST_CREDENTIAL:
+        is_long = len(value) >= _SHORTEST_CREDENTIAL and value != PLACEHOLDER
+        if is_long and _CREDENTIAL_VARIABLE.fullmatch(f"{name}={value}"):
             found.add(value, f"${{{name}}}")
     return found
 
