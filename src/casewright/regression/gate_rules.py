@@ -149,7 +149,15 @@ def _spending_results(summary: Summary, limits: Limits) -> Iterator[LimitResult]
     if (most := limits.max_average_latency_ms) is not None:
         yield _measure("max_average_latency_ms", summary.latency_ms, most, "ms", average=True)
     if (most := limits.max_total_cost_usd) is not None:
-        yield _measure("max_total_cost_usd", summary.cost_usd, most, "USD", average=False)
+        yield _measure("max_total_cost_usd", _cost_if_live(summary), most, "USD", average=False)
+
+
+def _cost_if_live(summary: Summary) -> Measure:
+    """Count replayed calls at their recorded cost, or any limit would be met by replaying."""
+    cost, use = summary.cost_usd, summary.model_calls
+    if use and use.saved_cost_usd is None:
+        return cost.replace(known=0, unknown=cost.known + cost.unknown)
+    return cost.replace(total=cost.total + (use.saved_cost_usd or 0)) if use else cost
 
 
 def _pass_rate(name: str, tally: Tally | None, limit: float) -> LimitResult:

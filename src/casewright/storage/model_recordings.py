@@ -44,6 +44,8 @@ class ModelRecording:
     recorded_at: str
     #: Tells which masking key the slots were named with.
     key_id: str | None = None
+    #: The name of each write that the trial made.
+    writes: list[str] = field(default_factory=list)
     #: What stands for the personal values that the model made up.
     lookalikes: list[str] = field(default_factory=list)
     slots: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -91,6 +93,7 @@ class _RecordingShape(Model):
     input_hash: str
     recorded_at: IsoTime
     key_id: str | None = None
+    writes: list[str] = Field(default_factory=list)
     lookalikes: list[str] = Field(default_factory=list)
     slots: dict[str, _SlotShape] = Field(default_factory=dict)
     steps: list[_StepShape] = Field(default_factory=list)

@@ -20,7 +20,16 @@ from casewright.suites.model_recordings import copy_recordings
 from casewright.suites.transaction import Draft, Edit, commit_together, open_drafts
 
 #: Settings that cannot change a case's result.
-_LABELS = {"name", "version", "description", "metadata", "approval", "concurrency", "workers"}
+_LABELS = {
+    "name",
+    "version",
+    "description",
+    "metadata",
+    "approval",
+    "concurrency",
+    "workers",
+    "model_calls",
+}
 
 
 @dataclass(frozen=True)

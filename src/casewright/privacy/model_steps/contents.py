@@ -15,7 +15,7 @@ Rewriter = Callable[[Any, StepPart], Any]
 
 _OPAQUE_KEYS = ID_KEYS | {
     *("type", "role", "object", "model", "modelVersion", "system_fingerprint"),
-    *("item_id", "responseId", "previous_response_id", "embedding"),
+    *("item_id", "responseId", "previous_response_id", "embedding", "b64_json"),
     *("signature", "thoughtSignature", "encrypted_content", "redactedContent", "data"),
 }
 _OPAQUE = re.compile(r"[\w+/=.:-]*")

@@ -182,6 +182,14 @@ class StepMasker:
                 for name, slot in self.slots.items():
                     if keyed == name[-9:-1] or short == slot.get("fingerprint"):
                         self._real[name] = value, kind
+        in_case = values_in_case(self.slots, self._text)
+        for name, slot in self.slots.items():
+            whole, start, end, form = slot.get("part_of") or ("", 0, 0, "")
+            if whole in self._real:
+                real, kind = self._real[whole]
+                self._real[name] = FORMS[form](unescaped(real)[start:end]), kind
+            elif slot.get("in_case") and name not in in_case and name not in self._real:
+                raise Unmaskable("it needs a value that the case no longer holds")
 
     def _twin_of(self, name: str) -> str | None:
         value = self._real[name][0]

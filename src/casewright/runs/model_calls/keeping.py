@@ -13,6 +13,7 @@ from casewright.core.report import Report
 from casewright.errors import CasewrightError, some
 from casewright.privacy.model_steps.masking import Unmaskable
 from casewright.runner.pools.attempt import Attempt
+from casewright.runs.model_calls.end_state import writes_in
 from casewright.runs.model_calls.own_calls import OwnCalls
 from casewright.runtime.intercept.fingerprints import texts_of
 from casewright.runtime.model_replay.steps import Exchange, exchanges_in, stored_steps
@@ -84,7 +85,12 @@ class RecordingKeeper:
         # What was replayed is no newer for being written again.
         when = (attempt.job.model_calls or {})["recorded_at"] if log.replayed else started
         recording = ModelRecording(
-            case.id, "", when, steps=stored_steps(exchanges), own_steps=stored_steps(own.exchanges)
+            case.id,
+            "",
+            when,
+            writes=writes_in(trial.trace, attempt.scorer.plan.context.tools),
+            steps=stored_steps(exchanges),
+            own_steps=stored_steps(own.exchanges),
         )
         real = [call.args for call in trial.trace.seen_calls if not call.replayed]
         take = _Take(case, recording, "\n".join(texts_of(real)))

@@ -12,6 +12,7 @@ from casewright.core.agents.model_calls import ModelCallUse
 from casewright.core.base import parse_time
 from casewright.errors import Advice, CasewrightError, Problem, some
 from casewright.runner.pools.attempt import Attempt
+from casewright.runs.model_calls.end_state import with_end_state
 from casewright.runs.model_calls.own_calls import OwnCalls
 from casewright.scoring.case_scorer import is_runnable
 from casewright.scoring.pricing import priced_step
@@ -64,7 +65,7 @@ class RecordedRun:
             if reason := self._mode == "reuse" and _why_not_reuse(attempt, recording):
                 self._made_live.setdefault(reason, {})[case.id] = None
             else:
-                agents = plan | {"steps": recording.steps}
+                agents = plan | {"steps": recording.steps, "writes": recording.writes}
             own = plan | {"steps": recording.own_steps}
         attempt.job.model_calls, attempt.own_calls = agents, OwnCalls(own)
 
@@ -75,7 +76,9 @@ class RecordedRun:
         if log.replayed:
             moment = parse_time(plan["recorded_at"]).astimezone(UTC)
             use = use.replace(recorded_at=f"{moment:%Y-%m-%dT%H:%M:%SZ}")
-        return trial.replace(model_calls=use)
+        return with_end_state(trial, attempt.scorer, plan.get("writes", [])).replace(
+            model_calls=use
+        )
 
     def warnings(self) -> Iterator[str]:
         for reason, ids in self._made_live.items():

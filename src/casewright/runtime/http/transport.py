@@ -59,7 +59,9 @@ class Endpoint:
             if envelope.HEADER in response.headers:
                 raise Undecided("the server has another casewright; install the same on both sides")
             why = f"the server did not acknowledge it (OPTIONS gave {response.status_code})"
-        if need := recorder.environment.needs:
+        calls = recorder.environment.model_calls
+        for_model = calls and calls.mode == "replay" and "replays its model calls"
+        if need := recorder.environment.needs or for_model:
             raise Undecided(
                 f"this case {need}, which needs the middleware, and {why}; wrap the app in "
                 f"casewright.middleware and set {envelope.TOKEN_VARIABLE} on both sides"

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from casewright.runtime.model_calls.request import has_model_path, is_model_call
+from casewright.runtime.values import parse_json
 
 #: Calls that cost nothing, and still need the provider.
 _FREE_PATH = re.compile(
@@ -47,5 +48,13 @@ def endpoint_of(method: Any, url: Any, body: Any) -> str | None:
     (path, is_providers), method = _address(str(url)), str(method).upper()
     if not (is_providers or is_model_call(method, path, body)):
         return None
+    if "/v1/conversations" in path and not _is_openais_conversation(path, body):
+        return None
     name = found[0] if (found := _ENDPOINT.search(path)) else "/"
     return name if method == "POST" else f"{method} {name}"
+
+
+def _is_openais_conversation(path: str, body: Any) -> bool:
+    """Tell OpenAI's conversations from those of a help desk, which a tool may create."""
+    fields = parse_json(body) if isinstance(body, str | bytes) else body
+    return "/conv_" in path or (isinstance(fields, dict) and fields.keys() <= {"items", "metadata"})

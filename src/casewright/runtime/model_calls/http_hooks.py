@@ -283,7 +283,13 @@ def _botocore_signing(
 ) -> Any:
     """Note a request that is never sent, because there are no credentials to sign it with."""
     from casewright.runtime.model_calls.outages import is_credentials_error
+    from casewright.runtime.model_calls.routing import is_never_sent
 
+    if is_never_sent(params.get("url")):
+        # With no operation it is not signed, which could fetch credentials over the network.
+        request = create(endpoint, params)
+        request.stream_output = True
+        return request
     try:
         return create(endpoint, params, *args, **kwargs)
     except Exception as error:

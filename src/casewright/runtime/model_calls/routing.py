@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from casewright.runtime.events import StrayCall
-from casewright.runtime.intercept.recorder import Recorder, own_recorder
+from casewright.runtime.intercept.recorder import Recorder, own_recorder, possible_trials
 from casewright.runtime.model_calls.decisions import Forwarding, ModelAnswer, ModelRefusal
 
 #: The code that runs here belongs to a run under `replay`, though perhaps to none of its trials.
@@ -27,6 +27,19 @@ def replay_in_this_process() -> None:
     global _process_replays
     _process_replays = True
     os.environ.update(placeholder_keys(os.environ))
+
+
+def is_never_sent(url: Any) -> bool:
+    """Whether a POST to this address is a model call that replay will answer or refuse."""
+    modes = [
+        calls.mode if (calls := trial.environment.model_calls) else "live"
+        for trial in possible_trials()
+    ]
+    if set(modes) != {"replay"}:
+        return False
+    from casewright.runtime.model_calls.endpoints import endpoint_of
+
+    return endpoint_of("POST", url, None) is not None
 
 
 def decision_on(

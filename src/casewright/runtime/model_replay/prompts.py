@@ -21,7 +21,8 @@ LABELS = ("user", "metadata", "safety_identifier", "prompt_cache_key", "requestM
 _IGNORED = frozenset((*LABELS, "stream_options"))
 _MESSAGE_KEYS = ("messages", "contents", "input")
 _ISSUED = re.compile(rb'"(?:id|call_id|toolUseId)": ?"([!#-\[\]-~]+)"')
-_BASE64 = re.compile(r"(data:[\w/+.-]+;base64,)?[\w+/=-]{1000,}")
+_BASE64 = re.compile(r"(data:[\w/+.-]+;base64,)?[A-Za-z0-9_+/=-]{16,}")
+_FILE_KEYS = ("data", "bytes", "file_data")
 _SHORTEST_FILE = 1000
 
 
@@ -62,7 +63,8 @@ def prompt_of(endpoint: str, fields: dict[str, Any], issued: Container[str] = ()
         if isinstance(value, str):
             if name in ID_KEYS and value not in issued:
                 return generated.setdefault(value, f"generated-{len(generated) + 1:03}")
-            is_file = len(value) >= _SHORTEST_FILE and _BASE64.fullmatch(value)
+            may_be_file = name in _FILE_KEYS or len(value) >= _SHORTEST_FILE or value[:5] == "data:"
+            is_file = may_be_file and _BASE64.fullmatch(value)
             return _hash(value.encode()) if is_file else value
         if isinstance(value, list):
             return _in_order([reduce(item, "") for item in value])
