@@ -32,6 +32,7 @@ from casewright.reports.wording import (
     path_of,
     percent,
     refusal_of,
+    reuse_of,
     usage_of,
 )
 from casewright.runtime.intercept.environment import remedy_in
@@ -174,6 +175,8 @@ def _spending_lines(summary: Summary) -> Iterator[str]:
         figures.append(f"cost {at_least}${cost.total:,.4f}{_coverage(cost)}")
     if figures:
         yield ", ".join(figures)
+    if summary.model_calls:
+        yield f"model calls: {reuse_of(summary.model_calls)}"
     for name, usage in (("judge", summary.judge_usage), ("simulator", summary.simulator_usage)):
         if usage:
             yield f"{name}, apart from the agent: {usage_of(usage)}"

@@ -25,7 +25,7 @@ def with_end_state(trial: Trial, scorer: CaseScorer, recorded_writes: list[str])
         return trial
     if Counter(recorded_writes) - Counter(writes_in(trace, plan.context.tools)):
         return trial
-    checks = [(n, b) for n, b in plan.checks if n is None and b.check.name in _END_STATE_CHECKS]
+    checks = [c for c in plan.checks if c[0] is None and c[1].check.name in _END_STATE_CHECKS]
     results = plan._replace(checks=checks).score(trace.replace(error=None))
     if not any(result.status == "failed" for result in results):
         return trial
