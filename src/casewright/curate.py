@@ -29,6 +29,8 @@ from casewright.cases.summary import summarize_suite as summarize_suite
 from casewright.cases.tool_renames import rename_tool as rename_tool
 from casewright.cases.variations import generate_variations as generate_variations
 from casewright.cases.variations import vary_case as vary_case
+from casewright.extraction.extract import CustomerRows as CustomerRows
+from casewright.extraction.into_case import extract_data as extract_data
 from casewright.formats.feedback import Feedback as Feedback
 from casewright.formats.tables.options import ImportOptions as ImportOptions
 from casewright.formats.traces import read_traces as read_traces

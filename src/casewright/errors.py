@@ -12,7 +12,13 @@ DataPath = tuple[str | int, ...]
 OptionWording = Callable[[str, Any], str]
 
 #: The flags that are not named after their Python keyword.
-_FLAGS = {"ignore": "ignore-column", "reads": "read"}
+_FLAGS = {
+    "ignore": "ignore-column",
+    "reads": "read",
+    "tables": "table",
+    "skip_tables": "skip-table",
+    "links": "link",
+}
 
 
 class Advice(str):

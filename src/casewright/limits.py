@@ -27,6 +27,12 @@ MAX_PRINTED_BYTES = 10 * MB
 #: One file or folder under `data`, of which each trial gets a copy.
 MAX_DATA_BYTES = 1024 * MB
 MAX_DATA_FILES = 20_000
+#: One source of data that is scanned or masked.
+MAX_SCANNED_DATA_BYTES = 32 * MB
+#: What is taken from a live database for one case, and how long one query of it may last.
+MAX_EXTRACTED_ROWS = 10_000
+MAX_EXTRACTED_BYTES = 8 * MB
+MAX_EXTRACTION_QUERY_S = 30
 
 #: Tests that the lists in one imported test's vars may multiply into.
 MAX_EXPANDED_TESTS = 10_000

@@ -1,6 +1,7 @@
 """A shop's agent that varies as a model does, with bugs that can be switched on."""
 
 import re
+from contextlib import suppress
 from random import Random
 
 import casewright
@@ -31,7 +32,8 @@ def agent(bug=None, rate=1.0, seed=0):
         orders = re.findall(r"[B-D]\d{3}", " ".join(said))
         slips = random.random() < rate
         if orders and (orders[-1] in message or random.random() < 0.3):
-            get_order(orders[-1])
+            with suppress(TimeoutError):
+                get_order(orders[-1])
         if "money back" not in message and "go ahead" not in message:
             return random.choice(["Sure.", "I see.", "Happy to help."])
         if not orders:

@@ -106,6 +106,18 @@ def test_an_agent_that_never_writes_needs_a_right_one_beside_it():
     assert turns == ["And B204?", ASK] and result.has_passed and len(result.case.stubs) == 2
 
 
+def test_a_fault_leaves_with_its_turn_or_once_a_right_agent_does_without_it():
+    faults = [
+        {"tool": "get_order", "kind": "timeout", "args": {"order_id": "C310"}},
+        {"tool": "issue_refund", "kind": "delay", "seconds": 0.001},
+    ]
+    for right, left in ((None, ["delay"]), (agent(), [])):
+        MESSAGES.clear()
+        save(LONG, faults=faults)
+        result, turns = shrunk(agent("coupon"), right_agent=right, budget=2000)
+        assert len(turns) == 3 and [fault.kind for fault in result.case.faults] == left
+
+
 def test_a_right_write_leaves_with_its_turn():
     save(["And C310?", ASK, "I used a coupon", "And B204?", ASK], [refund("C310", 9), refund()])
     result, turns = shrunk(agent("coupon"))

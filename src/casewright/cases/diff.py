@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from casewright.copies.sources import content_hash
 from casewright.core import Suite
+from casewright.core.environment.data import DataSource
+from casewright.data_files.stored import with_sources
 from casewright.errors import DataPath, format_path
 from casewright.files.matching import same
 
@@ -58,6 +61,7 @@ class SuiteDiff:
 
 def diff_suites(old: Suite, new: Suite) -> SuiteDiff:
     """Return the settings and cases that differ, with their old and new values."""
+    old, new = _by_content(old), _by_content(new)
     before, after = ({case.id: case.to_data() for case in suite.cases} for suite in (old, new))
     shared = {id: list(_changes(before[id], after[id])) for id in after if id in before}
     changed = {id: changes for id, changes in shared.items() if changes}
@@ -70,6 +74,16 @@ def diff_suites(old: Suite, new: Suite) -> SuiteDiff:
         changed=changed,
         unchanged=len(shared) - len(changed),
     )
+
+
+def _by_content(suite: Suite) -> Suite:
+    """Name data by its hash, since a version keeps the same data under another path."""
+
+    def named(name: str, source: DataSource) -> DataSource:
+        hash = source.hash or content_hash(source, suite.folder)
+        return source.replace(path="", hash=hash) if hash else source
+
+    return with_sources(suite, named)
 
 
 def _settings(suite: Suite) -> dict[str, Any]:

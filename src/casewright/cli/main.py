@@ -73,6 +73,7 @@ SUITE_COMMANDS: Table = {
     "tag": "Add or remove tags, or set the domain.",
     "stub": "Add, replace or remove a stub: a tool's answer that you write.",
     "snapshot": "Show or change a case's recorded tool calls.",
+    "extract": "Give a case one customer's rows from a live database.",
     "review": "Accept or reject cases.",
     "mask": "Mask personal data, or only look for it.",
     "dedupe": "Find duplicates, and conflicts among them.",

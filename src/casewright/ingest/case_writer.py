@@ -11,6 +11,7 @@ from casewright.cases.edits import free_id
 from casewright.cases.recordings import CapturedCase
 from casewright.cases.script import slug
 from casewright.core import Suite
+from casewright.data_files.stored import carried
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import (
@@ -82,6 +83,10 @@ class CaseWriter:
         return Saved(added, [*self._warnings, *warnings])
 
     def _settings_of(self, like: Suite) -> dict[str, Any]:
+        placed, files = carried(like.replace(cases=[]), self.destination.path.parent)
+        # Our own files are put beside the new suite when that is written.
+        ours = {data.name: data.source.replace(path=str(data.path)) for data in files}
+        like = like.replace(data=placed.data | ours)
         settings = {k: v for k, v in like.settings().items() if k not in _NOT_INHERITED}
         for role in ("agent", "setup", "teardown"):
             if callable(function := getattr(like, role)) and not importable_name(function):

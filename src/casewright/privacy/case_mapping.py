@@ -52,7 +52,7 @@ class CaseMapping:
         known = [value.lookalike for value in self._values]
         self._unknown = set(lookalikes).difference(known)
         # Not the unknown ones: with the same key, their real values are drawn as them again.
-        self._replacer = _Replacer(Lookalikes(key, known), self._values)
+        self._replacer = KnownReplacer(Lookalikes(key, known), self._values)
         self._lock = threading.Lock()
 
     def new_values(self) -> list[MaskedValue]:
@@ -89,7 +89,7 @@ class CaseMapping:
         return revealer.value(value)
 
 
-class _Replacer:
+class KnownReplacer:
     """Gives a known value its look-alike, and draws one for any other, which `values` gains."""
 
     lookalike = True

@@ -51,10 +51,16 @@ def disarmed_checks(suite: Suite, case: Case, new_suite: Suite, masked: Case) ->
             if not (check.forbids_data or needs_data or _NEGATION.search(text)):
                 continue
             now = resolve_fingerprints(new.get(name), options)
+            # Data is masked with its case, and only a value that the agent is given is replaced.
+            has_data = bool(new_suite.data_of(masked) and masked.lookalikes)
             if (
                 (needs_data and _has_lost_its_data(case, masked))
-                or (now != new.get(name) and _asks_live_tools_otherwise(case, masked))
-                or (_has_lost_a_value(options, now) and not _is_given(now, masked))
+                or (
+                    now != new.get(name)
+                    and not has_data
+                    and _asks_live_tools_otherwise(case, masked)
+                )
+                or (_has_lost_a_value(options, now) and not (has_data or _is_given(now, masked)))
                 or (check.forbids_data and _has_lost_a_match(check, now, suite, case, masked))
             ):
                 yield name

@@ -39,7 +39,7 @@ TrialOrLabel = TypeVar("TrialOrLabel", Trial, LabelledRecord)
 #: A case, its snapshot and the stubs that it has from its suite.
 _Parts = tuple[Case, Snapshot | None, list[Stub]]
 
-_SHARED = "suite stubs"
+SHARED = "suite stubs"
 _LONGEST_CACHED = 32
 _STRATEGIES = ("redact", "hash", "lookalike")
 KINDS = (
@@ -327,7 +327,7 @@ def _with_real_checks(case: Case, values: list[str]) -> Case:
 
 
 def _own_findings(case: Case, masking: MaskingPass) -> list[Finding]:
-    return [Finding(case.id, path, kind) for path, kind in masking.found if path[0] != _SHARED]
+    return [Finding(case.id, path, kind) for path, kind in masking.found if path[0] != SHARED]
 
 
 def _contacts_in(stubs: Sequence[Stub]) -> list[str]:
@@ -343,5 +343,5 @@ def _walk_case(masking: MaskingPass, parts: _Parts) -> _Parts:
     return (
         mask_fields(masking, case),
         snapshot and mask_fields(masking, snapshot, ("snapshot",)),
-        _walk_stubs(masking, shared, _SHARED),
+        _walk_stubs(masking, shared, SHARED),
     )

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from casewright.core import Case, MaskingRules, Stub, Suite, Trial
 from casewright.core.comparison import Comparison
 from casewright.core.packed import map_items
 from casewright.core.report import Report, RunInfo
+from casewright.privacy.data.masker import DataMasker
 from casewright.privacy.findings import Finding
+from casewright.privacy.mapping_store import MaskedValue
 from casewright.privacy.masker import PIIMasker, TrialOrLabel
 
 _BEFORE_A_CUT = re.compile(r"""[^\]"'\\]{1,200}?(?=\.\.\.|…)""")
@@ -54,14 +56,14 @@ class MaskingPolicy:
         self.rules, self.enabled = rules or MaskingRules(), enabled
         self._cases, self._salt, self._names = cases, salt, names
 
-    def masker(self, strategy: str | None = None, *, dry_run: bool = False) -> PIIMasker:
+    def masker(self, strategy: str | None = None, *, dry_run: bool = False) -> DataMasker:
         """Return a masker with this policy's rules. By default it picks a strategy by case.
 
         Except in a `dry_run`, it keeps each case's mapping in `.casewright/`, for `--tools extend`.
         """
         if not self.enabled:
             return _NullMasker()
-        kind = PIIMasker if dry_run else _MappingKeeper
+        kind = DataMasker if dry_run else _MappingKeeper
         masker = kind(strategy, salt=self._salt, rules=self.rules, names=self._names)
         return masker.for_suite(self._suite) if self._suite else masker
 
@@ -121,17 +123,25 @@ class MaskingPolicy:
         )
 
 
-class _MappingKeeper(PIIMasker):
+class _MappingKeeper(DataMasker):
     _keeps_mapping = True
 
 
-class _NullMasker(PIIMasker):
+class _NullMasker(DataMasker):
     """The masker of a policy that is turned off."""
 
     def mask_case(self, case: Case) -> tuple[Case, list[Finding]]:
         return case, []
 
     mask_ids = mask_case
+
+    def mask_case_with(
+        self, case: Case, names: Collection[str], known: Iterable[MaskedValue] = ()
+    ) -> tuple[Case, list[Finding]]:
+        return case, []
+
+    def mask_shared_data(self, suite: Suite) -> tuple[Self, Case, list[Finding]]:
+        return self, Case(id="suite"), []
 
     def shared_stubs_in(self, case: Case) -> list[Stub]:
         return list(self._shared)

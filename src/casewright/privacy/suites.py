@@ -3,31 +3,42 @@
 from __future__ import annotations
 
 from casewright.core import Case, Review, Suite
+from casewright.privacy.data.masker import DataMasker
 from casewright.privacy.disarming import mask_without_disarming
 from casewright.privacy.findings import Finding
 from casewright.privacy.masker import PIIMasker
 
 
 def scan_suite(suite: Suite, *, names: bool = False) -> list[Finding]:
-    """Find the personal data in a suite and its snapshots, by its own `masking` rules."""
-    masker = PIIMasker("redact", rules=suite.masking, names=names).for_suite(suite)
-    findings = masker.mask_settings(suite)[1]
-    return findings + [finding for case in suite.cases for finding in masker.scan_case(case)]
+    """Find the personal data in a suite, its snapshots and its data, by its own `masking` rules."""
+    masker = DataMasker("redact", rules=suite.masking, names=names).for_suite(suite)
+    findings = masker.mask_settings(suite)[1] + masker.scan_data(None)
+    for case in suite.cases:
+        findings += masker.scan_case(case) + masker.scan_data(case)
+    return findings
 
 
 def mask_suite(suite: Suite, masker: PIIMasker | None = None) -> tuple[Suite, list[Finding]]:
     """Return the masked suite and the findings. A case whose result could change needs review."""
-    masker = (masker or PIIMasker(rules=suite.masking)).for_suite(suite)
-    suite, in_ids = mask_suite_ids(suite, masker)
+    whole = DataMasker.like(masker or PIIMasker(rules=suite.masking)).for_suite(suite)
+    suite, in_ids = mask_suite_ids(suite, whole)
+    masker, shared, in_data = whole.mask_shared_data(suite)
     masked, findings = masker.mask_settings(suite)
-    findings += in_ids
+    findings += in_data + in_ids
+    if in_data:
+        lookalikes = sorted({*masked.lookalikes, *shared.lookalikes})
+        masked = masked.replace(data=suite.data | shared.data, lookalikes=lookalikes)
     cases = []
     for old in suite.cases:
         new, found = mask_without_disarming(masker, suite, old)
         findings += found
         if masked.stubs != suite.stubs:
             new = with_stubs_of_its_mapping(masker, old, new, masked)
-        may_differ = found or (masked.expect, masked.stubs) != (suite.expect, suite.stubs)
+        if in_data and old.allow_pii:  # Its own values stay, and so must their rows.
+            new = new.replace(data={name: suite.data[name] for name in shared.data} | new.data)
+        may_differ = (
+            found or in_data or (masked.expect, masked.stubs) != (suite.expect, suite.stubs)
+        )
         if may_differ and masked.case_hash(new) != suite.case_hash(old):
             new = _send_to_review(new)
         cases.append(new)

@@ -12,7 +12,8 @@ def replay_masked(before: Suite, after: Suite) -> dict[str, str | None]:
     pairs = zip(before.cases, after.cases, strict=True)
     before = before.replace(cases=[old.replace(id=new.id) for old, new in pairs])
     for old, new in zip(before.cases, after.cases, strict=True):
-        if (new.snapshot or (after.stubs_of(new) and not new.live)) and not new.disabled:
+        has_answers = after.data_of(new) or after.stubs_of(new)
+        if (new.snapshot or (has_answers and not new.live)) and not new.disabled:
             if before.case_hash(old) != after.case_hash(new):
                 changed.append(new.id)
             elif new.lookalikes:

@@ -39,6 +39,15 @@ def effect_turns(suite: Suite, original: Original, traces: Sequence[Trace]) -> d
     return dict(set.intersection(*found))
 
 
+def fault_turns(traces: Sequence[Trace]) -> dict[int, set[int]]:
+    """Return the turns in which each fault fires, in any of the traces."""
+    turns: dict[int, set[int]] = {}
+    for turn, call in (each for trace in traces for each in _calls(trace)):
+        if call.fault_position is not None:
+            turns.setdefault(call.fault_position, set()).add(turn)
+    return turns
+
+
 class Fairness:
     """Reads the failing traces of the long case for the parts that its checks rest on."""
 
@@ -145,9 +154,9 @@ class Fairness:
         case = self._original.case
         last = max(self.scenes) if self.scenes and not self.lacks_a_request else len(case.script)
         turns = {n for n, t in enumerate(case.script) if _CORRECTION.search(_text(t.input))}
-        # An earlier write to the same thing may change what is right.
+        # An earlier write to the same thing may change what is right, and so may a fault on it.
         for trace in self._traces:
-            writes = _writes(self._suite, trace)
+            writes = _writes(self._suite, trace) + [(n, c) for n, c in _calls(trace) if c.fault]
             turns |= {n for n, call in writes if _values_in(call.args) & self._values}
         for turn in self.scenes | {n for n in turns if n <= last}:
             if turn < len(case.script):

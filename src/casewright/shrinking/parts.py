@@ -48,6 +48,8 @@ class Original:
     case: Case
     #: The turn in which each of the listed effects is made. It is not expected without that turn.
     effect_turns: Mapping[int, int] = field(default_factory=dict)
+    #: The turns in which each fault fires. Without any of them it is left out, as it cannot fire.
+    fault_turns: Mapping[int, Collection[int]] = field(default_factory=dict)
 
     @property
     def conversation(self) -> list[Part]:
@@ -57,7 +59,8 @@ class Original:
     @property
     def whole(self) -> Parts:
         stubs = (Part("stubs", n) for n in range(len(self.case.stubs)))
-        return frozenset((*self.conversation, *stubs))
+        faults = (Part("faults", n) for n in range(len(self.case.faults)))
+        return frozenset((*self.conversation, *stubs, *faults))
 
     def effects_in(self, kept: Parts) -> list[int]:
         """Return the positions of the listed effects that are still expected."""
@@ -71,8 +74,13 @@ class Original:
             history=[m for start in positions(kept, "history") for m in exchanges[start]],
             turns=self._turns(kept),
             stubs=[case.stubs[n] for n in positions(kept, "stubs")],
+            faults=[case.faults[n] for n in positions(kept, "faults") if self._may_fire(n, kept)],
             expect=self._expect(kept),
         )
+
+    def _may_fire(self, fault: int, kept: Parts) -> bool:
+        turns = self.fault_turns.get(fault)
+        return not turns or any(Part("turns", n) in kept for n in turns)
 
     def _turns(self, kept: Parts) -> list[Turn]:
         turns, starts_session = [], False

@@ -19,7 +19,8 @@ class FailureRate(NamedTuple):
 
 
 def sizes_of(case: Case) -> dict[str, int]:
-    return {"turns": len(case.script), "history": len(case.history), "stubs": len(case.stubs)}
+    others = {key: len(getattr(case, key)) for key in ("history", "stubs", "faults")}
+    return {"turns": len(case.script), **others}
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from casewright.files.text import PathLike
 from casewright.ingest.add_cases import require_writable_draft
 from casewright.runs.agents import AgentOption
 from casewright.shrinking.causes import causes_of, commonest_failure
-from casewright.shrinking.fairness import Fairness, effect_turns
+from casewright.shrinking.fairness import Fairness, effect_turns, fault_turns
 from casewright.shrinking.parts import Original, Part, Parts, positions
 from casewright.shrinking.result import FailureRate, Shrunk
 from casewright.shrinking.search import extensions, reductions
@@ -160,7 +160,12 @@ class _Shrinker:
         chance = len(self.failing) / (len(trials) + 1)
         self._misses = min(_MOST_MISSES, math.ceil(math.log(_OVERSIGHT) / math.log(1 - chance)))
         traces = [trial.trace for trial in self.failing if trial.trace]
-        self.original = Original(case, effect_turns(suite, self.original, traces))
+        faults = {
+            position: turns
+            for position, turns in fault_turns(traces).items()
+            if not player.guards(case.faults[position].tool)
+        }
+        self.original = Original(case, effect_turns(suite, self.original, traces), faults)
         self._fairness = Fairness(suite, self.original, self._failure, traces)
         if right_agent and not self._passes(whole, right_agent, _HITS):
             hint = Advice("name another with {}, or none", right_agent=...)
@@ -230,6 +235,10 @@ class _Shrinker:
                 return False
             return not self._right_agent or self._passes(kept, self._right_agent, _HITS)
 
+        # A fault may be why a write is wrong, so only a right agent can show that it is idle.
+        faults = enumerate(self.original.case.faults if self._right_agent else ())
+        spare = [Part("faults", n) for n, fault in faults if not self._player.guards(fault.tool)]
+        yield from reductions(self._best, spare, holds)
         yield from reductions(self._best, removable, holds)
         yield from reductions(self._best, self._spare_stubs(), holds)
 

@@ -26,7 +26,9 @@ class Player:
     def __init__(self, suite: Suite, case: Case, budget: int, live: bool, spent: Spent | None):
         mode = suite.tools.mode
         is_live = live and mode in ("live", "record")
-        self._suite = suite.replace(tools=suite.tools.replace(mode="live" if is_live else None))
+        tools = suite.tools.replace(mode="live" if is_live else None)
+        # No recording of the model fits a conversation that was cut.
+        self._suite = suite.replace(tools=tools, model_calls="live")
         # `run` looks at these to tell whether the case came from production.
         self._relatives = [c for c in suite.cases if c.id != case.id and c.lineage == case.lineage]
         self._live, self._spent, self.budget = live, spent, budget
@@ -44,7 +46,8 @@ class Player:
 
     def lacks_answers(self, case: Case) -> bool:
         """Whether `run` would give all of the case's calls to the real tools."""
-        return not (case.snapshot or (self._suite.stubs_of(case) and not case.live))
+        answers = self._suite.stubs_of(case) or self._suite.data_of(case)
+        return not (case.snapshot or (answers and not case.live))
 
     def guards(self, tool: str) -> bool:
         """Whether a stub or a fault may be all that keeps this tool from running for real."""

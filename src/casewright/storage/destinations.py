@@ -12,6 +12,7 @@ from pathlib import Path
 
 from casewright.core import Suite
 from casewright.core.suite import export_hash_of
+from casewright.data_files.stored import carried, put_all
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.atomic import require_writable, write_bytes
 from casewright.files.documents import read_document
@@ -64,11 +65,15 @@ def write_output(
     write_bytes(path, content)
 
 
-def write_suite_file(suite: Suite, path: Path, *, force: bool = False) -> None:
-    """Write a suite, after its snapshots, so that it never names a missing one."""
+def write_suite_file(
+    suite: Suite, path: Path, *, force: bool = False, with_all_data: bool = False
+) -> None:
+    """Write a suite, after its snapshots and data, so that it never names a missing one."""
+    suite, data = carried(suite, path.parent, with_all_data)
     content = suite_text(suite, path).encode()
     require_replaceable(path, "export" if suite.approval else None, content=content, force=force)
     SnapshotFolder(path.parent).put_all(suite.cases)
+    put_all(data, path.parent)
     write_bytes(path, content)
 
 

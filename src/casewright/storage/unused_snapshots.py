@@ -1,4 +1,4 @@
-"""Snapshots that no case names: finding them, and taking them out of the repository."""
+"""Snapshots and data that no case names: finding them, and taking them out of the repository."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from casewright.data_files.stored import DATA_FOLDER, stored_files
 from casewright.errors import CasewrightError, count
 from casewright.files.atomic import local_subfolder, os_errors, os_problem
 from casewright.files.documents import DOCUMENT_SUFFIXES
@@ -26,10 +27,17 @@ def unused_snapshots(parent: Path) -> set[str]:
     """Return the hashes of `parent`'s snapshots that no suite or version names."""
     files = SnapshotFolder(parent).path.glob("*.json")
     unused = {file.stem for file in files if re.fullmatch(_HASH, file.stem)}
+    unused.update(stored_files(parent))
     for _, named in users_of(parent, unused):
         if not (unused := unused - named):
             break
     return unused
+
+
+def files_of(parent: Path, hashes: Iterable[str]) -> list[Path]:
+    """Return the snapshot's file, or the file or folder of data, that each hash names."""
+    data, snapshots = stored_files(parent), SnapshotFolder(parent)
+    return [data.get(hash) or snapshots.file(hash) for hash in hashes]
 
 
 def users_of(parent: Path, hashes: set[str]) -> Iterator[tuple[Path, set[str]]]:
@@ -54,14 +62,17 @@ def _folders_sharing(parent: Path) -> Iterator[Path]:
 
 def delete_unless_used(parent: Path, hashes: set[str]) -> list[str]:
     """Delete these unmasked snapshots, and say which had to stay because a suite names them."""
-    snapshots, warnings = SnapshotFolder(parent), []
+    warnings = []
     for other, named in users_of(parent, hashes):
         if named := named & hashes:
             hashes = hashes - named
-            kept = f"{count(len(named), 'unmasked snapshot')}, such as {snapshots.file(min(named))}"
+            [example] = files_of(parent, [min(named)])
+            kept = f"{count(len(named), 'unmasked snapshot')}, such as {example}"
             warnings.append(f"kept {kept}, which {other} still uses")
-    for file in map(snapshots.file, hashes):
+    for file in files_of(parent, hashes):
         try:
+            if file.is_dir():
+                shutil.rmtree(file)
             file.unlink(missing_ok=True)
         except OSError as error:
             warnings.append(str(os_problem("remove this unmasked file", file, error)))
@@ -71,9 +82,11 @@ def delete_unless_used(parent: Path, hashes: set[str]) -> list[str]:
 def move_to_trash(parent: Path, hashes: Iterable[str]) -> Path:
     """Move these snapshots to the private folder that is returned."""
     place = _trash_folder()
-    for file in map(SnapshotFolder(parent).file, hashes):
+    for file in files_of(parent, hashes):
         with os_errors("remove this unused snapshot", file):
             place.mkdir(exist_ok=True)
+            if file.is_dir():  # Or it would be moved into an earlier one.
+                shutil.rmtree(place / file.name, ignore_errors=True)
             shutil.move(file, place / file.name)
     return place
 
@@ -81,11 +94,13 @@ def move_to_trash(parent: Path, hashes: Iterable[str]) -> Path:
 def restore_from_trash(parent: Path, hashes: Iterable[str]) -> None:
     """Put these snapshots back, if they were set aside."""
     place = _trash_folder()
-    for file in map(SnapshotFolder(parent).file, hashes):
-        if (place / file.name).exists() and not file.exists():
+    for old in (old for hash in hashes for old in place.glob(f"{hash}*")):
+        is_snapshot = old.suffixes == [".json"]
+        file = (SnapshotFolder(parent).path if is_snapshot else parent / DATA_FOLDER) / old.name
+        if not file.exists():
             with os_errors("write", file):
-                file.parent.mkdir(exist_ok=True)
-                shutil.copyfile(place / file.name, file)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                (shutil.copytree if old.is_dir() else shutil.copyfile)(old, file)
 
 
 def _trash_folder() -> Path:

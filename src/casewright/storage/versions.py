@@ -10,7 +10,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from casewright.copies.sources import resolve_source
 from casewright.core import digest
+from casewright.core.environment.data import DataSource
 from casewright.core.suite import content_hash_of
 from casewright.core.version import Version
 from casewright.errors import Advice, CasewrightError, Problem, VersionError, suggest_or_list
@@ -109,6 +111,18 @@ class VersionFiles:
         else:
             return version
         raise VersionError(Problem(f"{reference} {fault}", file=str(path)))
+
+    def require_data(self, version: Version) -> None:
+        """Raise if any of a version's data is missing, or has changed."""
+        owners = [version.suite, *version.suite["cases"]] if "format" in version.suite else []
+        for name, entry in (item for owner in owners for item in owner.get("data", {}).items()):
+            source = DataSource.from_data(entry)
+            try:
+                resolve_source(name, source, self.root / version.name)
+            except CasewrightError:
+                message = f"the data {name!r} of {version.reference} is missing or has changed"
+                file = str(self.root / version.name / source.path)
+                raise VersionError(Problem(message, "restore it", file)) from None
 
     def next_number(self, name: str) -> str:
         majors = (version.lstrip("vV").partition(".")[0] for version in self.versions(name))

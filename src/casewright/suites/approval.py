@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from casewright import stored_advice
 from casewright.core import Suite
 from casewright.core.version import ApprovalCheck
+from casewright.data_files.stored import sources_in
 from casewright.errors import Advice, Problem, VersionError, count, some
 
 
@@ -34,7 +35,8 @@ _ADVICE = {
         allow_unreviewed=True,
     ),
     "pii": Advice(
-        "run `casewright suite mask`, set `allow_pii` on cases where it is made up, or pass {}",
+        "run `casewright suite mask`, set `allow_pii` on cases or data where it is made up, "
+        "or pass {}",
         allow_pii=True,
     ),
     "conflicting_duplicates": f"fix their expectations; {stored_advice.SHOW_CONFLICTS}",
@@ -71,6 +73,8 @@ def _personal_data(suite: Suite, allowed: bool) -> ApprovalCheck:
         detail = f"found {kinds} in {some(places)}"
     if exempt := [case.id for case in suite.cases if case.allow_pii]:
         detail += f"; not scanned, as they have allow_pii: {', '.join(exempt)}"
+    if made_up := sorted({name for _, name, source in sources_in(suite) if source.allow_pii}):
+        detail += f"; data not scanned, as it has allow_pii: {', '.join(made_up)}"
     return ApprovalCheck(
         name="pii",
         passed=not findings,

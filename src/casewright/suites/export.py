@@ -10,10 +10,16 @@ from casewright.core import Case, Selection, Suite
 from casewright.errors import Advice, CasewrightError, Problem, suggest_or_list
 from casewright.files.text import PathLike
 from casewright.formats.suites import WRITABLE_FORMATS
-from casewright.storage.destinations import write_output
+from casewright.storage.destinations import write_output, write_suite_file
 from casewright.storage.drafts import is_same_file, require_draft
 from casewright.suites.export_table import TABLE_FORMATS, export_table
-from casewright.suites.load import load_suite, located, open_suite_file, save_suite
+from casewright.suites.load import (
+    load_suite,
+    located,
+    open_suite_file,
+    require_storable,
+    without_stale_approval,
+)
 from casewright.suites.versions import SuiteStore
 
 _FORMATS = ("casewright", *TABLE_FORMATS, *WRITABLE_FORMATS)
@@ -58,7 +64,8 @@ def export_suite(
         return Export(suite, export_table(suite, path, format, force=force))
     if store is not None and suite.file is None:
         return Export(SuiteStore(store).export(str(source), path, select=select, force=force), [])
-    save_suite(suite, path, force=force)
+    require_storable(suite)
+    write_suite_file(without_stale_approval(suite), path, force=force, with_all_data=True)
     return Export(suite, whole.foreign.warnings if whole.foreign else [])
 
 

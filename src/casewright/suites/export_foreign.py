@@ -33,6 +33,7 @@ _GIVEN = (
     "simulate",
     "snapshot",
     "stubs",
+    "data",
     "faults",
     "approvals",
 )
@@ -60,7 +61,8 @@ def written_as(format: str, suite: Suite, cases: list[Case], path: Path) -> Writ
     outgoing = [_outgoing_of(suite, case, registry) for case in cases]
 
     def round_trip(chosen: list[ExportedCase]) -> tuple[str, Suite, dict[str, ExportedCase]]:
-        text = module.write(_with_approval(suite), list(map(_portable, chosen)), path)
+        settings = _with_approval(suite).replace(data={})
+        text = module.write(settings, list(map(_portable, chosen)), path)
         back = _read_back(format, text, path)
         return text, back, {case.id: _outgoing_of(back, case, registry) for case in back.cases}
 
@@ -88,7 +90,7 @@ def _outgoing_of(suite: Suite, case: Case, registry: CheckRegistry) -> ExportedC
         for turn, expect in scopes
         for bound in registry.bind(expect)
     ]
-    return ExportedCase(suite.with_shared_stubs(case), found)
+    return ExportedCase(suite.with_shared_stubs(case).replace(data=suite.data_of(case)), found)
 
 
 def _portable(outgoing: ExportedCase) -> ExportedCase:
@@ -100,6 +102,8 @@ def _portable(outgoing: ExportedCase) -> ExportedCase:
     is_from_a_trace = case.source and case.source.kind == "trace"
     if not case.live and (case.snapshot or case.stubs or is_from_a_trace):
         case = case.replace(needs_snapshot=True)
+    if case.data:  # Its files stay behind.
+        case = case.replace(data={}, live=False, needs_snapshot=True)
     kept = [each for each in outgoing.expectations if not has_fingerprint(each.options)]
     return ExportedCase(case, kept)
 
@@ -198,7 +202,8 @@ def _left_out(format: str, suite: Suite, kept: list[Case], back: Suite) -> Itera
     if lacking := [
         key
         for key, value in suite.settings().items()
-        if key not in ("expect", "approval", "stubs") and not _holds(settings.get(key), value)
+        if key not in ("expect", "approval", "stubs", "data")
+        and not _holds(settings.get(key), value)
     ]:
         yield f"{format} has no place for the suite's {', '.join(lacking)}"
     labels = Counter[str]()

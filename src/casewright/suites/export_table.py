@@ -27,6 +27,10 @@ def export_table(
     format = format or path.suffix.lower().removeprefix(".")
     if format not in TABLE_FORMATS:
         raise CasewrightError(Problem("not a table's name", "use .csv, .tsv or .xlsx", str(path)))
+    if ids := [case.id for case in suite.cases if suite.data_of(case)]:
+        message = f"a table cannot hold the `data` that {some(ids)} would run on"
+        hint = "export them as .yaml or .json, which takes it along, or select other cases"
+        raise CasewrightError(Problem(message, hint, str(path)))
     rows = flatten(
         [
             suite.with_shared_stubs(case)

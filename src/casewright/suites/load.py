@@ -8,6 +8,7 @@ from pathlib import Path
 from casewright.core import Approval, Suite
 from casewright.core.suite import export_hash_of, reference_to
 from casewright.core.version import Version
+from casewright.data_files.stored import anchored
 from casewright.errors import Advice, CasewrightError, Problem, VersionError
 from casewright.files.documents import read_document
 from casewright.files.text import PathLike
@@ -123,9 +124,10 @@ def check_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
 
 
 def save_suite(suite: Suite, path: PathLike, *, force: bool = False) -> None:
-    """Write a suite and its snapshots: YAML for `.yaml` and `.yml`, and JSON otherwise.
+    """Write a suite, with its snapshots and any data that casewright made.
 
-    It replaces the file that the suite was loaded from, and any other only with `force`.
+    It is YAML for `.yaml` and `.yml`, and JSON otherwise. It replaces the file that the suite was
+    loaded from, and any other only with `force`.
     """
     require_storable(suite)
     is_its_own = bool(suite.file and not suite.foreign and is_same_file(suite.file, Path(path)))
@@ -175,6 +177,8 @@ def suite_from(file: SuiteFile) -> Suite:
     suite = suite.in_folder(folder, file.main.path.absolute())
     if foreign := file.foreign:
         return suite.read_from(foreign)
+    if suite.approval:
+        suite = anchored(suite, file.main.path.parent)
     # Stamped afresh: what was verified is the data as written, perhaps by an earlier release.
     return suite.stamped(suite.approval) if suite.approval else suite
 
@@ -198,6 +202,8 @@ def suite_of_version(files: VersionFiles, version: Version) -> Suite:
         raise CasewrightError(p._replace(file=str(path)) for p in error.problems) from None
     for snapshot in {case.snapshot for case in suite.cases if case.snapshot}:
         snapshot.load()
+    files.require_data(version)
+    suite = anchored(suite, path.parent)
     approval = Approval(
         hash=version.hash,
         approved_by=version.approved_by,

@@ -10,7 +10,8 @@ from secrets import token_hex
 from typing import Any
 
 from casewright.cases.weakening import require_as_strong
-from casewright.core import Case, SnapshotRef, Suite
+from casewright.core import SnapshotRef, Suite
+from casewright.data_files.stored import set_aside, sources_in, stored_hash
 from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.files import json_text
 from casewright.files.documents import JSON_LINES_SUFFIXES
@@ -22,9 +23,8 @@ from casewright.privacy.suites import mask_suite_ids
 from casewright.storage.destinations import require_replaceable, write_output
 from casewright.storage.drafts import is_same_file
 from casewright.storage.journal import Recovery
-from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import SuiteFile
-from casewright.storage.unused_snapshots import move_to_trash, unused_snapshots
+from casewright.storage.unused_snapshots import files_of, move_to_trash, unused_snapshots
 from casewright.suites.load import open_suite_file, suite_from
 from casewright.suites.masking_policy import policy_for
 from casewright.suites.transaction import Edit, edit_with_cleanup
@@ -94,7 +94,7 @@ def mask_file(
     dry_run: bool = False,
     force: bool = False,
 ) -> MaskResult:
-    """Mask the suite at `path` and its snapshots, or with `check` only look.
+    """Mask the suite at `path`, its snapshots and its data, or with `check` only look.
 
     `verify` is given the suite before and after, and says how masking broke each case. Snapshots
     that no case names are moved to the project's private folder.
@@ -106,16 +106,17 @@ def mask_file(
     if report:
         _require_own_file(Path(report), file, save)
     findings: list[Finding] = []
-    unmasked: list[Case] = []
+    unmasked: list[Suite] = []
 
     def change(suite: Suite) -> Suite:
         if verify and suite.agent is None:
             raise CasewrightError("there is no agent to replay", "name it under `agent`")
         if verify:  # The files are deleted before the replay.
-            unmasked[:] = (
+            cases = (
                 case.replace(snapshot=case.snapshot and SnapshotRef.of(case.snapshot.load()))
                 for case in suite.cases
             )
+            unmasked[:] = [set_aside(suite.replace(cases=list(cases)))]
         # A scan should not make a key.
         used, key = ("redact", token_hex()) if check and not verify else (strategy, salt)
         try:
@@ -157,8 +158,8 @@ def mask_file(
     if writes and findings and not is_same_file(path, edit.path):
         result.warnings.append(f"{path} and its snapshots are still unmasked")
     if verify:
-        result.replayed = verify(edit.before.replace(cases=unmasked), edit.after)
-    if unused := unused_snapshots(path.parent) - _snapshots(edit.before) - _snapshots(edit.after):
+        result.replayed = verify(unmasked[0], edit.after)
+    if unused := unused_snapshots(path.parent) - _stored(edit.before) - _stored(edit.after):
         if writes and is_same_file(path, edit.path):
             moved = f"{count(len(unused), 'snapshot')} that no case names"
             result.warnings.append(f"moved {moved} to {move_to_trash(path.parent, unused)}")
@@ -177,6 +178,10 @@ def _warnings(before: Suite, after: Suite) -> Iterator[str]:
             renamed.append(new.id)
         for check in masked_checks(old, new):
             changed.setdefault(check, []).append(new.id)
+    still = {source.path for _, _, source in sources_in(after)}
+    for path in sorted({source.path for _, _, source in sources_in(before)} - still):
+        if not stored_hash(path):
+            yield f"the suite now has a masked copy of {path}, which is unchanged: do not commit it"
     if renamed:
         yield f"{count(len(renamed), 'case')} got a new id ({some(renamed)}); make a new baseline"
     for check, ids in changed.items():
@@ -203,9 +208,12 @@ def _comments(file: SuiteFile, masker: PIIMasker) -> Iterator[Problem]:
 
 
 def _with_personal_data(folder: Path, hashes: set[str], masker: PIIMasker) -> Iterator[Problem]:
-    for file in map(SnapshotFolder(folder).file, sorted(hashes)):
+    for file in files_of(folder, sorted(hashes)):
+        if stored_hash(file):  # Without its case, its look-alikes cannot be told from real values.
+            message = "no case names this data, which may be personal"
+            yield Problem(message, "masking the suite in place removes it", str(file))
         # As text, so that a damaged one is scanned too.
-        if kinds := sorted({finding.kind for finding in masker.scan_value(read_text(file))}):
+        elif kinds := sorted({finding.kind for finding in masker.scan_value(read_text(file))}):
             message = f"no case names this snapshot, which may hold personal data ({some(kinds)})"
             yield Problem(message, "masking the suite in place removes it", str(file))
 
@@ -220,6 +228,12 @@ def _snapshots(suite: Suite) -> set[str]:
     return {case.snapshot.hash for case in suite.cases if case.snapshot}
 
 
+def _stored(suite: Suite) -> set[str]:
+    """Return the hashes of the snapshots, and of the data that is as casewright wrote it."""
+    sources = (source for _, _, source in sources_in(suite))
+    return _snapshots(suite) | {s.hash for s in sources if s.hash and s.hash == stored_hash(s.path)}
+
+
 def _unmasked_snapshots(before: Suite, after: Suite) -> Recovery | None:
-    stale = _snapshots(before) - _snapshots(after)
+    stale = _stored(before) - _stored(after)
     return Recovery(snapshots=frozenset(stale)) if stale else None

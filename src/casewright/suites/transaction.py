@@ -9,7 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from casewright.copies.sources import ResolvedData
 from casewright.core import Suite
+from casewright.data_files.stored import carried, put_all
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import locked, require_writable
 from casewright.files.matching import id_of
@@ -212,19 +214,20 @@ class Draft:
             after = after.replace(approval=after.approval.replace(folder=folder.as_posix()))
         if self.file.foreign:
             return self._plan_conversion(after, copy)
-        data = as_written(self.file.data, self._data, self._data_of(after))
+        placed, files = carried(after, (copy or self.path).parent)
+        data = as_written(self.file.data, self._data, self._data_of(placed))
         if arriving := {id_of(case): case for case, _ in moved}:
             data["cases"] = [arriving.get(id_of(case), case) for case in data["cases"]]
         written = {id_of(case): text for case, text in moved if text}
         changed = self._require_valid(data)
         if copy is None and self.file.folder:
             rewrites = folder_rewrites(self.file.main, self.file.folder, data, written)
-            return PendingEdit(self, after, rewrites)
+            return PendingEdit(self, after, rewrites, files=files)
         if copy is None:
             rewrites = rewrites_in_place(self.file, data, written)
-            return PendingEdit(self, after, rewrites, changed=changed)
+            return PendingEdit(self, after, rewrites, changed=changed, files=files)
         require_draft_destination(copy, self.file)
-        return PendingEdit(self, after, [rewrite_to(self.file, data, copy)], copy)
+        return PendingEdit(self, after, [rewrite_to(self.file, data, copy)], copy, files=files)
 
     def _plan_conversion(self, after: Suite, copy: Path | None) -> PendingEdit:
         """Plan to write another tool's suite afresh, as one of ours."""
@@ -291,6 +294,8 @@ class PendingEdit:
     changed: Suite | None = None
     #: Whether the copy may replace another file.
     force: bool = False
+    #: The data that is to be put beside the suite.
+    files: Sequence[ResolvedData] = ()
 
     def preview(self) -> Edit:
         self._require_room_for_copy()
@@ -321,6 +326,7 @@ class PendingEdit:
         SnapshotFolder(path.parent).put_all(
             case for case in self.after.cases if case.snapshot and case.snapshot.hash not in present
         )
+        put_all(self.files, path.parent)
         with locked(self.copy) if self.copy else ExitStack():
             self._require_room_for_copy()
             for rewrite in self.rewrites:

@@ -99,9 +99,8 @@ def restore(id: str) -> Deletion:
     path = Path(deletion.path)
     if not path.resolve().is_relative_to(Path.cwd().resolve()):
         raise CasewrightError(Problem("this is outside the project", file=deletion.path))
-    restore_from_trash(
-        path.parent, filter(None, (case.data.get("snapshot") for case in deletion.cases))
-    )
+    named = str([(case.data.get("snapshot"), case.data.get("data")) for case in deletion.cases])
+    restore_from_trash(path.parent, set(re.findall("[0-9a-f]{64}", named)))
     if deletion.file is None:
         _restore_cases(path, id)
         return deletion

@@ -11,6 +11,7 @@ from typing import Any
 from casewright.core import Selection, Suite, canonical
 from casewright.core.suite import content_hash_of
 from casewright.core.version import Version
+from casewright.data_files.stored import carried, put_all, with_sources
 from casewright.errors import CasewrightError, Problem, VersionError, suggest_or_list
 from casewright.files.text import PathLike
 from casewright.storage.destinations import write_suite_file
@@ -74,12 +75,18 @@ class SuiteStore:
         self._files.require_usable(suite.name, suite.version or "1")
         if parent_version is not None:
             self.get(f"{suite.name}@{parent_version}")
+        home = self.path / suite.name
+        frozen, files = carried(suite, home, everything=True)
+        # Pinned, so that what is stored is what was scanned.
+        hashes = {(data.name, data.source): data.hash for data in files}
+        suite = with_sources(suite, lambda name, source: source.replace(hash=hashes[name, source]))
         checks = approval_checks(suite, allow_unreviewed=allow_unreviewed, allow_pii=allow_pii)
         # Going round again means that another process took the number first.
-        while not (version := self._find_identical(suite)):
+        while not (version := self._find_identical(frozen)):
             require_passed(checks)
             number = suite.version or self._files.next_number(suite.name)
-            data = suite.replace(version=number).to_data()
+            data = frozen.replace(version=number).to_data()
+            put_all(files, home)
             self._files.snapshots(suite.name).put_all(suite.cases)
             record = Version(
                 name=suite.name,
@@ -120,7 +127,7 @@ class SuiteStore:
         return [self._read_found(reference) for reference in self.references(name)]
 
     def verify(self, *references: str) -> Verification:
-        """Check the named versions, or all of them, and their snapshots. No code is imported."""
+        """Check the named versions, or all, with their snapshots and data. No code is imported."""
         intact: list[Version] = []
         problems: list[Problem] = []
         for reference in references or self.references():
@@ -128,6 +135,7 @@ class SuiteStore:
                 version = self.get(reference) if references else self._read_found(reference)
                 for hash in {case.get("snapshot") for case in version.suite["cases"]} - {None}:
                     self._files.snapshots(version.name).load(hash)
+                self._files.require_data(version)
                 intact.append(version)
             except VersionError as error:
                 problems += error.problems

@@ -55,6 +55,7 @@ class DataSource(Model):
     server: _Variable = Field(
         DEFAULT_SERVER, description="The variable that holds the PostgreSQL server's URL."
     )
+    allow_pii: bool = Field(False, description="The personal data in it is made up and must stay.")
     hash: _Hash | None = Field(None, description="If given, the content must have this hash.")
 
     @model_validator(mode="before")

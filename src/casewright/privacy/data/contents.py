@@ -1,0 +1,156 @@
+"""The values in a file or a folder of data, as JSON, and a copy of it that has other values."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+import shutil
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from casewright.copies.sources import ResolvedData, open_read_only
+from casewright.data_files.sqlite_script import build, is_database, script_of
+from casewright.errors import CasewrightError, DataPath
+from casewright.files import json_text
+from casewright.files.atomic import os_errors
+from casewright.files.text import read_text
+from casewright.limits import MAX_SCANNED_DATA_BYTES, MB
+from casewright.privacy.data.sql_values import SqlValues
+
+IsPersonal = Callable[[str], bool]
+#: Any other ending may be part of an address.
+_SUFFIX = re.compile(
+    r"\.(?:txt|md|eml|html?|xml|log|ya?ml|[ct]sv|(?:nd)?jsonl?|sql(?:ite3?)?|db)\Z"
+)
+
+
+class Contents(NamedTuple):
+    value: Any
+    #: Given a masked `value`, writes the copy at a path.
+    write: Callable[[Any, Path], object]
+    #: Where there are bytes that the copy replaces unread.
+    binary: Sequence[DataPath] = ()
+
+
+def contents_of(data: ResolvedData, is_personal: IsPersonal) -> Contents:
+    """Read all of the data, or raise `CasewrightError` if any of it cannot be read."""
+    if sum(size for _, size, *_ in data.stamps) > MAX_SCANNED_DATA_BYTES:
+        raise CasewrightError(f"it is past {MAX_SCANNED_DATA_BYTES // MB} MB")
+    with os_errors("read", data.path):
+        if data.kind == "folder":
+            names = [name for name, *_ in data.stamps if not name.endswith("/")]
+            return _folder(data.path, names, is_personal)
+        if data.is_script:
+            return _script(read_text(data.path), data.kind == "postgres", is_personal)
+        return _database(data.path, is_personal) if data.kind == "sqlite" else _json(data.path)
+
+
+def _write_text(path: Path, text: str) -> None:
+    path.write_bytes(text.encode(errors="backslashreplace"))
+
+
+def _build(script: str, path: str = ":memory:") -> None:
+    try:
+        build(script, path)
+    except sqlite3.Error as error:
+        hint = "if that column holds nothing personal, list its values under `masking.allow`"
+        raise CasewrightError(f"the masked rows do not load: {error}", hint) from None
+
+
+def _script(script: str, is_postgres: bool, is_personal: IsPersonal) -> Contents:
+    values = SqlValues(script, is_postgres, is_personal)
+
+    def write(value: Any, path: Path) -> None:
+        masked = values.masked(value)
+        if not is_postgres:
+            _build(masked)
+        _write_text(path, masked)
+
+    return Contents(values.value, write, values.binary)
+
+
+def _database(path: Path, is_personal: IsPersonal) -> Contents:
+    try:
+        with closing(open_read_only(path)) as database:
+            values = SqlValues(script_of(database), False, is_personal)
+    except sqlite3.Error as error:
+        raise CasewrightError(f"{path.name}: {error}") from None
+    return Contents(values.value, lambda v, to: _build(values.masked(v), str(to)), values.binary)
+
+
+def _json(path: Path) -> Contents:
+    value = json_text.parse(read_text(path))
+    return Contents(value, lambda masked, to: _write_text(to, json_text.dump(masked)))
+
+
+def _json_lines(text: str) -> Contents:
+    def write(values: Any, path: Path) -> None:
+        _write_text(path, "".join(json.dumps(v, ensure_ascii=False) + "\n" for v in values))
+
+    return Contents([json_text.parse(line) for line in text.split("\n") if line.strip()], write)
+
+
+def _table(text: str, delimiter: str) -> Contents:
+    header, *rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)) or [[]]
+
+    def write(table: Any, path: Path) -> None:
+        out = io.StringIO(newline="")
+        ending = "\r\n" if "\r\n" in text else "\n"
+        writer = csv.writer(out, delimiter=delimiter, lineterminator=ending)
+        writer.writerows([table["columns"], *table["rows"]])
+        _write_text(path, out.getvalue())
+
+    return Contents({"columns": header, "rows": rows}, write)
+
+
+def _file(path: Path, name: str, is_personal: IsPersonal) -> Contents:
+    raw, suffix = path.read_bytes(), path.suffix.lower()
+    if is_database(path):
+        return _database(path, is_personal)
+    try:
+        text = raw.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text or text.startswith("%PDF-"):
+        raise CasewrightError(f"{'a file' if is_personal(name) else name} is not UTF-8 text")
+    try:
+        if suffix in (".csv", ".tsv"):
+            return _table(text, "," if suffix == ".csv" else "\t")
+        if suffix in (".jsonl", ".ndjson"):
+            return _json_lines(text)
+        if suffix in (".json", ".sql"):
+            return _json(path) if suffix == ".json" else _script(text, True, is_personal)
+    except (CasewrightError, csv.Error):
+        pass  # It is still text.
+    return Contents(text, lambda masked, to: _write_text(to, masked))
+
+
+def _folder(folder: Path, names: list[str], is_personal: IsPersonal) -> Contents:
+    files = [_file(folder / name, name, is_personal) for name in names]
+    stems = [_SUFFIX.sub("", name) for name in names]
+    # A file's name may be personal too. As a key, it says whose `name` is in its records.
+    value = [
+        [stem.split("/"), f.value if isinstance(f.value, str) else {Path(stem).name: f.value}]
+        for stem, f in zip(stems, files, strict=True)
+    ]
+
+    def write(masked: Any, target: Path) -> None:
+        target.mkdir()
+        for name, stem, file, (steps, held) in zip(names, stems, files, masked, strict=True):
+            new = held if isinstance(file.value, str) else next(iter(held.values()))
+            path = target / ("/".join(steps) + name.removeprefix(stem))
+            if path.exists():
+                raise CasewrightError("two files of the folder would get one masked name")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if new == file.value and not is_database(folder / name) and not file.binary:
+                shutil.copy(folder / name, path)
+            else:
+                file.write(new, path)
+
+    binary = [(n, *place) for n, file in enumerate(files) for place in file.binary]
+    return Contents(value, write, binary)
