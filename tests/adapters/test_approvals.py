@@ -1,10 +1,11 @@
 """Human approval in each framework, with agents as their users write them."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
-from adapters import shop
+from adapters import mcp_shop, shop
 from adapters.builders import installed
 from adapters.shop import RAN, find_order, plan, play, refund
 
@@ -470,3 +471,33 @@ def test_a_request_of_a_sub_agent_is_seen_only_if_that_agent_runs(url):
     assert shop.names(passes(play(agent, tools="record"))) == ["billing", "refund"]
     trial = play(agent)
     assert (trial.status, "`tools.live`" in waited(trial).reason) == ("error", True)
+
+
+def test_an_agent_that_runs_as_a_tool_and_pauses_is_one_call(url):
+    import agents
+
+    build = installed("openai-agents").build
+    inner = build(url, [agents.function_tool(refund, needs_approval=True)], name="billing")
+    outer = instrument(build(url, [inner.as_tool("billing", "Ask the billing agent.")]))
+    rounds = [[["billing", {"input": plan([REFUND])}]]]
+    save([YES | {"resume": True}], [{"tool": "billing"}, *EFFECT], rounds)
+    trial = play(
+        lambda question: agents.Runner.run_sync(outer, question).final_output, tools="live"
+    )
+    assert shop.names(passes(trial)) == ["billing", "refund"]
+
+
+def test_an_mcp_server_that_requires_approval(url):
+    import agents
+    from agents.mcp import MCPServerStdio
+
+    async def agent(question):
+        command = {"command": sys.executable, "args": [mcp_shop.__file__]}
+        options = {"client_session_timeout_seconds": 120, "require_approval": "always"}
+        async with MCPServerStdio(command, **options) as server:
+            built = instrument(installed("openai-agents").build(url, [], mcp_servers=[server]))
+            return (await agents.Runner.run(built, question)).final_output
+
+    save([{"tool": "stock", "answer": "no", "resume": True}], [], [[["stock", {"item": "lid"}]]])
+    [request] = passes(play(agent, tools="live")).trace.turns[0].approvals
+    assert (request.tool, request.answer, mcp_shop.CALLS.exists()) == ("stock", "no", False)

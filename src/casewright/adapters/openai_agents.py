@@ -157,6 +157,7 @@ class _AgentsTool(FrameworkTool):
         kind = marked_kind(tool.mcp_annotations, needs_approval=asks)
         super().__init__(tool.qualified_name, tool.params_json_schema, function, kind)
         declared_tools.add(tool.name)  # `forbidden_tools` knows it without its namespace too.
+        self.is_agent = getattr(tool, "_agent_instance", None) is not None
         self._is_json = tool.output_json_schema is not None
         self.declared_output = None if function else tool.output_json_schema
 

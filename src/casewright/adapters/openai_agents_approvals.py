@@ -9,6 +9,7 @@ from agents.run_internal import tool_execution, tool_planning
 
 from casewright.adapters.calls import arguments, is_part_of_a_tool, reading_reply
 from casewright.runtime.approvals.requests import OpenRequest, RequestLog
+from casewright.runtime.intercept.capture import running_call
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.patching import wrap
 
@@ -28,6 +29,9 @@ def _issue(issue: Any, context: Any, item: Any) -> Any:
     if recorder := current():
         with reading_reply(recorder):
             _requests_for(RequestLog.of(recorder), item)
+        # An agent that runs as a tool returns at once, and is called again on resume.
+        if (call := running_call.get()) and getattr(call.spec, "is_agent", False):
+            call.withdraw()
     return issue(context, item)
 
 
