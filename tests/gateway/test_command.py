@@ -126,6 +126,11 @@ def test_starting_up_is_not_latency(python_agent, play, write):
     assert trial.trace.turns[0].latency_ms < 900
 
 
+def test_an_sdk_with_no_key_is_not_the_agents_fault(python_agent, play):
+    command = python_agent("reply(id=1, error='AI_LoadAPIKeyError: OpenAI API key is missing.')")
+    assert play({"command": command}, ANY)[0].status == "error"
+
+
 def test_calls_are_unknown_unless_the_reply_lists_them(python_agent, play):
     command = python_agent("""
         listed = {"none": [], "one": [{"name": "refund", "args": {}}]}.get(input)

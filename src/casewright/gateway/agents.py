@@ -126,8 +126,11 @@ def _settle(trial: RemoteTrial, process: AgentProcess | None) -> None:
         time.sleep(_LINGER_S)
     trial.require_tools_seen()
     calls = trial.recorder.environment.model_calls
-    if calls and calls.mode == "replay" and not trial.saw_model:
-        trial.give_up(_NO_MODEL_CALL)
+    if calls and not trial.saw_model:
+        if calls.mode == "replay":
+            trial.give_up(_NO_MODEL_CALL)
+        else:
+            trial.recorder.emit(Notice(f"in some trials, {_NO_MODEL_CALL}"))
 
 
 def _command_agent(

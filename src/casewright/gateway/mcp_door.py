@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import time
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -103,9 +104,11 @@ class RealServer:
 
     async def _hold(self) -> None:
         """Keep the connection, which must be closed by the task that opened it."""
-        door, trial = self._door, self._trial
+        door, trial, began = self._door, self._trial, time.perf_counter()
         try:
             async with connect(door.server, door.folders, trial.variables, trial.log) as client:
+                # In production the server is running already, so this is not latency.
+                trial.recorder.waited_s += time.perf_counter() - began
                 self._client.set_result(client)
                 await self._ended.wait()
         except Exception as error:

@@ -12,7 +12,17 @@ from typing import Any
 from casewright.cases.expectations import reply_check
 from casewright.cases.recordings import CapturedCase, snapshot_of
 from casewright.cases.script import script_of, used_by
-from casewright.core import Call, Case, HttpAgent, SnapshotRef, Suite, Trace, TraceTurn, Turn
+from casewright.core import (
+    Call,
+    Case,
+    CommandAgent,
+    HttpAgent,
+    SnapshotRef,
+    Suite,
+    Trace,
+    TraceTurn,
+    Turn,
+)
 from casewright.core.environment.approvals import ApprovalAnswer
 from casewright.errors import CasewrightError, MissingEvidence, count
 from casewright.ingest.approval_answers import answers_in
@@ -163,8 +173,9 @@ class Transcript:
                 raise MissingEvidence(recording)
             recordings.append(recording)
         # An endpoint that lists no calls may well lack the middleware, without which none replays.
-        is_http = isinstance(self._suite.agent, HttpAgent)
-        may_hide_calls = is_http or all(turn.calls is None for turn in self.turns)
+        agent = self._suite.agent
+        only_lists = isinstance(agent, CommandAgent | HttpAgent) and agent.gateway is None
+        may_hide_calls = only_lists or all(turn.calls is None for turn in self.turns)
         if may_hide_calls and not any(recording.tool_calls for recording in recordings):
             raise MissingEvidence(NOTHING_CAPTURED)
         return snapshot_of(recordings)

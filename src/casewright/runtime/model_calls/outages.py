@@ -66,6 +66,7 @@ _KEY_WORDS = re.compile(
     r"|insufficient_quota|credit balance is too low|reached your specified .{0,20}usage limits"
     r"|\bbudget_exceeded|Budget has been exceeded|ExceededBudget|\bBudgetExceededError"
     r"|billing_hard_limit_reached|\bError code: 40[123] - |status_code: 40[123], model_name"
+    r"|\bAI_LoadAPIKeyError\b|OPENAI_API_KEY environment variable is missing"
 )
 _THROTTLED = re.compile(r"""(code|type)["']: ?["']rate_limit_(error|exceeded)""")
 _NO_KEY = re.compile(
