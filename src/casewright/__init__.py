@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from casewright.runs.update_baseline import update_baseline as update_baseline
     from casewright.runtime.approvals.ask import ask_approval as ask_approval
     from casewright.runtime.clock import now as now
+    from casewright.runtime.copies.lookup import data as data
     from casewright.runtime.intercept.capture import record_call as record_call
     from casewright.runtime.intercept.decorator import tool as tool
     from casewright.runtime.model_calls.record_usage import record_usage as record_usage
@@ -94,6 +95,7 @@ _HOMES = {
     "create_demo": "scaffold.create",
     "create_starter": "scaffold.create",
     "curate": "curate",
+    "data": "runtime.copies.lookup",
     "edit_suite": "suites.transaction",
     "evaluate": "runs.evaluate",
     "export_labels": "calibration.labels",

@@ -27,6 +27,8 @@ MAX_PRINTED_BYTES = 10 * MB
 #: One file or folder under `data`, of which each trial gets a copy.
 MAX_DATA_BYTES = 1024 * MB
 MAX_DATA_FILES = 20_000
+#: The rows that one trial changes in a copy, and those that one `state` query gives.
+MAX_STATE_ROWS = 10_000
 #: One source of data that is scanned or masked.
 MAX_SCANNED_DATA_BYTES = 32 * MB
 #: What is taken from a live database for one case, and how long one query of it may last.

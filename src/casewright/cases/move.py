@@ -41,13 +41,17 @@ def with_rules_for(cases: Sequence[Case], old: Suite, new: Suite) -> Suite:
         if tool in free
     }
     by_order = list(dict.fromkeys([*rules.by_order, *(t for t in ours.by_order if t in free)]))
+    inside = rules.inside
+    if any(map(old.data_of, cases)) and not any(map(new.data_of, new.cases)):
+        inside = list(dict.fromkeys([*inside, *ours.inside]))
     masking = new.masking.replace(
         patterns=new.masking.patterns
         | {k: v for k, v in old.masking.patterns.items() if k not in new.masking.patterns},
         keys=list(dict.fromkeys([*new.masking.keys, *old.masking.keys])),
     )
     return new.replace(
-        tools=rules.replace(**kinds, ignore=ignore, by_order=by_order), masking=masking
+        tools=rules.replace(**kinds, ignore=ignore, by_order=by_order, inside=inside),
+        masking=masking,
     )
 
 
@@ -65,6 +69,10 @@ def losses_in(cases: Sequence[Case], old: Suite, new: Suite) -> Iterator[str]:
             yield f"{tool} is a read in only one of the suites"
     if gained := {stub.tool for stub in new.stubs if stub not in old.stubs}:
         yield f"the suite's `stubs` would answer {', '.join(sorted(gained))}"
+    if unknown := {name for case in cases for name in new.data if name not in old.data_of(case)}:
+        yield f"the suite's `data` would give them {', '.join(sorted(unknown))}"
+    if any(map(old.data_of, cases)) and (moved := set(before.inside) ^ set(after.inside)):
+        yield f"`tools.inside` differs for {', '.join(sorted(moved))}"
     replaying = any(case.snapshot or old.stubs_of(case) for case in cases) and before.mode in (
         None,
         "replay",

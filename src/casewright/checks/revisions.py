@@ -15,6 +15,7 @@ from functools import partial, reduce
 from operator import and_
 from typing import Any, NamedTuple
 
+from casewright.checks.data.learning import learn_changes
 from casewright.checks.grounding.check import ungrounded
 from casewright.checks.grounding.values import values_in
 from casewright.checks.values import MISSING, part_of
@@ -23,6 +24,7 @@ from casewright.core.base import as_list
 from casewright.files.json_text import as_text
 from casewright.runtime.intercept.arguments import is_prose, leaves
 from casewright.runtime.intercept.decorator import has_tool_name
+from casewright.runtime.intercept.policy import ToolPolicy
 
 Options = dict[str, Any]
 #: Uses of checks, each as its name and its options.
@@ -43,6 +45,7 @@ class Observed(NamedTuple):
     passes: Callable[[str, Options], bool]
     #: The writes that took place, on which the trials agree.
     writes: Sequence[Call]
+    policy: ToolPolicy = ToolPolicy()
 
 
 def revise(name: str, options: Options, seen: Observed) -> Uses | None:
@@ -257,7 +260,30 @@ def _raise_limit(figure: str, name: str, options: Options, seen: Observed) -> Us
     return [(name, options | {"value": rounded})]
 
 
+# How the agent left the data
+
+
+def _revise_changes(name: str, options: Options, seen: Observed) -> Uses | None:
+    """Expect the new changes, unless the agent now does nothing at all."""
+    entries = learn_changes(seen.traces, seen.policy, as_list(options.get("ignore") or []))
+    if entries is None or not (entries or all(trace.seen_calls for trace in seen.traces)):
+        return None
+    return [(name, options | {"value": entries})]
+
+
+def _revise_state(name: str, options: Options, seen: Observed) -> Uses | None:
+    rows = seen.traces[0].state(options.get("data")).rows(options["query"])
+    cells = [cell for row in rows for cell in row.values()]
+    if "equals" in options and len(cells) == 1 and cells[0] is not None:
+        new = options | {"equals": cells[0]}
+    else:
+        new = {k: v for k, v in options.items() if k != "equals"} | {"rows": rows}
+    return [(name, new)] if seen.passes(name, new) else None
+
+
 _REVISERS: dict[str, Callable[[str, Options, Observed], Uses | None]] = {
+    "changes": _revise_changes,
+    "state": _revise_state,
     "contains": _revise_texts,
     "states": _revise_texts,
     "not_contains": _keep_passing_items,

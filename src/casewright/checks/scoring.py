@@ -54,6 +54,16 @@ class CaseChecks(NamedTuple):
             for tool in check.unwanted_tools(**options)
         ]
 
+    @property
+    def queries(self) -> list[tuple[str | None, str]]:
+        """What the checks will ask of the end state, each with the name of its data."""
+        return [
+            query
+            for _, (check, options, _) in self.checks
+            if check.queries
+            for query in check.queries(**options)
+        ]
+
     def limits_calls(self, tool: str, kind: str | None) -> bool:
         """Whether one more call of this tool could fail a check."""
         return any(
@@ -134,7 +144,8 @@ class CaseChecks(NamedTuple):
 
 
 def _replies_and_arguments(trace: Trace) -> list[Any]:
-    return [[turn.output for turn in trace.turns], [call.args for call in trace.seen_calls]]
+    said = [[turn.output for turn in trace.turns], [call.args for call in trace.seen_calls]]
+    return [*said, trace.data]
 
 
 def _is_answered(trace: Trace, index: int) -> bool:

@@ -20,6 +20,7 @@ from casewright.files.atomic import os_errors
 from casewright.files.documents import parse_document
 from casewright.files.text import read_text
 from casewright.limits import MAX_DATA_BYTES, MAX_DATA_FILES, MB
+from casewright.runtime.copies.plan import quoted as quoted
 
 #: The name, size, time and inode of each file. It differs once any of them has been written.
 FileStamps = tuple[tuple[str, int, int, int], ...]
@@ -114,11 +115,6 @@ def open_read_only(path: Path) -> sqlite3.Connection:
     )
     connection.text_factory = lambda raw: raw.decode(errors="backslashreplace")
     return connection
-
-
-def quoted(identifier: str) -> str:
-    """Quote the name of a table or a column for SQL."""
-    return '"' + identifier.replace('"', '""') + '"'
 
 
 def _has(log: Path) -> bool:

@@ -73,6 +73,8 @@ class Check:
     limits_calls: Callable[..., bool] | None = None
     #: Given the options, returns the tools that it names and yet passes without.
     unwanted_tools: Callable[..., list[str]] | None = None
+    #: Given the options, returns what to ask of the data at the end, as `(data or None, query)`.
+    queries: Callable[..., list[tuple[str | None, str]]] | None = None
     #: What the studio calls the rows of the main option's table, and the rows within those.
     row_names: tuple[str, ...] = ()
     #: The studio offers to add it to a case.

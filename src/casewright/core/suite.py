@@ -94,10 +94,14 @@ class ToolRules(Model):
         default_factory=list, description="Tools whose nth call gets the nth recording."
     )
     live: list[Name] = Field(default_factory=list, description="Tools that really run in replay.")
+    inside: list[Name] = Field(
+        default_factory=list,
+        description="Tools that use only a case's `data`, and run on its copy.",
+    )
 
     @property
     def policy(self) -> ToolPolicy:
-        return ToolPolicy(**vars(self))
+        return ToolPolicy(**{name: rule for name, rule in vars(self).items() if name != "inside"})
 
 
 class MaskingRules(Model):

@@ -10,11 +10,15 @@ from casewright.core.base import Model
 from casewright.core.case import Message
 from casewright.core.environment.approvals import ApprovalRequest
 from casewright.core.environment.fault import FaultKind
-from casewright.errors import MissingEvidence
+from casewright.core.environment.state import DataState
+from casewright.errors import MissingEvidence, suggest_or_list
 
 _UNSEEN_CALLS = (
     "the agent's tool calls are not visible; mark its tools with @casewright.tool, "
     "report them with casewright.record_call, or list them in its reply or sample"
+)
+_NO_STATE = (
+    "the end state of the data is not known; only a whole trial of a case with `data` has one"
 )
 
 Ending = Literal["stop", "gave_up", "no_message", "max_turns", "cut_short"]
@@ -62,6 +66,8 @@ class Call(Model):
     nested: bool = False
     #: The result came from a snapshot or a stub.
     replayed: bool = False
+    #: The real tool ran, on the trial's copy of the data.
+    inside: bool = False
     #: The position of the stub that answered, among the case's and then the suite's.
     stub: int | None = None
     #: The kind of the fault that struck it. `result` and `error` are what the agent got.
@@ -163,6 +169,8 @@ class Trace(Model):
     history: list[Message] = Field(default_factory=list)
     turns: list[TraceTurn] = Field(default_factory=list)
     simulation: Simulated | None = None
+    #: How each copy of the case's data ended.
+    data: list[DataState] | None = None
     #: Why the run as a whole failed.
     error: str | None = None
     #: Why the recording is not whole: it was cut, say, or is still being exported.
@@ -209,6 +217,21 @@ class Trace(Model):
             raise MissingEvidence(_UNSEEN_CALLS)
         return [call for call in self.seen_calls if name is None or call.name == name]
 
+    def states(self) -> list[DataState]:
+        """Return how each copy of the case's data ended."""
+        if not self.data:
+            raise MissingEvidence(_NO_STATE)
+        return self.data
+
+    def state(self, name: str | None = None) -> DataState:
+        """Return how one copy ended: `.changed_rows(table)`, and `.rows(query)`."""
+        states = {state.name: state for state in self.states()}
+        if name is None and len(states) > 1:
+            raise MissingEvidence(f"say which `data` is meant: {', '.join(states)}")
+        if name is not None and name not in states:
+            raise MissingEvidence(f"the case has no data {name!r}; {suggest_or_list(name, states)}")
+        return states[name or next(iter(states))]
+
     @property
     def seen_calls(self) -> list[Call]:
         """The calls that were recorded, which may not be all that were made."""
@@ -253,7 +276,8 @@ class Trace(Model):
         turn = self.turns[index]
         if self.summarised and len(self.turns) > 1:
             turn = turn.replace(tool_calls=None, steps=None, latency_ms=None)
-        return self.replace(turns=[turn], error=None if turn.answered else self.error)
+        data = self.data if len(self.turns) == 1 else None
+        return self.replace(turns=[turn], data=data, error=None if turn.answered else self.error)
 
     def _measured_turns(self) -> list[TraceTurn]:
         return self.turns[-1:] if self.summarised else self.turns

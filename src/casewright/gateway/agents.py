@@ -29,6 +29,10 @@ _LONGEST_MESSAGE = 600
 _LINGER_S = 0.5
 _REPLY_PATHS = {"output": "output", "tool_calls": "tool_calls", "usage": "usage"}
 _ECHOED = "the agent's answer held one of its credentials, so the trace has a name in its place"
+_DATA_NEEDS_GATEWAY = (
+    "this case has data, and only the gateway can stop a write that leaves the copy; add "
+    "`gateway: {}` to the agent, or if all its tools may run, set `live: true` on the case"
+)
 _NO_MODEL_CALL = (
     "no model call came through the gateway, so the agent may have called the model itself; "
     "give its client the gateway's base URL, or use `--model-calls live`"
@@ -154,7 +158,11 @@ def _command_agent(
         recorder = current()
         assert recorder is not None
         environment = recorder.environment
-        if trials.settings is None and (environment.withholds_tools or environment.faults):
+        copies = recorder.notes.get("copies")
+        if trials.settings is None and copies and not copies.may_run_unseen:
+            raise Undecided(_DATA_NEEDS_GATEWAY)
+        withholds = environment.withholds_tools and not copies
+        if trials.settings is None and (withholds or environment.faults):
             hint = "add `gateway: {}` to the agent, and send its tool calls there"
             raise Undecided(f"this case {environment.needs}, which needs the gateway; {hint}")
         if "agent_process" not in recorder.notes:

@@ -16,6 +16,7 @@ from casewright.ingest.approval_answers import answers_in
 from casewright.ingest.case_writer import NO_SNAPSHOT, CaseWriter, Saved
 from casewright.runs.record import NOTHING_CAPTURED
 from casewright.storage.find_report import HistoryLike, Run, as_report
+from casewright.suites.data_rules import with_data_from
 from casewright.suites.load import as_suite
 
 _INHERITED_FIELDS = {
@@ -24,6 +25,7 @@ _INHERITED_FIELDS = {
     "split",
     "allow_pii",
     "lookalikes",
+    "data",
     "stubs",
     "faults",
     "approvals",
@@ -92,6 +94,7 @@ def suite_from_run(
     if source and original:
         is_shared = source.stubs == writer.suite.stubs
         inherited = original if is_shared else source.with_shared_stubs(original)
+        inherited = with_data_from(source, inherited, writer.suite)
         data |= inherited.model_dump(include=_INHERITED_FIELDS, exclude_defaults=True)
         data["expect"] = data.get("expect", {}) | _checks_of(original, source, writer.suite)
         data["without"] = [name for name in original.without if name in writer.suite.expect]

@@ -72,7 +72,10 @@ def plan_search(suite: Suite, splits: Splits, budget: int | None) -> SearchPlan:
         budget=budget or default,
         test_trials=test_trials,
         live=sum(
-            is_live or not (case.snapshot or (suite.stubs_of(case) and not case.live))
+            is_live
+            or not (
+                case.snapshot or ((suite.stubs_of(case) or suite.data_of(case)) and not case.live)
+            )
             for members in splits
             for case in members
         ),

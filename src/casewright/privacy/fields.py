@@ -24,6 +24,7 @@ from casewright.core import (
 )
 from casewright.core.agents.model_calls import ModelCallUse
 from casewright.core.environment.approvals import ApprovalAnswer, ApprovalRequest, Pause
+from casewright.core.environment.state import DataState, RowChange
 from casewright.core.judging import ModelUsage
 from casewright.core.labelled import Judged, LabelledRecord
 from casewright.core.tolerance import Quarantine
@@ -36,6 +37,8 @@ M = TypeVar("M", bound=Model)
 
 _UNTOUCHED: dict[type, frozenset[str]] = {
     Case: word_set("id split now data without snapshot recorded lookalikes source pass_rule"),
+    DataState: word_set("name"),
+    RowChange: word_set("key references new_tokens"),
     Turn: word_set("recorded"),
     Quarantine: word_set("until"),
     Review: word_set("status by"),
@@ -85,7 +88,9 @@ def mask_fields(masking: MaskingPass, model: M, path: DataPath = ()) -> M:
         else:
             # A tool's name says whose `name` is in its arguments and its result.
             tool = fields.get("tool") or (type(model) is Call and fields["name"])
-            new = masking.value(old, at, None, tool or name)
+            new = masking.value(
+                old, at, None, tool or fields.get("table") or fields.get("query") or name
+            )
         if new is not old and new != old:
             changes[name] = new
     return model.replace(**changes) if changes else model

@@ -44,6 +44,7 @@ TRIAL_LETTERS = {"passed": ".", "failed": "F", "error": "E", "skipped": "s"}
 _MOST_EXPLAINED = 25
 _MOST_REASONS = 12
 _MOST_REFUSALS = 5
+_MOST_ROWS = 20
 _MOST_STRIPS = 50
 _LONGEST_STRIP = 60
 
@@ -251,6 +252,12 @@ def _trace_lines(trace: Trace) -> Iterator[str]:
         yield _block("  agent  ", turn.output) if turn.answered else "  (no reply)"
     if trace.simulation and trace.simulation.reasoning:
         yield _block("  thinks ", trace.simulation.reasoning)
+    for state in trace.data or ():
+        told = [change.describe() for change in (state.changes or ())[:_MOST_ROWS]]
+        if more := len(state.changes or ()) - len(told):
+            told.append(f"... and {count(more, 'more row')}")
+        for line in told or [state.error or "no change"]:
+            yield f"  data   {one_line(state.name)}: {one_line(line, 1000)}"
 
 
 def _request(request: ApprovalRequest) -> str:

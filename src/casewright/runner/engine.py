@@ -122,6 +122,8 @@ def _evidence_of(attempt: Attempt, labels: dict[str, Any], user: SimulatedUser |
         "error": attempt.failure,
         "metadata": labels | {"case_id": job.case_id, "repetition": job.repetition},
     }
+    if attempt.data_states:
+        trace["data"] = attempt.data_states
     if attempt.tunables:
         trace["metadata"]["tunable"] = list(map(list, attempt.tunables))
     if user:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from casewright.core import Case, CommandAgent, HttpAgent, Suite
@@ -51,6 +52,24 @@ def pool_for(
     trials: int = 1,
 ) -> Pool:
     """Return the pool that the suite's isolation calls for. `texts` replace tunable ones."""
+    make = partial(_pool_for, loop=loop, texts=texts, cluster=cluster, trials=trials)
+    if not (suite.data or any(case.data and not case.disabled for case in suite.cases)):
+        return make(suite, None)
+    from casewright.runs.data_pools import pool_on_copies
+
+    return pool_on_copies(suite, make, cluster)
+
+
+def _pool_for(
+    suite: Suite,
+    data: dict[str, Any] | None,
+    *,
+    loop: asyncio.AbstractEventLoop | None,
+    texts: dict[str, str] | None,
+    cluster: str | None,
+    trials: int,
+) -> Pool:
+    """`data` tells a worker how to import an agent whose suite has data."""
     given = {role: value for role in _ROLES if (value := getattr(suite, role)) is not None}
     is_inline = any(map(callable, given.values())) or not HAS_PROCESS_GROUPS
     if _needs_gateway_package(suite.agent) and len(given) == 1 and not suite.stub_functions():
@@ -63,7 +82,8 @@ def pool_for(
         "timeout_s": suite.timeout_s,
         "clock": suite.clock,
         "texts": texts,
-        "tools": suite.tools.model_dump(),
+        "tools": suite.tools.model_dump(exclude={"inside"}),
+        "data": data,
         # An endpoint may have the address and the shape of a model's.
         "replays_models": suite.model_calls == "replay" and not isinstance(suite.agent, HttpAgent),
     }
@@ -103,7 +123,7 @@ def pool_for(
     from casewright.runner.pools.workers import WorkerPool
 
     settings |= {"folders": folders, "path": [str(entry) for entry in sys.path]}
-    return WorkerPool(settings, **sizing, trials=trials)
+    return WorkerPool(settings, **sizing, trials=1 if data and "plan" in data else trials)
 
 
 def _needs_gateway_package(agent: Any) -> bool:
@@ -155,7 +175,9 @@ def mismatches(
     if agent.is_remote or not agent.tools:
         return
     rules = suite.tools
-    for tool in sorted({*rules.ignore, *rules.by_order, *rules.live}.difference(agent.tools)):
+    for tool in sorted(
+        {*rules.ignore, *rules.by_order, *rules.live, *rules.inside}.difference(agent.tools)
+    ):
         message = f"`tools` names {tool!r}, which the agent is not known to have"
         yield "; ".join(filter(None, (message, suggest(tool, agent.tools))))
     unlisted = [

@@ -61,6 +61,7 @@ def turn_to_record(builder: TraceBuilder, turn: dict[str, Any], rules: ToolRules
         LiveCall(**data, raised=builder.cause_of(data))
         for data in turn["tool_calls"] or ()
         if data["name"] not in rules.live or data["name"] in rules.writes
+        if not data.get("inside")
     ]
     return TraceTurn(tool_calls=calls, approvals=turn.get("approvals"))
 
@@ -104,6 +105,8 @@ class Recording:
             writes = [tool for tool in rules.live if self._survey.kind_of(tool) == "write"]
             rules = rules.replace(reads=[], writes=writes)
             snapshot = snapshot_of([turn_to_record(attempt.builder, t, rules) for t in turns])
+            if attempt.job.data and not snapshot.load().calls:
+                return  # Its data and its stubs answered every call.
             if reason := why_not_replace(case, snapshot.load(), passed):
                 raise MissingEvidence(reason + _SNAPSHOT_STAYS)
         except MissingEvidence as lack:

@@ -152,8 +152,8 @@ def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
     for case in filter(is_runnable, cases):
         if case.snapshot:
             snapshots.add(case.snapshot)
-        elif suite.stubs_of(case) and not case.live:
-            continue  # Only its stubs answer.
+        elif suite.data_of(case) or (suite.stubs_of(case) and not case.live):
+            continue  # Only its data and its stubs answer.
         elif mode == "replay":
             bare.append(case.id)
         elif not case.live:
@@ -250,7 +250,8 @@ class _TrialRunner:
         mode, case = self.setup.suite.tools.mode, scorer.case
         reason = self.model_calls.why_not_run(case) if self.model_calls else None
         # Recording replays a masked case that has a snapshot.
-        if (mode == "live" or (mode == "record" and not case.snapshot)) and _is_masked(case):
+        is_live = mode == "live" or (mode == "record" and not case.snapshot)
+        if is_live and _is_masked(case) and not self.setup.suite.data_of(case):
             reason = _NOT_RUN_LIVE
         if reason:
             trial = scorer.trial(repetition, Evidence(None, Obstacle(reason=reason)))
@@ -276,10 +277,12 @@ class _TrialRunner:
 
     def play(self, attempts: Iterator[Attempt]) -> None:
         suite, models, log, stop = self.setup.suite, self.setup.models, self.log, self.stop
-        recording = None
+        recording = learner = None
         if suite.tools.mode == "record":
+            from casewright.runs.learn_changes import ChangeLearner
             from casewright.runs.record import Recording
 
+            learner = ChangeLearner(suite, self.options.get("mask", True))
             recording = Recording(suite, self.options, self.agent, run_suite)
         labels, finished = {"suite": suite.name, "run": log.run.name}, False
         simulator, pace = models.simulator, models.pace
@@ -295,6 +298,8 @@ class _TrialRunner:
                     recording.add(attempt.scorer.case, attempt, trial.status == "passed")
                 if self.model_calls:
                     trial = self.model_calls.add(attempt, trial)
+                if learner and attempt.job.data:
+                    learner.add(attempt.scorer.case, trial)
                 is_extra = attempt.number >= (log.run.planned or 0)
                 log.add(attempt.number, trial.replace(extra=True) if is_extra else trial)
             finished = not (stop and stop.is_set())
@@ -305,6 +310,8 @@ class _TrialRunner:
                     log.warn([f"nothing was recorded for {some(ids)}, which has `faults`"])
                 if ids := [c.id for c in self.setup.cases if is_runnable(c) and _is_masked(c)]:
                     log.warn([f"nothing was recorded for {some(ids)}: {_MASKED}"])
+            if learner and suite.file:
+                log.warn(learner.save(suite.file))
             if self.extending and suite.file:
                 log.warn(self.extending.save(suite.file))
             if self.model_calls:  # Last, as it needs the cases' new snapshots.

@@ -8,12 +8,13 @@ from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, Literal
 
 from casewright import __version__
-from casewright.core import Case, MaskingRules, Selection, Suite
+from casewright.core import Case, MaskingRules, Selection, Suite, digest
 from casewright.core.outcome import quarantine_warnings
 from casewright.core.report import RunInfo, SuiteInfo
 from casewright.core.suite import export_hash_of
 from casewright.errors import Advice, CasewrightError, Interrupted
 from casewright.files.text import PathLike
+from casewright.lazy import lookups
 from casewright.reports.files import KINDS, Outputs
 from casewright.runs.agents import with_settings
 from casewright.runs.code_state import code_state
@@ -223,7 +224,7 @@ def suite_info(suite: Suite) -> SuiteInfo:
     content_hash, approval = require_valid(suite), suite.approval
     if approval is None or approval.export_hash != export_hash_of(suite.settings(), content_hash):
         version = None if approval else suite.version
-        return SuiteInfo(name=suite.name, version=version, hash=content_hash)
+        return SuiteInfo(name=suite.name, version=version, hash=_with_data(content_hash, suite))
     return SuiteInfo(
         name=suite.name,
         version=suite.version,
@@ -232,6 +233,14 @@ def suite_info(suite: Suite) -> SuiteInfo:
         approved_at=approval.approved_at,
         filters=approval.filters,
     )
+
+
+def _with_data(content_hash: str, suite: Suite) -> str:
+    """Cover the content of a draft's data too, so that no run is resumed or merged across it."""
+    own = (source for case in suite.cases for source in case.data.values())
+    if not (sources := dict.fromkeys([*suite.data.values(), *own])):
+        return content_hash
+    return digest([content_hash, *(lookups["data"](source, suite.folder) for source in sources)])
 
 
 def chosen_cases(suite: Suite, select: Selection) -> Sequence[Case]:

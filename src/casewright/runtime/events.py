@@ -103,6 +103,11 @@ class CallAnnounced(Event):
     began: list[Any]
 
 
+class DataRead(Event):
+    #: The data of a `DataState` for each copy, as the agent left it.
+    states: list[dict[str, Any]]
+
+
 class ModelCalled(Event):
     #: The data of a `Step`.
     step: dict[str, Any]
@@ -166,7 +171,7 @@ class BackingOff(Event):
 
 
 class PhaseBegan(Event):
-    #: `setup`, `agent` or `teardown`.
+    #: `setup`, `agent`, `teardown`, or one of those in `runtime.copies.plan`.
     role: str
 
 

@@ -21,6 +21,8 @@ class Job:
     stubs: list[dict[str, Any]] = field(default_factory=list)
     #: The data of the case's `Fault`s.
     faults: list[dict[str, Any]] = field(default_factory=list)
+    #: A `DataPlan`, if the trial gets private copies of data.
+    data: Any = None
     #: The data of an `ExtensionPlan`, if the reads that the snapshot lacks may run for real.
     extension: dict[str, Any] | None = None
     #: The plan of a `ModelCalls`, if model calls are recorded or replayed.

@@ -22,6 +22,7 @@ from casewright.storage.suite_files import (
     suite_file_of,
 )
 from casewright.storage.versions import Reference, VersionFiles, is_reference
+from casewright.suites.data_rules import unusable_data
 from casewright.suites.validate import (
     build_suite,
     catalogue_of,
@@ -111,7 +112,7 @@ def check_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
         return load_suite(source, store=store)
     file = open_suite_file(Path(source), only_to_load=True)
     suite = suite_from(file)
-    problems = list(reasons_it_cannot_pass(suite))
+    problems = [*reasons_it_cannot_pass(suite), *unusable_data(suite)]
     for index, case in enumerate(suite.cases):
         try:
             if case.snapshot:

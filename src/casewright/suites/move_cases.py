@@ -16,6 +16,7 @@ from casewright.files.text import PathLike
 from casewright.storage import rewrites
 from casewright.storage.drafts import is_same_file, require_ours
 from casewright.storage.journal import Recovery
+from casewright.suites.data_rules import with_data_from
 from casewright.suites.model_recordings import copy_recordings
 from casewright.suites.transaction import Draft, Edit, commit_together, open_drafts
 
@@ -136,6 +137,7 @@ def _adapt_case(case: Case, names: dict[str, str], old: Suite, new: Suite) -> Ca
     }
     if old.stubs != new.stubs:
         case = old.with_shared_stubs(case)
+    case = with_data_from(old, case, new)
     source = case.source
     if source and source.parent_case_id in names:
         source = source.replace(parent_case_id=names[source.parent_case_id])
@@ -162,7 +164,7 @@ def _notes(cases: list[Case], moved: dict[str, Case], old: Suite, new: Suite) ->
     if gained:
         yield f"checks of {new.name} now apply to {them} too: {', '.join(sorted(gained))}"
     one, other = old.settings(), new.settings()
-    keys = sorted((one.keys() | other.keys()) - _LABELS - {"expect", "stubs", "lookalikes"})
+    keys = sorted((one.keys() | other.keys()) - _LABELS - {"expect", "data", "stubs", "lookalikes"})
     if differing := [key for key in keys if not same(one.get(key), other.get(key))]:
         settings = count(len(differing), "setting")
         yield f"{settings} of {new.name} may change results: {', '.join(differing)}"

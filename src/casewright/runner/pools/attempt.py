@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from casewright.scoring.case_scorer import CaseScorer
 
 _LONGEST_LOG = 8000
+#: For copying or reading data, and for an import in a trial, unless `timeout_s` is longer.
+_OWN_PHASE_TIMEOUT_S = 120
 TOO_MUCH_RECORDED = f"recorded more than the limit of {MAX_TRACE_BYTES // MB} MB"
 NOT_AGAIN = "it was not run again, as that could repeat a real write"
 STRAY_CALL = (
@@ -63,6 +65,8 @@ class Attempt:
         self.extended_reads: list[events.ReadExtended] = []
         #: The names and defaults of the texts that it asked for, while `improve` is at work.
         self.tunables: dict[tuple[str, str], None] = {}
+        #: The data of a `DataState` for each copy, once the agent has ended.
+        self.data_states: list[dict[str, Any]] | None = None
         self.log = ""
         self.stray = False
         self.left_running = False
@@ -115,7 +119,9 @@ class Attempt:
                 self.builder.apply(event)
             case events.PhaseBegan(role):
                 self.phase = role
-                self.deadline = time.monotonic() + self.timeout_s
+                self.deadline = time.monotonic() + self._phase_timeout_s
+            case events.DataRead(states):
+                self.data_states = states
             case events.Failed(reason):
                 self.failure = reason
                 self._keep_announced_calls()
@@ -184,8 +190,13 @@ class Attempt:
             )
 
     @property
+    def _phase_timeout_s(self) -> float:
+        is_users = self.phase in ("setup", "agent", "teardown")
+        return self.timeout_s if is_users else max(self.timeout_s, _OWN_PHASE_TIMEOUT_S)
+
+    @property
     def timed_out(self) -> str:
-        return f"timed out after {self.timeout_s:g} s"
+        return f"timed out after {self._phase_timeout_s:g} s"
 
     @property
     def is_decided(self) -> bool:
@@ -241,7 +252,7 @@ class Attempt:
                 self.apply(events.ModelCalled({"total": True}))
         else:
             self.obstruct(f"{self.phase} {what}")
-        if not has_teardown or self.phase == "teardown":
+        if not has_teardown or self.phase == "teardown" or self.job.clean_up_only:
             return False
         self.job = replace(self.job, clean_up_first=False, clean_up_only=True)
         self.phase = "teardown"

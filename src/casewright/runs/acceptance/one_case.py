@@ -59,7 +59,8 @@ class CaseAcceptor:
     @property
     def _no_replay(self) -> str:
         case, context = self._case, self._context
-        replays = case.snapshot or (context.suite.stubs_of(case) and not case.live)
+        is_answered = context.suite.stubs_of(case) or context.suite.data_of(case)
+        replays = case.snapshot or (is_answered and not case.live)
         return context.no_replay or ("" if replays else "it has no snapshot")
 
     def steps(self) -> Generator[Case, list[Trial], Case]:

@@ -102,7 +102,8 @@ class CaseReviser:
             if self._known and self._passes(name, options | {"known": known}, turn):
                 return [(name, options | {"known": known})]
             raise CasewrightError(failure.reason, _KNOWN)
-        seen = Observed(traces, partial(self._passes, turn=turn), self._reader.made(traces[0]))
+        passes, made = partial(self._passes, turn=turn), self._reader.made(traces[0])
+        seen = Observed(traces, passes, made, self._reader.policy)
         if (new := revise(name, options, seen)) is None:
             message = (
                 f"`{name}` fails, and nothing to expect follows from the run: {failure.reason}"

@@ -10,6 +10,8 @@ TOOL_MARK = "__casewright_tool__"
 declared_tools: set[str] = set()
 #: Whether each reads or writes, if the tool or its framework says so.
 declared_kinds: dict[str, Kind] = {}
+#: Those that are declared to use nothing but a case's copy of the data.
+declared_inside: set[str] = set()
 _has_unknown_tools = False
 
 

@@ -10,7 +10,12 @@ from contextvars import ContextVar
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args, get_type_hints, overload
 
 from casewright.runtime.intercept.capture import Capture, ToolSpec
-from casewright.runtime.intercept.declarations import TOOL_MARK, declared_kinds, declared_tools
+from casewright.runtime.intercept.declarations import (
+    TOOL_MARK,
+    declared_inside,
+    declared_kinds,
+    declared_tools,
+)
 from casewright.runtime.intercept.python_schemas import parameters_schema, result_schema
 from casewright.runtime.intercept.rebuild import rebuild_value
 from casewright.runtime.intercept.recorder import current
@@ -126,6 +131,7 @@ class _FunctionSpec(ToolSpec):
 class _ToolOptions(TypedDict, total=False):
     name: str | None
     kind: Literal["read", "write"] | None
+    inside: bool
     ignore: Collection[str]
     raises: Collection[type[Exception]]
     codec: Codec | None
@@ -141,6 +147,7 @@ def tool(
     *,
     name: str | None = None,
     kind: Literal["read", "write"] | None = None,
+    inside: bool = False,
     ignore: Collection[str] = (),
     raises: Collection[type[Exception]] = (),
     codec: Codec | None = None,
@@ -150,7 +157,8 @@ def tool(
     In a trial its calls are recorded, or answered from the case's snapshot. Anywhere else it is
     simply called.
 
-    `kind` says whether the tool only looks something up, or changes the world.
+    `kind` says whether the tool only looks something up, or changes the world. With `inside`, it
+    uses nothing but what `casewright.data` gives, so it really runs in a case that has data.
     `ignore` names arguments that are neither recorded nor matched, such as a connection.
     `raises` lists exception classes to rebuild in replay, beyond those that are built in or
     named in the tool's module. `codec` is a pair of functions, result to JSON and back, for a
@@ -160,7 +168,7 @@ def tool(
         raise ValueError(f'@casewright.tool: kind must be "read" or "write", not {kind!r}')
     if function is None:
         return functools.partial(
-            tool, name=name, ignore=ignore, raises=raises, codec=codec, kind=kind
+            tool, name=name, ignore=ignore, raises=raises, codec=codec, kind=kind, inside=inside
         )
     if not callable(function):
         raise TypeError("@casewright.tool goes directly above a function; to name it, use name=")
@@ -169,6 +177,7 @@ def tool(
     spec = _FunctionSpec(function, str(name), ignore, raises, codec, kind)
     declared_tools.add(spec.name)
     decorated_tools[spec.name] = spec
+    (declared_inside.add if inside else declared_inside.discard)(spec.name)
     if kind:
         declared_kinds[spec.name] = kind
     else:

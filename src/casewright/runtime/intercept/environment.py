@@ -143,6 +143,7 @@ class Environment:
         stub = _STUB + self._stub_responder.stub_for(request)
         rename = find_rename(request, [*(self._snapshot or ()), *self._stubs], self.policy)
         remedy = self._remedy(request, stub, is_renamed_write=bool(rename and rename.is_write))
+        remedy = self.policy.hint_for_refusal(request.tool) + remedy
         return f"{rename.describe()}; otherwise, {remedy}" if rename else remedy
 
     def _remedy(self, request: CallRequest, stub: str, is_renamed_write: bool) -> str:

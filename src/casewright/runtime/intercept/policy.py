@@ -36,6 +36,18 @@ class ToolPolicy:
             return "write"
         return "read" if tool in self.reads else declared
 
+    def stays_live(self, request: CallRequest) -> bool:
+        """Return whether the real tool answers a call in replay."""
+        return request.tool in self.live
+
+    def is_inside(self, tool: str) -> bool:
+        """Return whether a tool runs on the trial's copy of the data. Without one, none does."""
+        return False
+
+    def hint_for_refusal(self, tool: str) -> str:
+        """Return what else would answer a call that replay refused, to go before the remedy."""
+        return ""
+
 
 class CallRequest(NamedTuple):
     """A tool call, as responders see it."""

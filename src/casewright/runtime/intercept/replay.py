@@ -66,7 +66,7 @@ class Replay:
         self._lock = threading.Lock()
 
     def takes(self, request: CallRequest) -> bool:
-        return request.tool not in self._policy.live
+        return not self._policy.stays_live(request)
 
     def answer(self, request: CallRequest) -> list[dict[str, Any]]:
         with self._lock:
@@ -80,7 +80,7 @@ class Replay:
             )
 
     def note_live_call(self, request: CallRequest) -> None:
-        if self._kind(request) == "write":
+        if self._kind(request) == "write" and not self._policy.is_inside(request.tool):
             with self._lock:
                 position = self._take(request, with_inner_calls=False)
                 is_stubbed = request.tool not in self._policy.live

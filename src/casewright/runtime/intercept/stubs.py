@@ -77,6 +77,8 @@ class StubResponder:
     def takes(self, request: CallRequest) -> bool:
         if request.tool not in self.tools:
             return False
+        if self._policy.is_inside(request.tool):
+            return bool(self.answering(request))
         # With other arguments, only a read may go on to the real tool.
         return self._kind(request) != "read" or bool(self._matches(request))
 

@@ -52,7 +52,19 @@ class TrialPlayer:
         self, job: Job, recorder: Recorder, on_cancel: list[Callable[[], Any]], listen: _Listen
     ) -> None:
         """Play one trial. This never raises: whatever the user's code does becomes an event."""
+        if job.data is None:
+            return self._play(job, recorder, on_cancel, listen)
+        from casewright.runtime.copies.trial import private_copies
 
+        with private_copies(job.data, recorder) as copies:
+            if copies:
+                copies.may_have_changed |= "setup" in self._callees or job.clean_up_first
+                self._play(job, recorder, on_cancel, listen)
+        return None
+
+    def _play(
+        self, job: Job, recorder: Recorder, on_cancel: list[Callable[[], Any]], listen: _Listen
+    ) -> None:
         def call(role: str, available: dict[str, Any], *args: Any) -> Any:
             callee = self._callees[role]
             return self._resolve(callee.function(*args, **callee.arguments(available)), on_cancel)
@@ -75,7 +87,8 @@ class TrialPlayer:
         if not job.clean_up_only and hook("setup"):
             if len(self._callees) > 1:
                 recorder.emit(PhaseBegan("agent"))
-            self._converse(job, recorder, call, listen)
+            with recorder.notes["copies"].observed() if job.data else nullcontext():
+                self._converse(job, recorder, call, listen)
         hook("teardown")
 
     def _converse(
@@ -106,8 +119,12 @@ class TrialPlayer:
     def _prepare(self, job: Job, recorder: Recorder) -> AbstractContextManager[Any]:
         """Give the recorder the case's environment, and return a context that pins the clock."""
         recorder.texts = self._settings["texts"]
+        policy, snapshot = self._policy, job.snapshot
+        if job.data:
+            policy = on_copies = recorder.notes["copies"].policy_for(policy)
+            snapshot = on_copies.without_inside(snapshot or [])
         recorder.environment = Environment(
-            self._policy, job.snapshot, job.now, job.now_is_recorded, job.stubs, self._load
+            policy, snapshot, job.now, job.now_is_recorded, job.stubs, self._load
         )
         recorder.environment.add_faults(job.faults)
         if job.model_calls:

@@ -14,6 +14,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -31,6 +32,8 @@ from casewright.runtime.tunables import report_asked, try_in_this_process
 from casewright.runtime.worker.async_agent import Awaiter
 from casewright.runtime.worker.conversation import TrialPlayer
 from casewright.runtime.worker.wire import encode
+
+_WITH_REAL_TOOLS = ("setup", "teardown", "importing the agent")
 
 
 class _Channel:
@@ -59,15 +62,12 @@ class _Worker:
         if not self._alone:
             carry_trials_into_threads()
         try_in_this_process(settings["texts"])
-        functions = _functions(settings)
-        self._player = TrialPlayer(functions, settings, self._awaiter)
+        self._player, about = _load_agent(settings, self._awaiter)
         self._running: dict[int, tuple[Recorder, list[Callable[[], Any]]]] = {}
         self._inboxes: dict[int, SimpleQueue[Any]] = {}
         self._threads = DaemonThreads()
-        about = {"tools": sorted(declared_tools), "takes": self._player.takes}
-        remote = describe_remote(functions["agent"], self._player.takes)
-        self._is_remote = remote is not None
-        channel.send("ready", remote or about | {"kinds": declared_kinds})
+        self._is_remote = about.get("is_remote", False)
+        channel.send("ready", about)
 
     def serve(self) -> None:
         for message in self._channel.messages:
@@ -95,7 +95,7 @@ class _Worker:
         def emit(event: Event) -> None:
             nonlocal replies_left
             if isinstance(event, PhaseBegan):  # A hook's threads may use the real tools.
-                refuse_leftover_calls(event.role == "agent" and job.withholds_tools)
+                refuse_leftover_calls(event.role not in _WITH_REAL_TOOLS and job.withholds_tools)
             elif isinstance(event, Replied):
                 replies_left -= 1
                 if replies_left == 0:  # It goes with `Done`, which saves the usual trial a write.
@@ -129,6 +129,22 @@ class _Worker:
             if message[0] == "turn":
                 return message[2]
         return None
+
+
+def _load_agent(settings: dict[str, Any], awaiter: Awaiter) -> tuple[Any, dict[str, Any]]:
+    """Return what plays the trials, and the data of an `AgentInfo`."""
+    if data := settings.get("data"):
+        from casewright.runtime.copies.importing import LatePlayer, importing
+
+        load = partial(_load_agent, settings | {"data": None}, awaiter)
+        if "late" in data:
+            return LatePlayer(lambda: load()[0]), data["late"]
+        with importing(data):
+            return load()
+    functions = _functions(settings)
+    player = TrialPlayer(functions, settings, awaiter)
+    about = {"tools": sorted(declared_tools), "takes": player.takes, "kinds": declared_kinds}
+    return player, describe_remote(functions["agent"], player.takes) or about
 
 
 def _functions(settings: dict[str, Any]) -> dict[str, Callable[..., Any]]:

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from casewright import limits
 from casewright.audits.result import Audit
 from casewright.ingest.candidates import RECORDS
+from casewright.runs.run_setup import suite_info
 from casewright.studio.pages.jobs import start
 from casewright.studio.pages.uploads import upload_of
 from casewright.studio.web import PageRequest, Router, done
@@ -26,7 +27,8 @@ def audit_page(request: PageRequest) -> Response:
     return request.html(
         "audit.html",
         audit=audit,
-        is_stale=audit is not None and audit.suite.hash != suite.content_hash(),
+        is_stale=audit is not None
+        and audit.suite.hash not in (suite.content_hash(), suite_info(suite).hash),
         part=request.paginate([case for case in audited if case.survivors], 10),
         names=request.case_names(request.found),
         upload=studio.uploads.get(request.get("upload")),

@@ -1,0 +1,1 @@
+"""Checks on how a trial left its copy of the data."""
