@@ -1,6 +1,6 @@
 """How many spans a second `collect` stores on one core, beside Phoenix. It needs Linux.
 
-    python benchmarks/collect.py [--spans 50000] [--phoenix DIR]
+    python benchmarks/collect.py [--spans 30000] [--phoenix DIR]
 
 DIR is a virtual environment that has Phoenix; PHOENIX_ENVIRONMENT names one too. Each server is
 held to one core. Four senders post batches of 500 spans, five to a trace, with random ids and
@@ -41,7 +41,7 @@ PROTOBUF = {"Content-Type": "application/x-protobuf"}
 WORDS = ["order", "refund", "parcel", "kettle", "monday", "label", "please", "late", "cracked"]
 
 
-def batch_of(chance: random.Random) -> bytes:
+def batch_of(chance: random.Random, size: int = BATCH) -> bytes:
     def text(words: int) -> str:
         return " ".join(chance.choices(WORDS, k=words))
 
@@ -49,7 +49,7 @@ def batch_of(chance: random.Random) -> bytes:
     resource = request.resource_spans.add()
     resource.resource.attributes.add(key="service.name").value.string_value = "shop"
     spans = resource.scope_spans.add().spans
-    for _ in range(BATCH // 5):
+    for _ in range(size // 5):
         trace, root, start = chance.randbytes(16), chance.randbytes(8), time.time_ns()
         for index, kind in enumerate(("LLM", "TOOL", "TOOL", "LLM", "AGENT"), 1):
             is_root = kind == "AGENT"
@@ -135,15 +135,17 @@ def ours(name: str, folder: Path, bodies: list[bytes], headers: dict | None, *fl
 def phoenix(environment: str, folder: Path, bodies: list[bytes]) -> None:
     from real_services import phoenix_server
 
-    def is_done() -> bool:  # It acknowledges first, and stores later.
+    def holds(spans: int) -> bool:  # It acknowledges first, and stores later.
         with closing(sqlite3.connect(folder / "phoenix.db", timeout=60)) as database:
-            return (
-                database.execute("SELECT count(*) FROM spans").fetchone()[0] >= len(bodies) * BATCH
-            )
+            return database.execute("SELECT count(*) FROM spans").fetchone()[0] >= spans
 
     folder.mkdir()
     with phoenix_server(environment, folder) as (url, server):
-        measure("Phoenix, protobuf", server.pid, bodies, poster(url, PROTOBUF), is_done)
+        send, total = poster(url, PROTOBUF), 5 + len(bodies) * BATCH
+        send(batch_of(random.Random(1), 5))  # Its first request loads more of its code.
+        while not holds(5):
+            time.sleep(0.1)
+        measure("Phoenix, protobuf", server.pid, bodies, send, lambda: holds(total))
 
 
 def reading(folder: Path) -> None:
@@ -162,7 +164,7 @@ def reading(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("--spans", type=int, default=50_000)
+    parser.add_argument("--spans", type=int, default=30_000)
     parser.add_argument("--phoenix", default=os.environ.get("PHOENIX_ENVIRONMENT"))
     given = parser.parse_args()
     chance = random.Random(0)
@@ -180,7 +182,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         met = [ours(name, Path(scratch, str(n)), *rest) for n, (name, *rest) in enumerate(rows)]
         if given.phoenix:
-            phoenix(given.phoenix, Path(scratch, "phoenix"), bodies[:SENDERS])
+            phoenix(given.phoenix, Path(scratch, "phoenix"), bodies[:2])
         reading(Path(scratch, "0"))
     sys.exit(not all(met))
 

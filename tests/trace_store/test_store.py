@@ -5,6 +5,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from otlp_spans import records, request, run, trace_id
@@ -167,3 +168,12 @@ def test_cases_come_from_a_stores_traces_and_feedback(store, project):
     assert dispatch(["suite", "from-feedback", folder, "--save", "b.yaml"]) == 0
     [case] = casewright.load_suite("b.yaml").cases
     assert case.input == "Is B204 late?" and case.snapshot
+
+
+def test_a_store_of_the_first_schema_opens(project):
+    with closing(sqlite3.connect(project / "casewright-traces.db")) as database:
+        database.executescript(Path(__file__).with_name("schema-1.sql").read_text())
+    with TraceStore(project) as store:
+        found = only(store)
+        assert (found.trace.output, found.feedback[0].rating) == ("It has shipped.", "negative")
+        assert store.retention().keep_days == 400 and store.add(records(run(2))).records == 3

@@ -19,8 +19,10 @@ def decode_feedback(body: bytes) -> DecodedRequest:
     """Read one record or a list of them, all or none."""
     try:
         data = json_text.parse(body.decode("utf-8-sig"))
-    except (UnicodeError, CasewrightError):
-        raise bad_request("the body is not JSON") from None
+    except UnicodeError:
+        raise bad_request("the body is not UTF-8") from None
+    except CasewrightError as error:
+        raise bad_request(str(error)) from None
     records, problems = [], list[Problem]()
     for index, item in enumerate(data if isinstance(data, list) else [data]):
         try:
