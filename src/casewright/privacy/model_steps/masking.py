@@ -8,6 +8,7 @@
 
 from __future__ import annotations
 
+import hmac
 import json
 import os
 import re
@@ -52,7 +53,7 @@ class Unmaskable(Exception):
 
 def slot_key() -> str:
     """Return the key that names slots. It draws no look-alike, so a server may be sent it."""
-    return "".join(keyed_hash(project_key(), f"model calls {part}") for part in range(4))
+    return hmac.new(project_key().encode(errors="replace"), b"model calls", "sha256").hexdigest()
 
 
 def case_text(case: Case, shared: Any = None) -> str:

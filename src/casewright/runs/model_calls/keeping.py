@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from casewright.core import Case, Suite, Trial
+from casewright.core import Case, Step, Suite, Trial
 from casewright.core.base import parse_time
 from casewright.core.report import Report
 from casewright.errors import CasewrightError, some
@@ -17,6 +17,7 @@ from casewright.runs.model_calls.end_state import writes_in
 from casewright.runs.model_calls.own_calls import OwnCalls
 from casewright.runtime.intercept.fingerprints import texts_of
 from casewright.runtime.model_replay.steps import Exchange, exchanges_in, stored_steps
+from casewright.scoring.pricing import priced_step
 from casewright.storage.model_recordings import ModelRecording, RecordingFolder
 from casewright.suites.load import load_suite
 from casewright.suites.masking_policy import policy_for
@@ -89,7 +90,7 @@ class RecordingKeeper:
             "",
             when,
             writes=writes_in(trial.trace, attempt.scorer.plan.context.tools),
-            steps=stored_steps(exchanges),
+            steps=stored_steps(map(_priced, exchanges)),
             own_steps=stored_steps(own.exchanges),
         )
         real = [call.args for call in trial.trace.seen_calls if not call.replayed]
@@ -177,6 +178,15 @@ class RecordingKeeper:
                 f"with no snapshot, replaying the model calls of {some(ids)} runs the real tools; "
                 "add `--tools record` to freeze those too"
             )
+
+
+def _priced(exchange: Exchange) -> Exchange:
+    """Add what the call cost, which is slow to look up and is what a replay of it saves."""
+    counts = {name: value for name, value in exchange.used.items() if name != "ms"}
+    if not counts or (step := priced_step(Step(**counts))).cost_usd is None:
+        return exchange
+    used = step.replace(billing=None).to_data() | {"ms": exchange.used.get("ms", 0)}
+    return exchange._replace(used=used)
 
 
 def _without_failed_tries(attempt: Attempt) -> list[Exchange] | None:

@@ -11,6 +11,7 @@ from casewright.core import Case, Step, Suite, Trial
 from casewright.core.agents.model_calls import ModelCallUse
 from casewright.core.base import parse_time
 from casewright.errors import Advice, CasewrightError, Problem, some
+from casewright.limits import MB
 from casewright.runner.pools.attempt import Attempt
 from casewright.runs.model_calls.end_state import with_end_state
 from casewright.runs.model_calls.own_calls import OwnCalls
@@ -20,6 +21,7 @@ from casewright.storage.model_recordings import ModelRecording, RecordingFolder,
 from casewright.suites.model_recordings import playback_plan
 
 _MOST_PROBLEMS = 20
+_KEPT_BYTES = 64 * MB
 #: With one of these, the provider holds a conversation that replay cannot take back.
 _STATE_KEYS = ("conversation", "previous_interaction_id", "sessionId")
 _STATE_ENDPOINTS = ("conversations", "agents/")
@@ -36,12 +38,17 @@ class RecordedRun:
         self._folder = folder
         self._files: dict[str, Path] = {}
         self._made_live: dict[str, dict[str, None]] = {}
+        #: The recordings that fit in memory. The rest are read again when their turn comes.
+        self._loaded: dict[Path, ModelRecording] = {}
+        room = _KEPT_BYTES
         problems: list[Problem] = []
         for case in filter(is_runnable, cases if self._mode != "record" else ()):
             if file := self._folder.find(case.id, suite.input_hash(case)):
                 self._files[case.id] = file
                 try:
-                    read_recording(file)
+                    recording = read_recording(file)
+                    if (room := room - file.stat().st_size) > 0:
+                        self._loaded[file] = recording
                 except CasewrightError as error:
                     problems += error.problems
         if problems:
@@ -60,7 +67,7 @@ class RecordedRun:
         plan: dict[str, Any] = {"mode": self._mode, "keep": self._keeps}
         agents, own = plan, plan
         if file := self._files.get(case.id):
-            recording = read_recording(file)
+            recording = self._loaded.get(file) or read_recording(file)
             plan |= playback_plan(recording, self._suite, case)
             if reason := self._mode == "reuse" and _why_not_reuse(attempt, recording):
                 self._made_live.setdefault(reason, {})[case.id] = None
@@ -99,5 +106,6 @@ def _saved_by(used: dict[str, Any]) -> ModelCallUse:
     use = ModelCallUse(replayed=1, saved_ms=used.get("ms", 0))
     if not (counts := {name: value for name, value in used.items() if name != "ms"}):
         return use  # It was free, as counting tokens is.
-    step = priced_step(Step(**counts))
+    step = Step(**counts)
+    step = priced_step(step) if step.cost_usd is None else step
     return use.replace(saved_tokens=step.tokens, saved_cost_usd=step.cost_usd)

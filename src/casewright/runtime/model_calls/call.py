@@ -35,15 +35,22 @@ _NEVER_SENT = frozenset(
 class WatchedCall:
     """Tells each recorder's logs what became of the request. It never changes the reply."""
 
-    def __init__(self, request: ModelRequest, recorders: list[Recorder], trials: list[Recorder]):
+    def __init__(
+        self,
+        request: ModelRequest,
+        recorders: list[Recorder],
+        trials: list[Recorder],
+        answer: ModelAnswer | None = None,
+    ):
         self.reply = ModelReply(request)
         #: What the agent is to be given, if the request must not be sent.
-        self.answer: ModelAnswer | None = None
+        self.answer = answer
         #: Is told the reply, if it may be recorded.
         self.forwarding: Forwarding | None = None
         self._at_once = wrapped.get()
         self._status, self._ended = 0, False
-        logs = [OutageLog.of(recorder, recorder in trials) for recorder in recorders]
+        # A replayed call says nothing of how the provider is doing.
+        logs = [] if answer else [OutageLog.of(each, each in trials) for each in recorders]
         self._tries = [(log, log.began(request)) for log in logs]
         self._steps = None
         self._recorders = recorders
@@ -66,20 +73,26 @@ class WatchedCall:
             return None
         trials = possible_trials()
         decision = decision_on(method, url, read_body or (lambda: body), trials)
-        call = cls.watching(method, url, body, trials)
-        if decision:
-            call = call or cls(ModelRequest(0, billed=False), [], [])
-            if isinstance(decision, Forwarding):
-                call.forwarding = decision
-            else:
-                call.answer = decision
+        answer = decision if isinstance(decision, ModelAnswer) else None
+        if answer:  # Parsing the prompt again would tell no more.
+            body = {"model": answer.used.get("model", "unknown"), "input": ""}
+        call = cls.watching(method, url, body, trials, answer)
+        if decision and not call:
+            call = cls(ModelRequest(0, billed=False), [], [], answer)
+        if call and isinstance(decision, Forwarding):
+            call.forwarding = decision
         return call
 
     @classmethod
     def watching(
-        cls, method: Any, url: Any, body: Any, trials: list[Recorder]
+        cls,
+        method: Any,
+        url: Any,
+        body: Any,
+        trials: list[Recorder],
+        answer: ModelAnswer | None = None,
     ) -> WatchedCall | None:
-        """Do as `begin` does, for a call of one of `trials` that nothing will record or replay."""
+        """Do as `begin` does, for a call of one of `trials` that has been decided on."""
         is_wrapped = wrapped.get()
         request = (trials or is_wrapped) and model_request(method, url, body, wrapped=is_wrapped)
         if not request:
@@ -88,7 +101,7 @@ class WatchedCall:
         if is_wrapped:
             recorder = current()
             recorders = [recorder] if recorder else []
-        return cls(request, recorders, trials) if recorders else None
+        return cls(request, recorders, trials, answer) if recorders else None
 
     @contextmanager
     def sending(self) -> Iterator[None]:
@@ -180,6 +193,11 @@ class WatchedCall:
                 yield piece
         self.close()
 
+    def _step(self) -> dict[str, Any]:
+        if not (self.answer and self.answer.used):
+            return self.reply.step()
+        return {name: value for name, value in self.answer.used.items() if name != "ms"}
+
     def _abandon(self) -> None:
         self._end(None, succeeded=bool(self._status))
 
@@ -192,7 +210,7 @@ class WatchedCall:
             steps, entry = self._steps
             if served:
                 cut_off = not self.reply.final
-                steps.end(entry, self.reply.step(), cut_off=cut_off, at_once=self._at_once)
+                steps.end(entry, self._step(), cut_off=cut_off, at_once=self._at_once)
             else:
                 steps.discard(entry)
         for log, sent in self._tries:

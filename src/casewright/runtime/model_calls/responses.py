@@ -11,8 +11,6 @@ from typing import Any
 from casewright.runtime.model_calls.decisions import ModelAnswer
 from casewright.runtime.patching import Function
 
-_BEDROCK_COUNTS = {"input": "input_tokens", "output": "output_tokens"}
-
 
 def _headers(answer: ModelAnswer) -> dict[str, str]:
     return {"content-type": answer.content_type, "content-length": str(len(answer.body))}
@@ -26,8 +24,8 @@ def _on_the_wire(answer: ModelAnswer) -> bytes:
     return "\r\n".join([*lines, "connection: close", "", ""]).encode() + answer.body
 
 
-def _urllib3_response(answer: ModelAnswer, headers: dict[str, str]) -> Any:
-    body = io.BytesIO(answer.body)
+def _urllib3_response(answer: ModelAnswer) -> Any:
+    body, headers = io.BytesIO(answer.body), _headers(answer)
     return sys.modules["urllib3"].HTTPResponse(body, headers, answer.status, preload_content=False)
 
 
@@ -45,7 +43,7 @@ def for_httpx(answer: ModelAnswer, request: Any) -> Any:
 
 
 def for_requests(answer: ModelAnswer, adapter: Any, request: Any) -> Any:
-    return adapter.build_response(request, _urllib3_response(answer, _headers(answer)))
+    return adapter.build_response(request, _urllib3_response(answer))
 
 
 def for_urllib(answer: ModelAnswer, request: Any) -> Any:
@@ -60,11 +58,7 @@ def for_urllib(answer: ModelAnswer, request: Any) -> Any:
 
 
 def for_botocore(answer: ModelAnswer, request: Any) -> Any:
-    headers = _headers(answer)
-    for header, name in _BEDROCK_COUNTS.items():  # Where `InvokeModel` has its counts.
-        if name in answer.used:
-            headers[f"x-amzn-bedrock-{header}-token-count"] = str(answer.used[name])
-    raw = _urllib3_response(answer, headers)
+    headers, raw = _headers(answer), _urllib3_response(answer)
     return sys.modules["botocore.awsrequest"].AWSResponse(request.url, answer.status, headers, raw)
 
 

@@ -31,7 +31,7 @@ RECORD_AGAIN = "if the change is meant, record it with `run --model-calls record
 _LASTING_ERRORS = (400, 404, 413, 422)
 _DATED = (
     "a prompt holds today's date, so its recording answers as of the day that it was made; "
-    "read the time with casewright.now() and set `now` on the case"
+    "read the time with casewright.now(), which the case's `now` pins"
 )
 _REJECTED = (
     "the provider rejected a request that followed replayed ones, perhaps as it no longer knows "

@@ -28,7 +28,7 @@ _PIECE_KEYS = frozenset(
     )
 )
 _POSITION_KEYS = (
-    *("type", "index", "thought", "contentBlockIndex"),
+    *("index", "thought", "contentBlockIndex"),
     *("output_index", "content_index", "summary_index"),
 )
 _PADDING = ("obfuscation", "p")
@@ -110,29 +110,38 @@ def _with_echo(data: Any, fields: dict[str, Any]) -> Any:
     return data | {key: given.get(key) for key in _ECHOED if data.get(key) == _ECHO}
 
 
-def _pieces(value: Any, place: tuple[Any, ...]) -> Iterator[tuple[Any, dict[str, Any], str]]:
-    """Yield each piece of text in an event: which text it is part of, its map and its key."""
+def _pieces(
+    value: Any, place: tuple[Any, ...], calls: dict[Any, Any]
+) -> Iterator[tuple[Any, dict[str, Any], str]]:
+    """Yield each piece of text in an event: which text it is part of, its map and its key.
+
+    `calls` has the id of the latest tool call at each place, as some servers give all one index.
+    """
     if isinstance(value, list):
         for item in value:
-            yield from _pieces(item, place)
+            yield from _pieces(item, place, calls)
     elif isinstance(value, dict):
+        is_call = place[-1] == "tool_calls"
         place = (*place, *(str(value.get(key) or "") for key in _POSITION_KEYS))
+        if is_call:
+            calls[place] = str(value.get("id") or calls.get(place))
+            place = (*place, calls[place])
         for key, item in value.items():
             if isinstance(item, str):
                 if key in _PIECE_KEYS and item:
                     yield (*place, key), value, key
             elif key not in DATA_KEYS:
-                yield from _pieces(item, (*place, key))
+                yield from _pieces(item, (*place, key), calls)
 
 
 def _merged(events: list[list[Any]]) -> list[list[Any]]:
     """Move each text into its first piece, and drop the events that then only repeat another."""
     texts: dict[Any, tuple[dict[str, Any], str, list[str]]] = {}
-    kept, shapes = [], set()
+    kept, shapes, calls = [], set(), dict[Any, Any]()
     for name, data in events:
         kind = str(data.get("type", "")) if isinstance(data, dict) else ""
         is_whole = kind.startswith("response.") and not kind.endswith(".delta")
-        pieces = [] if is_whole else list(_pieces(data, (name,)))
+        pieces = [] if is_whole else list(_pieces(data, (name, kind), calls))
         is_first = any(place not in texts for place, _, _ in pieces)
         for place, holder, key in pieces:
             texts.setdefault(place, (holder, key, []))[2].append(holder[key])
