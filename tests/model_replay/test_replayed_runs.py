@@ -110,6 +110,26 @@ def test_a_wrong_write_fails_though_the_next_request_then_differs(server, tools)
     assert run(suite, "replay", agent=shop.agent).trials[0].status == "failed"
 
 
+def test_a_tool_whose_code_now_leaves_the_data_wrong_fails(server, write):
+    @casewright.tool(kind="write", inside=True)
+    def refund(order, amount):
+        Path(casewright.data("shop")).write_text(json.dumps({"paid": amount * factor}))
+        return f"refunded {amount * factor}{remark}"
+
+    write("shop.json", '{"paid": 0}')
+    shop, factor, remark = Shop(server.openai_url), 1, ""
+    shop.tools = {"refund": refund, "find_order": lambda order: "ask a@example.com"}
+    expect = {"state": {"query": "paid", "equals": 42}}
+    suite = suite_of(shop.agent, "Refund B204", expect=expect, data={"shop": "shop.json"})
+    assert run(suite, "record") and run(suite, "replay")
+    factor = 100
+    assert run(suite, "replay").trials[0].status == "failed"
+    factor, remark = 1, " euros"
+    assert run(suite, "replay").trials[0].status == "error"
+    shop.prompt = "It stops before the refund"
+    assert run(suite, "replay").trials[0].status == "error"
+
+
 def test_the_judge_and_the_simulated_user_replay_with_no_key(monkeypatch):
     def helper(body):
         if "goal" not in json.dumps(body["messages"][0]):

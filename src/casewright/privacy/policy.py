@@ -14,7 +14,7 @@ from casewright.core.report import Report, RunInfo
 from casewright.privacy.data.masker import DataMasker
 from casewright.privacy.findings import Finding
 from casewright.privacy.mapping_store import MaskedValue
-from casewright.privacy.masker import PIIMasker, TrialOrLabel
+from casewright.privacy.masker import Detector, PIIMasker, TrialOrLabel
 
 _BEFORE_A_CUT = re.compile(r"""[^\]"'\\]{1,200}?(?=\.\.\.|…)""")
 _CONTEXT = 12
@@ -66,6 +66,10 @@ class MaskingPolicy:
         kind = DataMasker if dry_run else _MappingKeeper
         masker = kind(strategy, salt=self._salt, rules=self.rules, names=self._names)
         return masker.for_suite(self._suite) if self._suite else masker
+
+    def detector(self) -> Detector:
+        """Return what finds personal data by this policy's rules."""
+        return Detector(self.rules, names=self._names)
 
     @cached_property
     def _redactor(self) -> PIIMasker:

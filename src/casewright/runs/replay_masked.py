@@ -34,6 +34,10 @@ def _faults(suite: Suite, ids: list[str]) -> dict[str, str]:
     """Replay the cases, and say how each ends that does not pass, without quoting any value."""
     if not ids:
         return {}
+    # The recordings are of the masked cases by now, so those from before need the model.
+    suite = suite.replace(
+        model_calls="live" if suite.model_calls in ("live", "record") else "reuse"
+    )
     report = run_suite(suite, select=Selection(cases=ids), tools="replay", run_history=False)
     faults = dict.fromkeys(set(ids) - {trial.case for trial in report.trials}, "did not run")
     for trial in report.trials:

@@ -10,6 +10,7 @@ from casewright.core import Suite
 from casewright.core.version import ApprovalCheck
 from casewright.data_files.stored import sources_in
 from casewright.errors import Advice, Problem, VersionError, count, some
+from casewright.suites.model_recordings import scan_recordings
 
 
 def approval_checks(
@@ -63,7 +64,7 @@ def _review(suite: Suite, allowed: bool) -> ApprovalCheck:
 def _personal_data(suite: Suite, allowed: bool) -> ApprovalCheck:
     from casewright.privacy import scan_suite
 
-    findings = scan_suite(suite)
+    findings = scan_suite(suite) + scan_recordings(suite)
     ids = list(dict.fromkeys(finding.case for finding in findings if finding.case))
     detail = f"the scan found nothing; it looks for {_looked_for(suite)}"
     if findings:

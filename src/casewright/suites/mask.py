@@ -27,6 +27,7 @@ from casewright.storage.suite_files import SuiteFile
 from casewright.storage.unused_snapshots import files_of, move_to_trash, unused_snapshots
 from casewright.suites.load import open_suite_file, suite_from
 from casewright.suites.masking_policy import policy_for
+from casewright.suites.model_recordings import mask_recordings, scan_recordings
 from casewright.suites.transaction import Edit, edit_with_cleanup
 
 
@@ -128,7 +129,7 @@ def mask_file(
             if any(problem.path[:1] != ("masking",) for problem in error.problems):
                 raise
             raise file.error(error.problems) from None
-        findings[:] = in_ids + found
+        findings[:] = in_ids + found + scan_recordings(suite, names=names)
         if not check:
             require_as_strong(renamed, masked, Path(path))
         return masked
@@ -155,6 +156,9 @@ def mask_file(
     if stale and not check and strategy in ("redact", "hash"):
         result.warnings.append("placeholders in a snapshot often break replay; look-alikes do not")
     result.warnings += edit.notes
+    if writes:
+        policy = policy_for(suite=edit.after, salt=salt, names=names)
+        result.warnings += mask_recordings(edit.before, edit.after, edit.path, policy)
     if writes and findings and not is_same_file(path, edit.path):
         result.warnings.append(f"{path} and its snapshots are still unmasked")
     if verify:

@@ -43,6 +43,7 @@ from casewright.suites.load import (
     suite_from,
     without_stale_approval,
 )
+from casewright.suites.model_recordings import follow_edit
 from casewright.suites.validate import build_suite
 
 #: Drafts that are not parsed again while their text stays the same, by absolute path.
@@ -334,4 +335,5 @@ class PendingEdit:
         if self.changed and self.draft.is_cached and not self.draft.suite.approval:
             file = after_rewrites(self.draft.file, self.rewrites)
             _cache[path.absolute()] = self.draft.successor(file, self.changed)
+        follow_edit(self.draft.suite, self.after, self.copy)
         return Edit(self.draft.suite, self.after, path)

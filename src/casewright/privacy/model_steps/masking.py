@@ -94,7 +94,7 @@ class StepMasker:
         """`text` is the case's and `kept` are its look-alikes, of which it has `gained` some since
         the trial. `slots` are those that the steps have already.
         """
-        self._policy, self._detector, self._text = policy, Detector(policy.rules), text
+        self._policy, self._detector, self._text = policy, policy.detector(), text
         self._kept, self._gained = list(kept), [value for value in gained if value.real]
         self._twins = Respelling((v.real, v.lookalike, v.kind) for v in self._gained)
         self.slots = {name: dict(slot) for name, slot in (slots or {}).items()}
