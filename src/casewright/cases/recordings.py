@@ -34,6 +34,8 @@ class CapturedCase(NamedTuple):
     tools: ToolRules | None = None
     #: A recording that shows what is right, and whose outcome the case has yet to expect.
     example: Trace | None = None
+    #: The unmasked `ModelRecording` of the conversation that it was made from.
+    model_calls: Any = None
 
     @classmethod
     def of(cls, case: Case, calls: Sequence[Call], tools: ToolRules | None = None) -> CapturedCase:

@@ -56,6 +56,8 @@ def show_added(added: Added, next_command: str = "check") -> None:
     summary = f"added {count(len(added.added), 'case')}"
     if added.already_there:
         summary += f", {len(added.already_there):,} already there"
+    if added.with_model_calls:
+        summary += f", {len(added.with_model_calls):,} with recorded model calls"
     if added.masked:
         kinds = ", ".join(f"{number:,} {kind}" for kind, number in added.masked.most_common())
         summary += f"; masked {kinds}"
@@ -64,6 +66,8 @@ def show_added(added: Added, next_command: str = "check") -> None:
         note("Review these under `tools`; what no tool or flag declared is a guess:")
         for line in lines:
             note(f"  {line}")
+    for reason, ids in added.without_model_calls.items():
+        _warn_of(ids, reason)
     if added.unchecked:
         _warn_of(added.unchecked, "nothing is checked, so it cannot pass; add `expect`")
     if added.masked_checks:

@@ -29,9 +29,11 @@ from casewright.files.atomic import locked, os_problem, replacing, require_writa
 from casewright.files.documents import YAML_SUFFIXES
 from casewright.files.text import PathLike, stem_of
 from casewright.files.yaml_writer import block_lines
+from casewright.ingest.traced_model_calls import StagedRecordings
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.privacy import Finding, PIIMasker
 from casewright.privacy.disarming import mask_without_disarming, masked_checks
+from casewright.privacy.policy import MaskingPolicy
 from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import require_draft
 from casewright.storage.snapshots import SnapshotFolder
@@ -93,6 +95,9 @@ class Added:
     findings: list[Finding] = field(default_factory=list)
     #: The kinds and the prose that were added to the suite's `tools`, for review.
     tools: ToolRules = field(default_factory=lambda: ToolRules())
+    #: Added cases that got a recording of their model calls, and those that could not, by reason.
+    with_model_calls: list[str] = field(default_factory=list)
+    without_model_calls: dict[str, list[str]] = field(default_factory=dict)
     #: A unified diff. Only a dry run makes one.
     diff: str = ""
 
@@ -104,6 +109,7 @@ class Added:
             "already_there": self.already_there,
             "unchecked": self.unchecked,
             "masked_checks": self.masked_checks,
+            **({"model_calls": self.with_model_calls} if self.with_model_calls else {}),
             "masked": dict(self.masked),
             "tools": self.tools.to_data(),
             **({"diff": self.diff} if self.dry_run else {}),
@@ -130,6 +136,10 @@ def add_cases(
             adder.extend(Path(destination.into), cases, make_room)
         else:
             adder.create(target_suite(destination, settings), cases)
+        if adder.recordings and adder.result.added:
+            adder.recordings.move_beside(destination.path)
+            adder.result.with_model_calls = adder.recordings.cases
+            adder.result.without_model_calls = adder.recordings.refused
     return adder.result
 
 
@@ -158,9 +168,12 @@ def target_suite(destination: Destination, settings: dict[str, Any] | None = Non
 
 def masker_at(destination: Destination, suite: Suite) -> PIIMasker:
     """Return the masker for what is written to `suite`, with the destination's options."""
+    return _policy_at(destination, suite).masker(destination.strategy, dry_run=destination.dry_run)
+
+
+def _policy_at(destination: Destination, suite: Suite) -> MaskingPolicy:
     mask, salt, names = destination.mask, destination.salt, destination.names
-    policy = policy_for(suite=suite, mask=mask, salt=salt, names=names)
-    return policy.masker(destination.strategy, dry_run=destination.dry_run)
+    return policy_for(suite=suite, mask=mask, salt=salt, names=names)
 
 
 def require_writable_draft(path: Path) -> None:
@@ -181,6 +194,7 @@ class _Adder:
         self.snapshots = SnapshotFolder(staging)
         self.result = Added(self.path, destination.dry_run)
         self.settings = _settings_in(destination)
+        self.recordings: StagedRecordings | None = None
 
     def create(self, suite: Suite, cases: NewCases) -> None:
         draft, body = self.staging / "suite", self.staging / "cases"
@@ -294,6 +308,8 @@ class _Adder:
                 problems += (
                     p._replace(file=file) for p in find_disarmed_checks(suite, raw, suite, case)
                 )
+            if capture.model_calls and not self.destination.dry_run:
+                self._recordings(suite).add(capture.model_calls, raw, case, bool(findings))
             findings = in_ids + findings
             result.masked.update(finding.kind for finding in findings)
             result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
@@ -304,6 +320,12 @@ class _Adder:
             raise CasewrightError(problems)
         if not seen:
             raise CasewrightError("there are no cases to add")
+
+    def _recordings(self, suite: Suite) -> StagedRecordings:
+        if self.recordings is None:
+            policy = _policy_at(self.destination, suite)
+            self.recordings = StagedRecordings(self.staging, suite, policy)
+        return self.recordings
 
     def _is_new(self, draft: Path) -> bool:
         """Whether `draft` differs from the file in its place. Raise if that may not be replaced."""

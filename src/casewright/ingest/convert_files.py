@@ -64,7 +64,8 @@ def suite_from_traces(
         # The runs are not masked yet, so they wait in a file that no other process can open.
         with TemporaryFile() as file:
             converter = Converter(log, options, select or TraceFilter(), DiskRunBuffer(file))
-            yield from converter.convert(open_cases.watch(runs_in(paths, skip)))
+            runs = runs_in(paths, skip, options.records_model_calls)
+            yield from converter.convert(open_cases.watch(runs))
         log.require_a_case()
 
     if not (open_cases := OpenCases(target)):
@@ -122,18 +123,22 @@ def _converted(added: Added, log: ConversionLog, unreadable: Iterable[Problem] =
     return Converted(added, log, list(unreadable))
 
 
-def traces_in(paths: Paths, report: Callable[[Problem], None]) -> Iterator[ReadTrace]:
+def traces_in(
+    paths: Paths, report: Callable[[Problem], None], model_calls: bool = False
+) -> Iterator[ReadTrace]:
     """Yield the traces in files and folders, and pass each broken record to `report`."""
     listed = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    for found in read_traces(listed) if listed else ():
+    for found in read_traces(listed, model_calls=model_calls) if listed else ():
         if isinstance(found, Unreadable):
             report(found.problem)
         else:
             yield found
 
 
-def runs_in(paths: Paths, report: Callable[[Problem], None]) -> Iterator[TracedRun]:
-    for found in traces_in(paths, report):
+def runs_in(
+    paths: Paths, report: Callable[[Problem], None], model_calls: bool = False
+) -> Iterator[TracedRun]:
+    for found in traces_in(paths, report, model_calls):
         yield TracedRun.of(found.trace, str(found.file), found.line)
 
 

@@ -19,10 +19,12 @@ from casewright.checks import CheckRegistry
 from casewright.core import Call, Case, Trace, digest
 from casewright.core.suite import ToolRules
 from casewright.errors import CasewrightError, Problem, suggest_or_list
+from casewright.formats.traces.model_calls import MODEL_CALLS
 from casewright.ingest.conversion_log import Conversion, ConversionLog, Skipped
 from casewright.ingest.open_ended import extent_of, may_go_on
 from casewright.ingest.shared_reads import SharedReads
 from casewright.ingest.trace_case import FAILED, NO_INPUT, TraceOptions, case_of, has_input
+from casewright.ingest.traced_model_calls import recording_of
 from casewright.ingest.turn_cases import NO_TURN_MATTERS, turns_that_matter
 from casewright.traces.sampling import TraceFilter, names_of, spread_sample
 from casewright.traces.sessions import RunBuffer, TracedRun, buffered_session, first_gap, turns_of
@@ -56,12 +58,13 @@ class Converter:
             made = self._convert(session, lent)
             self.log.converted += len(session) if made else 0
             for case, notices in made:
-                for notice in notices:
+                recording, why_not = recording_of(session, case)
+                for notice in (*notices, *why_not):
                     self.log.notice(notice, case.id)
                 calls = [call for run in session for call in run.trace.seen_calls]
                 has_all_calls = case.snapshot and not self.options.per_turn
                 unkept = [call for call in calls if call.nested or not has_all_calls]
-                yield CapturedCase.of(case, unkept, self.tools)
+                yield CapturedCase.of(case, unkept, self.tools)._replace(model_calls=recording)
 
     def sessions(self, runs: Iterable[TracedRun]) -> Iterator[tuple[list[TracedRun], list[Call]]]:
         """Yield the runs of each chosen conversation, and the reads that others lend it."""
@@ -213,7 +216,7 @@ class KnownNames:
         self._scores.update(trace.scores)
         if self._keeps_ids:
             self._ids.update(names_of(trace))
-        self._keys.update(trace.metadata)
+        self._keys.update(trace.metadata.keys() - {MODEL_CALLS})
 
     def require(
         self, select: TraceFilter, keys: Sequence[str] = (), tools: Sequence[str] = ()

@@ -19,6 +19,7 @@ from casewright.ingest.convert_files import DiskRunBuffer, Paths, runs_in
 from casewright.ingest.from_traces import Converter
 from casewright.ingest.incident_case import IncidentCase, RightOutcome, incident_case
 from casewright.ingest.trace_case import TraceOptions
+from casewright.ingest.traced_model_calls import recording_of
 from casewright.reports.wording import reasons_of
 from casewright.runs.run import run_suite
 from casewright.runs.run_log import Progress
@@ -93,10 +94,10 @@ def suite_from_incident(
         return change_each(suite, superseded, lambda case: case.replace(disabled=True))
 
     calls = [call for run in runs for call in run.trace.seen_calls]
-    added = add_cases(
-        [CapturedCase.of(made.case, calls, made.tools)], destination, make_room=make_room
-    )
-    guard = Guard(named.id, added, made.wrong_writes, superseded, made.notices)
+    recording, why_not = recording_of(runs, made.case)
+    capture = CapturedCase.of(made.case, calls, made.tools)._replace(model_calls=recording)
+    added = add_cases([capture], destination, make_room=make_room)
+    guard = Guard(named.id, added, made.wrong_writes, superseded, [*made.notices, *why_not])
     if destination.dry_run or not repetitions:
         return guard
     return _replayed(guard, repetitions, progress)
@@ -137,7 +138,8 @@ def _read_incident(
     # The file has no name, since what waits in it is not masked yet.
     with TemporaryFile() as file:
         converter = Converter(log, options, select, DiskRunBuffer(file))
-        sessions = converter.sessions(noting_results(runs_in(paths, unreadable.append)))
+        read = runs_in(paths, unreadable.append, options.records_model_calls)
+        sessions = converter.sessions(noting_results(read))
         found = [(runs, lent) for session, lent in sessions if (runs := _up_to(select, session))]
     if not found:
         raise CasewrightError([*unreadable, *log.reasons(), Problem("no conversation was chosen")])

@@ -20,6 +20,7 @@ from casewright.core.suite import ToolRules
 from casewright.errors import CasewrightError, MissingEvidence
 from casewright.files.text import name_of
 from casewright.formats.traces.completeness import OPEN_ENDED
+from casewright.formats.traces.model_calls import MODEL_CALLS
 from casewright.ingest.approval_answers import answers_in, require_approved
 from casewright.ingest.open_ended import extent_of, may_go_on
 from casewright.runtime.intercept.policy import ToolPolicy
@@ -34,15 +35,8 @@ _NO_CALLS_SHOWN = (
     "if the agent needs one, add its reads with `run --tools extend`"
 )
 _NOT_METADATA = (
-    OPEN_ENDED,
-    "tags",
-    "domain",
-    "title",
-    "id",
-    "run_id",
-    "trace_id",
-    "input",
-    "output",
+    *("tags", "domain", "title", "id", "run_id", "trace_id", "input", "output"),
+    *(MODEL_CALLS, OPEN_ENDED),
 )
 _LONGEST_LABEL = 200
 _USUAL_MARGIN = 1.5
@@ -81,6 +75,12 @@ class TraceOptions:
     suite_tools: ToolRules | None = None
     #: Make a case of each turn that matters, with what came before it as history.
     per_turn: bool = False
+    #: Keep the prompts and replies that a trace holds whole, for `run --model-calls replay`.
+    model_calls: bool = True
+
+    @property
+    def records_model_calls(self) -> bool:
+        return self.model_calls and self.snapshot and not self.per_turn
 
     @property
     def sets_budgets(self) -> bool:

@@ -75,6 +75,22 @@ def load_mappings(cases: Sequence[Case]) -> dict[str, list[MaskedValue]]:
     return {id: without_ambiguous(values) for id, values in found.items()}
 
 
+class MappingReader:
+    """Follows the file as cases are masked, so that each entry is read once."""
+
+    def __init__(self) -> None:
+        self._offset = 0
+
+    def added_for(self, case: Case) -> list[MaskedValue]:
+        """Return the values that were saved for a case since the last call."""
+        start = self._offset
+        with suppress(FileNotFoundError):
+            self._offset = (local_folder() / FILE_NAME).stat().st_size
+        entries = (entry for entry in _entries(start) if entry.belongs_to(case))
+        values = (value for entry in entries for value in entry.values)
+        return without_ambiguous(value for value in values if value.lookalike in case.lookalikes)
+
+
 def without_ambiguous(values: Iterable[MaskedValue]) -> list[MaskedValue]:
     """Drop each look-alike that stands for several real values, as either could be wrong."""
     listed = list(dict.fromkeys(values))
@@ -88,9 +104,10 @@ def _spelling_free(text: str) -> str:
     return "".join(filter(str.isalnum, folded(text)))
 
 
-def _entries() -> Iterator[_Entry]:
+def _entries(start: int = 0) -> Iterator[_Entry]:
     path = local_folder() / FILE_NAME
     with suppress(FileNotFoundError), path.open("rb") as file:
+        file.seek(start)
         for number, line in enumerate(file, 1):
             with suppress(ValueError, LookupError, TypeError):  # A line that a kill cut short.
                 data = json.loads(line)

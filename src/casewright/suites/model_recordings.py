@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,22 +22,30 @@ from casewright.storage.model_recordings import (
 
 if TYPE_CHECKING:
     from casewright.privacy import Finding
+    from casewright.privacy.mapping_store import MaskedValue
     from casewright.privacy.policy import MaskingPolicy
 
 
 def masked_recording(
-    recording: ModelRecording, suite: Suite, played: Case, case: Case, policy: MaskingPolicy
+    recording: ModelRecording,
+    suite: Suite,
+    played: Case,
+    case: Case,
+    policy: MaskingPolicy,
+    mapping: Sequence[MaskedValue] | None = None,
 ) -> tuple[ModelRecording, list[str]]:
     """Mask a recording of `played`, which is now `case`. Raises `Unmaskable`.
 
     Also return the real values that the model made up, and that replay will not give the agent.
+    `mapping` has the real values behind the case's look-alikes, if the caller has read them.
     """
     from casewright.privacy.mapping_store import load_mappings
     from casewright.privacy.model_steps.masking import StepMasker
 
     gained = []
     if new := set(case.lookalikes) - set(played.lookalikes):
-        gained = [value for value in load_mappings([case])[case.id] if value.lookalike in new]
+        mapping = load_mappings([case])[case.id] if mapping is None else mapping
+        gained = [value for value in mapping if value.lookalike in new]
     kept = [*case.lookalikes, *suite.lookalikes, *recording.lookalikes]
     masker = StepMasker(policy, _text_of(suite, case), kept, gained, recording.slots)
     steps, own_steps = masker.mask(recording.steps, recording.own_steps)

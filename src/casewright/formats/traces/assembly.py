@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice, pairwise
 from statistics import fmean
 from typing import Any
@@ -13,6 +14,7 @@ from casewright.formats.traces.conversation import final_reply, history_of
 from casewright.formats.traces.damage import cut_at_limit, find_damage, is_placeholder
 from casewright.formats.traces.lost_spans import LOST, has_lost_spans
 from casewright.formats.traces.messages import TextMessage, flatten_text
+from casewright.formats.traces.model_calls import calls_in, with_model_calls
 from casewright.formats.traces.pauses import is_resume, turn_so_far
 from casewright.formats.traces.payloads import answer_in, messages_in, request_in
 from casewright.formats.traces.span_calls import find_calls
@@ -33,8 +35,13 @@ _EVALUATION = "gen_ai.evaluation"
 _VERDICTS = {"yes": 1.0, "true": 1.0, "pass": 1.0, "no": 0.0, "false": 0.0, "fail": 0.0}
 
 
-def trace_from_spans(spans: Iterable[Span], run: RunMetadata | None = None) -> Trace:
-    """Build a trace from a run's spans, which may come in any order and mix vocabularies."""
+def trace_from_spans(
+    spans: Iterable[Span], run: RunMetadata | None = None, *, model_calls: bool = False
+) -> Trace:
+    """Build a trace from a run's spans, which may come in any order and mix vocabularies.
+
+    With `model_calls`, the trace must go through `finishing.finalise`.
+    """
     nodes = build_tree(spans)
     run = run or RunMetadata(nodes[0].span.trace_id if nodes else "")
     models = _innermost_models(nodes)
@@ -94,7 +101,9 @@ def trace_from_spans(spans: Iterable[Span], run: RunMetadata | None = None) -> T
         lack = LOST
     if not (lack or is_over) and any(map(_may_be_a_part, outermost)):
         trace = trace.replace(metadata=trace.metadata | {OPEN_ENDED: True})
-    return trace.replace(incomplete=lack or find_damage(trace, cut))
+    trace = trace.replace(incomplete=lack or find_damage(trace, cut))
+    has_prompts = model_calls and any(node.facts.input for node in models)
+    return with_model_calls(trace, partial(calls_in, models), cut) if has_prompts else trace
 
 
 def _does_work(node: SpanNode) -> bool:

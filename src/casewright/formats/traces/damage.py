@@ -78,6 +78,11 @@ def find_damage(trace: Trace, cut: set[str] | None = None) -> str | None:
         values += (value for call in turn.tool_calls or () for value in (call.args, call.result))
     if cut is not None and any(map(is_cut_data, values)):
         return CUT
+    return damage_in(values, cut)
+
+
+def damage_in(values: list[Any], cut: set[str] | None) -> str | None:
+    """Say which of a tracer's marks these values have, if any."""
     if any(map(is_placeholder, values)):
         return _HID
     if any(_lacks_its_data(part) for value in values if isinstance(value, list) for part in value):

@@ -52,15 +52,18 @@ class Unreadable(NamedTuple):
     problem: Problem
 
 
-def read_traces(paths: Iterable[str | os.PathLike[str]]) -> Iterator[ReadTrace | Unreadable]:
+def read_traces(
+    paths: Iterable[str | os.PathLike[str]], *, model_calls: bool = False
+) -> Iterator[ReadTrace | Unreadable]:
     """Read every trace in these files and folders. Those that span records come last.
 
+    With `model_calls`, a trace's metadata also has its prompts and replies, for a recording.
     Raises `CasewrightError` if a path is missing, or if nothing in them is of a known format.
     """
     roots = [Path(path) for path in paths]
     if missing := [path for path in roots if not os.path.exists(path)]:  # noqa: PTH110
         raise CasewrightError(map(_missing, missing))
-    return _read(roots)
+    return _read(roots, model_calls)
 
 
 def _missing(path: Path) -> Problem:
@@ -68,7 +71,7 @@ def _missing(path: Path) -> Problem:
     return Problem("no such file or folder", suggest(path.name, neighbours), str(path))
 
 
-def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
+def _read(roots: list[Path], model_calls: bool) -> Iterator[ReadTrace | Unreadable]:
     unknown: list[Problem] = []
     recognised, losses = False, _DamagedTraces()
     try:
@@ -76,7 +79,7 @@ def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
             for path in _files(roots, unknown):
                 if is_store(path):
                     recognised = True
-                    yield from _read_store(path)
+                    yield from _read_store(path, model_calls)
                     continue
                 reader = _FileReader(path, spool, losses)
                 yield from reader.read()
@@ -91,7 +94,7 @@ def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
             yield from map(Unreadable, unknown)
             for file, line, dialect, build in spool.groups():
                 try:
-                    traces = [losses.mark(finalise(t), file, dialect) for t in build()]
+                    traces = [losses.mark(finalise(t, model_calls), file, dialect) for t in build()]
                     yield from [ReadTrace(trace, file, line, dialect) for trace in traces]
                 except SHAPE_ERRORS as error:
                     yield Unreadable(problem_of(error)._replace(file=str(file), line=line))
@@ -100,9 +103,9 @@ def _read(roots: list[Path]) -> Iterator[ReadTrace | Unreadable]:
         raise CasewrightError(f"cannot use a temporary file: {error}", hint) from None
 
 
-def _read_store(path: Path) -> Iterator[ReadTrace | Unreadable]:
+def _read_store(path: Path, model_calls: bool) -> Iterator[ReadTrace | Unreadable]:
     with TraceStore(path) as store:
-        for stored in read_stored(store):
+        for stored in read_stored(store, model_calls=model_calls):
             if stored.trace is not None:
                 yield ReadTrace(stored.trace, store.path, None, stored.dialect)
             elif stored.problem:

@@ -76,6 +76,7 @@ def _build(parts: list[Any]) -> list[Trace]:
             if fields["is_running"] is False and old.get("is_running"):
                 runs[key] |= present_fields(**fields) | {"scores": scores}
     traces = [
-        trace_from_spans(spans[k], RunMetadata(**runs[k]) if k in runs else None) for k in spans
+        trace_from_spans(spans[k], RunMetadata(**runs[k]) if k in runs else None, model_calls=True)
+        for k in spans
     ]
     return [trace for trace in traces if trace.seen_steps or trace.seen_calls] or traces

@@ -37,25 +37,27 @@ class StoredTrace(NamedTuple):
     problem: Problem | None = None
 
 
-def read_stored(store: TraceStore, ids: Iterable[str] | None = None) -> Iterator[StoredTrace]:
+def read_stored(
+    store: TraceStore, ids: Iterable[str] | None = None, *, model_calls: bool = False
+) -> Iterator[StoredTrace]:
     """Read these traces, or all. An id that the store lacks, or has pruned, is passed over."""
     for id in store.ids() if ids is None else ids:
         if records := store.records(id):
             try:
-                yield _read(records)
+                yield _read(records, model_calls)
             except SHAPE_ERRORS as error:
                 id, problem = records[0].trace_id, problem_of(error)
                 problem = problem._replace(file=str(store.path), path=(id,))
                 yield StoredTrace(id, None, [], problem=problem)
 
 
-def _read(records: list[StoreRecord]) -> StoredTrace:
+def _read(records: list[StoreRecord], model_calls: bool) -> StoredTrace:
     if sum(len(record.body) for record in records) > MAX_DOCUMENT_BYTES:
         raise CasewrightError(
             f"this trace is larger than the limit of {MAX_DOCUMENT_BYTES // MB} MB"
         )
     id, scores = records[0].trace_id, [record for record in records if record.kind == "score"]
-    trace, dialect = _build(records)
+    trace, dialect = _build(records, model_calls)
     if trace is None:
         return StoredTrace(id, None, feedback_in(scores))
     if fault := next((record for record in records if record.kind == "fault"), None):
@@ -70,7 +72,7 @@ def _read(records: list[StoreRecord]) -> StoredTrace:
     return StoredTrace(id, trace, feedback, dialect)
 
 
-def _build(records: list[StoreRecord]) -> tuple[Trace | None, str]:
+def _build(records: list[StoreRecord], model_calls: bool) -> tuple[Trace | None, str]:
     # A trace that was both collected and pulled whole is read once.
     whole = [record for record in records if record.kind == "trace"]
     parts: dict[Builder, list[Any]] = {}
@@ -83,7 +85,7 @@ def _build(records: list[StoreRecord]) -> tuple[Trace | None, str]:
             if isinstance(piece, TracePart):
                 parts.setdefault(piece.build, []).append(piece.data)
     built = (trace for build, data in parts.items() for trace in build(data))
-    return next(map(finalise, built), None), dialect
+    return next((finalise(trace, model_calls) for trace in built), None), dialect
 
 
 def _envelope_of(value: dict[str, Any]) -> tuple[Any, str]:

@@ -23,6 +23,7 @@ from casewright.runtime.model_replay.prompts import (
 from casewright.runtime.model_replay.replies import answer_from, stored_reply
 from casewright.runtime.model_replay.steps import Exchange, stored_step
 from casewright.runtime.model_replay.stored_state import note_response, spelled_out
+from casewright.runtime.model_replay.traced.playback import TracedPlayback
 
 #: How the reason of a trial begins, if replay had no answer for one of its model calls.
 MISSED = "replay has no answer for model call"
@@ -51,6 +52,7 @@ class ModelCalls:
         self.emit: Callable[[Event], None] = lambda event: None
         self.mode: str = plan["mode"]
         self._playback = Playback(plan)
+        self._traced = TracedPlayback.of(self._playback, plan.get("steps", []))
         self._lock = threading.RLock()
         self._count = 0
         self._is_live = self.mode == "record"
@@ -99,7 +101,10 @@ class ModelCalls:
 
     def _replay(self, prompt: Prompt, fields: dict[str, Any]) -> ModelAnswer:
         was_dated = self._playback.ignored_date
-        reply, used = self._playback.play(prompt)
+        if self._traced:
+            reply, used = self._traced.play(prompt.endpoint, fields, self.emit)
+        else:
+            reply, used = self._playback.play(prompt)
         if self._playback.ignored_date and not was_dated:
             self.emit(Notice(_DATED))
         self.emit(ModelCallSeen(used))

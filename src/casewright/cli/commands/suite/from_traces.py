@@ -45,6 +45,11 @@ if TYPE_CHECKING:
 @click.option("--include-output", is_flag=True, help="Expect the last reply, or its meaning.")
 @click.option("--snapshot/--no-snapshot", default=True, help="Keep tool data. On by default.")
 @click.option(
+    "--model-calls/--no-model-calls",
+    default=True,
+    help="Keep the prompts and replies that a trace has. On by default.",
+)
+@click.option(
     "--sessions/--no-sessions", default=True, help="Make one case of a session. On by default."
 )
 @click.option(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from casewright.core import Step, Trace, digest
@@ -10,6 +11,7 @@ from casewright.files.json_text import parse_structured
 from casewright.formats.traces.conversation import trace_from_messages
 from casewright.formats.traces.envelopes import chat
 from casewright.formats.traces.messages import TextMessage, ToolRequest, ToolResult, read_messages
+from casewright.formats.traces.model_calls import TracedCall, with_model_calls
 from casewright.formats.traces.payloads import reply_in
 from casewright.formats.traces.span_parts import SHAPE_ERRORS, problem_of
 from casewright.formats.traces.spool import Link
@@ -29,6 +31,7 @@ from casewright.formats.traces.values import (
 
 _REQUEST = ("request", "request_body", "body")
 _RESPONSE = ("response", "response_body", "completion")
+_NOT_SETTINGS = (*_RESPONSE, "system", "instructions", "choices", "output")
 _PARAMETERS = {
     *("model", "messages", "input", "system", "instructions", "tools", "tool_choice", "stream"),
     *("max_tokens", "max_completion_tokens", "temperature", "top_p", "n", "response_format"),
@@ -110,7 +113,12 @@ def read(record: dict[str, Any]) -> Iterator[Link]:
 
     def data(end: str | None) -> Any:
         new = [*([] if end else system), *asked[repeats.get(end or "", 0) :], *reply]
-        return {"said": [_to_data(message) for message in new], "fields": fields, "error": error}
+        call = {
+            "system": [message.content for message in system],
+            "request": {k: v for k, v in request.items() if k not in (key, *_NOT_SETTINGS)},
+            "replies": len(reply),
+        }
+        return {"said": list(map(_to_data, new)), "fields": fields, "error": error, "call": call}
 
     yield Link(_build, [*named, *repeats], ends, data)
 
@@ -171,4 +179,18 @@ def _build(parts: list[Any]) -> list[Trace]:
         for part in parts
         for stored in part["said"]
     ]
-    return [trace_from_messages(messages, error=parts[-1]["error"], **parts[0]["fields"])]
+    trace = trace_from_messages(messages, error=parts[-1]["error"], **parts[0]["fields"])
+    return [with_model_calls(trace, partial(_model_calls, parts, messages))]
+
+
+def _model_calls(parts: list[Any], messages: list[TextMessage]) -> Iterator[TracedCall]:
+    end = 0
+    for part in parts:
+        call, end = part["call"], end + len(part["said"])
+        if part["error"] and part is not parts[-1]:
+            continue  # It was tried again.
+        start = end - call["replies"]
+        prompt = [TextMessage("system", text) for text in call["system"]]
+        prompt += (message for message in messages[:start] if message.role != "system")
+        reply = messages[start:end]
+        yield TracedCall(prompt, reply, call["request"], reply[0].step if reply else None)

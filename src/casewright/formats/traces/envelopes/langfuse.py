@@ -139,6 +139,7 @@ def _span(row: dict[str, Any], trace_id: str | int, names: dict[str, Any]) -> Sp
         "level": row.get("level"),
         "status_message": _get(row, "status_message"),
         "model.name": row.get("model") or _get(row, "provided_model_name"),
+        "model.parameters": _get(row, "model_parameters"),
         "usage_details": _get(row, "usage_details") or row.get("usage"),
         "cost_details": {
             "total": cost or _get(row, "total_cost") or _get(row, "calculated_total_cost")

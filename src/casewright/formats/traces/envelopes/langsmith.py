@@ -56,6 +56,7 @@ def _span(row: dict[str, Any], root: str, parent: str | None) -> Span:
     fields = present_fields(
         outputs=row.get("outputs"),
         metadata=dig(row, "extra", "metadata") or row.get("metadata"),
+        invocation_params=dig(row, "extra", "invocation_params"),
         usage=present_fields(**{key: row.get(key) or None for key in _USAGE}),
         **{"span.kind": row.get("run_type"), "span.tags": row.get("tags")},
     )

@@ -19,6 +19,7 @@ from casewright.formats.traces.values import (
 _KINDS: dict[str, Kind] = {
     "chain": "chain",
     "llm": "model",
+    "chat_model": "model",
     "tool": "tool",
     "retriever": "retriever",
 }
