@@ -14,6 +14,9 @@ from casewright import CasewrightError, Verdict, curate, evaluate, load_suite, r
 from casewright.reports.terminal import trial_lines
 from casewright.runtime.copies.end_state import end_state
 from casewright.runtime.copies.sqlite import SqliteCopy
+from casewright.studio.forms.case import CaseForm
+from casewright.studio.forms.checks import CheckForms
+from casewright.studio.forms.fields import Place, as_posted
 
 
 def doing(script):
@@ -281,3 +284,24 @@ def test_shards_are_not_merged_across_a_change_of_data(shop, write):
         casewright.merge([first, run_suite(path, agent=str, shard="2/2")])
     shutil.copy("same.db", shop)
     assert casewright.merge([first, run_suite(path, agent=str, shard="2/2")])
+
+
+def test_an_audit_does_not_say_that_changes_would_miss_a_write(recorded):
+    run_suite(recorded)
+    [case] = casewright.audit(recorded).strength.cases
+    assert case.survivors and not any("refund" in each.damage for each in case.survivors)
+
+
+def test_the_studios_form_keeps_a_cases_data():
+    suite = casewright.Suite(name="s", cases=[{"id": "a", "input": "x", "data": {"d": "d.db"}}])
+    form = {"turn": {"0": {"input": {"text": "Hello"}}}}
+    assert CaseForm(suite, suite.cases[0]).read(form, Place())["data"] == {"d": "d.db"}
+
+
+@pytest.mark.parametrize("expect", [{"changes": LINKED}, {"state": {"query": "q", "rows": [[1]]}}])
+def test_the_studios_form_keeps_an_end_state_check(expect):
+    forms, place = CheckForms(casewright.Suite(name="s")), Place()
+    [(name, options)] = forms.rows(expect)
+    posted = as_posted(forms.form(name).record.show(options))
+    assert forms.read({"0": {"name": name, "options": posted}}, expect, place) == expect
+    assert not place.problems

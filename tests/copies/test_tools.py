@@ -311,3 +311,28 @@ def test_a_command_finds_its_copy_in_the_variable(play, write, shop):
     with pytest.raises(CasewrightError, match="through an environment variable"):
         play(agent, CLOSED)
     assert is_untouched(shop)
+
+
+def test_a_thread_that_outlives_its_trial_never_gets_the_real_data(play):
+    go, got = threading.Event(), []
+
+    def later():
+        go.wait()
+        with pytest.raises(RuntimeError, match="outside its trial"):
+            got.append(casewright.data("shop", "shop.db"))
+        got.append("refused")
+
+    thread = threading.Thread(target=later)
+    play(lambda _: thread.start(), PAID)
+    go.set(), thread.join()
+    assert got == ["refused"]
+
+
+def test_a_recorded_chat_runs_on_a_copy_and_its_case_passes(write, shop):
+    write("early.py", AT_IMPORT.format("os.environ['SHOP_DB']"))
+    text = "name: s\nagent: early:run\ndata: {shop: {path: shop.db, env: SHOP_DB}}\ncases: []"
+    path = write("suite.yaml", text)
+    with casewright.Chat(path) as chat:
+        assert not chat.send("Close A1").error
+        chat.save(casewright.curate.Destination(into=path))
+    assert run_suite(path) and is_untouched(shop)

@@ -53,6 +53,7 @@ class CaseScorer:
         self.case, self._fail_fast = case, fail_fast
         self.plan = checks if isinstance(checks, CaseChecks) else plan_for(suite, case, checks)
         self.input_hash = suite.input_hash(case)
+        self.case_hash = suite.case_hash(case, self.input_hash)
         mode, is_masked = suite.tools.mode, bool(case.lookalikes and case.snapshot)
         # Recording replays a masked case.
         may_replay = mode not in ("live", "record") or (is_masked and not case.live)
@@ -60,7 +61,7 @@ class CaseScorer:
         self.forbidden = self.plan.unwanted_tools
         self._case_fields: dict[str, Any] = {
             "case": case.id,
-            "case_hash": suite.case_hash(case, self.input_hash),
+            "case_hash": self.case_hash,
             "input_hash": self.input_hash,
             "tags": case.tags,
             "domain": case.domain,

@@ -104,7 +104,7 @@ def _chosen_ids(suite: Suite, select: Selection | None) -> tuple[list[str], list
     # An agent may rightly meet a fault in many ways, so a few runs cannot say what to expect.
     if not (cases := [case for case in cases if not case.faults]):
         raise CasewrightError("every chosen case has `faults`", "choose their originals")
-    bare = [case.id for case in cases if not (case.snapshot or suite.stubs_of(case))]
+    bare = [c.id for c in cases if not (c.snapshot or suite.stubs_of(c) or suite.data_of(c))]
     if len(bare) == len(cases):
         hint = Advice("`casewright run` with {} makes one, with the real tools", tools="record")
         raise CasewrightError(f"there is no snapshot to replay for {some(bare)}", hint)

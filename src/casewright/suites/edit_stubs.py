@@ -178,7 +178,8 @@ def _only_stubbed(suite: Suite) -> list[str]:
     """Return the ids of the cases whose tools answer from stubs alone."""
     if suite.tools.mode == "live":
         return []
-    return [c.id for c in suite.cases if suite.stubs_of(c) and not (c.snapshot or c.live)]
+    stubbed = (case for case in suite.cases if suite.stubs_of(case))
+    return [c.id for c in stubbed if not (c.snapshot or c.live or suite.data_of(c))]
 
 
 def _no_longer_live(before: Suite, after: Suite) -> Iterator[str]:

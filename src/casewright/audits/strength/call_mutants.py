@@ -34,8 +34,11 @@ class _Write(NamedTuple):
 class CallMutants:
     """Damages the writes that took effect in a trace. Which reads an agent makes is left free."""
 
-    def __init__(self, trace: Trace, masked: Trace, policy: ToolPolicy) -> None:
-        self._trace, self._policy = trace, policy
+    def __init__(
+        self, trace: Trace, masked: Trace, policy: ToolPolicy, spares_inside: bool = False
+    ) -> None:
+        """With `spares_inside`, no call that runs on a copy of the data is damaged or added."""
+        self._trace, self._policy, self._spares_inside = trace, policy, spares_inside
         self._writes = [
             _Write(index, position, call, _unchanged_by_masking(call.args or {}, safe.args or {}))
             for index, (turn, safe_turn) in enumerate(zip(trace.turns, masked.turns, strict=True))
@@ -77,7 +80,7 @@ class CallMutants:
         if last < 0 or (calls := self._trace.turns[last].tool_calls) is None:
             return
         for name, call in writers.items():
-            if not self._made[name]:
+            if not (self._made[name] or self._is_spared(call)):
                 trace = with_turn(self._trace, last, tool_calls=[*calls, call])
                 remedies = [self._effects, SuggestedCheck("forbidden_tools", {"value": [name]})]
                 yield Mutant("added_call", f"{name} called as well", trace, [last], remedies)
@@ -91,7 +94,7 @@ class CallMutants:
             yield Mutant("repeated_call", damage, trace, [write.turn], remedies)
 
     def changed_arguments(self) -> Iterator[Mutant]:
-        for write in self._writes:
+        for write in (write for write in self._writes if not self._is_spared(write.call)):
             call, checkable = write.call, self._checkable_args(write)
             for key, value in self._significant_args(call).items():
                 for path, leaf in leaves(value, (key,))[:1]:
@@ -127,8 +130,12 @@ class CallMutants:
         """Yield the writes, skipping one that equals its neighbour and so gives the same mutant."""
         last = None
         for write in self._writes:
-            if last != (last := (write.turn, write.call.name, write.call.args)):
+            is_new = last != (last := (write.turn, write.call.name, write.call.args))
+            if is_new and not self._is_spared(write.call):
                 yield write
+
+    def _is_spared(self, call: Call) -> bool:
+        return self._spares_inside and call.inside
 
     def _label(self, write: _Write) -> str:
         where = f" in turn {write.turn + 1}" if len(self._trace.turns) > 1 else ""

@@ -102,7 +102,9 @@ class CaseAudit:
     def _mutants(
         self, trace: Trace, masked: Trace, writers: Mapping[str, Call]
     ) -> Iterator[Mutant]:
-        calls = CallMutants(trace, masked, self._policy)
+        # A mutant keeps the original's rows, so it cannot show what `changes` would catch.
+        holds_rows = any(bound.check.name == "changes" for _, bound in self._plan.checks)
+        calls = CallMutants(trace, masked, self._policy, spares_inside=holds_rows)
         replies = ReplyMutants(trace, masked, self.case, len(self.trials) >= _TRIALS_TO_QUOTE)
         yield from calls.dropped()
         yield from calls.added(writers)

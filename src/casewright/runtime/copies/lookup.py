@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import threading
 from contextvars import ContextVar
 from typing import Protocol, TypeVar, overload
 
 from casewright.runtime.intercept import children
-from casewright.runtime.intercept.recorder import current, own_recorder
+from casewright.runtime.intercept.recorder import current, own_recorder, replay_threads
 
 T = TypeVar("T")
 
@@ -61,16 +62,20 @@ def _owner() -> CopyOwner | None:
     if own and own.is_open:
         return own
     running = list(open_owners)
-    if not (own or running or own_recorder()):
+    earlier = own_recorder()
+    # A thread that has outlived its trial must not go on with the real data.
+    is_left_over = bool(own or (earlier and NOTE in earlier.notes))
+    is_left_over = is_left_over or threading.current_thread() in replay_threads
+    if not (is_left_over or running):
         return None
     if recorder := current():  # It knows which trial a thread or a long-lived task serves.
         found: CopyOwner | None = recorder.notes.get(NOTE)
         if found and found.is_open:
             return found
-        if not (found or own):
+        if not (found or is_left_over):
             return None
-    elif not own and len(running) == 1 and running[0].alone:
+    elif not is_left_over and len(running) == 1 and running[0].alone:
         return running[0]
-    elif not own and (own_recorder() or not running):
+    elif earlier and not is_left_over:  # It is the hook of a case that has no data.
         return None
     raise NoCopy("casewright.data was called outside its trial, whose copy cannot be found")

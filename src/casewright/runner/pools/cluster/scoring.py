@@ -84,6 +84,8 @@ def _trial_of(attempt: Attempt, evidence: Evidence) -> Trial:
         raise CasewrightError(f"on a Dask worker, {reply['refused']}")
     trace = evidence.trace
     output = trace.turns[-1].output if trace and trace.turns else None
+    # The hashes cover the content of the case's data, which only the client has.
+    reply |= {"case_hash": attempt.scorer.case_hash, "input_hash": attempt.scorer.input_hash}
     return Trial.model_validate(reply).replace(trace=trace, output=output, log=evidence.log or None)
 
 
