@@ -163,6 +163,17 @@ def test_the_judge_and_the_simulated_user_replay_with_no_key(monkeypatch):
     assert "the judge failed: replay has no answer" in judged.checks[0].reason
 
 
+def test_a_judged_case_replays_after_its_tools_were_recorded_in_the_same_run(server):
+    with ModelServer(json.dumps({"reason": "Fine.", "pass": True})) as own:
+        judge = {"model": "m", "base_url": own.openai_url}
+        expect = {"assertions": ["It refunds"]}
+        casewright.save_suite(suite_of("a:b", "Refund B204", expect=expect, judge=judge), "s.yaml")
+        agent = Shop(server.openai_url).agent
+        report = run("s.yaml", "record", tools="record", agent=agent)
+    assert report and recorded(), report.run.warnings
+    assert run("s.yaml", "replay", agent=agent, cache=False)
+
+
 def test_the_middleware_replays_across_turns(server, monkeypatch):
     def app(environ, start_response):
         text = json.loads(environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])))["input"]

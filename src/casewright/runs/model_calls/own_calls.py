@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import threading
+from contextlib import suppress
+from datetime import UTC
 from typing import Any
 
+from casewright.core.base import parse_time
 from casewright.llm.exchange import ChatRequest, ModelFailure
 from casewright.runtime.model_replay.calls import RECORD_AGAIN
 from casewright.runtime.model_replay.playback import NotRecorded, Playback
@@ -32,7 +35,7 @@ class OwnCalls:
         prompt = _prompt_of(model, request)
         with self._lock:
             try:
-                reply, used = self._playback.play(prompt)
+                reply, used = self._play(model, request)
             except NotRecorded as miss:
                 if self._plan["mode"] != "replay":
                     return None
@@ -40,6 +43,15 @@ class OwnCalls:
             self.replayed += 1
             self.exchanges.append(Exchange(prompt, reply, used))
         return str(reply["body"])
+
+    def _play(self, model: str, request: ChatRequest) -> tuple[dict[str, Any], dict[str, Any]]:
+        with suppress(NotRecorded):
+            if started := self._plan.get("recorded_at"):
+                # `--tools record` gave the case this `now` only after the judge had been asked.
+                pinned = f'"now": "{parse_time(started).astimezone(UTC).isoformat()}", '
+                said = [(role, text.replace(pinned, "", 1)) for role, text in request.messages]
+                return self._playback.play(_prompt_of(model, request._replace(messages=said)))
+        return self._playback.play(_prompt_of(model, request))
 
     def keep(self, model: str, request: ChatRequest, reply: str) -> None:
         with self._lock:
