@@ -177,3 +177,20 @@ def test_a_store_of_the_first_schema_opens(project):
         found = only(store)
         assert (found.trace.output, found.feedback[0].rating) == ("It has shipped.", "negative")
         assert store.retention().keep_days == 400 and store.add(records(run(2))).records == 3
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "from-traces",
+        "from-traces .casewright",
+        f"from-traces --trace {trace_id(1)} --no-effects",
+        "from-feedback .casewright/collected",
+        "from-feedback f.json --traces .casewright/collected",
+    ],
+)
+def test_a_store_is_never_converted_unmasked(store, command, write, project, capsys):
+    store.add([*records(run(1)), vote(1, "positive")])
+    write("f.json", json.dumps([{"feedback_id": 1, "trace_id": trace_id(1), "score": 1}]))
+    assert dispatch(["suite", *command.split(), "--save", "s.yaml", "--no-mask"]) == 2
+    assert "drop --no-mask" in capsys.readouterr().err and not (project / "s.yaml").exists()

@@ -14,10 +14,11 @@ from typing import IO, Any
 
 from casewright.cases.recordings import CapturedCase
 from casewright.core import Trace
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.text import PathLike
 from casewright.formats.feedback import Feedback, feedback_in, read_feedback
 from casewright.formats.traces import ReadTrace, Unreadable, read_traces
+from casewright.formats.traces.reading import find_store
 from casewright.formats.traces.stored import read_stored
 from casewright.ingest.add_cases import Added, Destination, add_cases, target_suite
 from casewright.ingest.conversion_log import ConversionLog, Skipped
@@ -51,6 +52,7 @@ def suite_from_traces(
     select: TraceFilter | None = None,
 ) -> Converted:
     """Convert the traces in files and folders. A broken record is skipped, and the rest go on."""
+    paths = paths_for(destination, paths)
     log, target = ConversionLog(), target_suite(destination)
     options = options or TraceOptions()
     judged = options.judged or target.judge is not None
@@ -86,10 +88,11 @@ def suite_from_feedback(
 
     A record with no input takes that of its run, in the store or in `traces`.
     """
+    source, *traces = paths_for(destination, [source, *_listed(traces)])
     unreadable: list[Problem] = []
     runs = (found.trace for found in traces_in(traces, unreadable.append))
     log = ConversionLog()
-    records, own_runs = _feedback_with_runs(Path(source), unreadable)
+    records, own_runs = _feedback_with_runs(source, unreadable)
     judged = target_suite(destination).judge is not None
     made = list(convert_feedback(records, chain(own_runs, runs), keep_negative, log, judged))
     try:
@@ -99,6 +102,19 @@ def suite_from_feedback(
     # Masking can make a correction and the answer that it corrects read the same.
     added = add_cases(made, destination, finish=lambda case: flag_if_rejected_passes(case, log))
     return _converted(added, log, unreadable)
+
+
+def paths_for(destination: Destination, paths: Paths) -> list[Path]:
+    """Return the paths as a list. Refuse a trace store if its data would be saved unmasked."""
+    listed = _listed(paths)
+    if not destination.mask and (store := find_store(listed)):
+        hint = Advice("drop {}; the suite's `masking.allow` keeps chosen values", mask=False)
+        raise CasewrightError(Problem("nothing leaves a trace store unmasked", hint, str(store)))
+    return listed
+
+
+def _listed(paths: Paths) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def _feedback_with_runs(
@@ -127,7 +143,7 @@ def traces_in(
     paths: Paths, report: Callable[[Problem], None], model_calls: bool = False
 ) -> Iterator[ReadTrace]:
     """Yield the traces in files and folders, and pass each broken record to `report`."""
-    listed = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    listed = _listed(paths)
     for found in read_traces(listed, model_calls=model_calls) if listed else ():
         if isinstance(found, Unreadable):
             report(found.problem)

@@ -15,7 +15,7 @@ from casewright.core.base import as_list
 from casewright.errors import Advice, CasewrightError, Problem, some
 from casewright.ingest.add_cases import Added, Destination, add_cases, masker_at, target_suite
 from casewright.ingest.conversion_log import ConversionLog
-from casewright.ingest.convert_files import DiskRunBuffer, Paths, runs_in
+from casewright.ingest.convert_files import DiskRunBuffer, Paths, paths_for, runs_in
 from casewright.ingest.from_traces import Converter
 from casewright.ingest.incident_case import IncidentCase, RightOutcome, incident_case
 from casewright.ingest.trace_case import TraceOptions
@@ -84,6 +84,7 @@ def suite_from_incident(
     _require_usable(outcome, options, repetitions)
     target = target_suite(destination)
     options = replace(options, suite_tools=target.tools, keep_failed=True)
+    paths = paths_for(destination, paths)
     made, runs = _read_incident(paths, outcome, target, options, select or TraceFilter())
     named, _ = masker_at(destination, target).mask_ids(made.case)
     superseded: list[str] = []

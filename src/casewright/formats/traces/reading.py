@@ -66,6 +66,11 @@ def read_traces(
     return _read(roots, model_calls)
 
 
+def find_store(paths: Iterable[Path]) -> Path | None:
+    """Return the first trace store that `read_traces` would read in these paths."""
+    return next(filter(is_store, _files(list(paths), [])), None)
+
+
 def _missing(path: Path) -> Problem:
     neighbours = (entry.name for entry in path.parent.glob("*"))
     return Problem("no such file or folder", suggest(path.name, neighbours), str(path))
