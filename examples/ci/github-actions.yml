@@ -5,13 +5,15 @@ on:
   pull_request:
   push:
     branches: [main]
+  schedule:
+    - cron: "17 3 * * *"
 
 permissions:
   contents: read
 
 # A newer push ends the older run, which would go on paying for model calls.
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -34,11 +36,15 @@ jobs:
       - name: Install the agent and casewright
         run: pip install -r requirements.txt
 
+      # The model is live at night, replayed for a fork, and otherwise called for what has changed.
       - name: Run the suite
         env:
+          MODEL_CALLS: >-
+            ${{ github.event_name == 'schedule' && 'live'
+            || github.event.pull_request.head.repo.fork && 'replay' || 'reuse' }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }} # Whatever your agent and judge need.
         run: >-
-          casewright run suite.yaml --baseline baseline.json
+          casewright run suite.yaml --baseline baseline.json --model-calls "$MODEL_CALLS"
           --save reports/report.json --junit reports/junit.xml
           --markdown reports/summary.md --html reports/report.html
 

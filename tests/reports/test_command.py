@@ -96,13 +96,13 @@ def test_the_recipes_stop_a_broken_agent_and_write_what_they_publish(repository,
     job = gitlab["agent-tests"]
     casewright.create_starter(".")
     cli("run", "suite.yaml", "--repetitions", 3, "--save", "baseline.json")
-    cli(*shlex.split(job["script"][0])[1:])
+    cli(*shlex.split(job["script"][0].replace("$MODEL_CALLS", "reuse"))[1:])
     junit = junitparser.JUnitXml.fromfile(job["artifacts"]["reports"]["junit"])
     assert (junit.tests, junit.failures, junit.errors) == (2, 0, 0)
 
     agent = Path("starter_agent.py")
     agent.write_text(agent.read_text("utf-8").replace("delivered", "lost"), "utf-8")
-    cli(*shlex.split(steps["Run the suite"]["run"])[1:], code=1)
+    cli(*shlex.split(steps["Run the suite"]["run"].replace("$MODEL_CALLS", "live"))[1:], code=1)
     script = f"GITHUB_STEP_SUMMARY=shown.md; {steps['Show the summary']['run']}"
     subprocess.run(["sh", "-ec", script], check=True)
     shown = Path("shown.md").read_text("utf-8")

@@ -25,7 +25,10 @@ Finding = Literal[
     "unpaired",  # Not compared, and not held against the run.
 ]
 #: Why a case is not compared. `no_evidence`: none of its baseline trials could be judged.
-Unpaired = Literal["new", "changed", "no_evidence", "removed", "disabled", "not_selected"]
+#: `replayed`: all its model calls were. `unrecorded`: it never passed, so has none to replay.
+Unpaired = Literal[
+    "new", "changed", "no_evidence", "removed", "disabled", "not_selected", "replayed", "unrecorded"
+]
 
 
 class Counts(Model):

@@ -17,7 +17,7 @@ from casewright.core.success import TrueOnSuccess
 from casewright.core.suite import MaskingRules
 from casewright.core.summary import Summary, summarise_cases
 from casewright.core.trial import Trial, case_of
-from casewright.errors import CasewrightError, suggest_or_list
+from casewright.errors import Advice, CasewrightError, suggest_or_list
 
 REPORT_FORMAT = 1
 SUPERSEDED = "is an earlier one: the run that was to replace it is unfinished, or did not start"
@@ -101,6 +101,16 @@ class RunInfo(Model):
     def is_partial(self) -> bool:
         """Whether it is a shard or a rerun, which even when complete cannot stand for the suite."""
         return bool(self.rerun_of or self.shard)
+
+    @property
+    def reuses_model(self) -> bool:
+        return self.model_calls in ("replay", "reuse")
+
+    def require_live_model(self) -> None:
+        """Refuse as a baseline a run whose model calls came from passing trials."""
+        if self.reuses_model:
+            message = "a run that replays model calls measures no pass rate, so it is no baseline"
+            raise CasewrightError(message, Advice("run it again with {}", model_calls="live"))
 
 
 class Report(TrueOnSuccess, Model):

@@ -39,6 +39,7 @@ _UNHASHED = (
     "workers",
     "approval",
     "model_calls",
+    "max_recording_age_days",
 )
 
 
@@ -161,6 +162,9 @@ class Suite(Model):
     )
     model_calls: ModelCallMode = Field(
         "live", description="Whether the agent's model calls are recorded, or replayed."
+    )
+    max_recording_age_days: float = Field(
+        30, gt=0, strict=True, description="Older recordings of model calls are not replayed."
     )
     stubs: list[Stub] = Field(default_factory=list, description="Tool answers for every case.")
     lookalikes: list[Text] = Field(

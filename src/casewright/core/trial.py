@@ -99,6 +99,16 @@ class Trial(Model):
     refused_reads: list[str] = Field(default_factory=list)
 
     @property
+    def reuses_model(self) -> bool:
+        """Whether any model call was replayed, so that it is no fresh sample of the model."""
+        return bool(self.model_calls and self.model_calls.replayed)
+
+    @property
+    def replays_model(self) -> bool:
+        """Whether every model call was replayed."""
+        return bool(self.model_calls and self.model_calls.replayed and not self.model_calls.live)
+
+    @property
     def spent_usd(self) -> float | None:
         """What the agent's model calls cost, without those that were replayed."""
         cost, use = self.trace.cost_usd if self.trace else None, self.model_calls

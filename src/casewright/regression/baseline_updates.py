@@ -34,8 +34,9 @@ def has_seen(case: CaseSummary, key: str) -> bool:
 
 
 def evidence_in(trials: Sequence[Trial]) -> list[Trial]:
-    """Return the trials that say something about the agent. An outage says nothing."""
-    return [t for t in trials if not t.extra and (result_of(t) is not None or t.retryable)]
+    """Return the trials that say something about the agent. An outage or a replay does not."""
+    fresh = (trial for trial in trials if not (trial.extra or trial.reuses_model))
+    return [trial for trial in fresh if result_of(trial) is not None or trial.retryable]
 
 
 def varies(trials: Sequence[Trial]) -> bool:

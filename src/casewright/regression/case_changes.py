@@ -23,6 +23,8 @@ _WHY_UNPAIRED: dict[Unpaired, str] = {
     "removed": "it is in the baseline, and no longer among the cases",
     "disabled": "it ran in the baseline, and is now disabled or rejected",
     "not_selected": "this run's filters leave it out",
+    "replayed": "the model's replies were replayed from a passing trial",
+    "unrecorded": "it did not pass in the baseline, so it has no model calls to replay",
 }
 
 
@@ -34,7 +36,7 @@ class Allowances:
     filtered_out: bool = False
 
     def cover(self, why: Unpaired) -> bool:
-        return self.removed or (self.filtered_out and why == "not_selected")
+        return self.removed or why == "unrecorded" or (self.filtered_out and why == "not_selected")
 
 
 def case_changes(
@@ -115,6 +117,8 @@ def _is_unjudged(pair: Pair, is_undecided: bool, gating: bool) -> bool:
 def _why_undecided(pair: Pair) -> str:
     if any(trial.retryable for trial in pair.new + pair.extra):
         return "too many of its trials failed after a read that its snapshot lacks"
+    if any(trial.reuses_model for trial in pair.new):
+        return "a trial that reused model calls cannot stand for it, and no live one was run"
     return "a check that passed in the baseline could not be judged"
 
 
@@ -187,7 +191,7 @@ def _unpaired(
             if is_flaky := pair.record.is_only_flaky:
                 reason += ", so it is taken as flaky"
             if outcome_of(held) == "failed" and not (is_flaky or _is_no_worse(pair, old)):
-                finding = "failed"
+                finding = "regressed" if why == "replayed" else "failed"
             elif (
                 _has_errors(held) or is_undecided or (held and why == "no_evidence" and not gating)
             ):

@@ -216,8 +216,11 @@ def _relative_results(comparison: Comparison, limits: Limits) -> Iterator[LimitR
     ]
     differences = {difference.metric: difference for difference in comparison.metrics}
     left_out = sum(case.unpaired is not None for case in comparison.cases)
+    is_replayed = not comparison.paired and any(c.unpaired == "replayed" for c in comparison.cases)
     for name, metric, limit in wanted:
-        if limit is not None:
+        if limit is not None and is_replayed:
+            yield LimitResult(name, limit, None, "held", "every case's model calls were replayed")
+        elif limit is not None:
             yield _change(name, differences.get(metric), limit, left_out)
 
 

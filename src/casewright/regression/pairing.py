@@ -13,7 +13,7 @@ from casewright.core.report import SUPERSEDED, Report, RunInfo
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.regression.faults import UsualFailure, new_critical_failures, usual_failures
 from casewright.stats.permutation import tail_chances
-from casewright.stats.records import UNDECIDED, PairedResults, Result
+from casewright.stats.records import REUSED, UNDECIDED, PairedResults, Result
 
 _RESULTS = {"passed": True, "failed": False}
 #: The p-value at which changed cases, taken together, fail too often to be excused as flaky.
@@ -39,15 +39,17 @@ class Pair:
     @classmethod
     def of(cls, old: list[Trial], new: list[Trial], cluster: str, *, is_new: bool = False) -> Pair:
         judged = [trial for trial in old if result_of(trial) is not None]
-        usual = usual_failures(judged)
+        usual, reused = usual_failures(judged), _reused(judged, new)
         record = PairedResults(
             [trial.status == "passed" for trial in judged],
-            list(map(_result, new)),
+            [REUSED if n in reused else _result(trial) for n, trial in enumerate(new)],
             cluster,
             old_undecided=sum(trial.retryable for trial in old),
             checks=_check_records(judged, new, cluster, usual),
             is_new=is_new,
         )
+        for check in record.checks.values():
+            check.new = [REUSED if n in reused else result for n, result in enumerate(check.new)]
         pair = cls(old, new, [], record, usual)
         record.exempt = new[0].pass_rule is not None or bool(pair.new_critical_failures(new))
         return pair
@@ -82,7 +84,8 @@ class Pair:
 
 class Pairing:
     def __init__(self, old: Report, new: Report) -> None:
-        self.old = {id: own for id, own in old.by_case().items() if own[0].status != "skipped"}
+        fresh = ((id, [t for t in own if not t.reuses_model]) for id, own in old.by_case().items())
+        self.old = {id: own for id, own in fresh if own and own[0].status != "skipped"}
         self.new = new.by_case()
         #: Every case that ran, whether or not it can be compared.
         self.ran: dict[str, Pair] = {}
@@ -96,6 +99,11 @@ class Pairing:
             elif before is None or before[0].case_hash != trials[0].case_hash:
                 self.unpaired[id] = "new" if before is None else "changed"
                 self.ran[id] = Pair.of([], trials, id, is_new=True)
+            elif _is_settled_by_replay(before, trials):
+                self.unpaired[id] = "replayed"
+                self.ran[id] = Pair.of([], trials, id)
+            elif new.run.model_calls == "replay" and not (trials[0].model_calls or _passes(before)):
+                self.unpaired[id] = "unrecorded"
             elif all(trial.status == "error" for trial in before):
                 self.unpaired[id] = "no_evidence"
                 self.ran[id] = Pair.of([], trials, id)
@@ -132,6 +140,29 @@ class Pairing:
     def counted(self) -> dict[str, Pair]:
         """The pairs that the tests and the figures are about."""
         return {id: pair for id, pair in self.pairs.items() if not pair.quarantined}
+
+
+def _passes(trials: Sequence[Trial]) -> int:
+    return sum(trial.status == "passed" for trial in trials)
+
+
+def _is_settled_by_replay(old: list[Trial], new: list[Trial]) -> bool:
+    """Whether the model's replies were those of a passing trial, so that chance had no part."""
+    if any(trial.replays_model and trial.status == "failed" for trial in new):
+        return _passes(old) > 0
+    return all(trial.replays_model for trial in new)
+
+
+def _reused(old: list[Trial], new: list[Trial]) -> set[int]:
+    """Return the positions of the trials that say less than a live one, and so do not count.
+
+    Those that share a recording are one observation. It comes from a passing trial, so it would
+    flatter a case that sometimes failed.
+    """
+    shared = [n for n, trial in enumerate(new) if trial.reuses_model]
+    if all(trial.replays_model for trial in new):
+        return set()  # Nothing has changed that a live trial would show.
+    return set(shared if _passes(old) < len(old) else shared[1:])
 
 
 def _may_have_written_wrongly(trial: Trial) -> bool:
@@ -253,6 +284,7 @@ def require_comparable(old: Report, suite: str, run: RunInfo, ids: Collection[st
 
 def require_a_pass(baseline: Report) -> None:
     """Refuse a baseline in which nothing passed, since any agent would do as well."""
+    baseline.run.require_live_model()
     if not any(trial.status == "passed" and not trial.quarantine for trial in baseline.trials):
         message = f"nothing passed in {name_of(baseline.run)}, so it cannot be a baseline"
         hint = Advice("mend the agent, then `casewright baseline SUITE --save FILE`")

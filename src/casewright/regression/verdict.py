@@ -23,6 +23,8 @@ _LEFT_OUT = {
     "removed": "removed",
     "disabled": "disabled",
     "not_selected": "filtered out",
+    "replayed": "replayed",
+    "unrecorded": "never passed, and so not recorded",
 }
 _SETTINGS = {"simulator": "simulated user", "tools": "tool mode", "timeout_s": "timeout"}
 
@@ -86,7 +88,9 @@ def comparison_of(old: Report, new: Report, allowed: Allowances, *, gating: bool
         )
     if pairing.pairs and not failures:
         notes.append(_sensitivity(drop))
-    if not (reasons or pairing.pairs):
+    if not (reasons or pairing.pairs) and "replayed" in pairing.unpaired.values():
+        reasons.append("The recorded model calls still lead to a pass.")
+    elif not (reasons or pairing.pairs):
         reasons.append("No case is as it was in the baseline, so each was judged by itself.")
     return Comparison(
         verdict=verdict,

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from casewright.core import Trial
 from casewright.core.base import parse_time
 from casewright.core.report import Report
-from casewright.reports.overview import about, notices
+from casewright.reports.overview import about, notices, replay_notices
 from casewright.reports.run_view import CaseView, view_run
 from casewright.reports.terminal import trial_lines
 from casewright.reports.text import one_line, printable
@@ -35,6 +35,8 @@ def junit_xml(report: Report) -> str:
     properties = SubElement(suite, "properties")
     for key, value in {"result": verdict.text, **about(report)}.items():
         SubElement(properties, "property", name=key.lower(), value=_text(one_line(value, 500)))
+    for notice in replay_notices(report):
+        SubElement(properties, "property", name="replayed", value=notice)
     is_explained = marks[verdict.status] and report.complete
     if verdict.status != "passed" and not is_explained:
         test = SubElement(suite, "testcase", classname=name, name=WHOLE_RUN, time="0")

@@ -114,7 +114,13 @@ def notices(report: Report) -> list[str]:
     chosen = report.suite.filters | run.filters
     found = [f"only some of the suite's cases ran: {as_text(chosen)}"] if chosen else []
     found += [f"this repeats only some cases of the run {run.rerun_of}"] if run.rerun_of else []
-    return found + run.warnings
+    return found + replay_notices(report) + run.warnings
+
+
+def replay_notices(report: Report) -> list[str]:
+    if not ((use := report.summary.model_calls) and use.replayed):
+        return []
+    return ["a trial with replayed model calls tests the code, and not the model"]
 
 
 def change_of(difference: Difference) -> DifferenceRow:

@@ -19,6 +19,7 @@ from casewright.reports.overview import (
     coverage,
     mean_score,
     name_of,
+    replay_notices,
     suite_label,
 )
 from casewright.reports.run_view import CaseView, describe_marks, view_run
@@ -155,6 +156,7 @@ def _summary_lines(report: Report, paint: Paint) -> Iterator[str]:
         ks = dict.fromkeys([*list(summary.pass_k)[:5], str(len(summary.pass_k))])
         yield "  ".join(f"pass^{k} {summary.pass_k[k]:.3f}" for k in ks)
     yield from _spending_lines(summary)
+    yield from replay_notices(report)
     about = [f"suite {suite_label(suite)}", f"hash {suite.hash[:12]}"]
     about += [f"approved by {suite.approved_by}"] if suite.approved_by else []
     about += [f"model {run.model}"] if run.model else []

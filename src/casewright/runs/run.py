@@ -272,7 +272,7 @@ class _TrialRunner:
         self.stale.prepare(job)
         attempt = Attempt(position, job, suite.timeout_s, scorer)
         if self.model_calls:
-            self.model_calls.prepare(attempt)
+            self.model_calls.prepare(attempt, is_extra=position >= (self.log.run.planned or 0))
         return attempt
 
     def play(self, attempts: Iterator[Attempt]) -> None:

@@ -141,6 +141,7 @@ class _Updater:
             old = baseline_files.read_both_sides(path)
         elif path.is_file() and is_output(path, "report"):
             report, self._was_a_report = load_report(path), True
+            report.run.require_live_model()
             old = BaselineSummary.of(report, [rules.run_key(report)])
         elif "".join(self._texts.values()).strip() or any(path.glob("[!.]*")):
             message = "this holds something other than a baseline"
@@ -201,7 +202,7 @@ class _Updater:
             raise CasewrightError(message, "take the mode out of the suite")
         select = Selection() if len(ids) == len(self._cases) else Selection(cases=ids)
         options: Any = {**self._options, "select": select, "repetitions": repetitions}
-        report = execute(self._suite, options)
+        report = execute(self._suite, options | {"model_calls": "live"})
         if problem := partial_run_problem(report):
             raise CasewrightError(problem)
         self.result.trials += report.summary.total
@@ -234,6 +235,7 @@ class _Updater:
                 added += 1
         if not added:
             why = "the baseline has its trials or later ones, or its cases have changed"
+            why = "its model calls were replayed" if report.run.reuses_model else why
             self.result.warnings.append(f"{name_of(report.run)} adds nothing: {why}")
 
     def _require_green(self, report: Report) -> None:

@@ -8,8 +8,10 @@ from typing import Final, Literal
 
 #: A trial that a refused read left undecided. Another trial takes its place.
 UNDECIDED: Final = "undecided"
-#: A pass, a failure, an undecided trial, or `None` for one that could not be judged at all.
-Result = bool | Literal["undecided"] | None
+#: A trial that began with a passing trial's model calls. A live one takes its place.
+REUSED: Final = "reused"
+#: A pass, a failure, one of those two, or `None` for a trial that could not be judged at all.
+Result = bool | Literal["undecided", "reused"] | None
 
 _STEADY_RATE = 0.75
 #: A case is given up once its undecided trials outnumber the others by this many.
@@ -72,7 +74,7 @@ class PairedResults:
 
     @property
     def is_flawless(self) -> bool:
-        return self.after[0] == len(self.new) + len(self.extra)
+        return self.after[0] == len(self.new) + len(self.extra) - self.new.count(REUSED)
 
     @property
     def was_steady(self) -> bool:
@@ -173,4 +175,4 @@ class PairedResults:
     def _lacking(self, rounds: int) -> int:
         undecided = self._undecided
         needed = max(len(self.new) + rounds, undecided if self.is_new else 0)
-        return needed - (len(self.new) + len(self.extra) - undecided)
+        return needed - (len(self.new) + len(self.extra) - undecided - self.new.count(REUSED))

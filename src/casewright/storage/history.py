@@ -129,6 +129,7 @@ class RunStore:
         if found.run.rerun_of:
             message = f"run {found.run.name!r} repeats only some cases of {found.run.rerun_of!r}"
             raise CasewrightError(message, "a baseline must be a whole run")
+        found.run.require_live_model()
         with connect(self.path) as database:
             row = found.suite.name, found.run.id
             database.execute("INSERT OR REPLACE INTO baselines VALUES (?, ?)", row)

@@ -43,13 +43,14 @@ def real_runs(history: RunStore, suite: str, limit: int) -> list[RunInfo]:
 def outcomes_in(
     history: RunStore, runs: Sequence[RunInfo], case: str | None = None
 ) -> Iterator[StoredOutcome]:
-    """Yield each trial's status in order, without skipped and extra trials and shards."""
+    """Yield each trial's status in order, without skipped, extra and replayed trials and shards."""
     if not runs:
         return
     query = """SELECT case_id, status, json_extract(trial, '$.case_hash', '$.extra') FROM trials
-        WHERE run = ?1 AND status != 'skipped' AND (?2 IS NULL OR case_id = ?2) ORDER BY position"""
+        WHERE run = ?1 AND status != 'skipped' AND (?2 IS NULL OR case_id = ?2)
+        AND NOT coalesce(json_extract(trial, '$.model_calls.replayed'), 0) ORDER BY position"""
     with connect(history.path) as database:
-        for run in (run for run in runs if not run.shard):
+        for run in (run for run in runs if not run.shard and run.model_calls != "replay"):
             for id, status, fields in database.execute(query, (run.id, case)).fetchall():
                 case_hash, extra = json.loads(fields)
                 if not extra:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,9 @@ from casewright.suites.model_recordings import playback_plan
 
 _MOST_PROBLEMS = 20
 _KEPT_BYTES = 64 * MB
+_RECORD = "`run --model-calls record`"
+_TOO_OLD = "its recording is older than the suite's `max_recording_age_days`"
+_NO_RECORDING = f"it has no recording of its model calls; make one with {_RECORD}"
 #: With one of these, the provider holds a conversation that replay cannot take back.
 _STATE_KEYS = ("conversation", "previous_interaction_id", "sessionId")
 _STATE_ENDPOINTS = ("conversations", "agents/")
@@ -37,6 +40,7 @@ class RecordedRun:
         self._suite, self._mode, self._keeps = suite, suite.model_calls, keeps
         self._folder = folder
         self._files: dict[str, Path] = {}
+        self._expired: set[str] = set()
         self._made_live: dict[str, dict[str, None]] = {}
         #: The recordings that fit in memory. The rest are read again when their turn comes.
         self._loaded: dict[Path, ModelRecording] = {}
@@ -49,6 +53,9 @@ class RecordedRun:
                     recording = read_recording(file)
                     if (room := room - file.stat().st_size) > 0:
                         self._loaded[file] = recording
+                    age = datetime.now(UTC) - parse_time(recording.recorded_at)
+                    if age.total_seconds() > 86_400 * suite.max_recording_age_days:
+                        self._expired.add(case.id)
                 except CasewrightError as error:
                     problems += error.problems
         if problems:
@@ -58,15 +65,22 @@ class RecordedRun:
             message = "there are no recordings of model calls to replay"
             raise CasewrightError(Problem(message, hint, str(self._folder.path)))
 
-    def lacks(self, case: Case) -> bool:
-        """Whether a case cannot run, since replay has nothing for it."""
-        return self._mode == "replay" and case.id not in self._files
+    def why_not_replay(self, case: Case) -> str | None:
+        """Say why a case cannot run under `replay`, if it cannot."""
+        if self._mode != "replay":
+            return None
+        if case.id in self._expired:
+            return f"{_TOO_OLD}; raise that, or renew it with {_RECORD}"
+        return None if case.id in self._files else _NO_RECORDING
 
-    def prepare(self, attempt: Attempt) -> None:
+    def prepare(self, attempt: Attempt, is_extra: bool) -> None:
+        """Give a trial its recording. Under `reuse`, one that is to settle a doubt is live."""
         case = attempt.scorer.case
         plan: dict[str, Any] = {"mode": self._mode, "keep": self._keeps}
         agents, own = plan, plan
-        if file := self._files.get(case.id):
+        if case.id in self._expired:
+            self._made_live.setdefault(_TOO_OLD, {})[case.id] = None
+        elif (file := self._files.get(case.id)) and not (is_extra and self._mode == "reuse"):
             recording = self._loaded.get(file) or read_recording(file)
             plan |= playback_plan(recording, self._suite, case)
             if reason := self._mode == "reuse" and _why_not_reuse(attempt, recording):

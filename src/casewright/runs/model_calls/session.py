@@ -17,8 +17,6 @@ from casewright.runtime.model_calls.keys import using_placeholder_keys
 from casewright.runtime.model_calls.routing import replaying
 from casewright.storage.model_recordings import RecordingFolder
 
-_NO_RECORDING = "it has no recording of its model calls; make one with `run --model-calls record`"
-
 
 class ModelCallSession:
     def __init__(
@@ -51,10 +49,10 @@ class ModelCallSession:
             yield
 
     def why_not_run(self, case: Case) -> str | None:
-        return _NO_RECORDING if self._recorded.lacks(case) else None
+        return self._recorded.why_not_replay(case)
 
-    def prepare(self, attempt: Attempt) -> None:
-        self._recorded.prepare(attempt)
+    def prepare(self, attempt: Attempt, is_extra: bool) -> None:
+        self._recorded.prepare(attempt, is_extra)
 
     def add(self, attempt: Attempt, trial: Trial) -> Trial:
         """Keep a finished trial's calls if that is wanted, and return it with their counts."""
