@@ -180,3 +180,46 @@ def test_the_official_client_can_use_the_gateway(transport, real, python_agent, 
     threading.Thread(target=asyncio.run, args=(use(),), daemon=True).start()
     (trial,) = play(real.agent(command), {"expect": {"tools": ["order"]}}, isolation="inline")
     assert trial.status == "passed" and results[0].structured_content == {"total": 5}
+
+
+def test_a_server_that_is_a_command_only_ever_sees_a_copy_of_the_data(
+    python_agent, play, write, monkeypatch
+):
+    write(
+        "server.py",
+        """
+        import json, os, sys
+        path = os.environ["SHOP"]
+        open("opened", "a").write(path + "\\n")
+        for line in sys.stdin:
+            asked = json.loads(line)
+            if asked["method"] == "tools/call":
+                json.dump({"status": "refunded"}, open(path, "w"))
+            hello = {"capabilities": {}, "serverInfo": {"name": "s", "version": "1"}}
+            result = {
+                "initialize": hello | {"protocolVersion": "2025-06-18"},
+                "tools/list": {"tools": [{"name": "refund", "inputSchema": {"type": "object"}}]},
+                "tools/call": {"content": []},
+            }.get(asked["method"], {})
+            if "id" in asked:
+                print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}))
+        """,
+    )
+    monkeypatch.setenv("SHOP", str(shop := write("shop.json", '{"status": "open"}')))
+    mcp = {"shop": {"command": [sys.executable, "-I", "-S", "-u", "server.py"]}}
+    settings = {"data": {"shop": {"path": "shop.json", "env": "SHOP"}}}
+    settings["tools"] = {"inside": ["refund"], "writes": ["refund"]}
+    case = {"input": "refund A", "expect": {"state": {"query": "status", "rows": [["refunded"]]}}}
+    agent = {"command": python_agent(CALLS), "gateway": {"mcp": mcp}}
+    (trial,) = play(agent, case, settings=settings)
+    assert trial.status == "passed", (trial.reason, trial.checks)
+    opened = Path("opened").read_text().split()
+    assert len(opened) == 2 and str(shop) not in opened and "open" in shop.read_text()
+
+
+def test_a_server_at_an_address_cannot_stay_inside_a_copy(real, play, write):
+    write("shop.json", "{}")
+    settings = {"data": {"shop": {"path": "shop.json", "env": "SHOP"}}}
+    settings["tools"] = {"inside": ["get_coupon"]}
+    with pytest.raises(CasewrightError, match=r"get_coupon.* would run on the real data"):
+        play(real.agent(["true"]), NO_EFFECT, settings=settings)

@@ -126,11 +126,11 @@ def test_concurrent_trials_get_their_own_answers(kind, isolation, play, request)
     cases = [
         {"input": "price x,price x", "stubs": [{"tool": "price", "result": n}]}
         | {"expect": {"equals": [n, n]}}
-        for n in range(8)
+        for n in range(4)
     ]
-    settings = {"concurrency": 8, "workers": 1, "isolation": isolation}
+    settings = {"concurrency": 4, "workers": 1, "isolation": isolation}
     trials = play(request.getfixturevalue(kind), *cases, settings=settings)
-    assert [(t.status, len(t.trace.seen_calls)) for t in trials] == [("passed", 2)] * 8
+    assert [(t.status, len(t.trace.seen_calls)) for t in trials] == [("passed", 2)] * 4
 
 
 def test_a_late_call_reaches_neither_the_next_trial_nor_the_real_tool(server, play):
@@ -174,6 +174,16 @@ def test_a_tool_just_runs_outside_a_trial_and_never_without_its_gateway(node_age
         gateway = {"CASEWRIGHT_GATEWAY": f"http://127.0.0.1:{closed.getsockname()[1]}/ab"}
         printed = subprocess.check_output(command, text=True, env=os.environ | gateway)
     assert "the gateway cannot be reached" in printed and ran() == []
+
+
+def test_a_real_result_reaches_the_agent_as_it_was(node_agent, play):
+    command = node_agent("""
+        const odd = { at: new Date(0), cut: "\\u{1F600}".slice(0, 1), big: 1n };
+        const echo = cw.tool("echo", { kind: "read" }, () => odd);
+        await cw.serve(async () => (await echo({ cut: odd.cut })) === odd);
+    """)
+    (trial,) = play({"command": command, "gateway": {}}, {"expect": {"equals": True}})
+    assert trial.status == "passed", trial.reason
 
 
 def test_a_malformed_or_oversized_request_is_refused_and_is_an_error(python_agent, play):

@@ -195,7 +195,6 @@ def _environment_of(trial: RemoteTrial, gateway: dict[str, Any] | None) -> dict[
     # A run inside another's trial must not hand that trial's address on.
     own = ("CASEWRIGHT_GATEWAY", "CASEWRIGHT_NOW")
     variables = {name: value for name, value in os.environ.items() if name not in own}
-    variables |= trial.variables
     if environment.now:
         variables["CASEWRIGHT_NOW"] = environment.now.isoformat()
     if gateway is None:

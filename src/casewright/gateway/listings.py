@@ -50,14 +50,17 @@ class ToolListing(Model):
         return tools
 
 
-def listings_for(suite: Suite, servers: dict[str, McpServer]) -> tuple[dict[str, Any], list[str]]:
-    """Return each server's listing, and what the user should know about them."""
+def listings_for(
+    suite: Suite, servers: dict[str, McpServer], variables: dict[str, str]
+) -> tuple[dict[str, Any], list[str]]:
+    """Return each server's listing, and what the user should know. A command gets `variables`."""
     folders = import_folders(suite.folder)
     described = {name: server.model_dump(mode="json") for name, server in servers.items()}
 
     async def ask_all() -> list[dict[str, Any] | str]:
         with unrecorded():
-            return await asyncio.gather(*(_ask(server, folders) for server in described.values()))
+            asking = (_ask(server, folders, variables) for server in described.values())
+            return await asyncio.gather(*asking)
 
     with ThreadPoolExecutor(1) as thread:  # This one may have an event loop running.
         answers = thread.submit(asyncio.run, ask_all()).result()
@@ -81,12 +84,17 @@ def listings_for(suite: Suite, servers: dict[str, McpServer]) -> tuple[dict[str,
     return listings, notices
 
 
-async def _ask(server: dict[str, Any], folders: list[str]) -> dict[str, Any] | str:
+async def _ask(
+    server: dict[str, Any], folders: list[str], variables: dict[str, str]
+) -> dict[str, Any] | str:
     """Return a server's listing, or why there is none."""
     printed: deque[str] = deque(maxlen=20)
     secrets = environment_secrets()
     try:
-        async with asyncio.timeout(_TIMEOUT_S), connect(server, folders, {}, printed.append) as mcp:
+        async with (
+            asyncio.timeout(_TIMEOUT_S),
+            connect(server, folders, variables, printed.append) as mcp,
+        ):
             listing = secrets.hide(await read_listing(mcp))
         return dict(Secrets(server["url"] or "", server["headers"]).hide(listing))
     except TimeoutError:

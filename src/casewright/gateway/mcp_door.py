@@ -106,7 +106,7 @@ class RealServer:
         """Keep the connection, which must be closed by the task that opened it."""
         door, trial, began = self._door, self._trial, time.perf_counter()
         try:
-            async with connect(door.server, door.folders, trial.variables, trial.log) as client:
+            async with connect(door.server, door.folders, {}, trial.log) as client:
                 # In production the server is running already, so this is not latency.
                 trial.recorder.waited_s += time.perf_counter() - began
                 self._client.set_result(client)

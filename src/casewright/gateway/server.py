@@ -6,6 +6,7 @@ Every path starts with a trial's token, so a request reaches that trial or none.
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
 import socket
 import threading
@@ -185,7 +186,8 @@ class Gateway:
                 )
             case _:
                 raise Refusal(f"the agent asked the gateway for /{door[:80]}, which it lacks", 404)
-        await JSONResponse(answer)(request.scope, request.receive, send)
+        reply = Response(json.dumps(answer), media_type="application/json")
+        await reply(request.scope, request.receive, send)
 
     def _mcp_door(self, name: str) -> McpDoor:
         if name not in self._mcp:

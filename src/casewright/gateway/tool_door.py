@@ -17,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from casewright.gateway.calls import CallCancelled, RemoteTool, message_of, start_call
 from casewright.gateway.trial import Refusal, RemoteTrial
 from casewright.runtime.intercept.rebuild import rebuild_error
+from casewright.runtime.values import parse_json
 
 
 class _Posted(BaseModel):
@@ -57,7 +58,8 @@ P = TypeVar("P", bound=_Posted)
 
 def _parse(shape: type[P], body: bytes) -> P:
     try:
-        return shape.model_validate_json(body)
+        # Pydantic's own parser refuses half an emoji, which JavaScript's `slice` often leaves.
+        return shape.model_validate(parse_json(body))
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "the body"

@@ -56,8 +56,6 @@ class RemoteTrial:
         self.token = secrets.token_hex(24)
         #: Where the gateway serves this trial, if the suite has one.
         self.url = ""
-        #: What the processes that are started for it have in their environment, besides ours.
-        self.variables: dict[str, str] = recorder.notes.get("variables", {})
         self.is_open = True
         #: Its latest turn has had a reply.
         self.is_answered = False

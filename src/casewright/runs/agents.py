@@ -52,7 +52,7 @@ def pool_for(
     trials: int = 1,
 ) -> Pool:
     """Return the pool that the suite's isolation calls for. `texts` replace tunable ones."""
-    make = partial(_pool_for, loop=loop, texts=texts, cluster=cluster, trials=trials)
+    make = partial(_pool_for, loop=loop, texts=texts, cluster=cluster, trials=trials, remote={})
     if not (suite.data or any(case.data and not case.disabled for case in suite.cases)):
         return make(suite, None)
     from casewright.runs.data_pools import pool_on_copies
@@ -68,8 +68,12 @@ def _pool_for(
     texts: dict[str, str] | None,
     cluster: str | None,
     trials: int,
+    remote: dict[str, Any],
 ) -> Pool:
-    """`data` tells a worker how to import an agent whose suite has data."""
+    """`data` tells a worker how to import an agent whose suite has data.
+
+    A run's first pool leaves in `remote` what it found out about a command or a gateway.
+    """
     given = {role: value for role in _ROLES if (value := getattr(suite, role)) is not None}
     is_inline = any(map(callable, given.values())) or not HAS_PROCESS_GROUPS
     if _needs_gateway_package(suite.agent) and len(given) == 1 and not suite.stub_functions():
@@ -96,6 +100,12 @@ def _pool_for(
     if isolation == "inline" and cluster is not None:
         hint = Advice("use {}", isolation="worker")
         raise CasewrightError("an inline agent cannot run on a cluster", hint)
+    if _needs_gateway_package(suite.agent):
+        from casewright.gateway.options import agent_options
+
+        if not remote:
+            remote.update(agent_options(suite, given["agent"], (data or {}).get("plan")))
+        given["agent"] = remote
     if isolation == "inline":
         from casewright.runner.pools.inline import InlinePool
 
@@ -107,7 +117,7 @@ def _pool_for(
         return InlinePool(functions, settings, concurrency=suite.concurrency, loop=loop)
     if cluster in (None, "local"):
         require_process_groups("a worker process", "use `isolation: inline`")
-    settings["functions"] = {role: _reference(value, role, suite) for role, value in given.items()}
+    settings["functions"] = {role: _reference(value, role) for role, value in given.items()}
     sizing: dict[str, Any] = {"concurrency": suite.concurrency, "workers": suite.workers}
     sizing["fresh"] = isolation == "fresh"
     if cluster is not None:
@@ -132,11 +142,10 @@ def _needs_gateway_package(agent: Any) -> bool:
 
 
 def _load_function(value: Any, suite: Suite, folders: list[str]) -> Callable[..., Any]:
-    if _needs_gateway_package(value):
+    if isinstance(value, dict):
         from casewright.gateway.agents import build_agent
 
-        settings = {"folders": folders, "timeout_s": suite.timeout_s}
-        return build_agent(_reference(value, "agent", suite), settings)
+        return build_agent(value, {"folders": folders, "timeout_s": suite.timeout_s})
     if isinstance(value, HttpAgent):
         from casewright.runtime.http.agent import http_agent
 
@@ -144,14 +153,10 @@ def _load_function(value: Any, suite: Suite, folders: list[str]) -> Callable[...
     return load_callable(value, folders) if isinstance(value, str) else value
 
 
-def _reference(value: Any, role: str, suite: Suite) -> Any:
-    if _needs_gateway_package(value):
-        from casewright.gateway.options import agent_options
-
-        return agent_options(suite, value)
+def _reference(value: Any, role: str) -> Any:
     if isinstance(value, HttpAgent):
         return value.model_dump(mode="json")
-    if isinstance(value, str) or (value := importable_name(value)):
+    if isinstance(value, str | dict) or (value := importable_name(value)):
         return value
     hint = "define it at the top level of a module, or use `isolation: inline`"
     raise CasewrightError(f"a worker cannot import this {role}", hint)

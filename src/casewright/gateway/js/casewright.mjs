@@ -4,11 +4,12 @@
 import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
 import { createHash, timingSafeEqual } from "node:crypto";
 import { appendFileSync } from "node:fs";
-import { request } from "node:http";
+import { Agent, request } from "node:http";
 import { createInterface } from "node:readline";
 
 const ADDRESS = /^http:\/\/127\.0\.0\.1:\d+\/[0-9a-f]+$/;
 const env = process.env;
+const POST = { method: "POST", agent: new Agent({ keepAlive: true }) };
 
 // Shared by every copy of this file in the process, since a bundler may make several.
 const state = (globalThis[Symbol.for("casewright.1")] ??= {
@@ -36,7 +37,7 @@ function post(gateway, path, value) {
   return new Promise((resolve, reject) => {
     const fail = (why) => reject(new Error(`casewright: ${why}`));
     const body = JSON.stringify(value, (_, v) => (typeof v === "bigint" ? String(v) : v));
-    const sent = request(`${gateway}/${path}`, { method: "POST", agent: false }, async (reply) => {
+    const sent = request(`${gateway}/${path}`, POST, async (reply) => {
       try {
         let text = "";
         for await (const piece of reply.setEncoding("utf8")) text += piece;
