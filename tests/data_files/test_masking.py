@@ -70,7 +70,7 @@ def test_a_masked_dump_of_postgresql_loads(postgres, options):
 
 def test_json_and_a_folders_files_and_their_names(write):
     write("crm/people.json", json.dumps({ANA: {"name": "Ana Kowalska", "phone": "415-867-5309"}}))
-    write("crm/customers.csv", "id,last_name\n7,Okafor\n")
+    write("crm/customers.csv", "Customers\nid;last_name;id\n7;Lindqvist;1;more\n8;Okafor\n")
     write("crm/log.jsonl", json.dumps({"to": BEN}))
     write(f"crm/mail/{ANA}.txt", "Dear Ms Kowalska")
     write("crm/policy.json", '{"days":   30}')

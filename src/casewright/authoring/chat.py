@@ -12,6 +12,7 @@ from typing import Any, Self
 from casewright.core import Case, Suite
 from casewright.core.environment.approvals import ApprovalAnswer
 from casewright.errors import CasewrightError
+from casewright.extraction.extract import CustomerRows, extract_rows
 from casewright.files.atomic import local_subfolder
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
@@ -36,7 +37,8 @@ class Chat:
 
     The agent runs in a worker, unless it is given as a Python object. Close the chat, or use it in
     a `with` block. Turns are numbered from 1. A request for approval gets a yes if its tool is in
-    `approve`, and a no if it is in `deny`.
+    `approve`, and a no if it is in `deny`. With `customer`, the tools work on a copy of those rows
+    of a live database, and a saved case has them as its data.
     """
 
     def __init__(
@@ -49,11 +51,15 @@ class Chat:
         timeout_s: float | None = None,
         approve: Sequence[str] = (),
         deny: Sequence[str] = (),
+        customer: CustomerRows | None = None,
     ) -> None:
         self.suite = suite_to_talk_to(suite, agent, model)
-        self._transcript = Transcript(self.suite, params or {}, _answers(approve, deny))
+        wanted = customer and customer.with_params(params or {})
+        self._extract = wanted and extract_rows(wanted, self.suite.data)
+        playing = self._extract.for_suite(self.suite) if self._extract else self.suite
+        self._transcript = Transcript(playing, params or {}, _answers(approve, deny))
         self._lock = threading.Lock()
-        self._agent = LiveAgent(self.suite, timeout_s)
+        self._agent = LiveAgent(playing, timeout_s)
 
     def __enter__(self) -> Self:
         return self
@@ -72,7 +78,8 @@ class Chat:
     @property
     def warnings(self) -> list[str]:
         unused = self._agent.unused(params=self.params, model=self.suite.model)
-        return list(dict.fromkeys([*unused, *self._agent.notices]))
+        notes = self._extract.notes if self._extract else []
+        return list(dict.fromkeys([*unused, *notes, *self._agent.notices]))
 
     def send(self, input: Any) -> ChatTurn:
         """Wait for the agent's reply, for at most `timeout_s`. The chat outlives an `error`."""
@@ -147,6 +154,8 @@ class Chat:
             capture, warnings = self._transcript.capture(
                 labels, judged=writer.judged, snapshot=snapshot
             )
+        if self._extract:
+            capture = capture._replace(case=self._extract.for_case(capture.case))
         id = writer.free_id(writer.name_of(capture)) if id is None else id
         named = capture.case.replace(id=Case(id=id).id)
         return writer.add([capture._replace(case=named)], warnings)

@@ -21,6 +21,7 @@ from casewright.cases.script import slug
 from casewright.core import Suite, digest
 from casewright.core.judging import ModelUsage
 from casewright.errors import Advice, CasewrightError, Interrupted, Problem, count, some
+from casewright.extraction.extract import Extract, extract_rows
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Added, Destination
 from casewright.ingest.case_writer import CaseWriter
@@ -63,11 +64,16 @@ def generate_suites(suite: Suite | PathLike | None = None, **options: Any) -> Ge
     policy = policy_for(suite=like, mask=chosen.mask, salt=chosen.salt, names=chosen.names)
     validate_options(chosen, questions, policy)
     model = model_for(like if suite else with_defaults(like, folder), chosen)
-    with closing(LiveAgent(like, chosen.timeout_s)) as agent:
+    extracts = _extracts(chosen, like)
+    result.warnings += (note for extract in extracts.values() for note in extract.notes)
+    # Even as it is imported, the agent must not be given the live database.
+    playing = next((extract.for_suite(like) for extract in extracts.values()), like)
+    with closing(LiveAgent(playing, chosen.timeout_s)) as agent:
         result.warnings += agent.unused(model=like.model)
         tasks, warnings = tasks_for(questions, chosen, model, meter, agent)
+        tasks = [task._replace(extract=extracts.get(digest(task.ids))) for task in tasks]
         result.warnings += warnings
-        if not any(placeholders(question.text) for question in questions):
+        if not (extracts or any(placeholders(question.text) for question in questions)):
             result.warnings += agent.unused(params=any(chosen.ids))
         work = _pending_tasks(tasks, like, folder, chosen, result)
         interviewer = Interviewer(like, model, meter, chosen.max_turns, chosen.snapshot)
@@ -93,6 +99,14 @@ def generate_suites(suite: Suite | PathLike | None = None, **options: Any) -> Ge
             for each in result.skipped
         )
     return result
+
+
+def _extracts(options: GenerateOptions, like: Suite) -> dict[str, Extract]:
+    """Read the rows for each set of ids, by its digest, before any question is paid for."""
+    if not (customer := options.customer):
+        return {}
+    sets = [dict(ids) for ids in options.ids] or [{}]
+    return {digest(ids): extract_rows(customer.with_params(ids), like.data) for ids in sets}
 
 
 def _pending_tasks(
@@ -161,6 +175,8 @@ def _save(
             result.skipped.append(policy.mask_value(about | {"reason": str(outcome)}))
             continue
         capture, warnings = outcome
+        if task.extract:
+            capture = capture._replace(case=task.extract.for_case(capture.case))
         id = f"{writer.name_of(capture)}-{task.mark}"
         by_suite.setdefault(writer, []).append(capture._replace(case=capture.case.replace(id=id)))
         for warning in warnings:

@@ -11,6 +11,7 @@ from casewright.authoring.questions import Question, Questions, propose_personas
 from casewright.cases.question_detection import filled, placeholders
 from casewright.core import Simulation, Suite
 from casewright.errors import Advice, CasewrightError, Problem
+from casewright.extraction.extract import CustomerRows
 from casewright.files.text import PathLike
 from casewright.ingest.transcript import live_params
 from casewright.limits import MAX_GENERATED_CASES, MAX_PROPOSALS
@@ -46,6 +47,8 @@ class GenerateOptions:
     #: Where each domain's suite is. By default beside the given suite, else `suites`.
     folder: PathLike | None = None
     snapshot: bool = True
+    #: Each question is asked on a copy of these rows, which its case keeps. `{KEY}` is an id.
+    customer: CustomerRows | None = None
     mask: bool = True
     salt: str | None = None
     names: bool = False

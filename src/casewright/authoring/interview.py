@@ -14,6 +14,7 @@ from casewright import stored_advice
 from casewright.cases.question_detection import asks_back, invented_ids, may_ask_back, only_asks
 from casewright.cases.recordings import CapturedCase
 from casewright.core import Review, Simulated, Simulation, Suite
+from casewright.extraction.extract import Extract
 from casewright.ingest.transcript import Transcript
 from casewright.llm import ChatModel, Meter, ModelFailure
 from casewright.runner.simulator import UserTurn, next_move
@@ -36,6 +37,8 @@ class GenerationTask(NamedTuple):
     persona: str | None
     #: Ends the case's id, so that asking the same again adds nothing.
     mark: str = ""
+    #: The customer's rows, on a copy of which the agent is asked.
+    extract: Extract | None = None
 
 
 #: A case that is not yet named or masked, with warnings, or why there is none.
@@ -62,7 +65,7 @@ class Interviewer:
                 with closing(first if is_first else first.another()) as agent:
                     while not first.closing.is_set() and (item := _next_of(waiting)):
                         try:
-                            done.put((item[0], self._interview(agent, *item[1])))
+                            done.put((item[0], self._interview_on_data(agent, *item[1])))
                         except QuestionSkipped as lack:
                             done.put((item[0], lack))
             except BaseException as error:
@@ -85,6 +88,12 @@ class Interviewer:
             self.meter.stop.set()
             for thread in threads:
                 thread.join(_GRACE_S)
+
+    def _interview_on_data(self, agent: LiveAgent, task: GenerationTask, judged: bool) -> Outcome:
+        if not task.extract:
+            return self._interview(agent, task, judged)
+        with closing(agent.another(task.extract.for_suite(self.suite).data)) as own:
+            return self._interview(own, task, judged)
 
     def _interview(self, agent: LiveAgent, task: GenerationTask, judged: bool) -> Outcome:
         transcript = Transcript(self.suite, task.ids)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from casewright.core import Case, Suite
 from casewright.core.environment.data import DataSource
 from casewright.data_files.sqlite_script import build
 from casewright.data_files.stored import staged
@@ -67,6 +68,14 @@ class Extract:
     rows: dict[str, int]
     notes: list[str]
 
+    def for_suite(self, suite: Suite) -> Suite:
+        """Return a suite whose agent works on a copy of these rows."""
+        return suite.replace(data=suite.data | {self.name: self.source}, cases=[])
+
+    def for_case(self, case: Case) -> Case:
+        """Return the case with these rows, which masking then masks along with it."""
+        return case.replace(data=case.data | {self.name: self.source})
+
 
 def extract_rows(wanted: CustomerRows, data: Mapping[str, DataSource]) -> Extract:
     """Read the rows, as a source that takes the place of one of `data`."""
@@ -86,6 +95,8 @@ def extract_rows(wanted: CustomerRows, data: Mapping[str, DataSource]) -> Extrac
         _require_loadable(script)
     # Tools that read the live database's variable must find the copy there.
     like = data.get(name) or DataSource(path=name, env=wanted.from_env, scheme=database.scheme)
+    if like.scheme and like.scheme.startswith("sqlite") != (database.kind == "sqlite"):
+        like = like.replace(scheme=database.scheme)
     like = like.replace(kind=database.kind, allow_pii=False)
     source = staged(name, like, "rows.sql", lambda path: path.write_bytes(script.encode()))
     notes = [*found.notes, *database.notes, *_unreached(database, found, wanted)]

@@ -75,8 +75,7 @@ def extract_data(
             message = f"case {id!r} was edited meanwhile, so nothing was written"
             raise CasewrightError(Problem(message, "try again", str(path), code="stale"))
         notes = case.review and case.review.notes
-        raw = case.replace(
-            data=case.data | {extract.name: extract.source},
+        raw = extract.for_case(case).replace(
             needs_snapshot=False,
             review=Review(status="needs_review", notes=notes),
         )

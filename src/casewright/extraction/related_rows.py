@@ -7,7 +7,7 @@ for being the child of such a parent, so a shared product brings in nobody else'
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
@@ -38,7 +38,7 @@ class RelatedRows:
         if len(found) != 1:
             which = "more than one row" if found else "no row"
             raise CasewrightError(f"{which} of {table} has that {' and '.join(where)}")
-        [self._start] = self._take(table, iter(found))
+        [self._start] = self._take(table, found)
 
     def add_descendants(self, skipped: Collection[str]) -> None:
         waiting = deque([(self._root, [self._start])])
@@ -106,32 +106,34 @@ class RelatedRows:
         for start in range(0, len(wanted), _KEYS_IN_A_QUERY):
             yield from self._query(table, columns, wanted[start : start + _KEYS_IN_A_QUERY])
 
-    def _query(self, table: str, columns: Sequence[str], keys: Sequence[Any]) -> Iterator[Row]:
-        database = self._database
+    def _query(self, table: str, columns: Sequence[str], keys: Sequence[Any]) -> list[Row]:
+        database, found, size = self._database, [], 0
         rows = database.rows(database.tables[table], columns, keys, MAX_EXTRACTED_ROWS + 1)
         with closing(rows):
-            for number, row in enumerate(rows):
-                if number == MAX_EXTRACTED_ROWS:
-                    raise _too_much(f"{MAX_EXTRACTED_ROWS:,} rows", table)
-                yield row
+            for row in rows:
+                found.append(row)
+                size += _size_of(row)
+                _require_within_limits(len(found), size, table)
+        return found
 
-    def _take(self, table: str, rows: Iterator[Row]) -> list[Row]:
+    def _take(self, table: str, rows: Iterable[Row]) -> list[Row]:
         """Keep these rows, and return those that are new."""
         kept, identity, new = self.rows[table], self._database.tables[table].identity, []
         for row in rows:
             if kept.setdefault(_key(row, identity), row) is row:
                 new.append(row)
-                self._count += 1
-                self._size += sum(len(v) if isinstance(v, str | bytes) else 8 for v in row.values())
-                if self._count > MAX_EXTRACTED_ROWS:
-                    raise _too_much(f"{MAX_EXTRACTED_ROWS:,} rows", table)
-                if self._size > MAX_EXTRACTED_BYTES:
-                    raise _too_much(f"{MAX_EXTRACTED_BYTES // MB} MB", table)
+                self._count, self._size = self._count + 1, self._size + _size_of(row)
+                _require_within_limits(self._count, self._size, table)
         return new
 
 
-def _too_much(limit: str, table: str) -> CasewrightError:
-    hint = Advice(
-        "start from a smaller customer, or leave a table out with {}", skip_tables=[table]
-    )
-    return CasewrightError(f"the related rows pass {limit} at the table {table}", hint)
+def _size_of(row: Row) -> int:
+    return sum(len(value) if isinstance(value, str | bytes) else 8 for value in row.values())
+
+
+def _require_within_limits(rows: int, size: int, table: str) -> None:
+    if rows <= MAX_EXTRACTED_ROWS and size <= MAX_EXTRACTED_BYTES:
+        return
+    limit = f"{MAX_EXTRACTED_ROWS:,} rows or {MAX_EXTRACTED_BYTES // MB} MB"
+    hint = Advice("take a smaller customer, or leave a table out with {}", skip_tables=[table])
+    raise CasewrightError(f"the related rows pass {limit} at the table {table}", hint)

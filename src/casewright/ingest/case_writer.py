@@ -10,7 +10,7 @@ from typing import Any
 from casewright.cases.edits import free_id
 from casewright.cases.recordings import CapturedCase
 from casewright.cases.script import slug
-from casewright.core import Suite
+from casewright.core import Suite, canonical
 from casewright.data_files.stored import carried
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.text import PathLike
@@ -68,12 +68,17 @@ class CaseWriter:
                 elif self.suite.agent != like.agent:
                     self._warnings.append(f"{into} names another agent than {like.agent}")
         self.judged = self.suite.judge is not None
-        self._masker = policy_for(suite=self.suite, names=destination.names).masker("redact")
+        policy = policy_for(suite=self.suite, names=destination.names)
+        self._masker = policy.masker("redact", dry_run=True)
 
     def name_of(self, capture: CapturedCase) -> str:
         """Name a case after its first message, masked."""
         case, _ = masked_capture(capture, self._masker)
-        return slug(case.script[0].input) or "case"
+        said = case.script[0].input
+        # New data gives it look-alikes, which in an id would be taken for real values.
+        for lookalike in sorted(case.lookalikes, key=len, reverse=True):
+            said = (said if isinstance(said, str) else canonical(said)).replace(lookalike, " ")
+        return slug(said) or "case"
 
     def free_id(self, name: str) -> str:
         return free_id(name, {case.id for case in self.suite.cases})

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from casewright.cases.recordings import snapshot_of
 from casewright.core import Suite, Trace, TraceTurn
 from casewright.core.agent_label import agent_label
+from casewright.core.environment.data import DataSources
 from casewright.errors import Advice, CasewrightError, MissingEvidence
 from casewright.files.text import PathLike
 from casewright.runner.pools.attempt import STRAY_CALL, Attempt
@@ -69,9 +70,9 @@ class LiveAgent:
         with self._supervised():
             pass
 
-    def another(self) -> LiveAgent:
+    def another(self, data: DataSources | None = None) -> LiveAgent:
         """Start the same agent in another worker. The two share `closing` and `notices`."""
-        other = LiveAgent(self._suite)
+        other = LiveAgent(self._suite.replace(data=data or self._suite.data))
         other.closing, other.notices = self.closing, self.notices
         return other
 

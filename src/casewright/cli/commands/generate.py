@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
+from casewright.cli.customer_rows import customer
 from casewright.cli.new_cases import show_added, snapshot
 from casewright.cli.output import exit_with, note, show, show_json, warn
 from casewright.cli.progress import ProgressBar
@@ -61,6 +62,7 @@ def _id_sets(context: click.Context, option: click.Option, given: tuple[str, ...
     help="Where each domain's suite goes. By default beside SUITE, or in suites/.",
 )
 @snapshot
+@customer
 @options.mask
 @click.option("--salt", help="The masking key.")
 @click.option("--names", is_flag=True, help="Add a model that finds more names.")

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from casewright.cli import options
+from casewright.cli.customer_rows import customer
 from casewright.cli.new_cases import destination, new_id, show_saved, snapshot
 from casewright.cli.output import exit_with
 from casewright.cli.run_output import mask_log_for
 from casewright.errors import CasewrightError
 
 if TYPE_CHECKING:
+    from casewright.extraction.extract import CustomerRows
     from casewright.ingest.add_cases import Destination
 
 
@@ -47,6 +49,7 @@ def _json_map(context: click.Context, option: click.Option, given: str | None) -
 @options.repeatable("--tag", "tags", "TAG", "One of its tags.")
 @click.option("--domain", metavar="NAME", help="Its domain.")
 @snapshot
+@customer
 @options.as_json
 def record(
     suite: Path | None,
@@ -58,6 +61,7 @@ def record(
     approve: list[str],
     deny: list[str],
     now: str | None,
+    customer: CustomerRows | None,
     as_json: bool,
     **labels: Any,
 ) -> None:
@@ -82,6 +86,7 @@ def record(
         timeout_s=timeout_s,
         approve=approve,
         deny=deny,
+        customer=customer,
     ) as chat:
         mask_log_for(chat.suite, destination.mask)
         chat.require_savable(destination, **labels)

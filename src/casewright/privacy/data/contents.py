@@ -11,6 +11,7 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 from casewright.copies.sources import ResolvedData, open_read_only
@@ -23,6 +24,7 @@ from casewright.limits import MAX_SCANNED_DATA_BYTES, MB
 from casewright.privacy.data.sql_values import SqlValues
 
 IsPersonal = Callable[[str], bool]
+_TABLE_SAMPLE = 4096
 #: Any other ending may be part of an address.
 _SUFFIX = re.compile(
     r"\.(?:txt|md|eml|html?|xml|log|ya?ml|[ct]sv|(?:nd)?jsonl?|sql(?:ite3?)?|db)\Z"
@@ -95,17 +97,25 @@ def _json_lines(text: str) -> Contents:
     return Contents([json_text.parse(line) for line in text.split("\n") if line.strip()], write)
 
 
-def _table(text: str, delimiter: str) -> Contents:
-    header, *rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)) or [[]]
+def _table(text: str) -> Contents:
+    """Read rows under the first one that is as full as most are, which a title is not."""
+    delimiter = max(",;\t|", key=text[:_TABLE_SAMPLE].count)
+    rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
+    filled = [sum(map(bool, row)) for row in rows]
+    start = next((n + 1 for n, cells in enumerate(filled) if cells >= median(filled)), 0)
+    header = rows[start - 1] if start else []
+    # Spaces tell two columns of one name apart, and do not change what a name says.
+    keys = [name + " " * header[:n].count(name) for n, name in enumerate(header)]
+    keys += (f"(column {n + 1})" for n in range(len(keys), max(map(len, rows), default=0)))
 
-    def write(table: Any, path: Path) -> None:
-        out = io.StringIO(newline="")
+    def write(value: Any, path: Path) -> None:
+        out, (above, records) = io.StringIO(newline=""), value
         ending = "\r\n" if "\r\n" in text else "\n"
         writer = csv.writer(out, delimiter=delimiter, lineterminator=ending)
-        writer.writerows([table["columns"], *table["rows"]])
+        writer.writerows([*above, *(record.values() for record in records)])
         _write_text(path, out.getvalue())
 
-    return Contents({"columns": header, "rows": rows}, write)
+    return Contents([rows[:start], [dict(zip(keys, r, strict=False)) for r in rows[start:]]], write)
 
 
 def _file(path: Path, name: str, is_personal: IsPersonal) -> Contents:
@@ -120,7 +130,7 @@ def _file(path: Path, name: str, is_personal: IsPersonal) -> Contents:
         raise CasewrightError(f"{'a file' if is_personal(name) else name} is not UTF-8 text")
     try:
         if suffix in (".csv", ".tsv"):
-            return _table(text, "," if suffix == ".csv" else "\t")
+            return _table(text)
         if suffix in (".jsonl", ".ndjson"):
             return _json_lines(text)
         if suffix in (".json", ".sql"):
