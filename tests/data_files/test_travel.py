@@ -10,7 +10,7 @@ from data_files.crm import ANA, data_path, leaks, make_sqlite, opened, save
 
 from casewright import CasewrightError, SuiteStore, load_suite
 from casewright.cli.main import dispatch
-from casewright.curate import diff_suites, export_suite
+from casewright.curate import diff_suites, drop_duplicates, export_suite
 from casewright.errors import VersionError
 from casewright.suites.trash import delete_cases, restore
 
@@ -96,6 +96,14 @@ def test_a_table_or_another_tools_file_never_drops_data_silently():
         export_suite("suite.json", "p.yaml", format="agentlens")
     assert export_suite("suite.json", "p.yaml", format="agentlens", allow_loss=True).lost
     assert load_suite("p.yaml").cases[0].needs_snapshot
+
+
+def test_cases_on_other_data_are_no_duplicates():
+    files = {"a": "one.json", "b": "one.json", "c": "two.json"}
+    for file in files.values():
+        Path(file).write_text(f'["{file}"]')
+    save([CASES[0] | {"id": id, "data": {"crm": file}} for id, file in files.items()])
+    assert [case.id for case in drop_duplicates(load_suite("suite.json")).cases] == ["a", "c"]
 
 
 def test_our_data_is_cleared_away_once_no_case_names_it_and_comes_back_with_its_case():

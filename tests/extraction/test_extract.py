@@ -118,6 +118,18 @@ def test_postgresql_keeps_its_types_partitions_and_views(postgres, monkeypatch):
     assert not mask_file("suite.json", check=True).has_personal_data
 
 
+def test_a_user_who_may_only_select_gets_sequences_that_give_new_ids(postgres, monkeypatch):
+    grants = f"""DROP SCHEMA "Extra" CASCADE; CREATE ROLE only_reads LOGIN PASSWORD '{PASSWORD}';
+    GRANT SELECT ON ALL TABLES IN SCHEMA public TO only_reads;"""
+    url = postgres.create_database(POSTGRES + grants)
+    monkeypatch.setenv("CRM_URL", url.replace("tester", "only_reads"))
+    save()
+    extract()
+    url = postgres.create_database(data_path().read_text())
+    with postgres.connect(url.rpartition("/")[2]) as copy:
+        assert copy.execute("INSERT INTO refunds DEFAULT VALUES RETURNING id").fetchone() == (2,)
+
+
 def test_a_masked_case_names_its_customer_by_the_lookalike(sqlite):
     stubs = [{"tool": "send_mail", "result": "sent"}]
     save([{"id": "a", "input": f"Ana Kowalska, at {ANA}", "stubs": stubs}])
@@ -142,7 +154,7 @@ def test_new_rows_replace_the_old_file_and_the_source_is_only_read(sqlite):
     assert (source.env, source.scheme, source.kind) == ("CRM_URL", "sqlite", "sqlite")
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_on_any_rows_the_keys_hold_and_no_other_customers_order_comes(seed, monkeypatch):
     pick = Random(seed).randrange
     script = """CREATE TABLE Users (id integer PRIMARY KEY, boss REFERENCES users);

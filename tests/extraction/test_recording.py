@@ -26,7 +26,9 @@ def test_a_chat_on_postgresql_never_writes_to_it(postgres, postgres_url, monkeyp
     monkeypatch.setenv("CRM_URL", url.replace("postgresql", "postgresql+psycopg"))
     monkeypatch.setattr("sys.stdin", io.StringIO(f"Kowalska wants a refund: {ANA}\n"))
     words = "record --agent crm_agent:run --save suite.json --from-env CRM_URL --data crm"
+    databases = postgres.databases()
     assert dispatch([*words.split(), "--row", "customers.id=2"]) == 0
+    assert postgres.databases() <= databases  # No template keeps the real rows.
     assert not leaks("suite.json", "snapshots") and "kowalska" not in Path("suite.json").read_text()
     store = SuiteStore("store")
     store.approve("suite.json", approver="qa", allow_unreviewed=True)
@@ -47,7 +49,11 @@ def test_generated_cases_each_have_their_customer_and_take_her_along(monkeypatch
     rows = opened(data_path(case=1)).execute("SELECT order_id FROM refunds").fetchall()
     assert rows == [("C310",)]
 
-    save(path="other/to.json", agent="crm_agent:run", cases=[{"id": "x", "disabled": True}])
+    save(
+        path="other/to.json",
+        agent="crm_agent:run",
+        cases=[{"id": "x", "input": "", "disabled": True}],
+    )
     move_cases("suite.json", load_suite("suite.json").cases[1].id, "other/to.json")
     assert dispatch(["suite", "mask", "suite.json"]) == 0
     assert len(list(Path("snapshots/data").iterdir())) == 1

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shrinking.chatty_shop import MESSAGES, PRICES, REAL_CALLS, agent
 
+import casewright
 from casewright import CasewrightError, Selection, load_suite, run_suite
 from casewright.cli.main import dispatch
 from casewright.curate import shrink_case
@@ -116,6 +117,26 @@ def test_a_fault_leaves_with_its_turn_or_once_a_right_agent_does_without_it():
         save(LONG, faults=faults)
         result, turns = shrunk(agent("coupon"), right_agent=right, budget=2000)
         assert len(turns) == 3 and [fault.kind for fault in result.case.faults] == left
+
+
+def test_a_case_on_data_runs_its_tools_on_copies():
+    @casewright.tool(kind="write", inside=True)
+    def add_credit(amount):
+        Path(casewright.data("till")).write_text(json.dumps({"credit": amount}))
+
+    def run(message, history):
+        if "credit" in message:
+            add_credit(9 if "coupon" in str(history) else 5)
+        return "Yes."
+
+    Path("till.json").write_text('{"credit": 0}')
+    state = {"state": {"query": "credit", "equals": 5}}
+    save(
+        ["Hi", "A coupon", "Hm", "5 in credit"], stubs=[], data={"till": "till.json"}, expect=state
+    )
+    result = shrink_case(SUITE, "long", agent=run)
+    assert [turn.input for turn in result.case.turns] == ["A coupon", "5 in credit"]
+    assert result.case.data and Path("till.json").read_text() == '{"credit": 0}'
 
 
 def test_a_right_write_leaves_with_its_turn():

@@ -16,7 +16,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from casewright.copies.sources import ResolvedData, open_read_only, resolve_source
+from casewright.copies.sources import NEW_DATA_FOLDER, ResolvedData, open_read_only, resolve_source
 from casewright.core.environment.data import DataSource
 from casewright.errors import CasewrightError, missing_extra
 from casewright.files.text import read_text
@@ -91,7 +91,8 @@ class Masters:
 
     def _make(self, data: ResolvedData, server: str) -> str:
         if data.kind == "postgres":
-            return self._server(server).template_of(data.path, data.hash)
+            keep = NEW_DATA_FOLDER not in data.path.parts
+            return self._server(server).template_of(data.path, data.hash, keep)
         master = Path(tempfile.mkdtemp(dir=self.folder), data.path.resolve().name)
         if data.kind == "folder":
             copy_folder(data.path, master)

@@ -24,6 +24,8 @@ from casewright.runtime.copies.plan import quoted as quoted
 
 #: The name, size, time and inode of each file. It differs once any of them has been written.
 FileStamps = tuple[tuple[str, int, int, int], ...]
+#: Data waits in a temporary folder of this name until it is saved. It may not be masked yet.
+NEW_DATA_FOLDER = "casewright-new-data"
 _SQLITE_HEADER = b"SQLite format 3\0"
 _SQLITE_LOGS = ("-wal", "-journal")
 _KINDS = "data is a SQLite file, a .json file, a .sql file or a folder"

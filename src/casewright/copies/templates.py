@@ -47,11 +47,14 @@ class TemplateServer:
         with suppress(psycopg.Error):
             self._remove_leftovers()
 
-    def template_of(self, script: Path, hash: str) -> str:
-        """Return the name of the template with this content, which is built if it is not there."""
+    def template_of(self, script: Path, hash: str, keep: bool = True) -> str:
+        """Return the name of the template with this content, which is built if it is not there.
+
+        Without `keep`, it goes with the run's other databases.
+        """
         connection = self._connection
         own = hashlib.sha256(f"{hash} {connection.info.user}".encode()).hexdigest()[:40]
-        name = f"casewright_template_{own}"
+        name = f"casewright_template_{own}" if keep else f"{self._prefix}_{own[:20]}"
         try:
             if name not in dict(connection.execute(_OWN_DATABASES).fetchall()):
                 self._build(script, name, f"{self._prefix}_{own[:12]}")

@@ -17,7 +17,7 @@ from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
 
-from casewright.copies.sources import ResolvedData, open_read_only, resolve_source
+from casewright.copies.sources import NEW_DATA_FOLDER, ResolvedData, open_read_only, resolve_source
 from casewright.core import Case, Suite
 from casewright.core.environment.data import DataSource
 from casewright.errors import CasewrightError, Problem
@@ -27,7 +27,6 @@ DATA_FOLDER = "snapshots/data"
 #: Not a bare `.json`, as a hash before that is taken for the name of a snapshot's file.
 _SUFFIXES = {"sqlite": ".db", "json": ".data.json", "folder": ""}
 _STORED = re.compile(rf"(?:^|/){DATA_FOLDER}/([0-9a-f]{{64}})(?:\.db|\.sql|\.data\.json)?\Z")
-_STAGING_PREFIX = "casewright-new-data-"
 
 SourceChange = Callable[[str, DataSource], DataSource]
 
@@ -150,7 +149,7 @@ def set_aside(suite: Suite) -> Suite:
 
 def is_staged(source: DataSource) -> bool:
     """Whether the data is new, and has no place beside a suite yet."""
-    return bool(stored_hash(source.path)) and f"/{_STAGING_PREFIX}" in source.path
+    return NEW_DATA_FOLDER in Path(source.path).parts
 
 
 def discard(source: DataSource) -> None:
@@ -161,9 +160,13 @@ def discard(source: DataSource) -> None:
 
 @cache
 def _staging_folder() -> Path:
-    folder = tempfile.mkdtemp(prefix=_STAGING_PREFIX)
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+    """Return a folder that goes when this process ends, or after a crash with the next run."""
+    from casewright.copies.masters import Masters
+
+    masters = Masters(None)
+    atexit.register(masters.close)
+    (folder := masters.folder / NEW_DATA_FOLDER).mkdir()
+    return folder
 
 
 def _file_name(data: ResolvedData) -> str:

@@ -129,8 +129,7 @@ class _Sqlite(LiveDatabase):
             columns = sorted(info, key=lambda column: column[2])
             primary[name] = [column for column, _, position in columns if position]
             required = frozenset(column for column, *flags in columns if any(flags))
-            has_rowid = inspector.get_table_options(name).get("sqlite_with_rowid", True)
-            identity = ["_rowid_"] if has_rowid else primary[name]
+            identity = ["_rowid_"] if self._has_rowid(name) else primary[name]
             self.tables[name] = Table(name, None, self._schema.columns(name), required, identity)
         # A key may spell a name in another case than its table does.
         spelling = {name.lower(): name for name in self.tables}
@@ -145,6 +144,13 @@ class _Sqlite(LiveDatabase):
         self.notes += (
             f"the index {n} keeps no text, so it is empty" for n in self._schema.contentless
         )
+
+    def _has_rowid(self, table: str) -> bool:
+        try:
+            self._raw.execute(f"SELECT _rowid_ FROM {quoted(table)} LIMIT 0")
+        except sqlite3.OperationalError:
+            return False
+        return True
 
     def rows(
         self, table: Table, columns: Sequence[str], keys: Sequence[Sequence[Any]], limit: int
@@ -242,11 +248,20 @@ WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^(pg_|informa
     AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = c.oid AND deptype = 'e')
 GROUP BY 1, 2, 3 ORDER BY 1, 2
 """
-#: Each sequence goes on from where the live one is, so that a new id is no row's.
+#: Each sequence goes on from where the live one is, or if the user may not see that, from the
+#: highest id that was taken. Either way, a new id is no row's.
 _POSTGRES_COUNTERS = """
-SELECT format('SELECT pg_catalog.setval(%L, %s);', format('%I.%I', schemaname, sequencename),
-    last_value)
-FROM pg_sequences WHERE last_value IS NOT NULL ORDER BY 1
+SELECT CASE WHEN last_value IS NOT NULL
+    THEN format('SELECT pg_catalog.setval(%L, %s);', s.name, last_value)
+    ELSE format('SELECT pg_catalog.setval(%L, max(%I)) FROM %I.%I HAVING max(%I) >= %s;',
+        s.name, attname, schemaname, owner.relname, attname, min_value) END
+FROM (SELECT *, format('%I.%I', schemaname, sequencename) AS name FROM pg_sequences) s
+    JOIN pg_namespace n ON nspname = schemaname
+    JOIN pg_class c ON c.relname = sequencename AND c.relnamespace = n.oid
+    LEFT JOIN pg_depend ON objid = c.oid AND deptype IN ('a', 'i') AND refobjsubid > 0
+    LEFT JOIN pg_class owner ON owner.oid = refobjid
+    LEFT JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
+WHERE last_value IS NOT NULL OR attname IS NOT NULL ORDER BY 1
 """
 
 

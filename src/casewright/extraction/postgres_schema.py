@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sqlalchemy import URL
 
 _OPTIONS = (
-    "--no-owner --no-privileges --no-comments --no-publications --no-subscriptions "
+    "--schema-only --no-owner --no-privileges --no-comments --no-publications --no-subscriptions "
     "--no-security-labels --no-tablespaces --no-password --encoding=UTF8"
 )
 #: These would let a copy reach another database, or need the live server's roles.

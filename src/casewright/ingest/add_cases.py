@@ -21,8 +21,10 @@ from casewright.cases.outcome_checks import with_outcome
 from casewright.cases.recordings import CapturedCase
 from casewright.cases.tool_survey import additions, extended, pinned_arguments, without_ignoring
 from casewright.cases.weakening import find_disarmed_checks
+from casewright.copies.sources import ResolvedData
 from casewright.core import Case, Suite
 from casewright.core.suite import ToolRules
+from casewright.data_files.stored import carried, put_all
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import locked, os_problem, replacing, require_writable
@@ -200,15 +202,25 @@ class _Adder:
         draft, body = self.staging / "suite", self.staging / "cases"
         # A file that may not be replaced can only be this very suite, so stop once it is outgrown.
         old_size = self.path.stat().st_size if self.path.exists() else 0
+        files: list[ResolvedData] = []
+
+        def placed(case: Case) -> Case:
+            if not case.data:
+                return case
+            alone, new = carried(suite.replace(cases=[case], data={}), self.path.parent)
+            files.extend(new)
+            return alone.cases[0]
+
         with body.open("wb") as file:
-            for text in _entries(self._admit(cases, suite), self.path):
+            for text in _entries(map(placed, self._admit(cases, suite)), self.path):
                 file.write(text.encode())
                 self._require_openable(file.tell())
                 if not self.destination.force and 0 < old_size < file.tell():
                     raise self._occupied_error()
         # The settings come first in the file, and are known last.
+        frame, shared = carried(suite, self.path.parent)
         head, tail = _frame(
-            suite.replace(tools=extended(suite.tools, self.result.tools)), self.path
+            frame.replace(tools=extended(suite.tools, self.result.tools)), self.path
         )
         with draft.open("wb") as file, body.open("rb") as entries:
             file.write(head.encode())
@@ -224,6 +236,7 @@ class _Adder:
             is_new = self._is_new(draft)
             with self._snapshots_in_place():
                 if is_new:
+                    put_all([*shared, *files], self.path.parent)
                     with draft.open("rb") as source, replacing(self.path) as target:
                         shutil.copyfileobj(source, target)
 

@@ -10,6 +10,7 @@ from casewright.cases.edits import Chosen, chosen_ids, free_id, remove_cases
 from casewright.cases.move import losses_in, with_rules_for
 from casewright.cases.overrides import with_suite_prohibitions
 from casewright.core import Case, Selection, Suite
+from casewright.data_files.stored import carried
 from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.files.matching import id_of, same
 from casewright.files.text import PathLike
@@ -83,11 +84,10 @@ def move_cases(
         names = there | _new_ids(leaving, new.suite)
         moved = {case.id: _adapt_case(case, names, old.suite, new.suite) for case in leaving}
         as_written = {id_of(case): case for case in old.file.data.get("cases", [])}
+        placed, _ = carried(home.replace(cases=list(moved.values())), new.path.parent)
         rewritten = {
-            case.id: rewrites.keep_spelling(
-                as_written[case.id], case.to_data(), moved[case.id].to_data()
-            )
-            for case in leaving
+            case.id: rewrites.keep_spelling(as_written[case.id], case.to_data(), new_case.to_data())
+            for case, new_case in zip(leaving, placed.cases, strict=True)
         }
         excerpts = rewrites.excerpts(old.file, rewritten)
         arrival = new.plan(

@@ -24,6 +24,7 @@ from casewright.limits import MAX_SCANNED_DATA_BYTES, MB
 from casewright.privacy.data.sql_values import SqlValues
 
 IsPersonal = Callable[[str], bool]
+_FREE_PAGE_COUNT = slice(36, 40)
 _TABLE_SAMPLE = 4096
 #: Any other ending may be part of an address.
 _SUFFIX = re.compile(
@@ -121,7 +122,10 @@ def _table(text: str) -> Contents:
 def _file(path: Path, name: str, is_personal: IsPersonal) -> Contents:
     raw, suffix = path.read_bytes(), path.suffix.lower()
     if is_database(path):
-        return _database(path, is_personal)
+        contents = _database(path, is_personal)
+        # A folder is stored byte for byte, and the file's free pages may hold deleted rows.
+        has_free_pages = any(raw[_FREE_PAGE_COUNT])
+        return contents._replace(binary=[*contents.binary, *[("free pages",)] * has_free_pages])
     try:
         text = raw.decode("utf-8-sig")
     except UnicodeDecodeError:
