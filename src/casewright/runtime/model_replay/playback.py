@@ -6,7 +6,7 @@ from typing import Any
 
 from casewright.runtime.model_replay.matching import PromptMatcher
 from casewright.runtime.model_replay.prompts import Prompt
-from casewright.runtime.model_replay.slots import Slots
+from casewright.runtime.model_replay.slots import SLOT, Slots
 from casewright.runtime.model_replay.steps import exchanges_in
 from casewright.runtime.model_replay.today import Today
 
@@ -29,12 +29,14 @@ class Playback:
         #: The numbers of the steps that have been played.
         self.played: list[int] = []
         self.ignored_date = False
+        #: What was sent for each recorded message or setting, by its `id`. Steps share those.
+        self._matched: dict[int, Any] = {}
 
     def play(self, prompt: Prompt) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the reply, and what it used when it was live. Raises `NotRecorded`."""
         played = set(self.played)
         left = {n: exchange for n, exchange in self._exchanges.items() if n not in played}
-        if equal := next((n for n, exchange in left.items() if exchange.prompt == prompt), None):
+        if equal := next((n for n, each in left.items() if self._is(each.prompt, prompt)), None):
             return self._take(equal)
         misses = []
         for number, exchange in left.items():
@@ -42,6 +44,9 @@ class Playback:
             if (change := matcher.first_change(exchange.prompt, prompt)) is None:
                 self.slots = matcher.slots
                 self.ignored_date |= matcher.ignored_date
+                _, settings, messages = exchange.prompt
+                self._matched |= zip(map(id, messages), prompt.messages, strict=True)
+                self._matched |= ((id(v), prompt.settings.get(k)) for k, v in settings.items())
                 return self._take(number)
             misses.append((_likeness(exchange.prompt, prompt), matcher, change))
         if not misses:
@@ -49,10 +54,19 @@ class Playback:
         _, matcher, change = max(misses, key=lambda miss: miss[0])
         raise NotRecorded(f"it differs {matcher.describe(change)}")
 
+    def _is(self, recorded: Prompt, sent: Prompt) -> bool:
+        """Compare quickly, without looking again into the parts whose slots have been matched."""
+        if len(recorded.messages) != len(sent.messages):
+            return False
+        as_sent = self._matched.get
+        settings = {key: as_sent(id(value), value) for key, value in recorded.settings.items()}
+        return sent == (recorded.endpoint, settings, [as_sent(id(m), m) for m in recorded.messages])
+
     def _take(self, number: int) -> tuple[dict[str, Any], dict[str, Any]]:
         _, reply, used = self._exchanges[number]
         try:
-            reply = self.slots.filled(reply)
+            if self.slots.table and SLOT.search(repr(reply)):
+                reply = self.slots.filled(reply)
         except LookupError:
             raise NotRecorded("its reply holds a masked value that no request has given") from None
         assert reply is not None
