@@ -34,7 +34,7 @@ SELECT i, i % 977, i * 0.25, 'delivered',
     'Left with a neighbour, as nobody was at home. Parcel ' || i FROM n;
 """
 AGENT = """
-import sqlite3
+import sqlite3, time
 import casewright
 
 @casewright.tool(kind="write", inside=True)
@@ -50,6 +50,7 @@ def refund():
 
 def run(message):
     refund()
+    return time.process_time()
 """
 CHANGES = [
     {"table": "refunds", "added": {"order_id": 7}},
@@ -58,6 +59,7 @@ CHANGES = [
 
 
 def cost_ms(kind, megabytes, trials):
+    """Return a trial's time on the clock, and the worker's CPU time, which load changes less."""
     script = SCRIPT.format(rows=ROWS_IN_A_MB * megabytes)
     path = Path(f"{megabytes}.{'db' if kind == 'sqlite' else 'sql'}")
     if kind == "sqlite":
@@ -77,15 +79,21 @@ def cost_ms(kind, megabytes, trials):
         progress=lambda *_: ends.append(time.perf_counter()),
     )
     assert report.summary.passed == trials + 1, report.trials[0]
-    return statistics.median(after - before for before, after in pairwise(ends)) * 1000
+    return median_step_ms(ends), median_step_ms([trial.output for trial in report.trials])
+
+
+def median_step_ms(times):
+    return statistics.median(after - before for before, after in pairwise(times)) * 1000
 
 
 def measure(kind, trials):
-    small, large = cost_ms(kind, 1, trials), cost_ms(kind, 10, max(3, trials // 3))
+    small, small_cpu = cost_ms(kind, 1, trials)
+    large, large_cpu = cost_ms(kind, 10, max(3, trials // 3))
     is_met = small < TARGETS_MS[kind] and large <= 10 * small
     print(
         f"{kind:9} 1 MB: {small:.1f} ms a trial (target {TARGETS_MS[kind]}); "
-        f"10 MB: {large:.1f} ms, {large / small:.1f} times as much{'' if is_met else '; MISSED'}"
+        f"10 MB: {large:.1f} ms, {large / small:.1f} times as much; "
+        f"the worker's CPU: {small_cpu:.1f} and {large_cpu:.1f} ms{'' if is_met else '; MISSED'}"
     )
     return is_met
 
