@@ -171,4 +171,4 @@ def test_an_unmasked_file_of_ours_is_deleted_and_a_dry_run_writes_nothing():
 def test_a_literal_reads_back(text, is_postgres):
     script = f"INSERT INTO t (a, b) VALUES ({literal(text, is_postgres)}, 1);"
     [[cell, _]] = ScriptCells(script, is_postgres).rows
-    assert cell.value in (text, text.encode()) and "\n" not in script
+    assert cell.value in (text, text.encode()) and "\r" not in script

@@ -110,7 +110,7 @@ def escaped(text: str) -> str:
 
 
 def literal(value: Any, is_postgres: bool) -> str:
-    """Write a value as SQL, in a way that survives a change of the file's line endings."""
+    """Write a value as SQL. No carriage return is left bare, as hashing and git would drop it."""
     if value is None:
         return "NULL"
     if isinstance(value, bytes):
@@ -119,7 +119,7 @@ def literal(value: Any, is_postgres: bool) -> str:
         return "9e999" if value > 0 else "-9e999"
     if not isinstance(value, str):
         return str(value)
-    if not re.search("[\r\n\0]", value):
+    if not re.search("[\r\n\0]" if is_postgres else "[\r\0]", value):
         return "'" + value.replace("'", "''") + "'"
     if is_postgres:
         return "E'" + escaped(value).replace("'", "''") + "'"
