@@ -42,7 +42,7 @@ class LangSmithSource(TraceSource):
         key = required(secret("LANGSMITH_API_KEY", "LANGCHAIN_API_KEY"), "LANGSMITH_API_KEY")
         workspace = secret("LANGSMITH_WORKSPACE_ID")
         url = setting("LANGSMITH_ENDPOINT", "LANGCHAIN_ENDPOINT")
-        url = re.sub(r"(/api(/v1)?)?/*$", "", url or "https://api.smith.langchain.com")
+        url = re.sub(r"(?<!/)(/api(/v1)?)?/*$", "", url or "https://api.smith.langchain.com")
         variables = ("LANGSMITH_ENDPOINT", "LANGSMITH_API_KEY", "LANGSMITH_WORKSPACE_ID")
         self.api = ServiceApi(url, variables, {"x-api-key": key, "x-tenant-id": workspace})
         self._name = project or setting("LANGSMITH_PROJECT", "LANGCHAIN_PROJECT") or "default"
