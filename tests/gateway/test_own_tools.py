@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from model_server import ModelServer
 
 import casewright
 from casewright import CasewrightError
@@ -50,7 +51,7 @@ def shop(node_agent):
 
 @pytest.fixture
 def server(node_agent, monkeypatch):
-    """The same agent behind HTTP. `/late` repeats the last request's refund, in its context."""
+    """The same agent behind HTTP. `late` makes a refund in the last request's context."""
     monkeypatch.setenv("CASEWRIGHT_MIDDLEWARE_TOKEN", "t0ken" * 4)
     command = node_agent(
         SHOP
@@ -60,6 +61,11 @@ def server(node_agent, monkeypatch):
     let earlier;
     const lost = AsyncResource.bind(() => agent({ input: "refund L" }));
     async function answer(turn) {
+      if (turn.input === "chat") {
+        const body = JSON.stringify({ model: "m", messages: [{ role: "user", content: "Hi" }] });
+        const url = `${cw.baseURL("openai")}/chat/completions`;
+        return (await (await fetch(url, { method: "POST", body })).json()).choices[0].message;
+      }
       if (turn.input === "late") return [...(await earlier()), ...(await lost())];
       earlier = AsyncResource.bind(() => agent({ input: "refund A" }));
       return agent(turn);
@@ -131,6 +137,14 @@ def test_concurrent_trials_get_their_own_answers(kind, isolation, play, request)
     settings = {"concurrency": 4, "workers": 1, "isolation": isolation}
     trials = play(request.getfixturevalue(kind), *cases, settings=settings)
     assert [(t.status, len(t.trace.seen_calls)) for t in trials] == [("passed", 2)] * 4
+
+
+def test_a_servers_model_calls_replay(server, play):
+    with ModelServer("Hello") as model:
+        server["gateway"] = {"models": {"openai": model.openai_url}}
+        case = {"input": "chat", "expect": {"contains": "Hello", "max_steps": 1}}
+        assert play(server, case, model_calls="record")[0].status == "passed"
+    assert play(model_calls="replay")[0].status == "passed"
 
 
 def test_a_late_call_reaches_neither_the_next_trial_nor_the_real_tool(server, play):
