@@ -129,7 +129,7 @@ class LiveAgent:
     def _supervised(self) -> Iterator[Pool]:
         """Yield the pool, started if need be. Any exception, Ctrl-C too, stops the agent."""
         is_new = self._pool is None
-        pool = self._pool = self._pool or pool_for(self._suite)
+        pool = self._pool = self._pool or pool_for(self._suite.replace(model_calls="live"))
         try:
             if is_new:
                 self.info = pool.start()
