@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from casewright import Case, Suite
+from casewright.editing.concurrent_edits import with_edit
 from casewright.studio.forms import fields
 from casewright.studio.forms.checks import CheckForms
-from casewright.suites.concurrent_edits import with_edit
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-99, 99) | st.text("a1 ,+.\n\r", max_size=6),

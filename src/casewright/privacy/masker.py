@@ -189,6 +189,10 @@ class PIIMasker:
         case, findings = self._mask_ids(case, _PlaceholderReplacer().of)
         return findings + _own_findings(case, self._mask_case(case, "redact")[1])
 
+    def values_in(self, case: Case) -> set[tuple[str, str]]:
+        """Return each value that `mask_case` would replace, with its kind."""
+        return self._mask_case(case, "redact")[1].values
+
     def mask_settings(self, suite: Suite) -> tuple[Suite, list[Finding]]:
         """Mask the suite's own description, metadata, checks and stubs, but not its cases."""
 

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from casewright.background.job import GRACE_S, BackgroundJob
+from casewright.core import Case
+from casewright.editing.undo import Reversal
 from casewright.storage.case_results import LastResults
 from casewright.storage.history import RunStore
 from casewright.studio.case_index import CaseIndex
@@ -68,6 +70,15 @@ class Activity(NamedTuple):
     suite: str
 
 
+class MaskingNotice(NamedTuple):
+    """What an edit masked in a case."""
+
+    text: str
+    typed: Case
+    #: The values that can be kept after all, with their kinds.
+    values: dict[str, str]
+
+
 @dataclass
 class Studio:
     #: Signs reviews, approvals and labels.
@@ -86,6 +97,12 @@ class Studio:
     uploads: RecentItems[Upload] = field(
         default_factory=lambda: RecentItems(4, lambda files: files.close())
     )
+    #: How to take back each recent edit, and the page to show then.
+    undos: RecentItems[tuple[Reversal, str]] = field(default_factory=lambda: RecentItems(50))
+    #: By the whole hash of the masked case.
+    masked: RecentItems[MaskingNotice] = field(default_factory=lambda: RecentItems(200))
+    #: The tools that each agent declares.
+    tools: RecentItems[Any] = field(default_factory=lambda: RecentItems(20))
     #: Finished runs never change, so what was worked out from one can be kept.
     reports: RecentItems[Any] = field(default_factory=lambda: RecentItems(2))
     figures: RecentItems[Any] = field(default_factory=lambda: RecentItems(1000))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from casewright.cases.edits import Chosen, change_each, chosen_ids
@@ -72,13 +73,16 @@ def edit_case(
     nothing is written, and the error's problem has the code `stale`.
     """
     findings: list[Finding] = []
+    given: list[Suite] = []
 
     def change_and_mask(suite: Suite) -> Suite:
         if seen is not None:
             _require_as_seen(suite, id, seen if isinstance(seen, str) else whole_hash(seen), path)
-        return _masked(change(suite), [id], mask, Path(path), findings)
+        given.append(change(suite))
+        return _masked(given[-1], [id], mask, Path(path), findings)
 
-    return edit_suite(path, change_and_mask, save=save, dry_run=dry_run, force=force), findings
+    edit = edit_suite(path, change_and_mask, save=save, dry_run=dry_run, force=force)
+    return replace(edit, unmasked=given[-1].case(id)) if findings else edit, findings
 
 
 def edit_cases(

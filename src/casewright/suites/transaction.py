@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from casewright.copies.sources import ResolvedData
-from casewright.core import Suite
+from casewright.core import Case, Suite
 from casewright.data_files.stored import carried, put_all
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import locked, require_writable
@@ -60,6 +60,8 @@ class Edit:
     diff: str = ""
     #: What the user should know of the clearing up after it.
     notes: Sequence[str] = ()
+    #: For an edit of one case that masking changed, that case as it was given.
+    unmasked: Case | None = None
 
     @property
     def added(self) -> list[str]:

@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse, Response
 
 from casewright.cases.edits import add_case
 from casewright.core import Case
+from casewright.editing.concurrent_edits import with_edit
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.privacy import Finding
@@ -18,9 +19,8 @@ from casewright.storage.snapshots import SnapshotFolder
 from casewright.studio.forms.case import CaseForm
 from casewright.studio.forms.fields import Place
 from casewright.studio.pages.jobs import start_run
-from casewright.studio.web import PageRequest, Router, done, is_stale
+from casewright.studio.web import NotFound, PageRequest, Router, done, is_stale
 from casewright.studio.wording import changes_between, masked_note, tool_data
-from casewright.suites.concurrent_edits import with_edit
 from casewright.suites.create import new_case_id
 from casewright.suites.masked_edit import edit_case, whole_hash
 
@@ -90,6 +90,16 @@ def save(request: PageRequest) -> Response:
         raise CasewrightError(_located(problem, place) for problem in error.problems) from None
     go = start_run(request, [id]) if request.get("then") == "run" else request.here("case", id=id)
     return done("Saved", go=go, notes=masked_note(findings))
+
+
+@router.action("undo")
+def undo(request: PageRequest) -> Response:
+    if (kept := request.studio.undos.get(request.get("edit"))) is None:
+        raise NotFound("this can no longer be undone")
+    reversal, back = kept
+    reversal.apply()
+    request.studio.undos.drop(request.get("edit"))
+    return done("Undone", go=back)
 
 
 def _add(request: PageRequest, case: Case) -> tuple[str, list[Finding]]:
