@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -14,8 +13,8 @@ from pydantic import ValidationError
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import require_writable, write_once
 from casewright.files.private import escape_pattern, keep_private
+from casewright.files.sqlite_schema import BUSY_TIMEOUT_S, SqliteSchema
 
-_BUSY_TIMEOUT_S = 60
 _APPLICATION_ID = 0x43577268
 #: The models that rows hold as JSON.
 _STORED = {"Comparison", "RunInfo", "SuiteInfo", "Trial"}
@@ -59,6 +58,7 @@ _MIGRATIONS = [
             comparison TEXT NOT NULL)""",
     ],
 ]
+_SCHEMA = SqliteSchema("run history", _APPLICATION_ID, _MIGRATIONS)
 
 
 @contextmanager
@@ -95,11 +95,10 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
     with (
         _sqlite_errors(path),
         closing(
-            sqlite3.connect(_uri(path), timeout=_BUSY_TIMEOUT_S, isolation_level=None, uri=True)
+            sqlite3.connect(_uri(path), timeout=BUSY_TIMEOUT_S, isolation_level=None, uri=True)
         ) as database,
     ):
-        if _schema_number(database, path) < len(_MIGRATIONS):
-            _migrate(database, path)
+        _SCHEMA.upgrade(database, path)
         real = path.resolve()
         keep_private(real.parent, [escape_pattern(real.name + end) for end in ("", "-wal", "-shm")])
         # In WAL mode a killed process loses nothing. A power cut may lose the last commits.
@@ -112,35 +111,3 @@ def transaction(database: sqlite3.Connection) -> Iterator[None]:
     with database:
         database.execute("BEGIN IMMEDIATE")
         yield
-
-
-def _schema_number(database: sqlite3.Connection, path: Path) -> int:
-    # One statement, so that all three come from one state of a file that is being created.
-    number, application, tables = database.execute(
-        """SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)
-        FROM pragma_user_version, pragma_application_id"""
-    ).fetchone()
-    if tables and application != _APPLICATION_ID:
-        raise CasewrightError(Problem("this database is not a run history", file=str(path)))
-    if number > len(_MIGRATIONS):
-        message = f"this history has schema {number}, and this release knows {len(_MIGRATIONS)}"
-        raise CasewrightError(Problem(message, "upgrade casewright", str(path)))
-    return int(number)
-
-
-def _migrate(database: sqlite3.Connection, path: Path) -> None:
-    deadline = time.monotonic() + _BUSY_TIMEOUT_S
-    while True:
-        try:  # Changing the journal mode does not wait for a lock, as other statements do.
-            database.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-    with transaction(database):
-        for statements in _MIGRATIONS[_schema_number(database, path) :]:
-            for statement in statements:
-                database.execute(statement)
-        database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-        database.execute(f"PRAGMA user_version = {len(_MIGRATIONS)}")

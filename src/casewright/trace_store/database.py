@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,10 +11,10 @@ from pathlib import Path
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.atomic import local_folder, os_errors, write_once
 from casewright.files.private import restrict_to_owner
+from casewright.files.sqlite_schema import BUSY_TIMEOUT_S, SqliteSchema
 from casewright.limits import MB
 
 FILE_NAME = "casewright-traces.db"
-_BUSY_TIMEOUT_S = 60
 _APPLICATION_ID = 0x43577473
 #: A folder that holds no more than these counts as empty.
 _NOT_CONTENT = (FILE_NAME, f".{FILE_NAME}", ".gitignore", "..gitignore", ".gitkeep", "lost+found")
@@ -32,7 +31,7 @@ _HINTS = {
 }
 
 #: Step n takes a database from schema n to n + 1. Add steps; never change one.
-MIGRATIONS = [
+_MIGRATIONS = [
     [
         """CREATE TABLE traces (
             number INTEGER PRIMARY KEY,
@@ -63,6 +62,9 @@ MIGRATIONS = [
             VALUES (CAST((julianday('now') - 2440587.5) * 86400e6 AS INTEGER))""",
     ],
 ]
+#: Several spans fit on a page, and the room of pruned ones can be given back.
+_PRAGMAS = ("page_size = 16384", "auto_vacuum = INCREMENTAL")
+_SCHEMA = SqliteSchema("trace store", _APPLICATION_ID, _MIGRATIONS, _PRAGMAS)
 
 
 def default_store() -> Path:
@@ -120,11 +122,10 @@ def open_database(path: Path) -> sqlite3.Connection:
     uri = path.absolute().as_uri() + ("?immutable=1&mode=ro" if is_frozen else "?mode=rw")
     with store_errors(path):
         database = sqlite3.connect(
-            uri, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False, uri=True
+            uri, BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False, uri=True
         )
         try:
-            if _schema_number(database, path) < len(MIGRATIONS):
-                _migrate(database, path)
+            _SCHEMA.upgrade(database, path)
             # What has been acknowledged must outlive a power cut too.
             database.execute("PRAGMA synchronous = FULL")
             database.execute(f"PRAGMA journal_size_limit = {16 * MB}")
@@ -132,37 +133,3 @@ def open_database(path: Path) -> sqlite3.Connection:
             database.close()
             raise
     return database
-
-
-def _schema_number(database: sqlite3.Connection, path: Path) -> int:
-    number, application, tables = database.execute(
-        """SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)
-        FROM pragma_user_version, pragma_application_id"""
-    ).fetchone()
-    if tables and application != _APPLICATION_ID:
-        raise CasewrightError(Problem("this database is not a trace store", file=str(path)))
-    if number > len(MIGRATIONS):
-        message = f"this trace store has schema {number}, and this release knows {len(MIGRATIONS)}"
-        raise CasewrightError(Problem(message, "upgrade casewright", str(path)))
-    return int(number)
-
-
-def _migrate(database: sqlite3.Connection, path: Path) -> None:
-    deadline = time.monotonic() + _BUSY_TIMEOUT_S
-    while True:
-        try:  # These do not wait for a lock, as other statements do.
-            database.execute("PRAGMA page_size = 16384")  # Several spans fit on a page.
-            database.execute("PRAGMA auto_vacuum = INCREMENTAL")
-            database.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-    with database:
-        database.execute("BEGIN IMMEDIATE")
-        for statements in MIGRATIONS[_schema_number(database, path) :]:
-            for statement in statements:
-                database.execute(statement)
-        database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-        database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
