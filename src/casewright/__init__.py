@@ -66,11 +66,13 @@ if TYPE_CHECKING:
     from casewright.suites.load import save_suite as save_suite
     from casewright.suites.transaction import edit_suite as edit_suite
     from casewright.suites.versions import SuiteStore as SuiteStore
+    from casewright.triage.inbox import Inbox as Inbox
 
 _HOMES = {
     "Case": "core",
     "CasewrightError": "errors",
     "Chat": "authoring.chat",
+    "Inbox": "triage.inbox",
     "MissingEvidence": "errors",
     "Report": "core.report",
     "RunStore": "storage.history",

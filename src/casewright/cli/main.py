@@ -43,6 +43,7 @@ COMMANDS: Table = {
     "collect": "Receive OpenTelemetry traces and users' feedback.",
     "pull": "Fetch new traces from Langfuse, LangSmith, Phoenix or MLflow.",
     "traces": "List what trace files and the trace store hold.",
+    "inbox": "Group what goes wrong in production, and prove it fixed.",
     "record": "Chat with the agent, and save the chat as a case.",
     "generate": "Make cases from questions, with the agent's answers.",
     "calibrate": "Measure a judge against people's labels.",

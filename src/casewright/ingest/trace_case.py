@@ -21,6 +21,7 @@ from casewright.errors import CasewrightError, MissingEvidence
 from casewright.files.text import name_of
 from casewright.formats.traces.completeness import OPEN_ENDED
 from casewright.formats.traces.model_calls import MODEL_CALLS
+from casewright.formats.traces.users import USER_KEY
 from casewright.ingest.approval_answers import answers_in, require_approved
 from casewright.ingest.open_ended import extent_of, may_go_on
 from casewright.runtime.intercept.policy import ToolPolicy
@@ -35,6 +36,7 @@ _NO_CALLS_SHOWN = (
     "if the agent needs one, add its reads with `run --tools extend`"
 )
 _NOT_METADATA = (
+    USER_KEY,
     *("tags", "domain", "title", "id", "run_id", "trace_id", "input", "output"),
     *(MODEL_CALLS, OPEN_ENDED),
 )

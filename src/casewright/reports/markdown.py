@@ -36,7 +36,7 @@ def markdown(report: Report) -> str:
     facts = about(report)
     named = ("Hash", "Approved by", "Run", "Commit", "Model", "Judge")
     foot = " · ".join(
-        f"{name} {_code(facts[name][:12] if name == 'Hash' else facts[name])}"
+        f"{name} {code_span(facts[name][:12] if name == 'Hash' else facts[name])}"
         for name in named
         if name in facts
     )
@@ -68,7 +68,7 @@ def _is_listed(case: CaseView) -> bool:
 
 def _head(report: Report, view: RunView) -> Iterator[str]:
     verdict = view.headline
-    yield f"### {_SIGNS[verdict.status]} {_code(about(report)['Suite'])}: {verdict.text}\n"
+    yield f"### {_SIGNS[verdict.status]} {code_span(about(report)['Suite'])}: {verdict.text}\n"
     yield f"Cases: {describe_marks(view.marks) or 'none'}.\n"
     notes = report.comparison.notes if report.comparison is not None else []
     if remarks := [*verdict.details, *notices(report), *notes]:
@@ -85,7 +85,7 @@ def _head(report: Report, view: RunView) -> Iterator[str]:
 
 def _differences(comparison: Comparison) -> Iterator[str]:
     paired = count(comparison.paired, "paired case")
-    yield f"\nAgainst {_code(name_of(comparison.old) or 'the baseline')}, over {paired}:\n"
+    yield f"\nAgainst {code_span(name_of(comparison.old) or 'the baseline')}, over {paired}:\n"
     yield _row("", "Baseline", "This run", "Change", "95% interval")
     yield _row("---", *["--:"] * 4)
     told = [d for d in comparison.metrics if d.delta or not d.metric.startswith("score.")]
@@ -96,10 +96,10 @@ def _differences(comparison: Comparison) -> Iterator[str]:
 
 def _entry(case: CaseView) -> Iterator[str]:
     after = ", ".join([*case.labels, f"{case.tally} passed"] if case.tally else case.labels)
-    yield f"- {_SIGNS[case.mark]} **{_code(case.id, 200)}**{f' ({after})' if after else ''}"
+    yield f"- {_SIGNS[case.mark]} **{code_span(case.id, 200)}**{f' ({after})' if after else ''}"
     yield from (f"  - {_remark(note)}" for note in case.notes)
     reasons = case.reasons
-    yield from (f"  - {_code(reason, 400)}" for reason in reasons[:3])
+    yield from (f"  - {code_span(reason, 400)}" for reason in reasons[:3])
     if len(reasons) > 3:
         yield f"  - and {count(len(reasons) - 3, 'more reason')}"
     old, new = (case.change.old_trial, case.change.new_trial) if case.change else (None, None)
@@ -107,7 +107,7 @@ def _entry(case: CaseView) -> Iterator[str]:
         yield f"  - Before: {_describe_trial(old)}"
         yield f"  - Now: {_describe_trial(new)}"
     elif reasons and (trial := case.examples[0]).trace and trial.trace.turns:
-        yield f"  - Asked {_code(as_text(trial.trace.input), 200)}, {_describe_trial(trial)}"
+        yield f"  - Asked {code_span(as_text(trial.trace.input), 200)}, {_describe_trial(trial)}"
     if reasons:
         yield from (f"  - {fact.capitalize()}" for fact in course_of(case.examples[0]))
 
@@ -116,10 +116,10 @@ def _describe_trial(trial: Trial) -> str:
     path, turns = path_of(trial), trial.trace.turns if trial.trace else []
     answer = "gave no reply"
     if trial.output is not None or (turns and turns[-1].answered):
-        answer = f"answered {_code(as_text(trial.output), 300)}"
+        answer = f"answered {code_span(as_text(trial.output), 300)}"
     if len(turns) > 1:
         answer += f" in turn {len(turns)}"
-    return f"called {_code(path, 300)}, {answer}" if path else answer
+    return f"called {code_span(path, 300)}, {answer}" if path else answer
 
 
 def _remark(text: str, width: int = 400) -> str:
@@ -127,10 +127,10 @@ def _remark(text: str, width: int = 400) -> str:
     text = one_line(text, width)
     is_plain = _PROSE.fullmatch(text)
     is_reference = re.search(r"(?i)\b(?:www\.|gh-\d|[0-9a-f]{7,}\b)", text)
-    return text if is_plain and not is_reference else _code(text, width)
+    return text if is_plain and not is_reference else code_span(text, width)
 
 
-def _code(text: str, width: int = 100) -> str:
+def code_span(text: str, width: int = 100) -> str:
     # Renderers stop matching runs of backticks somewhere above 32.
     text = re.sub("`{16}(?=`)", r"\g<0> ", one_line(text, width))
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)

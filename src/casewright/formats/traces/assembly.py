@@ -21,6 +21,7 @@ from casewright.formats.traces.span_calls import find_calls
 from casewright.formats.traces.spans import FAILED_UNEXPLAINED, RunMetadata, Span, id_key
 from casewright.formats.traces.tree import SpanNode, build_tree
 from casewright.formats.traces.usage import read_step
+from casewright.formats.traces.users import USER_KEY, user_in
 from casewright.formats.traces.values import (
     elapsed_ms,
     first,
@@ -89,6 +90,7 @@ def trace_from_spans(
         resumes=resumes,
         scores=_scores([*run.scores, *_evaluations(nodes)]),
         metadata=present_fields(tags=first(*(facts.tags or None for facts in all_facts)))
+        | present_fields(**{USER_KEY: user_in(node.span.attributes for node in nodes)})
         | run.metadata,
     )
     cut = cut_at_limit(value for node in nodes for value in node.span.attributes.values())

@@ -10,6 +10,7 @@ from casewright.formats.traces.envelopes.span_rows import attributes_of
 from casewright.formats.traces.span_parts import part_of, span_part
 from casewright.formats.traces.spans import RunMetadata, Span
 from casewright.formats.traces.spool import TracePart
+from casewright.formats.traces.users import USER_KEY
 from casewright.formats.traces.values import (
     as_list,
     as_map,
@@ -87,7 +88,8 @@ def read(record: dict[str, Any]) -> Iterator[TracePart]:
         scores=_scores(trace.get("scores") or record.get("scores") or []),
         metadata=present_fields(
             tags=as_list(trace.get("tags")), domain=as_map(trace.get("metadata")).get("domain")
-        ),
+        )
+        | present_fields(**{USER_KEY: label(_get(trace, "user_id"))}),
     )
     # A list of traces names its observations only by id.
     listed = record.get("observations") or trace.get("observations") or []
@@ -147,6 +149,7 @@ def _span(row: dict[str, Any], trace_id: str | int, names: dict[str, Any]) -> Sp
     }
     attributes = attributes_of(as_map(metadata.get("attributes")))
     attributes |= present_fields(**{"langfuse.session.id": _get(row, "session_id")})
+    attributes |= present_fields(**{"langfuse.user.id": _get(row, "user_id")})
     attributes |= present_fields(**{"otel.scope.name": dig(metadata, "scope", "name")})
     attributes |= {f"langfuse.observation.{k}": v for k, v in fields.items() if v is not None}
     if tags := as_list(row.get("tags")):

@@ -9,6 +9,7 @@ from casewright.formats.traces.envelopes.span_rows import read_span
 from casewright.formats.traces.span_parts import part_of, span_part
 from casewright.formats.traces.spans import FAILED_UNEXPLAINED, RunMetadata, Span
 from casewright.formats.traces.spool import TracePart
+from casewright.formats.traces.users import USER_KEY
 from casewright.formats.traces.values import (
     as_map,
     dig,
@@ -53,7 +54,8 @@ def read(record: dict[str, Any]) -> Iterator[TracePart]:
             # An assessment that someone overrode stays in the list.
             if entry.get("valid") is not False
         ],
-        metadata={key: value for key, value in tags.items() if not key.startswith("mlflow.")},
+        metadata={key: value for key, value in tags.items() if not key.startswith("mlflow.")}
+        | ({USER_KEY: user} if (user := label(metadata.get("mlflow.trace.user"))) else {}),
     )
     # A later export may have more of the same trace.
     yield part_of(run)

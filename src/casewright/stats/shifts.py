@@ -1,0 +1,95 @@
+"""Telling a real rise in a rate from noise, for someone who asks every hour."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import NamedTuple
+
+#: The last so many hours are each compared with all that came before them.
+WINDOWS = (2, 6, 24)
+BASELINE_HOURS = 14 * 24
+#: The chance of any false alarm in a month of hourly questions, which all rates share.
+_FALSE_ALARMS = 0.05
+_QUESTIONS = 30 * 24
+_LEAST_RATIO = 1.5
+_FEWEST_HITS = 5
+_FEWEST_BEFORE = 50
+
+
+class Tally(NamedTuple):
+    hits: int
+    total: int
+
+    @property
+    def rate(self) -> float:
+        return self.hits / self.total
+
+
+class Rise(NamedTuple):
+    hours: int
+    recent: Tally
+    before: Tally
+
+
+def has_baseline(hours: Sequence[Tally]) -> bool:
+    """Return whether there is enough earlier traffic for any rise to show."""
+    return _sum(hours[: -WINDOWS[0]]).total >= _FEWEST_BEFORE
+
+
+def find_rise(hours: Sequence[Tally], rates: int = 1) -> Rise | None:
+    """Return the clearest rise at the end of `hours`, if any is real. `rates` are watched in all.
+
+    It is a likelihood-ratio test, scaled down by how much the rate has swung before, as it does
+    when nights and weekends bring other users.
+    """
+    needed = NormalDist().inv_cdf(_FALSE_ALARMS / _QUESTIONS / rates) ** 2
+    best = None
+    for length in WINDOWS:
+        earlier = hours[-length - BASELINE_HOURS : -length]
+        recent, before = _sum(hours[-length:]), _sum(earlier)
+        if recent.hits < _FEWEST_HITS or before.total < _FEWEST_BEFORE:
+            continue
+        # A rate of 80% cannot rise by half, but what is left of it can fall by a third.
+        ratio = max(
+            recent.rate / (before.rate or 1e-9), (1 - before.rate) / (1 - recent.rate or 1e-9)
+        )
+        if recent.rate <= before.rate or ratio < _LEAST_RATIO:
+            continue
+        swing = max(_dispersion(earlier, size) for size in WINDOWS if size <= length)
+        if (strength := _deviance(recent, before) / swing) > needed:
+            best, needed = Rise(length, recent, before), strength
+    return best
+
+
+def _sum(hours: Sequence[Tally]) -> Tally:
+    return Tally(sum(hour.hits for hour in hours), sum(hour.total for hour in hours))
+
+
+def _deviance(*tallies: Tally) -> float:
+    rate = _sum(tallies).rate
+    return 2 * sum(
+        seen * math.log(seen / (total * share))
+        for hits, total in tallies
+        for seen, share in ((hits, rate), (total - hits, 1 - rate))
+        if seen
+    )
+
+
+def _dispersion(hours: Sequence[Tally], size: int) -> float:
+    """Return how many times the binomial variance the rate has, between blocks of hours."""
+    blocks = [_sum(hours[max(end - size, 0) : end]) for end in range(len(hours), 0, -size)]
+    blocks = [block for block in blocks if block.total]
+    if len(blocks) < 2:
+        return 1.0
+    # Without the worst block in twenty, so that last week's incident does not hide today's.
+    rate = _sum(blocks).rate
+    blocks.sort(key=lambda block: (block.hits - block.total * rate) / math.sqrt(block.total))
+    blocks = blocks[: len(blocks) - len(blocks) // 20]
+    if (rate := _sum(blocks).rate) in (0, 1):
+        return 1.0
+    squares = sum(
+        (hits - total * rate) ** 2 / (total * rate * (1 - rate)) for hits, total in blocks
+    )
+    return max(1.0, squares / (len(blocks) - 1))
