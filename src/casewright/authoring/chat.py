@@ -99,6 +99,16 @@ class Chat:
         with self._lock:
             self._transcript.drop(number, remembered="session_id" in self._agent.info.takes)
 
+    def put_back(self, turn: ChatTurn) -> None:
+        """Return a dropped turn to its place."""
+        with self._lock:
+            self._transcript.put_back(turn)
+
+    def draft(self) -> Case:
+        """Return the case that `save` would write, before masking."""
+        with self._lock:
+            return self._transcript.capture({}, judged=False, snapshot=True)[0].case
+
     def save(
         self,
         destination: Destination,

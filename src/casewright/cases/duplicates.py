@@ -58,7 +58,7 @@ class DuplicateReport:
 
 
 def find_conflicts(suite: Suite) -> list[list[str]]:
-    """Return each set of enabled cases that ask the same and expect different results, by id.
+    """Return each set of cases that run, ask the same and expect different results, by id.
 
     A case is not compared with its own variants, and budgets do not count.
     """
@@ -137,7 +137,8 @@ class _Member(NamedTuple):
 
     id: str
     lineage: str
-    disabled: bool
+    #: It is disabled or rejected, so no run plays it.
+    left_out: bool
     accepted: bool
     blocking: BlockingRules
     gist: str
@@ -157,7 +158,7 @@ def _members(suite: Suite, places: set[int]) -> dict[int, _Member]:
         members[place] = _Member(
             case.id,
             case.lineage,
-            case.disabled,
+            case.disabled or case.review_status == "rejected",
             case.review_status == "accepted",
             BlockingRules.of(case),
             gist_of(case),
@@ -197,7 +198,7 @@ def _clusters(
 def _conflicts(same_wording: list[_Member], include_variants: bool) -> Iterator[list[str]]:
     same_question: defaultdict[str, list[_Member]] = defaultdict(list)
     for case in same_wording:
-        if not case.disabled:
+        if not case.left_out:
             same_question[case.setting].append(case)
     for cases in same_question.values():
         compared = include_variants or len({case.lineage for case in cases}) > 1

@@ -126,6 +126,14 @@ def duplicate_cases(suite: Suite, ids: Chosen) -> Suite:
     return suite.replace(cases=cases)
 
 
+def copy_on_real_tools(suite: Suite, id: str) -> Suite:
+    """Return `suite` with a copy of a case that has no snapshot, and may call the real tools."""
+    new_id = free_id(f"{id}-live", {case.id for case in suite.cases})
+    return change_each(
+        duplicate_case(suite, id, new_id), new_id, lambda c: c.replace(snapshot=None, live=True)
+    )
+
+
 def _copy_of(case: Case, id: str) -> Case:
     # A snapshot never changes, so the two can share it: recording again makes another.
     return Case.from_data(case.to_data() | {"id": id, "snapshot": case.snapshot})

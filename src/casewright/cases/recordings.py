@@ -36,6 +36,8 @@ class CapturedCase(NamedTuple):
     example: Trace | None = None
     #: The unmasked `ModelRecording` of the conversation that it was made from.
     model_calls: Any = None
+    #: What the agent said at each turn, where the case does not expect it.
+    replies: Sequence[Any] = ()
 
     @classmethod
     def of(cls, case: Case, calls: Sequence[Call], tools: ToolRules | None = None) -> CapturedCase:

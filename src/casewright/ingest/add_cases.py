@@ -31,6 +31,7 @@ from casewright.files.atomic import locked, os_problem, replacing, require_writa
 from casewright.files.documents import YAML_SUFFIXES
 from casewright.files.text import PathLike, stem_of
 from casewright.files.yaml_writer import block_lines
+from casewright.ingest.recorded_replies import MOST_KEPT, keep_replies
 from casewright.ingest.traced_model_calls import StagedRecordings
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.privacy import Finding, PIIMasker
@@ -142,6 +143,8 @@ def add_cases(
             adder.recordings.move_beside(destination.path)
             adder.result.with_model_calls = adder.recordings.cases
             adder.result.without_model_calls = adder.recordings.refused
+    for case, replies in adder.replies:
+        keep_replies(case, replies)
     return adder.result
 
 
@@ -197,6 +200,7 @@ class _Adder:
         self.result = Added(self.path, destination.dry_run)
         self.settings = _settings_in(destination)
         self.recordings: StagedRecordings | None = None
+        self.replies: list[tuple[Case, list[Any]]] = []
 
     def create(self, suite: Suite, cases: NewCases) -> None:
         draft, body = self.staging / "suite", self.staging / "cases"
@@ -269,7 +273,7 @@ class _Adder:
     def _admit(self, cases: NewCases, suite: Suite) -> Iterator[Case]:
         """Yield the cases that are new, as they will be written. Raise any problems at the end."""
         result, masker = self.result, masker_at(self.destination, suite)
-        catalogue = catalogue_of(suite)
+        catalogue, redactor = catalogue_of(suite), _policy_at(self.destination, suite)
         present = {case.id: case for case in suite.cases}
         seen: dict[str, str] = {}
         problems: list[Problem] = []
@@ -323,6 +327,8 @@ class _Adder:
                 )
             if capture.model_calls and not self.destination.dry_run:
                 self._recordings(suite).add(capture.model_calls, raw, case, bool(findings))
+            if capture.replies and len(result.added) <= MOST_KEPT and not self.destination.dry_run:
+                self.replies.append((case, _redacted_replies(capture, redactor)))
             findings = in_ids + findings
             result.masked.update(finding.kind for finding in findings)
             result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
@@ -391,6 +397,14 @@ def masked_capture(
     )
     metadata = {key: value for key, value in case.metadata.items() if key != _UNKEPT}
     return case.replace(metadata=metadata), [f for f in findings if _UNKEPT not in f.path]
+
+
+def _redacted_replies(capture: CapturedCase, policy: MaskingPolicy) -> list[Any]:
+    """Redact the replies, along with all else that shows which of their words are personal."""
+    case = capture.case
+    calls = case.snapshot.load().own_calls if case.snapshot else []
+    rest = [case.stimulus(), capture.unkept, [{c.tool: [c.args, c.result]} for c in calls]]
+    return list(policy.mask_value([list(capture.replies), rest])[0])
 
 
 def _case_problem(case: Case, message: str, hint: str = "") -> Problem:

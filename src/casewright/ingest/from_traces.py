@@ -22,6 +22,7 @@ from casewright.errors import CasewrightError, Problem, suggest_or_list
 from casewright.formats.traces.model_calls import MODEL_CALLS
 from casewright.ingest.conversion_log import Conversion, ConversionLog, Skipped
 from casewright.ingest.open_ended import extent_of, may_go_on
+from casewright.ingest.recorded_replies import replies_in
 from casewright.ingest.shared_reads import SharedReads
 from casewright.ingest.trace_case import FAILED, NO_INPUT, TraceOptions, case_of, has_input
 from casewright.ingest.traced_model_calls import recording_of
@@ -64,7 +65,9 @@ class Converter:
                 calls = [call for run in session for call in run.trace.seen_calls]
                 has_all_calls = case.snapshot and not self.options.per_turn
                 unkept = [call for call in calls if call.nested or not has_all_calls]
-                yield CapturedCase.of(case, unkept, self.tools)._replace(model_calls=recording)
+                replies = replies_in([run.trace for run in session], case)
+                capture = CapturedCase.of(case, unkept, self.tools)
+                yield capture._replace(model_calls=recording, replies=replies)
 
     def sessions(self, runs: Iterable[TracedRun]) -> Iterator[tuple[list[TracedRun], list[Call]]]:
         """Yield the runs of each chosen conversation, and the reads that others lend it."""

@@ -18,6 +18,7 @@ from casewright.ingest.conversion_log import ConversionLog
 from casewright.ingest.convert_files import DiskRunBuffer, Paths, paths_for, runs_in
 from casewright.ingest.from_traces import Converter
 from casewright.ingest.incident_case import IncidentCase, RightOutcome, incident_case
+from casewright.ingest.recorded_replies import replies_in
 from casewright.ingest.trace_case import TraceOptions
 from casewright.ingest.traced_model_calls import recording_of
 from casewright.reports.wording import reasons_of
@@ -97,6 +98,7 @@ def suite_from_incident(
     calls = [call for run in runs for call in run.trace.seen_calls]
     recording, why_not = recording_of(runs, made.case)
     capture = CapturedCase.of(made.case, calls, made.tools)._replace(model_calls=recording)
+    capture = capture._replace(replies=replies_in([run.trace for run in runs], made.case))
     added = add_cases([capture], destination, make_room=make_room)
     guard = Guard(named.id, added, made.wrong_writes, superseded, [*made.notices, *why_not])
     if destination.dry_run or not repetitions:

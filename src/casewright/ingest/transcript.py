@@ -57,6 +57,8 @@ class ChatTurn:
     tokens: int | None = None
     latency_ms: float | None = None
     cost_usd: float | None = None
+    #: Tells it from the other turns, whichever are dropped.
+    key: str = field(default_factory=lambda: os.urandom(6).hex(), repr=False, compare=False)
 
     @property
     def corrected(self) -> bool:
@@ -68,7 +70,9 @@ class ChatTurn:
         return self._exchange.log
 
     def to_data(self) -> dict[str, Any]:
-        data = {name: value for name, value in vars(self).items() if name != "_exchange"}
+        data = {
+            name: value for name, value in vars(self).items() if name not in ("_exchange", "key")
+        }
         calls = None if self.calls is None else [call.to_data() for call in self.calls]
         return data | {"calls": calls}
 
@@ -83,7 +87,9 @@ class Transcript:
         self._suite, self.params = suite, live_params(params)
         self.turns: list[ChatTurn] = []
         self._session_id, self._began = os.urandom(16).hex(), ""
-        self._edited = False
+        self._edited = self._sent_with_a_gap = False
+        #: Those of every turn so far, dropped or not.
+        self._keys: list[str] = []
         #: The first turn whose answer may owe something to one that has been dropped.
         self._first_heard_after = math.inf
 
@@ -106,7 +112,9 @@ class Transcript:
         used = used_by([did]) or {}
         turn = ChatTurn(input, did.output, did.output, did.tool_calls, error, exchange, **used)
         if not error:
+            self._sent_with_a_gap |= len(self.turns) < len(self._keys)
             self.turns.append(turn)
+            self._keys.append(turn.key)
         return turn
 
     def expect(self, number: int, answer: Any) -> None:
@@ -123,6 +131,12 @@ class Transcript:
         del self.turns[self._index(number)]
         if remembered or number <= len(self.turns):
             self._first_heard_after = min(self._first_heard_after, number)
+
+    def put_back(self, turn: ChatTurn) -> None:
+        """Undo the drop of a turn."""
+        self.turns = sorted([*self.turns, turn], key=lambda each: self._keys.index(each.key))
+        if len(self.turns) == len(self._keys) and not self._sent_with_a_gap:
+            self._first_heard_after = math.inf
 
     def capture(
         self,

@@ -94,10 +94,9 @@ def _past_names(renames: Renames, suite: str, case: str) -> Iterator[tuple[str, 
     """Yield each suite and id that a case has had, latest first, with their range of runs."""
     until = _NO_LIMIT
     for move in reversed(renames.moves):
-        if move.to_suite == suite and case in move.ids.values():
+        if move.to_suite == suite and case in move.earlier_ids:
             yield suite, case, move.last_run, until
-            was = next(old for old, new in move.ids.items() if new == case)
-            suite, case, until = move.from_suite, was, move.last_run
+            suite, case, until = move.from_suite, move.earlier_ids[case], move.last_run
         elif move.from_suite == suite and case in move.ids:
             # Before that, the id was another case's.
             yield suite, case, move.last_run, until

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +21,10 @@ class CaseMove(Model):
     ids: dict[str, str]
     #: The newest run at the time. Later runs know the cases by their new names.
     last_run: int
+
+    @cached_property
+    def earlier_ids(self) -> dict[str, str]:
+        return {new: old for old, new in self.ids.items()}
 
 
 class Renames(Model):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from casewright.cases.edits import enable_cases, update_case
 from casewright.cases.expectations import reply_check
 from casewright.cases.review import review_cases
+from casewright.checks.contradictions import contradictions
 from casewright.core import Case, Suite, Trial
 from casewright.core.check_definition import describe_check
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, Problem
 from casewright.files.text import PathLike
 from casewright.privacy import Finding
 from casewright.suites.masked_edit import edit_case
@@ -51,7 +54,7 @@ def _with_answer(suite: Suite, id: str, turn: int, answer: Any) -> Suite:
     if not 0 <= turn < len(case.script):
         raise CasewrightError(f"case {id!r} has no turn {turn + 1}")
     if answer is None or (isinstance(answer, str) and not answer.strip()):
-        raise CasewrightError("an expected answer cannot be empty")
+        raise CasewrightError(Problem("an expected answer cannot be empty", path=("answer",)))
     old = expected_answer(case, turn)
     judged = old.check == "answer" if old else suite.judge is not None
     ((check, given),) = reply_check(answer, judged).items()
@@ -65,19 +68,53 @@ def _with_answer(suite: Suite, id: str, turn: int, answer: Any) -> Suite:
     return update_case(suite, id, {f"{at}.{check}": given}, unset=stale)
 
 
+def _in_step(suite: Suite, id: str, turn: int, answer: Any, notes: list[str]) -> Suite:
+    """Make the case's other checks on a reply pass on `answer`, and add what changed to `notes`."""
+    for found in list(contradictions(suite, suite.case(id), turn, answer)):
+        (check, index, is_rule, uses), label = found, found.label
+        if is_rule:
+            message = f"this answer breaks the rule {label}, so the case could never pass"
+            hint = "use another answer, or first change that check in the case"
+            raise CasewrightError(Problem(message, hint, path=("answer",)))
+        at = f"expect.{check.name}" if index is None else f"turns.{index}.expect.{check.name}"
+        # Removed first, or a bare value would keep the options of the old entry.
+        suite = update_case(suite, id, {at: check.shorten(uses)} if uses else {}, unset=at)
+        done = "changed to fit it" if uses else "removed"
+        notes.append(f"The check {label} would fail on this answer, so it was {done}.")
+    return suite
+
+
+def _edit_answer(
+    path: PathLike, id: str, turn: int, answer: Any, first: Callable[[Suite], Suite], seen: str
+) -> tuple[Edit, list[Finding]]:
+    notes: list[str] = []
+
+    def change(suite: Suite) -> Suite:
+        return _in_step(_with_answer(first(suite), id, turn, answer), id, turn, answer, notes)
+
+    edit, findings = edit_case(path, id, change, seen=seen)
+    return replace(edit, notes=[*edit.notes, *notes]), findings
+
+
+def has_checks(case: Case) -> bool:
+    """Whether the case has a check of its own."""
+    return bool(case.expect or any(turn.expect for turn in case.turns))
+
+
 def correct_answer(
     path: PathLike, id: str, turn: int, answer: str, *, reviewer: str, seen: str
 ) -> tuple[Edit, list[Finding]]:
-    """Expect a reviewer's own answer, accept the case, and enable it if it had no check."""
+    """Expect a reviewer's own answer, accept the case, and enable it if it had no check.
 
-    def change(suite: Suite) -> Suite:
-        case = suite.case(id)
-        if not (case.expect or any(each.expect for each in case.turns)):
+    The edit's `notes` name the checks that the answer contradicted, and that gave way to it.
+    """
+
+    def accept(suite: Suite) -> Suite:
+        if not has_checks(suite.case(id)):
             suite = enable_cases(suite, id)
-        suite = _with_answer(suite, id, turn, answer)
         return review_cases(suite, id, status="accepted", reviewer=reviewer)
 
-    return edit_case(path, id, change, seen=seen)
+    return _edit_answer(path, id, turn, answer, accept, seen)
 
 
 def why_not_acceptable(suite: Suite, case: Case, trial: Trial, turn: int) -> str | None:
@@ -99,12 +136,13 @@ def why_not_acceptable(suite: Suite, case: Case, trial: Trial, turn: int) -> str
 def accept_answer(
     path: PathLike, id: str, trial: Trial, turn: int, *, seen: str
 ) -> tuple[Edit, list[Finding]]:
-    """Expect what the agent said at a turn of `trial`. The case's other checks stay."""
+    """Expect what the agent said at a turn of `trial`. Checks give way as in `correct_answer`."""
+    turns = trial.trace.turns if trial.trace else []
 
-    def change(suite: Suite) -> Suite:
+    def require_acceptable(suite: Suite) -> Suite:
         if reason := why_not_acceptable(suite, suite.case(id), trial, turn):
             raise CasewrightError(reason)
-        assert trial.trace is not None
-        return _with_answer(suite, id, turn, trial.trace.turns[turn].output)
+        return suite
 
-    return edit_case(path, id, change, seen=seen)
+    answer = turns[turn].output if 0 <= turn < len(turns) else None
+    return _edit_answer(path, id, turn, answer, require_acceptable, seen)

@@ -21,7 +21,10 @@ from casewright.files.documents import read_document, require_format
 from casewright.files.matching import id_of
 from casewright.files.text import read_bytes
 from casewright.storage import rewrites
+from casewright.storage.case_results import follow_move
 from casewright.storage.drafts import require_draft
+from casewright.storage.history import RunStore
+from casewright.storage.renames import read_renames
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.unused_snapshots import hashes_in, restore_from_trash
 from casewright.suites.transaction import open_drafts
@@ -68,6 +71,8 @@ def delete_cases(path: Path, ids: Ids) -> Deletion:
         except CasewrightError:
             _file(deletion.id).unlink()
             raise
+        # Or a new case that gets one of these ids would show their past results as its own.
+        follow_move(RunStore(), draft.suite.name, _shelf(deletion.id), {id: id for id in leaving})
     return deletion
 
 
@@ -134,7 +139,16 @@ def _restore_cases(path: Path, id: str) -> None:
             cases.insert(place, Case.from_data(data, context))
             arriving.append((data, gone.yaml if name == gone.id else ""))
         draft.plan(draft.suite.replace(cases=cases), moved=arriving).commit()
+        history = RunStore()
+        if any(move.to_suite == _shelf(id) for move in read_renames(history.path).moves):
+            moved = {str(old): new for old, new in names.items()}
+            follow_move(history, _shelf(id), draft.suite.name, moved)
         _file(id).unlink()
+
+
+def _shelf(id: str) -> str:
+    """Return the name under which the history knows the cases of a deletion."""
+    return f"(deleted {id})"
 
 
 def _store_deletion(path: Path, **what: Any) -> Deletion:

@@ -21,7 +21,7 @@ FaultKind = Literal[
 
 #: With these the tool does its work, and the agent never gets the answer.
 HIDES_ANSWER = ("lost_reply", "empty", "malformed")
-_KINDS_OF_OPTION = {
+KINDS_OF_OPTION = {
     "error": ("exception", "timeout", "rate_limit", "lost_reply"),
     "result": ("empty", "malformed"),
     "seconds": ("delay",),
@@ -67,7 +67,7 @@ class Fault(Model):
 
     @model_validator(mode="after")
     def _require_fitting_options(self) -> Self:
-        for option, kinds in _KINDS_OF_OPTION.items():
+        for option, kinds in KINDS_OF_OPTION.items():
             is_given = getattr(self, option) != type(self).model_fields[option].get_default(
                 call_default_factory=True
             )
@@ -81,7 +81,7 @@ class Fault(Model):
     def _keep_null_result(self, serialize: SerializerFunctionWrapHandler) -> Any:
         """Keep `result: null` apart from no `result`, which stands for the usual one."""
         data = serialize(self)
-        if "result" in self.model_fields_set and self.kind in _KINDS_OF_OPTION["result"]:
+        if "result" in self.model_fields_set and self.kind in KINDS_OF_OPTION["result"]:
             data.setdefault("result", None)
         else:
             data.pop("result", None)
