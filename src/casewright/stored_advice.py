@@ -20,6 +20,12 @@ RETRY_WITH_BASELINE = Advice("`run --baseline` runs such cases again.")
 REPEAT_BASELINE = Advice("Make it with {}.", repetitions=3)
 REFRESH_BASELINE = Advice("`casewright baseline SUITE --save FILE` adds new and changed cases.")
 ALLOW_REMOVED = Advice("if that is meant, pass {}", allow_removed=True)
+REMOVAL_IS_MEANT = Advice("If that is meant, pass {} or make a new baseline.", allow_removed=True)
+MORE_EXTRA_TRIALS = Advice("A higher {} would settle it.", max_extra_trials=...)
+NAME_A_SIMULATOR = Advice(
+    "add `simulator: openai:gpt-4o-mini` to the suite, or name a model as its judge"
+)
+EDIT_THE_CHECK = Advice("if the check is wrong now, change it with `casewright suite update-case`")
 
 # Making cases.
 KEEP_FAILED = Advice("{} makes it a draft", keep_failed=True)

@@ -168,6 +168,9 @@ def test_a_spreadsheets_own_columns_are_explained_and_a_choice_outlasts_its_page
     tab.click("Say what they mean")
     tab.page.get_by_label("“Kunde sagt”").select_option("input")
     tab.page.get_by_label("“Muss vorkommen”").select_option("contains")
+    tab.click("Read again")
+    tab.sees("Say what this column holds")
+    tab.page.get_by_label("“Intern”").select_option("-")
     tab.go("Read again")
     tab.field("Choose Frage 1").check()
     tab.go("Next")
@@ -192,7 +195,7 @@ def test_a_workbook_with_several_sheets_asks_which(tab):
     tab.upload("cases.xlsx")
     tab.sees("several sheets")
     tab.click("How to read the files…")
-    tab.page.locator("[name=sheet]").select_option("New")
+    tab.page.locator("[name='file.1.sheet']").select_option("New")
     tab.go("Read again")
     tab.expect(tab.page.locator("[data-peek]")).to_have_text(["New question"])
 

@@ -18,7 +18,7 @@ from casewright.audits.strength.suggested_checks import with_suggestions
 from casewright.cases.tool_survey import extended
 from casewright.core import Case, Selection, Suite
 from casewright.core.report import Report
-from casewright.errors import Advice, CasewrightError, count, some
+from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.files.atomic import write_text
 from casewright.files.text import PathLike
 from casewright.ingest.add_cases import Destination
@@ -197,6 +197,26 @@ def _strength_warnings(strength: Strength, fix: bool) -> Iterator[str]:
         yield f"a check could not tell for {mutants}, which count as not caught"
     if fix and (ids := [c.case for c in strength.cases if c.trials == 1 and c.fixable]):
         yield (f"the new checks of {listed(ids)} rest on one trial; " + stored_advice.REPEAT_FIRST)
+
+
+def is_audit_of(suite: Suite, shown: Audit) -> bool:
+    """Whether the suite is still as it was when it was audited."""
+    return shown.suite.hash == suite.content_hash() or shown.suite.hash == suite_info(suite).hash
+
+
+def require_audited(suite: Suite, shown: Audit) -> None:
+    """Raise, with the code `stale`, if the suite is no longer the one that was audited."""
+    if not is_audit_of(suite, shown):
+        message = "the suite has been edited since this audit"
+        raise CasewrightError(Problem(message, "measure it again", code="stale"))
+
+
+def apply_suggestions(suite: Suite, shown: Audit) -> Edit:
+    """Add the very checks that an earlier audit of this suite suggested, whatever has run since."""
+    require_audited(suite, shown)
+    if shown.strength is None or not shown.strength.fixable:
+        raise CasewrightError("this audit suggested no check")
+    return _add_suggested_checks(suite, shown.strength, None, dry_run=False, force=False)
 
 
 def _add_suggested_checks(

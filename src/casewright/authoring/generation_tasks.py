@@ -63,7 +63,8 @@ def validate_options(
 ) -> None:
     if not (questions or options.describe):
         raise CasewrightError(
-            "there are no questions", "give --questions, --question or --describe"
+            "there are no questions",
+            Advice("give {}, {} or {}", questions=..., question=..., describe=...),
         )
     if not (1 <= options.count <= MAX_PROPOSALS and 0 <= options.personas <= MAX_PROPOSALS):
         raise CasewrightError(f"a model can propose 1 to {MAX_PROPOSALS} questions or personas")

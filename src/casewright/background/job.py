@@ -24,7 +24,7 @@ from casewright.runtime.system import require_process_groups
 GRACE_S = 5
 _KEPT_OUTPUT = 2000
 
-Task = Literal["run", "generate", "audit", "detached"]
+Task = Literal["run", "accept", "generate", "audit", "detached"]
 State = Literal["running", "cancelling", "done", "cancelled", "failed"]
 
 
@@ -36,7 +36,7 @@ class BackgroundJob:
         self.task, self.arguments = task, arguments
         self.state: State = "running"
         self.done = self.total = 0
-        #: How many trials have each status so far.
+        #: How many trials have each status so far, and how many are `repeated` or `extra`.
         self.counts = Counter[str]()
         self.result: Any = None
         self.problems: list[Problem] = []

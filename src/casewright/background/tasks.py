@@ -20,6 +20,7 @@ from casewright.core import Selection, Trial
 from casewright.core.report import Report, RunInfo
 from casewright.errors import CasewrightError, Interrupted
 from casewright.files.atomic import local_folder
+from casewright.regression.compare import UnfitBaseline
 from casewright.suites.load import load_suite
 
 Send = Callable[[str, Any], None]
@@ -28,20 +29,35 @@ _detached = threading.Event()
 
 
 def run(send: Send, suite: str, cases: list[str], **options: Any) -> int | None:
-    counts = Counter[str]()
+    """Run a suite. If its baseline no longer fits, it is run without, to be the next one."""
+    counts, planned = Counter[str](), [0, 0]
 
     def progress(trial: Trial, done: int, total: int) -> None:
-        counts[trial.status] += 1
-        send("progress", [done, total, counts])
+        if trial.extra:
+            counts["extra"] += 1
+        else:
+            counts[trial.status] += 1
+            counts["repeated"] += trial.repetition > 0
+            planned[:] = done, total
+        send("progress", [*planned, counts])
 
     loaded = load_suite(suite)
     # An agent that ran inline could hang the process that is meant to stop it.
     if loaded.isolation == "inline":
         options["isolation"] = "worker"
-    report = casewright.run_suite(
-        loaded, select=Selection(cases=cases), progress=progress, **options
-    )
-    return report.run.id
+    options |= {"select": Selection(cases=cases), "progress": progress}
+    try:
+        return casewright.run_suite(loaded, **options).run.id
+    except UnfitBaseline:
+        if not options.pop("baseline", None):
+            raise
+        return casewright.run_suite(loaded, **options).run.id
+
+
+def accept(send: Send, suite: str, run: int, **options: Any) -> Any:
+    from casewright.runs.acceptance.proposal import propose
+
+    return propose(suite, str(run), **options).model_dump(mode="json")
 
 
 def generate(send: Send, suite: str, **options: Any) -> Any:
@@ -82,7 +98,7 @@ def detached(
         sys.stdout.flush()
 
 
-_TASKS = {task.__name__: task for task in (run, generate, audit, detached)}
+_TASKS = {task.__name__: task for task in (run, accept, generate, audit, detached)}
 
 
 def _stop_when_closed(parent_pipe: int) -> None:

@@ -8,7 +8,7 @@ from casewright.cases.duplicates import DuplicateReport, find_duplicates
 from casewright.cases.embeddings import DEFAULT_MODEL, embed
 from casewright.cases.normalize import inputs_of, texts_of
 from casewright.core import Suite
-from casewright.errors import CasewrightError
+from casewright.errors import Advice, CasewrightError
 
 #: Every vector is compared with every other.
 _MOST_CASES = 100_000
@@ -46,7 +46,7 @@ def find_paraphrases(
     cases = [case for case in suite.cases if case.lineage == case.id and case.id not in grouped]
     if len(cases) > _MOST_CASES:
         message = f"at most {_MOST_CASES:,} cases can be compared by meaning, not {len(cases):,}"
-        raise CasewrightError(message, "take a part with `casewright suite filter`")
+        raise CasewrightError(message, Advice("take a part with `casewright suite filter`"))
     vectors = embed(["\n".join(texts_of(inputs_of(case))) for case in cases], model)
     found = []
     for start in range(0, len(cases), _BATCH):

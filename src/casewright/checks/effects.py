@@ -93,7 +93,7 @@ def effects(
     pairs = match_calls(value, made, policy)
     missing = [effect for index, effect in enumerate(value) if index not in pairs]
     wrong = [call for index, call in enumerate(made) if index not in pairs.values()]
-    wrong += (c for c in tried if all(_differences(effect, c, policy) for effect in missing))
+    wrong += (c for c in tried if all(differences(effect, c, policy) for effect in missing))
     unmade = [index for index in range(len(value)) if index not in pairs and not context.partial]
     unmade = [] if at_most else unmade
     if wrong:
@@ -146,7 +146,7 @@ def looked_up(trace: Trace, *, value: Words | None = None) -> Verdict:
     return Verdict(False, reason)
 
 
-def _differences(effect: Effect, call: Call, policy: ToolPolicy) -> list[str]:
+def differences(effect: Effect, call: Call, policy: ToolPolicy) -> list[str]:
     """Return the arguments in which a call differs from an effect: `["tool"]` for another tool."""
     if call.name != effect.tool:
         return ["tool"]
@@ -161,7 +161,7 @@ def _differences(effect: Effect, call: Call, policy: ToolPolicy) -> list[str]:
 
 def _fewest_differences(call: Call, missing: Sequence[Effect], policy: ToolPolicy) -> list[str]:
     """Return the arguments in which a call differs from the closest missing effect of its tool."""
-    alike = (_differences(effect, call, policy) for effect in missing if effect.tool == call.name)
+    alike = (differences(effect, call, policy) for effect in missing if effect.tool == call.name)
     return min(alike, key=len, default=[])
 
 
@@ -170,7 +170,7 @@ def match_calls(
 ) -> dict[int, int]:
     """Match as many effects to calls as possible, by their indexes. One may fit several."""
     fits = [
-        [index for index, call in enumerate(made) if not _differences(effect, call, policy)]
+        [index for index, call in enumerate(made) if not differences(effect, call, policy)]
         for effect in expected
     ]
     effect_of: dict[int, int] = {}
@@ -205,13 +205,13 @@ def _describe_writes(wrong: Sequence[Call], missing: Sequence[Effect], policy: T
     faults, missing = [], list(missing)
     for call in wrong[:_MOST_FAULTS]:
         if alike := [effect for effect in missing if effect.tool == call.name]:
-            effect = min(alike, key=lambda effect: len(_differences(effect, call, policy)))
+            effect = min(alike, key=lambda effect: len(differences(effect, call, policy)))
             missing.remove(effect)
             defaults = call.defaults or {}
             actual, expected = defaults | (call.args or {}), defaults | (effect.args or {})
             changes = (
                 f"{name} {quote(actual.get(name))}, not {quote(expected.get(name))}"
-                for name in _differences(effect, call, policy)
+                for name in differences(effect, call, policy)
             )
             faults.append(f"different write: {call.name} has {' and '.join(changes)}")
         else:
@@ -262,7 +262,7 @@ def _reworded_prose(
             if each.tool == call.name and not each.error
             if canonical_json(significant_args(each.args, call.defaults or {}, ignored)) == key
         ]
-        written = [effect.args for effect in expected if not _differences(effect, call, policy)]
+        written = [effect.args for effect in expected if not differences(effect, call, policy)]
         for name in ignored:
             texts = [text for args in written if (text := _text_at(args, name))]
             texts = texts or [text for args in recorded if (text := _text_at(args, name))]

@@ -21,19 +21,19 @@ from casewright.limits import MAX_DOCUMENT_BYTES
 _OWN_KEYS = ("format", "expect")
 #: Files that may be mistaken for a suite: their keys, what they are, and what to do with them.
 _OTHER_FILES = (
-    ({"suite_name", "summary"}, "a report", Advice("it is for `casewright gate`")),
-    ({"run", "trials"}, "a report", Advice("it is for `casewright gate`")),
+    ({"suite_name", "summary"}, "a report", Advice(Advice("it is for `casewright gate`"))),
+    ({"run", "trials"}, "a report", Advice(Advice("it is for `casewright gate`"))),
     ({"baseline_of"}, "a baseline", Advice("it is for {}", baseline=...)),
     (
         {"suite", "record_hash"},
         "an approved version",
         Advice("name it as NAME@VERSION, with {}", store="DIR"),
     ),
-    ({"samples"}, "samples", "it is for `casewright evaluate SUITE FILE`"),
-    ({"variant", "trials"}, "samples", "it is for `casewright evaluate SUITE FILE`"),
-    ({"case_id", "output"}, "samples", "it is for `casewright evaluate SUITE FILE`"),
-    ({"application_name", "spans"}, "a trace", "it is for `casewright suite from-traces`"),
-    ({"feedback"}, "feedback", "it is for `casewright suite from-feedback`"),
+    ({"samples"}, "samples", Advice("it is for `casewright evaluate SUITE FILE`")),
+    ({"variant", "trials"}, "samples", Advice("it is for `casewright evaluate SUITE FILE`")),
+    ({"case_id", "output"}, "samples", Advice("it is for `casewright evaluate SUITE FILE`")),
+    ({"application_name", "spans"}, "a trace", Advice("it is for `casewright suite from-traces`")),
+    ({"feedback"}, "feedback", Advice("it is for `casewright suite from-feedback`")),
 )
 #: The start of a version's record: ours, or one that AgenticLens wrote.
 _VERSION_START = re.compile(rb'\n  "(record_hash|content_sha256)": "')

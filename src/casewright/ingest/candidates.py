@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from casewright.cases.edits import free_id, remove_cases
+from casewright.cases.identity import fingerprint, is_same_case
 from casewright.cases.recordings import CapturedCase
 from casewright.core import Case, Suite, Trace
 from casewright.errors import CasewrightError, Problem
@@ -16,11 +19,18 @@ from casewright.formats.case_files.reading import unknown_names
 from casewright.formats.feedback import read_feedback
 from casewright.formats.tables.options import ImportOptions
 from casewright.ingest import from_feedback
-from casewright.ingest.add_cases import Added, Destination, add_cases, target_suite
+from casewright.ingest.add_cases import (
+    Added,
+    Destination,
+    add_cases,
+    masked_capture,
+    masker_at,
+    target_suite,
+)
 from casewright.ingest.conversion_log import ConversionLog
 from casewright.ingest.convert_files import runs_in
 from casewright.ingest.from_traces import Converter
-from casewright.ingest.import_file import read_cases
+from casewright.ingest.import_file import read_good_rows
 from casewright.ingest.trace_case import TraceOptions
 from casewright.traces.sampling import TraceFilter, rating_of
 from casewright.traces.sessions import TracedRun, turns_of
@@ -29,6 +39,8 @@ TABLES = (".csv", ".tsv", ".xlsx")
 RECORDS = (".json", ".jsonl", ".ndjson")
 _FEEDBACK = re.compile(rb'"feedback_id"\s*:')
 _ORDER = {"negative": 0, None: 1, "positive": 2}
+#: What becomes of a candidate whose id another case has.
+Settlement = Literal["both", "replace", "skip"]
 
 
 class Candidate(NamedTuple):
@@ -49,7 +61,7 @@ class Candidate(NamedTuple):
 class Candidates:
     paths: list[Path]
     traces: TraceOptions
-    tables: ImportOptions
+    tables: Mapping[Path, ImportOptions]
     #: Negative feedback first.
     candidates: list[Candidate] = field(default_factory=list)
     #: Why each other record gave no case, and how the files were read.
@@ -58,57 +70,89 @@ class Candidates:
     problems: list[Problem] = field(default_factory=list)
     #: Facts in the traces' metadata, which could become `params`.
     trace_keys: list[str] = field(default_factory=list)
-    #: Tables' columns that someone has explained, or has yet to, and workbooks' sheets.
-    columns: list[str] = field(default_factory=list)
-    sheets: list[str] = field(default_factory=list)
+    #: The rows of tables that were left out, since they cannot be read.
+    bad_rows: list[Problem] = field(default_factory=list)
+    #: For each table, the columns that someone has explained or has yet to, and its sheets.
+    columns: dict[Path, list[str]] = field(default_factory=dict)
+    sheets: dict[Path, list[str]] = field(default_factory=dict)
+
+    def clashes(self, chosen: Collection[int], destination: Destination) -> dict[int, Case]:
+        """For each chosen candidate whose id is another case's in the suite, return that case."""
+        suite = target_suite(destination)
+        present = {case.id: case for case in suite.cases}
+        masker = masker_at(replace(destination, dry_run=True), suite)
+        return {
+            number: old
+            for number, capture in self._picked(chosen, suite).items()
+            if (old := present.get(capture.case.id))
+            and not is_same_case(old, capture.case)
+            and not is_same_case(old, masked_capture(capture, masker, suite)[0])
+        }
 
     def save(
-        self, chosen: Collection[int], destination: Destination, like: Suite | None = None
+        self,
+        chosen: Collection[int],
+        destination: Destination,
+        like: Suite | None = None,
+        settled: Mapping[int, Settlement] | None = None,
     ) -> Added:
-        """Mask and add the candidates with these indexes. A new suite has `like`'s settings."""
+        """Mask and add the candidates with these indexes. A new suite has `like`'s settings.
+
+        `settled` says what becomes of each of their `clashes`. Two candidates with one id are
+        both kept, unless they are the same.
+        """
+        target, settled = like or target_suite(destination), settled or {}
+        picked = self._picked([n for n in chosen if settled.get(n) != "skip"], target)
+        if not picked:
+            raise CasewrightError("no conversation was chosen", "tick at least one")
+        taken = {case.id for case in target.cases} | {each.case.id for each in picked.values()}
+        replaced, first = set(), dict[str, Case]()
+        for number, capture in picked.items():
+            case = capture.case
+            is_twin = fingerprint(first.setdefault(case.id, case)) != fingerprint(case)
+            if is_twin or settled.get(number) == "both":
+                taken.add(id := free_id(case.id, taken))
+                picked[number] = capture._replace(case=case.replace(id=id))
+            elif settled.get(number) == "replace":
+                replaced.add(case.id)
+        return add_cases(
+            picked.values(),
+            destination,
+            # Masking can make a correction and the answer that it corrects read the same.
+            finish=from_feedback.flag_if_rejected_passes,
+            settings=like.settings() if like else {},
+            make_room=partial(remove_cases, ids=sorted(replaced)) if replaced else None,
+        )
+
+    def _picked(self, chosen: Collection[int], target: Suite) -> dict[int, CapturedCase]:
         candidates = self.candidates
-        target = like or target_suite(destination)
         # A judge or rules for tools change the checks, so the files are converted again.
         if target.judge or target.tools.to_data():
             options = replace(self.traces, judged=bool(target.judge), suite_tools=target.tools)
             candidates = read_inbox(self.paths, options, self.tables).candidates
             if [c.case.id for c in candidates] != [c.case.id for c in self.candidates]:
                 candidates = self.candidates
-        if not (picked := [c.capture for n, c in enumerate(candidates) if n in chosen]):
-            raise CasewrightError("no conversation was chosen", "tick at least one")
-        settings = like.settings() if like else {}
-        # Masking can make a correction and the answer that it corrects read the same.
-        return add_cases(
-            picked, destination, finish=from_feedback.flag_if_rejected_passes, settings=settings
-        )
+        return {number: candidates[number].capture for number in sorted(chosen)}
 
 
-def read_inbox(paths: Sequence[Path], traces: TraceOptions, tables: ImportOptions) -> Candidates:
+def read_inbox(
+    paths: Sequence[Path], traces: TraceOptions, tables: Mapping[Path, ImportOptions]
+) -> Candidates:
     """Read files of any supported kind as candidates. No file can name code or another file."""
     inbox, log = Candidates(list(paths), traces, tables), ConversionLog()
     runs: list[TracedRun] = []
     records = []
     made: list[CapturedCase] = []
-    explained = {*tables.map, *tables.ignore}
     for path in paths:
-        is_read = True
         try:
             if path.suffix.lower() in TABLES:
-                cases, notes = read_cases(path, tables)
-                made += (CapturedCase(case, []) for case in cases)
-                inbox.notes += (Problem(note, file=str(path)) for note in notes)
+                made += (CapturedCase(case, []) for case in _read_table(path, inbox))
             elif _is_feedback(path):
                 records += read_feedback(path)
             else:
                 runs += _read_runs(path, inbox)
         except CasewrightError as error:
             inbox.problems += error.problems
-            is_read = False
-        if path.suffix.lower() in TABLES:
-            with suppress(CasewrightError):
-                columns, sheets = unknown_names(path, tables)
-                inbox.columns += (c for c in columns if not is_read or c in explained)
-                inbox.sheets += sheets
     made += from_feedback.convert_feedback(
         records, (run.trace for run in runs), True, log, traces.judged
     )
@@ -127,6 +171,19 @@ def read_inbox(paths: Sequence[Path], traces: TraceOptions, tables: ImportOption
     inbox.notes += log.reasons()
     inbox.trace_keys = sorted({key for run in runs for key in run.trace.metadata})
     return inbox
+
+
+def _read_table(path: Path, inbox: Candidates) -> list[Case]:
+    options = inbox.tables.get(path) or ImportOptions()
+    with suppress(CasewrightError):
+        inbox.columns[path], inbox.sheets[path] = unknown_names(path, options)
+    imported, bad_rows = read_good_rows(path, options)
+    # Another tool's table has titles of its own, which need no explaining.
+    explained = {*options.map, *options.ignore}
+    inbox.columns[path] = [name for name in inbox.columns.get(path, ()) if name in explained]
+    inbox.bad_rows += bad_rows
+    inbox.notes += imported.remarks
+    return imported.cases
 
 
 def _is_feedback(path: Path) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from casewright import stored_advice
+from casewright.cases.edits import free_id
 from casewright.cases.move import losses_in
 from casewright.cases.overrides import with_suite_prohibitions
 from casewright.cases.weakening import require_as_strong
@@ -73,7 +74,7 @@ def import_file(
         cases = [with_suite_prohibitions(suite, case) for case in imported.cases]
         home = imported.rules and Suite.from_data({"name": "source"} | imported.rules)
         if home and (losses := list(losses_in(cases, home, suite))):
-            hint = "make the suites agree, or use `casewright suite move-case`"
+            hint = Advice("make the suites agree, or use `casewright suite move-case`")
             raise CasewrightError(Problem(loss, hint, str(destination.into)) for loss in losses)
         added = add_cases(cases, destination)
     else:
@@ -134,10 +135,13 @@ def import_suite(
     return Suite(**{"name": stem_of(path)} | settings | chosen, cases=cases)
 
 
-def read_cases(path: Path, options: ImportOptions) -> tuple[list[Case], list[str]]:
-    """Return the cases, and the remarks on the reading as text."""
-    imported = read_file(path, options)
-    return imported.cases, [_remark_text(remark) for remark in imported.remarks]
+def read_good_rows(path: Path, options: ImportOptions) -> tuple[Imported, list[Problem]]:
+    """Read a table without its bad rows, and return their problems too.
+
+    A row that repeats an id gets a number after it. A problem of the whole file is still raised.
+    """
+    bad_rows: list[Problem] = []
+    return read_file(path, options, bad_rows=bad_rows), bad_rows
 
 
 def _remark_text(remark: Problem) -> str:
@@ -151,33 +155,57 @@ def read_file(
     registry: CheckRegistry | None = None,
     shared: dict[str, Any] | None = None,
     checks: OwnChecks = no_own_checks,
+    bad_rows: list[Problem] | None = None,
 ) -> Imported:
-    """Read the cases for a suite that has this `registry` of checks and this `shared` expect."""
+    """Read the cases for a suite that has this `registry` of checks and this `shared` expect.
+
+    With `bad_rows`, the problems of a table's single rows go there, and those rows are left out.
+    """
     try:
         reading = read_drafts(path, options, checks)
     except CasewrightError as error:
         raise _in_file(path, error.problems) from None
     drafts = reading.drafts
     problems = [problem for problem in reading.problems if problem.code not in _REMARKS]
+    if bad_rows is not None:
+        reading.notes += _number_repeated_ids(drafts)
     repeats = give_ids([draft.data for draft in drafts])
     problems += _problems_across_fields(drafts, registry or CheckRegistry(), shared or {})
-    cases = []
+    read: list[tuple[RowDraft, Case]] = []
     for draft in drafts:
         source = {"kind": "imported", "file": name_of(path), "row": draft.row}
         try:
-            cases.append(Case.from_data({"source": source} | draft.data))
+            read.append((draft, Case.from_data({"source": source} | draft.data)))
         except CasewrightError as error:
             problems += map(draft.locate, error.problems)
-    if problems or not cases:
+    lines, header = {problem.line for problem in problems}, reading.header_line
+    if bad_rows is not None and problems and header and lines.isdisjoint((None, header)):
+        bad_rows += _in_file(path, problems).problems
+        read = [each for each in read if each[0].locate(Problem("")).line not in lines]
+        problems = []
+    cases = [case for _, case in read]
+    if problems or not (cases or bad_rows):
         raise _in_file(path, problems or [Problem("the file holds no cases")])
     if repeats:
         reading.notes.append(
             f"kept {count(repeats, 'row')} with the same input as an earlier one; "
             + stored_advice.LIST_DUPLICATES
         )
-    remarks = [*map(Problem, reading.notes), *reading.problems]
+    remarks = [*map(Problem, reading.notes), *(p for p in reading.problems if p.code in _REMARKS)]
     placed = [remark._replace(file=remark.file or str(path)) for remark in remarks]
     return Imported(cases, placed, reading.foreign, reading.rules)
+
+
+def _number_repeated_ids(drafts: list[RowDraft]) -> list[str]:
+    named = [draft.data for draft in drafts if isinstance(draft.data.get("id"), str)]
+    taken, seen, repeats = {data["id"].strip() for data in named}, set(), 0
+    for data in named:
+        if (id := data["id"].strip()) in seen:
+            data["id"] = free_id(id, taken)
+            taken.add(data["id"])
+            repeats += 1
+        seen.add(id)
+    return [f"kept {count(repeats, 'row')} with the id of an earlier one"] if repeats else []
 
 
 def _in_file(path: Path, problems: list[Problem]) -> CasewrightError:

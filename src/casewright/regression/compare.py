@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,6 +57,19 @@ def compare_reports(
     return comparison_of(old, new, allowed, gating=gating or new.run.baseline is not None)
 
 
+class UnfitBaseline(CasewrightError):
+    """The baseline says nothing of the run that was to be held to it."""
+
+
+def require_fitting(baseline: Report, suite: str, run: RunInfo, ids: Collection[str]) -> None:
+    """Raise `UnfitBaseline` unless a run of the cases `ids` can be held to `baseline`."""
+    try:
+        require_comparable(baseline, suite, run, ids)
+        require_a_pass(baseline)
+    except CasewrightError as error:
+        raise UnfitBaseline(error.problems) from None
+
+
 @dataclass(frozen=True)
 class Baseline:
     report: Report
@@ -90,8 +103,7 @@ class Baseline:
     ) -> RunInfo:
         """Return `run` with this baseline. One that does not fit is refused before any trial."""
         # A run of new cases alone is still of the baseline's suite.
-        require_comparable(self.report, suite.name, run, {case.id for case in suite.cases})
-        require_a_pass(self.report)
+        require_fitting(self.report, suite.name, run, {case.id for case in suite.cases})
         if run.rerun_of:
             message = f"these are only the cases that went wrong in {run.rerun_of!r}"
             raise CasewrightError(message, "only a whole run can be held to a baseline")

@@ -158,7 +158,7 @@ def _doubts(
     if cases := ids["missing"]:
         yield (
             f"{count(len(cases), 'case')} of the baseline did not run: {some(cases)}. "
-            "If that is meant, pass --allow-removed or make a new baseline."
+            + stored_advice.REMOVAL_IS_MEANT
         )
     if not any(map(binding_trials, new.by_case().values())):
         yield f"{ALL_QUARANTINED.capitalize()}."
@@ -170,7 +170,7 @@ def _remedy(new: Report) -> str:
         what = "samples of each case" if new.run.kind == "evaluate" else "repetitions"
         return f"More {what}, on both sides, would settle it."
     if len(new.trials) - len(new.planned_trials) >= budget:
-        return "A higher --max-extra-trials would settle it."
+        return stored_advice.MORE_EXTRA_TRIALS
     return "More repetitions, in the baseline above all, would settle it."
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from casewright.core import Suite
 from casewright.core.report import Report
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.atomic import write_text
 from casewright.files.text import PathLike
 from casewright.formats.kinds import OutputKind
@@ -86,7 +86,9 @@ class Outputs:
                 require_replaceable(path, KINDS[name])
             except CasewrightError as error:
                 problems += error.problems
-            taken.setdefault(_identity(path), f"--{name} already writes to this file")
+            taken.setdefault(
+                _identity(path), Advice("{} already writes to this file", **{name: ...})
+            )
         if problems:
             raise CasewrightError(problems)
 
@@ -120,6 +122,13 @@ class Outputs:
                 problems.append(Problem(message, "this is a bug; please report it", str(path)))
         if problems:
             raise CasewrightError(problems)
+
+
+def masked_page(report: Report, history: RunStore, suite: Suite | None = None) -> str:
+    """Return the HTML report of a run, masked as `save_report` masks it."""
+    from casewright.suites.masking_policy import policy_for
+
+    return _render("html", policy_for(report, suite=suite).mask_report(report), history, True)
 
 
 def _identity(path: Path) -> str:

@@ -41,7 +41,10 @@ class DifferenceRow(NamedTuple):
 
 def figures(report: Report) -> Iterator[Figure]:
     summary = report.summary
-    if summary.total:
+    if unfinished := trials_not_run(report):
+        passed = f"{summary.passed:,} of {summary.total + unfinished:,}"
+        yield Figure("Trials passed", passed, f"{unfinished:,} did not finish")
+    elif summary.total:
         errors = f", {count(summary.errors, 'error')}" if summary.errors else ""
         passed = f"{summary.passed:,} of {count(summary.total, 'trial')}{errors}"
         yield Figure("Pass rate", percent(summary.pass_rate), passed)
@@ -61,6 +64,11 @@ def figures(report: Report) -> Iterator[Figure]:
     if summary.extra_trials:
         price = f"{dollars(summary.extra_cost_usd)}, " if summary.extra_cost_usd else ""
         yield Figure("Extra trials", f"{summary.extra_trials:,}", f"{price}not in the pass rate")
+
+
+def trials_not_run(report: Report) -> int:
+    """Count the planned trials that an unfinished run lacks."""
+    return 0 if report.complete else max(0, (report.run.planned or 0) - len(report.planned_trials))
 
 
 def coverage(measure: Measure) -> str:

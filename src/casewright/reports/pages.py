@@ -43,6 +43,7 @@ def environment(*loaders: BaseLoader) -> Environment:
         lstrip_blocks=True,
     )
     pages.filters.update(
+        advice=str,  # The studio rewords it.
         arguments=_arguments,
         causes=wording.causes_of,
         counted=count,

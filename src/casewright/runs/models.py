@@ -18,12 +18,11 @@ from casewright.llm import Budget, ChatModel, ReplyCache
 from casewright.llm.pacing import RateLimiter
 from casewright.runner.jobs import may_leave_script
 from casewright.scoring.case_scorer import is_runnable
+from casewright.stored_advice import NAME_A_SIMULATOR
 from casewright.suites.masked_models import open_masked_model
 from casewright.suites.validate import catalogue_of
 
 Choice = str | dict[str, Any] | ModelSpec
-
-_NAME_A_SIMULATOR = "add `simulator: openai:gpt-4o-mini` to the suite, or name a model as its judge"
 
 
 class ModelOptions(TypedDict, total=False):
@@ -111,7 +110,7 @@ def simulator_for(
     with problems_under("simulator"):
         chosen = spec or (suite and (suite.simulator or suite.judge))
         if not chosen or ModelSpec.of(chosen).is_local:
-            raise CasewrightError("there is no model that can play a user", _NAME_A_SIMULATOR)
+            raise CasewrightError("there is no model that can play a user", NAME_A_SIMULATOR)
         return open_masked_model(
             chosen, suite.masking if suite else None, budget=budget, offline=offline
         )
@@ -139,7 +138,7 @@ def _unmet(suite: Suite, needs: _ModelNeeds, simulating: bool) -> Iterator[Probl
     simulated = needs.simulated
     if simulating and simulated and not suite.simulator and (judge is None or judge.is_local):
         message = f"`simulate` needs a model to play the user (in {some(simulated, 3)})"
-        yield Problem(message, _NAME_A_SIMULATOR)
+        yield Problem(message, NAME_A_SIMULATOR)
 
 
 class _ModelNeeds(NamedTuple):

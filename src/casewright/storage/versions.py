@@ -7,6 +7,7 @@ should pin the hash that it expects.
 from __future__ import annotations
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +24,9 @@ from casewright.formats.versions import is_foreign_version, read_foreign_version
 from casewright.storage.snapshots import FOLDER_NAME, SnapshotFolder
 
 _SEGMENT = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
-_REFERENCE = re.compile(rf"({_SEGMENT})@({_SEGMENT})(?:#(.*))?")
+_NAME = r"[^\W_](?:[\w.-]|[^\x00-\x7f\s]){0,99}"
+_MOST_NAME_BYTES = 200
+_REFERENCE = re.compile(rf"({_NAME})@({_SEGMENT})(?:#(.*))?")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
@@ -50,7 +53,7 @@ def is_reference(text: str) -> bool:
     return _REFERENCE.fullmatch(text) is not None
 
 
-def _natural_order(version: str) -> list[tuple[int, str]]:
+def natural_order(version: str) -> list[tuple[int, str]]:
     return [(int(p), "") if p.isdigit() else (-1, p) for p in re.findall(r"\d+|\D+", version)]
 
 
@@ -71,7 +74,7 @@ class VersionFiles:
 
     def versions(self, name: str) -> list[str]:
         """Return a suite's versions, oldest first. Digits are compared as numbers."""
-        return sorted((path.stem for path in (self.root / name).glob("*.json")), key=_natural_order)
+        return sorted((path.stem for path in (self.root / name).glob("*.json")), key=natural_order)
 
     def read(self, reference: Reference, text: str | None = None) -> Version:
         """Read and check a version. `text` stands in for that of its file."""
@@ -141,19 +144,31 @@ class VersionFiles:
 
     def require_usable(self, name: str, version: str) -> None:
         """Refuse names that would not work as paths on every system."""
-        _require_segment("suite name", name, self.names())
-        _require_segment("version", version, self.versions(name))
+        _require_segment("suite name", name, self.names(), _is_name(name))
+        is_version = bool(re.fullmatch(_SEGMENT, version))
+        _require_segment("version", version, self.versions(name), is_version)
         if name.lower() == FOLDER_NAME:
             raise CasewrightError(f"the suite name {name!r} is reserved")
 
 
-def _require_segment(noun: str, text: str, existing: list[str]) -> None:
-    if not re.fullmatch(_SEGMENT, text) or text.endswith("."):
+def _is_name(text: str) -> bool:
+    """Whether a name has only letters, marks and digits of any script, besides `._-`."""
+    return (
+        bool(re.fullmatch(_NAME, text))
+        and all(each in "._-" or unicodedata.category(each)[0] in "LMN" for each in text)
+        # Some file systems take both spellings of `ü` for one name.
+        and unicodedata.is_normalized("NFC", text)
+        and len(text.encode()) <= _MOST_NAME_BYTES
+    )
+
+
+def _require_segment(noun: str, text: str, existing: list[str], is_valid: bool) -> None:
+    if not is_valid or text.endswith("."):
         hint = "use letters, digits, '.', '_' and '-', and begin with a letter or digit"
         raise CasewrightError(f"the {noun} {text!r} cannot be stored", hint)
     if _WINDOWS_DEVICE.fullmatch(text):
         raise CasewrightError(f"the {noun} {text!r} cannot be a file name on Windows")
     for other in existing:
-        if other != text and other.lower() == text.lower():
+        if other != text and other.casefold() == text.casefold():
             message = f"the {noun} {text!r} differs from the stored {other!r} only in letter case"
             raise VersionError(message, "they would be one file on Windows and macOS")

@@ -22,12 +22,13 @@ from casewright.errors import CasewrightError, Problem
 from casewright.files.json_text import as_text
 from casewright.reports import pages as shared
 from casewright.reports.run_view import MARK_NAMES
-from casewright.studio import wording
+from casewright.studio import messages, wording
 from casewright.studio.case_index import RESULTS
 from casewright.studio.forms.case import DETAILS, PARAMS, QUESTION
 from casewright.studio.forms.fields import ABSENT
 from casewright.studio.guards import Access, Guards
 from casewright.studio.pages import (
+    accepting,
     audit,
     chat,
     editor,
@@ -37,6 +38,7 @@ from casewright.studio.pages import (
     results,
     review,
     runs,
+    settings,
     uploads,
     versions,
 )
@@ -45,7 +47,21 @@ from casewright.studio.web import BrokenSuite, Handler, NotFound, PageRequest, i
 from casewright.suites.answers import expected_answer
 from casewright.suites.masked_edit import whole_hash
 
-PAGES = (explorer, editor, review, versions, uploads, chat, generate, jobs, runs, results, audit)
+PAGES = (
+    explorer,
+    editor,
+    review,
+    versions,
+    uploads,
+    chat,
+    generate,
+    jobs,
+    runs,
+    results,
+    audit,
+    settings,
+    accepting,
+)
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _MOST_PROBLEMS = 100
 
@@ -63,7 +79,8 @@ def create_app(studio: Studio, access: Access) -> ASGIApp:
                     return _refusal(error, 413)
                 except ClientDisconnect:
                     return Response(status_code=400)
-            return await run_in_threadpool(_respond, handler, request, method)
+            with messages.naming_cases(request.case_name):
+                return await run_in_threadpool(_respond, handler, request, method)
 
         return Route(f"{access.prefix}/{path}", endpoint, methods=[method])
 
@@ -85,6 +102,7 @@ def _environment() -> Environment:
     pages = shared.environment(PackageLoader("casewright.studio"))
     pages.auto_reload = False
     pages.filters.update(
+        advice=messages.reworded,
         ago=wording.ago,
         as_text=as_text,
         by_agent=wording.by_agent,
@@ -105,9 +123,10 @@ def _environment() -> Environment:
     pages.globals.update(
         ABSENT=ABSENT,
         DETAILS=DETAILS,
+        FAULTS=wording.FAULTS,
         GAPS=KIND_LABELS,
         MARKS=MARK_NAMES,
-        OPTIONS=wording.OPTION_LABELS,
+        OPTIONS=messages.OPTION_LABELS,
         PARAMS=PARAMS,
         QUESTION=QUESTION,
         TASKS=wording.TASKS,

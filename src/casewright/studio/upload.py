@@ -22,7 +22,9 @@ class Upload:
         self._folder = TemporaryDirectory(prefix="casewright-upload-")
         self.files: list[Path] = []
         self._sent_as: dict[Path, str] = {}
-        self.traces, self.tables = TraceOptions(), ImportOptions()
+        self.traces, self.tables = TraceOptions(), dict[Path, ImportOptions]()
+        #: Choices that wait for their clashes to be settled, which may be too long for an address.
+        self.choices: list[set[int]] = []
         self.lock = threading.Lock()
         #: A choice is a set of positions, which mean something only in one reading of the files.
         self.reading = 0

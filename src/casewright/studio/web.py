@@ -19,6 +19,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from casewright.core import Case, Suite
 from casewright.errors import CasewrightError, Problem
+from casewright.reports.text import one_line
 from casewright.studio.case_index import CaseIndex
 from casewright.studio.forms.fields import Tree, text_in, tree_of
 from casewright.studio.state import Studio
@@ -79,6 +80,8 @@ class PageRequest:
     form: ImmutableMultiDict[str, str] = field(default_factory=ImmutableMultiDict)
     #: Only for a file that is being uploaded.
     body: bytes = b""
+    #: The suite of the page that is being rendered.
+    shown: FoundSuite | None = None
 
     def get(self, name: str) -> str:
         return self.form.get(name) or self.query.get(name) or ""
@@ -167,6 +170,12 @@ class PageRequest:
         rows = self.studio.index(found).by_id if found else {}
         return lambda id: name_of(rows[id].case) if id in rows else id
 
+    def case_name(self, id: str) -> str | None:
+        """Return the name of a case of the suite that the request is about, if it has that id."""
+        found = self.shown or self.lookup(self.get("suite"))
+        row = self.studio.index(found).by_id.get(id) if found and found.suite else None
+        return one_line(name_of(row.case), 60) if row else None
+
     def url(self, path: str, /, **query: Any) -> str:
         given = {name: value for name, value in query.items() if value not in (None, "")}
         return f"{self.prefix}/{path}" + (f"?{urlencode(given, True, '/')}" if given else "")
@@ -181,7 +190,7 @@ class PageRequest:
 
     def render(self, template: str, /, **values: Any) -> str:
         """Render a template. Its `found` is by default the suite that the address names."""
-        found = values.setdefault("found", self.lookup(self.get("suite")))
+        found = self.shown = values.setdefault("found", self.lookup(self.get("suite")))
         here = partial(self.url, suite=found and found.key)
         helpers = {"request": self, "url": self.url, "here": here, "studio": self.studio, "tab": ""}
         return self.pages.get_template(template).render(helpers | values)

@@ -10,15 +10,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from casewright import stored_advice
 from casewright.cases.diff import FieldChange, diff_suites
 from casewright.core import Call, Case, Snapshot, Suite
 from casewright.core.base import parse_time
 from casewright.core.check_definition import describe_check
-from casewright.errors import Advice, CasewrightError, DataPath, Problem, count, format_path
+from casewright.errors import CasewrightError, DataPath, Problem, count, format_path
 from casewright.files.json_text import as_text
 from casewright.privacy import Finding
 from casewright.reports.text import one_line
+from casewright.studio.messages import reworded
+from casewright.studio.messages import sentence as sentence
 from casewright.suites.workspace import FoundSuite
 
 _FIELDS = {"input": "Question", "title": "Name", "now": "Pinned date", "params": "Parameters"}
@@ -30,7 +31,21 @@ SOURCES = {
     "recorded": "Recorded in a chat",
     "generated": "Generated from a question",
 }
-TASKS = {"run": "Running", "generate": "Generating cases", "audit": "Auditing"}
+TASKS = {
+    "run": "Running",
+    "generate": "Generating cases",
+    "audit": "Auditing",
+    "accept": "Working out the new checks",
+}
+FAULTS = {
+    "exception": "raised an error",
+    "timeout": "timed out",
+    "rate_limit": "hit a rate limit",
+    "empty": "gave an empty answer",
+    "malformed": "gave a garbled answer",
+    "delay": "was slow",
+    "lost_reply": "did its work, but its answer was lost",
+}
 #: Each way to add cases: its page, its icon, its name and a line about it.
 WAYS_IN = (
     ("case/new", "pen", "Write a case", "A question, and what a good answer holds"),
@@ -38,50 +53,17 @@ WAYS_IN = (
     ("bring", "upload", "Upload conversations", "Traces, feedback or a spreadsheet"),
     ("generate", "list", "Generate from questions", "The agent answers, and you review"),
 )
-#: The options that a form offers, by its label. Advice about any other is left out.
-OPTION_LABELS = {
-    "include_output": "Expect the answers too, and not only the tool calls",
-    "keep_failed": "Keep conversations that ended in an error",
-    "repetitions": "Times to run each case",
-}
 
 
 def label_of(name: str) -> str:
     return describe_check(name).label or name.replace("_", " ").capitalize()
 
 
-def sentence(problem: Problem | str) -> str:
-    """Word a problem or a stored text as a sentence, with no advice for the command line."""
-    if isinstance(problem, str):
-        problem = Problem(problem)
-    text = str(Problem(problem.message, _in_studio(problem.hint)).worded(_as_label))
-    for advice in stored_advice.ALL:
-        instead = _in_studio(advice)
-        text = text.replace(advice, instead) if instead else text.replace(f"; {advice}", "")
-    # A name keeps its letter case.
-    is_word = re.match(r"[a-z]+[ ,:]", text)
-    if is_word:
-        text = text[0].upper() + text[1:]
-    return text if text[-1:] in ".?!" else f"{text}."
-
-
-def _in_studio(hint: str) -> str:
-    """Return a hint in the forms' words, or nothing if no form could follow it."""
-    if not isinstance(hint, Advice):
-        return hint
-    is_offered = hint.options and hint.options.keys() <= OPTION_LABELS.keys()
-    return hint.worded(_as_label) if is_offered else ""
-
-
-def _as_label(name: str, value: Any) -> str:
-    label = f"“{OPTION_LABELS.get(name) or name.replace('_', ' ')}”"
-    return f"{label} set to {value}" if type(value) in (int, str) else label
-
-
 def reason_of(text: str) -> str:
     """Reword a reason such as `contains: expected ...` with the check's label."""
-    check, colon, rest = text.partition(": ")
-    return (describe_check(check).label or check) + colon + rest
+    head, colon, rest = reworded(text).partition(": ")
+    check = re.sub(r"^turn \d+, | \(.*", "", head)
+    return head.replace(check, describe_check(check).label or check, 1) + colon + rest
 
 
 def plain(value: Any) -> str:

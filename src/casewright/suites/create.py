@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ def new_case_id(suite: Suite, text: Any) -> str:
 
 def _usable_name(name: str, taken: Iterable[str]) -> str:
     """Return `name` with hyphens for spaces. Raise if it is taken, or cannot name a version."""
-    name = "-".join(name.split())
+    name = "-".join(unicodedata.normalize("NFC", name).split())
     try:
         if not name:
             raise CasewrightError("a suite needs a name")

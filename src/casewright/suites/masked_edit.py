@@ -10,7 +10,7 @@ from casewright.cases.edits import Chosen, change_each, chosen_ids
 from casewright.cases.overrides import with_suite_prohibitions
 from casewright.cases.weakening import require_as_strong
 from casewright.core import Case, Suite, digest
-from casewright.errors import CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.text import PathLike
 from casewright.privacy import Finding
 from casewright.privacy.disarming import mask_without_disarming
@@ -52,7 +52,7 @@ def warnings_about(suite: Suite, case: Case) -> Iterator[str]:
     if case.input is None and not case.turns:
         yield f"{case.id} has no input, so the agent is given null"
     if not (suite.expectations(case) or case.approvals or any(turn.expect for turn in case.turns)):
-        hint = "give it a check with `suite update-case`"
+        hint = Advice("give it a check with `suite update-case`")
         yield f"{case.id} checks nothing, so it cannot pass; {hint}"
 
 

@@ -46,6 +46,15 @@ def starting_settings(agent: Any, folder: Path | None = None) -> dict[str, Any]:
     return _merge(project.defaults.to_data(), own.to_data())
 
 
+def models_named(folder: Path | None = None) -> list[ModelChoice]:
+    """Return every judge and simulator in the file of the project that holds `folder`."""
+    if (path := _project_file(folder or Path())) is None:
+        return []
+    project = _read(path)
+    starts = project.defaults, *project.agents.values()
+    return [model for start in starts for model in (start.judge, start.simulator) if model]
+
+
 def with_defaults(suite: Suite, folder: Path | None = None) -> Suite:
     """Give a new suite the project's defaults for whatever it does not set itself."""
     if not (defaults := starting_settings(suite.agent, folder)):

@@ -70,8 +70,7 @@ def changes(trace: Trace, *, value: list[ExpectedChange], ignore: Words | None =
     no mention. `ignore` lists tables, and columns as `table.column`.
     """
     seen = seen_changes(trace, ignore or ())
-    options = [[n for n, each in enumerate(seen) if _is_change(e, each)] for e in value]
-    pairs = _Matching(value, seen, options).best()
+    pairs = match_changes(value, seen)
     missing = [n for n in range(len(value)) if n not in pairs]
     taken = set(pairs.values())
     wrong = [each for n, each in enumerate(seen) if n not in taken]
@@ -82,6 +81,12 @@ def changes(trace: Trace, *, value: list[ExpectedChange], ignore: Words | None =
     return Verdict(
         False, reason, score, faults=(*_faults(wrong), *(f"missing {n}" for n in missing))
     )
+
+
+def match_changes(expected: list[ExpectedChange], seen: list[SeenChange]) -> dict[int, int]:
+    """Pair expected changes with those that were seen, by their indexes."""
+    options = [[n for n, each in enumerate(seen) if _is_change(e, each)] for e in expected]
+    return _Matching(expected, seen, options).best()
 
 
 def seen_changes(trace: Trace, ignore: Collection[str]) -> list[SeenChange]:

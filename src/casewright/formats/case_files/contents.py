@@ -19,6 +19,8 @@ class TableContents:
     problems: list[Problem] = field(default_factory=list)
     #: What was assumed or passed over.
     notes: list[str] = field(default_factory=list)
+    #: In a table, a problem on any other line concerns only that row.
+    header_line: int | None = None
     #: Set if the file is another tool's.
     foreign: Translation | None = None
     #: If the file is a suite of ours, its settings that decide what the cases catch.

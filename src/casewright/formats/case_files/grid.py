@@ -60,7 +60,8 @@ class Grid:
     def read(self, rows: Iterable[Row]) -> TableContents:
         header = self._header
         contents = TableContents(
-            problems=[p._replace(line=header.line) for p in self._header_problems()]
+            problems=[p._replace(line=header.line) for p in self._header_problems()],
+            header_line=header.line,
         )
         if not any(map(holds_input, self._columns.values())):
             return contents

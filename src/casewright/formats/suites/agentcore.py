@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from casewright.core import Suite
+from casewright.errors import Advice
 from casewright.files.documents import JSON_LINES_SUFFIXES, dump_document
 from casewright.formats.suites.drafting import LABELS, NewCase
 from casewright.formats.suites.nodes import Node
@@ -99,7 +100,7 @@ def _read_trajectory(case: NewCase, node: Node, mode: str | None) -> None:
     if not (listed.value and (tools := listed.texts())):
         return
     if mode is None:
-        others = "`suite import --trajectory` has other readings"
+        others = Advice("`suite import {}` has other readings", trajectory=...)
         case.note(node, f"the tools are expected in order, with others allowed between; {others}")
     if mode == "exact" and "simulate" not in case.fields:
         case.add("tool_order", node, value=tools, mode="exact")

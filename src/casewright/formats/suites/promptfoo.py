@@ -221,7 +221,7 @@ def _input_of(
     if len(names) == 1:
         return rest.pop(names[0], ""), rest
     if names:
-        choose = "to send one of them, import the file with --map VAR=input"
+        choose = Advice("to send one of them, import the file with {}", map={"VAR": "input"})
         case.note(test.node, f"the input is a map of the vars {some(list(rest))}; {choose}")
     return rest, {}
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from casewright.core.origin_file import Foreign
-from casewright.errors import CasewrightError, Problem, some
+from casewright.errors import Advice, CasewrightError, Problem, some
 from casewright.files.documents import Document, cases_file, in_file_order, read_document
 from casewright.files.json_text import as_text
 from casewright.files.matching import same
@@ -118,7 +118,7 @@ class Translation(NewFields):
             return
         check = self.options.reference
         if check is None:
-            others = "`suite import --reference` has other readings"
+            others = Advice("`suite import {}` has other readings", reference=...)
             case.note(node, f"a judge compares this with the reply, as `answer`; {others}")
         if check == "contains":
             case.add(check, node, value=texts, mode="any" if texts[1:] else None)

@@ -72,6 +72,7 @@ METADATA_FIELDS = ("domain", "split", "review_status", "reviewed_by", "review_no
 TRANSLATED_COLUMNS = (
     *("required_output_fields", "required_tool_arguments", "evaluators", "required_tool_order"),
 )
+_ASKING = ("question", "prompt", "query")
 _SYNONYMS = {
     "name": "title",
     "expected_output": "equals",
@@ -111,6 +112,16 @@ def column_named(name: str) -> Column | None:
     return _BY_FOLDED.get(fold_name(name))
 
 
+def likely_column(name: str) -> str | None:
+    """Return the name of the column that an unknown title is probably meant to be."""
+    from difflib import get_close_matches
+
+    if (folded := fold_name(name[:60])) in _ASKING:
+        return "input"
+    close = get_close_matches(folded, _BY_FOLDED, n=1, cutoff=0.75)
+    return _BY_FOLDED[close[0]].name if close else None
+
+
 def holds_input(column: Column | None) -> bool:
     """Return whether the column can hold what the agent is asked."""
     return column is not None and column.name in ("input", "turns", "case_json")
@@ -125,7 +136,8 @@ class ColumnNames:
         for theirs, ours in options.map.items():
             if not (column := column_named(ours)):
                 hint = suggest(ours, _BY_NAME) or f"to keep it as a note, use metadata.{ours}"
-                raise CasewrightError(f"--map {theirs}={ours}: there is no column {ours!r}", hint)
+                message = Advice(f"{{}}: there is no column {ours!r}", map={theirs: ours})
+                raise CasewrightError(message, hint)
             self._chosen[fold_name(theirs)] = column
 
     def knows(self, name: str) -> bool:
@@ -147,7 +159,7 @@ class ColumnNames:
 def unknown_column(name: str, noun: str = "column") -> Problem:
     name = name[:60]
     ways = "say what it is with {}, or leave it out with {}"
-    if fold_name(name) in ("question", "prompt", "query"):
+    if fold_name(name) in _ASKING:
         hint = Advice("if the agent is asked this, add {}", map={name: "input"})
     else:
         if close := suggest(name, _BY_NAME):

@@ -195,14 +195,14 @@ def _known_fault(suite: Suite, case: Case, history: RunStore) -> str:
     """Say why a failure of this case is likely to be the very fault that it is there to show."""
     if case.quarantine and case.quarantine.in_force:
         return "it is in quarantine"
-    if not _guards_an_incident(case):
+    if not guards_an_incident(case):
         return ""
     outcomes = outcomes_in(history, real_runs(history, suite.name, _RECENT_RUNS), case.id)
     was_fixed = any(outcome.status == "passed" for outcome in outcomes)
     return "" if was_fixed else "it guards an incident, and has not passed in any recent run here"
 
 
-def _guards_an_incident(case: Case) -> bool:
+def guards_an_incident(case: Case) -> bool:
     return "incident" in case.tags or bool(case.source and case.source.kind == "feedback")
 
 
@@ -270,7 +270,7 @@ def _accept_each(
             case,
             done[case.id],
             list(describe_changes(context.suite, case, done[case.id])),
-            acceptors[case.id].notes + ([_INCIDENT] if _guards_an_incident(case) else []),
+            acceptors[case.id].notes + ([_INCIDENT] if guards_an_incident(case) else []),
             frozenset(prose.called[case.id]),
         )
         for case, _ in pending

@@ -26,7 +26,9 @@ from casewright.scoring.case_scorer import CaseScorer, Evidence
 _MOST_REPLAYS = 8
 _OUR_NOTE = re.compile(r" ?Expects what the agent did in run .*")
 _EXTEND = Advice("add the reads with `casewright run` and {}, then accept that run", tools="extend")
-_FLAKY = "that is variation and not a change; `casewright suite stabilize` learns what may vary"
+_FLAKY = "that is variation and not a change; " + Advice(
+    "`casewright suite stabilize` learns what may vary"
+)
 
 
 @dataclass

@@ -16,8 +16,8 @@ from casewright.core.quoting import quote_all
 from casewright.errors import Advice, CasewrightError
 from casewright.files.json_text import as_text
 from casewright.runs.acceptance.writes import WriteReader
+from casewright.stored_advice import EDIT_THE_CHECK
 
-_BY_HAND = "if the check is wrong now, change it with `casewright suite update-case`"
 _KNOWN = Advice("if the agent's prompt gives that, say so with {}", known="VALUE")
 
 
@@ -63,7 +63,7 @@ class CaseReviser:
         used = [informing_tools(trace.seen_calls) for trace in self._traces]
         if not all(used):
             message = "the agent now calls no tool, so an agent that does nothing would pass"
-            raise CasewrightError(message, _BY_HAND)
+            raise CasewrightError(message, EDIT_THE_CHECK)
         new["looked_up"] = sorted(set().union(*used))
 
     def _scope(self, expect: dict[str, Any], turn: int | None) -> dict[str, Any]:
@@ -108,7 +108,7 @@ class CaseReviser:
             message = (
                 f"`{name}` fails, and nothing to expect follows from the run: {failure.reason}"
             )
-            raise CasewrightError(message, _BY_HAND)
+            raise CasewrightError(message, EDIT_THE_CHECK)
         if check.kind in ("output", "judged"):
             self._require_grounded(new, options, seen)
         return new
@@ -134,7 +134,9 @@ class CaseReviser:
 
 
 def critical_failure(result: CheckResult) -> CasewrightError:
-    return CasewrightError(f"the critical check `{result.name}` fails: {result.reason}", _BY_HAND)
+    return CasewrightError(
+        f"the critical check `{result.name}` fails: {result.reason}", EDIT_THE_CHECK
+    )
 
 
 def describe_changes(suite: Suite, old: Case, new: Case) -> Iterator[str]:

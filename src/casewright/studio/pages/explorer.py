@@ -28,7 +28,7 @@ def overview(request: PageRequest) -> Response:
     for found in request.suites:
         counts = found.suite and studio.index(found).count(studio.last_results.of(found.name))
         runs = studio.history.runs(found.name, limit=1) if found.suite else []
-        cards[found.key] = counts, runs[0].run if runs else None
+        cards[found.key] = counts, runs[0] if runs else None
     return request.html("explorer_overview.html", cards=cards)
 
 
@@ -106,7 +106,8 @@ def chosen_ids(request: PageRequest) -> list[str]:
     if request.get("every"):
         filters = {name: request.get(name) for name in _FILTERS}
         rows = request.index.find(filters, request.studio.last_results.of(request.suite.name))
-        ids = [row.case.id for row in rows]
+        left_out = set(request.all("except"))
+        ids = [row.case.id for row in rows if row.case.id not in left_out]
     else:
         ids = request.all("id")
     if not ids:

@@ -7,8 +7,10 @@ from typing import Any
 from starlette.responses import Response
 
 from casewright.background.job import BackgroundJob, Task
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, Problem
+from casewright.stored_advice import NAME_A_SIMULATOR
 from casewright.studio.pages.explorer import chosen_ids
+from casewright.studio.pages.runs import stored_run
 from casewright.studio.state import Activity
 from casewright.studio.web import NotFound, PageRequest, Router, done
 
@@ -45,6 +47,15 @@ def run_suite(request: PageRequest) -> Response:
     return done(go=start_run(request, []))
 
 
+@router.action("run/resume")
+def resume(request: PageRequest) -> Response:
+    run = stored_run(request).run
+    if run.complete:
+        raise CasewrightError(Problem("this run has been finished", code="stale"))
+    key = request.found.key
+    return done(go=start(request, "run", suite=key, cases=[], resume=True, name=run.name))
+
+
 @router.action("cases/run")
 def run_cases(request: PageRequest) -> Response:
     return done(go=start_run(request, chosen_ids(request)))
@@ -67,8 +78,25 @@ def watch(request: PageRequest) -> Response:
             onward = request.url("result", run=job.result, id=cases[0])
         else:
             onward = request.url("run", run=job.result)
-    found = request.lookup(key)
-    return request.html("jobs.html", job=job, state=state, key=key, onward=onward, found=found)
+    if job.task == "accept" and state == "done":
+        onward = request.url("accept", suite=key, job=request.get("job"))
+    return request.html(
+        "jobs.html",
+        job=job,
+        state=state,
+        key=key,
+        onward=onward,
+        found=request.lookup(key),
+        needs_model=any("judge" in p.options or p.hint == NAME_A_SIMULATOR for p in job.problems),
+    )
+
+
+def finished_job(request: PageRequest, task: Task) -> BackgroundJob:
+    """Return the job that the address names, which must have done `task` for its suite."""
+    job, key = _activity(request)
+    if (job.task, job.state, key) != (task, "done", request.found.key):
+        raise NotFound("there is no such page")
+    return job
 
 
 @router.page("activity")

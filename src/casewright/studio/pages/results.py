@@ -10,16 +10,26 @@ from starlette.responses import Response
 from casewright.calibration.add_label import add_label, can_label, label_id
 from casewright.calibration.labels import load_labels
 from casewright.cases.script import slug
-from casewright.core import Case, Trial
+from casewright.core import Case, Suite, Trial
 from casewright.core.report import Report
-from casewright.errors import CasewrightError
+from casewright.errors import CasewrightError, Problem
 from casewright.reports.run_view import WORST_FIRST, CaseView, view_case
+from casewright.runs.acceptance.differences import (
+    NO_VALUE,
+    compare_rows,
+    compare_writes,
+    marked_words,
+)
+from casewright.runs.acceptance.refused_calls import RefusedCall, answer_call, refused_calls
 from casewright.storage.case_results import current_name, runs_of_case, trials_of_case
 from casewright.storage.history import StoredRun
+from casewright.studio.edits import edited
+from casewright.studio.pages.jobs import start
 from casewright.studio.pages.runs import open_run, stored_run
 from casewright.studio.web import NotFound, PageRequest, Router, done
-from casewright.studio.wording import label_of, masked_note
+from casewright.studio.wording import label_of, sentence
 from casewright.suites.answers import ANSWER_CHECKS, accept_answer, why_not_acceptable
+from casewright.suites.masked_edit import whole_hash
 from casewright.suites.workspace import FoundSuite
 
 router = Router()
@@ -64,15 +74,27 @@ def result_page(request: PageRequest) -> Response:
     result = _result(request)
     trial, home, case = result.trial, result.home, result.case
     suite = home.suite if home else None
+    comparable = suite and case and trial.input_hash == suite.input_hash(case)
+    writes, rows, refused = [], [], []
+    if suite and case and trial.trace:
+        refused = refused_calls(suite, case, trial)
+        if comparable:
+            writes = compare_writes(suite, case, trial.trace)
+            rows = compare_rows(suite, case, trial.trace)
     return request.html(
         "results.html",
+        writes=writes,
+        rows=rows,
+        refused=refused,
+        marked_words=marked_words,
+        NO_VALUE=NO_VALUE,
         result=result,
         trial=trial,
         found=home,
         checks=sorted(enumerate(trial.checks), key=lambda c: WORST_FIRST.index(c[1].status)),
         case=case,
         view=_view_of(request, result),
-        comparable=suite and case and trial.input_hash == suite.input_hash(case),
+        comparable=comparable,
         case_hash=suite.case_hash(case) if suite and case else None,
         runs=runs_of_case(request.studio.history, suite.name, case.id, 12)
         if suite and case
@@ -106,22 +128,55 @@ def _opinions(result: ShownResult) -> dict[int, bool | None]:
     }
 
 
+def _editable(request: PageRequest, result: ShownResult) -> tuple[Path, Suite, Case]:
+    """Return where the result's case is, if it can be edited and is as the page showed it."""
+    home, case = result.home, result.case
+    if not (home and home.suite and case) or home.read_only:
+        raise CasewrightError("this case is no longer in a suite that can be edited")
+    if whole_hash(case) != request.get("seen"):
+        raise CasewrightError(Problem("the case has changed since it was shown", code="stale"))
+    return home.path, home.suite, case
+
+
 @router.action("result/accept")
 def accept(request: PageRequest) -> Response:
     result = _result(request)
-    if not (result.home and result.case) or result.home.read_only:
-        raise CasewrightError("this case is no longer in a suite that can be edited")
-    _, findings = accept_answer(
-        result.home.path,
-        result.case.id,
-        result.trial,
-        request.number("turn"),
-        seen=request.get("seen"),
-    )
-    failed = (c.name for c in result.trial.checks if c.status == "failed")
+    path, _, case = _editable(request, result)
+    turn, seen = request.number("turn"), request.get("seen")
+    edit, findings = accept_answer(path, case.id, result.trial, turn, seen=seen)
+    after = edit.after.case(case.id)
+    kept = {
+        *edit.after.expectations(after),
+        *(name for each in after.turns for name in each.expect),
+    }
+    failed = (c.name for c in result.trial.checks if c.status == "failed" and c.name in kept)
     others = ", ".join(dict.fromkeys(label_of(n) for n in failed if n not in ANSWER_CHECKS))
-    notes = [f"These checks failed too, and are as they were: {others}."] if others else []
-    return done("This is now the expected answer", notes=[*notes, *masked_note(findings)])
+    notes = [f"These checks failed too, and the case still has them: {others}."] if others else []
+    return edited(request, "This is now the expected answer", edit, findings, notes=notes)
+
+
+def _refused_call(request: PageRequest) -> tuple[Path, Case, RefusedCall]:
+    result = _result(request)
+    path, suite, case = _editable(request, result)
+    refused = refused_calls(suite, case, result.trial)
+    if (number := request.number("call")) >= len(refused):
+        raise NotFound("the trial has no such call")
+    return path, case, refused[number]
+
+
+@router.action("result/stub")
+def add_stub(request: PageRequest) -> Response:
+    path, case, refused = _refused_call(request)
+    made = answer_call(path, case.id, refused, request.text("result"))
+    notes = ["Run the case again to see what the agent does with it.", *map(sentence, made.notes)]
+    return edited(request, "The call has an answer now", made.edit, made.findings, notes=notes)
+
+
+@router.action("result/extend")
+def extend(request: PageRequest) -> Response:
+    path, case, refused = _refused_call(request)
+    options = {"cases": [case.id], "tools": "extend", "reads": [refused.call.name]}
+    return done(go=start(request, "run", suite=path.as_posix(), **options))
 
 
 @router.action("result/label")
@@ -138,4 +193,4 @@ def label(request: PageRequest) -> Response:
         suite=result.home.suite if result.home else None,
         reviewer=request.studio.user,
     )
-    return done(f"Kept in {result.labels.as_posix()}, to measure the judge by")
+    return done("Your opinion is kept, to measure the judge by")

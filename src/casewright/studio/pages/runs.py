@@ -4,25 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
+from urllib.parse import quote
 
 from starlette.responses import Response
 
+from casewright.cases.script import slug
+from casewright.core import Case, Selection
 from casewright.core.report import Report
-from casewright.errors import CasewrightError
-from casewright.regression.compare import compare
+from casewright.errors import CasewrightError, Problem
+from casewright.regression.baseline_choice import change_baseline, why_not_a_baseline
+from casewright.regression.compare import UnfitBaseline, compare, require_fitting
+from casewright.reports.files import masked_page
 from casewright.reports.overview import change_of, figures, notices
 from casewright.reports.run_view import (
     STATUS_OF_EXIT,
     WORST_FIRST,
+    CaseView,
     RunView,
     mark_of_change,
     name_of_change,
     view_run,
 )
+from casewright.reports.text import one_line
 from casewright.reports.trend import Trend, trend_of
 from casewright.reports.wording import dollars, duration
+from casewright.runs.run_setup import suite_info
+from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.history import StoredRun
 from casewright.studio.web import NotFound, PageRequest, Router, done
+from casewright.studio.wording import name_of
+from casewright.suites.workspace import FoundSuite
 
 router = Router()
 
@@ -96,22 +107,84 @@ def _chart(
 
 @router.page("run")
 def run(request: PageRequest) -> Response:
-    stored = stored_run(request)
+    stored, history = stored_run(request), request.studio.history
     report, (cases, marks, headline) = open_run(request, stored)
     shown = [case for case in cases if request.get("mark") in ("", case.mark)]
+    home = request.named(stored.suite.name)
+    baseline = next(iter(history.baselines(stored.suite.name)), None)
+    is_running = not stored.run.complete and history.is_being_written(stored.run.id or 0)
+    # Which cases ran is said in words, and not as the filters that chose them.
+    unfiltered = report.replace(
+        run=report.run.replace(filters={}), suite=report.suite.replace(filters={})
+    )
     return request.html(
         "runs_one.html",
         stored=stored,
         report=report,
-        found=(home := request.named(stored.suite.name)),
-        names=request.case_names(home),
+        found=home,
+        names=_case_names(request, home, cases),
         figures=list(figures(report)),
-        notices=notices(report),
+        notices=notices(unfiltered),
         headline=headline,
         marks={mark: marks[mark] for mark in WORST_FIRST if marks[mark]},
         part=request.paginate(shown),
-        baselines=request.studio.history.baselines(stored.suite.name),
+        baseline=baseline,
+        unfit=_why_not_compared(request, baseline, report),
+        no_baseline=why_not_a_baseline(stored),
+        is_running=is_running,
+        unfinished=[] if is_running else _unfinished_cases(home, report),
+        can_accept=home and not home.read_only,
     )
+
+
+def _case_names(
+    request: PageRequest, home: FoundSuite | None, cases: Sequence[CaseView]
+) -> Callable[[str], str]:
+    """Name a case as its suite does, or if it is gone, by what it asked."""
+    rows = request.studio.index(home).by_id if home else {}
+    gone = {case.id: case for case in cases if case.id not in rows}
+
+    def name(id: str) -> str:
+        if id in rows:
+            return name_of(rows[id].case)
+        return one_line(gone[id].opening if id in gone else "", 120) or "A case that was removed"
+
+    return name
+
+
+def _unfinished_cases(home: FoundSuite | None, report: Report) -> list[Case]:
+    """Return the cases that a stopped run has no trial of, if the suite is still the one it ran."""
+    suite = home and home.suite
+    if report.complete or report.run.is_partial or not suite:
+        return []
+    if suite_info(suite).hash != report.suite.hash:
+        return []
+    done = {trial.case for trial in report.trials}
+    chosen = Selection(**report.run.filters).apply(suite.cases)
+    return [case for case in chosen if is_runnable(case) and case.id not in done]
+
+
+def _why_not_compared(
+    request: PageRequest, baseline: StoredRun | None, report: Report
+) -> list[Problem]:
+    """Say why a whole run could not be held to the baseline, if it could not."""
+    run = report.run
+    if baseline and not (baseline.run.id == run.id or run.baseline or run.filters) and run.complete:
+        try:
+            ids = {trial.case for trial in report.trials}
+            require_fitting(open_run(request, baseline)[0], report.suite.name, run, ids)
+        except UnfitBaseline as error:
+            return error.problems
+    return []
+
+
+@router.page("run/report")
+def download(request: PageRequest) -> Response:
+    report, _ = open_run(request, stored_run(request))
+    page = masked_page(report, request.studio.history).encode(errors="replace")
+    name = quote(f"{slug(report.run.name or '') or 'report'}.html")
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
+    return Response(page, headers=headers, media_type="text/html")
 
 
 @router.page("compare")
@@ -119,7 +192,7 @@ def comparison(request: PageRequest) -> Response:
     old, new = stored_run(request, "old"), stored_run(request, "new")
     history = request.studio.history
     # As reports, since a number could also be the name of a file.
-    found = compare(history.report(str(old.run.id)), history.report(str(new.run.id)))
+    found = compare(history.report(str(old.run.id)), later := history.report(str(new.run.id)))
     return request.html(
         "runs_compared.html",
         old=old,
@@ -129,7 +202,7 @@ def comparison(request: PageRequest) -> Response:
         mark_of=mark_of_change,
         name_of=name_of_change,
         found=(home := request.named(new.suite.name)),
-        names=request.case_names(home),
+        names=_case_names(request, home, view_run(later).cases),
         metrics=[(each, change_of(each)) for each in found.metrics],
         part=request.paginate(found.cases, 25),
     )
@@ -137,11 +210,20 @@ def comparison(request: PageRequest) -> Response:
 
 @router.action("run/baseline")
 def set_baseline(request: PageRequest) -> Response:
-    stored = request.studio.history.set_baseline(request.number("run"))
-    return done(f"Runs of {stored.suite.name} will be compared with {stored.run.name}")
+    stored = stored_run(request)
+    earlier, is_undo = request.number("seen", 0) or None, bool(request.get("undo"))
+    change_baseline(request.studio.history, stored.suite.name, stored, seen=earlier, undo=is_undo)
+    if earlier is None:
+        undo = request.url("run/baseline/clear", run=stored.run.id)
+    else:
+        undo = request.url("run/baseline", run=earlier, seen=stored.run.id, undo=1)
+    said = f"Runs of {stored.suite.name} will be compared with {stored.run.name}"
+    return done(said, undo="" if is_undo else undo)
 
 
 @router.action("run/baseline/clear")
 def clear_baseline(request: PageRequest) -> Response:
-    request.studio.history.clear_baseline(stored_run(request).suite.name)
-    return done("There is no baseline now")
+    stored = stored_run(request)
+    change_baseline(request.studio.history, stored.suite.name, None, seen=stored.run.id)
+    undo = request.url("run/baseline", run=stored.run.id, undo=1)
+    return done("There is no baseline now", undo=undo)

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
 from starlette.responses import Response
 
 from casewright import limits
 from casewright.cases.tool_survey import described
-from casewright.core import Suite
+from casewright.core import Case, Suite, digest
 from casewright.errors import CasewrightError, Problem, count
+from casewright.formats.tables.columns import likely_column
 from casewright.formats.tables.options import ImportOptions
 from casewright.ingest.add_cases import Added, Destination, masked_capture
-from casewright.ingest.candidates import RECORDS, TABLES
+from casewright.ingest.candidates import RECORDS, TABLES, Settlement
 from casewright.ingest.trace_case import TraceOptions
-from casewright.studio.forms.fields import branch, text_in
+from casewright.studio.edits import edited
 from casewright.studio.pages.explorer import planned_suite
 from casewright.studio.upload import Upload
 from casewright.studio.web import NotFound, PageRequest, Router, done
 from casewright.studio.wording import changes_between, masked_note
+from casewright.suites.load import load_suite
+from casewright.suites.masked_edit import whole_hash
 from casewright.suites.masking_policy import policy_for
+from casewright.suites.transaction import Edit
 
 router = Router()
 RECEIVING = "upload/file"
@@ -29,11 +36,16 @@ _COLUMNS = {
     "contains": "Words the answer must mention",
     "not_contains": "Words it must never mention",
     "tools": "Tools it must use",
+    "forbidden_tools": "Tools it must never use",
     "title": "The case's name",
     "description": "A description",
     "tags": "Tags",
     "domain": "The domain",
 }
+_LEFT_OUT = "-"
+_DATE_ORDERS: dict[str, Literal["dmy", "mdy"]] = {"dmy": "dmy", "mdy": "mdy"}
+_DECIMALS: dict[str, Literal["point", "comma"]] = {"point": "point", "comma": "comma"}
+_SETTLEMENTS: dict[str, Settlement] = {each: each for each in get_args(Settlement)}
 
 
 def upload_of(request: PageRequest) -> Upload:
@@ -73,20 +85,37 @@ def browse(request: PageRequest) -> Response:
     inbox, masker = upload.inbox, policy_for(suite=_masking_suite(request)).masker("redact")
     part = request.paginate(list(enumerate(inbox.candidates)), 25)
     rows = [(n, each, *masked_capture(each.capture, masker)) for n, each in part.items]
-    mapped = {name: upload.tables.map.get(name) for name in inbox.columns}
-    unexplained = [name for name in mapped if not (mapped[name] or name in upload.tables.ignore)]
+    tables = [_table(upload, path) for path in inbox.columns]
+    unexplained = [name for table in tables for name in table.unexplained]
     return request.html(
         "uploads_browse.html",
         upload=upload,
         inbox=inbox,
         part=part,
         rows=rows,
-        mapped=mapped,
+        tables=tables,
         unexplained=unexplained,
         problems=[p for p in inbox.problems if not (unexplained and "map" in p.options)],
         COLUMNS=_COLUMNS,
         RECORDS=RECORDS,
     )
+
+
+class ShownTable(NamedTuple):
+    path: Path
+    options: ImportOptions
+    sheets: list[str]
+    #: What each of the user's own columns is taken for, or probably is. Empty if nobody can tell.
+    columns: dict[str, str]
+    unexplained: list[str]
+
+
+def _table(upload: Upload, path: Path) -> ShownTable:
+    options, sheets = upload.tables.get(path) or ImportOptions(), upload.inbox.sheets[path]
+    names = upload.inbox.columns[path] if options.sheet or len(sheets) < 2 else []
+    said = dict.fromkeys(options.ignore, _LEFT_OUT) | dict(options.map)
+    columns = {name: said.get(name) or likely_column(name) or "" for name in names}
+    return ShownTable(path, options, sheets, columns, [n for n in names if n not in said])
 
 
 @router.page("upload/one")
@@ -111,26 +140,48 @@ def preview(request: PageRequest) -> Response:
 @router.action("upload/options")
 def options(request: PageRequest) -> Response:
     upload = upload_of(request)
-    rows = map(branch, branch(request.tree, "column").values())
-    columns = {text_in(row.get("name")): text_in(row.get("is")) for row in rows}
-    sheet = request.get("sheet") or None
+    _require_same_reading(request, upload)
+    tables, problems = {}, []
+    for number, path in enumerate(upload.inbox.columns, 1):
+        try:
+            tables[path] = _table_options(request, f"file.{number}", _table(upload, path))
+        except CasewrightError as error:
+            problems += error.problems
+    if problems:
+        raise CasewrightError(problems)
     with upload.lock:
-        # The columns that were shown are another sheet's.
-        if sheet != upload.tables.sheet:
-            columns = {}
         upload.traces = TraceOptions(
             include_output=bool(request.get("include_output")),
             snapshot=not request.get("live"),
             keep_failed=bool(request.get("keep_failed")),
             params=request.all("param"),
         )
-        upload.tables = ImportOptions(
-            map={theirs: ours for theirs, ours in columns.items() if ours},
-            ignore=[theirs for theirs, ours in columns.items() if not ours],
-            sheet=sheet,
-        )
+        upload.tables = tables
         upload.read_again()
     return done()
+
+
+def _table_options(request: PageRequest, field: str, shown: ShownTable) -> ImportOptions:
+    sheet = request.get(f"{field}.sheet") or None
+    if sheet != shown.options.sheet:  # The columns that were shown are another sheet's.
+        return ImportOptions(sheet=sheet)
+    fields = {name: f"{field}.column.{n}" for n, name in enumerate(shown.columns, 1)}
+    if unsaid := [each for each in fields.values() if not request.get(each)]:
+        message = "say what this column holds, or leave it out"
+        raise CasewrightError(Problem(message, path=(each,)) for each in unsaid)
+    said = {name: request.get(each) for name, each in fields.items()}
+    return ImportOptions(
+        map={theirs: ours for theirs, ours in said.items() if ours != _LEFT_OUT},
+        ignore=[theirs for theirs, ours in said.items() if ours == _LEFT_OUT],
+        sheet=sheet,
+        date_order=_DATE_ORDERS.get(request.get(f"{field}.date_order")),
+        decimal=_DECIMALS.get(request.get(f"{field}.decimal")),
+    )
+
+
+def _require_same_reading(request: PageRequest, upload: Upload) -> None:
+    if request.number("reading") != upload.reading:
+        raise CasewrightError(Problem("the files have been read in another way", code="stale"))
 
 
 def destination_of(
@@ -158,15 +209,67 @@ def notes_on(added: Added) -> list[str]:
 @router.action("upload/save")
 def save(request: PageRequest) -> Response:
     upload = upload_of(request)
-    inbox = upload.inbox
-    if request.number("reading") != upload.reading:
-        raise CasewrightError(Problem("the files have been read in another way", code="stale"))
-    ticked = set(request.all("number"))
-    chosen = {n for n in range(len(inbox.candidates)) if request.get("every") or str(n) in ticked}
-    added = inbox.save(chosen, *destination_of(request))
+    _require_same_reading(request, upload)
+    ticked, left_out = set(request.all("number")), set(request.all("except"))
+    chosen = {
+        number
+        for number in range(len(upload.inbox.candidates))
+        if (str(number) not in left_out if request.get("every") else str(number) in ticked)
+    }
+    destination, like = destination_of(request)
+    if destination.into and upload.inbox.clashes(chosen, destination):
+        with upload.lock:
+            upload.choices.append(chosen)
+            choice = len(upload.choices) - 1
+        which = {"upload": request.get("upload"), "reading": upload.reading, "choice": choice}
+        return done(go=request.url("upload/clashes", suite=request.get("into"), **which))
+    added = upload.inbox.save(chosen, destination, like)
+    said = f"Added {count(len(added.added), 'case')}"
+    return done(said, go=_onward(request, upload, added), notes=notes_on(added))
+
+
+def _onward(request: PageRequest, upload: Upload, added: Added) -> str:
     request.studio.workspace.look_again()
     new = set(added.added)
-    waiting = (c.case for c in inbox.candidates if c.case.review_status == "needs_review")
+    waiting = (c.case for c in upload.inbox.candidates if c.case.review_status == "needs_review")
     first = next((case.id for case in waiting if case.id in new), None)
-    go = request.url("review" if first else "suite", suite=added.path.as_posix(), id=first)
-    return done(f"Added {count(len(added.added), 'case')}", go=go, notes=notes_on(added))
+    return request.url("review" if first else "suite", suite=added.path.as_posix(), id=first)
+
+
+def _clashes(request: PageRequest) -> tuple[Upload, set[int], dict[int, Case], str]:
+    """Return the waiting choice that the address names, its clashes, and a hash of those."""
+    upload = upload_of(request)
+    _require_same_reading(request, upload)
+    if (choice := request.number("choice")) >= len(upload.choices):
+        raise NotFound("there is no such page")
+    clashes = upload.inbox.clashes(upload.choices[choice], Destination(into=request.draft.path))
+    seen = digest([[number, whole_hash(case)] for number, case in clashes.items()])
+    return upload, upload.choices[choice], clashes, seen
+
+
+@router.page("upload/clashes")
+def show_clashes(request: PageRequest) -> Response:
+    upload, chosen, clashes, seen = _clashes(request)
+    masker, rows = policy_for(suite=request.suite).masker("redact"), []
+    for number, old in clashes.items():
+        new, _ = masked_capture(upload.inbox.candidates[number].capture, masker)
+        changes = [c for c in changes_between(old, new) if c.path[0] not in ("source", "snapshot")]
+        rows.append((number, old, new, changes))
+    return request.html("uploads_clashes.html", rows=rows, chosen=len(chosen), seen=seen)
+
+
+@router.action("upload/settle")
+def settle(request: PageRequest) -> Response:
+    upload, chosen, clashes, seen = _clashes(request)
+    if seen != request.get("seen"):
+        raise CasewrightError(Problem("these cases have changed since", code="stale"))
+    settled = {n: _SETTLEMENTS.get(request.get(f"row.{n}"), "both") for n in clashes}
+    if all(settled.get(number) == "skip" for number in chosen):
+        return done("Nothing was added", go=request.here("suite"))
+    before, path = request.suite, request.draft.path
+    added = upload.inbox.save(chosen, Destination(into=path), settled=settled)
+    replaced = sum(each == "replace" for each in settled.values())
+    said = f"Added {count(len(added.added) - replaced, 'case')}"
+    said += f", and replaced {replaced:,}" if replaced else ""
+    edit, go = Edit(before, load_suite(path), path), _onward(request, upload, added)
+    return edited(request, said, edit, go=go, notes=notes_on(added))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from starlette.responses import Response
 
+from casewright.authoring.newest_version import approve_as_newest, next_version, version_line
 from casewright.cases.diff import diff_suites
 from casewright.core import Suite
 from casewright.core.version import Version
 from casewright.errors import CasewrightError, Problem
+from casewright.runs.models import lacking_models
 from casewright.storage.renames import read_renames
 from casewright.studio.case_index import CaseIndex
 from casewright.studio.web import NotFound, PageRequest, Router, done
@@ -20,11 +22,13 @@ router = Router()
 _VERSIONS_READ = 20
 
 
+def _names(request: PageRequest) -> list[str]:
+    name = request.suite.name
+    return [*read_renames(request.studio.history.path).former_names.get(name, []), name]
+
+
 def _references(request: PageRequest) -> list[str]:
-    """List the suite's versions, newest first, including those under an earlier name."""
-    former = read_renames(request.studio.history.path).former_names.get(request.suite.name, [])
-    names = [*former, request.suite.name]
-    return [each for name in names for each in request.studio.versions.references(name)][::-1]
+    return version_line(request.studio.versions, _names(request))
 
 
 def _record(request: PageRequest, reference: str) -> Version | None:
@@ -64,6 +68,7 @@ def versions(request: PageRequest) -> Response:
         diff=diff,
         problems=problems,
         seen=draft.content_hash(),
+        number=next_version(draft, references),
     )
 
 
@@ -75,17 +80,18 @@ def checks(request: PageRequest) -> Response:
     return request.html(
         "versions_checks.html",
         checks=approval_checks(suite),
+        lacking=list(lacking_models(suite, suite.cases)),
         unchecked=[suite.cases[int(index)].id for index in unchecked],
     )
 
 
 @router.action("versions/approve")
 def approve(request: PageRequest) -> Response:
-    if request.draft and request.suite.content_hash() != request.get("seen"):
-        message = "the draft has changed since this page was shown"
-        raise CasewrightError(Problem(message, code="stale"))
-    version = request.studio.versions.approve(
-        request.suite,
+    version = approve_as_newest(
+        request.studio.versions,
+        request.draft.path,
+        _names(request),
+        seen=(request.get("seen"), request.get("number")),
         approver=request.studio.user,
         notes=request.text("notes"),
         allow_unreviewed=bool(request.get("allow_unreviewed")),
@@ -95,6 +101,9 @@ def approve(request: PageRequest) -> Response:
 
 @router.action("versions/mask")
 def mask(request: PageRequest) -> Response:
+    if request.suite.content_hash() != request.get("seen"):
+        message = "the draft has changed since this page was shown"
+        raise CasewrightError(Problem(message, code="stale"))
     masking = mask_file(request.draft.path)
     notes = [*masked_note(masking.findings), *map(sentence, masking.warnings)]
     return done("Masked", notes=notes)

@@ -42,7 +42,7 @@ on("click", "[data-open]", (button) => {
     clearProblems(form);
     all(".carried", form).forEach((input) => input.remove());
     const given = "carry" in button.dataset
-      ? chosenIn(button.form)
+      ? new FormData(button.form)
       : Object.entries(JSON.parse(button.dataset.fill ?? "{}"));
     for (const [name, value] of given) {
       const field = form.querySelector(`[name="${name}"]:not(.carried)`);
@@ -115,38 +115,50 @@ on("input", "form[data-live]", (form) => {
   }, 120);
 });
 
-const boxesIn = (form) => all(`input[name="${form.dataset.choosing}"]`, form);
-const remembered = (form) => JSON.parse(sessionStorage.getItem(form.dataset.remember) ?? "[]");
+const boxesIn = (form) => all(`[type=checkbox][name="${form.dataset.choosing}"]`, form);
+const remembered = (form) => JSON.parse(sessionStorage.getItem(form.dataset.remember) ?? "{}");
 
-function chosenIn(form) {
-  const shown = new Set(boxesIn(form).map((box) => box.value));
-  const elsewhere = remembered(form).filter((value) => !shown.has(value));
-  return [...new FormData(form), ...elsewhere.map((value) => [form.dataset.choosing, value])];
-}
-
+// A choice is the rows that are ticked or, once `every` is, the rows that are not.
 function countChosen(form) {
   const { choosing, remember } = form.dataset;
-  const values = chosenIn(form).filter(([name]) => name === choosing).map(([, value]) => value);
-  if (remember) sessionStorage.setItem(remember, JSON.stringify(values));
-  const every = form.querySelector("[name=every]:checked");
-  const number = every ? Number(every.value) : values.length;
+  const every = form.querySelector("[name=every]");
+  const isAll = Boolean(every?.checked);
+  const boxes = boxesIn(form);
+  const here = boxes.filter((box) => box.checked !== isAll).map((box) => box.value);
+  const elsewhere = (remembered(form).rows ?? []).filter((row) => boxes.every((box) => box.value !== row));
+  const rows = [...here, ...elsewhere];
+  if (remember) sessionStorage.setItem(remember, JSON.stringify({ isAll, rows }));
+  all(".implied", form).forEach((input) => input.remove());
+  for (const value of isAll ? rows : elsewhere) {
+    form.append(make("input", { type: "hidden", className: "implied", name: isAll ? "except" : choosing, value }));
+  }
+  if (every) every.indeterminate = isAll && rows.length > 0;
+  const number = isAll ? Number(every.value) - rows.length : rows.length;
   form.querySelector("output").value = number.toLocaleString("en");
-  form.querySelector("[data-all]").checked = boxesIn(form).every((box) => box.checked);
+  form.querySelector("[data-all]").checked = boxes.every((box) => box.checked);
   all("[data-when-chosen]", form).forEach((part) => (part.hidden = !number));
 }
 
 on("change", "form[data-choosing]", (form, { target }) => {
+  if (target.name === "every") {
+    target.checked ||= Boolean(form.querySelector("[name=except]"));
+    sessionStorage.removeItem(form.dataset.remember);
+  }
   if (target.matches("[data-all], [name=every]")) {
     boxesIn(form).forEach((box) => (box.checked = target.checked));
-    if (!target.checked) sessionStorage.removeItem(form.dataset.remember);
   }
-  if (!target.checked) all("[name=every]", form).forEach((every) => (every.checked = false));
   countChosen(form);
 });
 for (const form of all("form[data-remember]")) {
-  boxesIn(form).forEach((box) => (box.checked = remembered(form).includes(box.value)));
+  const { isAll = false, rows = [] } = remembered(form);
+  all("[name=every]", form).forEach((every) => (every.checked = isAll));
+  boxesIn(form).forEach((box) => (box.checked = rows.includes(box.value) !== isAll));
   countChosen(form);
 }
+
+on("click", "[data-for-all]", ({ form, dataset }) => {
+  all(`[type=radio][value="${dataset.forAll}"]`, form).forEach((radio) => (radio.checked = true));
+});
 
 // Keys.
 

@@ -3,6 +3,7 @@
 
 const NEWS = "casewright.news";
 const POLL_MS = 400;
+const RETRY_MS = 1500;
 const GONE = "The studio does not answer. What you typed is still here; see that it is running.";
 let leaving = false;
 
@@ -52,10 +53,18 @@ export async function fetchPart(address, signal) {
 
 const drawn = new Map();
 const timers = new Map();
+const missed = new Set();
 
 export async function refresh(id, address = location.href, signal = undefined) {
   const fresh = (await fetchPart(address, signal))?.getElementById(id);
-  if (!fresh) return;
+  // What keeps itself up to date tries again, and takes back its complaint once it is answered.
+  const shown = document.getElementById(id);
+  if (!fresh) {
+    if (shown?.dataset.poll === undefined) return;
+    missed.add(id);
+    return watch(shown, RETRY_MS);
+  }
+  if (missed.delete(id)) document.querySelector(".toast.failed")?.remove();
   if (drawn.get(id) !== fresh.outerHTML) {
     drawn.set(id, fresh.outerHTML);
     const old = document.getElementById(id);
@@ -67,12 +76,12 @@ export async function refresh(id, address = location.href, signal = undefined) {
   watch(document.getElementById(id));
 }
 
-function watch(element) {
+function watch(element, delay = POLL_MS) {
   const { poll, onward } = element.dataset;
   clearTimeout(timers.get(element.id));
   if (onward) location.replace(onward);
   else if (poll !== undefined) {
-    timers.set(element.id, setTimeout(() => refresh(element.id, poll || undefined), POLL_MS));
+    timers.set(element.id, setTimeout(() => refresh(element.id, poll || undefined), delay));
   }
 }
 
@@ -194,7 +203,7 @@ on("change", "form[data-upload] input", (input) => {
   });
 });
 
-document.querySelectorAll("[data-poll], [data-onward]").forEach(watch);
+document.querySelectorAll("[data-poll], [data-onward]").forEach((part) => watch(part));
 for (const holder of document.querySelectorAll("[data-load]")) {
   fetchPart(holder.dataset.load).then((part) => holder.replaceWith(part ?? ""));
 }
