@@ -258,7 +258,7 @@ def test_an_audit_adds_the_checks_that_it_showed_and_names_tools_that_never_fail
     before = Path("desk.yaml").read_text()
     run(says="It is refunded today.")
     page = desk.job("audit")
-    assert "find_order Never fails" in text_of(page)
+    assert "find_order Never made to fail" in text_of(page)
     assert not FOR_ENGINEERS.search(text_of(page)), text_of(page)
     run(says="Something else", reads_policy=True)
     assert "There is a newer run" in desk.get("audit")

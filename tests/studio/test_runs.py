@@ -142,6 +142,7 @@ def test_an_audit_shows_strength_and_coverage_and_acts_on_both(tab, shop, cli):
     tab.upload("inputs/chats.jsonl")
     tab.click("Measure coverage")
     tab.sees("What has no case")
+    tab.go("Runs"), tab.go("Audit")
     tab.sees("list_orders")
     tab.click("Add a case for each gap")
     tab.sees(" added.")

@@ -67,9 +67,19 @@ def reason_of(text: str) -> str:
 
 
 def plain(value: Any) -> str:
-    """Show a value as its field does: a list of texts has one on each line."""
-    is_lines = isinstance(value, list) and value and all(isinstance(v, str) for v in value)
-    return "\n".join(value) if is_lines else as_text(value)
+    """Show a value as its field does: a list of texts, writes or stubs has one on each line."""
+    if not (isinstance(value, list) and value):
+        return as_text(value)
+    if all(isinstance(item, dict) and "tool" in item for item in value):
+        return "\n".join(map(_plain_call, value))
+    return "\n".join(value) if all(isinstance(item, str) for item in value) else as_text(value)
+
+
+def _plain_call(entry: dict[str, Any]) -> str:
+    args = entry["args"] if isinstance(entry.get("args"), dict) else {}
+    given = ", ".join(f"{name} {as_text(value)}" for name, value in args.items())
+    rest = (f"{key}: {as_text(v)}" for key, v in entry.items() if key not in ("tool", "args"))
+    return "; ".join([f"{entry['tool']} with {given}" if given else str(entry["tool"]), *rest])
 
 
 def place_of(problem: Problem) -> str:

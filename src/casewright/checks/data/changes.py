@@ -70,7 +70,8 @@ def changes(trace: Trace, *, value: list[ExpectedChange], ignore: Words | None =
     no mention. `ignore` lists tables, and columns as `table.column`.
     """
     seen = seen_changes(trace, ignore or ())
-    pairs = match_changes(value, seen)
+    options = [[n for n, each in enumerate(seen) if _is_change(e, each)] for e in value]
+    pairs = _Matching(value, seen, options).best()
     missing = [n for n in range(len(value)) if n not in pairs]
     taken = set(pairs.values())
     wrong = [each for n, each in enumerate(seen) if n not in taken]

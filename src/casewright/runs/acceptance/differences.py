@@ -137,6 +137,8 @@ def compare_rows(suite: Suite, case: Case, trace: Trace) -> list[ComparedOutcome
     options = describe_check("changes").expand(given)[0]
     seen = seen_changes(trace, as_list(options.get("ignore") or []))
     expected = [ExpectedChange.from_data(each) for each in options["value"]]
+    if options.get("or_none") and not seen:
+        return []
     pairs = match_changes(expected, seen)
     unmet = [each for number, each in enumerate(expected) if number not in pairs]
     expectation_of = {change: expected[each] for each, change in pairs.items()}
