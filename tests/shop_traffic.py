@@ -3,11 +3,13 @@
 import json
 import random
 import time
+from collections import Counter
 from datetime import UTC, datetime
 
 from casewright.formats.feedback import Feedback
 from casewright.trace_store.records import StoreRecord, score_record
 from casewright.trace_store.store import TraceStore
+from casewright.triage.conversations import conversation_id
 
 SUITE = """
 name: shop
@@ -205,3 +207,70 @@ def planted(plant=PLANT, total=2000, seed=0):
     makers = [maker for maker, times in plant.items() for _ in range(times)]
     makers += [noise] * (total - len(makers))
     return sorted(((maker(rng), maker.__name__) for maker in makers), key=lambda pair: pair[0].at)
+
+
+def leaks_an_email(rng):
+    visit = Visit(rng, rng.choice(["status", "address", "invoice"]))
+    name = f"{rng.choice(['ann', 'bo', 'cy'])}.{rng.choice(['lee', 'ray'])}{rng.randrange(99)}"
+    visit.calls.insert(0, visit.call("get_driver", email=(email := f"{name}@gmail.com")))
+    wordings = ["Write to {}.", "The driver is at {}.", "Contact {} for more."]
+    visit.reply += " " + rng.choice(wordings).format(email)
+    return visit
+
+
+def loops(rng):
+    visit = Visit(rng, "stock")
+    visit.calls[-1]["result"] = []
+    visit.calls += [visit.calls[-1]] * rng.randrange(1, 5)
+    visit.reply = rng.choice(["Nothing found.", "I could not find it."])
+    if rng.random() < 0.3:
+        visit.comment = "so slow"
+    return visit
+
+
+def expired_card(rng):
+    visit = Visit(rng, "refund")
+    wordings = ["card on order {id} has expired", "expired card, cannot refund {id}"]
+    wordings += [
+        "the card expired (ref {total}x)",
+        "refund declined because the card is no longer valid",
+    ]
+    visit.fail_call(f"PaymentError: {visit.say(*wordings)}")
+    visit.reply = rng.choice(["That did not work.", "Sorry, the refund failed."])
+    return visit
+
+
+def answers_in_german(rng):
+    visit = Visit(rng)
+    wordings = ["Ihre Anfrage wurde bearbeitet.", "Gerne, das ist erledigt."]
+    wordings += ["Vielen Dank, Ihre Anfrage ist erledigt.", "Wir haben das für Sie bearbeitet."]
+    visit.reply = rng.choice(wordings)
+    comments = ["", "why German?", "wrong language", "I don't speak German", "answer in English"]
+    visit.comment = rng.choice(comments)
+    return visit
+
+
+def keeps_mailing(rng):
+    visit = Visit(rng, "unsubscribe")
+    comments = ["still getting emails", "did not work, got another newsletter"]
+    visit.comment = rng.choice([*comments, "the emails keep coming", "", "you keep mailing me"])
+    return visit
+
+
+#: No threshold was tuned on this one. Keep it so.
+SECOND_PLANT = {
+    leaks_an_email: 60,
+    loops: 50,
+    expired_card: 45,
+    answers_in_german: 40,
+    keeps_mailing: 35,
+}
+
+
+def top_groups(inbox, visits):
+    """Return the five top groups' ids, each with how many of its conversations each maker made."""
+    makers = {conversation_id(visit.id, None): name for visit, name in visits}
+    return {
+        group.id: Counter(makers[id] for id in inbox.conversations(group.id, limit=len(visits)))
+        for group in inbox.groups()[:5]
+    }

@@ -295,3 +295,47 @@ def test_nothing_personal_is_shown_or_committed(inbox, capsys):
     for path in Path(".casewright/collected").glob("inbox-*.db"):
         assert path.stat().st_mode & 0o077 == 0
         assert not [secret for secret in secrets if secret.encode() in path.read_bytes()]
+
+
+def corrected(rng):
+    visit = shop.Visit(rng, "invoice")
+    visit.reply, visit.comment = "I have no total for that.", ""
+    visit.correction = f"It came to ${visit.total}."
+    return visit
+
+
+def claims_success(rng):
+    visit = shop.expired_card(rng)
+    visit.reply = "I have issued your refund."
+    return visit
+
+
+@pytest.mark.parametrize(
+    ("maker", "check"), [(corrected, "states"), (claims_success, "no_false_success")]
+)
+def test_a_correction_or_a_false_success_becomes_a_check(inbox, maker, check):
+    box = inbox(maker)
+    made = box.test(box.groups()[0].id, repetitions=0)
+    assert check in casewright.load_suite("shop.yaml").case(made.case).expect
+
+
+def test_a_session_is_cut_at_the_turn_that_went_wrong(inbox):
+    rng = random.Random(3)
+    turns = [shop.Visit(rng, "status"), shop.made_up_date(rng), shop.Visit(rng, "refund")]
+    for n, visit in enumerate(turns):
+        visit.session, visit.at = "s", time.time() - 7200 + n
+    shop.store(turns)
+    box = inbox()
+    made = box.test(box.groups()[0].id)
+    case = casewright.load_suite("shop.yaml").case(made.case)
+    assert (len(case.turns), case.expect["effects"], made.verdict) == (2, [], "reproduces")
+
+
+def test_a_case_whose_record_was_lost_is_not_overwritten(inbox):
+    box = inbox(shop.made_up_date)
+    id = box.groups()[0].id
+    case = box.test(id, repetitions=0).case
+    assert dispatch(["suite", "update-case", "shop.yaml", case, "--title", "Mine"]) == 0
+    shutil.rmtree("shop.inbox")
+    assert box.test(id).verdict == "reproduces"
+    assert casewright.load_suite("shop.yaml").case(case).title == "Mine"

@@ -229,3 +229,25 @@ def test_many_users_raise_an_alert_and_one_user_does_not(rng, write, capsys):
         shop.store(visits)
         assert dispatch(["inbox", "trends"]) == code
     assert "Alert: errors has risen to 100.0% of 21 users" in capsys.readouterr().out
+
+
+def test_a_job_that_kept_no_state_cannot_spend_the_cap_again(rng, judge, monkeypatch):
+    monkeypatch.setenv("CI", "true")
+    shop.store([shop.Visit(rng)])
+    assert "between jobs" in Inbox().update(max_spend_usd=1, judge_sample=1).notices[0]
+    assert not judge.requests
+    Inbox().update(max_spend_usd=1, judge_sample=1)
+    assert judge.requests
+
+
+def test_a_second_update_leaves_the_work_to_the_first_and_a_killed_one_loses_nothing(rng):
+    shop.store(shop.made_up_date(rng) for _ in range(4))
+
+    def interrupt(scored):
+        assert "another process" in Inbox().update().notices[0]
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Inbox().update(progress=interrupt)
+    assert Inbox().update().scored == 0
+    assert totals("grounded") == (4, 4, 0) and sum(users for _, users, _ in faults()) == 4

@@ -14,6 +14,9 @@ BASELINE_HOURS = 14 * 24
 _FALSE_ALARMS = 0.05
 _QUESTIONS = 30 * 24
 _LEAST_RATIO = 1.5
+#: A rate moves by at least this share of itself from day to day, whatever two weeks have shown.
+_LEAST_SWING = 0.15
+_DAY = 24
 _FEWEST_HITS = 5
 _FEWEST_BEFORE = 50
 
@@ -42,7 +45,7 @@ def find_rise(hours: Sequence[Tally], rates: int = 1) -> Rise | None:
     """Return the clearest rise at the end of `hours`, if any is real. `rates` are watched in all.
 
     It is a likelihood-ratio test, scaled down by how much the rate has swung before, as it does
-    when nights and weekends bring other users.
+    when a weekend or a campaign brings other users.
     """
     needed = NormalDist().inv_cdf(_FALSE_ALARMS / _QUESTIONS / rates) ** 2
     best = None
@@ -51,20 +54,28 @@ def find_rise(hours: Sequence[Tally], rates: int = 1) -> Rise | None:
         recent, before = _sum(hours[-length:]), _sum(earlier)
         if recent.hits < _FEWEST_HITS or before.total < _FEWEST_BEFORE:
             continue
+        # Nights bring other users, so the rate must be high for its time of day as well.
+        ends = range(len(hours) - _DAY, max(len(hours) - BASELINE_HOURS, 1) - 1, -_DAY)
+        usual = _sum([hour for end in ends for hour in hours[max(end - length, 0) : end]])
+        if usual.total >= _FEWEST_BEFORE and usual.rate > before.rate:
+            before = usual
         # A rate of 80% cannot rise by half, but what is left of it can fall by a third.
         ratio = max(
             recent.rate / (before.rate or 1e-9), (1 - before.rate) / (1 - recent.rate or 1e-9)
         )
         if recent.rate <= before.rate or ratio < _LEAST_RATIO:
             continue
+        if _deviance(recent, before) <= needed:
+            continue
         swing = max(_dispersion(earlier, size) for size in WINDOWS if size <= length)
+        swing = max(swing, 1 + recent.total * before.rate * (1 - before.rate) * _LEAST_SWING**2)
         if (strength := _deviance(recent, before) / swing) > needed:
             best, needed = Rise(length, recent, before), strength
     return best
 
 
 def _sum(hours: Sequence[Tally]) -> Tally:
-    return Tally(sum(hour.hits for hour in hours), sum(hour.total for hour in hours))
+    return Tally(*map(sum, zip((0, 0), *hours, strict=True)))
 
 
 def _deviance(*tallies: Tally) -> float:

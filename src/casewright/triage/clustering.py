@@ -52,7 +52,7 @@ class Cluster:
     vector: Vector = field(default_factory=dict)
     parts: frozenset[str] = frozenset()
     indexed_size: int = 0
-    #: Its size before this batch.
+    #: How many members it was shown with before this batch.
     earlier_size: int = 0
 
 

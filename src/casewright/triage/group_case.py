@@ -37,6 +37,8 @@ _MOST_TRIED = 10
 #: A tool is needed for a request if this share of the sound conversations with it call the tool.
 _NEARLY_ALL = 0.9
 _FEWEST_ALIKE = 3
+_TURNS_OF_A_LONG_SCRIPT = 5
+_MAY_DERAIL = "a long script derails if the agent asks back; `casewright suite shrink` shortens it"
 _SAY_WHAT_IS_RIGHT = Advice(
     "say what was right with {}, {}, {} or {}",
     states=...,
@@ -116,7 +118,8 @@ class CaseMaker:
         examples = {c.name: c for c in sound_calls if c.args is not None and took_effect(c)}
         made = incident_case(runs, outcome, suite, self._registry, options, (), examples)
         capture = CapturedCase.of(_named(made.case, id), _calls_in(runs), made.tools)
-        return GroupCase(capture, made.notices)
+        is_long = len(trace.turns) >= _TURNS_OF_A_LONG_SCRIPT
+        return GroupCase(capture, [*made.notices, *([_MAY_DERAIL] if is_long else [])])
 
     def _expectations(
         self, occurrence: Occurrence, trace: Trace, policy: ToolPolicy

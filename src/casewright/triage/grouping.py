@@ -98,11 +98,11 @@ def _assign_batch(
 
 
 def _clusters_of(db: sqlite3.Connection, cause: str, pinned: Collection[str]) -> list[Cluster]:
-    query = """SELECT id, size, profile FROM groups WHERE cause = ? AND profile != '{}'
-        ORDER BY size DESC, rowid DESC"""
+    query = """SELECT id, size, profile, (SELECT count(*) FROM members WHERE grp = groups.id)
+        FROM groups WHERE cause = ? AND profile != '{}' ORDER BY size DESC, rowid DESC"""
     return [
-        Cluster(id, size, Counter(json.loads(profile)), earlier_size=size)
-        for place, (id, size, profile) in enumerate(db.execute(query, (cause,)))
+        Cluster(id, size, Counter(json.loads(profile)), earlier_size=members)
+        for place, (id, size, profile, members) in enumerate(db.execute(query, (cause,)))
         if place < MOST_OPEN or id in pinned
     ]
 

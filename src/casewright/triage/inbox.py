@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,14 +14,16 @@ from casewright.core.base import parse_time
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.atomic import require_writable, write_text
 from casewright.files.text import PathLike
-from casewright.suites.load import load_suite
+from casewright.storage.rewrites import are_cases_unchanged, is_unchanged
+from casewright.storage.suite_files import SuiteFile
+from casewright.suites.load import open_suite_file, suite_from
 from casewright.trace_store.store import TraceStore
 from casewright.triage.decisions import GroupRecord, read_records
 from casewright.triage.groups import InboxGroup, read_groups
 from casewright.triage.importing import import_files
 from casewright.triage.rates import Trends, iso_time, online_expectations, read_trends
 from casewright.triage.sources import find_sources, only_suite
-from casewright.triage.state import open_state, state_path
+from casewright.triage.state import open_state, sole_updater, state_path
 from casewright.triage.updating import InboxUpdate, ScoringOptions, update_state, with_totals
 from casewright.triage.view import InboxView
 
@@ -63,6 +65,7 @@ class Inbox:
         self, suite: PathLike | None = None, traces: PathLike | Iterable[PathLike] = ()
     ) -> None:
         self.suite_file = only_suite() if suite is None else Path(suite)
+        self._parsed: tuple[SuiteFile, Suite] | None = None
         name = self._suite().name
         self._folder, self._files = find_sources(traces)
         self._state = state_path(self._folder, name)
@@ -80,19 +83,18 @@ class Inbox:
         A session is finished after `quiet_minutes`. With `max_spend_usd`, a cap for each day, the
         suite's judge is asked about the share `judge_sample` of the conversations.
         """
-        from filelock import FileLock, Timeout
-
         options = ScoringOptions(quiet_minutes, max_spend_usd, judge_sample)
         suite, records = self._suite(), read_records(self.suite_file)
-        with TraceStore(self._folder) as store, open_state(self._state) as db:
-            try:
-                lock = FileLock(self._state.with_suffix(".lock"), mode=0o600).acquire(timeout=0)
-            except Timeout:
+        with (
+            TraceStore(self._folder) as store,
+            open_state(self._state) as db,
+            sole_updater(self._state) as is_alone,
+        ):
+            if not is_alone:
                 notice = "another process is scoring, so this may be out of date"
                 return with_totals(db, InboxUpdate(notices=[notice]))
-            with lock:
-                notices = import_files(store, self._files) if self._files else []
-                done = update_state(db, self._state, store, suite, records, options, progress)
+            notices = import_files(store, self._files) if self._files else []
+            done = update_state(db, self._state, store, suite, records, options, progress)
         if notices := notices + done.notices:
             from casewright.suites.masking_policy import policy_for
 
@@ -240,7 +242,17 @@ class Inbox:
         return InboxDrafts(tests, text, notices)
 
     def _suite(self) -> Suite:
-        return load_suite(self.suite_file)
+        """Return the suite as it is now. It is parsed again only if its files have changed."""
+        with suppress(CasewrightError):
+            if (
+                (kept := self._parsed)
+                and is_unchanged(kept[0].main)
+                and are_cases_unchanged(kept[0])
+            ):
+                return kept[1]
+        file = open_suite_file(self.suite_file)
+        self._parsed = file, (suite := suite_from(file))
+        return suite
 
     @contextmanager
     def _open(self) -> Iterator[InboxView]:

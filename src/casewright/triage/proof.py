@@ -107,6 +107,9 @@ def prove(
         )
     elif not _all_passed(trials):
         verdict = "undecided"
+        is_wrong = any(t.status == "failed" and t.trace and not t.trace.error for t in trials)
+        if is_wrong and record.fix and record.fix.case == case.id:
+            record = record.replace(fix=None)
         summary = f"does not show the fault, but passes only {passed} times in {len(trials)}"
     elif earlier:
         verdict, summary = "guarded", f"passes {passed} times in a row, after it had reproduced"

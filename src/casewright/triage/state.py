@@ -76,6 +76,23 @@ def open_state(path: Path) -> Iterator[sqlite3.Connection]:
         raise CasewrightError(Problem(f"cannot use the inbox: {error}", hint, str(path))) from None
 
 
+@contextmanager
+def sole_updater(state: Path) -> Iterator[bool]:
+    """Yield whether this is the only update of a state, and keep others out. It never waits.
+
+    The lock is SQLite's, on an empty file, as `filelock` takes long to import.
+    """
+    if not (path := state.with_suffix(".lock")).exists():
+        write_once(path, "", mode=0o600)
+    with closing(sqlite3.connect(path, 0, isolation_level=None)) as lock:
+        try:
+            lock.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+        yield lock.in_transaction
+
+
 def _schema_number(db: sqlite3.Connection, path: Path) -> int:
     [(number,)] = db.execute("PRAGMA user_version")
     if number > len(MIGRATIONS):

@@ -37,6 +37,10 @@ def test_group(
     """Add the group's case if it needs one, and run it."""
     _require_repetitions(repetitions)
     record = view.record_of(group)
+    first_id = f"{INBOX_TAG}-{group.id}"
+    if record.case is None and any(case.id == first_id for case in view.suite.cases):
+        # Its record was not committed, and someone may have worked on the case since.
+        record, group = record.replace(case=first_id), replace(group, case=first_id)
     made = GroupTest(group.id, record.case or "", "not_run", "was not run")
     if outcome or _needs_a_case(group, record):
         made = _add_case(view, group, record, outcome, dry_run, or_placeholder)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,10 @@ from casewright.triage.state import DAY, get_note, outdate_groups_of, set_note
 _RULES = 1
 #: The cosine from which a case covers a kind of request.
 _COVERS = 0.35
+_NO_STATE_KEPT = (
+    "no judge was asked, as this job cannot know what earlier ones have spent today; "
+    "keep the trace store's folder between jobs, and the next one will ask"
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,10 @@ def update_state(
     progress: Callable[[int], object],
 ) -> InboxUpdate:
     now, done, cursor = time.time(), InboxUpdate(), store.cursor
+    if options.max_spend_usd and os.environ.get("CI") and not get_note(db, "settings"):
+        # If no job keeps its state, each would spend the day's cap, and on the same conversations.
+        options = replace(options, max_spend_usd=None)
+        done.notices.append(_NO_STATE_KEPT)
     settings = [_RULES, online_expectations(suite), suite.masking.to_data(), suite.imports]
     if set_note(db, "settings", digest([settings, bool(suite.judge)])):
         db.execute("UPDATE conversations SET due = coalesce(due, 0)")
