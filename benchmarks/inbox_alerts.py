@@ -12,7 +12,7 @@ from statistics import median
 
 import numpy as np
 
-from casewright.stats.shifts import BASELINE_HOURS, Tally, find_rise
+from casewright.stats.shifts import BASELINE_HOURS, HitCount, find_rise
 
 RATES = (0.002, 0.01, 0.02, 0.05, 0.2)
 MONTH, DAY = 720, 24
@@ -27,7 +27,7 @@ def simulate(rng, hours, users, rate, swings, factor=1):
         days = rng.lognormal(0, 0.15, hours // DAY).repeat(DAY)
         rates *= (1 - wave / 4) * days
     rates[-DAY:] *= factor
-    return list(map(Tally, rng.binomial(totals, rates.clip(0, 1)).tolist(), totals.tolist()))
+    return list(map(HitCount, rng.binomial(totals, rates.clip(0, 1)).tolist(), totals.tolist()))
 
 
 def first_alert(hours):

@@ -21,7 +21,7 @@ _FEWEST_HITS = 5
 _FEWEST_BEFORE = 50
 
 
-class Tally(NamedTuple):
+class HitCount(NamedTuple):
     hits: int
     total: int
 
@@ -32,16 +32,16 @@ class Tally(NamedTuple):
 
 class Rise(NamedTuple):
     hours: int
-    recent: Tally
-    before: Tally
+    recent: HitCount
+    before: HitCount
 
 
-def has_baseline(hours: Sequence[Tally]) -> bool:
+def has_baseline(hours: Sequence[HitCount]) -> bool:
     """Return whether there is enough earlier traffic for any rise to show."""
     return _sum(hours[: -WINDOWS[0]]).total >= _FEWEST_BEFORE
 
 
-def find_rise(hours: Sequence[Tally], rates: int = 1) -> Rise | None:
+def find_rise(hours: Sequence[HitCount], rates: int = 1) -> Rise | None:
     """Return the clearest rise at the end of `hours`, if any is real. `rates` are watched in all.
 
     It is a likelihood-ratio test, scaled down by how much the rate has swung before, as it does
@@ -74,11 +74,11 @@ def find_rise(hours: Sequence[Tally], rates: int = 1) -> Rise | None:
     return best
 
 
-def _sum(hours: Sequence[Tally]) -> Tally:
-    return Tally(*map(sum, zip((0, 0), *hours, strict=True)))
+def _sum(hours: Sequence[HitCount]) -> HitCount:
+    return HitCount(*map(sum, zip((0, 0), *hours, strict=True)))
 
 
-def _deviance(*tallies: Tally) -> float:
+def _deviance(*tallies: HitCount) -> float:
     rate = _sum(tallies).rate
     return 2 * sum(
         seen * math.log(seen / (total * share))
@@ -88,7 +88,7 @@ def _deviance(*tallies: Tally) -> float:
     )
 
 
-def _dispersion(hours: Sequence[Tally], size: int) -> float:
+def _dispersion(hours: Sequence[HitCount], size: int) -> float:
     """Return how many times the binomial variance the rate has, between blocks of hours."""
     blocks = [_sum(hours[max(end - size, 0) : end]) for end in range(len(hours), 0, -size)]
     blocks = [block for block in blocks if block.total]

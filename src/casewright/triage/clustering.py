@@ -45,7 +45,7 @@ MOST_OPEN = 600
 
 
 @dataclass(eq=False)
-class Cluster:
+class WordCluster:
     id: str
     size: int = 0
     counts: Counter[str] = field(default_factory=Counter)
@@ -81,12 +81,12 @@ class Clustering:
     """The clusters of one cause. Those that are `pinned` keep their ids in any merge."""
 
     def __init__(
-        self, kind: str, clusters: Iterable[Cluster], rarity: Rarity, pinned: Collection[str]
+        self, kind: str, clusters: Iterable[WordCluster], rarity: Rarity, pinned: Collection[str]
     ) -> None:
         self._likeness, self._rarity, self._pinned = LIKENESS[kind], rarity, pinned
-        self._index: defaultdict[str, dict[Cluster, float]] = defaultdict(dict)
-        self._open: dict[str, Cluster] = {}
-        self.changed: dict[str, Cluster] = {}
+        self._index: defaultdict[str, dict[WordCluster, float]] = defaultdict(dict)
+        self._open: dict[str, WordCluster] = {}
+        self.changed: dict[str, WordCluster] = {}
         #: For each cluster that is gone, the one that took it in.
         self.merged: dict[str, str] = {}
         for cluster in clusters:
@@ -94,7 +94,7 @@ class Clustering:
 
     def add(self, features: Collection[str], times: int, new_id: Callable[[], str]) -> str:
         """Put `times` members in the nearest cluster or a new one, and return its id."""
-        cluster = self.nearest(features)[0] or Cluster(new_id())
+        cluster = self.nearest(features)[0] or WordCluster(new_id())
         cluster.size += times
         cluster.counts.update(dict.fromkeys(features, times))
         self.changed[cluster.id] = cluster
@@ -106,7 +106,7 @@ class Clustering:
                 self._leave(small)
         return cluster.id
 
-    def nearest(self, features: Collection[str]) -> tuple[Cluster | None, float]:
+    def nearest(self, features: Collection[str]) -> tuple[WordCluster | None, float]:
         """Return the cluster that these features fit, if any does, and how well."""
         return self._nearest(vector_of(dict.fromkeys(features, 1), self._rarity))
 
@@ -130,11 +130,11 @@ class Clustering:
             id = self.merged[id]
         return id
 
-    def _rank(self, cluster: Cluster) -> tuple[bool, int, int, str]:
+    def _rank(self, cluster: WordCluster) -> tuple[bool, int, int, str]:
         # What was there before this batch has been shown, so its id comes before a new one.
         return cluster.id in self._pinned, cluster.earlier_size, cluster.size, cluster.id
 
-    def _join(self, lesser: Cluster, greater: Cluster) -> Cluster:
+    def _join(self, lesser: WordCluster, greater: WordCluster) -> WordCluster:
         greater.size += lesser.size
         greater.counts.update(lesser.counts)
         self._leave(lesser)
@@ -143,11 +143,13 @@ class Clustering:
         self.changed.pop(lesser.id, None)
         return greater
 
-    def _nearest(self, vector: Vector, own: Cluster | None = None) -> tuple[Cluster | None, float]:
+    def _nearest(
+        self, vector: Vector, own: WordCluster | None = None
+    ) -> tuple[WordCluster | None, float]:
         weights, to_join, to_merge = self._likeness
         threshold = to_merge if own and own.size > _FEW else to_join
-        totals: defaultdict[Cluster, float] = defaultdict(float)
-        evidence: defaultdict[Cluster, float] = defaultdict(float)
+        totals: defaultdict[WordCluster, float] = defaultdict(float)
+        evidence: defaultdict[WordCluster, float] = defaultdict(float)
         for feature, value in vector.items():
             sums = evidence if feature[0] == EVIDENCE else totals
             value *= weights[feature[0]]
@@ -167,7 +169,7 @@ class Clustering:
                 best, best_fit = cluster, fit
         return best, best_fit
 
-    def _enter(self, cluster: Cluster) -> None:
+    def _enter(self, cluster: WordCluster) -> None:
         self._leave(cluster)
         cluster.vector, cluster.indexed_size = vector_of(cluster.counts, self._rarity), cluster.size
         cluster.parts = frozenset(feature[0] for feature in cluster.vector)
@@ -175,7 +177,7 @@ class Clustering:
             self._index[feature][cluster] = value
         self._open[cluster.id] = cluster
 
-    def _leave(self, cluster: Cluster) -> None:
+    def _leave(self, cluster: WordCluster) -> None:
         if self._open.pop(cluster.id, None):
             for feature in cluster.vector:
                 del self._index[feature][cluster]

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from functools import cache, partial
 
 from casewright.core import digest
-from casewright.triage.clustering import MOST_OPEN, Cluster, Clustering, Rarity, commonest
+from casewright.triage.clustering import MOST_OPEN, Clustering, Rarity, WordCluster, commonest
 from casewright.triage.decisions import GroupRecord
 from casewright.triage.features import TOOLS, WRITE
 from casewright.triage.state import get_note, set_note
@@ -97,11 +97,11 @@ def _assign_batch(
     return len(members) == _BATCH
 
 
-def _clusters_of(db: sqlite3.Connection, cause: str, pinned: Collection[str]) -> list[Cluster]:
+def _clusters_of(db: sqlite3.Connection, cause: str, pinned: Collection[str]) -> list[WordCluster]:
     query = """SELECT id, size, profile, (SELECT count(*) FROM members WHERE grp = groups.id)
         FROM groups WHERE cause = ? AND profile != '{}' ORDER BY size DESC, rowid DESC"""
     return [
-        Cluster(id, size, Counter(json.loads(profile)), earlier_size=members)
+        WordCluster(id, size, Counter(json.loads(profile)), earlier_size=members)
         for place, (id, size, profile, members) in enumerate(db.execute(query, (cause,)))
         if place < MOST_OPEN or id in pinned
     ]

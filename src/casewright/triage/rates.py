@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from casewright.core import Suite
-from casewright.stats.shifts import BASELINE_HOURS, WINDOWS, Tally, find_rise, has_baseline
+from casewright.stats.shifts import BASELINE_HOURS, WINDOWS, HitCount, find_rise, has_baseline
 from casewright.triage.state import DAY, HOUR
 
 #: The built-in checks that say what one case expects, and nothing of other conversations.
@@ -115,13 +115,13 @@ def read_trends(db: sqlite3.Connection, now: float, periods: int, hours_each: in
     watched = range(last + 1 - BASELINE_HOURS - WINDOWS[-1], last + 1)
     query = "SELECT * FROM rates WHERE hour BETWEEN ? AND ?"
     sums: defaultdict[str, list[list[int]]] = defaultdict(lambda: [[0] * 3 for _ in range(periods)])
-    tallies: defaultdict[str, dict[int, Tally]] = defaultdict(dict)
+    tallies: defaultdict[str, dict[int, HitCount]] = defaultdict(dict)
     topics: Counter[str] = Counter()
     for hour, measure, *counts, users, hit in db.execute(query, (min(first, watched[0]), last)):
         if measure.startswith(TOPIC):
             topics[measure.removeprefix(TOPIC)] += counts[0] if hour >= first else 0
             continue
-        tallies[measure][hour] = Tally(hit, users)
+        tallies[measure][hour] = HitCount(hit, users)
         if hour >= first:
             cell = sums[measure][(hour - first) // hours_each]
             cell[:] = map(sum, zip(cell, counts, strict=True))
@@ -130,7 +130,9 @@ def read_trends(db: sqlite3.Connection, now: float, periods: int, hours_each: in
         measure: [RatePoint(start, *cell) for start, cell in zip(starts, cells, strict=True)]
         for measure, cells in sorted(sums.items())
     }
-    hourly = {m: [own.get(h, Tally(0, 0)) for h in watched] for m, own in sorted(tallies.items())}
+    hourly = {
+        m: [own.get(h, HitCount(0, 0)) for h in watched] for m, own in sorted(tallies.items())
+    }
     alerts = [
         RateAlert(measure, rise.hours, rise.recent.rate, rise.recent.total, rise.before.rate)
         for measure, hours in hourly.items()
@@ -139,7 +141,7 @@ def read_trends(db: sqlite3.Connection, now: float, periods: int, hours_each: in
     return Trends(series, alerts, dict((+topics).most_common(20)), _blind_spots(hourly))
 
 
-def _blind_spots(hourly: dict[str, list[Tally]]) -> list[str]:
+def _blind_spots(hourly: dict[str, list[HitCount]]) -> list[str]:
     day = WINDOWS[-1]
     silent = [m for m, hours in hourly.items() if not any(each.total for each in hours[-day:])]
     if len(silent) == len(hourly):
