@@ -29,7 +29,7 @@ def test_a_tools_function_that_the_agent_calls_itself_never_runs_in_replay(frame
     assert refund("D9") == "refunded D9"
 
 
-def test_a_func_taken_before_instrument_never_runs_in_replay():
+def test_a_func_taken_before_instrument_never_runs_in_replay(monkeypatch):
     tools = pytest.importorskip("langchain_core.tools")
 
     class Mailer:
@@ -39,6 +39,7 @@ def test_a_func_taken_before_instrument_never_runs_in_replay():
 
     mailer, logger = Mailer(), Mailer()
     unlisted = tools.StructuredTool.from_function(mailer.send, description="Send.")
+    monkeypatch.setattr(shop, "send_tool", unlisted, raising=False)
     send = unlisted.func
     casewright.instrument(tools.tool(refund))
     save("ana", {"contains": "sent"})

@@ -1,4 +1,4 @@
-"""Other tools are named only under `formats/`, whose tables the rest of the source reads."""
+"""Other tools are named only where their files are read or their services are asked."""
 
 import re
 import subprocess
@@ -20,7 +20,8 @@ def test_other_tools_are_named_only_in_formats_and_adapters():
         f"{path.relative_to(SOURCE)}: {match[0]}"
         for path in SOURCE.rglob("*")
         if path.suffix in (".py", ".html", ".js", ".json", ".yaml", ".md")
-        and path.relative_to(SOURCE).parts[0] not in ("formats", "adapters")
+        and path.relative_to(SOURCE).parts[0] not in ("formats", "adapters", "pulling")
+        and path.name != "pull.py"
         for match in TOOLS.finditer(path.read_text(encoding="utf-8"))
     ]
     assert found == []

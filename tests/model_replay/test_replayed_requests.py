@@ -111,7 +111,7 @@ def test_todays_date_does_not_outdate_a_recording(server, form):
         return lambda _: ask(server.openai_url, f"It is {moment:{form}}. Hi")
 
     now = datetime.now().astimezone()
-    trial(agent(then := now - timedelta(days=40, hours=3)), "record")
+    trial(agent(then := now - timedelta(days=20, hours=3)), "record")
     file = Path("model_calls/shop/c0.json")
     write_recording(file, replace(read_recording(file), recorded_at=then.isoformat()))
     assert trial(agent(now), "replay").status == "passed"

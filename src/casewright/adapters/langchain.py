@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import copy
 import functools
-import gc
 import inspect
 import sys
 from collections.abc import Iterator
@@ -34,6 +33,7 @@ from casewright.runtime.context import setting
 from casewright.runtime.intercept.capture import Capture
 from casewright.runtime.intercept.declarations import TOOL_MARK
 from casewright.runtime.intercept.decorator import adapted_call, named_arguments
+from casewright.runtime.intercept.reachable import is_library
 from casewright.runtime.intercept.recorder import current, own_recorder, running_trials
 from casewright.runtime.intercept.refusals import COMMAND_KEY
 from casewright.runtime.intercept.replay import SnapshotMiss
@@ -71,8 +71,9 @@ def hook() -> None:
 
 
 def _note_functions() -> None:
-    """Note the functions of all tools, since the agent may have taken `tool.func` at import."""
-    for tool in gc.get_referrers(StructuredTool, Tool):
+    """Note the functions of the user's global tools, as `tool.func` may be taken at import."""
+    own = [module for name, module in list(sys.modules.items()) if not is_library(name)]
+    for tool in [value for module in own for value in getattr(module, "__dict__", {}).values()]:
         if type(tool) in (StructuredTool, Tool):
             for function in (vars(tool).get("func"), vars(tool).get("coroutine")):
                 plain_calls.note_function(function, tool.name)

@@ -41,7 +41,7 @@ COMMANDS: Table = {
     "runs": "List past runs, or show one down to a trace.",
     "baseline": "Make or refresh a baseline file, or set a baseline run.",
     "collect": "Receive OpenTelemetry traces and users' feedback.",
-    "pull": "Fetch new traces from Langfuse, LangSmith, Phoenix or MLflow.",
+    "pull": "Fetch new traces and feedback from a tracing service.",
     "traces": "List what trace files and the trace store hold.",
     "inbox": "Group what goes wrong in production, and prove it fixed.",
     "record": "Chat with the agent, and save the chat as a case.",
