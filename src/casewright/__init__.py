@@ -4,6 +4,7 @@ The public names are the ones here, and in `curate`, `privacy` and `middleware`.
 use, so that an agent in production pays only for what it calls.
 """
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from casewright.lazy import converters, loader, lookups
@@ -154,6 +155,11 @@ def _hash_data(source: Any, folder: Any) -> str | None:
 converters["suite"] = _convert_suite
 lookups["check"] = _find_check
 lookups["data"] = _hash_data
+
+if "CASEWRIGHT_NO_MODEL" in os.environ:  # An agent under `--model-calls replay` started this.
+    from casewright.runtime.model_calls.no_model import replay_in_this_process as _replay
+
+    _replay()
 
 if not TYPE_CHECKING:
     __getattr__ = loader(__name__, _HOMES)

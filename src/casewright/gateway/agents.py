@@ -17,7 +17,7 @@ from casewright.runtime.events import BackingOff, Notice
 from casewright.runtime.http.agent import http_agent, record_reply
 from casewright.runtime.http.reply import BadReply, failure, reply_in
 from casewright.runtime.intercept.recorder import Recorder, Undecided, current
-from casewright.runtime.model_calls.keys import placeholder_keys
+from casewright.runtime.model_calls.keys import replaced_keys
 from casewright.runtime.system import require_process_groups
 
 if TYPE_CHECKING:
@@ -207,5 +207,5 @@ def _environment_of(trial: RemoteTrial, gateway: dict[str, Any] | None) -> dict[
     if gateway["models"]:
         variables |= model_variables(trial.url)
     if environment.model_calls and environment.model_calls.mode == "replay":
-        variables |= placeholder_keys(variables) | stand_in_keys(gateway["models"])
+        variables |= replaced_keys(variables) | stand_in_keys(gateway["models"])
     return variables

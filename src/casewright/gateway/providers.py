@@ -68,7 +68,7 @@ def model_variables(gateway_url: str) -> dict[str, str]:
 
 
 def stand_in_keys(providers: Collection[str]) -> dict[str, str]:
-    """Return keys for a replay: SDKs insist on one, and a call that goes round us must not work."""
+    """Return keys for a replay, under each name that an SDK may insist on."""
     keys = {name: PLACEHOLDER for api in PROVIDERS.values() for name in api.key_variables}
     if "gemini" not in providers:
         del keys["GOOGLE_API_KEY"]  # Google's other services use it too.

@@ -75,10 +75,7 @@ def _pool_for(
     A run's first pool leaves in `remote` what it found out about a command or a gateway.
     """
     given = {role: value for role in _ROLES if (value := getattr(suite, role)) is not None}
-    is_inline = any(map(callable, given.values())) or not HAS_PROCESS_GROUPS
-    if _needs_gateway_package(suite.agent) and len(given) == 1 and not suite.stub_functions():
-        is_inline = True  # None of the user's code runs here, so one gateway can serve the run.
-    default = "inline" if is_inline else "worker"
+    default = "inline" if runs_inline(suite) else "worker"
     isolation = suite.isolation or (default if cluster is None else "worker")
     folders = import_folders(suite.folder)
     settings: dict[str, Any] = {
@@ -134,6 +131,16 @@ def _pool_for(
 
     settings |= {"folders": folders, "path": [str(entry) for entry in sys.path]}
     return WorkerPool(settings, **sizing, trials=1 if data and "plan" in data else trials)
+
+
+def runs_inline(suite: Suite) -> bool:
+    """Whether the suite's trials are played in this process, unless it is given a cluster."""
+    if suite.isolation:
+        return suite.isolation == "inline"
+    given = [value for role in _ROLES if (value := getattr(suite, role)) is not None]
+    if _needs_gateway_package(suite.agent) and len(given) == 1 and not suite.stub_functions():
+        return True  # None of the user's code runs here, so one gateway can serve the run.
+    return any(map(callable, given)) or not HAS_PROCESS_GROUPS
 
 
 def _needs_gateway_package(agent: Any) -> bool:

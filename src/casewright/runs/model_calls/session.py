@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from casewright.core import Case, Suite, Trial
 from casewright.core.report import Report
 from casewright.runner.pools.attempt import Attempt
+from casewright.runs.agents import runs_inline
 from casewright.runs.model_calls.replaying import RecordedRun
 from casewright.runs.models import model_options_in
 from casewright.runs.options import RunOptions
 from casewright.runtime.context import setting
 from casewright.runtime.model_calls import http_hooks
-from casewright.runtime.model_calls.keys import using_placeholder_keys
+from casewright.runtime.model_calls.keys import placeholder_keys, replaced_keys, using_variables
 from casewright.runtime.model_calls.routing import replaying
+from casewright.runtime.model_calls.unseen import stopping_children
 from casewright.storage.model_recordings import RecordingFolder
 
 
@@ -40,12 +43,15 @@ class ModelCallSession:
 
     @contextmanager
     def surroundings(self) -> Iterator[None]:
-        """Under `replay`, let an inline agent start with no key, and its hooks call no model."""
+        """Under `replay`, give an inline agent no key that works, and let it call no model."""
         if self._suite.model_calls != "replay":
             yield
             return
         http_hooks.install()
-        with using_placeholder_keys(), setting(replaying, self._suite.agent_is_python):
+        is_python, variables = self._suite.agent_is_python, placeholder_keys(os.environ)
+        if is_python and runs_inline(self._suite):  # A worker or a command gets its own.
+            variables = replaced_keys(os.environ) | stopping_children()
+        with using_variables(variables), setting(replaying, is_python):
             yield
 
     def why_not_run(self, case: Case) -> str | None:

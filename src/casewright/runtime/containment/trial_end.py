@@ -141,6 +141,9 @@ def _record_in_child(tool: str, recorder: Recorder) -> None:
         for trial in trials:
             trial.emit(StrayCall())
         return
+    if tool == children.MODEL_CALL:
+        recorder.obstruct(children.MODEL_CALL_REFUSED, decisive=True)
+        return
     if tool == children.UNWATCHABLE:
         why = f"a command with {tool} was stopped, since replay could not stop its tools"
         recorder.obstruct(f"{why}; mark the function that runs it as a tool", decisive=True)

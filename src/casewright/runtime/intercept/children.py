@@ -2,7 +2,7 @@
 
 A child process has no recorder and no snapshot. It inherits the name of a file instead, whose first
 byte says whether a replay is under way. It adds the name of each tool that it is asked for, and in
-a replay it does not run the tool.
+a replay it does not run the tool. A model call that `replay` stopped is added in the same way.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -19,6 +19,14 @@ from casewright.runtime.patching import Function, hooked
 _VARIABLE = "CASEWRIGHT_PARENT"
 #: Stands for a tool's name where a command was stopped, since its child would not be watched.
 UNWATCHABLE = "`sudo` or `env -i`"
+#: Is set where a Python agent's model calls are replayed, so that its children make none.
+NO_MODEL = "CASEWRIGHT_NO_MODEL"
+#: Stands for a tool's name where a child asked for a model.
+MODEL_CALL = "a model call"
+MODEL_CALL_REFUSED = (
+    "a child process asked for a model, which `replay` cannot answer there and never calls; make "
+    "the call in the agent's own process, or mark the function that starts the child as a tool"
+)
 _CLEARS_ENVIRONMENT = r"(^|[\s;&|(/])(sudo|doas|env\s+(-i|-|--ignore-environment))\s"
 _REPLAYING, _LIVE = b"R", b"L"
 
@@ -30,6 +38,8 @@ _read_up_to = 1
 _is_replaying = False
 _lock = threading.Lock()
 _is_unwatched = False
+#: Given a child's environment, returns the variables that keep its SDKs from any model.
+redirect_models: Callable[[Mapping[Any, Any]], dict[str, str]] | None = None
 
 
 def is_child() -> bool:
@@ -141,9 +151,14 @@ def _add_variable(position: int, start: Function, /, *args: Any, **kwargs: Any) 
         raise PermissionError(f"a command with {UNWATCHABLE} does not run in replay")
     given = args[position] if len(args) > position else kwargs.get("env")
     env = os.environ if given is None else given
-    if not _path or _is_unwatched or _VARIABLE in env or _VARIABLE.encode() in list(env):
+    added = {}
+    if _path and not (_is_unwatched or _VARIABLE in env or _VARIABLE.encode() in list(env)):
+        added[_VARIABLE] = f"{_owner}:{_path}"
+    if _path and redirect_models and NO_MODEL in os.environ:
+        added |= {NO_MODEL: "1", **redirect_models(env)}
+    if not added:
         return start(*args, **kwargs)
-    env = {**env, _VARIABLE: f"{_owner}:{_path}"}
+    env = {name: value for name, value in env.items() if os.fsdecode(name) not in added} | added
     if len(args) > position:
         return start(*args[:position], env, *args[position + 1 :], **kwargs)
     return start(*args, **kwargs | {"env": env})

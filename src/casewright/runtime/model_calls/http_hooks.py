@@ -3,6 +3,7 @@
 Each wraps the one method through which an HTTP library sends a request. Outside a trial, and for
 a request that is not for a model, a hook only calls that method. No library is imported for this:
 one that the agent imports later gets its hook then. A call that is replayed is not sent at all.
+The hooks on gRPC, WebSockets and bare connections only stop a model call under `replay`.
 """
 
 from __future__ import annotations
@@ -299,6 +300,38 @@ def _botocore_signing(
         raise
 
 
+def _stop_if_replaying(transport: str, is_for_model: Callable[[Any], Any]) -> None:
+    from casewright.runtime.model_calls import unseen
+    from casewright.runtime.model_calls.routing import stop_if_replaying
+
+    stop_if_replaying(transport, lambda: is_for_model(unseen))
+
+
+def _grpc(call: Function, method: Any, *args: Any, **kwargs: Any) -> Any:
+    name = getattr(method, "_method", "")
+    _stop_if_replaying("gRPC", lambda unseen: unseen.is_models_grpc_method(name))
+    return call(method, *args, **kwargs)
+
+
+def _websockets(parse: Function, uri: Any, *args: Any, **kwargs: Any) -> None:
+    """Both of that library's clients make a `WebSocketURI` before they connect."""
+    parse(uri, *args, **kwargs)
+    url = f"wss://{uri.host}{uri.path}"
+    _stop_if_replaying("a WebSocket", lambda unseen: unseen.is_models_socket(url))
+
+
+def _websocket_client(connect: Function, socket: Any, url: Any, **options: Any) -> Any:
+    _stop_if_replaying("a WebSocket", lambda unseen: unseen.is_models_socket(url))
+    return connect(socket, url, **options)
+
+
+def _bare_http(put: Function, connection: Any, method: Any, url: Any, *args: Any, **kw: Any) -> Any:
+    """A request that a hook above has answered never gets here."""
+    whole = url if "://" in url[:8] else f"http://{connection._tunnel_host or connection.host}{url}"
+    _stop_if_replaying("http.client or urllib3", lambda unseen: unseen.is_for_model(method, whole))
+    return put(connection, method, url, *args, **kw)
+
+
 #: A class, its method, and the hook.
 _Hook = tuple[str, str, Any]
 # Not `send`: OpenAI's SDK reads replies differently when that has been replaced.
@@ -307,6 +340,7 @@ _HTTPX: list[_Hook] = [
     ("Client", _HTTPX_METHOD, _httpx),
     ("AsyncClient", _HTTPX_METHOD, _httpx_async),
 ]
+_GRPC_SHAPES = ("UnaryUnary", "UnaryStream", "StreamUnary", "StreamStream")
 #: By module.
 _HOOKS: dict[str, list[_Hook]] = {
     "httpx": _HTTPX,
@@ -318,6 +352,15 @@ _HOOKS: dict[str, list[_Hook]] = {
         ("Endpoint", "_do_get_response", _botocore),
         ("Endpoint", "create_request", _botocore_signing),
     ],
+    "http.client": [("HTTPConnection", "putrequest", _bare_http)],
+    "websockets.uri": [("WebSocketURI", "__init__", _websockets)],
+    "websocket._core": [("WebSocket", "connect", _websocket_client)],
+    "grpc._channel": [
+        (f"_{shape}MultiCallable", method, _grpc)
+        for shape in (*_GRPC_SHAPES, "SingleThreadedUnaryStream")
+        for method in ("__call__", "with_call", "future")
+    ],
+    "grpc.aio._channel": [(f"{shape}MultiCallable", "__call__", _grpc) for shape in _GRPC_SHAPES],
 }
 
 

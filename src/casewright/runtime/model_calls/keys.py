@@ -1,8 +1,9 @@
-"""Placeholders for the keys that SDKs demand before any request. Replay never sends them."""
+"""Placeholders for the providers' keys. SDKs demand one, and under `replay` none may work."""
 
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -15,6 +16,21 @@ _KEYS = (
     ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"),
     ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
     *((f"{name}_API_KEY",) for name in ("OPENROUTER", "GROQ", "MISTRAL", "DEEPSEEK", "XAI")),
+)
+#: Each is replaced if it is set.
+_REAL_KEYS = frozenset(
+    (
+        *(name for names in _KEYS for name in names if name != "GOOGLE_GENAI_USE_VERTEXAI"),
+        *("GOOGLE_GENERATIVE_AI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "AZURE_API_KEY"),
+        *(f"{name}_API_KEY" for name in ("CO", "COHERE", "TOGETHER", "FIREWORKS", "CEREBRAS")),
+    )
+)
+#: Where SDKs read a base URL from.
+URL_VARIABLES = (
+    *("OPENAI_BASE_URL", "OPENAI_API_BASE", "AZURE_OPENAI_ENDPOINT"),
+    *("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
+    *("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "GEMINI_API_BASE"),
+    *("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL_BEDROCK_AGENT_RUNTIME"),
 )
 _AWS_SOURCES = (
     *("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE"),
@@ -40,15 +56,31 @@ def placeholder_keys(environ: Mapping[str, str]) -> dict[str, str]:
     return added
 
 
+def replaced_keys(environ: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables to set, so that a call that goes round us has no key that works."""
+    return dict.fromkeys(filter(environ.get, _REAL_KEYS), PLACEHOLDER) | placeholder_keys(environ)
+
+
+_lock = threading.Lock()
+_blocks = 0
+_before: dict[str, str | None] = {}
+
+
 @contextmanager
-def using_placeholder_keys() -> Iterator[None]:
-    """Add the missing variables to this process's environment, for the length of the block."""
-    added = placeholder_keys(os.environ)
-    before = {name: os.environ[name] for name in added if name in os.environ}
-    os.environ.update(added)
+def using_variables(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set variables in this process, until the last of the blocks that overlap has ended."""
+    global _blocks
+    with _lock:
+        _blocks += 1
+        for name, value in variables.items():
+            _before.setdefault(name, os.environ.get(name))
+            os.environ[name] = value
     try:
         yield
     finally:
-        for name in added:
-            os.environ.pop(name, None)
-        os.environ.update(before)
+        with _lock:
+            _blocks -= 1
+            while _before and not _blocks:
+                name, old = _before.popitem()
+                os.environ.pop(name, None)
+                os.environ.update({} if old is None else {name: old})

@@ -2,31 +2,42 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from casewright.runtime.events import StrayCall
+from casewright.runtime.events import Obstructed, StrayCall
+from casewright.runtime.intercept import children
 from casewright.runtime.intercept.recorder import Recorder, own_recorder, possible_trials
 from casewright.runtime.model_calls.decisions import Forwarding, ModelAnswer, ModelRefusal
 
 #: The code that runs here belongs to a run under `replay`, though perhaps to none of its trials.
 replaying: ContextVar[bool] = ContextVar("casewright_replaying", default=False)
-_process_replays = False
+#: The same holds for all the code in this process.
+process_replays = False
 _OUTSIDE = (
     "a model was called outside any trial, as at import or in `setup`, and `replay` never calls "
     "one; make the call when the agent first needs it in each trial"
 )
+_NOT_REPLAYABLE = (
+    "a model was asked for over {}, which `replay` cannot answer and never sends; call it through "
+    "httpx, requests, aiohttp or urllib, or use `--model-calls live`"
+)
 
 
-def replay_in_this_process() -> None:
-    """Start a worker that may call no model, and whose SDKs need no key."""
-    from casewright.runtime.model_calls.keys import placeholder_keys
-
-    global _process_replays
-    _process_replays = True
-    os.environ.update(placeholder_keys(os.environ))
+def stop_if_replaying(transport: str, is_for_model: Callable[[], Any]) -> None:
+    """Raise, and keep the trial from passing, if `replay` would otherwise let a model be called."""
+    trials = possible_trials()
+    modes = [calls.mode for trial in trials if (calls := trial.environment.model_calls)]
+    is_replay = "replay" in modes if trials else process_replays or replaying.get()
+    if not (is_replay and is_for_model()):
+        return
+    message = _NOT_REPLAYABLE.format(transport)
+    if children.is_child():
+        children.may_run(children.MODEL_CALL)
+    for trial in trials:
+        trial.emit(StrayCall() if len(trials) > 1 else Obstructed(message, True))
+    raise PermissionError(f"casewright: {message}")
 
 
 def is_never_sent(url: Any) -> bool:
@@ -48,7 +59,7 @@ def decision_on(
     """Decide on a request that one of `trials` may have made. `None` leaves it alone."""
     own = own_recorder()
     involved = [each for each in (*trials, own) if each and each.environment.model_calls]
-    is_outside = not trials and (_process_replays or replaying.get())
+    is_outside = not trials and (process_replays or replaying.get())
     if not (involved or is_outside):
         return None
     from casewright.runtime.model_calls.endpoints import endpoint_of, may_be_for_model
@@ -64,4 +75,10 @@ def decision_on(
     for trial in trials:  # It would be missing from a recording, or be another trial's.
         trial.emit(StrayCall())
     modes = {each.environment.model_calls.mode for each in involved if each.environment.model_calls}
-    return ModelRefusal(_OUTSIDE) if is_outside or "replay" in modes else None
+    if not (is_outside or "replay" in modes):
+        return None
+    if children.is_child() and not trials:
+        from casewright.runtime.model_calls.unseen import refuse_in_child
+
+        return refuse_in_child()
+    return ModelRefusal(_OUTSIDE)

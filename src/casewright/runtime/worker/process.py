@@ -192,11 +192,10 @@ def main() -> None:
     if not settings["alone"]:  # Or a crowd of async trials would all wait for it, on the clock.
         import asyncio  # noqa: F401
     if settings.get("replays_models"):
-        from casewright.runtime.model_calls import http_hooks
-        from casewright.runtime.model_calls.routing import replay_in_this_process
+        from casewright.runtime.model_calls.no_model import replay_in_this_process
 
-        replay_in_this_process()
-        http_hooks.install()  # Before the agent is imported, which may call a model.
+        # Before the agent is imported, which may call a model. A command has the gateway.
+        replay_in_this_process(has_agent=isinstance(settings["functions"]["agent"], str))
     if settings["held"] and next(channel.messages, None) is None:
         return None
     try:
