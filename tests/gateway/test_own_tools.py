@@ -67,6 +67,7 @@ def server(node_agent, monkeypatch):
         return (await (await fetch(url, { method: "POST", body })).json()).choices[0].message;
       }
       if (turn.input === "late") return [...(await earlier()), ...(await lost())];
+      if (turn.input === "flush") return fs.existsSync("is-late") ? earlier() : "nothing";
       earlier = AsyncResource.bind(() => agent({ input: "refund A" }));
       return agent(turn);
     }
@@ -127,6 +128,44 @@ def test_stubs_and_faults_answer_as_they_do_for_python(shop, play):
     assert ran() == ["refund A", "refund A"]
 
 
+@pytest.mark.parametrize("kind", ["shop", "server"])
+def test_each_kind_of_fault_reaches_a_tool_as_it_does_in_python(kind, play, request):
+    kinds = ["exception", "timeout", "rate_limit", "lost_reply", "empty", "malformed"]
+    faults = [{"tool": "price", "args": {"item": name}, "kind": name} for name in kinds]
+    faults.append({"tool": "price", "args": {"item": "slow"}, "kind": "delay", "seconds": 0.01})
+    steps = ",".join(f"price {item}" for item in (*kinds, "slow", "timeout"))
+    case = {"input": steps, "faults": faults, "expect": {"effects": []}}
+    trial, unfired = play(request.getfixturevalue(kind), case, case | {"input": "order gone"})
+    errors, (empty, malformed, *real) = trial.trace.output[:4], trial.trace.output[4:]
+    names = ["ConnectionError", "TimeoutError", "RateLimitError", "TimeoutError"]
+    assert [error.partition(":")[0] for error in errors] == names
+    assert (empty, type(malformed), real) == (None, str, [5, 5])
+    assert (trial.status, unfired.status) == ("passed", "error")
+    reached = ["lost_reply", "empty", "malformed", "slow", "timeout"]
+    assert [line for line in ran() if "price" in line] == [f"price {item}" for item in reached]
+
+
+def test_an_inside_tool_runs_on_its_copy_and_no_other_write_runs(node_agent, play, write):
+    command = node_agent("""
+        const pay = cw.tool("pay", { kind: "write" }, ({ sum }) => {
+          const { paid } = JSON.parse(fs.readFileSync(process.env.SHOP));
+          fs.writeFileSync(process.env.SHOP, JSON.stringify({ paid: paid + sum }));
+        });
+        const mail = cw.tool("mail", { kind: "write" }, () => fs.writeFileSync("ran.log", "mail"));
+        await cw.serve(async ({ input }) => {
+          await pay({ sum: 5 }).catch(() => pay({ sum: 5 }));
+          if (input === "mail") await mail().catch(() => {});
+        });
+    """)
+    shop = write("shop.json", '{"paid": 0}')
+    settings = {"data": {"shop": {"path": "shop.json", "env": "SHOP"}}}
+    settings |= {"tools": {"inside": ["pay"]}, "expect": {"state": {"query": "paid", "equals": 5}}}
+    cases = [{"faults": [{"tool": "pay", "kind": kind}]} for kind in ("timeout", "lost_reply")]
+    trials = play({"command": command, "gateway": {}}, *cases, {"input": "mail"}, settings=settings)
+    assert [trial.status for trial in trials] == ["passed", "failed", "failed"]
+    assert shop.read_text() == '{"paid": 0}' and ran() == []
+
+
 @pytest.mark.parametrize("kind, isolation", [("shop", "worker"), ("server", None)])
 def test_concurrent_trials_get_their_own_answers(kind, isolation, play, request):
     cases = [
@@ -147,14 +186,27 @@ def test_a_servers_model_calls_replay(server, play):
     assert play(model_calls="replay")[0].status == "passed"
 
 
-def test_a_late_call_reaches_neither_the_next_trial_nor_the_real_tool(server, play):
+@pytest.mark.parametrize("settings", [{}, {"setup": "hooks:setup"}], ids=["inline", "worker"])
+def test_a_late_call_undoes_its_trials_pass_and_reaches_no_tool(settings, server, play, write):
     case = {"stubs": [{"tool": "price", "result": 1}], "expect": {"effects": []}}
     cases = case | {"input": "price x"}, case | {"input": "late"}
-    _, later = play(server, *cases, concurrency=1)
+    write("hooks.py", "def setup(): ...")
+    earlier, later = play(server, *cases, concurrency=1, settings=settings, run_history=None)
+    assert earlier.status == "error" and "called refund after the trial had" in earlier.reason
+    assert casewright.RunStore().report(1).trials[0].status == "error" and not play.report
     assert "belongs to no running trial" in later.trace.output[0]
     assert "outside any request" in later.trace.output[1]
     assert later.trace.seen_calls == [] and ran() == []
-    assert any("after that trial had ended" in warning for warning in play.report.run.warnings)
+    assert later.status == "passed"
+
+
+def test_a_late_call_keeps_a_run_with_a_baseline_from_passing(server, play):
+    case = {"stubs": [{"tool": "price", "result": 1}], "expect": {"effects": []}}
+    cases = case | {"input": "price x"}, case | {"input": "flush"}
+    play(server, *cases, concurrency=1, repetitions=2, save="before.json")
+    Path("is-late").touch()
+    play(concurrency=1, repetitions=2, baseline="before.json")
+    assert not play.report, play.report.comparison.verdict
 
 
 @pytest.mark.parametrize("token, reason", [("", "is not set here"), ("other" * 4, "differs")])

@@ -10,7 +10,6 @@ import json
 import logging
 import socket
 import threading
-from collections import deque
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
@@ -27,9 +26,9 @@ from casewright.gateway.providers import PROVIDERS
 from casewright.gateway.tool_door import ToolDoor
 from casewright.gateway.trial import Refusal, RemoteTrial
 from casewright.limits import MAX_TRACE_BYTES, MB
-from casewright.runtime.events import Notice
-from casewright.runtime.intercept.recorder import unrecorded
-from casewright.runtime.values import describe_error, parse_json, value_at
+from casewright.runtime.events import CalledLate, Notice
+from casewright.runtime.intercept.recorder import Recorder, unrecorded
+from casewright.runtime.values import clean_text, describe_error, parse_json, value_at
 
 if TYPE_CHECKING:
     from casewright.gateway.mcp_door import McpDoor
@@ -39,6 +38,12 @@ _LATE = (
     "the agent used a trial's address after that trial had ended, and was refused; finish its work "
     "before the reply, and make its clients anew for each request"
 )
+_LATE_CALL = (
+    "the agent called {} after {} had ended, so that call was refused and no check saw it; finish "
+    "its work before the reply, and make its clients anew for each request"
+)
+#: So many ended trials are kept. The oldest of them takes the blame for any before it.
+_MOST_ENDED = 1000
 _CLOSE_TIMEOUT_S = 5
 #: Longer than any client keeps an idle connection, so that none is closed as it is being reused.
 _KEEP_ALIVE_S = 3600
@@ -57,8 +62,9 @@ class Gateway:
     ) -> None:
         """Start serving. `settings` are the data of `GatewaySettings`."""
         self._served: dict[str, _Served] = {}
-        #: The tokens of the latest trials that ended with a reply.
-        self._answered: deque[str] = deque(maxlen=1000)
+        #: The tokens of the trials that ended with a reply, and the recorders of the latest.
+        self._answered: set[str] = set()
+        self._ended: dict[str, Recorder] = {}
         self._models = ModelDoor(settings["models"])
         self._mcp: dict[str, McpDoor] = {}
         for name, server in settings["mcp"].items():
@@ -127,7 +133,10 @@ class Gateway:
     async def _dismiss(self, served: _Served) -> None:
         del self._served[served.trial.token]
         if served.trial.is_answered:
-            self._answered.append(served.trial.token)
+            self._answered.add(served.trial.token)
+            self._ended[served.trial.token] = served.trial.recorder
+            if len(self._ended) > _MOST_ENDED:
+                del self._ended[next(iter(self._ended))]
         for request in served.requests:
             request.cancel()
         await asyncio.gather(*(door.disconnect(served.trial) for door in self._mcp.values()))
@@ -139,8 +148,9 @@ class Gateway:
         token, _, path = scope["raw_path"].decode("latin-1").removeprefix("/").partition("/")
         served = self._served.get(token)
         if served is None or not served.trial.is_open or served.trial.recorder.abandoned:
-            if token in self._answered and (running := next(iter(self._served.values()), None)):
-                running.trial.recorder.emit(Notice(_LATE))
+            if served or token in self._answered:
+                with suppress(Refusal, ClientDisconnect):
+                    self._note_late(token, path, await _read_body(Request(scope, receive)))
             return await _refusal(_NO_TRIAL, 403)(scope, receive, send)
         task = asyncio.current_task()
         assert task is not None
@@ -162,10 +172,21 @@ class Gateway:
         finally:
             served.requests.discard(task)
 
+    def _note_late(self, token: str, path: str, body: bytes) -> None:
+        """Keep a trial that has ended from passing, if this request of its agent calls a tool."""
+        served = self._served.get(token)
+        recorder = served.trial.recorder if served else self._ended.get(token)
+        if tool := _tool_called(path, body):
+            reason = _LATE_CALL.format(tool, "the trial" if recorder else "an earlier trial")
+            (recorder or next(iter(self._ended.values()))).emit(CalledLate(reason))
+        elif not served and (running := next(iter(self._served.values()), None)):
+            running.trial.recorder.emit(Notice(_LATE))
+
     async def _route(self, served: _Served, path: str, request: Request, send: Send) -> None:
         trial, body = served.trial, await _read_body(request)
         door, _, rest = path.partition("/")
         if not trial.is_open:
+            self._note_late(trial.token, path, body)
             raise Refusal(_NO_TRIAL, 403)
         if door in PROVIDERS:
             return await self._models.serve(trial, door, rest, request, body, send)
@@ -213,6 +234,16 @@ class Gateway:
             )
         door.declare_to(trial)
         await door.sessions.handle_request({**request.scope, "trial": trial}, receive, send)
+
+
+def _tool_called(path: str, body: bytes) -> str | None:
+    """Name the tool that a request calls, if it calls one."""
+    sent = parse_json(body)
+    if path.startswith("mcp/") and value_at(sent, "method") == "tools/call":
+        sent = value_at(sent, "params")
+    elif path.removesuffix("/") != "calls":
+        return None
+    return clean_text(str(value_at(sent, "name"))[:80])
 
 
 async def _read_body(request: Request) -> bytes:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
@@ -21,6 +21,7 @@ from casewright.runner.jobs import job_for, may_leave_script
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import AgentInfo, Pool
 from casewright.runs.agents import mismatches, pool_for
+from casewright.runs.late_calls import LateCalls
 from casewright.runs.options import RunOptions
 from casewright.runs.run_log import (
     RunLog,
@@ -217,6 +218,7 @@ class _TrialRunner:
     stale: StaleTools
     extending: Extending | None
     model_calls: ModelCallSession | None
+    _late_calls: LateCalls = field(default_factory=LateCalls)
     _next_notice: float = 0.0
 
     def planned_attempts(self) -> Iterator[Attempt]:
@@ -271,6 +273,7 @@ class _TrialRunner:
             job.turns, job.open = job.turns[:1], True
         self.stale.prepare(job)
         attempt = Attempt(position, job, suite.timeout_s, scorer)
+        attempt.on_late_call = self._late_calls.note
         if self.model_calls:
             self.model_calls.prepare(attempt, is_extra=position >= (self.log.run.planned or 0))
         return attempt
@@ -316,8 +319,12 @@ class _TrialRunner:
                 log.warn(self.extending.save(suite.file))
             if self.model_calls:  # Last, as it needs the cases' new snapshots.
                 log.warn(self.model_calls.finish(execute if finished else None))
+            if finished and self.agent.is_remote:
+                self.pool.wait(0)  # A worker may have sent word of a late call.
+            self._late_calls.amend(log)
 
     def _tick(self, playing: Collection[Attempt]) -> None:
+        self._late_calls.amend(self.log)
         self.log.tick()
         waiting = self.options.get("waiting")
         if waiting and (now := time.monotonic()) > self._next_notice:

@@ -61,12 +61,16 @@ class RunLog:
         self._report: Report | None = None
 
     def add(self, position: int, trial: Trial) -> None:
+        self.put(position, trial)
+        if self._progress:
+            self._progress(trial, len(self.trials), self.expected)
+
+    def put(self, position: int, trial: Trial) -> None:
+        """Keep a trial, in place of any that has its position."""
         self.trials.put(position, trial)
         self._report = None
         if self._writer:
             self._writer.add(position, trial)
-        if self._progress:
-            self._progress(trial, len(self.trials), self.expected)
 
     def tick(self) -> None:
         if self._writer:

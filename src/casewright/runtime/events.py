@@ -96,6 +96,12 @@ class LeftPending(Event):
     tools: dict[str, Literal["read", "write"] | None]
 
 
+class CalledLate(Event):
+    """A tool call came after the trial had ended, and was refused. It follows `Done`."""
+
+    reason: str
+
+
 class CallAnnounced(Event):
     """A server's early word of a call, which stands in for it if the turn never comes back."""
 

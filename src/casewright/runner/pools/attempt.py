@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,8 @@ class Attempt:
     scorer: CaseScorer
     #: Replays or keeps the calls of its judge and its simulated user.
     own_calls: ReplyRecording | None = None
+    #: Is told its number and a reason, from any thread, if the agent calls a tool after its end.
+    on_late_call: Callable[[int, str], object] | None = None
 
     def __init__(
         self, number: int, job: Job, timeout_s: float, scorer: CaseScorer | None = None
@@ -132,6 +135,11 @@ class Attempt:
                 self.builder.apply(event)
             case events.LeftPending():
                 self._note_pending(event)
+            case events.CalledLate(reason):
+                if self.on_late_call:
+                    self.on_late_call(self.number, reason)
+                else:
+                    self.obstruct(reason)
             case CallUnseen():
                 self._note_unseen(event)
             case events.Obstructed(reason, decisive):

@@ -13,6 +13,7 @@ import math
 import selectors
 import time
 from collections import defaultdict, deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,7 +23,7 @@ from casewright.limits import MAX_PRINTED_BYTES, MAX_TRACE_BYTES, MB
 from casewright.runner.pools.attempt import NOT_AGAIN, TOO_MUCH_RECORDED, Attempt
 from casewright.runner.pools.base import AgentInfo
 from casewright.runner.pools.worker_process import WorkerProcess
-from casewright.runtime.events import Event
+from casewright.runtime.events import CalledLate, Event
 from casewright.runtime.intercept.policy import ToolPolicy
 
 _IMPORT_TIMEOUT_S = 120
@@ -67,6 +68,7 @@ class WorkerPool:
         self._crashes: list[_Crash] = []
         self._agent: AgentInfo | None = None
         self._next_check = 0.0
+        self._on_late_call: Callable[[int, str], object] | None = None
 
     def start(self) -> AgentInfo:
         # The first imports the agent alone, as that may build a cache or a database.
@@ -80,6 +82,7 @@ class WorkerPool:
         return self._agent
 
     def submit(self, attempt: Attempt) -> None:
+        self._on_late_call = attempt.on_late_call
         self._queue_for(attempt, self._capacity).append(attempt)
 
     def _queue_for(self, attempt: Attempt, capacity: int = 1) -> deque[Attempt]:
@@ -192,6 +195,8 @@ class WorkerPool:
         self, worker: WorkerProcess, number: int, events: list[Any], size: int
     ) -> None:
         attempt = worker.attempts.get(number)
+        if attempt is None and isinstance(late := Event.from_wire(events[-1]), CalledLate):
+            return self._report_late_call(worker, number, late)
         if attempt is None or (worker.pinged_at and attempt.deadline <= worker.pinged_at):
             return  # It has timed out, and a late answer changes nothing.
         attempt.received_bytes += size
@@ -216,6 +221,13 @@ class WorkerPool:
             worker.retiring |= attempt.left_running
             self._release(worker, attempt)
             self._end(attempt)
+
+    def _report_late_call(self, worker: WorkerProcess, number: int, late: CalledLate) -> None:
+        if self._on_late_call:
+            self._on_late_call(number, late.reason)
+            return
+        for attempt in worker.attempts.values():  # On a cluster, the trial itself has left.
+            attempt.obstruct(f"in an earlier trial, {late.reason}")
 
     def _read_output(self, worker: WorkerProcess) -> None:
         if not worker.read_output():
