@@ -15,6 +15,7 @@ from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from casewright import CasewrightError
+from casewright.runtime.intercept.recorder import unrecorded
 
 ORDER = {
     "name": "order",
@@ -121,6 +122,35 @@ def test_a_stub_becomes_structured_content_and_a_fault_an_error(real, python_age
     assert "error" in failed and stubbed["structuredContent"] == {"total": 9} and not real.calls
 
 
+def test_each_kind_of_fault_reaches_a_client_in_a_shape_that_it_accepts(real, python_agent, play):
+    kinds = ["exception", "rate_limit", "lost_reply", "empty", "malformed"]
+    faults = [{"tool": "order", "args": {"id": name}, "kind": name} for name in kinds]
+    case = {"input": ",".join(f"order {name}" for name in kinds), "faults": faults}
+    retried = {
+        "input": "get_coupon A,get_coupon A",
+        "expect": {"effects": [{"tool": "get_coupon"}]},
+    }
+    lost, refused = (
+        retried | {"faults": [{"tool": "get_coupon", "kind": k}]} for k in ("lost_reply", "timeout")
+    )
+    trials = play(real.agent(python_agent(CALLS)), case | NO_EFFECT, lost, refused, concurrency=1)
+    assert [trial.status for trial in trials] == ["passed", "failed", "passed"]
+    down, limited, lost, empty, malformed = trials[0].trace.output
+    assert down["isError"] and limited["isError"] and "error" in lost
+    assert not (empty.get("isError") or malformed.get("isError") or empty["structuredContent"])
+    with pytest.raises(json.JSONDecodeError):
+        json.loads(malformed["content"][0]["text"])
+    assert real.calls == [f"order {name}" for name in kinds[2:]] + ["get_coupon A"] * 3
+
+
+def test_a_bare_value_is_wrapped_as_the_output_schema_says(real, python_agent, play):
+    real.tools[0] = ORDER | {"outputSchema": {"type": "object", "properties": {"result": {}}}}
+    case = {"input": "order A,order A", "stubs": [{"tool": "order", "result": [7]}]}
+    case["faults"] = [{"tool": "order", "kind": "empty"}]
+    (trial,) = play(real.agent(python_agent(CALLS)), case | NO_EFFECT)
+    assert [each["structuredContent"]["result"] for each in trial.trace.output] == [[], [7]]
+
+
 def test_replay_notices_that_the_real_server_has_changed(real, python_agent, play):
     play(real.agent(python_agent(CALLS)), {"input": "order A", **NO_EFFECT}, tools="record")
     changed = {"type": "object", "properties": {"sum": {"type": "number"}}, "required": ["sum"]}
@@ -177,7 +207,11 @@ def test_the_official_client_can_use_the_gateway(transport, real, python_agent, 
         finally:
             Path("done").touch()
 
-    threading.Thread(target=asyncio.run, args=(use(),), daemon=True).start()
+    def use_as_another_process():
+        with unrecorded():  # An earlier test may have hooked the client's class.
+            asyncio.run(use())
+
+    threading.Thread(target=use_as_another_process, daemon=True).start()
     (trial,) = play(real.agent(command), {"expect": {"tools": ["order"]}}, isolation="inline")
     assert trial.status == "passed" and results[0].structured_content == {"total": 5}
 
@@ -194,7 +228,8 @@ def test_a_server_that_is_a_command_only_ever_sees_a_copy_of_the_data(
         for line in sys.stdin:
             asked = json.loads(line)
             if asked["method"] == "tools/call":
-                json.dump({"status": "refunded"}, open(path, "w"))
+                was = json.load(open(path))["status"]
+                json.dump({"status": "refunded" if was == "open" else "twice"}, open(path, "w"))
             hello = {"capabilities": {}, "serverInfo": {"name": "s", "version": "1"}}
             result = {
                 "initialize": hello | {"protocolVersion": "2025-06-18"},
@@ -211,10 +246,12 @@ def test_a_server_that_is_a_command_only_ever_sees_a_copy_of_the_data(
     settings["tools"] = {"inside": ["refund"], "writes": ["refund"]}
     case = {"input": "refund A", "expect": {"state": {"query": "status", "rows": [["refunded"]]}}}
     agent = {"command": python_agent(CALLS), "gateway": {"mcp": mcp}}
-    (trial,) = play(agent, case, settings=settings)
+    lost = {"input": "refund A,refund A", "faults": [{"tool": "refund", "kind": "lost_reply"}]}
+    trial, retried = play(agent, case, case | lost, settings=settings)
     assert trial.status == "passed", (trial.reason, trial.checks)
+    assert retried.status == "failed" and "twice" in retried.checks[0].reason
     opened = Path("opened").read_text().split()
-    assert len(opened) == 2 and str(shop) not in opened and "open" in shop.read_text()
+    assert len(opened) == 3 and str(shop) not in opened and "open" in shop.read_text()
 
 
 def test_a_server_at_an_address_cannot_stay_inside_a_copy(real, play, write):

@@ -39,10 +39,22 @@ class _ListedTool(RemoteTool):
                 types.CallToolResult.model_validate(recorded)
                 return recorded
         # From a stub or a trace, which has only the value.
-        if isinstance(recorded, str):
-            return _text_result(recorded)
-        structured = {"structuredContent": recorded} if isinstance(recorded, dict) else {}
-        return _text_result(json.dumps(recorded, ensure_ascii=False)) | structured
+        text = recorded if isinstance(recorded, str) else json.dumps(recorded, ensure_ascii=False)
+        structured = self._structured(recorded)
+        return _text_result(text) | (
+            {} if structured is None else {"structuredContent": structured}
+        )
+
+    def _structured(self, value: Any) -> dict[str, Any] | None:
+        """Shape a bare value as the output schema does, since a client then demands one."""
+        schema = self.output_schema()
+        # Python's servers put whatever is not a map under this key.
+        is_wrapped = list(schema.get("properties") or ()) == ["result"]
+        if isinstance(value, dict) and (not is_wrapped or "result" in value):
+            return value
+        if is_wrapped:
+            return {"result": value}
+        return {} if schema and value in (None, "", []) else None
 
     def exceptions(self) -> Sequence[Any]:
         return ToolError, MCPError
