@@ -34,7 +34,7 @@ def as_a_fork():
     shutil.rmtree(".casewright")
 
 
-def test_values_in_the_prompt_come_back_in_the_reply_without_the_key():
+def test_values_in_the_prompt_come_back_in_the_reply():
     def agent(_):
         system = {"role": "system", "content": f"The customer is {json.dumps(customer)}."}
         client = openai_client(server.url)
@@ -51,11 +51,61 @@ def test_values_in_the_prompt_come_back_in_the_reply_without_the_key():
     customer = CUSTOMER | {"date_of_birth": "1987-03-15"}
     changed = trial(agent, "replay")
     assert changed.status == "error" and "posteo" not in changed.reason.partition("born")[0][:200]
-    as_a_fork()
     customer = CUSTOMER
     assert trial(agent, "replay").output == [said, args]
-    customer = CUSTOMER | {"email": "zoe.brandt@posteo.fr"}
+
+    customer = {key: CUSTOMER[key] for key in ("name", "email", "phone")}
+    said, args = said.partition(", as you")[0], {"phone": "4155550134", "name": "Zoë Brandt"}
+    with ModelServer(Reply(said, [("ring", args)])) as server:
+        trial(agent, "record")
+    as_a_fork()
+    assert trial(agent, "replay").output == [said, args]
+    customer["email"] = "zoe.brandt@posteo.fr"
     assert trial(agent, "replay").status == "error"
+
+
+def test_a_short_value_is_never_taken_on_its_length_alone():
+    def agent(_):
+        return ask(server.openai_url, json.dumps({"date_of_birth": born}))["content"]
+
+    born, suite = "1987-03-14", suite_of(agent, expect={"contains": "may buy"})
+    with ModelServer("They may buy wine.", "They are too young.") as server:
+        assert "a fork cannot replay c0" in run(suite, "record").run.warnings[0]
+        assert "fingerprint" not in recorded()
+        as_a_fork()
+        born = "2017-03-14"
+        [replayed], reused = run(suite, "replay").trials, run(suite, "reuse")
+    assert replayed.status == "error" and "CASEWRIGHT_MASK_KEY" in replayed.reason
+    assert reused.trials[0].status == "failed" and "date of birth" in reused.run.warnings[0]
+
+
+@pytest.mark.parametrize("place", ["case", "data"])
+def test_a_short_value_that_the_suite_holds_is_checked_without_the_key(place, write):
+    def agent(_):
+        return ask(server.openai_url, json.dumps({"date_of_birth": born}))["content"]
+
+    born = "1987-03-14"
+    write("people.json", json.dumps({"born": born}))
+    suite = suite_of(agent, born) if place == "case" else suite_of(agent, data={"a": "people.json"})
+    with ModelServer() as server:
+        assert not run(suite, "record").run.warnings and born not in recorded()
+    as_a_fork()
+    assert run(suite, "replay")
+    born = "2017-03-14"
+    assert "differs" in run(suite, "replay").trials[0].reason
+
+
+def test_a_short_value_loses_its_fingerprint_when_its_case_is_masked():
+    def agent(_):
+        system = {"role": "system", "content": '{"date_of_birth": "1987-03-14"}'}
+        return ask(server.openai_url, [system])["content"]
+
+    casewright.save_suite(suite_of("a:b", {"date_of_birth": "1987-03-14"}), "shop.yaml")
+    with ModelServer() as server:
+        run("shop.yaml", "record", agent=agent)
+    assert "fingerprint" in recorded()
+    mask_file(Path("shop.yaml"))
+    assert recorded() and "fingerprint" not in recorded() and "1987" not in recorded()
 
 
 def test_a_value_that_only_the_model_and_the_checks_have_is_read_from_the_case():

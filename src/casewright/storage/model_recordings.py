@@ -63,6 +63,8 @@ class _SlotShape(Model):
     generated: bool = False
     number: bool = False
     in_case: bool = False
+    #: It has a fingerprint only for as long as its case holds the value.
+    case_shows: bool = False
 
 
 class _ReplyShape(Model):

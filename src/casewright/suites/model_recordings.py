@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,12 @@ if TYPE_CHECKING:
     from casewright.privacy import Finding
     from casewright.privacy.mapping_store import MaskedValue
     from casewright.privacy.policy import MaskingPolicy
+
+NEEDS_KEY = (
+    "in which a change can be seen only with the masking key that made the recording; set "
+    "CASEWRIGHT_MASK_KEY to that, or if the value is no real person's, list it under "
+    "`masking.allow` and record again"
+)
 
 
 def masked_recording(
@@ -47,7 +54,8 @@ def masked_recording(
         mapping = load_mappings([case])[case.id] if mapping is None else mapping
         gained = [value for value in mapping if value.lookalike in new]
     kept = [*case.lookalikes, *suite.lookalikes, *recording.lookalikes]
-    masker = StepMasker(policy, _text_of(suite, case), kept, gained, recording.slots)
+    in_data = partial(_is_in_data, suite, case)
+    masker = StepMasker(policy, _text_of(suite, case), kept, gained, recording.slots, in_data)
     steps, own_steps = masker.mask(recording.steps, recording.own_steps)
     keys = {masker.key_id or recording.key_id, recording.key_id or masker.key_id}
     masked = replace(
@@ -63,14 +71,41 @@ def masked_recording(
     return masked, masker.made_up
 
 
+def _is_in_data(suite: Suite, case: Case, value: str) -> bool:
+    """Whether a file of the case's `data` holds the value, as all who can run the case may read."""
+    for source in suite.data_of(case).values():
+        path = (suite.folder or Path()) / source.path
+        for file in path.rglob("*") if path.is_dir() else [path]:
+            with suppress(OSError):
+                if value.encode(errors="replace") in file.read_bytes():
+                    return True
+    return False
+
+
+def why_unverifiable(recording: ModelRecording) -> str | None:
+    """Say why this machine could not tell a changed request from the recorded one, if so."""
+    from casewright.runtime.model_replay.slots import needs_key
+
+    if not (kinds := needs_key(recording.slots)) or _key_of(recording):
+        return None
+    return f"its prompts hold a short personal value ({', '.join(kinds)}), {NEEDS_KEY}"
+
+
+def _key_of(recording: ModelRecording) -> str | None:
+    """Return the key that named the recording's slots, if this machine has it."""
+    from casewright.privacy.model_steps.masking import slot_key
+    from casewright.runtime.model_replay.slots import short_hash
+
+    return key if recording.key_id and short_hash(key := slot_key()) == recording.key_id else None
+
+
 def playback_plan(recording: ModelRecording, suite: Suite, case: Case) -> dict[str, Any]:
     """Return what a `Playback` needs beside its steps."""
     plan: dict[str, Any] = {"recorded_at": recording.recorded_at, "slots": recording.slots}
     if recording.key_id:
-        from casewright.privacy.model_steps.masking import slot_key, values_in_case
-        from casewright.runtime.model_replay.slots import short_hash
+        from casewright.privacy.model_steps.masking import values_in_case
 
-        if short_hash(key := slot_key()) == recording.key_id:
+        if key := _key_of(recording):
             plan["key"] = key
         if any(slot.get("in_case") for slot in recording.slots.values()):
             plan["values"] = values_in_case(recording.slots, _text_of(suite, case))

@@ -12,7 +12,7 @@ import hmac
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -62,15 +62,19 @@ def case_text(case: Case, shared: Any = None) -> str:
     return "\n".join(texts_of([case.to_data(), snapshot, shared]))
 
 
+def _has_word(text: str, value: str) -> bool:
+    return value in text and bool(re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text))
+
+
 def values_in_case(slots: dict[str, dict[str, Any]], text: str) -> dict[str, str]:
     """Return the value of each slot that takes it from the `text` of its case."""
-    found = {}
-    for name, slot in slots.items():
-        parts = (text[at : at + slot["length"]] for at in range(len(text)))
-        matches = (part for part in parts if short_hash(part) == slot.get("fingerprint"))
-        if slot.get("in_case") and (value := next(matches, None)):
-            found[name] = value
-    return found
+    found = ((name, slot.get("in_case") and _value_in(text, slot)) for name, slot in slots.items())
+    return {name: value for name, value in found if value}
+
+
+def _value_in(text: str, slot: dict[str, Any]) -> str | None:
+    parts = (text[at : at + slot["length"]] for at in range(len(text)))
+    return next((part for part in parts if short_hash(part) == slot.get("fingerprint")), None)
 
 
 def scan_steps(detector: Detector, case: str, steps: _Steps, kept: Iterable[str]) -> list[Finding]:
@@ -90,10 +94,12 @@ class StepMasker:
         kept: Iterable[str] = (),
         gained: Sequence[MaskedValue] = (),
         slots: dict[str, dict[str, Any]] | None = None,
+        is_in_data: Callable[[str], bool] = lambda value: False,
     ) -> None:
         """`text` is the case's and `kept` are its look-alikes, of which it has `gained` some since
-        the trial. `slots` are those that the steps have already.
+        the trial. `slots` are those that the steps have already. `is_in_data` searches its `data`.
         """
+        self._is_in_data = is_in_data
         self._policy, self._detector, self._text = policy, policy.detector(), text
         self._kept, self._gained = list(kept), [value for value in gained if value.real]
         self._twins = Respelling((v.real, v.lookalike, v.kind) for v in self._gained)
@@ -129,7 +135,27 @@ class StepMasker:
         masked = self._swapped(masked, dict(self._explain_replies(masked)), keep_in=None)
         used = set(SLOT.findall(json.dumps(masked)))
         self.slots = {name: slot for name, slot in sorted(self.slots.items()) if name in used}
+        self._fingerprint_values()
         return masked
+
+    def _fingerprint_values(self) -> None:
+        """Give a fingerprint to each value that it would not give away, and to no other."""
+        for name, slot in self.slots.items():
+            if "part_of" in slot or slot.get("in_case"):
+                continue
+            if name not in self._real:
+                if slot.get("case_shows") and not _value_in(self._text, slot):
+                    del slot["case_shows"], slot["fingerprint"]
+                continue
+            value, kind = self._real[name]
+            slot.pop("case_shows", None)
+            slot["fingerprint"] = short_hash(value)
+            is_short = len(value) < _SHORTEST_FINGERPRINTED or (kind == "name" and value.isalpha())
+            if is_short or kind == "number" or is_guessable(value, kind):
+                if _has_word(self._text, value):
+                    slot["case_shows"] = True
+                elif not self._is_in_data(value):
+                    del slot["fingerprint"]
 
     def _with_id_slots(self, content: Any, part: StepPart) -> Any:
         """Give a slot to each id that a request has first, and that the case does not hold."""
@@ -167,11 +193,8 @@ class StepMasker:
         if name not in self.slots:
             self._new.add(name)
             slot = self.slots[name] = {"length": len(value)}
-            is_short = len(value) < _SHORTEST_FINGERPRINTED or (kind == "name" and value.isalpha())
             if kind == "number":
                 slot["number"] = True
-            elif not (is_short or is_guessable(value, kind)):
-                slot["fingerprint"] = short_hash(value)
         self._real[name] = value, kind
         return name
 

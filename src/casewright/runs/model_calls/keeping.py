@@ -16,12 +16,13 @@ from casewright.runner.pools.attempt import Attempt
 from casewright.runs.model_calls.end_state import writes_in
 from casewright.runs.model_calls.own_calls import OwnCalls
 from casewright.runtime.intercept.fingerprints import texts_of
+from casewright.runtime.model_replay.slots import needs_key
 from casewright.runtime.model_replay.steps import Exchange, exchanges_in, stored_steps
 from casewright.scoring.pricing import priced_step
 from casewright.storage.model_recordings import ModelRecording, RecordingFolder
 from casewright.suites.load import load_suite
 from casewright.suites.masking_policy import policy_for
-from casewright.suites.model_recordings import masked_recording, tidy
+from casewright.suites.model_recordings import NEEDS_KEY, masked_recording, tidy
 
 #: Runs these cases of the suite from the recordings in a folder.
 Replayer = Callable[[list[Case], RecordingFolder], Report]
@@ -62,6 +63,7 @@ class RecordingKeeper:
         self._refusals: dict[str, str] = {}
         self._with_real_tools: list[str] = []
         self._partly_unseen: list[str] = []
+        self._needing_key: list[str] = []
         self._saw_calls = False
 
     def add(self, attempt: Attempt, trial: Trial) -> None:
@@ -154,6 +156,8 @@ class RecordingKeeper:
             is_ours = isinstance(error, Unmaskable | CasewrightError)
             self._refusals[case.id] = str(error) if is_ours else "JSON cannot hold a request"
             return False
+        if needs_key(masked.slots):
+            self._needing_key.append(case.id)
         if take.real_arguments and not (case.snapshot or case.data or suite.data):
             self._with_real_tools.append(case.id)
         self._settle(case.id)
@@ -172,7 +176,12 @@ class RecordingKeeper:
         if not self._saw_calls and self._waiting.keys() - self._refusals.keys():
             yield _UNSEEN
         if ids := sorted(self._partly_unseen):
-            yield f"some model calls of {some(ids)} were not made over HTTP, and will stay live"
+            yield f"some model calls of {some(ids)} were not seen, so they cannot be replayed"
+        if ids := sorted(self._needing_key):
+            yield (
+                f"a fork cannot replay {some(ids)}, whose prompts hold a short personal value, "
+                f"{NEEDS_KEY}"
+            )
         if ids := sorted(self._with_real_tools):
             yield (
                 f"with no snapshot, replaying the model calls of {some(ids)} runs the real tools; "

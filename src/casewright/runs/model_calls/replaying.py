@@ -18,7 +18,7 @@ from casewright.runs.model_calls.own_calls import OwnCalls
 from casewright.scoring.case_scorer import is_runnable
 from casewright.scoring.pricing import priced_step
 from casewright.storage.model_recordings import ModelRecording, RecordingFolder, read_recording
-from casewright.suites.model_recordings import playback_plan
+from casewright.suites.model_recordings import playback_plan, why_unverifiable
 
 _MOST_PROBLEMS = 20
 _KEPT_BYTES = 64 * MB
@@ -40,7 +40,8 @@ class RecordedRun:
         self._suite, self._mode, self._keeps = suite, suite.model_calls, keeps
         self._folder = folder
         self._files: dict[str, Path] = {}
-        self._expired: set[str] = set()
+        #: Why each case's recording cannot be used, if it cannot.
+        self._unusable: dict[str, str] = {}
         self._made_live: dict[str, dict[str, None]] = {}
         #: The recordings that fit in memory. The rest are read again when their turn comes.
         self._loaded: dict[Path, ModelRecording] = {}
@@ -55,7 +56,9 @@ class RecordedRun:
                         self._loaded[file] = recording
                     age = datetime.now(UTC) - parse_time(recording.recorded_at)
                     if age.total_seconds() > 86_400 * suite.max_recording_age_days:
-                        self._expired.add(case.id)
+                        self._unusable[case.id] = _TOO_OLD
+                    elif reason := why_unverifiable(recording):
+                        self._unusable[case.id] = reason
                 except CasewrightError as error:
                     problems += error.problems
         if problems:
@@ -69,8 +72,9 @@ class RecordedRun:
         """Say why a case cannot run under `replay`, if it cannot."""
         if self._mode != "replay":
             return None
-        if case.id in self._expired:
-            return f"{_TOO_OLD}; raise that, or renew it with {_RECORD}"
+        if reason := self._unusable.get(case.id):
+            mend = f"; raise that, or renew it with {_RECORD}" if reason == _TOO_OLD else ""
+            return reason + mend
         return None if case.id in self._files else _NO_RECORDING
 
     def prepare(self, attempt: Attempt, is_extra: bool) -> None:
@@ -78,8 +82,8 @@ class RecordedRun:
         case = attempt.scorer.case
         plan: dict[str, Any] = {"mode": self._mode, "keep": self._keeps}
         agents, own = plan, plan
-        if case.id in self._expired:
-            self._made_live.setdefault(_TOO_OLD, {})[case.id] = None
+        if case.id in self._unusable:
+            self._made_live.setdefault(self._unusable[case.id], {})[case.id] = None
         elif (file := self._files.get(case.id)) and not (is_extra and self._mode == "reuse"):
             recording = self._loaded.get(file) or read_recording(file)
             plan |= playback_plan(recording, self._suite, case)

@@ -1,11 +1,12 @@
 """Slots: what a recording has in place of a personal value, or of an id that the agent draws.
 
 A slot, such as `[EMAIL:3f2a9c1e]`, takes its value from the same place in the request that is
-being replayed, and gives it to the replies. So replay needs neither the values nor the masking key.
+being replayed, and gives it to the replies. So replay does not need the values.
 
 A recording describes each slot by its `length`. It may have a `fingerprint`, if that does not give
 the value away, or be `part_of` another: that slot, a start, an end and a form. The digits in the
 name of a personal value's slot are its keyed hash, which is checked wherever the key is at hand.
+A slot with nothing else to check its value by needs that key.
 """
 
 from __future__ import annotations
@@ -59,6 +60,13 @@ def part_in(whole: str, part: str) -> tuple[int, int, str] | None:
     return next(found, None)
 
 
+def needs_key(table: dict[str, Any]) -> list[str]:
+    """Return the kinds of value that only the masking key tells from others of their length."""
+    proofs = ("fingerprint", "generated", "part_of")
+    bare = (name for name, slot in table.items() if not any(map(slot.get, proofs)))
+    return sorted({name[1:-10].lower().replace("_", " ") for name in bare})
+
+
 class Slots:
     """The slots of one recording, and the values that they have taken in this trial."""
 
@@ -92,6 +100,9 @@ class Slots:
             return bool(GENERATED_ID.fullmatch(value)) and value not in self.values.values()
         if self._key:
             return keyed_hash(self._key, value) == name[-9:-1]
+        if "part_of" in slot and slot["part_of"][0] in self.values:
+            return value == self.value_of(name)
+        # A run does not replay a slot that `needs_key` without it.
         return slot.get("fingerprint") in (None, short_hash(value))
 
     def value_of(self, name: str) -> str:
