@@ -34,6 +34,10 @@ class Playback:
 
     def play(self, prompt: Prompt) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the reply, and what it used when it was live. Raises `NotRecorded`."""
+        following = len(self.played) + 1
+        step = self._exchanges.get(following) if self._is_in_order else None
+        if step and self._is(step.prompt, prompt):
+            return self._take(following)
         played = set(self.played)
         left = {n: exchange for n, exchange in self._exchanges.items() if n not in played}
         if equal := next((n for n, each in left.items() if self._is(each.prompt, prompt)), None):
@@ -54,10 +58,16 @@ class Playback:
         _, matcher, change = max(misses, key=lambda miss: miss[0])
         raise NotRecorded(f"it differs {matcher.describe(change)}")
 
+    @property
+    def _is_in_order(self) -> bool:
+        return max(self.played, default=0) == len(self.played)
+
     def _is(self, recorded: Prompt, sent: Prompt) -> bool:
         """Compare quickly, without looking again into the parts whose slots have been matched."""
         if len(recorded.messages) != len(sent.messages):
             return False
+        if not self._matched:
+            return sent == recorded
         as_sent = self._matched.get
         settings = {key: as_sent(id(value), value) for key, value in recorded.settings.items()}
         return sent == (recorded.endpoint, settings, [as_sent(id(m), m) for m in recorded.messages])

@@ -24,6 +24,7 @@ _ISSUED = re.compile(rb'"(?:id|call_id|toolUseId)": ?"([!#-\[\]-~]+)"')
 _BASE64 = re.compile(r"(data:[\w/+.-]+;base64,)?[A-Za-z0-9_+/=-]{16,}")
 _FILE_KEYS = ("data", "bytes", "file_data")
 _SHORTEST_FILE = 1000
+_RESULT_KEYS = frozenset(("toolResult", "functionResponse", "type", "tool_call_id"))
 
 
 class Prompt(NamedTuple):
@@ -67,7 +68,7 @@ def prompt_of(endpoint: str, fields: dict[str, Any], issued: Container[str] = ()
             is_file = may_be_file and _BASE64.fullmatch(value)
             return _hash(value.encode()) if is_file else value
         if isinstance(value, list):
-            return _in_order([reduce(item, "") for item in value])
+            return _in_order([item if _is_plain(item) else reduce(item, "") for item in value])
         if isinstance(value, dict) and name not in DATA_KEYS:
             return {inner: reduce(value[inner], inner) for inner in value}
         return value
@@ -86,9 +87,16 @@ def _hash(content: bytes) -> str:
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
+def _is_plain(item: Any) -> bool:
+    """Whether a message is a role and some prose, as most are, and so has nothing to reduce."""
+    if type(item) is not dict or len(item) != 2 or type(item.get("role")) is not str:
+        return False
+    return type(content := item.get("content")) is str and " " in content
+
+
 def _answered_call(item: Any) -> str | None:
     """Return which call a message or a part holds the result of, if it does."""
-    if not isinstance(item, dict):
+    if not isinstance(item, dict) or _RESULT_KEYS.isdisjoint(item):
         return None
     if inner := item.get("toolResult") or item.get("functionResponse"):
         keys = ("toolUseId", "id", "name")
@@ -101,7 +109,7 @@ def _answered_call(item: Any) -> str | None:
 
 def _in_order(items: list[Any]) -> list[Any]:
     """Sort each run of tool results, since tools that run at once finish in any order."""
-    if len(items) < 2:
+    if len(items) < 2 or not any(map(_answered_call, items)):
         return items
     ordered: list[Any] = []
     for _, run in groupby(items, lambda item: bool(_answered_call(item))):
