@@ -5,6 +5,7 @@ import sys
 import textwrap
 
 import pytest
+from lean_process import lean_process, one_certificate  # noqa: F401
 
 import casewright
 
@@ -88,7 +89,7 @@ def play(write):
             named = [{"id": f"c{n}", "input": "Hi", **case} for n, case in enumerate(cases)]
             suite = {"name": "s", "agent": agent, "timeout_s": 30, "cases": named}
             write("s.json", json.dumps(suite | (settings or {})))
-        play.report = casewright.run_suite("s.json", run_history=False, **options)
+        play.report = casewright.run_suite("s.json", **{"run_history": False} | options)
         return list(play.report.trials)
 
     return play
