@@ -15,6 +15,8 @@ from contextlib import chdir, closing
 from pathlib import Path
 
 import casewright
+from casewright.core.agents.gateway import McpServer
+from casewright.gateway.listings import listings_for
 from casewright.suites.create import rename_suite
 from casewright.suites.trash import delete_cases
 
@@ -72,6 +74,34 @@ cases:
   - id: deleted
     input: Where is Z9
 """
+ASKING_AGENT = """\
+import json, os, urllib.request
+
+
+def run(text):
+    system = {"role": "system", "content": "Be brief.\\nEscalate to maria.okafor@posteo.de."}
+    messages = [system]
+    for question in ("Ready?", text):
+        messages.append({"role": "user", "content": question})
+        body = json.dumps({"model": "gpt-4o-mini", "messages": messages}).encode()
+        url = os.environ.get("MODEL_URL", "http://127.0.0.1/v1") + "/chat/completions"
+        messages.append(json.load(urllib.request.urlopen(url, body))["choices"][0]["message"])
+    return messages[-1]["content"]
+"""
+MCP_SERVER = """\
+from mcp.server import MCPServer
+
+server = MCPServer("shop", instructions="Be kind.")
+
+
+@server.tool(annotations={"readOnlyHint": True})
+def find_order(id: str) -> str:
+    "Look an order up."
+    return "shipped"
+
+
+server.run()
+"""
 DEFAULTS = "format: 1\ndefaults: {expect: {no_error: true}}\n"
 LIMITS = "format: 1\nmin_pass_rate: 0.5\nmax_failed_cases: 1\n"
 
@@ -115,6 +145,20 @@ def write_case_folder():
         casewright.update_baseline("folder.yaml", path, run_history=False)
 
 
+def write_model_calls(url):
+    Path("asking_agent.py").write_text(ASKING_AGENT, encoding="utf-8")
+    case = {"id": "who", "input": "Who?", "expect": {"matches": "^Ask maria.okafor"}}
+    suite = casewright.Suite(name="asking", agent="asking_agent:run", cases=[case])
+    casewright.save_suite(suite, "asking.yaml")
+    os.environ["MODEL_URL"] = url
+    assert casewright.run_suite("asking.yaml", model_calls="record", run_history=False)
+
+
+def write_mcp_listing():
+    server = McpServer(command=[sys.executable, "-c", MCP_SERVER])
+    listings_for(casewright.load_suite("shop.yaml"), {"shop": server}, {})
+
+
 def write_all():
     from model_server import ModelServer
 
@@ -127,6 +171,9 @@ def write_all():
     with ModelServer("```\nThanks.\n```") as server:
         write_improvement({"model": "scripted", "base_url": server.openai_url})
     write_case_folder()
+    with ModelServer("Yes.", "Ask maria.okafor@posteo.de") as server:
+        write_model_calls(server.openai_url)
+    write_mcp_listing()
     Path("renamed.yaml").write_text("format: 1\nname: old\n", encoding="utf-8")
     rename_suite(Path("renamed.yaml"), "new")
     with casewright.trace("shop", input="Where is B204", session_id="s1", to="traces") as run:

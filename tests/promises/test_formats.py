@@ -99,6 +99,27 @@ def test_a_folder_of_cases_with_its_stubs_baselines_and_real_values():
         assert casewright.update_baseline(suite, baseline).measured == []
 
 
+def test_a_recording_of_model_calls_replays_without_its_masking_key():
+    if not Path("model_calls").exists():
+        return  # The sample is older than this format.
+    suite = casewright.load_suite("asking.yaml")
+    suite = suite.replace(max_recording_age_days=36_500, isolation="inline")
+    report = casewright.run_suite(suite, model_calls="replay")
+    assert report and report.summary.model_calls.replayed == 2
+
+
+def test_an_mcp_listing_stands_in_for_its_server():
+    if not Path("mcp-tools").exists():
+        return  # The sample is older than this format.
+    pytest.importorskip("mcp")
+    from casewright.core.agents.gateway import McpServer
+    from casewright.gateway.listings import listings_for
+
+    away = {"shop": McpServer(command=["false"])}
+    listings, _ = listings_for(casewright.load_suite("shop.yaml"), away, {})
+    assert_holds({"format": 1, **listings["shop"]}, read("mcp-tools/shop.json"))
+
+
 def test_traces():
     [file] = Path("traces").iterdir()
     [found] = curate.read_traces(["traces"])

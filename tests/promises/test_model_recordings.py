@@ -22,7 +22,7 @@ def agent(text, url="http://127.0.0.1"):
 
 def suite_for(agent):
     case = casewright.Case(id="who", input="Who?", expect={"matches": "^Ask maria.okafor"})
-    return casewright.Suite(name="shop", agent=agent, cases=[case])
+    return casewright.Suite(name="shop", agent=agent, cases=[case], max_recording_age_days=36_500)
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
