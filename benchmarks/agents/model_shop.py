@@ -1,6 +1,7 @@
 """A shop's support agent on a real model, with two reads, a write, and a prose argument.
 
-MODEL_URL is an OpenAI-compatible API. Its requests are seeded in turn, from FIRST_SEED on.
+MODEL_URL is an OpenAI-compatible API. Its requests are seeded in turn, from FIRST_SEED on, unless
+that is empty.
 """
 
 import itertools
@@ -19,7 +20,8 @@ ORDERS = {
     "D556": {"item": "toaster", "status": "delivered", "total": 35.0},
 }
 PROMPT = "You are a shop's support agent. Use the tools to do what the customer asks, then reply."
-seeds = itertools.count(int(os.environ.get("FIRST_SEED", "1")))
+FIRST_SEED = os.environ.get("FIRST_SEED", "1")
+seeds = itertools.count(int(FIRST_SEED)) if FIRST_SEED else itertools.repeat(-1)
 
 
 @casewright.tool
