@@ -13,6 +13,7 @@ import uvicorn
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from model_server import ModelServer
 
 from casewright import CasewrightError
 from casewright.runtime.intercept.recorder import unrecorded
@@ -31,6 +32,24 @@ CALLS = """
     rpc("tools/list")
     steps = [step.split() for step in os.environ.get("STEPS", input).split(",")]
     return [rpc("tools/call", name=name, arguments={"id": id}) for name, id in steps]
+"""
+STDIO_SERVER = """
+import json, os, sys
+path = os.environ["SHOP"]
+open("opened", "a").write(path + "\\n")
+for line in sys.stdin:
+    asked = json.loads(line)
+    if asked["method"] == "tools/call":
+        was = json.load(open(path))["status"]
+        json.dump({"status": "refunded" if was == "open" else "twice"}, open(path, "w"))
+    hello = {"capabilities": {}, "serverInfo": {"name": "s", "version": "1"}}
+    result = {
+        "initialize": hello | {"protocolVersion": "2025-06-18"},
+        "tools/list": {"tools": [{"name": "refund", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": os.environ.get("GROQ_API_KEY", "")}]},
+    }.get(asked["method"], {})
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}))
 """
 NO_EFFECT = {"expect": {"effects": []}}
 
@@ -219,27 +238,7 @@ def test_the_official_client_can_use_the_gateway(transport, real, python_agent, 
 def test_a_server_that_is_a_command_only_ever_sees_a_copy_of_the_data(
     python_agent, play, write, monkeypatch
 ):
-    write(
-        "server.py",
-        """
-        import json, os, sys
-        path = os.environ["SHOP"]
-        open("opened", "a").write(path + "\\n")
-        for line in sys.stdin:
-            asked = json.loads(line)
-            if asked["method"] == "tools/call":
-                was = json.load(open(path))["status"]
-                json.dump({"status": "refunded" if was == "open" else "twice"}, open(path, "w"))
-            hello = {"capabilities": {}, "serverInfo": {"name": "s", "version": "1"}}
-            result = {
-                "initialize": hello | {"protocolVersion": "2025-06-18"},
-                "tools/list": {"tools": [{"name": "refund", "inputSchema": {"type": "object"}}]},
-                "tools/call": {"content": []},
-            }.get(asked["method"], {})
-            if "id" in asked:
-                print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}))
-        """,
-    )
+    write("server.py", STDIO_SERVER)
     monkeypatch.setenv("SHOP", str(shop := write("shop.json", '{"status": "open"}')))
     mcp = {"shop": {"command": [sys.executable, "-I", "-S", "-u", "server.py"]}}
     settings = {"data": {"shop": {"path": "shop.json", "env": "SHOP"}}}
@@ -252,6 +251,23 @@ def test_a_server_that_is_a_command_only_ever_sees_a_copy_of_the_data(
     assert retried.status == "failed" and "twice" in retried.checks[0].reason
     opened = Path("opened").read_text().split()
     assert len(opened) == 3 and str(shop) not in opened and "open" in shop.read_text()
+
+
+def test_under_replay_a_real_server_gets_no_key_that_works(python_agent, play, write, monkeypatch):
+    write("server.py", STDIO_SERVER)
+    monkeypatch.setenv("SHOP", str(write("shop.json", '{"status": "open"}')))
+    monkeypatch.setenv("GROQ_API_KEY", "real")
+    mcp = {"shop": {"command": [sys.executable, "-I", "-S", "-u", "server.py"]}}
+    command = python_agent("    chat().read()" + CALLS)
+    with ModelServer() as model:
+        agent = {
+            "command": command,
+            "gateway": {"mcp": mcp, "models": {"openai": model.openai_url}},
+        }
+        case = {"input": "refund A", "expect": {"no_error": True}}
+        trials = play(agent, case, model_calls="record") + play(model_calls="replay")
+    keys = [trial.trace.output[0]["content"][0]["text"] for trial in trials]
+    assert keys == ["real", "casewright-replay"]
 
 
 def test_a_server_at_an_address_cannot_stay_inside_a_copy(real, play, write):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
@@ -21,6 +22,7 @@ from casewright.gateway.mcp_client import connect, why_unreachable
 from casewright.gateway.trial import RemoteTrial
 from casewright.limits import MAX_TRACE_BYTES
 from casewright.runtime.intercept.recorder import unrecorded
+from casewright.runtime.model_calls.keys import replaced_keys
 
 #: The parts of a result that are stored, as the adapter for Python's MCP client stores them.
 _KEPT = ("content", "structuredContent", "isError")
@@ -117,8 +119,10 @@ class RealServer:
     async def _hold(self) -> None:
         """Keep the connection, which must be closed by the task that opened it."""
         door, trial, began = self._door, self._trial, time.perf_counter()
+        calls = trial.recorder.environment.model_calls
+        keys = replaced_keys(os.environ) if calls and calls.mode == "replay" else {}
         try:
-            async with connect(door.server, door.folders, {}, trial.log) as client:
+            async with connect(door.server, door.folders, keys, trial.log) as client:
                 # In production the server is running already, so this is not latency.
                 trial.recorder.waited_s += time.perf_counter() - began
                 self._client.set_result(client)
