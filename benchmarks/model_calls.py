@@ -38,7 +38,7 @@ def answer(message):
     is_changed = os.environ.get("CHANGED") and "total of order B204" in message
     return model_shop.answer(message + " Answer in euros." * bool(is_changed))
 """
-STEPS, ROUNDS = 20, 9
+STEPS, ROUNDS = 20, 15
 TOOLS = [
     {"type": "function", "function": {"name": f"tool_{n}", "description": "It does a thing. " * 12}}
     for n in range(10)

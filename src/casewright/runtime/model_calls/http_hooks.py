@@ -40,6 +40,7 @@ def _begin(
     return WatchedCall.begin(method, url, body, read_body)
 
 
+@functools.cache
 def _responses() -> Any:
     from casewright.runtime.model_calls import responses
 

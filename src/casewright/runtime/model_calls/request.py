@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -46,7 +47,7 @@ def model_request(method: Any, url: Any, body: Any, *, wrapped: bool) -> ModelRe
         return None
     parts = urlsplit(str(url))
     path = unquote(parts.path).rstrip("/")
-    is_certain = bool(_PROVIDER_PATH.search(path))
+    is_certain = _is_providers(path)
     if not (is_certain or _COMMON_PATH.search(path)):
         return ModelRequest(hash(path), billed=False) if wrapped else None
     fields = _fields(body)
@@ -62,15 +63,20 @@ def model_request(method: Any, url: Any, body: Any, *, wrapped: bool) -> ModelRe
     return ModelRequest(key, model, address, bool(_AUXILIARY.search(path)))
 
 
+@lru_cache(maxsize=256)
+def _is_providers(path: str) -> bool:
+    return bool(_PROVIDER_PATH.search(path))
+
+
 def has_model_path(path: str) -> bool:
-    return bool(_PROVIDER_PATH.search(path) or _COMMON_PATH.search(path))
+    return bool(_is_providers(path) or _COMMON_PATH.search(path))
 
 
 def is_model_call(method: str, path: str, body: Any) -> bool:
     """Tell as `model_request` does, but count a stored prompt, which names its own model."""
     if method != "POST" or not has_model_path(path):
         return False
-    if _PROVIDER_PATH.search(path) or path.endswith("/v1/responses"):
+    if _is_providers(path) or path.endswith("/v1/responses"):
         return True
     fields = _fields(body)
     return bool(fields.get("model")) and any(name in fields for name in _PROMPT_KEYS)

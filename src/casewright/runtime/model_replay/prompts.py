@@ -68,7 +68,8 @@ def prompt_of(endpoint: str, fields: dict[str, Any], issued: Container[str] = ()
             is_file = may_be_file and _BASE64.fullmatch(value)
             return _hash(value.encode()) if is_file else value
         if isinstance(value, list):
-            return _in_order([item if _is_plain(item) else reduce(item, "") for item in value])
+            rest = {n: reduce(item, "") for n, item in enumerate(value) if not _is_plain(item)}
+            return _in_order([rest.get(n, item) for n, item in enumerate(value)]) if rest else value
         if isinstance(value, dict) and name not in DATA_KEYS:
             return {inner: reduce(value[inner], inner) for inner in value}
         return value
