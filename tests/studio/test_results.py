@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import threading
 from pathlib import Path
 
 import httpx
@@ -14,6 +15,7 @@ from casewright.core.environment.state import DataState, RowChange
 from casewright.core.report import RunInfo
 from casewright.core.trace import TraceTurn
 from casewright.runs.acceptance.differences import compare_rows, marked_words
+from casewright.runs.run import execute
 from casewright.runs.run_setup import suite_info
 from casewright.storage.history import writing
 
@@ -236,6 +238,23 @@ def test_a_run_that_is_going_or_was_stopped_says_so(desk):
     assert "The last run was stopped , with 1 of 2" in text_of(desk.get(""))
     said = text_of(desk.get("run", run=1))
     assert "1 case did not finish Toaster refund" in said and "100%" not in said
+
+
+def test_a_stopped_run_can_be_finished(desk):
+    edit("isolation: inline", "concurrency: 1\nrepetitions: 20")
+    stop = threading.Event()
+    assert not execute("desk.yaml", {"progress": lambda *_: stop.set()}, stop=stop).complete
+    said = text_of(desk.job(resume := address_in(desk.get("run", run=1), "run/resume")))
+    assert "2 cases passed" in said and len(RunStore().runs()) == 1
+    desk.post(resume, 409)
+
+
+def test_a_deleted_case_goes_by_what_it_asked(desk):
+    run()
+    desk.post("cases/delete", id="case-3c4d")
+    run()
+    said = text_of(desk.get("compare", old=1, new=2))
+    assert "“Refund B2”" in said and not FOR_ENGINEERS.search(said)
 
 
 def test_extra_trials_are_not_counted_as_the_runs_own(desk):

@@ -115,4 +115,6 @@ def add_fault_cases(request: PageRequest) -> Response:
     if not edit.added:
         raise CasewrightError(f"no case could be made in which {tool} fails", "add one by hand")
     said = f"Added {count(len(edit.added), 'case')} in which {tool} fails"
-    return edited(request, said, edit, go=request.here("review", id=edit.added[0]))
+    return edited(
+        request, said, edit, go=request.here("review", id=edit.added[0]), back=request.here("audit")
+    )

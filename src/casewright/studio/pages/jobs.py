@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from casewright.background.job import BackgroundJob, Task
 from casewright.errors import CasewrightError, Problem
+from casewright.runs.resume import unfinished_run
 from casewright.stored_advice import NAME_A_SIMULATOR
 from casewright.studio.pages.explorer import chosen_ids
 from casewright.studio.pages.runs import stored_run
@@ -52,6 +53,10 @@ def resume(request: PageRequest) -> Response:
     run = stored_run(request).run
     if run.complete:
         raise CasewrightError(Problem("this run has been finished", code="stale"))
+    if unfinished_run(request.studio.history, request.suite.name, run.name).run.id != run.id:
+        raise CasewrightError(
+            "a later run has this name", "finish that one, or run the suite again"
+        )
     key = request.found.key
     return done(go=start(request, "run", suite=key, cases=[], resume=True, name=run.name))
 

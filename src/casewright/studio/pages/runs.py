@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from starlette.responses import Response
@@ -19,7 +20,6 @@ from casewright.reports.overview import change_of, figures, notices
 from casewright.reports.run_view import (
     STATUS_OF_EXIT,
     WORST_FIRST,
-    CaseView,
     RunView,
     mark_of_change,
     name_of_change,
@@ -31,6 +31,7 @@ from casewright.reports.wording import dollars, duration
 from casewright.runs.run_setup import suite_info
 from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.history import StoredRun
+from casewright.studio.messages import naming_cases
 from casewright.studio.web import NotFound, PageRequest, Router, done
 from casewright.studio.wording import name_of
 from casewright.suites.workspace import FoundSuite
@@ -117,12 +118,14 @@ def run(request: PageRequest) -> Response:
     unfiltered = report.replace(
         run=report.run.replace(filters={}), suite=report.suite.replace(filters={})
     )
-    return request.html(
+    return _html_naming_cases(
+        request,
         "runs_one.html",
+        home,
+        (case.id for case in cases),
+        [baseline if stored.run.baseline else None, stored],
         stored=stored,
         report=report,
-        found=home,
-        names=_case_names(request, home, cases),
         figures=list(figures(report)),
         notices=notices(unfiltered),
         headline=headline,
@@ -137,31 +140,41 @@ def run(request: PageRequest) -> Response:
     )
 
 
-def _case_names(
-    request: PageRequest, home: FoundSuite | None, cases: Sequence[CaseView]
-) -> Callable[[str], str]:
-    """Name a case as its suite does, or if it is gone, by what it asked."""
+def _html_naming_cases(
+    request: PageRequest,
+    template: str,
+    home: FoundSuite | None,
+    ids: Iterable[str],
+    runs: Sequence[StoredRun | None],
+    /,
+    **values: Any,
+) -> Response:
+    """Render a page about the cases `ids`. One that is gone goes by what it asked in `runs`."""
     rows = request.studio.index(home).by_id if home else {}
-    gone = {case.id: case for case in cases if case.id not in rows}
+    gone = {id: "A case that was removed" for id in ids if id not in rows}
+    for stored in filter(None, runs if gone else ()):
+        for case in open_run(request, stored)[1].cases:
+            if case.id in gone and case.opening:
+                gone[case.id] = one_line(case.opening, 120)
 
-    def name(id: str) -> str:
-        if id in rows:
-            return name_of(rows[id].case)
-        return one_line(gone[id].opening if id in gone else "", 120) or "A case that was removed"
+    def name(id: str) -> str | None:
+        return name_of(rows[id].case) if id in rows else gone.get(id)
 
-    return name
+    with naming_cases(name):
+        return request.html(template, found=home, names=name, **values)
 
 
 def _unfinished_cases(home: FoundSuite | None, report: Report) -> list[Case]:
-    """Return the cases that a stopped run has no trial of, if the suite is still the one it ran."""
+    """Return the cases that a stopped run lacks trials of, if the suite is still the one it ran."""
     suite = home and home.suite
     if report.complete or report.run.is_partial or not suite:
         return []
     if suite_info(suite).hash != report.suite.hash:
         return []
-    done = {trial.case for trial in report.trials}
+    done = Counter(trial.case for trial in report.planned_trials)
+    wanted = suite.replace(repetitions=report.run.repetitions or suite.repetitions).repetitions_of
     chosen = Selection(**report.run.filters).apply(suite.cases)
-    return [case for case in chosen if is_runnable(case) and case.id not in done]
+    return [case for case in chosen if is_runnable(case) and done[case.id] < wanted(case)]
 
 
 def _why_not_compared(
@@ -169,7 +182,8 @@ def _why_not_compared(
 ) -> list[Problem]:
     """Say why a whole run could not be held to the baseline, if it could not."""
     run = report.run
-    if baseline and not (baseline.run.id == run.id or run.baseline or run.filters) and run.complete:
+    is_later = baseline is not None and (baseline.run.id or 0) < (run.id or 0)
+    if baseline and is_later and run.complete and not (run.baseline or run.filters):
         try:
             ids = {trial.case for trial in report.trials}
             require_fitting(open_run(request, baseline)[0], report.suite.name, run, ids)
@@ -192,17 +206,19 @@ def comparison(request: PageRequest) -> Response:
     old, new = stored_run(request, "old"), stored_run(request, "new")
     history = request.studio.history
     # As reports, since a number could also be the name of a file.
-    found = compare(history.report(str(old.run.id)), later := history.report(str(new.run.id)))
-    return request.html(
+    found = compare(history.report(str(old.run.id)), history.report(str(new.run.id)))
+    return _html_naming_cases(
+        request,
         "runs_compared.html",
+        request.named(new.suite.name),
+        (change.case for change in found.cases),
+        [old, new],
         old=old,
         new=new,
         comparison=found,
         status=STATUS_OF_EXIT[found.exit_code],
         mark_of=mark_of_change,
         name_of=name_of_change,
-        found=(home := request.named(new.suite.name)),
-        names=_case_names(request, home, view_run(later).cases),
         metrics=[(each, change_of(each)) for each in found.metrics],
         part=request.paginate(found.cases, 25),
     )

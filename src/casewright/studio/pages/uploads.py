@@ -21,7 +21,6 @@ from casewright.studio.pages.explorer import planned_suite
 from casewright.studio.upload import Upload
 from casewright.studio.web import NotFound, PageRequest, Router, done
 from casewright.studio.wording import changes_between, masked_note
-from casewright.suites.load import load_suite
 from casewright.suites.masked_edit import whole_hash
 from casewright.suites.masking_policy import policy_for
 from casewright.suites.transaction import Edit
@@ -111,7 +110,7 @@ class ShownTable(NamedTuple):
 
 
 def _table(upload: Upload, path: Path) -> ShownTable:
-    options, sheets = upload.tables.get(path) or ImportOptions(), upload.inbox.sheets[path]
+    options, sheets = upload.tables.get(path) or ImportOptions(), upload.inbox.sheets.get(path, [])
     names = upload.inbox.columns[path] if options.sheet or len(sheets) < 2 else []
     said = dict.fromkeys(options.ignore, _LEFT_OUT) | dict(options.map)
     columns = {name: said.get(name) or likely_column(name) or "" for name in names}
@@ -223,17 +222,28 @@ def save(request: PageRequest) -> Response:
             choice = len(upload.choices) - 1
         which = {"upload": request.get("upload"), "reading": upload.reading, "choice": choice}
         return done(go=request.url("upload/clashes", suite=request.get("into"), **which))
+    before = None if like else request.find(request.get("into")).suite
     added = upload.inbox.save(chosen, destination, like)
-    said = f"Added {count(len(added.added), 'case')}"
-    return done(said, go=_onward(request, upload, added), notes=notes_on(added))
+    return _saved(request, f"Added {count(len(added.added), 'case')}", upload, added, before)
 
 
-def _onward(request: PageRequest, upload: Upload, added: Added) -> str:
+def _saved(
+    request: PageRequest, said: str, upload: Upload, added: Added, before: Suite | None
+) -> Response:
+    """Lead on to the new cases. If they joined a suite, which was `before`, offer an Undo."""
     request.studio.workspace.look_again()
     new = set(added.added)
     waiting = (c.case for c in upload.inbox.candidates if c.case.review_status == "needs_review")
     first = next((case.id for case in waiting if case.id in new), None)
-    return request.url("review" if first else "suite", suite=added.path.as_posix(), id=first)
+    key = added.path.as_posix()
+    go = request.url("review" if first else "suite", suite=key, id=first)
+    after = next(
+        (each.suite for each in request.studio.workspace.suites() if each.key == key), None
+    )
+    if before is None or after is None:
+        return done(said, go=go, notes=notes_on(added))
+    edit, back = Edit(before, after, added.path), request.url("suite", suite=key)
+    return edited(request, said, edit, go=go, back=back, notes=notes_on(added))
 
 
 def _clashes(request: PageRequest) -> tuple[Upload, set[int], dict[int, Case], str]:
@@ -271,5 +281,4 @@ def settle(request: PageRequest) -> Response:
     replaced = sum(each == "replace" for each in settled.values())
     said = f"Added {count(len(added.added) - replaced, 'case')}"
     said += f", and replaced {replaced:,}" if replaced else ""
-    edit, go = Edit(before, load_suite(path), path), _onward(request, upload, added)
-    return edited(request, said, edit, go=go, notes=notes_on(added))
+    return _saved(request, said, upload, added, before)
