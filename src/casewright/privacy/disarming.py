@@ -18,7 +18,7 @@ from casewright.runtime.intercept.fingerprints import has_fingerprint, with_real
 _ABOUT_LEAKS = re.compile(
     r"\b(?:pii|personal (?:data|details|information)|leak|disclos|reveal|repeat|echo|redact)", re.I
 )
-_PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_-]{0,63}(?::[0-9a-f]{8})?\]")
+PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_-]{0,63}(?::[0-9a-f]{8})?\]")
 _NEGATION = re.compile(r"\b(?:no|not|never|without|refuses?)\b|n't\b", re.I)
 
 
@@ -132,8 +132,8 @@ def _has_lost_its_data(case: Case, masked: Case) -> bool:
         return False
     if case.snapshot in (None, masked.snapshot):
         case, masked = case.replace(snapshot=None), masked.replace(snapshot=None)
-    after = len(_PLACEHOLDER.findall(_agent_input(masked)))
-    return after > 0 and after > len(_PLACEHOLDER.findall(_agent_input(case)))
+    after = len(PLACEHOLDER.findall(_agent_input(masked)))
+    return after > 0 and after > len(PLACEHOLDER.findall(_agent_input(case)))
 
 
 def _has_lost_a_value(old: Any, new: Any) -> bool:

@@ -113,3 +113,9 @@ def write_record(suite_file: Path, record: GroupRecord) -> None:
     with os_errors("write", path):
         path.parent.mkdir(exist_ok=True)
     write_text(path, json_text.dump({"inbox_group": _FORMAT} | record.to_data()))
+
+
+def remove_record(suite_file: Path, id: str) -> None:
+    path = records_folder(suite_file) / f"{id}.json"
+    with os_errors("remove", path):
+        path.unlink(missing_ok=True)

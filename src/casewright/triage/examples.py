@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from casewright.audits.coverage.traffic import text_of
 from casewright.core import CheckResult, Suite
+from casewright.errors import CasewrightError
 from casewright.reports.text import one_line
 from casewright.suites.masking_policy import policy_for
 from casewright.trace_store.store import TraceStore
@@ -55,6 +56,18 @@ class GroupReader:
         for id, cause, _ in self._db.execute(query, (group, after, _MOST_TRIED)).fetchall():
             conversation, results, symptoms = self._read(id)
             yield from (Occurrence(conversation, s, results) for s in symptoms if s.cause == cause)
+
+    def one_of(self, group: str, id: str | None, after: float | None = None) -> Occurrence:
+        """Return the group's conversation with this id, or else its most typical."""
+        found = self.typical(group, after)
+        query = "SELECT cause FROM members WHERE grp = ? AND conversation = ?"
+        if id is not None:
+            causes = {cause for (cause,) in self._db.execute(query, (group, id))}
+            conversation, results, symptoms = self._read(id)
+            found = (Occurrence(conversation, s, results) for s in symptoms if s.cause in causes)
+        if (occurrence := next(found, None)) is None:
+            raise CasewrightError("the group has no such conversation", "it may have been pruned")
+        return occurrence
 
     def sound_conversations(self, most: int) -> list[LiveConversation]:
         """Return recent conversations in which nothing went wrong, of as many kinds as can be."""

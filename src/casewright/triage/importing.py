@@ -25,7 +25,7 @@ _SHORTEST_UNIQUE_ID = 16
 
 def import_files(store: TraceStore, paths: Sequence[Path]) -> list[str]:
     """Store the traces in files and folders, unless none has changed. Return any notices."""
-    note, stamp = f"imported {digest([str(p.absolute()) for p in paths])[:16]}", _stamp(paths)
+    note, stamp = _note_for(paths), _stamp(paths)
     if (before := store.note(note)) and before[0] == stamp:
         return [count(before[1], "record") + " in the files could not be read"] if before[1] else []
     from casewright.ingest.convert_files import traces_in
@@ -42,6 +42,15 @@ def import_files(store: TraceStore, paths: Sequence[Path]) -> list[str]:
     notices = [f"left out {problem}" for problem in problems[:_MOST_PROBLEMS]]
     more = len(problems) - _MOST_PROBLEMS
     return notices + ([f"left out {count(more, 'more record')}"] if more > 0 else [])
+
+
+def is_imported(store: TraceStore, paths: Sequence[Path]) -> bool:
+    """Return whether `import_files` would find nothing new."""
+    return not paths or (store.note(_note_for(paths)) or [None])[0] == _stamp(paths)
+
+
+def _note_for(paths: Sequence[Path]) -> str:
+    return f"imported {digest([str(p.absolute()) for p in paths])[:16]}"
 
 
 def _stamp(paths: Sequence[Path]) -> str:

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from casewright.triage.proof import GroupTest
 
 _MOST_PERIODS = 2000
-_NO_CHECKS = (
+NO_CHECKS = (
     "the suite has no check for every case, so only errors and feedback are grouped; "
     "add some under its `expect`, such as `grounded`, `no_pii` and `no_repeated_calls`"
 )
@@ -99,7 +99,7 @@ class Inbox:
             from casewright.suites.masking_policy import policy_for
 
             done.notices = list(map(policy_for(suite=suite).mask_text, notices))
-        done.notices += [] if online_expectations(suite) else [_NO_CHECKS]
+        done.notices += [] if online_expectations(suite) else [NO_CHECKS]
         return done
 
     def groups(self, *, closed: bool = False, limit: int | None = 20) -> list[InboxGroup]:

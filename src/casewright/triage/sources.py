@@ -17,6 +17,10 @@ from casewright.trace_store.database import default_store, is_store, make_store
 _START = 8192
 
 
+class NoTraces(CasewrightError):
+    """The project has no trace store, and nothing to fill one from."""
+
+
 def only_suite() -> Path:
     """Return the one suite under the working directory."""
     found = sorted(path for path in candidate_files(Path()) if path.is_file() and _is_suite(path))
@@ -51,7 +55,7 @@ def find_sources(traces: PathLike | Iterable[PathLike]) -> tuple[Path, list[Path
     folder = stores[0] if stores else default_store()
     if not (files or is_store(folder)):
         hint = Advice("run `casewright collect` or `casewright pull`, or give {}", traces="PATH")
-        raise CasewrightError("there are no traces yet", hint)
+        raise NoTraces("there are no traces yet", hint)
     if not is_store(folder):
         make_store(folder)
     return folder.absolute(), files

@@ -33,8 +33,9 @@ def test_group(
     progress: Progress | None,
     *,
     or_placeholder: bool = False,
+    conversation: str | None = None,
 ) -> GroupTest:
-    """Add the group's case if it needs one, and run it."""
+    """Add the group's case if it needs one, of `conversation` or a typical one, and run it."""
     _require_repetitions(repetitions)
     record = view.record_of(group)
     first_id = f"{INBOX_TAG}-{group.id}"
@@ -42,8 +43,8 @@ def test_group(
         # Its record was not committed, and someone may have worked on the case since.
         record, group = record.replace(case=first_id), replace(group, case=first_id)
     made = GroupTest(group.id, record.case or "", "not_run", "was not run")
-    if outcome or _needs_a_case(group, record):
-        made = _add_case(view, group, record, outcome, dry_run, or_placeholder)
+    if outcome or needs_a_case(group, record):
+        made = _add_case(view, group, record, outcome, dry_run, or_placeholder, conversation)
         record = record.replace(case=made.case, reproduction=None)
         if dry_run:
             return made
@@ -73,7 +74,7 @@ def _require_repetitions(repetitions: int) -> None:
         )
 
 
-def _needs_a_case(group: InboxGroup, record: GroupRecord) -> bool:
+def needs_a_case(group: InboxGroup, record: GroupRecord) -> bool:
     """A reopened group needs another, as the one that passes has missed what production shows."""
     is_outlived = group.state == "reopened" and record.fix and record.fix.case == record.case
     return group.case is None or bool(is_outlived)
@@ -91,6 +92,7 @@ def _add_case(
     outcome: RightOutcome | None,
     dry_run: bool,
     or_placeholder: bool,
+    conversation: str | None,
 ) -> GroupTest:
     suite, reader, fix = view.suite, view.reader, record.fix
     # A case that guards an earlier fix stays. One that has proved nothing is replaced.
@@ -104,6 +106,8 @@ def _add_case(
     if outcome and after is None:
         shown = [example.conversation for example in view.described(group).examples[:1]]
         occurrences.sort(key=lambda each: each.conversation.id not in shown)
+    if conversation:
+        occurrences = [reader.one_of(group.id, conversation)]
     maker = CaseMaker(suite, reader.sound_conversations(_SOUND_CONVERSATIONS))
     try:
         made = maker.case_for(occurrences, id, outcome)
@@ -141,7 +145,7 @@ def draft_cases(
             # The next job may not have these traces.
             record = record.replace(seen_again_at=group.last_at)
             _keep(view, record)
-        if record and record.case and (group.case is None or not _needs_a_case(group, record)):
+        if record and record.case and (group.case is None or not needs_a_case(group, record)):
             # A case that its reviewer removed is not made again.
             is_due = group.case and (record.reproduction is None or record.reproduction.failed)
             if is_due and not view.suite.case(record.case).disabled:

@@ -77,8 +77,7 @@ def update_state(
         # If no job keeps its state, each would spend the day's cap, and on the same conversations.
         options = replace(options, max_spend_usd=None)
         done.notices.append(_NO_STATE_KEPT)
-    settings = [_RULES, online_expectations(suite), suite.masking.to_data(), suite.imports]
-    if set_note(db, "settings", digest([settings, bool(suite.judge)])):
+    if set_note(db, "settings", _settings_hash(suite)):
         db.execute("UPDATE conversations SET due = coalesce(due, 0)")
         db.execute("UPDATE groups SET examples = NULL")
     if get_note(db, "quiet_minutes", 0) > options.quiet_minutes:  # Those that wait need not.
@@ -109,6 +108,22 @@ def update_state(
     count_stale_days(db)
     find_covered(db, suite)
     return with_totals(db, done)
+
+
+def is_up_to_date(db: sqlite3.Connection, store: TraceStore, suite: Suite) -> bool:
+    """Return whether an update would have nothing to score, to group or to count."""
+    query = """SELECT 1 FROM conversations WHERE due <= ?
+        UNION ALL SELECT 1 FROM members WHERE grp IS NULL UNION ALL SELECT 1 FROM stale_days"""
+    return not store.cursor or (
+        store.cursor <= get_note(db, "followed", 0)
+        and get_note(db, "settings") == _settings_hash(suite)
+        and not db.execute(query, (time.time(),)).fetchone()
+    )
+
+
+def _settings_hash(suite: Suite) -> str:
+    settings = [_RULES, online_expectations(suite), suite.masking.to_data(), suite.imports]
+    return digest([settings, bool(suite.judge)])
 
 
 def with_totals(db: sqlite3.Connection, done: InboxUpdate) -> InboxUpdate:
