@@ -221,5 +221,5 @@ def test_a_conflict_is_shown_side_by_side_in_the_queue(tab, shop):
     assert load_suite(shop).case("twin").review_status == "needs_review"
     tab.go("Versions")
     tab.go("See them side by side")
-    tab.go("Delete twin")
+    tab.go("Delete How long does a refund take?")
     tab.sees("No duplicates")

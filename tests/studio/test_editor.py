@@ -18,6 +18,14 @@ AWKWARD = [
     {"turns": [{"input": "a", "expect": {"answer": "b"}}, {"input": "c", "new_session": True}]}
     | {"history": [{"role": "user", "content": "Hi"}], "expect": {"equals": "d"}},
     {"simulate": {"persona": "p", "goal": "g", "traits": {"a": 1}}, "expect": {"goal_met": True}},
+    {
+        "input": "x",
+        "expect": {"effects": [{"tool": "a", "args": {"n": 1, "s": "1"}}, {"tool": "b"}]},
+    }
+    | {"stubs": [{"tool": "a", "result": None}, {"tool": "b", "function": "json:dumps"}]}
+    | {"faults": [{"tool": "a", "kind": "empty", "result": None, "times": "always"}]}
+    | {"approvals": [{"tool": "a", "answer": "no", "resume": True, "resume_with": {"a": 1}}]},
+    {"input": "x", "expect": {"effects": [], "looked_up": True, "tools": "a"}, "live": True},
 ]
 
 
@@ -70,9 +78,8 @@ def test_every_part_of_a_case_is_edited_in_a_form(tab, shop):
     tab.click("Save")
 
     tab.expect(tab.field("Pinned date")).to_have_attribute("aria-invalid", "true")
-    tab.field("Pinned date").fill("2025-06-01")
-    tab.click("Save")
     tab.expect(tab.field("At least")).to_have_attribute("aria-invalid", "true")
+    tab.field("Pinned date").fill("2025-06-01")
     tab.field("At least").fill("4")
     tab.go("Save")
 

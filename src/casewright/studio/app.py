@@ -24,6 +24,7 @@ from casewright.reports import pages as shared
 from casewright.reports.run_view import MARK_NAMES
 from casewright.studio import messages, wording
 from casewright.studio.case_index import RESULTS
+from casewright.studio.forms import words
 from casewright.studio.forms.case import DETAILS, PARAMS, QUESTION
 from casewright.studio.forms.fields import ABSENT
 from casewright.studio.guards import Access, Guards
@@ -135,6 +136,9 @@ def _environment() -> Environment:
         RESULTS=RESULTS,
         SOURCES=wording.SOURCES,
         expected_answer=expected_answer,
+        call_in_words=words.call_in_words,
+        check_in_words=words.check_in_words,
+        surroundings_in_words=words.surroundings_in_words,
     )
     return pages
 

@@ -29,10 +29,10 @@ _BLANK_FIELDS: dict[str, Any] = {
 }
 
 
-def new_case_id(suite: Suite, text: Any) -> str:
-    """Make a free id from the first words of `text`, masked."""
+def new_case_id(suite: Suite, text: Any, used: Iterable[str] = ()) -> str:
+    """Make an id from the first words of `text`, masked, that is free and was not `used` before."""
     masked = policy_for(suite=suite).mask_value(text)
-    return free_id(slug(masked) or "case", {case.id for case in suite.cases})
+    return free_id(slug(masked) or "case", {*used, *(case.id for case in suite.cases)})
 
 
 def _usable_name(name: str, taken: Iterable[str]) -> str:

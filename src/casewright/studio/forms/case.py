@@ -8,6 +8,7 @@ from casewright.core import Case, Suite
 from casewright.studio.forms import fields
 from casewright.studio.forms.checks import CheckForms
 from casewright.studio.forms.fields import ABSENT, Place, Tree, branch, item_of, text_in
+from casewright.studio.forms.tools import APPROVALS, FAULTS, STUBS
 from casewright.suites.answers import ANSWER_CHECKS, expected_answer
 
 PARAMS = fields.Table(fields.ValueField("Value"), "parameter")
@@ -22,6 +23,9 @@ DETAILS = fields.RecordField(
         "now": ("Pinned date", fields.Text("Such as 2025-06-01")),
         "disabled": ("Disabled: keep it, but leave it out of runs", fields.Flag()),
         "allow_pii": ("Its personal data is made up, so do not mask it", fields.Flag()),
+        "stubs": ("Stubs", STUBS),
+        "faults": ("Faults", FAULTS),
+        "approvals": ("Approvals", APPROVALS),
         "simulate": (
             "Simulated user",
             fields.RecordField(
@@ -35,6 +39,7 @@ DETAILS = fields.RecordField(
     }
 )
 _ANSWER = fields.Text()
+_LEFT_OUT_IF_EMPTY = ("expect", "without", "stubs", "faults", "approvals")
 
 
 class TurnForm(NamedTuple):
@@ -49,9 +54,9 @@ class TurnForm(NamedTuple):
 
 
 class CaseForm:
-    def __init__(self, suite: Suite, case: Case) -> None:
+    def __init__(self, suite: Suite, case: Case, settings_page: str = "") -> None:
         self.suite, self.case, self.data = suite, case, case.to_data()
-        self.checks = CheckForms(suite)
+        self.checks = CheckForms(suite, settings_page)
         #: The case's own checks, other than the answer that its last pair shows.
         self.expect = dict(case.expect)
         self.blank = TurnForm({}, ABSENT, "answer" if suite.judge else "equals", False, {})
@@ -109,9 +114,7 @@ class CaseForm:
         dropped = [name for n, name in enumerate(self.suite.expect) if not kept.get(str(n))]
         without = self.case.without if set(dropped) == set(self.case.without) else dropped
         data |= {"expect": expect, "without": without}
-        if not tree.get("replay"):
-            data.pop("snapshot", None)
-        return {key: v for key, v in data.items() if v or key not in ("expect", "without")}
+        return {key: value for key, value in data.items() if value or key not in _LEFT_OUT_IF_EMPTY}
 
     def _turn(self, row: Tree, pair: TurnForm, place: Place) -> dict[str, Any]:
         at = place.at(("input",), ("input",))
@@ -123,5 +126,5 @@ class CaseForm:
             "expect": self.checks.read(branch(row, "check"), pair.checks, checks),
             "new_session": bool(row.get("new_session")),
         }
-        turn = pair.data | own | {"input": question}
+        turn = pair.data | own | {"input": "" if question is ABSENT else question}
         return {key: value for key, value in turn.items() if value or key not in own}

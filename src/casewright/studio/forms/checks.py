@@ -17,6 +17,7 @@ from casewright.errors import CasewrightError
 from casewright.judges.prompts import DIMENSIONS
 from casewright.studio.forms import fields
 from casewright.studio.forms.fields import ABSENT, Field, Place, Tree, as_posted, branch
+from casewright.studio.forms.tools import offering_tools
 from casewright.suites.validate import catalogue_of
 
 _OPTION_LABELS = {
@@ -34,6 +35,8 @@ _OPTION_LABELS = {
     "critical": "Critical: a failure is never put down to noise",
     "in_order": "In this order",
     "at_most": "Some may be left unmade",
+    "count_raised": "A call that ended in an error counts",
+    "at_least": "Share of them that is enough, from 0 to 1",
     "known": "What else it may state",
 }
 _GROUPS = {
@@ -111,6 +114,9 @@ class CheckForm:
         if "value" in members:
             label, field = members["value"]
             members["value"] = label, _with_row_names(field, self.check.row_names)
+        for name, shape in self.check.tool_names.items():
+            label, field = members[name]
+            members[name] = label, offering_tools(field, shape)
         if self._takes_critical:
             members["critical"] = _label("critical"), fields.Flag()
         return fields.RecordField(members)
@@ -175,8 +181,10 @@ class CheckForm:
 class CheckForms:
     """The forms for the checks of one suite."""
 
-    def __init__(self, suite: Suite) -> None:
-        self._suite = suite
+    def __init__(self, suite: Suite, settings_page: str = "") -> None:
+        #: Where a person chooses a judge.
+        self.settings_page = settings_page
+        self.has_judge = suite.judge is not None
         self._registry: CheckRegistry = catalogue_of(suite)
         self._forms: dict[str, CheckForm] = {}
 
@@ -207,6 +215,8 @@ class CheckForms:
         for name, rows in by_name.items():
             form = self.form(name)
             posted = [as_posted(branch(row, "options")) for _, row in rows]
+            for number, (key, _) in enumerate(rows):
+                place.at((key,), (name, number) if len(rows) > 1 else (name,))
             if posted == [as_posted(form.record.show(old)) for n, old in shown if n == name]:
                 expect[name] = was[name]
                 continue
@@ -216,6 +226,8 @@ class CheckForms:
                 at = place.at((key,), (name, number) if len(rows) > 1 else (name,))
                 old = old if old_name == name else ABSENT
                 options = form.record.read(branch(row, "options"), old, at.at(("options",), ()))
+                if form.check.value_shape == "calls":
+                    options = {"value": []} | (options or {})
                 if not options and form.check.required:
                     at.refuse("fill this in, or remove the check")
                 uses.append(options or {})

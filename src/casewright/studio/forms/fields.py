@@ -7,6 +7,7 @@ comes back as it was shown gives the original value, so a save changes only what
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -17,6 +18,7 @@ from casewright.files import json_text
 Tree = dict[str, Any]
 ABSENT: Any = type("Absent", (), {"__bool__": lambda _: False})()
 _DEEPEST = 16
+_BETWEEN_NAMES = re.compile("[,;|]")
 
 
 def tree_of(pairs: Iterable[tuple[str, str]]) -> Tree:
@@ -151,6 +153,7 @@ class Choice(Field):
     kind = "choice"
     options: tuple[str, ...]
     default: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def fits(self, value: Any) -> bool:
         return value in self.options
@@ -194,11 +197,38 @@ class Lines(Field):
 
 
 @dataclass(frozen=True)
+class ToolName(Text):
+    """One tool, chosen from the agent's or typed."""
+
+    kind = "tool"
+
+    def fits(self, value: Any) -> bool:
+        return isinstance(value, str) and value.isprintable()
+
+    def parse(self, tree: Any, was: Any, place: Place) -> Any:
+        if _BETWEEN_NAMES.search(name := text_in(tree).strip()):
+            return place.refuse("name one tool here")
+        return name or ABSENT
+
+
+@dataclass(frozen=True)
+class ToolNames(Lines):
+    """Tools, chosen from the agent's or typed. A comma parts two names, as a new line does."""
+
+    kind = "tools"
+
+    def _split(self, text: str) -> list[Any]:
+        return super()._split(_BETWEEN_NAMES.sub("\n", text))
+
+
+@dataclass(frozen=True)
 class ValueField(Field):
     """Text, or any other JSON value."""
 
     kind = "value"
     example: str = ""
+    #: It is a tool's argument or result, so what is typed as a number or as JSON is taken so.
+    guesses_type: bool = False
 
     def show(self, value: Any) -> Any:
         if value is ABSENT or isinstance(value, str):
@@ -223,6 +253,8 @@ class Table(Field):
     values: Field
     noun: str = "entry"
     suggestions: tuple[str, ...] = ()
+    #: Its keys are the names of `tools`, or of a tool's `arguments`.
+    names: str = ""
 
     def fits(self, value: Any) -> bool:
         return isinstance(value, dict) and all(key.isprintable() for key in value)
@@ -260,6 +292,10 @@ class RecordField(Field):
     kind = "record"
     #: For each key, its label and its field.
     fields: Mapping[str, tuple[str, Field]]
+    #: The keys that are seldom needed.
+    folded: tuple[str, ...] = ()
+    #: Keys that apply only while the key `kind` has one of these values.
+    for_kinds: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def fits(self, value: Any) -> bool:
         return isinstance(value, dict)
@@ -273,4 +309,35 @@ class RecordField(Field):
         for key, (_, each) in self.fields.items():
             at = place.at((key,), (key,))
             result[key] = each.read(branch(tree).get(key), result.get(key, ABSENT), at)
+        for key, kinds in self.for_kinds.items():
+            if result["kind"] not in kinds:
+                result[key] = ABSENT
         return {key: value for key, value in result.items() if value is not ABSENT} or ABSENT
+
+
+@dataclass(frozen=True)
+class Rows(Field):
+    """A list of records, as cards that can be added and removed."""
+
+    kind = "rows"
+    record: RecordField
+    noun: str
+    #: What an empty list means, if it means something.
+    when_empty: str = ""
+
+    def fits(self, value: Any) -> bool:
+        return isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+    def show(self, value: Any) -> Any:
+        # With `row`, a card that was left blank is posted too, and can be refused.
+        return {
+            str(n): self.record.show(item) | {"row": "on"} for n, item in enumerate(value or ())
+        }
+
+    def parse(self, tree: Any, was: Any, place: Place) -> Any:
+        items: list[Any] = []
+        for row, cells in branch(tree).items():
+            at = place.at((row,), (len(items),))
+            own = {key: cell for key, cell in branch(cells).items() if key != "row"}
+            items.append(self.record.read(own, item_of(was or [], row), at) or {})
+        return items

@@ -8,13 +8,14 @@ from pathlib import Path
 from starlette.responses import Response
 
 from casewright.cases import edits
-from casewright.core import Suite
+from casewright.core import Case, Suite, digest
 from casewright.errors import CasewrightError, Problem, count
+from casewright.studio.edits import edited
 from casewright.studio.web import PageRequest, Router, done
-from casewright.studio.wording import masked_note, sentence
+from casewright.studio.wording import name_of, sentence
 from casewright.suites import trash
 from casewright.suites.create import blank_suite, create_suite, rename_suite
-from casewright.suites.masked_edit import edit_case
+from casewright.suites.masked_edit import edit_case, whole_hash
 from casewright.suites.move_cases import move_cases
 from casewright.suites.transaction import edit_suite
 
@@ -36,8 +37,18 @@ def overview(request: PageRequest) -> Response:
 def cases(request: PageRequest) -> Response:
     index, results = request.index, request.studio.last_results.of(request.suite.name)
     filters = {name: request.get(name) for name in _FILTERS}
-    part = request.paginate(index.find(filters, results))
-    return request.html("explorer_cases.html", part=part, results=results, filters=filters)
+    rows = index.find(filters, results)
+    return request.html(
+        "explorer_cases.html",
+        part=request.paginate(rows),
+        matching=_mark_of([row.case.id for row in rows]),
+        results=results,
+        filters=filters,
+    )
+
+
+def _mark_of(ids: list[str]) -> str:
+    return digest("\n".join(ids))[:16]
 
 
 @router.page("search")
@@ -53,7 +64,13 @@ def search(request: PageRequest) -> Response:
 
 @router.page("deleted")
 def deleted(request: PageRequest) -> Response:
-    return request.html("explorer_deleted.html", deletions=trash.deletions())
+    return request.html(
+        "explorer_deleted.html", deletions=trash.deletions(), deleted_names=_names_in
+    )
+
+
+def _names_in(deletion: trash.Deletion) -> list[str]:
+    return [name_of(Case.from_data(gone.data)) for gone in deletion.cases[:3]]
 
 
 def planned_suite(request: PageRequest, like: Suite | None = None) -> tuple[Suite, Path]:
@@ -106,6 +123,8 @@ def chosen_ids(request: PageRequest) -> list[str]:
     if request.get("every"):
         filters = {name: request.get(name) for name in _FILTERS}
         rows = request.index.find(filters, request.studio.last_results.of(request.suite.name))
+        if request.get("matching") not in ("", _mark_of([row.case.id for row in rows])):
+            raise CasewrightError(Problem("other cases match now than were shown", code="stale"))
         left_out = set(request.all("except"))
         ids = [row.case.id for row in rows if row.case.id not in left_out]
     else:
@@ -117,27 +136,30 @@ def chosen_ids(request: PageRequest) -> list[str]:
 
 @router.action("cases/enable")
 def enable(request: PageRequest) -> Response:
-    edit_suite(request.draft.path, partial(edits.enable_cases, ids=(ids := chosen_ids(request))))
-    return done(f"Enabled {count(len(ids), 'case')}")
+    ids = chosen_ids(request)
+    edit = edit_suite(request.draft.path, partial(edits.enable_cases, ids=ids))
+    return edited(request, f"Enabled {count(len(ids), 'case')}", edit)
 
 
 @router.action("cases/disable")
 def disable(request: PageRequest) -> Response:
-    edit_suite(request.draft.path, partial(edits.disable_cases, ids=(ids := chosen_ids(request))))
-    return done(f"Disabled {count(len(ids), 'case')}")
+    ids = chosen_ids(request)
+    edit = edit_suite(request.draft.path, partial(edits.disable_cases, ids=ids))
+    return edited(request, f"Disabled {count(len(ids), 'case')}", edit)
 
 
 @router.action("cases/duplicate")
 def duplicate(request: PageRequest) -> Response:
     edit = edit_suite(request.draft.path, partial(edits.duplicate_case, id=request.get("id")))
-    return done("This is the copy", go=request.here("case", id=edit.added[0]))
+    go, back = (request.here("case", id=id) for id in (edit.added[0], request.get("id")))
+    return edited(request, "This is the copy", edit, go=go, back=back)
 
 
 @router.action("cases/rename")
 def rename_case(request: PageRequest) -> Response:
     change = partial(edits.rename_case, id=request.get("id"), title=request.get("title"))
-    _, findings = edit_case(request.draft.path, request.get("id"), change, seen=request.get("seen"))
-    return done("Renamed", notes=masked_note(findings))
+    edit, found = edit_case(request.draft.path, request.get("id"), change, seen=request.get("seen"))
+    return edited(request, "Renamed", edit, found)
 
 
 @router.action("cases/move")
@@ -153,6 +175,8 @@ def move(request: PageRequest) -> Response:
 
 @router.action("cases/delete")
 def delete_cases(request: PageRequest) -> Response:
+    if request.get("seen") and request.get("seen") != whole_hash(request.case):
+        raise CasewrightError(Problem("this case has changed since it was shown", code="stale"))
     deletion = trash.delete_cases(request.draft.path, chosen_ids(request))
     return done(
         f"Deleted {count(len(deletion.cases), 'case')}",

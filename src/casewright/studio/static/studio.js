@@ -100,6 +100,7 @@ on("click", "[data-discard]", () => leave(""));
 
 function leave(address) {
   leaving = true;
+  dispatchEvent(new Event("leaving"));
   if (!address || new URL(address, location).href === location.href) location.reload();
   else location.assign(address);
 }
@@ -156,6 +157,8 @@ async function act(control, form, request) {
   if (form !== guarded && isDirty() && !confirm("There are unsaved changes. Discard them?")) return;
   control.ariaBusy = "true";
   if (form) clearProblems(form);
+  const box = form?.matches("[data-reset]") && form.querySelector("textarea");
+  const sent = box?.value;
   const reply = await request();
   if (reply.problems || reply.refresh) control.ariaBusy = null;
   if (reply.conflict) {
@@ -164,7 +167,9 @@ async function act(control, form, request) {
   } else if (reply.problems) showProblems(form, reply.problems);
   else if (reply.refresh) {
     form?.closest("dialog")?.close();
-    if (form && "reset" in form.dataset) form.reset();
+    // What was typed meanwhile stays.
+    if (box && box.value.startsWith(sent)) box.value = box.value.slice(sent.length);
+    if (reply.said) toast(reply);
     await refresh(reply.refresh);
   } else {
     if (reply.said) sessionStorage.setItem(NEWS, JSON.stringify(reply));
@@ -209,6 +214,9 @@ for (const holder of document.querySelectorAll("[data-load]")) {
 }
 // A page that only leads on leaves the news for the next.
 if (sessionStorage[NEWS] && !document.querySelector("[data-onward]")) {
-  toast(JSON.parse(sessionStorage[NEWS]));
-  sessionStorage.removeItem(NEWS);
+  const news = JSON.parse(sessionStorage[NEWS]);
+  toast(news);
+  if (!(news.notes.length && document.querySelector("#job[data-poll]"))) {
+    sessionStorage.removeItem(NEWS);
+  }
 }
