@@ -13,7 +13,7 @@ from casewright.cases.edits import remove_cases, update_case
 from casewright.checks import CheckRegistry, plan_for, status_of
 from casewright.core import Call, TraceTurn
 from casewright.editing.exemptions import exempt_value, exemptable_values
-from casewright.editing.reviewing import decide_on
+from casewright.editing.reviewing import decide_on, why_it_cannot_pass
 from casewright.editing.tool_kinds import effects_in, mark_tool
 from casewright.editing.undo import Reversal
 from casewright.ingest.recorded_replies import recorded_replies
@@ -58,6 +58,20 @@ def test_a_corrected_answer_passes_its_case_and_a_wrong_one_does_not(write, expe
     assert edit.notes and "jo.baker" not in path.read_text()
     assert status(suite, case, answer) == "passed"
     assert status(suite, case, answer.replace("14", "10")) == "failed"
+
+
+@pytest.mark.parametrize("answer", ['{"status": "late", "id": 7}', "It is late."])
+def test_an_answer_that_was_expected_in_part_passes_when_corrected(write, answer):
+    path = suite_of(write, "{id: c, input: When, expect: {equals: {value: sent, path: status}}}")
+    suite = correct(path, answer)[0].after
+    assert status(suite, suite.case("c"), answer) == "passed"
+    assert status(suite, suite.case("c"), answer.replace("late", "sent")) == "failed"
+
+
+def test_a_case_whose_snapshot_is_lost_can_still_be_looked_at(write):
+    path = suite_of(write, f"{{id: c, input: When, snapshot: {'a' * 64}, expect: {{equals: x}}}}")
+    suite = load_suite(path)
+    assert why_it_cannot_pass(suite, suite.case("c")) is None
 
 
 def test_a_check_on_the_last_reply_does_not_give_way_to_an_earlier_answer(write):

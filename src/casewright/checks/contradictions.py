@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from casewright.checks.context import Context
@@ -12,6 +13,7 @@ from casewright.checks.scoring import CaseChecks, status_of
 from casewright.core import Call, Case, Suite, Trace, TraceTurn
 from casewright.core.base import as_list
 from casewright.core.check_definition import Check
+from casewright.errors import CasewrightError
 from casewright.runtime.intercept.fingerprints import has_fingerprint
 
 _LISTS_OF_TEXTS = ("contains", "states")
@@ -79,8 +81,9 @@ def _trace_with(case: Case, turn: int, reply: Any) -> Trace:
     """Return the conversation up to the reply, in which the agent has seen all its tool data."""
     calls = None
     if case.snapshot and not (case.stubs or case.data):
-        recorded = case.snapshot.load().calls
-        calls = [Call(name=call.tool, args=call.args, result=call.result) for call in recorded]
+        with suppress(CasewrightError):  # A lost snapshot must not stop the case being mended.
+            recorded = case.snapshot.load().calls
+            calls = [Call(name=call.tool, args=call.args, result=call.result) for call in recorded]
     turns = [
         TraceTurn(input=each.input, output=reply if n == turn else "", tool_calls=calls)
         for n, each in enumerate(case.script[: turn + 1])

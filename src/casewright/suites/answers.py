@@ -10,6 +10,7 @@ from casewright.cases.edits import enable_cases, update_case
 from casewright.cases.expectations import reply_check
 from casewright.cases.review import review_cases
 from casewright.checks.contradictions import contradictions
+from casewright.checks.values import MISSING, part_of
 from casewright.core import Case, Suite, Trial
 from casewright.core.check_definition import describe_check
 from casewright.errors import CasewrightError, Problem
@@ -60,11 +61,16 @@ def _with_answer(suite: Suite, id: str, turn: int, answer: Any) -> Suite:
     ((check, given),) = reply_check(answer, judged).items()
     if old and old.check == check and old.value is not old.given:
         given = old.given | {"value": answer}
+        if path := given.get("path"):
+            given["value"] = part_of(answer, path)
+        if given["value"] is MISSING:
+            given = {key: value for key, value in given.items() if key != "path"}
+            given["value"] = answer
     elif old and old.value is not old.given and old.given.get("critical"):
         given = {"value": answer, "critical": True}
     on_case = old.on_case if old else not case.turns
     at = "expect" if on_case else f"turns.{turn}.expect"
-    stale = [f"{at}.{old.check}"] if old and old.check != check else []
+    stale = [f"{at}.{old.check}"] if old and (old.check != check or given != answer) else []
     return update_case(suite, id, {f"{at}.{check}": given}, unset=stale)
 
 
