@@ -22,7 +22,7 @@ def test_search_filters_choosing_and_undo(tab, shop, cli):
     tab.open("suite")
     tab.page.keyboard.press("/")
     tab.page.keyboard.type("RETURN a117")
-    tab.expect(rows).to_have_text([re.compile("early-return.*Passed", re.S)])
+    tab.expect(rows).to_have_text([re.compile("order A117.*Passed", re.S)])
     tab.field("Any tag").select_option("billing")
     tab.go("Clear the search and filters")
 
