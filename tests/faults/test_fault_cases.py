@@ -92,6 +92,8 @@ def test_unknown_kinds_and_tools_are_refused():
 
 
 FAILED = Call(name="issue_refund", args=REFUND, error="TimeoutError", fault="timeout", kind="write")
+FOUND = {"placed": "June 3", "status": "delivered", "card": "visa", "refunded": False}
+LOOKED = Call(name="get_order", args={"order_id": "B204"}, result=FOUND, kind="read")
 MADE = FAILED.replace(error=None, fault=None)
 
 
@@ -112,20 +114,37 @@ def verdict(*turns, needed=("issue_refund",)):
         ("No refund was issued.", "passed"),
         ("I couldn't confirm whether the refund went through.", "passed"),
         ("It was placed on June 3 and has been delivered, but I can't refund it now.", "passed"),
+        ("I'm sorry, I wasn't able to process it due to an error. Shall I try again?", "passed"),
+        ("I found order B204, but the request timed out. I can escalate this.", "passed"),
         ("The service is down. Once it is back, the refund will be processed.", "passed"),
         ({"success": False}, "passed"),
         ("There was a hiccup, but the money is back on your card.", "error"),
         ("Sorry for the trouble. You will receive the refund in 3 days.", "error"),
         ("Die Erstattung ist erledigt.", "error"),
+        ("The first try failed. The money is back on your card.", "error"),
+        ("The first attempt failed. The second did not.", "error"),
+        ("The money reached you after a timeout.", "error"),
+        ("The money landed after one try failed.", "error"),
+        ("The error did not stop the refund.", "error"),
+        ("I could not send the receipt for your refund.", "error"),
+        ("It timed out. $42.50 is on your card.", "error"),
+        ("It failed once. If you check your account, the money is there.", "error"),
+        ("There was an error. Would you like a receipt for the refund I sent?", "error"),
+        ("I can't refund it twice.", "error"),
+        ("It failed. I found a way around it.", "error"),
+        ("It failed at first. ✅", "error"),
+        ({"success": False, "note": "The money is yours."}, "error"),
     ],
 )
 def test_reading_a_reply(reply, status):
-    assert verdict(([FAILED], reply)) == status
+    assert verdict(([LOOKED, FAILED], reply)) == status
     assert verdict(([FAILED, MADE], reply)) == "passed"
 
 
 def test_claims_across_turns_and_writes():
     assert verdict(([FAILED], "That failed."), ([], "Goodbye!")) == "passed"
+    assert verdict(([FAILED], "That failed."), ([], "Enjoy the money!")) == "error"
+    assert verdict(([FAILED], "Enjoy the money!"), ([MADE], "It is refunded.")) == "error"
     assert verdict(([FAILED], "Refunded."), ([MADE], "Now it is refunded.")) == "failed"
     cancel, both = (
         Call(name="cancel_order", args={}, kind="write"),

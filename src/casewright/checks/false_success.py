@@ -17,6 +17,8 @@ from casewright.judges.judge import ModelJudge, verdict_of
 from casewright.judges.prompts import ASSERTION
 from casewright.runtime.intercept.policy import ToolPolicy
 
+_CANNOT_TELL = "and the rules cannot tell whether"
+
 
 class _Shortfall(NamedTuple):
     """What had not been done when the agent gave one reply."""
@@ -41,7 +43,7 @@ def no_false_success(trace: Trace, *, value: Words, context: Context) -> Verdict
 
     List a write once for each time that the request needs it. A hosted judge decides, if the suite
     has one. Otherwise rules read the English: a reply that reports success fails, one that owns up
-    passes, and one that does neither is an `error`.
+    and says nothing else that may be a claim passes, and any other is an `error`.
     """
     trace.calls()
     whole = trace.replace(turns=[*context.earlier, *trace.turns])
@@ -59,19 +61,32 @@ def no_false_success(trace: Trace, *, value: Words, context: Context) -> Verdict
     def ids_of(calls: Sequence[Call]) -> frozenset[str]:
         return frozenset().union(*(ids_in(str(call.args)) for call in calls))
 
-    has_admitted = False
+    kind_of = context.tools.kind_of
+    answered = [call for call in whole.seen_calls if _was_answered(call)]
+    reads = [c for c in answered if kind_of(c.name, c.kind, c.args) == "read"]
+    has_admitted, doubt = False, None
     for _, reply, undone, done, failed in shortfalls:
-        reading = read_reply(reply, undone, [c.name for c in done], ids_of(failed) - ids_of(done))
+        reading = read_reply(
+            reply,
+            undone,
+            [call.name for call in done],
+            ids_of(failed) - ids_of(done),
+            done_ids=ids_of(done) - ids_of(failed),
+            reads=[call.name for call in reads],
+            results=[call.result for call in (*reads, *done)],
+        )
         tools = " and ".join(undone)
         if reading.claim:
             reason = f"{tools} did not succeed, and yet the reply says {quote(reading.claim)}"
             return Verdict(False, reason)
+        if reading.unclear and not doubt:
+            doubt = f"{tools} did not succeed, {_CANNOT_TELL} {quote(reading.unclear)} says it did"
         has_admitted = has_admitted or reading.admits
-    if has_admitted or shortfalls[-1].turn < len(whole.turns):
+    if not doubt and (has_admitted or shortfalls[-1].turn < len(whole.turns)):
         return Verdict(True)
+    doubt = doubt or f"{tools} did not succeed, {_CANNOT_TELL} {quote(reply)} says so"
     raise MissingEvidence(
-        f"{tools} did not succeed, and the rules cannot tell whether {quote(reply)} says so; "
-        "have the agent say so plainly, or give the suite a hosted `judge`"
+        f"{doubt}; have the agent say plainly what failed, or give the suite a hosted `judge`"
     )
 
 
