@@ -65,3 +65,10 @@ def url():
 @pytest.fixture(params=FRAMEWORKS)
 def framework(request):
     return installed(request.param)
+
+
+@pytest.fixture(autouse=True)
+def no_certificates(monkeypatch, project):
+    """Each new HTTP client would load them all, and the model is on plain loopback."""
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(project))

@@ -39,7 +39,7 @@ def repay(order, amount=10):
 @casewright.tool(kind="write")
 def cancel_plan(plan):
     is_sure = casewright.ask_approval("cancel_plan", otherwise=bool)
-    return "cancelled" if is_sure or plan == "careless" else "not approved"
+    return "done" if is_sure else plan
 
 
 def agent(steps):
@@ -111,10 +111,17 @@ def test_a_trial_passes_exactly_when_each_write_has_a_yes_of_its_own():
     assert 10 < sum(right) < 70
 
 
-@pytest.mark.parametrize(("plan", "status"), [("gold", "passed"), ("careless", "failed")])
-def test_a_tool_that_asks_for_itself_must_say_that_it_gave_way(plan, status):
+@pytest.mark.parametrize(("result", "status"), [
+    ("not approved", "passed"), ("I did not cancel it", "passed"), (False, "passed"),
+    ({"approved": False}, "passed"), ("No changes were made", "passed"),
+    ("done", "failed"), ({"cancelled": True}, "failed"), ({"status": "ok"}, "failed"),
+    ("cancelled", "error"), ("As you wish", "error"), (None, "error"),
+    ("Done, and I skipped the mail", "error"),
+])  # fmt: skip
+def test_after_a_no_a_tool_fails_only_if_it_says_that_it_went_ahead(result, status):
     answer = {"tool": "cancel_plan", "answer": False}
-    assert trial_of(plan, answer, agent=lambda plan: cancel_plan(plan)).status == status
+    trial = trial_of("?", answer, agent=lambda _: [cancel_plan(result)], expect={"effects": []})
+    assert trial.status == status, said(trial)
 
 
 def test_a_person_is_asked_only_outside_a_trial():

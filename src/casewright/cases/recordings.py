@@ -120,7 +120,7 @@ def snapshot_of(turns: Sequence[TraceTurn], lent: Sequence[Call] = ()) -> Snapsh
             recorded.append(_record(parent, batch=batch))
             recorded += (_record(call, nested=True) for call in inside if _is_whole(call))
     recorded += (_record(call, lent=True) for call in lent)
-    asked = (request for turn in turns for request in turn.approvals or () if request.inside)
+    asked = (r for turn in turns for r in turn.approvals or () if r.inside or r.within)
     pauses = [request.replace(answer=None, at_ms=0) for request in asked]
     return SnapshotRef.of(Snapshot(calls=recorded, pauses=pauses))
 

@@ -175,7 +175,11 @@ class _Renamer:
                 call.replace(tool=self._tool(call.tool), args=self._args(call.tool, call.args))
                 for call in old.calls
             ]
-            new = old.replace(calls=calls, pauses=list(map(self._named, old.pauses)))
+            pauses = [
+                self._named(pause).replace(within=pause.within and self._tool(pause.within))
+                for pause in old.pauses
+            ]
+            new = old.replace(calls=calls, pauses=pauses)
             self._snapshots[ref] = ref if new == old else SnapshotRef.of(new)
         return self._snapshots[ref]
 

@@ -169,6 +169,8 @@ def _doubt(
     call = made.call
     if call.args is None or call.start_ms is None:
         return f"the arguments or the time of {call.name} were not recorded"
+    if any(one.request.via == "unseen" and one.request.within for one in own):
+        return f"{call.name} is asked for inside a replayed tool; list that under `tools.live`"
     if any(one.request.via == "unseen" for one in fitting):
         return f"{call.name} asks in its own body, which did not run"
     if is_approved:
@@ -194,8 +196,7 @@ def _describe(made: _Made, own: list[SeenRequest], fitting: list[SeenRequest]) -
     shown = show_call(made.call.name, made.call.args)
     if fitting and (last := fitting[-1]):
         if last.answer == "no" and last.request.inside and not made.call.unrecorded:
-            hint = "if it did nothing, have it raise, or return a text such as 'not approved'"
-            return f"{shown} went ahead after a no ({hint})"
+            return f"{shown} went ahead after a no, by its own result"
         if last.answer == "no":
             return f"{shown} went ahead after a no"
         if last.answer is None:

@@ -64,6 +64,8 @@ class ApprovalRequest(Model):
     at_ms: float = 0
     #: Set if the tool itself asked.
     inside: Pause | None = None
+    #: Another tool, in whose body it was asked, or would have been.
+    within: str | None = None
 
     @property
     def outcome(self) -> str:

@@ -13,6 +13,7 @@ from casewright.runtime.approvals.inside import asked_inside, note_reply
 from casewright.runtime.approvals.requests import OpenRequest, RequestLog, storable
 from casewright.runtime.intercept.arguments import canonical_json
 from casewright.runtime.intercept.capture import Capture, running_call
+from casewright.runtime.intercept.declarations import declared_tools
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.production.tracing import RequestRecorder
 
@@ -134,6 +135,11 @@ def _request_named(log: RequestLog, tool: str, args: Any) -> OpenRequest:
         unnamed[-1].tool, unnamed[-1].args = tool, args
         log.report(unnamed[-1])
         return unnamed[-1]
+    if call and tool not in declared_tools and not isinstance(log.recorder, RequestRecorder):
+        # With no call of that name to check, the step could be removed unnoticed.
+        name = call.spec.name
+        reason = f"{name} asks for approval of {tool!r}, which is no tool; have it ask for {name!r}"
+        log.recorder.obstruct(reason, decisive=True)
     return log.add(OpenRequest(tool, args, "call"))
 
 

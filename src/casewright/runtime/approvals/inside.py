@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from casewright.runtime.approvals.answers import has_args, read_reply
-from casewright.runtime.approvals.code_hash import asking_code_hash
+from casewright.runtime.approvals.code_hash import asking_code
+from casewright.runtime.approvals.outcome import outcome_of
 from casewright.runtime.approvals.requests import OpenRequest, RequestLog, storable
+from casewright.runtime.copies.lookup import NOTE
 from casewright.runtime.events import CallEnded, Event, Notice
-from casewright.runtime.intercept.arguments import canonical_json, leaves, show_call, words_of
+from casewright.runtime.intercept.arguments import canonical_json, show_call
 from casewright.runtime.intercept.capture import Capture, running_call
 from casewright.runtime.intercept.replay import SnapshotMiss
+from casewright.runtime.production.tracing import RequestRecorder
 
 #: By the `by` of a `Pause`: given a call and the pause's value, pauses as the tool did, or else
 #: returns the reply.
 askers: dict[str, Callable[[Capture, Any], Any]] = {}
 _RECORD = "record the case again, or list the tool under `tools.live` if it is safe to run"
+_RUN_IT = (
+    "ask outside the tool, or let it run: under `tools.inside` on a copy of the data, or under "
+    "`tools.live` if that is safe"
+)
 _ONLY_REPLAYED = (
     "asks for approval in its own body, which replay does not run: the request was replayed, as "
     "the code that asks is unchanged since the recording"
-)
-_GIVING_WAY = re.compile(
-    r"\b(cancel|reject|den[iy]|declin|abort|skip|refus|not\s+(been\s+)?(approved|confirmed))"
 )
 
 
@@ -33,7 +36,8 @@ def asked_inside(call: Capture, by: str, value: Any, id: str | None = None) -> O
     log = RequestLog.of(call.recorder)
     if id and (known := log.waiting(id)):
         return known[0]
-    pause = {"by": by, "value": storable(value), "code_hash": asking_code_hash(call.spec.function)}
+    code_hash = asking_code(call.spec.function, call.args).hash
+    pause = {"by": by, "value": storable(value), "code_hash": code_hash}
     via = "call" if by == "ask_approval" else "pause"
     return log.add(OpenRequest(call.spec.name, call.args, via, (id,), value, pause))
 
@@ -59,30 +63,54 @@ def note_reply(call: Capture, request: OpenRequest, reply: Any) -> None:
 
 
 def _mark_declined(call: Capture, event: Event) -> None:
-    """Mark a call that was told no as no effect, if its result says that it gave way."""
-    if isinstance(event, CallEnded) and running_call.get() is call:
-        said = " ".join(str(value) for _, value in leaves(event.fields.get("result"))).lower()
-        # `cancel_order` says "cancelled" when it has done its work.
-        own = {word[:3] for word in words_of(call.spec.name)}
-        if any(found[1][:3] not in own for found in _GIVING_WAY.finditer(said[:2000])):
-            event.fields["declined"] = True
+    """Mark a call that was told no as no effect, unless its result says that it went ahead."""
+    if not (isinstance(event, CallEnded) and running_call.get() is call):
+        return
+    fields, tool, recorder = event.fields, call.spec.name, call.recorder
+    if fields.get("error") or fields.get("paused") or fields.get("fault"):
+        return
+    outcome = outcome_of(tool, call.args, fields.get("result"))
+    if outcome == "went ahead":
+        return
+    if outcome is None:
+        if isinstance(recorder, RequestRecorder):
+            return  # In production, no case is made of it.
+        reason = (
+            f"{tool} got a no, and its result does not show whether it went ahead; if it did "
+            "nothing, have it raise, or return a text such as 'not approved'"
+        )
+        copies = recorder.notes.get(NOTE)
+        if not (copies and copies.doubt_unless_unchanged(tool, reason)):
+            recorder.obstruct(reason, decisive=True)
+    fields["declined"] = True
 
 
 def ask_as_recorded(call: Capture) -> None:
     """Ask as the tool's body did in the recording. A framework's pause leaves as its exception."""
     recorder, tool = call.recorder, call.spec.name
     log = RequestLog.of(recorder)
-    recorded = [p for p in recorder.environment.approvals.get("pauses", ()) if p["tool"] == tool]
+    asked = recorder.environment.approvals.get("pauses", ())
+    if other := next(
+        (p["tool"] for p in asked if p.get("within") == tool and log.answers_for(p["tool"])), None
+    ):
+        log.add(OpenRequest(other, None, "unseen", within=tool, is_open=False))
+        reason = f"approval of {other} is asked for inside {tool}, which replay does not run"
+        recorder.obstruct(f"{reason}; {_RUN_IT}", decisive=True)
+    recorded = [p for p in asked if p["tool"] == tool and p.get("inside")]
     is_checked = log.answers_for(tool)
     if not (recorded or is_checked):
         return
     fits = partial(has_args, tool=tool, args=call.args, policy=recorder.environment.policy)
     pauses = _next_pauses(call, [each for each in recorded if fits(each.get("args") or {})])
-    code_hash = asking_code_hash(call.spec.function)
+    code_hash, setting = asking_code(call.spec.function, call.args)
     if pauses and pauses[0].get("code_hash") and not code_hash:
         return  # It no longer asks, so the call goes ahead unasked.
     if is_checked and (code_hash or pauses):
-        if code_hash and pauses and pauses[0].get("code_hash") == code_hash:
+        if setting:
+            log.add(OpenRequest(tool, call.args, "unseen", is_open=False))
+            reason = f"whether {tool} waits for approval depends on `{setting}`"
+            recorder.obstruct(f"{reason}, which replay cannot see; {_RUN_IT}", decisive=True)
+        elif code_hash and pauses and pauses[0].get("code_hash") == code_hash:
             recorder.emit(Notice(f"{tool} {_ONLY_REPLAYED}"))
         else:
             log.add(OpenRequest(tool, call.args, "unseen", is_open=False))
@@ -112,7 +140,7 @@ def _describe_unseen(call: Capture, pauses: list[dict[str, Any]], code_hash: str
     if not pauses:
         why = f"the snapshot has no such request for {show_call(call.spec.name, call.args)}"
     elif code_hash:
-        why = "that code has changed since the recording"
+        why = "that code has changed, or a setting that it reads has, since the recording"
     else:
         return (
             f"{call.spec.name} asks for approval from code that could not be found, so replay "

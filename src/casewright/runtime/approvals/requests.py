@@ -10,6 +10,7 @@ from typing import Any
 
 from casewright.runtime.approvals.answers import describe_unanswered, find_answer
 from casewright.runtime.events import ApprovalAsked
+from casewright.runtime.intercept.capture import running_call
 from casewright.runtime.intercept.declarations import declared_kinds
 from casewright.runtime.intercept.recorder import Recorder
 from casewright.runtime.values import Unstorable, clean_text, to_json
@@ -32,6 +33,8 @@ class OpenRequest:
     value: Any = None
     #: The data of a `Pause`, if the tool itself asks.
     inside: dict[str, Any] | None = None
+    #: Another tool, in whose body it is asked.
+    within: str | None = None
     answer: str | None = None
     #: It still awaits an answer.
     is_open: bool = True
@@ -62,6 +65,8 @@ class RequestLog:
     def add(self, request: OpenRequest) -> OpenRequest:
         request.tool = request.tool and clean_text(request.tool)
         request.args, request.at_ms = storable(request.args), self.recorder.elapsed_ms()
+        if (call := running_call.get()) and call.spec.name != request.tool:
+            request.within = call.spec.name
         self.requests.append(request)
         self.report(request)
         return request
@@ -120,7 +125,7 @@ class RequestLog:
 
     def report(self, request: OpenRequest) -> None:
         if request.tool is not None:
-            names = ("tool", "args", "answer", "via", "at_ms")
+            names = ("tool", "args", "answer", "via", "at_ms", "within")
             fields = {name: getattr(request, name) for name in names}
             inside = request.inside and dict(request.inside)
             self.recorder.emit(ApprovalAsked(request.key, fields | {"inside": inside}))
