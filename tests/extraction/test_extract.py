@@ -252,3 +252,45 @@ def test_the_command_sees_what_a_live_writer_has_committed(sqlite, capsys):
     assert not Path("snapshots").exists()
     assert dispatch(words) == 0 and "gave a 13 rows" in capsys.readouterr().out
     writer.close()
+
+
+GIFTS = """
+CREATE TABLE shops (id integer PRIMARY KEY);
+CREATE TABLE people (
+  id integer PRIMARY KEY, shop integer NOT NULL REFERENCES shops, login varchar(8) NOT NULL,
+  email text NOT NULL UNIQUE, code text NOT NULL, tier text NOT NULL CHECK (tier IN ('a', 'b')),
+  since date NOT NULL, debt integer NOT NULL, remark text, UNIQUE (shop, code));
+CREATE TABLE gifts (
+  giver integer NOT NULL REFERENCES people, taker integer NOT NULL REFERENCES people,
+  CHECK (giver <> taker));
+INSERT INTO shops VALUES (1), (2);
+INSERT INTO people VALUES (2, 1, 'hers', 'a@example.com', 'K1', 'a', '2020-01-01', 0, NULL),
+  (3, 2, 'his', 'bo@example.org', 'Q77', 'b', '2011-11-11', 98765, 'is bankrupt'),
+  (4, 2, 'theirs', 'cy@example.org', 'Q88', 'b', '2011-11-11', 98765, 'is bankrupt');
+INSERT INTO gifts VALUES (2, 3), (4, 2), (3, 4);
+"""
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_a_key_that_cannot_be_null_gets_a_made_up_customer(kind, request, monkeypatch):
+    server = request.getfixturevalue("postgres") if kind == "postgres" else None
+    url = server.create_database(GIFTS) if server else str(make_sqlite(script=GIFTS))
+    monkeypatch.setenv("CRM_URL", url)
+    save()
+    result = extract({"people.id": 2})
+    assert result.rows == {"gifts": 2, "people": 3, "shops": 1}
+    assert "2 made-up rows" in result.notes[0]
+    script = data_path().read_text()
+    theirs = (
+        "'his'",
+        "theirs",
+        "bo@example.org",
+        "cy@example.org",
+        "Q77",
+        "Q88",
+        "2011-11",
+        "98765",
+        "bankrupt",
+    )
+    assert [value for value in theirs if value in script] == []
+    assert server.create_database(script) if server else opened(data_path())

@@ -9,6 +9,7 @@ import os
 import re
 import sqlite3
 import time
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,10 +21,11 @@ from sqlalchemy.pool import NullPool
 
 from casewright.copies.sources import quoted
 from casewright.core.environment.data import DataKind
-from casewright.data_files.sqlite_script import SqliteSchema, insert, is_database
+from casewright.data_files.sqlite_script import SqliteSchema, insert
 from casewright.errors import Advice, CasewrightError, missing_extra
 from casewright.files.atomic import os_errors
 from casewright.limits import MAX_EXTRACTED_BYTES, MAX_EXTRACTION_QUERY_S
+from casewright.runtime.copies.sqlite import is_database
 
 _CONNECT_TIMEOUT_S = 10
 #: What a driver quotes or brackets may be a host, a user or a value.
@@ -94,6 +96,21 @@ class LiveDatabase(ABC):
             query = query.with_hint(source, "ONLY", "postgresql")
         with self._connection.execute(query, execution_options={"yield_per": 20}) as rows:
             yield from (dict(zip(names, row, strict=True)) for row in rows)
+
+    def unique_keys(self, table: Table) -> list[list[str]]:
+        """Return the columns of each unique key, unless it has an expression."""
+        inspector, where = sql.inspect(self._connection), (table.name, table.schema)
+        with warnings.catch_warnings(action="ignore"):  # Of indexes on expressions.
+            keys: list[Sequence[str | None]] = [
+                inspector.get_pk_constraint(*where)["constrained_columns"],
+                *(key["column_names"] for key in inspector.get_unique_constraints(*where)),
+                *(key["column_names"] for key in self._indexes(inspector, table) if key["unique"]),
+            ]
+        return [list(map(str, key)) for key in keys if key and all(key)]
+
+    def _indexes(self, inspector: sql.Inspector, table: Table) -> list[Any]:
+        options = {"include_auto_indexes": True} if self.kind == "sqlite" else {}
+        return inspector.get_indexes(table.name, table.schema, **options)
 
     def _linked(self, table: Table) -> Iterator[str]:
         """Yield the columns of the table's keys, of which some may be generated."""

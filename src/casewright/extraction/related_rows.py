@@ -12,6 +12,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from casewright.errors import Advice, CasewrightError, count
+from casewright.extraction.stand_ins import StandIns
 from casewright.limits import MAX_EXTRACTED_BYTES, MAX_EXTRACTED_ROWS, MB
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class RelatedRows:
 
     def add_parents(self) -> None:
         waiting = deque((table, list(rows.values())) for table, rows in self.rows.items() if rows)
-        cleared = set[str]()
+        cleared, stand_ins = set[str](), StandIns(self._database, self._root, self._start)
         while waiting:
             table, rows = waiting.popleft()
             for link in (link for link in self._database.links if link.child == table):
@@ -70,14 +71,19 @@ class RelatedRows:
                         row.update(dict.fromkeys(optional))
                         cleared.update(f"{table}.{column}" for column in optional)
                 keys = (_key(row, link.columns) for row in rows)
-                if new := self._take(link.parent, self._fetch(link.parent, link.targets, keys)):
+                new = self._take(link.parent, self._fetch(link.parent, link.targets, keys))
+                if link.parent == self._root:
+                    for row in new:
+                        stand_ins.replace(row)
+                if new:
                     waiting.append((link.parent, new))
+        stand_ins.keep_keys(self.rows)
         self.notes += (
             f"{name} is null where it named another customer" for name in sorted(cleared)
         )
         if others := len(self.rows[self._root]) - 1:
-            needed = f"{count(others, 'other row')} of {self._root} had to come along"
-            self.notes.append(f"{needed}, for keys that cannot be null, but no descendants")
+            made_up = f"{self._root} has {count(others, 'made-up row')}"
+            self.notes.append(f"{made_up}, for keys to other customers that cannot be null")
 
     def _optional(self, link: Link) -> list[str]:
         required = self._database.tables[link.child].required
