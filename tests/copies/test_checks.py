@@ -127,7 +127,7 @@ def test_the_changes_turn_the_start_into_the_end(project, seed):
 
     rows = rows_after_edits(start)
     (project / "copy").mkdir()
-    copy = SqliteCopy(start, project / "copy")
+    copy = SqliteCopy.make(start, project / "copy")
     end = rows_after_edits(copy.location)
     for change in end_state("d", copy, [])["changes"]:
         assert change.get("before") != change.get("after")

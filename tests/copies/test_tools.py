@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -336,3 +337,50 @@ def test_a_recorded_chat_runs_on_a_copy_and_its_case_passes(write, shop):
         assert not chat.send("Close A1").error
         chat.save(casewright.curate.Destination(into=path))
     assert run_suite(path) and is_untouched(shop)
+
+
+def test_data_that_no_tool_runs_on_says_what_to_add(play, monkeypatch):
+    monkeypatch.setattr("casewright.runtime.copies.policy.declared_inside", set())
+    monkeypatch.setattr("casewright.runtime.copies.policy.declared_tools", {"peek", "poke"})
+    peek = casewright.tool(lambda: 1, name="peek", kind="read")
+    case = {"faults": [{"tool": "peek", "kind": "timeout", "nth": 2}]}
+    [trial] = play(lambda message: peek(), {"changes": []}, case=case)
+    assert trial.status == "error"
+    assert "add `inside: [peek, poke]`" in trial.reason and "list poke under" in trial.reason
+
+
+@pytest.mark.parametrize(("is_careless", "status"), [(False, "passed"), (True, "error")])
+def test_the_copy_shows_that_a_tool_gave_way_after_a_no(play, is_careless, status):
+    @casewright.tool(kind="write", inside=True)
+    def void_order():
+        if casewright.ask_approval("void_order", otherwise=bool) or is_careless:
+            with closing(sqlite3.connect(casewright.data("shop"))) as database, database:
+                database.execute("DELETE FROM orders")
+
+    case = {"approvals": [{"tool": "void_order", "answer": "no"}]}
+    [trial] = play(lambda message: [void_order()], {"effects": []}, case=case)
+    assert trial.status == status
+
+
+def test_a_folders_database_is_compared_by_its_rows_and_leaves_nothing_behind(play, shop):
+    (folder := shop.with_name("home")).mkdir()
+    with closing(sqlite3.connect(shop.rename(folder / "shop.db"))) as kept:
+        kept.executescript("PRAGMA journal_mode = WAL; INSERT INTO ledger VALUES (7, 1)")
+
+        def agent(message):
+            home = Path(casewright.data("shop"))
+            assert [path.name for path in home.parent.iterdir()] == ["home"]
+            (home.parent / "stray").touch()
+            with closing(sqlite3.connect(home / "shop.db")) as database, database:
+                database.execute("DELETE FROM ledger")
+            return "ok"
+
+        gone = [{"table": "shop.db/ledger", "removed": {"refund_id": 7}}]
+        trials = play(agent, {"changes": gone}, data={"shop": "home"}, repetitions=3)
+    assert [trial.status for trial in trials] == ["passed"] * 3
+
+
+def test_a_renamed_tool_is_pointed_out(play):
+    pay = casewright.tool(lambda: 1, name="pay_anew", kind="read")
+    [trial] = play(lambda message: pay(), {"changes": []}, tools={"inside": ["pay_of_old"]})
+    assert "rename-tool SUITE pay_of_old pay_anew" in trial.trace.calls()[0].error

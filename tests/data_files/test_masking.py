@@ -106,10 +106,10 @@ def test_what_cannot_be_read_is_not_passed_as_clean(name, content):
 
 def test_rows_that_were_deleted_from_a_folders_database_do_not_reach_a_version():
     Path("crm").mkdir()
-    rows = f"CREATE TABLE t (x); INSERT INTO t VALUES ('{ANA * 500}'); DROP TABLE t;"
+    rows = f"CREATE TABLE t (x); INSERT INTO t VALUES ('{ANA}'), (1); DELETE FROM t WHERE x <> 1;"
     make_sqlite("crm/old.db", f"PRAGMA secure_delete = 0; {rows}")
     save([ASKED | {"input": "hi", "expect": {"contains": ["x"]}}], data={"crm": "crm"})
-    assert leaks("crm") and masked() and not leaks("store")
+    assert leaks("crm") and approve() and not leaks("store")
 
 
 def test_bytes_full_text_indexes_and_two_spellings_of_one_address():

@@ -1,6 +1,8 @@
 """Faults behind HTTP."""
 
+import socket
 import threading
+from contextlib import contextmanager
 from weakref import WeakSet
 
 import faulty_shop as shop
@@ -8,20 +10,26 @@ import pytest
 from faulty_shop import case_with, play
 
 from casewright import Case
-from casewright.middleware import WSGIMiddleware
+from casewright.middleware import ASGIMiddleware, WSGIMiddleware
 from casewright.runtime.intercept import holds
 
 LOST = {"tool": "issue_refund", "kind": "lost_reply"}
 
 
-@pytest.fixture
-def endpoint(monkeypatch):
-    flask = pytest.importorskip("flask")
-    from werkzeug.serving import make_server
-
+@pytest.fixture(params=["wsgi", "asgi"])
+def endpoint(request, monkeypatch):
     monkeypatch.setenv("CASEWRIGHT_MIDDLEWARE_TOKEN", "made-up-0123456789abcdef")
     monkeypatch.setattr(holds, "_since", None)  # So that no later test's threads stay held.
     monkeypatch.setattr(holds, "_threads", WeakSet())
+    with (wsgi_server if request.param == "wsgi" else asgi_server)() as port:
+        yield {"url": f"http://127.0.0.1:{port}/"}
+
+
+@contextmanager
+def wsgi_server():
+    flask = pytest.importorskip("flask")
+    from werkzeug.serving import make_server
+
     app = flask.Flask("shop")
 
     @app.post("/")
@@ -31,9 +39,30 @@ def endpoint(monkeypatch):
     app.wsgi_app = WSGIMiddleware(app.wsgi_app)
     server = make_server("127.0.0.1", 0, app, threaded=True)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    yield {"url": f"http://127.0.0.1:{server.port}/"}
+    yield server.port
     server.shutdown()
     server.server_close()
+
+
+@contextmanager
+def asgi_server():
+    uvicorn = pytest.importorskip("uvicorn")
+    from starlette.applications import Starlette
+    from starlette.concurrency import run_in_threadpool
+    from starlette.responses import JSONResponse
+    from starlette.routing import Route
+
+    async def chat(request):
+        key = (await request.json())["input"]
+        return JSONResponse({"output": await run_in_threadpool(shop._again, key)})
+
+    app = ASGIMiddleware(Starlette(routes=[Route("/", chat, methods=["POST"])]))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
+        yield listener.getsockname()[1]
+        server.should_exit = True
+        thread.join()
 
 
 def turns(*keys, faults, **expect):

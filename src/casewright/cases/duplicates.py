@@ -162,7 +162,7 @@ def _members(suite: Suite, places: set[int]) -> dict[int, _Member]:
             case.review_status == "accepted",
             BlockingRules.of(case),
             gist_of(case),
-            setting_of(case),
+            setting_of(suite.with_hashed_data(case)),
             reader.read(case),
         )
     return members

@@ -95,7 +95,7 @@ class Masters:
             return self._server(server).template_of(data.path, data.hash, keep)
         master = Path(tempfile.mkdtemp(dir=self.folder), data.path.resolve().name)
         if data.kind == "folder":
-            copy_folder(data.path, master)
+            copy_folder(data.path, master, _copy_database)
         elif data.kind == "json":
             shutil.copyfile(data.path, master)
         elif data.is_script:
@@ -108,9 +108,7 @@ class Masters:
                 except (sqlite3.Error, ValueError) as error:
                     raise DataError(f"{data.path.name}: {error}") from None
         else:
-            with closing(open_read_only(data.path)) as old, closing(sqlite3.connect(master)) as new:
-                new.execute("PRAGMA synchronous = OFF")
-                old.backup(new)
+            _copy_database(data.path, master)
         return str(master)
 
     def _server(self, variable: str) -> TemplateServer:
@@ -138,6 +136,12 @@ class Masters:
         finally:
             self._lock.close()
             _remove_folder(self.folder)
+
+
+def _copy_database(source: Path, target: Path) -> None:
+    with closing(open_read_only(source)) as old, closing(sqlite3.connect(target)) as new:
+        new.execute("PRAGMA synchronous = OFF")
+        old.backup(new)
 
 
 def remove_abandoned_folders() -> None:

@@ -21,12 +21,12 @@ from casewright.files.documents import parse_document
 from casewright.files.text import read_text
 from casewright.limits import MAX_DATA_BYTES, MAX_DATA_FILES, MB
 from casewright.runtime.copies.plan import quoted as quoted
+from casewright.runtime.copies.sqlite import databases_among, is_database
 
 #: The name, size, time and inode of each file. It differs once any of them has been written.
 FileStamps = tuple[tuple[str, int, int, int], ...]
 #: Data waits in a temporary folder of this name until it is saved. It may not be masked yet.
 NEW_DATA_FOLDER = "casewright-new-data"
-_SQLITE_HEADER = b"SQLite format 3\0"
 _SQLITE_LOGS = ("-wal", "-journal")
 _KINDS = "data is a SQLite file, a .json file, a .sql file or a folder"
 
@@ -119,6 +119,19 @@ def open_read_only(path: Path) -> sqlite3.Connection:
     return connection
 
 
+def copy_rows(source: Path, target: Path) -> None:
+    """Copy a SQLite file's rows. Its bytes miss what is in its log, and hold deleted rows."""
+    with closing(open_read_only(source)) as database:
+        database.execute("VACUUM INTO ?", [str(target)])
+
+
+def files_of(folder: Path, stamps: FileStamps) -> list[str]:
+    """Name a folder's files. A database's logs are part of that, and git keeps no empty folder."""
+    names = [name for name, *_ in stamps if not name.endswith("/")]
+    logs = databases_among(folder, names)[1]
+    return [name for name in names if name not in logs]
+
+
 def _has(log: Path) -> bool:
     try:
         return log.stat().st_size > 0
@@ -145,8 +158,7 @@ def _kind_of(path: Path, stated: DataKind | None) -> DataKind:
     elif path.suffix.lower() == ".sql":
         possible = ("postgres", "sqlite")
     else:
-        with path.open("rb") as file:
-            is_sqlite = file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+        is_sqlite = is_database(path)
         if not (is_sqlite or path.suffix.lower() == ".json" or stated == "json"):
             raise CasewrightError(f"{path.name} is not a SQLite database", _KINDS)
         possible = ("sqlite",) if is_sqlite else ("json",)
@@ -171,8 +183,10 @@ def _content(path: Path, kind: DataKind, stamps: FileStamps) -> Iterator[str]:
     elif kind == "json":
         yield canonical(parse_document(read_text(path), path.with_suffix(".json")).data)
     elif kind == "folder":
-        # Git keeps no empty folder, so folders themselves do not count.
-        for name in (name for name, *_ in stamps if not name.endswith("/")):
+        for name in files_of(path, stamps):
+            if is_database(path / name):
+                yield canonical([name, _identify(path / name, "sqlite", stamps_of(path / name))])
+                continue
             with (path / name).open("rb") as file:
                 yield canonical([name, hashlib.file_digest(file, "sha256").hexdigest()])
     else:

@@ -256,13 +256,15 @@ class Suite(Model):
 
     def input_hash(self, case: Case) -> str:
         """Hash all that the agent is given in a case, with the suite's stubs and data."""
-        if data := self.data_of(case):
-            hashed = {
-                name: source.replace(hash=source.hash or lookups["data"](source, self.folder))
-                for name, source in data.items()
-            }
-            case = case.replace(data=hashed)
-        return self.with_shared_stubs(case).input_hash()
+        return self.with_shared_stubs(self.with_hashed_data(case)).input_hash()
+
+    def with_hashed_data(self, case: Case) -> Case:
+        """Return the case with all of its data, each source with the hash of its content."""
+        hashed = {
+            name: source.replace(hash=source.hash or lookups["data"](source, self.folder))
+            for name, source in self.data_of(case).items()
+        }
+        return case.replace(data=hashed) if hashed else case
 
     def repetitions_of(self, case: Case) -> int:
         return max(self.repetitions, case.pass_rule.of if case.pass_rule else 0)

@@ -6,7 +6,6 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from casewright.copies.sources import quoted
@@ -18,11 +17,6 @@ _SHADOW = re.compile(
     r"(.*)_(?:data|idx|content|docsize|config|segments|segdir|stat|node|parent|rowid)"
 )
 _CONTENT = re.compile(r"""[(,]\s*content\s*=\s*(''|"")?""", re.IGNORECASE)
-
-
-def is_database(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
 
 
 def insert(table: str, columns: Sequence[str], row: Sequence[Any], is_postgres: bool) -> str:

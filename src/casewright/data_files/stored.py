@@ -13,15 +13,15 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
 
-from casewright.copies.sources import NEW_DATA_FOLDER, ResolvedData, open_read_only, resolve_source
+from casewright.copies.sources import NEW_DATA_FOLDER, ResolvedData, copy_rows, resolve_source
 from casewright.core import Case, Suite
 from casewright.core.environment.data import DataSource
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import os_errors
+from casewright.runtime.copies.files import copy_folder
 
 DATA_FOLDER = "snapshots/data"
 #: Not a bare `.json`, as a hash before that is taken for the name of a snapshot's file.
@@ -182,14 +182,12 @@ def _holds(path: Path, data: ResolvedData) -> bool:
 
 
 def _copy(data: ResolvedData, target: Path) -> None:
-    if data.kind == "folder":
-        shutil.copytree(data.path, target)
-    elif data.kind == "sqlite" and not data.is_script:
-        # Not its bytes: those miss what is still in its log, and hold rows that were deleted.
-        try:
-            with closing(open_read_only(data.path)) as database:
-                database.execute("VACUUM INTO ?", [str(target)])
-        except sqlite3.Error as error:
-            raise CasewrightError(f"{data.source.path} cannot be copied: {error}") from None
-    else:
-        shutil.copyfile(data.path, target)
+    try:
+        if data.kind == "folder":
+            copy_folder(data.path, target, copy_rows)
+        elif data.kind == "sqlite" and not data.is_script:
+            copy_rows(data.path, target)
+        else:
+            shutil.copyfile(data.path, target)
+    except sqlite3.Error as error:
+        raise CasewrightError(f"{data.source.path} cannot be copied: {error}") from None

@@ -67,7 +67,9 @@ def _identity_of(call: Call, policy: ToolPolicy) -> str:
 
 def _explain_unfired(fault: Fault, trace: Trace) -> str:
     calls = [call for call in trace.seen_calls if call.name == fault.tool]
-    if not calls:
+    if not calls and (before := next((c for c in trace.seen_calls if c.unrecorded), None)):
+        why = f"the agent stopped short of it, and {before.error}"
+    elif not calls:
         names = dict.fromkeys(call.name for call in trace.seen_calls)
         hint = suggest(fault.tool, names) or "name a tool that this case needs"
         why = f"the agent did not call it; {hint}"

@@ -107,6 +107,8 @@ class Fairness:
             expect = case.turns[cause.turn].expect
         if cause.check == "effects":
             self._examine_writes(cause, check.expand(expect["effects"])[int(cause.which)]["value"])
+        elif turns := self._turns_of_writes(cause):
+            self.scenes |= turns
         elif not (check.prohibits or check.kind in ("budget", "limit")) and (
             cause.check not in _ABOUT_AN_ACT
         ):
@@ -120,6 +122,13 @@ class Fairness:
                 self.scenes.add(len(case.script) - 1)
             elif cause.turn is None:
                 self.lacks_a_request = True
+
+    def _turns_of_writes(self, cause: Cause) -> set[int]:
+        """Return the turns whose writes may have changed a row too many, or gone unapproved."""
+        writes = [each for trace in self._traces for each in _writes(self._suite, trace)]
+        if cause.check == "changes" and not cause.subject.startswith("missing"):
+            return {turn for turn, call in writes if call.inside}
+        return {turn for turn, call in writes if cause.subject == f"unapproved {call.name}"}
 
     def _examine_writes(self, cause: Cause, listed: list[Any]) -> None:
         expected, policy = list(map(Effect.from_data, listed)), self._suite.tools.policy

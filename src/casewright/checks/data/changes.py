@@ -61,15 +61,20 @@ class SeenChange(NamedTuple):
     limits_calls=lambda tool, kind, options: kind != "read",
     offered=False,
 )
-def changes(trace: Trace, *, value: list[ExpectedChange], ignore: Words | None = None) -> Verdict:
+def changes(
+    trace: Trace, *, value: list[ExpectedChange], ignore: Words | None = None, or_none: bool = False
+) -> Verdict:
     """The copies of the data end with exactly the changes in `value`, and no other. `[]` is none.
 
     Each is `{table, added: row}`, `{table, removed: key}` or `{table, changed: key, set: values}`.
     For a generated value write `<any>` or `<time>`, or `<id 1>`, `<id 2>` and so on, each of which
     is one value wherever it stands. In a listed row, a time that only moved on to the present needs
-    no mention. `ignore` lists tables, and columns as `table.column`.
+    no mention. `ignore` lists tables, and columns as `table.column`. With `or_none: true` the data
+    may also stay as it was, as it may when a tool fails.
     """
     seen = seen_changes(trace, ignore or ())
+    if or_none and not seen:
+        return Verdict(True)
     options = [[n for n, each in enumerate(seen) if _is_change(e, each)] for e in value]
     pairs = _Matching(value, seen, options).best()
     missing = [n for n in range(len(value)) if n not in pairs]

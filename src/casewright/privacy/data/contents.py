@@ -14,17 +14,17 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-from casewright.copies.sources import ResolvedData, open_read_only
-from casewright.data_files.sqlite_script import build, is_database, script_of
+from casewright.copies.sources import ResolvedData, files_of, open_read_only
+from casewright.data_files.sqlite_script import build, script_of
 from casewright.errors import CasewrightError, DataPath
 from casewright.files import json_text
 from casewright.files.atomic import os_errors
 from casewright.files.text import read_text
 from casewright.limits import MAX_SCANNED_DATA_BYTES, MB
 from casewright.privacy.data.sql_values import SqlValues
+from casewright.runtime.copies.sqlite import is_database
 
 IsPersonal = Callable[[str], bool]
-_FREE_PAGE_COUNT = slice(36, 40)
 _TABLE_SAMPLE = 4096
 #: Any other ending may be part of an address.
 _SUFFIX = re.compile(
@@ -46,8 +46,7 @@ def contents_of(data: ResolvedData, is_personal: IsPersonal) -> Contents:
         raise CasewrightError(f"it is past {MAX_SCANNED_DATA_BYTES // MB} MB")
     with os_errors("read", data.path):
         if data.kind == "folder":
-            names = [name for name, *_ in data.stamps if not name.endswith("/")]
-            return _folder(data.path, names, is_personal)
+            return _folder(data.path, files_of(data.path, data.stamps), is_personal)
         if data.is_script:
             return _script(read_text(data.path), data.kind == "postgres", is_personal)
         return _database(data.path, is_personal) if data.kind == "sqlite" else _json(data.path)
@@ -120,12 +119,9 @@ def _table(text: str) -> Contents:
 
 
 def _file(path: Path, name: str, is_personal: IsPersonal) -> Contents:
-    raw, suffix = path.read_bytes(), path.suffix.lower()
     if is_database(path):
-        contents = _database(path, is_personal)
-        # A folder is stored byte for byte, and the file's free pages may hold deleted rows.
-        has_free_pages = any(raw[_FREE_PAGE_COUNT])
-        return contents._replace(binary=[*contents.binary, *[("free pages",)] * has_free_pages])
+        return _database(path, is_personal)
+    raw, suffix = path.read_bytes(), path.suffix.lower()
     try:
         text = raw.decode("utf-8-sig")
     except UnicodeDecodeError:

@@ -6,23 +6,34 @@ import hashlib
 import json
 import shutil
 import stat
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from casewright.runtime.copies.plan import DataError, Row, TableDifference
+from casewright.runtime.copies.sqlite import SqliteCopy, databases_among
 
 #: A longer file appears in a change by its hash.
 _LONGEST_TEXT = 64 * 1024
 
 
-def copy_folder(source: Path, target: Path) -> None:
-    """Copy a folder, so that its owner can change and remove all of the copy."""
+def copy_folder(
+    source: Path, target: Path, copy_database: Callable[[Path, Path], object] | None = None
+) -> None:
+    """Copy a folder, so that its owner can change and remove all of the copy.
+
+    With `copy_database`, that copies each SQLite file, and their logs stay behind.
+    """
     target.mkdir()
-    for path in source.iterdir():
+    paths = {path.name: path for path in source.iterdir()}
+    databases, logs = databases_among(source, paths if copy_database else ())
+    for name, path in paths.items():
         if path.is_dir():
-            copy_folder(path, target / path.name)
-        else:
+            copy_folder(path, target / name, copy_database)
+        elif copy_database and name in databases:
+            copy_database(path, target / name)
+        elif name not in logs:
             shutil.copyfile(path, target / path.name).chmod(path.stat().st_mode | stat.S_IWUSR)
 
 
@@ -106,17 +117,27 @@ class FolderCopy:
     def mark_start(self, may_have_changed: bool) -> None:
         if may_have_changed:
             self._start = self._path.with_name(f"start of {self._path.name}")
-            copy_folder(self._path, self._start)
+            copy_folder(self._path, self._start, lambda old, new: SqliteCopy(old, old).save_as(new))
 
     def differences(self) -> list[TableDifference]:
         old, new = _files_in(self._start), _files_in(self._path)
+        (had, _), (has, logs) = databases_among(self._start, old), databases_among(self._path, new)
+        # Two files with the same rows need not have the same bytes.
+        tables = [
+            each._replace(
+                table=f"{name}/{each.table}",
+                references={key: f"{name}/{other}" for key, other in each.references.items()},
+            )
+            for name in sorted(had & has)
+            for each in SqliteCopy(old[name], new[name]).differences()
+        ]
         gone, made = [], []
-        for name in sorted(old.keys() | new.keys()):
+        for name in sorted((old.keys() | new.keys()) - (had & has) - logs):
             before, after = (_content(side[name]) if name in side else None for side in (old, new))
             if before != after:
                 gone += [] if before is None else [{"file": name, "text": _as_text(before)}]
                 made += [] if after is None else [{"file": name, "text": _as_text(after)}]
-        return [TableDifference("files", ["file"], gone, made, {})]
+        return [TableDifference("files", ["file"], gone, made, {}), *tables]
 
     def had(self, text: str) -> bool:
         wanted, files = text.encode(errors="replace"), _files_in(self._start)

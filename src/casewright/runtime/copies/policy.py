@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from casewright.runtime.intercept.declarations import declared_inside, declared_kinds
+from casewright.runtime.intercept.declarations import (
+    declared_inside,
+    declared_kinds,
+    declared_tools,
+)
 from casewright.runtime.intercept.policy import CallRequest, ToolPolicy
 
 
@@ -28,7 +32,26 @@ class CopyPolicy(ToolPolicy):
         return kinds == {"read"} and (self._reads_run or request.tool in self._listed)
 
     def hint_for_refusal(self, tool: str) -> str:
-        return f"if {tool} uses only the case's data, list it under `tools.inside`; otherwise, "
+        hint = f"if {tool} uses only the case's data, list it under `tools.inside`; otherwise, "
+        gone = [name for name in self._inside if declared_tools and name not in declared_tools]
+        if len(gone) != 1:
+            return hint
+        rename = f"casewright suite rename-tool SUITE {gone[0]} {tool}"
+        return f"if it is {gone[0]} under a new name, run `{rename}`; {hint}"
+
+    def none_inside(self) -> str | None:
+        """Say what to add, if no tool at all is said to stay inside the copy."""
+        if self._inside or declared_inside:
+            return None
+        tools = sorted(declared_tools or {*self.reads, *self.writes})
+        advice = (
+            f"no tool runs on the copy of `data`; add `inside: [{', '.join(tools) or 'TOOL'}]` "
+            "under `tools`, less any tool that does more than use that data, such as sending "
+            "mail, since these run for real"
+        )
+        if unlisted := [t for t in tools if not self.kind_of(t, declared_kinds.get(t))]:
+            advice += f"; and list {', '.join(unlisted)} under `tools.reads` or `tools.writes`"
+        return advice
 
     def without_inside(self, calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Drop the recordings of tools that stay inside, on which no other recording depends."""

@@ -7,7 +7,7 @@ import os
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -29,18 +29,39 @@ def deny_other_files(action: int, *details: object) -> int:
     return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_ATTACH else sqlite3.SQLITE_OK
 
 
+def is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def databases_among(folder: Path, names: Collection[str]) -> tuple[set[str], set[str]]:
+    """Return which of a folder's files are SQLite databases, and which are their logs."""
+    paths = {name: folder / name for name in names}
+    found = {n for n, p in paths.items() if p.is_file() and not p.is_symlink() and is_database(p)}
+    return found, {name + suffix for name in found for suffix in ("-wal", "-shm", "-journal")}
+
+
 class SqliteCopy:
-    def __init__(self, master: Path, folder: Path) -> None:
-        self._start, self._path = master, folder / master.name
-        shutil.copyfile(master, self._path)
+    def __init__(self, master: Path, path: Path) -> None:
+        """The file at `path` is a copy of `master`."""
+        self._start, self._path = master, path
         self.location = str(self._path)
+
+    @classmethod
+    def make(cls, master: Path, folder: Path) -> SqliteCopy:
+        return cls(master, shutil.copyfile(master, folder / master.name))
 
     def mark_start(self, may_have_changed: bool) -> None:
         if may_have_changed:
             self._start = self._path.with_name(f"start of {self._path.name}")
-            with self._reading() as database, closing(sqlite3.connect(self._start)) as start:
-                database.execute("SELECT 1 FROM sqlite_master")  # `backup` would wait for ever.
-                database.backup(start)
+            self.save_as(self._start)
+
+    def save_as(self, path: Path) -> None:
+        """Write the database to a new file, with what is still in its log."""
+        with self._reading() as database, closing(sqlite3.connect(path)) as new:
+            new.execute("PRAGMA synchronous = OFF")
+            database.execute("SELECT 1 FROM sqlite_master")  # `backup` would wait for ever.
+            database.backup(new)
 
     def differences(self) -> list[TableDifference]:
         with self._reading() as database:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,6 +15,7 @@ from casewright.errors import suggest_or_list
 from casewright.runtime.context import setting
 from casewright.runtime.copies import guard
 from casewright.runtime.copies.end_state import end_state
+from casewright.runtime.copies.folders import give_up_folder, take_folder
 from casewright.runtime.copies.lookup import (
     CHILD_VARIABLE,
     NOTE,
@@ -78,6 +78,9 @@ class TrialCopies:
         self._running: dict[int, _InsideCall] = {}
         #: The writes that took effect without a sign that they used a copy.
         self._unproven: list[str] = []
+        #: What keeps the trial from counting, unless the copies end as they began.
+        self._doubts: list[str] = []
+        self._has_refusals = False
 
     # Making and removing
 
@@ -85,8 +88,8 @@ class TrialCopies:
         with suppress(FileNotFoundError):
             reason = Path(self._plan["folder"], HALT_FILE).read_text(encoding="utf-8")
             raise DataError(f"it was not run, as in another trial {reason}")
-        self._folder.mkdir()
-        cleanup.callback(shutil.rmtree, self._folder, ignore_errors=True)
+        take_folder(self._folder)
+        cleanup.callback(give_up_folder, self._folder)
         for number, (name, plan) in enumerate(self._plan["copies"].items()):
             try:
                 self._copies[name] = copy = self._copy_of(plan, number)
@@ -107,11 +110,11 @@ class TrialCopies:
             self._secrets += secrets_in(server)
             name = f"{self._plan['prefix']}_{self._token}_{number}"
             return PostgresCopy(server, plan["master"], name)
-        (folder := self._folder / str(number)).mkdir()
+        (folder := self._folder / str(number)).mkdir(exist_ok=True)
         if plan["kind"] == "sqlite":
             from casewright.runtime.copies.sqlite import SqliteCopy
 
-            return SqliteCopy(Path(plan["master"]), folder)
+            return SqliteCopy.make(Path(plan["master"]), folder)
         from casewright.runtime.copies.files import FolderCopy, JsonCopy
 
         return (JsonCopy if plan["kind"] == "json" else FolderCopy)(Path(plan["master"]), folder)
@@ -166,7 +169,12 @@ class TrialCopies:
             was_used = not self._unproven or self._was_used or self._had_visitors()
             states = [end_state(n, copy, plans[n]["queries"]) for n, copy in self._copies.items()]
             self._recorder.emit(DataRead(states))
-            if self._unproven and all(state["changes"] == [] for state in states):
+            is_unchanged = all(state["changes"] == [] for state in states)
+            if self._doubts and not is_unchanged:
+                self._recorder.obstruct(self._doubts[0], decisive=True)
+            if self._has_refusals and not self._was_used and (advice := self._policy.none_inside()):
+                self._recorder.obstruct(advice, decisive=True)
+            if self._unproven and is_unchanged:
                 reason = (
                     f"{self._unproven[0]} is said to stay inside the copy and reported a write, "
                     "but it did not ask for the copy, and the copy has not changed; see that it "
@@ -175,6 +183,12 @@ class TrialCopies:
                 self._recorder.obstruct(reason, decisive=True)
                 if not was_used:
                     self._halt(reason)
+
+    def doubt_unless_unchanged(self, tool: str, reason: str) -> bool:
+        """Take over a doubt about whether `tool` wrote, if the copies can settle it."""
+        if is_inside := self._policy.is_inside(tool):
+            self._doubts.append(reason)
+        return is_inside
 
     def _had_visitors(self) -> bool:
         servers = (copy for copy in self._copies.values() if hasattr(copy, "has_had_visitors"))
@@ -196,13 +210,15 @@ class TrialCopies:
     # Watching the tools
 
     def _on_event(self, event: Event) -> None:
+        if isinstance(event, CallEnded) and event.fields.get("unrecorded"):
+            self._has_refusals = True
         if isinstance(event, CallBegan) and self._policy.is_inside(event.name):
             self._running[event.number] = _InsideCall(event)
         elif isinstance(event, CallEnded) and (call := self._running.pop(event.number, None)):
             fields = event.fields
             if not (fields.get("replayed") or fields.get("unrecorded")):
                 fields["inside"] = True
-                if not call.used_copy:
+                if not (call.used_copy or fields.get("paused")):
                     self._account_for(call.began, fields)
         if self._secrets:
             vars(event).update(hide(vars(event), self._secrets))
@@ -210,6 +226,7 @@ class TrialCopies:
     def _account_for(self, call: CallBegan, ended: dict[str, Any]) -> None:
         """Judge a call that ran, and did not itself ask for a copy."""
         has_failed = ended.get("error") or is_refusal(call.name, call.args, ended.get("result"))
+        has_failed = has_failed or self._was_told_no(call)
         has_failed = has_failed and not ended.get("fault")  # A fault hides what the tool gave.
         if has_failed and ended.get("cause", {}).get("type") not in _LOST_CONNECTION:
             return
@@ -224,6 +241,12 @@ class TrialCopies:
         self._recorder.obstruct(reason, decisive=True)
         if wrote:
             self._halt(reason)
+
+    def _was_told_no(self, call: CallBegan) -> bool:
+        """Whether the tool asked for approval itself, and so may rightly have touched nothing."""
+        log = self._recorder.notes.get("approvals")
+        own = [r for r in (log.requests if log else ()) if r.inside and r.tool == call.name]
+        return any(request.args == call.args and request.answer != "yes" for request in own[-1:])
 
     def _halt(self, reason: str) -> None:
         """Keep a stray write from being made again, and void the trials that it may have hit."""
