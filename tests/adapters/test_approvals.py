@@ -470,7 +470,7 @@ def test_a_request_of_a_sub_agent_is_seen_only_if_that_agent_runs(url):
     save([YES], [{"tool": "billing"}, *EFFECT], [[["billing", {}]]])
     assert shop.names(passes(play(agent, tools="record"))) == ["billing", "refund"]
     trial = play(agent)
-    assert (trial.status, "`tools.live`" in waited(trial).reason) == ("error", True)
+    assert (trial.status, "`tools.live`" in trial.reason) == ("error", True)
 
 
 def test_an_agent_that_runs_as_a_tool_and_pauses_is_one_call(url):
