@@ -32,7 +32,6 @@ IN_PIECES = (
     "runtime/intercept/renames.py",
     "runs/model_calls/replaying.py",
     "runs/update_baseline.py",
-    "suites/model_recordings.py",
 )
 ASSEMBLED = (
     "it failed; add it with `run --tools extend --read a` if it only reads, or give `suite stub` x",

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from casewright.core import Case, Suite
-from casewright.errors import CasewrightError, some
+from casewright.errors import Advice, CasewrightError, some
 from casewright.files.atomic import local_subfolder, os_errors
 from casewright.files.text import read_text
 from casewright.storage.model_recordings import (
@@ -170,7 +170,7 @@ def mask_recordings(
             folder.put(masked)
         if not new.lookalikes and before.input_hash(old) != after.input_hash(new):
             outdated.append(new.id)
-    again = "record them again with `run --model-calls record`"
+    again = Advice("record them again with `run {}`", model_calls="record")
     if lost:
         yield f"the model calls of {some(lost)} could not be masked, and were set aside; {again}"
     if outdated:
