@@ -59,6 +59,8 @@ def test_replayed_passes_lift_no_rate_and_a_replayed_failure_is_never_noise(desk
     desk.finish = str.upper
     broken = run(suite, mode, baseline=baseline)
     assert (broken.exit_code, len(broken.comparison.regressed_cases)) == (1, 4)
+    said = str([broken.comparison.reasons, broken.comparison.notes])
+    assert "No case passed" not in said and "Not compared" not in said
     assert len(desk.server.requests) == calls
 
 
@@ -85,6 +87,7 @@ def test_a_case_that_never_passed_does_not_stop_a_replayed_build(desk):
     baseline = run(suite, "record", repetitions=3)
     report = run(suite, "replay", baseline=baseline)
     assert report and findings(report) == {"c0": "replayed", "c1": "unrecorded"}
+    assert run(suite, "reuse", baseline=baseline).comparison.verdict == "no_regression"
     desk.answers("bad", "right")
     assert run(suite, "replay", baseline=run(suite, "live", repetitions=3)).exit_code == 3
 

@@ -64,7 +64,9 @@ def comparison_of(old: Report, new: Report, allowed: Allowances, *, gating: bool
     failures = list(_failures(found, ids, rate, pairing))
     doubts = list(_doubts(found, ids, rate, new))
     ran = [pair.record for pair in pairing.ran.values() if not pair.quarantined]
-    if ran and not any(record.after[0] or any(record.old) for record in ran):
+    # A replayed case's record leaves out its baseline trials, which did pass if it has regressed.
+    passed_before = any(pairing.unpaired.get(id) == "replayed" for id in ids["regressed"])
+    if ran and not (passed_before or any(record.after[0] or any(record.old) for record in ran)):
         doubts.append("No case passed in either run, so nothing shows that the agent works.")
     verdict: Conclusion = "improved" if found.rose else "no_regression"
     if failures or doubts:
@@ -176,7 +178,8 @@ def _remedy(new: Report) -> str:
 
 def _left_out(pairing: Pairing, changes: list[CaseChange]) -> Iterator[str]:
     for why, words in _LEFT_OUT.items():
-        if cases := [change.case for change in changes if change.unpaired == why]:
+        left_out = (c for c in changes if c.unpaired == why and c.finding != "regressed")
+        if cases := [change.case for change in left_out]:
             yield f"Not compared, as {words}: {some(cases)}."
     if {"new", "changed"} & set(pairing.unpaired.values()):
         yield stored_advice.REFRESH_BASELINE
