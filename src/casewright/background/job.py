@@ -24,7 +24,7 @@ from casewright.runtime.system import require_process_groups
 GRACE_S = 5
 _KEPT_OUTPUT = 2000
 
-Task = Literal["run", "accept", "generate", "audit", "detached"]
+Task = Literal["run", "accept", "generate", "audit", "score", "prove", "detached"]
 State = Literal["running", "cancelling", "done", "cancelled", "failed"]
 
 

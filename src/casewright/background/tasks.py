@@ -73,6 +73,22 @@ def audit(_: Send, suite: str, **options: Any) -> Any:
     return casewright.audit(suite, **options).model_dump(mode="json")
 
 
+def score(send: Send, suite: str, traces: list[str]) -> Any:
+    inbox = casewright.Inbox(suite, traces)
+    return {"notices": inbox.update(progress=lambda n: send("progress", [n, 0, {}])).notices}
+
+
+def prove(send: Send, suite: str, group: str, repetitions: int) -> Any:
+    """Try a group's case. `seen` names the state in which that left the group."""
+    from casewright.triage.interactive import InteractiveInbox
+
+    def progress(_: Trial, done: int, total: int) -> None:
+        send("progress", [done, total, {}])
+
+    result = casewright.Inbox(suite).test(group, repetitions=repetitions, progress=progress)
+    return result.to_data() | {"seen": InteractiveInbox(suite).progress(group).seen}
+
+
 def detached(
     send: Send, kind: str, source: str, store: str | None, options: dict[str, Any]
 ) -> None:
@@ -98,7 +114,7 @@ def detached(
         sys.stdout.flush()
 
 
-_TASKS = {task.__name__: task for task in (run, accept, generate, audit, detached)}
+_TASKS = {task.__name__: task for task in (run, accept, generate, audit, score, prove, detached)}
 
 
 def _stop_when_closed(parent_pipe: int) -> None:

@@ -36,6 +36,7 @@ from casewright.studio.pages import (
     explorer,
     generate,
     jobs,
+    production,
     results,
     review,
     runs,
@@ -62,6 +63,7 @@ PAGES = (
     audit,
     settings,
     accepting,
+    production,
 )
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _MOST_PROBLEMS = 100

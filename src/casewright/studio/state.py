@@ -22,6 +22,7 @@ from casewright.suites.workspace import FoundSuite, Workspace
 if TYPE_CHECKING:
     from casewright.studio.chat_session import ChatSession
     from casewright.studio.upload import Upload
+    from casewright.triage.interactive import GroupChange
 
 T = TypeVar("T")
 
@@ -99,6 +100,9 @@ class Studio:
     )
     #: How to take back each recent edit, and the page to show then.
     undos: RecentItems[tuple[Reversal, str]] = field(default_factory=lambda: RecentItems(50))
+    group_changes: RecentItems[GroupChange] = field(default_factory=lambda: RecentItems(50))
+    #: For each suite, the monotonic time from which its inbox may score again unasked.
+    next_scoring: dict[str, float] = field(default_factory=dict)
     #: By the whole hash of the masked case.
     masked: RecentItems[MaskingNotice] = field(default_factory=lambda: RecentItems(200))
     #: The tools that each agent declares.

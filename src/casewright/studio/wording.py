@@ -35,6 +35,8 @@ TASKS = {
     "run": "Running",
     "generate": "Generating cases",
     "audit": "Auditing",
+    "score": "Checking conversations",
+    "prove": "Trying a test",
     "accept": "Working out the new checks",
 }
 FAULTS = {

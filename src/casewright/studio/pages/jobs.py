@@ -21,7 +21,7 @@ router = Router()
 def start(request: PageRequest, task: Task, onward: str = "", /, **arguments: Any) -> str:
     """Start a job, and return the address of its page, which leads `onward` once it is done."""
     studio, key = request.studio, request.found.key
-    if task != "audit" and request.suite.agent is None:
+    if task not in ("audit", "score") and request.suite.agent is None:
         raise CasewrightError(
             "this suite has no agent yet", f"ask an engineer to name one in {key}"
         )

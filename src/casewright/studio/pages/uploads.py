@@ -74,7 +74,7 @@ def receive(request: PageRequest) -> Response:
             upload.close()
         raise
     id = request.studio.uploads.put(upload, id)
-    page = "audit" if request.get("then") == "audit" else "upload"
+    page = request.get("then") if request.get("then") in ("audit", "production") else "upload"
     return done(go=request.url(page, upload=id, suite=request.get("suite")))
 
 

@@ -1,7 +1,7 @@
 // Talking to the server. A refused form stays as it was typed, with its problems beside the fields.
 // All HTML comes from the server's escaping templates; everything else is set as text.
 
-const NEWS = "casewright.news";
+export const NEWS = "casewright.news";
 const POLL_MS = 400;
 const RETRY_MS = 1500;
 const GONE = "The studio does not answer. What you typed is still here; see that it is running.";

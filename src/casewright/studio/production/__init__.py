@@ -1,0 +1,1 @@
+"""What the Production pages show: their words, their charts and their form."""
