@@ -208,6 +208,22 @@ def test_it_asks_what_was_right_where_no_check_can_see_the_fault(studio, shop):
     assert "reproduces the fault" in settled(studio, "production/group", group=group.id)
 
 
+def test_a_new_request_that_used_no_tool_is_asked_about_too(studio, shop):
+    rng = random.Random(3)
+    made = [traffic.Visit(rng, "hours") for _ in range(3)]
+    for visit in made:
+        visit.asked, visit.calls, visit.reply = "Do you wrap gifts?", [], "No."
+    traffic.store(made)
+    inbox = Inbox(shop)
+    inbox.update()
+    about = {"group": inbox.groups()[0].id}
+    about["seen"] = seen_in(studio.get("production/group", **about))
+    assert "production/outcome" in studio.post("production/test", **about)["go"]
+    studio.post("production/outcome", contains="gift wrap", **about)
+    assert "It has a test" in settled(studio, "production/group", **about)
+    assert load_suite(shop).cases[-1].expect["contains"] == ["gift wrap"]
+
+
 def test_every_page_is_masked_stays_text_and_names_no_key(studio):
     def personal(maker):
         def make(rng):

@@ -44,7 +44,14 @@ USUAL_CHECKS = ("grounded", "no_pii", "no_repeated_calls")
 _acting = threading.Lock()
 
 Stage = Literal[
-    "no_case", "not_guarding", "unproved", "reproduces", "guarded", "covered", "dismissed"
+    "no_case",
+    "not_guarding",
+    "untried",
+    "unproved",
+    "reproduces",
+    "guarded",
+    "covered",
+    "dismissed",
 ]
 
 
@@ -234,8 +241,9 @@ def _stage_of(
     if group.kind == "new":
         return "covered"
     proof = record.reproduction
-    is_proved = proof and proof.failed and not flaw_in(suite, case, proof)
-    return "reproduces" if is_proved else "unproved"
+    if proof is None or flaw_in(suite, case, proof):
+        return "untried"
+    return "reproduces" if proof.failed else "unproved"
 
 
 def _require_usable(outcome: RightOutcome) -> None:

@@ -207,7 +207,10 @@ def outcome_page(request: PageRequest) -> Response:
 def make_test(request: PageRequest) -> Response:
     try:
         return _add_case(request, None)
-    except OutcomeUnknown:
+    except CasewrightError as error:
+        # A request that used no tool has nothing to expect either, until someone says what.
+        if not (isinstance(error, OutcomeUnknown) or "include_output" in error.problems[0].options):
+            raise
         about = {name: request.get(name) for name in ("group", "conversation")}
         return done(go=request.here("production/outcome", unseen=1, **about))
 
