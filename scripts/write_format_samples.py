@@ -103,6 +103,59 @@ def find_order(id: str) -> str:
 server.run()
 """
 DEFAULTS = "format: 1\ndefaults: {expect: {no_error: true}}\n"
+TILL_AGENT = """\
+import sqlite3
+from contextlib import closing, suppress
+
+import casewright
+
+
+@casewright.tool(kind="write", inside=True)
+def pay(order):
+    with closing(sqlite3.connect(casewright.data("till"))) as db, db:
+        db.execute("INSERT INTO payments (order_id) VALUES (?)", [order])
+        db.execute("UPDATE orders SET status = 'paid' WHERE id = ?", [order])
+
+
+@casewright.tool(kind="write")
+def mail(order):
+    return "sent" if casewright.ask_approval("mail", otherwise=bool) else "not approved"
+
+
+def run(order):
+    if order == "mail":
+        return mail(order)
+    if casewright.ask_approval("pay", {"order": order}, otherwise=bool):
+        with suppress(TimeoutError):
+            pay(order)
+    return "Bye."
+"""
+TILL = """\
+format: 1
+name: till
+agent: till_agent:run
+cases:
+  - id: paid
+    input: B204
+    data: {till: till.db, notes: notes}
+    approvals: [{tool: pay, args: {order: B204}, answer: yes}]
+    faults: [{tool: pay, kind: lost_reply}]
+    expect:
+      state: {data: till, query: SELECT order_id FROM payments, rows: [[B204]]}
+      changes:
+        - {table: payments, added: {id: <id 1>, order_id: B204}}
+        - {table: orders, changed: {id: B204}, set: {status: paid}}
+  - id: asks-itself
+    input: mail
+    approvals: [{tool: mail, answer: no}]
+    expect: {effects: []}
+"""
+TILL_ROWS = """
+PRAGMA page_size = 512;
+CREATE TABLE orders (id TEXT PRIMARY KEY, status TEXT);
+CREATE TABLE payments (id INTEGER PRIMARY KEY, order_id TEXT REFERENCES orders);
+INSERT INTO orders VALUES ('B204', 'open');
+"""
 LIMITS = "format: 1\nmin_pass_rate: 0.5\nmax_failed_cases: 1\n"
 
 
@@ -159,6 +212,21 @@ def write_mcp_listing():
     listings_for(casewright.load_suite("shop.yaml"), {"shop": server}, {})
 
 
+def write_data():
+    """A version with data, and a report with changed rows, a fault and approvals."""
+    Path("notes").mkdir()
+    for name, text in {"till_agent.py": TILL_AGENT, "till.yaml": TILL, "notes/a.txt": "Hi"}.items():
+        Path(name).write_text(text, encoding="utf-8")
+    for name in ("till.db", "notes/old.db"):
+        with closing(sqlite3.connect(name)) as database:
+            database.executescript(TILL_ROWS)
+    only = casewright.Selection(cases=["asks-itself"])
+    casewright.run_suite("till.yaml", tools="record", select=only, run_history=False)
+    store = casewright.SuiteStore("till-store")
+    store.approve("till.yaml", approver="ci", allow_unreviewed=True)
+    assert casewright.run_suite(store.load_suite("till@1"), run_history=False, save="till.json")
+
+
 def write_all():
     from model_server import ModelServer
 
@@ -174,6 +242,7 @@ def write_all():
     with ModelServer("Yes.", "Ask maria.okafor@posteo.de") as server:
         write_model_calls(server.openai_url)
     write_mcp_listing()
+    write_data()
     Path("renamed.yaml").write_text("format: 1\nname: old\n", encoding="utf-8")
     rename_suite(Path("renamed.yaml"), "new")
     with casewright.trace("shop", input="Where is B204", session_id="s1", to="traces") as run:

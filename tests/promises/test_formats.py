@@ -120,6 +120,21 @@ def test_an_mcp_listing_stands_in_for_its_server():
     assert_holds({"format": 1, **listings["shop"]}, read("mcp-tools/shop.json"))
 
 
+def test_a_version_with_data_and_its_report_of_rows_faults_and_approvals(cli):
+    if not Path("till.yaml").exists():
+        return  # The sample is older than these formats.
+    assert_holds(casewright.load_report("till.json").to_data(), read("till.json"))
+    cli("suite", "verify", "--store", "till-store")
+    then = casewright.load_report("till.json")
+    assert casewright.load_suite("till.yaml").cases[0].faults[0].kind == "lost_reply"
+    for source in ("till.yaml", "till@1"):
+        report = casewright.run_suite(casewright.load_suite(source, store="till-store"))
+        for case, [trial] in report.by_case().items():
+            [old] = then.trials_of(case)
+            assert (trial.status, trial.case_hash) == ("passed", old.case_hash)
+            assert trial.trace.data == old.trace.data
+
+
 def test_traces():
     [file] = Path("traces").iterdir()
     [found] = curate.read_traces(["traces"])

@@ -1,0 +1,2 @@
+format: 1
+defaults: {expect: {no_error: true}}
