@@ -75,7 +75,9 @@ cases:
     input: Where is Z9
 """
 ASKING_AGENT = """\
-import json, os, urllib.request
+import json
+import os
+import urllib.request
 
 
 def run(text):

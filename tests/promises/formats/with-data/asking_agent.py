@@ -1,4 +1,6 @@
-import json, os, urllib.request
+import json
+import os
+import urllib.request
 
 
 def run(text):
