@@ -123,9 +123,10 @@ def scan_recordings(suite: Suite, *, names: bool = False) -> list[Finding]:
     folder = RecordingFolder.of(suite)
     if not (files := folder.files()):
         return []
-    from casewright.privacy import Finding, PIIMasker
+    from casewright.privacy import Finding
     from casewright.privacy.masker import Detector
     from casewright.privacy.model_steps.masking import scan_steps
+    from casewright.suites.masking_policy import policy_for
 
     cases = {folder.file(case.id): case for case in suite.cases}
     detector, findings = Detector(suite.masking, names=names), list[Finding]()
@@ -135,7 +136,7 @@ def scan_recordings(suite: Suite, *, names: bool = False) -> list[Finding]:
         try:
             recording = read_recording(file, verify=False)
         except CasewrightError:  # As text, so that a damaged one is scanned too.
-            found = PIIMasker(rules=suite.masking).scan_value(read_text(file))
+            found = policy_for(suite=suite).masker().scan_value(read_text(file))
             findings += (Finding(id, (FOLDER_NAME,), finding.kind) for finding in found)
             continue
         if not (case and case.allow_pii):

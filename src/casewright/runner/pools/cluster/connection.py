@@ -91,6 +91,8 @@ class Connection:
 
     async def _connect(self, stack: AsyncExitStack) -> Any:
         dask_: Any = distributed
+        # It logs a traceback when a connection closes, which is reported in our own words.
+        logging.getLogger("distributed.batched").setLevel(logging.WARNING)
         target = self._address
         if target == "local":
             stack.enter_context(dask.config.set(_LOCAL_CONFIG))
