@@ -51,7 +51,8 @@ def quiet_frameworks(monkeypatch):
         getattr(sys.modules.get(f"casewright.adapters.{module}"), name, set()).clear()
     declared_kinds.clear()
     declared_kinds.update(kinds)
-    declared_tools.intersection_update(declared)
+    declared_tools.clear()
+    declared_tools.update(declared)
     decorated_tools.clear()
     decorated_tools.update(decorated)
 

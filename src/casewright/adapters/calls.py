@@ -12,7 +12,7 @@ from casewright.adapters.registry import declare_agents_in, hook_frameworks_in_u
 from casewright.files.json_text import as_text
 from casewright.runtime.containment.plain_calls import note_function
 from casewright.runtime.events import ModelCalled
-from casewright.runtime.intercept.capture import Capture, ToolSpec, enclosing
+from casewright.runtime.intercept.capture import Capture, enclosing
 from casewright.runtime.intercept.declarations import TOOL_MARK, declared_kinds, declared_tools
 from casewright.runtime.intercept.decorator import adapted_call, decorated_tools
 from casewright.runtime.intercept.policy import Kind
@@ -20,6 +20,7 @@ from casewright.runtime.intercept.python_schemas import result_schema
 from casewright.runtime.intercept.rebuild import rebuild_value
 from casewright.runtime.intercept.recorder import OutsideTrial, Recorder, current
 from casewright.runtime.intercept.replay import SnapshotMiss
+from casewright.runtime.intercept.tool_spec import ToolSpec
 from casewright.runtime.model_calls.provider_usage import step_from
 from casewright.runtime.model_calls.step_log import StepLog
 from casewright.runtime.values import describe_error, parse_json, to_json

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from casewright.adapters.calls import arguments, refuse
-from casewright.runtime.intercept.capture import Capture, ToolSpec
+from casewright.runtime.intercept.capture import Capture
 from casewright.runtime.intercept.declarations import declare_unknown_tools, declared_tools
 from casewright.runtime.intercept.recorder import Recorder
+from casewright.runtime.intercept.tool_spec import ToolSpec
 from casewright.runtime.values import to_json
 
 _WHY = "the model's provider runs it"

@@ -11,9 +11,9 @@ from pydantic_ai import ModelRetry, _output
 from pydantic_ai.output import NativeOutput, PromptedOutput, TextOutput, ToolOutput, _ChoicesActions
 
 from casewright.adapters.calls import FrameworkTool, arun_or_replay, capturing
-from casewright.runtime.intercept.capture import ToolSpec
 from casewright.runtime.intercept.declarations import TOOL_MARK
 from casewright.runtime.intercept.recorder import current
+from casewright.runtime.intercept.tool_spec import ToolSpec
 from casewright.runtime.patching import wrap
 from casewright.runtime.values import to_json
 

@@ -10,8 +10,9 @@ from contextvars import Context
 from typing import Any
 
 from casewright.gateway.trial import RemoteTrial
-from casewright.runtime.intercept.capture import Capture, ToolSpec
+from casewright.runtime.intercept.capture import Capture
 from casewright.runtime.intercept.policy import Kind
+from casewright.runtime.intercept.tool_spec import ToolSpec
 
 
 class CallCancelled(BaseException):

@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 
 from casewright.runtime.diversion import divert, diverted
 from casewright.runtime.intercept import children
-from casewright.runtime.intercept.capture import enclosing
+from casewright.runtime.intercept.capture import running_call
 from casewright.runtime.intercept.declarations import TOOL_MARK
 from casewright.runtime.intercept.decorator import adapted_call, capturing_wrapper
 from casewright.runtime.intercept.policy import Kind
@@ -84,7 +84,7 @@ def _hook_for(function: FunctionType, tools: dict[int | None, _KnownTool]) -> Ca
 
     def hook(original: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
         tool = tools.get(None) or (tools.get(id(args[0])) if args else None)
-        if tool is None or adapted_call.get() or enclosing.get():
+        if tool is None or adapted_call.get() or running_call.get():
             return original(*args, **kwargs)
         return captured(original, tool)(*args, **kwargs)
 

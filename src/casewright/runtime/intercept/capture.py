@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack
 from contextvars import ContextVar
 from types import TracebackType
@@ -16,15 +16,16 @@ from casewright.runtime.events import CallBegan, CallEnded, CallReported, Notice
 from casewright.runtime.intercept.arguments import is_prose, leaves
 from casewright.runtime.intercept.batches import take_batch
 from casewright.runtime.intercept.declarations import declare_unknown_tools, declared_kinds
-from casewright.runtime.intercept.policy import CallRequest, Kind
-from casewright.runtime.intercept.rebuild import rebuild_error, rebuild_value
+from casewright.runtime.intercept.policy import CallRequest
+from casewright.runtime.intercept.rebuild import rebuild_error
 from casewright.runtime.intercept.recorder import Recorder, current, own_recorder
 from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.intercept.schema_fit import listed_arguments
 from casewright.runtime.intercept.stale import all_fit, changed_arguments, stale_result
 from casewright.runtime.intercept.stub_fit import stub_misfit
 from casewright.runtime.intercept.stubs import BrokenStub
-from casewright.runtime.values import Unstorable, clean_text, describe_error, to_json
+from casewright.runtime.intercept.tool_spec import ToolSpec
+from casewright.runtime.values import Unstorable, describe_error, to_json
 
 if TYPE_CHECKING:
     from casewright.runtime.intercept.faults.injection import Injection
@@ -43,56 +44,6 @@ enclosing: ContextVar[Capture | None] = ContextVar("casewright_call", default=No
 running_call: ContextVar[Capture | None] = ContextVar("casewright_running", default=None)
 #: By framework: given a call and its exception, notes a pause for a person and says if it is one.
 pause_readers: dict[str, Callable[[Capture, BaseException], bool]] = {}
-
-
-class ToolSpec:
-    """What matching and replay need to know about a tool. This one knows only its name."""
-
-    ignore: Collection[str] = ()
-    #: The tool only steers its framework, as a handoff does, so it runs even in replay.
-    steers = False
-    #: What the tool or its framework says that it is. Never a guess.
-    kind: Kind | None = None
-    #: The user's own function, if there is one.
-    function: Any = None
-
-    def __init__(self, name: str) -> None:
-        self.name = clean_text(name)
-
-    @property
-    def defaults(self) -> Mapping[str, Any]:
-        return {}
-
-    def input_schema(self) -> dict[str, Any]:
-        """Return the JSON Schema of the arguments, or an empty one if that is not known."""
-        return {}
-
-    def output_schema(self) -> dict[str, Any]:
-        """Return the JSON Schema of the result, or an empty one if that is not known."""
-        return {}
-
-    def encode(self, result: Any) -> Any:
-        return to_json(result)
-
-    def decode(self, recorded: Any) -> Any:
-        return rebuild_value(recorded, None)
-
-    def exceptions(self) -> Iterable[Any]:
-        """Return the values among which to look for the class of a recorded exception."""
-        return ()
-
-    def as_failure(self, error: Exception, *, timed_out: bool) -> Exception:
-        """Return what the caller would get if the tool failed with `error`, as a fault has it."""
-        return error
-
-    def replay_warning(self, stored: Any, result: Any) -> str | None:
-        """Return a warning for whoever is recording, if `stored` will not replay as `result`."""
-        if _replays_alike(self, stored, result):
-            return None
-        return (
-            f"{self.name} returned a {type(result).__name__} that will not replay as it "
-            "was; give the tool a return annotation, or a `codec`"
-        )
 
 
 class Capture:
@@ -437,16 +388,6 @@ class Capture:
         if self._fault:
             fields |= self._fault.end()
         self.recorder.emit(CallEnded(self._number, fields))
-
-
-def _replays_alike(spec: ToolSpec, stored: Any, result: Any) -> bool:
-    try:
-        rebuilt = spec.decode(stored)
-        if type(rebuilt) is not type(result):
-            return False
-        return type(result).__eq__ is object.__eq__ or bool(rebuilt == result)  # type: ignore[comparison-overlap]
-    except Exception:
-        return False
 
 
 def record_call(

@@ -9,7 +9,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args, get_type_hints, overload
 
-from casewright.runtime.intercept.capture import Capture, ToolSpec
+from casewright.runtime.intercept.capture import Capture
 from casewright.runtime.intercept.declarations import (
     TOOL_MARK,
     declared_inside,
@@ -19,6 +19,7 @@ from casewright.runtime.intercept.declarations import (
 from casewright.runtime.intercept.python_schemas import parameters_schema, result_schema
 from casewright.runtime.intercept.rebuild import rebuild_value
 from casewright.runtime.intercept.recorder import current
+from casewright.runtime.intercept.tool_spec import ToolSpec
 from casewright.runtime.values import Unstorable, to_json
 
 F = TypeVar("F", bound=Callable[..., Any])
