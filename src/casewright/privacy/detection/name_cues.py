@@ -88,13 +88,24 @@ _AFTER = re.compile(
     r"['’]s\b|,? (?:said|says|told|asked|wrote|writes|called|replied|lives|lived|works|wants|"
     r"who|here|speaking|sagt|sagte|schrieb|wohnt|hier|habite|dijo|vive)\b"
 )
+_OF_ONESELF = re.compile(
+    r"(?<![\w'])(?:i am|i'?m|this is|ich bin|je suis|soy|sono|ik ben|jestem|jag ar|jeg er) $"
+)
 _NEXT_WORD = re.compile(r" ([a-z]{1,20}+)")
+
+
+def _before(text: str, start: int) -> str:
+    return unaccented(text[max(start - 32, 0) : start]).lower().replace("’", "'")
+
+
+def follows_an_introduction(text: str, start: int) -> bool:
+    """Whether the speaker is about to say who they are, as after `I'm`."""
+    return _OF_ONESELF.search(_before(text, start)) is not None
 
 
 def cue_for(text: str, start: int, end: int) -> Cue:
     """Rate how strongly the words around `text[start:end]` mark it as a name."""
-    before = unaccented(text[max(start - 32, 0) : start]).lower().replace("’", "'")
-    match = _CUES.search(before)
+    match = _CUES.search(_before(text, start))
     cue = Cue[match.lastgroup] if match and match.lastgroup else Cue.NONE
     if cue in (Cue.NONE, Cue.DOUBT) and _AFTER.match(text, end):
         return Cue.WEAK

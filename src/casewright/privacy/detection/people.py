@@ -9,11 +9,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from casewright.privacy.detection import lexicon
 from casewright.privacy.detection.inverted_names import find_inverted_names
-from casewright.privacy.detection.name_cues import NAMING, TITLES, Cue, cue_for
+from casewright.privacy.detection.name_cues import (
+    NAMING,
+    TITLES,
+    Cue,
+    cue_for,
+    follows_an_introduction,
+)
 from casewright.privacy.detection.name_words import Word, look_up
 from casewright.privacy.detection.names_in_ids import find_names_in_ids
 from casewright.privacy.detection.phrases import CAPITAL, unaccented
@@ -118,7 +125,12 @@ def find_people(text: str) -> list[TextSpan]:
     if any(each.capital or (each.doubtful_capital and is_named) for each in signs):
         spans += _find_capitalised(text, language, is_named)
         spans += find_inverted_names(text)
-    if is_named or any(each.introducing for each in signs):
+    is_introduced = any(each.introducing for each in signs)
+    if (is_introduced or language != "en") and any(e.capital or e.doubtful_capital for e in signs):
+        starts = {span.start: span.end for span in spans}
+        fuller = _find_with_ordinary_words(text, language)
+        spans += (name for name in fuller if starts.get(name.start, 0) < name.end)
+    if is_named or is_introduced:
         spans += _find_introduced(text, language)
     for given in sorted(filter(None, (each.lower_case_given_name for each in signs))):
         for match in re.finditer(rf"{given}(?<![\w@.-]{given}) ", unaccented(text)):
@@ -141,6 +153,35 @@ def _find_capitalised(text: str, language: str, is_named: bool) -> Iterator[Text
             is_in_list = bool(last and _JOINED.fullmatch(text, last.end, run.start()))
             for last in _names_in_run(text, run, language, is_in_list):
                 yield last
+
+
+def _is_a_lead_in(found: re.Match[str]) -> bool:
+    return (word := look_up(found[0])).stops or word.text in _INTRODUCING_WORDS
+
+
+def _find_with_ordinary_words(text: str, language: str) -> Iterator[TextSpan]:
+    """Find full names that only an introduction tells from other words, as in `I'm Mei Brown`."""
+    for run in _RUN.finditer(text):
+        if " " not in run[0] or run[0].isupper():
+            continue
+        found = list(dropwhile(_is_a_lead_in, _INITIAL_OR_WORD.finditer(text, *run.span())))
+        each = (look_up(match[0], language) for match in found)
+        words = list(takewhile(lambda word: not (word.stops or word.is_initial), each))
+        if not 1 < len(words) < _MOST_WORDS or _is_a_thing(text, 0, words, 0, len(words)):
+            continue
+        # `Mei` is a month in Dutch.
+        others = (word.text for word in words if not (word.family and word.text in CALENDAR))
+        if any(other in THING_AFTER or other in _NEVER_FIRST for other in others):
+            continue
+        start, end = found[0].start(), found[len(words) - 1].end()
+        if all(word.listed or not word.ordinary for word in words):
+            is_name = words[0].listed and cue_for(text, start, end) >= Cue.INTRODUCTION
+        else:  # One is on no list of names, so the other must be nothing but a name.
+            first, last = words[0], words[-1]
+            is_sure = (first.given and not first.ordinary) or (last.family and not last.ordinary)
+            is_name = len(words) == 2 and is_sure and follows_an_introduction(text, start)
+        if is_name:
+            yield TextSpan(start, end, LIKELY_NAME)
 
 
 @lru_cache(maxsize=32768)
