@@ -334,3 +334,34 @@ def test_mistakes_are_named_before_anything_is_sent(service, monkeypatch, projec
     with pytest.raises(CasewrightError, match="LANGFUSE_SECRET_KEY is not set"):
         service.pull()
     assert service.asked == [] and not list(project.iterdir())
+
+
+def hours_pass(monkeypatch, hours):
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + hours * HOUR)
+
+
+def test_a_span_that_is_hours_late_is_found_though_its_trace_looked_whole(service, monkeypatch):
+    add(service, [1, 2], 3 * HOUR)
+    late = service.spans.pop(2)
+    service.pull()
+    service.spans.append(late)
+    hours_pass(monkeypatch, 22)
+    service.pull()
+    assert whole(service) == [1, 2]
+    assert service.pull().traces == 0
+
+
+@only("langfuse", "langsmith")
+def test_a_trace_that_stays_unfinished_is_asked_for_by_its_id(service, monkeypatch):
+    add(service, [1], 3 * HOUR)
+    root = service.spans.pop(0)
+    for hours in (0, 30, 30):
+        hours_pass(monkeypatch, hours)
+        assert service.pull().unfinished == 1
+    service.asked = []
+    service.pull()
+    assert service.trace_id(1) not in str(service.asked)  # Not in every pull.
+    service.spans.append(root)
+    hours_pass(monkeypatch, 25)
+    assert service.pull().unfinished == 0 and whole(service) == [1]

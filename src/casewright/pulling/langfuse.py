@@ -50,6 +50,9 @@ class LangfuseSource(TraceSource):
             ask = partial(self._observations, filter=json.dumps([among | {"value": batch}]))
             yield from (records for records, _ in follow(ask))
 
+    def spans_between(self, start: float, end: float) -> Iterator[Records]:
+        return (records for records, _ in follow(partial(self._observations_between, start, end)))
+
     def root_of(self, row: dict[str, Any]) -> RootSpan | None:
         has_parent = row.get("parentObservationId") and not row.get("isRootObservation")
         if "startTime" not in row or has_parent:

@@ -65,6 +65,9 @@ class LangSmithSource(TraceSource):
             ask = partial(self._runs, now - _LOOK_BACK_S, now + DAY_S, trace_id=id)
             yield from (records for records, _ in follow(ask))
 
+    def spans_between(self, start: float, end: float) -> Iterator[Records]:
+        return (records for records, _ in follow(partial(self._runs, start, end)))
+
     def root_of(self, row: dict[str, Any]) -> RootSpan | None:
         if "run_type" not in row or row.get("parent_run_id"):
             return None

@@ -73,8 +73,16 @@ class MlflowSource(TraceSource):
             progress.memory["has_swept"] = True
 
     def whole_traces(self, ids: Sequence[str]) -> Iterator[Records]:
-        # Each listing has every trace that is still running, and it is fetched when it changes.
+        # Each listing has every trace that is still running, and it is fetched when it changes
+        # or is due.
         return iter(())
+
+    def spans_between(self, start: float, end: float) -> Iterator[Records]:
+        for infos, _ in follow(partial(self._search, start)):
+            own = [i for i in infos if is_trace_id(i.get("trace_id")) and _start_of(i) < end]
+            yield from (list(self._traces(batch)) for batch in in_batches(own, self.page_size))
+            if infos and _start_of(infos[-1]) >= end:
+                return
 
     def root_of(self, row: dict[str, Any]) -> RootSpan | None:
         if "info" not in row:
@@ -155,6 +163,8 @@ def _may_have_changed(info: Info, progress: PullProgress, store: TraceStore) -> 
     if not change or (
         _start_of(info) >= progress.since and change.changed_at < (progress.began or 0)
     ):
+        return True
+    if progress.is_due(change.id):
         return True
     whole = (record for record in store.records(change.id) if record.kind == "trace")
     return all(json.loads(record.body)["info"] != _summary(info) for record in whole)

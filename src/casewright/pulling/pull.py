@@ -18,6 +18,7 @@ from casewright.core.base import parse_time
 from casewright.errors import Advice, CasewrightError, suggest_or_list
 from casewright.files.atomic import os_errors
 from casewright.files.text import PathLike
+from casewright.formats.traces.stored import read_stored
 from casewright.pulling.api import ApiError, PageTooLarge
 from casewright.pulling.langfuse import LangfuseSource
 from casewright.pulling.langsmith import LangSmithSource
@@ -34,6 +35,9 @@ SOURCES: dict[str, Callable[[str | None], TraceSource]] = {
     "phoenix": PhoenixSource,
 }
 _FIRST_PULL_S = 7 * DAY_S
+_SHORTEST_REREAD_S = 3600
+#: Traces that lack a part: how many are remembered, and how many one pull asks for.
+_MOST_LACKING, _MOST_ASKED_AGAIN = 2000, 200
 
 
 @dataclass
@@ -74,7 +78,8 @@ def pull(
 
     The address and the keys come from the service's usual environment variables. The first pull
     goes back seven days, or to `since`. Each later one starts `overlap_minutes` before the last
-    did, for spans that came late. `notify` is told of long waits.
+    did, for spans that came late. Each period is read once more a day later, and a trace that lacks
+    a part is asked for by its id until it is whole. `notify` is told of long waits.
     """
     if source not in SOURCES:
         raise CasewrightError(f"there is no source {source!r}", suggest_or_list(source, SOURCES))
@@ -137,7 +142,10 @@ class _Pull:
                     raise
         since = progress.since
         progress.began, progress.place = time.time(), {}
+        due = [id for id in progress.lacking if progress.is_due(id)]
         self._finish_pass(overlap_s)
+        self._reread(since)
+        self._ask_again(due)
         self._settle(since)
         self._result.traces, self._result.skipped = len(self._changed), self._source.skipped
 
@@ -147,7 +155,11 @@ class _Pull:
         progress = PullProgress(**stored) if stored else PullProgress(first, first, asked_since)
         # On a timer the same time is given again and again, and counts only once.
         if asked_since not in (None, progress.asked_since):
-            return PullProgress(min(first, progress.earliest), min(first, progress.since), first)
+            earliest, since = min(first, progress.earliest), min(first, progress.since)
+            kept = progress.reread_to, progress.lacking
+            progress = PullProgress(earliest, since, first)
+            progress.reread_to, progress.lacking = kept
+            return progress
         if not progress.began:
             oldest_kept = min(now - self._limits.keep_days * DAY_S, progress.since)
             progress.earliest = max(progress.earliest, oldest_kept)
@@ -161,6 +173,40 @@ class _Pull:
         progress.began, progress.place = None, {}
         self._add([])
         self._result.pruned += self._store.prune(self._limits)
+
+    def _reread(self, since: float) -> None:
+        """Read again what is now a day old, as a trace that lacks a late span may look whole."""
+        progress, end = self._progress, time.time() - DAY_S
+        start = max(progress.reread_to or end, progress.earliest)
+        if progress.reread_to and end - start < _SHORTEST_REREAD_S:
+            return
+
+        def pages() -> Iterator[Records]:
+            for records in self._source.spans_between(start, min(end, since)):
+                yield [each for each in records if not self._store.was_pruned(each.trace_id)]
+
+        if start < min(end, since):
+            self._store_pages(pages)
+        progress.reread_to = end
+
+    def _ask_again(self, due: list[str]) -> None:
+        """Ask by id for the traces that lack a part, those that have waited longest first."""
+        lacking = self._progress.lacking
+        kept = sorted(filter(self._store.last_change, due), key=lambda id: lacking[id][1])
+        asked = kept[:_MOST_ASKED_AGAIN]
+        self._store_pages(lambda: self._source.whole_traces(asked))
+        lacking.update({id: (lacking[id][0], time.time()) for id in asked})
+
+    def _note_lacking(self, settled: list[str]) -> None:
+        """Remember which of these traces still lack a part, and forget those that are pruned."""
+        lacking, now = self._progress.lacking, time.time()
+        for stored in read_stored(self._store, settled if self._source.patience_s else ()):
+            if stored.problem or (stored.trace and stored.trace.incomplete):
+                lacking.setdefault(stored.id, (now, now))
+            else:
+                lacking.pop(stored.id, None)
+        kept = list(filter(self._store.last_change, lacking))[-_MOST_LACKING:]
+        self._progress.lacking = {id: lacking[id] for id in kept}
 
     def _store_pages(self, pages: Callable[[], Iterable[Records]]) -> set[str]:
         """Store each page together with the place after it. Return the traces that they had."""
@@ -194,7 +240,7 @@ class _Pull:
         store, passes = self._store, self._progress.unsettled
         partly_pruned = {change.id for change in store.marked(WHOLE_TRACE)}
         whole, earlier = [], []
-        for id, _, _ in store.marked(self._name):
+        for id in (marked := [change.id for change in store.marked(self._name)]):
             if (root := self._root(id)) is None or id in partly_pruned:
                 earlier.append(id)
             elif any(root.start >= start and _has_ended(root, began) for start, began in passes):
@@ -210,9 +256,11 @@ class _Pull:
         store.unmark(
             [c.id for c in store.marked(self._name) if c.changed_at <= given_up], self._name
         )
+        running = {change.id for change in store.marked(self._name)}
+        self._note_lacking([id for id in marked if id not in running])
         passes.clear()
         self._add([])
-        self._result.unfinished = len(store.marked(self._name))
+        self._result.unfinished = len(running | self._progress.lacking.keys())
 
     def _root(self, trace_id: str) -> RootSpan | None:
         """Return the trace's root, or of several the one that ends last."""

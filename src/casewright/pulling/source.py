@@ -45,6 +45,17 @@ class PullProgress:
     #: What the source keeps from one pass to the next.
     memory: dict[str, Any] = field(default_factory=dict)
     next_sweep: float = 0
+    #: Spans that began before this have been read when they were at least a day old.
+    reread_to: float | None = None
+    #: For each trace that still lacks a part: when that was first seen, and last asked about.
+    lacking: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+    def is_due(self, trace_id: str) -> bool:
+        """Return whether to ask again for a trace that lacks a part. Waits double, up to a day."""
+        if trace_id not in self.lacking:
+            return False
+        first, last = self.lacking[trace_id]
+        return time.time() >= last + min(last - first, DAY_S)
 
 
 class RootSpan(NamedTuple):
@@ -60,7 +71,8 @@ class TraceSource(ABC):
     #: With the address, it tells this source from all others. It is stored only as a hash.
     project: str
     page_size = 500
-    #: How long a trace with no finished root stays incomplete, and is asked for by its id.
+    #: How long a trace with no finished root is asked for by its id in every pull. It is 0 for a
+    #: source whose pages have each span however late it comes.
     patience_s: float = DAY_S
     #: Rows that had no usable id.
     skipped = 0
@@ -72,6 +84,10 @@ class TraceSource(ABC):
     @abstractmethod
     def whole_traces(self, ids: Sequence[str]) -> Iterator[Records]:
         """Yield all the spans of these traces, whenever they began."""
+
+    def spans_between(self, start: float, end: float) -> Iterator[Records]:
+        """Yield the spans that began in a period, if `pages` can have missed late ones."""
+        return iter(())
 
     @abstractmethod
     def root_of(self, row: dict[str, Any]) -> RootSpan | None:
