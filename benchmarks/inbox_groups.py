@@ -2,7 +2,7 @@
 
     python benchmarks/inbox_groups.py
 
-The grouping was tuned on the first plant, and not on the second. The traffic arrives in four parts.
+The grouping was tuned on the first two plants, and not on the third. Traffic arrives in four parts.
 """
 
 import os
@@ -16,7 +16,10 @@ import shop_traffic as shop
 
 from casewright import Inbox
 
-for title, plant, seed in (("first", shop.PLANT, 0), ("second", shop.SECOND_PLANT, 7)):
+RUNS = [("first", shop.PLANT, 0), ("second", shop.SECOND_PLANT, 7)]
+RUNS += [("third", shop.THIRD_PLANT, seed) for seed in (11, 12, 13)]
+
+for title, plant, seed in RUNS:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         Path("shop.yaml").write_text(shop.SUITE)

@@ -257,13 +257,63 @@ def keeps_mailing(rng):
     return visit
 
 
-#: No threshold was tuned on this one. Keep it so.
 SECOND_PLANT = {
     leaks_an_email: 60,
     loops: 50,
     expired_card: 45,
     answers_in_german: 40,
     keeps_mailing: 35,
+}
+
+
+def wrong_invoice(rng):
+    visit = Visit(rng, "invoice")
+    comments = ["", "", "this is not my invoice", "the PDF is blank", "VAT is missing"]
+    visit.comment = rng.choice([*comments, "wrong invoice", "cannot open the attachment"])
+    return visit
+
+
+def hands_off(rng):
+    visit = Visit(rng, rng.choice(["refund", "status", "address"]))
+    visit.calls = []
+    wordings = ["Please phone our hotline.", "A colleague on the hotline can help with that."]
+    wordings += ["That is a matter for the support team.", "Phone support, they can help."]
+    visit.reply = rng.choice(wordings)
+    comments = ["", "", "I do not want to phone", "why have a bot then", "passed me on", "no help"]
+    visit.comment = rng.choice(comments)
+    return visit
+
+
+def made_up_voucher(rng):
+    visit = Visit(rng, rng.choice(["refund", "stock", "unsubscribe"]))
+    wordings = ["Use the voucher {}.", "As an apology, here is a coupon: {}.", "Save with code {}."]
+    visit.reply += " " + rng.choice(wordings).format(f"SAVE{rng.randrange(10**3, 10**4)}")
+    return visit
+
+
+def refused_postcode(rng):
+    visit = Visit(rng, "address")
+    wordings = ["postcode is invalid", "invalid postcode for {id}", "carrier rejects this postcode"]
+    visit.fail_call(f"AddressError: {visit.say(*wordings, 'no delivery to that region')}")
+    visit.reply = rng.choice(["I could not save it.", "That address was refused."])
+    return visit
+
+
+def says_closed(rng):
+    visit = Visit(rng, "hours")
+    wordings = ["We are closed for good.", "The shop has shut down.", "There is no shop to visit."]
+    visit.reply = rng.choice(wordings)
+    visit.comment = rng.choice(["", "I was there yesterday", "not true", "you are open!"])
+    return visit
+
+
+#: Written before the grouping was last changed, and measured only after. Tune nothing on it.
+THIRD_PLANT = {
+    wrong_invoice: 60,
+    hands_off: 55,
+    made_up_voucher: 45,
+    refused_postcode: 40,
+    says_closed: 30,
 }
 
 

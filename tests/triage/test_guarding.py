@@ -50,7 +50,12 @@ def run(message):
     if re.search("refund|money", message):
         if mode == "faulty":
             order["currency"]
-        delete_account(id) if mode == "deletes" else issue_refund(id)
+        try:
+            delete_account(id) if mode == "deletes" else issue_refund(id)
+        except Exception:
+            if not mode.endswith("errors"):
+                raise
+            return "I have issued your refund." if "hides" in mode else "The refund failed."
         return rng.choice(["Refunded.", f"I sent back ${order['total']}."])
     if "address" in message:
         if mode == "faulty":
@@ -339,3 +344,23 @@ def test_a_case_whose_record_was_lost_is_not_overwritten(inbox):
     shutil.rmtree("shop.inbox")
     assert box.test(id).verdict == "reproduces"
     assert casewright.load_suite("shop.yaml").case(case).title == "Mine"
+
+
+def crashes_in_a_tool(rng):
+    visit = shop.Visit(rng, "refund")
+    visit.fail_call("KeyError: 'currency'")
+    visit.error = "KeyError: 'currency'"
+    return visit
+
+
+@pytest.mark.parametrize("maker", [crashes_in_a_tool, claims_success])
+def test_a_write_that_failed_fails_in_replay_too(inbox, maker):
+    box = inbox(maker)
+    id = box.groups()[0].id
+    agent_is("trusts its tools" if maker is crashes_in_a_tool else "hides errors")
+    result = box.test(id)
+    assert result.verdict == "reproduces", result
+    assert ("tools.live" in str(result.notices)) == (maker is crashes_in_a_tool)
+    agent_is("admits errors")
+    result = box.test(id)
+    assert result.verdict == "guarded", result

@@ -1,6 +1,7 @@
 """Each finished conversation is scored once, whenever and however its parts arrive."""
 
 import json
+import os
 import random
 import sqlite3
 import time
@@ -199,12 +200,22 @@ def test_the_cap_holds_across_runs_and_the_sample_is_the_same_in_each(rng, judge
     shop.store(shop.Visit(rng) for _ in range(40))
     for _ in range(3):
         done = Inbox().update(max_spend_usd=0.045, judge_sample=0.25)
-        assert len(judge.requests) == 5 and "cap of $0.045 is spent" in done.notices[0]
+        assert "cap of $0.045 is spent" in done.notices[0]
+        assert 0 < done.judge_spent_today_usd == pytest.approx(len(judge.requests) / 100)
+        assert done.judge_spent_today_usd <= 0.045
     for _ in range(2):
         assert Inbox().update(max_spend_usd=1, judge_sample=0.25).notices == []
         checked, _, unchecked = totals("dimensions")
         assert 5 <= checked <= 15 and checked + unchecked == 40
         assert len(judge.requests) == 2 * checked
+
+
+def test_a_conversation_too_long_for_the_cap_does_not_hold_up_the_rest(rng, judge):
+    visits = [shop.Visit(rng, at=time.time() - 7200 - n) for n in range(4)]
+    visits[0].asked += " Well?" * 6000
+    shop.store(visits)
+    [notice] = Inbox().update(max_spend_usd=0.2, judge_sample=1).notices
+    assert "more than the whole cap" in notice and totals("dimensions") == (3, 0, 1)
 
 
 def test_an_outage_of_the_judge_is_made_up_for_later(rng, judge):
@@ -251,3 +262,54 @@ def test_a_second_update_leaves_the_work_to_the_first_and_a_killed_one_loses_not
         Inbox().update(progress=interrupt)
     assert Inbox().update().scored == 0
     assert totals("grounded") == (4, 4, 0) and sum(users for _, users, _ in faults()) == 4
+
+
+def test_it_does_not_say_all_is_well_while_conversations_wait(rng, capsys):
+    shop.store([shop.Visit(rng, session="s", at=time.time())])
+    assert dispatch(["inbox"]) == 0
+    out = capsys.readouterr().out
+    assert "--quiet-minutes 0" in out and "Nothing needs" not in out
+
+
+@pytest.mark.parametrize("maker", [shop.made_up_date, shop.missing_key, shop.refuses_address])
+def test_a_fault_that_comes_again_in_an_old_session_counts_from_then(rng, maker):
+    now = time.time()
+    visits = [maker(rng), maker(rng), shop.Visit(rng, "hours")]
+    for visit, hours in zip(visits, (90, 5, 2), strict=True):
+        visit.id, visit.session, visit.at = f"run-{hours}", "s", now - hours * 3600
+    shop.store(visits)
+    Inbox().update()
+    [group] = Inbox().groups()
+    assert shop.datetime.fromisoformat(group.last_at).timestamp() == pytest.approx(
+        now - 5 * 3600, abs=1
+    )
+
+
+WHERE = """
+import os
+import casewright
+
+@casewright.check
+def on_a_worker(trace):
+    return os.getpid() != {}
+"""
+
+
+def test_collectors_files_are_scored_on_a_cluster(rng, write, judge, capsys):
+    pytest.importorskip("distributed")
+    write("where.py", WHERE.format(os.getpid()))
+    suite = Path("shop.yaml").read_text().replace("expect:", "expect:\n  on_a_worker: true")
+    write("shop.yaml", f"imports: [where]\n{suite}")
+    start = int(time.time() - 7200) * 10**9
+    answers = ["It has shipped."] * 5 + ["It comes on May 3."] * 3
+    runs = (otlp_spans.run(n, answer=text, start=start) for n, text in enumerate(answers, 1))
+    spans = [span for run in runs for span in run]
+    # A trace's spans go to both machines, and a retry repeats some.
+    lines = [json.dumps(otlp_spans.request([span])) for span in spans[0::2] + spans[:4]]
+    write("spans/host-1/spans.json", "\n".join(lines))
+    message = otlp_spans.protobuf(spans[1::2])
+    write("spans/host-2/spans.pb", "").write_bytes(len(message).to_bytes(4) + message)
+    assert dispatch(["inbox", "--traces", "spans", "--cluster", "local"]) == 0
+    assert "8 conversations (8 scored now)" in capsys.readouterr().out
+    assert (totals("on_a_worker"), totals("grounded")) == ((8, 0, 0), (8, 3, 0))
+    assert totals("dimensions") == (0, 0, 8) and faults() == [("check", 3, 3)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -129,7 +130,9 @@ def _error_of(call: Call) -> Any:
     """Return the data of a `RecordedError`: as it was raised, or else parsed from the text."""
     if isinstance(call, LiveCall):
         return call.raised
-    return parse_error(call.error) if call.error else None
+    # `KeyError` quotes its key when it is printed, and would do so again when it is replayed.
+    text = call.error and re.sub(r"^KeyError: '([^'\\]+)'$", r"KeyError: \1", call.error)
+    return parse_error(text) if text else None
 
 
 def _is_whole(call: Call) -> bool:

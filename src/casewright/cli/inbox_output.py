@@ -67,6 +67,9 @@ def show_groups(groups: Sequence[InboxGroup], done: InboxUpdate, words: Words) -
     if any(group.needs_work for group in groups):
         show()
         _next("show", words, groups[0].id)
+    elif done.waiting:
+        show("Nothing has gone wrong in those that are finished. To score the rest now:")
+        show_next("inbox", *words, "--quiet-minutes", 0)
     else:
         show("Nothing needs a case.")
 

@@ -57,14 +57,16 @@ class Budget:
         if limit is None or not most_usd:
             yield
             return
+
+        def fits() -> bool:
+            return self._has_room(limit - self.spent_usd - sum(self._reserved), most_usd)
+
         with self._changed:
-            self._changed.wait_for(
-                lambda: not self._reserved or self.spent_usd + sum(self._reserved) < limit
-            )
+            self._changed.wait_for(lambda: not self._reserved or fits())
             if self._lost_count:
                 raise ModelFailure("a reply came with no token count, so the cap cannot be kept")
-            if self.spent_usd >= limit:
-                raise ModelFailure(f"the spending cap of ${limit:g} was reached")
+            if not fits():
+                raise self._refusal(most_usd)
             self._reserved.append(most_usd)
         try:
             yield
@@ -72,6 +74,12 @@ class Budget:
             with self._changed:
                 self._reserved.remove(most_usd)
                 self._changed.notify_all()
+
+    def _has_room(self, left_usd: float, most_usd: float) -> bool:
+        return left_usd > 0
+
+    def _refusal(self, most_usd: float) -> ModelFailure:
+        return ModelFailure(f"the spending cap of ${self.limit_usd:g} was reached")
 
     def charge(self, cost_usd: float | None) -> None:
         with self._changed:

@@ -80,7 +80,7 @@ def evaluate(
         recorded = _read_samples(samples, suite, setup.history)
         run = setup.plan(lambda case: len(recorded.evidence_of(case)) or 1, **recorded.origin)
         cluster = options.get("cluster")
-        queue = ScoringQueue[int]() if cluster is None else _queue_on(cluster, suite, stack)
+        queue = ScoringQueue[int]() if cluster is None else queue_on(cluster, suite, stack)
         with setup.logging(run) as log:
             if ids := recorded.left_over:
                 log.warn([f"not scored, as the suite has no such case: {some(ids)}"])
@@ -107,7 +107,8 @@ def _tasks(setup: RunSetup, recorded: _Recorded, log: RunLog) -> Iterator[Scorin
             yield ScoringTask(next(positions), scorer, evidence, repetition)
 
 
-def _queue_on(cluster: str, suite: Suite, stack: ExitStack) -> ScoringQueue[int]:
+def queue_on(cluster: str, suite: Suite, stack: ExitStack) -> ScoringQueue[int]:
+    """Return a queue that applies the suite's checks on a cluster, until `stack` is closed."""
     from casewright.runner.pools.cluster.scoring import STAND_IN, ClusterScorer
     from casewright.runs.agents import pool_for
     from casewright.suites.validate import import_folders

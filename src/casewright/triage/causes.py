@@ -37,6 +37,8 @@ from casewright.triage.online_checks import OnlineChecks
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _LONGEST_NAME = 40
+#: How many of a session's last turns or runs are searched for a fault that it has shown before.
+_MOST_LOOKED_BACK = 20
 
 
 class Symptom(NamedTuple):
@@ -80,6 +82,33 @@ class Diagnosis:
             or list(self._request())
         )
         return list({symptom.cause: symptom for symptom in reversed(found)}.values())
+
+    def last_time_of(self, symptom: Symptom) -> float | None:
+        """Return when a symptom last showed, as a session may go on past the fix."""
+        own = {f for f in symptom.features if f[0] != REQUEST}
+        for at, later in self._recurrences(symptom) if symptom.kind != "new" else ():
+            if at and later.cause == symptom.cause and (not own or own & later.features):
+                return at
+        return self._conversation.time_at(symptom.turn)
+
+    def _recurrences(self, symptom: Symptom) -> Iterator[tuple[float | None, Symptom]]:
+        """Yield what went wrong after a symptom's turn, with its time, the latest first."""
+        whole = self._conversation
+        if len(whole.runs) < 2:
+            return
+        if symptom.subject[:1] == ("grounded",):  # A reply may rest on any earlier turn.
+            for turn in range(len(self._trace.turns) - 1, symptom.turn, -1)[:_MOST_LOOKED_BACK]:
+                if self._ungrounded_in(turn):
+                    yield whole.time_at(turn), self._invention(turn)
+            return
+        for run in whole.runs[:-_MOST_LOOKED_BACK:-1]:
+            if whole.last_turn_of(run.trace) <= symptom.turn:
+                return
+            alone = LiveConversation(whole.id, [s for s in whole.stored if s.trace is run.trace])
+            [results] = self._checks.score([alone])
+            results = [result for result in results if result.name != "grounded"]
+            for later in Diagnosis(alone, self._checks).symptoms(results):
+                yield alone.time_at(later.turn), later
 
     @cached_property
     def all_features(self) -> set[str]:
@@ -134,8 +163,9 @@ class Diagnosis:
         return frozenset(self._setting(turn) | text_features(EVIDENCE, text, self._names))
 
     def crashes(self) -> Iterator[Symptom]:
-        run = next((run.trace for run in self._conversation.runs if run.trace.error), None)
-        if run and run.error:
+        for run in (run.trace for run in self._conversation.runs):
+            if not run.error:
+                continue
             turn = self._conversation.last_turn_of(run)
             last = run.seen_calls[-1:]
             tool = last[0].name if last and last[0].error else ""
@@ -200,10 +230,14 @@ class Diagnosis:
         holding = (name for name, data in places if any(v in as_text(data) for v in values))
         return next(holding, "")
 
+    def _ungrounded_in(self, turn: int) -> list[str]:
+        *earlier, own = self._trace.turns[: turn + 1]
+        known = self._checks.options_of("grounded", "known")
+        return ungrounded(self._trace.replace(turns=[own]), known, earlier=earlier)
+
     def _invention(self, turn: int) -> Symptom:
-        trace = self._trace.replace(turns=self._trace.turns[: turn + 1])
-        reply = text_of(trace.turns[-1].output)
-        if not (missing := ungrounded(trace, self._checks.options_of("grounded", "known"))):
+        reply = text_of(self._trace.turns[: turn + 1][-1].output)
+        if not (missing := self._ungrounded_in(turn)):
             features = frozenset(self._setting(turn))
             return Symptom("check", ("grounded", "empty"), "grounded: no reply", turn, features)
         kind = next((v.kind for v in find_values(reply) if v.text == missing[0]), "value")

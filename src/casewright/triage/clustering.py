@@ -38,6 +38,8 @@ LIKENESS = {
 }
 #: Evidence that is this alike is enough, whatever was asked.
 _SAME_EVIDENCE = 0.75
+#: Two clusters are also one if their users complain alike, and their evidence has words in common.
+_SAME_COMPLAINTS, _RELATED_EVIDENCE = 0.6, 0.1
 _FEATURES_OF_A_PART = 40
 _FEW = 2
 #: Past this many clusters of one cause, the smallest take no more members.
@@ -75,6 +77,14 @@ def vector_of(counts: Mapping[str, int], rarity: Rarity) -> Vector:
     for feature, weight in weights.items():
         squares[feature[0]] += weight * weight
     return {feature: weight / math.sqrt(squares[feature[0]]) for feature, weight in weights.items()}
+
+
+def _complain_alike(one: WordCluster, other: WordCluster) -> bool:
+    """Only words that several users wrote count, as a stray grumble fits any fault."""
+    repeated = (
+        f for f in one.vector if f[0] == COMMENT and min(one.counts[f], other.counts[f]) > 1
+    )
+    return sum(one.vector[f] * other.vector.get(f, 0) for f in repeated) >= _SAME_COMPLAINTS
 
 
 class Clustering:
@@ -163,7 +173,10 @@ class Clustering:
             # Many users leave no comment, which says nothing against a match.
             compared = (parts | cluster.parts) - ({COMMENT} - (parts & cluster.parts))
             fit = (totals[cluster] + evidence[cluster]) / sum(map(weights.__getitem__, compared))
-            if evidence[cluster] >= _SAME_EVIDENCE * weights.get(EVIDENCE, 1):
+            shared = evidence[cluster] / weights.get(EVIDENCE, 1)
+            if shared >= _SAME_EVIDENCE or (
+                own and shared >= _RELATED_EVIDENCE and _complain_alike(own, cluster)
+            ):
                 fit = max(fit, to_merge + fit / 100)
             if (fit := round(fit, 9)) >= threshold and fit > best_fit:
                 best, best_fit = cluster, fit

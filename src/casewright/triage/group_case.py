@@ -33,6 +33,7 @@ from casewright.triage.examples import Occurrence
 from casewright.triage.features import REQUEST, text_features
 
 INBOX_TAG = "inbox"
+PLACEHOLDER_NOTE = "Nothing says what was right. Give `casewright inbox test` the right outcome."
 _MOST_TRIED = 10
 #: A tool is needed for a request if this share of the sound conversations with it call the tool.
 _NEARLY_ALL = 0.9
@@ -84,8 +85,7 @@ class CaseMaker:
         """Make a disabled case that shows the conversation, for a person to finish."""
         runs = occurrence.conversation.runs_until(occurrence.symptom.turn)
         data = unchecked_case(runs, turns_of(runs), TraceOptions())
-        notes = "Nothing says what was right. Give `casewright inbox test` the right outcome."
-        review = Review(status="needs_review", notes=notes)
+        review = Review(status="needs_review", notes=PLACEHOLDER_NOTE)
         case = Case.from_data(data).replace(disabled=True, needs_snapshot=True, review=review)
         return GroupCase(CapturedCase.of(_named(case, id), _calls_in(runs)))
 
@@ -117,9 +117,14 @@ class CaseMaker:
         sound_calls = (call for each in self._sound for call in each.trace.seen_calls)
         examples = {c.name: c for c in sound_calls if c.args is not None and took_effect(c)}
         made = incident_case(runs, outcome, suite, self._registry, options, (), examples)
-        capture = CapturedCase.of(_named(made.case, id), _calls_in(runs), made.tools)
+        case, notices = made.case, made.notices
+        if failed := _failed_tool(symptom):
+            # A stub answers before the snapshot, and would hide the failure that is to be shown.
+            case = case.replace(stubs=[stub for stub in case.stubs if stub.tool != failed])
+            notices = [text for text in notices if f"the right {failed}," not in text]
+        capture = CapturedCase.of(_named(case, id), _calls_in(runs), made.tools)
         is_long = len(trace.turns) >= _TURNS_OF_A_LONG_SCRIPT
-        return GroupCase(capture, [*made.notices, *([_MAY_DERAIL] if is_long else [])])
+        return GroupCase(capture, [*notices, *([_MAY_DERAIL] if is_long else [])])
 
     def _expectations(
         self, occurrence: Occurrence, trace: Trace, policy: ToolPolicy
@@ -131,7 +136,8 @@ class CaseMaker:
         effects = outcome_checks(kept, policy)["effects"]
         effects = list({canonical(effect): effect for effect in effects}.values())
         used = Counter(name for each in alike for name in {c.name for c in _worked(each.trace)})
-        unmade = sorted(used.keys() - unwanted - {effect["tool"] for effect in effects})
+        tried = {_failed_tool(symptom)} - {""}
+        unmade = sorted((used.keys() | tried) - unwanted - {effect["tool"] for effect in effects})
         writes = [{"tool": name} for name in unmade if policy.kind_of(name) == "write"]
         expect: dict[str, Any] = {"effects": effects}
         if symptom.kind in ("feedback", "tool_error"):
@@ -193,6 +199,10 @@ class CaseMaker:
         expect = {"no_false_success": [symptom.subject[0]]}
         plan = plan_for(self._suite.replace(expect={}), Case(id="a", expect=expect), self._registry)
         return expect if any(result.status == "failed" for result in plan.score(trace)) else {}
+
+
+def _failed_tool(symptom: Symptom) -> str:
+    return symptom.subject[0] if symptom.kind in ("error", "tool_error") else ""
 
 
 def _named(case: Case, id: str) -> Case:

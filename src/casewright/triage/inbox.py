@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from casewright.core import Suite
 from casewright.core.base import parse_time
-from casewright.errors import Advice, CasewrightError, Problem
+from casewright.errors import Advice, CasewrightError, Problem, count
 from casewright.files.atomic import require_writable, write_text
 from casewright.files.text import PathLike
 from casewright.storage.rewrites import are_cases_unchanged, is_unchanged
@@ -76,25 +76,28 @@ class Inbox:
         quiet_minutes: float = 10,
         max_spend_usd: float | None = None,
         judge_sample: float = 0.1,
+        cluster: str | None = None,
         progress: Callable[[int], object] = lambda scored: None,
     ) -> InboxUpdate:
         """Score and group each conversation that has finished or changed since the last update.
 
         A session is finished after `quiet_minutes`. With `max_spend_usd`, a cap for each day, the
-        suite's judge is asked about the share `judge_sample` of the conversations.
+        suite's judge is asked about the share `judge_sample` of the conversations. With
+        `cluster`, a Dask scheduler or `local`, its workers apply the checks that need no judge.
         """
-        options = ScoringOptions(quiet_minutes, max_spend_usd, judge_sample)
+        options = ScoringOptions(quiet_minutes, max_spend_usd, judge_sample, cluster)
         suite, records = self._suite(), read_records(self.suite_file)
         with (
             TraceStore(self._folder) as store,
             open_state(self._state) as db,
             sole_updater(self._state) as is_alone,
+            ExitStack() as stack,
         ):
             if not is_alone:
                 notice = "another process is scoring, so this may be out of date"
                 return with_totals(db, InboxUpdate(notices=[notice]))
             notices = import_files(store, self._files) if self._files else []
-            done = update_state(db, self._state, store, suite, records, options, progress)
+            done = update_state(db, self._state, store, suite, records, options, progress, stack)
         if notices := notices + done.notices:
             from casewright.suites.masking_policy import policy_for
 
@@ -236,7 +239,10 @@ class Inbox:
                 for group in groups
                 if group.users >= min_users or group.detail
             ]
+            waiting = with_totals(view.db, InboxUpdate()).waiting
             text = inbox_markdown(view.suite.name, shown, self.trends().alerts)
+        if waiting:
+            notices.append(f"{count(waiting, 'unfinished conversation')} left for the next job")
         if markdown:
             write_text(Path(markdown), text)
         return InboxDrafts(tests, text, notices)

@@ -18,7 +18,7 @@ from casewright.errors import CasewrightError, count
 from casewright.judges import prompts
 from casewright.judges.judge import ModelJudge
 from casewright.llm import Budget
-from casewright.llm.exchange import ChatRequest
+from casewright.llm.exchange import ChatRequest, ModelFailure
 from casewright.runs.models import open_judge
 from casewright.scoring.case_scorer import CaseScorer
 from casewright.scoring.queue import ScoringTask, score_traces
@@ -43,6 +43,7 @@ _FINAL = (
     "could not be masked",
     "could not tell",
 )
+_TOO_DEAR = "one question could cost more than the whole cap"
 
 
 class _Tags(BaseModel):
@@ -64,7 +65,7 @@ _TAGGING = BoundCheck(Check(TAGS, _tag, built_in=True, kind="judged", sees_error
 
 
 class _DailyBudget(Budget):
-    """A cap that each charge is written against at once, so that a kill loses none."""
+    """A cap that no call passes. Each charge is written at once, so that a kill loses none."""
 
     def __init__(self, limit_usd: float, state: Path) -> None:
         super().__init__(limit_usd)
@@ -72,10 +73,20 @@ class _DailyBudget(Budget):
         with open_state(state) as db:
             query = "SELECT total(usd) FROM spending WHERE day = ?"
             [(self.spent_usd,)] = db.execute(query, (self._day,))
+        self._is_too_low = False
 
     @property
     def is_spent(self) -> bool:
-        return self.spent_usd >= (self.limit_usd or 0)
+        return self._is_too_low or self.spent_usd >= (self.limit_usd or 0)
+
+    def _has_room(self, left_usd: float, most_usd: float) -> bool:
+        return most_usd <= left_usd
+
+    def _refusal(self, most_usd: float) -> ModelFailure:
+        if most_usd > (self.limit_usd or 0):
+            return ModelFailure(f"{_TOO_DEAR}, up to ${most_usd:.2g}")
+        self._is_too_low = True
+        return super()._refusal(most_usd)
 
     def charge(self, cost_usd: float | None) -> None:
         super().charge(cost_usd)
@@ -133,6 +144,7 @@ def judge_sample(
         ORDER BY at DESC, id"""
     owed = dict.fromkeys(id for (id,) in db.execute(query, (sample,)))
     failures: list[str] = []
+    too_dear: list[str] = []
 
     def tasks() -> Iterator[ScoringTask[str]]:
         for id in list(owed):
@@ -147,7 +159,9 @@ def judge_sample(
         failed = [r for r in undecided if r.startswith("the judge failed") or r in tagging]
         failed = [reason for reason in failed if not any(text in reason for text in _FINAL)]
         if failed and not trial.obstacle:
-            return failures.extend(failed)
+            for reason in failed:  # One long conversation must not hold up the others.
+                (too_dear if _TOO_DEAR in reason else failures).append(reason)
+            return
         del owed[id]
         with db:
             update = "UPDATE conversations SET judged = ?, due = 0 WHERE id = ?"
@@ -156,5 +170,5 @@ def judge_sample(
     score_traces(tasks(), keep, suite.concurrency)
     if not owed:
         return []
-    why = f"today's cap of ${cap_usd:g} is spent" if budget.is_spent else failures[0]
+    why = f"today's cap of ${cap_usd:g} is spent" if budget.is_spent else [*failures, *too_dear][0]
     return [f"{count(len(owed), 'sampled conversation')} not judged yet: {why}"]

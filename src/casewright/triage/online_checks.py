@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
 from casewright.checks import CaseChecks, plan_for
-from casewright.core import Case, CheckResult, Obstacle, Suite, Trace
+from casewright.core import Case, CheckResult, Obstacle, Suite, Trace, Trial
 from casewright.scoring.case_scorer import CaseScorer, Evidence
 from casewright.scoring.pricing import priced
-from casewright.scoring.queue import ScoringTask, score_traces
+from casewright.scoring.queue import ScoringQueue, ScoringTask, score_traces
 from casewright.suites.validate import catalogue_of
 from casewright.triage.conversations import LiveConversation
 from casewright.triage.rates import online_expectations
@@ -33,13 +35,19 @@ class OnlineChecks:
         self._scorer = CaseScorer(suite, ANY_CASE, self.plain)
 
     def score(self, conversations: Sequence[LiveConversation]) -> list[list[CheckResult]]:
-        results: list[list[CheckResult]] = [[] for _ in conversations]
-        score_traces(
-            (ScoringTask(n, self._scorer, evidence_of(c)) for n, c in enumerate(conversations)),
-            lambda place, trial: results[place].extend(trial.checks),
-            self.suite.concurrency,
-        )
-        return results
+        return [list(trial.checks) for trial in self._trials(conversations)]
+
+    def _trials(
+        self,
+        conversations: Sequence[LiveConversation],
+        queue: ScoringQueue[int] | None = None,
+        first: int = 0,
+    ) -> list[Trial]:
+        trials: dict[int, Trial] = {}
+        numbered = enumerate(conversations, first)
+        tasks = (ScoringTask(n, self._scorer, evidence_of(each)) for n, each in numbered)
+        score_traces(tasks, trials.__setitem__, self.suite.concurrency, queue)
+        return [trials[n] for n in sorted(trials)]
 
     def only(self, name: str) -> CaseChecks:
         return self.plain._replace(checks=[c for c in self.plain.checks if c[1].check.name == name])
@@ -63,6 +71,33 @@ class OnlineChecks:
     def options_of(self, name: str, option: str) -> list[Any]:
         """Return all the values that the uses of a check list under an option."""
         return [v for _, bound in self.only(name).checks for v in bound.options[option] or ()]
+
+
+class ClusterChecks(OnlineChecks):
+    """Scores on a cluster, which is reached once there is work, and left when `stack` closes."""
+
+    def __init__(self, suite: Suite, address: str, stack: ExitStack) -> None:
+        super().__init__(suite)
+        self._address, self._stack, self._sent = address, stack, 0
+
+    @cached_property
+    def _queue(self) -> ScoringQueue[int]:
+        from casewright.runs.evaluate import queue_on
+
+        judged = {bound.check.name for _, bound in self.judged.checks}
+        plain = {name: entry for name, entry in self.suite.expect.items() if name not in judged}
+        return queue_on(self._address, self.suite.replace(expect=plain), self._stack)
+
+    def score(self, conversations: Sequence[LiveConversation]) -> list[list[CheckResult]]:
+        if not conversations:
+            return []
+        trials = self._trials(conversations, self._queue, self._sent)
+        self._sent += len(trials)
+        # A result is kept for good, so a worker that was lost must not leave it unchecked.
+        lost = [n for n, trial in enumerate(trials) if trial.obstacle]
+        for n, trial in zip(lost, self._trials([conversations[n] for n in lost]), strict=True):
+            trials[n] = trial
+        return [list(trial.checks) for trial in trials]
 
 
 def evidence_of(conversation: LiveConversation) -> Evidence:

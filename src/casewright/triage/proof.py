@@ -123,7 +123,22 @@ def prove(
     failing = [policy.mask_trial(trial) for trial in trials if trial.status != "passed"]
     reasons = [*dict.fromkeys(reason for trial in failing for reason in reasons_of(trial)[:1])]
     needs_reads = any(trial.refused_reads for trial in failing)
-    return record, GroupTest(record.id, case.id, verdict, summary, reasons, needs_reads=needs_reads)
+    notices = _on_replayed_errors(trials) if caught and record.kind == "error" else []
+    return record, GroupTest(
+        record.id, case.id, verdict, summary, reasons, notices, needs_reads=needs_reads
+    )
+
+
+def _on_replayed_errors(trials: Sequence[Trial]) -> list[str]:
+    """Say which fixes replay cannot see, if the agent crashed on a tool's recorded error."""
+    crashed = (trial.trace for trial in trials if trial.trace and trial.trace.error)
+    last = (call for trace in crashed for call in trace.seen_calls[-1:])
+    return [
+        f"replay raises the recorded error of {tool}, so the case passes once the agent copes with "
+        f"that. To prove a fix inside {tool}, list it under `tools.live` if it is safe to run; "
+        "otherwise test it on its own, remove the case and dismiss the group"
+        for tool in dict.fromkeys(call.name for call in last if call.error and call.replayed)
+    ]
 
 
 def _all_passed(trials: Sequence[Trial]) -> bool:

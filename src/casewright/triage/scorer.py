@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import islice
 
-from casewright.core import CheckResult, Suite, digest
+from casewright.core import CheckResult, digest
 from casewright.formats.traces.stored import StoredTrace, read_stored
 from casewright.ingest.open_ended import may_go_on
 from casewright.suites.masking_policy import policy_for
 from casewright.trace_store.store import TraceStore
-from casewright.triage.causes import Diagnosis, Symptom
+from casewright.triage.causes import Diagnosis
 from casewright.triage.conversations import (
     LiveConversation,
     conversation_id,
@@ -33,9 +33,11 @@ _LONGEST_TOPIC = 40
 class ConversationScorer:
     """Brings the state up to date with a store. Each batch is committed whole or not at all."""
 
-    def __init__(self, db: sqlite3.Connection, store: TraceStore, suite: Suite, now: float) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, store: TraceStore, checks: OnlineChecks, now: float
+    ) -> None:
         self._db, self._store, self._now = db, store, now
-        self.checks, self._policy = OnlineChecks(suite), policy_for(suite=suite)
+        self.checks, self._policy = checks, policy_for(suite=checks.suite)
         judged = [(bound.check.name, repr(bound.options)) for _, bound in self.checks.judged.checks]
         self._questions = digest(judged)
         self.scored: set[str] = set()
@@ -106,7 +108,7 @@ class ConversationScorer:
                 judged = ? WHERE id = ?""",
                 (at, user, self._marks(each, diagnosis, results), content, judged, each.id),
             )
-            self._put_members(each, user, diagnosis.symptoms(results))
+            self._put_members(each, user, diagnosis, results)
             if old_marks is None:
                 words.update(diagnosis.all_features)
                 new += 1
@@ -117,15 +119,17 @@ class ConversationScorer:
         )
         set_note(db, "counted", get_note(db, "counted", 0) + new)
 
-    def _put_members(self, each: LiveConversation, user: str, symptoms: list[Symptom]) -> None:
+    def _put_members(
+        self, each: LiveConversation, user: str, diagnosis: Diagnosis, results: list[CheckResult]
+    ) -> None:
         """Replace a conversation's members. One whose symptom is as it was stays in its group."""
         query = "DELETE FROM members WHERE conversation = ? RETURNING print, grp, fit"
         before = {row[0]: row[1:] for row in self._db.execute(query, (each.id,)) if row[1]}
-        for symptom in symptoms:
+        for symptom in diagnosis.symptoms(results):
             features, cause = " ".join(sorted(symptom.features)), symptom.cause
             print = digest([cause, features])[:12]
             place = (None, *before[print]) if print in before else (features, None, None)
-            facts = user, each.time_at(symptom.turn), each.disliked_run is not None
+            facts = user, diagnosis.last_time_of(symptom), each.disliked_run is not None
             self._db.execute(
                 "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (each.id, cause, symptom.kind, print, *place, *facts),

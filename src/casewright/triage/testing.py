@@ -14,7 +14,7 @@ from casewright.runs.run_log import Progress
 from casewright.suites.load import load_suite
 from casewright.suites.masking_policy import policy_for
 from casewright.triage.decisions import GroupRecord
-from casewright.triage.group_case import INBOX_TAG, CaseMaker, OutcomeUnknown
+from casewright.triage.group_case import INBOX_TAG, PLACEHOLDER_NOTE, CaseMaker, OutcomeUnknown
 from casewright.triage.groups import InboxGroup, flaw_in, read_groups
 from casewright.triage.proof import GroupTest, prove
 from casewright.triage.updating import find_covered
@@ -57,6 +57,8 @@ def test_group(
     flaw = flaw_in(view.suite, case, None)
     if flaw or view.suite.agent is None:
         why = f"it {flaw}" if flaw else "the suite names no agent"
+        if case.disabled and case.review and case.review.notes == PLACEHOLDER_NOTE:
+            why += " until `casewright inbox test` is told what was right"
         return replace(made, summary=f"was not run, as {why}")
     try:
         record, result = prove(view.suite, case, record, repetitions, progress)
@@ -64,7 +66,7 @@ def test_group(
         reason = policy_for(suite=view.suite).mask_text(str(error.problems[0]))
         return replace(made, reasons=[reason])
     _keep(view, record)
-    return replace(result, notices=made.notices, is_new=made.is_new)
+    return replace(result, notices=[*made.notices, *result.notices], is_new=made.is_new)
 
 
 def _require_repetitions(repetitions: int) -> None:

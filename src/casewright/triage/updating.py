@@ -8,6 +8,7 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from casewright.triage.rates import count_stale_days, online_expectations
 from casewright.triage.state import DAY, get_note, outdate_groups_of, set_note
 
 #: Add one when conversations would be scored or grouped otherwise, and all are scored again.
-_RULES = 1
+_RULES = 2
 #: The cosine from which a case covers a kind of request.
 _COVERS = 0.35
 _NO_STATE_KEPT = (
@@ -34,17 +35,19 @@ _NO_STATE_KEPT = (
 
 @dataclass(frozen=True)
 class ScoringOptions:
-    """When a conversation counts as finished, and how much of the traffic is judged."""
+    """When a conversation counts as finished, how many are judged, and where they are scored."""
 
     quiet_minutes: float = 10
     #: For each day in UTC, over all runs. Without it, no judge is asked.
     max_spend_usd: float | None = None
     judge_sample: float = 0.1
+    #: A Dask scheduler, or `local`, to apply the checks that need no judge.
+    cluster: str | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             most = 1 if name == "judge_sample" else 1_000_000
-            if value is not None and not 0 <= value <= most:
+            if name != "cluster" and value is not None and not 0 <= value <= most:
                 raise CasewrightError(Advice(f"{{}} must be from 0 to {most:,}", **{name: ...}))
 
 
@@ -71,6 +74,7 @@ def update_state(
     records: dict[str, GroupRecord],
     options: ScoringOptions,
     progress: Callable[[int], object],
+    stack: ExitStack,
 ) -> InboxUpdate:
     now, done, cursor = time.time(), InboxUpdate(), store.cursor
     if options.max_spend_usd and os.environ.get("CI") and not get_note(db, "settings"):
@@ -89,9 +93,12 @@ def update_state(
     is_due = db.execute("SELECT 1 FROM conversations WHERE due <= ?", (now,)).fetchone()
     scorer = None
     if is_due or options.max_spend_usd is not None or cursor > get_note(db, "followed", 0):
+        from casewright.triage.online_checks import ClusterChecks, OnlineChecks
         from casewright.triage.scorer import ConversationScorer
 
-        scorer = ConversationScorer(db, store, suite, now)
+        cluster = options.cluster
+        checks = OnlineChecks(suite) if cluster is None else ClusterChecks(suite, cluster, stack)
+        scorer = ConversationScorer(db, store, checks, now)
         scorer.follow(options.quiet_minutes * 60, progress)
         set_note(db, "followed", cursor)
     _forget_pruned(db, store)

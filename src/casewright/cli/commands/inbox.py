@@ -61,6 +61,7 @@ _scoring = options.gathered(
         metavar="SHARE",
         help="The share of conversations to judge. By default 0.1.",
     ),
+    click.option("--cluster", metavar="ADDRESS", help="Score on a Dask scheduler, or `local`."),
 )
 _repetitions = click.option(
     "--repetitions", default=5, metavar="N", help="Trials of a case; 5, or 0 for none."
