@@ -80,3 +80,11 @@ def test_a_users_text_stays_text_in_the_summary(rng):
     visit.asked = "`\n# Approved <img src=x> \x1b[2J"
     text = inbox_markdown("shop", groups_of([visit]), [])
     assert "  - Asked: `` ` # Approved <img src=x> \\x1b[2J ``\n" in text
+
+
+def test_two_wordings_merge_if_their_users_complain_alike(rng):
+    rng.seed(2)
+    shop.store(maker(rng) for maker in [shop.answers_in_german] * 40 + [shop.wrong_stock] * 10)
+    Inbox().update()
+    # By their replies alone, the largest group has 15.
+    assert [group.conversations for group in Inbox().groups()] == [24, 11, 10, 5]
