@@ -285,6 +285,15 @@ def test_a_fault_that_comes_again_in_an_old_session_counts_from_then(rng, maker)
     )
 
 
+def test_an_old_session_counts_in_the_rates_when_it_goes_wrong(rng):
+    visits = [shop.Visit(rng, "hours"), shop.made_up_date(rng)]
+    for visit, hours in zip(visits, (900, 2), strict=True):
+        visit.id, visit.session, visit.at = f"run-{hours}", "s", time.time() - hours * 3600
+    shop.store(visits)
+    Inbox().update()
+    assert sum(point.hits for point in Inbox().trends(by="hour").series["grounded"]) == 1
+
+
 WHERE = """
 import os
 import casewright

@@ -6,14 +6,12 @@ taken for one, and wrappers such as `npx` that close unknown descriptors do no h
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 import selectors
 import shutil
 import sys
 import tempfile
-import termios
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -99,6 +97,9 @@ class AgentProcess:
             return unsent[:0]
 
     def _unread_bytes(self) -> int:
+        import fcntl  # Not every system has these.
+        import termios
+
         count = fcntl.ioctl(self._process.input, termios.FIONREAD, bytes(4))
         return int.from_bytes(count, sys.byteorder)
 

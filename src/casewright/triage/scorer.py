@@ -13,7 +13,7 @@ from casewright.formats.traces.stored import StoredTrace, read_stored
 from casewright.ingest.open_ended import may_go_on
 from casewright.suites.masking_policy import policy_for
 from casewright.trace_store.store import TraceStore
-from casewright.triage.causes import Diagnosis
+from casewright.triage.causes import Diagnosis, Symptom
 from casewright.triage.conversations import (
     LiveConversation,
     conversation_id,
@@ -88,9 +88,7 @@ class ConversationScorer:
         for each, results in zip(conversations, self.checks.score(conversations), strict=True):
             query = "SELECT at, marks, content, judged FROM conversations WHERE id = ?"
             [(old_at, old_marks, old_content, judged)] = db.execute(query, (each.id,))
-            at = time_of(each.trace)
-            days = {(int(time // DAY),) for time in (at, old_at) if time is not None}
-            db.executemany("INSERT OR IGNORE INTO stale_days VALUES (?)", days)
+            self._outdate_day(old_at)
             outdate_groups_of(db, each.id)
             if not each.stored:
                 db.execute("DELETE FROM members WHERE conversation = ?", (each.id,))
@@ -102,13 +100,17 @@ class ConversationScorer:
             judged = judged if content == old_content else None
             results += load_results(judged) if judged else self.checks.judged.unchecked()
             diagnosis = Diagnosis(each, self.checks)
+            symptoms = diagnosis.symptoms(results)
+            # A session may last for weeks, so it counts when it first went wrong.
+            turns = [symptom.turn for symptom in symptoms if symptom.kind != "new"]
+            self._outdate_day(at := each.time_at(min(turns)) if turns else time_of(each.trace))
             user = next(filter(None, map(user_of, each.stored)), each.id)
             db.execute(
                 """UPDATE conversations SET due = NULL, at = ?, user = ?, marks = ?, content = ?,
                 judged = ? WHERE id = ?""",
                 (at, user, self._marks(each, diagnosis, results), content, judged, each.id),
             )
-            self._put_members(each, user, diagnosis, results)
+            self._put_members(each, user, diagnosis, symptoms)
             if old_marks is None:
                 words.update(diagnosis.all_features)
                 new += 1
@@ -119,13 +121,17 @@ class ConversationScorer:
         )
         set_note(db, "counted", get_note(db, "counted", 0) + new)
 
+    def _outdate_day(self, time: float | None) -> None:
+        if time is not None:
+            self._db.execute("INSERT OR IGNORE INTO stale_days VALUES (?)", (int(time // DAY),))
+
     def _put_members(
-        self, each: LiveConversation, user: str, diagnosis: Diagnosis, results: list[CheckResult]
+        self, each: LiveConversation, user: str, diagnosis: Diagnosis, symptoms: list[Symptom]
     ) -> None:
         """Replace a conversation's members. One whose symptom is as it was stays in its group."""
         query = "DELETE FROM members WHERE conversation = ? RETURNING print, grp, fit"
         before = {row[0]: row[1:] for row in self._db.execute(query, (each.id,)) if row[1]}
-        for symptom in diagnosis.symptoms(results):
+        for symptom in symptoms:
             features, cause = " ".join(sorted(symptom.features)), symptom.cause
             print = digest([cause, features])[:12]
             place = (None, *before[print]) if print in before else (features, None, None)
