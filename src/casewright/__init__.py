@@ -62,6 +62,7 @@ if TYPE_CHECKING:
     from casewright.scaffold.create import create_starter as create_starter
     from casewright.storage.find_report import load_report as load_report
     from casewright.storage.history import RunStore as RunStore
+    from casewright.storage.prune import prune_runs as prune_runs
     from casewright.suites.load import check_suite as check_suite
     from casewright.suites.load import load_suite as load_suite
     from casewright.suites.load import save_suite as save_suite
@@ -112,6 +113,7 @@ _HOMES = {
     "middleware": "middleware",
     "now": "runtime.clock",
     "privacy": "privacy",
+    "prune_runs": "storage.prune",
     "pull": "pulling.pull",
     "record_call": "runtime.intercept.capture",
     "record_usage": "runtime.model_calls.record_usage",

@@ -1,6 +1,6 @@
 """The `casewright` command.
 
-Help must be quick, so this table holds each command's summary, and a command's module is
+Help must be quick, so these tables hold each command's summary, and a command's module is
 imported only when it is called. Those modules import the library inside their functions.
 """
 
@@ -22,80 +22,120 @@ from casewright.errors import CasewrightError, suggest_or_list
 #: Each command's name and summary. `suite from-run` is `from_run` in `commands/suite/from_run.py`.
 Table = dict[str, str]
 
-COMMANDS: Table = {
-    "demo": "Take a small agent through the whole loop, offline.",
-    "init": "Write a starter suite and agent.",
-    "check": "Find every problem in a suite, without running it.",
-    "layout": "Give each case its own file, so that branches merge.",
-    "schema": "Print the JSON Schema of suite files, for editors.",
-    "run": "Run a suite against its agent.",
-    "evaluate": "Score recorded answers, without calling the agent.",
-    "wait": "Pick up a run that was left in the background.",
-    "merge": "Join the shards of a run into one report.",
-    "gate": "Hold a report to limits, for CI.",
-    "compare": "Tell a regression from noise, in two runs or A/B arms.",
-    "report": "Write a run as JUnit XML, Markdown, HTML or JSON.",
-    "flaky": "Show each case's pass rate over the history.",
-    "audit": "Measure what a suite would catch, and what it lacks.",
-    "improve": "Search for a better prompt, and test it.",
-    "runs": "List past runs, or show one down to a trace.",
-    "baseline": "Make or refresh a baseline file, or set a baseline run.",
-    "collect": "Receive OpenTelemetry traces and users' feedback.",
-    "pull": "Fetch new traces and feedback from a tracing service.",
-    "traces": "List what trace files and the trace store hold.",
-    "inbox": "Group what goes wrong in production, and prove it fixed.",
-    "record": "Chat with the agent, and save the chat as a case.",
-    "generate": "Make cases from questions, with the agent's answers.",
-    "calibrate": "Measure a judge against people's labels.",
-    "labels": "Summarise, split and export labelled sets.",
-    "studio": "Write, review and run suites in a browser.",
-    "js-client": "Write the JavaScript file that a Node agent imports.",
-    "mcp": "Stand in for an MCP server over stdio, in a trial.",
-    "suite": "Build, curate and approve suites.",
+JOBS: dict[str, Table] = {
+    "Start": {
+        "demo": "Take a small agent through the whole loop, offline.",
+        "init": "Find your agent and traces, and write a starter suite.",
+        "studio": "Write, review and run suites in a browser.",
+    },
+    "Watch production": {
+        "collect": "Receive OpenTelemetry traces and users' feedback.",
+        "pull": "Fetch new traces and feedback from a tracing service.",
+        "traces": "List what trace files and the trace store hold.",
+        "inbox": "Group what goes wrong in production, and prove it fixed.",
+    },
+    "Make and keep cases": {
+        "suite": "Build, curate and approve suites.",
+        "record": "Chat with the agent, and save the chat as a case.",
+        "generate": "Make cases from questions, with the agent's answers.",
+        "check": "Find every problem in a suite, without running it.",
+        "layout": "Give each case its own file, so that branches merge.",
+        "schema": "Print the JSON Schema of suite files, for editors.",
+    },
+    "Run": {
+        "run": "Run a suite against its agent.",
+        "evaluate": "Score recorded answers, without calling the agent.",
+        "wait": "Pick up a run that was left in the background.",
+        "merge": "Join the shards of a run into one report.",
+    },
+    "Gate a build": {
+        "baseline": "Make or refresh a baseline file, or set a baseline run.",
+        "compare": "Tell a regression from noise, in two runs or A/B arms.",
+        "gate": "Hold a report to limits, for CI.",
+        "report": "Write a run as JUnit XML, Markdown, HTML or JSON.",
+    },
+    "Look at past runs": {
+        "runs": "List past runs, or show one down to a trace.",
+        "flaky": "Show each case's pass rate over the history.",
+        "prune": "Remove old runs from the history, keeping baselines.",
+    },
+    "Get better": {
+        "audit": "Measure what a suite would catch, and what it lacks.",
+        "improve": "Search for a better prompt, and test it.",
+        "calibrate": "Measure a judge against people's labels.",
+        "labels": "Summarise, split and export labelled sets.",
+    },
+    "Test an agent in another language": {
+        "js-client": "Write the JavaScript file that a Node agent imports.",
+        "mcp": "Stand in for an MCP server over stdio, in a trial.",
+    },
 }
 
-SUITE_COMMANDS: Table = {
-    "import": "Make cases from a spreadsheet, JSON or YAML.",
-    "from-traces": "Make cases from traces and chat logs.",
-    "from-feedback": "Make cases from users' feedback.",
-    "from-run": "Freeze a stored trial as a scripted case.",
-    "stabilize": "Fit new cases to what right runs have in common.",
-    "accept": "Expect what the agent did in a run, after an intended change.",
-    "rename-tool": "Rename a tool or an argument throughout a suite.",
-    "add-case": "Add a case.",
-    "update-case": "Change a case.",
-    "remove-case": "Remove cases.",
-    "rename-case": "Give a case another title.",
-    "duplicate-case": "Copy a case.",
-    "move-case": "Move cases to another suite.",
-    "enable": "Let cases run again.",
-    "disable": "Keep cases, but do not run them.",
-    "quarantine": "Let cases run without blocking, until a date.",
-    "tag": "Add or remove tags, or set the domain.",
-    "stub": "Add, replace or remove a stub: a tool's answer that you write.",
-    "snapshot": "Show or change a case's recorded tool calls.",
-    "extract": "Give a case one customer's rows from a live database.",
-    "review": "Accept or reject cases.",
-    "mask": "Mask personal data, or only look for it.",
-    "dedupe": "Find duplicates, and conflicts among them.",
-    "vary": "Add variants that are typed differently, or in which a tool fails.",
-    "shrink": "Add a shorter copy of a failing case, which fails the same way.",
-    "split": "Assign cases to train, validation and test.",
-    "filter": "Save some of the cases as a new suite.",
-    "summary": "Count cases by split, domain, tag, source and review.",
-    "diff": "Compare two suites or versions, field by field.",
-    "approve": "Publish a draft as a version that cannot change.",
-    "verify": "Check that stored versions are intact.",
-    "export": "Write a version or a draft as a file or a table.",
-    "versions": "List the versions in a store.",
+SUITE_JOBS: dict[str, Table] = {
+    "Make cases": {
+        "from-traces": "Make cases from traces and chat logs.",
+        "from-feedback": "Make cases from users' feedback.",
+        "from-run": "Freeze a stored trial as a scripted case.",
+        "import": "Make cases from a spreadsheet, JSON or YAML.",
+        "vary": "Add variants that are typed differently, or in which a tool fails.",
+        "shrink": "Add a shorter copy of a failing case, which fails the same way.",
+    },
+    "Edit cases": {
+        "add-case": "Add a case.",
+        "update-case": "Change a case.",
+        "remove-case": "Remove cases.",
+        "rename-case": "Give a case another title.",
+        "duplicate-case": "Copy a case.",
+        "move-case": "Move cases to another suite.",
+        "tag": "Add or remove tags, or set the domain.",
+    },
+    "Set what tools answer": {
+        "snapshot": "Show or change a case's recorded tool calls.",
+        "stub": "Add, replace or remove a stub: a tool's answer that you write.",
+        "extract": "Give a case one customer's rows from a live database.",
+    },
+    "Follow a changing agent": {
+        "stabilize": "Fit new cases to what right runs have in common.",
+        "accept": "Expect what the agent did in a run, after an intended change.",
+        "rename-tool": "Rename a tool or an argument throughout a suite.",
+    },
+    "Choose what runs": {
+        "enable": "Let cases run again.",
+        "disable": "Keep cases, but do not run them.",
+        "quarantine": "Let cases run without blocking, until a date.",
+        "split": "Assign cases to train, validation and test.",
+        "filter": "Save some of the cases as a new suite.",
+    },
+    "Review": {
+        "summary": "Count cases by split, domain, tag, source and review.",
+        "review": "Accept or reject cases.",
+        "mask": "Mask personal data, or only look for it.",
+        "dedupe": "Find duplicates, and conflicts among them.",
+        "diff": "Compare two suites or versions, field by field.",
+    },
+    "Publish": {
+        "approve": "Publish a draft as a version that cannot change.",
+        "versions": "List the versions in a store.",
+        "verify": "Check that stored versions are intact.",
+        "export": "Write a version or a draft as a file or a table.",
+    },
 }
+
+
+def _flatten(jobs: dict[str, Table]) -> Table:
+    return {name: summary for table in jobs.values() for name, summary in table.items()}
+
+
+COMMANDS = _flatten(JOBS)
+SUITE_COMMANDS = _flatten(SUITE_JOBS)
 
 
 class LazyGroup(click.Group):
-    def __init__(self, *args: Any, table: Table, package: str, **options: Any) -> None:
+    def __init__(self, *args: Any, jobs: dict[str, Table], package: str, **options: Any) -> None:
         super().__init__(*args, **options)
         self.package = package
-        self.table = table
+        self.jobs = jobs
+        self.table = _flatten(jobs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.table)
@@ -116,13 +156,15 @@ class LazyGroup(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(self.table.items()))
+        width = max(map(len, self.table))
+        for job, table in self.jobs.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), text) for name, text in table.items()])
 
 
 @click.group(
     cls=LazyGroup,
-    table=COMMANDS,
+    jobs=JOBS,
     package="casewright.cli.commands",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -134,7 +176,7 @@ def cli() -> None:
     """
 
 
-@click.group(cls=LazyGroup, table=SUITE_COMMANDS, package="casewright.cli.commands.suite")
+@click.group(cls=LazyGroup, jobs=SUITE_JOBS, package="casewright.cli.commands.suite")
 def suite() -> None:
     """Build, curate and approve suites."""
 

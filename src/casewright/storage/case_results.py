@@ -119,7 +119,9 @@ class LastResults:
         with self._lock, connect(self._history.path) as database:
             newest = database.execute("SELECT max(rowid) FROM trials").fetchone()[0] or 0
             first = database.execute("SELECT run_info FROM runs ORDER BY id LIMIT 1")
-            if (epoch := (renames, first.fetchone())) != self._epoch:
+            # Pruning takes results away, and may renumber the trials' rows.
+            pruned = database.execute("SELECT max(id) - count(*) FROM runs").fetchone()
+            if (epoch := (renames, first.fetchone(), pruned)) != self._epoch:
                 self._epoch, self._known = epoch, {}
             read, results = self._known.get(suite, (0, {}))
             if newest != read:

@@ -71,9 +71,10 @@ class RunStore:
         found = self.find(run, suite)
         trials = self.trials(found.run.id).in_order()
         with connect(self.path) as database:
-            query = "SELECT comparison FROM comparisons WHERE run = ?"
-            row = database.execute(query, (found.run.id,)).fetchone()
-            comparison = Comparison.model_validate_json(row[0]) if row else None
+            query = "SELECT comparison FROM runs LEFT JOIN comparisons ON run = id WHERE id = ?"
+            if (row := database.execute(query, (found.run.id,)).fetchone()) is None:
+                raise CasewrightError(f"run {found.run.name!r} has just been pruned")
+            comparison = Comparison.model_validate_json(row[0]) if row[0] else None
         return Report(suite=found.suite, run=found.run, trials=trials, comparison=comparison)
 
     def find(self, run: str | int, suite: str | None = None) -> StoredRun:
@@ -103,7 +104,7 @@ class RunStore:
         from filelock import FileLock, Timeout
 
         try:
-            if (path := _lock_path(self, run_id)).exists():
+            if (path := run_lock_path(self, run_id)).exists():
                 FileLock(path).acquire(timeout=0).lock.release()
         except Timeout:
             return True
@@ -131,8 +132,9 @@ class RunStore:
             raise CasewrightError(message, "a baseline must be a whole run")
         found.run.require_live_model()
         with connect(self.path) as database:
-            row = found.suite.name, found.run.id
-            database.execute("INSERT OR REPLACE INTO baselines VALUES (?, ?)", row)
+            # If the run has just been pruned, the present baseline stays.
+            statement = "INSERT OR REPLACE INTO baselines SELECT ?, id FROM runs WHERE id = ?"
+            database.execute(statement, (found.suite.name, found.run.id))
         return self.find(str(found.run.id))
 
     def clear_baseline(self, suite: str) -> None:
@@ -201,7 +203,7 @@ class RunWriter:
         self.run = run
 
 
-def _lock_path(history: RunStore, run_id: int | None) -> Path:
+def run_lock_path(history: RunStore, run_id: int | None) -> Path:
     return history.path.with_name(f"{history.path.name}.run-{run_id}.lock")
 
 
@@ -214,7 +216,7 @@ def writing(history: RunStore, suite: SuiteInfo, run: RunInfo) -> Iterator[RunWr
         local_folder()
     with connect(history.path) as database:
         writer = RunWriter(database, suite, run)
-        lock_path = _lock_path(history, writer.run.id)
+        lock_path = run_lock_path(history, writer.run.id)
         try:
             # Not at once, as `is_being_written` may hold it for a moment.
             held = FileLock(lock_path).acquire(timeout=0.2)
