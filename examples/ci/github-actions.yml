@@ -33,6 +33,7 @@ jobs:
           python-version: "3.11"
           cache: pip
 
+      # requirements.txt names casewright by path or git URL, since it is not on PyPI.
       - name: Install the agent and casewright
         run: pip install -r requirements.txt
 

@@ -15,6 +15,7 @@ agent-tests:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   before_script:
+    # requirements.txt names casewright by path or git URL, since it is not on PyPI.
     - pip install -r requirements.txt
   script:
     - >-

@@ -178,7 +178,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 def missing_extra(what: str, extra: str) -> CasewrightError:
-    hint = f"install it with: pip install 'casewright[{extra}]'"
+    hint = f"in your clone of casewright, run: pip install '.[{extra}]'"
     return CasewrightError(f"{what} needs the `{extra}` extra", hint)
 
 

@@ -31,7 +31,7 @@ def test_paraphrases_are_suggested_and_never_dropped(monkeypatch):
 
 def test_a_missing_extra_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(CasewrightError, match=r"pip install 'casewright\[local\]'"):
+    with pytest.raises(CasewrightError, match=r"pip install '\.\[local\]'"):
         find_paraphrases(SUITE, model="not-loaded-yet")
 
 

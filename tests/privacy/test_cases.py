@@ -209,7 +209,7 @@ def test_the_key_is_made_once_and_only_when_needed(project, monkeypatch):
 def test_names_without_the_extra(monkeypatch):
     name_model.recogniser.cache_clear()
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(CasewrightError, match=r"pip install 'casewright\[local\]'"):
+    with pytest.raises(CasewrightError, match=r"pip install '\.\[local\]'"):
         PIIMasker(names=True)
 
 

@@ -146,4 +146,4 @@ def test_a_bad_command_line_is_explained(cli, arguments):
 def test_a_missing_extra_is_named(cli, write):
     write("shadow/uvicorn.py", "raise ModuleNotFoundError(name='uvicorn')")
     said = cli("studio", code=2, env={"PYTHONPATH": "shadow"}).stderr
-    assert "pip install 'casewright[studio]'" in said
+    assert "pip install '.[studio]'" in said

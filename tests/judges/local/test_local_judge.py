@@ -93,7 +93,7 @@ def test_a_model_that_cannot_be_loaded_is_an_error_and_not_a_verdict(monkeypatch
 
 def test_a_missing_extra_names_its_command(monkeypatch):
     monkeypatch.setattr(entailment, "find_spec", lambda name: None)
-    with pytest.raises(CasewrightError, match=r"pip install 'casewright\[local\]'"):
+    with pytest.raises(CasewrightError, match=r"pip install '\.\[local\]'"):
         trial_of({"answer": "Yes"}, "Yes")
 
 

@@ -231,7 +231,7 @@ def test_what_cannot_run_on_a_cluster_is_refused(suite, monkeypatch):
                 run_suite(path, **options)
     monkeypatch.delitem(sys.modules, "casewright.runner.pools.cluster.connection")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(CasewrightError, match=r"pip install 'casewright\[cluster\]'"):
+    with pytest.raises(CasewrightError, match=r"pip install '\.\[cluster\]'"):
         run_suite(path, cluster="local")
 
 

@@ -148,7 +148,7 @@ class Connection:
             finally:
                 placeholder.release()
         except ImportError as error:
-            hint = "install the client's release of 'casewright[cluster]' there"
+            hint = "there, in a clone of the client's release, run: pip install '.[cluster]'"
             self.news.put([link, "refused", [Problem(describe_error(error), hint)]])
         except Exception:
             # If it is alive after all, its trials must not go on beside their repeats.
