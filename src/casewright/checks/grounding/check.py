@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from casewright.checks.context import NO_CONTEXT, Context
+from casewright.checks.grounding.caching import cached_by_text
 from casewright.checks.grounding.dates import Day, periods_in
 from casewright.checks.grounding.sources import Sources, runs_of
 from casewright.checks.grounding.sums import Arithmetic
@@ -113,7 +114,10 @@ class _Conversation:
         reply = _text_of(turn.output)
         if not (values := find_values(reply)):
             return []
-        counts = _counts_in(f"{self._prose}\n{in_figures(reply[:_LONGEST_PROSE])}")
+
+        def counts() -> Sequence[int]:
+            return _counts_in(f"{self._prose}\n{in_figures(reply[:_LONGEST_PROSE])}")
+
         rates = [v.numbers[0] / 100 for v in values if v.kind == "percent"]
         self._sources.look_for(values)
         sums = Arithmetic(self._sources, counts, rates)
@@ -172,7 +176,8 @@ class _Conversation:
         return False
 
 
-def _counts_in(text: str) -> list[int]:
+@cached_by_text
+def _counts_in(text: str) -> Sequence[int]:
     """Return the numbers of things that a text speaks of, as in "7 nights"."""
     values = (range(v.start, v.start + len(v.text)) for v in find_values(text))
     taken = {place for value in values for place in value}

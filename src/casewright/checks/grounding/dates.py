@@ -27,23 +27,31 @@ _MONTH = rf"(?P<month>{'|'.join(sorted(_NUMBER_OF, key=len, reverse=True))})(?![
 _DAY = r"\d\d?(?:st|nd|rd|th|er|\.?[º°]|\.(?=\s))?"
 _TO = r"(?: ?[-–—&] ?| (?:to|and|or|through|au|et|bis|und|al|y|a|e|tot) )"
 _YEAR = r"(?:\.?(?:,? |[-/]| del? )(?P<year>(?:19|20)\d\d)(?!\d))?"
-_START = r"(?<![\dA-Za-z_$€£#])(?<!\d[.,:/-])"
+_START = r"(?=\d)(?<![\dA-Za-z_$€£#])(?<!\d[.,:/-])"
 _END = r"(?![\d%x]|[.,:/]\d| ?[ap]\.?m\b)"
+#: Trying every month's name is slow, so it is done only on a word that a figure follows.
+_BEFORE_A_FIGURE = r"\b(?=[^\W\d]{3,}+[.,]?\s(?:the |de |of )?\d)"
 _PATTERNS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        r"(?<![\dA-Za-z_])(?<![A-Za-z]-)(?P<year>(?:19|20)\d\d)(?P<mark>[-/.‑])(?P<month>\d\d?)"
-        r"(?P=mark)(?P<day>\d\d?)(?:T[\d:.]+(?:Z|[+-]\d\d:?\d\d)?)?(?!\d|-\d)",
+        r"(?=\d)(?<![\dA-Za-z_])(?<![A-Za-z]-)(?P<year>(?:19|20)\d\d)(?P<mark>[-/.‑])"
+        r"(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)"
+        r"(?:T[\d:.]+(?:Z|[+-]\d\d:?\d\d)?)?(?!\d|-\d)",
         r"(?:(?P<year>\d{4}) ?[年년] ?)?(?<!\d)(?P<month>\d\d?) ?[月월] ?(?P<day>\d\d?) ?[日号일]",
         rf"{_START}(?P<day>\d\d?)(?P<mark>[-/.])(?P<either>\d\d?)(?P=mark)"
         rf"(?P<year>(?:19|20)\d\d|(?<=/)\d\d|(?<=\d\d\.\d\d\.)\d\d){_END}",
         rf"{_START}(?P<day>{_DAY})(?:{_TO}(?P<last>{_DAY}))?(?: of | de |[ \xa0-])?{_MONTH}"
         rf"(?! {_DAY}(?:,|\b(?<=[a-z]))){_YEAR}",
-        rf"\b{_MONTH}\.?[ \xa0](?:the )?(?P<day>{_DAY}){_END}"
+        rf"{_BEFORE_A_FIGURE}{_MONTH}\.?[ \xa0](?:the )?(?P<day>{_DAY}){_END}"
         rf"(?:{_TO}(?P<last>{_DAY}){_END}(?! (?!at|in|for|on|is|are|and)[a-z]))?{_YEAR}",
         rf"(?<=\b(?:on|by|le) )(?P<day>\d\d?)/(?P<either>\d\d?){_END}(?! of\b)",
-        rf"\b{_MONTH},? (?:de |of )?(?P<year>(?:19|20)\d\d)(?!\d)",
+        rf"{_BEFORE_A_FIGURE}{_MONTH},? (?:de |of )?(?P<year>(?:19|20)\d\d)(?!\d)",
     )
+]
+#: For each pattern, something that its matches hold and that is quick to search for.
+_HINTS = [
+    re.compile(hint)
+    for hint in (r"[-/.‑]\d", "[月월]", r"[-/.]\d", r"\d", r"\s\d", r"/\d", r" (?:19|20)\d\d")
 ]
 #: A fraction or a score looks the same, so this is read only in what a reply may rest on.
 _SHORT = re.compile(rf"{_START}(?P<day>\d\d?)(?:/|\.(?=\d\d?\.))(?P<either>\d\d?){_END}")
@@ -84,8 +92,9 @@ def find_dates(text: str) -> tuple[list[WrittenDate], str]:
         found.extend(dates)
         return "\0" * len(match[0]) if dates else match[0]
 
-    for pattern in _PATTERNS:
-        text = pattern.sub(take, text)
+    for hint, pattern in zip(_HINTS, _PATTERNS, strict=True):
+        if hint.search(text):
+            text = pattern.sub(take, text)
     return found, text
 
 

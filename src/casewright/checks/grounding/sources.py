@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from casewright.checks.grounding.caching import LONGEST_CACHED, MOST_CACHED, cached_by_text
 from casewright.checks.grounding.dates import (
     Day,
     find_dates,
@@ -25,9 +28,12 @@ _RUN = re.compile(r"[a-z]+|\d+")
 #: Full-width letters and digits, as plain ones.
 _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _DIGIT = re.compile(r"\d")
+#: A line that is a bare figure, a time, a date that was blanked, or an id such as `B2077`.
+_NO_AMOUNT = re.compile(r"\d+|\d\d:\d\d:\d\d|\0*|[A-Z]{1,2}\d{3,}")
 _NOT_AN_AMOUNT = re.compile(
     r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:id|zip|code|phone|number|year|four|last4)s?$"
 )
+_FIGURE = re.compile(r"-?\d{1,15}(?:\.\d{1,15})?")
 _RATE = re.compile(r"(?i)percent|pct|rate|discount|tax|vat")
 _COUNT = re.compile(r"(?i:quantity|qty|nights|days|units)$|(?:^|_)count$|Count$")
 _IN_CENTS = re.compile(r"(?i)(?<!per)cents?$|pence|minor")
@@ -37,6 +43,8 @@ _TIMESTAMPS = (9e8, 4e9)
 #: A time in UTC may be told in the user's zone, which is taken to lie between these.
 _ZONES = (timedelta(hours=-8), timedelta(0), timedelta(hours=9))
 _LARGEST_COUNT = 1000
+#: Once there are this many amounts, no more are taken from prose.
+_MOST_AMOUNTS = 5000
 #: How many characters are indexed. What comes after them is only searched for a reply's values.
 _MOST_INDEXED = 300_000
 _ALWAYS_INDEXED = 5000
@@ -46,9 +54,9 @@ _AROUND_A_HIT = 50
 
 def runs_of(text: str) -> list[str]:
     """Split a text into runs of letters and of digits, so an id's punctuation does not count."""
-    runs = _RUN.findall(text.translate(_NARROW).lower())
     if text.isascii():
-        return runs
+        return _RUN.findall(text.lower())
+    runs = _RUN.findall(text.translate(_NARROW).lower())
     return ["".join(str(int(c)) for c in run) if run.isdecimal() else run for run in runs]
 
 
@@ -97,6 +105,30 @@ class Sources:
             self._index([f" {_whole_words(text, *span)}" for span in spans])
 
     def _index(self, given: Any, tool: str = "") -> None:
+        spelt = repr(given)
+        is_short = len(spelt) <= LONGEST_CACHED
+        part, words = _read_once(_Given(spelt, given), tool) if is_short else _read(given, tool)
+        self._merge(part)
+        if fresh := [text for text in words if text not in self._texts]:
+            self._texts.update(fresh)
+            self._add_text("\n".join(text for text in fresh if _DIGIT.search(text)))
+        self.spellings.append(_spelling_of(" ".join(fresh)))
+
+    def _merge(self, part: Sources) -> None:
+        self.spellings += part.spellings
+        self.numbers |= part.numbers
+        self.amounts |= part.amounts
+        self.totals |= part.totals
+        self.counts |= part.counts
+        self.rates |= part.rates
+        self.periods |= part.periods
+        for day, years in part.years.items():
+            self.years[day] |= years
+        for key, amounts in part.series.items():
+            self.series[key] += amounts
+
+    def _add_structure(self, given: Any, tool: str) -> list[str]:
+        """Take in the numbers, lists and records of a JSON value, and return its distinct texts."""
         words: list[str] = []
         pending = [("", given)]
         while pending:
@@ -120,10 +152,7 @@ class Sources:
                     words.append(str(value))
             elif isinstance(value, str):
                 words.append(value)
-        fresh = [text for text in dict.fromkeys(words) if text not in self._texts]
-        self._texts.update(fresh)
-        self.spellings.append(f" {' '.join(runs_of(' '.join(fresh)))} ")
-        self._add_text("\n".join(text for text in fresh if _DIGIT.search(text)))
+        return list(dict.fromkeys(words))
 
     def add_call(self, call: Call) -> None:
         """Index a call's result. A refusal counts without the arguments that it repeats."""
@@ -148,6 +177,17 @@ class Sources:
         self.years[day.month, None].add(day.year)
 
     def _add_text(self, text: str) -> None:
+        part, lines = _read_text(text)
+        self._merge(part)
+        for line in lines:
+            for value in find_values(line[:20_000]) if len(self.amounts) < _MOST_AMOUNTS else ():
+                if value.kind == "percent":
+                    self.rates.add(value.numbers[0] / 100)
+                elif value.kind in ("amount", "number"):
+                    self.amounts[value.numbers[0]] = None
+
+    def _add_figures(self, text: str) -> list[str]:
+        """Take in a text's dates and numbers, and return the lines that may state an amount."""
         dates, rest = find_dates(text)
         for day in (*(day for date in dates for day in date.readings), *possible_dates(rest)):
             self.add_day(day)
@@ -158,14 +198,7 @@ class Sources:
                 continue
         self.numbers.update(numbers_in(rest))
         self.periods.update(periods_in(rest))
-        for line in rest.splitlines():
-            if line.isdecimal():
-                continue
-            for value in find_values(line[:20_000]) if len(self.amounts) < 5000 else ():
-                if value.kind == "percent":
-                    self.rates.add(value.numbers[0] / 100)
-                elif value.kind in ("amount", "number"):
-                    self.amounts[value.numbers[0]] = None
+        return [line for line in rest.splitlines() if not _NO_AMOUNT.fullmatch(line)]
 
     def _add_number(self, tool: str, key: str, number: float) -> None:
         for seconds in (number, number / 1000):
@@ -203,6 +236,35 @@ class Sources:
                 self.totals[round(abs(sum(column)), 6)] = None
 
 
+@dataclass(frozen=True)
+class _Given:
+    """A JSON value as a cache's key. Its `repr` tells 1 from 1.0, and keeps the order of keys."""
+
+    spelt: str
+    value: Any = field(compare=False)
+
+
+@lru_cache(MOST_CACHED)
+def _read_once(given: _Given, tool: str) -> tuple[Sources, list[str]]:
+    return _read(given.value, tool)
+
+
+def _read(given: Any, tool: str) -> tuple[Sources, list[str]]:
+    part = Sources()
+    return part, part._add_structure(given, tool)
+
+
+@cached_by_text
+def _read_text(text: str) -> tuple[Sources, list[str]]:
+    part = Sources()
+    return part, part._add_figures(text)
+
+
+@cached_by_text
+def _spelling_of(text: str) -> str:
+    return f" {' '.join(runs_of(text))} "
+
+
 def _patterns_for(value: StatedValue) -> Iterator[str]:
     """Yield patterns for a value in lower case. Each starts with a literal, for speed."""
     yield from map(pattern_for, value.days)
@@ -238,7 +300,7 @@ def _figures_of(item: Any) -> Iterator[tuple[str, float]]:
 
 
 def _as_number(value: Any) -> float | None:
-    if isinstance(value, str) and re.fullmatch(r"-?\d{1,15}(?:\.\d{1,15})?", value):
+    if isinstance(value, str) and _FIGURE.fullmatch(value):
         return abs(float(value))
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
     return abs(float(value)) if is_number and abs(value) < 1e30 else None

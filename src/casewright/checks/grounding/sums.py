@@ -7,7 +7,8 @@ the conversation mentions may be combined freely, and those that only a tool gav
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import accumulate, combinations
 
 from casewright.checks.grounding.sources import Sources
@@ -40,17 +41,26 @@ class Numbers:
 
 
 class Arithmetic:
-    """The amounts that follow from one state of the sources."""
+    """The amounts that follow from one state of the sources.
 
-    def __init__(self, sources: Sources, counts: Iterable[int], rates: Iterable[float]) -> None:
+    `counts` gives the numbers of things that were spoken of. Few replies need them.
+    """
+
+    def __init__(
+        self, sources: Sources, counts: Callable[[], Iterable[int]], rates: Iterable[float]
+    ) -> None:
         self._stated = Numbers(sources.numbers)
         self._totals = Numbers(sources.totals)
         self._given = list(sources.amounts)[-_MOST_GIVEN:]
         self._pool = Numbers([*self._given, *list(sources.totals)[-_MOST_GIVEN:]])
         self._series = [row for row in sources.series.values() if 1 < len(row) <= _FEW]
-        self._counts = sorted({*counts, *sources.counts} - {0})[:_MOST_MENTIONED]
+        self._spoken_counts, self._given_counts = counts, sources.counts
         self._given_rates = sources.rates
         self._rates = sorted({*rates, *sources.rates})[:_MOST_MENTIONED]
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        return sorted({*self._spoken_counts(), *self._given_counts} - {0})[:_MOST_MENTIONED]
 
     def is_given(self, number: float, rounding: float) -> bool:
         """Whether a source has the number, in these units or in cents."""

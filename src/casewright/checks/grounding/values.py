@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from casewright.checks.grounding.caching import cached_by_text
 from casewright.checks.grounding.dates import Day, find_dates
 from casewright.judges.local.terms import terms_of
 
@@ -26,9 +27,10 @@ _NUMBER = re.compile(
     r"\d{1,3}(?:[ \xa0\u202f\u2009'’]\d{3}(?!\d)){1,5}(?:[.,]\d\d?(?!\d))?|\d+(?:[.,]\d+)*"
 )
 _TIME = re.compile(
-    r"(?<![\d:])\d\d?(?::\d\d){1,2}(?:\.\d+)?(?!\d)|(?<![\w.,])\d\d?(?:h\d\d\b|h ?\d\d?m(?:in)?\b"
+    r"(?=\d)(?:(?<![\d:])\d\d?(?::\d\d){1,2}(?:\.\d+)?(?!\d)"
+    r"|(?<![\w.,])\d\d?(?:h\d\d\b|h ?\d\d?m(?:in)?\b"
     r"|\.\d\d ?(?:[ap]\.?m|uhr|h)\b|\.[0-5][05](?= ?[-–] ?\d\d?\.[0-5][05]\b(?! ?[€$])))"
-    r"|(?<=\bat )[012]?\d\.(?:00|15|30|45)(?=[.,]?(?:\s+(?:on|today|tomorrow)|$))",
+    r"|(?<=\bat )[012]?\d\.(?:00|15|30|45)(?=[.,]?(?:\s+(?:on|today|tomorrow)|$)))",
     re.IGNORECASE,
 )
 _EMAIL = re.compile(r"(?<![\w.+-])[A-Za-z\d][A-Za-z\d_.+-]{0,63}@[A-Za-z\d-]+(?:\.[A-Za-z\d-]+)+")
@@ -43,10 +45,14 @@ _WORD = (
     "|(?:twen|thir|for|fif|six|seven|eigh|nine)t(?:y|ieth)"
 )
 _WORDS = re.compile(
-    rf"(?i)\b(?:{_WORD})(?:(?:[ -]|(?<=hundred) and )(?:{_WORD}|hundred|thousand|million)){{0,8}}\b"
+    rf"(?i)\b(?=[efnost][ehilnow])(?:{_WORD})"
+    rf"(?:(?:[ -]|(?<=hundred) and )(?:{_WORD}|hundred|thousand|million)){{0,8}}\b"
 )
 _NO_PRICE = re.compile(r"(?i)(?:\b(?:version|python|v|section|clause|um|until)|§|\d-) ?$")
-_TOKEN = re.compile(r"[A-Za-z\d]+(?:(?:[-‑_]|\\_)[A-Za-z\d]+)*")
+#: Letters and digits that may be an id, which a plain word is not.
+_TOKEN = re.compile(
+    r"(?<![A-Za-z\d])(?![A-Z]?[a-z]++(?![-‑_\\A-Z\d]))[A-Za-z\d]+(?:(?:[-‑_]|\\_)[A-Za-z\d]+)*"
+)
 #: A figure with its unit or ending, as in "24-hour", "5kg" and "2nd", or a range of two.
 _MEASURE = re.compile(
     r"\d{1,4}(?:[-‑x]\d{1,4})?(?:[-‑]?[a-z]{1,12}|[-‑][A-Z][a-z]+|AM|PM|[KMGT]B|[KMBWV]|[kM]?Wh?|mAh"
@@ -103,15 +109,16 @@ def values_in(text: str) -> list[str]:
     return list(dict.fromkeys(value.text for value in find_values(text) if value.kind != "code"))
 
 
-def find_values(text: str) -> list[StatedValue]:
+@cached_by_text
+def find_values(text: str) -> Sequence[StatedValue]:
     """Return the values that a text states, without counts, times and examples of a format."""
     dates, rest = find_dates(text)
     found = [StatedValue("date", text[d.start : d.end], d.start, days=d.readings) for d in dates]
     rest = _blank(_TIME, rest)
-    for pattern in (_EMAIL, _GROUPED, _PHONE):
-        matches = [match for match in pattern.finditer(rest) if len(match[0]) > 7]
-        found += [StatedValue("id", match[0], match.start()) for match in matches]
-        rest = pattern.sub(lambda m: "\0" * len(m[0]) if len(m[0]) > 7 else m[0], rest)
+    for pattern in (_EMAIL, _GROUPED, _PHONE) if "@" in rest else (_GROUPED, _PHONE):
+        if matches := [match for match in pattern.finditer(rest) if len(match[0]) > 7]:
+            found += [StatedValue("id", match[0], match.start()) for match in matches]
+            rest = pattern.sub(lambda m: "\0" * len(m[0]) if len(m[0]) > 7 else m[0], rest)
 
     def take_id(match: re.Match[str]) -> str:
         if not (kind := _id_kind(match)):
@@ -131,6 +138,7 @@ def find_values(text: str) -> list[StatedValue]:
     return sorted(stated, key=lambda value: value.start)
 
 
+@cached_by_text
 def in_figures(text: str) -> str:
     """Write English number words as figures, as in "fifty dollars" and "three nights"."""
     return _WORDS.sub(_words_as_figure, text)
