@@ -28,7 +28,8 @@ import importlib, pathlib, casewright
 root = pathlib.Path(casewright.__file__).parent
 for path in root.rglob("*.py"):
     parts = path.relative_to(root).with_suffix("").parts
-    if not {"adapters", "cluster", "templates", "__main__", "__init__"} & set(parts):
+    with_mcp = "listings", "mcp_client", "mcp_door", "stdio_bridge"  # It asks `sys.platform`.
+    if not {"adapters", "cluster", "templates", "__main__", "__init__", *with_mcp} & set(parts):
         importlib.import_module(".".join(("casewright", *parts)))
 """
 
