@@ -45,7 +45,10 @@ def read_renames(history: Path) -> Renames:
 def record_move(history: Path, move: CaseMove) -> None:
     with locked(_file(history)):
         renames = read_renames(history)
-        if move not in renames.moves:
+        # A recovery may record a move again. After a move back, an equal one is new.
+        pair = {move.from_suite, move.to_suite}
+        between = [each for each in renames.moves if {each.from_suite, each.to_suite} == pair]
+        if between[-1:] != [move]:
             _write(history, renames.replace(moves=[*renames.moves, move]))
 
 
