@@ -291,3 +291,16 @@ def test_new_traces_and_new_checks_are_noticed_and_a_bad_upload_is_explained(stu
     traffic.store([traffic.Visit(random.Random(7))])
     page = studio.get("production")
     assert "not been checked yet" in page and "data-start" not in page
+
+
+def test_the_undo_of_added_checks_outlasts_the_scoring_and_no_further(tab, shop):
+    shop.write_text(shop.read_text().replace("expect: {grounded: true, no_pii: true}", ""))
+    traffic.store(visits(traffic.made_up_date))
+    Inbox("support.yaml").update()
+    tab.open("production")
+    tab.click("Add checks…")
+    tab.go("Add them")
+    tab.sees("Made-up date")
+    tab.sees("Added the checks")
+    tab.go("Cases")
+    assert not tab.page.locator(".toast").count()

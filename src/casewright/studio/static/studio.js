@@ -216,7 +216,7 @@ for (const holder of document.querySelectorAll("[data-load]")) {
 if (sessionStorage[NEWS] && !document.querySelector("[data-onward]")) {
   const news = JSON.parse(sessionStorage[NEWS]);
   toast(news);
-  if (!(news.notes.length && document.querySelector("#job[data-poll]"))) {
+  if (!(news.notes?.length && document.querySelector("#job[data-poll]"))) {
     sessionStorage.removeItem(NEWS);
   }
 }
