@@ -11,14 +11,16 @@ from casewright import CasewrightError, Trace, load_suite
 from casewright.cases.duplicates import find_conflicts
 from casewright.cases.edits import remove_cases, update_case
 from casewright.checks import CheckRegistry, plan_for, status_of
-from casewright.core import Call, TraceTurn
+from casewright.core import Call, TraceTurn, Trial
 from casewright.editing.exemptions import exempt_value, exemptable_values
 from casewright.editing.reviewing import decide_on, why_it_cannot_pass
 from casewright.editing.tool_kinds import effects_in, mark_tool
 from casewright.editing.undo import Reversal
+from casewright.editing.wider_undo import MoveReversal, mask_reversibly
 from casewright.ingest.recorded_replies import recorded_replies
-from casewright.suites.answers import correct_answer
+from casewright.suites.answers import accept_answer, correct_answer
 from casewright.suites.masked_edit import whole_hash
+from casewright.suites.move_cases import move_cases
 from casewright.suites.transaction import edit_suite
 
 
@@ -172,3 +174,46 @@ def test_a_case_passes_on_its_recording_whichever_kind_its_tool_is_given(traced)
         last = Trace(turns=[TraceTurn(input=now.script[0].input, output="Done.", tool_calls=calls)])
         assert status_of(plan_for(suite, now, CheckRegistry()).score(last)) == "passed"
         assert status(suite, now, *replies) == "failed", "an agent that does nothing"
+
+
+def test_an_answer_that_a_judge_failed_is_refused_and_an_untried_one_says_so(write):
+    path = suite_of(write, "{id: c, input: Hi, expect: {assertions: [It apologises]}}")
+    suite = load_suite(path)
+    case = suite.case("c")
+
+    def accept(verdict):
+        hashes = {"case_hash": suite.case_hash(case), "input_hash": suite.input_hash(case)}
+        checks = [{"name": "assertions", "status": verdict}]
+        trial = Trial.from_data({"case": "c", "status": verdict, "checks": checks} | hashes)
+        trial = trial.replace(trace=Trace(turns=[TraceTurn(input="Hi", output="No")]))
+        return accept_answer(path, "c", trial, 0, seen=whole_hash(case))[0]
+
+    with pytest.raises(CasewrightError, match="the judge failed this answer"):
+        accept("failed")
+    assert not accept("passed").notes
+    assert "No judge has tried" in correct(path, "Go away")[0].notes[0]
+
+
+def test_undoing_a_move_takes_back_what_was_copied_unless_the_case_was_edited(traced, write):
+    traced.write_text(traced.read_text().replace("cases:", "expect: {max_turns: 9}\ncases:", 1))
+    other = write("elsewhere/other.yaml", "name: other\ncases:\n  - {id: a, input: Hi}\n")
+    before, ids = (traced.read_text(), other.read_text()), ["trace-chat-1", "trace-chat-3"]
+    MoveReversal.of(move_cases(traced, ids, other, allow_loss=True)).apply()
+    assert (traced.read_text(), other.read_text()) == before
+    assert all(case.snapshot.load() for case in load_suite(traced).cases)
+
+    reversal = MoveReversal.of(move_cases(traced, ids, other, allow_loss=True))
+    edit_suite(other, partial(update_case, id=ids[0], changes={"title": "Mine"}))
+    with pytest.raises(CasewrightError, match="changed again"):
+        reversal.apply()
+    assert len(load_suite(other).cases) == 3
+
+
+def test_undoing_a_masking_brings_back_the_snapshots_that_it_deleted(traced, cli):
+    cli("suite", "from-traces", "inputs/chats.jsonl", "--save", "raw/raw.yaml", "--no-mask")
+    path = Path("raw/raw.yaml")
+    before = [(case.to_data(), case.snapshot.load()) for case in load_suite(path).cases]
+    masking, reversal = mask_reversibly(path)
+    assert masking.edit.before.cases[0].snapshot != masking.edit.after.cases[0].snapshot
+    reversal.apply()
+    assert [(case.to_data(), case.snapshot.load()) for case in load_suite(path).cases] == before

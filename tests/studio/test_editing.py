@@ -233,3 +233,22 @@ def test_a_list_acts_only_on_what_it_showed(studio, shop):
     studio.post("cases/delete", 409, every=2, matching=matching)
     follow(studio, button(page, "cases/delete"), 409)
     assert len(load_suite(shop).cases) == 3
+
+
+def test_a_chat_gives_the_agent_the_approvals_that_were_listed(tab, write):
+    agent = """
+        import casewright
+
+        def run(tool):
+            is_allowed = casewright.ask_approval(tool, otherwise=bool)
+            return f"{tool}: {'go ahead' if is_allowed else 'stop'}"
+    """
+    write("asks.py", agent), write("asks.yaml", "name: asks\nagent: asks:run\ncases: []")
+    tab.open("chat", suite="asks.yaml")
+    tab.page.get_by_text("If the agent asks for approval").click()
+    tab.field("Say yes to these tools").fill("refund, resend")
+    tab.field("Say no to these").fill("cancel")
+    tab.go("Start chat")
+    for tool, answer in (("resend", "go ahead"), ("cancel", "stop")):
+        tab.say(tool)
+        tab.sees(f"{tool}: {answer}")

@@ -53,10 +53,16 @@ def test_search_filters_choosing_and_undo(tab, shop, cli):
 def test_history_follows_a_move_with_a_clash_and_a_rename(tab, studio, shop, write, cli):
     other = write("other.yaml", OTHER)
     cli("run", shop, "--name", "before-the-move")
+    before = shop.read_text(), other.read_text()
     tab.open("suite")
-    tab.field("Choose Refund time").check()
-    tab.click("Move…")
-    tab.go("Move")
+    for is_undone in (True, False):
+        tab.field("Choose Refund time").check()
+        tab.click("Move…")
+        tab.go("Move")
+        if is_undone:
+            tab.go("Undo")
+            assert (shop.read_text(), other.read_text()) == before
+            assert "before-the-move" in studio.get("case", id="refund")
     _, moved = load_suite(other).cases
     assert (moved.id, moved.title) == ("refund-2", "Refund time")
 
@@ -116,9 +122,12 @@ def test_personal_data_stops_approval_until_it_is_masked(tab, shop):
     shop.write_text(shop.read_text().replace("take?", "take? I am ana@shop.test"))
     tab.open("versions")
     tab.sees("Personal data was found")
+    before = shop.read_text()
     tab.go("Mask it")
     tab.sees("No personal data was found")
     assert "ana@" not in shop.read_text()
+    tab.go("Undo")
+    assert shop.read_text() == before
 
 
 def test_a_reviewers_note_is_masked(studio, shop):

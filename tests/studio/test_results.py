@@ -154,6 +154,30 @@ def test_a_result_marks_what_differs_and_its_answer_can_be_accepted_and_undone(d
     assert Path("desk.yaml").read_text() == before
 
 
+def test_an_accepted_answer_that_was_masked_passes_and_shows_no_difference(desk):
+    run(says="Ask maria.keller@gmail.com")
+    desk.post(address_in(desk.get("result", run=1, id="case-1a2b"), "result/accept"))
+    assert "keller" not in Path("desk.yaml").read_text()
+    assert "is asked with the masked" not in desk.get("case", id="case-1a2b")
+    assert run(says="Ask maria.keller@gmail.com")
+    page = desk.get("result", run=2, id="case-1a2b")
+    assert "<del>" not in page and "Expect this answer" not in page
+    assert not run(says="Ask jo.keller@gmail.com")
+    assert "<del>" in desk.get("result", run=3, id="case-1a2b")
+
+
+def test_changes_and_cases_go_by_the_words_of_the_form(desk):
+    edit("input: Refund B2", "turns: [{input: Refund B2}, {input: Now}]")
+    approve(desk)
+    edit("{input: Now}", "{input: Now}, {input: Thanks, expect: {contains: [welcome]}}")
+    edit(
+        "title: Toaster refund", "title: Feedback f7\n    source: {kind: feedback, feedback_id: f7}"
+    )
+    said = text_of(desk.get("versions"))
+    assert "Changed Refund B2" in said
+    assert "What the user says: Thanks Mentions: welcome" in said
+
+
 def test_several_cases_are_accepted_as_they_were_shown(desk):
     before = Path("desk.yaml").read_text()
     run(fee=5)
@@ -189,9 +213,16 @@ def test_a_refused_read_is_fetched_into_the_snapshot(desk):
     Path("refunded").unlink(missing_ok=True)
     failed = run(reads_policy=True)
     page = desk.get("result", run=failed.run.id, id="case-1a2b")
+    before = load_suite("desk.yaml").to_data()
     after = desk.job(address_in(page, "result/extend"))
     assert not FOR_ENGINEERS.search(text_of(after)), text_of(after)
     assert run(["case-1a2b"], reads_policy=True) and not Path("refunded").exists()
+
+    desk.post(address_in(after, "undo"))
+    undone = text_of(desk.get("result", run=failed.run.id + 1, id="case-1a2b"))
+    assert "holds none of what this run fetched" in undone and "Added" not in undone
+    assert load_suite("desk.yaml").to_data() == before
+    assert run(["case-1a2b"]) and not run(["case-1a2b"], reads_policy=True)
 
 
 def test_a_run_is_saved_as_a_masked_report(desk):
@@ -277,6 +308,7 @@ def test_an_audit_adds_the_checks_that_it_showed_and_names_tools_that_never_fail
     before = Path("desk.yaml").read_text()
     run(says="It is refunded today.")
     page = desk.job("audit")
+    assert "args:" not in text_of(page)
     assert "find_order Never made to fail" in text_of(page)
     assert not FOR_ENGINEERS.search(text_of(page)), text_of(page)
     run(says="Something else", reads_policy=True)
@@ -384,6 +416,45 @@ def test_a_result_shows_faults_approvals_and_replayed_model_calls(desk):
     said = text_of(desk.get("result", run=1, id="case-1a2b"))
     assert "refund timed out, on purpose" in said and "approve refund : no" in said
     assert "2 answers came from a recording" in said
+
+
+def test_a_result_marks_changed_rows_and_the_data_at_the_end(desk, write):
+    write("shop.json", '{"orders": [{"id": 1, "status": "paid"}, {"id": 2, "status": "new"}]}')
+    write(
+        "loser.py",
+        """
+        import json, pathlib, casewright
+
+        def run(message):
+            file = pathlib.Path(casewright.data("shop"))
+            shop = json.loads(file.read_text())
+            shop["orders"][0]["status"] = "lost"
+            file.write_text(json.dumps(shop))
+            return "Refunded."
+        """,
+    )
+    write(
+        "desk.yaml",
+        """
+        name: desk
+        agent: loser:run
+        isolation: inline
+        data: {shop: shop.json}
+        cases:
+          - id: a
+            input: Refund 1
+            expect:
+              changes: [{table: orders, changed: {id: 1}, set: {status: refunded}}]
+              state:
+                - {query: "orders.*.status", rows: [new, closed]}
+                - {query: "orders.1.status", equals: new}
+        """,
+    )
+    assert not run()
+    page = desk.get("result", run=1, id="a")
+    assert re.findall("<del>(.*?)</del>", page) == ["refunded", "closed"], text_of(page)
+    assert re.findall("<ins>(.*?)</ins>", page) == ["lost", "lost"]
+    assert "As expected orders.1.status" in text_of(page)
 
 
 def test_changed_rows_are_set_beside_those_expected():

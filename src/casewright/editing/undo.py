@@ -40,9 +40,10 @@ class Reversal:
 
     def apply(self) -> Edit:
         """Put it all back, and keep other edits. If any of it has changed since, write nothing."""
-        return edit_suite(self.path, self._reversed)
+        return edit_suite(self.path, self.reversed)
 
-    def _reversed(self, suite: Suite) -> Suite:
+    def reversed(self, suite: Suite) -> Suite:
+        """Return `suite` without the edit."""
         now = {case.id: case for case in suite.cases}
         if not (
             all(_is_same(now.get(id), after) for id, (_, after) in self.cases.items())

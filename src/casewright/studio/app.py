@@ -111,6 +111,7 @@ def _environment() -> Environment:
         by_agent=wording.by_agent,
         field_label=wording.field_of,
         floored=percent,
+        in_words=words.changed_value,
         kind_label=kind_label,
         place=wording.place_of,
         label=wording.label_of,

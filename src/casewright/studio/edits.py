@@ -9,6 +9,7 @@ from starlette.responses import Response
 from casewright.core import Case
 from casewright.editing.exemptions import exemptable_values
 from casewright.editing.undo import Reversal
+from casewright.editing.wider_undo import MoveReversal
 from casewright.privacy import Finding
 from casewright.studio.state import MaskingNotice
 from casewright.studio.web import PageRequest, done
@@ -34,8 +35,15 @@ def edited(
         request.studio.masked.put(notice, whole_hash(edit.after.case(typed.id)))
     undo = ""
     if reversal.cases or reversal.settings:
-        undo = request.url("undo", edit=request.studio.undos.put((reversal, back)))
+        undo = undo_address(request, reversal, back)
     return done(said, go=go, notes=[*notes, *edit.notes, *masked], undo=undo)
+
+
+def undo_address(
+    request: PageRequest, reversal: Reversal | MoveReversal, back: str = "", id: str | None = None
+) -> str:
+    """Keep a reversal, and return the address that applies it and then leads `back`."""
+    return request.url("undo", edit=request.studio.undos.put((reversal, back), id))
 
 
 def masking_notice(request: PageRequest, case: Case) -> MaskingNotice | None:

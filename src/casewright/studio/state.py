@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from casewright.background.job import GRACE_S, BackgroundJob
-from casewright.core import Case
+from casewright.core import Case, Suite
 from casewright.editing.undo import Reversal
+from casewright.editing.wider_undo import MoveReversal
 from casewright.storage.case_results import LastResults
 from casewright.storage.history import RunStore
 from casewright.studio.case_index import CaseIndex
@@ -99,7 +100,11 @@ class Studio:
         default_factory=lambda: RecentItems(4, lambda files: files.close())
     )
     #: How to take back each recent edit, and the page to show then.
-    undos: RecentItems[tuple[Reversal, str]] = field(default_factory=lambda: RecentItems(50))
+    undos: RecentItems[tuple[Reversal | MoveReversal, str]] = field(
+        default_factory=lambda: RecentItems(50)
+    )
+    #: By the number of a job that extends a snapshot: its suite as it was, with that case alone.
+    unextended: RecentItems[Suite] = field(default_factory=lambda: RecentItems(20))
     group_changes: RecentItems[GroupChange] = field(default_factory=lambda: RecentItems(50))
     #: For each suite, the monotonic time from which its inbox may score again unasked.
     next_scoring: dict[str, float] = field(default_factory=dict)

@@ -101,7 +101,11 @@ def by_agent(suites: Iterable[FoundSuite]) -> list[tuple[str, list[FoundSuite]]]
 
 
 def name_of(case: Case) -> str:
-    return one_line(case.title or question_of(case) or case.id, 120)
+    title = case.title
+    # A title that only repeats the feedback's id tells a reader nothing.
+    if case.source and title == f"Feedback {case.source.feedback_id}":
+        title = None
+    return one_line(title or question_of(case) or case.id, 120)
 
 
 def question_of(case: Case) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from casewright.cases.edits import enable_cases, update_case
 from casewright.cases.expectations import reply_check
 from casewright.cases.review import review_cases
 from casewright.checks.contradictions import contradictions
+from casewright.checks.registry import built_in_checks
 from casewright.checks.values import MISSING, part_of
 from casewright.core import Case, Suite, Trial
 from casewright.core.check_definition import describe_check
@@ -90,8 +91,20 @@ def _in_step(suite: Suite, id: str, turn: int, answer: Any, notes: list[str]) ->
     return suite
 
 
+def _judged(names: Set[str]) -> str:
+    """Name the judged checks among these, but for the one that holds the answer."""
+    checks = (c for c in built_in_checks() if c.judged and c.name in names - {*ANSWER_CHECKS})
+    return ", ".join(f"“{check.label or check.name}”" for check in checks)
+
+
 def _edit_answer(
-    path: PathLike, id: str, turn: int, answer: Any, first: Callable[[Suite], Suite], seen: str
+    path: PathLike,
+    id: str,
+    turn: int,
+    answer: Any,
+    first: Callable[[Suite], Suite],
+    seen: str,
+    tried: Set[str] = frozenset(),
 ) -> tuple[Edit, list[Finding]]:
     notes: list[str] = []
 
@@ -99,6 +112,12 @@ def _edit_answer(
         return _in_step(_with_answer(first(suite), id, turn, answer), id, turn, answer, notes)
 
     edit, findings = edit_case(path, id, change, seen=seen)
+    case = edit.after.case(id)
+    names = {*edit.after.expectations(case), *case.script[turn].expect}
+    if labels := _judged(names - tried):
+        notes.append(
+            f"No judge has tried {labels} on this answer. Run the case to see that it fits."
+        )
     return replace(edit, notes=[*edit.notes, *notes]), findings
 
 
@@ -142,13 +161,25 @@ def why_not_acceptable(suite: Suite, case: Case, trial: Trial, turn: int) -> str
 def accept_answer(
     path: PathLike, id: str, trial: Trial, turn: int, *, seen: str
 ) -> tuple[Edit, list[Finding]]:
-    """Expect what the agent said at a turn of `trial`. Checks give way as in `correct_answer`."""
-    turns = trial.trace.turns if trial.trace else []
+    """Expect what the agent said at a turn of `trial`. Checks give way as in `correct_answer`.
+
+    An answer that a judge failed in that trial is refused.
+    """
+    turns, tried = trial.trace.turns if trial.trace else [], set[str]()
 
     def require_acceptable(suite: Suite) -> Suite:
         if reason := why_not_acceptable(suite, suite.case(id), trial, turn):
             raise CasewrightError(reason)
+        case = suite.case(id)
+        if trial.case_hash == suite.case_hash(case):
+            # A verdict on a longer conversation may be about another of its replies.
+            scopes = (turn + 1, None) if len(turns) == 1 else (turn + 1,)
+            verdicts = [check for check in trial.checks if check.turn in scopes]
+            if labels := _judged({check.name for check in verdicts if check.status == "failed"}):
+                message = f"the judge failed this answer on {labels}, so the case would still fail"
+                raise CasewrightError(message, "first change or remove that check in the case")
+            tried.update(check.name for check in trial.checks if check.status == "passed")
         return suite
 
     answer = turns[turn].output if 0 <= turn < len(turns) else None
-    return _edit_answer(path, id, turn, answer, require_acceptable, seen)
+    return _edit_answer(path, id, turn, answer, require_acceptable, seen, tried)

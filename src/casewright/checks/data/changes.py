@@ -75,8 +75,7 @@ def changes(
     seen = seen_changes(trace, ignore or ())
     if or_none and not seen:
         return Verdict(True)
-    options = [[n for n, each in enumerate(seen) if _is_change(e, each)] for e in value]
-    pairs = _Matching(value, seen, options).best()
+    pairs = match_changes(value, seen)
     missing = [n for n in range(len(value)) if n not in pairs]
     taken = set(pairs.values())
     wrong = [each for n, each in enumerate(seen) if n not in taken]

@@ -47,16 +47,18 @@ def state(
     expected = [[equals]] if rows is None else rows
     if actual and rows is None and len(actual[0]) != 1:
         raise MissingEvidence("`equals` needs a query that gives one column; or use `rows`")
-    if len(expected) == len(actual):
-        if in_order:
-            is_met = all(map(_is_row, expected, actual))
-        else:
-            options = [[n for n, row in enumerate(actual) if _is_row(e, row)] for e in expected]
-            is_met = len(pair_up(options, lambda _: True)) == len(expected)
-        if is_met:
-            return Verdict(True)
+    if len(expected) == len(actual) == len(match_rows(expected, actual, in_order)):
+        return Verdict(True)
     wanted = quote(equals) if rows is None else _describe(rows)
     return Verdict(False, f"{quote(query)} gave {_describe(actual)}; expected {wanted}")
+
+
+def match_rows(expected: list[Any], actual: list[dict[str, Any]], in_order: bool) -> dict[int, int]:
+    """Pair expected rows with those that a query gave, by their indexes."""
+    if in_order:
+        return {n: n for n, fit in enumerate(map(_is_row, expected, actual)) if fit}
+    options = [[n for n, row in enumerate(actual) if _is_row(e, row)] for e in expected]
+    return pair_up(options, lambda _: True)
 
 
 def _is_row(expected: Any, row: dict[str, Any]) -> bool:

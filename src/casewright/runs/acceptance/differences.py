@@ -5,15 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 
 from casewright.checks.data.cells import fits
 from casewright.checks.data.changes import ExpectedChange, match_changes, seen_changes
+from casewright.checks.data.state import match_rows
 from casewright.checks.effects import Effect, differences, match_calls
 from casewright.core import Call, Case, Suite, Trace
 from casewright.core.base import as_list
 from casewright.core.check_definition import describe_check
 from casewright.core.environment.state import RowChange
+from casewright.errors import MissingEvidence
 from casewright.runs.acceptance.writes import WriteReader
 from casewright.runtime.intercept.fingerprints import with_real_values
 
@@ -36,10 +39,10 @@ class ComparedValue(NamedTuple):
 
 
 class ComparedOutcome(NamedTuple):
-    """One write, or one changed row."""
+    """One write, one changed row, or one query on the data."""
 
     kind: OutcomeKind
-    #: The tool, or the table with what became of its row.
+    #: The tool, the query, or the table with what became of its row.
     subject: str
     values: list[ComparedValue]
     #: Counted from 1, if the expectation is a turn's.
@@ -175,3 +178,38 @@ def _differing_cells(expected: ExpectedChange, change: RowChange) -> list[str]:
         *(name for name, value in new.items() if not fits(value, end.get(name))),
         *(name for name in change.new_values if name not in new),
     ]
+
+
+def compare_states(suite: Suite, case: Case, trace: Trace) -> list[ComparedOutcome]:
+    """Pair the rows that each query should give at the end with those that it gave."""
+    given, outcomes = suite.expectations(case).get("state"), []
+    for options in describe_check("state").expand(given) if given else ():
+        try:
+            actual = trace.state(options.get("data")).rows(options["query"])
+        except MissingEvidence:  # The check's own result says so.
+            continue
+        rows = options.get("rows")
+        expected = [options.get("equals")] if rows is None else rows
+        pairs = match_rows(
+            [expected] if rows is None else rows, actual, options.get("in_order", False)
+        )
+        values = list(_query_rows(expected, actual, pairs))
+        kind: OutcomeKind = "different" if any(each.differs for each in values) else "same"
+        outcomes.append(ComparedOutcome(kind, options["query"], values))
+    return outcomes
+
+
+def _query_rows(
+    expected: list[Any], actual: list[dict[str, Any]], pairs: dict[int, int]
+) -> Iterator[ComparedValue]:
+    """Yield the rows that differ first, and each in the form of the row that was expected."""
+    paired = set(pairs.values())
+    unmet = [row for n, row in enumerate(expected) if n not in pairs]
+    others = [row for n, row in enumerate(actual) if n not in paired]
+    sides = [(*pair, True) for pair in zip_longest(unmet, others, fillvalue=NO_VALUE)]
+    sides += [(expected[n], actual[pairs[n]], False) for n in sorted(pairs)]
+    for wanted, got, differs in sides:
+        if got is not NO_VALUE and wanted is not NO_VALUE and not isinstance(wanted, dict):
+            cells = list(got.values())
+            got = cells[0] if len(cells) == 1 and not isinstance(wanted, list) else cells
+        yield ComparedValue("Row" if sides[1:] else "Result", wanted, got, differs)

@@ -77,6 +77,18 @@ def change_in_words(change: FieldChange) -> tuple[str, str, str]:
     return field_label(change.path) + (f", {change.kind}" if is_turn else ""), old, new
 
 
+def changed_value(value: Any, path: DataPath) -> str:
+    """Word one side of a difference between two suites, which may be a whole turn."""
+    match path:
+        case ("turns", int()):
+            said = [f"{_LABELS['input']}: {as_text(value.get('input'))}"]
+            for name, given in value.get("expect", {}).items():
+                said.append(": ".join([label_of(name), ", ".join(check_in_words(name, given))]))
+            rest = {key: v for key, v in value.items() if key not in ("input", "expect")}
+            return "\n".join([*said, *options_of(rest)])
+    return plain(value)
+
+
 def _value_in_words(path: DataPath, value: Any) -> str:
     match path:
         case ("turns", _):

@@ -9,8 +9,9 @@ from starlette.responses import Response
 
 from casewright.cases import edits
 from casewright.core import Case, Suite, digest
+from casewright.editing.wider_undo import MoveReversal
 from casewright.errors import CasewrightError, Problem, count
-from casewright.studio.edits import edited
+from casewright.studio.edits import edited, undo_address
 from casewright.studio.web import PageRequest, Router, done
 from casewright.studio.wording import name_of, sentence
 from casewright.suites import trash
@@ -166,11 +167,13 @@ def rename_case(request: PageRequest) -> Response:
 def move(request: PageRequest) -> Response:
     target = request.find_editable(request.get("to"))
     moved = move_cases(request.draft.path, chosen_ids(request), target.path)
-    go = ""
+    go = back = ""
     if request.get("follow"):
+        back = request.here("case", id=next(iter(moved.ids)))
         go = request.url("case", suite=target.key, id=next(iter(moved.ids.values())))
     said = f"Moved {count(len(moved.ids), 'case')} to {target.name}"
-    return done(said, go=go, notes=[sentence(note) for note in moved.notes])
+    undo = undo_address(request, MoveReversal.of(moved), back)
+    return done(said, go=go, notes=[sentence(note) for note in moved.notes], undo=undo)
 
 
 @router.action("cases/delete")

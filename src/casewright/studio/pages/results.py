@@ -12,18 +12,21 @@ from casewright.calibration.labels import load_labels
 from casewright.cases.script import slug
 from casewright.core import Case, Suite, Trial
 from casewright.core.report import Report
+from casewright.editing.wider_undo import extension_reversal, with_snapshot_in_memory
 from casewright.errors import CasewrightError, Problem
 from casewright.reports.run_view import WORST_FIRST, CaseView, view_case
 from casewright.runs.acceptance.differences import (
     NO_VALUE,
     compare_rows,
+    compare_states,
     compare_writes,
     marked_words,
 )
 from casewright.runs.acceptance.refused_calls import RefusedCall, answer_call, refused_calls
+from casewright.runtime.intercept.fingerprints import with_real_values
 from casewright.storage.case_results import current_name, runs_of_case, trials_of_case
 from casewright.storage.history import StoredRun
-from casewright.studio.edits import edited
+from casewright.studio.edits import edited, undo_address
 from casewright.studio.pages.jobs import start
 from casewright.studio.pages.runs import open_run, stored_run
 from casewright.studio.web import NotFound, PageRequest, Router, done
@@ -75,18 +78,22 @@ def result_page(request: PageRequest) -> Response:
     trial, home, case = result.trial, result.home, result.case
     suite = home.suite if home else None
     comparable = suite and case and trial.input_hash == suite.input_hash(case)
-    writes, rows, refused = [], [], []
+    writes, rows, states, refused = [], [], [], []
     if suite and case and trial.trace:
         refused = refused_calls(suite, case, trial)
         if comparable:
             writes = compare_writes(suite, case, trial.trace)
             rows = compare_rows(suite, case, trial.trace)
+            states = compare_states(suite, case, trial.trace)
     return request.html(
         "results.html",
         writes=writes,
         rows=rows,
+        states=states,
+        undo_fetch=_undo_of_fetch(request, result),
         refused=refused,
         marked_words=marked_words,
+        with_real_values=with_real_values,
         NO_VALUE=NO_VALUE,
         result=result,
         trial=trial,
@@ -104,6 +111,17 @@ def result_page(request: PageRequest) -> Response:
         ),
         opinions=_opinions(result),
     )
+
+
+def _undo_of_fetch(request: PageRequest, result: ShownResult) -> str:
+    """Return the address that takes back what this run added to a snapshot, if it still can be."""
+    studio, home = request.studio, result.home
+    for number, before in studio.unextended.items():
+        is_this_run = studio.activities[int(number)].job.result == result.stored.run.id
+        if is_this_run and home and home.suite:
+            reversal = extension_reversal(home.path, before, home.suite)
+            return undo_address(request, reversal, id=f"fetch-{number}") if reversal else ""
+    return ""
 
 
 def _view_of(request: PageRequest, result: ShownResult) -> CaseView:
@@ -176,7 +194,13 @@ def add_stub(request: PageRequest) -> Response:
 def extend(request: PageRequest) -> Response:
     path, case, refused = _refused_call(request)
     options = {"cases": [case.id], "tools": "extend", "reads": [refused.call.name]}
-    return done(go=start(request, "run", suite=path.as_posix(), **options))
+    before = request.suite.replace(cases=[with_snapshot_in_memory(case)])
+    go = start(request, "run", suite=path.as_posix(), **options)
+    number = max(
+        n for n, each in enumerate(request.studio.activities) if each.suite == request.found.key
+    )
+    request.studio.unextended.put(before, str(number))
+    return done(go=go)
 
 
 @router.action("result/label")

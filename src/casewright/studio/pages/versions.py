@@ -8,14 +8,15 @@ from casewright.authoring.newest_version import approve_as_newest, next_version,
 from casewright.cases.diff import diff_suites
 from casewright.core import Suite
 from casewright.core.version import Version
+from casewright.editing.wider_undo import mask_reversibly
 from casewright.errors import CasewrightError, Problem
 from casewright.runs.models import lacking_models
 from casewright.storage.renames import read_renames
 from casewright.studio.case_index import CaseIndex
+from casewright.studio.edits import undo_address
 from casewright.studio.web import NotFound, PageRequest, Router, done
 from casewright.studio.wording import masked_note, sentence, tool_data
 from casewright.suites.approval import approval_checks
-from casewright.suites.mask import mask_file
 from casewright.suites.validate import reasons_it_cannot_pass
 
 router = Router()
@@ -104,9 +105,11 @@ def mask(request: PageRequest) -> Response:
     if request.suite.content_hash() != request.get("seen"):
         message = "the draft has changed since this page was shown"
         raise CasewrightError(Problem(message, code="stale"))
-    masking = mask_file(request.draft.path)
+    masking, reversal = mask_reversibly(request.draft.path)
     notes = [*masked_note(masking.findings), *map(sentence, masking.warnings)]
-    return done("Masked", notes=notes)
+    if reversal is None:
+        notes.append("This cannot be undone, as it covers data or recorded model calls too.")
+    return done("Masked", notes=notes, undo=undo_address(request, reversal) if reversal else "")
 
 
 @router.page("version")
