@@ -60,6 +60,7 @@ if TYPE_CHECKING:
     from casewright.runtime.tunables import tunable as tunable
     from casewright.scaffold.create import create_demo as create_demo
     from casewright.scaffold.create import create_starter as create_starter
+    from casewright.scaffold.init_project import init_project as init_project
     from casewright.storage.find_report import load_report as load_report
     from casewright.storage.history import RunStore as RunStore
     from casewright.storage.prune import prune_runs as prune_runs
@@ -105,6 +106,7 @@ _HOMES = {
     "export_labels": "calibration.labels",
     "gate": "regression.gate",
     "improve": "optimizer.improve",
+    "init_project": "scaffold.init_project",
     "instrument": "adapters",
     "load_labels": "calibration.labels",
     "load_report": "storage.find_report",
