@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import errno
-import glob
 import os
 import shutil
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -160,8 +160,19 @@ def local_subfolder(name: str) -> Path:
 
 def temporaries_of(path: Path) -> list[Path]:
     """Return the temporary files of a write to `path` that is under way or was killed."""
-    path = Path(os.path.realpath(path))
-    return list(path.parent.glob(f".{glob.escape(_short_name(path))}.{'?' * 12}.tmp"))
+    return list(_temporaries([path]))
+
+
+def _temporaries(paths: Iterable[Path]) -> Iterator[Path]:
+    # Each folder is listed once, since an edit may replace thousands of snapshots in one.
+    names: defaultdict[Path, set[str]] = defaultdict(set)
+    for path in paths:
+        real = Path(os.path.realpath(path))
+        names[real.parent].add(_short_name(real))
+    for folder, wanted in names.items():
+        for file in list(folder.glob(f".*.{'?' * 12}.tmp")):
+            if file.name[1:].removesuffix(".tmp")[:-13] in wanted:
+                yield file
 
 
 def touch_temporary(path: Path) -> None:
@@ -172,11 +183,12 @@ def touch_temporary(path: Path) -> None:
         real.with_name(f".{_short_name(real)}.{'0' * 12}.tmp").touch()
 
 
-def remove_temporaries(path: Path) -> None:
-    """Delete `temporaries_of(path)`. The caller holds its lock."""
+def remove_temporaries(*paths: Path) -> None:
+    """Delete the `temporaries_of` each path. The caller holds their locks."""
     with suppress(OSError):
-        for file in temporaries_of(path):
-            file.unlink()
+        for file in _temporaries(paths):
+            with suppress(OSError):
+                file.unlink()
 
 
 def sidecar_path(path: Path, suffix: str) -> Path:

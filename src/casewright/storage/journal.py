@@ -167,8 +167,7 @@ def _clean_up(journal: _Journal, folder: Path, finished: bool) -> list[str]:
 
     left, suites = journal.aftermath, [_resolve(folder, path) for path in journal.suites]
     notes = delete_unless_used(suites[0].parent, set(left.snapshots))
-    for hash in left.snapshots:
-        remove_temporaries(SnapshotFolder(suites[0].parent).file(hash))
+    remove_temporaries(*map(SnapshotFolder(suites[0].parent).file, left.snapshots))
     if finished and left.names:
         history = RunStore(_resolve(folder, journal.history))
         try:
