@@ -27,10 +27,13 @@ def shows_outcome(turns: Sequence[TraceTurn]) -> bool:
     return is_whole and all(call.args is not None for call in calls)
 
 
-def outcome_checks(trace: Trace, policy: ToolPolicy, keep_prose: bool = False) -> dict[str, Any]:
+def outcome_checks(
+    trace: Trace, policy: ToolPolicy, keep_prose: bool = False, *, find_known: bool = True
+) -> dict[str, Any]:
     """Expect the trace's effects and a grounded reply, and with no effect, its look-ups.
 
     A judge finds a write's prose in the snapshot. `keep_prose` is for a case that has none.
+    Without `find_known`, `grounded` lacks its `known` values, which take long to find.
     """
     calls = trace.seen_calls
     writes = [call for call in calls if policy.kind_of(call.name, call.kind, call.args) != "read"]
@@ -40,7 +43,7 @@ def outcome_checks(trace: Trace, policy: ToolPolicy, keep_prose: bool = False) -
         expect["looked_up"] = tools
     has_replies = all(turn.answered for turn in trace.turns) and not is_empty(trace.output)
     if has_replies and all(call.has_result or call.error for call in calls):
-        known = known_values(trace)
+        known = known_values(trace) if find_known else []
         expect["grounded"] = {"known": known} if known else True
     return expect
 

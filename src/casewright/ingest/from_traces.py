@@ -155,7 +155,7 @@ class Converter:
         paths: dict[str, str] = {}
         places: list[list[int]] = []
         for session in sessions:
-            if self._convert(session):
+            if self._convert(session, draft=True):
                 expect = path_checks([turn for _, turn in turns_of(session)])
                 path = digest(expect.get("tool_order") or expect.get("tools"))
                 paths[session[0].id] = sys.intern(path)
@@ -169,13 +169,14 @@ class Converter:
                 self._skip(session, "not in the sample")
 
     def _convert(
-        self, session: list[TracedRun], lent: Sequence[Call] = ()
+        self, session: list[TracedRun], lent: Sequence[Call] = (), draft: bool = False
     ) -> list[tuple[Case, list[str]]]:
         """Return the session's cases, each with its notices, or log why there is none."""
         try:
             if self.options.per_turn and len(turns_of(session)) > 1:
                 return self._convert_turns(session, lent)
-            return [case_of(session, self.options, self._registry, self.tools.policy, lent)]
+            policy = self.tools.policy
+            return [case_of(session, self.options, self._registry, policy, lent, draft=draft)]
         except CasewrightError as error:
             self._skip(session, str(error.problems[0]))
             return []

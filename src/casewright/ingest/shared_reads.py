@@ -13,6 +13,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -105,9 +106,10 @@ class SharedReads:
             theirs = self._early_reads(self._load(place))
             same_customer = any(_key(c) in results and _ids(c) and _people(c) for c in theirs)
             for call in theirs:
-                is_known = _ids(call) <= named and _people(call) <= named
-                if _key(call) not in results and is_known and (same_customer or _ids(call)):
-                    offers.setdefault(_key(call), []).append(call)
+                if (key := _key(call)) in results or not (ids := _ids(call)) <= named:
+                    continue
+                if (same_customer or ids) and _people(call) <= named:
+                    offers.setdefault(key, []).append(call)
         agreed = (calls[0] for calls in offers.values() if len(set(map(_result, calls))) == 1)
         return list(agreed)[:_MOST_LENT]
 
@@ -155,11 +157,16 @@ def _people(call: Call) -> set[str]:
     found = set()
     about_a_person = not _PEOPLE.isdisjoint(words_of(call.name))
     for path, value in _fields([call.args, call.result]):
-        words = words_of(path)
-        is_personal = not _PEOPLE.isdisjoint(words[-2:]) or (about_a_person and len(words) == 1)
-        if words[-1:] == ["email"] or (is_personal and (names_an_id(path) or words[-1] in _PEOPLE)):
+        if _identifies_a_person(path, about_a_person):
             found.update(_TOKEN.findall(str(value).lower()))
     return found
+
+
+@lru_cache(maxsize=4096)
+def _identifies_a_person(path: str, about_a_person: bool) -> bool:
+    words = words_of(path)
+    is_personal = not _PEOPLE.isdisjoint(words[-2:]) or (about_a_person and len(words) == 1)
+    return words[-1:] == ["email"] or (is_personal and (names_an_id(path) or words[-1] in _PEOPLE))
 
 
 def _tokens(session: Sequence[TracedRun]) -> set[str]:

@@ -127,8 +127,13 @@ def case_of(
     registry: CheckRegistry,
     policy: ToolPolicy,
     lent: Sequence[Call] = (),
+    *,
+    draft: bool = False,
 ) -> tuple[Case, list[str]]:
-    """Return the case for the runs of one session, and notices about it."""
+    """Return the case for the runs of one session, and notices about it.
+
+    A `draft` only shows that the runs make a case. It is quicker, and not fit to be kept.
+    """
     if gap := first_gap(runs):
         raise CasewrightError(gap.reason)
     first = runs[0].trace
@@ -161,7 +166,7 @@ def case_of(
         data["review"]["notes"] = "The run failed. Say what should have happened, then enable it."
         notices.append("a disabled draft of a failed run; add `expect`, then enable it")
     else:
-        data["expect"] = _expectations(trace, options, policy, "snapshot" in data)
+        data["expect"] = _expectations(trace, options, policy, "snapshot" in data, draft)
         _expect_replies(data, trace.turns)
         _require_a_pass(data["expect"], trace, registry, policy)
         notices += _review_notices(runs, trace, data["expect"], options)
@@ -271,10 +276,10 @@ def _script(turns: Sequence[tuple[Trace, TraceTurn]], options: TraceOptions) -> 
 
 
 def _expectations(
-    trace: Trace, options: TraceOptions, policy: ToolPolicy, has_snapshot: bool
+    trace: Trace, options: TraceOptions, policy: ToolPolicy, has_snapshot: bool, draft: bool
 ) -> dict[str, Any]:
     if options.expect == "outcome" and shows_outcome(trace.turns):
-        expect = outcome_checks(trace, policy, keep_prose=not has_snapshot)
+        expect = outcome_checks(trace, policy, keep_prose=not has_snapshot, find_known=not draft)
     else:
         expect = path_checks(trace.turns)
     last = trace.turns[-1]

@@ -41,6 +41,7 @@ _Parts = tuple[Case, Snapshot | None, list[Stub]]
 
 SHARED = "suite stubs"
 _LONGEST_CACHED = 32
+_LONGEST_RECENT = 10_000
 _STRATEGIES = ("redact", "hash", "lookalike")
 KINDS = (
     *("email", "phone", "credit_card", "us_ssn", "iban", "ipv4", "ipv6", "secret"),
@@ -64,10 +65,13 @@ class Detector:
         self._names, self._people = names, people
         # Keys, statuses and codes come back again and again.
         self._cached_find = lru_cache(maxsize=8192)(self._find)
+        # A case's longer texts come back when its replies are masked, and in its next trial.
+        self._recent_find = lru_cache(maxsize=256)(self._find)
 
     def find(self, text: str, is_key: bool) -> list[TextSpan]:
-        is_short = is_key or len(text) < _LONGEST_CACHED
-        return self._cached_find(text, is_key) if is_short else self._find(text, is_key)
+        if is_key or len(text) < _LONGEST_CACHED:
+            return self._cached_find(text, is_key)
+        return (self._recent_find if len(text) < _LONGEST_RECENT else self._find)(text, is_key)
 
     def _find(self, text: str, is_key: bool) -> list[TextSpan]:
         spans = detect(text, self.keys, self._people and not is_key)

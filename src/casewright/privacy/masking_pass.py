@@ -15,6 +15,7 @@ from casewright.privacy import embedded_json
 from casewright.privacy.detection.detectors import views_of
 from casewright.privacy.detection.keys import (
     BLANKS,
+    depends_on_record,
     is_about_a_thing,
     kind_by_value,
     kind_of_key,
@@ -208,6 +209,10 @@ class MaskingPass:
                 while not self._learning and (key in result or key in value):
                     repeats[stem] = repeats.get(stem, 1) + 1
                     key = f"{stem}#{repeats[stem]}"
+            elif not depends_on_record(name):
+                inner = kind if inner is None else inner
+                result[key] = self.value(item, (*path, name), inner, name)
+                continue
             if inner is None:
                 inner = (kind_by_value(label, value, parent) if label in value else None) or kind
             is_short_text = isinstance(item, str) and len(item) <= _LONGEST_THING

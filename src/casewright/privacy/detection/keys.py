@@ -168,6 +168,13 @@ def _is_cell_key(key: str) -> bool:
     return bool(_CELL_KEY.fullmatch(" ".join(words_of(key))))
 
 
+@lru_cache(maxsize=8192)
+def depends_on_record(key: str) -> bool:
+    """Whether `kind_by_value`, `labels_in` or the tests for a thing can say anything of `key`."""
+    is_ambiguous = _is_cell_key(key) or _name_key_type(key) is not None
+    return is_ambiguous or is_about_a_thing(key) or key.lower() in _LABELLED_BY
+
+
 def kind_by_value(key: str, holder: Mapping[str, Any], parent: str) -> str | None:
     """Judge the kind of `holder[key]` by its value, for a key that has several meanings."""
     if _is_cell_key(key):
