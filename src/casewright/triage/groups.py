@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from casewright.core import Case, Suite
 from casewright.core.base import parse_time
+from casewright.errors import count
 from casewright.triage.decisions import (
     HOURS_TO_DEPLOY,
     GroupKind,
@@ -134,7 +135,7 @@ def _state_of(
         when = "before its deployment" if fix.deployed_at else "which may not be deployed yet"
         detail += f"; {since_fix:,} since the fix, {when}"
     if undated:
-        detail += f"; {undated:,} with no time, which cannot reopen it"
+        detail += f"; {count(undated, 'conversation')} with no date, which cannot reopen it"
     return "guarded", detail
 
 
