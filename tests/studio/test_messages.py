@@ -94,3 +94,14 @@ def test_a_case_goes_by_its_name_and_an_ordinary_word_stays():
 def test_advice_names_the_field_that_follows_it():
     problem = Problem("it varies", Advice("run it with {}", repetitions=3))
     assert sentence(problem) == "It varies; run it with “Times to run each case” set to 3."
+
+
+def test_a_stubs_guess_at_its_tool_names_no_key(write):
+    from casewright.suites.edit_stubs import set_stub
+
+    path = write("s.yaml", "name: s\ncases: [{id: a, input: Hi, expect: {contains: Hi}}]\n")
+    stub = {"tool": "read_policy", "result": "30 days"}
+    [note] = [each for each in set_stub(path, stub, ["a"]).notes if "guess" in each]
+    assert sentence(note).startswith("Taken to only look things up") and "reads:" not in sentence(
+        note
+    )

@@ -36,6 +36,7 @@ _FOR_OPTIONS: list[tuple[str, Any, str]] = [
     ("report", ..., "run the suite first"),
     ("resume", True, "run the suite again"),
 ]
+_GUESSED = "added under `tools`, as a guess to review: "
 _PHRASES = {
     stored_advice.REFRESH_BASELINE: "To compare them from now on, set this run as the baseline.",
     stored_advice.ALLOW_REMOVED: "if that is meant, set this run as the baseline",
@@ -54,6 +55,9 @@ _PHRASES = {
     "as they have allow_pii": "as their data is made up",
     "as it has allow_pii": "as it is made up",
     "if it only reads, list it under `tools.reads`": "if it only looks things up, mark it so",
+    f"{_GUESSED}reads: ": "taken to only look things up, unless you mark it otherwise: ",
+    f"{_GUESSED}writes: ": "taken to change things, unless you mark it otherwise: ",
+    f"{_GUESSED}prose, not matched: ": "taken to be free wording: ",
     "the suite's own keys": "the suite's settings",
     " mutant": " mistake",
 }

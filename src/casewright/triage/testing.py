@@ -58,7 +58,7 @@ def test_group(
     if flaw or view.suite.agent is None:
         why = f"it {flaw}" if flaw else "the suite names no agent"
         if case.disabled and case.review and case.review.notes == PLACEHOLDER_NOTE:
-            why += " until `casewright inbox test` is told what was right"
+            why += " until someone says what was right"
         return replace(made, summary=f"was not run, as {why}")
     try:
         record, result = prove(view.suite, case, record, repetitions, progress)
