@@ -119,7 +119,7 @@ def test_a_simulator_that_is_filtered_is_not_a_user_who_says_nothing(serve):
 
 def test_a_missing_extra_is_named_before_a_missing_key(monkeypatch):
     monkeypatch.setitem(sys.modules, "pydantic_ai.models.google", None)
-    with pytest.raises(CasewrightError, match=r"casewright\[gemini\]"):
+    with pytest.raises(CasewrightError, match=r"install '\.\[gemini\]'"):
         open_judge("gemini:any")
 
 

@@ -129,7 +129,7 @@ def test_a_strength_that_cannot_be_measured_fills_no_gap(gappy):
 def test_a_missing_extra_is_named(gappy, monkeypatch):
     _load.cache_clear()
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(CasewrightError, match=r"casewright\[local\]"):
+    with pytest.raises(CasewrightError, match=r"install '\.\[local\]'"):
         gappy.audit(semantic=True)
 
 

@@ -153,7 +153,7 @@ def test_json_that_opens_like_protobuf_is_still_json():
 )
 def test_a_missing_library_names_its_extra(monkeypatch, module, data, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(CasewrightError, match=rf"0\.bin.*casewright\[{extra}\]"):
+    with pytest.raises(CasewrightError, match=rf"0\.bin.*install '\.\[{extra}\]'"):
         read_bytes(data)
 
 
