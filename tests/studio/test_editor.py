@@ -6,6 +6,17 @@ import json
 from casewright import load_suite
 
 AWKWARD = [
+    {
+        "input": "Hi",
+        "stubs": [
+            {"tool": "list_refunds", "args": {"order_id": "B2"}, "result": None},
+            {"tool": "list_refunds", "after": ["issue_refund"], "result": []},
+            {"tool": "find_order", "result": ""},
+            {"tool": "get_policy", "function": "json:dumps"},
+        ],
+        "faults": [{"tool": "find_order", "kind": "lost_reply", "nth": 2}],
+        "approvals": [{"tool": "issue_refund", "answer": "no"}],
+    },
     {"input": "\n  padded\r\nline\u2028 ", "expect": {"equals": "\n</textarea> &amp; \n"}},
     {"input": {"order": [1, 2.5, None]}, "expect": {"equals": {"value": False}}},
     {"input": None, "expect": {"no_error": True, "max_steps": 4, "max_cost_usd": 0.5}},

@@ -12,8 +12,6 @@ from casewright.cli.main import dispatch
 from casewright.core import Snapshot, Stub
 from casewright.privacy import PIIMasker, mask_suite, scan_suite
 from casewright.runs.code_state import code_state
-from casewright.studio.forms.case import CaseForm
-from casewright.studio.forms.fields import Place
 
 EMAIL = "jane.roe@acme-mail.com"
 SHOP = """
@@ -281,13 +279,6 @@ def test_a_variant_keeps_the_stubs_and_the_values_that_they_match():
     stub = Stub(tool="weather", args={"city": "Oslo"}, result="rain")
     variant = curate.vary_case(Case(id="a", input="Rain in Oslo?", stubs=[stub]), "uppercase")
     assert (variant.input, variant.stubs) == ("RAIN IN Oslo?", [stub])
-
-
-def test_the_studios_form_keeps_stubs():
-    suite = shop(stubs=[NONE | {"result": None}])
-    form = {"turn": {"0": {"input": {"text": "Hello"}}}}
-    data = CaseForm(suite, suite.cases[0]).read(form, Place())
-    assert Case.from_data(data).stubs == suite.cases[0].stubs
 
 
 def test_a_run_under_other_stubs_of_the_suite_is_not_scored_again(saved):
