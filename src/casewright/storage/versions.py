@@ -24,7 +24,7 @@ from casewright.formats.versions import is_foreign_version, read_foreign_version
 from casewright.storage.snapshots import FOLDER_NAME, SnapshotFolder
 
 _SEGMENT = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
-_NAME = r"[^\W_](?:[\w.-]|[^\x00-\x7f\s]){0,99}"
+_NAME = r"[^\W_](?:[\w.-]|[^\x00-\x7f\s\w]){0,99}"
 _MOST_NAME_BYTES = 200
 _REFERENCE = re.compile(rf"({_NAME})@({_SEGMENT})(?:#(.*))?")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
