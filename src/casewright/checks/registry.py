@@ -8,8 +8,11 @@ else other modules need to know is a field of `Check`, which the decorator sets.
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import fields, replace
+from functools import cache
+from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, overload
 
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 _MARK = "__casewright_check__"
+#: The modules that most suites need. Any other is imported only for a check that these lack.
+_COMMON_MODULES = ("output", "tools", "budgets", "effects", "economy", "judged")
 _built_in: dict[str, Check] = {}
 _users: dict[str, Check] = {}
 
@@ -67,7 +72,7 @@ def check(
 
 def _register(new: Check) -> None:
     name = new.name
-    if name in _built_in:
+    if name in _built_in or (not new.built_in and _find_built_in(name)):
         raise CasewrightError(f"{name!r} is a built-in check", "give yours another name")
     if not inspect.signature(new.function).parameters:
         raise CasewrightError(f"the check {name!r} must take a trace as its first parameter")
@@ -92,14 +97,33 @@ def _register(new: Check) -> None:
     _users[name] = replace(new, unmasked=()) if disagrees else new
 
 
+@cache
+def _import_every_module() -> None:
+    from pkgutil import walk_packages
+
+    for module in walk_packages(sys.modules[__package__].__path__, f"{__package__}."):
+        import_module(module.name)
+
+
+@cache
+def _find_built_in(name: str) -> Check | None:
+    for module in _COMMON_MODULES:
+        if name not in _built_in:
+            import_module(f"{__package__}.{module}")
+    if name not in _built_in:
+        _import_every_module()
+    return _built_in.get(name)
+
+
 def built_in_checks() -> list[Check]:
     """Return the built-in checks, sorted by name."""
+    _import_every_module()
     return [_built_in[name] for name in sorted(_built_in)]
 
 
 def defined_check(name: str) -> Check | None:
     """Return the check with this name, if there is one whose options can be read."""
-    found = _built_in.get(name) or _users.get(name)
+    found = _find_built_in(name) or _users.get(name)
     try:
         return found if found and (found.built_in or found.options) else None
     except CasewrightError:
@@ -120,7 +144,7 @@ class CheckRegistry:
         #: The checks that the suite's own modules define.
         self.own: dict[str, Check] = {found.name: found for found in marks if found}
         # They come last, because another suite may have used one of their names.
-        self._checks = _built_in | _users | self.own
+        self._checks = _users | self.own
 
     def bind(self, expect: Mapping[str, Any], at: DataPath = ()) -> list[BoundCheck]:
         """Return the checks of an `expect` map, or raise with every problem in it."""
@@ -137,14 +161,14 @@ class CheckRegistry:
 
     def all(self) -> list[Check]:
         """Return the built-in checks and then the users', each sorted by name."""
-        return sorted(self._checks.values(), key=lambda each: (not each.built_in, each.name))
+        return [*built_in_checks(), *(self._checks[name] for name in sorted(self._checks))]
 
     def named(self, name: str) -> Check:
-        if name not in self._checks:
+        if (found := self._checks.get(name) or _find_built_in(name)) is None:
             names = [each.name for each in self.all()]
             hint = suggest(name, names) or (
                 f"{suggest_or_list(name, names, most=40)}, "
                 "or list the module that defines it under `imports`"
             )
             raise CasewrightError(Problem(f"there is no check {name!r}", hint, code="unknown-key"))
-        return self._checks[name]
+        return found

@@ -197,7 +197,15 @@ def main() -> None:
             stream.flush()
         except OSError:  # Python would try again as it exits, and replace the code with 120.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    _skip_last_collections()
     sys.exit(code)
+
+
+def _skip_last_collections() -> None:
+    """Save a fifth of a short command, unless a user's objects may have files to flush."""
+    references = sys.modules.get("casewright.runtime.references")
+    if not (references and references.user_modules):
+        gc.freeze()
 
 
 def dispatch(arguments: list[str], *, hints: bool = True) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,6 +24,7 @@ from casewright.cli.output import (
 if TYPE_CHECKING:
     from casewright.core import Suite, Trial
     from casewright.core.report import Report
+    from casewright.privacy.policy import MaskingPolicy
 
 
 def mask_log_for(suite: Suite | None, mask: bool = True) -> None:
@@ -37,15 +39,20 @@ def show_report(report: Report, suite: Suite | None, as_json: bool, given: dict[
     """Print a run. `given` has the command's `mask`, and the files that it wrote."""
     from casewright.reports.terminal import run_lines
     from casewright.runs.stale_reports import keeps_earlier_report
-    from casewright.suites.masking_policy import policy_for
 
-    policy = policy_for(report, suite=suite, mask=given["mask"] and (as_json or is_logged()))
-    set_log_policy(policy)
+    @cache
+    def policy() -> MaskingPolicy:  # The detectors are slow to load, and a pass quotes nothing.
+        from casewright.suites.masking_policy import policy_for
+
+        return policy_for(report, suite=suite, mask=given["mask"] and (as_json or is_logged()))
+
+    if is_ci():
+        set_log_policy(policy())
     for warning in report.run.warnings:
-        warn(policy.mask_text(warning))
+        warn(policy().mask_text(warning))
     if as_json:
-        return show_json(policy.mask_report(report).to_data(), as_is=True)
-    show_painted(run_lines(report, paint, mask=policy.mask_trial))
+        return show_json(policy().mask_report(report).to_data(), as_is=True)
+    show_painted(run_lines(report, paint, mask=lambda trial: policy().mask_trial(trial)))
     for path in files_in(given):
         if path == given["save"] and keeps_earlier_report(given["save"], report):
             show(f"{path} keeps the earlier run, which can be a baseline but passes no gate")

@@ -49,10 +49,9 @@ def pool_for(
     loop: asyncio.AbstractEventLoop | None = None,
     texts: dict[str, str] | None = None,
     cluster: str | None = None,
-    trials: int = 1,
 ) -> Pool:
     """Return the pool that the suite's isolation calls for. `texts` replace tunable ones."""
-    make = partial(_pool_for, loop=loop, texts=texts, cluster=cluster, trials=trials, remote={})
+    make = partial(_pool_for, loop=loop, texts=texts, cluster=cluster, remote={})
     if not (suite.data or any(case.data and not case.disabled for case in suite.cases)):
         return make(suite, None)
     from casewright.runs.data_pools import pool_on_copies
@@ -67,7 +66,6 @@ def _pool_for(
     loop: asyncio.AbstractEventLoop | None,
     texts: dict[str, str] | None,
     cluster: str | None,
-    trials: int,
     remote: dict[str, Any],
 ) -> Pool:
     """`data` tells a worker how to import an agent whose suite has data.
@@ -130,7 +128,7 @@ def _pool_for(
     from casewright.runner.pools.workers import WorkerPool
 
     settings |= {"folders": folders, "path": [str(entry) for entry in sys.path]}
-    return WorkerPool(settings, **sizing, trials=1 if data and "plan" in data else trials)
+    return WorkerPool(settings, **sizing)
 
 
 def runs_inline(suite: Suite) -> bool:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, TypedDict, Unpack, cast
 
 from casewright.checks import CheckRegistry
-from casewright.checks.registry import built_in_checks
 from casewright.core import Case, MaskingRules, Suite, digest
 from casewright.core.check_definition import describe_check
 from casewright.core.judging import ModelSpec
@@ -148,13 +148,13 @@ class _ModelNeeds(NamedTuple):
 
 
 def _model_needs(suite: Suite, cases: Sequence[Case]) -> _ModelNeeds:
-    judged = {check.name for check in built_in_checks() if check.asks_judge()}
+    is_judged = cache(lambda name: describe_check(name).asks_judge())
     needs = _ModelNeeds({}, [])
     for case in filter(is_runnable, cases):
-        names = judged.intersection(suite.expectations(case))
+        names = set(suite.expectations(case))
         for turn in case.turns:
-            names |= judged.intersection(turn.expect)
-        for name in sorted(names):
+            names.update(turn.expect)
+        for name in sorted(filter(is_judged, names)):
             needs.judged.setdefault(name, []).append(case.id)
         if case.simulate or may_leave_script(suite, case):
             needs.simulated.append(case.id)

@@ -114,7 +114,7 @@ def execute(
 
             calls = ModelCallSession(suite, setup.cases, options, recordings)
             stack.enter_context(calls.surroundings())
-        pool = pool_for(suite, loop, texts, options.get("cluster"), run.planned or 1)
+        pool = pool_for(suite, loop, texts, options.get("cluster"))
         finished = False
         try:
             agent = pool.start()

@@ -101,7 +101,8 @@ class RunLog:
     def report(self) -> Report:
         """Return the report so far. It is reused until the run changes, to count figures once."""
         if self._report is None:
-            self._report = Report(suite=self._suite, run=self.run, trials=self.trials.in_order())
+            trials = self.trials.in_order()  # Valid already, and the schema is slow to build.
+            self._report = Report.model_construct(suite=self._suite, run=self.run, trials=trials)
         if self._report.run is not self.run or self._report.comparison is not self.comparison:
             self._report = self._report.replace(run=self.run, comparison=self.comparison)
         return self._report

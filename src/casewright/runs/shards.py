@@ -15,7 +15,6 @@ from casewright.core.report import SUPERSEDED, Report, RunInfo, Shard
 from casewright.core.trial import TRIALS
 from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.files.text import PathLike
-from casewright.privacy.policy import combined
 from casewright.reports.files import Outputs
 from casewright.runs.resume import SETTINGS, has_same_code
 from casewright.runs.run_log import History, history_of, require_run_name
@@ -192,6 +191,8 @@ def _interleave(reports: list[Report]) -> Iterator[Trial]:
 
 
 def _whole_run(reports: list[Report], trials: Sequence[Trial]) -> RunInfo:
+    from casewright.privacy.policy import combined
+
     parts = [report.run for report in reports]
     stale = {_shard_warning(_shard(report)) for report in reports}
     if any(trial.status != "skipped" and not trial.quarantine for trial in trials):

@@ -6,7 +6,6 @@ import math
 import random
 import time
 from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
 
 
 def backoff_s(retry: int, *, longest_s: float, retry_after_s: float | None = None) -> float:
@@ -21,6 +20,8 @@ def backoff_s(retry: int, *, longest_s: float, retry_after_s: float | None = Non
 
 def read_retry_after(headers: Mapping[str, str]) -> float | None:
     """Return the seconds that `Retry-After` asks for, whether it is a number or a date."""
+    from email.utils import parsedate_to_datetime
+
     given = headers.get("retry-after", "")
     try:
         if given[:1].isdigit():

@@ -12,6 +12,9 @@ from typing import Any
 
 from casewright.errors import CasewrightError, suggest
 
+#: The user's modules that this process has set out to import.
+user_modules: set[str] = set()
+
 
 def split_reference(reference: str) -> tuple[str, str]:
     """Split a reference into a module or file and a name, at the last colon."""
@@ -48,6 +51,7 @@ def load_module(name: str, folders: Sequence[str]) -> ModuleType:
         name = os.path.basename(path).removesuffix(".py")
     sys.path[:] = dict.fromkeys([*folders, *sys.path])
     importlib.invalidate_caches()
+    user_modules.add(name)
     _forget_namesake(name.partition(".")[0], folders)
     try:
         return importlib.import_module(name)

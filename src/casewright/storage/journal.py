@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import ConfigDict
 
@@ -31,8 +31,10 @@ from casewright.files.atomic import (
     write_once,
 )
 from casewright.files.text import read_bytes
-from casewright.storage.rewrites import Rewrite
 from casewright.storage.snapshots import SnapshotFolder
+
+if TYPE_CHECKING:
+    from casewright.storage.rewrites import Rewrite
 
 
 @dataclass(frozen=True)

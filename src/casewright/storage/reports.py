@@ -20,7 +20,6 @@ from casewright.files.documents import Document, parse_document, require_format
 from casewright.files.json_lines import Line, is_long, locate_in_record, parse_record, read_lines
 from casewright.files.text import read_text
 from casewright.formats.kinds import is_report
-from casewright.formats.reports import is_foreign_report, read_foreign_report
 from casewright.limits import MAX_REPORT_BYTES
 
 _TRIALS_BEGIN = '  "trials": ['
@@ -138,6 +137,8 @@ def _trials(path: Path, lines: Iterator[Line]) -> Iterator[Trial]:
 
 
 def report_in(document: Document) -> Report:
+    from casewright.formats.reports import is_foreign_report, read_foreign_report
+
     if is_foreign_report(document.data):
         return read_foreign_report(document)
     if not is_report(document.data):

@@ -30,6 +30,9 @@ _IMPORT_TIMEOUT_S = 120
 _PONG_TIMEOUT_S = 0.5
 _EXIT_GRACE_S = 1.0
 _CHECK_EVERY_S = 0.02
+#: The first worker plays alone until it has kept the runner waiting for so long in all, which is
+#: about what another takes to start.
+_HEAD_START_S = 0.1
 _STRAY = "made a call that belongs to no trial"
 
 
@@ -49,10 +52,7 @@ class WorkerPool:
         concurrency: int,
         workers: int,
         fresh: bool,
-        trials: int = 1,
     ) -> None:
-        """Enough workers for `trials` start together, and any more when they are needed."""
-        self._initial_workers = min(concurrency, workers, trials)
         self._settings = settings
         self._has_teardown = "teardown" in settings["functions"]
         self._max_workers = min(concurrency, workers)
@@ -67,18 +67,15 @@ class WorkerPool:
         self._ended: list[Attempt] = []
         self._crashes: list[_Crash] = []
         self._agent: AgentInfo | None = None
-        self._next_check = 0.0
+        self._next_check = self._head_start_s = 0.0
         self._on_late_call: Callable[[int, str], object] | None = None
 
     def start(self) -> AgentInfo:
         # The first imports the agent alone, as that may build a cache or a database.
         self._spawn(self._capacity)
-        held = [self._spawn(self._capacity, held=True) for _ in range(self._initial_workers - 1)]
         while self._agent is None:
             self.wait(0.1)
-        for worker in held:
-            worker.born = time.monotonic()
-            self._send(worker, "go", 0)
+        self._head_start_s = _HEAD_START_S if self._capacity == 1 else 0
         return self._agent
 
     def submit(self, attempt: Attempt) -> None:
@@ -100,7 +97,9 @@ class WorkerPool:
                 self._dispatch(capacity, replays, queue)
         # Taken before reading, so that an answer that lay unread is never called late.
         now = time.monotonic()
-        for key, events in self._selector.select(min(timeout_s, _CHECK_EVERY_S)):
+        selected = self._selector.select(min(timeout_s, _CHECK_EVERY_S))
+        self._head_start_s -= time.monotonic() - now
+        for key, events in selected:
             worker: WorkerProcess = key.data
             if worker not in self._workers:
                 continue
@@ -132,7 +131,8 @@ class WorkerPool:
         workers = [w for w in fitting if w.capacity == capacity and not w.retiring]
         ready = [worker for worker in workers if worker.ready]
         starting = len(workers) - len(ready)
-        for _ in range(self._max_workers - len(workers)):
+        most = self._max_workers if self._head_start_s <= 0 else 1
+        for _ in range(most - len(workers)):
             if len(queue) > starting + sum(not worker.attempts for worker in ready):
                 self._spawn(capacity)
                 starting += 1
@@ -151,12 +151,11 @@ class WorkerPool:
         has_tools = self._agent and self._agent.tools and not self._agent.is_remote
         return 1 if has_tools and not worker.is_proven else worker.capacity
 
-    def _spawn(self, capacity: int, held: bool = False) -> WorkerProcess:
-        self._workers.append(worker := WorkerProcess({**self._settings, "held": held}, capacity))
+    def _spawn(self, capacity: int) -> None:
+        self._workers.append(worker := WorkerProcess(self._settings, capacity))
         self._selector.register(worker.channel, selectors.EVENT_READ, worker)
         self._selector.register(worker.output, selectors.EVENT_READ, worker)
         self._flush(worker)
-        return worker
 
     def _send(self, worker: WorkerProcess, kind: str, number: int) -> None:
         worker.post([kind, number, None])

@@ -7,6 +7,7 @@ taken for a message. Events are sent as they happen, so a killed trial keeps its
 from __future__ import annotations
 
 import faulthandler
+import gc
 import json
 import os
 import signal
@@ -188,6 +189,7 @@ def main() -> None:
     _die_with_supervisor(int(sys.argv[2]))
     del sys.argv[1:]
     faulthandler.enable()
+    gc.freeze()  # What is loaded so far stays, so the collector need not go through it again.
     settings = next(channel.messages)
     if not settings["alone"]:  # Or a crowd of async trials would all wait for it, on the clock.
         import asyncio  # noqa: F401
@@ -196,8 +198,6 @@ def main() -> None:
 
         # Before the agent is imported, which may call a model. A command has the gateway.
         replay_in_this_process(has_agent=isinstance(settings["functions"]["agent"], str))
-    if settings["held"] and next(channel.messages, None) is None:
-        return None
     try:
         with children.watching(settings["children"]):
             _Worker(channel, settings).serve()
