@@ -43,9 +43,12 @@ def _require_json(value: Any, depth: int = 0) -> Any:
             raise ValueError(f"is nested more than {MAX_VALUE_DEPTH} levels deep")
         if not isinstance(value, dict):
             return [_require_json(item, depth + 1) for item in value]
-        if not all(isinstance(key, str) for key in value):
-            raise ValueError("holds a key that is not text")
-        return {_require_json(k): _require_json(v, depth + 1) for k, v in value.items()}
+        try:
+            keys = "".join(value)
+        except TypeError:
+            raise ValueError("holds a key that is not text") from None
+        _require_json(keys)
+        return {key: _require_json(item, depth + 1) for key, item in value.items()}
     elif isinstance(value, float):
         if not math.isfinite(value):
             raise ValueError(f"holds {value}, which JSON cannot express")

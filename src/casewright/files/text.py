@@ -37,7 +37,7 @@ def too_large(path: Path, line: int | None = None, limit: int = MAX_DOCUMENT_BYT
 def read_bytes(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> bytes:
     with opened(path) as file:
         # A pipe has no size, so the read is bounded too.
-        size = path.stat().st_size
+        size = os.fstat(file.fileno()).st_size
         if size > limit or len(data := file.read(size + 1 if size else limit + 1)) > limit:
             raise CasewrightError(too_large(path, limit=limit))
         return data

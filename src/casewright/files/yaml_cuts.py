@@ -10,7 +10,9 @@ from casewright.files.positions import problem_at
 
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
 _LOOKAHEAD = 200
-_POSSIBLE = re.compile(r"[^\s#][ \t]++#(?:[^\s#]| \d)|\d,\d")
+_CUTTER = re.compile(r"#|,\d")
+_COMMENT_AFTER_TEXT = re.compile(r"[^\s#][ \t]++#(?:[^\s#]| \d)")
+_COMMA_IN_FIGURES = re.compile(r",(?<=\d,)\d")
 #: `#6` or `#A12`.
 _NUMBER_SIGN = re.compile(r"[ \t]#[A-Za-z]{0,4}-?\d|[ \t]{2}#\d+[?.!]?$| # \d\S*$")
 _SPACED_NUMBER_SIGN = re.compile(r" # \d")
@@ -40,15 +42,23 @@ def is_cut_by_comment(text: str, rest: str, key: str = "") -> bool:
     return " " in text and bool(_SPACED_NUMBER_SIGN.match(rest))
 
 
+def _may_hold_a_cut(text: str) -> bool:
+    return bool(
+        _COMMA_IN_FIGURES.search(text) or ("#" in text and _COMMENT_AFTER_TEXT.search(text))
+    )
+
+
 class CutDetector:
     """Refuses the plain scalars of one document that may have been cut."""
 
     def __init__(self, text: str) -> None:
-        self._lines = _LINE_BREAK.split(text) if _POSSIBLE.search(text) else []
+        lines = _LINE_BREAK.split(text) if _may_hold_a_cut(text) else []
+        #: The lines on which a scalar may have been cut, by their index.
+        self.lines = {n: line for n, line in enumerate(lines) if _CUTTER.search(line)}
 
     def refuse(self, event: Any, value: Any, key: str) -> None:
         end = event.end_mark
-        line = self._lines[end.line] if end.line < len(self._lines) else ""
+        line = self.lines.get(end.line, "")
         if not (rest := line[end.column : end.column + _LOOKAHEAD]):
             return
         place = (end.line + 1, end.column + 1 + len(rest) - len(rest.lstrip()))

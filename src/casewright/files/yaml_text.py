@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -143,7 +144,7 @@ class _Builder:
             raise CasewrightError(problem_at(_start(event), message, hint))
         if kind is ScalarEvent:
             value = event.value if event.style or event.tag else plain_value(event.value)
-            if not event.style:
+            if not event.style and self._cuts.lines:
                 self._cuts.refuse(event, value, self._key)
         elif depth >= MAX_DOCUMENT_DEPTH:
             raise too_deep(_start(event))
@@ -158,27 +159,39 @@ class _Builder:
     def _list(self, path: DataPath, depth: int) -> list[Any]:
         items: list[Any] = []
         while type(event := self._next()) is not SequenceEndEvent:
-            items.append(self._value(event, (*path, len(items)), depth, event))
+            inner = path if self._found is None else (*path, len(items))
+            items.append(self._value(event, inner, depth, event))
         return items
 
     def _map(self, path: DataPath, depth: int, in_braces: bool) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        found, owner = self._found, self._key
-        while type(key := self._next()) is not MappingEndEvent:
+        found, owner, next_event, suspects = self._found, self._key, self._next, self._cuts.lines
+        while type(key := next_event()) is not MappingEndEvent:
             if type(key) is not ScalarEvent:
                 hint = "put text that starts with '{' or '[' in quotes"
                 is_nested = type(key) in (MappingStartEvent, SequenceStartEvent)
                 problem = problem_at(_start(key), "a key must be text", hint if is_nested else "")
                 raise CasewrightError(problem)
-            name = key.value
+            name = sys.intern(key.value)
             if name in entries:
                 first = (found if found is not None else positions(self._text))[(*path, name)][0]
                 raise CasewrightError(repeated_key(name, _start(key), first))
-            self._key, event = owner if name == "value" else name, self._next()
+            event = next_event()
+            # Most entries are a scalar that needs none of the care below.
+            if (
+                type(event) is ScalarEvent
+                and (text := event.value)
+                and not (event.tag or event.anchor or name == "<<")
+                and found is None
+                and not (suspects and event.end_mark.line in suspects)
+            ):
+                entries[name] = text if event.style else plain_value(text)
+                continue
+            self._key = owner if name == "value" else name
             if in_braces and getattr(event, "value", None) == "" and not event.style:
                 self._require_colon(key, event)
-            value = self._value(event, (*path, name), depth, key)
+            value = self._value(event, path if found is None else (*path, name), depth, key)
             if name == "<<" and not key.style:
                 for source in value if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):
@@ -187,7 +200,7 @@ class _Builder:
             else:
                 entries[name] = value
         self._key = owner
-        return merged | entries
+        return merged | entries if merged else entries
 
     def _require_colon(self, key: Any, empty: Any) -> None:
         if ":" not in self._text[key.end_mark.index : empty.start_mark.index]:

@@ -11,7 +11,6 @@ from typing import Any
 from pydantic_core import to_json
 
 from casewright.checks import CheckRegistry
-from casewright.checks.judged import NO_GOAL
 from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.core import Case, Suite
 from casewright.core.judging import ModelSpec
@@ -117,6 +116,8 @@ def reasons_it_cannot_pass(suite: Suite) -> Iterator[Problem]:
             not (case.disabled or case.simulate)
             and suite.expectations(case).get("goal_met") is True
         ):
+            from casewright.checks.judged import NO_GOAL
+
             hint = "write the goal in place of `true`"
             hint += "" if "goal_met" in case.expect else ", or add `without: [goal_met]`"
             yield Problem(NO_GOAL, hint, path=("cases", index))
