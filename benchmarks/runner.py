@@ -1,8 +1,14 @@
-"""The runner beside its peers: cost a case, concurrency, start-up and loading.
+"""The runner beside its peers: cost a case, concurrency and start-up.
 
-Each figure is the median of several fresh processes. Run it on an idle machine. A peer that is not
-installed is left out. Inspect has many dependencies, so it may have an environment of its own; it
-is slow, so it runs fewer cases and only once.
+    python benchmarks/runner.py [PART...]
+
+`command` is the CPU time that each further case adds to all the processes of `casewright run`, and
+to a pydantic-evals script. Both read a file of the same format, call one async agent four at a
+time, compare each reply with the expected one, and print a summary. Only ours stores its trials.
+`library` leaves out start-up and loading, has more peers, and runs only if it is named.
+
+Run it on an idle machine. A peer that is not installed is left out. Inspect has many dependencies,
+so it may have an environment of its own.
 """
 
 import argparse
@@ -17,14 +23,18 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
-ROUNDS = 5
+import yaml
+
+CASEWRIGHT = Path(sys.executable).with_name("casewright")
+ROUNDS = 3
+FEW = 100
 CASES, INSPECT_CASES = 10_000, 2_000
 CALLS, CALL_S, CONCURRENCY = 2_000, 0.1, 200
 
 AGENTS = f"""
 import time
 
-def echo(text):
+def echo(text, params=None):
     return text
 
 async def async_echo(text):
@@ -138,6 +148,15 @@ assert log.results.scores[0].metrics["accuracy"].value == 1
 """,
     start_up="0",
 )
+PYDANTIC_EVALS_SCRIPT = """
+import sys
+from pydantic_evals import Dataset
+import agents
+dataset = Dataset.from_file(sys.argv[1])
+report = dataset.evaluate_sync(agents.async_echo, max_concurrency=4, progress=False)
+print(averages := report.averages())
+assert len(report.cases) == len(dataset.cases) and averages.assertions == 1
+"""
 LOAD = """
 import json, time
 from casewright import load_suite
@@ -147,10 +166,16 @@ print(json.dumps({"wall": time.perf_counter() - began}))
 """
 
 
-def measure(code, *arguments, python=sys.executable, rounds=ROUNDS):
-    command = [python, "-c", code, *map(str, arguments)]
-    found = [json.loads(subprocess.check_output(command)) for _ in range(rounds)]
-    return {key: statistics.median(one[key] for one in found) for key in found[0]}
+def measure(code, *arguments, python=sys.executable):
+    return json.loads(subprocess.check_output([python, "-c", code, *map(str, arguments)]))
+
+
+def cpu_s(*command):
+    """Run a command, and return its CPU time with that of the processes that it started."""
+    before = os.times()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    after = os.times()
+    return sum(after[2:4]) - sum(before[2:4])
 
 
 def is_installed(module, python=sys.executable):
@@ -166,7 +191,7 @@ def wall_ms(*command):
         subprocess.run(command, check=True, capture_output=True)
         return (time.perf_counter() - began) * 1000
 
-    return statistics.median(once() for _ in range(ROUNDS * 2))
+    return statistics.median(once() for _ in range(ROUNDS))
 
 
 def write_suite(path, cases):
@@ -193,57 +218,97 @@ def concurrent_calls(label, code, agent, *more, **how):
     print(f"  {label:32}{found['after_start']:6.2f} s after start-up{found['wall']:6.2f} s in all")
 
 
-def main(inspect_python):
-    compileall.compile_dir(Path(find_spec("casewright").origin).parent, quiet=2, force=False)
-    os.environ["AGENTICLENS_DISABLE_LIVE_PRICING"] = "1"
-    has_pydantic, has_agentic = is_installed("pydantic_evals"), is_installed("agentic_evals")
-    has_inspect = is_installed("inspect_ai", inspect_python)
-    once = {"python": inspect_python, "rounds": 1}
-    Path("agents.py").write_text(AGENTS)
+def write_twin_suites(cases, suffix):
+    """Write the same cases as `ours-N.suffix` and `theirs-N.suffix`."""
+    texts = {f"case-{n}": f"question {n}" for n in range(cases)}
+    ours = [{"id": id, "input": text, "expect": {"equals": text}} for id, text in texts.items()]
+    theirs = [{"name": id, "inputs": text, "expected_output": text} for id, text in texts.items()]
+    for side, data in (
+        ("ours", {"name": "b", "agent": "agents:async_echo", "cases": ours}),
+        ("theirs", {"name": "b", "evaluators": ["EqualsExpected"], "cases": theirs}),
+    ):
+        text = json.dumps(data) if suffix == "json" else yaml.dump(data, Dumper=yaml.CSafeDumper)
+        Path(f"{side}-{cases}.{suffix}").write_text(text)
 
-    print(f"{CASES:,} no-op cases at concurrency 4")
+
+def whole_command(_):
+    commands = {"ours": [CASEWRIGHT, "run"]}
+    if is_installed("pydantic_evals"):
+        commands["theirs"] = [sys.executable, "-c", PYDANTIC_EVALS_SCRIPT]
+    print(f"CPU time of each further case, from {FEW} to {FEW + CASES:,}; the target is 1.0 times")
+    for suffix, rounds in (("json", ROUNDS), ("yaml", 1)):
+        write_twin_suites(FEW, suffix)
+        write_twin_suites(FEW + CASES, suffix)
+        added = {side: [] for side in commands}
+        for _ in range(rounds):
+            for side, command in commands.items():
+                few, many = (cpu_s(*command, f"{side}-{n}.{suffix}") for n in (FEW, FEW + CASES))
+                added[side].append((many - few) / CASES * 1e6)
+        ours, *theirs = map(statistics.median, added.values())
+        against = "".join(f", pydantic-evals {us:.0f} us: {ours / us:.2f} times" for us in theirs)
+        print(f"  {suffix}: casewright {ours:.0f} us{against}", flush=True)
+
+
+def library(inspect_python):
+    print(f"{CASES:,} no-op cases at concurrency 4, built in Python")
     cost_a_case("casewright, workers, sync", OURS, "echo", "worker")
     cost_a_case("casewright, workers, async", OURS, "async_echo", "worker")
     cost_a_case("casewright, inline, sync", OURS, "echo", "inline")
-    if has_pydantic:
+    if is_installed("pydantic_evals"):
         cost_a_case("pydantic-evals, sync", PYDANTIC_EVALS, "echo")
         cost_a_case("pydantic-evals, async", PYDANTIC_EVALS, "async_echo")
-    if has_agentic:
+    if is_installed("agentic_evals"):
         cost_a_case("agentic-evals, sync", AGENTIC_EVALS, "echo")
         cost_a_case("agentic-evals, with a timeout", AGENTIC_EVALS, "echo", "timeout")
-    if has_inspect:
+    if is_installed("inspect_ai", inspect_python):
         label = f"Inspect, async, {INSPECT_CASES:,} cases"
-        cost_a_case(label, INSPECT, "async_echo", cases=INSPECT_CASES, **once)
+        cost_a_case(label, INSPECT, "async_echo", cases=INSPECT_CASES, python=inspect_python)
+        concurrent_calls(f"Inspect, {CALLS:,} calls", INSPECT, "async_sleep", python=inspect_python)
 
+
+def concurrency(_):
     ideal = CALLS * CALL_S / CONCURRENCY
     print(f"{CALLS:,} calls of {CALL_S} s at concurrency {CONCURRENCY}; the ideal is {ideal:g} s")
     concurrent_calls("casewright, workers, sync", OURS, "sleep", "worker")
     concurrent_calls("casewright, workers, async", OURS, "async_sleep", "worker")
-    if has_pydantic:
+    if is_installed("pydantic_evals"):
         concurrent_calls("pydantic-evals, sync", PYDANTIC_EVALS, "sleep")
         concurrent_calls("pydantic-evals, async", PYDANTIC_EVALS, "async_sleep")
-    if has_agentic:
+    if is_installed("agentic_evals"):
         concurrent_calls("agentic-evals, sync", AGENTIC_EVALS, "sleep")
-    if has_inspect:
-        concurrent_calls("Inspect, async", INSPECT, "async_sleep", **once)
 
-    command = Path(sys.executable).with_name("casewright")
+
+def start_up(_):
     write_suite("small.yaml", 20)
     write_suite("large.yaml", CASES)
     print("Wall time")
-    print(f"  {'casewright --help':40}{wall_ms(command, '--help'):6.0f} ms")
-    print(f"  {'casewright run, 20 cases':40}{wall_ms(command, 'run', 'small.yaml'):6.0f} ms")
-    if has_pydantic:
+    print(f"  {'casewright --help':40}{wall_ms(CASEWRIGHT, '--help'):6.0f} ms")
+    print(f"  {'casewright run, 20 cases':40}{wall_ms(CASEWRIGHT, 'run', 'small.yaml'):6.0f} ms")
+    if is_installed("pydantic_evals"):
         importing = wall_ms(sys.executable, "-c", "import pydantic_evals")
         print(f"  {'import pydantic_evals':40}{importing:6.0f} ms")
     label = f"load {CASES:,} YAML cases ({Path('large.yaml').stat().st_size / 1e6:.1f} MB)"
     print(f"  {label:40}{measure(LOAD)['wall'] * 1000:6.0f} ms")
 
 
+PARTS = {
+    "command": whole_command,
+    "concurrency": concurrency,
+    "start-up": start_up,
+    "library": library,
+}
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--inspect-python", type=os.path.abspath, default=sys.executable)
     options = parser.parse_args()
+    if unknown := set(options.parts).difference(PARTS):
+        parser.error(f"there is no part {min(unknown)!r}")
+    compileall.compile_dir(Path(find_spec("casewright").origin).parent, quiet=2, force=False)
+    os.environ["AGENTICLENS_DISABLE_LIVE_PRICING"] = "1"
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        main(options.inspect_python)
+        Path("agents.py").write_text(AGENTS)
+        for part in options.parts or ["command", "concurrency", "start-up"]:
+            PARTS[part](options.inspect_python)
