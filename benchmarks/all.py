@@ -1,4 +1,4 @@
-"""Every benchmark in turn, each beside its peers. docs/performance.md has the figures.
+"""Every benchmark in turn, each beside its peers. docs/methods.md has the figures.
 
     pip install '.[all,bench,test]'
     python benchmarks/all.py [NAME...]

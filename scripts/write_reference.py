@@ -69,14 +69,16 @@ def python_section(module, name, found):
     return "\n\n".join(filter(None, [*parts, "\n".join(members)])) + "\n"
 
 
+def link_to(name):
+    """`trace` and `Trace` have the same anchor, so GitHub gives the later one a number."""
+    return f"[`{name}`](#casewright{name.lower()}{'-1' if name == 'Trace' else ''})"
+
+
 def python_page():
     public = {f"{each[0].__name__}.{each[1]}": each for each in surface.public_objects()}
     yield f"{NOTICE}\n# Python\n"
     yield "Most programs need only these names.\n"
-    rows = (
-        f"| {job} | {', '.join(f'[`{name}`](#casewright{name.lower()})' for name in names)} |\n"
-        for job, names in CORE.items()
-    )
+    rows = (f"| {job} | {', '.join(map(link_to, names))} |\n" for job, names in CORE.items())
     yield "| To | Use |\n|---|---|\n" + "".join(rows)
     yield "What the manual does not show may change. A parameter with `=` is optional.\n"
     yield "## Core\n"
@@ -90,7 +92,8 @@ def python_page():
 def pages():
     checks = built_in_checks()
     intro = (
-        "Defaults are in brackets. [Suites](../suites.md#checks) shows how options are written.\n"
+        "Defaults are in brackets. [Write cases and checks](../writing-cases.md#choose-checks) "
+        "shows how options are written.\n"
     )
     return {
         "docs/reference/commands.md": "\n".join(

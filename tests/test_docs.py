@@ -2,7 +2,8 @@
 
 In a `console` block, lines that start with `$ ` are commands, which exit 0 or as their
 `# exits N` says, and the other lines must appear in the output, with `...` for anything. A
-`python` block is a script. A block with `file=NAME` is written to that file.
+`python` block is a script. A block with `file=NAME` is written to that file. Blocks in any
+other language, such as `sh` or `py`, are only shown: use those for what needs a key or a server.
 """
 
 import os
@@ -11,6 +12,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -59,15 +61,21 @@ def test_examples_run(page, write):
                     assert re.search(pattern, result.stdout), f"{line}\nnot in\n{result.stdout}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors_of(page):
+    """As GitHub makes them: a heading that repeats an earlier one gets a number."""
+    headings = re.findall(r"(?m)^#+ (.*)", BLOCK.sub("", page.read_text(encoding="utf-8")))
+    counts = Counter(re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings)
+    return {f"{name}-{n}" if n else name for name, count in counts.items() for n in range(count)}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     text = BLOCK.sub("", page.read_text(encoding="utf-8"))
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}
+            assert anchor in anchors_of(path)
 
 
 def test_the_generated_pages_are_current():

@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. `docs/limits.md` states them for users."""
+"""Sizes past which input is refused. `docs/reference/limits.md` states them for users."""
 
 MB = 1024 * 1024
 

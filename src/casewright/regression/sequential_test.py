@@ -1,6 +1,6 @@
 """Tells a regression from noise: which further trials to run, and what they all show.
 
-docs/regressions.md explains the method, and benchmarks/regression.py measures it.
+docs/methods.md explains the method, and benchmarks/regression.py measures it.
 """
 
 from __future__ import annotations
