@@ -74,6 +74,8 @@ class RunInfo(Model):
     tools: str | None = None
     #: `record`, `replay` or `reuse`. `None` if they were live.
     model_calls: str | None = None
+    #: The options that say what it writes to the suite's files, such as `dry_run`.
+    edits: dict[str, Any] = Field(default_factory=dict)
     filters: dict[str, Any] = Field(default_factory=dict)
     #: It repeats only some cases of the run with this name, so it cannot stand for the suite.
     rerun_of: str | None = None

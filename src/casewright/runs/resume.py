@@ -44,11 +44,21 @@ def unfinished_run(
     raise CasewrightError(f"suite {suite!r} has no unfinished run{named} to resume", hint)
 
 
+def edits_in(options: RunOptions) -> dict[str, Any]:
+    """Return the given options that decide what a run writes to the suite's files."""
+    edits: dict[str, Any] = {}
+    for name in ("dry_run", "update_recordings", "reads", "refresh"):
+        if value := cast(dict[str, Any], options).get(name):
+            edits[name] = value if isinstance(value, int | str) else list(value)
+    return edits
+
+
 def resumed_options(run: RunInfo, suite: Suite, given: RunOptions) -> RunOptions:
     """Fill in the options that were not given from the run that is being resumed."""
     options: dict[str, Any] = run.model_dump(include=_INHERITED)
     options["model_calls"] = run.model_calls or "live"
     options |= {name: value for name, value in given.items() if value is not None}
+    options |= run.edits | edits_in(given)  # A flag that was not given is false.
     options["shard"] = run.shard and str(run.shard)
     if not ("select" in options and options["select"].to_data()):
         options["select"] = Selection(**run.filters)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Unpack, cast
 
 from casewright.core import Case, Obstacle, Suite
 from casewright.core.agent_label import agent_label
@@ -23,6 +23,7 @@ from casewright.runner.pools.base import AgentInfo, Pool
 from casewright.runs.agents import mismatches, pool_for
 from casewright.runs.late_calls import LateCalls
 from casewright.runs.options import RunOptions
+from casewright.runs.resume import edits_in
 from casewright.runs.run_log import (
     RunLog,
 )
@@ -86,7 +87,7 @@ def execute(
     `recordings` take the place of the suite's own recordings of model calls.
     """
     with setting_up("run", source, options) as setup, ExitStack() as stack:
-        suite = setup.suite
+        suite, options = setup.suite, cast(RunOptions, options | edits_in(setup.options))
         if setup.extends:
             from casewright.runs.extend import require_extendable
 

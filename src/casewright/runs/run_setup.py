@@ -21,7 +21,7 @@ from casewright.runs.code_state import code_state
 from casewright.runs.models import model_options_in, models_for
 from casewright.runs.only_failed import rerun_selection
 from casewright.runs.options import EvaluateOptions, RunOptions, require_known_options
-from casewright.runs.resume import require_same, resumed_options, unfinished_run
+from casewright.runs.resume import edits_in, require_same, resumed_options, unfinished_run
 from casewright.runs.run_log import NameAndConfig, RunLog, history_of, require_run_name, timestamp
 from casewright.runs.shards import select_shard
 from casewright.runs.stale_reports import outputs_for, superseding
@@ -80,7 +80,8 @@ class RunSetup:
             name, shard = options.get("name"), options.get("shard")
             self._resumed = unfinished_run(history, written.name, name, shard)
             options = resumed_options(self._resumed.run, written, options)
-        self._options = options
+        #: With what a resumed run takes up.
+        self.options = options
         #: The run replays, and adds the reads that its snapshots lack.
         self.extends = options.get("tools") == "extend"
         outputs.require_usable(written.file, samples, options.get("baseline"))
@@ -107,8 +108,8 @@ class RunSetup:
         self.baseline: Baseline | None = None
 
     def _with_overrides(self, suite: Suite) -> Suite:
-        given: dict[str, Any] = {name: self._options.get(name) for name in _SUITE_SETTINGS}
-        if (mode := self._options.get("tools")) is not None:
+        given: dict[str, Any] = {name: self.options.get(name) for name in _SUITE_SETTINGS}
+        if (mode := self.options.get("tools")) is not None:
             given["tools"] = suite.tools.model_dump() | {"mode": "replay" if self.extends else mode}
         if self._kind == "run":
             model = given["model"] or suite.model or os.environ.get("CASEWRIGHT_MODEL")
@@ -120,7 +121,7 @@ class RunSetup:
 
         `trials_of` counts a case's trials, and `fields` go into the record.
         """
-        suite, options = self.suite, self._options
+        suite, options = self.suite, self.options
         self.cases, shard = select_shard(
             self.cases, trials_of, options.get("shard"), _has_baseline(options)
         )
@@ -132,6 +133,7 @@ class RunSetup:
             config=NameAndConfig(name=name, config=options.get("config") or {}).config,
             complete=False,
             planned=sum(map(trials_of, self.cases)),
+            edits=edits_in(options),
             filters=self._select.to_data(),
             rerun_of=self._rerun_of,
             requests_per_minute=options.get("requests_per_minute"),
@@ -147,8 +149,8 @@ class RunSetup:
         return self._continued(self._resumed, run) if self._resumed else run
 
     def _with_baseline(self, run: RunInfo) -> RunInfo:
-        source, budget = self._options.get("baseline"), self._options.get("max_extra_trials")
-        allow_removed = self._options.get("allow_removed", False)
+        source, budget = self.options.get("baseline"), self.options.get("max_extra_trials")
+        allow_removed = self.options.get("allow_removed", False)
         if source is not None and source is not False:
             from casewright.regression.compare import Baseline
 
@@ -166,9 +168,10 @@ class RunSetup:
     def _continued(self, stored: StoredRun, run: RunInfo) -> RunInfo:
         """Return the stored run's record, with the settings that may change on resuming."""
         require_same(stored, self._info, run)
-        budget = self._options.get("max_extra_trials")
+        budget = self.options.get("max_extra_trials")
         return stored.run.replace(
             allow_removed=stored.run.allow_removed or run.allow_removed,
+            edits=run.edits,
             requests_per_minute=run.requests_per_minute,
             max_extra_trials=stored.run.max_extra_trials if budget is None else budget,
         )
@@ -178,14 +181,14 @@ class RunSetup:
         """Open the run's log. However the block ends, the history and the reports say how."""
         history = self.history
         with writing(history, self._info, run) if history else nullcontext() as writer:
-            log = RunLog(self._info, run, writer, self._options.get("progress"))
+            log = RunLog(self._info, run, writer, self.options.get("progress"))
             log.warn(foreign_warnings(self.suite))
             if history and run.id is not None:
                 log.trials = history.trials(run.id)
             self._write_reports(log)
             try:
                 try:
-                    if started := self._options.get("started"):
+                    if started := self.options.get("started"):
                         started(log.run)
                     log.warn(quarantine_warnings(filter(is_runnable, self.cases)))
                     yield log
