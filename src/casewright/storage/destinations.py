@@ -19,6 +19,7 @@ from casewright.files.documents import read_document
 from casewright.files.text import opened
 from casewright.formats.kinds import OUTPUTS, OutputKind, is_output, is_version
 from casewright.storage.drafts import is_same_file
+from casewright.storage.model_recordings import RecordingFolder
 from casewright.storage.snapshots import SnapshotFolder
 from casewright.storage.suite_files import suite_text
 
@@ -68,12 +69,18 @@ def write_output(
 def write_suite_file(
     suite: Suite, path: Path, *, force: bool = False, with_all_data: bool = False
 ) -> None:
-    """Write a suite, after its snapshots and data, so that it never names a missing one."""
+    """Write a suite, after its snapshots and data, so that it never names a missing one.
+
+    A draft takes its recordings of model calls along. An approved suite says where they are.
+    """
+    recordings = RecordingFolder.of(suite)
     suite, data = carried(suite, path.parent, with_all_data)
     content = suite_text(suite, path).encode()
     require_replaceable(path, "export" if suite.approval else None, content=content, force=force)
     SnapshotFolder(path.parent).put_all(suite.cases)
     put_all(data, path.parent)
+    if not suite.approval:
+        RecordingFolder.of(suite, path.parent).copy_from(recordings, suite, renew=path.exists())
     write_bytes(path, content)
 
 

@@ -175,6 +175,13 @@ class RecordingFolder:
                 self.path.mkdir(parents=True, exist_ok=True)
                 self.file(case).write_bytes(source.read_bytes())
 
+    def copy_from(self, other: RecordingFolder, suite: Suite, *, renew: bool) -> None:
+        """Copy in the recordings of a suite's cases. Only with `renew` is any replaced."""
+        if other.path.is_dir() and other.path.resolve() != self.path.resolve():
+            for case in suite.cases:
+                if other.file(case.id).exists() and (renew or not self.file(case.id).exists()):
+                    self.copy_in(other.file(case.id), case.id)
+
 
 def _require_sound(document: Document, shape: _RecordingShape) -> None:
     for key in ("steps", "own_steps"):

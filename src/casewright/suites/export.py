@@ -61,7 +61,8 @@ def export_suite(
         return _for_another_tool(format, whole, cases, path, allow_loss, force)
     suite = whole.replace(cases=cases)
     if (format := format or path.suffix.lower().removeprefix(".")) in TABLE_FORMATS:
-        return Export(suite, export_table(suite, path, format, force=force))
+        _require_no_loss(lost := _lost_recordings("a table", suite), allow_loss)
+        return Export(suite, export_table(suite, path, format, force=force), lost)
     if store is not None and suite.file is None:
         return Export(SuiteStore(store).export(str(source), path, select=select, force=force), [])
     require_storable(suite)
@@ -87,8 +88,19 @@ def _for_another_tool(
     lost = located(written.lost, suite)
     if not written.cases:
         raise CasewrightError([*lost, Problem(f"{format} can hold no case of this suite")])
+    _require_no_loss(lost := [*lost, *_lost_recordings(format, suite)], allow_loss)
+    write_output(path, written.text, force=force)
+    return Export(suite.replace(cases=written.cases), written.notes, lost)
+
+
+def _lost_recordings(format: str, suite: Suite) -> list[Problem]:
+    if suite.model_calls not in ("replay", "reuse"):
+        return []
+    message = f"{format} cannot hold recorded model calls, so these cases would call the model"
+    return list(located([Problem(message, path=("model_calls",), code="lost")], suite))
+
+
+def _require_no_loss(lost: Sequence[Problem], allow_loss: bool) -> None:
     if lost and not allow_loss:
         hint = Advice("to export the rest all the same, add {}", allow_loss=True)
         raise CasewrightError([*lost, Problem("nothing was written", hint)])
-    write_output(path, written.text, force=force)
-    return Export(suite.replace(cases=written.cases), written.notes, lost)
