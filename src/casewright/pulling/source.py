@@ -29,7 +29,8 @@ T = TypeVar("T")
 class PullProgress:
     """How far the pulls from one source have come. It is stored with each page.
 
-    Times are seconds since 1970. A pass reads all that began at `since` or later.
+    Times are seconds since 1970. A pass reads all that began at `since` or later. The store's
+    schema number is its version, so a change here needs a new step in `trace_store/database.py`.
     """
 
     #: Nothing older is wanted.

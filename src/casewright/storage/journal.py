@@ -15,7 +15,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, ValidationError
 
 from casewright.core import Model
 from casewright.errors import CasewrightError, Problem
@@ -193,9 +193,11 @@ def _read(file: Path) -> _Journal | None:
         return None
     except OSError as error:
         raise os_problem("read", file, error) from None
-    except ValueError:
+    except ValidationError as error:
         message = "this record of an interrupted edit cannot be read"
         hint = "look over the suite, and then delete this file"
+        if any(each["loc"] == ("format",) for each in error.errors()):
+            hint = "upgrade casewright, as a later release wrote it"
         raise CasewrightError(Problem(message, hint, str(file))) from None
 
 
