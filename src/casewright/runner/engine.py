@@ -51,11 +51,13 @@ def play_all(
     playing: dict[int, Attempt] = {}
     users: dict[int, SimulatedUser] = {}
     threads = DaemonThreads()
+    may_look_ahead = True
     with scoring, ExitStack() as cleanup:
         cleanup.callback(_stop_users, users, threads)
         while not (stop and stop.is_set()):
             capacity = concurrency if scoring.pending <= concurrency else 0
-            while len(playing) < capacity:
+            lookahead = pool.lookahead
+            while len(playing) < capacity + (lookahead if may_look_ahead else 0):
                 if (attempt := next(attempts, None)) is None:
                     break
                 playing[attempt.number] = attempt
@@ -69,6 +71,7 @@ def play_all(
                     users[attempt.number] = ScriptFollower(attempt)
                 if pace:
                     attempt.job.paced = True
+                may_look_ahead = may_look_ahead and _can_wait_in_a_batch(attempt)
                 pool.submit(attempt)
             if not (playing or scoring.pending):
                 return
@@ -83,6 +86,12 @@ def play_all(
                 _release_paced(pool, playing.values(), pace)
             yield from scoring.take()
             on_tick(playing.values())
+
+
+def _can_wait_in_a_batch(attempt: Attempt) -> bool:
+    """Whether it needs nothing of earlier trials, and neither a model nor a thread of ours."""
+    job = attempt.job
+    return not (job.pauses or job.extension or job.model_calls or attempt.scorer.plan.slow)
 
 
 def _release_paced(pool: Pool, playing: Collection[Attempt], pace: RateLimiter) -> None:

@@ -48,7 +48,7 @@ class StaleTools:
     """Watches a run for recordings that no longer fit their tools."""
 
     def __init__(self, suite: Suite, history: RunStore | None) -> None:
-        self._suite = suite
+        self._suite, self._policy = suite, suite.tools.policy
         self._real = RealResults(history.path.with_name(FILE_NAME) if history else None)
         self._has_snapshots = any(case.snapshot for case in suite.cases)
         self._tools: defaultdict[str, _StaleTool] = defaultdict(_StaleTool)
@@ -114,7 +114,7 @@ class StaleTools:
         return recordings_in(suite.cases)
 
     def _is_read(self, call: Call) -> bool:
-        return self._suite.tools.policy.kind_of(call.name, call.kind, call.args) == "read"
+        return self._policy.kind_of(call.name, call.kind, call.args) == "read"
 
     def _mend(self, tool: str) -> str:
         found, suite = self._tools[tool], self._suite_path

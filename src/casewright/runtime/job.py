@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field
 from typing import Any
 
 
@@ -53,4 +53,8 @@ class Job:
         return self.snapshot is not None or bool(self.stubs)
 
     def to_wire(self) -> dict[str, Any]:
-        return vars(self)
+        """Return the fields that are not at their default."""
+        return {name: value for name, value in vars(self).items() if value != _DEFAULTS[name]}
+
+
+_DEFAULTS = vars(Job("", "", [])) | dict.fromkeys(("case_id", "session_id", "turns"), MISSING)

@@ -15,10 +15,10 @@ class DaemonThreads:
     """Starts each task at once, on an idle thread or else a new one. One thread calls `run`."""
 
     def __init__(self) -> None:
-        self._idle: list[SimpleQueue[Callable[[], None] | None]] = []
-        self._all: list[SimpleQueue[Callable[[], None] | None]] = []
+        self._idle: list[SimpleQueue[Callable[[], object] | None]] = []
+        self._all: list[SimpleQueue[Callable[[], object] | None]] = []
 
-    def run(self, task: Callable[[], None]) -> None:
+    def run(self, task: Callable[[], object]) -> None:
         if self._idle:
             inbox = self._idle.pop()
         else:
@@ -34,7 +34,7 @@ class DaemonThreads:
         for inbox in self._all:
             inbox.put(None)
 
-    def _serve(self, inbox: SimpleQueue[Callable[[], None] | None]) -> None:
+    def _serve(self, inbox: SimpleQueue[Callable[[], object] | None]) -> None:
         while task := inbox.get():
             task()
             self._idle.append(inbox)

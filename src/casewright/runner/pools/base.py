@@ -23,6 +23,10 @@ class AgentInfo(NamedTuple):
 class Pool(Protocol):
     """Plays the attempts that it is given. The caller keeps their number within the concurrency."""
 
+    @property
+    def lookahead(self) -> int:
+        """How many more attempts it can use now, which it will not play at the same time."""
+
     def start(self) -> AgentInfo:
         """Load the agent, or raise `CasewrightError` to say why it cannot run."""
 

@@ -23,6 +23,8 @@ PoolMaker = Callable[[dict[str, Any]], Pool]
 class CopyingPool:
     """With `imports_late`, each trial's process imports the agent once its copies are there."""
 
+    lookahead = 0
+
     def __init__(self, suite: Suite, make_pool: PoolMaker, *, imports_late: bool) -> None:
         self._suite, self._make_pool, self._imports_late = suite, make_pool, imports_late
         self._masters: Masters | None = None

@@ -62,6 +62,8 @@ def _tools_of(agent: Any) -> set[str]:
 
 
 class InlinePool:
+    lookahead = 0
+
     def __init__(
         self,
         functions: dict[str, Callable[..., Any]],

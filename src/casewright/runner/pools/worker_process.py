@@ -8,16 +8,18 @@ import socket
 import subprocess
 import sys
 import time
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
 from casewright.errors import CasewrightError
 from casewright.runner.pools.attempt import Attempt
 from casewright.runtime.intercept import children
-from casewright.runtime.worker.wire import encode
+from casewright.runtime.worker.wire import GOES_ON, OUTPUT_BREAK, encode
 
 _CHUNK = 1 << 16
 _KEPT_OUTPUT = 6000
+_LARGEST_BATCH_BYTES = 1 << 17
 
 
 class WorkerProcess:
@@ -29,6 +31,12 @@ class WorkerProcess:
         #: A trial that called a tool has ended in it, so a task that serves them all would show.
         self.is_proven = False
         self.attempts: dict[int, Attempt] = {}
+        #: The rest of its batch: jobs that it has been sent, and has not said that it begins.
+        self.backlog: deque[Attempt] = deque()
+        #: How many jobs to send it at once.
+        self.batch_size = 1
+        #: What it has said, and the pool has yet to act on.
+        self.lines: deque[bytes] = deque()
         self.born = time.monotonic()
         self.ready = False
         #: It takes no new job, and is ended when its last one does.
@@ -79,6 +87,22 @@ class WorkerProcess:
     def begin(self, attempt: Attempt) -> None:
         if not self.attempts:
             self.printed_bytes, self._printed = 0, b""
+        self._start(attempt)
+        self.post(["job", attempt.number, attempt.job.to_wire()])
+
+    @property
+    def has_room_in_batch(self) -> bool:
+        return len(self.backlog) + 1 < self.batch_size and len(self._unsent) < _LARGEST_BATCH_BYTES
+
+    def add_to_batch(self, attempt: Attempt) -> None:
+        self.backlog.append(attempt)
+        self.post(["next", attempt.number, attempt.job.to_wire()])
+
+    def go_on(self) -> None:
+        """Start the clock of the next job of its batch."""
+        self._start(self.backlog.popleft())
+
+    def _start(self, attempt: Attempt) -> None:
         self.attempts[attempt.number] = attempt
         attempt.start()
 
@@ -101,22 +125,19 @@ class WorkerProcess:
         except OSError:
             return False
 
-    def read_lines(self) -> list[bytes] | None:
-        """Return the whole lines that have arrived, or `None` once the worker has hung up."""
+    def read_lines(self) -> bool:
+        """Add the whole lines that have arrived to `lines`. Return false once it has hung up."""
         try:
             chunk = self.channel.recv(_CHUNK)
         except BlockingIOError:
-            return []
+            return True
         except OSError:
-            return None
-        if not chunk:
-            return None
-        if b"\n" not in chunk:
-            self._partial.append(chunk)
-            return []
-        lines = b"".join([*self._partial, chunk]).split(b"\n")
-        self._partial = [lines.pop()]
-        return lines
+            return False
+        self._partial.append(chunk)
+        if b"\n" in chunk:
+            self.lines += b"".join(self._partial).split(b"\n")
+            self._partial = [self.lines.pop()]
+        return bool(chunk)
 
     def read_output(self) -> bool:
         """Keep the end of what the worker printed. Return false once its output is closed."""
@@ -124,8 +145,9 @@ class WorkerProcess:
             chunk = os.read(self.output.fileno(), _CHUNK)
         except BlockingIOError:
             return True
-        self.printed_bytes += len(chunk)
-        self._printed = (self._printed + chunk[-_KEPT_OUTPUT:])[-_KEPT_OUTPUT:]
+        _, is_another_trials, printed = (self._printed + chunk).rpartition(OUTPUT_BREAK)
+        self.printed_bytes = len(printed) if is_another_trials else self.printed_bytes + len(chunk)
+        self._printed = printed[-_KEPT_OUTPUT:]
         return bool(chunk)
 
     def printed(self) -> str:
@@ -145,16 +167,26 @@ class WorkerProcess:
             return f"crashed its process: {signal.strsignal(-code) or f'signal {-code}'}"
         return "closed its connection to the runner"
 
+    def halt_batch(self) -> int:
+        """Kill it, and return how many jobs of its backlog it may have begun by then."""
+        self._kill()
+        while self.has_unread():
+            self.read_lines()
+        return sum(line.endswith(GOES_ON) for line in self.lines)
+
     def stop(self, grace_s: float = 0) -> None:
         """End it and all that it started, after `grace_s` in which it may exit by itself."""
         self.channel.close()
         if grace_s > 0:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(grace_s)
+        self._kill()
+        self.output.close()
+        os.close(self._lifeline)
+        children.remove_file(self._children)
+
+    def _kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.wait()
-        self.output.close()
-        os.close(self._lifeline)
-        children.remove_file(self._children)

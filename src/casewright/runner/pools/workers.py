@@ -4,6 +4,9 @@ Each worker runs one trial at a time, until the concurrency passes the limit on 
 trials share them. Whatever goes wrong in a shared worker and cannot be pinned on one trial sends
 its trials to run again, each alone, unless that could repeat a real write. A worker plays replayed
 trials or live ones, and never both.
+
+A round trip costs more than a quick trial does, so a worker whose trials have been quick gets
+several jobs at once. It plays them in order, and a job's clock starts when it says that it begins.
 """
 
 from __future__ import annotations
@@ -30,9 +33,11 @@ _IMPORT_TIMEOUT_S = 120
 _PONG_TIMEOUT_S = 0.5
 _EXIT_GRACE_S = 1.0
 _CHECK_EVERY_S = 0.02
-#: The first worker plays alone until it has kept the runner waiting for so long in all, which is
-#: about what another takes to start.
-_HEAD_START_S = 0.1
+#: The first worker plays alone until it has kept the runner waiting for about as long as another
+#: takes to start. Waits are forgiven up to a share of the runner's time.
+_LONGEST_WAIT_S = 0.1
+_FORGIVEN_SHARE = 0.25
+_LARGEST_BATCH = 64
 _STRAY = "made a call that belongs to no trial"
 
 
@@ -53,7 +58,7 @@ class WorkerPool:
         workers: int,
         fresh: bool,
     ) -> None:
-        self._settings = settings
+        self._settings, self._concurrency = settings, concurrency
         self._has_teardown = "teardown" in settings["functions"]
         self._max_workers = min(concurrency, workers)
         self._fresh = fresh
@@ -62,12 +67,15 @@ class WorkerPool:
         self._selector = selectors.DefaultSelector()
         self._workers: list[WorkerProcess] = []
         self._exiting: dict[WorkerProcess, float] = {}
+        #: Jobs past the concurrency, in order, for which there is room only in a batch.
+        self._ahead: deque[Attempt] = deque()
         #: Jobs that wait, by the capacity of the worker that each needs and whether they replay.
         self._queues: defaultdict[tuple[int, bool], deque[Attempt]] = defaultdict(deque)
         self._ended: list[Attempt] = []
         self._crashes: list[_Crash] = []
         self._agent: AgentInfo | None = None
-        self._next_check = self._head_start_s = 0.0
+        self._next_check = self._waited_s = self._woke_at = 0.0
+        self._may_grow = False
         self._on_late_call: Callable[[int, str], object] | None = None
 
     def start(self) -> AgentInfo:
@@ -75,12 +83,16 @@ class WorkerPool:
         self._spawn(self._capacity)
         while self._agent is None:
             self.wait(0.1)
-        self._head_start_s = _HEAD_START_S if self._capacity == 1 else 0
+        self._waited_s, self._may_grow = 0.0, self._capacity > 1
         return self._agent
+
+    @property
+    def lookahead(self) -> int:
+        return sum(worker.batch_size - 1 for worker in self._workers)
 
     def submit(self, attempt: Attempt) -> None:
         self._on_late_call = attempt.on_late_call
-        self._queue_for(attempt, self._capacity).append(attempt)
+        self._ahead.append(attempt)
 
     def _queue_for(self, attempt: Attempt, capacity: int = 1) -> deque[Attempt]:
         return self._queues[capacity, attempt.job.withholds_tools]
@@ -92,13 +104,15 @@ class WorkerPool:
         self._flush(worker)
 
     def wait(self, timeout_s: float) -> list[Attempt]:
+        self._admit()
         for (capacity, replays), queue in self._queues.items():
             if queue:
                 self._dispatch(capacity, replays, queue)
         # Taken before reading, so that an answer that lay unread is never called late.
         now = time.monotonic()
         selected = self._selector.select(min(timeout_s, _CHECK_EVERY_S))
-        self._head_start_s -= time.monotonic() - now
+        if not self._may_grow:
+            self._note_wait(now)
         for key, events in selected:
             worker: WorkerProcess = key.data
             if worker not in self._workers:
@@ -126,12 +140,26 @@ class WorkerPool:
 
     # Dispatching
 
+    def _admit(self) -> None:
+        """Queue as many jobs as the concurrency has room for. A batch counts as one."""
+        running = sum(len(worker.attempts) for worker in self._workers)
+        room = self._concurrency - running - sum(map(len, self._queues.values()))
+        for _ in range(min(room, len(self._ahead))):
+            attempt = self._ahead.popleft()
+            self._queue_for(attempt, self._capacity).append(attempt)
+
+    def _note_wait(self, began: float) -> None:
+        now = time.monotonic()
+        self._waited_s = max(0, self._waited_s - (now - self._woke_at) * _FORGIVEN_SHARE)
+        self._waited_s, self._woke_at = self._waited_s + now - began, now
+        self._may_grow = self._waited_s > _LONGEST_WAIT_S
+
     def _dispatch(self, capacity: int, replays: bool, queue: deque[Attempt]) -> None:
         fitting = (w for w in self._workers if w.replays in (None, replays))
         workers = [w for w in fitting if w.capacity == capacity and not w.retiring]
         ready = [worker for worker in workers if worker.ready]
         starting = len(workers) - len(ready)
-        most = self._max_workers if self._head_start_s <= 0 else 1
+        most = self._max_workers if self._may_grow else 1
         for _ in range(most - len(workers)):
             if len(queue) > starting + sum(not worker.attempts for worker in ready):
                 self._spawn(capacity)
@@ -140,8 +168,16 @@ class WorkerPool:
             worker = min(free, key=lambda w: len(w.attempts))
             worker.retiring, worker.replays = self._fresh, replays
             worker.begin(attempt := queue.popleft())
-            worker.post(["job", attempt.number, attempt.job.to_wire()])
+            if not attempt.job.pauses:
+                self._fill_batch(worker)
             self._flush(worker)
+
+    def _fill_batch(self, worker: WorkerProcess) -> None:
+        while self._ahead and worker.has_room_in_batch:
+            job = self._ahead[0].job
+            if job.pauses or job.withholds_tools != worker.replays:
+                return
+            worker.add_to_batch(self._ahead.popleft())
 
     def _capacity_of(self, worker: WorkerProcess) -> int:
         """Return how many trials a worker may run at once now.
@@ -172,33 +208,32 @@ class WorkerPool:
     # Reading from workers
 
     def _read(self, worker: WorkerProcess) -> None:
-        if (lines := worker.read_lines()) is None:
+        if not worker.read_lines():
             return self._kill(worker, worker.how_it_ended(), crashed=True)
-        for line in lines:
-            if worker not in self._workers:
-                return
+        while worker.lines and worker in self._workers:
             try:
-                kind, *body = json.loads(line)
+                kind, *body = json.loads(worker.lines[0])
             except (ValueError, TypeError):
                 return self._kill(worker, "wrote to the runner's private socket", crashed=True)
             if kind == "events":
-                self._apply_events(worker, body[0], body[1], len(line))
+                self._apply_events(worker, body[0], body[1], body[2])
             elif kind == "pong":
                 self._time_out_overdue(worker)
             elif kind == "ready":
                 worker.ready, self._agent = True, AgentInfo(**body[0])
             elif kind == "refused":
                 raise CasewrightError(Problem(*fields) for fields in body[0])
+            worker.lines.popleft()  # Only now, as `halt_batch` must count a line that ends it.
 
     def _apply_events(
-        self, worker: WorkerProcess, number: int, events: list[Any], size: int
+        self, worker: WorkerProcess, number: int, events: list[Any], goes_on: bool
     ) -> None:
         attempt = worker.attempts.get(number)
         if attempt is None and isinstance(late := Event.from_wire(events[-1]), CalledLate):
             return self._report_late_call(worker, number, late)
         if attempt is None or (worker.pinged_at and attempt.deadline <= worker.pinged_at):
             return  # It has timed out, and a late answer changes nothing.
-        attempt.received_bytes += size
+        attempt.received_bytes += len(worker.lines[0])
         if attempt.received_bytes > MAX_TRACE_BYTES:
             return self._abandon(worker, attempt, TOO_MUCH_RECORDED)
         for event in events:
@@ -214,12 +249,23 @@ class WorkerPool:
             if worker.capacity == 1 and (attempt.failure or attempt.obstacle):
                 attempt.log, traceback = worker.printed(), attempt.log
                 attempt.add_log(traceback)
-            # Its share of what the worker printed no longer counts against the others.
-            worker.printed_bytes -= worker.printed_bytes // len(worker.attempts)
+            if goes_on and worker.backlog:
+                worker.go_on()
+            else:
+                # Its share of what the worker printed no longer counts against the others.
+                worker.printed_bytes -= worker.printed_bytes // len(worker.attempts)
+                self._end_batch(worker, was_whole=goes_on)
             worker.is_proven = worker.is_proven or attempt.builder.has_calls
             worker.retiring |= attempt.left_running
             self._release(worker, attempt)
             self._end(attempt)
+
+    def _end_batch(self, worker: WorkerProcess, *, was_whole: bool) -> None:
+        """Take back the jobs that a worker dropped, and size its next batch."""
+        size = worker.batch_size * 2 if was_whole else worker.batch_size // 4
+        worker.batch_size = max(1, min(size, _LARGEST_BATCH))
+        self._ahead.extendleft(reversed(worker.backlog))
+        worker.backlog.clear()
 
     def _report_late_call(self, worker: WorkerProcess, number: int, late: CalledLate) -> None:
         if self._on_late_call:
@@ -298,6 +344,8 @@ class WorkerPool:
         """End a worker now. `what` completes "the agent ..."."""
         printed = worker.printed()
         self._unregister(worker)
+        if worker.backlog:
+            self._take_back(worker, what)
         worker.stop()
         if not worker.ready:
             last_output = f", after printing: {printed.strip()[-500:]}" if printed.strip() else ""
@@ -310,18 +358,28 @@ class WorkerPool:
             return
         if crashed and attempts:
             self._crashes.append(_Crash(what, set(worker.attempts)))
-        policy = ToolPolicy(**self._settings["tools"])
         for attempt in attempts:
-            if not attempt.may_run_again(policy, all_calls_seen=what == _STRAY):
-                attempt.obstruct(
-                    f"in a worker that this trial shared, the agent {what}; {NOT_AGAIN}", True
-                )
-                self._fail(attempt, what)
-                continue
-            if not attempt.job.clean_up_only:
-                attempt.job = replace(attempt.job, clean_up_first=True)
-                attempt.reset()
-            self._queue_for(attempt).append(attempt)
+            self._run_again_if_safe(attempt, what, all_calls_seen=what == _STRAY)
+
+    def _take_back(self, worker: WorkerProcess, what: str) -> None:
+        """Deal with the backlog of a worker that is killed. It may have just gone on to some."""
+        begun, backlog = worker.halt_batch(), list(worker.backlog)
+        self._ahead.extendleft(reversed(backlog[begun:]))
+        for attempt in backlog[:begun]:
+            attempt.start()
+            self._run_again_if_safe(attempt, what, all_calls_seen=False)
+
+    def _run_again_if_safe(self, attempt: Attempt, what: str, *, all_calls_seen: bool) -> None:
+        """Queue a trial that lost its worker through another's fault, or else give it up."""
+        if not attempt.may_run_again(ToolPolicy(**self._settings["tools"]), all_calls_seen):
+            attempt.obstruct(
+                f"in a worker that this trial shared, the agent {what}; {NOT_AGAIN}", True
+            )
+            return self._fail(attempt, what)
+        if not attempt.job.clean_up_only:
+            attempt.job = replace(attempt.job, clean_up_first=True)
+            attempt.reset()
+        self._queue_for(attempt).append(attempt)
 
     def _fail(self, attempt: Attempt, what: str) -> None:
         self._crashes = [crash for crash in self._crashes if attempt.number not in crash.suspects]

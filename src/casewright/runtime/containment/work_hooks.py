@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from typing import Any
 
@@ -15,7 +16,7 @@ from casewright.runtime.intercept.recorder import (
     possible_trials,
     replay_threads,
 )
-from casewright.runtime.patching import Function, wrap, wrap_if_loaded
+from casewright.runtime.patching import Function, wrap
 
 #: The modules whose tasks are ours, and not the agent's.
 _OWN_TASKS = ("casewright.runtime.worker.async_agent", "casewright.runtime.http.middleware_reply")
@@ -113,14 +114,27 @@ def carry_trials_into_threads() -> None:
     wrap(ThreadPoolExecutor, "submit", submit_in_trial)
 
 
+_LOOP_HOOKS: dict[str, Function] = {
+    "create_task": _create_task,
+    "call_later": _call_later,
+    "call_at": _call_later,
+}
+_HOOKS: list[tuple[str, str, dict[str, Function]]] = [
+    ("threading", "Thread", {"start": _start}),
+    ("concurrent.futures.thread", "ThreadPoolExecutor", {"submit": _submit}),
+    ("asyncio.base_events", "BaseEventLoop", _LOOP_HOOKS),
+    ("uvloop", "Loop", _LOOP_HOOKS),
+]
+_hooked: set[type] = set()
+
+
 def install() -> None:
     """Hook those of the classes that are loaded. Outside a trial, a hook changes nothing."""
-    wrap_if_loaded("threading", "Thread", "start", _start)
-    wrap_if_loaded("concurrent.futures.thread", "ThreadPoolExecutor", "submit", _submit)
-    for module, loop in (("asyncio.base_events", "BaseEventLoop"), ("uvloop", "Loop")):
-        wrap_if_loaded(module, loop, "create_task", _create_task)
-        wrap_if_loaded(module, loop, "call_later", _call_later)
-        wrap_if_loaded(module, loop, "call_at", _call_later)
+    for module, class_name, hooks in _HOOKS:
+        if (owner := getattr(sys.modules.get(module), class_name, None)) and owner not in _hooked:
+            for name, hook in hooks.items():
+                wrap(owner, name, hook)
+            _hooked.add(owner)
 
 
 if hasattr(os, "register_at_fork"):

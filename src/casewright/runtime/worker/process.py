@@ -2,6 +2,9 @@
 
 Both directions carry lines of JSON on a private socket, so nothing that an agent prints can be
 taken for a message. Events are sent as they happen, so a killed trial keeps its trace.
+
+A worker that plays one trial at a time may get a batch: a `job`, and `next` ones after it. It says
+with each trial's end whether it goes on, and drops the rest after a trial that is slow or unusual.
 """
 
 from __future__ import annotations
@@ -13,6 +16,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -20,8 +24,8 @@ from queue import SimpleQueue
 from typing import Any
 
 from casewright.errors import CasewrightError
+from casewright.runtime import events
 from casewright.runtime.containment.work_hooks import carry_trials_into_threads
-from casewright.runtime.events import Done, Event, PhaseBegan, Replied
 from casewright.runtime.intercept import children
 from casewright.runtime.intercept.declarations import declared_kinds, declared_tools
 from casewright.runtime.intercept.recorder import Recorder, refuse_leftover_calls
@@ -32,9 +36,22 @@ from casewright.runtime.threads import DaemonThreads
 from casewright.runtime.tunables import report_asked, try_in_this_process
 from casewright.runtime.worker.async_agent import Awaiter
 from casewright.runtime.worker.conversation import TrialPlayer
-from casewright.runtime.worker.wire import encode
+from casewright.runtime.worker.wire import OUTPUT_BREAK, encode
 
 _WITH_REAL_TOOLS = ("setup", "teardown", "importing the agent")
+#: A batch goes on only after a trial that is quicker than this.
+_QUICK_S = 0.01
+#: After any other event, the supervisor may need the trial's output, or end the worker.
+_USUAL_EVENTS = {
+    events.CallBegan,
+    events.CallEnded,
+    events.CallsVisible,
+    events.ApprovalsVisible,
+    events.ModelCalled,
+    events.PhaseBegan,
+    events.Replied,
+    events.Done,
+}
 
 
 class _Channel:
@@ -62,6 +79,9 @@ class _Worker:
         self._awaiter = Awaiter(alone=self._alone)
         if not self._alone:
             carry_trials_into_threads()
+        self._quick_s = min(_QUICK_S, settings["timeout_s"])
+        self._goes_on = False
+        self._output = os.dup(1)  # The agent may put something else there.
         try_in_this_process(settings["texts"])
         self._player, about = _load_agent(settings, self._awaiter)
         self._running: dict[int, tuple[Recorder, list[Callable[[], Any]]]] = {}
@@ -76,9 +96,12 @@ class _Worker:
 
     def _handle(self, kind: str, number: int, body: Any) -> None:
         if kind == "job" and self._alone:
-            self._play(number, Job(**body))
+            self._goes_on = self._play(number, Job(**body))
         elif kind == "job":
             self._threads.run(lambda: self._play(number, Job(**body)))
+        elif kind == "next" and self._goes_on:
+            os.write(self._output, OUTPUT_BREAK)
+            self._goes_on = self._play(number, Job(**body))
         elif kind == "turn" and (inbox := self._inboxes.get(number)):
             inbox.put(body)
         elif kind == "ping":
@@ -88,22 +111,30 @@ class _Worker:
             for cancel in running[1]:
                 cancel()
 
-    def _play(self, number: int, job: Job) -> None:
-        unsent: list[Event] = []
+    def _play(self, number: int, job: Job) -> bool:
+        """Play a trial, and return whether it told the supervisor that it goes on."""
+        unsent: list[events.Event] = []
         replies_left = len(job.turns)
-        process = os.getpid()
+        process, began = os.getpid(), time.perf_counter()
+        is_usual, goes_on = self._alone, False
 
-        def emit(event: Event) -> None:
-            nonlocal replies_left
-            if isinstance(event, PhaseBegan):  # A hook's threads may use the real tools.
+        def emit(event: events.Event) -> None:
+            nonlocal replies_left, is_usual, goes_on
+            if type(event) not in _USUAL_EVENTS:
+                is_usual = False
+            if isinstance(event, events.PhaseBegan):  # A hook's threads may use the real tools.
                 refuse_leftover_calls(event.role not in _WITH_REAL_TOOLS and job.withholds_tools)
-            elif isinstance(event, Replied):
+            elif isinstance(event, events.Replied):
                 replies_left -= 1
                 if replies_left == 0:  # It goes with `Done`, which saves the usual trial a write.
                     unsent.append(event)
                     return
-            events, unsent[:] = [*unsent, event], []
-            self._channel.send("events", number, [each.to_wire() for each in events])
+            sent, unsent[:] = [each.to_wire() for each in (*unsent, event)], []
+            if isinstance(event, events.Done):
+                goes_on = is_usual and time.perf_counter() - began < self._quick_s
+                self._channel.send("events", number, sent, goes_on)
+            else:
+                self._channel.send("events", number, sent, False)
 
         recorder = Recorder(emit, alone=self._alone)
         recorder.may_restart = not self._alone
@@ -122,7 +153,8 @@ class _Worker:
         del self._running[number]
         self._inboxes.pop(number, None)
         report_asked(recorder)
-        recorder.emit(Done(bool(declared_tools) and not self._is_remote))
+        recorder.emit(events.Done(bool(declared_tools) and not self._is_remote))
+        return goes_on
 
     def _next_turn(self) -> Any:
         """Read the channel until the next turn. A lone trial plays on the reading thread."""

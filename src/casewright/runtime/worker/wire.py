@@ -3,6 +3,11 @@
 import json
 from typing import Any
 
+#: A worker prints this between the trials of a batch, so that each keeps only its own output.
+OUTPUT_BREAK = b"\0casewright: next trial\0"
+#: How the line with a trial's `Done` ends, if the worker goes on to any `next` job.
+GOES_ON = b",true]"
+
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 

@@ -38,6 +38,8 @@ class _Assignment:
 class ClusterPool:
     """Plays attempts on Dask. `plan` has a station's `settings`, `pool` options and `code`."""
 
+    lookahead = 0
+
     def __init__(self, address: str, plan: dict[str, Any]) -> None:
         if not (isinstance(address, str) and address.strip()):
             hint = "give a scheduler's, such as tcp://10.0.0.5:8786, or `local`"
