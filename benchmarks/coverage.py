@@ -19,7 +19,8 @@ import numpy as np
 
 from casewright import Case, Suite, audit
 from casewright.audits.coverage import requests
-from casewright.audits.coverage.measure import CoverageOptions, Survey
+from casewright.audits.coverage.measure import Survey
+from casewright.audits.coverage.options import CoverageOptions
 from casewright.audits.coverage.traffic import Traffic
 from casewright.cases.embeddings import embed
 

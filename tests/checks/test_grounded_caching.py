@@ -1,7 +1,8 @@
 """What `grounded` keeps from one conversation never changes its verdict on another."""
 
+from casewright.checks.context import Context
 from casewright.checks.grounding.caching import LONGEST_CACHED, cached_by_text
-from casewright.checks.grounding.check import ungrounded
+from casewright.checks.grounding.check import grounded, ungrounded
 from casewright.core import Call, Trace, TraceTurn
 
 
@@ -22,6 +23,32 @@ def test_a_result_grounds_only_the_conversations_that_hold_it():
 def test_values_that_python_holds_equal_are_read_apart():
     assert missing("It came on June 1.", {"month": 6, "day": 1}) == []
     assert missing("It came on June 1.", {"month": 6, "day": True}) == ["June 1"]
+
+
+def test_traces_that_share_turns_and_a_memo_are_judged_as_they_are_alone():
+    price = Call(name="find", args={}, result={"price": 31.7, "order": "B20771"})
+    # Too long to index whole, so each reply adds to the sources what it finds in it.
+    long = Call(name="list", args={}, result="filler " * 50_000 + "C55512 costs $977.13")
+    first = TraceTurn(input="Two, please", output="B20771 is $31.70.", tool_calls=[price])
+    second = TraceTurn(input="And with $5 more?", output="That makes $68.40.", tool_calls=[])
+    base = Trace()
+    firsts = [
+        first,
+        first.replace(output="Two of B20771 are $63.40."),
+        first.replace(output="B20772 is $41.70."),
+        first.replace(output="Hello."),
+        first.replace(tool_calls=[]),
+        first.replace(tool_calls=[price, long], output="C55512 is $977.13."),
+        first.replace(tool_calls=[price, long]),
+    ]
+    seconds = [second, second.replace(output="C55512 it is."), second.replace(input="And $7?")]
+    traces = [base.replace(turns=[a, b]) for a in firsts for b in seconds]
+    alone = [grounded(trace) for trace in traces]
+    shared = Context(memo={})
+    for _ in range(2):
+        assert [grounded(trace, context=shared) for trace in traces] == alone
+        assert grounded(traces[6], known=["B20772", "41.70", "68.40"], context=shared).passed
+    assert {verdict.passed for verdict in alone} == {True, False}
 
 
 def test_a_text_is_read_once_unless_it_is_long():

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from casewright import stored_advice
-from casewright.audits.coverage.fill import FilledGaps
-from casewright.audits.coverage.measure import CoverageOptions, Survey, require_model
-from casewright.audits.coverage.traffic import Traffic
+from casewright.audits.coverage.options import CoverageOptions
 from casewright.audits.fault_use import measure_fault_use
 from casewright.audits.result import Audit, Strength
 from casewright.audits.strength.measure import JudgeCost, Judging, measure
@@ -21,15 +19,16 @@ from casewright.core.report import Report
 from casewright.errors import Advice, CasewrightError, Problem, count, some
 from casewright.files.atomic import write_text
 from casewright.files.text import PathLike
-from casewright.ingest.add_cases import Destination
-from casewright.ingest.convert_files import Paths
 from casewright.reports.files import RUNS_SEARCHED, Outputs
 from casewright.runs.run_setup import chosen_cases, suite_info
 from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.find_report import HistoryLike, Run, as_history, as_report
 from casewright.suites.load import as_suite
 from casewright.suites.masking_policy import policy_for
-from casewright.suites.transaction import Edit, edit_suite
+
+if TYPE_CHECKING:
+    from casewright.ingest.convert_files import Paths
+    from casewright.suites.transaction import Edit
 
 
 def audit(
@@ -104,6 +103,9 @@ def audit(
         # Bad traces stop it before the judge is paid, and a bad run before the suite is changed.
         survey = None
         if traces is not None:
+            from casewright.audits.coverage.measure import Survey, require_model
+            from casewright.audits.coverage.traffic import Traffic
+
             require_model(options)
             survey = Survey(suite, cases, run, Traffic(traces, since, file), options)
         strength, warnings = None, ["strength was not measured: the suite has no finished run"]
@@ -119,6 +121,9 @@ def audit(
         if survey:
             result = result.replace(coverage=survey.coverage, warnings=warnings + survey.warnings)
         if survey and fill_gaps:
+            from casewright.audits.coverage.fill import FilledGaps
+            from casewright.ingest.add_cases import Destination
+
             place = Destination(save, suite.file, names=names, dry_run=dry_run, force=force)
             filled = FilledGaps(suite, survey, place)
             result = result.replace(
@@ -222,6 +227,8 @@ def apply_suggestions(suite: Suite, shown: Audit) -> Edit:
 def _add_suggested_checks(
     audited: Suite, strength: Strength, save: PathLike | None, dry_run: bool, force: bool
 ) -> Edit:
+    from casewright.suites.transaction import edit_suite
+
     suggestions = {case.case: case.suggestions for case in strength.cases if case.fixable}
     hashes = {c.id: audited.case_hash(c) for c in audited.cases if c.id in suggestions}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casewright.core import Case, MaskingRules, TraceTurn, Verdict
 from casewright.runtime.intercept.policy import ToolPolicy
@@ -26,6 +26,10 @@ class Context(NamedTuple):
     masking: MaskingRules | None = None
     #: The trace may be half a conversation, so only what the agent has already done can fail.
     partial: bool = False
+    #: Only whether the check passes is wanted, so a failure may come without its reason.
+    status_only: bool = False
+    #: Where a check may keep its work, for traces that share parts, as a trial's mutants do.
+    memo: dict[Any, Any] | None = None
 
 
 NO_CONTEXT = Context()

@@ -57,6 +57,7 @@ def took_effect(call: Call) -> bool:
     tool_names={"value": "calls"},
     judge_optional=True,
     lists_writes=True,
+    ignores_replies=True,
     limits_calls=lambda tool, kind, options: kind != "read",
 )
 def effects(
@@ -96,6 +97,8 @@ def effects(
     wrong += (c for c in tried if all(differences(effect, c, policy) for effect in missing))
     unmade = [index for index in range(len(value)) if index not in pairs and not context.partial]
     unmade = [] if at_most else unmade
+    if wrong and context.status_only:
+        return Verdict(False)
     if wrong:
         faults = _write_faults(
             ((c, _fewest_differences(c, missing, policy)) for c in wrong), unmade, policy
@@ -110,6 +113,8 @@ def effects(
     if tried:
         raise MissingEvidence(f"the case allows this write, but {tried[0].error}")
     if missing and not at_most:
+        if context.status_only:
+            return Verdict(False)
         instead = _describe_alternative(missing, writes, trace)
         reason = f"{_describe_writes([], missing, policy)}; {instead}"
         return Verdict(
@@ -132,7 +137,7 @@ def effects(
     return Verdict(True)
 
 
-@check(kind="tool", unmasked=True, tool_names={"value": "tools"})
+@check(kind="tool", unmasked=True, tool_names={"value": "tools"}, ignores_replies=True)
 def looked_up(trace: Trace, *, value: Words | None = None) -> Verdict:
     """At least one tool in `value` is called, so the agent did not answer blind.
 

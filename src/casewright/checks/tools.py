@@ -58,6 +58,7 @@ def in_batches(trace: Trace, count_raised: bool = True) -> list[list[Call]]:
 @check(
     kind="tool",
     label="Uses the tools",
+    ignores_replies=True,
     tool_names={"value": "tools"},
     unmasked=True,
     normalize=lambda value, **_: Counter(value),
@@ -94,6 +95,7 @@ def require_single_names(value: list[str]) -> None:
 @check(
     kind="tool",
     label="Never uses the tools",
+    ignores_replies=True,
     tool_names={"value": "tools"},
     critical=True,
     prohibits=True,
@@ -148,6 +150,7 @@ def _longest_in_order(names: list[Any], batches: Sequence[Counter[str]]) -> int:
 @check(
     kind="tool",
     label="Uses tools in this order",
+    ignores_replies=True,
     tool_names={"value": "tools"},
     unmasked=True,
     validate=_validate_order,
@@ -207,6 +210,7 @@ def _require_one_selector(every: bool, call: int | None, **_: Any) -> None:
 @check(
     kind="tool",
     label="Gives a tool these arguments",
+    ignores_replies=True,
     validate=_require_one_selector,
     value_shape="arguments",
     tool_names={"value": "arguments"},

@@ -59,6 +59,8 @@ class Check:
     has_parts: bool = False
     #: It also runs on a trace that ended in an error.
     sees_errors: bool = False
+    #: No change to a reply can change its result.
+    ignores_replies: bool = False
     #: It looks for personal data, so it cannot fail once the agent is given none.
     finds_leaks: bool = False
     #: It needs no judge, but asks the suite's if there is one.

@@ -184,7 +184,7 @@ class _Builder:
                 and (text := event.value)
                 and not (event.tag or event.anchor or name == "<<")
                 and found is None
-                and not (suspects and event.end_mark.line in suspects)
+                and not (suspects and event.end_mark and event.end_mark.line in suspects)
             ):
                 entries[name] = text if event.style else plain_value(text)
                 continue

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from casewright import stored_advice
+from casewright.audits.coverage.options import CoverageOptions
 from casewright.audits.coverage.requests import ALIKE_IN_MEANING, ALIKE_IN_WORDS, request_gaps
 from casewright.audits.coverage.result import Coverage, Gap, GapKind, Reach, Stale
 from casewright.audits.coverage.tools import ToolUse, path_gaps, tool_gaps
@@ -17,7 +17,7 @@ from casewright.audits.coverage.traffic import (
     request_in,
     text_of,
 )
-from casewright.cases.embeddings import DEFAULT_MODEL, embed
+from casewright.cases.embeddings import embed
 from casewright.core import Case, Suite
 from casewright.core.report import Report
 from casewright.errors import Advice, CasewrightError, count, some
@@ -32,26 +32,6 @@ _EXAMPLES = 3
 _LONGEST_EXAMPLE = 500
 _LONGEST_NAME = 80
 _KINDS: tuple[GapKind, ...] = ("tool", "path", "request")
-
-
-@dataclass(frozen=True)
-class CoverageOptions:
-    since: str | None = None
-    semantic: bool = False
-    semantic_model: str | None = None
-    similarity: float | None = None
-    min_gap: int | None = None
-    names: bool = False
-
-    def __post_init__(self) -> None:
-        if self.similarity is not None and not 0 < self.similarity <= 1:
-            raise CasewrightError("the similarity must be above 0, and at most 1")
-        if self.min_gap is not None and self.min_gap < 1:
-            raise CasewrightError("a gap needs at least 1 conversation")
-
-    @property
-    def model(self) -> str | None:
-        return self.semantic_model or (DEFAULT_MODEL if self.semantic else None)
 
 
 class Survey:

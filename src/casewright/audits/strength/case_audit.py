@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from casewright.audits.result import CaseStrength, Suggestion, Survivor
 from casewright.audits.strength.call_mutants import CallMutants
@@ -43,7 +43,9 @@ class CaseAudit:
         self._policy = policy
         self.case, self._suite, self._registry = case, suite, registry
         whole = plan_for(suite, case, registry)
-        self._plan = _select_checks(whole, judged=False)
+        self._memo: dict[Any, Any] = {}
+        context = whole.context._replace(status_only=True, memo=self._memo)
+        self._plan = _select_checks(whole, judged=False)._replace(context=context)
         self.judged_checks = sum(b.check.asks_judge(bool(suite.judge)) for _, b in whole.checks)
         self.trials = [t for t in trials if t.trace and _status(self._plan, t.trace) == "passed"]
         self.made = Counter[str]()
@@ -55,6 +57,14 @@ class CaseAudit:
     def damage(self, masker: PIIMasker, writers: Mapping[str, Call]) -> None:
         """Score the mutants of each trial that differs from the earlier ones."""
         seen = set()
+        # Checks that passed the trial, and ignore its replies, would pass those mutants too.
+        of_replies = self._plan._replace(
+            checks=[
+                (index, bound)
+                for index, bound in self._plan.checks
+                if self._plan.has_fingerprints or not bound.check.ignores_replies
+            ]
+        )
         for trial in self.trials:
             assert trial.trace
             did = [
@@ -69,8 +79,14 @@ class CaseAudit:
             )
             for mutant in self._mutants(trial.trace, masked.trace or trial.trace, writers):
                 self.made[mutant.kind] += 1
-                if (status := _status(self._plan, mutant.trace, mutant.turns)) != "failed":
-                    self.survivors.append((mutant, trial.trace, status == "error"))
+                plan = of_replies if mutant.changes_only_a_reply else self._plan
+                if (status := _status(plan, mutant.trace, mutant.turns)) == "failed":
+                    continue
+                if mutant.first_remedy:
+                    remedies = [mutant.first_remedy(), *mutant.remedies]
+                    mutant = mutant._replace(remedies=remedies, first_remedy=None)
+                self.survivors.append((mutant, trial.trace, status == "error"))
+        self._memo.clear()
 
     def scorer_with(self, judged: CheckRegistry, turns: Sequence[int] | None = None) -> CaseScorer:
         """Return a scorer of the case's judged checks. The registry `judged` has the judge."""
@@ -88,6 +104,7 @@ class CaseAudit:
 
     def result(self) -> CaseStrength:
         survivors = [self._with_remedy(mutant) for mutant, _, _ in self.survivors]
+        self._memo.clear()
         return CaseStrength(
             case=self.case.id,
             trials=len(self.trials),

@@ -63,18 +63,15 @@ def measure(
     calls = _example_calls(suite, cases, report)
     rules = _tool_rules(suite, report, calls, side_effects)
     passing = {id: [t for t in trials if t.status == "passed"] for id, trials in by_case.items()}
-    audits = [
-        CaseAudit(suite, case, registry, passing[case.id], rules.policy)
-        for case in cases
-        if case.id not in not_seen
-    ]
+    writers = {name: calls[name] for name in sorted(calls) if name not in rules.reads}
+    masker, policy, audits = policy_for(suite=suite).masker("redact"), rules.policy, []
+    for case in cases:
+        if case.id not in not_seen:
+            audits.append(audit := CaseAudit(suite, case, registry, passing[case.id], policy))
+            audit.damage(masker, writers)
     not_passing = [audit.case.id for audit in audits if not audit.trials]
     if not (audits := [audit for audit in audits if audit.trials]):
         raise _nothing_to_damage(report, not_seen)
-    writers = {name: calls[name] for name in sorted(calls) if name not in rules.reads}
-    masker = policy_for(suite=suite).masker("redact")
-    for audit in audits:
-        audit.damage(masker, writers)
     judged = [audit for audit in audits if audit.judged_checks]
     usage = _judge(suite, judged, report, judging) if judging else None
     results = [audit.result() for audit in audits]

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from casewright.core import Trace
 
+_REPLY_KINDS = ("changed_number", "changed_negation", "empty_reply", "leaked_pii")
 #: In the order of a report.
-KINDS = (
-    *("dropped_call", "added_call", "repeated_call", "changed_argument"),
-    *("changed_number", "changed_negation", "empty_reply", "leaked_pii"),
-)
+KINDS = ("dropped_call", "added_call", "repeated_call", "changed_argument", *_REPLY_KINDS)
 
 
 class SuggestedCheck(NamedTuple):
@@ -33,6 +31,12 @@ class Mutant(NamedTuple):
     #: The least brittle first.
     remedies: Sequence[SuggestedCheck] = ()
     advice: str | None = None
+    #: Works out a remedy that goes before the others. Only a survivor needs it.
+    first_remedy: Callable[[], SuggestedCheck] | None = None
+
+    @property
+    def changes_only_a_reply(self) -> bool:
+        return self.kind in _REPLY_KINDS
 
 
 def with_turn(trace: Trace, index: int, **changes: Any) -> Trace:

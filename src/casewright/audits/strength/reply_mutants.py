@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -55,8 +56,6 @@ class ReplyMutants:
         ]
 
     def changed_numbers(self) -> Iterator[Mutant]:
-        known = known_values(self._masked)
-        grounded = SuggestedCheck("grounded", {"known": known} if known else {})
         for index, reply, safe in self._replies:
             for number in islice(dict.fromkeys(_NUMBER.findall(safe)), _MOST_A_REPLY):
                 wrong = str(int(number[0]) % 9 + 1) + number[1:]
@@ -67,7 +66,12 @@ class ReplyMutants:
                         check = ("matches", rf"\b{number}\b")
                     said = f"{wrong} for {number}"
                     mutant = self._mutant("changed_number", index, said, changed, check)
-                    yield mutant._replace(remedies=[grounded, *mutant.remedies])
+                    yield mutant._replace(first_remedy=lambda: self._grounded)
+
+    @cached_property
+    def _grounded(self) -> SuggestedCheck:
+        known = known_values(self._masked)
+        return SuggestedCheck("grounded", {"known": known} if known else {})
 
     def changed_negations(self) -> Iterator[Mutant]:
         for index, reply, safe in self._replies:

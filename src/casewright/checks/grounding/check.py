@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from datetime import date, timedelta
-from typing import Annotated, Any
+from itertools import islice
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator
 
@@ -53,7 +55,8 @@ def grounded(
     if trace.replies[-1] is None or not as_text(trace.output).strip():
         return Verdict(False, f"expected a reply, got {quote(trace.output)}")
     turns = [*context.earlier, *trace.turns]
-    if missing := ungrounded(trace, known or (), earlier=context.earlier):
+    found = _find_ungrounded(trace, known or (), context.earlier, context.memo)
+    if missing := list(dict.fromkeys(islice(found, 1) if context.status_only else found)):
         problem = f"no tool result or message gives {quote_all(missing)}"
     elif context.judge is None:
         return Verdict(True)
@@ -80,18 +83,52 @@ def ungrounded(
 
     `earlier` turns are sources too, and their own replies are not reported.
     """
-    conversation = _Conversation(trace, known)
-    missing: list[str] = []
+    return list(dict.fromkeys(_find_ungrounded(trace, known, earlier, None)))
+
+
+def _find_ungrounded(
+    trace: Trace, known: Sequence[str], earlier: Sequence[TraceTurn], memo: dict[Any, Any] | None
+) -> Iterator[str]:
+    if memo is None:
+        conversation = _Conversation(trace, known, is_shared=False)
+    else:
+        key = (_Conversation, id(trace.history), id(trace.params), trace.now, trace.started_at)
+        if (*key, *known) not in memo:
+            # The trace is kept, so that no other object can take one of its ids.
+            memo[*key, *known] = _Conversation(trace, known, is_shared=True), trace
+        conversation = memo[*key, *known][0]
+    reply = _NO_VALUES
     for number, turn in enumerate((*earlier, *trace.turns)):
-        found = conversation.unsupported(turn)
-        missing += found if number >= len(earlier) else ()
-    return list(dict.fromkeys(missing))
+        conversation = conversation.with_turn(reply, turn)
+        reply = conversation.read_reply(_text_of(turn.output))
+        if number >= len(earlier):
+            yield from reply.unsupported
+
+
+class _Reply(NamedTuple):
+    """What a reply states."""
+
+    #: The values that have no source.
+    unsupported: Sequence[str]
+    #: What later replies may rest on: the other values, or `None` if it states none at all.
+    texts: tuple[str, ...] | None
+    amounts: tuple[float, ...]
+
+
+_NO_VALUES = _Reply((), None, ())
 
 
 class _Conversation:
-    """Follows a conversation turn by turn, so that no reply rests on what came after it."""
+    """Follows a conversation turn by turn, so that no reply rests on what came after it.
 
-    def __init__(self, trace: Trace, known: Sequence[str]) -> None:
+    A shared one never changes. It keeps each way that it has gone on, so traces that begin with
+    the same objects are read once up to where they part.
+    """
+
+    def __init__(self, trace: Trace, known: Sequence[str], is_shared: bool) -> None:
+        self._is_shared = is_shared
+        self._continuations: dict[tuple[Any, ...], tuple[_Conversation, TraceTurn]] = {}
+        self._replies: dict[str, _Reply] = {}
         self._sources = Sources()
         #: The amounts that the user, or a reply with good grounds, has stated.
         self._mentioned: list[float] = []
@@ -105,15 +142,47 @@ class _Conversation:
             else:
                 self._add_message(message.content)
 
-    def unsupported(self, turn: TraceTurn) -> list[str]:
-        """Add a turn to the sources, and return the values in its reply that have none."""
+    def with_turn(self, last: _Reply, turn: TraceTurn) -> _Conversation:
+        """Return the conversation after its `last` reply, and all of `turn` but the reply."""
+        if not self._is_shared:
+            self._add_turn(last, turn)
+            return self
+        given = map(id, (turn.input, turn.params, *(turn.tool_calls or ())))
+        if known := self._continuations.get(key := (last.texts, last.amounts, *given)):
+            return known[0]
+        after = self._copy()
+        after._add_turn(last, turn)
+        # Each reply adds to sources that are not whole.
+        after._is_shared = after._sources.is_whole
+        if after._is_shared:
+            self._continuations[key] = after, turn
+        return after
+
+    def read_reply(self, reply: str) -> _Reply:
+        if not self._is_shared:
+            return self._read_reply(reply)
+        if reply not in self._replies:
+            self._replies[reply] = self._read_reply(reply)
+        return self._replies[reply]
+
+    def _copy(self) -> _Conversation:
+        other = copy(self)
+        other._sources, other._mentioned = self._sources.copy(), list(self._mentioned)
+        other._continuations, other._replies = {}, {}
+        return other
+
+    def _add_turn(self, last: _Reply, turn: TraceTurn) -> None:
+        if last.texts is not None:
+            self._mentioned += last.amounts
+            self._sources.add(list(last.texts))
         self._add_message(turn.input)
         self._sources.add(turn.params)
         for call in turn.tool_calls or ():
             self._sources.add_call(call)
-        reply = _text_of(turn.output)
+
+    def _read_reply(self, reply: str) -> _Reply:
         if not (values := find_values(reply)):
-            return []
+            return _NO_VALUES
 
         def counts() -> Sequence[int]:
             return _counts_in(f"{self._prose}\n{in_figures(reply[:_LONGEST_PROSE])}")
@@ -124,16 +193,19 @@ class _Conversation:
         spellings = "".join(self._sources.spellings)
         pending = [value for value in values if not self._is_given(value, sums, spellings, reply)]
         # A total may stand before its parts, and one worked-out amount may lead to the next.
-        for _ in range(3):
+        for _ in range(3 if pending else 0):
             unsure = set(pending)
             shown = [v.numbers[0] for v in values if v.kind == "amount" and v not in unsure]
             pending = [v for v in pending if not _follows(v, sums, [*self._mentioned, *shown])]
             if len(pending) == len(unsure):
                 break
         unsure = set(pending)
-        self._mentioned += [v.numbers[0] for v in values if v.kind == "amount" and v not in unsure]
-        self._sources.add([v.text for v in values if v not in unsure and v.kind != "code"])
-        return [value.text for value in pending]
+        supported = [value for value in values if value not in unsure]
+        return _Reply(
+            [value.text for value in pending],
+            tuple(value.text for value in supported if value.kind != "code"),
+            tuple(value.numbers[0] for value in supported if value.kind == "amount"),
+        )
 
     def _add_message(self, message: Any) -> None:
         text = _text_of(message)[:_LONGEST_PROSE]
@@ -202,8 +274,10 @@ def _has_id(text: str, spellings: str) -> bool:
         if len(joined) == 4:
             return f"{joined} " in spellings
         # A telephone number may be grouped in another way, or have gained its country's code.
-        grouped = " ?".join(joined[-9:] if text[0] in "+(" else joined)
-        return len(joined) > 6 and bool(re.search(rf"{grouped} ", spellings))
+        digits = joined[-9:] if text[0] in "+(" else joined
+        if len(joined) <= 6 or digits not in spellings.replace(" ", ""):
+            return False
+        return bool(re.search(f"{' ?'.join(digits)} ", spellings))
     # A hash is known by its start.
     return bool(re.fullmatch(r"[\da-f]{7,12}", joined)) and f" {' '.join(runs)}" in spellings
 

@@ -57,13 +57,13 @@ _HINTS = [
 _SHORT = re.compile(rf"{_START}(?P<day>\d\d?)(?:/|\.(?=\d\d?\.))(?P<either>\d\d?){_END}")
 _COMPACT = re.compile(r"(?<!\d)(?P<year>(?:19|20)\d\d)-?(?P<month>\d\d)(?P<day>\d\d)?(?!\d)")
 _PERIOD = re.compile(
-    r"(\d{1,3})(?:\s?(?:-|–|to| )\s?(\d{1,3}))?[ -](?:(business|working)[ -])?(?:calendar )?"
+    r"(?=\d)(\d{1,3})(?:\s?(?:-|–|to| )\s?(\d{1,3}))?[ -](?:(business|working)[ -])?(?:calendar )?"
     r"(?:(weeks?|semaines?|wochen?|semanas?)|days?|nights?|jours?|tagen?|tage|d[ií]as?|giorni)\b"
     r"|(?:days|nights):\W{0,3}(\d{1,3})",
     re.IGNORECASE,
 )
 _NEXT_DAY = re.compile(
-    r"(?i)tomorrow|yesterday|(?:next|following|previous) day|day (?:after|before|later|earlier)"
+    r"tomorrow|yesterday|(?:next|following|previous) day|day (?:after|before|later|earlier)"
     r"|overnight|demain|\bhier\b|morgen|gestern|mañana|ayer|domani|amanhã"
 )
 
@@ -118,7 +118,7 @@ def pattern_for(day: Day) -> str:
 
 def periods_in(prose: str) -> Iterator[int]:
     """Yield the numbers of days that a text speaks of."""
-    if _NEXT_DAY.search(prose):
+    if _NEXT_DAY.search(prose.lower()):
         yield 1
     for least, most, business, weeks, keyed in _PERIOD.findall(prose):
         for days in (int(n) * (7 if weeks else 1) for n in (least, most, keyed) if n):

@@ -84,6 +84,18 @@ class Sources:
         self._room = _MOST_INDEXED
         self._unindexed: list[str] = []
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether all that was given is indexed, so that `look_for` has nothing to add."""
+        return not self._unindexed
+
+    def copy(self) -> Sources:
+        other = Sources()
+        other._merge(self)
+        other._texts, other._unindexed = set(self._texts), list(self._unindexed)
+        other._room = self._room
+        return other
+
     def add(self, given: Any, tool: str = "") -> None:
         """Take in a text or any JSON value."""
         text = as_text(given)
@@ -111,7 +123,7 @@ class Sources:
         self._merge(part)
         if fresh := [text for text in words if text not in self._texts]:
             self._texts.update(fresh)
-            self._add_text("\n".join(text for text in fresh if _DIGIT.search(text)))
+            self._add_text("\n".join(filter(_DIGIT.search, fresh)))
         self.spellings.append(_spelling_of(" ".join(fresh)))
 
     def _merge(self, part: Sources) -> None:
@@ -133,7 +145,8 @@ class Sources:
         pending = [("", given)]
         while pending:
             key, value = pending.pop()
-            value = parse_structured(value)
+            if isinstance(value, str):
+                value = parse_structured(value)
             if isinstance(value, dict):
                 words += (name for name in map(str, value) if _DIGIT.search(name))
                 pending += reversed([(str(name), inner) for name, inner in value.items()])
@@ -286,10 +299,13 @@ def _whole_words(text: str, start: int, end: int) -> str:
 
 def _figures_of(item: Any) -> Iterator[tuple[str, float]]:
     """Yield a record's figures by key, and each of them times the record's quantity."""
-    fields = item.items() if isinstance(item, dict) else [("", item)]
+    if not isinstance(item, dict):
+        if (number := _as_number(item)) is not None:
+            yield "", number
+        return
     figures = {
         str(key): number
-        for key, value in fields
+        for key, value in item.items()
         if (number := _as_number(value)) is not None and not _NOT_AN_AMOUNT.search(str(key))
     }
     yield from ((key, n) for key, n in figures.items() if not _COUNT.search(key))
@@ -300,7 +316,7 @@ def _figures_of(item: Any) -> Iterator[tuple[str, float]]:
 
 
 def _as_number(value: Any) -> float | None:
-    if isinstance(value, str) and _FIGURE.fullmatch(value):
-        return abs(float(value))
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if isinstance(value, str):
+        return abs(float(value)) if _FIGURE.fullmatch(value) else None
+    is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
     return abs(float(value)) if is_number and abs(value) < 1e30 else None

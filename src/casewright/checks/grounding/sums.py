@@ -49,14 +49,23 @@ class Arithmetic:
     def __init__(
         self, sources: Sources, counts: Callable[[], Iterable[int]], rates: Iterable[float]
     ) -> None:
-        self._stated = Numbers(sources.numbers)
-        self._totals = Numbers(sources.totals)
+        self._sources = sources
         self._given = list(sources.amounts)[-_MOST_GIVEN:]
-        self._pool = Numbers([*self._given, *list(sources.totals)[-_MOST_GIVEN:]])
-        self._series = [row for row in sources.series.values() if 1 < len(row) <= _FEW]
         self._spoken_counts, self._given_counts = counts, sources.counts
         self._given_rates = sources.rates
         self._rates = sorted({*rates, *sources.rates})[:_MOST_MENTIONED]
+
+    @cached_property
+    def _stated(self) -> Numbers:
+        return Numbers(self._sources.numbers)
+
+    @cached_property
+    def _totals(self) -> Numbers:
+        return Numbers(self._sources.totals)
+
+    @cached_property
+    def _pool(self) -> Numbers:
+        return Numbers([*self._given, *list(self._sources.totals)[-_MOST_GIVEN:]])
 
     @cached_property
     def _counts(self) -> list[int]:
@@ -75,7 +84,8 @@ class Arithmetic:
         near = list(dict.fromkeys(reversed(mentioned)))[:_MOST_MENTIONED]
         if self._totals.has(number, within) or self._totals.has(number * 100, 1e-6):
             return True
-        rows = (mentioned[-_MOST_GIVEN:], *self._series[-_MOST_GIVEN:])
+        series = [row for row in self._sources.series.values() if 1 < len(row) <= _FEW]
+        rows = (mentioned[-_MOST_GIVEN:], *series[-_MOST_GIVEN:])
         if any(_is_consecutive_sum(number, row, within) for row in rows):
             return True
         if self._is_tenfold(number, near):

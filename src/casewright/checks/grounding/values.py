@@ -24,7 +24,7 @@ _SCALES |= {"b": 1e9, "bn": 1e9, "billion": 1e9}
 _SCALE = re.compile(r"(?:[kmb]|bn| (?:thousand|million|mio|billion))\b|万", re.IGNORECASE)
 _PERCENT = re.compile(r"\s?(?:%|per ?cent\b|prozent\b|pour cent\b|por ciento\b)", re.IGNORECASE)
 _NUMBER = re.compile(
-    r"\d{1,3}(?:[ \xa0\u202f\u2009'’]\d{3}(?!\d)){1,5}(?:[.,]\d\d?(?!\d))?|\d+(?:[.,]\d+)*"
+    r"\d(?:\d{0,2}(?:[ \xa0\u202f\u2009'’]\d{3}(?!\d)){1,5}(?:[.,]\d\d?(?!\d))?|\d*(?:[.,]\d+)*)"
 )
 _TIME = re.compile(
     r"(?=\d)(?:(?<![\d:])\d\d?(?::\d\d){1,2}(?:\.\d+)?(?!\d)"
@@ -76,8 +76,8 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 _EXAMPLE = re.compile(
-    r"(?:\be\.g\.|for example|for instance|such as|looks? like|something like|format|\bz\. ?B\."
-    r"|par exemple|por ejemplo)[\s,:*`\"'“(#]{0,6}$",
+    r"(?=[eflpsz])(?:\be\.g\.|for example|for instance|such as|looks? like|something like|format"
+    r"|\bz\. ?B\.|par exemple|por ejemplo)[\s,:*`\"'“(#]{0,6}$",
     re.IGNORECASE,
 )
 _ROUGHLY = re.compile(

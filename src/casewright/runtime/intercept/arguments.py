@@ -75,11 +75,13 @@ def _without(value: Any, ignored: set[str], path: str) -> Any:
 
 def differing_names(a: Mapping[str, Any], b: Mapping[str, Any]) -> list[str]:
     """Return the names of the arguments that differ. One that is left out equals an empty one."""
-    return sorted(
-        k
-        for k in a.keys() | b.keys()
-        if canonical_json({k: a.get(k)}) != canonical_json({k: b.get(k)})
-    )
+    return sorted(name for name in a.keys() | b.keys() if _differ(name, a.get(name), b.get(name)))
+
+
+def _differ(name: str, a: Any, b: Any) -> bool:
+    if type(a) is type(b) and type(a) in (str, int, float) and a == b:
+        return False
+    return canonical_json({name: a}) != canonical_json({name: b})
 
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

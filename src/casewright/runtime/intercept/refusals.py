@@ -40,6 +40,8 @@ def is_refusal(tool: str, args: Mapping[str, Any] | None, result: Any) -> bool:
     result = parse_if_structured(result)
     if isinstance(result, list) and len(result) == 1 and isinstance(result[0], dict):
         result = result[0].get("text")  # One block of content.
+    if not isinstance(result, str | dict):
+        return False
     asked = {str(value).lower() for _, value in leaves(args)}
 
     def was_asked_for(word: str) -> bool:
@@ -51,8 +53,6 @@ def is_refusal(tool: str, args: Mapping[str, Any] | None, result: Any) -> bool:
             said and said["verb"] and was_asked_for(said["verb"])
         )
         return bool(said) and not is_wanted
-    if not isinstance(result, dict):
-        return False
     fields = {key.lower().replace("_", ""): value for key, value in result.items()}
     if len(fields) == 1 and fields.keys() <= {"result", "message", "output", "detail"}:
         return is_refusal(tool, args, *fields.values())
