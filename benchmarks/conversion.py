@@ -34,10 +34,11 @@ NAMES = re.compile(r'\b([a-z]+)_([a-z]+)_\d{4}\b|"(?:first|last)_name\\?": ?\\?"
 #: A word, a code such as `4WQ150`, a call's id, a date, a time or a number.
 PIECE = re.compile(r"\\u....|\\.|call_\w+|\d{4}-\d\d-\d\d|\d\d?:[\d:]+|[A-Z\d]{6}\b|[A-Za-z]+|\d+")
 REMARKS = (
-    "Thanks for waiting.|That is all for now.|I hope that helps.|Sorry for the trouble.|"
-    "It has been a long day.|Take your time.|No hurry at all.|Much appreciated.|Just to be sure.|"
-    "One more thing may follow.|Good to know.|That should do it.|Bear with me.|All the best."
-).split("|")
+    *("Thanks for waiting.", "That is all for now.", "I hope that helps.", "Take your time."),
+    *("Sorry for the trouble.", "It has been a long day.", "No hurry at all.", "Good to know."),
+    *("Much appreciated.", "Just to be sure.", "One more thing may follow.", "Bear with me."),
+    *("That should do it.", "All the best."),
+)
 
 
 def varied(record: dict[str, Any], chance: random.Random) -> dict[str, Any]:
@@ -133,7 +134,7 @@ def main() -> None:
             print(
                 f"{' '.join(flags) or 'all':12} {cases:6,} cases in {wall:.1f} s, "
                 f"{wall / floor:.0f} times as long (target {target or 'none'}); "
-                f"{cpu:.1f} s of CPU, {cpu / floor:.0f} times; {peak:.0f} MB in the largest process",
+                f"{cpu:.1f} s of CPU, {cpu / floor:.0f} times; {peak:.0f} MB at most a process",
                 flush=True,
             )
     sys.exit(missed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -15,11 +16,15 @@ _LITERAL = re.compile(r'("(?:[^"\\]++|\\.)*+"|[^\s\[\]{},:"]++)')
 # A failed attempt can cost a pass over the text.
 _MOST_FAILURES = 8
 _decoder = json.JSONDecoder()
+_USUAL_LAYOUTS = (json.JSONEncoder(), json.JSONEncoder(separators=(",", ":")))
 _SAME = object()
 
 
 def find_json(text: str) -> list[tuple[int, int, Any]]:
     """Return the start, end and value of each JSON map or list in `text`."""
+    if text.endswith(("}", "]")) and _OPENING.match(text):
+        with suppress(CasewrightError):
+            return [(0, len(text), json_text.parse(text))]
     found: list[tuple[int, int, Any]] = []
     at = failures = 0
     while failures < _MOST_FAILURES and (opening := _OPENING.search(text, at)):
@@ -45,6 +50,9 @@ def _collect_changes(old: Any, new: Any, changes: list[Any]) -> None:
 
 def patch(text: str, old: Any, new: Any) -> str:
     """Rewrite `text`, the JSON of `old`, to hold `new`, which has the same shape."""
+    for encoder in _USUAL_LAYOUTS:
+        if encoder.encode(old) == text:
+            return encoder.encode(new)
     changes: list[Any] = []
     _collect_changes(old, new, changes)
     pieces = _LITERAL.split(text)

@@ -35,6 +35,8 @@ from casewright.privacy.masking_pass import MaskingPass
 
 M = TypeVar("M", bound=Model)
 
+#: Ruling these out is several times quicker than asking pydantic whether a value is a model.
+_PLAIN = (str, dict, list, int, float)
 _UNTOUCHED: dict[type, frozenset[str]] = {
     Case: word_set("id split now data without snapshot recorded lookalikes source pass_rule"),
     DataState: word_set("name"),
@@ -81,7 +83,7 @@ def mask_fields(masking: MaskingPass, model: M, path: DataPath = ()) -> M:
             new = old if new == old else list(dict.fromkeys(new))
         elif (type(model), name) in ((Case, "domain"), (Trace, "id")):
             new = masking.label(old, at)
-        elif isinstance(old, Model):
+        elif type(old) not in _PLAIN and isinstance(old, Model):
             new = mask_fields(masking, old, at)
         elif type(old) is list and isinstance(old[0], Model):
             new = [mask_fields(masking, item, (*at, n)) for n, item in enumerate(old)]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import date
 from functools import cached_property
 
-from casewright.privacy.detection.dates import MONTHS, find_dates
+from casewright.privacy.detection.dates import MONTHS, dates_in, find_dates
 from casewright.privacy.detection.detectors import plain, views_of
 from casewright.privacy.detection.name_cues import TITLES
 from casewright.privacy.detection.name_words import is_ordinary
@@ -26,6 +26,9 @@ _ORDINARY = word_set(
     "can man sun van von der den del the and test user customer guest admin name first last new"
 )
 _NOT_THE_NAME = TITLES | PARTICLES | word_set("sir jr")
+_DIGITS = re.compile("[0-9]{2,}")
+#: No date that `find_dates` reads is longer.
+_LONGEST_DATE = 60
 _DAY_OR_YEAR = re.compile(r"\d(?:st|nd|rd|th)?(?: of)? $")
 _NOT_A_NAME_NEXT = re.compile(r" (?:I|you|we|it|they|the|this|that|my)\b")
 
@@ -47,7 +50,7 @@ class KnownValues:
         self.values[value] = kind
         value = plain(value)
         if kind == "date_of_birth":
-            for _, _, readings in find_dates(value):
+            for _, _, readings in dates_in(value):
                 for day, _ in readings:
                     self.dates[day] = self.dates.get(day) or len(readings) == 1
             return
@@ -74,7 +77,7 @@ class KnownValues:
         for view in views_of(text):
             if found := self._index.find(view):
                 spans += self._filter_matches(view, found, is_key)
-            if self.dates:
+            if self.dates and self._years.search(view):
                 spans += self._birth_dates(view)
         return spans
 
@@ -101,9 +104,22 @@ class KnownValues:
         for near, far, _ in merged(
             [TextSpan(max(y.start() - 40, 0), y.end() + 30, "") for y in years]
         ):
+            if not any(map(self._may_be_a_year, _DIGITS.findall(text, near, far + _LONGEST_DATE))):
+                continue
             for start, end, readings in find_dates(text, near, far):
                 if any(reading.date in self.dates for reading in readings):
                     yield TextSpan(start, end, "date_of_birth")
+
+    @cached_property
+    def _written_years(self) -> set[str]:
+        return {str(day.year)[cut:] for day in self.dates for cut in (0, 2)}
+
+    def _may_be_a_year(self, digits: str) -> bool:
+        """Whether these digits are a known year, or a date with no separators that has one."""
+        years = self._written_years
+        return digits in years or (
+            len(digits) == 8 and (digits[:4] in years or digits[4:] in years)
+        )
 
     def _is_a_code(self, found: str, kind: str) -> bool:
         """Tell a code from a short name, as in "Mia flies to MIA"."""

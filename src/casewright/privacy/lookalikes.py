@@ -15,7 +15,7 @@ from itertools import count
 from string import ascii_lowercase, ascii_uppercase, digits
 
 from casewright.privacy.detection import lexicon
-from casewright.privacy.detection.dates import find_dates, match_case, rewrite_date
+from casewright.privacy.detection.dates import dates_in, match_case, rewrite_date
 from casewright.privacy.detection.detectors import plain
 from casewright.privacy.detection.numbers import digits_of, is_luhn
 from casewright.privacy.detection.phrases import STREET_WORDS, WORD, caseless, folded
@@ -227,7 +227,7 @@ class Lookalikes:
             day = 30 - (seed >> 8) % (2 if attempt < _TRIES else 18)
             return str(reading.date.replace(month=month, day=day))
 
-        dates = sorted(find_dates(value), key=lambda found: found[0] - found[1])
+        dates = sorted(dates_in(value), key=lambda found: found[0] - found[1])
         # Anything beside the date but a time of day could be personal too.
         if not dates or not re.fullmatch(r"\s*(?:[T ][\d:.+Z-]+)?", _without(value, *dates[0][:2])):
             return None

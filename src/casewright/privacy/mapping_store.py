@@ -10,6 +10,8 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from casewright.core import Case
@@ -44,20 +46,43 @@ class _Entry(NamedTuple):
         return self.case in (case.id, case.lineage) or any(a in case.lookalikes for a in addresses)
 
 
+class MappingWriter:
+    """Appends to the file. Masking goes on if it cannot."""
+
+    @cached_property
+    def _path(self) -> Path:
+        return local_folder().absolute() / FILE_NAME
+
+    def save(self, case: Case, values: Iterable[MaskedValue]) -> None:
+        """Add the real values behind look-alikes of `case`."""
+        if listed := sorted(v._replace(real="") if v.kind == "secret" else v for v in values):
+            trace = case.source and case.source.trace_id
+            entry = {"format": _FORMAT, "case": case.id, "trace": trace, "values": listed}
+            self.append(json.dumps(entry))
+
+    def append(self, entry: str) -> None:
+        with suppress(OSError, CasewrightError):
+            file = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+            try:
+                # One write, so that processes do not interleave. It ends a torn line first.
+                os.write(file, f"\n{entry}".encode())
+            finally:
+                os.close(file)
+
+
+class HeldMappings(MappingWriter):
+    """Holds entries back, for a caller that appends them in its own order."""
+
+    def __init__(self) -> None:
+        self.entries: list[str] = []
+
+    def append(self, entry: str) -> None:
+        self.entries.append(entry)
+
+
 def save_mapping(case: Case, values: Iterable[MaskedValue]) -> None:
-    """Append the real values behind look-alikes of `case`. Masking goes on if this cannot."""
-    listed = sorted(v._replace(real="") if v.kind == "secret" else v for v in values)
-    if not listed:
-        return
-    trace = case.source and case.source.trace_id
-    entry = {"format": _FORMAT, "case": case.id, "trace": trace, "values": listed}
-    with suppress(OSError, CasewrightError):
-        file = os.open(local_folder() / FILE_NAME, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        try:
-            # One write, so that processes do not interleave. It ends a torn line first.
-            os.write(file, f"\n{json.dumps(entry)}".encode())
-        finally:
-            os.close(file)
+    """Append the real values behind look-alikes of one case."""
+    MappingWriter().save(case, values)
 
 
 def load_mappings(cases: Sequence[Case]) -> dict[str, list[MaskedValue]]:

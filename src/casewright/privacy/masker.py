@@ -25,7 +25,7 @@ from casewright.privacy.findings import Finding, TextSpan, merged
 from casewright.privacy.ids import find_in_id, with_ids
 from casewright.privacy.known import KnownValues
 from casewright.privacy.known_lookalikes import with_known_lookalikes
-from casewright.privacy.mapping_store import MaskedValue, save_mapping
+from casewright.privacy.mapping_store import MappingWriter, MaskedValue
 from casewright.privacy.mask_key import project_key
 from casewright.privacy.masking_pass import MaskingPass, Replacer
 from casewright.privacy.origins import GivenValues, own_contacts
@@ -133,8 +133,8 @@ class PIIMasker:
     extra.
     """
 
-    #: Keep the real value of each of a case's new look-alikes in `.casewright/`.
-    _keeps_mapping = False
+    #: Keeps the real value of each of a case's new look-alikes.
+    _mappings: MappingWriter | None = None
     #: The stubs that every case has from its suite, and the look-alikes in those.
     _shared: Sequence[Stub] = ()
     _shared_lookalikes: Sequence[str] = ()
@@ -168,10 +168,18 @@ class PIIMasker:
             data = with_known_lookalikes([case], [stub.to_data() for stub in case.stubs])
             case = case.replace(stubs=list(map(Stub.from_data, data)))
             masked, masking = self._mask_case(case, strategy)
-        if self._keeps_mapping:
-            made = (MaskedValue(*each) for each in masking.stand_ins)
-            save_mapping(masked, (each for each in made if each.lookalike in masked.lookalikes))
+        self._keep_mapping(masked, map(MaskedValue._make, masking.stand_ins))
         return masked, findings
+
+    def saving_to(self, mappings: MappingWriter) -> Self:
+        """Return a masker that gives `mappings` the real values behind each case's look-alikes."""
+        masker = copy.copy(self)
+        masker._mappings = mappings
+        return masker
+
+    def _keep_mapping(self, masked: Case, made: Iterable[MaskedValue]) -> None:
+        if self._mappings:
+            self._mappings.save(masked, (v for v in made if v.lookalike in masked.lookalikes))
 
     def for_suite(self, suite: Suite) -> Self:
         """Return a masker for this suite's cases, which takes the suite's stubs into account."""
@@ -181,7 +189,7 @@ class PIIMasker:
 
     def shared_stubs_in(self, case: Case) -> list[Stub]:
         """Return the suite's stubs as this case's own mapping masks them."""
-        return self._mask_parts(case, self.strategy or "lookalike")[0][2]
+        return self._mask_parts(case, self.strategy or "lookalike")[0][1]
 
     def mask_ids(self, case: Case) -> tuple[Case, list[Finding]]:
         """Replace the personal parts of the case's id and source with a keyed hash."""
@@ -262,16 +270,15 @@ class PIIMasker:
     def _mask_case(self, case: Case, strategy: str) -> tuple[Case, MaskingPass]:
         if case.allow_pii:
             return case, self._new_pass(strategy)
-        (masked, snapshot, _), masking = self._mask_parts(case, strategy)
+        (masked, _), masking = self._mask_parts(case, strategy)
         if not _own_findings(case, masking):
             return case, masking
-        if snapshot and case.snapshot and snapshot != case.snapshot.load():
-            masked = masked.replace(snapshot=SnapshotRef.of(snapshot))
         if strategy == "lookalike":
             masked = masked.replace(lookalikes=sorted(masking.kept))
         return masked, masking
 
-    def _mask_parts(self, case: Case, strategy: str) -> tuple[_Parts, MaskingPass]:
+    def _mask_parts(self, case: Case, strategy: str) -> tuple[tuple[Case, list[Stub]], MaskingPass]:
+        """Mask a case with its snapshot, and the stubs that it has from its suite."""
         recording, shared = case.snapshot.load() if case.snapshot else None, list(self._shared)
         own = own_contacts([case.expect, *(turn.expect for turn in case.turns)], recording)
         # Not as kept ones, so that the real value behind one is given that same look-alike.
@@ -283,7 +290,10 @@ class PIIMasker:
         if masking.found and (restored := _with_real_checks(case, masking.replaced)) is not case:
             masking = self._new_pass(strategy, case.lookalikes, own, given())
             parts = masking.run(_walk_case, (restored, recording, shared))
-        return parts, masking
+        masked, snapshot, shared = parts
+        if snapshot and snapshot is not recording:
+            masked = masked.replace(snapshot=SnapshotRef.of(snapshot))
+        return (masked, shared), masking
 
     def _new_pass(
         self,

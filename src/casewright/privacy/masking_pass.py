@@ -37,9 +37,9 @@ _MOST_ROUNDS = 8
 _DEEPEST_JSON_IN_TEXT = 140
 _CERTAIN = ("email", "ipv4", "ipv6", "iban", "credit_card")
 _LONGEST_THING = 60
+_LONGEST_KEPT = 500
 _SMALLEST_CARD = 10**14
 _SMALLEST_KNOWN_NUMBER = 10**4
-_NOTHING = Phrases({})
 _WORD = re.compile(r"[^\W_]{2,}")
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 
@@ -90,10 +90,11 @@ class MaskingPass:
         self._protect_kept()
         self._rules, self._replacer = rules, replacer
         self._detected: dict[str, list[TextSpan]] = {}
-        self._spans: dict[tuple[str, bool], list[TextSpan]] = {}
+        #: The texts in which no detector finds anything, and which hold no JSON.
+        self._harmless: set[str] = set()
         self._json: dict[str, list[tuple[int, int, Any]]] = {}
         self._known = KnownValues()
-        self._learning = True
+        self._begin_walk(learning=True)
         #: The likely names so far, the products and places, and the names that those disprove.
         self._likely: set[str] = set()
         self._things: set[str] = set()
@@ -105,21 +106,32 @@ class MaskingPass:
     def run(self, walk: Callable[[MaskingPass, T], T], subject: T) -> T:
         """Mask `subject`. `walk` hands each of its parts to this pass, and reassembles them."""
         for _ in range(_MOST_ROUNDS):
-            self._learning = True
+            self._begin_walk(learning=True)
             walk(self, subject)
             if any([self._disprove_names(), self._release_towns()]):
                 self._known, self._detected = KnownValues(), {}
+                self._begin_walk(learning=True)
                 walk(self, subject)
             if not self._known.values:
                 break
-            self._learning = False
+            self._begin_walk(learning=False)
             self._replacer.prepare(self._known)
             subject = walk(self, subject)
-            self._known, self._spans = KnownValues(), {}
+            self._known = KnownValues()
             self._open_texts, self._open_towns = set(), set()
             if self._replacer.lookalike:
                 self._protect_kept()
         return subject
+
+    def _begin_walk(self, *, learning: bool) -> None:
+        """Start afresh on what a walk works out once for each distinct text and key."""
+        self._learning = learning
+        #: What is to be replaced in a text, as a key, as prose or under a key of some kind.
+        self._spans: dict[tuple[str, bool | str], list[TextSpan]] = {}
+        #: The texts that need nothing more, unless they are under a sensitive key.
+        self._settled = set(self._harmless) if learning else set()
+        #: The keys that stay, and that mean the same in any record, each with its kind.
+        self._plain_keys: dict[str, str | None] = {}
 
     def mask(self, value: Any) -> Any:
         """Mask a JSON value that stands alone."""
@@ -165,8 +177,8 @@ class MaskingPass:
     def _protect_kept(self) -> None:
         # Only between rounds: a look-alike made in this one must not shelter a real value.
         self._kept_before = frozenset(self.kept)
-        phrases = dict.fromkeys(map(tokens_of, (*self.kept, *self._own)), "")
-        self._kept_index = Phrases(phrases) if phrases else _NOTHING
+        self._protected = (*self.kept, *self._own)
+        self._kept_index: Phrases | None = None
 
     def value(self, value: Any, path: DataPath, kind: str | None = None, parent: str = "") -> Any:
         """Mask any JSON value. If nothing in it changes, return the same object."""
@@ -199,9 +211,19 @@ class MaskingPass:
     ) -> Any:
         result: dict[Any, Any] = {}
         repeats: dict[str, int] = {}
+        plain_keys, settled = self._plain_keys, self._settled
         for key, item in value.items():
+            if key in plain_keys or self._is_plain_key(key):
+                if (inner := plain_keys[key]) is None:
+                    inner = kind
+                if not inner and type(item) is str and item in settled:
+                    self._open_texts.add(item)
+                    result[key] = item
+                else:
+                    result[key] = self.value(item, (*path, key), inner, key)
+                continue
             label = name = str(key)
-            inner = self.kind_under(self._rules.placeholder.sub("", name) if "[" in name else name)
+            inner = self._kind_under_masked(name)
             if spans := self._find(name, is_key=True):
                 label, inner = _splice(name, spans, lambda _, kind: f"[{kind.upper()}]"), None
                 key = stem = self._replace_spans(name, spans, (*path, label))
@@ -227,6 +249,15 @@ class MaskingPass:
                 inner = self.kind_under(labels) or inner
             result[key] = self.value(item, (*path, label), inner, name)
         return value if self._learning or result == value else result
+
+    def _is_plain_key(self, key: Any) -> bool:
+        if type(key) is not str or depends_on_record(key) or self._find(key, is_key=True):
+            return False
+        self._plain_keys[key] = self._kind_under_masked(key)
+        return True
+
+    def _kind_under_masked(self, key: str) -> str | None:
+        return self.kind_under(self._rules.placeholder.sub("", key) if "[" in key else key)
 
     def _mask_rows(
         self, rows: list[Any], columns: list[str], path: DataPath, kind: str | None
@@ -282,6 +313,13 @@ class MaskingPass:
         parts = self._json_in(core, path) if core[:1] in "{[" else []
         if [(start, end) for start, end, _ in parts] == [(0, len(core))]:
             return self._mask_text(text, path, kind, "")
+        if (spans := self._spans.get((text, kind))) is None:
+            spans = self._spans[text, kind] = self._find_whole(text, core, kind)
+        return self._replace_spans(text, spans, path)
+
+    def _find_whole(self, text: str, core: str, kind: str) -> list[TextSpan]:
+        if self._is_kept(core):
+            return []
         inside = self._detect(core, False)
         whole = (s.kind for s in inside if s.end - s.start == len(core) and s.kind in _CERTAIN)
         start = len(text) - len(text.lstrip())
@@ -289,7 +327,7 @@ class MaskingPass:
         if self._learning and spans:
             self._learn(text, spans)
             self._learn(core, self._unprotected(core, inside))
-        return self._replace_spans(text, spans, path)
+        return spans
 
     def _json_in(self, text: str, path: DataPath) -> list[tuple[int, int, Any]]:
         if '"' not in text or len(path) > _DEEPEST_JSON_IN_TEXT:
@@ -312,8 +350,15 @@ class MaskingPass:
 
     def _mask_prose(self, text: str, path: DataPath) -> str:
         self._open_texts.add(text)
-        spans = self._find(text)
-        return self._replace_spans(text, spans, path) if spans else text
+        if text in self._settled:
+            return text
+        if spans := self._find(text):
+            return self._replace_spans(text, spans, path)
+        if '"' not in text:
+            self._settled.add(text)
+            if self._learning and not self._detected[text]:
+                self._harmless.add(text)
+        return text
 
     def replacements(self, text: str, path: DataPath) -> list[tuple[TextSpan, str]]:
         """Return each span with its replacement, for a caller that has to escape it."""
@@ -338,13 +383,16 @@ class MaskingPass:
 
     def _find(self, text: str, is_key: bool = False) -> list[TextSpan]:
         """Return the spans to replace in `text`. While learning, note them and return none."""
-        if self._learning:
-            if spans := self._detect(text, is_key):
-                self._learn(text, merged(self._unprotected(text, spans)))
-            return []
-        if (found := self._spans.get((text, is_key))) is None:
-            spans = self._detect(text, is_key) + self._known.find(text, is_key)
-            found = self._spans[text, is_key] = spans and merged(self._unprotected(text, spans))
+        if (found := self._spans.get((text, is_key))) is not None:
+            return found
+        spans = self._detect(text, is_key)
+        if not self._learning:
+            spans = spans + self._known.find(text, is_key)
+        found = spans and merged(self._unprotected(text, spans))
+        if self._learning and found:
+            self._learn(text, found)
+            found = []
+        self._spans[text, is_key] = found
         return found
 
     def _learn(self, text: str, spans: list[TextSpan]) -> None:
@@ -355,27 +403,27 @@ class MaskingPass:
 
     def _unprotected(self, text: str, spans: list[TextSpan]) -> list[TextSpan]:
         """Keep the spans that hold more than placeholders, look-alikes and allowed values."""
-        if not spans:
-            return spans
         if self._open_towns:
             towns = self._open_towns
             spans = [s for s in spans if s.kind != "address" or text[s.start : s.end] not in towns]
+        if self._kept_before:
+            # One that is glued to a letter is not a run of whole tokens, so the index misses it.
+            spans = [span for span in spans if not self._is_kept(text[span.start : span.end])]
+        if not spans:
+            return spans
         rest = text
-        if self._kept_index or self._rules.allowed or "[" in text:
+        if self._protected or self._rules.allowed or "[" in text:
+            if self._kept_index is None:
+                self._kept_index = Phrases(dict.fromkeys(map(tokens_of, self._protected), ""))
             safe = [TextSpan(*match.span(), "") for match in self._rules.placeholder.finditer(text)]
             for view in views_of(text):
                 safe += self._rules.allowed.find(view)
                 safe += self._kept_index.find(view, len(view))
             rest = _splice(text, merged(safe), lambda value, _: " " * len(value))
-        return [
-            span
-            for span in spans
-            if _ALPHANUMERIC.search(rest, span.start, span.end)
-            # One that is glued to a letter is not a run of whole tokens, so the index misses it.
-            and not (
-                span.end - span.start < 500 and text[span.start : span.end] in self._kept_before
-            )
-        ]
+        return [span for span in spans if _ALPHANUMERIC.search(rest, span.start, span.end)]
+
+    def _is_kept(self, value: str) -> bool:
+        return len(value) < _LONGEST_KEPT and value in self._kept_before
 
     def _replace_spans(self, text: str, spans: list[TextSpan], path: DataPath) -> str:
         if self._learning:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from string import ascii_lowercase
 from typing import Any
 
 from casewright.core import Case, Snapshot, Stub
@@ -24,12 +25,14 @@ _OWN_CONTACT = re.compile(
 #: These are never a business's, and have so few values that a fingerprint would give one away.
 _GUESSABLE = ("date_of_birth", "us_ssn")
 _SHORTEST_SECRET = 12
+_LETTERS = frozenset(ascii_lowercase)
 
 
 def own_contacts(checks: object, snapshot: Snapshot | None = None) -> list[str]:
     """Find the help addresses and free phone numbers that the agent must say or use."""
     used = [checks, [call.args for call in snapshot.calls] if snapshot else []]
-    return _OWN_CONTACT.findall("\n".join(texts_of(used)).replace("\\.", "."))
+    lines = "\n".join(texts_of(used)).replace("\\.", ".").split("\n")
+    return _OWN_CONTACT.findall("\n".join(line for line in lines if "@" in line or "8" in line))
 
 
 def is_guessable(value: str, kind: str) -> bool:
@@ -112,4 +115,10 @@ class GivenValues:
 
 
 def _has_whole(text: str, part: str) -> bool:
-    return part in text and bool(re.search(rf"(?<![a-z]){re.escape(part)}(?![a-z])", text))
+    """Whether `part` is in `text` with no letter glued to it."""
+    at = -1
+    while (at := text.find(part, at + 1)) >= 0:
+        end = at + len(part)
+        if _LETTERS.isdisjoint(text[max(at - 1, 0) : at] + text[end : end + 1]):
+            return True
+    return False

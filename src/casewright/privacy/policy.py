@@ -13,7 +13,7 @@ from casewright.core.packed import map_items
 from casewright.core.report import Report, RunInfo
 from casewright.privacy.data.masker import DataMasker
 from casewright.privacy.findings import Finding
-from casewright.privacy.mapping_store import MaskedValue
+from casewright.privacy.mapping_store import MappingWriter, MaskedValue
 from casewright.privacy.masker import Detector, PIIMasker, TrialOrLabel
 
 _BEFORE_A_CUT = re.compile(r"""[^\]"'\\]{1,200}?(?=\.\.\.|…)""")
@@ -63,8 +63,8 @@ class MaskingPolicy:
         """
         if not self.enabled:
             return _NullMasker()
-        kind = DataMasker if dry_run else _MappingKeeper
-        masker = kind(strategy, salt=self._salt, rules=self.rules, names=self._names)
+        masker = DataMasker(strategy, salt=self._salt, rules=self.rules, names=self._names)
+        masker = masker if dry_run else masker.saving_to(MappingWriter())
         return masker.for_suite(self._suite) if self._suite else masker
 
     def detector(self) -> Detector:
@@ -125,10 +125,6 @@ class MaskingPolicy:
             # Not `and`: a comparison that found a regression is false.
             comparison=None if comparison is None else self.mask_comparison(comparison),
         )
-
-
-class _MappingKeeper(DataMasker):
-    _keeps_mapping = True
 
 
 class _NullMasker(DataMasker):

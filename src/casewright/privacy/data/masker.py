@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 from casewright.copies.sources import ResolvedData, resolve_source
-from casewright.core import Case, SnapshotRef, Stub, Suite
+from casewright.core import Case, Stub, Suite
 from casewright.core.environment.data import DataSource
 from casewright.data_files.stored import is_staged, staged
 from casewright.errors import CasewrightError, Problem
@@ -21,7 +21,7 @@ from casewright.privacy.case_mapping import KnownReplacer
 from casewright.privacy.data.contents import Contents, contents_of
 from casewright.privacy.findings import Finding
 from casewright.privacy.lookalikes import Lookalikes
-from casewright.privacy.mapping_store import MaskedValue, load_mappings, save_mapping
+from casewright.privacy.mapping_store import MaskedValue, load_mappings
 from casewright.privacy.masker import SHARED, PIIMasker
 from casewright.privacy.masking_pass import MaskingPass
 from casewright.privacy.origins import GivenValues
@@ -117,8 +117,7 @@ class DataMasker(PIIMasker):
         shared = (value for value in self._in_shared if own.has(value.real, value.kind))
         masker._known = [v for v in (*known, *load_mappings([case])[case.id], *shared) if v.real]
         masked, findings, made = masker._mask_together(case, sources)
-        if self._keeps_mapping:
-            save_mapping(masked, (each for each in made if each.lookalike in masked.lookalikes))
+        self._keep_mapping(masked, made)
         return masked, findings
 
     def mask_shared_data(self, suite: Suite) -> tuple[Self, Case, list[Finding]]:
@@ -174,7 +173,7 @@ class DataMasker(PIIMasker):
             *self._shared,
             *(Stub.model_construct(tool=n, result=v) for n, v in beside),
         ]
-        (masked, snapshot, stubs), masking = masker._mask_parts(case, "lookalike")
+        (masked, stubs), masking = masker._mask_parts(case, "lookalike")
         findings = [Finding(case.id, p, kind) for p, kind in masking.found if p[0] != SHARED]
         data = dict(case.data)
         for position, (name, each) in enumerate(contents.items(), first):
@@ -186,8 +185,6 @@ class DataMasker(PIIMasker):
                 data[name] = staged(name, sources[name], file_name, write)
         if not findings:
             return case, [], []
-        if snapshot and case.snapshot and snapshot != case.snapshot.load():
-            masked = masked.replace(snapshot=SnapshotRef.of(snapshot))
         made = [MaskedValue(*each) for each in sorted(masking.stand_ins)]
         return masked.replace(data=data, lookalikes=sorted(masking.kept)), findings, made
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 MONTHS = (
@@ -113,6 +113,16 @@ def find_dates(
         end, readings = date_at(text, start.start())
         if readings:
             yield start.start(), end, readings
+
+
+def dates_in(value: str) -> tuple[tuple[int, int, list[ParsedDate]], ...]:
+    """Return what `find_dates` finds in a value, which is asked for wherever that stands."""
+    return _dates_in_short(value) if len(value) < 50 else tuple(find_dates(value))
+
+
+@lru_cache(maxsize=256)
+def _dates_in_short(value: str) -> tuple[tuple[int, int, list[ParsedDate]], ...]:
+    return tuple(find_dates(value))
 
 
 @cache

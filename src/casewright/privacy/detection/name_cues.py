@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 from casewright.privacy.detection.phrases import unaccented
 from casewright.privacy.detection.words import FUNCTION_WORDS, word_set
@@ -103,10 +104,16 @@ def follows_an_introduction(text: str, start: int) -> bool:
     return _OF_ONESELF.search(_before(text, start)) is not None
 
 
+# A text is read again once it is masked, with the same words before each look-alike.
+@lru_cache(maxsize=1024)
+def _cue_at_end(before: str) -> Cue:
+    match = _CUES.search(before)
+    return Cue[match.lastgroup] if match and match.lastgroup else Cue.NONE
+
+
 def cue_for(text: str, start: int, end: int) -> Cue:
     """Rate how strongly the words around `text[start:end]` mark it as a name."""
-    match = _CUES.search(_before(text, start))
-    cue = Cue[match.lastgroup] if match and match.lastgroup else Cue.NONE
+    cue = _cue_at_end(_before(text, start))
     if cue in (Cue.NONE, Cue.DOUBT) and _AFTER.match(text, end):
         return Cue.WEAK
     following = _NEXT_WORD.match(text, end)

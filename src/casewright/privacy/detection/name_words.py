@@ -16,6 +16,7 @@ _FAMILY_ENDING = re.compile(
     r"(?<=...)(?:[oe]va|[oe]v|sson|dottir|[sc]k[ia]|enko|[oe]vic|[oe]vich|[ai]nen|escu|poulos|"
     r"shvili|qvist|strom)$"
 )
+_JOINER = re.compile("['’-]")
 _NEVER = frozenset().union(*FUNCTION_WORDS.values())
 
 
@@ -47,7 +48,7 @@ def look_up(written: str, language: str = "en") -> Word:
     if text in FUNCTION_WORDS["en"] or text in FUNCTION_WORDS[language] or text in TITLES:
         return Word(text, ordinary=True, stops=True)
     names, everyday = lexicon.names(), lexicon.ordinary(language)
-    parts = re.split("['’-]", text)
+    parts = _JOINER.split(text)
     given = text in names.given or all(part in names.given for part in parts)
     family = text in names.family or (len(parts) > 1 and parts[-1] in names.family)
     ordinary = text in everyday or all(part in everyday for part in parts)
@@ -55,7 +56,7 @@ def look_up(written: str, language: str = "en") -> Word:
     if family and not given:
         ordinary = ordinary or text.removesuffix("s") in everyday
     elif not (given or ordinary):
-        stems = (re.sub(f"{ending}$", "", text) for ending in ("s", "es", "e?d", "d", "ing", "ly"))
+        stems = map(text.removesuffix, ("s", "es", "ed", "d", "ing", "ly"))
         ordinary = bool(_ENDING.search(text)) or text in _NEVER or not everyday.isdisjoint(stems)
     return Word(text, given, given and parts[0] in names.well_known, family, ordinary)
 

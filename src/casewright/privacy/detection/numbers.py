@@ -152,24 +152,26 @@ def _find_ssns(text: str, first: int) -> Iterator[TextSpan]:
 
 def _find_international(text: str, first: int) -> Iterator[TextSpan]:
     for match in _INTERNATIONAL.finditer(text, first):
-        import phonenumbers
-
         if re.fullmatch(r"\+ ?\d+\.\d{1,6}", match[0]) or _UNIT_AFTER.match(text, match.end()):
             continue
-        readings = []
-        for group in _GROUP.finditer(text, *match.span()):
-            try:
-                number = phonenumbers.parse(text[match.start() : group.end()])
-            except phonenumbers.NumberParseException:
-                continue
-            if phonenumbers.is_possible_number(number) and len(str(number.national_number)) > 5:
-                readings.append(group.end())
-        if readings or _follows_cue(_PHONE_BEFORE, text, match.start()):
-            end = max(readings, default=match.end())
+        ends = (group.end() for group in reversed(list(_GROUP.finditer(text, *match.span()))))
+        longest = next((end for end in ends if _can_be_dialled(text[match.start() : end])), None)
+        if longest or _follows_cue(_PHONE_BEFORE, text, match.start()):
+            end = longest or match.end()
             # Half a number would be left behind if it was mistyped with a digit too many.
             end = match.end() if match.end() - end < 4 else end
             extension = re.match(_EXTENSION, text[end : end + 12])
             yield TextSpan(match.start(), end + (extension.end() if extension else 0), "phone")
+
+
+def _can_be_dialled(international: str) -> bool:
+    import phonenumbers
+
+    try:
+        number = phonenumbers.parse(international)
+    except phonenumbers.NumberParseException:
+        return False
+    return phonenumbers.is_possible_number(number) and len(str(number.national_number)) > 5
 
 
 def _find_phones(text: str, first: int) -> Iterator[TextSpan]:

@@ -45,6 +45,7 @@ _RUN = re.compile(
     rf"(?:(?:(?<=\.)| (?:(?:{_PARTICLE}) ){{0,2}}(?:d['’]|[ae]l-)?)"
     rf"(?:{_INITIAL_OR_WORD.pattern})){{0,7}}(?![\w@])"
 )
+_LETTER = re.compile(rf"{_LETTERS}|{CAPITAL}")
 _ANY_WORD = re.compile(rf"{_LETTERS}{{1,30}}+(?:-{_LETTERS}{{2,30}}+)?")
 _SAID_IN_LOWER_CASE = re.compile(
     rf"\b(?:(?P<naming>{NAMING}|mrs?\.?)|i am|i'?m|this is|hi|hello|dear|thanks),? (?=[^\W\d_])"
@@ -63,6 +64,10 @@ _NAMING_WORDS = word_set(
 _INTRODUCING_WORDS = word_set("am im i'm this hi hello dear thanks")
 _NEVER_FIRST = (CALENDAR | BRANDS) - {"april", "june", "jan"}
 _SENTENCE_END = re.compile(r"(?:^|[.!?\n])[\W\d]{0,6}$")
+_LANGUAGES = {
+    word: tuple(code for code, words in FUNCTION_WORDS.items() if word in words)
+    for word in frozenset().union(*FUNCTION_WORDS.values())
+}
 _MOST_WORDS = 4
 _PUNCTUATION = ".,:;!?*()\"'"
 _LONGEST_TOKEN = 80
@@ -87,6 +92,8 @@ class _Signs(NamedTuple):
 
 @lru_cache(maxsize=65536)
 def _signs_in(token: str) -> _Signs | None:
+    if not _LETTER.search(token):
+        return None
     word = unaccented(token).lower().replace("’", "'").strip(_PUNCTUATION)
     capitals = [look_up(found) for found in _INITIAL_OR_WORD.findall(token)]
     capitals = [each for each in capitals if not each.stops and not each.is_initial]
@@ -99,7 +106,7 @@ def _signs_in(token: str) -> _Signs | None:
         naming=word in _NAMING_WORDS or word in TITLES,
         introducing=word in _INTRODUCING_WORDS,
         lower_case_given_name=word if is_given else "",
-        languages=tuple(code for code, words in FUNCTION_WORDS.items() if word in words),
+        languages=_LANGUAGES.get(word, ()),
     )
     return signs if any(signs[:-1]) or signs.languages not in ((), ("en",)) else None
 
@@ -119,14 +126,15 @@ def find_people(text: str) -> list[TextSpan]:
         tokens = _TOKEN.findall(text)
     if not (signs := set(filter(None, map(_signs_in, tokens)))):
         return []
-    spans = list(find_names_in_ids(text)) if any(each.id for each in signs) else []
+    has_capital, has_doubtful, has_id, is_named, is_introduced, *_ = map(
+        any, zip(*signs, strict=True)
+    )
+    spans = list(find_names_in_ids(text)) if has_id else []
     language = _language_of(text, signs)
-    is_named = any(each.naming for each in signs)
-    if any(each.capital or (each.doubtful_capital and is_named) for each in signs):
+    if has_capital or (has_doubtful and is_named):
         spans += _find_capitalised(text, language, is_named)
         spans += find_inverted_names(text)
-    is_introduced = any(each.introducing for each in signs)
-    if (is_introduced or language != "en") and any(e.capital or e.doubtful_capital for e in signs):
+    if (is_introduced or language != "en") and (has_capital or has_doubtful):
         starts = {span.start: span.end for span in spans}
         fuller = _find_with_ordinary_words(text, language)
         spans += (name for name in fuller if starts.get(name.start, 0) < name.end)

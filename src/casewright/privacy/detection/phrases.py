@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, lru_cache
-from string import digits
+from string import ascii_letters, digits
 
 from casewright.privacy.findings import TextSpan
 
@@ -19,7 +19,12 @@ CAPITAL = "[A-Z\xc0-\xd6\xd8-\xdeĀĆČĎĐĒĢĪİĶĻĽŁŅŇŌŐŘŚŞŠŢŤ�
 # One digit is a token, so that `(415) 555-2671` is `4155552671`.
 _TOKEN = re.compile(rf"{WORD}|\d")
 _ASCII_TOKEN = re.compile("[A-Za-z]++|[0-9]")
+_NOT_ASCII = re.compile("[^\x00-\x7f]")
+_LETTERS_ONLY = bytes(ord(c.lower() if c in ascii_letters else " ") for c in map(chr, range(256)))
+_NOT_DIGITS = bytes(byte for byte in range(256) if chr(byte) not in digits)
 _WIDEST_GAP = 4
+#: With more phrases than this, looking for each costs more than reading every token.
+_MOST_OUTLINED = 100
 #: The words of an address that say nothing about whose it is, each with its short form.
 STREET_WORDS = {
     "street": "st",
@@ -44,6 +49,7 @@ STREET_WORDS = {
     "west": "w",
     "crescent": "cres",
 }
+_LONG_FORMS = {short: long for long, short in STREET_WORDS.items()}
 
 
 @cache
@@ -79,10 +85,61 @@ def tokens_of(text: str) -> tuple[str, ...]:
     return tuple(map(folded, _token_in(text).findall(text)))
 
 
+class _Outline:
+    """Tells where some phrases could start in a text of ASCII words, with no loop over its tokens.
+
+    A phrase can be in a text only if its longest word is, or with no word, all its digits.
+    """
+
+    def __init__(self, phrases: Collection[tuple[str, ...]]) -> None:
+        #: The spellings of the phrases' first tokens, by what gives each phrase away.
+        self._by_word: dict[bytes, set[bytes]] = {}
+        self._by_digits: dict[bytes, bytes] = {}
+        for phrase in phrases:
+            whole = "".join(phrase)
+            if not (whole.isascii() and whole.isalnum() and all(phrase)):
+                continue
+            first = phrase[0]
+            if whole.isdigit():
+                self._by_digits[whole.encode()] = first.encode()
+                continue
+            words = (token for token in phrase if not token.isdigit())
+            openings = [b" %s " % each for each in _spellings(first)]
+            for word in _spellings(max(words, key=len)):
+                known = self._by_word.setdefault(word, set())
+                known.update([first.encode()] if first.isdigit() else openings)
+
+    def starts(self, text: str) -> list[int]:
+        raw = text.encode("ascii", "replace")
+        words = raw.translate(_LETTERS_ONLY)
+        openings: set[bytes] = set()
+        for word in self._by_word.keys() & words.split():
+            openings |= self._by_word[word]
+        if self._by_digits and (figures := raw.translate(None, _NOT_DIGITS)):
+            openings.update(first for all, first in self._by_digits.items() if all in figures)
+        if not openings:
+            return []
+        # The space before a word then stands where the word does in `text`.
+        words = b" %s " % words
+        return sorted(at for o in openings for at in _places(o, raw if o.isdigit() else words))
+
+
+def _spellings(token: str) -> tuple[bytes, ...]:
+    long = _LONG_FORMS.get(token)
+    return (token.encode(), long.encode()) if long else (token.encode(),)
+
+
+def _places(part: bytes, whole: bytes) -> Iterator[int]:
+    at = -1
+    while (at := whole.find(part, at + 1)) >= 0:
+        yield at
+
+
 class Phrases:
     """An Aho-Corasick automaton over tokens: time does not grow with the number of phrases."""
 
     def __init__(self, kinds: Mapping[tuple[str, ...], str]) -> None:
+        self._outline = _Outline(kinds) if len(kinds) <= _MOST_OUTLINED else None
         following: list[dict[str, int]] = [{}]
         #: For the states at which phrases end, the lengths and kinds of the longest few.
         ends: dict[int, list[tuple[int, str]]] = {}
@@ -115,21 +172,36 @@ class Phrases:
 
     def find(self, text: str, widest_gap: int = _WIDEST_GAP) -> list[TextSpan]:
         found: list[TextSpan] = []
-        first = self._next[0]
-        state, end, starts = 0, 0, []
-        for match in _token_in(text).finditer(text) if first else ():
-            token = folded(match[0])
-            if not state and token not in first:
-                continue
+        done = 0
+        for start in self._starts(text):
+            if start >= done:
+                done = self._follow(text, start, widest_gap, found)
+        return found
+
+    def _starts(self, text: str) -> list[int]:
+        """Return every place at which a phrase may start, in order."""
+        if not (first := self._next[0]):
+            return []
+        is_ascii = text.isascii() or not _TOKEN.search("".join(_NOT_ASCII.findall(text)))
+        if self._outline and is_ascii:
+            return self._outline.starts(text)
+        return [m.start() for m in _token_in(text).finditer(text) if folded(m[0]) in first]
+
+    def _follow(self, text: str, at: int, widest_gap: int, found: list[TextSpan]) -> int:
+        """Add the phrases from `at` on to `found`, until none is under way. Return where that is."""
+        state, end, starts = 0, at, []
+        for match in _token_in(text).finditer(text, at):
             start = match.start()
-            state = self._step(state if start - end <= widest_gap else 0, token)
+            state = self._step(state if start - end <= widest_gap else 0, folded(match[0]))
             starts.append(start)
             end = match.end()
+            if not state:
+                break
             for length, kind in self._ends.get(state, ()):
                 if not (_splits_number(text, starts[-length]) or _splits_number(text, end)):
                     found.append(TextSpan(starts[-length], end, kind))
                     break
-        return found
+        return end
 
 
 def _splits_number(text: str, at: int) -> bool:

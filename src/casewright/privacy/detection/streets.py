@@ -143,6 +143,7 @@ _NUMBER = re.compile(r"[0-9](?<![\w$€£#:-].)[0-9]{0,4}+(?![0-9%]|[.,:][0-9])"
 _NUMBER_BEFORE = re.compile(r"(?<![\w$€£#.:-])\d{1,6} $")
 _UNIT_BEFORE = re.compile(rf"\b(?:{_UNITS})\.? ?\d{{1,5}}[a-z]?,? $", re.I)
 _WORD = re.compile(r"[^\W\d_]+")
+_WORD_START = re.compile(rf"\b(?=\w|{CAPITAL})")
 _MARKED_ENDINGS = tuple(ENDINGS.split("|"))
 _CUE_WORDS = word_set(
     "address adresse anschrift direccion indirizzo morada endereco adres adress live lives living "
@@ -184,10 +185,9 @@ def _is_a_sign(token: str) -> bool:
 def _street_at(text: str, number: re.Match[str], near: int, far: int) -> tuple[int, int] | None:
     """Return the start and end of the street to which this house number belongs."""
     patterns = _patterns()
+    starts = [word.start() for word in _WORD_START.finditer(text, near, number.start() + 1)]
     for pattern in (patterns.street, patterns.unmarked):
-        at = near
-        while (match := pattern.search(text, at, far)) and match.start() <= number.start():
-            at = match.start() + 1
+        for match in filter(None, (pattern.match(text, start, far) for start in starts)):
             if match.end() < number.end() or not _is_a_streets_name(match):
                 continue
             if pattern is patterns.street or _is_in_address_context(text, *match.span()):
