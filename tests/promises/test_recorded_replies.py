@@ -30,7 +30,7 @@ def test_kept_replies_are_found(project):
 
 
 def test_they_are_private_and_a_later_format_is_not_misread(project):
-    keep_replies(CASE, ["Done."])
+    keep_replies([(CASE, ["Done."])])
     folder = project / ".casewright/replies"
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
     assert (folder / ".gitignore").read_text() == "*\n"

@@ -9,20 +9,17 @@ from __future__ import annotations
 import filecmp
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from casewright.cases.identity import fingerprint, is_same_case
-from casewright.cases.outcome_checks import with_outcome
 from casewright.cases.recordings import CapturedCase
 from casewright.cases.tool_survey import additions, extended, pinned_arguments, without_ignoring
-from casewright.cases.weakening import find_disarmed_checks
 from casewright.copies.sources import ResolvedData
-from casewright.core import Case, Suite
+from casewright.core import Case, SnapshotRef, Suite
 from casewright.core.suite import ToolRules
 from casewright.data_files.stored import carried, put_all
 from casewright.errors import Advice, CasewrightError, Problem
@@ -31,11 +28,12 @@ from casewright.files.atomic import locked, os_problem, replacing, require_writa
 from casewright.files.documents import YAML_SUFFIXES
 from casewright.files.text import PathLike, stem_of
 from casewright.files.yaml_writer import block_lines
+from casewright.ingest.preparing import CasePreparer, PreparedCase
 from casewright.ingest.recorded_replies import MOST_KEPT, keep_replies
 from casewright.ingest.traced_model_calls import StagedRecordings
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 from casewright.privacy import Finding, PIIMasker
-from casewright.privacy.disarming import mask_without_disarming, masked_checks
+from casewright.privacy.mapping_store import MappingWriter
 from casewright.privacy.policy import MaskingPolicy
 from casewright.storage.destinations import require_replaceable
 from casewright.storage.drafts import require_draft
@@ -45,14 +43,14 @@ from casewright.suites.load import load_suite
 from casewright.suites.masking_policy import policy_for
 from casewright.suites.project_settings import with_defaults
 from casewright.suites.transaction import edit_suite
-from casewright.suites.validate import catalogue_of, require_valid
+from casewright.suites.validate import require_valid
 
-NewCases = Iterable[Case | CapturedCase]
+#: Makes its cases and has each prepared, perhaps in other processes.
+CaseMaker = Callable[[CasePreparer], Generator[PreparedCase, None, None]]
+NewCases = Iterable[Case | CapturedCase] | CaseMaker
 Finish = Callable[[Case], Case]
 
 _MOST_FINDINGS = 1000
-_UNKEPT = "(unkept)"
-_ANY_SUITE = Suite(name="any")
 
 
 @dataclass(frozen=True)
@@ -133,8 +131,8 @@ def add_cases(
     In the same edit, `make_room` removes or disables the cases that the new ones supersede.
     """
     require_writable_draft(destination.path)
-    with _staging_folder(destination.path) as staging:
-        adder = _Adder(destination, staging, finish)
+    with _staging_folder(destination.path) as staging, ExitStack() as workers:
+        adder = _Adder(destination, staging, finish, workers)
         if destination.into:
             adder.extend(Path(destination.into), cases, make_room)
         else:
@@ -143,8 +141,7 @@ def add_cases(
             adder.recordings.move_beside(destination.path)
             adder.result.with_model_calls = adder.recordings.cases
             adder.result.without_model_calls = adder.recordings.refused
-    for case, replies in adder.replies:
-        keep_replies(case, replies)
+    keep_replies(adder.replies)
     return adder.result
 
 
@@ -193,10 +190,14 @@ def _settings_in(destination: Destination) -> dict[str, Any]:
 
 
 class _Adder:
-    def __init__(self, destination: Destination, staging: Path, finish: Finish) -> None:
-        self.finish = finish
+    def __init__(
+        self, destination: Destination, staging: Path, finish: Finish, workers: ExitStack
+    ) -> None:
+        self.finish, self.workers = finish, workers
         self.destination, self.path, self.staging = destination, destination.path, staging
         self.snapshots = SnapshotFolder(staging)
+        #: The hashes of the added cases' snapshots. One that is left out may have staged another.
+        self.hashes: set[str] = set()
         self.result = Added(self.path, destination.dry_run)
         self.settings = _settings_in(destination)
         self.recordings: StagedRecordings | None = None
@@ -272,73 +273,61 @@ class _Adder:
 
     def _admit(self, cases: NewCases, suite: Suite) -> Iterator[Case]:
         """Yield the cases that are new, as they will be written. Raise any problems at the end."""
-        result, masker = self.result, masker_at(self.destination, suite)
-        catalogue, redactor = catalogue_of(suite), _policy_at(self.destination, suite)
-        present = {case.id: case for case in suite.cases}
+        result, policy = self.result, _policy_at(self.destination, suite)
+        masker, mappings = masker_at(self.destination, suite), MappingWriter()
+        preparer = CasePreparer(suite, masker, policy, self.snapshots)
+        if self.destination.dry_run:
+            preparer.stop_keeping_replies()
         seen: dict[str, str] = {}
         problems: list[Problem] = []
-        rules, pinned = suite.tools, pinned_arguments(suite)
-        for given in cases:
-            capture = with_outcome(
-                given if isinstance(given, CapturedCase) else CapturedCase(given, []), rules
-            )
-            in_ids: list[Finding] = []
-            if capture.case.id not in present:
-                renamed, in_ids = masker.mask_ids(capture.case)
-                capture = capture._replace(case=renamed)
-            raw = capture.case
-            if raw.id in seen:
-                if seen[raw.id] != fingerprint(raw):
-                    problems.append(_case_problem(raw, "another new case has this id"))
-                result.already_there.append(raw.id)
+        pinned = pinned_arguments(suite)
+        for made in (
+            self.workers.enter_context(closing(cases(preparer)))
+            if callable(cases)
+            else map(preparer.prepare, cases)
+        ):
+            if made.id in seen:
+                if seen[made.id] != made.fingerprint:
+                    problems.append(made.problem("another new case has this id"))
+                result.already_there.append(made.id)
                 continue
-            seen[raw.id] = fingerprint(raw)
-            if old := present.get(raw.id):
-                if not (
-                    is_same_case(old, raw)
-                    or is_same_case(old, masked_capture(capture, masker, suite)[0])
-                ):
-                    hint = "give one of them another id, or remove the suite's first"
-                    problems.append(
-                        _case_problem(raw, "the suite has another case with this id", hint)
-                    )
-                result.already_there.append(raw.id)
+            seen[made.id] = made.fingerprint
+            problems += made.problems
+            for entry in () if self.destination.dry_run else made.mappings:
+                mappings.append(entry)
+            if made.is_present:
+                result.already_there.append(made.id)
+            if made.masked is None:
                 continue
-            case, findings = masked_capture(capture, masker, suite)
-            expectations = [suite.expectations(case), *(turn.expect for turn in case.turns)]
-            try:
-                for expect in filter(None, expectations):
-                    catalogue.bind(expect)
-            except CasewrightError as error:
-                problems += (_case_problem(case, str(problem)) for problem in error.problems)
-                continue
-            result.added.append(case.id)
-            if capture.tools and capture.tools != rules:
-                rules = extended(rules, without_ignoring(capture.tools, pinned))
-                result.tools = additions(suite.tools, rules)
-            if not (case.disabled or any(expectations)):
-                result.unchecked.append(case.id)
-            if findings and not case.lookalikes and masked_checks(raw, case):
-                result.masked_checks.append(case.id)
-            if findings:
-                file = raw.source.file if raw.source else None
-                problems += (
-                    p._replace(file=file) for p in find_disarmed_checks(suite, raw, suite, case)
-                )
-            if capture.model_calls and not self.destination.dry_run:
-                self._recordings(suite).add(capture.model_calls, raw, case, bool(findings))
-            if capture.replies and len(result.added) <= MOST_KEPT and not self.destination.dry_run:
-                self.replies.append((case, _redacted_replies(capture, redactor)))
-            findings = in_ids + findings
-            result.masked.update(finding.kind for finding in findings)
-            result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
-            if case.snapshot:
-                case = case.replace(snapshot=self.snapshots.put(case.snapshot))
-            yield self.finish(case)
+            if made.tools and made.tools != preparer.rules:
+                preparer.rules = extended(preparer.rules, without_ignoring(made.tools, pinned))
+                result.tools = additions(suite.tools, preparer.rules)
+            yield self.finish(self._accept(made, made.masked, suite))
+            if len(result.added) >= MOST_KEPT:
+                preparer.stop_keeping_replies()
         if problems:
             raise CasewrightError(problems)
         if not seen:
             raise CasewrightError("there are no cases to add")
+
+    def _accept(self, made: PreparedCase, case: Case, suite: Suite) -> Case:
+        """Note a new case in the result, and return it with a link to its staged snapshot."""
+        result, findings = self.result, made.in_ids + made.findings
+        result.added.append(case.id)
+        if made.is_unchecked:
+            result.unchecked.append(case.id)
+        if made.has_masked_checks:
+            result.masked_checks.append(case.id)
+        result.masked.update(finding.kind for finding in findings)
+        result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
+        if case.snapshot:
+            self.hashes.add(case.snapshot.hash)
+            case = case.replace(snapshot=SnapshotRef(case.snapshot.hash, self.snapshots.load))
+        if made.model_calls and not self.destination.dry_run:
+            self._recordings(suite).add(*made.model_calls, case, bool(made.findings))
+        if made.replies and len(result.added) <= MOST_KEPT:
+            self.replies.append((case, made.replies))
+        return case
 
     def _recordings(self, suite: Suite) -> StagedRecordings:
         if self.recordings is None:
@@ -375,41 +364,16 @@ class _Adder:
         folder = SnapshotFolder(self.path.parent)
         moved: list[str] = []
         try:
-            for staged in self.snapshots.path.glob("*.json"):
-                if not (target := folder.file(staged.stem)).exists():
+            for hash in self.hashes:
+                if not (target := folder.file(hash)).exists():
                     folder.path.mkdir(parents=True, exist_ok=True)
-                    shutil.move(staged, target)
-                    moved.append(staged.stem)
+                    shutil.move(self.snapshots.file(hash), target)
+                    moved.append(hash)
             yield
         except BaseException:
             for hash in moved:
                 folder.file(hash).unlink()
             raise
-
-
-def masked_capture(
-    capture: CapturedCase, masker: PIIMasker, suite: Suite | None = None
-) -> tuple[Case, list[Finding]]:
-    """Mask a captured case. Its unkept tool data takes part, and is then left out."""
-    case, unkept = capture.case, capture.unkept
-    case, findings = mask_without_disarming(
-        masker, suite or _ANY_SUITE, case.replace(metadata=case.metadata | {_UNKEPT: unkept})
-    )
-    metadata = {key: value for key, value in case.metadata.items() if key != _UNKEPT}
-    return case.replace(metadata=metadata), [f for f in findings if _UNKEPT not in f.path]
-
-
-def _redacted_replies(capture: CapturedCase, policy: MaskingPolicy) -> list[Any]:
-    """Redact the replies, along with all else that shows which of their words are personal."""
-    case = capture.case
-    calls = case.snapshot.load().own_calls if case.snapshot else []
-    rest = [case.stimulus(), capture.unkept, [{c.tool: [c.args, c.result]} for c in calls]]
-    return list(policy.mask_value([list(capture.replies), rest])[0])
-
-
-def _case_problem(case: Case, message: str, hint: str = "") -> Problem:
-    file = case.source.file if case.source else None
-    return Problem(f"case {case.id!r}: {message}", hint, file)
 
 
 def _frame(suite: Suite, path: Path) -> tuple[str, str]:

@@ -23,7 +23,6 @@ from casewright.ingest.add_cases import (
     Added,
     Destination,
     add_cases,
-    masked_capture,
     masker_at,
     target_suite,
 )
@@ -31,6 +30,7 @@ from casewright.ingest.conversion_log import ConversionLog
 from casewright.ingest.convert_files import runs_in
 from casewright.ingest.from_traces import Converter
 from casewright.ingest.import_file import read_good_rows
+from casewright.ingest.preparing import masked_capture
 from casewright.ingest.trace_case import TraceOptions
 from casewright.traces.sampling import TraceFilter, rating_of
 from casewright.traces.sessions import TracedRun, turns_of

@@ -18,10 +18,10 @@ from casewright.ingest.add_cases import (
     Added,
     Destination,
     add_cases,
-    masked_capture,
     require_writable_draft,
     target_suite,
 )
+from casewright.ingest.preparing import masked_capture
 from casewright.storage.drafts import is_same_file, require_ours
 from casewright.suites.load import importable_name, open_suite_file
 from casewright.suites.masking_policy import policy_for

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -35,6 +36,12 @@ class ConversionLog:
 
     def notice(self, text: str, case_id: str) -> None:
         self.notices.setdefault(text, []).append(case_id)
+
+    def extend(self, other: ConversionLog) -> None:
+        self.converted += other.converted
+        self.skipped += (skip._replace(reason=sys.intern(skip.reason)) for skip in other.skipped)
+        for text, ids in other.notices.items():
+            self.notices.setdefault(text, []).extend(ids)
 
     def reasons(self) -> list[Problem]:
         """Describe the skips: unreadable records by position, and the others grouped by reason."""

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+import pickle
+from array import array
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from casewright.cases.recordings import CapturedCase
 from casewright.core import Trace
@@ -22,6 +23,7 @@ from casewright.formats.traces.reading import find_store
 from casewright.formats.traces.stored import read_stored
 from casewright.ingest.add_cases import Added, Destination, add_cases, target_suite
 from casewright.ingest.conversion_log import ConversionLog, Skipped
+from casewright.ingest.forking import forked_map
 from casewright.ingest.from_feedback import convert_feedback, flag_if_rejected_passes
 from casewright.ingest.from_traces import Converter
 from casewright.ingest.open_ended import MADE_AGAIN, OUTGROWN, OpenCases, sealed
@@ -31,6 +33,7 @@ from casewright.trace_store.store import TraceStore
 from casewright.traces.sampling import TraceFilter
 from casewright.traces.sessions import RunBuffer, TracedRun
 
+T = TypeVar("T")
 Paths = PathLike | Iterable[PathLike]
 
 
@@ -62,19 +65,24 @@ def suite_from_traces(
         reason = str(problem._replace(file=None, line=None, column=None))
         log.skipped.append(Skipped(None, reason, problem.file, problem.line))
 
-    def cases() -> Iterator[CapturedCase]:
+    def cases(then: Callable[[CapturedCase], T], may_fork: bool) -> Generator[T, None, None]:
         # The runs are not masked yet, so they wait in a file that no other process can open.
         with TemporaryFile() as file:
             converter = Converter(log, options, select or TraceFilter(), DiskRunBuffer(file))
             runs = runs_in(paths, skip, options.records_model_calls)
-            yield from converter.convert(open_cases.watch(runs))
+            yield from converter.convert_and(then, open_cases.watch(runs), may_fork=may_fork)
         log.require_a_case()
 
     if not (open_cases := OpenCases(target)):
-        return _converted(add_cases(cases(), destination, finish=sealed), log)
-    made = list(cases())
-    make_room = partial(open_cases.without_superseded, new=[each.case for each in made])
-    added = add_cases(made, destination, finish=sealed, make_room=make_room)
+        added = add_cases(lambda by: cases(by.prepare, by.may_fork), destination, finish=sealed)
+        return _converted(added, log)
+    made = list(cases(lambda capture: capture, may_fork=True))
+    added = add_cases(
+        lambda by: forked_map(by.prepare, made, by.may_fork),
+        destination,
+        finish=sealed,
+        make_room=partial(open_cases.without_superseded, new=[each.case for each in made]),
+    )
     converted = _converted(added, log)
     for id in open_cases.outgrown:
         log.notice(MADE_AGAIN if id in open_cases.removed else OUTGROWN, id)
@@ -159,16 +167,24 @@ def runs_in(
 
 
 class DiskRunBuffer(RunBuffer):
+    """Holds runs in a file with no name, which nothing else may write to."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
+        self._offsets = array("Q", [0])
 
     def put(self, run: TracedRun) -> int:
-        place = self._file.seek(0, os.SEEK_END)
-        record = [run.trace.model_dump(exclude_defaults=True), *run[1:]]
-        self._file.write(json.dumps(record).encode() + b"\n")
-        return place
+        self._file.seek(self._offsets[-1])
+        self._offsets.append(self._offsets[-1] + self._file.write(pickle.dumps(run)))
+        self._file.flush()
+        return len(self._offsets) - 2
 
     def get(self, place: int) -> TracedRun:
-        self._file.seek(place)
-        trace, *labels = json.loads(self._file.readline())
-        return TracedRun(Trace.from_data(trace), *labels)
+        start, end = self._offsets[place : place + 2]
+        if hasattr(os, "pread"):  # Forked processes share the file's position.
+            record = os.pread(self._file.fileno(), end - start, start)
+        else:
+            self._file.seek(start)
+            record = self._file.read(end - start)
+        run: TracedRun = pickle.loads(record)
+        return run

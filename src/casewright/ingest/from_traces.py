@@ -1,15 +1,17 @@
 """Many traces as cases, with each trace accounted for.
 
 All are read before the first case is made, since each helps to tell what its tools do. They wait in
-a buffer meanwhile, and cases are then made one at a time.
+a buffer meanwhile, and each case is then made on its own.
 """
 
 from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
 
 from casewright import stored_advice
 from casewright.cases.outcome_checks import path_checks
@@ -21,6 +23,7 @@ from casewright.core.suite import ToolRules
 from casewright.errors import CasewrightError, Problem, suggest_or_list
 from casewright.formats.traces.model_calls import MODEL_CALLS
 from casewright.ingest.conversion_log import Conversion, ConversionLog, Skipped
+from casewright.ingest.forking import forked_map
 from casewright.ingest.open_ended import extent_of, may_go_on
 from casewright.ingest.recorded_replies import replies_in
 from casewright.ingest.shared_reads import SharedReads
@@ -29,6 +32,8 @@ from casewright.ingest.traced_model_calls import recording_of
 from casewright.ingest.turn_cases import NO_TURN_MATTERS, turns_that_matter
 from casewright.traces.sampling import TraceFilter, names_of, spread_sample
 from casewright.traces.sessions import RunBuffer, TracedRun, buffered_session, first_gap, turns_of
+
+T = TypeVar("T")
 
 
 def cases_from_runs(
@@ -55,22 +60,47 @@ class Converter:
     _registry: CheckRegistry = field(default_factory=CheckRegistry)
 
     def convert(self, runs: Iterable[TracedRun]) -> Iterator[CapturedCase]:
-        for session, lent in self.sessions(runs):
-            made = self._convert(session, lent)
-            self.log.converted += len(session) if made else 0
-            for case, notices in made:
-                recording, why_not = recording_of(session, case)
-                for notice in (*notices, *why_not):
-                    self.log.notice(notice, case.id)
-                calls = [call for run in session for call in run.trace.seen_calls]
-                has_all_calls = case.snapshot and not self.options.per_turn
-                unkept = [call for call in calls if call.nested or not has_all_calls]
-                replies = replies_in([run.trace for run in session], case)
-                capture = CapturedCase.of(case, unkept, self.tools)
-                yield capture._replace(model_calls=recording, replies=replies)
+        return self.convert_and(lambda capture: capture, runs, may_fork=False)
+
+    def convert_and(
+        self, then: Callable[[CapturedCase], T], runs: Iterable[TracedRun], *, may_fork: bool
+    ) -> Generator[T, None, None]:
+        """Yield what `then` makes of each case. With `may_fork`, other processes may do both."""
+        candidates, shared = self._survey(runs)
+
+        def work(places: list[int]) -> tuple[ConversionLog, list[T]]:
+            own = replace(self, log=ConversionLog())
+            session = own._chosen_at(places)
+            made = own._captures(session, shared.reads_for(session)) if session else ()
+            return own.log, list(map(then, made))
+
+        with closing(forked_map(work, candidates, may_fork)) as results:
+            for log, made in results:
+                self.log.extend(log)
+                yield from made
 
     def sessions(self, runs: Iterable[TracedRun]) -> Iterator[tuple[list[TracedRun], list[Call]]]:
         """Yield the runs of each chosen conversation, and the reads that others lend it."""
+        candidates, shared = self._survey(runs)
+        for session in filter(None, map(self._chosen_at, candidates)):
+            yield session, shared.reads_for(session)
+
+    def _captures(self, session: list[TracedRun], lent: list[Call]) -> Iterator[CapturedCase]:
+        made = self._convert(session, lent)
+        self.log.converted += len(session) if made else 0
+        for case, notices in made:
+            recording, why_not = recording_of(session, case)
+            for notice in (*notices, *why_not):
+                self.log.notice(notice, case.id)
+            calls = [call for run in session for call in run.trace.seen_calls]
+            has_all_calls = case.snapshot and not self.options.per_turn
+            unkept = [call for call in calls if call.nested or not has_all_calls]
+            replies = replies_in([run.trace for run in session], case)
+            capture = CapturedCase.of(case, unkept, self.tools)
+            yield capture._replace(model_calls=recording, replies=replies)
+
+    def _survey(self, runs: Iterable[TracedRun]) -> tuple[list[list[int]], SharedReads]:
+        """Read all the runs. Return the places of each conversation, or of each in the sample."""
         survey = ToolSurvey(self.options.known_tools)
         places = self._buffer_sessions(runs, survey)
         self.tools = survey.rules()
@@ -80,14 +110,22 @@ class Converter:
 
         shared = SharedReads(self.tools.policy, session_at)
         may_lend = self.options.snapshot and len(places) > 1
-        for index in range(len(places) if may_lend else 0):
-            if shared.is_full:
+        outlines: list[_SessionOutline] = []
+        for index, own in enumerate(places):
+            lends = may_lend and not shared.is_full
+            if not (lends or self.options.sample):
                 break
-            if not first_gap(session := session_at(index)):
+            session = session_at(index)
+            if lends and not first_gap(session):
                 shared.add(index, session)
-        chosen = filter(None, (self._select(session_at(index)) for index in range(len(places))))
-        for session in self._sample(chosen) if self.options.sample else chosen:
-            yield session, shared.reads_for(session)
+            if self.options.sample and (chosen := self._select(session)):
+                outlines.append(_SessionOutline.of(own, chosen))
+        return self._sample(outlines) if self.options.sample else places, shared
+
+    def _chosen_at(self, places: list[int]) -> list[TracedRun]:
+        # Drawing a sample has logged what is not chosen.
+        chooser = replace(self, log=ConversionLog()) if self.options.sample else self
+        return chooser._select(buffered_session(places, self.buffer))
 
     def _buffer_sessions(self, runs: Iterable[TracedRun], survey: ToolSurvey) -> list[list[int]]:
         """Buffer the runs, and return their places by conversation, those with no session first."""
@@ -150,23 +188,19 @@ class Converter:
                 return session[: end + 1] if kept else session[:end]
         return session
 
-    def _sample(self, sessions: Iterable[list[TracedRun]]) -> Iterator[list[TracedRun]]:
-        # A sample can be drawn only once all are known, so each waits in the buffer.
-        paths: dict[str, str] = {}
-        places: list[list[int]] = []
-        for session in sessions:
-            if self._convert(session, draft=True):
-                expect = path_checks([turn for _, turn in turns_of(session)])
-                path = digest(expect.get("tool_order") or expect.get("tools"))
-                paths[session[0].id] = sys.intern(path)
-                places.append([self.buffer.put(run) for run in session])
-        drawn = spread_sample(paths, self.options.sample or 0, self.options.seed)
-        for each in places:
-            session = [self.buffer.get(place) for place in each]
-            if session[0].id in drawn:
-                yield session
-            else:
-                self._skip(session, "not in the sample")
+    def _sample(self, sessions: list[_SessionOutline]) -> list[list[int]]:
+        """Return the places of the sessions that are drawn. Only those are tried as cases."""
+        tried: set[int] = set()
+
+        def makes_a_case(at: int) -> bool:
+            tried.add(at)
+            return bool(self._convert(self._chosen_at(sessions[at].places), draft=True))
+
+        paths = [(each.id, each.path) for each in sessions]
+        drawn = spread_sample(paths, self.options.sample or 0, self.options.seed, makes_a_case)
+        for at, each in enumerate(sessions):
+            self.log.skipped += () if at in tried else each.if_not_drawn
+        return [sessions[at].places for at in sorted(drawn)]
 
     def _convert(
         self, session: list[TracedRun], lent: Sequence[Call] = (), draft: bool = False
@@ -198,11 +232,31 @@ class Converter:
         return made
 
     def _skip(self, runs: Sequence[TracedRun], reason: str) -> None:
-        # Interned, since a large export repeats them a million times.
-        self.log.skipped += (
-            Skipped(run.id, sys.intern(reason), run.file and sys.intern(run.file), run.line)
-            for run in runs
-        )
+        self.log.skipped += _skips(runs, reason)
+
+
+def _skips(runs: Sequence[TracedRun], reason: str) -> list[Skipped]:
+    # Interned, since a large export repeats them a million times.
+    return [
+        Skipped(run.id, sys.intern(reason), run.file and sys.intern(run.file), run.line)
+        for run in runs
+    ]
+
+
+class _SessionOutline(NamedTuple):
+    """What drawing a sample needs to know of a conversation."""
+
+    places: list[int]
+    id: str
+    #: The hash of the tools that it called, in their order.
+    path: str
+    if_not_drawn: list[Skipped]
+
+    @classmethod
+    def of(cls, places: list[int], session: list[TracedRun]) -> _SessionOutline:
+        expect = path_checks([turn for _, turn in turns_of(session)])
+        path = sys.intern(digest(expect.get("tool_order") or expect.get("tools")))
+        return cls(places, session[0].id, path, _skips(session, "not in the sample"))
 
 
 class KnownNames:

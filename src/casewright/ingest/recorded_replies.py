@@ -30,11 +30,15 @@ def replies_in(traces: Sequence[Trace], case: Case) -> list[Any]:
     return [turn.output for turn in turns[starts[0] :][: len(asked)]] if len(starts) == 1 else []
 
 
-def keep_replies(case: Case, replies: list[Any]) -> None:
-    """Store the masked replies of a case. A place that cannot be written stops no import."""
+def keep_replies(replies: Sequence[tuple[Case, list[Any]]]) -> None:
+    """Store the masked replies of each case. A place that cannot be written stops no import."""
+    if not replies:
+        return
     with suppress(OSError, CasewrightError):
-        text = json_text.dump({"format": 1, "replies": replies})
-        (local_subfolder("replies") / _name(case)).write_bytes(text.encode(errors="replace"))
+        folder = local_subfolder("replies")
+        for case, own in replies:
+            text = json_text.dump({"format": 1, "replies": own})
+            (folder / _name(case)).write_bytes(text.encode(errors="replace"))
 
 
 def recorded_replies(case: Case) -> list[Any]:

@@ -116,10 +116,8 @@ class KnownValues:
 
     def _may_be_a_year(self, digits: str) -> bool:
         """Whether these digits are a known year, or a date with no separators that has one."""
-        years = self._written_years
-        return digits in years or (
-            len(digits) == 8 and (digits[:4] in years or digits[4:] in years)
-        )
+        parts = (digits[:4], digits[4:]) if len(digits) == 8 else (digits,)
+        return not self._written_years.isdisjoint(parts)
 
     def _is_a_code(self, found: str, kind: str) -> bool:
         """Tell a code from a short name, as in "Mia flies to MIA"."""

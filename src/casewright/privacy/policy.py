@@ -54,7 +54,7 @@ class MaskingPolicy:
     ) -> None:
         self._suite = suite
         self.rules, self.enabled = rules or MaskingRules(), enabled
-        self._cases, self._salt, self._names = cases, salt, names
+        self._cases, self._salt, self.uses_a_model = cases, salt, names
 
     def masker(self, strategy: str | None = None, *, dry_run: bool = False) -> DataMasker:
         """Return a masker with this policy's rules. By default it picks a strategy by case.
@@ -63,13 +63,13 @@ class MaskingPolicy:
         """
         if not self.enabled:
             return _NullMasker()
-        masker = DataMasker(strategy, salt=self._salt, rules=self.rules, names=self._names)
+        masker = DataMasker(strategy, salt=self._salt, rules=self.rules, names=self.uses_a_model)
         masker = masker if dry_run else masker.saving_to(MappingWriter())
         return masker.for_suite(self._suite) if self._suite else masker
 
     def detector(self) -> Detector:
         """Return what finds personal data by this policy's rules."""
-        return Detector(self.rules, names=self._names)
+        return Detector(self.rules, names=self.uses_a_model)
 
     @cached_property
     def _redactor(self) -> PIIMasker:

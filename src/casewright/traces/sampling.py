@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from heapq import heappop, heappush
 from typing import Literal
 
 from casewright.core import Trace, digest
@@ -98,14 +99,26 @@ def rating_of(trace: Trace) -> Rating | None:
     return "positive" if min(votes) >= 0.5 else "negative"
 
 
-def spread_sample(paths: Mapping[str, str], size: int, seed: int) -> set[str]:
-    """Sample `size` of the ids in `paths`. No tool path gets two until each has one."""
-    taken: Counter[str] = Counter()
+def spread_sample(
+    paths: Sequence[tuple[str, str]], size: int, seed: int, is_usable: Callable[[int], bool]
+) -> set[int]:
+    """Sample `size` positions in `paths`, each an id and its tool path.
 
-    def turn_of(id: str) -> int:
-        taken[paths[id]] += 1
-        return taken[paths[id]]
-
+    No tool path gets two until each has one. `is_usable` is asked only of those that are drawn.
+    """
     # Shuffled by hash, so that the order of the input does not count.
-    shuffled = sorted(paths, key=lambda id: digest([seed, id]))
-    return set(sorted(shuffled, key=turn_of)[:size])
+    shuffled = sorted(range(len(paths)), key=lambda at: digest([seed, paths[at][0]]))
+    waiting: dict[str, deque[int]] = {}
+    for rank, at in enumerate(shuffled):
+        waiting.setdefault(paths[at][1], deque()).append(rank)
+    # Each path's next candidate, after the number that the path has in the sample.
+    heap = [(0, ranks.popleft()) for ranks in waiting.values()]
+    drawn: set[int] = set()
+    while heap and len(drawn) < size:
+        taken, rank = heappop(heap)
+        if is_usable(at := shuffled[rank]):
+            drawn.add(at)
+            taken += 1
+        if ranks := waiting[paths[at][1]]:
+            heappush(heap, (taken, ranks.popleft()))
+    return drawn

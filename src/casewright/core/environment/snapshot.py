@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import Field, GetCoreSchemaHandler, GetJsonSchemaHandler
@@ -55,6 +56,10 @@ class Snapshot(Model):
         return {"format": format, "calls": [call.to_data() for call in self.calls], **pauses}
 
 
+def _in_memory(snapshot: Snapshot, _hash: str) -> Snapshot:
+    return snapshot
+
+
 class SnapshotRef:
     """A case's link to its snapshot. In a file it is the hash; the calls load on request."""
 
@@ -67,7 +72,7 @@ class SnapshotRef:
     @classmethod
     def of(cls, snapshot: Snapshot) -> SnapshotRef:
         """Link to a snapshot in memory. Saving the suite writes it."""
-        return cls(digest(snapshot.to_data()), lambda _: snapshot)
+        return cls(digest(snapshot.to_data()), partial(_in_memory, snapshot))
 
     def load(self) -> Snapshot:
         if self._load is None:

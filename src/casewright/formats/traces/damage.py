@@ -27,6 +27,8 @@ _CUT_MARK = re.compile(r"(\.\.\.|…) ?[\[(<]truncated[^\n]{0,40}[\])>]\Z", re.I
 #: Within a text, these are an application's own masking, which leaves the rest usable.
 _BLANKED = re.compile(r"[\[<](redacted|filtered|masked|hidden)[\]>]", re.IGNORECASE)
 _MEDIA = ("@@@langfuseMedia:", "mlflow-attachment://", "braintrust_attachment")
+#: Each mark that is looked for within a chat's texts has one of these.
+_SIGNS = ("<", "REDACTED_", "[Scrubbed", "litellm", *_MEDIA)
 _HID = "the tracer hid a value"
 _NO_MEDIA = "it refers to an image or a file that is not in the export"
 _OPENING = re.compile(r"""\[?\s*(?:\{\s*["']|\[\s*["'{])""")
@@ -87,7 +89,10 @@ def damage_in(values: list[Any], cut: set[str] | None) -> str | None:
         return _HID
     if any(_lacks_its_data(part) for value in values if isinstance(value, list) for part in value):
         return _NO_MEDIA
-    for text in strings_in(values):
+    texts = list(strings_in(values))
+    if cut is None and not any(map("\n".join(texts).__contains__, _SIGNS)):
+        return None
+    for text in texts:
         if text in _UNWRITTEN or _HIDDEN.search(text):
             return _HID
         if any(mark in text for mark in _MEDIA):

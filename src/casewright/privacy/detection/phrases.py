@@ -188,7 +188,7 @@ class Phrases:
         return [m.start() for m in _token_in(text).finditer(text) if folded(m[0]) in first]
 
     def _follow(self, text: str, at: int, widest_gap: int, found: list[TextSpan]) -> int:
-        """Add the phrases from `at` on to `found`, until none is under way. Return where that is."""
+        """Add the phrases from `at` on to `found`, until none is under way. Return that place."""
         state, end, starts = 0, at, []
         for match in _token_in(text).finditer(text, at):
             start = match.start()

@@ -13,8 +13,9 @@ from casewright.core import Case, Suite, digest
 from casewright.errors import CasewrightError, Problem, count
 from casewright.formats.tables.columns import likely_column
 from casewright.formats.tables.options import ImportOptions
-from casewright.ingest.add_cases import Added, Destination, masked_capture
+from casewright.ingest.add_cases import Added, Destination
 from casewright.ingest.candidates import RECORDS, TABLES, Settlement
+from casewright.ingest.preparing import masked_capture
 from casewright.ingest.trace_case import TraceOptions
 from casewright.studio.edits import edited
 from casewright.studio.pages.explorer import planned_suite
