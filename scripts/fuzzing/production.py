@@ -52,7 +52,8 @@ def containers():
                 data = packed.read_bytes()
         packed.write_bytes(damaged(data, chance) if chance.random() < 0.5 else data)
         for found in curate.read_traces([packed]):
-            found.trace.model_dump_json()
+            if hasattr(found, "trace"):
+                found.trace.model_dump_json()
 
     yield attempt, [(".bin", otlp_spans.protobuf(otlp_spans.run(1)))]
 

@@ -30,6 +30,9 @@ _POSTGRES = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _END_OF_COPY = re.compile(r"^\\\.\r?$", re.MULTILINE)
+#: Outside a COPY, these show rows that would be taken for code, and never searched: psql's
+#: own `\copy`, the end of some rows, and an email address.
+_BARE_ROWS = re.compile(r"\\copy\b|\\\.|(?<=\w)@[\w-]+\.\w", re.IGNORECASE)
 _ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{4})|(.))", re.DOTALL)
 _CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 _ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"})
@@ -66,10 +69,15 @@ def statements_in(script: str, is_postgres: bool) -> Iterator[list[Token]]:
     """Yield the tokens of each statement, with its comments and without its spaces."""
     pattern, position = _POSTGRES if is_postgres else _SQLITE, 0
     tokens: list[Token] = []
+    if "\0" in script and not is_postgres:
+        raise _broken(script, script.index("\0"), "SQL cannot hold a null character")
     while match := pattern.match(script, position):
         kind, position = str(match.lastgroup), match.end()
         if kind == "unclosed":
             raise _broken(script, match.start(), "this quotation is never closed")
+        if match[0][0] in "\\@" and _BARE_ROWS.match(script, match.start()):
+            message = "only `COPY ... FROM stdin;` can bring rows or values with no quotation marks"
+            raise _broken(script, match.start(), message)
         if kind != "space":
             tokens.append(Token(kind, match[0], match.start()))
         if match[0] == ";":

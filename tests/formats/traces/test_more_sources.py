@@ -198,8 +198,9 @@ def test_bedrock_entries_in_cloudwatch_events_one_of_them_streamed():
         ),
     ],
 )
-def test_sharegpt_as_glaive_and_qwen_write_it(call, result):
-    turns = [{"from": "human", "value": QUESTION}, {"from": "gpt", "value": call}, result]
+@pytest.mark.parametrize("model", ["gpt", "GPT", "model"])
+def test_sharegpt_as_glaive_and_qwen_write_it(call, result, model):
+    turns = [{"from": "human", "value": QUESTION}, {"from": model, "value": call}, result]
     turns.append({"from": "gpt", "value": f"<think>Easy.</think>\n{ANSWER}"})
     assert_whole(trace_of({"conversations": turns}), tokens=None)
 

@@ -17,7 +17,7 @@ _CALL = re.compile(
     re.DOTALL,
 )
 _THOUGHT = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
-_MODELS = ("gpt", "assistant", "chatgpt", "bard", "bing")
+_MODELS = ("gpt", "assistant", "model", "chatgpt", "bard", "bing")
 _RESULT = re.compile(r"<tool_response>(.*?)</tool_response>", re.DOTALL)
 
 
@@ -33,7 +33,7 @@ def read(record: dict[str, Any]) -> Iterator[Trace]:
 
 
 def _messages(turn: dict[str, Any]) -> list[dict[str, Any]]:
-    speaker, text = turn["from"], turn["value"]
+    speaker, text = turn["from"].lower(), turn["value"]
     if speaker in (*_MODELS, "function_call") and isinstance(text, str):
         text = _THOUGHT.sub("", text)
     if speaker == "function_call":
