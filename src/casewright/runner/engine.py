@@ -91,7 +91,7 @@ def play_all(
 def _can_wait_in_a_batch(attempt: Attempt) -> bool:
     """Whether it needs nothing of earlier trials, and neither a model nor a thread of ours."""
     job = attempt.job
-    return not (job.pauses or job.extension or job.model_calls or attempt.scorer.plan.slow)
+    return not (job.pauses or job.extension or job.model_calls or attempt.scorer.is_slow)
 
 
 def _release_paced(pool: Pool, playing: Collection[Attempt], pace: RateLimiter) -> None:

@@ -2,29 +2,54 @@
 
 from __future__ import annotations
 
+import marshal
 import os
 from collections.abc import Sequence
 from typing import Any
 
-from casewright.core import Case, Snapshot, Stub, Suite
+from casewright.core import Case, SnapshotRef, Stub, Suite
 from casewright.core.base import parse_time
 from casewright.core.environment.approvals import ApprovalAnswer
+from casewright.limits import MB
 from casewright.runtime.job import Job
 
 #: Every fourth place of an id is a letter, or masking would take the odd one for a card number.
 _LETTERS = int("c000" * 8, 16)
 _RECORDED_SOURCES = ("trace", "feedback", "recorded")
+_MOST_KEPT_BYTES = 64 * MB
 
 
-def job_for(case: Case, repetition: int, replay: bool, stubs: Sequence[Stub] = ()) -> Job:
+class SnapshotData:
+    """Gives each job its own copy of a snapshot's data. Up to a limit, a file is read only once."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, bytes] = {}
+        self._room = _MOST_KEPT_BYTES
+
+    def of(self, snapshot: SnapshotRef) -> dict[str, Any]:
+        """Return its `calls`, and any `pauses`."""
+        data: dict[str, Any]
+        if kept := self._kept.get(snapshot.hash):
+            data = marshal.loads(kept)
+        else:
+            data = snapshot.load().to_data()
+            if self._room > 0:
+                self._kept[snapshot.hash] = kept = marshal.dumps(data)
+                self._room -= len(kept)
+        return data
+
+
+def job_for(
+    case: Case, repetition: int, replay: bool, stubs: Sequence[Stub], snapshots: SnapshotData
+) -> Job:
     """With `stubs` and no snapshot, a case replays an empty one, unless it is marked `live`."""
     turns: list[dict[str, Any]] = [
         {"input": turn.input, "new_session": turn.new_session, "params": turn.params}
         for turn in case.turns
     ]
-    snapshot = case.snapshot.load() if replay and case.snapshot else None
-    if replay and stubs and snapshot is None and not case.live:
-        snapshot = Snapshot(calls=[])
+    snapshot = snapshots.of(case.snapshot) if replay and case.snapshot else {}
+    if replay and stubs and not snapshot and not case.live:
+        snapshot = {"calls": []}
     return Job(
         case_id=case.id,
         repetition=repetition,
@@ -32,10 +57,10 @@ def job_for(case: Case, repetition: int, replay: bool, stubs: Sequence[Stub] = (
         turns=(turns or [{"input": case.input}]) if case.has_opening else [],
         history=[message.to_data() for message in case.history],
         params=case.params,
-        snapshot=None if snapshot is None else [call.to_data() for call in snapshot.calls],
+        snapshot=snapshot.get("calls"),
         stubs=[stub.to_data() for stub in stubs],
         faults=[fault.to_data() for fault in case.faults],
-        approvals=approvals_of(case.approvals, snapshot),
+        approvals=approvals_of(case.approvals, snapshot.get("pauses")),
         now=parse_time(case.now).isoformat() if case.now else None,
         now_is_recorded=bool(
             case.snapshot or (case.source and case.source.kind in _RECORDED_SOURCES)
@@ -44,10 +69,12 @@ def job_for(case: Case, repetition: int, replay: bool, stubs: Sequence[Stub] = (
     )
 
 
-def approvals_of(answers: Sequence[ApprovalAnswer], snapshot: Snapshot | None) -> dict[str, Any]:
+def approvals_of(
+    answers: Sequence[ApprovalAnswer], pauses: list[dict[str, Any]] | None
+) -> dict[str, Any]:
     """Return a job's `approvals`, which is empty unless there are answers or recorded pauses."""
-    given = {"answers": answers, "pauses": snapshot.pauses if snapshot else ()}
-    return {key: [item.to_data() for item in items] for key, items in given.items() if items}
+    given = {"answers": [answer.to_data() for answer in answers], "pauses": pauses}
+    return {key: items for key, items in given.items() if items}
 
 
 def may_leave_script(suite: Suite, case: Case) -> bool:

@@ -102,17 +102,20 @@ def _git_status(folder: Path) -> _GitStatus | None:
 
 def _code_in(start: Path, root: Path) -> Iterator[Path]:
     """Yield the files at or under `start` that look like code, nearest first."""
-    waiting, seen = deque([start]), 0
+    # A listing's entries know their kinds, and a folder of snapshots has thousands.
+    waiting: deque[tuple[Path | os.DirEntry[str], str]]
+    waiting, seen = deque([(start, start.relative_to(root).as_posix())]), 0
     while waiting and seen < _MOST_ENTRIES:
-        path, seen = waiting.popleft(), seen + 1
-        if path != root and (path.name.startswith(".") or path.name in _NOT_SEARCHED):
+        (entry, name), seen = waiting.popleft(), seen + 1
+        if name != "." and (entry.name.startswith(".") or entry.name in _NOT_SEARCHED):
             continue
         with suppress(OSError):
-            if path.is_file():
-                if _IS_CODE.search(path.relative_to(root).as_posix()) and not _is_report(path):
-                    yield path
-            elif not (path.is_symlink() or (path / "pyvenv.cfg").exists()):
-                waiting.extend(sorted(path.iterdir()))
+            if entry.is_file():
+                if _IS_CODE.search(name) and not _is_report(Path(entry)):
+                    yield Path(entry)
+            elif not (entry.is_symlink() or Path(entry, "pyvenv.cfg").exists()):
+                inside = sorted(os.scandir(entry), key=lambda each: os.path.normcase(each.name))
+                waiting += ((each, f"{name}/{each.name}".removeprefix("./")) for each in inside)
 
 
 def _is_report(path: Path) -> bool:

@@ -17,7 +17,7 @@ from casewright.core.report import Report
 from casewright.errors import Advice, CasewrightError, some
 from casewright.files.text import PathLike
 from casewright.runner.engine import play_all
-from casewright.runner.jobs import job_for, may_leave_script
+from casewright.runner.jobs import SnapshotData, job_for, may_leave_script
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import AgentInfo, Pool
 from casewright.runs.agents import mismatches, pool_for
@@ -92,7 +92,8 @@ def execute(
             from casewright.runs.extend import require_extendable
 
             require_extendable(suite, setup.cases, options)
-        _require_tool_mode_fits(suite, setup.cases)
+        snapshots = SnapshotData()
+        _require_tool_mode_fits(suite, setup.cases, snapshots)
         run = setup.plan(
             partial(trials_planned, suite),
             agent=agent_label(suite),
@@ -127,7 +128,7 @@ def execute(
                 log.warn(mismatches(suite, setup.cases, agent, setup.model_was_set))
                 stale = StaleTools(suite, setup.history)
                 runner = _TrialRunner(
-                    setup, options, pool, agent, log, stop, stale, extending, calls
+                    setup, options, pool, agent, log, stop, stale, extending, calls, snapshots
                 )
                 runner.play(runner.planned_attempts())
                 if setup.baseline and log.has_planned_trials:
@@ -142,7 +143,7 @@ def execute(
         return log.report()
 
 
-def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
+def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case], data: SnapshotData) -> None:
     mode = suite.tools.mode
     if mode == "record" and (suite.file is None or suite.approval):
         hint = "load a draft from a file; an approved version cannot change"
@@ -179,7 +180,7 @@ def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case]) -> None:
         )
         raise CasewrightError(message, hint)
     for snapshot in snapshots:  # A damaged one is found now, and not halfway through.
-        snapshot.load()
+        data.of(snapshot)
 
 
 def _is_masked(case: Case) -> bool:
@@ -219,6 +220,7 @@ class _TrialRunner:
     stale: StaleTools
     extending: Extending | None
     model_calls: ModelCallSession | None
+    snapshots: SnapshotData
     _late_calls: LateCalls = field(default_factory=LateCalls)
     _next_notice: float = 0.0
 
@@ -267,7 +269,7 @@ class _TrialRunner:
         replay = suite.tools.mode in (None, "replay") or _is_masked(scorer.case)
         # Nothing is recorded from a case with faults, so recording has no need of its real tools.
         replay = replay or (suite.tools.mode == "record" and bool(scorer.case.faults))
-        job = job_for(scorer.case, repetition, replay, suite.stubs_of(scorer.case))
+        job = job_for(scorer.case, repetition, replay, suite.stubs_of(scorer.case), self.snapshots)
         if self.extending:
             self.extending.prepare(job, scorer.case)
         if may_leave_script(suite, scorer.case):

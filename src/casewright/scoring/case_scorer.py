@@ -52,6 +52,8 @@ class CaseScorer:
         """
         self.case, self._fail_fast = case, fail_fast
         self.plan = checks if isinstance(checks, CaseChecks) else plan_for(suite, case, checks)
+        #: Its checks may take their time, so they run on a thread.
+        self.is_slow = self.plan.slow
         self.input_hash = suite.input_hash(case)
         self.case_hash = suite.case_hash(case, self.input_hash)
         mode, is_masked = suite.tools.mode, bool(case.lookalikes and case.snapshot)

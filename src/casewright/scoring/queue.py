@@ -42,7 +42,7 @@ class ScoringQueue(Generic[K]):
                 self._scored.put(error)
 
         self.pending += 1
-        meter = Meter(self._stop, evidence.own_calls) if scorer.plan.slow else None
+        meter = Meter(self._stop, evidence.own_calls) if scorer.is_slow else None
         if meter:
             self._threads.run(score)
         else:

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -130,14 +131,15 @@ class CaseSummary(Model):
         )
         turn = TraceTurn(steps=_steps_of(steps, cost), latency_ms=latency, answered=False)
         error = "the agent did not finish" if group.crashed else None
-        checks = (CheckSummary(name=c) if isinstance(c, str) else c for c in group.checks)
         return Trial(
             case=self.id,
             case_hash=self.hash,
             repetition=index,
             status="error" if group.status == "undecided" else group.status,
             refused_reads=["a read"] if group.status == "undecided" else [],
-            checks=[CheckResult(**vars(check)) for check in checks],
+            checks=[
+                _pass_of(c) if isinstance(c, str) else CheckResult(**vars(c)) for c in group.checks
+            ],
             trace=Trace(turns=[turn], error=error, incomplete=ONLY_FIGURES),
             tags=self.tags,
             domain=self.domain,
@@ -145,6 +147,11 @@ class CaseSummary(Model):
             pass_rule=self.pass_rule,
             quarantine=_IN_QUARANTINE if self.quarantined else None,
         )
+
+
+@lru_cache(256)
+def _pass_of(check: str) -> CheckResult:
+    return CheckResult(**vars(CheckSummary(name=check)))
 
 
 def _steps_of(steps: int | None, cost_usd: float | None) -> list[Step] | None:

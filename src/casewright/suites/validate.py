@@ -103,6 +103,8 @@ def require_valid(suite: Suite) -> str:
 
 def reasons_it_cannot_pass(suite: Suite) -> Iterator[Problem]:
     """Yield the faults that a draft may have, but a checked or approved suite may not."""
+    from casewright.checks.judged import NO_GOAL
+
     if not suite.cases:
         yield Problem("the suite has no cases, so nothing would be evaluated", path=("cases",))
     elif all(case.disabled for case in suite.cases):
@@ -116,8 +118,6 @@ def reasons_it_cannot_pass(suite: Suite) -> Iterator[Problem]:
             not (case.disabled or case.simulate)
             and suite.expectations(case).get("goal_met") is True
         ):
-            from casewright.checks.judged import NO_GOAL
-
             hint = "write the goal in place of `true`"
             hint += "" if "goal_met" in case.expect else ", or add `without: [goal_met]`"
             yield Problem(NO_GOAL, hint, path=("cases", index))

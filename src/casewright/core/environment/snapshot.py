@@ -52,8 +52,9 @@ class Snapshot(Model):
     def to_data(self) -> dict[str, Any]:
         """Use format 2 only for `nested`, `lent` or `batch`, so that older hashes still hold."""
         format = 2 if any(c.nested or c.lent or c.batch is not None for c in self.calls) else 1
-        pauses = {"pauses": [pause.to_data() for pause in self.pauses]} if self.pauses else {}
-        return {"format": format, "calls": [call.to_data() for call in self.calls], **pauses}
+        data = super().to_data()
+        data.pop("format", None)
+        return {"format": format, **data}
 
 
 def _in_memory(snapshot: Snapshot, _hash: str) -> Snapshot:

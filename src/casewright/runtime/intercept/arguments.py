@@ -26,12 +26,13 @@ _CODE = re.compile(
     """,
     re.VERBOSE | re.MULTILINE | re.DOTALL,
 )
+_encode_sorted = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 _ID_WORDS = frozenset(("id", "ids", "uuid", "number", "no", "sku", "ref", "reference", "email"))
 
 
 def canonical_json(value: Any) -> str:
     """Spell equal values alike: key order does not count, and 1, 1.0 and "1" are the same."""
-    return json.dumps(_normalise(value), sort_keys=True)
+    return _encode_sorted(_normalise(value))
 
 
 def _normalise(value: Any) -> Any:

@@ -299,12 +299,14 @@ class Capture:
         if self._kind != "write" or not ignored:
             return
         others = set(leaves(args)) - set(leaves(recorded.get("args")))
-        if reworded := {path for path, value in others if path in ignored and is_prose(value)}:
-            for path in reworded.intersection(listed_arguments(args, self.spec.input_schema())):
-                self.recorder.obstruct(
-                    f"{name} got another `{path}` than was recorded. That is a choice from a "
-                    "list, and not free wording, so take it out of `tools.ignore`"
-                )
+        if not (changed := [(path, value) for path, value in others if path in ignored]):
+            return
+        listed = listed_arguments(args, self.spec.input_schema())
+        for path in {path for path, value in changed if path in listed and is_prose(value)}:
+            self.recorder.obstruct(
+                f"{name} got another `{path}` than was recorded. That is a choice from a "
+                "list, and not free wording, so take it out of `tools.ignore`"
+            )
 
     def _check_stub(self, answer: dict[str, Any]) -> None:
         """Refuse a read's stub that the tool could never give. A write's is only a receipt."""

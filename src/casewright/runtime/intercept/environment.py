@@ -132,7 +132,9 @@ class Environment:
 
     def recordings_for(self, request: CallRequest) -> list[dict[str, Any]]:
         """Return the recordings that a call is answered from, which is none if a stub answers."""
-        is_stubbed = self._stub_responder and self._stub_responder.answering(request)
+        is_stubbed = (
+            self._stubs and self._stub_responder and self._stub_responder.answering(request)
+        )
         return [] if is_stubbed else self._snapshot or []
 
     def remedy_for(self, request: CallRequest) -> str:

@@ -11,7 +11,7 @@ import json
 import re
 import threading
 from collections.abc import Collection
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from casewright.errors import count, suggest
@@ -61,8 +61,7 @@ class Replay:
         self._other_writes: list[list[Any]] = []
         #: For each recording that was given out, the batch of the call that it answered.
         self._batches: dict[int, int | None] = {}
-        self._footprint = cache(self._footprint_at)
-        self._changing_writes = cache(self._writes_that_change)
+        self._footprints: dict[int, Footprint] = {}
         self._lock = threading.Lock()
 
     def takes(self, request: CallRequest) -> bool:
@@ -151,12 +150,13 @@ class Replay:
             for position in self._by_tool.get(request.tool, ()):
                 recorded = self._significant(request, self._calls[position].get("args"))
                 index.setdefault(canonical_json(recorded), []).append(position)
+        if found := index.get(canonical_json(self._significant(request, request.args))):
+            return found
         # A note that the agent adds of its own accord does not make it another call.
         bare = {
             k: v for k, v in request.args.items() if not (k in request.defaults and is_prose(v))
         }
-        keys = (canonical_json(self._significant(request, args)) for args in (request.args, bare))
-        return next((index[key] for key in keys if key in index), [])
+        return index.get(canonical_json(self._significant(request, bare)), [])
 
     def _closest_in_wording(self, request: CallRequest, positions: list[int]) -> list[int]:
         """Of searches that differ only in prose, keep those that share most words with this."""
@@ -176,7 +176,8 @@ class Replay:
         recorded = self._calls[position]
         if request.tool in self._policy.by_order or recorded.get("result") in (None, ""):
             return True
-        ignored = self._policy.ignore.get(request.tool, ())
+        if not (ignored := self._policy.ignore.get(request.tool, ())):
+            return True
         asked, found = (
             _ids_in_prose(args, ignored) for args in (request.args, recorded.get("args"))
         )
@@ -195,8 +196,8 @@ class Replay:
 
     def _is_current(self, position: int, request: CallRequest) -> bool:
         """Return whether the writes that bear on a recording were the same then as they are now."""
-        footprint = self._footprint(position)
-        if any(may_change(Footprint(*write), footprint) for write in self._other_writes):
+        others = (Footprint(*write) for write in self._other_writes)
+        if any(may_change(write, self._footprint(position)) for write in others):
             return False
         recorded = self._calls[position]
 
@@ -208,17 +209,21 @@ class Replay:
                 return write not in self._used
             return (write in self._used) == (write < position and not recorded.get("lent"))
 
-        return all(map(agrees, self._changing_writes(position)))
-
-    def _writes_that_change(self, position: int) -> list[int]:
-        footprint = self._footprint(position)
-        return [
-            w for w in self._effects if w != position and may_change(self._footprint(w), footprint)
-        ]
+        # Most trials keep to the recorded order, and then it does not matter what a write changes.
+        return not any(
+            may_change(self._footprint(write), self._footprint(position))
+            for write in self._effects
+            if write != position and not agrees(write)
+        )
 
     @cached_property
     def _effects(self) -> list[int]:
         return [position for position in range(len(self._calls)) if self._is_effect(position)]
+
+    def _footprint(self, position: int) -> Footprint:
+        if position not in self._footprints:
+            self._footprints[position] = self._footprint_at(position)
+        return self._footprints[position]
 
     def _footprint_at(self, position: int) -> Footprint:
         call = self._calls[position]

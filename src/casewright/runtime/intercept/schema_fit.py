@@ -18,6 +18,7 @@ from casewright.runtime.values import BYTES_KEY, parse_if_structured, parse_json
 DATA_KEY = re.compile(r"\d\D*\d|^\d|@|^\[")
 
 _JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean"}
+_SCALARS = (str, int, float, bool)
 _TYPE_NAMES = {
     "object": "an object",
     "array": "a list",
@@ -49,6 +50,8 @@ def misfits(value: Any, schema: Schema, where: str) -> list[str]:
 def argument_fits(value: Any, name: str, schema: Schema) -> bool:
     """Return whether a value has the shape of the parameter `name` in a tool's input schema."""
     parameter = schema["properties"][name]
+    if type(value) in _SCALARS and _is_plainly(parameter, _type_of(value)):
+        return True
     return not any(_Comparison(schema).misfits(value, parameter, name, 0))
 
 
@@ -130,7 +133,7 @@ class _Comparison:
         self._root = root
 
     def misfits(self, value: Any, schema: Any, where: str, depth: int) -> Iterator[str]:
-        if depth > _DEEPEST or _may_be_anything(value):
+        if not schema or schema is True or depth > _DEEPEST or _may_be_anything(value):
             return
         choices = [choice for choice in self._choices(schema) if choice.get("type") != "null"]
         alike = [choice for choice in choices if _has_type(value, choice.get("type"))]
@@ -161,7 +164,7 @@ class _Comparison:
         properties, others = schema.get("properties") or {}, schema.get("additionalProperties")
         # A schema with a title was made from a class, so it lists every field.
         is_closed = others is False or (others is None and properties and "title" in schema)
-        for key, part in value.items():
+        for key, part in value.items() if properties or is_closed or others else ():
             if key in properties:
                 yield from self.misfits(part, properties[key], f"{where}.{key}", depth)
             elif not is_closed:
@@ -194,6 +197,12 @@ class _Comparison:
         elif not (inner := schema.get("anyOf") or schema.get("oneOf") or []):
             return [schema]
         return [choice for each in inner for choice in self._choices(each, depth + 1)]
+
+
+def _is_plainly(schema: Any, kind: str) -> bool:
+    """Return whether a schema gives this type, with no reference and no alternatives."""
+    is_plain = isinstance(schema, dict) and schema.keys().isdisjoint(("$ref", "anyOf", "oneOf"))
+    return is_plain and _type_in(schema.get("type")) == kind
 
 
 def _may_be_anything(value: Any) -> bool:
