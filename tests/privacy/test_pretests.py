@@ -8,7 +8,7 @@ from datetime import date
 import pytest
 
 from casewright.privacy import embedded_json, origins
-from casewright.privacy.detection import phrases, streets
+from casewright.privacy.detection import people, phrases, streets
 from casewright.privacy.detection.dates import MONTHS, find_dates
 from casewright.privacy.detection.phrases import Phrases, folded, tokens_of
 from casewright.privacy.known import KnownValues
@@ -89,6 +89,31 @@ def test_a_street_starts_only_where_a_word_does():
             assert matched <= starts, text
             hits += bool(matched)
     assert hits > 150
+
+
+def test_which_digits_a_word_has_says_nothing_of_names_or_streets():
+    chance, hits = random.Random(0), 0
+    words = [
+        "mia",
+        "li",
+        "Ana",
+        "Silva",
+        "Mr",
+        "road",
+        "str",
+        "7",
+        "19",
+        "3668",
+        "é",
+        "٣",
+        "\ud800",
+    ]
+    for _ in range(1000):
+        token = text_of(chance, words, 4, ["", "", "_", ".", "-"])
+        for signs in (people._signs_in, streets._is_a_sign):
+            assert signs(phrases.zeroed(token)) == signs(token), token
+            hits += bool(signs(token))
+    assert hits > 300
 
 
 def test_a_business_contact_is_found_on_any_line():

@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 _CHUNK = 4
 #: These are done first and here, so that what they load is loaded once.
 _WARM_UP = 8
-_FEWEST_EACH = 24
+_FEWEST_EACH = 16
 #: The process that takes their results could not keep up with more.
 _MOST_WORKERS = 16
 

@@ -63,6 +63,7 @@ class Detector:
             rf"\[(?:{kinds})(?::[0-9a-f]{{8}}|{SUFFIX})?\](?:#\d{{1,6}}\b)?"
         )
         self._names, self._people = names, people
+        self.harmless_keys: dict[str, str | None] = {}
         # Keys, statuses and codes come back again and again.
         self._cached_find = lru_cache(maxsize=8192)(self._find)
         # A case's longer texts come back when its replies are masked, and in its next trial.

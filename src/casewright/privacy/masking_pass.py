@@ -38,6 +38,7 @@ _DEEPEST_JSON_IN_TEXT = 140
 _CERTAIN = ("email", "ipv4", "ipv6", "iban", "credit_card")
 _LONGEST_THING = 60
 _LONGEST_KEPT = 500
+_MOST_SHARED_KEYS = 20_000
 _SMALLEST_CARD = 10**14
 _SMALLEST_KNOWN_NUMBER = 10**4
 _WORD = re.compile(r"[^\W_]{2,}")
@@ -48,6 +49,8 @@ class Rules(Protocol):
     keys: frozenset[str]
     placeholder: re.Pattern[str]
     allowed: Phrases
+    #: The plain keys in which no detector finds anything. Every pass adds to them.
+    harmless_keys: dict[str, str | None]
 
     def find(self, text: str, is_key: bool) -> list[TextSpan]: ...
 
@@ -131,7 +134,7 @@ class MaskingPass:
         #: The texts that need nothing more, unless they are under a sensitive key.
         self._settled = set(self._harmless) if learning else set()
         #: The keys that stay, and that mean the same in any record, each with its kind.
-        self._plain_keys: dict[str, str | None] = {}
+        self._plain_keys = self._rules.harmless_keys if learning else {}
 
     def mask(self, value: Any) -> Any:
         """Mask a JSON value that stands alone."""
@@ -251,9 +254,16 @@ class MaskingPass:
         return value if self._learning or result == value else result
 
     def _is_plain_key(self, key: Any) -> bool:
-        if type(key) is not str or depends_on_record(key) or self._find(key, is_key=True):
+        harmless = self._rules.harmless_keys
+        if key not in harmless:
+            if type(key) is not str or depends_on_record(key) or self._detect(key, True):
+                return False
+            if len(harmless) >= _MOST_SHARED_KEYS:
+                return False
+            harmless[key] = self._kind_under_masked(key)
+        if not self._learning and self._known.find(key, is_key=True):
             return False
-        self._plain_keys[key] = self._kind_under_masked(key)
+        self._plain_keys[key] = harmless[key]
         return True
 
     def _kind_under_masked(self, key: str) -> str | None:

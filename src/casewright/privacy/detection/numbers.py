@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from casewright.privacy.findings import TextSpan
 
@@ -164,6 +165,7 @@ def _find_international(text: str, first: int) -> Iterator[TextSpan]:
             yield TextSpan(match.start(), end + (extension.end() if extension else 0), "phone")
 
 
+@lru_cache(maxsize=256)
 def _can_be_dialled(international: str) -> bool:
     import phonenumbers
 

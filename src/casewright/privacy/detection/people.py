@@ -23,7 +23,7 @@ from casewright.privacy.detection.name_cues import (
 )
 from casewright.privacy.detection.name_words import Word, look_up
 from casewright.privacy.detection.names_in_ids import find_names_in_ids
-from casewright.privacy.detection.phrases import CAPITAL, unaccented
+from casewright.privacy.detection.phrases import CAPITAL, unaccented, zeroed
 from casewright.privacy.detection.words import (
     BRANDS,
     BRANDS_OF_TWO_WORDS,
@@ -45,7 +45,6 @@ _RUN = re.compile(
     rf"(?:(?:(?<=\.)| (?:(?:{_PARTICLE}) ){{0,2}}(?:d['’]|[ae]l-)?)"
     rf"(?:{_INITIAL_OR_WORD.pattern})){{0,7}}(?![\w@])"
 )
-_LETTER = re.compile(rf"{_LETTERS}|{CAPITAL}")
 _ANY_WORD = re.compile(rf"{_LETTERS}{{1,30}}+(?:-{_LETTERS}{{2,30}}+)?")
 _SAID_IN_LOWER_CASE = re.compile(
     rf"\b(?:(?P<naming>{NAMING}|mrs?\.?)|i am|i'?m|this is|hi|hello|dear|thanks),? (?=[^\W\d_])"
@@ -92,8 +91,6 @@ class _Signs(NamedTuple):
 
 @lru_cache(maxsize=65536)
 def _signs_in(token: str) -> _Signs | None:
-    if not _LETTER.search(token):
-        return None
     word = unaccented(token).lower().replace("’", "'").strip(_PUNCTUATION)
     capitals = [look_up(found) for found in _INITIAL_OR_WORD.findall(token)]
     capitals = [each for each in capitals if not each.stops and not each.is_initial]
@@ -120,7 +117,7 @@ def _language_of(text: str, signs: set[_Signs]) -> str:
 
 def find_people(text: str) -> list[TextSpan]:
     """Find the likely names in `text`, which has been made plain."""
-    tokens = text.split()
+    tokens = zeroed(text).split()
     # A long token is data, and would only fill the cache.
     if len(text) > _LONGEST_TOKEN and max(map(len, tokens), default=0) > _LONGEST_TOKEN:
         tokens = _TOKEN.findall(text)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache, lru_cache
+from itertools import filterfalse
 from string import ascii_letters, digits
 
 from casewright.privacy.findings import TextSpan
@@ -22,6 +24,7 @@ _ASCII_TOKEN = re.compile("[A-Za-z]++|[0-9]")
 _NOT_ASCII = re.compile("[^\x00-\x7f]")
 _LETTERS_ONLY = bytes(ord(c.lower() if c in ascii_letters else " ") for c in map(chr, range(256)))
 _NOT_DIGITS = bytes(byte for byte in range(256) if chr(byte) not in digits)
+_ZEROS = bytes.maketrans(digits.encode(), b"0" * 10)
 _WIDEST_GAP = 4
 #: With more phrases than this, looking for each costs more than reading every token.
 _MOST_OUTLINED = 100
@@ -61,6 +64,11 @@ def _base_letters() -> dict[int, str]:
 def unaccented(text: str) -> str:
     """Remove accents, keeping the length: `é` becomes `e`."""
     return text if text.isascii() else text.translate(_base_letters())
+
+
+def zeroed(text: str) -> str:
+    """Make every digit 0, so that a cache of words sees all ids of one form as one."""
+    return text.encode(errors="surrogatepass").translate(_ZEROS).decode(errors="surrogatepass")
 
 
 def caseless(text: str) -> str:
@@ -103,11 +111,10 @@ class _Outline:
             if whole.isdigit():
                 self._by_digits[whole.encode()] = first.encode()
                 continue
-            words = (token for token in phrase if not token.isdigit())
-            openings = [b" %s " % each for each in _spellings(first)]
-            for word in _spellings(max(words, key=len)):
-                known = self._by_word.setdefault(word, set())
-                known.update([first.encode()] if first.isdigit() else openings)
+            openings = [e if e.isdigit() else b" %s " % e for e in _spellings(first)]
+            for word in _spellings(max(filterfalse(str.isdigit, phrase), key=len)):
+                self._by_word.setdefault(word, set()).update(openings)
+        self._fewest_digits = min(map(len, self._by_digits), default=math.inf)
 
     def starts(self, text: str) -> list[int]:
         raw = text.encode("ascii", "replace")
@@ -115,8 +122,8 @@ class _Outline:
         openings: set[bytes] = set()
         for word in self._by_word.keys() & words.split():
             openings |= self._by_word[word]
-        if self._by_digits and (figures := raw.translate(None, _NOT_DIGITS)):
-            openings.update(first for all, first in self._by_digits.items() if all in figures)
+        if len(figures := raw.translate(None, _NOT_DIGITS)) >= self._fewest_digits:
+            openings.update(first for run, first in self._by_digits.items() if run in figures)
         if not openings:
             return []
         # The space before a word then stands where the word does in `text`.

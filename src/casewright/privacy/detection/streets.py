@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from casewright.privacy.detection.lexicon import places
-from casewright.privacy.detection.phrases import CAPITAL, caseless, unaccented
+from casewright.privacy.detection.phrases import CAPITAL, caseless, unaccented, zeroed
 from casewright.privacy.detection.words import CALENDAR, FUNCTION_WORDS, word_set
 from casewright.privacy.findings import TextSpan
 
@@ -171,7 +171,7 @@ def find_streets(text: str) -> Iterator[TextSpan]:
 
 
 def _may_hold_a_street(text: str) -> bool:
-    return any(map(_is_a_sign, text.split())) or bool(_POSTCODE_AND_TOWN.search(text))
+    return any(map(_is_a_sign, zeroed(text).split())) or bool(_POSTCODE_AND_TOWN.search(text))
 
 
 @lru_cache(maxsize=32768)
