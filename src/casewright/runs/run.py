@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING, Unpack, cast
 from casewright.core import Case, Obstacle, Suite
 from casewright.core.agent_label import agent_label
 from casewright.core.report import Report
-from casewright.errors import Advice, CasewrightError, some
+from casewright.errors import some
 from casewright.files.text import PathLike
 from casewright.runner.engine import play_all
 from casewright.runner.jobs import SnapshotData, job_for, may_leave_script
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import AgentInfo, Pool
+from casewright.runner.real_tools import require_no_unasked_writes, require_tool_mode_fits
 from casewright.runs.agents import mismatches, pool_for
 from casewright.runs.late_calls import LateCalls
 from casewright.runs.options import RunOptions
@@ -93,7 +94,7 @@ def execute(
 
             require_extendable(suite, setup.cases, options)
         snapshots = SnapshotData()
-        _require_tool_mode_fits(suite, setup.cases, snapshots)
+        require_tool_mode_fits(suite, setup.cases, snapshots)
         run = setup.plan(
             partial(trials_planned, suite),
             agent=agent_label(suite),
@@ -120,6 +121,7 @@ def execute(
         finished = False
         try:
             agent = pool.start()
+            require_no_unasked_writes(suite, setup.cases, agent)
             stubs = StubUse(suite, setup.cases, agent.tools)
             stubs.require_no_misspelling()
             if extending:
@@ -143,46 +145,6 @@ def execute(
         return log.report()
 
 
-def _require_tool_mode_fits(suite: Suite, cases: Sequence[Case], data: SnapshotData) -> None:
-    mode = suite.tools.mode
-    if mode == "record" and (suite.file is None or suite.approval):
-        hint = "load a draft from a file; an approved version cannot change"
-        raise CasewrightError("recording writes snapshots into the suite's file", hint)
-    if mode not in (None, "replay"):
-        return
-    snapshots, bare = set(), []
-    lineages, lost = {}, []
-    for case in filter(is_runnable, cases):
-        if case.snapshot:
-            snapshots.add(case.snapshot)
-        elif suite.data_of(case) or (suite.stubs_of(case) and not case.live):
-            continue  # Only its data and its stubs answer.
-        elif mode == "replay":
-            bare.append(case.id)
-        elif not case.live:
-            if case.source:
-                lineages[case.id] = case.lineage
-            if case.needs_snapshot:
-                lost.append(case.id)
-    if bare:
-        hint = Advice("record one with {}, which runs the real tools", tools="record")
-        raise CasewrightError(f"there is no snapshot to replay for {some(bare)}", hint)
-    if ids := _from_traces(suite, lineages):
-        message = f"{some(ids)} came from a trace, and with no snapshot would call the real tools"
-        hint = "convert a whole trace, or if its tools may run here, set `live: true` on the case"
-        raise CasewrightError(message, hint)
-    if lost:
-        message = f"the snapshot of {some(lost)} was left behind, so the real tools would be called"
-        hint = Advice(
-            "run the suite that has it; or if its tools may run here, record it again with "
-            "{}, or set `live: true` on the case",
-            tools="record",
-        )
-        raise CasewrightError(message, hint)
-    for snapshot in snapshots:  # A damaged one is found now, and not halfway through.
-        data.of(snapshot)
-
-
 def _is_masked(case: Case) -> bool:
     """Whether the case would hand look-alikes to real tools, and does not say that it may."""
     if case.live or not case.lookalikes:
@@ -190,20 +152,6 @@ def _is_masked(case: Case) -> bool:
     from casewright.runs.mappings import given_lookalikes
 
     return bool(given_lookalikes(case))
-
-
-def _from_traces(suite: Suite, lineages: dict[str, str]) -> list[str]:
-    """Return the ids, among `lineages`, of the cases whose original is a real user's request."""
-    if not lineages:
-        return []
-    # The cases of single turns have their conversation's lineage, which need not be a case.
-    traced = {
-        name
-        for case in suite.cases
-        if case.source and case.source.kind == "trace"
-        for name in (case.id, case.lineage)
-    }
-    return [id for id, lineage in lineages.items() if lineage in traced]
 
 
 @dataclass
