@@ -146,7 +146,7 @@ def test_a_second_look_replaces_nothing(write):
     for path in written:
         path.write_text("mine")
     assert init_project().written == []
-    assert [path.read_text() for path in written] == ["mine"] * 4
+    assert [path.read_text() for path in written] == ["mine"]
 
 
 def test_traces_are_not_played_to_tools_that_would_run_for_real(write):

@@ -69,11 +69,11 @@ def entry_text(agent: FoundAgent, folder: Path) -> str:
     imports, call = _CALLS[agent.framework] if agent.framework and not agent.function else ("", "")
     lines = [_HEAD, *filter(None, [imports])]
     if agent.target:
-        lines.append("import casewright")
+        lines += ["", "import casewright"] if imports else ["import casewright"]
     root = agent.root.relative_to(folder).as_posix()
     lines += [
         "",
-        f"sys.path.insert(0, str(Path(__file__).parent / {root!r}))",
+        f"sys.path.insert(0, str(Path(__file__).parent{'' if root == '.' else f' / {root!r}'}))",
         f"module = import_module({agent.module!r})",
     ]
     if agent.target:

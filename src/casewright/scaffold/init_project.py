@@ -30,19 +30,20 @@ class ProjectStart:
 
 
 def init_project(folder: PathLike = ".") -> ProjectStart:
-    """Find a project's agent and traces, write the starter suite, and return the next commands.
+    """Find a project's agent and traces, and return the next commands.
 
     The project's code is parsed, never run, and no file is replaced. An agent that cannot be
-    called as it is gets a `casewright_agent.py`. The result has `agents`, `traces`, the `written`
+    called as it is gets a `casewright_agent.py`, and a project with no agent gets a starter
+    suite. The result has `agents`, `traces`, the `written`
     files, `commands` and `warnings`.
     """
     folder = Path(folder)
     files = list_files(folder)
     agents, traces = find_agents(folder, files), find_traces(folder, files)
     is_started = any(os.path.lexists(folder / name) for name in _STARTER)
-    written = [] if is_started and (agents or traces) else create_starter(folder)
+    written = [] if agents or (is_started and traces) else create_starter(folder)
     paths = [str(path) for path in traces[:_MOST_TRACE_PATHS]]
-    suite = str(_unused(folder, "regressions", ".yaml"))
+    suite = str(_unused(folder, "suite" if agents else "regressions", ".yaml"))
     from_traces = ["suite", "from-traces", *paths, "--sample", "20", "--save", suite]
     if not agents:
         commands = [["run", str(folder / "suite.yaml")]] if written else []

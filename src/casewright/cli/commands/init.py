@@ -18,8 +18,8 @@ _MOST_LISTED = 3
 def init(folder: Path) -> None:
     """Find the agent and the traces in DIR or here, and print the next commands.
 
-    It writes a starter suite that runs, its agent, and the schema for editors. Your code is
-    parsed, never run, and no file is replaced.
+    Where it finds no agent, it writes a starter suite that runs, its agent, and the schema for
+    editors. Your code is parsed, never run, and no file is replaced.
     """
     from casewright.scaffold.init_project import init_project
 
