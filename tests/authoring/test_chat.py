@@ -41,7 +41,7 @@ def test_a_chat_is_saved_masked_and_replays_without_the_real_tool(suite, project
     )
     assert (case.recorded.tokens, case.turns[1].recorded.tokens) == (24, 12)
     assert case.recorded.cost_usd > 0 and case.recorded.latency_ms > 0 and case.now
-    assert case.turns[1].expect["equals"].startswith("It was $42")
+    assert (case.turns[1].expect, case.expect["states"]) == ({}, [42])
     written = [suite, *project.glob("snapshots/*")]
     assert len(written) == 2
     assert not any("silva" in path.read_text() for path in written)

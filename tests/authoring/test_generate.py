@@ -93,7 +93,7 @@ def test_a_persona_holds_a_conversation_up_to_the_limit(inline, model):
     result = generate_suites(questions={"Chat": ["Hello"]}, personas=1, **how)
     (case,) = load_suite("suites/chat.yaml").cases
     assert [turn.input for turn in case.turns] == ["Hello", "And my bill", "And my bill"]
-    assert all(turn.expect for turn in case.turns)
+    assert case.expect["states"] == [42, *case.lookalikes]
     assert case.metadata == {"persona": "A curt broker"}
     assert "ran out of turns" in case.review.notes
     assert result.simulator_usage.calls == 3

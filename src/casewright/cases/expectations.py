@@ -6,10 +6,12 @@ from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from casewright.checks import BoundCheck, CheckRegistry
-from casewright.core import Case, Suite
+from casewright.core import Case, Suite, TraceTurn
 from casewright.core.check_definition import describe_check
 from casewright.errors import CasewrightError
 from casewright.files.json_text import as_json
+
+_WORDS_IN_A_LABEL = 2
 
 
 def reply_check(reply: Any, judged: bool) -> dict[str, Any]:
@@ -17,13 +19,21 @@ def reply_check(reply: Any, judged: bool) -> dict[str, Any]:
 
     Only words can be put another way, so structured data stays `equals` even with a judge.
     """
-    is_words = (
-        isinstance(reply, str) and reply.strip() and not isinstance(as_json(reply), dict | list)
-    )
-    if judged and is_words:
+    if judged and _is_words(reply):
         return {"answer": reply}
     # A bare list or map could be read as the check's options.
     return {"equals": reply if isinstance(reply, str) else {"value": reply}}
+
+
+def will_be_reworded(turn: TraceTurn) -> bool:
+    """Whether the reply is a sentence from a model, and not a label or data that must repeat."""
+    has_model = any(not step.auxiliary for step in turn.steps or ())
+    return has_model and _is_words(turn.output) and len(turn.output.split()) > _WORDS_IN_A_LABEL
+
+
+def _is_words(reply: Any) -> bool:
+    is_text = isinstance(reply, str) and bool(reply.strip())
+    return is_text and not isinstance(as_json(reply), dict | list)
 
 
 class UsageLimit(NamedTuple):

@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from casewright.cases.expectations import will_be_reworded
 from casewright.cases.recordings import CapturedCase, order_of
 from casewright.cases.tool_survey import ToolSurvey
 from casewright.checks.effects import took_effect
 from casewright.checks.grounding.check import ungrounded
+from casewright.checks.grounding.facts import shared_facts
+from casewright.checks.grounding.states import StatedText
 from casewright.checks.grounding.values import values_in
 from casewright.checks.values import is_empty
-from casewright.core import Call, Trace, TraceTurn
+from casewright.core import Call, Case, Trace, TraceTurn
 from casewright.core.suite import ToolRules
+from casewright.files.json_text import as_text
 from casewright.runtime.intercept.arguments import significant_args
 from casewright.runtime.intercept.policy import ToolPolicy
 
@@ -64,7 +68,10 @@ def known_values(trace: Trace) -> list[str]:
 
 
 def with_outcome(capture: CapturedCase, known: ToolRules) -> CapturedCase:
-    """Guess the kinds of the capture's tools, and expect the outcome of its example."""
+    """Guess the kinds of the capture's tools, and expect the outcome of its example.
+
+    That outcome stands in for the exact words of a model, which it would not repeat.
+    """
     case, example = capture.case, capture.example
     if capture.tools is not None or not case.snapshot:
         return capture
@@ -77,7 +84,35 @@ def with_outcome(capture: CapturedCase, known: ToolRules) -> CapturedCase:
     if example.seen_calls and shows_outcome(example.turns):
         outcome = outcome_checks(example, rules.policy)
         case = case.replace(expect=case.expect | outcome | case.expect)
+        if not capture.pins_replies and (free := _in_any_words(case, example, rules)):
+            case, capture = free, capture._replace(replies=[t.output for t in example.turns])
     return capture._replace(case=case, tools=rules)
+
+
+def _in_any_words(case: Case, example: Trace, rules: ToolRules) -> Case | None:
+    """Return the case without the `equals` checks that only repeat a model's sentences.
+
+    It expects their facts instead, but for those that its effects already hold. With neither
+    facts nor effects, nothing else would check the answer, and the result is `None`.
+    """
+
+    def kept(expect: dict[str, Any], turn: TraceTurn) -> dict[str, Any]:
+        is_pin = expect.get("equals") == turn.output and will_be_reworded(turn)
+        return {name: given for name, given in expect.items() if not (is_pin and name == "equals")}
+
+    if case.turns:
+        pairs = zip(case.turns, example.turns, strict=True)
+        free = case.replace(turns=[t.replace(expect=kept(t.expect, did)) for t, did in pairs])
+    else:
+        free = case.replace(expect=kept(case.expect, example.turns[-1]))
+    if free == case or "grounded" not in case.expect:
+        return None
+    effects = case.expect["effects"]
+    written = StatedText(as_text(effects))
+    told = shared_facts(case, [example], will_replay=lambda call: call.name not in rules.live)
+    if facts := [fact for fact in told if not written.state(str(fact))]:
+        return free.replace(expect={"states": facts} | free.expect)
+    return free if effects else None
 
 
 def _effect(call: Call, policy: ToolPolicy, keep_prose: bool) -> dict[str, Any]:

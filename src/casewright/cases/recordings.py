@@ -39,6 +39,8 @@ class CapturedCase(NamedTuple):
     model_calls: Any = None
     #: What the agent said at each turn, where the case does not expect it.
     replies: Sequence[Any] = ()
+    #: Someone asked for its `equals` checks, which so stay even if a model wrote the replies.
+    pins_replies: bool = False
 
     @classmethod
     def of(cls, case: Case, calls: Sequence[Call], tools: ToolRules | None = None) -> CapturedCase:

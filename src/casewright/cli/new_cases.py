@@ -63,7 +63,7 @@ def show_added(added: Added, next_command: str = "check") -> None:
         summary += f"; masked {kinds}"
     show_written(added.path, added.diff, summary, added.dry_run)
     if lines := described(added.tools):
-        note("Review these under `tools`; what no tool or flag declared is a guess:")
+        note("Added under `tools`; review any that you did not declare, as those are guesses:")
         for line in lines:
             note(f"  {line}")
     for reason, ids in added.without_model_calls.items():

@@ -67,6 +67,7 @@ def suite_from_run(
     if original and (unreached := len(original.script) - len(trace.turns)) > 0:
         warnings.append(f"the trial stopped early, so the case lacks {count(unreached, 'turn')}")
     flaw = _flaw_in(trial, trace)
+    pins = bool(answers or (original and _has_equals(original)))
     if answers is None and not (answers := not flaw):
         warnings.append(f"{flaw}, so its answers are not expected; see --answers")
 
@@ -120,7 +121,12 @@ def suite_from_run(
             else:
                 warnings.append(f"{NO_SNAPSHOT}: {lack}")
     capture = CapturedCase.of(Case.from_data(data), trace.seen_calls)
-    return writer.add([capture._replace(example=None if flaw else trace)], warnings)
+    capture = capture._replace(example=None if flaw else trace, pins_replies=pins)
+    return writer.add([capture], warnings)
+
+
+def _has_equals(case: Case) -> bool:
+    return "equals" in case.expect or any("equals" in turn.expect for turn in case.turns)
 
 
 def _choose_trial(trials: list[Trial], repetition: int | None) -> Trial:

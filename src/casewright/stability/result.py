@@ -8,13 +8,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from casewright.checks.grounding.facts import Fact
 from casewright.core import Call, Trial
 from casewright.reports.wording import reasons_of
 from casewright.runtime.intercept.arguments import show_call
 from casewright.runtime.intercept.policy import ToolPolicy
 from casewright.runtime.intercept.tool_kinds import is_named_as_write
 from casewright.stability.arguments import VaryingArgument
-from casewright.stability.facts import Fact
 from casewright.stability.mismatches import refused_calls
 
 

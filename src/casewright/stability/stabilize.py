@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from casewright.cases.edits import change_each
+from casewright.checks.grounding.facts import Fact, shared_facts
 from casewright.core import Case, Review, Selection, Suite, Trial
 from casewright.errors import Advice, CasewrightError, Problem, some
 from casewright.files.text import PathLike
@@ -23,7 +24,6 @@ from casewright.runs.run_log import Progress
 from casewright.runs.run_setup import chosen_cases
 from casewright.scoring.case_scorer import is_runnable
 from casewright.stability.arguments import VaryingArgument, free_varying_arguments
-from casewright.stability.facts import Fact, shared_facts
 from casewright.stability.mismatches import refused_calls, rewordings_in
 from casewright.stability.reads import lend_missing_reads
 from casewright.stability.result import CaseStability, Stabilized
