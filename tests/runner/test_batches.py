@@ -22,6 +22,8 @@ def run(text):
     if text == "exit":
         look()
         os._exit(3)
+    if text.startswith("real"):
+        look()
     if text == "raise":
         raise ValueError(text)
     if text == "hang":
@@ -116,3 +118,15 @@ def test_a_trial_that_began_before_its_worker_was_killed_is_not_run_again():
             "error",
             True,
         )
+
+
+def test_a_worker_does_not_run_ahead_through_trials_that_use_real_tools():
+    def interrupt(trial, done, total):
+        if trial.case == "q0-39":
+            time.sleep(0.3)
+            raise KeyboardInterrupt
+
+    texts = [*among_quick_ones(), *(f"real-{n}" for n in range(30))]
+    with pytest.raises(KeyboardInterrupt):
+        run(texts, progress=interrupt, concurrency=1)
+    assert sum(text.startswith("real") for text, _ in calls()) <= 1

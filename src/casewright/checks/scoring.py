@@ -37,7 +37,10 @@ class CaseChecks(NamedTuple):
 
     @property
     def slow(self) -> bool:
-        return self.asks_judge or any(bound.check.slow for _, bound in self.checks)
+        has_judge = self.context.judge is not None
+        return any(
+            bound.check.slow or bound.check.asks_judge(has_judge) for _, bound in self.checks
+        )
 
     @property
     def asks_judge(self) -> bool:

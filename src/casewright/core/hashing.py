@@ -37,8 +37,6 @@ def _pieces(value: dict[str, Any]) -> Iterator[str]:
             continue
         yield "["
         for index, element in enumerate(item):
-            if index:
-                yield ","
-            yield canonical(element)
+            yield f",{canonical(element)}" if index else canonical(element)
         yield "]"
     yield "}"

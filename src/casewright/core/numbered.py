@@ -22,9 +22,9 @@ class NumberedTrials(Mapping[int, Trial]):
 
     def put(self, position: int, trial: Trial, line: bytes | None = None) -> None:
         """Set the trial at a position. Pass `line` if `TRIALS` has encoded it already."""
-        if position not in self:
-            self._length += 1
-        self._numbers.extend([_ABSENT] * (position + 1 - len(self._numbers)))
+        while len(self._numbers) <= position:
+            self._numbers.append(_ABSENT)
+        self._length += self._numbers[position] == _ABSENT
         self._numbers[position] = self._store.add(trial, line)
 
     def in_order(self) -> Sequence[Trial]:

@@ -15,6 +15,8 @@ ALL_QUARANTINED = "every case that ran is in quarantine, so nothing was held to 
 
 def outcome_of(trials: Sequence[Trial]) -> Status:
     """Return one case's outcome. A pass rule excuses failures, except of a critical check."""
+    if len(trials) == 1 and not (trials[0].pass_rule or trials[0].extra):
+        return trials[0].status
     outcome = outcome_by_rule(trials)
     if outcome != "failed" and trials and trials[0].pass_rule and _fails_critically(trials):
         return "failed"

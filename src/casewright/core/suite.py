@@ -55,8 +55,8 @@ def export_hash_of(data: dict[str, Any], content_hash: str | None = None) -> str
 
 
 def _has_relative_budget(expect: dict[str, Any]) -> bool:
-    budgets = ("max_tokens", "max_latency_ms", "max_cost_usd")
-    return any("%" in str(expect[name]) for name in budgets if name in expect)
+    budgets = expect.keys() & ("max_tokens", "max_latency_ms", "max_cost_usd")
+    return bool(budgets) and any("%" in str(expect[name]) for name in budgets)
 
 
 def _agent_kind(value: Any) -> str:
@@ -102,7 +102,7 @@ class ToolRules(Model):
 
     @property
     def policy(self) -> ToolPolicy:
-        return ToolPolicy(**{name: rule for name, rule in vars(self).items() if name != "inside"})
+        return ToolPolicy(self.mode, self.reads, self.writes, self.ignore, self.by_order, self.live)
 
 
 class MaskingRules(Model):
@@ -256,7 +256,9 @@ class Suite(Model):
 
     def input_hash(self, case: Case) -> str:
         """Hash all that the agent is given in a case, with the suite's stubs and data."""
-        return self.with_shared_stubs(self.with_hashed_data(case)).input_hash()
+        if self.stubs or self.data or case.data:
+            case = self.with_shared_stubs(self.with_hashed_data(case))
+        return case.input_hash()
 
     def with_hashed_data(self, case: Case) -> Case:
         """Return the case with all of its data, each source with the hash of its content."""

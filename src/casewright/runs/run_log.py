@@ -82,7 +82,8 @@ class RunLog:
         return all(position in self.trials for position in range(self.run.planned or 0))
 
     def warn(self, warnings: Iterable[str]) -> None:
-        self._warnings |= dict.fromkeys(warnings)
+        for warning in warnings:
+            self._warnings[warning] = None
 
     def update(self, **changes: Any) -> None:
         self.run = self.run.replace(**changes)

@@ -145,13 +145,16 @@ class CaseScorer:
     ) -> tuple[Status, str | None]:
         """Return the status, and what decided it if no check did."""
         status, crash = status_of(checks), trace.error if trace else None
-        if trace and (write := self._disallowed_write(trace)):
-            return "failed", f"the case does not allow this write, as {write.error}"
-        stubbed = self._disallowed_stubbed(trace) if trace else {}
+        stopped: list[Call] = []
+        stubbed: dict[Kind | None, Call] = {}
+        if trace and any(call.unrecorded or call.stub is not None for call in trace.seen_calls):
+            stopped = self._unrecorded(trace, "write")
+            if write := next(self._outside_effects(trace, stopped), None):
+                return "failed", f"the case does not allow this write, as {write.error}"
+            stubbed = self._disallowed_stubbed(trace)
         if write := stubbed.get("write"):
             shown = show_call(write.name, write.args)
             return "failed", f"the case does not allow the stubbed write {shown}; {_LIST_IT}"
-        stopped = self._unrecorded(trace, "write") if trace else []
         if trace and status == "failed" and (void_reason or refused or crash or stopped):
             is_critical = any(check.critical and check.status == "failed" for check in checks)
             if is_critical or status_of(self.plan.violations(trace)) == "failed":
@@ -176,10 +179,6 @@ class CaseScorer:
         return [
             c for c in trace.seen_calls if c.unrecorded and kind_of(c.name, c.kind, c.args) == kind
         ]
-
-    def _disallowed_write(self, trace: Trace) -> Call | None:
-        """Find a write that the snapshot lacks, where no `effects` check says what is allowed."""
-        return next(self._outside_effects(trace, self._unrecorded(trace, "write")), None)
 
     def _disallowed_stubbed(self, trace: Trace) -> dict[Kind | None, Call]:
         """Find, by kind, a stubbed call that neither the snapshot nor an `effects` check allows."""

@@ -34,9 +34,8 @@ _PONG_TIMEOUT_S = 0.5
 _EXIT_GRACE_S = 1.0
 _CHECK_EVERY_S = 0.02
 #: The first worker plays alone until it has kept the runner waiting for about as long as another
-#: takes to start. Waits are forgiven up to a share of the runner's time.
+#: takes to start. While it plays batches, the runner's own work counts against that.
 _LONGEST_WAIT_S = 0.1
-_FORGIVEN_SHARE = 0.25
 _LARGEST_BATCH = 64
 _STRAY = "made a call that belongs to no trial"
 
@@ -149,9 +148,10 @@ class WorkerPool:
             self._queue_for(attempt, self._capacity).append(attempt)
 
     def _note_wait(self, began: float) -> None:
-        now = time.monotonic()
-        self._waited_s = max(0, self._waited_s - (now - self._woke_at) * _FORGIVEN_SHARE)
-        self._waited_s, self._woke_at = self._waited_s + now - began, now
+        if self.lookahead:
+            self._waited_s = max(0, self._waited_s - (began - self._woke_at))
+        self._woke_at = time.monotonic()
+        self._waited_s += self._woke_at - began
         self._may_grow = self._waited_s > _LONGEST_WAIT_S
 
     def _dispatch(self, capacity: int, replays: bool, queue: deque[Attempt]) -> None:
@@ -212,7 +212,7 @@ class WorkerPool:
             return self._kill(worker, worker.how_it_ended(), crashed=True)
         while worker.lines and worker in self._workers:
             try:
-                kind, *body = json.loads(worker.lines[0])
+                kind, *body = json.loads(worker.lines[0].decode())
             except (ValueError, TypeError):
                 return self._kill(worker, "wrote to the runner's private socket", crashed=True)
             if kind == "events":

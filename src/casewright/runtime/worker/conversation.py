@@ -156,10 +156,11 @@ class TrialPlayer:
                 history = list(turn["history"])
             if turn.get("new_session"):
                 history, session_id = [], f"{job.session_id}-{number}"
+            params = job.params | turn.get("params", {})
             # Copies, so that an agent that changes them changes no other turn or trial.
             available = {
                 "history": as_chat_messages(history) if "history" in names else None,
-                "params": deepcopy(job.params | turn.get("params", {})),
+                "params": deepcopy(params) if "params" in names else None,
                 "session_id": session_id,
                 "model": self._settings["model"],
             }
@@ -184,6 +185,8 @@ class TrialPlayer:
         """Wait for a result, and collect one that is streamed."""
         if inspect.isawaitable(result):
             result = self._awaiter.wait(result, on_cancel)
+        if type(result) is str:
+            return result
         if isinstance(result, AsyncIterator):
             return self._awaiter.wait(_collect(result), on_cancel)
         if isinstance(result, Iterator):

@@ -44,7 +44,6 @@ _QUICK_S = 0.01
 #: After any other event, the supervisor may need the trial's output, or end the worker.
 _USUAL_EVENTS = {
     events.CallBegan,
-    events.CallEnded,
     events.CallsVisible,
     events.ApprovalsVisible,
     events.ModelCalled,
@@ -63,7 +62,8 @@ class _Channel:
 
     def _read(self) -> Iterator[Any]:
         with suppress(ConnectionError), open(self._descriptor, "rb", closefd=False) as lines:
-            yield from map(json.loads, lines)
+            # The supervisor may hang up in the middle of a batch.
+            yield from (json.loads(line.decode()) for line in lines if line.endswith(b"\n"))
 
     def send(self, *message: Any) -> None:
         data = encode(message)
@@ -120,8 +120,7 @@ class _Worker:
 
         def emit(event: events.Event) -> None:
             nonlocal replies_left, is_usual, goes_on
-            if type(event) not in _USUAL_EVENTS:
-                is_usual = False
+            is_usual = is_usual and _is_usual(event)
             if isinstance(event, events.PhaseBegan):  # A hook's threads may use the real tools.
                 refuse_leftover_calls(event.role not in _WITH_REAL_TOOLS and job.withholds_tools)
             elif isinstance(event, events.Replied):
@@ -162,6 +161,13 @@ class _Worker:
             if message[0] == "turn":
                 return message[2]
         return None
+
+
+def _is_usual(event: events.Event) -> bool:
+    if isinstance(event, events.CallEnded):
+        # A real tool has run. If the run were cut short now, `--resume` would repeat a whole batch.
+        return bool(event.fields.get("replayed"))
+    return type(event) in _USUAL_EVENTS
 
 
 def _load_agent(settings: dict[str, Any], awaiter: Awaiter) -> tuple[Any, dict[str, Any]]:
