@@ -1,10 +1,13 @@
 """Sizes past which input is refused. `docs/reference/limits.md` states them for users."""
 
 MB = 1024 * 1024
+GB = 1024 * MB
 
+#: The memory that reading one file, line or trace may take, unless the user allows more.
+DEFAULT_MEMORY_GB = 2
 #: A file that has to be parsed in one piece, and one line of a JSON Lines file.
 MAX_DOCUMENT_BYTES = 256 * MB
-#: A report repeats each trace in full, so it may be larger than the files that it came from.
+#: Reports and versions may be larger than the files that they came from.
 MAX_REPORT_BYTES = 2048 * MB
 #: Reading a file a line at a time stops at so many problems.
 MAX_PROBLEMS = 1_000

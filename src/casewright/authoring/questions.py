@@ -14,6 +14,7 @@ from casewright.cases.question_detection import invented_ids, placeholders
 from casewright.core import canonical
 from casewright.errors import Advice, CasewrightError, DataPath, Problem
 from casewright.files.documents import JSON_LINES_SUFFIXES, YAML_SUFFIXES, read_document
+from casewright.files.memory import TABLE
 from casewright.files.text import PathLike, read_text
 from casewright.llm import ModelFailure
 
@@ -59,7 +60,7 @@ def questions_in(given: Questions) -> tuple[list[Question], list[str]]:
         except CasewrightError as error:
             raise document.error(error.problems) from None
     else:
-        found = list(_from_lines(read_text(path), path))
+        found = list(_from_lines(read_text(path, costs=TABLE), path))
     if not found:
         raise CasewrightError(Problem("there are no questions in this file", "", str(path)))
     return found, notes

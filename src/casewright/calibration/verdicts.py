@@ -27,7 +27,7 @@ from casewright.runs.models import Choice
 from casewright.scoring.case_scorer import CaseScorer, Evidence
 from casewright.scoring.queue import ScoringTask, score_traces
 from casewright.storage.find_report import Run, as_report, names_a_file
-from casewright.storage.reports import report_in
+from casewright.storage.reports import read_long_report, report_in
 
 #: By the record's id. Text says why there is no verdict.
 Verdicts = dict[str, Judged | str]
@@ -137,6 +137,8 @@ def from_report(
 def _judged_report(source: Run, check: str | None) -> Report:
     if isinstance(source, Report | int) or not names_a_file(source):
         report = as_report(source)
+    elif (long := read_long_report(Path(source))) is not None:
+        report = long
     elif is_foreign_report((document := read_document(Path(source), MAX_REPORT_BYTES)).data):
         return read_foreign_verdicts(document, check)
     else:

@@ -18,6 +18,7 @@ from casewright.core.hashing import canonical
 from casewright.errors import CasewrightError, Problem
 from casewright.files.atomic import os_errors
 from casewright.files.documents import parse_document
+from casewright.files.memory import JSON_DATA, TEXT
 from casewright.files.text import read_text
 from casewright.limits import MAX_DATA_BYTES, MAX_DATA_FILES, MB
 from casewright.runtime.copies.plan import quoted as quoted
@@ -179,9 +180,10 @@ def _identify(path: Path, stated: DataKind | None, stamps: FileStamps) -> tuple[
 
 def _content(path: Path, kind: DataKind, stamps: FileStamps) -> Iterator[str]:
     if _is_script(path, kind):
-        yield read_text(path).replace("\r\n", "\n")
+        yield read_text(path, costs=TEXT).replace("\r\n", "\n")
     elif kind == "json":
-        yield canonical(parse_document(read_text(path), path.with_suffix(".json")).data)
+        text = read_text(path, costs=JSON_DATA._replace(copies=4))
+        yield canonical(parse_document(text, path.with_suffix(".json")).data)
     elif kind == "folder":
         for name in files_of(path, stamps):
             if is_database(path / name):

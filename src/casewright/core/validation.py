@@ -9,6 +9,8 @@ from pydantic_core import ErrorDetails
 
 from casewright.errors import DataPath, Problem, suggest_or_list
 
+#: Describing a mistake takes some kilobytes.
+_MOST_DESCRIBED = 200_000
 _EXPECTED = {
     "string_type": "text",
     "int_type": "a whole number",
@@ -41,6 +43,8 @@ def kind_of(value: Any) -> str:
 
 def problems_of(error: ValidationError, model: Any, data: Any) -> list[Problem]:
     """Return one problem for each place in `data` that `model` refused."""
+    if (many := error.error_count()) > _MOST_DESCRIBED:
+        return [Problem(f"{many:,} values are wrong, which is too many to list")]
     by_path: dict[tuple[DataPath, str], Problem] = {}
     details = [(d, _path_in(data, d["loc"])) for d in error.errors(include_url=False)]
     entered = {path[:end] for _, path in details for end in range(len(path))}

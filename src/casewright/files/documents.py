@@ -12,9 +12,10 @@ from casewright.core import Model
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.files import json_lines, json_text, yaml_text
 from casewright.files.conflicts import conflict_line
+from casewright.files.memory import DOCUMENT
 from casewright.files.positions import Positions, locate
 from casewright.files.text import read_text
-from casewright.limits import MAX_DOCUMENT_BYTES
+from casewright.limits import MAX_DOCUMENT_BYTES, MAX_REPORT_BYTES
 
 M = TypeVar("M", bound=Model)
 
@@ -57,7 +58,12 @@ def in_file_order(problems: Iterable[Problem]) -> list[Problem]:
 
 def read_document(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> Document:
     """Parse a file by its suffix. JSON Lines gives a list, and an unknown suffix is YAML."""
-    return parse_document(read_text(path, limit), path)
+    return parse_document(read_text(path, limit, DOCUMENT), path)
+
+
+def read_stored_document(path: Path) -> Document:
+    """Parse a file that only casewright writes, and that nobody could split to make it fit."""
+    return parse_document(read_text(path, MAX_REPORT_BYTES), path)
 
 
 def parse_document(text: str, path: Path, suffix: str = "") -> Document:

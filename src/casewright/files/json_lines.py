@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, TextIO
 
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.files import json_text
+from casewright.files.memory import DOCUMENT, JSON_DATA, MemoryCosts, joined, lack_of_room
 from casewright.files.positions import Positions, locate
 from casewright.files.text import not_unicode, opened, too_large
 from casewright.limits import MAX_DOCUMENT_BYTES, MAX_PROBLEMS, MB
@@ -54,10 +55,9 @@ def decode_stream(stream: Any) -> TextIO:
 def stream_lines(text: TextIO, path: Path) -> Iterator[Line]:
     """Yield the lines that are not blank, within limits that stop an endless stream."""
     last_filled = 0
-    for number, line in enumerate(iter(partial(text.readline, MAX_DOCUMENT_BYTES + 1), ""), 1):
-        if len(line) > MAX_DOCUMENT_BYTES:
-            problem = too_large(path, number, MAX_DOCUMENT_BYTES)
-            raise CasewrightError(problem._replace(hint="the file was not read past it"))
+    for number, line in enumerate(iter(partial(text.readline, MB), ""), 1):
+        if len(line) == MB:
+            line = joined(_pieces_of_line(line, text, path, number), path, number)
         if not line.isspace():
             last_filled = number
             yield number, line.removesuffix("\n")
@@ -65,6 +65,16 @@ def stream_lines(text: TextIO, path: Path) -> Iterator[Line]:
             message = f"more than {_MAX_BLANK_LINES:,} lines in a row are blank"
             hint = "the file was not read past them"
             raise CasewrightError(Problem(message, hint, str(path), number))
+
+
+def _pieces_of_line(piece: str, rest: TextIO, path: Path, number: int) -> Iterator[str]:
+    size = 0
+    while piece:
+        if (size := size + len(piece)) > MAX_DOCUMENT_BYTES:
+            problem = too_large(path, number, MAX_DOCUMENT_BYTES)
+            raise CasewrightError(problem._replace(hint="the file was not read past it"))
+        yield piece
+        piece = "" if piece.endswith("\n") else rest.readline(MB)
 
 
 def read_lines(path: Path) -> Generator[Line, None, None]:
@@ -86,8 +96,15 @@ def _split_lines(text: str) -> Iterator[Line]:
     return ((n, line) for n, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip())
 
 
-def parse_record(text: str, line: int, path: Path) -> JsonRecord:
-    """Parse the JSON that begins on `line` of a file. This never raises."""
+def parse_record(
+    text: str, line: int, path: Path, costs: MemoryCosts | None = JSON_DATA
+) -> JsonRecord:
+    """Parse the JSON that begins on `line` of a file. Nothing in the text makes this raise.
+
+    With no `costs`, it is parsed however much memory that takes.
+    """
+    if costs and (problem := lack_of_room(text, costs, path=path, line=line)):
+        return JsonRecord(line, text, problem=problem)
     # Files that were joined end to end keep their byte order marks.
     text = text.removeprefix("\ufeff")
     try:
@@ -101,19 +118,21 @@ def parse_record(text: str, line: int, path: Path) -> JsonRecord:
     return JsonRecord(line, text, problem=problem)
 
 
-def _parse_strictly(lines: Iterable[Line], path: Path, most: int = 0) -> Iterator[JsonRecord]:
-    """Yield the valid records, and then raise for the others, or for the first `most` of them."""
+def _parse_strictly(
+    lines: Iterable[Line], path: Path, costs: MemoryCosts | None
+) -> Iterator[JsonRecord]:
+    """Yield the valid records, and then raise for the others, up to the limit on problems."""
     problems: list[Problem] = []
     for index, (number, line) in enumerate(lines):
         if index == 0 and line.strip() in ("[", "{"):
             hint = "write one record a line, or give the file the suffix .json"
             raise CasewrightError(Problem("this is JSON, not JSON Lines", hint, str(path), number))
-        record = parse_record(line, number, path)
+        record = parse_record(line, number, path, costs)
         if not record.problem:
             yield record
             continue
         problems.append(record.problem)
-        if len(problems) == most:
+        if len(problems) == MAX_PROBLEMS:
             break
     if problems:
         raise CasewrightError(problems)
@@ -121,13 +140,14 @@ def _parse_strictly(lines: Iterable[Line], path: Path, most: int = 0) -> Iterato
 
 def parse(text: str, path: Path) -> list[Any]:
     """Return the value of each line of a file's text, or raise for those that are not JSON."""
-    return [record.value for record in _parse_strictly(_split_lines(text), path)]
+    return [record.value for record in _parse_strictly(_split_lines(text), path, None)]
 
 
 def positions(text: str) -> Positions:
-    found: Positions = {}
-    for index, (number, line) in enumerate(_split_lines(text)):
-        found |= json_text.positions(line.removeprefix("\ufeff"), (index,), number)
+    found = Positions()
+    found.add(0, None, ((1, 1), (1, 1)))
+    for number, line in _split_lines(text):
+        json_text.positions(line.removeprefix("\ufeff"), number, found)
     return found
 
 
@@ -146,7 +166,7 @@ class LongLines:
 
     def __iter__(self) -> Iterator[Any]:
         self.line_numbers = array("I")
-        for record in _parse_strictly(read_lines(self.path), self.path, MAX_PROBLEMS):
+        for record in _parse_strictly(read_lines(self.path), self.path, DOCUMENT):
             self.line_numbers.append(record.line)
             yield record.value
 

@@ -5,16 +5,18 @@ from __future__ import annotations
 import json
 import math
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from casewright.errors import CasewrightError, DataPath, Problem
+from casewright.errors import CasewrightError, Problem
 from casewright.files.positions import Position, Positions, problem_at, repeated_key, too_deep
 from casewright.limits import MAX_DOCUMENT_DEPTH
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s\[\]{},:"]++')
 _HALF_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -50,10 +52,21 @@ def parse(text: str) -> Any:
         with suppress(json.JSONDecodeError):
             positions(text)
         raise CasewrightError(Problem(f"not valid JSON: {error}", line=1)) from None
-    if _HALF_SURROGATE.search(text):
-        # Loggers that cut text in the middle of an emoji leave these, and UTF-8 cannot hold them.
-        whole = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
-        value = json.loads(whole.decode("utf-16", "replace"))
+    # Loggers that cut text in the middle of an emoji leave these, and UTF-8 cannot hold them.
+    return _without_halves(value) if _HALF_SURROGATE.search(text) else value
+
+
+def _without_halves(value: Any) -> Any:
+    """Replace each half of a surrogate pair that stands alone. Lists and maps change in place."""
+    if type(value) is str:
+        if not value.isascii() and _SURROGATE.search(value):
+            return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    elif type(value) is list:
+        value[:] = map(_without_halves, value)
+    elif type(value) is dict:
+        entries = [(_without_halves(key), _without_halves(item)) for key, item in value.items()]
+        value.clear()
+        value.update(entries)
     return value
 
 
@@ -85,11 +98,15 @@ def _is_too_deep(value: Any) -> bool:
     return True
 
 
-def positions(text: str, root: DataPath = (), line: int = 1) -> Positions:
-    found: Positions = {}
-    # For each open list or map: its path, and its next index (`None` for a map).
-    stack: list[tuple[DataPath, int | None]] = []
-    key: tuple[DataPath, Position] | None = None
+def positions(text: str, line: int = 1, found: Positions | None = None) -> Positions:
+    """Find the place of each value in a text that begins on `line`.
+
+    Given what was `found` so far, the text is the next item of that list.
+    """
+    outer, found = (0, Positions()) if found is None else (1, found)
+    # For each open map, where its keys begin. `None` for a list.
+    stack: list[dict[str, Position] | None] = []
+    key: tuple[str, Position] | None = None
     line_start = 0
     for match in _TOKEN.finditer(text):
         token, here = match[0], (line, match.start() - line_start + 1)
@@ -97,20 +114,19 @@ def positions(text: str, root: DataPath = (), line: int = 1) -> Positions:
             line, line_start = line + 1, match.end()
         elif token in "]}":
             del stack[-1:]
-        elif stack and stack[-1][1] is None and key is None:
-            name = json.loads(token) if token[0] == '"' else token
-            key = (*stack[-1][0], name), here
-            if key[0] in found:
-                raise CasewrightError(repeated_key(name, here, found[key[0]][0]))
+        elif stack and (starts := stack[-1]) is not None and key is None:
+            key = sys.intern(json.loads(token) if token[0] == '"' else token), here
+            if key[0] in starts:
+                raise CasewrightError(repeated_key(key[0], here, starts[key[0]]))
+            starts[key[0]] = here
         else:
-            path, key_position = key or (root, here)
-            if stack and (index := stack[-1][1]) is not None:
-                path, stack[-1] = (*stack[-1][0], index), (stack[-1][0], index + 1)
-            found[path], key = (key_position, here), None
+            name, key_position = key or (None, here)
+            found.add(outer + len(stack), name, (key_position, here))
+            key = None
             if token in "[{":
                 if len(stack) >= MAX_DOCUMENT_DEPTH:
                     raise too_deep(here)
-                stack.append((path, 0 if token == "[" else None))
+                stack.append(None if token == "[" else {})
             elif token in ("NaN", "Infinity", "-Infinity"):
                 raise CasewrightError(problem_at(here, f"JSON has no {token}", "use null"))
             elif token[-1].isdigit() and not _fits_a_number(token):

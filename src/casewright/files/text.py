@@ -11,7 +11,11 @@ from typing import BinaryIO
 
 from casewright.errors import CasewrightError, Problem, suggest
 from casewright.files.atomic import os_problem
+from casewright.files.memory import MemoryCosts, require_room, require_room_for_stream
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
+
+#: A larger file is weighed before it is held in memory.
+_READ_TWICE_PAST = 32 * MB
 
 
 @contextmanager
@@ -34,18 +38,27 @@ def too_large(path: Path, line: int | None = None, limit: int = MAX_DOCUMENT_BYT
     return Problem(f"{what} is larger than the limit of {limit // MB} MB", hint, str(path), line)
 
 
-def read_bytes(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> bytes:
+def read_bytes(
+    path: Path, limit: int = MAX_DOCUMENT_BYTES, costs: MemoryCosts | None = None
+) -> bytes:
+    """Read a file. Given the `costs` of parsing it, refuse one that would not fit in memory."""
     with opened(path) as file:
         # A pipe has no size, so the read is bounded too.
         size = os.fstat(file.fileno()).st_size
+        if costs and _READ_TWICE_PAST < size <= limit:
+            require_room_for_stream(file, costs, path)
+            file.seek(0)
+            costs = None
         if size > limit or len(data := file.read(size + 1 if size else limit + 1)) > limit:
             raise CasewrightError(too_large(path, limit=limit))
-        return data
+    if costs:
+        require_room(data, costs, path)
+    return data
 
 
-def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
+def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES, costs: MemoryCosts | None = None) -> str:
     """Read a JSON or YAML file, in any Unicode encoding that those formats allow."""
-    data = read_bytes(path, limit)
+    data = read_bytes(path, limit, costs)
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:

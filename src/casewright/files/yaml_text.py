@@ -25,7 +25,7 @@ from yaml.events import (
     StreamEndEvent,
 )
 
-from casewright.errors import CasewrightError, DataPath
+from casewright.errors import CasewrightError
 from casewright.files.positions import Position, Positions, problem_at, repeated_key, too_deep
 from casewright.files.yaml_cuts import CutDetector
 from casewright.limits import MAX_ALIAS_CHARACTERS, MAX_ALIAS_VALUES, MAX_DOCUMENT_DEPTH
@@ -62,7 +62,7 @@ def parse(text: str) -> Any:
 
 
 def positions(text: str) -> Positions:
-    found: Positions = {}
+    found = Positions()
     with _syntax_errors(text):
         _Builder(text, found).document()
     return found
@@ -122,7 +122,7 @@ class _Builder:
         if type(self._next()) is StreamEndEvent:
             return None
         event = self._next()
-        value = self._value(event, (), 0, event)
+        value = self._value(event, None, 0, event)
         self._next()
         # A closing `---` opens a second document with nothing in it.
         while type(event := self._next()) is DocumentStartEvent:
@@ -132,10 +132,10 @@ class _Builder:
             self._next()
         return value
 
-    def _value(self, event: Any, path: DataPath, depth: int, key: Any) -> Any:
+    def _value(self, event: Any, name: str | None, depth: int, key: Any) -> Any:
         kind = type(event)
         if self._found is not None:
-            self._found[path] = _start(key), _start(event)
+            self._found.add(depth, name, (_start(key), _start(event)))
         if kind is AliasEvent:
             return self._alias(event, depth)
         if event.tag is not None and (kind, event.tag) != (ScalarEvent, _TEXT_TAG):
@@ -149,23 +149,23 @@ class _Builder:
         elif depth >= MAX_DOCUMENT_DEPTH:
             raise too_deep(_start(event))
         elif kind is MappingStartEvent:
-            value = self._map(path, depth + 1, event.flow_style)
+            value = self._map(depth + 1, event.flow_style)
         else:
-            value = self._list(path, depth + 1)
+            value = self._list(depth + 1)
         if event.anchor:
             self._anchors[event.anchor] = value
         return value
 
-    def _list(self, path: DataPath, depth: int) -> list[Any]:
+    def _list(self, depth: int) -> list[Any]:
         items: list[Any] = []
         while type(event := self._next()) is not SequenceEndEvent:
-            inner = path if self._found is None else (*path, len(items))
-            items.append(self._value(event, inner, depth, event))
+            items.append(self._value(event, None, depth, event))
         return items
 
-    def _map(self, path: DataPath, depth: int, in_braces: bool) -> dict[str, Any]:
+    def _map(self, depth: int, in_braces: bool) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         merged: dict[str, Any] = {}
+        starts: dict[str, Position] = {}
         found, owner, next_event, suspects = self._found, self._key, self._next, self._cuts.lines
         while type(key := next_event()) is not MappingEndEvent:
             if type(key) is not ScalarEvent:
@@ -175,8 +175,9 @@ class _Builder:
                 raise CasewrightError(problem)
             name = sys.intern(key.value)
             if name in entries:
-                first = (found if found is not None else positions(self._text))[(*path, name)][0]
-                raise CasewrightError(repeated_key(name, _start(key), first))
+                if found is None:
+                    positions(self._text)  # Raises the same fault, with both positions.
+                raise CasewrightError(repeated_key(name, _start(key), starts[name]))
             event = next_event()
             # Most entries are a scalar that needs none of the care below.
             if (
@@ -188,10 +189,12 @@ class _Builder:
             ):
                 entries[name] = text if event.style else plain_value(text)
                 continue
+            if found is not None:
+                starts[name] = _start(key)
             self._key = owner if name == "value" else name
             if in_braces and getattr(event, "value", None) == "" and not event.style:
                 self._require_colon(key, event)
-            value = self._value(event, path if found is None else (*path, name), depth, key)
+            value = self._value(event, name, depth, key)
             if name == "<<" and not key.style:
                 for source in value if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):

@@ -26,6 +26,7 @@ from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import locked, os_problem, replacing, require_writable
 from casewright.files.documents import YAML_SUFFIXES
+from casewright.files.memory import DOCUMENT, MEMORY_VARIABLE, MemoryEstimate
 from casewright.files.text import PathLike, stem_of
 from casewright.files.yaml_writer import block_lines
 from casewright.ingest.preparing import CasePreparer, PreparedCase
@@ -216,10 +217,13 @@ class _Adder:
             files.extend(new)
             return alone.cases[0]
 
+        estimate = MemoryEstimate(DOCUMENT)
         with body.open("wb") as file:
             for text in _entries(map(placed, self._admit(cases, suite)), self.path):
                 file.write(text.encode())
+                estimate.add(text)
                 self._require_openable(file.tell())
+                self._require_room(estimate)
                 if not self.destination.force and 0 < old_size < file.tell():
                     raise self._occupied_error()
         # The settings come first in the file, and are known last.
@@ -227,6 +231,8 @@ class _Adder:
         head, tail = _frame(
             frame.replace(tools=extended(suite.tools, self.result.tools)), self.path
         )
+        estimate.add(head + tail)
+        self._require_room(estimate)
         with draft.open("wb") as file, body.open("rb") as entries:
             file.write(head.encode())
             shutil.copyfileobj(entries, file)
@@ -351,6 +357,13 @@ class _Adder:
     def _occupied_error(self) -> CasewrightError:
         hint = Advice("add to it with {}, or replace it with {}", into=..., force=True)
         return CasewrightError(Problem("this file holds something else", hint, str(self.path)))
+
+    def _require_room(self, estimate: MemoryEstimate) -> None:
+        if not estimate.fits:
+            problem = estimate.problem("nothing was written, as reading this again", self.path)
+            fit = f"about {len(self.result.added):,} of these cases fit"
+            hint = f"{fit}, so take fewer, or raise {MEMORY_VARIABLE}"
+            raise CasewrightError(problem._replace(hint=hint))
 
     def _require_openable(self, size: int) -> None:
         if size > MAX_DOCUMENT_BYTES:

@@ -13,6 +13,7 @@ from typing import Any
 import httpx
 
 from casewright.errors import Advice, CasewrightError
+from casewright.files.memory import JSON_DATA, lack_of_room
 from casewright.limits import MAX_DOCUMENT_BYTES, MAX_RETRY_WAIT_S, MB
 from casewright.runtime.backoff import backoff_s, read_retry_after
 
@@ -110,6 +111,8 @@ class ServiceApi:
             if len(body) > MAX_DOCUMENT_BYTES:
                 limit = MAX_DOCUMENT_BYTES // MB
                 raise PageTooLarge(f"{self.address} sent over {limit} MB in one answer")
+        if lack_of_room(bytes(body), JSON_DATA):
+            raise PageTooLarge(f"{self.address} sent more in one answer than fits in memory")
         try:
             return json.loads(body)
         except (ValueError, RecursionError):

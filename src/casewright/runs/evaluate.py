@@ -29,7 +29,7 @@ from casewright.scoring.queue import ScoringQueue, ScoringTask, score_traces
 from casewright.storage.baseline_files import is_baseline
 from casewright.storage.find_report import Run, as_report, names_a_file
 from casewright.storage.history import RunStore
-from casewright.storage.reports import report_in
+from casewright.storage.reports import read_long_report, report_in
 from casewright.suites.masking_policy import policy_for
 
 Samples = Run | Iterable[Mapping[str, Any]]
@@ -134,6 +134,8 @@ def _read_samples(samples: Samples, suite: Suite, history: RunStore | None) -> _
         return _from_report(as_report(samples, history, suite.name), suite)
     if not isinstance(samples, str | Path):
         return _from_samples(samples if isinstance(samples, dict) else list(samples), suite)  # type: ignore[arg-type]
+    if (report := read_long_report(Path(samples))) is not None:
+        return _from_report(report, suite)
     document = read_document(Path(samples), MAX_REPORT_BYTES)
     if is_report(document.data):
         return _from_report(report_in(document), suite)

@@ -16,6 +16,7 @@ from casewright.data_files.stored import carried, put_all
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.atomic import require_writable, write_bytes
 from casewright.files.documents import read_document
+from casewright.files.memory import require_room_to_reopen
 from casewright.files.text import opened
 from casewright.formats.kinds import OUTPUTS, OutputKind, is_output, is_version
 from casewright.storage.drafts import is_same_file
@@ -76,6 +77,7 @@ def write_suite_file(
     recordings = RecordingFolder.of(suite)
     suite, data = carried(suite, path.parent, with_all_data)
     content = suite_text(suite, path).encode()
+    require_room_to_reopen(content, path)
     require_replaceable(path, "export" if suite.approval else None, content=content, force=force)
     SnapshotFolder(path.parent).put_all(suite.cases)
     put_all(data, path.parent)

@@ -21,7 +21,7 @@ from casewright.core.base import IsoTime
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import os_errors, write_text
-from casewright.files.documents import Document, read_document, require_format
+from casewright.files.documents import Document, read_stored_document, require_format
 from casewright.storage.file_names import file_stem
 
 FOLDER_NAME = "model_calls"
@@ -106,7 +106,7 @@ class _RecordingShape(Model):
 def read_recording(path: Path, *, verify: bool = True) -> ModelRecording:
     """Read a recording, or raise if it is damaged. Without `verify`, an edited one is read."""
     try:
-        document = read_document(path)
+        document = read_stored_document(path)
         require_format(document, MODEL_RECORDING_FORMAT)
         document.data = _joined(document.data)
         _require_sound(document, document.parse_as(_RecordingShape))

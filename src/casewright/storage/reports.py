@@ -18,11 +18,13 @@ from casewright.files import json_text
 from casewright.files.atomic import replacing
 from casewright.files.documents import Document, parse_document, require_format
 from casewright.files.json_lines import Line, is_long, locate_in_record, parse_record, read_lines
+from casewright.files.memory import DOCUMENT
 from casewright.files.text import read_text
-from casewright.formats.kinds import is_report
+from casewright.formats.kinds import is_output, is_report
 from casewright.limits import MAX_REPORT_BYTES
 
 _TRIALS_BEGIN = '  "trials": ['
+_REFORMATTED = DOCUMENT._replace(remedy="use it as `--save` wrote it, with a trial on each line")
 
 
 def write_report(report: Report, path: Path) -> None:
@@ -84,17 +86,19 @@ def _opening(heading: dict[str, Any]) -> bytes:
 
 def read_report(path: Path) -> Report:
     """Read a report as JSON, whatever its file is called."""
-    if is_long(path) and (report := _read_by_line(path)) is not None:
+    if (report := read_long_report(path)) is not None:
         return report
-    return report_in(parse_document(read_text(path, MAX_REPORT_BYTES), path, ".json"))
+    return report_in(parse_document(read_text(path, MAX_REPORT_BYTES, _REFORMATTED), path, ".json"))
 
 
 class _Reformatted(Exception):
     """The file is not, or no longer, as `write_report` lays it out."""
 
 
-def _read_by_line(path: Path) -> Report | None:
-    """Read a report a trial at a time. Return `None` if it has to be parsed whole."""
+def read_long_report(path: Path) -> Report | None:
+    """Read a large report a trial at a time. Return `None` for a file to be parsed whole."""
+    if not (is_long(path) and is_output(path, "report")):
+        return None
     with closing(read_lines(path)) as lines, suppress(_Reformatted):
         heading = _heading(path, lines)
         return heading.replace(trials=collect_items(_trials(path, lines), TRIALS))
@@ -116,7 +120,7 @@ def _heading(path: Path, lines: Iterator[Line]) -> Report:
 
 def _trials(path: Path, lines: Iterator[Line]) -> Iterator[Trial]:
     for index, (number, line) in enumerate(lines):
-        record = parse_record(line.removesuffix(","), number, path)
+        record = parse_record(line.removesuffix(","), number, path, costs=None)
         if record.problem:
             if any(lines) or record.text.endswith("]}"):
                 raise _Reformatted

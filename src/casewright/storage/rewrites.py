@@ -14,6 +14,7 @@ from casewright.files import yaml_splice, yaml_text
 from casewright.files.atomic import os_errors, remove_temporaries, replacing
 from casewright.files.documents import YAML_SUFFIXES, Document, dump_document
 from casewright.files.matching import id_of, match_by_id, match_items, same
+from casewright.files.memory import require_room_to_reopen
 from casewright.files.splicing import is_yaml, splice, with_line_feeds
 from casewright.files.text import read_bytes, read_text
 from casewright.files.text_diff import unified_diff, whole_file_diff
@@ -33,6 +34,10 @@ class Rewrite:
     #: `path` does not exist yet, and `source` is empty.
     creates: bool = False
     deletes: bool = False
+
+    def __post_init__(self) -> None:
+        if self.text != self.source.text:
+            require_room_to_reopen(self.text.encode(errors="replace"), self.path)
 
     @classmethod
     def creation(cls, path: Path, text: str, data: Any) -> Rewrite:

@@ -9,7 +9,7 @@ from casewright.core import Case, Snapshot, SnapshotRef, digest
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import write_once, write_text
-from casewright.files.documents import read_document, require_format
+from casewright.files.documents import read_stored_document, require_format
 
 FOLDER_NAME = "snapshots"
 
@@ -26,7 +26,7 @@ class SnapshotFolder:
 
     def load(self, hash: str) -> Snapshot:
         try:
-            document = read_document(self.file(hash))
+            document = read_stored_document(self.file(hash))
             require_format(document, 2)
             if digest(document.data) != hash:
                 message = "this snapshot no longer matches its hash"

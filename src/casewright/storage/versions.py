@@ -19,7 +19,7 @@ from casewright.core.version import Version
 from casewright.errors import Advice, CasewrightError, Problem, VersionError, suggest_or_list
 from casewright.files import json_text
 from casewright.files.atomic import write_once
-from casewright.files.documents import parse_document, read_document, require_format
+from casewright.files.documents import parse_document, read_stored_document, require_format
 from casewright.formats.versions import is_foreign_version, read_foreign_version
 from casewright.storage.snapshots import FOLDER_NAME, SnapshotFolder
 
@@ -84,7 +84,7 @@ class VersionFiles:
             hint = suggest_or_list(str(reference), known)
             raise VersionError(f"the store {self.root} has no version {reference}", hint)
         try:
-            document = read_document(path) if text is None else parse_document(text, path)
+            document = read_stored_document(path) if text is None else parse_document(text, path)
             require_format(document, 1)
             is_ours = not is_foreign_version(document.data)
             version = document.parse_as(Version) if is_ours else read_foreign_version(document)

@@ -17,7 +17,7 @@ from casewright.core import Case, Model
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
 from casewright.files.atomic import local_subfolder, locked, os_problem, replacing, write_text
-from casewright.files.documents import read_document, require_format
+from casewright.files.documents import read_stored_document, require_format
 from casewright.files.matching import id_of
 from casewright.files.text import read_bytes
 from casewright.storage import rewrites
@@ -167,7 +167,7 @@ def _store_deletion(path: Path, **what: Any) -> Deletion:
 def _read(id: str) -> Deletion:
     if not (_ID.fullmatch(id) and _file(id).exists()):
         raise CasewrightError("this is no longer among the deleted", "it may be back already")
-    document = read_document(_file(id))
+    document = read_stored_document(_file(id))
     require_format(document, 1)
     return document.parse_as(Deletion)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -14,7 +14,7 @@ from casewright.checks import CheckRegistry
 from casewright.checks.scoring import CHECKS_NOTHING
 from casewright.core import Case, Suite
 from casewright.core.judging import ModelSpec
-from casewright.core.packed import Codec, collect_items
+from casewright.core.packed import PACK_PAST, Codec, collect_items
 from casewright.core.rules import CaseRules, expectations_in
 from casewright.core.suite import content_hash_of
 from casewright.errors import CasewrightError, DataPath, Problem, count, format_path
@@ -52,6 +52,10 @@ def build_suite(
         codec = Codec(_encoded, partial(Case.model_validate_json, context=context), _id_of)
         cases = collect_items(_valid_cases(lines, rules, context), codec)
         data, problems = settings | {"cases": cases}, rules.problems
+    elif isinstance(lines, list) and len(lines) > PACK_PAST:
+        # One by one, so that a great many mistakes do not fill the memory.
+        rules = _SuiteValidator(data, folder, describe)
+        data, problems = data | {"cases": list(_valid_cases(lines, rules, context))}, rules.problems
     else:
         problems = problems_across_fields(data, folder, describe)
     try:
@@ -68,7 +72,7 @@ def _encoded(case: Case) -> bytes:
 
 
 def _valid_cases(
-    lines: LongLines, rules: _SuiteValidator, context: dict[str, Any]
+    lines: Iterable[Any], rules: _SuiteValidator, context: dict[str, Any]
 ) -> Iterator[Case]:
     """Yield the valid cases, and add the others' problems to those of `rules`."""
     for index, data in enumerate(lines):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from casewright.errors import Advice, CasewrightError, Problem
 from casewright.files.documents import DOCUMENT_SUFFIXES, parse_document
+from casewright.files.memory import DOCUMENT, TABLE
 from casewright.files.text import read_bytes
 from casewright.formats.case_files.contents import TableContents
 from casewright.formats.case_files.grid import MAX_COLUMNS, Grid, find_header
@@ -42,7 +43,7 @@ def read_drafts(
         raise CasewrightError(
             "only an Excel workbook has sheets", Advice("leave out {}", sheet=...)
         )
-    text, notes = decode(data, options.encoding)
+    text, notes = decode(data, options.encoding, DOCUMENT if suffix in DOCUMENT_SUFFIXES else TABLE)
     if suffix in DOCUMENT_SUFFIXES:
         document = parse_document(text, path)
         if foreign := translate(document, options, own_checks):

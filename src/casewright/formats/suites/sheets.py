@@ -57,8 +57,9 @@ def sheet_document(text: str, path: Path, header: Header) -> Document:
         if times > 1
     ]
     records = []
-    positions: Positions = {(): ((header.line, 1), (header.line, 1))}
-    for index, row in enumerate(rows):
+    positions = Positions()
+    positions.add(0, None, ((header.line, 1), (header.line, 1)))
+    for row in rows:
         filled = [n for n, cell in enumerate(row.cells) if cell.strip()]
         has_stray_cell = any(n >= len(names) or not names[n] for n in filled)
         if row.fault or len(row.cells) < len(names) or has_stray_cell:
@@ -67,8 +68,9 @@ def sheet_document(text: str, path: Path, header: Header) -> Document:
             problems.append(Problem(row.fault or size, HOW_TO_QUOTE, line=row.line))
             continue
         records.append({names[n]: row.cells[n] for n in filled})
-        positions[index,] = (row.line, 1), (row.line, 1)
-        positions |= {(index, name): ((row.line, n),) * 2 for n, name in enumerate(names, 1)}
+        positions.add(1, None, ((row.line, 1), (row.line, 1)))
+        for column, name in enumerate(names, 1):
+            positions.add(2, name, ((row.line, column), (row.line, column)))
     if problems:
         raise CasewrightError(problem._replace(file=str(path)) for problem in problems)
     return Document(path, text, records, lambda _: positions)

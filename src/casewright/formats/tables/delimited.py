@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from casewright.errors import Advice, CasewrightError, Problem
+from casewright.files.memory import TABLE, MemoryCosts, require_room
 from casewright.formats.tables.cells import Row
 from casewright.limits import MAX_DOCUMENT_BYTES
 
@@ -24,8 +25,9 @@ _FORMULA = re.compile(r"'*+\s*+[=+\-@]")
 _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*["{\[\d])')
 
 
-def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
+def decode(data: bytes, encoding: str | None, costs: MemoryCosts = TABLE) -> tuple[str, list[str]]:
     """Return a table's text, with a note if it was taken for Windows-1252."""
+    require_room(data, costs)
     text, notes = (_decoded_as(data, encoding), []) if encoding else _text_of(data)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1

@@ -14,6 +14,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils import range_boundaries
 
 from casewright.errors import CasewrightError, suggest_or_list
+from casewright.files.memory import MemoryCosts, MemoryEstimate
 from casewright.formats.tables.cells import Row, TypedCell
 from casewright.formats.tables.number_formats import format_value
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
@@ -22,6 +23,9 @@ from casewright.limits import MAX_DOCUMENT_BYTES, MB
 MAX_CELLS = 10_000_000
 #: Excel's own limit on the text in a cell, in UTF-16 units.
 MAX_CELL_LENGTH = 32_767
+
+_SHEET = MemoryCosts(3, {b"<": 100, b"row>": 3000}, "save the sheet as CSV")
+_SETTINGS = _SHEET._replace(marks={b"<": 1500})
 
 _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
@@ -42,12 +46,25 @@ def sheets_of(data: bytes, only: str | None) -> dict[str, list[Row]]:
         raise CasewrightError("this is not an Excel workbook, or it is damaged", hint) from None
 
 
+def _require_room(archive: zipfile.ZipFile) -> None:
+    estimate = MemoryEstimate(_SHEET)
+    for entry in archive.infolist():
+        if entry.filename.endswith((".xml", ".rels")):
+            is_streamed = "worksheets/" in entry.filename or "sharedStrings" in entry.filename
+            with archive.open(entry) as part:
+                while piece := part.read(MB):
+                    estimate.add(piece, _SHEET if is_streamed else _SETTINGS)
+    if not estimate.fits:
+        raise CasewrightError(estimate.problem("reading this workbook"))
+
+
 class _Reader:
     def __init__(self, data: bytes, archive: zipfile.ZipFile) -> None:
         # `zipfile` never unpacks more than the size that an entry declares.
         if sum(entry.file_size for entry in archive.infolist()) > MAX_DOCUMENT_BYTES:
             message = f"the workbook unpacks to more than {MAX_DOCUMENT_BYTES // MB} MB"
             raise CasewrightError(message, "save the sheet as CSV")
+        _require_room(archive)
         self._archive = archive
         self._values, self._formulas = (
             openpyxl.load_workbook(io.BytesIO(data), True, data_only=cached, keep_links=False)

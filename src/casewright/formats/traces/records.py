@@ -11,6 +11,7 @@ from typing import TextIO
 
 from casewright.errors import CasewrightError, Problem
 from casewright.files.json_lines import JsonRecord, decode_stream, parse_record, stream_lines
+from casewright.files.memory import joined
 from casewright.files.text import opened, too_large
 from casewright.formats.traces.containers import collector, parquet
 from casewright.formats.traces.containers.compression import decompressed, read_all
@@ -64,15 +65,8 @@ def _records(text: TextIO, path: Path) -> Iterator[JsonRecord]:
 
 def _document(head: list[JsonRecord], rest: TextIO, path: Path) -> Iterator[JsonRecord]:
     """Parse a file in one piece, or failing that, as several values that each span lines."""
-    pieces = [this.text + "\n" * (after.line - this.line) for this, after in pairwise(head)]
-    pieces.append(head[-1].text + "\n")
-    size, line = sum(map(len, pieces)), head[0].line
-    while piece := rest.read(MB):
-        if (size := size + len(piece)) > MAX_DOCUMENT_BYTES:
-            raise CasewrightError(too_large(path, limit=MAX_DOCUMENT_BYTES))
-        pieces.append(piece)
-    whole = "".join(pieces)
-    del pieces
+    line = head[0].line
+    whole = joined(_pieces_of(head, rest, path), path)
     if not (record := parse_record(whole.rstrip(), line, path)).problem:
         yield JsonRecord(WHOLE_FILE, "", record.value)
         return
@@ -80,3 +74,13 @@ def _document(head: list[JsonRecord], rest: TextIO, path: Path) -> Iterator[Json
     for start, end in pairwise([0, *ends, len(whole)]):
         yield parse_record(whole[start:end].rstrip(), line, path)
         line += whole.count("\n", start, end)
+
+
+def _pieces_of(head: list[JsonRecord], rest: TextIO, path: Path) -> Iterator[str]:
+    pieces = [this.text + "\n" * (after.line - this.line) for this, after in pairwise(head)]
+    yield from (*pieces, head[-1].text + "\n")
+    size = sum(map(len, pieces)) + len(head[-1].text) + 1
+    while piece := rest.read(MB):
+        if (size := size + len(piece)) > MAX_DOCUMENT_BYTES:
+            raise CasewrightError(too_large(path, limit=MAX_DOCUMENT_BYTES))
+        yield piece

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from casewright.core import Trace
 from casewright.errors import CasewrightError
+from casewright.files.memory import require_room_for_trace
 from casewright.limits import MAX_DOCUMENT_BYTES, MB
 
 #: Makes traces from the data of a group's parts, in the order in which they were read.
@@ -109,7 +110,10 @@ class Spool:
         if size > MAX_DOCUMENT_BYTES:
             limit = MAX_DOCUMENT_BYTES // MB
             raise CasewrightError(f"this trace is larger than the limit of {limit} MB")
-        rows = self._db.execute("SELECT data FROM parts WHERE owner = ? ORDER BY rowid", (owner,))
+        query = "SELECT data FROM parts WHERE owner = ? ORDER BY rowid"
+        if size > MB:
+            require_room_for_trace(text for (text,) in self._db.execute(query, (owner,)))
+        rows = self._db.execute(query, (owner,))
         return build([json.loads(text) for (text,) in rows])
 
     def _find_continued(self, part: Link) -> tuple[str | None, int | None]:

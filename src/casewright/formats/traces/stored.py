@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from casewright.core import Trace
 from casewright.errors import CasewrightError, Problem
 from casewright.files import json_text
+from casewright.files.memory import require_room_for_trace
 from casewright.formats.feedback import Feedback, feedback_in
 from casewright.formats.traces.envelopes import ENVELOPES
 from casewright.formats.traces.finishing import finalise, without_totals
@@ -52,10 +53,12 @@ def read_stored(
 
 
 def _read(records: list[StoreRecord], model_calls: bool) -> StoredTrace:
-    if sum(len(record.body) for record in records) > MAX_DOCUMENT_BYTES:
+    if (size := sum(len(record.body) for record in records)) > MAX_DOCUMENT_BYTES:
         raise CasewrightError(
             f"this trace is larger than the limit of {MAX_DOCUMENT_BYTES // MB} MB"
         )
+    if size > MB:
+        require_room_for_trace(record.body for record in records)
     id, scores = records[0].trace_id, [record for record in records if record.kind == "score"]
     trace, dialect = _build(records, model_calls)
     if trace is None:

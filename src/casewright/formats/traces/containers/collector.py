@@ -12,6 +12,7 @@ from typing import Any
 
 from casewright.errors import CasewrightError, Problem
 from casewright.files.json_lines import JsonRecord, parse_record
+from casewright.files.memory import JSON_DATA, PROTOBUF, lack_of_room
 from casewright.files.text import too_large
 from casewright.formats.traces.containers.compression import ZSTD_SIGNATURE, decompressed, read_all
 from casewright.formats.traces.containers.otlp_protobuf import parse_otlp, trace_ids_in
@@ -48,7 +49,10 @@ def read_frames(stream: Any, path: Path) -> Iterator[JsonRecord]:
 
 
 def read_message(data: bytes, path: Path, number: int) -> JsonRecord:
-    if data.startswith(b"{"):
+    is_json = data.startswith(b"{")
+    if problem := lack_of_room(data, JSON_DATA if is_json else PROTOBUF, path=path):
+        return _damaged(data, problem._replace(line=number or None))
+    if is_json:
         return parse_record(data.decode(errors="surrogateescape"), number, path)
     try:
         return JsonRecord(number, "", parse_otlp(data))
