@@ -1,13 +1,18 @@
+import gzip
 import json
 import os
 import shlex
 from pathlib import Path
 
+import otlp_spans
+import pyarrow
+import pyarrow.parquet
 import pytest
 from model_server import ModelServer, Reply
 
 from casewright import Suite, init_project, run_suite
 from casewright.cli.main import dispatch
+from casewright.scaffold import project_files
 
 TOOL = '''
 def find_order(order_id: str) -> str:
@@ -160,6 +165,75 @@ def test_a_projects_own_function_is_preferred_to_its_agent(write):
     write("bot.py", PROJECTS["Strands"][1] + "def reply(text):\n    return str(bot(text))\n")
     assert init_project().agents[0].reference == "bot:reply"
     assert "(module.bot)\nrun = module.reply" in Path("casewright_agent.py").read_text()
+
+
+DESK = """
+class Desk:
+    def __init__(self, name="shop"):
+        self.heard = []
+    async def answer(self, message, params=None):
+        self.heard.append(message)
+        return f"{params['who']}: {' '.join(self.heard)}."
+"""
+NAMED_DESK = DESK.replace('name="shop"', "name")
+CLOSURE = """
+def build():
+    heard = []
+    def reply(text, *, params):
+        heard.append(text)
+        return f"{params['who']}: {' '.join(heard)}."
+    return reply
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        (DESK + "desk = Desk()\n", "Desk.answer"),
+        (DESK.replace("answer", "__call__"), "Desk"),
+        (NAMED_DESK + "def make():\n    desk = Desk('a')\n    return desk\n", "make.answer"),
+        (CLOSURE, "build"),
+    ],
+)
+def test_a_class_or_a_factory_gives_each_conversation_its_own_agent(text, name, write):
+    module = f"agent_{name.replace('.', '_')}"
+    write(f"{module}.py", text)
+    start = init_project()
+    assert start.agents[0].reference == f"{module}:{name}"
+    cases = [
+        {"id": c, "params": {"who": c}, "turns": [{"input": f"{c}1"}, {"input": f"{c}2"}]}
+        | {"expect": {"equals": f"{c}: {c}1 {c}2."}}
+        for c in "ab"
+    ]
+    suite = Suite(name="s", agent=start.commands[0][-1], cases=cases)
+    assert run_suite(suite, isolation="inline").summary.passed == 2
+
+
+def test_what_needs_arguments_is_found_only_where_the_module_makes_it(write):
+    write("desk_agent.py", NAMED_DESK)
+    assert init_project().agents == []
+    write("desk_agent.py", NAMED_DESK + "desk = Desk('a')\n")
+    assert init_project().commands[0][-1] == "desk_agent:desk.answer"
+    built = "def build(model):\n    return Agent(model)\nbot = build('a')\n"
+    write("desk_agent.py", f"from pydantic_ai import Agent\n{built}")
+    assert init_project().agents[0].reference == "desk_agent:bot"
+
+
+@pytest.mark.parametrize("read_whole", [2_000_000, 700])
+def test_packed_traces_are_found_and_other_packed_files_are_not(read_whole, monkeypatch):
+    monkeypatch.setattr(project_files, "_MOST_BYTES_READ_WHOLE", read_whole)
+    message = otlp_spans.protobuf([span for n in range(1, 9) for span in otlp_spans.run(n)])
+    chat = {"messages": [{"role": role, "content": "Hi"} for role in ("user", "assistant")]}
+    Path("a.jsonl.gz").write_bytes(gzip.compress(f"{json.dumps(CHAT)}\n".encode() * 9))
+    Path("b.pb").write_bytes(message)
+    Path("c.binpb").write_bytes(len(message).to_bytes(4) + message)
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([chat]), "d.parquet")
+    pyarrow.parquet.write_table(pyarrow.table({"price": [1, 2]}), "prices.parquet")
+    Path("zeros.gz").write_bytes(gzip.compress(bytes(3_000_000)))
+    Path("cut.gz").write_bytes(Path("a.jsonl.gz").read_bytes()[:40])
+    Path("model.pb").write_bytes(b"\x08\x01\x12\x04test" * 200)
+    found = [path.name for path in init_project().traces]
+    assert found == ["a.jsonl.gz", "b.pb", "c.binpb", "d.parquet"]
 
 
 def test_traces_with_no_agent_still_give_cases(write):

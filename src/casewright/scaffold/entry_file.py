@@ -64,6 +64,20 @@ def run(message, history):
 }
 
 
+def _one_for_each_conversation(agent: FoundAgent) -> str:
+    parameters = ", ".join(dict.fromkeys(["message", "session_id", *agent.takes]))
+    arguments = ", ".join(["message", *(f"{name}={name}" for name in agent.takes)])
+    method = "" if agent.function == "__call__" else f".{agent.function}"
+    return f"""conversations = {{}}
+
+
+def run({parameters}):
+    if session_id not in conversations:  # It may remember, so no two trials share one.
+        conversations[session_id] = module.{agent.maker}()
+    return conversations[session_id]{method}({arguments})
+"""
+
+
 def entry_text(agent: FoundAgent, folder: Path) -> str:
     """Return a module whose `run` calls the agent, with its framework instrumented."""
     imports, call = _CALLS[agent.framework] if agent.framework and not agent.function else ("", "")
@@ -79,6 +93,8 @@ def entry_text(agent: FoundAgent, folder: Path) -> str:
     if agent.target:
         target = f"module.{agent.target}{'()' if agent.is_factory else ''}"
         lines.append(f"agent = casewright.instrument({target})")
+    if agent.maker:
+        return "\n".join([*lines, _one_for_each_conversation(agent)])
     if agent.function:
         return "\n".join([*lines, f"run = module.{agent.function}", ""])
     return "\n".join([*lines, "", _SAID, call])

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 ENTRY_FILE = "casewright_agent.py"
 _MOST_FILES_READ = 3_000
@@ -35,6 +36,16 @@ _NOT_THE_PROJECTS = {"starter_agent.py", ENTRY_FILE, "conftest.py", "setup.py", 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
+class _Entry(NamedTuple):
+    """Something that may answer a user's message."""
+
+    function: _Function
+    #: What to call: a name in the module, or in the object that `maker` gives.
+    name: str
+    #: A class or a function, which needs no arguments.
+    maker: str | None = None
+
+
 @dataclass(frozen=True)
 class FoundAgent:
     file: Path
@@ -50,10 +61,15 @@ class FoundAgent:
     #: Its code marks tools, or instruments its framework.
     shows_tools: bool
     score: int
+    #: The class or factory whose object has `function`. Each conversation needs its own.
+    maker: str | None = None
+    #: Those of `history`, `session_id`, `params` and `model` that `function` takes.
+    takes: tuple[str, ...] = ()
 
     @property
     def reference(self) -> str:
-        return f"{self.module}:{self.function or self.target}"
+        name = ".".join(filter(None, [self.maker, self.function or self.target]))
+        return f"{self.module}:{name.removesuffix('.__call__')}"
 
 
 def find_agents(folder: Path, files: list[Path]) -> list[FoundAgent]:
@@ -152,7 +168,8 @@ def _required(function: _Function) -> list[str]:
     named = (
         a for a, default in zip(given.kwonlyargs, given.kw_defaults, strict=True) if not default
     )
-    return [each.arg for each in (*by_place[: len(by_place) - len(given.defaults)], *named)]
+    needed = (*by_place[: len(by_place) - len(given.defaults)], *named)
+    return [each.arg for each in needed if each.arg not in ("self", "cls")]
 
 
 def _names_used(node: ast.AST) -> set[str]:
@@ -165,35 +182,91 @@ def _framework_agents(
     """Return the framework of each agent and factory, in order, and which are the factories."""
     made: dict[str, str] = {}
     factories: set[str] = set()
+    # Every factory. One that needs arguments counts only where the module calls it.
+    builders: dict[str, str] = {}
     for node in body:
         match node:
-            case ast.FunctionDef(body=[*_, ast.Return(value=value)]) if not _required(node):
+            case ast.FunctionDef(body=[*_, ast.Return(value=value)]):
                 framework = _framework_made(value, names)
                 if isinstance(value, ast.Name):
                     framework = _framework_agents(node.body, names)[0].get(value.id)
                 if framework:
+                    builders[node.name] = framework
+                if framework and not _required(node):
                     made[node.name] = framework
                     factories.add(node.name)
             case (
                 ast.Assign(targets=[ast.Name(id=variable)], value=ast.Call() as call)
                 | ast.AnnAssign(target=ast.Name(id=variable), value=ast.Call() as call)
             ):
-                if isinstance(call.func, ast.Name) and call.func.id in factories:
-                    made[variable] = made[call.func.id]
+                if isinstance(call.func, ast.Name) and call.func.id in builders:
+                    made[variable] = builders[call.func.id]
                 elif framework := _framework_made(call, names):
                     made[variable] = framework
     return made, factories
 
 
+def _needs_arguments(node: ast.ClassDef | ast.FunctionDef) -> bool:
+    if isinstance(node, ast.FunctionDef):
+        return bool(_required(node))
+    for each in node.body:
+        if isinstance(each, ast.FunctionDef) and each.name == "__init__":
+            return bool(_required(each))
+    has_fields = node.decorator_list or node.bases
+    return bool(has_fields) and any(isinstance(n, ast.AnnAssign) and not n.value for n in node.body)
+
+
+def _entries(body: list[ast.stmt]) -> Iterator[_Entry]:
+    """Yield each function, and each method or closure of an object that can be had."""
+    # For each class and factory: the functions of its objects, by name.
+    offers: dict[str, dict[str, _Function]] = {}
+
+    def offered_by(value: ast.expr | None) -> dict[str, _Function]:
+        return offers.get(getattr(value.func, "id", ""), {}) if isinstance(value, ast.Call) else {}
+
+    instances: list[_Entry] = []
+    for node in body:
+        if isinstance(node, _Function):
+            yield _Entry(node, node.name)
+        match node:
+            case ast.ClassDef():
+                offers[node.name] = {n.name: n for n in node.body if isinstance(n, _Function)}
+            case ast.FunctionDef(body=[*steps, ast.Return(value=value)]):
+                offers[node.name] = offered_by(value)
+                returned = value.id if isinstance(value, ast.Name) else None
+                for step in steps:
+                    if isinstance(step, _Function) and step.name == returned:
+                        offers[node.name] = {"__call__": step}
+                    elif isinstance(step, ast.Assign) and returned in _names_used(step.targets[0]):
+                        offers[node.name] = offers[node.name] or offered_by(step.value)
+            case (
+                ast.Assign(targets=[ast.Name(id=variable)], value=value)
+                | ast.AnnAssign(target=ast.Name(id=variable), value=value)
+            ):
+                instances += (_Entry(f, f"{variable}.{n}") for n, f in offered_by(value).items())
+    makers = [n for n in body if isinstance(n, ast.ClassDef | ast.FunctionDef) and n.name in offers]
+    # A factory knows how to set its class up, and a new object shares no state between trials.
+    for maker in sorted(makers, key=lambda node: isinstance(node, ast.ClassDef)):
+        if not _needs_arguments(maker):
+            yield from (_Entry(f, name, maker.name) for name, f in offers[maker.name].items())
+    yield from instances
+
+
 def _entry_score(function: _Function, made: dict[str, str], names: dict[str, str]) -> int:
     """Say how much a function looks like the one that answers a user. At 0 it cannot be."""
     required = _required(function)
-    if function.name.startswith("_") or not required or not set(required[1:]) <= _SUPPLIED:
+    is_call = function.name == "__call__"
+    if (
+        (function.name.startswith("_") and not is_call)
+        or not required
+        or not set(required[1:]) <= _SUPPLIED
+    ):
         return 0
     marks = (each.func if isinstance(each, ast.Call) else each for each in function.decorator_list)
     if any("tool" in ast.unparse(mark) for mark in marks):
         return 0
-    is_named, takes_text = _ENTRY_NAMES.match(function.name), _INPUT_NAMES.match(required[0])
+    is_named = is_call or _ENTRY_NAMES.match(function.name)
+    takes_text = _INPUT_NAMES.match(required[0])
     if not takes_text or not any(isinstance(n, ast.Return | ast.Yield) for n in ast.walk(function)):
         return 0
     uses_agent = bool(_names_used(function) & made.keys() or _framework_within(function, names))
@@ -213,12 +286,16 @@ def _agent_in(
         if isinstance(call, ast.Call) and _framework_made(call, names)
         for name in _names_used(call)
     }
-    functions = [n for n in tree.body if isinstance(n, _Function) and n.name not in given_away]
-    entry = max(reversed(functions), key=lambda f: _entry_score(f, made, names), default=None)
-    score = _entry_score(entry, made, names) if entry else 0
+    entries = [entry for entry in _entries(tree.body) if entry.function.name not in given_away]
+    # On a tie, the module's last function wins, as it may well call the others.
+    functions = [e for e in reversed(entries) if e.function in tree.body]
+    entries = functions + [e for e in entries if e.function not in tree.body]
+    entry = max(entries, key=lambda e: _entry_score(e.function, made, names), default=None)
+    score = _entry_score(entry.function, made, names) if entry else 0
+    entry = entry if score else None
     targets = sorted(made, key=lambda name: name not in factories)
-    if entry and score:
-        targets = [name for name in targets if name in _names_used(entry)]
+    if entry:
+        targets = [name for name in targets if name in _names_used(entry.function)]
     # The last is taken, since an agent is defined after those that it hands over to.
     target = targets[-1] if targets else None
     place = _import_path(folder, path, names)
@@ -229,8 +306,12 @@ def _agent_in(
     score += 4 * bool(target) + 2 * marks + bool(packages & _MODEL_CLIENTS)
     score += bool(_AGENT_WORDS.search(path.stem))
     score -= 4 * bool({"examples", "docs", "scripts"} & set(path.relative_to(folder).parts))
-    function = entry.name if entry and _entry_score(entry, made, names) else None
-    return FoundAgent(path, *place, framework, function, target, target in factories, marks, score)
+    found = FoundAgent(path, *place, framework, None, target, target in factories, marks, score)
+    if entry is None:
+        return found
+    parameters = (*entry.function.args.args, *entry.function.args.kwonlyargs)
+    takes = tuple(each.arg for each in parameters if each.arg in _SUPPLIED)
+    return replace(found, function=entry.name, maker=entry.maker, takes=takes)
 
 
 def _import_path(folder: Path, path: Path, names: dict[str, str]) -> tuple[Path, str] | None:

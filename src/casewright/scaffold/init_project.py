@@ -75,7 +75,7 @@ def init_project(folder: PathLike = ".") -> ProjectStart:
 
 
 def _needs_entry_file(agent: FoundAgent, folder: Path) -> bool:
-    is_ready = agent.function and not agent.target
+    is_ready = agent.function and not (agent.target or agent.maker)
     return not (is_ready and agent.root == folder == Path())
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import os
 import re
+import zlib
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -23,6 +24,10 @@ _SKIPPED = {
     *("node_modules", "site-packages", "dist-packages", "__pycache__", "venv", "build", "dist"),
     *("vendor", "third_party", "tests", "test"),
 }
+_TRACE_SUFFIXES = (
+    *(".json", ".jsonl", ".ndjson", ".gz", ".zst", ".zstd", ".parquet"),
+    *(".pb", ".binpb", ".protobuf", ".otlp"),
+)
 _LIKELY_TRACES = re.compile(r"trace|span|log|chat|conversation|session|otlp|export|runs", re.I)
 
 
@@ -60,17 +65,27 @@ def find_traces(folder: Path, files: list[Path]) -> list[Path]:
 
 
 def _trace_files(folder: Path, files: list[Path]) -> Iterator[Path]:
-    candidates = [path for path in files if path.suffix in (".json", ".jsonl", ".ndjson")]
+    candidates = [path for path in files if path.suffix in _TRACE_SUFFIXES]
     candidates.sort(key=lambda path: not _LIKELY_TRACES.search(str(path.relative_to(folder))))
     budget = _MOST_BYTES_IN_ALL
     for path in candidates[:_MOST_TRACE_CANDIDATES]:
-        with suppress(OSError, ValueError, RecursionError, CasewrightError):
-            if (size := path.stat().st_size) <= min(budget, _MOST_BYTES_READ_WHOLE):
-                budget -= size
+        with suppress(OSError, ValueError, RecursionError, EOFError, zlib.error, CasewrightError):
+            head = _head_of(path)
+            # A small Parquet file may hold millions of rows.
+            if len(head) <= min(budget, _MOST_BYTES_READ_WHOLE) and path.suffix != ".parquet":
+                budget -= len(head)
                 if _has_a_whole_trace(path):
                     yield path
-            elif _opens_with_a_trace(path):
+            elif _opens_with_a_trace(path, head):
                 yield path
+
+
+def _head_of(path: Path) -> bytes:
+    """Unpack a file up to one byte more than is read whole."""
+    from casewright.formats.traces.containers.compression import decompressed
+
+    with path.open("rb") as file:
+        return bytes(decompressed(file).read(_MOST_BYTES_READ_WHOLE + 1))
 
 
 def _has_a_whole_trace(path: Path) -> bool:
@@ -80,9 +95,16 @@ def _has_a_whole_trace(path: Path) -> bool:
     return any(isinstance(each, ReadTrace) and not each.trace.incomplete for each in found)
 
 
-def _opens_with_a_trace(path: Path) -> bool:
+def _opens_with_a_trace(path: Path, head: bytes) -> bool:
+    from casewright.formats.traces.containers import collector, otlp_protobuf, parquet
     from casewright.formats.traces.envelopes import ENVELOPES
+    from casewright.formats.traces.records import read_records
 
-    with path.open("rb") as file:
-        record = json.loads(file.readline(_MOST_BYTES_READ_WHOLE))
+    if head.startswith(parquet.SIGNATURE) or collector.is_framed(head):
+        with closing(read_records(path)) as records:
+            record = next((each.value for each in records), None)
+    elif otlp_protobuf.is_otlp(head):
+        return bool(otlp_protobuf.trace_ids_in(head))
+    else:
+        record = json.loads(head.partition(b"\n")[0])
     return isinstance(record, dict) and any(each.recognise(record) for each in ENVELOPES)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import TextIO
@@ -25,7 +25,7 @@ _HEAD_BYTES = 4096
 _BETWEEN_VALUES = re.compile(r"[}\]][ \t]*+\n++(?=[{\[])")
 
 
-def read_records(path: Path) -> Iterator[JsonRecord]:
+def read_records(path: Path) -> Generator[JsonRecord, None, None]:
     """Yield each line of JSON Lines, row of Parquet or message of OTLP, or a document's one value.
 
     The file may be compressed. Damage never raises: it gives a record with a `problem`.
