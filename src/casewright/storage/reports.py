@@ -20,10 +20,11 @@ from casewright.files.documents import Document, parse_document, require_format
 from casewright.files.json_lines import Line, is_long, locate_in_record, parse_record, read_lines
 from casewright.files.memory import DOCUMENT
 from casewright.files.text import read_text
-from casewright.formats.kinds import is_output, is_report
-from casewright.limits import MAX_REPORT_BYTES
+from casewright.formats.kinds import is_report
+from casewright.limits import MAX_REPORT_BYTES, MB
 
 _TRIALS_BEGIN = '  "trials": ['
+_LONGEST_HEADING = 32 * MB
 _REFORMATTED = DOCUMENT._replace(remedy="use it as `--save` wrote it, with a trial on each line")
 
 
@@ -97,7 +98,7 @@ class _Reformatted(Exception):
 
 def read_long_report(path: Path) -> Report | None:
     """Read a large report a trial at a time. Return `None` for a file to be parsed whole."""
-    if not (is_long(path) and is_output(path, "report")):
+    if not is_long(path):
         return None
     with closing(read_lines(path)) as lines, suppress(_Reformatted):
         heading = _heading(path, lines)
@@ -107,8 +108,11 @@ def read_long_report(path: Path) -> Report | None:
 
 def _heading(path: Path, lines: Iterator[Line]) -> Report:
     before: list[str] = []
+    size = 0
     for number, line in lines:
         if number != len(before) + 1 or (number == 1 and line != "{"):
+            break
+        if (size := size + len(line)) > _LONGEST_HEADING:
             break
         before.append(line)
         if line == _TRIALS_BEGIN:
