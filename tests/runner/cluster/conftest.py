@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import time
@@ -61,7 +62,8 @@ class Cluster:
     def _start(self, *arguments):
         command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
         with (self.folder / "log").open("a") as log:
-            return subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+            env = os.environ | {"CASEWRIGHT_MIDDLEWARE_TOKEN": "t0ken" * 4}
+            return subprocess.Popen(command, cwd=self.folder, env=env, stdout=log, stderr=log)
 
     def add_workers(self, number):
         options = "--no-nanny", "--nthreads", "1", "--local-directory", str(self.folder)

@@ -3,6 +3,8 @@ import os
 import signal
 import socket
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -244,3 +246,35 @@ def test_a_trial_that_kills_every_worker_is_an_error(doomed_cluster, suite, star
     (trial,) = json.loads(client.communicate(timeout=120)[0])["trials"]
     assert (client.returncode, trial["status"]) == (3, "error")
     assert "lost, 3 times" in trial["reason"]
+
+
+LATE_CHECK = """
+import httpx, casewright
+
+@casewright.check
+def refunds_late(trace, *, value: bool):
+    call = {"name": "refund", "kind": "write", "args": {}}
+    return httpx.post(f"{open('gateway').read()}/calls", json=call).status_code == 403
+"""
+
+
+def test_a_call_to_the_gateway_when_no_trial_runs_undoes_the_pass(cluster, suite, write):
+    class Agent(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers.get("content-length", 0)))
+            Path("gateway").write_text(self.headers.get("x-casewright-gateway", ""))
+            self.send_response(200)
+            self.send_header("x-casewright", "gateway")
+            self.end_headers()
+            self.wfile.write(b'{"output": "said"}')
+
+        do_OPTIONS = do_POST
+
+    write("late_check.py", LATE_CHECK)
+    with HTTPServer(("127.0.0.1", 0), Agent) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        agent = {"url": f"http://127.0.0.1:{server.server_port}/", "gateway": {}}
+        path = suite("hi", agent=agent, imports=["late_check"], expect={"refunds_late": True})
+        [trial] = run_suite(path, cluster=cluster.address).trials
+        server.shutdown()
+    assert trial.status == "error" and "called refund after the trial had" in trial.reason

@@ -8,6 +8,7 @@ on replayed tools may be played twice, but it ends once.
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from queue import Empty
@@ -60,6 +61,8 @@ class ClusterPool:
         self._queue: deque[_Assignment] = deque()
         self._ended: list[Attempt] = []
         self._agent: AgentInfo | None = None
+        self._on_late_call: Callable[[int, str], object] | None = None
+        self._catching_up: set[StationLink] = set()
 
     def start(self) -> AgentInfo:
         self._connection.open()
@@ -68,6 +71,7 @@ class ClusterPool:
         return self._agent
 
     def submit(self, attempt: Attempt) -> None:
+        self._on_late_call = attempt.on_late_call
         entry = self._assignments[attempt.number] = _Assignment(attempt)
         self._queue.append(entry)
 
@@ -78,6 +82,9 @@ class ClusterPool:
         self._connection.post(entry.link, ["tell", attempt.number, entry.pauses, turn])
 
     def wait(self, timeout_s: float) -> list[Attempt]:
+        """With no timeout and nothing to play, this hears all that has happened so far."""
+        if not (timeout_s or self._assignments):
+            self._catch_up()
         while self._queue and self._loads:
             entry = self._queue.popleft()
             link = entry.link = min(self._loads, key=self._loads.__getitem__)
@@ -97,6 +104,15 @@ class ClusterPool:
     def close(self, *, at_once: bool) -> None:
         self._connection.close()
 
+    def _catch_up(self) -> None:
+        from casewright.runner.pools.cluster.station import CATCH_UP
+
+        self._catching_up = set(self._loads)
+        for link in self._catching_up:
+            self._connection.post(link, CATCH_UP)
+        while self._catching_up.intersection(self._loads):  # A silent station is soon lost.
+            self._handle(*self._connection.news.get())
+
     def _handle(self, link: StationLink, kind: str, *body: Any) -> None:
         if kind == "refused":
             where = f"on the Dask worker {link.address}, " if link else ""
@@ -109,6 +125,11 @@ class ClusterPool:
             self._loads[link], self._agent = 0, AgentInfo(*body)
         elif kind == "lost":
             self._requeue_lost(link)
+        elif kind == "caught up":
+            self._catching_up.discard(link)
+        elif kind == "late":
+            if self._on_late_call:
+                self._on_late_call(*body)
         elif kind == "events":
             entry = self._assignments[body[0]]
             for event in map(Event.from_wire, body[1]):

@@ -14,6 +14,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -27,6 +28,8 @@ from casewright.runtime.values import describe_error
 
 #: A station that has not heard from its client for this long ends its trials, and itself.
 LEASE_S = 20
+#: Asks a station to send all that its workers have told it, and then to say so.
+CATCH_UP = ["catch up"]
 _TICK_S = 0.004
 _LONGEST_POLL_S = 1
 
@@ -40,6 +43,7 @@ class _RelayedAttempt(Attempt):
         self._send, self.pauses = send, 0
         super().__init__(number, job, timeout_s)
         self._unsent: list[Event] = []
+        self.on_late_call = partial(send, "late")
 
     def reset(self) -> None:
         super().reset()
@@ -97,7 +101,7 @@ class _Station:
             self._send("ready", *pool.start())
             self._wake()
             while (orders := self._next_orders(0 if self._attempts else 1)) is not None:
-                for kind, number, *body in orders:
+                for kind, number, *body in (order for order in orders if order != CATCH_UP):
                     if kind == "job":
                         job, timeout_s = Job(**body[0]), body[1]
                         self._attempts[number] = _RelayedAttempt(number, job, timeout_s, self._send)
@@ -106,6 +110,8 @@ class _Station:
                         pool.tell(attempt, body[1])
                 for ended in pool.wait(_TICK_S):
                     self._attempts.pop(ended.number).conclude()
+                if CATCH_UP in orders:
+                    self._send("caught up")
                 self._wake()
         finally:
             pool.close(at_once=bool(self._attempts))
