@@ -86,6 +86,7 @@ def test_under_replay_a_miss_is_not_retried_and_going_round_is_an_error(
 ):
     monkeypatch.setenv("OPENAI_API_KEY", "real" * 5)
     with ModelServer("Hello") as server:
+        url = server.openai_url
         play(agent_on(server, python_agent(SAYS)), HELLO, model_calls="record")
         assert play(model_calls="replay")[0].status == "passed"
         python_agent("return chat('Other').status")
@@ -94,6 +95,14 @@ def test_under_replay_a_miss_is_not_retried_and_going_round_is_an_error(
         (unseen,) = play(model_calls="replay")
         python_agent("return post('openai/v1/files', {}).status")
         (other,) = play(model_calls="replay")
+        python_agent(f"""
+            import contextlib, urllib.request
+            with contextlib.suppress(OSError):
+                urllib.request.urlopen("{url}/chat/completions", b"{{}}")
+            return chat().read().decode()
+        """)
+        (beside,) = play(model_calls="replay")
+    assert beside.status == "error" and "other than the gateway's" in beside.reason
     assert (missed.status, missed.trace.output) == ("error", 400)
     assert (other.status, other.trace.output) == ("error", 400)
     assert (unseen.status, unseen.trace.output) == ("error", "Hello casewright-replay")

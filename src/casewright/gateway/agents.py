@@ -17,7 +17,7 @@ from casewright.runtime.events import BackingOff, Notice
 from casewright.runtime.http.agent import http_agent, record_reply
 from casewright.runtime.http.reply import BadReply, failure, reply_in
 from casewright.runtime.intercept.recorder import Recorder, Undecided, current
-from casewright.runtime.model_calls.keys import replaced_keys
+from casewright.runtime.model_calls.child_variables import unproxied_loopback
 from casewright.runtime.system import require_process_groups
 
 if TYPE_CHECKING:
@@ -200,12 +200,10 @@ def _environment_of(trial: RemoteTrial, gateway: dict[str, Any] | None) -> dict[
     if gateway is None:
         return variables
     variables |= {"CASEWRIGHT_GATEWAY": trial.url, "CASEWRIGHT_PYTHON": sys.executable}
-    unproxied = variables.get("no_proxy") or variables.get("NO_PROXY")
-    if unproxied != "*":
-        unproxied = f"{unproxied},127.0.0.1" if unproxied else "127.0.0.1"
-        variables |= {"no_proxy": unproxied, "NO_PROXY": unproxied}
+    if environment.model_calls and environment.model_calls.mode == "replay":
+        variables = trial.kept_from_models(variables) | stand_in_keys(gateway["models"])
+    else:
+        variables |= unproxied_loopback(variables)
     if gateway["models"]:
         variables |= model_variables(trial.url)
-    if environment.model_calls and environment.model_calls.mode == "replay":
-        variables |= replaced_keys(variables) | stand_in_keys(gateway["models"])
     return variables

@@ -22,7 +22,6 @@ from casewright.gateway.mcp_client import connect, why_unreachable
 from casewright.gateway.trial import RemoteTrial
 from casewright.limits import MAX_TRACE_BYTES
 from casewright.runtime.intercept.recorder import unrecorded
-from casewright.runtime.model_calls.keys import replaced_keys
 
 #: The parts of a result that are stored, as the adapter for Python's MCP client stores them.
 _KEPT = ("content", "structuredContent", "isError")
@@ -120,9 +119,9 @@ class RealServer:
         """Keep the connection, which must be closed by the task that opened it."""
         door, trial, began = self._door, self._trial, time.perf_counter()
         calls = trial.recorder.environment.model_calls
-        keys = replaced_keys(os.environ) if calls and calls.mode == "replay" else {}
+        variables = trial.kept_from_models(os.environ) if calls and calls.mode == "replay" else {}
         try:
-            async with connect(door.server, door.folders, keys, trial.log) as client:
+            async with connect(door.server, door.folders, variables, trial.log) as client:
                 # In production the server is running already, so this is not latency.
                 trial.recorder.waited_s += time.perf_counter() - began
                 self._client.set_result(client)

@@ -15,7 +15,9 @@ from casewright.runtime.http.secrets import Secrets
 from casewright.runtime.intercept.decorator import has_tool_name
 from casewright.runtime.intercept.policy import Kind
 from casewright.runtime.intercept.recorder import Recorder
-from casewright.runtime.model_calls.keys import PLACEHOLDER
+from casewright.runtime.model_calls.child_variables import filtered_variables, start_filter
+from casewright.runtime.model_calls.decisions import ModelRefusal
+from casewright.runtime.model_calls.keys import PLACEHOLDER, replaced_keys
 from casewright.runtime.remote import CallUnseen
 from casewright.runtime.values import clean_text
 
@@ -26,6 +28,10 @@ _CREDENTIAL_VARIABLE = re.compile(
 _SHORTEST_CREDENTIAL = 12
 #: SDKs ask for structured output through a tool of this name, which runs nothing.
 _OUTPUT_TOOL = "json"
+_WENT_ROUND = (
+    "a model was asked for at an address other than the gateway's, and `replay` never calls one; "
+    "give its client the gateway's base URL, or use `--model-calls live`"
+)
 
 
 class Refusal(Exception):
@@ -93,6 +99,17 @@ class RemoteTrial:
         """Make the trial an `error`, as the gateway could not serve it."""
         if self.is_open:
             self.recorder.obstruct(clean_text(self.hide(reason)), decisive=True)
+
+    def kept_from_models(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """Return variables with which a process reaches no model but through the gateway."""
+
+        def refuse() -> ModelRefusal:
+            self.give_up(_WENT_ROUND)
+            return ModelRefusal(_WENT_ROUND)
+
+        filter = start_filter(refuse, own=self.url.removesuffix(self.token))
+        self.on_close.append(filter.close)
+        return filtered_variables(environ, filter) | replaced_keys(environ)
 
     def declare(self, tools: Mapping[str, Kind | None], mcp_server: str | None = None) -> None:
         """Note tools whose calls will come here, so that a trace with none means none was made."""

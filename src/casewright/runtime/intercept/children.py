@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from casewright.runtime.patching import Function, hooked
+from casewright.runtime.patching import Function, hooked, wrap
 
 _VARIABLE = "CASEWRIGHT_PARENT"
 #: Stands for a tool's name where a command was stopped, since its child would not be watched.
@@ -38,8 +38,8 @@ _read_up_to = 1
 _is_replaying = False
 _lock = threading.Lock()
 _is_unwatched = False
-#: Given a child's environment, returns the variables that keep its SDKs from any model.
-redirect_models: Callable[[Mapping[Any, Any]], dict[str, str]] | None = None
+#: Given a child's environment, returns one in which it reaches no model.
+redirect_models: Callable[[Mapping[str, str]], dict[str, str]] | None = None
 
 
 def is_child() -> bool:
@@ -142,6 +142,26 @@ def _hook_process_starts() -> None:
             setattr(owner, name, hook := hooked(start, functools.partial(_add_variable, position)))
             if start in os.supports_fd:
                 os.supports_fd.add(hook)
+    wrap(os, "system", _system)
+    wrap(os, "execv", _execv)
+
+
+def _model_redirection() -> Callable[[Mapping[str, str]], dict[str, str]] | None:
+    return redirect_models if _path and NO_MODEL in os.environ else None
+
+
+def _system(system: Function, command: Any) -> Any:
+    """`os.system` takes no environment, so run the command in a way that does."""
+    if not _model_redirection():
+        return system(command)
+    import subprocess
+
+    code = subprocess.call(command, shell=True, close_fds=False)
+    return code << 8 if code >= 0 else -code
+
+
+def _execv(execv: Function, path: Any, args: Any) -> Any:
+    return os.execve(path, args, os.environ) if _model_redirection() else execv(path, args)
 
 
 def _add_variable(position: int, start: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -154,8 +174,9 @@ def _add_variable(position: int, start: Function, /, *args: Any, **kwargs: Any) 
     added = {}
     if _path and not (_is_unwatched or _VARIABLE in env or _VARIABLE.encode() in list(env)):
         added[_VARIABLE] = f"{_owner}:{_path}"
-    if _path and redirect_models and NO_MODEL in os.environ:
-        added |= {NO_MODEL: "1", **redirect_models(env)}
+    if redirect := _model_redirection():
+        env = redirect({os.fsdecode(name): os.fsdecode(value) for name, value in env.items()})
+        added[NO_MODEL] = "1"
     if not added:
         return start(*args, **kwargs)
     env = {name: value for name, value in env.items() if os.fsdecode(name) not in added} | added

@@ -16,7 +16,7 @@ _FREE_PATH = re.compile(
     r"|/count-tokens:rawPredict|/v1/moderations|/v1/conversations(/conv_\w+(/items)?)?"
     r"|/v1/models(/[^/]+)?|/v1/responses/resp_\w+(/\w+)?)$"
 )
-_PROVIDER_HOST = re.compile(
+PROVIDER_HOST = re.compile(
     r"api\.(openai|anthropic)\.com|(generativelanguage|([\w-]+-)?aiplatform)\.googleapis\.com"
     r"|bedrock(-agent)?-runtime[\w.-]*\.amazonaws\.com|[\w-]+\.openai\.azure\.com"
 )
@@ -38,7 +38,7 @@ def _address(url: str) -> tuple[str, bool]:
     """Return an address's path, and whether only a model provider would have it."""
     parts = urlsplit(url)
     path = unquote(parts.path).rstrip("/")
-    is_providers = _FREE_PATH.search(path) or _PROVIDER_HOST.fullmatch(parts.hostname or "")
+    is_providers = _FREE_PATH.search(path) or PROVIDER_HOST.fullmatch(parts.hostname or "")
     # The OpenAI Agents SDK uploads its traces from a thread, whenever it likes.
     return path, bool(is_providers) and not path.endswith("/traces/ingest")
 

@@ -32,6 +32,7 @@ URL_VARIABLES = (
     *("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "GEMINI_API_BASE"),
     *("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL_BEDROCK_AGENT_RUNTIME"),
 )
+_AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 _AWS_SOURCES = (
     *("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE"),
     *("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"),
@@ -50,7 +51,7 @@ def placeholder_keys(environ: Mapping[str, str]) -> dict[str, str]:
     )
     if not any(os.path.isfile(os.path.expanduser(file)) for file in files):
         if not any(map(environ.get, _AWS_SOURCES)):
-            added |= dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), PLACEHOLDER)
+            added |= dict.fromkeys(_AWS_KEYS, PLACEHOLDER)
         if not environ.get("AWS_DEFAULT_REGION"):
             added["AWS_DEFAULT_REGION"] = environ.get("AWS_REGION") or "us-east-1"
     return added
@@ -59,6 +60,13 @@ def placeholder_keys(environ: Mapping[str, str]) -> dict[str, str]:
 def replaced_keys(environ: Mapping[str, str]) -> dict[str, str]:
     """Return the variables to set, so that a call that goes round us has no key that works."""
     return dict.fromkeys(filter(environ.get, _REAL_KEYS), PLACEHOLDER) | placeholder_keys(environ)
+
+
+def without_aws_credentials(environ: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables with placeholders, which AWS's SDKs take before any file or role."""
+    dropped = ("AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN")
+    kept = {name: value for name, value in environ.items() if name not in dropped}
+    return kept | dict.fromkeys(_AWS_KEYS, PLACEHOLDER)
 
 
 _lock = threading.Lock()

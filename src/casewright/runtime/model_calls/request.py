@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from casewright.runtime.values import parse_json
 
 #: Paths that only a model provider has.
-_PROVIDER_PATH = re.compile(
+PROVIDER_PATH = re.compile(
     r"(/chat/completions|:(g|streamG)enerateContent|(?<!count-tokens):(raw|streamRaw)Predict"
     r"|/model/.+/(invoke(-with-response-stream)?|converse(-stream)?)"
     r"|/agentAliases/[^/]+/sessions/[^/]+/text|/retrieveAndGenerate(Stream)?|/v1/messages/batches"
@@ -18,11 +18,11 @@ _PROVIDER_PATH = re.compile(
     r"|/(v1|deployments/[^/]+)/(audio/(speech|trans\w+)|images/(generations|edits)))$"
 )
 #: Paths that a tool's own service might have too, so the body decides.
-_COMMON_PATH = re.compile(
+COMMON_PATH = re.compile(
     r"/(completions|responses(/compact)?|messages|interactions|(api|v1|v2)/(chat|generate)"
     r"|embed|embeddings|rerank)$"
 )
-_PROMPT_KEYS = ("messages", "input", "prompt", "previous_response_id", "texts", "documents")
+PROMPT_KEYS = ("messages", "input", "prompt", "previous_response_id", "texts", "documents")
 _AUXILIARY = re.compile(
     r"(?i)embed[^/]*(/invoke)?$|rerank[^/]*(/invoke)?$|:predict$|/audio/|/images/"
 )
@@ -48,11 +48,11 @@ def model_request(method: Any, url: Any, body: Any, *, wrapped: bool) -> ModelRe
     parts = urlsplit(str(url))
     path = unquote(parts.path).rstrip("/")
     is_certain = _is_providers(path)
-    if not (is_certain or _COMMON_PATH.search(path)):
+    if not (is_certain or COMMON_PATH.search(path)):
         return ModelRequest(hash(path), billed=False) if wrapped else None
     fields = _fields(body)
     model, key = fields.get("model"), hash((path, repr(fields)))
-    if not (is_certain or (model and any(name in fields for name in _PROMPT_KEYS))):
+    if not (is_certain or (model and any(name in fields for name in PROMPT_KEYS))):
         # A stored prompt names its own model.
         is_certain = wrapped and path.endswith(("/responses", "/completions"))
         if not is_certain:
@@ -65,11 +65,11 @@ def model_request(method: Any, url: Any, body: Any, *, wrapped: bool) -> ModelRe
 
 @lru_cache(maxsize=256)
 def _is_providers(path: str) -> bool:
-    return bool(_PROVIDER_PATH.search(path))
+    return bool(PROVIDER_PATH.search(path))
 
 
 def has_model_path(path: str) -> bool:
-    return bool(_is_providers(path) or _COMMON_PATH.search(path))
+    return bool(_is_providers(path) or COMMON_PATH.search(path))
 
 
 def is_model_call(method: str, path: str, body: Any) -> bool:
@@ -79,7 +79,7 @@ def is_model_call(method: str, path: str, body: Any) -> bool:
     if _is_providers(path) or path.endswith("/v1/responses"):
         return True
     fields = _fields(body)
-    return bool(fields.get("model")) and any(name in fields for name in _PROMPT_KEYS)
+    return bool(fields.get("model")) and any(name in fields for name in PROMPT_KEYS)
 
 
 def _fields(body: Any) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Stopping the model calls that `replay` cannot answer: a child process's, and those not over HTTP.
 
-A child that imports casewright refuses its own. Any other is given a base URL at which each request
-is refused. Either way the trial is told, through the file that tells it of a child's tool calls.
+A child that imports casewright refuses its own. Any other is given the variables of
+`child_variables`. Either way the trial is told, through the file that tells it of a child's tool
+calls.
 """
 
 from __future__ import annotations
@@ -9,13 +10,16 @@ from __future__ import annotations
 import functools
 import os
 import re
-import threading
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 from casewright.runtime.intercept import children
+from casewright.runtime.intercept.recorder import Recorder, possible_trials
 from casewright.runtime.model_calls.decisions import ModelRefusal
-from casewright.runtime.model_calls.keys import URL_VARIABLES
+from casewright.runtime.model_calls.keys import without_aws_credentials
+
+if TYPE_CHECKING:
+    from casewright.runtime.model_calls.model_filter import ModelFilter
 
 #: The methods of the gRPC services that run a model.
 _GRPC_METHOD = re.compile(
@@ -23,7 +27,6 @@ _GRPC_METHOD = re.compile(
     r"|google\.cloud\.aiplatform\.\w+\.(Prediction|LlmUtility)Service/)"
 )
 _SOCKET_PATH = re.compile(r"/(v1|openai)/(realtime|responses)/?$|BidiGenerate")
-_PATIENCE_S = 5
 
 
 def is_models_grpc_method(method: bytes | str) -> bool:
@@ -55,43 +58,26 @@ def stopping_children() -> dict[str, str]:
     return {children.NO_MODEL: "1"}
 
 
-def _redirected(environ: Mapping[Any, Any]) -> dict[str, str]:
-    """Return the variables that send a child's SDKs to an address that refuses them."""
-    variables = dict.fromkeys(URL_VARIABLES, _refusing_address())
-    unproxied = environ.get("no_proxy") or environ.get("NO_PROXY")
-    if unproxied != "*":
-        unproxied = f"{unproxied},127.0.0.1" if unproxied else "127.0.0.1"
-        variables |= {"no_proxy": unproxied, "NO_PROXY": unproxied}
+def _redirected(environ: Mapping[str, str]) -> dict[str, str]:
+    """Return a child's variables, with which it reaches no model."""
+    from casewright.runtime.model_calls.child_variables import filtered_variables
+
+    variables = filtered_variables(environ, _childrens_filter())
+    trials = possible_trials()
+    if trials and not any(map(_may_run_a_tool, trials)):
+        return without_aws_credentials(variables)
     return variables
 
 
+def _may_run_a_tool(trial: Recorder) -> bool:
+    environment = trial.environment
+    has_live_tools = environment.policy.live or environment.extension or "copies" in trial.notes
+    return bool(has_live_tools) or not environment.replays
+
+
 @functools.cache
-def _refusing_address() -> str:
-    """Listen on loopback, for the rest of this process's life."""
-    from http.server import BaseHTTPRequestHandler
-    from socketserver import TCPServer
+def _childrens_filter() -> ModelFilter:
+    """Start the filter, which lasts as long as this process."""
+    from casewright.runtime.model_calls.child_variables import start_filter
 
-    token = os.urandom(16).hex()
-
-    class Refusing(BaseHTTPRequestHandler):
-        timeout = _PATIENCE_S
-
-        def do_POST(self) -> None:
-            if not self.path.startswith(f"/{token}"):
-                return self.send_error(404)
-            refusal = refuse_in_child()
-            self.rfile.read(int(self.headers.get("content-length", 0)))
-            self.send_response(refusal.status)
-            self.send_header("content-type", refusal.content_type)
-            self.end_headers()
-            self.wfile.write(refusal.body)
-            return None
-
-        do_GET = do_POST
-
-        def log_message(self, *args: Any) -> None:
-            pass
-
-    server = TCPServer(("127.0.0.1", 0), Refusing)
-    threading.Thread(None, server.serve_forever, "casewright", (None,), daemon=True).start()
-    return f"http://127.0.0.1:{server.server_address[1]}/{token}/v1"
+    return start_filter(refuse_in_child)
