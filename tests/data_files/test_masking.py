@@ -132,6 +132,59 @@ def test_bytes_full_text_indexes_and_two_spellings_of_one_address():
     assert database.execute("SELECT rowid FROM notes('kettle')").fetchall() == [(9,)]
 
 
+def holds_surname(*folders):
+    """An index splits an address into words, so `leaks` would not find it."""
+    files = (file for folder in folders for file in Path(folder).rglob("*") if file.is_file())
+    spellings = b"zwolinska", b"zwolinska".hex().encode()
+    return any(each in file.read_bytes().lower() for file in files for each in spellings)
+
+
+@pytest.mark.parametrize("module", ["fts3(body)", "fts4(body)", "fts5(body)"])
+@pytest.mark.parametrize("then", ["SELECT 1", "DELETE FROM notes WHERE rowid = 1"])
+def test_no_word_stays_in_a_full_text_index_even_of_a_deleted_row(module, then):
+    Path("crm").mkdir()
+    script = f"""CREATE VIRTUAL TABLE notes USING {module};
+    INSERT INTO notes VALUES ('zwolinska@mailbox.org'), ('a kettle'); {then}"""
+    make_sqlite("crm/crm.db", script)
+    save([ASKED | {"input": "hi", "expect": {"contains": ["x"]}}], data={"crm": "crm/crm.db"})
+    masked()
+    assert holds_surname("crm") and not holds_surname("snapshots", "store")
+    query = "SELECT rowid FROM notes WHERE notes MATCH 'kettle'"
+    assert opened(data_path()).execute(query).fetchall() == [(2,)]
+
+
+def test_a_table_that_is_named_like_part_of_an_index_is_masked_and_kept():
+    script = f"""CREATE TABLE notes_content (body); INSERT INTO notes_content VALUES ('{ANA}');
+    CREATE VIRTUAL TABLE notes USING fts5(body, content=notes_content);
+    CREATE TABLE notes_stat AS SELECT '{BEN}' AS body;
+    CREATE VIRTUAL TABLE words USING fts5vocab(notes, row);"""
+    make_sqlite(script=script)
+    save([ASKED], data={"crm": "crm.db"})
+    email, database = masked(), opened(data_path())
+    assert database.execute("SELECT notes.body FROM notes, notes_stat").fetchone() == (email,)
+
+
+def test_a_dump_of_an_index_is_masked_and_still_searches():
+    script = "CREATE VIRTUAL TABLE notes USING fts4(body); INSERT INTO notes VALUES ('kettle');"
+    database = opened(make_sqlite(script=script))
+    database.executescript("INSERT INTO notes VALUES ('zwolinska'); DELETE FROM notes WHERE oid=2")
+    lines = [line for line in database.iterdump() if not line.startswith('INSERT INTO "notes" ')]
+    Path("crm.sql").write_text("\n".join(lines))
+    save([ASKED], data={"crm": {"path": "crm.sql", "kind": "sqlite"}})
+    masked()
+    assert not holds_surname("snapshots", "store")
+    assert opened(data_path()).execute("SELECT 1 FROM notes WHERE body MATCH 'kettle'").fetchall()
+
+
+def test_the_planners_samples_stay_behind():
+    script = f"""CREATE TABLE t (a); PRAGMA writable_schema = 1;
+    CREATE TABLE sqlite_stat4 (tbl, idx, neq, nlt, ndlt, sample);
+    INSERT INTO sqlite_stat4 (tbl, sample) VALUES ('t', '{ANA}');"""
+    make_sqlite(script=script)
+    save([ASKED | {"input": "hi", "expect": {"contains": ["x"]}}], data={"crm": "crm.db"})
+    assert leaks("crm.db") and approve() and not leaks("store")
+
+
 @pytest.mark.parametrize("state", ["real", "masked", "made up"])
 def test_a_case_that_is_added_later_still_finds_its_row(state):
     make_sqlite()

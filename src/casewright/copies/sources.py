@@ -29,6 +29,8 @@ FileStamps = tuple[tuple[str, int, int, int], ...]
 #: Data waits in a temporary folder of this name until it is saved. It may not be masked yet.
 NEW_DATA_FOLDER = "casewright-new-data"
 _SQLITE_LOGS = ("-wal", "-journal")
+#: `ANALYZE` keeps values in these, which stay when their rows have gone.
+_SAMPLE_TABLES = "SELECT name FROM sqlite_master WHERE name GLOB 'sqlite_stat[234]'"
 _KINDS = "data is a SQLite file, a .json file, a .sql file or a folder"
 
 
@@ -124,6 +126,10 @@ def copy_rows(source: Path, target: Path) -> None:
     """Copy a SQLite file's rows. Its bytes miss what is in its log, and hold deleted rows."""
     with closing(open_read_only(source)) as database:
         database.execute("VACUUM INTO ?", [str(target)])
+        tables = [name for (name,) in database.execute(_SAMPLE_TABLES)]
+    if tables:
+        with closing(sqlite3.connect(target)) as copy:
+            copy.executescript("".join(f"DROP TABLE {name};" for name in tables) + "VACUUM")
 
 
 def files_of(folder: Path, stamps: FileStamps) -> list[str]:

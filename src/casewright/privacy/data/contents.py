@@ -8,6 +8,7 @@ import json
 import re
 import shutil
 import sqlite3
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -15,7 +16,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from casewright.copies.sources import ResolvedData, files_of, open_read_only
-from casewright.data_files.sqlite_script import build, script_of
+from casewright.data_files.sqlite_script import SqliteSchema, build, script_of
 from casewright.errors import CasewrightError, DataPath
 from casewright.files import json_text
 from casewright.files.atomic import os_errors
@@ -26,6 +27,9 @@ from casewright.runtime.copies.sqlite import is_database
 
 IsPersonal = Callable[[str], bool]
 _TABLE_SAMPLE = 4096
+#: Stands for a column, in a finding about what an index holds.
+_INDEX = "(index)"
+_DUMPED_INDEX = re.compile(r"^INSERT INTO sqlite_(master|schema)\b.*'CREATE VIRTUAL", re.MULTILINE)
 #: Any other ending may be part of an address.
 _SUFFIX = re.compile(
     r"\.(?:txt|md|eml|html?|xml|log|ya?ml|[ct]sv|(?:nd)?jsonl?|sql(?:ite3?)?|db)\Z"
@@ -48,7 +52,10 @@ def contents_of(data: ResolvedData, is_personal: IsPersonal) -> Contents:
         if data.kind == "folder":
             return _folder(data.path, files_of(data.path, data.stamps), is_personal)
         if data.is_script:
-            return _script(read_text(data.path), data.kind == "postgres", is_personal)
+            script = read_text(data.path)
+            if data.kind == "sqlite" and _DUMPED_INDEX.search(script):
+                return _dump(script, is_personal)
+            return _script(script, data.kind == "postgres", is_personal)
         return _database(data.path, is_personal) if data.kind == "sqlite" else _json(data.path)
 
 
@@ -79,10 +86,24 @@ def _script(script: str, is_postgres: bool, is_personal: IsPersonal) -> Contents
 def _database(path: Path, is_personal: IsPersonal) -> Contents:
     try:
         with closing(open_read_only(path)) as database:
-            values = SqlValues(script_of(database), False, is_personal)
+            values = SqlValues(script := script_of(database), False, is_personal)
+            indexes = SqliteSchema(database).indexes_with_leftovers(script)
     except sqlite3.Error as error:
         raise CasewrightError(f"{path.name}: {error}") from None
-    return Contents(values.value, lambda v, to: _build(values.masked(v), str(to)), values.binary)
+    binary = [*values.binary, *((name, _INDEX) for name in indexes)]
+    return Contents(values.value, lambda v, to: _build(values.masked(v), str(to)), binary)
+
+
+def _dump(script: str, is_personal: IsPersonal) -> Contents:
+    """Read what `.dump` wrote for a database with an index, whose inner tables it spells out."""
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            build(script, str(path := Path(folder, "dump.db")))
+            with closing(open_read_only(path)) as database:
+                rows = _script(script_of(database), False, is_personal)
+    except sqlite3.Error as error:
+        raise CasewrightError(str(error)) from None
+    return rows._replace(binary=[*rows.binary, (_INDEX,)])
 
 
 def _json(path: Path) -> Contents:
