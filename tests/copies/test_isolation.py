@@ -1,8 +1,10 @@
 """Trials that all write, runs that die, and PostgreSQL."""
 
+import asyncio
 import os
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 from postgres import PASSWORD, programs
@@ -192,7 +194,7 @@ def test_a_server_that_is_down_is_an_error(play, write, monkeypatch):
     assert trial.status == "error" and "cannot be reached: Connection refused" in trial.reason
 
 
-def test_a_tool_that_ignores_the_variable_stops_the_run(play, write, postgres, postgres_url):
+def test_a_tool_that_ignores_the_variable_writes_nothing(play, write, postgres, postgres_url):
     elsewhere = postgres.create_database(SCRIPT)
     write("notes.sql", SCRIPT)
     agent = AGENT.replace('casewright.data("notes")', "os.environ.get('NOTES_URL') or {!r}")
@@ -201,4 +203,46 @@ def test_a_tool_that_ignores_the_variable_stops_the_run(play, write, postgres, p
         data = {"notes": {"path": "notes.sql", "env": variable}}
         trials = play("noting:run", {"equals": {"value": True}}, data=data, repetitions=2)
         assert [trial.status for trial in trials] == [status] * 2
-    assert "it was not run" in trials[1].reason
+    assert "was kept from writing" in trials[1].reason
+
+
+@pytest.mark.parametrize("how", ["early", "sqlalchemy", "async", "copy", "function"])
+def test_an_inside_tool_may_read_another_database_and_not_write_to_it(how, play, postgres):
+    import psycopg
+    import sqlalchemy
+
+    add = "insert into log values (1)"
+    script = f"create table log (n int); create function f() returns void as '{add}' language sql"
+    url = postgres.create_database(script)
+    engine = sqlalchemy.create_engine(url.replace("postgresql", "postgresql+psycopg", 1))
+
+    async def add_later():
+        async with await psycopg.AsyncConnection.connect(url, autocommit=True) as connection:
+            await connection.execute(add)
+
+    @casewright.tool(kind="write", inside=True)
+    def note(writes):
+        casewright.data("shop")
+        with engine.begin() as pooled:
+            pooled.exec_driver_sql(add if writes and how == "sqlalchemy" else "select n from log")
+        if writes and how == "async":
+            asyncio.run(add_later())
+        elif writes and how == "copy":
+            with early.cursor().copy("copy log from stdin") as rows:
+                rows.write_row([1])
+        elif writes:
+            early.execute(add if how == "early" else "select f()")
+
+    def agent(writes):
+        early.execute("insert into log values (0)")  # As a framework saves its state.
+        with suppress(Exception):
+            note(writes)
+        return "done"
+
+    with psycopg.connect(url, autocommit=True) as early:
+        [right] = play(lambda _: agent(False), {"changes": []})
+        [wrong] = play(lambda _: agent(True), {"changes": []})
+        engine.dispose()
+        assert early.execute("select n from log").fetchall() == [(0,), (0,)]
+    assert (right.status, wrong.status) == ("passed", "error")
+    assert "was kept from writing" in wrong.reason

@@ -13,7 +13,7 @@ from typing import Any
 
 from casewright.errors import suggest_or_list
 from casewright.runtime.context import setting
-from casewright.runtime.copies import guard
+from casewright.runtime.copies import guard, postgres_guard
 from casewright.runtime.copies.end_state import end_state
 from casewright.runtime.copies.folders import give_up_folder, take_folder
 from casewright.runtime.copies.lookup import (
@@ -64,6 +64,7 @@ class TrialCopies:
         self._plan, self._recorder, self.alone = plan, recorder, recorder.alone
         self.may_run_unseen = plan["may_run_unseen"]
         self._token = os.urandom(6).hex()
+        self._database_prefix = f"{plan['prefix']}_{self._token}_"
         self._trials = Path(plan["folder"], TRIALS_FOLDER)
         self._folder = self._trials / self._token
         self._copies: dict[str, DataCopy] = {}
@@ -108,8 +109,7 @@ class TrialCopies:
             from casewright.runtime.copies.postgres import PostgresCopy, secrets_in
 
             self._secrets += secrets_in(server)
-            name = f"{self._plan['prefix']}_{self._token}_{number}"
-            return PostgresCopy(server, plan["master"], name)
+            return PostgresCopy(server, plan["master"], f"{self._database_prefix}{number}")
         (folder := self._folder / str(number)).mkdir(exist_ok=True)
         if plan["kind"] == "sqlite":
             from casewright.runtime.copies.sqlite import SqliteCopy
@@ -285,6 +285,16 @@ class TrialCopies:
                 f"{Path(path).name}; have it open what casewright.data gives"
             )
 
+    def has_database(self, name: str) -> bool:
+        """Return whether a database on a PostgreSQL server is one of these copies."""
+        return name.startswith(self._database_prefix)
+
+    def refuse_write(self, tool: str, database: str) -> NoCopy:
+        return self._refuse(
+            f"{tool} is said to stay inside the copy, and was kept from writing to the database "
+            f"{database}; {ASK_EACH_TIME}"
+        )
+
     def _refuse(self, reason: str) -> NoCopy:
         self._recorder.obstruct(reason, decisive=True)
         return NoCopy(reason)
@@ -307,6 +317,7 @@ def private_copies(plan: DataPlan, recorder: Recorder) -> Iterator[TrialCopies |
             yield None
             return
         guard.install(find_watcher)
+        postgres_guard.install()
         recorder.notes[NOTE], copies.is_open = copies, True
         open_owners.append(copies)
         try:

@@ -392,9 +392,15 @@ def install() -> None:
     """Hook the HTTP libraries of this process, now or as they are imported."""
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
-    for name in _HOOKS:
+    for name in list(_HOOKS):
         if module := sys.modules.get(name):
             _hook_module(name, module)
+
+
+def install_others(hooks: dict[str, list[_Hook]]) -> None:
+    """Hook the methods of more modules in the same way."""
+    _HOOKS.update(hooks)
+    install()
 
 
 class _Finder:
