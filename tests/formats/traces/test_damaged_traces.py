@@ -117,6 +117,69 @@ def test_a_call_whose_span_was_lost_is_still_a_call():
     assert [call.result for call in trace.calls()] == ["shipped", "late"]
 
 
+def refund_run(*lost, prompts=True, id="b", answer=ANSWER):
+    """A look-up, a refund and the answer, without the spans that have these numbers."""
+    refund = asks(id, name="issue_refund")
+    said = [user(), asks("a"), returns("a"), refund, returns(id, "sent"), says()]
+    rows = [
+        (1, 0, 0, 90, openinference("AGENT", QUESTION, answer)),
+        (2, 1, 1, 5, model(said[:1] * prompts, said[1])),
+        (4, 1, 19, 23, model(said[:3] * prompts, said[3])),
+        (6, 1, 37, 41, model(said[:5] * prompts, said[5])),
+        (3, 1, 10, 15, tool()),
+        (5, 1, 28, 33, tool("issue_refund", result="sent")),
+    ]
+    return trace_of(otlp(*(span(*row) for row in rows if row[0] not in lost)))
+
+
+@pytest.mark.parametrize(
+    "lost, options",
+    [
+        ((4, 5), {}),  # Only the last prompt shows the refund.
+        ((4, 5), {"id": None}),
+        ((3, 4), {}),
+        ((5, 6), {}),  # Only the request shows it.
+        ((5,), {"prompts": False}),
+    ],
+)
+def test_a_lost_write_never_leaves_a_trace_that_looks_whole(lost, options):
+    whole = refund_run(**options)
+    assert whole.incomplete is None and len(whole.calls()) == 2
+    assert "spans are missing" in refund_run(*lost, **options).incomplete
+
+
+def test_the_state_that_a_run_ended_with_shows_a_lost_write():
+    refund = [asks("b", name="issue_refund"), returns("b", "sent")]
+    state = {"messages": [user(), asks("a"), returns("a"), *refund, says()]}
+    assert refund_run(answer=state).incomplete is None
+    assert refund_run(4, 5, 6, answer=state).incomplete
+
+
+def test_a_last_request_that_became_the_answer_is_not_lost():
+    assert refund_run(5, 6, answer={"order": 7, "note": "x"}).incomplete is None
+
+
+def test_a_chat_with_a_result_that_nothing_asked_for_is_not_whole():
+    said = [user(), asks("a"), returns("a"), returns("b", "sent"), says()]
+    assert "not the message that asked" in trace_of({"messages": said}).incomplete
+    assert trace_of({"messages": [*said[:3], returns("a"), says()]}).incomplete is None
+
+
+@pytest.mark.parametrize("stated, is_whole", [("ab", True), ("abc", False)])
+def test_an_export_with_fewer_spans_than_it_states_is_not_whole(stated, is_whole):
+    sizes = {"mlflow.trace.sizeStats": json.dumps({"num_spans": len(stated)})}
+    spans = [ROOT, span(2, 1, 1, 8, model([user()], says()))]
+    mlflow = [{"info": {"trace_id": "tr-1", "trace_metadata": sizes}, "data": {"spans": spans}}]
+    langfuse = [{"id": "t", "input": QUESTION, "output": ANSWER, "observations": list(stated)}]
+    assert trace_of(*langfuse).incomplete is None
+    langfuse += ({"id": id, "traceId": "t", "type": "SPAN", "name": id} for id in "ab")
+    run = {"trace_id": "a", "run_type": "chain", "name": "n", "outputs": {"answer": ANSWER}}
+    langsmith = [run | {"id": "a", "child_run_ids": list(stated[1:])}]
+    langsmith += [run | {"id": "b", "parent_run_id": "a"}]
+    for records in (mlflow, langfuse, langsmith):
+        assert (trace_of(*records).incomplete is None) == is_whole
+
+
 def test_a_broken_line_marks_the_trace_that_it_names():
     lines = [json.dumps(otlp(span(*row))) for row in ROWS]
     lines[2] = lines[2][:-40]

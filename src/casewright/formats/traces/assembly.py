@@ -12,7 +12,12 @@ from casewright.core import Step, Trace, TraceTurn
 from casewright.formats.traces.completeness import OPEN_ENDED, UNFINISHED, find_missing_part
 from casewright.formats.traces.conversation import final_reply, history_of
 from casewright.formats.traces.damage import cut_at_limit, find_damage, is_placeholder
-from casewright.formats.traces.lost_spans import LOST, has_lost_spans
+from casewright.formats.traces.lost_spans import (
+    LOST,
+    has_lost_spans,
+    is_short_of_spans,
+    lacks_a_call,
+)
 from casewright.formats.traces.messages import TextMessage, flatten_text
 from casewright.formats.traces.model_calls import calls_in, with_model_calls
 from casewright.formats.traces.pauses import is_resume, turn_so_far
@@ -43,7 +48,7 @@ def trace_from_spans(
 
     With `model_calls`, the trace must go through `finishing.finalise`.
     """
-    nodes = build_tree(spans)
+    nodes = build_tree(spans := list(spans))
     run = run or RunMetadata(nodes[0].span.trace_id if nodes else "")
     models = _innermost_models(nodes)
     # The spans that do the agent's work or enclose it, leaving out what ran inside its tools.
@@ -99,7 +104,11 @@ def trace_from_spans(
     lack = find_missing_part(nodes, answer is not None, is_over)
     if run.is_running and not error:
         lack = UNFINISHED
-    elif not lack and has_lost_spans(nodes, leads, [*so_far, *_handed(run, leads)]):
+    elif not lack and (
+        is_short_of_spans(spans, run.span_count)
+        or has_lost_spans(nodes, leads, [*so_far, *_handed(run, leads)])
+        or lacks_a_call(models, work, answer, _end_state(run, leads))
+    ):
         lack = LOST
     if not (lack or is_over) and any(map(_may_be_a_part, outermost)):
         trace = trace.replace(metadata=trace.metadata | {OPEN_ENDED: True})
@@ -200,7 +209,11 @@ def _turn_in_state(
     """Return the calls in the state that a run ended with, if no span has them."""
     if any(node.facts.kind in ("model", "tool") for node in nodes):
         return []
-    return turn_so_far(messages_in(first(run.output, *(node.facts.output for node in leads))))
+    return turn_so_far(messages_in(_end_state(run, leads)))
+
+
+def _end_state(run: RunMetadata, leads: list[SpanNode]) -> Any:
+    return first(run.output, *(node.facts.output for node in leads))
 
 
 def _may_be_a_part(outermost: SpanNode) -> bool:

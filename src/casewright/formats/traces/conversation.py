@@ -12,6 +12,8 @@ from casewright.formats.traces.structured_output import delivered_reply, output_
 from casewright.formats.traces.tool_marks import Mark, apply_marks
 from casewright.formats.traces.values import elapsed_ms, first, iso_time
 
+_NO_REQUEST = "it has a tool's result, but not the message that asked for it"
+
 
 def trace_from_messages(messages: list[TextMessage], **fields: Any) -> Trace:
     earlier: list[TextMessage] = []
@@ -33,11 +35,20 @@ def trace_from_messages(messages: list[TextMessage], **fields: Any) -> Trace:
             turns.append(([message], []))
     marks = {name: mark for message in messages for name, mark in message.marks.items()}
     origin = next((message.time_ns for message in messages if message.time_ns), None)
+    replies = [message for _, done in turns for message in done]
+    lack = _NO_REQUEST if _lacks_a_request(earlier, replies) else None
     return Trace(
         history=history_of(earlier),
         turns=[_turn(asked, done, marks, origin) for asked, done in turns],
-        **{"started_at": iso_time(origin), **fields},
+        **{"started_at": iso_time(origin), "incomplete": lack, **fields},
     )
+
+
+def _lacks_a_request(earlier: list[TextMessage], replies: list[TextMessage]) -> bool:
+    """Return whether there are more results than requests. A result may be logged twice."""
+    results = [result for message in replies for result in message.results]
+    distinct = {result.id or n for n, result in enumerate(results)}
+    return len(distinct) > sum(len(message.requests) for message in (*earlier, *replies))
 
 
 def history_of(messages: Iterable[TextMessage]) -> list[Message]:

@@ -11,7 +11,6 @@ from casewright.formats.traces.conversation import final_reply, pair_calls
 from casewright.formats.traces.damage import is_cut, is_cut_data, is_placeholder
 from casewright.formats.traces.messages import TextMessage
 from casewright.formats.traces.payloads import (
-    messages_in,
     positional_arguments,
     tool_arguments,
     tool_result,
@@ -38,6 +37,11 @@ class SpanCalls(NamedTuple):
     reply: Any
     #: The last model call asked for a tool that has no span, though other tools have.
     is_waiting: bool
+    #: The requests that have neither a span nor a result, and are not among `calls`. Each is
+    #: paired with whether it was in the run's last reply.
+    unaccounted: list[tuple[Call, bool]]
+    #: The tools that only deliver data, and so are never among `calls`.
+    not_calls: set[str]
 
 
 class _Request(NamedTuple):
@@ -74,6 +78,14 @@ def find_calls(
     if answered:
         # A request that ended the run, and so was never carried out, is structured output.
         calls = [call for call in calls if not any(call is other for other in waiting)]
+    kept = set(map(id, calls))
+    unaccounted = [
+        (call, model is last)
+        for _, call, model in left
+        if model and id(call) not in kept and not (call.has_result or call.error or call.nested)
+    ]
+    parsed = (message for node in models if _is_parsed(node) for message in node.reply)
+    not_calls = outputs | {request.name for message in parsed for request in message.requests}
     marks = {n: mark for node in nodes for n, mark in marks_on_offer(node.span.attributes).items()}
     calls = apply_marks([call for call in calls if call.name not in outputs], marks)
     # With only models instrumented, and their replies left out, a call would leave no mark.
@@ -83,7 +95,7 @@ def find_calls(
         or any(node.facts.kind in ("agent", "tool", "retriever") for node in nodes)
     )
     is_waiting = bool(waiting and tools) and not answered and reply is None
-    return SpanCalls(calls if is_visible else None, reply, is_waiting)
+    return SpanCalls(calls if is_visible else None, reply, is_waiting, unaccounted, not_calls)
 
 
 def _match_requests(
@@ -196,8 +208,7 @@ def _asked_by(models: list[SpanNode], earlier: list[TextMessage]) -> list[_Reque
     askers: list[SpanNode | None] = [None for message in earlier for _ in message.requests]
     for node in models:
         if askers and askers[-1]:
-            prompt = messages_in(node.facts.input)
-            fresh = list(takewhile(lambda message: message.role != "assistant", prompt[::-1]))
+            fresh = list(takewhile(lambda message: message.role != "assistant", node.prompt[::-1]))
             messages += fresh[::-1]
         replies = [] if _is_parsed(node) else node.reply
         requests = [request for reply in replies for request in reply.requests]

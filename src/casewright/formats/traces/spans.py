@@ -54,6 +54,8 @@ class RunMetadata:
     usage: Any = None
     #: Whether the run had yet to end when it was exported, if the export says.
     is_running: bool | None = None
+    #: How many spans the service has for it, if the export says.
+    span_count: int | None = None
     #: Each score's name and value, and its id if it has one. A name may come more than once.
     scores: list[tuple[Any, ...]] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)

@@ -11,7 +11,7 @@ from itertools import accumulate
 from casewright.errors import CasewrightError
 from casewright.formats.traces.messages import TextMessage
 from casewright.formats.traces.pauses import is_control_flow, is_pause
-from casewright.formats.traces.payloads import reply_in
+from casewright.formats.traces.payloads import messages_in, reply_in
 from casewright.formats.traces.spans import Span, SpanFacts, id_key
 from casewright.formats.traces.vocabularies import read_facts
 
@@ -37,6 +37,10 @@ class SpanNode:
     @cached_property
     def is_paused(self) -> bool:
         return is_pause(self.span, self.facts)
+
+    @cached_property
+    def prompt(self) -> list[TextMessage]:
+        return messages_in(self.facts.input)
 
     @cached_property
     def reply(self) -> list[TextMessage]:

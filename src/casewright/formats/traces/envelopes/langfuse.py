@@ -94,6 +94,7 @@ def read(record: dict[str, Any]) -> Iterator[TracePart]:
     # A list of traces names its observations only by id.
     listed = record.get("observations") or trace.get("observations") or []
     rows = [row for row in listed if not isinstance(row, str)]
+    run.span_count = len({row if isinstance(row, str) else row["id"] for row in listed}) or None
     names = {row["id"]: row.get("name") for row in rows}
     # A later export may have more of the same trace, or its scores.
     yield part_of(run)

@@ -46,7 +46,9 @@ def _parts(row: dict[str, Any], root: str | None, parent: str | None) -> Iterato
         yield part_of(RunMetadata(root, scores=scores))
     if not parent:
         has_ended = row.get("end_time") or row.get("outputs") is not None or row.get("error")
-        yield part_of(RunMetadata(root, is_running=not has_ended and row.get("status") != "error"))
+        is_running = not has_ended and row.get("status") != "error"
+        below = set(row.get("child_run_ids") or ())
+        yield part_of(RunMetadata(root, is_running=is_running, span_count=len(below | {row["id"]})))
     for child in row.get("child_runs") or ():
         yield from _parts(child, root, row["id"])
 

@@ -15,8 +15,11 @@ from casewright.formats.traces.values import (
     dig,
     label,
     nanoseconds,
+    number,
     pick,
 )
+
+_SIZES = "mlflow.trace.sizeStats"
 
 
 def recognise(record: dict[str, Any]) -> str | None:
@@ -42,6 +45,7 @@ def read(record: dict[str, Any]) -> Iterator[TracePart]:
         session_id=label(metadata.get("mlflow.trace.session")),
         start_ns=nanoseconds(pick(info, "request_time", "timestamp_ms")),
         usage=metadata.get("mlflow.trace.tokenUsage"),
+        span_count=int(number(as_map(metadata.get(_SIZES)).get("num_spans")) or 0) or None,
         is_running=state == "IN_PROGRESS",
         error=FAILED_UNEXPLAINED if state == "ERROR" else None,
         scores=[
