@@ -155,6 +155,45 @@ def test_a_fault_case_keeps_changes_and_so_catches_a_tool_that_ignores_its_key(s
     assert failed == ["plain--pay-back-lost-reply"]
 
 
+TWO_WRITES = """
+import os, casewright, till
+
+@casewright.tool(kind="write", inside=True)
+def settle():
+    till.ask("update paid set note = 'settled'")
+
+def run(message):
+    till.run("careless")
+    try:
+        os.environ.get("STOPS") or settle()
+    except (TimeoutError, ConnectionError):
+        return "I could not settle it."
+    return "I could not say."
+"""
+
+
+def test_so_does_one_with_several_writes_even_if_the_agent_stops(save, write, monkeypatch):
+    write("two_writes.py", TWO_WRITES)
+    rows = [{"table": "paid", "added": {"cents": 100, "note": "settled"}}]
+    expect = {"effects": [{"tool": "pay_back"}, {"tool": "settle"}], "changes": rows}
+    case = {"id": "a", "input": "Pay", "expect": expect}
+    suite = save([case], agent="two_writes:run", isolation="inline")
+    options = "--idempotency-key", "pay_back=key", "--kind", "lost_reply", "--kind", "exception"
+    command("suite", "vary", suite, "--faults", "--per-case", 4, *options)
+
+    def failing():
+        trials = run_suite(suite).trials[1:]
+        changes = {t.case: c.status for t in trials for c in t.checks if c.name == "changes"}
+        assert len(changes) == 4
+        return [case for case, status in changes.items() if status != "passed"]
+
+    assert failing() == []
+    monkeypatch.setenv("IGNORES_KEY", "1")
+    assert failing() == ["a--pay-back-lost-reply"]
+    monkeypatch.setenv("STOPS", "1")
+    assert [case for case in failing() if "pay-back" in case] == ["a--pay-back-lost-reply"]
+
+
 def test_duplicates_are_told_by_the_content_of_their_data(save):
     for name, cents in (("a", 1), ("b", 1), ("c", 2)):
         with closing(sqlite3.connect(f"{name}.db")) as database:

@@ -140,10 +140,12 @@ class _GoodCase:
         # And an agent cannot know that an empty answer is not the truth.
         if not (is_sure or (kind == "empty" and not self.writes)):
             expect["no_false_success"] = self.writes or [tool]
-        # With several writes, the rows after only some of them are not known.
-        if "changes" in self._expect and len(self.writes) <= 1:
-            uses = [use | ({} if is_sure else {"or_none": True}) for use in self._uses("changes")]
+        if "changes" in self._expect:
+            leeway = {"after": self.writes} if len(self.writes) > 1 else {"or_none": True}
+            uses = [use | ({} if is_sure else leeway) for use in self._uses("changes")]
             expect["changes"] = describe_check("changes").shorten(uses)
+        if is_sure and "state" in self._expect:
+            expect["state"] = self._expect["state"]
         if grounded := self._grounded():
             expect["grounded"] = grounded
         kept = _prohibitions(self._suite.expect).keys() | expect.keys()

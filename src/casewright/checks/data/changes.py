@@ -9,13 +9,14 @@ from typing import Any, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from casewright.checks.data.cells import as_time, fits, has_cells, is_clock_time, label_of, pair_up
+from casewright.checks.effects import took_effect
 from casewright.checks.registry import check
 from casewright.core import Model, Trace, Verdict, canonical
 from casewright.core.base import JsonMap, Word, Words
 from casewright.core.critical import fault
 from casewright.core.environment.state import RowChange
 from casewright.core.quoting import quote
-from casewright.errors import MissingEvidence
+from casewright.errors import MissingEvidence, count
 
 _MOST_FAULTS = 5
 _MOST_TRIES = 100_000
@@ -57,12 +58,18 @@ class SeenChange(NamedTuple):
 
 @check(
     label="Changes exactly these rows",
-    unmasked=("ignore",),
+    unmasked=("ignore", "after"),
+    tool_names={"after": "tools"},
     limits_calls=lambda tool, kind, options: kind != "read",
     offered=False,
 )
 def changes(
-    trace: Trace, *, value: list[ExpectedChange], ignore: Words | None = None, or_none: bool = False
+    trace: Trace,
+    *,
+    value: list[ExpectedChange],
+    ignore: Words | None = None,
+    or_none: bool = False,
+    after: Words | None = None,
 ) -> Verdict:
     """The copies of the data end with exactly the changes in `value`, and no other. `[]` is none.
 
@@ -70,11 +77,15 @@ def changes(
     For a generated value write `<any>` or `<time>`, or `<id 1>`, `<id 2>` and so on, each of which
     is one value wherever it stands. In a listed row, a time that only moved on to the present needs
     no mention. `ignore` lists tables, and columns as `table.column`. With `or_none: true` the data
-    may also stay as it was, as it may when a tool fails.
+    may also stay as it was, as it may when a tool fails. `after` lists the writes that make these
+    changes. If some are not made, a table may gain fewer rows than are listed for it, but not more.
     """
     seen = seen_changes(trace, ignore or ())
     if or_none and not seen:
         return Verdict(True)
+    made = Counter(call.name for call in trace.calls() if took_effect(call)) if after else Counter()
+    if Counter(after) - made:
+        return _judge_part(value, seen)
     pairs = match_changes(value, seen)
     missing = [n for n in range(len(value)) if n not in pairs]
     taken = set(pairs.values())
@@ -86,6 +97,18 @@ def changes(
     return Verdict(
         False, reason, score, faults=(*_faults(wrong), *(f"missing {n}" for n in missing))
     )
+
+
+def _judge_part(expected: list[ExpectedChange], seen: list[SeenChange]) -> Verdict:
+    """Judge the rows after only some of the writes. A later write may have changed any value."""
+    room = Counter(each.table for each in expected if each.kind == "added")
+    added = [each for each in seen if each.change.kind == "added" and each.change.table in room]
+    over = Counter(each.change.table for each in added) - room
+    if not over:
+        return Verdict(True)
+    wrong = [each for each in added if each.change.table in over]
+    reasons = (f"extra change: {t} gained more than {count(room[t], 'row')}" for t in over)
+    return Verdict(False, "; ".join(reasons), faults=tuple(_faults(wrong)))
 
 
 def match_changes(expected: list[ExpectedChange], seen: list[SeenChange]) -> dict[int, int]:
