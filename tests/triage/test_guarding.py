@@ -44,6 +44,8 @@ def run(message):
     mode, id = Path("mode").read_text(), re.search(r"[A-D]\\d{4}", message)[0]
     if mode == "no key":
         raise RuntimeError("no API key")
+    if mode.startswith("raises "):
+        raise RuntimeError(mode.removeprefix("raises "))
     if mode == "apologises":
         return "Sorry, I do not know."
     order = get_order(id)
@@ -139,6 +141,30 @@ def test_a_group_is_reproduced_fixed_guarded_and_reopened(inbox):
     agent_is("fixed")
     assert box.test(id).verdict == "guarded"
     assert box.group(id).state == "guarded"
+
+
+def test_a_fault_that_comes_back_in_other_words_reopens_its_group(inbox):
+    def crash(rng, words="the ledger is locked", request="refund", hours=None):
+        visit = shop.Visit(rng, request)
+        visit.error = f"RuntimeError: {words}"
+        visit.at = time.time() + hours * 3600 if hours else visit.at
+        return visit
+
+    agent_is("raises the ledger is locked")
+    box = inbox(crash)
+    id = box.groups()[0].id
+    assert box.test(id).verdict == "reproduces"
+    agent_is("fixed")
+    assert box.test(id).verdict == "guarded"
+
+    shop.store([crash(random.Random(3), "postcode lookup broke", "address", hours=30)])
+    assert updated().group(id).state == "guarded"
+    shop.store([crash(random.Random(4), "books closed today", hours=30)])
+    assert updated().group(id).state == "reopened"
+    agent_is("raises no API key")
+    assert box.test(id).verdict == "undecided"
+    agent_is("raises books closed today")
+    assert box.test(id).verdict == "reproduces"
 
 
 def test_with_no_deployment_on_record_a_fix_is_given_a_day(inbox):

@@ -40,6 +40,7 @@ LIKENESS = {
 _SAME_EVIDENCE = 0.75
 #: Two clusters are also one if their users complain alike, and their evidence has words in common.
 _SAME_COMPLAINTS, _RELATED_EVIDENCE = 0.6, 0.1
+_SAME_TOOLS = 0.7
 _FEATURES_OF_A_PART = 40
 _FEW = 2
 #: Past this many clusters of one cause, the smallest take no more members.
@@ -102,9 +103,20 @@ class Clustering:
         for cluster in clusters:
             self._enter(cluster)
 
-    def add(self, features: Collection[str], times: int, new_id: Callable[[], str]) -> str:
-        """Put `times` members in the nearest cluster or a new one, and return its id."""
-        cluster = self.nearest(features)[0] or WordCluster(new_id())
+    def add(
+        self,
+        features: Collection[str],
+        times: int,
+        new_id: Callable[[], str],
+        fixed: Collection[str] = (),
+    ) -> str:
+        """Put `times` members in the nearest cluster or a new one, and return its id.
+
+        `fixed` are the clusters whose faults had been fixed by then. A fix may only have changed a
+        fault's words, so what is new in words alone goes to one of those.
+        """
+        cluster = self.nearest(features)[0] or self._with_same_tools(features, fixed)
+        cluster = cluster or WordCluster(new_id())
         cluster.size += times
         cluster.counts.update(dict.fromkeys(features, times))
         self.changed[cluster.id] = cluster
@@ -119,6 +131,17 @@ class Clustering:
     def nearest(self, features: Collection[str]) -> tuple[WordCluster | None, float]:
         """Return the cluster that these features fit, if any does, and how well."""
         return self._nearest(vector_of(dict.fromkeys(features, 1), self._rarity))
+
+    def _with_same_tools(
+        self, features: Collection[str], ids: Collection[str]
+    ) -> WordCluster | None:
+        vector = vector_of({f: 1 for f in features if f[0] == TOOLS}, self._rarity) if ids else {}
+        fits = {
+            cluster: sum(value * cluster.vector.get(f, 0) for f, value in vector.items())
+            for cluster in filter(None, map(self._open.get, ids))
+        }
+        best = max(fits, key=fits.__getitem__, default=None)
+        return best if best and fits[best] >= _SAME_TOOLS else None
 
     def merge(self) -> None:
         """Merge each changed or pinned cluster with any that is like it."""

@@ -104,13 +104,13 @@ class GroupReader:
         title = one_line(examples[0]["fault"], _LONGEST_TITLE) if examples else ""
         return {"title": title, "examples": examples}
 
-    def profile(self, group: str) -> dict[str, int]:
+    def profile(self, group: str, after: float | None = None) -> dict[str, int]:
         """Return the features of a group that masking leaves, as a name's hash could be guessed."""
         [(text,)] = self._db.execute("SELECT profile FROM groups WHERE id = ?", (group,))
         if not (counts := Counter(json.loads(text))):
             return {}
         safe: set[str] = set()
-        for conversation, symptom, _ in self.typical(group):
+        for conversation, symptom, _ in self.typical(group, after):
             shown = masked_conversation(conversation, self._policy, faults=[symptom.title])
             said = [value for turn in shown.trace.turns for value in (turn.input, turn.output)]
             for each in (*said, *shown.faults, *(f["comment"] for f in shown.feedback)):

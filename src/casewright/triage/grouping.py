@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 from functools import cache, partial
 
 from casewright.core import digest
+from casewright.core.base import parse_time
 from casewright.triage.clustering import MOST_OPEN, Clustering, Rarity, WordCluster, commonest
 from casewright.triage.decisions import GroupRecord
 from casewright.triage.features import TOOLS, WRITE
@@ -62,18 +63,20 @@ def assign_groups(db: sqlite3.Connection, records: Mapping[str, GroupRecord]) ->
 
 
 def _assign_batch(
-    db: sqlite3.Connection, cause: str, kind: str, rarity: Rarity, pinned: Collection[str]
+    db: sqlite3.Connection, cause: str, kind: str, rarity: Rarity, pinned: Mapping[str, GroupRecord]
 ) -> bool:
     """Assign some members of one cause, and return whether more may be waiting."""
-    query = """SELECT conversation, features FROM members INDEXED BY members_of
+    query = """SELECT conversation, features, at FROM members INDEXED BY members_of
         WHERE grp IS NULL AND cause = ? ORDER BY at, conversation LIMIT ?"""
     members = db.execute(query, (cause, _BATCH)).fetchall()
     clustering = Clustering(kind, _clusters_of(db, cause, pinned), rarity, pinned)
     places: dict[str, tuple[str, float]] = {}
-    for features, times in Counter(features for _, features in members).most_common():
+    fixes, latest = _fix_times(cause, pinned), {features: at for _, features, at in members}
+    for features, times in Counter(features for _, features, _ in members).most_common():
         if features:
             new_id = partial(_free_id, db, cause, features)
-            places[features] = clustering.add(features.split(), times, new_id), 0.0
+            fixed = [id for id, at in fixes.items() if at < (latest[features] or 0)]
+            places[features] = clustering.add(features.split(), times, new_id, fixed), 0.0
         else:  # The cause says it all, so its one group has the same id on any machine.
             places[features] = group_id(cause), 1.0
             db.execute(_PUT, (group_id(cause), cause, kind, 0, "{}"))
@@ -90,11 +93,21 @@ def _assign_batch(
         _redirect(db, gone, clustering.survivor_of(gone))
     db.executemany(
         "UPDATE members SET grp = ?, fit = ?, features = NULL WHERE conversation = ? AND cause = ?",
-        [(*places[features], conversation, cause) for conversation, features in members],
+        [(*places[features], conversation, cause) for conversation, features, _ in members],
     )
     outdated = {(id,) for id, _ in places.values()}
     db.executemany("UPDATE groups SET summary = NULL WHERE id = ?", outdated)
     return len(members) == _BATCH
+
+
+def _fix_times(cause: str, records: Mapping[str, GroupRecord]) -> dict[str, float]:
+    """Return when each group of a cause was fixed. A thumbs-down has no cause but its words."""
+    return {
+        record.id: parse_time(record.fix.at).timestamp()
+        for record in records.values()
+        if record.cause == cause and record.fix and not record.dismissed
+        if record.kind not in ("feedback", "new")
+    }
 
 
 def _clusters_of(db: sqlite3.Connection, cause: str, pinned: Collection[str]) -> list[WordCluster]:

@@ -21,7 +21,7 @@ from casewright.triage.updating import find_covered
 from casewright.triage.view import InboxView
 
 _SOUND_CONVERSATIONS = 300
-_PROVED = ("case", "reproduction", "fix", "seen_again_at")
+_PROVED = ("case", "reproduction", "fix", "seen_again_at", "profile")
 
 
 def test_group(
@@ -46,6 +46,9 @@ def test_group(
     if outcome or needs_a_case(group, record):
         made = _add_case(view, group, record, outcome, dry_run, or_placeholder, conversation)
         record = record.replace(case=made.case, reproduction=None)
+        if record.fix and group.state == "reopened":  # It may have come back in other words.
+            since = view.reader.profile(group.id, record.fix.live_from)
+            record = record.replace(profile=since | record.profile)
         if dry_run:
             return made
         _keep(view, record)
