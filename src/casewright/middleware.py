@@ -19,7 +19,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from itertools import chain
 from typing import Any
 
@@ -46,6 +46,7 @@ from casewright.runtime.intercept.environment import Environment
 from casewright.runtime.intercept.recorder import Recorder, unrecorded
 from casewright.runtime.intercept.stubs import FunctionLoader
 from casewright.runtime.model_calls.outage_log import note_error
+from casewright.runtime.model_calls.unseen import stopping_children_here
 from casewright.runtime.model_replay.calls import ModelCalls
 from casewright.runtime.values import describe_error
 
@@ -261,8 +262,10 @@ class _TrialRequest:
         self._send_early = send_early
         if not self.recorder.environment.withholds_tools:
             holds.end_if_old()
+        calls = self.recorder.environment.model_calls
+        stopping = stopping_children_here() if calls and calls.mode == "replay" else nullcontext()
         try:
-            with self.recorder.active(), contained(self.recorder, pause):
+            with stopping, self.recorder.active(), contained(self.recorder, pause):
                 try:
                     yield
                 finally:

@@ -9,12 +9,14 @@ import sys
 import threading
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from wsgiref.simple_server import make_server
 
 import pytest
 from model_server import ModelServer
 from replayed_shop import ask, run, suite_of
 
 from casewright.core.environment.snapshot import Snapshot, SnapshotRef
+from casewright.middleware import WSGIMiddleware
 from casewright.runtime.model_calls import unseen
 from casewright.runtime.model_calls.child_variables import filtered_variables, start_filter
 from casewright.runtime.model_calls.keys import PLACEHOLDER
@@ -102,6 +104,27 @@ def test_so_is_one_from_os_system():
         line = " ".join(f"'{word}'" for word in command_of("curl", f"{model.url}/v1/messages"))
         trial = replayed(lambda: os.system(f"{line} >/dev/null; exit 3"), model)
     assert (trial.status, trial.output, len(model.requests)) == ("error", 3 << 8, 1)
+
+
+def test_so_is_a_servers_behind_the_middleware(monkeypatch):
+    def app(environ, start_response):
+        ask(model.openai_url, "Hi")
+        output = [output_of(command) for command in commands]
+        start_response("200 OK", [("content-type", "application/json")])
+        return [json.dumps({"output": output}).encode()]
+
+    monkeypatch.setenv("CASEWRIGHT_MIDDLEWARE_TOKEN", "0123456789abcdef")
+    monkeypatch.setenv("GROQ_API_KEY", "real")
+    commands = []
+    with ModelServer() as model, make_server("127.0.0.1", 0, WSGIMiddleware(app)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        suite = suite_of({"url": f"http://127.0.0.1:{server.server_port}/"}, isolation="inline")
+        assert run(suite, "record")
+        commands += ["printenv", "GROQ_API_KEY"], command_of("curl", f"{model.url}/v1/messages")
+        [trial] = run(suite, "replay").trials
+        server.shutdown()
+    assert trial.status == "error" and "a child process asked" in trial.reason
+    assert (trial.output[0].strip(), len(model.requests)) == (PLACEHOLDER, 1)
 
 
 @pytest.mark.parametrize("client", CLIENTS)

@@ -12,6 +12,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
 from casewright.runtime.patching import Function, hooked, wrap
@@ -28,6 +29,8 @@ MODEL_CALL_REFUSED = (
     "the call in the agent's own process, or mark the function that starts the child as a tool"
 )
 _CLEARS_ENVIRONMENT = r"(^|[\s;&|(/])(sudo|doas|env\s+(-i|-|--ignore-environment))\s"
+#: Says the same as `NO_MODEL` of one request, in a server that has others too.
+no_model_here: ContextVar[bool] = ContextVar("casewright_no_model", default=False)
 _REPLAYING, _LIVE = b"R", b"L"
 
 #: The id of the process that plays trials, and its file.
@@ -147,7 +150,7 @@ def _hook_process_starts() -> None:
 
 
 def _model_redirection() -> Callable[[Mapping[str, str]], dict[str, str]] | None:
-    return redirect_models if _path and NO_MODEL in os.environ else None
+    return redirect_models if _path and (NO_MODEL in os.environ or no_model_here.get()) else None
 
 
 def _system(system: Function, command: Any) -> Any:

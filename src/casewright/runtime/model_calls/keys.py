@@ -59,7 +59,12 @@ def placeholder_keys(environ: Mapping[str, str]) -> dict[str, str]:
 
 def replaced_keys(environ: Mapping[str, str]) -> dict[str, str]:
     """Return the variables to set, so that a call that goes round us has no key that works."""
-    return dict.fromkeys(filter(environ.get, _REAL_KEYS), PLACEHOLDER) | placeholder_keys(environ)
+    return placeholders_for(environ) | placeholder_keys(environ)
+
+
+def placeholders_for(environ: Mapping[str, str]) -> dict[str, str]:
+    """Return a placeholder for each key that is set."""
+    return dict.fromkeys(filter(environ.get, _REAL_KEYS), PLACEHOLDER)
 
 
 def without_aws_credentials(environ: Mapping[str, str]) -> dict[str, str]:

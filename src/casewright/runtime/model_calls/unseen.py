@@ -11,12 +11,14 @@ import functools
 import os
 import re
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
+from casewright.runtime.context import setting
 from casewright.runtime.intercept import children
 from casewright.runtime.intercept.recorder import Recorder, possible_trials
 from casewright.runtime.model_calls.decisions import ModelRefusal
-from casewright.runtime.model_calls.keys import without_aws_credentials
+from casewright.runtime.model_calls.keys import placeholders_for, without_aws_credentials
 
 if TYPE_CHECKING:
     from casewright.runtime.model_calls.model_filter import ModelFilter
@@ -58,11 +60,17 @@ def stopping_children() -> dict[str, str]:
     return {children.NO_MODEL: "1"}
 
 
+def stopping_children_here() -> AbstractContextManager[None]:
+    """Let no child that the block starts call a model, and leave the rest of the process alone."""
+    children.redirect_models = _redirected
+    return setting(children.no_model_here, True)
+
+
 def _redirected(environ: Mapping[str, str]) -> dict[str, str]:
     """Return a child's variables, with which it reaches no model."""
     from casewright.runtime.model_calls.child_variables import filtered_variables
 
-    variables = filtered_variables(environ, _childrens_filter())
+    variables = filtered_variables(environ, _childrens_filter()) | placeholders_for(environ)
     trials = possible_trials()
     if trials and not any(map(_may_run_a_tool, trials)):
         return without_aws_credentials(variables)
