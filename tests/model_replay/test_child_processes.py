@@ -123,7 +123,7 @@ def test_so_is_a_servers_behind_the_middleware(monkeypatch):
         commands += ["printenv", "GROQ_API_KEY"], command_of("curl", f"{model.url}/v1/messages")
         [trial] = run(suite, "replay").trials
         server.shutdown()
-    assert trial.status == "error" and "a child process asked" in trial.reason
+    assert trial.status == "error" and "a child process asked" in trial.output[1]
     assert (trial.output[0].strip(), len(model.requests)) == (PLACEHOLDER, 1)
 
 

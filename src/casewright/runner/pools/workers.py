@@ -230,7 +230,7 @@ class WorkerPool:
     ) -> None:
         attempt = worker.attempts.get(number)
         if attempt is None and isinstance(late := Event.from_wire(events[-1]), CalledLate):
-            return self._report_late_call(worker, number, late)
+            return self._report_late_call(number, late)
         if attempt is None or (worker.pinged_at and attempt.deadline <= worker.pinged_at):
             return  # It has timed out, and a late answer changes nothing.
         attempt.received_bytes += len(worker.lines[0])
@@ -267,12 +267,9 @@ class WorkerPool:
         self._ahead.extendleft(reversed(worker.backlog))
         worker.backlog.clear()
 
-    def _report_late_call(self, worker: WorkerProcess, number: int, late: CalledLate) -> None:
+    def _report_late_call(self, number: int, late: CalledLate) -> None:
         if self._on_late_call:
             self._on_late_call(number, late.reason)
-            return
-        for attempt in worker.attempts.values():  # On a cluster, the trial itself has left.
-            attempt.obstruct(f"in an earlier trial, {late.reason}")
 
     def _read_output(self, worker: WorkerProcess) -> None:
         if not worker.read_output():
