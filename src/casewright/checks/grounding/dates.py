@@ -53,6 +53,7 @@ _HINTS = [
     re.compile(hint)
     for hint in (r"[-/.‑]\d", "[月월]", r"[-/.]\d", r"\d", r"\s\d", r"/\d", r" (?:19|20)\d\d")
 ]
+_DIGIT = re.compile(r"\d")
 #: A fraction or a score looks the same, so this is read only in what a reply may rest on.
 _SHORT = re.compile(rf"{_START}(?P<day>\d\d?)(?:/|\.(?=\d\d?\.))(?P<either>\d\d?){_END}")
 _COMPACT = re.compile(r"(?<!\d)(?P<year>(?:19|20)\d\d)-?(?P<month>\d\d)(?P<day>\d\d)?(?!\d)")
@@ -92,6 +93,8 @@ def find_dates(text: str) -> tuple[list[WrittenDate], str]:
         found.extend(dates)
         return "\0" * len(match[0]) if dates else match[0]
 
+    if not _DIGIT.search(text):
+        return found, text
     for hint, pattern in zip(_HINTS, _PATTERNS, strict=True):
         if hint.search(text):
             text = pattern.sub(take, text)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from casewright.checks.grounding.caching import LONGEST_CACHED, MOST_CACHED, cached_by_text
 from casewright.checks.grounding.dates import (
@@ -217,16 +217,17 @@ class Sources:
         for seconds in (number, number / 1000):
             if _TIMESTAMPS[0] < seconds < _TIMESTAMPS[1]:
                 self._add_moment(datetime.fromtimestamp(seconds, UTC))
-        if _NOT_AN_AMOUNT.search(key):
+        meaning = _meaning_of(key)
+        if not meaning.is_amount:
             return
-        if _IN_CENTS.search(key):
+        if meaning.in_cents:
             number /= 100
         self.numbers.add(number)
         if 0 < number < 1:
             self.rates.add(number)
-        elif _RATE.search(key) and number <= 100:
+        elif meaning.is_rate and number <= 100:
             self.rates.add(number / 100)
-        if not (_COUNT.search(key) and number < _LARGEST_COUNT):
+        if not (meaning.is_count and number < _LARGEST_COUNT):
             self.amounts[number] = None
             if tool:
                 self.series[tool, key].append(number)
@@ -242,8 +243,11 @@ class Sources:
     def _add_totals(self, items: list[Any]) -> None:
         columns: defaultdict[str, list[float]] = defaultdict(list)
         for item in items:
-            for key, number in _figures_of(item):
-                columns[key].append(number / 100 if _IN_CENTS.search(key) else number)
+            if isinstance(item, dict):
+                for key, number in _figures_of(item):
+                    columns[key].append(number / 100 if _meaning_of(key).in_cents else number)
+            elif (figure := _as_number(item)) is not None:
+                columns[""].append(figure)
         for column in columns.values():
             if len(column) > 1:
                 self.totals[round(abs(sum(column)), 6)] = None
@@ -297,22 +301,33 @@ def _whole_words(text: str, start: int, end: int) -> str:
     return part.rstrip(cut) if end < len(text) else part
 
 
-def _figures_of(item: Any) -> Iterator[tuple[str, float]]:
-    """Yield a record's figures by key, and each of them times the record's quantity."""
-    if not isinstance(item, dict):
-        if (number := _as_number(item)) is not None:
-            yield "", number
-        return
+class _KeyMeaning(NamedTuple):
+    """What a key says of the number under it."""
+
+    is_amount: bool
+    in_cents: bool
+    is_rate: bool
+    is_count: bool
+
+
+@cached_by_text
+def _meaning_of(key: str) -> _KeyMeaning:
+    matches = (bool(pattern.search(key)) for pattern in (_IN_CENTS, _RATE, _COUNT))
+    return _KeyMeaning(not _NOT_AN_AMOUNT.search(key), *matches)
+
+
+def _figures_of(record: dict[Any, Any]) -> list[tuple[str, float]]:
+    """Return a record's figures by key, and each of them times the record's quantity."""
     figures = {
         str(key): number
-        for key, value in item.items()
-        if (number := _as_number(value)) is not None and not _NOT_AN_AMOUNT.search(str(key))
+        for key, value in record.items()
+        if (number := _as_number(value)) is not None and _meaning_of(str(key)).is_amount
     }
-    yield from ((key, n) for key, n in figures.items() if not _COUNT.search(key))
-    for key in filter(_COUNT.search, figures):
-        yield from (
-            (f"{key} {name}", figures[key] * n) for name, n in figures.items() if name != key
-        )
+    counts = {key: n for key, n in figures.items() if _meaning_of(key).is_count}
+    found = [(key, number) for key, number in figures.items() if key not in counts]
+    for key in counts:
+        found += ((f"{key} {name}", figures[key] * n) for name, n in figures.items() if name != key)
+    return found
 
 
 def _as_number(value: Any) -> float | None:

@@ -33,12 +33,19 @@ _TIME = re.compile(
     r"|(?<=\bat )[012]?\d\.(?:00|15|30|45)(?=[.,]?(?:\s+(?:on|today|tomorrow)|$)))",
     re.IGNORECASE,
 )
+_TIME_HINT = re.compile(r"[:.hH](?<=\d.)")
 _EMAIL = re.compile(r"(?<![\w.+-])[A-Za-z\d][A-Za-z\d_.+-]{0,63}@[A-Za-z\d-]+(?:\.[A-Za-z\d-]+)+")
 _PHONE = re.compile(
     r"(?:\+\d{1,3}[ .-]?(?:\(\d{1,4}\) ?)?|\(\d{2,4}\) ?)\d{1,12}(?:[ .-]\d{2,8}){0,5}"
 )
 #: An account's or a card's number, in groups of four.
 _GROUPED = re.compile(r"\b(?:[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}|\d{4}(?: \d{4}){2,4})(?: \d{1,3})?\b")
+#: Each after something that its matches hold and that is quick to search for.
+_WHOLE_IDS = (
+    (re.compile("@"), _EMAIL),
+    (re.compile(r" [A-Z\d]{4} [A-Z\d]{4}"), _GROUPED),
+    (re.compile(r"[+(]\d"), _PHONE),
+)
 _WORD = (
     "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first|second|third|fifth|ninth"
     "|(?:thir|four|fif|six|seven|eigh|nine)teen(?:th)?|(?:four|six|seven|eigh|ten|eleven|twelf)th"
@@ -114,8 +121,10 @@ def find_values(text: str) -> Sequence[StatedValue]:
     """Return the values that a text states, without counts, times and examples of a format."""
     dates, rest = find_dates(text)
     found = [StatedValue("date", text[d.start : d.end], d.start, days=d.readings) for d in dates]
-    rest = _blank(_TIME, rest)
-    for pattern in (_EMAIL, _GROUPED, _PHONE) if "@" in rest else (_GROUPED, _PHONE):
+    rest = _without_times(rest)
+    for hint, pattern in _WHOLE_IDS:
+        if not hint.search(rest):
+            continue
         if matches := [match for match in pattern.finditer(rest) if len(match[0]) > 7]:
             found += [StatedValue("id", match[0], match.start()) for match in matches]
             rest = pattern.sub(lambda m: "\0" * len(m[0]) if len(m[0]) > 7 else m[0], rest)
@@ -150,7 +159,7 @@ def _words_as_figure(words: re.Match[str]) -> str:
 
 def numbers_in(text: str) -> Iterator[float]:
     """Yield each reading of each figure outside an id or a time. Blank the dates first."""
-    rest = _TOKEN.sub(lambda m: "\0" if _id_kind(m) else m[0], _blank(_TIME, text))
+    rest = _TOKEN.sub(lambda m: "\0" if _id_kind(m) else m[0], _without_times(text))
     for match in _NUMBER.finditer(rest):
         yield from _readings(match[0])
         if "," in match[0] and not _readings(match[0]):
@@ -160,8 +169,8 @@ def numbers_in(text: str) -> Iterator[float]:
             yield plain[0] * _SCALES[scale[0].strip().lower()]
 
 
-def _blank(pattern: re.Pattern[str], text: str) -> str:
-    return pattern.sub(lambda match: "\0" * len(match[0]), text)
+def _without_times(text: str) -> str:
+    return _TIME.sub(lambda time: "\0" * len(time[0]), text) if _TIME_HINT.search(text) else text
 
 
 def _before(text: str, place: int) -> str:
