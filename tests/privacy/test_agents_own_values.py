@@ -49,6 +49,41 @@ def test_the_agent_may_be_given_half_of_a_name():
     assert status(case, f"{case.input.split()[0]} Lopez") == "passed"
 
 
+@pytest.mark.parametrize(("first", "last"), [("Maria B.", "Lopez"), ("Pieter van", "Dijk")])
+def test_an_initial_or_a_particle_stays_in_a_name_that_is_half_given(first, last):
+    args = {"to": {"full_name": f"{first} {last}"}, "about": f"Dear {first} {last}, hello"}
+    case = cw.Case(
+        id="a",
+        input=f"Tell {last}",
+        expect={"effects": [{"tool": "notify", "args": args}]},
+        snapshot=Snapshot(calls=[RecordedCall(tool="notify", args=args, result="sent")]),
+    )
+    case = PIIMasker(salt="s").mask_case(case)[0]
+    written = json.dumps([case.to_data(), case.snapshot.load().to_data()])
+    assert last not in written
+    assert first.split()[0] not in written
+    suite = cw.Suite(name="s", cases=[case])
+    assert scan_suite(suite) == []
+
+    def verdict(own):
+        def agent(said):
+            name = f"{own} {said.split()[-1]}"
+            return notify({"full_name": name}, f"Dear {name}, hello")
+
+        return cw.run_suite(suite, agent=agent, run_history=False).trials[0].status
+
+    assert [verdict(first), verdict("Tom")] == ["passed", "failed"]
+
+
+def test_a_fingerprint_is_not_masked_again_in_each_round():
+    args = {"full_name": "Maria 2 Lopez"}
+    calls = [RecordedCall(tool="notify", args=args)]
+    case = cw.Case(id="a", input="Tell Lopez", snapshot=Snapshot(calls=calls))
+    name = PIIMasker(salt="s").mask_case(case)[0].snapshot.load().calls[0].args["full_name"]
+    assert len(name) < 50
+    assert "Maria" not in name
+
+
 def test_a_value_from_an_earlier_result_and_a_birth_date_get_look_alikes():
     calls = [
         RecordedCall(tool="find", args={"dob": "1990-04-05"}, result="bo@gmx.de"),

@@ -29,7 +29,7 @@ from casewright.privacy.detection.words import PARTICLES
 from casewright.privacy.findings import LIKELY_NAME, TextSpan, is_in_a_check, merged
 from casewright.privacy.known import KnownValues
 from casewright.privacy.origins import GivenValues, is_guessable
-from casewright.runtime.intercept.fingerprints import fingerprint_of
+from casewright.runtime.intercept.fingerprints import SUFFIX, fingerprint_of
 
 T = TypeVar("T")
 
@@ -42,6 +42,9 @@ _MOST_SHARED_KEYS = 20_000
 _SMALLEST_CARD = 10**14
 _SMALLEST_KNOWN_NUMBER = 10**4
 _WORD = re.compile(r"[^\W_]{2,}")
+_NAME_FINGERPRINT = re.compile(rf"\[NAME{SUFFIX}\]")
+#: Room for a fingerprint and a particle.
+_BESIDE = 24
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 
 
@@ -430,7 +433,12 @@ class MaskingPass:
                 safe += self._rules.allowed.find(view)
                 safe += self._kept_index.find(view, len(view))
             rest = _splice(text, merged(safe), lambda value, _: " " * len(value))
-        return [span for span in spans if _ALPHANUMERIC.search(rest, span.start, span.end)]
+        return [
+            span
+            for span in spans
+            if _ALPHANUMERIC.search(rest, span.start, span.end)
+            and not (span.kind == "name" and _is_masked_word_by_word(text, rest, span))
+        ]
 
     def _is_kept(self, value: str) -> bool:
         return len(value) < _LONGEST_KEPT and value in self._kept_before
@@ -454,8 +462,8 @@ class MaskingPass:
             return self._stand_in(value, kind)
         if not self._given_values.holds(value, kind, self._known):
             return fingerprint_of(value, kind)
-        if kind == "name" and not all(self._is_given(word) for word in _WORD.findall(value)):
-            return _WORD.sub(lambda word: self._replace_word(word[0]), value)
+        if kind == "name" and not all(map(self._is_given, self._words_in(value))):
+            return self._word_by_word(value, self._replace_word)
         new = self._stand_in(value, kind)
         self._in_checks.add(new)
         return new
@@ -466,7 +474,7 @@ class MaskingPass:
             return None
         in_a_call = path[:2] == ("snapshot", "calls") and path[3:4] == ("args",)
         is_matched = in_a_call or is_in_a_check(path)
-        words = _WORD.findall(value) if kind == "name" else []
+        words = self._words_in(value) if kind == "name" else []
         # One word of a name is easily guessed, so it gets a fingerprint only where it must.
         if not is_matched and (path[:1] != ("snapshot",) or len(words) == 1):
             return None
@@ -475,9 +483,23 @@ class MaskingPass:
         own = {w for w in words if w not in PARTICLES and given.is_agents_own(w, kind, self._known)}
         if not own:
             return None
-        return _WORD.sub(
-            lambda w: fingerprint_of(w[0], kind) if w[0] in own else self._replace_word(w[0]), value
+        return self._word_by_word(
+            value, lambda w: fingerprint_of(w, kind) if w in own else self._replace_word(w)
         )
+
+    def _words_in(self, name: str) -> list[str]:
+        return _WORD.findall(self._rules.placeholder.sub(",", name))
+
+    def _word_by_word(self, name: str, replace: Callable[[str], str]) -> str:
+        """Replace each word of a name. Placeholders stay, and so do particles between words."""
+
+        def new(word: re.Match[str]) -> str:
+            is_inside = word.start() > 0 and word.end() < len(word.string)
+            return word[0] if is_inside and word[0] in PARTICLES else replace(word[0])
+
+        pieces = re.split(f"({self._rules.placeholder.pattern})", name)
+        pieces[::2] = (_WORD.sub(new, piece) for piece in pieces[::2])
+        return "".join(pieces)
 
     def _is_given(self, word: str) -> bool:
         return bool(self._given_values and self._given_values.holds(word, "name", self._known))
@@ -495,6 +517,18 @@ class MaskingPass:
         if self._replacer.lookalike:
             self.kept[new] = None
         return new
+
+
+def _is_masked_word_by_word(text: str, rest: str, name: TextSpan) -> bool:
+    """Whether only initials and particles are left of a name that has a word's fingerprint.
+
+    The agent knows those by itself, so they must stay. `rest` is `text` without what is masked.
+    """
+    near = max(name.start - _BESIDE, 0), name.end + _BESIDE
+    return bool(_NAME_FINGERPRINT.search(text, *near)) and all(
+        word in PARTICLES or (len(word) == 1 and word.lower() != word.upper())
+        for word in re.findall(r"[^\W_]+", rest[name.start : name.end])
+    )
 
 
 def _splice(text: str, spans: list[TextSpan], replace: Callable[[str, str], str]) -> str:
