@@ -153,7 +153,7 @@ def asking(url, *numbers):
                 ask_model(url, number)
             except BaseException as error:
                 if "casewright" not in type(error).__module__:
-                    raise
+                    shop.met_by_the_agent.append(error)
         return "Done"
 
     return {"agent": agent}

@@ -65,6 +65,8 @@ CASE = {
     },
 }
 SETTINGS = {"name": "shop", "agent": "shop:run", "isolation": "inline", "timeout_s": 10}
+#: Exceptions that an agent caught, to be raised again with their tracebacks.
+met_by_the_agent = []
 
 
 def write_suite(*cases, **settings):
@@ -82,6 +84,9 @@ def write_project():
 def run(**options):
     """Run the suite. An exception of ours is a fault even if a trial has absorbed it."""
     report = casewright.run_suite("shop.json", run_history=False, **options)
+    if met_by_the_agent:
+        error, met_by_the_agent[:] = met_by_the_agent[0], []
+        raise error
     for trial in report.trials:
         assert not any(" raised " in check.reason for check in trial.checks), trial.checks
         assert not (trial.obstacle and " raised " in trial.obstacle.reason), trial.obstacle

@@ -227,6 +227,7 @@ def test_gate_and_compare_take_it_and_readers_of_traces_refuse_it():
         ("[1, 2, 3]", "[1, 1]", r"baseline.json:\d+:\d+.*number its trials"),
         ('"passed"', '"past"', r"baseline.json:\d+:\d+"),
         ('"id": "a"', '"id": "b"', "has b twice"),
+        ('"latency_ms": [', '"cost_usd": [1e308, 0, 0], "latency_ms": [', r":\d+:\d+.*cost_usd"),
     ],
 )
 def test_a_damaged_file_is_refused(old, new, words):

@@ -296,7 +296,7 @@ def live_database(variable: str) -> Iterator[LiveDatabase]:
         else:
             with _postgres_engine(url).connect() as connection:
                 yield _with_scheme(_Postgres(connection, url), variable)
-    except (sql.exc.SQLAlchemyError, sqlite3.Error) as error:
+    except (sql.exc.SQLAlchemyError, sqlite3.Error, UnicodeDecodeError) as error:
         cause = _without_names(str(getattr(error, "orig", None) or error))
         if re.search("interrupted|statement timeout", cause):
             cause = f"a query took over {MAX_EXTRACTION_QUERY_S} s; index its foreign key"

@@ -22,6 +22,8 @@ ONLY_FIGURES = "a baseline file keeps only its figures"
 #: The settings of a run that a comparison reads.
 RUN_SETTINGS = ("kind", "judge", "simulator", "tools", "timeout_s", "filters")
 _FIGURES = ("steps", "cost_usd", "latency_ms")
+#: Sums of the squares of larger ones could overflow.
+_Figure = Annotated[float, Field(ge=-1e100, le=1e100)]
 _IN_QUARANTINE = Quarantine.model_construct(reason="so the baseline says", until="9999-01-01")
 
 
@@ -32,7 +34,7 @@ class CheckSummary(Model):
     turn: int | None = None
     part: str | None = None
     status: Status = "passed"
-    score: float | None = 1.0
+    score: _Figure | None = 1.0
     critical: bool = False
     faults: list[str] = Field(default_factory=list)
 
@@ -73,8 +75,8 @@ class CaseSummary(Model):
     results: list[TrialGroup] = Field(min_length=1)
     #: Each has a value for each trial, or is empty if none is known.
     steps: list[Annotated[int, Field(ge=0, le=100_000)] | None] = Field(default_factory=list)
-    cost_usd: list[float | None] = Field(default_factory=list)
-    latency_ms: list[float | None] = Field(default_factory=list)
+    cost_usd: list[_Figure | None] = Field(default_factory=list)
+    latency_ms: list[_Figure | None] = Field(default_factory=list)
     #: The latest runs that gave it trials, each as its start and a digest.
     runs: list[str] = Field(default_factory=list)
 

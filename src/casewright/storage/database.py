@@ -70,6 +70,8 @@ def _sqlite_errors(path: Path) -> Iterator[None]:
         if code is None and isinstance(error, sqlite3.OperationalError):  # Its text quotes the row.
             raise _unusable(path, "a row is damaged", _START_AGAIN) from None
         raise _unusable(path, error, _HINTS.get((code or 0) & 0xFF, "")) from None
+    except UnicodeDecodeError:  # SQLite's own message quotes a damaged schema.
+        raise _unusable(path, "it is damaged", _START_AGAIN) from None
     except ValidationError as error:
         if error.title not in _STORED:
             raise

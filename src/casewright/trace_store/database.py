@@ -105,7 +105,7 @@ def _is_empty(folder: Path) -> bool:
 def store_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:
         code = getattr(error, "sqlite_errorcode", None)
         # With no code, the error's text may quote a row.
         why, hint = (

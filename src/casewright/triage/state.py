@@ -71,7 +71,7 @@ def open_state(path: Path) -> Iterator[sqlite3.Connection]:
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA secure_delete = FAST")
             yield db
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:
         hint = "check its disk; if the file is damaged, delete it, and the store is scored again"
         raise CasewrightError(Problem(f"cannot use the inbox: {error}", hint, str(path))) from None
 

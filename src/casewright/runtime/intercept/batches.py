@@ -22,8 +22,9 @@ def tools_asked_for(value: Any) -> Iterator[str]:
     elif isinstance(value, dict):
         is_call = value.get("type") in ("tool_use", "function_call")
         call = value.get("function") or value.get("functionCall") or value.get("toolUse")
-        if isinstance(call := value if is_call else call, dict) and call.get("name"):
-            yield call["name"]
+        call = value if is_call else call
+        if isinstance(call, dict) and isinstance(name := call.get("name"), str) and name:
+            yield name
         yield from tools_asked_for([value[key] for key in _HOLDERS if key in value])
 
 

@@ -15,7 +15,7 @@ from casewright.runtime.values import parse_json
 
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
 #: What an odd reply means is for the SDK to say.
-_ODD = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+ODD_REPLY = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class ModelReply:
@@ -62,7 +62,7 @@ class ModelReply:
         elif self._body:
             try:
                 whole = json.loads(self.text)
-            except _ODD:
+            except ODD_REPLY:
                 whole = []
                 if self._request.billed and not (self._request.auxiliary or self.outer_usage):
                     self.error = "it is not JSON"  # A gateway's own page, as a rule.
@@ -87,13 +87,13 @@ class ModelReply:
             usage = self.outer_usage
         try:
             step = step_from(usage, self._model, self._billing)
-        except _ODD:  # Counts that are not numbers stay unknown.
+        except ODD_REPLY:  # Counts that are not numbers stay unknown.
             step = step_from({}, self._model)
         return step | {"auxiliary": True} if request.auxiliary else step
 
     def read(self, data: dict[str, Any], name: str = "") -> None:
         """Take in a whole reply, or one event of a stream, which may have a `name`."""
-        with suppress(*_ODD):
+        with suppress(*ODD_REPLY):
             if name == "chunk" and "bytes" in data:  # Bedrock, around the model's own event.
                 data = json.loads(base64.b64decode(data["bytes"]))
             kind = data.get("type") or name

@@ -11,7 +11,7 @@ from typing import Any
 from casewright.runtime.events import Event, ModelCallSeen, ModelStepKept, Notice, Obstructed
 from casewright.runtime.model_calls.decisions import Forwarding, ModelAnswer, ModelRefusal
 from casewright.runtime.model_calls.endpoints import endpoint_of
-from casewright.runtime.model_calls.reply import ModelReply
+from casewright.runtime.model_calls.reply import ODD_REPLY, ModelReply
 from casewright.runtime.model_calls.request import ModelRequest, model_request
 from casewright.runtime.model_replay.playback import NotRecorded, Playback
 from casewright.runtime.model_replay.prompts import (
@@ -160,5 +160,5 @@ def _exchange_of(prompt: Prompt, request: ModelRequest | None, sent: Forwarding)
         used = {name: value for name, value in read.step().items() if value is not None} | used
     try:
         return Exchange(prompt, stored_reply(sent.status, sent.content_type, content), used)
-    except (ValueError, RecursionError):
+    except ODD_REPLY:
         return failed

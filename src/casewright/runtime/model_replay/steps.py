@@ -65,7 +65,7 @@ def exchanges_in(steps: Iterable[tuple[int, dict[str, Any]]]) -> dict[int, Excha
         if "extends" in step:
             base, unset = found[step["extends"]].prompt, step.get("unset", ())
             settings = {k: v for k, v in base.settings.items() if k not in unset} | settings
-            messages = base.messages[: step["keeps"]] + messages
+            messages = base.messages[: step.get("keeps", 0)] + messages
         prompt = Prompt(step["endpoint"], settings, messages)
         found[number] = Exchange(prompt, step["reply"], step.get("used", {}))
     return found
