@@ -26,3 +26,11 @@ def test_it_is_refused_with_its_line(write, rows, kind, line):
     path = write("suite.json", json.dumps({"name": "s", "data": data, "cases": [case]}))
     with pytest.raises(CasewrightError, match=f"cannot be searched for personal data: line {line}"):
         mask_file(path)
+
+
+def test_masking_is_not_blamed_for_a_script_that_never_loaded(write):
+    write("crm.sql", "INSERT INTO people VALUES (1, 'ines@fastmail.com');")
+    case = {"id": "a", "input": "q", "expect": {"contains": "x"}}
+    data = {"crm": {"path": "crm.sql", "kind": "sqlite"}}
+    with pytest.raises(CasewrightError, match="the script does not load: no such table"):
+        mask_file(write("suite.json", json.dumps({"name": "s", "data": data, "cases": [case]})))

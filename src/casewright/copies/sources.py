@@ -200,7 +200,7 @@ def _content(path: Path, kind: DataKind, stamps: FileStamps) -> Iterator[str]:
     else:
         try:
             yield from _sqlite_content(path)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:
             raise CasewrightError(f"{path.name} cannot be read: {error}") from None
 
 

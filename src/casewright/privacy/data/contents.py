@@ -71,13 +71,24 @@ def _build(script: str, path: str = ":memory:") -> None:
         raise CasewrightError(f"the masked rows do not load: {error}", hint) from None
 
 
+def _require_loadable(script: str) -> None:
+    try:
+        build(script)
+    except sqlite3.Error as error:
+        raise CasewrightError(f"the script does not load: {error}") from None
+
+
 def _script(script: str, is_postgres: bool, is_personal: IsPersonal) -> Contents:
     values = SqlValues(script, is_postgres, is_personal)
 
     def write(value: Any, path: Path) -> None:
         masked = values.masked(value)
         if not is_postgres:
-            _build(masked)
+            try:
+                _build(masked)
+            except CasewrightError:
+                _require_loadable(script)  # Masking may not be what broke it.
+                raise
         _write_text(path, masked)
 
     return Contents(values.value, write, values.binary)
