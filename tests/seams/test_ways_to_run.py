@@ -37,6 +37,7 @@ def test_shards_merge_unless_a_file_changed_between_them(shop, capsys):
         shop.command("run", shop.suite, "--shard", f"{n}/2", "--save", f"{n}.json", code=n - 1)
     shop.command("merge", "1.json", "2.json", "--save", "all.json", code=1)
     shop.require_verdicts("all.json")
+    assert not [name for name in ("1.json", "all.json") if b"okafor" in Path(name).read_bytes()]
     for name in CHANGES:
         change(name)
         late = run_suite(shop.suite, shard="2/2")
@@ -102,6 +103,10 @@ def test_a_version_and_its_export_outlive_the_drafts_data(shop):
     Path("evals/shop.sql").unlink()
     shop.require_verdicts(run_suite(casewright.load_suite("shop@1", store="store")))
     shop.require_verdicts(run_suite("ci/shop.json"))
+    recording = Path("evals/model_calls/shop/wrong-data.json")
+    recording.write_bytes(recording.read_bytes().replace(b"Who", b"Why"))
+    with pytest.raises(CasewrightError, match="changed since it was made"):
+        run_suite("ci/shop.json")
 
 
 def test_a_drafts_export_takes_all_but_its_code_along(shop):
