@@ -13,6 +13,7 @@ from casewright.scaffold.create import create_starter
 from casewright.scaffold.entry_file import entry_text
 from casewright.scaffold.find_agent import ENTRY_FILE, FoundAgent, find_agents
 from casewright.scaffold.project_files import find_traces, list_files
+from casewright.suites.project_settings import starting_settings
 
 _STARTER = "suite.yaml", "starter_agent.py", "suite.schema.json"
 _MOST_TRACE_PATHS = 3
@@ -38,6 +39,7 @@ def init_project(folder: PathLike = ".") -> ProjectStart:
     files, `commands` and `warnings`.
     """
     folder = Path(folder)
+    starting_settings(None, folder)  # The next commands would fail on a bad `casewright.yaml`.
     files = list_files(folder)
     agents, traces = find_agents(folder, files), find_traces(folder, files)
     is_started = any(os.path.lexists(folder / name) for name in _STARTER)
