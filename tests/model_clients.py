@@ -5,6 +5,8 @@ Each function takes a server's address, and returns the reply's text or a corout
 
 import json
 
+import openai
+
 import casewright
 
 SAID = [{"role": "user", "content": "Hi"}]
@@ -17,8 +19,6 @@ AWS = {"aws_access_key_id": "made-up", "aws_secret_access_key": "made-up"}
 
 
 def openai_client(url, name="OpenAI", **options):
-    import openai
-
     options = {"api_key": "none", "max_retries": 0} | options
     return getattr(openai, name)(base_url=f"{url}/v1", **options)
 

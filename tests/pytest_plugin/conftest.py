@@ -2,9 +2,11 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from fork_server import Fork
 
 AGENT = """
     import os, pathlib, time
@@ -55,7 +57,7 @@ def calls(project):
 
 
 @pytest.fixture
-def run_pytest(project, monkeypatch, tmp_path_factory):
+def run_pytest(project, monkeypatch, tmp_path_factory, fork_server):
     """A real pytest in the project, with no other plugins than ours and those named by `-p`."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_DEBUG_TEMPROOT", str(tmp_path_factory.mktemp("inner")))
@@ -64,9 +66,13 @@ def run_pytest(project, monkeypatch, tmp_path_factory):
     def run_pytest(*arguments, code=0):
         junit = project / "junit.xml"
         junit.unlink(missing_ok=True)
-        command = [sys.executable, "-m", "pytest", "-p", "casewright.pytest_plugin.hooks"]
-        command += ["--strict-markers", "-ra", f"--junitxml={junit}", *arguments]
-        result = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300)
+        command = ["pytest", "-p", "casewright.pytest_plugin.hooks"]
+        command += ["--strict-markers", "-ra", f"--junitxml={junit}", *map(str, arguments)]
+        if fork_server.can_fork():
+            result = Fork(fork_server, "pytest:main", command, path=[str(Path.cwd())]).finish(300)
+        else:
+            command = [sys.executable, "-m", *command]
+            result = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300)
         output = result.stdout + result.stderr
         assert result.returncode == code, output
         assert "Traceback" not in output and "INTERNALERROR" not in output, output
