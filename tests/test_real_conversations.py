@@ -70,7 +70,7 @@ def conversations(data, write, cli):
     return conversations
 
 
-def test_the_loop_passes_a_faithful_agent_and_fails_the_forgetful_cases(conversations, cli):
+def test_the_loop_passes_a_faithful_agent_and_catches_every_wrong_write(conversations, cli):
     cases, flags = load_suite("out/tau.yaml").cases, ("--store", "out/store")
     cli("suite", "approve", "out/tau.yaml", *flags, "--approver", "qa", "--allow-unreviewed")
     cli("run", "tau@1", *flags, "--save", "out/good.json")
@@ -86,8 +86,6 @@ def test_the_loop_passes_a_faithful_agent_and_fails_the_forgetful_cases(conversa
     )
     assert [value for value in set(personal_data(conversations)) if value in written] == []
 
-
-def test_audit_finds_that_converted_cases_catch_every_wrong_write(conversations, cli):
     cli("run", "out/tau.yaml")
     kinds = json.loads(cli("audit", "out/tau.yaml", "--json").stdout)["strength"]["by_kind"]
     on_calls = [tally for kind, tally in kinds.items() if "call" in kind or "argument" in kind]

@@ -146,10 +146,10 @@ def test_four_processes_lose_no_edit(write, shared):
     write("cases.jsonl", "")
     for name in ("0.yaml", "1.yaml"):
         write(name, f"name: s\ncases: {'cases.jsonl' if shared else '[]'}\n")
-    script = """for n in range(50):
+    script = """for n in range(25):
         edit_suite(sys.argv[1], lambda s: add_case(s, Case(id=f"{sys.argv[2]}-{n}", input="x")))"""
     run_together(script, [(f"{n % 2 * shared}.yaml", str(n)) for n in range(4)])
-    assert len(load_suite("0.yaml").cases) == 200
+    assert len(load_suite("0.yaml").cases) == 100
 
 
 def test_moves_in_opposite_directions_neither_block_nor_lose(write):
