@@ -26,6 +26,7 @@ _NO_WORKERS_TIMEOUT_S = 120
 _CLOSE_TIMEOUT_S = 3
 _LOOK_EVERY_S = 0.5
 _LOCAL_WORKERS = 2
+_THREAD_NAME = "casewright-cluster"
 _LOCAL_CONFIG = {
     # Dask's pages would show the run to anyone on this machine.
     "distributed.scheduler.http.routes": [],
@@ -34,6 +35,10 @@ _LOCAL_CONFIG = {
     "distributed.nanny.pre-spawn-environ": {},
     "distributed.worker.profile.enabled": False,
 }
+
+
+def _is_not_our_error(record: logging.LogRecord) -> bool:
+    return record.threadName != _THREAD_NAME or record.levelno < logging.ERROR
 
 
 class StationLink:
@@ -54,7 +59,9 @@ class Connection:
         self._links: dict[StationLink, asyncio.Task[None]] = {}
         self._heard_at = 0.0
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._run()), daemon=True)
+        self._thread = threading.Thread(
+            target=lambda: asyncio.run(self._run()), name=_THREAD_NAME, daemon=True
+        )
 
     def open(self) -> None:
         self._thread.start()
@@ -91,8 +98,9 @@ class Connection:
 
     async def _connect(self, stack: AsyncExitStack) -> Any:
         dask_: Any = distributed
-        # It logs a traceback when a connection closes, which is reported in our own words.
+        # These log a traceback when a connection closes, which is reported in our own words.
         logging.getLogger("distributed.batched").setLevel(logging.WARNING)
+        logging.getLogger("distributed.client").addFilter(_is_not_our_error)
         target = self._address
         if target == "local":
             stack.enter_context(dask.config.set(_LOCAL_CONFIG))
