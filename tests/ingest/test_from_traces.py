@@ -93,9 +93,11 @@ def test_a_session_is_selected_whole():
     assert ids(made) == ["a+1"]
 
 
-def test_a_case_that_expects_what_a_user_disliked_gets_a_notice():
-    [(notice, cases)] = cases_from_runs(RUNS).notices.items()
+def test_a_case_that_expects_what_a_user_disliked_is_disabled():
+    made = cases_from_runs(RUNS)
+    [(notice, cases)] = made.notices.items()
     assert "disliked" in notice and cases == ["trace-b"]
+    assert [case.id for case in made.cases if case.disabled] == ["trace-b"]
 
 
 def test_a_name_that_no_trace_has_is_a_slip():

@@ -31,6 +31,7 @@ from casewright.traces.sessions import TracedRun, first_gap, ids_of, turns_of
 FAILED = "the run failed, so it does not show what is right"
 NO_INPUT = "no input was recorded"
 
+_DISLIKED = "The user disliked this. Correct what the case expects, then enable it."
 _NO_CALLS_SHOWN = (
     "its trace could not show tool calls, so none is expected and no tool may run; "
     "if the agent needs one, add its reads with `run --tools extend`"
@@ -170,6 +171,13 @@ def case_of(
         _expect_replies(data, trace.turns)
         _require_a_pass(data["expect"], trace, registry, policy)
         notices += _review_notices(runs, trace, data["expect"], options)
+        # Enabled, it would pass the agent that has the fault, and fail the one that mends it.
+        if any(rating_of(run.trace) == "negative" for run in runs):
+            data["disabled"], data["review"]["notes"] = True, _DISLIKED
+            notices.append(
+                "disabled, as it expects what a user disliked; correct and enable it; "
+                + stored_advice.GIVE_OUTCOME
+            )
     if may_go_on(runs[-1].trace) and not options.per_turn:
         data["metadata"][OPEN_ENDED] = extent_of(runs[-1].trace)
     used = {"tokens": trace.tokens, "latency_ms": trace.latency_ms, "cost_usd": trace.cost_usd}
@@ -337,10 +345,6 @@ def _review_notices(
     known = expect["grounded"]["known"] if isinstance(expect.get("grounded"), dict) else ()
     if any(value not in (trace.system_prompt or "") for value in known):
         doubts.append("its reply states values that no tool gave; review `grounded.known`")
-    if any(rating_of(run.trace) == "negative" for run in runs):
-        doubts.append(
-            f"expects what a user disliked; correct it in review; {stored_advice.GIVE_OUTCOME}"
-        )
     if len(trace.turns) >= _TURNS_OF_A_LONG_SCRIPT:
         doubts.append(f"a long script derails if the agent asks back; {stored_advice.PER_TURN}")
     return doubts
