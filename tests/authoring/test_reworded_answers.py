@@ -42,8 +42,11 @@ def recorded(*messages, correct=None, **how):
             chat.send(message)
         if correct:
             chat.correct(len(messages), answer=correct)
-        chat.save(Destination(save="shop.yaml"))
-    return load_suite("shop.yaml")
+        added = chat.save(Destination(save="shop.yaml")).added
+    suite = load_suite("shop.yaml")
+    is_pinned = "equals" in suite.cases[0].expect and how.get("has_model", True)
+    assert added.word_for_word == (added.added if is_pinned else [])
+    return suite
 
 
 def statuses(suite, **how):

@@ -26,9 +26,13 @@ def reply_check(reply: Any, judged: bool) -> dict[str, Any]:
 
 
 def will_be_reworded(turn: TraceTurn) -> bool:
-    """Whether the reply is a sentence from a model, and not a label or data that must repeat."""
-    has_model = any(not step.auxiliary for step in turn.steps or ())
-    return has_model and _is_words(turn.output) and len(turn.output.split()) > _WORDS_IN_A_LABEL
+    """Whether the reply is a sentence that a model wrote."""
+    return is_sentence(turn.output) and any(not step.auxiliary for step in turn.steps or ())
+
+
+def is_sentence(reply: Any) -> bool:
+    """Whether a reply is prose, and not a label or data that must repeat exactly."""
+    return _is_words(reply) and len(reply.split()) > _WORDS_IN_A_LABEL
 
 
 def _is_words(reply: Any) -> bool:

@@ -70,6 +70,9 @@ def show_added(added: Added, next_command: str = "check") -> None:
         _warn_of(ids, reason)
     if added.unchecked:
         _warn_of(added.unchecked, "nothing is checked, so it cannot pass; add `expect`")
+    if added.word_for_word:
+        mend = "give the suite a `judge` and add it again, or replace `equals` with `contains`"
+        _warn_of(added.word_for_word, f"a model will seldom repeat the reply exactly; {mend}")
     if added.masked_checks:
         _warn_of(added.masked_checks, "masking put a placeholder in `expect`; review it")
     if next_command and added.added and not added.dry_run:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -65,14 +66,18 @@ def files_in(given: dict[str, Any]) -> list[object]:
 
 
 def suggest_next(report: Report, run: object, saved: object) -> None:
-    """Suggest showing the worst case of `run`, or else gating it, by the file `saved` if any."""
+    """Suggest showing the worst case of `run`, or else gating it or saving a baseline."""
     from casewright.reports.run_view import first_blocking
 
     if blocking := first_blocking(report):
         _suggest_accepting(report, blocking.trials, run)
         show_next("runs", run, "--case", blocking.id)
     elif report.complete and report.comparison is None and not report.run.is_partial:
-        show_next("gate", saved or run)
+        file = report.run.suite_file
+        if saved or not file or report.suite.approved_by or report.run.kind != "run":
+            show_next("gate", saved or run)
+        elif not Path("baseline.json").exists():
+            show_next("baseline", os.path.relpath(file), "--save", "baseline.json")
 
 
 def _suggest_accepting(report: Report, trials: list[Trial], run: object) -> None:

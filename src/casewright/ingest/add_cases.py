@@ -92,6 +92,8 @@ class Added:
     unchecked: list[str] = field(default_factory=list)
     #: Added cases in whose checks masking put a placeholder, which no agent is likely to say.
     masked_checks: list[str] = field(default_factory=list)
+    #: Added cases that expect a sentence of a model exactly.
+    word_for_word: list[str] = field(default_factory=list)
     #: How many values of each kind were masked, and where the first thousand were.
     masked: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
@@ -324,6 +326,8 @@ class _Adder:
             result.unchecked.append(case.id)
         if made.has_masked_checks:
             result.masked_checks.append(case.id)
+        if made.pins_a_model:
+            result.word_for_word.append(case.id)
         result.masked.update(finding.kind for finding in findings)
         result.findings += findings[: _MOST_FINDINGS - len(result.findings)]
         if case.snapshot:

@@ -9,6 +9,7 @@ import mmap
 from dataclasses import dataclass, field
 from typing import Any
 
+from casewright.cases.expectations import is_sentence
 from casewright.cases.identity import fingerprint, is_same_case
 from casewright.cases.outcome_checks import with_outcome
 from casewright.cases.recordings import CapturedCase
@@ -44,6 +45,7 @@ class PreparedCase:
     tools: ToolRules | None = None
     is_unchecked: bool = False
     has_masked_checks: bool = False
+    pins_a_model: bool = False
     #: The unmasked `ModelRecording`, with the unmasked case.
     model_calls: tuple[Any, Case] | None = None
     replies: list[Any] = field(default_factory=list)
@@ -106,6 +108,8 @@ class CasePreparer:
             return
         made.findings, made.tools = findings, capture.tools
         made.is_unchecked = not (case.disabled or any(expectations))
+        if case.recorded and case.recorded.tokens:
+            made.pins_a_model = any(is_sentence(expect.get("equals")) for expect in expectations)
         if findings:
             made.has_masked_checks = not case.lookalikes and bool(masked_checks(raw, case))
             disarmed = find_disarmed_checks(suite, raw, suite, case)

@@ -35,8 +35,7 @@ def init_project(folder: PathLike = ".") -> ProjectStart:
 
     The project's code is parsed, never run, and no file is replaced. An agent that cannot be
     called as it is gets a `casewright_agent.py`, and a project with no agent gets a starter
-    suite. The result has `agents`, `traces`, the `written`
-    files, `commands` and `warnings`.
+    suite. The result has `agents`, `traces`, the `written` files, `commands` and `warnings`.
     """
     folder = Path(folder)
     starting_settings(None, folder)  # The next commands would fail on a bad `casewright.yaml`.

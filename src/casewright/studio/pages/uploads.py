@@ -198,6 +198,7 @@ def notes_on(added: Added) -> list[str]:
     counts = {
         "in the suite already": added.already_there,
         "without any check yet": added.unchecked,
+        "with a reply that the model will seldom repeat word for word": added.word_for_word,
         "with a masked value in a check, which the agent is unlikely to say": added.masked_checks,
     }
     notes = [f"{count(len(ids), 'case')} {state}." for state, ids in counts.items() if ids]
