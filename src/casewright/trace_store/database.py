@@ -122,7 +122,7 @@ def open_database(path: Path) -> sqlite3.Connection:
     uri = path.absolute().as_uri() + ("?immutable=1&mode=ro" if is_frozen else "?mode=rw")
     with store_errors(path):
         database = sqlite3.connect(
-            uri, BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False, uri=True
+            uri, timeout=BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False, uri=True
         )
         try:
             _SCHEMA.upgrade(database, path)

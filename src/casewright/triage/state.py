@@ -65,7 +65,7 @@ def open_state(path: Path) -> Iterator[sqlite3.Connection]:
     if not path.exists():
         write_once(path, "", mode=0o600)  # SQLite gives its journals this mode.
     try:
-        with closing(sqlite3.connect(path, 60)) as db, db:
+        with closing(sqlite3.connect(path, timeout=60)) as db, db:
             if _schema_number(db, path) < len(MIGRATIONS):
                 _migrate(db, path)
             db.execute("PRAGMA synchronous = NORMAL")
@@ -84,7 +84,7 @@ def sole_updater(state: Path) -> Iterator[bool]:
     """
     if not (path := state.with_suffix(".lock")).exists():
         write_once(path, "", mode=0o600)
-    with closing(sqlite3.connect(path, 0, isolation_level=None)) as lock:
+    with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as lock:
         try:
             lock.execute("BEGIN IMMEDIATE")
         except sqlite3.OperationalError as error:
