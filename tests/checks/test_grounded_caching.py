@@ -1,8 +1,13 @@
 """What `grounded` keeps from one conversation never changes its verdict on another."""
 
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from casewright.checks.context import Context
 from casewright.checks.grounding.caching import LONGEST_CACHED, cached_by_text
 from casewright.checks.grounding.check import grounded, ungrounded
+from casewright.checks.grounding.dates import Day
+from casewright.checks.grounding.sources import Sources
 from casewright.core import Call, Trace, TraceTurn
 
 
@@ -57,3 +62,37 @@ def test_a_text_is_read_once_unless_it_is_long():
     for text in ("short", "x" * (LONGEST_CACHED + 1)) * 2:
         read(text)
     assert lengths == [5, LONGEST_CACHED + 1, LONGEST_CACHED + 1]
+
+
+LEAVES = st.one_of(
+    st.sampled_from([3, 40, 19.99, "250", 0.2, 1716200000, "AB1001", "$7.50 or 5% in 3 days"]),
+    st.builds(
+        "{}{}{}".format,
+        st.sampled_from(["", "", "", "INV-"]),
+        st.sampled_from(["2024-05-20", "1999-12-31", "1850-05-20"]),
+        st.sampled_from(["", "T23:30:00Z", " 10:00", "-7", "7"]),
+    ),
+)
+KEYS = st.sampled_from(["price", "order_id", "total_cents", "qty", "nights", "tax_rate"])
+RESULTS = st.lists(st.dictionaries(KEYS, LEAVES | st.lists(LEAVES, max_size=3)), max_size=3)
+
+
+@settings(max_examples=60)
+@given(RESULTS)
+def test_sources_hold_the_same_whenever_they_are_read(results):
+    early, late = Sources(), Sources()
+    for result in results:
+        call = Call(name="find", args={}, result=result)
+        early.add_call(call)
+        _ = early.figures, early.operands
+        late = late.copy()
+        late.add_call(call)
+    assert vars(late.figures) == vars(early.figures)
+    assert vars(late.operands) == vars(early.operands)
+    assert list(late.operands.amounts) == list(early.operands.amounts)
+    for value in late.plain:
+        if isinstance(value, Day):
+            years = late.figures.years[value.month, value.day]
+            assert value.year in years or (years and value.year is None)
+        else:
+            assert value in late.figures.numbers

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from datetime import date, timedelta
 from itertools import islice
@@ -130,8 +130,9 @@ class _Conversation:
         self._continuations: dict[tuple[Any, ...], tuple[_Conversation, TraceTurn]] = {}
         self._replies: dict[str, _Reply] = {}
         self._sources = Sources()
-        #: The amounts that the user, or a reply with good grounds, has stated.
-        self._mentioned: list[float] = []
+        self._amounts: list[float] = []
+        #: What `_amounts` has yet to take in: the user's messages, and the amounts of replies.
+        self._unread: list[str | tuple[float, ...]] = []
         self._prose = " ".join(known)
         self._today = [day for time in (trace.now, trace.started_at) if (day := _date_of(time))]
         self._sources.add(["\n".join(known), trace.params, trace.now, trace.started_at])
@@ -167,13 +168,14 @@ class _Conversation:
 
     def _copy(self) -> _Conversation:
         other = copy(self)
-        other._sources, other._mentioned = self._sources.copy(), list(self._mentioned)
+        other._sources = self._sources.copy()
+        other._amounts, other._unread = list(self._amounts), list(self._unread)
         other._continuations, other._replies = {}, {}
         return other
 
     def _add_turn(self, last: _Reply, turn: TraceTurn) -> None:
         if last.texts is not None:
-            self._mentioned += last.amounts
+            self._unread.append(last.amounts)
             self._sources.add(list(last.texts))
         self._add_message(turn.input)
         self._sources.add(turn.params)
@@ -195,8 +197,12 @@ class _Conversation:
         # A total may stand before its parts, and one worked-out amount may lead to the next.
         for _ in range(3 if pending else 0):
             unsure = set(pending)
-            shown = [v.numbers[0] for v in values if v.kind == "amount" and v not in unsure]
-            pending = [v for v in pending if not _follows(v, sums, [*self._mentioned, *shown])]
+            shown = _amounts_in(value for value in values if value not in unsure)
+            pending = [
+                value
+                for value in pending
+                if not (value.numbers and _follows(value, sums, [*self._mentioned(), *shown]))
+            ]
             if len(pending) == len(unsure):
                 break
         unsure = set(pending)
@@ -204,7 +210,7 @@ class _Conversation:
         return _Reply(
             [value.text for value in pending],
             tuple(value.text for value in supported if value.kind != "code"),
-            tuple(value.numbers[0] for value in supported if value.kind == "amount"),
+            _amounts_in(supported),
         )
 
     def _add_message(self, message: Any) -> None:
@@ -212,10 +218,19 @@ class _Conversation:
         self._sources.add(message)
         self._sources.add(text := in_figures(text))
         self._prose = f"{self._prose}\n{text}"[-_LONGEST_PROSE:]
-        self._mentioned += [v.numbers[0] for v in find_values(text) if v.kind == "amount"]
+        self._unread.append(text)
+
+    def _mentioned(self) -> list[float]:
+        """Return the amounts that the user, or a reply with good grounds, has stated."""
+        for said in self._unread:
+            self._amounts += _amounts_in(find_values(said)) if isinstance(said, str) else said
+        self._unread = []
+        return self._amounts
 
     def _is_given(self, value: StatedValue, sums: Arithmetic, spellings: str, reply: str) -> bool:
         if value.kind == "date":
+            if not self._sources.plain.isdisjoint(value.days):
+                return True
             around = reply[max(value.start - _NEARBY, 0) : value.start + _NEARBY]
             return any(
                 self._has_day(day) or self._is_derived_date(day, around) for day in value.days
@@ -229,7 +244,7 @@ class _Conversation:
         )
 
     def _has_day(self, day: Day) -> bool:
-        years = self._sources.years.get((day.month, day.day), set())
+        years = self._sources.figures.years.get((day.month, day.day), set())
         return bool(years) and (day.year is None or day.year in years or years == {None})
 
     def _is_derived_date(self, day: Day, around: str) -> bool:
@@ -241,7 +256,8 @@ class _Conversation:
             return False
         if _WEEKDAY.search(self._prose) and any(abs((stated - t).days) < 14 for t in self._today):
             return True
-        for days in {*periods_in(f"{self._prose} {in_figures(around)}"), *self._sources.periods}:
+        spoken = periods_in(f"{self._prose} {in_figures(around)}")
+        for days in {*spoken, *self._sources.figures.periods}:
             for other in (stated - timedelta(days), stated + timedelta(days)):
                 if self._has_day(Day(day.year and other.year, other.month, other.day)):
                     return True
@@ -257,9 +273,13 @@ def _counts_in(text: str) -> Sequence[int]:
     return [*counts, 12] if re.search(r"(?i)annual|year|month", text) else counts
 
 
+def _amounts_in(values: Iterable[StatedValue]) -> tuple[float, ...]:
+    return tuple(value.numbers[0] for value in values if value.kind == "amount")
+
+
 def _follows(value: StatedValue, sums: Arithmetic, mentioned: list[float]) -> bool:
     works_out = sums.is_share if value.kind == "percent" else sums.follows
-    return any(works_out(number, value.rounding, mentioned) for number in value.numbers[:1])
+    return works_out(value.numbers[0], value.rounding, mentioned)
 
 
 def _has_id(text: str, spellings: str) -> bool:

@@ -3,23 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
-from casewright.checks.grounding.caching import LONGEST_CACHED, MOST_CACHED, cached_by_text
-from casewright.checks.grounding.dates import (
-    Day,
-    find_dates,
-    pattern_for,
-    periods_in,
-    possible_dates,
-)
-from casewright.checks.grounding.values import StatedValue, find_values, numbers_in
+from casewright.checks.grounding.caching import cached_by_text
+from casewright.checks.grounding.dates import Day, pattern_for
+from casewright.checks.grounding.figures import Figures, Operands, amount_under, as_number
+from casewright.checks.grounding.values import StatedValue, find_values
 from casewright.core import Call
 from casewright.files.json_text import as_text, parse_structured
 from casewright.traces.tool_results import was_refused
@@ -28,23 +20,7 @@ _RUN = re.compile(r"[a-z]+|\d+")
 #: Full-width letters and digits, as plain ones.
 _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _DIGIT = re.compile(r"\d")
-#: A line that is a bare figure, a time, a date that was blanked, or an id such as `B2077`.
-_NO_AMOUNT = re.compile(r"\d+|\d\d:\d\d:\d\d|\0*|[A-Z]{1,2}\d{3,}")
-_NOT_AN_AMOUNT = re.compile(
-    r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:id|zip|code|phone|number|year|four|last4)s?$"
-)
-_FIGURE = re.compile(r"-?\d{1,15}(?:\.\d{1,15})?")
-_RATE = re.compile(r"(?i)percent|pct|rate|discount|tax|vat")
-_COUNT = re.compile(r"(?i:quantity|qty|nights|days|units)$|(?:^|_)count$|Count$")
-_IN_CENTS = re.compile(r"(?i)(?<!per)cents?$|pence|minor")
-_ZONED = re.compile(r"(\d{4}-\d\d-\d\d[T ](?!00:00:00)\d\d:\d\d)[\d:.]*(?:Z|\+00:?00)")
-#: Numbers in this range are also read as seconds since 1970.
-_TIMESTAMPS = (9e8, 4e9)
-#: A time in UTC may be told in the user's zone, which is taken to lie between these.
-_ZONES = (timedelta(hours=-8), timedelta(0), timedelta(hours=9))
-_LARGEST_COUNT = 1000
-#: Once there are this many amounts, no more are taken from prose.
-_MOST_AMOUNTS = 5000
+_ISO_DAY = re.compile(r"((?:19|20)\d\d)-(\d\d)-(\d\d)(?![\d-])")
 #: How many characters are indexed. What comes after them is only searched for a reply's values.
 _MOST_INDEXED = 300_000
 _ALWAYS_INDEXED = 5000
@@ -61,25 +37,21 @@ def runs_of(text: str) -> list[str]:
 
 
 class Sources:
-    """An index of given values. It grows as a conversation goes on."""
+    """The values that were given. They grow as a conversation goes on.
+
+    Most replies only repeat an id, or a field's number or date, and those are noted at once.
+    `figures` and `operands` take far longer, so each is brought up to date only when it is read.
+    """
 
     def __init__(self) -> None:
         #: Each text as its runs, with a space on either side of each.
         self.spellings: list[str] = []
-        self.numbers: set[float] = set()
-        #: For each month and day, its years. `None` stands for what was left out.
-        self.years: defaultdict[tuple[int, int | None], set[int | None]] = defaultdict(set)
-        #: The numbers that may be amounts, in the order given, as the keys of a map.
-        self.amounts: dict[float, None] = {}
-        #: The sums of each list's columns, and of each record's figures.
-        self.totals: dict[float, None] = {}
-        #: For each tool and key, the amounts that its calls returned, in order.
-        self.series: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
-        #: The lengths of lists, and small whole numbers: what an amount may be multiplied by.
-        self.counts: set[int] = set()
-        self.rates: set[float] = set()
-        #: Numbers of days, which may lead from a given date to another.
-        self.periods: set[int] = set()
+        #: The fields that are a number or a date. `figures` has all of these, and more.
+        self.plain: set[float | Day] = set()
+        self._figures, self._operands = Figures(), Operands()
+        #: The parts that each of those two has yet to take in.
+        self._for_figures: list[_Part] = []
+        self._for_operands: list[_Part] = []
         self._texts: set[str] = set()
         self._room = _MOST_INDEXED
         self._unindexed: list[str] = []
@@ -89,22 +61,55 @@ class Sources:
         """Whether all that was given is indexed, so that `look_for` has nothing to add."""
         return not self._unindexed
 
+    @property
+    def figures(self) -> Figures:
+        for part in self._for_figures:
+            self._figures.merge(part.figures)
+        self._for_figures = []
+        return self._figures
+
+    @property
+    def operands(self) -> Operands:
+        for part in self._for_operands:
+            self._operands.merge(part.operands)
+            for line in part.prose:
+                if self._operands.takes_prose:
+                    self._operands.add_stated(part.values_in(line))
+        self._for_operands = []
+        return self._operands
+
     def copy(self) -> Sources:
         other = Sources()
-        other._merge(self)
+        other.spellings, other.plain = list(self.spellings), set(self.plain)
+        other._figures.merge(self._figures)
+        other._operands.merge(self._operands)
+        other._for_figures, other._for_operands = list(self._for_figures), list(self._for_operands)
         other._texts, other._unindexed = set(self._texts), list(self._unindexed)
         other._room = self._room
         return other
 
-    def add(self, given: Any, tool: str = "") -> None:
+    def add(self, given: Any) -> None:
         """Take in a text or any JSON value."""
-        text = as_text(given)
-        room = max(self._room, _ALWAYS_INDEXED)
-        self._room -= len(text)
-        if len(text) > room:
-            self._unindexed.append(text.replace("\\n", " ").lower())
-            given = _whole_words(text, 0, room)
-        self._index(given, tool)
+        self._add(as_text(given), given)
+
+    def add_call(self, call: Call) -> None:
+        """Index a call's result. A refusal counts without the arguments that it repeats."""
+        if call.unrecorded:
+            return
+        parsed = parse_structured(call.result)
+        if not was_refused(call, parsed):
+            self._add(as_text(call.result), parsed, call.name)
+            return
+        text = (call.error or as_text(call.result))[:_MOST_INDEXED]
+        own = Sources()
+        own.add(call.args)
+        spellings = "".join(own.spellings)
+        for value in reversed(find_values(text)):
+            repeats = f" {' '.join(runs_of(value.text))} " in spellings
+            repeats |= any((day.month, day.day) in own.figures.years for day in value.days)
+            if repeats or own.figures.numbers.intersection(value.numbers):
+                text = f"{text[: value.start]} {text[value.start + len(value.text) :]}"
+        self.add(text)
 
     def look_for(self, values: Sequence[StatedValue]) -> None:
         """Index the places that may hold these values, in what was too long to index whole."""
@@ -116,165 +121,113 @@ class Sources:
             spans = ((hit.start() - _AROUND_A_HIT, hit.end() + _AROUND_A_HIT) for hit in hits)
             self._index([f" {_whole_words(text, *span)}" for span in spans])
 
+    def _add(self, text: str, given: Any, tool: str = "") -> None:
+        room = max(self._room, _ALWAYS_INDEXED)
+        self._room -= len(text)
+        if len(text) > room:
+            self._unindexed.append(text.replace("\\n", " ").lower())
+            given = _whole_words(text, 0, room)
+        self._index(given, tool)
+
     def _index(self, given: Any, tool: str = "") -> None:
-        spelt = repr(given)
-        is_short = len(spelt) <= LONGEST_CACHED
-        part, words = _read_once(_Given(spelt, given), tool) if is_short else _read(given, tool)
-        self._merge(part)
-        if fresh := [text for text in words if text not in self._texts]:
-            self._texts.update(fresh)
-            self._add_text("\n".join(filter(_DIGIT.search, fresh)))
-        self.spellings.append(_spelling_of(" ".join(fresh)))
-
-    def _merge(self, part: Sources) -> None:
+        if given is None:
+            return
+        part = _Part(given, tool, self._texts)
+        self._texts.update(part.texts)
         self.spellings += part.spellings
-        self.numbers |= part.numbers
-        self.amounts |= part.amounts
-        self.totals |= part.totals
-        self.counts |= part.counts
-        self.rates |= part.rates
-        self.periods |= part.periods
-        for day, years in part.years.items():
-            self.years[day] |= years
-        for key, amounts in part.series.items():
-            self.series[key] += amounts
+        self.plain.update(part.plain_values())
+        self._for_figures.append(part)
+        self._for_operands.append(part)
 
-    def _add_structure(self, given: Any, tool: str) -> list[str]:
-        """Take in the numbers, lists and records of a JSON value, and return its distinct texts."""
-        words: list[str] = []
+
+class _Part:
+    """One JSON value that was given. Copies of the sources share what is worked out from it."""
+
+    def __init__(self, given: Any, tool: str, known_texts: set[str]) -> None:
+        self._tool = tool
+        #: Each number with its key, and each list and record.
+        self._numbers: list[tuple[str, float]] = []
+        self._groups: list[Any] = []
+        self._stated: dict[str, Sequence[StatedValue]] = {}
+        self.spellings: list[str] = []
+        self.texts = [text for text in dict.fromkeys(self._walk(given)) if text not in known_texts]
+        self.spellings.append(_spelling_of(" ".join(self.texts)))
+
+    def _walk(self, given: Any) -> Iterator[str]:
+        """Note the numbers, lists and records of a JSON value, and yield its texts."""
         pending = [("", given)]
         while pending:
             key, value = pending.pop()
             if isinstance(value, str):
                 value = parse_structured(value)
             if isinstance(value, dict):
-                words += (name for name in map(str, value) if _DIGIT.search(name))
-                pending += reversed([(str(name), inner) for name, inner in value.items()])
-                self._add_totals(list(value.values()))
-                if type(value.get("month")) is type(value.get("day")) is int:
-                    year = value.get("year") if type(value.get("year")) is int else None
-                    self.add_day(Day(year, value["month"], value["day"]))
-            elif isinstance(value, list | tuple):
-                pending += ((key, inner) for inner in reversed(value))
-                self.counts.add(len(value))
-                self._add_totals(list(value))
-            elif (number := _as_number(value)) is not None:
-                self._add_number(tool, key, number)
+                names = list(map(str, value))
+                yield from filter(_DIGIT.search, names)
+                pending += zip(reversed(names), reversed(value.values()), strict=True)
+                self._groups.append(value)
+            elif isinstance(value, (list, tuple)):
+                pending += [(key, inner) for inner in reversed(value)]
+                self._groups.append(value)
+            elif (number := as_number(value)) is not None:
+                self._numbers.append((key, number))
                 self.spellings.append(f" {' '.join(runs_of(str(value)))} ")
                 if isinstance(value, str) or number > 1e7:
-                    words.append(str(value))
+                    yield str(value)
             elif isinstance(value, str):
-                words.append(value)
-        return list(dict.fromkeys(words))
+                yield value
 
-    def add_call(self, call: Call) -> None:
-        """Index a call's result. A refusal counts without the arguments that it repeats."""
-        if call.unrecorded:
-            return
-        if not was_refused(call):
-            self.add(call.result, call.name)
-            return
-        text = (call.error or as_text(call.result))[:_MOST_INDEXED]
-        own = Sources()
-        own.add(call.args)
-        spellings = "".join(own.spellings)
-        for value in reversed(find_values(text)):
-            repeats = f" {' '.join(runs_of(value.text))} " in spellings
-            repeats |= any((day.month, day.day) in own.years for day in value.days)
-            if repeats or own.numbers.intersection(value.numbers):
-                text = f"{text[: value.start]} {text[value.start + len(value.text) :]}"
-        self.add(text)
+    def plain_values(self) -> Iterator[float | Day]:
+        for key, number in self._numbers:
+            if (amount := amount_under(key, number)) is not None:
+                yield amount
+        for match in filter(None, map(_ISO_DAY.match, self.texts)):
+            year, month, day = map(int, match.groups())
+            yield from (Day(year, month, day), Day(None, month, day))
 
-    def add_day(self, day: Day) -> None:
-        self.years[day.month, day.day].add(day.year)
-        self.years[day.month, None].add(day.year)
+    @cached_property
+    def _read(self) -> tuple[Figures, list[str]]:
+        return _read_text("\n".join(filter(_DIGIT.search, self.texts)))
 
-    def _add_text(self, text: str) -> None:
-        part, lines = _read_text(text)
-        self._merge(part)
-        for line in lines:
-            for value in find_values(line[:20_000]) if len(self.amounts) < _MOST_AMOUNTS else ():
-                if value.kind == "percent":
-                    self.rates.add(value.numbers[0] / 100)
-                elif value.kind in ("amount", "number"):
-                    self.amounts[value.numbers[0]] = None
+    @property
+    def prose(self) -> list[str]:
+        """The lines that may state an amount."""
+        return self._read[1]
 
-    def _add_figures(self, text: str) -> list[str]:
-        """Take in a text's dates and numbers, and return the lines that may state an amount."""
-        dates, rest = find_dates(text)
-        for day in (*(day for date in dates for day in date.readings), *possible_dates(rest)):
-            self.add_day(day)
-        for stamp in _ZONED.findall(text):
-            try:
-                self._add_moment(datetime.fromisoformat(stamp))
-            except (ValueError, OverflowError):
-                continue
-        self.numbers.update(numbers_in(rest))
-        self.periods.update(periods_in(rest))
-        return [line for line in rest.splitlines() if not _NO_AMOUNT.fullmatch(line)]
+    def values_in(self, line: str) -> Sequence[StatedValue]:
+        if line not in self._stated:
+            self._stated[line] = find_values(line[:20_000])
+        return self._stated[line]
 
-    def _add_number(self, tool: str, key: str, number: float) -> None:
-        for seconds in (number, number / 1000):
-            if _TIMESTAMPS[0] < seconds < _TIMESTAMPS[1]:
-                self._add_moment(datetime.fromtimestamp(seconds, UTC))
-        meaning = _meaning_of(key)
-        if not meaning.is_amount:
-            return
-        if meaning.in_cents:
-            number /= 100
-        self.numbers.add(number)
-        if 0 < number < 1:
-            self.rates.add(number)
-        elif meaning.is_rate and number <= 100:
-            self.rates.add(number / 100)
-        if not (meaning.is_count and number < _LARGEST_COUNT):
-            self.amounts[number] = None
-            if tool:
-                self.series[tool, key].append(number)
-            return
-        self.counts.add(int(number))
-        if key.lower().endswith(("days", "nights")):
-            self.periods.add(int(number))
+    @cached_property
+    def figures(self) -> Figures:
+        figures = Figures()
+        figures.merge(self._read[0])
+        for key, number in self._numbers:
+            figures.add_number(key, number)
+        for record in (group for group in self._groups if isinstance(group, dict)):
+            if type(record.get("month")) is type(record.get("day")) is int:
+                year = record.get("year") if type(record.get("year")) is int else None
+                figures.add_day(Day(year, record["month"], record["day"]))
+        return figures
 
-    def _add_moment(self, moment: datetime) -> None:
-        for local in (moment + zone for zone in _ZONES):
-            self.add_day(Day(local.year, local.month, local.day))
-
-    def _add_totals(self, items: list[Any]) -> None:
-        columns: defaultdict[str, list[float]] = defaultdict(list)
-        for item in items:
-            if isinstance(item, dict):
-                for key, number in _figures_of(item):
-                    columns[key].append(number / 100 if _meaning_of(key).in_cents else number)
-            elif (figure := _as_number(item)) is not None:
-                columns[""].append(figure)
-        for column in columns.values():
-            if len(column) > 1:
-                self.totals[round(abs(sum(column)), 6)] = None
-
-
-@dataclass(frozen=True)
-class _Given:
-    """A JSON value as a cache's key. Its `repr` tells 1 from 1.0, and keeps the order of keys."""
-
-    spelt: str
-    value: Any = field(compare=False)
-
-
-@lru_cache(MOST_CACHED)
-def _read_once(given: _Given, tool: str) -> tuple[Sources, list[str]]:
-    return _read(given.value, tool)
-
-
-def _read(given: Any, tool: str) -> tuple[Sources, list[str]]:
-    part = Sources()
-    return part, part._add_structure(given, tool)
+    @cached_property
+    def operands(self) -> Operands:
+        operands = Operands()
+        for key, number in self._numbers:
+            operands.add_number(self._tool, key, number)
+        for group in self._groups:
+            if isinstance(group, dict):
+                operands.add_totals(group.values())
+            else:
+                operands.counts.add(len(group))
+                operands.add_totals(group)
+        return operands
 
 
 @cached_by_text
-def _read_text(text: str) -> tuple[Sources, list[str]]:
-    part = Sources()
-    return part, part._add_figures(text)
+def _read_text(text: str) -> tuple[Figures, list[str]]:
+    figures = Figures()
+    return figures, figures.add_text(text)
 
 
 @cached_by_text
@@ -299,39 +252,3 @@ def _whole_words(text: str, start: int, end: int) -> str:
     cut = "0123456789abcdefghijklmnopqrstuvwxyz._-"
     part = part.lstrip(cut) if start > 0 else part
     return part.rstrip(cut) if end < len(text) else part
-
-
-class _KeyMeaning(NamedTuple):
-    """What a key says of the number under it."""
-
-    is_amount: bool
-    in_cents: bool
-    is_rate: bool
-    is_count: bool
-
-
-@cached_by_text
-def _meaning_of(key: str) -> _KeyMeaning:
-    matches = (bool(pattern.search(key)) for pattern in (_IN_CENTS, _RATE, _COUNT))
-    return _KeyMeaning(not _NOT_AN_AMOUNT.search(key), *matches)
-
-
-def _figures_of(record: dict[Any, Any]) -> list[tuple[str, float]]:
-    """Return a record's figures by key, and each of them times the record's quantity."""
-    figures = {
-        str(key): number
-        for key, value in record.items()
-        if (number := _as_number(value)) is not None and _meaning_of(str(key)).is_amount
-    }
-    counts = {key: n for key, n in figures.items() if _meaning_of(key).is_count}
-    found = [(key, number) for key, number in figures.items() if key not in counts]
-    for key in counts:
-        found += ((f"{key} {name}", figures[key] * n) for name, n in figures.items() if name != key)
-    return found
-
-
-def _as_number(value: Any) -> float | None:
-    if isinstance(value, str):
-        return abs(float(value)) if _FIGURE.fullmatch(value) else None
-    is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
-    return abs(float(value)) if is_number and abs(value) < 1e30 else None

@@ -49,34 +49,39 @@ class Arithmetic:
     def __init__(
         self, sources: Sources, counts: Callable[[], Iterable[int]], rates: Iterable[float]
     ) -> None:
-        self._sources = sources
-        self._given = list(sources.amounts)[-_MOST_GIVEN:]
-        self._spoken_counts, self._given_counts = counts, sources.counts
-        self._given_rates = sources.rates
-        self._rates = sorted({*rates, *sources.rates})[:_MOST_MENTIONED]
+        self._sources, self._spoken_counts, self._spoken_rates = sources, counts, rates
+
+    @cached_property
+    def _given(self) -> list[float]:
+        return list(self._sources.operands.amounts)[-_MOST_GIVEN:]
+
+    @cached_property
+    def _rates(self) -> list[float]:
+        return sorted({*self._spoken_rates, *self._sources.operands.rates})[:_MOST_MENTIONED]
 
     @cached_property
     def _stated(self) -> Numbers:
-        return Numbers(self._sources.numbers)
+        return Numbers(self._sources.figures.numbers)
 
     @cached_property
     def _totals(self) -> Numbers:
-        return Numbers(self._sources.totals)
+        return Numbers(self._sources.operands.totals)
 
     @cached_property
     def _pool(self) -> Numbers:
-        return Numbers([*self._given, *list(self._sources.totals)[-_MOST_GIVEN:]])
+        return Numbers([*self._given, *list(self._sources.operands.totals)[-_MOST_GIVEN:]])
 
     @cached_property
     def _counts(self) -> list[int]:
-        return sorted({*self._spoken_counts(), *self._given_counts} - {0})[:_MOST_MENTIONED]
+        counts = {*self._spoken_counts(), *self._sources.operands.counts}
+        return sorted(counts - {0})[:_MOST_MENTIONED]
 
     def is_given(self, number: float, rounding: float) -> bool:
         """Whether a source has the number, in these units or in cents."""
+        if not number or number in self._sources.plain:
+            return True
         within = max(rounding, 1e-9) * 1.0001
-        return (
-            not number or self._stated.has(number, within) or self._stated.has(number * 100, 1e-6)
-        )
+        return self._stated.has(number, within) or self._stated.has(number * 100, 1e-6)
 
     def follows(self, number: float, rounding: float, mentioned: Sequence[float]) -> bool:
         """Whether a sum, a difference, a multiple or a percentage gives the number."""
@@ -84,7 +89,7 @@ class Arithmetic:
         near = list(dict.fromkeys(reversed(mentioned)))[:_MOST_MENTIONED]
         if self._totals.has(number, within) or self._totals.has(number * 100, 1e-6):
             return True
-        series = [row for row in self._sources.series.values() if 1 < len(row) <= _FEW]
+        series = [row for row in self._sources.operands.series.values() if 1 < len(row) <= _FEW]
         rows = (mentioned[-_MOST_GIVEN:], *series[-_MOST_GIVEN:])
         if any(_is_consecutive_sum(number, row, within) for row in rows):
             return True
@@ -119,7 +124,7 @@ class Arithmetic:
             return True
         if any(
             abs(share * 100 - percent) <= rounding
-            for r in self._given_rates
+            for r in self._sources.operands.rates
             for share in (r, 1 - r)
         ):
             return True
