@@ -3,6 +3,7 @@
 import json
 import random
 from contextlib import suppress
+from pathlib import Path
 
 import casewright
 from casewright import curate
@@ -72,6 +73,8 @@ def labels(path):
 def reports(path):
     report = casewright.load_report(path)
     casewright.gate(report)
+    for earlier in Path().glob("made.*"):  # Another suite's report is never replaced.
+        earlier.unlink()
     save_report(report, "made.json", junit="made.xml", html="made.html", markdown="made.md")
 
 
