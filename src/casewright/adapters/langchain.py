@@ -38,6 +38,7 @@ from casewright.runtime.intercept.recorder import current, own_recorder, running
 from casewright.runtime.intercept.refusals import COMMAND_KEY
 from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.patching import hooked, originals, wrap
+from casewright.runtime.signatures import annotations_of, signature_of
 from casewright.runtime.values import to_json, value_at
 
 #: The tools that a graph's middleware asks a person about.
@@ -138,7 +139,7 @@ class _LangChainTool(FrameworkTool):
             return {LIVE_KEY: f"a Command that holds a {part}"}
 
     def output_schema(self) -> dict[str, Any]:
-        returns = getattr(self.function, "__annotations__", {}).get("return")
+        returns = annotations_of(self.function).get("return")
         return {} if "Command" in str(returns) else super().output_schema()
 
     def decode(self, recorded: Any) -> Any:
@@ -250,7 +251,7 @@ class _DirectCall:
     """A call such as `tool.func(...)`."""
 
     def __init__(self, tool: Any, function: Any, args: Any, kwargs: dict[str, Any]) -> None:
-        named = named_arguments(inspect.signature(function).bind_partial(*args, **kwargs))
+        named = named_arguments(signature_of(function).bind_partial(*args, **kwargs))
         self.args = _arguments_by_name(tool, {k: v for k, v in named.items() if k not in _PLUMBING})
         self.call_id = langchain_models.find_call_id(tool.name, self.args)
         self.spec = _CalledByHand(tool, self.call_id, named)

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args, overload
 from casewright.core.check_definition import BoundCheck as BoundCheck
 from casewright.core.check_definition import Check, CheckKind, NameShape
 from casewright.errors import CasewrightError, DataPath, Problem, suggest, suggest_or_list
+from casewright.runtime.signatures import signature_of
 
 if TYPE_CHECKING:
     from casewright.judges.judge import Judge
@@ -74,7 +75,7 @@ def _register(new: Check) -> None:
     name = new.name
     if name in _built_in or (not new.built_in and _find_built_in(name)):
         raise CasewrightError(f"{name!r} is a built-in check", "give yours another name")
-    if not inspect.signature(new.function).parameters:
+    if not signature_of(new.function).parameters:
         raise CasewrightError(f"the check {name!r} must take a trace as its first parameter")
     kinds = [kind for kind in get_args(CheckKind) if new.built_in or kind != "judged"]
     if new.kind not in kinds:

@@ -18,6 +18,7 @@ from pydantic import Field, create_model
 from casewright.core.base import Model
 from casewright.errors import CasewrightError, DataPath, Problem
 from casewright.lazy import lookups
+from casewright.runtime.signatures import signature_of
 
 #: The main option of a `budget` is an upper limit on what a trial uses. A `limit` is any other
 #: bound. The suite's judge decides a `judged` check.
@@ -115,7 +116,7 @@ class Check:
         """The function's parameters that are options."""
         return {
             p.name: p
-            for p in list(inspect.signature(self.function).parameters.values())[1:]
+            for p in list(signature_of(self.function).parameters.values())[1:]
             if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
             and not (self.takes_context and p.name == "context")
         }

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from casewright.errors import CasewrightError, suggest
+from casewright.runtime.signatures import signature_of
 
 AGENT_ARGUMENTS = ("history", "session_id", "params", "model")
 _HOOK_ARGUMENTS = ("case_id", "repetition", "session_id", "params")
@@ -20,7 +21,7 @@ class Callee:
         is_agent = role == "agent"
         offered = AGENT_ARGUMENTS if is_agent else _HOOK_ARGUMENTS
         try:
-            parameters = list(inspect.signature(function).parameters.values())
+            parameters = list(signature_of(function).parameters.values())
         except ValueError:  # Some built-in functions have none.
             self.names, self._optional = set[str](), set[str]()
             return

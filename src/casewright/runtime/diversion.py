@@ -14,6 +14,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from casewright.runtime.intercept.reachable import names_in
+from casewright.runtime.signatures import signature_of
 
 #: The code that each diverted function had.
 diverted: WeakKeyDictionary[FunctionType, CodeType] = WeakKeyDictionary()
@@ -47,7 +48,7 @@ def divert(function: FunctionType, hook: Callable[..., Any]) -> None:
 
 def _forwarder_for(function: FunctionType) -> CodeType:
     """Compile code with the function's parameters and as many cells, which hands its call on."""
-    parameters = inspect.signature(function).parameters.values()
+    parameters = signature_of(function).parameters.values()
     bare = [each.replace(default=each.empty) for each in parameters]
     is_async = inspect.iscoroutinefunction(function)
     source = _FORWARDER.format(

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from casewright.runtime.approvals.conditions import ASKING, dotted, inputs_of_conditions, names_in
 from casewright.runtime.intercept.declarations import TOOL_MARK
 from casewright.runtime.intercept.reachable import is_library
+from casewright.runtime.signatures import signature_of
 
 #: Digits become letters, or masking would take the odd hash for a number.
 _LETTERS = str.maketrans("0123456789", "ghijklmnop")
@@ -145,7 +146,7 @@ class _Reader:
                 scope[name] = cell.cell_contents
         for name in code.co_varnames:
             scope.pop(name, None)
-        parameters = dict(inspect.signature(function).parameters)
+        parameters = dict(signature_of(function).parameters)
         if owner is not None and parameters:
             scope[next(iter(parameters))] = owner
         return _Source(*_read(code), scope, parameters, owner)

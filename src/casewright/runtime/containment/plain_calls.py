@@ -22,6 +22,7 @@ from casewright.runtime.intercept.decorator import adapted_call, capturing_wrapp
 from casewright.runtime.intercept.policy import Kind
 from casewright.runtime.intercept.reachable import is_library
 from casewright.runtime.intercept.recorder import running_trials
+from casewright.runtime.signatures import annotations_of, signature_of
 
 #: The annotations of the parameters that a framework fills in.
 _INJECTED = re.compile(r"Context|RunnableConfig|ToolRuntime|Injected|Callback")
@@ -77,8 +78,8 @@ def install() -> None:
 def _hook_for(function: FunctionType, tools: dict[int | None, _KnownTool]) -> Callable[..., Any]:
     @cache
     def captured(original: FunctionType, tool: _KnownTool) -> Callable[..., Any]:
-        original.__annotations__, original.__dict__ = function.__annotations__, vars(function)
-        parameters = inspect.signature(original).parameters.values()
+        original.__annotations__, original.__dict__ = annotations_of(function), vars(function)
+        parameters = signature_of(original).parameters.values()
         ignore = [each.name for each in parameters if _INJECTED.search(str(each.annotation))]
         return capturing_wrapper(original, tool.name, tool.kind, ignore)
 

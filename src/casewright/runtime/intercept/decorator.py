@@ -20,6 +20,7 @@ from casewright.runtime.intercept.python_schemas import parameters_schema, resul
 from casewright.runtime.intercept.rebuild import rebuild_value
 from casewright.runtime.intercept.recorder import current
 from casewright.runtime.intercept.tool_spec import ToolSpec
+from casewright.runtime.signatures import signature_of
 from casewright.runtime.values import Unstorable, to_json
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -59,7 +60,7 @@ class _FunctionSpec(ToolSpec):
         super().__init__(name)
         self.kind = kind
         self.function, self._raises, self._codec = function, raises, codec
-        self._signature = inspect.signature(function)
+        self._signature = signature_of(function)
         first = list(self._signature.parameters)[:1]
         self.ignore = {*ignore, *(name for name in first if name in ("self", "cls"))}
         self.yields = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)

@@ -18,6 +18,7 @@ from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from casewright.runtime.intercept.declarations import TOOL_MARK
+from casewright.runtime.signatures import signature_of
 
 Schema = dict[str, Any]
 
@@ -63,7 +64,7 @@ def _result_schema(function: Any) -> Schema:
     inner = inspect.unwrap(function)
     if inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
         return {}
-    annotation = resolve_annotation(function, inspect.signature(function).return_annotation)
+    annotation = resolve_annotation(function, signature_of(function).return_annotation)
     alternatives = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else ()
     if hasattr(function, TOOL_MARK):
         function = function.__wrapped__

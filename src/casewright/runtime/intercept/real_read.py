@@ -23,6 +23,7 @@ from casewright.runtime.intercept.renames import find_rename
 from casewright.runtime.intercept.replay import Replay, SnapshotMiss
 from casewright.runtime.intercept.stubs import BrokenStub
 from casewright.runtime.intercept.tool_kinds import is_named_as_write
+from casewright.runtime.signatures import signature_of
 from casewright.runtime.values import describe_error, parse_if_structured, to_json
 
 _Find = Callable[[], list[dict[str, Any]]]
@@ -264,7 +265,7 @@ def _rebound(
     function: Any, given: _Arguments, asked: dict[str, Any], args: dict[str, Any]
 ) -> _Arguments:
     """Return a call's Python arguments, with a recording's `args` in place of those `asked`."""
-    bound = inspect.signature(function).bind(*given[0], **given[1])
+    bound = signature_of(function).bind(*given[0], **given[1])
     parameters = bound.signature.parameters
     rest = next((p.name for p in parameters.values() if p.kind is p.VAR_KEYWORD), None)
     others = dict(bound.arguments.get(rest or "", {}))

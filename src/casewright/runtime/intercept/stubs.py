@@ -25,6 +25,7 @@ from casewright.runtime.intercept.policy import CallRequest, Kind, Responder, To
 from casewright.runtime.intercept.refusals import is_refusal
 from casewright.runtime.intercept.replay import SnapshotMiss
 from casewright.runtime.intercept.staleness import Footprint, may_change
+from casewright.runtime.signatures import signature_of
 from casewright.runtime.values import Unstorable, to_json
 
 #: Returns the function that a stub names, or raises `CasewrightError`.
@@ -256,7 +257,7 @@ def _words(args: Any) -> set[str]:
 def _arguments_for(function: Callable[..., Any], given: dict[str, Any]) -> dict[str, Any]:
     """Return the arguments that a function names. Raises `TypeError` if it needs another."""
     try:
-        signature = inspect.signature(function)
+        signature = signature_of(function)
     except ValueError:
         return given
     if all(each.kind is not each.VAR_KEYWORD for each in signature.parameters.values()):
