@@ -22,8 +22,8 @@ ONLY_FIGURES = "a baseline file keeps only its figures"
 #: The settings of a run that a comparison reads.
 RUN_SETTINGS = ("kind", "judge", "simulator", "tools", "timeout_s", "filters")
 _FIGURES = ("steps", "cost_usd", "latency_ms")
-#: Sums of the squares of larger ones could overflow.
-_Figure = Annotated[float, Field(ge=-1e100, le=1e100)]
+#: Bounded far beyond any real one, so that sums of their squares cannot overflow.
+_Figure = Annotated[float, Field(ge=-1e15, le=1e15)]
 _IN_QUARANTINE = Quarantine.model_construct(reason="so the baseline says", until="9999-01-01")
 
 
