@@ -122,6 +122,7 @@ from_object = agent(lambda email: attempt(Desk().serve(email).own_field, "note")
 from_argument = agent(lambda email: Desk().serve(email).note_of(email))
 careful = agent(partner, refunds)
 checking = agent(refunds)
+rechecking = agent(lambda email: attempt(list_refunds, "B204"), factor=2)
 wrong = agent(partner, factor=10)
 noting = agent(get_notes)
 asking = agent(lambda email: get_customer("rui.costa@work.org"))
@@ -251,6 +252,17 @@ def test_a_wrong_agents_reads_are_not_kept():
     before, report = stored(), extend("wrong")
     assert statuses(report) == {"failed"} and stored() == before
     assert "were not kept, as no trial that made them passed" in said(report)
+
+
+def test_the_advice_for_a_new_read_with_a_new_write_leads_to_a_pass(capsys):
+    Path("db.json").unlink()
+    options = "suite.yaml --agent extend_shop:rechecking"
+    run_it, accept = f"run {options} --isolation inline", f"suite accept {options} --yes"
+    assert dispatch(run_it.split()) == 1
+    assert dispatch(accept.split()) == 1
+    assert "give that read a stub with `casewright suite stub`" in capsys.readouterr().out
+    stub = "suite stub suite.yaml list_refunds --shared --result []"
+    assert [dispatch(c.split()) for c in (stub, run_it, accept, run_it)] == [0, 1, 0, 0]
 
 
 def test_a_guessed_or_unknown_read_runs_only_once_the_user_names_it():

@@ -285,7 +285,7 @@ def test_stubs_that_are_unused_or_for_no_tool_are_reported(play):
         'in a, no trial used the stub for get_order({"order_id": "A1"})',
         "in a, a stub is for 'get_ordr', which the agent is not known to have; "
         "did you mean 'get_order'?",
-        "in the suite, no trial used the stub for issue_refund({})",
+        "in the suite, no trial used the stub for issue_refund",
     ]
 
 

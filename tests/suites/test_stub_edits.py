@@ -296,3 +296,13 @@ def test_a_stub_functions_code_belongs_to_the_runs_code_state(write):
         write(".hidden/fakes.py", f"def find(): return {body}")
         states.add(code_state(suite).code_hash)
     assert len(states) == 2
+
+
+def test_a_stub_pasted_from_masked_output_gets_a_warning(saved):
+    pasted = ORDERS | {"args": {"email": "[EMAIL]"}}
+    save_suite(shop(stubs=[NONE]), "plain.yaml")
+    assert "the very text [EMAIL]" in curate.set_stub("plain.yaml", pasted, "a").notes[0]
+    assert curate.set_stub("plain.yaml", ORDERS, "a").notes == []
+    redacted = Case(id="a", input="Refund [EMAIL]", stubs=[NONE], expect={"replied": True})
+    save_suite(shop().replace(cases=[redacted]), "redacted.yaml")
+    assert curate.set_stub("redacted.yaml", pasted, "a").notes == []

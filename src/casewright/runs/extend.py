@@ -270,7 +270,10 @@ class Extending:
         if faulty := [id for id, reads in cases.items() if reads.has_fault]:
             yield f"the snapshot of {some(faulty)} stays as it was, since a real read went wrong"
         if unkept := [id for id, reads in cases.items() if reads.lost_all]:
-            yield f"the reads of {some(unkept)} were not kept, as no trial that made them passed"
+            yield (
+                f"the reads of {some(unkept)} were not kept, as no trial that made them passed; "
+                "if the new outcome is intended, give those reads stubs, and then accept it"
+            )
         for tool in self._refresh:
             told = {id for (name, _), ids in self._refusals.items() if name == tool for id in ids}
             if idle := [id for id in cases if id not in told and cases[id].never_called(tool)]:

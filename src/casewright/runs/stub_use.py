@@ -60,7 +60,8 @@ class StubUse:
                     fault = "; ".join(filter(None, (fault, suggest(stub.tool, known))))
                 # A case that did not run may be the one that uses a stub of the suite's.
                 elif (owner, position) not in used and (owner or is_whole):
-                    fault = f"no trial used the stub for {show_call(stub.tool, stub.args)}"
+                    shown = show_call(stub.tool, stub.args) if stub.args else stub.tool
+                    fault = f"no trial used the stub for {shown}"
                 else:
                     continue
                 found.setdefault(fault, []).append(owner or "the suite")

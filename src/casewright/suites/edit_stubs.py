@@ -14,6 +14,7 @@ from casewright.core import Call, Case, Stub, Suite
 from casewright.errors import CasewrightError, Problem, some, suggest_or_list
 from casewright.files.text import PathLike
 from casewright.privacy import Finding
+from casewright.privacy.disarming import PLACEHOLDER
 from casewright.privacy.known_lookalikes import with_known_lookalikes
 from casewright.runtime.intercept.arguments import canonical_json
 from casewright.runtime.intercept.fingerprints import texts_of, with_real_values
@@ -82,6 +83,7 @@ def set_stub(
             if findings:
                 require_as_strong(before, after, Path(path))
         notes.extend(_no_longer_live(before, after))
+        notes.extend(_unmatchable(new, before))
         return with_kind_of(after, Call(name=new.tool, args=new.args), notes)
 
     edit = edit_suite(path, change, save=save, dry_run=dry_run, force=force)
@@ -189,6 +191,17 @@ def _no_longer_live(before: Suite, after: Suite) -> Iterator[str]:
             f"with no snapshot, only stubs will answer in {some(ids)}; to run the other tools for "
             "real, set `live: true` on a case"
         )
+
+
+def _unmatchable(stub: Stub, suite: Suite) -> Iterator[str]:
+    """Warn of a placeholder that was pasted from masked output, and that no call will have."""
+    for placeholder in dict.fromkeys(PLACEHOLDER.findall("\n".join(texts_of(stub.args)))):
+        given = ([c.input, c.turns, c.history, c.params] for c in suite.cases)
+        if not any(placeholder in text for each in given for text in texts_of(each)):
+            yield (
+                f"the stub answers only calls with the very text {placeholder}; if that was masked "
+                "in the output, remove the stub, and give the real value or leave the argument out"
+            )
 
 
 def _nothing_to_remove(tool: str, present: list[Stub], on_suite: bool, path: PathLike) -> Problem:

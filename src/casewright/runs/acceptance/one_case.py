@@ -25,7 +25,11 @@ from casewright.scoring.case_scorer import CaseScorer, Evidence
 #: Each replay gets past one more new write.
 _MOST_REPLAYS = 8
 _OUR_NOTE = re.compile(r" ?Expects what the agent did in run .*")
-_EXTEND = Advice("add the reads with `casewright run` and {}, then accept that run", tools="extend")
+_EXTEND = Advice(
+    "give that read a stub with `casewright suite stub`, run again, and accept that run; "
+    "{} adds a read only where the case then passes",
+    tools="extend",
+)
 _FLAKY = "that is variation and not a change; " + Advice(
     "`casewright suite stabilize` learns what may vary"
 )
