@@ -285,7 +285,8 @@ def use_local(project):
     project.write_suite({"answer": "The price is 42 dollars."}, judge="local")
     project.assert_passes()
     asked = "I am Priya Raman. Where is my parcel?", "Where is my package?"
-    project.write_suite({"contains": "42"}, cases=[{"input": text} for text in asked])
+    cases = [{"id": f"c{n}", "input": text} for n, text in enumerate(asked)]
+    project.write_suite({"contains": "42"}, cases=cases)
     project.casewright("suite", "dedupe", "s.json", "--semantic")
     project.casewright("suite", "mask", "s.json", "--names")
     assert "Raman" not in (project.folder / "s.json").read_text()
@@ -309,7 +310,8 @@ def build(folder):
 def check(name, wheel, folder, is_oldest):
     project, extras = Project(folder), [] if name in ("wheel", "git") else [name]
     if name == "local":
-        call(sys.executable, "-m", "pip", "--python", project.python, "install", "--no-deps", TORCH)
+        pip = sys.executable, "-m", "pip", "--python", project.python
+        call(*pip, "install", "--no-deps", "--no-compile", TORCH)
     if is_oldest:
         declared = "-r", ROOT / "pyproject.toml", *(f"--extra={extra}" for extra in extras)
         project.install("--resolution", "lowest-direct", *declared)
