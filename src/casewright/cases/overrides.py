@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from casewright.core import Case, Suite
+from casewright.core.base import as_list
 from casewright.core.check_definition import find_check
+from casewright.errors import Problem
+
+_LISTS_OF_BANS = ("forbidden_tools", "not_contains", "not_matches")
 
 
 def with_suite_prohibitions(suite: Suite, case: Case) -> Case:
@@ -23,6 +28,24 @@ def with_suite_prohibitions(suite: Suite, case: Case) -> Case:
         if missing := [use for use in shared if use not in own]:
             expect[name] = own + missing
     return case if expect == case.expect else case.replace(expect=expect)
+
+
+def dropped_prohibitions(suite: Suite) -> Iterator[Problem]:
+    """Yield a problem for each case whose own list would lift a ban of its suite, unasked."""
+    lists = {name: banned for name in suite.expect if (banned := _banned(name, suite.expect))}
+    for index, case in enumerate(suite.cases if lists else ()):
+        for name in sorted(lists.keys() & case.expect.keys() - {*case.without}):
+            if not (case.disabled or lists[name] <= _banned(name, case.expect)):
+                message = f"this would replace the suite's `{name}`, and allow what that forbids"
+                hint = f"repeat the suite's entries here, or add `without: [{name}]` to the case"
+                yield Problem(message, hint, path=("cases", index, "expect", name))
+
+
+def _banned(name: str, expect: dict[str, Any]) -> set[str]:
+    """Return the tools, texts or patterns that a built-in check forbids."""
+    check = find_check(name) if name in _LISTS_OF_BANS else None
+    uses = check.expand(expect[name]) if check else ()
+    return {str(item) for use in uses for item in as_list(use.get("value"))}
 
 
 def keep_options(old: Case, new: Case) -> Case:

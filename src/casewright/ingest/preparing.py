@@ -12,6 +12,7 @@ from typing import Any
 from casewright.cases.expectations import is_sentence
 from casewright.cases.identity import fingerprint, is_same_case
 from casewright.cases.outcome_checks import with_outcome
+from casewright.cases.overrides import with_suite_prohibitions
 from casewright.cases.recordings import CapturedCase
 from casewright.cases.weakening import find_disarmed_checks
 from casewright.core import Case, SnapshotRef, Suite
@@ -76,6 +77,7 @@ class CasePreparer:
     def prepare(self, given: Case | CapturedCase) -> PreparedCase:
         capture = given if isinstance(given, CapturedCase) else CapturedCase(given, [])
         capture, in_ids = with_outcome(capture, self.rules), list[Finding]()
+        capture = capture._replace(case=with_suite_prohibitions(self._suite, capture.case))
         if capture.case.id not in self._present:
             renamed, in_ids = self._masker.mask_ids(capture.case)
             capture = capture._replace(case=renamed)

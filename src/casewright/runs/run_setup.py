@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, Literal
 
 from casewright import __version__
+from casewright.cases.overrides import dropped_prohibitions
 from casewright.core import Case, MaskingRules, Selection, Suite, digest
 from casewright.core.outcome import quarantine_warnings
 from casewright.core.report import RunInfo, SuiteInfo
@@ -27,7 +28,7 @@ from casewright.runs.shards import select_shard
 from casewright.runs.stale_reports import outputs_for, superseding
 from casewright.scoring.case_scorer import is_runnable
 from casewright.storage.history import RunStore, StoredRun, writing
-from casewright.suites.load import as_suite, foreign_warnings
+from casewright.suites.load import as_suite, foreign_warnings, located
 from casewright.suites.validate import require_valid
 
 if TYPE_CHECKING:
@@ -74,6 +75,9 @@ class RunSetup:
     ) -> None:
         self._kind, self._outputs, self.history = kind, outputs, history
         self._info = suite_info(written)
+        # An approved version cannot be mended, and means what it meant when it was approved.
+        if not self._info.approved_by and (problems := list(dropped_prohibitions(written))):
+            raise CasewrightError(located(problems, written))
         _require_compatible(options)
         self._resumed: StoredRun | None = None
         if options.get("resume"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
+from casewright.cases.overrides import dropped_prohibitions
 from casewright.core import Approval, Suite
 from casewright.core.suite import export_hash_of, reference_to
 from casewright.core.version import Version
@@ -113,6 +114,7 @@ def check_suite(source: PathLike, *, store: PathLike | None = None) -> Suite:
     file = open_suite_file(Path(source), only_to_load=True)
     suite = suite_from(file)
     problems = [*reasons_it_cannot_pass(suite), *unusable_data(suite)]
+    problems += () if suite.approval else dropped_prohibitions(suite)
     for index, case in enumerate(suite.cases):
         try:
             if case.snapshot:

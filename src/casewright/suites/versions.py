@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from casewright.cases.overrides import dropped_prohibitions
 from casewright.core import Selection, Suite, canonical
 from casewright.core.suite import content_hash_of
 from casewright.core.version import Version
@@ -70,7 +71,7 @@ class SuiteStore:
         if not approver.strip():
             raise CasewrightError("the approver's name is empty")
         require_storable(suite)
-        if problems := list(reasons_it_cannot_pass(suite)):
+        if problems := [*reasons_it_cannot_pass(suite), *dropped_prohibitions(suite)]:
             raise VersionError(located(problems, suite) if is_file else problems)
         self._files.require_usable(suite.name, suite.version or "1")
         if parent_version is not None:
