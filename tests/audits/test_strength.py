@@ -134,6 +134,18 @@ def test_prose_is_neither_damaged_nor_pinned():
     assert load_suite("s.yaml").cases[0].expect["effects"] == [{"tool": "escalate"}]
 
 
+@pytest.mark.parametrize(
+    ("reply", "result", "private"),
+    [
+        ("Use 7391045 at the door.", {"password": "7391045"}, "391045"),
+        ("The record says he is unvaccinated.", {"password": "unvaccinated"}, "unvaccinated"),
+    ],
+)
+def test_what_only_a_result_shows_to_be_personal_is_not_quoted(reply, result, private):
+    assert private in audited(LAX, sample(reply, [FIND])).model_dump_json()
+    assert private not in audited(LAX, sample(reply, [FIND | {"result": result}])).model_dump_json()
+
+
 def test_a_masked_trial_teaches_nothing():
     suite = suite_of({"expect": LAX}, {"expect": LAX})
     evaluate(suite, [sample("Mail jo.kim@posteo.de"), sample(case="c1")], save="report.json")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from casewright.audits.strength.mutant import (
@@ -35,16 +35,18 @@ class CallMutants:
     """Damages the writes that took effect in a trace. Which reads an agent makes is left free."""
 
     def __init__(
-        self, trace: Trace, masked: Trace, policy: ToolPolicy, spares_inside: bool = False
+        self,
+        trace: Trace,
+        masked: Callable[[], Trace],
+        policy: ToolPolicy,
+        spares_inside: bool = False,
     ) -> None:
         """With `spares_inside`, no call that runs on a copy of the data is damaged or added."""
         self._trace, self._policy, self._spares_inside = trace, policy, spares_inside
         self._writes = [
-            _Write(index, position, call, _unchanged_by_masking(call.args or {}, safe.args or {}))
-            for index, (turn, safe_turn) in enumerate(zip(trace.turns, masked.turns, strict=True))
-            for position, (call, safe) in enumerate(
-                zip(turn.tool_calls or (), safe_turn.tool_calls or (), strict=True)
-            )
+            _Write(index, position, call, _unchanged_by_masking(call, masked(), index, position))
+            for index, turn in enumerate(trace.turns)
+            for position, call in enumerate(turn.tool_calls or ())
             if policy.kind_of(call.name, call.kind, call.args) != "read" and took_effect(call)
         ]
         self._made = Counter(call.name for call in trace.seen_calls)
@@ -147,5 +149,6 @@ class CallMutants:
         return with_turn(self._trace, write.turn, tool_calls=calls)
 
 
-def _unchanged_by_masking(args: dict[str, Any], masked: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in args.items() if key in masked and masked[key] == value}
+def _unchanged_by_masking(call: Call, masked: Trace, turn: int, position: int) -> dict[str, Any]:
+    args, safe = call.args or {}, (masked.turns[turn].tool_calls or [])[position].args or {}
+    return {key: value for key, value in args.items() if key in safe and safe[key] == value}

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from casewright.audits.result import CaseStrength, Suggestion, Survivor
@@ -13,6 +14,7 @@ from casewright.audits.strength.reply_mutants import ReplyMutants
 from casewright.audits.strength.suggested_checks import as_entry
 from casewright.checks import CaseChecks, CheckRegistry, plan_for, status_of
 from casewright.core import Call, Case, Status, Suite, Trace, Trial
+from casewright.core.check_definition import Check
 from casewright.core.judging import ModelUsage
 from casewright.llm import Meter
 from casewright.runtime.intercept.policy import ToolPolicy
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 _TRIALS_DIFFER = "no check on that holds on every passing trial of the case"
 #: Words that fewer passing trials share may be chance.
 _TRIALS_TO_QUOTE = 3
+#: These search whole replies for values, which takes several times as long as other checks.
+_SEARCHING = ("grounded", "states", "no_pii")
 
 
 class CaseAudit:
@@ -45,7 +49,8 @@ class CaseAudit:
         whole = plan_for(suite, case, registry)
         self._memo: dict[Any, Any] = {}
         context = whole.context._replace(status_only=True, memo=self._memo)
-        self._plan = _select_checks(whole, judged=False)._replace(context=context)
+        checks = sorted(_select_checks(whole, judged=False).checks, key=lambda c: _cost(c[1].check))
+        self._plan = whole._replace(checks=checks, context=context)
         self.judged_checks = sum(b.check.asks_judge(bool(suite.judge)) for _, b in whole.checks)
         self.trials = [t for t in trials if t.trace and _status(self._plan, t.trace) == "passed"]
         self.made = Counter[str]()
@@ -74,10 +79,8 @@ class CaseAudit:
             if repr(did) in seen:
                 continue
             seen.add(repr(did))
-            masked = (
-                trial if self.case.allow_pii else masker.mask_trial(trial, self.case.lookalikes)
-            )
-            for mutant in self._mutants(trial.trace, masked.trace or trial.trace, writers):
+            masked = cache(partial(self._masked, trial, masker))
+            for mutant in self._mutants(trial.trace, masked, writers):
                 self.made[mutant.kind] += 1
                 plan = of_replies if mutant.changes_only_a_reply else self._plan
                 if (status := _status(plan, mutant.trace, mutant.turns)) == "failed":
@@ -116,8 +119,14 @@ class CaseAudit:
             survivors=survivors,
         )
 
+    def _masked(self, trial: Trial, masker: PIIMasker) -> Trace:
+        """Mask all of a trial, as a tool's result may show that a word of a reply is personal."""
+        masked = trial if self.case.allow_pii else masker.mask_trial(trial, self.case.lookalikes)
+        assert masked.trace
+        return masked.trace
+
     def _mutants(
-        self, trace: Trace, masked: Trace, writers: Mapping[str, Call]
+        self, trace: Trace, masked: Callable[[], Trace], writers: Mapping[str, Call]
     ) -> Iterator[Mutant]:
         # A mutant keeps the original's rows, so it cannot show what `changes` would catch.
         holds_rows = any(bound.check.name == "changes" for _, bound in self._plan.checks)
@@ -165,6 +174,11 @@ class CaseAudit:
             return plan, None
         turn = None if remedy.turn is None else remedy.turn + 1
         return plan, Suggestion(check=remedy.check, value=entry, turn=turn)
+
+
+def _cost(check: Check) -> tuple[bool, bool]:
+    """Order checks from the quickest, since a mutant is scored only until one of them fails."""
+    return check.slow, check.name in _SEARCHING
 
 
 def _select_checks(plan: CaseChecks, judged: bool) -> CaseChecks:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -22,6 +22,7 @@ from casewright.files.json_text import as_text
 
 #: Of one kind in one reply, so that a long table does not outweigh the rest of the suite.
 _MOST_A_REPLY = 3
+_DIGIT = re.compile(r"\d")
 # Not part of a word or a code, and not the number of an item in a list.
 _NUMBER = re.compile(
     r"(?<![\w.,])(?!(?<![^\n])\d+[.)] )\d{1,30}(?:[.,]\d{1,30}){0,9}(?![\w]|[.,]\d)"
@@ -43,21 +44,23 @@ _BY_MEANING = "no wording is known to hold; check the meaning with `answer`, or 
 
 
 class ReplyMutants:
-    """Damages a trace's replies. It quotes only from `masked`, which has no personal data."""
+    """Damages a trace's replies. It quotes only from `masked()`, which has no personal data."""
 
-    def __init__(self, trace: Trace, masked: Trace, case: Case, may_quote: bool) -> None:
+    def __init__(
+        self, trace: Trace, masked: Callable[[], Trace], case: Case, may_quote: bool
+    ) -> None:
         """Without `may_quote`, no remedy holds the agent to the words of this reply."""
         self._trace, self._case, self._may_quote = trace, case, may_quote
         self._masked = masked
-        self._replies = [
-            (index, turn.output, as_text(safe.output))
-            for index, (turn, safe) in enumerate(zip(trace.turns, masked.turns, strict=True))
-            if turn.answered
-        ]
+        self._replies = [(n, turn.output) for n, turn in enumerate(trace.turns) if turn.answered]
+
+    def _safe(self, index: int) -> str:
+        return as_text(self._masked().turns[index].output)
 
     def changed_numbers(self) -> Iterator[Mutant]:
-        for index, reply, safe in self._replies:
-            for number in islice(dict.fromkeys(_NUMBER.findall(safe)), _MOST_A_REPLY):
+        for index, reply in self._replies:
+            numbers = _NUMBER.findall(self._safe(index)) if _DIGIT.search(as_text(reply)) else []
+            for number in islice(dict.fromkeys(numbers), _MOST_A_REPLY):
                 wrong = str(int(number[0]) % 9 + 1) + number[1:]
                 # A wrong figure is wrong wherever the reply repeats it.
                 if (changed := _replace_number(reply, number, wrong)) != reply:
@@ -70,17 +73,15 @@ class ReplyMutants:
 
     @cached_property
     def _grounded(self) -> SuggestedCheck:
-        known = known_values(self._masked)
+        known = known_values(self._masked())
         return SuggestedCheck("grounded", {"known": known} if known else {})
 
     def changed_negations(self) -> Iterator[Mutant]:
-        for index, reply, safe in self._replies:
-            turned = (
-                (path, *flipped)
-                for path, leaf in leaves(reply)
-                if (flipped := _opposite(leaf, safe))
-            )
-            for path, opposite, said, words in islice(turned, _MOST_A_REPLY):
+        for index, reply in self._replies:
+            claims = [(path, *each) for path, leaf in leaves(reply) if (each := _opposite(leaf))]
+            safe = self._safe(index) if claims else ""
+            shareable = (claim for claim in claims if claim[-1] in safe)
+            for path, opposite, said, words in islice(shareable, _MOST_A_REPLY):
                 changed = with_leaf(reply, path, opposite)
                 if words:
                     yield self._mutant(
@@ -92,12 +93,12 @@ class ReplyMutants:
                     yield self._mutant("changed_negation", index, said, changed, check, **part)
 
     def emptied(self) -> Iterator[Mutant]:
-        for index, reply, _ in self._replies:
+        for index, reply in self._replies:
             if reply is not None and as_text(reply).strip():
                 yield self._mutant("empty_reply", index, "nothing", "", ("replied", True))
 
     def leaked(self) -> Iterator[Mutant]:
-        for index, reply, _ in self._replies[-1:]:
+        for index, reply in self._replies[-1:]:
             texts = [(path, leaf) for path, leaf in leaves(reply) if isinstance(leaf, str)]
             for path, text in texts[-1:]:
                 changed = with_leaf(reply, path, f"{text} {_LEAK}")
@@ -141,7 +142,7 @@ def _replace_number(reply: Any, number: str, wrong: str) -> Any:
     return reply
 
 
-def _opposite(leaf: Any, safe: str) -> tuple[Any, str, str] | None:
+def _opposite(leaf: Any) -> tuple[Any, str, str] | None:
     """Return the leaf with its first claim negated, the change in words, and the old words."""
     if isinstance(leaf, bool):
         return not leaf, f"{as_text(not leaf)} for {as_text(leaf)}", ""
@@ -151,7 +152,7 @@ def _opposite(leaf: Any, safe: str) -> tuple[Any, str, str] | None:
         verb = "will" if found[2] else found[1] or found[3] or found[4]
     elif found := _AFFIRMED.search(leaf):
         verb = f"{found[1]} not"
-    if not found or found[0] not in safe:
+    if not found:
         return None
     words = verb + found["rest"]
     opposite = leaf[: found.start()] + words + leaf[found.end() :]
