@@ -28,7 +28,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _MARK = "__casewright_check__"
 #: The modules that most suites need. Any other is imported only for a check that these lack.
-_COMMON_MODULES = ("output", "tools", "budgets", "effects", "economy", "judged")
+_COMMON_MODULES = ("output", "tools", "budgets", "effects", "economy", "judged", "grounding.check")
 _built_in: dict[str, Check] = {}
 _users: dict[str, Check] = {}
 

@@ -6,9 +6,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from casewright.checks.grounding.caching import cached_by_text
+from casewright.checks.grounding.caching import MOST_CACHED
 from casewright.checks.grounding.dates import Day, find_dates, periods_in, possible_dates
 from casewright.checks.grounding.values import StatedValue, numbers_in
 
@@ -148,7 +149,7 @@ class _KeyMeaning(NamedTuple):
     is_count: bool
 
 
-@cached_by_text
+@lru_cache(MOST_CACHED)
 def _meaning_of(key: str) -> _KeyMeaning:
     matches = (bool(pattern.search(key)) for pattern in (_IN_CENTS, _RATE, _COUNT))
     return _KeyMeaning(not _NOT_AN_AMOUNT.search(key), *matches)
