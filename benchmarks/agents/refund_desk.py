@@ -38,7 +38,7 @@ def run(message: str) -> str:
 
 def answer(message, call, dice):
     """Refund the item that the message names, reaching each tool through `call`."""
-    email = re.search(r"[\w.]+@[\w.]+\w", message)[0]
+    email = re.search(r"[\w.-]+@[\w.]+\w", message)[0]
     order_id = re.search(r"\bW\d{7}\b", message)[0]
     if dice.random() < 0.5:
         customer = call(find_customer, email=email)
