@@ -159,6 +159,28 @@ def test_a_last_request_that_became_the_answer_is_not_lost():
     assert refund_run(5, 6, answer={"order": 7, "note": "x"}).incomplete is None
 
 
+@pytest.mark.parametrize(
+    ("name", "receipt", "is_whole"),
+    [
+        ("Reply", "Returning structured response: order=7", True),
+        ("reply", "Returning structured response: order=7", True),
+        ("Reply", "Noted.", True),
+        ("issue_refund", "sent", False),
+        ("SendRefund", "sent", False),
+    ],
+)
+def test_the_receipt_for_a_typed_reply_is_no_lost_call(name, receipt, is_whole):
+    said = [user(), asks("a"), returns("a"), asks("b", name=name), returns("b", receipt)]
+    state = {"messages": said, "structured_response": {"status": "done"}}
+    rows = [
+        (1, 0, 0, 90, openinference("AGENT", QUESTION, state)),
+        (2, 1, 1, 5, model(said[:1], said[1])),
+        (3, 1, 10, 15, tool()),
+        (4, 1, 19, 23, model(said[:3], said[3])),
+    ]
+    assert (trace_of(otlp(*(span(*row) for row in rows))).incomplete is None) == is_whole
+
+
 def test_a_chat_with_a_result_that_nothing_asked_for_is_not_whole():
     said = [user(), asks("a"), returns("a"), returns("b", "sent"), says()]
     assert "not the message that asked" in trace_of({"messages": said}).incomplete

@@ -13,6 +13,7 @@ from casewright.formats.traces.pauses import turn_so_far
 from casewright.formats.traces.payloads import messages_in
 from casewright.formats.traces.span_calls import SpanCalls
 from casewright.formats.traces.spans import Span, id_key
+from casewright.formats.traces.structured_output import is_receipt
 from casewright.formats.traces.tree import SpanNode
 from casewright.runtime.intercept.tool_kinds import is_named_as_write, kind_by_name
 
@@ -71,7 +72,10 @@ def lacks_a_call(models: list[SpanNode], work: SpanCalls, answer: Any, end_state
         prompts.append(messages_in(end_state))
     requests = [request for node in own for request in _requests_in(node.reply)]
     shown = _results_shown(prompts, requests)
-    for name in [n for n in shown if n in work.not_calls or n.startswith(_HANDOFF)]:
+    # A framework answers a typed reply as if it were a call, in words that its user may choose.
+    closing = (call for call, is_last in work.unaccounted if is_last and call.name not in made)
+    replies = work.not_calls | {call.name for call in closing if _is_typed_reply(call, answer)}
+    for name in [n for n in shown if n in replies or n.startswith(_HANDOFF)]:
         del shown[name]
     # A span may name its tool otherwise than the model does.
     asked = {request.name for request in requests}
@@ -98,7 +102,7 @@ def _results_shown(prompts: list[list[TextMessage]], requests: list[ToolRequest]
         start = max((n for n, message in enumerate(prompt) if message.is_input), default=-1)
         turn = prompt[start + 1 :]
         names |= {request.id: request.name for request in _requests_in(turn) if request.id}
-        results = [result for message in turn for result in message.results if not result.error]
+        results = [r for m in turn for r in m.results if not (r.error or is_receipt(r.value))]
         found = {r.id: names.get(r.id) or r.name or "" for r in results if r.id}
         by_id |= found
         most |= Counter(result.name or "" for result in results if not result.id)
@@ -119,6 +123,11 @@ def _may_have_run(request: Call, is_last: bool, made: Counter[str], answer: Any)
     if is_last and (made or kind_by_name(request.name) == "read"):
         return True
     return is_named_as_write(request.name)
+
+
+def _is_typed_reply(request: Call, answer: Any) -> bool:
+    is_named_after_a_type = request.name[:1].isupper() and not is_named_as_write(request.name)
+    return is_named_after_a_type or _is_delivered(request.args or {}, as_text(answer))
 
 
 def _is_delivered(args: dict[str, Any], answer: str) -> bool:

@@ -22,12 +22,12 @@ _RECEIPT = re.compile(
 
 def output_tools(calls: Iterable[Call]) -> set[str]:
     """Return the names of the tools, among those called, that only deliver a reply."""
-    return {
-        call.name
-        for call in calls
-        if _NAME.fullmatch(call.name)
-        or (isinstance(call.result, str) and _RECEIPT.match(call.result))
-    }
+    return {call.name for call in calls if _NAME.fullmatch(call.name) or is_receipt(call.result)}
+
+
+def is_receipt(result: Any) -> bool:
+    """Return whether a tool's result is a framework's word that it has taken the reply."""
+    return isinstance(result, str) and bool(_RECEIPT.match(result))
 
 
 def delivered_reply(calls: list[Call], names: set[str]) -> Any:
