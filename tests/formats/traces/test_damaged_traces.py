@@ -171,7 +171,7 @@ def test_a_last_request_that_became_the_answer_is_not_lost():
 )
 def test_the_receipt_for_a_typed_reply_is_no_lost_call(name, receipt, is_whole):
     said = [user(), asks("a"), returns("a"), asks("b", name=name), returns("b", receipt)]
-    state = {"messages": said, "structured_response": {"status": "done"}}
+    state = {"messages": said, "structured_response": {"order": 7} if is_whole else {"done": 1}}
     rows = [
         (1, 0, 0, 90, openinference("AGENT", QUESTION, state)),
         (2, 1, 1, 5, model(said[:1], said[1])),
