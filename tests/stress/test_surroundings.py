@@ -93,6 +93,7 @@ def test_a_closed_or_full_stream_does_not_turn_into_a_failed_case(start, monkeyp
 def test_running_out_of_memory_is_said_plainly(cli, machine):
     Path("big.json").write_text('{"name": "big", "metadata": {"a": [' + "[]," * 8_000_000 + "1]}}")
     cap = machine("import resource; resource.setrlimit(resource.RLIMIT_AS, (300 << 20,) * 2)")
+    cap |= {"CASEWRIGHT_MEMORY_GB": "8"}
     assert "not enough memory" in cli("check", "big.json", env=cap, code=2).stderr
 
 

@@ -59,7 +59,7 @@ def require_no_unasked_writes(suite: Suite, cases: Sequence[Case], agent: AgentI
     no case replays is a live test, and runs as one.
     """
     rules = suite.tools
-    declared = (name for name, kind in agent.kinds.items() if kind == "write")
+    declared = (name for name in agent.tools if agent.kinds.get(name) == "write")
     writes = sorted({*rules.writes, *declared}.difference(rules.reads, rules.live))
     if rules.mode is not None or not writes:
         return
