@@ -1,14 +1,21 @@
-"""Refusing a run whose cases would reach real tools that nobody asked for."""
+"""Keeping a run's cases from real tools that nobody asked for."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from casewright.core import Case, Suite
 from casewright.errors import Advice, CasewrightError, some
 from casewright.runner.jobs import SnapshotData
 from casewright.runner.pools.base import AgentInfo
+from casewright.runtime.job import Job
 from casewright.scoring.case_scorer import is_runnable
+
+_HELD = (
+    "it is a real write, and unlike the suite's other cases, this one has no snapshot or stubs. "
+    "Where its tools may really run, record the case or set `live: true` on it"
+)
 
 
 def require_tool_mode_fits(suite: Suite, cases: Sequence[Case], data: SnapshotData) -> None:
@@ -52,30 +59,26 @@ def require_tool_mode_fits(suite: Suite, cases: Sequence[Case], data: SnapshotDa
         data.of(snapshot)
 
 
-def require_no_unasked_writes(suite: Suite, cases: Sequence[Case], agent: AgentInfo) -> None:
-    """Raise if a case with nothing to replay could make a real write, in a suite that replays.
+class HeldWrites:
+    """Stops the real writes of a case that has nothing to replay, in a suite that replays.
 
     Whoever adds a case to such a suite expects it to be as safe as the others. A suite in which
     no case replays is a live test, and runs as one.
     """
-    rules = suite.tools
-    declared = (name for name in agent.tools if agent.kinds.get(name) == "write")
-    writes = sorted({*rules.writes, *declared}.difference(rules.reads, rules.live))
-    if rules.mode is not None or not writes:
-        return
-    bare = [c.id for c in cases if is_runnable(c) and not (c.live or _replays(suite, c))]
-    if bare and any(_replays(suite, case) for case in suite.cases):
-        message = (
-            f"unlike the suite's other cases, {some(bare)} would call the real tools, and could "
-            f"write with {some(writes)}"
-        )
-        hint = Advice(
-            "add stubs; or if its tools may run here, record it with {} and {}, or set "
-            "`live: true` on the case",
-            tools="record",
-            case=bare[0],
-        )
-        raise CasewrightError(message, hint)
+
+    def __init__(self, suite: Suite, agent: AgentInfo) -> None:
+        rules = suite.tools
+        declared = (name for name in agent.tools if agent.kinds.get(name) == "write")
+        writes = {*rules.writes, *declared}.difference(rules.reads, rules.live)
+        self._suite, self._writes = suite, sorted(writes) if rules.mode is None else []
+
+    @cached_property
+    def _others_replay(self) -> bool:
+        return any(_replays(self._suite, case) for case in self._suite.cases)
+
+    def prepare(self, job: Job, case: Case) -> None:
+        if self._writes and not (case.live or _replays(self._suite, case)) and self._others_replay:
+            job.stubs = [{"tool": tool, "refusal": _HELD} for tool in self._writes]
 
 
 def _replays(suite: Suite, case: Case) -> bool:

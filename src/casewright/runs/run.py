@@ -20,7 +20,7 @@ from casewright.runner.engine import play_all
 from casewright.runner.jobs import SnapshotData, job_for, may_leave_script
 from casewright.runner.pools.attempt import Attempt
 from casewright.runner.pools.base import AgentInfo, Pool
-from casewright.runner.real_tools import require_no_unasked_writes, require_tool_mode_fits
+from casewright.runner.real_tools import HeldWrites, require_tool_mode_fits
 from casewright.runs.agents import mismatches, pool_for
 from casewright.runs.late_calls import LateCalls
 from casewright.runs.options import RunOptions
@@ -121,7 +121,6 @@ def execute(
         finished = False
         try:
             agent = pool.start()
-            require_no_unasked_writes(suite, setup.cases, agent)
             stubs = StubUse(suite, setup.cases, agent.tools)
             stubs.require_no_misspelling()
             if extending:
@@ -171,6 +170,9 @@ class _TrialRunner:
     snapshots: SnapshotData
     _late_calls: LateCalls = field(default_factory=LateCalls)
     _next_notice: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._held_writes = HeldWrites(self.setup.suite, self.agent)
 
     def planned_attempts(self) -> Iterator[Attempt]:
         """Yield the trials that the log lacks, as they are needed. Skipped cases go straight in."""
@@ -222,6 +224,7 @@ class _TrialRunner:
             self.extending.prepare(job, scorer.case)
         if may_leave_script(suite, scorer.case):
             job.turns, job.open = job.turns[:1], True
+        self._held_writes.prepare(job, scorer.case)
         self.stale.prepare(job)
         attempt = Attempt(position, job, suite.timeout_s, scorer)
         attempt.on_late_call = self._late_calls.note

@@ -60,6 +60,7 @@ class CaseScorer:
         # Recording replays a masked case.
         may_replay = mode not in ("live", "record") or (is_masked and not case.live)
         self._replays = may_replay and bool(case.snapshot or not case.live)
+        self._has_answers = bool(case.snapshot or case.stubs or suite.stubs or suite.data_of(case))
         self.forbidden = self.plan.unwanted_tools
         self._case_fields: dict[str, Any] = {
             "case": case.id,
@@ -149,7 +150,9 @@ class CaseScorer:
         stubbed: dict[Kind | None, Call] = {}
         if trace and any(call.unrecorded or call.stub is not None for call in trace.seen_calls):
             stopped = self._unrecorded(trace, "write")
-            if write := next(self._outside_effects(trace, stopped), None):
+            # With nothing to replay, a case does not say which writes it allows.
+            is_held = void_reason and not self._has_answers
+            if not is_held and (write := next(self._outside_effects(trace, stopped), None)):
                 return "failed", f"the case does not allow this write, as {write.error}"
             stubbed = self._disallowed_stubbed(trace)
         if write := stubbed.get("write"):

@@ -58,7 +58,8 @@ class StubResponder:
     """The responder that answers from stubs, which are the data of `Stub`s.
 
     `later` are the responders after it in the chain. An answer has the position of its `stub`,
-    and holds the exception itself as `raised` if a function raised one.
+    and holds the exception itself as `raised` if a function raised one. The runner may add stubs
+    that hold only a `refusal`, which says why their tool must not run.
     """
 
     def __init__(
@@ -209,13 +210,15 @@ class StubResponder:
     def _answer_of(self, stub: dict[str, Any], request: CallRequest) -> dict[str, Any]:
         if "error" in stub:
             return {"error": parse_error(stub["error"])}
+        said = f"{request.tool} is not available, and did nothing"
+        if "refusal" in stub:
+            raise BrokenStub(said, f"{request.tool} did not run: {stub['refusal']}")
         if "function" not in stub:
             return {"result": stub["result"]}
         reference = stub["function"]
         assert self._load is not None
 
         def broken(why: object) -> BrokenStub:
-            said = f"{request.tool} is not available, and did nothing"
             return BrokenStub(said, f"the stub function {reference} of {request.tool} {why}")
 
         try:
