@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 from adapters.builders import installed
@@ -128,7 +129,10 @@ def test_a_provider_that_stands_in_front_of_the_sdks_is_taken():
     assert play(spanning(Proxy())).status == "passed"
 
 
-def test_calls_from_spans_and_from_marked_tools_are_in_the_order_that_they_began():
+def test_calls_from_spans_and_from_marked_tools_are_in_the_order_that_they_began(monkeypatch):
+    # The first span of a process may wait long for the frameworks' hooks.
+    slow_hooks = "casewright.adapters.opentelemetry.hook_frameworks_in_use"
+    monkeypatch.setattr(slow_hooks, lambda: time.sleep(0.05))
     spanned, pay = spanning(sdk.TracerProvider()), casewright.tool(name="pay")(lambda: "paid")
     expect = {"tool_order": {"value": ["pay", "find_order", "pay"], "mode": "exact"}}
     save("", cases=[{"id": "one", "input": "B204", "expect": expect}])

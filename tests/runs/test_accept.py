@@ -266,6 +266,7 @@ def test_turns_and_the_suites_checks_are_revised_on_the_case(write):
     assert after.expect == before.expect and after.cases[0].turns[0] == before.cases[0].turns[0]
     assert after.cases[0].turns[1].expect == {"effects": [], "contains": "C310"}
     assert after.cases[0].expect == {"not_contains": ["stupid"]}
+    assert "not_contains" in after.cases[0].without
     assert run(strict) and not run(OLD)
 
 

@@ -16,6 +16,7 @@ from casewright.core import Call
 from casewright.errors import CasewrightError
 from casewright.formats.traces import Span, trace_from_spans
 from casewright.formats.traces.envelopes.span_rows import span_error
+from casewright.formats.traces.values import elapsed_ms
 from casewright.runtime.events import (
     CallBegan,
     CallEnded,
@@ -104,10 +105,14 @@ class _TurnSpans:
         turn = trace_from_spans(_to_span(span) for span, _ in spans).turns[0]
         if turn.tool_calls is not None:
             self._recorder.mark_calls_visible()
+        # Spans have a clock of their own, so each call is placed by when its own span was seen.
+        first = min(span.start_time for span, _ in spans)
+        seen_at = {elapsed_ms(first, span.start_time): ms for span, ms in spans}
         for call in turn.tool_calls or ():
             calls[call.name] -= 1
             if calls[call.name] < 0:
-                self._report_call(call, spans[0][1])
+                offset = call.start_ms or 0
+                self._report_call(call, seen_at.get(offset, spans[0][1] + offset) - offset)
         for step in turn.steps or ():
             self._steps.report(step.model_dump(), "span", self._steps.turn_began)
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from casewright.cases.overrides import lifted_bans
 from casewright.core import Case, Fault, Review, Source, Suite
 from casewright.core.base import as_list
 from casewright.core.check_definition import describe_check
@@ -150,6 +151,8 @@ class _GoodCase:
             expect["grounded"] = grounded
         kept = _prohibitions(self._suite.expect).keys() | expect.keys()
         dropped = [name for name in self._suite.expect if name not in kept]
+        without = [name for name in dict.fromkeys([*case.without, *dropped]) if name not in expect]
+        bare = case.replace(expect=expect, without=[])
         variation = f"{tool}-{kind}".replace("_", "-")
         return case.replace(
             id=f"{case.id}--{variation}",
@@ -161,7 +164,7 @@ class _GoodCase:
                 for turn, e in zip(case.turns, self._turn_checks(), strict=True)
             ],
             expect=expect,
-            without=[n for n in dict.fromkeys([*case.without, *dropped]) if n not in expect],
+            without=[*without, *lifted_bans(self._suite, bare)],
             source=Source(kind="synthetic", parent_case_id=case.id, variation=variation),
             review=Review(status="needs_review"),
         )

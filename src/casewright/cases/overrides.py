@@ -32,18 +32,27 @@ def with_suite_prohibitions(suite: Suite, case: Case) -> Case:
 
 def dropped_prohibitions(suite: Suite) -> Iterator[Problem]:
     """Yield a problem for each case whose own list would lift a ban of its suite, unasked."""
-    lists = {name: banned for name in suite.expect if (banned := _banned(name, suite.expect))}
-    for index, case in enumerate(suite.cases if lists else ()):
-        for name in sorted(lists.keys() & case.expect.keys() - {*case.without}):
-            if not (case.disabled or lists[name] <= _banned(name, case.expect)):
-                message = f"this would replace the suite's `{name}`, and allow what that forbids"
-                hint = f"repeat the suite's entries here, or add `without: [{name}]` to the case"
-                yield Problem(message, hint, path=("cases", index, "expect", name))
+    has_bans = not suite.expect.keys().isdisjoint(_LISTS_OF_BANS)
+    for index, case in enumerate(suite.cases if has_bans else ()):
+        for name in () if case.disabled else lifted_bans(suite, case):
+            message = f"this would replace the suite's `{name}`, and allow what that forbids"
+            hint = f"repeat the suite's entries here, or add `without: [{name}]` to the case"
+            yield Problem(message, hint, path=("cases", index, "expect", name))
+
+
+def lifted_bans(suite: Suite, case: Case) -> list[str]:
+    """Return the checks in which a case forbids less than its suite, and does not say so."""
+    return [
+        name
+        for name in _LISTS_OF_BANS
+        if name in suite.expect and name in case.expect and name not in case.without
+        if not _banned(name, suite.expect) <= _banned(name, case.expect)
+    ]
 
 
 def _banned(name: str, expect: dict[str, Any]) -> set[str]:
     """Return the tools, texts or patterns that a built-in check forbids."""
-    check = find_check(name) if name in _LISTS_OF_BANS else None
+    check = find_check(name)
     uses = check.expand(expect[name]) if check else ()
     return {str(item) for use in uses for item in as_list(use.get("value"))}
 
