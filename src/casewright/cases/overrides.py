@@ -32,7 +32,8 @@ def with_suite_prohibitions(suite: Suite, case: Case) -> Case:
 
 def dropped_prohibitions(suite: Suite) -> Iterator[Problem]:
     """Yield a problem for each case whose own list would lift a ban of its suite, unasked."""
-    has_bans = not suite.expect.keys().isdisjoint(_LISTS_OF_BANS)
+    # Another tool's suite is translated by that tool's rules, and has no `without` to add.
+    has_bans = not (suite.foreign or suite.expect.keys().isdisjoint(_LISTS_OF_BANS))
     for index, case in enumerate(suite.cases if has_bans else ()):
         for name in () if case.disabled else lifted_bans(suite, case):
             message = f"this would replace the suite's `{name}`, and allow what that forbids"
