@@ -10,7 +10,7 @@ from casewright.errors import Advice, CasewrightError, some
 from casewright.runner.jobs import SnapshotData
 from casewright.runner.pools.base import AgentInfo
 from casewright.runtime.job import Job
-from casewright.scoring.case_scorer import is_runnable
+from casewright.scoring.case_scorer import has_answers, is_runnable
 
 _HELD = (
     "it is a real write, and unlike the suite's other cases, this one has no snapshot or stubs. "
@@ -74,15 +74,13 @@ class HeldWrites:
 
     @cached_property
     def _others_replay(self) -> bool:
-        return any(_replays(self._suite, case) for case in self._suite.cases)
+        return any(has_answers(self._suite, case) for case in self._suite.cases)
 
     def prepare(self, job: Job, case: Case) -> None:
-        if self._writes and not (case.live or _replays(self._suite, case)) and self._others_replay:
+        if not self._writes or case.live or has_answers(self._suite, case):
+            return
+        if self._others_replay:
             job.stubs = [{"tool": tool, "refusal": _HELD} for tool in self._writes]
-
-
-def _replays(suite: Suite, case: Case) -> bool:
-    return bool(case.snapshot or suite.stubs_of(case) or suite.data_of(case))
 
 
 def _from_traces(suite: Suite, lineages: dict[str, str]) -> list[str]:

@@ -35,6 +35,11 @@ class Evidence(NamedTuple):
     own_calls: ReplyRecording | None = None
 
 
+def has_answers(suite: Suite, case: Case) -> bool:
+    """Whether a case has a snapshot, stubs or data to answer its tool calls from."""
+    return bool(case.snapshot or suite.stubs_of(case) or suite.data_of(case))
+
+
 class CaseScorer:
     """Turns the traces of one case into scored trials."""
 
@@ -60,7 +65,7 @@ class CaseScorer:
         # Recording replays a masked case.
         may_replay = mode not in ("live", "record") or (is_masked and not case.live)
         self._replays = may_replay and bool(case.snapshot or not case.live)
-        self._has_answers = bool(case.snapshot or case.stubs or suite.stubs or suite.data_of(case))
+        self._has_answers = has_answers(suite, case)
         self.forbidden = self.plan.unwanted_tools
         self._case_fields: dict[str, Any] = {
             "case": case.id,

@@ -22,7 +22,7 @@ from casewright.runs.options import RunOptions
 from casewright.runs.run import execute
 from casewright.runs.run_log import Progress
 from casewright.runs.run_setup import chosen_cases
-from casewright.scoring.case_scorer import is_runnable
+from casewright.scoring.case_scorer import has_answers, is_runnable
 from casewright.stability.arguments import VaryingArgument, free_varying_arguments
 from casewright.stability.mismatches import refused_calls, rewordings_in
 from casewright.stability.reads import lend_missing_reads
@@ -104,7 +104,7 @@ def _chosen_ids(suite: Suite, select: Selection | None) -> tuple[list[str], list
     # An agent may rightly meet a fault in many ways, so a few runs cannot say what to expect.
     if not (cases := [case for case in cases if not case.faults]):
         raise CasewrightError("every chosen case has `faults`", "choose their originals")
-    bare = [c.id for c in cases if not (c.snapshot or suite.stubs_of(c) or suite.data_of(c))]
+    bare = [c.id for c in cases if not has_answers(suite, c)]
     if len(bare) == len(cases):
         hint = Advice("`casewright run` with {} makes one, with the real tools", tools="record")
         raise CasewrightError(f"there is no snapshot to replay for {some(bare)}", hint)
