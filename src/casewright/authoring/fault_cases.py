@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from casewright.cases.overrides import lifted_bans
+from casewright.cases.overrides import with_lifted_bans
 from casewright.core import Case, Fault, Review, Source, Suite
 from casewright.core.base import as_list
 from casewright.core.check_definition import describe_check
@@ -152,9 +152,8 @@ class _GoodCase:
         kept = _prohibitions(self._suite.expect).keys() | expect.keys()
         dropped = [name for name in self._suite.expect if name not in kept]
         without = [name for name in dict.fromkeys([*case.without, *dropped]) if name not in expect]
-        bare = case.replace(expect=expect, without=[])
         variation = f"{tool}-{kind}".replace("_", "-")
-        return case.replace(
+        faulty = case.replace(
             id=f"{case.id}--{variation}",
             title=case.title and f"{case.title} ({tool}: {kind.replace('_', ' ')})",
             tags=list(dict.fromkeys([*case.tags, "synthetic", f"fault:{kind}"])),
@@ -164,10 +163,11 @@ class _GoodCase:
                 for turn, e in zip(case.turns, self._turn_checks(), strict=True)
             ],
             expect=expect,
-            without=[*without, *lifted_bans(self._suite, bare)],
+            without=without,
             source=Source(kind="synthetic", parent_case_id=case.id, variation=variation),
             review=Review(status="needs_review"),
         )
+        return with_lifted_bans(self._suite, faulty)
 
     def _is_read(self, tool: str) -> bool:
         return (self._suite.tools.policy.kind_of(tool) or kind_by_name(tool)) == "read"

@@ -35,13 +35,18 @@ def dropped_prohibitions(suite: Suite) -> Iterator[Problem]:
     # Another tool's suite is translated by that tool's rules, and has no `without` to add.
     has_bans = not (suite.foreign or suite.expect.keys().isdisjoint(_LISTS_OF_BANS))
     for index, case in enumerate(suite.cases if has_bans else ()):
-        for name in () if case.disabled else lifted_bans(suite, case):
+        for name in () if case.disabled else _lifted_bans(suite, case):
             message = f"this would replace the suite's `{name}`, and allow what that forbids"
             hint = f"repeat the suite's entries here, or add `without: [{name}]` to the case"
             yield Problem(message, hint, path=("cases", index, "expect", name))
 
 
-def lifted_bans(suite: Suite, case: Case) -> list[str]:
+def with_lifted_bans(suite: Suite, case: Case) -> Case:
+    """Return `case`, naming under `without` each ban of its suite that it narrows on purpose."""
+    return case.replace(without=[*case.without, *_lifted_bans(suite, case)])
+
+
+def _lifted_bans(suite: Suite, case: Case) -> list[str]:
     """Return the checks in which a case forbids less than its suite, and does not say so."""
     return [
         name

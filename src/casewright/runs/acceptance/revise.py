@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from casewright.cases.outcome_checks import informing_tools
-from casewright.cases.overrides import lifted_bans
+from casewright.cases.overrides import with_lifted_bans
 from casewright.checks import CheckRegistry, plan_for, status_of
 from casewright.checks.revisions import Observed, Options, Uses, revise, ungrounded_in
 from casewright.core import Case, CheckResult, Suite, Trace
@@ -55,8 +55,7 @@ class CaseReviser:
         expect = {k: v for k, v in new.items() if k in case.expect or v is not old.get(k)}
         dropped = [name for name in old if name not in new and name in suite.expect]
         without = [name for name in dict.fromkeys([*case.without, *dropped]) if name not in expect]
-        case = case.replace(expect=expect, turns=turns, without=without)
-        return case.replace(without=[*without, *lifted_bans(suite, case)])
+        return with_lifted_bans(suite, case.replace(expect=expect, turns=turns, without=without))
 
     def _require_a_look_up(self, old: dict[str, Any], new: dict[str, Any]) -> None:
         """Keep a case that no longer expects a write from passing an agent that does nothing."""
